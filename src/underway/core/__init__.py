@@ -1,0 +1,31 @@
+"""What every process is made of: actors, their supervision, leadership, a work queue and a clock."""
+
+from underway.core.actor import Mailbox, Overloaded
+from underway.core.backoff import Backoff
+from underway.core.clock import Clock, LoopClock
+from underway.core.errors import Refused, Unavailable
+from underway.core.feed import Feed
+from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
+from underway.core.process import run_process
+from underway.core.supervisor import Supervisor
+from underway.core.workqueue import WorkQueue
+
+__all__ = [
+    "Backoff",
+    "Clock",
+    "Election",
+    "Feed",
+    "Handle",
+    "Holder",
+    "LeaseStore",
+    "LeaseTiming",
+    "LoopClock",
+    "Mailbox",
+    "NotLeader",
+    "Overloaded",
+    "Refused",
+    "Supervisor",
+    "Unavailable",
+    "WorkQueue",
+    "run_process",
+]

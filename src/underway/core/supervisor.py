@@ -1,0 +1,51 @@
+"""Every task has an owner that outlives it, and that starts it again if it dies."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+from underway.core.backoff import Backoff
+
+_STEADY_S = 60.0
+
+
+class Supervisor:
+    """Runs named children until they are stopped. Leaving its `async with` stops them all."""
+
+    def __init__(self) -> None:
+        self._children: dict[str, asyncio.Task[None]] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop(*self._children)
+
+    def start(self, name: str, child: Callable[[], Awaitable[object]]) -> None:
+        if name in self._children:
+            raise ValueError(f"{name} is already running")
+        self._children[name] = asyncio.create_task(_keep_alive(name, child), name=name)
+
+    async def stop(self, *names: str) -> None:
+        """Return only when they have ended, so that a successor never overlaps with them."""
+        tasks = [self._children.pop(name) for name in names]
+        # Libraries have been known to swallow a cancellation, so repeat it.
+        while running := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=1)
+
+
+async def _keep_alive(name: str, child: Callable[[], Awaitable[object]]) -> None:
+    log = logging.getLogger(name)
+    loop = asyncio.get_running_loop()
+    backoff = Backoff()
+    while True:
+        started = loop.time()
+        try:
+            await child()
+            log.error("ended by itself; starting it again")
+        except Exception:
+            log.exception("crashed; starting it again")
+        if loop.time() - started > _STEADY_S:
+            backoff.reset()
+        await asyncio.sleep(backoff.next_s())

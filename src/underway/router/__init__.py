@@ -1,0 +1,1 @@
+"""The router: HAProxy in front of the active engines."""
