@@ -1,0 +1,2 @@
+class LabError(Exception):
+    """An expected failure, with a message that a person can act on."""

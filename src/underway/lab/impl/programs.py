@@ -1,0 +1,74 @@
+"""Which programs the lab uses, in which versions, and where each comes from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from underway.lab.errors import LabError
+from underway.lab.impl.cache import Cache
+from underway.lab.impl.conda import PREFIX, conda_tree
+from underway.lab.impl.debian import DebianTree, debian_tree
+
+KUBERNETES_VERSION = "1.34.3"
+VALKEY_VERSIONS = ("9.1.0", "9.0.3")
+
+# Program: its package and its versions, the default first.
+_FROM_CONDA = {
+    "etcd": ("etcd", ("3.4.16",)),
+    "helm": ("kubernetes-helm", ("4.2.0", "3.19.0")),
+    "kube-apiserver": ("kubernetes-server", (KUBERNETES_VERSION,)),
+    "kube-controller-manager": ("kubernetes-server", (KUBERNETES_VERSION,)),
+    "kube-proxy": ("kubernetes-node", (KUBERNETES_VERSION,)),
+    "kube-scheduler": ("kubernetes-server", (KUBERNETES_VERSION,)),
+    "kubectl": ("kubernetes-client", (KUBERNETES_VERSION,)),
+    "valkey-cli": ("valkey-server", VALKEY_VERSIONS),
+    "valkey-server": ("valkey-server", VALKEY_VERSIONS),
+}
+_FROM_DEBIAN = ("haproxy", "ip", "nft")
+_IMAGE_PACKAGES = ("haproxy", "busybox-static", "dash", "libstdc++6")
+_NODE_PACKAGES = (
+    "containerd",
+    "runc",
+    "containernetworking-plugins",
+    "iproute2",
+    "nftables",
+    "mount",
+    "busybox-static",
+    "dash",
+)
+
+
+@dataclass(frozen=True)
+class Programs:
+    cache: Cache
+
+    def path(self, name: str, version: str | None = None) -> Path:
+        if name in _FROM_DEBIAN:
+            if version is not None:
+                raise LabError(f"{name} comes only in the version that apt offers.")
+            return self._launcher(self.image_system() if name == "haproxy" else self.node_system(), name)
+        return self.tree(name, version) / PREFIX / "bin" / name
+
+    def tree(self, name: str, version: str | None = None) -> Path:
+        """The conda tree that holds the program."""
+        if name not in _FROM_CONDA:
+            known = ", ".join(sorted([*_FROM_CONDA, *_FROM_DEBIAN]))
+            raise LabError(f"The lab has no program {name!r}. It has {known}.")
+        package, versions = _FROM_CONDA[name]
+        if version is not None and version not in versions:
+            raise LabError(f"The lab has no {name} {version}. It has {', '.join(versions)}.")
+        return conda_tree(self.cache, package, version or versions[0])
+
+    def image_system(self) -> DebianTree:
+        return debian_tree(self.cache, "image-system", _IMAGE_PACKAGES)
+
+    def node_system(self) -> DebianTree:
+        return debian_tree(self.cache, "node-system", _NODE_PACKAGES)
+
+    def _launcher(self, tree: DebianTree, name: str) -> Path:
+        script = tree.launcher(name)
+
+        def build(folder: Path) -> None:
+            (folder / name).write_text(script)
+            (folder / name).chmod(0o755)
+
+        return self.cache.entry(name, script, build) / name
