@@ -1,0 +1,50 @@
+"""A lasting connection to one worker's runtime API."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from underway.core import Unavailable
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Connect = Callable[[Path], Awaitable[Streams]]
+
+_PROMPT = b"\n> "
+_REPLY_S = 1.0
+
+
+class Control:
+    """For one caller at a time. After a failure, the next call connects again."""
+
+    def __init__(self, path: Path, connect: Connect) -> None:
+        self._path = path
+        self._connect = connect
+        self._streams: Streams | None = None
+
+    async def call(self, commands: Sequence[str], timeout_s: float = _REPLY_S) -> list[str]:
+        """Send all of `commands` at once, and return a reply for each."""
+        try:
+            async with asyncio.timeout(timeout_s):
+                if self._streams is None or self._streams[0].at_eof():
+                    self.close()
+                    self._streams = await self._connect(self._path)
+                    await _exchange(self._streams, ["prompt"])
+                return await _exchange(self._streams, commands)
+        except (OSError, EOFError, asyncio.LimitOverrunError) as error:
+            self.close()
+            raise Unavailable(f"HAProxy does not answer: {str(error) or 'timed out'}") from error
+        except asyncio.CancelledError:
+            # The replies that are still to come would be taken for those of the next call.
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._streams:
+            self._streams[1].transport.abort()
+            self._streams = None
+
+
+async def _exchange(streams: Streams, commands: Sequence[str]) -> list[str]:
+    reader, writer = streams
+    writer.write("".join(f"{command}\n" for command in commands).encode())
+    return [(await reader.readuntil(_PROMPT))[: -len(_PROMPT)].decode().strip() for _ in commands]

@@ -1,0 +1,252 @@
+"""The actor that keeps HAProxy in step with the routes.
+
+It is HAProxy's master: it owns the listening sockets, and starts a new worker when there is a new one.
+HAProxy's own master mode cannot be handed a socket after its start.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.router.impl.haproxy.control import Connect
+from underway.router.impl.haproxy.limits import Limits
+from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
+from underway.router.impl.haproxy.old_workers import OldWorkers
+from underway.router.impl.haproxy.saved_routes import SavedRoutes
+from underway.router.impl.haproxy.validation import check_route
+from underway.router.impl.haproxy.worker import Worker
+from underway.router.route import Route
+
+_TURN_EVERY_S = 0.5
+_RETRY_S = 0.02
+# A hold waits for the turn that is under way, so turns are kept short.
+_LISTENERS_PER_TURN = 16
+_WAITING_REQUESTS = 4096
+_STEADY_S = 10.0
+
+
+class HAProxy:
+    """Implements `Proxy`."""
+
+    def __init__(
+        self,
+        program: Path,
+        workdir: Path,
+        initial: list[Route],
+        bind: str,
+        *,
+        limits: Limits = Limits(),  # noqa: B008 - it is frozen
+        connect: Connect = asyncio.open_unix_connection,
+    ) -> None:
+        self._program = program
+        self._workdir = workdir
+        self._bind = bind
+        self._limits = limits
+        self._connect = connect
+        self._log = logging.getLogger("router")
+        self._mailbox = Mailbox("the router", _WAITING_REQUESTS)
+        self._saved = SavedRoutes(workdir / "routes.json")
+        self._first_routes = self._saved.load(initial)
+        self._routes: dict[str, Route] = {}
+        self._listeners: dict[str, Listener] = {}
+        self._worker: Worker | None = None
+        self._old_workers = OldWorkers(limits)
+        self._reload_wanted = asyncio.Event()
+        self._turned = asyncio.Event()
+        self._expire_at = 0.0
+        self._trouble = "HAProxy has not started"
+
+    @property
+    def serving(self) -> bool:
+        worker = self._worker
+        return worker is not None and worker.alive and worker.listeners.issuperset(self._listeners.values())
+
+    async def set_route(self, route: Route) -> None:
+        check_route(route)
+        await self._until_followed([await self._mailbox.ask(partial(self._set_one, route))])
+
+    async def set_routes(self, routes: list[Route]) -> None:
+        """A route that cannot be followed holds up no other. Its error is raised at the end."""
+        listeners, errors = await self._mailbox.ask(partial(self._set_all, routes))
+        await self._until_followed(listeners)
+        if errors:
+            raise errors[0]
+
+    async def run(self) -> None:
+        allow_many_listeners()
+        try:
+            for error in self._adopt_each(self._first_routes):
+                self._log.warning("ignoring a route: %s", error)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._mailbox.serve(self._turn))
+                tasks.create_task(self._saved.run())
+                tasks.create_task(self._reload_when_wanted(tasks))
+        finally:
+            self._first_routes = list(self._routes.values())
+            self._routes.clear()
+            while self._listeners:
+                self._listeners.popitem()[1].close()
+            worker, self._worker = self._worker, None
+            await asyncio.gather(self._old_workers.stop(), *([worker.stop()] if worker else []))
+
+    async def _set_one(self, route: Route) -> Listener:
+        self._adopt(route)
+        listener = self._listeners[route.subdomain]
+        await self._apply([listener])
+        return listener
+
+    async def _set_all(self, routes: list[Route]) -> tuple[list[Listener], list[Exception]]:
+        before = list(self._listeners.values())
+        wanted = {route.subdomain for route in routes}
+        for subdomain in self._routes.keys() - wanted:
+            del self._routes[subdomain]
+            self._close(self._listeners.pop(subdomain))
+        self._saved.keep_only(wanted)
+        errors = self._adopt_each(routes)
+        return list({*before, *self._listeners.values()}), errors
+
+    def _adopt_each(self, routes: list[Route]) -> list[Exception]:
+        errors: list[Exception] = []
+        for route in routes:
+            try:
+                check_route(route)
+                self._adopt(route)
+            except (Refused, Unavailable) as error:
+                errors.append(error)
+        return errors
+
+    def _adopt(self, route: Route) -> None:
+        known = self._routes.get(route.subdomain)
+        if known and known.outdates(route):
+            return
+        if not known or known.port != route.port:
+            listener = Listener(route.subdomain, self._bind, route.port)
+            if known:
+                self._close(self._listeners[route.subdomain])
+            self._listeners[route.subdomain] = listener
+            self._reload_wanted.set()
+        elif (known.address, known.identity) != (route.address, route.identity):
+            self._outdate(self._listeners[route.subdomain])
+        self._routes[route.subdomain] = route
+        self._saved.remember(route)
+
+    def _close(self, listener: Listener) -> None:
+        self._outdate(listener)
+        listener.close()
+
+    def _outdate(self, listener: Listener) -> None:
+        listener.forget_held()
+        self._old_workers.outdate(listener)
+        if self._worker:
+            self._worker.outdate(listener)
+
+    def _address(self, listener: Listener) -> str | None:
+        return None if listener.closed else self._routes[listener.subdomain].address
+
+    def _followed(self, listener: Listener) -> bool:
+        worker = self._worker
+        if listener.closed:
+            return worker is None or listener not in worker.to_close
+        return worker is not None and worker.alive and worker.follows(listener)
+
+    async def _until_followed(self, listeners: list[Listener]) -> None:
+        try:
+            async with asyncio.timeout(self._limits.apply_s):
+                for listener in listeners:
+                    while not self._followed(listener):
+                        await self._turned.wait()
+        except TimeoutError:
+            raise Unavailable(f"the route is not in force yet: {self._trouble}") from None
+
+    async def _apply(self, listeners: Collection[Listener]) -> bool:
+        """Bring the serving worker up to date for `listeners`. What fails is due again in the next turn."""
+        worker = self._worker
+        if worker is None or not worker.alive:
+            return False
+        try:
+            await worker.follow({each: self._address(each) for each in listeners})
+        except Unavailable as error:
+            self._report(str(error))
+            if worker.failing_s() >= self._limits.deaf_s:
+                worker.kill()
+            return False
+        return True
+
+    async def _turn(self) -> float:
+        self._expire_held()
+        wait_s = _TURN_EVERY_S
+        if self._worker and self._worker.alive and (due := self._worker.due(_LISTENERS_PER_TURN)):
+            wait_s = 0 if await self._apply(due) else _RETRY_S
+        self._turned.set()
+        self._turned.clear()
+        return wait_s
+
+    def _expire_held(self) -> None:
+        now = asyncio.get_running_loop().time()
+        if now < self._expire_at:
+            return
+        self._expire_at = now + _TURN_EVERY_S / 2
+        for name, listener in self._listeners.items():
+            if not self._address(listener) and (count := listener.expire_held(now, self._limits.hold_s)):
+                self._log.warning("%s: closed %d connections that were held for too long", name, count)
+
+    async def _reload_when_wanted(self, tasks: asyncio.TaskGroup) -> NoReturn:
+        """Starting a worker takes tens of milliseconds, so only the handover goes through the mailbox."""
+        loop = asyncio.get_running_loop()
+        backoff = Backoff(first_s=0.05, cap_s=2.0)
+        failed_at = loop.time()
+        numbers = itertools.count(1)
+        while True:
+            while self.serving:
+                self._reload_wanted.clear()
+                await self._reload_wanted.wait()
+            try:
+                await self._reload(self._workdir / f"worker-{next(numbers)}.sock", tasks)
+            except Unavailable as error:
+                self._report(str(error))
+                if loop.time() - failed_at > _STEADY_S:
+                    backoff.reset()
+                failed_at = loop.time()
+                await asyncio.sleep(backoff.next_s())
+
+    async def _reload(self, path: Path, tasks: asyncio.TaskGroup) -> None:
+        if self._worker and not self._worker.alive:
+            await self._mailbox.ask(self._bury_worker)
+            raise Unavailable("HAProxy has died; starting it again")
+        worker = await Worker.start(self._program, path, self._connect, list(self._listeners.values()))
+        try:
+            await self._mailbox.ask(partial(self._hand_over, worker, tasks))
+        finally:
+            if self._worker is not worker:
+                await worker.stop()
+
+    async def _bury_worker(self) -> None:
+        if self._worker:
+            await self._worker.stop()
+            self._worker = None
+
+    async def _hand_over(self, worker: Worker, tasks: asyncio.TaskGroup) -> None:
+        # A starting HAProxy makes a socket listen again even if we have shut it meanwhile.
+        if any(listener.closed for listener in worker.listeners):
+            return
+        if previous := self._worker:
+            with contextlib.suppress(Unavailable):  # It is tried again among the old workers.
+                await previous.stop_accepting()
+            self._old_workers.adopt(previous, tasks)
+        self._worker = worker
+        tasks.create_task(self._notice_end(worker))
+        self._log.info("worker %d serves %d sub-domains", worker.pid, len(worker.listeners))
+
+    async def _notice_end(self, worker: Worker) -> None:
+        await worker.ended()
+        self._reload_wanted.set()
+
+    def _report(self, trouble: str) -> None:
+        self._trouble = trouble
+        self._log.warning("%s", trouble)

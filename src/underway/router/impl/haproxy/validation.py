@@ -1,0 +1,34 @@
+"""What may be written into HAProxy's configuration and its commands."""
+
+import re
+from ipaddress import IPv4Address, IPv6Address
+
+from underway.core import Refused
+from underway.router.route import Route
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_ADDRESS = re.compile(r"(?:(?P<v4>[0-9.]+)|\[(?P<v6>[0-9a-fA-F:.]+)\]):(?P<port>[0-9]{1,5})")
+_PORTS = range(1, 65536)
+
+
+def check_route(route: Route) -> None:
+    if not _NAME.fullmatch(route.subdomain):
+        raise Refused(f"{route.subdomain!r} is not a sub-domain's name")
+    if route.port not in _PORTS:
+        raise Refused(f"{route.subdomain}: {route.port!r} is not a port")
+    if route.address is not None:
+        try:
+            split_address(route.address)
+        except ValueError as error:
+            raise Refused(f"{route.subdomain}: {route.address!r} is not an address: {error}") from None
+
+
+def split_address(address: str) -> tuple[str, int]:
+    parts = _ADDRESS.fullmatch(address)
+    if not parts or int(parts["port"]) not in _PORTS:
+        raise ValueError("expected IP:port or [IPv6]:port")
+    ip = IPv4Address(parts["v4"]) if parts["v4"] else IPv6Address(parts["v6"])
+    # HAProxy takes this to mean the address that the client dialled, which is its own.
+    if ip.is_unspecified:
+        raise ValueError("it names no host")
+    return str(ip), int(parts["port"])
