@@ -1,6 +1,7 @@
 """A real Kubernetes on this machine, in namespaces of its own."""
 
 from underway.lab.errors import LabError
-from underway.lab.module import program
+from underway.lab.interface import Lab
+from underway.lab.module import lab_remains, program, running_lab, start_lab, stop_lab
 
-__all__ = ["LabError", "program"]
+__all__ = ["Lab", "LabError", "lab_remains", "program", "running_lab", "start_lab", "stop_lab"]

@@ -1,5 +1,6 @@
 """Running a command to its end, and waiting for a condition. Both have a deadline."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -10,10 +11,11 @@ from underway.lab.errors import LabError
 Argv = Sequence[str | Path]
 
 
-def run(argv: Argv, purpose: str, *, stdin: str = "", timeout: float = 120) -> str:
+def run(argv: Argv, purpose: str, *, stdin: Path = Path(os.devnull), timeout: float = 120) -> str:
     """Return the command's output. `purpose` completes the sentence "Could not ..."."""
     try:
-        done = subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=timeout)
+        with stdin.open("rb") as source:
+            done = subprocess.run(argv, stdin=source, capture_output=True, text=True, timeout=timeout)
     except FileNotFoundError:
         raise LabError(f"Could not {purpose}: {argv[0]} is not installed.") from None
     except subprocess.TimeoutExpired:

@@ -1,0 +1,69 @@
+"""The `lab` commands. They import the lab only when run, so that other commands start quickly."""
+
+import os
+import signal
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from underway.cli.options import DEFAULTS, Options
+
+
+def up(*, clusters: int = 1, nodes: int = 3, options: Options = DEFAULTS) -> None:
+    """Start a real Kubernetes on this machine, in namespaces of its own. Needs root.
+
+    Parameters
+    ----------
+    clusters
+        How many separate clusters to start.
+    nodes
+        How many nodes each cluster has.
+    """
+    from underway.lab import start_lab
+
+    # Being told to stop cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    lab = start_lab(clusters, nodes)
+    started = [
+        {"name": name, "nodes": members, "kubeconfig": str(lab.kubeconfig(name))}
+        for name, members in lab.clusters.items()
+    ]
+    lines = [f"Cluster {name} is up: {', '.join(members)}" for name, members in lab.clusters.items()]
+    options.emit({"clusters": started}, "\n".join([*lines, "Try: underway lab exec -- kubectl get nodes"]))
+
+
+def down(*, options: Options = DEFAULTS) -> None:
+    """Remove the lab with all its data, or whatever a crash has left of one."""
+    from underway.lab import lab_remains, stop_lab
+
+    removed = bool(lab_remains())
+    stop_lab()
+    options.emit({"removed": removed}, "The lab is down." if removed else "No lab was up.")
+
+
+def exec_(
+    *command: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    cluster: str | None = None,
+    options: Options = DEFAULTS,
+) -> None:
+    """Run a command in the lab's network, with KUBECONFIG, kubectl and helm ready.
+
+    Parameters
+    ----------
+    command
+        The command and its arguments, after `--`.
+    cluster
+        The cluster to enter: c1, c2 and so on. The default is the first.
+    """
+    from underway.lab import LabError, running_lab
+
+    if not command:
+        raise LabError("Name a command, as in: underway lab exec -- kubectl get nodes")
+    lab = running_lab()
+    if lab is None:
+        raise LabError("No lab is up for this user. As root, `underway lab up` starts one.")
+    argv = lab.command(command, cluster)
+    # Python ignores these, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execvpe(argv[0], argv, lab.environment(cluster))

@@ -1,0 +1,49 @@
+"""One process in the gateway's namespace that gives a cluster DNS and volumes."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from underway.lab.impl.addons import dns
+from underway.lab.impl.addons.mirror import Mirror
+from underway.lab.impl.addons.volumes import CLAIMS, VOLUMES, Provisioner
+from underway.lab.impl.api import Api
+
+
+def main(gateway: str, pki: Path, cluster_folder: Path) -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    api = Api(gateway, pki)
+    listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    listener.bind((gateway, 53))
+    storage_changed = threading.Event()
+    services = Mirror(api, "/api/v1/services")
+    slices = Mirror(api, "/apis/discovery.k8s.io/v1/endpointslices")
+    claims = Mirror(api, CLAIMS, storage_changed.set)
+    volumes = Mirror(api, VOLUMES, storage_changed.set)
+    for mirror in (services, slices, claims, volumes):
+        _start_essential(mirror.follow)
+    _start_essential(lambda: dns.serve(listener, services, slices))
+    provisioner = Provisioner(api, cluster_folder)
+    provisioner.create_storage_class()
+    provisioner.serve(claims, volumes, storage_changed)
+
+
+def _start_essential(work: Callable[[], None]) -> None:
+    """If the thread ends, so does the process: half of it alive would give stale answers."""
+
+    def run() -> None:
+        try:
+            work()
+        except Exception:
+            logging.exception("Stopping")
+        os._exit(1)
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

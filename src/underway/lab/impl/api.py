@@ -1,0 +1,59 @@
+"""Just enough of a Kubernetes client for the lab, so that it does not rest on the code it tests."""
+
+import json
+import ssl
+from collections.abc import Iterator
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from pathlib import Path
+from typing import Any
+
+from underway.lab.impl.layout import API_PORT
+
+Object = dict[str, Any]
+_WATCH_SECONDS = 300
+
+
+class ApiError(Exception):
+    pass
+
+
+API_FAILURES = (ApiError, OSError, HTTPException)
+
+
+class Api:
+    """Calls the API server as the administrator. The calling thread must be in the cluster's network."""
+
+    def __init__(self, address: str, pki: Path) -> None:
+        self._address = address
+        self._tls = ssl.create_default_context(cafile=pki / "ca.crt")
+        self._tls.load_cert_chain(pki / "admin.crt", pki / "admin.key")
+
+    def call(self, method: str, path: str, body: Object | None = None) -> bytes:
+        with closing(HTTPSConnection(self._address, API_PORT, context=self._tls, timeout=10)) as connection:
+            return _send(connection, method, path, body).read()
+
+    def get(self, path: str) -> Object:
+        found: Object = json.loads(self.call("GET", path))
+        return found
+
+    def watch(self, path: str, version: str) -> Iterator[Object]:
+        query = f"?watch=1&resourceVersion={version}&timeoutSeconds={_WATCH_SECONDS}"
+        connection = HTTPSConnection(self._address, API_PORT, context=self._tls, timeout=_WATCH_SECONDS + 10)
+        with closing(connection):
+            for line in _send(connection, "GET", path + query, None):
+                if not line.endswith(b"\n"):
+                    raise ApiError(f"The watch on {path} broke off.")
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"].get("message"))
+                yield event
+
+
+def _send(connection: HTTPConnection, method: str, path: str, body: Object | None) -> HTTPResponse:
+    kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    connection.request(method, path, json.dumps(body) if body else None, {"Content-Type": kind})
+    response = connection.getresponse()
+    if response.status >= 300:
+        raise ApiError(f"{method} {path}: {response.status} {response.read(300).decode(errors='replace')}")
+    return response

@@ -1,0 +1,106 @@
+"""The processes in a cluster's gateway namespace."""
+
+import os
+import sys
+from pathlib import Path
+
+import underway
+from underway.lab.impl.daemon import SYSTEM_PATH, Daemon
+from underway.lab.impl.layout import API_PORT, DNS_DOMAIN, SERVICE_RANGE, Cluster
+from underway.lab.impl.network import Namespace
+from underway.lab.impl.programs import Programs
+from underway.lab.impl.shell import Argv
+
+PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "nft")
+PROXY_HEALTH_PORT = 10256
+PROXY_FLAGS = (
+    "--proxy-mode=nftables",
+    # In nftables mode these two are read from the flags for iptables. 0 would mean the default, 1 s.
+    "--iptables-min-sync-period=1ms",
+    "--iptables-sync-period=5m",
+    # Zeros leave the kernel's settings alone; the first is machine-wide.
+    "--conntrack-max-per-core=0",
+    "--conntrack-tcp-timeout-established=0",
+    "--conntrack-tcp-timeout-close-wait=0",
+    "--oom-score-adj=0",
+)
+_CONTROLLER_FLAGS = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400")
+
+
+class ControlPlane:
+    def __init__(self, cluster: Cluster, programs: Programs) -> None:
+        self._cluster = cluster
+        self._programs = programs
+        self._started: list[Daemon] = []
+
+    def start_api(self) -> None:
+        pki = self._cluster.pki
+        self._start_program(
+            "etcd",
+            "--data-dir=etcd",
+            "--logger=zap",
+            "--listen-client-urls=http://127.0.0.1:2379",
+            "--advertise-client-urls=http://127.0.0.1:2379",
+            "--listen-peer-urls=http://127.0.0.1:2380",
+        )
+        self._start_program(
+            "kube-apiserver",
+            "--etcd-servers=http://127.0.0.1:2379",
+            # The watch cache needs a newer etcd: with this one, a watch from no version fails.
+            "--watch-cache=false",
+            f"--advertise-address={self._cluster.gateway}",
+            f"--secure-port={API_PORT}",
+            f"--service-cluster-ip-range={SERVICE_RANGE}",
+            f"--tls-cert-file={pki}/api.crt",
+            f"--tls-private-key-file={pki}/api.key",
+            f"--client-ca-file={pki}/ca.crt",
+            f"--kubelet-client-certificate={pki}/admin.crt",
+            f"--kubelet-client-key={pki}/admin.key",
+            "--kubelet-preferred-address-types=InternalIP",
+            f"--service-account-key-file={pki}/service-accounts.key",
+            f"--service-account-signing-key-file={pki}/service-accounts.key",
+            f"--service-account-issuer=https://kubernetes.default.svc.{DNS_DOMAIN}",
+            "--authorization-mode=RBAC",
+            "--allow-privileged",
+        )
+
+    def start_controllers(self) -> None:
+        cluster = self._cluster
+        kubeconfig = f"--kubeconfig={cluster.kubeconfig}"
+        self._start_program(
+            "kube-controller-manager",
+            kubeconfig,
+            *_CONTROLLER_FLAGS,
+            f"--service-account-private-key-file={cluster.pki}/service-accounts.key",
+            f"--root-ca-file={cluster.pki}/ca.crt",
+            # By default it makes this folder under /usr.
+            f"--flex-volume-plugin-dir={cluster.folder}/volume-plugins",
+        )
+        self._start_program("kube-scheduler", kubeconfig, *_CONTROLLER_FLAGS)
+        self._start(
+            "addons",
+            [sys.executable, "-m", "underway.lab.impl.addons", cluster.gateway, cluster.pki, cluster.folder],
+            PYTHONPATH=str(Path(underway.__file__).parent.parent),
+        )
+
+    def start_proxy(self) -> None:
+        """Give the gateway Service rules of its own, so that its clients depend on no node but the pod's."""
+        self._start_program(
+            "kube-proxy",
+            f"--kubeconfig={self._cluster.kubeconfig}",
+            *PROXY_FLAGS,
+            f"--hostname-override={self._cluster.nodes[0].name}",  # it insists on a Node that exists
+            PATH=f"{self._programs.path('nft').parent}{os.pathsep}{SYSTEM_PATH}",
+        )
+
+    def require_running(self) -> None:
+        for daemon in self._started:
+            daemon.require()
+
+    def _start_program(self, name: str, *flags: str, **environment: str) -> None:
+        self._start(name, [self._programs.path(name), *flags], **environment)
+
+    def _start(self, name: str, argv: Argv, **environment: str) -> None:
+        daemon = Daemon(name, self._cluster.folder, self._cluster.cgroup.child("control-plane"))
+        daemon.start([*Namespace.of(self._cluster).entering(), *argv], **environment)
+        self._started.append(daemon)

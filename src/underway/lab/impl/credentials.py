@@ -1,0 +1,98 @@
+"""A cluster's certificate authority, the certificates it signs, and the kubeconfig."""
+
+import base64
+import json
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from underway.lab.impl.layout import API_PORT, API_SERVICE_ADDRESS, DNS_DOMAIN, Cluster
+
+_AUTHORITY = x509.Name.from_rfc4514_string("CN=underway-lab")
+_API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc")
+_SIGNS_CERTIFICATES = x509.KeyUsage(
+    digital_signature=True,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    key_cert_sign=True,
+    crl_sign=True,
+    encipher_only=False,
+    decipher_only=False,
+)
+
+
+def write_credentials(cluster: Cluster) -> None:
+    pki = cluster.pki
+    pki.mkdir(parents=True)
+    authority = _new_key(pki / "ca.key")
+    _new_key(pki / "service-accounts.key")
+
+    def issue(
+        name: str, key: ec.EllipticCurvePrivateKey, subject: x509.Name, *extensions: x509.ExtensionType
+    ) -> None:
+        now = datetime.now(UTC)
+        builder = x509.CertificateBuilder(
+            issuer_name=_AUTHORITY,
+            subject_name=subject,
+            public_key=key.public_key(),
+            serial_number=x509.random_serial_number(),
+            not_valid_before=now - timedelta(hours=1),
+            not_valid_after=now + timedelta(days=365),
+        )
+        for extension in (
+            *extensions,
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key()),
+        ):
+            builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
+        certificate = builder.sign(authority, hashes.SHA256())
+        (pki / f"{name}.crt").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+
+    api_names = x509.SubjectAlternativeName(
+        [
+            *(x509.IPAddress(ip_address(address)) for address in (cluster.gateway, API_SERVICE_ADDRESS)),
+            *(x509.DNSName(name) for name in (*_API_NAMES, f"kubernetes.default.svc.{DNS_DOMAIN}")),
+        ]
+    )
+    issue("ca", authority, _AUTHORITY, x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES)
+    issue("api", _new_key(pki / "api.key"), x509.Name.from_rfc4514_string("CN=kube-apiserver"), api_names)
+    issue("admin", _new_key(pki / "admin.key"), x509.Name.from_rfc4514_string("CN=admin,O=system:masters"))
+    _write_private(cluster.kubeconfig, json.dumps(_kubeconfig(cluster), indent=2).encode())
+
+
+def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
+    key = ec.generate_private_key(ec.SECP256R1())
+    encoding, form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
+    _write_private(path, key.private_bytes(encoding, form, serialization.NoEncryption()))
+    return key
+
+
+def _write_private(path: Path, content: bytes) -> None:
+    path.touch(mode=0o600)
+    path.write_bytes(content)
+
+
+def _kubeconfig(cluster: Cluster) -> dict[str, object]:
+    def embedded(name: str) -> str:
+        return base64.b64encode((cluster.pki / name).read_bytes()).decode()
+
+    server = {
+        "server": f"https://{cluster.gateway}:{API_PORT}",
+        "certificate-authority-data": embedded("ca.crt"),
+    }
+    user = {"client-certificate-data": embedded("admin.crt"), "client-key-data": embedded("admin.key")}
+    name = cluster.name
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": server}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "current-context": name,
+    }

@@ -1,0 +1,61 @@
+"""The names, addresses and folders of everything in a lab. They follow from its size alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from underway.lab.errors import LabError
+from underway.lab.impl.cgroups import Cgroup
+
+MOST_CLUSTERS = 9
+MOST_NODES = 9
+SERVICE_RANGE = "10.96.0.0/16"
+API_SERVICE_ADDRESS = "10.96.0.1"
+API_PORT = 6443
+DNS_DOMAIN = "cluster.local"
+VOLUMES_ON_NODE = "var/lib/volumes"
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    address: str
+    pod_range: str
+    folder: Path
+    cgroup: Cgroup
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    gateway: str
+    """The address of the bridge, the API server and DNS."""
+    folder: Path
+    cgroup: Cgroup
+    nodes: tuple[Node, ...]
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig"
+
+    @property
+    def pki(self) -> Path:
+        return self.folder / "pki"
+
+
+def lay_out(folder: Path, cgroup: Cgroup, clusters: int, nodes: int) -> tuple[Cluster, ...]:
+    """No node or pod address repeats between clusters, so that clusters can be linked."""
+    if not 1 <= clusters <= MOST_CLUSTERS:
+        raise LabError(f"A lab has 1 to {MOST_CLUSTERS} clusters, not {clusters}.")
+    if not 1 <= nodes <= MOST_NODES:
+        raise LabError(f"A cluster has 1 to {MOST_NODES} nodes, not {nodes}.")
+
+    def node(c: int, n: int) -> Node:
+        name = f"c{c}-n{n}"
+        address, pod_range = f"10.77.{c}.{10 + n}", f"10.{200 + c}.{n}.0/24"
+        return Node(name, address, pod_range, folder / f"c{c}" / name, cgroup.child(name))
+
+    def cluster(c: int) -> Cluster:
+        members = tuple(node(c, n) for n in range(1, nodes + 1))
+        return Cluster(f"c{c}", f"10.77.{c}.1", folder / f"c{c}", cgroup.child(f"c{c}-gateway"), members)
+
+    return tuple(cluster(c) for c in range(1, clusters + 1))

@@ -1,0 +1,143 @@
+"""Starting, finding and removing the lab."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from underway.lab.errors import LabError
+from underway.lab.impl import control_plane
+from underway.lab.impl.cache import Cache
+from underway.lab.impl.cgroups import Cgroup
+from underway.lab.impl.images import Images
+from underway.lab.impl.layout import lay_out
+from underway.lab.impl.network import Namespace
+from underway.lab.impl.oci import Image
+from underway.lab.impl.programs import Programs
+from underway.lab.impl.progress import spinner
+from underway.lab.impl.running import RunningLab
+from underway.lab.impl.shell import run
+
+_USER_PROGRAMS = ("kubectl", "helm")
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    cache: Cache
+    cgroup: Cgroup
+    programs: Programs
+    images: Images
+
+    def start(self, clusters: int, nodes: int) -> RunningLab:
+        lab = self._lab(clusters, nodes)
+        _require_root()
+        if not (find_spec("cryptography") and find_spec("rattler")):
+            raise LabError("The lab needs its extra packages: pip install '.[lab]'")
+        with self.cache.locked("lab", timeout=600):
+            if self.running():
+                raise LabError("A lab is already up. `underway lab down` removes it.")
+            self._remove()
+            for name in (*control_plane.PROGRAMS, *_USER_PROGRAMS):
+                self.programs.path(name)
+            images = self.images.preloaded()
+            try:
+                with spinner("Starting the lab"):
+                    self._bring_up(lab, images)
+                self._size_file.write_text(json.dumps({"clusters": clusters, "nodes": nodes}))
+            except BaseException:
+                self._keep_logs()
+                self._remove()
+                raise
+        return lab
+
+    def running(self) -> RunningLab | None:
+        try:
+            lab = self._lab(**json.loads(self._size_file.read_text()))
+        except (OSError, ValueError):
+            return None
+        return lab if all(Namespace.of(cluster).holder.pid for cluster in lab.layout) else None
+
+    def stop(self) -> None:
+        if self.remains():
+            _require_root()
+            with self.cache.locked("lab", timeout=600):
+                self._remove()
+
+    def remains(self) -> list[str]:
+        return [
+            *(f"process {pid}" for pid in sorted(self.cgroup.processes())),
+            *(f"cgroup {folder}" for folder in self.cgroup.folders()),
+            *([f"folder {self._folder}"] if self._folder.exists() else []),
+        ]
+
+    @property
+    def _folder(self) -> Path:
+        return self.cache.root / "lab"
+
+    @property
+    def _size_file(self) -> Path:
+        """Written last and removed first: a folder without it is what a crash has left."""
+        return self._folder / "size.json"
+
+    def _lab(self, clusters: int, nodes: int) -> RunningLab:
+        return RunningLab(self._folder, lay_out(self._folder, self.cgroup, clusters, nodes), self.images)
+
+    def _bring_up(self, lab: RunningLab, images: list[Image]) -> None:
+        from underway.lab.impl.startup import ClusterStartup  # needs the extra packages
+
+        self._folder.mkdir(mode=0o700)
+        (self._folder / "bin").mkdir()
+        for name in _USER_PROGRAMS:
+            (self._folder / "bin" / name).symlink_to(self.programs.path(name))
+        startups = [ClusterStartup(cluster, self.programs) for cluster in lab.layout]
+        for startup in startups:
+            startup.power_on()
+        lab.load(images)
+        for startup in startups:
+            startup.join_nodes()
+        for startup in startups:
+            startup.await_ready()
+
+    def _keep_logs(self) -> None:
+        kept = self.cache.root / "failed-start"
+        shutil.rmtree(kept, ignore_errors=True)
+        kept.mkdir(mode=0o700)
+        for pattern in ("*/*.log", "*/*/*.log", "*/*/var/log/*.log"):
+            for log in self._folder.glob(pattern):
+                shutil.copy(log, kept / "-".join(log.relative_to(self._folder).parts))
+
+    def _remove(self) -> None:
+        with _interrupts_ignored():
+            self._size_file.unlink(missing_ok=True)
+            self.cgroup.destroy()
+            run(["rm", "-rf", "--one-file-system", self._folder], "remove the lab's folder")
+
+
+def _require_root() -> None:
+    if sys.platform != "linux":
+        raise LabError("The lab needs Linux. Run it in a Linux virtual machine.")
+    if os.geteuid() != 0:
+        raise LabError(
+            "The lab needs root to make namespaces and cgroups. "
+            "Run the same command with sudo, or as root in a virtual machine."
+        )
+
+
+@contextmanager
+def _interrupts_ignored() -> Iterator[None]:
+    """A second Ctrl-C must not cut short the teardown that the first one began."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,137 @@
+"""A node as a machine: a root file system, a cgroup tree and a process 1 of its own."""
+
+import json
+import shutil
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from underway.lab.impl.control_plane import PROXY_FLAGS
+from underway.lab.impl.daemon import Daemon
+from underway.lab.impl.images import PAUSE_IMAGE
+from underway.lab.impl.layout import DNS_DOMAIN, VOLUMES_ON_NODE, Cluster, Node
+from underway.lab.impl.network import Namespace
+from underway.lab.impl.programs import Programs
+from underway.lab.impl.shell import run
+
+_SCRIPTS = Path(__file__).parent
+_CONTAINERD_SOCKET = "run/containerd/containerd.sock"
+_CONTAINERD_CONFIG = f"""\
+version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{PAUSE_IMAGE}"
+disable_apparmor = true
+disable_hugetlb_controller = true
+restrict_oom_score_adj = true
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/usr/lib/cni"
+"""
+
+
+@dataclass(frozen=True)
+class Machine:
+    cluster: Cluster
+    node: Node
+
+    @property
+    def init(self) -> Daemon:
+        return Daemon("init", self.node.folder, self.node.cgroup.child("system"))
+
+    def install(self, programs: Programs) -> None:
+        """Lay out the disk: cached trees that stay untouched, `changes` on top of them, and `var`."""
+        folder = self.node.folder
+        changes = folder / "changes"
+        for name in ("root", "work", "var/log", "var/lib/kubelet", VOLUMES_ON_NODE):
+            (folder / name).mkdir(parents=True)
+        for name in ("dev", "mnt", "proc", "run", "sys", "tmp", "var", "usr/bin", "usr/sbin"):
+            (changes / name).mkdir(parents=True)
+        (folder / "var/run").symlink_to("../run")
+
+        system = programs.node_system()
+        (folder / "system").symlink_to(system.root)
+        (folder / "kubernetes").symlink_to(programs.tree("kube-proxy"))
+        for applet in run([system.executable("busybox"), "--list"], "list busybox's tools").split():
+            # busybox's own would restart or stop the real machine.
+            if (
+                applet not in ("halt", "init", "poweroff", "reboot")
+                and not system.executable(applet).exists()
+            ):
+                (changes / "usr/bin" / applet).symlink_to("busybox")
+        shutil.copy(_SCRIPTS / "init.sh", changes / "usr/sbin/init")
+        (changes / "usr/sbin/init").chmod(0o755)
+        for name, content in self._configuration().items():
+            path = changes / "etc" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content + "\n")
+
+    def boot(self) -> None:
+        # The node sees `top` as its root cgroup. Its processes live one below, as cgroup v2 demands.
+        top = self.init.cgroup
+        self.init.start(
+            [
+                *Namespace.of(self.node).entering(),
+                *("unshare", "--cgroup"),
+                *top.child("init").joining(),
+                *("unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child"),
+                *("sh", _SCRIPTS / "boot.sh"),
+                *(path for pair in top.create().items() for path in pair),
+            ]
+        )
+
+    def runtime_is_up(self) -> bool:
+        root = Path(f"/proc/{self.init.require()}/root")
+        # Until the node has its own root, that path leads to the real machine's.
+        return (root / _CONTAINERD_SOCKET).exists() and not root.samefile("/")
+
+    def import_images(self, archive: Path) -> None:
+        enter = ["nsenter", f"--target={self.init.require()}", "--mount", "--"]
+        command = ["/usr/bin/ctr", "--namespace=k8s.io", "images", "import", "-"]
+        run([*enter, *command], f"import images on {self.node.name}", stdin=archive)
+
+    def join_cluster(self) -> None:
+        kubelet = self.node.folder / "var/lib/kubelet"
+        shutil.copy(self.cluster.kubeconfig, kubelet / "kubeconfig.new")
+        (kubelet / "kubeconfig.new").rename(kubelet / "kubeconfig")
+
+    def _configuration(self) -> dict[str, str]:
+        node = self.node
+        addresses = {"type": "host-local", "subnet": node.pod_range, "routes": [{"dst": "0.0.0.0/0"}]}
+        pod_network = {"cniVersion": "0.4.0", "name": "lab", "plugins": [{"type": "ptp", "ipam": addresses}]}
+        return {
+            "hostname": node.name,
+            "hosts": f"127.0.0.1 localhost\n{node.address} {node.name}",
+            "resolv.conf": "",
+            "machine-id": uuid.uuid4().hex,
+            "os-release": 'ID=underway-lab\nVERSION_ID=1\nPRETTY_NAME="Underway Lab 1"',
+            "passwd": "root:x:0:0::/:/bin/sh",
+            "group": "root:x:0:",
+            "containerd/config.toml": _CONTAINERD_CONFIG,
+            "cni/net.d/10-lab.conflist": json.dumps(pod_network),
+            "kubernetes/ca.crt": (self.cluster.pki / "ca.crt").read_text(),
+            "kubernetes/kubelet.json": json.dumps(self._kubelet_configuration(), indent=2),
+            "default/kubernetes": (
+                f'KUBELET_FLAGS="--config=/etc/kubernetes/kubelet.json --node-ip={node.address}"\n'
+                f'PROXY_FLAGS="{" ".join(PROXY_FLAGS)}"'
+            ),
+        }
+
+    def _kubelet_configuration(self) -> dict[str, object]:
+        return {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1",
+            "kind": "KubeletConfiguration",
+            "authentication": {"x509": {"clientCAFile": "/etc/kubernetes/ca.crt"}},
+            "clusterDNS": [self.cluster.gateway],
+            "clusterDomain": DNS_DOMAIN,
+            "resolvConf": "",
+            "cgroupDriver": "cgroupfs",
+            "cgroupsPerQOS": False,
+            "enforceNodeAllocatable": [],
+            "failSwapOn": False,
+            "makeIPTablesUtilChains": False,
+            "oomScoreAdj": 0,
+            # The disk is the real machine's, and an image that was collected could not be pulled again.
+            "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
+            "imageGCHighThresholdPercent": 100,
+        }

@@ -1,0 +1,121 @@
+"""A cluster's network: a gateway namespace with a bridge, and a namespace for each node.
+
+No namespace has a name or a link to the machine's own. Each lasts as long as a process that holds it.
+"""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from underway.lab.errors import LabError
+from underway.lab.impl.daemon import Daemon
+from underway.lab.impl.layout import SERVICE_RANGE, Cluster, Node
+from underway.lab.impl.shell import run, wait_until
+
+_CLONE_NEWNET = 0x40000000
+_OWN_NAMESPACE = Path("/proc/thread-self/ns/net")
+
+# Each of these belongs to one network namespace.
+_SETTINGS = {
+    "ipv4/ip_forward": "1",
+    "ipv4/conf/all/send_redirects": "0",
+    "ipv4/conf/default/send_redirects": "0",
+    # Otherwise a late segment escapes address translation, and the answer to it resets the connection.
+    "netfilter/nf_conntrack_tcp_be_liberal": "1",
+    # A client that reconnects thousands of times a second must run out of neither entries nor ports.
+    "netfilter/nf_conntrack_tcp_timeout_time_wait": "5",
+    "ipv4/tcp_tw_reuse": "1",
+    # Traffic between nodes crosses the bridge without meeting the gateway's Service rules.
+    "bridge/bridge-nf-call-iptables": "0",
+}
+
+
+@dataclass(frozen=True)
+class Namespace:
+    holder: Daemon
+
+    @classmethod
+    def of(cls, owner: Cluster | Node) -> "Namespace":
+        return cls(Daemon("network", owner.folder, owner.cgroup.child("network")))
+
+    def create(self) -> None:
+        self.holder.start(["unshare", "--net", "sleep", "infinity"])
+        # Until the holder has left our namespace, a change meant for its own would hit the machine's.
+        wait_until(self._is_separate, "a new network namespace")
+
+    def entering(self) -> list[str]:
+        """What to put before an argv so that it runs in this namespace."""
+        return ["nsenter", f"--net={self._path()}", "--"]
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        with _OWN_NAMESPACE.open() as previous, self._path().open() as target:
+            _set_namespace(target.fileno())
+            try:
+                yield
+            finally:
+                _set_namespace(previous.fileno())
+
+    def _path(self) -> Path:
+        return Path(f"/proc/{self.holder.require()}/ns/net")
+
+    def _is_separate(self) -> bool:
+        try:
+            return not self._path().samefile(_OWN_NAMESPACE)
+        except FileNotFoundError:
+            return False  # the holder has just ended, and the next try says why
+
+
+def build_network(cluster: Cluster, ip: Path) -> None:
+    gateway = Namespace.of(cluster)
+    gateway.create()
+    commands = [
+        "link add bridge0 type bridge",
+        # A bridge otherwise changes its hardware address as ports come and go.
+        "link set bridge0 address 02:00:00:00:00:01 up",
+        f"address add {cluster.gateway}/24 dev bridge0",
+        # Only so that a connection can begin: kube-proxy then gives it a pod's address.
+        f"route add {SERVICE_RANGE} dev bridge0",
+    ]
+    for node in cluster.nodes:
+        namespace = Namespace.of(node)
+        namespace.create()
+        commands += [
+            f"link add {node.name} type veth peer name eth0 netns {namespace.holder.require()}",
+            f"link set {node.name} master bridge0 up",
+            _route_to_pods(node),
+        ]
+    _configure(gateway, ip, commands)
+    for node in cluster.nodes:
+        commands = [
+            "link set eth0 up",
+            f"address add {node.address}/24 dev eth0",
+            f"route add default via {cluster.gateway}",
+            # Packets for a pod that has gone would circle between the node and the gateway.
+            f"route add blackhole {node.pod_range}",
+            *(_route_to_pods(other) for other in cluster.nodes if other != node),
+        ]
+        _configure(Namespace.of(node), ip, commands)
+
+
+def _route_to_pods(node: Node) -> str:
+    return f"route add {node.pod_range} via {node.address}"
+
+
+def _configure(namespace: Namespace, ip: Path, commands: list[str]) -> None:
+    batch = namespace.holder.folder / "network.ip"
+    batch.write_text("\n".join(["link set lo up", *commands, ""]))
+    run([*namespace.entering(), ip, "-batch", batch], "set up the lab's network")
+    with namespace.entered():
+        for name, value in _SETTINGS.items():
+            setting = Path("/proc/sys/net", name)
+            if setting.exists():  # some come with a kernel module
+                setting.write_text(value)
+
+
+def _set_namespace(descriptor: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(descriptor, _CLONE_NEWNET) != 0:
+        raise LabError(f"Could not enter the lab's network: {os.strerror(ctypes.get_errno())}.")

@@ -1,0 +1,72 @@
+"""The handle on a lab that is up. It holds no state, so any process can make one."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from underway.lab.errors import LabError
+from underway.lab.impl.images import Images
+from underway.lab.impl.layout import Cluster
+from underway.lab.impl.machine import Machine
+from underway.lab.impl.network import Namespace
+from underway.lab.impl.oci import Image, write_archive
+
+# A proxy cannot be reached from inside, and the others would lead Helm away from the lab.
+_DROPPED_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "HELM_KUBE")
+
+
+@dataclass(frozen=True)
+class RunningLab:
+    folder: Path
+    layout: tuple[Cluster, ...]
+    images: Images
+
+    @property
+    def clusters(self) -> dict[str, list[str]]:
+        return {cluster.name: [node.name for node in cluster.nodes] for cluster in self.layout}
+
+    def command(self, argv: Sequence[str], cluster: str | None = None) -> list[str]:
+        return [*Namespace.of(self._cluster(cluster)).entering(), *argv]
+
+    def environment(self, cluster: str | None = None) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.upper().startswith(_DROPPED_VARIABLES)
+        }
+        return kept | {
+            "KUBECONFIG": str(self.kubeconfig(cluster)),
+            "KUBECACHEDIR": str(self._cluster(cluster).folder / "kubectl-cache"),
+            "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+            "HELM_CACHE_HOME": str(self.folder / "helm/cache"),
+            "HELM_CONFIG_HOME": str(self.folder / "helm/config"),
+            "HELM_DATA_HOME": str(self.folder / "helm/data"),
+        }
+
+    def kubeconfig(self, cluster: str | None = None) -> Path:
+        return self._cluster(cluster).kubeconfig
+
+    def entered(self, cluster: str | None = None) -> AbstractContextManager[None]:
+        return Namespace.of(self._cluster(cluster)).entered()
+
+    def load_operator_image(self, source: Path, tag: str) -> str:
+        image = self.images.operator(source, tag)
+        self.load([image])
+        return image.name
+
+    def load(self, images: Sequence[Image]) -> None:
+        machines = [Machine(cluster, node) for cluster in self.layout for node in cluster.nodes]
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch, ThreadPoolExecutor() as pool:
+            archive = Path(scratch, "images.tar")
+            write_archive(images, archive)
+            list(pool.map(lambda machine: machine.import_images(archive), machines))
+
+    def _cluster(self, name: str | None) -> Cluster:
+        for cluster in self.layout:
+            if name in (None, cluster.name):
+                return cluster
+        raise LabError(f"The lab has no cluster {name!r}. It has {', '.join(self.clusters)}.")

@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+
+class Lab(Protocol):
+    """A running lab. Wherever `cluster` is None, the first cluster is meant."""
+
+    @property
+    def clusters(self) -> dict[str, list[str]]:
+        """The names of each cluster's nodes, by the cluster's name."""
+
+    def command(self, argv: Sequence[str], cluster: str | None = None) -> list[str]:
+        """The argv that runs the given command in the cluster's network namespace."""
+
+    def environment(self, cluster: str | None = None) -> dict[str, str]:
+        """This process's environment, with KUBECONFIG set, and kubectl and helm on PATH."""
+
+    def kubeconfig(self, cluster: str | None = None) -> Path:
+        """An administrator's kubeconfig. Its server can be reached only from inside the lab."""
+
+    def entered(self, cluster: str | None = None) -> AbstractContextManager[None]:
+        """Move the calling thread into the cluster's network namespace, and back afterwards.
+
+        Threads and processes started meanwhile stay in that namespace.
+        """
+
+    def load_operator_image(self, source: Path, tag: str) -> str:
+        """Build the operator's image from the package folder `source`, and return its name.
+
+        Every node gets the image, in place of any with that tag. Running pods are left alone.
+        """
