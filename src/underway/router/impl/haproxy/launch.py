@@ -23,6 +23,8 @@ async def spawn(
             control_path.unlink(missing_ok=True)
             control.bind(str(control_path))
             control.listen()
+            # Truncating instead would make ext4 flush the file, while a hold may be waiting.
+            config.unlink(missing_ok=True)
             config.write_text(render_config(listeners, control.fileno()))
             process = await asyncio.create_subprocess_exec(
                 *(program, "-db", "-f", config),
