@@ -1,0 +1,1 @@
+"""The drill's two processes, and its drivers."""

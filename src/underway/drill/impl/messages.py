@@ -1,0 +1,47 @@
+"""What passes over the pipes between a drill and its writer, as one line of JSON each."""
+
+from msgspec import Struct
+
+from underway.drill.types import Patience, Result, Target
+
+
+class Settings(Struct):
+    """The first line."""
+
+    driver: str
+    target: Target
+    confirm: bool
+    patience: Patience
+
+
+class Start(Struct, tag=True): ...
+
+
+class Progress(Struct, tag=True): ...
+
+
+class Lap(Struct, tag=True): ...
+
+
+class StopWriting(Struct, tag=True): ...
+
+
+class Finish(Struct, tag=True):
+    target: Target | None
+
+
+Request = Start | Progress | Lap | StopWriting | Finish
+
+
+class Call(Struct):
+    """Numbered, because a caller that was interrupted leaves a reply behind."""
+
+    number: int
+    request: Request
+
+
+class Reply(Struct):
+    number: int
+    value: Result | float | None = None
+    unavailable: str | None = None
+    refused: str | None = None

@@ -1,0 +1,36 @@
+"""What a drill is given, and what it finds."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Target:
+    host: str
+    port: int
+    username: str
+    password: str = field(repr=False)
+    database: str
+
+
+@dataclass(frozen=True)
+class Result:
+    acknowledged: int
+    lost: int
+    """Acknowledged writes that were missing at the end."""
+    refused: int
+    """Connection attempts that were refused or timed out, or were closed unanswered twice running."""
+    longest_pause_ms: float
+    """The longest time with no acknowledged write from any client."""
+    errors: int
+    """Writes that were answered with an error."""
+    reconnects: int
+
+
+@dataclass(frozen=True)
+class Patience:
+    start_s: float = 10.0
+    """For every client's first acknowledged write."""
+    reply_s: float = 15.0
+    """For a connection, or for a reply."""
+    read_back_s: float = 60.0
+    delete_s: float = 5.0
