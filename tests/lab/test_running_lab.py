@@ -32,13 +32,23 @@ class Kubectl:
 
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         done = subprocess.run(
-            self.argv(*arguments), env=self.lab.environment(), input=stdin, capture_output=True, text=True, timeout=60
+            self.argv(*arguments),
+            env=self.lab.environment(),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=60,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
     def create(self, *objects: dict[str, Any]) -> None:
-        self("create", "--validate=false", "-f-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        self(
+            "create",
+            "--validate=false",
+            "-f-",
+            stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}),
+        )
 
     def field(self, subject: str, path: str) -> str:
         return self("get", subject, f"--output=jsonpath={{{path}}}")
@@ -48,11 +58,18 @@ class Kubectl:
 
 
 def resource(kind: str, name: str, **spec: Any) -> dict[str, Any]:
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": {"app": name}}, "spec": spec}
+    return {
+        "apiVersion": "v1",
+        "kind": kind,
+        "metadata": {"name": name, "labels": {"app": name}},
+        "spec": spec,
+    }
 
 
 def pod(name: str, container: dict[str, Any], **spec: Any) -> dict[str, Any]:
-    return resource("Pod", name, containers=[{"name": "main", **container}], terminationGracePeriodSeconds=1, **spec)
+    return resource(
+        "Pod", name, containers=[{"name": "main", **container}], terminationGracePeriodSeconds=1, **spec
+    )
 
 
 def valkey_pod(name: str, claim: str, image: str) -> dict[str, Any]:
@@ -175,7 +192,9 @@ def test_a_volume_outlives_its_pod_grows_and_goes_with_its_claim(kubectl: Kubect
     kubectl("exec", "first", "--", "sh", "-c", "valkey-cli set key value && valkey-cli save")
     kubectl("delete", "pod", "first")
 
-    kubectl("patch", "pvc/kept", "--patch", json.dumps({"spec": {"resources": {"requests": {"storage": "2Gi"}}}}))
+    kubectl(
+        "patch", "pvc/kept", "--patch", json.dumps({"spec": {"resources": {"requests": {"storage": "2Gi"}}}})
+    )
     kubectl.create(valkey_pod("second", "kept", VALKEY_IMAGES["new"]))
     kubectl.await_ready("second")
     assert kubectl.field("pod/second", ".spec.nodeName") == node

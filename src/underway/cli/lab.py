@@ -38,7 +38,7 @@ def down(*, options: Options = DEFAULTS) -> None:
 
     removed = bool(lab_remains())
     stop_lab()
-    options.emit({"removed": removed}, "The lab is down." if removed else "No lab was up.")
+    options.emit({"removed": removed}, "The lab is down." if removed else "No lab was up for this user.")
 
 
 def exec_(

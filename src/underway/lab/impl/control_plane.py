@@ -15,9 +15,7 @@ PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler
 PROXY_HEALTH_PORT = 10256
 PROXY_FLAGS = (
     "--proxy-mode=nftables",
-    # In nftables mode these two are read from the flags for iptables. 0 would mean the default, 1 s.
-    "--iptables-min-sync-period=1ms",
-    "--iptables-sync-period=5m",
+    "--iptables-min-sync-period=0",  # it applies to nftables too
     # Zeros leave the kernel's settings alone; the first is machine-wide.
     "--conntrack-max-per-core=0",
     "--conntrack-tcp-timeout-established=0",
@@ -73,6 +71,8 @@ class ControlPlane:
             *_CONTROLLER_FLAGS,
             f"--service-account-private-key-file={cluster.pki}/service-accounts.key",
             f"--root-ca-file={cluster.pki}/ca.crt",
+            # A new node keeps its not-ready taint until the next round of checks.
+            "--node-monitor-period=1s",
             # By default it makes this folder under /usr.
             f"--flex-volume-plugin-dir={cluster.folder}/volume-plugins",
         )

@@ -99,7 +99,7 @@ class Lifecycle:
         startups = [ClusterStartup(cluster, self.programs) for cluster in lab.layout]
         for startup in startups:
             startup.power_on()
-        lab.load(images)
+        lab.preload(images)
         for startup in startups:
             startup.join_nodes()
         for startup in startups:

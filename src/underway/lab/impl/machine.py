@@ -2,15 +2,18 @@
 
 import json
 import shutil
+import tempfile
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+from underway.lab.errors import LabError
 from underway.lab.impl.control_plane import PROXY_FLAGS
 from underway.lab.impl.daemon import Daemon
 from underway.lab.impl.images import PAUSE_IMAGE
 from underway.lab.impl.layout import DNS_DOMAIN, VOLUMES_ON_NODE, Cluster, Node
 from underway.lab.impl.network import Namespace
+from underway.lab.impl.oci import Image, write_update
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.shell import run
 
@@ -86,14 +89,29 @@ class Machine:
         return (root / _CONTAINERD_SOCKET).exists() and not root.samefile("/")
 
     def import_images(self, archive: Path) -> None:
-        enter = ["nsenter", f"--target={self.init.require()}", "--mount", "--"]
-        command = ["/usr/bin/ctr", "--namespace=k8s.io", "images", "import", "-"]
-        run([*enter, *command], f"import images on {self.node.name}", stdin=archive)
+        run(self._ctr("images", "import", "-"), f"import images on {self.node.name}", stdin=archive)
+
+    def update_image(self, image: Image) -> None:
+        """Import a new edition of an image that the node has, sending only the layers that it lacks."""
+        repository, _, tag = image.name.rpartition(":")
+        purpose = f"list the images on {self.node.name}"
+        names = run(self._ctr("images", "list", "--quiet"), purpose).split()
+        in_full = [name.rpartition(":")[0] for name in names if f"/{repository}:" in name]
+        if not in_full:
+            raise LabError(f"{self.node.name} has lost its {repository} images. Start a new lab.")
+        blobs = run(self._ctr("content", "list", "--quiet"), purpose).split()
+        with tempfile.NamedTemporaryFile(dir=self.node.folder) as archive:
+            write_update(image, f"{in_full[0]}:{tag}", blobs, Path(archive.name))
+            self.import_images(Path(archive.name))
 
     def join_cluster(self) -> None:
         kubelet = self.node.folder / "var/lib/kubelet"
         shutil.copy(self.cluster.kubeconfig, kubelet / "kubeconfig.new")
         (kubelet / "kubeconfig.new").rename(kubelet / "kubeconfig")
+
+    def _ctr(self, *arguments: str) -> list[str]:
+        enter = ["nsenter", f"--target={self.init.require()}", "--mount", "--"]
+        return [*enter, "/usr/bin/ctr", "--namespace=k8s.io", *arguments]
 
     def _configuration(self) -> dict[str, str]:
         node = self.node

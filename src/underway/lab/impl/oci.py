@@ -5,10 +5,12 @@ import io
 import json
 import platform
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+_MEDIA = "application/vnd.oci.image"
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
@@ -39,7 +41,7 @@ class Layer:
             for path in sorted(root.iterdir()):
                 archive.add(path, path.name, filter=normalised)
         with self.archive.open("rb") as packed:
-            (self.folder / "digest").write_text(hashlib.file_digest(packed, "sha256").hexdigest())
+            (self.folder / "digest").write_text(f"sha256:{hashlib.file_digest(packed, 'sha256').hexdigest()}")
 
 
 @dataclass(frozen=True)
@@ -48,29 +50,64 @@ class Image:
     layers: Sequence[Layer]
     config: Mapping[str, object]
 
+    def description(self) -> dict[str, object]:
+        return {
+            "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
+            "os": "linux",
+            "config": self.config,
+            "rootfs": {"type": "layers", "diff_ids": [layer.digest for layer in self.layers]},
+        }
+
 
 def write_archive(images: Sequence[Image], path: Path) -> None:
-    """Write the images as `docker save` would. A layer that they share is stored once."""
+    """Write the images as `docker save` would. containerd expands their short names as the kubelet does."""
     with tarfile.open(path, "w") as archive:
-
-        def add_json(name: str, document: object) -> None:
-            content = json.dumps(document).encode()
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-
         for digest, layer in {layer.digest: layer for image in images for layer in image.layers}.items():
-            archive.add(layer.archive, f"{digest}.tar")
-        manifest = []
-        for number, image in enumerate(images):
-            digests = [layer.digest for layer in image.layers]
-            config = {
-                "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
-                "os": "linux",
-                "config": image.config,
-                "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]},
+            archive.add(layer.archive, _blob_path(digest))
+        manifest = [
+            {
+                "Config": _blob_path(_add_blob(archive, "config", image.description())["digest"]),
+                "RepoTags": [image.name],
+                "Layers": [_blob_path(layer.digest) for layer in image.layers],
             }
-            add_json(f"{number}.json", config)
-            layers = [f"{digest}.tar" for digest in digests]
-            manifest.append({"Config": f"{number}.json", "RepoTags": [image.name], "Layers": layers})
-        add_json("manifest.json", manifest)
+            for image in images
+        ]
+        _add_file(archive, "manifest.json", json.dumps(manifest))
+
+
+def write_update(image: Image, full_name: str, known_blobs: Container[str], path: Path) -> None:
+    """Write the image as an OCI layout, which may leave out known layers but must give the name in full."""
+    with tarfile.open(path, "w") as archive:
+        for layer in image.layers:
+            if layer.digest not in known_blobs:
+                archive.add(layer.archive, _blob_path(layer.digest))
+        layers = [
+            {
+                "mediaType": f"{_MEDIA}.layer.v1.tar",
+                "digest": each.digest,
+                "size": each.archive.stat().st_size,
+            }
+            for each in image.layers
+        ]
+        config = _add_blob(archive, "config", image.description())
+        manifest = _add_blob(archive, "manifest", {"schemaVersion": 2, "config": config, "layers": layers})
+        manifest["annotations"] = {"io.containerd.image.name": full_name}
+        _add_file(archive, "index.json", json.dumps({"schemaVersion": 2, "manifests": [manifest]}))
+        _add_file(archive, "oci-layout", json.dumps({"imageLayoutVersion": "1.0.0"}))
+
+
+def _add_blob(archive: tarfile.TarFile, kind: str, document: object) -> dict[str, Any]:
+    content = json.dumps(document)
+    digest = f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"
+    _add_file(archive, _blob_path(digest), content)
+    return {"mediaType": f"{_MEDIA}.{kind}.v1+json", "digest": digest, "size": len(content)}
+
+
+def _add_file(archive: tarfile.TarFile, name: str, ascii_content: str) -> None:
+    member = tarfile.TarInfo(name)
+    member.size = len(ascii_content)
+    archive.addfile(member, io.BytesIO(ascii_content.encode()))
+
+
+def _blob_path(digest: str) -> str:
+    return f"blobs/{digest.replace(':', '/')}"

@@ -1,8 +1,7 @@
 """The handle on a lab that is up. It holds no state, so any process can make one."""
 
 import os
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -55,15 +54,19 @@ class RunningLab:
 
     def load_operator_image(self, source: Path, tag: str) -> str:
         image = self.images.operator(source, tag)
-        self.load([image])
+        self._on_every_node(lambda machine: machine.update_image(image))
         return image.name
 
-    def load(self, images: Sequence[Image]) -> None:
+    def preload(self, images: Sequence[Image]) -> None:
+        archive = self.folder / "images.tar"
+        write_archive(images, archive)
+        self._on_every_node(lambda machine: machine.import_images(archive))
+        archive.unlink()
+
+    def _on_every_node(self, action: Callable[[Machine], None]) -> None:
         machines = [Machine(cluster, node) for cluster in self.layout for node in cluster.nodes]
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch, ThreadPoolExecutor() as pool:
-            archive = Path(scratch, "images.tar")
-            write_archive(images, archive)
-            list(pool.map(lambda machine: machine.import_images(archive), machines))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(action, machines))
 
     def _cluster(self, name: str | None) -> Cluster:
         for cluster in self.layout:
