@@ -63,7 +63,11 @@ class Cgroup:
 
     def destroy(self) -> None:
         """Kill every process in the cgroup, and remove it."""
+        doomed = [Path(f"/proc/{pid}") for pid in self.processes()]
         wait_until(self._sweep, f"the processes in the cgroup {self.name} to end", timeout=60)
+        # A zombie still holds its PID namespace. Only the machine's init can reap it, and some never do.
+        with suppress(LabError):
+            wait_until(lambda: not any(map(Path.exists, doomed)), "init to reap them", timeout=5)
 
     def _sweep(self) -> bool:
         for pid in self.processes():

@@ -51,10 +51,11 @@ class Lifecycle:
                 with spinner("Starting the lab"):
                     self._bring_up(lab, images)
                 self._size_file.write_text(json.dumps({"clusters": clusters, "nodes": nodes}))
-            except BaseException:
-                self._keep_logs()
-                self._remove()
-                raise
+            except LabError as error:
+                raise LabError(f"{error} (logs: {self._keep_logs()})") from error
+            finally:
+                if not self._size_file.exists():
+                    self._remove()
         return lab
 
     def running(self) -> RunningLab | None:
@@ -105,13 +106,14 @@ class Lifecycle:
         for startup in startups:
             startup.await_ready()
 
-    def _keep_logs(self) -> None:
+    def _keep_logs(self) -> Path:
         kept = self.cache.root / "failed-start"
         shutil.rmtree(kept, ignore_errors=True)
         kept.mkdir(mode=0o700)
         for pattern in ("*/*.log", "*/*/*.log", "*/*/var/log/*.log"):
             for log in self._folder.glob(pattern):
                 shutil.copy(log, kept / "-".join(log.relative_to(self._folder).parts))
+        return kept
 
     def _remove(self) -> None:
         with _interrupts_ignored():
