@@ -24,3 +24,9 @@ test: lint
 
 demo: setup
 	$(BIN)/underway demo
+
+bench: setup
+	$(BIN)/python -m benchmarks.switchover
+
+generate: setup
+	$(BIN)/python -m underway.install chart

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Generic, NoReturn, Protocol, TypeVar
 
 from underway.core.clock import Clock
-from underway.core.errors import Unavailable
+from underway.core.errors import Refused, Unavailable
 from underway.core.supervisor import Supervisor
 
 T = TypeVar("T")
@@ -109,7 +109,7 @@ class Election:
                         asked_at = self._clock.now()
                         self._see(await self._store.write(self._identity, self._seen))
                         return asked_at
-            except (Unavailable, TimeoutError) as error:
+            except (Unavailable, Refused, TimeoutError) as error:
                 self._log.warning("cannot stand for leader: %s", str(error) or "timed out")
             await asyncio.sleep(self._timing.renew_s / 2)
 
@@ -128,13 +128,13 @@ class Election:
                         asked_at = self._clock.now()
                         self._see(await self._store.write(self._identity, self._seen))
                         renewed_at, doubtful = asked_at, False
-                    except Unavailable as error:
+                    except (Unavailable, Refused) as error:
                         self._log.warning("cannot renew the Lease: %s", error)
                         doubtful = True
 
     async def _resign(self) -> None:
         if self.leader() == self._identity:
-            with contextlib.suppress(Unavailable, TimeoutError):
+            with contextlib.suppress(Unavailable, Refused, TimeoutError):
                 async with asyncio.timeout(2):
                     holder = await self._store.read()
                     if holder and holder.identity == self._identity:

@@ -64,7 +64,7 @@ class WorkQueue:
             await self._handle(key)
         except (Unavailable, Refused) as error:
             self._log.warning("%s: %s", key, error)
-        except Exception:
+        except Exception:  # noqa: BLE001 - one key's bug must not stop the others
             self._log.exception("%s: crashed", key)
         else:
             return

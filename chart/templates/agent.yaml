@@ -1,0 +1,19 @@
+{{- define "underway.agentRules" -}}
+- {apiGroups: [underway.dev], resources: [engines], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [underway.dev], resources: [engines/status], verbs: [patch]}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [underway-routes], verbs: [get, create, patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
+{{- end -}}
+{{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" "underway.agentRules") }}
+---
+{{ include "underway.deployment" (dict
+  "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router")
+  "env" (dict "MASTERS" "underway-masters:8080")) }}

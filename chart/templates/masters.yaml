@@ -1,0 +1,24 @@
+{{- define "underway.mastersRules" -}}
+- {apiGroups: [underway.dev], resources: [topologies], verbs: [get, list, watch, patch]}
+- {apiGroups: [underway.dev], resources: [subdomains], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [underway.dev], resources: [topologies/status, subdomains/status], verbs: [patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-masters], verbs: [get, patch]}
+{{- end -}}
+{{ include "underway.account" (dict "root" . "name" "underway-masters" "rules" "underway.mastersRules") }}
+---
+{{ include "underway.deployment" (dict
+  "root" . "component" "masters" "apiAccess" true "tokens" (list "link" "api")
+  "env" (dict "TOPOLOGY" .Release.Name)) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: underway-masters
+  labels: {{- include "underway.labels" . | nindent 4 }}
+spec:
+  selector: {underway.dev/component: masters}
+  ports:
+    - {name: http, port: 8080, targetPort: http}

@@ -1,0 +1,26 @@
+# The agent fills it. A new router pod starts from it, with or without the control plane.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: underway-routes
+  labels: {{- include "underway.labels" . | nindent 4 }}
+---
+{{ include "underway.deployment" (dict
+  "root" . "component" "router" "tokens" (list "router") "minReadySeconds" 1
+  "mounts" (list
+    (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true)
+    (dict "name" "state" "mountPath" "/run/underway"))
+  "volumes" (list
+    (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true))
+    (dict "name" "state" "emptyDir" dict))) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: underway-router
+  labels: {{- include "underway.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {underway.dev/component: router}

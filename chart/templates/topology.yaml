@@ -1,0 +1,34 @@
+{{- $live := dict }}
+{{- if .Capabilities.APIVersions.Has "underway.dev/v1alpha1" }}
+  {{- $topology := lookup "underway.dev/v1alpha1" "Topology" .Release.Namespace .Release.Name }}
+  {{- range dig "spec" "subdomains" list $topology }}{{ $_ := set $live .name . }}{{ end }}
+{{- end }}
+{{- $values := .Values.topology | default dict }}
+{{- $seen := dict }}
+{{- $entries := list }}
+{{- range $index, $given := $values.subdomains }}
+  {{- $path := printf "topology.subdomains[%d]" $index }}
+  {{- if hasKey $seen .name }}
+    {{- fail (printf "%s.name: %q is already the name of entry %d" $path .name (get $seen .name)) }}
+  {{- end }}
+  {{- $_ := set $seen .name $index }}
+  {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "old" . "new" $given) }}{{ end }}
+  {{- $entry := omit $given "config" "resources" "storage" }}
+  {{- with .storage }}{{ $_ := set $entry "storage" . }}{{ end }}
+  {{- with .config }}{{ $_ := set $entry "config" (include "underway.asText" . | fromJson) }}{{ end }}
+  {{- $resources := dict }}
+  {{- range $kind, $amounts := .resources }}
+    {{- with $amounts }}{{ $_ := set $resources $kind (include "underway.asText" . | fromJson) }}{{ end }}
+  {{- end }}
+  {{- with $resources }}{{ $_ := set $entry "resources" . }}{{ end }}
+  {{- $entries = append $entries $entry }}
+{{- end -}}
+apiVersion: underway.dev/v1alpha1
+kind: Topology
+metadata:
+  name: {{ .Release.Name | quote }}
+  labels: {{- include "underway.labels" . | nindent 4 }}
+spec:
+  operatorVersion: {{ .Chart.AppVersion | quote }}
+  layout: {{ $values.layout | default "compact" }}
+  subdomains: {{- toYaml $entries | nindent 4 }}

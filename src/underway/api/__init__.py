@@ -1,0 +1,78 @@
+"""The resource types. The CRDs and the chart's values schema are generated from them."""
+
+from underway.api import names
+from underway.api.conditions import Finding, conditions, timestamp
+from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
+from underway.api.engine import ENGINE, Engine, EnginePhase, EngineSpec, EngineStatus, TaskResult
+from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
+from underway.api.quantity import amount
+from underway.api.record import Permit, Phase, Process, Record
+from underway.api.schema import Schema, schema_of
+from underway.api.settings import (
+    QUANTITY,
+    TAKEN_NAMES,
+    DriverName,
+    Durability,
+    EngineSettings,
+    Resources,
+    Storage,
+    SubdomainSettings,
+)
+from underway.api.subdomain import SUBDOMAIN, Member, Subdomain, SubdomainSpec, SubdomainStatus, Waiting
+from underway.api.topology import (
+    TOPOLOGY,
+    SubdomainEntry,
+    Topology,
+    TopologySettings,
+    TopologySpec,
+    TopologyStatus,
+)
+
+__all__ = [
+    "ENGINE",
+    "GROUP",
+    "QUANTITY",
+    "SUBDOMAIN",
+    "TAKEN_NAMES",
+    "TOPOLOGY",
+    "WRITTEN_BY_ANNOTATION",
+    "Condition",
+    "DriverName",
+    "Durability",
+    "Engine",
+    "EnginePhase",
+    "EngineSettings",
+    "EngineSpec",
+    "EngineStatus",
+    "Finding",
+    "Kind",
+    "Member",
+    "Metadata",
+    "Object",
+    "Part",
+    "Permit",
+    "Phase",
+    "Process",
+    "Record",
+    "Resources",
+    "Schema",
+    "Status",
+    "Storage",
+    "Subdomain",
+    "SubdomainEntry",
+    "SubdomainSettings",
+    "SubdomainSpec",
+    "SubdomainStatus",
+    "TaskResult",
+    "Topology",
+    "TopologySettings",
+    "TopologySpec",
+    "TopologyStatus",
+    "Waiting",
+    "amount",
+    "conditions",
+    "crds",
+    "names",
+    "schema_of",
+    "timestamp",
+]

@@ -1,0 +1,61 @@
+"""The Engine: one copy of a data set, in the cluster where it runs."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
+from underway.api.settings import EngineSettings, SubdomainName, rule, rules
+
+EnginePhase = Literal["Pending", "Stopping", "WaitingForPods", "Starting", "Running", "Removing"]
+
+
+class EngineSpec(EngineSettings, frozen=True, kw_only=True):
+    """What to run. A change may restart the engine, so only the holder of the permit gets one."""
+
+    subdomain: SubdomainName
+    approved_template: Annotated[
+        str | None, Meta(description="The last pod template for which a person approved a restart.")
+    ] = None
+
+
+class TaskResult(Part, frozen=True, kw_only=True):
+    """How a task that runs once has ended."""
+
+    pod: Annotated[str, Meta(description="The UID of the pod that it acted on.")]
+    succeeded: Annotated[bool, Meta(description="Whether it did its job.")]
+    message: Annotated[str, Meta(description="What happened.")]
+    finished_at: Annotated[Timestamp, Meta(description="When it ended.")]
+
+
+class EngineStatus(Status, frozen=True, kw_only=True):
+    """The state of the engine's pods. Its role is in the Subdomain."""
+
+    phase: Annotated[EnginePhase, Meta(description="The step that the engine-operator has reached.")] = (
+        "Pending"
+    )
+    node: Annotated[str | None, Meta(description="The node that it runs on.")] = None
+    address: Annotated[str | None, Meta(description="Where routers and other engines reach it.")] = None
+    revision: Annotated[
+        int,
+        Meta(
+            description="The highest revision of the record that a call has carried. Lower ones are refused.",
+            extra_json_schema=rules(rule("self >= oldSelf", "the revision cannot go back")),
+        ),
+    ] = 0
+    pending_template: Annotated[
+        str | None,
+        Meta(description="The digest of this Underway's pod template, where the engine runs another one."),
+    ] = None
+    starter: Annotated[TaskResult | None, Meta(description="The engine-starter's last result.")] = None
+    stopper: Annotated[TaskResult | None, Meta(description="The engine-stopper's last result.")] = None
+
+
+class Engine(Object, frozen=True, kw_only=True):
+    """One copy of a sub-domain's data. The topology-agent writes it."""
+
+    spec: EngineSpec
+    status: EngineStatus = EngineStatus()
+
+
+ENGINE = Kind(API_VERSION, "Engine", "engines", Engine)

@@ -1,0 +1,89 @@
+"""What all Kubernetes objects share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Generic, Literal, TypeVar
+
+from msgspec import Meta, Struct
+
+GROUP = "underway.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+
+class Part(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel"):
+    """A part of a resource. Unknown fields are ignored, so that an older reader copes with a newer writer."""
+
+
+class Metadata(Part, frozen=True, kw_only=True):
+    name: str
+    uid: str = ""
+    resource_version: str = "0"
+    generation: int = 0
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+
+
+class Object(Part, frozen=True, kw_only=True):
+    metadata: Metadata
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def deleting(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+
+T = TypeVar("T", bound=Object, covariant=True)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    """Where a kind of object lives in the API, and the type that it is read into."""
+
+    api_version: str
+    name: str
+    plural: str
+    type: type[T]
+    namespaced: bool = True
+
+    def reference(self, to: Object) -> dict[str, str]:
+        return {"apiVersion": self.api_version, "kind": self.name, "name": to.name, "uid": to.metadata.uid}
+
+
+Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+
+
+class Condition(Part, frozen=True, kw_only=True):
+    """One aspect of the object's present state."""
+
+    type: Annotated[str, Meta(description="The aspect.")]
+    status: Annotated[Literal["True", "False", "Unknown"], Meta(description="Whether it holds.")]
+    reason: Annotated[str, Meta(description="Why, in one word.")]
+    message: Annotated[str, Meta(description="Why, in a sentence.")]
+    observed_generation: Annotated[int, Meta(description="The generation of the spec that this describes.")]
+    last_transition_time: Annotated[Timestamp, Meta(description="When the status last changed.")]
+
+
+class Status(Part, frozen=True, kw_only=True):
+    observed_generation: Annotated[
+        int, Meta(description="The generation of the spec that this describes; -1 before the first look.")
+    ] = -1
+    conditions: Annotated[
+        tuple[Condition, ...],
+        Meta(
+            description="The present state, by aspect.",
+            extra_json_schema={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+        ),
+    ] = ()
+
+    def condition(self, type_: str) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == type_), None)
+
+    def holds(self, type_: str, generation: int) -> bool:
+        """Whether the condition is true of that very generation."""
+        found = self.condition(type_)
+        return found is not None and found.status == "True" and found.observed_generation == generation

@@ -1,0 +1,29 @@
+"""The names, labels and annotations by which the processes find each other's objects."""
+
+from underway.api.meta import GROUP
+
+HUB = "hub"
+FINALIZER = f"{GROUP}/teardown"
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "underway"}
+COMPONENT_LABEL = f"{GROUP}/component"
+SUBDOMAIN_LABEL = f"{GROUP}/subdomain"
+ENGINE_LABEL = f"{GROUP}/engine"
+
+APPROVED_ANNOTATION = f"{GROUP}/approved"
+"""On a Subdomain: the pod templates, by digest, that a person has allowed a restart for."""
+
+MASTERS = "underway-masters"
+AGENT = "underway-agent"
+ROUTER = "underway-router"
+ROUTES = "underway-routes"
+TOKENS = "underway-tokens"
+HTTP_PORT = 8080
+
+
+def engine_name(subdomain: str, ordinal: int) -> str:
+    return f"{subdomain}-e{ordinal}"
+
+
+def credentials_name(subdomain: str) -> str:
+    return f"{subdomain}-credentials"

@@ -1,0 +1,54 @@
+"""The record: who may write, and who may be promoted. It changes only by compare-and-swap."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from underway.api.meta import Part
+from underway.api.settings import Durability
+
+Phase = Literal["Stopped", "Serving", "Joining", "Pairing", "Switching", "FailingOver", "Stopping"]
+
+
+class Process(Part, frozen=True, kw_only=True):
+    """One run of an engine. A restarted engine may have lost data, so it is not the same one."""
+
+    engine: Annotated[str, Meta(description="The engine's name.")]
+    incarnation: Annotated[str, Meta(description="The run; empty before the engine is first opened.")] = ""
+
+
+class Permit(Part, frozen=True, kw_only=True):
+    """The right to disrupt one engine."""
+
+    engine: Annotated[str, Meta(description="The engine that holds it.")]
+    stage: Annotated[
+        Literal["Requested", "Granted", "Rejoining"],
+        Meta(
+            description="Requested: its duties are being moved. Granted: it may stop. Rejoining: it is back."
+        ),
+    ]
+
+
+class Record(Part, frozen=True, kw_only=True):
+    """Who may write, and who may be promoted."""
+
+    identity: Annotated[str, Meta(description="The data set. An engine that holds another is left alone.")]
+    revision: Annotated[int, Meta(description="Rises with every change of the record.")]
+    epoch: Annotated[int, Meta(description="Rises with every change of active.")]
+    stamped_epoch: Annotated[
+        int, Meta(description="The last epoch that was seen written into the data; 0 for a new data set.")
+    ]
+    phase: Annotated[Phase, Meta(description="The change that is under way, if any.")]
+    durability: Annotated[Durability, Meta(description="The durability that is in force.")]
+    members: Annotated[tuple[str, ...], Meta(description="The engines that belong to the sub-domain.")]
+    active: Annotated[Process, Meta(description="The only engine that may take writes.")]
+    partner: Annotated[
+        Process | None, Meta(description="The standby whose copy counts. Absent while the active is alone.")
+    ] = None
+    candidate: Annotated[Process | None, Meta(description="The standby that is becoming the partner.")] = None
+    permit: Permit | None = None
+    handover: Annotated[str | None, Meta(description="The engine that a person asked to switch to.")] = None
+    switched_at: Annotated[int, Meta(description="The revision that the last switchover recorded.")] = 0
+    aborted: Annotated[str | None, Meta(description="Why the last switchover was given up, if it was.")] = (
+        None
+    )

@@ -1,0 +1,114 @@
+"""What a user says about a sub-domain. It travels from the Topology through the Subdomain to each Engine."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from underway.api.meta import Part
+
+MAX_ENGINES = 5
+MAX_NAME_LENGTH = 30
+
+DriverName = Literal["valkey"]
+Durability = Literal["available", "strict"]
+
+SubdomainName = Annotated[
+    str,
+    Meta(
+        description="The sub-domain's name, which is also that of its Service.",
+        pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?$",
+        max_length=MAX_NAME_LENGTH,
+    ),
+]
+TAKEN_NAMES = r"^underway-|-e[0-9]+$"
+"""These would collide with our own Services."""
+
+QUANTITY = r"^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$"
+Quantities = dict[str, Annotated[str, Meta(pattern=QUANTITY, max_length=32)]]
+
+
+def rule(expression: str, message: str, field: str | None = None) -> dict[str, str]:
+    """A validation rule for the API server."""
+    return {"rule": expression, "message": message} | ({"fieldPath": field} if field else {})
+
+
+def rules(*each: dict[str, str]) -> dict[str, object]:
+    return {"x-kubernetes-validations": list(each)}
+
+
+class Storage(Part, frozen=True, kw_only=True):
+    """Each engine's volume. It outlives the engine, and the topology too."""
+
+    size: Annotated[
+        str,
+        Meta(
+            description="Such as 50Gi. It can grow where the storage class allows, and never shrink.",
+            pattern=r"^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$",
+            max_length=12,
+            extra_json_schema=rules(
+                rule("!quantity(self).isLessThan(quantity(oldSelf))", "storage cannot shrink")
+            ),
+        ),
+    ] = "1Gi"
+    class_name: Annotated[
+        str,
+        Meta(
+            description="The storage class; empty for the cluster's default. It cannot change.",
+            pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
+            max_length=253,
+            extra_json_schema=rules(rule("self == oldSelf", "the storage class cannot change")),
+        ),
+    ] = ""
+
+
+class Resources(Part, frozen=True, kw_only=True):
+    """Compute resources of each engine, as for any container."""
+
+    requests: Annotated[Quantities, Meta(description="What the engine is sure to get.")] = {}
+    limits: Annotated[Quantities, Meta(description="What the engine may use at most.")] = {}
+
+
+class EngineSettings(Part, frozen=True, kw_only=True):
+    driver: Annotated[
+        DriverName,
+        Meta(
+            description="The kind of engine. It cannot change.",
+            extra_json_schema=rules(rule("self == oldSelf", "the driver cannot change")),
+        ),
+    ]
+    image: Annotated[
+        str,
+        Meta(
+            description="The engine's container image. Stock images work.",
+            pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$",
+            max_length=512,
+        ),
+    ]
+    storage: Storage = Storage()
+    resources: Resources = Resources()
+    config: Annotated[
+        dict[str, Annotated[str, Meta(max_length=1024)]],
+        Meta(description="The engine's own settings. Those that affect fencing are refused.", max_length=100),
+    ] = {}
+
+
+class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
+    engines: Annotated[
+        int, Meta(description="How many engines: one active, the others standbys.", ge=1, le=MAX_ENGINES)
+    ] = 2
+    durability: Annotated[
+        Durability,
+        Meta(description="Without a standby, `available` goes on taking writes and `strict` refuses them."),
+    ] = "available"
+
+
+STRICT_RULE = rule(
+    "self.durability != 'strict' || self.engines > 1",
+    "strict durability needs at least two engines",
+    ".engines",
+)
+
+OperatorVersion = Annotated[
+    str,
+    Meta(description="The version of Underway that wrote this. No other version starts a rollout for it."),
+]

@@ -1,0 +1,59 @@
+"""The Subdomain: one data set."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
+from underway.api.record import Record
+from underway.api.settings import STRICT_RULE, OperatorVersion, SubdomainSettings, rules
+
+Role = Literal["active", "standby"]
+
+
+class SubdomainSpec(SubdomainSettings, frozen=True, kw_only=True):
+    """The sub-domain's entry in the Topology. Change it there."""
+
+    operator_version: OperatorVersion
+
+
+class Member(Part, frozen=True, kw_only=True):
+    """One engine, as its agent last reported it."""
+
+    name: Annotated[str, Meta(description="The Engine's name.")]
+    role: Annotated[Role, Meta(description="Its role in the record.")]
+    cluster: Annotated[str | None, Meta(description="The cluster that it runs in.")] = None
+    node: Annotated[str | None, Meta(description="The node that it runs on.")] = None
+    image: Annotated[str | None, Meta(description="The image that it was last given.")] = None
+    state: Annotated[str, Meta(description="What it is doing, in one word.")]
+    pending_template: Annotated[
+        str | None, Meta(description="The digest of a new pod template, which waits for approval.")
+    ] = None
+
+
+class Waiting(Part, frozen=True, kw_only=True):
+    """What the sub-domain is waiting for."""
+
+    reason: Annotated[str, Meta(description="In one word.")]
+    message: Annotated[str, Meta(description="In a sentence.")]
+    since: Annotated[Timestamp, Meta(description="When the wait began.")]
+    deadline: Annotated[Timestamp, Meta(description="When it counts as stalled.")]
+    next: Annotated[str, Meta(description="The command that tells more, or that ends the wait.")]
+
+
+class SubdomainStatus(Status, frozen=True, kw_only=True):
+    """The record, and the state of the engines."""
+
+    record: Record | None = None
+    engines: Annotated[tuple[Member, ...], Meta(description="The engines.")] = ()
+    waiting: Waiting | None = None
+
+
+class Subdomain(Object, frozen=True, kw_only=True):
+    """One data set: an active engine and its standbys. The topology-operator writes it."""
+
+    spec: Annotated[SubdomainSpec, Meta(extra_json_schema=rules(STRICT_RULE))]
+    status: SubdomainStatus = SubdomainStatus()
+
+
+SUBDOMAIN = Kind(API_VERSION, "Subdomain", "subdomains", Subdomain)

@@ -1,0 +1,23 @@
+"""Wires the keepers."""
+
+from dataclasses import dataclass
+
+from underway.api import Subdomain
+from underway.availability.impl.keeper import KeeperActor
+from underway.availability.interface import Keeper
+from underway.core import Clock
+from underway.drivers import Drivers
+from underway.kube import Events, Store
+from underway.link import Agents
+
+
+@dataclass(frozen=True)
+class AvailabilityModule:
+    subdomains: Store[Subdomain]
+    agents: Agents
+    drivers: Drivers
+    events: Events
+    clock: Clock
+
+    def keeper(self, subdomain: str) -> Keeper:
+        return KeeperActor(subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock)

@@ -1,0 +1,14 @@
+"""How one writer is kept: pure functions from a snapshot to the next step.
+
+Three rules carry the argument.
+
+1. An engine's posture is a function of the record. So calls of one revision cannot contradict each
+   other, and an agent refuses those of earlier ones.
+2. An engine that is seen in its posture at the present revision stays in it until the record
+   changes or it restarts, and it restarts closed. Only such sightings are evidence.
+3. The record names the process that may be open. A restarted engine is opened only by a new record.
+"""
+
+from underway.availability.protocol.decide import decide
+
+__all__ = ["decide"]

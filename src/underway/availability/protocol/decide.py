@@ -1,0 +1,35 @@
+"""The next step for one sub-domain."""
+
+from typing import assert_never
+
+from underway.availability.protocol.failover import failing_over
+from underway.availability.protocol.permit import grant_in_outage
+from underway.availability.protocol.serving import serving
+from underway.availability.protocol.stopped import stopped, stopping
+from underway.availability.protocol.switchover import switching
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Step, Wait
+
+
+def decide(snapshot: Snapshot) -> Step | None:
+    """None means that all is as it should be."""
+    record = snapshot.record
+    for engine, sight in snapshot.engines.items():
+        if sight.revision > record.revision:
+            message = f"{engine} has obeyed a later record than the hub has, so nothing is changed"
+            return Wait("RecordBehind", message, f"kubectl get engine {engine} -o yaml", patience_s=10)
+    if step := grant_in_outage(snapshot):
+        return step
+    match record.phase:
+        case "Serving" | "Joining" | "Pairing":
+            return serving(snapshot)
+        case "Switching":
+            return switching(snapshot)
+        case "FailingOver":
+            return failing_over(snapshot)
+        case "Stopping":
+            return stopping(snapshot)
+        case "Stopped":
+            return stopped(snapshot)
+        case _:
+            assert_never(record.phase)

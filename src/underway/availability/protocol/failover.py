@@ -1,0 +1,101 @@
+"""The unplanned change of active: win the record, detach the partner, establish the fence, promote."""
+
+from underway.api import Process, Record
+from underway.availability.protocol.postures import converge, in_posture, route
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Commit, Step, Wait, commit, engine_logs
+from underway.drivers import CLOSED
+
+DETECT_S = 0.5
+"""How long the active may stay unreachable after the first probe that failed."""
+FENCE_MARGIN_S = 0.25
+TEARDOWN_S = 30.0
+
+
+def active_lost(snapshot: Snapshot) -> Commit | Wait:
+    """For when the recorded process is not seen running."""
+    record, partner = snapshot.record, snapshot.record.partner
+    engine = record.active.engine
+    if snapshot.restarted(record.active):
+        why = f"{engine} has restarted"
+    elif snapshot.down_for(engine, DETECT_S):
+        why = f"{engine} is down ({snapshot.why_down(engine)})"
+    else:
+        return Wait("ActiveUnknown", f"waiting for word of {engine}", "underway status", patience_s=15)
+    if partner and (snapshot.running(partner) or snapshot.restarted(record.active)):
+        aborted = why if record.handover else record.aborted
+        return commit(
+            record, "FailingOver", why, alarming=True, phase="FailingOver", handover=None, aborted=aborted
+        )
+    if snapshot.restarted(record.active) or snapshot.stopping:
+        return shut(record, f"{why} with no partner to take over; its last writes may be lost")
+    return Wait("ActiveDown", f"{why}, and no partner can take over", engine_logs(engine), patience_s=0)
+
+
+def shut(record: Record, why: str, alarming: bool = True) -> Commit:
+    """Close every engine. Only the recorded active is opened again, after its data has been checked."""
+    return commit(
+        record,
+        "Stopped",
+        why,
+        alarming=alarming,
+        phase="Stopped",
+        partner=None,
+        candidate=None,
+        handover=None,
+    )
+
+
+def failing_over(snapshot: Snapshot) -> Step:
+    record = snapshot.record
+    old = record.active.engine
+    heirs = [process for process in (record.partner, record.candidate) if process]
+    if snapshot.running(record.active):
+        # It has everything, which no heir is sure to.
+        partner = None if record.candidate else record.partner
+        return commit(
+            record, "Reopening", f"{old} answers again", phase="Serving", partner=partner, candidate=None
+        )
+    if lost := next((heir.engine for heir in heirs if _lost_its_copy(snapshot, heir)), None):
+        return shut(record, f"{old} and {lost} have both failed; the last writes may be lost")
+    if step := route(snapshot, None) or converge(snapshot, [heir.engine for heir in heirs]):
+        return step
+    if missing := next((heir.engine for heir in heirs if not in_posture(snapshot, heir.engine)), None):
+        if snapshot.stopping and snapshot.phase_s >= TEARDOWN_S:
+            return shut(record, f"neither {old} nor {missing} answers")
+        message = f"{missing} has the last confirmed writes, but {snapshot.why_down(missing)}"
+        return Wait("PartnerUnreachable", message, engine_logs(missing), patience_s=10)
+    if not (proof := _proof_of_fence(snapshot, heirs)):
+        return Wait(
+            "Fencing", f"waiting until {old} must have fenced itself", "underway status", patience_s=15
+        )
+    heir = max(heirs, key=lambda heir: snapshot.engines[heir.engine].mark)
+    message = f"{heir.engine} is active in epoch {record.epoch + 1}; {proof}"
+    return commit(
+        record,
+        "FailedOver",
+        message,
+        alarming=True,
+        phase="Serving",
+        epoch=record.epoch + 1,
+        active=heir,
+        partner=None,
+        candidate=None,
+    )
+
+
+def _lost_its_copy(snapshot: Snapshot, heir: Process) -> bool:
+    state = snapshot.running(heir)
+    return snapshot.restarted(heir) or (state is not None and (state.blank or snapshot.foreign(state)))
+
+
+def _proof_of_fence(snapshot: Snapshot, heirs: list[Process]) -> str | None:
+    """A deleted pod, a dead node or a refused connection proves nothing."""
+    active = snapshot.record.active
+    sight = snapshot.engines.get(active.engine)
+    if sight and sight.state and snapshot.restarted(active) and sight.state.posture == CLOSED:
+        return f"{active.engine} answers closed, as a new process"
+    detached_s = min(snapshot.engines[heir.engine].steady_s for heir in heirs)
+    if detached_s >= snapshot.self_fence_s + FENCE_MARGIN_S:
+        return f"{active.engine} has had no follower for {detached_s:.1f} s, and so has fenced itself"
+    return None

@@ -1,0 +1,136 @@
+"""Gaining, changing and losing the partner. Weakening is recorded first, and strengthening last.
+
+Joining: the candidate copies from the active. Pairing: the guard is armed with the candidate as the
+only follower, and the candidate must pass the position that was read after that. Then it is recorded.
+Through a change the outgoing partner stays in the record: every confirmed write is on one of the two.
+"""
+
+from underway.api import Process
+from underway.availability.protocol.permit import leaving
+from underway.availability.protocol.postures import in_posture
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
+from underway.drivers import EngineState
+from underway.link import Await
+
+UNFOLLOWED_S = 1.0
+"""How long a partner that still answers may leave the active unable to take writes."""
+ARM_AFTER_S = 0.5
+PAIRING_S = 4.0
+CHANGE_S = 10.0
+RELIEF_S = 5.0
+"""How long a partner that must leave waits for another standby to become able to relieve it."""
+
+
+def partner_lost(snapshot: Snapshot, active: EngineState) -> Commit | None:
+    record, partner = snapshot.record, snapshot.record.partner
+    if partner is None:
+        return None
+    if snapshot.restarted(partner):
+        return _drop_partner(snapshot, f"{partner.engine} has restarted", alarming=True)
+    # Strict gains nothing by dropping it, and would lose the right to promote it.
+    if record.durability == "available" and record.phase == "Serving" and _unfollowed(snapshot, active):
+        return _drop_partner(snapshot, f"{partner.engine} has stopped following", alarming=True)
+    return None
+
+
+def _unfollowed(snapshot: Snapshot, active: EngineState) -> bool:
+    record = snapshot.record
+    if not in_posture(snapshot, record.active.engine) or active.followed:
+        return False
+    partner_down = record.partner is not None and snapshot.down_for(record.partner.engine, 0)
+    return partner_down or snapshot.engines[record.active.engine].unfollowed_s >= UNFOLLOWED_S
+
+
+def _drop_partner(snapshot: Snapshot, why: str, alarming: bool) -> Commit:
+    record = snapshot.record
+    effect = "takes no writes without a partner" if record.durability == "strict" else "runs alone"
+    return commit(record, "Alone", f"{why}; {record.active.engine} {effect}", alarming=alarming, partner=None)
+
+
+def pair(snapshot: Snapshot, active: EngineState) -> Step | None:
+    if candidate := snapshot.record.candidate:
+        return _advance(snapshot, active, candidate)
+    return _choose(snapshot, active)
+
+
+def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
+    record, partner = snapshot.record, snapshot.record.partner
+    standbys = {
+        engine: state
+        for engine in record.members
+        if engine not in (record.active.engine, partner and partner.engine, leaving(record))
+        and (state := snapshot.usable(engine))
+        and not snapshot.foreign(state)
+    }
+    # Positions decide between an outgoing partner and its relief, so they must share a history.
+    related = [engine for engine, state in standbys.items() if state.history == active.history]
+    if partner is None:
+        choice = related or list(standbys)
+    elif record.handover in related:
+        choice = [record.handover]
+    elif partner.engine == leaving(record):
+        if not related:
+            if standbys and snapshot.phase_s < RELIEF_S:
+                return Wait(
+                    "Relieving", f"waiting for a standby to relieve {partner.engine}", "underway status"
+                )
+            return _drop_partner(snapshot, f"{partner.engine} is about to stop", alarming=False)
+        choice = related
+    elif standbys and _unfollowed(snapshot, active):
+        if not related:
+            return _drop_partner(snapshot, f"{partner.engine} has stopped following", alarming=True)
+        choice = related
+    else:
+        choice = []
+    if not choice:
+        return None
+    candidate = Process(engine=choice[0], incarnation=standbys[choice[0]].incarnation)
+    return commit(
+        record, "Joining", f"{candidate.engine} is to be the partner", phase="Joining", candidate=candidate
+    )
+
+
+def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Step:
+    record, engine = snapshot.record, candidate.engine
+    if why := _failed(snapshot, active, candidate):
+        # The candidate may have confirmed writes that the outgoing partner lacks, so neither counts now.
+        message = f"{engine} does not become the partner: {why}"
+        aborted = message if record.handover else record.aborted
+        return commit(
+            record,
+            "Alone",
+            message,
+            phase="Serving",
+            partner=None,
+            candidate=None,
+            handover=None,
+            aborted=aborted,
+        )
+    state = in_posture(snapshot, engine)
+    if record.phase == "Joining" and state and snapshot.in_sync_for(engine, ARM_AFTER_S):
+        return commit(record, "Pairing", f"arming the guard for {engine}", phase="Pairing")
+    if record.phase == "Pairing" and state:
+        mark = snapshot.engines[record.active.engine].mark
+        if not (state.history == active.history and state.position >= mark):
+            return Send(Await(engine, mark))
+        return commit(
+            record, "Paired", f"{engine} is the partner", phase="Serving", partner=candidate, candidate=None
+        )
+    return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)
+
+
+def _failed(snapshot: Snapshot, active: EngineState, candidate: Process) -> str | None:
+    record = snapshot.record
+    sight = snapshot.engines.get(candidate.engine)
+    if candidate.engine == leaving(record):
+        return "it is about to stop"
+    if snapshot.restarted(candidate):
+        return "it has restarted"
+    if sight and not sight.state and sight.down_s >= PAIRING_S:
+        return sight.problem
+    if record.phase == "Pairing" and (not active.followed or snapshot.phase_s >= PAIRING_S):
+        return "it has fallen behind"
+    if record.partner and snapshot.phase_s >= CHANGE_S:
+        return f"it did not catch up within {CHANGE_S:g} s"
+    return None

@@ -1,0 +1,54 @@
+"""The permit is granted once nothing depends on its engine any more."""
+
+from msgspec.structs import replace
+
+from underway.api import Permit, Record
+from underway.availability.protocol.switchover import RETRY_AFTER_S, begin_switchover
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Commit, Step, Wait, commit
+
+OUTAGE_S = 10.0
+
+
+def leaving(record: Record) -> str | None:
+    """The engine that is about to stop, or has."""
+    return record.permit.engine if record.permit and record.permit.stage != "Rejoining" else None
+
+
+def clear_the_way(snapshot: Snapshot) -> Step | None:
+    """For a serving sub-domain whose active is in its posture. A partner is relieved by pairing."""
+    record, permit = snapshot.record, snapshot.record.permit
+    if permit is None or permit.stage != "Requested":
+        return None
+    if permit.engine != record.active.engine:
+        counted = [process.engine for process in (record.partner, record.candidate) if process]
+        return None if permit.engine in counted else _grant(record, permit)
+    if len(record.members) == 1:
+        return commit(
+            record, "Stopping", f"{permit.engine} is the only engine; clients wait", phase="Stopping"
+        )
+    if record.aborted and snapshot.phase_s < RETRY_AFTER_S:
+        return Wait("SwitchoverAborted", f"{record.aborted}; it will be tried again", "underway status")
+    return begin_switchover(snapshot, f"{permit.engine} is about to stop") or Wait(
+        "NoPartner", f"{permit.engine} stays active until it has a partner in sync", "underway status"
+    )
+
+
+def grant_in_outage(snapshot: Snapshot) -> Commit | None:
+    """Where nothing serves anyway, the new spec may be the cure."""
+    record, permit = snapshot.record, snapshot.record.permit
+    if permit is None or permit.stage != "Requested":
+        return None
+    if record.phase == "Stopped":
+        return _grant(record, permit)
+    if snapshot.down_for(permit.engine, OUTAGE_S) and not snapshot.running(record.active):
+        heir = record.partner is not None and snapshot.running(record.partner)
+        if not heir and record.active.engine in snapshot.engines:
+            return _grant(record, permit)
+    return None
+
+
+def _grant(record: Record, permit: Permit) -> Commit:
+    return commit(
+        record, "PermitGranted", f"{permit.engine} may stop", permit=replace(permit, stage="Granted")
+    )

@@ -1,0 +1,73 @@
+"""The posture that the record gives each engine, and the calls that bring it about."""
+
+from collections.abc import Iterable
+
+from underway.api import Record
+from underway.availability.snapshot import Routed, Snapshot
+from underway.availability.steps import Send
+from underway.drivers import CLOSED, EngineState, Posture
+from underway.link import Assume, SetRoute
+
+
+def source_of(record: Record, engine: str) -> str | None:
+    """Whom a standby copies from. Only those whose copy may count follow the active itself."""
+    if record.phase in ("Stopped", "FailingOver") or engine == record.active.engine:
+        return None
+    if record.candidate and record.candidate.engine == engine:
+        return record.active.engine
+    # While pairing, the outgoing partner keeps what it has: it may hold the only confirmed copy.
+    if record.partner is None or record.phase == "Pairing":
+        return None
+    return record.active.engine if record.partner.engine == engine else record.partner.engine
+
+
+def posture_of(snapshot: Snapshot, engine: str, state: EngineState) -> Posture:
+    record = snapshot.record
+    if record.phase in ("Stopped", "FailingOver"):
+        return CLOSED
+    followers = tuple(sorted(member for member in record.members if source_of(record, member) == engine))
+    if engine == record.active.engine:
+        if state.incarnation != record.active.incarnation:
+            return CLOSED
+        if record.phase in ("Switching", "Stopping"):
+            return Posture("fenced", followers=followers)
+        return Posture("open", followers=followers, guarded=_guarded(record))
+    source = snapshot.addresses.get(source_of(record, engine) or "")
+    if source is None or (state.posture.mode == "closed" and snapshot.foreign(state)):
+        return CLOSED
+    return Posture("following", source, followers)
+
+
+def _guarded(record: Record) -> bool:
+    # A new data set has no client yet, and must take its stamp before any standby copies it.
+    strict = record.durability == "strict" and record.stamped_epoch > 0
+    return strict or record.partner is not None or record.phase == "Pairing"
+
+
+def in_posture(snapshot: Snapshot, engine: str) -> EngineState | None:
+    """Its state, if it is as the record wants it and no late call can change that."""
+    state = snapshot.usable(engine)
+    if state and snapshot.engines[engine].revision == snapshot.record.revision:
+        return state if state.posture == posture_of(snapshot, engine, state) else None
+    return None
+
+
+def converge(snapshot: Snapshot, engines: Iterable[str]) -> Send | None:
+    """The call for the first of `engines` that needs one. List sources before their followers."""
+    record = snapshot.record
+    for engine in engines:
+        if (state := snapshot.usable(engine)) and not in_posture(snapshot, engine):
+            in_pause = record.switched_at == record.revision == snapshot.engines[engine].revision + 1
+            posture = posture_of(snapshot, engine, state)
+            return Send(Assume(engine, record.revision, state.incarnation, posture, in_pause))
+    return None
+
+
+def route(snapshot: Snapshot, address: str | None) -> Send | None:
+    """The call that sends clients to `address`, or holds them, unless that is so already."""
+    if snapshot.routed == (address or Routed.HELD):
+        return None
+    record = snapshot.record
+    return Send(
+        SetRoute(snapshot.subdomain, record.identity, record.revision, snapshot.service_port, address)
+    )

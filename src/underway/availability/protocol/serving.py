@@ -1,0 +1,56 @@
+"""While the active is open: first what clients are waiting for, then the rest."""
+
+from underway.availability.protocol.failover import active_lost
+from underway.availability.protocol.pairing import pair, partner_lost
+from underway.availability.protocol.permit import clear_the_way
+from underway.availability.protocol.postures import converge, route
+from underway.availability.protocol.switchover import hand_over
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Send, Step, Wait, commit
+from underway.drivers import EngineState, Stamp
+from underway.link import Await, WriteStamp
+
+READ_ONLY_AFTER_S = 2.0
+"""Clients are held this long for an active that cannot take writes. Then they may at least read."""
+
+
+def serving(snapshot: Snapshot) -> Step | None:
+    record = snapshot.record
+    active = snapshot.running(record.active)
+    if active is None:
+        return active_lost(snapshot)
+    counted = [process.engine for process in (record.active, record.partner, record.candidate) if process]
+    step: Step | None
+    if step := partner_lost(snapshot, active) or converge(snapshot, counted):
+        return step
+    if record.stamped_epoch == 0:
+        return _stamp(snapshot, active)
+    if step := _release_clients(snapshot, active) or converge(snapshot, record.members):
+        return step
+    # A change of partner is finished first, so that one standby is known to have everything.
+    if snapshot.stopping and not (record.partner and record.candidate):
+        return commit(record, "Stopping", "stopping the sub-domain", phase="Stopping", candidate=None)
+    steps = [hand_over(snapshot), clear_the_way(snapshot), pair(snapshot, active), _stamp(snapshot, active)]
+    # An action comes before a wait, so that no wait holds up other work.
+    return min(filter(None, steps), key=lambda step: isinstance(step, Wait), default=None)
+
+
+def _release_clients(snapshot: Snapshot, active: EngineState) -> Step | None:
+    record = snapshot.record
+    engine = record.active.engine
+    if engine not in snapshot.addresses or not (release := route(snapshot, snapshot.addresses[engine])):
+        return None
+    if active.writable or snapshot.engines[engine].unfollowed_s >= READ_ONLY_AFTER_S:
+        return release
+    return Send(Await(engine)) if record.switched_at == record.revision else None
+
+
+def _stamp(snapshot: Snapshot, active: EngineState) -> Step | None:
+    record = snapshot.record
+    stamp = Stamp(record.identity, record.epoch)
+    if active.stamp != stamp:
+        call = WriteStamp(record.active.engine, record.revision, record.active.incarnation, stamp)
+        return Send(call) if active.writable else None
+    if record.stamped_epoch != record.epoch:
+        return commit(record, "Stamped", f"the data carries epoch {record.epoch}", stamped_epoch=record.epoch)
+    return None

@@ -1,0 +1,84 @@
+"""All that a decision about one sub-domain may rest on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from underway.api import Process, Record
+from underway.drivers import EngineState
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sight:
+    """One engine, as its agent has recently seen it. Durations end at that last sighting."""
+
+    revision: int
+    """No call of a lower revision can change `state` any more."""
+    state: EngineState | None
+    """None where the agent cannot talk to the engine."""
+    problem: str = ""
+    mark: int = 0
+    """Its position when it was first seen in this posture at this revision."""
+    steady_s: float = 0.0
+    """How long ago that was."""
+    down_s: float = 0.0
+    """How long it has been unreachable or loading."""
+    unfollowed_s: float = 0.0
+    """How long its guard has been refusing writes."""
+    in_sync_s: float | None = None
+    """How long this standby has kept up with the active. None where it does not."""
+    full_copies: int = 0
+    """How many full copies have begun since it last kept up for long."""
+
+
+class Routed(Enum):
+    UNKNOWN = "unknown"
+    HELD = "held"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    subdomain: str
+    record: Record
+    engines: Mapping[str, Sight]
+    """An engine whose agent is silent is absent. That says nothing about the engine."""
+    addresses: Mapping[str, str]
+    routed: str | Routed
+    """The address that the routers were last given."""
+    phase_s: float
+    """How long this leader has seen the record in its phase."""
+    stopping: bool
+    service_port: int
+    self_fence_s: float
+
+    def usable(self, engine: str) -> EngineState | None:
+        sight = self.engines.get(engine)
+        return sight.state if sight and sight.state and not sight.state.loading else None
+
+    def running(self, process: Process) -> EngineState | None:
+        """Its state, if it is usable and still that very process."""
+        state = self.usable(process.engine)
+        return state if state and state.incarnation == process.incarnation else None
+
+    def restarted(self, process: Process) -> bool:
+        sight = self.engines.get(process.engine)
+        return bool(sight and sight.state and sight.state.incarnation != process.incarnation)
+
+    def down_for(self, engine: str, seconds: float) -> bool:
+        return engine in self.engines and not self.usable(engine) and self.engines[engine].down_s >= seconds
+
+    def in_sync_for(self, engine: str, seconds: float) -> bool:
+        sight = self.engines.get(engine)
+        return sight is not None and sight.in_sync_s is not None and sight.in_sync_s >= seconds
+
+    def why_down(self, engine: str) -> str:
+        sight = self.engines.get(engine)
+        if sight is None:
+            return "its agent has no recent word of it"
+        return "it is loading its data" if sight.state else sight.problem
+
+    def foreign(self, state: EngineState) -> bool:
+        """It holds data that the record knows nothing of, which no copy may overwrite."""
+        if state.stamp is None:
+            return not state.blank
+        return state.stamp.identity != self.record.identity or state.stamp.epoch > self.record.epoch

@@ -1,0 +1,47 @@
+"""What a decision can come to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from underway.api import Record
+from underway.link import Call
+
+
+@dataclass(frozen=True)
+class Commit:
+    """Swap the record for this one."""
+
+    record: Record
+    reason: str
+    message: str
+    alarming: bool = False
+
+
+@dataclass(frozen=True)
+class Send:
+    """Make one call to an agent."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    message: str
+    next: str
+    """The command that tells more, or that ends the wait."""
+    patience_s: float = 60.0
+    """After this long it counts as stalled."""
+
+
+Step = Commit | Send | Wait
+
+
+def commit(record: Record, reason: str, message: str, *, alarming: bool = False, **changes: Any) -> Commit:
+    return Commit(replace(record, revision=record.revision + 1, **changes), reason, message, alarming)
+
+
+def engine_logs(engine: str) -> str:
+    return f"kubectl logs statefulset/{engine}"

@@ -1,0 +1,114 @@
+"""Turns a stream of reports into durations, so that decisions need no memory and no clock."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from underway.api import Record
+from underway.availability.snapshot import Sight
+from underway.drivers import EngineState
+from underway.link import Heard, Probe
+
+FRESH_S = 3.0
+"""An older report is no report."""
+MAX_LAG_S = 3.0
+"""A standby keeps up while it has everything that the active had this long ago."""
+SETTLE_S = 3.0
+"""A standby that has kept up for less may be between two attempts at a full copy."""
+
+
+@dataclass
+class _Spell:
+    """How long something has been so without a break."""
+
+    since: float | None = None
+
+    def lasted_s(self, holds: bool, now: float) -> float | None:
+        self.since = (now if self.since is None else self.since) if holds else None
+        return None if self.since is None else max(0.0, now - self.since)
+
+
+@dataclass
+class _Track:
+    heard: Heard | None = None
+    sight: Sight | None = None
+    seen_at: float = 0.0
+    stance: object = None
+    stance_at: float = 0.0
+    mark: int = 0
+    incarnation: str | None = None
+    copies_before: int = 0
+    down: _Spell = field(default_factory=_Spell)
+    unfollowed: _Spell = field(default_factory=_Spell)
+    in_sync: _Spell = field(default_factory=_Spell)
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._tracks: dict[str, _Track] = {}
+        self._history = ""
+        self._positions: deque[tuple[float, int]] = deque(maxlen=256)
+        self._phase: object = None
+        self._phase_at = 0.0
+
+    def phase_s(self, record: Record, now: float) -> float:
+        phase = record.phase, record.epoch, record.partner, record.candidate
+        if phase != self._phase:
+            self._phase, self._phase_at = phase, now
+        return now - self._phase_at
+
+    def sights(self, record: Record, engines: Mapping[str, Heard], now: float) -> dict[str, Sight]:
+        probes = {
+            name: probe
+            for name, heard in engines.items()
+            if (probe := heard.report.probe) and now - heard.at + probe.age_s < FRESH_S
+        }
+        # A gap in the reports breaks every spell: anything may have happened in it.
+        self._tracks = {name: self._tracks.get(name) or _Track() for name in probes}
+        copies = sum(probe.state.copies_served for probe in probes.values() if probe.state)
+        for name in sorted(probes, key=lambda name: name != record.active.engine):
+            track = self._tracks[name]
+            if track.heard is not engines[name]:
+                track.heard, track.seen_at = engines[name], engines[name].at - probes[name].age_s
+                if name == record.active.engine:
+                    self._follow_active(probes[name].state, track.seen_at)
+                track.sight = self._sight(track, probes[name], copies)
+        return {name: track.sight for name, track in self._tracks.items() if track.sight}
+
+    def _follow_active(self, state: EngineState | None, at: float) -> None:
+        if state is None or state.history != self._history:
+            self._history = state.history if state else ""
+            self._positions.clear()
+        if state:
+            self._positions.append((at, state.position))
+        while len(self._positions) > 1 and self._positions[1][0] <= at - MAX_LAG_S:
+            self._positions.popleft()
+
+    def _sight(self, track: _Track, probe: Probe, copies: int) -> Sight:
+        state, at = probe.state, track.seen_at
+        stance = state and (probe.revision, state.incarnation, state.posture)
+        if stance != track.stance:
+            track.stance, track.stance_at, track.mark = stance, at, state.position if state else 0
+        if state and state.incarnation != track.incarnation:
+            track.incarnation, track.copies_before, track.in_sync = state.incarnation, copies, _Spell()
+        in_sync_s = track.in_sync.lasted_s(state is not None and self._keeps_up(state, track), at)
+        if in_sync_s is not None and in_sync_s >= SETTLE_S:
+            track.copies_before = copies
+        refusing = state is not None and state.posture.mode == "open" and not state.writable
+        return Sight(
+            revision=probe.revision,
+            state=state,
+            problem=probe.problem,
+            mark=track.mark,
+            steady_s=max(0.0, at - track.stance_at),
+            down_s=track.down.lasted_s(state is None or state.loading, at) or 0.0,
+            unfollowed_s=track.unfollowed.lasted_s(refusing, at) or 0.0,
+            in_sync_s=in_sync_s,
+            full_copies=max(0, copies - track.copies_before),
+        )
+
+    def _keeps_up(self, state: EngineState, track: _Track) -> bool:
+        if not (state.linked and state.history == self._history and self._positions):
+            return False
+        # A copy must have reached the volume once. A routine rewrite later on changes nothing.
+        return state.position >= self._positions[0][1] and (state.durable or track.in_sync.since is not None)

@@ -1,0 +1,5 @@
+"""The `underway` command."""
+
+from underway.cli.app import main
+
+__all__ = ["main"]

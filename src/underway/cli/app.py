@@ -1,0 +1,49 @@
+"""The commands, and how their failures reach a person."""
+
+import sys
+
+from cyclopts import App, CycloptsError
+
+from underway import __version__
+from underway.cli.text import printable
+from underway.core import Refused, Unavailable
+
+# By name, so that a command imports only what it needs.
+_COMMANDS = {
+    "demo": "demo:demo",
+    "status": "status:status",
+    "wait": "wait:wait",
+    "switchover": "moves:switchover",
+    "failover": "moves:failover",
+    "approve": "approve:approve",
+    "connect": "connect:connect",
+    "drill": "drill:drill",
+    "validate": "validate:validate",
+}
+_LAB_COMMANDS = {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_"}
+
+
+def _app() -> App:
+    app = App(
+        name="underway",
+        help="Runs active/standby stateful services on Kubernetes, and upgrades them while they serve.",
+        version=__version__,
+    )
+    lab = App(name="lab", help="A real Kubernetes on this machine.")
+    app.command(lab)
+    for parent, commands in ((app, _COMMANDS), (lab, _LAB_COMMANDS)):
+        for name, function in commands.items():
+            parent.command(f"underway.cli.{function}", name=name)
+    return app
+
+
+def main() -> None:
+    try:
+        _app()(exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        print(f"underway: {printable(str(error))} See --help.", file=sys.stderr)
+        sys.exit(2)
+    except (Refused, Unavailable) as error:
+        sys.exit(f"underway: {printable(str(error))}")
+    except KeyboardInterrupt:
+        sys.exit(130)

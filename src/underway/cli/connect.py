@@ -1,0 +1,36 @@
+"""`underway connect`."""
+
+from dataclasses import asdict
+
+from underway.api import names
+from underway.cli.installation import Installation, installation
+from underway.cli.options import DEFAULTS, Options
+from underway.core import Unavailable
+from underway.drill import Target
+from underway.drivers import all_drivers
+from underway.kube import SECRET, SERVICE
+
+
+async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
+    """Print what an application connects with, password included. It leads through the router.
+
+    Args:
+        subdomain: The sub-domain.
+    """
+    async with installation(options) as underway:
+        details = asdict(await target(underway, subdomain)) | {
+            "dns": f"{subdomain}.{underway.kube.namespace}.svc"
+        }
+    options.emit(details, "\n".join(f"{key + ':':<10}{value}" for key, value in details.items()))
+
+
+async def target(underway: Installation, name: str) -> Target:
+    subdomain = await underway.subdomain(name)
+    service = await underway.kube.get(SERVICE, name)
+    secret = await underway.kube.get(SECRET, names.credentials_name(name))
+    if service is None or secret is None or service.metadata.labels.get(names.SUBDOMAIN_LABEL) != name:
+        raise Unavailable(f"{name} has no Service or no credentials yet; see `underway status`")
+    login = all_drivers()[subdomain.spec.driver].login(secret.text())
+    return Target(
+        service.spec.cluster_ip, service.spec.ports[0].port, login.username, login.password, login.database
+    )

@@ -1,0 +1,76 @@
+"""The Underway that is installed in one namespace, as a command reaches it."""
+
+import contextlib
+import difflib
+from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, Topology, names
+from underway.cli.options import Options
+from underway.core import LoopClock, Refused, Unavailable
+from underway.kube import POD, SECRET, Kube, NotFound, connect
+from underway.web import TOKEN_HEADER
+
+T = TypeVar("T")
+
+
+class Installation:
+    def __init__(self, kube: Kube) -> None:
+        self.kube = kube
+
+    async def topology(self) -> Topology:
+        try:
+            found = await self.kube.list(TOPOLOGY)
+        except NotFound:
+            raise Refused("Underway is not installed in this cluster; is --context right?") from None
+        if not found:
+            raise Refused(
+                f"there is no topology in namespace {self.kube.namespace}; give its namespace with -n"
+            )
+        return found[0]
+
+    async def subdomains(self) -> Sequence[Subdomain]:
+        return await self.kube.list(SUBDOMAIN)
+
+    async def subdomain(self, name: str) -> Subdomain:
+        if name and (found := await self.kube.get(SUBDOMAIN, name)):
+            return found
+        known = [entry.name for entry in (await self.topology()).spec.subdomains]
+        if name in known:
+            raise Unavailable(f"{name} has not been created yet; follow it with `underway wait`")
+        close = difflib.get_close_matches(name, known, n=5, cutoff=0)
+        raise Refused(
+            f"there is no sub-domain {name!r}" + (f"; there is: {', '.join(close)}" if close else "")
+        )
+
+    async def ready_routers(self) -> int:
+        pods = await self.kube.list(POD, {names.COMPONENT_LABEL: "router"})
+        return sum(
+            any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
+            for pod in pods
+            if not pod.deleting
+        )
+
+    async def ask_masters(self, path: str, answer: type[T], request: object = None) -> T:
+        """Any replica takes it, and the leader answers."""
+        tokens = await self.kube.get(SECRET, names.TOKENS)
+        if tokens is None:
+            raise Refused(f"Secret {names.TOKENS} is missing; `helm upgrade` makes it again")
+        method, body = ("GET", b"") if request is None else ("POST", msgspec.json.encode(request))
+        service, headers = f"{names.MASTERS}:{names.HTTP_PORT}", {TOKEN_HEADER: tokens.text()["api"]}
+        code, content = await self.kube.ask_service(service, method, path, headers, body)
+        if code == 200:
+            return msgspec.json.decode(content, type=answer)
+        text = content.decode(errors="replace")
+        if text.startswith("{"):
+            # The API server speaks for a Service that it cannot, or may not, reach.
+            text = f"cannot reach the masters: {msgspec.json.decode(content).get('message')}"
+        raise Unavailable(text) if code >= 500 else Refused(text)
+
+
+@contextlib.asynccontextmanager
+async def installation(options: Options) -> AsyncIterator[Installation]:
+    async with connect(LoopClock(), options.context, options.namespace) as cluster:
+        yield Installation(cluster.kube)

@@ -1,0 +1,76 @@
+"""`underway switchover` and `underway failover`."""
+
+import asyncio
+
+from underway.api import Record, Subdomain
+from underway.cli.installation import Installation, installation
+from underway.cli.options import DEFAULTS, Options
+from underway.core import Refused, Unavailable
+from underway.topology import Accepted
+
+_POLL_S = 0.1
+_DONE_S = 90.0
+
+
+async def switchover(subdomain: str, /, *, to: str | None = None, options: Options = DEFAULTS) -> None:
+    """Move the active to a standby, losing nothing. Returns when the pair is in sync again.
+
+    Args:
+        subdomain: The sub-domain.
+        to: The engine to make active. The default is the partner.
+    """
+    async with installation(options) as underway:
+        _report(subdomain, await switch_over(underway, subdomain, to), options)
+
+
+async def failover(
+    subdomain: str, /, *, to: str, accept_loss: bool = False, options: Options = DEFAULTS
+) -> None:
+    """Choose the active of a sub-domain that cannot open by itself. It first shows what each engine holds.
+
+    Args:
+        subdomain: The sub-domain.
+        to: The engine to make active.
+        accept_loss: Go on, though what that engine lacks is lost.
+    """
+    async with installation(options) as underway:
+        await underway.subdomain(subdomain)
+        path = f"/v1/subdomains/{subdomain}/failover"
+        accepted = await underway.ask_masters(path, Accepted, {"to": to, "accept_loss": accept_loss})
+        _report(subdomain, await _outcome(underway, subdomain, accepted, paired=False), options)
+
+
+async def switch_over(underway: Installation, subdomain: str, to: str | None) -> Record:
+    await underway.subdomain(subdomain)
+    accepted = await underway.ask_masters(f"/v1/subdomains/{subdomain}/switchover", Accepted, {"to": to})
+    return await _outcome(underway, subdomain, accepted, paired=True)
+
+
+async def _outcome(underway: Installation, name: str, accepted: Accepted, paired: bool) -> Record:
+    """The request is in the record, so it is carried out even if this command is not there to see it."""
+    try:
+        async with asyncio.timeout(_DONE_S):
+            while True:
+                await asyncio.sleep(_POLL_S)
+                subdomain = await underway.subdomain(name)
+                record = subdomain.status.record
+                if record is None or record.revision < accepted.revision or record.handover:
+                    continue
+                if record.active.engine != accepted.target:
+                    raise Refused(record.aborted or f"{record.active.engine} has become the active instead")
+                if _settled(subdomain, record, paired):
+                    return record
+    except TimeoutError:
+        raise Unavailable(f"{name} has not settled within {_DONE_S:g} s; see `underway status`") from None
+
+
+def _settled(subdomain: Subdomain, record: Record, paired: bool) -> bool:
+    states = {engine.name: engine.state for engine in subdomain.status.engines}
+    in_sync = record.partner is not None and states.get(record.partner.engine) == "InSync"
+    return states.get(record.active.engine) == "Serving" and (in_sync or not paired)
+
+
+def _report(subdomain: str, record: Record, options: Options) -> None:
+    active = record.active.engine
+    data = {"subdomain": subdomain, "active": active, "epoch": record.epoch}
+    options.emit(data, f"{active} is active in epoch {record.epoch}.")

@@ -1,0 +1,90 @@
+"""`underway status`."""
+
+import asyncio
+import sys
+from typing import Any
+
+import msgspec
+
+from underway.api import Subdomain
+from underway.cli.installation import Installation, installation
+from underway.cli.options import DEFAULTS, Options
+from underway.cli.status_text import render
+from underway.core import Refused, Unavailable
+from underway.topology import LiveEngine
+
+_LIVE_S = 4.0
+_WATCH_S = 1.0
+
+
+async def status(*, watch: bool = False, options: Options = DEFAULTS) -> None:
+    """Show the sub-domains, their engines, and what anything is waiting for.
+
+    Args:
+        watch: Show it again every second, until Ctrl-C.
+    """
+    async with installation(options) as underway:
+        while True:
+            report = await gather(underway)
+            clear = "\x1b[H\x1b[2J" if watch and sys.stdout.isatty() else ""
+            options.emit(report, clear + render(report))
+            if not watch:
+                return
+            await asyncio.sleep(_WATCH_S)
+
+
+async def gather(underway: Installation) -> dict[str, Any]:
+    topology = await underway.topology()
+    live, problem = await _live(underway)
+    ready = topology.status.condition("Ready")
+    current = ready is not None and ready.observed_generation == topology.metadata.generation
+    return {
+        "topology": topology.name,
+        "namespace": underway.kube.namespace,
+        "version": topology.spec.operator_version,
+        "ready": topology.status.holds("Ready", topology.metadata.generation),
+        "message": ready.message if ready and current else "the operators have not seen the latest spec yet",
+        "control_plane_problem": problem,
+        "routers_ready": await underway.ready_routers(),
+        "subdomains": [_subdomain(each, live) for each in await underway.subdomains()],
+    }
+
+
+async def _live(underway: Installation) -> tuple[dict[str, LiveEngine], str | None]:
+    try:
+        async with asyncio.timeout(_LIVE_S):
+            return await underway.ask_masters("/v1/live", dict[str, LiveEngine]), None
+    except (Unavailable, Refused, TimeoutError) as error:
+        return {}, str(error) or "the masters do not answer"
+
+
+def _subdomain(subdomain: Subdomain, live: dict[str, LiveEngine]) -> dict[str, Any]:
+    found, record = subdomain.status, subdomain.status.record
+    active = record.active.engine if record else None
+    return {
+        "name": subdomain.name,
+        "driver": subdomain.spec.driver,
+        "active": active,
+        "partner": record.partner.engine if record and record.partner else None,
+        "epoch": record.epoch if record else None,
+        "durability": record.durability if record else subdomain.spec.durability,
+        "ready": found.holds("Ready", subdomain.metadata.generation),
+        "waiting": msgspec.to_builtins(found.waiting),
+        "conditions": msgspec.to_builtins(found.conditions),
+        "engines": [
+            {
+                "name": engine.name,
+                "role": "active" if engine.name == active else "standby",
+                "cluster": engine.cluster,
+                "node": engine.node,
+                "image": engine.image,
+                "state": engine.state,
+                "restart_pending": engine.pending_template is not None,
+                **(msgspec.structs.asdict(live[engine.name]) if engine.name in live else _NOT_LIVE),
+            }
+            for engine in found.engines
+        ],
+    }
+
+
+_NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)

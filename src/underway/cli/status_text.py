@@ -1,0 +1,50 @@
+"""The status report, for a person to read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from underway.cli.text import printable
+
+
+def render(report: dict[str, Any]) -> str:
+    lines = [
+        f"{report['topology']} in {report['namespace']} (Underway {report['version']}): {report['message']}"
+    ]
+    if problem := report["control_plane_problem"]:
+        lines.append(f"! The control plane is unreachable, so this may be out of date: {problem}")
+    if not report["routers_ready"]:
+        lines.append("! No router is ready, so clients cannot connect")
+    for subdomain in report["subdomains"]:
+        lines += ["", *_subdomain(subdomain)]
+    return "\n".join(printable(line) for line in lines)
+
+
+def _subdomain(subdomain: dict[str, Any]) -> Iterator[str]:
+    epoch = f", epoch {subdomain['epoch']}" if subdomain["epoch"] else ""
+    verdict = "ready" if subdomain["ready"] else "not ready"
+    yield f"{subdomain['name']} ({subdomain['driver']}, {subdomain['durability']}{epoch}): {verdict}"
+    rows = [["ENGINE", "ROLE", "STATE", "LAG", "SEEN", "NODE", "IMAGE"]]
+    for engine in subdomain["engines"]:
+        role = "partner" if engine["name"] == subdomain["partner"] else engine["role"]
+        lag = "-" if role == "active" else "?" if engine["lag"] is None else f"{engine['lag']:,}"
+        seen = "?" if engine["age_s"] is None else f"{engine['age_s']:.1f}s ago"
+        rows.append(
+            [engine["name"], role, engine["state"], lag, seen, engine["node"] or "-", engine["image"] or "-"]
+        )
+    if subdomain["engines"]:
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            yield (
+                "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+            )
+    for condition in subdomain["conditions"]:
+        if condition["type"] == "Protected":
+            yield f"  {condition['message']}"
+        elif (condition["type"], condition["status"] == "True") in (
+            ("Available", False),
+            ("RestartPending", True),
+        ):
+            yield f"  ! {condition['message']}"
+    if waiting := subdomain["waiting"]:
+        yield f"  Waiting: {waiting['message']}"
+        yield f"           since {waiting['since']}, deadline {waiting['deadline']}; next: {waiting['next']}"

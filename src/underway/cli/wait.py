@@ -1,0 +1,65 @@
+"""`underway wait`."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from underway.api import Subdomain, Topology
+from underway.cli.installation import Installation, installation
+from underway.cli.options import DEFAULTS, Options
+from underway.cli.text import printable
+from underway.core import Unavailable
+
+Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0))]
+
+_POLL_S = 0.25
+# Some stalls pass by themselves, such as the moment between new operators and the new Topology.
+_STALLED_S = 20.0
+
+
+async def wait(*, timeout: Seconds = 600, options: Options = DEFAULTS) -> None:
+    """Wait until the latest spec is in force and every standby is in sync. Fails if it stalls.
+
+    Args:
+        timeout: The most seconds to wait.
+    """
+    async with installation(options) as underway:
+        await until_ready(underway, timeout, lambda line: print(printable(line), file=sys.stderr))
+    options.emit({"ready": True}, "Ready.")
+
+
+async def until_ready(underway: Installation, timeout_s: float, say: Callable[[str], None]) -> None:
+    loop = asyncio.get_running_loop()
+    started = moving_at = loop.time()
+    said = None
+    while True:
+        try:
+            why, stalled = await _why_not(underway)
+        except Unavailable as error:
+            if said is None:
+                raise
+            why, stalled = str(error), False
+        if why is None:
+            return
+        if why != said:
+            say(said := why)
+        moving_at = moving_at if stalled else loop.time()
+        if loop.time() - moving_at >= _STALLED_S:
+            raise Unavailable(f"stalled: {why}")
+        if loop.time() - started >= timeout_s:
+            raise Unavailable(f"not ready after {timeout_s:g} s: {why}")
+        await asyncio.sleep(_POLL_S)
+
+
+async def _why_not(underway: Installation) -> tuple[str | None, bool]:
+    resources: list[Topology | Subdomain] = [await underway.topology(), *await underway.subdomains()]
+    for each in resources:
+        generation, ready = each.metadata.generation, each.status.condition("Ready")
+        if ready is None or ready.observed_generation != generation:
+            return f"the operators have not seen the latest spec of {each.name} yet", False
+        if ready.status != "True":
+            return ready.message, each.status.holds("Stalled", generation)
+    return None if await underway.ready_routers() else "no router is ready", False

@@ -1,0 +1,21 @@
+"""The driver interface, and one driver per kind of engine."""
+
+from underway.drivers.config import config_problems
+from underway.drivers.interface import Credentials, Driver, Drivers, Launch, Login, Session
+from underway.drivers.module import all_drivers
+from underway.drivers.state import CLOSED, EngineState, Posture, Stamp
+
+__all__ = [
+    "CLOSED",
+    "Credentials",
+    "Driver",
+    "Drivers",
+    "EngineState",
+    "Launch",
+    "Login",
+    "Posture",
+    "Session",
+    "Stamp",
+    "all_drivers",
+    "config_problems",
+]

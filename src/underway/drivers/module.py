@@ -1,0 +1,8 @@
+"""The drivers that there are."""
+
+from underway.drivers.interface import Drivers
+from underway.drivers.valkey.driver import ValkeyDriver
+
+
+def all_drivers() -> Drivers:
+    return {"valkey": ValkeyDriver()}

@@ -1,0 +1,54 @@
+"""What any engine can be told to be, and what it says that it is."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Posture(Struct, frozen=True, omit_defaults=True):
+    """An engine's whole part in replication. It is absolute, so assuming it twice changes nothing."""
+
+    mode: Literal["closed", "following", "open", "fenced"]
+    """closed: a standby of nobody. fenced: still the source of its followers, but taking no writes."""
+    source: str | None = None
+    """The advertised address that a following engine copies from."""
+    followers: tuple[str, ...] = ()
+    """The only engines that may copy from this one, sorted."""
+    guarded: bool = False
+    """An open engine acknowledges writes only while a follower follows."""
+
+
+CLOSED = Posture("closed")
+
+
+class Stamp(Struct, frozen=True):
+    """A mark that is kept inside the data, and so travels with every copy of it."""
+
+    identity: str
+    epoch: int
+
+
+class EngineState(Struct, frozen=True, kw_only=True):
+    incarnation: str
+    """Changes whenever the engine restarts."""
+    posture: Posture
+    history: str
+    """Positions can be compared only within one history."""
+    position: int
+    stamp: Stamp | None
+    blank: bool
+    """It holds no data at all."""
+    loading: bool = False
+    """It is reading its data, so `stamp` and `blank` say nothing yet."""
+    linked: bool = False
+    """It follows its source over a live connection, with no full copy outstanding."""
+    followed: bool = False
+    """A follower follows it closely enough to satisfy the guard."""
+    durable: bool = True
+    """A clean stop now would leave everything on its volume."""
+    copies_served: int = 0
+    """How many full copies followers have asked of this incarnation."""
+
+    @property
+    def writable(self) -> bool:
+        return self.posture.mode == "open" and (self.followed or not self.posture.guarded)

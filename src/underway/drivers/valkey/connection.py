@@ -1,0 +1,64 @@
+"""Batches of commands over one connection to Valkey."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from valkey.asyncio import Connection
+from valkey.exceptions import ResponseError, ValkeyError
+
+from underway.core import Refused, Unavailable
+
+Command = tuple[str | int, ...]
+
+_ANSWER_S = 1.0
+
+
+class _Connection(Connection):
+    """Returns error replies as they are. The library takes some, such as LOADING, for a broken connection."""
+
+    def __init__(self, host: str, port: int) -> None:
+        super().__init__(host=host, port=port, decode_responses=True, lib_name=None, lib_version=None)
+        self._parser.parse_error = ResponseError  # type: ignore[method-assign]
+
+
+class Line:
+    def __init__(self, host: str, port: int) -> None:
+        self._connection = _Connection(host, port)
+
+    async def open(self) -> None:
+        try:
+            async with asyncio.timeout(_ANSWER_S):
+                await self._connection.connect()  # type: ignore[no-untyped-call]
+        except (ValkeyError, OSError) as error:
+            await self.close()
+            raise Unavailable(
+                f"the engine does not accept connections: {str(error) or 'timed out'}"
+            ) from error
+
+    async def send(self, commands: Sequence[Command]) -> list[Any]:
+        """One round trip. An error reply comes back as a `Refused` in its command's place."""
+        if not self._connection.is_connected:
+            raise Unavailable("the connection to the engine has ended")
+        try:
+            async with asyncio.timeout(_ANSWER_S):
+                await self._connection.send_packed_command(self._connection.pack_commands(commands))
+                return [await self._reply() for _ in commands]
+        except (ValkeyError, OSError) as error:
+            await self.close()
+            raise Unavailable(f"the engine does not answer: {str(error) or 'timed out'}") from error
+
+    async def _reply(self) -> Any:
+        try:
+            return await self._connection.read_response()
+        except ResponseError as error:
+            return Refused(f"the engine answered: {error}")
+
+    async def close(self) -> None:
+        await self._connection.disconnect(nowait=True)
+
+
+def require(replies: Sequence[Any]) -> None:
+    for reply in replies:
+        if isinstance(reply, Refused):
+            raise reply

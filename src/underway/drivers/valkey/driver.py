@@ -1,0 +1,54 @@
+"""The Valkey driver."""
+
+import secrets
+from collections.abc import Mapping
+
+from underway.core import Refused, Unavailable
+from underway.drivers.interface import Credentials, Launch, Login, Session
+from underway.drivers.valkey.connection import Line, require
+from underway.drivers.valkey.launch import (
+    APPLICATION_USER,
+    FOLLOWER_PREFIX,
+    MAX_LAG_S,
+    OPERATOR_USER,
+    RESERVED,
+    launch,
+)
+from underway.drivers.valkey.session import ValkeySession
+
+
+class ValkeyDriver:
+    # Lag is counted in whole seconds, and looked at once a second.
+    self_fence_s = MAX_LAG_S + 1.0
+    setting_pattern = r"^[a-z][-a-z0-9_.]{0,79}$"
+    reserved_settings = RESERVED
+
+    def __init__(self, port: int = 6379) -> None:
+        self.port = port
+
+    def new_credentials(self) -> Credentials:
+        passwords = ("password", "operator-password", "replication-password")
+        return {"username": APPLICATION_USER} | {key: secrets.token_hex(24) for key in passwords}
+
+    def login(self, credentials: Credentials) -> Login:
+        return Login(APPLICATION_USER, credentials["password"], "0")
+
+    def launch(self, engine: str, config: Mapping[str, str]) -> Launch:
+        return launch(engine, self.port, config)
+
+    async def connect(self, engine: str, host: str, credentials: Credentials) -> Session:
+        line = Line(host, self.port)
+        await line.open()
+        try:
+            replies = await line.send(
+                [("AUTH", OPERATOR_USER, credentials["operator-password"]), ("CONFIG", "GET", "masteruser")]
+            )
+            require(replies)
+            # A pod's address can pass to another pod of the same sub-domain.
+            if replies[1][1] != FOLLOWER_PREFIX + engine:
+                raise Unavailable(f"the engine at {host} is not {engine}")
+            require(await line.send([("CLIENT", "KILL", "USER", OPERATOR_USER, "SKIPME", "yes")]))
+        except (Refused, Unavailable):
+            await line.close()
+            raise
+        return ValkeySession(line, credentials["replication-password"])

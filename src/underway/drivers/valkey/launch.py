@@ -1,0 +1,94 @@
+"""How Valkey is started: closed, with its passwords on standard input and in no file or argument."""
+
+from collections.abc import Mapping
+
+from underway.drivers.interface import Launch
+
+APPLICATION_USER = "default"
+OPERATOR_USER = "operator"
+FOLLOWER_PREFIX = "follower-"
+NOBODY = ("127.0.0.1", 0)
+"""A source that can never answer."""
+OUT_OF_REACH = 1000
+"""More replicas than any engine has."""
+MAX_LAG_S = 2
+PING_PERIOD_S = 1
+
+_DEFAULTS = {"appendfsync": "everysec", "save": "", "repl-diskless-sync-delay": "0"}
+
+_FIXED = {
+    "appendonly": "yes",
+    "daemonize": "no",
+    "min-replicas-max-lag": str(MAX_LAG_S),
+    "min-replicas-to-write": str(OUT_OF_REACH),
+    "repl-ping-replica-period": str(PING_PERIOD_S),
+    "replica-read-only": "yes",
+    "replica-serve-stale-data": "no",
+}
+
+RESERVED = frozenset(_FIXED) | {
+    "aclfile",
+    "appenddirname",
+    "appendfilename",
+    "bind",
+    "cluster-enabled",
+    "dir",
+    "import-mode",
+    "include",
+    "masterauth",
+    "masteruser",
+    "min-slaves-max-lag",
+    "min-slaves-to-write",
+    "port",
+    "primaryauth",
+    "primaryuser",
+    "rename-command",
+    "repl-ping-slave-period",
+    "replica-ignore-maxmemory",
+    "replicaof",
+    "requirepass",
+    "slave-ignore-maxmemory",
+    "slave-read-only",
+    "slave-serve-stale-data",
+    "slaveof",
+    "tls-replication",
+    "user",
+}
+
+# printf is built into the shell, so the passwords reach no process's arguments. Applications get
+# neither the commands that change roles nor those that would erase the stamp.
+_COMMAND = (
+    "printf '%s\\n' \"$VALKEY_SETTINGS\""
+    ' "masterauth $REPLICATION_PASSWORD"'
+    f' "user {OPERATOR_USER} on >$OPERATOR_PASSWORD ~* &* +@all"'
+    f' "user {APPLICATION_USER} on >$APPLICATION_PASSWORD ~* &* +@all'
+    ' -@admin -function|flush -function|restore"'
+    " | valkey-server -"
+)
+
+
+def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
+    settings = _DEFAULTS | dict(sorted(config.items())) | _FIXED
+    settings |= {"port": str(port), "masteruser": FOLLOWER_PREFIX + engine}
+    lines = [f"{key} {_quoted(value)}" for key, value in settings.items()]
+    lines.append(f"replicaof {NOBODY[0]} {NOBODY[1]}")
+    return Launch(
+        command=_COMMAND,
+        environment={"VALKEY_SETTINGS": "\n".join(lines)},
+        secrets={
+            "APPLICATION_PASSWORD": "password",
+            "OPERATOR_PASSWORD": "operator-password",
+            "REPLICATION_PASSWORD": "replication-password",
+        },
+        stop_signal="TERM",
+        user=999,
+        data_path="/data",
+    )
+
+
+def _quoted(value: str) -> str:
+    """One argument, whatever it holds. Valkey splits it again for the settings that take several."""
+    plain = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\x{byte:02x}" for byte in value.encode()
+    )
+    return f'"{"".join(plain)}"'

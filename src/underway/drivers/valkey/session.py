@@ -1,0 +1,159 @@
+"""Postures and state, in Valkey's commands.
+
+Valkey counts any replica towards `min-replicas-to-write`, so each follower has a user of its own and
+only the wanted ones exist. The stamp is a function library: it is saved and replicated with the
+data, but is no key, so applications neither see it nor flush it.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from underway.core import Refused, Unavailable
+from underway.drivers.state import EngineState, Posture, Stamp
+from underway.drivers.valkey.connection import Command, Line, require
+from underway.drivers.valkey.launch import (
+    APPLICATION_USER,
+    FOLLOWER_PREFIX,
+    NOBODY,
+    OUT_OF_REACH,
+    PING_PERIOD_S,
+)
+from underway.web import join_address, split_address
+
+_READ: list[Command] = [
+    ("INFO", "server", "persistence", "stats", "replication", "keyspace"),
+    ("CONFIG", "GET", "min-replicas-to-write"),
+    ("ACL", "USERS"),
+    ("FCALL_RO", "underway_stamp", 0),
+]
+_FIELDS = re.compile(
+    r"^(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db(?=\d)|aof_rewrite_\w+"
+    r"|master_(?:host|port|link_status|replid|repl_offset))\d*:(.*?)\r$",
+    re.MULTILINE,
+)
+_STAMP = """#!lua name=underway
+redis.register_function{{function_name='underway_stamp', callback=function() return '{text}' end,
+  flags={{'no-writes', 'allow-stale', 'allow-oom'}}}}"""
+
+_PAUSE_MS = 10_000
+_NEVER_S = 2**31 - 1
+
+
+class ValkeySession:
+    def __init__(self, line: Line, replication_password: str) -> None:
+        self._line = line
+        self._follower_rules = (
+            *("on", f"#{hashlib.sha256(replication_password.encode()).hexdigest()}"),
+            *("+psync", "+sync", "+replconf", "+ping"),
+        )
+        self._last: Posture | None = None
+
+    async def state(self) -> EngineState:
+        return await self._run([])
+
+    async def assume(self, posture: Posture) -> EngineState:
+        present = self._last or (await self.state()).posture
+        commands: list[Command] = []
+        if posture.mode in ("open", "fenced"):
+            commands += self._admit(present, posture) + _as_source(posture)
+        else:
+            commands += _as_standby(present, posture) + self._admit(present, posture)
+        return await self._run(commands)
+
+    async def stamp(self, stamp: Stamp) -> EngineState:
+        if not stamp.identity.isalnum():
+            raise Refused("a data set's identity must consist of letters and digits")
+        return await self._run(
+            [("FUNCTION", "LOAD", "REPLACE", _STAMP.format(text=f"{stamp.identity} {stamp.epoch}"))]
+        )
+
+    async def close(self) -> None:
+        await self._line.close()
+
+    def _admit(self, present: Posture, wanted: Posture) -> list[Command]:
+        """Deleting a user also ends its connections."""
+        gone = [FOLLOWER_PREFIX + name for name in present.followers if name not in wanted.followers]
+        new = [FOLLOWER_PREFIX + name for name in wanted.followers if name not in present.followers]
+        commands: list[Command] = [("ACL", "DELUSER", user) for user in gone]
+        return commands + [("ACL", "SETUSER", user, *self._follower_rules) for user in new]
+
+    async def _run(self, commands: Sequence[Command]) -> EngineState:
+        self._last = None
+        replies = await self._line.send([*commands, *_READ])
+        require(replies[: len(commands)])
+        state = _state(*replies[len(commands) :])
+        self._last = state.posture
+        return state
+
+
+def _as_source(posture: Posture) -> list[Command]:
+    if posture.mode == "fenced":
+        # The pause stops expiry and eviction but ends by itself, so the setting is the lasting fence.
+        # A ping to the follower would move the position after it was read, and cost a full copy.
+        return [
+            ("CLIENT", "PAUSE", _PAUSE_MS, "WRITE"),
+            ("CONFIG", "SET", "min-replicas-to-write", OUT_OF_REACH, "repl-ping-replica-period", _NEVER_S),
+        ]
+    return [
+        (
+            "CONFIG",
+            "SET",
+            "min-replicas-to-write",
+            int(posture.guarded),
+            "repl-ping-replica-period",
+            PING_PERIOD_S,
+        ),
+        ("REPLICAOF", "NO", "ONE"),
+        ("CLIENT", "UNPAUSE"),
+    ]
+
+
+def _as_standby(present: Posture, posture: Posture) -> list[Command]:
+    commands: list[Command] = [
+        ("CONFIG", "SET", "min-replicas-to-write", OUT_OF_REACH),
+        ("REPLICAOF", *(split_address(posture.source) if posture.source else NOBODY)),
+    ]
+    if present.mode in ("open", "fenced"):
+        # Clients that no router has cut would otherwise stay here, and get errors for ever.
+        commands.append(("CLIENT", "KILL", "USER", APPLICATION_USER))
+    return [*commands, ("CLIENT", "UNPAUSE")]
+
+
+def _state(text: Any, setting: Any, users: Any, stamp: Any) -> EngineState:
+    if busy := next((reply for reply in (text, setting, users) if isinstance(reply, Refused)), None):
+        raise Unavailable(str(busy))
+    info = dict(_FIELDS.findall(text))
+    loading = "1" in (info["loading"], info["async_loading"])
+    if isinstance(stamp, Refused) and not loading and "Function not found" not in str(stamp):
+        raise Unavailable(f"cannot read the stamp: {stamp}")
+    found = re.fullmatch(r"(\w+) (\d+)", stamp) if isinstance(stamp, str) else None
+    return EngineState(
+        incarnation=info["run_id"],
+        posture=_posture(info, int(setting[1]), users),
+        history=info["master_replid"],
+        position=int(info["master_repl_offset"]),
+        stamp=Stamp(found[1], int(found[2])) if found else None,
+        blank=not found and "db" not in info,
+        loading=loading,
+        linked=info.get("master_link_status") == "up",
+        followed=int(info.get("min_slaves_good_slaves", 0)) > 0,
+        # After a full copy the data reaches the volume only with the first rewrite of the log.
+        durable=info["aof_rewrite_in_progress"] == info["aof_rewrite_scheduled"] == "0",
+        copies_served=int(info["sync_full"]),
+    )
+
+
+def _posture(info: dict[str, str], required_replicas: int, users: list[str]) -> Posture:
+    followers = tuple(
+        sorted(user.removeprefix(FOLLOWER_PREFIX) for user in users if user.startswith(FOLLOWER_PREFIX))
+    )
+    if info["role"] == "master":
+        if required_replicas > 1:
+            return Posture("fenced", followers=followers)
+        return Posture("open", followers=followers, guarded=required_replicas == 1)
+    source = info["master_host"], int(info["master_port"])
+    if source == NOBODY:
+        return Posture("closed", followers=followers)
+    return Posture("following", join_address(*source), followers)

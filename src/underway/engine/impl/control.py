@@ -1,0 +1,186 @@
+"""The agent's one connection to an engine. Every probe and every call goes through it, in order.
+
+A new connection first ends all earlier ones in the engine, and only then reads the highest revision
+from the API server. So whatever a deposed agent still does, it does before that, or not at all.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from underway.api import names
+from underway.core import Mailbox, Refused, Unavailable
+from underway.drivers import Credentials, EngineState, Session
+from underway.engine.impl.children import pod_name
+from underway.engine.impl.pod_monitor import not_running
+from underway.engine.impl.surroundings import Surroundings
+from underway.kube import SECRET, Pod
+from underway.link import Admit, Assume, Await, Probe, WriteStamp
+
+_PROBE_S = 0.25
+_AWAIT_S = 0.2
+_POLL_S = 0.001
+
+
+class EngineControl:
+    def __init__(self, name: str, around: Surroundings, on_news: Callable[[bool], None]) -> None:
+        """`on_news` is told of each probe, and whether the engine has just begun to answer."""
+        self._name = name
+        self._around = around
+        self._on_news = on_news
+        self._mailbox = Mailbox(f"control-{name}")
+        self._credentials: Credentials | None = None
+        self._session: Session | None = None
+        self._pod_uid = ""
+        self._admitted = 0
+        self._read_at_revision = 0
+        self._state: EngineState | None = None
+        self._problem = ""
+        self._probed_at: float | None = None
+        self._due_at = 0.0
+
+    def probe(self) -> Probe | None:
+        if self._probed_at is None:
+            return None
+        return Probe(
+            self._around.clock.now() - self._probed_at, self._read_at_revision, self._state, self._problem
+        )
+
+    def answers_in(self, pod: Pod) -> bool:
+        return self._state is not None and self._pod_uid == pod.metadata.uid
+
+    def wake(self) -> None:
+        """Probe now."""
+        self._due_at = 0.0
+        self._mailbox.wake()
+
+    async def perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
+        await self._mailbox.ask(lambda: self._perform(call))
+
+    async def run(self) -> None:
+        try:
+            await self._mailbox.serve(self._turn)
+        finally:
+            await self._disconnect()
+
+    async def _turn(self) -> float:
+        if self._around.clock.now() >= self._due_at:
+            try:
+                await self._connect()
+                await self._exchange(lambda session: session.state())
+                await self._store_revision(self._admitted)
+            except _OwnTrouble:
+                self._due_at = self._around.clock.now() + _PROBE_S
+            except (Unavailable, Refused) as error:
+                await self._lose(str(error))
+        return max(_POLL_S, self._due_at - self._around.clock.now())
+
+    async def _perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
+        if isinstance(call, Await):
+            await self._await(call.position)
+            return
+        if self._state is None:
+            raise Unavailable(f"{self._name}: {self._problem}")
+        if call.revision < self._admitted:
+            raise Refused(
+                f"{self._name} has seen revision {self._admitted}, so a call of {call.revision} is late"
+            )
+        if not isinstance(call, Admit) and call.incarnation != self._state.incarnation:
+            raise Refused(f"{self._name} has restarted since the call was decided")
+        await self._store_revision(
+            call.revision - 1 if isinstance(call, Assume) and call.in_pause else call.revision
+        )
+        self._admitted = call.revision
+        match call:
+            case Assume(posture=posture):
+                await self._exchange(lambda session: session.assume(posture))
+            case WriteStamp(stamp=stamp):
+                await self._exchange(lambda session: session.stamp(stamp))
+            case Admit():
+                await self._exchange(lambda session: session.state())
+
+    async def _await(self, position: int | None) -> None:
+        deadline = self._around.clock.now() + _AWAIT_S
+        while True:
+            state = await self._exchange(lambda session: session.state())
+            reached = state.writable if position is None else state.position >= position
+            if reached or self._around.clock.now() >= deadline:
+                return
+            await asyncio.sleep(_POLL_S)
+
+    async def _exchange(self, talk: Callable[[Session], Awaitable[EngineState]]) -> EngineState:
+        if self._session is None:
+            raise Unavailable(f"{self._name}: {self._problem}")
+        try:
+            state = await talk(self._session)
+        except Unavailable as error:
+            await self._lose(str(error))
+            raise
+        except Refused:
+            # Part of it may have been done. `state` itself is never refused.
+            await self._exchange(lambda session: session.state())
+            raise
+        self._note(state, "")
+        return state
+
+    async def _connect(self) -> None:
+        around = self._around
+        engine, pod = around.engines.get(self._name), around.pods.get(pod_name(self._name))
+        # A connection that works is better evidence than anything that Kubernetes says of the pod.
+        if self._session:
+            return
+        if engine is None or pod is None or pod.status.pod_ip is None:
+            raise Unavailable(not_running(pod) or "the Engine is gone")
+        credentials = await self._read_credentials(engine.spec.subdomain)
+        try:
+            self._session = await around.drivers[engine.spec.driver].connect(
+                self._name, pod.status.pod_ip, credentials
+            )
+        except Refused:
+            self._credentials = None
+            raise
+        self._pod_uid = pod.metadata.uid
+        try:
+            stored = await around.engines.refresh(self._name)
+        except (Unavailable, Refused) as error:
+            await self._disconnect()
+            raise _OwnTrouble(str(error)) from error
+        self._admitted = max(self._admitted, stored.status.revision if stored else 0)
+
+    async def _read_credentials(self, subdomain: str) -> Credentials:
+        if self._credentials is None:
+            name = names.credentials_name(subdomain)
+            try:
+                secret = await self._around.kube.get(SECRET, name)
+            except (Unavailable, Refused) as error:
+                raise _OwnTrouble(str(error)) from error
+            if secret is None:
+                raise Unavailable(f"Secret {name} is missing")
+            self._credentials = secret.text()
+        return self._credentials
+
+    async def _store_revision(self, revision: int) -> None:
+        engine = self._around.engines.get(self._name)
+        if engine and engine.status.revision < revision:
+            try:
+                await self._around.engines.patch_status(self._name, {"status": {"revision": revision}})
+            except (Unavailable, Refused) as error:
+                raise _OwnTrouble(f"cannot store the revision of {self._name}: {error}") from error
+
+    async def _lose(self, problem: str) -> None:
+        await self._disconnect()
+        self._note(None, problem)
+
+    async def _disconnect(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    def _note(self, state: EngineState | None, problem: str) -> None:
+        began = state is not None and self._state is None
+        self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
+        self._read_at_revision, self._due_at = self._admitted, self._probed_at + _PROBE_S
+        self._on_news(began)
+
+
+class _OwnTrouble(Unavailable):
+    """The API server failed us. That says nothing about the engine, so it is not reported as down."""

@@ -1,0 +1,50 @@
+"""The few lines of POSIX shell that are process 1 of an engine's pod, and the commands that steer them.
+
+They restart the engine at once, where a container restart would cost the kubelet's backoff. A new
+pod holds the engine stopped until it is told to start; that order survives a restart of the container.
+"""
+
+from underway.drivers import Launch
+
+STATE_PATH = "/run/underway"
+
+_SCRIPT = """\
+trap 'leaving=1; kill -{signal} "$engine" 2>/dev/null' TERM INT
+trap : USR1
+rm -f {state}/pid
+until [ "$leaving" ]; do
+  sleep 1 & pace=$!
+  if [ -e {state}/started ]; then
+    {command} &
+    engine=$!
+    echo "$engine" >{state}/pid
+    [ -z "$leaving" ] || kill -{signal} "$engine"
+    while kill -0 "$engine" 2>/dev/null; do wait "$engine"; done
+    rm -f {state}/pid
+  fi
+  [ "$leaving" ] || wait "$pace" 2>/dev/null
+done
+"""
+
+
+def script(launch: Launch) -> str:
+    return _SCRIPT.format(signal=launch.stop_signal, state=STATE_PATH, command=launch.command)
+
+
+def start_command() -> list[str]:
+    return ["sh", "-c", f": >{STATE_PATH}/started && kill -USR1 1"]
+
+
+def stop_command(launch: Launch, patience_s: int) -> list[str]:
+    """It repeats the signal, because an engine may decline to stop while it has data to store."""
+    lines = f"""\
+rm -f {STATE_PATH}/started
+tenths=0
+while read -r engine 2>/dev/null <{STATE_PATH}/pid; do
+  [ $tenths -lt {patience_s * 10} ] || {{ echo "the engine did not stop within {patience_s} s"; exit 1; }}
+  [ $((tenths % 20)) != 0 ] || kill -{launch.stop_signal} "$engine"
+  tenths=$((tenths + 1))
+  sleep 0.1
+done
+"""
+    return ["sh", "-c", lines]

@@ -1,0 +1,135 @@
+"""The engine-resource-operator: starts and removes each engine's roles, and is the way to them."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from underway.api import ENGINE, Engine, EnginePhase, names
+from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
+from underway.engine.impl.control import EngineControl
+from underway.engine.impl.engine_operator import ROLE as OPERATOR
+from underway.engine.impl.engine_operator import EngineOperator
+from underway.engine.impl.surroundings import RELEASE, Surroundings, released
+from underway.kube import holding, spec_change
+from underway.link import DropEngine, EngineCall, EngineGone, EngineReport, PutEngine
+
+ROLE = "engine-resource-operator"
+_AGENT = "topology-agent"
+
+
+@dataclass(frozen=True)
+class _Roles:
+    uid: str
+    control: EngineControl
+    operator: EngineOperator
+
+
+class EngineResourceOperator:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._queue = WorkQueue(ROLE, self._reconcile)
+        self._supervisor = Supervisor()
+        self._roles: dict[str, _Roles] = {}
+        self._news = Feed(self.names)
+
+    async def run(self) -> None:
+        around = self._around
+        named_alike = [
+            store.changes()
+            for store in (around.engines, around.stateful_sets, around.services, around.claims)
+        ]
+        try:
+            async with self._supervisor:
+                await self._queue.run(
+                    *named_alike, (pod.removesuffix("-0") async for pod in around.pods.changes())
+                )
+        finally:
+            self._roles.clear()
+
+    def names(self) -> Sequence[str]:
+        return [engine.name for engine in self._around.engines.all()]
+
+    def changes(self) -> AsyncIterator[str]:
+        return self._news.subscribe()
+
+    def report(self, engine: str) -> EngineReport | EngineGone:
+        if (found := self._around.engines.get(engine)) is None:
+            return EngineGone(engine)
+        status, roles = found.status, self._roles.get(engine)
+        current = status.observed_generation == found.metadata.generation
+        ready = status.condition("Ready")
+        phase: EnginePhase = "Removing" if released(found) else status.phase if current else "Pending"
+        return EngineReport(
+            engine=engine,
+            spec=found.spec,
+            phase=phase,
+            detail=ready.message if ready and current and phase != "Running" else "",
+            deleting=found.deleting,
+            node=status.node,
+            address=status.address,
+            pending_template=status.pending_template if current else None,
+            probe=roles.control.probe() if roles else None,
+        )
+
+    async def perform(self, call: EngineCall) -> None:
+        engine = self._around.engines.get(call.engine)
+        if isinstance(call, PutEngine | DropEngine):
+            if engine and call.revision < engine.status.revision:
+                raise Refused(
+                    f"{call.engine} has seen revision {engine.status.revision}, so the call is late"
+                )
+            await (self._put(call, engine) if isinstance(call, PutEngine) else self._drop(engine))
+        elif roles := self._roles.get(call.engine):
+            await roles.control.perform(call)
+        else:
+            raise Unavailable(f"{call.engine} has no roles running")
+
+    async def _put(self, call: PutEngine, engine: Engine | None) -> None:
+        engines, events = self._around.engines, self._around.events
+        if engine is None:
+            labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: call.spec.subdomain}
+            metadata = {"name": call.engine, "labels": labels, "finalizers": [names.FINALIZER]}
+            engine = await engines.create({"metadata": metadata, "spec": call.spec})
+            events.normal(_AGENT, ENGINE, engine, "Created", "created it")
+        elif engine.spec != call.spec:
+            await engines.patch(call.engine, spec_change(engine, call.spec))
+            events.normal(_AGENT, ENGINE, engine, "Updated", "gave it a new spec")
+
+    async def _drop(self, engine: Engine | None) -> None:
+        if engine:
+            await self._around.engines.delete(engine)
+            await self._around.engines.patch(engine.name, RELEASE)
+
+    async def _reconcile(self, name: str) -> None:
+        engine, roles = self._around.engines.get(name), self._roles.get(name)
+        self._news.publish(name)
+        if roles and (engine is None or engine.metadata.uid != roles.uid):
+            await self._stop(name)
+            roles = None
+        if engine is None:
+            return
+        if roles is None:
+            self._start(engine)
+        elif roles.operator.removed:
+            await self._stop(name)
+            self._around.events.normal(ROLE, ENGINE, engine, "RolesStopped", "its roles have stopped")
+            await self._around.engines.patch(name, holding(engine, False))
+        else:
+            roles.operator.wake()
+
+    def _start(self, engine: Engine) -> None:
+        name = engine.name
+
+        def on_news(began_to_answer: bool) -> None:
+            self._news.publish(name)
+            if began_to_answer:
+                operator.wake()
+
+        control = EngineControl(name, self._around, on_news)
+        operator = EngineOperator(name, control, self._around, lambda: self._queue.add(name))
+        self._roles[name] = _Roles(engine.metadata.uid, control, operator)
+        self._supervisor.start(f"control-{name}", control.run)
+        self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
+
+    async def _stop(self, name: str) -> None:
+        del self._roles[name]
+        await self._supervisor.stop(f"{OPERATOR}-{name}", f"control-{name}")

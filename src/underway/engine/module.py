@@ -1,0 +1,34 @@
+"""Wires the roles that run a cluster's engines."""
+
+from underway.api import ENGINE, names
+from underway.core import Clock, Supervisor
+from underway.drivers import Drivers
+from underway.engine.impl.children import LABELS
+from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
+from underway.engine.impl.surroundings import Surroundings
+from underway.engine.interface import Engines
+from underway.kube import CLAIM, POD, SERVICE, STATEFUL_SET, Events, KubeModule
+
+
+async def start_engines(
+    cluster: KubeModule,
+    services: Supervisor,
+    roles: Supervisor,
+    events: Events,
+    drivers: Drivers,
+    clock: Clock,
+) -> Engines:
+    around = Surroundings(
+        kube=cluster.kube,
+        engines=await cluster.store(services, ENGINE, names.MANAGED_BY),
+        stateful_sets=await cluster.store(services, STATEFUL_SET, LABELS),
+        services=await cluster.store(services, SERVICE, LABELS),
+        claims=await cluster.store(services, CLAIM, LABELS),
+        pods=await cluster.store(services, POD, LABELS),
+        events=events,
+        drivers=drivers,
+        clock=clock,
+    )
+    operator = EngineResourceOperator(around)
+    roles.start(ROLE, operator.run)
+    return operator

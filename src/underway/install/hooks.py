@@ -1,0 +1,86 @@
+"""What Helm's hook Jobs do. Each can be run again after dying at any point."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from underway import __version__
+from underway.api import TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
+from underway.core import Backoff, Unavailable
+from underway.kube import CRD, DEPLOYMENT, POD, Kube
+
+OPERATOR_REPLICAS = 2
+
+_OPERATORS = {names.MASTERS: "masters", names.AGENT: "agent"}
+_POLL_S = 0.25
+_OPERATORS_GONE_S = 30
+_TRIES = 8
+_log = logging.getLogger("hook")
+
+
+async def update_crds(kube: Kube) -> None:
+    """Helm installs CRDs once and never again. A rollback leaves newer ones, which hold every older field."""
+    for crd in crds():
+        present = await kube.get(CRD, crd["metadata"]["name"])
+        written_by = present.metadata.annotations.get(WRITTEN_BY_ANNOTATION, "0") if present else "0"
+        if _order(written_by) <= _order(__version__):
+            await kube.apply(CRD, crd)
+
+
+async def replace_operators(kube: Kube, image: str) -> None:
+    """Stop the old operators before the new ones start, and never leave either at zero."""
+    found = {name: deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))}
+    try:
+        if any(each.spec.template.spec.containers[0].image != image for each in found.values()):
+            _log.info("replacing the operators with %s", image)
+            for name in found:
+                await kube.patch(DEPLOYMENT, name, {"spec": {"replicas": 0}})
+            await _until_operators_gone(kube)
+            for name in found:
+                change = [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}]
+                await kube.patch(DEPLOYMENT, name, change)
+    finally:
+        # Also with an unchanged image: an earlier run may have been killed at zero.
+        restore = {"spec": {"replicas": OPERATOR_REPLICAS}}
+        await asyncio.gather(*(_insist(partial(kube.patch, DEPLOYMENT, name, restore)) for name in found))
+
+
+async def remove_topology(kube: Kube, name: str) -> None:
+    """Delete it while the operators are there to take it down in order. The Job's deadline is the bound."""
+    said = ""
+    while topology := await kube.get(TOPOLOGY, name):
+        if not topology.deleting:
+            await kube.delete(TOPOLOGY, topology)
+        elif (ready := topology.status.condition("Ready")) and ready.message != said:
+            said = ready.message
+            _log.info("%s", said)
+        await asyncio.sleep(_POLL_S)
+
+
+async def _until_operators_gone(kube: Kube) -> None:
+    try:
+        async with asyncio.timeout(_OPERATORS_GONE_S):
+            for component in _OPERATORS.values():
+                while await kube.list(POD, {names.COMPONENT_LABEL: component}):
+                    await asyncio.sleep(_POLL_S)
+    except TimeoutError:
+        # A pod on a dead node never goes. If it lives after all, the version stamp holds it back.
+        _log.warning("an old operator's pod is still there; going on")
+
+
+async def _insist(attempt: Callable[[], Awaitable[object]]) -> None:
+    backoff = Backoff(cap_s=3)
+    for _ in range(_TRIES - 1):
+        try:
+            await attempt()
+            return
+        except Unavailable as error:
+            _log.warning("%s", error)
+            await asyncio.sleep(backoff.next_s())
+    await attempt()
+
+
+def _order(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])

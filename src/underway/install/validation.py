@@ -1,0 +1,93 @@
+"""Checks values against the chart's own schema, and says each fault in plain words, with its path."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from jsonschema import Draft7Validator, ValidationError
+
+from underway.drivers import Drivers, config_problems
+from underway.install.values import values_schema
+
+_TYPES = {
+    "object": "a map",
+    "array": "a list",
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+}
+
+
+def problems(values: Any, drivers: Drivers) -> list[str]:
+    """Every fault, each starting with its field's path."""
+    errors = Draft7Validator(values_schema(drivers)).iter_errors(values)
+    # The drivers word their own rules better than the schema can.
+    found = [line for error in errors if not _about_driver(error) for line in _describe(error)]
+    if not found:
+        found += _entry_problems((values.get("topology") or {}).get("subdomains") or [], drivers)
+    return sorted(set(found))
+
+
+def _about_driver(error: ValidationError) -> bool:
+    return "then" in error.schema_path and "config" in error.schema_path
+
+
+def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator[str]:
+    first: dict[str, int] = {}
+    for index, entry in enumerate(entries):
+        path = f"topology.subdomains[{index}]"
+        if first.setdefault(entry["name"], index) != index:
+            yield f"{path}.name: {entry['name']!r} is already the name of entry {first[entry['name']]}"
+        for field in ("name", "image"):
+            # Python's patterns let a final line break through, and Helm's do not.
+            if entry[field].endswith("\n"):
+                yield f"{path}.{field}: it ends in a line break"
+        for problem in config_problems(drivers[entry["driver"]], entry.get("config") or {}):
+            yield f"{path}.{problem}"
+
+
+def _describe(error: ValidationError) -> Iterator[str]:
+    where, schema = list(error.absolute_path), error.schema
+    value: Any = error.instance
+    limit: Any = error.validator_value
+    assert isinstance(schema, dict)
+    if error.validator == "additionalProperties":
+        known = list(schema["properties"])
+        for key in value.keys() - known:
+            close = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"known here: {', '.join(known)}"
+            yield f"{_path([*where, key])}: unknown key; {hint}"
+    elif error.validator == "required":
+        yield from (f"{_path([*where, key])}: it is required" for key in limit if key not in value)
+    else:
+        yield f"{_path(where)}: {_fault(error, value, limit)}"
+
+
+def _fault(error: ValidationError, value: Any, limit: Any) -> str:
+    shown = repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:57]}..."
+    match error.validator:
+        case "type":
+            wanted = _TYPES[limit if isinstance(limit, str) else limit[0]]
+            hint = "; quote it" if wanted == "text" and isinstance(value, int | float) else ""
+            return f"expected {wanted}, not {'nothing' if value is None else shown}{hint}"
+        case "enum":
+            return f"{shown} is not one of: {', '.join(limit)}"
+        case "minimum":
+            return (
+                f"at least {limit} {'with strict durability' if 'then' in error.schema_path else 'is needed'}"
+            )
+        case "maximum":
+            return f"at most {limit} is allowed"
+        case "maxLength" | "maxItems" | "maxProperties":
+            return f"{len(value)} is too long; the limit is {limit}"
+        case "pattern":
+            return f"{shown} does not have the form {limit}"
+        case "not":
+            return f"{shown} would collide with a name of Underway's own: no underway- first, no -e1 last"
+        case _:
+            return error.message
+
+
+def _path(parts: Iterable[str | int]) -> str:
+    steps = (f"[{p}]" if isinstance(p, int) else f".{p}" if p.isprintable() else f".{p!r}" for p in parts)
+    return "".join(steps).lstrip(".") or "the file"

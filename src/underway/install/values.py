@@ -1,0 +1,80 @@
+"""The chart's values, and their schema."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from underway.api import TAKEN_NAMES, Part, Schema, TopologySettings, schema_of
+from underway.drivers import Drivers
+
+
+class Image(Part, frozen=True, kw_only=True):
+    """Underway's own image."""
+
+    repository: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:/]*$")] = "underway"
+    tag: Annotated[
+        str, Meta(description="Empty for the chart's version.", pattern=r"^[-A-Za-z0-9._:@]*$")
+    ] = ""
+    pull_policy: Literal["IfNotPresent", "Always", "Never"] = "IfNotPresent"
+
+
+class Hooks(Part, frozen=True, kw_only=True):
+    """The Jobs that Helm runs before an install, an upgrade, a rollback and an uninstall."""
+
+    deadline_seconds: Annotated[
+        int,
+        Meta(description="Keep it below Helm's --timeout, or a hook may act after Helm has given up.", ge=5),
+    ] = 270
+
+
+class Values(Part, frozen=True, kw_only=True):
+    """The values of Underway's chart."""
+
+    topology: TopologySettings = TopologySettings()
+    image: Image = Image()
+    hooks: Hooks = Hooks()
+
+
+def values_schema(drivers: Drivers) -> Schema:
+    """The types' schema, closed to unknown keys, and open to the numbers and booleans that people type."""
+    schema = _closed(schema_of(Values))
+    # Helm adds this key when the chart is a dependency of another.
+    schema["properties"]["global"] = {"type": "object"}
+    entry = schema["properties"]["topology"]["properties"]["subdomains"]["items"]
+    fields = entry["properties"]
+    fields["name"]["not"] = {"pattern": TAKEN_NAMES}
+    fields["config"]["additionalProperties"]["type"] = ["string", "number", "boolean"]
+    for quantities in fields["resources"]["properties"].values():
+        quantities["additionalProperties"] |= {"type": ["string", "number"], "minimum": 0}
+    entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2})]
+    for name, driver in drivers.items():
+        reserved = dict.fromkeys(sorted(driver.reserved_settings), False)
+        entry["allOf"].append(
+            _when(
+                "driver",
+                name,
+                "config",
+                {"propertyNames": {"pattern": driver.setting_pattern}, "properties": reserved},
+            )
+        )
+    return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
+
+
+def _when(field: str, value: str, other: str, demand: Schema) -> Schema:
+    return {
+        "if": {"properties": {field: {"const": value}}, "required": [field]},
+        "then": {"properties": {other: demand}},
+    }
+
+
+def _closed(node: Schema) -> Schema:
+    node = {key: value for key, value in node.items() if not key.startswith("x-kubernetes")}
+    if "properties" in node:
+        node["properties"] = {name: _closed(child) for name, child in node["properties"].items()}
+        node["additionalProperties"] = False
+    if "items" in node:
+        node["items"] = _closed(node["items"])
+    # A key with nothing after it means the same as no key.
+    if node["type"] in ("object", "array") and "default" in node:
+        node["type"] = [node["type"], "null"]
+    return node

@@ -1,0 +1,122 @@
+"""Kubernetes' own kinds, with only the fields that we read. The rest would only fill the cache."""
+
+from msgspec import field
+
+from underway.api import Kind, Object, Part, Resources
+
+
+class Secret(Object, frozen=True, kw_only=True):
+    data: dict[str, bytes] = {}
+
+    def __repr__(self) -> str:
+        return f"Secret({self.name})"
+
+    def text(self) -> dict[str, str]:
+        return {key: value.decode() for key, value in self.data.items()}
+
+
+class ConfigMap(Object, frozen=True, kw_only=True):
+    data: dict[str, str] = {}
+
+
+class ServicePort(Part, frozen=True, kw_only=True):
+    port: int
+    target_port: int | str
+
+
+class ServiceSpec(Part, frozen=True, kw_only=True):
+    cluster_ip: str = field(name="clusterIP", default="")
+    ports: tuple[ServicePort, ...] = ()
+
+
+class Service(Object, frozen=True, kw_only=True):
+    spec: ServiceSpec
+
+
+class Cause(Part, frozen=True, kw_only=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class ContainerState(Part, frozen=True, kw_only=True):
+    running: Part | None = None
+    waiting: Cause | None = None
+
+
+class ContainerStatus(Part, frozen=True, kw_only=True):
+    state: ContainerState = ContainerState()
+
+
+class PodStatus(Part, frozen=True, kw_only=True):
+    pod_ip: str | None = field(name="podIP", default=None)
+    conditions: tuple[Cause, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Container(Part, frozen=True, kw_only=True):
+    image: str
+
+
+class PodSpec(Part, frozen=True, kw_only=True):
+    node_name: str | None = None
+    containers: tuple[Container, ...] = ()
+
+
+class Pod(Object, frozen=True, kw_only=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+
+class PodTemplate(Part, frozen=True, kw_only=True):
+    spec: PodSpec
+
+
+class DeploymentSpec(Part, frozen=True, kw_only=True):
+    replicas: int
+    template: PodTemplate
+
+
+class Deployment(Object, frozen=True, kw_only=True):
+    spec: DeploymentSpec
+
+
+class ClaimSpec(Part, frozen=True, kw_only=True):
+    resources: Resources
+
+
+class Claim(Object, frozen=True, kw_only=True):
+    spec: ClaimSpec
+
+
+class LeaseSpec(Part, frozen=True, kw_only=True):
+    holder_identity: str = ""
+
+
+class Lease(Object, frozen=True, kw_only=True):
+    spec: LeaseSpec = LeaseSpec()
+
+
+class Reference(Part, frozen=True, kw_only=True):
+    name: str = ""
+
+
+class Event(Object, frozen=True, kw_only=True):
+    involved_object: Reference = Reference()
+    reason: str = ""
+    message: str = ""
+    event_time: str | None = None
+    reporting_component: str = ""
+
+
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
+EVENT = Kind("v1", "Event", "events", Event)
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)
+POD = Kind("v1", "Pod", "pods", Pod)
+SECRET = Kind("v1", "Secret", "secrets", Secret)
+SERVICE = Kind("v1", "Service", "services", Service)
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Object)

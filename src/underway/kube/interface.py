@@ -1,0 +1,90 @@
+"""What the rest of Underway may ask of Kubernetes. Everything is scoped to one namespace."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from underway.api import Kind, Object
+from underway.core import Refused, Unavailable
+
+T = TypeVar("T", bound=Object)
+Manifest = dict[str, Any]
+
+
+class Conflict(Unavailable):
+    """Someone else wrote first. Read again and decide again."""
+
+
+class NotFound(Refused):
+    """There is no such object, or no such kind."""
+
+
+@dataclass(frozen=True)
+class Output:
+    exit_code: int
+    text: str
+
+
+class Kube(Protocol):
+    """Direct calls. Each is bounded in time, and raises only `Unavailable` or `Refused`."""
+
+    @property
+    def namespace(self) -> str: ...
+
+    async def get(self, kind: Kind[T], name: str) -> T | None: ...
+
+    async def list(self, kind: Kind[T], labels: Mapping[str, str] | None = None) -> Sequence[T]:
+        """Every object that can be read. One that cannot is logged and left out."""
+
+    async def create(self, kind: Kind[T], manifest: Manifest) -> T: ...
+
+    async def apply(self, kind: Kind[T], manifest: Manifest) -> T:
+        """Server-side apply: the manifest holds every field that we own."""
+
+    async def patch(self, kind: Kind[T], name: str, change: Manifest | Sequence[Manifest]) -> T:
+        """A merge patch, or a JSON patch where `change` is a list."""
+
+    async def patch_status(self, kind: Kind[T], name: str, change: Manifest | Sequence[Manifest]) -> T: ...
+
+    async def delete(self, kind: Kind[T], target: T) -> None:
+        """Delete that very object, not a later one of its name. One that is gone is no error."""
+
+    async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output: ...
+
+    async def ask_service(
+        self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes
+    ) -> tuple[int, bytes]:
+        """An HTTP request to a Service, through the API server's proxy."""
+
+
+class Store(Protocol[T]):
+    """The objects of one kind, in memory. Writes go to the API server, and a reader sees its own."""
+
+    def get(self, name: str) -> T | None: ...
+
+    def all(self) -> Sequence[T]: ...
+
+    def changes(self) -> AsyncIterator[str]:
+        """The name of every object, then of each that changes or goes."""
+
+    async def refresh(self, name: str) -> T | None:
+        """Read past the cache."""
+
+    async def create(self, manifest: Manifest) -> T:
+        """Refused where the name is taken by an object that is not ours."""
+
+    async def apply(self, manifest: Manifest) -> T: ...
+
+    async def patch(self, name: str, change: Manifest | Sequence[Manifest]) -> T: ...
+
+    async def patch_status(self, name: str, change: Manifest | Sequence[Manifest]) -> T: ...
+
+    async def delete(self, target: T) -> None: ...
+
+
+class Events(Protocol):
+    """Says what a role did, in its log and as an Event. It never waits and never fails."""
+
+    def normal(self, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None: ...
+
+    def warning(self, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None: ...

@@ -1,0 +1,88 @@
+"""Wires the connection to one cluster."""
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from typing import TypeVar
+
+import httpx2 as httpx
+from lightkube.config.client_adapter import user_auth, verify_cluster
+from lightkube.config.models import User
+from lightkube.core.exceptions import ConfigError
+from prometheus_client import CollectorRegistry, Gauge
+
+from underway.api import Kind, Object
+from underway.core import Clock, Election, LeaseTiming, Refused, Supervisor
+from underway.kube.impl.cache import Cache
+from underway.kube.impl.client import Client
+from underway.kube.impl.config import find_cluster
+from underway.kube.impl.events import EventSender
+from underway.kube.impl.leases import KubeLease
+from underway.kube.interface import Events, Kube, Store
+
+T = TypeVar("T", bound=Object)
+
+
+class KubeModule:
+    def __init__(self, client: Client, clock: Clock, metrics: CollectorRegistry, watch_s: int) -> None:
+        self._client = client
+        self._clock = clock
+        self._watch_s = watch_s
+        self._watch_age = Gauge(
+            "underway_watch_age_seconds",
+            "Time since a watch heard from the API server",
+            ["kind"],
+            registry=metrics,
+        )
+        self.kube: Kube = client
+        self.metrics = metrics
+
+    async def store(
+        self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str] | None = None
+    ) -> Store[T]:
+        """A cache that lives as long as `owner`. It comes full: an empty one would mean that all is gone."""
+        cache = Cache(self._client, kind, labels or {}, self._clock, self._watch_s)
+        name = "/".join([kind.plural, *(labels or {}).values()])
+
+        async def watch() -> None:
+            self._watch_age.labels(name).set_function(cache.silence_s)
+            try:
+                await cache.run()
+            finally:
+                self._watch_age.remove(name)
+
+        owner.start(f"watch {name}", watch)
+        await cache.filled.wait()
+        return cache
+
+    def events(self, owner: Supervisor, instance: str) -> Events:
+        sender = EventSender(self._client, instance, self._clock)
+        owner.start("events", sender.run)
+        return sender
+
+    def election(self, lease: str, identity: str) -> Election:
+        timing = LeaseTiming()
+        return Election(
+            KubeLease(self._client, lease, timing.duration_s, self._clock), identity, self._clock, timing
+        )
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    clock: Clock, context: str | None = None, namespace: str | None = None, watch_s: int = 30
+) -> AsyncIterator[KubeModule]:
+    """Connect as kubectl would, or with the pod's service account. A watch is renewed every `watch_s`."""
+    config = find_cluster(context)
+    user = config.user or User()
+    try:
+        verify, auth = verify_cluster(config.cluster, user, config.abs_file), user_auth(user)
+    except (ConfigError, OSError) as error:
+        raise Refused(f"cannot use context {config.context_name}: {error}") from error
+    limits = httpx.Limits(max_connections=100, max_keepalive_connections=8, keepalive_expiry=60)
+    async with httpx.AsyncClient(
+        base_url=config.cluster.server,
+        verify=verify,
+        auth=auth,
+        limits=limits,
+        timeout=httpx.Timeout(10, read=None),
+    ) as http:
+        yield KubeModule(Client(http, namespace or config.namespace), clock, CollectorRegistry(), watch_s)

@@ -1,0 +1,109 @@
+"""What travels between the masters and an agent.
+
+Every call that changes something carries the record's revision, and is refused if it is late.
+"""
+
+from msgspec import Struct
+
+from underway.api import EnginePhase, EngineSpec
+from underway.drivers import EngineState, Posture, Stamp
+
+
+class _Message(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class PutEngine(_Message, frozen=True):
+    """Create the Engine, or give it this spec."""
+
+    engine: str
+    revision: int
+    spec: EngineSpec
+
+
+class DropEngine(_Message, frozen=True):
+    """Stop the engine and remove it. Its volume stays."""
+
+    engine: str
+    revision: int
+
+
+class Admit(_Message, frozen=True):
+    """Only refuse lower revisions from now on. It takes a durable write out of a switchover's pause."""
+
+    engine: str
+    revision: int
+
+
+class Assume(_Message, frozen=True):
+    engine: str
+    revision: int
+    incarnation: str
+    posture: Posture
+    in_pause: bool = False
+    """The revision may be stored afterwards, since no call of the one before it can do harm."""
+
+
+class WriteStamp(_Message, frozen=True):
+    engine: str
+    revision: int
+    incarnation: str
+    stamp: Stamp
+
+
+class Await(_Message, frozen=True):
+    """Answer as soon as the engine has reached `position`, or without one is writable; or else shortly."""
+
+    engine: str
+    position: int | None = None
+
+
+class SetRoute(_Message, frozen=True):
+    subdomain: str
+    identity: str
+    revision: int
+    service_port: int
+    address: str | None
+    """None holds new connections."""
+
+
+class DropRoute(_Message, frozen=True):
+    subdomain: str
+
+
+EngineCall = PutEngine | DropEngine | Admit | Assume | WriteStamp | Await
+Call = EngineCall | SetRoute | DropRoute
+
+
+class Probe(Struct, frozen=True):
+    """The agent's last attempt to talk to an engine."""
+
+    age_s: float
+    revision: int
+    """The highest revision that had been admitted when `state` was read."""
+    state: EngineState | None
+    problem: str = ""
+
+
+class EngineReport(_Message, frozen=True, kw_only=True):
+    engine: str
+    spec: EngineSpec
+    phase: EnginePhase
+    """Of this very spec: Pending until the engine-operator has seen it."""
+    detail: str = ""
+    deleting: bool = False
+    node: str | None = None
+    address: str | None = None
+    pending_template: str | None = None
+    probe: Probe | None = None
+
+
+class EngineGone(_Message, frozen=True):
+    engine: str
+
+
+class AllReported(_Message, frozen=True):
+    """Every engine has been reported once, so from here on absence means something."""
+
+
+Notice = EngineReport | EngineGone | AllReported

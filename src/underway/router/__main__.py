@@ -1,0 +1,61 @@
+"""The process of a router pod. It owns HAProxy, takes calls from the agent, and needs neither to serve."""
+
+import asyncio
+import logging
+import shutil
+import signal
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CollectorRegistry
+
+from underway.api import names
+from underway.core import Supervisor, run_process
+from underway.router.impl.calls import CONTROL_PATH, ROUTES_KEY, Follow, RouterCall
+from underway.router.impl.haproxy import HAProxy
+from underway.router.route import Proxy, Route
+from underway.web import Answerer, Replica, accept, probes, serving
+
+_ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
+_WORKDIR = Path("/run/underway")
+# Nothing tells a pod when every node has stopped sending it connections.
+_LEAVE_SERVICE_S = 5.0
+
+
+def _published_routes() -> list[Route]:
+    try:
+        return msgspec.json.decode(_ROUTES.read_bytes(), type=list[Route])
+    except FileNotFoundError:
+        return []
+    except msgspec.DecodeError as error:
+        logging.getLogger("router").warning("ignoring %s: %s", _ROUTES, error)
+        return []
+
+
+async def main() -> None:
+    replica = Replica.from_environment()
+    program = Path(shutil.which("haproxy") or "haproxy")
+    proxy: Proxy = HAProxy(program, _WORKDIR, _published_routes(), replica.every_address)
+    leaving = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)
+
+    async def perform(call: RouterCall) -> None:
+        await (proxy.set_route(call.route) if isinstance(call, Follow) else proxy.set_routes(call.routes))
+
+    async def control(request: web.Request) -> web.StreamResponse:
+        socket = await accept(request)
+        await Answerer(socket).serve(RouterCall, perform)
+        return socket
+
+    routes = probes(CollectorRegistry(), lambda: proxy.serving and not leaving.is_set())
+    routes.append(web.get(CONTROL_PATH, replica.token("router").guard(control)))
+    async with Supervisor() as supervisor:
+        supervisor.start("router", proxy.run)
+        async with serving(routes, replica.every_address, names.HTTP_PORT):
+            await leaving.wait()
+            await asyncio.sleep(_LEAVE_SERVICE_S)
+
+
+if __name__ == "__main__":
+    run_process(main)

@@ -1,0 +1,91 @@
+"""The agent's connections to the router pods, opened before they are needed."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from underway.api import names
+from underway.core import Backoff, Refused, Supervisor, Unavailable
+from underway.kube import Pod, Store
+from underway.router.impl.calls import CONTROL_PATH, FollowOnly, RouterCall
+from underway.router.route import Route
+from underway.web import Caller, Token, dial, join_address
+
+_ROLE = "topology-agent"
+_CALL_S = 12.0
+
+
+@dataclass
+class _Line:
+    caller: Caller[RouterCall]
+    calls: set[asyncio.Task[None]] = field(default_factory=set)
+    late: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def send(self, call: RouterCall) -> asyncio.Task[None]:
+        task = asyncio.create_task(self._call(call))
+        self.calls.add(task)
+        task.add_done_callback(self.calls.discard)
+        return task
+
+    async def _call(self, call: RouterCall) -> None:
+        try:
+            await self.caller.call(call, _CALL_S)
+        except (Unavailable, Refused) as error:
+            logging.getLogger(_ROLE).warning("a router has not taken its routes: %s", error)
+            await self.caller.close()
+
+
+class Fleet:
+    def __init__(self, pods: Store[Pod], token: Token, routes: Callable[[], list[Route]]) -> None:
+        self._pods = pods
+        self._token = token
+        self._routes = routes
+        self._lines: dict[str, _Line] = {}
+
+    async def tell(self, call: RouterCall, patience_s: float) -> None:
+        """Tell every router, and wait for those that have not been late before. None can fail this."""
+        sent = {line.send(call): line for line in self._lines.values()}
+        if prompt := [task for task, line in sent.items() if not line.late]:
+            _, late = await asyncio.wait(prompt, timeout=patience_s)
+            for task in late:
+                sent[task].late.add(task)
+                task.add_done_callback(sent[task].late.discard)
+
+    async def run(self) -> None:
+        """A pod that is ending is kept too: it serves its clients until it is gone."""
+        attended: dict[str, str] = {}
+        async with Supervisor() as supervisor:
+            async for name in self._pods.changes():
+                ip = pod.status.pod_ip if (pod := self._pods.get(name)) else None
+                if name in attended and attended[name] != ip:
+                    del attended[name]
+                    await supervisor.stop(name)
+                if ip and name not in attended:
+                    attended[name] = ip
+                    supervisor.start(name, partial(self._attend, name, ip))
+
+    async def _attend(self, name: str, ip: str) -> None:
+        """Any failure ends the connection, and each new one begins with the whole table."""
+        backoff = Backoff(first_s=0.05, cap_s=0.5)
+        last_problem = ""
+        while True:
+            try:
+                await self._converse(name, f"http://{join_address(ip, names.HTTP_PORT)}{CONTROL_PATH}")
+            except Unavailable as error:
+                if str(error) != last_problem:
+                    logging.getLogger(_ROLE).info("router %s: %s", name, error)
+                last_problem = str(error)
+            await asyncio.sleep(backoff.next_s())
+
+    async def _converse(self, name: str, url: str) -> None:
+        async with dial(url, self._token) as socket:
+            line = self._lines[name] = _Line(Caller(socket, f"router {name}"))
+            try:
+                line.send(FollowOnly(self._routes()))
+                await line.caller.listen()
+            finally:
+                del self._lines[name]
+                for task in line.calls:
+                    task.cancel()

@@ -1,0 +1,134 @@
+"""The agent's table of routes, and the objects that carry it: a Service per sub-domain, and a ConfigMap.
+
+The ConfigMap lets a new router pod serve while the agent is away. It is written after the routers
+have been told, since safety never depends on a route.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from underway.api import GROUP, names
+from underway.core import Refused, WorkQueue
+from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
+from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, RouterCall
+from underway.router.route import Route
+
+SERVICE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "route"}
+ROUTER_LABELS = {names.COMPONENT_LABEL: "router"}
+
+_IDENTITY_ANNOTATION = f"{GROUP}/identity"
+_PORTS = range(10000, 20000)
+_MOVE_S = 0.1
+_LISTEN_S = 3.0
+_SAVE_DELAY_S = 0.25
+
+
+class _Entry(Route, frozen=True):
+    service_port: int
+
+
+class RouteTable:
+    def __init__(
+        self, kube: Kube, services: Store[Service], tell: Callable[[RouterCall, float], Awaitable[None]]
+    ) -> None:
+        self._kube = kube
+        self._services = services
+        self._tell = tell
+        self._entries: dict[str, _Entry] = {}
+        self._repairs = WorkQueue("topology-agent", self._provide_service, workers=1)
+        self._saves = WorkQueue("topology-agent", self._save_soon, workers=1)
+        self._saving = asyncio.Lock()
+
+    def routes(self) -> list[Route]:
+        return list(self._entries.values())
+
+    async def load(self) -> None:
+        """A route that only its Service recalls gets revision 0, so the routers keep what they have."""
+        for service in self._services.all():
+            identity, (port,) = (
+                service.metadata.annotations.get(_IDENTITY_ANNOTATION, ""),
+                service.spec.ports[:1],
+            )
+            self._entries[service.name] = _Entry(
+                service.name, int(port.target_port), identity, 0, None, port.port
+            )
+        saved = await self._kube.get(CONFIG_MAP, names.ROUTES)
+        try:
+            entries = msgspec.json.decode(
+                saved.data.get(ROUTES_KEY, "[]") if saved else "[]", type=list[_Entry]
+            )
+        except msgspec.DecodeError as error:
+            logging.getLogger("topology-agent").warning("ignoring ConfigMap %s: %s", names.ROUTES, error)
+        else:
+            self._entries |= {entry.subdomain: entry for entry in entries}
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._repairs.run(self._services.changes()))
+            tasks.create_task(self._saves.run())
+
+    async def set_route(
+        self, subdomain: str, identity: str, revision: int, address: str | None, service_port: int
+    ) -> None:
+        known = self._entries.get(subdomain)
+        entry = _Entry(
+            subdomain, known.port if known else self._free_port(), identity, revision, address, service_port
+        )
+        if known and known.outdates(entry):
+            raise Refused(f"the route of {subdomain} is at revision {known.revision}, so the call is late")
+        self._entries[subdomain] = entry
+        self._saves.add(names.ROUTES)
+        await self._tell(Follow(entry), _MOVE_S if known else _LISTEN_S)
+        if known and self._services.get(subdomain) is None:
+            self._repairs.add(subdomain)
+        elif not known:
+            await self._provide_first_service(subdomain)
+
+    async def drop_route(self, subdomain: str) -> None:
+        self._entries.pop(subdomain, None)
+        await self._save()
+        if service := self._services.get(subdomain):
+            await self._services.delete(service)
+        await self._tell(FollowOnly(self.routes()), _MOVE_S)
+
+    def _free_port(self) -> int:
+        taken = {entry.port for entry in self._entries.values()}
+        return next(port for port in _PORTS if port not in taken)
+
+    async def _provide_first_service(self, subdomain: str) -> None:
+        """Its failure goes back to the masters, so that status names a Service that is in the way."""
+        try:
+            await self._provide_service(subdomain)
+        except Exception:
+            self._entries.pop(subdomain, None)
+            raise
+
+    async def _provide_service(self, subdomain: str) -> None:
+        if (entry := self._entries.get(subdomain)) and self._services.get(subdomain) is None:
+            await self._services.create(_service(entry))
+
+    async def _save_soon(self, _: str) -> None:
+        await asyncio.sleep(_SAVE_DELAY_S)
+        await self._save()
+
+    async def _save(self) -> None:
+        async with self._saving:
+            data = {ROUTES_KEY: msgspec.json.encode(self.routes()).decode()}
+            await self._kube.apply(CONFIG_MAP, {"metadata": {"name": names.ROUTES}, "data": data})
+
+
+def _service(entry: _Entry) -> Manifest:
+    return {
+        "metadata": {
+            "name": entry.subdomain,
+            "labels": SERVICE_LABELS | {names.SUBDOMAIN_LABEL: entry.subdomain},
+            "annotations": {_IDENTITY_ANNOTATION: entry.identity},
+        },
+        "spec": {
+            "selector": ROUTER_LABELS,
+            "ports": [{"name": "engine", "port": entry.service_port, "targetPort": entry.port}],
+        },
+    }

@@ -1,0 +1,7 @@
+"""The roles that take a Topology to its Engines."""
+
+from underway.topology.interface import Accepted, LiveEngine
+from underway.topology.module import TopologyModule
+from underway.topology.rollout import Rollout, next_step
+
+__all__ = ["Accepted", "LiveEngine", "Rollout", "TopologyModule", "next_step"]

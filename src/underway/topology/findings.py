@@ -1,0 +1,114 @@
+"""What a Subdomain's and a Topology's status say, worked out from what is known."""
+
+from collections.abc import Mapping, Sequence
+
+from underway.api import Finding, Member, Subdomain
+from underway.availability import Wait
+from underway.topology.rollout import Rollout
+
+
+def members(rollout: Rollout, clusters: Mapping[str, str]) -> tuple[Member, ...]:
+    result = []
+    for engine in rollout.record.members:
+        report = rollout.reports.get(engine)
+        result.append(
+            Member(
+                name=engine,
+                role="active" if engine == rollout.record.active.engine else "standby",
+                cluster=clusters.get(engine),
+                node=report.node if report else None,
+                image=report.spec.image if report else None,
+                state=_state(rollout, engine),
+                pending_template=report.pending_template if report else None,
+            )
+        )
+    return tuple(result)
+
+
+def _state(rollout: Rollout, engine: str) -> str:
+    report, sight = rollout.reports.get(engine), rollout.snapshot.engines.get(engine)
+    if report and report.phase != "Running":
+        return report.phase
+    if sight is None:
+        return "Unknown"
+    if sight.state is None:
+        return "Down"
+    if sight.state.loading:
+        return "Loading"
+    if sight.state.posture.mode == "following":
+        return "CatchingUp" if sight.in_sync_s is None else "InSync"
+    return {"open": "Serving", "fenced": "Fenced", "closed": "Closed"}[sight.state.posture.mode]
+
+
+def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> list[Finding]:
+    pending = sorted(engine for engine, report in rollout.reports.items() if report.pending_template)
+    restart = Finding("RestartPending", False, "None", "no engine waits for a restart")
+    if pending:
+        message = (
+            f"this Underway would run {', '.join(pending)} differently; `underway approve` restarts them"
+        )
+        restart = Finding("RestartPending", True, "NewPodTemplate", message)
+    return [*progress(wait, overdue), _available(rollout), _protected(rollout), restart]
+
+
+def progress(wait: Wait | None, overdue: bool) -> list[Finding]:
+    reason, message = (wait.reason, wait.message) if wait else ("Ready", "all is as specified, and in sync")
+    stalled = Finding("Stalled", True, reason, f"{message}; try: {wait.next}") if wait and overdue else None
+    return [
+        Finding("Ready", wait is None, reason, message),
+        Finding("Progressing", wait is not None and not overdue, reason, message),
+        stalled or Finding("Stalled", False, "NotStalled", "no wait is past its deadline"),
+    ]
+
+
+def _available(rollout: Rollout) -> Finding:
+    snapshot, record = rollout.snapshot, rollout.record
+    engine = record.active.engine
+    if engine in rollout.reports and engine not in snapshot.engines:
+        return Finding(
+            "Available", None, "AgentSilent", f"no recent word of {engine}; it may well be serving"
+        )
+    state = snapshot.running(record.active)
+    if not (state and rollout.serving and snapshot.routed == snapshot.addresses.get(engine)):
+        return Finding("Available", False, "NoWriter", f"{engine} is not open to clients")
+    if not state.writable:
+        return Finding(
+            "Available", False, "WritesRefused", f"{engine} refuses writes until a standby follows it"
+        )
+    return Finding("Available", True, "Serving", f"{engine} takes writes")
+
+
+def _protected(rollout: Rollout) -> Finding:
+    record = rollout.record
+    if record.partner is None:
+        return Finding("Protected", False, "Alone", f"{record.active.engine} has the only copy that counts")
+    message = f"{record.partner.engine} has every confirmed write; plain writes may trail by a moment"
+    return Finding("Protected", True, "Partner", message)
+
+
+def topology_findings(
+    subdomains: Sequence[Subdomain], unmet: Mapping[str, Wait], refused: Wait | None
+) -> list[Finding]:
+    """`unmet` says why each sub-domain that is not ready is not; a patience of 0 marks it as stalled."""
+    worst = min(unmet, key=lambda name: (unmet[name].patience_s, name), default=None)
+    wait = refused
+    if worst and not refused:
+        others = f" (and {len(unmet) - 1} more)" if len(unmet) > 1 else ""
+        wait = Wait(
+            unmet[worst].reason,
+            f"{worst}: {unmet[worst].message}{others}",
+            "underway status",
+            unmet[worst].patience_s,
+        )
+    return [*progress(wait, wait is not None and wait.patience_s == 0), _all_available(subdomains)]
+
+
+def _all_available(subdomains: Sequence[Subdomain]) -> Finding:
+    status = {
+        each.name: c.status if (c := each.status.condition("Available")) else "False" for each in subdomains
+    }
+    if down := sorted(name for name, value in status.items() if value == "False"):
+        return Finding("Available", False, "NoWriter", f"no writer in {', '.join(down[:5])}")
+    if "Unknown" in status.values():
+        return Finding("Available", None, "AgentSilent", "there is no recent word of some sub-domains")
+    return Finding("Available", True, "Serving", "every sub-domain takes writes")

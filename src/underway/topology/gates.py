@@ -1,0 +1,18 @@
+"""Reasons not to act on a spec."""
+
+from underway.api import SubdomainSpec
+from underway.availability import Wait
+from underway.drivers import Drivers, config_problems
+
+
+def other_version(stamped: str, own: str) -> Wait | None:
+    if stamped == own:
+        return None
+    message = f"the spec is for Underway {stamped}, and the operators are {own}; no rollout starts"
+    return Wait("OtherVersion", message, "helm history", patience_s=0)
+
+
+def blocked(spec: SubdomainSpec, own_version: str, drivers: Drivers) -> Wait | None:
+    if problem := next(config_problems(drivers[spec.driver], spec.config), None):
+        return Wait("InvalidSpec", f"spec.{problem}", "underway validate FILE", patience_s=0)
+    return other_version(spec.operator_version, own_version)

@@ -1,0 +1,62 @@
+"""The Secret that outlives a sub-domain: its passwords, and its record while it is uninstalled."""
+
+import secrets
+
+import msgspec
+from msgspec.structs import replace
+
+from underway.api import Process, Record, Subdomain, names
+from underway.core import Refused
+from underway.drivers import Drivers
+from underway.kube import SECRET, Kube
+
+_RECORD = "record"
+_DRIVER = "type"
+
+
+class KeptSecrets:
+    def __init__(self, kube: Kube, drivers: Drivers) -> None:
+        self._kube = kube
+        self._drivers = drivers
+
+    async def first_record(self, subdomain: Subdomain) -> tuple[Record, bool]:
+        """Make or adopt the Secret. Returns the record to start from, and whether it was kept there."""
+        name, driver = names.credentials_name(subdomain.name), subdomain.spec.driver
+        secret = await self._kube.get(SECRET, name)
+        if secret is None:
+            # No owner reference, so that nothing ever collects it.
+            metadata = {"name": name, "labels": names.MANAGED_BY | {names.SUBDOMAIN_LABEL: subdomain.name}}
+            data = {_DRIVER: driver, **self._drivers[driver].new_credentials()}
+            secret = await self._kube.create(SECRET, {"metadata": metadata, "stringData": data})
+        if secret.metadata.labels.get(names.SUBDOMAIN_LABEL) != subdomain.name:
+            raise Refused(f"Secret {name} already exists and is not Underway's")
+        if secret.data.get(_DRIVER) != driver.encode():
+            raise Refused(f"spec.driver: Secret {name} and its volumes belong to another driver")
+        if _RECORD not in secret.data:
+            return _new_record(subdomain), False
+        try:
+            kept = msgspec.json.decode(secret.data[_RECORD], type=Record)
+        except msgspec.DecodeError as error:
+            raise Refused(f"cannot read the record in Secret {name}: {error}") from error
+        active = Process(engine=kept.active.engine)
+        return replace(kept, revision=kept.revision + 1, active=active, permit=None, aborted=None), True
+
+    async def keep(self, subdomain: str, record: Record) -> None:
+        name = names.credentials_name(subdomain)
+        # With the Secret gone, the stamps on the volumes still let a person choose.
+        if await self._kube.get(SECRET, name):
+            await self._kube.patch(SECRET, name, {"data": {_RECORD: msgspec.json.encode(record)}})
+
+
+def _new_record(subdomain: Subdomain) -> Record:
+    first = names.engine_name(subdomain.name, 1)
+    return Record(
+        identity=secrets.token_hex(8),
+        revision=1,
+        epoch=1,
+        stamped_epoch=0,
+        phase="Stopped",
+        durability=subdomain.spec.durability,
+        members=(first,),
+        active=Process(engine=first),
+    )

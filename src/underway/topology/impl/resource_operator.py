@@ -1,0 +1,112 @@
+"""The subdomain-resource-operator: starts and removes each sub-domain's roles."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from underway.api import SUBDOMAIN, names
+from underway.availability import Keeper
+from underway.core import Clock, Refused, Supervisor, WorkQueue
+from underway.kube import holding
+from underway.topology.impl.subdomain_operator import ROLE as OPERATOR
+from underway.topology.impl.subdomain_operator import SubdomainOperator, Surroundings
+from underway.topology.interface import Accepted, LiveEngine
+
+ROLE = "subdomain-resource-operator"
+
+
+@dataclass(frozen=True)
+class _Roles:
+    uid: str
+    keeper: Keeper
+    operator: SubdomainOperator
+
+    def wake(self) -> None:
+        self.keeper.wake()
+        self.operator.wake()
+
+
+class SubdomainResourceOperator:
+    def __init__(self, around: Surroundings, keeper: Callable[[str], Keeper], clock: Clock) -> None:
+        self._around = around
+        self._new_keeper = keeper
+        self._clock = clock
+        self._queue = WorkQueue(ROLE, self._reconcile)
+        self._supervisor = Supervisor()
+        self._roles: dict[str, _Roles] = {}
+
+    async def run(self) -> None:
+        try:
+            async with self._supervisor, asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._pass_on_news())
+                await self._queue.run(self._around.subdomains.changes())
+        finally:
+            self._roles.clear()
+
+    def live(self) -> dict[str, LiveEngine]:
+        figures = {}
+        for name, roles in self._roles.items():
+            if not (standing := roles.keeper.standing()):
+                continue
+            active = standing.snapshot.running(standing.snapshot.record.active)
+            for engine, heard in self._around.agents.engines(name).items():
+                state = standing.snapshot.usable(engine)
+                lag = (
+                    max(0, active.position - state.position)
+                    if active and state and state.history == active.history
+                    else None
+                )
+                age_s = self._clock.now() - heard.at + (heard.report.probe.age_s if heard.report.probe else 0)
+                figures[engine] = LiveEngine(round(age_s, 2), state.position if state else None, lag)
+        return figures
+
+    async def switch_over(self, subdomain: str, target: str | None) -> Accepted:
+        record = (await self._keeper(subdomain).switch_over(target)).record
+        assert record.handover is not None
+        return Accepted(record.revision, record.handover)
+
+    async def fail_over(self, subdomain: str, target: str, accept_loss: bool) -> Accepted:
+        record = (await self._keeper(subdomain).fail_over(target, accept_loss)).record
+        return Accepted(record.revision, record.active.engine)
+
+    def _keeper(self, subdomain: str) -> Keeper:
+        if subdomain not in self._roles:
+            raise Refused(f"there is no sub-domain {subdomain!r}")
+        return self._roles[subdomain].keeper
+
+    async def _pass_on_news(self) -> None:
+        async for name in self._around.agents.changes():
+            for each in list(self._roles) if name is None else [name]:
+                if roles := self._roles.get(each):
+                    roles.wake()
+
+    async def _reconcile(self, name: str) -> None:
+        subdomains = self._around.subdomains
+        subdomain, roles = subdomains.get(name), self._roles.get(name)
+        if roles and (subdomain is None or subdomain.metadata.uid != roles.uid):
+            await self._stop(name)
+            roles = None
+        if subdomain is None:
+            return
+        held = names.FINALIZER in subdomain.metadata.finalizers
+        if roles and roles.operator.finished:
+            await self._stop(name)
+            self._around.events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
+            await subdomains.patch(name, holding(subdomain, False))
+        elif roles:
+            roles.wake()
+        elif held:
+            self._start(name, subdomain.metadata.uid)
+        elif not subdomain.deleting:
+            await subdomains.patch(name, holding(subdomain, True))
+
+    def _start(self, name: str, uid: str) -> None:
+        keeper = self._new_keeper(name)
+        operator = SubdomainOperator(name, keeper, self._around, lambda: self._queue.add(name))
+        self._roles[name] = _Roles(uid, keeper, operator)
+        self._supervisor.start(f"keeper-{name}", keeper.run)
+        self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
+
+    async def _stop(self, name: str) -> None:
+        del self._roles[name]
+        await self._supervisor.stop(f"{OPERATOR}-{name}", f"keeper-{name}")

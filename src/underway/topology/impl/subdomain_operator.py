@@ -1,0 +1,178 @@
+"""The subdomain-operator: takes one sub-domain's engines to its spec, and down again at the end."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from underway.api import SUBDOMAIN, Subdomain, names
+from underway.availability import Commit, Keeper, Routed, Send, Standing, Wait
+from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.drivers import Drivers
+from underway.kube import Conflict, Events, Store
+from underway.link import Agents, DropEngine, DropRoute
+from underway.topology.gates import blocked
+from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.impl.publisher import StatusPublisher
+from underway.topology.rollout import Rollout, next_step
+
+ROLE = "subdomain-operator"
+
+_RECHECK_S = 1.0
+_PAUSE_S = 0.5
+_SILENT = Wait(
+    "AgentSilent",
+    "the agent is not connected; the engines go on as they are",
+    f"kubectl get pods -l {names.COMPONENT_LABEL}=agent",
+    patience_s=30,
+)
+
+
+class _Acted:
+    """A step was taken, so there is more to decide before there is anything to report."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all subdomain-operators share."""
+
+    subdomains: Store[Subdomain]
+    agents: Agents
+    drivers: Drivers
+    secrets: KeptSecrets
+    publisher: StatusPublisher
+    events: Events
+    version: str
+
+
+class SubdomainOperator:
+    def __init__(
+        self, name: str, keeper: Keeper, around: Surroundings, on_finished: Callable[[], None]
+    ) -> None:
+        self._name = name
+        self._keeper = keeper
+        self._around = around
+        self._on_finished = on_finished
+        self._mailbox = Mailbox(f"{ROLE}-{name}")
+        self._backoff = Backoff(cap_s=5)
+        self._record_kept = False
+        self.finished = False
+
+    def wake(self) -> None:
+        self._mailbox.wake()
+
+    async def run(self) -> None:
+        await self._mailbox.serve(self._turn)
+
+    async def _turn(self) -> float | None:
+        subdomain = self._around.subdomains.get(self._name)
+        if subdomain is None or self.finished:
+            return None
+        standing = self._keeper.standing()
+        if standing and _in_pause(standing):
+            await asyncio.sleep(0.05)
+            return 0
+        rollout = self._rollout(subdomain, standing) if standing else None
+        try:
+            wait = await self._step(subdomain, rollout, standing)
+            if not isinstance(wait, _Acted):
+                await self._publish(subdomain, rollout, wait)
+        except (Unavailable, Refused) as error:
+            await self._report_failure(subdomain, rollout, error)
+            return 0
+        self._backoff.reset()
+        return 0 if isinstance(wait, _Acted) else _RECHECK_S
+
+    def _rollout(self, subdomain: Subdomain, standing: Standing) -> Rollout:
+        around = self._around
+        return Rollout(
+            snapshot=standing.snapshot,
+            spec=subdomain.spec,
+            reports={name: heard.report for name, heard in sorted(around.agents.engines(self._name).items())},
+            approved=frozenset(subdomain.metadata.annotations.get(names.APPROVED_ANNOTATION, "").split()),
+            blocked=blocked(subdomain.spec, around.version, around.drivers),
+        )
+
+    async def _step(
+        self, subdomain: Subdomain, rollout: Rollout | None, standing: Standing | None
+    ) -> Wait | _Acted | None:
+        if rollout is None or standing is None:
+            return await self._begin(subdomain)
+        if self._around.agents.connection(names.HUB) is None:
+            return _SILENT
+        if subdomain.deleting:
+            return await self._tear_down(rollout, standing)
+        match step := next_step(rollout):
+            case Commit():
+                await self._keeper.amend(step)
+            case Send():
+                await self._around.agents.call(names.HUB, step.call)
+            case _:
+                return _root_cause(step, standing)
+        return _Acted()
+
+    async def _begin(self, subdomain: Subdomain) -> Wait | _Acted:
+        if subdomain.deleting:
+            return self._finish()
+        if wait := blocked(subdomain.spec, self._around.version, self._around.drivers):
+            return wait
+        record, adopted = await self._around.secrets.first_record(subdomain)
+        change = {
+            "metadata": {"resourceVersion": subdomain.metadata.resource_version},
+            "status": {"record": record},
+        }
+        await self._around.subdomains.patch_status(self._name, change)
+        if adopted:
+            message = (
+                f"continuing from the kept record: {record.active.engine} was active in epoch {record.epoch}"
+            )
+            self._around.events.normal(ROLE, SUBDOMAIN, subdomain, "Adopted", message)
+        return _Acted()
+
+    async def _tear_down(self, rollout: Rollout, standing: Standing) -> Wait | _Acted:
+        record, agents = rollout.record, self._around.agents
+        if record.phase != "Stopped" or standing.snapshot.routed is not Routed.HELD:
+            return standing.waiting or Wait("Stopping", "fencing the active", "underway status")
+        if not self._record_kept:
+            await self._around.secrets.keep(self._name, record)
+            self._record_kept = True
+        if not rollout.reports:
+            await agents.call(names.HUB, DropRoute(self._name))
+            return self._finish()
+        engine = min(rollout.reports, key=lambda engine: engine == record.active.engine)
+        if rollout.reports[engine].phase != "Removing":
+            await agents.call(names.HUB, DropEngine(engine, record.revision))
+        return Wait("Removing", f"removing {engine}", f"kubectl describe engine {engine}", patience_s=180)
+
+    def _finish(self) -> _Acted:
+        self.finished = True
+        self._on_finished()
+        return _Acted()
+
+    async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
+        clusters = {name: heard.cluster for name, heard in self._around.agents.engines(self._name).items()}
+        await self._around.publisher.publish(subdomain, rollout, clusters, wait)
+
+    async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:
+        if not isinstance(error, Conflict):
+            wait = Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
+            with contextlib.suppress(Unavailable, Refused):
+                await self._publish(subdomain, rollout, wait)
+        await asyncio.sleep(self._backoff.next_s())
+
+
+def _in_pause(standing: Standing) -> bool:
+    """Clients are waiting on the keeper. Other work would slow it, and status would flicker."""
+    snapshot, record = standing.snapshot, standing.snapshot.record
+    moving = record.phase == "Switching" or (record.phase == "Serving" and snapshot.routed is Routed.HELD)
+    return moving and snapshot.phase_s < _PAUSE_S
+
+
+def _root_cause(own: Wait | None, standing: Standing) -> Wait | None:
+    """The more urgent of our wait and the keeper's. Ours knows more about pods, so it wins a tie."""
+    snapshot = standing.snapshot
+    if own is None and snapshot.routed != snapshot.addresses.get(snapshot.record.active.engine):
+        own = Wait("Routing", "the routers are being told", "underway status")
+    if own and standing.waiting and own.reason in ("AwaitingPermit", "NotServing"):
+        return standing.waiting
+    return min(filter(None, (own, standing.waiting)), key=lambda wait: wait.patience_s, default=None)

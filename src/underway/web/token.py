@@ -1,0 +1,33 @@
+"""Shared secrets that callers show."""
+
+import hmac
+from dataclasses import dataclass
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+# Not Authorization: the API server's proxy, which the command line comes through, keeps that for itself.
+TOKEN_HEADER = "X-Underway-Token"
+
+
+@dataclass(frozen=True)
+class Token:
+    """Read at every use, so that a changed Secret needs no restart."""
+
+    file: Path
+
+    def headers(self) -> dict[str, str]:
+        return {TOKEN_HEADER: self.file.read_text().strip()}
+
+    def guard(self, handler: Handler) -> Handler:
+        """Let only those through who show this token."""
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            shown = request.headers.get(TOKEN_HEADER, "").encode(errors="replace")
+            expected = self.file.read_bytes().strip()
+            if not expected or not hmac.compare_digest(shown, expected):
+                raise web.HTTPUnauthorized(text="the token is missing or wrong")
+            return await handler(request)
+
+        return handle
