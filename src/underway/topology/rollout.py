@@ -124,7 +124,8 @@ def _next_in_line(rollout: Rollout) -> list[str]:
         partner = record.partner is not None and record.partner.engine == engine
         return engine != holder, engine == record.active.engine, rollout.sound(engine), partner
 
-    return sorted(record.members[::-1], key=cost)
+    newest_first = sorted(record.members, reverse=True)
+    return sorted(newest_first, key=cost)
 
 
 def _surplus(rollout: Rollout) -> str | None:
