@@ -29,8 +29,8 @@ _READ: list[Command] = [
     ("FCALL_RO", "underway_stamp", 0),
 ]
 _FIELDS = re.compile(
-    r"^(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db(?=\d)|aof_rewrite_\w+"
-    r"|master_(?:host|port|link_status|replid|repl_offset))\d*:(.*?)\r$",
+    r"^(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db\d+|aof_rewrite_\w+"
+    r"|master_(?:host|port|link_status|replid|repl_offset)):(.*?)\r$",
     re.MULTILINE,
 )
 _STAMP = """#!lua name=underway
@@ -135,7 +135,7 @@ def _state(text: Any, setting: Any, users: Any, stamp: Any) -> EngineState:
         history=info["master_replid"],
         position=int(info["master_repl_offset"]),
         stamp=Stamp(found[1], int(found[2])) if found else None,
-        blank=not found and "db" not in info,
+        blank=not found and not any(field.startswith("db") for field in info),
         loading=loading,
         linked=info.get("master_link_status") == "up",
         followed=int(info.get("min_slaves_good_slaves", 0)) > 0,
