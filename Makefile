@@ -17,7 +17,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 check: lint
-	$(BIN)/pytest -q -m 'not lab and not programs'
+	$(BIN)/pytest -q -m 'not lab and not programs and not soak'
 
 test: lint
 	$(BIN)/pytest

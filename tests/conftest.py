@@ -1,0 +1,40 @@
+"""One lab for all tests. One that is up already is used, and left up."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import underway
+from underway.lab import lab_remains, program, running_lab, start_lab, stop_lab
+
+
+@pytest.fixture(scope="session")
+def shared_lab():
+    if os.geteuid() != 0:
+        pytest.skip("the lab needs root")
+    # There is no way out of the lab's network, so whatever the tests need is fetched first.
+    program("helm", "3.19.0")
+    if lab := running_lab():
+        lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
+        yield lab
+        return
+    try:
+        yield start_lab()
+    finally:
+        stop_lab()
+    assert lab_remains() == []
+
+
+@pytest.fixture
+def lab(shared_lab):
+    """The lab, with the test inside its network."""
+    with shared_lab.entered():
+        yield shared_lab
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("lab") and not item.get_closest_marker("timeout"):
+            # The first one also pays for the lab's start, and perhaps for its downloads.
+            item.add_marker(pytest.mark.timeout(900))

@@ -1,0 +1,177 @@
+"""Install, change and uninstall, under load."""
+
+import json
+
+import pytest
+
+from tests.support.site import NEW, OLD, in_order, subdomain
+from tests.support.waiting import until
+from underway.drill import Drill
+
+pytestmark = pytest.mark.lab
+
+
+def restart_of(engine):
+    reasons = ("Updated", "StopSucceeded", "ChildrenApplied", "PodsRunning", "StartSucceeded")
+    return [("s1", "PermitGranted"), *((engine, reason) for reason in reasons), ("s1", "PermitReturned")]
+
+
+def versions(site):
+    return {site.direct(engine).info("server")["valkey_version"] for engine in site.engine_pods()}
+
+
+def test_install_brings_engines_up_one_at_a_time(site):
+    story = site.story()
+    site.apply(subdomain(), flags=["--wait"])
+    assert site.condition("topology", "underway", "Ready")["status"] == "True", "helm --wait returned early"
+
+    until(lambda: ("s1", "Paired") in story(), "the Events")
+    start = ("Created", "ChildrenApplied", "PodsRunning", "StartSucceeded")
+    in_order(story(), *(("s1-e1", r) for r in start), ("s1", "Opened"), *(("s1-e2", r) for r in start))
+    (found,) = site.ask("status")["subdomains"]
+    assert (found["name"], found["driver"], found["active"], found["epoch"]) == ("s1", "valkey", "s1-e1", 1)
+    assert [(e["name"], e["role"], e["cluster"]) for e in found["engines"]] == [
+        ("s1-e1", "active", "hub"),
+        ("s1-e2", "standby", "hub"),
+    ]
+    assert len({engine["node"] for engine in found["engines"]}) == 2
+    assert all(engine["age_s"] is not None for engine in found["engines"])
+
+
+def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
+    site.deploy(subdomain(image=OLD))
+    watch = site.start("kubectl", "-n", site.namespace, "get", "topology", "--watch", "-o", WATCHED)
+    changes = {
+        "9.1.0": lambda: site.apply(subdomain(image=NEW)),
+        "9.0.3": lambda: site.helm("rollback", "underway"),
+    }
+    with watch, site.losing_nothing():
+        try:
+            for version, change in changes.items():
+                active, standby = site.pair()
+                story = site.story()
+                change()
+                site.wait()
+                until(lambda story=story: story().count(("s1", "PermitReturned")) == 2, "the Events")
+                in_order(
+                    story(), ("s1", "Alone"), *restart_of(standby), ("s1", "Switched"), *restart_of(active)
+                )
+                assert story().count(("s1", "Switched")) == 1
+                assert site.pair() == (standby, active)
+                assert versions(site) == {version}
+        finally:
+            watch.terminate()
+        seen = set(watch.stdout.read().splitlines())
+    assert seen == {"True False False", "True True False"}, "Available, Progressing and Stalled"
+
+
+WATCHED = (
+    "jsonpath="
+    + " ".join(
+        f'{{.status.conditions[?(@.type=="{type_}")].status}}'
+        for type_ in ("Available", "Progressing", "Stalled")
+    )
+    + '{"\\n"}'
+)
+
+
+def test_configuration_resources_and_storage_take_the_same_path(site):
+    site.deploy(subdomain())
+    config = {
+        "maxmemory": 100_000_000,
+        "lazyfree-lazy-eviction": False,
+        "syslog-ident": "$(OPERATOR_PASSWORD)",
+    }
+    settings = {"config": config, "resources": {"requests": {"cpu": 0.01}}, "storage": {"size": "2Gi"}}
+    with site.losing_nothing():
+        site.deploy(subdomain(**settings))
+    for engine, pod in site.engine_pods().items():
+        assert site.direct(engine, operator=True).config_get(*config) == {
+            "maxmemory": "100000000",
+            "lazyfree-lazy-eviction": "no",
+            "syslog-ident": "$(OPERATOR_PASSWORD)",
+        }
+        assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "10m"}
+        assert site.get("pvc", engine)["spec"]["resources"]["requests"]["storage"] == "2Gi"
+
+    revision = len(json.loads(site.helm("history", "underway", "-o", "json").stdout))
+    refusal = site.apply(subdomain(**settings | {"storage": {"size": "1500Mi"}}), check=False)
+    assert "topology.subdomains[0].storage.size: storage cannot shrink" in refusal.stderr
+    assert len(json.loads(site.helm("history", "underway", "-o", "json").stdout)) == revision
+
+    # Take the site back to the default size for the other tests, which only erasing the data can do.
+    site.deploy()
+    site.kubectl("delete", "pvc,secret", "-l", "underway.dev/subdomain=s1")
+
+
+def test_engines_and_subdomains_come_and_go(site):
+    site.deploy(subdomain())
+    site.switch_over()
+    active = site.pair()[0]
+    with site.losing_nothing():
+        site.deploy(subdomain(engines=3), subdomain("s2", engines=1))
+        assert site.names("engines") == ["s1-e1", "s1-e2", "s1-e3", "s2-e1"]
+        assert site.direct(active).info("replication")["connected_slaves"] == 1
+        site.client("s2").set("kept", "yes")
+
+        assert site.ask("switchover", "s1", "--to", "s1-e3")["active"] == "s1-e3"
+        site.deploy(subdomain(engines=1))
+        assert site.names("engines") == ["s1-e3"], "scaling down removes standbys, not the active"
+        assert site.names("subdomains") == ["s1"]
+        assert site.get("service", "s2") is None
+
+        site.deploy(subdomain(), subdomain("s2", engines=1))
+    assert site.client("s2").get("kept") == "yes"
+
+
+def test_a_single_engine_is_upgraded_while_its_clients_wait(site):
+    site.deploy(subdomain(), subdomain("s2", engines=1))
+    with Drill("valkey", site.target("s2")) as drill:
+        site.deploy(subdomain(), subdomain("s2", NEW, engines=1))
+        drill.lap()
+        result = drill.finish()
+    assert result.lost == 0
+    assert site.direct("s2-e1").info("server")["valkey_version"] == "9.1.0"
+
+
+def test_uninstall_keeps_the_data_and_a_new_install_adopts_it(site):
+    site.deploy(subdomain())
+    if site.pair()[0] == "s1-e1":
+        site.switch_over()
+    (active, standby), before, epoch = site.pair(), site.target(), site.record()["epoch"]
+    story = site.story()
+    with Drill("valkey", before) as drill:
+        site.helm("uninstall", "underway", "--wait")
+        drill.stop_writing()
+
+        removal = ("StopSucceeded", "ChildrenRemoved", "RolesStopped")
+        engines = [(engine, reason) for engine in (standby, active) for reason in removal]
+        in_order(story(), ("s1", "Stopped"), *engines, ("s1", "RolesStopped"), ("underway", "Removed"))
+        assert site.names("underway,statefulsets,services,deployments") == []
+        assert {active, standby} <= set(site.names("pvc"))
+
+        site.deploy(subdomain())
+        result = drill.finish(site.target())
+    assert result.acknowledged > 0
+    assert result.lost == 0
+    assert (site.pair(), site.record()["epoch"]) == ((active, standby), epoch)
+    assert site.target().password == before.password
+
+
+def test_a_person_chooses_where_the_record_and_the_volumes_disagree(site):
+    site.deploy(subdomain())
+    active, standby = site.pair()
+    site.client().set("precious", "yes")
+    site.deploy()
+    site.kubectl("delete", "pvc", active)
+
+    site.apply(subdomain())
+    until(lambda: site.get("subdomain", "s1"), "the Subdomain")
+    assert "underway failover s1" in site.until_waiting("ChoiceNeeded")["next"]
+    shown = site.underway("failover", "s1", "--to", standby, check=False)
+    assert shown.returncode == 1
+    assert f"{active} is blank" in shown.stderr
+    site.underway("failover", "s1", "--to", standby, "--accept-loss")
+    site.wait()
+    assert site.client().get("precious") == "yes"
+    assert site.pair() == (standby, active)

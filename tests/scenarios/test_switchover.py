@@ -1,0 +1,179 @@
+"""Switchovers, and the routers that they go through."""
+
+import json
+import os
+import signal
+import sys
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import valkey
+
+from tests.support.site import NEW, subdomain
+from tests.support.waiting import until
+from underway.core import Refused
+
+pytestmark = pytest.mark.lab
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _deployed(shared_site):
+    shared_site.deploy(subdomain(image=NEW))
+
+
+def delay_replication(site, milliseconds):
+    """A paused standby goes on answering and acknowledging, but applies nothing."""
+    standby = site.direct(site.pair()[1], operator=True)
+    standby.client_pause(milliseconds, all=False)
+    return standby
+
+
+def full_copies(site):
+    return sum(site.direct(engine).info("stats")["sync_full"] for engine in site.engine_pods())
+
+
+def test_twenty_in_a_row(site):
+    epoch, copies = site.record()["epoch"], full_copies(site)
+    with site.losing_nothing() as drill:
+        for _ in range(20):
+            site.switch_over()
+        assert drill.progress().reconnects <= 20 * 4, "each of the four clients reconnects once each time"
+    assert site.record()["epoch"] == epoch + 20
+    assert full_copies(site) == copies
+
+
+def test_a_lagging_standby_is_waited_for(site):
+    with site.losing_nothing():
+        for _ in range(20):
+            standby = site.pair()[1]
+            delay_replication(site, 500)
+            assert site.switch_over().active.engine == standby
+
+
+def test_a_stalled_standby_is_not_promoted(site):
+    before = site.pair()
+    with site.losing_nothing() as drill:
+        standby = delay_replication(site, 30_000)
+        with pytest.raises(Refused, match="did not reach"):
+            site.switch_over()
+        written = drill.progress().acknowledged
+        until(lambda: drill.progress().acknowledged > written + 100, "the old active to take writes again")
+        standby.client_unpause()
+        site.wait()
+    assert site.pair() == before
+
+
+@pytest.mark.parametrize("component", ["masters", "agent"])
+def test_it_ends_well_if_the_leader_dies_with_the_active_fenced(site, component):
+    pod = site.leader(component)
+    leader, active = site.process_of(pod), site.direct(site.pair()[0], operator=True)
+    with site.losing_nothing(), ThreadPoolExecutor() as pool:
+        target = site.pair()[1]
+        delay_replication(site, 3000)
+        switching = pool.submit(site.switch_over)
+        until(
+            lambda: active.config_get("min-replicas-to-write") != {"min-replicas-to-write": "1"}, "the fence"
+        )
+        os.kill(leader, signal.SIGKILL)
+        site.kubectl("delete", "pod", pod, "--wait=false")
+        assert switching.result().active.engine == target
+
+
+def test_a_client_that_bypasses_the_router_is_closed_too(site):
+    client = site.direct(site.pair()[0])
+    client.set("k", "v")
+    before = client.client_id()
+    site.switch_over()
+    with pytest.raises(valkey.ValkeyError):
+        client.set("k", "v")
+    assert before not in [
+        int(each["id"]) for each in site.direct(site.pair()[1], operator=True).client_list()
+    ]
+
+
+def test_routers_are_replaced_without_a_refusal_while_the_operators_are_away(site):
+    site.switch_over()
+    address = site.get("engine", site.pair()[0])["status"]["address"]
+    until(
+        lambda: address in site.get("configmap", "underway-routes")["data"]["routes.json"], "the saved route"
+    )
+    operators = ["deployment/underway-masters", "deployment/underway-agent"]
+    with site.losing_nothing():
+        site.kubectl("scale", *operators, "--replicas=0")
+        old = [pod["metadata"]["name"] for pod in site.list("pods", "underway.dev/component=router")]
+        site.kubectl("rollout", "restart", "deployment/underway-router")
+        until(lambda: not set(old) & set(site.names("pods")), "the old routers to go", every_s=0.5)
+        report = site.ask("status")
+        assert report["control_plane_problem"]
+        assert report["subdomains"][0]["engines"][0]["age_s"] is None
+        site.kubectl("scale", *operators, "--replicas=2")
+        until(lambda: not site.ask("status")["control_plane_problem"], "the masters")
+        site.wait()
+
+
+def test_every_replica_answers_and_only_with_the_token(site):
+    token = site.kubectl(
+        "get", "secret/underway-tokens", "-o", "go-template={{base64decode .data.api}}"
+    ).stdout
+    leader = site.leader("masters")
+    for pod in site.list("pods", "underway.dev/component=masters"):
+        url = f"http://{pod['status']['podIP']}:8080/v1/live"
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            urllib.request.urlopen(url)
+        with urllib.request.urlopen(
+            urllib.request.Request(url, headers={"X-Underway-Token": token})
+        ) as answer:
+            assert answer.headers["X-Underway-Leader"].startswith(leader)
+            assert set(json.load(answer)) == {"s1-e1", "s1-e2"}
+
+
+def test_drill_switches_over_by_default_and_cleans_up(site):
+    epoch = site.record()["epoch"]
+    result = site.ask("drill", "s1")
+    assert result["acknowledged"] > 0
+    assert (result["lost"], result["refused"]) == (0, 0)
+    assert result["longest_pause_ms"] > 0
+    assert site.record()["epoch"] == epoch + 1
+    assert site.client().keys("underway-drill*") == []
+
+
+def test_drill_sees_lost_writes(site, tmp_path):
+    target = site.target()
+    eraser = tmp_path / "eraser.py"
+    eraser.write_text(
+        f"import valkey; valkey.Valkey({target.host!r}, password={target.password!r}).flushall()"
+    )
+    outcome = site.underway("drill", "s1", "-o", "json", "--", sys.executable, eraser, check=False)
+    assert outcome.returncode == 1
+    assert json.loads(outcome.stdout)["lost"] > 0
+
+
+@pytest.mark.parametrize(
+    ("argv", "says"),
+    [
+        (["switchover", "s11"], "there is no sub-domain 's11'; there is: s1"),
+        (["switchover", "s1", "--to", "s1-e9"], "has no engine 's1-e9'"),
+        (["status", "--context", "elsewhere"], "there is no context 'elsewhere'"),
+        (["connect"], "SUBDOMAIN"),
+    ],
+)
+def test_a_mistake_gets_one_line(site, argv, says):
+    outcome = site.underway(*argv, check=False)
+    assert outcome.returncode != 0
+    assert says in outcome.stderr
+    assert len(outcome.stderr.splitlines()) == 1
+
+
+def test_no_password_reaches_logs_resources_or_arguments(site):
+    secret = site.kubectl(
+        "get", "secret/s1-credentials", "-o", "go-template={{range .data}}{{base64decode .}} {{end}}"
+    )
+    passwords = [word for word in secret.stdout.split() if len(word) > 20]
+    assert len(passwords) == 3
+    seen = site.kubectl("logs", "-l", "underway.dev/component", "--tail=-1", "--ignore-errors").stdout
+    seen += site.kubectl("get", "underway,pods,statefulsets,configmaps,events", "-o", "yaml").stdout
+    seen += site.kubectl("exec", "s1-e1-0", "--", "sh", "-c", "cat /proc/[0-9]*/cmdline", check=False).stdout
+    assert "valkey-server" in seen
+    assert not [password for password in passwords if password in seen]

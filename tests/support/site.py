@@ -1,0 +1,217 @@
+"""One Helm release in a namespace of its own, handled as a user would handle it."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import os
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+
+import valkey
+from valkey.backoff import NoBackoff
+from valkey.retry import Retry
+
+from tests.support.waiting import until
+from underway.cli.installation import installation
+from underway.cli.moves import switch_over
+from underway.cli.options import Options
+from underway.drill import Drill, Target
+from underway.install import chart_folder
+from underway.lab import program
+
+OLD, NEW = "valkey/valkey:9.0.3", "valkey/valkey:9.1.0"
+
+
+def subdomain(name="s1", image=OLD, **settings):
+    return {"name": name, "driver": "valkey", "image": image, **settings}
+
+
+class Site:
+    def __init__(self, lab, helm="4.2.0"):
+        self.lab = lab
+        self.namespace = f"test-{secrets.token_hex(3)}"
+        self._helm = program("helm", helm)
+        os.environ["KUBECONFIG"] = str(lab.kubeconfig())
+        self.kubectl("create", "namespace", self.namespace)
+        self.kubectl("label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted")
+
+    def start(self, *argv):
+        command = self.lab.command([str(each) for each in argv])
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(command, env=self.lab.environment(), text=True, **pipes)
+
+    def run(self, *argv, stdin="", check=True):
+        with self.start(*argv) as process:
+            try:
+                out, err = process.communicate(stdin, timeout=400)
+            finally:
+                process.kill()
+        assert not check or process.returncode == 0, f"{argv}\n{out}\n{err}"
+        return subprocess.CompletedProcess(argv, process.returncode, out, err)
+
+    def kubectl(self, *argv, **how):
+        return self.run("kubectl", "-n", self.namespace, *argv, **how)
+
+    def helm(self, *argv, **how):
+        return self.run(self._helm, "-n", self.namespace, *argv, **how)
+
+    def underway(self, command, *argv, **how):
+        return self.run(sys.executable, "-m", "underway.cli", command, "-n", self.namespace, *argv, **how)
+
+    def ask(self, command, *argv):
+        return json.loads(self.underway(command, "-o", "json", *argv).stdout)
+
+    def apply(self, *subdomains, chart=None, values=None, flags=(), check=True):
+        content = json.dumps({"topology": {"subdomains": subdomains}} | (values or {}))
+        command = ["upgrade", "--install", "underway", chart or chart_folder(), "-f", "-", *flags]
+        return self.helm(*command, stdin=content, check=check)
+
+    def deploy(self, *subdomains, **how):
+        self.apply(*subdomains, **how)
+        self.wait()
+
+    def wait(self):
+        self.underway("wait", "--timeout", "180")
+
+    def get(self, kind, name):
+        return json.loads(
+            self.kubectl("get", kind, name, "--ignore-not-found", "-o", "json").stdout or "null"
+        )
+
+    def list(self, kind, selector=""):
+        return json.loads(self.kubectl("get", kind, "-l", selector, "-o", "json").stdout)["items"]
+
+    def names(self, kind):
+        return sorted(each["metadata"]["name"] for each in self.list(kind))
+
+    def status(self, name="s1"):
+        return self.get("subdomain", name)["status"]
+
+    def record(self, name="s1"):
+        return self.status(name).get("record", {})
+
+    def pair(self, name="s1"):
+        record = self.record(name)
+        return record["active"]["engine"], record["partner"]["engine"]
+
+    def condition(self, kind, name, type_):
+        conditions = self.get(kind, name)["status"].get("conditions", [])
+        return next((each for each in conditions if each["type"] == type_), {})
+
+    def until_waiting(self, reason, name="s1", timeout_s=90):
+        def waiting():
+            found = self.status(name).get("waiting", {})
+            return found.get("reason") == reason and found
+
+        return until(waiting, f"{name} to wait with reason {reason}", timeout_s, every_s=0.3)
+
+    def engine_pods(self):
+        pods = self.list("pods", "underway.dev/component=engine")
+        return {pod["metadata"]["labels"]["underway.dev/engine"]: pod for pod in pods}
+
+    def pod_uids(self):
+        return {engine: pod["metadata"]["uid"] for engine, pod in self.engine_pods().items()}
+
+    def leader(self, component):
+        """The name of the pod that leads the masters or the agent."""
+        return self.get("lease", f"underway-{component}")["spec"]["holderIdentity"].split("_")[0]
+
+    def process_of(self, pod):
+        """The id of the first process of one of this site's operator or router pods."""
+        wanted = f"POD_NAME={pod}\0".encode(), f"POD_IP={self.get('pod', pod)['status']['podIP']}\0".encode()
+        for folder in sorted(Path("/proc").glob("[0-9]*"), key=lambda folder: int(folder.name)):
+            with contextlib.suppress(OSError):
+                environment = (folder / "environ").read_bytes()
+                if (
+                    all(each in environment for each in wanted)
+                    and b"python" in (folder / "cmdline").read_bytes()
+                ):
+                    return int(folder.name)
+        raise AssertionError(f"{pod} has no process")
+
+    def story(self):
+        """A function that returns (object, reason) for each of our Events since this call, in order."""
+        before = {event["metadata"]["name"] for event in self._events()}
+
+        def told():
+            events = [event for event in self._events() if event["metadata"]["name"] not in before]
+            return [(event["involvedObject"]["name"], event["reason"]) for event in events]
+
+        return told
+
+    def _events(self):
+        events = self.list("events", "app.kubernetes.io/managed-by=underway")
+        return sorted(events, key=lambda event: event["eventTime"])
+
+    def target(self, name="s1"):
+        details = self.ask("connect", name)
+        return Target(*(details[key] for key in ("host", "port", "username", "password", "database")))
+
+    def client(self, name="s1"):
+        target = self.target(name)
+        return _client(target.host, target.username, target.password)
+
+    def direct(self, engine, operator=False):
+        """A client of one engine, past the router."""
+        secret = self.get("secret", f"{engine.rpartition('-e')[0]}-credentials")["data"]
+        user, key = ("operator", "operator-password") if operator else ("default", "password")
+        ip = self.get("pod", f"{engine}-0")["status"]["podIP"]
+        return _client(ip, user, base64.b64decode(secret[key]).decode())
+
+    @contextlib.contextmanager
+    def losing_nothing(self, name="s1"):
+        """Write all through the block. No write may be lost or fail, and no connection refused."""
+        with Drill("valkey", self.target(name)) as drill:
+            yield drill
+            drill.lap()
+            result = drill.finish()
+        print(result)
+        assert result.acknowledged > 0
+        assert (result.lost, result.refused, result.errors) == (0, 0, 0), result
+
+    def switch_over(self, name="s1", to=None):
+        """As the command does, without the second that a new process takes to start."""
+
+        async def switch():
+            async with installation(Options(namespace=self.namespace)) as underway:
+                return await switch_over(underway, name, to)
+
+        return asyncio.run(switch())
+
+    def diagnose(self):
+        for argv in (
+            ["get", "underway,pods", "-o", "wide"],
+            ["logs", "-l", "underway.dev/component in (masters,agent,hook)", "--prefix", "--tail", "80"],
+        ):
+            print(self.kubectl(*argv, check=False).stdout)
+
+    def discard(self):
+        """Faster than an uninstall, and it works whatever state a test has left."""
+        self.kubectl("delete", "deployments,jobs", "--all", "--wait=false", check=False)
+        self.kubectl(
+            "delete", "pods", "-l", "underway.dev/component!=engine", "--grace-period=1", check=False
+        )
+        for name in self.kubectl("get", "underway", "-o", "name", check=False).stdout.split():
+            self.kubectl("patch", name, "--type=merge", "-p", '{"metadata":{"finalizers":null}}', check=False)
+        self.kubectl("delete", "namespace", self.namespace, "--wait=false")
+
+
+def _client(host, username, password):
+    return valkey.Valkey(
+        host,
+        username=username,
+        password=password,
+        socket_timeout=20,
+        decode_responses=True,
+        retry=Retry(NoBackoff(), 0),
+    )
+
+
+def in_order(story, *steps):
+    """Assert that the steps happened in this order, whatever came between them."""
+    rest = iter(story)
+    for step in steps:
+        assert step in rest, f"{step} is missing or out of order in {story}"
