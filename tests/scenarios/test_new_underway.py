@@ -44,8 +44,8 @@ def next_chart(shared_lab, shared_site, tmp_path_factory):
     subprocess.run(generate, check=True, env=os.environ | {"PYTHONPATH": str(root)})
     shared_lab.load_operator_image(package, NEXT)
     yield chart
-    # Otherwise the CRDs would stay marked as newer, and a lab that is kept would never update them again.
-    shared_site.kubectl("annotate", "crd", "--all", "--overwrite", "underway.dev/version=0")
+    # The CRDs are the whole cluster's, so the other tests get this version's back.
+    shared_site.kubectl("apply", "--server-side", "--field-manager=helm", "-f", chart_folder() / "crds")
 
 
 def operators(site):

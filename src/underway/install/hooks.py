@@ -26,7 +26,8 @@ async def update_crds(kube: Kube) -> None:
         present = await kube.get(CRD, crd["metadata"]["name"])
         written_by = present.metadata.annotations.get(WRITTEN_BY_ANNOTATION, "0") if present else "0"
         if _order(written_by) <= _order(__version__):
-            await kube.apply(CRD, crd)
+            # In Helm's name: Helm 4 applies them at each install, and would conflict with another owner.
+            await kube.apply(CRD, crd, manager="helm")
 
 
 async def replace_operators(kube: Kube, image: str) -> None:

@@ -38,8 +38,8 @@ class Kube(Protocol):
 
     async def create(self, kind: Kind[T], manifest: Manifest) -> T: ...
 
-    async def apply(self, kind: Kind[T], manifest: Manifest) -> T:
-        """Server-side apply: the manifest holds every field that we own."""
+    async def apply(self, kind: Kind[T], manifest: Manifest, manager: str = "underway") -> T:
+        """Server-side apply: the manifest holds every field that `manager` owns."""
 
     async def patch(self, kind: Kind[T], name: str, change: Manifest | Sequence[Manifest]) -> T:
         """A merge patch, or a JSON patch where `change` is a list."""

@@ -38,7 +38,8 @@ def serving(snapshot: Snapshot) -> Step | None:
 def _release_clients(snapshot: Snapshot, active: EngineState) -> Step | None:
     record = snapshot.record
     engine = record.active.engine
-    if engine not in snapshot.addresses or not (release := route(snapshot, snapshot.addresses[engine])):
+    address = None if snapshot.stopping else snapshot.addresses.get(engine)
+    if address is None or not (release := route(snapshot, address)):
         return None
     if active.writable or snapshot.engines[engine].unfollowed_s >= READ_ONLY_AFTER_S:
         return release

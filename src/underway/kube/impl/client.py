@@ -120,9 +120,9 @@ class Client:
     async def create(self, kind: Kind[T], manifest: Manifest) -> T:
         return _decode(kind, await self._call("POST", self._path(kind), _WRITING, _typed(kind, manifest)))
 
-    async def apply(self, kind: Kind[T], manifest: Manifest) -> T:
+    async def apply(self, kind: Kind[T], manifest: Manifest, manager: str = "underway") -> T:
         path = self._path(kind, manifest["metadata"]["name"])
-        query = _WRITING | {"force": "true"}
+        query = _WRITING | {"force": "true", "fieldManager": manager}
         return _decode(
             kind, await self._call("PATCH", path, query, _typed(kind, manifest), "apply-patch+yaml")
         )

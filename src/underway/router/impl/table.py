@@ -82,10 +82,11 @@ class RouteTable:
         self._entries[subdomain] = entry
         self._saves.add(names.ROUTES)
         await self._tell(Follow(entry), _MOVE_S if known else _LISTEN_S)
-        if known and self._services.get(subdomain) is None:
-            self._repairs.add(subdomain)
+        # A Service that is in the way must show in status, but may not hold up a teardown.
+        if address:
+            await self._provide_service(subdomain)
         elif not known:
-            await self._provide_first_service(subdomain)
+            self._repairs.add(subdomain)
 
     async def drop_route(self, subdomain: str) -> None:
         self._entries.pop(subdomain, None)
@@ -97,14 +98,6 @@ class RouteTable:
     def _free_port(self) -> int:
         taken = {entry.port for entry in self._entries.values()}
         return next(port for port in _PORTS if port not in taken)
-
-    async def _provide_first_service(self, subdomain: str) -> None:
-        """Its failure goes back to the masters, so that status names a Service that is in the way."""
-        try:
-            await self._provide_service(subdomain)
-        except Exception:
-            self._entries.pop(subdomain, None)
-            raise
 
     async def _provide_service(self, subdomain: str) -> None:
         if (entry := self._entries.get(subdomain)) and self._services.get(subdomain) is None:
