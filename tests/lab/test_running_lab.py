@@ -7,69 +7,19 @@ import socket
 import subprocess
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 import underway
+from tests.lab.support import Kubectl, claim, pod, resource
 from underway.lab import Lab, LabError, start_lab
 
 pytestmark = pytest.mark.lab
 
 OPERATOR_IMAGE = f"underway:{underway.__version__}"
 VALKEY_IMAGES = {"old": "valkey/valkey:9.0.3", "new": "valkey/valkey:9.1.0"}
-
-
-@dataclass(frozen=True)
-class Kubectl:
-    lab: Lab
-    namespace: str
-
-    def argv(self, *arguments: str) -> list[str]:
-        return self.lab.command(["kubectl", "--namespace", self.namespace, *arguments])
-
-    def __call__(self, *arguments: str, stdin: str = "") -> str:
-        done = subprocess.run(
-            self.argv(*arguments),
-            env=self.lab.environment(),
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
-    def create(self, *objects: dict[str, Any]) -> None:
-        self(
-            "create",
-            "--validate=false",
-            "-f-",
-            stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}),
-        )
-
-    def field(self, subject: str, path: str) -> str:
-        return self("get", subject, f"--output=jsonpath={{{path}}}")
-
-    def await_ready(self, *pods: str) -> None:
-        self("wait", "--for=condition=Ready", "--timeout=50s", "pod", *pods)
-
-
-def resource(kind: str, name: str, **spec: Any) -> dict[str, Any]:
-    return {
-        "apiVersion": "v1",
-        "kind": kind,
-        "metadata": {"name": name, "labels": {"app": name}},
-        "spec": spec,
-    }
-
-
-def pod(name: str, container: dict[str, Any], **spec: Any) -> dict[str, Any]:
-    return resource(
-        "Pod", name, containers=[{"name": "main", **container}], terminationGracePeriodSeconds=1, **spec
-    )
 
 
 def valkey_pod(name: str, claim: str, image: str) -> dict[str, Any]:
@@ -88,11 +38,6 @@ def valkey_pod(name: str, claim: str, image: str) -> dict[str, Any]:
     )
 
 
-def claim(name: str) -> dict[str, Any]:
-    size = {"requests": {"storage": "1Gi"}}
-    return resource("PersistentVolumeClaim", name, accessModes=["ReadWriteOnce"], resources=size)
-
-
 def ping(address: str, port: int = 6379) -> bool:
     with socket.create_connection((address, port), timeout=5) as connection:
         connection.sendall(b"PING\r\n")
@@ -100,9 +45,9 @@ def ping(address: str, port: int = 6379) -> bool:
 
 
 @pytest.fixture(scope="module")
-def kubectl(lab: Lab) -> Iterator[Kubectl]:
+def kubectl(shared_lab: Lab) -> Iterator[Kubectl]:
     """A namespace with a Valkey of each version, Services for them, and a web server."""
-    kubectl = Kubectl(lab, f"lab-{uuid.uuid4().hex[:8]}")
+    kubectl = Kubectl(shared_lab, f"lab-{uuid.uuid4().hex[:8]}")
     kubectl("create", "namespace", kubectl.namespace)
     kubectl("wait", "--for=create", "serviceaccount/default")
     web = {

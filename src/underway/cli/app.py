@@ -20,7 +20,7 @@ _COMMANDS = {
     "drill": "drill:drill",
     "validate": "validate:validate",
 }
-_LAB_COMMANDS = {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_"}
+_LAB_COMMANDS = {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_", "fault": "lab:fault"}
 
 
 def _app() -> App:

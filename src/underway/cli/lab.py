@@ -2,11 +2,16 @@
 
 import os
 import signal
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from underway.cli.options import DEFAULTS, Options
+
+if TYPE_CHECKING:
+    from underway.lab import Lab
+
+_OUTCOMES = {"kill": "Killed", "freeze": "Froze", "cut": "Cut off", "heal": "Healed"}
 
 
 def up(*, clusters: int = 1, nodes: int = 3, options: Options = DEFAULTS) -> None:
@@ -55,15 +60,45 @@ def exec_(
     cluster
         The cluster to enter: c1, c2 and so on. The default is the first.
     """
-    from underway.lab import LabError, running_lab
+    from underway.lab import LabError
 
     if not command:
         raise LabError("Name a command, as in: underway lab exec -- kubectl get nodes")
-    lab = running_lab()
-    if lab is None:
-        raise LabError("No lab is up for this user. As root, `underway lab up` starts one.")
+    lab = _running_lab()
     argv = lab.command(command, cluster)
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execvpe(argv[0], argv, lab.environment(cluster))
+
+
+def fault(
+    kind: Literal["kill", "freeze", "cut", "heal"],
+    name: str,
+    /,
+    *,
+    cluster: str | None = None,
+    options: Options = DEFAULTS,
+) -> None:
+    """Kill, freeze or cut off an engine, a node or a cluster's control plane, or heal it.
+
+    Parameters
+    ----------
+    kind
+        What to do.
+    name
+        An engine (s1-e1), a node (c1-n2) or a cluster (c1). Without -n, an engine may be in any namespace.
+    cluster
+        The cluster that has the engine. The default is any.
+    """
+    _running_lab().fault(kind, name, options.namespace, cluster)
+    options.emit({"fault": kind, "name": name}, f"{_OUTCOMES[kind]} {name}.")
+
+
+def _running_lab() -> "Lab":
+    from underway.lab import LabError, running_lab
+
+    lab = running_lab()
+    if lab is None:
+        raise LabError("No lab is up for this user. As root, `underway lab up` starts one.")
+    return lab

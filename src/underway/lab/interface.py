@@ -1,7 +1,9 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
+
+FaultKind = Literal["kill", "freeze", "cut", "heal"]
 
 
 class Lab(Protocol):
@@ -24,6 +26,22 @@ class Lab(Protocol):
         """Move the calling thread into the cluster's network namespace, and back afterwards.
 
         Threads and processes started meanwhile stay in that namespace.
+        """
+
+    def entered_node(self, name: str) -> AbstractContextManager[None]:
+        """As `entered`, for a node's network namespace."""
+
+    def entered_pod(
+        self, namespace: str, pod: str, cluster: str | None = None
+    ) -> AbstractContextManager[None]:
+        """As `entered`, for a running pod's network namespace. Kubernetes is not asked."""
+
+    def fault(
+        self, kind: FaultKind, name: str, namespace: str | None = None, cluster: str | None = None
+    ) -> None:
+        """Give an engine, a node or a cluster a fault, or heal all of its faults.
+
+        Here None means any namespace and any cluster, and a name that fits two engines is an error.
         """
 
     def load_operator_image(self, source: Path, tag: str) -> str:

@@ -61,13 +61,43 @@ class Cgroup:
                 pids.update(map(int, (folder / "cgroup.procs").read_text().split()))
         return pids - {0}  # 0 stands for a process in a PID namespace that we cannot see
 
-    def destroy(self) -> None:
-        """Kill every process in the cgroup, and remove it."""
-        doomed = [Path(f"/proc/{pid}") for pid in self.processes()]
+    def members(self) -> dict[str, list[int]]:
+        """The processes of the cgroup and of each below it, by the last part of its name."""
+        found = {}
+        for top in self._freezers():
+            for folder, _, _ in os.walk(top):
+                with suppress(OSError):
+                    pids = map(int, Path(folder, "cgroup.procs").read_text().split())
+                    found[Path(folder).name] = [pid for pid in pids if pid]
+        return found
+
+    def freeze(self) -> None:
+        """Stop every process in the cgroup and below it. None of them can tell."""
+        folders = self._freezers()
+        wait_until(lambda: all(map(_freeze, folders)), f"the cgroup {self.name} to freeze", timeout=30)
+
+    def thaw(self) -> None:
+        for folder in self._freezers():
+            _thaw(folder)
+
+    def kill(self) -> None:
+        """Kill every process in the cgroup, frozen or not, and remove it."""
         wait_until(self._sweep, f"the processes in the cgroup {self.name} to end", timeout=60)
+
+    def destroy(self) -> None:
+        """As `kill`, and give the machine's init time to reap them."""
+        doomed = [Path(f"/proc/{pid}") for pid in self.processes()]
+        self.kill()
         # A zombie still holds its PID namespace. Only the machine's init can reap it, and some never do.
         with suppress(LabError):
             wait_until(lambda: not any(map(Path.exists, doomed)), "init to reap them", timeout=5)
+
+    def _freezers(self) -> list[Path]:
+        """The cgroup's folders in the one hierarchy that can freeze. Far quicker than `folders`."""
+        hierarchy = MOUNT if _is_v2(MOUNT) else MOUNT / "freezer"
+        if not hierarchy.exists():
+            raise LabError(f"This needs the freezer cgroup, and {hierarchy} is not mounted.")
+        return [Path(folder) for folder, _, _ in os.walk(hierarchy) if folder.endswith(f"/{self.name}")]
 
     def _sweep(self) -> bool:
         for pid in self.processes():
@@ -76,7 +106,7 @@ class Cgroup:
         for folder in self.folders():
             try:
                 if (folder / "freezer.state").exists():  # in cgroup v1 a frozen process cannot die
-                    (folder / "freezer.state").write_text("THAWED")
+                    _thaw(folder)
                 folder.rmdir()
             except OSError as error:
                 if error.errno not in (errno.EBUSY, errno.ENOENT, errno.ENODEV):
@@ -84,8 +114,28 @@ class Cgroup:
         return not self.folders()
 
 
+def _is_v2(folder: Path) -> bool:
+    return (folder / "cgroup.controllers").exists()
+
+
+def _freeze(folder: Path) -> bool:
+    """Whether all have stopped. In cgroup v1, asking again catches those that were missed."""
+    if _is_v2(folder):
+        (folder / "cgroup.freeze").write_text("1")
+        return "frozen 1" in (folder / "cgroup.events").read_text()
+    (folder / "freezer.state").write_text("FROZEN")
+    return (folder / "freezer.state").read_text().strip() == "FROZEN"
+
+
+def _thaw(folder: Path) -> None:
+    if _is_v2(folder):
+        (folder / "cgroup.freeze").write_text("0")
+    else:
+        (folder / "freezer.state").write_text("THAWED")
+
+
 def _parents() -> dict[Path, Path]:
-    if (MOUNT / "cgroup.controllers").exists():
+    if _is_v2(MOUNT):
         # In cgroup v2 only the root may have both processes and children with controllers.
         return {MOUNT: MOUNT}
     return own_cgroups(Path("/proc/self/mountinfo").read_text(), Path("/proc/self/cgroup").read_text())
@@ -111,7 +161,7 @@ def _make_child(parent: Path, name: str, *, delegate: bool) -> Path:
     if child.exists():
         return child
     child.mkdir()
-    if (parent / "cgroup.controllers").exists():
+    if _is_v2(parent):
         if delegate and (controllers := (parent / "cgroup.controllers").read_text().split()):
             (parent / "cgroup.subtree_control").write_text(" ".join(f"+{each}" for each in controllers))
     elif (parent / "cpuset.cpus").exists():  # a new v1 cpuset is empty, and so admits no process

@@ -5,13 +5,15 @@ import sys
 from pathlib import Path
 
 import underway
+from underway.lab.impl.cgroups import Cgroup
 from underway.lab.impl.daemon import SYSTEM_PATH, Daemon
 from underway.lab.impl.layout import API_PORT, DNS_DOMAIN, SERVICE_RANGE, Cluster
 from underway.lab.impl.network import Namespace
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.shell import Argv
 
-PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "nft")
+_CORE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+PROGRAMS = (*_CORE, "kube-proxy", "nft")
 PROXY_HEALTH_PORT = 10256
 PROXY_FLAGS = (
     "--proxy-mode=nftables",
@@ -30,6 +32,14 @@ class ControlPlane:
         self._cluster = cluster
         self._programs = programs
         self._started: list[Daemon] = []
+
+    @property
+    def cgroup(self) -> Cgroup:
+        """That of the control plane proper. DNS, volumes and kube-proxy are outside it, to outlast it."""
+        return self._cluster.cgroup.child("control-plane")
+
+    def is_whole(self) -> bool:
+        return all(self._daemon(name).pid for name in _CORE)
 
     def start_api(self) -> None:
         pki = self._cluster.pki
@@ -77,6 +87,9 @@ class ControlPlane:
             f"--flex-volume-plugin-dir={cluster.folder}/volume-plugins",
         )
         self._start_program("kube-scheduler", kubeconfig, *_CONTROLLER_FLAGS)
+
+    def start_addons(self) -> None:
+        cluster = self._cluster
         self._start(
             "addons",
             [sys.executable, "-m", "underway.lab.impl.addons", cluster.gateway, cluster.pki, cluster.folder],
@@ -101,6 +114,10 @@ class ControlPlane:
         self._start(name, [self._programs.path(name), *flags], **environment)
 
     def _start(self, name: str, argv: Argv, **environment: str) -> None:
-        daemon = Daemon(name, self._cluster.folder, self._cluster.cgroup.child("control-plane"))
+        daemon = self._daemon(name)
         daemon.start([*Namespace.of(self._cluster).entering(), *argv], **environment)
         self._started.append(daemon)
+
+    def _daemon(self, name: str) -> Daemon:
+        cgroup = self.cgroup if name in _CORE else self._cluster.cgroup.child("addons")
+        return Daemon(name, self._cluster.folder, cgroup)

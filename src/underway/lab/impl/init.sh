@@ -7,6 +7,11 @@ mount --make-rshared /
 hostname -F /etc/hostname
 trap 'exit 0' TERM
 
+# The network outlasts a power-off, and so does the link of a pod that had a connection open.
+for link in /sys/class/net/veth*; do
+    ip link delete "${link##*/}" 2>/dev/null || true
+done
+
 # service NAME ARGUMENT...: like an init system, it restarts what stops, but not for ever.
 service() {
     for _ in 1 2 3 4 5; do

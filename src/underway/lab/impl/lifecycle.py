@@ -16,6 +16,7 @@ from underway.lab.errors import LabError
 from underway.lab.impl import control_plane
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.cgroups import Cgroup
+from underway.lab.impl.faults.dispatch import Faults
 from underway.lab.impl.images import Images
 from underway.lab.impl.layout import lay_out
 from underway.lab.impl.network import Namespace
@@ -34,6 +35,7 @@ class Lifecycle:
     cgroup: Cgroup
     programs: Programs
     images: Images
+    faults: Faults
 
     def start(self, clusters: int, nodes: int) -> RunningLab:
         lab = self._lab(clusters, nodes)
@@ -88,7 +90,8 @@ class Lifecycle:
         return self._folder / "size.json"
 
     def _lab(self, clusters: int, nodes: int) -> RunningLab:
-        return RunningLab(self._folder, lay_out(self._folder, self.cgroup, clusters, nodes), self.images)
+        layout = lay_out(self._folder, self.cgroup, clusters, nodes)
+        return RunningLab(self._folder, layout, self.images, self.faults)
 
     def _bring_up(self, lab: RunningLab, images: list[Image]) -> None:
         from underway.lab.impl.startup import ClusterStartup  # needs the extra packages

@@ -83,10 +83,18 @@ class Machine:
             ]
         )
 
-    def runtime_is_up(self) -> bool:
-        root = Path(f"/proc/{self.init.require()}/root")
+    def root(self) -> Path | None:
+        """The node's files as it sees them, or None while it is off."""
+        if (pid := self.init.pid) is None:
+            return None
+        root = Path(f"/proc/{pid}/root")
         # Until the node has its own root, that path leads to the real machine's.
-        return (root / _CONTAINERD_SOCKET).exists() and not root.samefile("/")
+        return root if root.exists() and not root.samefile("/") else None
+
+    def runtime_is_up(self) -> bool:
+        self.init.require()
+        root = self.root()
+        return root is not None and (root / _CONTAINERD_SOCKET).exists()
 
     def import_images(self, archive: Path) -> None:
         run(self._ctr("images", "import", "-"), f"import images on {self.node.name}", stdin=archive)

@@ -6,7 +6,7 @@ No namespace has a name or a link to the machine's own. Each lasts as long as a 
 import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from underway.lab.impl.daemon import Daemon
 from underway.lab.impl.layout import SERVICE_RANGE, Cluster, Node
 from underway.lab.impl.shell import run, wait_until
 
+BRIDGE = "bridge0"
 _CLONE_NEWNET = 0x40000000
 _OWN_NAMESPACE = Path("/proc/thread-self/ns/net")
 
@@ -50,14 +51,8 @@ class Namespace:
         """What to put before an argv so that it runs in this namespace."""
         return ["nsenter", f"--net={self._path()}", "--"]
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        with _OWN_NAMESPACE.open() as previous, self._path().open() as target:
-            _set_namespace(target.fileno())
-            try:
-                yield
-            finally:
-                _set_namespace(previous.fileno())
+    def entered(self) -> AbstractContextManager[None]:
+        return entered(self._path())
 
     def _path(self) -> Path:
         return Path(f"/proc/{self.holder.require()}/ns/net")
@@ -69,23 +64,33 @@ class Namespace:
             return False  # the holder has just ended, and the next try says why
 
 
+@contextmanager
+def entered(namespace: Path) -> Iterator[None]:
+    with _OWN_NAMESPACE.open() as previous, namespace.open() as target:
+        _set_namespace(target.fileno())
+        try:
+            yield
+        finally:
+            _set_namespace(previous.fileno())
+
+
 def build_network(cluster: Cluster, ip: Path) -> None:
     gateway = Namespace.of(cluster)
     gateway.create()
     commands = [
-        "link add bridge0 type bridge",
+        f"link add {BRIDGE} type bridge",
         # A bridge otherwise changes its hardware address as ports come and go.
-        "link set bridge0 address 02:00:00:00:00:01 up",
-        f"address add {cluster.gateway}/24 dev bridge0",
+        f"link set {BRIDGE} address 02:00:00:00:00:01 up",
+        f"address add {cluster.gateway}/24 dev {BRIDGE}",
         # Only so that a connection can begin: kube-proxy then gives it a pod's address.
-        f"route add {SERVICE_RANGE} dev bridge0",
+        f"route add {SERVICE_RANGE} dev {BRIDGE}",
     ]
     for node in cluster.nodes:
         namespace = Namespace.of(node)
         namespace.create()
         commands += [
             f"link add {node.name} type veth peer name eth0 netns {namespace.holder.require()}",
-            f"link set {node.name} master bridge0 up",
+            f"link set {node.name} master {BRIDGE} up",
             _route_to_pods(node),
         ]
     _configure(gateway, ip, commands)

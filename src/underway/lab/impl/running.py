@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from underway.lab.errors import LabError
+from underway.lab.impl.faults.dispatch import Faults
 from underway.lab.impl.images import Images
 from underway.lab.impl.layout import Cluster
 from underway.lab.impl.machine import Machine
-from underway.lab.impl.network import Namespace
+from underway.lab.impl.network import Namespace, entered
 from underway.lab.impl.oci import Image, write_archive
+from underway.lab.impl.pods import find_pod
+from underway.lab.interface import FaultKind
 
 # A proxy cannot be reached from inside, and the others would lead Helm away from the lab.
 _DROPPED_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "HELM_KUBE")
@@ -23,6 +26,7 @@ class RunningLab:
     folder: Path
     layout: tuple[Cluster, ...]
     images: Images
+    faults: Faults
 
     @property
     def clusters(self) -> dict[str, list[str]]:
@@ -51,6 +55,26 @@ class RunningLab:
 
     def entered(self, cluster: str | None = None) -> AbstractContextManager[None]:
         return Namespace.of(self._cluster(cluster)).entered()
+
+    def entered_node(self, name: str) -> AbstractContextManager[None]:
+        nodes = {node.name: node for cluster in self.layout for node in cluster.nodes}
+        if name not in nodes:
+            raise LabError(f"The lab has no node {name!r}. It has {', '.join(nodes)}.")
+        return Namespace.of(nodes[name]).entered()
+
+    def entered_pod(
+        self, namespace: str, pod: str, cluster: str | None = None
+    ) -> AbstractContextManager[None]:
+        home = self._cluster(cluster)
+        found = find_pod((Machine(home, node) for node in home.nodes), namespace, pod)
+        if found is None:
+            raise LabError(f"No node of {home.name} runs a pod {pod!r} in the namespace {namespace!r}.")
+        return entered(found.network)
+
+    def fault(
+        self, kind: FaultKind, name: str, namespace: str | None = None, cluster: str | None = None
+    ) -> None:
+        self.faults.apply(kind, name, namespace, self.layout if cluster is None else [self._cluster(cluster)])
 
     def load_operator_image(self, source: Path, tag: str) -> str:
         image = self.images.operator(source, tag)

@@ -38,6 +38,7 @@ class ClusterStartup:
         api = Api(self._cluster.gateway, self._cluster.pki)
         self._await("the API server", lambda: api.call("GET", "/readyz"))
         self._control_plane.start_controllers()
+        self._control_plane.start_addons()
         for machine in self._machines:
             machine.join_cluster()
         self._await("the nodes to register", lambda: len(_nodes(api)) == len(self._machines))

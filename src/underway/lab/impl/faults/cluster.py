@@ -1,0 +1,59 @@
+"""Faults on a cluster's control plane."""
+
+from underway.lab.impl.api import API_FAILURES, Api
+from underway.lab.impl.control_plane import ControlPlane
+from underway.lab.impl.faults.cut import Cut
+from underway.lab.impl.faults.roster import Roster
+from underway.lab.impl.layout import API_PORT, Cluster
+from underway.lab.impl.network import BRIDGE, Namespace
+from underway.lab.impl.programs import Programs
+from underway.lab.impl.shell import wait_until
+
+
+class ClusterFaults:
+    def __init__(self, cluster: Cluster, programs: Programs) -> None:
+        self._cluster = cluster
+        self._control_plane = ControlPlane(cluster, programs)
+        self._roster = Roster(cluster)
+        self._cut = Cut(programs.path("nft"), Namespace.of(cluster), "inet", cluster.name)
+
+    def kill(self) -> None:
+        self.freeze()  # so that no process sees another end
+        self._control_plane.cgroup.kill()
+
+    def freeze(self) -> None:
+        self._roster.keep()
+        self._control_plane.cgroup.freeze()
+
+    def cut(self) -> None:
+        gateway = self._cluster.gateway
+        self._cut.make(
+            arriving=f'iifname "{BRIDGE}" ip daddr {gateway} tcp dport {API_PORT}',
+            leaving=f'oifname "{BRIDGE}" ip saddr {gateway} tcp sport {API_PORT}',
+        )
+
+    def heal(self) -> None:
+        control_plane = self._control_plane
+        self._cut.lift()
+        if control_plane.is_whole():
+            control_plane.cgroup.thaw()
+            self._await_api()
+        else:
+            control_plane.cgroup.kill()  # whatever an interrupted kill or heal has left
+            control_plane.start_api()
+            self._await_api()
+            control_plane.start_controllers()
+        self._roster.discard()
+
+    def _await_api(self) -> None:
+        api = Api(self._cluster.gateway, self._cluster.pki)
+
+        def answers() -> bool:
+            self._control_plane.require_running()
+            try:
+                return bool(api.call("GET", "/readyz"))
+            except API_FAILURES:
+                return False
+
+        with Namespace.of(self._cluster).entered():
+            wait_until(answers, f"the API server in {self._cluster.name}")

@@ -1,0 +1,101 @@
+"""Faults on an engine. Each lasting one leaves a note in its node's folder, and healing needs only that."""
+
+import os
+import re
+import signal
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from underway.lab.errors import LabError
+from underway.lab.impl.faults.cut import Cut
+from underway.lab.impl.faults.roster import Engine
+from underway.lab.impl.layout import Cluster, Node
+from underway.lab.impl.machine import Machine
+from underway.lab.impl.network import Namespace
+from underway.lab.impl.pods import Pod, find_pod
+from underway.lab.impl.shell import wait_until
+
+_NOTES = "faults"
+_PID_FILE = "run/underway/pid"
+_INNERMOST_PID = re.compile(r"^NSpid:.*\s(\d+)$", re.MULTILINE)
+_RESTART_SECONDS = 3
+
+
+def faulted_engines(cluster: Cluster) -> list[Engine]:
+    """Those that were frozen or cut, and not healed since. Their pods may be gone."""
+    notes = (note for node in cluster.nodes for note in (node.folder / _NOTES).glob("*"))
+    return [Engine(*note.name.split(",")) for note in notes]
+
+
+@dataclass(frozen=True)
+class EngineFaults:
+    cluster: Cluster
+    engine: Engine
+    nft: Path
+
+    def kill(self) -> None:
+        if pod := self._pod(self.cluster.nodes):
+            _signal_engine(pod, signal.SIGKILL)
+
+    def freeze(self) -> None:
+        def stopped() -> bool:
+            pod = self._running_pod()
+            self._leave_note(pod.node)
+            return _signal_engine(pod, signal.SIGSTOP)
+
+        # It may be between two starts.
+        wait_until(stopped, f"{self.engine.name} to have a process to freeze", timeout=_RESTART_SECONDS)
+
+    def cut(self) -> None:
+        pod = self._running_pod()
+        try:
+            link = pod.link_on_node()
+        except OSError:
+            raise self._not_running() from None
+        self._leave_note(pod.node)
+        # On the node's side of the link: inside the pod, a sender would be told of the drop.
+        self._cut(pod.node).make(arriving=f"iif {link}", leaving=f"oif {link}")
+
+    def heal(self) -> None:
+        for node in self.cluster.nodes:
+            if self._note(node).exists():
+                self._cut(node).lift()
+                if pod := self._pod([node]):
+                    _signal_engine(pod, signal.SIGCONT)
+                self._note(node).unlink(missing_ok=True)
+
+    def _pod(self, nodes: Iterable[Node]) -> Pod | None:
+        machines = (Machine(self.cluster, node) for node in nodes)
+        return find_pod(machines, self.engine.namespace, self.engine.pod)
+
+    def _running_pod(self) -> Pod:
+        if pod := self._pod(self.cluster.nodes):
+            return pod
+        raise self._not_running()
+
+    def _not_running(self) -> LabError:
+        return LabError(f"The pod {self.engine.pod} of {self.engine.name} is not running on any node.")
+
+    def _cut(self, node: Node) -> Cut:
+        return Cut(self.nft, Namespace.of(node), "inet", f"{self.engine.namespace}/{self.engine.pod}")
+
+    def _note(self, node: Node) -> Path:
+        return node.folder / _NOTES / f"{self.engine.namespace},{self.engine.name},{self.engine.pod}"
+
+    def _leave_note(self, node: Node) -> None:
+        self._note(node).parent.mkdir(exist_ok=True)
+        self._note(node).touch()
+
+
+def _signal_engine(pod: Pod, number: signal.Signals) -> bool:
+    """Whether the engine had a process."""
+    for pid in pod.processes:
+        process = Path(f"/proc/{pid}")
+        with suppress(OSError):  # it has ended, or its container names no engine
+            recorded = (process / "root" / _PID_FILE).read_text().strip()
+            if _INNERMOST_PID.findall((process / "status").read_text()) == [recorded]:
+                os.kill(pid, number)
+                return True
+    return False
