@@ -25,27 +25,42 @@ class Supervisor:
     def start(self, name: str, child: Callable[[], Awaitable[object]]) -> None:
         if name in self._children:
             raise ValueError(f"{name} is already running")
-        self._children[name] = asyncio.create_task(_keep_alive(name, child), name=name)
+        self._children[name] = asyncio.create_task(self._keep_alive(name, child), name=name)
 
     async def stop(self, *names: str) -> None:
-        """Return only when they have ended, so that a successor never overlaps with them."""
+        """Return only when they have ended, so that a successor never overlaps with them.
+
+        That holds even if the caller is cancelled meanwhile.
+        """
         tasks = [self._children.pop(name) for name in names]
+        cancellation: asyncio.CancelledError | None = None
         # Libraries have been known to swallow a cancellation, so repeat it.
         while running := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=1)
+            try:
+                await asyncio.wait(running, timeout=1)
+            except asyncio.CancelledError as error:
+                cancellation = error
+        if cancellation:
+            raise cancellation
 
-
-async def _keep_alive(name: str, child: Callable[[], Awaitable[object]]) -> None:
-    log = logging.getLogger(name)
-    loop = asyncio.get_running_loop()
-    backoff = Backoff()
-    while True:
-        started = loop.time()
-        try:
-            await child()
-            log.error("ended by itself; starting it again")
-        except Exception:
-            log.exception("crashed; starting it again")
-        if loop.time() - started > _STEADY_S:
-            backoff.reset()
-        await asyncio.sleep(backoff.next_s())
+    async def _keep_alive(self, name: str, child: Callable[[], Awaitable[object]]) -> None:
+        log = logging.getLogger(name)
+        loop = asyncio.get_running_loop()
+        task = self._children[name]
+        backoff = Backoff()
+        while True:
+            started = loop.time()
+            try:
+                await child()
+            except asyncio.CancelledError:
+                if task.cancelling():
+                    raise
+                log.exception("awaited something that was cancelled")
+            except Exception:
+                log.exception("crashed")
+            if self._children.get(name) is not task:
+                return
+            log.error("has ended; starting it again")
+            if loop.time() - started > _STEADY_S:
+                backoff.reset()
+            await asyncio.sleep(backoff.next_s())

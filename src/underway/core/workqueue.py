@@ -27,7 +27,10 @@ class WorkQueue:
                 self._ready.put_nowait(key)
 
     async def run(self, *sources: AsyncIterable[str]) -> None:
-        """Handle the keys that `sources` yield and those that are added, until cancelled."""
+        """Handle the keys that `sources` yield and those that are added, until cancelled.
+
+        What is unfinished then waits for the next run.
+        """
         try:
             async with asyncio.TaskGroup() as tasks:
                 for source in sources:
@@ -35,8 +38,9 @@ class WorkQueue:
                 for _ in range(self._workers):
                     tasks.create_task(self._work())
         finally:
-            for _, timer in self._retries.values():
+            for key, (_, timer) in self._retries.items():
                 timer.cancel()
+                self.add(key)
 
     async def _follow(self, source: AsyncIterable[str]) -> None:
         async for key in source:
@@ -49,6 +53,9 @@ class WorkQueue:
             self._busy.add(key)
             try:
                 await self._attempt(key)
+            except asyncio.CancelledError:
+                self.add(key)
+                raise
             finally:
                 self._busy.remove(key)
                 if key in self._wanted:
