@@ -135,10 +135,8 @@ class Answerer:
     ) -> None:
         message = _Message(answers=request.number)
         try:
-            if (result := await perform(decoder.decode(request.call))) is not None:
+            if (result := await perform(_understand(decoder, request.call))) is not None:
                 message.notice = _raw(result)
-        except msgspec.ValidationError as error:
-            message.refused = f"this version does not understand the call: {error}"
         except Refused as error:
             message.refused = str(error)
         except Unavailable as error:
@@ -148,6 +146,13 @@ class Answerer:
             message.failed = f"the call crashed with {type(error).__name__}"
         with contextlib.suppress(Unavailable):
             await _send(self._socket, message)
+
+
+def _understand(decoder: msgspec.msgpack.Decoder[Any], call: msgspec.Raw) -> Any:
+    try:
+        return decoder.decode(call)
+    except msgspec.ValidationError as error:
+        raise Refused(f"this version does not understand the call: {error}") from error
 
 
 def _raw(value: object) -> msgspec.Raw:

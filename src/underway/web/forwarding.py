@@ -33,7 +33,11 @@ class Forwarder:
         async def handle(request: web.Request) -> web.StreamResponse:
             if leader := await self._other_leader():
                 return await self._forward(request, address_of(leader))
-            response = await handler(request)
+            try:
+                response = await handler(request)
+            except web.HTTPException as refusal:
+                refusal.headers[LEADER_HEADER] = self._identity
+                raise
             response.headers[LEADER_HEADER] = self._identity
             return response
 
@@ -76,11 +80,11 @@ class Forwarder:
         try:
             url, body = f"http://{address}{request.raw_path}", await request.read()
             async with aiohttp.request(
-                request.method, url, headers=headers, data=body, timeout=_TIMEOUT
+                request.method, url, headers=headers, data=body, timeout=_TIMEOUT, allow_redirects=False
             ) as answer:
                 kept = {
                     name: answer.headers[name]
-                    for name in (LEADER_HEADER, "Content-Type")
+                    for name in (LEADER_HEADER, "Content-Type", "Location")
                     if name in answer.headers
                 }
                 return web.Response(

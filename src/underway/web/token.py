@@ -25,7 +25,10 @@ class Token:
 
         async def handle(request: web.Request) -> web.StreamResponse:
             shown = request.headers.get(TOKEN_HEADER, "").encode(errors="replace")
-            expected = self.file.read_bytes().strip()
+            try:
+                expected = self.file.read_bytes().strip()
+            except OSError as error:
+                raise web.HTTPServiceUnavailable(text="this replica cannot read its own token") from error
             if not expected or not hmac.compare_digest(shown, expected):
                 raise web.HTTPUnauthorized(text="the token is missing or wrong")
             return await handler(request)

@@ -31,16 +31,22 @@ async def keep_linked(url: str, token: Token, site: Site) -> None:
 
 async def _attend(masters: Answerer, site: Site) -> None:
     async with asyncio.TaskGroup() as tasks:
-        reporting = tasks.create_task(_report(masters, site))
+        # In this order, so that an engine cannot go unnoticed between the two.
+        reporters = [tasks.create_task(report(masters, site)) for report in (_report_changes, _report_all)]
         with contextlib.suppress(Unavailable):
             await masters.serve(Call, site.perform)
-        reporting.cancel()
+        for reporter in reporters:
+            reporter.cancel()
 
 
-async def _report(masters: Answerer, site: Site) -> None:
+async def _report_all(masters: Answerer, site: Site) -> None:
     with contextlib.suppress(Unavailable):
         for engine in site.engines():
             await masters.notify(site.report(engine))
         await masters.notify(AllReported())
+
+
+async def _report_changes(masters: Answerer, site: Site) -> None:
+    with contextlib.suppress(Unavailable):
         async for engine in site.changes():
             await masters.notify(site.report(engine))

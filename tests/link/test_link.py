@@ -1,0 +1,175 @@
+"""The masters' end and an agent's end, over loopback."""
+
+import asyncio
+import contextlib
+from types import SimpleNamespace
+
+import pytest
+
+from tests.core.tasks import background, collect
+from tests.router.proxy_support import until
+from tests.web.servers import server, token
+from underway.api import EngineSpec
+from underway.api.names import HUB
+from underway.core import Feed, LoopClock, Refused, Unavailable
+from underway.link import (
+    LINK_PATH,
+    Admit,
+    DropEngine,
+    EngineGone,
+    EngineReport,
+    LinkModule,
+    PutEngine,
+    run_uplink,
+)
+from underway.web import Answerer, dial
+
+
+def spec(engine, image="valkey:1"):
+    return EngineSpec(subdomain=engine.partition("-")[0], driver="valkey", image=image)
+
+
+class Site:
+    def __init__(self, *engines):
+        self.specs = {engine: spec(engine) for engine in engines}
+        self.feed = Feed(self.engines)
+        self.asked = 0
+
+    def engines(self):
+        self.asked += 1
+        return list(self.specs)
+
+    def report(self, engine):
+        if engine not in self.specs:
+            return EngineGone(engine)
+        return EngineReport(engine=engine, spec=self.specs[engine], phase="Running")
+
+    def changes(self):
+        return self.feed.subscribe()
+
+    def remove(self, engine):
+        del self.specs[engine]
+        self.feed.publish(engine)
+
+    async def perform(self, call):
+        match call:
+            case PutEngine():
+                self.specs[call.engine] = call.spec
+            case DropEngine():
+                del self.specs[call.engine]
+            case _:
+                raise Refused("it is late")
+        return self.report(call.engine)
+
+
+@pytest.fixture
+async def hub(tmp_path):
+    hub = SimpleNamespace(link=LinkModule(LoopClock()), token=token(tmp_path / "token"), knocks=0)
+
+    async def door(request):
+        hub.knocks += 1
+        return await hub.token.guard(hub.link.accept)(request)
+
+    async with server(door) as hub.address:
+        yield hub
+
+
+@pytest.fixture
+async def agents(hub):
+    async with hub.link.leading() as agents:
+        yield agents
+
+
+@contextlib.asynccontextmanager
+async def linked(hub, agents, site):
+    async with background(run_uplink(hub.address, hub.token, site)):
+        await until(lambda: agents.connection(HUB))
+        yield agents.connection(HUB)
+    await until(lambda: not agents.connection(HUB))
+
+
+async def test_reports_arrive_by_subdomain_and_subscribers_are_told(hub, agents):
+    site, news = Site("s1-e1", "s1-e2", "s2-e1"), []
+    async with background(collect(agents.changes(), news)), linked(hub, agents, site):
+        assert agents.engines("s1").keys() == {"s1-e1", "s1-e2"}
+        await until(lambda: set(news) == {None, "s1", "s2"})
+        news.clear()
+        site.remove("s2-e1")
+        await until(lambda: not agents.engines("s2") and "s2" in news)
+
+
+async def test_the_effect_of_a_call_shows_when_it_returns(hub, agents):
+    async with linked(hub, agents, Site()):
+        await agents.call(HUB, PutEngine("s1-e1", 1, spec("s1-e1", "valkey:2")))
+        assert agents.engines("s1")["s1-e1"].report.spec.image == "valkey:2"
+        with pytest.raises(Refused, match="it is late"):
+            await agents.call(HUB, Admit("s1-e1", 0))
+        await agents.call(HUB, DropEngine("s1-e1", 2))
+        assert not agents.engines("s1")
+
+
+async def test_a_silence_removes_nothing_and_a_full_report_does(hub, agents):
+    async with linked(hub, agents, Site("s1-e1", "s1-e2")) as first:
+        pass
+    assert agents.engines("s1").keys() == {"s1-e1", "s1-e2"}
+    with pytest.raises(Unavailable, match="not connected"):
+        await agents.call(HUB, DropEngine("s1-e1", 1))
+    async with linked(hub, agents, Site("s1-e2")) as second:
+        assert agents.engines("s1").keys() == {"s1-e2"}
+        assert second != first
+
+
+async def test_a_report_that_breaks_off_removes_nothing(hub, agents):
+    async with linked(hub, agents, Site("s1-e1")):
+        pass
+    async with dial(f"http://{hub.address}{LINK_PATH}", hub.token) as socket:
+        await Answerer(socket).notify(Site("s1-e2").report("s1-e2"))
+        await until(lambda: "s1-e2" in agents.engines("s1"))
+        assert agents.connection(HUB) is None
+    assert agents.engines("s1").keys() == {"s1-e1", "s1-e2"}
+
+
+async def test_an_engine_that_goes_during_the_first_report_is_not_kept(hub, agents):
+    class Shrinking(Site):
+        def report(self, engine):
+            if engine == "s1-e2" and "s1-e1" in self.specs:
+                self.remove("s1-e1")
+            return super().report(engine)
+
+    async with linked(hub, agents, Shrinking("s1-e1", "s1-e2")):
+        await until(lambda: agents.engines("s1").keys() == {"s1-e2"})
+
+
+async def test_a_newer_connection_replaces_the_older(hub, agents):
+    async with dial(f"http://{hub.address}{LINK_PATH}", hub.token) as socket:
+        older = Answerer(socket)
+        await older.notify(Site("s1-e1").report("s1-e1"))
+        await until(lambda: agents.engines("s1"))
+        attending = asyncio.create_task(older.serve(DropEngine, Site().perform))
+        site = Site("s1-e2")
+        async with linked(hub, agents, site):
+            await until(attending.done)
+            assert agents.engines("s1").keys() == {"s1-e2"}
+            await agents.call(HUB, DropEngine("s1-e2", 1))
+            assert not site.specs
+
+
+async def test_an_agent_gets_nothing_until_it_has_the_token(hub, agents, tmp_path):
+    site, own = Site("s1-e1"), token(tmp_path / "own", "")
+    async with background(run_uplink(hub.address, own, site)):
+        await until(lambda: hub.knocks >= 2)
+        own.file.write_text("wrong")
+        await until(lambda: hub.knocks >= 4)
+        assert (agents.connection(HUB), agents.engines("s1"), site.asked) == (None, {}, 0)
+        own.file.write_text(hub.token.file.read_text())
+        await until(lambda: agents.connection(HUB))
+
+
+async def test_an_agent_finds_each_new_term_which_starts_with_no_memory(hub):
+    async with background(run_uplink(hub.address, hub.token, Site("s1-e1"))):
+        await until(lambda: hub.knocks)
+        for _ in range(2):
+            async with hub.link.leading() as agents:
+                assert not agents.engines("s1")
+                await until(lambda: agents.connection(HUB))
+                assert agents.engines("s1").keys() == {"s1-e1"}
