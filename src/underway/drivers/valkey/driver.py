@@ -18,8 +18,9 @@ from underway.drivers.valkey.session import ValkeySession
 
 
 class ValkeyDriver:
-    # Lag is counted in whole seconds, and looked at once a second.
-    self_fence_s = MAX_LAG_S + 1.0
+    # Lag is counted in whole seconds, so it passes the limit up to a second late. It is looked at once
+    # a second, which can add another.
+    self_fence_s = MAX_LAG_S + 2.0
     setting_pattern = r"^[a-z][-a-z0-9_.]{0,79}$"
     reserved_settings = RESERVED
 

@@ -33,6 +33,7 @@ RESERVED = frozenset(_FIXED) | {
     "bind",
     "cluster-enabled",
     "dir",
+    "hz",  # The guard is looked at every `hz` ticks, and a busy engine stretches short ticks.
     "import-mode",
     "include",
     "masterauth",
@@ -43,10 +44,14 @@ RESERVED = frozenset(_FIXED) | {
     "primaryauth",
     "primaryuser",
     "rename-command",
+    "repl-diskless-load",  # It can drop a standby's data before the new copy has arrived.
     "repl-ping-slave-period",
+    "replica-ignore-disk-write-errors",
     "replica-ignore-maxmemory",
     "replicaof",
     "requirepass",
+    "shutdown-on-sigterm",
+    "shutdown-timeout",
     "slave-ignore-maxmemory",
     "slave-read-only",
     "slave-serve-stale-data",
@@ -56,7 +61,7 @@ RESERVED = frozenset(_FIXED) | {
 }
 
 # printf is built into the shell, so the passwords reach no process's arguments. Applications get
-# neither the commands that change roles nor those that would erase the stamp.
+# neither the commands that change roles nor those that would erase the stamp without naming it.
 _COMMAND = (
     "printf '%s\\n' \"$VALKEY_SETTINGS\""
     ' "masterauth $REPLICATION_PASSWORD"'

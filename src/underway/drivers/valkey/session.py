@@ -65,9 +65,15 @@ class ValkeySession:
     async def stamp(self, stamp: Stamp) -> EngineState:
         if not stamp.identity.isalnum():
             raise Refused("a data set's identity must consist of letters and digits")
-        return await self._run(
-            [("FUNCTION", "LOAD", "REPLACE", _STAMP.format(text=f"{stamp.identity} {stamp.epoch}"))]
-        )
+        load: Command = ("FUNCTION", "LOAD", "REPLACE", _STAMP.format(text=f"{stamp.identity} {stamp.epoch}"))
+        try:
+            return await self._run([load])
+        except Refused as error:
+            if "OOM" not in str(error):
+                raise
+        # A full engine must still be able to become the active. One batch, so that the limit is put back.
+        require(replies := await self._line.send([("CONFIG", "GET", "maxmemory")]))
+        return await self._run([("CONFIG", "SET", "maxmemory", 0), load, ("CONFIG", "SET", *replies[0])])
 
     async def close(self) -> None:
         await self._line.close()

@@ -18,12 +18,14 @@ until [ "$leaving" ]; do
     {command} &
     engine=$!
     echo "$engine" >{state}/pid
-    [ -z "$leaving" ] || kill -{signal} "$engine"
+    [ -z "$leaving" ] && [ -e {state}/started ] || kill -{signal} "$engine"
     while kill -0 "$engine" 2>/dev/null; do wait "$engine"; done
+    engine=
     rm -f {state}/pid
   fi
   [ "$leaving" ] || wait "$pace" 2>/dev/null
 done
+exit 0
 """
 
 

@@ -1,0 +1,152 @@
+"""Who may write and who may follow, on real engines."""
+
+import asyncio
+import os
+import signal
+import time
+
+import pytest
+from valkey import ResponseError
+
+from tests.router.proxy_support import until
+from underway.drivers import CLOSED, Posture, Stamp
+
+pytestmark = pytest.mark.programs
+newest = pytest.mark.parametrize("pods", ["9.1.0"], indirect=True)
+
+
+def takes_a_write(pod):
+    try:
+        return pod.application.set("probe", "x")
+    except ResponseError:
+        return False
+
+
+async def test_an_engine_starts_closed_even_with_data_on_disk(pods):
+    pod = await pods.closed()
+    first = await pod.session.state()
+    assert (first.posture, first.blank, first.stamp) == (CLOSED, True, None)
+    assert not takes_a_write(pod)
+    await pod.session.assume(Posture("open", followers=("s1-e2",)))
+    pod.application.set("kept", "yes")
+
+    await pod.kill()
+    second = await pod.ready()
+    assert (second.posture, second.blank) == (CLOSED, False)
+    assert second.incarnation != first.incarnation
+    assert not takes_a_write(pod)
+    await pod.session.assume(Posture("open"))
+    assert pod.application.get("kept") == "yes"
+
+
+async def test_every_posture_can_follow_every_other(pods):
+    pod, source = await pods.closed(), await pods.closed()
+    postures = [
+        CLOSED,
+        Posture("open"),
+        Posture("open", followers=("a", "b"), guarded=True),
+        Posture("following", source.address, ("b",)),
+    ]
+    for before in postures:
+        for after in postures:
+            await pod.session.assume(before)
+            state = await pod.session.assume(after)
+            assert state.posture == after
+            assert takes_a_write(pod) == state.writable == (after == Posture("open"))
+
+
+async def test_a_switchover_to_the_other_version_loses_nothing_and_needs_no_full_copy(pods):
+    old = await pods.open()
+    new = await pods.follower_of(old, version="9.1.0" if pods.version == "9.0.3" else "9.0.3")
+    for _ in range(100):
+        old.application.incr("count")
+
+    fenced = await old.session.assume(Posture("fenced", followers=(new.name,)))
+    assert fenced.posture == Posture("fenced", followers=(new.name,))
+    await new.state_when(lambda state: (state.history, state.position) == (fenced.history, fenced.position))
+    await new.session.assume(Posture("open", followers=(old.name,), guarded=True))
+    await old.session.assume(Posture("following", new.address))
+
+    assert (await new.state_when(lambda state: state.writable)).copies_served == 0
+    assert new.application.incr("count") == 101
+    assert not takes_a_write(old)
+
+
+@newest
+async def test_a_fence_outlasts_its_pause(pods):
+    active = await pods.open()
+    standby = await pods.follower_of(active)
+    fence = Posture("fenced", followers=(standby.name,))
+    fenced = await active.session.assume(fence)
+
+    # The write waits in the engine until the pause has ended by itself.
+    with pytest.raises(ResponseError, match="NOREPLICAS"):
+        active.application.set("late", "x")
+    state = await active.session.state()
+    assert (state.posture, state.position) == (fence, fenced.position)
+    await active.session.assume(Posture("open", followers=(standby.name,), guarded=True))
+    assert takes_a_write(active)
+
+
+async def test_only_the_admitted_follower_can_attach(pods):
+    active = await pods.open()
+    partner, stranger = await pods.follower_of(active), await pods.closed()
+    await stranger.session.assume(Posture("following", active.address))
+    operator = active.operator()
+    await until(lambda: any(entry["username"] == "follower-s1-e3" for entry in operator.acl_log()))
+    assert not (await stranger.session.state()).linked
+
+    await active.session.assume(Posture("open", guarded=True))
+    assert not takes_a_write(active)
+    assert not (await active.session.state()).followed
+    await partner.state_when(lambda state: not state.linked)
+
+
+@newest
+async def test_the_guard_refuses_writes_within_its_bound_at_the_worst_moment(pods):
+    # Valkey counts lag in whole seconds of the day, and looks at it once a second from its start. So
+    # the worst is an engine started late in a second, and a last acknowledgement early in one.
+    active = pods.held()
+    await until(lambda: 0.6 < time.time() % 1 < 0.7)
+    await active.start()
+    await active.ready()
+    standby = await pods.follower_of(active)
+    await until(lambda: time.time() % 1 < 0.1)
+    active.application.set("confirmed", "x")
+    assert active.application.wait(1, 0) == 1
+    os.kill(standby.pid, signal.SIGSTOP)
+    frozen_at = asked_at = time.monotonic()
+
+    while takes_a_write(active):
+        assert asked_at - frozen_at <= active.driver.self_fence_s
+        await asyncio.sleep(0.01)
+        asked_at = time.monotonic()
+    assert not (await active.session.state()).writable
+
+
+@pytest.mark.parametrize(
+    "config", [{}, {"aof-use-rdb-preamble": "no", "dual-channel-replication-enabled": "yes"}]
+)
+async def test_the_stamp_survives_a_flush_a_full_copy_and_a_restart(pods, config):
+    stamp = Stamp("abc123", 7)
+    active = await pods.open(config)
+    await active.session.stamp(Stamp("abc123", 6))
+    assert (await active.session.stamp(stamp)).stamp == stamp
+    active.application.flushall()
+    assert active.application.dbsize() == 0
+    state = await active.session.state()
+    assert (state.stamp, state.blank) == (stamp, False)
+
+    standby = await pods.follower_of(active, config)
+    assert (await standby.session.state()).stamp == stamp
+    for pod in (standby, active):
+        await pod.stop()
+        await pod.start()
+        assert (await pod.ready()).stamp == stamp
+
+
+async def test_an_engine_that_is_out_of_memory_can_still_be_stamped_and_keeps_its_limit(pods):
+    pod = await pods.open({"maxmemory": "1"})
+    assert (await pod.session.stamp(Stamp("abc", 2))).stamp == Stamp("abc", 2)
+    with pytest.raises(ResponseError, match="maxmemory"):
+        pod.application.set("more", "x")

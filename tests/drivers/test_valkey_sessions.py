@@ -1,0 +1,58 @@
+"""The operator's connection to a real engine."""
+
+import contextlib
+
+import pytest
+
+from tests.drivers.valkey_support import CREDENTIALS, HOST
+from underway.core import Refused, Unavailable
+from underway.drivers import CLOSED, Posture, Stamp
+
+pytestmark = pytest.mark.programs
+
+
+async def test_a_new_session_ends_the_earlier_one_for_good(pods):
+    pod = await pods.closed()
+    with_new = await pod.driver.connect(pod.name, HOST, CREDENTIALS)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(with_new.close)
+        for _ in range(3):
+            with pytest.raises(Unavailable):
+                await pod.session.assume(Posture("open"))
+        assert (await with_new.state()).posture == CLOSED
+
+
+async def test_a_session_never_reaches_a_later_process(pods):
+    pod = await pods.closed()
+    earlier, pod.session = pod.session, None
+    await pod.kill()
+    await pod.ready()
+    for _ in range(3):
+        with pytest.raises(Unavailable):
+            await earlier.assume(Posture("open"))
+    assert (await pod.session.state()).posture == CLOSED
+
+
+async def test_a_wrong_engine_or_password_is_refused_and_ends_no_session(pods):
+    pod = await pods.closed()
+    with pytest.raises(Unavailable, match="is not s1-e9"):
+        await pod.driver.connect("s1-e9", HOST, CREDENTIALS)
+    with pytest.raises(Refused, match="WRONGPASS"):
+        await pod.driver.connect(pod.name, HOST, pod.driver.new_credentials())
+    with pytest.raises(Refused, match="letters and digits"):
+        await pod.session.stamp(Stamp("it's", 1))
+    assert (await pod.session.state()).posture == CLOSED
+
+
+async def test_the_state_can_be_read_while_the_engine_loads(pods):
+    pod = await pods.open({"key-load-delay": "500"})
+    await pod.session.stamp(Stamp("abc", 1))
+    with pod.application.pipeline(transaction=False) as writes:
+        for number in range(4000):
+            writes.set(number, "x")
+        writes.execute()
+    await pod.kill()
+
+    state = await (await pod.connect()).state()
+    assert (state.loading, state.posture, state.writable) == (True, CLOSED, False)
+    assert (await pod.state_when(lambda state: not state.loading)).stamp == Stamp("abc", 1)
