@@ -3,10 +3,9 @@
 {{- $result := dict }}
 {{- range $key, $value := . }}
   {{- if kindIs "bool" $value }}{{ $value = ternary "yes" "no" $value }}{{ end }}
-  {{- if and (kindIs "float64" $value) (eq (floor $value) (float64 $value)) }}{{ $value = int64 $value }}{{ end }}
-  {{- $_ := set $result $key (toString $value) }}
+  {{- $_ := set $result $key (kindIs "string" $value | ternary $value (mustToJson $value)) }}
 {{- end }}
-{{- toJson $result }}
+{{- mustToJson $result }}
 {{- end }}
 
 {{- define "underway.bytes" -}}

@@ -31,4 +31,9 @@ metadata:
 spec:
   operatorVersion: {{ .Chart.AppVersion | quote }}
   layout: {{ $values.layout | default "compact" }}
-  subdomains: {{- toYaml $entries | nindent 4 }}
+  {{- /* Not toYaml: it prints nothing when it fails, which would remove every sub-domain. */}}
+  subdomains:
+    {{- range $entries }}
+    - {{ mustToJson . }}
+    {{- else }} []
+    {{- end }}

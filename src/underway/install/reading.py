@@ -6,51 +6,77 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
+from yaml.resolver import BaseResolver
 
 from underway.core import Refused
 
 MAX_BYTES = 1 << 20
 _MAX_NODES = 200_000
 
+_TAG = "tag:yaml.org,2002:"
+_PLAIN = {
+    "null": r"|~|null|Null|NULL",
+    "bool": r"[yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|true|True|TRUE|false|False|FALSE",
+    "merge": r"<<",
+    "int": r"[-+]?(0[xX][0-9a-fA-F_]+|0[oO][0-7_]+|0[bB][01_]+|[0-9][0-9_]*)",
+    "float": r"[-+]?((\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))|\.(nan|NaN|NAN)",
+}
+"""What Helm takes unquoted text for. Unlike in PyYAML, y is a boolean, 1e3 a number, and a time is text."""
 
-class _Loader(yaml.SafeLoader):
-    """YAML 1.1 as Helm has it: y and n are booleans, and a date or a time is text."""
+
+class _Loader(Composer, CParser, SafeConstructor, BaseResolver):
+    """libyaml's parser, of which Helm's is a port. Python's composer, since deep nesting crashes C's."""
+
+    bool_values = SafeConstructor.bool_values | {"y": True, "n": False}
+
+    def __init__(self, text: str) -> None:
+        CParser.__init__(self, text)
+        Composer.__init__(self)
+        SafeConstructor.__init__(self)
+        BaseResolver.__init__(self)
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _inspect(node)
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen: set[str] = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    raise _error(key, f"{key.value!r} is given twice; keep one")
-                seen.add(key.value)
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
-    def construct_whole_number(self, node: yaml.ScalarNode) -> object:
-        if re.fullmatch(r"[-+]?0[0-9_]+", node.value):
+    def construct_whole_number(self, node: yaml.ScalarNode) -> int:
+        text = node.value.replace("_", "")
+        if re.fullmatch(r"[-+]?0+[1-7][0-7]+", text):
             raise _error(node, f"Helm would read {node.value} as an octal number; quote it, or drop the zero")
-        return node.value if ":" in node.value else self.construct_yaml_int(node)
+        return int(text, 10 if text.lstrip("-+").isdigit() else 0)
+
+    def construct_fraction(self, node: yaml.ScalarNode) -> float:
+        if node.value.lower().endswith(("inf", "nan")):
+            raise _error(node, f"Helm cannot read {node.value}; quote it")
+        return self.construct_yaml_float(node)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("^[yYnN]$"), list("yYnN"))
-_Loader.bool_values = _Loader.bool_values | {"y": True, "n": False}
+_Loader.add_constructor(f"{_TAG}int", _Loader.construct_whole_number)  # type: ignore[type-var]
+_Loader.add_constructor(f"{_TAG}float", _Loader.construct_fraction)  # type: ignore[type-var]
+for _kind, _pattern in _PLAIN.items():
+    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(rf"({_pattern})\Z"), None)
 
 
 def read_values(file: Path) -> object:
+    text = _text(file)
     try:
-        documents = [each for each in yaml.load_all(_text(file), _Loader) if each is not None]
+        first, *later = list(yaml.load_all(text, _Loader)) or [None]  # type: ignore[arg-type]
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        hint = "; indent with spaces, not tabs" if "\\t" in str(error.problem) else ""
-        raise Refused(f"{where}{error.problem}{hint}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise Refused(_syntax_problem(error, text)) from None
+    except RecursionError:
+        raise Refused("it is nested too deeply") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # PyYAML raises the last three for a value that does not fit its explicit tag.
         raise Refused(f"it is not YAML: {str(error).splitlines()[0]}") from None
-    if len(documents) > 1:
-        raise Refused("it has several documents, which Helm 3 and Helm 4 read differently; join them")
-    _limit_aliases(documents)
-    return documents[0] if documents else {}
+    if any(each is not None for each in later):
+        raise Refused("it has several documents, and Helm 3 reads only the first; join them, without ---")
+    return {} if first is None else first
 
 
 def _text(file: Path) -> str:
@@ -60,25 +86,63 @@ def _text(file: Path) -> str:
     except OSError as error:
         raise Refused(f"cannot read it: {error.strerror}") from None
     if len(content) > MAX_BYTES:
-        raise Refused(f"it is over {MAX_BYTES >> 20} MiB, which is more than a Helm release can hold")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Refused("it is saved as UTF-16, which Helm 4 cannot read; save it as UTF-8")
+        raise Refused(f"it is over {MAX_BYTES >> 20} MiB, which is the limit for a values file")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:2]:
+        raise Refused("it is saved as UTF-16, which Helm 4 does not read reliably; save it as UTF-8")
     try:
-        return content.decode("utf-8-sig")
+        return content.decode().removeprefix("\N{BYTE ORDER MARK}")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Refused(f"line {line} is not UTF-8, which Helm requires; save the file as UTF-8") from None
 
 
-def _limit_aliases(documents: list[Any]) -> None:
-    """A small file can stand for an endless one."""
-    waiting = list(documents)
-    for _ in range(_MAX_NODES):
-        if not waiting:
-            return
-        node = waiting.pop()
-        waiting += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    raise Refused(f"its aliases expand to more than {_MAX_NODES} values")
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
+    if not (mark := error.problem_mark):
+        return str(error.problem)
+    line = "".join(text.splitlines()[mark.line : mark.line + 1])
+    hint = f", in {line.strip(' ')[:60]!r}" if line else ""
+    if re.match(r" *\t", line):
+        hint = "; indent with spaces, not tabs"
+    elif "\N{NO-BREAK SPACE}" in text:
+        number = text.count("\n", 0, text.index("\N{NO-BREAK SPACE}")) + 1
+        hint += f"; line {number} has a no-break space, which is no space to YAML"
+    return f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}{hint}"
+
+
+def _inspect(document: yaml.Node) -> None:
+    """Before anything is built from it, because a small file can stand for an endless one."""
+    nodes = [document]
+    for node in nodes:
+        if isinstance(node, yaml.MappingNode):
+            nodes += (part for pair in node.value for part in pair)
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        if len(nodes) > _MAX_NODES:
+            raise Refused(f"it has more than {_MAX_NODES} values, counting what its aliases stand for")
+    for node in dict.fromkeys(nodes):
+        if isinstance(node, yaml.MappingNode):
+            _check_keys(node)
+
+
+def _check_keys(mapping: yaml.MappingNode) -> None:
+    seen: set[str] = set()
+    for key, value in mapping.value:
+        if key.tag == f"{_TAG}merge":
+            if lost := seen & _merged_keys(value):
+                raise _error(key, f"Helm would let << replace the {min(lost)!r} before it; put << first")
+        elif isinstance(key, yaml.ScalarNode):
+            if key.value in seen:
+                raise _error(key, f"{key.value!r} is given twice; keep one")
+            seen.add(key.value)
+
+
+def _merged_keys(node: yaml.Node) -> set[str]:
+    if isinstance(node, yaml.SequenceNode):
+        return {key for each in node.value for key in _merged_keys(each)}
+    keys: set[str] = set()
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+        keys |= _merged_keys(value) if key.tag == f"{_TAG}merge" else {str(key.value)}
+    return keys
 
 
 def _error(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:

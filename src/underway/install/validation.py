@@ -1,13 +1,16 @@
 """Checks values against the chart's own schema, and says each fault in plain words, with its path."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from jsonschema import Draft7Validator, ValidationError
+from jsonschema import Draft7Validator, ValidationError, validators
 
 from underway.drivers import Drivers, config_problems
-from underway.install.values import values_schema
+from underway.install.chart import chart_folder
+from underway.install.reading import read_values
+from underway.install.values import MAX_EXACT, PRINTABLE, RESOURCE_NAME, values_schema
 
 _TYPES = {
     "object": "a map",
@@ -20,15 +23,33 @@ _TYPES = {
 
 def problems(values: Any, drivers: Drivers) -> list[str]:
     """Every fault, each starting with its field's path."""
-    errors = Draft7Validator(values_schema(drivers)).iter_errors(values)
-    # The drivers word their own rules better than the schema can.
-    found = [line for error in errors if not _about_driver(error) for line in _describe(error)]
+    values = _over(read_values(chart_folder() / "values.yaml"), values)
+    validator = validators.extend(Draft7Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    errors = validator(values_schema(drivers)).iter_errors(values)
+    found = [line for error in errors if not _said_better(error) for line in _describe(error)]
     if not found:
         found += _entry_problems((values.get("topology") or {}).get("subdomains") or [], drivers)
     return sorted(set(found))
 
 
-def _about_driver(error: ValidationError) -> bool:
+def _over(defaults: Any, given: Any) -> Any:
+    """As Helm joins them: maps are merged, and an empty key removes its default."""
+    if not (isinstance(defaults, dict) and isinstance(given, dict)):
+        return given
+    joined = defaults | {key: _over(defaults.get(key), value) for key, value in given.items()}
+    return {key: value for key, value in joined.items() if value is not None or key not in defaults}
+
+
+def _pattern(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
+    """Python's $ lets a final line break through, and Helm's does not."""
+    if isinstance(value, str) and not re.search(pattern.replace("$", r"\Z"), value):
+        yield ValidationError(f"does not match {pattern}")
+
+
+def _said_better(error: ValidationError) -> bool:
+    """By a list of the choices, or by a driver, which words its own rules."""
+    if error.validator == "type" and isinstance(error.schema, dict) and "enum" in error.schema:
+        return True
     return "then" in error.schema_path and "config" in error.schema_path
 
 
@@ -38,10 +59,6 @@ def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator
         path = f"topology.subdomains[{index}]"
         if first.setdefault(entry["name"], index) != index:
             yield f"{path}.name: {entry['name']!r} is already the name of entry {first[entry['name']]}"
-        for field in ("name", "image"):
-            # Python's patterns let a final line break through, and Helm's do not.
-            if entry[field].endswith("\n"):
-                yield f"{path}.{field}: it ends in a line break"
         for problem in config_problems(drivers[entry["driver"]], entry.get("config") or {}):
             yield f"{path}.{problem}"
 
@@ -51,14 +68,18 @@ def _describe(error: ValidationError) -> Iterator[str]:
     value: Any = error.instance
     limit: Any = error.validator_value
     assert isinstance(schema, dict)
-    if error.validator == "additionalProperties":
+    if error.validator == "additionalProperties" and "patternProperties" in schema:
+        for key in value:
+            if not re.search(RESOURCE_NAME, key):
+                yield f"{_path([*where, key])}: it is not a resource, such as cpu or memory"
+    elif error.validator == "additionalProperties":
         known = list(schema["properties"])
         for key in value.keys() - known:
             close = difflib.get_close_matches(key, known, n=1)
             hint = f"did you mean {close[0]}?" if close else f"known here: {', '.join(known)}"
             yield f"{_path([*where, key])}: unknown key; {hint}"
     elif error.validator == "required":
-        yield from (f"{_path([*where, key])}: it is required" for key in limit if key not in value)
+        yield from (f"{_path([*where, key])}: it needs a value" for key in limit if key not in value)
     else:
         yield f"{_path(where)}: {_fault(error, value, limit)}"
 
@@ -71,7 +92,9 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
             hint = "; quote it" if wanted == "text" and isinstance(value, int | float) else ""
             return f"expected {wanted}, not {'nothing' if value is None else shown}{hint}"
         case "enum":
-            return f"{shown} is not one of: {', '.join(limit)}"
+            return f"{'nothing' if value is None else shown} is not one of: {', '.join(limit)}"
+        case "minimum" | "maximum" if abs(limit) == MAX_EXACT:
+            return f"Helm would round {shown}; quote it"
         case "minimum":
             return (
                 f"at least {limit} {'with strict durability' if 'then' in error.schema_path else 'is needed'}"
@@ -80,6 +103,8 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
             return f"at most {limit} is allowed"
         case "maxLength" | "maxItems" | "maxProperties":
             return f"{len(value)} is too long; the limit is {limit}"
+        case "pattern" if limit == PRINTABLE:
+            return f"{shown} has a control character in it"
         case "pattern":
             return f"{shown} does not have the form {limit}"
         case "not":

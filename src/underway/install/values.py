@@ -7,6 +7,12 @@ from msgspec import Meta
 from underway.api import TAKEN_NAMES, Part, Schema, TopologySettings, schema_of
 from underway.drivers import Drivers
 
+PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
+"""Helm cannot carry the other characters from the values to a manifest."""
+RESOURCE_NAME = r"^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$"
+MAX_EXACT = 2**53 - 1
+"""Helm holds every number as a float."""
+
 
 class Image(Part, frozen=True, kw_only=True):
     """Underway's own image."""
@@ -23,7 +29,11 @@ class Hooks(Part, frozen=True, kw_only=True):
 
     deadline_seconds: Annotated[
         int,
-        Meta(description="Keep it below Helm's --timeout, or a hook may act after Helm has given up.", ge=5),
+        Meta(
+            description="Keep it below Helm's --timeout, or a hook may act after Helm has given up.",
+            ge=5,
+            le=86_400,
+        ),
     ] = 270
 
 
@@ -40,12 +50,24 @@ def values_schema(drivers: Drivers) -> Schema:
     schema = _closed(schema_of(Values))
     # Helm adds this key when the chart is a dependency of another.
     schema["properties"]["global"] = {"type": "object"}
+    # An empty key removes the chart's default, and the templates cannot do without these.
+    schema["required"] = ["image", "hooks"]
+    schema["properties"]["image"]["required"] = ["repository", "pullPolicy"]
+    schema["properties"]["hooks"]["required"] = ["deadlineSeconds"]
     entry = schema["properties"]["topology"]["properties"]["subdomains"]["items"]
     fields = entry["properties"]
-    fields["name"]["not"] = {"pattern": TAKEN_NAMES}
-    fields["config"]["additionalProperties"]["type"] = ["string", "number", "boolean"]
+    fields["name"]["not"] = {"type": "string", "pattern": TAKEN_NAMES}
+    fields["config"]["additionalProperties"] |= {
+        "type": ["string", "number", "boolean"],
+        "pattern": PRINTABLE,
+        "minimum": -MAX_EXACT,
+        "maximum": MAX_EXACT,
+    }
     for quantities in fields["resources"]["properties"].values():
-        quantities["additionalProperties"] |= {"type": ["string", "number"], "minimum": 0}
+        amount = quantities["additionalProperties"] | {"type": ["string", "number"]}
+        # Not propertyNames, for which Helm gives no path.
+        quantities["patternProperties"] = {RESOURCE_NAME: amount | {"minimum": 0, "maximum": MAX_EXACT}}
+        quantities["additionalProperties"] = False
     entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2})]
     for name, driver in drivers.items():
         reserved = dict.fromkeys(sorted(driver.reserved_settings), False)

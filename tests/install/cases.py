@@ -1,0 +1,127 @@
+"""Values files, and what `underway validate` and Helm must both make of them."""
+
+ENTRY = "topology.subdomains[0]"
+
+
+def one(*lines, name="s1", driver="valkey", image="valkey:9"):
+    fields = [f"name: {name}", f"driver: {driver}", f"image: {image}", *lines]
+    return "topology:\n  subdomains:\n    - " + "\n      ".join(fields) + "\n"
+
+
+def many(names):
+    entries = (f"    - {{name: {name}, driver: valkey, image: 'valkey:9'}}\n" for name in names)
+    return "topology:\n  subdomains:\n" + "".join(entries)
+
+
+def entry(**fields):
+    return {"name": "s1", "driver": "valkey", "image": "valkey:9"} | fields
+
+
+TYPED = {
+    "100": "100",
+    "1_000": "1000",
+    "0x1f": "31",
+    "1e3": "1000",
+    "08": "8",
+    "0": "0",
+    "-2": "-2",
+    "0.00001": "0.00001",
+    "1000000.5": "1000000.5",
+    "10737418240": "10737418240",
+    "true": "yes",
+    "no": "no",
+    "Off": "no",
+    "y": "yes",
+    "'true'": "true",
+    "'010'": "010",
+    "900 1": "900 1",
+    "1:30": "1:30",
+    "1:30.5": "1:30.5",
+    "2024-01-01": "2024-01-01",
+    "=": "=",
+    "''": "",
+    r'"a\n---\n\t\"<no value>\" {{ . }} größe 🙂 \u2028"': 'a\n---\n\t"<no value>" {{ . }} größe 🙂 \u2028',
+}
+"""A setting as it is typed, and as the engine gets it."""
+
+GOOD = {
+    "nothing": ("# nothing yet\n", []),
+    "empty keys at the top": ("topology:\n  layout:\n  subdomains:\nimage:\n  tag:\n", []),
+    "empty keys": (one("config:", "storage:", "resources:", "  limits:"), [entry()]),
+    "as Windows saves it": (
+        "\ufeff---\n" + one("engines:\t3\t").replace("\n", "\r\n") + "---",
+        [entry(engines=3)],
+    ),
+    "limits": (one("engines: 1", name="a" * 30), [entry(name="a" * 30, engines=1)]),
+    "strict": (one("durability: strict"), [entry(durability="strict")]),
+    "settings": (
+        one("config:", *(f"  k{index}: {typed}" for index, typed in enumerate(TYPED))),
+        [entry(config={f"k{index}": text for index, text in enumerate(TYPED.values())})],
+    ),
+    "quantities": (
+        one("resources: {requests: {cpu: 0.5, memory: 1e9}, limits: {cpu: 2, example.com/card: 1}}"),
+        [
+            entry(
+                resources={
+                    "requests": {"cpu": "0.5", "memory": "1000000000"},
+                    "limits": {"cpu": "2", "example.com/card": "1"},
+                }
+            )
+        ],
+    ),
+    "anchors": (
+        "topology: {subdomains: [&a {name: s1, driver: valkey, image: 'valkey:9'}, {<<: *a, name: s2}]}",
+        [entry(), entry(name="s2")],
+    ),
+    "1000 sub-domains": (many(f"s{n}" for n in range(1000)), [entry(name=f"s{n}") for n in range(1000)]),
+}
+"""The file, and the sub-domains of the Topology that it gives."""
+
+BAD = {
+    "unknown key": (one("engins: 2"), f"{ENTRY}.engins", "did you mean engines?"),
+    "unknown key at the top": ("subdomains: []", "subdomains", "unknown key"),
+    "duplicate name": (many(["a", "b", "a"]), "topology.subdomains[2].name", "already the name of entry 0"),
+    "long name": (one(name="a" * 31), f"{ENTRY}.name", "the limit is 30"),
+    "name in capitals": (one(name="S1"), f"{ENTRY}.name", "form"),
+    "name that is a boolean": (one(name="no"), f"{ENTRY}.name", "quote it"),
+    "name like ours": (one(name="underway-x"), f"{ENTRY}.name", "collide"),
+    "name like an engine's": (one(name="s1-e2"), f"{ENTRY}.name", "collide"),
+    "no image": ("topology: {subdomains: [{name: a, driver: valkey}]}", f"{ENTRY}.image", "needs a value"),
+    "zero engines": (one("engines: 0"), f"{ENTRY}.engines", "at least 1"),
+    "six engines": (one("engines: 6"), f"{ENTRY}.engines", "at most 5"),
+    "quoted engines": (one("engines: '2'"), f"{ENTRY}.engines", "whole number"),
+    "strict alone": (one("engines: 1", "durability: strict"), f"{ENTRY}.engines", "strict"),
+    "unknown driver": (one(driver="redis"), f"{ENTRY}.driver", "not one of: valkey"),
+    "empty driver": (one(driver=""), f"{ENTRY}.driver", "not one of: valkey"),
+    "fence": (one("config: {min-replicas-to-write: 0}"), f"{ENTRY}.config.min-replicas-to-write", "fencing"),
+    "fence in capitals": (one("config: {SlaveOf: x}"), f"{ENTRY}.config.SlaveOf", "fencing"),
+    "empty setting": (one("config: {save: }"), f"{ENTRY}.config.save", "not nothing"),
+    "list as a setting": (one("config: {save: [900, 1]}"), f"{ENTRY}.config.save", "expected text"),
+    "inexact number": (
+        one("config: {maxmemory: 18446744073709551615}"),
+        f"{ENTRY}.config.maxmemory",
+        "quote",
+    ),
+    "control character": (one(r'config: {logfile: "a\x7f"}'), f"{ENTRY}.config.logfile", "control character"),
+    "size in GB": (one("storage: {size: 10GB}"), f"{ENTRY}.storage.size", "form"),
+    "size and a line break": (one(r'storage: {size: "1Gi\n"}'), f"{ENTRY}.storage.size", "form"),
+    "memory in mb": (one("resources: {limits: {memory: 1mb}}"), f"{ENTRY}.resources.limits.memory", "form"),
+    "negative cpu": (one("resources: {limits: {cpu: -1}}"), f"{ENTRY}.resources.limits.cpu", "at least 0"),
+    "boolean cpu": (one("resources: {limits: {cpu: yes}}"), f"{ENTRY}.resources.limits.cpu", "expected text"),
+    "unknown resource": (one("resources: {limits: {cpus: 1}}"), f"{ENTRY}.resources.limits.cpus", "resource"),
+    "1001 sub-domains": (many(f"s{n}" for n in range(1001)), "topology.subdomains", "the limit is 1000"),
+    "tag that is a number": ("image: {tag: 1.10}", "image.tag", "quote it"),
+    "empty image": ("image:", "image", "needs a value"),
+    "empty repository": ("image: {repository: }", "image.repository", "needs a value"),
+    "empty deadline": ("hooks: {deadlineSeconds: }", "hooks.deadlineSeconds", "needs a value"),
+}
+"""The file, the path of its fault, and words that `validate` has for it."""
+
+MISREAD = {
+    "octal": (one("config: {databases: 010}"), "line 6, .*octal", [entry(config={"databases": "8"})]),
+    "key twice": (one("engines: 3", "engines: 2"), "line 7, .*given twice", [entry(engines=2)]),
+    "late merge": (one("<<: {name: other}"), "line 6, .*put << first", [entry(name="other")]),
+    "two documents": ("image: {tag: a}\n---\n" + one(), "several documents", []),
+    "empty first document": ("---\n# ours\n---\n" + one(), "several documents", []),
+}
+"""The file, why `validate` refuses it, and the sub-domains that Helm 3 makes of it without a word."""

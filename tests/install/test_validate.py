@@ -1,0 +1,90 @@
+"""`underway validate`."""
+
+import contextlib
+import io
+import json
+import re
+
+import pytest
+
+from tests.install.cases import BAD, GOOD, MISREAD, one
+from underway.cli.options import Options
+from underway.cli.validate import validate
+from underway.install import chart_folder
+
+
+def doubling(form):
+    return "a0: &a0 {x: 1}\n" + "".join(
+        f"a{n + 1}: &a{n + 1} {form.replace('@', f'*a{n}')}\n" for n in range(60)
+    )
+
+
+UNREADABLE = {
+    "UTF-16": (one().encode("utf-16"), "UTF-16"),
+    "UTF-16 with no mark": (one().encode("utf-16-le"), "UTF-16"),
+    "Latin-1": (b"\xef\xbb\xbf\n# caf\xe9", "line 2 is not UTF-8"),
+    "control character": ("a: \x01", "not YAML"),
+    "tabs": ("topology:\n\tsubdomains: []", "line 2, .*spaces, not tabs"),
+    "no-break space": ("a:\xa0b\nc: d", "line 1 has a no-break space"),
+    "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml"),
+    "cut short": ("topology: {subdomains: [", "line 2, "),
+    "a list": ("- name: s1", "the file: expected a map"),
+    "infinity": (one("config: {a: .inf}"), "line 6, .*quote it"),
+    "Python's tags": ("a: !!python/name:os.getcwd", "line 1, "),
+    "wrong tag": ("a: !!bool maybe", "not YAML"),
+    "enormous": ("# padding\n" * 200_000, "over 1 MiB"),
+    "enormous number": ("a: " + "9" * 5000, "not YAML"),
+    "deep": ("[" * 100_000, "nest"),
+    "endless": ("a: &a [*a]", "aliases"),
+    "doubling lists": (doubling("[@, @]"), "aliases"),
+    "doubling merges": (doubling("{<<: [@, @]}"), "aliases"),
+}
+
+
+@pytest.fixture
+def verdict(capsys):
+    def check(*files):
+        try:
+            validate(*files, options=Options(output="json"))
+            status = 0
+        except SystemExit as end:
+            status = end.code
+        result = json.loads(capsys.readouterr().out)
+        assert status == (0 if result["valid"] else 1)
+        return result["files"][-1] | {"valid": result["valid"]}
+
+    return check
+
+
+@pytest.mark.parametrize("case", GOOD)
+def test_good_values_pass(verdict, saved, case):
+    text, entries = GOOD[case]
+    result = verdict(saved(text))
+    assert (result["problems"], result["subdomains"]) == ([], [each["name"] for each in entries])
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_a_fault_is_named_by_its_path(verdict, saved, case):
+    text, path, words = BAD[case]
+    (problem,) = verdict(saved(text))["problems"]
+    assert problem.startswith(f"{path}: ")
+    assert words in problem
+
+
+@pytest.mark.parametrize("case", UNREADABLE | MISREAD)
+def test_a_file_that_cannot_be_trusted_is_refused_with_its_cause(verdict, saved, case):
+    content, cause, *_ = (UNREADABLE | MISREAD)[case]
+    (problem,) = verdict(saved(content))["problems"]
+    assert re.search(cause, problem)
+
+
+def test_a_fault_is_shown_on_a_terminal_that_knows_only_ascii(saved):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii")
+    with contextlib.redirect_stdout(terminal), pytest.raises(SystemExit):
+        validate(saved(one(name="größe")))
+    assert rb"name: 'gr\xf6\xdfe'" in terminal.buffer.getvalue()
+
+
+def test_one_missing_file_fails_the_command_and_the_rest_are_still_checked(verdict, tmp_path):
+    result = verdict(tmp_path / "missing.yaml", chart_folder().parent / "examples/values.yaml")
+    assert (result["valid"], result["subdomains"]) == (False, ["s1", "sessions"])
