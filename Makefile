@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup lint check test demo bench generate
+.PHONY: setup lint check test demo soak bench generate
 
 setup: .venv/.ready
 
@@ -22,11 +22,15 @@ check: lint
 test: lint
 	$(BIN)/pytest
 
+soak: setup
+	$(BIN)/pytest -m soak -s
+
 demo: setup
 	$(BIN)/underway demo
 
 bench: setup
 	$(BIN)/python -m benchmarks.switchover
+	$(BIN)/python -m benchmarks.failover
 
 generate: setup
 	$(BIN)/python -m underway.install chart

@@ -123,6 +123,34 @@ spec:
               approvedTemplate:
                 type: string
                 description: The last pod template for which a person approved a restart.
+              order:
+                description: The last recovery that was ordered for it.
+                type: object
+                properties:
+                  id:
+                    description: Tells this order from every other.
+                    type: string
+                  engine:
+                    description: The engine's name.
+                    type: string
+                  action:
+                    description: Reseed erases its data, so that it copies afresh.
+                    enum:
+                    - Reseed
+                    - Restart
+                    type: string
+                  why:
+                    description: What it is for.
+                    type: string
+                  byPerson:
+                    description: Whether a person gave it, and not the health checker.
+                    type: boolean
+                required:
+                - id
+                - engine
+                - action
+                - why
+                - byPerson
             required:
             - driver
             - image
@@ -179,6 +207,7 @@ spec:
               phase:
                 description: The step that the engine-operator has reached.
                 enum:
+                - Disabled
                 - Pending
                 - Removing
                 - Running
@@ -203,12 +232,22 @@ spec:
               pendingTemplate:
                 type: string
                 description: The digest of this Underway's pod template, where the engine runs another one.
+              losses:
+                description: When it recently lost its pod. Too many disable it.
+                type: array
+                items:
+                  format: date-time
+                  type: string
+                default: []
+              reseeded:
+                type: string
+                description: The last order for which its data was erased.
               starter:
                 description: The engine-starter's last result.
                 type: object
                 properties:
                   pod:
-                    description: The UID of the pod that it acted on.
+                    description: The UID of the pod that it acted on, and its count of restarts.
                     type: string
                   succeeded:
                     description: Whether it did its job.
@@ -230,7 +269,7 @@ spec:
                 type: object
                 properties:
                   pod:
-                    description: The UID of the pod that it acted on.
+                    description: The UID of the pod that it acted on, and its count of restarts.
                     type: string
                   succeeded:
                     description: Whether it did its job.

@@ -131,6 +131,13 @@ spec:
                 - strict
                 default: available
                 type: string
+              recovery:
+                description: Whether the health checker restarts engines or only reports. Failover goes on.
+                enum:
+                - auto
+                - dry-run
+                default: auto
+                type: string
               operatorVersion:
                 description: The version of Underway that wrote this. No other version starts a rollout for it.
                 type: string
@@ -276,10 +283,11 @@ spec:
                         description: The engine that holds it.
                         type: string
                       stage:
-                        description: 'Requested: its duties are being moved. Granted: it may stop. Rejoining: it
-                          is back.'
+                        description: 'Offered: it may be evicted. Requested: its duties are being moved. Granted:
+                          it may stop. Rejoining: it is back.'
                         enum:
                         - Granted
+                        - Offered
                         - Rejoining
                         - Requested
                         type: string
@@ -288,7 +296,7 @@ spec:
                     - stage
                   handover:
                     type: string
-                    description: The engine that a person asked to switch to.
+                    description: The engine to switch to, on request.
                   switchedAt:
                     description: The revision that the last switchover recorded.
                     type: integer
@@ -296,6 +304,60 @@ spec:
                   aborted:
                     type: string
                     description: Why the last switchover was given up, if it was.
+                  cause:
+                    description: What set off the last attempt to change the active.
+                    type: string
+                    default: ''
+                  move:
+                    description: The last change of the active.
+                    type: object
+                    properties:
+                      epoch:
+                        description: The epoch that it began.
+                        type: integer
+                      kind:
+                        description: Planned, automatic, or a person's.
+                        enum:
+                        - Choice
+                        - Failover
+                        - Switchover
+                        type: string
+                      why:
+                        description: What set it off.
+                        type: string
+                      old:
+                        description: The engine that was active before.
+                        type: string
+                      new:
+                        description: The engine that became active.
+                        type: string
+                      oldPosition:
+                        type: integer
+                        description: The old active's last position, if known.
+                      newPosition:
+                        description: The new active's position when it was promoted.
+                        type: integer
+                      history:
+                        description: The history that these positions belong to.
+                        type: string
+                      proof:
+                        description: How the old active was known to take no more writes.
+                        type: string
+                    required:
+                    - epoch
+                    - kind
+                    - why
+                    - old
+                    - new
+                    - newPosition
+                    - history
+                    - proof
+                  deposed:
+                    description: Engines that stay closed until a copy of their data is set aside.
+                    type: array
+                    items:
+                      type: string
+                    default: []
                 required:
                 - identity
                 - revision
@@ -368,6 +430,136 @@ spec:
                 - since
                 - deadline
                 - next
+              history:
+                description: The last changes of the active.
+                type: array
+                items:
+                  description: One change of the active. It has no stages if the leader changed on the way.
+                  type: object
+                  properties:
+                    at:
+                      format: date-time
+                      description: When it was first seen.
+                      type: string
+                    move:
+                      description: One change of the active.
+                      type: object
+                      properties:
+                        epoch:
+                          description: The epoch that it began.
+                          type: integer
+                        kind:
+                          description: Planned, automatic, or a person's.
+                          enum:
+                          - Choice
+                          - Failover
+                          - Switchover
+                          type: string
+                        why:
+                          description: What set it off.
+                          type: string
+                        old:
+                          description: The engine that was active before.
+                          type: string
+                        new:
+                          description: The engine that became active.
+                          type: string
+                        oldPosition:
+                          type: integer
+                          description: The old active's last position, if known.
+                        newPosition:
+                          description: The new active's position when it was promoted.
+                          type: integer
+                        history:
+                          description: The history that these positions belong to.
+                          type: string
+                        proof:
+                          description: How the old active was known to take no more writes.
+                          type: string
+                      required:
+                      - epoch
+                      - kind
+                      - why
+                      - old
+                      - new
+                      - newPosition
+                      - history
+                      - proof
+                    stages:
+                      description: How long each stage took.
+                      type: object
+                      properties:
+                        detectMs:
+                          description: From the last sign of the old active to the decision.
+                          type: integer
+                        fenceMs:
+                          description: From there until the new active was recorded.
+                          type: integer
+                        promoteMs:
+                          description: From there until it could take writes.
+                          type: integer
+                        routeMs:
+                          description: From there until the routers led to it.
+                          type: integer
+                      required:
+                      - detectMs
+                      - fenceMs
+                      - promoteMs
+                      - routeMs
+                  required:
+                  - at
+                  - move
+                default: []
+              orders:
+                description: Recoveries that wait for the permit.
+                type: array
+                items:
+                  description: A recovery of one engine. It is carried out once, under the permit.
+                  type: object
+                  properties:
+                    id:
+                      description: Tells this order from every other.
+                      type: string
+                    engine:
+                      description: The engine's name.
+                      type: string
+                    action:
+                      description: Reseed erases its data, so that it copies afresh.
+                      enum:
+                      - Reseed
+                      - Restart
+                      type: string
+                    why:
+                      description: What it is for.
+                      type: string
+                    byPerson:
+                      description: Whether a person gave it, and not the health checker.
+                      type: boolean
+                  required:
+                  - id
+                  - engine
+                  - action
+                  - why
+                  - byPerson
+                default: []
+              restarts:
+                description: The health checker's restarts that still count against a budget.
+                type: array
+                items:
+                  description: A restart that counts against the engine's budget.
+                  type: object
+                  properties:
+                    engine:
+                      description: The engine's name.
+                      type: string
+                    at:
+                      format: date-time
+                      description: When it was ordered.
+                      type: string
+                  required:
+                  - engine
+                  - at
+                default: []
             default: {}
           apiVersion:
             type: string

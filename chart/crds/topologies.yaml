@@ -141,6 +141,13 @@ spec:
                       - strict
                       default: available
                       type: string
+                    recovery:
+                      description: Whether the health checker restarts engines or only reports. Failover goes on.
+                      enum:
+                      - auto
+                      - dry-run
+                      default: auto
+                      type: string
                     name:
                       description: The sub-domain's name, which is also that of its Service.
                       type: string

@@ -2,6 +2,7 @@
 - {apiGroups: [underway.dev], resources: [engines], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [underway.dev], resources: [engines/status], verbs: [patch]}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
@@ -13,6 +14,24 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}
 {{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" "underway.agentRules") }}
+---
+# A cordon is the only sign that a drain is coming.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: underway-agent-{{ .Release.Namespace }}
+  labels: {{- include "underway.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: underway-agent-{{ .Release.Namespace }}
+  labels: {{- include "underway.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: underway-agent-{{ .Release.Namespace }}}
+subjects:
+  - {kind: ServiceAccount, name: underway-agent, namespace: {{ .Release.Namespace | quote }}}
 ---
 {{ include "underway.deployment" (dict
   "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router")

@@ -8,11 +8,9 @@ metadata:
 {{ include "underway.deployment" (dict
   "root" . "component" "router" "tokens" (list "router") "minReadySeconds" 1
   "mounts" (list
-    (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true)
-    (dict "name" "state" "mountPath" "/run/underway"))
+    (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true))
   "volumes" (list
-    (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true))
-    (dict "name" "state" "emptyDir" dict))) }}
+    (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true)))) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

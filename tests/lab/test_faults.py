@@ -23,9 +23,10 @@ ENGINE = "stand-in"
 PORT = 6379
 SILENCE_S = 0.25
 PROCESS_ONE = """
+mkdir -p /dev/shm/underway
 while :; do
   valkey-server --protected-mode no --appendonly yes --appendfsync always &
-  echo $! >/run/underway/pid
+  echo $! >/dev/shm/underway/pid
   wait
 done
 """
@@ -37,11 +38,10 @@ def engine_pod(name: str, **spec: Any) -> dict[str, Any]:
         "command": ["sh", "-c", PROCESS_ONE],
         "volumeMounts": [
             {"name": "data", "mountPath": "/data"},
-            {"name": "state", "mountPath": "/run/underway"},
         ],
     }
     data = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
-    made = pod(name, container, volumes=[data, {"name": "state", "emptyDir": {}}], **spec)
+    made = pod(name, container, volumes=[data], **spec)
     made["metadata"]["labels"][names.ENGINE_LABEL] = name
     return made
 

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,11 +19,14 @@ from tests.support.waiting import until
 from underway.cli.installation import installation
 from underway.cli.moves import switch_over
 from underway.cli.options import Options
+from underway.cli.status import gather
+from underway.core import Unavailable
 from underway.drill import Drill, Target
 from underway.install import chart_folder
 from underway.lab import program
 
 OLD, NEW = "valkey/valkey:9.0.3", "valkey/valkey:9.1.0"
+OPERATORS = "masters", "agent"
 
 
 def subdomain(name="s1", image=OLD, **settings):
@@ -181,6 +185,62 @@ class Site:
 
         return asyncio.run(switch())
 
+    def report(self):
+        """As `underway status -o json`, and as quickly as `switch_over`."""
+
+        async def look():
+            async with installation(Options(namespace=self.namespace)) as underway:
+                return await gather(underway)
+
+        return asyncio.run(look())
+
+    def until_well(self, name="s1", timeout_s=180):
+        """By live figures too, since a Ready that was written before a fault says nothing."""
+
+        def well():
+            with contextlib.suppress(Unavailable):
+                (found,) = (each for each in self.report()["subdomains"] if each["name"] == name)
+                return found["ready"] and all(engine["lag"] is not None for engine in found["engines"])
+
+        until(well, f"{name} to be well", timeout_s, every_s=0.3)
+
+    def fault(self, kind, name):
+        self.lab.fault(kind, name, namespace=self.namespace)
+
+    @contextlib.contextmanager
+    def faulty(self, kind, name):
+        self.fault(kind, name)
+        try:
+            yield
+        finally:
+            self.fault("heal", name)
+
+    def node_of(self, pod):
+        return self.get("pod", pod)["spec"]["nodeName"]
+
+    def kill_leader(self, component):
+        """With no resignation and no quick restart, the other replica must wait out the Lease."""
+        pod = self.leader(component)
+        os.kill(self.process_of(pod), signal.SIGKILL)
+        self.kubectl("delete", "pod", pod, "--wait=false")
+
+    def arrange_leaders(self, beside_active=None):
+        """Put that component's leader on the active's node, and the other's elsewhere. Returns the node."""
+        for _ in range(10):
+            self.kubectl("rollout", "status", "deployment/underway-masters", "deployment/underway-agent")
+            until(lambda: all(self.leader(each) in self.names("pods") for each in OPERATORS), "leaders")
+            self.until_well()
+            node = self.node_of(f"{self.pair()[0]}-0")
+            wrong = [c for c in OPERATORS if (self.node_of(self.leader(c)) == node) != (c == beside_active)]
+            if not wrong:
+                return node
+            replicas = self.list("pods", f"underway.dev/component={wrong[0]}")
+            if wrong[0] == beside_active and node not in {pod["spec"]["nodeName"] for pod in replicas}:
+                self.switch_over()
+            else:
+                self.kubectl("delete", "pod", self.leader(wrong[0]))
+        raise AssertionError("the leaders could not be arranged")
+
     def diagnose(self):
         for argv in (
             ["get", "underway,pods", "-o", "wide"],
@@ -196,6 +256,8 @@ class Site:
         )
         for name in self.kubectl("get", "underway", "-o", "name", check=False).stdout.split():
             self.kubectl("patch", name, "--type=merge", "-p", '{"metadata":{"finalizers":null}}', check=False)
+        self.kubectl("delete", "statefulsets", "--all", "--wait=false", check=False)
+        self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false", check=False)
         self.kubectl("delete", "namespace", self.namespace, "--wait=false")
 
 

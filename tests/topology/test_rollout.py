@@ -1,74 +1,13 @@
 """The subdomain-operator's decisions."""
 
 import pytest
-from msgspec.structs import replace
 
-from underway.api import EngineSpec, Permit, Process, Record, SubdomainSpec
-from underway.availability import Commit, Send, Sight, Snapshot, Wait
-from underway.drivers import EngineState, Posture, Stamp
-from underway.link import EngineReport
-from underway.topology import Rollout, next_step
-
-E1, E2, E3 = "s1-e1", "s1-e2", "s1-e3"
-
-
-def rollout(images, *, want="new", engines=None, sights=None, reports=None, record=None, **rest):
-    """A healthy sub-domain on `images`, with s1-e1 active and s1-e2 its partner, but for the changes."""
-    members = (E1, E2, E3)[: len(images)]
-    base = Record(
-        identity="a",
-        revision=9,
-        epoch=1,
-        stamped_epoch=1,
-        phase="Serving",
-        durability="available",
-        members=members,
-        active=Process(engine=E1, incarnation="i"),
-        partner=Process(engine=E2, incarnation="i") if E2 in members else None,
-    )
-    seen, reported = {}, {}
-    for engine, image in zip(members, images, strict=True):
-        posture = Posture("open" if engine == E1 else "following")
-        state = EngineState(
-            incarnation="i", posture=posture, history="h", position=1, stamp=Stamp("a", 1), blank=False
-        )
-        if (changes := (sights or {}).get(engine, {})) is not None:
-            seen[engine] = Sight(**{"revision": 9, "state": state, "in_sync_s": 60.0} | changes)
-        if image:
-            spec = EngineSpec(subdomain="s1", driver="valkey", image=image)
-            report = {"engine": engine, "spec": spec, "phase": "Running"} | (reports or {}).get(engine, {})
-            reported[engine] = EngineReport(**report)
-    snapshot = Snapshot(
-        subdomain="s1",
-        record=replace(base, **(record or {})),
-        engines=seen,
-        addresses={},
-        routed="somewhere",
-        phase_s=60,
-        stopping=False,
-        service_port=1,
-        self_fence_s=3,
-    )
-    spec = SubdomainSpec(driver="valkey", image=want, engines=engines or len(images), operator_version="1")
-    return Rollout(snapshot=snapshot, spec=spec, reports=reported, **rest)
-
-
-def permit(engine, stage, **record):
-    return {"permit": Permit(engine=engine, stage=stage), **record}
-
-
-def gist(step):
-    match step:
-        case Commit(reason="PermitRequested"):
-            return "PermitRequested", step.record.permit.engine
-        case Commit() | Wait():
-            return step.reason
-        case Send(call=call):
-            return type(call).__name__, call.engine
-
+from tests.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
+from underway.api import Process
+from underway.availability import Wait
+from underway.topology import next_step
 
 OTHER_VERSION = Wait("OtherVersion", "", "")
-DOWN = {"state": None, "in_sync_s": None}
 
 CASES = {
     "nothing to do": (rollout(["new", "new"]), None),
@@ -124,7 +63,13 @@ CASES = {
     ),
     "then it is returned": (rollout(["old", "new"], record=permit(E2, "Rejoining")), "PermitReturned"),
     "an active that never ran is cured": (
-        rollout(["bad"], engines=2, sights={E1: DOWN}, reports={E1: {"phase": "Starting"}}),
+        rollout(
+            ["bad"],
+            engines=2,
+            sights={E1: DOWN},
+            reports={E1: {"phase": "Starting"}},
+            record={"stamped_epoch": 0},
+        ),
         ("PermitRequested", E1),
     ),
     "growing comes before updating": (rollout(["old"], engines=2), "EngineAdded"),

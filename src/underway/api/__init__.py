@@ -4,9 +4,11 @@ from underway.api import names
 from underway.api.conditions import Finding, conditions, timestamp
 from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
 from underway.api.engine import ENGINE, Engine, EnginePhase, EngineSpec, EngineStatus, TaskResult
+from underway.api.history import Move, RoleChange, Stages
 from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
 from underway.api.quantity import amount
 from underway.api.record import Permit, Phase, Process, Record
+from underway.api.recovery import Order, Restart
 from underway.api.schema import Schema, schema_of
 from underway.api.settings import (
     QUANTITY,
@@ -48,14 +50,19 @@ __all__ = [
     "Kind",
     "Member",
     "Metadata",
+    "Move",
     "Object",
+    "Order",
     "Part",
     "Permit",
     "Phase",
     "Process",
     "Record",
     "Resources",
+    "Restart",
+    "RoleChange",
     "Schema",
+    "Stages",
     "Status",
     "Storage",
     "Subdomain",

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
+from underway.api.recovery import Order
 from underway.api.settings import EngineSettings, SubdomainName, rule, rules
 
-EnginePhase = Literal["Pending", "Stopping", "WaitingForPods", "Starting", "Running", "Removing"]
+EnginePhase = Literal["Pending", "Stopping", "WaitingForPods", "Starting", "Running", "Disabled", "Removing"]
 
 
 class EngineSpec(EngineSettings, frozen=True, kw_only=True):
@@ -17,12 +18,13 @@ class EngineSpec(EngineSettings, frozen=True, kw_only=True):
     approved_template: Annotated[
         str | None, Meta(description="The last pod template for which a person approved a restart.")
     ] = None
+    order: Annotated[Order | None, Meta(description="The last recovery that was ordered for it.")] = None
 
 
 class TaskResult(Part, frozen=True, kw_only=True):
     """How a task that runs once has ended."""
 
-    pod: Annotated[str, Meta(description="The UID of the pod that it acted on.")]
+    pod: Annotated[str, Meta(description="The UID of the pod that it acted on, and its count of restarts.")]
     succeeded: Annotated[bool, Meta(description="Whether it did its job.")]
     message: Annotated[str, Meta(description="What happened.")]
     finished_at: Annotated[Timestamp, Meta(description="When it ended.")]
@@ -47,6 +49,10 @@ class EngineStatus(Status, frozen=True, kw_only=True):
         str | None,
         Meta(description="The digest of this Underway's pod template, where the engine runs another one."),
     ] = None
+    losses: Annotated[
+        tuple[Timestamp, ...], Meta(description="When it recently lost its pod. Too many disable it.")
+    ] = ()
+    reseeded: Annotated[str | None, Meta(description="The last order for which its data was erased.")] = None
     starter: Annotated[TaskResult | None, Meta(description="The engine-starter's last result.")] = None
     stopper: Annotated[TaskResult | None, Meta(description="The engine-stopper's last result.")] = None
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from underway.api.history import Move
 from underway.api.meta import Part
 from underway.api.settings import Durability
 
@@ -22,9 +23,10 @@ class Permit(Part, frozen=True, kw_only=True):
 
     engine: Annotated[str, Meta(description="The engine that holds it.")]
     stage: Annotated[
-        Literal["Requested", "Granted", "Rejoining"],
+        Literal["Offered", "Requested", "Granted", "Rejoining"],
         Meta(
-            description="Requested: its duties are being moved. Granted: it may stop. Rejoining: it is back."
+            description="Offered: it may be evicted. Requested: its duties are being moved. "
+            "Granted: it may stop. Rejoining: it is back."
         ),
     ]
 
@@ -47,8 +49,13 @@ class Record(Part, frozen=True, kw_only=True):
     ] = None
     candidate: Annotated[Process | None, Meta(description="The standby that is becoming the partner.")] = None
     permit: Permit | None = None
-    handover: Annotated[str | None, Meta(description="The engine that a person asked to switch to.")] = None
+    handover: Annotated[str | None, Meta(description="The engine to switch to, on request.")] = None
     switched_at: Annotated[int, Meta(description="The revision that the last switchover recorded.")] = 0
     aborted: Annotated[str | None, Meta(description="Why the last switchover was given up, if it was.")] = (
         None
     )
+    cause: Annotated[str, Meta(description="What set off the last attempt to change the active.")] = ""
+    move: Annotated[Move | None, Meta(description="The last change of the active.")] = None
+    deposed: Annotated[
+        tuple[str, ...], Meta(description="Engines that stay closed until a copy of their data is set aside.")
+    ] = ()

@@ -100,6 +100,10 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Durability,
         Meta(description="Without a standby, `available` goes on taking writes and `strict` refuses them."),
     ] = "available"
+    recovery: Annotated[
+        Literal["auto", "dry-run"],
+        Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
+    ] = "auto"
 
 
 STRICT_RULE = rule(

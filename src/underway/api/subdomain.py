@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from underway.api.history import RoleChange
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.record import Record
+from underway.api.recovery import Order, Restart
 from underway.api.settings import STRICT_RULE, OperatorVersion, SubdomainSettings, rules
 
 Role = Literal["active", "standby"]
@@ -47,6 +49,12 @@ class SubdomainStatus(Status, frozen=True, kw_only=True):
     record: Record | None = None
     engines: Annotated[tuple[Member, ...], Meta(description="The engines.")] = ()
     waiting: Waiting | None = None
+    history: Annotated[tuple[RoleChange, ...], Meta(description="The last changes of the active.")] = ()
+    orders: Annotated[tuple[Order, ...], Meta(description="Recoveries that wait for the permit.")] = ()
+    restarts: Annotated[
+        tuple[Restart, ...],
+        Meta(description="The health checker's restarts that still count against a budget."),
+    ] = ()
 
 
 class Subdomain(Object, frozen=True, kw_only=True):

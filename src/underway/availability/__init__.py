@@ -1,17 +1,20 @@
 """The record, the permit, switchover and failover: how one writer is kept."""
 
-from underway.availability.interface import Keeper, Standing
+from underway.availability.interface import HealthChecker, Keeper, Standing
 from underway.availability.module import AvailabilityModule
 from underway.availability.protocol import decide
+from underway.availability.protocol.switchover import RETRY_AFTER_S
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Routed, Sight, Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
 from underway.availability.timeline import SETTLE_S, Timeline
 
 __all__ = [
+    "RETRY_AFTER_S",
     "SETTLE_S",
     "AvailabilityModule",
     "Commit",
+    "HealthChecker",
     "Keeper",
     "Routed",
     "Send",

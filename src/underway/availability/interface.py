@@ -1,8 +1,9 @@
-"""What the rest of the masters may ask of a sub-domain's keeper."""
+"""What the rest of the masters may ask of a sub-domain's keeper and health checker."""
 
 from dataclasses import dataclass
 from typing import Protocol
 
+from underway.api import Finding, Stages
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Wait
 
@@ -12,6 +13,8 @@ class Standing:
     snapshot: Snapshot
     waiting: Wait | None
     """What keeps the engines from being as the record wants them."""
+    timed: tuple[int, Stages] | None
+    """The last change of active that this leader saw whole, with the epoch that it began."""
 
 
 class Keeper(Protocol):
@@ -29,6 +32,18 @@ class Keeper(Protocol):
     async def switch_over(self, target: str | None) -> Commit:
         """Record a person's request. It is carried out afterwards."""
 
-    async def fail_over(self, target: str, accept_loss: bool) -> Commit: ...
+    async def fail_over(self, target: str | None, accept_loss: bool) -> Commit: ...
+
+    async def run(self) -> None: ...
+
+
+class HealthChecker(Protocol):
+    def finding(self) -> Finding:
+        """The sub-domain's Healthy condition."""
+
+    async def reseed(self, engine: str) -> None: ...
+
+    async def retry(self, engine: str | None) -> list[str]:
+        """Renew the budget of that engine, or of all, and restart those that are down. Returns them."""
 
     async def run(self) -> None: ...

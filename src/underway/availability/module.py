@@ -1,10 +1,11 @@
-"""Wires the keepers."""
+"""Wires each sub-domain's keeper and health checker."""
 
 from dataclasses import dataclass
 
 from underway.api import Subdomain
+from underway.availability.impl.health_checker import HealthCheckerActor
 from underway.availability.impl.keeper import KeeperActor
-from underway.availability.interface import Keeper
+from underway.availability.interface import HealthChecker, Keeper
 from underway.core import Clock
 from underway.drivers import Drivers
 from underway.kube import Events, Store
@@ -21,3 +22,6 @@ class AvailabilityModule:
 
     def keeper(self, subdomain: str) -> Keeper:
         return KeeperActor(subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock)
+
+    def health_checker(self, subdomain: str, keeper: Keeper) -> HealthChecker:
+        return HealthCheckerActor(subdomain, keeper, self.subdomains, self.agents, self.events, self.clock)

@@ -1,6 +1,6 @@
 """What a person may ask of a sub-domain, and when it is refused."""
 
-from underway.api import Process
+from underway.api import Move, Process
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, commit
@@ -10,12 +10,12 @@ from underway.core import Refused, Unavailable
 def ask_switchover(snapshot: Snapshot, target: str | None) -> Commit:
     record = snapshot.record
     if target is not None:
-        _require_member(snapshot, target)
+        snapshot.require_member(target)
     if target == record.active.engine:
         raise Refused(f"{target} is the active already")
     if len(record.members) == 1:
         raise Refused(f"{snapshot.subdomain} has one engine, so there is none to switch to")
-    if record.permit:
+    if record.permit and record.permit.stage != "Offered":
         raise Refused(
             f"{record.permit.engine} holds the permit for planned work; follow it with `underway wait`"
         )
@@ -31,20 +31,25 @@ def ask_switchover(snapshot: Snapshot, target: str | None) -> Commit:
     target = target or record.partner.engine
     if not snapshot.in_sync_for(target, 0):
         raise Refused(f"{target} is not in sync; see `underway status`")
+    cause = f"a person asked for {target}"
     return commit(
-        record, "SwitchoverRequested", f"a person asked for {target}", handover=target, aborted=None
+        record, "SwitchoverRequested", cause, handover=target, aborted=None, cause=cause, permit=None
     )
 
 
-def choose_active(snapshot: Snapshot, target: str, accept_loss: bool) -> Commit:
-    """Make `target` the active of a sub-domain that cannot open by itself."""
+def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool) -> Commit:
+    """Open `target`, or else the standby with the latest data, where nothing can open by itself."""
     record = snapshot.record
-    _require_member(snapshot, target)
     old = record.active.engine
-    if record.phase not in ("Stopped", "FailingOver"):
-        raise Refused(f"{old} is still open; `underway switchover` moves the active and loses nothing")
-    if not in_posture(snapshot, old):
-        raise Refused(f"{old} cannot be shown to be closed: {snapshot.why_down(old)}")
+    target = target or _latest_standby(snapshot)
+    snapshot.require_member(target)
+    if record.phase not in ("Stopped", "FailingOver") and snapshot.running(record.active):
+        raise Refused(f"{old} is serving; `underway switchover` moves the active and loses nothing")
+    if record.phase not in ("Stopped", "FailingOver") or not in_posture(snapshot, old):
+        raise Refused(
+            f"{old} may still be taking writes, since it cannot be seen closed ({snapshot.why_down(old)}). "
+            "If it is gone for good, delete its volume claim and its pod; it comes back blank and closed"
+        )
     if not (state := in_posture(snapshot, target)):
         raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
     if not accept_loss:
@@ -53,10 +58,22 @@ def choose_active(snapshot: Snapshot, target: str, accept_loss: bool) -> Commit:
     stamps = [other.stamp for member in record.members if (other := snapshot.usable(member)) and other.stamp]
     identity = state.stamp.identity if state.stamp else record.identity
     epoch = 1 + max([record.epoch, *(stamp.epoch for stamp in stamps if stamp.identity == identity)])
+    move = Move(
+        epoch=epoch,
+        kind="Choice",
+        why="a person chose it, and accepted the loss",
+        old=old,
+        new=target,
+        new_position=state.position,
+        history=state.history,
+        proof=f"{old} answers closed",
+    )
     return commit(
         record,
         "FailedOver",
-        f"{target} is active in epoch {epoch}; a person chose it, and {old} answers closed",
+        f"{target} is active in epoch {epoch}; a person chose it, and {move.proof}",
+        move=move,
+        deposed=tuple(member for member in record.members if member != target),
         alarming=True,
         phase="Serving",
         identity=identity,
@@ -68,11 +85,13 @@ def choose_active(snapshot: Snapshot, target: str, accept_loss: bool) -> Commit:
     )
 
 
-def _require_member(snapshot: Snapshot, engine: str) -> None:
-    if engine not in snapshot.record.members:
-        raise Refused(
-            f"{snapshot.subdomain} has no engine {engine!r}; it has {', '.join(snapshot.record.members)}"
-        )
+def _latest_standby(snapshot: Snapshot) -> str:
+    def reach(engine: str) -> tuple[int, int]:
+        state = snapshot.usable(engine)
+        return (state.stamp.epoch, state.position) if state and state.stamp else (-1, -1)
+
+    standbys = [engine for engine in snapshot.record.members if engine != snapshot.record.active.engine]
+    return max(standbys, key=reach, default=snapshot.record.active.engine)
 
 
 def _holding(snapshot: Snapshot, engine: str) -> str:
@@ -81,4 +100,7 @@ def _holding(snapshot: Snapshot, engine: str) -> str:
         return "cannot be seen"
     if state.stamp is None:
         return "is blank" if state.blank else "holds data of unknown origin"
-    return f"holds epoch {state.stamp.epoch} of data set {state.stamp.identity}"
+    position = (
+        f"up to position {state.position}" if state.position else "with no position, as it has restarted"
+    )
+    return f"holds epoch {state.stamp.epoch} of data set {state.stamp.identity}, {position}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from underway.api import Process, Record
+from underway.core import Refused
 from underway.drivers import EngineState
 
 
@@ -17,6 +18,8 @@ class Sight:
     state: EngineState | None
     """None where the agent cannot talk to the engine."""
     problem: str = ""
+    age_s: float = 0.0
+    """How long ago that sighting was."""
     mark: int = 0
     """Its position when it was first seen in this posture at this revision."""
     steady_s: float = 0.0
@@ -50,6 +53,16 @@ class Snapshot:
     stopping: bool
     service_port: int
     self_fence_s: float
+
+    @property
+    def routed_to_active(self) -> bool:
+        return self.routed == self.addresses.get(self.record.active.engine)
+
+    def require_member(self, engine: str) -> None:
+        if engine not in self.record.members:
+            raise Refused(
+                f"{self.subdomain} has no engine {engine!r}; it has {', '.join(self.record.members)}"
+            )
 
     def usable(self, engine: str) -> EngineState | None:
         sight = self.engines.get(engine)

@@ -24,6 +24,8 @@ class Send:
     """Make one call to an agent."""
 
     call: Call
+    then: Commit | None = None
+    """Once the call has succeeded, for a call whose effect no report shows."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from underway.api import Record
 from underway.availability.snapshot import Sight
@@ -23,8 +23,8 @@ class _Spell:
 
     since: float | None = None
 
-    def lasted_s(self, holds: bool, now: float) -> float | None:
-        self.since = (now if self.since is None else self.since) if holds else None
+    def lasted_s(self, holds: bool, now: float, already_s: float = 0.0) -> float | None:
+        self.since = (now - already_s if self.since is None else self.since) if holds else None
         return None if self.since is None else max(0.0, now - self.since)
 
 
@@ -73,7 +73,7 @@ class Timeline:
                 if name == record.active.engine:
                     self._follow_active(probes[name].state, track.seen_at)
                 track.sight = self._sight(track, probes[name], copies)
-        return {name: track.sight for name, track in self._tracks.items() if track.sight}
+        return {name: replace(t.sight, age_s=now - t.seen_at) for name, t in self._tracks.items() if t.sight}
 
     def _follow_active(self, state: EngineState | None, at: float) -> None:
         if state is None or state.history != self._history:
@@ -101,7 +101,8 @@ class Timeline:
             problem=probe.problem,
             mark=track.mark,
             steady_s=max(0.0, at - track.stance_at),
-            down_s=track.down.lasted_s(state is None or state.loading, at) or 0.0,
+            down_s=track.down.lasted_s(state is None or state.loading, at, 0.0 if state else probe.silent_s)
+            or 0.0,
             unfollowed_s=track.unfollowed.lasted_s(refusing, at) or 0.0,
             in_sync_s=in_sync_s,
             full_copies=max(0, copies - track.copies_before),

@@ -18,8 +18,7 @@ async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
         subdomains: The sub-domains. The default is all of them.
     """
     async with installation(options) as underway:
-        await underway.topology()
-        chosen = [await underway.subdomain(name) for name in subdomains] or await underway.subdomains()
+        chosen = await underway.chosen(subdomains)
         approved = {each.name: pending for each in chosen if (pending := _pending(each))}
         for name, pending in approved.items():
             # By digest, so that this approval does not reach the restarts of a later version.

@@ -29,7 +29,16 @@ _IMAGES = {"valkey": ("valkey/valkey:9.0.3", "valkey/valkey:9.1.0")}
 _SUBDOMAIN = "s1"
 _READY_S = 300
 _REFRESH_S = 0.5
-_ROUTINE = {"Stamped", "Pairing", "PermitRequested", "Rejoining", "Updated", "SubdomainUpdated"}
+_ROUTINE = {
+    "Stamped",
+    "Pairing",
+    "PermitRequested",
+    "Rejoining",
+    "PermitReturned",
+    "Joining",
+    "Updated",
+    "SubdomainUpdated",
+}
 
 
 def demo(*, driver: DriverName = "valkey", keep: bool = False, options: Options = DEFAULTS) -> None:
@@ -125,4 +134,4 @@ class _Narrator:
             if event.name not in self._told and event.reason not in _ROUTINE:
                 self._told.add(event.name)
                 about = f"  {event.involved_object.name:<9}{event.reporting_component:<21}"
-                self._console.print(Text.assemble((about, "dim"), printable(event.message)))
+                self._console.print(Text.assemble((about, "dim"), printable(event.message)), soft_wrap=True)

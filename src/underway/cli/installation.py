@@ -45,6 +45,11 @@ class Installation:
             f"there is no sub-domain {name!r}" + (f"; there is: {', '.join(close)}" if close else "")
         )
 
+    async def chosen(self, named: Sequence[str]) -> Sequence[Subdomain]:
+        """Those that are named, or else all."""
+        await self.topology()
+        return [await self.subdomain(name) for name in named] or await self.subdomains()
+
     async def ready_routers(self) -> int:
         pods = await self.kube.list(POD, {names.COMPONENT_LABEL: "router"})
         return sum(

@@ -24,25 +24,25 @@ async def switchover(subdomain: str, /, *, to: str | None = None, options: Optio
 
 
 async def failover(
-    subdomain: str, /, *, to: str, accept_loss: bool = False, options: Options = DEFAULTS
+    subdomain: str, /, *, to: str | None = None, accept_loss: bool = False, options: Options = DEFAULTS
 ) -> None:
     """Choose the active of a sub-domain that cannot open by itself. It first shows what each engine holds.
 
     Args:
         subdomain: The sub-domain.
-        to: The engine to make active.
+        to: The engine to make active. The default is the standby with the latest data.
         accept_loss: Go on, though what that engine lacks is lost.
     """
     async with installation(options) as underway:
         await underway.subdomain(subdomain)
         path = f"/v1/subdomains/{subdomain}/failover"
-        accepted = await underway.ask_masters(path, Accepted, {"to": to, "accept_loss": accept_loss})
+        accepted = await underway.ask_masters(path, Accepted, {"engine": to, "accept_loss": accept_loss})
         _report(subdomain, await _outcome(underway, subdomain, accepted, paired=False), options)
 
 
 async def switch_over(underway: Installation, subdomain: str, to: str | None) -> Record:
     await underway.subdomain(subdomain)
-    accepted = await underway.ask_masters(f"/v1/subdomains/{subdomain}/switchover", Accepted, {"to": to})
+    accepted = await underway.ask_masters(f"/v1/subdomains/{subdomain}/switchover", Accepted, {"engine": to})
     return await _outcome(underway, subdomain, accepted, paired=True)
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from underway.cli.text import printable
 
+_ALARMS = ("Available", False), ("Healthy", False), ("RestartPending", True), ("DrainBlocked", True)
+
 
 def render(report: dict[str, Any]) -> str:
     lines = [
@@ -38,12 +40,12 @@ def _subdomain(subdomain: dict[str, Any]) -> Iterator[str]:
                 "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
             )
     for condition in subdomain["conditions"]:
-        if condition["type"] == "Protected":
+        state = condition["type"], condition["status"] == "True"
+        if state == ("Protected", True):
             yield f"  {condition['message']}"
-        elif (condition["type"], condition["status"] == "True") in (
-            ("Available", False),
-            ("RestartPending", True),
-        ):
+        elif state == ("Protected", False):
+            yield f"  ! Unprotected since {condition['lastTransitionTime']}: {condition['message']}"
+        elif state in _ALARMS:
             yield f"  ! {condition['message']}"
     if waiting := subdomain["waiting"]:
         yield f"  Waiting: {waiting['message']}"

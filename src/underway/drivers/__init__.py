@@ -3,7 +3,7 @@
 from underway.drivers.config import config_problems
 from underway.drivers.interface import Credentials, Driver, Drivers, Launch, Login, Session
 from underway.drivers.module import all_drivers
-from underway.drivers.state import CLOSED, EngineState, Posture, Stamp
+from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 
 __all__ = [
     "CLOSED",
@@ -16,6 +16,7 @@ __all__ = [
     "Posture",
     "Session",
     "Stamp",
+    "Vitals",
     "all_drivers",
     "config_problems",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from underway.drivers.state import EngineState, Posture, Stamp
+from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 
 Credentials = Mapping[str, str]
 
@@ -21,6 +21,8 @@ class Launch:
     stop_signal: str
     user: int
     data_path: str
+    data_files: tuple[str, ...]
+    """Under `data_path`: all that the engine stores. A file in them is only ever added to, or replaced."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Session(Protocol):
         """Stopping part-way never leaves the engine taking writes that neither posture would take."""
 
     async def stamp(self, stamp: Stamp) -> EngineState: ...
+
+    async def vitals(self) -> Vitals: ...
+
+    async def broken(self) -> None:
+        """Return as soon as the engine's process has ended. It may run beside any other call."""
 
     async def close(self) -> None: ...
 

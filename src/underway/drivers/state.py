@@ -42,6 +42,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """It is reading its data, so `stamp` and `blank` say nothing yet."""
     linked: bool = False
     """It follows its source over a live connection, with no full copy outstanding."""
+    copying: bool = False
+    """It is receiving a full copy."""
     followed: bool = False
     """A follower follows it closely enough to satisfy the guard."""
     durable: bool = True
@@ -52,3 +54,12 @@ class EngineState(Struct, frozen=True, kw_only=True):
     @property
     def writable(self) -> bool:
         return self.posture.mode == "open" and (self.followed or not self.posture.guarded)
+
+
+class Vitals(Struct, frozen=True, kw_only=True):
+    memory_used: int
+    memory_limit: int | None
+    """Where the engine itself begins to refuse writes."""
+    storage_failing: bool
+    followers: int
+    """How many are connected."""

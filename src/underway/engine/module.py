@@ -7,7 +7,7 @@ from underway.engine.impl.children import LABELS
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.interface import Engines
-from underway.kube import CLAIM, POD, SERVICE, STATEFUL_SET, Events, KubeModule
+from underway.kube import BUDGET, CLAIM, NODE, POD, SERVICE, STATEFUL_SET, Events, KubeModule
 
 
 async def start_engines(
@@ -25,6 +25,8 @@ async def start_engines(
         services=await cluster.store(services, SERVICE, LABELS),
         claims=await cluster.store(services, CLAIM, LABELS),
         pods=await cluster.store(services, POD, LABELS),
+        budgets=await cluster.store(services, BUDGET, LABELS),
+        nodes=await cluster.store(services, NODE),
         events=events,
         drivers=drivers,
         clock=clock,

@@ -47,6 +47,7 @@ class ContainerState(Part, frozen=True, kw_only=True):
 
 class ContainerStatus(Part, frozen=True, kw_only=True):
     state: ContainerState = ContainerState()
+    restart_count: int = 0
 
 
 class PodStatus(Part, frozen=True, kw_only=True):
@@ -90,6 +91,22 @@ class Claim(Object, frozen=True, kw_only=True):
     spec: ClaimSpec
 
 
+class BudgetSpec(Part, frozen=True, kw_only=True):
+    min_available: int | str | None = None
+
+
+class Budget(Object, frozen=True, kw_only=True):
+    spec: BudgetSpec
+
+
+class NodeSpec(Part, frozen=True, kw_only=True):
+    unschedulable: bool = False
+
+
+class Node(Object, frozen=True, kw_only=True):
+    spec: NodeSpec = NodeSpec()
+
+
 class LeaseSpec(Part, frozen=True, kw_only=True):
     holder_identity: str = ""
 
@@ -110,12 +127,14 @@ class Event(Object, frozen=True, kw_only=True):
     reporting_component: str = ""
 
 
+BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", Budget)
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
 EVENT = Kind("v1", "Event", "events", Event)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)
+NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
 POD = Kind("v1", "Pod", "pods", Pod)
 SECRET = Kind("v1", "Secret", "secrets", Secret)
 SERVICE = Kind("v1", "Service", "services", Service)

@@ -13,6 +13,8 @@ from underway.link.messages import (
     EngineReport,
     Probe,
     PutEngine,
+    SetAside,
+    SetBudget,
     SetRoute,
     WriteStamp,
 )
@@ -34,6 +36,8 @@ __all__ = [
     "LinkModule",
     "Probe",
     "PutEngine",
+    "SetAside",
+    "SetBudget",
     "SetRoute",
     "Site",
     "WriteStamp",

@@ -28,6 +28,21 @@ class DropEngine(_Message, frozen=True):
     revision: int
 
 
+class SetBudget(_Message, frozen=True):
+    """Open or close the engine's disruption budget."""
+
+    engine: str
+    revision: int
+    evictable: bool
+
+
+class SetAside(_Message, frozen=True):
+    """Keep a copy of a closed engine's data on its volume, in place of any earlier one."""
+
+    engine: str
+    revision: int
+
+
 class Admit(_Message, frozen=True):
     """Only refuse lower revisions from now on. It takes a durable write out of a switchover's pause."""
 
@@ -71,7 +86,7 @@ class DropRoute(_Message, frozen=True):
     subdomain: str
 
 
-EngineCall = PutEngine | DropEngine | Admit | Assume | WriteStamp | Await
+EngineCall = PutEngine | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
 Call = EngineCall | SetRoute | DropRoute
 
 
@@ -83,6 +98,8 @@ class Probe(Struct, frozen=True):
     """The highest revision that had been admitted when `state` was read."""
     state: EngineState | None
     problem: str = ""
+    silent_s: float = 0.0
+    """How long the failed attempt had waited for an answer."""
 
 
 class EngineReport(_Message, frozen=True, kw_only=True):
@@ -91,7 +108,12 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     phase: EnginePhase
     """Of this very spec: Pending until the engine-operator has seen it."""
     detail: str = ""
+    ailments: tuple[str, ...] = ()
     deleting: bool = False
+    ending: bool = False
+    """Someone else has deleted or evicted its pod, which lingers for a few seconds."""
+    cordoned: bool = False
+    evictable: bool = False
     node: str | None = None
     address: str | None = None
     pending_template: str | None = None

@@ -18,7 +18,8 @@ from underway.router.route import Proxy, Route
 from underway.web import Answerer, Replica, accept, probes, serving
 
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
-_WORKDIR = Path("/run/underway")
+# It outlasts the container. An emptyDir would too, but a plain `kubectl drain` refuses pods that have one.
+_WORKDIR = Path("/dev/shm/underway")
 # Nothing tells a pod when every node has stopped sending it connections.
 _LEAVE_SERVICE_S = 5.0
 
@@ -35,6 +36,7 @@ def _published_routes() -> list[Route]:
 
 async def main() -> None:
     replica = Replica.from_environment()
+    _WORKDIR.mkdir(exist_ok=True)
     program = Path(shutil.which("haproxy") or "haproxy")
     proxy: Proxy = HAProxy(program, _WORKDIR, _published_routes(), replica.every_address)
     leaving = asyncio.Event()

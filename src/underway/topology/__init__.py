@@ -2,6 +2,7 @@
 
 from underway.topology.interface import Accepted, LiveEngine
 from underway.topology.module import TopologyModule
-from underway.topology.rollout import Rollout, next_step
+from underway.topology.rollout import next_step
+from underway.topology.situation import Rollout
 
 __all__ = ["Accepted", "LiveEngine", "Rollout", "TopologyModule", "next_step"]

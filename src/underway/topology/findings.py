@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from underway.api import Finding, Member, Subdomain
 from underway.availability import Wait
-from underway.topology.rollout import Rollout
+from underway.topology.drains import drain_finding
+from underway.topology.situation import Rollout
 
 
 def members(rollout: Rollout, clusters: Mapping[str, str]) -> tuple[Member, ...]:
@@ -48,7 +49,13 @@ def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> li
             f"this Underway would run {', '.join(pending)} differently; `underway approve` restarts them"
         )
         restart = Finding("RestartPending", True, "NewPodTemplate", message)
-    return [*progress(wait, overdue), _available(rollout), _protected(rollout), restart]
+    return [
+        *progress(wait, overdue),
+        _available(rollout),
+        _protected(rollout),
+        restart,
+        drain_finding(rollout),
+    ]
 
 
 def progress(wait: Wait | None, overdue: bool) -> list[Finding]:
@@ -69,7 +76,7 @@ def _available(rollout: Rollout) -> Finding:
             "Available", None, "AgentSilent", f"no recent word of {engine}; it may well be serving"
         )
     state = snapshot.running(record.active)
-    if not (state and rollout.serving and snapshot.routed == snapshot.addresses.get(engine)):
+    if not (state and rollout.serving and snapshot.routed_to_active):
         return Finding("Available", False, "NoWriter", f"{engine} is not open to clients")
     if not state.writable:
         return Finding(

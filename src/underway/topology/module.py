@@ -39,6 +39,8 @@ class TopologyModule:
             ("GET", "/v1/live", endpoints.live),
             ("POST", "/v1/subdomains/{name}/switchover", endpoints.switchover),
             ("POST", "/v1/subdomains/{name}/failover", endpoints.failover),
+            ("POST", "/v1/subdomains/{name}/reseed", endpoints.reseed),
+            ("POST", "/v1/subdomains/{name}/retry", endpoints.retry),
         ]
 
     async def lead(self, agents: Agents, instance: str) -> None:
@@ -54,10 +56,11 @@ class TopologyModule:
                 KeptSecrets(cluster.kube, drivers),
                 StatusPublisher(subdomains, events, clock),
                 events,
+                clock,
                 self._version,
             )
             availability = AvailabilityModule(subdomains, agents, drivers, events, clock)
-            resources = resource_operator.SubdomainResourceOperator(around, availability.keeper, clock)
+            resources = resource_operator.SubdomainResourceOperator(around, availability)
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version
             )

@@ -3,62 +3,21 @@
 It only asks for the permit. Making an engine dispensable, by switchover if need be, is the keeper's job.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import count
 
 from msgspec.structs import replace
 
-from underway.api import EngineSpec, Permit, Record, SubdomainSpec, names
-from underway.availability import SETTLE_S, Send, Snapshot, Step, Wait, commit, engine_logs
-from underway.link import DropEngine, EngineReport, PutEngine
+from underway.api import Permit, names
+from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
+from underway.link import DropEngine, PutEngine
+from underway.topology.drains import make_way, set_budgets
+from underway.topology.situation import Rollout
+from underway.topology.waits import await_all, await_engine
 
-SYNC_LOOP_COPIES = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rollout:
-    snapshot: Snapshot
-    spec: SubdomainSpec
-    reports: Mapping[str, EngineReport]
-    approved: frozenset[str] = frozenset()
-    blocked: Wait | None = None
-    """Why the spec may not be acted on. What is under way is still finished."""
-
-    @property
-    def record(self) -> Record:
-        return self.snapshot.record
-
-    @property
-    def serving(self) -> bool:
-        state = self.snapshot.running(self.record.active)
-        return state is not None and state.posture.mode == "open" and self.record.stamped_epoch > 0
-
-    def wanted(self, engine: str) -> EngineSpec:
-        template = None
-        if report := self.reports.get(engine):
-            approved = report.pending_template in self.approved
-            template = report.pending_template if approved else report.spec.approved_template
-        return EngineSpec(
-            subdomain=self.snapshot.subdomain,
-            driver=self.spec.driver,
-            image=self.spec.image,
-            storage=self.spec.storage,
-            resources=self.spec.resources,
-            config=self.spec.config,
-            approved_template=template,
-        )
-
-    def outdated(self, engine: str) -> bool:
-        report = self.reports.get(engine)
-        return report is not None and not self.blocked and report.spec != self.wanted(engine)
-
-    def sound(self, engine: str, for_s: float = 0) -> bool:
-        """It does its job: it serves, or it has kept up with the active for that long."""
-        report = self.reports.get(engine)
-        if report is None or report.phase != "Running" or not self.serving:
-            return False
-        return engine == self.record.active.engine or self.snapshot.in_sync_for(engine, for_s)
+CURE_AFTER_S = 10.0
+"""How long an active must be down before a new spec is tried on it out of turn."""
+YIELD_AFTER_S = 30.0
+"""An engine that stays down no longer needs the permit. No sound one is stopped while it is down."""
 
 
 def next_step(rollout: Rollout) -> Step | None:
@@ -66,13 +25,40 @@ def next_step(rollout: Rollout) -> Step | None:
     record = rollout.record
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
-    if step := _drop_strays(rollout) or _create_missing(rollout):
+    if step := set_budgets(rollout) or _drop_strays(rollout) or _create_missing(rollout):
         return step
-    if record.permit:
+    if record.permit and record.permit.stage != "Offered":
         return _use_permit(rollout, record.permit)
-    if rollout.blocked:
-        return rollout.blocked
-    return _set_durability(rollout) or _grow(rollout) or _ask_permit(rollout) or _await_all(rollout, 0)
+    work = (
+        _catch_ending(rollout)
+        or rollout.blocked
+        or _set_durability(rollout)
+        or _grow(rollout)
+        or _ask_permit(rollout)
+    )
+    if not isinstance(work, Commit):
+        return make_way(rollout) or work or await_all(rollout, 0)
+    # An offer is withdrawn first, so that its budget is closed before another engine is touched.
+    if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
+        return commit(
+            record, "PermitReturned", f"{record.permit.engine} may no longer be evicted", permit=None
+        )
+    return work
+
+
+def _ending(rollout: Rollout, engine: str) -> bool:
+    """Someone else is ending its pod, and there is still time to move its duties."""
+    report = rollout.reports.get(engine)
+    return report is not None and report.ending and rollout.snapshot.usable(engine) is not None
+
+
+def _catch_ending(rollout: Rollout) -> Commit | None:
+    record = rollout.record
+    for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
+        if _ending(rollout, engine):
+            permit = Permit(engine=engine, stage="Requested")
+            return commit(record, "PermitRequested", f"{engine}'s pod is ending", permit=permit)
+    return None
 
 
 def _drop_strays(rollout: Rollout) -> Step | None:
@@ -118,7 +104,7 @@ def _grow(rollout: Rollout) -> Step | None:
 def _next_in_line(rollout: Rollout) -> list[str]:
     """Members by how little their loss costs: the broken, the spare, the partner, the active."""
     record = rollout.record
-    holder = record.permit and record.permit.engine
+    holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
 
     def cost(engine: str) -> tuple[bool, ...]:
         partner = record.partner is not None and record.partner.engine == engine
@@ -141,7 +127,10 @@ def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
         return "is to be removed"
     if (report := rollout.reports.get(engine)) and report.deleting and not rollout.blocked:
         return "was deleted, and is to be made anew"
-    return "is to be updated" if rollout.outdated(engine) else None
+    if not rollout.outdated(engine):
+        return "is to stop" if _ending(rollout, engine) else None
+    order = rollout.wanted(engine).order
+    return f"is to be recovered: {order.why}" if order and order in rollout.orders else "is to be updated"
 
 
 def _ask_permit(rollout: Rollout) -> Step | None:
@@ -152,10 +141,19 @@ def _ask_permit(rollout: Rollout) -> Step | None:
         return None
     # A silence says nothing, so it is no reason to treat an engine as broken.
     if unknown := next((name for name in rollout.reports if name not in rollout.snapshot.engines), None):
-        return _await(rollout, unknown)
+        return await_engine(rollout, unknown)
+    # A moment's trouble is no reason to give the active a spec that has not been proved on a standby.
+    is_active, proved = engine == record.active.engine, record.stamped_epoch > 0
+    if (
+        is_active
+        and proved
+        and not rollout.sound(engine)
+        and not rollout.snapshot.down_for(engine, CURE_AFTER_S)
+    ):
+        return await_engine(rollout, engine)
     counted = record.partner is not None and record.partner.engine == engine
     if (rollout.sound(engine) or (counted and rollout.serving)) and (
-        wait := _await_all(rollout, SETTLE_S, but=engine)
+        wait := await_all(rollout, SETTLE_S, but=engine)
     ):
         return wait
     permit = Permit(engine=engine, stage="Requested")
@@ -165,7 +163,9 @@ def _ask_permit(rollout: Rollout) -> Step | None:
 def _use_permit(rollout: Rollout, permit: Permit) -> Step:
     record, engine = rollout.record, permit.engine
     why = _why_disrupt(rollout, engine)
-    give_back = commit(record, "PermitReturned", f"{engine} is done", permit=None)
+    give_back = commit(record, "PermitReturned", f"{engine} no longer needs the permit", permit=None)
+    if not why and rollout.snapshot.down_for(engine, YIELD_AFTER_S):
+        return give_back
     if permit.stage == "Granted":
         return _disrupt(rollout, permit)
     if permit.stage == "Rejoining":
@@ -177,12 +177,12 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
         cure_due = (
             not rollout.serving and engine != record.active.engine and rollout.outdated(record.active.engine)
         )
-        return give_back if cure_due or rollout.sound(engine, SETTLE_S) else _await(rollout, engine)
+        return give_back if cure_due or rollout.sound(engine, SETTLE_S) else await_engine(rollout, engine)
     # Standbys come first, also after a failover or a second change of the spec.
     overtaken = engine == record.active.engine and any(
         _why_disrupt(rollout, member) for member in record.members if member != engine
     )
-    if not why or overtaken:
+    if not why or (overtaken and not _ending(rollout, engine)):
         return give_back
     return Wait("AwaitingPermit", f"{engine} {why} once its duties have moved", "underway status")
 
@@ -199,37 +199,5 @@ def _disrupt(rollout: Rollout, permit: Permit) -> Step:
     if report and not report.deleting and rollout.outdated(engine):
         return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))
     if report is None or report.phase != "Running":
-        return rollout.blocked or _await(rollout, engine)
+        return rollout.blocked or await_engine(rollout, engine)
     return commit(record, "Rejoining", f"{engine} runs again", permit=replace(permit, stage="Rejoining"))
-
-
-def _await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
-    record = rollout.record
-    for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
-        if engine != but and not rollout.sound(engine, for_s):
-            return _await(rollout, engine)
-    if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
-        return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")
-    return None
-
-
-def _await(rollout: Rollout, engine: str) -> Wait:
-    """Why the engine is not sound."""
-    snapshot, report = rollout.snapshot, rollout.reports.get(engine)
-    describe = f"kubectl describe engine {engine}"
-    if report is None or report.phase != "Running":
-        detail = (report.detail or report.phase) if report else "not created yet"
-        return Wait("EngineStarting", f"{engine}: {detail}", describe, patience_s=300)
-    sight, state = snapshot.engines.get(engine), snapshot.usable(engine)
-    if sight and sight.full_copies >= SYNC_LOOP_COPIES:
-        message = f"{engine} keeps starting its full copy again; the replication buffer may be too small"
-        return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
-    if state is None:
-        patience_s = 600 if sight and sight.state else 60
-        return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)
-    if not rollout.serving:
-        return Wait("NotServing", f"{rollout.record.active.engine} is not open yet", "underway status")
-    if snapshot.foreign(state):
-        message = f"{engine} holds another data set, which Underway does not overwrite"
-        return Wait("ForeignData", message, f"kubectl delete pvc/{engine} pod/{engine}-0", patience_s=0)
-    return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)

@@ -10,6 +10,7 @@ from underway.availability.protocol import decide
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Routed, Snapshot
 from underway.availability.steps import Commit, Send, Wait
+from underway.availability.stopwatch import Stopwatch
 from underway.availability.timeline import Timeline
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.drivers import Drivers
@@ -38,13 +39,14 @@ class KeeperActor:
         self._clock = clock
         self._mailbox = Mailbox(f"{_ROLE}-{name}")
         self._timeline = Timeline()
+        self._stopwatch = Stopwatch()
         self._backoff = Backoff(first_s=0.02, cap_s=0.5)
         self._routed: tuple[int | None, str | Routed] = None, Routed.UNKNOWN
         self._waiting: Wait | None = None
 
     def standing(self) -> Standing | None:
         snapshot = self._snapshot()
-        return Standing(snapshot, self._waiting) if snapshot else None
+        return Standing(snapshot, self._waiting, self._stopwatch.timed) if snapshot else None
 
     def wake(self) -> None:
         self._mailbox.wake()
@@ -55,7 +57,7 @@ class KeeperActor:
     async def switch_over(self, target: str | None) -> Commit:
         return await self._request(lambda snapshot: ask_switchover(snapshot, target))
 
-    async def fail_over(self, target: str, accept_loss: bool) -> Commit:
+    async def fail_over(self, target: str | None, accept_loss: bool) -> Commit:
         return await self._request(lambda snapshot: choose_active(snapshot, target, accept_loss))
 
     async def run(self) -> None:
@@ -75,12 +77,15 @@ class KeeperActor:
         snapshot = self._snapshot()
         if snapshot is None or self._agents.connection(names.HUB) is None:
             return None
+        self._stopwatch.observe(snapshot, self._clock.now())
         try:
             match step := decide(snapshot):
                 case Commit():
                     await self._commit(step)
                 case Send():
                     await self._send(step.call)
+                    if step.then:
+                        await self._commit(step.then)
                 case _:
                     self._waiting = step
                     return _RECHECK_S if step else None

@@ -1,13 +1,13 @@
 """The unplanned change of active: win the record, detach the partner, establish the fence, promote."""
 
-from underway.api import Process, Record
+from underway.api import Move, Process, Record
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Step, Wait, commit, engine_logs
 from underway.drivers import CLOSED
 
 DETECT_S = 0.5
-"""How long the active may stay unreachable after the first probe that failed."""
+"""How long the active may go without answering. A probe that times out has waited longer already."""
 FENCE_MARGIN_S = 0.25
 TEARDOWN_S = 30.0
 
@@ -25,7 +25,14 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
     if partner and (snapshot.running(partner) or snapshot.restarted(record.active)):
         aborted = why if record.handover else record.aborted
         return commit(
-            record, "FailingOver", why, alarming=True, phase="FailingOver", handover=None, aborted=aborted
+            record,
+            "FailingOver",
+            why,
+            alarming=True,
+            phase="FailingOver",
+            handover=None,
+            aborted=aborted,
+            cause=why,
         )
     if snapshot.restarted(record.active) or snapshot.stopping:
         return shut(record, f"{why} with no partner to take over; its last writes may be lost")
@@ -34,6 +41,8 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
 
 def shut(record: Record, why: str, alarming: bool = True) -> Commit:
     """Close every engine. Only the recorded active is opened again, after its data has been checked."""
+    # After a failure, a standby that counted may have more than the active comes back with.
+    ahead = [process.engine for process in (record.partner, record.candidate) if process and alarming]
     return commit(
         record,
         "Stopped",
@@ -43,6 +52,7 @@ def shut(record: Record, why: str, alarming: bool = True) -> Commit:
         partner=None,
         candidate=None,
         handover=None,
+        deposed=(*record.deposed, *ahead),
     )
 
 
@@ -63,9 +73,6 @@ def failing_over(snapshot: Snapshot) -> Step:
     if missing := next((heir.engine for heir in heirs if not in_posture(snapshot, heir.engine)), None):
         if snapshot.stopping and snapshot.phase_s >= TEARDOWN_S:
             return shut(record, f"neither {old} nor {missing} answers")
-        # A person can choose another engine only once the old active is seen closed at this revision.
-        if step := converge(snapshot, record.members):
-            return step
         message = f"{missing} has the last confirmed writes, but {snapshot.why_down(missing)}"
         return Wait("PartnerUnreachable", message, engine_logs(missing), patience_s=10)
     if not (proof := _proof_of_fence(snapshot, heirs)):
@@ -73,6 +80,18 @@ def failing_over(snapshot: Snapshot) -> Step:
             "Fencing", f"waiting until {old} must have fenced itself", "underway status", patience_s=15
         )
     heir = max(heirs, key=lambda heir: snapshot.engines[heir.engine].mark)
+    state = in_posture(snapshot, heir.engine)
+    assert state is not None
+    move = Move(
+        epoch=record.epoch + 1,
+        kind="Failover",
+        why=record.cause,
+        old=old,
+        new=heir.engine,
+        new_position=state.position,
+        history=state.history,
+        proof=proof,
+    )
     message = f"{heir.engine} is active in epoch {record.epoch + 1}; {proof}"
     return commit(
         record,
@@ -82,6 +101,8 @@ def failing_over(snapshot: Snapshot) -> Step:
         phase="Serving",
         epoch=record.epoch + 1,
         active=heir,
+        move=move,
+        deposed=(*record.deposed, old),
         partner=None,
         candidate=None,
     )

@@ -59,7 +59,7 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
     standbys = {
         engine: state
         for engine in record.members
-        if engine not in (record.active.engine, partner and partner.engine, leaving(record))
+        if engine not in (record.active.engine, partner and partner.engine, leaving(record), *record.deposed)
         and (state := snapshot.usable(engine))
         and not snapshot.foreign(state)
     }

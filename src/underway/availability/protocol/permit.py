@@ -12,7 +12,7 @@ OUTAGE_S = 10.0
 
 def leaving(record: Record) -> str | None:
     """The engine that is about to stop, or has."""
-    return record.permit.engine if record.permit and record.permit.stage != "Rejoining" else None
+    return record.permit.engine if record.permit and record.permit.stage in ("Requested", "Granted") else None
 
 
 def clear_the_way(snapshot: Snapshot) -> Step | None:

@@ -11,7 +11,11 @@ from underway.link import Assume, SetRoute
 
 def source_of(record: Record, engine: str) -> str | None:
     """Whom a standby copies from. Only those whose copy may count follow the active itself."""
-    if record.phase in ("Stopped", "FailingOver") or engine == record.active.engine:
+    if (
+        record.phase in ("Stopped", "FailingOver")
+        or engine == record.active.engine
+        or engine in record.deposed
+    ):
         return None
     if record.candidate and record.candidate.engine == engine:
         return record.active.engine

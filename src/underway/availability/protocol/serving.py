@@ -1,5 +1,6 @@
 """While the active is open: first what clients are waiting for, then the rest."""
 
+from underway.availability.protocol.deposed import readmit
 from underway.availability.protocol.failover import active_lost
 from underway.availability.protocol.pairing import pair, partner_lost
 from underway.availability.protocol.permit import clear_the_way
@@ -30,7 +31,13 @@ def serving(snapshot: Snapshot) -> Step | None:
     # A change of partner is finished first, so that one standby is known to have everything.
     if snapshot.stopping and not (record.partner and record.candidate):
         return commit(record, "Stopping", "stopping the sub-domain", phase="Stopping", candidate=None)
-    steps = [hand_over(snapshot), clear_the_way(snapshot), pair(snapshot, active), _stamp(snapshot, active)]
+    steps = [
+        hand_over(snapshot),
+        clear_the_way(snapshot),
+        pair(snapshot, active),
+        _stamp(snapshot, active),
+        readmit(snapshot),
+    ]
     # An action comes before a wait, so that no wait holds up other work.
     return min(filter(None, steps), key=lambda step: isinstance(step, Wait), default=None)
 

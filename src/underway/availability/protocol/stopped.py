@@ -45,7 +45,7 @@ def stopped(snapshot: Snapshot) -> Step | None:
     state = in_posture(snapshot, engine)
     assert state is not None
     if doubt := _doubt(snapshot, state):
-        command = f"underway failover {snapshot.subdomain} --to ENGINE"
+        command = f"underway failover {snapshot.subdomain}"
         return Wait("ChoiceNeeded", f"{doubt}; a person must choose the active", command, patience_s=0)
     active = Process(engine=engine, incarnation=state.incarnation)
     return commit(

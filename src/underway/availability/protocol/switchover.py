@@ -4,6 +4,7 @@ Promotion and release follow from the new record. The only calls of a Switching 
 hold clients and fence the active, and none of them can do harm if it arrives late.
 """
 
+from underway.api import Move
 from underway.availability.protocol.failover import active_lost
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.snapshot import Snapshot
@@ -22,18 +23,18 @@ def begin_switchover(snapshot: Snapshot, why: str) -> Commit | None:
     if not (in_posture(snapshot, partner.engine) and snapshot.in_sync_for(partner.engine, 0)):
         return None
     message = f"switching from {record.active.engine} to {partner.engine}: {why}"
-    return commit(record, "Switching", message, phase="Switching", aborted=None)
+    return commit(record, "Switching", message, phase="Switching", aborted=None, cause=why)
 
 
 def hand_over(snapshot: Snapshot) -> Commit | None:
-    """Begin the switchover that a person asked for, once pairing has made its target the partner."""
+    """Begin the switchover that was asked for, once pairing has made its target the partner."""
     record, target = snapshot.record, snapshot.record.handover
     if target is None or record.phase != "Serving":
         return None
     if record.partner and record.partner.engine != target and snapshot.in_sync_for(target, 0):
         return None
     is_partner = record.partner is not None and record.partner.engine == target
-    step = begin_switchover(snapshot, "a person asked for it") if is_partner else None
+    step = begin_switchover(snapshot, record.cause) if is_partner else None
     return step or _abort(snapshot, f"{target} is not in sync")
 
 
@@ -48,6 +49,17 @@ def switching(snapshot: Snapshot) -> Step:
     fenced = in_posture(snapshot, old)
     prepared = snapshot.engines[new].revision == record.revision
     if fenced and prepared and standby.history == fenced.history and standby.position >= fenced.position:
+        move = Move(
+            epoch=record.epoch + 1,
+            kind="Switchover",
+            why=record.cause,
+            old=old,
+            new=new,
+            old_position=fenced.position,
+            new_position=standby.position,
+            history=fenced.history,
+            proof=f"{old} answered that it was fenced",
+        )
         return commit(
             record,
             "Switched",
@@ -57,6 +69,7 @@ def switching(snapshot: Snapshot) -> Step:
             active=partner,
             partner=record.active,
             handover=None,
+            move=move,
             switched_at=record.revision + 1,
         )
     if snapshot.phase_s >= DEADLINE_S:

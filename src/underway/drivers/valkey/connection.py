@@ -1,6 +1,7 @@
 """Batches of commands over one connection to Valkey."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,6 +48,11 @@ class Line:
         except (ValkeyError, OSError) as error:
             await self.close()
             raise Unavailable(f"the engine does not answer: {str(error) or 'timed out'}") from error
+
+    async def ended(self) -> None:
+        with contextlib.suppress(ValkeyError, OSError):
+            while self._connection.is_connected:
+                await self._connection.read_response()
 
     async def _reply(self) -> Any:
         try:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 
-from underway.core import Refused, Unavailable
+from underway.core import Unavailable
 from underway.drivers.interface import Credentials, Launch, Login, Session
 from underway.drivers.valkey.connection import Line, require
 from underway.drivers.valkey.launch import (
@@ -38,18 +38,20 @@ class ValkeyDriver:
         return launch(engine, self.port, config)
 
     async def connect(self, engine: str, host: str, credentials: Credentials) -> Session:
-        line = Line(host, self.port)
-        await line.open()
+        line, lifeline = Line(host, self.port), Line(host, self.port)
+        session = ValkeySession(line, lifeline, credentials["replication-password"])
+        log_in = "AUTH", OPERATOR_USER, credentials["operator-password"]
         try:
-            replies = await line.send(
-                [("AUTH", OPERATOR_USER, credentials["operator-password"]), ("CONFIG", "GET", "masteruser")]
-            )
-            require(replies)
+            await line.open()
+            require(replies := await line.send([log_in, ("CONFIG", "GET", "masteruser")]))
             # A pod's address can pass to another pod of the same sub-domain.
             if replies[1][1] != FOLLOWER_PREFIX + engine:
                 raise Unavailable(f"the engine at {host} is not {engine}")
             require(await line.send([("CLIENT", "KILL", "USER", OPERATOR_USER, "SKIPME", "yes")]))
-        except (Refused, Unavailable):
-            await line.close()
+            await lifeline.open()
+            # A subscriber is never timed out as idle. Applications may publish anywhere, which does no harm.
+            require(await lifeline.send([log_in, ("SUBSCRIBE", "underway-lifeline")]))
+        except BaseException:
+            await session.close()
             raise
-        return ValkeySession(line, credentials["replication-password"])
+        return session

@@ -32,6 +32,7 @@ RESERVED = frozenset(_FIXED) | {
     "appendfilename",
     "bind",
     "cluster-enabled",
+    "dbfilename",
     "dir",
     "hz",  # The guard is looked at every `hz` ticks, and a busy engine stretches short ticks.
     "import-mode",
@@ -88,6 +89,7 @@ def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
         stop_signal="TERM",
         user=999,
         data_path="/data",
+        data_files=("appendonlydir", "dump.rdb"),
     )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from underway.core import Refused, Unavailable
-from underway.drivers.state import EngineState, Posture, Stamp
+from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 from underway.drivers.valkey.connection import Command, Line, require
 from underway.drivers.valkey.launch import (
     APPLICATION_USER,
@@ -30,7 +30,7 @@ _READ: list[Command] = [
 ]
 _FIELDS = re.compile(
     r"^(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db\d+|aof_rewrite_\w+"
-    r"|master_(?:host|port|link_status|replid|repl_offset)):(.*?)\r$",
+    r"|master_(?:host|port|link_status|sync_in_progress|replid|repl_offset)):(.*?)\r$",
     re.MULTILINE,
 )
 _STAMP = """#!lua name=underway
@@ -42,8 +42,10 @@ _NEVER_S = 2**31 - 1
 
 
 class ValkeySession:
-    def __init__(self, line: Line, replication_password: str) -> None:
+    def __init__(self, line: Line, lifeline: Line, replication_password: str) -> None:
+        """Nothing is ever said on `lifeline`. It is there to be broken by the engine's end."""
         self._line = line
+        self._lifeline = lifeline
         self._follower_rules = (
             *("on", f"#{hashlib.sha256(replication_password.encode()).hexdigest()}"),
             *("+psync", "+sync", "+replconf", "+ping"),
@@ -75,8 +77,24 @@ class ValkeySession:
         require(replies := await self._line.send([("CONFIG", "GET", "maxmemory")]))
         return await self._run([("CONFIG", "SET", "maxmemory", 0), load, ("CONFIG", "SET", *replies[0])])
 
+    async def vitals(self) -> Vitals:
+        require(replies := await self._line.send([("INFO", "memory", "persistence", "replication")]))
+        info = dict(line.split(":", 1) for line in replies[0].splitlines() if ":" in line)
+        # An engine that evicts is meant to be full.
+        limit = int(info["maxmemory"]) if info["maxmemory_policy"] == "noeviction" else 0
+        return Vitals(
+            memory_used=int(info["used_memory"]),
+            memory_limit=limit or None,
+            storage_failing="err" in (info["aof_last_write_status"], info["aof_last_bgrewrite_status"]),
+            followers=int(info["connected_slaves"]),
+        )
+
+    async def broken(self) -> None:
+        await self._lifeline.ended()
+
     async def close(self) -> None:
         await self._line.close()
+        await self._lifeline.close()
 
     def _admit(self, present: Posture, wanted: Posture) -> list[Command]:
         """Deleting a user also ends its connections."""
@@ -144,6 +162,7 @@ def _state(text: Any, setting: Any, users: Any, stamp: Any) -> EngineState:
         blank=not found and not any(field.startswith("db") for field in info),
         loading=loading,
         linked=info.get("master_link_status") == "up",
+        copying=info.get("master_sync_in_progress") == "1",
         followed=int(info.get("min_slaves_good_slaves", 0)) > 0,
         # After a full copy the data reaches the volume only with the first rewrite of the log.
         durable=info["aof_rewrite_in_progress"] == info["aof_rewrite_scheduled"] == "0",

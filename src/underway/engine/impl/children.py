@@ -6,7 +6,7 @@ import msgspec
 
 from underway.api import ENGINE, GROUP, Engine, Object, names
 from underway.drivers import Driver
-from underway.engine.impl.process_one import STATE_PATH, script
+from underway.engine.impl.process_one import linger_command, script
 from underway.kube import Manifest
 
 CONTAINER = "engine"
@@ -32,7 +32,11 @@ def made_for(stateful_set: Object, engine: Engine) -> bool:
 
 
 def template_digest(engine: Engine, driver: Driver) -> str:
-    return hashlib.sha256(msgspec.json.encode(_pod(engine, driver), order="sorted")).hexdigest()[:12]
+    """An order is part of it, so that it gives the engine a new pod as any change does."""
+    content = msgspec.json.encode(
+        [_pod(engine, driver), engine.spec.order and engine.spec.order.id], order="sorted"
+    )
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 def stateful_set(engine: Engine, driver: Driver) -> Manifest:
@@ -67,6 +71,11 @@ def service(engine: Engine, driver: Driver) -> Manifest:
     }
 
 
+def budget(engine: Engine, evictable: bool) -> Manifest:
+    selector = {"matchLabels": {names.ENGINE_LABEL: engine.name}}
+    return {"metadata": _owned(engine), "spec": {"selector": selector, "minAvailable": 0 if evictable else 1}}
+
+
 def claim(engine: Engine) -> Manifest:
     """It has no owner, so that nothing ever collects it."""
     storage = engine.spec.storage
@@ -99,11 +108,9 @@ def _pod(engine: Engine, driver: Driver) -> Manifest:
         "ports": [{"name": "engine", "containerPort": driver.port}],
         # No liveness probe: it would kill an engine that is loading, or that is held stopped.
         "readinessProbe": {"tcpSocket": {"port": "engine"}, "periodSeconds": 2},
+        "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},
         "resources": msgspec.to_builtins(spec.resources),
-        "volumeMounts": [
-            {"name": "data", "mountPath": launch.data_path},
-            {"name": "state", "mountPath": STATE_PATH},
-        ],
+        "volumeMounts": [{"name": "data", "mountPath": launch.data_path}],
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
@@ -124,10 +131,7 @@ def _pod(engine: Engine, driver: Driver) -> Manifest:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [container],
-        "volumes": [
-            {"name": "data", "persistentVolumeClaim": {"claimName": engine.name}},
-            {"name": "state", "emptyDir": {}},
-        ],
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": engine.name}}],
     }
 
 

@@ -8,8 +8,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from underway.api import names
-from underway.core import Mailbox, Refused, Unavailable
-from underway.drivers import Credentials, EngineState, Session
+from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.drivers import Credentials, EngineState, Session, Vitals
 from underway.engine.impl.children import pod_name
 from underway.engine.impl.pod_monitor import not_running
 from underway.engine.impl.surroundings import Surroundings
@@ -37,12 +37,21 @@ class EngineControl:
         self._problem = ""
         self._probed_at: float | None = None
         self._due_at = 0.0
+        self._silent_s = 0.0
+        self._slowest_s = 0.0
+        self._lifeline: asyncio.Task[None] | None = None
+        # A crashed engine is back within moments, and clients wait until it is seen to be closed.
+        self._redial = Backoff(first_s=0.01, cap_s=_PROBE_S)
 
     def probe(self) -> Probe | None:
         if self._probed_at is None:
             return None
         return Probe(
-            self._around.clock.now() - self._probed_at, self._read_at_revision, self._state, self._problem
+            self._around.clock.now() - self._probed_at,
+            self._read_at_revision,
+            self._state,
+            self._problem,
+            self._silent_s,
         )
 
     def answers_in(self, pod: Pod) -> bool:
@@ -56,6 +65,19 @@ class EngineControl:
     async def perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
         await self._mailbox.ask(lambda: self._perform(call))
 
+    async def vitals(self) -> Vitals:
+        async def read() -> Vitals:
+            if self._session is None:
+                raise Unavailable(self._problem)
+            return await self._session.vitals()
+
+        return await self._mailbox.ask(read)
+
+    def take_slowest_s(self) -> float:
+        """The slowest answer since this was last asked."""
+        slowest_s, self._slowest_s = self._slowest_s, 0.0
+        return slowest_s
+
     async def run(self) -> None:
         try:
             await self._mailbox.serve(self._turn)
@@ -64,6 +86,7 @@ class EngineControl:
 
     async def _turn(self) -> float:
         if self._around.clock.now() >= self._due_at:
+            began_at = self._around.clock.now()
             try:
                 await self._connect()
                 await self._exchange(lambda session: session.state())
@@ -71,7 +94,7 @@ class EngineControl:
             except _OwnTrouble:
                 self._due_at = self._around.clock.now() + _PROBE_S
             except (Unavailable, Refused) as error:
-                await self._lose(str(error))
+                await self._lose(str(error), began_at)
         return max(_POLL_S, self._due_at - self._around.clock.now())
 
     async def _perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
@@ -110,16 +133,19 @@ class EngineControl:
     async def _exchange(self, talk: Callable[[Session], Awaitable[EngineState]]) -> EngineState:
         if self._session is None:
             raise Unavailable(f"{self._name}: {self._problem}")
+        began_at = self._around.clock.now()
         try:
             state = await talk(self._session)
         except Unavailable as error:
-            await self._lose(str(error))
+            await self._lose(str(error), began_at)
             raise
         except Refused:
             # Part of it may have been done. `state` itself is never refused.
             await self._exchange(lambda session: session.state())
             raise
-        self._note(state, "")
+        self._slowest_s = max(self._slowest_s, self._around.clock.now() - began_at)
+        self._redial.reset()
+        self._note(state, "", _PROBE_S)
         return state
 
     async def _connect(self) -> None:
@@ -139,6 +165,7 @@ class EngineControl:
             self._credentials = None
             raise
         self._pod_uid = pod.metadata.uid
+        self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
         try:
             stored = await around.engines.refresh(self._name)
         except (Unavailable, Refused) as error:
@@ -166,19 +193,26 @@ class EngineControl:
             except (Unavailable, Refused) as error:
                 raise _OwnTrouble(f"cannot store the revision of {self._name}: {error}") from error
 
-    async def _lose(self, problem: str) -> None:
+    async def _probe_when_broken(self, session: Session) -> None:
+        await session.broken()
+        self.wake()
+
+    async def _lose(self, problem: str, began_at: float) -> None:
         await self._disconnect()
-        self._note(None, problem)
+        self._silent_s = self._around.clock.now() - began_at
+        self._note(None, problem, self._redial.next_s())
 
     async def _disconnect(self) -> None:
         session, self._session = self._session, None
+        if self._lifeline:
+            self._lifeline.cancel()
         if session:
             await session.close()
 
-    def _note(self, state: EngineState | None, problem: str) -> None:
+    def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
         began = state is not None and self._state is None
         self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
-        self._read_at_revision, self._due_at = self._admitted, self._probed_at + _PROBE_S
+        self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
         self._on_news(began)
 
 

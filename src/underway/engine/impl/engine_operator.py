@@ -1,5 +1,6 @@
 """The engine-operator: stops the engine if need be, applies its children, waits for its pod, starts it.
 
+It heals a lost pod by the same steps, with backoff, and up to a limit.
 Each step is read off the objects themselves, so a successor goes on wherever this one died.
 """
 
@@ -10,27 +11,39 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from underway.api import ENGINE, Engine, EnginePhase, Finding, Object, amount, conditions
+from underway.api import ENGINE, Engine, EnginePhase, Finding, Object, amount, conditions, timestamp
 from underway.core import Backoff, Mailbox, Refused, Unavailable
-from underway.engine.impl import children
+from underway.engine.impl import children, healing
 from underway.engine.impl.control import EngineControl
-from underway.engine.impl.pod_monitor import PodMonitor, not_running
+from underway.engine.impl.health_checker import HealthChecker
+from underway.engine.impl.pod_monitor import PodMonitor, evicted, not_running, run_of
 from underway.engine.impl.surroundings import Surroundings, released
-from underway.engine.impl.tasks import run_starter, run_stopper
+from underway.engine.impl.tasks import erase_data, run_starter, run_stopper
 from underway.kube import Conflict, Pod, status_change
 from underway.web import join_address
 
 ROLE = "engine-operator"
+
+_RECHECK_S = 0.5
+_DISABLED = (
+    f"it has lost its pod over {healing.MAX_LOSSES} times, and stays stopped until a retry or a reseed"
+)
 
 Progress = tuple[EnginePhase, str]
 
 
 class EngineOperator:
     def __init__(
-        self, name: str, control: EngineControl, around: Surroundings, on_removed: Callable[[], None]
+        self,
+        name: str,
+        control: EngineControl,
+        health: HealthChecker,
+        around: Surroundings,
+        on_removed: Callable[[], None],
     ) -> None:
         self._name = name
         self._control = control
+        self._health = health
         self._around = around
         self._on_removed = on_removed
         self._monitor = PodMonitor(around.events)
@@ -63,21 +76,35 @@ class EngineOperator:
             await asyncio.sleep(self._backoff.next_s())
             return 0
         self._backoff.reset()
-        return None
+        return _RECHECK_S if progress[0] == "Starting" else None
 
     async def _converge(self, engine: Engine) -> Progress:
         around, driver = self._around, self._around.drivers[engine.spec.driver]
         await self._provide_volume(engine)
         if around.services.get(self._name) is None:
             await around.services.create(children.service(engine, driver))
+        if around.budgets.get(self._name) is None:
+            await around.budgets.create(children.budget(engine, evictable=False))
+        if self._monitor.lost(self._latest(engine), self._pod):
+            losses = self._latest(engine).status.losses
+            losses = losses if evicted(self._pod) else healing.with_loss(losses, around.clock.date())
+            await self._publish(engine, ("WaitingForPods", "its pod was lost"), starter=None, losses=losses)
+            if healing.disabled(losses):
+                around.events.warning(ROLE, ENGINE, engine, "Disabled", _DISABLED)
         stateful_set = await self._apply(engine)
         pod = self._pod
         if pod and not pod.deleting and children.template_of(pod) != children.template_of(stateful_set):
             await around.pods.delete(pod)
             return "WaitingForPods", "the old pod is ending"
-        if (why := self._monitor.look(around.engines.get(self._name) or engine, pod)) or pod is None:
+        if healing.disabled(self._latest(engine).status.losses):
+            return "Disabled", _DISABLED
+        if (why := not_running(pod)) or pod is None:
             return "WaitingForPods", why or ""
         return await self._start(engine, pod)
+
+    def _latest(self, engine: Engine) -> Engine:
+        """With the status that this turn has written."""
+        return self._around.engines.get(self._name) or engine
 
     async def _provide_volume(self, engine: Engine) -> None:
         claims, wanted = self._around.claims, engine.spec.storage.size
@@ -96,6 +123,8 @@ class EngineOperator:
         manifest = children.stateful_set(engine, driver)
         if (pod := self._pod) and children.template_of(pod) != children.template_digest(engine, driver):
             await self._stop(engine, pod, "Stopping")
+        # A new spec may be the cure, so it gets a fresh count.
+        await self._publish(engine, ("WaitingForPods", "applying its children"), losses=())
         result = await (around.stateful_sets.apply if present else around.stateful_sets.create)(manifest)
         around.events.normal(
             ROLE, ENGINE, engine, "ChildrenApplied", f"applied its children for {engine.spec.image}"
@@ -104,8 +133,8 @@ class EngineOperator:
 
     async def _stop(self, engine: Engine, pod: Pod, phase: EnginePhase) -> None:
         """A stop that fails is recorded and passed over: the pod's deletion signals the engine again."""
-        stopper = engine.status.stopper
-        stopped = engine.status.starter is None and stopper is not None and stopper.pod == pod.metadata.uid
+        status = self._latest(engine).status
+        stopped = status.starter is None and status.stopper is not None and status.stopper.pod == run_of(pod)
         if not stopped and not not_running(pod):
             await self._publish(engine, (phase, "stopping the engine"), starter=None, stopper=None)
             await self._publish(
@@ -115,8 +144,17 @@ class EngineOperator:
             )
 
     async def _start(self, engine: Engine, pod: Pod) -> Progress:
-        status = (self._around.engines.get(self._name) or engine).status
-        if not (status.starter and status.starter.succeeded and status.starter.pod == pod.metadata.uid):
+        status, order = self._latest(engine).status, engine.spec.order
+        if not (status.starter and status.starter.succeeded):
+            if (due := healing.next_start(status.losses)) and due > self._around.clock.date():
+                return (
+                    "Starting",
+                    f"it has lost its pod {len(status.losses)} times; next start at {timestamp(due)}",
+                )
+            self._monitor.announce(engine, pod)
+            if order and order.action == "Reseed" and status.reseeded != order.id:
+                await erase_data(self._around, engine, pod)
+                await self._publish(engine, ("Starting", "its data is erased"), reseeded=order.id)
             await self._publish(engine, ("Starting", "starting the engine"))
             result = await run_starter(self._around, engine, pod)
             await self._publish(engine, ("Starting", result.message), starter=result)
@@ -137,6 +175,8 @@ class EngineOperator:
             await around.stateful_sets.delete(stateful_set)
         if service := around.services.get(self._name):
             await around.services.delete(service)
+        if budget := around.budgets.get(self._name):
+            await around.budgets.delete(budget)
         if self._pod or around.stateful_sets.get(self._name):
             return "Removing", "its pod is ending"
         around.events.normal(
@@ -150,7 +190,7 @@ class EngineOperator:
         """`engine` is the one that was acted on: a spec that has arrived since is not observed yet."""
         around, (phase, message) = self._around, progress
         driver, generation = around.drivers[engine.spec.driver], engine.metadata.generation
-        before = (around.engines.get(self._name) or engine).status
+        before = self._latest(engine).status
         pod, service, stateful_set = (
             self._pod,
             around.services.get(self._name),
@@ -158,11 +198,20 @@ class EngineOperator:
         )
         digest = children.template_digest(engine, driver)
         applied = stateful_set is not None and children.made_for(stateful_set, engine)
-        finding = Finding("Ready", phase == "Running", phase, message)
+        ailing = "; ".join(self._health.ailments)
+        findings = [
+            Finding("Ready", phase == "Running", phase, message),
+            Finding(
+                "Healthy",
+                not ailing,
+                "Ailing" if ailing else "Healthy",
+                ailing or "the checks find nothing wrong",
+            ),
+        ]
         after = replace(
             before,
             observed_generation=generation,
-            conditions=conditions([finding], before, generation, around.clock.date()),
+            conditions=conditions(findings, before, generation, around.clock.date()),
             phase=phase,
             node=pod.spec.node_name if pod and pod.spec.node_name else before.node,
             address=join_address(service.spec.cluster_ip, driver.port) if service else before.address,

@@ -22,23 +22,36 @@ def not_running(pod: Pod | None) -> str | None:
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"
 
 
+def run_of(pod: Pod) -> str:
+    """Changes with the pod, and with each restart of its container."""
+    return f"{pod.metadata.uid}/{sum(each.restart_count for each in pod.status.container_statuses)}"
+
+
+def evicted(pod: Pod | None) -> bool:
+    """Through the eviction API, and so with its budget's leave."""
+    return pod is not None and any(each.reason == "EvictionByEvictionAPI" for each in pod.status.conditions)
+
+
 class PodMonitor:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._announced: str | None = None
 
-    def look(self, engine: Engine, pod: Pod | None) -> str | None:
-        """As `not_running`, with an Event at each turn for the better or the worse."""
-        why = not_running(pod)
-        started = engine.status.starter.pod if engine.status.starter else None
-        if pod and not why:
-            if pod.metadata.uid not in (self._announced, started):
-                self._events.normal(
-                    ROLE, ENGINE, engine, "PodsRunning", f"its pod runs on {pod.spec.node_name}"
-                )
-            self._announced = pod.metadata.uid
-        elif self._announced:
-            if started == self._announced:
-                self._events.warning(ROLE, ENGINE, engine, "PodLost", f"its pod was lost: {why}")
-            self._announced = None
-        return why
+    def lost(self, engine: Engine, pod: Pod | None) -> bool:
+        """Whether the container in which the engine was started has gone, or is going."""
+        starter = engine.status.starter
+        why = not_running(pod) or (
+            pod and starter and run_of(pod) != starter.pod and "its container is a new one"
+        )
+        if starter is None or not why:
+            return False
+        if evicted(pod):
+            self._events.normal(ROLE, ENGINE, engine, "PodEvicted", "its pod is being evicted")
+        else:
+            self._events.warning(ROLE, ENGINE, engine, "PodLost", f"its pod was lost: {why}")
+        return True
+
+    def announce(self, engine: Engine, pod: Pod) -> None:
+        if run_of(pod) != self._announced:
+            self._announced = run_of(pod)
+            self._events.normal(ROLE, ENGINE, engine, "PodsRunning", f"its pod runs on {pod.spec.node_name}")

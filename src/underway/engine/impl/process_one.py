@@ -1,17 +1,20 @@
 """The few lines of POSIX shell that are process 1 of an engine's pod, and the commands that steer them.
 
 They restart the engine at once, where a container restart would cost the kubelet's backoff. A new
-pod holds the engine stopped until it is told to start; that order survives a restart of the container.
+container holds the engine stopped until it is told to start.
 """
 
 from underway.drivers import Launch
 
-STATE_PATH = "/run/underway"
+# Every container may write there. An emptyDir would make a plain `kubectl drain` refuse the pod.
+STATE_PATH = "/dev/shm/underway"
+_LINGER_S = 10
 
 _SCRIPT = """\
 trap 'leaving=1; kill -{signal} "$engine" 2>/dev/null' TERM INT
 trap : USR1
-rm -f {state}/pid
+mkdir -p {state}
+rm -f {state}/pid {state}/started
 until [ "$leaving" ]; do
   sleep 1 & pace=$!
   if [ -e {state}/started ]; then
@@ -38,15 +41,44 @@ def start_command() -> list[str]:
 
 
 def stop_command(launch: Launch, patience_s: int) -> list[str]:
-    """It repeats the signal, because an engine may decline to stop while it has data to store."""
+    """It wakes a frozen engine, and repeats the signal: one may decline while it has data to store."""
     lines = f"""\
 rm -f {STATE_PATH}/started
 tenths=0
 while read -r engine 2>/dev/null <{STATE_PATH}/pid; do
   [ $tenths -lt {patience_s * 10} ] || {{ echo "the engine did not stop within {patience_s} s"; exit 1; }}
-  [ $((tenths % 20)) != 0 ] || kill -{launch.stop_signal} "$engine"
+  [ $((tenths % 20)) != 0 ] || {{ kill -{launch.stop_signal} "$engine"; kill -CONT "$engine"; }}
   tenths=$((tenths + 1))
   sleep 0.1
 done
 """
     return ["sh", "-c", lines]
+
+
+def linger_command() -> list[str]:
+    """The preStop hook. When someone else ends the pod, the masters get time to move its duties."""
+    lines = f"""\
+seconds=0
+while [ -e {STATE_PATH}/started ] && [ $seconds -lt {_LINGER_S} ]; do sleep 1; seconds=$((seconds + 1)); done
+"""
+    return ["sh", "-c", lines]
+
+
+def set_aside_command(launch: Launch) -> list[str]:
+    """Hard links: they take no time, and no room until the engine has replaced its files."""
+    lines = f"""\
+set -e
+cd {launch.data_path}
+rm -rf set-aside.new
+mkdir set-aside.new
+for name in {" ".join(launch.data_files)}; do [ ! -e "$name" ] || cp -al "$name" set-aside.new/; done
+rm -rf set-aside
+mv set-aside.new set-aside
+"""
+    return ["sh", "-c", lines]
+
+
+def erase_command(launch: Launch) -> list[str]:
+    """It fails unless the engine is held stopped."""
+    held = f"[ ! -e {STATE_PATH}/started ] && [ ! -e {STATE_PATH}/pid ]"
+    return ["sh", "-c", f"{held} && cd {launch.data_path} && rm -rf {' '.join(launch.data_files)}"]

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 from underway.api import ENGINE, Engine, EnginePhase, names
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
+from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
 from underway.engine.impl.engine_operator import ROLE as OPERATOR
 from underway.engine.impl.engine_operator import EngineOperator
+from underway.engine.impl.health_checker import ROLE as HEALTH_CHECKER
+from underway.engine.impl.health_checker import HealthChecker
 from underway.engine.impl.surroundings import RELEASE, Surroundings, released
+from underway.engine.impl.tasks import set_data_aside
 from underway.kube import holding, spec_change
-from underway.link import DropEngine, EngineCall, EngineGone, EngineReport, PutEngine
+from underway.link import DropEngine, EngineCall, EngineGone, EngineReport, PutEngine, SetAside, SetBudget
 
 ROLE = "engine-resource-operator"
 _AGENT = "topology-agent"
@@ -20,6 +24,7 @@ _AGENT = "topology-agent"
 class _Roles:
     uid: str
     control: EngineControl
+    health: HealthChecker
     operator: EngineOperator
 
 
@@ -35,7 +40,13 @@ class EngineResourceOperator:
         around = self._around
         named_alike = [
             store.changes()
-            for store in (around.engines, around.stateful_sets, around.services, around.claims)
+            for store in (
+                around.engines,
+                around.stateful_sets,
+                around.services,
+                around.claims,
+                around.budgets,
+            )
         ]
         try:
             async with self._supervisor:
@@ -57,11 +68,18 @@ class EngineResourceOperator:
         status, roles = found.status, self._roles.get(engine)
         current = status.observed_generation == found.metadata.generation
         ready = status.condition("Ready")
+        pod, budget = self._around.pods.get(children.pod_name(engine)), self._around.budgets.get(engine)
+        node = self._around.nodes.get(pod.spec.node_name or "") if pod else None
+        ending = pod is not None and pod.deleting
         phase: EnginePhase = "Removing" if released(found) else status.phase if current else "Pending"
         return EngineReport(
+            ailments=roles.health.ailments if roles else (),
+            ending=ending,
+            cordoned=node is not None and node.spec.unschedulable,
+            evictable=budget is not None and budget.spec.min_available == 0,
             engine=engine,
             spec=found.spec,
-            phase=phase,
+            phase="WaitingForPods" if ending and phase == "Running" else phase,
             detail=ready.message if ready and current and phase != "Running" else "",
             deleting=found.deleting,
             node=status.node,
@@ -72,16 +90,31 @@ class EngineResourceOperator:
 
     async def perform(self, call: EngineCall) -> None:
         engine = self._around.engines.get(call.engine)
-        if isinstance(call, PutEngine | DropEngine):
+        if isinstance(call, PutEngine | DropEngine | SetBudget | SetAside):
             if engine and call.revision < engine.status.revision:
                 raise Refused(
                     f"{call.engine} has seen revision {engine.status.revision}, so the call is late"
                 )
-            await (self._put(call, engine) if isinstance(call, PutEngine) else self._drop(engine))
+            await self._change(call, engine)
         elif roles := self._roles.get(call.engine):
             await roles.control.perform(call)
         else:
             raise Unavailable(f"{call.engine} has no roles running")
+
+    async def _change(
+        self, call: PutEngine | DropEngine | SetBudget | SetAside, engine: Engine | None
+    ) -> None:
+        pod = self._around.pods.get(children.pod_name(call.engine))
+        if isinstance(call, PutEngine):
+            await self._put(call, engine)
+        elif isinstance(call, DropEngine):
+            await self._drop(engine)
+        elif engine and isinstance(call, SetBudget):
+            await self._around.budgets.apply(children.budget(engine, call.evictable))
+        elif engine and pod:
+            await set_data_aside(self._around, engine, pod)
+        else:
+            raise Unavailable(f"{call.engine} has no pod")
 
     async def _put(self, call: PutEngine, engine: Engine | None) -> None:
         engines, events = self._around.engines, self._around.events
@@ -125,11 +158,13 @@ class EngineResourceOperator:
                 operator.wake()
 
         control = EngineControl(name, self._around, on_news)
-        operator = EngineOperator(name, control, self._around, lambda: self._queue.add(name))
-        self._roles[name] = _Roles(engine.metadata.uid, control, operator)
+        health = HealthChecker(name, control, self._around, lambda: self._queue.add(name))
+        operator = EngineOperator(name, control, health, self._around, lambda: self._queue.add(name))
+        self._roles[name] = _Roles(engine.metadata.uid, control, health, operator)
+        self._supervisor.start(f"{HEALTH_CHECKER}-{name}", health.run)
         self._supervisor.start(f"control-{name}", control.run)
         self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
 
     async def _stop(self, name: str) -> None:
         del self._roles[name]
-        await self._supervisor.stop(f"{OPERATOR}-{name}", f"control-{name}")
+        await self._supervisor.stop(f"{OPERATOR}-{name}", f"{HEALTH_CHECKER}-{name}", f"control-{name}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from underway.api import GROUP, Engine, Object
 from underway.core import Clock
 from underway.drivers import Drivers
-from underway.kube import Claim, Events, Kube, Pod, Service, Store
+from underway.kube import Budget, Claim, Events, Kube, Node, Pod, Service, Store
 
 _RELEASED_ANNOTATION = f"{GROUP}/released"
 RELEASE = {"metadata": {"annotations": {_RELEASED_ANNOTATION: "true"}}}
@@ -18,7 +18,9 @@ class Surroundings:
     stateful_sets: Store[Object]
     services: Store[Service]
     claims: Store[Claim]
+    budgets: Store[Budget]
     pods: Store[Pod]
+    nodes: Store[Node]
     events: Events
     drivers: Drivers
     clock: Clock

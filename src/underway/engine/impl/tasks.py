@@ -1,14 +1,17 @@
-"""The engine-starter and the engine-stopper. Each runs once for a pod, and its result is recorded."""
+"""Commands that run once in an engine's pod. The starter's and the stopper's results are recorded."""
 
 from underway.api import ENGINE, Engine, TaskResult, timestamp
 from underway.core import Refused, Unavailable
+from underway.drivers import Launch
 from underway.engine.impl.children import CONTAINER
-from underway.engine.impl.process_one import start_command, stop_command
+from underway.engine.impl.pod_monitor import run_of
+from underway.engine.impl.process_one import erase_command, set_aside_command, start_command, stop_command
 from underway.engine.impl.surroundings import Surroundings
 from underway.kube import Pod
 
 _START_S = 15
 _STOP_S = 60
+_SET_ASIDE_S = 4
 
 
 async def run_starter(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
@@ -17,9 +20,24 @@ async def run_starter(around: Surroundings, engine: Engine, pod: Pod) -> TaskRes
 
 
 async def run_stopper(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
-    launch = around.drivers[engine.spec.driver].launch(engine.name, engine.spec.config)
-    problem = await _execute(around, pod, stop_command(launch, _STOP_S), _STOP_S + _START_S)
+    problem = await _execute(around, pod, stop_command(_launch(around, engine), _STOP_S), _STOP_S + _START_S)
     return _result(around, "engine-stopper", engine, pod, "Stop", "stopped the engine", problem)
+
+
+async def erase_data(around: Surroundings, engine: Engine, pod: Pod) -> None:
+    if problem := await _execute(around, pod, erase_command(_launch(around, engine)), _STOP_S):
+        raise Unavailable(f"cannot erase the data of {engine.name}: {problem}")
+    around.events.normal("engine-starter", ENGINE, engine, "DataErased", "erased its data, to be reseeded")
+
+
+async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None:
+    if problem := await _execute(around, pod, set_aside_command(_launch(around, engine)), _SET_ASIDE_S):
+        remedy = f"`underway reseed {engine.name}` goes on without a copy"
+        raise Unavailable(f"cannot set the data of {engine.name} aside: {problem}; {remedy}")
+
+
+def _launch(around: Surroundings, engine: Engine) -> Launch:
+    return around.drivers[engine.spec.driver].launch(engine.name, engine.spec.config)
 
 
 async def _execute(around: Surroundings, pod: Pod, command: list[str], timeout_s: float) -> str | None:
@@ -39,5 +57,5 @@ def _result(
         around.events.normal(role, ENGINE, engine, f"{verb}Succeeded", success)
     finished_at = timestamp(around.clock.date())
     return TaskResult(
-        pod=pod.metadata.uid, succeeded=not problem, message=problem or success, finished_at=finished_at
+        pod=run_of(pod), succeeded=not problem, message=problem or success, finished_at=finished_at
     )

@@ -9,8 +9,8 @@ from underway.core import Handle, Refused, Unavailable
 from underway.topology.interface import Subdomains
 
 
-class _Move(msgspec.Struct, forbid_unknown_fields=True):
-    to: str | None = None
+class _Request(msgspec.Struct, forbid_unknown_fields=True):
+    engine: str | None = None
     accept_loss: bool = False
 
 
@@ -25,18 +25,30 @@ class Endpoints:
         return await _answer(figures)
 
     async def switchover(self, request: web.Request) -> web.Response:
-        move = await _move(request)
-        return await _answer(lambda: self._subdomains.get().switch_over(request.match_info["name"], move.to))
+        body = await _body(request)
+        return await _answer(
+            lambda: self._subdomains.get().switch_over(request.match_info["name"], body.engine)
+        )
 
     async def failover(self, request: web.Request) -> web.Response:
-        move = await _move(request)
+        body = await _body(request)
         name = request.match_info["name"]
-        return await _answer(lambda: self._subdomains.get().fail_over(name, move.to or "", move.accept_loss))
+        return await _answer(lambda: self._subdomains.get().fail_over(name, body.engine, body.accept_loss))
+
+    async def reseed(self, request: web.Request) -> web.Response:
+        body = await _body(request)
+        if (engine := body.engine) is None:
+            raise web.HTTPBadRequest(text="name the engine")
+        return await _answer(lambda: self._subdomains.get().reseed(request.match_info["name"], engine))
+
+    async def retry(self, request: web.Request) -> web.Response:
+        body = await _body(request)
+        return await _answer(lambda: self._subdomains.get().retry(request.match_info["name"], body.engine))
 
 
-async def _move(request: web.Request) -> _Move:
+async def _body(request: web.Request) -> _Request:
     try:
-        return msgspec.json.decode(await request.read(), type=_Move)
+        return msgspec.json.decode(await request.read(), type=_Request)
     except msgspec.DecodeError as error:
         raise web.HTTPBadRequest(text=str(error)) from error
 

@@ -1,16 +1,29 @@
 """Writes a Subdomain's status, and only when it has changed."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from underway.api import SUBDOMAIN, Subdomain, Waiting, conditions, timestamp
+from underway.api import SUBDOMAIN, Finding, RoleChange, Stages, Subdomain, Waiting, conditions, timestamp
 from underway.availability import Wait
 from underway.core import Clock
 from underway.kube import Events, Store, status_change
 from underway.topology.findings import members, progress, subdomain_findings
-from underway.topology.rollout import Rollout
+from underway.topology.situation import Rollout
+
+HISTORY_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Known:
+    """What there is to say of a sub-domain that has a record."""
+
+    rollout: Rollout
+    clusters: Mapping[str, str]
+    health: Finding
+    timed: tuple[int, Stages] | None
 
 
 class StatusPublisher:
@@ -19,24 +32,43 @@ class StatusPublisher:
         self._events = events
         self._clock = clock
 
-    async def publish(
-        self, subdomain: Subdomain, rollout: Rollout | None, clusters: Mapping[str, str], wait: Wait | None
-    ) -> None:
+    async def publish(self, subdomain: Subdomain, known: Known | None, wait: Wait | None) -> None:
         before, generation, date = subdomain.status, subdomain.metadata.generation, self._clock.date()
         waiting = _waiting(subdomain, wait, date) if wait else None
         overdue = waiting is not None and waiting.deadline <= timestamp(date)
-        findings = subdomain_findings(rollout, wait, overdue) if rollout else progress(wait, overdue)
+        findings = (
+            [*subdomain_findings(known.rollout, wait, overdue), known.health]
+            if known
+            else progress(wait, overdue)
+        )
         after = replace(
             before,
             observed_generation=generation,
             conditions=conditions(findings, before, generation, date),
-            engines=members(rollout, clusters) if rollout else (),
+            engines=members(known.rollout, known.clusters) if known else (),
             waiting=waiting,
+            history=_history(before.history, known, date) if known else before.history,
         )
         if change := status_change(before, after):
             await self._subdomains.patch_status(subdomain.name, change)
-            if wait and overdue and not before.holds("Stalled", generation):
-                self._events.warning("subdomain-operator", SUBDOMAIN, subdomain, wait.reason, wait.message)
+            for finding in findings:
+                if (
+                    finding.type in ("Stalled", "DrainBlocked")
+                    and finding.holds
+                    and not before.holds(finding.type, generation)
+                ):
+                    self._events.warning(
+                        "subdomain-operator", SUBDOMAIN, subdomain, finding.reason, finding.message
+                    )
+
+
+def _history(before: tuple[RoleChange, ...], known: Known, date: datetime) -> tuple[RoleChange, ...]:
+    changes, move = list(before), known.rollout.record.move
+    if move and not any(change.move == move for change in changes):
+        changes.append(RoleChange(at=timestamp(date), move=move))
+    epoch, stages = known.timed or (None, None)
+    timed = (replace(change, stages=stages) if change.move.epoch == epoch else change for change in changes)
+    return tuple(timed)[-HISTORY_LENGTH:]
 
 
 def _waiting(subdomain: Subdomain, wait: Wait, date: datetime) -> Waiting:

@@ -1,12 +1,11 @@
 """The subdomain-resource-operator: starts and removes each sub-domain's roles."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.api import SUBDOMAIN, names
-from underway.availability import Keeper
-from underway.core import Clock, Refused, Supervisor, WorkQueue
+from underway.availability import AvailabilityModule, HealthChecker, Keeper
+from underway.core import Refused, Supervisor, WorkQueue
 from underway.kube import holding
 from underway.topology.impl.subdomain_operator import ROLE as OPERATOR
 from underway.topology.impl.subdomain_operator import SubdomainOperator, Surroundings
@@ -19,6 +18,7 @@ ROLE = "subdomain-resource-operator"
 class _Roles:
     uid: str
     keeper: Keeper
+    health: HealthChecker
     operator: SubdomainOperator
 
     def wake(self) -> None:
@@ -27,10 +27,9 @@ class _Roles:
 
 
 class SubdomainResourceOperator:
-    def __init__(self, around: Surroundings, keeper: Callable[[str], Keeper], clock: Clock) -> None:
+    def __init__(self, around: Surroundings, availability: AvailabilityModule) -> None:
         self._around = around
-        self._new_keeper = keeper
-        self._clock = clock
+        self._availability = availability
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._supervisor = Supervisor()
         self._roles: dict[str, _Roles] = {}
@@ -56,23 +55,34 @@ class SubdomainResourceOperator:
                     if active and state and state.history == active.history
                     else None
                 )
-                age_s = self._clock.now() - heard.at + (heard.report.probe.age_s if heard.report.probe else 0)
+                age_s = (
+                    self._around.clock.now()
+                    - heard.at
+                    + (heard.report.probe.age_s if heard.report.probe else 0)
+                )
                 figures[engine] = LiveEngine(round(age_s, 2), state.position if state else None, lag)
         return figures
 
     async def switch_over(self, subdomain: str, target: str | None) -> Accepted:
-        record = (await self._keeper(subdomain).switch_over(target)).record
+        record = (await self._of(subdomain).keeper.switch_over(target)).record
         assert record.handover is not None
         return Accepted(record.revision, record.handover)
 
-    async def fail_over(self, subdomain: str, target: str, accept_loss: bool) -> Accepted:
-        record = (await self._keeper(subdomain).fail_over(target, accept_loss)).record
+    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool) -> Accepted:
+        record = (await self._of(subdomain).keeper.fail_over(target, accept_loss)).record
         return Accepted(record.revision, record.active.engine)
 
-    def _keeper(self, subdomain: str) -> Keeper:
+    async def reseed(self, subdomain: str, engine: str) -> list[str]:
+        await self._of(subdomain).health.reseed(engine)
+        return [engine]
+
+    async def retry(self, subdomain: str, engine: str | None) -> list[str]:
+        return await self._of(subdomain).health.retry(engine)
+
+    def _of(self, subdomain: str) -> _Roles:
         if subdomain not in self._roles:
             raise Refused(f"there is no sub-domain {subdomain!r}")
-        return self._roles[subdomain].keeper
+        return self._roles[subdomain]
 
     async def _pass_on_news(self) -> None:
         async for name in self._around.agents.changes():
@@ -101,12 +111,14 @@ class SubdomainResourceOperator:
             await subdomains.patch(name, holding(subdomain, True))
 
     def _start(self, name: str, uid: str) -> None:
-        keeper = self._new_keeper(name)
-        operator = SubdomainOperator(name, keeper, self._around, lambda: self._queue.add(name))
-        self._roles[name] = _Roles(uid, keeper, operator)
+        keeper = self._availability.keeper(name)
+        health = self._availability.health_checker(name, keeper)
+        operator = SubdomainOperator(name, keeper, health, self._around, lambda: self._queue.add(name))
+        self._roles[name] = _Roles(uid, keeper, health, operator)
+        self._supervisor.start(f"health-checker-{name}", health.run)
         self._supervisor.start(f"keeper-{name}", keeper.run)
         self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
 
     async def _stop(self, name: str) -> None:
         del self._roles[name]
-        await self._supervisor.stop(f"{OPERATOR}-{name}", f"keeper-{name}")
+        await self._supervisor.stop(f"{OPERATOR}-{name}", f"health-checker-{name}", f"keeper-{name}")

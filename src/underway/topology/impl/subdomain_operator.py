@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.api import SUBDOMAIN, Subdomain, names
-from underway.availability import Commit, Keeper, Routed, Send, Standing, Wait
-from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Standing, Wait
+from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store
 from underway.link import Agents, DropEngine, DropRoute
 from underway.topology.gates import blocked
 from underway.topology.impl.credentials import KeptSecrets
-from underway.topology.impl.publisher import StatusPublisher
-from underway.topology.rollout import Rollout, next_step
+from underway.topology.impl.publisher import Known, StatusPublisher
+from underway.topology.rollout import next_step
+from underway.topology.situation import Rollout
 
 ROLE = "subdomain-operator"
 
@@ -42,15 +43,22 @@ class Surroundings:
     secrets: KeptSecrets
     publisher: StatusPublisher
     events: Events
+    clock: Clock
     version: str
 
 
 class SubdomainOperator:
     def __init__(
-        self, name: str, keeper: Keeper, around: Surroundings, on_finished: Callable[[], None]
+        self,
+        name: str,
+        keeper: Keeper,
+        health: HealthChecker,
+        around: Surroundings,
+        on_finished: Callable[[], None],
     ) -> None:
         self._name = name
         self._keeper = keeper
+        self._health = health
         self._around = around
         self._on_finished = on_finished
         self._mailbox = Mailbox(f"{ROLE}-{name}")
@@ -90,6 +98,8 @@ class SubdomainOperator:
             spec=subdomain.spec,
             reports={name: heard.report for name, heard in sorted(around.agents.engines(self._name).items())},
             approved=frozenset(subdomain.metadata.annotations.get(names.APPROVED_ANNOTATION, "").split()),
+            orders=subdomain.status.orders,
+            now=around.clock.now(),
             blocked=blocked(subdomain.spec, around.version, around.drivers),
         )
 
@@ -151,7 +161,11 @@ class SubdomainOperator:
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
         clusters = {name: heard.cluster for name, heard in self._around.agents.engines(self._name).items()}
-        await self._around.publisher.publish(subdomain, rollout, clusters, wait)
+        standing = self._keeper.standing()
+        known = (
+            Known(rollout, clusters, self._health.finding(), standing.timed) if rollout and standing else None
+        )
+        await self._around.publisher.publish(subdomain, known, wait)
 
     async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:
         if not isinstance(error, Conflict):
@@ -171,7 +185,7 @@ def _in_pause(standing: Standing) -> bool:
 def _root_cause(own: Wait | None, standing: Standing) -> Wait | None:
     """The more urgent of our wait and the keeper's. Ours knows more about pods, so it wins a tie."""
     snapshot = standing.snapshot
-    if own is None and snapshot.routed != snapshot.addresses.get(snapshot.record.active.engine):
+    if own is None and not snapshot.routed_to_active:
         own = Wait("Routing", "the routers are being told", "underway status")
     if own and standing.waiting and own.reason in ("AwaitingPermit", "NotServing"):
         return standing.waiting

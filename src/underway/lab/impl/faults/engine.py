@@ -18,7 +18,7 @@ from underway.lab.impl.pods import Pod, find_pod
 from underway.lab.impl.shell import wait_until
 
 _NOTES = "faults"
-_PID_FILE = "run/underway/pid"
+_PID_FILE = "dev/shm/underway/pid"
 _INNERMOST_PID = re.compile(r"^NSpid:.*\s(\d+)$", re.MULTILINE)
 _RESTART_SECONDS = 3
 

@@ -1,0 +1,1 @@
+"""The subdomain-health-checker's judgements, as pure functions: communication, sync, and the brain."""

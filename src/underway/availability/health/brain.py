@@ -1,0 +1,60 @@
+"""Picks one recovery at a time: failed engines before standbys that are out of sync."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from underway.api import Restart
+from underway.availability.health.sync_check import Trouble
+from underway.availability.snapshot import Snapshot
+from underway.link import EngineReport
+
+FAILED_S = 20.0
+BUDGET = 3
+BUDGET_WINDOW = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    ailing: Mapping[str, str]
+    """Each engine that needs a restart, with the reason, the most urgent first."""
+    spent: tuple[str, ...]
+    """Those of them that have used up their budget."""
+    restart: str | None
+    """The one to restart now."""
+
+
+def counted(restarts: Sequence[Restart], date: datetime) -> tuple[Restart, ...]:
+    """Those that have not expired."""
+    return tuple(each for each in restarts if date - datetime.fromisoformat(each.at) < BUDGET_WINDOW)
+
+
+def diagnose(
+    snapshot: Snapshot,
+    reports: Mapping[str, EngineReport],
+    troubles: Mapping[str, Trouble],
+    restarts: Sequence[Restart],
+    busy: bool,
+) -> Diagnosis:
+    """`restarts` are those that still count. `busy` means that an order has yet to be carried out."""
+    record = snapshot.record
+    active_first = sorted(record.members, key=lambda engine: engine != record.active.engine)
+    ailing = {
+        engine: f"{engine} has not answered for {FAILED_S:g} s"
+        for engine in active_first
+        if _failed(snapshot, reports.get(engine))
+    }
+    ailing |= {engine: each.message for engine, each in troubles.items() if each.kind == "OutOfSync"}
+    spent = tuple(engine for engine in ailing if sum(each.engine == engine for each in restarts) >= BUDGET)
+    # In a failover, an engine that is only frozen may hold the last confirmed writes in its memory.
+    busy = busy or snapshot.stopping or record.phase in ("Switching", "FailingOver", "Stopping")
+    holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
+    due = [engine for engine in ailing if engine not in spent and holder in (None, engine)]
+    return Diagnosis(ailing, spent, due[0] if due and not busy else None)
+
+
+def _failed(snapshot: Snapshot, report: EngineReport | None) -> bool:
+    """A lost pod is the engine-operator's to heal, and an engine that is loading needs only time."""
+    if report is None or report.phase != "Running" or not snapshot.down_for(report.engine, FAILED_S):
+        return False
+    return snapshot.engines[report.engine].state is None

@@ -1,0 +1,181 @@
+"""The subdomain-health-checker: runs the checks, and is the only writer of recovery orders."""
+
+import logging
+import secrets
+from typing import Literal
+
+from underway.api import SUBDOMAIN, Finding, Order, Restart, Subdomain, timestamp
+from underway.availability.health.brain import BUDGET, Diagnosis, counted, diagnose
+from underway.availability.health.sync_check import SyncCheck, Trouble
+from underway.availability.interface import Keeper
+from underway.availability.snapshot import Snapshot
+from underway.core import Clock, Mailbox, Refused, Unavailable
+from underway.kube import Conflict, Events, Store
+from underway.link import Agents, EngineReport
+
+ROLE = "subdomain-health-checker"
+
+_EVERY_S = 1.0
+
+
+class HealthCheckerActor:
+    def __init__(
+        self,
+        name: str,
+        keeper: Keeper,
+        subdomains: Store[Subdomain],
+        agents: Agents,
+        events: Events,
+        clock: Clock,
+    ) -> None:
+        self._name = name
+        self._keeper = keeper
+        self._subdomains = subdomains
+        self._agents = agents
+        self._events = events
+        self._clock = clock
+        self._mailbox = Mailbox(f"{ROLE}-{name}")
+        self._sync_check = SyncCheck()
+        self._finding = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")
+
+    def finding(self) -> Finding:
+        return self._finding
+
+    async def reseed(self, engine: str) -> None:
+        await self._mailbox.ask(lambda: self._reseed(engine))
+
+    async def retry(self, engine: str | None) -> list[str]:
+        return await self._mailbox.ask(lambda: self._retry(engine))
+
+    async def run(self) -> None:
+        await self._mailbox.serve(self._turn)
+
+    async def _turn(self) -> float:
+        subdomain, standing = self._subdomains.get(self._name), self._keeper.standing()
+        if subdomain and standing:
+            try:
+                await self._check(subdomain, standing.snapshot)
+            except Conflict:
+                pass
+            except (Unavailable, Refused) as error:
+                logging.getLogger(ROLE).warning("%s: %s", self._name, error)
+        return _EVERY_S
+
+    async def _check(self, subdomain: Subdomain, snapshot: Snapshot) -> None:
+        reports, date = self._reports(), self._clock.date()
+        troubles = self._sync_check.look(snapshot, self._clock.now())
+        orders = tuple(order for order in subdomain.status.orders if _stands(order, snapshot, reports))
+        restarts = counted(subdomain.status.restarts, date)
+        diagnosis = diagnose(snapshot, reports, troubles, restarts, busy=bool(orders))
+        dry_run = subdomain.spec.recovery == "dry-run"
+        self._note(subdomain, _finding(snapshot, reports, troubles, diagnosis, dry_run))
+        # An engine that has come back while its order waited for the permit is left alone.
+        orders = tuple(order for order in orders if order.by_person or order.engine in diagnosis.ailing)
+        if (engine := diagnosis.restart) and not dry_run:
+            order = _order(engine, "Restart", diagnosis.ailing[engine], by_person=False)
+            await self._write(subdomain, (order,), (*restarts, Restart(engine=engine, at=timestamp(date))))
+            self._events.warning(ROLE, SUBDOMAIN, subdomain, "RestartOrdered", f"{order.why}; restarting it")
+        else:
+            await self._write(subdomain, orders, restarts)
+
+    def _note(self, subdomain: Subdomain, finding: Finding) -> None:
+        if finding.holds is False and finding != self._finding:
+            self._events.warning(ROLE, SUBDOMAIN, subdomain, finding.reason, finding.message)
+        self._finding = finding
+
+    async def _reseed(self, engine: str) -> None:
+        subdomain, snapshot = await self._present(engine)
+        record = snapshot.record
+        if engine == record.active.engine:
+            raise Refused(f"{engine} is the active; move that first with `underway switchover` or `failover`")
+        if not snapshot.running(record.active) or record.phase in ("Stopped", "FailingOver"):
+            raise Refused(f"{record.active.engine} is not serving, so {engine} may hold the only good copy")
+        await self._place(
+            subdomain, [_order(engine, "Reseed", "a person asked to reseed it", by_person=True)], {engine}
+        )
+
+    async def _retry(self, engine: str | None) -> list[str]:
+        subdomain, snapshot = await self._present(engine)
+        chosen = {engine} if engine else set(snapshot.record.members)
+        down = sorted(
+            each for each in chosen if snapshot.down_for(each, 0) and not snapshot.engines[each].state
+        )
+        await self._place(
+            subdomain,
+            [_order(each, "Restart", "a person asked to retry it", by_person=True) for each in down],
+            chosen,
+        )
+        return down
+
+    async def _present(self, engine: str | None) -> tuple[Subdomain, Snapshot]:
+        subdomain, standing = await self._subdomains.refresh(self._name), self._keeper.standing()
+        if subdomain is None or standing is None:
+            raise Refused(f"{self._name} has not started yet")
+        if engine:
+            standing.snapshot.require_member(engine)
+        return subdomain, standing.snapshot
+
+    async def _place(self, subdomain: Subdomain, new: list[Order], forgiven: set[str]) -> None:
+        replaced = {order.engine for order in new}
+        orders = (*(order for order in subdomain.status.orders if order.engine not in replaced), *new)
+        await self._write(
+            subdomain,
+            orders,
+            tuple(each for each in subdomain.status.restarts if each.engine not in forgiven),
+        )
+
+    async def _write(
+        self, subdomain: Subdomain, orders: tuple[Order, ...], restarts: tuple[Restart, ...]
+    ) -> None:
+        status = subdomain.status
+        if (orders, restarts) != (status.orders, status.restarts):
+            await self._subdomains.patch_status(
+                self._name,
+                [
+                    {"op": "test", "path": "/status/orders", "value": status.orders},
+                    {"op": "add", "path": "/status/orders", "value": orders},
+                    {"op": "add", "path": "/status/restarts", "value": restarts},
+                ],
+            )
+
+    def _reports(self) -> dict[str, EngineReport]:
+        return {engine: heard.report for engine, heard in self._agents.engines(self._name).items()}
+
+
+def _order(engine: str, action: Literal["Restart", "Reseed"], why: str, by_person: bool) -> Order:
+    return Order(id=secrets.token_hex(4), engine=engine, action=action, why=why, by_person=by_person)
+
+
+def _stands(order: Order, snapshot: Snapshot, reports: dict[str, EngineReport]) -> bool:
+    """Until its Engine has it. A reseed lapses if its engine has become the active."""
+    report, record = reports.get(order.engine), snapshot.record
+    if order.engine not in record.members or (report and report.spec.order == order):
+        return False
+    return order.action != "Reseed" or order.engine != record.active.engine
+
+
+def _finding(
+    snapshot: Snapshot,
+    reports: dict[str, EngineReport],
+    troubles: dict[str, Trouble],
+    diagnosis: Diagnosis,
+    dry_run: bool,
+) -> Finding:
+    for engine, why in diagnosis.ailing.items():
+        if engine in diagnosis.spent:
+            remedy = f"{BUDGET} restarts have not helped; mend the cause, then run `underway retry {engine}`"
+            return Finding("Healthy", False, "BudgetSpent", f"{why}; {remedy}")
+        if dry_run:
+            return Finding(
+                "Healthy", False, "WouldRestart", f"{why}; it would be restarted, but recovery is dry-run"
+            )
+        return Finding("Healthy", False, "OutOfSync" if engine in troubles else "EngineFailed", why)
+    for trouble in troubles.values():
+        return Finding("Healthy", False, trouble.kind, trouble.message)
+    if ailments := [
+        f"{engine}: {each}" for engine, report in sorted(reports.items()) for each in report.ailments
+    ]:
+        return Finding("Healthy", False, "EngineAiling", "; ".join(ailments))
+    if silent := sorted(reports.keys() - snapshot.engines.keys()):
+        return Finding("Healthy", None, "AgentSilent", f"no recent word of {', '.join(silent)}")
+    return Finding("Healthy", True, "Healthy", "the checks find nothing wrong")

@@ -1,0 +1,44 @@
+"""`underway history`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import asdict
+
+from underway.cli.installation import installation
+from underway.cli.options import DEFAULTS, Options
+from underway.cli.text import printable
+
+
+async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
+    """Show the last changes of the active: why, positions, proof of fencing, and time per stage.
+
+    Args:
+        subdomains: The sub-domains. The default is all of them.
+    """
+    async with installation(options) as underway:
+        chosen = await underway.chosen(subdomains)
+    changes = [
+        {
+            "subdomain": each.name,
+            "at": change.at,
+            **asdict(change.move),
+            "stages": change.stages and asdict(change.stages),
+        }
+        for each in chosen
+        for change in each.status.history
+    ]
+    changes.sort(key=lambda change: (change["at"], change["epoch"]))
+    text = "\n".join(printable(line) for change in changes for line in _lines(change))
+    options.emit({"changes": changes}, text or "The active has not changed yet.")
+
+
+def _lines(change: dict[str, Any]) -> Iterator[str]:
+    old, new, stages = change["old"], change["new"], change["stages"]
+    last = "unknown" if change["old_position"] is None else change["old_position"]
+    yield "{at}  {subdomain} epoch {epoch}: {kind} from {old} to {new}".format_map(change)
+    yield f"  why        {change['why']}"
+    yield f"  positions  {old} {last}, {new} {change['new_position']}"
+    yield f"  fenced     {change['proof']}"
+    timing = ", ".join(f"{stage.removesuffix('_ms')} {ms:,} ms" for stage, ms in (stages or {}).items())
+    yield f"  stages     {timing or 'not timed'}"

@@ -1,0 +1,64 @@
+"""`underway reseed` and `underway retry`."""
+
+import asyncio
+import contextlib
+import re
+
+from underway.api import Subdomain
+from underway.cli.installation import Installation, installation
+from underway.cli.options import DEFAULTS, Options
+from underway.core import Refused
+
+_POLL_S = 0.1
+_TAKEN_UP_S = 10.0
+
+
+async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
+    """Erase a standby's data, so that it copies the active afresh.
+
+    Args:
+        engine: The standby.
+    """
+    async with installation(options) as underway:
+        subdomain = await _owner(underway, engine)
+        if subdomain.name == engine:
+            raise Refused(f"{engine} is a sub-domain; name one of its standbys")
+        await _order(underway, subdomain, "reseed", engine)
+    options.emit({"reseeding": [engine]}, f"Reseeding {engine}. Follow it with `underway wait`.")
+
+
+async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
+    """Start a disabled or failed engine again now, and renew its budget of restarts.
+
+    Args:
+        name: An engine, or a sub-domain for all of its engines.
+    """
+    async with installation(options) as underway:
+        subdomain = await _owner(underway, name)
+        engines = await _order(underway, subdomain, "retry", None if subdomain.name == name else name)
+    text = f"Restarting {', '.join(engines)}. Follow it with `underway wait`."
+    options.emit(
+        {"restarting": engines}, text if engines else "Nothing is down. The restart budget is renewed."
+    )
+
+
+async def _owner(underway: Installation, name: str) -> Subdomain:
+    for subdomain in await underway.subdomains():
+        if subdomain.status.record and name in subdomain.status.record.members:
+            return subdomain
+    if (owner := re.fullmatch(r"(.+)-e\d+", name)) is None:
+        return await underway.subdomain(name)
+    record = (await underway.subdomain(owner[1])).status.record
+    raise Refused(f"there is no engine {name!r}; there is: {', '.join(record.members if record else ())}")
+
+
+async def _order(underway: Installation, subdomain: Subdomain, action: str, engine: str | None) -> list[str]:
+    engines = await underway.ask_masters(
+        f"/v1/subdomains/{subdomain.name}/{action}", list[str], {"engine": engine}
+    )
+    # So that a `wait` straight afterwards finds neither the old Ready nor the old stall.
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_TAKEN_UP_S):
+            while (await underway.subdomain(subdomain.name)).status.orders:
+                await asyncio.sleep(_POLL_S)
+    return engines

@@ -1,0 +1,25 @@
+"""How long an engine that has lost its pod stays stopped."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from underway.api import timestamp
+
+MAX_LOSSES = 5
+WINDOW = timedelta(minutes=15)
+
+
+def with_loss(losses: Sequence[str], date: datetime) -> tuple[str, ...]:
+    """Earlier losses expire only here, so an engine that is disabled stays so."""
+    return (*(each for each in losses if date - datetime.fromisoformat(each) < WINDOW), timestamp(date))
+
+
+def disabled(losses: Sequence[str]) -> bool:
+    return len(losses) > MAX_LOSSES
+
+
+def next_start(losses: Sequence[str]) -> datetime | None:
+    """At once after a first loss, then after 2, 4, 8 and 16 seconds."""
+    if len(losses) < 2:
+        return None
+    return datetime.fromisoformat(losses[-1]) + timedelta(seconds=2 ** (len(losses) - 1))

@@ -1,0 +1,113 @@
+"""The engine-health-checker: are its pod and followers there, and how are its memory, disk and speed?
+
+It only reports. What a restart can cure is for the subdomain-health-checker to decide.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from underway.api import ENGINE, Engine, amount
+from underway.core import Refused, Unavailable
+from underway.drivers import Vitals
+from underway.engine.impl.children import CONTAINER, pod_name
+from underway.engine.impl.control import EngineControl
+from underway.engine.impl.surroundings import Surroundings
+
+ROLE = "engine-health-checker"
+
+FULL = 0.9
+SLOW_S = 0.5
+
+_EVERY_S = 5.0
+_DISK_EVERY_S = 60.0
+_DISK_S = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Readings:
+    lost_pod: bool = False
+    vitals: Vitals | None = None
+    """None where the engine does not answer."""
+    expected_followers: int = 0
+    slowest_answer_s: float = 0.0
+    container_memory: int | None = None
+    disk_used: float | None = None
+
+
+def ailments(readings: Readings) -> set[str]:
+    """Their wording has no figures that move, so that status is not written over and over."""
+    vitals, found = readings.vitals, set()
+    if readings.disk_used is not None and readings.disk_used >= FULL:
+        found.add(f"its volume is over {FULL:.0%} full")
+    if readings.lost_pod:
+        return found | {"its pod does not run"}
+    if vitals is None:
+        return found | {"it does not answer"}
+    limit = min(filter(None, (vitals.memory_limit, readings.container_memory)), default=None)
+    checks = {
+        "a standby that should follow it is not connected": vitals.followers < readings.expected_followers,
+        f"its memory is over {FULL:.0%} full": limit is not None and vitals.memory_used >= FULL * limit,
+        "it cannot write to its volume": vitals.storage_failing,
+        f"it takes over {SLOW_S:g} s to answer": readings.slowest_answer_s > SLOW_S,
+    }
+    return found | {ailment for ailment, present in checks.items() if present}
+
+
+class HealthChecker:
+    def __init__(
+        self, name: str, control: EngineControl, around: Surroundings, on_change: Callable[[], None]
+    ) -> None:
+        self._name = name
+        self._control = control
+        self._around = around
+        self._on_change = on_change
+        self._disk_used: float | None = None
+        self._disk_due_at = 0.0
+        self.ailments: tuple[str, ...] = ()
+
+    async def run(self) -> None:
+        before: set[str] = set()
+        while True:
+            await asyncio.sleep(_EVERY_S)
+            if engine := self._around.engines.get(self._name):
+                now = ailments(await self._read(engine))
+                # Twice in a row, so that a planned restart or one slow answer raises no alarm.
+                self._conclude(engine, tuple(sorted(now & before)))
+                before = now
+
+    def _conclude(self, engine: Engine, found: tuple[str, ...]) -> None:
+        for ailment in set(found) - set(self.ailments):
+            self._around.events.warning(ROLE, ENGINE, engine, "Ailing", ailment)
+        if found != self.ailments:
+            self.ailments = found
+            self._on_change()
+
+    async def _read(self, engine: Engine) -> Readings:
+        if engine.status.phase not in ("Running", "Starting"):
+            return Readings(lost_pod=True)
+        vitals = None
+        with contextlib.suppress(Unavailable, Refused):
+            vitals = await self._control.vitals()
+        if self._around.clock.now() >= self._disk_due_at:
+            self._disk_due_at = self._around.clock.now() + _DISK_EVERY_S
+            self._disk_used = await self._read_disk()
+        probe, limit = self._control.probe(), engine.spec.resources.limits.get("memory")
+        return Readings(
+            vitals=vitals,
+            expected_followers=len(probe.state.posture.followers) if probe and probe.state else 0,
+            slowest_answer_s=self._control.take_slowest_s(),
+            container_memory=int(amount(limit)) if limit else None,
+            disk_used=self._disk_used,
+        )
+
+    async def _read_disk(self) -> float | None:
+        try:
+            output = await self._around.kube.execute(
+                pod_name(self._name), CONTAINER, ["df", "-Pk", "."], _DISK_S
+            )
+            used, free = (int(field) for field in output.text.split()[-4:-2])
+            return used / (used + free)
+        except (Unavailable, Refused, ValueError, ZeroDivisionError):
+            return None

@@ -1,0 +1,40 @@
+"""Why an engine is not sound yet, how long that may take, and what a person can do."""
+
+from underway.availability import Wait, engine_logs
+from underway.topology.situation import Rollout
+
+SYNC_LOOP_COPIES = 3
+
+
+def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
+    record = rollout.record
+    for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
+        if engine != but and not rollout.sound(engine, for_s):
+            return await_engine(rollout, engine)
+    if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
+        return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")
+    return None
+
+
+def await_engine(rollout: Rollout, engine: str) -> Wait:
+    """Why the engine is not sound."""
+    snapshot, report = rollout.snapshot, rollout.reports.get(engine)
+    describe = f"kubectl describe engine {engine}"
+    if report and report.phase == "Disabled":
+        return Wait("Disabled", f"{engine}: {report.detail}", f"underway retry {engine}", patience_s=0)
+    if report is None or report.phase != "Running":
+        detail = (report.detail or report.phase) if report else "not created yet"
+        return Wait("EngineStarting", f"{engine}: {detail}", describe, patience_s=300)
+    sight, state = snapshot.engines.get(engine), snapshot.usable(engine)
+    if sight and sight.full_copies >= SYNC_LOOP_COPIES:
+        message = f"{engine} keeps starting its full copy again; the replication buffer may be too small"
+        return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
+    if state is None:
+        patience_s = 600 if sight and sight.state else 60
+        return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)
+    if not rollout.serving:
+        return Wait("NotServing", f"{rollout.record.active.engine} is not open yet", "underway status")
+    if snapshot.foreign(state):
+        message = f"{engine} holds another data set, which Underway does not overwrite"
+        return Wait("ForeignData", message, f"underway reseed {engine}", patience_s=0)
+    return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)

@@ -1,0 +1,87 @@
+"""`kubectl drain`, by someone who has never heard of Underway."""
+
+import contextlib
+
+import pytest
+
+from tests.support.site import NEW, subdomain
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.lab
+
+
+@contextlib.contextmanager
+def draining(site, engine):
+    node = site.node_of(f"{engine}-0")
+    with site.start("kubectl", "drain", node, "--timeout=120s") as drain:
+        try:
+            yield drain
+        finally:
+            drain.kill()
+            site.kubectl("uncordon", node)
+
+
+def finishes(drain):
+    out, err = drain.communicate()
+    assert drain.returncode == 0, out + err
+
+
+def blocker(site):
+    def found():
+        condition = site.condition("subdomain", "s1", "DrainBlocked")
+        return condition["status"] == "True" and condition["message"]
+
+    return until(found, "the drain to be called blocked")
+
+
+def test_a_drain_moves_the_active_away_and_finishes(site):
+    site.deploy(subdomain(image=NEW))
+    old, new = site.pair()
+    with site.losing_nothing():
+        with draining(site, old) as drain:
+            finishes(drain)
+            assert site.record()["active"]["engine"] == new
+        site.until_well()
+    assert "is cordoned" in site.ask("history", "s1")["changes"][-1]["why"]
+    assert not site.get("engine", old)["status"].get("losses"), "an eviction is no loss"
+
+
+def test_a_cordon_alone_weakens_nothing_and_a_drain_of_the_standby_moves_nothing(site):
+    site.deploy(subdomain(image=NEW))
+    pair, epoch = site.pair(), site.record()["epoch"]
+    with site.losing_nothing():
+        site.kubectl("cordon", site.node_of(f"{pair[1]}-0"))
+        until(lambda: site.get("pdb", pair[1])["status"]["disruptionsAllowed"], "its budget to open")
+        assert site.pair() == pair
+        assert not site.get("pdb", pair[0])["status"]["disruptionsAllowed"]
+        with draining(site, pair[1]) as drain:
+            finishes(drain)
+        site.until_well()
+    assert (site.pair(), site.record()["epoch"]) == (pair, epoch)
+
+
+def test_with_a_broken_standby_the_drain_waits_and_says_why(site):
+    site.deploy(subdomain(image=NEW))
+    active, standby = site.pair()
+    uid, story = site.pod_uids()[active], site.story()
+    site.fault("freeze", standby)
+    until(lambda: "partner" not in site.record(), "the active to run alone")
+    with site.losing_nothing():
+        with draining(site, active) as drain:
+            assert f"{standby} is not in sync" in blocker(site)
+            until(lambda: ("s1", "DrainBlocked") in story(), "the Event")
+            assert any("disruption budget" in line for line in drain.stderr)
+            assert site.pod_uids()[active] == uid
+            site.fault("heal", standby)
+            finishes(drain)
+        site.until_well()
+    assert site.pair() == (standby, active)
+
+
+def test_the_only_engine_is_not_evicted(site):
+    site.deploy(subdomain(image=NEW, engines=1))
+    ((engine, uid),) = site.pod_uids().items()
+    with draining(site, engine) as drain:
+        assert "it is the only engine" in blocker(site)
+        assert any("disruption budget" in line for line in drain.stderr)
+    assert site.pod_uids() == {engine: uid}

@@ -1,0 +1,177 @@
+"""Faults of engines, nodes and the control plane, with clients on the router and on every engine."""
+
+import time
+
+import pytest
+import valkey
+
+from tests.support.site import NEW, subdomain
+from tests.support.waiting import until
+from tests.support.witness import Witness
+
+pytestmark = pytest.mark.lab
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _deployed(shared_site):
+    shared_site.deploy(subdomain(image=NEW))
+
+
+@pytest.fixture
+def witness(site):
+    site.until_well()
+    with Witness(site) as watching:
+        began = time.monotonic()
+        until(lambda: watching.since(began, site.pair()[0], confirmed=True), "a confirmed write")
+        yield watching
+        site.until_well()
+
+
+def until_writing(witness, via, count=1):
+    now = time.monotonic()
+    until(lambda: len(witness.since(now, via)) >= count, f"writes through {via}")
+
+
+def last_change(site):
+    epoch = site.record()["epoch"]
+    until(
+        lambda: [each for each in site.status().get("history", []) if each["move"]["epoch"] == epoch],
+        "history",
+    )
+    return site.ask("history", "s1")["changes"][-1]
+
+
+def test_a_crash_is_failed_over_without_waiting_for_the_fence(site, witness):
+    old, new = site.pair()
+    site.fault("kill", old)
+    until_writing(witness, new)
+    site.until_well()
+    change = last_change(site)
+    assert (change["kind"], change["old"], change["new"]) == ("Failover", old, new)
+    assert "as a new process" in change["proof"]
+    assert set(change["stages"]) == {"detect_ms", "fence_ms", "promote_ms", "route_ms"}
+    assert site.pair() == (new, old)
+
+
+def test_a_frozen_active_is_replaced_and_confirms_nothing_when_it_wakes(site, witness):
+    old, new = site.pair()
+    with site.faulty("freeze", old):
+        until_writing(witness, new)
+        until_writing(witness, "router")
+        woken = time.monotonic()
+    site.until_well()
+    assert site.pair() == (new, old)
+    assert "has fenced itself" in last_change(site)["proof"]
+    assert not [
+        write for write in witness.writes if write.via == old and write.confirmed and write.ended > woken
+    ]
+
+
+def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_kept_aside(site, witness):
+    old, new = site.pair()
+    story, began = site.story(), time.monotonic()
+    with site.faulty("cut", old):
+        cut = time.monotonic()
+        until_writing(witness, new, count=20)
+        site.kill_leader("masters")
+    site.until_well()
+
+    assert site.pair() == (new, old)
+    assert witness.since(began, old)[-1].ended < witness.since(began, new)[0].began
+    stranded = witness.since(cut, old)
+    assert stranded, "the client beside it was told OK for a while"
+    assert not any(write.confirmed for write in stranded)
+    assert witness.missing(stranded) == stranded
+    until(lambda: ("s1", "SetAside") in story(), "the report")
+    kept = site.kubectl("exec", f"{old}-0", "--", "sh", "-c", "cat set-aside/appendonlydir/*.aof").stdout
+    assert f"\n{stranded[-1].number}\n" in kept
+
+
+def test_an_active_that_comes_back_blank_wipes_nobody(site):
+    site.until_well()
+    old, new = site.pair()
+    client = site.client()
+    client.eval("for i = 1, 100000 do redis.call('SET', 'key' .. i, i) end", 0)
+    assert client.wait(1, 10_000) == 1
+    site.kubectl("exec", f"{old}-0", "--", "rm", "-r", "appendonlydir")
+    site.fault("kill", old)
+    until(lambda: site.record()["active"]["engine"] == new, "the failover")
+    site.until_well()
+    for engine in (new, old):
+        assert site.direct(engine).get("key100000") == "100000"
+        assert site.direct(engine).dbsize() >= 100_000
+    site.client().flushall()
+
+
+def test_a_frozen_node_that_also_has_the_leading_masters(site):
+    node = site.arrange_leaders(beside_active="masters")
+    old, new = site.pair()
+    with Witness(site) as witness:
+        until_writing(witness, old)
+        with site.faulty("freeze", node):
+            until_writing(witness, new)
+            assert site.get("pod", f"{old}-0")["status"]["containerStatuses"][0]["ready"]
+        site.until_well()
+    assert site.pair() == (new, old)
+
+
+def test_a_stale_standby_is_never_promoted_by_itself(site, witness):
+    active, standby = site.pair()
+    epoch = site.record()["epoch"]
+    with site.faulty("cut", standby):
+        until(lambda: "partner" not in site.record(), "the active to run alone")
+        until_writing(witness, "router")
+        assert "Unprotected since" in site.underway("status").stdout
+        site.fault("freeze", active)
+    try:
+        site.until_waiting("ActiveDown")
+        refusal = site.underway("failover", "s1", "--accept-loss", check=False)
+        assert "may still be taking writes" in refusal.stderr
+    finally:
+        site.fault("heal", active)
+    site.until_well()
+    assert (site.pair(), site.record()["epoch"]) == ((active, standby), epoch)
+
+
+def test_when_every_engine_was_down_the_recorded_active_is_opened(site, witness):
+    pair, story = site.pair(), site.story()
+    for kind in ("freeze", "kill", "heal"):
+        for engine in reversed(pair):
+            site.fault(kind, engine)
+    until(lambda: ("s1", "Opened") in story(), "the active to be opened again")
+    site.until_well()
+    assert site.pair() == pair
+
+
+def test_writes_go_on_without_the_api_server(site, witness):
+    before = site.record()["epoch"], site.pair(), site.pod_uids()
+    with site.losing_nothing() as drill, site.faulty("kill", "c1"):
+        # Long enough for both leaders to give up their Leases.
+        written = drill.progress().acknowledged
+        began = time.monotonic()
+        until(lambda: witness.since(began + 10, "router", confirmed=True), "confirmed writes throughout")
+        assert drill.progress().acknowledged > written
+        assert "no answer from the API server" in site.underway("status", check=False).stderr
+    site.until_well()
+    assert (site.record()["epoch"], site.pair(), site.pod_uids()) == before
+
+
+def test_strict_refuses_writes_rather_than_run_alone(site):
+    site.deploy(subdomain(image=NEW, durability="strict"))
+    active, standby = site.pair()
+    client = site.client()
+
+    def refused():
+        try:
+            client.set("k", "v")
+        except valkey.ResponseError as error:
+            return "NOREPLICAS" in str(error)
+
+    with site.faulty("freeze", standby):
+        until(refused, "the active to refuse writes")
+        until(lambda: site.condition("subdomain", "s1", "Available")["reason"] == "WritesRefused", "status")
+        assert refused()
+    site.until_well()
+    assert not refused()
+    assert site.pair() == (active, standby)
+    site.deploy(subdomain(image=NEW))

@@ -1,0 +1,95 @@
+"""Auto-healing, the health checkers, and the commands that repair."""
+
+import pytest
+
+from tests.support.site import NEW, subdomain
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.lab
+
+# Each of these waits on a timer, so they wait side by side.
+TOPOLOGY = subdomain(image=NEW), subdomain("dry", NEW, recovery="dry-run", config={"maxmemory": "8mb"})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _deployed(shared_site):
+    shared_site.deploy(*TOPOLOGY)
+
+
+def until_unhealthy(site, name, reason):
+    def found():
+        condition = site.condition("subdomain", name, "Healthy")
+        return condition["reason"] == reason and condition["message"]
+
+    return until(found, f"{name} to be {reason}", every_s=0.5)
+
+
+def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
+    frozen, stuck, uids = site.pair()[1], site.pair("dry")[1], site.pod_uids()
+    site.direct(stuck, operator=True).client_pause(120_000, all=False)
+    site.client("dry").set("something", "new")
+    with site.faulty("freeze", frozen):
+        assert "has not moved" in until_unhealthy(site, "dry", "WouldRestart")
+        until(lambda: site.pod_uids().get(frozen, uids[frozen]) != uids[frozen], "the restart", every_s=0.5)
+    site.until_well()
+    assert [each["engine"] for each in site.status()["restarts"]] == [frozen]
+    assert site.pod_uids()[stuck] == uids[stuck]
+    assert not site.status("dry").get("restarts")
+    site.direct(stuck, operator=True).client_unpause()
+
+    assert site.ask("retry", "s1") == {"restarting": []}
+    assert not site.status().get("restarts")
+
+
+def test_a_full_engine_is_reported_and_can_still_be_switched_over(site):
+    site.until_well("dry")
+    site.client("dry").setrange("big", 9_000_000, "x")
+    assert "memory is over 90% full" in until_unhealthy(site, "dry", "EngineAiling")
+    epoch = site.switch_over("dry").epoch
+    until(lambda: site.record("dry")["stampedEpoch"] == epoch, "the stamp")
+    site.client("dry").delete("big")
+
+
+def test_deleting_the_actives_pod_is_a_switchover(site):
+    site.until_well()
+    old, new = site.pair()
+    with site.losing_nothing():
+        site.kubectl("delete", "pod", f"{old}-0")
+        site.until_well()
+    assert site.pair() == (new, old)
+    assert site.ask("history", "s1")["changes"][-1]["kind"] == "Switchover"
+
+
+def test_an_engine_that_keeps_losing_its_pod_is_disabled_until_a_retry(site):
+    site.until_well()
+    standby = site.pair()[1]
+
+    def engine():
+        return site.get("engine", standby)["status"]
+
+    for _ in range(6):
+        until(lambda: engine()["phase"] in ("Running", "Disabled"), "the engine to be healed", every_s=0.3)
+        if engine()["phase"] == "Disabled":
+            break
+        site.kubectl("delete", "pod", f"{standby}-0", "--grace-period=1")
+    assert site.until_waiting("Disabled")["next"] == f"underway retry {standby}"
+    assert len(engine()["losses"]) == 6
+    assert site.client().set("still", "serving")
+
+    assert site.ask("retry", standby) == {"restarting": [standby]}
+    site.wait()
+    assert site.pair()[1] == standby
+
+
+def test_reseed_erases_a_standby_and_never_the_active(site):
+    site.until_well()
+    active, standby = site.pair()
+    site.client().set("kept", "yes")
+    assert "is the active" in site.underway("reseed", active, check=False).stderr
+    site.kubectl("exec", f"{standby}-0", "--", "touch", "appendonlydir/debris")
+    with site.losing_nothing():
+        site.underway("reseed", standby)
+        site.wait()
+    assert "debris" not in site.kubectl("exec", f"{standby}-0", "--", "ls", "appendonlydir").stdout
+    assert site.direct(standby).get("kept") == "yes"
+    assert site.pair() == (active, standby)

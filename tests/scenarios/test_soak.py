@@ -1,0 +1,106 @@
+"""Random faults under load. `SOAK_SEED` replays a sequence of faults."""
+
+import collections
+import os
+import random
+import time
+
+import pytest
+
+from tests.support.site import NEW, OPERATORS, subdomain
+from tests.support.waiting import until
+from tests.support.witness import Witness
+
+pytestmark = pytest.mark.lab
+
+FAULTS = {
+    ("kill", "engine"): 8,
+    ("freeze", "engine"): 5,
+    ("cut", "engine"): 5,
+    ("kill", "node"): 1,
+    ("freeze", "node"): 2,
+    ("cut", "node"): 2,
+    ("kill", "leader"): 2,
+    ("freeze", "cluster"): 1,
+}
+LONGEST_S = 7
+
+
+def strike(site, chance, kind, scope):
+    """One fault, from its start to its healing. Returns the engines that it hit."""
+    record = site.record()
+    engine = chance.choice([record["active"]["engine"], chance.choice(record["members"])])
+    nodes = {name: pod["spec"]["nodeName"] for name, pod in site.engine_pods().items()}
+    if scope == "leader":
+        site.kill_leader(chance.choice(OPERATORS))
+        return set()
+    name = {"engine": engine, "node": nodes[engine], "cluster": "c1"}[scope]
+    # The length is the fault's own, drawn so that healing meets every stage of a failover.
+    ends = time.monotonic() + (0 if (kind, scope) == ("kill", "engine") else chance.uniform(0.2, LONGEST_S))
+    with site.faulty(kind, name):
+        until(lambda: time.monotonic() >= ends, "the fault to run its course")
+    return {each for each in nodes if name in (each, nodes[each])}
+
+
+def recover(site, witness):
+    def disabled_or_well():
+        for each in site.list("engines"):
+            if each["status"].get("phase") == "Disabled":
+                site.underway("retry", each["metadata"]["name"], check=False)
+        try:
+            site.until_well(timeout_s=15)
+        except AssertionError:
+            return False
+        now = time.monotonic()
+        return until(lambda: witness.since(now, "router", confirmed=True), "a confirmed write")
+
+    until(disabled_or_well, "service to return", timeout_s=240)
+
+
+def soak(site, faults, **settings):
+    seed = int(os.environ.get("SOAK_SEED", random.randrange(10**6)))
+    chance, tally = random.Random(seed), collections.Counter()
+    print(f"\nSOAK_SEED={seed}")
+    site.deploy(subdomain(image=NEW, **settings))
+    with Witness(site) as witness:
+        recover(site, witness)
+        for number in range(faults):
+            before, began = site.record(), time.monotonic()
+            (fault,) = chance.choices(list(FAULTS), list(FAULTS.values()))
+            hit = strike(site, chance, *fault)
+            recover(site, witness)
+            moves = site.record()["epoch"] - before["epoch"]
+            took_s = time.monotonic() - began
+            print(f"{number + 1:3} {' '.join(fault):15} {sorted(hit)}: {moves} failover, {took_s:.0f} s")
+            assert moves <= (before["active"]["engine"] in hit), "a failover without a fault"
+            tally.update([" ".join(fault)] + ["failovers"] * moves)
+    confirmed = sum(write.confirmed for write in witness.writes)
+    print(f"{faults} faults with {settings}: {dict(tally)}; {confirmed:,} confirmed writes, none lost")
+
+
+def test_a_few_faults(site):
+    soak(site, 6, engines=3)
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize(("engines", "durability"), [(2, "available"), (3, "strict")])
+def test_fifty_faults(site, engines, durability):
+    soak(site, 50, engines=engines, durability=durability)
+
+
+@pytest.mark.soak
+def test_writes_go_on_while_the_control_plane_is_down_for_minutes(site):
+    """No masters, no agent and no API server."""
+    site.deploy(subdomain(image=NEW))
+    before = site.record()["epoch"], site.pair(), site.pod_uids()
+    operators = [f"deployment/underway-{each}" for each in OPERATORS]
+    with site.losing_nothing() as drill, Witness(site) as witness:
+        site.kubectl("scale", *operators, "--replicas=0")
+        began = time.monotonic()
+        with site.faulty("kill", "c1"):
+            until(lambda: witness.since(began + 150, "router", confirmed=True), "writes throughout", 200, 1)
+        site.kubectl("scale", *operators, "--replicas=2")
+        site.until_well()
+        print(f"\nlongest pause without a control plane: {drill.progress().longest_pause_ms:.0f} ms")
+    assert (site.record()["epoch"], site.pair(), site.pod_uids()) == before
