@@ -73,6 +73,9 @@ def failing_over(snapshot: Snapshot) -> Step:
     if missing := next((heir.engine for heir in heirs if not in_posture(snapshot, heir.engine)), None):
         if snapshot.stopping and snapshot.phase_s >= TEARDOWN_S:
             return shut(record, f"neither {old} nor {missing} answers")
+        # A person can choose another engine only once the old active is seen closed at this revision.
+        if step := converge(snapshot, record.members):
+            return step
         message = f"{missing} has the last confirmed writes, but {snapshot.why_down(missing)}"
         return Wait("PartnerUnreachable", message, engine_logs(missing), patience_s=10)
     if not (proof := _proof_of_fence(snapshot, heirs)):
