@@ -1,0 +1,54 @@
+"""How reports become durations."""
+
+import pytest
+
+from tests.availability.builders import E1, E2, following, guarded, heard, record, state
+from underway.availability import SETTLE_S, Timeline
+from underway.drivers import CLOSED
+
+
+def watch(timeline, at, standby, revision=20, **active):
+    engines = {E1: heard(E1, state(E1, guarded(E2), **active), at), E2: heard(E2, standby, at, revision)}
+    return timeline.sights(record(), engines, at)[E2]
+
+
+@pytest.mark.parametrize(("at", "age_s", "seen"), [(9, 1, True), (6, 0, False), (10, 4, False)])
+def test_an_old_report_is_no_report(at, age_s, seen):
+    engines = {E2: heard(E2, state(E2, CLOSED), at, age_s=age_s)}
+    assert (E2 in Timeline().sights(record(), engines, 10)) == seen
+
+
+def test_durations_end_at_the_last_report():
+    timeline, engines = Timeline(), {E1: heard(E1, None, 0), E2: heard(E2, state(E2, CLOSED), 0)}
+    timeline.sights(record(), engines, 0)
+    later = timeline.sights(record(), engines, 2)
+    assert (later[E1].down_s, later[E2].steady_s) == (0, 0)
+
+
+def test_a_new_revision_resets_the_mark_and_the_steadiness():
+    timeline = Timeline()
+    reports = [(20, 5), (20, 6), (21, 7)]
+    sights = [
+        watch(timeline, at, state(E2, CLOSED, position=position), revision)
+        for at, (revision, position) in enumerate(reports)
+    ]
+    assert [(each.mark, each.steady_s) for each in sights] == [(5, 0), (5, 1), (7, 0)]
+
+
+@pytest.mark.parametrize(("growth", "expected"), [(0, 9), (1, None)], ids=["idle", "left behind"])
+def test_a_standby_that_does_not_move_is_in_sync_only_with_an_idle_active(growth, expected):
+    timeline = Timeline()
+    sights = [watch(timeline, at, state(E2, following(E1)), position=100 + growth * at) for at in range(10)]
+    assert sights[-1].in_sync_s == expected
+
+
+@pytest.mark.parametrize("durable", [False, True])
+def test_a_standby_in_a_loop_of_full_copies_never_settles(durable):
+    timeline, sights = Timeline(), []
+    for at in range(20):
+        standby = state(E2, following(E1), linked=at % 4 >= 2, durable=durable)
+        sights.append(watch(timeline, at, standby, copies_served=at // 4))
+    spells = [each.in_sync_s for each in sights if each.in_sync_s is not None]
+    assert bool(spells) == durable
+    assert all(spell < SETTLE_S for spell in spells)
+    assert sights[-1].full_copies == 4

@@ -1,0 +1,87 @@
+"""Deliberate bugs. A proof that passes them would prove nothing."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
+
+from tests.proof.checker import LostWrite, NeedlessDisruption, StaleEngineOpened, TwoWriters, UnprotectedWrite
+from tests.proof.situation import Budget
+from tests.proof.wiring import Wiring
+from underway.availability import Commit, commit, decide
+from underway.drivers import Posture
+
+
+class Bug(NamedTuple):
+    wiring: Wiring
+    violation: type
+    """What the search finds first, with `budget` and this many `engines`."""
+    budget: Budget
+    engines: int = 2
+
+
+def _with_sight(snapshot, engine, **changes):
+    return replace(
+        snapshot, engines={**snapshot.engines, engine: replace(snapshot.engines[engine], **changes)}
+    )
+
+
+def _promote_without_waiting(snapshot):
+    return decide(replace(snapshot, self_fence_s=-1))
+
+
+def _switch_without_the_position(snapshot):
+    record = snapshot.record
+    if record.phase == "Switching" and (state := snapshot.running(record.partner)):
+        snapshot = _with_sight(snapshot, record.partner.engine, state=structs.replace(state, position=10**9))
+    return decide(snapshot)
+
+
+def _switch_without_the_fence(snapshot):
+    record = snapshot.record
+    if record.phase == "Switching" and (state := snapshot.running(record.active)):
+        fenced = Posture("fenced", followers=state.posture.followers)
+        snapshot = _with_sight(snapshot, record.active.engine, state=structs.replace(state, posture=fenced))
+    return decide(snapshot)
+
+
+def _pair_without_the_mark(snapshot):
+    active = snapshot.record.active
+    return decide(_with_sight(snapshot, active.engine, mark=0) if snapshot.running(active) else snapshot)
+
+
+def _reopen_a_restarted_active(snapshot):
+    record = snapshot.record
+    if record.phase == "Serving" and snapshot.restarted(record.active):
+        return commit(record, "Stopped", "", phase="Stopped", partner=None, handover=None)
+    return decide(snapshot)
+
+
+def _open_without_the_stamp(snapshot):
+    record = snapshot.record
+    if record.phase != "Stopped":
+        return decide(snapshot)
+    step = decide(replace(snapshot, record=structs.replace(record, stamped_epoch=0)))
+    if isinstance(step, Commit):
+        return replace(step, record=structs.replace(step.record, stamped_epoch=record.stamped_epoch))
+    return step
+
+
+BUGS = {
+    "promote without waiting": Bug(Wiring(_promote_without_waiting), TwoWriters, Budget(faults=1)),
+    "switch without the position": Bug(Wiring(_switch_without_the_position), LostWrite, Budget(requests=1)),
+    "switch without the fence": Bug(Wiring(_switch_without_the_fence), TwoWriters, Budget(requests=1)),
+    "pair without the mark": Bug(
+        Wiring(_pair_without_the_mark), UnprotectedWrite, Budget(requests=1), engines=3
+    ),
+    "reopen a restarted active": Bug(Wiring(_reopen_a_restarted_active), LostWrite, Budget(faults=1)),
+    "open without the stamp": Bug(
+        Wiring(_open_without_the_stamp), StaleEngineOpened, Budget(faults=2, writes=0)
+    ),
+    "admit late calls": Bug(
+        Wiring(is_late=lambda engine, call: False), NeedlessDisruption, Budget(delays=1, requests=1, writes=0)
+    ),
+    "forget revisions on restart": Bug(
+        Wiring(recalled_revision=lambda engine: 0), NeedlessDisruption, Budget(delays=1, requests=1, writes=0)
+    ),
+}

@@ -1,0 +1,99 @@
+"""Every step that a leader can take on given reports, whichever timeouts have fired."""
+
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tests.availability import builders
+from underway.availability import Commit, Send, Wait
+from underway.drivers import EngineState
+from underway.link import Admit, Assume, WriteStamp
+
+_LONG_S = 1000.0
+_PHASES_THAT_READ_MARKS = ("Pairing", "FailingOver")
+
+
+class View(NamedTuple):
+    """The last report of one engine."""
+
+    name: str
+    revision: int
+    state: EngineState | None
+    mark: int = 0
+
+    def sight(self, **durations):
+        return builders.sight(self.state, self.revision, mark=self.mark, **durations)
+
+
+class Options(NamedTuple):
+    commits: tuple[Commit, ...]
+    calls: tuple[Admit | Assume | WriteStamp, ...]
+    asks_a_person: bool
+
+
+def report(world, before):
+    engine = world.engine(before.name)
+    if not world.answers(engine.name):
+        return View(engine.name, engine.admitted, None)
+    state, was = _state_of(engine), before.state
+    if world.record.phase not in _PHASES_THAT_READ_MARKS:
+        return View(engine.name, engine.admitted, state, state.position)
+    steady = was and (before.revision, was.incarnation, was.posture) == (
+        engine.admitted,
+        state.incarnation,
+        state.posture,
+    )
+    return View(engine.name, engine.admitted, state, before.mark if steady else state.position)
+
+
+@cache
+def _state_of(engine):
+    return engine.state()
+
+
+def seen_running(views, process):
+    return any(view.state and view.state.incarnation == process.incarnation for view in views)
+
+
+def patient_snapshot(record, views, stopping):
+    """What a person's request is judged on."""
+    sights = {
+        view.name: view.sight(in_sync_s=_LONG_S if view.state and view.state.linked else None)
+        for view in views
+    }
+    return builders.snapshot(record, sights, stopping=stopping)
+
+
+def options(decide, record, views, stopping, still_counted):
+    """An engine cannot have been steady for the self-fence bound while it is `still_counted` as a follower."""
+    commits, calls, asks_a_person = {}, {}, False
+    for sights in product(*(_sights(view, view.name in still_counted) for view in views)):
+        engines = {view.name: sight for view, sight in zip(views, sights, strict=True) if sight}
+        for phase_s in (0.0, _LONG_S):
+            match step := decide(builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping)):
+                case Commit():
+                    # An earlier abort only adds a wait, and its words would tell equal states apart.
+                    proposed = replace(step.record, aborted=None)
+                    commits.setdefault(proposed, Commit(proposed, step.reason, step.message))
+                case Send(call=Admit() | Assume() | WriteStamp()):
+                    calls[step.call] = None
+                case Wait(reason="ChoiceNeeded"):
+                    asks_a_person = True
+    return Options(tuple(commits.values()), tuple(calls), asks_a_person)
+
+
+@cache
+def _sights(view, still_counted):
+    """None stands for a report that has grown too old."""
+    state, steady_s = view.state, 0.0 if still_counted else _LONG_S
+    if state is None:
+        timeouts = [{"down_s": 1.0}, {"down_s": _LONG_S}]
+    elif state.linked:
+        timeouts = [{"in_sync_s": _LONG_S}]
+    elif state.posture.mode == "open" and not state.writable:
+        timeouts = [{"unfollowed_s": _LONG_S}]
+    else:
+        timeouts = []
+    return [*(view.sight(steady_s=steady_s, **fired) for fired in ({}, *timeouts)), None]

@@ -1,0 +1,25 @@
+"""The parts of the system that a deliberate bug may replace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from underway.availability import decide
+
+
+def _is_late(engine, call):
+    return call.revision < engine.admitted
+
+
+def _stored_revision(engine):
+    return engine.stored
+
+
+@dataclass(frozen=True)
+class Wiring:
+    decide: Callable = decide
+    is_late: Callable = _is_late
+    recalled_revision: Callable = _stored_revision
+    """What a new agent knows of the calls that its predecessor admitted."""
+
+
+REAL = Wiring()
