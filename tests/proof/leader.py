@@ -67,7 +67,7 @@ def patient_snapshot(record, views, stopping):
 
 
 def options(decide, record, views, stopping, still_counted):
-    """An engine cannot have been steady for the self-fence bound while it is `still_counted` as a follower."""
+    """No engine has been steady for the self-fence bound while it is `still_counted` as a follower."""
     commits, calls, asks_a_person = {}, {}, False
     for sights in product(*(_sights(view, view.name in still_counted) for view in views)):
         engines = {view.name: sight for view, sight in zip(views, sights, strict=True) if sight}

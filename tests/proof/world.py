@@ -135,7 +135,8 @@ class World(NamedTuple):
         engine = engine._replace(admitted=call.revision, stored=max(engine.stored, durable))
         if isinstance(call, Assume):
             engine = engine.assuming(call.posture)
-        elif isinstance(call, WriteStamp) and engine.takes_writes:
+        elif isinstance(call, WriteStamp) and engine.takes_writes and engine.stamp != call.stamp:
+            # A repeated stamp is left out, or a leader with stale reports would grow the log without end.
             engine = engine._replace(log=(*engine.log, call.stamp))
         return self.with_engine(engine)
 
