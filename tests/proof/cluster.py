@@ -13,7 +13,7 @@ from tests.proof import checker
 from tests.proof.engine import Engine
 from tests.proof.world import AGENT, World, link
 from underway.api import EngineSpec
-from underway.link import Await, DropEngine, PutEngine
+from underway.link import Await, DropEngine, PutEngine, SetAside
 
 TICK_S = 0.25
 BROKEN_IMAGE = "valkey:never-starts"
@@ -109,7 +109,7 @@ class Cluster:
             done = name not in self.pods or call.revision >= self.world.engine(name).stored
             if done:
                 self._change_pod(call)
-        elif isinstance(call, Await):
+        elif isinstance(call, Await | SetAside):
             done = True
         elif done := self.world.answers(name) and self.world.perform(call, self._wiring):
             self.world = done

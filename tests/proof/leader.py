@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.availability import builders
 from underway.availability import Commit, Send, Wait
 from underway.drivers import EngineState
-from underway.link import Admit, Assume, WriteStamp
+from underway.link import Admit, Assume, Await, SetAside, SetRoute, WriteStamp
 
 _LONG_S = 1000.0
 _PHASES_THAT_READ_MARKS = ("Pairing", "FailingOver")
@@ -53,6 +53,11 @@ def _state_of(engine):
     return engine.state()
 
 
+def without_annals(record):
+    """These fields only add a wait or spare a copy, and their words would tell equal states apart."""
+    return replace(record, aborted=None, cause="", move=None)
+
+
 def seen_running(views, process):
     return any(view.state and view.state.incarnation == process.incarnation for view in views)
 
@@ -72,13 +77,14 @@ def options(decide, record, views, stopping, still_counted):
     for sights in product(*(_sights(view, view.name in still_counted) for view in views)):
         engines = {view.name: sight for view, sight in zip(views, sights, strict=True) if sight}
         for phase_s in (0.0, _LONG_S):
-            match step := decide(builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping)):
-                case Commit():
-                    # An earlier abort only adds a wait, and its words would tell equal states apart.
-                    proposed = replace(step.record, aborted=None)
-                    commits.setdefault(proposed, Commit(proposed, step.reason, step.message))
-                case Send(call=Admit() | Assume() | WriteStamp()):
-                    calls[step.call] = None
+            match decide(builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping)):
+                case (Commit() as change) | Send(call=SetAside(), then=change):
+                    proposed = without_annals(change.record)
+                    commits.setdefault(proposed, Commit(proposed, change.reason, change.message))
+                case Send(call=Admit() | Assume() | WriteStamp() as call):
+                    calls[call] = None
+                case Send(call=call) if not isinstance(call, Await | SetRoute):
+                    raise NotImplementedError(f"the model does not know {call}")
                 case Wait(reason="ChoiceNeeded"):
                     asks_a_person = True
     return Options(tuple(commits.values()), tuple(calls), asks_a_person)

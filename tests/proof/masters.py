@@ -69,6 +69,8 @@ class Masters:
             case Send(call=SetRoute(address=address)):
                 self.routed = address or Routed.HELD
                 return True
+            case Send(call=call, then=Commit() as change):
+                return self._cluster.perform(call) and self.commit(change)
             case Send(call=call) if self._random.random() < self.delay_chance:
                 delay_s = self._random.choice((0.5, 2, 5, 10))
                 self._cluster.tell(f"delayed by {delay_s} s: {call}")

@@ -81,7 +81,7 @@ def _event(now, event, *arguments):
 
 def _commits(now, description, record):
     def swap(now):
-        world = now.world.swap(record, leader.seen_running(now.views, record.active))
+        world = now.world.swap(leader.without_annals(record), leader.seen_running(now.views, record.active))
         return now._replace(world=world).renumbered()
 
     yield description, partial(swap, now)
@@ -139,7 +139,7 @@ def _choices(now):
     snapshot = leader.patient_snapshot(now.world.record, now.views, now.stopping)
 
     def choose(record):
-        return now._replace(world=now.world.accept_loss(record)).renumbered()
+        return now._replace(world=now.world.accept_loss(leader.without_annals(record))).renumbered()
 
     for name in snapshot.record.members:
         if chosen := _unless_refused(choose_active, snapshot, name, True):

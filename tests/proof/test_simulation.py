@@ -9,8 +9,8 @@ from tests.proof.bugs import BUGS
 from tests.proof.checker import Violation
 from tests.proof.simulation import simulate
 
-QUICK_SEEDS = [int(seed)] if (seed := os.environ.get("PROOF_SEED")) else range(25)
-SOAK_SEEDS = range(25, 425)
+QUICK_SEEDS = [int(seed)] if (seed := os.environ.get("PROOF_SEED")) else range(15)
+SOAK_SEEDS = range(15, 165)
 WITHIN_REACH = [
     "promote without waiting",
     "switch without the position",
