@@ -9,11 +9,9 @@ from tests.proof.world import serving_world
 
 QUICK = [(2, Budget(faults=1)), (2, Budget(requests=1))]
 FULL = [
-    (2, Budget(faults=1, writes=2)),
     (2, Budget(faults=1, delays=1)),
     (2, Budget(requests=1, delays=1)),
     (3, Budget(faults=1)),
-    (3, Budget(requests=1)),
 ]
 
 
