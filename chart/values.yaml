@@ -1,7 +1,6 @@
 topology:
   layout: compact
-  # A sub-domain needs only name, driver and image. docs/values.md has the rest.
-  subdomains: []
+  # subdomains: a list, whose entries need only name, driver and image. See docs/values.md.
 
 # Underway's own image. An empty tag means the chart's version.
 image:

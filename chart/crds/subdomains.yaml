@@ -434,7 +434,7 @@ spec:
                 description: The last changes of the active.
                 type: array
                 items:
-                  description: One change of the active. It has no stages if the leader changed on the way.
+                  description: One change of the active. It may have no stages if the leader changed on the way.
                   type: object
                   properties:
                     at:
@@ -490,7 +490,7 @@ spec:
                       type: object
                       properties:
                         detectMs:
-                          description: From the last sign of the old active to the decision.
+                          description: From this leader's last sign of the old active to the decision.
                           type: integer
                         fenceMs:
                           description: From there until the new active was recorded.

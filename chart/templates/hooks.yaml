@@ -1,6 +1,8 @@
 {{- define "underway.prepareRules" -}}
 - {apiGroups: [apps], resources: [deployments], resourceNames: [underway-masters, underway-agent], verbs: [get, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-tokens], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- end }}
 
 {{- define "underway.removeRules" -}}
@@ -31,6 +33,10 @@ spec:
       {{- include "underway.podSecurity" . | nindent 6 }}
       serviceAccountName: {{ $name }}
       restartPolicy: Never
+      # If its node dies with the operators at zero, a second pod must start well within the deadline.
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
       containers:
         - name: hook
           {{- include "underway.container" .root | nindent 10 }}

@@ -3,6 +3,7 @@
 - {apiGroups: [underway.dev], resources: [subdomains], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [underway.dev], resources: [topologies/status, subdomains/status], verbs: [patch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-masters], verbs: [get, patch]}

@@ -4,6 +4,9 @@
   {{- range dig "spec" "subdomains" list $topology }}{{ $_ := set $live .name . }}{{ end }}
 {{- end }}
 {{- $values := .Values.topology | default dict }}
+{{- if and $live (not (kindIs "slice" $values.subdomains)) }}
+  {{- fail "topology.subdomains: it is not given, which would stop every sub-domain; pass your values with -f, or say [] if you mean it" }}
+{{- end }}
 {{- $seen := dict }}
 {{- $entries := list }}
 {{- range $index, $given := $values.subdomains }}

@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from underway.core import LoopClock, Refused, Unavailable, run_process
-from underway.install import remove_topology, replace_operators, update_crds
+from underway.install import prepare, remove_topology
 from underway.kube import connect
 
 
@@ -13,8 +13,7 @@ async def main() -> None:
     try:
         async with connect(LoopClock()) as cluster:
             if action == "prepare":
-                await update_crds(cluster.kube)
-                await replace_operators(cluster.kube, subject)
+                await prepare(cluster.kube, subject)
             else:
                 await remove_topology(cluster.kube, subject)
     except (Unavailable, Refused) as error:

@@ -92,6 +92,8 @@ def spent(engine):
         ({"sights": {E3: FAILED}}, {}, [], True, None),
         ({"sights": {E3: FAILED}, "record": permit(E2, "Granted")}, {}, [], False, None),
         ({"sights": {E2: FAILED}, "record": {"phase": "FailingOver"}}, {}, [], False, None),
+        ({"sights": dict.fromkeys((E1, E2, E3), FAILED)}, {}, [], False, None),
+        ({"sights": {E2: FAILED}, "record": permit(E1, "Requested")}, {}, [], False, E2),
     ],
     ids=[
         "healthy",
@@ -106,6 +108,8 @@ def spent(engine):
         "one at a time",
         "another has the permit",
         "not during a failover",
+        "not where the agent reaches none",
+        "a permit that waits for it",
     ],
 )
 def test_brain(how, troubles, restarts, busy, expected):

@@ -1,9 +1,10 @@
 """`underway validate`."""
 
-import contextlib
-import io
 import json
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -79,10 +80,9 @@ def test_a_file_that_cannot_be_trusted_is_refused_with_its_cause(verdict, saved,
 
 
 def test_a_fault_is_shown_on_a_terminal_that_knows_only_ascii(saved):
-    terminal = io.TextIOWrapper(io.BytesIO(), "ascii")
-    with contextlib.redirect_stdout(terminal), pytest.raises(SystemExit):
-        validate(saved(one(name="größe")))
-    assert rb"name: 'gr\xf6\xdfe'" in terminal.buffer.getvalue()
+    command = [sys.executable, "-m", "underway.cli", "validate", saved(one(name="größe"))]
+    shown = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert rb"name: 'gr\xf6\xdfe'" in shown.stdout
 
 
 def test_one_missing_file_fails_the_command_and_the_rest_are_still_checked(verdict, tmp_path):

@@ -10,7 +10,7 @@ from underway.api import ENGINE, SUBDOMAIN, TOPOLOGY, Process, Record, names
 from underway.availability import AvailabilityModule, commit
 from underway.core import LoopClock, Refused
 from underway.drivers import all_drivers
-from underway.install import replace_operators
+from underway.install import prepare
 from underway.kube import DEPLOYMENT, POD, Conflict
 from underway.link import LinkModule
 
@@ -104,7 +104,7 @@ async def test_the_upgrade_hook_scales_back_when_it_is_stopped(cluster):
         return await replicas() == 0
 
     await eventually(lingering_pod, "a pod that does not go")
-    hook = asyncio.create_task(replace_operators(kube, "new"))
+    hook = asyncio.create_task(prepare(kube, "new"))
     await eventually(at_zero, "the hook to scale down")
     hook.cancel()
     await asyncio.wait([hook])

@@ -56,15 +56,13 @@ def test_a_crash_is_failed_over_without_waiting_for_the_fence(site, witness):
 def test_a_frozen_active_is_replaced_and_confirms_nothing_when_it_wakes(site, witness):
     old, new = site.pair()
     with site.faulty("freeze", old):
+        frozen = time.monotonic()
         until_writing(witness, new)
         until_writing(witness, "router")
-        woken = time.monotonic()
     site.until_well()
     assert site.pair() == (new, old)
     assert "has fenced itself" in last_change(site)["proof"]
-    assert not [
-        write for write in witness.writes if write.via == old and write.confirmed and write.ended > woken
-    ]
+    assert not witness.since(frozen, old, confirmed=True)
 
 
 def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_kept_aside(site, witness):
@@ -113,6 +111,7 @@ def test_a_frozen_node_that_also_has_the_leading_masters(site):
             assert site.get("pod", f"{old}-0")["status"]["containerStatuses"][0]["ready"]
         site.until_well()
     assert site.pair() == (new, old)
+    assert last_change(site)["stages"]["fence_ms"] >= 4000
 
 
 def test_a_stale_standby_is_never_promoted_by_itself(site, witness):

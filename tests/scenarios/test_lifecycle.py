@@ -7,6 +7,7 @@ import pytest
 from tests.support.site import NEW, OLD, in_order, subdomain
 from tests.support.waiting import until
 from underway.drill import Drill
+from underway.install import chart_folder
 
 pytestmark = pytest.mark.lab
 
@@ -97,6 +98,10 @@ def test_configuration_resources_and_storage_take_the_same_path(site):
     revision = len(json.loads(site.helm("history", "underway", "-o", "json").stdout))
     refusal = site.apply(subdomain(**settings | {"storage": {"size": "1500Mi"}}), check=False)
     assert "topology.subdomains[0].storage.size: storage cannot shrink" in refusal.stderr
+    forgotten = site.helm(
+        "upgrade", "underway", chart_folder(), "--set", "hooks.deadlineSeconds=99", check=False
+    )
+    assert "would stop every sub-domain" in forgotten.stderr
     assert len(json.loads(site.helm("history", "underway", "-o", "json").stdout)) == revision
 
     # Take the site back to the default size for the other tests, which only erasing the data can do.
@@ -175,3 +180,17 @@ def test_a_person_chooses_where_the_record_and_the_volumes_disagree(site):
     site.wait()
     assert site.client().get("precious") == "yes"
     assert site.pair() == (standby, active)
+
+
+def test_volumes_are_not_passed_over_where_the_record_is_lost(site):
+    site.deploy(subdomain())
+    site.client().set("precious", "still")
+    site.deploy()
+    site.kubectl("delete", "pvc/s1-e1", "secret/s1-credentials")
+
+    site.apply(subdomain())
+    until(lambda: site.get("subdomain", "s1"), "the Subdomain")
+    site.until_waiting("ChoiceNeeded")
+    site.underway("failover", "s1", "--to", "s1-e2", "--accept-loss")
+    site.wait()
+    assert site.client().get("precious") == "still"

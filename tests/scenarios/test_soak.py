@@ -1,6 +1,7 @@
 """Random faults under load. `SOAK_SEED` replays a sequence of faults."""
 
 import collections
+import contextlib
 import os
 import random
 import time
@@ -26,20 +27,33 @@ FAULTS = {
 LONGEST_S = 7
 
 
-def strike(site, chance, kind, scope):
-    """One fault, from its start to its healing. Returns the engines that it hit."""
+def strike(site, chance, faults):
+    """The faults together, from their start to their healing. Returns the engines that they hit."""
     record = site.record()
-    engine = chance.choice([record["active"]["engine"], chance.choice(record["members"])])
     nodes = {name: pod["spec"]["nodeName"] for name, pod in site.engine_pods().items()}
-    if scope == "leader":
-        site.kill_leader(chance.choice(OPERATORS))
-        return set()
-    name = {"engine": engine, "node": nodes[engine], "cluster": "c1"}[scope]
-    # The length is the fault's own, drawn so that healing meets every stage of a failover.
-    ends = time.monotonic() + (0 if (kind, scope) == ("kill", "engine") else chance.uniform(0.2, LONGEST_S))
-    with site.faulty(kind, name):
-        until(lambda: time.monotonic() >= ends, "the fault to run its course")
-    return {each for each in nodes if name in (each, nodes[each])}
+    engines = chance.sample(record["members"], len(faults))
+    if record["active"]["engine"] not in engines and chance.random() < 0.5:
+        engines[0] = record["active"]["engine"]
+    hit = set()
+    with contextlib.ExitStack() as healing:
+        for (kind, scope), engine in zip(faults, engines, strict=True):
+            if scope == "leader":
+                site.kill_leader(chance.choice(OPERATORS))
+                continue
+            name = {"engine": engine, "node": nodes[engine], "cluster": "c1"}[scope]
+            healing.enter_context(site.faulty(kind, name))
+            hit |= {each for each in nodes if name in (each, nodes[each])}
+            # The length is the fault's own, drawn so that what follows meets every stage of a failover.
+            ends = time.monotonic() + chance.uniform(0, LONGEST_S) * ((kind, scope) != ("kill", "engine"))
+            until(lambda ends=ends: time.monotonic() >= ends, "the fault to run its course")
+    return hit
+
+
+def draw(chance):
+    """One fault, or now and then a second on top of it."""
+    (first,) = chance.choices(list(FAULTS), list(FAULTS.values()))
+    second = chance.choice(["kill", "freeze", "cut"]), "engine"
+    return [first, second] if first[1] != "node" and chance.random() < 0.3 else [first]
 
 
 def recover(site, witness):
@@ -64,18 +78,18 @@ def soak(site, faults, **settings):
     site.deploy(subdomain(image=NEW, **settings))
     with Witness(site) as witness:
         recover(site, witness)
-        for number in range(faults):
-            before, began = site.record(), time.monotonic()
-            (fault,) = chance.choices(list(FAULTS), list(FAULTS.values()))
-            hit = strike(site, chance, *fault)
+        struck = 0
+        while struck < faults:
+            before, began, drawn = site.record(), time.monotonic(), draw(chance)
+            hit = strike(site, chance, drawn)
             recover(site, witness)
-            moves = site.record()["epoch"] - before["epoch"]
-            took_s = time.monotonic() - began
-            print(f"{number + 1:3} {' '.join(fault):15} {sorted(hit)}: {moves} failover, {took_s:.0f} s")
-            assert moves <= (before["active"]["engine"] in hit), "a failover without a fault"
-            tally.update([" ".join(fault)] + ["failovers"] * moves)
+            moves, struck = site.record()["epoch"] - before["epoch"], struck + len(drawn)
+            names = [" ".join(fault) for fault in drawn]
+            print(f"{struck:3} {names} on {sorted(hit)}: {moves} failover, {time.monotonic() - began:.0f} s")
+            assert moves <= len(hit) * (before["active"]["engine"] in hit), "a failover without a fault"
+            tally.update(names + ["failovers"] * moves)
     confirmed = sum(write.confirmed for write in witness.writes)
-    print(f"{faults} faults with {settings}: {dict(tally)}; {confirmed:,} confirmed writes, none lost")
+    print(f"{struck} faults with {settings}: {dict(tally)}; {confirmed:,} confirmed writes, none lost")
 
 
 def test_a_few_faults(site):

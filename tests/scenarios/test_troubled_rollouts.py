@@ -70,6 +70,20 @@ def test_a_failing_subdomain_holds_up_no_other(site):
     assert site.get("service", "taken")["spec"]["ports"][0]["port"] == 80
 
 
+def test_a_volume_that_cannot_grow_is_reported_and_stops_nothing(site):
+    expansion = 'patch storageclass/local -p {{"allowVolumeExpansion":{}}}'
+    site.kubectl(*expansion.format("false").split())
+    try:
+        site.deploy(subdomain(image=OLD), subdomain("small", engines=1))
+        site.deploy(subdomain(image=OLD), subdomain("small", engines=1, storage={"size": "2Gi"}))
+        until(
+            lambda: "cannot grow" in site.condition("subdomain", "small", "Healthy")["message"], "the report"
+        )
+        assert site.client("small").set("k", "v")
+    finally:
+        site.kubectl(*expansion.format("true").split())
+
+
 def test_ready_never_describes_the_previous_spec(site):
     site.deploy(subdomain(image=OLD))
     agents = [

@@ -53,6 +53,7 @@ class Witness:
         self._done = threading.Event()
         routes = ["router", "router", *site.record(name)["members"]]
         self._threads = [threading.Thread(target=self._write_through, args=(via,)) for via in routes]
+        self._unheard = set(routes)
         self.writes = []
 
     def __enter__(self):
@@ -66,6 +67,7 @@ class Witness:
             thread.join()
         if not failure:
             assert not violations(self.writes)[:3], "two engines confirmed, or a confirmed write was undone"
+            assert not self._unheard, "these clients never connected"
             assert any(write.confirmed for write in self.writes)
             assert not self.missing(write for write in self.writes if write.confirmed)
 
@@ -93,7 +95,8 @@ class Witness:
                 connection.makefile("rb") as replies,
             ):
                 connection.sendall(f"AUTH {self._target.password}\r\n".encode())
-                replies.readline()
+                if _line(replies) == b"+OK":
+                    self._unheard.discard(via)
                 while not self._done.wait(_PACE_S):
                     self._write(via, connection, replies)
 

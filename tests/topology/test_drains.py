@@ -54,6 +54,10 @@ CASES = {
         rollout(PAIR, sights={E2: DOWN}, orders=order(E2, "Restart")),
         ("PermitRequested", E2),
     ),
+    "the partner's does not wait for those that copy from it": (
+        rollout(TRIO, sights={E2: {"in_sync_s": None}, E3: {"in_sync_s": None}}, orders=order(E2, "Restart")),
+        ("PermitRequested", E2),
+    ),
     "the active is never reseeded": (rollout(PAIR, orders=order(E1, "Reseed")), None),
     "nor a standby while nothing serves": (
         rollout(PAIR, sights={E1: DOWN}, orders=order(E2, "Reseed")),

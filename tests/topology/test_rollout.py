@@ -72,6 +72,14 @@ CASES = {
         ),
         ("PermitRequested", E1),
     ),
+    "a spec that has failed on the standby is not tried on a troubled active": (
+        rollout(["old", "new"], sights={E1: DOWN | {"down_s": 60}, E2: DOWN}, record={"partner": None}),
+        "EngineDown",
+    ),
+    "one that runs there is": (
+        rollout(["old", "new"], sights={E1: DOWN | {"down_s": 60}}, record={"partner": None}),
+        ("PermitRequested", E1),
+    ),
     "growing comes before updating": (rollout(["old"], engines=2), "EngineAdded"),
     "a new member is created": (rollout(["new", None], sights={E2: None}), ("PutEngine", E2)),
     "but only once the others run": (

@@ -26,14 +26,16 @@ class Move(Part, frozen=True, kw_only=True):
 class Stages(Part, frozen=True, kw_only=True):
     """How long each stage took."""
 
-    detect_ms: Annotated[int, Meta(description="From the last sign of the old active to the decision.")]
+    detect_ms: Annotated[
+        int, Meta(description="From this leader's last sign of the old active to the decision.")
+    ]
     fence_ms: Annotated[int, Meta(description="From there until the new active was recorded.")]
     promote_ms: Annotated[int, Meta(description="From there until it could take writes.")]
     route_ms: Annotated[int, Meta(description="From there until the routers led to it.")]
 
 
 class RoleChange(Part, frozen=True, kw_only=True):
-    """One change of the active. It has no stages if the leader changed on the way."""
+    """One change of the active. It may have no stages if the leader changed on the way."""
 
     at: Annotated[Timestamp, Meta(description="When it was first seen.")]
     move: Move

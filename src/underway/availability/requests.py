@@ -23,7 +23,7 @@ def ask_switchover(snapshot: Snapshot, target: str | None) -> Commit:
         raise Refused(f"a switchover to {record.handover} is under way")
     if not snapshot.running(record.active):
         engine = record.active.engine
-        raise Unavailable(f"{engine} is not seen serving: {snapshot.why_down(engine) or 'it has restarted'}")
+        raise Unavailable(f"{engine} is not seen serving: {snapshot.why_down(engine)}")
     if record.phase != "Serving" or record.partner is None or snapshot.stopping:
         raise Refused(
             f"{snapshot.subdomain} has no partner to switch to at the moment; see `underway status`"

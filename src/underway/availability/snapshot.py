@@ -88,7 +88,9 @@ class Snapshot:
         sight = self.engines.get(engine)
         if sight is None:
             return "its agent has no recent word of it"
-        return "it is loading its data" if sight.state else sight.problem
+        if sight.state is None:
+            return sight.problem
+        return "it is loading its data" if sight.state.loading else "it is not yet as the record wants it"
 
     def foreign(self, state: EngineState) -> bool:
         """It holds data that the record knows nothing of, which no copy may overwrite."""

@@ -16,9 +16,12 @@ class Stopwatch:
 
     def observe(self, snapshot: Snapshot, now: float) -> None:
         record = snapshot.record
+        # A leader that has never seen the active serve can count only from its own start.
+        if self._seen_serving_at is None:
+            self._seen_serving_at = now
         active = snapshot.running(record.active)
         if record.phase in ("Switching", "FailingOver"):
-            if (not self._laps or self._epoch != record.epoch) and self._seen_serving_at is not None:
+            if not self._laps or self._epoch != record.epoch:
                 since = now if record.phase == "Switching" else self._seen_serving_at
                 self._laps, self._epoch = [since, now], record.epoch
             return

@@ -1,5 +1,6 @@
 """The commands, and how their failures reach a person."""
 
+import io
 import sys
 
 from cyclopts import App, CycloptsError
@@ -41,6 +42,8 @@ def _app() -> App:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app()(exit_on_error=False, print_error=False)
     except CycloptsError as error:

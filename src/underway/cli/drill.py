@@ -5,11 +5,15 @@ import sys
 from dataclasses import asdict
 
 from underway.cli.connect import target
-from underway.cli.installation import installation
+from underway.cli.installation import Installation, installation
 from underway.cli.moves import switch_over
 from underway.cli.options import DEFAULTS, Options
+from underway.cli.text import printable
+from underway.cli.wait import until_ready
 from underway.core import Refused, Unavailable
 from underway.drill import Drill, Result
+
+_SETTLE_S = 600
 
 
 async def drill(subdomain: str, /, *command: str, options: Options = DEFAULTS) -> None:
@@ -17,18 +21,18 @@ async def drill(subdomain: str, /, *command: str, options: Options = DEFAULTS) -
 
     It fails if a write is lost. It needs to reach the sub-domain's Service, and removes its keys afterwards.
 
-    Example: `underway drill s1 -- helm upgrade underway chart -f values.yaml --wait`
+    Example: `underway drill s1 -- helm upgrade underway chart -f values.yaml`
 
     Args:
         subdomain: The sub-domain.
-        command: What to run meanwhile, after `--`. The default is a switchover.
+        command: What to run, after `--`, until all is ready again. The default is a switchover.
     """
     async with installation(options) as underway:
         driver = (await underway.subdomain(subdomain)).spec.driver
         with Drill(driver, await target(underway, subdomain)) as writer:
             failure = None
             try:
-                await (_run(command) if command else switch_over(underway, subdomain, None))
+                await (_run(underway, command) if command else switch_over(underway, subdomain, None))
             except (Refused, Unavailable) as error:
                 failure = error
             writer.lap()
@@ -50,7 +54,7 @@ def conclude(result: Result, options: Options) -> None:
         raise Refused(f"{result.lost:,} acknowledged writes were lost")
 
 
-async def _run(command: tuple[str, ...]) -> None:
+async def _run(underway: Installation, command: tuple[str, ...]) -> None:
     try:
         # Standard output is kept for the result.
         process = await asyncio.create_subprocess_exec(*command, stdout=sys.stderr)
@@ -58,3 +62,8 @@ async def _run(command: tuple[str, ...]) -> None:
         raise Refused(f"cannot run {command[0]}: {error.strerror}") from None
     if code := await process.wait():
         raise Refused(f"{command[0]} failed with exit code {code}")
+    # The command may only have set a rollout or a failover going.
+    try:
+        await until_ready(underway, _SETTLE_S, lambda line: print(printable(line), file=sys.stderr))
+    except Unavailable as error:
+        print(f"Reading back all the same; {printable(str(error))}", file=sys.stderr)

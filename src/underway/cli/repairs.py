@@ -14,7 +14,7 @@ _TAKEN_UP_S = 10.0
 
 
 async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
-    """Erase a standby's data, so that it copies the active afresh.
+    """Have a standby copy the active afresh. Its data is set aside, in place of any earlier copy.
 
     Args:
         engine: The standby.

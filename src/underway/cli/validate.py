@@ -24,9 +24,7 @@ def validate(*files: Path, options: Options = DEFAULTS) -> None:
     results = [_check(file) for file in files]
     valid = not any(result["problems"] for result in results)
     lines = [printable(line) for result in results for line in _lines(result)]
-    # The faults quote the file, which may hold what the terminal cannot show.
-    text = "\n".join(lines).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
-    options.emit({"valid": valid, "files": results}, text)
+    options.emit({"valid": valid, "files": results}, "\n".join(lines))
     if not valid:
         sys.exit(1)
 

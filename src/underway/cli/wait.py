@@ -11,7 +11,8 @@ from underway.api import Subdomain, Topology
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
-from underway.core import Unavailable
+from underway.core import Refused, Unavailable
+from underway.topology import LiveEngine
 
 Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0))]
 
@@ -62,4 +63,20 @@ async def _why_not(underway: Installation) -> tuple[str | None, bool]:
             return f"the operators have not seen the latest spec of {each.name} yet", False
         if ready.status != "True":
             return ready.message, each.status.holds("Stalled", generation)
-    return None if await underway.ready_routers() else "no router is ready", False
+    return await _doubt(underway), False
+
+
+async def _doubt(underway: Installation) -> str | None:
+    """Status stays as it is while nobody looks after it, so Ready alone may be old."""
+    try:
+        live = await underway.ask_masters("/v1/live", dict[str, LiveEngine])
+    except Unavailable as error:
+        return f"status may be out of date: {error}"
+    except Refused:
+        # Someone who may only read the resources has to take their word.
+        pass
+    else:
+        members = (engine.name for each in await underway.subdomains() for engine in each.status.engines)
+        if unseen := [name for name in members if name not in live or live[name].lag is None]:
+            return f"waiting for word of {unseen[0]}"
+    return None if await underway.ready_routers() else "no router is ready"

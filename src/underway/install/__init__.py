@@ -1,16 +1,16 @@
 """The Helm chart's side in Python: its values, its generated files and its hooks."""
 
 from underway.install.chart import chart_folder, generated_files
-from underway.install.hooks import remove_topology, replace_operators, update_crds
+from underway.install.hooks import prepare, remove_topology, update_crds
 from underway.install.reading import read_values
 from underway.install.validation import problems
 
 __all__ = [
     "chart_folder",
     "generated_files",
+    "prepare",
     "problems",
     "read_values",
     "remove_topology",
-    "replace_operators",
     "update_crds",
 ]

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import re
+import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from underway import __version__
 from underway.api import TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Unavailable
-from underway.kube import CRD, DEPLOYMENT, POD, Kube
+from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Kube
 
 OPERATOR_REPLICAS = 2
 
@@ -30,10 +31,21 @@ async def update_crds(kube: Kube) -> None:
             await kube.apply(CRD, crd, manager="helm")
 
 
-async def replace_operators(kube: Kube, image: str) -> None:
+async def _provide_tokens(kube: Kube) -> None:
+    """Not in the chart, where a tool that only renders it would change them at every sync."""
+    if await kube.get(SECRET, names.TOKENS) is None:
+        tokens = {purpose: secrets.token_hex(24) for purpose in ("link", "router", "api")}
+        await kube.create(
+            SECRET, {"metadata": {"name": names.TOKENS, "labels": names.MANAGED_BY}, "stringData": tokens}
+        )
+
+
+async def prepare(kube: Kube, image: str) -> None:
     """Stop the old operators before the new ones start, and never leave either at zero."""
     found = {name: deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))}
     try:
+        await update_crds(kube)
+        await _provide_tokens(kube)
         if any(each.spec.template.spec.containers[0].image != image for each in found.values()):
             _log.info("replacing the operators with %s", image)
             for name in found:
@@ -64,7 +76,10 @@ async def _until_operators_gone(kube: Kube) -> None:
     try:
         async with asyncio.timeout(_OPERATORS_GONE_S):
             for component in _OPERATORS.values():
-                while await kube.list(POD, {names.COMPONENT_LABEL: component}):
+                labels = {names.COMPONENT_LABEL: component}
+                while any(
+                    pod.status.phase not in ("Failed", "Succeeded") for pod in await kube.list(POD, labels)
+                ):
                     await asyncio.sleep(_POLL_S)
     except TimeoutError:
         # A pod on a dead node never goes. If it lives after all, the version stamp holds it back.

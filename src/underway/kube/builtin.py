@@ -51,6 +51,7 @@ class ContainerStatus(Part, frozen=True, kw_only=True):
 
 
 class PodStatus(Part, frozen=True, kw_only=True):
+    phase: str = ""
     pod_ip: str | None = field(name="podIP", default=None)
     conditions: tuple[Cause, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -84,6 +85,7 @@ class Deployment(Object, frozen=True, kw_only=True):
 
 
 class ClaimSpec(Part, frozen=True, kw_only=True):
+    storage_class_name: str | None = None
     resources: Resources
 
 

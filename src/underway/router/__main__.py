@@ -15,13 +15,14 @@ from underway.core import Supervisor, run_process
 from underway.router.impl.calls import CONTROL_PATH, ROUTES_KEY, Follow, RouterCall
 from underway.router.impl.haproxy import HAProxy
 from underway.router.route import Proxy, Route
-from underway.web import Answerer, Replica, accept, probes, serving
+from underway.web import Answerer, Replica, Socket, accept, probes, serving
 
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
 # It outlasts the container. An emptyDir would too, but a plain `kubectl drain` refuses pods that have one.
 _WORKDIR = Path("/dev/shm/underway")
 # Nothing tells a pod when every node has stopped sending it connections.
 _LEAVE_SERVICE_S = 5.0
+_REREAD_S = 2.0
 
 
 def _published_routes() -> list[Route]:
@@ -34,11 +35,23 @@ def _published_routes() -> list[Route]:
         return []
 
 
+async def _follow_published(proxy: Proxy, agents: set[Socket]) -> None:
+    """A router that no agent can reach would otherwise lead to a demoted engine for ever."""
+    known = _published_routes()
+    while True:
+        await asyncio.sleep(_REREAD_S)
+        published = _published_routes()
+        for route in () if agents else set(published) - set(known):
+            await proxy.set_route(route)
+        known = published
+
+
 async def main() -> None:
     replica = Replica.from_environment()
     _WORKDIR.mkdir(exist_ok=True)
     program = Path(shutil.which("haproxy") or "haproxy")
     proxy: Proxy = HAProxy(program, _WORKDIR, _published_routes(), replica.every_address)
+    agents: set[Socket] = set()
     leaving = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)
 
@@ -47,13 +60,18 @@ async def main() -> None:
 
     async def control(request: web.Request) -> web.StreamResponse:
         socket = await accept(request)
-        await Answerer(socket).serve(RouterCall, perform)
+        agents.add(socket)
+        try:
+            await Answerer(socket).serve(RouterCall, perform)
+        finally:
+            agents.remove(socket)
         return socket
 
     routes = probes(CollectorRegistry(), lambda: proxy.serving and not leaving.is_set())
     routes.append(web.get(CONTROL_PATH, replica.token("router").guard(control)))
     async with Supervisor() as supervisor:
         supervisor.start("router", proxy.run)
+        supervisor.start("published routes", lambda: _follow_published(proxy, agents))
         async with serving(routes, replica.every_address, names.HTTP_PORT):
             await leaving.wait()
             await asyncio.sleep(_LEAVE_SERVICE_S)

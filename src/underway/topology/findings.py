@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from underway.api import Finding, Member, Subdomain
-from underway.availability import Wait
+from underway.availability import Routed, Wait
 from underway.topology.drains import drain_finding
 from underway.topology.situation import Rollout
 
@@ -71,7 +71,7 @@ def progress(wait: Wait | None, overdue: bool) -> list[Finding]:
 def _available(rollout: Rollout) -> Finding:
     snapshot, record = rollout.snapshot, rollout.record
     engine = record.active.engine
-    if engine in rollout.reports and engine not in snapshot.engines:
+    if record.active.incarnation and (engine not in snapshot.engines or snapshot.routed is Routed.UNKNOWN):
         return Finding(
             "Available", None, "AgentSilent", f"no recent word of {engine}; it may well be serving"
         )

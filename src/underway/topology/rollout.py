@@ -142,22 +142,30 @@ def _ask_permit(rollout: Rollout) -> Step | None:
     # A silence says nothing, so it is no reason to treat an engine as broken.
     if unknown := next((name for name in rollout.reports if name not in rollout.snapshot.engines), None):
         return await_engine(rollout, unknown)
-    # A moment's trouble is no reason to give the active a spec that has not been proved on a standby.
-    is_active, proved = engine == record.active.engine, record.stamped_epoch > 0
-    if (
-        is_active
-        and proved
-        and not rollout.sound(engine)
-        and not rollout.snapshot.down_for(engine, CURE_AFTER_S)
-    ):
-        return await_engine(rollout, engine)
-    counted = record.partner is not None and record.partner.engine == engine
-    if (rollout.sound(engine) or (counted and rollout.serving)) and (
-        wait := await_all(rollout, SETTLE_S, but=engine)
-    ):
+    if wait := _too_early(rollout, engine):
         return wait
     permit = Permit(engine=engine, stage="Requested")
     return commit(record, "PermitRequested", f"{engine} {_why_disrupt(rollout, engine)}", permit=permit)
+
+
+def _too_early(rollout: Rollout, engine: str) -> Wait | None:
+    record, snapshot = rollout.record, rollout.snapshot
+    if rollout.sound(engine):
+        return await_all(rollout, SETTLE_S, but=engine)
+    # The other standbys may be waiting for this very recovery, since they copy from the partner.
+    if rollout.wanted(engine).order in rollout.orders:
+        return None
+    if engine != record.active.engine:
+        counted = record.partner is not None and record.partner.engine == engine
+        return await_all(rollout, SETTLE_S, but=engine) if counted and rollout.serving else None
+    if record.stamped_epoch == 0:
+        return None
+    # The active gets a spec out of turn only if it is down for good, and no standby has failed on that spec.
+    standbys = (each for each in rollout.reports if each != engine and not rollout.outdated(each))
+    if failed := next((each for each in standbys if not snapshot.usable(each)), None):
+        return await_engine(rollout, failed)
+    gone = snapshot.down_for(engine, CURE_AFTER_S) and snapshot.engines[engine].state is None
+    return None if gone else await_engine(rollout, engine)
 
 
 def _use_permit(rollout: Rollout, permit: Permit) -> Step:

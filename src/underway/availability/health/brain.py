@@ -48,7 +48,9 @@ def diagnose(
     spent = tuple(engine for engine in ailing if sum(each.engine == engine for each in restarts) >= BUDGET)
     # In a failover, an engine that is only frozen may hold the last confirmed writes in its memory.
     busy = busy or snapshot.stopping or record.phase in ("Switching", "FailingOver", "Stopping")
-    holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
+    holder = record.permit.engine if record.permit and record.permit.stage == "Granted" else None
+    # Where no engine at all answers, the fault may be the agent's, and the active may be serving.
+    busy = busy or not any(snapshot.usable(engine) for engine in record.members)
     due = [engine for engine in ailing if engine not in spent and holder in (None, engine)]
     return Diagnosis(ailing, spent, due[0] if due and not busy else None)
 

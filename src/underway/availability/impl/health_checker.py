@@ -176,6 +176,6 @@ def _finding(
         f"{engine}: {each}" for engine, report in sorted(reports.items()) for each in report.ailments
     ]:
         return Finding("Healthy", False, "EngineAiling", "; ".join(ailments))
-    if silent := sorted(reports.keys() - snapshot.engines.keys()):
+    if silent := sorted(set(snapshot.record.members) - snapshot.engines.keys()):
         return Finding("Healthy", None, "AgentSilent", f"no recent word of {', '.join(silent)}")
     return Finding("Healthy", True, "Healthy", "the checks find nothing wrong")

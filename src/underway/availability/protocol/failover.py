@@ -36,6 +36,11 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
         )
     if snapshot.restarted(record.active) or snapshot.stopping:
         return shut(record, f"{why} with no partner to take over; its last writes may be lost")
+    if record.phase == "Switching" or record.handover:
+        phase = "Serving" if record.phase == "Switching" else record.phase
+        return commit(
+            record, "SwitchoverAborted", why, alarming=True, phase=phase, handover=None, aborted=why
+        )
     return Wait("ActiveDown", f"{why}, and no partner can take over", engine_logs(engine), patience_s=0)
 
 
@@ -77,7 +82,7 @@ def failing_over(snapshot: Snapshot) -> Step:
         if step := converge(snapshot, record.members):
             return step
         message = f"{missing} has the last confirmed writes, but {snapshot.why_down(missing)}"
-        return Wait("PartnerUnreachable", message, engine_logs(missing), patience_s=10)
+        return Wait("PartnerUnreachable", message, f"underway failover {snapshot.subdomain}", patience_s=10)
     if not (proof := _proof_of_fence(snapshot, heirs)):
         return Wait(
             "Fencing", f"waiting until {old} must have fenced itself", "underway status", patience_s=15

@@ -41,11 +41,14 @@ def grant_in_outage(snapshot: Snapshot) -> Commit | None:
         return None
     if record.phase == "Stopped":
         return _grant(record, permit)
-    if snapshot.down_for(permit.engine, OUTAGE_S) and not snapshot.running(record.active):
-        heir = record.partner is not None and snapshot.running(record.partner)
-        if not heir and record.active.engine in snapshot.engines:
-            return _grant(record, permit)
-    return None
+    if snapshot.running(record.active) or record.active.engine not in snapshot.engines:
+        return None
+    heirs = [each for each in (record.partner, record.candidate) if each and record.partner]
+    if any(snapshot.running(heir) for heir in heirs):
+        return None
+    counted = permit.engine == record.active.engine or permit.engine in [heir.engine for heir in heirs]
+    down = snapshot.down_for(permit.engine if counted else record.active.engine, OUTAGE_S)
+    return _grant(record, permit) if down else None
 
 
 def _grant(record: Record, permit: Permit) -> Commit:

@@ -66,8 +66,9 @@ def _doubt(snapshot: Snapshot, state: EngineState) -> str | None:
             and other.stamp.epoch > record.epoch
         ):
             return f"{member} holds epoch {other.stamp.epoch}, but the record ends at {record.epoch}"
-    if snapshot.foreign(state):
-        return f"{engine} holds another data set than the record names"
+        # A record that has never seen data knows nothing of any volume.
+        if other and snapshot.foreign(other) and (member == engine or record.stamped_epoch == 0):
+            return f"{member} holds another data set than the record names"
     if state.stamp is None:
         return f"{engine} was the active, but is blank" if record.stamped_epoch else None
     if state.stamp.epoch < record.stamped_epoch:

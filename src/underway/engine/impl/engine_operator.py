@@ -49,7 +49,12 @@ class EngineOperator:
         self._monitor = PodMonitor(around.events)
         self._mailbox = Mailbox(f"{ROLE}-{name}")
         self._backoff = Backoff(cap_s=5)
+        self._volume_ailment: str | None = None
         self.removed = False
+
+    @property
+    def ailments(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self._volume_ailment, *self._health.ailments)))
 
     def wake(self) -> None:
         self._mailbox.wake()
@@ -107,12 +112,21 @@ class EngineOperator:
         return self._around.engines.get(self._name) or engine
 
     async def _provide_volume(self, engine: Engine) -> None:
-        claims, wanted = self._around.claims, engine.spec.storage.size
-        claim = claims.get(self._name)
-        if claim is None:
-            await claims.create(children.claim(engine))
-        elif amount(claim.spec.resources.requests["storage"]) < amount(wanted):
-            await claims.patch(self._name, {"spec": {"resources": {"requests": {"storage": wanted}}}})
+        """A volume that cannot be made as specified is reported. The engine must run all the same."""
+        claims, wanted = self._around.claims, engine.spec.storage
+        claim = claims.get(self._name) or await claims.create(children.claim(engine))
+        self._volume_ailment = None
+        if wanted.class_name and claim.spec.storage_class_name != wanted.class_name:
+            self._volume_ailment = (
+                f"its kept volume claim is not of class {wanted.class_name}; delete it to get one that is"
+            )
+        elif amount(claim.spec.resources.requests["storage"]) < amount(wanted.size):
+            try:
+                await claims.patch(
+                    self._name, {"spec": {"resources": {"requests": {"storage": wanted.size}}}}
+                )
+            except Refused as error:
+                self._volume_ailment = f"its volume cannot grow to {wanted.size}: {error}"
 
     async def _apply(self, engine: Engine) -> Object:
         """A new Underway may render another template for the same spec. That alone changes nothing."""
@@ -198,7 +212,7 @@ class EngineOperator:
         )
         digest = children.template_digest(engine, driver)
         applied = stateful_set is not None and children.made_for(stateful_set, engine)
-        ailing = "; ".join(self._health.ailments)
+        ailing = "; ".join(self.ailments)
         findings = [
             Finding("Ready", phase == "Running", phase, message),
             Finding(

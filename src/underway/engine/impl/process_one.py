@@ -11,10 +11,10 @@ STATE_PATH = "/dev/shm/underway"
 _LINGER_S = 10
 
 _SCRIPT = """\
-trap 'leaving=1; kill -{signal} "$engine" 2>/dev/null' TERM INT
-trap : USR1
 mkdir -p {state}
 rm -f {state}/pid {state}/started
+trap 'leaving=1; kill -{signal} "$engine" 2>/dev/null' TERM INT
+trap : USR1
 until [ "$leaving" ]; do
   sleep 1 & pace=$!
   if [ -e {state}/started ]; then
@@ -70,15 +70,22 @@ def set_aside_command(launch: Launch) -> list[str]:
 set -e
 cd {launch.data_path}
 rm -rf set-aside.new
-mkdir set-aside.new
-for name in {" ".join(launch.data_files)}; do [ ! -e "$name" ] || cp -al "$name" set-aside.new/; done
-rm -rf set-aside
-mv set-aside.new set-aside
+for name in {" ".join(launch.data_files)}; do
+  [ ! -e "$name" ] || {{ mkdir -p set-aside.new; cp -al "$name" set-aside.new/; }}
+done
+[ ! -e set-aside.new ] || {{ rm -rf set-aside; mv set-aside.new set-aside; }}
 """
     return ["sh", "-c", lines]
 
 
 def erase_command(launch: Launch) -> list[str]:
-    """It fails unless the engine is held stopped."""
-    held = f"[ ! -e {STATE_PATH}/started ] && [ ! -e {STATE_PATH}/pid ]"
-    return ["sh", "-c", f"{held} && cd {launch.data_path} && rm -rf {' '.join(launch.data_files)}"]
+    """It fails unless the engine is held stopped.
+
+    The active may have been lost since this was ordered, so a copy is set aside where that works.
+    """
+    lines = f"""\
+[ ! -e {STATE_PATH}/started ] && [ ! -e {STATE_PATH}/pid ] || {{ echo "the engine is running"; exit 1; }}
+({set_aside_command(launch)[-1]})
+cd {launch.data_path} && rm -rf {" ".join(launch.data_files)}
+"""
+    return ["sh", "-c", lines]

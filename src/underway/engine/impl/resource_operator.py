@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from underway.api import ENGINE, Engine, EnginePhase, names
+from underway.api import ENGINE, Engine, EnginePhase, names, timestamp
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
@@ -13,7 +13,7 @@ from underway.engine.impl.health_checker import ROLE as HEALTH_CHECKER
 from underway.engine.impl.health_checker import HealthChecker
 from underway.engine.impl.surroundings import RELEASE, Surroundings, released
 from underway.engine.impl.tasks import set_data_aside
-from underway.kube import holding, spec_change
+from underway.kube import Pod, holding, spec_change
 from underway.link import DropEngine, EngineCall, EngineGone, EngineReport, PutEngine, SetAside, SetBudget
 
 ROLE = "engine-resource-operator"
@@ -24,7 +24,6 @@ _AGENT = "topology-agent"
 class _Roles:
     uid: str
     control: EngineControl
-    health: HealthChecker
     operator: EngineOperator
 
 
@@ -70,16 +69,19 @@ class EngineResourceOperator:
         ready = status.condition("Ready")
         pod, budget = self._around.pods.get(children.pod_name(engine)), self._around.budgets.get(engine)
         node = self._around.nodes.get(pod.spec.node_name or "") if pod else None
-        ending = pod is not None and pod.deleting
         phase: EnginePhase = "Removing" if released(found) else status.phase if current else "Pending"
+        abandoned = pod is not None and roles is not None and self._abandoned(engine, pod, roles)
+        ending = pod is not None and pod.deleting and not abandoned
+        if phase in ("Running", "WaitingForPods") and (ending or abandoned):
+            phase = "WaitingForPods" if ending else "Running"
         return EngineReport(
-            ailments=roles.health.ailments if roles else (),
+            ailments=roles.operator.ailments if roles else (),
             ending=ending,
             cordoned=node is not None and node.spec.unschedulable,
             evictable=budget is not None and budget.spec.min_available == 0,
             engine=engine,
             spec=found.spec,
-            phase="WaitingForPods" if ending and phase == "Running" else phase,
+            phase=phase,
             detail=ready.message if ready and current and phase != "Running" else "",
             deleting=found.deleting,
             node=status.node,
@@ -87,6 +89,13 @@ class EngineResourceOperator:
             pending_template=status.pending_template if current else None,
             probe=roles.control.probe() if roles else None,
         )
+
+    def _abandoned(self, engine: str, pod: Pod, roles: _Roles) -> bool:
+        """Its kubelet should have ended it by now, and has not: the engine runs on, and is as good as any."""
+        due, stateful_set = pod.metadata.deletion_timestamp, self._around.stateful_sets.get(engine)
+        if due is None or due >= timestamp(self._around.clock.date()) or not roles.control.answers_in(pod):
+            return False
+        return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
 
     async def perform(self, call: EngineCall) -> None:
         engine = self._around.engines.get(call.engine)
@@ -160,7 +169,7 @@ class EngineResourceOperator:
         control = EngineControl(name, self._around, on_news)
         health = HealthChecker(name, control, self._around, lambda: self._queue.add(name))
         operator = EngineOperator(name, control, health, self._around, lambda: self._queue.add(name))
-        self._roles[name] = _Roles(engine.metadata.uid, control, health, operator)
+        self._roles[name] = _Roles(engine.metadata.uid, control, operator)
         self._supervisor.start(f"{HEALTH_CHECKER}-{name}", health.run)
         self._supervisor.start(f"control-{name}", control.run)
         self._supervisor.start(f"{OPERATOR}-{name}", operator.run)

@@ -32,7 +32,7 @@ async def erase_data(around: Surroundings, engine: Engine, pod: Pod) -> None:
 
 async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None:
     if problem := await _execute(around, pod, set_aside_command(_launch(around, engine)), _SET_ASIDE_S):
-        remedy = f"`underway reseed {engine.name}` goes on without a copy"
+        remedy = f"`underway reseed {engine.name}` goes on even without a copy"
         raise Unavailable(f"cannot set the data of {engine.name} aside: {problem}; {remedy}")
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from underway.api import Process, Record, Subdomain, names
 from underway.core import Refused
 from underway.drivers import Drivers
-from underway.kube import SECRET, Kube
+from underway.kube import CLAIM, SECRET, Kube
 
 _RECORD = "record"
 _DRIVER = "type"
@@ -33,7 +33,8 @@ class KeptSecrets:
         if secret.data.get(_DRIVER) != driver.encode():
             raise Refused(f"spec.driver: Secret {name} and its volumes belong to another driver")
         if _RECORD not in secret.data:
-            return _new_record(subdomain), False
+            claims = await self._kube.list(CLAIM, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: subdomain.name})
+            return _new_record(subdomain, [claim.name for claim in claims if not claim.deleting]), False
         try:
             kept = msgspec.json.decode(secret.data[_RECORD], type=Record)
         except msgspec.DecodeError as error:
@@ -41,15 +42,16 @@ class KeptSecrets:
         active = Process(engine=kept.active.engine)
         return replace(kept, revision=kept.revision + 1, active=active, permit=None, aborted=None), True
 
-    async def keep(self, subdomain: str, record: Record) -> None:
+    async def keep(self, subdomain: str, record: Record | None) -> None:
         name = names.credentials_name(subdomain)
         # With the Secret gone, the stamps on the volumes still let a person choose.
         if await self._kube.get(SECRET, name):
-            await self._kube.patch(SECRET, name, {"data": {_RECORD: msgspec.json.encode(record)}})
+            await self._kube.patch(SECRET, name, {"data": {_RECORD: record and msgspec.json.encode(record)}})
 
 
-def _new_record(subdomain: Subdomain) -> Record:
-    first = names.engine_name(subdomain.name, 1)
+def _new_record(subdomain: Subdomain, with_volumes: list[str]) -> Record:
+    """Volumes that are there already must all be looked at before any engine is opened."""
+    members = tuple(sorted(with_volumes)) or (names.engine_name(subdomain.name, 1),)
     return Record(
         identity=secrets.token_hex(8),
         revision=1,
@@ -57,6 +59,6 @@ def _new_record(subdomain: Subdomain) -> Record:
         stamped_epoch=0,
         phase="Stopped",
         durability=subdomain.spec.durability,
-        members=(first,),
-        active=Process(engine=first),
+        members=members,
+        active=Process(engine=members[0]),
     )

@@ -5,12 +5,14 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import asdict
+
 from underway.api import SUBDOMAIN, Subdomain, names
 from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store
-from underway.link import Agents, DropEngine, DropRoute
+from underway.link import Agents, DropEngine, DropRoute, PutEngine
 from underway.topology.gates import blocked
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
@@ -117,9 +119,23 @@ class SubdomainOperator:
                 await self._keeper.amend(step)
             case Send():
                 await self._around.agents.call(names.HUB, step.call)
+                if isinstance(step.call, PutEngine):
+                    self._require_understood(step.call)
             case _:
                 return _root_cause(step, standing)
         return _Acted()
+
+    def _require_understood(self, call: PutEngine) -> None:
+        """An older agent drops the fields that it does not know."""
+        heard = self._around.agents.engines(self._name).get(call.engine)
+        if heard and heard.report.spec != call.spec:
+            taken = asdict(heard.report.spec)
+            lost = ", ".join(
+                f"spec.{field}" for field, value in asdict(call.spec).items() if taken[field] != value
+            )
+            raise Refused(
+                f"the agent of {heard.cluster} has not taken {lost} of {call.engine}; is it up to date?"
+            )
 
     async def _begin(self, subdomain: Subdomain) -> Wait | _Acted:
         if subdomain.deleting:
@@ -133,6 +149,8 @@ class SubdomainOperator:
         }
         await self._around.subdomains.patch_status(self._name, change)
         if adopted:
+            # From here on the copy only grows stale.
+            await self._around.secrets.keep(self._name, None)
             message = (
                 f"continuing from the kept record: {record.active.engine} was active in epoch {record.epoch}"
             )
