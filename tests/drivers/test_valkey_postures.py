@@ -44,6 +44,7 @@ async def test_every_posture_can_follow_every_other(pods):
     postures = [
         CLOSED,
         Posture("open"),
+        Posture("open", followers=("a",), guarded=True, barred=True),
         Posture("open", followers=("a", "b"), guarded=True),
         Posture("following", source.address, ("b",)),
     ]

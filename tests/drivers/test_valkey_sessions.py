@@ -45,10 +45,10 @@ async def test_a_wrong_engine_or_password_is_refused_and_ends_no_session(pods):
 
 
 async def test_the_state_can_be_read_while_the_engine_loads(pods):
-    pod = await pods.open({"key-load-delay": "500"})
+    pod = await pods.open({"key-load-delay": "200"})
     await pod.session.stamp(Stamp("abc", 1))
     with pod.application.pipeline(transaction=False) as writes:
-        for number in range(4000):
+        for number in range(16_000):
             writes.set(number, "x")
         writes.execute()
     await pod.kill()

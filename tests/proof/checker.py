@@ -3,8 +3,8 @@
 Every acknowledged write is owed: any engine that takes writes must hold it. Only these are excused.
 
 - Failover: plain writes that the promoted engine lacks. Confirmed writes stay owed.
-- Alone: what the active's own disk loses while the record names no partner. That includes writes
-  that a candidate has confirmed, and a crash just before "alone" is recorded that is not yet reported.
+- Alone: what the active's own disk loses while the record names no partner. That includes writes that
+  a candidate has confirmed under `available`, and a crash not yet reported when "alone" is recorded.
 - Both lost: what the active's disk loses when its partner or candidate is lost as well.
 - A person's choice: what the chosen engine lacks.
 """
@@ -58,6 +58,13 @@ def check(world):
     for kind, owed in (("confirmed", ledger.confirmed), ("plain", ledger.acknowledged)):
         if writers and (lost := owed.difference(writers[0].log)):
             raise LostWrite(f"{writers[0].name} takes writes, but lacks {kind} write {min(lost).number}")
+    if world.record.durability == "strict" and world.record.stamped_epoch and not world.record.partner:
+        # Only a posture of an earlier revision may still rest on a partner that has been dropped.
+        candidate = world.record.candidate
+        if candidate and any(
+            w.stored == world.record.revision and candidate.engine in w.counted for w in writers
+        ):
+            raise UnprotectedWrite(f"{writers[0].name} takes writes under strict durability with no partner")
     # Promise 3 ahead of time: were the active lost now, one heir would have every confirmed write.
     record = world.record
     heirs = [process for process in (record.partner, record.candidate) if process]

@@ -57,7 +57,8 @@ class Engine(NamedTuple):
 
     @property
     def takes_writes(self):
-        return self.posture.mode == "open" and (bool(self.counted) or not self.posture.guarded)
+        posture = self.posture
+        return posture.mode == "open" and not posture.barred and (bool(self.counted) or not posture.guarded)
 
     def state(self):
         return builders.state(

@@ -46,7 +46,7 @@ def rollout(images, *, want="new", engines=None, sights=None, reports=None, reco
         phase_s=60,
         stopping=False,
         service_port=1,
-        self_fence_s=3,
+        self_fence_s=4,
     )
     spec = SubdomainSpec(driver="valkey", image=want, engines=engines or len(images), operator_version="1")
     return Rollout(snapshot=snapshot, spec=spec, reports=reported, **rest)

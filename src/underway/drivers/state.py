@@ -16,6 +16,8 @@ class Posture(Struct, frozen=True, omit_defaults=True):
     """The only engines that may copy from this one, sorted."""
     guarded: bool = False
     """An open engine acknowledges writes only while a follower follows."""
+    barred: bool = False
+    """An open engine serves readers and followers, but takes no writes yet."""
 
 
 CLOSED = Posture("closed")
@@ -53,7 +55,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
 
     @property
     def writable(self) -> bool:
-        return self.posture.mode == "open" and (self.followed or not self.posture.guarded)
+        posture = self.posture
+        return posture.mode == "open" and not posture.barred and (self.followed or not posture.guarded)
 
 
 class Vitals(Struct, frozen=True, kw_only=True):

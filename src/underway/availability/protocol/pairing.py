@@ -108,7 +108,9 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
             aborted=aborted,
         )
     state = in_posture(snapshot, engine)
-    if record.phase == "Joining" and state and snapshot.in_sync_for(engine, ARM_AFTER_S):
+    # Arming for a standby that falls behind again would stop the writes, unless they are stopped anyway.
+    proved = snapshot.in_sync_for(engine, ARM_AFTER_S if active.writable else 0)
+    if record.phase == "Joining" and state and proved:
         return commit(record, "Pairing", f"arming the guard for {engine}", phase="Pairing")
     if record.phase == "Pairing" and state:
         mark = snapshot.engines[record.active.engine].mark

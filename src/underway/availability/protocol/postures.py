@@ -35,17 +35,20 @@ def posture_of(snapshot: Snapshot, engine: str, state: EngineState) -> Posture:
             return CLOSED
         if record.phase in ("Switching", "Stopping"):
             return Posture("fenced", followers=followers)
-        return Posture("open", followers=followers, guarded=_guarded(record))
+        return _open(record, followers)
     source = snapshot.addresses.get(source_of(record, engine) or "")
     if source is None or (state.posture.mode == "closed" and snapshot.foreign(state)):
         return CLOSED
     return Posture("following", source, followers)
 
 
-def _guarded(record: Record) -> bool:
+def _open(record: Record, followers: tuple[str, ...]) -> Posture:
     # A new data set has no client yet, and must take its stamp before any standby copies it.
     strict = record.durability == "strict" and record.stamped_epoch > 0
-    return strict or record.partner is not None or record.phase == "Pairing"
+    guarded = strict or record.partner is not None or record.phase == "Pairing"
+    # A candidate would satisfy the guard before it may be promoted.
+    barred = strict and record.partner is None and record.candidate is not None
+    return Posture("open", followers=followers, guarded=guarded, barred=barred)
 
 
 def in_posture(snapshot: Snapshot, engine: str) -> EngineState | None:

@@ -37,6 +37,7 @@ _STAMP = """#!lua name=underway
 redis.register_function{{function_name='underway_stamp', callback=function() return '{text}' end,
   flags={{'no-writes', 'allow-stale', 'allow-oom'}}}}"""
 
+_BARRED = OUT_OF_REACH - 1
 _PAUSE_MS = 10_000
 _NEVER_S = 2**31 - 1
 
@@ -125,7 +126,7 @@ def _as_source(posture: Posture) -> list[Command]:
             "CONFIG",
             "SET",
             "min-replicas-to-write",
-            int(posture.guarded),
+            _BARRED if posture.barred else int(posture.guarded),
             "repl-ping-replica-period",
             PING_PERIOD_S,
         ),
@@ -175,6 +176,8 @@ def _posture(info: dict[str, str], required_replicas: int, users: list[str]) -> 
         sorted(user.removeprefix(FOLLOWER_PREFIX) for user in users if user.startswith(FOLLOWER_PREFIX))
     )
     if info["role"] == "master":
+        if required_replicas == _BARRED:
+            return Posture("open", followers=followers, guarded=True, barred=True)
         if required_replicas > 1:
             return Posture("fenced", followers=followers)
         return Posture("open", followers=followers, guarded=required_replicas == 1)
