@@ -1,15 +1,27 @@
-"""The tests of one file share a site. Each first deploys what it needs, so each can also run alone."""
+"""Tests share a site: one per file, and one for all files in `running/`. Each deploys what it needs."""
 
 import pytest
 
 from tests.support.site import Site
 
 
+@pytest.fixture(scope="session")
+def sites(shared_lab):
+    """At most one at a time, for the sake of a small machine."""
+    present = {}
+    yield present
+    for site in present.values():
+        site.discard()
+
+
 @pytest.fixture(scope="module")
-def shared_site(shared_lab, request):
-    site = Site(shared_lab, helm=getattr(request.module, "HELM", "4.2.0"))
-    yield site
-    site.discard()
+def shared_site(shared_lab, sites, request):
+    owner = request.path.parent if request.path.parent.name == "running" else request.path
+    if owner not in sites:
+        while sites:
+            sites.popitem()[1].discard()
+        sites[owner] = Site(shared_lab, helm=getattr(request.module, "HELM", "4.2.0"))
+    return sites[owner]
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ def test_install_brings_engines_up_one_at_a_time(site):
     until(lambda: ("s1", "Paired") in story(), "the Events")
     start = ("Created", "ChildrenApplied", "PodsRunning", "StartSucceeded")
     in_order(story(), *(("s1-e1", r) for r in start), ("s1", "Opened"), *(("s1-e2", r) for r in start))
+    assert site.ask("wait") == {"ready": True}
     (found,) = site.ask("status")["subdomains"]
     assert (found["name"], found["driver"], found["active"], found["epoch"]) == ("s1", "valkey", "s1-e1", 1)
     assert [(e["name"], e["role"], e["cluster"]) for e in found["engines"]] == [

@@ -20,6 +20,7 @@ from underway.cli.installation import installation
 from underway.cli.moves import switch_over
 from underway.cli.options import Options
 from underway.cli.status import gather
+from underway.cli.wait import until_ready
 from underway.core import Unavailable
 from underway.drill import Drill, Target
 from underway.install import chart_folder
@@ -38,6 +39,7 @@ class Site:
         self.lab = lab
         self.namespace = f"test-{secrets.token_hex(3)}"
         self._helm = program("helm", helm)
+        self._deployed = None
         os.environ["KUBECONFIG"] = str(lab.kubeconfig())
         self.kubectl("create", "namespace", self.namespace)
         self.kubectl("label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -60,6 +62,7 @@ class Site:
         return self.run("kubectl", "-n", self.namespace, *argv, **how)
 
     def helm(self, *argv, **how):
+        self._deployed = None
         return self.run(self._helm, "-n", self.namespace, *argv, **how)
 
     def underway(self, command, *argv, **how):
@@ -74,11 +77,22 @@ class Site:
         return self.helm(*command, stdin=content, check=check)
 
     def deploy(self, *subdomains, **how):
-        self.apply(*subdomains, **how)
+        if how or subdomains != self._deployed:
+            self.apply(*subdomains, **how)
         self.wait()
+        self._deployed = None if how else subdomains
 
     def wait(self):
-        self.underway("wait", "--timeout", "180")
+        """As `underway wait` does, without the second that a new process takes to start."""
+        self._call(lambda underway: until_ready(underway, 180, print))
+
+    def _call(self, work):
+        async def call():
+            async with installation(Options(namespace=self.namespace)) as underway:
+                return await work(underway)
+
+        with self.lab.entered():
+            return asyncio.run(call())
 
     def get(self, kind, name):
         return json.loads(
@@ -177,29 +191,14 @@ class Site:
         assert (result.lost, result.refused, result.errors) == (0, 0, 0), result
 
     def switch_over(self, name="s1", to=None):
-        """As the command does, without the second that a new process takes to start."""
-
-        async def switch():
-            async with installation(Options(namespace=self.namespace)) as underway:
-                return await switch_over(underway, name, to)
-
-        return asyncio.run(switch())
-
-    def report(self):
-        """As `underway status -o json`, and as quickly as `switch_over`."""
-
-        async def look():
-            async with installation(Options(namespace=self.namespace)) as underway:
-                return await gather(underway)
-
-        return asyncio.run(look())
+        return self._call(lambda underway: switch_over(underway, name, to))
 
     def until_well(self, name="s1", timeout_s=180):
-        """By live figures too, since a Ready that was written before a fault says nothing."""
+        """Of one sub-domain, and with patience for stalls and for an API server that is away."""
 
         def well():
             with contextlib.suppress(Unavailable):
-                (found,) = (each for each in self.report()["subdomains"] if each["name"] == name)
+                (found,) = (each for each in self._call(gather)["subdomains"] if each["name"] == name)
                 return found["ready"] and all(engine["lag"] is not None for engine in found["engines"])
 
         until(well, f"{name} to be well", timeout_s, every_s=0.3)

@@ -13,6 +13,10 @@ def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | 
             return await_engine(rollout, engine)
     if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
         return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")
+    if (active := rollout.snapshot.running(record.active)) and not active.writable:
+        return Wait(
+            "WritesRefused", f"{record.active.engine} has yet to count its partner", "underway status"
+        )
     return None
 
 

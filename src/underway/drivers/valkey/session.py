@@ -142,8 +142,8 @@ def _as_standby(present: Posture, posture: Posture) -> list[Command]:
     ]
     if present.mode in ("open", "fenced"):
         # Clients that no router has cut would otherwise stay here, and get errors for ever.
-        commands.append(("CLIENT", "KILL", "USER", APPLICATION_USER))
-    return [*commands, ("CLIENT", "UNPAUSE")]
+        commands += [("CLIENT", "KILL", "USER", APPLICATION_USER), ("CLIENT", "UNPAUSE")]
+    return commands
 
 
 def _state(text: Any, setting: Any, users: Any, stamp: Any) -> EngineState:

@@ -50,6 +50,9 @@ class Fleet:
         if prompt := [task for task, line in sent.items() if not line.late]:
             _, late = await asyncio.wait(prompt, timeout=patience_s)
             for task in late:
+                logging.getLogger(_ROLE).warning(
+                    "a router is over %g s late; going on without it", patience_s
+                )
                 sent[task].late.add(task)
                 task.add_done_callback(sent[task].late.discard)
 

@@ -21,7 +21,7 @@ ROUTER_LABELS = {names.COMPONENT_LABEL: "router"}
 
 _IDENTITY_ANNOTATION = f"{GROUP}/identity"
 _PORTS = range(10000, 20000)
-_MOVE_S = 0.1
+_MOVE_S = 0.25
 _LISTEN_S = 3.0
 _SAVE_DELAY_S = 0.25
 

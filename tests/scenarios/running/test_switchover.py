@@ -45,11 +45,14 @@ def test_twenty_in_a_row(site):
 
 
 def test_a_lagging_standby_is_waited_for(site):
-    with site.losing_nothing():
+    pauses_ms = []
+    with site.losing_nothing() as drill:
         for _ in range(20):
             standby = site.pair()[1]
-            delay_replication(site, 500)
+            delay_replication(site, 600)
             assert site.switch_over().active.engine == standby
+            pauses_ms.append(drill.lap())
+    assert max(pauses_ms) > 100, "the delay must have bitten"
 
 
 def test_a_stalled_standby_is_not_promoted(site):
@@ -68,15 +71,16 @@ def test_a_stalled_standby_is_not_promoted(site):
 @pytest.mark.parametrize("component", ["masters", "agent"])
 def test_it_ends_well_if_the_leader_dies_with_the_active_fenced(site, component):
     pod = site.leader(component)
+    site.until_well()
     leader, active = site.process_of(pod), site.direct(site.pair()[0], operator=True)
     with site.losing_nothing(), ThreadPoolExecutor() as pool:
         target = site.pair()[1]
-        delay_replication(site, 3000)
+        standby = delay_replication(site, 30_000)
         switching = pool.submit(site.switch_over)
-        until(
-            lambda: active.config_get("min-replicas-to-write") != {"min-replicas-to-write": "1"}, "the fence"
-        )
+        until(lambda: active.config_get("min-replicas-to-write")["min-replicas-to-write"] != "1", "the fence")
         os.kill(leader, signal.SIGKILL)
+        assert active.role()[0] == "master"
+        standby.client_unpause()
         site.kubectl("delete", "pod", pod, "--wait=false")
         assert switching.result().active.engine == target
 
@@ -126,7 +130,7 @@ def test_every_replica_answers_and_only_with_the_token(site):
             urllib.request.Request(url, headers={"X-Underway-Token": token})
         ) as answer:
             assert answer.headers["X-Underway-Leader"].startswith(leader)
-            assert set(json.load(answer)) == {"s1-e1", "s1-e2"}
+            assert set(json.load(answer)) == set(site.pair())
 
 
 def test_drill_switches_over_by_default_and_cleans_up(site):
@@ -174,6 +178,8 @@ def test_no_password_reaches_logs_resources_or_arguments(site):
     assert len(passwords) == 3
     seen = site.kubectl("logs", "-l", "underway.dev/component", "--tail=-1", "--ignore-errors").stdout
     seen += site.kubectl("get", "underway,pods,statefulsets,configmaps,events", "-o", "yaml").stdout
-    seen += site.kubectl("exec", "s1-e1-0", "--", "sh", "-c", "cat /proc/[0-9]*/cmdline", check=False).stdout
+    seen += site.kubectl(
+        "exec", f"{site.pair()[0]}-0", "--", "sh", "-c", "cat /proc/[0-9]*/cmdline", check=False
+    ).stdout
     assert "valkey-server" in seen
     assert not [password for password in passwords if password in seen]

@@ -32,7 +32,7 @@ def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
         assert "has not moved" in until_unhealthy(site, "dry", "WouldRestart")
         until(lambda: site.pod_uids().get(frozen, uids[frozen]) != uids[frozen], "the restart", every_s=0.5)
     site.until_well()
-    assert [each["engine"] for each in site.status()["restarts"]] == [frozen]
+    assert site.status()["restarts"][-1]["engine"] == frozen
     assert site.pod_uids()[stuck] == uids[stuck]
     assert not site.status("dry").get("restarts")
     site.direct(stuck, operator=True).client_unpause()
