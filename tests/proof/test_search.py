@@ -11,14 +11,17 @@ QUICK = [(2, Budget(faults=1)), (2, Budget(requests=1))]
 FULL = [
     (2, Budget(faults=1, delays=1)),
     (2, Budget(requests=1, delays=1)),
-    (3, Budget(faults=1)),
+    (2, Budget(faults=2)),
+    (2, Budget(faults=1, requests=1)),
+    (3, Budget(requests=1)),
+    (3, Budget(faults=1, delays=1)),
 ]
 
 
 @pytest.mark.parametrize("durability", ["available", "strict"])
 @pytest.mark.parametrize(
     ("engines", "budget"),
-    [*QUICK, *(pytest.param(*each, marks=[pytest.mark.soak, pytest.mark.timeout(900)]) for each in FULL)],
+    [*QUICK, *(pytest.param(*each, marks=[pytest.mark.soak, pytest.mark.timeout(3600)]) for each in FULL)],
     ids=lambda value: (
         "-".join(f"{count}{kind}" for kind, count in value._asdict().items())
         if isinstance(value, Budget)

@@ -186,12 +186,13 @@ def test_a_person_chooses_where_the_record_and_the_volumes_disagree(site):
 def test_volumes_are_not_passed_over_where_the_record_is_lost(site):
     site.deploy(subdomain())
     site.client().set("precious", "still")
+    first, last = sorted(site.pair())
     site.deploy()
-    site.kubectl("delete", "pvc/s1-e1", "secret/s1-credentials")
+    site.kubectl("delete", f"pvc/{first}", "secret/s1-credentials")
 
     site.apply(subdomain())
     until(lambda: site.get("subdomain", "s1"), "the Subdomain")
     site.until_waiting("ChoiceNeeded")
-    site.underway("failover", "s1", "--to", "s1-e2", "--accept-loss")
+    site.underway("failover", "s1", "--to", last, "--accept-loss")
     site.wait()
     assert site.client().get("precious") == "still"
