@@ -36,7 +36,9 @@ def test_an_upgrade_finishes_though_both_leaders_are_killed(site):
 
 
 @pytest.mark.parametrize(
-    "broken", ["valkey/valkey:missing", f"underway:{__version__}"], ids=["absent", "crashing"]
+    "broken",
+    [pytest.param("valkey/valkey:missing", marks=pytest.mark.soak), f"underway:{__version__}"],
+    ids=["absent", "crashing"],
 )
 def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrides_it(site, broken):
     site.deploy(subdomain(image=NEW))
@@ -109,13 +111,14 @@ def test_ready_never_describes_the_previous_spec(site):
 def test_the_active_is_untouched_while_the_standby_is_in_a_sync_loop(site):
     config = {
         "repl-backlog-size": 16384,
-        "client-output-buffer-limit": "replica 16kb 16kb 0",
-        "rdb-key-save-delay": 1000,
+        "client-output-buffer-limit": "replica 48kb 48kb 0",
+        "rdb-key-save-delay": 2000,
     }
     site.deploy(subdomain("loop", OLD, config=config))
-    site.client("loop").mset({f"key{number}": "value" for number in range(200)})
-    for batch in range(1, 8):
-        site.client("loop").mset({f"key{batch}-{number}": "value" for number in range(200)})
+    client = site.client("loop")
+    for batch in range(8):
+        client.mset({f"key{batch}-{number}": "value" for number in range(200)})
+        client.wait(1, 5000)
     site.wait()
     (active, standby), uids = site.pair("loop"), site.pod_uids()
     with site.losing_nothing("loop") as drill:

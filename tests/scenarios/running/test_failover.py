@@ -101,6 +101,7 @@ def test_an_active_that_comes_back_blank_wipes_nobody(site):
     site.client().flushall()
 
 
+@pytest.mark.soak
 def test_a_frozen_node_that_also_has_the_leading_masters(site):
     node = site.arrange_leaders(beside_active="masters")
     old, new = site.pair()

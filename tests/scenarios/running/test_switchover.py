@@ -44,6 +44,7 @@ def test_twenty_in_a_row(site):
     assert full_copies(site) == copies
 
 
+@pytest.mark.soak
 def test_a_lagging_standby_is_waited_for(site):
     pauses_ms = []
     with site.losing_nothing() as drill:
