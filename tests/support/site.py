@@ -84,7 +84,7 @@ class Site:
 
     def wait(self):
         """As `underway wait` does, without the second that a new process takes to start."""
-        self._call(lambda underway: until_ready(underway, 180, print))
+        self._call(lambda underway: until_ready(underway, 180, lambda _: None))
 
     def _call(self, work):
         async def call():

@@ -8,7 +8,8 @@ from underway.cli.options import DEFAULTS, Options
 from underway.core import Refused, Unavailable
 from underway.topology import Accepted
 
-_POLL_S = 0.1
+# Also the time to the first look, which would otherwise compete with the pause for the API server.
+_POLL_S = 0.3
 _DONE_S = 90.0
 
 

@@ -66,6 +66,7 @@ class SubdomainOperator:
         self._mailbox = Mailbox(f"{ROLE}-{name}")
         self._backoff = Backoff(cap_s=5)
         self._record_kept = False
+        self._calm_at = 0.0
         self.finished = False
 
     def wake(self) -> None:
@@ -79,7 +80,7 @@ class SubdomainOperator:
         if subdomain is None or self.finished:
             return None
         standing = self._keeper.standing()
-        if standing and _in_pause(standing):
+        if standing and self._in_pause(standing):
             await asyncio.sleep(0.05)
             return 0
         rollout = self._rollout(subdomain, standing) if standing else None
@@ -92,6 +93,14 @@ class SubdomainOperator:
             return 0
         self._backoff.reset()
         return 0 if isinstance(wait, _Acted) else _RECHECK_S
+
+    def _in_pause(self, standing: Standing) -> bool:
+        """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""
+        record, now = standing.snapshot.record, self._around.clock.now()
+        held = record.phase == "Serving" and standing.snapshot.routed is Routed.HELD
+        if not (held or record.handover or record.phase == "Switching"):
+            self._calm_at = now
+        return 0 < now - self._calm_at < _PAUSE_S
 
     def _rollout(self, subdomain: Subdomain, standing: Standing) -> Rollout:
         around = self._around
@@ -191,13 +200,6 @@ class SubdomainOperator:
             with contextlib.suppress(Unavailable, Refused):
                 await self._publish(subdomain, rollout, wait)
         await asyncio.sleep(self._backoff.next_s())
-
-
-def _in_pause(standing: Standing) -> bool:
-    """Clients are waiting on the keeper. Other work would slow it, and status would flicker."""
-    snapshot, record = standing.snapshot, standing.snapshot.record
-    moving = record.phase == "Switching" or (record.phase == "Serving" and snapshot.routed is Routed.HELD)
-    return moving and snapshot.phase_s < _PAUSE_S
 
 
 def _root_cause(own: Wait | None, standing: Standing) -> Wait | None:
