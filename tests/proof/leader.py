@@ -84,7 +84,7 @@ def options(decide, record, views, stopping, still_counted):
                 case Send(call=Admit() | Assume() | WriteStamp() as call):
                     calls[call] = None
                 case Send(call=call) if not isinstance(call, Await | SetRoute):
-                    raise NotImplementedError(f"the model does not know {call}")
+                    raise AssertionError(f"the model does not know {call}")
                 case Wait(reason="ChoiceNeeded"):
                     asks_a_person = True
     return Options(tuple(commits.values()), tuple(calls), asks_a_person)
