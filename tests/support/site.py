@@ -246,6 +246,11 @@ class Site:
             ["logs", "-l", "underway.dev/component in (masters,agent,hook)", "--prefix", "--tail", "80"],
         ):
             print(self.kubectl(*argv, check=False).stdout)
+        print(self.underway("status", check=False).stdout)
+        for engine in self.engine_pods():
+            print(self.kubectl("logs", f"{engine}-0", "--tail", "25", check=False).stdout)
+            with contextlib.suppress(valkey.ValkeyError, KeyError, TypeError):
+                print(engine, self.direct(engine, operator=True).info("replication", "persistence"))
 
     def discard(self):
         """Faster than an uninstall, and it works whatever state a test has left."""
