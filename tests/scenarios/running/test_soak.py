@@ -1,4 +1,4 @@
-"""Random faults under load. `SOAK_SEED` replays a sequence of faults."""
+"""Random faults under load. `SOAK_SEED` repeats their kinds and lengths; whom they hit depends on the roles."""
 
 import collections
 import contextlib
@@ -32,7 +32,7 @@ def strike(site, chance, faults):
     record = site.record()
     nodes = {name: pod["spec"]["nodeName"] for name, pod in site.engine_pods().items()}
     engines = chance.sample(record["members"], len(faults))
-    if record["active"]["engine"] not in engines and chance.random() < 0.5:
+    if chance.random() < 0.5 and record["active"]["engine"] not in engines:
         engines[0] = record["active"]["engine"]
     hit = set()
     with contextlib.ExitStack() as healing:
