@@ -1,4 +1,4 @@
-"""Random faults under load. `SOAK_SEED` repeats their kinds and lengths; whom they hit depends on the roles."""
+"""Random faults under load. `SOAK_SEED` repeats their kinds and lengths."""
 
 import collections
 import contextlib
