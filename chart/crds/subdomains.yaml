@@ -138,6 +138,39 @@ spec:
                 - dry-run
                 default: auto
                 type: string
+              datasets:
+                description: Reference data to load into the active engine.
+                type: array
+                items:
+                  description: One set of reference data.
+                  type: object
+                  properties:
+                    columns:
+                      description: The columns' types. One that is not named is text.
+                      type: object
+                      additionalProperties:
+                        enum:
+                        - decimal
+                        - integer
+                        - text
+                        type: string
+                      default: {}
+                    key:
+                      description: The columns that tell the rows apart.
+                      type: array
+                      items:
+                        type: string
+                      default: []
+                    name:
+                      description: Such as pricing or tax.
+                      type: string
+                    version:
+                      description: It is loaded whenever this changes.
+                      type: string
+                  required:
+                  - name
+                  - version
+                default: []
               operatorVersion:
                 description: The version of Underway that wrote this. No other version starts a rollout for it.
                 type: string

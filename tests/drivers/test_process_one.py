@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.drivers.valkey_support import CREDENTIALS, HOST
 from tests.router.proxy_support import until
 from underway.core import Unavailable
 from underway.drivers import Posture
@@ -19,7 +18,7 @@ async def assert_held(pod):
     await until(lambda: pod.pid or seen.update(children.read_text().split()) or len(seen) > 2)
     assert pod.pid is None
     with pytest.raises(Unavailable, match="does not accept connections"):
-        await pod.driver.connect(pod.name, HOST, CREDENTIALS)
+        await pod.driver.connect(pod.access())
 
 
 async def test_the_engine_runs_only_between_a_start_and_a_stop(pods):

@@ -42,7 +42,7 @@ async def test_an_application_can_change_neither_roles_nor_settings(pods):
 async def test_passwords_are_in_no_argument_and_no_file(pods, tmp_path):
     pod = await pods.open()
     arguments = pod.arguments()
-    assert any("valkey-server" in each and str(pod.driver.port) in each for each in arguments)
+    assert any("valkey-server" in each and str(pod.port) in each for each in arguments)
     files = [file.read_text(errors="replace") for file in tmp_path.rglob("*") if file.is_file()]
     for key in ("password", "operator-password", "replication-password"):
         assert not any(CREDENTIALS[key] in text for text in arguments + files)

@@ -119,7 +119,7 @@ async def test_the_guard_refuses_writes_within_its_bound_at_the_worst_moment(pod
     frozen_at = asked_at = time.monotonic()
 
     while takes_a_write(active):
-        assert asked_at - frozen_at <= active.driver.self_fence_s
+        assert asked_at - frozen_at <= active.driver.self_fence_s(active.settings)
         await asyncio.sleep(0.01)
         asked_at = time.monotonic()
     assert not (await active.session.state()).writable

@@ -4,7 +4,6 @@ import contextlib
 
 import pytest
 
-from tests.drivers.valkey_support import CREDENTIALS, HOST
 from underway.core import Refused, Unavailable
 from underway.drivers import CLOSED, Posture, Stamp
 
@@ -13,7 +12,7 @@ pytestmark = pytest.mark.programs
 
 async def test_a_new_session_ends_the_earlier_one_for_good(pods):
     pod = await pods.closed()
-    with_new = await pod.driver.connect(pod.name, HOST, CREDENTIALS)
+    with_new = await pod.driver.connect(pod.access())
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(with_new.close)
         for _ in range(3):
@@ -36,9 +35,9 @@ async def test_a_session_never_reaches_a_later_process(pods):
 async def test_a_wrong_engine_or_password_is_refused_and_ends_no_session(pods):
     pod = await pods.closed()
     with pytest.raises(Unavailable, match="is not s1-e9"):
-        await pod.driver.connect("s1-e9", HOST, CREDENTIALS)
+        await pod.driver.connect(pod.access("s1-e9"))
     with pytest.raises(Refused, match="WRONGPASS"):
-        await pod.driver.connect(pod.name, HOST, pod.driver.new_credentials())
+        await pod.driver.connect(pod.access(credentials=pod.driver.new_credentials()))
     with pytest.raises(Refused, match="letters and digits"):
         await pod.session.stamp(Stamp("it's", 1))
     assert (await pod.session.state()).posture == CLOSED

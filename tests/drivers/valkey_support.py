@@ -10,10 +10,11 @@ from pathlib import Path
 import valkey
 
 from tests.router.proxy_support import PATIENCE_S, free_ports, until
+from underway.api import EngineSettings
 from underway.core import Unavailable
-from underway.drivers import Posture
+from underway.drivers import STATE_PATH, Access, Posture
 from underway.drivers.valkey.driver import ValkeyDriver
-from underway.engine.impl.process_one import STATE_PATH, script, start_command, stop_command
+from underway.engine.impl.process_one import script, start_command, stop_command
 from underway.lab import program
 
 HOST = "127.0.0.1"
@@ -26,9 +27,11 @@ class Pod:
         self.data, self._state = folder / "data", folder / "state"
         self.data.mkdir(parents=True)
         self._state.mkdir()
-        self.driver = ValkeyDriver(*free_ports(1))
-        self.address = f"{HOST}:{self.driver.port}"
-        self._launch = launch = self.driver.launch(name, config | {"bind": HOST})
+        (self.port,) = free_ports(1)
+        self.driver = ValkeyDriver(self.port)
+        self.settings = EngineSettings(driver="valkey", image="valkey", config=config | {"bind": HOST})
+        self.address = f"{HOST}:{self.port}"
+        self._launch = launch = self.driver.launch(name, self.settings)
         self._clients = []
         self.session = None
         secrets = {variable: CREDENTIALS[key] for variable, key in launch.secrets.items()}
@@ -47,7 +50,7 @@ class Pod:
         self._clients.append(
             valkey.Valkey(
                 HOST,
-                self.driver.port,
+                self.port,
                 username=user,
                 password=password,
                 decode_responses=True,
@@ -55,6 +58,9 @@ class Pod:
             )
         )
         return self._clients[-1]
+
+    def access(self, name=None, credentials=CREDENTIALS):
+        return Access(name or self.name, HOST, credentials, self.settings, shell=None)
 
     def operator(self):
         return self.client("operator", CREDENTIALS["operator-password"])
@@ -100,7 +106,7 @@ class Pod:
         async with asyncio.timeout(PATIENCE_S):
             while True:
                 with contextlib.suppress(Unavailable):
-                    self.session = await self.driver.connect(self.name, HOST, CREDENTIALS)
+                    self.session = await self.driver.connect(self.access())
                     return self.session
                 await asyncio.sleep(0.01)
 

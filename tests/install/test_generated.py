@@ -32,7 +32,7 @@ def test_every_field_of_a_resource_has_a_description(crd):
 
 
 def test_the_reference_has_every_value_and_every_reserved_setting():
-    page = (chart_folder().parent / "docs/values.md").read_text()
+    page = "".join(each.read_text() for each in (chart_folder().parent / "docs").glob("*.md"))
     leaves = [path for path, field in fields(values_schema(all_drivers())) if "properties" not in field]
     names = [path.removeprefix("topology.subdomains.") for path in leaves]
     names += [name for driver in all_drivers().values() for name in driver.reserved_settings]

@@ -4,10 +4,13 @@ from functools import partial
 
 from tests.availability import builders
 from underway.availability import Commit, Routed, Send, Timeline
+from underway.drivers import all_drivers
 from underway.link import Await, SetRoute
 from underway.topology import Rollout, next_step
 
 _STEPS_PER_TICK = 6
+
+_DRIVER = all_drivers()["valkey"]
 
 
 class Masters:
@@ -40,7 +43,7 @@ class Masters:
 
     def rollout(self, spec):
         reports = {name: heard.report for name, heard in sorted(self._cluster.heard.items())}
-        return Rollout(snapshot=self.snapshot(), spec=spec, reports=reports)
+        return Rollout(snapshot=self.snapshot(), spec=spec, driver=_DRIVER, reports=reports)
 
     def turn(self, spec):
         cluster = self._cluster

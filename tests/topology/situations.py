@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from underway.api import EngineSpec, Permit, Process, Record, SubdomainSpec
 from underway.availability import Commit, Send, Sight, Snapshot, Wait
-from underway.drivers import EngineState, Posture, Stamp
+from underway.drivers import EngineState, Posture, Stamp, all_drivers
 from underway.link import EngineReport
 from underway.topology import Rollout
 
@@ -49,7 +49,7 @@ def rollout(images, *, want="new", engines=None, sights=None, reports=None, reco
         self_fence_s=4,
     )
     spec = SubdomainSpec(driver="valkey", image=want, engines=engines or len(images), operator_version="1")
-    return Rollout(snapshot=snapshot, spec=spec, reports=reported, **rest)
+    return Rollout(snapshot=snapshot, spec=spec, driver=all_drivers()[spec.driver], reports=reported, **rest)
 
 
 def permit(engine, stage, **record):

@@ -5,6 +5,7 @@ from underway.api.conditions import Finding, conditions, timestamp
 from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
 from underway.api.engine import ENGINE, Engine, EnginePhase, EngineSpec, EngineStatus, TaskResult
 from underway.api.history import Move, RoleChange, Stages
+from underway.api.images import image_tag, image_version
 from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
 from underway.api.quantity import amount
 from underway.api.record import Permit, Phase, Process, Record
@@ -79,6 +80,8 @@ __all__ = [
     "amount",
     "conditions",
     "crds",
+    "image_tag",
+    "image_version",
     "names",
     "schema_of",
     "timestamp",

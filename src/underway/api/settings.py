@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from underway.api.datasets import Datasets
 from underway.api.meta import Part
 
 MAX_ENGINES = 5
@@ -104,6 +105,7 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Literal["auto", "dry-run"],
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
     ] = "auto"
+    datasets: Datasets = ()
 
 
 STRICT_RULE = rule(

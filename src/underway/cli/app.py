@@ -24,7 +24,14 @@ _COMMANDS = {
     "drill": "drill:drill",
     "validate": "validate:validate",
 }
-_LAB_COMMANDS = {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_", "fault": "lab:fault"}
+_GROUPS = {
+    "dataset": ("Reference data, such as pricing and tax.", {"check": "dataset:check"}),
+    "driver": ("Your own engine, under the custom driver.", {"check": "driver:check"}),
+    "lab": (
+        "A real Kubernetes on this machine.",
+        {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_", "fault": "lab:fault"},
+    ),
+}
 
 
 def _app() -> App:
@@ -33,12 +40,16 @@ def _app() -> App:
         help="Runs active/standby stateful services on Kubernetes, and upgrades them while they serve.",
         version=__version__,
     )
-    lab = App(name="lab", help="A real Kubernetes on this machine.")
-    app.command(lab)
-    for parent, commands in ((app, _COMMANDS), (lab, _LAB_COMMANDS)):
-        for name, function in commands.items():
-            parent.command(f"underway.cli.{function}", name=name)
+    _add(app, _COMMANDS)
+    for name, (about, commands) in _GROUPS.items():
+        app.command(_add(App(name=name, help=about), commands))
     return app
+
+
+def _add(parent: App, commands: dict[str, str]) -> App:
+    for name, function in commands.items():
+        parent.command(f"underway.cli.{function}", name=name)
+    return parent
 
 
 def main() -> None:

@@ -1,12 +1,16 @@
 """What Underway needs to know about one kind of engine."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from underway.api import EngineSettings
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 
 Credentials = Mapping[str, str]
+
+STATE_PATH = "/dev/shm/underway"
+"""Every container may write there. An emptyDir would make a plain `kubectl drain` refuse the pod."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +25,22 @@ class Launch:
     stop_signal: str
     user: int
     data_path: str
-    data_files: tuple[str, ...]
-    """Under `data_path`: all that the engine stores. A file in them is only ever added to, or replaced."""
+    set_aside: str
+    """POSIX shell, run in `data_path` beside a closed engine. It keeps what only that engine has."""
+    erase: str
+    """POSIX shell, run in `data_path` with the engine stopped. It removes the data, but keeps a copy."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """The ways to one engine."""
+
+    engine: str
+    host: str
+    credentials: Credentials = field(repr=False)
+    settings: EngineSettings
+    shell: Callable[[str], Awaitable[str]]
+    """Runs a script in its container and returns the output. It is slow, and needs the API server."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +53,21 @@ class Login:
 
 
 class Session(Protocol):
-    """One connection to one engine. It never reconnects, so a call cannot reach a later process."""
+    """With one engine. No call reaches a later incarnation, or takes effect after a later session began."""
 
     async def state(self) -> EngineState: ...
 
-    async def assume(self, posture: Posture) -> EngineState:
-        """Stopping part-way never leaves the engine taking writes that neither posture would take."""
+    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+        """Stopping part-way never leaves the engine taking writes that neither posture would take.
+
+        `awaited` are the engines that follow nobody now, and may come to follow this one.
+        """
+
+    async def prepare(self) -> None:
+        """Do now what would lengthen a switchover's pause. `Unavailable` means that it needs longer."""
+
+    async def configure(self, settings: EngineSettings) -> None:
+        """Apply what `launch` leaves out, since it needs no restart. If `Refused`, nothing has changed."""
 
     async def stamp(self, stamp: Stamp) -> EngineState: ...
 
@@ -53,11 +80,9 @@ class Session(Protocol):
 
 
 class Driver(Protocol):
-    @property
-    def port(self) -> int: ...
+    def port(self, settings: EngineSettings) -> int: ...
 
-    @property
-    def self_fence_s(self) -> float:
+    def self_fence_s(self, settings: EngineSettings) -> float:
         """How long a guarded engine may go on acknowledging writes after its follower has left."""
 
     @property
@@ -68,13 +93,24 @@ class Driver(Protocol):
     def reserved_settings(self) -> frozenset[str]:
         """The settings that users may not give, because fencing or persistence rests on them."""
 
+    @property
+    def image_pattern(self) -> str:
+        """What an image's reference must have in it."""
+
+    @property
+    def follows_earlier_formats(self) -> bool:
+        """Whether an engine can copy from one of an earlier data format. None can from a later."""
+
+    def data_format(self, image: str) -> int | None:
+        """How that image stores and sends its data, where its tag tells."""
+
     def new_credentials(self) -> Credentials: ...
 
     def login(self, credentials: Credentials) -> Login: ...
 
-    def launch(self, engine: str, config: Mapping[str, str]) -> Launch: ...
+    def launch(self, engine: str, settings: EngineSettings) -> Launch: ...
 
-    async def connect(self, engine: str, host: str, credentials: Credentials) -> Session:
+    async def connect(self, access: Access) -> Session:
         """Connect to that engine and no other, and end every earlier session of an operator in it."""
 
 

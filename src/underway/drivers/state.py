@@ -66,3 +66,5 @@ class Vitals(Struct, frozen=True, kw_only=True):
     storage_failing: bool
     followers: int
     """How many are connected."""
+    warnings: tuple[str, ...] = ()
+    """What only this kind of engine can suffer from, worded without figures that move."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError, validators
 
+from underway.api.datasets import dataset_problems
 from underway.drivers import Drivers, config_problems
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
@@ -61,6 +62,7 @@ def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator
             yield f"{path}.name: {entry['name']!r} is already the name of entry {first[entry['name']]}"
         for problem in config_problems(drivers[entry["driver"]], entry.get("config") or {}):
             yield f"{path}.{problem}"
+        yield from (f"{path}.{problem}" for problem in dataset_problems(entry))
 
 
 def _describe(error: ValidationError) -> Iterator[str]:

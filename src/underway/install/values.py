@@ -79,6 +79,8 @@ def values_schema(drivers: Drivers) -> Schema:
                 {"propertyNames": {"pattern": driver.setting_pattern}, "properties": reserved},
             )
         )
+        if driver.image_pattern:
+            entry["allOf"].append(_when("driver", name, "image", {"pattern": driver.image_pattern}))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
 
 

@@ -44,7 +44,7 @@ class SetAside(_Message, frozen=True):
 
 
 class Admit(_Message, frozen=True):
-    """Only refuse lower revisions from now on. It takes a durable write out of a switchover's pause."""
+    """Prepare for a switchover, and refuse lower revisions from now on. It takes both out of the pause."""
 
     engine: str
     revision: int
@@ -57,6 +57,8 @@ class Assume(_Message, frozen=True):
     posture: Posture
     in_pause: bool = False
     """The revision may be stored afterwards, since no call of the one before it can do harm."""
+    awaited: tuple[str, ...] = ()
+    """The engines that follow nobody now, and may come to follow this one."""
 
 
 class WriteStamp(_Message, frozen=True):

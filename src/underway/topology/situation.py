@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from underway.api import EngineSpec, Order, Record, SubdomainSpec
 from underway.availability import Snapshot, Wait
+from underway.drivers import Driver
 from underway.link import EngineReport
 
 
@@ -12,6 +13,7 @@ from underway.link import EngineReport
 class Rollout:
     snapshot: Snapshot
     spec: SubdomainSpec
+    driver: Driver
     reports: Mapping[str, EngineReport]
     approved: frozenset[str] = frozenset()
     orders: tuple[Order, ...] = ()

@@ -118,8 +118,8 @@ class KeeperActor:
             routed=routed if connection == self._agents.connection(names.HUB) else Routed.UNKNOWN,
             phase_s=self._timeline.phase_s(record, now),
             stopping=subdomain.deleting,
-            service_port=driver.port,
-            self_fence_s=driver.self_fence_s,
+            service_port=driver.port(subdomain.spec),
+            self_fence_s=driver.self_fence_s(subdomain.spec),
         )
 
     async def _commit(self, change: Commit) -> None:

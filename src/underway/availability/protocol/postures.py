@@ -66,8 +66,21 @@ def converge(snapshot: Snapshot, engines: Iterable[str]) -> Send | None:
         if (state := snapshot.usable(engine)) and not in_posture(snapshot, engine):
             in_pause = record.switched_at == record.revision == snapshot.engines[engine].revision + 1
             posture = posture_of(snapshot, engine, state)
-            return Send(Assume(engine, record.revision, state.incarnation, posture, in_pause))
+            return Send(
+                Assume(
+                    engine, record.revision, state.incarnation, posture, in_pause, _awaited(record, engine)
+                )
+            )
     return None
+
+
+def _awaited(record: Record, engine: str) -> tuple[str, ...]:
+    others = (each for each in record.members if each not in (engine, record.active.engine))
+    return (
+        tuple(each for each in others if source_of(record, each) is None)
+        if engine == record.active.engine
+        else ()
+    )
 
 
 def route(snapshot: Snapshot, address: str | None) -> Send | None:

@@ -1,10 +1,10 @@
 """The Valkey driver."""
 
 import secrets
-from collections.abc import Mapping
 
+from underway.api import EngineSettings, image_version
 from underway.core import Unavailable
-from underway.drivers.interface import Credentials, Launch, Login, Session
+from underway.drivers.interface import Access, Credentials, Launch, Login, Session
 from underway.drivers.valkey.connection import Line, require
 from underway.drivers.valkey.launch import (
     APPLICATION_USER,
@@ -16,16 +16,34 @@ from underway.drivers.valkey.launch import (
 )
 from underway.drivers.valkey.session import ValkeySession
 
+_RDB_VERSIONS = {
+    "valkey": (((9, 0), 80), ((7, 2), 11)),
+    "redis": (((7, 4), 12), ((7, 2), 11), ((7, 0), 10)),
+}
+
 
 class ValkeyDriver:
-    # Lag is counted in whole seconds, so it passes the limit up to a second late. It is looked at once
-    # a second, which can add another.
-    self_fence_s = MAX_LAG_S + 2.0
     setting_pattern = r"^[a-z][-a-z0-9_.]{0,79}$"
     reserved_settings = RESERVED
+    image_pattern = ""
+    follows_earlier_formats = True
 
     def __init__(self, port: int = 6379) -> None:
-        self.port = port
+        self._port = port
+
+    def port(self, settings: EngineSettings) -> int:
+        return self._port
+
+    def self_fence_s(self, settings: EngineSettings) -> float:
+        # Lag is counted in whole seconds, so it passes the limit up to a second late. It is looked at once
+        # a second, which can add another.
+        return MAX_LAG_S + 2.0
+
+    def data_format(self, image: str) -> int | None:
+        product, version = image.partition("@")[0].rpartition("/")[2].partition(":")[0], image_version(image)
+        # A tag such as 7 names the last release of its line.
+        release = (*version, 99)[:2] if version else ()
+        return next((rdb for since, rdb in _RDB_VERSIONS.get(product, ()) if release >= since), None)
 
     def new_credentials(self) -> Credentials:
         passwords = ("password", "operator-password", "replication-password")
@@ -34,11 +52,12 @@ class ValkeyDriver:
     def login(self, credentials: Credentials) -> Login:
         return Login(APPLICATION_USER, credentials["password"], "0")
 
-    def launch(self, engine: str, config: Mapping[str, str]) -> Launch:
-        return launch(engine, self.port, config)
+    def launch(self, engine: str, settings: EngineSettings) -> Launch:
+        return launch(engine, self._port, settings.config)
 
-    async def connect(self, engine: str, host: str, credentials: Credentials) -> Session:
-        line, lifeline = Line(host, self.port), Line(host, self.port)
+    async def connect(self, access: Access) -> Session:
+        engine, host, credentials = access.engine, access.host, access.credentials
+        line, lifeline = Line(host, self._port), Line(host, self._port)
         session = ValkeySession(line, lifeline, credentials["replication-password"])
         log_in = "AUTH", OPERATOR_USER, credentials["operator-password"]
         try:

@@ -69,8 +69,18 @@ _COMMAND = (
     f' "user {OPERATOR_USER} on >$OPERATOR_PASSWORD ~* &* +@all"'
     f' "user {APPLICATION_USER} on >$APPLICATION_PASSWORD ~* &* +@all'
     ' -@admin -function|flush -function|restore"'
-    " | valkey-server -"
+    ' | "$(command -v valkey-server || echo redis-server)" -'
 )
+
+# A file is only ever added to or replaced, so hard links do. They take no time, and no room at first.
+_SET_ASIDE = """\
+set -e
+rm -rf set-aside.new
+for name in appendonlydir dump.rdb; do
+  [ ! -e "$name" ] || { mkdir -p set-aside.new; cp -al "$name" set-aside.new/; }
+done
+[ ! -e set-aside.new ] || { rm -rf set-aside; mv set-aside.new set-aside; }
+"""
 
 
 def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
@@ -89,7 +99,8 @@ def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
         stop_signal="TERM",
         user=999,
         data_path="/data",
-        data_files=("appendonlydir", "dump.rdb"),
+        set_aside=_SET_ASIDE,
+        erase=f"({_SET_ASIDE})\nrm -rf appendonlydir dump.rdb",
     )
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 from underway.drivers.valkey.connection import Command, Line, require
@@ -56,7 +57,7 @@ class ValkeySession:
     async def state(self) -> EngineState:
         return await self._run([])
 
-    async def assume(self, posture: Posture) -> EngineState:
+    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         present = self._last or (await self.state()).posture
         commands: list[Command] = []
         if posture.mode in ("open", "fenced"):
@@ -64,6 +65,12 @@ class ValkeySession:
         else:
             commands += _as_standby(present, posture) + self._admit(present, posture)
         return await self._run(commands)
+
+    async def prepare(self) -> None:
+        """Its fence and its promotion take no time."""
+
+    async def configure(self, settings: EngineSettings) -> None:
+        """Every setting is part of its launch."""
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         if not stamp.identity.isalnum():

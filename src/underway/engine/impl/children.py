@@ -66,7 +66,7 @@ def service(engine: Engine, driver: Driver) -> Manifest:
         "spec": {
             "selector": {names.ENGINE_LABEL: engine.name},
             "publishNotReadyAddresses": True,
-            "ports": [{"name": "engine", "port": driver.port}],
+            "ports": [{"name": "engine", "port": driver.port(engine.spec)}],
         },
     }
 
@@ -88,7 +88,7 @@ def claim(engine: Engine) -> Manifest:
 
 def _pod(engine: Engine, driver: Driver) -> Manifest:
     spec = engine.spec
-    launch = driver.launch(engine.name, spec.config)
+    launch = driver.launch(engine.name, spec)
     secret = names.credentials_name(spec.subdomain)
     siblings = {"matchLabels": LABELS | {names.SUBDOMAIN_LABEL: spec.subdomain}}
     apart = {
@@ -105,7 +105,7 @@ def _pod(engine: Engine, driver: Driver) -> Manifest:
             {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
             for name, key in launch.secrets.items()
         ],
-        "ports": [{"name": "engine", "containerPort": driver.port}],
+        "ports": [{"name": "engine", "containerPort": driver.port(engine.spec)}],
         # No liveness probe: it would kill an engine that is loading, or that is held stopped.
         "readinessProbe": {"tcpSocket": {"port": "engine"}, "periodSeconds": 2},
         "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},

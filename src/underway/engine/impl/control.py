@@ -6,13 +6,15 @@ from the API server. So whatever a deposed agent still does, it does before that
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
-from underway.api import names
+from underway.api import Engine, EngineSpec, names
 from underway.core import Backoff, Mailbox, Refused, Unavailable
-from underway.drivers import Credentials, EngineState, Session, Vitals
+from underway.drivers import Access, Credentials, EngineState, Session, Vitals
 from underway.engine.impl.children import pod_name
 from underway.engine.impl.pod_monitor import not_running
 from underway.engine.impl.surroundings import Surroundings
+from underway.engine.impl.tasks import run_script
 from underway.kube import SECRET, Pod
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
@@ -31,6 +33,7 @@ class EngineControl:
         self._credentials: Credentials | None = None
         self._session: Session | None = None
         self._pod_uid = ""
+        self._configured: tuple[EngineSpec, str | None] | None = None
         self._admitted = 0
         self._read_at_revision = 0
         self._state: EngineState | None = None
@@ -56,6 +59,12 @@ class EngineControl:
 
     def answers_in(self, pod: Pod) -> bool:
         return self._state is not None and self._pod_uid == pod.metadata.uid
+
+    def not_configured(self, engine: Engine) -> str | None:
+        """Why the settings that need no restart are not in force, if so."""
+        spec, refusal = self._configured or (None, None)
+        loading = self._state is not None and self._state.loading
+        return refusal if spec == engine.spec else "loading its data" if loading else "applying its settings"
 
     def wake(self) -> None:
         """Probe now."""
@@ -89,13 +98,24 @@ class EngineControl:
             began_at = self._around.clock.now()
             try:
                 await self._connect()
-                await self._exchange(lambda session: session.state())
+                await self._exchange(self._configure)
                 await self._store_revision(self._admitted)
             except _OwnTrouble:
                 self._due_at = self._around.clock.now() + _PROBE_S
             except (Unavailable, Refused) as error:
                 await self._lose(str(error), began_at)
         return max(_POLL_S, self._due_at - self._around.clock.now())
+
+    async def _configure(self, session: Session) -> EngineState:
+        """Before its state is first told, so that an engine is never opened without its settings."""
+        state, engine = await session.state(), self._around.engines.get(self._name)
+        if engine and not state.loading and not (self._configured and self._configured[0] == engine.spec):
+            try:
+                await session.configure(engine.spec)
+                self._configured = engine.spec, None
+            except Refused as error:
+                self._configured = engine.spec, str(error)
+        return state
 
     async def _perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
         if isinstance(call, Await):
@@ -109,13 +129,15 @@ class EngineControl:
             )
         if not isinstance(call, Admit) and call.incarnation != self._state.incarnation:
             raise Refused(f"{self._name} has restarted since the call was decided")
+        if isinstance(call, Admit) and self._session:
+            await self._session.prepare()
         await self._store_revision(
             call.revision - 1 if isinstance(call, Assume) and call.in_pause else call.revision
         )
         self._admitted = call.revision
         match call:
-            case Assume(posture=posture):
-                await self._exchange(lambda session: session.assume(posture))
+            case Assume(posture=posture, awaited=awaited):
+                await self._exchange(lambda session: session.assume(posture, awaited))
             case WriteStamp(stamp=stamp):
                 await self._exchange(lambda session: session.stamp(stamp))
             case Admit():
@@ -159,12 +181,18 @@ class EngineControl:
         credentials = await self._read_credentials(engine.spec.subdomain)
         try:
             self._session = await around.drivers[engine.spec.driver].connect(
-                self._name, pod.status.pod_ip, credentials
+                Access(
+                    self._name,
+                    pod.status.pod_ip,
+                    credentials,
+                    engine.spec,
+                    partial(run_script, around, pod.name),
+                )
             )
         except Refused:
             self._credentials = None
             raise
-        self._pod_uid = pod.metadata.uid
+        self._pod_uid, self._configured = pod.metadata.uid, None
         self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
         try:
             stored = await around.engines.refresh(self._name)
@@ -210,7 +238,7 @@ class EngineControl:
             await session.close()
 
     def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
-        began = state is not None and self._state is None
+        began = state is not None and (self._state is None or self._state.loading > state.loading)
         self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
         self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
         self._on_news(began)

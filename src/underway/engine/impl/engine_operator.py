@@ -179,6 +179,8 @@ class EngineOperator:
             return "Running", "the engine runs"
         if not self._control.answers_in(pod):
             return "Starting", f"the engine does not answer yet; see `kubectl logs {pod.name}`"
+        if why := self._control.not_configured(engine):
+            return "Starting", why
         return "Running", "the engine runs"
 
     async def _remove(self, engine: Engine) -> Progress:
@@ -228,7 +230,9 @@ class EngineOperator:
             conditions=conditions(findings, before, generation, around.clock.date()),
             phase=phase,
             node=pod.spec.node_name if pod and pod.spec.node_name else before.node,
-            address=join_address(service.spec.cluster_ip, driver.port) if service else before.address,
+            address=join_address(service.spec.cluster_ip, driver.port(engine.spec))
+            if service
+            else before.address,
             pending_template=digest
             if stateful_set and applied and children.template_of(stateful_set) != digest
             else None,

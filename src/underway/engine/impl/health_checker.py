@@ -52,7 +52,7 @@ def ailments(readings: Readings) -> set[str]:
         "it cannot write to its volume": vitals.storage_failing,
         f"it takes over {SLOW_S:g} s to answer": readings.slowest_answer_s > SLOW_S,
     }
-    return found | {ailment for ailment, present in checks.items() if present}
+    return found | set(vitals.warnings) | {ailment for ailment, present in checks.items() if present}
 
 
 class HealthChecker:

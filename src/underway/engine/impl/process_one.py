@@ -4,10 +4,8 @@ They restart the engine at once, where a container restart would cost the kubele
 container holds the engine stopped until it is told to start.
 """
 
-from underway.drivers import Launch
+from underway.drivers import STATE_PATH, Launch
 
-# Every container may write there. An emptyDir would make a plain `kubectl drain` refuse the pod.
-STATE_PATH = "/dev/shm/underway"
 _LINGER_S = 10
 
 _SCRIPT = """\
@@ -65,27 +63,14 @@ while [ -e {STATE_PATH}/started ] && [ $seconds -lt {_LINGER_S} ]; do sleep 1; s
 
 
 def set_aside_command(launch: Launch) -> list[str]:
-    """Hard links: they take no time, and no room until the engine has replaced its files."""
-    lines = f"""\
-set -e
-cd {launch.data_path}
-rm -rf set-aside.new
-for name in {" ".join(launch.data_files)}; do
-  [ ! -e "$name" ] || {{ mkdir -p set-aside.new; cp -al "$name" set-aside.new/; }}
-done
-[ ! -e set-aside.new ] || {{ rm -rf set-aside; mv set-aside.new set-aside; }}
-"""
-    return ["sh", "-c", lines]
+    return ["sh", "-c", f"cd {launch.data_path} || exit\n{launch.set_aside}"]
 
 
 def erase_command(launch: Launch) -> list[str]:
-    """It fails unless the engine is held stopped.
-
-    The active may have been lost since this was ordered, so a copy is set aside where that works.
-    """
+    """It fails unless the engine is held stopped."""
     lines = f"""\
 [ ! -e {STATE_PATH}/started ] && [ ! -e {STATE_PATH}/pid ] || {{ echo "the engine is running"; exit 1; }}
-({set_aside_command(launch)[-1]})
-cd {launch.data_path} && rm -rf {" ".join(launch.data_files)}
+cd {launch.data_path} || exit
+{launch.erase}
 """
     return ["sh", "-c", lines]

@@ -12,6 +12,7 @@ from underway.kube import Pod
 _START_S = 15
 _STOP_S = 60
 _SET_ASIDE_S = 4
+_SCRIPT_S = 1.5
 
 
 async def run_starter(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
@@ -36,8 +37,15 @@ async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None
         raise Unavailable(f"cannot set the data of {engine.name} aside: {problem}; {remedy}")
 
 
+async def run_script(around: Surroundings, pod: str, script: str) -> str:
+    output = await around.kube.execute(pod, CONTAINER, ["sh", "-c", script], _SCRIPT_S)
+    if output.exit_code:
+        raise Unavailable(output.text.strip() or f"exit code {output.exit_code}")
+    return output.text
+
+
 def _launch(around: Surroundings, engine: Engine) -> Launch:
-    return around.drivers[engine.spec.driver].launch(engine.name, engine.spec.config)
+    return around.drivers[engine.spec.driver].launch(engine.name, engine.spec)
 
 
 async def _execute(around: Surroundings, pod: Pod, command: list[str], timeout_s: float) -> str | None:

@@ -107,6 +107,7 @@ class SubdomainOperator:
         return Rollout(
             snapshot=standing.snapshot,
             spec=subdomain.spec,
+            driver=around.drivers[subdomain.spec.driver],
             reports={name: heard.report for name, heard in sorted(around.agents.engines(self._name).items())},
             approved=frozenset(subdomain.metadata.annotations.get(names.APPROVED_ANNOTATION, "").split()),
             orders=subdomain.status.orders,

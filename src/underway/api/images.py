@@ -1,0 +1,14 @@
+"""What an image's reference says of the software in it."""
+
+import re
+
+
+def image_tag(image: str) -> str:
+    """Empty where it has none."""
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+
+
+def image_version(image: str) -> tuple[int, ...] | None:
+    """The numbers that its tag begins with: (17, 10) for postgres:17.10-alpine."""
+    found = re.match(r"v?([0-9]+(?:\.[0-9]+)*)(?![0-9A-Za-z])", image_tag(image))
+    return tuple(map(int, found[1].split("."))) if found else None
