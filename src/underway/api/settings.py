@@ -10,7 +10,7 @@ from underway.api.meta import Part
 MAX_ENGINES = 5
 MAX_NAME_LENGTH = 30
 
-DriverName = Literal["valkey"]
+DriverName = Literal["valkey", "postgres", "custom"]
 Durability = Literal["available", "strict"]
 
 SubdomainName = Annotated[
