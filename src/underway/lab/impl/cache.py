@@ -26,9 +26,13 @@ class Cache:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         return cls(home.resolve() / "underway")
 
+    def folder(self, name: str, inputs: object) -> Path:
+        """Where the entry is, or will be."""
+        return self.root / "store" / f"{name}-{fingerprint(inputs)}"
+
     def entry(self, name: str, inputs: object, build: Callable[[Path], None]) -> Path:
         """The folder that `build` fills. An interrupted build is never mistaken for a whole one."""
-        folder = self.root / "store" / f"{name}-{fingerprint(inputs)}"
+        folder = self.folder(name, inputs)
         if folder.exists():
             return folder
         with self.locked(name, timeout=1800):

@@ -13,13 +13,19 @@ from underway.lab.impl.progress import download_bar
 PREFIX = "usr/local"
 
 
-def conda_tree(cache: Cache, package: str, version: str) -> Path:
-    """A tree with the package under `PREFIX`. It runs in place, and as a layer of a root file system."""
+def conda_tree(cache: Cache, package: str, version: str, *, in_place: bool = False) -> Path:
+    """A tree with the package under `PREFIX`.
+
+    The paths built into it suit a layer of a root file system or, with `in_place`, the tree where it lies.
+    """
+    name = f"{package}-{version}"
+    inputs = (PREFIX, str(cache.root)) if in_place else PREFIX
+    prefix = (cache.folder(name, inputs) if in_place else Path("/")) / PREFIX
 
     def build(tree: Path) -> None:
         # The caller's thread may already run an event loop, so this one gets its own.
         loop = asyncio.new_event_loop()
-        task = loop.create_task(_install(cache, f"{package}={version}", tree))
+        task = loop.create_task(_install(cache, f"{package}={version}", tree, prefix))
         with ThreadPoolExecutor(1) as thread:
             try:
                 thread.submit(loop.run_until_complete, task).result()
@@ -27,10 +33,10 @@ def conda_tree(cache: Cache, package: str, version: str) -> Path:
                 loop.call_soon_threadsafe(task.cancel)
         loop.close()
 
-    return cache.entry(f"{package}-{version}", PREFIX, build)
+    return cache.entry(name, inputs, build)
 
 
-async def _install(cache: Cache, spec: str, tree: Path) -> None:
+async def _install(cache: Cache, spec: str, tree: Path, prefix: Path) -> None:
     try:
         import rattler
     except ImportError:
@@ -50,7 +56,7 @@ async def _install(cache: Cache, spec: str, tree: Path) -> None:
                 records,
                 tree / PREFIX,
                 cache_dir=downloads / "packages",
-                alternative_target_prefix=f"/{PREFIX}",
+                alternative_target_prefix=str(prefix),
                 client=client,
                 show_progress=False,
                 reporter=cast(Any, _DownloadReporter(show)),

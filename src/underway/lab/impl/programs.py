@@ -10,6 +10,19 @@ from underway.lab.impl.debian import DebianTree, debian_tree
 
 KUBERNETES_VERSION = "1.34.3"
 VALKEY_VERSIONS = ("9.1.0", "9.0.3")
+REDIS_VERSIONS = ("8.8.0", "7.2.11")
+POSTGRES_VERSIONS = ("17.10", "17.9")
+POSTGRES_PROGRAMS = (
+    "initdb",
+    "pg_basebackup",
+    "pg_controldata",
+    "pg_ctl",
+    "pg_isready",
+    "pg_rewind",
+    "pg_waldump",
+    "postgres",
+    "psql",
+)
 
 # Program: its package and its versions, the default first.
 _FROM_CONDA = {
@@ -20,8 +33,11 @@ _FROM_CONDA = {
     "kube-proxy": ("kubernetes-node", (KUBERNETES_VERSION,)),
     "kube-scheduler": ("kubernetes-server", (KUBERNETES_VERSION,)),
     "kubectl": ("kubernetes-client", (KUBERNETES_VERSION,)),
+    "redis-cli": ("redis-server", REDIS_VERSIONS),
+    "redis-server": ("redis-server", REDIS_VERSIONS),
     "valkey-cli": ("valkey-server", VALKEY_VERSIONS),
     "valkey-server": ("valkey-server", VALKEY_VERSIONS),
+    **dict.fromkeys(POSTGRES_PROGRAMS, ("postgresql", POSTGRES_VERSIONS)),
 }
 _FROM_DEBIAN = ("haproxy", "ip", "nft")
 _IMAGE_PACKAGES = ("haproxy", "busybox-static", "dash", "libstdc++6")
@@ -46,9 +62,10 @@ class Programs:
             if version is not None:
                 raise LabError(f"{name} comes only in the version that apt offers.")
             return self._launcher(self.image_system() if name == "haproxy" else self.node_system(), name)
-        return self.tree(name, version) / PREFIX / "bin" / name
+        # Only PostgreSQL reads files at the paths that were built into it.
+        return self.tree(name, version, in_place=name in POSTGRES_PROGRAMS) / PREFIX / "bin" / name
 
-    def tree(self, name: str, version: str | None = None) -> Path:
+    def tree(self, name: str, version: str | None = None, *, in_place: bool = False) -> Path:
         """The conda tree that holds the program."""
         if name not in _FROM_CONDA:
             known = ", ".join(sorted([*_FROM_CONDA, *_FROM_DEBIAN]))
@@ -56,7 +73,7 @@ class Programs:
         package, versions = _FROM_CONDA[name]
         if version is not None and version not in versions:
             raise LabError(f"The lab has no {name} {version}. It has {', '.join(versions)}.")
-        return conda_tree(self.cache, package, version or versions[0])
+        return conda_tree(self.cache, package, version or versions[0], in_place=in_place)
 
     def image_system(self) -> DebianTree:
         return debian_tree(self.cache, "image-system", _IMAGE_PACKAGES)
