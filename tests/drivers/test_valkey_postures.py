@@ -1,6 +1,7 @@
 """Who may write and who may follow, on real engines."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import time
@@ -8,6 +9,7 @@ import time
 import pytest
 from valkey import ResponseError
 
+from tests.drivers.valkey_support import HOST
 from tests.router.proxy_support import until
 from underway.drivers import CLOSED, Posture, Stamp
 
@@ -151,3 +153,34 @@ async def test_an_engine_that_is_out_of_memory_can_still_be_stamped_and_keeps_it
     assert (await pod.session.stamp(Stamp("abc", 2))).stamp == Stamp("abc", 2)
     with pytest.raises(ResponseError, match="maxmemory"):
         pod.application.set("more", "x")
+
+
+async def test_a_spare_that_was_turned_away_never_settles_for_a_copy_without_a_position(pods):
+    """A partner without its own link refuses PSYNC. The spare then tries SYNC, which carries no history."""
+    active, partner, spare = await pods.open(), await pods.closed(), await pods.closed()
+    await partner.session.assume(Posture("following", active.address, (spare.name,)))
+
+    async def relay(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            while data := await reader.read(65536):
+                if data.split()[-1:] == [b"SYNC"] and not fell_back.is_set():
+                    fell_back.set()
+                    await partner_linked.wait()
+                writer.write(data)
+
+    async def serve(reader, writer):
+        answers, requests = await asyncio.open_connection(HOST, partner.port)
+        relays.add(writer)
+        await asyncio.gather(relay(reader, requests), relay(answers, writer))
+        relays.remove(writer)
+
+    fell_back, partner_linked, relays = asyncio.Event(), asyncio.Event(), set()
+    async with await asyncio.start_server(serve, HOST, 0) as between:
+        await spare.session.assume(Posture("following", f"{HOST}:{between.sockets[0].getsockname()[1]}"))
+        await until(fell_back.is_set)
+        await active.session.assume(Posture("open", followers=(partner.name,)))
+        history = (await partner.state_when(lambda state: state.linked)).history
+        partner_linked.set()
+        assert (await spare.state_when(lambda state: state.linked)).history == history
+        await spare.session.assume(CLOSED)
+        await until(lambda: not relays)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.topology.situations import DOWN, E1, E2, E3, permit, rollout
 from underway.api import Restart, timestamp
 from underway.availability.health.brain import BUDGET, FAILED_S, counted, diagnose
-from underway.availability.health.sync_check import MAX_GAP, WINDOW_S, SyncCheck, Trouble
+from underway.availability.health.sync_check import ASTRAY_S, MAX_GAP, WINDOW_S, SyncCheck, Trouble
 from underway.drivers import Vitals
 from underway.engine.impl import healing
 from underway.engine.impl.health_checker import Readings, ailments
@@ -47,6 +47,7 @@ def verdict(active, standby, seconds=WINDOW_S + 1, **standby_state):
         (lambda t: FAR + 10 * t, lambda t: 10 * t, {}, "OutOfSync"),
         (lambda t: FAR + 10 * t, lambda t: 20 * t, {}, None),
         (lambda t: 50, lambda t: 0, {"history": "another"}, None),
+        (lambda t: 50, lambda t: 0, {"history": "another", "seconds": ASTRAY_S + 1}, "OutOfSync"),
         (lambda t: 50, lambda t: 0, {"linked": False}, "NoLink"),
         (lambda t: 50, lambda t: 0, {"linked": False, "copying": True}, None),
     ],
@@ -61,6 +62,7 @@ def verdict(active, standby, seconds=WINDOW_S + 1, **standby_state):
         "far and level",
         "far and closing",
         "unknown",
+        "linked, but never on the active's history",
         "no link",
         "a long full copy",
     ],

@@ -7,6 +7,8 @@ from typing import Literal
 from underway.availability.snapshot import Snapshot
 
 WINDOW_S = 20.0
+ASTRAY_S = 120.0
+"""A standby may first have to replay what it has of an earlier history."""
 MAX_GAP = 64 * 2**20
 
 
@@ -43,11 +45,12 @@ def out_of_sync(samples: list[Sample]) -> str | None:
 
 
 class SyncCheck:
-    """Keeps a window of positions per standby. What cannot be compared gives no verdict at all."""
+    """Keeps a window of positions per standby. Positions that cannot be compared give no verdict."""
 
     def __init__(self) -> None:
         self._samples: dict[str, deque[Sample]] = {}
         self._unlinked_at: dict[str, float] = {}
+        self._astray_at: dict[str, float] = {}
 
     def look(self, snapshot: Snapshot, now: float) -> dict[str, Trouble]:
         active = snapshot.running(snapshot.record.active)
@@ -69,6 +72,15 @@ class SyncCheck:
             for engine, since in self._unlinked_at.items()
             if now - since >= WINDOW_S
         }
+        self._astray_at = {
+            engine: self._astray_at.get(engine, now)
+            for engine, state in following.items()
+            if active and state.linked and state.history != active.history
+        }
+        for engine, since in self._astray_at.items():
+            if now - since >= ASTRAY_S:
+                message = f"{engine} has followed for {ASTRAY_S:g} s without coming to the active's history"
+                troubles[engine] = Trouble("OutOfSync", message)
         earlier, self._samples = self._samples, {}
         for engine, state in following.items():
             if active and state.linked and state.history == active.history:

@@ -50,7 +50,8 @@ class ValkeySession:
         self._lifeline = lifeline
         self._follower_rules = (
             *("on", f"#{hashlib.sha256(replication_password.encode()).hexdigest()}"),
-            *("+psync", "+sync", "+replconf", "+ping"),
+            # Not SYNC, which a follower tries when PSYNC is turned away. It links with no history, for good.
+            *("+psync", "+replconf", "+ping"),
         )
         self._last: Posture | None = None
 
