@@ -1,5 +1,6 @@
 """Wires the agent's side of the routers."""
 
+from underway.api import names
 from underway.core import Supervisor
 from underway.kube import POD, SERVICE, KubeModule
 from underway.router.impl.fleet import Fleet
@@ -12,7 +13,7 @@ async def start_routers(
     cluster: KubeModule, services: Supervisor, roles: Supervisor, token: Token
 ) -> Routers:
     pods = await cluster.store(services, POD, ROUTER_LABELS)
-    fleet = Fleet(pods, token, lambda: table.routes())
+    fleet = Fleet(pods, names.HTTP_PORT, token, lambda: table.routes())
     table: RouteTable = RouteTable(
         cluster.kube, await cluster.store(services, SERVICE, SERVICE_LABELS), fleet.tell
     )

@@ -1,12 +1,12 @@
 """The agent's connections to the router pods, opened before they are needed."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from underway.api import names
 from underway.core import Backoff, Refused, Supervisor, Unavailable
 from underway.kube import Pod, Store
 from underway.router.impl.calls import CONTROL_PATH, FollowOnly, RouterCall
@@ -15,6 +15,7 @@ from underway.web import Caller, Token, dial, join_address
 
 _ROLE = "topology-agent"
 _CALL_S = 12.0
+_FIRST_TRY_S = 1.0
 
 
 @dataclass
@@ -38,14 +39,22 @@ class _Line:
 
 
 class Fleet:
-    def __init__(self, pods: Store[Pod], token: Token, routes: Callable[[], list[Route]]) -> None:
+    def __init__(self, pods: Store[Pod], port: int, token: Token, routes: Callable[[], list[Route]]) -> None:
         self._pods = pods
+        self._port = port
         self._token = token
         self._routes = routes
         self._lines: dict[str, _Line] = {}
+        self._untried = {pod.name for pod in pods.all() if pod.status.pod_ip}
+        self._all_tried = asyncio.Event()
 
     async def tell(self, call: RouterCall, patience_s: float) -> None:
         """Tell every router, and wait for those that have not been late before. None can fail this."""
+        # A new agent would otherwise fence an active whose clients no router has been told to hold.
+        if self._untried:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._all_tried.wait(), _FIRST_TRY_S)
+            self._untried.clear()
         sent = {line.send(call): line for line in self._lines.values()}
         if prompt := [task for task, line in sent.items() if not line.late]:
             _, late = await asyncio.wait(prompt, timeout=patience_s)
@@ -75,16 +84,23 @@ class Fleet:
         last_problem = ""
         while True:
             try:
-                await self._converse(name, f"http://{join_address(ip, names.HTTP_PORT)}{CONTROL_PATH}")
+                await self._converse(name, f"http://{join_address(ip, self._port)}{CONTROL_PATH}")
             except Unavailable as error:
                 if str(error) != last_problem:
                     logging.getLogger(_ROLE).info("router %s: %s", name, error)
                 last_problem = str(error)
+                self._tried(name)
             await asyncio.sleep(backoff.next_s())
+
+    def _tried(self, name: str) -> None:
+        self._untried.discard(name)
+        if not self._untried:
+            self._all_tried.set()
 
     async def _converse(self, name: str, url: str) -> None:
         async with dial(url, self._token) as socket:
             line = self._lines[name] = _Line(Caller(socket, f"router {name}"))
+            self._tried(name)
             try:
                 line.send(FollowOnly(self._routes()))
                 await line.caller.listen()
