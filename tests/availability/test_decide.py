@@ -104,6 +104,10 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
         pytest.param(FENCED, sight(state(E2, following(E1), history="other")), (Send, Await), id="unrelated"),
         pytest.param(FENCED, PARTNER, (Commit, "Switched"), id="caught up"),
         pytest.param(FENCED, DOWN, (Commit, "SwitchoverAborted"), id="target lost"),
+        pytest.param(FENCED, None, (Wait, "PartnerUnknown"), id="a new agent has yet to see the target"),
+        pytest.param(
+            sight(FENCED.state, steady_s=9), None, (Commit, "SwitchoverAborted"), id="target unheard"
+        ),
     ],
 )
 def test_switching(old, new, expected):

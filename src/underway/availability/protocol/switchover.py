@@ -8,10 +8,11 @@ from underway.api import Move
 from underway.availability.protocol.failover import active_lost
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Send, Step, commit
+from underway.availability.steps import Commit, Send, Step, Wait, commit
 from underway.link import Admit, Await
 
 DEADLINE_S = 5.0
+WORD_S = 1.0
 RETRY_AFTER_S = 15.0
 
 
@@ -44,6 +45,9 @@ def switching(snapshot: Snapshot) -> Step:
     old, new = record.active.engine, partner.engine
     if not snapshot.running(record.active):
         return active_lost(snapshot)
+    # A new agent comes to its engines one by one.
+    if new not in snapshot.engines and snapshot.engines[old].steady_s < WORD_S:
+        return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
     if not (standby := snapshot.running(partner)):
         return _abort(snapshot, f"{new} was lost on the way")
     fenced = in_posture(snapshot, old)
