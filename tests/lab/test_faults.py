@@ -139,6 +139,21 @@ def test_a_frozen_engine_answers_when_it_is_healed(engine: StandIn) -> None:
     assert_answered_late(connection)
 
 
+def test_a_freeze_holds_the_engines_children_until_they_are_healed_even_as_orphans(engine: StandIn) -> None:
+    def states() -> list[str]:
+        script = "grep -ls '^Name:.valkey' /proc/[0-9]*/status | xargs grep -h ^State: | cut -f2 | cut -c1"
+        return engine.kubectl("exec", ENGINE, "--", "sh", "-c", script).split()
+
+    connection = engine.connect()
+    for command in ("SET slow 1", "CONFIG SET rdb-key-save-delay 2000000", "BGSAVE"):
+        assert ask(connection, command).startswith("+")
+    engine.fault("freeze")
+    assert states() == ["T", "T"]
+    engine.fault("kill")
+    engine.fault("heal")
+    assert "T" not in states()
+
+
 def test_a_cut_engine_is_reached_only_from_its_own_pod(lab: Lab, engine: StandIn) -> None:
     outside = engine.connect()
     with lab.entered_pod(engine.kubectl.namespace, ENGINE):

@@ -14,6 +14,7 @@ import pytest
 
 import underway
 from tests.lab.support import Kubectl, claim, pod, resource
+from tests.support.waiting import until
 from underway.lab import Lab, LabError, start_lab
 
 pytestmark = pytest.mark.lab
@@ -104,10 +105,11 @@ def test_valkey_runs_lua_functions(kubectl: Kubectl, name: str) -> None:
 
 def test_the_operator_image_has_its_programs_and_only_runtime_packages(kubectl: Kubectl) -> None:
     script = (
-        "import aiohttp, lightkube, msgspec, ssl, valkey, yaml, importlib.util as u, os;"
-        "print(os.getuid(), u.find_spec('pytest'), u.find_spec('rattler'))"
+        "import aiohttp, ijson, lightkube, msgspec, psycopg, ssl, valkey, yaml, importlib.util as u, os;"
+        "print(os.getuid(), u.find_spec('pytest'), u.find_spec('rattler'));"
+        "print(psycopg.pq.__impl__, ijson.backend)"
     )
-    assert kubectl("exec", "web", "--", "python", "-c", script) == "65532 None None"
+    assert kubectl("exec", "web", "--", "python", "-c", script) == "65532 None None\nbinary yajl2_c"
     assert kubectl("exec", "web", "--", "haproxy", "-v").startswith("HAProxy")
 
 
@@ -159,3 +161,68 @@ def test_loading_a_tag_again_replaces_it(lab: Lab, kubectl: Kubectl, tmp_path: P
         kubectl.create(pod(edition, {"image": image}, restartPolicy="Never"))
         kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", f"pod/{edition}")
         assert kubectl("logs", edition) == edition
+
+
+POSTGRES_SCRIPT = """
+set -e
+export PGDATA=$PGDATA/pgdata PGHOST=127.0.0.1
+initdb --encoding=UTF8 --locale=C --locale-provider=builtin --builtin-locale=C.UTF-8 --data-checksums \\
+  --auth=trust --no-sync >/dev/null
+nice setsid pg_ctl start --silent --log=$PGDATA/log --options=--unix_socket_directories=
+psql -qAtc "SET timezone = 'Asia/Tokyo'; LOAD 'libpqwalreceiver'; DO 'BEGIN END'; SELECT user, upper('é')"
+for name in pg_basebackup pg_controldata pg_isready pg_rewind pg_waldump; do $name --version; done
+"""
+
+
+def test_the_other_engines_images_work_with_a_read_only_root(kubectl: Kubectl) -> None:
+    scripts = {
+        **dict.fromkeys(("postgres:17.9", "postgres:17.10"), POSTGRES_SCRIPT),
+        **dict.fromkeys(
+            ("redis:7.2.11", "redis:8.8.0"), "id -un; redis-cli --version; redis-server --version"
+        ),
+    }
+    names = {image: re.sub(r"\W", "-", image) for image in scripts}
+    for image, script in scripts.items():
+        container = {
+            "image": image,
+            "command": ["sh", "-c", script],
+            "securityContext": {"runAsUser": 999, "readOnlyRootFilesystem": True},
+            "volumeMounts": [{"name": "data", "mountPath": "/var/lib/postgresql/data"}],
+        }
+        volumes = [{"name": "data", "emptyDir": {}}]
+        kubectl.create(pod(names[image], container, volumes=volumes, restartPolicy="Never"))
+    for image, name in names.items():
+        user, version = image.split(":")
+        first, *rest = output_of(kubectl, name).splitlines()
+        assert first == {"postgres": "postgres|É", "redis": "redis"}[user]
+        assert {version in line for line in rest} == {True}
+
+
+def test_an_image_is_made_from_files(lab: Lab, kubectl: Kubectl, tmp_path: Path) -> None:
+    (tmp_path / "greet.py").write_text("print('hello')")
+    lab.load_files_image(tmp_path, "example/greeter:1", on_operator=True)
+    command = {"image": "example/greeter:1", "command": ["python", "/greet.py"]}
+    kubectl.create(pod("greeter", command, restartPolicy="Never"))
+
+    # An image with nothing else needs a program that needs no library.
+    busybox = subprocess.check_output(
+        kubectl.argv("exec", "web", "--", "cat", "/bin/busybox"), env=lab.environment()
+    )
+    (tmp_path / "ls").write_bytes(busybox)
+    (tmp_path / "ls").chmod(0o755)
+    lab.load_files_image(tmp_path, "files.example/bare:1")
+    kubectl.create(
+        pod("bare", {"image": "files.example/bare:1", "command": ["/ls", "/"]}, restartPolicy="Never")
+    )
+
+    assert output_of(kubectl, "greeter") == "hello"
+    assert {"greet.py", "usr"} & set(output_of(kubectl, "bare").split()) == {"greet.py"}
+    with pytest.raises(LabError, match="with a tag"):
+        lab.load_files_image(tmp_path, "untagged")
+
+
+def output_of(kubectl: Kubectl, name: str) -> str:
+    until(lambda: kubectl.field(f"pod/{name}", ".status.phase") in ("Succeeded", "Failed"), f"{name} to end")
+    output = kubectl("logs", name)
+    assert kubectl.field(f"pod/{name}", ".status.phase") == "Succeeded", output
+    return output

@@ -34,7 +34,7 @@ class PlainPostgres:
             self.port = taken.getsockname()[1]
 
     def __enter__(self):
-        flags = ["--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync", "--wal-segsize=1"]
+        flags = ["--username=postgres", "--encoding=UTF8", "--locale=C", "--auth=trust", "--no-sync"]
         subprocess.run(unprivileged("initdb", *flags, self.folder), check=True, stdout=subprocess.DEVNULL)
         (self.folder / "pg_hba.conf").write_text(
             "host all,replication postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"

@@ -49,3 +49,9 @@ class Lab(Protocol):
 
         Every node gets the image, in place of any with that tag. Running pods are left alone.
         """
+
+    def load_files_image(self, folder: Path, name: str, *, on_operator: bool = False) -> None:
+        """Give every node the image `name`, such as `prices:1`, with the folder's files at its root.
+
+        It has nothing else or, with `on_operator`, lies on top of the operator's image and so has Python.
+        """

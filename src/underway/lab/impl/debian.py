@@ -1,5 +1,6 @@
 """Debian packages from the machine's own apt sources: downloaded and unpacked, never installed."""
 
+import os
 import shlex
 import shutil
 import tempfile
@@ -35,13 +36,14 @@ class DebianTree:
         in_bin = self.root / "usr/bin" / name
         return in_bin if in_bin.exists() else self.root / "usr/sbin" / name
 
-    def libraries_of(self, executable: Path) -> list[Path]:
+    def libraries_of(self, executable: Path, within: Path | None = None) -> list[Path]:
+        """Those that lie in this tree, or `within` another."""
         listing = run(
             [self.loader, "--library-path", self._library_path, "--list", executable],
             f"list the libraries of {executable.name}",
         )
         found = (line.partition(" => ")[2].rpartition(" (")[0] for line in listing.splitlines())
-        return [Path(path) for path in found if path.startswith(str(self.root))]
+        return [Path(os.path.normpath(path)) for path in found if path.startswith(str(within or self.root))]
 
     def launcher(self, name: str) -> str:
         """A script that runs the program outside the tree, with the tree's libraries."""

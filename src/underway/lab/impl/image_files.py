@@ -11,7 +11,8 @@ from underway.lab.impl.debian import MERGED_INTO_USR, DebianTree
 from underway.lab.impl.elf import strip
 from underway.lab.impl.shell import run
 
-VALKEY_UID = 999
+ENGINE_UID = 999
+POSTGRES_DATA = "var/lib/postgresql/data"
 OPERATOR_UID = 65532
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 NOT_SOURCE = shutil.ignore_patterns("__pycache__", ".*")
@@ -30,15 +31,37 @@ _C_LIBRARY = (
 # Little beyond what a slim Debian has, so that a script that works here works on a stock image.
 _TOOLS = """
     awk base64 basename cat chgrp chmod chown cmp cp cut date dd df diff dirname du echo env expr false
-    find grep gzip head hostname id kill ln ls mkdir mkfifo mktemp mv printf pwd readlink realpath rm rmdir
-    sed seq sha256sum sleep sort stat sync tail tar tee test timeout touch tr true truncate uname uniq wc
-    which whoami xargs yes
+    find grep gunzip gzip head hostname id ionice kill ln ls md5sum mkdir mkfifo mktemp mv nproc od paste
+    printf pwd readlink realpath renice rm rmdir sed seq setsid sha256sum sleep sort stat sync tac tail tar
+    tee test timeout touch tr true truncate uname uniq wc which whoami xargs yes
 """
-_VALKEY_ENTRYPOINT = """\
+_NOT_IN_BUSYBOX = ("dash", "nice", "nohup")
+_ENGINE_ENTRYPOINT = """\
 #!/bin/sh
-case $1 in -* | *.conf) set -- valkey-server "$@" ;; esac
+case $1 in -* | *.conf) set -- {server} "$@" ;; esac
 exec "$@"
 """
+_LIBPQ = "libpq.so.5"
+_POSTGRES_MODULES = (
+    "auto_explain",
+    "dict_snowball",
+    "libpqwalreceiver",
+    "pg_stat_statements",
+    "plpgsql",
+    "utf8_and_iso8859_1",
+    "utf8_and_win",
+)
+_POSTGRES_SHARED = (
+    "*.bki",
+    "*.sample",
+    "*.sql",
+    "*.txt",
+    "extension/pg_stat_statements*",
+    "extension/plpgsql*",
+    "timezonesets/*",
+    "tsearch_data/*",
+    "zoneinfo/**/*",
+)
 _OPERATOR_COMMAND = f"""\
 #!/{PREFIX}/bin/python
 import sys
@@ -58,27 +81,41 @@ def add_base(root: Path, system: DebianTree) -> None:
     _copy(_matching(system.libraries, _C_LIBRARY), system.root, root)
     for folder in ("usr/lib", "usr/lib64"):
         (root / folder / system.loader.name).symlink_to("/" / system.loader.relative_to(system.root))
-    _copy([system.executable("busybox"), system.executable("dash")], system.root, root)
+    _copy(map(system.executable, ("busybox", *_NOT_IN_BUSYBOX)), system.root, root)
     (root / "usr/bin/sh").symlink_to("dash")
     for tool in _TOOLS.split():
         (root / "usr/bin" / tool).symlink_to("busybox")
     _write(root / "etc/nsswitch.conf", "hosts: files dns\n")
 
 
-def add_valkey(root: Path, valkey: Path) -> None:
-    wanted = (
-        "bin/valkey-server",
-        "bin/valkey-cli",
-        "lib/libssl.so.*",
-        "lib/libcrypto.so.*",
-        "lib/libvalkey*.so*",
+def add_libraries(root: Path, system: DebianTree, tree: Path, programs: Iterable[str]) -> None:
+    """What the programs need of their conda tree. Two versions of an engine often share this layer."""
+    files = (tree / PREFIX / "bin" / name for name in programs)
+    needed = (library for file in files for library in system.libraries_of(file, within=tree))
+    _copy((library for library in needed if library.name != _LIBPQ), tree, root)
+
+
+def add_key_value_store(root: Path, tree: Path, name: str) -> None:
+    """Valkey or Redis."""
+    _copy(
+        _matching(tree / PREFIX, (f"bin/{name}-server", f"bin/{name}-cli", f"lib/lib{name}*.so*")), tree, root
     )
-    _copy(_matching(valkey / PREFIX, wanted), valkey, root)
-    for checker in ("valkey-check-aof", "valkey-check-rdb"):
-        (root / PREFIX / "bin" / checker).symlink_to("valkey-server")
-    _write(root / PREFIX / "bin/docker-entrypoint.sh", _VALKEY_ENTRYPOINT, mode=0o755)
-    _add_user(root, "valkey", VALKEY_UID)
-    (root / "data").mkdir()
+    for checker in ("aof", "rdb"):
+        (root / PREFIX / f"bin/{name}-check-{checker}").symlink_to(f"{name}-server")
+    _add_engine(root, name, server=f"{name}-server", data="data")
+
+
+def add_postgres(root: Path, tree: Path, programs: Iterable[str]) -> None:
+    wanted = (
+        *(f"bin/{name}" for name in programs),
+        f"lib/{_LIBPQ}",
+        *(f"lib/{name}.so" for name in _POSTGRES_MODULES),
+        *(f"share/{pattern}" for pattern in _POSTGRES_SHARED),
+    )
+    _copy(filter(Path.is_file, _matching(tree / PREFIX, wanted)), tree, root)
+    # initdb asks for the system's locales.
+    _write(root / "usr/bin/locale", "#!/bin/sh\necho C\necho POSIX\n", mode=0o755)
+    _add_engine(root, "postgres", server="postgres", data=POSTGRES_DATA)
 
 
 def add_runtime(root: Path, system: DebianTree, python: Path, dependencies: Iterable[Distribution]) -> None:
@@ -134,6 +171,12 @@ def _compile(root: Path, python: Path) -> None:
         "compile the image's Python",
         timeout=600,
     )
+
+
+def _add_engine(root: Path, user: str, *, server: str, data: str) -> None:
+    _write(root / PREFIX / "bin/docker-entrypoint.sh", _ENGINE_ENTRYPOINT.format(server=server), mode=0o755)
+    _add_user(root, user, ENGINE_UID)
+    (root / data).mkdir(parents=True)
 
 
 def _add_user(root: Path, name: str, uid: int) -> None:

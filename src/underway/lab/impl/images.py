@@ -3,7 +3,8 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,11 +16,19 @@ from underway.lab.impl.conda import conda_tree
 from underway.lab.impl.daemon import SYSTEM_PATH
 from underway.lab.impl.dependencies import runtime_dependencies
 from underway.lab.impl.oci import Image, Layer
-from underway.lab.impl.programs import VALKEY_VERSIONS, Programs
+from underway.lab.impl.programs import (
+    POSTGRES_PROGRAMS,
+    POSTGRES_VERSIONS,
+    REDIS_VERSIONS,
+    VALKEY_VERSIONS,
+    Programs,
+)
 from underway.lab.impl.progress import spinner
 
 PAUSE_IMAGE = "pause:1"
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_NAME = re.compile(rf"([a-z0-9.-]+(:\d+)?/)?[a-z0-9]+([./_-][a-z0-9]+)*:{_TAG.pattern}", re.ASCII)
+_OWNERS = dict.fromkeys(("data", image_files.POSTGRES_DATA), image_files.ENGINE_UID)
 _PATH = f"PATH={SYSTEM_PATH}"
 
 
@@ -29,8 +38,26 @@ class Images:
     programs: Programs
 
     def preloaded(self) -> list[Image]:
-        operator = self.operator(Path(underway.__file__).parent, underway.__version__)
-        return [self._pause(), *map(self._valkey, VALKEY_VERSIONS), operator]
+        return [
+            self._pause(),
+            *(self._key_value_store("valkey/valkey", version) for version in VALKEY_VERSIONS),
+            *(self._key_value_store("redis", version) for version in REDIS_VERSIONS),
+            *map(self._postgres, POSTGRES_VERSIONS),
+            self._present_operator(),
+        ]
+
+    @contextmanager
+    def of_files(self, folder: Path, name: str, on_operator: bool) -> Iterator[Image]:
+        """An image that lasts for the block. It is not worth a place in the cache."""
+        if not folder.is_dir():
+            raise LabError(f"{folder} is not a folder.")
+        if not _NAME.fullmatch(name):
+            raise LabError(f"{name!r} is not an image's name with a tag, such as prices:1.")
+        below = self._present_operator() if on_operator else Image(name, [], {})
+        with tempfile.TemporaryDirectory() as scratch:
+            layer = Layer(Path(scratch))
+            layer.pack(folder, owners={})
+            yield Image(name, [*below.layers, layer], below.config)
 
     def operator(self, source: Path, tag: str) -> Image:
         if not (source / "__init__.py").is_file():
@@ -54,19 +81,57 @@ class Images:
         config = {"Entrypoint": ["underway"], "User": f"{user}:{user}", "Env": [_PATH, "LANG=C.UTF-8"]}
         return Image(f"underway:{tag}", [self._base(), runtime, package], config)
 
+    def _present_operator(self) -> Image:
+        return self.operator(Path(underway.__file__).parent, underway.__version__)
+
     def _pause(self) -> Image:
         return Image(PAUSE_IMAGE, [self._base()], {"Entrypoint": ["sleep", "inf"], "Env": [_PATH]})
 
-    def _valkey(self, version: str) -> Image:
-        valkey = self.programs.tree("valkey-server", version)
-        layer = self._layer(f"valkey-{version}", valkey, lambda root: image_files.add_valkey(root, valkey))
+    def _key_value_store(self, repository: str, version: str) -> Image:
+        name = repository.rpartition("/")[2]
+        tree = self.programs.tree(f"{name}-server", version)
+        libraries = self._libraries(tree, (f"{name}-server", f"{name}-cli"))
+        own = self._layer(
+            f"{name}-{version}", tree, lambda root: image_files.add_key_value_store(root, tree, name)
+        )
         config = {
             "Entrypoint": ["docker-entrypoint.sh"],
-            "Cmd": ["valkey-server"],
+            "Cmd": [f"{name}-server"],
             "WorkingDir": "/data",
-            "Env": [_PATH, f"VALKEY_VERSION={version}"],
+            "Env": [_PATH, f"{name.upper()}_VERSION={version}"],
         }
-        return Image(f"valkey/valkey:{version}", [self._base(), layer], config)
+        return Image(f"{repository}:{version}", [self._base(), libraries, own], config)
+
+    def _postgres(self, version: str) -> Image:
+        tree = self.programs.tree("postgres", version)
+        own = self._layer(
+            f"postgres-{version}",
+            (tree, POSTGRES_PROGRAMS),
+            lambda root: image_files.add_postgres(root, tree, POSTGRES_PROGRAMS),
+        )
+        major = version.partition(".")[0]
+        config = {
+            "Entrypoint": ["docker-entrypoint.sh"],
+            "Cmd": ["postgres"],
+            "StopSignal": "SIGINT",
+            "Env": [
+                _PATH,
+                f"PG_MAJOR={major}",
+                f"PG_VERSION={version}",
+                f"PGDATA=/{image_files.POSTGRES_DATA}",
+            ],
+        }
+        return Image(
+            f"postgres:{version}", [self._base(), self._libraries(tree, POSTGRES_PROGRAMS), own], config
+        )
+
+    def _libraries(self, tree: Path, programs: tuple[str, ...]) -> Layer:
+        system = self.programs.image_system()
+        return self._layer(
+            "libraries",
+            (tree, programs),
+            lambda root: image_files.add_libraries(root, system, tree, programs),
+        )
 
     def _base(self) -> Layer:
         system = self.programs.image_system()
@@ -76,7 +141,7 @@ class Images:
         def build(folder: Path) -> None:
             with spinner(f"Building the {name} layer"), tempfile.TemporaryDirectory(dir=folder) as root:
                 fill(Path(root))
-                Layer(folder).pack(Path(root), owners={"data": image_files.VALKEY_UID})
+                Layer(folder).pack(Path(root), _OWNERS)
 
         recipe = [Path(str(module.__file__)).read_text() for module in (elf, image_files, oci)]
         return Layer(self.cache.entry(f"layer-{name}", (inputs, recipe), build))

@@ -100,16 +100,15 @@ class Machine:
         run(self._ctr("images", "import", "-"), f"import images on {self.node.name}", stdin=archive)
 
     def update_image(self, image: Image) -> None:
-        """Import a new edition of an image that the node has, sending only the layers that it lacks."""
-        repository, _, tag = image.name.rpartition(":")
+        """Import an image, sending only the layers that the node lacks."""
         purpose = f"list the images on {self.node.name}"
         names = run(self._ctr("images", "list", "--quiet"), purpose).split()
-        in_full = [name.rpartition(":")[0] for name in names if f"/{repository}:" in name]
-        if not in_full:
-            raise LabError(f"{self.node.name} has lost its {repository} images. Start a new lab.")
+        pause = next((name for name in names if name.endswith(f"/{PAUSE_IMAGE}")), None)
+        if pause is None:
+            raise LabError(f"{self.node.name} has lost its images. Start a new lab.")
         blobs = run(self._ctr("content", "list", "--quiet"), purpose).split()
         with tempfile.NamedTemporaryFile(dir=self.node.folder) as archive:
-            write_update(image, f"{in_full[0]}:{tag}", blobs, Path(archive.name))
+            write_update(image, _in_full(image.name, like=pause), blobs, Path(archive.name))
             self.import_images(Path(archive.name))
 
     def join_cluster(self) -> None:
@@ -161,3 +160,12 @@ class Machine:
             "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
             "imageGCHighThresholdPercent": 100,
         }
+
+
+def _in_full(name: str, *, like: str) -> str:
+    """The name as the kubelet expands it, given what containerd has made of another short name."""
+    registry, library, _ = like.split("/")
+    first, slash, _ = name.partition("/")
+    if not slash:
+        return f"{registry}/{library}/{name}"
+    return name if first == "localhost" or {".", ":"} & set(first) else f"{registry}/{name}"

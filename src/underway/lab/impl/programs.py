@@ -40,7 +40,7 @@ _FROM_CONDA = {
     **dict.fromkeys(POSTGRES_PROGRAMS, ("postgresql", POSTGRES_VERSIONS)),
 }
 _FROM_DEBIAN = ("haproxy", "ip", "nft")
-_IMAGE_PACKAGES = ("haproxy", "busybox-static", "dash", "libstdc++6")
+_IMAGE_PACKAGES = ("haproxy", "busybox-static", "coreutils", "dash", "libstdc++6")
 _NODE_PACKAGES = (
     "containerd",
     "runc",

@@ -81,6 +81,10 @@ class RunningLab:
         self._on_every_node(lambda machine: machine.update_image(image))
         return image.name
 
+    def load_files_image(self, folder: Path, name: str, *, on_operator: bool = False) -> None:
+        with self.images.of_files(folder, name, on_operator) as image:
+            self._on_every_node(lambda machine: machine.update_image(image))
+
     def preload(self, images: Sequence[Image]) -> None:
         archive = self.folder / "images.tar"
         write_archive(images, archive)

@@ -1,6 +1,5 @@
 """Faults on an engine. Each lasting one leaves a note in its node's folder, and healing needs only that."""
 
-import os
 import re
 import signal
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from underway.lab.errors import LabError
 from underway.lab.impl.faults.cut import Cut
+from underway.lab.impl.faults.family import send, stop_family
 from underway.lab.impl.faults.roster import Engine
 from underway.lab.impl.layout import Cluster, Node
 from underway.lab.impl.machine import Machine
@@ -36,14 +36,14 @@ class EngineFaults:
     nft: Path
 
     def kill(self) -> None:
-        if pod := self._pod(self.cluster.nodes):
-            _signal_engine(pod, signal.SIGKILL)
+        if (pod := self._pod(self.cluster.nodes)) and (engine := _engine_process(pod)):
+            send(signal.SIGKILL, [engine])
 
     def freeze(self) -> None:
         def stopped() -> bool:
             pod = self._running_pod()
             self._leave_note(pod.node)
-            return _signal_engine(pod, signal.SIGSTOP)
+            return (engine := _engine_process(pod)) is not None and stop_family(engine)
 
         # It may be between two starts.
         wait_until(stopped, f"{self.engine.name} to have a process to freeze", timeout=_RESTART_SECONDS)
@@ -63,7 +63,8 @@ class EngineFaults:
             if self._note(node).exists():
                 self._cut(node).lift()
                 if pod := self._pod([node]):
-                    _signal_engine(pod, signal.SIGCONT)
+                    # All of them: the children of an engine that was killed meanwhile are no longer its own.
+                    send(signal.SIGCONT, pod.processes)
                 self._note(node).unlink(missing_ok=True)
 
     def _pod(self, nodes: Iterable[Node]) -> Pod | None:
@@ -89,13 +90,11 @@ class EngineFaults:
         self._note(node).touch()
 
 
-def _signal_engine(pod: Pod, number: signal.Signals) -> bool:
-    """Whether the engine had a process."""
+def _engine_process(pod: Pod) -> int | None:
     for pid in pod.processes:
         process = Path(f"/proc/{pid}")
         with suppress(OSError):  # it has ended, or its container names no engine
             recorded = (process / "root" / _PID_FILE).read_text().strip()
             if _INNERMOST_PID.findall((process / "status").read_text()) == [recorded]:
-                os.kill(pid, number)
-                return True
-    return False
+                return pid
+    return None
