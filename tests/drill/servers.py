@@ -23,6 +23,11 @@ def until(condition):
         time.sleep(0.005)
 
 
+def write_more(drill, writes=50):
+    enough = drill.progress().acknowledged + writes
+    until(lambda: drill.progress().acknowledged >= enough)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         return taken.getsockname()[1]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.drill.servers import PASSWORD, Relay, Server, free_port, until
+from tests.drill.servers import PASSWORD, Relay, Server, free_port, until, write_more
 from underway.core import Refused, Unavailable
 from underway.drill import Drill, Patience
 
@@ -27,11 +27,6 @@ def replica(tmp_path, primary):
     with Server(tmp_path / "replica") as server:
         server.follow(primary)
         yield server
-
-
-def write_more(drill, writes=50):
-    enough = drill.progress().acknowledged + writes
-    until(lambda: drill.progress().acknowledged >= enough)
 
 
 def test_a_quiet_run_finds_nothing_and_leaves_only_the_users_data(primary):

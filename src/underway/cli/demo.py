@@ -25,7 +25,10 @@ from underway.install import chart_folder
 from underway.kube import EVENT
 from underway.lab import running_lab, start_lab, stop_lab
 
-_IMAGES = {"valkey": ("valkey/valkey:9.0.3", "valkey/valkey:9.1.0")}
+_IMAGES = {
+    "valkey": ("valkey/valkey:9.0.3", "valkey/valkey:9.1.0"),
+    "postgres": ("postgres:17.9", "postgres:17.10"),
+}
 _SUBDOMAIN = "s1"
 _READY_S = 300
 _REFRESH_S = 0.5
@@ -45,9 +48,11 @@ def demo(*, driver: DriverName = "valkey", keep: bool = False, options: Options 
     """In a new lab, install a pair of engines, upgrade it under write load, and count what was lost.
 
     Args:
-        driver: The kind of engine.
+        driver: The kind of engine: valkey or postgres.
         keep: Leave the lab up afterwards.
     """
+    if driver not in _IMAGES:
+        raise Refused(f"there is no demo for the driver {driver!r}, only for: {', '.join(_IMAGES)}")
     if running_lab():
         raise Refused("a lab is already up; `underway lab down` ends it")
     for number in (signal.SIGTERM, signal.SIGHUP):

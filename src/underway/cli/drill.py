@@ -19,7 +19,8 @@ _SETTLE_S = 600
 async def drill(subdomain: str, /, *command: str, options: Options = DEFAULTS) -> None:
     """Write through the router during a switchover or a command, then read everything back.
 
-    It fails if a write is lost. It needs to reach the sub-domain's Service, and removes its keys afterwards.
+    It fails if a write is lost. It needs to reach the sub-domain's Service, and removes its keys or tables
+    afterwards. There is none for a custom engine, since only its own clients know how to write to it.
 
     Example: `underway drill s1 -- helm upgrade underway chart -f values.yaml`
 

@@ -10,7 +10,7 @@ from underway.drill.impl.tally import Tally
 
 _WRITE_EVERY_S = 0.002
 _RECONNECT_AFTER_S = 0.005
-# Three days of writing. It bounds the client's bitmap, here and in the engine, at 16 MiB.
+# Three days of writing. It bounds the client's bitmap at 16 MiB.
 _MAX_WRITES = 2**27
 
 

@@ -98,7 +98,7 @@ class Drill:
         self._call(StopWriting())
 
     def finish(self, target: Target | None = None) -> Result:
-        """Stop writing, read back through `target` or the first one, and delete the drill's keys."""
+        """Stop writing, read back through `target` or the first one, and delete what the drill wrote."""
         return cast(Result, self._call(Finish(target)))
 
     def _call(self, request: Request) -> Result | float | None:

@@ -1,4 +1,4 @@
-"""The clients of one drill, from their first write to the deletion of their keys."""
+"""The clients of one drill, from their first write to the deletion of their data."""
 
 import contextlib
 import logging
@@ -52,7 +52,7 @@ class Writer:
         return None
 
     def abandon(self) -> None:
-        """Leave no keys behind, where one attempt can see to it."""
+        """Leave no data behind, where one attempt can see to it."""
         if self._finished is None:
             self._stop_writing()
             with contextlib.suppress(Unavailable, Refused):
@@ -75,7 +75,7 @@ class Writer:
                 try:
                     self._persist(self._delete, target, self._patience.delete_s)
                 except (Unavailable, Refused) as error:
-                    logging.getLogger("drill").warning("the keys of drill %s remain: %s", self._id, error)
+                    logging.getLogger("drill").warning("the data of drill %s remains: %s", self._id, error)
             return self._finished
 
     def _count_lost(self, connection: Connection) -> int:
