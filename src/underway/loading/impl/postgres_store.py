@@ -1,0 +1,189 @@
+"""A dataset in PostgreSQL: an ordinary table, changed in one transaction together with its mark.
+
+The table is never swapped or truncated. That would need an exclusive lock, would show older snapshots
+an empty table, and would leave views and grants behind.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+import psycopg
+from psycopg import errors
+from psycopg.sql import SQL
+
+from underway.core import Refused, Unavailable
+from underway.loading.impl import postgres_statements as statements
+from underway.loading.impl.ledger import History, Ledger
+from underway.loading.impl.postgres_session import Session, postgres_session
+from underway.loading.impl.postgres_statements import STAGED, TYPES, target
+from underway.loading.types import Destination, Loaded
+
+if TYPE_CHECKING:
+    from underway.tables import Column, Summary, Table
+
+_BULK_S = 1800
+_ALTER_TRIES = 40
+_ALTER_REST_S = 0.25
+
+_CREATE_LEDGER = """
+CREATE TABLE IF NOT EXISTS public.underway_datasets (
+    name text PRIMARY KEY,
+    version text NOT NULL,
+    checksum text NOT NULL,
+    rows bigint NOT NULL,
+    built_in boolean NOT NULL,
+    relation regclass,
+    columns text[] NOT NULL DEFAULT '{}',
+    history text NOT NULL DEFAULT '[]'
+);
+GRANT SELECT ON public.underway_datasets TO PUBLIC
+"""
+# A mark counts only while the very table that it was written for has the name.
+_MARKS = """
+SELECT name, version, checksum, rows FROM public.underway_datasets
+WHERE name = ANY(%s) AND (NOT built_in OR relation = to_regclass('public.' || quote_ident(name)))
+"""
+_LEDGER = """
+SELECT found IS NOT NULL, relation = found, built_in, history, version, checksum, rows
+FROM to_regclass('public.' || quote_ident(%s)) found LEFT JOIN public.underway_datasets ON name = %s
+"""
+_SHAPE = """
+SELECT attname, format_type(atttypid, NULL), coalesce(attnum = ANY(indkey), false), attname = ANY(columns)
+FROM public.underway_datasets
+JOIN pg_attribute ON attrelid = relation AND attnum > 0 AND NOT attisdropped
+LEFT JOIN pg_index ON indrelid = relation AND indisprimary
+WHERE name = %s AND relation = to_regclass('public.' || quote_ident(name))
+"""
+_MARK = """
+INSERT INTO public.underway_datasets (name, version, checksum, rows, built_in) VALUES (%s, %s, %s, %s, false)
+ON CONFLICT (name) DO UPDATE
+SET (version, checksum, rows, built_in) = (excluded.version, excluded.checksum, excluded.rows, false)
+"""
+_CLAIM = """
+UPDATE public.underway_datasets
+SET (built_in, relation, columns, history) = (true, to_regclass('public.' || quote_ident(name)), %s, %s)
+WHERE name = %s
+"""
+_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('underway_datasets'), hashtext(%s))"
+
+
+@contextlib.contextmanager
+def postgres_store(destination: Destination, answer_s: int) -> Iterator[PostgresStore]:
+    with postgres_session(destination, answer_s) as session:
+        yield PostgresStore(session)
+
+
+class PostgresStore:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
+        if not self._has_ledger():
+            return {}
+        return {name: Loaded(*mark) for name, *mark in self._session.run(_MARKS, [list(names)])}
+
+    def mark(self, name: str, loaded: Loaded) -> None:
+        self._provide_ledger()
+        self._session.run(_MARK, [name, loaded.version, loaded.checksum, loaded.rows])
+
+    def ledger(self, name: str) -> Ledger:
+        self._provide_ledger()
+        ((exists, ours, built_in, history, *mark),) = self._session.run(_LEDGER, [name, name])
+        if exists and not ours:
+            raise Refused(
+                f"the table {name} exists and is not a dataset. Drop or rename it, or give the dataset"
+                " another name"
+            )
+        present = Loaded(*mark) if ours and built_in else None
+        return Ledger(present, msgspec.json.decode(history or "[]", type=History))
+
+    def stage(self, name: str, table: Table) -> Summary:
+        self._compare(name, table)
+        self._session.run(statements.create(STAGED, table))
+        with self._session.copying(SQL("COPY {} FROM STDIN").format(STAGED)) as write:
+            summary = table.read(lambda cells: write(statements.copy_text(cells)))
+        self._session.run(SQL("ANALYZE {}").format(STAGED), within_s=_BULK_S)
+        return summary
+
+    def publish(self, name: str, table: Table, loaded: Loaded) -> None:
+        if (change := self._compare(name, table)) and change.added:
+            self._add_columns(name, change.added)
+        with self._session.transaction():
+            self._session.run(_TAKE_TURN, [name])
+            ledger = self.ledger(name)
+            ledger.check(name, loaded)
+            if ledger.present == loaded:
+                return
+            if change := self._compare(name, table):
+                if change.added:
+                    raise Unavailable(f"another loader has made the table {name} meanwhile")
+                steps = statements.next_version(name, table, change.retired)
+            else:
+                steps = statements.first_version(name, table)
+            for step in steps:
+                self._session.run(step, within_s=_BULK_S)
+            history = msgspec.json.encode(ledger.after(loaded)).decode()
+            self._session.run(_MARK, [name, loaded.version, loaded.checksum, loaded.rows])
+            self._session.run(_CLAIM, [[column.name for column in table.columns], history, name])
+        # Readers' plans should not wait for autovacuum. The load is done whether or not this works.
+        with contextlib.suppress(psycopg.Error):
+            self._session.run(SQL("ANALYZE (SKIP_LOCKED) {}").format(target(name)))
+
+    def _has_ledger(self) -> bool:
+        return bool(self._session.run("SELECT to_regclass('public.underway_datasets')")[0][0])
+
+    def _provide_ledger(self) -> None:
+        if not self._has_ledger():
+            with self._session.transaction():
+                self._session.run(_TAKE_TURN, [""])
+                self._session.run(_CREATE_LEDGER)
+
+    def _compare(self, name: str, table: Table) -> _Change | None:
+        """How the file's columns differ from the table's, if there is a table."""
+        shape = self._session.run(_SHAPE, [name])
+        if not shape:
+            return None
+        advice = f"That cannot change under readers: give the dataset another name, or drop the table {name}"
+        types = {column: type_ for column, type_, _, _ in shape}
+        for column in table.columns:
+            if types.get(column.name, TYPES[column.type]) != TYPES[column.type]:
+                raise Refused(
+                    f"the column {column.name} is {types[column.name]} in PostgreSQL, and would become"
+                    f" {TYPES[column.type]}. {advice}"
+                )
+        old_key = sorted(column for column, _, in_key, _ in shape if in_key)
+        new_key = sorted(table.columns[index].name for index in table.key)
+        if old_key != new_key:
+            raise Refused(
+                f"the key is ({', '.join(old_key)}) in PostgreSQL, and would become ({', '.join(new_key)})."
+                f" {advice}"
+            )
+        names = {column.name for column in table.columns}
+        return _Change(
+            added=[column for column in table.columns if column.name not in types],
+            retired=[column for column, _, _, filled in shape if filled and column not in names],
+        )
+
+    def _add_columns(self, name: str, columns: Sequence[Column]) -> None:
+        """The one step that locks readers out. It changes only the catalog, and gives way at once."""
+        # One message is one transaction, so the lock is held across no round trip, nor for the standby.
+        brief = SQL("SET LOCAL lock_timeout = '20ms'; SET LOCAL synchronous_commit = local; ")
+        for _ in range(_ALTER_TRIES):
+            try:
+                self._session.run(brief + statements.add_columns(name, columns))
+            except errors.LockNotAvailable:
+                time.sleep(_ALTER_REST_S)
+            else:
+                return
+        raise Unavailable(f"a long transaction uses the table {name}, which needs a new column")
+
+
+class _Change(msgspec.Struct):
+    added: list[Column]
+    retired: list[str]
+    """Columns of the present version that the new one lacks. They stay, for views, and become NULL."""

@@ -1,0 +1,28 @@
+"""What each kind of engine does for its datasets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from underway.loading.impl.ledger import Ledger
+from underway.loading.types import Loaded
+
+if TYPE_CHECKING:
+    from underway.tables import Summary, Table
+
+
+class Store(Protocol):
+    def marks(self, names: Sequence[str]) -> dict[str, Loaded]: ...
+
+    def mark(self, name: str, loaded: Loaded) -> None:
+        """Record a load that someone else did."""
+
+    def ledger(self, name: str) -> Ledger:
+        """Refuses if something that is no dataset has the name."""
+
+    def stage(self, name: str, table: Table) -> Summary:
+        """Copy the rows to where no reader looks."""
+
+    def publish(self, name: str, table: Table, loaded: Loaded) -> None:
+        """Check the ledger again, and make the staged rows and their mark visible in one step."""

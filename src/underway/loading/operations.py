@@ -1,0 +1,73 @@
+"""What can be done with an engine's datasets.
+
+Parsers and clients are imported on first use, since the agent only reads marks.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from underway.api.table import TableSettings
+from underway.core import Refused, Unavailable
+from underway.loading.impl.store import Store
+from underway.loading.types import Destination, Loaded
+
+_LOAD_ANSWER_S = 30
+_READ_ANSWER_S = 2
+_READ_S = 5
+
+
+def load(destination: Destination, name: str, version: str, file: Path, settings: TableSettings) -> Loaded:
+    """Make the file the dataset's content. It blocks, and may be cut and run again at any point.
+
+    Raises:
+        Refused: for what a retry cannot mend. The old data stays.
+        Unavailable: for what it can. Either the old data stays, or all of the new is there.
+    """
+    from underway.tables import open_table
+
+    table = open_table(file, settings)
+    with _connected(destination, _LOAD_ANSWER_S) as store:
+        ledger = store.ledger(name)
+        if ledger.remembers(version):
+            summary = table.read()
+            loaded = Loaded(version, summary.checksum, summary.rows)
+            ledger.check(name, loaded)
+            if ledger.present == loaded:
+                return loaded
+        summary = store.stage(name, table)
+        loaded = Loaded(version, summary.checksum, summary.rows)
+        store.publish(name, table, loaded)
+        return loaded
+
+
+def mark_loaded(destination: Destination, name: str, loaded: Loaded) -> None:
+    """Record what a user's own loader has loaded. It blocks."""
+    with _connected(destination, _LOAD_ANSWER_S) as store:
+        store.mark(name, loaded)
+
+
+async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[str, Loaded]:
+    """What the engine itself says is loaded. A dataset that is not there is left out."""
+
+    def read() -> dict[str, Loaded]:
+        with _connected(destination, _READ_ANSWER_S) as store:
+            return store.marks(list(names))
+
+    try:
+        return await asyncio.wait_for(asyncio.to_thread(read), _READ_S)
+    except TimeoutError as error:
+        raise Unavailable(f"the engine did not say within {_READ_S} s what is loaded") from error
+
+
+def _connected(destination: Destination, answer_s: int) -> AbstractContextManager[Store]:
+    if destination.driver == "valkey":
+        from underway.loading.impl.valkey_store import valkey_store
+
+        return valkey_store(destination, answer_s)
+    if destination.driver == "postgres":
+        from underway.loading.impl.postgres_store import postgres_store
+
+        return postgres_store(destination, answer_s)
+    raise Refused(f"the {destination.driver} driver has no built-in loader")

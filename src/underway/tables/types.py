@@ -1,0 +1,22 @@
+"""What a table is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from underway.api.table import ColumnType
+
+Cells = Sequence[Sequence[str]]
+"""Some rows, column by column. A number is plain: digits, perhaps a minus, perhaps a decimal point."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    checksum: str
+    """Of the content. The file's form and the order of its rows and columns do not count."""
