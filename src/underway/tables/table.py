@@ -1,25 +1,159 @@
 """A data file, as checked rows."""
 
-import csv
-import hashlib
-from collections.abc import Callable
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from underway.api.table import TableSettings
-from underway.tables.types import Cells, Column, Summary
+from underway.core import Refused
+from underway.tables.impl.checksum import Checksum
+from underway.tables.impl.delimited import Delimited
+from underway.tables.impl.json_rows import JsonRows, is_json
+from underway.tables.impl.names import columns_of
+from underway.tables.impl.numbers import Numbers, without_trailing_zeros
+from underway.tables.impl.problems import BadCell, problem, shown
+from underway.tables.impl.repeats import Repeats
+from underway.tables.impl.sheets import last_row_doubt, require_only_data, text_cells
+from underway.tables.impl.source import Batch, Source
+from underway.tables.impl.text import text_of
+from underway.tables.types import Cells, Summary
+
+MAX_KEY = 500
+_LAST_ROWS = 50
+
+
+def open_table(file: Path, settings: TableSettings) -> "Table":
+    """Finds the file's form and its columns. Raises `Refused`, which names the file."""
+    with _naming(file):
+        return Table(file, settings)
 
 
 class Table:
+    """It holds no rows: each `read` goes through the file anew."""
+
     def __init__(self, file: Path, settings: TableSettings) -> None:
-        with file.open(encoding="utf-8-sig", newline="") as text:
-            names, *self._rows = csv.reader(text)
-        self.columns = tuple(Column(name, settings.columns.get(name, "text")) for name in names)
-        self.key = tuple(map(names.index, settings.key))
+        self._settings = settings
+        self._text = text = text_of(file, settings.encoding)
+        self._source: Source = JsonRows(text) if is_json(text) else Delimited(text, settings)
+        self.columns, self.key = columns_of(self._source, settings)
+        self.notes = [f"not UTF-8; read as {text.encoding}"] * text.guessed + self._source.notes
+        """What was decided about the file's form, for a person to confirm."""
 
     def read(self, take: Callable[[Cells], None] = lambda _: None) -> Summary:
-        take(list(zip(*self._rows, strict=True)))
-        return Summary(len(self._rows), hashlib.sha256(repr(self._rows).encode()).hexdigest())
+        """Hands the rows to `take`, some at a time. They are known to be good only once this returns."""
+        checksum, rows = Checksum(self.columns, self.key), 0
+        for cells in self._checked():
+            checksum.add(cells)
+            rows += len(cells[0])
+            take(cells)
+        return Summary(rows, checksum.result())
+
+    def _checked(self) -> Iterator[Cells]:
+        with _naming(self._text.file), Repeats() as repeats:
+            for cells, _ in self._cleaned():
+                if self.key:
+                    repeats.add(map(hash, self._keys(cells)))
+                yield cells
+            if suspects := repeats.found():
+                self._require_distinct(suspects)
+
+    def _cleaned(self) -> Iterator[tuple[Cells, Sequence[int]]]:
+        numbers = Numbers(self._settings.decimal_mark, self._source.favours_point, self._every_number)
+        for batch in self._batches():
+            cells = []
+            for index, (column, written) in enumerate(zip(self.columns, batch.columns, strict=True)):
+                with self._placing(batch, index):
+                    if column.type == "text":
+                        cells.append(text_cells(written))
+                        continue
+                    cells.append(numbers.plain(written, column.type))
+                    if index in self.key and cells[-1] is not written:
+                        _require_no_leading_zeros(written)
+            if self.key:
+                with self._placing(batch, self.key[0]):
+                    _require_keys([cells[index] for index in self.key])
+            yield cells, batch.lines
+
+    def _batches(self) -> Iterator[Batch]:
+        """One behind the source, so that a totals row is refused as such and not for one of its cells."""
+        before = held = None
+        for batch in self._source.batches():
+            if self._source.from_a_sheet:
+                with self._placing(batch, 0):
+                    require_only_data(batch.columns, self._source.names)
+            if held:
+                yield held
+            before, held = held, batch
+        if not held:
+            raise problem(
+                "there are no rows below the header. An empty table is never loaded", self._source.header_line
+            )
+        if self._source.from_a_sheet:
+            rows = [row for each in (before, held) if each for row in zip(*each.columns, strict=True)]
+            if doubt := last_row_doubt(rows[-_LAST_ROWS:], self._text.ends_with_a_break()):
+                raise self._problem(doubt[1], held.lines[-1], doubt[0])
+        yield held
+
+    def _every_number(self) -> Iterator[str]:
+        for batch in self._source.batches():
+            for column, cells in zip(self.columns, batch.columns, strict=True):
+                if column.type != "text":
+                    yield from cells
+
+    def _keys(self, cells: Cells) -> Iterator[tuple[str, ...]]:
+        parts = (
+            without_trailing_zeros(cells[index]) if self.columns[index].type == "decimal" else cells[index]
+            for index in self.key
+        )
+        return zip(*parts, strict=True)
+
+    def _require_distinct(self, suspects: set[int]) -> None:
+        first_lines: dict[tuple[str, ...], int] = {}
+        for cells, lines in self._cleaned():
+            for key, line in zip(self._keys(cells), lines, strict=True):
+                if key in first_lines:
+                    raise self._problem(
+                        f"duplicate key {', '.join(map(shown, key))}, also on line {first_lines[key]}."
+                        " Remove one row, or add a column to the key",
+                        line,
+                        self.key[0],
+                    )
+                if hash(key) in suspects:
+                    first_lines[key] = line
+
+    @contextlib.contextmanager
+    def _placing(self, batch: Batch, index: int) -> Iterator[None]:
+        try:
+            yield
+        except BadCell as error:
+            raise self._problem(str(error), batch.lines[error.row], index) from error
+
+    def _problem(self, text: str, line: int, index: int) -> Refused:
+        return problem(text, line, self._source.skipped_columns + index + 1, self.columns[index].name)
 
 
-def open_table(file: Path, settings: TableSettings) -> Table:
-    return Table(file, settings)
+def _require_keys(parts: Cells) -> None:
+    if any(map(all, parts)) and sum(max(map(len, part)) for part in parts) <= MAX_KEY:
+        return
+    for row, key in enumerate(map("".join, zip(*parts, strict=True))):
+        if not key:
+            raise BadCell(row, "the key is empty. Fill it in, or remove the row")
+        if len(key) > MAX_KEY:
+            raise BadCell(row, f"the key {shown(key)} is longer than the limit of {MAX_KEY} characters")
+
+
+def _require_no_leading_zeros(key: Sequence[str]) -> None:
+    for row, cell in enumerate(key):
+        if re.match(r"0[0-9]", cell):
+            raise BadCell(
+                row, f"as a number, the key {shown(cell)} would lose its zeros. Leave the column as text"
+            )
+
+
+@contextlib.contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"{file.name}: {error}") from error

@@ -1,0 +1,32 @@
+"""How a fault in a file is told: where it is, what stands there, and what to do."""
+
+from underway.core import Refused
+
+_SHOWN = 60
+
+
+def problem(text: str, line: int, column: int | None = None, name: str | None = None) -> Refused:
+    place = f"line {line}" + (f", column {column}" if column else "") + (f" ({name})" if name else "")
+    return Refused(f"{place}: {text}")
+
+
+def shown(value: str) -> str:
+    return repr(value if len(value) <= _SHOWN else value[:_SHOWN] + "...")
+
+
+def setting(name: str) -> str:
+    """As in the values, and as on the command line."""
+    flag = "".join(f"-{letter.lower()}" if letter.isupper() else letter for letter in name)
+    return f"{name} (--{flag})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class BadCell(Exception):
+    """Raised by a check that sees one column of some rows. Whoever knows their lines reports it."""
+
+    def __init__(self, row: int, text: str) -> None:
+        super().__init__(text)
+        self.row = row

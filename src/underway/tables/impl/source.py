@@ -1,0 +1,37 @@
+"""What the reader of each format gives: names, and cells that are still as they were written."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+MAX_LINE = 1 << 20
+MAX_CELL = 1 << 17
+"""It is also the limit of Python's CSV reader."""
+
+
+class JsonNumber(str):
+    """As it was written. Unlike a number in a string, it leaves no doubt about its decimal mark."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: list[Sequence[str]]
+    lines: Sequence[int]
+    """Where each row starts."""
+
+
+class Source(Protocol):
+    names: Sequence[str]
+    header_line: int
+    skipped_columns: int
+    """Empty ones, left of the table."""
+    favours_point: bool
+    """Whether 1.234 has a decimal point, unless something in the file says otherwise."""
+    from_a_sheet: bool
+    """Whether there can be totals, footers and the like among the rows."""
+    notes: list[str]
+
+    def batches(self) -> Iterator[Batch]:
+        """Cells are trimmed, and there is at least one row in each."""
