@@ -56,6 +56,8 @@ spec:
                 - rule: self == oldSelf
                   message: the driver cannot change
                 enum:
+                - custom
+                - postgres
                 - valkey
                 type: string
               image:

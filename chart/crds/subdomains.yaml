@@ -59,6 +59,8 @@ spec:
                 - rule: self == oldSelf
                   message: the driver cannot change
                 enum:
+                - custom
+                - postgres
                 - valkey
                 type: string
               image:
@@ -139,9 +141,12 @@ spec:
                 default: auto
                 type: string
               datasets:
-                description: Reference data to load into the active engine.
-                type: array
-                items:
+                description: Reference data to load into the active engine, by name, such as pricing and tax.
+                x-kubernetes-validations:
+                - rule: self.all(name, name.matches('^[a-z]([-a-z0-9]{0,18}[a-z0-9])?$'))
+                  message: a name has at most 20 of a-z, 0-9 and -, with a letter first and no - last
+                type: object
+                additionalProperties:
                   description: One set of reference data.
                   type: object
                   properties:
@@ -154,23 +159,120 @@ spec:
                         - integer
                         - text
                         type: string
+                      maxProperties: 256
                       default: {}
                     key:
                       description: The columns that tell the rows apart.
                       type: array
                       items:
                         type: string
+                        maxLength: 63
+                        minLength: 1
+                      maxItems: 8
                       default: []
-                    name:
-                      description: Such as pricing or tax.
+                    encoding:
+                      description: Such as windows-1250, for a file that leaves it in doubt.
                       type: string
+                      maxLength: 32
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9_]*$
+                      default: auto
+                    delimiter:
+                      description: What separates the cells, for a file that leaves it in doubt.
+                      enum:
+                      - auto
+                      - comma
+                      - pipe
+                      - semicolon
+                      - tab
+                      default: auto
+                      type: string
+                    decimalMark:
+                      description: Settles whether 1,234 is about one or over a thousand.
+                      enum:
+                      - auto
+                      - comma
+                      - point
+                      default: auto
+                      type: string
+                    headerLine:
+                      description: The line with the columns' names, for a file that leaves it in doubt; 0 to find
+                        it.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                      default: 0
                     version:
-                      description: It is loaded whenever this changes.
+                      description: It is loaded whenever this changes. One version always means the same content.
                       type: string
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9._+]*$
+                    from:
+                      description: 'Where the data comes from: exactly one of configMap, image and loader.'
+                      type: object
+                      properties:
+                        configMap:
+                          description: A ConfigMap that holds the file.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        image:
+                          description: An OCI image that holds the file. It is not run.
+                          type: string
+                          maxLength: 512
+                          pattern: ^[A-Za-z0-9][-A-Za-z0-9._:/@]*$
+                        loader:
+                          description: An image of your own that does the loading.
+                          type: string
+                          maxLength: 512
+                          pattern: ^[A-Za-z0-9][-A-Za-z0-9._:/@]*$
+                        file:
+                          description: The ConfigMap's key, or the path in the image. Needed where there are several.
+                          type: string
+                          maxLength: 512
+                          pattern: ^[ -~]+$
+                        pullSecret:
+                          description: A Secret of type kubernetes.io/dockerconfigjson, for the image or the loader.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        plainHttp:
+                          description: Reach the image's registry without TLS.
+                          type: boolean
+                        command:
+                          description: What the loader runs, in place of its image's entrypoint.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 4096
+                          maxItems: 64
+                      x-kubernetes-validations:
+                      - rule: '(has(self.configMap) ? 1 : 0) + (has(self.image) ? 1 : 0) + (has(self.loader) ? 1
+                          : 0) == 1'
+                        message: give exactly one of configMap, image and loader
+                      - rule: '!has(self.file) || has(self.configMap) || has(self.image)'
+                        message: file goes only with configMap or image
+                      - rule: '!has(self.pullSecret) || has(self.image) || has(self.loader)'
+                        message: pullSecret goes only with image or loader
+                      - rule: '!has(self.plainHttp) || has(self.image)'
+                        message: plainHttp goes only with image
+                      - rule: '!has(self.command) || has(self.loader)'
+                        message: command goes only with loader
+                    minEngineVersion:
+                      description: The earliest engine that can work from it, as the engine's image tag gives it.
+                      type: string
+                      maxLength: 39
+                      pattern: ^[0-9]{1,9}(\.[0-9]{1,9}){0,3}$
+                    timeoutSeconds:
+                      description: How long one attempt to load it may take.
+                      type: integer
+                      minimum: 10
+                      maximum: 86400
+                      default: 600
                   required:
-                  - name
                   - version
-                default: []
+                  - from
+                maxProperties: 16
+                default: {}
               operatorVersion:
                 description: The version of Underway that wrote this. No other version starts a rollout for it.
                 type: string

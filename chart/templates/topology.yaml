@@ -16,7 +16,10 @@
   {{- end }}
   {{- $_ := set $seen .name $index }}
   {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "old" . "new" $given) }}{{ end }}
-  {{- $entry := omit $given "config" "resources" "storage" }}
+  {{- $entry := omit $given "config" "resources" "storage" "datasets" }}
+  {{- if .datasets }}
+    {{- $_ := set $entry "datasets" (include "underway.datasets" (dict "path" $path "entry" $given) | fromJson) }}
+  {{- end }}
   {{- with .storage }}{{ $_ := set $entry "storage" . }}{{ end }}
   {{- with .config }}{{ $_ := set $entry "config" (include "underway.asText" . | fromJson) }}{{ end }}
   {{- $resources := dict }}

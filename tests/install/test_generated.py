@@ -11,7 +11,7 @@ from underway.install.values import values_schema
 def fields(schema, path=""):
     for name, child in schema.get("properties", {}).items():
         yield f"{path}.{name}".lstrip("."), child
-        yield from fields(child.get("items", child), f"{path}.{name}")
+        yield from fields(child.get("items") or child.get("additionalProperties") or child, f"{path}.{name}")
 
 
 def test_the_generated_files_are_current():

@@ -105,7 +105,7 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Literal["auto", "dry-run"],
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
     ] = "auto"
-    datasets: Datasets = ()
+    datasets: Datasets = {}
 
 
 STRICT_RULE = rule(

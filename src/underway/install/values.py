@@ -96,6 +96,8 @@ def _closed(node: Schema) -> Schema:
     if "properties" in node:
         node["properties"] = {name: _closed(child) for name, child in node["properties"].items()}
         node["additionalProperties"] = False
+    elif "properties" in node.get("additionalProperties", ()):
+        node["additionalProperties"] = _closed(node["additionalProperties"])
     if "items" in node:
         node["items"] = _closed(node["items"])
     # A key with nothing after it means the same as no key.
