@@ -39,9 +39,14 @@ def start_command() -> list[str]:
 
 
 def stop_command(launch: Launch, patience_s: int) -> list[str]:
-    """It wakes a frozen engine, and repeats the signal: one may decline while it has data to store."""
+    """It wakes whatever is frozen, and repeats the signal: an engine may decline while it has data to store.
+
+    It signals every process only where process 1 is the script above, and so only in an engine's container.
+    """
     lines = f"""\
 rm -f {STATE_PATH}/started
+read -r first 2>/dev/null </proc/1/cmdline
+case $first in *"mkdir -p {STATE_PATH}") kill -CONT 1; kill -CONT -1 2>/dev/null ;; esac
 tenths=0
 while read -r engine 2>/dev/null <{STATE_PATH}/pid; do
   [ $tenths -lt {patience_s * 10} ] || {{ echo "the engine did not stop within {patience_s} s"; exit 1; }}
