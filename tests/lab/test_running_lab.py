@@ -167,7 +167,7 @@ POSTGRES_SCRIPT = """
 set -e
 export PGDATA=$PGDATA/pgdata PGHOST=127.0.0.1
 initdb --encoding=UTF8 --locale=C --locale-provider=builtin --builtin-locale=C.UTF-8 --data-checksums \\
-  --auth=trust --no-sync >/dev/null
+  --auth=trust --no-sync >/dev/shm/log 2>&1 || cat /dev/shm/log
 nice setsid pg_ctl start --silent --log=$PGDATA/log --options=--unix_socket_directories=
 psql -qAtc "SET timezone = 'Asia/Tokyo'; LOAD 'libpqwalreceiver'; DO 'BEGIN END'; SELECT user, upper('é')"
 for name in pg_basebackup pg_controldata pg_isready pg_rewind pg_waldump; do $name --version; done
