@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import underway
+from tests.support.site import ADAPTERS
 from underway.lab import lab_remains, program, running_lab, start_lab, stop_lab
 
 
@@ -33,7 +34,26 @@ def lab(shared_lab):
         yield shared_lab
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--driver", choices=list(ADAPTERS), default="valkey", help="what the scenarios run on")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_on(driver): a scenario that other drivers leave out")
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("driver")
+
+    def driver(item):
+        return getattr(item.module, "DRIVER", chosen)
+
+    def applies(item):
+        return all(mark.args == (driver(item),) for mark in item.iter_markers("only_on"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    # Modules with a driver of their own come last, since each change of driver costs a new site.
+    items[:] = sorted(filter(applies, items), key=lambda item: (driver(item) != chosen, driver(item)))
     for item in items:
         if item.get_closest_marker("lab") and not item.get_closest_marker("timeout"):
             # The first one also pays for the lab's start, and perhaps for its downloads.

@@ -1,4 +1,7 @@
-"""Tests share a site: one per file, and one for all files in `running/`. Each deploys what it needs."""
+"""Tests share a site: one per file, and one for all files in `running/`. Each deploys what it needs.
+
+They run on the driver that `--driver` names, unless their module names its own in `DRIVER`.
+"""
 
 import pytest
 
@@ -16,11 +19,12 @@ def sites(shared_lab):
 
 @pytest.fixture(scope="module")
 def shared_site(shared_lab, sites, request):
-    owner = request.path.parent if request.path.parent.name == "running" else request.path
+    driver = getattr(request.module, "DRIVER", request.config.getoption("driver"))
+    owner = request.path.parent if request.path.parent.name == "running" else request.path, driver
     if owner not in sites:
         while sites:
             sites.popitem()[1].discard()
-        sites[owner] = Site(shared_lab, helm=getattr(request.module, "HELM", "4.2.0"))
+        sites[owner] = Site(shared_lab, helm=getattr(request.module, "HELM", "4.2.0"), driver=driver)
     return sites[owner]
 
 

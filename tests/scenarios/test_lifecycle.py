@@ -1,12 +1,12 @@
 """Install, change and uninstall, under load."""
 
 import json
+from dataclasses import asdict
 
 import pytest
 
 from tests.support.site import NEW, OLD, in_order, subdomain
 from tests.support.waiting import until
-from underway.drill import Drill
 from underway.install import chart_folder
 
 pytestmark = pytest.mark.lab
@@ -17,8 +17,8 @@ def restart_of(engine):
     return [("s1", "PermitGranted"), *((engine, reason) for reason in reasons), ("s1", "PermitReturned")]
 
 
-def versions(site):
-    return {site.direct(engine).info("server")["valkey_version"] for engine in site.engine_pods()}
+def runs(site, engine, image):
+    return site.driver.IMAGES[image].endswith(f":{site.direct(engine).version()}")
 
 
 def test_install_brings_engines_up_one_at_a_time(site):
@@ -31,25 +31,27 @@ def test_install_brings_engines_up_one_at_a_time(site):
     in_order(story(), *(("s1-e1", r) for r in start), ("s1", "Opened"), *(("s1-e2", r) for r in start))
     assert site.ask("wait") == {"ready": True}
     (found,) = site.ask("status")["subdomains"]
-    assert (found["name"], found["driver"], found["active"], found["epoch"]) == ("s1", "valkey", "s1-e1", 1)
+    assert (found["name"], found["active"], found["epoch"]) == ("s1", "s1-e1", 1)
+    assert found["driver"] == site.driver.NAME
     assert [(e["name"], e["role"], e["cluster"]) for e in found["engines"]] == [
         ("s1-e1", "active", "hub"),
         ("s1-e2", "standby", "hub"),
     ]
     assert len({engine["node"] for engine in found["engines"]}) == 2
     assert all(engine["age_s"] is not None for engine in found["engines"])
+    assert site.ask("connect", "s1") == asdict(site.target()) | {"dns": f"s1.{site.namespace}.svc"}
 
 
 def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
     site.deploy(subdomain(image=OLD))
     watch = site.start("kubectl", "-n", site.namespace, "get", "topology", "--watch", "-o", WATCHED)
     changes = {
-        "9.1.0": lambda: site.apply(subdomain(image=NEW)),
-        "9.0.3": lambda: site.helm("rollback", "underway"),
+        NEW: lambda: site.apply(subdomain(image=NEW)),
+        OLD: lambda: site.helm("rollback", "underway"),
     }
     with watch, site.losing_nothing():
         try:
-            for version, change in changes.items():
+            for image, change in changes.items():
                 active, standby = site.pair()
                 story = site.story()
                 change()
@@ -60,7 +62,7 @@ def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
                 )
                 assert story().count(("s1", "Switched")) == 1
                 assert site.pair() == (standby, active)
-                assert versions(site) == {version}
+                assert runs(site, active, image) and runs(site, standby, image)
         finally:
             watch.terminate()
         seen = set(watch.stdout.read().splitlines())
@@ -79,20 +81,13 @@ WATCHED = (
 
 def test_configuration_resources_and_storage_take_the_same_path(site):
     site.deploy(subdomain())
-    config = {
-        "maxmemory": 100_000_000,
-        "lazyfree-lazy-eviction": False,
-        "syslog-ident": "$(OPERATOR_PASSWORD)",
-    }
+    config = {name: given for name, (given, _) in site.driver.SETTINGS.items()}
+    shown = {name: text for name, (_, text) in site.driver.SETTINGS.items()}
     settings = {"config": config, "resources": {"requests": {"cpu": 0.01}}, "storage": {"size": "2Gi"}}
     with site.losing_nothing():
         site.deploy(subdomain(**settings))
     for engine, pod in site.engine_pods().items():
-        assert site.direct(engine, operator=True).config_get(*config) == {
-            "maxmemory": "100000000",
-            "lazyfree-lazy-eviction": "no",
-            "syslog-ident": "$(OPERATOR_PASSWORD)",
-        }
+        assert site.direct(engine, operator=True).settings(*config) == shown
         assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "10m"}
         assert site.get("pvc", engine)["spec"]["resources"]["requests"]["storage"] == "2Gi"
 
@@ -117,7 +112,7 @@ def test_engines_and_subdomains_come_and_go(site):
     with site.losing_nothing():
         site.deploy(subdomain(engines=3), subdomain("s2", engines=1))
         assert site.names("engines") == ["s1-e1", "s1-e2", "s1-e3", "s2-e1"]
-        assert site.direct(active).info("replication")["connected_slaves"] == 1
+        assert site.direct(active, operator=True).confirmers() == 1
         site.client("s2").set("kept", "yes")
 
         assert site.ask("switchover", "s1", "--to", "s1-e3")["active"] == "s1-e3"
@@ -132,12 +127,12 @@ def test_engines_and_subdomains_come_and_go(site):
 
 def test_a_single_engine_is_upgraded_while_its_clients_wait(site):
     site.deploy(subdomain(), subdomain("s2", engines=1))
-    with Drill("valkey", site.target("s2")) as drill:
+    with site.drill("s2") as drill:
         site.deploy(subdomain(), subdomain("s2", NEW, engines=1))
         drill.lap()
         result = drill.finish()
     assert result.lost == 0
-    assert site.direct("s2-e1").info("server")["valkey_version"] == "9.1.0"
+    assert runs(site, "s2-e1", NEW)
 
 
 def test_uninstall_keeps_the_data_and_a_new_install_adopts_it(site):
@@ -146,7 +141,7 @@ def test_uninstall_keeps_the_data_and_a_new_install_adopts_it(site):
         site.switch_over()
     (active, standby), before, epoch = site.pair(), site.target(), site.record()["epoch"]
     story = site.story()
-    with Drill("valkey", before) as drill:
+    with site.drill() as drill:
         site.helm("uninstall", "underway", "--wait")
         drill.stop_writing()
 

@@ -1,5 +1,6 @@
 """Upgrading Underway itself, and its hooks."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import underway
-from tests.support.site import NEW, subdomain
+from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from underway.install import chart_folder
 
@@ -51,6 +52,11 @@ def next_chart(shared_lab, shared_site, tmp_path_factory):
 def operators(site):
     found = [site.get("deployment", name)["spec"] for name in OPERATORS]
     return {(each["replicas"], each["template"]["spec"]["containers"][0]["image"]) for each in found}
+
+
+def patch_image(site, image, *flags):
+    change = {"op": "replace", "path": "/spec/subdomains/0/image", "value": site.driver.IMAGES[image]}
+    site.kubectl("patch", "topology/underway", "--type=json", "-p", json.dumps([change]), *flags)
 
 
 def crd_has_new_field(site):
@@ -108,14 +114,13 @@ def test_an_upgrade_that_fails_after_the_hook_leaves_working_operators(site, nex
 
         # The spec is not acted on, but the engines are still looked after, by an old agent too.
         uids = site.pod_uids()
-        image = '[{"op": "replace", "path": "/spec/subdomains/0/image", "value": "valkey/valkey:9.0.3"}]'
-        site.kubectl("patch", "topology/underway", "--type=json", "--field-manager=test", "-p", image)
+        patch_image(site, OLD, "--field-manager=test")
         site.kubectl("set", "image", "deployment/underway-agent", f"agent=underway:{underway.__version__}")
         site.kubectl("rollout", "status", "deployment/underway-agent")
         until(lambda: site.underway("switchover", "s1", check=False).returncode == 0, "a switchover")
-        assert site.get("subdomain", "s1")["spec"]["image"] == NEW
+        assert site.get("subdomain", "s1")["spec"]["image"] == site.driver.IMAGES[NEW]
         assert site.pod_uids() == uids
-        site.kubectl("patch", "topology/underway", "--type=json", "-p", image.replace("9.0.3", "9.1.0"))
+        patch_image(site, NEW)
         site.deploy(*TWO, flags=["--force-conflicts"])
 
 

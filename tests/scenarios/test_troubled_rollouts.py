@@ -7,15 +7,15 @@ import pytest
 
 from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
-from underway import __version__
 
 pytestmark = pytest.mark.lab
 HELM = "3.19.0"
 
 
 def images(site, name="s1"):
-    pods = site.engine_pods()
-    return {pod["spec"]["containers"][0]["image"] for engine, pod in pods.items() if engine.startswith(name)}
+    pods = [pod for engine, pod in site.engine_pods().items() if engine.startswith(name)]
+    stock = {image: age for age, image in site.driver.IMAGES.items()}
+    return {stock.get(pod["spec"]["containers"][0]["image"]) for pod in pods}
 
 
 def test_an_upgrade_finishes_though_both_leaders_are_killed(site):
@@ -35,17 +35,17 @@ def test_an_upgrade_finishes_though_both_leaders_are_killed(site):
     assert site.pair() == (standby, active)
 
 
-@pytest.mark.parametrize(
-    "broken",
-    [pytest.param("valkey/valkey:missing", marks=pytest.mark.soak), f"underway:{__version__}"],
-    ids=["absent", "crashing"],
-)
-def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrides_it(site, broken):
+@pytest.mark.parametrize("flaw", [pytest.param("absent", marks=pytest.mark.soak), "crashing"])
+def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrides_it(site, flaw, tmp_path):
+    broken = f"{site.driver.IMAGES[NEW]}-{flaw}"
+    if flaw == "crashing":
+        (tmp_path / "README").write_text("This image has a shell, and no engine.")
+        site.lab.load_files_image(tmp_path, broken, on_operator=True)
     site.deploy(subdomain(image=NEW))
     (active, standby), uids = site.pair(), site.pod_uids()
     with site.losing_nothing():
         site.apply(subdomain(image=broken))
-        cause = "ImagePull" if "missing" in broken else "does not answer"
+        cause = "ImagePull" if flaw == "absent" else "does not answer"
         until(
             lambda: cause in site.status().get("waiting", {}).get("message", ""), "status to name the cause"
         )
@@ -61,7 +61,8 @@ def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrid
 def test_a_failing_subdomain_holds_up_no_other(site):
     site.deploy(subdomain(image=NEW))
     site.kubectl("create", "service", "clusterip", "taken", "--tcp=80")
-    site.apply(subdomain("broken", "valkey/valkey:missing"), subdomain(image=OLD), subdomain("taken"))
+    absent = f"{site.driver.IMAGES[NEW]}-absent"
+    site.apply(subdomain("broken", absent), subdomain(image=OLD), subdomain("taken"))
     until(lambda: images(site) == {OLD}, "s1's rollout", timeout_s=120, every_s=0.5)
     site.kubectl("wait", "subdomain/s1", "--for=condition=Ready", "--timeout=60s")
     assert "Service taken already exists" in site.status("taken")["waiting"]["message"]
@@ -108,6 +109,7 @@ def test_ready_never_describes_the_previous_spec(site):
     assert images(site) == {NEW}
 
 
+@pytest.mark.only_on("valkey")
 def test_the_active_is_untouched_while_the_standby_is_in_a_sync_loop(site):
     config = {
         "repl-backlog-size": 16384,

@@ -11,32 +11,34 @@ import subprocess
 import sys
 from pathlib import Path
 
-import valkey
-from valkey.backoff import NoBackoff
-from valkey.retry import Retry
-
+from tests.support import postgres_adapter, valkey_adapter
 from tests.support.waiting import until
+from underway.cli.connect import target
 from underway.cli.installation import installation
 from underway.cli.moves import switch_over
 from underway.cli.options import Options
 from underway.cli.status import gather
 from underway.cli.wait import until_ready
 from underway.core import Unavailable
-from underway.drill import Drill, Target
+from underway.drill import Drill
 from underway.install import chart_folder
 from underway.lab import program
 
-OLD, NEW = "valkey/valkey:9.0.3", "valkey/valkey:9.1.0"
+ADAPTERS = {adapter.NAME: adapter for adapter in (valkey_adapter, postgres_adapter)}
+OLD, NEW = "old", "new"
+"""They stand for the two images of whichever driver the sub-domain has."""
 OPERATORS = "masters", "agent"
 
 
 def subdomain(name="s1", image=OLD, **settings):
-    return {"name": name, "driver": "valkey", "image": image, **settings}
+    """Without a `driver`, it gets the site's."""
+    return {"name": name, "image": image, **settings}
 
 
 class Site:
-    def __init__(self, lab, helm="4.2.0"):
+    def __init__(self, lab, helm="4.2.0", driver="valkey"):
         self.lab = lab
+        self.driver = ADAPTERS[driver]
         self.namespace = f"test-{secrets.token_hex(3)}"
         self._helm = program("helm", helm)
         self._deployed = None
@@ -72,9 +74,16 @@ class Site:
         return json.loads(self.underway(command, "-o", "json", *argv).stdout)
 
     def apply(self, *subdomains, chart=None, values=None, flags=(), check=True):
-        content = json.dumps({"topology": {"subdomains": subdomains}} | (values or {}))
+        content = json.dumps(
+            {"topology": {"subdomains": list(map(self._in_full, subdomains))}} | (values or {})
+        )
         command = ["upgrade", "--install", "underway", chart or chart_folder(), "-f", "-", *flags]
         return self.helm(*command, stdin=content, check=check)
+
+    def _in_full(self, settings):
+        driver, image = settings.get("driver", self.driver.NAME), settings.get("image")
+        stock = {"image": ADAPTERS[driver].IMAGES[image]} if image in (OLD, NEW) else {}
+        return settings | {"driver": driver} | stock
 
     def deploy(self, *subdomains, **how):
         if how or subdomains != self._deployed:
@@ -164,25 +173,38 @@ class Site:
         events = self.list("events", "app.kubernetes.io/managed-by=underway")
         return sorted(events, key=lambda event: event["eventTime"])
 
+    def driver_of(self, name="s1"):
+        return ADAPTERS[self._call(lambda underway: underway.subdomain(name)).spec.driver]
+
     def target(self, name="s1"):
-        details = self.ask("connect", name)
-        return Target(*(details[key] for key in ("host", "port", "username", "password", "database")))
+        return self._call(lambda underway: target(underway, name))
 
     def client(self, name="s1"):
-        target = self.target(name)
-        return _client(target.host, target.username, target.password)
+        login = self.target(name)
+        return self.driver_of(name).Client(login.host, login.username, login.password)
 
     def direct(self, engine, operator=False):
         """A client of one engine, past the router."""
-        secret = self.get("secret", f"{engine.rpartition('-e')[0]}-credentials")["data"]
-        user, key = ("operator", "operator-password") if operator else ("default", "password")
-        ip = self.get("pod", f"{engine}-0")["status"]["podIP"]
-        return _client(ip, user, base64.b64decode(secret[key]).decode())
+        name = _subdomain_of(engine)
+        driver, key = self.driver_of(name), "operator-password" if operator else "password"
+        password = base64.b64decode(self.get("secret", f"{name}-credentials")["data"][key]).decode()
+        return driver.Client(self.get("pod", f"{engine}-0")["status"]["podIP"], driver.USERS[key], password)
+
+    def shell(self, engine, script, check=True):
+        """The output of a script that runs in the engine's container, in the folder of its volume."""
+        return self.kubectl("exec", f"{engine}-0", "--", "sh", "-c", script, check=check).stdout
+
+    def stall(self, engine, seconds):
+        """Hold up a standby's replication, for that long at most. Returns a function that lets it go on."""
+        return self.driver_of(_subdomain_of(engine)).stall(self, engine, seconds)
+
+    def drill(self, name="s1"):
+        return Drill(self.driver_of(name).NAME, self.target(name))
 
     @contextlib.contextmanager
     def losing_nothing(self, name="s1"):
         """Write all through the block. No write may be lost or fail, and no connection refused."""
-        with Drill("valkey", self.target(name)) as drill:
+        with self.drill(name) as drill:
             yield drill
             drill.lap()
             result = drill.finish()
@@ -249,8 +271,9 @@ class Site:
         print(self.underway("status", check=False).stdout)
         for engine in self.engine_pods():
             print(self.kubectl("logs", f"{engine}-0", "--tail", "25", check=False).stdout)
-            with contextlib.suppress(valkey.ValkeyError, KeyError, TypeError):
-                print(engine, self.direct(engine, operator=True).info("replication", "persistence"))
+            # Whatever is wrong must not hide the failure that is being explained.
+            with contextlib.suppress(Exception):
+                print(engine, self.direct(engine, operator=True).describe())
 
     def discard(self):
         """Faster than an uninstall, and it works whatever state a test has left."""
@@ -265,15 +288,8 @@ class Site:
         self.kubectl("delete", "namespace", self.namespace, "--wait=false")
 
 
-def _client(host, username, password):
-    return valkey.Valkey(
-        host,
-        username=username,
-        password=password,
-        socket_timeout=20,
-        decode_responses=True,
-        retry=Retry(NoBackoff(), 0),
-    )
+def _subdomain_of(engine):
+    return engine.rpartition("-e")[0]
 
 
 def in_order(story, *steps):

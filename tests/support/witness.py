@@ -1,17 +1,16 @@
 """Clients on the router and inside every engine's pod, and the check of what they were told.
 
-Each write raises one shared counter and sets a bit of its own. With one writer and nothing lost,
-confirmed writes get distinct counts that rise in real time, and every bit is there at the end.
+Each write raises one shared counter and leaves a mark of its own. With one writer and nothing lost,
+confirmed writes get distinct counts that rise in real time, and every mark is there at the end.
 """
 
 import bisect
 import contextlib
 import itertools
 import secrets
-import socket
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from underway.lab import LabError
 
@@ -46,9 +45,9 @@ def violations(writes):
 class Witness:
     def __init__(self, site, name="s1"):
         self._site = site
-        self._name = name
+        self._driver = site.driver_of(name)
         self._target = site.target(name)
-        self._key = f"witness:{secrets.token_hex(4)}"
+        self._ledger = self._driver.Ledger(site.client(name), secrets.token_hex(4))
         self._numbers = itertools.count()
         self._done = threading.Event()
         routes = ["router", "router", *site.record(name)["members"]]
@@ -72,13 +71,8 @@ class Witness:
             assert not self.missing(write for write in self.writes if write.confirmed)
 
     def missing(self, writes):
-        client = self._site.client(self._name)
-        bits = client.execute_command("GET", f"{self._key}:bits", NEVER_DECODE=True) or b""
-        return [
-            w
-            for w in writes
-            if not bits[w.number // 8 :][:1] or not bits[w.number // 8] & (128 >> w.number % 8)
-        ]
+        stored = self._ledger.stored()
+        return [write for write in writes if write.number not in stored]
 
     def since(self, moment, via, confirmed=False):
         """The writes through `via` that began after `moment` and were acknowledged."""
@@ -90,41 +84,24 @@ class Witness:
     def _write_through(self, via):
         while not self._done.wait(0.2):
             with (
-                contextlib.suppress(OSError, LabError),
-                self._connect(via) as connection,
-                connection.makefile("rb") as replies,
+                contextlib.suppress(OSError, LabError, *self._driver.ERRORS),
+                contextlib.closing(self._connect(via)) as connection,
             ):
-                connection.sendall(f"AUTH {self._target.password}\r\n".encode())
-                if _line(replies) == b"+OK":
-                    self._unheard.discard(via)
+                self._unheard.discard(via)
                 while not self._done.wait(_PACE_S):
-                    self._write(via, connection, replies)
+                    self._write(via, connection)
 
     def _connect(self, via):
         if via == "router":
-            return socket.create_connection((self._target.host, self._target.port), _ANSWER_S)
+            return self._ledger.connect(self._target, _ANSWER_S)
         # From inside the pod, so that a cut leaves this client connected. It outwaits a freeze.
         with self._site.lab.entered_pod(self._site.namespace, f"{via}-0"):
-            return socket.create_connection(("127.0.0.1", self._target.port), 15)
+            return self._ledger.connect(replace(self._target, host="127.0.0.1"), 15)
 
-    def _write(self, via, connection, replies):
+    def _write(self, via, connection):
         number, began = next(self._numbers), time.monotonic()
-        connection.sendall(
-            f"MULTI\r\nINCR {self._key}:count\r\nSETBIT {self._key}:bits {number} 1\r\nEXEC\r\n".encode()
-        )
-        if [_line(replies) for _ in range(4)][-1] != b"*2":
-            return
-        count, _ = int(_line(replies)[1:]), _line(replies)
-        ended, confirmed = time.monotonic(), False
-        try:
-            connection.sendall(b"WAIT 1 200\r\n")
-            if confirmed := _line(replies) == b":1":
-                ended = time.monotonic()
-        finally:
+
+        def note(count, ended, confirmed):
             self.writes.append(Write(via, number, count, began, ended, confirmed))
 
-
-def _line(replies):
-    if not (line := replies.readline()):
-        raise ConnectionResetError
-    return line.rstrip()
+        connection.write(number, note)

@@ -1,9 +1,10 @@
 """Faults of engines, nodes and the control plane, with clients on the router and on every engine."""
 
+import secrets
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import valkey
 
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
@@ -48,7 +49,7 @@ def test_a_crash_is_failed_over_without_waiting_for_the_fence(site, witness):
     site.until_well()
     change = last_change(site)
     assert (change["kind"], change["old"], change["new"]) == ("Failover", old, new)
-    assert "as a new process" in change["proof"]
+    assert any(proof in change["proof"] for proof in site.driver.CRASH_PROOFS)
     assert set(change["stages"]) == {"detect_ms", "fence_ms", "promote_ms", "route_ms"}
     assert site.pair() == (new, old)
 
@@ -65,6 +66,7 @@ def test_a_frozen_active_is_replaced_and_confirms_nothing_when_it_wakes(site, wi
     assert not witness.since(frozen, old, confirmed=True)
 
 
+@pytest.mark.only_on("valkey")
 def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_kept_aside(site, witness):
     old, new = site.pair()
     story, began = site.story(), time.monotonic()
@@ -81,24 +83,44 @@ def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_k
     assert not any(write.confirmed for write in stranded)
     assert witness.missing(stranded) == stranded
     until(lambda: ("s1", "SetAside") in story(), "the report")
-    kept = site.kubectl("exec", f"{old}-0", "--", "sh", "-c", "cat set-aside/appendonlydir/*.aof").stdout
+    kept = site.shell(old, "cat set-aside/appendonlydir/*.aof")
     assert f"\n{stranded[-1].number}\n" in kept
+
+
+@pytest.mark.only_on("postgres")
+def test_an_isolated_active_acknowledges_nothing_and_its_waiting_commit_is_kept_aside(site, witness):
+    old, new = site.pair()
+    story, value, beside = site.story(), secrets.token_hex(8), site.direct(old)
+    with site.lab.entered_pod(site.namespace, f"{old}-0"):
+        beside.set("stranded", "not yet")
+    with ThreadPoolExecutor() as pool, site.faulty("cut", old):
+        cut = time.monotonic()
+        stranded = pool.submit(beside.set, "stranded", value)
+        until_writing(witness, new, count=20)
+        assert not stranded.done(), "the commit waits"
+        site.kill_leader("masters")
+    site.until_well()
+
+    assert site.pair() == (new, old)
+    assert isinstance(stranded.exception(), site.driver.ERRORS)
+    assert not witness.since(cut, old)
+    assert site.client().get("stranded") == site.direct(old).get("stranded") == "not yet"
+    until(lambda: ("s1", "SetAside") in story(), "the report")
+    assert site.shell(old, f"grep -rl {value} set-aside")
 
 
 def test_an_active_that_comes_back_blank_wipes_nobody(site):
     site.until_well()
     old, new = site.pair()
-    client = site.client()
-    client.eval("for i = 1, 100000 do redis.call('SET', 'key' .. i, i) end", 0)
-    assert client.wait(1, 10_000) == 1
-    site.kubectl("exec", f"{old}-0", "--", "rm", "-r", "appendonlydir")
+    site.client().fill(100_000)
+    site.driver.wipe(site, old)
     site.fault("kill", old)
     until(lambda: site.record()["active"]["engine"] == new, "the failover")
     site.until_well()
     for engine in (new, old):
         assert site.direct(engine).get("key100000") == "100000"
-        assert site.direct(engine).dbsize() >= 100_000
-    site.client().flushall()
+        assert site.direct(engine).size() >= 100_000
+    site.client().erase()
 
 
 @pytest.mark.soak
@@ -112,7 +134,7 @@ def test_a_frozen_node_that_also_has_the_leading_masters(site):
             assert site.get("pod", f"{old}-0")["status"]["containerStatuses"][0]["ready"]
         site.until_well()
     assert site.pair() == (new, old)
-    assert last_change(site)["stages"]["fence_ms"] >= 4000
+    assert last_change(site)["stages"]["fence_ms"] >= site.driver.FENCE_MS
 
 
 def test_a_stale_standby_is_never_promoted_by_itself(site, witness):
@@ -160,18 +182,11 @@ def test_strict_refuses_writes_rather_than_run_alone(site):
     site.deploy(subdomain(image=NEW, durability="strict"))
     active, standby = site.pair()
     client = site.client()
-
-    def refused():
-        try:
-            client.set("k", "v")
-        except valkey.ResponseError as error:
-            return "NOREPLICAS" in str(error)
-
     with site.faulty("freeze", standby):
-        until(refused, "the active to refuse writes")
+        until(lambda: not client.takes_writes(), "the active to refuse writes")
         until(lambda: site.condition("subdomain", "s1", "Available")["reason"] == "WritesRefused", "status")
-        assert refused()
+        assert not client.takes_writes()
     site.until_well()
-    assert not refused()
+    assert client.takes_writes()
     assert site.pair() == (active, standby)
     site.deploy(subdomain(image=NEW))

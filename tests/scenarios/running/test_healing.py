@@ -7,13 +7,12 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.lab
 
-# Each of these waits on a timer, so they wait side by side.
-TOPOLOGY = subdomain(image=NEW), subdomain("dry", NEW, recovery="dry-run", config={"maxmemory": "8mb"})
-
 
 @pytest.fixture(scope="module", autouse=True)
 def _deployed(shared_site):
-    shared_site.deploy(*TOPOLOGY)
+    small = {"maxmemory": "8mb"} if shared_site.driver.NAME == "valkey" else {}
+    # Each of these waits on a timer, so they wait side by side.
+    shared_site.deploy(subdomain(image=NEW), subdomain("dry", NEW, recovery="dry-run", config=small))
 
 
 def until_unhealthy(site, name, reason):
@@ -26,7 +25,7 @@ def until_unhealthy(site, name, reason):
 
 def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
     frozen, stuck, uids = site.pair()[1], site.pair("dry")[1], site.pod_uids()
-    site.direct(stuck, operator=True).client_pause(120_000, all=False)
+    resume = site.stall(stuck, 120)
     site.client("dry").set("something", "new")
     with site.faulty("freeze", frozen):
         assert "has not moved" in until_unhealthy(site, "dry", "WouldRestart")
@@ -35,12 +34,13 @@ def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
     assert site.status()["restarts"][-1]["engine"] == frozen
     assert site.pod_uids()[stuck] == uids[stuck]
     assert not site.status("dry").get("restarts")
-    site.direct(stuck, operator=True).client_unpause()
+    resume()
 
     assert site.ask("retry", "s1") == {"restarting": []}
     assert not site.status().get("restarts")
 
 
+@pytest.mark.only_on("valkey")
 def test_a_full_engine_is_reported_and_can_still_be_switched_over(site):
     site.until_well("dry")
     site.client("dry").setrange("big", 9_000_000, "x")
@@ -86,10 +86,10 @@ def test_reseed_erases_a_standby_and_never_the_active(site):
     active, standby = site.pair()
     site.client().set("kept", "yes")
     assert "is the active" in site.underway("reseed", active, check=False).stderr
-    site.kubectl("exec", f"{standby}-0", "--", "touch", "appendonlydir/debris")
+    site.shell(standby, f"touch {site.driver.DATA_FOLDER}/debris")
     with site.losing_nothing():
         site.underway("reseed", standby)
         site.wait()
-    assert "debris" not in site.kubectl("exec", f"{standby}-0", "--", "ls", "appendonlydir").stdout
+    assert "debris" not in site.shell(standby, f"ls {site.driver.DATA_FOLDER}")
     assert site.direct(standby).get("kept") == "yes"
     assert site.pair() == (active, standby)

@@ -11,6 +11,7 @@ import pytest
 from tests.support.site import NEW, OPERATORS, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness
+from underway.availability.health.brain import FAILED_S
 
 pytestmark = pytest.mark.lab
 
@@ -25,6 +26,7 @@ FAULTS = {
     ("freeze", "cluster"): 1,
 }
 LONGEST_S = 7
+SLOW_RECOVERY_S = 60
 
 
 def strike(site, chance, faults):
@@ -56,8 +58,29 @@ def draw(chance):
     return [first, second] if first[1] != "node" and chance.random() < 0.3 else [first]
 
 
+def restarts(site):
+    return {(each["engine"], each["at"]) for each in site.status().get("restarts", [])}
+
+
+def may_look_failed(faults, seconds):
+    """The brain restarts what stays silent, and a boot or a new leader adds to the silence of a fault."""
+    return ("kill", "node") in faults or seconds > FAILED_S / 2
+
+
 def recover(site, witness):
+    """Returns the restarts that the brain had on record meanwhile. A retry clears that record."""
+    began, seen, diagnosed = time.monotonic(), set(), False
+
+    def diagnose_once_if_slow():
+        nonlocal diagnosed
+        if not diagnosed and time.monotonic() - began > SLOW_RECOVERY_S:
+            diagnosed = True
+            print(f"no recovery within {SLOW_RECOVERY_S} s:")
+            site.diagnose()
+
     def disabled_or_well():
+        diagnose_once_if_slow()
+        seen.update(restarts(site))
         for each in site.list("engines"):
             if each["status"].get("phase") == "Disabled":
                 site.underway("retry", each["metadata"]["name"], check=False)
@@ -69,6 +92,8 @@ def recover(site, witness):
         return until(lambda: witness.since(now, "router", confirmed=True), "a confirmed write")
 
     until(disabled_or_well, "service to return", timeout_s=240)
+    diagnose_once_if_slow()
+    return seen | restarts(site)
 
 
 def soak(site, faults, **settings):
@@ -77,17 +102,20 @@ def soak(site, faults, **settings):
     print(f"\nSOAK_SEED={seed}")
     site.deploy(subdomain(image=NEW, **settings))
     with Witness(site) as witness:
-        recover(site, witness)
+        known = recover(site, witness)
         struck = 0
         while struck < faults:
             before, began, drawn = site.record(), time.monotonic(), draw(chance)
             hit = strike(site, chance, drawn)
-            recover(site, witness)
+            excused = hit if may_look_failed(drawn, time.monotonic() - began) else set()
+            restarted = recover(site, witness) - known
+            known |= restarted
             moves, struck = site.record()["epoch"] - before["epoch"], struck + len(drawn)
             names = [" ".join(fault) for fault in drawn]
             print(f"{struck:3} {names} on {sorted(hit)}: {moves} failover, {time.monotonic() - began:.0f} s")
             assert moves <= len(hit) * (before["active"]["engine"] in hit), "a failover without a fault"
-            tally.update(names + ["failovers"] * moves)
+            assert {engine for engine, _ in restarted} <= excused, "a restart that no fault explains"
+            tally.update(names + ["failovers"] * moves + ["restarts"] * len(restarted))
     confirmed = sum(write.confirmed for write in witness.writes)
     print(f"{struck} faults with {settings}: {dict(tally)}; {confirmed:,} confirmed writes, none lost")
 

@@ -9,7 +9,6 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import valkey
 
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
@@ -23,15 +22,8 @@ def _deployed(shared_site):
     shared_site.deploy(subdomain(image=NEW))
 
 
-def delay_replication(site, milliseconds):
-    """A paused standby goes on answering and acknowledging, but applies nothing."""
-    standby = site.direct(site.pair()[1], operator=True)
-    standby.client_pause(milliseconds, all=False)
-    return standby
-
-
 def full_copies(site):
-    return sum(site.direct(engine).info("stats")["sync_full"] for engine in site.engine_pods())
+    return {engine: site.driver.full_copies(site, engine) for engine in site.engine_pods()}
 
 
 def test_twenty_in_a_row(site):
@@ -50,7 +42,7 @@ def test_a_lagging_standby_is_waited_for(site):
     with site.losing_nothing() as drill:
         for _ in range(20):
             standby = site.pair()[1]
-            delay_replication(site, 600)
+            site.stall(standby, 0.6)
             assert site.switch_over().active.engine == standby
             pauses_ms.append(drill.lap())
     assert max(pauses_ms) > 100, "the delay must have bitten"
@@ -59,12 +51,12 @@ def test_a_lagging_standby_is_waited_for(site):
 def test_a_stalled_standby_is_not_promoted(site):
     before = site.pair()
     with site.losing_nothing() as drill:
-        standby = delay_replication(site, 30_000)
-        with pytest.raises(Refused, match="did not reach"):
+        resume = site.stall(before[1], 30)
+        with pytest.raises(Refused, match=site.driver.STALL_REFUSAL):
             site.switch_over()
         written = drill.progress().acknowledged
         until(lambda: drill.progress().acknowledged > written + 100, "the old active to take writes again")
-        standby.client_unpause()
+        resume()
         site.wait()
     assert site.pair() == before
 
@@ -73,15 +65,16 @@ def test_a_stalled_standby_is_not_promoted(site):
 def test_it_ends_well_if_the_leader_dies_with_the_active_fenced(site, component):
     pod = site.leader(component)
     site.until_well()
-    leader, active = site.process_of(pod), site.direct(site.pair()[0], operator=True)
+    old, target = site.pair()
+    leader, active = site.process_of(pod), site.direct(old, operator=True)
+    assert not active.is_fenced()
     with site.losing_nothing(), ThreadPoolExecutor() as pool:
-        target = site.pair()[1]
-        standby = delay_replication(site, 30_000)
+        resume = site.stall(target, 30)
         switching = pool.submit(site.switch_over)
-        until(lambda: active.config_get("min-replicas-to-write")["min-replicas-to-write"] != "1", "the fence")
+        until(active.is_fenced, "the fence")
         os.kill(leader, signal.SIGKILL)
-        assert active.role()[0] == "master"
-        standby.client_unpause()
+        assert site.record()["active"]["engine"] == old
+        resume()
         site.kubectl("delete", "pod", pod, "--wait=false")
         assert switching.result().active.engine == target
 
@@ -89,13 +82,11 @@ def test_it_ends_well_if_the_leader_dies_with_the_active_fenced(site, component)
 def test_a_client_that_bypasses_the_router_is_closed_too(site):
     client = site.direct(site.pair()[0])
     client.set("k", "v")
-    before = client.client_id()
+    before = client.session()
     site.switch_over()
-    with pytest.raises(valkey.ValkeyError):
+    with pytest.raises(site.driver.ERRORS):
         client.set("k", "v")
-    assert before not in [
-        int(each["id"]) for each in site.direct(site.pair()[1], operator=True).client_list()
-    ]
+    assert before not in site.direct(site.pair()[1], operator=True).sessions()
 
 
 def test_routers_are_replaced_without_a_refusal_while_the_operators_are_away(site):
@@ -141,15 +132,12 @@ def test_drill_switches_over_by_default_and_cleans_up(site):
     assert (result["lost"], result["refused"]) == (0, 0)
     assert result["longest_pause_ms"] > 0
     assert site.record()["epoch"] == epoch + 1
-    assert site.client().keys("underway-drill*") == []
+    assert site.client().drill_remains() == []
 
 
 def test_drill_sees_lost_writes(site, tmp_path):
-    target = site.target()
     eraser = tmp_path / "eraser.py"
-    eraser.write_text(
-        f"import valkey; valkey.Valkey({target.host!r}, password={target.password!r}).flushall()"
-    )
+    eraser.write_text(site.driver.drill_eraser(site.target()))
     outcome = site.underway("drill", "s1", "-o", "json", "--", sys.executable, eraser, check=False)
     assert outcome.returncode == 1
     assert json.loads(outcome.stdout)["lost"] > 0
@@ -179,8 +167,6 @@ def test_no_password_reaches_logs_resources_or_arguments(site):
     assert len(passwords) == 3
     seen = site.kubectl("logs", "-l", "underway.dev/component", "--tail=-1", "--ignore-errors").stdout
     seen += site.kubectl("get", "underway,pods,statefulsets,configmaps,events", "-o", "yaml").stdout
-    seen += site.kubectl(
-        "exec", f"{site.pair()[0]}-0", "--", "sh", "-c", "cat /proc/[0-9]*/cmdline", check=False
-    ).stdout
-    assert "valkey-server" in seen
-    assert not [password for password in passwords if password in seen]
+    arguments = site.shell(site.pair()[0], "cat /proc/[0-9]*/cmdline", check=False)
+    assert site.driver.SERVER in arguments
+    assert not [password for password in passwords if password in seen + arguments]
