@@ -2,9 +2,8 @@
 
 import dataclasses
 import statistics
-import sys
 
-from benchmarks.stage import installed, spread, verdict
+from benchmarks.stage import for_each_driver, spread, verdict
 from tests.support.waiting import until
 from underway.core import LeaseTiming
 from underway.drill import Drill
@@ -12,14 +11,22 @@ from underway.drill import Drill
 LEASE_MS = 1000 * LeaseTiming().duration_s
 
 # Fault, what it hits, the leader that shares the active's node, runs, and the most for the median.
-CASES = [
-    ("kill", "engine", None, 5, 1000),
-    ("freeze", "engine", None, 3, 5000),
-    ("cut", "engine", None, 3, 5000),
-    ("kill", "node", None, 3, 5000),
-    ("kill", "node", "masters", 3, 5000 + LEASE_MS),
-    ("kill", "node", "agent", 3, 5000 + LEASE_MS),
-]
+CASES = {
+    "valkey": [
+        ("kill", "engine", None, 5, 1000),
+        ("freeze", "engine", None, 3, 5000),
+        ("cut", "engine", None, 3, 5000),
+        ("kill", "node", None, 3, 5000),
+        ("kill", "node", "masters", 3, 5000 + LEASE_MS),
+        ("kill", "node", "agent", 3, 5000 + LEASE_MS),
+    ],
+    "postgres": [
+        ("kill", "engine", None, 5, 2000),
+        ("freeze", "engine", None, 3, 5000),
+        ("cut", "engine", None, 3, 5000),
+        ("kill", "node", None, 3, 5000),
+    ],
+}
 
 
 def surviving_router(site, doomed_node):
@@ -33,7 +40,7 @@ def surviving_router(site, doomed_node):
 def one_run(site, kind, scope, leader):
     node = site.arrange_leaders(beside_active=leader)
     old, new = site.pair()
-    with Drill("valkey", surviving_router(site, node)) as drill:
+    with Drill(site.driver.NAME, surviving_router(site, node)) as drill:
         until(lambda: drill.progress().acknowledged > 2000, "steady load")
         drill.lap()
         with site.faulty(kind, old if scope == "engine" else node):
@@ -47,18 +54,18 @@ def one_run(site, kind, scope, leader):
     return pause_ms, result.lost
 
 
-def main():
-    missed = False
-    with installed() as site:
-        for kind, scope, leader, runs, most_ms in CASES:
-            pauses, lost = zip(*(one_run(site, kind, scope, leader) for _ in range(runs)), strict=True)
-            met = statistics.median(pauses) <= most_ms
-            missed |= not met
-            name = f"{kind} {scope}" + (f", with the leading {leader}" if leader else "")
-            figures = f"{spread(pauses)}, n={runs}; at most {most_ms:,.0f}: {verdict(met)}"
-            print(f"{name:36} {figures}; plain writes lost {list(lost)}", flush=True)
-    sys.exit(missed)
+def measure(site):
+    all_met = True
+    for kind, scope, leader, runs, most_ms in CASES[site.driver.NAME]:
+        pauses, lost = zip(*(one_run(site, kind, scope, leader) for _ in range(runs)), strict=True)
+        met = statistics.median(pauses) <= most_ms
+        # Only Valkey acknowledges a write that its partner may not have.
+        all_met &= met and (site.driver.NAME == "valkey" or not any(lost))
+        name = f"{kind} {scope}" + (f", with the leading {leader}" if leader else "")
+        figures = f"{spread(pauses)}, n={runs}; at most {most_ms:,.0f}: {verdict(met)}"
+        print(f"{name:36} {figures}; writes lost {list(lost)}", flush=True)
+    return all_met
 
 
 if __name__ == "__main__":
-    main()
+    for_each_driver(__doc__, measure)

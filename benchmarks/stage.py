@@ -1,20 +1,34 @@
 """What the benchmarks share: a lab with one installed sub-domain, and the way figures are printed."""
 
+import argparse
 import contextlib
 import statistics
 from pathlib import Path
 
 import underway
-from tests.support.site import NEW, Site, subdomain
+from tests.support.site import ADAPTERS, NEW, Site, subdomain
 from underway.lab import program, running_lab, start_lab, stop_lab
 
 
+def for_each_driver(description, measure):
+    """Measure the driver that the command line names, or all. `measure` says whether its targets were met."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("driver", nargs="?", choices=list(ADAPTERS), help="the default is each in turn")
+    chosen = parser.parse_args().driver
+    missed = False
+    for driver in [chosen] if chosen else ADAPTERS:
+        print(f"{driver}:", flush=True)
+        with installed(driver) as site:
+            missed |= not measure(site)
+    parser.exit(missed)
+
+
 @contextlib.contextmanager
-def installed():
+def installed(driver="valkey"):
     """A site with default settings. A lab that is up already is used, and left up."""
     # There is no way out of the lab's network.
     program("haproxy")
-    program("valkey-server")
+    program(ADAPTERS[driver].SERVER)
     with contextlib.ExitStack() as cleanup:
         if lab := running_lab():
             lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
@@ -22,7 +36,7 @@ def installed():
             cleanup.callback(stop_lab)
             lab = start_lab()
         cleanup.enter_context(lab.entered())
-        site = Site(lab)
+        site = Site(lab, driver=driver)
         cleanup.callback(site.discard)
         site.deploy(subdomain(image=NEW))
         yield site
