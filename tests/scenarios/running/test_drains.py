@@ -46,6 +46,7 @@ def test_a_drain_moves_the_active_away_and_finishes(site):
     assert not site.get("engine", old)["status"].get("losses"), "an eviction is no loss"
 
 
+@pytest.mark.soak
 def test_a_cordon_alone_weakens_nothing_and_a_drain_of_the_standby_moves_nothing(site):
     site.deploy(subdomain(image=NEW))
     pair, epoch = site.pair(), site.record()["epoch"]
@@ -78,6 +79,7 @@ def test_with_a_broken_standby_the_drain_waits_and_says_why(site):
     assert site.pair() == (standby, active)
 
 
+@pytest.mark.soak
 def test_the_only_engine_is_not_evicted(site):
     site.deploy(subdomain(image=NEW, engines=1))
     ((engine, uid),) = site.pod_uids().items()

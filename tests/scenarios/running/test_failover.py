@@ -165,6 +165,7 @@ def test_when_every_engine_was_down_the_recorded_active_is_opened(site, witness)
     assert site.pair() == pair
 
 
+@pytest.mark.soak
 def test_writes_go_on_without_the_api_server(site, witness):
     before = site.record()["epoch"], site.pair(), site.pod_uids()
     with site.losing_nothing() as drill, site.faulty("kill", "c1"):

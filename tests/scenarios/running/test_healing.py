@@ -60,6 +60,7 @@ def test_deleting_the_actives_pod_is_a_switchover(site):
     assert site.ask("history", "s1")["changes"][-1]["kind"] == "Switchover"
 
 
+@pytest.mark.soak
 def test_an_engine_that_keeps_losing_its_pod_is_disabled_until_a_retry(site):
     site.until_well()
     standby = site.pair()[1]
