@@ -60,7 +60,9 @@ async def charging(tmp_path):
         (port,) = free_ports(1)
         place = {"VALKEY_HOST": engine.host, "VALKEY_PORT": str(engine.port), "PORT": str(port)}
         login = {"VALKEY_USERNAME": engine.username, "VALKEY_PASSWORD": engine.password}
-        with subprocess.Popen([sys.executable, EXAMPLE / "service.py"], env=os.environ | place | login) as run:
+        with subprocess.Popen(
+            [sys.executable, EXAMPLE / "service.py"], env=os.environ | place | login
+        ) as run:
             try:
                 async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http:
                     service = Charging(engine, http)
@@ -98,7 +100,11 @@ async def test_calls_are_rated_exactly_and_debited_once(charging, tmp_path):
         assert admin.client_kill_filter(user="default")
     assert await charging.post("ada/calls", CALL) == (200, receipt)
     _, later = await charging.post("ada/calls", CALL | {"id": "c2", "number": "00331", "seconds": 61})
-    assert (later["billedSeconds"], later["change"], later["versions"]["pricing"]) == (120, "-0.2380", "2027-01")
+    assert (later["billedSeconds"], later["change"], later["versions"]["pricing"]) == (
+        120,
+        "-0.2380",
+        "2027-01",
+    )
 
     for change, status in [
         ({"seconds": 91}, 409),
