@@ -1,8 +1,9 @@
 """The drivers that there are."""
 
 from underway.drivers.interface import Drivers
+from underway.drivers.postgres.driver import PostgresDriver
 from underway.drivers.valkey.driver import ValkeyDriver
 
 
 def all_drivers() -> Drivers:
-    return {"valkey": ValkeyDriver()}
+    return {"valkey": ValkeyDriver(), "postgres": PostgresDriver()}

@@ -1,0 +1,133 @@
+"""One of the operator's connections to PostgreSQL. Every call on it is bounded."""
+
+import asyncio
+import base64
+import contextlib
+import os
+import socket
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import psycopg
+from psycopg import sql
+
+from underway.core import Refused, Unavailable
+from underway.drivers.postgres.postures import OPERATOR_USER
+
+Rows = list[tuple[Any, ...]]
+
+_ANSWER_S = 1.0
+# Users' settings must neither end the operator's sessions nor make them wait for a standby.
+_OPTIONS = (
+    "-c synchronous_commit=local -c statement_timeout=0 -c lock_timeout=0 -c transaction_timeout=0"
+    " -c idle_session_timeout=0 -c default_transaction_read_only=off -c log_statement=none"
+    " -c default_transaction_isolation=read\\ committed -c search_path=pg_catalog -c jit=off"
+    " -c standard_conforming_strings=on -c client_encoding=UTF8"
+)
+_BETWEEN_RUNS = ("Connection refused", "the database system is", "closed the connection", "reset by peer")
+
+
+class NotAccepting(Unavailable):
+    """Its machine answers, but the server is stopped, stopping or starting."""
+
+
+@dataclass(frozen=True)
+class Door:
+    host: str
+    port: int
+    password: str = field(repr=False)
+
+
+class Line:
+    def __init__(self, connection: psycopg.AsyncConnection[tuple[Any, ...]]) -> None:
+        self._connection = connection
+        self.pid = connection.info.backend_pid
+
+    @classmethod
+    async def open(cls, door: Door, replication: bool = False) -> Self:
+        """A replication connection can tell its timeline, and is let in when clients fill the server."""
+        try:
+            async with asyncio.timeout(_ANSWER_S):
+                connection = await psycopg.AsyncConnection.connect(
+                    hostaddr=door.host,
+                    port=door.port,
+                    user=OPERATOR_USER,
+                    password=door.password,
+                    dbname="postgres",
+                    application_name="underway",
+                    replication="database" if replication else "off",
+                    options=_OPTIONS,
+                    sslmode="disable",
+                    gssencmode="disable",
+                    autocommit=True,
+                    prepare_threshold=None,
+                )
+        except (psycopg.Error, TimeoutError) as error:
+            why = f"the engine does not accept connections: {_cause(error)}"
+            if "authentication failed" in why:
+                raise Refused(why) from error
+            raise (NotAccepting if any(each in why for each in _BETWEEN_RUNS) else Unavailable)(
+                why
+            ) from error
+        return cls(connection)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def query(self, text: str, *values: object, within_s: float = _ANSWER_S) -> Rows:
+        """The last statement's rows. Each `{}` in `text` becomes the literal of a value."""
+        statement = sql.SQL(text).format(*map(sql.Literal, values))
+        # Not cancelled, for psycopg would then wait for a server that may be frozen.
+        work = asyncio.create_task(self._execute(statement))
+        try:
+            await asyncio.wait([work], timeout=within_s)
+        finally:
+            if overdue := not work.done():
+                self._sever()
+                await asyncio.gather(work, return_exceptions=True)
+                await self.close()
+        if overdue:
+            raise Unavailable("the engine does not answer: timed out")
+        try:
+            return work.result()
+        except psycopg.Error as error:
+            raise Unavailable(f"the engine does not answer: {_cause(error)}") from error
+
+    async def run(self, script: str) -> None:
+        """Have the server run a script in its data folder, which is far quicker than an exec."""
+        await self.query(
+            "COPY (SELECT {}) TO PROGRAM 'base64 -d | sh -e'", base64.b64encode(script.encode()).decode()
+        )
+
+    async def ended(self) -> None:
+        """For a line on which nothing is asked: the server speaks only to say that it is going."""
+        loop, spoken, descriptor = asyncio.get_running_loop(), asyncio.Event(), self._connection.fileno()
+        loop.add_reader(descriptor, spoken.set)
+        try:
+            await spoken.wait()
+        finally:
+            loop.remove_reader(descriptor)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def _execute(self, statement: sql.Composed) -> Rows:
+        cursor = await self._connection.execute(statement)
+        while cursor.nextset():
+            pass
+        return await cursor.fetchall() if cursor.description else []
+
+    def _sever(self) -> None:
+        with (
+            contextlib.suppress(OSError, psycopg.Error),
+            socket.socket(fileno=os.dup(self._connection.fileno())) as same,
+        ):
+            same.shutdown(socket.SHUT_RDWR)
+
+
+def _cause(error: Exception) -> str:
+    first_line = str(error).partition("\n")[0]
+    return first_line.rpartition("failed: ")[2].removeprefix("FATAL:").strip() or "timed out"

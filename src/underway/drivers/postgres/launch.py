@@ -1,0 +1,72 @@
+"""How PostgreSQL is started: as a standby of nobody, with all of its settings outside its data."""
+
+import re
+from importlib.resources import files as package_files
+
+from underway.api import EngineSettings, image_tag
+from underway.drivers.interface import Launch
+from underway.drivers.postgres.postures import Told, files
+from underway.drivers.postgres.settings import FIXED, FLOORED, at_start, rendered
+from underway.drivers.state import CLOSED
+
+IMAGE_PATTERN = r":([-A-Za-z0-9._]*pg)?(1[7-9]|[2-9][0-9])([-._][-A-Za-z0-9._]*)?(@[^/]+)?$"
+"""The tag names the major version, so that a change of it is seen before anything stops."""
+
+STOP_COPY = """\
+read -r state way pid <"$POSTGRES_RUN/copy" && [ "$state" = running ] && kill -KILL "-$pid" 2>/dev/null
+rm -f "$POSTGRES_RUN/copy"
+"""
+
+# One statement to a line, as the single-user server takes them. The grants are what pg_rewind needs.
+_SCHEMA = """\
+CREATE ROLE app LOGIN
+CREATE ROLE replicator LOGIN REPLICATION
+CREATE DATABASE app OWNER app
+CREATE SCHEMA underway CREATE TABLE stamp (identity text NOT NULL, epoch bigint NOT NULL)
+GRANT EXECUTE ON FUNCTION pg_ls_dir(text, boolean, boolean), pg_stat_file(text, boolean) TO replicator
+GRANT EXECUTE ON FUNCTION pg_read_binary_file(text) TO replicator
+GRANT EXECUTE ON FUNCTION pg_read_binary_file(text, bigint, bigint, boolean) TO replicator"""
+
+
+def major_version(image: str) -> int | None:
+    found = re.search(IMAGE_PATTERN, image)
+    return int(found[2]) if found else None
+
+
+def script(name: str) -> str:
+    """With the functions that all of them share."""
+    folder = package_files("underway.drivers.postgres")
+    lines = f"{(folder / 'volume.sh').read_text()}{(folder / name).read_text() if name else ''}".splitlines()
+    # A change of a comment must not look like a change of the pod, which would ask for a restart.
+    return "".join(f"{line}\n" for line in lines if line and not line.lstrip().startswith("#"))
+
+
+def launch(engine: str, port: int, run: str, settings: EngineSettings) -> Launch:
+    wanted, closed = at_start(settings), files(engine, Told(CLOSED))
+    ours = FIXED | {"port": str(port), "cluster_name": engine, "hba_file": f"{run}/hba.conf"}
+    text = f"{rendered(wanted)}include 'live.conf'\n{rendered(ours)}include 'posture.conf'\n"
+    return Launch(
+        command='sh -c "$POSTGRES_START"',
+        environment={
+            "POSTGRES_START": script("start.sh"),
+            "POSTGRES_STOP_COPY": STOP_COPY,
+            "POSTGRES_RUN": run,
+            "POSTGRES_MAJOR": str(major_version(settings.image)),
+            "POSTGRES_SCHEMA": _SCHEMA,
+            "POSTGRES_SETTINGS": f"{text}include_if_exists 'floor.conf'",
+            "POSTGRES_CLOSED": closed.settings,
+            "POSTGRES_CLOSED_HBA": closed.hba,
+            **{f"WANTED_{name.upper()}": wanted[name] for name in FLOORED},
+        },
+        secrets={
+            "APPLICATION_PASSWORD": "password",
+            "OPERATOR_PASSWORD": "operator-password",
+            "PGPASSWORD": "replication-password",
+        },
+        stop_signal="INT",
+        user=70 if "alpine" in image_tag(settings.image) else 999,
+        data_path="/var/lib/postgresql/data",
+        # Its files change in place, so that is done when it is stopped to be rewound or replaced.
+        set_aside=":",
+        erase=f"{script('')}erase",
+    )

@@ -1,0 +1,102 @@
+"""What a server says of itself, and what that comes to."""
+
+import msgspec
+
+from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.postures import SLOT_PREFIX, Told
+from underway.drivers.state import EngineState, Posture, Stamp
+
+_QUERY = """
+SELECT json_build_object(
+  'engine', current_setting('cluster_name'),
+  'incarnation', current_setting('underway.incarnation'),
+  'told', current_setting('underway.told')::json,
+  'digest', current_setting('underway.digest'),
+  'session', pg_read_file({} || '/session', true),
+  'copy', pg_read_file({} || '/copy', true),
+  'rewind_failed', pg_read_file({} || '/rewind-failed', true) IS NOT NULL,
+  'rewound', pg_read_file('../rewound', true) IS NOT NULL,
+  'in_recovery', pg_is_in_recovery(),
+  'replayed', coalesce(pg_last_wal_replay_lsn() - '0/0', 0),
+  'stamp', (SELECT to_json(stamp) FROM underway.stamp LIMIT 1),
+  'linked', (SELECT coalesce(bool_or(status = 'streaming'), false) FROM pg_stat_get_wal_receiver()),
+  'slots', (SELECT coalesce(json_object_agg(slot_name, wal_status IS NOT DISTINCT FROM 'lost'), '{{}}')
+            FROM pg_get_replication_slots() WHERE starts_with(slot_name, {})),
+  'receiving', coalesce(bool_or(backend_type = 'walreceiver'), false),
+  'replay_idle', coalesce(bool_or(wait_event = 'RecoveryRetrieveRetryInterval'), false),
+  'streaming', coalesce(json_agg(application_name) FILTER (WHERE sender.state = 'streaming'), '[]'),
+  'counted', coalesce(json_agg(application_name) FILTER (WHERE sync_priority > 0), '[]')
+)::text
+FROM pg_stat_get_activity(NULL) LEFT JOIN pg_stat_get_wal_senders() AS sender USING (pid)
+"""
+
+
+class Reading(msgspec.Struct, kw_only=True):
+    engine: str
+    incarnation: str
+    told: Told
+    digest: str
+    session: str | None
+    """The last session to have claimed it."""
+    copy: str | None
+    """How far its base backup is."""
+    rewind_failed: bool
+    rewound: bool
+    in_recovery: bool
+    replayed: int
+    stamp: Stamp | None
+    linked: bool
+    slots: dict[str, bool]
+    """Whether each has lost its WAL."""
+    receiving: bool
+    """It has a process that may yet acknowledge WAL."""
+    replay_idle: bool
+    streaming: list[str]
+    counted: list[str]
+    """The standbys that can release a commit."""
+    system: str = ""
+    timeline: int = 0
+    position: int = 0
+
+
+async def read(line: Line, run: str) -> Reading:
+    ((text,),) = await line.query(_QUERY, run, run, run, SLOT_PREFIX)
+    reading = msgspec.json.decode(text, type=Reading)
+    # Last, so that the position is from after the posture took effect.
+    ((reading.system, reading.timeline, position, _),) = await line.query("IDENTIFY_SYSTEM")
+    reading.position = lsn(position)
+    return reading
+
+
+def lsn(text: str) -> int:
+    high, low = text.split("/")
+    return int(high, 16) << 32 | int(low, 16)
+
+
+def state_of(reading: Reading, copies: int) -> EngineState:
+    posture = _posture(reading)
+    return EngineState(
+        incarnation=reading.incarnation,
+        posture=posture,
+        history=f"{reading.system}/{reading.timeline}",
+        position=reading.position,
+        stamp=reading.stamp,
+        # Clients are let in only after the stamp.
+        blank=reading.stamp is None,
+        linked=reading.linked and reading.told.joined,
+        copying=reading.copy is not None and reading.copy.startswith(("starting", "running", "done")),
+        followed=not reading.in_recovery and any(each in posture.followers for each in reading.streaming),
+        copies_served=copies,
+    )
+
+
+def _posture(reading: Reading) -> Posture:
+    """What it was told, unless it is still on the way there."""
+    told = reading.told.posture
+    if reading.in_recovery == (told.mode == "open"):
+        # It is about to be promoted, or to be stopped.
+        return Posture("open", followers=told.followers, guarded=True, barred=True)
+    if told.mode != "open":
+        return Posture("following") if reading.receiving and not told.source else told
+    followers = tuple(sorted({*told.followers, *reading.counted}))
+    return msgspec.structs.replace(told, followers=followers)

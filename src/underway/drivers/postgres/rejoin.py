@@ -1,0 +1,110 @@
+"""Brings a standby to where it can stream from its source: as it is, by a rewind, or by a base backup."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import shlex
+import time
+
+from msgspec.structs import replace
+
+from underway.core import Refused, Unavailable
+from underway.drivers.postgres.ancestry import Way, compare
+from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.launch import script
+from underway.drivers.postgres.postures import conninfo
+from underway.drivers.postgres.reading import Reading, read
+from underway.drivers.postgres.server import Server
+from underway.web import split_address
+
+_LOOK_EVERY_S = 0.5
+_AFTER_FAILURE_S = 5.0
+_ANSWER_SOON_S = 0.1
+
+
+class Rejoin:
+    """Each step is read off the server, so a later session goes on where this one stopped."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._looking: tuple[Reading, asyncio.Task[Way]] | None = None
+        self._look_at = 0.0
+        self.copies = 0
+
+    async def advance(self, own: Reading) -> bool:
+        """Take the next step, if there is one. Returns whether the server has changed."""
+        if own.rewound:
+            await self._server.line.run("rm -f ../rewound")
+        if own.told.posture.source is None or own.linked:
+            return False
+        if own.copy:
+            return await self._after_copy(own, *own.copy.split())
+        match way := await self._way(own):
+            case "stream" if not own.told.joined:
+                await self._server.tell(replace(own.told, joined=True))
+            case "rewind":
+                await self._restart(own, f"rewind {conninfo(own.told.posture.source)}")
+            case "copy" | "copy-diverged":
+                await self._copy(own, own.told.posture.source, way)
+            case _:
+                return False
+        logging.getLogger("engine-operator").info("%s: to follow its source, it will %s", own.engine, way)
+        return True
+
+    def forget(self) -> None:
+        if self._looking:
+            self._looking[1].cancel()
+        self._looking, self._look_at = None, 0.0
+
+    async def _way(self, own: Reading) -> Way:
+        """The source may be frozen, so it is asked in the background. Its WAL must have come to rest."""
+        if self._looking is None:
+            if own.receiving or not own.replay_idle or time.monotonic() < self._look_at:
+                return "wait"
+            self._looking = own, asyncio.create_task(self._look(own))
+        then, task = self._looking
+        await asyncio.wait([task], timeout=_ANSWER_SOON_S)
+        if not task.done():
+            return "wait"
+        self._looking, self._look_at = None, time.monotonic() + _LOOK_EVERY_S
+        return task.result() if (then.digest, then.replayed) == (own.digest, own.replayed) else "wait"
+
+    async def _look(self, own: Reading) -> Way:
+        host, port = split_address(own.told.posture.source or "")
+        door = dataclasses.replace(self._server.door, host=host, port=port)
+        with contextlib.suppress(Unavailable, Refused):
+            async with (
+                await Line.open(door, replication=True) as source_line,
+                await Line.open(self._server.door, replication=True) as own_line,
+            ):
+                return await compare(own_line, own, source_line, await read(source_line, self._server.run))
+        return "wait"
+
+    async def _copy(self, own: Reading, source: str, way: Way) -> None:
+        self.copies += 1
+        await self._server.tell(replace(own.told, joined=False))
+        # The source's short timeout is for standbys that confirm commits.
+        patient = f"{conninfo(source)} options='-c wal_sender_timeout=60s'"
+        # In a session of its own, so that it outlasts this connection.
+        await self._server.line.run(
+            f"cd ..\necho starting {way} >{self._server.run}/copy\n"
+            f"way={way} blank={'' if own.stamp else 1} source={shlex.quote(patient)}"
+            f" setsid sh -c {shlex.quote(script('copy.sh'))} </dev/null >&2 &"
+        )
+
+    async def _after_copy(self, own: Reading, outcome: str = "running", way: str = "", *_: str) -> bool:
+        if outcome == "done":
+            await self._restart(own, "adopt" if way == "copy" else "adopt-diverged")
+        elif outcome == "no-room" and way == "copy":
+            # Its source has all that it has.
+            await self._restart(own, "discard")
+        elif outcome == "failed":
+            self._look_at = time.monotonic() + _AFTER_FAILURE_S
+            await self._server.stop_copy()
+        else:
+            return False
+        return True
+
+    async def _restart(self, own: Reading, plan: str) -> None:
+        await self._server.restart(plan, replace(own.told, joined=False), then=replace(own.told, joined=True))

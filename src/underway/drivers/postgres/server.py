@@ -1,0 +1,161 @@
+"""One incarnation of one server, across the restarts that are planned for it.
+
+A fence is a shutdown, so a session must connect again. It claims the server by leaving a token there,
+and goes on only while the token is its own: a deposed agent cannot come back in.
+"""
+
+import asyncio
+import contextlib
+import secrets
+import shlex
+import time
+
+from underway.core import Unavailable
+from underway.drivers.interface import Access
+from underway.drivers.postgres.connection import Door, Line, NotAccepting
+from underway.drivers.postgres.launch import STOP_COPY
+from underway.drivers.postgres.postures import Files, Told, files
+from underway.drivers.postgres.reading import Reading, read
+
+_RESTART_S = 3.0
+_RELOAD_S = 1.0
+_POLL_S = 0.002
+_ASK_POD_EVERY_S = 1.0
+
+
+class Server:
+    def __init__(self, access: Access, port: int, state_path: str) -> None:
+        self.engine = access.engine
+        self.door = Door(access.host, port, access.credentials["operator-password"])
+        self.run = f"{state_path}/postgres"
+        self.incarnation = ""
+        self._state_path = state_path
+        self._shell = access.shell
+        self._token = secrets.token_hex(8)
+        self._line: Line | None = None
+        self._connected = asyncio.Event()
+        self._ask_pod_at = 0.0
+
+    @property
+    def line(self) -> Line:
+        if self._line is None:
+            raise Unavailable("the engine is starting")
+        return self._line
+
+    async def claim(self) -> None:
+        claim = f"printf %s {self._token} >{self.run}/session"
+        try:
+            line = await Line.open(self.door, replication=True)
+        except NotAccepting as error:
+            # It may be at work on its data. Nobody is connected, so the token alone shuts others out.
+            self.incarnation = await self._ask_pod(f"{claim} && ", error)
+            await self.read()
+            return
+        self._line = line
+        reading = await read(line, self.run)
+        # A pod's address can pass to another pod of the same sub-domain.
+        if reading.engine != self.engine:
+            raise Unavailable(f"the engine at {self.door.host} is not {self.engine}")
+        self.incarnation = reading.incarnation
+        await line.run(claim)
+        await self._end_others()
+
+    async def read(self) -> Reading | None:
+        """None while it is on its way up."""
+        if self._line:
+            return await read(self._line, self.run)
+        try:
+            return await self._resume()
+        except NotAccepting as error:
+            if time.monotonic() >= self._ask_pod_at and await self._ask_pod("", error) != self.incarnation:
+                raise Unavailable("the engine has restarted") from error
+            return None
+
+    async def tell(self, told: Told) -> Reading:
+        """Return once the server has read the posture's files."""
+        new = files(self.engine, told)
+        await self.line.run(f"{self._write(new)}rm -f {self.run}/plan")
+        await self.line.query("SELECT pg_reload_conf()")
+        deadline = time.monotonic() + _RELOAD_S
+        while (reading := await read(self.line, self.run)).digest != new.digest:
+            if time.monotonic() >= deadline:
+                raise Unavailable("the engine does not read its settings again")
+            await asyncio.sleep(_POLL_S)
+        return reading
+
+    async def restart(self, plan: str, told: Told, then: Told | None = None) -> None:
+        """A fast shutdown. It comes back as `then` if the plan has worked, and otherwise as `told`."""
+        script = self._write(files(self.engine, told))
+        script += self._write(files(self.engine, then), ".next") if then else ""
+        script += f"""\
+echo {shlex.quote(plan)} >{self.run}/plan
+read -r server <postmaster.pid
+kill -INT "$server"
+"""
+        line = self.line
+        self._connected.clear()
+        try:
+            # The shutdown ends this very call.
+            with contextlib.suppress(Unavailable):
+                await line.run(script)
+        finally:
+            await self.close()
+
+    async def restarted(self) -> Reading | None:
+        """Wait a little for it to be back."""
+        deadline = time.monotonic() + _RESTART_S
+        while time.monotonic() < deadline:
+            await asyncio.sleep(2 * _POLL_S)
+            with contextlib.suppress(NotAccepting):
+                return await self._resume()
+        return None
+
+    async def stop_copy(self) -> None:
+        await self.line.run(f"sh -c {shlex.quote(STOP_COPY)}\nrm -rf ../pgdata.new >/dev/null 2>&1 &")
+
+    async def broken(self) -> None:
+        while True:
+            await self._connected.wait()
+            with contextlib.suppress(Unavailable):
+                async with await Line.open(self.door) as lifeline:
+                    await lifeline.ended()
+            if self._connected.is_set():
+                return
+
+    async def close(self) -> None:
+        line, self._line = self._line, None
+        if line:
+            await line.close()
+
+    async def _resume(self) -> Reading:
+        line = self._line = await Line.open(self.door, replication=True)
+        reading = await read(line, self.run)
+        if (reading.incarnation, reading.session) != (self.incarnation, self._token):
+            await self.close()
+            raise Unavailable("the engine has restarted, or has another operator")
+        await self._end_others()
+        return reading
+
+    async def _end_others(self) -> None:
+        """One of them may have been cut off between writing a posture and having it read."""
+        await self.line.query(
+            "SELECT pg_reload_conf() FROM (SELECT count(pg_terminate_backend(pid, 500)) AS ended"
+            " FROM pg_stat_activity WHERE usename = current_user AND application_name = 'underway'"
+            " AND pid <> pg_backend_pid()) AS others WHERE ended > 0"
+        )
+        self._connected.set()
+
+    async def _ask_pod(self, first: str, error: NotAccepting) -> str:
+        """The incarnation, if the engine's process is there."""
+        self._ask_pod_at = time.monotonic() + _ASK_POD_EVERY_S
+        try:
+            return await self._shell(f"[ -e {self._state_path}/pid ] && {first}cat {self.run}/incarnation")
+        except Unavailable:
+            raise Unavailable(str(error)) from None
+
+    def _write(self, new: Files, suffix: str = "") -> str:
+        texts = {"hba.conf": new.hba, "posture.conf": new.settings}
+        return "".join(
+            f"printf %s {shlex.quote(text)} >{self.run}/new\nmv {self.run}/new {self.run}/{name}{suffix}\n"
+            for name, text in texts.items()
+        )

@@ -1,0 +1,209 @@
+"""Postures, in PostgreSQL's terms.
+
+The guard is synchronous commit, and the fence a fast shutdown after which the server is a standby.
+"""
+
+import asyncio
+import contextlib
+import shlex
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from underway.api import EngineSettings
+from underway.core import Refused, Unavailable
+from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.postures import Told
+from underway.drivers.postgres.reading import Reading, state_of
+from underway.drivers.postgres.rejoin import Rejoin
+from underway.drivers.postgres.server import Server
+from underway.drivers.postgres.settings import live, rendered
+from underway.drivers.postgres.vitals import vitals_of
+from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
+
+_STEP_S = 1.5
+"""The longest that one call waits for the server. The masters then ask again."""
+_POLL_S = 0.002
+_CHECKPOINT_S = 600.0
+_MOST_REPLAY_LAG = 16 * 2**20
+
+
+class PostgresSession:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._rejoin = Rejoin(server)
+        self._checkpoint: asyncio.Task[None] | None = None
+
+    async def state(self) -> EngineState:
+        """It also moves along what the posture needs."""
+        reading = await self._server.read()
+        if reading:
+            await self._keep_slots(reading)
+            if await self._rejoin.advance(reading):
+                reading = await self._server.read()
+        return self._state(reading)
+
+    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+        if (present := await self._server.read()) is None:
+            return self._state(None)
+        was = present.told.posture
+        if posture.source != was.source:
+            self._rejoin.forget()
+            if present.copy:
+                await self._server.stop_copy()
+        # An engine is fenced only until its partner has all of its WAL.
+        joined = present.told.joined if posture.source == was.source else was.mode == "fenced"
+        told = Told(posture, tuple(awaited), joined and posture.source is not None)
+        if posture.mode == "open":
+            return self._state(await self._open(present, told))
+        if was.mode == "open" or not present.in_recovery:
+            await self._server.restart("standby", told)
+            return self._state(await self._server.restarted())
+        if told != present.told:
+            present = await self._server.tell(told)
+        deadline = time.monotonic() + _STEP_S
+        while present.receiving and not told.joined and time.monotonic() < deadline:
+            present = await self._next_reading()
+        return await self.state()
+
+    async def prepare(self) -> None:
+        if (reading := await self._server.read()) is None:
+            raise Unavailable("the engine is starting")
+        if reading.in_recovery:
+            if reading.position - reading.replayed > _MOST_REPLAY_LAG:
+                raise Unavailable(f"{reading.engine} has yet to replay the WAL that it has")
+            return
+        if self._checkpoint is None or self._checkpoint.done():
+            self._checkpoint = asyncio.create_task(self._write_checkpoint())
+        await asyncio.wait([self._checkpoint], timeout=_STEP_S)
+        if not self._checkpoint.done():
+            raise Unavailable(f"{reading.engine} has yet to finish its checkpoint")
+
+    async def configure(self, settings: EngineSettings) -> None:
+        line, file, wanted = self._server.line, f"{self._server.run}/live", live(settings)
+        await line.run(f"printf %s {shlex.quote(rendered(wanted))} >{file}.new\nmv {file}.new {file}.conf")
+        faults = await line.query(
+            "SELECT sourceline, error FROM pg_file_settings WHERE error IS NOT NULL AND sourcefile = {}",
+            f"{file}.conf",
+        )
+        if faults:
+            # The server would pass over it now, and fail to start at its next fence.
+            await line.run(f"cp {file}.good {file}.conf")
+            name = list(wanted)[faults[0][0] - 1]
+            known = "unrecognized" not in faults[0][1]
+            raise Refused(
+                f"config.{name}: PostgreSQL {'refuses this value' if known else 'has no such setting'}"
+            )
+        await line.run(f"cp {file}.conf {file}.good")
+        await line.query("SELECT pg_reload_conf()")
+
+    async def stamp(self, stamp: Stamp) -> EngineState:
+        await self._server.line.query(
+            "DELETE FROM underway.stamp; INSERT INTO underway.stamp VALUES ({}, {})",
+            stamp.identity,
+            stamp.epoch,
+        )
+        return await self.state()
+
+    async def vitals(self) -> Vitals:
+        if (reading := await self._server.read()) is None:
+            raise Unavailable("the engine is starting")
+        return await vitals_of(self._server, reading)
+
+    async def broken(self) -> None:
+        await self._server.broken()
+
+    async def close(self) -> None:
+        self._rejoin.forget()
+        if self._checkpoint:
+            self._checkpoint.cancel()
+        await self._server.close()
+
+    async def _open(self, present: Reading, told: Told) -> Reading:
+        if told.posture.guarded and not present.in_recovery and not present.told.posture.guarded:
+            unguarded = replace(told.posture, guarded=False, barred=False)
+            present = await self._server.tell(replace(told, posture=unguarded, arming=True))
+            if not await self._commits_wait():
+                return present
+        if told != present.told:
+            present = await self._server.tell(told)
+        await self._keep_slots(present)
+        if present.in_recovery:
+            await self._server.line.query("SELECT pg_promote(wait => false)")
+        deadline = time.monotonic() + _STEP_S
+        while present.in_recovery and time.monotonic() < deadline:
+            present = await self._next_reading()
+        return present
+
+    async def _commits_wait(self) -> bool:
+        """Only the checkpointer turns synchronous commit on, and a busy one can take seconds to."""
+
+        async def commit_until_held(probe: Line) -> None:
+            with contextlib.suppress(Unavailable):
+                while True:
+                    await probe.query(
+                        "SET synchronous_commit = on; SELECT pg_logical_emit_message(true, 'underway', '')",
+                        within_s=2 * _STEP_S,
+                    )
+                    await asyncio.sleep(_POLL_S)
+
+        deadline = time.monotonic() + _STEP_S
+        async with await Line.open(self._server.door, replication=True) as probe:
+            committing = asyncio.create_task(commit_until_held(probe))
+            try:
+                while time.monotonic() < deadline:
+                    if await self._server.line.query(
+                        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                        " WHERE pid = {} AND wait_event = 'SyncRep'",
+                        probe.pid,
+                    ):
+                        return True
+                    await asyncio.sleep(_POLL_S)
+            finally:
+                committing.cancel()
+                await asyncio.wait([committing])
+        return False
+
+    async def _keep_slots(self, reading: Reading) -> None:
+        """A closed engine keeps its slots, as it may be opened again."""
+        posture, wanted = reading.told.posture, reading.told.slots
+        if posture.mode == "closed":
+            return
+        line = self._server.line
+        for slot, lost in reading.slots.items():
+            # One that has lost its WAL is renewed when its engine is back, and until then tells so.
+            if slot not in wanted or (lost and wanted[slot] in posture.followers):
+                await line.query(
+                    "SELECT CASE WHEN active THEN pg_terminate_backend(active_pid)::text"
+                    " ELSE pg_drop_replication_slot(slot_name)::text END"
+                    " FROM pg_replication_slots WHERE slot_name = {}",
+                    slot,
+                )
+        for slot in wanted.keys() - reading.slots.keys():
+            await line.query("SELECT pg_create_physical_replication_slot({}, true)", slot)
+
+    async def _write_checkpoint(self) -> None:
+        # Without it the switchover is only slower.
+        with contextlib.suppress(Unavailable, Refused):
+            async with await Line.open(self._server.door, replication=True) as line:
+                await line.query("CHECKPOINT", within_s=_CHECKPOINT_S)
+
+    async def _next_reading(self) -> Reading:
+        await asyncio.sleep(_POLL_S)
+        reading = await self._server.read()
+        assert reading is not None
+        return reading
+
+    def _state(self, reading: Reading | None) -> EngineState:
+        if reading:
+            return state_of(reading, self._rejoin.copies)
+        return EngineState(
+            incarnation=self._server.incarnation,
+            posture=CLOSED,
+            history="",
+            position=0,
+            stamp=None,
+            blank=False,
+            loading=True,
+        )

@@ -1,0 +1,117 @@
+# Starts the server as a standby, whatever it was before. A restart that the agent has planned keeps the
+# incarnation and the posture. Any other begins a new incarnation, closed.
+
+set -e
+umask 077
+export LC_ALL=C
+run=$POSTGRES_RUN
+plan=
+if [ -e "$run/plan" ] && [ -e pgdata ]; then
+  read -r plan source <"$run/plan"
+  rm "$run/plan"
+else
+  [ ! -e "$run/copy" ] || sh -c "$POSTGRES_STOP_COPY"
+  rm -rf "$run" pgdata.new
+  mkdir -p "$run"
+  read -r incarnation </proc/sys/kernel/random/uuid
+  printf "%s\nunderway.incarnation = '%s'\n" "$POSTGRES_SETTINGS" "$incarnation" >"$run/postgresql.conf"
+  printf '%s' "$POSTGRES_CLOSED" >"$run/posture.conf"
+  printf '%s' "$POSTGRES_CLOSED_HBA" >"$run/hba.conf"
+  : >"$run/live.conf"
+  : >"$run/live.good"
+  printf '%s' "$incarnation" >"$run/incarnation"
+  # A rewound engine is whole only once it has caught up with its source, and a closed one has none.
+  [ ! -e rewound ] || discard
+fi
+
+# With no network. It keeps all WAL, since a rewind reads back to the last checkpoint in common.
+alone() {
+  rm -f "$1/standby.signal"
+  postgres --single -D "$1" -c config_file="$run/postgresql.conf" -c synchronous_standby_names= \
+    -c wal_keep_size=1TB -c max_slot_wal_keep_size=-1 -c exit_on_error=on -c log_statement=none \
+    -c log_min_error_statement=panic -c log_min_duration_statement=-1 postgres >/dev/null
+}
+
+passwords() {
+  printf 'ALTER ROLE "%s" PASSWORD $underway$%s$underway$\n' \
+    app "$APPLICATION_PASSWORD" operator "$OPERATOR_PASSWORD" replicator "$PGPASSWORD"
+}
+
+follow() {
+  mv "$run/posture.conf.next" "$run/posture.conf"
+  mv "$run/hba.conf.next" "$run/hba.conf"
+}
+
+rewind() { pg_rewind --target-pgdata=pgdata --source-server="$source" "$@"; }
+
+case $plan in
+  rewind)
+    if rewind --dry-run; then
+      set_aside_copy
+      : >rewound
+      sync rewound
+      if rewind; then follow; else discard; fi
+    else
+      : >"$run/rewind-failed"
+    fi
+    ;;
+  adopt | adopt-diverged)
+    [ "$plan" = adopt ] || set_aside_whole
+    discard
+    mv pgdata.new pgdata
+    follow
+    ;;
+  discard) discard ;;
+esac
+case $plan in adopt* | discard) rm -f "$run/copy" "$run/rewind-failed" ;; esac
+
+if [ ! -e pgdata ]; then
+  rm -rf pgdata.new "$run/floor.conf"
+  initdb --username=operator --auth=reject --encoding=UTF8 --locale=C --locale-provider=builtin \
+    --builtin-locale=C.UTF-8 --data-checksums --wal-segsize=4 --no-sync pgdata.new >/dev/null
+  { printf '%s\n' "$POSTGRES_SCHEMA"; passwords; } | alone pgdata.new
+  passwords | sha256sum >pgdata.new/underway.passwords
+  initdb --sync-only pgdata.new >/dev/null
+  mv pgdata.new pgdata
+fi
+
+read -r major <pgdata/PG_VERSION
+if [ "$major" != "$POSTGRES_MAJOR" ]; then
+  echo "The volume holds PostgreSQL $major, and the image is of $POSTGRES_MAJOR. Nothing was changed." >&2
+  exit 1
+fi
+
+# A standby cannot start with less of these than the data was last written with.
+floor() { [ "$2" -le "$3" ] || echo "$1 = $2" >>"$run/floor.conf"; }
+: >"$run/floor.conf"
+crashed=
+while IFS=: read -r name value; do
+  case $name in
+    "Database cluster state") case $value in *production | *"shutting down" | *"crash recovery") crashed=1 ;; esac ;;
+    "max_connections setting") floor max_connections $value "$WANTED_MAX_CONNECTIONS" ;;
+    "max_worker_processes setting") floor max_worker_processes $value "$WANTED_MAX_WORKER_PROCESSES" ;;
+    "max_wal_senders setting") floor max_wal_senders $value "$WANTED_MAX_WAL_SENDERS" ;;
+    "max_prepared_xacts setting") floor max_prepared_transactions $value "$WANTED_MAX_PREPARED_TRANSACTIONS" ;;
+    "max_locks_per_xact setting") floor max_locks_per_transaction $value "$WANTED_MAX_LOCKS_PER_TRANSACTION" ;;
+  esac
+done <<END
+$(pg_controldata pgdata)
+END
+
+if [ -z "$plan" ]; then
+  # The kubelet may have opened it to the pod's group.
+  chmod 700 pgdata
+  # A kept volume can meet a new Secret.
+  if [ "$(passwords | sha256sum)" != "$(cat pgdata/underway.passwords)" ] && [ -e pgdata/underway.passwords ]; then
+    passwords | alone pgdata
+    passwords | sha256sum >pgdata/underway.passwords
+    crashed=
+  fi
+fi
+# As a standby of nobody, it might wait for ever for the end of a transaction that the crash has ended.
+# A base backup only looks as if it had crashed.
+[ -z "$crashed" ] || [ -e pgdata/backup_label ] || alone pgdata </dev/null
+
+: >pgdata/standby.signal
+unset LC_ALL
+exec postgres -D pgdata -c config_file="$run/postgresql.conf"

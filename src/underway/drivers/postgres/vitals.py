@@ -1,0 +1,43 @@
+"""How a server fares: its memory, and the WAL that it keeps for standbys that are away."""
+
+from underway.drivers.postgres.reading import Reading
+from underway.drivers.postgres.server import Server
+from underway.drivers.state import Vitals
+
+# The container's own cgroup, in either version. The page cache is left out: it yields to any demand.
+_MEMORY = """
+SELECT coalesce(pg_read_file('/sys/fs/cgroup/memory.stat', true),
+                pg_read_file('/sys/fs/cgroup/memory/memory.stat', true), ''),
+       pg_read_file({} || '/floor.conf')
+"""
+_SLOTS = """
+SELECT slot_name FROM pg_replication_slots
+WHERE safe_wal_size < pg_size_bytes(current_setting('max_slot_wal_keep_size')) / 2
+"""
+
+
+async def vitals_of(server: Server, reading: Reading) -> Vitals:
+    ((memory, floor),) = await server.line.query(_MEMORY, server.run)
+    figures = dict(line.split() for line in memory.splitlines())
+    filling = {name for (name,) in await server.line.query(_SLOTS)}
+    warnings = [
+        f"{name} stays at {value}, since a standby cannot start with less; say so in config"
+        for name, _, value in map(str.split, floor.splitlines())
+    ]
+    for slot, engine in reading.told.slots.items():
+        if reading.slots.get(slot):
+            warnings.append(f"{engine} has been away past max_slot_wal_keep_size, and will copy afresh")
+        elif slot in filling:
+            warnings.append(f"the WAL that is kept for {engine} is over half of max_slot_wal_keep_size")
+    if reading.copy and reading.copy.startswith("no-room"):
+        warnings.append(
+            "its volume has no room for a new copy beside data that only it has; grow it, or reseed it"
+        )
+    return Vitals(
+        memory_used=sum(int(figures.get(name, 0)) for name in ("anon", "rss", "shmem")),
+        memory_limit=None,
+        # A server that cannot write its WAL stops.
+        storage_failing=False,
+        followers=len(set(reading.streaming) & set(reading.told.posture.followers)),
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,123 @@
+"""Real PostgreSQL engines on loopback, each under the script that is process 1 of its pod."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import signal
+from pathlib import Path
+
+import psycopg
+
+from tests.drivers.container import HOST, PATIENCE_S, Container
+from tests.router.proxy_support import free_ports
+from tests.support.plain_postgres import unprivileged
+from underway.api import EngineSettings, Storage
+from underway.core import Unavailable
+from underway.drivers import Posture, Stamp
+from underway.drivers.postgres.driver import PostgresDriver
+from underway.lab import program
+
+CREDENTIALS = PostgresDriver().new_credentials()
+
+
+def settings(config=None, image="postgres:17.10"):
+    config = {"shared_buffers": "16MB"} | (config or {})
+    return EngineSettings(driver="postgres", image=image, config=config, storage=Storage(size="256Mi"))
+
+
+class Pod(Container):
+    def __init__(self, folder, name, settings, credentials=CREDENTIALS):
+        self.name, (self.port,) = name, free_ports(1)
+        self.settings, self.credentials = settings, credentials
+        self.driver = PostgresDriver(self.port, str(folder / "state"))
+        launch = self.driver.launch(name, settings)
+        on_loopback = launch.environment["POSTGRES_SETTINGS"].replace("'*'", f"'{HOST}'")
+        launch = dataclasses.replace(
+            launch, environment=launch.environment | {"POSTGRES_SETTINGS": on_loopback}
+        )
+        self.create(folder, launch, program("postgres").parent, unprivileged("postgres")[:-1])
+
+    def client(self, user="app"):
+        key = {"app": "password", "operator": "operator-password", "replicator": "replication-password"}[user]
+        self._clients.append(
+            psycopg.connect(
+                host=HOST,
+                port=self.port,
+                user=user,
+                password=self.credentials[key],
+                dbname="app" if user == "app" else "postgres",
+                autocommit=True,
+            )
+        )
+        return self._clients[-1]
+
+    def ask(self, query, user="app"):
+        with self.client(user) as client:
+            cursor = client.execute(query)
+            return [row[0] for row in cursor] if cursor.description else None
+
+    async def ready(self):
+        """As the agent does, it connects again until a session holds."""
+        async with asyncio.timeout(PATIENCE_S):
+            while True:
+                with contextlib.suppress(Unavailable):
+                    state = await super().ready()
+                    await self.session.configure(self.settings)
+                    return state
+
+    async def become(self, posture, awaited=()):
+        async with asyncio.timeout(PATIENCE_S):
+            while (state := await self.session.assume(posture, awaited)).posture != posture or state.loading:
+                await asyncio.sleep(0.01)
+        return state
+
+    async def follow(self, source):
+        await self.become(Posture("following", source.address))
+        await self.state_when(lambda state: state.linked)
+        theirs = await source.session.state()
+        return await self.state_when(lambda s: s.history == theirs.history and s.position >= theirs.position)
+
+    def signal_all(self, number):
+        """PostgreSQL's processes each have a session of their own, but all work in the volume."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").readlink().is_relative_to(self.data / "pgdata"):
+                    os.kill(int(process.name), number)
+
+    async def remove(self):
+        await super().remove()
+        self.signal_all(signal.SIGKILL)
+
+
+class Pods:
+    def __init__(self, folder):
+        self._folder = folder
+        self._made = []
+
+    def held(self, settings=settings(), name=None, credentials=CREDENTIALS):  # noqa: B008 - it is frozen
+        number = len(self._made) + 1
+        self._made.append(Pod(self._folder / str(number), name or f"s1-e{number}", settings, credentials))
+        return self._made[-1]
+
+    async def closed(self, config=None):
+        pod = self.held(settings(config))
+        await pod.start()
+        await pod.ready()
+        return pod
+
+    async def pair(self, config=None):
+        """The active has the table `numbers`."""
+        active, standby = await asyncio.gather(self.closed(config), self.closed(config))
+        await active.become(Posture("open", followers=(standby.name,)))
+        await active.session.stamp(Stamp("ours", 1))
+        active.ask("CREATE TABLE numbers (number int)")
+        await standby.follow(active)
+        await active.become(Posture("open", followers=(standby.name,), guarded=True))
+        await active.state_when(lambda state: state.writable)
+        return active, standby
+
+    async def remove(self):
+        for pod in self._made:
+            await pod.remove()
+            print(pod.name, pod.log.read_text()[-3000:])

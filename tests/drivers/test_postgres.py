@@ -1,0 +1,187 @@
+"""What is particular to PostgreSQL, on real engines. The conformance suite has the rest."""
+
+import os
+import signal
+
+import psycopg
+import pytest
+
+from tests.drivers.postgres_support import CREDENTIALS, Pods, settings
+from tests.router.proxy_support import until
+from underway.core import Refused, Unavailable
+from underway.drivers import CLOSED, Posture, Stamp
+from underway.drivers.postgres.settings import RESERVED, needs_restart
+
+pytestmark = pytest.mark.programs
+
+
+@pytest.fixture
+async def pods(tmp_path):
+    pods = Pods(tmp_path)
+    yield pods
+    await pods.remove()
+
+
+def alone_with(follower):
+    return Posture("open", followers=(follower.name,))
+
+
+def numbers(pod):
+    return pod.ask("SELECT number FROM numbers ORDER BY 1")
+
+
+def idle_checkpointer(pod):
+    """Stopped at work, it would hold locks."""
+    pod.ask("CHECKPOINT", "operator")
+    return pod.ask("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'", "operator")[0]
+
+
+async def test_an_old_active_is_rewound_and_what_only_it_had_is_set_aside(pods):
+    old, new = await pods.pair()
+    old.ask("INSERT INTO numbers VALUES (1)")
+    await new.become(CLOSED)
+    await old.become(Posture("open"), awaited=[new.name])
+    old.ask("INSERT INTO numbers VALUES (2)")
+    await old.kill()
+    await new.become(alone_with(old))
+    new.ask("INSERT INTO numbers VALUES (3)")
+
+    assert (await old.ready()).posture == CLOSED
+    assert (await old.follow(new)).copies_served == 0
+    await until(lambda: numbers(old) == [1, 3])
+
+    opened = pods.held()
+    (old.data / "set-aside").rename(opened.data / "pgdata")
+    await opened.start()
+    await opened.ready()
+    await opened.become(Posture("open"))
+    assert numbers(opened) == [1, 2]
+
+
+async def test_two_engines_that_were_promoted_from_one_point_are_told_apart(pods):
+    first, second = await pods.pair()
+    fenced = await first.become(Posture("fenced", followers=(second.name,)))
+    await second.state_when(lambda state: state.position >= fenced.position)
+    await second.become(CLOSED)
+    twins = [await each.become(Posture("open")) for each in (first, second)]
+    assert twins[0].history == twins[1].history
+    first.ask("INSERT INTO numbers VALUES (1)")
+    second.ask("INSERT INTO numbers SELECT 2 FROM generate_series(1, 500)")
+
+    await first.become(CLOSED)
+    await second.become(alone_with(first))
+    assert (await first.follow(second)).copies_served == 1
+    assert set(numbers(first)) == {2}
+    assert (first.data / "set-aside/PG_VERSION").exists()
+
+
+async def test_wal_is_kept_for_a_standby_that_is_away_up_to_a_cap(pods):
+    active, standby = await pods.pair({"max_slot_wal_keep_size": "40MB", "wal_keep_size": "0"})
+
+    async def away_for(files):
+        await standby.become(CLOSED)
+        await active.become(Posture("open"), awaited=[standby.name])
+        for number in range(files):
+            active.ask(f"INSERT INTO numbers VALUES ({number})")
+            active.ask("SELECT pg_switch_wal()", "operator")
+        active.ask("CHECKPOINT", "operator")
+        (warning,) = (await active.session.vitals()).warnings
+        kept = active.ask("SELECT sum(size) FROM pg_ls_waldir()", "operator")[0]
+        await active.become(alone_with(standby))
+        return warning, kept, (await standby.follow(active)).copies_served
+
+    warning, _, copies = await away_for(7)
+    assert ("over half" in warning, copies) == (True, 1), "only the first copy"
+    warning, kept, copies = await away_for(25)
+    assert ("will copy afresh" in warning, copies) == (True, 2)
+    assert kept <= 48 * 2**20
+    await until(lambda: len(numbers(standby)) == 32)
+    assert (await active.session.vitals()).warnings == ()
+    assert not (standby.data / "set-aside").exists()
+
+
+async def test_the_guard_is_reported_only_once_commits_wait(pods):
+    pod = await pods.closed()
+    await pod.become(Posture("open"))
+    checkpointer = idle_checkpointer(pod)
+    guarded = Posture("open", followers=("s1-e2",), guarded=True)
+    os.kill(checkpointer, signal.SIGSTOP)
+    assert not (await pod.session.assume(guarded)).posture.guarded
+    pod.ask("CREATE TABLE still_acknowledged ()")
+    os.kill(checkpointer, signal.SIGCONT)
+    await pod.become(guarded)
+
+
+async def test_a_deposed_agent_cannot_come_back_in_after_a_fence(pods):
+    pod = await pods.closed()
+    await pod.become(Posture("open"))
+    deposed, pod.session = pod.session, None
+    # Holds the shutdown up, so that the fence returns with the server still away.
+    checkpointer = idle_checkpointer(pod)
+    os.kill(checkpointer, signal.SIGSTOP)
+    stopping = await deposed.assume(Posture("fenced"))
+    assert stopping.loading
+
+    await pod.connect()
+    os.kill(checkpointer, signal.SIGCONT)
+    fenced = await pod.state_when(lambda state: not state.loading)
+    assert (fenced.incarnation, fenced.posture) == (stopping.incarnation, Posture("fenced"))
+    with pytest.raises(Unavailable, match="another operator"):
+        await deposed.assume(Posture("open"))
+    assert (await pod.session.state()).posture == Posture("fenced")
+
+
+async def test_settings_and_roles(pods):
+    hostile = "it's \\ a\ninclude '/etc/passwd' $(OPERATOR_PASSWORD)"
+    pod = await pods.closed({"work_mem": "5MB", "archive_command": hostile, "archive_mode": "on"})
+    incarnation = (await pod.become(Posture("open"))).incarnation
+    assert pod.ask("SHOW archive_command", "operator") == [hostile]
+
+    async def configured(work_mem):
+        await until(lambda: pod.ask("SHOW work_mem") == [work_mem])
+
+    await configured("5MB")
+    await pod.session.configure(settings({"work_mem": "6MB"}))
+    await configured("6MB")
+    for config, says in (
+        ({"work_mem": "lots"}, "work_mem: .* refuses"),
+        ({"wok_mem": "1"}, "wok_mem: .* no such"),
+    ):
+        with pytest.raises(Refused, match=says):
+            await pod.session.configure(settings(config))
+    await pod.become(Posture("fenced"))
+    assert (await pod.become(Posture("open"))).incarnation == incarnation
+    await configured("6MB")
+
+    at_start = pod.ask("SELECT name FROM pg_settings WHERE context = 'postmaster'", "operator")
+    assert [name for name in at_start if not needs_restart(name) and name not in RESERVED] == []
+
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        pod.ask("SELECT pg_promote()")
+    assert pod.ask("SELECT rolname FROM pg_roles WHERE rolsuper") == ["operator"]
+    verifiers = pod.ask("SELECT rolpassword FROM pg_authid WHERE rolcanlogin", "operator")
+    assert [each.split("$")[0] for each in verifiers] == ["SCRAM-SHA-256"] * 3
+    seen = pod.log.read_text() + "".join(pod.arguments())
+    assert not [secret for key, secret in CREDENTIALS.items() if key != "username" and secret in seen]
+
+
+async def test_a_kept_volume_opens_with_new_passwords_and_lower_limits_but_not_another_major(pods):
+    first = await pods.closed({"max_connections": "120"})
+    await first.become(Posture("open"))
+    await first.session.stamp(Stamp("ours", 1))
+    first.ask("CREATE TABLE numbers AS SELECT 7 AS number")
+    await first.stop()
+
+    later = pods.held(settings(image="postgres:18.1"))
+    (first.data / "pgdata").rename(later.data / "pgdata")
+    await later.start()
+    await until(lambda: "The volume holds PostgreSQL 17" in later.log.read_text())
+    await later.stop()
+
+    second = pods.held(credentials=first.driver.new_credentials())
+    (later.data / "pgdata").rename(second.data / "pgdata")
+    await second.start()
+    assert (await second.ready()).stamp == Stamp("ours", 1)
+    await second.become(Posture("open"))
+    assert numbers(second) == [7]
+    assert "max_connections stays at 120" in (await second.session.vitals()).warnings[0]
