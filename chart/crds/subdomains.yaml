@@ -493,6 +493,9 @@ spec:
                     items:
                       type: string
                     default: []
+                  dataFormat:
+                    type: integer
+                    description: The format in which the active writes, where its image's tag tells.
                 required:
                 - identity
                 - revision

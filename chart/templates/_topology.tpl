@@ -13,12 +13,21 @@
 {{- mulf (regexFind "^[0-9.]+" .) (get $units (regexFind "[A-Za-z]+$" .)) | int64 }}
 {{- end }}
 
-{{/* The API server refuses these changes too, but only after the hooks have run. Takes path, old and new. */}}
+{{/* The API server refuses these changes too, but only after the hooks have run. Takes path, namespace, old and new. */}}
 {{- define "underway.checkChange" -}}
 {{- $storage := .new.storage | default dict }}
 {{- $size := $storage.size | default "1Gi" }}
 {{- if ne .old.driver .new.driver }}
   {{- fail (printf "%s.driver: it cannot change from %s; add a sub-domain of another name" .path .old.driver) }}
+{{- end }}
+{{- if and (eq .new.driver "postgres") (ne .old.image .new.image) }}
+  {{- $subdomain := lookup "underway.dev/v1alpha1" "Subdomain" .namespace .new.name }}
+  {{- $present := dig "status" "record" "dataFormat" 0 $subdomain | int }}
+  {{- $tag := splitList "@" .new.image | first | splitList ":" | last }}
+  {{- $wanted := regexFind "pg[0-9]+" $tag | default $tag | regexFind "[0-9]+" | int }}
+  {{- if and $present (ne $present $wanted) }}
+    {{- fail (printf "%s.image: replication cannot span major versions, and the data is of %d; move it into a new sub-domain as the runbook OtherFormat says" .path $present) }}
+  {{- end }}
 {{- end }}
 {{- if lt (include "underway.bytes" $size | int64) (include "underway.bytes" .old.storage.size | int64) }}
   {{- fail (printf "%s.storage.size: storage cannot shrink from %s to %s" .path .old.storage.size $size) }}

@@ -15,7 +15,7 @@
     {{- fail (printf "%s.name: %q is already the name of entry %d" $path .name (get $seen .name)) }}
   {{- end }}
   {{- $_ := set $seen .name $index }}
-  {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "old" . "new" $given) }}{{ end }}
+  {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "namespace" $.Release.Namespace "old" . "new" $given) }}{{ end }}
   {{- $entry := omit $given "config" "resources" "storage" "datasets" }}
   {{- if .datasets }}
     {{- $_ := set $entry "datasets" (include "underway.datasets" (dict "path" $path "entry" $given) | fromJson) }}

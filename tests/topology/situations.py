@@ -11,7 +11,18 @@ from underway.topology import Rollout
 E1, E2, E3 = "s1-e1", "s1-e2", "s1-e3"
 
 
-def rollout(images, *, want="new", engines=None, sights=None, reports=None, record=None, **rest):
+def rollout(
+    images,
+    *,
+    want="new",
+    driver="valkey",
+    config=None,
+    engines=None,
+    sights=None,
+    reports=None,
+    record=None,
+    **rest,
+):
     """A healthy sub-domain on `images`, with s1-e1 active and s1-e2 its partner, but for the changes."""
     members = (E1, E2, E3)[: len(images)]
     base = Record(
@@ -34,7 +45,7 @@ def rollout(images, *, want="new", engines=None, sights=None, reports=None, reco
         if (changes := (sights or {}).get(engine, {})) is not None:
             seen[engine] = Sight(**{"revision": 9, "state": state, "in_sync_s": 60.0} | changes)
         if image:
-            spec = EngineSpec(subdomain="s1", driver="valkey", image=image)
+            spec = EngineSpec(subdomain="s1", driver=driver, image=image)
             report = {"engine": engine, "spec": spec, "phase": "Running"} | (reports or {}).get(engine, {})
             reported[engine] = EngineReport(**report)
     snapshot = Snapshot(
@@ -48,7 +59,9 @@ def rollout(images, *, want="new", engines=None, sights=None, reports=None, reco
         service_port=1,
         self_fence_s=4,
     )
-    spec = SubdomainSpec(driver="valkey", image=want, engines=engines or len(images), operator_version="1")
+    spec = SubdomainSpec(
+        driver=driver, image=want, config=config or {}, engines=engines or len(images), operator_version="1"
+    )
     return Rollout(snapshot=snapshot, spec=spec, driver=all_drivers()[spec.driver], reports=reported, **rest)
 
 

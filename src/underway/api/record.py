@@ -59,3 +59,6 @@ class Record(Part, frozen=True, kw_only=True):
     deposed: Annotated[
         tuple[str, ...], Meta(description="Engines that stay closed until a copy of their data is set aside.")
     ] = ()
+    data_format: Annotated[
+        int | None, Meta(description="The format in which the active writes, where its image's tag tells.")
+    ] = None

@@ -12,7 +12,7 @@ _TAKEN_UP_S = 10.0
 
 
 async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
-    """Allow the restarts that a new Underway is waiting for. They are rolled out like any other change.
+    """Allow what waits for it: the restarts for a new Underway, or an upgrade that cannot be undone.
 
     Args:
         subdomains: The sub-domains. The default is all of them.
@@ -21,19 +21,28 @@ async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
         chosen = await underway.chosen(subdomains)
         approved = {each.name: pending for each in chosen if (pending := _pending(each))}
         for name, pending in approved.items():
-            # By digest, so that this approval does not reach the restarts of a later version.
-            annotations = {names.APPROVED_ANNOTATION: " ".join(pending.values())}
+            # By digest or image, so that this approval does not reach a later version.
+            annotations = {names.APPROVED_ANNOTATION: " ".join(token for _, token in pending)}
             await underway.kube.patch(SUBDOMAIN, name, {"metadata": {"annotations": annotations}})
         await _until_taken_up(underway, set(approved))
-    engines = [engine for pending in approved.values() for engine in pending]
+    engines = list(dict.fromkeys(engine for pending in approved.values() for engine, _ in pending))
     text = f"Approved the restart of {', '.join(engines)}. Follow it with `underway wait`."
     options.emit({"approved": engines}, text if engines else "Nothing waits for approval.")
 
 
-def _pending(subdomain: Subdomain) -> dict[str, str]:
-    return {
-        engine.name: engine.pending_template for engine in subdomain.status.engines if engine.pending_template
-    }
+def _pending(subdomain: Subdomain) -> list[tuple[str, str]]:
+    """Each engine that waits, with what is approved for it."""
+    status = subdomain.status
+    pending = [(engine.name, engine.pending_template) for engine in status.engines if engine.pending_template]
+    if status.record and _at_door(subdomain):
+        pending.append((status.record.active.engine, subdomain.spec.image))
+    return pending
+
+
+def _at_door(subdomain: Subdomain) -> bool:
+    status = subdomain.status
+    current = status.observed_generation == subdomain.metadata.generation
+    return current and status.waiting is not None and status.waiting.reason == "OneWayDoor"
 
 
 async def _until_taken_up(underway: Installation, approved: set[str]) -> None:
@@ -41,7 +50,7 @@ async def _until_taken_up(underway: Installation, approved: set[str]) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_TAKEN_UP_S):
             while any(
-                each.name in approved and _pending(each) and not each.status.waiting
+                each.name in approved and (_at_door(each) or (_pending(each) and not each.status.waiting))
                 for each in await underway.subdomains()
             ):
                 await asyncio.sleep(_POLL_S)

@@ -3,6 +3,7 @@
 It only asks for the permit. Making an engine dispensable, by switchover if need be, is the keeper's job.
 """
 
+import dataclasses
 from itertools import count
 
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from underway.api import Permit, names
 from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
 from underway.link import DropEngine, PutEngine
 from underway.topology.drains import make_way, set_budgets
+from underway.topology.formats import note_format, one_way_door, refusal
+from underway.topology.reloads import reload_next
 from underway.topology.situation import Rollout
 from underway.topology.waits import await_all, await_engine
 
@@ -25,7 +28,13 @@ def next_step(rollout: Rollout) -> Step | None:
     record = rollout.record
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
-    if step := set_budgets(rollout) or _drop_strays(rollout) or _create_missing(rollout):
+    rollout = dataclasses.replace(rollout, blocked=rollout.blocked or refusal(rollout))
+    if (
+        step := note_format(rollout)
+        or set_budgets(rollout)
+        or _drop_strays(rollout)
+        or _create_missing(rollout)
+    ):
         return step
     if record.permit and record.permit.stage != "Offered":
         return _use_permit(rollout, record.permit)
@@ -35,6 +44,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or _set_durability(rollout)
         or _grow(rollout)
         or _ask_permit(rollout)
+        or reload_next(rollout)
     )
     if not isinstance(work, Commit):
         return make_way(rollout) or work or await_all(rollout, 0)
@@ -151,7 +161,8 @@ def _ask_permit(rollout: Rollout) -> Step | None:
 def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     record, snapshot = rollout.record, rollout.snapshot
     if rollout.sound(engine):
-        return await_all(rollout, SETTLE_S, but=engine)
+        door = one_way_door(rollout) if engine == record.active.engine else None
+        return await_all(rollout, SETTLE_S, but=engine) or door
     # The other standbys may be waiting for this very recovery, since they copy from the partner.
     if rollout.wanted(engine).order in rollout.orders:
         return None
@@ -185,7 +196,8 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
         cure_due = (
             not rollout.serving and engine != record.active.engine and rollout.outdated(record.active.engine)
         )
-        return give_back if cure_due or rollout.sound(engine, SETTLE_S) else await_engine(rollout, engine)
+        done = cure_due or rollout.held_back(engine) or rollout.sound(engine, SETTLE_S)
+        return give_back if done else await_engine(rollout, engine)
     # Standbys come first, also after a failover or a second change of the spec.
     overtaken = engine == record.active.engine and any(
         _why_disrupt(rollout, member) for member in record.members if member != engine

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from underway.api import EngineSpec, Order, Record, SubdomainSpec
 from underway.availability import Snapshot, Wait
 from underway.drivers import Driver
@@ -43,16 +45,59 @@ class Rollout:
             resources=self.spec.resources,
             config=self.spec.config,
             approved_template=template,
-            order=self._order(engine) or (report.spec.order if report else None),
+            order=self._order(engine)
+            or self._reseed_for_format(engine)
+            or (report.spec.order if report else None),
         )
 
     def _order(self, engine: str) -> Order | None:
         order = next((order for order in self.orders if order.engine == engine), None)
-        # Data is erased only while another engine is serving it.
-        erasable = self.serving and engine != self.record.active.engine
-        return order if order and (order.action != "Reseed" or erasable) else None
+        return order if order and (order.action != "Reseed" or self._erasable(engine)) else None
+
+    def _erasable(self, engine: str) -> bool:
+        """Data is erased only while another engine is serving it."""
+        return self.serving and engine != self.record.active.engine
+
+    def _reseed_for_format(self, engine: str) -> Order | None:
+        if not self._goes_back(engine):
+            return None
+        why = f"{self.spec.image} cannot read what it has stored"
+        return Order(
+            id=f"format-{self.record.revision}", engine=engine, action="Reseed", why=why, by_person=False
+        )
+
+    def _goes_back(self, engine: str) -> bool:
+        standby = engine != self.record.active.engine
+        return standby and _earlier(self.driver.data_format(self.spec.image), self.format_of(engine))
+
+    def format_of(self, engine: str) -> int | None:
+        report = self.reports.get(engine)
+        return self.driver.data_format(report.spec.image) if report else None
+
+    def held_back(self, engine: str) -> bool:
+        """It cannot copy from the partner until that has been rolled back too."""
+        partner = self.record.partner
+        if partner is None or engine == self.record.active.engine:
+            return False
+        return _earlier(self.format_of(engine), self.format_of(partner.engine))
 
     def outdated(self, engine: str) -> bool:
+        """It must be stopped to get its new spec."""
+        if self._goes_back(engine) and not self._erasable(engine):
+            return False
+        return self._differs(engine) and not self.reloadable(engine)
+
+    def reloadable(self, engine: str) -> bool:
+        if not self._differs(engine):
+            return False
+        report, wanted = self.reports[engine], self.wanted(engine)
+        # Any new spec brings a pending pod template with it.
+        if report.phase not in ("Running", "Starting") or report.pending_template:
+            return False
+        only_config = replace(report.spec, config=wanted.config) == wanted
+        return only_config and self.driver.launch(engine, report.spec) == self.driver.launch(engine, wanted)
+
+    def _differs(self, engine: str) -> bool:
         report = self.reports.get(engine)
         return report is not None and not self.blocked and report.spec != self.wanted(engine)
 
@@ -62,3 +107,7 @@ class Rollout:
         if report is None or report.phase != "Running" or not self.serving:
             return False
         return engine == self.record.active.engine or self.snapshot.in_sync_for(engine, for_s)
+
+
+def _earlier(one: int | None, other: int | None) -> bool:
+    return one is not None and other is not None and one < other

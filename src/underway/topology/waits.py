@@ -9,7 +9,7 @@ SYNC_LOOP_COPIES = 3
 def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
     record = rollout.record
     for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
-        if engine != but and not rollout.sound(engine, for_s):
+        if engine != but and not (but and rollout.held_back(engine)) and not rollout.sound(engine, for_s):
             return await_engine(rollout, engine)
     if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
         return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")
@@ -31,7 +31,7 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
         return Wait("EngineStarting", f"{engine}: {detail}", describe, patience_s=300)
     sight, state = snapshot.engines.get(engine), snapshot.usable(engine)
     if sight and sight.full_copies >= SYNC_LOOP_COPIES:
-        message = f"{engine} keeps starting its full copy again; the replication buffer may be too small"
+        message = f"{engine} keeps starting its full copy again; its log and its source's say why"
         return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
     if state is None:
         patience_s = 600 if sight and sight.state else 60

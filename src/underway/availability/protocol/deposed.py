@@ -26,7 +26,7 @@ def readmit(snapshot: Snapshot) -> Commit | Send | None:
             )
         else:
             return commit(record, "Readmitted", f"{engine} had nothing that {move.new} lacked", deposed=rest)
-        message = f"{engine} {extent}; a copy of its data is in the folder set-aside on its volume"
+        message = f"{engine} {extent}; that is kept in the folder set-aside on its volume"
         return Send(
             SetAside(engine, record.revision),
             then=commit(record, "SetAside", message, alarming=True, deposed=rest),

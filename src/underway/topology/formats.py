@@ -1,0 +1,41 @@
+"""Images whose data formats differ. No engine can copy from a later format, so moving to one is for good."""
+
+from underway.availability import Commit, Wait, commit
+from underway.topology.situation import Rollout
+
+
+def note_format(rollout: Rollout) -> Commit | None:
+    """The record keeps it, since the active may be down or uninstalled when it is needed."""
+    record, engine = rollout.record, rollout.record.active.engine
+    present = rollout.format_of(engine)
+    if present is None or present == record.data_format or not rollout.sound(engine):
+        return None
+    return commit(record, "FormatNoted", f"the data is in format {present}", data_format=present)
+
+
+def refusal(rollout: Rollout) -> Wait | None:
+    """Why the spec's image cannot take the data, if so."""
+    image, driver = rollout.spec.image, rollout.driver
+    present, wanted = rollout.record.data_format, driver.data_format(image)
+    if present is None or wanted is None or wanted == present:
+        return None
+    if not driver.follows_earlier_formats:
+        why = f"replication cannot span major versions, and the data is of {present}"
+    elif wanted < present:
+        why = "it cannot read the data, which a later version has written"
+    else:
+        return None
+    remedy = "set the image back, or move the data into a new sub-domain as the runbook OtherFormat says"
+    return Wait("OtherFormat", f"{image} is refused: {why}; {remedy}", "helm rollback", patience_s=0)
+
+
+def one_way_door(rollout: Rollout) -> Wait | None:
+    """The last moment at which a rollback is still possible."""
+    image, present = rollout.spec.image, rollout.record.data_format
+    wanted = rollout.driver.data_format(image)
+    if present is None or wanted is None or wanted <= present or image in rollout.approved:
+        return None
+    message = (
+        f"the next step cannot be undone: once {image} is active, the present image cannot read the data"
+    )
+    return Wait("OneWayDoor", message, f"underway approve {rollout.snapshot.subdomain}", patience_s=0)
