@@ -10,7 +10,13 @@ from pathlib import Path
 from tests.router.proxy_support import until
 from underway.core import Unavailable
 from underway.drivers import STATE_PATH, Access
-from underway.engine.impl.process_one import script, start_command, stop_command
+from underway.engine.impl.process_one import (
+    erase_command,
+    script,
+    set_aside_command,
+    start_command,
+    stop_command,
+)
 
 HOST = "127.0.0.1"
 PATIENCE_S = 60
@@ -82,6 +88,19 @@ class Container:
     async def stop(self):
         await self._execute(stop_command(self._launch, PATIENCE_S))
 
+    async def set_aside(self):
+        await self._execute(set_aside_command(self._launch))
+
+    async def erase(self):
+        await self._execute(erase_command(self._launch))
+
+    def signal_all(self, number):
+        """An engine's processes may each have a session of their own, but all work in the volume."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").readlink().is_relative_to(self.data):
+                    os.kill(int(process.name), number)
+
     async def kill(self):
         pid = self.pid
         os.kill(pid, signal.SIGKILL)
@@ -115,9 +134,12 @@ class Container:
         if self.process_one.returncode is None:
             os.killpg(self.process_one.pid, signal.SIGKILL)
             self.process_one.wait()
+        self.signal_all(signal.SIGKILL)
 
     async def _execute(self, command):
         await asyncio.to_thread(subprocess.run, [self._here(part) for part in command], check=True)
 
     def _here(self, text):
-        return text.replace(STATE_PATH, str(self._state))
+        return text.replace(STATE_PATH, str(self._state)).replace(
+            f"cd {self._launch.data_path}", f"cd {self.data}"
+        )

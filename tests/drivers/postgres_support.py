@@ -3,9 +3,6 @@
 import asyncio
 import contextlib
 import dataclasses
-import os
-import signal
-from pathlib import Path
 
 import psycopg
 
@@ -77,17 +74,6 @@ class Pod(Container):
         await self.state_when(lambda state: state.linked)
         theirs = await source.session.state()
         return await self.state_when(lambda s: s.history == theirs.history and s.position >= theirs.position)
-
-    def signal_all(self, number):
-        """PostgreSQL's processes each have a session of their own, but all work in the volume."""
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if (process / "cwd").readlink().is_relative_to(self.data / "pgdata"):
-                    os.kill(int(process.name), number)
-
-    async def remove(self):
-        await super().remove()
-        self.signal_all(signal.SIGKILL)
 
 
 class Pods:

@@ -15,11 +15,14 @@ CREDENTIALS = ValkeyDriver().new_credentials()
 class Pod(Container):
     credentials = CREDENTIALS
 
-    def __init__(self, folder, name, version, config):
+    def __init__(self, folder, name, server, config):
         self.name, (self.port,) = name, free_ports(1)
         self.driver = ValkeyDriver(self.port)
         self.settings = EngineSettings(driver="valkey", image="valkey", config=config | {"bind": HOST})
-        self.create(folder, self.driver.launch(name, self.settings), program("valkey-server", version).parent)
+        # Only this program, since the script prefers Valkey where both are there.
+        folder.mkdir(parents=True)
+        (folder / server.name).symlink_to(server)
+        self.create(folder, self.driver.launch(name, self.settings), folder)
         self.application = self.client("default", CREDENTIALS["password"])
 
     def client(self, user, password):
@@ -47,7 +50,8 @@ class Pods:
 
     def held(self, config=None, version=None):
         name = f"s1-e{len(self._made) + 1}"
-        self._made.append(Pod(self._folder / name, name, version or self.version, config or {}))
+        server = program("valkey-server", version or self.version)
+        self._made.append(Pod(self._folder / name, name, server, config or {}))
         return self._made[-1]
 
     async def closed(self, config=None, version=None):
