@@ -1,9 +1,18 @@
 """The resource types. The CRDs and the chart's values schema are generated from them."""
 
 from underway.api import names
+from underway.api.components import DATA_PATH, DATA_VOLUME, VARIABLE_PREFIX, custom_problems
 from underway.api.conditions import Finding, conditions, timestamp
 from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
-from underway.api.engine import ENGINE, Engine, EnginePhase, EngineSpec, EngineStatus, TaskResult
+from underway.api.engine import (
+    ENGINE,
+    ComponentStatus,
+    Engine,
+    EnginePhase,
+    EngineSpec,
+    EngineStatus,
+    TaskResult,
+)
 from underway.api.history import Move, RoleChange, Stages
 from underway.api.images import image_tag, image_version
 from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
@@ -14,6 +23,8 @@ from underway.api.schema import Schema, schema_of
 from underway.api.settings import (
     QUANTITY,
     TAKEN_NAMES,
+    Component,
+    CustomSettings,
     DriverName,
     Durability,
     EngineSettings,
@@ -32,14 +43,20 @@ from underway.api.topology import (
 )
 
 __all__ = [
+    "DATA_PATH",
+    "DATA_VOLUME",
     "ENGINE",
     "GROUP",
     "QUANTITY",
     "SUBDOMAIN",
     "TAKEN_NAMES",
     "TOPOLOGY",
+    "VARIABLE_PREFIX",
     "WRITTEN_BY_ANNOTATION",
+    "Component",
+    "ComponentStatus",
     "Condition",
+    "CustomSettings",
     "DriverName",
     "Durability",
     "Engine",
@@ -80,6 +97,7 @@ __all__ = [
     "amount",
     "conditions",
     "crds",
+    "custom_problems",
     "image_tag",
     "image_version",
     "names",

@@ -30,6 +30,13 @@ class TaskResult(Part, frozen=True, kw_only=True):
     finished_at: Annotated[Timestamp, Meta(description="When it ended.")]
 
 
+class ComponentStatus(Part, frozen=True, kw_only=True):
+    """A component that has been started, and has been neither stopped nor lost since."""
+
+    name: Annotated[str, Meta(description="The component's name.")]
+    pod: Annotated[str, Meta(description="The UID of the pod in which it was started.")]
+
+
 class EngineStatus(Status, frozen=True, kw_only=True):
     """The state of the engine's pods. Its role is in the Subdomain."""
 
@@ -55,6 +62,9 @@ class EngineStatus(Status, frozen=True, kw_only=True):
     reseeded: Annotated[str | None, Meta(description="The last order for which its data was erased.")] = None
     starter: Annotated[TaskResult | None, Meta(description="The engine-starter's last result.")] = None
     stopper: Annotated[TaskResult | None, Meta(description="The engine-stopper's last result.")] = None
+    components: Annotated[
+        tuple[ComponentStatus, ...], Meta(description="The components of a custom engine that are started.")
+    ] = ()
 
 
 class Engine(Object, frozen=True, kw_only=True):

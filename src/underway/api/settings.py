@@ -1,6 +1,6 @@
 """What a user says about a sub-domain. It travels from the Topology through the Subdomain to each Engine."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -9,6 +9,8 @@ from underway.api.meta import Part
 
 MAX_ENGINES = 5
 MAX_NAME_LENGTH = 30
+MAX_COMPONENTS = 8
+MAX_SELF_FENCE_S = 30
 
 DriverName = Literal["valkey", "postgres", "custom"]
 Durability = Literal["available", "strict"]
@@ -23,6 +25,17 @@ SubdomainName = Annotated[
 ]
 TAKEN_NAMES = r"^underway-|-e[0-9]+$"
 """These would collide with our own Services."""
+
+ComponentName = Annotated[
+    str,
+    Meta(
+        description="Such as processing. A companion's StatefulSet is named after its engine and this.",
+        # Without a dash, no two engines' StatefulSets can come to share a name.
+        pattern=r"^[a-z][a-z0-9]*$",
+        # What the longest engine's name leaves of the 52 characters that a StatefulSet's may have.
+        max_length=16,
+    ),
+]
 
 QUANTITY = r"^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$"
 Quantities = dict[str, Annotated[str, Meta(pattern=QUANTITY, max_length=32)]]
@@ -69,6 +82,68 @@ class Resources(Part, frozen=True, kw_only=True):
     limits: Annotated[Quantities, Meta(description="What the engine may use at most.")] = {}
 
 
+def _fixed(what: str) -> dict[str, object]:
+    return rules(rule("self == oldSelf", f"{what} cannot change"))
+
+
+class Component(Part, frozen=True, kw_only=True):
+    """One pod of each engine."""
+
+    name: ComponentName
+    main: Annotated[
+        bool, Meta(description="It holds the data and implements the contract. Exactly one does.")
+    ] = False
+    reports_position: Annotated[
+        bool, Meta(description="A companion that says how far it has got, for the sync check.")
+    ] = False
+    template: Annotated[
+        dict[str, Any],
+        Meta(
+            description="A pod template. A container that names no image gets the sub-domain's.",
+            extra_json_schema={"x-kubernetes-preserve-unknown-fields": True},
+        ),
+    ]
+
+
+class CustomSettings(Part, frozen=True, kw_only=True):
+    """For the custom driver, and no other."""
+
+    port: Annotated[
+        int,
+        Meta(description="Where clients connect.", ge=1, le=65535, extra_json_schema=_fixed("the port")),
+    ]
+    control_port: Annotated[
+        int,
+        Meta(
+            description="Where the contract is served.",
+            ge=1,
+            le=65535,
+            extra_json_schema=_fixed("the control port"),
+        ),
+    ]
+    self_fence_seconds: Annotated[
+        int,
+        Meta(
+            description="How long a guarded engine may go on acknowledging writes without its follower.",
+            ge=0,
+            le=MAX_SELF_FENCE_S,
+            extra_json_schema=_fixed("the self-fence bound"),
+        ),
+    ]
+    components: Annotated[
+        tuple[Component, ...],
+        Meta(
+            description="Started in this order, and stopped in reverse.",
+            min_length=1,
+            max_length=MAX_COMPONENTS,
+            extra_json_schema=rules(
+                rule("self.exists_one(c, has(c.main) && c.main)", "exactly one component must be the main"),
+                rule("self.all(c, self.exists_one(d, d.name == c.name))", "two components have one name"),
+            ),
+        ),
+    ]
+
+
 class EngineSettings(Part, frozen=True, kw_only=True):
     driver: Annotated[
         DriverName,
@@ -91,6 +166,7 @@ class EngineSettings(Part, frozen=True, kw_only=True):
         dict[str, Annotated[str, Meta(max_length=1024)]],
         Meta(description="The engine's own settings. Those that affect fencing are refused.", max_length=100),
     ] = {}
+    custom: CustomSettings | None = None
 
 
 class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
