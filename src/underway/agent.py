@@ -4,6 +4,7 @@ import os
 
 from underway.api import names
 from underway.core import LoopClock, Supervisor, run_process
+from underway.datasets import start_loaders
 from underway.drivers import all_drivers
 from underway.engine import start_engines
 from underway.kube import connect
@@ -22,9 +23,9 @@ async def main() -> None:
                 events = cluster.events(services, replica.name)
                 engines = await start_engines(cluster, services, roles, events, all_drivers(), clock)
                 routers = await start_routers(cluster, services, roles, replica.token("router"))
-                await run_uplink(
-                    os.environ["MASTERS"], replica.token("link"), TopologyAgent(engines, routers)
-                )
+                loaders = start_loaders(cluster, roles, engines.report, all_drivers(), clock, replica.name)
+                site = TopologyAgent(engines, routers, loaders)
+                await run_uplink(os.environ["MASTERS"], replica.token("link"), site)
 
         async with serving(probes(cluster.metrics), replica.every_address, names.HTTP_PORT):
             await cluster.election(names.AGENT, replica.identity).run(term)

@@ -2,15 +2,26 @@
 
 from collections.abc import AsyncIterator, Sequence
 
+from underway.datasets import Loaders
 from underway.engine import Engines
-from underway.link import Call, DropRoute, EngineGone, EngineReport, SetRoute
+from underway.link import (
+    Call,
+    DatasetCall,
+    DatasetNews,
+    DropRoute,
+    EngineGone,
+    EngineReport,
+    Notice,
+    SetRoute,
+)
 from underway.router import Routers
 
 
 class TopologyAgent:
-    def __init__(self, engines: Engines, routers: Routers) -> None:
+    def __init__(self, engines: Engines, routers: Routers, loaders: Loaders) -> None:
         self._engines = engines
         self._routers = routers
+        self._loaders = loaders
 
     def engines(self) -> Sequence[str]:
         return self._engines.names()
@@ -21,7 +32,12 @@ class TopologyAgent:
     def changes(self) -> AsyncIterator[str]:
         return self._engines.changes()
 
-    async def perform(self, call: Call) -> EngineReport | EngineGone | None:
+    def dataset_news(self) -> AsyncIterator[DatasetNews]:
+        return self._loaders.news()
+
+    async def perform(self, call: Call) -> Notice | None:
+        if isinstance(call, DatasetCall):
+            return await self._loaders.perform(call)
         match call:
             case SetRoute():
                 await self._routers.set_route(

@@ -18,6 +18,11 @@ pytestmark = pytest.mark.lab
 
 S1 = {"name": "s1", "driver": "valkey", "image": "valkey/valkey:9.1.0"}
 SETTINGS = {"driver": "valkey", "image": "valkey/valkey:9.1.0"}
+DATASET = {"version": "1", "from": {"configMap": "c"}}
+
+
+def pricing(name="pricing", **changes):
+    return [S1 | {"datasets": {name: DATASET | changes}}]
 
 
 def topology(*entries):
@@ -36,6 +41,11 @@ def topology(*entries):
         ([S1 | {"driver": "postgres"}], "spec.subdomains[0].driver"),
         ([S1 | {"storage": {"size": "1023Mi"}}], "spec.subdomains[0].storage.size"),
         ([S1 | {"storage": {"className": "fast"}}], "spec.subdomains[0].storage.className"),
+        (pricing(name="Pricing"), "spec.subdomains[0].datasets"),
+        (pricing(version=1.1), "spec.subdomains[0].datasets.pricing.version"),
+        (pricing(**{"from": {}}), "exactly one of"),
+        (pricing(**{"from": {"configMap": "c", "image": "i"}}), "exactly one of"),
+        (pricing(**{"from": {"loader": "l", "plainHttp": True}}), "plainHttp goes only with image"),
     ],
 )
 async def test_a_bad_change_is_refused_with_its_path(cluster, entries, path):
@@ -44,6 +54,12 @@ async def test_a_bad_change_is_refused_with_its_path(cluster, entries, path):
         await cluster.kube.patch(TOPOLOGY, "t", topology(*entries))
     assert path in str(refusal.value)
     assert await cluster.kube.get(TOPOLOGY, "t") == before
+
+
+async def test_the_rules_can_afford_a_thousand_subdomains_with_datasets(cluster):
+    entries = [S1 | {"name": f"s{n}", "datasets": {"pricing": DATASET, "tax": DATASET}} for n in range(1000)]
+    created = await cluster.kube.create(TOPOLOGY, topology(*entries))
+    assert created.spec.subdomains[-1].datasets["tax"].source.config_map == "c"
 
 
 async def test_a_crd_that_is_too_old_refuses_a_new_field_by_name(cluster):

@@ -15,10 +15,13 @@ from underway.core import Feed, LoopClock, Refused, Unavailable
 from underway.link import (
     LINK_PATH,
     Admit,
+    DatasetNews,
+    DatasetReport,
     DropEngine,
     EngineGone,
     EngineReport,
     LinkModule,
+    LookAtDataset,
     PutEngine,
     run_uplink,
 )
@@ -33,6 +36,7 @@ class Site:
     def __init__(self, *engines):
         self.specs = {engine: spec(engine) for engine in engines}
         self.feed = Feed(self.engines)
+        self.news = Feed()
         self.asked = 0
 
     def engines(self):
@@ -47,6 +51,9 @@ class Site:
     def changes(self):
         return self.feed.subscribe()
 
+    def dataset_news(self):
+        return self.news.subscribe()
+
     def remove(self, engine):
         del self.specs[engine]
         self.feed.publish(engine)
@@ -57,6 +64,8 @@ class Site:
                 self.specs[call.engine] = call.spec
             case DropEngine():
                 del self.specs[call.engine]
+            case LookAtDataset():
+                return DatasetReport(call.subdomain, call.dataset, read_problem=call.dataset)
             case _:
                 raise Refused("it is late")
         return self.report(call.engine)
@@ -173,3 +182,13 @@ async def test_an_agent_finds_each_new_term_which_starts_with_no_memory(hub):
                 assert not agents.engines("s1")
                 await until(lambda: agents.connection(HUB))
                 assert agents.engines("s1").keys() == {"s1-e1"}
+
+
+async def test_each_look_at_a_dataset_gets_its_own_report_and_news_comes_unasked(hub, agents):
+    site = Site("s1-e1")
+    news = asyncio.ensure_future(anext(agents.dataset_news()))
+    async with linked(hub, agents, site):
+        looks = (agents.look(HUB, LookAtDataset("s1", name, None, None)) for name in ("pricing", "tax"))
+        assert [report.read_problem for report in await asyncio.gather(*looks)] == ["pricing", "tax"]
+        site.news.publish(DatasetNews("s1", "tax"))
+        assert await news == DatasetNews("s1", "tax")

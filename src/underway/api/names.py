@@ -9,6 +9,7 @@ MANAGED_BY = {"app.kubernetes.io/managed-by": "underway"}
 COMPONENT_LABEL = f"{GROUP}/component"
 SUBDOMAIN_LABEL = f"{GROUP}/subdomain"
 ENGINE_LABEL = f"{GROUP}/engine"
+DATASET_LABEL = f"{GROUP}/dataset"
 
 APPROVED_ANNOTATION = f"{GROUP}/approved"
 """On a Subdomain: the pod templates, by digest, that a person has allowed a restart for."""
@@ -23,6 +24,14 @@ HTTP_PORT = 8080
 
 def engine_name(subdomain: str, ordinal: int) -> str:
     return f"{subdomain}-e{ordinal}"
+
+
+def dataset_operator(dataset: str) -> str:
+    return f"{dataset}-operator"
+
+
+def loader_name(dataset: str, engine: str) -> str:
+    return f"{dataset}-loader-{engine}"
 
 
 def credentials_name(subdomain: str) -> str:

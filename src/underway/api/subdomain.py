@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from underway.api.dataset_status import DatasetStatus
 from underway.api.history import RoleChange
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.record import Record
@@ -48,6 +49,7 @@ class SubdomainStatus(Status, frozen=True, kw_only=True):
 
     record: Record | None = None
     engines: Annotated[tuple[Member, ...], Meta(description="The engines.")] = ()
+    datasets: Annotated[tuple[DatasetStatus, ...], Meta(description="The datasets.")] = ()
     waiting: Waiting | None = None
     history: Annotated[tuple[RoleChange, ...], Meta(description="The last changes of the active.")] = ()
     orders: Annotated[tuple[Order, ...], Meta(description="Recoveries that wait for the permit.")] = ()

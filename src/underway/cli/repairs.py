@@ -23,23 +23,32 @@ async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
         subdomain = await _owner(underway, engine)
         if subdomain.name == engine:
             raise Refused(f"{engine} is a sub-domain; name one of its standbys")
-        await _order(underway, subdomain, "reseed", engine)
+        await _order(underway, subdomain, "reseed", engine=engine)
     options.emit({"reseeding": [engine]}, f"Reseeding {engine}. Follow it with `underway wait`.")
 
 
 async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
-    """Start a disabled or failed engine again now, and renew its budget of restarts.
+    """Start a disabled or failed engine again now, and renew its budget of restarts; or a failed load.
 
     Args:
-        name: An engine, or a sub-domain for all of its engines.
+        name: An engine, a dataset as s1/pricing, or a sub-domain for all of its engines and datasets.
     """
     async with installation(options) as underway:
-        subdomain = await _owner(underway, name)
-        engines = await _order(underway, subdomain, "retry", None if subdomain.name == name else name)
-    text = f"Restarting {', '.join(engines)}. Follow it with `underway wait`."
-    options.emit(
-        {"restarting": engines}, text if engines else "Nothing is down. The restart budget is renewed."
+        owner, slash, dataset = name.partition("/")
+        if slash:
+            started = await _order(underway, await underway.subdomain(owner), "retry", dataset=dataset)
+        else:
+            subdomain = await _owner(underway, name)
+            started = await _order(
+                underway, subdomain, "retry", engine=None if subdomain.name == name else name
+            )
+    idle = (
+        f"No load of {name} waits for another attempt."
+        if slash
+        else "Nothing is down. The restart budget is renewed."
     )
+    text = f"Restarting {', '.join(started)}. Follow it with `underway wait`."
+    options.emit({"restarting": started}, text if started else idle)
 
 
 async def _owner(underway: Installation, name: str) -> Subdomain:
@@ -52,10 +61,8 @@ async def _owner(underway: Installation, name: str) -> Subdomain:
     raise Refused(f"there is no engine {name!r}; there is: {', '.join(record.members if record else ())}")
 
 
-async def _order(underway: Installation, subdomain: Subdomain, action: str, engine: str | None) -> list[str]:
-    engines = await underway.ask_masters(
-        f"/v1/subdomains/{subdomain.name}/{action}", list[str], {"engine": engine}
-    )
+async def _order(underway: Installation, subdomain: Subdomain, action: str, **what: str | None) -> list[str]:
+    engines = await underway.ask_masters(f"/v1/subdomains/{subdomain.name}/{action}", list[str], what)
     # So that a `wait` straight afterwards finds neither the old Ready nor the old stall.
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_TAKEN_UP_S):

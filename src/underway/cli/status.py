@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from underway.api import Subdomain
+from underway.api import Subdomain, names
+from underway.api.dataset_status import DatasetStatus
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.status_text import render
@@ -84,6 +85,28 @@ def _subdomain(subdomain: Subdomain, live: dict[str, LiveEngine]) -> dict[str, A
             }
             for engine in found.engines
         ],
+        "datasets": [_dataset(subdomain, each) for each in found.datasets],
+    }
+
+
+def _dataset(subdomain: Subdomain, status: DatasetStatus) -> dict[str, Any]:
+    wanted, record = subdomain.spec.datasets.get(status.name), subdomain.status.record
+    # What an earlier active held says nothing of this one.
+    seen = record is not None and status.seen_in == record.active
+    current = status.observed_generation == subdomain.metadata.generation and (
+        seen or status.state != "Loaded"
+    )
+    loaded = status.loaded if seen else None
+    return {
+        "name": status.name,
+        "operator": names.dataset_operator(status.name),
+        "state": status.state if current else "Waiting",
+        "message": status.message if current else "it has not looked at the latest change yet",
+        "wanted": wanted.version if wanted else None,
+        "version": loaded.version if loaded else None,
+        "checksum": loaded.checksum if loaded else None,
+        "rows": loaded.rows or None if loaded else None,
+        "next_attempt": status.failure.next_attempt if status.failure else None,
     }
 
 

@@ -33,12 +33,8 @@ def _subdomain(subdomain: dict[str, Any]) -> Iterator[str]:
         rows.append(
             [engine["name"], role, engine["state"], lag, seen, engine["node"] or "-", engine["image"] or "-"]
         )
-    if subdomain["engines"]:
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            yield (
-                "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-            )
+    yield from _table(rows)
+    yield from _datasets(subdomain["datasets"])
     for condition in subdomain["conditions"]:
         state = condition["type"], condition["status"] == "True"
         if state == ("Protected", True):
@@ -50,3 +46,29 @@ def _subdomain(subdomain: dict[str, Any]) -> Iterator[str]:
     if waiting := subdomain["waiting"]:
         yield f"  Waiting: {waiting['message']}"
         yield f"           since {waiting['since']}, deadline {waiting['deadline']}; next: {waiting['next']}"
+
+
+def _datasets(datasets: list[dict[str, Any]]) -> Iterator[str]:
+    rows = [["DATASET", "STATE", "WANTED", "LOADED", "ROWS", "CHECKSUM"]]
+    for each in datasets:
+        count = f"{each['rows']:,}" if each["rows"] else None
+        cells = (
+            each["name"],
+            each["state"],
+            each["wanted"],
+            each["version"],
+            count,
+            (each["checksum"] or "")[:12],
+        )
+        rows.append([cell or "-" for cell in cells])
+    yield from _table(rows)
+    for each in datasets:
+        if each["state"] in ("Failed", "Refused"):
+            yield f"  ! {each['operator']}: {each['message']}"
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    """Nothing where there is only the header."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows if len(rows) > 1 else ():
+        yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

@@ -17,6 +17,10 @@ class Secret(Object, frozen=True, kw_only=True):
 
 class ConfigMap(Object, frozen=True, kw_only=True):
     data: dict[str, str] = {}
+    binary_data: dict[str, bytes] = {}
+
+    def files(self) -> dict[str, bytes]:
+        return {key: text.encode() for key, text in self.data.items()} | self.binary_data
 
 
 class ServicePort(Part, frozen=True, kw_only=True):
@@ -40,9 +44,14 @@ class Cause(Part, frozen=True, kw_only=True):
     message: str = ""
 
 
+class Exit(Cause, frozen=True, kw_only=True):
+    exit_code: int = 0
+
+
 class ContainerState(Part, frozen=True, kw_only=True):
     running: Part | None = None
     waiting: Cause | None = None
+    terminated: Exit | None = None
 
 
 class ContainerStatus(Part, frozen=True, kw_only=True):
@@ -52,6 +61,7 @@ class ContainerStatus(Part, frozen=True, kw_only=True):
 
 class PodStatus(Part, frozen=True, kw_only=True):
     phase: str = ""
+    message: str = ""
     pod_ip: str | None = field(name="podIP", default=None)
     conditions: tuple[Cause, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -59,6 +69,7 @@ class PodStatus(Part, frozen=True, kw_only=True):
 
 class Container(Part, frozen=True, kw_only=True):
     image: str
+    image_pull_policy: str = "IfNotPresent"
 
 
 class PodSpec(Part, frozen=True, kw_only=True):
@@ -82,6 +93,14 @@ class DeploymentSpec(Part, frozen=True, kw_only=True):
 
 class Deployment(Object, frozen=True, kw_only=True):
     spec: DeploymentSpec
+
+
+class JobStatus(Part, frozen=True, kw_only=True):
+    conditions: tuple[Cause, ...] = ()
+
+
+class Job(Object, frozen=True, kw_only=True):
+    status: JobStatus = JobStatus()
 
 
 class ClaimSpec(Part, frozen=True, kw_only=True):
@@ -132,9 +151,11 @@ class Event(Object, frozen=True, kw_only=True):
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", Budget)
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
+CONFIG_MAP_METADATA = Kind("v1", "ConfigMap", "configmaps", Object)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
 EVENT = Kind("v1", "Event", "events", Event)
+JOB = Kind("batch/v1", "Job", "jobs", Job)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)
 NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
 POD = Kind("v1", "Pod", "pods", Pod)

@@ -4,7 +4,15 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from underway.link.messages import Call, EngineGone, EngineReport
+from underway.link.messages import (
+    Call,
+    DatasetNews,
+    DatasetReport,
+    EngineGone,
+    EngineReport,
+    LookAtDataset,
+    Notice,
+)
 
 LINK_PATH = "/v1/link"
 
@@ -32,6 +40,11 @@ class Agents(Protocol):
     async def call(self, cluster: str, call: Call) -> None:
         """By the time that it returns, `engines` shows the call's effect."""
 
+    async def look(self, cluster: str, call: LookAtDataset) -> DatasetReport:
+        """One at a time for each dataset."""
+
+    def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
+
 
 class Site(Protocol):
     """One cluster, as its end of the link sees it."""
@@ -43,4 +56,6 @@ class Site(Protocol):
     def changes(self) -> AsyncIterator[str]:
         """Every engine, then each that there is news of."""
 
-    async def perform(self, call: Call) -> EngineReport | EngineGone | None: ...
+    def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
+
+    async def perform(self, call: Call) -> Notice | None: ...

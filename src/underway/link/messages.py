@@ -3,9 +3,13 @@
 Every call that changes something carries the record's revision, and is refused if it is late.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 
-from underway.api import EnginePhase, EngineSpec
+from underway.api import EnginePhase, EngineSpec, Process
+from underway.api.dataset_status import Contents, Inputs
+from underway.api.datasets import Dataset, Source
 from underway.drivers import EngineState, Posture, Stamp
 
 
@@ -88,8 +92,49 @@ class DropRoute(_Message, frozen=True):
     subdomain: str
 
 
+class _AboutDataset(_Message, frozen=True):
+    subdomain: str
+    dataset: str
+
+
+class LookAtDataset(_AboutDataset, frozen=True):
+    """Report on it, and from now on say when its loaders or its ConfigMap change."""
+
+    read_from: Process | None
+    source: Source | None
+
+
+class Ticket(Struct, frozen=True):
+    """What one loader is for."""
+
+    target: Process
+    inputs: Inputs
+    attempt: int
+
+
+class RunLoader(_AboutDataset, frozen=True):
+    revision: int
+    ticket: Ticket
+    settings: Dataset
+    file: str | None
+    """The ConfigMap's key."""
+
+
+class DropLoaders(_AboutDataset, frozen=True):
+    """Remove its Jobs. Their pods are reported until they have ended."""
+
+
+class MarkLoaded(_AboutDataset, frozen=True):
+    """Note in the engine what a user's own loader has put into that very process."""
+
+    revision: int
+    target: Process
+    contents: Contents
+
+
+DatasetCall = LookAtDataset | RunLoader | DropLoaders | MarkLoaded
 EngineCall = PutEngine | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
-Call = EngineCall | SetRoute | DropRoute
+Call = EngineCall | DatasetCall | SetRoute | DropRoute
 
 
 class Probe(Struct, frozen=True):
@@ -126,8 +171,38 @@ class EngineGone(_Message, frozen=True):
     engine: str
 
 
+class LoaderReport(Struct, frozen=True, kw_only=True):
+    ticket: Ticket
+    outcome: Literal["Running", "Succeeded", "Failed", "Refused"]
+    """Refused is a failure that is unlikely to pass by itself."""
+    detail: str = ""
+    dropped: bool = False
+    """Its Job has gone, and only its pod is left."""
+    may_write: bool
+    silent: bool = False
+    """Its node should have ended it by now, and has not said so."""
+
+
+class FileReport(Struct, frozen=True):
+    key: str
+    digest: str
+
+
+class DatasetReport(_AboutDataset, frozen=True, kw_only=True):
+    loaders: tuple[LoaderReport, ...] = ()
+    loaded: Contents | None = None
+    """Read from the engine after the loaders were looked at."""
+    read_problem: str = ""
+    file: FileReport | None = None
+    file_problem: str = ""
+
+
+class DatasetNews(_AboutDataset, frozen=True):
+    """It is worth another look."""
+
+
 class AllReported(_Message, frozen=True):
     """Every engine has been reported once, so from here on absence means something."""
 
 
-Notice = EngineReport | EngineGone | AllReported
+Notice = EngineReport | EngineGone | DatasetReport | DatasetNews | AllReported

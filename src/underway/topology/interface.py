@@ -32,4 +32,5 @@ class Subdomains(Protocol):
     async def reseed(self, subdomain: str, engine: str) -> list[str]:
         """Returns the engines that were given an order, as `retry` does."""
 
-    async def retry(self, subdomain: str, engine: str | None) -> list[str]: ...
+    async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
+        """With neither, all of both. A dataset is returned as s1/pricing."""

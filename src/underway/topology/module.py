@@ -7,6 +7,7 @@ from aiohttp.typedefs import Handler
 from underway.api import SUBDOMAIN, TOPOLOGY, names
 from underway.availability import AvailabilityModule
 from underway.core import Clock, Handle, Supervisor
+from underway.datasets import DatasetsModule
 from underway.drivers import Drivers
 from underway.kube import KubeModule
 from underway.link import Agents
@@ -60,7 +61,8 @@ class TopologyModule:
                 self._version,
             )
             availability = AvailabilityModule(subdomains, agents, drivers, events, clock)
-            resources = resource_operator.SubdomainResourceOperator(around, availability)
+            datasets = DatasetsModule(subdomains, agents, events, clock)
+            resources = resource_operator.SubdomainResourceOperator(around, availability, datasets)
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version
             )

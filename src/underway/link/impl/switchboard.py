@@ -9,7 +9,16 @@ import msgspec
 
 from underway.core import Clock, Feed, Unavailable
 from underway.link.interface import Heard
-from underway.link.messages import AllReported, Call, EngineGone, EngineReport, Notice
+from underway.link.messages import (
+    AllReported,
+    Call,
+    DatasetNews,
+    DatasetReport,
+    EngineGone,
+    EngineReport,
+    LookAtDataset,
+    Notice,
+)
 from underway.web import Caller, Socket
 
 _CALL_S = 5.0
@@ -33,6 +42,8 @@ class Switchboard:
         self._by_subdomain: dict[str, dict[str, Heard]] = {}
         self._by_engine: dict[str, Heard] = {}
         self._feed: Feed[str | None] = Feed(lambda: [None])
+        self._dataset_news: Feed[DatasetNews] = Feed()
+        self._looks: dict[tuple[str, str], DatasetReport] = {}
 
     def connection(self, cluster: str) -> int | None:
         found = self._connections.get(cluster)
@@ -48,6 +59,15 @@ class Switchboard:
         if cluster not in self._connections:
             raise Unavailable(f"the agent of {cluster} is not connected")
         await self._connections[cluster].caller.call(call, _CALL_S)
+
+    async def look(self, cluster: str, call: LookAtDataset) -> DatasetReport:
+        await self.call(cluster, call)
+        if report := self._looks.pop((call.subdomain, call.dataset), None):
+            return report
+        raise Unavailable(f"the agent of {cluster} has connected anew")
+
+    def dataset_news(self) -> AsyncIterator[DatasetNews]:
+        return self._dataset_news.subscribe()
 
     async def serve(self, cluster: str, socket: Socket) -> None:
         """Attend to one agent until it leaves, or a newer connection from its cluster replaces it."""
@@ -83,6 +103,10 @@ class Switchboard:
                 self._feed.publish(spec.subdomain)
             case EngineGone(engine=engine):
                 self._forget(engine)
+            case DatasetReport():
+                self._looks[notice.subdomain, notice.dataset] = notice
+            case DatasetNews():
+                self._dataset_news.publish(notice)
             case AllReported():
                 known = {engine for engine, heard in self._by_engine.items() if heard.cluster == cluster}
                 for engine in known - connection.reported:

@@ -32,7 +32,8 @@ async def keep_linked(url: str, token: Token, site: Site) -> None:
 async def _attend(masters: Answerer, site: Site) -> None:
     async with asyncio.TaskGroup() as tasks:
         # In this order, so that an engine cannot go unnoticed between the two.
-        reporters = [tasks.create_task(report(masters, site)) for report in (_report_changes, _report_all)]
+        duties = _pass_on_dataset_news, _report_changes, _report_all
+        reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
         with contextlib.suppress(Unavailable):
             await masters.serve(Call, site.perform)
         for reporter in reporters:
@@ -44,6 +45,12 @@ async def _report_all(masters: Answerer, site: Site) -> None:
         for engine in site.engines():
             await masters.notify(site.report(engine))
         await masters.notify(AllReported())
+
+
+async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
+    with contextlib.suppress(Unavailable):
+        async for news in site.dataset_news():
+            await masters.notify(news)
 
 
 async def _report_changes(masters: Answerer, site: Site) -> None:

@@ -11,6 +11,7 @@ from underway.topology.interface import Subdomains
 
 class _Request(msgspec.Struct, forbid_unknown_fields=True):
     engine: str | None = None
+    dataset: str | None = None
     accept_loss: bool = False
 
 
@@ -43,7 +44,8 @@ class Endpoints:
 
     async def retry(self, request: web.Request) -> web.Response:
         body = await _body(request)
-        return await _answer(lambda: self._subdomains.get().retry(request.match_info["name"], body.engine))
+        name = request.match_info["name"]
+        return await _answer(lambda: self._subdomains.get().retry(name, body.engine, body.dataset))
 
 
 async def _body(request: web.Request) -> _Request:

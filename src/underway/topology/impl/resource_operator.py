@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from underway.api import SUBDOMAIN, names
 from underway.availability import AvailabilityModule, HealthChecker, Keeper
 from underway.core import Refused, Supervisor, WorkQueue
+from underway.datasets import DatasetOperators, DatasetsModule
 from underway.kube import holding
 from underway.topology.impl.subdomain_operator import ROLE as OPERATOR
 from underway.topology.impl.subdomain_operator import SubdomainOperator, Surroundings
@@ -19,6 +20,7 @@ class _Roles:
     uid: str
     keeper: Keeper
     health: HealthChecker
+    datasets: DatasetOperators
     operator: SubdomainOperator
 
     def wake(self) -> None:
@@ -27,9 +29,12 @@ class _Roles:
 
 
 class SubdomainResourceOperator:
-    def __init__(self, around: Surroundings, availability: AvailabilityModule) -> None:
+    def __init__(
+        self, around: Surroundings, availability: AvailabilityModule, datasets: DatasetsModule
+    ) -> None:
         self._around = around
         self._availability = availability
+        self._datasets = datasets
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._supervisor = Supervisor()
         self._roles: dict[str, _Roles] = {}
@@ -38,9 +43,12 @@ class SubdomainResourceOperator:
         try:
             async with self._supervisor, asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pass_on_news())
+                tasks.create_task(self._pass_on_dataset_news())
                 await self._queue.run(self._around.subdomains.changes())
         finally:
+            leaving = [roles.datasets.stop() for roles in self._roles.values() if roles.datasets.running]
             self._roles.clear()
+            await asyncio.gather(*leaving)
 
     def live(self) -> dict[str, LiveEngine]:
         figures = {}
@@ -76,8 +84,11 @@ class SubdomainResourceOperator:
         await self._of(subdomain).health.reseed(engine)
         return [engine]
 
-    async def retry(self, subdomain: str, engine: str | None) -> list[str]:
-        return await self._of(subdomain).health.retry(engine)
+    async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
+        roles = self._of(subdomain)
+        engines = await roles.health.retry(engine) if dataset is None else []
+        datasets = await roles.datasets.retry(dataset) if engine is None else []
+        return [*engines, *(f"{subdomain}/{name}" for name in datasets)]
 
     def _of(self, subdomain: str) -> _Roles:
         if subdomain not in self._roles:
@@ -89,6 +100,11 @@ class SubdomainResourceOperator:
             for each in list(self._roles) if name is None else [name]:
                 if roles := self._roles.get(each):
                     roles.wake()
+
+    async def _pass_on_dataset_news(self) -> None:
+        async for news in self._around.agents.dataset_news():
+            if roles := self._roles.get(news.subdomain):
+                roles.datasets.look_again(news.dataset)
 
     async def _reconcile(self, name: str) -> None:
         subdomains = self._around.subdomains
@@ -113,12 +129,18 @@ class SubdomainResourceOperator:
     def _start(self, name: str, uid: str) -> None:
         keeper = self._availability.keeper(name)
         health = self._availability.health_checker(name, keeper)
-        operator = SubdomainOperator(name, keeper, health, self._around, lambda: self._queue.add(name))
-        self._roles[name] = _Roles(uid, keeper, health, operator)
+        datasets = self._datasets.operators(name)
+        operator = SubdomainOperator(
+            name, keeper, health, datasets, self._around, lambda: self._queue.add(name)
+        )
+        self._roles[name] = _Roles(uid, keeper, health, datasets, operator)
         self._supervisor.start(f"health-checker-{name}", health.run)
         self._supervisor.start(f"keeper-{name}", keeper.run)
         self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
 
     async def _stop(self, name: str) -> None:
-        del self._roles[name]
-        await self._supervisor.stop(f"{OPERATOR}-{name}", f"health-checker-{name}", f"keeper-{name}")
+        roles = self._roles.pop(name)
+        try:
+            await self._supervisor.stop(f"{OPERATOR}-{name}", f"health-checker-{name}", f"keeper-{name}")
+        finally:
+            await roles.datasets.stop()

@@ -10,9 +10,11 @@ from msgspec.structs import asdict
 from underway.api import SUBDOMAIN, Subdomain, names
 from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
+from underway.datasets import DatasetOperators
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store
 from underway.link import Agents, DropEngine, DropRoute, PutEngine
+from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
@@ -55,18 +57,21 @@ class SubdomainOperator:
         name: str,
         keeper: Keeper,
         health: HealthChecker,
+        datasets: DatasetOperators,
         around: Surroundings,
         on_finished: Callable[[], None],
     ) -> None:
         self._name = name
         self._keeper = keeper
         self._health = health
+        self._datasets = datasets
         self._around = around
         self._on_finished = on_finished
         self._mailbox = Mailbox(f"{ROLE}-{name}")
         self._backoff = Backoff(cap_s=5)
         self._record_kept = False
         self._calm_at = 0.0
+        self._unwritable_since: float | None = None
         self.finished = False
 
     def wake(self) -> None:
@@ -84,6 +89,8 @@ class SubdomainOperator:
             await asyncio.sleep(0.05)
             return 0
         rollout = self._rollout(subdomain, standing) if standing else None
+        if rollout and (subdomain.spec.datasets or subdomain.status.datasets or self._datasets.running):
+            rollout = await self._mind_datasets(subdomain, rollout)
         try:
             wait = await self._step(subdomain, rollout, standing)
             if not isinstance(wait, _Acted):
@@ -115,6 +122,16 @@ class SubdomainOperator:
             blocked=blocked(subdomain.spec, around.version, around.drivers),
         )
 
+    async def _mind_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
+        engines = engines_of(rollout)
+        await self._datasets.follow(subdomain, engines)
+        # A silence is no outage.
+        if engines.writable or rollout.record.active.engine not in rollout.snapshot.engines:
+            self._unwritable_since = None
+        elif self._unwritable_since is None:
+            self._unwritable_since = rollout.now
+        return held_for_data(rollout, subdomain, rollout.now - (self._unwritable_since or rollout.now))
+
     async def _step(
         self, subdomain: Subdomain, rollout: Rollout | None, standing: Standing | None
     ) -> Wait | _Acted | None:
@@ -132,7 +149,7 @@ class SubdomainOperator:
                 if isinstance(step.call, PutEngine):
                     self._require_understood(step.call)
             case _:
-                return _root_cause(step, standing)
+                return _root_cause(step, standing) or dataset_wait(subdomain)
         return _Acted()
 
     def _require_understood(self, call: PutEngine) -> None:

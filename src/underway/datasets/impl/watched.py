@@ -1,0 +1,75 @@
+"""The Jobs, pods and ConfigMaps that concern datasets, and which dataset each change is news for."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from underway.api import Object, names
+from underway.api.datasets import Source
+from underway.core import Refused
+from underway.datasets.contract import choose_file, file_digest
+from underway.kube import CONFIG_MAP, Kube, Store
+from underway.link import DatasetNews, FileReport
+
+T = TypeVar("T", bound=Object)
+
+
+class ByDataset(Generic[T]):
+    def __init__(self, store: Store[T], announce: Callable[[DatasetNews], None]) -> None:
+        self.store = store
+        self._announce = announce
+
+    def of(self, dataset: DatasetNews) -> list[T]:
+        return [each for each in self.store.all() if _owner(each) == dataset]
+
+    async def follow(self) -> None:
+        owners: dict[str, DatasetNews] = {}
+        async for name in self.store.changes():
+            if found := self.store.get(name):
+                owners[name] = _owner(found)
+                self._announce(owners[name])
+            elif name in owners:
+                self._announce(owners.pop(name))
+
+
+def _owner(of: Object) -> DatasetNews:
+    labels = of.metadata.labels
+    return DatasetNews(labels.get(names.SUBDOMAIN_LABEL, ""), labels.get(names.DATASET_LABEL, ""))
+
+
+class Files:
+    """Only digests are kept, and a ConfigMap is read again only when it has changed."""
+
+    def __init__(self, kube: Kube, versions: Store[Object], announce: Callable[[DatasetNews], None]) -> None:
+        self._kube = kube
+        self._versions = versions
+        self._announce = announce
+        self._readers: dict[str, set[DatasetNews]] = {}
+        self._digests: dict[str, tuple[str, dict[str, str]]] = {}
+        self._reading = asyncio.Lock()
+
+    async def follow(self) -> None:
+        async for name in self._versions.changes():
+            self._digests.pop(name, None)
+            # Each of them looks again, and so asks anew to be told, if it still cares.
+            for dataset in self._readers.pop(name, ()):
+                self._announce(dataset)
+
+    async def find(self, dataset: DatasetNews, source: Source) -> FileReport | None:
+        if (name := source.config_map) is None:
+            return None
+        self._readers.setdefault(name, set()).add(dataset)
+        digests = await self._read(name)
+        key = choose_file(digests, source.file, f"ConfigMap {name}")
+        return FileReport(key, digests[key])
+
+    async def _read(self, name: str) -> dict[str, str]:
+        async with self._reading:
+            listed, (version, digests) = self._versions.get(name), self._digests.get(name, ("", {}))
+            if listed and listed.metadata.resource_version == version:
+                return digests
+            if (found := await self._kube.get(CONFIG_MAP, name)) is None:
+                raise Refused(f"there is no ConfigMap {name}")
+            digests = {key: file_digest(content) for key, content in found.files().items()}
+            self._digests[name] = found.metadata.resource_version, digests
+            return digests

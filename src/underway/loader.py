@@ -1,0 +1,80 @@
+"""A built-in loader's process. It runs once, in a Job, and leaves its last words for the agent."""
+
+import asyncio
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+
+from underway.api.datasets import Source
+from underway.core import Refused, Unavailable
+from underway.datasets import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, choose_file, file_digest
+from underway.link import FileReport
+from underway.loading import Destination, load
+from underway.registry import fetch_file
+
+_LAST_WORDS = Path("/dev/termination-log")
+
+
+def run(told: Mapping[str, str], scratch: Path) -> str:
+    assignment = msgspec.json.decode(told["ASSIGNMENT"], type=Assignment)
+    settings = assignment.settings
+    if assignment.file:
+        file = _from_config_map(assignment.file, scratch)
+    else:
+        file = _from_image(settings.source, told.get("PULL_SECRET"), scratch)
+    destination = Destination(
+        told["DRIVER"], told["HOST"], int(told["PORT"]), told["USERNAME"], told["PASSWORD"], told["DATABASE"]
+    )
+    loaded = load(destination, told["DATASET"], settings.version, file, settings)
+    return f"version {loaded.version} is loaded: {loaded.rows:,} rows, checksum {loaded.checksum}"
+
+
+def _from_config_map(expected: FileReport, scratch: Path) -> Path:
+    """A copy, since the kubelet swaps the mounted file whenever the ConfigMap changes."""
+    content = Path(CONFIG_MAP_PATH, expected.key).read_bytes()
+    if file_digest(content) != expected.digest:
+        raise Unavailable(f"its node has another {expected.key} than the ConfigMap had a moment ago")
+    (scratch / expected.key).write_bytes(content)
+    return scratch / expected.key
+
+
+def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
+    def choose(paths: Collection[str]) -> str:
+        named = os.path.normpath(f"/{source.file.lstrip('/')}") if source.file else None
+        return choose_file(paths, named, f"image {source.image}")
+
+    assert source.image is not None
+    return asyncio.run(fetch_file(source.image, choose, scratch, pull_secret, bool(source.plain_http)))
+
+
+def _end(code: int, words: str) -> NoReturn:
+    """At once: nothing more may reach the engine, and a load is safe to cut at any point."""
+    os.write(sys.stderr.fileno(), f"{words}\n".encode(errors="replace"))
+    _LAST_WORDS.write_text(words, errors="replace")
+    os._exit(code)
+
+
+def main() -> None:
+    told = {name.removeprefix("UNDERWAY_"): value for name, value in os.environ.items()}
+    # Process 1 gets no signal that it has no handler for.
+    signal.signal(signal.SIGTERM, lambda *_: _end(1, "its loader was told to stop"))
+    signal.signal(signal.SIGALRM, lambda *_: _end(1, "its loader has run out of time; see timeoutSeconds"))
+    left = datetime.fromisoformat(told["DEADLINE"]) - datetime.now(UTC)
+    signal.setitimer(signal.ITIMER_REAL, max(0.001, left.total_seconds()))
+    try:
+        _end(0, run(told, Path(tempfile.mkdtemp())))
+    except Refused as error:
+        _end(REFUSED_EXIT_CODE, str(error))
+    except (Unavailable, OSError) as error:
+        _end(1, str(error))
+
+
+if __name__ == "__main__":
+    main()
