@@ -12,12 +12,10 @@ from typing import NoReturn
 
 import msgspec
 
+from underway.api.assignment import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, file_digest
 from underway.api.datasets import Source
 from underway.core import Refused, Unavailable
-from underway.datasets import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, choose_file, file_digest
-from underway.link import FileReport
 from underway.loading import Destination, load
-from underway.registry import fetch_file
 
 _LAST_WORDS = Path("/dev/termination-log")
 
@@ -36,7 +34,7 @@ def run(told: Mapping[str, str], scratch: Path) -> str:
     return f"version {loaded.version} is loaded: {loaded.rows:,} rows, checksum {loaded.checksum}"
 
 
-def _from_config_map(expected: FileReport, scratch: Path) -> Path:
+def _from_config_map(expected: MappedFile, scratch: Path) -> Path:
     """A copy, since the kubelet swaps the mounted file whenever the ConfigMap changes."""
     content = Path(CONFIG_MAP_PATH, expected.key).read_bytes()
     if file_digest(content) != expected.digest:
@@ -46,6 +44,10 @@ def _from_config_map(expected: FileReport, scratch: Path) -> Path:
 
 
 def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
+    # Only here: the HTTP clients take longer to import than a ConfigMap takes to load.
+    from underway.datasets import choose_file
+    from underway.registry import fetch_file
+
     def choose(paths: Collection[str]) -> str:
         named = os.path.normpath(f"/{source.file.lstrip('/')}") if source.file else None
         return choose_file(paths, named, f"image {source.image}")

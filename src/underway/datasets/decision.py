@@ -118,7 +118,7 @@ class _Load:
         """A lasting failure stays in sight until an attempt succeeds."""
         failure = self._status.failure
         if failure and failure.lasting:
-            return self._say("Failed", f"{failure.cause} (trying again)")
+            return self._say("Failed", f"{failure.cause} (now {message})")
         return self._say(state, message)
 
     def _wait(self, why: str) -> Decision:
@@ -130,12 +130,12 @@ class _Load:
             return Decision(self._now.status, self._drop)
         for loader in others:
             job = names.loader_name(self._now.name, loader.ticket.target.engine)
-            if not loader.silent:
+            if not loader.silent_until:
                 return self._wait(f"waiting for an earlier {job} to end")
             # One that could only load the same again must not hold up what a failover has lost.
             if loader.ticket.inputs != self._inputs:
                 return self._wait(
-                    f"an earlier {job} is on a silent node, and may write until {loader.detail}"
+                    f"an earlier {job} is on a silent node, and may write until {loader.silent_until}"
                 )
         return None
 
@@ -156,7 +156,9 @@ class _Load:
 
     @property
     def _own_loaders_mark(self) -> Contents:
-        return Contents(version=self._wanted.version, checksum=f"loader:{self._inputs.settings}")
+        """New for each attempt, so that an active which has lost this one cannot pass for having it."""
+        checksum = f"{self._inputs.settings}.{self._ticket.attempt}"
+        return Contents(version=self._wanted.version, checksum=checksum)
 
     def _take_in(self) -> Decision:
         now, loaded = self._now, self._status.loaded
@@ -197,13 +199,13 @@ class _Load:
 
     def _obstacle(self) -> Decision | None:
         wanted, loaded, failure = self._wanted, self._status.loaded, self._status.failure
+        if self._now.engines.objection:
+            return self._wait(self._now.engines.objection)
         # The built-in loaders compare the content themselves.
-        if wanted.source.loader and loaded and loaded.version == wanted.version:  # noqa: SIM102
-            if loaded != self._own_loaders_mark:
-                message = (
-                    f"version {wanted.version} was loaded by another loader; give this one a new version"
-                )
-                return Decision(self._say("Refused", message), event="DatasetRefused")
+        same_version = wanted.source.loader and loaded and loaded.version == wanted.version
+        if loaded and same_version and not loaded.checksum.startswith(self._inputs.settings):
+            message = f"version {wanted.version} was loaded by another loader; give this one a new version"
+            return Decision(self._say("Refused", message), event="DatasetRefused")
         if self._report.file_problem:
             status = self._say("Failed", self._not_loaded(self._report.file_problem))
             return Decision(status, event="LoadFailed")

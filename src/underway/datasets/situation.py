@@ -26,6 +26,8 @@ class Engines:
     """What each has been given."""
     running: frozenset[str]
     """Those that run what they have been given."""
+    objection: str = ""
+    """Why the spec as a whole may not be acted on."""
 
 
 @dataclass(frozen=True, kw_only=True)

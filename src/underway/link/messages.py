@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from underway.api import EnginePhase, EngineSpec, Process
+from underway.api.assignment import MappedFile
 from underway.api.dataset_status import Contents, Inputs
 from underway.api.datasets import Dataset, Source
 from underway.drivers import EngineState, Posture, Stamp
@@ -179,13 +180,8 @@ class LoaderReport(Struct, frozen=True, kw_only=True):
     dropped: bool = False
     """Its Job has gone, and only its pod is left."""
     may_write: bool
-    silent: bool = False
-    """Its node should have ended it by now, and has not said so."""
-
-
-class FileReport(Struct, frozen=True):
-    key: str
-    digest: str
+    silent_until: str | None = None
+    """Its own deadline, where its node should have ended it by now and has not said so."""
 
 
 class DatasetReport(_AboutDataset, frozen=True, kw_only=True):
@@ -193,7 +189,7 @@ class DatasetReport(_AboutDataset, frozen=True, kw_only=True):
     loaded: Contents | None = None
     """Read from the engine after the loaders were looked at."""
     read_problem: str = ""
-    file: FileReport | None = None
+    file: MappedFile | None = None
     file_problem: str = ""
 
 

@@ -25,6 +25,7 @@ def engines_of(rollout: Rollout) -> Engines:
         writable=rollout.serving and active is not None and active.writable,
         images={name: report.spec.image for name, report in rollout.reports.items()},
         running=frozenset(name for name, report in rollout.reports.items() if report.phase == "Running"),
+        objection=rollout.blocked.message if rollout.blocked else "",
     )
 
 

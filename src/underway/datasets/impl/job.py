@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import msgspec
 
 from underway.api import ENGINE, GROUP, Engine, names, timestamp
-from underway.datasets.contract import CONFIG_MAP_PATH, Assignment
+from underway.api.assignment import CONFIG_MAP_PATH, Assignment, MappedFile
 from underway.kube import Container, Manifest
-from underway.link import FileReport, RunLoader
+from underway.link import RunLoader
 from underway.loading import Destination
 
 LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "loader"}
@@ -71,7 +71,7 @@ def _own(call: RunLoader, container: Manifest) -> Manifest:
 
 def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest:
     source, digest = call.settings.source, call.ticket.inputs.file
-    file = FileReport(call.file, digest) if call.file and digest else None
+    file = MappedFile(call.file, digest) if call.file and digest else None
     variables = [_variable("ASSIGNMENT", msgspec.json.encode(Assignment(call.settings, file)).decode())]
     if source.pull_secret:
         variables.append(_secret("PULL_SECRET", source.pull_secret, ".dockerconfigjson"))

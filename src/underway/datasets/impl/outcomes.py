@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from underway.api import Object
-from underway.datasets.contract import REFUSED_EXIT_CODE
+from underway.api.assignment import REFUSED_EXIT_CODE
 from underway.datasets.impl.job import DEADLINE_ANNOTATION, TICKET_ANNOTATION
 from underway.kube import Job, Pod
 from underway.link import LoaderReport, Ticket
@@ -32,10 +32,9 @@ def loader_reports(jobs: Sequence[Job], pods: Sequence[Pod], now: str) -> Iterat
             yield LoaderReport(
                 ticket=_ticket(pod),
                 outcome="Running",
-                detail=pod.metadata.annotations[DEADLINE_ANNOTATION],
                 dropped=True,
                 may_write=True,
-                silent=_overdue(pod, now),
+                silent_until=pod.metadata.annotations[DEADLINE_ANNOTATION] if _overdue(pod, now) else None,
             )
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from underway.api import Object, names
+from underway.api.assignment import MappedFile, file_digest
 from underway.api.datasets import Source
 from underway.core import Refused
-from underway.datasets.contract import choose_file, file_digest
+from underway.datasets.choice import choose_file
 from underway.kube import CONFIG_MAP, Kube, Store
-from underway.link import DatasetNews, FileReport
+from underway.link import DatasetNews
 
 T = TypeVar("T", bound=Object)
 
@@ -55,13 +56,13 @@ class Files:
             for dataset in self._readers.pop(name, ()):
                 self._announce(dataset)
 
-    async def find(self, dataset: DatasetNews, source: Source) -> FileReport | None:
+    async def find(self, dataset: DatasetNews, source: Source) -> MappedFile | None:
         if (name := source.config_map) is None:
             return None
         self._readers.setdefault(name, set()).add(dataset)
         digests = await self._read(name)
         key = choose_file(digests, source.file, f"ConfigMap {name}")
-        return FileReport(key, digests[key])
+        return MappedFile(key, digests[key])
 
     async def _read(self, name: str) -> dict[str, str]:
         async with self._reading:

@@ -1,31 +1,11 @@
-"""What the agent and a loader's process agree on."""
+"""Which file of a ConfigMap or an image is the dataset."""
 
-import hashlib
 from collections.abc import Collection
 
-from msgspec import Struct
-
-from underway.api.datasets import Dataset
 from underway.core import Refused
-from underway.link import FileReport
-
-CONFIG_MAP_PATH = "/etc/underway/dataset"
-REFUSED_EXIT_CODE = 65
-"""The data is at fault, so another attempt is unlikely to help."""
 
 _DATA_SUFFIXES = ".csv", ".tsv", ".json"
 _LISTED = 5
-
-
-class Assignment(Struct, frozen=True):
-    """What a built-in loader is told, beyond what any loader is."""
-
-    settings: Dataset
-    file: FileReport | None
-
-
-def file_digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def choose_file(present: Collection[str], named: str | None, where: str) -> str:
