@@ -16,3 +16,9 @@ topology:
       config:
         maxmemory: 128mb
         maxmemory-policy: allkeys-lru
+
+    - name: billing
+      driver: postgres
+      image: postgres:17.10
+      storage: {size: 10Gi}
+      config: {max_connections: 300}

@@ -1,0 +1,45 @@
+"""An upgrade to a later data format, with Redis under the Valkey driver."""
+
+import pytest
+
+from tests.support.site import subdomain
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.lab, pytest.mark.soak]
+DRIVER = "valkey"
+
+EARLIER, LATER = "redis:7.2.11", "redis:8.8.0"
+
+
+@pytest.mark.parametrize("engines", [2, 3])
+def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
+    name = f"door{engines}"
+
+    def images():
+        return [pod["spec"]["containers"][0]["image"] for _, pod in sorted(site.engine_pods().items())]
+
+    def upgrade_to_the_door():
+        site.apply(subdomain(name, LATER, engines=engines))
+        assert site.until_waiting("OneWayDoor", name)["next"] == f"underway approve {name}"
+        assert images() == [EARLIER] + [LATER] * (engines - 1)
+
+    site.deploy(subdomain(name, EARLIER, engines=engines))
+    with site.losing_nothing(name):
+        upgrade_to_the_door()
+        story = site.story()
+        site.helm("rollback", "underway")
+        until(lambda: images() == [EARLIER] * engines, "the rollback", timeout_s=120, every_s=0.5)
+        site.until_well(name)
+        assert (f"{name}-e2", "DataErased") in story()
+        assert site.record(name)["epoch"] == 1
+
+        upgrade_to_the_door()
+        assert site.ask("approve", name) == {"approved": [f"{name}-e1"]}
+        site.wait()
+        assert images() == [LATER] * engines
+
+        uids = site.pod_uids()
+        site.helm("rollback", "underway")
+        assert "cannot read the data" in site.until_waiting("OtherFormat", name)["message"]
+        site.deploy(subdomain(name, LATER, engines=engines))
+        assert site.pod_uids() == uids
