@@ -120,6 +120,74 @@ spec:
                   maxLength: 1024
                 maxProperties: 100
                 default: {}
+              custom:
+                description: For the custom driver, and no other.
+                type: object
+                properties:
+                  port:
+                    description: Where clients connect.
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: the port cannot change
+                    type: integer
+                    minimum: 1
+                    maximum: 65535
+                  controlPort:
+                    description: Where the contract is served.
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: the control port cannot change
+                    type: integer
+                    minimum: 1
+                    maximum: 65535
+                  selfFenceSeconds:
+                    description: How long a guarded engine may go on acknowledging writes without its follower.
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: the self-fence bound cannot change
+                    type: integer
+                    minimum: 0
+                    maximum: 30
+                  components:
+                    description: Started in this order, and stopped in reverse.
+                    x-kubernetes-validations:
+                    - rule: self.exists_one(c, has(c.main) && c.main)
+                      message: exactly one component must be the main
+                    - rule: self.all(c, self.exists_one(d, d.name == c.name))
+                      message: two components have one name
+                    type: array
+                    items:
+                      description: One pod of each engine.
+                      type: object
+                      properties:
+                        name:
+                          description: Such as processing. A companion's StatefulSet is named after its engine and
+                            this.
+                          type: string
+                          maxLength: 16
+                          pattern: ^[a-z][a-z0-9]*$
+                        main:
+                          description: It holds the data and implements the contract. Exactly one does.
+                          type: boolean
+                          default: false
+                        reportsPosition:
+                          description: A companion that says how far it has got, for the sync check.
+                          type: boolean
+                          default: false
+                        template:
+                          description: A pod template. A container that names no image gets the sub-domain's.
+                          x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                      required:
+                      - name
+                      - template
+                    maxItems: 8
+                    minItems: 1
+                required:
+                - port
+                - controlPort
+                - selfFenceSeconds
+                - components
               engines:
                 description: 'How many engines: one active, the others standbys.'
                 type: integer
@@ -540,6 +608,131 @@ spec:
                   - name
                   - role
                   - state
+                default: []
+              datasets:
+                description: The datasets.
+                type: array
+                items:
+                  description: One dataset, as its operator last saw it.
+                  type: object
+                  properties:
+                    name:
+                      description: The dataset's name.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    state:
+                      description: How far the wanted version has got, in one word.
+                      enum:
+                      - Failed
+                      - Loaded
+                      - Loading
+                      - Refused
+                      - Waiting
+                      type: string
+                    message:
+                      description: The same in a sentence.
+                      type: string
+                    loaded:
+                      description: What the engine was last found to hold.
+                      type: object
+                      properties:
+                        version:
+                          description: The dataset's version.
+                          type: string
+                        checksum:
+                          description: Of the rows, or of the settings of a user's own loader.
+                          type: string
+                        rows:
+                          description: How many rows. Only the built-in loaders count them.
+                          type: integer
+                          default: 0
+                      required:
+                      - version
+                      - checksum
+                    seenIn:
+                      description: The run of the active that `loaded` is true of.
+                      type: object
+                      properties:
+                        engine:
+                          description: The engine's name.
+                          type: string
+                        incarnation:
+                          description: The run; empty before the engine is first opened.
+                          type: string
+                          default: ''
+                      required:
+                      - engine
+                    engineNeeded:
+                      type: string
+                      description: The earliest engine that can work from what may be in the engines.
+                    inputs:
+                      description: What a load is made from.
+                      type: object
+                      properties:
+                        settings:
+                          description: A digest of the version, the source and the table settings.
+                          type: string
+                        file:
+                          type: string
+                          description: A digest of the file in the ConfigMap.
+                      required:
+                      - settings
+                    attempt:
+                      description: Rises when a loader's outcome has been taken in.
+                      type: integer
+                      default: 0
+                    failure:
+                      description: Why the last attempt failed.
+                      type: object
+                      properties:
+                        cause:
+                          description: In the loader's words.
+                          type: string
+                        count:
+                          description: How many attempts in a row have failed.
+                          type: integer
+                        lasting:
+                          description: Whether it is unlikely to pass by itself.
+                          type: boolean
+                        nextAttempt:
+                          format: date-time
+                          description: When it is tried again.
+                          type: string
+                      required:
+                      - cause
+                      - count
+                      - lasting
+                      - nextAttempt
+                    verified:
+                      description: The last load that succeeded. Other inputs under the same version are put to
+                        a loader again.
+                      type: object
+                      properties:
+                        inputs:
+                          description: What a load is made from.
+                          type: object
+                          properties:
+                            settings:
+                              description: A digest of the version, the source and the table settings.
+                              type: string
+                            file:
+                              type: string
+                              description: A digest of the file in the ConfigMap.
+                          required:
+                          - settings
+                        checksum:
+                          description: The checksum that they gave.
+                          type: string
+                      required:
+                      - inputs
+                      - checksum
+                  required:
+                  - name
+                  - observedGeneration
+                  - state
+                  - message
                 default: []
               waiting:
                 description: What the sub-domain is waiting for.

@@ -130,6 +130,74 @@ spec:
                         maxLength: 1024
                       maxProperties: 100
                       default: {}
+                    custom:
+                      description: For the custom driver, and no other.
+                      type: object
+                      properties:
+                        port:
+                          description: Where clients connect.
+                          x-kubernetes-validations:
+                          - rule: self == oldSelf
+                            message: the port cannot change
+                          type: integer
+                          minimum: 1
+                          maximum: 65535
+                        controlPort:
+                          description: Where the contract is served.
+                          x-kubernetes-validations:
+                          - rule: self == oldSelf
+                            message: the control port cannot change
+                          type: integer
+                          minimum: 1
+                          maximum: 65535
+                        selfFenceSeconds:
+                          description: How long a guarded engine may go on acknowledging writes without its follower.
+                          x-kubernetes-validations:
+                          - rule: self == oldSelf
+                            message: the self-fence bound cannot change
+                          type: integer
+                          minimum: 0
+                          maximum: 30
+                        components:
+                          description: Started in this order, and stopped in reverse.
+                          x-kubernetes-validations:
+                          - rule: self.exists_one(c, has(c.main) && c.main)
+                            message: exactly one component must be the main
+                          - rule: self.all(c, self.exists_one(d, d.name == c.name))
+                            message: two components have one name
+                          type: array
+                          items:
+                            description: One pod of each engine.
+                            type: object
+                            properties:
+                              name:
+                                description: Such as processing. A companion's StatefulSet is named after its engine
+                                  and this.
+                                type: string
+                                maxLength: 16
+                                pattern: ^[a-z][a-z0-9]*$
+                              main:
+                                description: It holds the data and implements the contract. Exactly one does.
+                                type: boolean
+                                default: false
+                              reportsPosition:
+                                description: A companion that says how far it has got, for the sync check.
+                                type: boolean
+                                default: false
+                              template:
+                                description: A pod template. A container that names no image gets the sub-domain's.
+                                x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                            required:
+                            - name
+                            - template
+                          maxItems: 8
+                          minItems: 1
+                      required:
+                      - port
+                      - controlPort
+                      - selfFenceSeconds
+                      - components
                     engines:
                       description: 'How many engines: one active, the others standbys.'
                       type: integer

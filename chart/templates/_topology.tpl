@@ -35,4 +35,23 @@
 {{- if ne (.old.storage.className | default "") ($storage.className | default "") }}
   {{- fail (printf "%s.storage.className: the storage class cannot change" .path) }}
 {{- end }}
+{{- range $key := .new.custom | empty | ternary list (list "port" "controlPort" "selfFenceSeconds") }}
+  {{- if ne (get $.old.custom $key | int) (get $.new.custom $key | int) }}
+    {{- fail (printf "%s.custom.%s: it cannot change from %v; add a sub-domain of another name" $.path $key (get $.old.custom $key)) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What the values schema cannot say of a custom engine's components. Takes path and components. */}}
+{{- define "underway.checkComponents" -}}
+{{- $seen := dict }}
+{{- $mains := 0 }}
+{{- range $index, $component := .components }}
+  {{- if hasKey $seen .name }}
+    {{- fail (printf "%s[%d].name: %q is already the name of component %d" $.path $index .name (get $seen .name)) }}
+  {{- end }}
+  {{- $_ := set $seen .name $index }}
+  {{- if .main }}{{ $mains = add1 $mains }}{{ end }}
+{{- end }}
+{{- if ne (int $mains) 1 }}{{ fail (printf "%s: exactly one needs `main: true`, not %d" .path $mains) }}{{ end }}
 {{- end }}

@@ -46,8 +46,11 @@ class Kube(Protocol):
 
     async def patch_status(self, kind: Kind[T], name: str, change: Manifest | Sequence[Manifest]) -> T: ...
 
-    async def delete(self, kind: Kind[T], target: T) -> None:
-        """Delete that very object, not a later one of its name. One that is gone is no error."""
+    async def delete(self, kind: Kind[T], target: T, grace_s: int | None = None) -> None:
+        """Delete that very object, not a later one of its name. One that is gone is no error.
+
+        `grace_s` takes the place of a pod's own grace period.
+        """
 
     async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output: ...
 
@@ -79,7 +82,7 @@ class Store(Protocol[T]):
 
     async def patch_status(self, name: str, change: Manifest | Sequence[Manifest]) -> T: ...
 
-    async def delete(self, target: T) -> None: ...
+    async def delete(self, target: T, grace_s: int | None = None) -> None: ...
 
 
 class Events(Protocol):

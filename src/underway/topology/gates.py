@@ -1,6 +1,10 @@
 """Reasons not to act on a spec."""
 
-from underway.api import SubdomainSpec
+from itertools import chain
+
+import msgspec
+
+from underway.api import SubdomainSpec, custom_problems
 from underway.availability import Wait
 from underway.drivers import Drivers, config_problems
 
@@ -13,6 +17,7 @@ def other_version(stamped: str, own: str) -> Wait | None:
 
 
 def blocked(spec: SubdomainSpec, own_version: str, drivers: Drivers) -> Wait | None:
-    if problem := next(config_problems(drivers[spec.driver], spec.config), None):
+    faults = config_problems(drivers[spec.driver], spec.config), custom_problems(msgspec.to_builtins(spec))
+    if problem := next(chain(*faults), None):
         return Wait("InvalidSpec", f"spec.{problem}", "underway validate FILE", patience_s=0)
     return other_version(spec.operator_version, own_version)

@@ -44,6 +44,7 @@ class Rollout:
             storage=self.spec.storage,
             resources=self.spec.resources,
             config=self.spec.config,
+            custom=self.spec.custom,
             approved_template=template,
             order=self._order(engine)
             or self._reseed_for_format(engine)

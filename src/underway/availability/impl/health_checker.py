@@ -97,8 +97,12 @@ class HealthCheckerActor:
     async def _retry(self, engine: str | None) -> list[str]:
         subdomain, snapshot = await self._present(engine)
         chosen = {engine} if engine else set(snapshot.record.members)
+        # An engine that is disabled for a companion's sake still answers.
+        disabled = {each for each, report in self._reports().items() if report.phase == "Disabled"}
         down = sorted(
-            each for each in chosen if snapshot.down_for(each, 0) and not snapshot.engines[each].state
+            each
+            for each in chosen
+            if each in disabled or (snapshot.down_for(each, 0) and not snapshot.engines[each].state)
         )
         await self._place(
             subdomain,

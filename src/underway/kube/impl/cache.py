@@ -87,8 +87,8 @@ class Cache(Generic[T]):
     async def patch_status(self, name: str, change: Manifest | Sequence[Manifest]) -> T:
         return self._learn(await self._client.patch_status(self._kind, name, change))
 
-    async def delete(self, target: T) -> None:
-        await self._client.delete(self._kind, target)
+    async def delete(self, target: T, grace_s: int | None = None) -> None:
+        await self._client.delete(self._kind, target, grace_s)
         await self.refresh(target.name)
 
     async def run(self) -> None:

@@ -137,8 +137,9 @@ class Client:
         form = "merge-patch+json" if isinstance(change, dict) else "json-patch+json"
         return _decode(kind, await self._call("PATCH", path, _WRITING, change, form))
 
-    async def delete(self, kind: Kind[T], target: T) -> None:
-        options = {"preconditions": {"uid": target.metadata.uid}, "propagationPolicy": "Background"}
+    async def delete(self, kind: Kind[T], target: T, grace_s: int | None = None) -> None:
+        options: Manifest = {"preconditions": {"uid": target.metadata.uid}, "propagationPolicy": "Background"}
+        options |= {} if grace_s is None else {"gracePeriodSeconds": grace_s}
         with contextlib.suppress(NotFound, Conflict):
             await self._call("DELETE", self._path(kind, target.name), body=options)
 
