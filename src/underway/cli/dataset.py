@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -19,6 +19,7 @@ from underway.tables import Cells, Summary, Table, open_table
 
 _SHOWN_ROWS = 20
 _SHOWN_CHARACTERS = 40
+_FRACTION = re.compile(r"-?[\d.,]{0,20}[.,\uff0e]\d{1,20}([eE][-+]?\d+)?")
 _Repeated = Annotated[tuple[str, ...], Parameter(negative=())]
 
 
@@ -59,7 +60,7 @@ def check(
     table = open_table(file, settings)
     first: list[tuple[str, ...]] = []
     summary = table.read(lambda cells: first.extend(_first_rows(cells, _SHOWN_ROWS - len(first))))
-    for note in table.notes + _untyped_numbers(table, first):
+    for note in (*table.notes, *_untyped_numbers(table, first)):
         print(f"note: {printable(note)}", file=sys.stderr)
     try:
         if options.output == "json":
@@ -86,12 +87,14 @@ def _first_rows(cells: Cells, count: int) -> list[tuple[str, ...]]:
     return list(zip(*(column[:count] for column in cells), strict=True))
 
 
-def _untyped_numbers(table: Table, rows: Sequence[Sequence[str]]) -> list[str]:
-    return [
-        f"{column.name} is text, and stays as written. For numbers, add --column {column.name}=decimal"
-        for index, column in enumerate(table.columns)
-        if column.type == "text" and any(re.fullmatch(r"-?[0-9.,]*[.,][0-9]+", row[index]) for row in rows)
-    ]
+def _untyped_numbers(table: Table, rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    for index, column in enumerate(table.columns):
+        number = next((row[index] for row in rows if _FRACTION.fullmatch(row[index])), None)
+        if column.type == "text" and number:
+            yield (
+                f"{column.name} is text, so {number} stays as written."
+                f" For numbers, add --column {column.name}=decimal"
+            )
 
 
 def _print_json(table: Table, summary: Summary) -> None:

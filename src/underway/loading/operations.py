@@ -4,6 +4,7 @@ Parsers and clients are imported on first use, since the agent only reads marks.
 """
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -17,6 +18,8 @@ _LOAD_ANSWER_S = 30
 _READ_ANSWER_S = 2
 _READ_S = 5
 
+_log = logging.getLogger("loader")
+
 
 def load(destination: Destination, name: str, version: str, file: Path, settings: TableSettings) -> Loaded:
     """Make the file the dataset's content. It blocks, and may be cut and run again at any point.
@@ -28,6 +31,8 @@ def load(destination: Destination, name: str, version: str, file: Path, settings
     from underway.tables import open_table
 
     table = open_table(file, settings)
+    for note in table.notes:
+        _log.info("%s: %s", file.name, note)
     with _connected(destination, _LOAD_ANSWER_S) as store:
         ledger = store.ledger(name)
         if ledger.remembers(version):

@@ -20,7 +20,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 def is_json(text: Text) -> bool:
     start = next(text.chunks(), "").lstrip()
-    if text.file.suffix.lower() in (".json", ".jsonl", ".ndjson") and start.startswith(("[", "{", "/")):
+    if text.file.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return True
     return bool(re.match(r'\[\s*([]{["]|$)|{\s*(["}]|$)', start))
 

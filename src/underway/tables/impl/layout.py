@@ -91,8 +91,13 @@ def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
             f" Set {setting('delimiter')}",
             best.header.line,
         )
-    if not settings.header_line and not (names and best.names_found == len(names)):
-        _require_evident(best)
+    if not settings.header_line:
+        _require_no_data_above(best)
+        if not best.names_found:
+            _require_names(best)
+        # In a column of numbers, a second header is refused anyway, and more exactly.
+        if set(settings.columns.values()) <= {"text"}:
+            _require_one_header(best)
     return Layout(best.delimiter, best.header.line, len(best.above))
 
 
@@ -162,8 +167,24 @@ def _heads_numbers(row: _Row, below: Sequence[_Row]) -> bool:
     return False
 
 
-def _require_evident(reading: _Reading) -> None:
-    header, below = reading.header, reading.below
+def _require_no_data_above(reading: _Reading) -> None:
+    """Sorting a sheet can move its header in among the rows."""
+    header = reading.header
+    alike = [
+        row
+        for row in reading.above
+        if len(row.cells) == len(header.cells) and 2 * row.filled > header.filled and row.cells[0][:1] != "#"
+    ]
+    if alike and alike[-1].line == header.line - 1 and (alike[-1].has_numbers or len(alike) > 1):
+        raise problem(
+            f"{shown(reading.delimiter.join(alike[0].cells))} looks like data, above the header on line"
+            f" {header.line}. Move the header up, or {_SET_HEADER}",
+            alike[0].line,
+        )
+
+
+def _require_names(reading: _Reading) -> None:
+    header = reading.header
     text = shown(reading.delimiter.join(header.cells))
     if header.has_numbers:
         raise problem(
@@ -178,6 +199,11 @@ def _require_evident(reading: _Reading) -> None:
             f" If this is the name of the only column, {_SET_HEADER}",
             header.line,
         )
+
+
+def _require_one_header(reading: _Reading) -> None:
+    header, below = reading.header, reading.below
+    text = shown(reading.delimiter.join(header.cells))
     if len(below) > 1 and below[0].extent <= len(header.cells) and _heads_numbers(below[0], below[1:]):
         raise problem(
             f"the header could be this line, {text}, or line {below[0].line},"

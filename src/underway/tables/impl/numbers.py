@@ -28,14 +28,13 @@ def _pattern(mark: str) -> re.Pattern[str]:
         "(?:(?:[0-9]{3}(?P=group))*|(?:[0-9]{2}(?P=group))*)[0-9]{3}"
     )
     return re.compile(
-        f"(?P<sign>[-+\u2212]?)(?=[{mark}]?[0-9])(?P<whole>{grouped}|[0-9]*)(?:[{mark}](?P<fraction>[0-9]*))?"
+        f"(?P<sign>[-+]?)(?=[{mark}]?[0-9])(?P<whole>{grouped}|[0-9]*)(?:[{mark}](?P<fraction>[0-9]*))?"
     )
 
 
 _FORMS = {mark: _pattern(mark) for mark in _NAMES}
-_EXPONENT = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?[eE][-+]?[0-9]+")
-# Programs write small numbers so, in full. Spreadsheets write a capital E, and round.
-_EXACT_EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?e-[0-9]{1,2}")
+_SCIENTIFIC = re.compile(r"[-+]?[0-9](?:[.,](?P<fraction>[0-9]+))?[eE](?P<exponent>[-+]?[0-9]{1,2})")
+_LOOKALIKES = str.maketrans({0xFF00 + code - 0x20: code for code in b"+,-.0123456789"} | {0x2212: ord("-")})
 _JSON_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
@@ -79,8 +78,12 @@ class Numbers:
             raise ValueError(
                 f"{shown(cell)} is longer than the {MAX_DIGITS} characters that a number may have"
             )
-        if (_JSON_NUMBER if isinstance(cell, JsonNumber) else _EXACT_EXPONENT).fullmatch(cell):
-            number = Decimal(cell)
+        if not cell.isascii():
+            cell = cell.translate(_LOOKALIKES)
+        if (isinstance(cell, JsonNumber) and _JSON_NUMBER.fullmatch(cell)) or (
+            _SCIENTIFIC.fullmatch(cell) and not lost_digits(cell)
+        ):
+            number = Decimal(cell.replace(",", "."))
             return format(number if number else number.copy_abs(), "f")
         forms = _forms(cell)
         if not forms:
@@ -134,6 +137,12 @@ def without_trailing_zeros(numbers: Sequence[str]) -> Sequence[str]:
     return [number.rstrip("0").rstrip(".") if "." in number else number for number in numbers]
 
 
+def lost_digits(cell: str) -> bool:
+    """As in 4.47E+11, where an exponent stands in for the last digits."""
+    found = _SCIENTIFIC.fullmatch(cell)
+    return found is not None and int(found["exponent"]) > len(found["fraction"] or "")
+
+
 def _forms(cell: str) -> dict[str, re.Match[str]]:
     """How it reads under each decimal mark that fits."""
     return {mark: found for mark, form in _FORMS.items() if (found := form.fullmatch(cell))}
@@ -164,7 +173,7 @@ def _integer(number: str, cell: str) -> str:
 def _why_no_number(cell: str) -> str:
     if not cell:
         return "the number is missing. Fill it in, or leave the column as text"
-    if _EXPONENT.fullmatch(cell):
+    if lost_digits(cell):
         return f"{shown(cell)} may have been rounded by a spreadsheet. Write it out in full"
     if "%" in cell:
         return f"{shown(cell)} is a percentage. Write the plain number that is meant, such as 19 or 0.19"

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from underway.tables.impl.names import loose
+from underway.tables.impl.numbers import lost_digits
 from underway.tables.impl.problems import BadCell, shown
 from underway.tables.types import Cells
 
-_ROUNDED = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]{2,3}")
 _ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|#{3,})")
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'(\+?[0-9]+)""")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u202a\u202c\u202d"
@@ -21,14 +21,16 @@ _NUMBER = re.compile(r"-?[0-9][0-9.,]*")
 def text_cells(cells: Sequence[str]) -> Sequence[str]:
     text = "".join(cells)
     if not text.isascii() and (
-        not unicodedata.is_normalized("NFC", text) or any(each in text for each in _INVISIBLE)
+        not unicodedata.is_normalized("NFC", text) or any(each in text for each in _INVISIBLE + "\xa0")
     ):
-        cells = [unicodedata.normalize("NFC", cell).strip(_INVISIBLE).strip() for cell in cells]
+        cells = [
+            unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip(_INVISIBLE + " ") for cell in cells
+        ]
     if "#" in text or "E+" in text:
         for row, cell in enumerate(cells):
             if _ERROR.fullmatch(cell):
                 raise BadCell(row, f"{shown(cell)} is a spreadsheet's error. Mend the cell, and export again")
-            if _ROUNDED.fullmatch(cell):
+            if "E+" in cell and lost_digits(cell):
                 raise BadCell(
                     row,
                     f"{shown(cell)} is a long number that a spreadsheet has rounded."

@@ -27,6 +27,7 @@ _OTHER_KINDS = {
     rb"PAR1\x15": "Parquet. Export the data as CSV",
     rb"SQLite format 3": "an SQLite database. Export the table as CSV",
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "XML or HTML. Export the data as CSV",
+    rb"\s*```": "wrapped in a Markdown code fence. Remove the lines with ```",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file that it stands for",
 }
 
@@ -60,7 +61,8 @@ class Text:
                     if "\0" in chunk or "\ufffd" in chunk:
                         bad = chunk.replace("\0", "\ufffd").index("\ufffd")
                         raise problem(
-                            f"{shown(_word_at(chunk, bad))} is damaged, or not {self.encoding} text."
+                            f"{shown(_word_at(chunk, bad))} has a NUL or a broken character, so this is not"
+                            f" {self.encoding} text."
                             f" Save the file as UTF-8, or set {setting('encoding')}",
                             *place_after(chunk[:bad], line, column),
                         )
@@ -140,12 +142,12 @@ def _named(file: Path, encoding: str) -> Text:
 
 
 def _is_utf8(file: Path) -> bool:
+    """Also if it is cut off within its last character."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     with file.open("rb") as stream:
         try:
             while chunk := stream.read(_CHUNK):
                 decoder.decode(chunk)
-            decoder.decode(b"", final=True)
         except UnicodeDecodeError:
             return False
     return True
