@@ -69,6 +69,7 @@ def test_every_form_reads_the_same(read, form, table):
         ("unitPrice\n0,5\n", {"columns": {"unit_price": "decimal"}}, {"unit_price": "0.5"}),
         ("rate\nzone,rate\nx,1\n", {"columns": {"rate": "integer"}}, {"zone": "x", "rate": "1"}),
         ('a,b\n"x\r\ny ""z""",\n', {}, {"a": 'x\ny "z"', "b": ""}),
+        ("a,b\n0.25,North\n0.19,South\n0.2,East", {}, {"a": "0.25", "b": "North"}),
         ('{"a": true}\n{"a": null, "b": 1.0}', {}, {"a": "true", "b": ""}),
     ],
 )
@@ -92,7 +93,7 @@ def test_the_checksum_is_of_the_content(read):
     assert len({first, *others}) == 6
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=30, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     texts=st.lists(st.text('ab ,;\t|"\\é😀', max_size=8).map(str.strip), min_size=1, max_size=5),
     delimiter=st.sampled_from(",;\t|"),

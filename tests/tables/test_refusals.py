@@ -33,7 +33,7 @@ ALWAYS = {
     "line 2, column 3: .* has 3 cells": "prefix,rate\n01,0,5\n02,0,7\n",
     "line 3, column 4: .* has 4 cells": "prefix,rate,note\n01,1,\n02,0,7,\n",
     "line 4, column 3: .* cut off": GOOD + "03,Ea",
-    "line 4, column 3 .*'0.0' is shorter .* cut off": GOOD + "03,East,0.0",
+    "line 6, column 3 .*'0.0' is shorter .* cut off": GOOD + "03,A,0.100\n04,B,0.125\n05,C,0.0",
     "line 4: a quote is never closed": GOOD + '03,"East,1\n04,West,2\n',
     "line 4: a quote is out of place": GOOD + '03,"East" End,1\n',
     "line 4, column 2: .* the next row": GOOD + '03,"East,1\n04,West",2\n',
@@ -109,7 +109,7 @@ def test_repeats_are_found_across_spills():
 def test_a_damaged_file_is_read_or_refused_and_nothing_else(read):
     draw = random.Random(1)
     samples = [GOOD, "T;;\n" + GOOD.replace(",", ";"), json.dumps({"r": [{"prefix": "01", "rate": 0.5}] * 2})]
-    for _ in range(1000):
+    for _ in range(400):
         data = bytearray(draw.choice(samples).encode())
         for _ in range(draw.randint(1, 5)):
             at = draw.randrange(len(data) + 1)

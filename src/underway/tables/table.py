@@ -53,7 +53,7 @@ class Table:
         with _naming(self._text.file), Repeats() as repeats:
             for cells, _ in self._cleaned():
                 if self.key:
-                    repeats.add(map(hash, self._keys(cells)))
+                    repeats.add(self._hashes(cells))
                 yield cells
             if suspects := repeats.found():
                 self._require_distinct(suspects)
@@ -101,17 +101,21 @@ class Table:
                 if column.type != "text":
                     yield from cells
 
-    def _keys(self, cells: Cells) -> Iterator[tuple[str, ...]]:
-        parts = (
+    def _hashes(self, cells: Cells) -> Iterator[int]:
+        parts = self._key_parts(cells)
+        return map(hash, parts[0] if len(parts) == 1 else zip(*parts, strict=True))
+
+    def _key_parts(self, cells: Cells) -> Cells:
+        return [
             without_trailing_zeros(cells[index]) if self.columns[index].type == "decimal" else cells[index]
             for index in self.key
-        )
-        return zip(*parts, strict=True)
+        ]
 
     def _require_distinct(self, suspects: set[int]) -> None:
         first_lines: dict[tuple[str, ...], int] = {}
         for cells, lines in self._cleaned():
-            for key, line in zip(self._keys(cells), lines, strict=True):
+            keys = zip(*self._key_parts(cells), strict=True)
+            for key, hashed, line in zip(keys, self._hashes(cells), lines, strict=True):
                 if key in first_lines:
                     raise self._problem(
                         f"duplicate key {', '.join(map(shown, key))}, also on line {first_lines[key]}."
@@ -119,7 +123,7 @@ class Table:
                         line,
                         self.key[0],
                     )
-                if hash(key) in suspects:
+                if hashed in suspects:
                     first_lines[key] = line
 
     @contextlib.contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 from underway.core import Refused
@@ -22,10 +22,13 @@ def hset(key: str, table: Table, cells: Cells, rows_before: int) -> bytes:
     fields = _fields(table, cells, rows_before)
     if MARK_FIELD in fields:
         raise Refused(f"a row has the key {MARK_FIELD}, which is kept for the dataset's version")
-    names, values = list(map(str.encode, fields)), list(map(str.encode, _objects(table, cells)))
-    words = chain.from_iterable(zip(map(len, names), names, map(len, values), values, strict=True))
-    head = b"*%d\r\n$4\r\nHSET\r\n$%d\r\n%b\r\n" % (2 + 2 * len(names), len(key.encode()), key.encode())
-    return head + b"$%d\r\n%b\r\n" * (2 * len(names)) % tuple(words)
+    words = ["HSET", key, *repeat("", 2 * len(fields))]
+    words[2::2], words[3::2] = fields, _objects(table, cells)
+    lengths = list(map(len, words if "".join(words).isascii() else map(str.encode, words)))
+    heads = {length: f"${length}" for length in set(lengths)}
+    lines = [f"*{len(words)}", *repeat("", 2 * len(words) + 1)]
+    lines[1:-1:2], lines[2::2] = map(heads.__getitem__, lengths), words
+    return "\r\n".join(lines).encode()
 
 
 def _fields(table: Table, cells: Cells, rows_before: int) -> Sequence[str]:
@@ -44,12 +47,14 @@ def _key_parts(column: Sequence[str]) -> Sequence[str]:
 
 
 def _objects(table: Table, cells: Cells) -> Iterable[str]:
-    members = (
-        _json_text(column.name).replace("%", "%%") + (":%s" if column.type == "integer" else ':"%s"')
-        for column in table.columns
-    )
-    template = "{" + ",".join(members) + "}"
-    return map(template.__mod__, zip(*map(_escaped, cells), strict=True))
+    parts: list[Iterable[str]] = []
+    before = "{"
+    for column, values in zip(table.columns, cells, strict=True):
+        quote = "" if column.type == "integer" else '"'
+        parts.append(repeat(f"{before}{_json_text(column.name)}:{quote}"))
+        parts.append(_escaped(values) if column.type == "text" else values)
+        before = f"{quote},"
+    return map("".join, zip(*parts, repeat(before[:-1] + "}"), strict=False))
 
 
 def _escaped(column: Sequence[str]) -> Sequence[str]:

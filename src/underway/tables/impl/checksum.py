@@ -8,6 +8,8 @@ from underway.tables.impl.numbers import without_trailing_zeros
 from underway.tables.types import Cells, Column
 
 _digest = type(hashlib.blake2s()).digest
+_MODULUS = 2**256 - 1
+"""Under it, digests that are strung together as one number come to their sum."""
 
 
 class Checksum:
@@ -25,7 +27,8 @@ class Checksum:
             for index, column in self._columns
         )
         rows = map(str.encode, map("\0".join, zip(*columns, strict=True)))
-        self._sum += sum(map(int.from_bytes, map(_digest, map(hashlib.blake2s, rows))))
+        digests = int.from_bytes(b"".join(map(_digest, map(hashlib.blake2s, rows))))
+        self._sum = (self._sum + digests) % _MODULUS
 
     def result(self) -> str:
         return hashlib.sha256(json.dumps([*self._shape, self._sum]).encode()).hexdigest()

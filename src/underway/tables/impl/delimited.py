@@ -23,7 +23,7 @@ class Delimited:
         self.notes = (
             [f"skipped what is above the header on line {self.header_line}"] if layout.title_lines else []
         )
-        (header, *rows), _ = next(self._records())
+        header, *rows = next(self._records()).rows()
         self._header = [cell.strip() for cell in header]
         named = [index for index, cell in enumerate(self._header) if cell]
         self.skipped_columns, self._end = named[0], named[-1] + 1
@@ -33,31 +33,31 @@ class Delimited:
         self._usual_widths = {len(header), *(widths if len(widths) == 1 and len(rows) > 1 else ())}
 
     def batches(self) -> Iterator[Batch]:
-        first = self._records()
-        rows, lines = next(first)
-        for block in chain([(rows[1:], lines[1:])], first):
-            if batch := self._regular(*block) or self._irregular(*block):
+        blocks = self._records()
+        for block in chain([next(blocks).after_the_first()], blocks):
+            if batch := self._regular(block) or self._irregular(block):
                 self._require_closed_quotes(batch)
                 yield batch
 
     def _records(self) -> Iterator[Records]:
         return records(blocks_of_lines(self._text.chunks()), self._delimiter, self.header_line)
 
-    def _regular(self, rows: list[list[str]], lines: Sequence[int]) -> Batch | None:
+    def _regular(self, block: Records) -> Batch | None:
         """The quick way, for a block in which nothing needs a closer look."""
-        widths = set(map(len, rows))
+        widths = set(block.widths)
         if len(widths) != 1 or not widths <= self._usual_widths or min(widths) < self._end:
             return None
-        columns: list[Sequence[str]] = [list(map(str.strip, column)) for column in zip(*rows, strict=True)]
+        (width,), cells = widths, list(map(str.strip, block.cells))
+        columns: list[Sequence[str]] = [cells[index::width] for index in range(width)]
         named = columns[self.skipped_columns : self._end]
         unnamed = columns[: self.skipped_columns] + columns[self._end :]
         if any(map(any, unnamed)) or not any(map(all, named)):
             return None
-        return Batch(named, lines)
+        return Batch(named, block.lines)
 
-    def _irregular(self, rows: list[list[str]], lines: Sequence[int]) -> Batch | None:
+    def _irregular(self, block: Records) -> Batch | None:
         kept, kept_lines = [], []
-        for row, line in zip(rows, lines, strict=True):
+        for row, line in zip(block.rows(), block.lines, strict=True):
             cells = list(map(str.strip, row))
             if any(cells):
                 self._require_fit(cells, line)

@@ -1,16 +1,30 @@
 """Splits delimited text into records, a block at a time."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 
 from underway.core import Refused
 from underway.tables.impl.problems import problem, shown
 from underway.tables.impl.source import MAX_CELL, MAX_LINE
 
-Records = tuple[list[list[str]], Sequence[int]]
-"""Rows of cells, and the line on which each starts."""
+
+@dataclass(frozen=True)
+class Records:
+    cells: list[str]
+    """Of all rows, one after the other."""
+    widths: list[int]
+    lines: Sequence[int]
+    """Where each row starts."""
+
+    def rows(self) -> Iterator[list[str]]:
+        return (self.cells[start:end] for start, end in pairwise(accumulate(self.widths, initial=0)))
+
+    def after_the_first(self) -> "Records":
+        return Records(self.cells[self.widths[0] :], self.widths[1:], self.lines[1:])
 
 
 def blocks_of_lines(chunks: Iterable[str]) -> Iterator[str]:
@@ -36,12 +50,15 @@ def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Itera
         if line < first_line:
             *above, text = text.split("\n", first_line - line)
             line += len(above)
-        rows, lines, unfinished = _parse(text, delimiter, line)
+        if '"' in text or len(text) > MAX_CELL:
+            found, unfinished = _parse(text, delimiter, line)
+        else:
+            found = _split(text, delimiter, line)
         line += text.count("\n") - unfinished.count("\n")
         if len(unfinished) > MAX_LINE:
             raise problem(f"the row is longer than the limit of {MAX_LINE:,} characters", line)
-        if rows:
-            yield rows, lines
+        if found.widths:
+            yield found
     if unfinished:
         raise problem(
             f"a quote is never closed in {shown(unfinished)}. It is a stray one, or the file is cut off",
@@ -49,28 +66,33 @@ def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Itera
         )
 
 
-def _parse(text: str, delimiter: str, line: int) -> tuple[list[list[str]], Sequence[int], str]:
+def _split(text: str, delimiter: str, line: int) -> Records:
+    """Text without quotes needs no parser, and no list for each row."""
+    widths = [each.count(delimiter) + 1 for each in text.split("\n")[:-1]]
+    cells = text.replace("\n", delimiter).split(delimiter)[:-1]
+    return Records(cells, widths, range(line, line + len(widths)))
+
+
+def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
     """Also returns the start of a last record that goes on in the next block."""
     rows, failure = _rows(text, delimiter)
     if failure and "expected after" in failure:
         text = _unpadded(text, delimiter)
         rows, failure = _rows(text, delimiter)
+    cells, widths = list(chain.from_iterable(rows)), list(map(len, rows))
     if not failure and len(rows) == text.count("\n"):
-        return rows, range(line, line + len(rows)), ""
+        return Records(cells, widths, range(line, line + len(rows))), ""
     *starts, end = accumulate((1 + "".join(row).count("\n") for row in rows), initial=line)
     rest = text.split("\n", end - line)[-1]
     if failure and "end of data" not in failure:
         raise _malformed(failure, rest, end)
-    return rows, starts, rest
+    return Records(cells, widths, starts), rest
 
 
 def _rows(text: str, delimiter: str) -> tuple[list[list[str]], str]:
-    lines = text.split("\n")[:-1]
-    # The reader needs the line breaks only for quoted cells that hold some.
-    source = (each + "\n" for each in lines) if '"' in text else lines
     rows: list[list[str]] = []
     try:
-        rows.extend(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
+        rows.extend(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
         return rows, str(error)
     return rows, ""

@@ -77,7 +77,7 @@ def last_row_doubt(rows: Sequence[Sequence[str]], ends_with_a_break: bool) -> tu
         ], f"the last row has only numbers, such as {shown(label)}, like a row of totals. {unless}"
     if len(filled) == 1 and (len(gaps) > 1 or (gaps and " " in label)):
         return filled[0], f"{shown(label)} looks like a note below the table. {unless}"
-    if not ends_with_a_break and len(others) > 1 and _is_shorter(last[-1], [row[-1] for row in others]):
+    if not ends_with_a_break and len(others) > 3 and _is_shorter(last[-1], [row[-1] for row in others]):
         return len(last) - 1, (
             f"{shown(last[-1])} is shorter than those above it, and the file ends there: it may be cut off."
             " If it is whole, add a line break"
@@ -92,7 +92,8 @@ def _is_shorter(cell: str, above: Sequence[str]) -> bool:
         places = set(map(_decimal_places, above))
         if places != {0} or len(set(map(len, above))) > 1:
             return cell[-1] in ".," or (len(places) == 1 and _decimal_places(cell) < min(places))
-    return len(set(map(len, above))) == 1 and len(cell) < len(above[0])
+    # A few words may have the same length by chance.
+    return len(above) >= 10 and len(set(map(len, above))) == 1 and len(cell) < len(above[0])
 
 
 def _decimal_places(number: str) -> int:
