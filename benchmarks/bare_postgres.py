@@ -32,7 +32,7 @@ unix_socket_directories = ''
 fsync = on
 synchronous_standby_names = 'partner'
 primary_conninfo = '{other} application_name=partner'
-wal_keep_size = 256MB
+wal_keep_size = 64MB
 wal_retrieve_retry_interval = 10ms
 """
 _POLL_S = 0.001
