@@ -131,6 +131,12 @@ async def test_a_deposed_agent_cannot_come_back_in_after_a_fence(pods):
     assert (await pod.session.state()).posture == Posture("fenced")
 
 
+async def test_a_slot_that_cannot_be_made_does_not_make_the_engine_look_down(pods):
+    pod = await pods.closed({"max_replication_slots": "0"})
+    assert (await pod.become(Posture("open", followers=("s1-e2",)))).writable
+    assert (await pod.session.state()).writable
+
+
 async def test_settings_and_roles(pods):
     hostile = "it's \\ a\ninclude '/etc/passwd' $(OPERATOR_PASSWORD)"
     pod = await pods.closed({"work_mem": "5MB", "archive_command": hostile, "archive_mode": "on"})

@@ -16,7 +16,8 @@ from underway.drivers.postgres.postures import OPERATOR_USER
 
 Rows = list[tuple[Any, ...]]
 
-_ANSWER_S = 1.0
+_ANSWER_S = 2.0
+"""A failover follows at once, with no fence to wait out, so a busy server gets longer than Valkey."""
 # Users' settings must neither end the operator's sessions nor make them wait for a standby.
 _OPTIONS = (
     "-c synchronous_commit=local -c statement_timeout=0 -c lock_timeout=0 -c transaction_timeout=0"
@@ -29,6 +30,10 @@ _BETWEEN_RUNS = ("Connection refused", "the database system is", "closed the con
 
 class NotAccepting(Unavailable):
     """Its machine answers, but the server is stopped, stopping or starting."""
+
+
+class Declined(Unavailable):
+    """The server is there, and has answered with an error."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,8 @@ class Line:
         try:
             return work.result()
         except psycopg.Error as error:
+            if error.diag.severity_nonlocalized == "ERROR":
+                raise Declined(f"the engine answered: {_cause(error)}") from error
             raise Unavailable(f"the engine does not answer: {_cause(error)}") from error
 
     async def run(self, script: str) -> None:

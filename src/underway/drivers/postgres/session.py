@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
-from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.connection import Declined, Line
 from underway.drivers.postgres.postures import Told
 from underway.drivers.postgres.reading import Reading, state_of
 from underway.drivers.postgres.rejoin import Rejoin
 from underway.drivers.postgres.server import Server
 from underway.drivers.postgres.settings import live, rendered
+from underway.drivers.postgres.slots import match_slots
 from underway.drivers.postgres.vitals import vitals_of
 from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 
@@ -40,8 +41,10 @@ class PostgresSession:
         reading = await self._server.read()
         if reading:
             await self._keep_slots(reading)
-            if await self._rejoin.advance(reading):
-                reading = await self._server.read()
+            # A server that cannot do it is not down for that, and its log has the error.
+            with contextlib.suppress(Declined):
+                if await self._rejoin.advance(reading):
+                    reading = await self._server.read()
         return self._state(reading)
 
     async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
@@ -166,22 +169,10 @@ class PostgresSession:
         return False
 
     async def _keep_slots(self, reading: Reading) -> None:
-        """A closed engine keeps its slots, as it may be opened again."""
-        posture, wanted = reading.told.posture, reading.told.slots
-        if posture.mode == "closed":
-            return
-        line = self._server.line
-        for slot, lost in reading.slots.items():
-            # One that has lost its WAL is renewed when its engine is back, and until then tells so.
-            if slot not in wanted or (lost and wanted[slot] in posture.followers):
-                await line.query(
-                    "SELECT CASE WHEN active THEN pg_terminate_backend(active_pid)::text"
-                    " ELSE pg_drop_replication_slot(slot_name)::text END"
-                    " FROM pg_replication_slots WHERE slot_name = {}",
-                    slot,
-                )
-        for slot in wanted.keys() - reading.slots.keys():
-            await line.query("SELECT pg_create_physical_replication_slot({}, true)", slot)
+        """A closed engine keeps its slots, as it may be opened again. What fails is tried again later."""
+        if reading.told.posture.mode != "closed":
+            with contextlib.suppress(Declined):
+                await match_slots(self._server.line, reading)
 
     async def _write_checkpoint(self) -> None:
         # Without it the switchover is only slower.
