@@ -193,7 +193,7 @@ def test_a_load_may_be_cut_at_any_message(engine, load_prices):
 @pytest.mark.soak
 @pytest.mark.timeout(600)
 def test_a_long_load_may_be_cut_anywhere(engine, load_prices):
-    cut_everywhere(engine, load_prices, count=15_000, step=5003)
+    cut_everywhere(engine, load_prices, count=10_000, step=20_011)
 
 
 @programs

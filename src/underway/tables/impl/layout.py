@@ -204,7 +204,10 @@ def _require_names(reading: _Reading) -> None:
 def _require_one_header(reading: _Reading) -> None:
     header, below = reading.header, reading.below
     text = shown(reading.delimiter.join(header.cells))
-    if len(below) > 1 and below[0].extent <= len(header.cells) and _heads_numbers(below[0], below[1:]):
+    if len(below) < 2 or below[0].extent > len(header.cells) or below[0].has_numbers:
+        return
+    set_apart = not reading.names_found and below[0].line - header.line > below[1].line - below[0].line
+    if set_apart or _heads_numbers(below[0], below[1:]):
         raise problem(
             f"the header could be this line, {text}, or line {below[0].line},"
             f" {shown(reading.delimiter.join(below[0].cells))}. Remove one, or {_SET_HEADER}",

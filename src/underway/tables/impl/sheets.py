@@ -45,7 +45,7 @@ def text_cells(cells: Sequence[str]) -> Sequence[str]:
 
 
 def require_only_data(cells: Cells, names: Sequence[str]) -> None:
-    """Refuses a second header, and a subtotal: a row that is called so, and has gaps."""
+    """Refuses a second header, a comment and a subtotal. A row that is only called Total must have gaps."""
     first = cells[0]
     text = "\n".join(first).lower()
     if names[0].lower() in text:
@@ -54,9 +54,14 @@ def require_only_data(cells: Cells, names: Sequence[str]) -> None:
                 loose(column[row]) == loose(name) for column, name in zip(cells[1:], names[1:], strict=True)
             ):
                 raise BadCell(row, "this row repeats the header. Remove it")
+    if "# " in text:
+        for row, cell in enumerate(first):
+            if cell.startswith("# "):
+                raise BadCell(row, f"{shown(cell)} looks like a comment. Remove the row, or the #")
     if any(word in text for word in ("tota", "sum", "gesamt")):
         for row, cell in enumerate(first):
-            if _TOTAL.fullmatch(cell.rstrip(":")) and not all(column[row] for column in cells):
+            label = _TOTAL.fullmatch(cell.rstrip(":"))
+            if label and (label[1] or not all(column[row] for column in cells)):
                 raise BadCell(row, f"{shown(cell)} looks like a row of totals. Remove it")
 
 
