@@ -29,6 +29,8 @@ def price_file(folder, version, count=50):
 
 
 class InValkey:
+    at_rest = ["pricing", "underway:dataset:pricing"]
+
     def __init__(self, server):
         self.server, self.destination = server, destination_of("valkey", server)
         self.client = server.connect()
@@ -60,6 +62,8 @@ class InValkey:
 
 
 class InPostgres:
+    at_rest = ["pricing", "underway_datasets"]
+
     def __init__(self, server):
         self.server, self.destination = server, destination_of("postgres", server)
         self.client = server.connect()

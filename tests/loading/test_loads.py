@@ -70,12 +70,12 @@ def test_the_same_prices_in_another_form_change_nothing(engine, load_prices, tmp
 def test_a_refused_load_leaves_everything_as_it_was(engine, load_prices, tmp_path, version, last_line, cause):
     load_prices(1)
     load_prices(2)
-    before, file = engine.things(), price_file(tmp_path, 3, SEVERAL_BATCHES)
+    file = price_file(tmp_path, 3, SEVERAL_BATCHES)
     file.write_text(f"{file.read_text()}{last_line}\n")
     with pytest.raises(Refused, match=cause):
         load(engine.destination, "pricing", version, file, PRICES)
     assert engine.prices() == ("2", prices(2))
-    until(lambda: engine.things() == before, "the staged rows to go", every_s=0.01)
+    until(lambda: engine.things() == engine.at_rest, "the staged rows to go", every_s=0.01)
 
 
 @programs
@@ -162,7 +162,6 @@ def test_a_reader_never_sees_a_mixture_during_twenty_loads(engine, load_prices):
 
 def cut_everywhere(engine, load_prices, count, step):
     load_prices(1, count)
-    clean = engine.things()
     with Proxy(engine.destination) as whole:
         load_prices(2, count, whole)
     load_prices(1, count)
@@ -174,14 +173,18 @@ def cut_everywhere(engine, load_prices, count, step):
             load_prices(2, count, proxy)
         version, rows = engine.prices()
         assert rows == prices(int(version), count), f"cut after {at} bytes"
-        until(lambda: len(engine.things()) <= len(clean) + 1, "at most one set of staged rows", every_s=0.01)
+        until(
+            lambda: len(engine.things()) <= len(engine.at_rest) + 1,
+            "at most one set of staged rows",
+            every_s=0.01,
+        )
         outcomes.add(version)
         if version == "2":
             load_prices(1, count)
     assert outcomes == {"1", "2"}
     load_prices(2, count)
     assert engine.prices() == ("2", prices(2, count))
-    until(lambda: engine.things() == clean, "the staged rows to go", every_s=0.01)
+    until(lambda: engine.things() == engine.at_rest, "the staged rows to go", every_s=0.01)
 
 
 @programs
@@ -199,7 +202,6 @@ def test_a_long_load_may_be_cut_anywhere(engine, load_prices):
 @programs
 def test_a_loader_that_is_overtaken_mixes_nothing_in(engine, load_prices):
     load_prices(1)
-    clean = engine.things()
     with Proxy(engine.destination) as whole:
         load_prices(2, SEVERAL_BATCHES, whole)
     for version, share in ((3, 0.1), (5, 0.5), (7, 0.95)):
@@ -211,7 +213,7 @@ def test_a_loader_that_is_overtaken_mixes_nothing_in(engine, load_prices):
             except Unavailable:
                 expected = str(version + 1), prices(version + 1)
         assert engine.prices() == expected
-    until(lambda: engine.things() == clean, "the staged rows to go", every_s=0.01)
+    until(lambda: engine.things() == engine.at_rest, "the staged rows to go", every_s=0.01)
 
 
 @programs

@@ -61,7 +61,7 @@ def test_a_load_evicts_nothing_and_frees_the_old_rows_in_the_background(tmp_path
             load(engine.destination, "pricing", "3", price_file(tmp_path, 3, 100_000), PRICES)
         assert engine.client.info("stats")["evicted_keys"] == 0
         assert engine.prices() == ("2", prices(2, 1000))
-        assert engine.things() == ["pricing", "underway:dataset:pricing"]
+        assert engine.things() == engine.at_rest
 
 
 def test_a_standby_that_missed_the_end_of_a_load_is_whole_and_can_be_loaded(valkey, tmp_path):
