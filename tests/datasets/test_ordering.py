@@ -6,7 +6,7 @@ from tests.datasets.world import World, from_file
 from tests.topology.situations import DOWN, E1, E2, gist, rollout
 from underway.api import Order
 from underway.topology import next_step
-from underway.topology.datasets import OUTAGE_S, held_for_data
+from underway.topology.datasets import OUTAGE_S, engines_of, held_for_data
 
 NEWER = ["e:2", "e:2"]
 
@@ -56,6 +56,13 @@ def test_other_work_goes_on_and_on_the_image_that_suits_the_data(images, situati
     found = step(rolled_back(), images, **situation)
     assert gist(found) == expected
     assert not hasattr(found, "call") or found.call.spec.image == "e:2"
+
+
+def test_a_rollback_that_the_engines_cannot_make_moves_no_data_either():
+    world = World(image="valkey:8.0").want(from_file("1", min_engine_version="9"))
+    late = {"record": {"data_format": 80}}
+    assert gist(step(world, ["valkey:9.1"] * 2, **late)) == "OtherFormat"
+    assert "is refused" in engines_of(rollout(["valkey:9.1"] * 2, want=world.image, **late)).objection
 
 
 def test_an_outage_is_not_kept_from_its_cure():

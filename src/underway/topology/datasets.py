@@ -9,6 +9,7 @@ from underway.api.dataset_status import DatasetStatus
 from underway.api.datasets import too_old
 from underway.availability import Wait
 from underway.datasets import Engines
+from underway.topology.formats import refusal
 from underway.topology.situation import Rollout
 
 OUTAGE_S = 30.0
@@ -18,6 +19,7 @@ _STARTING_S = 60.0
 
 
 def engines_of(rollout: Rollout) -> Engines:
+    objection = rollout.blocked or refusal(rollout)
     active = rollout.snapshot.running(rollout.record.active)
     return Engines(
         record=rollout.record,
@@ -25,13 +27,13 @@ def engines_of(rollout: Rollout) -> Engines:
         writable=rollout.serving and active is not None and active.writable,
         images={name: report.spec.image for name, report in rollout.reports.items()},
         running=frozenset(name for name, report in rollout.reports.items() if report.phase == "Running"),
-        objection=rollout.blocked.message if rollout.blocked else "",
+        objection=objection.message if objection else "",
     )
 
 
 def held_for_data(rollout: Rollout, subdomain: Subdomain, unwritable_s: float) -> Rollout:
     """Keeps the engines from an image that is too old for the data that they have, or are to get."""
-    if rollout.blocked or not rollout.reports or unwritable_s >= OUTAGE_S:
+    if rollout.blocked or refusal(rollout) or not rollout.reports or unwritable_s >= OUTAGE_S:
         return rollout
     needs = [(each.name, each.engine_needed) for each in subdomain.status.datasets]
     needs += [(name, each.min_engine_version) for name, each in subdomain.spec.datasets.items()]

@@ -9,6 +9,7 @@ from underway.api.assignment import MappedFile, file_digest
 from underway.api.datasets import Source
 from underway.core import Refused
 from underway.datasets.choice import choose_file
+from underway.datasets.impl.job import TICKET_ANNOTATION
 from underway.kube import CONFIG_MAP, Kube, Store
 from underway.link import DatasetNews
 
@@ -19,18 +20,23 @@ class ByDataset(Generic[T]):
     def __init__(self, store: Store[T], announce: Callable[[DatasetNews], None]) -> None:
         self.store = store
         self._announce = announce
+        self._names: dict[DatasetNews, set[str]] = {}
 
     def of(self, dataset: DatasetNews) -> list[T]:
-        return [each for each in self.store.all() if _owner(each) == dataset]
+        return [found for name in sorted(self._names.get(dataset, ())) if (found := self.store.get(name))]
 
     async def follow(self) -> None:
         owners: dict[str, DatasetNews] = {}
         async for name in self.store.changes():
-            if found := self.store.get(name):
-                owners[name] = _owner(found)
-                self._announce(owners[name])
-            elif name in owners:
-                self._announce(owners.pop(name))
+            if before := owners.pop(name, None):
+                self._names[before].remove(name)
+                if not self._names[before]:
+                    del self._names[before]
+                self._announce(before)
+            if (found := self.store.get(name)) and TICKET_ANNOTATION in found.metadata.annotations:
+                owner = owners[name] = _owner(found)
+                self._names.setdefault(owner, set()).add(name)
+                self._announce(owner)
 
 
 def _owner(of: Object) -> DatasetNews:

@@ -1,0 +1,310 @@
+"""Loading reference data. A sub-domain of its own keeps the data from the other scenarios."""
+
+import contextlib
+import json
+import re
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests.datasets.stage import (
+    LARGE,
+    config_map,
+    csv,
+    dataset,
+    erase,
+    in_mid_load,
+    published,
+    read,
+    reader,
+    whole,
+)
+from tests.registry.server import layer, serving
+from tests.support.site import NEW, OLD, Site, subdomain
+from tests.support.waiting import until
+from underway import __version__
+
+pytestmark = pytest.mark.lab
+
+S = "s2"
+GATEWAY = "10.77.1.1"
+OWN_LOADER = """
+import os, psycopg, valkey
+told = {name[9:].lower(): value for name, value in os.environ.items() if name.startswith("UNDERWAY_")}
+if told["version"] == "bad":
+    open("/dev/termination-log", "w").write("the feed is empty")
+    raise SystemExit(65)
+where = dict(host=told["host"], port=int(told["port"]), password=told["password"])
+row = told["dataset"], told["version"] + " $(UNDERWAY_PASSWORD)"
+if told["driver"] == "valkey":
+    valkey.Valkey(username=told["username"], **where).set(*row)
+else:
+    with psycopg.connect(user=told["username"], dbname=told["database"], **where) as connection:
+        connection.execute("CREATE TABLE IF NOT EXISTS entries (key text PRIMARY KEY, value text)")
+        connection.execute("INSERT INTO entries VALUES (%s, %s)", row)
+"""
+
+
+def with_data(image=OLD, **datasets):
+    return subdomain(S, image, datasets=datasets)
+
+
+def shown(site):
+    (found,) = (each for each in site.ask("status")["subdomains"] if each["name"] == S)
+    return {each["name"]: each for each in found["datasets"]}
+
+
+def state(site, name="pricing"):
+    return next((each for each in site.status(S).get("datasets", ()) if each["name"] == name), {})
+
+
+def until_said(site, words, name="pricing", timeout_s=60):
+    def said():
+        return re.search(words, (found := state(site, name)).get("message", "")) and found
+
+    return until(said, f"{name} to say {words!r}", timeout_s, every_s=0.2)
+
+
+def events(site, reason):
+    found = site.list("events", "app.kubernetes.io/managed-by=underway")
+    return [(each["reportingComponent"], each["message"]) for each in found if each["reason"] == reason]
+
+
+def loaders(site):
+    return sorted(job["metadata"]["name"] for job in site.list("jobs", "underway.dev/component=loader"))
+
+
+def test_an_install_is_ready_once_pricing_and_tax_are_loaded(site):
+    config_map(site, "tax-7", "Steuersätze\r\n\r\nID;Rate\r\n0;7\r\n1;7\r\n".encode("cp1252"))
+    site.deploy(with_data(pricing=published(site, "pricing", 1), tax=dataset(7, {"configMap": "tax-7"})))
+    client, active = site.client(S), site.pair(S)[0]
+    assert (read(site, client), read(site, client, "tax")) == (whole(1), whole(7, 2))
+    assert loaders(site) == [f"pricing-loader-{active}", f"tax-loader-{active}"]
+    assert ("tax-operator", f"tax: version 7 is in {active}") in events(site, "Loaded")
+    pricing = shown(site)["pricing"]
+    assert (pricing["state"], pricing["version"], pricing["rows"]) == ("Loaded", "1", 10)
+    assert pricing["checksum"] in site.kubectl("logs", f"job/pricing-loader-{active}").stdout
+
+
+def test_bad_data_leaves_the_old_in_place_and_holds_up_nothing_else(site):
+    good = published(site, "pricing", 1)
+    site.deploy(with_data(pricing=good))
+    client = site.client(S)
+
+    site.apply(with_data(pricing=dataset(2, {"configMap": "bad"}), tax=published(site, "tax", 8)))
+    until_said(site, "there is no ConfigMap bad")
+    config_map(site, "bad", csv(2) + "10,2x\n")
+    until_said(site, r"line 12, column 2")
+    waiting = site.until_waiting("DatasetFailed", S)
+    assert "line 12, column 2" in waiting["message"]
+    assert waiting["next"] == f"underway retry {S}/pricing"
+    until(lambda: any("line 12" in message for _, message in events(site, "LoadFailed")), "the Event")
+    until_said(site, "version 8 is in", "tax")
+    assert read(site, client) == whole(1)
+
+    config_map(site, "pricing-1", csv(3))
+    site.helm("rollback", "underway")
+    assert until_said(site, "with other content")["loaded"]["version"] == "1"
+    assert site.condition("subdomain", S, "Ready")["status"] == "False"
+    config_map(site, "pricing-1", csv(1))
+    site.wait()
+    assert read(site, client) == whole(1)
+    assert read(site, client, "tax") == whole(8), "removing a dataset destroys nothing"
+    assert not [name for name in loaders(site) if name.startswith("tax")]
+
+
+def loads_among_switchovers(site, versions):
+    """Every other one meets a switchover: in turn in mid-load, and wherever it happens to be."""
+    site.deploy(with_data(pricing=published(site, "pricing", 1)))
+    with reader(site, S) as seen:
+        for turn, version in enumerate(versions):
+            site.apply(with_data(pricing=published(site, "pricing", version, LARGE - turn)))
+            if turn % 4 == 0:
+                with in_mid_load(site, S, version):
+                    site.switch_over(S)
+            elif turn % 2 == 0:
+                site.switch_over(S)
+            site.wait()
+            assert read(site, site.client(S)) == whole(version, LARGE - turn)
+    assert seen == [whole(1), *(whole(version, LARGE - turn) for turn, version in enumerate(versions))]
+
+
+@pytest.mark.soak
+def test_a_reader_sees_no_mixture_during_twenty_loads(site):
+    loads_among_switchovers(site, range(100, 120))
+
+
+def test_software_and_data_go_forward_and_back_in_order(site):
+    first = with_data(pricing=published(site, "pricing", 1))
+    site.deploy(first)
+    needed = site.driver.IMAGES[NEW].rpartition(":")[2]
+    second = published(site, "pricing", 23, LARGE, minEngineVersion=needed)
+    assert "is earlier" in site.apply(with_data(pricing=second), check=False).stderr
+
+    def versions():
+        return {site.direct(engine).version() for engine in site.pair(S)}
+
+    with reader(site, S) as seen:
+        site.apply(with_data(NEW, pricing=second))
+        until_said(site, "does not run yet")
+        with in_mid_load(site, S, 23):
+            until(lambda: not site.record(S).get("permit"), "the upgrade to end")
+            assert versions() == {needed}
+            site.switch_over(S)
+            site.kill_leader("masters")
+        site.wait()
+        assert read(site, site.client(S)) == whole(23, LARGE)
+
+        # The data cannot go back while its ConfigMap is missing, so the engines must not either.
+        site.kubectl("delete", "configmap", "pricing-1")
+        told = site.story()
+        site.helm("rollback", "underway")
+        assert "the engines wait for it" in site.until_waiting("DatasetFailed", S)["message"]
+        assert versions() == {needed}
+        config_map(site, "pricing-1", csv(1))
+        site.wait()
+    assert seen == [whole(1), whole(23, LARGE), whole(1)]
+    assert needed not in versions()
+    story = told()
+    assert story.index((S, "Loaded")) < story.index((S, "PermitRequested"))
+
+
+def test_a_file_in_an_image_and_a_loader_of_ones_own(site):
+    own = {"loader": f"underway:{__version__}", "command": ["python", "-c", OWN_LOADER]}
+    with serving(GATEWAY) as registry:
+        registry.login = "bearer"
+        secret = f"--from-literal=.dockerconfigjson={registry.docker_config()}"
+        site.kubectl("create", "secret", "generic", "pull", "--type=kubernetes.io/dockerconfigjson", secret)
+        tax = dataset(9, {"image": registry.image(), "pullSecret": "pull", "plainHttp": True})
+        site.apply(with_data(tax=tax, feed=dataset("bad", own)))
+        assert until_said(site, "the feed is empty", "feed")["state"] == "Failed"
+        until_said(site, "no such image", "tax")
+        registry.push(layer({"data/tax.csv": csv(9).encode(), "README": b""}))
+        site.deploy(with_data(tax=tax, feed=dataset("5", own)))
+    assert read(site, site.client(S), "tax") == whole(9)
+    assert site.client(S).get("feed") == "5 $(UNDERWAY_PASSWORD)"
+    assert state(site, "feed")["loaded"]["version"] == "5"
+
+
+@pytest.mark.soak
+def test_a_retry_ends_a_long_backoff_and_wait_names_the_cause(site):
+    with serving(GATEWAY) as registry:
+        site.apply(with_data(tax=dataset(10, {"image": registry.image(), "plainHttp": True})))
+        until_said(site, "no such image", "tax")
+        assert re.search(
+            "stalled: .*tax-operator: .*no such image", site.underway("wait", check=False).stderr
+        )
+        failure = until_said(site, r"attempt 5; the next is at", "tax", 120)["failure"]
+        assert f"the next is at {failure['nextAttempt']}" in site.underway("status").stdout
+        registry.push(layer({"tax.csv": csv(10).encode()}))
+        assert site.ask("retry", f"{S}/tax") == {"restarting": [f"{S}/tax"]}
+        site.wait()
+    assert site.condition("subdomain", S, "Ready")["lastTransitionTime"] < failure["nextAttempt"]
+    assert "it has tax" in site.underway("retry", f"{S}/tux", check=False).stderr
+
+
+@pytest.mark.soak
+def test_a_load_outlasts_a_crash_and_the_agent_and_a_stale_loader_never_lands(site):
+    site.deploy(with_data(pricing=published(site, "pricing", 1)))
+    with reader(site, S) as seen:
+        site.apply(with_data(pricing=published(site, "pricing", 30, LARGE)))
+        with in_mid_load(site, S, 30):
+            site.fault("kill", site.pair(S)[0])
+        until_said(site, "version 30 is in")
+        site.wait()
+
+        site.apply(with_data(pricing=published(site, "pricing", 31, LARGE)))
+        with in_mid_load(site, S, 31):
+            site.kill_leader("agent")
+        site.wait()
+
+        site.apply(with_data(pricing=published(site, "pricing", 32, LARGE)))
+        with in_mid_load(site, S, 32):
+            site.apply(with_data(pricing=published(site, "pricing", 33)))
+            until_said(site, "waiting for an earlier")
+        site.wait()
+    assert seen == [whole(1), whole(30, LARGE), whole(31, LARGE), whole(33)]
+
+    # As when a failover has lost it: the next active does not have it.
+    erase(site, site.client(S), "pricing")
+    site.switch_over(S)
+    site.wait()
+    assert read(site, site.client(S)) == whole(33)
+
+
+@pytest.mark.soak
+def test_a_loader_on_a_silent_node_is_outwaited(site):
+    site.deploy(with_data(pricing=published(site, "pricing", 1)))
+    with reader(site, S) as seen:
+        site.apply(with_data(pricing=published(site, "pricing", 34, LARGE, timeoutSeconds=60)))
+        with contextlib.ExitStack() as faults:
+            with in_mid_load(site, S, 34):
+                (pod,) = site.list("pods", "underway.dev/dataset=pricing")
+                faults.enter_context(site.faulty("freeze", pod["spec"]["nodeName"]))
+            # Not through Helm, whose hook could land on that node.
+            change = [{"op": "replace", "path": "/spec/subdomains/0/datasets/pricing"}]
+            change[0]["value"] = published(site, "pricing", 35)
+            site.kubectl(
+                "patch",
+                "topology",
+                "underway",
+                "--type=json",
+                "--field-manager=helm",
+                "-p",
+                json.dumps(change),
+            )
+            until_said(site, "is on a silent node")
+            until_said(site, "version 35 is in", timeout_s=180)
+        until(lambda: pod["metadata"]["name"] not in site.names("pods"), "the old loader to end", 120)
+        site.until_well(S)
+    assert seen == [whole(1), whole(35)]
+
+
+@pytest.mark.soak
+def test_changed_table_settings_under_one_version_do_not_pass(site):
+    good = published(site, "pricing", 1)
+    site.deploy(with_data(pricing=good))
+    site.apply(with_data(pricing=good | {"columns": {}}))
+    until_said(site, "with other content")
+    config_map(site, "twice", csv(40) + "3,40\n")
+    site.apply(with_data(pricing=dataset(40, {"configMap": "twice"})))
+    until_said(site, "line 12.*line 5|line 5.*line 12")
+    assert read(site, site.client(S)) == whole(1)
+    site.switch_over(S)
+
+
+@pytest.mark.soak
+@pytest.mark.only_on("valkey")
+def test_the_charging_example_rates_a_call_and_uninstalls(lab):
+    site, root = Site(lab), Path(__file__).parents[3]
+    readme = (root / "examples/charging/README.md").read_text()
+    lines = re.search(r"```sh\n(.*?)```", readme, re.DOTALL)[1].splitlines()
+    try:
+        for program, *words in (
+            line.split() for line in lines if line.startswith(("kubectl", "helm", "underway wait"))
+        ):
+            getattr(site, program)(
+                *(root / word if word.startswith(("examples/", "chart")) else word for word in words)
+            )
+        address = site.get("service", "charging")["spec"]["clusterIP"]
+
+        def post(path, body):
+            try:
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    f"http://{address}{path}", body.encode(), timeout=5
+                ) as response:
+                    return json.load(response)
+            except OSError:  # until the Service has its endpoints
+                return None
+
+        for request in re.findall(r"curl \$url(\S+) -d '(.*)'", readme):
+            receipt = until(lambda: post(*request), "an answer")  # noqa: B023
+        assert receipt == json.loads(re.search(r"```json\n(.*?)```", readme, re.DOTALL)[1])
+        site.helm("uninstall", "underway")
+        until(lambda: not site.list("jobs,pods", "underway.dev/component=loader"), "the loaders to go")
+    except BaseException:
+        site.diagnose()
+        raise
+    finally:
+        site.discard()
