@@ -42,8 +42,9 @@ if told["driver"] == "valkey":
 else:
     with psycopg.connect(user=told["username"], dbname=told["database"], **where) as connection:
         connection.execute("CREATE TABLE IF NOT EXISTS entries (key text PRIMARY KEY, value text)")
-        connection.execute("INSERT INTO entries VALUES (%s, %s)", row)
+        connection.execute("INSERT INTO entries VALUES (%s, %s) ON CONFLICT DO NOTHING", row)
 """
+OWN = {"loader": f"underway:{__version__}", "command": ["python", "-c", OWN_LOADER]}
 
 
 def with_data(image=OLD, **datasets):
@@ -75,16 +76,27 @@ def loaders(site):
     return sorted(job["metadata"]["name"] for job in site.list("jobs", "underway.dev/component=loader"))
 
 
-def test_an_install_is_ready_once_pricing_and_tax_are_loaded(site):
-    config_map(site, "tax-7", "Steuersätze\r\n\r\nID;Rate\r\n0;7\r\n1;7\r\n".encode("cp1252"))
-    site.deploy(with_data(pricing=published(site, "pricing", 1), tax=dataset(7, {"configMap": "tax-7"})))
+def test_an_install_is_ready_once_each_kind_of_source_is_loaded(site):
+    config_map(site, "from-excel", "Gebühren\r\n\r\nID;Rate\r\n0;7\r\n1;7\r\n".encode("cp1252"))
+    with serving(GATEWAY) as registry:
+        registry.login = "bearer"
+        registry.push(layer({"data/tax.csv": csv(9).encode(), "README": b""}))
+        secret = f"--from-literal=.dockerconfigjson={registry.docker_config()}"
+        site.kubectl("create", "secret", "generic", "pull", "--type=kubernetes.io/dockerconfigjson", secret)
+        tax = dataset(9, {"image": registry.image(), "pullSecret": "pull", "plainHttp": True})
+        site.deploy(with_data(pricing=dataset(7, {"configMap": "from-excel"}), tax=tax, feed=dataset(5, OWN)))
     client, active = site.client(S), site.pair(S)[0]
-    assert (read(site, client), read(site, client, "tax")) == (whole(1), whole(7, 2))
-    assert loaders(site) == [f"pricing-loader-{active}", f"tax-loader-{active}"]
-    assert ("tax-operator", f"tax: version 7 is in {active}") in events(site, "Loaded")
-    pricing = shown(site)["pricing"]
-    assert (pricing["state"], pricing["version"], pricing["rows"]) == ("Loaded", "1", 10)
-    assert pricing["checksum"] in site.kubectl("logs", f"job/pricing-loader-{active}").stdout
+    assert (read(site, client), read(site, client, "tax")) == (whole(7, 2), whole(9))
+    assert client.get("feed") == "5 $(UNDERWAY_PASSWORD)"
+    assert loaders(site) == [f"{name}-loader-{active}" for name in ("feed", "pricing", "tax")]
+    assert ("tax-operator", f"tax: version 9 is in {active}") in events(site, "Loaded")
+    found = shown(site)
+    assert {name: (each["state"], each["version"], each["rows"]) for name, each in found.items()} == {
+        "feed": ("Loaded", "5", None),
+        "pricing": ("Loaded", "7", 2),
+        "tax": ("Loaded", "9", 10),
+    }
+    assert found["pricing"]["checksum"] in site.kubectl("logs", f"job/pricing-loader-{active}").stdout
 
 
 def test_bad_data_leaves_the_old_in_place_and_holds_up_nothing_else(site):
@@ -114,8 +126,10 @@ def test_bad_data_leaves_the_old_in_place_and_holds_up_nothing_else(site):
     assert not [name for name in loaders(site) if name.startswith("tax")]
 
 
-def loads_among_switchovers(site, versions):
+@pytest.mark.soak
+def test_a_reader_sees_no_mixture_during_twenty_loads(site):
     """Every other one meets a switchover: in turn in mid-load, and wherever it happens to be."""
+    versions = range(100, 120)
     site.deploy(with_data(pricing=published(site, "pricing", 1)))
     with reader(site, S) as seen:
         for turn, version in enumerate(versions):
@@ -128,11 +142,6 @@ def loads_among_switchovers(site, versions):
             site.wait()
             assert read(site, site.client(S)) == whole(version, LARGE - turn)
     assert seen == [whole(1), *(whole(version, LARGE - turn) for turn, version in enumerate(versions))]
-
-
-@pytest.mark.soak
-def test_a_reader_sees_no_mixture_during_twenty_loads(site):
-    loads_among_switchovers(site, range(100, 120))
 
 
 def test_software_and_data_go_forward_and_back_in_order(site):
@@ -170,21 +179,14 @@ def test_software_and_data_go_forward_and_back_in_order(site):
     assert story.index((S, "Loaded")) < story.index((S, "PermitRequested"))
 
 
-def test_a_file_in_an_image_and_a_loader_of_ones_own(site):
-    own = {"loader": f"underway:{__version__}", "command": ["python", "-c", OWN_LOADER]}
-    with serving(GATEWAY) as registry:
-        registry.login = "bearer"
-        secret = f"--from-literal=.dockerconfigjson={registry.docker_config()}"
-        site.kubectl("create", "secret", "generic", "pull", "--type=kubernetes.io/dockerconfigjson", secret)
-        tax = dataset(9, {"image": registry.image(), "pullSecret": "pull", "plainHttp": True})
-        site.apply(with_data(tax=tax, feed=dataset("bad", own)))
-        assert until_said(site, "the feed is empty", "feed")["state"] == "Failed"
-        until_said(site, "no such image", "tax")
-        registry.push(layer({"data/tax.csv": csv(9).encode(), "README": b""}))
-        site.deploy(with_data(tax=tax, feed=dataset("5", own)))
-    assert read(site, site.client(S), "tax") == whole(9)
-    assert site.client(S).get("feed") == "5 $(UNDERWAY_PASSWORD)"
-    assert state(site, "feed")["loaded"]["version"] == "5"
+@pytest.mark.soak
+def test_a_loader_of_ones_own_that_fails_is_heard(site):
+    site.apply(with_data(feed=dataset("bad", OWN), other=dataset(1, {"loader": "absent:1"})))
+    assert until_said(site, "the feed is empty", "feed")["state"] == "Failed"
+    until_said(site, "its loader cannot start", "other")
+    site.deploy(with_data(feed=dataset(6, OWN)))
+    site.apply(with_data(feed=dataset(6, OWN | {"command": ["true"]})))
+    until_said(site, "by another loader", "feed")
 
 
 @pytest.mark.soak

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import asdict
 
 from underway.api import SUBDOMAIN, Subdomain, names
-from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Standing, Wait
+from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Snapshot, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets import DatasetOperators
 from underway.drivers import Drivers
@@ -104,8 +104,7 @@ class SubdomainOperator:
     def _in_pause(self, standing: Standing) -> bool:
         """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""
         record, now = standing.snapshot.record, self._around.clock.now()
-        held = record.phase == "Serving" and standing.snapshot.routed is Routed.HELD
-        if not (held or record.handover or record.phase == "Switching"):
+        if not (_holding_clients(standing.snapshot) or record.handover or record.phase == "Switching"):
             self._calm_at = now
         return 0 < now - self._calm_at < _PAUSE_S
 
@@ -124,7 +123,8 @@ class SubdomainOperator:
 
     async def _mind_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
         engines = engines_of(rollout)
-        await self._datasets.follow(subdomain, engines)
+        if not _holding_clients(rollout.snapshot):
+            await self._datasets.follow(subdomain, engines)
         # A silence is no outage.
         if engines.writable or rollout.record.active.engine not in rollout.snapshot.engines:
             self._unwritable_since = None
@@ -218,6 +218,10 @@ class SubdomainOperator:
             with contextlib.suppress(Unavailable, Refused):
                 await self._publish(subdomain, rollout, wait)
         await asyncio.sleep(self._backoff.next_s())
+
+
+def _holding_clients(snapshot: Snapshot) -> bool:
+    return snapshot.record.phase == "Serving" and snapshot.routed is Routed.HELD
 
 
 def _root_cause(own: Wait | None, standing: Standing) -> Wait | None:
