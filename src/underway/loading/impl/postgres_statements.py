@@ -30,7 +30,8 @@ def add_columns(name: str, columns: Iterable[Column]) -> Composed:
 
 
 def first_version(name: str, table: Table) -> list[Composed]:
-    statements = [create(target(name), table), _insert(name, table)]
+    # With room for each row's successor on its own page, an update need not touch the index.
+    statements = [create(target(name), table) + SQL(" WITH (fillfactor = 45)"), _insert(name, table)]
     if table.key:
         statements.append(SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(target(name), _list(_key(table))))
     return statements
