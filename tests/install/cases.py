@@ -1,5 +1,7 @@
 """Values files, and what `underway validate` and Helm must both make of them."""
 
+import json
+
 ENTRY = "topology.subdomains[0]"
 
 
@@ -16,6 +18,27 @@ def many(names):
 def entry(**fields):
     return {"name": "s1", "driver": "valkey", "image": "valkey:9"} | fields
 
+
+def component(name="a", main=True, spec=None, container=None, metadata=None, **fields):
+    pod = {"containers": [{"name": "c"} | (container or {})]} | (spec or {})
+    template = {"spec": pod} | ({"metadata": metadata} if metadata else {})
+    return {"name": name, "main": main, "template": template} | fields
+
+
+def custom(*components, **fields):
+    return {"port": 7000, "controlPort": 7001, "selfFenceSeconds": 0, "components": list(components)} | fields
+
+
+def own(*components, lines=(), **fields):
+    return one(f"custom: {json.dumps(custom(*components, **fields))}", *lines, driver="custom")
+
+
+COMPONENTS = f"{ENTRY}.custom.components"
+TEMPLATE = f"{COMPONENTS}[0].template"
+WHOLE = component(
+    container={"args": ["{{ . }}", "a\n---\n", "$(HOME)", "", "größe"], "ports": [{"containerPort": 7000}]},
+    spec={"securityContext": {"runAsUser": 1000660000, "runAsNonRoot": True}, "tolerations": [], "os": {}},
+)
 
 TYPED = {
     "100": "100",
@@ -73,6 +96,10 @@ GOOD = {
         "topology: {subdomains: [&a {name: s1, driver: valkey, image: 'valkey:9'}, {<<: *a, name: s2}]}",
         [entry(), entry(name="s2")],
     ),
+    "pod templates": (
+        own(component("b" * 16, main=False), WHOLE),
+        [entry(driver="custom", custom=custom(component("b" * 16, main=False), WHOLE))],
+    ),
     "1000 sub-domains": (many(f"s{n}" for n in range(1000)), [entry(name=f"s{n}") for n in range(1000)]),
 }
 """The file, and the sub-domains of the Topology that it gives."""
@@ -91,8 +118,8 @@ BAD = {
     "six engines": (one("engines: 6"), f"{ENTRY}.engines", "at most 5"),
     "quoted engines": (one("engines: '2'"), f"{ENTRY}.engines", "whole number"),
     "strict alone": (one("engines: 1", "durability: strict"), f"{ENTRY}.engines", "strict"),
-    "unknown driver": (one(driver="redis"), f"{ENTRY}.driver", "not one of: valkey"),
-    "empty driver": (one(driver=""), f"{ENTRY}.driver", "not one of: valkey"),
+    "unknown driver": (one(driver="redis"), f"{ENTRY}.driver", "not one of: custom, postgres, valkey"),
+    "empty driver": (one(driver=""), f"{ENTRY}.driver", "not one of: custom, postgres, valkey"),
     "fence": (one("config: {min-replicas-to-write: 0}"), f"{ENTRY}.config.min-replicas-to-write", "fencing"),
     "fence in capitals": (one("config: {SlaveOf: x}"), f"{ENTRY}.config.SlaveOf", "fencing"),
     "empty setting": (one("config: {save: }"), f"{ENTRY}.config.save", "not nothing"),
@@ -111,11 +138,77 @@ BAD = {
     "unknown resource": (one("resources: {limits: {cpus: 1}}"), f"{ENTRY}.resources.limits.cpus", "resource"),
     "1001 sub-domains": (many(f"s{n}" for n in range(1001)), "topology.subdomains", "the limit is 1000"),
     "tag that is a number": ("image: {tag: 1.10}", "image.tag", "quote it"),
+    "custom without its settings": (one(driver="custom"), f"{ENTRY}.custom", "needs it"),
+    "custom settings for Valkey": (
+        one(f"custom: {json.dumps(custom(WHOLE))}"),
+        f"{ENTRY}.custom",
+        "only the",
+    ),
+    "no component": (own(), COMPONENTS, "at least 1"),
+    "no main": (own(component(main=False)), COMPONENTS, "exactly one"),
+    "two mains": (own(component(), component("b")), COMPONENTS, "not 2"),
+    "component twice": (own(component(), component(main=False)), f"{COMPONENTS}[1].name", "already the name"),
+    "long component": (own(component("a" * 17)), f"{COMPONENTS}[0].name", "the limit is 16"),
+    "no container": (own(component(spec={"containers": []})), f"{TEMPLATE}.spec.containers", "length"),
+    "our label": (
+        own(component(metadata={"labels": {"underway.dev/engine": "x"}})),
+        f"{TEMPLATE}.metadata.labels.underway.dev/engine",
+        "itself",
+    ),
+    "our volume": (
+        own(component(spec={"volumes": [{"name": "data"}]})),
+        f"{TEMPLATE}.spec.volumes[0].name",
+        "Underway adds",
+    ),
+    "our variable": (
+        own(component(container={"env": [{"name": "UNDERWAY_PORT"}]})),
+        f"{TEMPLATE}.spec.containers[0].env[0].name",
+        "are Underway's",
+    ),
+    "our variable in config": (
+        own(component(), lines=["config: {UNDERWAY_TOKEN: x}"]),
+        f"{ENTRY}.config.UNDERWAY_TOKEN",
+        "itself",
+    ),
     "empty image": ("image:", "image", "needs a value"),
     "empty repository": ("image: {repository: }", "image.repository", "needs a value"),
     "empty deadline": ("hooks: {deadlineSeconds: }", "hooks.deadlineSeconds", "needs a value"),
 }
 """The file, the path of its fault, and words that `validate` has for it."""
+
+BAD_BEYOND_HELM = {
+    "one port": (own(component(), controlPort=7000), f"{ENTRY}.custom.controlPort", "must differ"),
+    "main with an image": (
+        own(component(container={"image": "x"})),
+        f"{TEMPLATE}.spec.containers[0].image",
+        "leave it out",
+    ),
+    "resources twice": (
+        own(
+            component(container={"resources": {"limits": {"cpu": 1}}}),
+            lines=["resources: {limits: {cpu: 2}}"],
+        ),
+        f"{TEMPLATE}.spec.containers[0].resources",
+        "only one",
+    ),
+    "mount over ours": (
+        own(component(container={"volumeMounts": [{"name": "x", "mountPath": "/data/"}]})),
+        f"{TEMPLATE}.spec.containers[0].volumeMounts[0].mountPath",
+        "Underway mounts",
+    ),
+    "main that reports": (
+        own(component(reportsPosition=True)),
+        f"{COMPONENTS}[0].reportsPosition",
+        "companions",
+    ),
+    "enormous template": (own(component(container={"args": ["x" * 20_000]})), TEMPLATE, "too long"),
+    "label that is a number": (
+        own(component(metadata={"labels": {"a": 1}})),
+        f"{TEMPLATE}.metadata.labels",
+        "`str`",
+    ),
+}
+"""As above, but Helm lets it through, and the sub-domain's status names it."""
 
 MISREAD = {
     "octal": (one("config: {databases: 010}"), "line 6, .*octal", [entry(config={"databases": "8"})]),

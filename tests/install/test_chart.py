@@ -29,7 +29,8 @@ def test_a_fault_is_named_by_its_path(saved, version, case):
     with pytest.raises(HelmRefused) as refusal:
         topology(version, saved(text))
     # Helm writes /a/0/b, and names a bad key apart from its map.
-    *parents, key = re.findall(r"[-\w]+", path)
+    *parents, key = re.findall(r"underway\.dev/\w+|[-\w]+", path)
+    key = key.replace("/", "~1")
     said = str(refusal.value)
     named = f"'{key}'" in said and f"/{'/'.join(parents[:3])}".rstrip("/") in said
     assert path + ":" in said or f"/{'/'.join([*parents, key])}'" in said or named

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.install.cases import BAD, GOOD, MISREAD, one
+from tests.install.cases import BAD, BAD_BEYOND_HELM, GOOD, MISREAD, one
 from underway.cli.options import Options
 from underway.cli.validate import validate
 from underway.install import chart_folder
@@ -64,9 +64,9 @@ def test_good_values_pass(verdict, saved, case):
     assert (result["problems"], result["subdomains"]) == ([], [each["name"] for each in entries])
 
 
-@pytest.mark.parametrize("case", BAD)
+@pytest.mark.parametrize("case", BAD | BAD_BEYOND_HELM)
 def test_a_fault_is_named_by_its_path(verdict, saved, case):
-    text, path, words = BAD[case]
+    text, path, words = (BAD | BAD_BEYOND_HELM)[case]
     (problem,) = verdict(saved(text))["problems"]
     assert problem.startswith(f"{path}: ")
     assert words in problem
@@ -88,3 +88,7 @@ def test_a_fault_is_shown_on_a_terminal_that_knows_only_ascii(saved):
 def test_one_missing_file_fails_the_command_and_the_rest_are_still_checked(verdict, tmp_path):
     result = verdict(tmp_path / "missing.yaml", chart_folder().parent / "examples/values.yaml")
     assert (result["valid"], result["subdomains"]) == (False, ["s1", "sessions"])
+
+
+def test_the_custom_engines_example_is_valid(verdict):
+    assert verdict(chart_folder().parent / "examples/charging/engine/values.yaml")["problems"] == []

@@ -2,6 +2,8 @@
 
 from underway.drivers.config import config_problems
 from underway.drivers.interface import (
+    DATA_VARIABLE,
+    HOST_VARIABLE,
     STATE_PATH,
     Access,
     Credentials,
@@ -9,24 +11,31 @@ from underway.drivers.interface import (
     Drivers,
     Launch,
     Login,
+    OwnLaunch,
     Session,
+    Steward,
 )
 from underway.drivers.module import all_drivers
-from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
+from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Posture, Stamp, Vitals
 
 __all__ = [
     "CLOSED",
+    "DATA_VARIABLE",
+    "HOST_VARIABLE",
     "STATE_PATH",
     "Access",
+    "ComponentPosition",
     "Credentials",
     "Driver",
     "Drivers",
     "EngineState",
     "Launch",
     "Login",
+    "OwnLaunch",
     "Posture",
     "Session",
     "Stamp",
+    "Steward",
     "Vitals",
     "all_drivers",
     "config_problems",

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from underway.api import EngineSettings
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
@@ -11,6 +11,9 @@ Credentials = Mapping[str, str]
 
 STATE_PATH = "/dev/shm/underway"
 """Every container may write there. An emptyDir would make a plain `kubectl drain` refuse the pod."""
+
+HOST_VARIABLE = "UNDERWAY_HOST"
+DATA_VARIABLE = "UNDERWAY_DATA"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,18 @@ class Launch:
     """POSIX shell, run in `data_path` beside a closed engine. It keeps what only that engine has."""
     erase: str
     """POSIX shell, run in `data_path` with the engine stopped. It removes the data, but keeps a copy."""
+
+
+@dataclass(frozen=True)
+class OwnLaunch:
+    """What is added to a user's own pod templates. Such an engine's sessions are `Steward`s.
+
+    Whoever runs it also sets `HOST_VARIABLE` to the address to listen on, and `DATA_VARIABLE` to its folder.
+    """
+
+    environment: Mapping[str, str]
+    secrets: Mapping[str, str]
+    """Further variables, each with its key in the credentials."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,23 @@ class Session(Protocol):
     async def close(self) -> None: ...
 
 
+@runtime_checkable
+class Steward(Session, Protocol):
+    """A session with an engine that has no process 1 of ours, and so does that one's chores itself."""
+
+    async def stop(self) -> None:
+        """Return once all is on its volume. Its process then ends."""
+
+    async def set_aside(self) -> None:
+        """A closed engine keeps a copy of its data."""
+
+    async def erase(self) -> None:
+        """A closed engine becomes blank."""
+
+    async def position_at(self, host: str) -> int:
+        """Of the engine's companion there. It may run beside any other call."""
+
+
 class Driver(Protocol):
     def port(self, settings: EngineSettings) -> int: ...
 
@@ -108,7 +140,7 @@ class Driver(Protocol):
 
     def login(self, credentials: Credentials) -> Login: ...
 
-    def launch(self, engine: str, settings: EngineSettings) -> Launch: ...
+    def launch(self, engine: str, settings: EngineSettings) -> Launch | OwnLaunch: ...
 
     async def connect(self, access: Access) -> Session:
         """Connect to that engine and no other, and end every earlier session of an operator in it."""

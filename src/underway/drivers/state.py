@@ -30,6 +30,15 @@ class Stamp(Struct, frozen=True):
     epoch: int
 
 
+class ComponentPosition(Struct, frozen=True, omit_defaults=True):
+    """How far a companion has got, in its own engine's positions."""
+
+    name: str
+    position: int | None
+    problem: str = ""
+    """Why there is no position."""
+
+
 class EngineState(Struct, frozen=True, kw_only=True):
     incarnation: str
     """Changes whenever the engine restarts."""
@@ -52,6 +61,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """A clean stop now would leave everything on its volume."""
     copies_served: int = 0
     """How many full copies followers have asked of this incarnation."""
+    components: tuple[ComponentPosition, ...] = ()
+    """Of the companions that report one. The agent adds them, while all of the engine's pods run."""
 
     @property
     def writable(self) -> bool:

@@ -3,7 +3,7 @@
 from underway.api import ENGINE, names
 from underway.core import Clock, Supervisor
 from underway.drivers import Drivers
-from underway.engine.impl.children import LABELS
+from underway.engine.impl.labels import LABELS
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.interface import Engines
@@ -21,10 +21,10 @@ async def start_engines(
     around = Surroundings(
         kube=cluster.kube,
         engines=await cluster.store(services, ENGINE, names.MANAGED_BY),
-        stateful_sets=await cluster.store(services, STATEFUL_SET, LABELS),
+        stateful_sets=await cluster.store(services, STATEFUL_SET, names.MANAGED_BY),
         services=await cluster.store(services, SERVICE, LABELS),
         claims=await cluster.store(services, CLAIM, LABELS),
-        pods=await cluster.store(services, POD, LABELS),
+        pods=await cluster.store(services, POD, names.MANAGED_BY),
         budgets=await cluster.store(services, BUDGET, LABELS),
         nodes=await cluster.store(services, NODE),
         events=events,

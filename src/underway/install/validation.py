@@ -7,6 +7,7 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError, validators
 
+from underway.api import custom_problems
 from underway.api.datasets import dataset_problems
 from underway.drivers import Drivers, config_problems
 from underway.install.chart import chart_folder
@@ -26,11 +27,12 @@ def problems(values: Any, drivers: Drivers) -> list[str]:
     """Every fault, each starting with its field's path."""
     values = _over(read_values(chart_folder() / "values.yaml"), values)
     validator = validators.extend(Draft7Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
-    errors = validator(values_schema(drivers)).iter_errors(values)
+    errors = list(validator(values_schema(drivers)).iter_errors(values))
     found = [line for error in errors if not _said_better(error) for line in _describe(error)]
     if not found:
         found += _entry_problems((values.get("topology") or {}).get("subdomains") or [], drivers)
-    return sorted(set(found))
+    # Whatever Helm would refuse is refused here, even where nobody has better words for it.
+    return sorted(set(found or (line for error in errors for line in _describe(error))))
 
 
 def _over(defaults: Any, given: Any) -> Any:
@@ -51,7 +53,10 @@ def _said_better(error: ValidationError) -> bool:
     """By a list of the choices, or by a driver, which words its own rules."""
     if error.validator == "type" and isinstance(error.schema, dict) and "enum" in error.schema:
         return True
-    return "then" in error.schema_path and "config" in error.schema_path
+    if error.validator == "required" and error.validator_value == ["custom"]:
+        return True
+    path = set(error.schema_path)
+    return bool(path & {"then", "else"}) and bool(path & {"config", "custom"})
 
 
 def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator[str]:
@@ -62,6 +67,7 @@ def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator
             yield f"{path}.name: {entry['name']!r} is already the name of entry {first[entry['name']]}"
         for problem in config_problems(drivers[entry["driver"]], entry.get("config") or {}):
             yield f"{path}.{problem}"
+        yield from (f"{path}.{problem}" for problem in custom_problems(entry))
         yield from (f"{path}.{problem}" for problem in dataset_problems(entry))
 
 
@@ -105,6 +111,8 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
             return f"at most {limit} is allowed"
         case "maxLength" | "maxItems" | "maxProperties":
             return f"{len(value)} is too long; the limit is {limit}"
+        case "minItems":
+            return f"at least {limit} is needed"
         case "pattern" if limit == PRINTABLE:
             return f"{shown} has a control character in it"
         case "pattern":

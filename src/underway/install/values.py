@@ -1,10 +1,21 @@
 """The chart's values, and their schema."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from underway.api import TAKEN_NAMES, Part, Schema, TopologySettings, schema_of
+from underway.api import (
+    DATA_VOLUME,
+    GROUP,
+    TAKEN_NAMES,
+    VARIABLE_PREFIX,
+    Part,
+    Schema,
+    TopologySettings,
+    names,
+    schema_of,
+)
 from underway.drivers import Drivers
 
 PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
@@ -68,7 +79,7 @@ def values_schema(drivers: Drivers) -> Schema:
         # Not propertyNames, for which Helm gives no path.
         quantities["patternProperties"] = {RESOURCE_NAME: amount | {"minimum": 0, "maximum": MAX_EXACT}}
         quantities["additionalProperties"] = False
-    entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2})]
+    entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2}), _custom_rules()]
     for name, driver in drivers.items():
         reserved = dict.fromkeys(sorted(driver.reserved_settings), False)
         entry["allOf"].append(
@@ -82,6 +93,37 @@ def values_schema(drivers: Drivers) -> Schema:
         if driver.image_pattern:
             entry["allOf"].append(_when("driver", name, "image", {"pattern": driver.image_pattern}))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
+
+
+def _custom_rules() -> Schema:
+    """As much of `custom_problems` as a schema can say, so that Helm refuses it too."""
+
+    def having(**properties: Schema | bool) -> Schema:
+        return {"properties": properties}
+
+    def each_not_named(pattern: str) -> Schema:
+        return {"items": having(name={"not": {"pattern": pattern}})}
+
+    ours = {"patternProperties": {f"^{re.escape(GROUP)}/": False}}
+    spec = having(
+        containers={
+            "type": "array",
+            "minItems": 1,
+            "items": [having(env=each_not_named(f"^{VARIABLE_PREFIX}"))],
+        },
+        volumes=each_not_named(f"^{DATA_VOLUME}$"),
+        restartPolicy={"enum": ["Always", None]},
+    )
+    template = having(
+        metadata=having(labels=ours | having(**dict.fromkeys(names.MANAGED_BY, False)), annotations=ours),
+        spec=spec | {"type": "object", "required": ["containers"]},
+    )
+    component = having(template=template | {"required": ["spec"], "additionalProperties": False})
+    return {
+        "if": having(driver={"const": "custom"}) | {"required": ["driver"]},
+        "then": having(custom=having(components={"items": component})) | {"required": ["custom"]},
+        "else": having(custom={"not": {}}),
+    }
 
 
 def _when(field: str, value: str, other: str, demand: Schema) -> Schema:

@@ -1,29 +1,49 @@
 """The objects that make up an engine, as pure functions of its Engine."""
 
 import hashlib
+from collections.abc import Sequence
 
 import msgspec
 
-from underway.api import ENGINE, GROUP, Engine, Object, names
-from underway.drivers import Driver
-from underway.engine.impl.process_one import linger_command, script
+from underway.api import ENGINE, GROUP, Component, Engine, Object, names
+from underway.drivers import Driver, Launch
+from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL, companion_labels, engine_labels
+from underway.engine.impl.pod_specs import own_pod, stock_pod
 from underway.kube import Manifest
-
-CONTAINER = "engine"
-LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "engine"}
 
 _TEMPLATE_ANNOTATION = f"{GROUP}/template"
 _APPLIED_ANNOTATION = f"{GROUP}/applied"
-_GRACE_S = 60
+_PLACE_ANNOTATION = f"{GROUP}/place"
+_ORDER_ANNOTATION = f"{GROUP}/order"
 
 
-def pod_name(engine: str) -> str:
-    return f"{engine}-0"
+def components(engine: Engine) -> Sequence[Component]:
+    """None for an engine that runs a stock image."""
+    return engine.spec.custom.components if engine.spec.custom else ()
+
+
+def set_name(engine: str, component: Component) -> str:
+    return engine if component.main else f"{engine}-{component.name}"
+
+
+def pod_name(stateful_set: str) -> str:
+    """The main pod's StatefulSet has the engine's name."""
+    return f"{stateful_set}-0"
 
 
 def template_of(child: Object) -> str | None:
-    """The digest of the pod template that a StatefulSet or a pod was made from."""
+    """The digest of the pod templates that a StatefulSet or a pod was made from."""
     return child.metadata.annotations.get(_TEMPLATE_ANNOTATION)
+
+
+def place_of(pod: Object) -> int:
+    """Of a component, in the order in which its pod was started. The spec may have another by now."""
+    return int(pod.metadata.annotations.get(_PLACE_ANNOTATION, 0))
+
+
+def order_of(pod: Object) -> str | None:
+    """The recovery for which a component's pod was made."""
+    return pod.metadata.annotations.get(_ORDER_ANNOTATION)
 
 
 def made_for(stateful_set: Object, engine: Engine) -> bool:
@@ -32,48 +52,81 @@ def made_for(stateful_set: Object, engine: Engine) -> bool:
 
 
 def template_digest(engine: Engine, driver: Driver) -> str:
-    """An order is part of it, so that it gives the engine a new pod as any change does."""
-    content = msgspec.json.encode(
-        [_pod(engine, driver), engine.spec.order and engine.spec.order.id], order="sorted"
-    )
+    """Of all its pods. An order is part of it, so that it gives the engine new pods as any change does."""
+    templates = _templates(engine, driver)
+    pods = list(templates.items()) if components(engine) else templates[engine.name]["spec"]
+    content = msgspec.json.encode([pods, engine.spec.order and engine.spec.order.id], order="sorted")
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def stateful_set(engine: Engine, driver: Driver) -> Manifest:
-    digest = {_TEMPLATE_ANNOTATION: template_digest(engine, driver)}
-    return {
-        "metadata": _owned(engine) | {"annotations": digest | {_APPLIED_ANNOTATION: _edition(engine)}},
-        "spec": {
-            "replicas": 1,
-            "serviceName": engine.name,
-            "selector": {"matchLabels": {names.ENGINE_LABEL: engine.name}},
-            # Only the engine-operator may restart an engine.
-            "updateStrategy": {"type": "OnDelete"},
-            "podManagementPolicy": "Parallel",
-            "revisionHistoryLimit": 1,
-            "template": {
-                "metadata": {"labels": _labels(engine), "annotations": digest},
-                "spec": _pod(engine, driver),
+def stateful_sets(engine: Engine, driver: Driver) -> dict[str, Manifest]:
+    """By name. A component's has no pod until its turn has come."""
+    digest, manifests = {_TEMPLATE_ANNOTATION: template_digest(engine, driver)}, {}
+    for name, template in _templates(engine, driver).items():
+        about = template["metadata"]
+        about["annotations"] = about.get("annotations", {}) | digest
+        ours = {
+            key: value
+            for key, value in about["labels"].items()
+            if key.startswith(f"{GROUP}/") or key in names.MANAGED_BY
+        }
+        selector = [names.ENGINE_LABEL] if name == engine.name else [PART_OF_LABEL, PART_LABEL]
+        annotations = digest | {_APPLIED_ANNOTATION: _edition(engine)}
+        manifests[name] = {
+            "metadata": _owned(engine) | {"name": name, "labels": ours, "annotations": annotations},
+            "spec": {
+                "replicas": 0 if components(engine) else 1,
+                "serviceName": name,
+                "selector": {"matchLabels": {key: ours[key] for key in selector}},
+                # Only the engine-operator may restart an engine.
+                "updateStrategy": {"type": "OnDelete"},
+                "podManagementPolicy": "Parallel",
+                "revisionHistoryLimit": 1,
+                "template": template,
             },
+        }
+    return manifests
+
+
+def renewal(present: Object, manifest: Manifest) -> list[Manifest]:
+    """A JSON patch that replaces the template whole, so that whatever was removed from it goes too."""
+    about = present.metadata
+    return [
+        {"op": "add", "path": "/metadata/labels", "value": about.labels | manifest["metadata"]["labels"]},
+        {
+            "op": "add",
+            "path": "/metadata/annotations",
+            "value": about.annotations | manifest["metadata"]["annotations"],
         },
-    }
+        {"op": "add", "path": "/metadata/ownerReferences", "value": manifest["metadata"]["ownerReferences"]},
+        {"op": "replace", "path": "/spec/template", "value": manifest["spec"]["template"]},
+    ]
 
 
 def service(engine: Engine, driver: Driver) -> Manifest:
     """Its address is the one that the engine advertises: it outlasts every pod."""
+    ports = [{"name": "engine", "port": driver.port(engine.spec)}]
+    if custom := engine.spec.custom:
+        ports.append({"name": "control", "port": custom.control_port})
     return {
         "metadata": _owned(engine),
         "spec": {
             "selector": {names.ENGINE_LABEL: engine.name},
             "publishNotReadyAddresses": True,
-            "ports": [{"name": "engine", "port": driver.port(engine.spec)}],
+            "ports": ports,
         },
     }
 
 
 def budget(engine: Engine, evictable: bool) -> Manifest:
-    selector = {"matchLabels": {names.ENGINE_LABEL: engine.name}}
-    return {"metadata": _owned(engine), "spec": {"selector": selector, "minAvailable": 0 if evictable else 1}}
+    label, everything = (PART_OF_LABEL, "100%") if components(engine) else (names.ENGINE_LABEL, 1)
+    return {
+        "metadata": _owned(engine),
+        "spec": {
+            "selector": {"matchLabels": {label: engine.name}},
+            "minAvailable": 0 if evictable else everything,
+        },
+    }
 
 
 def claim(engine: Engine) -> Manifest:
@@ -81,73 +134,41 @@ def claim(engine: Engine) -> Manifest:
     storage = engine.spec.storage
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage.size}}}
     return {
-        "metadata": {"name": engine.name, "labels": _labels(engine)},
+        "metadata": {"name": engine.name, "labels": engine_labels(engine)},
         "spec": spec | ({"storageClassName": storage.class_name} if storage.class_name else {}),
     }
 
 
-def _pod(engine: Engine, driver: Driver) -> Manifest:
-    spec = engine.spec
-    launch = driver.launch(engine.name, spec)
-    secret = names.credentials_name(spec.subdomain)
-    siblings = {"matchLabels": LABELS | {names.SUBDOMAIN_LABEL: spec.subdomain}}
-    apart = {
-        "weight": 100,
-        "podAffinityTerm": {"labelSelector": siblings, "topologyKey": "kubernetes.io/hostname"},
-    }
-    container = {
-        "name": CONTAINER,
-        "image": spec.image,
-        "command": ["sh", "-c", _literal(script(launch))],
-        "workingDir": launch.data_path,
-        "env": [{"name": name, "value": _literal(value)} for name, value in launch.environment.items()]
-        + [
-            {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
-            for name, key in launch.secrets.items()
-        ],
-        "ports": [{"name": "engine", "containerPort": driver.port(engine.spec)}],
-        # No liveness probe: it would kill an engine that is loading, or that is held stopped.
-        "readinessProbe": {"tcpSocket": {"port": "engine"}, "periodSeconds": 2},
-        "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},
-        "resources": msgspec.to_builtins(spec.resources),
-        "volumeMounts": [{"name": "data", "mountPath": launch.data_path}],
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
-    }
+def _templates(engine: Engine, driver: Driver) -> dict[str, Manifest]:
+    launch, custom = driver.launch(engine.name, engine.spec), engine.spec.custom
+    if isinstance(launch, Launch):
+        pod = stock_pod(engine, launch, driver.port(engine.spec))
+        return {engine.name: {"metadata": {"labels": engine_labels(engine)}, "spec": pod}}
+    assert custom is not None
     return {
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "terminationGracePeriodSeconds": _GRACE_S,
-        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}},
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": launch.user,
-            "runAsGroup": launch.user,
-            "fsGroup": launch.user,
-            "fsGroupChangePolicy": "OnRootMismatch",
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-        "containers": [container],
-        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": engine.name}}],
+        set_name(engine.name, component): {
+            "metadata": _component_metadata(engine, component, place),
+            "spec": own_pod(engine, launch, custom, component),
+        }
+        for place, component in enumerate(custom.components)
     }
 
 
-def _literal(text: str) -> str:
-    """Keeps the kubelet from expanding $(NAME), which could put a password where a user's text was."""
-    return text.replace("$", "$$")
+def _component_metadata(engine: Engine, component: Component, place: int) -> Manifest:
+    given, order = component.template.get("metadata") or {}, engine.spec.order
+    labels = engine_labels(engine) if component.main else companion_labels(engine)
+    labels |= {PART_OF_LABEL: engine.name, PART_LABEL: component.name}
+    annotations = {_PLACE_ANNOTATION: str(place)} | ({_ORDER_ANNOTATION: order.id} if order else {})
+    return {
+        "labels": (given.get("labels") or {}) | labels,
+        "annotations": (given.get("annotations") or {}) | annotations,
+    }
 
 
 def _edition(engine: Engine) -> str:
     return f"{engine.metadata.uid}/{engine.metadata.generation}"
 
 
-def _labels(engine: Engine) -> dict[str, str]:
-    return LABELS | {names.SUBDOMAIN_LABEL: engine.spec.subdomain, names.ENGINE_LABEL: engine.name}
-
-
 def _owned(engine: Engine) -> Manifest:
     owner = ENGINE.reference(engine) | {"controller": True}
-    return {"name": engine.name, "labels": _labels(engine), "ownerReferences": [owner]}
+    return {"name": engine.name, "labels": engine_labels(engine), "ownerReferences": [owner]}

@@ -10,11 +10,11 @@ from functools import partial
 
 from underway.api import Engine, EngineSpec, names
 from underway.core import Backoff, Mailbox, Refused, Unavailable
-from underway.drivers import Access, Credentials, EngineState, Session, Vitals
-from underway.engine.impl.children import pod_name
+from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
+from underway.engine.impl.children import order_of, pod_name
 from underway.engine.impl.pod_monitor import not_running
 from underway.engine.impl.surroundings import Surroundings
-from underway.engine.impl.tasks import run_script
+from underway.engine.impl.tasks import not_set_aside, report_erased, run_script
 from underway.kube import SECRET, Pod
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
@@ -57,6 +57,11 @@ class EngineControl:
             self._silent_s,
         )
 
+    @property
+    def problem(self) -> str:
+        """Why the engine does not answer, if so."""
+        return self._problem
+
     def answers_in(self, pod: Pod) -> bool:
         return self._state is not None and self._pod_uid == pod.metadata.uid
 
@@ -81,6 +86,24 @@ class EngineControl:
             return await self._session.vitals()
 
         return await self._mailbox.ask(read)
+
+    async def stop(self) -> None:
+        """This, `set_aside` and `position_at` are for an engine that does its own chores."""
+        await self._mailbox.ask(lambda: self._steward().stop())
+
+    async def set_aside(self) -> None:
+        try:
+            await self._mailbox.ask(lambda: self._steward().set_aside())
+        except (Unavailable, Refused) as error:
+            raise not_set_aside(self._name, str(error)) from error
+
+    async def position_at(self, host: str) -> int:
+        return await self._steward().position_at(host)
+
+    def _steward(self) -> Steward:
+        if not isinstance(self._session, Steward):
+            raise Unavailable(self._problem or "the engine has not answered yet")
+        return self._session
 
     def take_slowest_s(self) -> float:
         """The slowest answer since this was last asked."""
@@ -200,6 +223,19 @@ class EngineControl:
             await self._disconnect()
             raise _OwnTrouble(str(error)) from error
         self._admitted = max(self._admitted, stored.status.revision if stored else 0)
+        if stored:
+            await self._erase_if_ordered(stored, pod)
+
+    async def _erase_if_ordered(self, engine: Engine, pod: Pod) -> None:
+        """Before its state is first told, so that nothing can rest on data that is about to go.
+
+        `engine` was read after the session began, so a deposed agent cannot erase it a second time.
+        """
+        order = engine.spec.order
+        if order and order.action == "Reseed" and order_of(pod) == order.id != engine.status.reseeded:
+            await self._steward().erase()
+            await self._around.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
+            report_erased(self._around, engine)
 
     async def _read_credentials(self, subdomain: str) -> Credentials:
         if self._credentials is None:

@@ -7,6 +7,7 @@ from underway.api import timestamp
 
 MAX_LOSSES = 5
 WINDOW = timedelta(minutes=15)
+DISABLED = f"it has lost its pod over {MAX_LOSSES} times, and stays stopped until a retry or a reseed"
 
 
 def with_loss(losses: Sequence[str], date: datetime) -> tuple[str, ...]:
@@ -23,3 +24,10 @@ def next_start(losses: Sequence[str]) -> datetime | None:
     if len(losses) < 2:
         return None
     return datetime.fromisoformat(losses[-1]) + timedelta(seconds=2 ** (len(losses) - 1))
+
+
+def backing_off(losses: Sequence[str], date: datetime) -> str | None:
+    """Why it is not started yet, if so."""
+    if (due := next_start(losses)) and due > date:
+        return f"it has lost its pod {len(losses)} times; next start at {timestamp(due)}"
+    return None

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from underway.api import ENGINE, Engine, amount
 from underway.core import Refused, Unavailable
 from underway.drivers import Vitals
-from underway.engine.impl.children import CONTAINER, pod_name
+from underway.engine.impl.children import components, pod_name
 from underway.engine.impl.control import EngineControl
+from underway.engine.impl.pod_specs import CONTAINER
 from underway.engine.impl.surroundings import Surroundings
 
 ROLE = "engine-health-checker"
@@ -55,6 +56,11 @@ def ailments(readings: Readings) -> set[str]:
     return found | set(vitals.warnings) | {ailment for ailment, present in checks.items() if present}
 
 
+def _planned_start(engine: Engine) -> bool:
+    """Components take long enough to stop and start in turn that two readings in a row would find them so."""
+    return not engine.status.losses and len(engine.status.components) < len(components(engine))
+
+
 class HealthChecker:
     def __init__(
         self, name: str, control: EngineControl, around: Surroundings, on_change: Callable[[], None]
@@ -72,7 +78,7 @@ class HealthChecker:
         while True:
             await asyncio.sleep(_EVERY_S)
             if engine := self._around.engines.get(self._name):
-                now = ailments(await self._read(engine))
+                now = set() if _planned_start(engine) else ailments(await self._read(engine))
                 # Twice in a row, so that a planned restart or one slow answer raises no alarm.
                 self._conclude(engine, tuple(sorted(now & before)))
                 before = now
@@ -90,7 +96,8 @@ class HealthChecker:
         vitals = None
         with contextlib.suppress(Unavailable, Refused):
             vitals = await self._control.vitals()
-        if self._around.clock.now() >= self._disk_due_at:
+        # A user's own image may have no `df`. Such an engine can warn of its disk itself.
+        if not components(engine) and self._around.clock.now() >= self._disk_due_at:
             self._disk_due_at = self._around.clock.now() + _DISK_EVERY_S
             self._disk_used = await self._read_disk()
         probe, limit = self._control.probe(), engine.spec.resources.limits.get("memory")

@@ -22,6 +22,10 @@ def not_running(pod: Pod | None) -> str | None:
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"
 
 
+def ready(pod: Pod) -> bool:
+    return any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
+
+
 def run_of(pod: Pod) -> str:
     """Changes with the pod, and with each restart of its container."""
     return f"{pod.metadata.uid}/{sum(each.restart_count for each in pod.status.container_statuses)}"
@@ -45,11 +49,17 @@ class PodMonitor:
         )
         if starter is None or not why:
             return False
-        if evicted(pod):
-            self._events.normal(ROLE, ENGINE, engine, "PodEvicted", "its pod is being evicted")
-        else:
-            self._events.warning(ROLE, ENGINE, engine, "PodLost", f"its pod was lost: {why}")
+        self.report_loss(engine, pod, "its pod", why)
         return True
+
+    def report_loss(self, engine: Engine, pod: Pod | None, which: str, why: str) -> None:
+        if evicted(pod):
+            self._events.normal(ROLE, ENGINE, engine, "PodEvicted", f"{which} is being evicted")
+        else:
+            self._events.warning(ROLE, ENGINE, engine, "PodLost", f"{which} was lost: {why}")
+
+    def announce_all(self, engine: Engine) -> None:
+        self._events.normal(ROLE, ENGINE, engine, "PodsRunning", "the pods of all its components run")
 
     def announce(self, engine: Engine, pod: Pod) -> None:
         if run_of(pod) != self._announced:

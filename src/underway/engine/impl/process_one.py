@@ -6,7 +6,7 @@ container holds the engine stopped until it is told to start.
 
 from underway.drivers import STATE_PATH, Launch
 
-_LINGER_S = 10
+LINGER_S = 10
 
 _SCRIPT = """\
 mkdir -p {state}
@@ -62,7 +62,7 @@ def linger_command() -> list[str]:
     """The preStop hook. When someone else ends the pod, the masters get time to move its duties."""
     lines = f"""\
 seconds=0
-while [ -e {STATE_PATH}/started ] && [ $seconds -lt {_LINGER_S} ]; do sleep 1; seconds=$((seconds + 1)); done
+while [ -e {STATE_PATH}/started ] && [ $seconds -lt {LINGER_S} ]; do sleep 1; seconds=$((seconds + 1)); done
 """
     return ["sh", "-c", lines]
 

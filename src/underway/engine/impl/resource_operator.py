@@ -3,18 +3,30 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from underway.api import ENGINE, Engine, EnginePhase, names, timestamp
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
-from underway.engine.impl.engine_operator import ROLE as OPERATOR
 from underway.engine.impl.engine_operator import EngineOperator
 from underway.engine.impl.health_checker import ROLE as HEALTH_CHECKER
 from underway.engine.impl.health_checker import HealthChecker
+from underway.engine.impl.positions import PositionReader
+from underway.engine.impl.runner import ROLE as OPERATOR
 from underway.engine.impl.surroundings import RELEASE, Surroundings, released
 from underway.engine.impl.tasks import set_data_aside
 from underway.kube import Pod, holding, spec_change
-from underway.link import DropEngine, EngineCall, EngineGone, EngineReport, PutEngine, SetAside, SetBudget
+from underway.link import (
+    DropEngine,
+    EngineCall,
+    EngineGone,
+    EngineReport,
+    Probe,
+    PutEngine,
+    SetAside,
+    SetBudget,
+)
 
 ROLE = "engine-resource-operator"
 _AGENT = "topology-agent"
@@ -25,6 +37,13 @@ class _Roles:
     uid: str
     control: EngineControl
     operator: EngineOperator
+    positions: PositionReader
+
+    def probe(self) -> Probe | None:
+        probe, positions = self.control.probe(), self.positions.positions
+        if probe and probe.state and positions:
+            return replace(probe, state=replace(probe.state, components=positions))
+        return probe
 
 
 class EngineResourceOperator:
@@ -38,22 +57,25 @@ class EngineResourceOperator:
     async def run(self) -> None:
         around = self._around
         named_alike = [
-            store.changes()
-            for store in (
-                around.engines,
-                around.stateful_sets,
-                around.services,
-                around.claims,
-                around.budgets,
-            )
+            store.changes() for store in (around.engines, around.services, around.claims, around.budgets)
         ]
         try:
             async with self._supervisor:
                 await self._queue.run(
-                    *named_alike, (pod.removesuffix("-0") async for pod in around.pods.changes())
+                    *named_alike,
+                    self._owners(around.stateful_sets.changes()),
+                    self._owners(around.pods.changes()),
                 )
         finally:
             self._roles.clear()
+
+    async def _owners(self, changes: AsyncIterator[str]) -> AsyncIterator[str]:
+        """By name, since an object that has gone has no labels. A component's name has no dash."""
+        async for name in changes:
+            stateful_set = name.removesuffix("-0")
+            for engine in (stateful_set, stateful_set.rpartition("-")[0]):
+                if self._around.engines.get(engine):
+                    yield engine
 
     def names(self) -> Sequence[str]:
         return [engine.name for engine in self._around.engines.all()]
@@ -68,7 +90,6 @@ class EngineResourceOperator:
         current = status.observed_generation == found.metadata.generation
         ready = status.condition("Ready")
         pod, budget = self._around.pods.get(children.pod_name(engine)), self._around.budgets.get(engine)
-        node = self._around.nodes.get(pod.spec.node_name or "") if pod else None
         phase: EnginePhase = "Removing" if released(found) else status.phase if current else "Pending"
         abandoned = pod is not None and roles is not None and self._abandoned(engine, pod, roles)
         ending = pod is not None and pod.deleting and not abandoned
@@ -77,7 +98,7 @@ class EngineResourceOperator:
         return EngineReport(
             ailments=roles.operator.ailments if roles else (),
             ending=ending,
-            cordoned=node is not None and node.spec.unschedulable,
+            cordoned=self._cordoned(found),
             evictable=budget is not None and budget.spec.min_available == 0,
             engine=engine,
             spec=found.spec,
@@ -87,8 +108,16 @@ class EngineResourceOperator:
             node=status.node,
             address=status.address,
             pending_template=status.pending_template if current else None,
-            probe=roles.control.probe() if roles else None,
+            probe=roles.probe() if roles else None,
         )
+
+    def _cordoned(self, engine: Engine) -> bool:
+        """Whether the node of any of its pods is."""
+        around = self._around
+        sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
+        pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
+        nodes = filter(None, (around.nodes.get(pod.spec.node_name or "") for pod in pods))
+        return any(node.spec.unschedulable for node in nodes)
 
     def _abandoned(self, engine: str, pod: Pod, roles: _Roles) -> bool:
         """Its kubelet should have ended it by now, and has not: the engine runs on, and is as good as any."""
@@ -120,6 +149,8 @@ class EngineResourceOperator:
             await self._drop(engine)
         elif engine and isinstance(call, SetBudget):
             await self._around.budgets.apply(children.budget(engine, call.evictable))
+        elif engine and children.components(engine) and (roles := self._roles.get(call.engine)):
+            await roles.control.set_aside()
         elif engine and pod:
             await set_data_aside(self._around, engine, pod)
         else:
@@ -168,12 +199,16 @@ class EngineResourceOperator:
 
         control = EngineControl(name, self._around, on_news)
         health = HealthChecker(name, control, self._around, lambda: self._queue.add(name))
-        operator = EngineOperator(name, control, health, self._around, lambda: self._queue.add(name))
-        self._roles[name] = _Roles(engine.metadata.uid, control, operator)
+        operator = EngineOperator(engine, control, health, self._around, lambda: self._queue.add(name))
+        positions = PositionReader(name, control, self._around)
+        self._roles[name] = _Roles(engine.metadata.uid, control, operator, positions)
+        self._supervisor.start(f"positions-{name}", positions.run)
         self._supervisor.start(f"{HEALTH_CHECKER}-{name}", health.run)
         self._supervisor.start(f"control-{name}", control.run)
         self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
 
     async def _stop(self, name: str) -> None:
         del self._roles[name]
-        await self._supervisor.stop(f"{OPERATOR}-{name}", f"{HEALTH_CHECKER}-{name}", f"control-{name}")
+        await self._supervisor.stop(
+            f"{OPERATOR}-{name}", f"{HEALTH_CHECKER}-{name}", f"positions-{name}", f"control-{name}"
+        )

@@ -3,11 +3,14 @@
 from underway.api import ENGINE, Engine, TaskResult, timestamp
 from underway.core import Refused, Unavailable
 from underway.drivers import Launch
-from underway.engine.impl.children import CONTAINER
 from underway.engine.impl.pod_monitor import run_of
+from underway.engine.impl.pod_specs import CONTAINER
 from underway.engine.impl.process_one import erase_command, set_aside_command, start_command, stop_command
 from underway.engine.impl.surroundings import Surroundings
 from underway.kube import Pod
+
+STARTER = "engine-starter"
+STOPPER = "engine-stopper"
 
 _START_S = 15
 _STOP_S = 60
@@ -17,24 +20,32 @@ _SCRIPT_S = 1.5
 
 async def run_starter(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
     problem = await _execute(around, pod, start_command(), _START_S)
-    return _result(around, "engine-starter", engine, pod, "Start", "started the engine, closed", problem)
+    return task_result(around, STARTER, engine, pod, "Start", "started the engine, closed", problem)
 
 
 async def run_stopper(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
     problem = await _execute(around, pod, stop_command(_launch(around, engine), _STOP_S), _STOP_S + _START_S)
-    return _result(around, "engine-stopper", engine, pod, "Stop", "stopped the engine", problem)
+    return task_result(around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
 
 
 async def erase_data(around: Surroundings, engine: Engine, pod: Pod) -> None:
     if problem := await _execute(around, pod, erase_command(_launch(around, engine)), _STOP_S):
         raise Unavailable(f"cannot erase the data of {engine.name}: {problem}")
-    around.events.normal("engine-starter", ENGINE, engine, "DataErased", "erased its data, to be reseeded")
+    report_erased(around, engine)
+
+
+def report_erased(around: Surroundings, engine: Engine) -> None:
+    around.events.normal(STARTER, ENGINE, engine, "DataErased", "erased its data, to be reseeded")
 
 
 async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None:
     if problem := await _execute(around, pod, set_aside_command(_launch(around, engine)), _SET_ASIDE_S):
-        remedy = f"`underway reseed {engine.name}` goes on even without a copy"
-        raise Unavailable(f"cannot set the data of {engine.name} aside: {problem}; {remedy}")
+        raise not_set_aside(engine.name, problem)
+
+
+def not_set_aside(engine: str, problem: str) -> Unavailable:
+    remedy = f"`underway reseed {engine}` goes on even without a copy"
+    return Unavailable(f"cannot set the data of {engine} aside: {problem}; {remedy}")
 
 
 async def run_script(around: Surroundings, pod: str, script: str) -> str:
@@ -45,7 +56,9 @@ async def run_script(around: Surroundings, pod: str, script: str) -> str:
 
 
 def _launch(around: Surroundings, engine: Engine) -> Launch:
-    return around.drivers[engine.spec.driver].launch(engine.name, engine.spec)
+    launch = around.drivers[engine.spec.driver].launch(engine.name, engine.spec)
+    assert isinstance(launch, Launch)
+    return launch
 
 
 async def _execute(around: Surroundings, pod: Pod, command: list[str], timeout_s: float) -> str | None:
@@ -56,7 +69,7 @@ async def _execute(around: Surroundings, pod: Pod, command: list[str], timeout_s
     return (output.text.strip() or f"exit code {output.exit_code}") if output.exit_code else None
 
 
-def _result(
+def task_result(
     around: Surroundings, role: str, engine: Engine, pod: Pod, verb: str, success: str, problem: str | None
 ) -> TaskResult:
     if problem:

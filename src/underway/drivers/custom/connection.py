@@ -1,0 +1,73 @@
+"""Bounded HTTP calls to an engine's control port."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+
+import aiohttp
+import msgspec
+
+from underway.core import Refused, Unavailable
+from underway.drivers.custom.answers import Malformed, shown
+from underway.web import join_address
+
+ANSWER_S = 1.0
+MAX_ANSWER_BYTES = 16 * 1024
+
+
+class Line:
+    def __init__(self, port: int, token: str) -> None:
+        self._port = port
+        self._token = token
+        self._http = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"},
+            auto_decompress=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def call(
+        self, host: str, path: str, body: Mapping[str, object] | None = None, patience_s: float = ANSWER_S
+    ) -> bytes:
+        """A POST where there is a body, else a GET."""
+        method = "GET" if body is None else "POST"
+        if self._http.closed:
+            raise Unavailable("the session with the engine has ended")
+        try:
+            async with (
+                asyncio.timeout(patience_s),
+                self._http.request(
+                    method,
+                    f"http://{join_address(host, self._port)}{path}",
+                    data=None if body is None else msgspec.json.encode(body),
+                    headers={} if body is None else {"Content-Type": "application/json"},
+                    allow_redirects=False,
+                ) as response,
+            ):
+                answer = b""
+                while len(answer) <= MAX_ANSWER_BYTES and (more := await response.content.read(4096)):
+                    answer += more
+        except aiohttp.ClientConnectorError as error:
+            raise Unavailable(f"nothing accepts connections on control port {self._port}") from error
+        except aiohttp.ClientResponseError:
+            # Its text would quote the answer, which may echo the token.
+            raise Malformed(f"the answer to {method} {path} is not HTTP") from None
+        except (aiohttp.ClientError, OSError) as error:
+            why = f"timed out after {patience_s:g} s" if isinstance(error, TimeoutError) else "it hung up"
+            raise Unavailable(f"no answer to {method} {path}: {why}") from None
+        if response.status != 200:
+            words = shown(answer.decode(errors="replace").replace(self._token, "(the token)"))
+            failure = Unavailable if response.status == 409 or response.status >= 500 else Refused
+            raise failure(f"{method} {path} was answered with {response.status} {words}".rstrip())
+        if len(answer) > MAX_ANSWER_BYTES:
+            raise Malformed(f"the answer to {method} {path} is over {MAX_ANSWER_BYTES} bytes long")
+        return answer
+
+    async def hung_up(self, host: str) -> None:
+        """Return once a connection on which nothing is said has ended, or cannot be made."""
+        with contextlib.suppress(OSError):
+            reader, writer = await asyncio.open_connection(host, self._port)
+            with contextlib.closing(writer):
+                await reader.read(1)
+
+    async def close(self) -> None:
+        await self._http.close()

@@ -1,0 +1,143 @@
+"""Postures and state, in the contract's calls.
+
+The contract has no "barred": that is a fence, which only this session knows by another name. A later
+session finds the engine fenced, and is told to bar it again.
+"""
+
+import asyncio
+from collections.abc import Sequence
+
+from underway.api import EngineSettings
+from underway.core import Refused, Unavailable
+from underway.drivers.custom.answers import Progress, Status, read
+from underway.drivers.custom.connection import ANSWER_S, Line
+from underway.drivers.state import EngineState, Posture, Stamp, Vitals
+from underway.web import join_address, split_address
+
+STOP_S = 60.0
+SET_ASIDE_S = 4.0
+
+_LIFELINE_PACE_S = 0.25
+
+
+class CustomSession:
+    def __init__(self, line: Line, host: str, port: int, first: Status) -> None:
+        """`port` is the one in an advertised address. Engines are told only each other's hosts."""
+        self._line = line
+        self._host = host
+        self._port = port
+        self._first = first
+        self._barred = False
+
+    async def state(self) -> EngineState:
+        return self._state(await self._status())
+
+    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+        followers = posture.followers
+        if posture.mode == "open" and not posture.barred:
+            status = await self._command("/open", followers=followers, guarded=posture.guarded)
+        elif posture.mode in ("open", "fenced"):
+            status = await self._command("/fence", followers=followers)
+        elif posture.source:
+            status = await self._command(
+                "/follow", source=split_address(posture.source)[0], followers=followers
+            )
+        else:
+            status = await self._command("/close")
+        self._barred = posture.barred
+        return self._state(status)
+
+    async def prepare(self) -> None:
+        """The contract has nothing to do beforehand."""
+
+    async def configure(self, settings: EngineSettings) -> None:
+        """Every setting is part of its pods."""
+
+    async def stamp(self, stamp: Stamp) -> EngineState:
+        return self._state(await self._command("/stamp", identity=stamp.identity, epoch=stamp.epoch))
+
+    async def vitals(self) -> Vitals:
+        status = await self._status()
+        return Vitals(
+            memory_used=0,
+            memory_limit=None,
+            storage_failing=False,
+            followers=len(status.followed_by),
+            warnings=status.warnings,
+        )
+
+    async def stop(self) -> None:
+        await self._command("/stop", STOP_S)
+
+    async def set_aside(self) -> None:
+        await self._command("/set-aside", SET_ASIDE_S)
+
+    async def erase(self) -> None:
+        if not (await self._command("/erase", STOP_S)).blank:
+            raise Unavailable("the answer to POST /erase breaks the contract: `blank` is still false")
+
+    async def position_at(self, host: str) -> int:
+        progress = read(await self._line.call(host, "/status"), Progress, "GET /status")
+        if progress.engine != self._first.engine:
+            raise Unavailable(f"the companion at {host} belongs to {progress.engine}")
+        return progress.position
+
+    async def broken(self) -> None:
+        """A server may also end a connection for being idle, so each end is only a reason to ask."""
+        while True:
+            await self._line.hung_up(self._host)
+            try:
+                await self._status()
+            except Unavailable:
+                return
+            await asyncio.sleep(_LIFELINE_PACE_S)
+
+    async def close(self) -> None:
+        await self._line.close()
+
+    async def _status(self) -> Status:
+        try:
+            return self._own(await self._line.call(self._host, "/status"), "GET /status")
+        except Refused as error:
+            raise Unavailable(str(error)) from None
+
+    async def _command(self, path: str, patience_s: float = ANSWER_S, /, **fields: object) -> Status:
+        try:
+            answer = await self._line.call(
+                self._host, path, {"session": self._first.session, **fields}, patience_s
+            )
+            return self._own(answer, f"POST {path}")
+        except (Unavailable, asyncio.CancelledError):
+            # It may yet take effect, and only a new session can shut it out.
+            await self.close()
+            raise
+
+    def _own(self, answer: bytes, call: str) -> Status:
+        status = read(answer, Status, call)
+        if status.incarnation != self._first.incarnation:
+            raise Unavailable("the engine has restarted")
+        if status.session != self._first.session:
+            raise Unavailable("the engine has another session by now")
+        return status
+
+    def _state(self, status: Status) -> EngineState:
+        followers = tuple(sorted(set(status.followers)))
+        if status.mode == "fenced" and self._barred:
+            posture = Posture("open", followers=followers, guarded=True, barred=True)
+        else:
+            source = status.source and join_address(status.source, self._port)
+            posture = Posture(status.mode, source, followers, status.guarded)
+        return EngineState(
+            incarnation=status.incarnation,
+            posture=posture,
+            history=status.history,
+            position=status.position,
+            stamp=Stamp(status.stamp.identity, status.stamp.epoch) if status.stamp else None,
+            blank=status.blank,
+            loading=status.loading,
+            linked=status.linked,
+            copying=status.copying,
+            followed=bool(status.followed_by),
+            durable=status.durable,
+            copies_served=status.full_copies,
+        )

@@ -1,0 +1,217 @@
+"""The engine-operator's steps for a user's own pods: started in their order, and stopped in reverse.
+
+Nothing of ours runs in them, so a component is started by giving its StatefulSet a pod, and stopped by
+taking that away. A component that runs is stopped only for a new spec, which means under the permit.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase, custom_problems
+from underway.core import Refused, Unavailable
+from underway.engine.impl import children, healing
+from underway.engine.impl.control import EngineControl
+from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
+from underway.engine.impl.pod_monitor import PodMonitor, evicted, not_running, ready
+from underway.engine.impl.runner import ROLE
+from underway.engine.impl.status import Progress, StatusWriter
+from underway.engine.impl.surroundings import Surroundings
+from underway.engine.impl.tasks import STARTER, STOPPER, task_result
+from underway.kube import Pod
+
+_STOPPED_GRACE_S = 1
+"""For a pod whose engine has stopped. It cuts short the preStop hook, which would only waste time."""
+
+
+class ComponentRunner:
+    def __init__(self, name: str, control: EngineControl, status: StatusWriter, around: Surroundings) -> None:
+        self._name = name
+        self._control = control
+        self._status = status
+        self._around = around
+        self._monitor = PodMonitor(around.events)
+        self._scaled: dict[str, tuple[str, int, int]] = {}
+        """Each StatefulSet's UID, generation and replicas, as we left it. The cache holds no specs."""
+
+    async def converge(self, engine: Engine) -> Progress:
+        await self._count_losses(engine)
+        await self._apply(engine)
+        wanted = {children.set_name(self._name, each) for each in children.components(engine)}
+        if outdated := [pod for pod in self._pods() if self._outdated(pod, wanted)]:
+            return await self._stop_last(engine, outdated, "Stopping")
+        await self._delete_sets(but=wanted)
+        return await self._start_in_order(engine)
+
+    async def remove(self, engine: Engine) -> Progress | None:
+        if pods := self._pods():
+            return await self._stop_last(engine, pods, "Removing")
+        await self._delete_sets(but=set())
+        return ("Removing", "its StatefulSets are going") if self._sets() else None
+
+    async def _apply(self, engine: Engine) -> None:
+        """No pod changes by this, so a template that the API server refuses has stopped nothing."""
+        around, sets = self._around, self._around.stateful_sets
+        names = [children.set_name(self._name, each) for each in children.components(engine)]
+        if all((present := sets.get(name)) and children.made_for(present, engine) for name in names):
+            return
+        if problem := next(custom_problems(msgspec.to_builtins(engine.spec)), None):
+            raise Refused(f"spec.{problem}")
+        # A new spec may be the cure, so it gets a fresh count.
+        await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
+        for name, manifest in children.stateful_sets(engine, around.drivers[engine.spec.driver]).items():
+            if (present := sets.get(name)) is None:
+                await sets.create(manifest)
+                continue
+            if not _alive(around.pods.get(children.pod_name(name))):
+                await self._scale(name, 0)
+            await sets.patch(name, children.renewal(present, manifest))
+        around.events.normal(
+            ROLE, ENGINE, engine, "ChildrenApplied", f"applied its children for {engine.spec.image}"
+        )
+
+    async def _count_losses(self, engine: Engine) -> None:
+        """A container that crashes is no loss: the kubelet starts it again, with a backoff of its own."""
+        status, pods = self._status.latest(engine), {pod.metadata.uid: pod for pod in self._pods()}
+        lost = [each for each in status.components if not _alive(pods.get(each.pod))]
+        if not lost:
+            return
+        for each in lost:
+            self._monitor.report_loss(engine, pods.get(each.pod), f"its {each.name} pod", "it was deleted")
+        losses = status.losses
+        if not all(evicted(pods.get(each.pod)) for each in lost):
+            losses = healing.with_loss(losses, self._around.clock.date())
+        await self._status.publish(
+            engine,
+            ("WaitingForPods", f"its {lost[0].name} pod was lost"),
+            components=tuple(each for each in status.components if each not in lost),
+            losses=losses,
+        )
+        if healing.disabled(losses):
+            self._around.events.warning(ROLE, ENGINE, engine, "Disabled", healing.DISABLED)
+
+    async def _stop_last(self, engine: Engine, pods: Sequence[Pod], phase: EnginePhase) -> Progress:
+        for each in self._sets():
+            if not _alive(self._around.pods.get(children.pod_name(each))):
+                await self._scale(each, 0)
+        pod = max(pods, key=children.place_of)
+        component, stateful_set = pod.metadata.labels[PART_LABEL], pod.name.removesuffix("-0")
+        progress = phase, f"stopping {component}"
+        if pod.deleting or self._has_replicas(stateful_set, 0):
+            return progress
+        started = self._status.latest(engine).components
+        await self._status.publish(
+            engine, progress, components=tuple(each for each in started if each.pod != pod.metadata.uid)
+        )
+        self._around.events.normal(STOPPER, ENGINE, engine, "ComponentStopping", progress[1])
+        if stateful_set == self._name and not not_running(pod):
+            await self._stop_main(engine, pod, progress)
+        if self._around.stateful_sets.get(stateful_set):
+            await self._scale(stateful_set, 0)
+        else:
+            await self._around.pods.delete(pod)
+        return progress
+
+    async def _stop_main(self, engine: Engine, pod: Pod, progress: Progress) -> None:
+        """A stop that fails is recorded and passed over: the pod then has its whole grace period."""
+        problem = None
+        try:
+            await self._control.stop()
+        except (Unavailable, Refused) as error:
+            problem = str(error)
+        else:
+            await self._around.pods.delete(pod, _STOPPED_GRACE_S)
+            await self._scale(self._name, 0)
+        result = task_result(self._around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
+        await self._status.publish(engine, progress, stopper=result)
+
+    async def _start_in_order(self, engine: Engine) -> Progress:
+        """The first wait is the one that is told."""
+        waits: list[Progress] = []
+        its_turn = True
+        for component in children.components(engine):
+            name = children.set_name(self._name, component)
+            pod = self._around.pods.get(children.pod_name(name))
+            if pod and _entry(component, pod) in self._status.latest(engine).components:
+                waits += [("WaitingForPods", f"{component.name}: {why}")] if (why := not_running(pod)) else []
+                continue
+            if not_running(pod) and (hold := self._hold(engine, its_turn)):
+                await self._scale(name, 0)
+                wait: Progress | None = hold
+            else:
+                await self._scale(name, 1)
+                wait = await self._await_start(engine, component, pod)
+            if wait:
+                waits.append((wait[0], f"{component.name}: {wait[1]}"))
+                its_turn = False
+        return waits[0] if waits else ("Running", "the engine runs")
+
+    def _hold(self, engine: Engine, its_turn: bool) -> Progress | None:
+        """Why a component gets no pod now."""
+        losses = self._status.latest(engine).losses
+        if healing.disabled(losses):
+            return "Disabled", healing.DISABLED
+        if why := healing.backing_off(losses, self._around.clock.date()):
+            return "Starting", why
+        return None if its_turn else ("WaitingForPods", "it waits for the component before it")
+
+    async def _await_start(self, engine: Engine, component: Component, pod: Pod | None) -> Progress | None:
+        if pod is None:
+            look = f"kubectl describe statefulset {children.set_name(self._name, component)}"
+            return "WaitingForPods", f"{not_running(pod)}; see `{look}`"
+        if why := not_running(pod):
+            return "WaitingForPods", why
+        logs = f"see `kubectl logs {pod.name}`"
+        if not component.main:
+            why = None if ready(pod) else f"it is not ready yet; {logs}"
+        elif not self._control.answers_in(pod):
+            why = f"{self._control.problem or 'it does not answer yet'}; {logs}"
+        else:
+            why = self._control.not_configured(engine)
+        if why:
+            return "Starting", why
+        started, message = self._status.latest(engine).components, f"started {component.name}"
+        await self._status.publish(
+            engine, ("Starting", message), components=(*started, _entry(component, pod))
+        )
+        self._around.events.normal(STARTER, ENGINE, engine, "ComponentStarted", message)
+        if len(started) + 1 == len(children.components(engine)):
+            self._monitor.announce_all(engine)
+        return None
+
+    def _outdated(self, pod: Pod, wanted: set[str]) -> bool:
+        name = pod.name.removesuffix("-0")
+        stateful_set = self._around.stateful_sets.get(name) if name in wanted else None
+        return stateful_set is None or children.template_of(pod) != children.template_of(stateful_set)
+
+    def _pods(self) -> list[Pod]:
+        return [
+            pod for pod in self._around.pods.all() if pod.metadata.labels.get(PART_OF_LABEL) == self._name
+        ]
+
+    def _sets(self) -> list[str]:
+        sets = self._around.stateful_sets.all()
+        return [each.name for each in sets if each.metadata.labels.get(PART_OF_LABEL) == self._name]
+
+    async def _delete_sets(self, but: set[str]) -> None:
+        for name in self._sets():
+            if name not in but and (stateful_set := self._around.stateful_sets.get(name)):
+                await self._around.stateful_sets.delete(stateful_set)
+
+    def _has_replicas(self, name: str, replicas: int) -> bool:
+        found = self._around.stateful_sets.get(name)
+        about = found.metadata if found else None
+        return about is not None and self._scaled.get(name) == (about.uid, about.generation, replicas)
+
+    async def _scale(self, name: str, replicas: int) -> None:
+        if not self._has_replicas(name, replicas):
+            result = await self._around.stateful_sets.patch(name, {"spec": {"replicas": replicas}})
+            self._scaled[name] = result.metadata.uid, result.metadata.generation, replicas
+
+
+def _alive(pod: Pod | None) -> bool:
+    return pod is not None and not pod.deleting
+
+
+def _entry(component: Component, pod: Pod) -> ComponentStatus:
+    return ComponentStatus(name=component.name, pod=pod.metadata.uid)

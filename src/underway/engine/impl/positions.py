@@ -1,0 +1,42 @@
+"""Asks an engine's companions how far they have got. The subdomain-health-checker judges that."""
+
+import asyncio
+
+from underway.api import Component
+from underway.core import Refused, Unavailable
+from underway.drivers import ComponentPosition
+from underway.engine.impl import children
+from underway.engine.impl.control import EngineControl
+from underway.engine.impl.surroundings import Surroundings
+
+_EVERY_S = 1.0
+
+
+class PositionReader:
+    def __init__(self, name: str, control: EngineControl, around: Surroundings) -> None:
+        self._name = name
+        self._control = control
+        self._around = around
+        self.positions: tuple[ComponentPosition, ...] = ()
+
+    async def run(self) -> None:
+        engine = self._around.engines.get(self._name)
+        if engine and not children.components(engine):
+            # Its driver cannot change, so it will never have any.
+            await asyncio.Event().wait()
+        while True:
+            await asyncio.sleep(_EVERY_S)
+            engine = self._around.engines.get(self._name)
+            # A pod that is lost or still starting is the engine-operator's concern.
+            components = children.components(engine) if engine and engine.status.phase == "Running" else ()
+            readings = (self._read(each) for each in components if each.reports_position)
+            self.positions = tuple(await asyncio.gather(*readings))
+
+    async def _read(self, component: Component) -> ComponentPosition:
+        pod = self._around.pods.get(children.pod_name(children.set_name(self._name, component)))
+        if pod is None or pod.status.pod_ip is None:
+            return ComponentPosition(component.name, None, "its pod has no address")
+        try:
+            return ComponentPosition(component.name, await self._control.position_at(pod.status.pod_ip))
+        except (Unavailable, Refused) as error:
+            return ComponentPosition(component.name, None, str(error))
