@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from tests.topology.situations import DOWN, E1, E2, E3, permit, rollout
 from underway.api import Restart, timestamp
 from underway.availability.health.brain import BUDGET, FAILED_S, counted, diagnose
-from underway.availability.health.sync_check import ASTRAY_S, MAX_GAP, WINDOW_S, SyncCheck, Trouble
+from underway.availability.health.samples import MAX_GAP, WINDOW_S, Trouble
+from underway.availability.health.sync_check import ASTRAY_S, SyncCheck
 from underway.drivers import Vitals
 from underway.engine.impl import healing
 from underway.engine.impl.health_checker import Readings, ailments

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from underway.api import Restart
-from underway.availability.health.sync_check import Trouble
+from underway.availability.health.samples import Trouble
 from underway.availability.snapshot import Snapshot
 from underway.link import EngineReport
 
