@@ -1,8 +1,21 @@
 """One suite that checks, for any driver, what the protocol relies on in an engine."""
 
+from underway.conformance.command_rig import Implementation, command_rig
 from underway.conformance.rig import Client, Outcome, Rig, Subject
 from underway.conformance.rule import Rule, Verdict
 from underway.conformance.rules import RULES
 from underway.conformance.suite import PATIENCE_S, run_suite
 
-__all__ = ["PATIENCE_S", "RULES", "Client", "Outcome", "Rig", "Rule", "Subject", "Verdict", "run_suite"]
+__all__ = [
+    "PATIENCE_S",
+    "RULES",
+    "Client",
+    "Implementation",
+    "Outcome",
+    "Rig",
+    "Rule",
+    "Subject",
+    "Verdict",
+    "command_rig",
+    "run_suite",
+]

@@ -92,7 +92,8 @@ async def divergence(bench: Bench) -> None:
     ahead, deposed = await new.state(), await old.state()
     require(ahead.history != deposed.history, f"{old.name} and {new.name} differ, but report one history")
 
-    await old.subject.set_aside()
+    async with old.left_alone():
+        await old.subject.set_aside()
     state = await old.state()
     require(
         (state.posture, state.stamp) == (CLOSED, deposed.stamp) and not state.blank,

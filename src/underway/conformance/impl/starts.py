@@ -30,7 +30,8 @@ async def clean_stop(bench: Bench) -> None:
     stamp = await bench.stamp(engine)
     key, _ = await engine.write()
     before = await engine.until("report that it is durable", lambda state: state.durable)
-    await engine.subject.restart()
+    async with engine.left_alone():
+        await engine.subject.restart()
     after = await _closed(engine, "after a clean stop")
     require(after.incarnation != before.incarnation, f"{engine.name} kept its incarnation through a restart")
     require(after.stamp == stamp and not after.blank, f"{engine.name} lost its stamp in a clean stop")
@@ -82,7 +83,8 @@ async def later_process(bench: Bench) -> None:
 async def reseed(bench: Bench) -> None:
     active, standby = await bench.pair()
     await bench.alone()
-    await standby.subject.erase()
+    async with standby.left_alone():
+        await standby.subject.erase()
     state = await _closed(standby, "after it was erased")
     require(state.blank and state.stamp is None, f"{standby.name} was erased, but is not blank")
     await bench.attach(active, standby)
