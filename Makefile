@@ -24,6 +24,7 @@ test: lint
 
 soak: setup
 	$(BIN)/pytest -m soak -s
+	$(BIN)/pytest -m lab -s --driver postgres tests/scenarios
 
 demo: setup
 	$(BIN)/underway demo
@@ -31,6 +32,7 @@ demo: setup
 bench: setup
 	$(BIN)/python -m benchmarks.switchover
 	$(BIN)/python -m benchmarks.failover
+	$(BIN)/python -m benchmarks.load
 
 generate: setup
 	$(BIN)/python -m underway.install chart

@@ -105,11 +105,11 @@ def test_valkey_runs_lua_functions(kubectl: Kubectl, name: str) -> None:
 
 def test_the_operator_image_has_its_programs_and_only_runtime_packages(kubectl: Kubectl) -> None:
     script = (
-        "import aiohttp, ijson, lightkube, msgspec, psycopg, ssl, valkey, yaml, importlib.util as u, os;"
+        "import aiohttp, lightkube, msgspec, psycopg, ssl, valkey, yaml, importlib.util as u, os;"
         "print(os.getuid(), u.find_spec('pytest'), u.find_spec('rattler'));"
-        "print(psycopg.pq.__impl__, ijson.backend)"
+        "print(psycopg.pq.__impl__)"
     )
-    assert kubectl("exec", "web", "--", "python", "-c", script) == "65532 None None\nbinary yajl2_c"
+    assert kubectl("exec", "web", "--", "python", "-c", script) == "65532 None None\nbinary"
     assert kubectl("exec", "web", "--", "haproxy", "-v").startswith("HAProxy")
 
 
