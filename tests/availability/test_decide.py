@@ -104,6 +104,12 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
         pytest.param(FENCED, sight(state(E2, following(E1), history="other")), (Send, Await), id="unrelated"),
         pytest.param(FENCED, PARTNER, (Commit, "Switched"), id="caught up"),
         pytest.param(FENCED, DOWN, (Commit, "SwitchoverAborted"), id="target lost"),
+        pytest.param(
+            sight(state(E1, CLOSED, loading=True), down_s=9), PARTNER, (Wait, "Fencing"), id="slow fence"
+        ),
+        pytest.param(
+            closed(E1, run=2, loading=True), PARTNER, (Commit, "FailingOver"), id="crash in the fence"
+        ),
         pytest.param(FENCED, None, (Wait, "PartnerUnknown"), id="a new agent has yet to see the target"),
         pytest.param(
             sight(FENCED.state, steady_s=9), None, (Commit, "SwitchoverAborted"), id="target unheard"

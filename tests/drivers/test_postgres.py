@@ -1,5 +1,6 @@
 """What is particular to PostgreSQL, on real engines. The conformance suite has the rest."""
 
+import asyncio
 import os
 import signal
 
@@ -98,6 +99,57 @@ async def test_wal_is_kept_for_a_standby_that_is_away_up_to_a_cap(pods):
     await until(lambda: len(numbers(standby)) == 32)
     assert (await active.session.vitals()).warnings == ()
     assert not (standby.data / "set-aside").exists()
+
+
+@pytest.mark.soak
+async def test_a_standby_that_restarts_amid_many_savepoints_returns(pods):
+    active, standby = await pods.pair()
+    await active.become(alone_with(standby))
+    client = active.client()
+    with client.transaction():
+        for number in range(80):
+            client.execute(f"SAVEPOINT a; INSERT INTO numbers VALUES ({number})")
+        active.ask("CHECKPOINT", "operator")
+        position = (await active.session.state()).position
+        await until(lambda: standby.ask("SELECT pg_last_wal_replay_lsn() - '0/0'")[0] >= position)
+        await standby.stop()
+    await standby.start()
+    assert (await standby.ready()).posture.barred, "it could not have let the agent in as a standby"
+    await standby.become(CLOSED)
+    await standby.follow(active)
+    await until(lambda: len(numbers(standby)) == 80)
+
+
+@pytest.mark.soak
+async def test_a_standby_with_lower_limits_than_its_source_goes_on_replaying(pods):
+    old, new = await asyncio.gather(pods.closed(), pods.closed({"max_connections": "150"}))
+    await old.become(alone_with(new))
+    await old.session.stamp(Stamp("ours", 1))
+    await new.follow(old)
+    fenced = await old.become(Posture("fenced", followers=(new.name,)))
+    await new.state_when(lambda state: state.position >= fenced.position)
+    await new.become(alone_with(old))
+    await new.session.stamp(Stamp("ours", 2))
+    await old.follow(new)
+    assert (
+        await old.state_when(lambda state: state.stamp == Stamp("ours", 2))
+    ).incarnation == fenced.incarnation
+
+
+@pytest.mark.soak
+async def test_a_base_backup_that_is_killed_begins_again(pods):
+    active, standby = await asyncio.gather(pods.closed(), pods.closed())
+    await active.become(alone_with(standby))
+    await active.session.stamp(Stamp("ours", 1))
+    # The backup begins with a checkpoint.
+    os.kill(checkpointer := idle_checkpointer(active), signal.SIGSTOP)
+    await standby.become(Posture("following", active.address))
+    await standby.state_when(lambda state: state.copying)
+    pid = int((standby.data.parent / "state/postgres/copy").read_text().split()[-1])
+    await until(lambda: os.getpgid(pid) == pid)
+    os.killpg(pid, signal.SIGKILL)
+    os.kill(checkpointer, signal.SIGCONT)
+    assert (await standby.follow(active)).copies_served == 2
 
 
 async def test_the_guard_is_reported_only_once_commits_wait(pods):

@@ -26,7 +26,7 @@ def test_the_last_point_in_common(own, source, expected):
 
 
 def reading(**changes):
-    fields = {"engine": "b", "system": "1", "stamp": Stamp("ours", 1), "rewind_failed": False}
+    fields = {"engine": "b", "system": "1", "stamp": Stamp("ours", 1), "rewind_failed": False, "timeline": 2}
     fields |= {"in_recovery": False, "told": Told(Posture("open", followers=("b",)))}
     return SimpleNamespace(**fields | changes)
 
@@ -38,6 +38,7 @@ def reading(**changes):
         pytest.param({}, {}, False, None, "copy", id="the source has dropped the WAL"),
         pytest.param({}, {}, False, False, "copy-diverged", id="twin timelines"),
         pytest.param({}, {}, True, True, "rewind", id="ahead"),
+        pytest.param({}, {"timeline": 2}, True, True, "copy-diverged", id="twins that forked apart"),
         pytest.param({}, {}, True, None, "copy-diverged", id="ahead of WAL that has gone"),
         pytest.param({"rewind_failed": True}, {}, True, True, "copy-diverged", id="cannot be rewound"),
         pytest.param({"stamp": None, "system": "2"}, {}, True, None, "copy", id="blank"),
@@ -51,7 +52,7 @@ def reading(**changes):
     ],
 )
 def test_the_way_back(own, source, ahead, same_bytes, expected):
-    assert way_back(reading(**own), reading(**source), ahead, same_bytes) == expected
+    assert way_back(reading(**own), reading(**{"timeline": 3} | source), ahead, same_bytes) == expected
 
 
 @pytest.mark.parametrize(

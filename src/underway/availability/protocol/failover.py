@@ -12,6 +12,15 @@ FENCE_MARGIN_S = 0.25
 TEARDOWN_S = 30.0
 
 
+def fence_or_loss(snapshot: Snapshot) -> Commit | Wait:
+    """For an active that is to be fenced, and is not seen running. Its fence may be a slow shutdown."""
+    active = snapshot.record.active
+    sight = snapshot.engines.get(active.engine)
+    if sight and sight.state and not snapshot.restarted(active) and snapshot.phase_s < TEARDOWN_S:
+        return Wait("Fencing", f"{active.engine} is storing its last writes", engine_logs(active.engine))
+    return active_lost(snapshot)
+
+
 def active_lost(snapshot: Snapshot) -> Commit | Wait:
     """For when the recorded process is not seen running."""
     record, partner = snapshot.record, snapshot.record.partner

@@ -1,7 +1,7 @@
 """Stopping a sub-domain, and opening one that is stopped: new, adopted, or restarted as a whole."""
 
 from underway.api import Process
-from underway.availability.protocol.failover import TEARDOWN_S, active_lost, shut
+from underway.availability.protocol.failover import TEARDOWN_S, fence_or_loss, shut
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.snapshot import Snapshot
@@ -13,7 +13,7 @@ def stopping(snapshot: Snapshot) -> Step:
     record = snapshot.record
     engine = record.active.engine
     if not snapshot.running(record.active):
-        return active_lost(snapshot)
+        return fence_or_loss(snapshot)
     if step := route(snapshot, None) or converge(snapshot, [engine]):
         return step
     fenced = in_posture(snapshot, engine)

@@ -5,7 +5,7 @@ hold clients and fence the active, and none of them can do harm if it arrives la
 """
 
 from underway.api import Move
-from underway.availability.protocol.failover import active_lost
+from underway.availability.protocol.failover import fence_or_loss
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit
@@ -44,7 +44,7 @@ def switching(snapshot: Snapshot) -> Step:
     assert partner is not None
     old, new = record.active.engine, partner.engine
     if not snapshot.running(record.active):
-        return active_lost(snapshot)
+        return fence_or_loss(snapshot)
     # A new agent comes to its engines one by one.
     if new not in snapshot.engines and snapshot.engines[old].steady_s < WORD_S:
         return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")

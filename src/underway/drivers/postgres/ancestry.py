@@ -44,7 +44,9 @@ def way_back(own: Reading, source: Reading, ahead: bool, same_bytes: bool | None
     # A source that is a standby itself may only be a moment behind.
     if source.in_recovery and source.stamp.epoch <= own.stamp.epoch:
         return "wait"
-    return "rewind" if same_bytes and not own.rewind_failed else "copy-diverged"
+    # pg_rewind finds nothing to do where the two timelines have one number.
+    rewindable = same_bytes and own.timeline != source.timeline and not own.rewind_failed
+    return "rewind" if rewindable else "copy-diverged"
 
 
 async def compare(own_line: Line, own: Reading, source_line: Line, source: Reading) -> Way:

@@ -1,13 +1,13 @@
-# Takes a base backup beside the running server, and says in the file `copy` how far it is.
+# Takes a base backup beside the running server, and says in the file `copy` how that has ended.
 
-say() { echo "$1 $way $$" >"$POSTGRES_RUN/copy"; }
-
-say running
 rm -rf pgdata.new
 if [ -z "$blank" ] && ! has_room "$(kilobytes pgdata)"; then
-  say no-room
-elif pg_basebackup --dbname="$source" --pgdata=pgdata.new --checkpoint=fast --no-manifest --no-password; then
-  say done
+  outcome=no-room
+elif pg_basebackup --dbname="$source" --pgdata=pgdata.new --checkpoint=fast --no-manifest --no-password \
+  --no-clean; then
+  outcome=done
 else
-  say failed
+  if has_room 16384; then outcome=failed; else outcome=no-room; fi
+  rm -rf pgdata.new
 fi
+echo "$outcome $way $$" >"$POSTGRES_RUN/copy"

@@ -23,6 +23,7 @@ SELECT json_build_object(
   'slots', (SELECT coalesce(json_object_agg(slot_name, wal_status IS NOT DISTINCT FROM 'lost'), '{{}}')
             FROM pg_get_replication_slots() WHERE starts_with(slot_name, {})),
   'receiving', coalesce(bool_or(backend_type = 'walreceiver'), false),
+  'replay_paused', coalesce(bool_or(wait_event = 'RecoveryPause'), false),
   'replay_idle', coalesce(bool_or(wait_event = 'RecoveryRetrieveRetryInterval'), false),
   'streaming', coalesce(json_agg(application_name) FILTER (WHERE sender.state = 'streaming'), '[]'),
   'counted', coalesce(json_agg(application_name) FILTER (WHERE sync_priority > 0), '[]')
@@ -50,6 +51,7 @@ class Reading(msgspec.Struct, kw_only=True):
     """Whether each has lost its WAL."""
     receiving: bool
     """It has a process that may yet acknowledge WAL."""
+    replay_paused: bool
     replay_idle: bool
     streaming: list[str]
     counted: list[str]
@@ -84,7 +86,7 @@ def state_of(reading: Reading, copies: int) -> EngineState:
         # Clients are let in only after the stamp.
         blank=reading.stamp is None,
         linked=reading.linked and reading.told.joined,
-        copying=reading.copy is not None and reading.copy.startswith(("starting", "running", "done")),
+        copying=reading.copy is not None and reading.copy.startswith(("running", "done")),
         followed=not reading.in_recovery and any(each in posture.followers for each in reading.streaming),
         copies_served=copies,
     )

@@ -20,6 +20,7 @@ from underway.web import split_address
 
 _LOOK_EVERY_S = 0.5
 _AFTER_FAILURE_S = 5.0
+_AFTER_NO_ROOM_S = 60.0
 _ANSWER_SOON_S = 0.1
 
 
@@ -30,12 +31,18 @@ class Rejoin:
         self._server = server
         self._looking: tuple[Reading, asyncio.Task[Way]] | None = None
         self._look_at = 0.0
+        self._copy_began_at = 0.0
         self.copies = 0
 
     async def advance(self, own: Reading) -> bool:
         """Take the next step, if there is one. Returns whether the server has changed."""
         if own.rewound:
             await self._server.line.run("rm -f ../rewound")
+        if own.replay_paused:
+            # Its source has more of a limit than it has, and a new start takes that over.
+            await self._server.restart("standby", own.told)
+            await self._server.restarted()
+            return True
         if own.told.posture.source is None or own.linked:
             return False
         if own.copy:
@@ -82,29 +89,39 @@ class Rejoin:
         return "wait"
 
     async def _copy(self, own: Reading, source: str, way: Way) -> None:
-        self.copies += 1
+        self.copies, self._copy_began_at = self.copies + 1, time.monotonic()
         await self._server.tell(replace(own.told, joined=False))
         # The source's short timeout is for standbys that confirm commits.
         patient = f"{conninfo(source)} options='-c wal_sender_timeout=60s'"
         # In a session of its own, so that it outlasts this connection.
         await self._server.line.run(
-            f"cd ..\necho starting {way} >{self._server.run}/copy\n"
-            f"way={way} blank={'' if own.stamp else 1} source={shlex.quote(patient)}"
-            f" setsid sh -c {shlex.quote(script('copy.sh'))} </dev/null >&2 &"
+            f"cd ..\nway={way} blank={'' if own.stamp else 1} source={shlex.quote(patient)}"
+            f" setsid sh -c {shlex.quote(script('copy.sh'))} </dev/null >&2 &\n"
+            f"echo running {way} $! >{self._server.run}/copy"
         )
 
-    async def _after_copy(self, own: Reading, outcome: str = "running", way: str = "", *_: str) -> bool:
+    async def _after_copy(self, own: Reading, outcome: str = "", way: str = "", pid: str = "") -> bool:
         if outcome == "done":
             await self._restart(own, "adopt" if way == "copy" else "adopt-diverged")
-        elif outcome == "no-room" and way == "copy":
+        elif outcome == "no-room" and way == "copy" and own.stamp:
             # Its source has all that it has.
             await self._restart(own, "discard")
-        elif outcome == "failed":
+        elif outcome == "no-room" and time.monotonic() - self._copy_began_at >= _AFTER_NO_ROOM_S:
+            await self._server.stop_copy()
+        elif outcome == "failed" or (outcome == "running" and await self._killed(pid)):
             self._look_at = time.monotonic() + _AFTER_FAILURE_S
             await self._server.stop_copy()
         else:
             return False
         return True
+
+    async def _killed(self, pid: str) -> bool:
+        ((killed,),) = await self._server.line.query(
+            "SELECT pg_stat_file({}, true) IS NULL AND starts_with(pg_read_file({}), 'running')",
+            f"/proc/{pid}",
+            f"{self._server.run}/copy",
+        )
+        return bool(killed)
 
     async def _restart(self, own: Reading, plan: str) -> None:
         await self._server.restart(plan, replace(own.told, joined=False), then=replace(own.told, joined=True))

@@ -21,6 +21,7 @@ _RESTART_S = 3.0
 _RELOAD_S = 1.0
 _POLL_S = 0.002
 _ASK_POD_EVERY_S = 1.0
+_STUCK_LOOKS = 8
 
 
 class Server:
@@ -35,6 +36,7 @@ class Server:
         self._line: Line | None = None
         self._connected = asyncio.Event()
         self._ask_pod_at = 0.0
+        self._seen_asleep = 0
 
     @property
     def line(self) -> Line:
@@ -67,8 +69,10 @@ class Server:
         try:
             return await self._resume()
         except NotAccepting as error:
-            if time.monotonic() >= self._ask_pod_at and await self._ask_pod("", error) != self.incarnation:
-                raise Unavailable("the engine has restarted") from error
+            if time.monotonic() >= self._ask_pod_at:
+                if await self._ask_pod("", error) != self.incarnation:
+                    raise Unavailable("the engine has restarted") from error
+                await self._end_stuck_recovery()
             return None
 
     async def tell(self, told: Told) -> Reading:
@@ -146,12 +150,34 @@ kill -INT "$server"
         self._connected.set()
 
     async def _ask_pod(self, first: str, error: NotAccepting) -> str:
-        """The incarnation, if the engine's process is there."""
+        """The incarnation, if the engine's process is there or between two planned runs."""
         self._ask_pod_at = time.monotonic() + _ASK_POD_EVERY_S
         try:
-            return await self._shell(f"[ -e {self._state_path}/pid ] && {first}cat {self.run}/incarnation")
+            output = await self._shell(
+                f"[ -e {self.run}/plan ] || [ -e {self._state_path}/pid ] || exit\n"
+                f"{first}cat {self.run}/incarnation || exit\n"
+                f"for title in $(grep -ls '^postgres: {self.engine}: startup' /proc/[0-9]*/cmdline); do\n"
+                "  grep -qs '^State:.S' ${title%cmdline}status && echo ' asleep'\n"
+                "done; true"
+            )
         except Unavailable:
             raise Unavailable(str(error)) from None
+        incarnation, _, asleep = output.partition(" ")
+        self._seen_asleep = self._seen_asleep + 1 if asleep else 0
+        return incarnation
+
+    async def _end_stuck_recovery(self) -> None:
+        """It has replayed all that it has, and wants more before it lets anyone in, the agent included.
+
+        A transaction with many savepoints can do that. Promoted, it is still guarded, and is then closed
+        and rewound like any former active.
+        """
+        if self._seen_asleep >= _STUCK_LOOKS:
+            self._seen_asleep = 0
+            await self._shell(
+                f'[ "$(cat {self.run}/session)" = {self._token} ] && : >pgdata/promote'
+                f' && kill -USR1 "$(cat {self._state_path}/pid)"'
+            )
 
     def _write(self, new: Files, suffix: str = "") -> str:
         texts = {"hba.conf": new.hba, "posture.conf": new.settings}

@@ -57,7 +57,7 @@ class PostgresSession:
                 await self._server.stop_copy()
         # An engine is fenced only until its partner has all of its WAL.
         joined = present.told.joined if posture.source == was.source else was.mode == "fenced"
-        told = Told(posture, tuple(awaited), joined and posture.source is not None)
+        told = Told(posture, tuple(awaited), joined and present.in_recovery and posture.source is not None)
         if posture.mode == "open":
             return self._state(await self._open(present, told))
         if was.mode == "open" or not present.in_recovery:
@@ -74,7 +74,7 @@ class PostgresSession:
         if (reading := await self._server.read()) is None:
             raise Unavailable("the engine is starting")
         if reading.in_recovery:
-            if reading.position - reading.replayed > _MOST_REPLAY_LAG:
+            if reading.replay_paused or reading.position - reading.replayed > _MOST_REPLAY_LAG:
                 raise Unavailable(f"{reading.engine} has yet to replay the WAL that it has")
             return
         if self._checkpoint is None or self._checkpoint.done():

@@ -74,8 +74,9 @@ _AT_START = """
 
 
 def needs_restart(name: str) -> bool:
-    """An extension's settings are known only to it, so they are taken to."""
-    return "." in name or name in FLOORED or name in _AT_START.split()
+    """Also those that only a start can check, and an extension's, which only that extension knows."""
+    unchecked = "." in name or name.startswith("ssl") or name.endswith(("_library", "_libraries"))
+    return unchecked or name in FLOORED or name in _AT_START.split()
 
 
 def at_start(settings: EngineSettings) -> dict[str, str]:

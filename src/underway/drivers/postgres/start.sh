@@ -40,19 +40,19 @@ passwords() {
 follow() {
   mv "$run/posture.conf.next" "$run/posture.conf"
   mv "$run/hba.conf.next" "$run/hba.conf"
+  rm -f "$run/copy" "$run/rewind-failed"
 }
 
 rewind() { pg_rewind --target-pgdata=pgdata --source-server="$source" "$@"; }
 
 case $plan in
   rewind)
-    if rewind --dry-run; then
-      set_aside_copy
+    : >"$run/rewind-failed"
+    if rewind --dry-run && set_aside_copy; then
       : >rewound
       sync rewound
-      if rewind; then follow; else discard; fi
-    else
-      : >"$run/rewind-failed"
+      # It also succeeds where it has seen no fork, and done nothing.
+      if ! rewind; then discard; elif [ -e pgdata/backup_label ]; then follow; else rm rewound; fi
     fi
     ;;
   adopt | adopt-diverged)
@@ -61,9 +61,11 @@ case $plan in
     mv pgdata.new pgdata
     follow
     ;;
-  discard) discard ;;
+  discard)
+    discard
+    rm -f "$run/copy"
+    ;;
 esac
-case $plan in adopt* | discard) rm -f "$run/copy" "$run/rewind-failed" ;; esac
 
 if [ ! -e pgdata ]; then
   rm -rf pgdata.new "$run/floor.conf"

@@ -30,9 +30,10 @@ async def vitals_of(server: Server, reading: Reading) -> Vitals:
         elif slot in filling:
             warnings.append(f"the WAL that is kept for {engine} is over half of max_slot_wal_keep_size")
     if reading.copy and reading.copy.startswith("no-room"):
-        warnings.append(
-            "its volume has no room for a new copy beside data that only it has; grow it, or reseed it"
+        remedy = (
+            "reseed it, which gives up what only it has" if reading.stamp else "delete its folder set-aside"
         )
+        warnings.append(f"its volume has no room for a new copy; grow it, or {remedy}")
     return Vitals(
         memory_used=sum(int(figures.get(name, 0)) for name in ("anon", "rss", "shmem")),
         memory_limit=None,

@@ -11,21 +11,21 @@ kilobytes() { du -sk "$1" | cut -f1; }
 
 has_room() { [ "$(df -Pk . | awk 'END { print $4 }')" -gt "$1" ]; }
 
-# Every change that only this engine has is in its WAL. The rest is kept where that is cheap.
-set_aside_wal() {
-  rm -rf set-aside
-  mkdir set-aside
-  cp -a pgdata/pg_wal set-aside/ || rm -rf set-aside
+# The earlier copy goes only once the new one is whole.
+keep() {
+  rm -rf set-aside.new
+  if mkdir set-aside.new && cp -a "$@" set-aside.new/ && sync set-aside.new/pg_wal/0*; then
+    rm -rf set-aside && mv set-aside.new set-aside
+  else
+    rm -rf set-aside.new
+    return 1
+  fi
 }
 
+# Every change that only this engine has is in its WAL. The rest is kept where that is cheap.
 set_aside_copy() {
   size=$(kilobytes pgdata)
-  if [ "$size" -lt 1048576 ] && has_room $((2 * size)); then
-    rm -rf set-aside
-    cp -a pgdata set-aside || set_aside_wal
-  else
-    set_aside_wal
-  fi
+  { [ "$size" -lt 1048576 ] && has_room $((2 * size)) && keep pgdata/*; } || keep pgdata/pg_wal
 }
 
 set_aside_whole() {
@@ -39,7 +39,7 @@ erase() {
   elif has_room "$(kilobytes pgdata)"; then
     set_aside_whole
   else
-    set_aside_wal
+    keep pgdata/pg_wal || true
   fi
   discard
 }
