@@ -54,6 +54,22 @@ FAULTS = {
     ),
 }
 MORE_FAULTS = {
+    "gives its follower up, and acknowledges": ("guard-silence", "acknowledged a write", _UNGUARDED[3:]),
+    "ignores SIGTERM": (
+        "stop",
+        "does not end at SIGTERM",
+        [("lambda *_: engine.ended.set()", "signal.SIG_IGN")],
+    ),
+    "keeps no copy": (
+        "divergence",
+        "has no `set-aside`",
+        [('"POST /set-aside": engine.set_aside', '"POST /set-aside": engine.close')],
+    ),
+    "obeys anyone until it has a session": (
+        "later-process",
+        "meant for the process before it",
+        [("session != self.session or ", "self.session not in (None, session) or ")],
+    ),
     "writes while closed": ("closed", "while it was closed", _writes_while("closed")),
     "writes while following": ("standby", "while it was following", _writes_while("following")),
     "writes while barred": ("barred", "while it was barred", _writes_while("fenced")),

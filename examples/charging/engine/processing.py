@@ -164,7 +164,9 @@ class Engine:
             if follower not in self.followers:
                 raise Refusal(403, f"{follower} may not follow {NAME}")
             if self.journal.history_at(gtc) != history:
-                gtc, self.full_copies = 0, self.full_copies + 1
+                # All at once, so that the follower never holds half a copy.
+                self.full_copies += 1
+                return self.after(0) | {"entries": list(self.journal.entries)}
             return self.after(gtc)
 
     def feed(self, gtc):

@@ -20,6 +20,7 @@ from underway.conformance.impl.processes import Group, Groups
 from underway.core import Refused, Unavailable
 from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Access
 from underway.drivers.custom.answers import Malformed
+from underway.drivers.custom.connection import Line
 from underway.drivers.custom.driver import CustomDriver
 from underway.drivers.custom.session import CustomSession
 from underway.web import join_address
@@ -132,21 +133,26 @@ class CommandSubject:
     async def crash(self) -> None:
         await self._group.end()
         await self.start()
+        await self._refuses_strangers()
 
     async def restart(self) -> None:
-        async with self._chore() as session:
-            await session.stop()
+        """In both ways: as Underway stops it, and as anyone else does."""
+        await self._stop_and_start()
         self._group.signal(signal.SIGTERM)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._group.process.wait(), _EXIT_S)
+        try:
+            await asyncio.wait_for(self._group.process.wait(), self._rig.patience_s)
+        except TimeoutError:
+            raise Unavailable(f"{self.access.engine} does not end at SIGTERM") from None
         await self.crash()
 
     async def set_aside(self) -> None:
         async with self._chore() as session:
             await session.set_aside()
+        if not (self._data / "set-aside").exists():
+            raise Unavailable(f"{self.access.engine} has no `set-aside` in its data folder after /set-aside")
 
     async def erase(self) -> None:
-        await self.restart()
+        await self._stop_and_start()
         async with self._chore() as session:
             await session.erase()
 
@@ -158,6 +164,33 @@ class CommandSubject:
 
     async def remove(self) -> None:
         await self._group.end()
+
+    async def _stop_and_start(self) -> None:
+        async with self._chore() as session:
+            await session.stop()
+        self._group.signal(signal.SIGTERM)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._group.process.wait(), _EXIT_S)
+        await self.crash()
+
+    async def _refuses_strangers(self) -> None:
+        """It also waits until the engine answers, without beginning a session."""
+        deadline, stranger = (
+            time.monotonic() + self._rig.patience_s,
+            Line(self._rig.custom.control_port, "wrong"),
+        )
+        try:
+            while time.monotonic() < deadline and self._group.process.returncode is None:
+                try:
+                    await stranger.call(self.access.host, "/session", {"session": "stranger"})
+                except Refused:
+                    return
+                except Unavailable:
+                    await asyncio.sleep(_POLL_S)
+                else:
+                    raise Unavailable(f"{self.access.engine} took POST /session with a wrong token")
+        finally:
+            await stranger.close()
 
     @contextlib.asynccontextmanager
     async def _chore(self) -> AsyncIterator[CustomSession]:

@@ -106,12 +106,12 @@ class Engine:
         except TimeoutError:
             raise Breach(f"no write to {self.name} was {wanted} in {self.patience_s:g} s: {seen}") from None
 
-    async def attempt(self, client: Client | None = None) -> Outcome:
+    async def attempt(self, client: Client | None = None, for_s: float = HANG_S) -> Outcome:
         """One write that is not expected to succeed, on that connection or a new one. It is closed."""
         try:
             async with asyncio.timeout(self.patience_s):
                 client = client or await self.client()
-            async with asyncio.timeout(HANG_S):
+            async with asyncio.timeout(for_s):
                 return await client.write(new_key())
         except (Unavailable, TimeoutError):
             return "failed"

@@ -6,7 +6,7 @@ import time
 from underway.availability.protocol.failover import FENCE_MARGIN_S
 from underway.conformance.impl.bench import Bench, fenced_for, following, open_for
 from underway.conformance.impl.engine import Engine, described, require
-from underway.conformance.rig import Client
+from underway.conformance.rig import Client, Outcome
 from underway.drivers import CLOSED
 
 _STRANGER_S = 1.2
@@ -113,11 +113,11 @@ async def waking(bench: Bench) -> None:
         active.subject.freeze()
         await partner.assume(CLOSED)
         await asyncio.sleep(_bound_s(active))
-        waiting = asyncio.create_task(active.attempt(old))
+        waiting = asyncio.create_task(active.attempt(old, active.patience_s))
         # So that the write is the first thing that it finds.
         await asyncio.wait([waiting], timeout=0.1)
         active.subject.thaw()
-    require(await waiting == "failed", f"{active.name} acknowledged a write on waking, past its bound")
+    await _never_answers(active, waiting, "on waking, past its bound")
 
 
 async def admission(bench: Bench) -> None:
@@ -140,8 +140,21 @@ async def _fences_itself(active: Engine, cause: str, old: Client) -> None:
     due = time.monotonic() + _bound_s(active)
     require(await active.attempt() != "confirmed", f"{active.name} confirmed a write after {cause}")
     await asyncio.sleep(due - time.monotonic())
-    await active.takes_no_write(f"{_bound_s(active):g} s after {cause}", old)
-    await active.until(f"report that nobody follows it after {cause}", lambda state: not state.followed)
+    when = f"{_bound_s(active):g} s after {cause}"
+    await _never_answers(active, asyncio.create_task(active.attempt(old, active.patience_s)), when)
+
+
+async def _never_answers(active: Engine, pending: asyncio.Task[Outcome], when: str) -> None:
+    """An engine may hold a write for its follower, and then acknowledge it when it gives that up."""
+    try:
+        await active.takes_no_write(when)
+        await active.until(f"report that nobody follows it {when}", lambda state: not state.followed)
+        await active.takes_no_write(when)
+        answered = pending.done() and pending.result() != "failed"
+        require(not answered, f"{active.name} acknowledged a write on an old connection {when}")
+    finally:
+        pending.cancel()
+        await asyncio.wait([pending])
 
 
 def _bound_s(engine: Engine) -> float:

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import replace
 
-from underway.conformance.impl.bench import Bench, open_for
+from underway.conformance.impl.bench import IDENTITY, Bench, fenced_for, following, open_for
 from underway.conformance.impl.engine import Breach, Engine, described, require
 from underway.core import Refused, Unavailable
-from underway.drivers import CLOSED, EngineState, Session
+from underway.drivers import CLOSED, EngineState, Session, Stamp
 
 
 async def first_start(bench: Bench) -> None:
@@ -56,15 +56,14 @@ async def strangers(bench: Bench) -> None:
 
 async def later_session(bench: Bench) -> None:
     engine = await bench.alone()
-    posture = (await engine.state()).posture
-    async with (
-        engine.left_alone(),
-        _own_session(engine) as earlier,
-        _own_session(engine) as later,
-    ):
-        failed = await _fails(earlier.assume(CLOSED))
-        obeyed = (await later.state()).posture != posture
-    require(failed and not obeyed, f"{engine.name} took a call of one session after the next had begun")
+    before = await engine.state()
+    postures = CLOSED, fenced_for(), following(engine), open_for(guarded=True)
+    for late in (*postures, Stamp(IDENTITY, 1_000_000)):
+        async with engine.left_alone(), _own_session(engine) as earlier, _own_session(engine) as later:
+            failed = await _fails(earlier.stamp(late) if isinstance(late, Stamp) else earlier.assume(late))
+            after = await later.state()
+        obeyed = (after.posture, after.stamp) != (before.posture, before.stamp)
+        require(failed and not obeyed, f"{engine.name} took a call of one session after the next had begun")
 
 
 async def later_process(bench: Bench) -> None:
