@@ -20,6 +20,7 @@ DATA_FOLDER = "pgdata"
 FENCE_MS = 0
 CRASH_PROOFS = ("as a new process", "has fenced itself")
 STALL_REFUSAL = None  # The active drops a silent standby, before or during the switchover.
+STALL_FINDING = "has not answered"
 SETTINGS = {
     "max_connections": (120, "120"),
     "work_mem": ("8MB", "8MB"),

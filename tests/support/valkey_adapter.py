@@ -18,6 +18,8 @@ DATA_FOLDER = "appendonlydir"
 FENCE_MS = 4000
 CRASH_PROOFS = ("as a new process",)
 STALL_REFUSAL = "did not reach"
+STALL_FINDING = "has not moved"
+"""What the health checker says of a standby that stays stalled."""
 SETTINGS = {
     "maxmemory": (100_000_000, "100000000"),
     "lazyfree-lazy-eviction": (False, "no"),

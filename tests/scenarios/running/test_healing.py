@@ -28,7 +28,7 @@ def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
     resume = site.stall(stuck, 120)
     site.client("dry").set("something", "new")
     with site.faulty("freeze", frozen):
-        assert "has not moved" in until_unhealthy(site, "dry", "WouldRestart")
+        assert site.driver.STALL_FINDING in until_unhealthy(site, "dry", "WouldRestart")
         until(lambda: site.pod_uids().get(frozen, uids[frozen]) != uids[frozen], "the restart", every_s=0.5)
     site.until_well()
     assert site.status()["restarts"][-1]["engine"] == frozen

@@ -99,6 +99,6 @@ def _posture(reading: Reading) -> Posture:
         # It is about to be promoted, or to be stopped.
         return Posture("open", followers=told.followers, guarded=True, barred=True)
     if told.mode != "open":
-        return Posture("following") if reading.receiving and not told.source else told
+        return told
     followers = tuple(sorted({*told.followers, *reading.counted}))
     return msgspec.structs.replace(told, followers=followers)

@@ -40,6 +40,7 @@ class PostgresSession:
         """It also moves along what the posture needs."""
         reading = await self._server.read()
         if reading:
+            reading = await self._detached(reading)
             await self._keep_slots(reading)
             # A server that cannot do it is not down for that, and its log has the error.
             with contextlib.suppress(Declined):
@@ -64,10 +65,7 @@ class PostgresSession:
             await self._server.restart("standby", told)
             return self._state(await self._server.restarted())
         if told != present.told:
-            present = await self._server.tell(told)
-        deadline = time.monotonic() + _STEP_S
-        while present.receiving and not told.joined and time.monotonic() < deadline:
-            present = await self._next_reading()
+            await self._server.tell(told)
         return await self.state()
 
     async def prepare(self) -> None:
@@ -122,6 +120,15 @@ class PostgresSession:
         if self._checkpoint:
             self._checkpoint.cancel()
         await self._server.close()
+
+    async def _detached(self, reading: Reading) -> Reading:
+        """A standby that has no source must no longer acknowledge WAL. If it hangs, only a restart helps."""
+        deadline = time.monotonic() + _STEP_S
+        while reading.receiving and not reading.told.joined and reading.told.posture.mode != "open":
+            if time.monotonic() >= deadline:
+                raise Unavailable("its WAL receiver does not stop")
+            reading = await self._next_reading()
+        return reading
 
     async def _open(self, present: Reading, told: Told) -> Reading:
         if told.posture.guarded and not present.in_recovery and not present.told.posture.guarded:
