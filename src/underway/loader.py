@@ -1,6 +1,7 @@
 """A built-in loader's process. It runs once, in a Job, and leaves its last words for the agent."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -65,6 +66,8 @@ def _end(code: int, words: str) -> NoReturn:
 
 def main() -> None:
     told = {name.removeprefix("UNDERWAY_"): value for name, value in os.environ.items()}
+    # What the reader has decided, such as a title that it has skipped.
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     # Process 1 gets no signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: _end(1, "its loader was told to stop"))
     signal.signal(signal.SIGALRM, lambda *_: _end(1, "its loader has run out of time; see timeoutSeconds"))
