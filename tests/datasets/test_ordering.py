@@ -25,7 +25,7 @@ def step(world, images, unwritable_s=0, **situation):
 
 def test_the_data_goes_back_first():
     assert step(rolled_back(), NEWER) is None
-    assert gist(step(rolled_back(), ["e:2", "e:3"])) == "DatasetWaiting"
+    assert step(rolled_back(), ["e:2", "e:3"]) is None
     assert gist(step(rolled_back(data_is_back=True), NEWER)) == ("PermitRequested", E2)
 
 
@@ -43,7 +43,7 @@ def test_a_spec_that_no_order_satisfies_stops_nothing_and_still_installs():
         (NEWER, {"reports": {E1: {"cordoned": True}}}, "SwitchoverRequested"),
         (["e:2", "e:3"], {"reports": {E1: {"cordoned": True}}}, "SwitchoverRequested"),
         (
-            NEWER,
+            ["e:2", "e:3"],
             {
                 "sights": {E2: DOWN},
                 "orders": (Order(id="1", engine=E2, action="Restart", why="it hangs", by_person=False),),

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
-from underway.api import EngineSpec
+from underway.api import EngineSpec, Order
 from underway.topology import next_step
 
 OLD, NEW, PG = "redis:7.2", "redis:8.0", "postgres:17.9"
@@ -25,6 +25,7 @@ def having(config, phase="Running", **rest):
     } | rest
 
 
+RESTART = Order(id="1", engine=E2, action="Restart", why="it hangs", by_person=False)
 LIVE = {"work_mem": "8MB"}
 CASES = {
     "the format is recorded": (rollout([OLD, OLD], want=OLD), "FormatNoted"),
@@ -44,6 +45,11 @@ CASES = {
     ),
     "a late rollback is refused": (redis([NEW, NEW], OLD, 12), "OtherFormat"),
     "also with the active down": (redis([NEW, NEW], OLD, 12, sights={E1: DOWN}), "OtherFormat"),
+    "a refused image holds up no recovery": (
+        redis([NEW, NEW], OLD, 12, sights={E2: DOWN}, orders=(RESTART,)),
+        ("PermitRequested", E2),
+    ),
+    "and is not installed on kept volumes": (redis([None, None], OLD, 12), "OtherFormat"),
     "a minor upgrade": (postgres("postgres:17.10"), ("PermitRequested", E2)),
     "a major one": (postgres("postgres:18.1"), "OtherFormat"),
     "a reload goes to the standby, with no permit": (postgres(config=LIVE), ("PutEngine", E2)),

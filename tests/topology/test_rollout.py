@@ -80,6 +80,22 @@ CASES = {
         rollout(["old", "new"], sights={E1: DOWN | {"down_s": 60}}, record={"partner": None}),
         ("PermitRequested", E1),
     ),
+    "a broken companion on the active does not keep the cure from the standby": (
+        rollout(["old", "old"], reports={E1: {"phase": "Starting", "main_runs": True}}),
+        ("PermitRequested", E2),
+    ),
+    "nor from the active": (
+        rollout(["old"], reports={E1: {"phase": "Starting", "main_runs": True}}),
+        ("PermitRequested", E1),
+    ),
+    "an engine may follow before its companions are ready": (
+        rollout(
+            ["old", "new"],
+            reports={E2: {"phase": "Starting", "main_runs": True}},
+            record=permit(E2, "Granted"),
+        ),
+        "Rejoining",
+    ),
     "growing comes before updating": (rollout(["old"], engines=2), "EngineAdded"),
     "a new member is created": (rollout(["new", None], sights={E2: None}), ("PutEngine", E2)),
     "but only once the others run": (

@@ -1,6 +1,7 @@
 """What a person may ask of a sub-domain, and when it is refused."""
 
 from underway.api import Move, Process
+from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, commit
@@ -52,6 +53,8 @@ def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool) -> 
         )
     if not (state := in_posture(snapshot, target)):
         raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
+    if leaving(record) == target:
+        raise Refused(f"{target} is being restarted, and perhaps reseeded; try again when it is back")
     if not accept_loss:
         holdings = "; ".join(f"{member} {_holding(snapshot, member)}" for member in record.members)
         raise Refused(f"{holdings}. What {target} lacks will be lost; add --accept-loss to go on")

@@ -155,6 +155,8 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     spec: EngineSpec
     phase: EnginePhase
     """Of this very spec: Pending until the engine-operator has seen it."""
+    main_runs: bool = False
+    """Its main component has started on this very spec, though a companion has not, or is lost."""
     detail: str = ""
     ailments: tuple[str, ...] = ()
     deleting: bool = False
@@ -166,6 +168,10 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     address: str | None = None
     pending_template: str | None = None
     probe: Probe | None = None
+
+    @property
+    def runs(self) -> bool:
+        return self.phase == "Running" or self.main_runs
 
 
 class EngineGone(_Message, frozen=True):

@@ -2,9 +2,7 @@
 
 import dataclasses
 
-from msgspec.structs import fields, replace
-
-from underway.api import EngineSettings, Subdomain, names
+from underway.api import Subdomain, names
 from underway.api.dataset_status import DatasetStatus
 from underway.api.datasets import too_old
 from underway.availability import Wait
@@ -35,20 +33,10 @@ def held_for_data(rollout: Rollout, subdomain: Subdomain, unwritable_s: float) -
     """Keeps the engines from an image that is too old for the data that they have, or are to get."""
     if rollout.blocked or refusal(rollout) or not rollout.reports or unwritable_s >= OUTAGE_S:
         return rollout
-    needs = [(each.name, each.engine_needed) for each in subdomain.status.datasets]
-    needs += [(name, each.min_engine_version) for name, each in subdomain.spec.datasets.items()]
+    needs = [each.engine_needed for each in subdomain.status.datasets]
+    needs += [each.min_engine_version for each in subdomain.spec.datasets.values()]
     image = subdomain.spec.image
-    if (name := next((name for name, needed in needs if too_old(image, needed)), None)) is None:
-        return rollout
-    first, *others = (
-        {field.name: getattr(report.spec, field.name) for field in fields(EngineSettings)}
-        for report in rollout.reports.values()
-    )
-    # Wanting them as they are holds up nothing else: engines are still recovered, added and removed.
-    if all(other == first for other in others):
-        return dataclasses.replace(rollout, spec=replace(rollout.spec, **first))
-    wait = dataset_wait(subdomain) or Wait("DatasetWaiting", f"{name} must go back first", "underway status")
-    return dataclasses.replace(rollout, blocked=wait)
+    return dataclasses.replace(rollout, held=any(too_old(image, needed) for needed in needs))
 
 
 def dataset_wait(subdomain: Subdomain) -> Wait | None:

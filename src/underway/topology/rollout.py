@@ -28,7 +28,10 @@ def next_step(rollout: Rollout) -> Step | None:
     record = rollout.record
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
-    rollout = dataclasses.replace(rollout, blocked=rollout.blocked or refusal(rollout))
+    if refused := refusal(rollout):
+        # With no engine yet, there are no other settings to go by.
+        blocked = rollout.blocked or (None if rollout.reports else refused)
+        rollout = dataclasses.replace(rollout, held=True, blocked=blocked)
     if (
         step := note_format(rollout)
         or set_budgets(rollout)
@@ -45,6 +48,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or _grow(rollout)
         or _ask_permit(rollout)
         or reload_next(rollout)
+        or refused
     )
     if not isinstance(work, Commit):
         return make_way(rollout) or work or await_all(rollout, 0)
@@ -160,7 +164,7 @@ def _ask_permit(rollout: Rollout) -> Step | None:
 
 def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     record, snapshot = rollout.record, rollout.snapshot
-    if rollout.sound(engine):
+    if rollout.sound(engine) or rollout.serves(engine):
         door = one_way_door(rollout) if engine == record.active.engine else None
         return await_all(rollout, SETTLE_S, but=engine) or door
     # The other standbys may be waiting for this very recovery, since they copy from the partner.
@@ -218,6 +222,7 @@ def _disrupt(rollout: Rollout, permit: Permit) -> Step:
         return Send(DropEngine(engine, record.revision))
     if report and not report.deleting and rollout.outdated(engine):
         return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))
-    if report is None or report.phase != "Running":
+    # Its companions may not become ready while it is kept closed.
+    if report is None or not report.runs:
         return rollout.blocked or await_engine(rollout, engine)
     return commit(record, "Rejoining", f"{engine} runs again", permit=replace(permit, stage="Rejoining"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import EngineSpec, Order, Record, SubdomainSpec
+from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpec
 from underway.availability import Snapshot, Wait
 from underway.drivers import Driver
 from underway.link import EngineReport
@@ -22,6 +22,8 @@ class Rollout:
     now: float = 0.0
     blocked: Wait | None = None
     """Why the spec may not be acted on. What is under way is still finished."""
+    held: bool = False
+    """Each engine keeps the settings that it has. It is still recovered, and others are added and removed."""
 
     @property
     def record(self) -> Record:
@@ -33,23 +35,27 @@ class Rollout:
         return state is not None and state.posture.mode == "open" and self.record.stamped_epoch > 0
 
     def wanted(self, engine: str) -> EngineSpec:
-        template = None
+        template, settings = None, self._settings(engine)
         if report := self.reports.get(engine):
             approved = report.pending_template in self.approved
             template = report.pending_template if approved else report.spec.approved_template
         return EngineSpec(
             subdomain=self.snapshot.subdomain,
-            driver=self.spec.driver,
-            image=self.spec.image,
-            storage=self.spec.storage,
-            resources=self.spec.resources,
-            config=self.spec.config,
-            custom=self.spec.custom,
+            driver=settings.driver,
+            image=settings.image,
+            storage=settings.storage,
+            resources=settings.resources,
+            config=settings.config,
+            custom=settings.custom,
             approved_template=template,
             order=self._order(engine)
             or self._reseed_for_format(engine)
             or (report.spec.order if report else None),
         )
+
+    def _settings(self, engine: str) -> EngineSettings:
+        line = filter(None, map(self.reports.get, (engine, self.record.active.engine, *self.reports)))
+        return next((report.spec for report in line if self.held), self.spec)
 
     def _order(self, engine: str) -> Order | None:
         order = next((order for order in self.orders if order.engine == engine), None)
@@ -68,7 +74,7 @@ class Rollout:
         )
 
     def _goes_back(self, engine: str) -> bool:
-        standby = engine != self.record.active.engine
+        standby = engine != self.record.active.engine and not self.held
         return standby and _earlier(self.driver.data_format(self.spec.image), self.format_of(engine))
 
     def format_of(self, engine: str) -> int | None:
@@ -101,6 +107,11 @@ class Rollout:
     def _differs(self, engine: str) -> bool:
         report = self.reports.get(engine)
         return report is not None and not self.blocked and report.spec != self.wanted(engine)
+
+    def serves(self, engine: str) -> bool:
+        """It is the active and open, whatever its companions do. They may need a new spec or a restart."""
+        report = self.reports.get(engine)
+        return engine == self.record.active.engine and self.serving and report is not None and report.runs
 
     def sound(self, engine: str, for_s: float = 0) -> bool:
         """It does its job: it serves, or it has kept up with the active for that long."""

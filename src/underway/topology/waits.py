@@ -9,7 +9,8 @@ SYNC_LOOP_COPIES = 3
 def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
     record = rollout.record
     for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
-        if engine != but and not (but and rollout.held_back(engine)) and not rollout.sound(engine, for_s):
+        excused = but is not None and (engine == but or rollout.held_back(engine) or rollout.serves(engine))
+        if not excused and not rollout.sound(engine, for_s):
             return await_engine(rollout, engine)
     if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
         return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")

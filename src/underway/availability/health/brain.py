@@ -57,6 +57,6 @@ def diagnose(
 
 def _failed(snapshot: Snapshot, report: EngineReport | None) -> bool:
     """A lost pod is the engine-operator's to heal, and an engine that is loading needs only time."""
-    if report is None or report.phase != "Running" or not snapshot.down_for(report.engine, FAILED_S):
+    if report is None or not report.runs or not snapshot.down_for(report.engine, FAILED_S):
         return False
     return snapshot.engines[report.engine].state is None

@@ -13,7 +13,7 @@ from underway.core import Refused, Unavailable
 from underway.engine.impl import children, healing
 from underway.engine.impl.control import EngineControl
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
-from underway.engine.impl.pod_monitor import PodMonitor, evicted, not_running, ready
+from underway.engine.impl.pod_monitor import PodMonitor, evicted, not_running, overdue, ready
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.surroundings import Surroundings
@@ -185,9 +185,10 @@ class ComponentRunner:
         return stateful_set is None or children.template_of(pod) != children.template_of(stateful_set)
 
     def _pods(self) -> list[Pod]:
-        return [
-            pod for pod in self._around.pods.all() if pod.metadata.labels.get(PART_OF_LABEL) == self._name
-        ]
+        """A companion on a dead node never ends, and must not keep those before it from being stopped."""
+        own = (pod for pod in self._around.pods.all() if pod.metadata.labels.get(PART_OF_LABEL) == self._name)
+        date = self._around.clock.date()
+        return [pod for pod in own if pod.name == children.pod_name(self._name) or not overdue(pod, date)]
 
     def _sets(self) -> list[str]:
         sets = self._around.stateful_sets.all()

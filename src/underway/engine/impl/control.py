@@ -6,7 +6,6 @@ from the API server. So whatever a deposed agent still does, it does before that
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from underway.api import Engine, EngineSpec, names
 from underway.core import Backoff, Mailbox, Refused, Unavailable
@@ -106,7 +105,7 @@ class EngineControl:
         return self._session
 
     def take_slowest_s(self) -> float:
-        """The slowest answer since this was last asked."""
+        """The slowest answer to a probe since this was last asked."""
         slowest_s, self._slowest_s = self._slowest_s, 0.0
         return slowest_s
 
@@ -121,7 +120,9 @@ class EngineControl:
             began_at = self._around.clock.now()
             try:
                 await self._connect()
-                await self._exchange(self._configure)
+                asked_at = self._around.clock.now()
+                if not (await self._exchange(self._configure)).loading:
+                    self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
                 await self._store_revision(self._admitted)
             except _OwnTrouble:
                 self._due_at = self._around.clock.now() + _PROBE_S
@@ -188,7 +189,6 @@ class EngineControl:
             # Part of it may have been done. `state` itself is never refused.
             await self._exchange(lambda session: session.state())
             raise
-        self._slowest_s = max(self._slowest_s, self._around.clock.now() - began_at)
         self._redial.reset()
         self._note(state, "", _PROBE_S)
         return state
@@ -204,13 +204,7 @@ class EngineControl:
         credentials = await self._read_credentials(engine.spec.subdomain)
         try:
             self._session = await around.drivers[engine.spec.driver].connect(
-                Access(
-                    self._name,
-                    pod.status.pod_ip,
-                    credentials,
-                    engine.spec,
-                    partial(run_script, around, pod.name),
-                )
+                Access(self._name, pod.status.pod_ip, credentials, engine.spec, self._shell)
             )
         except Refused:
             self._credentials = None
@@ -225,6 +219,13 @@ class EngineControl:
         self._admitted = max(self._admitted, stored.status.revision if stored else 0)
         if stored:
             await self._erase_if_ordered(stored, pod)
+
+    async def _shell(self, script: str) -> str:
+        """An engine that is held stopped would otherwise cost an exec at every probe."""
+        engine = self._around.engines.get(self._name)
+        if engine is None or engine.status.starter is None:
+            raise Unavailable("the engine has not been started")
+        return await run_script(self._around, pod_name(self._name), script)
 
     async def _erase_if_ordered(self, engine: Engine, pod: Pod) -> None:
         """Before its state is first told, so that nothing can rest on data that is about to go.

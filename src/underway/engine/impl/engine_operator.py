@@ -19,7 +19,8 @@ from underway.engine.impl.stock_runner import StockRunner
 from underway.engine.impl.surroundings import Surroundings, released
 from underway.kube import Conflict
 
-_RECHECK_S = 0.5
+_RECHECK_S = {"Starting": 0.5, "Stopping": 5.0, "Removing": 5.0}
+"""The phases that can end with no change in any object."""
 
 
 class EngineOperator:
@@ -69,7 +70,7 @@ class EngineOperator:
             await asyncio.sleep(self._backoff.next_s())
             return 0
         self._backoff.reset()
-        return _RECHECK_S if progress[0] == "Starting" else None
+        return _RECHECK_S.get(progress[0])
 
     async def _converge(self, engine: Engine) -> Progress:
         around, driver = self._around, self._around.drivers[engine.spec.driver]

@@ -29,6 +29,7 @@ _DISK_S = 10.0
 @dataclass(frozen=True, kw_only=True)
 class Readings:
     lost_pod: bool = False
+    loading: bool = False
     vitals: Vitals | None = None
     """None where the engine does not answer."""
     expected_followers: int = 0
@@ -45,7 +46,7 @@ def ailments(readings: Readings) -> set[str]:
     if readings.lost_pod:
         return found | {"its pod does not run"}
     if vitals is None:
-        return found | {"it does not answer"}
+        return found if readings.loading else found | {"it does not answer"}
     limit = min(filter(None, (vitals.memory_limit, readings.container_memory)), default=None)
     checks = {
         "a standby that should follow it is not connected": vitals.followers < readings.expected_followers,
@@ -102,6 +103,7 @@ class HealthChecker:
             self._disk_used = await self._read_disk()
         probe, limit = self._control.probe(), engine.spec.resources.limits.get("memory")
         return Readings(
+            loading=bool(probe and probe.state and probe.state.loading),
             vitals=vitals,
             expected_followers=len(probe.state.posture.followers) if probe and probe.state else 0,
             slowest_answer_s=self._control.take_slowest_s(),

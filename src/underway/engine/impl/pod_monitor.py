@@ -1,6 +1,10 @@
 """The pod-monitor: says when all of an engine's pods run, and when one is lost."""
 
-from underway.api import ENGINE, Engine
+from datetime import datetime
+
+from underway.api import ENGINE, Engine, timestamp
+from underway.engine.impl import children
+from underway.engine.impl.surroundings import Surroundings
 from underway.kube import Events, Pod
 
 ROLE = "pod-monitor"
@@ -20,6 +24,21 @@ def not_running(pod: Pod | None) -> str | None:
             return f"the pod waits: {waiting.reason} {waiting.message}".rstrip()
     running = [container.state.running is not None for container in pod.status.container_statuses]
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"
+
+
+def main_runs(around: Surroundings, engine: Engine) -> bool:
+    """Whether the main one of its components has started on this very spec, and is still there."""
+    pod, stateful_set = around.pods.get(children.pod_name(engine.name)), around.stateful_sets.get(engine.name)
+    if pod is None or stateful_set is None or not_running(pod) or not children.made_for(stateful_set, engine):
+        return False
+    started = any(each.pod == pod.metadata.uid for each in engine.status.components)
+    return started and children.template_of(pod) == children.template_of(stateful_set)
+
+
+def overdue(pod: Pod, date: datetime) -> bool:
+    """Its kubelet should have ended it by now."""
+    due = pod.metadata.deletion_timestamp
+    return due is not None and due < timestamp(date)
 
 
 def ready(pod: Pod) -> bool:

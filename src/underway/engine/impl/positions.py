@@ -2,11 +2,12 @@
 
 import asyncio
 
-from underway.api import Component
+from underway.api import Component, Engine
 from underway.core import Refused, Unavailable
 from underway.drivers import ComponentPosition
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
+from underway.engine.impl.pod_monitor import main_runs
 from underway.engine.impl.surroundings import Surroundings
 
 _EVERY_S = 1.0
@@ -27,10 +28,14 @@ class PositionReader:
         while True:
             await asyncio.sleep(_EVERY_S)
             engine = self._around.engines.get(self._name)
-            # A pod that is lost or still starting is the engine-operator's concern.
-            components = children.components(engine) if engine and engine.status.phase == "Running" else ()
+            components = self._due(engine) if engine and main_runs(self._around, engine) else []
             readings = (self._read(each) for each in components if each.reports_position)
             self.positions = tuple(await asyncio.gather(*readings))
+
+    def _due(self, engine: Engine) -> list[Component]:
+        """One that is starting for the first time may take as long as it needs."""
+        started = {each.name for each in engine.status.components}
+        return [each for each in children.components(engine) if each.name in started or engine.status.losses]
 
     async def _read(self, component: Component) -> ComponentPosition:
         pod = self._around.pods.get(children.pod_name(children.set_name(self._name, component)))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import ENGINE, Engine, EnginePhase, names, timestamp
+from underway.api import ENGINE, Engine, EnginePhase, names
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
 from underway.engine.impl.engine_operator import EngineOperator
 from underway.engine.impl.health_checker import ROLE as HEALTH_CHECKER
 from underway.engine.impl.health_checker import HealthChecker
+from underway.engine.impl.pod_monitor import main_runs, overdue
 from underway.engine.impl.positions import PositionReader
 from underway.engine.impl.runner import ROLE as OPERATOR
 from underway.engine.impl.surroundings import RELEASE, Surroundings, released
@@ -103,6 +104,7 @@ class EngineResourceOperator:
             engine=engine,
             spec=found.spec,
             phase=phase,
+            main_runs=phase != "Removing" and main_runs(self._around, found),
             detail=ready.message if ready and current and phase != "Running" else "",
             deleting=found.deleting,
             node=status.node,
@@ -120,9 +122,9 @@ class EngineResourceOperator:
         return any(node.spec.unschedulable for node in nodes)
 
     def _abandoned(self, engine: str, pod: Pod, roles: _Roles) -> bool:
-        """Its kubelet should have ended it by now, and has not: the engine runs on, and is as good as any."""
-        due, stateful_set = pod.metadata.deletion_timestamp, self._around.stateful_sets.get(engine)
-        if due is None or due >= timestamp(self._around.clock.date()) or not roles.control.answers_in(pod):
+        """Its kubelet has not ended it: the engine runs on, and is as good as any."""
+        stateful_set = self._around.stateful_sets.get(engine)
+        if not overdue(pod, self._around.clock.date()) or not roles.control.answers_in(pod):
             return False
         return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
 
