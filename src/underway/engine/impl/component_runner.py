@@ -57,15 +57,16 @@ class ComponentRunner:
             return
         if problem := next(custom_problems(msgspec.to_builtins(engine.spec)), None):
             raise Refused(f"spec.{problem}")
-        # A new spec may be the cure, so it gets a fresh count.
-        await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
+        if self._status.latest(engine).losses:
+            # A new spec may be the cure, so it gets a fresh count.
+            await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
         for name, manifest in children.stateful_sets(engine, around.drivers[engine.spec.driver]).items():
             if (present := sets.get(name)) is None:
                 await sets.create(manifest)
-                continue
-            if not _alive(around.pods.get(children.pod_name(name))):
-                await self._scale(name, 0)
-            await sets.patch(name, children.renewal(present, manifest))
+            elif not children.made_for(present, engine):
+                if not _alive(around.pods.get(children.pod_name(name))):
+                    await self._scale(name, 0)
+                await sets.patch(name, children.renewal(present, manifest))
         around.events.normal(
             ROLE, ENGINE, engine, "ChildrenApplied", f"applied its children for {engine.spec.image}"
         )
