@@ -4,9 +4,7 @@ import contextlib
 import http.client
 import json
 import os
-import signal
 import threading
-from pathlib import Path
 
 import underway
 from tests.support.waiting import until
@@ -43,17 +41,6 @@ def charging(**settings):
 
 def stall_publisher(site, engine):
     site.kubectl("exec", f"{engine}-publishing-0", "--", "python3", "-c", f"open({_STALL!r}, 'w')")
-
-
-def kill_processing(site, engine):
-    address = site.get("pod", f"{engine}-0")["status"]["podIP"]
-    marks = f"UNDERWAY_ENGINE={engine}\0".encode(), f"UNDERWAY_HOST={address}\0".encode()
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if all(mark in (folder / "environ").read_bytes() for mark in marks):
-                os.kill(int(folder.name), signal.SIGKILL)
-                return
-    raise AssertionError(f"{engine} has no process")
 
 
 class Debits:

@@ -8,7 +8,6 @@ from tests.scenarios.running.charging import (
     NAME,
     Debits,
     charging,
-    kill_processing,
     provide_source,
     stall_publisher,
 )
@@ -85,7 +84,7 @@ def test_a_start_in_order_a_switchover_a_kill_a_lost_companion_and_a_stuck_publi
     assert '"account"' in site.kubectl("logs", f"{E2}-publishing-0", "--tail=5").stdout
 
     with losing_nothing(site, of="confirmed"):
-        kill_processing(site, E2)
+        site.fault("kill", E2)
         until(lambda: site.record(NAME)["active"]["engine"] == E1, "the failover", every_s=0.3)
 
     told = story(site)
@@ -115,7 +114,7 @@ def test_a_deposed_engines_data_is_set_aside_and_a_stuck_publisher_is_recovered(
     stray = """echo '{"history": "stray"}' >>/data/journal"""
     stall_publisher(site, new)
     site.kubectl("exec", f"{old}-0", "--", "sh", "-c", stray)
-    kill_processing(site, old)
+    site.fault("kill", old)
     until(lambda: site.record(NAME)["active"]["engine"] == new, "the failover", every_s=0.3)
     with losing_nothing(site):
         until_stuck(site, new)

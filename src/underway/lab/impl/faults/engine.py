@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from underway.drivers import DATA_VARIABLE
 from underway.lab.errors import LabError
 from underway.lab.impl.faults.cut import Cut
 from underway.lab.impl.faults.family import send, stop_family
@@ -94,7 +95,9 @@ def _engine_process(pod: Pod) -> int | None:
     for pid in pod.processes:
         process = Path(f"/proc/{pid}")
         with suppress(OSError):  # it has ended, or its container names no engine
-            recorded = (process / "root" / _PID_FILE).read_text().strip()
+            # A user's own engine is process 1 of the container that has the data.
+            own = f"\0{DATA_VARIABLE}=".encode() in b"\0" + (process / "environ").read_bytes()
+            recorded = "1" if own else (process / "root" / _PID_FILE).read_text().strip()
             if _INNERMOST_PID.findall((process / "status").read_text()) == [recorded]:
                 return pid
     return None
