@@ -60,6 +60,9 @@ class InValkey:
     def remove(self, name):
         self.client.delete(name)
 
+    def lose_rows(self, name):
+        self.client.hdel(name, max(set(self.client.hkeys(name)) - {"@dataset"}))
+
 
 class InPostgres:
     at_rest = ["pricing", "underway_datasets"]
@@ -101,3 +104,6 @@ class InPostgres:
 
     def remove(self, name):
         self.client.execute(f"DROP TABLE {name}")
+
+    def lose_rows(self, name):
+        self.client.execute(f"TRUNCATE {name}")

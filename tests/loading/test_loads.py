@@ -103,6 +103,25 @@ def test_nor_is_what_takes_the_name_during_a_load(engine, load_prices):
 
 
 @programs
+def test_a_mark_without_its_rows_does_not_count(engine, load_prices):
+    first = load_prices(1)
+    engine.lose_rows("pricing")
+    assert marks(engine) == {}
+    with pytest.raises(Refused, match="other content"):
+        load_prices(1, count=20)
+    load_prices(1)
+    assert (marks(engine), engine.prices()) == ({"pricing": first}, ("1", prices(1)))
+
+
+@programs
+def test_what_the_reader_decided_is_logged(valkey, tmp_path, caplog):
+    (tmp_path / "p.csv").write_text("Prices\nprefix,rate\n01,1\n")
+    with caplog.at_level("INFO", "loader"):
+        load(valkey.destination, "pricing", "1", tmp_path / "p.csv", PRICES)
+    assert "p.csv: skipped what is above the header on line 2" in caplog.messages
+
+
+@programs
 def test_the_mark_of_a_users_own_loader_counts_until_a_built_in_load(engine, load_prices):
     first, own = load_prices(1), Loaded("own'; --", "", 0)
     mark_loaded(engine.destination, "tax", own)

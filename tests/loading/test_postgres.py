@@ -1,5 +1,6 @@
 """What only the PostgreSQL loader must mind."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ from tests.loading.engines import PRICES, price_file, prices
 from tests.support.waiting import until
 from underway.api.table import TableSettings
 from underway.core import Refused, Unavailable
-from underway.loading import load
+from underway.loading import load, read_loaded
 from underway.loading.impl.postgres_session import postgres_session
 
 pytestmark = pytest.mark.programs
@@ -83,6 +84,58 @@ def test_a_type_or_the_key_changes_only_with_a_new_table(postgres, load_text, se
     postgres.remove("pricing")
     load_text("2", "prefix,rate\n01,0.2\n", settings)
     assert postgres.prices() == ("2", {"01": "0.2"})
+
+
+def test_a_column_that_only_a_refused_load_had_may_change_its_type(postgres, load_text):
+    typed = TableSettings(columns={"rate": "decimal", "setup": "decimal"}, key=("prefix",))
+    load_text("1", "prefix,rate\n01,0.1\n")
+    postgres.client.execute("ALTER TABLE pricing ADD CHECK (rate >= 0)")
+    with pytest.raises(Refused, match="check constraint"):
+        load_text("2", "prefix,rate,setup\n01,-1,5\n")
+    load_text("1b", "prefix,rate\n01,0.2\n")
+    load_text("2", "prefix,rate,setup\n01,1,5\n", typed)
+    assert postgres.client.execute("SELECT setup FROM pricing").fetchall() == [(Decimal(5),)]
+    with pytest.raises(Refused, match="setup is numeric"):
+        load_text("3", "prefix,rate,setup\n01,1,5\n")
+
+
+def test_a_commit_that_waits_for_the_standby_cannot_land_on_a_rollback(postgres, tmp_path):
+    def run(version, name="pricing"):
+        return load(postgres.destination, name, str(version), price_file(tmp_path, version), PRICES)
+
+    def waiting(event):
+        return admin.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = %s", [event]).fetchall()
+
+    def require_standby(name):
+        admin.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
+        admin.execute("SELECT pg_reload_conf()")
+
+    def commits_wait():
+        probe = pool.submit(postgres.client.execute, "INSERT INTO probe DEFAULT VALUES")
+        until(lambda: probe.done() or waiting("SyncRep"), "the probe", every_s=0.01)
+        return not probe.done()
+
+    first, tax = run(1), run(1, "tax")
+    postgres.client.execute("CREATE TABLE probe ()")
+    with ThreadPoolExecutor() as pool, postgres.server.admin() as admin, postgres.server.connect() as holder:
+        try:
+            # The standby goes only once the rows are staged, so that the last commit is the one to wait.
+            holder.execute("BEGIN; LOCK pricing IN SHARE MODE")
+            second = pool.submit(run, 2)
+            until(lambda: waiting("relation"), "the loader to publish", every_s=0.01)
+            require_standby("gone")
+            until(commits_wait, "commits to wait", every_s=0.01)
+            holder.execute("ROLLBACK")
+            until(lambda: len(waiting("SyncRep")) == 2, "the loader's commit", every_s=0.01)
+            with pytest.raises(Unavailable, match="still being committed"):
+                asyncio.run(read_loaded(postgres.destination, ["pricing"]))
+            assert asyncio.run(read_loaded(postgres.destination, ["tax"])) == {"tax": tax}
+            rollback = pool.submit(run, 1)
+            until(lambda: rollback.done() or waiting("advisory"), "the rollback", every_s=0.01)
+        finally:
+            require_standby("")
+        assert (second.result().version, rollback.result()) == ("2", first)
+    assert postgres.prices() == ("1", prices(1))
 
 
 def test_no_wait_is_endless(postgres):

@@ -54,7 +54,11 @@ def mark_loaded(destination: Destination, name: str, loaded: Loaded) -> None:
 
 
 async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[str, Loaded]:
-    """What the engine itself says is loaded. A dataset that is not there is left out."""
+    """What the engine itself says is loaded. A dataset that is not there is left out.
+
+    Raises:
+        Unavailable: also while a load of one of `names` is being committed, so ask for each on its own.
+    """
 
     def read() -> dict[str, Loaded]:
         with _connected(destination, _READ_ANSWER_S) as store:

@@ -18,10 +18,10 @@ class Ledger:
     history: History = ()
 
     def remembers(self, version: str) -> bool:
-        return any(each.version == version for each in self._known())
+        return any(each.version == version for each in self.history)
 
     def check(self, name: str, loaded: Loaded) -> None:
-        for each in self._known():
+        for each in self.history:
             if each.version == loaded.version and each.checksum != loaded.checksum:
                 raise Refused(
                     f"version {loaded.version} of {name} was loaded before with other content"
@@ -30,11 +30,5 @@ class Ledger:
                 )
 
     def after(self, loaded: Loaded) -> History:
-        others = (each for each in self._known() if each.version != loaded.version)
+        others = (each for each in self.history if each.version != loaded.version)
         return (loaded, *others)[:REMEMBERED_VERSIONS]
-
-    def _known(self) -> History:
-        # Valkey may have evicted the history and kept the data.
-        if self.present and self.present not in self.history:
-            return (self.present, *self.history)
-        return self.history

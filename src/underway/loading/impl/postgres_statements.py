@@ -24,9 +24,14 @@ def create(relation: Identifier, table: Table) -> Composed:
     return SQL("CREATE TABLE {} ({})").format(relation, _list(map(_definition, table.columns)))
 
 
-def add_columns(name: str, columns: Iterable[Column]) -> Composed:
-    additions = (SQL("ADD COLUMN IF NOT EXISTS {}").format(_definition(each)) for each in columns)
-    return SQL("ALTER TABLE {} {}").format(target(name), _list(additions))
+def add_columns(name: str, columns: Sequence[Column], replaced: Iterable[str]) -> Composed:
+    """They go on record as unfilled, until a version that has them is published."""
+    changes = [SQL("DROP COLUMN {}").format(Identifier(each)) for each in replaced]
+    changes += [SQL("ADD COLUMN {}").format(_definition(each)) for each in columns]
+    return SQL(
+        "ALTER TABLE {} {}; UPDATE public.underway_datasets"
+        " SET unfilled = ARRAY(SELECT DISTINCT unnest(unfilled || {}::text[])) WHERE name = {}"
+    ).format(target(name), _list(changes), [each.name for each in columns], name)
 
 
 def first_version(name: str, table: Table) -> list[Composed]:

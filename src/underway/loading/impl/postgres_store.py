@@ -39,13 +39,14 @@ CREATE TABLE IF NOT EXISTS public.underway_datasets (
     built_in boolean NOT NULL,
     relation regclass,
     columns text[] NOT NULL DEFAULT '{}',
+    unfilled text[] NOT NULL DEFAULT '{}',
     history text NOT NULL DEFAULT '[]'
 );
 GRANT SELECT ON public.underway_datasets TO PUBLIC
 """
 # A mark counts only while the very table that it was written for has the name.
 _MARKS = """
-SELECT name, version, checksum, rows FROM public.underway_datasets
+SELECT name, built_in, version, checksum, rows FROM public.underway_datasets
 WHERE name = ANY(%s) AND (NOT built_in OR relation = to_regclass('public.' || quote_ident(name)))
 """
 _LEDGER = """
@@ -53,7 +54,8 @@ SELECT found IS NOT NULL, relation = found, built_in, history, version, checksum
 FROM to_regclass('public.' || quote_ident(%s)) found LEFT JOIN public.underway_datasets ON name = %s
 """
 _SHAPE = """
-SELECT attname, format_type(atttypid, NULL), coalesce(attnum = ANY(indkey), false), attname = ANY(columns)
+SELECT attname, format_type(atttypid, NULL), coalesce(attnum = ANY(indkey), false),
+    attname = ANY(columns), attname = ANY(unfilled)
 FROM public.underway_datasets
 JOIN pg_attribute ON attrelid = relation AND attnum > 0 AND NOT attisdropped
 LEFT JOIN pg_index ON indrelid = relation AND indisprimary
@@ -66,10 +68,14 @@ SET (version, checksum, rows, built_in) = (excluded.version, excluded.checksum, 
 """
 _CLAIM = """
 UPDATE public.underway_datasets
-SET (built_in, relation, columns, history) = (true, to_regclass('public.' || quote_ident(name)), %s, %s)
+SET (built_in, relation, columns, history) = (true, found, filled, %s),
+    unfilled = ARRAY(SELECT unnest(unfilled) WHERE relation = found EXCEPT SELECT unnest(filled))
+FROM to_regclass('public.' || quote_ident(%s)) found, CAST(%s AS text[]) filled
 WHERE name = %s
 """
+# A commit that waits for the standby keeps its turn, even when its loader has been killed.
 _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('underway_datasets'), hashtext(%s))"
+_IS_SETTLED = "SELECT pg_try_advisory_xact_lock_shared(hashtext('underway_datasets'), hashtext(%s))"
 
 
 @contextlib.contextmanager
@@ -83,23 +89,35 @@ class PostgresStore:
         self._session = session
 
     def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
+        for name in names:
+            if not self._session.run(_IS_SETTLED, [name])[0][0]:
+                raise _unsettled(name)
         if not self._has_ledger():
             return {}
-        return {name: Loaded(*mark) for name, *mark in self._session.run(_MARKS, [list(names)])}
+        return {
+            name: Loaded(*mark)
+            for name, built_in, *mark in self._session.run(_MARKS, [list(names)])
+            if not built_in or self._has_rows(name)
+        }
 
     def mark(self, name: str, loaded: Loaded) -> None:
         self._provide_ledger()
-        self._session.run(_MARK, [name, loaded.version, loaded.checksum, loaded.rows])
+        with self._turn(name):
+            self._session.run(_MARK, [name, loaded.version, loaded.checksum, loaded.rows])
 
     def ledger(self, name: str) -> Ledger:
         self._provide_ledger()
+        with self._turn(name):
+            return self._ledger(name)
+
+    def _ledger(self, name: str) -> Ledger:
         ((exists, ours, built_in, history, *mark),) = self._session.run(_LEDGER, [name, name])
         if exists and not ours:
             raise Refused(
                 f"the table {name} exists and is not a dataset. Drop or rename it, or give the dataset"
                 " another name"
             )
-        present = Loaded(*mark) if ours and built_in else None
+        present = Loaded(*mark) if ours and built_in and self._has_rows(name) else None
         return Ledger(present, msgspec.json.decode(history or "[]", type=History))
 
     def stage(self, name: str, table: Table) -> Summary:
@@ -111,11 +129,9 @@ class PostgresStore:
         return summary
 
     def publish(self, name: str, table: Table, loaded: Loaded) -> None:
-        if (change := self._compare(name, table)) and change.added:
-            self._add_columns(name, change.added)
-        with self._session.transaction():
-            self._session.run(_TAKE_TURN, [name])
-            ledger = self.ledger(name)
+        self._add_columns(name, table)
+        with self._turn(name):
+            ledger = self._ledger(name)
             ledger.check(name, loaded)
             if ledger.present == loaded:
                 return
@@ -129,10 +145,23 @@ class PostgresStore:
                 self._session.run(step, within_s=_BULK_S)
             history = msgspec.json.encode(ledger.after(loaded)).decode()
             self._session.run(_MARK, [name, loaded.version, loaded.checksum, loaded.rows])
-            self._session.run(_CLAIM, [[column.name for column in table.columns], history, name])
+            self._session.run(_CLAIM, [history, name, [column.name for column in table.columns], name])
         # Readers' plans should not wait for autovacuum. The load is done whether or not this works.
         with contextlib.suppress(psycopg.Error):
             self._session.run(SQL("ANALYZE (SKIP_LOCKED) {}").format(target(name)))
+
+    @contextlib.contextmanager
+    def _turn(self, name: str) -> Iterator[None]:
+        """A transaction that begins once every earlier one for this dataset has ended."""
+        with self._session.transaction():
+            try:
+                self._session.run(_TAKE_TURN, [name])
+            except errors.LockNotAvailable as error:
+                raise _unsettled(name) from error
+            yield
+
+    def _has_rows(self, name: str) -> bool:
+        return bool(self._session.run(SQL("SELECT 1 FROM {} LIMIT 1").format(target(name))))
 
     def _has_ledger(self) -> bool:
         return bool(self._session.run("SELECT to_regclass('public.underway_datasets')")[0][0])
@@ -149,14 +178,16 @@ class PostgresStore:
         if not shape:
             return None
         advice = f"That cannot change under readers: give the dataset another name, or drop the table {name}"
-        types = {column: type_ for column, type_, _, _ in shape}
-        for column in table.columns:
-            if types.get(column.name, TYPES[column.type]) != TYPES[column.type]:
+        types = {column: type_ for column, type_, *_ in shape}
+        unfilled = {column for column, *_, is_unfilled in shape if is_unfilled}
+        added = [column for column in table.columns if types.get(column.name) != TYPES[column.type]]
+        for column in added:
+            if column.name in types and column.name not in unfilled:
                 raise Refused(
                     f"the column {column.name} is {types[column.name]} in PostgreSQL, and would become"
                     f" {TYPES[column.type]}. {advice}"
                 )
-        old_key = sorted(column for column, _, in_key, _ in shape if in_key)
+        old_key = sorted(column for column, _, in_key, *_ in shape if in_key)
         new_key = sorted(table.columns[index].name for index in table.key)
         if old_key != new_key:
             raise Refused(
@@ -165,17 +196,24 @@ class PostgresStore:
             )
         names = {column.name for column in table.columns}
         return _Change(
-            added=[column for column in table.columns if column.name not in types],
-            retired=[column for column, _, _, filled in shape if filled and column not in names],
+            added=added,
+            replaced=[column.name for column in added if column.name in types],
+            retired=[column for column, _, _, filled, _ in shape if filled and column not in names],
         )
 
-    def _add_columns(self, name: str, columns: Sequence[Column]) -> None:
+    def _add_columns(self, name: str, table: Table) -> None:
         """The one step that locks readers out. It changes only the catalog, and gives way at once."""
-        # One message is one transaction, so the lock is held across no round trip, nor for the standby.
-        brief = SQL("SET LOCAL lock_timeout = '20ms'; SET LOCAL synchronous_commit = local; ")
+        # One message with its commit, so the lock is held across no round trip, nor for the standby.
+        brief = SQL(
+            "SET LOCAL lock_timeout = '20ms'; SET LOCAL synchronous_commit = local; {}; COMMIT AND CHAIN"
+        )
         for _ in range(_ALTER_TRIES):
             try:
-                self._session.run(brief + statements.add_columns(name, columns))
+                with self._turn(name):
+                    if (change := self._compare(name, table)) and change.added:
+                        self._session.run(
+                            brief.format(statements.add_columns(name, change.added, change.replaced))
+                        )
             except errors.LockNotAvailable:
                 time.sleep(_ALTER_REST_S)
             else:
@@ -183,7 +221,13 @@ class PostgresStore:
         raise Unavailable(f"a long transaction uses the table {name}, which needs a new column")
 
 
+def _unsettled(name: str) -> Unavailable:
+    return Unavailable(f"a load of {name} is still being committed, or waits for the standby")
+
+
 class _Change(msgspec.Struct):
     added: list[Column]
+    replaced: list[str]
+    """Those of the added that a load which never finished has left behind, with another type."""
     retired: list[str]
     """Columns of the present version that the new one lacks. They stay, for views, and become NULL."""

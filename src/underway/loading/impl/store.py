@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 
 
 class Store(Protocol):
-    def marks(self, names: Sequence[str]) -> dict[str, Loaded]: ...
+    def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
+        """Without those whose rows have gone. `Unavailable` while one of them is about to change."""
 
     def mark(self, name: str, loaded: Loaded) -> None:
         """Record a load that someone else did."""
 
     def ledger(self, name: str) -> Ledger:
-        """Refuses if something that is no dataset has the name."""
+        """Waits for a load that is landing. Refuses if something that is no dataset has the name."""
 
     def stage(self, name: str, table: Table) -> Summary:
         """Copy the rows to where no reader looks."""

@@ -92,6 +92,17 @@ class _Pipeline:
             return error
 
 
+class _Look(msgspec.Struct):
+    exists: bool
+    own: Loaded | None
+    """The mark in the data."""
+    whole: Loaded | None
+    """The same, if as many rows are there as it says."""
+    marked: Loaded | None
+    """The mark of a user's loader."""
+    history: History
+
+
 class ValkeyStore:
     def __init__(self, pipeline: _Pipeline) -> None:
         self._pipeline = pipeline
@@ -101,8 +112,8 @@ class ValkeyStore:
     def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
         found = {}
         for name in names:
-            own, marked, _, _ = self._look(name)
-            if mark := marked or own:
+            look = self._look(name)
+            if mark := look.marked or look.whole:
                 found[name] = mark
         return found
 
@@ -111,13 +122,15 @@ class ValkeyStore:
         self._await_standbys()
 
     def ledger(self, name: str) -> Ledger:
-        own, marked, history, exists = self._look(name)
-        if exists and not own:
+        look = self._look(name)
+        if look.exists and not look.own:
             raise Refused(
                 f"the key {name} exists and is not a dataset. Delete or rename it, or give the dataset"
                 " another name"
             )
-        return Ledger(None if marked else own, history)
+        # The history may have been evicted, and the data kept.
+        forgotten = (look.own,) if look.own and look.own not in look.history else ()
+        return Ledger(None if look.marked else look.whole, forgotten + look.history)
 
     def stage(self, name: str, table: Table) -> Summary:
         key, rows, unconfirmed = _staging_key(name), 0, 0
@@ -172,15 +185,22 @@ class ValkeyStore:
                     ("MULTI",), ("UNLINK", _staging_key(name)), ("HDEL", ledger, "loader"), ("EXEC",)
                 )
 
-    def _look(self, name: str) -> tuple[Loaded | None, Loaded | None, History, bool]:
-        """The mark in the data, that of a user's loader, the history, and whether the key exists."""
-        # No transaction, which would end a watch. In this order, a first load in between does no harm.
+    def _look(self, name: str) -> _Look:
+        # No transaction, which would end a watch. In this order, a load in between does no harm.
+        mark = ("HGET", name, MARK_FIELD)
         self._pipeline.send(
-            ("EXISTS", name), ("HGET", name, MARK_FIELD), ("HMGET", _ledger_key(name), "marked", "history")
+            ("EXISTS", name), mark, ("HLEN", name), mark, ("HMGET", _ledger_key(name), "marked", "history")
         )
-        exists, own, ledger = self._pipeline.receive()
+        exists, before, fields, after, ledger = self._pipeline.receive()
         exists, (marked, history) = _successful([exists, ledger])
-        return _decoded(own, Loaded), _decoded(marked, Loaded), _decoded(history, History) or (), bool(exists)
+        own = _decoded(after, Loaded)
+        return _Look(
+            exists=bool(exists),
+            own=own,
+            whole=own if own and (fields == own.rows + 1 or before != after) else None,
+            marked=_decoded(marked, Loaded),
+            history=_decoded(history, History) or (),
+        )
 
     def _write(self, name: str, *commands: Command) -> None:
         ledger = _ledger_key(name)
