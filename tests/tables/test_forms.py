@@ -36,6 +36,10 @@ FORMS = {
     "title with a comma": "Prices, December\n" + CLEAN,
     "padded title": "Prices,,\nValid from,2026-12-01,\n,,\n" + CLEAN,
     "title with commas above semicolons": "Prices, fees, and more\n" + CLEAN.replace(",", ";"),
+    "title with a year": "Price list 2026\n" + CLEAN,
+    "captions": "Version,7,\nValid from,2026-12-01,\nMinimum:,0.5,1\n" + CLEAN,
+    "header as a comment": "# " + CLEAN,
+    "header also in a comment": f"# {HEADER}\n" + CLEAN,
     "comment": "# made by hand, today, twice\n" + CLEAN,
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
@@ -64,6 +68,17 @@ def test_every_form_reads_the_same(read, form, table):
     ("content", "table", "row"),
     [
         ("city\nŁódź\n".encode("cp1250"), {"encoding": "windows-1250"}, {"city": "Łódź"}),
+        ("# region,name\nDE,Germany\nFR,France\n", {}, {"region": "DE", "name": "Germany"}),
+        ("rate\n0,5\n1,25\n2,75\n", {}, {"rate": "0,5"}),
+        ("Valid from;2026-12-01\nplan;rate\na;1\n", {}, {"plan": "a", "rate": "1"}),
+        ("Seller,ACME\nUnit,EUR\n\nplan,rate\na,1\n", {"key": ("plan",)}, {"plan": "a", "rate": "1"}),
+        ("Starts;2026-12-01\nplan;rate\na;1\n", {"key": ("plan",)}, {"plan": "a", "rate": "1"}),
+        ("prefix,rate\n44,1,\n49,0.5,\n", {}, {"prefix": "44", "rate": "1"}),
+        ("code,rate\n#31#,1\n*21#,2\n", {}, {"code": "#31#", "rate": "1"}),
+        ('plan,rate\n"#one",1\n', {}, {"plan": "#one", "rate": "1"}),
+        ("plan,n\nTotal Access,1\nb,2\nTotal Access,3\n", {}, {"plan": "Total Access", "n": "1"}),
+        ("plan,n,x\nTotal Access,1,\nb,2,\nc,3,y\n", {}, {"plan": "Total Access", "n": "1", "x": ""}),
+        ('plan,zone\na,=""\na,x\n', {"key": ("plan", "zone")}, {"plan": "a", "zone": ""}),
         ("a;b,c\nx;y,z\n", {"delimiter": "semicolon"}, {"a": "x", "b,c": "y,z"}),
         ('"Odd,title\nplan,2026\ngold,5\n', {"header_line": 2}, {"plan": "gold", "2026": "5"}),
         ("unitPrice\n0,5\n", {"columns": {"unit_price": "decimal"}}, {"unit_price": "0.5"}),
@@ -75,6 +90,14 @@ def test_every_form_reads_the_same(read, form, table):
 )
 def test_settings_and_odd_tables(read, content, table, row):
     assert read(content, **table)[0][0] == row
+
+
+@pytest.mark.parametrize("text", [" a ", "10\xa0€", "u\u0308", "\u200ba", 'a, "b"\n'])
+def test_what_is_in_quotes_is_kept_exactly(read, text):
+    quoted = text.replace('"', '""')
+    rows = [{"prefix": "01", "note": text, "rate": "0.5"}, {"prefix": "02", "note": "x y", "rate": "1"}]
+    assert read(f'prefix,note,rate\n\n\n01 , "{quoted}" ," 0.5 "\n\n02, x\xa0y ,1\n', **TYPED)[0] == rows
+    assert read(json.dumps(rows).replace("0.5", " 0.5 "), **TYPED)[0] == rows
 
 
 def test_the_checksum_is_of_the_content(read):

@@ -6,7 +6,9 @@ import random
 
 import pytest
 
+from underway.api.table import TableSettings
 from underway.core import Refused
+from underway.tables import settings_problems
 from underway.tables.impl.repeats import Repeats
 
 TYPED = {"columns": {"rate": "decimal"}, "key": ("prefix",)}
@@ -43,6 +45,16 @@ ALWAYS = {
     "line 4, .*'Subtotal:' looks like": GOOD + "Subtotal:,All,0.035\n03,East,1\n",
     "line 4, .*'Sum' looks like": GOOD + "Sum,,0.035\n03,East,1\n",
     "line 4, .* a comment": GOOD + "# 03,East,1\n",
+    "line 3, .*'#02' looks like a comment.* in quotes": GOOD.replace("02,", "#02,"),
+    "line 4, .*'01 Total' looks like": GOOD + "01 Total,,3\n03,East,1\n",
+    "line 3, .*'a Total' looks like": "prefix,rate\na,1\na Total,1\nb,2\n",
+    "line 4, column 2 .*'Subtotal' looks like": GOOD + ",Subtotal,3\n03,East,1\n",
+    **{
+        f"line 4, .*'{label}' looks like": f"prefix;rate\na;1\nb;2\n{label};3\n"
+        for label in ("Total TTC", "Total general", "Gesamtergebnis", "Razem")
+    },
+    "line 2, column 4: 'DE,0,19,' has 4": "prefix,rate,note\nDE,0,19,\nAT,0,21,\n",
+    "line 2, column 4: 'A,1,200.50,' has 4": "prefix,rate,note\nA,1,200.50,\nB,2,300.00,\n",
     "line 4, .* only numbers": GOOD + ",,0.035\n",
     "line 5, .* a note below the table": GOOD + "\nPrices exclude tax,,\n",
     "line 4, .* repeats the header": GOOD + GOOD,
@@ -80,6 +92,26 @@ def test_whatever_the_settings(read, cause, settings):
         ),
         ("Zones,December\n\nzone,name\na,x\nb,y\n", {}, "line 1: the header could be .* or line 3"),
         ("zone,rate\n-,EUR\na,1\nb,2\n", {"key": ("zone",)}, "the header could be"),
+        *(
+            (content, settings, cause)
+            for settings in ({}, {"columns": {"rate": "decimal"}})
+            for content, cause in (
+                (
+                    "plan,cost\na,1.5\nb,2.5\n\nplan,rate,x\nc,3.5,1\nd,4.5,1\ne,5,1\n",
+                    "line 1: .* another table",
+                ),
+                ("gold,44,1.5\n\nplan,prefix,rate\ngold,49,2.5\n", "line 1: .* looks like data"),
+            )
+        ),
+        ("plan,rate\na,1.5\nb,2.5\n\nplan,rate,x\nc,3.5,10\nd,4.5,10\n", {}, "line 1: .* another table"),
+        ("DE,Germany\n\nregion,name\nFR,France\n", {"key": ("region",)}, "line 1: .* looks like data"),
+        ("# zone,name\nnorth,Oslo\nsouth,Rome\n", {}, "line 1: the header could be .* or line 2"),
+        ("rate\n1.200\n950\n12.500\n", {"columns": {"rate": "decimal"}}, "could be 1.200 or 1200"),
+        ("plan,zone,n\na,44,1\n,49,2\nb,1,3\n", {"key": ("plan", "zone")}, "line 3, column 1 .* merged cell"),
+        (GOOD + '"03 ",East,1\n', TYPED, "line 4, .* white space around it"),
+        ('{"prefix": " 01", "rate": 1}', TYPED, "white space around it"),
+        (GOOD + "0\xa03,East,1\n", TYPED, "line 4, .* invisible no-break space"),
+        (GOOD + "u\u0308,East,1\n", TYPED, "line 4, .* NFC"),
         ("a;b,c\nx;y,z\n", {}, "could be separated by .* delimiter"),
         (GOOD, {"header_line": 9}, "line 9: there is no header here"),
         (GOOD, {"columns": {"cost": "decimal"}}, "no column 'cost'. The file has 'prefix', 'name', 'rate'"),
@@ -96,6 +128,12 @@ def test_whatever_the_settings(read, cause, settings):
 def test_under_some_settings(read, content, settings, cause):
     with pytest.raises(Refused, match=cause):
         read(content, **settings)
+
+
+def test_settings_are_checked_without_a_file():
+    bad = TableSettings(encoding="ansi", key=("a b", "A_B"), columns={"x": "text", "X": "text"})
+    assert [each.partition(":")[0] for each in settings_problems(bad)] == ["encoding", "columns", "key"]
+    assert not list(settings_problems(TableSettings(encoding="windows-1250", **TYPED)))
 
 
 def test_repeats_are_found_across_spills():

@@ -9,14 +9,22 @@ from underway.api.table import TableSettings
 from underway.core import Refused
 from underway.tables.impl.checksum import Checksum
 from underway.tables.impl.delimited import Delimited
+from underway.tables.impl.invisible import require_plain_key, tidied
 from underway.tables.impl.json_rows import JsonRows, is_json
 from underway.tables.impl.names import columns_of
 from underway.tables.impl.numbers import Numbers, without_trailing_zeros
 from underway.tables.impl.problems import BadCell, problem, shown
 from underway.tables.impl.repeats import Repeats
-from underway.tables.impl.sheets import last_row_doubt, require_only_data, text_cells
+from underway.tables.impl.sheets import (
+    last_row_doubt,
+    require_no_lost_values,
+    require_no_merged_cells,
+    require_only_data,
+    unguarded,
+)
 from underway.tables.impl.source import Batch, Source
 from underway.tables.impl.text import text_of
+from underway.tables.settings import settings_problems
 from underway.tables.types import Cells, Summary
 
 MAX_KEY = 500
@@ -25,6 +33,8 @@ _LAST_ROWS = 50
 
 def open_table(file: Path, settings: TableSettings) -> "Table":
     """Finds the file's form and its columns. Raises `Refused`, which names the file."""
+    for found in settings_problems(settings):
+        raise Refused(f"the setting {found}")
     with _naming(file):
         return Table(file, settings)
 
@@ -65,7 +75,7 @@ class Table:
             for index, (column, written) in enumerate(zip(self.columns, batch.columns, strict=True)):
                 with self._placing(batch, index):
                     if column.type == "text":
-                        cells.append(text_cells(written))
+                        cells.append(self._text_cells(written, index in self.key))
                         continue
                     cells.append(numbers.plain(written, column.type))
                     if index in self.key and cells[-1] is not written:
@@ -73,7 +83,19 @@ class Table:
             if self.key:
                 with self._placing(batch, self.key[0]):
                     _require_keys([cells[index] for index in self.key])
+            if len(self.key) > 1 and self._source.from_a_sheet:
+                for index in self.key:
+                    with self._placing(batch, index):
+                        require_no_merged_cells(batch.columns[index])
             yield cells, batch.lines
+
+    def _text_cells(self, cells: Sequence[str], in_key: bool) -> Sequence[str]:
+        if self._source.from_a_sheet:
+            cells = unguarded(cells if in_key else tidied(cells))
+        if in_key:
+            require_plain_key(cells)
+        require_no_lost_values(cells)
+        return cells
 
     def _batches(self) -> Iterator[Batch]:
         """One behind the source, so that a totals row is refused as such and not for one of its cells."""
@@ -131,7 +153,8 @@ class Table:
         try:
             yield
         except BadCell as error:
-            raise self._problem(str(error), batch.lines[error.row], index) from error
+            column = index if error.column is None else error.column
+            raise self._problem(str(error), batch.lines[error.row], column) from error
 
     def _problem(self, text: str, line: int, index: int) -> Refused:
         return problem(text, line, self._source.skipped_columns + index + 1, self.columns[index].name)
@@ -149,7 +172,7 @@ def _require_keys(parts: Cells) -> None:
 
 def _require_no_leading_zeros(key: Sequence[str]) -> None:
     for row, cell in enumerate(key):
-        if re.match(r"0[0-9]", cell):
+        if re.match(r"\s*0[0-9]", cell):
             raise BadCell(
                 row, f"as a number, the key {shown(cell)} would lose its zeros. Leave the column as text"
             )

@@ -6,10 +6,13 @@ from itertools import chain, pairwise
 
 from underway.api.table import TableSettings
 from underway.tables.impl.layout import SAMPLE_LINES, find_layout
+from underway.tables.impl.names import uncommented
 from underway.tables.impl.problems import counted, problem, setting, shown
 from underway.tables.impl.records import Records, blocks_of_lines, records
 from underway.tables.impl.source import MAX_LINE, Batch
 from underway.tables.impl.text import Text
+
+_SPLIT_NUMBER = re.compile(r"[-+$€£ ]*(0|[1-9][0-9. ]*),([0-9]+|[0-9]{3}\.[0-9]+) ?[%€]?")
 
 
 class Delimited:
@@ -19,18 +22,27 @@ class Delimited:
         self._text = text
         layout = find_layout(_first_lines(text), settings)
         self._delimiter, self.header_line = layout.delimiter, layout.header_line
-        self.favours_point = layout.delimiter == ","
         self.notes = (
             [f"skipped what is above the header on line {self.header_line}"] if layout.title_lines else []
         )
         header, *rows = next(self._records()).rows()
         self._header = [cell.strip() for cell in header]
+        self._header[0] = uncommented(self._header[0])
         named = [index for index, cell in enumerate(self._header) if cell]
         self.skipped_columns, self._end = named[0], named[-1] + 1
         self.names: Sequence[str] = self._header[self.skipped_columns : self._end]
-        widths = {len(row) for row in rows if "".join(row).strip()}
-        # Some programs end every row with a delimiter, but not the header.
-        self._usual_widths = {len(header), *(widths if len(widths) == 1 and len(rows) > 1 else ())}
+        # With one column, no comma shows that the file comes from where decimals have a point.
+        self.favours_point = layout.delimiter == "," and len(self.names) > 1
+        self._usual_widths = {len(header), *self._padded_width([row for row in rows if any(row)])}
+
+    def _padded_width(self, rows: Sequence[Sequence[str]]) -> set[int]:
+        """Some programs end every row with a delimiter, but not the header."""
+        widths = set(map(len, rows))
+        if len(widths) != 1 or len(rows) < 2 or min(widths) <= self._end:
+            return set()
+        # A decimal comma in every row looks the same, unless a full row is as wide without one.
+        split = [self._may_be_split(row) for row in rows if row[self._end - 1]]
+        return set() if split and all(split) else widths
 
     def batches(self) -> Iterator[Batch]:
         blocks = self._records()
@@ -47,7 +59,7 @@ class Delimited:
         widths = set(block.widths)
         if len(widths) != 1 or not widths <= self._usual_widths or min(widths) < self._end:
             return None
-        (width,), cells = widths, list(map(str.strip, block.cells))
+        (width,), cells = widths, block.cells
         columns: list[Sequence[str]] = [cells[index::width] for index in range(width)]
         named = columns[self.skipped_columns : self._end]
         unnamed = columns[: self.skipped_columns] + columns[self._end :]
@@ -57,8 +69,7 @@ class Delimited:
 
     def _irregular(self, block: Records) -> Batch | None:
         kept, kept_lines = [], []
-        for row, line in zip(block.rows(), block.lines, strict=True):
-            cells = list(map(str.strip, row))
+        for cells, line in zip(block.rows(), block.lines, strict=True):
             if any(cells):
                 self._require_fit(cells, line)
                 kept.append(cells[self.skipped_columns : self._end])
@@ -90,7 +101,7 @@ class Delimited:
         return (
             self._delimiter == ","
             and bool(cells[self._end - 1])
-            and any(re.fullmatch(r"-?[0-9.]+,[0-9.]+", f"{left},{right}") for left, right in pairwise(cells))
+            and any(_SPLIT_NUMBER.fullmatch(f"{left},{right}") for left, right in pairwise(cells))
         )
 
     def _misfit(self, cells: Sequence[str]) -> str:

@@ -44,7 +44,7 @@ class JsonRows:
                 if name not in self._indexes:
                     if len(self._indexes) >= 2 * MAX_COLUMNS:
                         raise problem(f"there are more columns than the limit of {MAX_COLUMNS}", line)
-                    names.setdefault(loose(name), _cell(name, name, line))
+                    names.setdefault(loose(name), _cell(name, name, line).strip())
                     self._indexes[name] = list(names).index(loose(name))
         if not names:
             raise Refused("the file has no rows")
@@ -61,7 +61,7 @@ class JsonRows:
                 if indexes.index(index) != position:
                     raise problem(f"{shown(name)} is given twice in one row", line)
                 row[index] = _cell(name, value, line)
-            if any(row):
+            if "".join(row).strip():
                 rows.append(row)
                 lines.append(line)
                 size += sum(map(len, row))
@@ -148,7 +148,7 @@ def _cell(name: str, value: Any, line: int) -> str:
             return value
         if _NOT_TEXT.search(value):
             raise problem(f"{shown(value)} holds a NUL or half a surrogate pair, which is not text", line)
-        return (value.replace("\r\n", "\n").replace("\r", "\n") if "\r" in value else value).strip()
+        return value
     if isinstance(value, list):
         raise problem(
             f"{shown(name)} holds an array or object. Write an array of flat objects, one per row",

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from underway.api.table import MAX_HEADER_LINE, TableSettings
 from underway.core import Refused
-from underway.tables.impl.names import declared, loose
+from underway.tables.impl.names import declared, loose, uncommented
 from underway.tables.impl.problems import problem, setting, shown
 from underway.tables.impl.source import MAX_CELL
 
@@ -17,6 +18,15 @@ SAMPLE_LINES = MAX_HEADER_LINE + 200
 
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _NUMERIC = re.compile(r"[-+$€£]? ?[.,]?[0-9][-0-9.,' /:]*[%€]?")
+_DATE = re.compile(r"[0-9]{1,4}([-./])[0-9]{1,2}\1[0-9]{1,4}([ T][0-9:]+Z?)?|[0-9]{4}-[0-9]{2}")
+_COMMA_NUMBER = re.compile(r"[-+]?[0-9][0-9. ]*(,[0-9]+)?")
+_CAPTION = re.compile(r".*:|version|revision", re.IGNORECASE)
+_CAPTION_OR_ITEM = re.compile(
+    r"(valid|effective|created|updated|exported|generated|printed|gültig|valable|price ?list)\b.*"
+    r"|date|datum|year|as of|stand|currency|prices|rates|tariffs|preisliste",
+    re.IGNORECASE,
+)
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
 _SET_HEADER = f"set {setting('headerLine')}"
 
 
@@ -43,6 +53,21 @@ class _Row:
     @property
     def has_numbers(self) -> bool:
         return any(map(_NUMERIC.fullmatch, self.cells))
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#")
+
+    @property
+    def is_caption(self) -> bool:
+        """Such as `Valid from;2026-12-01`."""
+        label = next(filter(None, self.cells))
+        priced = any(map(_FRACTION.fullmatch, self.cells))
+        return bool(_CAPTION.fullmatch(label) or (_CAPTION_OR_ITEM.fullmatch(label) and not priced))
+
+    @property
+    def names(self) -> set[str]:
+        return {loose(cell) for cell in (uncommented(self.cells[0]), *self.cells[1:]) if cell}
 
 
 @dataclass(frozen=True)
@@ -95,6 +120,7 @@ def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
         _require_no_data_above(best)
         if not best.names_found:
             _require_names(best)
+            _require_no_header_in_a_comment(best)
         # In a column of numbers, a second header is refused anyway, and more exactly.
         if set(settings.columns.values()) <= {"text"}:
             _require_one_header(best)
@@ -107,14 +133,19 @@ def _reading(
     rows = _rows(lines, delimiter, header_line or 1)
     if not rows or (header_line and rows[0].line != header_line):
         return None
-    found = [len(set(map(loose, row.cells)).intersection(names)) for row in rows[:MAX_HEADER_LINE]]
+    found = [len(row.names.intersection(names)) for row in rows[:MAX_HEADER_LINE]]
     if header_line:
         index = 0
     elif max(found):
         # A title may happen to be a column's name, and so may a value.
-        index = max(range(len(found)), key=lambda each: (found[each], rows[each].filled > 1, -each))
+        index = max(
+            range(len(found)),
+            key=lambda each: (found[each], rows[each].filled > 1, not rows[each].is_comment, -each),
+        )
     else:
         index = _header_by_shape(rows)
+        if index and _heads(rows[index - 1], rows[index:], delimiter):
+            index -= 1
     return _Reading(delimiter, rows[:index], rows[index], rows[index + 1 :], found[index])
 
 
@@ -140,7 +171,10 @@ def _header_by_shape(rows: Sequence[_Row]) -> int:
     several = [
         index
         for index, row in enumerate(rows[:MAX_HEADER_LINE])
-        if row.filled > 1 and not (row.cells[0].startswith("# ") and index + 1 < len(rows))
+        if row.filled > 1
+        and not (
+            index + 1 < len(rows) and (row.cells[0].startswith("# ") or (row.is_caption and row.has_numbers))
+        )
     ]
     if not several:
         return 0
@@ -156,6 +190,35 @@ def _header_by_shape(rows: Sequence[_Row]) -> int:
     return index
 
 
+def _heads(row: _Row, below: Sequence[_Row], delimiter: str) -> bool:
+    """Whether what passed for a title or a comment is the header, since only data follows it."""
+    if len(row.cells) == 1 and delimiter == ",":
+        return not row.has_numbers and all(_COMMA_NUMBER.fullmatch(",".join(each.cells)) for each in below)
+    return _may_be_commented_header(row, below[0]) and (
+        below[0].has_numbers or _has_a_code(below[0], below[1:])
+    )
+
+
+def _may_be_commented_header(row: _Row, next_row: _Row) -> bool:
+    return (
+        uncommented(row.cells[0]) != row.cells[0]
+        and len(row.cells) == len(next_row.cells)
+        and not row.has_numbers
+    )
+
+
+def _has_a_code(row: _Row, others: Sequence[_Row]) -> bool:
+    """Whether it starts as all the others do, with something like DE."""
+    codes = [each.cells[0] for each in (row, *others)]
+    return (
+        bool(others)
+        and all(map(str.isupper, codes))
+        and len(set(map(len, codes))) == 1
+        and len(codes[0]) < 4
+        and codes[0] != "ID"
+    )
+
+
 def _heads_numbers(row: _Row, below: Sequence[_Row]) -> bool:
     """Whether it has only words, and one of them stands above a column of numbers."""
     if row.has_numbers:
@@ -168,19 +231,68 @@ def _heads_numbers(row: _Row, below: Sequence[_Row]) -> bool:
 
 
 def _require_no_data_above(reading: _Reading) -> None:
-    """Sorting a sheet can move its header in among the rows."""
+    """Sorting a sheet can move its header in among the rows, and a sheet can hold two tables."""
     header = reading.header
-    alike = [
-        row
-        for row in reading.above
-        if len(row.cells) == len(header.cells) and 2 * row.filled > header.filled and row.cells[0][:1] != "#"
-    ]
-    if alike and alike[-1].line == header.line - 1 and (alike[-1].has_numbers or len(alike) > 1):
+    rows = [row for row in reading.above if not row.is_comment and not row.is_caption]
+    for row, next_row in pairwise(rows):
+        if (
+            row.filled > 1
+            and next_row.filled > 1
+            and not row.has_numbers
+            and (
+                len(row.names & header.names) > 1
+                or any(
+                    cell and _kind(under) == "number"
+                    for cell, under in zip(row.cells, next_row.cells, strict=False)
+                )
+            )
+        ):
+            raise problem(
+                f"{shown(reading.delimiter.join(row.cells))} looks like the header of another table, above"
+                f" the one on line {header.line}. Keep one table, or {_SET_HEADER}",
+                row.line,
+            )
+    alike = [row for row in rows if len(row.cells) == len(header.cells) and 2 * row.filled > header.filled]
+    data = [row for row in rows if row.filled >= min(2, header.filled) and _is_like(row, reading.below)]
+    if (
+        alike
+        and alike[-1].line == header.line - 1
+        and ("number" in map(_kind, alike[-1].cells) or len(alike) > 1)
+    ):
+        data = alike
+    # Where there are only words, one full row may be a title, but hardly two.
+    if len(alike) > 1 and header.filled > 1 and not any(row.has_numbers for row in reading.below):
+        data = alike
+    if data:
         raise problem(
-            f"{shown(reading.delimiter.join(alike[0].cells))} looks like data, above the header on line"
+            f"{shown(reading.delimiter.join(data[0].cells))} looks like data, above the header on line"
             f" {header.line}. Move the header up, or {_SET_HEADER}",
-            alike[0].line,
+            data[0].line,
         )
+
+
+def _kind(cell: str) -> str:
+    return "date" if _DATE.fullmatch(cell) else "number" if _NUMERIC.fullmatch(cell) else "text"
+
+
+def _is_like(row: _Row, others: Sequence[_Row]) -> bool:
+    """Whether it has a number, a date or a code where they have one."""
+    return _has_a_code(row, others) or any(
+        _kind(cell) == _kind(theirs)
+        for other in others
+        for cell, theirs in zip(row.cells, other.cells, strict=False)
+        if _kind(cell) != "text"
+    )
+
+
+def _require_no_header_in_a_comment(reading: _Reading) -> None:
+    header = reading.header
+    if (
+        reading.above
+        and _may_be_commented_header(reading.above[-1], header)
+        and not _heads_numbers(header, reading.below)
+    ):
+        raise _two_headers(reading.above[-1], header, reading.delimiter)
 
 
 def _require_names(reading: _Reading) -> None:
@@ -203,13 +315,16 @@ def _require_names(reading: _Reading) -> None:
 
 def _require_one_header(reading: _Reading) -> None:
     header, below = reading.header, reading.below
-    text = shown(reading.delimiter.join(header.cells))
     if len(below) < 2 or below[0].extent > len(header.cells) or below[0].has_numbers:
         return
     set_apart = not reading.names_found and below[0].line - header.line > below[1].line - below[0].line
     if set_apart or _heads_numbers(below[0], below[1:]):
-        raise problem(
-            f"the header could be this line, {text}, or line {below[0].line},"
-            f" {shown(reading.delimiter.join(below[0].cells))}. Remove one, or {_SET_HEADER}",
-            header.line,
-        )
+        raise _two_headers(header, below[0], reading.delimiter)
+
+
+def _two_headers(first: _Row, second: _Row, delimiter: str) -> Refused:
+    return problem(
+        f"the header could be this line, {shown(delimiter.join(first.cells))}, or line {second.line},"
+        f" {shown(delimiter.join(second.cells))}. Remove one, or {_SET_HEADER}",
+        first.line,
+    )

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 
 from underway.api.table import MAX_COLUMN_NAME_BYTES, MAX_COLUMNS, TableSettings
-from underway.core import Refused
 from underway.tables.impl.problems import problem, shown
 from underway.tables.impl.source import Source
 from underway.tables.types import Column
@@ -21,11 +20,13 @@ def loose(name: str) -> str:
     return plain(name).replace("_", "")
 
 
+def uncommented(name: str) -> str:
+    """Some programs write the header as a comment: `# region,name`."""
+    return re.sub(r"^#\s*(?=[^\W\d]\w*$)", "", name)
+
+
 def declared(settings: TableSettings) -> dict[str, str]:
     """The names that the settings use, by their loose form."""
-    for what, names in (("columns", settings.columns), ("key", settings.key)):
-        if len(set(map(loose, names))) < len(names):
-            raise Refused(f"the setting {what} names a column twice: {', '.join(names)}")
     return {loose(name): plain(name) for name in (*settings.key, *settings.columns)}
 
 

@@ -78,6 +78,8 @@ class Numbers:
             raise ValueError(
                 f"{shown(cell)} is longer than the {MAX_DIGITS} characters that a number may have"
             )
+        if not isinstance(cell, JsonNumber):
+            cell = cell.strip()
         if not cell.isascii():
             cell = cell.translate(_LOOKALIKES)
         if (isinstance(cell, JsonNumber) and _JSON_NUMBER.fullmatch(cell)) or (
@@ -129,7 +131,7 @@ class Numbers:
 
     def _witnesses(self) -> Iterator[_Witness]:
         for cell in self._every():
-            if not isinstance(cell, JsonNumber) and (witness := _witness(cell, _forms(cell))):
+            if not isinstance(cell, JsonNumber) and (witness := _witness(cell, _forms(cell.strip()))):
                 yield witness
 
 

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 
 from underway.core import Refused
+from underway.tables.impl.invisible import has_invisibles
 from underway.tables.impl.problems import problem, shown
-from underway.tables.impl.source import MAX_CELL, MAX_LINE
+from underway.tables.impl.source import MAX_CELL, MAX_LINE, Quoted
 
 
 @dataclass(frozen=True)
 class Records:
     cells: list[str]
-    """Of all rows, one after the other."""
+    """Of all rows, one after the other. Those outside quotes are trimmed."""
     widths: list[int]
     lines: Sequence[int]
     """Where each row starts."""
@@ -69,7 +70,7 @@ def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Itera
 def _split(text: str, delimiter: str, line: int) -> Records:
     """Text without quotes needs no parser, and no list for each row."""
     widths = [each.count(delimiter) + 1 for each in text.split("\n")[:-1]]
-    cells = text.replace("\n", delimiter).split(delimiter)[:-1]
+    cells = list(map(str.strip, text.replace("\n", delimiter).split(delimiter)[:-1]))
     return Records(cells, widths, range(line, line + len(widths)))
 
 
@@ -79,7 +80,7 @@ def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
     if failure and "expected after" in failure:
         text = _unpadded(text, delimiter)
         rows, failure = _rows(text, delimiter)
-    cells, widths = list(chain.from_iterable(rows)), list(map(len, rows))
+    cells, widths = _cells(rows, text, delimiter), list(map(len, rows))
     if not failure and len(rows) == text.count("\n"):
         return Records(cells, widths, range(line, line + len(rows))), ""
     *starts, end = accumulate((1 + "".join(row).count("\n") for row in rows), initial=line)
@@ -87,6 +88,20 @@ def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
     if failure and "end of data" not in failure:
         raise _malformed(failure, rest, end)
     return Records(cells, widths, starts), rest
+
+
+def _cells(rows: list[list[str]], text: str, delimiter: str) -> list[str]:
+    written = list(chain.from_iterable(rows))
+    cells = list(map(str.strip, written))
+    if cells == written and ("#" not in text or '"#' not in text) and not has_invisibles(text):
+        return cells
+    # The reader does not tell which cells were quoted. An empty line, to it, has no cell.
+    end = re.escape(delimiter)
+    quotes = re.findall(f'(?!(?<![^\n])\n)(?: *+(")(?:[^"]++|"")*+")?+[^{end}\n]*+[{end}\n]', text)
+    return [
+        Quoted(exact) if quote and cell else cell
+        for exact, cell, quote in zip(written, cells, quotes, strict=False)
+    ]
 
 
 def _rows(text: str, delimiter: str) -> tuple[list[list[str]], str]:

@@ -1,31 +1,23 @@
 """What spreadsheets, and the people who use them, leave in a table that is not data."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from underway.tables.impl.names import loose
 from underway.tables.impl.numbers import lost_digits
 from underway.tables.impl.problems import BadCell, shown
+from underway.tables.impl.source import Quoted
+from underway.tables.impl.totals import is_total, mentions_total, totals_among
 from underway.tables.types import Cells
 
 _ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|#{3,})")
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'(\+?[0-9]+)""")
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\u202a\u202c\u202d"
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|average)\b", re.IGNORECASE
-)
+_DIAL_CODE = re.compile(r"#[0-9*#]*#[0-9]*|#")
 _NUMBER = re.compile(r"-?[0-9][0-9.,]*")
 
 
-def text_cells(cells: Sequence[str]) -> Sequence[str]:
+def require_no_lost_values(cells: Sequence[str]) -> None:
     text = "".join(cells)
-    if not text.isascii() and (
-        not unicodedata.is_normalized("NFC", text) or any(each in text for each in _INVISIBLE + "\xa0")
-    ):
-        cells = [
-            unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip(_INVISIBLE + " ") for cell in cells
-        ]
     if "#" in text or "E+" in text:
         for row, cell in enumerate(cells):
             if _ERROR.fullmatch(cell):
@@ -36,8 +28,12 @@ def text_cells(cells: Sequence[str]) -> Sequence[str]:
                     f"{shown(cell)} is a long number that a spreadsheet has rounded."
                     " Format the column as text, restore the digits, and export again",
                 )
+
+
+def unguarded(cells: Sequence[str]) -> Sequence[str]:
+    """Without the two ways to keep a spreadsheet from dropping leading zeros."""
+    text = "".join(cells)
     if '="' in text or "'" in text:
-        # The two ways to keep a spreadsheet from dropping leading zeros.
         return [
             found[1] or found[2] or "" if (found := _KEPT_AS_TEXT.fullmatch(cell)) else cell for cell in cells
         ]
@@ -45,7 +41,7 @@ def text_cells(cells: Sequence[str]) -> Sequence[str]:
 
 
 def require_only_data(cells: Cells, names: Sequence[str]) -> None:
-    """Refuses a second header, a comment and a subtotal. A row that is only called Total must have gaps."""
+    """Refuses a second header, a comment and a subtotal."""
     first = cells[0]
     text = "\n".join(first).lower()
     if names[0].lower() in text:
@@ -54,15 +50,30 @@ def require_only_data(cells: Cells, names: Sequence[str]) -> None:
                 loose(column[row]) == loose(name) for column, name in zip(cells[1:], names[1:], strict=True)
             ):
                 raise BadCell(row, "this row repeats the header. Remove it")
-    if "# " in text:
+    if "#" in text:
         for row, cell in enumerate(first):
             if cell.startswith("# "):
                 raise BadCell(row, f"{shown(cell)} looks like a comment. Remove the row, or the #")
-    if any(word in text for word in ("tota", "sum", "gesamt")):
-        for row, cell in enumerate(first):
-            label = _TOTAL.fullmatch(cell.rstrip(":"))
-            if label and (label[1] or not all(column[row] for column in cells)):
-                raise BadCell(row, f"{shown(cell)} looks like a row of totals. Remove it")
+            if cell.startswith("#") and not (
+                isinstance(cell, Quoted) or _DIAL_CODE.fullmatch(cell) or _ERROR.fullmatch(cell)
+            ):
+                raise BadCell(
+                    row,
+                    f"{shown(cell)} looks like a comment. "
+                    "Remove the row, or put the cell in quotes if it is data",
+                )
+    for row, index in totals_among(cells):
+        unless = "" if is_total(cells[index][row].strip()) else ", or fill its empty cells if it is data"
+        raise BadCell(row, f"{shown(cells[index][row])} looks like a row of totals. Remove it{unless}", index)
+
+
+def require_no_merged_cells(key_part: Sequence[str]) -> None:
+    if not all(key_part):
+        raise BadCell(
+            key_part.index(""),
+            "this part of the key is empty, as below a merged cell."
+            ' Fill it in, or write ="" if it is meant to be empty',
+        )
 
 
 def last_row_doubt(rows: Sequence[Sequence[str]], ends_with_a_break: bool) -> tuple[int, str] | None:
@@ -71,10 +82,10 @@ def last_row_doubt(rows: Sequence[Sequence[str]], ends_with_a_break: bool) -> tu
     if not others:
         return None
     filled = [index for index, cell in enumerate(last) if cell]
-    label = last[filled[0]]
+    label = last[filled[0]].strip()
     gaps = [index for index, cell in enumerate(last) if not cell and all(row[index] for row in others)]
     unless = "Remove it, or move it up if it is data"
-    if _TOTAL.fullmatch(label.rstrip(":")) or (gaps and _TOTAL.match(label)):
+    if is_total(label) or (gaps and mentions_total(label)):
         return filled[0], f"{shown(label)} looks like a row of totals. {unless}"
     if 0 in gaps and all(_NUMBER.fullmatch(last[index]) for index in filled):
         return filled[

@@ -15,6 +15,12 @@ class JsonNumber(str):
     __slots__ = ()
 
 
+class Quoted(str):
+    """A cell that stood in quotes, and so is meant exactly. It is marked only where that matters."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Batch:
     columns: list[Sequence[str]]
@@ -34,4 +40,4 @@ class Source(Protocol):
     notes: list[str]
 
     def batches(self) -> Iterator[Batch]:
-        """Cells are trimmed, and there is at least one row in each."""
+        """Cells outside quotes are trimmed, and there is at least one row in each."""

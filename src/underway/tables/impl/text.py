@@ -96,7 +96,7 @@ def text_of(file: Path, encoding: str) -> Text:
         for pattern, kind in _OTHER_KINDS.items():
             if re.match(pattern, head):
                 raise Refused(f"this is {kind}")
-        named = None if encoding == "auto" else _known(encoding)
+        named = None if encoding == "auto" else codecs.lookup(encoding).name
         if evident := _evident_encoding(head):
             return Text(file, evident)
         if named:
@@ -114,16 +114,6 @@ def _evident_encoding(head: bytes) -> str | None:
     if max(even, odd) > len(head) / 8 > 4 * min(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
     return None
-
-
-def _known(encoding: str) -> str:
-    try:
-        b"a ".decode(encoding, "ignore")
-    except (LookupError, ValueError) as error:
-        raise Refused(
-            f"{setting('encoding')}: {shown(encoding)} is unknown. Try utf-8, windows-1252 or the like"
-        ) from error
-    return codecs.lookup(encoding).name
 
 
 def _named(file: Path, encoding: str) -> Text:

@@ -1,0 +1,19 @@
+"""What is wrong with a table's settings, whatever the file."""
+
+from collections.abc import Iterator
+
+from underway.api.table import TableSettings
+from underway.tables.impl.names import loose
+from underway.tables.impl.problems import shown
+
+
+def settings_problems(settings: TableSettings) -> Iterator[str]:
+    """Each starts with the name of its field."""
+    if settings.encoding != "auto":
+        try:
+            b"a ".decode(settings.encoding, "ignore")
+        except (LookupError, ValueError):
+            yield f"encoding: {shown(settings.encoding)} is unknown. Try utf-8, windows-1252 or the like"
+    for field, names in (("columns", settings.columns), ("key", settings.key)):
+        if len(set(map(loose, names))) < len(names):
+            yield f"{field}: names a column twice: {', '.join(map(shown, names))}"
