@@ -97,7 +97,7 @@ def in_mid_load(site, subdomain, version):
 
     def staging():
         if site.driver.NAME == "postgres":
-            return client.query("SELECT FROM pg_stat_progress_copy WHERE tuples_processed > 0")
+            return client.query("SELECT 1 FROM pg_stat_progress_copy WHERE tuples_processed > 0")
         return client.exists("underway:loading:pricing")
 
     def caught():

@@ -3,7 +3,8 @@
 import contextlib
 import json
 import re
-import urllib.request
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -51,13 +52,23 @@ def with_data(image=OLD, **datasets):
     return subdomain(S, image, datasets=datasets)
 
 
+def change_topology(site, **datasets):
+    """As Helm would, but without its hook, which takes seconds."""
+    topology = site.get("topology", "underway")
+    topology["spec"]["subdomains"][0]["datasets"] = datasets
+    topology["metadata"] = {key: topology["metadata"][key] for key in ("name", "labels", "annotations")}
+    del topology["status"]
+    site.kubectl("apply", "--server-side", "--field-manager=helm", "-f", "-", stdin=json.dumps(topology))
+
+
 def shown(site):
     (found,) = (each for each in site.ask("status")["subdomains"] if each["name"] == S)
     return {each["name"]: each for each in found["datasets"]}
 
 
 def state(site, name="pricing"):
-    return next((each for each in site.status(S).get("datasets", ()) if each["name"] == name), {})
+    status = (site.get("subdomain", S) or {}).get("status", {})
+    return next((each for each in status.get("datasets", ()) if each["name"] == name), {})
 
 
 def until_said(site, words, name="pricing", timeout_s=60):
@@ -130,10 +141,11 @@ def test_bad_data_leaves_the_old_in_place_and_holds_up_nothing_else(site):
 def test_a_reader_sees_no_mixture_during_twenty_loads(site):
     """Every other one meets a switchover: in turn in mid-load, and wherever it happens to be."""
     versions = range(100, 120)
-    site.deploy(with_data(pricing=published(site, "pricing", 1)))
+    site.apply(with_data(pricing=published(site, "pricing", 1)))
+    site.wait()
     with reader(site, S) as seen:
         for turn, version in enumerate(versions):
-            site.apply(with_data(pricing=published(site, "pricing", version, LARGE - turn)))
+            change_topology(site, pricing=published(site, "pricing", version, LARGE - turn))
             if turn % 4 == 0:
                 with in_mid_load(site, S, version):
                     site.switch_over(S)
@@ -245,17 +257,7 @@ def test_a_loader_on_a_silent_node_is_outwaited(site):
                 (pod,) = site.list("pods", "underway.dev/dataset=pricing")
                 faults.enter_context(site.faulty("freeze", pod["spec"]["nodeName"]))
             # Not through Helm, whose hook could land on that node.
-            change = [{"op": "replace", "path": "/spec/subdomains/0/datasets/pricing"}]
-            change[0]["value"] = published(site, "pricing", 35)
-            site.kubectl(
-                "patch",
-                "topology",
-                "underway",
-                "--type=json",
-                "--field-manager=helm",
-                "-p",
-                json.dumps(change),
-            )
+            change_topology(site, pricing=published(site, "pricing", 35))
             until_said(site, "is on a silent node")
             until_said(site, "version 35 is in", timeout_s=180)
         until(lambda: pod["metadata"]["name"] not in site.names("pods"), "the old loader to end", 120)
@@ -276,33 +278,26 @@ def test_changed_table_settings_under_one_version_do_not_pass(site):
     site.switch_over(S)
 
 
+def post(address, path, body):
+    """None until the Service has its endpoints."""
+    with contextlib.suppress(OSError), contextlib.closing(HTTPConnection(address, timeout=5)) as connection:
+        connection.request("POST", path, body)
+        return json.load(connection.getresponse())
+
+
 @pytest.mark.soak
 @pytest.mark.only_on("valkey")
-def test_the_charging_example_rates_a_call_and_uninstalls(lab):
-    site, root = Site(lab), Path(__file__).parents[3]
-    readme = (root / "examples/charging/README.md").read_text()
-    lines = re.search(r"```sh\n(.*?)```", readme, re.DOTALL)[1].splitlines()
+def test_the_charging_example_does_as_its_readme_says_and_uninstalls(lab, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[3])
+    site, readme = Site(lab), Path("examples/charging/README.md").read_text()
     try:
-        for program, *words in (
-            line.split() for line in lines if line.startswith(("kubectl", "helm", "underway wait"))
-        ):
-            getattr(site, program)(
-                *(root / word if word.startswith(("examples/", "chart")) else word for word in words)
-            )
+        for program, words in re.findall(r"^(kubectl|helm|underway(?= wait)) (.*)", readme, re.MULTILINE):
+            getattr(site, program)(*words.split())
         address = site.get("service", "charging")["spec"]["clusterIP"]
-
-        def post(path, body):
-            try:
-                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                    f"http://{address}{path}", body.encode(), timeout=5
-                ) as response:
-                    return json.load(response)
-            except OSError:  # until the Service has its endpoints
-                return None
-
         for request in re.findall(r"curl \$url(\S+) -d '(.*)'", readme):
-            receipt = until(lambda: post(*request), "an answer")  # noqa: B023
+            receipt = until(partial(post, address, *request), "an answer")
         assert receipt == json.loads(re.search(r"```json\n(.*?)```", readme, re.DOTALL)[1])
+        assert loaders(site)
         site.helm("uninstall", "underway")
         until(lambda: not site.list("jobs,pods", "underway.dev/component=loader"), "the loaders to go")
     except BaseException:
