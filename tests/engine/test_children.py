@@ -9,7 +9,7 @@ from underway.api import Engine
 from underway.drivers import all_drivers
 from underway.engine.impl import children
 
-DRIVER = all_drivers()["custom"]
+CUSTOM = all_drivers()["custom"]
 SPEC = {
     "subdomain": "s1",
     "driver": "custom",
@@ -44,7 +44,7 @@ def engine(spec=SPEC):
 
 
 def template(name):
-    return children.stateful_sets(engine(), DRIVER)[name]["spec"]["template"]
+    return children.stateful_sets(engine(), CUSTOM)[name]["spec"]["template"]
 
 
 def selected(selector):
@@ -77,23 +77,23 @@ def test_a_setting_stays_text_and_secrets_stay_in_their_secret():
         "name": "s1-credentials",
         "key": "token",
     }
-    assert variables.keys() == {"GREETING", *DRIVER.reserved_settings}
+    assert variables.keys() == {"GREETING", *CUSTOM.reserved_settings}
 
 
 def test_the_service_leads_to_the_main_pod_and_the_budget_covers_all():
-    assert selected(children.service(engine(), DRIVER)["spec"]["selector"]) == ["s1-e1"]
+    assert selected(children.service(engine(), CUSTOM)["spec"]["selector"]) == ["s1-e1"]
     budget = children.budget(engine(), evictable=False)["spec"]
     assert (selected(budget["selector"]["matchLabels"]), budget["minAvailable"]) == (
         ["s1-e1", "s1-e1-early"],
         "100%",
     )
-    for name, manifest in children.stateful_sets(engine(), DRIVER).items():
+    for name, manifest in children.stateful_sets(engine(), CUSTOM).items():
         assert selected(manifest["spec"]["selector"]["matchLabels"]) == [name]
 
 
 def test_rendering_leaves_the_spec_as_it_was():
     given = engine(copy.deepcopy(SPEC))
-    children.stateful_sets(given, DRIVER)
+    children.stateful_sets(given, CUSTOM)
     assert given == engine(copy.deepcopy(SPEC))
 
 
@@ -111,5 +111,5 @@ def test_rendering_leaves_the_spec_as_it_was():
 def test_what_gives_an_engine_new_pods(change, restarts):
     change(spec := copy.deepcopy(SPEC))
     assert (
-        children.template_digest(engine(spec), DRIVER) != children.template_digest(engine(), DRIVER)
+        children.template_digest(engine(spec), CUSTOM) != children.template_digest(engine(), CUSTOM)
     ) == restarts
