@@ -1,5 +1,6 @@
 """The operator's connection to a real engine."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -30,6 +31,28 @@ async def test_a_session_never_reaches_a_later_process(pods):
         with pytest.raises(Unavailable):
             await earlier.assume(Posture("open"))
     assert (await pod.session.state()).posture == CLOSED
+
+
+@pytest.mark.parametrize("pods", ["9.1.0"], indirect=True)
+async def test_a_session_is_broken_by_a_crash_and_not_by_idling(pods):
+    pod = await pods.closed()
+    broken = asyncio.create_task(pod.session.broken())
+    # Past the client library's own timeout.
+    await asyncio.wait([broken], timeout=5.5)
+    assert not broken.done()
+    await pod.kill()
+    await asyncio.wait_for(broken, 30)
+
+
+async def test_a_call_can_be_cancelled_at_any_point(pods):
+    pod = await pods.closed()
+    for turns in range(10):
+        call = asyncio.create_task((await pod.connect()).state())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        cancelled = call.cancel()
+        await asyncio.wait([call])
+        assert call.cancelled() == cancelled
 
 
 async def test_a_wrong_engine_or_password_is_refused_and_ends_no_session(pods):

@@ -19,7 +19,10 @@ class _Connection(Connection):
     """Returns error replies as they are. The library takes some, such as LOADING, for a broken connection."""
 
     def __init__(self, host: str, port: int) -> None:
-        super().__init__(host=host, port=port, decode_responses=True, lib_name=None, lib_version=None)
+        # The library's own timeout would end an idle lifeline, and can swallow a cancellation.
+        super().__init__(
+            host=host, port=port, socket_timeout=None, decode_responses=True, lib_name=None, lib_version=None
+        )
         self._parser.parse_error = ResponseError  # type: ignore[method-assign]
 
 
