@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 import aiohttp
 import msgspec
@@ -62,12 +62,15 @@ class Line:
             raise Malformed(f"the answer to {method} {path} is over {MAX_ANSWER_BYTES} bytes long")
         return answer
 
-    async def hung_up(self, host: str) -> None:
-        """Return once a connection on which nothing is said has ended, or cannot be made."""
-        with contextlib.suppress(OSError):
+    async def hung_up(self, host: str, connected: Callable[[], Awaitable[None]]) -> None:
+        """Return once a connection on which nothing is said has ended. `connected` runs when it stands."""
+        try:
             reader, writer = await asyncio.open_connection(host, self._port)
-            with contextlib.closing(writer):
-                await reader.read(1)
+        except OSError as error:
+            raise Unavailable(f"nothing accepts connections on control port {self._port}") from error
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            await connected()
+            await reader.read(1)
 
     async def close(self) -> None:
         await self._http.close()

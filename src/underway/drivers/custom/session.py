@@ -5,6 +5,7 @@ session finds the engine fenced, and is told to bar it again.
 """
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 
 from underway.api import EngineSettings
@@ -84,13 +85,14 @@ class CustomSession:
 
     async def broken(self) -> None:
         """A server may also end a connection for being idle, so each end is only a reason to ask."""
-        while True:
-            await self._line.hung_up(self._host)
-            try:
-                await self._status()
-            except Unavailable:
-                return
+
+        async def same_process() -> None:
+            await self._status()
             await asyncio.sleep(_LIFELINE_PACE_S)
+
+        with contextlib.suppress(Unavailable):
+            while True:
+                await self._line.hung_up(self._host, same_process)
 
     async def close(self) -> None:
         await self._line.close()
