@@ -196,6 +196,29 @@ BAD_BEYOND_HELM = {
         f"{TEMPLATE}.spec.containers[0].volumeMounts[0].mountPath",
         "Underway mounts",
     ),
+    "a companion on the volume": (
+        own(
+            component(),
+            component("b", False, container={"volumeMounts": [{"name": "data", "mountPath": "/d"}]}),
+        ),
+        f"{COMPONENTS}[1].template.spec.containers[0].volumeMounts",
+        "only the main",
+    ),
+    "an unknown encoding": (
+        one("datasets: {tax: {version: '1', from: {configMap: c}, encoding: ansi}}"),
+        f"{ENTRY}.datasets.tax.encoding",
+        "is unknown",
+    ),
+    "a key's column twice": (
+        one("datasets: {tax: {version: '1', from: {configMap: c}, key: [a, A]}}"),
+        f"{ENTRY}.datasets.tax.key",
+        "twice",
+    ),
+    "a malformed image": (
+        one("datasets: {tax: {version: '1', from: {image: 'Tax::7'}}}"),
+        f"{ENTRY}.datasets.tax.from.image",
+        "malformed",
+    ),
     "main that reports": (
         own(component(reportsPosition=True)),
         f"{COMPONENTS}[0].reportsPosition",

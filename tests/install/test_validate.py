@@ -87,7 +87,7 @@ def test_a_fault_is_shown_on_a_terminal_that_knows_only_ascii(saved):
 
 def test_one_missing_file_fails_the_command_and_the_rest_are_still_checked(verdict, tmp_path):
     result = verdict(tmp_path / "missing.yaml", chart_folder().parent / "examples/values.yaml")
-    assert (result["valid"], result["subdomains"]) == (False, ["s1", "sessions"])
+    assert (result["valid"], result["subdomains"]) == (False, ["s1", "sessions", "billing"])
 
 
 def test_the_custom_engines_example_is_valid(verdict):

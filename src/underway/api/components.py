@@ -104,6 +104,15 @@ def _template_problems(component: Mapping[str, Any], entry: Mapping[str, Any]) -
             yield f"{path}: config sets {variable.name} too"
     if component.get("main"):
         yield from (f".spec.containers[0]{each}" for each in _main_problems(container, entry))
+    else:
+        yield from _companion_problems(spec)
+
+
+def _companion_problems(spec: _Spec) -> Iterator[str]:
+    for field, containers in ("containers", spec.containers), ("initContainers", spec.init_containers or ()):
+        for index, container in enumerate(containers):
+            if any(mount.name == DATA_VOLUME for mount in container.volume_mounts or ()):
+                yield f".spec.{field}[{index}].volumeMounts: only the main component has {DATA_VOLUME!r}"
 
 
 def _main_problems(container: _Container, entry: Mapping[str, Any]) -> Iterator[str]:

@@ -5,14 +5,19 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 from jsonschema import Draft7Validator, ValidationError, validators
 
 from underway.api import custom_problems
 from underway.api.datasets import dataset_problems
+from underway.api.table import TableSettings
+from underway.core import Refused
 from underway.drivers import Drivers, config_problems
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
 from underway.install.values import MAX_EXACT, PRINTABLE, RESOURCE_NAME, values_schema
+from underway.registry import parse_reference
+from underway.tables import settings_problems
 
 _TYPES = {
     "object": "a map",
@@ -69,6 +74,20 @@ def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator
             yield f"{path}.{problem}"
         yield from (f"{path}.{problem}" for problem in custom_problems(entry))
         yield from (f"{path}.{problem}" for problem in dataset_problems(entry))
+        for name, dataset in (entry.get("datasets") or {}).items():
+            if name.isprintable():
+                yield from (f"{path}.datasets.{name}.{problem}" for problem in _unloadable(dataset))
+
+
+def _unloadable(dataset: dict[str, Any]) -> Iterator[str]:
+    """What the loader would refuse, whatever the file."""
+    given = {key: value for key, value in dataset.items() if value is not None}
+    yield from settings_problems(msgspec.convert(given, TableSettings, strict=False))
+    if image := dataset["from"].get("image"):
+        try:
+            parse_reference(image)
+        except Refused as error:
+            yield f"from.image: {error}"
 
 
 def _describe(error: ValidationError) -> Iterator[str]:
