@@ -53,6 +53,8 @@ ALWAYS = {
         f"line 4, .*'{label}' looks like": f"prefix;rate\na;1\nb;2\n{label};3\n"
         for label in ("Total TTC", "Total general", "Gesamtergebnis", "Razem")
     },
+    "line 3, .*'Total .EUR.' looks like": "prefix,rate\na,1\nTotal (EUR),1\n",
+    "line 1: 'Valid 30 days,10' looks like data": "Valid 30 days,10\nprefix,rate\na,20\nb,30\n",
     "line 2, column 4: 'DE,0,19,' has 4": "prefix,rate,note\nDE,0,19,\nAT,0,21,\n",
     "line 2, column 4: 'A,1,200.50,' has 4": "prefix,rate,note\nA,1,200.50,\nB,2,300.00,\n",
     "line 4, .* only numbers": GOOD + ",,0.035\n",

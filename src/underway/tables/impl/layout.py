@@ -26,7 +26,8 @@ _CAPTION_OR_ITEM = re.compile(
     r"|date|datum|year|as of|stand|currency|prices|rates|tariffs|preisliste",
     re.IGNORECASE,
 )
-_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
+_YEAR = re.compile(r"(19|20)[0-9]{2}")
+_TITLE_ROWS = 4
 _SET_HEADER = f"set {setting('headerLine')}"
 
 
@@ -55,6 +56,10 @@ class _Row:
         return any(map(_NUMERIC.fullmatch, self.cells))
 
     @property
+    def has_amounts(self) -> bool:
+        return any(_kind(cell) == "number" and not _YEAR.fullmatch(cell) for cell in self.cells)
+
+    @property
     def is_comment(self) -> bool:
         return self.cells[0].startswith("#")
 
@@ -62,8 +67,13 @@ class _Row:
     def is_caption(self) -> bool:
         """Such as `Valid from;2026-12-01`."""
         label = next(filter(None, self.cells))
-        priced = any(map(_FRACTION.fullmatch, self.cells))
-        return bool(_CAPTION.fullmatch(label) or (_CAPTION_OR_ITEM.fullmatch(label) and not priced))
+        if _CAPTION.fullmatch(label):
+            return True
+        return (
+            bool(_CAPTION_OR_ITEM.fullmatch(label))
+            and not self.has_amounts
+            and (self.filled <= 2 or "date" in map(_kind, self.cells))
+        )
 
     @property
     def names(self) -> set[str]:
@@ -234,6 +244,8 @@ def _require_no_data_above(reading: _Reading) -> None:
     """Sorting a sheet can move its header in among the rows, and a sheet can hold two tables."""
     header = reading.header
     rows = [row for row in reading.above if not row.is_comment and not row.is_caption]
+    if _is_title_block(rows, header):
+        return
     for row, next_row in pairwise(rows):
         if (
             row.filled > 1
@@ -269,6 +281,17 @@ def _require_no_data_above(reading: _Reading) -> None:
             f" {header.line}. Move the header up, or {_SET_HEADER}",
             data[0].line,
         )
+
+
+def _is_title_block(rows: Sequence[_Row], header: _Row) -> bool:
+    """A few rows, set off by a blank line, that could not be rows of this table."""
+    if not 0 < len(rows) <= _TITLE_ROWS or rows[-1].line == header.line - 1:
+        return False
+    if any(row.names & header.names for row in rows):
+        return False
+    return all(row.extent < header.extent for row in rows) or (
+        len(rows) == 1 and any(map(_YEAR.fullmatch, rows[0].cells)) and not rows[0].has_amounts
+    )
 
 
 def _kind(cell: str) -> str:

@@ -63,7 +63,7 @@ def require_only_data(cells: Cells, names: Sequence[str]) -> None:
                     "Remove the row, or put the cell in quotes if it is data",
                 )
     for row, index in totals_among(cells):
-        unless = "" if is_total(cells[index][row].strip()) else ", or fill its empty cells if it is data"
+        unless = "" if all(column[row] for column in cells) else ", or fill its empty cells if it is data"
         raise BadCell(row, f"{shown(cells[index][row])} looks like a row of totals. Remove it{unless}", index)
 
 

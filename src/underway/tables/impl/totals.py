@@ -9,7 +9,7 @@ _WORD = "totals?|totale|totaal|sum|summe|suma|summa|somme|gesamt|ergebnis|razem|
 _CERTAIN = (
     "(grand|sub|sous)[- ]?(totals?|totale|totaal)|eindtotaal"
     "|(gesamt|zwischen|end|teil)(summe|ergebnis|betrag)"
-    "|totale? (g[eé]n[eé]ral|generale|geral|complessivo|ttc|ht|net|gross|[(]?(in|ex)cl\\b.*)"
+    "|totale? (g[eé]n[eé]ral|generale|geral|complessivo|ttc|ht|net|gross|[(]?(in|ex)cl\\b.*|[(].*[)])"
 )
 _STEMS = ("tota", " sum", "summe", "somme", "gesamt", "ergebnis", "betrag", "razem", "итого", "合", "average")
 
@@ -53,8 +53,8 @@ def _is_row_of_totals(cells: Cells, row: int, index: int, telling_gap: bool) -> 
     label, leads = values[index], not any(values[:index])
     if _IS_CERTAIN.fullmatch(label):
         return leads or telling_gap
-    if _IS_WORD.fullmatch(label):
-        return telling_gap or (leads and not all(values))
+    if _IS_WORD.fullmatch(label) and leads:
+        return not all(values)
     found = _IS_PHRASE.fullmatch(label)
     if found and leads and row and found["before"] == cells[index][row - 1] and len(cells) == 2:
         return True
