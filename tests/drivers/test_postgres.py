@@ -37,6 +37,17 @@ def idle_checkpointer(pod):
     return pod.ask("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'", "operator")[0]
 
 
+async def test_a_standby_whose_replay_a_reader_holds_up_is_still_detached(pods):
+    active, standby = await pods.pair()
+    await until(lambda: standby.ask("SELECT to_regclass('numbers') IS NOT NULL") == [True])
+    standby.client().execute("BEGIN; SELECT FROM numbers")
+    active.ask("TRUNCATE numbers")
+    waiting = "SELECT wait_event_type FROM pg_stat_activity WHERE backend_type = 'startup'"
+    await until(lambda: standby.ask(waiting, "operator") == ["Lock"])
+    assert (await standby.session.assume(CLOSED)).posture == CLOSED
+    await active.state_when(lambda state: not state.followed)
+
+
 async def test_an_old_active_is_rewound_and_what_only_it_had_is_set_aside(pods):
     old, new = await pods.pair()
     old.ask("INSERT INTO numbers VALUES (1)")

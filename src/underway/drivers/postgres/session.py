@@ -26,6 +26,7 @@ from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 _STEP_S = 1.5
 """The longest that one call waits for the server. The masters then ask again."""
 _POLL_S = 0.002
+_DETACH_S = 0.1
 _CHECKPOINT_S = 600.0
 _MOST_REPLAY_LAG = 16 * 2**20
 
@@ -123,10 +124,18 @@ class PostgresSession:
 
     async def _detached(self, reading: Reading) -> Reading:
         """A standby that has no source must no longer acknowledge WAL. If it hangs, only a restart helps."""
-        deadline = time.monotonic() + _STEP_S
+        began, signalled = time.monotonic(), False
         while reading.receiving and not reading.told.joined and reading.told.posture.mode != "open":
-            if time.monotonic() >= deadline:
+            waited_s = time.monotonic() - began
+            if waited_s >= _STEP_S:
                 raise Unavailable("its WAL receiver does not stop")
+            # The startup process ends it only when it next needs WAL, and a reader may be holding that up.
+            if waited_s >= _DETACH_S and not signalled:
+                signalled = True
+                for (pid,) in await self._server.line.query(
+                    "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walreceiver'"
+                ):
+                    await self._server.line.run(f"kill -TERM {pid} || true")
             reading = await self._next_reading()
         return reading
 
