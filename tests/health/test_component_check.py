@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
-from tests.topology.situations import E1, rollout
+from tests.topology.situations import DOWN, E1, E2, rollout
 from underway.availability.health.brain import diagnose
 from underway.availability.health.samples import WINDOW_S
 from underway.availability.health.sync_check import SyncCheck
@@ -53,3 +53,8 @@ def test_a_companion_is_judged_against_its_own_engine(position, how, words):
 def test_the_verdict_outlasts_a_switchover_and_leads_to_a_restart():
     found = troubles(lambda t: 0, lambda t: {"history": str(t > 18)})
     assert diagnose(SITUATION.snapshot, SITUATION.reports, found, (), busy=False).restart == E1
+
+
+def test_a_failed_standby_comes_before_an_active_that_still_serves():
+    found, hung = troubles(lambda t: 0), rollout(["new"] * 2, sights={E2: DOWN | {"down_s": 60}})
+    assert list(diagnose(hung.snapshot, hung.reports, found, (), busy=True).ailing) == [E2]

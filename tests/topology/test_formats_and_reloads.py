@@ -1,6 +1,7 @@
 """Upgrades that cannot be undone, and changes that need no restart."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
 from underway.api import EngineSpec, Order
@@ -50,6 +51,16 @@ CASES = {
         ("PermitRequested", E2),
     ),
     "and is not installed on kept volumes": (redis([None, None], OLD, 12), "OtherFormat"),
+    "nor taken from a standby for a missing active": (redis([None, OLD], OLD, 12), "OtherFormat"),
+    "which takes the settings of one that suits": (redis([None, NEW], OLD, 12), ("PutEngine", E1)),
+    "the only engine is not removed if it cannot be made anew": (
+        redis([NEW], OLD, 12, reports={E1: {"deleting": True}}),
+        "OtherFormat",
+    ),
+    "a held image does not open the door": (
+        redis([OLD, NEW], OLD, held=True, orders=(replace(RESTART, engine=E1),)),
+        "OneWayDoor",
+    ),
     "a minor upgrade": (postgres("postgres:17.10"), ("PermitRequested", E2)),
     "a major one": (postgres("postgres:18.1"), "OtherFormat"),
     "a reload goes to the standby, with no permit": (postgres(config=LIVE), ("PutEngine", E2)),

@@ -88,6 +88,10 @@ CASES = {
         rollout(["old"], reports={E1: {"phase": "Starting", "main_runs": True}}),
         ("PermitRequested", E1),
     ),
+    "nor a missing member from being made": (
+        rollout(["new", None], sights={E2: None}, reports={E1: {"phase": "Starting", "main_runs": True}}),
+        ("PutEngine", E2),
+    ),
     "an engine may follow before its companions are ready": (
         rollout(
             ["old", "new"],

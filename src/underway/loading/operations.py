@@ -65,7 +65,8 @@ async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[st
             return store.marks(list(names))
 
     try:
-        return await asyncio.wait_for(asyncio.to_thread(read), _READ_S)
+        async with asyncio.timeout(_READ_S):
+            return await asyncio.to_thread(read)
     except TimeoutError as error:
         raise Unavailable(f"the engine did not say within {_READ_S} s what is loaded") from error
 

@@ -31,9 +31,10 @@ def refusal(rollout: Rollout) -> Wait | None:
 
 def one_way_door(rollout: Rollout) -> Wait | None:
     """The last moment at which a rollback is still possible."""
-    image, present = rollout.spec.image, rollout.record.data_format
+    partner, present = rollout.record.partner, rollout.record.data_format
+    image = rollout.wanted(partner.engine if partner else rollout.record.active.engine).image
     wanted = rollout.driver.data_format(image)
-    if present is None or wanted is None or wanted <= present or rollout.held or image in rollout.approved:
+    if present is None or wanted is None or wanted <= present or image in rollout.approved:
         return None
     message = (
         f"the next step cannot be undone: once {image} is active, the present image cannot read the data"

@@ -29,9 +29,7 @@ def next_step(rollout: Rollout) -> Step | None:
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
     if refused := refusal(rollout):
-        # With no engine yet, there are no other settings to go by.
-        blocked = rollout.blocked or (None if rollout.reports else refused)
-        rollout = dataclasses.replace(rollout, held=True, blocked=blocked)
+        rollout = dataclasses.replace(rollout, held=True)
     if (
         step := note_format(rollout)
         or set_budgets(rollout)
@@ -88,11 +86,11 @@ def _drop_strays(rollout: Rollout) -> Step | None:
 def _create_missing(rollout: Rollout) -> Step | None:
     record = rollout.record
     missing = [engine for engine in record.members if engine not in rollout.reports]
-    if not missing or rollout.blocked:
+    engine = record.active.engine if record.active.engine in missing else next(iter(missing), None)
+    if engine is None or not rollout.can_make(engine):
         return None
-    engine = record.active.engine if record.active.engine in missing else missing[0]
     holds_permit = record.permit is not None and record.permit.engine == engine
-    if holds_permit or all(report.phase == "Running" for report in rollout.reports.values()):
+    if holds_permit or all(report.runs for report in rollout.reports.values()):
         return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))
     return None
 
@@ -139,7 +137,7 @@ def _surplus(rollout: Rollout) -> str | None:
 def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
     if engine == _surplus(rollout):
         return "is to be removed"
-    if (report := rollout.reports.get(engine)) and report.deleting and not rollout.blocked:
+    if (report := rollout.reports.get(engine)) and report.deleting and rollout.can_make(engine):
         return "was deleted, and is to be made anew"
     if not rollout.outdated(engine):
         return "is to stop" if _ending(rollout, engine) else None
@@ -218,7 +216,7 @@ def _disrupt(rollout: Rollout, permit: Permit) -> Step:
     if engine == _surplus(rollout) and engine not in counted:
         members = tuple(member for member in record.members if member != engine)
         return commit(record, "EngineRemoved", f"removing {engine}", members=members, permit=None)
-    if report and report.deleting and report.phase != "Removing" and not rollout.blocked:
+    if report and report.deleting and report.phase != "Removing" and rollout.can_make(engine):
         return Send(DropEngine(engine, record.revision))
     if report and not report.deleting and rollout.outdated(engine):
         return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))

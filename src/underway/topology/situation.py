@@ -54,8 +54,19 @@ class Rollout:
         )
 
     def _settings(self, engine: str) -> EngineSettings:
-        line = filter(None, map(self.reports.get, (engine, self.record.active.engine, *self.reports)))
-        return next((report.spec for report in line if self.held), self.spec)
+        report = self.reports.get(engine) or self._model_for(engine)
+        return report.spec if self.held and report else self.spec
+
+    def _model_for(self, engine: str) -> EngineReport | None:
+        """Another engine whose settings suit the data."""
+        present = self.record.data_format
+        others = (name for name in (self.record.active.engine, *self.reports) if name != engine)
+        suited = (name for name in others if present is None or self.format_of(name) in (None, present))
+        return next(filter(None, map(self.reports.get, suited)), None)
+
+    def can_make(self, engine: str) -> bool:
+        """There are settings to create it with."""
+        return not self.blocked and (not self.held or self._model_for(engine) is not None)
 
     def _order(self, engine: str) -> Order | None:
         order = next((order for order in self.orders if order.engine == engine), None)

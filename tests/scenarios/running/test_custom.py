@@ -55,6 +55,11 @@ def starts(engine):
     return [(engine, "started processing"), (engine, "started publishing")]
 
 
+def until_started(told, engine):
+    """Events are sent a moment after what they tell of."""
+    until(lambda: (engine, "started publishing") in told(), f"{engine}'s companion to start", every_s=0.3)
+
+
 def stops(engine):
     return [(engine, "stopping publishing"), (engine, "stopping processing"), (engine, "stopped the engine")]
 
@@ -74,6 +79,7 @@ def test_a_start_in_order_a_switchover_a_kill_a_lost_companion_and_a_stuck_publi
     """In one test, so that the others happen while the sync check's window fills."""
     told = story(site)
     site.deploy(FIRST)
+    until_started(told, E2)
     in_order(told(), *starts(E1), *starts(E2))
     before = pods(site)
     stall_publisher(site, E1)
@@ -89,7 +95,7 @@ def test_a_start_in_order_a_switchover_a_kill_a_lost_companion_and_a_stuck_publi
 
     told = story(site)
     site.kubectl("delete", "pod", f"{E2}-publishing-0")
-    until(lambda: (E2, "started publishing") in told(), "the companion to be healed", every_s=0.5)
+    until_started(told, E2)
     assert len(site.get("engine", E2)["status"]["losses"]) == 1
     assert [name for name, uid in pods(site).items() if uid != before[name]] == [f"{E2}-publishing-0"]
     until_stuck(site, E1)
@@ -100,6 +106,7 @@ def test_an_upgrade_takes_the_standby_first_and_stops_components_in_reverse(site
     told, (active, standby) = story(site), site.pair(NAME)
     with losing_nothing(site):
         site.deploy(SECOND)
+    until_started(told, active)
     in_order(told(), *stops(standby), *starts(standby), *stops(active), *starts(active))
     for pod in site.list("pods", "underway.dev/part"):
         assert {"name": "EDITION", "value": "2"} in pod["spec"]["containers"][0]["env"]
@@ -118,7 +125,7 @@ def test_a_deposed_engines_data_is_set_aside_and_a_stuck_publisher_is_recovered(
     until(lambda: site.record(NAME)["active"]["engine"] == new, "the failover", every_s=0.3)
     with losing_nothing(site):
         until_stuck(site, new)
-        until(lambda: (new, "started publishing") in told(), "the recovery", every_s=0.5)
+        until_started(told, new)
     in_order(told(), *stops(new), *starts(new))
     assert site.record(NAME)["active"]["engine"] == old
     found = site.kubectl("exec", f"{old}-0", "--", "grep", "-l", "stray", "/data/journal", "/data/set-aside")
@@ -156,6 +163,7 @@ def test_scaling_a_reseed_and_a_change_of_the_components(site):
         told, standby = story(site), site.pair(NAME)[1]
         site.underway("reseed", standby)
         site.wait()
+        until_started(told, standby)
         in_order(told(), *stops(standby), (standby, "erased its data, to be reseeded"), *starts(standby))
         site.deploy(alone)
         assert len(pods(site)) == len(site.list("statefulsets", "underway.dev/part")) == 2

@@ -45,6 +45,9 @@ def diagnose(
         if _failed(snapshot, reports.get(engine))
     }
     ailing |= {engine: each.message for engine, each in troubles.items() if each.kind == "OutOfSync"}
+    # An active that serves is restarted only once a standby can take over, so that one comes first.
+    if len(ailing) > 1 and snapshot.usable(record.active.engine):
+        ailing.pop(record.active.engine, None)
     spent = tuple(engine for engine in ailing if sum(each.engine == engine for each in restarts) >= BUDGET)
     # In a failover, an engine that is only frozen may hold the last confirmed writes in its memory.
     busy = busy or snapshot.stopping or record.phase in ("Switching", "FailingOver", "Stopping")

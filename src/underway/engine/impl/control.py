@@ -222,8 +222,9 @@ class EngineControl:
 
     async def _shell(self, script: str) -> str:
         """An engine that is held stopped would otherwise cost an exec at every probe."""
-        engine = self._around.engines.get(self._name)
-        if engine is None or engine.status.starter is None:
+        engine, pod = self._around.engines.get(self._name), self._around.pods.get(pod_name(self._name))
+        # A pod that is ending counts as lost, though its engine is still to be switched over.
+        if engine is None or (engine.status.starter is None and not (pod and pod.deleting)):
             raise Unavailable("the engine has not been started")
         return await run_script(self._around, pod_name(self._name), script)
 

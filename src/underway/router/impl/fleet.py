@@ -53,7 +53,8 @@ class Fleet:
         # A new agent would otherwise fence an active whose clients no router has been told to hold.
         if self._untried:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._all_tried.wait(), _FIRST_TRY_S)
+                async with asyncio.timeout(_FIRST_TRY_S):
+                    await self._all_tried.wait()
             self._untried.clear()
         sent = {line.send(call): line for line in self._lines.values()}
         if prompt := [task for task, line in sent.items() if not line.late]:
