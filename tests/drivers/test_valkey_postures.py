@@ -127,9 +127,7 @@ async def test_the_guard_refuses_writes_within_its_bound_at_the_worst_moment(pod
     assert not (await active.session.state()).writable
 
 
-@pytest.mark.parametrize(
-    "config", [{}, {"aof-use-rdb-preamble": "no", "dual-channel-replication-enabled": "yes"}]
-)
+@pytest.mark.parametrize("config", [{}, {"aof-use-rdb-preamble": "no", "repl-diskless-sync": "no"}])
 async def test_the_stamp_survives_a_flush_a_full_copy_and_a_restart(pods, config):
     stamp = Stamp("abc123", 7)
     active = await pods.open(config)

@@ -34,6 +34,7 @@ RESERVED = frozenset(_FIXED) | {
     "cluster-enabled",
     "dbfilename",
     "dir",
+    "dual-channel-replication-enabled",  # It copies by SYNC, which no follower may use.
     "hz",  # The guard is looked at every `hz` ticks, and a busy engine stretches short ticks.
     "import-mode",
     "include",
