@@ -11,6 +11,7 @@ from underway.api import Restart, timestamp
 from underway.availability.health.brain import BUDGET, FAILED_S, counted, diagnose
 from underway.availability.health.samples import MAX_GAP, WINDOW_S, Trouble
 from underway.availability.health.sync_check import ASTRAY_S, SyncCheck
+from underway.availability.impl.health_checker import _finding
 from underway.drivers import Vitals
 from underway.engine.impl import healing
 from underway.engine.impl.health_checker import Readings, ailments
@@ -118,6 +119,14 @@ def spent(engine):
 def test_brain(how, troubles, restarts, busy, expected):
     given = rollout(["new"] * 3, **how)
     assert diagnose(given.snapshot, given.reports, troubles, restarts, busy).restart == expected
+
+
+def test_a_spent_budget_is_shown_with_its_remedy():
+    given = rollout(["new"] * 2, sights={E2: DOWN | {"down_s": 60}})
+    diagnosis = diagnose(given.snapshot, given.reports, {}, spent(E2), busy=False)
+    found = _finding(given.snapshot, given.reports, {}, diagnosis, dry_run=False)
+    assert (found.holds, found.reason) == (False, "BudgetSpent")
+    assert f"underway retry {E2}" in found.message
 
 
 def test_the_budget_expires():

@@ -1,7 +1,9 @@
 """Install, change and uninstall, under load."""
 
 import json
+import shlex
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -191,3 +193,31 @@ def test_volumes_are_not_passed_over_where_the_record_is_lost(site):
     site.underway("failover", "s1", "--to", last, "--accept-loss")
     site.wait()
     assert site.client().get("precious") == "still"
+
+
+@pytest.mark.soak
+def test_starting_over_as_the_runbook_says(site):
+    site.deploy(subdomain(image=NEW))
+    site.client().set("kept", "yes")
+    active = site.pair()[0]
+    # A record that is behind its engines, as after a restore of etcd.
+    site.kubectl(
+        "patch",
+        f"engine/{active}",
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        '{"status":{"revision":9999}}',
+    )
+    site.fault("kill", active)
+    site.until_waiting("RecordBehind")
+    site.apply()
+    until(lambda: "deletionTimestamp" in site.get("subdomain", "s1")["metadata"], "the removal to begin")
+    runbook = (Path(__file__).parents[2] / "docs/runbooks.md").read_text().partition("## Starting over")[2]
+    for line in runbook.split("```")[1].splitlines()[1:]:
+        site.kubectl(*shlex.split(line)[1:])
+    site.apply(subdomain(image=NEW))
+    site.until_waiting("ChoiceNeeded")
+    site.underway("failover", "s1", "--to", active, "--accept-loss")
+    site.wait()
+    assert site.client().get("kept") == "yes"

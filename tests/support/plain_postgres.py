@@ -53,6 +53,21 @@ class PlainPostgres:
     def __exit__(self, *_):
         self.stop()
 
+    @contextlib.contextmanager
+    def with_standby(self, folder):
+        """A synchronous one."""
+        standby = PlainPostgres(folder, **self._settings)
+        source = f"--dbname=host={self.host} port={self.port} user=postgres"
+        subprocess.run(unprivileged("pg_basebackup", source, "-R", "-c", "fast", "-D", folder), check=True)
+        standby.start()
+        try:
+            with self.admin() as admin:
+                admin.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+                admin.execute("SELECT pg_reload_conf()")
+            yield
+        finally:
+            standby.stop()
+
     def connect(self):
         """The user's connection, in autocommit."""
         return self._connect(user=USER, password=PASSWORD, dbname=DATABASE)

@@ -5,10 +5,14 @@ import pytest
 from tests.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
 from underway.api import Process
 from underway.availability import Wait
+from underway.drivers import CLOSED, EngineState, Stamp
 from underway.topology import next_step
 
 OTHER_VERSION = Wait("OtherVersion", "", "")
 
+FOREIGN = EngineState(
+    incarnation="i", posture=CLOSED, history="x", position=1, stamp=Stamp("b", 1), blank=False
+)
 CASES = {
     "nothing to do": (rollout(["new", "new"]), None),
     "the standby goes first": (rollout(["old", "old"]), ("PermitRequested", E2)),
@@ -99,6 +103,10 @@ CASES = {
             record=permit(E2, "Granted"),
         ),
         "Rejoining",
+    ),
+    "a standby with another data set is left to a person": (
+        rollout(["new", "new"], sights={E2: {"state": FOREIGN, "in_sync_s": None}}),
+        "ForeignData",
     ),
     "growing comes before updating": (rollout(["old"], engines=2), "EngineAdded"),
     "a new member is created": (rollout(["new", None], sights={E2: None}), ("PutEngine", E2)),

@@ -51,6 +51,8 @@ def test_a_crash_is_failed_over_without_waiting_for_the_fence(site, witness):
     assert (change["kind"], change["old"], change["new"]) == ("Failover", old, new)
     assert any(proof in change["proof"] for proof in site.driver.CRASH_PROOFS)
     assert set(change["stages"]) == {"detect_ms", "fence_ms", "promote_ms", "route_ms"}
+    assert change["new_position"] > 0
+    assert f"{new} {change['new_position']}" in site.underway("history").stdout
     assert site.pair() == (new, old)
 
 
@@ -123,6 +125,42 @@ def test_an_active_that_comes_back_blank_wipes_nobody(site):
     site.client().erase()
 
 
+def replace_pod_and_volume(site, engine):
+    site.kubectl("delete", f"pvc/{engine}", f"pod/{engine}-0", "--grace-period=1", "--timeout=90s")
+
+
+@pytest.mark.soak
+def test_an_active_that_loses_its_pod_and_volume_is_seeded_again(site):
+    site.until_well()
+    old, new = site.pair()
+    with Witness(site) as witness:
+        until_writing(witness, old)
+        site.fault("freeze", old)
+        replace_pod_and_volume(site, old)
+        until_writing(witness, new)
+        site.until_well()
+    assert site.pair() == (new, old)
+
+
+@pytest.mark.soak
+def test_if_it_was_alone_a_person_chooses_as_the_runbook_says(site):
+    site.until_well()
+    old, new = site.pair()
+    site.client().set("early", "yes")
+    until(lambda: site.direct(new).get("early") == "yes", "the copy")
+    with site.faulty("cut", new):
+        until(lambda: "partner" not in site.record(), "the active to run alone")
+        site.fault("freeze", old)
+    site.until_waiting("ActiveDown")
+    replace_pod_and_volume(site, old)
+    site.until_waiting("ChoiceNeeded")
+    assert "--accept-loss" in site.underway("failover", "s1", "--to", new, check=False).stderr
+    site.underway("failover", "s1", "--to", new, "--accept-loss")
+    site.until_well()
+    assert site.pair() == (new, old)
+    assert site.direct(old).get("early") == "yes"
+
+
 @pytest.mark.soak
 def test_a_frozen_node_that_also_has_the_leading_masters(site):
     node = site.arrange_leaders(beside_active="masters")
@@ -176,6 +214,31 @@ def test_writes_go_on_without_the_api_server(site, witness):
         assert drill.progress().acknowledged > written
         assert "no answer from the API server" in site.underway("status", check=False).stderr
     site.until_well()
+    assert (site.record()["epoch"], site.pair(), site.pod_uids()) == before
+
+
+@pytest.mark.soak
+def test_an_api_server_that_comes_and_goes_moves_nothing(site, witness):
+    """Calls time out, are refused, and meet another writer of the Subdomain."""
+    before = site.record()["epoch"], site.pair(), site.pod_uids()
+    with site.losing_nothing():
+        for kind, seconds in (
+            ("freeze", 2),
+            ("cut", 5),
+            ("freeze", 12),
+            ("kill", 1),
+            ("cut", 8),
+            ("freeze", 4),
+        ):
+            with site.faulty(kind, "c1"):
+                due = time.monotonic() + seconds
+                until(
+                    lambda due=due: witness.since(due, "router", confirmed=True),
+                    "confirmed writes throughout",
+                )
+            for turn in range(10):
+                site.kubectl("annotate", "subdomain/s1", f"turn={turn}", "--overwrite", check=False)
+        site.until_well()
     assert (site.record()["epoch"], site.pair(), site.pod_uids()) == before
 
 

@@ -30,6 +30,7 @@ def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
     with site.faulty("freeze", frozen):
         assert site.driver.STALL_FINDING in until_unhealthy(site, "dry", "WouldRestart")
         until(lambda: site.pod_uids().get(frozen, uids[frozen]) != uids[frozen], "the restart", every_s=0.5)
+    site.kill_leader("masters")
     site.until_well()
     assert site.status()["restarts"][-1]["engine"] == frozen
     assert site.pod_uids()[stuck] == uids[stuck]

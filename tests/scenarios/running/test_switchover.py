@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import statistics
 import sys
 import urllib.error
 import urllib.request
@@ -38,14 +39,17 @@ def test_twenty_in_a_row(site):
 
 @pytest.mark.soak
 def test_a_lagging_standby_is_waited_for(site):
-    pauses_ms = []
+    usual_ms, pauses_ms = [], []
     with site.losing_nothing() as drill:
+        for _ in range(5):
+            site.switch_over()
+            usual_ms.append(drill.lap())
         for _ in range(20):
             standby = site.pair()[1]
             site.stall(standby, 0.6)
             assert site.switch_over().active.engine == standby
             pauses_ms.append(drill.lap())
-    assert max(pauses_ms) > 100, "the delay must have bitten"
+    assert statistics.median(pauses_ms) > max(usual_ms), "the delay must have bitten"
 
 
 def test_a_stalled_standby_is_not_promoted(site):
@@ -103,7 +107,7 @@ def test_routers_are_replaced_without_a_refusal_while_the_operators_are_away(sit
         until(lambda: not set(old) & set(site.names("pods")), "the old routers to go", every_s=0.5)
         report = site.ask("status")
         assert report["control_plane_problem"]
-        assert report["subdomains"][0]["engines"][0]["age_s"] is None
+        assert {(each["age_s"], each["lag"]) for each in report["subdomains"][0]["engines"]} == {(None, None)}
         site.kubectl("scale", *operators, "--replicas=2")
         until(lambda: not site.ask("status")["control_plane_problem"], "the masters")
         site.wait()
@@ -123,6 +127,21 @@ def test_every_replica_answers_and_only_with_the_token(site):
         ) as answer:
             assert answer.headers["X-Underway-Leader"].startswith(leader)
             assert set(json.load(answer)) == set(site.pair())
+    with urllib.request.urlopen(
+        f"http://{site.get('pod', leader)['status']['podIP']}:8080/metrics"
+    ) as answer:
+        assert b'underway_watch_age_seconds{kind="topologies"}' in answer.read()
+
+
+def test_status_can_be_watched(site):
+    command = sys.executable, "-m", "underway.cli", "status", "--watch", "-o", "json", "-n", site.namespace
+    with site.start(*command) as watching:
+        try:
+            assert watching.stdout.readline()
+            epoch = site.switch_over().epoch
+            assert any(f'"epoch": {epoch},' in line for line in watching.stdout)
+        finally:
+            watching.kill()
 
 
 def test_drill_switches_over_by_default_and_cleans_up(site):

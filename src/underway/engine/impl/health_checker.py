@@ -20,6 +20,7 @@ ROLE = "engine-health-checker"
 
 FULL = 0.9
 SLOW_S = 0.5
+DISK_COMMAND = "df", "-Pk", "."
 
 _EVERY_S = 5.0
 _DISK_EVERY_S = 60.0
@@ -55,6 +56,12 @@ def ailments(readings: Readings) -> set[str]:
         f"it takes over {SLOW_S:g} s to answer": readings.slowest_answer_s > SLOW_S,
     }
     return found | set(vitals.warnings) | {ailment for ailment, present in checks.items() if present}
+
+
+def disk_used(output: str) -> float:
+    """The share, from what `DISK_COMMAND` prints."""
+    used, free = (int(field) for field in output.split()[-4:-2])
+    return used / (used + free)
 
 
 def _planned_start(engine: Engine) -> bool:
@@ -113,10 +120,7 @@ class HealthChecker:
 
     async def _read_disk(self) -> float | None:
         try:
-            output = await self._around.kube.execute(
-                pod_name(self._name), CONTAINER, ["df", "-Pk", "."], _DISK_S
-            )
-            used, free = (int(field) for field in output.text.split()[-4:-2])
-            return used / (used + free)
+            output = await self._around.kube.execute(pod_name(self._name), CONTAINER, DISK_COMMAND, _DISK_S)
+            return disk_used(output.text)
         except (Unavailable, Refused, ValueError, ZeroDivisionError):
             return None

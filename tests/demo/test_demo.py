@@ -1,0 +1,52 @@
+"""The demo, which makes a lab of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from underway.lab import lab_remains, running_lab, stop_lab
+
+pytestmark = [pytest.mark.lab, pytest.mark.soak]
+
+UNDERWAY = [sys.executable, "-m", "underway.cli"]
+
+
+@pytest.fixture(autouse=True)
+def _no_other_lab():
+    if os.geteuid() != 0 or running_lab():
+        pytest.skip("the demo needs root, and no lab that is up already")
+    yield
+    stop_lab()
+
+
+def demo(*flags):
+    result = json.loads(subprocess.check_output([*UNDERWAY, "demo", "-o", "json", *flags]))
+    print(result)
+    assert result["acknowledged"] > 0
+    assert result["longest_pause_ms"] > 0
+    assert (result["lost"], result["refused"]) == (0, 0)
+
+
+def test_it_loses_nothing_and_leaves_nothing():
+    demo()
+    assert lab_remains() == []
+
+
+def test_on_postgres_with_the_lab_kept():
+    demo("--driver", "postgres", "--keep")
+    assert b"postgres:17.10" in subprocess.check_output(
+        [*UNDERWAY, "lab", "exec", "--", "underway", "status"]
+    )
+
+
+def test_ctrl_c_in_mid_upgrade_leaves_nothing():
+    with subprocess.Popen([*UNDERWAY, "demo"], stderr=subprocess.PIPE, text=True, process_group=0) as process:
+        assert any("stopped the engine" in line for line in process.stderr)
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode != 0
+    assert lab_remains() == []
