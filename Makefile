@@ -30,9 +30,7 @@ demo: setup
 	$(BIN)/underway demo
 
 bench: setup
-	$(BIN)/python -m benchmarks.switchover
-	$(BIN)/python -m benchmarks.failover
-	$(BIN)/python -m benchmarks.load
+	missed=0; for each in switchover failover load; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup
 	$(BIN)/python -m underway.install chart

@@ -19,6 +19,7 @@ CASES = {
         ("kill", "node", None, 3, 5000),
         ("kill", "node", "masters", 3, 5000 + LEASE_MS),
         ("kill", "node", "agent", 3, 5000 + LEASE_MS),
+        ("freeze", "node", "masters", 3, 5000 + LEASE_MS),
     ],
     "postgres": [
         ("kill", "engine", None, 5, 2000),

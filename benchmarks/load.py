@@ -1,6 +1,6 @@
 """Loads a million-row CSV into each engine, beside the engine's own bulk tool. No Kubernetes.
 
-Baselines, on the same server and with the same persistence:
+Each server has a standby, as a sub-domain does. Baselines, on the same server:
   PostgreSQL  `psql \\copy` of the same file into an empty table with the same types and primary key
   Valkey      `valkey-cli --pipe` of one ready-made HSET per row, which builds the same hash
 
@@ -29,6 +29,10 @@ from tests.support.waiting import until
 from underway.lab import program
 
 _TARGET = 5
+_MOST_GROWTH = 1.5
+"""Of the loader's memory, for ten times the rows."""
+_STALL_MS = 250
+"""A pause of clients is a stall if it is longer than this, and than any under the engine's own tool."""
 _NAMES = ("prefix", "destination", "rate", "increment")
 _LOADER = """
 import json, pathlib, sys, time
@@ -178,20 +182,22 @@ def _compare(engine, folder, count, rounds):
 
     print(f"{engine.destination.driver}, {count:,} rows, median of {rounds}")
     floor = statistics.median(run.seconds for run in runs[engine.tool])
+    pauses_ms, met = {name: max(run.pause_ms for run in each) for name, each in runs.items()}, []
     for name, each in runs.items():
         seconds = statistics.median(run.seconds for run in each)
-        line = f"  {name:<18}{seconds:6.2f} s, longest pause {max(run.pause_ms for run in each):4.0f} ms"
+        line = f"  {name:<18}{seconds:6.2f} s, longest pause {pauses_ms[name]:4.0f} ms"
         if name != engine.tool:
-            line += f", loader's CPU {statistics.median(run.cpu_s for run in each):.2f} s"
+            met += [pauses_ms[name] <= max(_STALL_MS, pauses_ms[engine.tool]), seconds <= _TARGET * floor]
             line += (
-                f", {seconds / floor:.1f} times (at most {_TARGET}: {verdict(seconds <= _TARGET * floor)})"
+                f" ({verdict(met[-2])}), loader's CPU {statistics.median(run.cpu_s for run in each):.2f} s"
             )
+            line += f", {seconds / floor:.1f} times (at most {_TARGET}: {verdict(met[-1])})"
         print(line)
     peak = max(run.peak_mib for run in runs["first load"] + runs["update"])
-    print(
-        f"  peak memory: {small.peak_mib:.0f} MiB at {count // 10:,} rows, {peak:.0f} MiB at {count:,}",
-        flush=True,
-    )
+    met.append(peak <= _MOST_GROWTH * small.peak_mib)
+    memory = f"{small.peak_mib:.0f} MiB at {count // 10:,} rows, {peak:.0f} MiB at {count:,}"
+    print(f"  peak memory: {memory} ({verdict(met[-1])})", flush=True)
+    return all(met)
 
 
 def main():
@@ -201,12 +207,21 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, count = Path(scratch), arguments.rows
-        with PlainValkey(folder / "valkey", appendonly="yes", appendfsync="everysec") as server:
-            _compare(_Valkey(server, folder, count), folder, count, arguments.rounds)
-        with PlainPostgres(
-            folder / "postgres", fsync="on", shared_buffers="128MB", max_wal_size="1GB"
-        ) as server:
-            _compare(_Postgres(server, folder, count), folder, count, arguments.rounds)
+        stored = {"appendonly": "yes", "appendfsync": "everysec"}
+        with (
+            PlainValkey(folder / "valkey", **stored) as server,
+            PlainValkey(folder / "replica", replicaof=f"{server.host} {server.port}", **stored),
+        ):
+            until(lambda: "online" in str(server.admin().info("replication")), "the standby")
+            met = _compare(_Valkey(server, folder, count), folder, count, arguments.rounds)
+        with (
+            PlainPostgres(
+                folder / "postgres", fsync="on", shared_buffers="128MB", max_wal_size="1GB"
+            ) as server,
+            server.with_standby(folder / "standby"),
+        ):
+            met &= _compare(_Postgres(server, folder, count), folder, count, arguments.rounds)
+    parser.exit(not met)
 
 
 if __name__ == "__main__":
