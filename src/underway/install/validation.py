@@ -134,6 +134,8 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
             return f"at least {limit} is needed"
         case "pattern" if limit == PRINTABLE:
             return f"{shown} has a control character in it"
+        case "pattern" if "then" in error.schema_path and error.absolute_path[-1] == "image":
+            return f"{shown} needs a tag that names a major version, 17 or later"
         case "pattern":
             return f"{shown} does not have the form {limit}"
         case "not":

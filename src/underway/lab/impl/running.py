@@ -1,6 +1,7 @@
 """The handle on a lab that is up. It holds no state, so any process can make one."""
 
 import os
+import sysconfig
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -41,10 +42,12 @@ class RunningLab:
             for name, value in os.environ.items()
             if not name.upper().startswith(_DROPPED_VARIABLES)
         }
+        # Last comes the folder of `underway` itself, whose environment need not be active.
+        path = str(self.folder / "bin"), os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")
         return kept | {
             "KUBECONFIG": str(self.kubeconfig(cluster)),
             "KUBECACHEDIR": str(self._cluster(cluster).folder / "kubectl-cache"),
-            "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+            "PATH": os.pathsep.join(path),
             "HELM_CACHE_HOME": str(self.folder / "helm/cache"),
             "HELM_CONFIG_HOME": str(self.folder / "helm/config"),
             "HELM_DATA_HOME": str(self.folder / "helm/data"),
