@@ -341,6 +341,15 @@ spec:
                   - from
                 maxProperties: 16
                 default: {}
+              bindableFrom:
+                description: The namespaces whose Bindings get its connection details.
+                type: array
+                items:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                maxItems: 100
+                default: []
               operatorVersion:
                 description: The version of Underway that wrote this. No other version starts a rollout for it.
                 type: string

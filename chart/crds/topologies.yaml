@@ -354,6 +354,15 @@ spec:
                         - from
                       maxProperties: 16
                       default: {}
+                    bindableFrom:
+                      description: The namespaces whose Bindings get its connection details.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      maxItems: 100
+                      default: []
                     name:
                       description: The sub-domain's name, which is also that of its Service.
                       type: string

@@ -11,20 +11,37 @@
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [underway-routes], verbs: [create, patch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}
+{{- /* Whether the agent may write to other namespaces: while any is listed, and while it has Bindings to withdraw. */}}
+{{- define "underway.binds" -}}
+{{- range (.Values.topology | default dict).subdomains }}{{ if .bindableFrom }}yes{{ end }}{{ end }}
+{{- if .Capabilities.APIVersions.Has "underway.dev/v1alpha1/Binding" }}
+  {{- range (lookup "underway.dev/v1alpha1" "Binding" "" "").items }}
+    {{- if and (eq .spec.subdomain.namespace $.Release.Namespace) (has "underway.dev/teardown" (.metadata.finalizers | default list)) }}yes{{ end }}
+  {{- end }}
+{{- end }}
+{{- end -}}
 {{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" "underway.agentRules") }}
 ---
-# A cordon is the only sign that a drain is coming.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: underway-agent-{{ .Release.Namespace }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 rules:
+  # A cordon is the only sign that a drain is coming.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  # Any Binding gets an answer, if only a refusal.
+  - {apiGroups: [underway.dev], resources: [bindings], verbs: [get, list, watch, patch]}
+  - {apiGroups: [underway.dev], resources: [bindings/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if include "underway.binds" . }}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch, delete]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

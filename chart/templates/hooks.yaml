@@ -58,7 +58,7 @@ metadata:
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [topologies.underway.dev, subdomains.underway.dev, engines.underway.dev]
+    resourceNames: [topologies.underway.dev, subdomains.underway.dev, engines.underway.dev, bindings.underway.dev]
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

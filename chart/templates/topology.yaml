@@ -17,7 +17,8 @@
   {{- $_ := set $seen .name $index }}
   {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "namespace" $.Release.Namespace "old" . "new" $given) }}{{ end }}
   {{- with .custom }}{{ include "underway.checkComponents" (dict "path" (printf "%s.custom.components" $path) "components" .components) }}{{ end }}
-  {{- $entry := omit $given "config" "resources" "storage" "datasets" }}
+  {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" }}
+  {{- with .bindableFrom }}{{ $_ := set $entry "bindableFrom" . }}{{ end }}
   {{- if .datasets }}
     {{- $_ := set $entry "datasets" (include "underway.datasets" (dict "path" $path "entry" $given) | fromJson) }}
   {{- end }}

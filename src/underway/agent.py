@@ -3,6 +3,7 @@
 import os
 
 from underway.api import names
+from underway.binding import start_bindings
 from underway.core import LoopClock, Supervisor, run_process
 from underway.datasets import start_loaders
 from underway.drivers import all_drivers
@@ -24,7 +25,8 @@ async def main() -> None:
                 engines = await start_engines(cluster, services, roles, events, all_drivers(), clock)
                 routers = await start_routers(cluster, services, roles, replica.token("router"))
                 loaders = start_loaders(cluster, roles, engines.report, all_drivers(), clock, replica.name)
-                site = TopologyAgent(engines, routers, loaders)
+                bindings = start_bindings(cluster, roles, events, all_drivers(), clock)
+                site = TopologyAgent(engines, routers, loaders, bindings)
                 await run_uplink(os.environ["MASTERS"], replica.token("link"), site)
 
         async with serving(probes(cluster.metrics), replica.every_address, names.HTTP_PORT):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 
+from underway.binding import Bindings
 from underway.datasets import Loaders
 from underway.engine import Engines
 from underway.link import (
@@ -12,16 +13,18 @@ from underway.link import (
     EngineGone,
     EngineReport,
     Notice,
+    SetBindable,
     SetRoute,
 )
 from underway.router import Routers
 
 
 class TopologyAgent:
-    def __init__(self, engines: Engines, routers: Routers, loaders: Loaders) -> None:
+    def __init__(self, engines: Engines, routers: Routers, loaders: Loaders, bindings: Bindings) -> None:
         self._engines = engines
         self._routers = routers
         self._loaders = loaders
+        self._bindings = bindings
 
     def engines(self) -> Sequence[str]:
         return self._engines.names()
@@ -45,6 +48,8 @@ class TopologyAgent:
                 )
             case DropRoute():
                 await self._routers.drop_route(call.subdomain)
+            case SetBindable():
+                await self._bindings.set_bindable(call)
             case _:
                 await self._engines.perform(call)
                 return self.report(call.engine)

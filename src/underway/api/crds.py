@@ -3,9 +3,11 @@
 from typing import Any
 
 from underway import __version__
+from underway.api.binding import BINDING
 from underway.api.engine import ENGINE
 from underway.api.meta import GROUP, VERSION, Kind, Object
 from underway.api.schema import schema_of
+from underway.api.settings import rule, rules
 from underway.api.subdomain import SUBDOMAIN
 from underway.api.topology import TOPOLOGY
 
@@ -46,7 +48,25 @@ def crds() -> list[dict[str, Any]]:
                 "Image": ".spec.image",
             },
         ),
+        _binding_crd(
+            {
+                "Ready": ready,
+                "Subdomain": ".spec.subdomain.name",
+                "Secret": ".status.binding.name",
+                "Status": why,
+            }
+        ),
     ]
+
+
+def _binding_crd(columns: dict[str, str]) -> dict[str, Any]:
+    crd = _crd(BINDING, columns)
+    crd["metadata"]["labels"] = {"servicebinding.io/provisioned-service": "true"}
+    # Kubernetes has a Binding of its own, which wins the plain name.
+    crd["spec"]["names"]["shortNames"] = ["uwb"]
+    short_name = rule("size(self.metadata.name) <= 245", "the name is too long for its Secret's")
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] |= rules(short_name)
+    return crd
 
 
 def _condition(type_: str, field: str) -> str:

@@ -16,6 +16,7 @@ class Part(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel"
 
 class Metadata(Part, frozen=True, kw_only=True):
     name: str
+    namespace: str = ""
     uid: str = ""
     resource_version: str = "0"
     generation: int = 0

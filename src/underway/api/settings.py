@@ -26,6 +26,8 @@ SubdomainName = Annotated[
 TAKEN_NAMES = r"^underway-|-e[0-9]+$"
 """These would collide with our own Services."""
 
+NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
+
 ComponentName = Annotated[
     str,
     Meta(
@@ -182,6 +184,10 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
     ] = "auto"
     datasets: Datasets = {}
+    bindable_from: Annotated[
+        tuple[NamespaceName, ...],
+        Meta(description="The namespaces whose Bindings get its connection details.", max_length=100),
+    ] = ()
 
 
 STRICT_RULE = rule(

@@ -65,6 +65,8 @@ class Login:
     username: str
     password: str = field(repr=False)
     database: str
+    scheme: str = ""
+    """Of its URIs, if its protocol has one."""
 
 
 class Session(Protocol):

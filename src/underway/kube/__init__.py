@@ -25,7 +25,7 @@ from underway.kube.builtin import (
     Service,
 )
 from underway.kube.changes import holding, spec_change, status_change
-from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store
+from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
 from underway.kube.module import KubeModule, connect
 
 __all__ = [
@@ -60,6 +60,7 @@ __all__ = [
     "Service",
     "Store",
     "connect",
+    "full_name",
     "holding",
     "spec_change",
     "status_change",

@@ -1,4 +1,7 @@
-"""What the rest of Underway may ask of Kubernetes. Everything is scoped to one namespace."""
+"""What the rest of Underway may ask of Kubernetes.
+
+Everything is scoped to one namespace, or else to all of them; an object then goes by its `full_name`.
+"""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +12,10 @@ from underway.core import Refused, Unavailable
 
 T = TypeVar("T", bound=Object)
 Manifest = dict[str, Any]
+
+
+def full_name(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}"
 
 
 class Conflict(Unavailable):

@@ -34,6 +34,7 @@ class KubeModule:
             registry=metrics,
         )
         self.kube: Kube = client
+        self.everywhere: Kube = client.everywhere()
         self.metrics = metrics
 
     async def store(
@@ -41,8 +42,13 @@ class KubeModule:
     ) -> Store[T]:
         """A cache that lives as long as `owner`. It comes full: an empty one would mean that all is gone."""
         cache = Cache(self._client, kind, labels or {}, self._clock, self._watch_s)
-        name = "/".join([kind.plural, *(labels or {}).values()])
+        return await self._fill(owner, cache, "/".join([kind.plural, *(labels or {}).values()]))
 
+    async def store_everywhere(self, owner: Supervisor, kind: Kind[T]) -> Store[T]:
+        cache = Cache(self._client.everywhere(), kind, {}, self._clock, self._watch_s)
+        return await self._fill(owner, cache, f"{kind.plural}/everywhere")
+
+    async def _fill(self, owner: Supervisor, cache: Cache[T], name: str) -> Store[T]:
         async def watch() -> None:
             self._watch_age.labels(name).set_function(cache.silence_s)
             try:
@@ -55,7 +61,7 @@ class KubeModule:
         return cache
 
     def events(self, owner: Supervisor, instance: str) -> Events:
-        sender = EventSender(self._client, instance, self._clock)
+        sender = EventSender(self.everywhere, instance, self._clock)
         owner.start("events", sender.run)
         return sender
 

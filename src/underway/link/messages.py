@@ -93,6 +93,15 @@ class DropRoute(_Message, frozen=True):
     subdomain: str
 
 
+class SetBindable(_Message, frozen=True):
+    """Only these namespaces may bind to it. It fails for as long as a Binding from any other is in force."""
+
+    subdomain: str
+    driver: str
+    port: int
+    namespaces: tuple[str, ...]
+
+
 class _AboutDataset(_Message, frozen=True):
     subdomain: str
     dataset: str
@@ -135,7 +144,7 @@ class MarkLoaded(_AboutDataset, frozen=True):
 
 DatasetCall = LookAtDataset | RunLoader | DropLoaders | MarkLoaded
 EngineCall = PutEngine | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
-Call = EngineCall | DatasetCall | SetRoute | DropRoute
+Call = EngineCall | DatasetCall | SetRoute | DropRoute | SetBindable
 
 
 class Probe(Struct, frozen=True):

@@ -34,7 +34,7 @@ class PostgresDriver:
         return {"username": APPLICATION_USER} | {key: secrets.token_hex(24) for key in passwords}
 
     def login(self, credentials: Credentials) -> Login:
-        return Login(APPLICATION_USER, credentials["password"], DATABASE)
+        return Login(APPLICATION_USER, credentials["password"], DATABASE, "postgresql")
 
     def launch(self, engine: str, settings: EngineSettings) -> Launch:
         return launch(engine, self._port, f"{self._state_path}/postgres", settings)

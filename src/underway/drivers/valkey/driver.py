@@ -50,7 +50,7 @@ class ValkeyDriver:
         return {"username": APPLICATION_USER} | {key: secrets.token_hex(24) for key in passwords}
 
     def login(self, credentials: Credentials) -> Login:
-        return Login(APPLICATION_USER, credentials["password"], "0")
+        return Login(APPLICATION_USER, credentials["password"], "0", "redis")
 
     def launch(self, engine: str, settings: EngineSettings) -> Launch:
         return launch(engine, self._port, settings.config)

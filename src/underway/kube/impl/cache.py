@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from underway.api import Kind, Object
+from underway.api import Kind, Metadata, Object
 from underway.core import Backoff, Clock, Feed, Refused, Unavailable
 from underway.kube.impl.client import Change, Client, Expired, readable
 from underway.kube.interface import Conflict, Manifest
@@ -18,6 +18,7 @@ T = TypeVar("T", bound=Object)
 class _Bookmark(msgspec.Struct, rename="camel"):
     resource_version: str
     name: str = ""
+    namespace: str = ""
     uid: str = ""
 
 
@@ -67,7 +68,7 @@ class Cache(Generic[T]):
         return self.get(name)
 
     async def create(self, manifest: Manifest) -> T:
-        name = manifest["metadata"]["name"]
+        name = self._client.key(manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"])
         try:
             return self._learn(await self._client.create(self._kind, manifest))
         except Conflict:
@@ -89,7 +90,7 @@ class Cache(Generic[T]):
 
     async def delete(self, target: T, grace_s: int | None = None) -> None:
         await self._client.delete(self._kind, target, grace_s)
-        await self.refresh(target.name)
+        await self.refresh(self._key(target.metadata))
 
     async def run(self) -> None:
         backoff = Backoff(cap_s=5)
@@ -119,7 +120,7 @@ class Cache(Generic[T]):
         for raw in items:
             if item := readable(self._kind, raw):
                 self._keep(item)
-        for name in self._objects.keys() - {each.name for each in present}:
+        for name in self._objects.keys() - set(map(self._key, present)):
             if _version(self._objects[name]) <= int(version):
                 self._forget(name)
         self._version, self._heard_at = int(version), self._clock.now()
@@ -130,8 +131,8 @@ class Cache(Generic[T]):
         self._version, self._heard_at = int(about.resource_version), self._clock.now()
         if change.type == "DELETED":
             self._seen_gone.discard(about.uid)
-            if (known := self.get(about.name)) and _version(known) <= self._version:
-                self._forget(about.name)
+            if (known := self.get(self._key(about))) and _version(known) <= self._version:
+                self._forget(self._key(about))
         # An object that cannot be read keeps its last readable form: to drop it would look like a deletion.
         elif change.type != "BOOKMARK" and (item := readable(self._kind, change.object)):
             self._keep(item)
@@ -143,10 +144,13 @@ class Cache(Generic[T]):
         return item
 
     def _keep(self, item: T) -> None:
-        known = self.get(item.name)
+        known = self.get(name := self._key(item.metadata))
         if item.metadata.uid not in self._seen_gone and (not known or _version(known) < _version(item)):
-            self._objects[item.name] = item
-            self._feed.publish(item.name)
+            self._objects[name] = item
+            self._feed.publish(name)
+
+    def _key(self, about: Metadata | _Bookmark) -> str:
+        return self._client.key(about.namespace, about.name)
 
     def _forget(self, name: str) -> None:
         del self._objects[name]

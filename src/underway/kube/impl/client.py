@@ -17,9 +17,11 @@ from lightkube.core.exceptions import ConfigError
 
 from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
-from underway.kube.interface import Conflict, Manifest, NotFound, Output
+from underway.kube.interface import Conflict, Manifest, NotFound, Output, full_name
 
 T = TypeVar("T", bound=Object)
+
+EVERYWHERE = ""
 
 _CALL_S = 10.0
 _PAGE = 500
@@ -67,6 +69,13 @@ class Client:
     def __init__(self, http: httpx.AsyncClient, namespace: str) -> None:
         self._http = http
         self.namespace = namespace
+
+    def everywhere(self) -> "Client":
+        return Client(self._http, EVERYWHERE)
+
+    def key(self, namespace: str, name: str) -> str:
+        """What this client calls an object."""
+        return full_name(namespace, name) if self.namespace == EVERYWHERE else name
 
     async def get(self, kind: Kind[T], name: str) -> T | None:
         try:
@@ -118,10 +127,12 @@ class Client:
                         yield change
 
     async def create(self, kind: Kind[T], manifest: Manifest) -> T:
-        return _decode(kind, await self._call("POST", self._path(kind), _WRITING, _typed(kind, manifest)))
+        path = self._path(kind, self.key(manifest["metadata"].get("namespace", ""), ""))
+        return _decode(kind, await self._call("POST", path, _WRITING, _typed(kind, manifest)))
 
     async def apply(self, kind: Kind[T], manifest: Manifest, manager: str = "underway") -> T:
-        path = self._path(kind, manifest["metadata"]["name"])
+        metadata = manifest["metadata"]
+        path = self._path(kind, self.key(metadata.get("namespace", ""), metadata["name"]))
         query = _WRITING | {"force": "true", "fieldManager": manager}
         return _decode(
             kind, await self._call("PATCH", path, query, _typed(kind, manifest), "apply-patch+yaml")
@@ -141,7 +152,8 @@ class Client:
         options: Manifest = {"preconditions": {"uid": target.metadata.uid}, "propagationPolicy": "Background"}
         options |= {} if grace_s is None else {"gracePeriodSeconds": grace_s}
         with contextlib.suppress(NotFound, Conflict):
-            await self._call("DELETE", self._path(kind, target.name), body=options)
+            path = self._path(kind, self.key(target.metadata.namespace, target.name))
+            await self._call("DELETE", path, body=options)
 
     async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output:
         path = f"/api/v1/namespaces/{self.namespace}/pods/{pod}/exec"
@@ -210,7 +222,10 @@ class Client:
 
     def _path(self, kind: Kind[T], name: str = "") -> str:
         root = "/api/v1" if kind.api_version == "v1" else f"/apis/{kind.api_version}"
-        scope = f"/namespaces/{quote(self.namespace, safe='')}" if kind.namespaced else ""
+        namespace = self.namespace
+        if namespace == EVERYWHERE:
+            namespace, _, name = name.partition("/")
+        scope = f"/namespaces/{quote(namespace, safe='')}" if kind.namespaced and namespace else ""
         return f"{root}{scope}/{kind.plural}" + (f"/{quote(name, safe='')}" if name else "")
 
 

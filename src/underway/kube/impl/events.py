@@ -36,10 +36,14 @@ class EventSender:
         self._queue("Warning", role, kind, about, reason, message)
 
     def _queue(self, type_: str, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None:
-        date = self._clock.date()
+        date, namespace = self._clock.date(), about.metadata.namespace
         event = {
-            "metadata": {"generateName": f"{about.name}-", "labels": names.MANAGED_BY},
-            "involvedObject": kind.reference(about) | {"namespace": self._kube.namespace},
+            "metadata": {
+                "generateName": f"{about.name[:200].rstrip('.')}-",
+                "namespace": namespace,
+                "labels": names.MANAGED_BY,
+            },
+            "involvedObject": kind.reference(about) | {"namespace": namespace},
             "type": type_,
             "reason": reason,
             "action": reason,

@@ -13,7 +13,7 @@ from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets import DatasetOperators
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store
-from underway.link import Agents, DropEngine, DropRoute, PutEngine
+from underway.link import Agents, DropEngine, DropRoute, PutEngine, SetBindable
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
 from underway.topology.impl.credentials import KeptSecrets
@@ -72,6 +72,7 @@ class SubdomainOperator:
         self._record_kept = False
         self._calm_at = 0.0
         self._unwritable_since: float | None = None
+        self._told_bindable: tuple[int | None, SetBindable] | None = None
         self.finished = False
 
     def wake(self) -> None:
@@ -149,8 +150,22 @@ class SubdomainOperator:
                 if isinstance(step.call, PutEngine):
                     self._require_understood(step.call)
             case _:
-                return _root_cause(step, standing) or dataset_wait(subdomain)
+                unbinding = await self._set_bindable(rollout, subdomain.spec.bindable_from)
+                return _root_cause(step, standing) or dataset_wait(subdomain) or unbinding
         return _Acted()
+
+    async def _set_bindable(self, rollout: Rollout, namespaces: tuple[str, ...]) -> Wait | None:
+        """The agent keeps it only in memory, so each new connection is told again."""
+        agents = self._around.agents
+        grant = SetBindable(self._name, rollout.spec.driver, rollout.snapshot.service_port, namespaces)
+        if (told := (agents.connection(names.HUB), grant)) != self._told_bindable:
+            self._told_bindable = None
+            try:
+                await agents.call(names.HUB, grant)
+            except Unavailable as error:
+                return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
+            self._told_bindable = told
+        return None
 
     def _require_understood(self, call: PutEngine) -> None:
         """An older agent drops the fields that it does not know."""
@@ -192,6 +207,9 @@ class SubdomainOperator:
             await self._around.secrets.keep(self._name, record)
             self._record_kept = True
         if not rollout.reports:
+            # After an uninstall there is no agent to let a Binding go.
+            if unbinding := await self._set_bindable(rollout, ()):
+                return unbinding
             await agents.call(names.HUB, DropRoute(self._name))
             return self._finish()
         engine = min(rollout.reports, key=lambda engine: engine == record.active.engine)

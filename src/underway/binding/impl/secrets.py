@@ -1,0 +1,73 @@
+"""The Secret that holds a Binding's details, in the application's namespace."""
+
+import base64
+from urllib.parse import quote
+
+from underway.api import names
+from underway.api.binding import BINDING, Binding, Entry
+from underway.core import Refused, Unavailable
+from underway.drivers import Drivers, Login
+from underway.kube import SECRET, Kube, Secret, full_name
+from underway.link import SetBindable
+
+
+class BindingSecrets:
+    def __init__(self, home: Kube, everywhere: Kube, drivers: Drivers) -> None:
+        self._home = home
+        self._everywhere = everywhere
+        self._drivers = drivers
+
+    async def write(self, binding: Binding, grant: SetBindable) -> None:
+        credentials = await self._home.get(SECRET, names.credentials_name(grant.subdomain))
+        if credentials is None:
+            raise Unavailable(f"{grant.subdomain} has no credentials yet")
+        login = self._drivers[grant.driver].login(credentials.text())
+        details = _details(login, f"{grant.subdomain}.{self._home.namespace}.svc", grant.port)
+        if missing := sorted({each.key for each in binding.spec.env} - details.keys()):
+            raise Refused(f"spec.env: the {grant.driver} driver has no {' and no '.join(missing)}")
+        present = await self._find(binding)
+        if present and not _is_ours(present):
+            raise Refused(f"Secret {present.name} already exists and is not this Binding's")
+        if present is None or present.data != {key: value.encode() for key, value in details.items()}:
+            await self._everywhere.apply(
+                SECRET,
+                {
+                    "metadata": {
+                        "name": binding.secret_name,
+                        "namespace": binding.metadata.namespace,
+                        "labels": names.MANAGED_BY | {names.COMPONENT_LABEL: "binding"},
+                        "ownerReferences": [BINDING.reference(binding)],
+                    },
+                    "type": f"servicebinding.io/{details['type']}",
+                    "data": {
+                        key: base64.b64encode(value.encode()).decode() for key, value in details.items()
+                    },
+                },
+            )
+
+    async def remove(self, binding: Binding) -> None:
+        if (present := await self._find(binding)) and _is_ours(present):
+            await self._everywhere.delete(SECRET, present)
+
+    async def _find(self, binding: Binding) -> Secret | None:
+        return await self._everywhere.get(SECRET, full_name(binding.metadata.namespace, binding.secret_name))
+
+
+def _is_ours(secret: Secret) -> bool:
+    """By its label and not by its owner, whose uid changes when both are restored from a backup."""
+    return secret.metadata.labels.get(names.COMPONENT_LABEL) == "binding"
+
+
+def _details(login: Login, host: str, port: int) -> dict[Entry, str]:
+    user = f"{quote(login.username, safe='')}:{quote(login.password, safe='')}"
+    details: dict[Entry, str] = {
+        "type": login.scheme or "custom",
+        "provider": "underway",
+        "host": host,
+        "port": str(port),
+        "username": login.username,
+        "password": login.password,
+        "database": login.database,
+        "uri": login.scheme and f"{login.scheme}://{user}@{host}:{port}/{login.database}",
+    }
+    return {key: value for key, value in details.items() if value}

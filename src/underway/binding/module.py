@@ -1,0 +1,16 @@
+"""Wires the binding-operator."""
+
+from underway.binding.impl.operator import ROLE, BindingOperator
+from underway.binding.interface import Bindings
+from underway.core import Clock, Supervisor
+from underway.drivers import Drivers
+from underway.kube import Events, KubeModule
+
+
+def start_bindings(
+    cluster: KubeModule, roles: Supervisor, events: Events, drivers: Drivers, clock: Clock
+) -> Bindings:
+    """It does not wait for its caches, so that nothing about bindings can hold up a failover."""
+    operator = BindingOperator(cluster, events, drivers, clock)
+    roles.start(ROLE, operator.run)
+    return operator

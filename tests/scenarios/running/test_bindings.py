@@ -1,0 +1,206 @@
+"""Applications in a namespace of their own."""
+
+import base64
+import json
+import secrets
+
+import pytest
+
+from tests.support.site import NEW, Site, subdomain
+from tests.support.waiting import until
+from underway import __version__
+
+pytestmark = pytest.mark.lab
+
+APPLICATION = """
+import os, pathlib, signal, psycopg, valkey
+folder = pathlib.Path(os.environ["SERVICE_BINDING_ROOT"], "store")
+assert (folder / "uri").read_text() == os.environ["URL"]
+if (folder / "type").read_text() == "redis":
+    print("answer", valkey.from_url(os.environ["URL"]).ping(), flush=True)
+else:
+    print("answer", psycopg.connect(os.environ["URL"]).execute("SELECT true").fetchone()[0], flush=True)
+signal.pause()
+"""
+URL = [{"name": "URL", "key": "uri"}]
+
+
+class Shop:
+    def __init__(self, site):
+        self.site, self.namespace = site, f"shop-{secrets.token_hex(3)}"
+        site.kubectl("create", "namespace", self.namespace)
+
+    def kubectl(self, *argv, **how):
+        return self.site.run("kubectl", "-n", self.namespace, *argv, **how)
+
+    def get(self, kind, name):
+        return json.loads(
+            self.kubectl("get", kind, name, "--ignore-not-found", "-o", "json").stdout or "null"
+        )
+
+    def apply(self, api_version, kind, metadata, spec, check=True):
+        manifest = {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+        return self.kubectl("apply", "-f", "-", stdin=json.dumps(manifest), check=check)
+
+    def workload(self, name, kind="Deployment", replicas=0, labels=None, env=()):
+        container = {
+            "name": "app",
+            "image": f"underway:{__version__}",
+            "command": ["python", "-c", APPLICATION],
+        }
+        pod = {
+            "metadata": {"labels": {"pod": name}},
+            "spec": {"containers": [container | {"env": list(env)}], "terminationGracePeriodSeconds": 0},
+        }
+        metadata = {"name": name, "labels": labels or {}}
+        if kind == "CronJob":
+            pod["spec"]["restartPolicy"] = "Never"
+            spec = {"schedule": "@daily", "suspend": True, "jobTemplate": {"spec": {"template": pod}}}
+            self.apply("batch/v1", kind, metadata, spec)
+        else:
+            spec = {"replicas": replicas, "selector": {"matchLabels": {"pod": name}}, "template": pod}
+            self.apply("apps/v1", kind, metadata, spec)
+        return self.template(name, kind)
+
+    def template(self, name, kind="Deployment"):
+        spec = self.get(kind, name)["spec"]
+        return spec.get("jobTemplate", {"spec": spec})["spec"]["template"]
+
+    def is_bound(self, name, kind="Deployment"):
+        return "volumes" in self.template(name, kind)["spec"]
+
+    def bind(self, name="store", check=True, **spec):
+        spec = {"subdomain": {"name": "s1", "namespace": self.site.namespace}} | spec
+        return self.apply("underway.dev/v1alpha1", "Binding", {"name": name}, spec, check)
+
+    def until_said(self, reason, name="store"):
+        def said():
+            found = self.get("uwb", name)
+            ready = next((c for c in found["status"]["conditions"] if c["type"] == "Ready"), {})
+            now = ready.get("reason"), ready.get("observedGeneration")
+            return now == (reason, found["metadata"]["generation"]) and ready["message"]
+
+        return until(said, f"{name} to say {reason}", every_s=0.2)
+
+    def allowed(self):
+        return subdomain(image=NEW, bindableFrom=[self.namespace, "not-there-yet"])
+
+
+@pytest.fixture
+def shop(site):
+    shop = Shop(site)
+    yield shop
+    print(shop.kubectl("get", "uwb,pods,secrets").stdout)
+    site.kubectl("delete", "namespace", shop.namespace, "--wait=false")
+
+
+def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site, shop):
+    site.deploy(subdomain(image=NEW))
+    original = shop.workload("web", env=[{"name": "MINE", "value": "1"}])
+    shop.bind(workload={"name": "web"}, env=URL)
+    assert f"has {shop.namespace} in its bindableFrom" in shop.until_said("NotBindable")
+    assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
+
+    site.deploy(shop.allowed())
+    assert "Deployment web" in shop.until_said("Bound")
+    shop.kubectl("scale", "deployment/web", "--replicas=1")
+    until(
+        lambda: "answer True" in shop.kubectl("logs", "deploy/web", check=False).stdout,
+        "it to connect",
+        every_s=0.5,
+    )
+
+    before = shop.get("secret", "store-binding"), shop.get("deployment", "web")["metadata"]["generation"]
+    site.switch_over()
+    shop.bind("plain")
+    shop.until_said("Bound", "plain")
+    assert (
+        shop.get("secret", "store-binding"),
+        shop.get("deployment", "web")["metadata"]["generation"],
+    ) == before
+    assert (
+        base64.b64decode(shop.get("secret", "plain-binding")["data"]["password"]).decode()
+        == site.target().password
+    )
+
+    shop.kubectl("delete", "uwb/store", "--timeout=60s")
+    assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
+
+    site.deploy(subdomain(image=NEW))
+    assert shop.get("secret", "plain-binding") is None
+    shop.until_said("NotBindable", "plain")
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"workload": {}}, "exactly one of name and selector"),
+        ({"workload": {"selector": {}}}, "every workload"),
+        ({"workload": {"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}}, "need values"),
+        ({"env": URL}, "need a workload"),
+        ({"workload": {"name": "web"}, "env": URL * 2}, "Duplicate"),
+        ({"workload": {"name": "web"}, "name": "../up"}, "spec.name"),
+    ],
+)
+def test_a_malformed_binding_is_refused(site, shop, spec, cause):
+    site.deploy(subdomain(image=NEW))
+    assert cause in shop.bind(check=False, **spec).stderr
+
+
+@pytest.mark.soak
+def test_a_selector_follows_the_workloads_and_one_failure_holds_up_no_other(site, shop):
+    site.deploy(shop.allowed())
+    ours = {"labels": {"store": "yes"}}
+    shop.bind(workload={"selector": {"matchLabels": ours["labels"]}}, env=URL)
+    shop.until_said("NoWorkload")
+    taken = shop.workload("a", env=[{"name": "URL", "value": "mine"}], **ours)
+    original = shop.workload("b", **ours)
+    until(lambda: shop.is_bound("b"), "the later workload to be bound")
+    assert "Deployment a: its container app already sets URL" in shop.until_said("ProjectionFailed")
+    assert shop.template("a") == taken
+
+    shop.kubectl("label", "deployment", "a", "b", "store-")
+    shop.until_said("NoWorkload")
+    assert (shop.template("a"), shop.template("b")) == (taken, original)
+
+    for kind in ("StatefulSet", "CronJob"):
+        shop.workload("c", kind)
+        shop.bind(workload={"kind": kind, "name": "c"})
+        assert f"{kind} c" in shop.until_said("Bound")
+    assert (shop.is_bound("c", "StatefulSet"), shop.is_bound("c", "CronJob")) == (False, True)
+
+    shop.kubectl("create", "secret", "generic", "second-binding", "--from-literal=a=b")
+    shop.bind("second")
+    assert "is not this Binding's" in shop.until_said("SecretFailed", "second")
+    shop.kubectl("delete", "uwb/second", "--timeout=60s")
+    assert list(shop.get("secret", "second-binding")["data"]) == ["a"]
+
+
+@pytest.mark.soak
+def test_a_silence_withdraws_nothing_and_an_uninstall_lets_go(lab):
+    site = Site(lab)
+    shop = Shop(site)
+    try:
+        site.deploy(shop.allowed())
+        original = shop.workload("web")
+        for name in ("store", "second"):
+            shop.bind(name, workload={"name": "web"})
+            shop.until_said("Bound", name)
+        site.kubectl("scale", "deployment/underway-masters", "--replicas=0")
+        site.kubectl("delete", "pods", "-l", "underway.dev/component in (agent,masters)")
+        shop.kubectl("delete", "uwb/second", "--timeout=60s")
+        shop.bind(workload={"name": "web"}, env=URL)
+        shop.until_said("NoWord")
+        assert shop.is_bound("web")
+        assert shop.get("secret", "store-binding")
+
+        site.kubectl("scale", "deployment/underway-masters", "--replicas=2")
+        shop.until_said("Bound")
+        site.helm("uninstall", "underway")
+        assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
+        shop.kubectl("delete", "namespace", shop.namespace, "--timeout=60s")
+    except BaseException:
+        site.diagnose()
+        raise
+    finally:
+        site.discard()
