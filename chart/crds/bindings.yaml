@@ -142,6 +142,9 @@ spec:
                             message: In and NotIn need values, and no others take any
                         maxItems: 64
                         default: []
+                    x-kubernetes-validations:
+                    - rule: size(self.matchLabels) + size(self.matchExpressions) > 0
+                      message: an empty selector would bind every workload
                   containers:
                     description: Only these containers and init containers, if any are named.
                     type: array
@@ -150,6 +153,9 @@ spec:
                       maxLength: 253
                     maxItems: 64
                     default: []
+                x-kubernetes-validations:
+                - rule: has(self.name) != has(self.selector)
+                  message: give exactly one of name and selector
               env:
                 description: Variables to set beside the files.
                 x-kubernetes-list-type: map

@@ -14,15 +14,6 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}
-{{- /* Whether the agent may write to other namespaces: while any is listed, and while it has Bindings to withdraw. */}}
-{{- define "underway.binds" -}}
-{{- range (.Values.topology | default dict).subdomains }}{{ if .bindableFrom }}yes{{ end }}{{ end }}
-{{- if .Capabilities.APIVersions.Has "underway.dev/v1alpha1/Binding" }}
-  {{- range (lookup "underway.dev/v1alpha1" "Binding" "" "").items }}
-    {{- if and (eq .spec.subdomain.namespace $.Release.Namespace) (has "underway.dev/teardown" (.metadata.finalizers | default list)) }}yes{{ end }}
-  {{- end }}
-{{- end }}
-{{- end -}}
 {{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" "underway.agentRules") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -37,11 +28,6 @@ rules:
   - {apiGroups: [underway.dev], resources: [bindings], verbs: [get, list, watch, patch]}
   - {apiGroups: [underway.dev], resources: [bindings/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- if include "underway.binds" . }}
-  - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch, delete]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
-  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -84,6 +84,15 @@ def test_what_the_user_has_added_or_changed_meanwhile_stays():
     assert variables(unbound(pod, binding())) == ["URL", ROOT, "OWN"]
 
 
+def test_our_variable_goes_also_where_the_mount_has_gone_or_the_name_is_used_again():
+    pod = bound(template(), binding(env=["URL"]))
+    app = pod["spec"]["containers"][0]
+    del app["volumeMounts"]
+    assert paths(bound(pod, binding(env=["URL"])))["app"] == ["/bindings/db"]
+    app["env"].append(own := {"name": "URL", "value": "mine"})
+    assert unbound(pod, binding()) == template(env=[own])
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_bindings_never_roll_each_other_and_leave_no_trace(seed):
     draw = random.Random(seed)

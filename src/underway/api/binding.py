@@ -62,7 +62,7 @@ class Workloads(Part, frozen=True, kw_only=True):
 
     kind: Annotated[WorkloadKind, Meta(description="Their kind.")] = "Deployment"
     name: Annotated[str, Meta(description="One workload.", min_length=1, max_length=253)] | None = None
-    selector: Annotated[Selector, Meta(extra_json_schema=rules(_SELECTOR_RULE))] | None = None
+    selector: Annotated[Selector | None, Meta(extra_json_schema=rules(_SELECTOR_RULE))] = None
     containers: Annotated[
         tuple[_Word, ...],
         Meta(description="Only these containers and init containers, if any are named.", max_length=64),
@@ -113,7 +113,7 @@ class BindingSpec(Part, frozen=True, kw_only=True):
         ]
         | None
     ) = None
-    workload: Annotated[Workloads, Meta(extra_json_schema=rules(_WORKLOADS_RULE))] | None = None
+    workload: Annotated[Workloads | None, Meta(extra_json_schema=rules(_WORKLOADS_RULE))] = None
     env: Annotated[
         tuple[Variable, ...],
         Meta(

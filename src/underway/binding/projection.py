@@ -4,10 +4,11 @@ What was added is noted in the template's own annotations, so the note is rolled
 """
 
 import copy
+import functools
 import hashlib
 import json
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from underway.api import GROUP
 from underway.api.binding import Binding
@@ -17,6 +18,7 @@ from underway.kube import Manifest
 ROOT_VARIABLE = "SERVICE_BINDING_ROOT"
 DEFAULT_ROOT = "/bindings"
 
+_ROOT = {"name": ROOT_VARIABLE, "value": DEFAULT_ROOT}
 _ROOT_NOTE = f"{GROUP}/binding-root"
 """The containers whose root variable is ours."""
 
@@ -35,13 +37,17 @@ def bound(template: Manifest, binding: Binding) -> Manifest:
     ours = _noted(result, _ROOT_NOTE)
     for container in chosen:
         if _variable(container, ROOT_VARIABLE) is None:
-            _put(container, "env", [{"name": ROOT_VARIABLE, "value": DEFAULT_ROOT}])
+            _put(container, "env", [dict(_ROOT)])
             ours.add(container["name"])
         _mount(container, binding)
         _set_variables(container, binding)
     _put(result["spec"], "volumes", [{"name": volume, "secret": _source(binding)}])
     _note(result, _ROOT_NOTE, ours)
-    _note(result, f"{GROUP}/{volume}", {each.name for each in binding.spec.env})
+    _note(
+        result,
+        f"{GROUP}/{volume}",
+        {f"{each['name']}/{variable.name}" for each in chosen for variable in binding.spec.env},
+    )
     return template if _unordered(result) == _unordered(template) else result
 
 
@@ -49,16 +55,13 @@ def unbound(template: Manifest, binding: Binding) -> Manifest:
     result, volume = copy.deepcopy(template), _volume_name(binding)
     variables, ours = _noted(result, f"{GROUP}/{volume}"), _noted(result, _ROOT_NOTE)
     for container in _containers(result):
-        if not _drop(container, "volumeMounts", {volume}):
-            continue
-        # One that the user has since pointed elsewhere is theirs.
-        _drop(container, "env", {name for name in variables if _reads(container, name, binding)})
+        _drop(container, "volumeMounts", lambda each: each["name"] == volume)
+        _drop(container, "env", functools.partial(_is_ours, container["name"], variables, binding))
         in_use = any(each["mountPath"].startswith(f"{DEFAULT_ROOT}/") for each in _mounts(container))
         if container["name"] in ours and not in_use:
             ours.remove(container["name"])
-            if (_variable(container, ROOT_VARIABLE) or {}).get("value") == DEFAULT_ROOT:
-                _drop(container, "env", {ROOT_VARIABLE})
-    _drop(result["spec"], "volumes", {volume})
+            _drop(container, "env", lambda each: each == _ROOT)
+    _drop(result["spec"], "volumes", lambda each: each["name"] == volume)
     _note(result, _ROOT_NOTE, ours)
     _note(result, f"{GROUP}/{volume}", set())
     return result
@@ -93,9 +96,10 @@ def _set_variables(container: Manifest, binding: Binding) -> None:
     _put(container, "env", variables)
 
 
-def _reads(container: Manifest, name: str, binding: Binding) -> bool:
-    source = (_variable(container, name) or {}).get("valueFrom", {}).get("secretKeyRef", {})
-    return bool(source.get("name") == binding.secret_name)
+def _is_ours(container: str, noted: set[str], binding: Binding, variable: Manifest) -> bool:
+    """One that the user has since pointed elsewhere is theirs."""
+    source = variable.get("valueFrom", {}).get("secretKeyRef", {})
+    return f"{container}/{variable['name']}" in noted and source.get("name") == binding.secret_name
 
 
 def _containers(template: Manifest) -> Iterator[Manifest]:
@@ -118,14 +122,11 @@ def _put(parent: Manifest, key: str, items: list[Manifest]) -> None:
         parent[key] = [*items, *parent.get(key, ())]
 
 
-def _drop(parent: Manifest, key: str, names: set[str]) -> bool:
-    present = parent.get(key, [])
-    kept = [each for each in present if each["name"] not in names]
-    if kept:
+def _drop(parent: Manifest, key: str, unwanted: Callable[[Manifest], bool]) -> None:
+    if kept := [each for each in parent.get(key, ()) if not unwanted(each)]:
         parent[key] = kept
-    elif present:
+    elif parent.get(key):
         del parent[key]
-    return len(kept) < len(present)
 
 
 def _noted(template: Manifest, key: str) -> set[str]:

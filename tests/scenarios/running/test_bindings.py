@@ -94,6 +94,11 @@ def shop(site):
     site.kubectl("delete", "namespace", shop.namespace, "--wait=false")
 
 
+def may_read_secrets(site, shop):
+    agent = f"--as=system:serviceaccount:{site.namespace}:underway-agent"
+    return shop.kubectl("auth", "can-i", "get", "secrets", agent, check=False).returncode == 0
+
+
 def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site, shop):
     site.deploy(subdomain(image=NEW))
     original = shop.workload("web", env=[{"name": "MINE", "value": "1"}])
@@ -126,9 +131,13 @@ def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site,
     shop.kubectl("delete", "uwb/store", "--timeout=60s")
     assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
 
-    site.deploy(subdomain(image=NEW))
+    site.helm("rollback", "underway")
+    site.wait()
     assert shop.get("secret", "plain-binding") is None
     shop.until_said("NotBindable", "plain")
+    assert may_read_secrets(site, shop)
+    site.deploy(subdomain(image=NEW))
+    assert not may_read_secrets(site, shop)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +207,7 @@ def test_a_silence_withdraws_nothing_and_an_uninstall_lets_go(lab):
         shop.until_said("Bound")
         site.helm("uninstall", "underway")
         assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
+        assert [name for name in site.names("clusterroles") if site.namespace in name] == []
         shop.kubectl("delete", "namespace", shop.namespace, "--timeout=60s")
     except BaseException:
         site.diagnose()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from underway.api import Finding, conditions, names
 from underway.api.binding import BINDING, MAX_WORKLOADS, Binding, SecretReference, WorkloadReference
+from underway.binding.impl.edits import edits
 from underway.binding.impl.secrets import BindingSecrets
 from underway.binding.impl.workloads import ClusterWorkloads
 from underway.binding.projection import bound, unbound
@@ -21,7 +22,7 @@ from underway.link import SetBindable
 
 ROLE = "binding-operator"
 
-_FILL_S = 2.0
+_FILL_S = 4.0
 _RECHECK_S = 60.0
 """Secrets are not watched, so that the agent need not be allowed to list them."""
 
@@ -36,6 +37,7 @@ class BindingOperator:
         self._grants: dict[str, SetBindable] = {}
         self._binding_now: set[str] = set()
         self._filled = asyncio.Event()
+        self._filled_by = clock.now() + _FILL_S
         self._bindings: Store[Binding]
         self._workloads: ClusterWorkloads
 
@@ -44,14 +46,17 @@ class BindingOperator:
             self._bindings = await self._cluster.store_everywhere(services, BINDING)
             self._workloads = ClusterWorkloads(self._cluster, services, self._look_at_namespace)
             self._filled.set()
-            await self._queue.run(self._bindings.changes(), self._rechecks())
+            await self._queue.run(edits(self._bindings), self._rechecks())
 
     async def set_bindable(self, grant: SetBindable) -> None:
         before, self._grants[grant.subdomain] = self._grants.get(grant.subdomain), grant
         try:
-            async with asyncio.timeout(_FILL_S):
+            async with asyncio.timeout(self._filled_by - self._clock.now()):
                 await self._filled.wait()
         except TimeoutError:
+            # A sub-domain that has no use for Bindings must not depend on them.
+            if not grant.namespaces:
+                return
             raise Unavailable("the agent cannot list Bindings; its log says why") from None
         affected = [each for each in self._ours() if each.spec.subdomain.name == grant.subdomain]
         for binding in affected if grant != before else ():
@@ -75,6 +80,8 @@ class BindingOperator:
     async def _rechecks(self) -> AsyncIterator[str]:
         while True:
             await asyncio.sleep(_RECHECK_S)
+            in_use = (each.spec.workload for each in self._ours() if _held(each))
+            await self._workloads.watch_only({each.kind for each in in_use if each})
             for binding in list(self._ours()):
                 yield _key(binding)
 
@@ -102,7 +109,9 @@ class BindingOperator:
                 await self._bindings.patch(key, holding(binding, False))
         else:
             # The same words for both, so that a stranger learns nothing.
-            why = f"there is no sub-domain {subdomain} that has {namespace} in its bindableFrom"
+            why = (
+                f"the masters have told of no sub-domain {subdomain} that has {namespace} in its bindableFrom"
+            )
             await self._publish(binding, False, False, "NotBindable", why)
 
     async def _bind(self, binding: Binding, grant: SetBindable) -> None:

@@ -1,13 +1,14 @@
-"""Finds and edits applications' workloads. A kind is watched only once a Binding has named it."""
+"""Finds and edits applications' workloads. A kind is watched only while a Binding names it."""
 
 import asyncio
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from underway.api import Kind, Object, names
 from underway.api.binding import WorkloadKind, WorkloadReference, Workloads
+from underway.binding.impl.edits import edits
 from underway.core import Supervisor, Unavailable
 from underway.kube import KubeModule, Manifest, Store, full_name
 
@@ -52,6 +53,12 @@ class ClusterWorkloads:
             if each.metadata.namespace == namespace and wanted.include(each) and not _is_underways(each)
         }
 
+    async def watch_only(self, kinds: Collection[WorkloadKind]) -> None:
+        for kind in [each for each in self._filled if each not in kinds]:
+            await self._owner.stop(f"workloads {kind}")
+            del self._filled[kind]
+            self._stores.pop(kind, None)
+
     async def edit(
         self, namespace: str, which: WorkloadReference, change: Callable[[Manifest], Manifest]
     ) -> bool:
@@ -73,17 +80,11 @@ class ClusterWorkloads:
 
     async def _watch(self, kind: WorkloadKind) -> None:
         metadata_only: Kind[Object] = dataclasses.replace(_KINDS[kind][0], type=Object)  # type: ignore[arg-type]
-        seen: dict[str, object] = {}
         async with Supervisor() as watch:
             store = self._stores[kind] = await self._cluster.store_everywhere(watch, metadata_only)
             self._filled[kind].set()
-            async for name in store.changes():
-                # Most news of a workload is of its status.
-                before, found = seen.pop(name, None), store.get(name)
-                if found:
-                    seen[name] = found.metadata.uid, found.metadata.generation, found.metadata.labels
-                if seen.get(name) != before:
-                    self._on_change(name.partition("/")[0])
+            async for name in edits(store):
+                self._on_change(name.partition("/")[0])
 
 
 def _is_underways(workload: Object) -> bool:

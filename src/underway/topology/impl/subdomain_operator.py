@@ -162,7 +162,7 @@ class SubdomainOperator:
             self._told_bindable = None
             try:
                 await agents.call(names.HUB, grant)
-            except Unavailable as error:
+            except (Unavailable, Refused) as error:
                 return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
             self._told_bindable = told
         return None
@@ -232,6 +232,9 @@ class SubdomainOperator:
 
     async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:
         if not isinstance(error, Conflict):
+            # A step that keeps failing must not keep a namespace on the list.
+            if rollout and not subdomain.deleting:
+                await self._set_bindable(rollout, subdomain.spec.bindable_from)
             wait = Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
             with contextlib.suppress(Unavailable, Refused):
                 await self._publish(subdomain, rollout, wait)
