@@ -81,6 +81,7 @@ WATCHED = (
 )
 
 
+@pytest.mark.soak
 def test_configuration_resources_and_storage_take_the_same_path(site):
     site.deploy(subdomain())
     config = {name: given for name, (given, _) in site.driver.SETTINGS.items()}
@@ -127,6 +128,7 @@ def test_engines_and_subdomains_come_and_go(site):
     assert site.client("s2").get("kept") == "yes"
 
 
+@pytest.mark.soak
 def test_a_single_engine_is_upgraded_while_its_clients_wait(site):
     site.deploy(subdomain(), subdomain("s2", engines=1))
     with site.drill("s2") as drill:
@@ -180,6 +182,7 @@ def test_a_person_chooses_where_the_record_and_the_volumes_disagree(site):
     assert site.pair() == (standby, active)
 
 
+@pytest.mark.soak
 def test_volumes_are_not_passed_over_where_the_record_is_lost(site):
     site.deploy(subdomain())
     site.client().set("precious", "still")

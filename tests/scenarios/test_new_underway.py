@@ -34,7 +34,7 @@ def next_chart(shared_lab, shared_site, tmp_path_factory):
     package = shutil.copytree(Path(underway.__file__).parent, root / "underway")
     chart = shutil.copytree(chart_folder(), root / "chart")
     edit(package / "__init__.py", underway.__version__, NEXT)
-    edit(package / "engine/impl/children.py", '"periodSeconds": 2', '"periodSeconds": 3')
+    edit(package / "engine/impl/pod_specs.py", '"periodSeconds": 2', '"periodSeconds": 3')
     edit(
         package / "api/topology.py",
         "    operator_version: OperatorVersion\n",
@@ -103,6 +103,7 @@ def test_a_new_underway_restarts_nothing_until_it_is_approved(site, next_chart):
     assert crd_has_new_field(site)
 
 
+@pytest.mark.soak
 def test_an_upgrade_that_fails_after_the_hook_leaves_working_operators(site, next_chart, tmp_path):
     site.deploy(*TWO)
     failing = shutil.copytree(next_chart, tmp_path / "chart")
@@ -124,6 +125,7 @@ def test_an_upgrade_that_fails_after_the_hook_leaves_working_operators(site, nex
         site.deploy(*TWO, flags=["--force-conflicts"])
 
 
+@pytest.mark.soak
 def test_a_hook_whose_image_is_missing_fails_in_time_and_can_be_retried(site):
     site.deploy(*TWO)
     late = {"image": {"tag": f"late-{site.namespace}"}, "hooks": {"deadlineSeconds": 5}}

@@ -58,6 +58,7 @@ def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrid
     assert images(site) == {NEW}
 
 
+@pytest.mark.soak
 def test_a_failing_subdomain_holds_up_no_other(site):
     site.deploy(subdomain(image=NEW))
     site.kubectl("create", "service", "clusterip", "taken", "--tcp=80")
@@ -73,6 +74,7 @@ def test_a_failing_subdomain_holds_up_no_other(site):
     assert site.get("service", "taken")["spec"]["ports"][0]["port"] == 80
 
 
+@pytest.mark.soak
 def test_a_volume_that_cannot_grow_is_reported_and_stops_nothing(site):
     expansion = 'patch storageclass/local -p {{"allowVolumeExpansion":{}}}'
     site.kubectl(*expansion.format("false").split())
@@ -87,6 +89,7 @@ def test_a_volume_that_cannot_grow_is_reported_and_stops_nothing(site):
         site.kubectl(*expansion.format("true").split())
 
 
+@pytest.mark.soak
 def test_ready_never_describes_the_previous_spec(site):
     site.deploy(subdomain(image=OLD))
     agents = [
@@ -110,6 +113,7 @@ def test_ready_never_describes_the_previous_spec(site):
 
 
 @pytest.mark.only_on("valkey")
+@pytest.mark.soak
 def test_the_active_is_untouched_while_the_standby_is_in_a_sync_loop(site):
     config = {
         "repl-backlog-size": 16384,

@@ -43,6 +43,7 @@ class Shop:
         return self.kubectl("apply", "-f", "-", stdin=json.dumps(manifest), check=check)
 
     def workload(self, name, kind="Deployment", replicas=0, labels=None, env=()):
+        """Returns its pod template, as it is before the labels can get it bound."""
         container = {
             "name": "app",
             "image": f"underway:{__version__}",
@@ -52,7 +53,7 @@ class Shop:
             "metadata": {"labels": {"pod": name}},
             "spec": {"containers": [container | {"env": list(env)}], "terminationGracePeriodSeconds": 0},
         }
-        metadata = {"name": name, "labels": labels or {}}
+        metadata = {"name": name}
         if kind == "CronJob":
             pod["spec"]["restartPolicy"] = "Never"
             spec = {"schedule": "@daily", "suspend": True, "jobTemplate": {"spec": {"template": pod}}}
@@ -60,7 +61,11 @@ class Shop:
         else:
             spec = {"replicas": replicas, "selector": {"matchLabels": {"pod": name}}, "template": pod}
             self.apply("apps/v1", kind, metadata, spec)
-        return self.template(name, kind)
+
+        original = self.template(name, kind)
+        if labels:
+            self.kubectl("label", kind, name, *(f"{key}={value}" for key, value in labels.items()))
+        return original
 
     def template(self, name, kind="Deployment"):
         spec = self.get(kind, name)["spec"]
@@ -69,7 +74,7 @@ class Shop:
     def is_bound(self, name, kind="Deployment"):
         return "volumes" in self.template(name, kind)["spec"]
 
-    def bind(self, name="store", check=True, **spec):
+    def bind(self, name="store", /, check=True, **spec):
         spec = {"subdomain": {"name": "s1", "namespace": self.site.namespace}} | spec
         return self.apply("underway.dev/v1alpha1", "Binding", {"name": name}, spec, check)
 

@@ -101,6 +101,7 @@ def test_a_start_in_order_a_switchover_a_kill_a_lost_companion_and_a_stuck_publi
     until_stuck(site, E1)
 
 
+@pytest.mark.soak
 def test_an_upgrade_takes_the_standby_first_and_stops_components_in_reverse(site):
     site.deploy(FIRST)
     told, (active, standby) = story(site), site.pair(NAME)

@@ -156,6 +156,7 @@ def test_a_reader_sees_no_mixture_during_twenty_loads(site):
     assert seen == [whole(1), *(whole(version, LARGE - turn) for turn, version in enumerate(versions))]
 
 
+@pytest.mark.soak
 def test_software_and_data_go_forward_and_back_in_order(site):
     first = with_data(pricing=published(site, "pricing", 1))
     site.deploy(first)

@@ -61,6 +61,7 @@ def test_a_cordon_alone_weakens_nothing_and_a_drain_of_the_standby_moves_nothing
     assert (site.pair(), site.record()["epoch"]) == (pair, epoch)
 
 
+@pytest.mark.soak
 def test_with_a_broken_standby_the_drain_waits_and_says_why(site):
     site.deploy(subdomain(image=NEW))
     active, standby = site.pair()

@@ -83,6 +83,7 @@ def test_an_engine_that_keeps_losing_its_pod_is_disabled_until_a_retry(site):
     assert site.pair()[1] == standby
 
 
+@pytest.mark.soak
 def test_reseed_erases_a_standby_and_never_the_active(site):
     site.until_well()
     active, standby = site.pair()

@@ -45,6 +45,7 @@ def test_a_crashed_active_is_replaced_and_rewound(site):
     assert site.shell(old, "cat set-aside/PG_VERSION") == "17\n"
 
 
+@pytest.mark.soak
 def test_settings_are_reloaded_and_a_bad_one_stops_at_the_standby(site):
     site.deploy(subdomain(image=NEW))
     (active, standby), before = site.pair(), starts(site)
