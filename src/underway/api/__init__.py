@@ -14,6 +14,7 @@ from underway.api.engine import (
     TaskResult,
 )
 from underway.api.history import Move, RoleChange, Stages
+from underway.api.homes import Home, NodeRule
 from underway.api.images import image_tag, image_version
 from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
 from underway.api.quantity import amount
@@ -65,10 +66,12 @@ __all__ = [
     "EngineSpec",
     "EngineStatus",
     "Finding",
+    "Home",
     "Kind",
     "Member",
     "Metadata",
     "Move",
+    "NodeRule",
     "Object",
     "Order",
     "Part",

@@ -20,6 +20,7 @@ ROUTER = "underway-router"
 ROUTES = "underway-routes"
 TOKENS = "underway-tokens"
 HTTP_PORT = 8080
+MAX_CLUSTERS = 32
 
 
 def engine_name(subdomain: str, ordinal: int) -> str:

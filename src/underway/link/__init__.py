@@ -30,6 +30,7 @@ from underway.link.messages import (
     WriteStamp,
 )
 from underway.link.module import LinkModule, run_uplink
+from underway.link.offers import NodeOffer, Offer
 
 __all__ = [
     "LINK_PATH",
@@ -52,7 +53,9 @@ __all__ = [
     "LoaderReport",
     "LookAtDataset",
     "MarkLoaded",
+    "NodeOffer",
     "Notice",
+    "Offer",
     "Probe",
     "PutEngine",
     "RunLoader",
