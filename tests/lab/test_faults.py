@@ -226,7 +226,7 @@ def test_a_killed_node_is_silent_and_boots_with_its_disk(lab: Lab, engine: Stand
 
 
 def test_a_cut_cluster_hides_its_api_server_from_nodes_and_pods(lab: Lab, engine: StandIn) -> None:
-    lab.fault("cut", "c1")
+    lab.fault("cut", "c1-api")
     with lab.entered_node(engine.node):
         assert_silent("10.77.1.1", 6443)
     with lab.entered_pod(engine.kubectl.namespace, ENGINE):

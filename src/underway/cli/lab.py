@@ -80,14 +80,15 @@ def fault(
     cluster: str | None = None,
     options: Options = DEFAULTS,
 ) -> None:
-    """Kill, freeze or cut off an engine, a node or a cluster's control plane, or heal it.
+    """Kill, freeze or cut off an engine, a node or a cluster, or heal it.
 
     Parameters
     ----------
     kind
         What to do.
     name
-        An engine (s1-e1), a node (c1-n2) or a cluster (c1). Without -n, an engine may be in any namespace.
+        An engine (s1-e1), a node (c1-n2), a cluster (c1) or its API server (c1-api). Without -n, an engine
+        may be in any namespace.
     cluster
         The cluster that has the engine. The default is any.
     """

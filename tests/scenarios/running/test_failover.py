@@ -230,7 +230,7 @@ def test_an_api_server_that_comes_and_goes_moves_nothing(site, witness):
             ("cut", 8),
             ("freeze", 4),
         ):
-            with site.faulty(kind, "c1"):
+            with site.faulty(kind, "c1-api"):
                 due = time.monotonic() + seconds
                 until(
                     lambda due=due: witness.since(due, "router", confirmed=True),

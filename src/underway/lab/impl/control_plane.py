@@ -90,9 +90,10 @@ class ControlPlane:
 
     def start_addons(self) -> None:
         cluster = self._cluster
+        arguments = cluster.gateway, cluster.exposed_prefix, cluster.pki, cluster.folder
         self._start(
             "addons",
-            [sys.executable, "-m", "underway.lab.impl.addons", cluster.gateway, cluster.pki, cluster.folder],
+            [sys.executable, "-m", "underway.lab.impl.addons", *arguments],
             PYTHONPATH=str(Path(underway.__file__).parent.parent),
         )
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -63,7 +64,14 @@ def write_credentials(cluster: Cluster) -> None:
     issue("ca", authority, _AUTHORITY, x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES)
     issue("api", _new_key(pki / "api.key"), x509.Name.from_rfc4514_string("CN=kube-apiserver"), api_names)
     issue("admin", _new_key(pki / "admin.key"), x509.Name.from_rfc4514_string("CN=admin,O=system:masters"))
-    _write_private(cluster.kubeconfig, json.dumps(_kubeconfig(cluster), indent=2).encode())
+
+
+def write_kubeconfig(cluster: Cluster, others: Sequence[Cluster]) -> None:
+    """Its own context is the current one."""
+    entries = [_entries(each) for each in (cluster, *others)]
+    sections = {section: [each[section] for each in entries] for section in entries[0]}
+    content = {"apiVersion": "v1", "kind": "Config", **sections, "current-context": cluster.name}
+    _write_private(cluster.kubeconfig, json.dumps(content, indent=2).encode())
 
 
 def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
@@ -78,7 +86,7 @@ def _write_private(path: Path, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def _kubeconfig(cluster: Cluster) -> dict[str, object]:
+def _entries(cluster: Cluster) -> dict[str, object]:
     def embedded(name: str) -> str:
         return base64.b64encode((cluster.pki / name).read_bytes()).decode()
 
@@ -89,10 +97,7 @@ def _kubeconfig(cluster: Cluster) -> dict[str, object]:
     user = {"client-certificate-data": embedded("admin.crt"), "client-key-data": embedded("admin.key")}
     name = cluster.name
     return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": name, "cluster": server}],
-        "users": [{"name": name, "user": user}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        "current-context": name,
+        "clusters": {"name": name, "cluster": server},
+        "users": {"name": name, "user": user},
+        "contexts": {"name": name, "context": {"cluster": name, "user": name}},
     }

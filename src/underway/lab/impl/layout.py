@@ -9,6 +9,7 @@ from underway.lab.impl.cgroups import Cgroup
 MOST_CLUSTERS = 9
 MOST_NODES = 9
 SERVICE_RANGE = "10.96.0.0/16"
+EXPOSED_RANGE = "10.78.0.0/16"
 API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 6443
 DNS_DOMAIN = "cluster.local"
@@ -27,11 +28,17 @@ class Node:
 @dataclass(frozen=True)
 class Cluster:
     name: str
+    number: int
     gateway: str
     """The address of the bridge, the API server and DNS."""
     folder: Path
     cgroup: Cgroup
     nodes: tuple[Node, ...]
+
+    @property
+    def exposed_prefix(self) -> str:
+        """Of the addresses of its load balancers."""
+        return f"10.78.{self.number}"
 
     @property
     def kubeconfig(self) -> Path:
@@ -56,6 +63,6 @@ def lay_out(folder: Path, cgroup: Cgroup, clusters: int, nodes: int) -> tuple[Cl
 
     def cluster(c: int) -> Cluster:
         members = tuple(node(c, n) for n in range(1, nodes + 1))
-        return Cluster(f"c{c}", f"10.77.{c}.1", folder / f"c{c}", cgroup.child(f"c{c}-gateway"), members)
+        return Cluster(f"c{c}", c, f"10.77.{c}.1", folder / f"c{c}", cgroup.child(f"c{c}-gateway"), members)
 
     return tuple(cluster(c) for c in range(1, clusters + 1))

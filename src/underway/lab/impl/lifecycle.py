@@ -16,15 +16,18 @@ from underway.lab.errors import LabError
 from underway.lab.impl import control_plane
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.cgroups import Cgroup
+from underway.lab.impl.credentials import write_credentials, write_kubeconfig
 from underway.lab.impl.faults.dispatch import Faults
 from underway.lab.impl.images import Images
 from underway.lab.impl.layout import lay_out
+from underway.lab.impl.links import link_clusters
 from underway.lab.impl.network import Namespace
 from underway.lab.impl.oci import Image
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.progress import spinner
 from underway.lab.impl.running import RunningLab
 from underway.lab.impl.shell import run
+from underway.lab.impl.startup import ClusterStartup
 
 _USER_PROGRAMS = ("kubectl", "helm")
 
@@ -40,8 +43,8 @@ class Lifecycle:
     def start(self, clusters: int, nodes: int) -> RunningLab:
         lab = self._lab(clusters, nodes)
         _require_root()
-        if not (find_spec("cryptography") and find_spec("rattler")):
-            raise LabError("The lab needs its extra packages: pip install '.[lab]'")
+        if not find_spec("rattler"):
+            raise LabError("The lab needs its extra package: pip install '.[lab]'")
         with self.cache.locked("lab", timeout=600):
             if self.running():
                 raise LabError("A lab is already up. `underway lab down` removes it.")
@@ -94,15 +97,18 @@ class Lifecycle:
         return RunningLab(self._folder, layout, self.images, self.faults)
 
     def _bring_up(self, lab: RunningLab, images: list[Image]) -> None:
-        from underway.lab.impl.startup import ClusterStartup  # needs the extra packages
-
         self._folder.mkdir(mode=0o700)
         (self._folder / "bin").mkdir()
         for name in _USER_PROGRAMS:
             (self._folder / "bin" / name).symlink_to(self.programs.path(name))
+        for cluster in lab.layout:
+            write_credentials(cluster)
+        for cluster in lab.layout:
+            write_kubeconfig(cluster, [other for other in lab.layout if other != cluster])
         startups = [ClusterStartup(cluster, self.programs) for cluster in lab.layout]
         for startup in startups:
             startup.power_on()
+        link_clusters(lab.layout, self.programs)
         lab.preload(images)
         for startup in startups:
             startup.join_nodes()

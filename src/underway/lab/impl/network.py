@@ -84,6 +84,7 @@ def build_network(cluster: Cluster, ip: Path) -> None:
         f"address add {cluster.gateway}/24 dev {BRIDGE}",
         # Only so that a connection can begin: kube-proxy then gives it a pod's address.
         f"route add {SERVICE_RANGE} dev {BRIDGE}",
+        f"route add {cluster.exposed_prefix}.0/24 dev {BRIDGE}",
     ]
     for node in cluster.nodes:
         namespace = Namespace.of(node)

@@ -9,7 +9,6 @@ from http.client import HTTPConnection
 from underway.lab.impl.addons.volumes import STORAGE_CLASS, STORAGE_CLASSES
 from underway.lab.impl.api import API_FAILURES, Api, Object
 from underway.lab.impl.control_plane import PROXY_HEALTH_PORT, ControlPlane
-from underway.lab.impl.credentials import write_credentials
 from underway.lab.impl.layout import API_SERVICE_ADDRESS, Cluster
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.network import Namespace, build_network
@@ -26,7 +25,6 @@ class ClusterStartup:
 
     def power_on(self) -> None:
         """Afterwards the nodes can take images, and the API server is on its way."""
-        write_credentials(self._cluster)
         build_network(self._cluster, self._programs.path("ip"))
         self._control_plane.start_api()
         for machine in self._machines:

@@ -1,4 +1,4 @@
-"""One process in the gateway's namespace that gives a cluster DNS and volumes."""
+"""One process in the gateway's namespace that gives a cluster DNS, volumes and load balancers."""
 
 import logging
 import os
@@ -8,25 +8,26 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from underway.lab.impl.addons import dns
+from underway.lab.impl.addons import balancers, dns
 from underway.lab.impl.addons.mirror import Mirror
 from underway.lab.impl.addons.volumes import CLAIMS, VOLUMES, Provisioner
 from underway.lab.impl.api import Api
 
 
-def main(gateway: str, pki: Path, cluster_folder: Path) -> None:
+def main(gateway: str, exposed_prefix: str, pki: Path, cluster_folder: Path) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     api = Api(gateway, pki)
     listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     listener.bind((gateway, 53))
-    storage_changed = threading.Event()
-    services = Mirror(api, "/api/v1/services")
+    storage_changed, services_changed = threading.Event(), threading.Event()
+    services = Mirror(api, "/api/v1/services", services_changed.set)
     slices = Mirror(api, "/apis/discovery.k8s.io/v1/endpointslices")
     claims = Mirror(api, CLAIMS, storage_changed.set)
     volumes = Mirror(api, VOLUMES, storage_changed.set)
     for mirror in (services, slices, claims, volumes):
         _start_essential(mirror.follow)
     _start_essential(lambda: dns.serve(listener, services, slices))
+    _start_essential(lambda: balancers.serve(api, exposed_prefix, services, services_changed))
     provisioner = Provisioner(api, cluster_folder)
     provisioner.create_storage_class()
     provisioner.serve(claims, volumes, storage_changed)
@@ -46,4 +47,4 @@ def _start_essential(work: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4]))

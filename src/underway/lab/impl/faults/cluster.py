@@ -1,21 +1,22 @@
-"""Faults on a cluster's control plane."""
+"""Faults on a cluster: on its control plane, and on its links to the others."""
 
 from underway.lab.impl.api import API_FAILURES, Api
 from underway.lab.impl.control_plane import ControlPlane
 from underway.lab.impl.faults.cut import Cut
 from underway.lab.impl.faults.roster import Roster
 from underway.lab.impl.layout import API_PORT, Cluster
+from underway.lab.impl.links import LINKS
 from underway.lab.impl.network import BRIDGE, Namespace
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.shell import wait_until
 
 
-class ClusterFaults:
+class ControlPlaneFaults:
     def __init__(self, cluster: Cluster, programs: Programs) -> None:
         self._cluster = cluster
         self._control_plane = ControlPlane(cluster, programs)
         self._roster = Roster(cluster)
-        self._cut = Cut(programs.path("nft"), Namespace.of(cluster), "inet", cluster.name)
+        self._cut = Cut(programs.path("nft"), Namespace.of(cluster), "inet", f"{cluster.name}-api")
 
     def kill(self) -> None:
         self.freeze()  # so that no process sees another end
@@ -57,3 +58,22 @@ class ClusterFaults:
 
         with Namespace.of(self._cluster).entered():
             wait_until(answers, f"the API server in {self._cluster.name}")
+
+
+class ClusterFaults(ControlPlaneFaults):
+    """Its cut is from the other clusters."""
+
+    def __init__(self, cluster: Cluster, programs: Programs) -> None:
+        super().__init__(cluster, programs)
+        self._links = Cut(programs.path("nft"), Namespace.of(cluster), "inet", cluster.name)
+
+    def cut(self) -> None:
+        not_the_administrator = f"tcp dport != {API_PORT} tcp sport != {API_PORT}"
+        self._links.make(
+            arriving=f"iifname {LINKS} {not_the_administrator}",
+            leaving=f"oifname {LINKS} {not_the_administrator}",
+        )
+
+    def heal(self) -> None:
+        self._links.lift()
+        super().heal()

@@ -6,7 +6,7 @@ from typing import get_args
 
 from underway.lab.errors import LabError
 from underway.lab.impl.cache import Cache
-from underway.lab.impl.faults.cluster import ClusterFaults
+from underway.lab.impl.faults.cluster import ClusterFaults, ControlPlaneFaults
 from underway.lab.impl.faults.engine import EngineFaults, faulted_engines
 from underway.lab.impl.faults.node import NodeFaults
 from underway.lab.impl.faults.roster import Engine, Roster
@@ -15,7 +15,7 @@ from underway.lab.impl.machine import Machine
 from underway.lab.impl.programs import Programs
 from underway.lab.interface import FaultKind
 
-_Target = ClusterFaults | NodeFaults | EngineFaults
+_Target = ControlPlaneFaults | NodeFaults | EngineFaults
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Faults:
         for cluster in clusters:
             if cluster.name == name:
                 return [ClusterFaults(cluster, self.programs)]
+            if f"{cluster.name}-api" == name:
+                return [ControlPlaneFaults(cluster, self.programs)]
             for node in cluster.nodes:
                 if node.name == name:
                     return [NodeFaults(Machine(cluster, node), nft)]
