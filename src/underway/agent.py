@@ -1,36 +1,36 @@
 """The agent's process: it acts in one cluster for the masters."""
 
 import os
+from contextlib import AbstractAsyncContextManager
+
+from aiohttp import web
 
 from underway.api import names
-from underway.binding import start_bindings
-from underway.core import LoopClock, Supervisor, run_process
-from underway.datasets import start_loaders
+from underway.core import LoopClock, run_process
 from underway.drivers import all_drivers
-from underway.engine import start_engines
 from underway.kube import connect
-from underway.link import run_uplink
-from underway.router import start_routers
-from underway.topology_agent import TopologyAgent
-from underway.web import Replica, probes, serving
+from underway.link import LINK_PATH
+from underway.membership import OwnIdentity
+from underway.topology_agent import AgentModule
+from underway.web import Forwarder, Replica, Socket, dial, probes, serving
 
 
 async def main() -> None:
     replica, clock = Replica.from_environment(), LoopClock()
+
+    def dial_masters(identity: OwnIdentity) -> AbstractAsyncContextManager[Socket]:
+        if hub := os.environ.get("HUB"):
+            return identity.dial(hub)
+        return dial(f"http://{names.MASTERS}:{names.HTTP_PORT}{LINK_PATH}", replica.token("link"))
+
     async with connect(clock) as cluster:
-
-        async def term() -> None:
-            async with Supervisor() as services, Supervisor() as roles:
-                events = cluster.events(services, replica.name)
-                engines = await start_engines(cluster, services, roles, events, all_drivers(), clock)
-                routers = await start_routers(cluster, services, roles, replica.token("router"))
-                loaders = start_loaders(cluster, roles, engines.report, all_drivers(), clock, replica.name)
-                bindings = start_bindings(cluster, roles, events, all_drivers(), clock)
-                site = TopologyAgent(engines, routers, loaders, bindings)
-                await run_uplink(os.environ["MASTERS"], replica.token("link"), site)
-
-        async with serving(probes(cluster.metrics), replica.every_address, names.HTTP_PORT):
-            await cluster.election(names.AGENT, replica.identity).run(term)
+        election = cluster.election(names.AGENT, replica.identity)
+        agent = AgentModule(cluster, replica, dial_masters, all_drivers(), clock)
+        forwarder = Forwarder(replica.identity, election.leader, lambda: agent.leading)
+        force = replica.token("api").guard(forwarder.request(agent.force_failover))
+        routes = [*probes(cluster.metrics), web.post("/v1/subdomains/{name}/failover", force)]
+        async with serving(routes, replica.every_address, names.HTTP_PORT):
+            await election.run(agent.lead)
 
 
 if __name__ == "__main__":

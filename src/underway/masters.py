@@ -6,31 +6,35 @@ from aiohttp import web
 
 from underway import __version__
 from underway.api import names
-from underway.core import LoopClock, run_process
+from underway.core import LoopClock, Supervisor, run_process
 from underway.drivers import all_drivers
 from underway.kube import connect
-from underway.link import LINK_PATH, LinkModule
+from underway.link import LINK_PATH
+from underway.membership import MembershipModule
 from underway.topology import TopologyModule
 from underway.web import Forwarder, Replica, probes, serving
 
 
 async def main() -> None:
     replica, clock = Replica.from_environment(), LoopClock()
-    async with connect(clock) as cluster:
+    async with connect(clock) as cluster, Supervisor() as doors:
         election = cluster.election(names.MASTERS, replica.identity)
-        link = LinkModule(clock)
+        membership = MembershipModule(cluster, clock)
         topology = TopologyModule(os.environ["TOPOLOGY"], cluster, all_drivers(), clock, __version__)
         forwarder = Forwarder(replica.identity, election.leader, lambda: topology.leading)
 
         routes = probes(cluster.metrics)
-        routes.append(web.get(LINK_PATH, replica.token("link").guard(forwarder.stream(link.accept))))
+        routes.append(web.get(LINK_PATH, replica.token("link").guard(forwarder.stream(membership.accept_own_agent))))
         for method, path, handler in topology.endpoints():
             routes.append(web.route(method, path, replica.token("api").guard(forwarder.request(handler))))
 
         async def term() -> None:
-            async with link.leading() as agents:
-                await topology.lead(agents, replica.name)
+            async with Supervisor() as services:
+                events = cluster.events(services, replica.name)
+                async with membership.leading(events) as agents:
+                    await topology.lead(agents, events)
 
+        doors.start("members' door", lambda: membership.serve_members(replica.every_address, names.LINK_PORT))
         async with serving(routes, replica.every_address, names.HTTP_PORT):
             await election.run(term)
 

@@ -42,8 +42,10 @@ from underway.api.topology import (
     TopologySpec,
     TopologyStatus,
 )
+from underway.api.cluster import CLUSTER, CLUSTER_NAME, Cluster, ClusterSpec, ClusterState, TokenUse, token_hash
+from underway.api.forced import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
 
-__all__ = [
+__all__ = ["CLUSTER", "CLUSTER_NAME", "Cluster", "ClusterSpec", "ClusterState", "TokenUse", "token_hash", "EPOCHS_PER_GENERATION", "REVISIONS_PER_GENERATION", "Forced", 
     "DATA_PATH",
     "DATA_VOLUME",
     "ENGINE",

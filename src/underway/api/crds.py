@@ -4,8 +4,10 @@ from typing import Any
 
 from underway import __version__
 from underway.api.binding import BINDING
+from underway.api.cluster import CLUSTER, CLUSTER_NAME
 from underway.api.engine import ENGINE
 from underway.api.meta import GROUP, VERSION, Kind, Object
+from underway.api.names import HUB
 from underway.api.schema import schema_of
 from underway.api.settings import rule, rules
 from underway.api.subdomain import SUBDOMAIN
@@ -48,6 +50,15 @@ def crds() -> list[dict[str, Any]]:
                 "Image": ".spec.image",
             },
         ),
+        _cluster_crd(
+            {
+                "Ready": ready,
+                "Since": _condition("Ready", "lastTransitionTime"),
+                "Gateway": ".status.gateway",
+                "Version": ".status.version",
+                "Status": why,
+            }
+        ),
         _binding_crd(
             {
                 "Ready": ready,
@@ -57,6 +68,15 @@ def crds() -> list[dict[str, Any]]:
             }
         ),
     ]
+
+
+def _cluster_crd(columns: dict[str, str]) -> dict[str, Any]:
+    crd = _crd(CLUSTER, columns)
+    crd["spec"]["names"]["shortNames"] = ["uwc"]
+    name = f"self.metadata.name != '{HUB}' && self.metadata.name.matches('{CLUSTER_NAME}')"
+    well_named = rule(name, f"the name must be a label of up to 30 characters, other than {HUB}")
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] |= rules(well_named)
+    return crd
 
 
 def _binding_crd(columns: dict[str, str]) -> dict[str, Any]:

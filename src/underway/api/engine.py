@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from underway.api.forced import Forced
+from underway.api.homes import NodeRule
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.recovery import Order
 from underway.api.settings import EngineSettings, SubdomainName, rule, rules
@@ -18,6 +20,7 @@ class EngineSpec(EngineSettings, frozen=True, kw_only=True):
     approved_template: Annotated[
         str | None, Meta(description="The last pod template for which a person approved a restart.")
     ] = None
+    nodes: Annotated[tuple[NodeRule, ...], Meta(description="Where its pod may go.")] = ()
     order: Annotated[Order | None, Meta(description="The last recovery that was ordered for it.")] = None
 
 
@@ -52,6 +55,7 @@ class EngineStatus(Status, frozen=True, kw_only=True):
             extra_json_schema=rules(rule("self >= oldSelf", "the revision cannot go back")),
         ),
     ] = 0
+    forced: Forced | None = None
     pending_template: Annotated[
         str | None,
         Meta(description="The digest of this Underway's pod template, where the engine runs another one."),

@@ -19,8 +19,16 @@ AGENT = "underway-agent"
 ROUTER = "underway-router"
 ROUTES = "underway-routes"
 TOKENS = "underway-tokens"
+TUNNELS = "underway-tunnels"
+GATEWAY = "underway-gateway"
+AUTHORITY = "underway-authority"
+IDENTITY = "underway-identity"
+JOIN = "underway-join"
 HTTP_PORT = 8080
+LINK_PORT = 8443
 MAX_CLUSTERS = 32
+MAX_ORDINAL = 15
+"""Five engines, as many that replace them, and as many that are still being removed."""
 
 
 def engine_name(subdomain: str, ordinal: int) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from underway.api.history import Move
+from underway.api.homes import Home
 from underway.api.meta import Part
 from underway.api.settings import Durability
 
@@ -59,6 +60,24 @@ class Record(Part, frozen=True, kw_only=True):
     deposed: Annotated[
         tuple[str, ...], Meta(description="Engines that stay closed until a copy of their data is set aside.")
     ] = ()
+    diverged: Annotated[
+        tuple[str, ...], Meta(description="Those of them that a person has deposed, and must reseed.")
+    ] = ()
+    homes: Annotated[tuple[Home, ...], Meta(description="Where each engine is, or last was.")] = ()
+    parked: Annotated[
+        bool, Meta(description="It stays stopped, since its agent has terminated and no other could take it.")
+    ] = False
     data_format: Annotated[
         int | None, Meta(description="The format in which the active writes, where its image's tag tells.")
     ] = None
+
+    def home_of(self, engine: str) -> Home | None:
+        return next((home for home in self.homes if home.engine == engine), None)
+
+    def cluster_of(self, engine: str) -> str | None:
+        return home.cluster if (home := self.home_of(engine)) else None
+
+    @property
+    def clusters(self) -> set[str]:
+        """Those that its members are in."""
+        return {home.cluster for home in self.homes if home.engine in self.members}

@@ -8,8 +8,9 @@ from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Routed, Sight, Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
 from underway.availability.timeline import SETTLE_S, Timeline
+from underway.availability.interface import Outcome
 
-__all__ = [
+__all__ = ["Outcome", 
     "RETRY_AFTER_S",
     "SETTLE_S",
     "AvailabilityModule",

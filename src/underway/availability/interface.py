@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
+
 from underway.api import Finding, Stages
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Wait
@@ -15,6 +17,14 @@ class Standing:
     """What keeps the engines from being as the record wants them."""
     timed: tuple[int, Stages] | None
     """The last change of active that this leader saw whole, with the epoch that it began."""
+
+
+class Outcome(Struct, frozen=True):
+    """Of a failover that was forced without the hub."""
+
+    active: str
+    epoch: int
+    serving: bool
 
 
 class Keeper(Protocol):
@@ -32,7 +42,7 @@ class Keeper(Protocol):
     async def switch_over(self, target: str | None) -> Commit:
         """Record a person's request. It is carried out afterwards."""
 
-    async def fail_over(self, target: str | None, accept_loss: bool) -> Commit: ...
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Commit: ...
 
     async def run(self) -> None: ...
 

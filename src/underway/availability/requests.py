@@ -38,24 +38,31 @@ def ask_switchover(snapshot: Snapshot, target: str | None) -> Commit:
     )
 
 
-def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool) -> Commit:
-    """Open `target`, or else the standby with the latest data, where nothing can open by itself."""
+def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool, site_down: bool = False) -> Commit:
+    """Open `target`, or else the standby with the latest data, where nothing can open by itself.
+
+    With `site_down`, a person's word stands in for the proof that the old active takes no writes.
+    """
     record = snapshot.record
     old = record.active.engine
     target = target or _latest_standby(snapshot)
     snapshot.require_member(target)
     if record.phase not in ("Stopped", "FailingOver") and snapshot.running(record.active):
         raise Refused(f"{old} is serving; `underway switchover` moves the active and loses nothing")
-    if record.phase not in ("Stopped", "FailingOver") or not in_posture(snapshot, old):
+    if site_down and not snapshot.apart(old, target):
+        raise Refused(f"{target} is in the same site as {old}; choose an engine in another")
+    vouched = site_down and not snapshot.usable(old)
+    if not vouched and (record.phase not in ("Stopped", "FailingOver") or not in_posture(snapshot, old)):
         raise Refused(
             f"{old} may still be taking writes, since it cannot be seen closed ({snapshot.why_down(old)}). "
-            "If it is gone for good, delete its volume claim and its pod; it comes back blank and closed"
+            "If it is gone for good, delete its volume claim and its pod; it comes back blank and closed. "
+            "If its whole site is, add --old-site-is-down"
         )
-    if not (state := in_posture(snapshot, target)):
+    if not (state := snapshot.usable(target) if vouched else in_posture(snapshot, target)):
         raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
     if leaving(record) == target:
         raise Refused(f"{target} is being restarted, and perhaps reseeded; try again when it is back")
-    if not accept_loss:
+    if not (accept_loss or vouched):
         holdings = "; ".join(f"{member} {_holding(snapshot, member)}" for member in record.members)
         raise Refused(f"{holdings}. What {target} lacks will be lost; add --accept-loss to go on")
     stamps = [other.stamp for member in record.members if (other := snapshot.usable(member)) and other.stamp]
@@ -69,7 +76,7 @@ def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool) -> 
         new=target,
         new_position=state.position,
         history=state.history,
-        proof=f"{old} answers closed",
+        proof="a person said that the old site was down" if vouched else f"{old} answers closed",
     )
     return commit(
         record,
@@ -77,6 +84,8 @@ def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool) -> 
         f"{target} is active in epoch {epoch}; a person chose it, and {move.proof}",
         move=move,
         deposed=tuple(member for member in record.members if member != target),
+        diverged=(old,) if vouched else (),
+        handover=None,
         alarming=True,
         phase="Serving",
         identity=identity,

@@ -1,7 +1,7 @@
 """All that a decision about one sub-domain may rest on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from underway.api import Process, Record
@@ -28,6 +28,8 @@ class Sight:
     """How long it has been unreachable or loading."""
     unfollowed_s: float = 0.0
     """How long its guard has been refusing writes."""
+    unheard_s: float = 0.0
+    """How long it has been following without a word from its source."""
     in_sync_s: float | None = None
     """How long this standby has kept up with the active. None where it does not."""
     full_copies: int = 0
@@ -46,6 +48,9 @@ class Snapshot:
     engines: Mapping[str, Sight]
     """An engine whose agent is silent is absent. That says nothing about the engine."""
     addresses: Mapping[str, str]
+    """Each within its own cluster."""
+    detours: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each engine, where it reaches those of other clusters."""
     routed: str | Routed
     """The address that the routers were last given."""
     phase_s: float
@@ -57,6 +62,13 @@ class Snapshot:
     @property
     def routed_to_active(self) -> bool:
         return self.routed == self.addresses.get(self.record.active.engine)
+
+    def apart(self, one: str, other: str) -> bool:
+        return self.record.cluster_of(one) != self.record.cluster_of(other)
+
+    def address(self, source: str, follower: str) -> str | None:
+        known = self.detours.get(follower, {}) if self.apart(source, follower) else self.addresses
+        return known.get(source)
 
     def require_member(self, engine: str) -> None:
         if engine not in self.record.members:

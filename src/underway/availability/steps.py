@@ -17,6 +17,8 @@ class Commit:
     reason: str
     message: str
     alarming: bool = False
+    over: int = 0
+    """The revision that it was decided on."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ Step = Commit | Send | Wait
 
 
 def commit(record: Record, reason: str, message: str, *, alarming: bool = False, **changes: Any) -> Commit:
-    return Commit(replace(record, revision=record.revision + 1, **changes), reason, message, alarming)
+    changes.setdefault("revision", record.revision + 1)
+    return Commit(replace(record, **changes), reason, message, alarming, record.revision)
 
 
 def engine_logs(engine: str) -> str:

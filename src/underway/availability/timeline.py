@@ -40,6 +40,7 @@ class _Track:
     copies_before: int = 0
     down: _Spell = field(default_factory=_Spell)
     unfollowed: _Spell = field(default_factory=_Spell)
+    unheard: _Spell = field(default_factory=_Spell)
     in_sync: _Spell = field(default_factory=_Spell)
 
 
@@ -95,6 +96,7 @@ class Timeline:
         if in_sync_s is not None and in_sync_s >= SETTLE_S:
             track.copies_before = copies
         refusing = state is not None and state.posture.mode == "open" and not state.writable
+        unheard = state is not None and state.posture.mode == "following" and (state.source_quiet or not state.linked)
         return Sight(
             revision=probe.revision,
             state=state,
@@ -104,6 +106,7 @@ class Timeline:
             down_s=track.down.lasted_s(state is None or state.loading, at, 0.0 if state else probe.silent_s)
             or 0.0,
             unfollowed_s=track.unfollowed.lasted_s(refusing, at) or 0.0,
+            unheard_s=track.unheard.lasted_s(unheard, at) or 0.0,
             in_sync_s=in_sync_s,
             full_copies=max(0, copies - track.copies_before),
         )

@@ -9,8 +9,9 @@ from underway.core.leadership import Election, Handle, Holder, LeaseStore, Lease
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
 from underway.core.workqueue import WorkQueue
+from underway.core.termination import Terminating, Termination
 
-__all__ = [
+__all__ = ["Terminating", "Termination", 
     "Backoff",
     "Clock",
     "Election",

@@ -53,6 +53,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """It is reading its data, so `stamp` and `blank` say nothing yet."""
     linked: bool = False
     """It follows its source over a live connection, with no full copy outstanding."""
+    source_quiet: bool = False
+    """That connection has not ended, but its source has not been heard on it for longer than is usual."""
     copying: bool = False
     """It is receiving a full copy."""
     followed: bool = False

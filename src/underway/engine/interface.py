@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Protocol
 
+from underway.api import Forced
 from underway.link import EngineCall, EngineGone, EngineReport
 
 
@@ -13,6 +14,12 @@ class Engines(Protocol):
 
     def changes(self) -> AsyncIterator[str]:
         """Every engine, then each that there is news of."""
+
+    async def force(self, engine: str, forced: Forced) -> None:
+        """Store a person's decision. From then on the hub's calls are late, until it has adopted that."""
+
+    def forced(self) -> Sequence[EngineReport]:
+        """Those for which it has not."""
 
     async def perform(self, call: EngineCall) -> None:
         """Refused where the call is late, or meant for an earlier process."""

@@ -1,7 +1,7 @@
 """Wires the roles that run a cluster's engines."""
 
 from underway.api import ENGINE, names
-from underway.core import Clock, Supervisor
+from underway.core import Clock, Supervisor, Termination
 from underway.drivers import Drivers
 from underway.engine.impl.labels import LABELS
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
@@ -16,6 +16,7 @@ async def start_engines(
     roles: Supervisor,
     events: Events,
     drivers: Drivers,
+    termination: Termination,
     clock: Clock,
 ) -> Engines:
     around = Surroundings(
@@ -29,6 +30,7 @@ async def start_engines(
         nodes=await cluster.store(services, NODE),
         events=events,
         drivers=drivers,
+        termination=termination,
         clock=clock,
     )
     operator = EngineResourceOperator(around)

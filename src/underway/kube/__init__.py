@@ -27,8 +27,9 @@ from underway.kube.builtin import (
 from underway.kube.changes import holding, spec_change, status_change
 from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
 from underway.kube.module import KubeModule, connect
+from underway.kube.builtin import NAMESPACE
 
-__all__ = [
+__all__ = ["NAMESPACE", 
     "BUDGET",
     "CLAIM",
     "CONFIG_MAP",

@@ -24,17 +24,34 @@ class ConfigMap(Object, frozen=True, kw_only=True):
 
 
 class ServicePort(Part, frozen=True, kw_only=True):
+    name: str = ""
     port: int
+    node_port: int = 0
     target_port: int | str
 
 
 class ServiceSpec(Part, frozen=True, kw_only=True):
     cluster_ip: str = field(name="clusterIP", default="")
+    type: str = ""
     ports: tuple[ServicePort, ...] = ()
+
+
+class Ingress(Part, frozen=True, kw_only=True):
+    ip: str = ""
+    hostname: str = ""
+
+
+class Balancer(Part, frozen=True, kw_only=True):
+    ingress: tuple[Ingress, ...] = ()
+
+
+class ServiceStatus(Part, frozen=True, kw_only=True):
+    load_balancer: Balancer = Balancer()
 
 
 class Service(Object, frozen=True, kw_only=True):
     spec: ServiceSpec
+    status: ServiceStatus = ServiceStatus()
 
 
 class Cause(Part, frozen=True, kw_only=True):
@@ -157,6 +174,7 @@ DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
 EVENT = Kind("v1", "Event", "events", Event)
 JOB = Kind("batch/v1", "Job", "jobs", Job)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)
+NAMESPACE = Kind("v1", "Namespace", "namespaces", Object, namespaced=False)
 NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
 POD = Kind("v1", "Pod", "pods", Pod)
 SECRET = Kind("v1", "Secret", "secrets", Secret)

@@ -29,10 +29,13 @@ from underway.link.messages import (
     Ticket,
     WriteStamp,
 )
-from underway.link.module import LinkModule, run_uplink
+from underway.link.module import open_lines
 from underway.link.offers import NodeOffer, Offer
+from underway.link.uplink import Uplink
+from underway.link.interface import Fate, Lines
+from underway.link.messages import AgentReport, MakeOffer, Peer, ReadFile, RouterCall, SetCertificate, SetCredentials, SetPassages, SetPeers
 
-__all__ = [
+__all__ = ["Uplink", "Fate", "Lines", "AgentReport", "MakeOffer", "Peer", "ReadFile", "RouterCall", "SetCertificate", "SetCredentials", "SetPassages", "SetPeers", 
     "LINK_PATH",
     "Admit",
     "Agents",
@@ -49,7 +52,6 @@ __all__ = [
     "EngineGone",
     "EngineReport",
     "Heard",
-    "LinkModule",
     "LoaderReport",
     "LookAtDataset",
     "MarkLoaded",
@@ -66,5 +68,5 @@ __all__ = [
     "Site",
     "Ticket",
     "WriteStamp",
-    "run_uplink",
+    "open_lines",
 ]

@@ -2,19 +2,18 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, TypeVar
 
-from underway.link.messages import (
-    Call,
-    DatasetNews,
-    DatasetReport,
-    EngineGone,
-    EngineReport,
-    LookAtDataset,
-    Notice,
-)
+from underway.api import ClusterState, Record
+from underway.link.messages import AgentReport, Call, DatasetNews, EngineGone, EngineReport
+from underway.web import Socket
+
+T = TypeVar("T")
 
 LINK_PATH = "/v1/link"
+
+Fate = Literal["staying", "leaving", "terminating", "forgotten"]
+"""Of a cluster. Engines leave it where they can; or must; or are written off."""
 
 
 @dataclass(frozen=True)
@@ -28,26 +27,49 @@ class Heard:
 class Agents(Protocol):
     """The agents, as the masters see them."""
 
-    def connection(self, cluster: str) -> int | None:
-        """A number that is new for each connection. None while the agent is away."""
+    def connections(self) -> Mapping[str, int]:
+        """The clusters whose agents are here, each with a number that is new for each connection."""
 
-    def engines(self, subdomain: str) -> Mapping[str, Heard]:
-        """The last word on each engine. It outlasts the connection: a silence removes nothing."""
+    def about(self, cluster: str) -> AgentReport | None:
+        """None while the agent is away."""
+
+    def members(self) -> Sequence[str]:
+        """Every registered cluster. The hub is none."""
+
+    def fate(self, cluster: str) -> Fate: ...
+
+    def engines(self, record: Record) -> Mapping[str, Heard]:
+        """The last word on each engine, from its home and nowhere else. A silence removes nothing."""
 
     def changes(self) -> AsyncIterator[str | None]:
-        """Each sub-domain that there is news of. None when an agent has come or gone."""
+        """Each sub-domain that there is news of. None where the news is of a cluster."""
+
+    def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
     async def call(self, cluster: str, call: Call) -> None:
         """By the time that it returns, `engines` shows the call's effect."""
 
-    async def look(self, cluster: str, call: LookAtDataset) -> DatasetReport:
-        """One at a time for each dataset."""
+    async def ask(self, cluster: str, call: Call, answer: type[T]) -> T: ...
 
-    def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
+
+class Lines(Agents, Protocol):
+    """For the one who decides which agents are let in."""
+
+    async def serve(self, cluster: str, socket: Socket) -> None:
+        """Attend to an agent whose identity has been checked, until it leaves."""
+
+    async def hang_up(self, cluster: str) -> None: ...
+
+    def note_state(self, cluster: str, state: ClusterState | None) -> None: ...
+
+    def cluster_news(self) -> AsyncIterator[str]:
+        """Each cluster whose agent has come, gone, or said something new of itself."""
 
 
 class Site(Protocol):
     """One cluster, as its end of the link sees it."""
+
+    def about(self) -> AgentReport: ...
 
     def engines(self) -> Sequence[str]: ...
 
@@ -58,4 +80,5 @@ class Site(Protocol):
 
     def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
-    async def perform(self, call: Call) -> Notice | None: ...
+    async def perform(self, call: Call) -> object:
+        """Returns the answer, or a notice of the effect, or None."""

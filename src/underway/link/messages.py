@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from underway.api import EnginePhase, EngineSpec, Process
+from underway.api import EnginePhase, EngineSpec, Forced, Process
 from underway.api.assignment import MappedFile
 from underway.api.dataset_status import Contents, Inputs
 from underway.api.datasets import Dataset, Source
@@ -87,10 +87,59 @@ class SetRoute(_Message, frozen=True):
     service_port: int
     address: str | None
     """None holds new connections."""
+    remote: str | None = None
+    """The active, where it is in another cluster. Its address means nothing in this one."""
 
 
 class DropRoute(_Message, frozen=True):
+    """With its passages."""
+
     subdomain: str
+
+
+class Peer(Struct, frozen=True):
+    """Another cluster. Its certificate has OU=<enrolment>, and the name *.<enrolment>.underway."""
+
+    enrolment: str
+    address: str | None
+    """Its gateway, as `host:port` or `[IPv6]:port`. The host may be a name. None where it is not known."""
+
+
+class SetPeers(_Message, frozen=True):
+    """The only clusters that may pass the gateway."""
+
+    peers: dict[str, Peer]
+
+
+class SetPassages(_Message, frozen=True):
+    """The ways through the gateway for one sub-domain."""
+
+    subdomain: str
+    port: int
+    local: dict[str, str | None]
+    """The engines here, with their addresses."""
+    remote: dict[str, str]
+    """The others, with their clusters."""
+
+
+class SetCredentials(_Message, frozen=True):
+    """As much of the sub-domain's Secret as this cluster needs."""
+
+    subdomain: str
+    entries: dict[str, str]
+
+    def __repr__(self) -> str:
+        return f"SetCredentials({self.subdomain})"
+
+
+class SetCertificate(_Message, frozen=True):
+    """For the signing request in the agent's report."""
+
+    certificate: str
+
+
+class MakeOffer(_Message, frozen=True):
+    """Answer with an Offer."""
 
 
 class SetBindable(_Message, frozen=True):
@@ -108,7 +157,7 @@ class _AboutDataset(_Message, frozen=True):
 
 
 class LookAtDataset(_AboutDataset, frozen=True):
-    """Report on it, and from now on say when its loaders or its ConfigMap change."""
+    """Answer with a DatasetReport, and from now on say when its loaders or its ConfigMap change."""
 
     read_from: Process | None
     source: Source | None
@@ -128,6 +177,15 @@ class RunLoader(_AboutDataset, frozen=True):
     settings: Dataset
     file: str | None
     """The ConfigMap's key."""
+    content: bytes | None = None
+    """That file, for a cluster other than the hub, which has the ConfigMap."""
+
+
+class ReadFile(_AboutDataset, frozen=True):
+    """Answer with its bytes."""
+
+    config_map: str
+    file: str
 
 
 class DropLoaders(_AboutDataset, frozen=True):
@@ -142,9 +200,10 @@ class MarkLoaded(_AboutDataset, frozen=True):
     contents: Contents
 
 
-DatasetCall = LookAtDataset | RunLoader | DropLoaders | MarkLoaded
+DatasetCall = LookAtDataset | ReadFile | RunLoader | DropLoaders | MarkLoaded
 EngineCall = PutEngine | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
-Call = EngineCall | DatasetCall | SetRoute | DropRoute | SetBindable
+RouterCall = SetRoute | DropRoute | SetPeers | SetPassages
+Call = EngineCall | DatasetCall | RouterCall | SetBindable | SetCredentials | SetCertificate | MakeOffer
 
 
 class Probe(Struct, frozen=True):
@@ -175,6 +234,10 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     evictable: bool = False
     node: str | None = None
     address: str | None = None
+    detours: dict[str, str] = {}
+    """Where it reaches each engine that is in another cluster."""
+    forced: Forced | None = None
+    """Until the hub has spoken to it again."""
     pending_template: str | None = None
     probe: Probe | None = None
 
@@ -212,8 +275,16 @@ class DatasetNews(_AboutDataset, frozen=True):
     """It is worth another look."""
 
 
+class AgentReport(_Message, frozen=True, kw_only=True):
+    version: str = ""
+    gateway: str | None = None
+    terminating: bool = False
+    renewal: str | None = None
+    """A signing request, once its identity is due."""
+
+
 class AllReported(_Message, frozen=True):
     """Every engine has been reported once, so from here on absence means something."""
 
 
-Notice = EngineReport | EngineGone | DatasetReport | DatasetNews | AllReported
+Notice = EngineReport | EngineGone | DatasetNews | AgentReport | AllReported

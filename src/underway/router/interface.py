@@ -2,11 +2,17 @@
 
 from typing import Protocol
 
+from underway.link import RouterCall
+
 
 class Routers(Protocol):
-    async def set_route(
-        self, subdomain: str, identity: str, revision: int, address: str | None, service_port: int
-    ) -> None:
-        """Send the sub-domain's clients to `address`, or hold them. A slow router is not waited for."""
+    async def perform(self, call: RouterCall) -> None:
+        """A slow router is not waited for."""
 
-    async def drop_route(self, subdomain: str) -> None: ...
+    def knows(self, subdomain: str) -> bool: ...
+
+    def detours(self, subdomain: str) -> dict[str, str]:
+        """Where this cluster's engines reach those of the sub-domain that are elsewhere."""
+
+    async def clear(self) -> None:
+        """Remove every route and tunnel, and take no new one."""

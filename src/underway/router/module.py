@@ -3,7 +3,10 @@
 from underway.api import names
 from underway.core import Supervisor
 from underway.kube import POD, SERVICE, KubeModule
+from underway.router.impl.calls import FollowOnly, OpenTunnels
 from underway.router.impl.fleet import Fleet
+from underway.router.impl.passages import DETOUR_LABELS, Passages
+from underway.router.impl.routers import ClusterRouters
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.interface import Routers
 from underway.web import Token
@@ -13,11 +16,20 @@ async def start_routers(
     cluster: KubeModule, services: Supervisor, roles: Supervisor, token: Token
 ) -> Routers:
     pods = await cluster.store(services, POD, ROUTER_LABELS)
-    fleet = Fleet(pods, names.HTTP_PORT, token, lambda: table.routes())
+    fleet = Fleet(
+        pods, names.HTTP_PORT, token, lambda: [OpenTunnels(passages.in_force), FollowOnly(table.routes())]
+    )
     table: RouteTable = RouteTable(
         cluster.kube, await cluster.store(services, SERVICE, SERVICE_LABELS), fleet.tell
     )
+    passages: Passages = Passages(
+        cluster.kube,
+        await cluster.store(services, SERVICE, DETOUR_LABELS),
+        lambda tunnels: fleet.post(OpenTunnels(tunnels)),
+    )
     await table.load()
+    await passages.load()
     roles.start("routers", fleet.run)
     roles.start("routes", table.run)
-    return table
+    roles.start("passages", passages.run)
+    return ClusterRouters(table, passages)

@@ -4,16 +4,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from underway.link import Peer
+
 ENTRY_PORT = 8444
 EXIT_PORTS = range(20000, 25000)
-
-
-class Peer(Struct, frozen=True):
-    """Another cluster. Its certificate has OU=<enrolment>, and the name *.<enrolment>.underway."""
-
-    enrolment: str
-    address: str | None
-    """Its gateway, as `host:port` or `[IPv6]:port`. The host may be a name. None while it has none."""
 
 
 class Exit(Struct, frozen=True):

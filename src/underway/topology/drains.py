@@ -22,6 +22,7 @@ def set_budgets(rollout: Rollout) -> Send | None:
         if (
             rollout.reports[engine].evictable != (engine == offered)
             and rollout.reports[engine].phase != "Removing"
+            and not rollout.silent(engine)
         ):
             return Send(SetBudget(engine, rollout.record.revision, engine == offered))
     return None

@@ -8,7 +8,7 @@ from underway.topology.drains import drain_finding
 from underway.topology.situation import Rollout
 
 
-def members(rollout: Rollout, clusters: Mapping[str, str]) -> tuple[Member, ...]:
+def members(rollout: Rollout) -> tuple[Member, ...]:
     result = []
     for engine in rollout.record.members:
         report = rollout.reports.get(engine)
@@ -16,7 +16,7 @@ def members(rollout: Rollout, clusters: Mapping[str, str]) -> tuple[Member, ...]
             Member(
                 name=engine,
                 role="active" if engine == rollout.record.active.engine else "standby",
-                cluster=clusters.get(engine),
+                cluster=rollout.record.cluster_of(engine),
                 node=report.node if report else None,
                 image=report.spec.image if report else None,
                 state=_state(rollout, engine),
@@ -28,7 +28,7 @@ def members(rollout: Rollout, clusters: Mapping[str, str]) -> tuple[Member, ...]
 
 def _state(rollout: Rollout, engine: str) -> str:
     report, sight = rollout.reports.get(engine), rollout.snapshot.engines.get(engine)
-    if report and report.phase != "Running":
+    if report and report.phase != "Running" and not rollout.silent(engine):
         return report.phase
     if sight is None:
         return "Unknown"

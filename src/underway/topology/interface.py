@@ -4,6 +4,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from underway.launch import QueueEntry
+
 
 class LiveEngine(Struct, frozen=True):
     """Figures that change too often to be kept in a resource."""
@@ -25,9 +27,11 @@ class Accepted(Struct, frozen=True):
 class Subdomains(Protocol):
     def live(self) -> dict[str, LiveEngine]: ...
 
+    def queue(self) -> list[QueueEntry]: ...
+
     async def switch_over(self, subdomain: str, target: str | None) -> Accepted: ...
 
-    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool) -> Accepted: ...
+    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool) -> Accepted: ...
 
     async def reseed(self, subdomain: str, engine: str) -> list[str]:
         """Returns the engines that were given an order, as `retry` does."""

@@ -9,11 +9,13 @@ from underway.availability import AvailabilityModule
 from underway.core import Clock, Handle, Supervisor
 from underway.datasets import DatasetsModule
 from underway.drivers import Drivers
-from underway.kube import KubeModule
+from underway.kube import Events, KubeModule
+from underway.launch import new_launch_queue
 from underway.link import Agents
 from underway.topology.impl import resource_operator, topology_operator
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.endpoints import Endpoints
+from underway.topology.impl.market import AgentsMarket
 from underway.topology.impl.publisher import StatusPublisher
 from underway.topology.impl.subdomain_operator import Surroundings
 from underway.topology.interface import Subdomains
@@ -38,21 +40,23 @@ class TopologyModule:
         endpoints = Endpoints(self._subdomains)
         return [
             ("GET", "/v1/live", endpoints.live),
+            ("GET", "/v1/queue", endpoints.queue),
             ("POST", "/v1/subdomains/{name}/switchover", endpoints.switchover),
             ("POST", "/v1/subdomains/{name}/failover", endpoints.failover),
             ("POST", "/v1/subdomains/{name}/reseed", endpoints.reseed),
             ("POST", "/v1/subdomains/{name}/retry", endpoints.retry),
         ]
 
-    async def lead(self, agents: Agents, instance: str) -> None:
+    async def lead(self, agents: Agents, events: Events) -> None:
         cluster, clock, drivers = self._cluster, self._clock, self._drivers
         async with Supervisor() as services, Supervisor() as roles:
-            events = cluster.events(services, instance)
             topologies = await cluster.store(services, TOPOLOGY)
             subdomains = await cluster.store(services, SUBDOMAIN, names.MANAGED_BY)
+            queue = new_launch_queue(AgentsMarket(agents), clock)
             around = Surroundings(
                 subdomains,
                 agents,
+                queue,
                 drivers,
                 KeptSecrets(cluster.kube, drivers),
                 StatusPublisher(subdomains, events, clock),
@@ -66,6 +70,7 @@ class TopologyModule:
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version
             )
+            roles.start("launch-queue", queue.run)
             roles.start(resource_operator.ROLE, resources.run)
             roles.start(topology_operator.ROLE, operator.run)
             with self._subdomains.bind(resources):

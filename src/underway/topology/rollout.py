@@ -4,15 +4,15 @@ It only asks for the permit. Making an engine dispensable, by switchover if need
 """
 
 import dataclasses
-from itertools import count
 
 from msgspec.structs import replace
 
-from underway.api import Permit, names
+from underway.api import Permit
 from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
 from underway.link import DropEngine, PutEngine
 from underway.topology.drains import make_way, set_budgets
 from underway.topology.formats import note_format, one_way_door, refusal
+from underway.topology.placing import give_up_launch, launch, next_to_move_out, no_place, note_landing, park, write_off
 from underway.topology.reloads import reload_next
 from underway.topology.situation import Rollout
 from underway.topology.waits import await_all, await_engine
@@ -31,10 +31,15 @@ def next_step(rollout: Rollout) -> Step | None:
     if refused := refusal(rollout):
         rollout = dataclasses.replace(rollout, held=True)
     if (
-        step := note_format(rollout)
+        step := park(rollout)
+        or note_format(rollout)
+        or note_landing(rollout)
+        or write_off(rollout)
+        or give_up_launch(rollout)
         or set_budgets(rollout)
         or _drop_strays(rollout)
         or _create_missing(rollout)
+        or (None if record.home_of(record.active.engine) else launch(rollout) or no_place(rollout))
     ):
         return step
     if record.permit and record.permit.stage != "Offered":
@@ -43,13 +48,14 @@ def next_step(rollout: Rollout) -> Step | None:
         _catch_ending(rollout)
         or rollout.blocked
         or _set_durability(rollout)
-        or _grow(rollout)
+        or launch(rollout)
+        or _await_advice(rollout)
         or _ask_permit(rollout)
         or reload_next(rollout)
         or refused
     )
     if not isinstance(work, Commit):
-        return make_way(rollout) or work or await_all(rollout, 0)
+        return make_way(rollout) or work or await_all(rollout, 0) or no_place(rollout)
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
         return commit(
@@ -76,7 +82,7 @@ def _catch_ending(rollout: Rollout) -> Commit | None:
 def _drop_strays(rollout: Rollout) -> Step | None:
     record = rollout.record
     for engine, report in rollout.reports.items():
-        if engine not in record.members:
+        if engine not in record.members and not rollout.silent(engine):
             if report.phase != "Removing":
                 return Send(DropEngine(engine, record.revision))
             return Wait("Removing", f"removing {engine}", f"kubectl describe engine {engine}", patience_s=180)
@@ -85,7 +91,7 @@ def _drop_strays(rollout: Rollout) -> Step | None:
 
 def _create_missing(rollout: Rollout) -> Step | None:
     record = rollout.record
-    missing = [engine for engine in record.members if engine not in rollout.reports]
+    missing = [engine for engine in record.members if engine not in rollout.reports and not rollout.silent(engine)]
     engine = record.active.engine if record.active.engine in missing else next(iter(missing), None)
     if engine is None or not rollout.can_make(engine):
         return None
@@ -103,14 +109,11 @@ def _set_durability(rollout: Rollout) -> Step | None:
     return None
 
 
-def _grow(rollout: Rollout) -> Step | None:
-    """Before any update, since another engine can only make that safer."""
-    record = rollout.record
-    if len(record.members) >= rollout.spec.engines or not all(map(rollout.sound, record.members)):
-        return None
-    ordinals = (names.engine_name(rollout.snapshot.subdomain, ordinal) for ordinal in count(1))
-    engine = next(name for name in ordinals if name not in record.members)
-    return commit(record, "EngineAdded", f"adding {engine}", members=tuple(sorted((*record.members, engine))))
+def _await_advice(rollout: Rollout) -> Wait | None:
+    """It comes within seconds. An engine for which there is no place holds up nothing else."""
+    if len(rollout.staying) > rollout.spec.engines and rollout.advice.spare is None:
+        return Wait("Placing", "finding the engine that the spread can best spare", "underway queue")
+    return None if rollout.advice.refusal else no_place(rollout)
 
 
 def _next_in_line(rollout: Rollout) -> list[str]:
@@ -129,9 +132,16 @@ def _next_in_line(rollout: Rollout) -> list[str]:
 def _surplus(rollout: Rollout) -> str | None:
     record = rollout.record
     # While nothing serves, a standby may hold the only good copy.
-    if rollout.blocked or len(record.members) <= rollout.spec.engines or not rollout.serving:
+    if rollout.blocked or not rollout.serving:
         return None
-    return next(engine for engine in _next_in_line(rollout) if engine != record.active.engine)
+    if len(rollout.staying) < len(record.members):
+        return next_to_move_out(rollout)
+    if len(record.members) <= rollout.spec.engines:
+        return None
+    ranks = {engine: rank for rank, engines in enumerate(rollout.advice.spare or ()) for engine in engines}
+    holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
+    standbys = (engine for engine in _next_in_line(rollout) if engine != record.active.engine)
+    return min(standbys, key=lambda engine: (engine != holder, rollout.sound(engine), ranks.get(engine, 0)))
 
 
 def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
@@ -152,12 +162,16 @@ def _ask_permit(rollout: Rollout) -> Step | None:
     if engine is None:
         return None
     # A silence says nothing, so it is no reason to treat an engine as broken.
-    if unknown := next((name for name in rollout.reports if name not in rollout.snapshot.engines), None):
+    if unknown := next((name for name in record.members if _unheard(rollout, name)), None):
         return await_engine(rollout, unknown)
     if wait := _too_early(rollout, engine):
         return wait
     permit = Permit(engine=engine, stage="Requested")
     return commit(record, "PermitRequested", f"{engine} {_why_disrupt(rollout, engine)}", permit=permit)
+
+
+def _unheard(rollout: Rollout, engine: str) -> bool:
+    return (engine in rollout.reports or rollout.silent(engine)) and engine not in rollout.snapshot.engines
 
 
 def _too_early(rollout: Rollout, engine: str) -> Wait | None:
@@ -212,7 +226,7 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
 def _disrupt(rollout: Rollout, permit: Permit) -> Step:
     record, engine = rollout.record, permit.engine
     report = rollout.reports.get(engine)
-    counted = [process.engine for process in (record.partner, record.candidate) if process]
+    counted = [process.engine for process in (record.active, record.partner, record.candidate) if process]
     if engine == _surplus(rollout) and engine not in counted:
         members = tuple(member for member in record.members if member != engine)
         return commit(record, "EngineRemoved", f"removing {engine}", members=members, permit=None)

@@ -1,14 +1,15 @@
 """All that the subdomain-operator's decisions may rest on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpec
 from underway.availability import Snapshot, Wait
 from underway.drivers import Driver
-from underway.link import EngineReport
+from underway.launch import Advice
+from underway.link import EngineReport, Fate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +25,31 @@ class Rollout:
     """Why the spec may not be acted on. What is under way is still finished."""
     held: bool = False
     """Each engine keeps the settings that it has. It is still recovered, and others are added and removed."""
+    advice: Advice = field(default_factory=Advice)
+    fates: Mapping[str, Fate] = field(default_factory=dict)
+    """By cluster."""
+    away: frozenset[str] = frozenset()
+    """The clusters whose agents are not connected. Nothing is known to be missing there."""
+    in_flight_s: float = 0.0
+    """How long this leader has seen the present launch go without a node."""
 
     @property
     def record(self) -> Record:
         return self.snapshot.record
+
+    def fate(self, engine: str) -> Fate:
+        return self.fates.get(self.record.cluster_of(engine) or "", "staying")
+
+    def silent(self, engine: str) -> bool:
+        return self.record.cluster_of(engine) in self.away
+
+    @property
+    def staying(self) -> list[str]:
+        return [each for each in self.record.members if self.fate(each) == "staying"]
+
+    @property
+    def has_refuge(self) -> bool:
+        return "staying" in self.fates.values()
 
     @property
     def serving(self) -> bool:
@@ -47,6 +69,7 @@ class Rollout:
             resources=settings.resources,
             config=settings.config,
             custom=settings.custom,
+            nodes=home.nodes if (home := self.record.home_of(engine)) else (),
             approved_template=template,
             order=self._order(engine)
             or self._reseed_for_format(engine)
@@ -65,7 +88,9 @@ class Rollout:
         return next(filter(None, map(self.reports.get, suited)), None)
 
     def can_make(self, engine: str) -> bool:
-        """There are settings to create it with."""
+        """It has a home that takes it, and there are settings to create it with."""
+        if not self.record.home_of(engine) or self.silent(engine) or self.fate(engine) == "terminating":
+            return False
         return not self.blocked and (not self.held or self._model_for(engine) is not None)
 
     def _order(self, engine: str) -> Order | None:
@@ -117,7 +142,9 @@ class Rollout:
 
     def _differs(self, engine: str) -> bool:
         report = self.reports.get(engine)
-        return report is not None and not self.blocked and report.spec != self.wanted(engine)
+        if report is None or self.blocked or self.fate(engine) == "terminating":
+            return False
+        return report.spec != self.wanted(engine)
 
     def serves(self, engine: str) -> bool:
         """It is the active and open, whatever its companions do. They may need a new spec or a restart."""

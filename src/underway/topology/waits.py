@@ -1,9 +1,18 @@
 """Why an engine is not sound yet, how long that may take, and what a person can do."""
 
+from underway.api import names
 from underway.availability import Wait, engine_logs
 from underway.topology.situation import Rollout
 
 SYNC_LOOP_COPIES = 3
+
+
+def agent_silent(cluster: str) -> Wait:
+    message = f"the agent of {cluster} is not connected; its engines go on as they are"
+    if cluster == names.HUB:
+        return Wait("AgentSilent", message, f"kubectl get pods -l {names.COMPONENT_LABEL}=agent", patience_s=30)
+    message += f". If it is gone for good, `underway forget {cluster}`"
+    return Wait("AgentSilent", message, "kubectl get clusters.underway.dev", patience_s=30)
 
 
 def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
@@ -25,6 +34,8 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
     """Why the engine is not sound."""
     snapshot, report = rollout.snapshot, rollout.reports.get(engine)
     describe = f"kubectl describe engine {engine}"
+    if rollout.silent(engine):
+        return agent_silent(rollout.record.cluster_of(engine) or "")
     if report and report.phase == "Disabled":
         return Wait("Disabled", f"{engine}: {report.detail}", f"underway retry {engine}", patience_s=0)
     if report is None or report.phase != "Running":
@@ -39,6 +50,9 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
         return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)
     if not rollout.serving:
         return Wait("NotServing", f"{rollout.record.active.engine} is not open yet", "underway status")
+    if engine in rollout.record.diverged:
+        message = f"{engine} was deposed on a person's word, and keeps whatever only it has"
+        return Wait("Diverged", message, f"underway reseed {engine}", patience_s=0)
     if snapshot.foreign(state):
         message = f"{engine} holds another data set, which Underway does not overwrite"
         return Wait("ForeignData", message, f"underway reseed {engine}", patience_s=0)

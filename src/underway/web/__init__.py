@@ -6,8 +6,10 @@ from underway.web.forwarding import Forwarder
 from underway.web.replica import Replica
 from underway.web.server import probes, serving
 from underway.web.token import TOKEN_HEADER, Token
+from underway.web.channel import Certified
+from underway.web.answers import answer, body_of
 
-__all__ = [
+__all__ = ["answer", "body_of", "Certified", 
     "TOKEN_HEADER",
     "Answerer",
     "Caller",

@@ -7,8 +7,9 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import aiohttp
 import msgspec
@@ -23,6 +24,14 @@ Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 _HEARTBEAT_S = 3.0
 _CONNECT_S = 4.0
 _CALLS_IN_FLIGHT = 4096
+_LARGEST_MESSAGE = 32 << 20
+
+
+class Certified(NamedTuple):
+    """A caller that shows a certificate, and expects one with that name."""
+
+    tls: ssl.SSLContext
+    peer_name: str
 
 
 class _Request(msgspec.Struct, array_like=True):
@@ -38,24 +47,31 @@ class _Message(msgspec.Struct, omit_defaults=True):
 
 
 async def accept(request: web.Request) -> web.WebSocketResponse:
-    socket = web.WebSocketResponse(heartbeat=_HEARTBEAT_S, compress=False, timeout=0.5)
+    socket = web.WebSocketResponse(heartbeat=_HEARTBEAT_S, compress=False, timeout=0.5, max_msg_size=_LARGEST_MESSAGE)
     await socket.prepare(request)
     return socket
 
 
 @contextlib.asynccontextmanager
-async def dial(url: str, token: Token) -> AsyncIterator[Socket]:
+async def dial(url: str, proof: Token | Certified) -> AsyncIterator[Socket]:
+    shown: dict[str, Any] = (
+        {"headers": proof.headers()}
+        if isinstance(proof, Token)
+        else {"ssl": proof.tls, "server_hostname": proof.peer_name}
+    )
     async with aiohttp.ClientSession(
         timeout=aiohttp.ClientTimeout(total=_CONNECT_S, sock_connect=1)
     ) as session:
         try:
             socket = await session.ws_connect(
                 url,
-                headers=token.headers(),
                 heartbeat=_HEARTBEAT_S,
                 timeout=aiohttp.ClientWSTimeout(ws_close=0.5),
+                **shown,
             )
         except (aiohttp.ClientError, OSError) as error:
+            if isinstance(error, aiohttp.WSServerHandshakeError) and error.status == 403:
+                raise Refused(f"{url} does not accept this identity") from error
             raise Unavailable(f"cannot connect to {url}: {str(error) or 'timed out'}") from error
         async with socket:
             yield socket
@@ -67,10 +83,21 @@ class Caller(Generic[Call]):
         self._peer = peer
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[_Message]] = {}
+        self._questions: set[int] = set()
 
     async def call(self, call: Call, timeout_s: float) -> None:
         """Return once the other end has done it, and any notice that it sent with the answer is taken in."""
-        number = next(self._numbers)
+        await self._exchange(next(self._numbers), call, timeout_s)
+
+    async def ask(self, call: Call, timeout_s: float) -> msgspec.Raw:
+        """The answer's notice is the caller's alone."""
+        self._questions.add(number := next(self._numbers))
+        try:
+            return await self._exchange(number, call, timeout_s)
+        finally:
+            self._questions.remove(number)
+
+    async def _exchange(self, number: int, call: Call, timeout_s: float) -> msgspec.Raw:
         answer = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout_s):
@@ -84,12 +111,13 @@ class Caller(Generic[Call]):
             raise Refused(message.refused)
         if message.failed is not None:
             raise Unavailable(message.failed)
+        return message.notice
 
     async def listen(self, take_notice: Callable[[msgspec.Raw], None] = lambda _: None) -> None:
         """Receive until the connection ends."""
         try:
             async for message in _receive(self._socket, _Message):
-                if message.notice:
+                if message.notice and message.answers not in self._questions:
                     take_notice(message.notice)
                 if (answer := self._waiting.get(message.answers)) and not answer.done():
                     answer.set_result(message)

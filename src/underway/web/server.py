@@ -1,6 +1,7 @@
 """The HTTP server of a process: its probes, its metrics and its own routes."""
 
 import contextlib
+import ssl
 from collections.abc import AsyncIterator, Callable, Iterable
 
 from aiohttp import web
@@ -22,14 +23,14 @@ def probes(metrics: CollectorRegistry, ready: Callable[[], bool] = lambda: True)
 
 
 @contextlib.asynccontextmanager
-async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> AsyncIterator[int]:
+async def serving(routes: Iterable[web.RouteDef], host: str, port: int, tls: ssl.SSLContext | None = None) -> AsyncIterator[int]:
     """Serve until the block ends. Yields the port."""
     application = web.Application()
     application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     try:
-        await web.TCPSite(runner, host, port).start()
+        await web.TCPSite(runner, host, port, ssl_context=tls).start()
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

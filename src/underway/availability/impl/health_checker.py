@@ -143,7 +143,9 @@ class HealthCheckerActor:
             )
 
     def _reports(self) -> dict[str, EngineReport]:
-        return {engine: heard.report for engine, heard in self._agents.engines(self._name).items()}
+        subdomain = self._subdomains.get(self._name)
+        record = subdomain.status.record if subdomain else None
+        return {name: heard.report for name, heard in self._agents.engines(record).items()} if record else {}
 
 
 def _order(engine: str, action: Literal["Restart", "Reseed"], why: str, by_person: bool) -> Order:

@@ -2,23 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 
-from underway.api import SUBDOMAIN, Subdomain, names
+from underway.api import SUBDOMAIN, Record, Subdomain, names
+from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.protocol import decide
 from underway.availability.requests import ask_switchover, choose_active
-from underway.availability.snapshot import Routed, Snapshot
+from underway.availability.snapshot import Sight, Snapshot
 from underway.availability.steps import Commit, Send, Wait
 from underway.availability.stopwatch import Stopwatch
 from underway.availability.timeline import Timeline
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Manifest, Store
-from underway.link import Agents, Call, SetRoute
+from underway.link import Agents, Call, EngineCall, Heard, SetRoute
 
 _ROLE = "subdomain-operator"
 _RECHECK_S = 0.5
+_FORGOTTEN = Sight(revision=0, state=None, problem="its cluster has been forgotten", down_s=math.inf)
 
 
 class KeeperActor:
@@ -41,12 +44,14 @@ class KeeperActor:
         self._timeline = Timeline()
         self._stopwatch = Stopwatch()
         self._backoff = Backoff(first_s=0.02, cap_s=0.5)
-        self._routed: tuple[int | None, str | Routed] = None, Routed.UNKNOWN
+        self._routing = Routing(agents)
         self._waiting: Wait | None = None
 
     def standing(self) -> Standing | None:
         snapshot = self._snapshot()
-        return Standing(snapshot, self._waiting, self._stopwatch.timed) if snapshot else None
+        problem = self._routing.problem()
+        waiting = self._waiting or (Wait("Routing", problem, "underway status", patience_s=30) if problem else None)
+        return Standing(snapshot, waiting, self._stopwatch.timed) if snapshot else None
 
     def wake(self) -> None:
         self._mailbox.wake()
@@ -57,11 +62,14 @@ class KeeperActor:
     async def switch_over(self, target: str | None) -> Commit:
         return await self._request(lambda snapshot: ask_switchover(snapshot, target))
 
-    async def fail_over(self, target: str | None, accept_loss: bool) -> Commit:
-        return await self._request(lambda snapshot: choose_active(snapshot, target, accept_loss))
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Commit:
+        return await self._request(lambda snapshot: choose_active(snapshot, target, accept_loss, site_down))
 
     async def run(self) -> None:
-        await self._mailbox.serve(self._turn)
+        try:
+            await self._mailbox.serve(self._turn)
+        finally:
+            self._routing.stop()
 
     async def _request(self, consider: Callable[[Snapshot], Commit]) -> Commit:
         async def job() -> Commit:
@@ -75,7 +83,7 @@ class KeeperActor:
 
     async def _turn(self) -> float | None:
         snapshot = self._snapshot()
-        if snapshot is None or self._agents.connection(names.HUB) is None:
+        if snapshot is None or not self._within_reach(snapshot.record):
             return None
         self._stopwatch.observe(snapshot, self._clock.now())
         try:
@@ -83,7 +91,7 @@ class KeeperActor:
                 case Commit():
                     await self._commit(step)
                 case Send():
-                    await self._send(step.call)
+                    await self._send(step.call, snapshot)
                     if step.then:
                         await self._commit(step.then)
                 case _:
@@ -107,17 +115,16 @@ class KeeperActor:
         if subdomain is None or (record := subdomain.status.record) is None:
             return None
         now, driver = self._clock.now(), self._drivers[subdomain.spec.driver]
-        heard = self._agents.engines(self._name)
-        connection, routed = self._routed
+        heard = self._agents.engines(record)
         return Snapshot(
             subdomain=self._name,
             record=record,
-            engines=self._timeline.sights(record, heard, now),
+            engines=self._sights(record, heard, now),
             addresses={name: each.report.address for name, each in heard.items() if each.report.address},
-            # A new connection may lead to an agent that has not heard the last route.
-            routed=routed if connection == self._agents.connection(names.HUB) else Routed.UNKNOWN,
+            detours={name: each.report.detours for name, each in heard.items()},
+            routed=self._routing.routed(),
             phase_s=self._timeline.phase_s(record, now),
-            stopping=subdomain.deleting,
+            stopping=subdomain.deleting or record.parked,
             service_port=driver.port(subdomain.spec),
             self_fence_s=driver.self_fence_s(subdomain.spec),
         )
@@ -128,7 +135,7 @@ class KeeperActor:
             raise Refused(f"{self._name} is gone")
         swap: list[Manifest] = [
             {"op": "test", "path": "/metadata/uid", "value": subdomain.metadata.uid},
-            {"op": "test", "path": "/status/record/revision", "value": change.record.revision - 1},
+            {"op": "test", "path": "/status/record/revision", "value": change.over},
             {"op": "replace", "path": "/status/record", "value": change.record},
         ]
         try:
@@ -139,11 +146,20 @@ class KeeperActor:
         tell = self._events.warning if change.alarming else self._events.normal
         tell(_ROLE, SUBDOMAIN, subdomain, change.reason, change.message)
 
-    async def _send(self, call: Call) -> None:
-        if not isinstance(call, SetRoute):
-            await self._agents.call(names.HUB, call)
-            return
-        connection = self._agents.connection(names.HUB)
-        self._routed = None, Routed.UNKNOWN
-        await self._agents.call(names.HUB, call)
-        self._routed = connection, call.address or Routed.HELD
+    async def _send(self, call: Call, snapshot: Snapshot) -> None:
+        if isinstance(call, SetRoute):
+            await self._routing.send(call, snapshot)
+        else:
+            assert isinstance(call, EngineCall)
+            await self._agents.call(snapshot.record.cluster_of(call.engine) or "", call)
+
+    def _within_reach(self, record: Record) -> bool:
+        here = self._agents.connections()
+        return bool(here) and any(each in here or self._agents.fate(each) == "forgotten" for each in record.clusters)
+
+    def _sights(self, record: Record, heard: Mapping[str, Heard], now: float) -> dict[str, Sight]:
+        """A report from an agent that has left may be recent, but no call could follow from it."""
+        here = self._agents.connections()
+        fresh = {name: each for name, each in heard.items() if each.cluster in here}
+        lost = (home.engine for home in record.homes if self._agents.fate(home.cluster) == "forgotten")
+        return self._timeline.sights(record, fresh, now) | dict.fromkeys(lost, _FORGOTTEN)

@@ -2,23 +2,20 @@
 
 from typing import assert_never
 
+from underway.availability.protocol.adoption import catch_up
 from underway.availability.protocol.failover import failing_over
 from underway.availability.protocol.permit import grant_in_outage
 from underway.availability.protocol.serving import serving
 from underway.availability.protocol.stopped import stopped, stopping
 from underway.availability.protocol.switchover import switching
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Step, Wait
+from underway.availability.steps import Step
 
 
 def decide(snapshot: Snapshot) -> Step | None:
     """None means that all is as it should be."""
     record = snapshot.record
-    for engine, sight in snapshot.engines.items():
-        if sight.revision > record.revision:
-            message = f"{engine} has obeyed a later record than the hub has, so nothing is changed"
-            return Wait("RecordBehind", message, f"kubectl get engine {engine} -o yaml", patience_s=10)
-    if step := grant_in_outage(snapshot):
+    if step := catch_up(snapshot) or grant_in_outage(snapshot):
         return step
     match record.phase:
         case "Serving" | "Joining" | "Pairing":

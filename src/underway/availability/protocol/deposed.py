@@ -15,8 +15,9 @@ def readmit(snapshot: Snapshot) -> Commit | Send | None:
         rest = tuple(each for each in record.deposed if each != engine)
         state = in_posture(snapshot, engine)
         if engine == record.active.engine or engine not in record.members or (state and state.blank):
-            return commit(record, "Readmitted", f"{engine} has nothing to set aside", deposed=rest)
-        if state is None:
+            diverged = tuple(each for each in record.diverged if each != engine)
+            return commit(record, "Readmitted", f"{engine} has nothing to set aside", deposed=rest, diverged=diverged)
+        if state is None or engine in record.diverged:
             continue
         if move is None or state.history != move.history:
             extent = "has no position to compare, and may have had writes that no other engine got"

@@ -8,6 +8,8 @@ from underway.drivers import CLOSED
 
 DETECT_S = 0.5
 """How long the active may go without answering. A probe that times out has waited longer already."""
+UNHEARD_S = 2.0
+"""How long the partner must be without word from an active whose cluster is silent."""
 FENCE_MARGIN_S = 0.25
 TEARDOWN_S = 30.0
 
@@ -29,6 +31,8 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
         why = f"{engine} has restarted"
     elif snapshot.down_for(engine, DETECT_S):
         why = f"{engine} is down ({snapshot.why_down(engine)})"
+    elif partner and _cut_off(snapshot, partner):
+        why = f"{record.cluster_of(engine)} is silent, and {partner.engine} no longer hears from {engine}"
     else:
         return Wait("ActiveUnknown", f"waiting for word of {engine}", "underway status", patience_s=15)
     if partner and (snapshot.running(partner) or snapshot.restarted(record.active)):
@@ -51,6 +55,17 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
             record, "SwitchoverAborted", why, alarming=True, phase=phase, handover=None, aborted=why
         )
     return Wait("ActiveDown", f"{why}, and no partner can take over", engine_logs(engine), patience_s=0)
+
+
+def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
+    """A silent agent proves nothing. But without its partner the active takes no writes, alive or not."""
+    record, state = snapshot.record, snapshot.running(partner)
+    if record.active.engine in snapshot.engines or not snapshot.apart(record.active.engine, partner.engine):
+        return False
+    # A fenced active has nothing to say, and may have writes that are still to be applied.
+    if state is None or (state.linked and record.phase in ("Switching", "Stopping")):
+        return False
+    return snapshot.engines[partner.engine].unheard_s >= UNHEARD_S
 
 
 def shut(record: Record, why: str, alarming: bool = True) -> Commit:

@@ -18,6 +18,8 @@ UNFOLLOWED_S = 1.0
 ARM_AFTER_S = 0.5
 PAIRING_S = 4.0
 CHANGE_S = 10.0
+SPREAD_AFTER_S = 10.0
+"""How long a standby in another cluster must keep up before it relieves a partner in the active's own."""
 RELIEF_S = 5.0
 """How long a partner that must leave waits for another standby to become able to relieve it."""
 
@@ -56,9 +58,10 @@ def pair(snapshot: Snapshot, active: EngineState) -> Step | None:
 
 def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
     record, partner = snapshot.record, snapshot.record.partner
+    elsewhere_first = sorted(record.members, key=lambda engine: not snapshot.apart(engine, record.active.engine))
     standbys = {
         engine: state
-        for engine in record.members
+        for engine in elsewhere_first
         if engine not in (record.active.engine, partner and partner.engine, leaving(record), *record.deposed)
         and (state := snapshot.usable(engine))
         and not snapshot.foreign(state)
@@ -81,8 +84,11 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
         if not related:
             return _drop_partner(snapshot, f"{partner.engine} has stopped following", alarming=True)
         choice = related
-    else:
+    elif record.permit or record.handover or snapshot.apart(partner.engine, record.active.engine):
         choice = []
+    else:
+        settled = (engine for engine in related if snapshot.in_sync_for(engine, SPREAD_AFTER_S))
+        choice = [engine for engine in settled if snapshot.apart(engine, record.active.engine)]
     if not choice:
         return None
     candidate = Process(engine=choice[0], incarnation=standbys[choice[0]].incarnation)
@@ -131,6 +137,8 @@ def _failed(snapshot: Snapshot, active: EngineState, candidate: Process) -> str 
         return "it has restarted"
     if sight and not sight.state and sight.down_s >= PAIRING_S:
         return sight.problem
+    if sight is None and snapshot.apart(candidate.engine, record.active.engine) and snapshot.phase_s >= CHANGE_S:
+        return "its cluster is silent"
     if record.phase == "Pairing" and (not active.followed or snapshot.phase_s >= PAIRING_S):
         return "it has fallen behind"
     if record.partner and snapshot.phase_s >= CHANGE_S:

@@ -36,7 +36,7 @@ def posture_of(snapshot: Snapshot, engine: str, state: EngineState) -> Posture:
         if record.phase in ("Switching", "Stopping"):
             return Posture("fenced", followers=followers)
         return _open(record, followers)
-    source = snapshot.addresses.get(source_of(record, engine) or "")
+    source = snapshot.address(source_of(record, engine) or "", engine)
     if source is None or (state.posture.mode == "closed" and snapshot.foreign(state)):
         return CLOSED
     return Posture("following", source, followers)

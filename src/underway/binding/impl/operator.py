@@ -15,7 +15,7 @@ from underway.binding.impl.edits import edits
 from underway.binding.impl.secrets import BindingSecrets
 from underway.binding.impl.workloads import ClusterWorkloads
 from underway.binding.projection import bound, unbound
-from underway.core import Clock, Refused, Supervisor, Unavailable, WorkQueue
+from underway.core import Clock, Refused, Supervisor, Terminating, Termination, Unavailable, WorkQueue
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, KubeModule, Manifest, Store, full_name, holding, status_change
 from underway.link import SetBindable
@@ -28,7 +28,9 @@ _RECHECK_S = 60.0
 
 
 class BindingOperator:
-    def __init__(self, cluster: KubeModule, events: Events, drivers: Drivers, clock: Clock) -> None:
+    def __init__(self, cluster: KubeModule, events: Events, drivers: Drivers, termination: Termination, clock: Clock) -> None:
+        self._termination = termination
+        self._withdrawing_all = False
         self._cluster = cluster
         self._events = events
         self._clock = clock
@@ -68,6 +70,18 @@ class BindingOperator:
                 why = f": {ready.message}" if ready and ready.reason == "WithdrawalFailed" else ""
                 raise Unavailable(f"the Binding {_key(binding)} has yet to be withdrawn{why}")
 
+    async def withdraw_all(self) -> None:
+        await self._filled.wait()
+        self._withdrawing_all = True
+        # Not from the cache, which may have yet to hear of work that was cancelled half-way.
+        home = self._cluster.kube.namespace
+        listed = await self._cluster.everywhere.list(BINDING)
+        held = [each for each in listed if each.spec.subdomain.namespace == home and _held(each)]
+        for binding in held:
+            self._queue.add(_key(binding))
+        if held:
+            raise Unavailable(f"the Binding {_key(held[0])} has yet to be withdrawn")
+
     def _ours(self) -> Iterator[Binding]:
         home = self._cluster.kube.namespace
         return (each for each in self._bindings.all() if each.spec.subdomain.namespace == home)
@@ -91,13 +105,16 @@ class BindingOperator:
             return
         subdomain, namespace = binding.spec.subdomain.name, binding.metadata.namespace
         grant = self._grants.get(subdomain)
-        if grant and namespace in grant.namespaces and not binding.deleting:
+        if grant and namespace in grant.namespaces and not (binding.deleting or self._withdrawing_all):
             self._binding_now.add(key)
             try:
-                await self._bind(binding, grant)
+                async with self._termination.forbidding():
+                    await self._bind(binding, grant)
+            except Terminating:
+                await self._turn_away(self._bindings.get(key) or binding)
             finally:
                 self._binding_now.remove(key)
-        elif _held(binding) and (grant or binding.deleting):
+        elif _held(binding) and (grant or binding.deleting or self._withdrawing_all):
             await self._withdraw(binding)
         elif _held(binding):
             if binding.status.observed_generation != binding.metadata.generation:
@@ -107,12 +124,19 @@ class BindingOperator:
         elif binding.deleting:
             if names.FINALIZER in binding.metadata.finalizers:
                 await self._bindings.patch(key, holding(binding, False))
+        elif self._termination.begun:
+            await self._turn_away(binding)
         else:
             # The same words for both, so that a stranger learns nothing.
             why = (
                 f"the masters have told of no sub-domain {subdomain} that has {namespace} in its bindableFrom"
             )
             await self._publish(binding, False, False, "NotBindable", why)
+
+    async def _turn_away(self, binding: Binding) -> None:
+        """One that is bound stays so until the engines have gone."""
+        if not _held(binding):
+            await self._publish(binding, False, False, "NotBindable", "this cluster's agent is terminating")
 
     async def _bind(self, binding: Binding, grant: SetBindable) -> None:
         if not _begun(binding):

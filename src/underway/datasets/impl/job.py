@@ -62,6 +62,16 @@ def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container
     }
 
 
+def file_copy(call: RunLoader, engine: Engine) -> Manifest:
+    """In a member cluster, it stands in for the hub's ConfigMap."""
+    metadata = {"name": _copy_name(call), "labels": LABELS, "ownerReferences": [ENGINE.reference(engine)]}
+    return {"metadata": metadata, "binaryData": {call.file: call.content}}
+
+
+def _copy_name(call: RunLoader) -> str:
+    return f"underway-{names.loader_name(call.dataset, call.ticket.target.engine)}"
+
+
 def _own(call: RunLoader, container: Manifest) -> Manifest:
     source = call.settings.source
     command = {"command": [_literal(word) for word in source.command]} if source.command else {}
@@ -85,7 +95,7 @@ def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest
     if file is None:
         return {"containers": [container]}
     mount = {"name": "file", "mountPath": CONFIG_MAP_PATH, "readOnly": True}
-    volume = {"name": source.config_map, "items": [{"key": file.key, "path": file.key}]}
+    volume = {"name": source.config_map if call.content is None else _copy_name(call), "items": [{"key": file.key, "path": file.key}]}
     return {
         "containers": [container | {"volumeMounts": [mount]}],
         "volumes": [{"name": "file", "configMap": volume}],

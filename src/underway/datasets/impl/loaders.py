@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from underway.api import ENGINE, Process, names, timestamp
 from underway.api.dataset_status import Contents
 from underway.core import Clock, Feed, Refused, Supervisor, Unavailable
-from underway.datasets.impl.job import LABELS, loader_job
+from underway.datasets.impl.job import LABELS, file_copy, loader_job
 from underway.datasets.impl.outcomes import loader_reports
 from underway.datasets.impl.watched import ByDataset, Files
 from underway.drivers import Drivers
-from underway.kube import CONFIG_MAP_METADATA, JOB, POD, SECRET, Job, KubeModule, Pod
+from underway.kube import CONFIG_MAP, CONFIG_MAP_METADATA, JOB, POD, SECRET, Job, KubeModule, Pod
 from underway.link import (
     DatasetCall,
     DatasetNews,
@@ -22,6 +22,7 @@ from underway.link import (
     EngineReport,
     LookAtDataset,
     MarkLoaded,
+    ReadFile,
     RunLoader,
 )
 from underway.loading import Destination, Loaded, mark_loaded, read_loaded
@@ -79,11 +80,16 @@ class ClusterLoaders:
         finally:
             self._watching.clear()
 
-    async def perform(self, call: DatasetCall) -> DatasetReport | None:
+    async def perform(self, call: DatasetCall) -> DatasetReport | bytes | None:
         watched, dataset = await self._begin_watching(), DatasetNews(call.subdomain, call.dataset)
         match call:
             case LookAtDataset():
                 return await self._look(call, watched, dataset)
+            case ReadFile():
+                found = await self._cluster.kube.get(CONFIG_MAP, call.config_map)
+                if found is None or call.file not in found.files():
+                    raise Unavailable(f"ConfigMap {call.config_map} has changed")
+                return found.files()[call.file]
             case RunLoader():
                 await self._start(call, watched, dataset)
             case DropLoaders():
@@ -145,6 +151,8 @@ class ClusterLoaders:
         destination = await self._destination(target, call.revision)
         if watched.jobs.of(dataset):
             raise Unavailable(f"{call.dataset} has a loader already")
+        if call.content is not None:
+            await kube.apply(CONFIG_MAP, file_copy(call, engine))
         job = loader_job(call, engine, destination, own_pod.spec.containers[0], self._clock.date())
         created = await watched.jobs.store.create(job)
         logging.getLogger("topology-agent").info("created Job %s", created.name)

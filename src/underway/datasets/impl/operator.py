@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from underway.api import SUBDOMAIN, Subdomain, names
 from underway.api.dataset_status import DatasetStatus
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets.decision import Decision, decide, failed
+from underway.datasets.impl.sites import Sites
 from underway.datasets.situation import Engines, Situation
 from underway.kube import Conflict, Events, Store
 from underway.link import Agents, DatasetReport, DropLoaders, LookAtDataset, MarkLoaded, RunLoader
@@ -34,8 +35,8 @@ class Surroundings:
 @dataclass(frozen=True)
 class _Answer:
     report: DatasetReport
-    to: tuple[LookAtDataset, int]
-    """The question, and the agent's connection: news is not kept for a link that is down."""
+    to: tuple[LookAtDataset, Mapping[str, int]]
+    """The question, and the agents' connections: news is not kept for a link that is down."""
     good_until: float
 
 
@@ -82,13 +83,13 @@ class DatasetOperator:
         return None
 
     async def _turn(self) -> float | None:
-        now, connection = self._situation(), self._around.agents.connection(names.HUB)
-        if now is None or connection is None or _changing_active(now):
+        now, sites = self._situation(), self._sites()
+        if now is None or not sites.reachable or _changing_active(now):
             return None
-        answer, question = self._answer, (now.look, connection)
+        answer, question = self._answer, (now.look, sites.connections)
         try:
             if self._news or not answer or answer.to != question or self._expires_s(answer) <= 0:
-                await self._look(question)
+                await self._look(sites, now.look)
                 return 0
             acted = await self._carry_out(now, decide(now, answer.report))
         except (Unavailable, Refused) as error:
@@ -101,15 +102,18 @@ class DatasetOperator:
         self._backoff.reset()
         return _RECHECK_S if now.status and now.status.failure else max(0, self._expires_s(answer))
 
+    def _sites(self) -> Sites:
+        return Sites(self._around.agents, self._engines.record)
+
     def _expires_s(self, answer: _Answer) -> float:
         return answer.good_until - self._around.clock.now()
 
-    async def _look(self, question: tuple[LookAtDataset, int]) -> None:
+    async def _look(self, sites: Sites, question: LookAtDataset) -> None:
         self._answer, self._news = None, False
-        report = await self._around.agents.look(names.HUB, question[0])
+        report = await sites.look(question)
         busy = report.read_problem or any(loader.may_write for loader in report.loaders)
         good_for_s = _BUSY_LOOK_S if busy else _SETTLED_LOOK_S
-        self._answer = _Answer(report, question, self._around.clock.now() + good_for_s)
+        self._answer = _Answer(report, (question, sites.connections), self._around.clock.now() + good_for_s)
 
     async def _carry_out(self, now: Situation, decision: Decision) -> bool:
         if decision.status != now.status:
@@ -131,7 +135,7 @@ class DatasetOperator:
     async def _send(self, now: Situation, call: RunLoader | DropLoaders | MarkLoaded) -> None:
         self._answer = None
         try:
-            await self._around.agents.call(names.HUB, call)
+            await Sites(self._around.agents, now.engines.record).send(call)
         except Refused as error:
             if now.status is None or isinstance(call, DropLoaders):
                 raise

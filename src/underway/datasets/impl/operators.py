@@ -31,7 +31,7 @@ class SubdomainDatasets:
             operator = DatasetOperator(self._subdomain, name, engines, self._save, self._around)
             self._operators[name] = operator
             self._supervisor.start(self._task(name), operator.run)
-        news = engines, subdomain.metadata.resource_version, self._around.agents.connection(names.HUB)
+        news = engines, subdomain.metadata.resource_version, self._around.agents.connections()
         if news != self._told:
             self._told = news
             for operator in self._operators.values():

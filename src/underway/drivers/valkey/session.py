@@ -31,7 +31,7 @@ _READ: list[Command] = [
 ]
 _FIELDS = re.compile(
     r"^(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db\d+|aof_rewrite_\w+"
-    r"|master_(?:host|port|link_status|sync_in_progress|replid|repl_offset)):(.*?)\r$",
+    r"|master_(?:host|port|link_status|last_io_seconds_ago|sync_in_progress|replid|repl_offset)):(.*?)\r$",
     re.MULTILINE,
 )
 _STAMP = """#!lua name=underway
@@ -171,6 +171,7 @@ def _state(text: Any, setting: Any, users: Any, stamp: Any) -> EngineState:
         blank=not found and not any(field.startswith("db") for field in info),
         loading=loading,
         linked=info.get("master_link_status") == "up",
+        source_quiet=int(info.get("master_last_io_seconds_ago", 0)) > PING_PERIOD_S,
         copying=info.get("master_sync_in_progress") == "1",
         followed=int(info.get("min_slaves_good_slaves", 0)) > 0,
         # After a full copy the data reaches the volume only with the first rewrite of the log.

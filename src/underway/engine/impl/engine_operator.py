@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Callable
 
 from underway.api import ENGINE, Engine, amount
-from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.core import Backoff, Mailbox, Refused, Terminating, Unavailable
 from underway.engine.impl import children
 from underway.engine.impl.component_runner import ComponentRunner
 from underway.engine.impl.control import EngineControl
@@ -60,9 +60,15 @@ class EngineOperator:
         if engine is None or self.removed:
             return None
         try:
-            progress = await (self._remove(engine) if released(engine) else self._converge(engine))
+            if released(engine):
+                progress = await self._remove(engine)
+            else:
+                async with self._around.termination.forbidding():
+                    progress = await self._converge(engine)
             if not self.removed:
                 await self._status.publish(engine, progress)
+        except Terminating:
+            return None
         except (Unavailable, Refused) as error:
             if not isinstance(error, Conflict):
                 with contextlib.suppress(Unavailable, Refused):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import ENGINE, Engine, EnginePhase, names
+from underway.api import ENGINE, Engine, EnginePhase, Forced, names
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
@@ -109,9 +109,20 @@ class EngineResourceOperator:
             deleting=found.deleting,
             node=status.node,
             address=status.address,
+            forced=_standing_force(found),
             pending_template=status.pending_template if current else None,
             probe=roles.probe() if roles else None,
         )
+
+    async def force(self, engine: str, forced: Forced) -> None:
+        change = {"status": {"forced": forced, "revision": forced.revision}}
+        stored = await self._around.engines.patch_status(engine, change)
+        message = f"a person has made it active in epoch {forced.epoch}, without the hub"
+        self._around.events.warning(_AGENT, ENGINE, stored, "Forced", message)
+
+    def forced(self) -> Sequence[EngineReport]:
+        reports = (self.report(each.name) for each in self._around.engines.all() if _standing_force(each))
+        return [each for each in reports if isinstance(each, EngineReport)]
 
     def _cordoned(self, engine: Engine) -> bool:
         """Whether the node of any of its pods is."""
@@ -214,3 +225,8 @@ class EngineResourceOperator:
         await self._supervisor.stop(
             f"{OPERATOR}-{name}", f"{HEALTH_CHECKER}-{name}", f"positions-{name}", f"control-{name}"
         )
+
+
+def _standing_force(engine: Engine) -> Forced | None:
+    forced = engine.status.forced
+    return forced if forced and forced.revision == engine.status.revision else None

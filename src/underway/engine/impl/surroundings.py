@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from underway.api import GROUP, Engine, Object
-from underway.core import Clock
+from underway.core import Clock, Termination
 from underway.drivers import Drivers
 from underway.kube import Budget, Claim, Events, Kube, Node, Pod, Service, Store
 
@@ -23,6 +23,7 @@ class Surroundings:
     nodes: Store[Node]
     events: Events
     drivers: Drivers
+    termination: Termination
     clock: Clock
 
 

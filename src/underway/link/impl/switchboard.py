@@ -2,32 +2,38 @@
 
 import itertools
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import msgspec
 
-from underway.core import Clock, Feed, Unavailable
-from underway.link.interface import Heard
+from underway.api import ClusterState, Record
+from underway.core import Clock, Feed, Refused, Unavailable
+from underway.link.interface import Fate, Heard
 from underway.link.messages import (
+    AgentReport,
     AllReported,
     Call,
     DatasetNews,
-    DatasetReport,
     EngineGone,
     EngineReport,
-    LookAtDataset,
     Notice,
 )
 from underway.web import Caller, Socket
 
+T = TypeVar("T")
+
 _CALL_S = 5.0
+_MOST_ENGINES = 10_000
+_FATES: Mapping[ClusterState | None, Fate] = {"Leaving": "leaving", "Forgotten": "forgotten"}
 
 
 @dataclass
 class _Connection:
     number: int
     caller: Caller[Call]
+    about: AgentReport = field(default_factory=AgentReport)
     reported: set[str] = field(default_factory=set)
     complete: bool = False
 
@@ -39,35 +45,68 @@ class Switchboard:
         self._numbers = itertools.count(1)
         self._decoder: msgspec.msgpack.Decoder[Notice] = msgspec.msgpack.Decoder(Notice)
         self._connections: dict[str, _Connection] = {}
-        self._by_subdomain: dict[str, dict[str, Heard]] = {}
-        self._by_engine: dict[str, Heard] = {}
+        self._states: dict[str, ClusterState] = {}
+        self._heard: dict[str, dict[str, Heard]] = {}
         self._feed: Feed[str | None] = Feed(lambda: [None])
+        self._cluster_news = Feed(self.connections)
         self._dataset_news: Feed[DatasetNews] = Feed()
-        self._looks: dict[tuple[str, str], DatasetReport] = {}
 
-    def connection(self, cluster: str) -> int | None:
+    def connections(self) -> Mapping[str, int]:
+        return {cluster: each.number for cluster, each in self._connections.items() if each.complete}
+
+    def about(self, cluster: str) -> AgentReport | None:
         found = self._connections.get(cluster)
-        return found.number if found and found.complete else None
+        return found.about if found and found.complete else None
 
-    def engines(self, subdomain: str) -> Mapping[str, Heard]:
-        return dict(self._by_subdomain.get(subdomain, {}))
+    def members(self) -> Sequence[str]:
+        return list(self._states)
+
+    def fate(self, cluster: str) -> Fate:
+        about = self.about(cluster)
+        return "terminating" if about and about.terminating else _FATES.get(self._states.get(cluster), "staying")
+
+    def engines(self, record: Record) -> Mapping[str, Heard]:
+        found = ((home.engine, self._heard.get(home.cluster, {}).get(home.engine)) for home in record.homes)
+        return {engine: heard for engine, heard in found if heard}
 
     def changes(self) -> AsyncIterator[str | None]:
         return self._feed.subscribe()
 
-    async def call(self, cluster: str, call: Call) -> None:
-        if cluster not in self._connections:
-            raise Unavailable(f"the agent of {cluster} is not connected")
-        await self._connections[cluster].caller.call(call, _CALL_S)
-
-    async def look(self, cluster: str, call: LookAtDataset) -> DatasetReport:
-        await self.call(cluster, call)
-        if report := self._looks.pop((call.subdomain, call.dataset), None):
-            return report
-        raise Unavailable(f"the agent of {cluster} has connected anew")
+    def cluster_news(self) -> AsyncIterator[str]:
+        return self._cluster_news.subscribe()
 
     def dataset_news(self) -> AsyncIterator[DatasetNews]:
         return self._dataset_news.subscribe()
+
+    async def call(self, cluster: str, call: Call) -> None:
+        await self._caller(cluster).call(call, _CALL_S)
+
+    async def ask(self, cluster: str, call: Call, answer: type[T]) -> T:
+        try:
+            return msgspec.msgpack.decode(await self._caller(cluster).ask(call, _CALL_S), type=answer)
+        except msgspec.DecodeError as error:
+            raise Refused(f"cannot read the answer of the agent of {cluster}: {error}") from error
+
+    def _caller(self, cluster: str) -> Caller[Call]:
+        if cluster not in self._connections:
+            raise Unavailable(f"the agent of {cluster} is not connected")
+        return self._connections[cluster].caller
+
+    def note_state(self, cluster: str, state: ClusterState | None) -> None:
+        if state == self._states.get(cluster):
+            return
+        if state in (None, "Forgotten"):
+            self._heard.pop(cluster, None)
+        if state:
+            self._states[cluster] = state
+        else:
+            del self._states[cluster]
+        self._feed.publish(None)
+
+    async def hang_up(self, cluster: str) -> None:
+        if connection := self._connections.pop(cluster, None):
+            self._announce(cluster)
+            await connection.caller.close()
 
     async def serve(self, cluster: str, socket: Socket) -> None:
         """Attend to one agent until it leaves, or a newer connection from its cluster replaces it."""
@@ -78,47 +117,50 @@ class Switchboard:
         try:
             if earlier:
                 await earlier.caller.close()
-            await connection.caller.listen(
-                lambda raw: self._take(cluster, connection, self._decoder.decode(raw))
-            )
+            await connection.caller.listen(lambda raw: self._take(cluster, connection, raw))
         finally:
             if self._connections.get(cluster) is connection:
                 del self._connections[cluster]
                 self._log.warning("the agent of %s has left", cluster)
-                self._feed.publish(None)
+                self._announce(cluster)
 
     async def close(self) -> None:
         for connection in list(self._connections.values()):
             await connection.caller.close()
 
-    def _take(self, cluster: str, connection: _Connection, notice: Notice) -> None:
+    def _announce(self, cluster: str) -> None:
+        self._feed.publish(None)
+        self._cluster_news.publish(cluster)
+
+    def _take(self, cluster: str, connection: _Connection, raw: msgspec.Raw) -> None:
         if self._connections.get(cluster) is not connection:
             return
+        try:
+            notice = self._decoder.decode(raw)
+        except msgspec.ValidationError as error:
+            self._log.warning("ignoring what the agent of %s has said: %s", cluster, error)
+            return
+        heard = self._heard.setdefault(cluster, {})
         match notice:
-            case EngineReport(engine=engine, spec=spec):
+            case EngineReport(engine=engine, spec=spec) if engine in heard or len(heard) < _MOST_ENGINES:
                 if not connection.complete:
                     connection.reported.add(engine)
-                heard = self._by_engine[engine] = Heard(notice, cluster, self._clock.now())
-                self._by_subdomain.setdefault(spec.subdomain, {})[engine] = heard
+                heard[engine] = Heard(notice, cluster, self._clock.now())
                 self._feed.publish(spec.subdomain)
             case EngineGone(engine=engine):
-                self._forget(engine)
-            case DatasetReport():
-                self._looks[notice.subdomain, notice.dataset] = notice
+                self._forget(heard, engine)
             case DatasetNews():
                 self._dataset_news.publish(notice)
+            case AgentReport() if notice != connection.about:
+                connection.about = notice
+                self._announce(cluster)
             case AllReported():
-                known = {engine for engine, heard in self._by_engine.items() if heard.cluster == cluster}
-                for engine in known - connection.reported:
-                    self._forget(engine)
+                for engine in heard.keys() - connection.reported:
+                    self._forget(heard, engine)
                 connection.complete = True
                 self._log.info("the agent of %s is connected", cluster)
-                self._feed.publish(None)
+                self._announce(cluster)
 
-    def _forget(self, engine: str) -> None:
-        if heard := self._by_engine.pop(engine, None):
-            subdomain = heard.report.spec.subdomain
-            del self._by_subdomain[subdomain][engine]
-            if not self._by_subdomain[subdomain]:
-                del self._by_subdomain[subdomain]
-            self._feed.publish(subdomain)
+    def _forget(self, heard: dict[str, Heard], engine: str) -> None:
+        if last := heard.pop(engine, None):
+            self._feed.publish(last.report.spec.subdomain)

@@ -3,9 +3,11 @@
 from msgspec import Struct
 
 from underway.router.route import Route
+from underway.router.tunnels import Tunnels
 
 CONTROL_PATH = "/v1/control"
 ROUTES_KEY = "routes.json"
+TUNNELS_KEY = "tunnels.json"
 
 
 class Follow(Struct, frozen=True, tag=True):
@@ -16,4 +18,8 @@ class FollowOnly(Struct, frozen=True, tag=True):
     routes: list[Route]
 
 
-RouterCall = Follow | FollowOnly
+class OpenTunnels(Struct, frozen=True, tag=True):
+    tunnels: Tunnels
+
+
+RouterCall = Follow | FollowOnly | OpenTunnels

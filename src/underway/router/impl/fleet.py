@@ -9,8 +9,7 @@ from functools import partial
 
 from underway.core import Backoff, Refused, Supervisor, Unavailable
 from underway.kube import Pod, Store
-from underway.router.impl.calls import CONTROL_PATH, FollowOnly, RouterCall
-from underway.router.route import Route
+from underway.router.impl.calls import CONTROL_PATH, RouterCall
 from underway.web import Caller, Token, dial, join_address
 
 _ROLE = "topology-agent"
@@ -39,11 +38,11 @@ class _Line:
 
 
 class Fleet:
-    def __init__(self, pods: Store[Pod], port: int, token: Token, routes: Callable[[], list[Route]]) -> None:
+    def __init__(self, pods: Store[Pod], port: int, token: Token, greeting: Callable[[], list[RouterCall]]) -> None:
         self._pods = pods
         self._port = port
         self._token = token
-        self._routes = routes
+        self._greeting = greeting
         self._lines: dict[str, _Line] = {}
         self._untried = {pod.name for pod in pods.all() if pod.status.pod_ip}
         self._all_tried = asyncio.Event()
@@ -65,6 +64,10 @@ class Fleet:
                 )
                 sent[task].late.add(task)
                 task.add_done_callback(sent[task].late.discard)
+
+    def post(self, call: RouterCall) -> None:
+        for line in self._lines.values():
+            line.send(call)
 
     async def run(self) -> None:
         """A pod that is ending is kept too: it serves its clients until it is gone."""
@@ -103,7 +106,8 @@ class Fleet:
             line = self._lines[name] = _Line(Caller(socket, f"router {name}"))
             self._tried(name)
             try:
-                line.send(FollowOnly(self._routes()))
+                for call in self._greeting():
+                    line.send(call)
                 await line.caller.listen()
             finally:
                 del self._lines[name]

@@ -5,7 +5,7 @@ import secrets
 import msgspec
 from msgspec.structs import replace
 
-from underway.api import Process, Record, Subdomain, names
+from underway.api import Home, Process, Record, Subdomain, names
 from underway.core import Refused
 from underway.drivers import Drivers
 from underway.kube import CLAIM, SECRET, Kube
@@ -40,7 +40,12 @@ class KeptSecrets:
         except msgspec.DecodeError as error:
             raise Refused(f"cannot read the record in Secret {name}: {error}") from error
         active = Process(engine=kept.active.engine)
-        return replace(kept, revision=kept.revision + 1, active=active, permit=None, aborted=None), True
+        return replace(kept, revision=kept.revision + 1, active=active, permit=None, aborted=None, parked=False), True
+
+    async def entries(self, subdomain: str) -> dict[str, str]:
+        if (secret := await self._kube.get(SECRET, name := names.credentials_name(subdomain))) is None:
+            raise Refused(f"Secret {name} is missing")
+        return {key: value for key, value in secret.text().items() if key != _RECORD}
 
     async def keep(self, subdomain: str, record: Record | None) -> None:
         name = names.credentials_name(subdomain)
@@ -61,4 +66,5 @@ def _new_record(subdomain: Subdomain, with_volumes: list[str]) -> Record:
         durability=subdomain.spec.durability,
         members=members,
         active=Process(engine=members[0]),
+        homes=tuple(Home(engine=each, cluster=names.HUB, landed=True) for each in sorted(with_volumes)),
     )

@@ -1,6 +1,5 @@
 """Writes a Subdomain's status, and only when it has changed."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -21,7 +20,6 @@ class Known:
     """What there is to say of a sub-domain that has a record."""
 
     rollout: Rollout
-    clusters: Mapping[str, str]
     health: Finding
     timed: tuple[int, Stages] | None
 
@@ -45,7 +43,7 @@ class StatusPublisher:
             before,
             observed_generation=generation,
             conditions=conditions(findings, before, generation, date),
-            engines=members(known.rollout, known.clusters) if known else (),
+            engines=members(known.rollout) if known else (),
             waiting=waiting,
             history=_history(before.history, known, date) if known else before.history,
         )

@@ -8,6 +8,7 @@ from underway.availability import AvailabilityModule, HealthChecker, Keeper
 from underway.core import Refused, Supervisor, WorkQueue
 from underway.datasets import DatasetOperators, DatasetsModule
 from underway.kube import holding
+from underway.launch import QueueEntry
 from underway.topology.impl.subdomain_operator import ROLE as OPERATOR
 from underway.topology.impl.subdomain_operator import SubdomainOperator, Surroundings
 from underway.topology.interface import Accepted, LiveEngine
@@ -43,6 +44,7 @@ class SubdomainResourceOperator:
         try:
             async with self._supervisor, asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pass_on_news())
+                tasks.create_task(self._pass_on_advice())
                 tasks.create_task(self._pass_on_dataset_news())
                 await self._queue.run(self._around.subdomains.changes())
         finally:
@@ -56,7 +58,7 @@ class SubdomainResourceOperator:
             if not (standing := roles.keeper.standing()):
                 continue
             active = standing.snapshot.running(standing.snapshot.record.active)
-            for engine, heard in self._around.agents.engines(name).items():
+            for engine, heard in self._around.agents.engines(standing.snapshot.record).items():
                 state = standing.snapshot.usable(engine)
                 lag = (
                     max(0, active.position - state.position)
@@ -76,8 +78,8 @@ class SubdomainResourceOperator:
         assert record.handover is not None
         return Accepted(record.revision, record.handover)
 
-    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool) -> Accepted:
-        record = (await self._of(subdomain).keeper.fail_over(target, accept_loss)).record
+    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool) -> Accepted:
+        record = (await self._of(subdomain).keeper.fail_over(target, accept_loss, site_down)).record
         return Accepted(record.revision, record.active.engine)
 
     async def reseed(self, subdomain: str, engine: str) -> list[str]:
@@ -88,7 +90,11 @@ class SubdomainResourceOperator:
         roles = self._of(subdomain)
         engines = await roles.health.retry(engine) if dataset is None else []
         datasets = await roles.datasets.retry(dataset) if engine is None else []
-        return [*engines, *(f"{subdomain}/{name}" for name in datasets)]
+        launch = engine is None and dataset is None and self._around.queue.retry(subdomain)
+        return [*engines, *(f"{subdomain}/{name}" for name in datasets), *([subdomain] if launch else [])]
+
+    def queue(self) -> list[QueueEntry]:
+        return self._around.queue.entries()
 
     def _of(self, subdomain: str) -> _Roles:
         if subdomain not in self._roles:
@@ -100,6 +106,11 @@ class SubdomainResourceOperator:
             for each in list(self._roles) if name is None else [name]:
                 if roles := self._roles.get(each):
                     roles.wake()
+
+    async def _pass_on_advice(self) -> None:
+        async for name in self._around.queue.changes():
+            if roles := self._roles.get(name):
+                roles.operator.wake()
 
     async def _pass_on_dataset_news(self) -> None:
         async for news in self._around.agents.dataset_news():

@@ -2,22 +2,27 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from underway.api import SUBDOMAIN, Subdomain, names
+from underway.api import SUBDOMAIN, Home, Subdomain, names
 from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Snapshot, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets import DatasetOperators
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store
-from underway.link import Agents, DropEngine, DropRoute, PutEngine, SetBindable
+from underway.launch import LaunchQueue
+from underway.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
+from underway.topology.impl.briefing import Briefing
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
+from underway.topology.placing import demand, in_flight
+from underway.topology.waits import agent_silent
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
 
@@ -25,12 +30,6 @@ ROLE = "subdomain-operator"
 
 _RECHECK_S = 1.0
 _PAUSE_S = 0.5
-_SILENT = Wait(
-    "AgentSilent",
-    "the agent is not connected; the engines go on as they are",
-    f"kubectl get pods -l {names.COMPONENT_LABEL}=agent",
-    patience_s=30,
-)
 
 
 class _Acted:
@@ -43,6 +42,7 @@ class Surroundings:
 
     subdomains: Store[Subdomain]
     agents: Agents
+    queue: LaunchQueue
     drivers: Drivers
     secrets: KeptSecrets
     publisher: StatusPublisher
@@ -72,14 +72,18 @@ class SubdomainOperator:
         self._record_kept = False
         self._calm_at = 0.0
         self._unwritable_since: float | None = None
-        self._told_bindable: tuple[int | None, SetBindable] | None = None
+        self._briefing = Briefing(around.agents, around.secrets, around.clock)
+        self._in_flight: tuple[Home | None, float] = None, 0.0
         self.finished = False
 
     def wake(self) -> None:
         self._mailbox.wake()
 
     async def run(self) -> None:
-        await self._mailbox.serve(self._turn)
+        try:
+            await self._mailbox.serve(self._turn)
+        finally:
+            self._around.queue.want(self._name, None)
 
     async def _turn(self) -> float | None:
         subdomain = self._around.subdomains.get(self._name)
@@ -110,17 +114,24 @@ class SubdomainOperator:
         return 0 < now - self._calm_at < _PAUSE_S
 
     def _rollout(self, subdomain: Subdomain, standing: Standing) -> Rollout:
-        around = self._around
-        return Rollout(
+        around, record = self._around, standing.snapshot.record
+        clusters = {names.HUB, *around.agents.members(), *(home.cluster for home in record.homes)}
+        rollout = Rollout(
             snapshot=standing.snapshot,
             spec=subdomain.spec,
             driver=around.drivers[subdomain.spec.driver],
-            reports={name: heard.report for name, heard in sorted(around.agents.engines(self._name).items())},
+            reports={name: heard.report for name, heard in sorted(around.agents.engines(record).items())},
             approved=frozenset(subdomain.metadata.annotations.get(names.APPROVED_ANNOTATION, "").split()),
             orders=subdomain.status.orders,
             now=around.clock.now(),
             blocked=blocked(subdomain.spec, around.version, around.drivers),
+            fates={cluster: around.agents.fate(cluster) for cluster in clusters},
+            away=frozenset(clusters - around.agents.connections().keys()),
         )
+        if (launched := in_flight(rollout)) != self._in_flight[0] or (launched and launched.cluster in rollout.away):
+            self._in_flight = launched, rollout.now
+        advice = around.queue.want(self._name, None if subdomain.deleting else demand(rollout))
+        return dataclasses.replace(rollout, advice=advice, in_flight_s=rollout.now - self._in_flight[1])
 
     async def _mind_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
         engines = engines_of(rollout)
@@ -138,38 +149,36 @@ class SubdomainOperator:
     ) -> Wait | _Acted | None:
         if rollout is None or standing is None:
             return await self._begin(subdomain)
-        if self._around.agents.connection(names.HUB) is None:
-            return _SILENT
+        if not self._around.agents.connections():
+            return agent_silent(min(rollout.record.clusters, default=names.HUB))
         if subdomain.deleting:
             return await self._tear_down(rollout, standing)
+        unbriefed = await self._briefing.give(rollout, subdomain.spec.bindable_from)
         match step := next_step(rollout):
             case Commit():
                 await self._keeper.amend(step)
-            case Send():
-                await self._around.agents.call(names.HUB, step.call)
-                if isinstance(step.call, PutEngine):
-                    self._require_understood(step.call)
+                if step.reason == "LaunchFailed" and (home := in_flight(rollout)):
+                    self._around.queue.failed(self._name, home.engine, step.message)
+            case Send(call=call):
+                assert isinstance(call, EngineCall)
+                return await self._send(rollout, call) or _Acted()
             case _:
-                unbinding = await self._set_bindable(rollout, subdomain.spec.bindable_from)
-                return _root_cause(step, standing) or dataset_wait(subdomain) or unbinding
+                cause = _root_cause(step, standing) or dataset_wait(subdomain)
+                return min(filter(None, (cause, unbriefed)), key=lambda wait: wait.patience_s, default=None)
         return _Acted()
 
-    async def _set_bindable(self, rollout: Rollout, namespaces: tuple[str, ...]) -> Wait | None:
-        """The agent keeps it only in memory, so each new connection is told again."""
-        agents = self._around.agents
-        grant = SetBindable(self._name, rollout.spec.driver, rollout.snapshot.service_port, namespaces)
-        if (told := (agents.connection(names.HUB), grant)) != self._told_bindable:
-            self._told_bindable = None
-            try:
-                await agents.call(names.HUB, grant)
-            except (Unavailable, Refused) as error:
-                return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
-            self._told_bindable = told
+    async def _send(self, rollout: Rollout, call: EngineCall) -> Wait | None:
+        cluster = rollout.record.cluster_of(call.engine) or ""
+        if cluster in rollout.away:
+            return agent_silent(cluster)
+        await self._around.agents.call(cluster, call)
+        if isinstance(call, PutEngine):
+            self._require_understood(rollout, call)
         return None
 
-    def _require_understood(self, call: PutEngine) -> None:
+    def _require_understood(self, rollout: Rollout, call: PutEngine) -> None:
         """An older agent drops the fields that it does not know."""
-        heard = self._around.agents.engines(self._name).get(call.engine)
+        heard = self._around.agents.engines(rollout.record).get(call.engine)
         if heard and heard.report.spec != call.spec:
             taken = asdict(heard.report.spec)
             lost = ", ".join(
@@ -201,20 +210,24 @@ class SubdomainOperator:
 
     async def _tear_down(self, rollout: Rollout, standing: Standing) -> Wait | _Acted:
         record, agents = rollout.record, self._around.agents
-        if record.phase != "Stopped" or standing.snapshot.routed is not Routed.HELD:
+        awaited = (each for each in record.members if rollout.silent(each) and rollout.fate(each) != "forgotten")
+        if silent := next(awaited, None):
+            return agent_silent(record.cluster_of(silent) or "")
+        if record.clusters and (record.phase != "Stopped" or standing.snapshot.routed is not Routed.HELD):
             return standing.waiting or Wait("Stopping", "fencing the active", "underway status")
         if not self._record_kept:
             await self._around.secrets.keep(self._name, record)
             self._record_kept = True
-        if not rollout.reports:
+        if not (present := [engine for engine in rollout.reports if not rollout.silent(engine)]):
             # After an uninstall there is no agent to let a Binding go.
-            if unbinding := await self._set_bindable(rollout, ()):
+            if unbinding := await self._briefing.give(rollout, ()):
                 return unbinding
-            await agents.call(names.HUB, DropRoute(self._name))
+            for cluster in agents.connections():
+                await agents.call(cluster, DropRoute(self._name))
             return self._finish()
-        engine = min(rollout.reports, key=lambda engine: engine == record.active.engine)
+        engine = min(present, key=lambda engine: engine == record.active.engine)
         if rollout.reports[engine].phase != "Removing":
-            await agents.call(names.HUB, DropEngine(engine, record.revision))
+            await self._send(rollout, DropEngine(engine, record.revision))
         return Wait("Removing", f"removing {engine}", f"kubectl describe engine {engine}", patience_s=180)
 
     def _finish(self) -> _Acted:
@@ -223,18 +236,14 @@ class SubdomainOperator:
         return _Acted()
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
-        clusters = {name: heard.cluster for name, heard in self._around.agents.engines(self._name).items()}
         standing = self._keeper.standing()
         known = (
-            Known(rollout, clusters, self._health.finding(), standing.timed) if rollout and standing else None
+            Known(rollout, self._health.finding(), standing.timed) if rollout and standing else None
         )
         await self._around.publisher.publish(subdomain, known, wait)
 
     async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:
         if not isinstance(error, Conflict):
-            # A step that keeps failing must not keep a namespace on the list.
-            if rollout and not subdomain.deleting:
-                await self._set_bindable(rollout, subdomain.spec.bindable_from)
             wait = Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
             with contextlib.suppress(Unavailable, Refused):
                 await self._publish(subdomain, rollout, wait)

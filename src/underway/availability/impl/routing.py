@@ -1,0 +1,80 @@
+"""Takes one sub-domain's route to every cluster. One that is slow or failing holds up no other."""
+
+import asyncio
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from underway.availability.snapshot import Routed, Snapshot
+from underway.core import Backoff, Refused, Unavailable
+from underway.link import Agents, SetRoute
+
+_PATIENCE_S = 0.3
+"""A little more than an agent gives its routers."""
+
+
+@dataclass
+class _Delivery:
+    connection: int
+    tried: asyncio.Future[None]
+    task: asyncio.Task[None] | None = None
+    problem: str | None = None
+
+
+class Routing:
+    def __init__(self, agents: Agents) -> None:
+        self._agents = agents
+        self._route: SetRoute | None = None
+        self._deliveries: dict[str, _Delivery] = {}
+
+    def routed(self) -> str | Routed:
+        """A new connection may lead to an agent that has not heard the last route."""
+        connections = self._agents.connections()
+        told = {cluster: each.connection for cluster, each in self._deliveries.items()}
+        if self._route is None or not connections or not connections.items() <= told.items():
+            return Routed.UNKNOWN
+        return self._route.address or Routed.HELD
+
+    def problem(self) -> str | None:
+        here = self._agents.connections()
+        failing = ((cluster, each.problem) for cluster, each in self._deliveries.items() if cluster in here)
+        return next((f"the routers of {cluster}: {problem}" for cluster, problem in failing if problem), None)
+
+    async def send(self, route: SetRoute, snapshot: Snapshot) -> None:
+        """Only the active's own cluster is waited for in full, and only its failure is raised."""
+        active, connections = snapshot.record.active.engine, self._agents.connections()
+        home = snapshot.record.cluster_of(active)
+        essential = home if home in connections and (active in snapshot.engines or len(connections) == 1) else None
+        late = {cluster for cluster, each in self._deliveries.items() if not each.tried.done()}
+        self.stop()
+        for cluster, connection in connections.items():
+            delivery = self._deliveries[cluster] = _Delivery(connection, asyncio.get_running_loop().create_future())
+            if cluster != essential:
+                there = route if cluster == home else replace(route, remote=active)
+                delivery.task = asyncio.create_task(self._deliver(cluster, there, delivery))
+        prompt = [each.tried for cluster, each in self._deliveries.items() if each.task and cluster not in late]
+        if essential:
+            await self._agents.call(essential, route)
+        if prompt:
+            await asyncio.wait(prompt, timeout=_PATIENCE_S)
+        self._route = route
+
+    def stop(self) -> None:
+        self._route = None
+        while self._deliveries:
+            if task := self._deliveries.popitem()[1].task:
+                task.cancel()
+
+    async def _deliver(self, cluster: str, route: SetRoute, delivery: _Delivery) -> None:
+        backoff = Backoff(first_s=0.05, cap_s=2)
+        while self._agents.connections().get(cluster) == delivery.connection:
+            try:
+                await self._agents.call(cluster, route)
+                delivery.problem = None
+                return
+            except (Unavailable, Refused) as error:
+                delivery.problem = str(error)
+            finally:
+                if not delivery.tried.done():
+                    delivery.tried.set_result(None)
+            await asyncio.sleep(backoff.next_s())

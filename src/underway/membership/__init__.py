@@ -1,0 +1,20 @@
+"""Which clusters belong to the topology, and how each proves that."""
+
+from underway.membership.enrolment import JOIN_AUTHORITY, JOIN_TOKEN, enrol
+from underway.membership.exposure import LINK, TUNNEL, exposed_address
+from underway.membership.module import MembershipModule
+from underway.membership.own_identity import OwnIdentity
+from underway.membership.stored import provide_hub_identity, read_authority
+
+__all__ = [
+    "JOIN_AUTHORITY",
+    "JOIN_TOKEN",
+    "LINK",
+    "TUNNEL",
+    "MembershipModule",
+    "OwnIdentity",
+    "enrol",
+    "exposed_address",
+    "provide_hub_identity",
+    "read_authority",
+]

@@ -1,0 +1,140 @@
+"""The agent's table of tunnels, and the objects that carry it.
+
+A ConfigMap lets a new router pod open them while the agent is away. For each engine in another cluster
+that an engine here may have to follow, a Service stands in.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from underway.api import names
+from underway.core import Refused, Unavailable, WorkQueue
+from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
+from underway.link import Peer, SetPassages
+from underway.router.impl.calls import TUNNELS_KEY
+from underway.router.impl.table import ROUTER_LABELS
+from underway.router.tunnels import EXIT_PORTS, Exit, Tunnels
+from underway.web import join_address
+
+DETOUR_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "detour"}
+
+_PREFIX = "underway-to-"
+
+
+class Passages:
+    def __init__(self, kube: Kube, services: Store[Service], post: Callable[[Tunnels], None]) -> None:
+        self._kube = kube
+        self._services = services
+        self._post = post
+        self._wanted = self.in_force = Tunnels()
+        self._told: dict[str, SetPassages] = {}
+        self._repairs = WorkQueue("topology-agent", self._provide_detour, workers=1)
+        self._saves = WorkQueue("topology-agent", self._save, workers=1)
+        self._saving = asyncio.Lock()
+
+    async def load(self) -> None:
+        saved = await self._kube.get(CONFIG_MAP, names.TUNNELS)
+        try:
+            text = saved.data.get(TUNNELS_KEY, "{}") if saved else "{}"
+            self._wanted = self.in_force = msgspec.json.decode(text, type=Tunnels)
+        except msgspec.DecodeError as error:
+            logging.getLogger("topology-agent").warning("ignoring ConfigMap %s: %s", names.TUNNELS, error)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._repairs.run(self._services.changes()))
+            tasks.create_task(self._saves.run())
+
+    def exit_address(self, engine: str) -> str:
+        """For a router, which has the gateway in its own pod."""
+        if (found := self.in_force.exits.get(engine)) is None:
+            raise Unavailable(f"there is no tunnel to {engine} yet")
+        return join_address("127.0.0.1", found.port)
+
+    def detours(self, subdomain: str) -> dict[str, str]:
+        """From the Services themselves, so that a new agent knows them from its first report."""
+        if not self._wanted.exits:
+            return {}
+        engines = (names.engine_name(subdomain, ordinal) for ordinal in range(1, names.MAX_ORDINAL + 1))
+        return {
+            engine: join_address(service.spec.cluster_ip, service.spec.ports[0].port)
+            for engine in engines
+            if (service := self._services.get(_PREFIX + engine))
+        }
+
+    def set_peers(self, peers: Mapping[str, Peer]) -> None:
+        """The masters may not know the address of a cluster that is silent."""
+        known = self._wanted.peers
+        merged = {
+            name: known[name] if peer.address is None and name in known and known[name].enrolment == peer.enrolment else peer
+            for name, peer in peers.items()
+        }
+        self._want(replace(self._wanted, peers=merged))
+
+    async def set_passages(self, told: SetPassages) -> None:
+        before = self._wanted
+        exits = {engine: each for engine, each in before.exits.items() if not _of(told.subdomain, engine)}
+        entries = {engine: each for engine, each in before.entries.items() if not _of(told.subdomain, engine)}
+        taken = {each.port for each in before.exits.values()}
+        free = (port for port in EXIT_PORTS if port not in taken)
+        for engine, cluster in told.remote.items():
+            if (port := before.exits[engine].port if engine in before.exits else next(free, None)) is None:
+                raise Refused(f"the gateway already leads to {len(EXIT_PORTS)} engines")
+            exits[engine] = Exit(cluster, port)
+        entries |= {engine: address for engine, address in told.local.items() if address}
+        self._told[told.subdomain] = told
+        self._want(replace(before, exits=exits, entries=entries))
+        for engine in {*told.remote, *(each for each in before.exits if _of(told.subdomain, each))}:
+            await self._provide_detour(_PREFIX + engine)
+
+    async def drop(self, subdomain: str) -> None:
+        await self.set_passages(SetPassages(subdomain, 0, {}, {}))
+        del self._told[subdomain]
+
+    async def clear(self) -> None:
+        self._told.clear()
+        self._want(Tunnels(self._wanted.version))
+        await self._save(names.TUNNELS)
+        for service in self._services.all():
+            await self._services.delete(service)
+
+    def _want(self, tunnels: Tunnels) -> None:
+        if tunnels != self._wanted:
+            self._wanted = replace(tunnels, version=tunnels.version + 1)
+            self._saves.add(names.TUNNELS)
+
+    async def _save(self, name: str) -> None:
+        """Before the routers are told, so that no later agent can start from an earlier version than theirs."""
+        async with self._saving:
+            if (tunnels := self._wanted) != self.in_force:
+                data = {TUNNELS_KEY: msgspec.json.encode(tunnels).decode()}
+                await self._kube.apply(CONFIG_MAP, {"metadata": {"name": name}, "data": data})
+                self.in_force = tunnels
+                self._post(tunnels)
+
+    async def _provide_detour(self, name: str) -> None:
+        """Only on the masters' word. Without it, whatever there is stays."""
+        engine = name.removeprefix(_PREFIX)
+        if (told := self._told.get(engine.rpartition("-e")[0])) is None:
+            return
+        way = self._wanted.exits.get(engine) if told.local else None
+        present = self._services.get(name)
+        if present and (way is None or present.spec.ports[0].target_port != way.port):
+            await self._services.delete(present)
+        if way and self._services.get(name) is None:
+            await self._services.create(_detour(name, told, way))
+
+
+def _of(subdomain: str, engine: str) -> bool:
+    return engine.rpartition("-e")[0] == subdomain
+
+
+def _detour(name: str, told: SetPassages, way: Exit) -> Manifest:
+    return {
+        "metadata": {"name": name, "labels": DETOUR_LABELS | {names.SUBDOMAIN_LABEL: told.subdomain}},
+        "spec": {"selector": ROUTER_LABELS, "ports": [{"name": "engine", "port": told.port, "targetPort": way.port}]},
+    }

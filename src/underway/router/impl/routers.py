@@ -1,0 +1,39 @@
+"""Carries out the masters' calls on the routes and the tunnels."""
+
+from underway.link import DropRoute, RouterCall, SetPassages, SetPeers, SetRoute
+from underway.router.impl.passages import Passages
+from underway.router.impl.table import RouteTable
+
+
+class ClusterRouters:
+    def __init__(self, table: RouteTable, passages: Passages) -> None:
+        self._table = table
+        self._passages = passages
+        self._cleared = False
+
+    def knows(self, subdomain: str) -> bool:
+        return any(route.subdomain == subdomain for route in self._table.routes())
+
+    def detours(self, subdomain: str) -> dict[str, str]:
+        return self._passages.detours(subdomain)
+
+    async def perform(self, call: RouterCall) -> None:
+        if self._cleared:
+            return
+        match call:
+            case SetRoute():
+                address = self._passages.exit_address(call.remote) if call.address and call.remote else call.address
+                await self._table.set_route(call.subdomain, call.identity, call.revision, address, call.service_port)
+            case DropRoute():
+                await self._table.drop_route(call.subdomain)
+                await self._passages.drop(call.subdomain)
+            case SetPeers():
+                self._passages.set_peers(call.peers)
+            case SetPassages():
+                await self._passages.set_passages(call)
+
+    async def clear(self) -> None:
+        self._cleared = True
+        for route in self._table.routes():
+            await self._table.drop_route(route.subdomain)
+        await self._passages.clear()

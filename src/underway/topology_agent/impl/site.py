@@ -1,0 +1,99 @@
+"""The cluster, as the link sees it."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from underway import __version__
+from underway.api import names
+from underway.binding import Bindings
+from underway.core import Termination
+from underway.datasets import Loaders
+from underway.engine import Engines
+from underway.kube import Service, Store
+from underway.link import (
+    AgentReport,
+    Call,
+    DatasetCall,
+    DatasetNews,
+    EngineGone,
+    EngineReport,
+    MakeOffer,
+    Offer,
+    PutEngine,
+    RouterCall,
+    RunLoader,
+    SetBindable,
+    SetCertificate,
+    SetCredentials,
+    SetPassages,
+    SetRoute,
+)
+from underway.membership import TUNNEL, OwnIdentity, exposed_address
+from underway.router import Routers
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopologyAgent:
+    own_engines: Engines
+    routers: Routers
+    loaders: Loaders
+    bindings: Bindings
+    identity: OwnIdentity
+    gateways: Store[Service]
+    termination: Termination
+    make_offer: Callable[[], Awaitable[Offer]]
+    store_credentials: Callable[[SetCredentials], Awaitable[None]]
+
+    def about(self) -> AgentReport:
+        return AgentReport(
+            version=__version__,
+            gateway=exposed_address(self.gateways.get(names.GATEWAY), TUNNEL),
+            terminating=self.termination.begun,
+            renewal=self.identity.renewal(),
+        )
+
+    def engines(self) -> Sequence[str]:
+        return self.own_engines.names()
+
+    def report(self, engine: str) -> EngineReport | EngineGone:
+        report = self.own_engines.report(engine)
+        if isinstance(report, EngineReport) and (detours := self.routers.detours(report.spec.subdomain)):
+            return replace(report, detours=detours)
+        return report
+
+    def changes(self) -> AsyncIterator[str]:
+        return self.own_engines.changes()
+
+    def dataset_news(self) -> AsyncIterator[DatasetNews]:
+        return self.loaders.news()
+
+    async def perform(self, call: Call) -> object:
+        """While it terminates, it still does what it takes to move an active away."""
+        if isinstance(call, PutEngine | RunLoader | SetCredentials | MakeOffer):
+            async with self.termination.forbidding():
+                return await self._perform(call)
+        if self.termination.begun and isinstance(call, SetRoute | SetPassages) and not self.routers.knows(call.subdomain):
+            return None
+        return await self._perform(call)
+
+    async def _perform(self, call: Call) -> object:
+        if isinstance(call, DatasetCall):
+            return await self.loaders.perform(call)
+        if isinstance(call, RouterCall):
+            await self.routers.perform(call)
+            return None
+        match call:
+            case SetBindable():
+                await self.bindings.set_bindable(call)
+            case SetCredentials():
+                await self.store_credentials(call)
+            case SetCertificate():
+                await self.identity.renew(call.certificate)
+            case MakeOffer():
+                return await self.make_offer()
+            case _:
+                await self.own_engines.perform(call)
+                return self.report(call.engine)
+        return None

@@ -1,0 +1,81 @@
+"""Wires the agent's roles."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+
+import msgspec
+from aiohttp import web
+
+from underway.api import names
+from underway.binding import start_bindings
+from underway.core import Clock, Handle, Supervisor
+from underway.datasets import start_loaders
+from underway.drivers import Drivers
+from underway.engine import start_engines
+from underway.kube import DEPLOYMENT, SERVICE, KubeModule
+from underway.launch import make_offer
+from underway.link import Uplink
+from underway.membership import OwnIdentity
+from underway.router import start_routers
+from underway.topology_agent.impl.credentials import store_credentials
+from underway.topology_agent.impl.site import TopologyAgent
+from underway.topology_agent.impl.survivor import Survivor
+from underway.topology_agent.impl.terminator import Terminator, termination_of
+from underway.web import Replica, Socket, answer, body_of
+
+Dial = Callable[[OwnIdentity], AbstractAsyncContextManager[Socket]]
+
+
+class _Request(msgspec.Struct, forbid_unknown_fields=True):
+    engine: str | None = None
+
+
+class AgentModule:
+    """It outlives leadership. Everything that `lead` makes does not."""
+
+    def __init__(self, cluster: KubeModule, replica: Replica, dial: Dial, drivers: Drivers, clock: Clock) -> None:
+        self._cluster = cluster
+        self._replica = replica
+        self._dial = dial
+        self._drivers = drivers
+        self._clock = clock
+        self._survivor: Handle[Survivor] = Handle()
+
+    @property
+    def leading(self) -> bool:
+        return self._survivor.bound
+
+    async def force_failover(self, request: web.Request) -> web.Response:
+        body = await body_of(request, _Request)
+        return await answer(lambda: self._survivor.get().force(request.match_info["name"], body.engine))
+
+    async def lead(self) -> None:
+        cluster, replica, drivers, clock = self._cluster, self._replica, self._drivers, self._clock
+        async with Supervisor() as services, Supervisor() as roles:
+            events = cluster.events(services, replica.name)
+            deployments = await cluster.store(services, DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
+            termination = termination_of(deployments)
+            identity = await OwnIdentity.load(cluster.kube, clock)
+            engines = await start_engines(cluster, services, roles, events, drivers, termination, clock)
+            routers = await start_routers(cluster, services, roles, replica.token("router"))
+            bindings = start_bindings(cluster, roles, events, drivers, termination, clock)
+            site = TopologyAgent(
+                own_engines=engines,
+                routers=routers,
+                loaders=start_loaders(cluster, roles, engines.report, drivers, clock, replica.name),
+                bindings=bindings,
+                identity=identity,
+                gateways=await cluster.store(services, SERVICE, {names.COMPONENT_LABEL: "gateway"}),
+                termination=termination,
+                make_offer=partial(make_offer, cluster),
+                store_credentials=partial(store_credentials, cluster.kube),
+            )
+            uplink = Uplink(partial(self._dial, identity))
+            survivor = Survivor(engines, routers, drivers, lambda: uplink.connected, clock)
+            roles.start("terminator", Terminator(deployments, termination, engines, bindings, routers).run)
+            roles.start("survivor", survivor.run)
+            roles.start("uplink", partial(uplink.run, site))
+            with self._survivor.bind(survivor):
+                await asyncio.Future()

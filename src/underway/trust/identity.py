@@ -1,0 +1,95 @@
+"""A key with its certificate, and the TLS that is made from them. All are PEM text."""
+
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from underway.core import Refused
+
+MASTERS_NAME = "masters.underway"
+
+
+class Bearer(NamedTuple):
+    cluster: str
+    enrolment: str
+
+
+@dataclass(frozen=True)
+class Identity:
+    key: str = field(repr=False)
+    certificate: str
+    authority: str
+
+    @classmethod
+    def from_entries(cls, entries: Mapping[str, str]) -> Self:
+        try:
+            return cls(entries["tls.key"], entries["tls.crt"], entries["ca.crt"])
+        except KeyError as missing:
+            raise Refused(f"the identity has no {missing}") from None
+
+    def entries(self) -> dict[str, str]:
+        """As a Secret holds it."""
+        return {"tls.key": self.key, "tls.crt": self.certificate, "ca.crt": self.authority}
+
+    @property
+    def expires(self) -> datetime:
+        return x509.load_pem_x509_certificate(self.certificate.encode()).not_valid_after_utc
+
+    def as_client(self) -> ssl.SSLContext:
+        return self._loaded(trusting(self.authority))
+
+    def as_server(self) -> ssl.SSLContext:
+        """A client may come without a certificate, in order to get one."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version, context.verify_mode = ssl.TLSVersion.TLSv1_3, ssl.CERT_OPTIONAL
+        context.load_verify_locations(cadata=self.authority)
+        return self._loaded(context)
+
+    def _loaded(self, context: ssl.SSLContext) -> ssl.SSLContext:
+        # OpenSSL wants a path, and the key is to touch no disk.
+        with os.fdopen(os.memfd_create("identity"), "w") as file:
+            print(self.key, self.certificate, file=file, flush=True, sep="\n")
+            try:
+                context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+            except ssl.SSLError as error:
+                raise Refused(f"the certificate cannot be used with its key: {error.reason}") from None
+        return context
+
+
+def trusting(authority: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.load_verify_locations(cadata=authority)
+    return context
+
+
+def bearer_of(verified: Mapping[str, Any] | None) -> Bearer | None:
+    """From a peer's certificate, as `ssl` gives it."""
+    subject = dict(pair for part in (verified or {}).get("subject", ()) for pair in part)
+    cluster, enrolment = subject.get("commonName"), subject.get("organizationalUnitName")
+    return Bearer(cluster, enrolment) if cluster and enrolment else None
+
+
+def new_key() -> str:
+    key = ec.generate_private_key(ec.SECP256R1())
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    return key.private_bytes(*form).decode()
+
+
+def private_key(text: str) -> ec.EllipticCurvePrivateKey:
+    key = serialization.load_pem_private_key(text.encode(), None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    return key
+
+
+def signing_request(key: str) -> str:
+    """It names nobody: the authority decides whose it is."""
+    request = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(private_key(key), hashes.SHA256())
+    return request.public_bytes(serialization.Encoding.PEM).decode()
