@@ -208,6 +208,18 @@ spec:
                 - dry-run
                 default: auto
                 type: string
+              constraints:
+                description: 'Where new engines may go: each a field, an operator and perhaps a value.'
+                type: array
+                items:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 317
+                  maxItems: 3
+                  minItems: 2
+                maxItems: 16
+                default: []
               datasets:
                 description: Reference data to load into the active engine, by name, such as pricing and tax.
                 x-kubernetes-validations:

@@ -17,7 +17,10 @@
   {{- $_ := set $seen .name $index }}
   {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "namespace" $.Release.Namespace "old" . "new" $given) }}{{ end }}
   {{- with .custom }}{{ include "underway.checkComponents" (dict "path" (printf "%s.custom.components" $path) "components" .components) }}{{ end }}
-  {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" }}
+  {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" "constraints" }}
+  {{- $constraints := list }}
+  {{- range .constraints }}{{ $constraints = append $constraints (toStrings .) }}{{ end }}
+  {{- with $constraints }}{{ $_ := set $entry "constraints" . }}{{ end }}
   {{- with .bindableFrom }}{{ $_ := set $entry "bindableFrom" . }}{{ end }}
   {{- if .datasets }}
     {{- $_ := set $entry "datasets" (include "underway.datasets" (dict "path" $path "entry" $given) | fromJson) }}

@@ -33,6 +33,11 @@ def own(*components, lines=(), **fields):
     return one(f"custom: {json.dumps(custom(*components, **fields))}", *lines, driver="custom")
 
 
+def constrained(*constraints):
+    return one("constraints:", *(f"  - {each}" for each in constraints))
+
+
+CONSTRAINT = f"{ENTRY}.constraints[0]"
 COMPONENTS = f"{ENTRY}.custom.components"
 TEMPLATE = f"{COMPONENTS}[0].template"
 WHOLE = component(
@@ -70,7 +75,7 @@ TYPED = {
 GOOD = {
     "nothing": ("# nothing yet\n", []),
     "empty keys at the top": ("topology:\n  layout:\n  subdomains:\nimage:\n  tag:\n", []),
-    "empty keys": (one("config:", "storage:", "resources:", "  limits:"), [entry()]),
+    "empty keys": (one("config:", "storage:", "constraints:", "resources:", "  limits:"), [entry()]),
     "as Windows saves it": (
         "\ufeff---\n" + one("engines:\t3\t").replace("\n", "\r\n") + "---",
         [entry(engines=3)],
@@ -89,6 +94,30 @@ GOOD = {
                     "requests": {"cpu": "0.5", "memory": "1000000000"},
                     "limits": {"cpu": "2", "example.com/card": "1"},
                 }
+            )
+        ],
+    ),
+    "constraints": (
+        constrained(
+            '["@cluster", GROUP_BY, 2]',
+            "['@zone', MAX_PER, 2.0]",
+            "[hostname, UNIQUE]",
+            "[example.com/rack, CLUSTER]",
+            "[rack, CLUSTER, '']",
+            r"[rack, LIKE, '^r-\d{1,2}$']",
+            "[kernel, IS, '6.10']",
+        ),
+        [
+            entry(
+                constraints=[
+                    ["@cluster", "GROUP_BY", "2"],
+                    ["@zone", "MAX_PER", "2"],
+                    ["hostname", "UNIQUE"],
+                    ["example.com/rack", "CLUSTER"],
+                    ["rack", "CLUSTER", ""],
+                    ["rack", "LIKE", r"^r-\d{1,2}$"],
+                    ["kernel", "IS", "6.10"],
+                ]
             )
         ],
     ),
@@ -136,6 +165,23 @@ BAD = {
     "negative cpu": (one("resources: {limits: {cpu: -1}}"), f"{ENTRY}.resources.limits.cpu", "at least 0"),
     "boolean cpu": (one("resources: {limits: {cpu: yes}}"), f"{ENTRY}.resources.limits.cpu", "expected text"),
     "unknown resource": (one("resources: {limits: {cpus: 1}}"), f"{ENTRY}.resources.limits.cpus", "resource"),
+    "constraint as text": (constrained("hostname:UNIQUE"), CONSTRAINT, "a list of two or three"),
+    "constraint of one": (constrained("[hostname]"), CONSTRAINT, "a list of two or three"),
+    "constraint of four": (constrained("[rack, LIKE, a, b]"), CONSTRAINT, "a list of two or three"),
+    "17 constraints": (constrained(*["[a, UNIQUE]"] * 17), f"{ENTRY}.constraints", "the limit is 16"),
+    "unknown field": (constrained("['@rack', UNIQUE]"), f"{CONSTRAINT}[0]", "@cluster, @region"),
+    "field that is a boolean": (constrained("[on, UNIQUE]"), f"{CONSTRAINT}[0]", "quote it"),
+    "unknown operator": (constrained("[rack, unique]"), f"{CONSTRAINT}[1]", "not one of: UNIQUE"),
+    "UNIQUE with a value": (constrained("[rack, UNIQUE, '1']"), CONSTRAINT, "takes no value"),
+    "LIKE with no value": (constrained("[rack, LIKE]"), CONSTRAINT, "needs a value"),
+    "none per rack": (constrained("[rack, MAX_PER, 0]"), f"{CONSTRAINT}[2]", "from 1 to"),
+    "half a group": (constrained("[rack, GROUP_BY, 1.5]"), f"{CONSTRAINT}[2]", "whole number"),
+    "count in words": (constrained("[rack, MAX_PER, two]"), f"{CONSTRAINT}[2]", "whole number"),
+    "label as a number": (constrained("[kernel, CLUSTER, 6.10]"), f"{CONSTRAINT}[2]", "quote it"),
+    "label as a boolean": (constrained("[ssd, IS, yes]"), f"{CONSTRAINT}[2]", "quote it"),
+    "list of labels": (constrained("[rack, CLUSTER, 'a,b']"), f"{CONSTRAINT}[2]", "use LIKE"),
+    "IS with a space": (constrained("[rack, IS, a b]"), f"{CONSTRAINT}[2]", "letters, digits"),
+    "long pattern": (constrained(f"[rack, LIKE, {'a' * 318}]"), f"{CONSTRAINT}[2]", "the limit is 317"),
     "1001 sub-domains": (many(f"s{n}" for n in range(1001)), "topology.subdomains", "the limit is 1000"),
     "tag that is a number": ("image: {tag: 1.10}", "image.tag", "quote it"),
     "custom without its settings": (one(driver="custom"), f"{ENTRY}.custom", "needs it"),
@@ -177,6 +223,8 @@ BAD = {
 """The file, the path of its fault, and words that `validate` has for it."""
 
 BAD_BEYOND_HELM = {
+    "a glob": (constrained("[rack, LIKE, '*-a']"), f"{CONSTRAINT}[2]", "nothing to repeat"),
+    "a back reference": (constrained(r"[rack, UNLIKE, '(a)\1']"), f"{CONSTRAINT}[2]", "not supported"),
     "one port": (own(component(), controlPort=7000), f"{ENTRY}.custom.controlPort", "must differ"),
     "main with an image": (
         own(component(container={"image": "x"})),

@@ -28,6 +28,7 @@ UNREADABLE = {
     "tabs": ("topology:\n\tsubdomains: []", "line 2, .*spaces, not tabs"),
     "no-break space": ("a:\xa0b\nc: d", "line 1 has a no-break space"),
     "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml"),
+    "unquoted @": (one("constraints: [[@zone, UNIQUE]]"), "line 6, .*quote what starts with @"),
     "cut short": ("topology: {subdomains: [", "line 2, "),
     "a list": ("- name: s1", "the file: expected a map"),
     "infinity": (one("config: {a: .inf}"), "line 6, .*quote it"),

@@ -3,6 +3,13 @@
 from underway.api import names
 from underway.api.components import DATA_PATH, DATA_VOLUME, VARIABLE_PREFIX, custom_problems
 from underway.api.conditions import Finding, conditions, timestamp
+from underway.api.constraints import (
+    CLUSTER_FIELD,
+    HOSTNAME_LABEL,
+    Constraint,
+    constraint_problems,
+    parse_constraint,
+)
 from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
 from underway.api.engine import (
     ENGINE,
@@ -44,10 +51,12 @@ from underway.api.topology import (
 )
 
 __all__ = [
+    "CLUSTER_FIELD",
     "DATA_PATH",
     "DATA_VOLUME",
     "ENGINE",
     "GROUP",
+    "HOSTNAME_LABEL",
     "QUANTITY",
     "SUBDOMAIN",
     "TAKEN_NAMES",
@@ -57,6 +66,7 @@ __all__ = [
     "Component",
     "ComponentStatus",
     "Condition",
+    "Constraint",
     "CustomSettings",
     "DriverName",
     "Durability",
@@ -99,11 +109,13 @@ __all__ = [
     "Waiting",
     "amount",
     "conditions",
+    "constraint_problems",
     "crds",
     "custom_problems",
     "image_tag",
     "image_version",
     "names",
+    "parse_constraint",
     "schema_of",
     "timestamp",
 ]

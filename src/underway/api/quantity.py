@@ -3,7 +3,7 @@
 from decimal import Decimal
 from string import ascii_letters
 
-_UNITS = {"m": Decimal("0.001"), "": Decimal(1)}
+_UNITS = {"n": Decimal("1e-9"), "u": Decimal("1e-6"), "m": Decimal("1e-3"), "": Decimal(1)}
 _UNITS |= {unit: Decimal(1000**power) for power, unit in enumerate("kMGTPE", 1)}
 _UNITS |= {f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTPE", 1)}
 

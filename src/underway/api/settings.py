@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from underway.api.constraints import Constraints
 from underway.api.datasets import Datasets
 from underway.api.meta import Part
 
@@ -183,6 +184,7 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Literal["auto", "dry-run"],
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
     ] = "auto"
+    constraints: Constraints = ()
     datasets: Datasets = {}
     bindable_from: Annotated[
         tuple[NamespaceName, ...],

@@ -103,6 +103,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     hint = f", in {line.strip(' ')[:60]!r}" if line else ""
     if re.match(r" *\t", line):
         hint = "; indent with spaces, not tabs"
+    elif line[mark.column : mark.column + 1] == "@":
+        hint += '; quote what starts with @, as in "@zone"'
     elif "\N{NO-BREAK SPACE}" in text:
         number = text.count("\n", 0, text.index("\N{NO-BREAK SPACE}")) + 1
         hint += f"; line {number} has a no-break space, which is no space to YAML"

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from jsonschema import Draft7Validator, ValidationError, validators
 
-from underway.api import custom_problems
+from underway.api import constraint_problems, custom_problems
 from underway.api.datasets import dataset_problems
 from underway.api.table import TableSettings
 from underway.core import Refused
@@ -55,12 +55,14 @@ def _pattern(_: object, pattern: str, value: object, __: object) -> Iterator[Val
 
 
 def _said_better(error: ValidationError) -> bool:
-    """By a list of the choices, or by a driver, which words its own rules."""
+    """By a list of the choices, or by a driver or `constraint_problems`, which word their own rules."""
     if error.validator == "type" and isinstance(error.schema, dict) and "enum" in error.schema:
         return True
     if error.validator == "required" and error.validator_value == ["custom"]:
         return True
     path = set(error.schema_path)
+    if {"constraints", "allOf"} <= path:
+        return True
     return bool(path & {"then", "else"}) and bool(path & {"config", "custom"})
 
 
@@ -73,6 +75,7 @@ def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator
         for problem in config_problems(drivers[entry["driver"]], entry.get("config") or {}):
             yield f"{path}.{problem}"
         yield from (f"{path}.{problem}" for problem in custom_problems(entry))
+        yield from (f"{path}.{problem}" for problem in constraint_problems(entry))
         yield from (f"{path}.{problem}" for problem in dataset_problems(entry))
         for name, dataset in (entry.get("datasets") or {}).items():
             if name.isprintable():
@@ -114,6 +117,8 @@ def _describe(error: ValidationError) -> Iterator[str]:
 def _fault(error: ValidationError, value: Any, limit: Any) -> str:
     shown = repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:57]}..."
     match error.validator:
+        case "type" | "minItems" | "maxItems" if list(error.absolute_path)[-2:-1] == ["constraints"]:
+            return f'expected a list of two or three, such as ["@zone", MAX_PER, 2], not {shown}'
         case "type":
             wanted = _TYPES[limit if isinstance(limit, str) else limit[0]]
             hint = "; quote it" if wanted == "text" and isinstance(value, int | float) else ""

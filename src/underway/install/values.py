@@ -16,6 +16,14 @@ from underway.api import (
     names,
     schema_of,
 )
+from underway.api.constraints import (
+    COUNT_OPERATORS,
+    FIELD_FORM,
+    MAX_COUNT,
+    OPERATORS,
+    VALUE_FORMS,
+    VALUE_OPERATORS,
+)
 from underway.drivers import Drivers
 
 PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
@@ -79,6 +87,9 @@ def values_schema(drivers: Drivers) -> Schema:
         # Not propertyNames, for which Helm gives no path.
         quantities["patternProperties"] = {RESOURCE_NAME: amount | {"minimum": 0, "maximum": MAX_EXACT}}
         quantities["additionalProperties"] = False
+    constraint = fields["constraints"]["items"]
+    del constraint["items"]["type"]
+    constraint["allOf"] = _constraint_rules()
     entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2}), _custom_rules()]
     for name, driver in drivers.items():
         reserved = dict.fromkeys(sorted(driver.reserved_settings), False)
@@ -93,6 +104,24 @@ def values_schema(drivers: Drivers) -> Schema:
         if driver.image_pattern:
             entry["allOf"].append(_when("driver", name, "image", {"pattern": driver.image_pattern}))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
+
+
+def _constraint_rules() -> list[Schema]:
+    """As much of `constraint_problems` as a schema can say, which is all but a pattern's syntax."""
+    rules: list[Schema] = [{"items": [{"type": "string", "pattern": FIELD_FORM}, {"enum": list(OPERATORS)}]}]
+    for operator in OPERATORS:
+        value: Schema = {"type": "string", "pattern": VALUE_FORMS.get(operator, [PRINTABLE])[0]}
+        if operator in COUNT_OPERATORS:
+            value |= {
+                "type": ["string", "integer"],
+                "minimum": int(operator == "MAX_PER"),
+                "maximum": MAX_COUNT,
+            }
+        then: Schema = {"maxItems": 2} if operator == "UNIQUE" else {"items": [True, True, value]}
+        if operator in VALUE_OPERATORS:
+            then["minItems"] = 3
+        rules.append({"if": {"items": [True, {"const": operator}], "minItems": 2}, "then": then})
+    return rules
 
 
 def _custom_rules() -> Schema:
