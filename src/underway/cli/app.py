@@ -17,6 +17,7 @@ _COMMANDS = {
     "switchover": "moves:switchover",
     "failover": "moves:failover",
     "history": "history:history",
+    "queue": "queue:queue",
     "reseed": "repairs:reseed",
     "retry": "repairs:retry",
     "approve": "approve:approve",

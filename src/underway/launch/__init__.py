@@ -1,5 +1,19 @@
 """The launch queue: finds each new engine its cluster, and narrows its nodes."""
 
+from underway.launch.entries import Decline, FunnelRow, QueueEntry
 from underway.launch.interface import Advice, Demand, LaunchQueue, Market, Placed
+from underway.launch.module import new_launch_queue
+from underway.launch.offers import make_offer
 
-__all__ = ["Advice", "Demand", "LaunchQueue", "Market", "Placed"]
+__all__ = [
+    "Advice",
+    "Decline",
+    "Demand",
+    "FunnelRow",
+    "LaunchQueue",
+    "Market",
+    "Placed",
+    "QueueEntry",
+    "make_offer",
+    "new_launch_queue",
+]

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from underway.api import Home, SubdomainSettings
+from underway.launch.entries import QueueEntry
 from underway.link import Offer
+
+ROLE = "launch-queue"
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ class LaunchQueue(Protocol):
 
     def retry(self, subdomain: str) -> bool:
         """End its backoff. Returns whether it had one."""
+
+    def entries(self) -> list[QueueEntry]:
+        """The sub-domains that wait, by name."""
 
     def changes(self) -> AsyncIterator[str]:
         """Each sub-domain whose task has a new state, and so new advice."""

@@ -1,0 +1,61 @@
+"""Decides when the clusters are asked for offers, and in which order the subscribers get them."""
+
+from collections.abc import Callable, Iterable
+
+from underway.core import Backoff, Clock
+from underway.launch.impl.launcher import Hold, Launcher
+from underway.launch.impl.offer_collector import OfferCollector
+from underway.launch.impl.offer_processor import OfferProcessor
+
+MATCHING_S = 3.0
+
+
+class MatcherManager:
+    """Who has waited longest is served first, and a launch sends its sub-domain to the back of the line."""
+
+    def __init__(self, collector: OfferCollector, served: Callable[[Launcher], None], clock: Clock) -> None:
+        self.next_round = 0.0
+        self._collector = collector
+        self._served = served
+        self._clock = clock
+        self._line: dict[Launcher, None] = {}
+        self._pauses = Backoff(first_s=0.5, cap_s=10.0)
+        self._hurried = False
+
+    def subscribe(self, launcher: Launcher) -> None:
+        self._line[launcher] = None
+
+    def unsubscribe(self, launcher: Launcher) -> None:
+        self._line.pop(launcher, None)
+
+    def hurry(self) -> None:
+        """Have a round at once, or straight after the one under way, whose offers may be too old."""
+        self._hurried = True
+        self._pauses.reset()
+        self.next_round = self._clock.now()
+
+    def due(self) -> float | None:
+        return self.next_round if self._line else None
+
+    async def run_round(self, holds: Iterable[Hold]) -> None:
+        """`holds` are from before the offers: one that ends meanwhile may be in none of them yet."""
+        self._hurried = False
+        processor = OfferProcessor(await self._collector.collect(), self._clock)
+        deadline = self._clock.now() + MATCHING_S
+        await processor.take_stock(holds)
+        line = list(self._line)
+        for count, launcher in enumerate(line, 1):
+            if await processor.prepare(launcher) and launcher in self._line:
+                processor.serve(launcher)
+                self._served(launcher)
+            if self._clock.now() >= deadline and count < len(line):
+                self._send_back(line[:count])
+                self.hurry()
+                break
+        if not self._hurried:
+            self.next_round = self._clock.now() + self._pauses.next_s()
+
+    def _send_back(self, launchers: Iterable[Launcher]) -> None:
+        for launcher in launchers:
+            if launcher in self._line:
+                self._line[launcher] = self._line.pop(launcher)

@@ -1,0 +1,62 @@
+"""What a sub-domain's settings ask of a node."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from underway.api import Constraint, Part, SubdomainSettings, constraint_problems, parse_constraint
+from underway.core import Refused
+from underway.launch.pods import Amounts, Container, Requirements, Workload, pod_requests
+
+
+class _Toleration(Part, frozen=True, kw_only=True):
+    key: str | None = None
+    effect: str | None = None
+
+
+class _MainPod(Workload, frozen=True, kw_only=True):
+    node_selector: dict[str, str] | None = None
+    tolerations: tuple[_Toleration, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Needs:
+    constraints: tuple[Constraint, ...]
+    requests: Amounts
+    selector: Mapping[str, str]
+    tolerated: frozenset[str]
+    """Taints' keys. An empty one stands for all."""
+
+
+def needs_of(settings: SubdomainSettings) -> Needs:
+    """Refused where a constraint is malformed."""
+    if problem := next(constraint_problems({"constraints": settings.constraints}), None):
+        raise Refused(f"spec.{problem}")
+    constraints = tuple(map(parse_constraint, settings.constraints))
+    own = Requirements(requests={**settings.resources.requests}, limits={**settings.resources.limits})
+    for component in settings.custom.components if settings.custom else ():
+        # What is wrong with a template, the API server says better once the engine is launched.
+        with contextlib.suppress(msgspec.ValidationError, ArithmeticError, LookupError):
+            if component.main:
+                return _needs(constraints, _main_pod(component.template, own))
+    return _needs(constraints, _MainPod(containers=(Container(resources=own),)))
+
+
+def _main_pod(template: Mapping[str, Any], own: Requirements) -> _MainPod:
+    pod = msgspec.convert(template["spec"], _MainPod)
+    if own.requests or own.limits:
+        return replace(pod, containers=(Container(resources=own), *pod.containers[1:]))
+    return pod
+
+
+def _needs(constraints: tuple[Constraint, ...], pod: _MainPod) -> Needs:
+    return Needs(
+        constraints,
+        {resource: value for resource, value in sorted(pod_requests(pod).items()) if value > 0},
+        pod.node_selector or {},
+        frozenset(each.key or "" for each in pod.tolerations or () if each.effect != "PreferNoSchedule"),
+    )
