@@ -30,7 +30,7 @@ resources:
 
 {{/*
 Two replicas of one process, on different nodes where possible. Takes root, component, tokens, and
-optionally env, mounts and volumes. The pod template names no version but the image, so that what the
+optionally env, ports, mounts and volumes. The pod template names no version but the image, so that what the
 upgrade hook has started is what Helm then wants.
 */}}
 {{- define "underway.deployment" -}}
@@ -38,7 +38,9 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: underway-{{ .component }}
-  labels: {{- include "underway.labels" .root | nindent 4 }}
+  labels:
+    {{- include "underway.labels" .root | nindent 4 }}
+    underway.dev/component: {{ .component }}
 spec:
   replicas: 2
   strategy:
@@ -78,6 +80,9 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            {{- range $name, $port := .ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}}
+            {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 1

@@ -8,9 +8,16 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity], verbs: [patch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get, patch]}
+{{- if .Values.member }}
+# For its copies of the hub's credentials and data files.
+- {apiGroups: [""], resources: [secrets, configmaps], verbs: [create, patch]}
+{{- end }}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [underway-routes], verbs: [create, patch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [underway-routes, underway-tunnels], verbs: [create, patch]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}
@@ -24,6 +31,8 @@ metadata:
 rules:
   # A cordon is the only sign that a drain is coming.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  # An offer says how much of each node is free.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
   # Any Binding gets an answer, if only a refusal.
   - {apiGroups: [underway.dev], resources: [bindings], verbs: [get, list, watch, patch]}
   - {apiGroups: [underway.dev], resources: [bindings/status], verbs: [patch]}
@@ -39,5 +48,16 @@ subjects:
   - {kind: ServiceAccount, name: underway-agent, namespace: {{ .Release.Namespace | quote }}}
 ---
 {{ include "underway.deployment" (dict
-  "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router")
-  "env" (dict "MASTERS" "underway-masters:8080")) }}
+  "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router" "api")
+  "env" (dict "HUB" (dig "hub" "" (.Values.member | default dict)))) }}
+---
+# For a failover that a person forces while the hub is gone.
+apiVersion: v1
+kind: Service
+metadata:
+  name: underway-agent
+  labels: {{- include "underway.labels" . | nindent 4 }}
+spec:
+  selector: {underway.dev/component: agent}
+  ports:
+    - {name: http, port: 8080, targetPort: http}

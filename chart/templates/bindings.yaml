@@ -1,5 +1,5 @@
 {{- /* The agent may write to other namespaces while any is listed, and while it has Bindings to withdraw. */}}
-{{- $binds := false }}
+{{- $binds := dig "bindings" false (.Values.member | default dict) }}
 {{- range (.Values.topology | default dict).subdomains }}{{ if .bindableFrom }}{{ $binds = true }}{{ end }}{{ end }}
 {{- if .Capabilities.APIVersions.Has "underway.dev/v1alpha1/Binding" }}
   {{- range (lookup "underway.dev/v1alpha1" "Binding" "" "").items }}

@@ -1,12 +1,15 @@
 {{- define "underway.prepareRules" -}}
 - {apiGroups: [apps], resources: [deployments], resourceNames: [underway-masters, underway-agent], verbs: [get, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [underway-tokens], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-tokens, underway-authority], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity], verbs: [get, patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-join], verbs: [get, patch, delete]}
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- end }}
 
 {{- define "underway.removeRules" -}}
 - {apiGroups: [underway.dev], resources: [topologies], resourceNames: [{{ .Release.Name | quote }}], verbs: [get, delete]}
+- {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get, delete]}
 {{- end }}
 
 {{/* A Job that runs the target image, so an image that cannot be pulled fails before anything has changed. */}}
@@ -41,6 +44,11 @@ spec:
         - name: hook
           {{- include "underway.container" .root | nindent 10 }}
           command: [python, -m, underway.hook, {{ .action }}, {{ .subject }}]
+          {{- with .root.Values.member }}
+          env:
+            - {name: MEMBER, value: {{ .name | quote }}}
+            - {name: HUB, value: {{ .hub | quote }}}
+          {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
@@ -58,7 +66,7 @@ metadata:
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [topologies.underway.dev, subdomains.underway.dev, engines.underway.dev, bindings.underway.dev]
+    resourceNames: [topologies.underway.dev, subdomains.underway.dev, engines.underway.dev, clusters.underway.dev, bindings.underway.dev]
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

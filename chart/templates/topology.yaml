@@ -17,7 +17,10 @@
   {{- $_ := set $seen .name $index }}
   {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "namespace" $.Release.Namespace "old" . "new" $given) }}{{ end }}
   {{- with .custom }}{{ include "underway.checkComponents" (dict "path" (printf "%s.custom.components" $path) "components" .components) }}{{ end }}
-  {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" }}
+  {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" "constraints" }}
+  {{- $constraints := list }}
+  {{- range .constraints }}{{ $constraints = append $constraints (toStrings .) }}{{ end }}
+  {{- with $constraints }}{{ $_ := set $entry "constraints" . }}{{ end }}
   {{- with .bindableFrom }}{{ $_ := set $entry "bindableFrom" . }}{{ end }}
   {{- if .datasets }}
     {{- $_ := set $entry "datasets" (include "underway.datasets" (dict "path" $path "entry" $given) | fromJson) }}
@@ -30,7 +33,11 @@
   {{- end }}
   {{- with $resources }}{{ $_ := set $entry "resources" . }}{{ end }}
   {{- $entries = append $entries $entry }}
-{{- end -}}
+{{- end }}
+{{- with .Values.member }}
+  {{- if not (and .name .hub) }}{{ fail "member: it needs a name and a hub, which `underway join` gives" }}{{ end }}
+  {{- if $entries }}{{ fail "topology.subdomains: a member has none of its own; they belong in the hub's values" }}{{ end }}
+{{- else }}
 apiVersion: underway.dev/v1alpha1
 kind: Topology
 metadata:
@@ -45,3 +52,4 @@ spec:
     - {{ mustToJson . }}
     {{- else }} []
     {{- end }}
+{{- end }}

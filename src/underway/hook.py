@@ -1,11 +1,20 @@
 """The process of Helm's hook Jobs: `prepare IMAGE` or `remove TOPOLOGY`."""
 
 import asyncio
+import os
 import sys
 
 from underway.core import LoopClock, Refused, Unavailable, run_process
-from underway.install import prepare, remove_topology
-from underway.kube import connect
+from underway.install import prepare, remove_agent, remove_topology
+from underway.kube import Kube, connect
+from underway.membership import enrol, provide_hub_identity
+
+
+async def _provide_identity(kube: Kube) -> None:
+    if member := os.environ.get("MEMBER"):
+        await enrol(kube, member, os.environ["HUB"])
+    else:
+        await provide_hub_identity(kube, LoopClock().date())
 
 
 async def main() -> None:
@@ -13,9 +22,10 @@ async def main() -> None:
     try:
         async with connect(LoopClock()) as cluster:
             if action == "prepare":
-                await prepare(cluster.kube, subject)
+                await prepare(cluster.kube, subject, lambda: _provide_identity(cluster.kube))
             else:
                 await remove_topology(cluster.kube, subject)
+                await remove_agent(cluster.kube)
     except (Unavailable, Refused) as error:
         sys.exit(str(error))
     except asyncio.CancelledError:

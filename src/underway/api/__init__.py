@@ -3,6 +3,13 @@
 from underway.api import names
 from underway.api.components import DATA_PATH, DATA_VOLUME, VARIABLE_PREFIX, custom_problems
 from underway.api.conditions import Finding, conditions, timestamp
+from underway.api.constraints import (
+    CLUSTER_FIELD,
+    HOSTNAME_LABEL,
+    Constraint,
+    constraint_problems,
+    parse_constraint,
+)
 from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
 from underway.api.engine import (
     ENGINE,
@@ -46,10 +53,13 @@ from underway.api.cluster import CLUSTER, CLUSTER_NAME, Cluster, ClusterSpec, Cl
 from underway.api.forced import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
 
 __all__ = ["CLUSTER", "CLUSTER_NAME", "Cluster", "ClusterSpec", "ClusterState", "TokenUse", "token_hash", "EPOCHS_PER_GENERATION", "REVISIONS_PER_GENERATION", "Forced", 
+__all__ = [
+    "CLUSTER_FIELD",
     "DATA_PATH",
     "DATA_VOLUME",
     "ENGINE",
     "GROUP",
+    "HOSTNAME_LABEL",
     "QUANTITY",
     "SUBDOMAIN",
     "TAKEN_NAMES",
@@ -59,6 +69,7 @@ __all__ = ["CLUSTER", "CLUSTER_NAME", "Cluster", "ClusterSpec", "ClusterState", 
     "Component",
     "ComponentStatus",
     "Condition",
+    "Constraint",
     "CustomSettings",
     "DriverName",
     "Durability",
@@ -101,11 +112,13 @@ __all__ = ["CLUSTER", "CLUSTER_NAME", "Cluster", "ClusterSpec", "ClusterState", 
     "Waiting",
     "amount",
     "conditions",
+    "constraint_problems",
     "crds",
     "custom_problems",
     "image_tag",
     "image_version",
     "names",
+    "parse_constraint",
     "schema_of",
     "timestamp",
 ]

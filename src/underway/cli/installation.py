@@ -10,21 +10,24 @@ import msgspec
 from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, Topology, names
 from underway.cli.options import Options
 from underway.core import LoopClock, Refused, Unavailable
-from underway.kube import POD, SECRET, Kube, NotFound, connect
+from underway.kube import POD, SECRET, SERVICE, Kube, NotFound, connect
 from underway.web import TOKEN_HEADER
 
 T = TypeVar("T")
 
 
 class Installation:
-    def __init__(self, kube: Kube) -> None:
+    def __init__(self, kube: Kube, everywhere: Kube) -> None:
         self.kube = kube
+        self.everywhere = everywhere
 
     async def topology(self) -> Topology:
         try:
             found = await self.kube.list(TOPOLOGY)
         except NotFound:
             raise Refused("Underway is not installed in this cluster; is --context right?") from None
+        if not found and await self.kube.get(SERVICE, names.AGENT):
+            raise Refused("this cluster has an agent but no topology; give the hub's context with --context")
         if not found:
             raise Refused(
                 f"there is no topology in namespace {self.kube.namespace}; give its namespace with -n"
@@ -59,23 +62,33 @@ class Installation:
         )
 
     async def ask_masters(self, path: str, answer: type[T], request: object = None) -> T:
+        return await self.ask(names.MASTERS, path, answer, request)
+
+    async def masters_answer(self) -> bool:
+        try:
+            await self.ask_masters("/v1/live", object)
+        except (Unavailable, Refused):
+            return False
+        return True
+
+    async def ask(self, whom: str, path: str, answer: type[T], request: object) -> T:
         """Any replica takes it, and the leader answers."""
         tokens = await self.kube.get(SECRET, names.TOKENS)
         if tokens is None:
             raise Refused(f"Secret {names.TOKENS} is missing; `helm upgrade` makes it again")
         method, body = ("GET", b"") if request is None else ("POST", msgspec.json.encode(request))
-        service, headers = f"{names.MASTERS}:{names.HTTP_PORT}", {TOKEN_HEADER: tokens.text()["api"]}
+        service, headers = f"{whom}:{names.HTTP_PORT}", {TOKEN_HEADER: tokens.text()["api"]}
         code, content = await self.kube.ask_service(service, method, path, headers, body)
         if code == 200:
             return msgspec.json.decode(content, type=answer)
         text = content.decode(errors="replace")
         if text.startswith("{"):
             # The API server speaks for a Service that it cannot, or may not, reach.
-            text = f"cannot reach the masters: {msgspec.json.decode(content).get('message')}"
+            text = f"cannot reach the {whom.removeprefix('underway-')}: {msgspec.json.decode(content).get('message')}"
         raise Unavailable(text) if code >= 500 else Refused(text)
 
 
 @contextlib.asynccontextmanager
 async def installation(options: Options) -> AsyncIterator[Installation]:
     async with connect(LoopClock(), options.context, options.namespace) as cluster:
-        yield Installation(cluster.kube)
+        yield Installation(cluster.kube, cluster.everywhere)

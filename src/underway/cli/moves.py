@@ -1,8 +1,10 @@
 """`underway switchover` and `underway failover`."""
 
 import asyncio
+from urllib.parse import quote
 
-from underway.api import Record, Subdomain
+from underway.api import Record, Subdomain, names
+from underway.availability import Outcome
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.core import Refused, Unavailable
@@ -21,11 +23,12 @@ async def switchover(subdomain: str, /, *, to: str | None = None, options: Optio
         to: The engine to make active. The default is the partner.
     """
     async with installation(options) as underway:
-        _report(subdomain, await switch_over(underway, subdomain, to), options)
+        record = await switch_over(underway, subdomain, to)
+    _report(subdomain, record.active.engine, record.epoch, options)
 
 
 async def failover(
-    subdomain: str, /, *, to: str | None = None, accept_loss: bool = False, options: Options = DEFAULTS
+    subdomain: str, /, *, to: str | None = None, accept_loss: bool = False, old_site_is_down: bool = False, options: Options = DEFAULTS
 ) -> None:
     """Choose the active of a sub-domain that cannot open by itself. It first shows what each engine holds.
 
@@ -33,12 +36,29 @@ async def failover(
         subdomain: The sub-domain.
         to: The engine to make active. The default is the standby with the latest data.
         accept_loss: Go on, though what that engine lacks is lost.
+        old_site_is_down: Go on without proof that the old active has stopped, and accept the loss. If it has
+            not, there are two writers. Without the hub, give a surviving cluster's --context.
     """
     async with installation(options) as underway:
+        path = f"/v1/subdomains/{quote(subdomain, safe='')}/failover"
+        if old_site_is_down and not await underway.masters_answer():
+            forced = await _force(underway, path, to)
+            _report(subdomain, forced.active, forced.epoch, options)
+            return
         await underway.subdomain(subdomain)
-        path = f"/v1/subdomains/{subdomain}/failover"
-        accepted = await underway.ask_masters(path, Accepted, {"engine": to, "accept_loss": accept_loss})
-        _report(subdomain, await _outcome(underway, subdomain, accepted, paired=False), options)
+        request = {"engine": to, "accept_loss": accept_loss, "site_down": old_site_is_down}
+        record = await _outcome(underway, subdomain, await underway.ask_masters(path, Accepted, request), paired=False)
+        _report(subdomain, record.active.engine, record.epoch, options)
+
+
+async def _force(underway: Installation, path: str, to: str | None) -> Outcome:
+    try:
+        async with asyncio.timeout(_DONE_S):
+            while not (outcome := await underway.ask(names.AGENT, path, Outcome, {"engine": to})).serving:
+                await asyncio.sleep(_POLL_S)
+    except TimeoutError:
+        raise Unavailable(f"it has not opened within {_DONE_S:g} s; see the log of {names.AGENT}") from None
+    return outcome
 
 
 async def switch_over(underway: Installation, subdomain: str, to: str | None) -> Record:
@@ -71,7 +91,5 @@ def _settled(subdomain: Subdomain, record: Record, paired: bool) -> bool:
     return states.get(record.active.engine) == "Serving" and (in_sync or not paired)
 
 
-def _report(subdomain: str, record: Record, options: Options) -> None:
-    active = record.active.engine
-    data = {"subdomain": subdomain, "active": active, "epoch": record.epoch}
-    options.emit(data, f"{active} is active in epoch {record.epoch}.")
+def _report(subdomain: str, active: str, epoch: int, options: Options) -> None:
+    options.emit({"subdomain": subdomain, "active": active, "epoch": epoch}, f"{active} is active in epoch {epoch}.")

@@ -2,11 +2,12 @@
 
 import asyncio
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from underway.api import Subdomain, names
+from underway.api import CLUSTER, Cluster, Subdomain, names
 from underway.api.dataset_status import DatasetStatus
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
@@ -47,6 +48,7 @@ async def gather(underway: Installation) -> dict[str, Any]:
         "message": ready.message if ready and current else "the operators have not seen the latest spec yet",
         "control_plane_problem": problem,
         "routers_ready": await underway.ready_routers(),
+        "clusters": [_cluster(each) for each in await underway.kube.list(CLUSTER)],
         "subdomains": [_subdomain(each, live) for each in await underway.subdomains()],
     }
 
@@ -57,6 +59,19 @@ async def _live(underway: Installation) -> tuple[dict[str, LiveEngine], str | No
             return await underway.ask_masters("/v1/live", dict[str, LiveEngine]), None
     except (Unavailable, Refused, TimeoutError) as error:
         return {}, str(error) or "the masters do not answer"
+
+
+def _cluster(cluster: Cluster) -> dict[str, Any]:
+    ready = cluster.status.condition("Ready")
+    silent = ready is not None and ready.status == "Unknown"
+    since = datetime.fromisoformat(ready.last_transition_time) if ready and silent else None
+    return {
+        "name": cluster.name,
+        "state": ready.reason if ready and not silent else "Unknown",
+        "silent_s": max(0, round((datetime.now(UTC) - since).total_seconds())) if since else None,
+        "version": cluster.status.version,
+        "gateway": cluster.status.gateway,
+    }
 
 
 def _subdomain(subdomain: Subdomain, live: dict[str, LiveEngine]) -> dict[str, Any]:

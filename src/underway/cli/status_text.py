@@ -16,12 +16,22 @@ def render(report: dict[str, Any]) -> str:
         lines.append(f"! The control plane is unreachable, so this may be out of date: {problem}")
     if not report["routers_ready"]:
         lines.append("! No router is ready, so clients cannot connect")
+    if report["clusters"]:
+        lines += ["", *_clusters(report["clusters"])]
     for subdomain in report["subdomains"]:
-        lines += ["", *_subdomain(subdomain)]
+        lines += ["", *_subdomain(subdomain, bool(report["clusters"]))]
     return "\n".join(printable(line) for line in lines)
 
 
-def _subdomain(subdomain: dict[str, Any]) -> Iterator[str]:
+def _clusters(clusters: list[dict[str, Any]]) -> Iterator[str]:
+    rows = [["CLUSTER", "STATE", "VERSION", "GATEWAY"]]
+    for each in clusters:
+        state = each["state"] + ("" if each["silent_s"] is None else f", silent for {each['silent_s']:,}s")
+        rows.append([each["name"], state, each["version"] or "-", each["gateway"] or "-"])
+    return _table(rows)
+
+
+def _subdomain(subdomain: dict[str, Any], with_clusters: bool) -> Iterator[str]:
     epoch = f", epoch {subdomain['epoch']}" if subdomain["epoch"] else ""
     verdict = "ready" if subdomain["ready"] else "not ready"
     yield f"{subdomain['name']} ({subdomain['driver']}, {subdomain['durability']}{epoch}): {verdict}"
@@ -30,8 +40,9 @@ def _subdomain(subdomain: dict[str, Any]) -> Iterator[str]:
         role = "partner" if engine["name"] == subdomain["partner"] else engine["role"]
         lag = "-" if role == "active" else "?" if engine["lag"] is None else f"{engine['lag']:,}"
         seen = "?" if engine["age_s"] is None else f"{engine['age_s']:.1f}s ago"
+        node = f"{engine['cluster'] or '-'}/" * with_clusters + (engine["node"] or "-")
         rows.append(
-            [engine["name"], role, engine["state"], lag, seen, engine["node"] or "-", engine["image"] or "-"]
+            [engine["name"], role, engine["state"], lag, seen, node, engine["image"] or "-"]
         )
     yield from _table(rows)
     yield from _datasets(subdomain["datasets"])

@@ -4,8 +4,10 @@ from underway.install.chart import chart_folder, generated_files
 from underway.install.hooks import prepare, remove_topology, update_crds
 from underway.install.reading import read_values
 from underway.install.validation import problems
+from underway.install.remains import kept_objects, remove_by_force
+from underway.install.hooks import remove_agent
 
-__all__ = [
+__all__ = ["kept_objects", "remove_by_force", "remove_agent", 
     "chart_folder",
     "generated_files",
     "prepare",

@@ -40,12 +40,13 @@ async def _provide_tokens(kube: Kube) -> None:
         )
 
 
-async def prepare(kube: Kube, image: str) -> None:
+async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitable[None]]) -> None:
     """Stop the old operators before the new ones start, and never leave either at zero."""
     found = {name: deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))}
     try:
         await update_crds(kube)
         await _provide_tokens(kube)
+        await provide_identity()
         if any(each.spec.template.spec.containers[0].image != image for each in found.values()):
             _log.info("replacing the operators with %s", image)
             for name in found:
@@ -69,6 +70,15 @@ async def remove_topology(kube: Kube, name: str) -> None:
         elif (ready := topology.status.condition("Ready")) and ready.message != said:
             said = ready.message
             _log.info("%s", said)
+        await asyncio.sleep(_POLL_S)
+
+
+async def remove_agent(kube: Kube) -> None:
+    """Have it terminate while it still has its rights. The Job's deadline is the bound."""
+    while agent := await kube.get(DEPLOYMENT, names.AGENT):
+        if not agent.deleting:
+            _log.info("waiting for the agent to terminate")
+            await kube.delete(DEPLOYMENT, agent)
         await asyncio.sleep(_POLL_S)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from underway.api import (
+    CLUSTER_NAME,
     DATA_VOLUME,
     GROUP,
     TAKEN_NAMES,
@@ -15,6 +16,14 @@ from underway.api import (
     TopologySettings,
     names,
     schema_of,
+)
+from underway.api.constraints import (
+    COUNT_OPERATORS,
+    FIELD_FORM,
+    MAX_COUNT,
+    OPERATORS,
+    VALUE_FORMS,
+    VALUE_OPERATORS,
 )
 from underway.drivers import Drivers
 
@@ -48,10 +57,35 @@ class Hooks(Part, frozen=True, kw_only=True):
     ] = 270
 
 
+class Gateway(Part, frozen=True, kw_only=True):
+    """The Service by which other clusters reach this one."""
+
+    type: Annotated[
+        Literal["ClusterIP", "LoadBalancer", "NodePort"] | None,
+        Meta(description="The default is ClusterIP in the hub, and LoadBalancer in a member."),
+    ] = None
+    host: Annotated[
+        str, Meta(description="Its name or address from outside. Empty for the load balancer's.", pattern=r"^[-A-Za-z0-9.:]*$")
+    ] = ""
+    annotations: dict[str, str] = {}
+
+
+class Member(Part, frozen=True, kw_only=True):
+    """Makes this a member cluster, with an agent and routers only. `underway join` gives its name and hub."""
+
+    name: Annotated[str | None, Meta(pattern=CLUSTER_NAME)] = None
+    hub: Annotated[str | None, Meta(description="The hub's gateway.", pattern=r"^[-A-Za-z0-9.:\[\]]+:[0-9]+$")] = None
+    bindings: Annotated[
+        bool, Meta(description="Whether the agent gets the rights in other namespaces that Bindings need.")
+    ] = False
+
+
 class Values(Part, frozen=True, kw_only=True):
     """The values of Underway's chart."""
 
     topology: TopologySettings = TopologySettings()
+    gateway: Gateway = Gateway()
+    member: Member | None = None
     image: Image = Image()
     hooks: Hooks = Hooks()
 
@@ -79,6 +113,9 @@ def values_schema(drivers: Drivers) -> Schema:
         # Not propertyNames, for which Helm gives no path.
         quantities["patternProperties"] = {RESOURCE_NAME: amount | {"minimum": 0, "maximum": MAX_EXACT}}
         quantities["additionalProperties"] = False
+    constraint = fields["constraints"]["items"]
+    del constraint["items"]["type"]
+    constraint["allOf"] = _constraint_rules()
     entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2}), _custom_rules()]
     for name, driver in drivers.items():
         reserved = dict.fromkeys(sorted(driver.reserved_settings), False)
@@ -93,6 +130,24 @@ def values_schema(drivers: Drivers) -> Schema:
         if driver.image_pattern:
             entry["allOf"].append(_when("driver", name, "image", {"pattern": driver.image_pattern}))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
+
+
+def _constraint_rules() -> list[Schema]:
+    """As much of `constraint_problems` as a schema can say, which is all but a pattern's syntax."""
+    rules: list[Schema] = [{"items": [{"type": "string", "pattern": FIELD_FORM}, {"enum": list(OPERATORS)}]}]
+    for operator in OPERATORS:
+        value: Schema = {"type": "string", "pattern": VALUE_FORMS.get(operator, [PRINTABLE])[0]}
+        if operator in COUNT_OPERATORS:
+            value |= {
+                "type": ["string", "integer"],
+                "minimum": int(operator == "MAX_PER"),
+                "maximum": MAX_COUNT,
+            }
+        then: Schema = {"maxItems": 2} if operator == "UNIQUE" else {"items": [True, True, value]}
+        if operator in VALUE_OPERATORS:
+            then["minItems"] = 3
+        rules.append({"if": {"items": [True, {"const": operator}], "minItems": 2}, "then": then})
+    return rules
 
 
 def _custom_rules() -> Schema:

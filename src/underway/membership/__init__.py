@@ -5,8 +5,9 @@ from underway.membership.exposure import LINK, TUNNEL, exposed_address
 from underway.membership.module import MembershipModule
 from underway.membership.own_identity import OwnIdentity
 from underway.membership.stored import provide_hub_identity, read_authority
+from underway.membership.stored import read_identity
 
-__all__ = [
+__all__ = ["read_identity", 
     "JOIN_AUTHORITY",
     "JOIN_TOKEN",
     "LINK",

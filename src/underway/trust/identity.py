@@ -42,6 +42,12 @@ class Identity:
     def expires(self) -> datetime:
         return x509.load_pem_x509_certificate(self.certificate.encode()).not_valid_after_utc
 
+    @property
+    def bearer(self) -> Bearer:
+        subject = x509.load_pem_x509_certificate(self.certificate.encode()).subject
+        parts = {each.rfc4514_attribute_name: str(each.value) for each in subject}
+        return Bearer(parts.get("CN", ""), parts.get("OU", ""))
+
     def as_client(self) -> ssl.SSLContext:
         return self._loaded(trusting(self.authority))
 

@@ -1,0 +1,57 @@
+"""What stays in a cluster after Underway has gone, and a removal that needs none of its processes."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import TypeVar
+
+from underway.api import ENGINE, SUBDOMAIN, TOPOLOGY, Kind, Object, names
+from underway.api.binding import BINDING
+from underway.kube import CLAIM, DEPLOYMENT, SECRET, SERVICE, Conflict, Kube, NotFound, full_name, holding
+
+T = TypeVar("T", bound=Object)
+
+_TRIES = 10
+
+
+async def kept_objects(kube: Kube) -> list[str]:
+    kinds: tuple[Kind[Object], ...] = CLAIM, SECRET
+    return [f"{kind.name} {each.name}" for kind in kinds for each in await kube.list(kind, names.MANAGED_BY)]
+
+
+async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
+    """Engines are not fenced, and no record is kept. Returns what is left."""
+    # The operators first, or they would make the rest again.
+    for name in (names.MASTERS, names.AGENT):
+        if deployment := await kube.get(DEPLOYMENT, name):
+            await kube.delete(DEPLOYMENT, deployment)
+            await _let_go(kube, DEPLOYMENT, name)
+    kinds: tuple[Kind[Object], ...] = TOPOLOGY, SUBDOMAIN, ENGINE
+    for kind in kinds:
+        for each in await _listed(kube, kind):
+            await kube.delete(kind, each)
+            await _let_go(kube, kind, each.name)
+    for service in await kube.list(SERVICE, names.MANAGED_BY):
+        await kube.delete(SERVICE, service)
+    left = await kept_objects(kube)
+    for binding in await _listed(everywhere, BINDING):
+        if binding.spec.subdomain.namespace == kube.namespace and names.FINALIZER in binding.metadata.finalizers:
+            await _let_go(everywhere, BINDING, key := full_name(binding.metadata.namespace, binding.name))
+            left += [f"the details of Binding {key} in {each.kind} {each.name}" for each in binding.status.workloads]
+    return [*left, "the Helm release, if it is still installed"]
+
+
+async def _listed(kube: Kube, kind: Kind[T]) -> Sequence[T]:
+    try:
+        return await kube.list(kind)
+    except NotFound:
+        return []
+
+
+async def _let_go(kube: Kube, kind: Kind[Object], name: str) -> None:
+    for _ in range(_TRIES):
+        found = await kube.get(kind, name)
+        if found is None or names.FINALIZER not in found.metadata.finalizers:
+            return
+        with contextlib.suppress(Conflict, NotFound):
+            await kube.patch(kind, name, holding(found, False))
+    raise Conflict(f"{kind.name} {name} keeps changing; try again")
