@@ -10,6 +10,7 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Connect = Callable[[Path], Awaitable[Streams]]
 
 _PROMPT = b"\n> "
+_PAYLOAD_PROMPTS = b"+ "
 _REPLY_S = 1.0
 
 
@@ -44,7 +45,13 @@ class Control:
             self._streams = None
 
 
+def with_payload(command: str, payload: str) -> str:
+    """An empty line would end `payload`, so it must have none. With `command`, it must fit in 16 KiB."""
+    return f"{command} <<\n{payload.strip()}\n"
+
+
 async def _exchange(streams: Streams, commands: Sequence[str]) -> list[str]:
     reader, writer = streams
     writer.write("".join(f"{command}\n" for command in commands).encode())
-    return [(await reader.readuntil(_PROMPT))[: -len(_PROMPT)].decode().strip() for _ in commands]
+    replies = [(await reader.readuntil(_PROMPT))[: -len(_PROMPT)] for _ in commands]
+    return [reply.lstrip(_PAYLOAD_PROMPTS).decode().strip() for reply in replies]

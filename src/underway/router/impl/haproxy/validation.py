@@ -6,13 +6,13 @@ from ipaddress import IPv4Address, IPv6Address
 from underway.core import Refused
 from underway.router.route import Route
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _ADDRESS = re.compile(r"(?:(?P<v4>[0-9.]+)|\[(?P<v6>[0-9a-fA-F:.]+)\]):(?P<port>[0-9]{1,5})")
 _PORTS = range(1, 65536)
 
 
 def check_route(route: Route) -> None:
-    if not _NAME.fullmatch(route.subdomain):
+    if not LABEL.fullmatch(route.subdomain):
         raise Refused(f"{route.subdomain!r} is not a sub-domain's name")
     if route.port not in _PORTS:
         raise Refused(f"{route.subdomain}: {route.port!r} is not a port")

@@ -3,18 +3,18 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
-from underway.router.impl.haproxy.config import section
-from underway.router.impl.haproxy.control import Connect, Control
-from underway.router.impl.haproxy.launch import read_alerts, spawn
+from underway.router.impl.haproxy.config import render_config, section
+from underway.router.impl.haproxy.control import Connect
 from underway.router.impl.haproxy.listener import Listener
+from underway.router.impl.haproxy.process import Process
 from underway.router.impl.haproxy.validation import split_address
 
-_START_S = 10.0
 # The runtime API has no status codes. Success is silence, or one of these.
 _SUCCESS = ("IP changed", "no need to change", "All sockets are already")
 
@@ -22,17 +22,9 @@ _SUCCESS = ("IP changed", "no need to change", "All sockets are already")
 class Worker:
     """Serves a fixed set of listeners. A command that fails stays due, and is safe to repeat."""
 
-    def __init__(
-        self,
-        process: asyncio.subprocess.Process,
-        path: Path,
-        connect: Connect,
-        listeners: Collection[Listener],
-    ) -> None:
+    def __init__(self, process: Process, listeners: Collection[Listener]) -> None:
         self.listeners = frozenset(listeners)
         self._process = process
-        self._path = path
-        self._control = Control(path, connect)
         self._failing_since: float | None = None
         self._due = set(listeners)
         self._may_accept: set[Listener] = set()
@@ -44,26 +36,9 @@ class Worker:
         cls, program: Path, path: Path, connect: Connect, listeners: Collection[Listener]
     ) -> Self:
         """Return a worker that answers at `path` and does not accept clients yet."""
-        try:
-            process, stderr = await spawn(program, path, listeners)
-        except OSError as error:
-            raise Unavailable(f"cannot start HAProxy: {error}") from error
-        worker = cls(process, path, connect, listeners)
-        # Only the start is heard. Later HAProxy would raise an alert at every hold.
-        with stderr:
-            alerts = asyncio.create_task(read_alerts(stderr))
-            try:
-                await worker._control.call([], _START_S)
-            except Unavailable as error:
-                await worker.stop()
-                raise Unavailable(f"cannot start HAProxy: {await alerts or error}") from error
-            except asyncio.CancelledError:
-                await worker.stop()
-                raise
-            finally:
-                alerts.cancel()
-                asyncio.get_running_loop().remove_reader(stderr)
-        return worker
+        lent = [listener.descriptor for listener in listeners]
+        render = partial(render_config, listeners)
+        return cls(await Process.start(program, path, render, lent, connect), listeners)
 
     @property
     def pid(self) -> int:
@@ -71,7 +46,7 @@ class Worker:
 
     @property
     def alive(self) -> bool:
-        return self._process.returncode is None
+        return self._process.alive
 
     @property
     def to_close(self) -> Set[Listener]:
@@ -115,38 +90,32 @@ class Worker:
         self._may_accept.clear()
 
     async def count_clients(self) -> int:
-        (info,) = await self._call(["show info"])
-        for line in info.splitlines():
-            if line.startswith("CurrConns:"):
-                self._failing_since = None
-                return int(line.partition(":")[2])
-        raise Unavailable(f"HAProxy answered 'show info' with {info[:80]!r}")
+        with self._watched():
+            return await self._process.count_clients()
 
     async def ended(self) -> None:
-        await self._process.wait()
+        await self._process.ended()
 
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            self._process.kill()
+        self._process.kill()
 
     async def stop(self) -> None:
-        self.kill()
-        self._control.close()
-        self._path.unlink(missing_ok=True)
-        await self.ended()
+        await self._process.stop()
 
     async def _command(self, commands: list[str]) -> None:
         if commands:
-            for command, reply in zip(commands, await self._call(commands), strict=True):
-                if reply and not reply.startswith(_SUCCESS):
-                    raise Unavailable(f"HAProxy answered {command!r} with {reply[:80]!r}")
-            self._failing_since = None
+            with self._watched():
+                for command, reply in zip(commands, await self._process.call(commands), strict=True):
+                    if reply and not reply.startswith(_SUCCESS):
+                        raise Unavailable(f"HAProxy answered {command!r} with {reply[:80]!r}")
 
-    async def _call(self, commands: list[str]) -> list[str]:
-        # A call counts as failing until its caller has approved of the replies.
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        """A call counts as failing until its caller has approved of the replies."""
         if self._failing_since is None:
             self._failing_since = asyncio.get_running_loop().time()
-        return await self._control.call(commands)
+        yield
+        self._failing_since = None
 
 
 def _close_commands(listener: Listener) -> list[str]:

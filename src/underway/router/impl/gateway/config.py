@@ -1,0 +1,133 @@
+"""The gateway's configuration. It names no peer and no engine: those are in maps, set at run time."""
+
+import socket
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+
+from underway.api import names
+from underway.web import join_address
+
+MAX_CONNECTIONS = 8000
+"""In each direction; fewer under a low open-file limit. Further ones wait for a place."""
+
+SLOTS = range(names.MAX_CLUSTERS)
+"""Each peer has one, with a server for either direction, so that its sessions can be closed alone."""
+
+OWN_PEM = "own.pem"
+AUTHORITIES_PEM = "authorities.pem"
+SLOTS_MAP = "slots.map"
+"""From enrolment to slot."""
+PEERS_MAP = "peers.map"
+"""From enrolment to `IP/port`."""
+EXITS_MAP = "exits.map"
+"""From port to `<engine>.<enrolment>.underway`."""
+ENTRIES_MAP = "entries.map"
+"""From engine to `IP/port`."""
+MAPS = (SLOTS_MAP, PEERS_MAP, EXITS_MAP, ENTRIES_MAP)
+
+_SPARE_FILES = 32
+
+# One thread, so that no session is between its check and its server when a command closes them.
+# `timeout client` bounds the handshake. Then `timeout tunnel` takes over, at the most that it can be.
+# No retries: one could deliver the same bytes twice.
+# The TLS legs end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
+_COMMON = """\
+global
+    nbthread 1
+    noreuseport
+    fd-hard-limit {files}
+    stats socket fd@{control} level admin
+    stats timeout 24d
+    ssl-default-bind-options ssl-min-ver TLSv1.3
+    ssl-default-server-options ssl-min-ver TLSv1.3
+
+defaults
+    mode tcp
+    maxconn {connections}
+    retries 0
+    timeout connect 2s
+    timeout client 5s
+    timeout server 5s
+    timeout tunnel 24d
+    timeout client-fin 1m
+    timeout server-fin 1m
+    option clitcpka
+    clitcpka-idle 30s
+    clitcpka-intvl 10s
+    clitcpka-cnt 3
+    option srvtcpka
+    srvtcpka-idle 30s
+    srvtcpka-intvl 10s
+    srvtcpka-cnt 3
+
+frontend entry
+    bind {entry} ssl {identity} tcp-ut 6s
+    clitcpka-idle 2s
+    clitcpka-intvl 1s
+    clitcpka-cnt 4
+    tcp-request content set-var(txn.slot) 'ssl_c_s_dn(OU),map({folder}/{slots})'
+    tcp-request content set-var(txn.to) 'ssl_fc_sni,field(1,.),map({folder}/{entries})'
+{forward}
+    use_backend entry-%[var(txn.slot)]
+
+frontend exit
+{exit_binds}
+    tcp-request content set-var(txn.name) 'dst_port,map({folder}/{exits})'
+    tcp-request content set-var(txn.slot) 'var(txn.name),field(2,.),map({folder}/{slots})'
+    tcp-request content set-var(txn.to) 'var(txn.name),field(2,.),map({folder}/{peers})'
+{forward}
+    use_backend exit-%[var(txn.slot)]
+"""
+
+_FORWARD = """\
+    tcp-request content reject unless { var(txn.slot) -m found } { var(txn.to) -m found }
+    tcp-request content set-dst var(txn.to),field(1,/)
+    tcp-request content set-dst-port var(txn.to),field(2,/)"""
+
+# A server without an address goes where `set-dst` says. HAProxy checks the certificate against the SNI.
+_SLOT = """
+backend entry-{slot}
+    server tunnel 0.0.0.0:0
+backend exit-{slot}
+    srvtcpka-idle 2s
+    srvtcpka-intvl 1s
+    srvtcpka-cnt 4
+    server tunnel 0.0.0.0:0 ssl {identity} sni var(txn.name) tcp-ut 6s
+"""
+
+
+@dataclass(frozen=True)
+class Ports:
+    bind: str
+    entry: int
+    exits: range
+
+
+def render_config(folder: Path, ports: Ports, control_descriptor: int) -> str:
+    identity = f"crt '{folder / OWN_PEM}' ca-file '{folder / AUTHORITIES_PEM}' verify required"
+    ip = ip_address(ports.bind)
+    if ip.is_unspecified:
+        hosts = ["::" if socket.has_dualstack_ipv6() else "0.0.0.0"]
+    else:
+        hosts = list(dict.fromkeys([str(ip), "127.0.0.1"]))
+    return _COMMON.format(
+        files=4 * MAX_CONNECTIONS + len(hosts) * len(ports.exits) + _SPARE_FILES,
+        control=control_descriptor,
+        connections=MAX_CONNECTIONS,
+        entry=f"{join_address(hosts[0], ports.entry)} v4v6",
+        exit_binds="\n".join(
+            f"    bind {join_address(host, ports.exits[0])}-{ports.exits[-1]} v4v6" for host in hosts
+        ),
+        identity=identity,
+        folder=folder,
+        slots=SLOTS_MAP,
+        peers=PEERS_MAP,
+        exits=EXITS_MAP,
+        entries=ENTRIES_MAP,
+        forward=_FORWARD,
+    ) + "".join(_SLOT.format(slot=slot, identity=identity) for slot in SLOTS)
+
+
+def servers(slot: int) -> list[str]:
+    return [f"entry-{slot}/tunnel", f"exit-{slot}/tunnel"]

@@ -1,0 +1,45 @@
+"""The workers that a change of authorities has replaced, which stay for the sessions that they have."""
+
+import asyncio
+import logging
+from collections.abc import Set
+
+from underway.core import Unavailable
+from underway.router.impl.gateway.worker import Worker
+
+_AT_MOST = 4
+
+
+class OldWorkers:
+    def __init__(self) -> None:
+        self._workers: list[Worker] = []
+
+    async def adopt(self, worker: Worker) -> None:
+        self._workers.append(worker)
+        try:
+            await worker.stop_listening()
+        except Unavailable as error:
+            await self._give_up(worker, str(error))
+        if len(self._workers) > _AT_MOST:
+            await self._give_up(self._workers[0], "there are too many")
+
+    async def keep_only(self, enrolments: Set[str]) -> None:
+        """Close the sessions of all other peers, and end the workers that have none left."""
+        for worker in list(self._workers):
+            try:
+                await worker.keep_only(enrolments)
+                if not await worker.process.count_clients():
+                    await self._end(worker)
+            except Unavailable as error:
+                await self._give_up(worker, str(error))
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(self._end(worker) for worker in self._workers))
+
+    async def _give_up(self, worker: Worker, why: str) -> None:
+        logging.getLogger("gateway").warning("ending the old HAProxy %d: %s", worker.process.pid, why)
+        await self._end(worker)
+
+    async def _end(self, worker: Worker) -> None:
+        self._workers.remove(worker)
+        await worker.process.stop()

@@ -1,0 +1,72 @@
+"""The part of `Tunnels` that may be written into HAProxy's commands."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from underway.api import names
+from underway.router.impl.haproxy.validation import LABEL, split_address
+from underway.router.tunnels import Tunnels
+
+_ENROLMENT = re.compile(r"[a-z0-9]{1,63}")
+# A last label that begins with a digit would let a malformed IP address pass for a name.
+_NAMED_ADDRESS = re.compile(
+    r"(?P<host>(?:[-a-zA-Z0-9]{1,63}\.){0,126}[a-zA-Z][-a-zA-Z0-9]{0,62}\.?):(?P<port>[0-9]{1,5})"
+)
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+@dataclass
+class Table:
+    peers: dict[str, Address | None] = field(default_factory=dict)
+    """By enrolment."""
+    exits: dict[int, str] = field(default_factory=dict)
+    """By port, the name to ask the peer for."""
+    entries: dict[str, Address] = field(default_factory=dict)
+    """By engine."""
+    left_out: list[str] = field(default_factory=list)
+    """What was wrong with the rest."""
+
+
+def checked_table(tunnels: Tunnels, exit_ports: range, admitted: Container[str]) -> Table:
+    """A bad row is left out, so that it cannot hold up a revocation. `admitted` peers keep their place."""
+    table = Table()
+    for cluster, peer in sorted(tunnels.peers.items(), key=lambda each: each[1].enrolment not in admitted):
+        if not _ENROLMENT.fullmatch(peer.enrolment) or peer.enrolment in table.peers:
+            table.left_out.append(f"peer {cluster!r}: {peer.enrolment!r} is not an enrolment of its own")
+        elif len(table.peers) == names.MAX_CLUSTERS:
+            table.left_out.append(f"peer {cluster!r}: there are {names.MAX_CLUSTERS} already")
+        else:
+            try:
+                table.peers[peer.enrolment] = None if peer.address is None else _peer_address(peer.address)
+            except ValueError as error:
+                table.peers[peer.enrolment] = None
+                table.left_out.append(f"the address {peer.address!r} of peer {cluster!r}: {error}")
+    for engine, way in tunnels.exits.items():
+        if not LABEL.fullmatch(engine):
+            table.left_out.append(f"exit {engine!r}: that is not an engine's name")
+        elif way.port not in exit_ports or way.port in table.exits:
+            table.left_out.append(f"exit {engine!r}: {way.port!r} is not a free exit port")
+        elif (owner := tunnels.peers.get(way.cluster)) and owner.enrolment in table.peers:
+            table.exits[way.port] = f"{engine}.{owner.enrolment}.underway"
+    for engine, address in tunnels.entries.items():
+        if not LABEL.fullmatch(engine):
+            table.left_out.append(f"entry {engine!r}: that is not an engine's name")
+            continue
+        try:
+            table.entries[engine] = Address(*split_address(address))
+        except ValueError as error:
+            table.left_out.append(f"entry {engine!r}: {address!r} is not an address: {error}")
+    return table
+
+
+def _peer_address(address: str) -> Address:
+    named = _NAMED_ADDRESS.fullmatch(address)
+    if named and 0 < int(named["port"]) < 65536:
+        return Address(named["host"], int(named["port"]))
+    return Address(*split_address(address))
