@@ -193,6 +193,33 @@ spec:
               approvedTemplate:
                 type: string
                 description: The last pod template for which a person approved a restart.
+              nodes:
+                description: Where its pod may go.
+                type: array
+                items:
+                  description: One term of a pod's required node affinity.
+                  type: object
+                  properties:
+                    key:
+                      description: A node label.
+                      type: string
+                    operator:
+                      description: As in a node selector.
+                      enum:
+                      - Exists
+                      - In
+                      - NotIn
+                      type: string
+                    values:
+                      description: Empty for Exists.
+                      type: array
+                      items:
+                        type: string
+                      default: []
+                  required:
+                  - key
+                  - operator
+                default: []
               order:
                 description: The last recovery that was ordered for it.
                 type: object
@@ -299,6 +326,19 @@ spec:
                   message: the revision cannot go back
                 type: integer
                 default: 0
+              forced:
+                description: A person has made this engine the active, while the hub was gone.
+                type: object
+                properties:
+                  generation:
+                    description: It outranks every epoch of an earlier generation.
+                    type: integer
+                  identity:
+                    description: The data set that the engine held.
+                    type: string
+                required:
+                - generation
+                - identity
               pendingTemplate:
                 type: string
                 description: The digest of this Underway's pod template, where the engine runs another one.

@@ -540,8 +540,9 @@ spec:
                         description: The epoch that it began.
                         type: integer
                       kind:
-                        description: Planned, automatic, or a person's.
+                        description: Planned, automatic, a person's, or one that the hub has learnt of afterwards.
                         enum:
+                        - Adoption
                         - Choice
                         - Failover
                         - Switchover
@@ -582,6 +583,64 @@ spec:
                     items:
                       type: string
                     default: []
+                  diverged:
+                    description: Those of them that a person has deposed, and must reseed.
+                    type: array
+                    items:
+                      type: string
+                    default: []
+                  homes:
+                    description: Where each engine is, or last was.
+                    type: array
+                    items:
+                      description: Where an engine was launched. It stays there, with its volume.
+                      type: object
+                      properties:
+                        engine:
+                          description: The engine's name.
+                          type: string
+                        cluster:
+                          description: The only cluster whose word on this engine counts.
+                          type: string
+                        nodes:
+                          description: What the constraints have left of its nodes.
+                          type: array
+                          items:
+                            description: One term of a pod's required node affinity.
+                            type: object
+                            properties:
+                              key:
+                                description: A node label.
+                                type: string
+                              operator:
+                                description: As in a node selector.
+                                enum:
+                                - Exists
+                                - In
+                                - NotIn
+                                type: string
+                              values:
+                                description: Empty for Exists.
+                                type: array
+                                items:
+                                  type: string
+                                default: []
+                            required:
+                            - key
+                            - operator
+                          default: []
+                        landed:
+                          description: Its pod has had a node. Until then the launch can fail.
+                          type: boolean
+                          default: false
+                      required:
+                      - engine
+                      - cluster
+                    default: []
+                  parked:
+                    description: It stays stopped, since its agent has terminated and no other could take it.
+                    type: boolean
+                    default: false
                   dataFormat:
                     type: integer
                     description: The format in which the active writes, where its image's tag tells.
@@ -801,8 +860,9 @@ spec:
                           description: The epoch that it began.
                           type: integer
                         kind:
-                          description: Planned, automatic, or a person's.
+                          description: Planned, automatic, a person's, or one that the hub has learnt of afterwards.
                           enum:
+                          - Adoption
                           - Choice
                           - Failover
                           - Switchover

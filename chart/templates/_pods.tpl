@@ -53,6 +53,9 @@ spec:
       labels:
         {{- include "underway.labels" .root | nindent 8 }}
         underway.dev/component: {{ .component }}
+      {{- with .root.Values.member }}
+      annotations: {underway.dev/enrolment: {{ .enrolment | quote }}}
+      {{- end }}
     spec:
       {{- include "underway.podSecurity" . | nindent 6 }}
       {{- if .apiAccess }}

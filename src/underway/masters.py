@@ -24,7 +24,9 @@ async def main() -> None:
         forwarder = Forwarder(replica.identity, election.leader, lambda: topology.leading)
 
         routes = probes(cluster.metrics)
-        routes.append(web.get(LINK_PATH, replica.token("link").guard(forwarder.stream(membership.accept_own_agent))))
+        routes.append(
+            web.get(LINK_PATH, replica.token("link").guard(forwarder.stream(membership.accept_own_agent)))
+        )
         for method, path, handler in topology.endpoints():
             routes.append(web.route(method, path, replica.token("api").guard(forwarder.request(handler))))
 

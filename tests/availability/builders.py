@@ -1,6 +1,6 @@
 """The one place where tests build records, states, sights and snapshots."""
 
-from underway.api import EngineSpec, Process, Record
+from underway.api import EngineSpec, Home, Process, Record
 from underway.availability import Routed, Sight, Snapshot
 from underway.drivers import EngineState, Posture, Stamp
 from underway.link import EngineReport, Heard, Probe
@@ -9,6 +9,9 @@ NAMES = E1, E2, E3, E4, E5 = tuple(f"s1-e{ordinal}" for ordinal in range(1, 6))
 IDENTITY = "ours"
 SELF_FENCE_S = 3.0
 ADDRESSES = {name: name for name in NAMES}
+DETOURS = dict.fromkeys(NAMES, ADDRESSES)
+APART = tuple(Home(engine=name, cluster=f"of-{name}", landed=True) for name in NAMES)
+"""Homes that put each engine in a cluster of its own."""
 SPEC = EngineSpec(subdomain="s1", driver="valkey", image="valkey:1")
 
 
@@ -75,6 +78,7 @@ def snapshot(record, engines, **changes):
     fields = {
         "subdomain": "s1",
         "addresses": ADDRESSES,
+        "detours": DETOURS,
         "routed": ADDRESSES[record.active.engine] if serves else Routed.HELD,
         "phase_s": 0.0,
         "stopping": False,

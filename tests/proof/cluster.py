@@ -39,6 +39,7 @@ class Cluster:
         self.agent_back_at = 0.0
         self._random = random
         self._wiring = wiring
+        self._sites = random.choice((1, 1, 2, 5))
         self._world = World(record, tuple(Engine(name) for name in NAMES))
         self._agenda = []
         self._numbers = count(1)
@@ -56,6 +57,9 @@ class Cluster:
     @property
     def agent_is_here(self):
         return self.now >= self.agent_back_at
+
+    def site_of(self, engine):
+        return f"c{NAMES.index(engine) % self._sites}"
 
     def tell(self, event):
         self.story.append(f"{self.now:7.2f} {event}")
@@ -92,10 +96,14 @@ class Cluster:
 
     def report(self, name):
         pod, engine = self.pods.get(name), self.world.engine(name)
-        if pod and self.agent_is_here:
+        # From a site of its own, a cut is a silence.
+        silent = self._sites > 1 and link(AGENT, name) in self.world.cuts
+        if pod and self.agent_is_here and not silent:
             state = engine.state() if self.world.answers(name) else None
             if state and self.now < pod.loaded_at:
                 state = replace(state, loading=True, stamp=None, blank=True)
+            if state and name in self.world.unheard():
+                state = replace(state, source_quiet=True)
             self.heard[name] = builders.heard(
                 name, state, self.now, engine.admitted, spec=pod.spec, phase=pod.phase
             )

@@ -71,10 +71,12 @@ def patient_snapshot(record, views, stopping):
     return builders.snapshot(record, sights, stopping=stopping)
 
 
-def options(decide, record, views, stopping, still_counted):
+def options(decide, record, views, stopping, still_counted, unheard=frozenset()):
     """No engine has been steady for the self-fence bound while it is `still_counted` as a follower."""
     commits, calls, asks_a_person = {}, {}, False
-    for sights in product(*(_sights(view, view.name in still_counted) for view in views)):
+    for sights in product(
+        *(_sights(view, view.name in still_counted, view.name in unheard) for view in views)
+    ):
         engines = {view.name: sight for view, sight in zip(views, sights, strict=True) if sight}
         for phase_s in (0.0, _LONG_S):
             match decide(builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping)):
@@ -91,7 +93,7 @@ def options(decide, record, views, stopping, still_counted):
 
 
 @cache
-def _sights(view, still_counted):
+def _sights(view, still_counted, unheard):
     """None stands for a report that has grown too old."""
     state, steady_s = view.state, 0.0 if still_counted else _LONG_S
     if state is None:
@@ -102,4 +104,5 @@ def _sights(view, still_counted):
         timeouts = [{"unfollowed_s": _LONG_S}]
     else:
         timeouts = []
+    timeouts += [{"unheard_s": _LONG_S}] * unheard
     return [*(view.sight(steady_s=steady_s, **fired) for fired in ({}, *timeouts)), None]

@@ -1,12 +1,15 @@
 """One leader of the masters: the keeper's and the subdomain-operator's turns, on the real decisions."""
 
+import dataclasses
 from functools import partial
 
 from tests.availability import builders
+from underway.api import Home
 from underway.availability import Commit, Routed, Send, Timeline
 from underway.drivers import all_drivers
+from underway.launch import Advice
 from underway.link import Await, SetRoute
-from underway.topology import Rollout, next_step
+from underway.topology import Rollout, demand, next_step
 
 _STEPS_PER_TICK = 6
 
@@ -43,7 +46,10 @@ class Masters:
 
     def rollout(self, spec):
         reports = {name: heard.report for name, heard in sorted(self._cluster.heard.items())}
-        return Rollout(snapshot=self.snapshot(), spec=spec, driver=_DRIVER, reports=reports)
+        rollout = Rollout(snapshot=self.snapshot(), spec=spec, driver=_DRIVER, reports=reports)
+        engine = demand(rollout).next
+        home = engine and Home(engine=engine, cluster=self._cluster.site_of(engine), landed=True)
+        return dataclasses.replace(rollout, advice=Advice(home=home, spare=()))
 
     def turn(self, spec):
         cluster = self._cluster
@@ -59,7 +65,7 @@ class Masters:
         cluster = self._cluster
         seen_running = self.snapshot().running(change.record.active) is not None
         cluster.tell(f"{change.reason}: {change.message}{' (deposed)' if self._stale_record else ''}")
-        if world := cluster.world.swap(change.record, seen_running):
+        if world := cluster.world.swap(change.record, seen_running, change.over):
             cluster.world = world
             self._commits.append(change)
         return world is not None

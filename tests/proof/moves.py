@@ -18,7 +18,7 @@ class Moves:
 
     def __call__(self, now):
         still_counted = frozenset(follower for _, follower in now.world.silent_followers())
-        options = self._options(now.world.record, now.views, now.stopping, still_counted)
+        options = self._options(now.world.record, now.views, now.stopping, still_counted, now.world.unheard())
         yield from self._of_the_leader(now, options)
         yield from self._of_the_past(now, still_counted)
         yield from _of_the_engines(now)
@@ -81,7 +81,8 @@ def _event(now, event, *arguments):
 
 def _commits(now, description, record):
     def swap(now):
-        world = now.world.swap(leader.without_annals(record), leader.seen_running(now.views, record.active))
+        seen_running = leader.seen_running(now.views, record.active)
+        world = now.world.swap(leader.without_annals(record), seen_running, record.revision - 1)
         return now._replace(world=world).renumbered()
 
     yield description, partial(swap, now)

@@ -47,6 +47,16 @@ class World(NamedTuple):
             if not self.streams(source.name, follower)
         ]
 
+    def unheard(self):
+        """The followers in another cluster than their source, whom a cut keeps from it."""
+        return frozenset(
+            engine.name
+            for engine in self.engines
+            if (source := engine.posture.source)
+            and link(source, engine.name) in self.cuts
+            and self.record.cluster_of(source) != self.record.cluster_of(engine.name)
+        )
+
     def with_engine(self, engine):
         """Followers lose their connection when they are no longer admitted, or the history changes."""
         index = _INDEX[engine.name]
@@ -140,9 +150,9 @@ class World(NamedTuple):
             engine = engine._replace(log=(*engine.log, call.stamp))
         return self.with_engine(engine)
 
-    def swap(self, record, seen_running):
-        """Compare and swap. None if the record has changed since `record` was decided."""
-        if record.revision != self.record.revision + 1:
+    def swap(self, record, seen_running, over):
+        """Compare and swap. None if the record is no longer at revision `over`."""
+        if over != self.record.revision:
             return None
         world = self._replace(record=record)
         return world._replace(ledger=checker.after_commit(self.record, world, seen_running))
@@ -153,9 +163,9 @@ class World(NamedTuple):
         )
 
 
-def serving_world(size, durability):
+def serving_world(size, durability, homes=()):
     """E1 is active, E2 is its partner, and any others follow E2."""
-    record = builders.record(members=NAMES[:size], durability=durability)
+    record = builders.record(members=NAMES[:size], durability=durability, homes=homes[:size])
     spares = record.members[2:]
     postures = [
         builders.guarded(E2),

@@ -22,9 +22,10 @@ from tests.support.waiting import eventually
 from underway.api import names
 from underway.core import Unavailable
 from underway.lab import program
+from underway.link import Peer
 from underway.router.impl.gateway import HAProxyGateway, resolver
 from underway.router.impl.gateway import gateway as gateway_module
-from underway.router.tunnels import Exit, Peer, Tunnels
+from underway.router.tunnels import Exit, Tunnels
 from underway.web import join_address
 
 pytestmark = pytest.mark.programs

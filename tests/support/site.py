@@ -28,6 +28,7 @@ ADAPTERS = {adapter.NAME: adapter for adapter in (valkey_adapter, postgres_adapt
 OLD, NEW = "old", "new"
 """They stand for the two images of whichever driver the sub-domain has."""
 OPERATORS = "masters", "agent"
+_LET_GO = "--type=merge", "-p", '{"metadata":{"finalizers":null}}'
 
 
 def subdomain(name="s1", image=OLD, **settings):
@@ -36,10 +37,13 @@ def subdomain(name="s1", image=OLD, **settings):
 
 
 class Site:
-    def __init__(self, lab, helm="4.2.0", driver="valkey"):
+    def __init__(self, lab, helm="4.2.0", driver="valkey", cluster="c1", namespace=None):
         self.lab = lab
+        self.cluster = cluster
+        self.members = {}
+        self.values = {}
         self.driver = ADAPTERS[driver]
-        self.namespace = f"test-{secrets.token_hex(3)}"
+        self.namespace = namespace or f"test-{secrets.token_hex(3)}"
         self._helm = program("helm", helm)
         self._deployed = None
         os.environ["KUBECONFIG"] = str(lab.kubeconfig())
@@ -47,9 +51,9 @@ class Site:
         self.kubectl("label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted")
 
     def start(self, *argv):
-        command = self.lab.command([str(each) for each in argv])
+        command = self.lab.command([str(each) for each in argv], self.cluster)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(command, env=self.lab.environment(), text=True, **pipes)
+        return subprocess.Popen(command, env=self.lab.environment(self.cluster), text=True, **pipes)
 
     def run(self, *argv, stdin="", check=True):
         with self.start(*argv) as process:
@@ -75,7 +79,7 @@ class Site:
 
     def apply(self, *subdomains, chart=None, values=None, flags=(), check=True):
         content = json.dumps(
-            {"topology": {"subdomains": list(map(self._in_full, subdomains))}} | (values or {})
+            {"topology": {"subdomains": list(map(self._in_full, subdomains))}} | self.values | (values or {})
         )
         command = ["upgrade", "--install", "underway", chart or chart_folder(), "-f", "-", *flags]
         return self.helm(*command, stdin=content, check=check)
@@ -97,11 +101,28 @@ class Site:
 
     def _call(self, work):
         async def call():
-            async with installation(Options(namespace=self.namespace)) as underway:
+            async with installation(Options(self.cluster, self.namespace)) as underway:
                 return await work(underway)
 
-        with self.lab.entered():
+        with self.lab.entered(self.cluster):
             return asyncio.run(call())
+
+    def member(self, cluster):
+        """The same namespace in another cluster of the lab."""
+        if cluster not in self.members:
+            self.members[cluster] = Site(
+                self.lab, driver=self.driver.NAME, cluster=cluster, namespace=self.namespace
+            )
+        return self.members[cluster]
+
+    def homes(self, name="s1"):
+        record = self.record(name)
+        return {
+            each["engine"]: each["cluster"] for each in record["homes"] if each["engine"] in record["members"]
+        }
+
+    def site_of(self, engine):
+        return self.members.get(self.homes(_subdomain_of(engine))[engine], self) if self.members else self
 
     def get(self, kind, name):
         return json.loads(
@@ -263,6 +284,9 @@ class Site:
         raise AssertionError("the leaders could not be arranged")
 
     def diagnose(self):
+        for member in self.members.values():
+            member.diagnose()
+        print(f"==== {self.cluster}")
         for argv in (
             ["get", "underway,pods", "-o", "wide"],
             ["logs", "-l", "underway.dev/component in (masters,agent,hook)", "--prefix", "--tail", "80"],
@@ -277,12 +301,15 @@ class Site:
 
     def discard(self):
         """Faster than an uninstall, and it works whatever state a test has left."""
+        for member in self.members.values():
+            member.discard()
         self.kubectl("delete", "deployments,jobs", "--all", "--wait=false", check=False)
+        self.kubectl("patch", "deployment/underway-agent", *_LET_GO, check=False)
         self.kubectl(
             "delete", "pods", "-l", "underway.dev/component!=engine", "--grace-period=1", check=False
         )
         for name in self.kubectl("get", "underway", "-o", "name", check=False).stdout.split():
-            self.kubectl("patch", name, "--type=merge", "-p", '{"metadata":{"finalizers":null}}', check=False)
+            self.kubectl("patch", name, *_LET_GO, check=False)
         self.kubectl("delete", "statefulsets", "--all", "--wait=false", check=False)
         self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false", check=False)
         self.kubectl("delete", "namespace", self.namespace, "--wait=false")

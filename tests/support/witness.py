@@ -50,7 +50,12 @@ class Witness:
         self._ledger = self._driver.Ledger(site.client(name), secrets.token_hex(4))
         self._numbers = itertools.count()
         self._done = threading.Event()
-        routes = ["router", "router", *site.record(name)["members"]]
+        self._pods = {engine: site.site_of(engine).cluster for engine in site.record(name)["members"]}
+        self._routers = {
+            f"router in {cluster}": (cluster, member.get("service", name)["spec"]["clusterIP"])
+            for cluster, member in site.members.items()
+        }
+        routes = ["router", "router", *self._routers, *self._pods]
         self._threads = [threading.Thread(target=self._write_through, args=(via,)) for via in routes]
         self._unheard = set(routes)
         self.writes = []
@@ -94,8 +99,12 @@ class Witness:
     def _connect(self, via):
         if via == "router":
             return self._ledger.connect(self._target, _ANSWER_S)
+        if via in self._routers:
+            cluster, host = self._routers[via]
+            with self._site.lab.entered(cluster):
+                return self._ledger.connect(replace(self._target, host=host), _ANSWER_S)
         # From inside the pod, so that a cut leaves this client connected. It outwaits a freeze.
-        with self._site.lab.entered_pod(self._site.namespace, f"{via}-0"):
+        with self._site.lab.entered_pod(self._site.namespace, f"{via}-0", self._pods[via]):
             return self._ledger.connect(replace(self._target, host="127.0.0.1"), 15)
 
     def _write(self, via, connection):

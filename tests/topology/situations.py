@@ -1,12 +1,15 @@
 """Builds what the subdomain-operator decides on."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
-from underway.api import EngineSpec, Permit, Process, Record, SubdomainSpec
+from underway.api import EngineSpec, Home, Permit, Process, Record, SubdomainSpec
 from underway.availability import Commit, Send, Sight, Snapshot, Wait
 from underway.drivers import EngineState, Posture, Stamp, all_drivers
+from underway.launch import Advice
 from underway.link import EngineReport
-from underway.topology import Rollout
+from underway.topology import Rollout, demand
 
 E1, E2, E3 = "s1-e1", "s1-e2", "s1-e3"
 
@@ -33,6 +36,7 @@ def rollout(
         phase="Serving",
         durability="available",
         members=members,
+        homes=homes(*["hub"] * len(members)),
         active=Process(engine=E1, incarnation="i"),
         partner=Process(engine=E2, incarnation="i") if E2 in members else None,
     )
@@ -62,7 +66,15 @@ def rollout(
     spec = SubdomainSpec(
         driver=driver, image=want, config=config or {}, engines=engines or len(images), operator_version="1"
     )
-    return Rollout(snapshot=snapshot, spec=spec, driver=all_drivers()[spec.driver], reports=reported, **rest)
+    built = Rollout(snapshot=snapshot, spec=spec, driver=all_drivers()[spec.driver], reports=reported, **rest)
+    # Unless a test says otherwise, the queue has room in the hub, and no favourite to remove.
+    engine = demand(built).next
+    advice = Advice(home=engine and Home(engine=engine, cluster="hub"), spare=())
+    return dataclasses.replace(built, advice=rest.get("advice", advice))
+
+
+def homes(*clusters):
+    return tuple(Home(engine=f"s1-e{n}", cluster=each, landed=True) for n, each in enumerate(clusters, 1))
 
 
 def permit(engine, stage, **record):

@@ -1,6 +1,15 @@
 """The resource types. The CRDs and the chart's values schema are generated from them."""
 
 from underway.api import names
+from underway.api.cluster import (
+    CLUSTER,
+    CLUSTER_NAME,
+    Cluster,
+    ClusterSpec,
+    ClusterState,
+    TokenUse,
+    token_hash,
+)
 from underway.api.components import DATA_PATH, DATA_VOLUME, VARIABLE_PREFIX, custom_problems
 from underway.api.conditions import Finding, conditions, timestamp
 from underway.api.constraints import (
@@ -20,6 +29,7 @@ from underway.api.engine import (
     EngineStatus,
     TaskResult,
 )
+from underway.api.forced import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
 from underway.api.history import Move, RoleChange, Stages
 from underway.api.homes import Home, NodeRule
 from underway.api.images import image_tag, image_version
@@ -49,23 +59,27 @@ from underway.api.topology import (
     TopologySpec,
     TopologyStatus,
 )
-from underway.api.cluster import CLUSTER, CLUSTER_NAME, Cluster, ClusterSpec, ClusterState, TokenUse, token_hash
-from underway.api.forced import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
 
-__all__ = ["CLUSTER", "CLUSTER_NAME", "Cluster", "ClusterSpec", "ClusterState", "TokenUse", "token_hash", "EPOCHS_PER_GENERATION", "REVISIONS_PER_GENERATION", "Forced", 
 __all__ = [
+    "CLUSTER",
     "CLUSTER_FIELD",
+    "CLUSTER_NAME",
     "DATA_PATH",
     "DATA_VOLUME",
     "ENGINE",
+    "EPOCHS_PER_GENERATION",
     "GROUP",
     "HOSTNAME_LABEL",
     "QUANTITY",
+    "REVISIONS_PER_GENERATION",
     "SUBDOMAIN",
     "TAKEN_NAMES",
     "TOPOLOGY",
     "VARIABLE_PREFIX",
     "WRITTEN_BY_ANNOTATION",
+    "Cluster",
+    "ClusterSpec",
+    "ClusterState",
     "Component",
     "ComponentStatus",
     "Condition",
@@ -79,6 +93,7 @@ __all__ = [
     "EngineSpec",
     "EngineStatus",
     "Finding",
+    "Forced",
     "Home",
     "Kind",
     "Member",
@@ -105,6 +120,7 @@ __all__ = [
     "SubdomainSpec",
     "SubdomainStatus",
     "TaskResult",
+    "TokenUse",
     "Topology",
     "TopologySettings",
     "TopologySpec",
@@ -121,4 +137,5 @@ __all__ = [
     "parse_constraint",
     "schema_of",
     "timestamp",
+    "token_hash",
 ]

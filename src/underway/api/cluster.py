@@ -22,7 +22,8 @@ class ClusterSpec(Part, frozen=True, kw_only=True):
         ),
     ] = "Joined"
     token_hash: Annotated[
-        str, Meta(description="Of the one-time token. A new one ends the old identity.", pattern="^[0-9a-f]{64}$")
+        str,
+        Meta(description="Of the one-time token. A new one ends the old identity.", pattern="^[0-9a-f]{64}$"),
     ]
     token_expires: Annotated[Timestamp, Meta(description="Until when the token can be used.")]
 

@@ -12,7 +12,8 @@ class Move(Part, frozen=True, kw_only=True):
 
     epoch: Annotated[int, Meta(description="The epoch that it began.")]
     kind: Annotated[
-        Literal["Switchover", "Failover", "Choice", "Adoption"], Meta(description="Planned, automatic, a person's, or one that the hub has learnt of afterwards.")
+        Literal["Switchover", "Failover", "Choice", "Adoption"],
+        Meta(description="Planned, automatic, a person's, or one that the hub has learnt of afterwards."),
     ]
     why: Annotated[str, Meta(description="What set it off.")]
     old: Annotated[str, Meta(description="The engine that was active before.")]

@@ -20,5 +20,9 @@ class Home(Part, frozen=True, kw_only=True):
 
     engine: Annotated[str, Meta(description="The engine's name.")]
     cluster: Annotated[str, Meta(description="The only cluster whose word on this engine counts.")]
-    nodes: Annotated[tuple[NodeRule, ...], Meta(description="What the constraints have left of its nodes.")] = ()
-    landed: Annotated[bool, Meta(description="Its pod has had a node. Until then the launch can fail.")] = False
+    nodes: Annotated[
+        tuple[NodeRule, ...], Meta(description="What the constraints have left of its nodes.")
+    ] = ()
+    landed: Annotated[bool, Meta(description="Its pod has had a node. Until then the launch can fail.")] = (
+        False
+    )

@@ -1,6 +1,6 @@
 """The record, the permit, switchover and failover: how one writer is kept."""
 
-from underway.availability.interface import HealthChecker, Keeper, Standing
+from underway.availability.interface import HealthChecker, Keeper, Outcome, Standing
 from underway.availability.module import AvailabilityModule
 from underway.availability.protocol import decide
 from underway.availability.protocol.switchover import RETRY_AFTER_S
@@ -8,15 +8,15 @@ from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Routed, Sight, Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
 from underway.availability.timeline import SETTLE_S, Timeline
-from underway.availability.interface import Outcome
 
-__all__ = ["Outcome", 
+__all__ = [
     "RETRY_AFTER_S",
     "SETTLE_S",
     "AvailabilityModule",
     "Commit",
     "HealthChecker",
     "Keeper",
+    "Outcome",
     "Routed",
     "Send",
     "Sight",

@@ -38,7 +38,9 @@ def ask_switchover(snapshot: Snapshot, target: str | None) -> Commit:
     )
 
 
-def choose_active(snapshot: Snapshot, target: str | None, accept_loss: bool, site_down: bool = False) -> Commit:
+def choose_active(
+    snapshot: Snapshot, target: str | None, accept_loss: bool, site_down: bool = False
+) -> Commit:
     """Open `target`, or else the standby with the latest data, where nothing can open by itself.
 
     With `site_down`, a person's word stands in for the proof that the old active takes no writes.

@@ -96,7 +96,11 @@ class Timeline:
         if in_sync_s is not None and in_sync_s >= SETTLE_S:
             track.copies_before = copies
         refusing = state is not None and state.posture.mode == "open" and not state.writable
-        unheard = state is not None and state.posture.mode == "following" and (state.source_quiet or not state.linked)
+        unheard = (
+            state is not None
+            and state.posture.mode == "following"
+            and (state.source_quiet or not state.linked)
+        )
         return Sight(
             revision=probe.revision,
             state=state,

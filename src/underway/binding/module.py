@@ -8,7 +8,12 @@ from underway.kube import Events, KubeModule
 
 
 def start_bindings(
-    cluster: KubeModule, roles: Supervisor, events: Events, drivers: Drivers, termination: Termination, clock: Clock
+    cluster: KubeModule,
+    roles: Supervisor,
+    events: Events,
+    drivers: Drivers,
+    termination: Termination,
+    clock: Clock,
 ) -> Bindings:
     """It does not wait for its caches, so that nothing about bindings can hold up a failover."""
     operator = BindingOperator(cluster, events, drivers, termination, clock)

@@ -21,7 +21,9 @@ async def helm(
     """Its own --timeout is the bound. `values` are on its standard input."""
     place = [f"--namespace={namespace}", *([f"--kube-context={context}"] if context else [])]
     pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec("helm", *arguments, *place, stdin=pipe, stdout=pipe, stderr=pipe)
+    process = await asyncio.create_subprocess_exec(
+        "helm", *arguments, *place, stdin=pipe, stdout=pipe, stderr=pipe
+    )
     _, errors = await process.communicate(json.dumps(values or {}).encode())
     if process.returncode:
         raise Refused(f"helm {arguments[0]} has failed: {' '.join(errors.decode(errors='replace').split())}")

@@ -84,7 +84,8 @@ class Installation:
         text = content.decode(errors="replace")
         if text.startswith("{"):
             # The API server speaks for a Service that it cannot, or may not, reach.
-            text = f"cannot reach the {whom.removeprefix('underway-')}: {msgspec.json.decode(content).get('message')}"
+            part = whom.removeprefix("underway-")
+            text = f"cannot reach the {part}: {msgspec.json.decode(content).get('message')}"
         raise Unavailable(text) if code >= 500 else Refused(text)
 
 

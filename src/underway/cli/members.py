@@ -14,7 +14,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from underway import __version__
-from underway.api import CLUSTER, CLUSTER_NAME, ENGINE, TOPOLOGY, Cluster, ClusterState, names, timestamp, token_hash
+from underway.api import (
+    CLUSTER,
+    CLUSTER_NAME,
+    ENGINE,
+    TOPOLOGY,
+    Cluster,
+    ClusterState,
+    names,
+    timestamp,
+    token_hash,
+)
 from underway.cli.helm import helm, hook_failure, require_helm
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
@@ -23,7 +33,14 @@ from underway.cli.wait import Seconds
 from underway.core import Refused, Unavailable
 from underway.install import chart_folder, kept_objects, remove_by_force
 from underway.kube import DEPLOYMENT, NAMESPACE, SECRET, SERVICE, Kube, NotFound
-from underway.membership import JOIN_AUTHORITY, JOIN_TOKEN, LINK, exposed_address, read_authority, read_identity
+from underway.membership import (
+    JOIN_AUTHORITY,
+    JOIN_TOKEN,
+    LINK,
+    exposed_address,
+    read_authority,
+    read_identity,
+)
 
 _RELEASE = "underway"
 _TOKEN_LIFETIME = timedelta(hours=1)
@@ -56,6 +73,7 @@ async def join(
     async with installation(options) as hub, _member(hub, context, options) as member:
         settings = await _settings(hub, name)
         await _register(hub, member, name)
+        settings["member"] |= {"enrolment": (await _cluster(hub, name)).spec.enrolment}
         arguments = ["upgrade", "--install", _RELEASE, str(chart_folder()), "--reset-then-reuse-values"]
         arguments += ["-f", "-", *(["-f", str(values)] if values else []), "--timeout", f"{timeout:g}s"]
         try:
@@ -67,7 +85,11 @@ async def join(
             cluster = await _cluster(hub, name)
             if cluster.status.holds("Ready", cluster.metadata.generation):
                 return None if cluster.status.version == __version__ else "its agent is being upgraded"
-            return ready.message if (ready := cluster.status.condition("Ready")) else "the masters have not seen it"
+            return (
+                ready.message
+                if (ready := cluster.status.condition("Ready"))
+                else "the masters have not seen it"
+            )
 
         await _until(why_not, timeout)
         gateway = (await _cluster(hub, name)).status.gateway
@@ -88,7 +110,8 @@ async def leave(
     Args:
         name: The cluster.
         member_context: Its kubeconfig context. The default is its name.
-        force: Finish in that cluster alone, without masters or agent. Its engines stop at once. The name may be hub.
+        force: Finish in that cluster alone, without masters or agent. Its engines stop at once.
+            The name may be hub.
         timeout: The most seconds to wait for the engines.
     """
     context = member_context or (options.context if name == names.HUB else name)
@@ -104,7 +127,9 @@ async def leave(
         if not await _holds_identity(hub.kube, member, cluster):
             raise Refused(f"context {context} does not lead to {name}; give --member-context")
         if not cluster.spec.admitted:
-            raise Refused(f"{name} is shut out; use `underway forget {name}`, then `underway leave {name} --force`")
+            raise Refused(
+                f"{name} is shut out; use `underway forget {name}`, then `underway leave {name} --force`"
+            )
         await _set_state(hub, name, "Leaving")
         await _until(lambda: _still_there(hub, name), timeout)
         await helm(["uninstall", _RELEASE, "--ignore-not-found"], context, member.namespace)
@@ -127,11 +152,19 @@ async def forget(name: str, /, *, timeout: Seconds = 300, options: Options = DEF
         for subdomain in await hub.subdomains():
             if (record := subdomain.status.record) is None:
                 continue
-            if record.cluster_of(record.active.engine) == name and record.stamped_epoch and not subdomain.deleting:
-                remedy = f"run `underway failover {subdomain.name} --old-site-is-down`, or remove the sub-domain"
+            if (
+                record.cluster_of(record.active.engine) == name
+                and record.stamped_epoch
+                and not subdomain.deleting
+            ):
+                remedy = (
+                    f"run `underway failover {subdomain.name} --old-site-is-down`, or remove the sub-domain"
+                )
                 raise Refused(f"{record.active.engine} is the active, and is in {name}; first {remedy}")
             there = [home.engine for home in record.homes if home.cluster == name]
-            left += [f"{'Engine and ' * (each in record.members)}PersistentVolumeClaim {each}" for each in there]
+            left += [
+                f"{'Engine and ' * (each in record.members)}PersistentVolumeClaim {each}" for each in there
+            ]
             left += [f"Secret {names.credentials_name(subdomain.name)}"] * bool(there)
         await _set_state(hub, name, "Forgotten")
         await _until(lambda: _still_there(hub, name), timeout)
@@ -145,14 +178,16 @@ async def _member(hub: Installation, context: str | None, options: Options) -> A
         yield member.kube
 
 
-async def _settings(hub: Installation, name: str) -> dict[str, object]:
+async def _settings(hub: Installation, name: str) -> dict[str, dict[str, str]]:
     """The member runs the hub's own image."""
     if (version := (await hub.topology()).spec.operator_version) != __version__:
         raise Refused(f"the hub runs Underway {version}, and this command is {__version__}")
     address = exposed_address(await hub.kube.get(SERVICE, names.GATEWAY), LINK)
     masters = await hub.kube.get(DEPLOYMENT, names.MASTERS)
     if address is None or masters is None:
-        raise Refused("no other cluster can reach the hub; set gateway.type to LoadBalancer in the hub's values")
+        raise Refused(
+            "no other cluster can reach the hub; set gateway.type to LoadBalancer in the hub's values"
+        )
     container = masters.spec.template.spec.containers[0]
     repository, tag = re.split(r":(?![^/]*/)", container.image, maxsplit=1)
     image = {"repository": repository, "tag": tag, "pullPolicy": container.image_pull_policy}
@@ -163,7 +198,9 @@ async def _register(underway: Installation, member: Kube, name: str) -> None:
     hub = underway.kube
     with contextlib.suppress(NotFound):
         if await member.list(TOPOLOGY):
-            raise Refused(f"that cluster has a hub of its own in {member.namespace}; is --member-context right?")
+            raise Refused(
+                f"that cluster has a hub of its own in {member.namespace}; is --member-context right?"
+            )
     known = {each.name: each for each in await hub.list(CLUSTER)}
     if name in known and known[name].spec.admitted:
         if await _holds_identity(hub, member, known[name]):
@@ -184,7 +221,9 @@ async def _register(underway: Installation, member: Kube, name: str) -> None:
     if earlier := await member.get(SECRET, names.JOIN):
         await member.delete(SECRET, earlier)
     given = {JOIN_TOKEN: token, JOIN_AUTHORITY: authority.certificate}
-    await member.create(SECRET, {"metadata": {"name": names.JOIN, "labels": names.MANAGED_BY}, "stringData": given})
+    await member.create(
+        SECRET, {"metadata": {"name": names.JOIN, "labels": names.MANAGED_BY}, "stringData": given}
+    )
     expires = timestamp(datetime.now(UTC) + _TOKEN_LIFETIME)
     spec = {"state": "Joined", "tokenHash": token_hash(token), "tokenExpires": expires}
     await hub.apply(CLUSTER, {"metadata": {"name": name}, "spec": spec})
@@ -233,7 +272,9 @@ async def _until(why_not: Callable[[], Awaitable[str | None]], timeout_s: float)
         if why != said:
             print(printable(said := why), file=sys.stderr)
         if asyncio.get_running_loop().time() >= deadline:
-            raise Unavailable(f"not done after {timeout_s:g} s, and the same command goes on from here: {why}")
+            raise Unavailable(
+                f"not done after {timeout_s:g} s, and the same command goes on from here: {why}"
+            )
         await asyncio.sleep(_POLL_S)
 
 

@@ -28,7 +28,13 @@ async def switchover(subdomain: str, /, *, to: str | None = None, options: Optio
 
 
 async def failover(
-    subdomain: str, /, *, to: str | None = None, accept_loss: bool = False, old_site_is_down: bool = False, options: Options = DEFAULTS
+    subdomain: str,
+    /,
+    *,
+    to: str | None = None,
+    accept_loss: bool = False,
+    old_site_is_down: bool = False,
+    options: Options = DEFAULTS,
 ) -> None:
     """Choose the active of a sub-domain that cannot open by itself. It first shows what each engine holds.
 
@@ -47,7 +53,9 @@ async def failover(
             return
         await underway.subdomain(subdomain)
         request = {"engine": to, "accept_loss": accept_loss, "site_down": old_site_is_down}
-        record = await _outcome(underway, subdomain, await underway.ask_masters(path, Accepted, request), paired=False)
+        record = await _outcome(
+            underway, subdomain, await underway.ask_masters(path, Accepted, request), paired=False
+        )
         _report(subdomain, record.active.engine, record.epoch, options)
 
 
@@ -92,4 +100,6 @@ def _settled(subdomain: Subdomain, record: Record, paired: bool) -> bool:
 
 
 def _report(subdomain: str, active: str, epoch: int, options: Options) -> None:
-    options.emit({"subdomain": subdomain, "active": active, "epoch": epoch}, f"{active} is active in epoch {epoch}.")
+    options.emit(
+        {"subdomain": subdomain, "active": active, "epoch": epoch}, f"{active} is active in epoch {epoch}."
+    )

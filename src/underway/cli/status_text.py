@@ -41,9 +41,7 @@ def _subdomain(subdomain: dict[str, Any], with_clusters: bool) -> Iterator[str]:
         lag = "-" if role == "active" else "?" if engine["lag"] is None else f"{engine['lag']:,}"
         seen = "?" if engine["age_s"] is None else f"{engine['age_s']:.1f}s ago"
         node = f"{engine['cluster'] or '-'}/" * with_clusters + (engine["node"] or "-")
-        rows.append(
-            [engine["name"], role, engine["state"], lag, seen, node, engine["image"] or "-"]
-        )
+        rows.append([engine["name"], role, engine["state"], lag, seen, node, engine["image"] or "-"])
     yield from _table(rows)
     yield from _datasets(subdomain["datasets"])
     for condition in subdomain["conditions"]:

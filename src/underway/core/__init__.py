@@ -8,10 +8,10 @@ from underway.core.feed import Feed
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
-from underway.core.workqueue import WorkQueue
 from underway.core.termination import Terminating, Termination
+from underway.core.workqueue import WorkQueue
 
-__all__ = ["Terminating", "Termination", 
+__all__ = [
     "Backoff",
     "Clock",
     "Election",
@@ -26,6 +26,8 @@ __all__ = ["Terminating", "Termination",
     "Overloaded",
     "Refused",
     "Supervisor",
+    "Terminating",
+    "Termination",
     "Unavailable",
     "WorkQueue",
     "run_process",

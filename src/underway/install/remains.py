@@ -34,9 +34,15 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
         await kube.delete(SERVICE, service)
     left = await kept_objects(kube)
     for binding in await _listed(everywhere, BINDING):
-        if binding.spec.subdomain.namespace == kube.namespace and names.FINALIZER in binding.metadata.finalizers:
+        if (
+            binding.spec.subdomain.namespace == kube.namespace
+            and names.FINALIZER in binding.metadata.finalizers
+        ):
             await _let_go(everywhere, BINDING, key := full_name(binding.metadata.namespace, binding.name))
-            left += [f"the details of Binding {key} in {each.kind} {each.name}" for each in binding.status.workloads]
+            left += [
+                f"the details of Binding {key} in {each.kind} {each.name}"
+                for each in binding.status.workloads
+            ]
     return [*left, "the Helm release, if it is still installed"]
 
 

@@ -65,16 +65,23 @@ class Gateway(Part, frozen=True, kw_only=True):
         Meta(description="The default is ClusterIP in the hub, and LoadBalancer in a member."),
     ] = None
     host: Annotated[
-        str, Meta(description="Its name or address from outside. Empty for the load balancer's.", pattern=r"^[-A-Za-z0-9.:]*$")
+        str,
+        Meta(
+            description="Its name or address from outside. Empty for the load balancer's.",
+            pattern=r"^[-A-Za-z0-9.:]*$",
+        ),
     ] = ""
     annotations: dict[str, str] = {}
 
 
 class Member(Part, frozen=True, kw_only=True):
-    """Makes this a member cluster, with an agent and routers only. `underway join` gives its name and hub."""
+    """Makes this a member cluster, with an agent and routers only. `underway join` gives all but `bindings`."""
 
-    name: Annotated[str | None, Meta(pattern=CLUSTER_NAME)] = None
-    hub: Annotated[str | None, Meta(description="The hub's gateway.", pattern=r"^[-A-Za-z0-9.:\[\]]+:[0-9]+$")] = None
+    name: Annotated[str, Meta(pattern=CLUSTER_NAME)] | None = None
+    hub: (
+        Annotated[str, Meta(description="The hub's gateway.", pattern=r"^[-A-Za-z0-9.:\[\]]+:[0-9]+$")] | None
+    ) = None
+    enrolment: Annotated[str, Meta(description="A new one restarts the pods.", pattern="^[0-9a-f]*$")] = ""
     bindings: Annotated[
         bool, Meta(description="Whether the agent gets the rights in other namespaces that Bindings need.")
     ] = False

@@ -10,6 +10,7 @@ from underway.kube.builtin import (
     EVENT,
     JOB,
     LEASE,
+    NAMESPACE,
     NODE,
     POD,
     SECRET,
@@ -18,6 +19,7 @@ from underway.kube.builtin import (
     Budget,
     Claim,
     Container,
+    Deployment,
     Job,
     Node,
     Pod,
@@ -27,9 +29,8 @@ from underway.kube.builtin import (
 from underway.kube.changes import holding, spec_change, status_change
 from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
 from underway.kube.module import KubeModule, connect
-from underway.kube.builtin import NAMESPACE
 
-__all__ = ["NAMESPACE", 
+__all__ = [
     "BUDGET",
     "CLAIM",
     "CONFIG_MAP",
@@ -39,6 +40,7 @@ __all__ = ["NAMESPACE",
     "EVENT",
     "JOB",
     "LEASE",
+    "NAMESPACE",
     "NODE",
     "POD",
     "SECRET",
@@ -48,6 +50,7 @@ __all__ = ["NAMESPACE",
     "Claim",
     "Conflict",
     "Container",
+    "Deployment",
     "Events",
     "Job",
     "Kube",

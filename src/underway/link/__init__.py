@@ -1,8 +1,9 @@
 """The link between the masters and the agents."""
 
-from underway.link.interface import LINK_PATH, Agents, Heard, Site
+from underway.link.interface import LINK_PATH, Agents, Fate, Heard, Lines, Site
 from underway.link.messages import (
     Admit,
+    AgentReport,
     Assume,
     Await,
     Call,
@@ -17,14 +18,22 @@ from underway.link.messages import (
     EngineReport,
     LoaderReport,
     LookAtDataset,
+    MakeOffer,
     MarkLoaded,
     Notice,
+    Peer,
     Probe,
     PutEngine,
+    ReadFile,
+    RouterCall,
     RunLoader,
     SetAside,
     SetBindable,
     SetBudget,
+    SetCertificate,
+    SetCredentials,
+    SetPassages,
+    SetPeers,
     SetRoute,
     Ticket,
     WriteStamp,
@@ -32,12 +41,11 @@ from underway.link.messages import (
 from underway.link.module import open_lines
 from underway.link.offers import NodeOffer, Offer
 from underway.link.uplink import Uplink
-from underway.link.interface import Fate, Lines
-from underway.link.messages import AgentReport, MakeOffer, Peer, ReadFile, RouterCall, SetCertificate, SetCredentials, SetPassages, SetPeers
 
-__all__ = ["Uplink", "Fate", "Lines", "AgentReport", "MakeOffer", "Peer", "ReadFile", "RouterCall", "SetCertificate", "SetCredentials", "SetPassages", "SetPeers", 
+__all__ = [
     "LINK_PATH",
     "Admit",
+    "AgentReport",
     "Agents",
     "Assume",
     "Await",
@@ -51,22 +59,33 @@ __all__ = ["Uplink", "Fate", "Lines", "AgentReport", "MakeOffer", "Peer", "ReadF
     "EngineCall",
     "EngineGone",
     "EngineReport",
+    "Fate",
     "Heard",
+    "Lines",
     "LoaderReport",
     "LookAtDataset",
+    "MakeOffer",
     "MarkLoaded",
     "NodeOffer",
     "Notice",
     "Offer",
+    "Peer",
     "Probe",
     "PutEngine",
+    "ReadFile",
+    "RouterCall",
     "RunLoader",
     "SetAside",
     "SetBindable",
     "SetBudget",
+    "SetCertificate",
+    "SetCredentials",
+    "SetPassages",
+    "SetPeers",
     "SetRoute",
     "Site",
     "Ticket",
+    "Uplink",
     "WriteStamp",
     "open_lines",
 ]

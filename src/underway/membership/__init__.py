@@ -4,10 +4,9 @@ from underway.membership.enrolment import JOIN_AUTHORITY, JOIN_TOKEN, enrol
 from underway.membership.exposure import LINK, TUNNEL, exposed_address
 from underway.membership.module import MembershipModule
 from underway.membership.own_identity import OwnIdentity
-from underway.membership.stored import provide_hub_identity, read_authority
-from underway.membership.stored import read_identity
+from underway.membership.stored import provide_hub_identity, read_authority, read_identity
 
-__all__ = ["read_identity", 
+__all__ = [
     "JOIN_AUTHORITY",
     "JOIN_TOKEN",
     "LINK",
@@ -18,4 +17,5 @@ __all__ = ["read_identity",
     "exposed_address",
     "provide_hub_identity",
     "read_authority",
+    "read_identity",
 ]

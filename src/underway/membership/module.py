@@ -53,7 +53,9 @@ class MembershipModule:
             return await self._doorkeeper().link(request)
 
         own = (await read_authority(self._cluster.kube)).masters(self._clock.date())
-        async with serving([web.post(ENROL_PATH, enrol), web.get(LINK_PATH, link)], host, port, own.as_server()):
+        async with serving(
+            [web.post(ENROL_PATH, enrol), web.get(LINK_PATH, link)], host, port, own.as_server()
+        ):
             await asyncio.Future()
 
     def _doorkeeper(self) -> Doorkeeper:

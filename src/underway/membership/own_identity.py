@@ -22,12 +22,15 @@ class OwnIdentity:
     def __init__(self, kube: Kube, identity: Identity, clock: Clock) -> None:
         self._kube = kube
         self._clock = clock
+        self._next: tuple[str, str] | None
         self._take(identity)
 
     @classmethod
     async def load(cls, kube: Kube, clock: Clock) -> Self:
         if (identity := await read_identity(kube)) is None:
-            raise Unavailable(f"Secret {names.IDENTITY} is missing; run `helm upgrade` or `underway join` again")
+            raise Unavailable(
+                f"Secret {names.IDENTITY} is missing; run `helm upgrade` or `underway join` again"
+            )
         return cls(kube, identity, clock)
 
     def dial(self, hub: str) -> AbstractAsyncContextManager[Socket]:
@@ -53,4 +56,4 @@ class OwnIdentity:
         self._identity = identity
         self._proof = Certified(identity.as_client(), MASTERS_NAME)
         self._renew_at = identity.expires - RENEW_WITH
-        self._next: tuple[str, str] | None = None
+        self._next = None

@@ -31,7 +31,9 @@ class Subdomains(Protocol):
 
     async def switch_over(self, subdomain: str, target: str | None) -> Accepted: ...
 
-    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool) -> Accepted: ...
+    async def fail_over(
+        self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool
+    ) -> Accepted: ...
 
     async def reseed(self, subdomain: str, engine: str) -> list[str]:
         """Returns the engines that were given an order, as `retry` does."""

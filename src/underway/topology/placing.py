@@ -60,7 +60,9 @@ def note_landing(rollout: Rollout) -> Commit | None:
     for home in record.homes:
         if not home.landed and (report := rollout.reports.get(home.engine)) and report.node:
             homes = _with(record, home.engine, replace(home, landed=True))
-            return commit(record, "Landed", f"{home.engine} is on {report.node} in {home.cluster}", homes=homes)
+            return commit(
+                record, "Landed", f"{home.engine} is on {report.node} in {home.cluster}", homes=homes
+            )
     return None
 
 
@@ -114,7 +116,9 @@ def next_to_move_out(rollout: Rollout) -> str | None:
     if not (going and staying and all(map(rollout.sound, staying))):
         return None
     engine = min(going, key=lambda each: each == record.active.engine)
-    enough = len(staying) >= (2 if record.durability == "strict" else 1) or rollout.fate(engine) == "terminating"
+    enough = (
+        len(staying) >= (2 if record.durability == "strict" else 1) or rollout.fate(engine) == "terminating"
+    )
     return engine if len(staying) >= rollout.spec.engines or (rollout.advice.refusal and enough) else None
 
 
@@ -123,13 +127,15 @@ def park(rollout: Rollout) -> Step | None:
     record = rollout.record
     ending = [each for each in record.members if rollout.fate(each) == "terminating"]
     if not record.parked:
-        if ending and not rollout.staying and (rollout.advice.refusal or not rollout.has_refuge):
-            why = "its agent is terminating, and no other cluster takes it; it stops, and its volumes stay"
+        if ending and not rollout.staying and not rollout.has_refuge:
+            why = "its agent is terminating, and there is no other cluster; it stops, and its volumes stay"
             return commit(record, "Parked", why, alarming=True, parked=True, permit=None, handover=None)
         return None
     if not ending and not any(map(rollout.silent, record.members)):
         return commit(record, "Unparked", "its agent is back", parked=False)
-    present = sorted((each for each in ending if each in rollout.reports), key=lambda each: each == record.active.engine)
+    present = sorted(
+        (each for each in ending if each in rollout.reports), key=lambda each: each == record.active.engine
+    )
     stopped = record.phase == "Stopped" and rollout.snapshot.routed is Routed.HELD
     if stopped and present and rollout.reports[present[0]].phase != "Removing":
         return Send(DropEngine(present[0], record.revision))

@@ -12,7 +12,15 @@ from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
 from underway.link import DropEngine, PutEngine
 from underway.topology.drains import make_way, set_budgets
 from underway.topology.formats import note_format, one_way_door, refusal
-from underway.topology.placing import give_up_launch, launch, next_to_move_out, no_place, note_landing, park, write_off
+from underway.topology.placing import (
+    give_up_launch,
+    launch,
+    next_to_move_out,
+    no_place,
+    note_landing,
+    park,
+    write_off,
+)
 from underway.topology.reloads import reload_next
 from underway.topology.situation import Rollout
 from underway.topology.waits import await_all, await_engine
@@ -91,7 +99,9 @@ def _drop_strays(rollout: Rollout) -> Step | None:
 
 def _create_missing(rollout: Rollout) -> Step | None:
     record = rollout.record
-    missing = [engine for engine in record.members if engine not in rollout.reports and not rollout.silent(engine)]
+    missing = [
+        engine for engine in record.members if engine not in rollout.reports and not rollout.silent(engine)
+    ]
     engine = record.active.engine if record.active.engine in missing else next(iter(missing), None)
     if engine is None or not rollout.can_make(engine):
         return None

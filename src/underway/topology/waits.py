@@ -10,7 +10,9 @@ SYNC_LOOP_COPIES = 3
 def agent_silent(cluster: str) -> Wait:
     message = f"the agent of {cluster} is not connected; its engines go on as they are"
     if cluster == names.HUB:
-        return Wait("AgentSilent", message, f"kubectl get pods -l {names.COMPONENT_LABEL}=agent", patience_s=30)
+        return Wait(
+            "AgentSilent", message, f"kubectl get pods -l {names.COMPONENT_LABEL}=agent", patience_s=30
+        )
     message += f". If it is gone for good, `underway forget {cluster}`"
     return Wait("AgentSilent", message, "kubectl get clusters.underway.dev", patience_s=30)
 

@@ -35,7 +35,9 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 class AgentModule:
     """It outlives leadership. Everything that `lead` makes does not."""
 
-    def __init__(self, cluster: KubeModule, replica: Replica, dial: Dial, drivers: Drivers, clock: Clock) -> None:
+    def __init__(
+        self, cluster: KubeModule, replica: Replica, dial: Dial, drivers: Drivers, clock: Clock
+    ) -> None:
         self._cluster = cluster
         self._replica = replica
         self._dial = dial

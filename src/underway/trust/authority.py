@@ -99,7 +99,9 @@ def _sign(
     *extensions: x509.ExtensionType,
 ) -> str:
     authority = private_key(signer)
-    builder = x509.CertificateBuilder(_NAME, subject, key, x509.random_serial_number(), date - _SKEW, date + lifetime)
+    builder = x509.CertificateBuilder(
+        _NAME, subject, key, x509.random_serial_number(), date - _SKEW, date + lifetime
+    )
     for extension in (
         *extensions,
         x509.SubjectKeyIdentifier.from_public_key(key),

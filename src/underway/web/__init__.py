@@ -1,23 +1,25 @@
 """HTTP between our own processes: probes, tokens, forwarding to the leader, and typed calls."""
 
 from underway.web.address import join_address, split_address
-from underway.web.channel import Answerer, Caller, Socket, accept, dial
+from underway.web.answers import answer, body_of
+from underway.web.channel import Answerer, Caller, Certified, Socket, accept, dial
 from underway.web.forwarding import Forwarder
 from underway.web.replica import Replica
 from underway.web.server import probes, serving
 from underway.web.token import TOKEN_HEADER, Token
-from underway.web.channel import Certified
-from underway.web.answers import answer, body_of
 
-__all__ = ["answer", "body_of", "Certified", 
+__all__ = [
     "TOKEN_HEADER",
     "Answerer",
     "Caller",
+    "Certified",
     "Forwarder",
     "Replica",
     "Socket",
     "Token",
     "accept",
+    "answer",
+    "body_of",
     "dial",
     "join_address",
     "probes",

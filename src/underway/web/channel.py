@@ -47,7 +47,9 @@ class _Message(msgspec.Struct, omit_defaults=True):
 
 
 async def accept(request: web.Request) -> web.WebSocketResponse:
-    socket = web.WebSocketResponse(heartbeat=_HEARTBEAT_S, compress=False, timeout=0.5, max_msg_size=_LARGEST_MESSAGE)
+    socket = web.WebSocketResponse(
+        heartbeat=_HEARTBEAT_S, compress=False, timeout=0.5, max_msg_size=_LARGEST_MESSAGE
+    )
     await socket.prepare(request)
     return socket
 
@@ -98,7 +100,8 @@ class Caller(Generic[Call]):
             self._questions.remove(number)
 
     async def _exchange(self, number: int, call: Call, timeout_s: float) -> msgspec.Raw:
-        answer = self._waiting[number] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[_Message] = asyncio.get_running_loop().create_future()
+        self._waiting[number] = answer
         try:
             async with asyncio.timeout(timeout_s):
                 await _send(self._socket, _Request(number, _raw(call)))

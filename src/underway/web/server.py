@@ -23,7 +23,9 @@ def probes(metrics: CollectorRegistry, ready: Callable[[], bool] = lambda: True)
 
 
 @contextlib.asynccontextmanager
-async def serving(routes: Iterable[web.RouteDef], host: str, port: int, tls: ssl.SSLContext | None = None) -> AsyncIterator[int]:
+async def serving(
+    routes: Iterable[web.RouteDef], host: str, port: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[int]:
     """Serve until the block ends. Yields the port."""
     application = web.Application()
     application.add_routes(routes)

@@ -50,7 +50,9 @@ class KeeperActor:
     def standing(self) -> Standing | None:
         snapshot = self._snapshot()
         problem = self._routing.problem()
-        waiting = self._waiting or (Wait("Routing", problem, "underway status", patience_s=30) if problem else None)
+        waiting = self._waiting or (
+            Wait("Routing", problem, "underway status", patience_s=30) if problem else None
+        )
         return Standing(snapshot, waiting, self._stopwatch.timed) if snapshot else None
 
     def wake(self) -> None:
@@ -155,7 +157,9 @@ class KeeperActor:
 
     def _within_reach(self, record: Record) -> bool:
         here = self._agents.connections()
-        return bool(here) and any(each in here or self._agents.fate(each) == "forgotten" for each in record.clusters)
+        return bool(here) and any(
+            each in here or self._agents.fate(each) == "forgotten" for each in record.clusters
+        )
 
     def _sights(self, record: Record, heard: Mapping[str, Heard], now: float) -> dict[str, Sight]:
         """A report from an agent that has left may be recent, but no call could follow from it."""

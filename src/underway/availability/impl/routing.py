@@ -44,15 +44,21 @@ class Routing:
         """Only the active's own cluster is waited for in full, and only its failure is raised."""
         active, connections = snapshot.record.active.engine, self._agents.connections()
         home = snapshot.record.cluster_of(active)
-        essential = home if home in connections and (active in snapshot.engines or len(connections) == 1) else None
+        essential = (
+            home if home in connections and (active in snapshot.engines or len(connections) == 1) else None
+        )
         late = {cluster for cluster, each in self._deliveries.items() if not each.tried.done()}
         self.stop()
         for cluster, connection in connections.items():
-            delivery = self._deliveries[cluster] = _Delivery(connection, asyncio.get_running_loop().create_future())
+            delivery = self._deliveries[cluster] = _Delivery(
+                connection, asyncio.get_running_loop().create_future()
+            )
             if cluster != essential:
                 there = route if cluster == home else replace(route, remote=active)
                 delivery.task = asyncio.create_task(self._deliver(cluster, there, delivery))
-        prompt = [each.tried for cluster, each in self._deliveries.items() if each.task and cluster not in late]
+        prompt = [
+            each.tried for cluster, each in self._deliveries.items() if each.task and cluster not in late
+        ]
         if essential:
             await self._agents.call(essential, route)
         if prompt:

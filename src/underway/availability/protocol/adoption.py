@@ -46,7 +46,8 @@ def _adopt(snapshot: Snapshot, engine: str, state: EngineState, epoch: int, revi
     apart = tuple(
         member
         for member in record.members
-        if member != engine and not ((other := snapshot.usable(member)) and other.linked and other.history == state.history)
+        if member != engine
+        and not ((other := snapshot.usable(member)) and other.linked and other.history == state.history)
     )
     return commit(
         record,

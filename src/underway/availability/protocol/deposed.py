@@ -16,7 +16,9 @@ def readmit(snapshot: Snapshot) -> Commit | Send | None:
         state = in_posture(snapshot, engine)
         if engine == record.active.engine or engine not in record.members or (state and state.blank):
             diverged = tuple(each for each in record.diverged if each != engine)
-            return commit(record, "Readmitted", f"{engine} has nothing to set aside", deposed=rest, diverged=diverged)
+            return commit(
+                record, "Readmitted", f"{engine} has nothing to set aside", deposed=rest, diverged=diverged
+            )
         if state is None or engine in record.diverged:
             continue
         if move is None or state.history != move.history:

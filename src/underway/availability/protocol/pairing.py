@@ -58,7 +58,9 @@ def pair(snapshot: Snapshot, active: EngineState) -> Step | None:
 
 def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
     record, partner = snapshot.record, snapshot.record.partner
-    elsewhere_first = sorted(record.members, key=lambda engine: not snapshot.apart(engine, record.active.engine))
+    elsewhere_first = sorted(
+        record.members, key=lambda engine: not snapshot.apart(engine, record.active.engine)
+    )
     standbys = {
         engine: state
         for engine in elsewhere_first
@@ -137,7 +139,11 @@ def _failed(snapshot: Snapshot, active: EngineState, candidate: Process) -> str 
         return "it has restarted"
     if sight and not sight.state and sight.down_s >= PAIRING_S:
         return sight.problem
-    if sight is None and snapshot.apart(candidate.engine, record.active.engine) and snapshot.phase_s >= CHANGE_S:
+    if (
+        sight is None
+        and snapshot.apart(candidate.engine, record.active.engine)
+        and snapshot.phase_s >= CHANGE_S
+    ):
         return "its cluster is silent"
     if record.phase == "Pairing" and (not active.followed or snapshot.phase_s >= PAIRING_S):
         return "it has fallen behind"

@@ -28,7 +28,9 @@ _RECHECK_S = 60.0
 
 
 class BindingOperator:
-    def __init__(self, cluster: KubeModule, events: Events, drivers: Drivers, termination: Termination, clock: Clock) -> None:
+    def __init__(
+        self, cluster: KubeModule, events: Events, drivers: Drivers, termination: Termination, clock: Clock
+    ) -> None:
         self._termination = termination
         self._withdrawing_all = False
         self._cluster = cluster

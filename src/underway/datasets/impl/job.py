@@ -95,7 +95,10 @@ def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest
     if file is None:
         return {"containers": [container]}
     mount = {"name": "file", "mountPath": CONFIG_MAP_PATH, "readOnly": True}
-    volume = {"name": source.config_map if call.content is None else _copy_name(call), "items": [{"key": file.key, "path": file.key}]}
+    volume = {
+        "name": source.config_map if call.content is None else _copy_name(call),
+        "items": [{"key": file.key, "path": file.key}],
+    }
     return {
         "containers": [container | {"volumeMounts": [mount]}],
         "volumes": [{"name": "file", "configMap": volume}],

@@ -14,7 +14,9 @@ class Sites:
         self._home = record.cluster_of(record.active.engine) or names.HUB
         here = agents.connections()
         # A loader writes only into the engine that it was started for, so a silent cluster's can do no harm.
-        self.connections = {each: here[each] for each in sorted({names.HUB, *record.clusters}) if each in here}
+        self.connections = {
+            each: here[each] for each in sorted({names.HUB, *record.clusters}) if each in here
+        }
 
     @property
     def reachable(self) -> bool:

@@ -63,7 +63,9 @@ class Switchboard:
 
     def fate(self, cluster: str) -> Fate:
         about = self.about(cluster)
-        return "terminating" if about and about.terminating else _FATES.get(self._states.get(cluster), "staying")
+        return (
+            "terminating" if about and about.terminating else _FATES.get(self._states.get(cluster), "staying")
+        )
 
     def engines(self, record: Record) -> Mapping[str, Heard]:
         found = ((home.engine, self._heard.get(home.cluster, {}).get(home.engine)) for home in record.homes)

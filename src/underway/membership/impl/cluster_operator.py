@@ -107,9 +107,13 @@ def _finding(cluster: Cluster, about: AgentReport | None) -> Finding:
     if use is None or use.enrolment != cluster.spec.enrolment:
         return Finding("Ready", False, "Joining", "its token has not been used yet")
     if about is None:
-        return Finding("Ready", None, "AgentSilent", "its agent is not connected; its engines may well be running")
+        return Finding(
+            "Ready", None, "AgentSilent", "its agent is not connected; its engines may well be running"
+        )
     if about.terminating or state == "Leaving":
-        return Finding("Ready", False, "Terminating" if about.terminating else state, "its engines are moving out")
+        return Finding(
+            "Ready", False, "Terminating" if about.terminating else state, "its engines are moving out"
+        )
     if about.gateway is None:
         return Finding("Ready", False, "NoAddress", f"its Service {names.GATEWAY} has no address yet")
     return Finding("Ready", True, "Connected", "its agent is connected")

@@ -24,7 +24,9 @@ class Doorkeeper:
 
     async def enrol(self, request: web.Request) -> web.Response:
         try:
-            return web.Response(text=await self._certify(msgspec.json.decode(await request.read(), type=Application)))
+            return web.Response(
+                text=await self._certify(msgspec.json.decode(await request.read(), type=Application))
+            )
         except msgspec.DecodeError:
             raise web.HTTPBadRequest(text="that is no application") from None
         except Refused as error:
@@ -40,7 +42,10 @@ class Doorkeeper:
             raise Refused("the token is not that of this cluster")
         if cluster.spec.token_expires < timestamp(date):
             raise Refused("the token has expired; run `underway join` again")
-        use, earlier = TokenUse(enrolment=cluster.spec.enrolment, key=key_digest(application.request)), cluster.status.enrolled
+        use, earlier = (
+            TokenUse(enrolment=cluster.spec.enrolment, key=key_digest(application.request)),
+            cluster.status.enrolled,
+        )
         if earlier and earlier.enrolment == use.enrolment and earlier.key != use.key:
             raise Refused("the token has been used")
         unchanged = {"resourceVersion": cluster.metadata.resource_version}

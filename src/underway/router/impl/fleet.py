@@ -38,7 +38,9 @@ class _Line:
 
 
 class Fleet:
-    def __init__(self, pods: Store[Pod], port: int, token: Token, greeting: Callable[[], list[RouterCall]]) -> None:
+    def __init__(
+        self, pods: Store[Pod], port: int, token: Token, greeting: Callable[[], list[RouterCall]]
+    ) -> None:
         self._pods = pods
         self._port = port
         self._token = token

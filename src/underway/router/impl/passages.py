@@ -70,7 +70,9 @@ class Passages:
         """The masters may not know the address of a cluster that is silent."""
         known = self._wanted.peers
         merged = {
-            name: known[name] if peer.address is None and name in known and known[name].enrolment == peer.enrolment else peer
+            name: known[name]
+            if peer.address is None and name in known and known[name].enrolment == peer.enrolment
+            else peer
             for name, peer in peers.items()
         }
         self._want(replace(self._wanted, peers=merged))
@@ -108,7 +110,7 @@ class Passages:
             self._saves.add(names.TUNNELS)
 
     async def _save(self, name: str) -> None:
-        """Before the routers are told, so that no later agent can start from an earlier version than theirs."""
+        """Before the routers are told, so that no later agent starts from an earlier version."""
         async with self._saving:
             if (tunnels := self._wanted) != self.in_force:
                 data = {TUNNELS_KEY: msgspec.json.encode(tunnels).decode()}
@@ -136,5 +138,8 @@ def _of(subdomain: str, engine: str) -> bool:
 def _detour(name: str, told: SetPassages, way: Exit) -> Manifest:
     return {
         "metadata": {"name": name, "labels": DETOUR_LABELS | {names.SUBDOMAIN_LABEL: told.subdomain}},
-        "spec": {"selector": ROUTER_LABELS, "ports": [{"name": "engine", "port": told.port, "targetPort": way.port}]},
+        "spec": {
+            "selector": ROUTER_LABELS,
+            "ports": [{"name": "engine", "port": told.port, "targetPort": way.port}],
+        },
     }

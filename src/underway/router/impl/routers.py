@@ -22,8 +22,12 @@ class ClusterRouters:
             return
         match call:
             case SetRoute():
-                address = self._passages.exit_address(call.remote) if call.address and call.remote else call.address
-                await self._table.set_route(call.subdomain, call.identity, call.revision, address, call.service_port)
+                address = (
+                    self._passages.exit_address(call.remote) if call.address and call.remote else call.address
+                )
+                await self._table.set_route(
+                    call.subdomain, call.identity, call.revision, address, call.service_port
+                )
             case DropRoute():
                 await self._table.drop_route(call.subdomain)
                 await self._passages.drop(call.subdomain)

@@ -40,14 +40,20 @@ class Briefing:
                 ]
             )
         }
-        waits = await asyncio.gather(*(self._tell(each, connections[each], facts) for each, facts in due.items()))
+        waits = await asyncio.gather(
+            *(self._tell(each, connections[each], facts) for each, facts in due.items())
+        )
         return next(filter(None, waits), None)
 
     def _facts(self, cluster: str, rollout: Rollout, bindable_from: tuple[str, ...]) -> Iterator[_Fact]:
         record, name, port = rollout.record, rollout.snapshot.subdomain, rollout.snapshot.service_port
         hosts = cluster in record.clusters
         if cluster != names.HUB and (hosts or bindable_from) and rollout.fates.get(cluster) != "terminating":
-            entries = {key: value for key, value in self._credentials.items() if hosts or key in _APPLICATIONS_ENTRIES}
+            entries = {
+                key: value
+                for key, value in self._credentials.items()
+                if hosts or key in _APPLICATIONS_ENTRIES
+            }
             yield SetCredentials(name, entries)
         if self._agents.members() or (cluster, SetPassages) in self._told:
             homes = {home.engine: home.cluster for home in record.homes if home.engine in record.members}
@@ -56,7 +62,6 @@ class Briefing:
         yield SetBindable(name, rollout.spec.driver, port, bindable_from)
 
     async def _tell(self, cluster: str, connection: int, facts: list[_Fact]) -> Wait | None:
-        waits = []
         for fact in facts:
             key = cluster, type(fact)
             self._told.pop(key, None)
@@ -68,11 +73,13 @@ class Briefing:
                 else:
                     self._failed.pop(key, None)
                     self._told[key] = connection, fact
-            waits += self._failed.get(key, (0, None))[1:]
-        return next(filter(None, waits), None)
+        keys = ((cluster, type(fact)) for fact in facts)
+        return next((self._failed[key][1] for key in keys if key in self._failed), None)
 
 
 def _wait(cluster: str, fact: _Fact, error: Exception) -> Wait:
     if isinstance(fact, SetBindable):
         return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
-    return Wait("StepFailed", f"in {cluster}: {error}", f"kubectl logs deployment/{names.AGENT}", patience_s=15)
+    return Wait(
+        "StepFailed", f"in {cluster}: {error}", f"kubectl logs deployment/{names.AGENT}", patience_s=15
+    )

@@ -40,7 +40,9 @@ class KeptSecrets:
         except msgspec.DecodeError as error:
             raise Refused(f"cannot read the record in Secret {name}: {error}") from error
         active = Process(engine=kept.active.engine)
-        return replace(kept, revision=kept.revision + 1, active=active, permit=None, aborted=None, parked=False), True
+        return replace(
+            kept, revision=kept.revision + 1, active=active, permit=None, aborted=None, parked=False
+        ), True
 
     async def entries(self, subdomain: str) -> dict[str, str]:
         if (secret := await self._kube.get(SECRET, name := names.credentials_name(subdomain))) is None:

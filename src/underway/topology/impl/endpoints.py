@@ -40,7 +40,9 @@ class Endpoints:
     async def failover(self, request: web.Request) -> web.Response:
         body = await body_of(request, _Request)
         name = request.match_info["name"]
-        return await answer(lambda: self._subdomains.get().fail_over(name, body.engine, body.accept_loss, body.site_down))
+        return await answer(
+            lambda: self._subdomains.get().fail_over(name, body.engine, body.accept_loss, body.site_down)
+        )
 
     async def reseed(self, request: web.Request) -> web.Response:
         body = await body_of(request, _Request)

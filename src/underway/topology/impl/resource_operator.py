@@ -54,7 +54,7 @@ class SubdomainResourceOperator:
 
     def live(self) -> dict[str, LiveEngine]:
         figures = {}
-        for name, roles in self._roles.items():
+        for roles in self._roles.values():
             if not (standing := roles.keeper.standing()):
                 continue
             active = standing.snapshot.running(standing.snapshot.record.active)
@@ -78,7 +78,9 @@ class SubdomainResourceOperator:
         assert record.handover is not None
         return Accepted(record.revision, record.handover)
 
-    async def fail_over(self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool) -> Accepted:
+    async def fail_over(
+        self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool
+    ) -> Accepted:
         record = (await self._of(subdomain).keeper.fail_over(target, accept_loss, site_down)).record
         return Accepted(record.revision, record.active.engine)
 

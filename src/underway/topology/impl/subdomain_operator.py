@@ -22,9 +22,9 @@ from underway.topology.impl.briefing import Briefing
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
 from underway.topology.placing import demand, in_flight
-from underway.topology.waits import agent_silent
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
+from underway.topology.waits import agent_silent
 
 ROLE = "subdomain-operator"
 
@@ -128,7 +128,9 @@ class SubdomainOperator:
             fates={cluster: around.agents.fate(cluster) for cluster in clusters},
             away=frozenset(clusters - around.agents.connections().keys()),
         )
-        if (launched := in_flight(rollout)) != self._in_flight[0] or (launched and launched.cluster in rollout.away):
+        if (launched := in_flight(rollout)) != self._in_flight[0] or (
+            launched and launched.cluster in rollout.away
+        ):
             self._in_flight = launched, rollout.now
         advice = around.queue.want(self._name, None if subdomain.deleting else demand(rollout))
         return dataclasses.replace(rollout, advice=advice, in_flight_s=rollout.now - self._in_flight[1])
@@ -210,7 +212,9 @@ class SubdomainOperator:
 
     async def _tear_down(self, rollout: Rollout, standing: Standing) -> Wait | _Acted:
         record, agents = rollout.record, self._around.agents
-        awaited = (each for each in record.members if rollout.silent(each) and rollout.fate(each) != "forgotten")
+        awaited = (
+            each for each in record.members if rollout.silent(each) and rollout.fate(each) != "forgotten"
+        )
         if silent := next(awaited, None):
             return agent_silent(record.cluster_of(silent) or "")
         if record.clusters and (record.phase != "Stopped" or standing.snapshot.routed is not Routed.HELD):
@@ -237,9 +241,7 @@ class SubdomainOperator:
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
         standing = self._keeper.standing()
-        known = (
-            Known(rollout, self._health.finding(), standing.timed) if rollout and standing else None
-        )
+        known = Known(rollout, self._health.finding(), standing.timed) if rollout and standing else None
         await self._around.publisher.publish(subdomain, known, wait)
 
     async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:

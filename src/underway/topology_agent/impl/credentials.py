@@ -7,7 +7,10 @@ from underway.link import SetCredentials
 
 
 async def store_credentials(kube: Kube, call: SetCredentials) -> None:
-    name, labels = names.credentials_name(call.subdomain), names.MANAGED_BY | {names.SUBDOMAIN_LABEL: call.subdomain}
+    name, labels = (
+        names.credentials_name(call.subdomain),
+        names.MANAGED_BY | {names.SUBDOMAIN_LABEL: call.subdomain},
+    )
     if (secret := await kube.get(SECRET, name)) is None:
         await kube.create(SECRET, {"metadata": {"name": name, "labels": labels}, "stringData": call.entries})
         return
@@ -17,6 +20,8 @@ async def store_credentials(kube: Kube, call: SetCredentials) -> None:
     if call.entries.items() <= present.items():
         return
     # A hub that has lost its own would otherwise lock the agent out of engines that are serving.
-    if any(present.get(key, value) != value for key, value in call.entries.items()) and await kube.list(ENGINE, labels):
+    if any(present.get(key, value) != value for key, value in call.entries.items()) and await kube.list(
+        ENGINE, labels
+    ):
         raise Refused(f"its engines run with other passwords than the hub's Secret {name} has")
     await kube.patch(SECRET, name, {"stringData": call.entries})

@@ -74,7 +74,11 @@ class TopologyAgent:
         if isinstance(call, PutEngine | RunLoader | SetCredentials | MakeOffer):
             async with self.termination.forbidding():
                 return await self._perform(call)
-        if self.termination.begun and isinstance(call, SetRoute | SetPassages) and not self.routers.knows(call.subdomain):
+        if (
+            self.termination.begun
+            and isinstance(call, SetRoute | SetPassages)
+            and not self.routers.knows(call.subdomain)
+        ):
             return None
         return await self._perform(call)
 

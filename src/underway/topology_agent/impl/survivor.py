@@ -37,7 +37,11 @@ class Survivor:
 
     def _reports(self, subdomain: str) -> dict[str, EngineReport]:
         found = (self._engines.report(name) for name in sorted(self._engines.names()))
-        return {each.engine: each for each in found if isinstance(each, EngineReport) and each.spec.subdomain == subdomain}
+        return {
+            each.engine: each
+            for each in found
+            if isinstance(each, EngineReport) and each.spec.subdomain == subdomain
+        }
 
     async def _force(self, subdomain: str, engine: str | None) -> Outcome:
         reports = self._reports(subdomain)
@@ -48,7 +52,9 @@ class Survivor:
             raise Refused("this cluster is connected to the hub; run the command against the hub's context")
         engine, stamp = _choose(subdomain, reports, engine)
         seen = (each.probe.revision // REVISIONS_PER_GENERATION for each in reports.values() if each.probe)
-        forced = Forced(generation=1 + max(stamp.epoch // EPOCHS_PER_GENERATION, *seen), identity=stamp.identity)
+        forced = Forced(
+            generation=1 + max(stamp.epoch // EPOCHS_PER_GENERATION, *seen), identity=stamp.identity
+        )
         await self._engines.force(engine, forced)
         return Outcome(engine, forced.epoch, False)
 
@@ -70,15 +76,23 @@ class Survivor:
             return
         for name, report in reports.items():
             wanted = _ALONE if name == engine and self._may_open(own, forced, state) else CLOSED
-            if (seen := _state(report)) and report.probe and (seen.posture, report.probe.revision) != (wanted, forced.revision):
+            if (
+                (seen := _state(report))
+                and report.probe
+                and (seen.posture, report.probe.revision) != (wanted, forced.revision)
+            ):
                 await self._engines.perform(Assume(name, forced.revision, seen.incarnation, wanted))
         if state.posture != _ALONE:
             return
         if state.stamp.epoch != forced.epoch:
-            await self._engines.perform(WriteStamp(engine, forced.revision, state.incarnation, Stamp(forced.identity, forced.epoch)))
+            await self._engines.perform(
+                WriteStamp(engine, forced.revision, state.incarnation, Stamp(forced.identity, forced.epoch))
+            )
         if self._routed.get(engine) != forced:
             port = self._drivers[own.spec.driver].port(own.spec)
-            await self._routers.perform(SetRoute(own.spec.subdomain, forced.identity, forced.revision, port, own.address))
+            await self._routers.perform(
+                SetRoute(own.spec.subdomain, forced.identity, forced.revision, port, own.address)
+            )
             self._routed[engine] = forced
 
     def _may_open(self, own: EngineReport, forced: Forced, state: EngineState) -> bool:
@@ -96,7 +110,9 @@ def _state(report: EngineReport) -> EngineState | None:
 
 def _choose(subdomain: str, reports: Mapping[str, EngineReport], named: str | None) -> tuple[str, Stamp]:
     if not reports or (named and named not in reports):
-        raise Refused(f"this cluster has no engine {named or f'of {subdomain}'}; it has {', '.join(reports) or 'none'}")
+        raise Refused(
+            f"this cluster has no engine {named or f'of {subdomain}'}; it has {', '.join(reports) or 'none'}"
+        )
     states = {name: state for name, report in reports.items() if (state := _state(report))}
     if serving := next((name for name, state in states.items() if state.writable), None):
         raise Refused(f"{serving} is taking writes in this cluster, so there is nothing to fail over")

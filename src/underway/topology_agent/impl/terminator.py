@@ -6,18 +6,18 @@ That mark is the only state, so a restart goes on from it, and the end of a pod 
 import asyncio
 import logging
 
-from underway.api import Object, names
+from underway.api import names
 from underway.binding import Bindings
 from underway.core import Termination, Unavailable, WorkQueue
 from underway.engine import Engines
-from underway.kube import Store, holding
+from underway.kube import Deployment, Store, holding
 from underway.router import Routers
 
 _ROLE = "topology-agent"
 _RECHECK_S = 0.2
 
 
-def termination_of(deployments: Store[Object]) -> Termination:
+def termination_of(deployments: Store[Deployment]) -> Termination:
     """Before any role starts, so that none creates anything after a restart."""
     termination = Termination()
     if (own := deployments.get(names.AGENT)) and own.deleting:
@@ -28,7 +28,7 @@ def termination_of(deployments: Store[Object]) -> Termination:
 class Terminator:
     def __init__(
         self,
-        deployments: Store[Object],
+        deployments: Store[Deployment],
         termination: Termination,
         engines: Engines,
         bindings: Bindings,

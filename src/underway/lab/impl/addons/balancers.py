@@ -18,8 +18,10 @@ def serve(api: Api, prefix: str, services: Mirror, changed: threading.Event) -> 
         exposed = {each["metadata"]["uid"]: each for each in services.objects() if _exposed(each)}
         given = {uid: address for uid, address in given.items() if uid in exposed}
         for uid, service in exposed.items():
-            free = (address for host in range(1, 255) if (address := f"{prefix}.{host}") not in given.values())
-            if not service["status"]["loadBalancer"] and (address := given.get(uid) or next(free, None)):
+            free = (
+                address for host in range(1, 255) if (address := f"{prefix}.{host}") not in given.values()
+            )
+            if not service["status"]["loadBalancer"] and (address := given.get(uid) or next(free, "")):
                 given[uid] = address
                 _announce(api, service["metadata"], address)
 

@@ -1,0 +1,44 @@
+"""A hub and two members, in a lab of their own. It is down again before the other tests start theirs."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import underway
+from tests.support.estate import new_estate
+from underway.lab import program, running_lab, start_lab, stop_lab
+
+
+@pytest.fixture(scope="package")
+def wide_lab():
+    if os.geteuid() != 0:
+        pytest.skip("the lab needs root")
+    program("helm", "4.2.0")
+    if lab := running_lab():
+        if len(lab.clusters) < 3:
+            pytest.skip("the lab that is up has fewer than three clusters")
+        lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
+        yield lab
+        return
+    try:
+        yield start_lab(clusters=3, nodes=2)
+    finally:
+        stop_lab()
+
+
+@pytest.fixture(scope="package")
+def estate(wide_lab, request):
+    hub = new_estate(wide_lab, request.config.getoption("driver"))
+    yield hub
+    hub.discard()
+
+
+@pytest.fixture
+def hub(estate, request):
+    """The hub's site, with the test inside its network. Its `members` are c2 and c3."""
+    failures = request.session.testsfailed
+    with estate.lab.entered():
+        yield estate
+        if request.session.testsfailed > failures:
+            estate.diagnose()

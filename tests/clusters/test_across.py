@@ -1,0 +1,136 @@
+"""One sub-domain with an engine in each member, and the hub in a third place."""
+
+import time
+
+import pytest
+
+from tests.datasets.stage import published, read, whole
+from tests.support.estate import MEMBERS, drill_in, spread, standing, until_cluster
+from tests.support.site import NEW, OLD
+from tests.support.waiting import until
+from tests.support.witness import Witness
+
+pytestmark = pytest.mark.lab
+
+
+def until_confirming(witness, *routes, timeout_s=60):
+    now = time.monotonic()
+    for via in routes:
+        until(
+            lambda via=via: witness.since(now, via, confirmed=True), f"a confirmed write by {via}", timeout_s
+        )
+
+
+def test_an_upgrade_rolls_across_clusters_and_loses_nothing(hub):
+    hub.deploy(spread(OLD))
+    homes, (active, standby) = hub.homes(), hub.pair()
+    assert sorted(homes.values()) == list(MEMBERS)
+    assert {each["name"]: each["cluster"] for each in hub.ask("status")["subdomains"][0]["engines"]} == homes
+    assert [hub.site_of(each).names("engines") for each in homes] == [[each] for each in homes]
+    assert hub.names("engines") == []
+    with hub.lab.entered(homes[active]), drill_in(hub, homes[active]) as beside, hub.lab.entered():
+        with Witness(hub), hub.losing_nothing():
+            hub.deploy(spread(NEW))
+        result = beside.finish()
+    assert (result.lost, result.refused, result.errors) == (0, 0, 0), result
+    assert (hub.pair(), hub.homes()) == ((standby, active), homes)
+    images = {hub.site_of(each).get("engine", each)["spec"]["image"] for each in homes}
+    assert images == {hub.driver.IMAGES[NEW]}
+
+
+def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
+    """Cases 1, 6 and 33. One client is connected inside the active's pod all along."""
+    hub.deploy(spread())
+    (old, new), homes, epoch = hub.pair(), hub.homes(), hub.record()["epoch"]
+    with Witness(hub) as witness:
+        until_confirming(witness, old, "router", *(f"router in {each}" for each in MEMBERS))
+        began = time.monotonic()
+        with hub.faulty("cut", homes[old]):
+            until_confirming(witness, new, "router", f"router in {homes[new]}")
+            first = witness.since(began, new)[0]
+            print(f"\nwrites were back {first.ended - began:.1f} s after the cut")
+            assert witness.since(first.began, old) == []
+            until_cluster(hub, homes[old], "AgentSilent")
+            silent = standing(hub, homes[old])
+            assert (silent["state"], silent["silent_s"] >= 0) == ("Unknown", True)
+            assert hub.underway("switchover", "s1", check=False).returncode == 1
+        hub.until_well()
+        assert (hub.pair(), hub.record()["epoch"]) == ((new, old), epoch + 1)
+        until_confirming(witness, f"router in {homes[old]}")
+        hub.switch_over(to=old)
+        until_confirming(witness, old, "router", *(f"router in {each}" for each in MEMBERS))
+
+
+def test_with_the_hub_cut_off_writes_go_on(hub):
+    hub.deploy(spread())
+    before = hub.pair(), hub.record()["epoch"]
+    with Witness(hub) as witness:
+        with hub.faulty("cut", "c1"):
+            for each in MEMBERS:
+                until_cluster(hub, each, "AgentSilent")
+            assert hub.until_waiting("AgentSilent")
+            until_confirming(witness, *(f"router in {each}" for each in MEMBERS))
+        hub.until_well()
+        until_confirming(witness, "router")
+    assert (hub.pair(), hub.record()["epoch"]) == before
+
+
+@pytest.mark.soak
+def test_a_silent_agent_is_no_dead_engine_and_holds_up_ready(hub):
+    """Cases 32 and 33."""
+    hub.deploy(spread(NEW))
+    before, there = (hub.pair(), hub.record()["epoch"]), hub.site_of(hub.pair()[0])
+    with hub.losing_nothing():
+        there.kubectl("scale", "deployment/underway-agent", "--replicas=0")
+        until_cluster(hub, there.cluster, "AgentSilent")
+        hub.apply(spread(OLD))
+        waited = hub.underway("wait", "--timeout", "15", check=False)
+        assert waited.returncode == 1
+        assert f"the agent of {there.cluster} is not connected" in waited.stderr
+        assert hub.kubectl(
+            "wait", "topology/underway", "--for=condition=Ready", "--timeout=1s", check=False
+        ).returncode
+        assert (hub.pair(), hub.record()["epoch"]) == before
+        hub.apply(spread(NEW))
+        there.kubectl("scale", "deployment/underway-agent", "--replicas=2")
+        hub.until_well()
+
+
+@pytest.mark.soak
+def test_a_dataset_in_the_hub_is_loaded_wherever_the_active_is(hub):
+    hub.deploy(spread())
+    for version in (1, 2):
+        hub.deploy(spread(datasets={"pricing": published(hub, "pricing", version)}))
+        assert read(hub, hub.client()) == whole(version)
+        hub.switch_over()
+        hub.wait()
+    hub.deploy(spread())
+
+
+@pytest.mark.soak
+def test_a_drain_in_one_cluster_moves_the_active_to_the_other(hub):
+    hub.deploy(spread())
+    active, standby = hub.pair()
+    there = hub.site_of(active)
+    node = there.node_of(f"{active}-0")
+    with Witness(hub):
+        try:
+            there.kubectl("drain", node, f"--pod-selector=underway.dev/engine={active}", "--timeout=120s")
+            assert hub.record()["active"]["engine"] == standby
+        finally:
+            there.kubectl("uncordon", node)
+        hub.until_well()
+
+
+@pytest.mark.soak
+def test_a_removed_subdomain_is_taken_down_everywhere_and_adopted_again(hub):
+    hub.deploy(spread())
+    before, client = (hub.pair(), hub.homes()), hub.client()
+    client.fill(100)
+    size = client.size()
+    hub.deploy()
+    for member in hub.members.values():
+        assert member.names("engines,statefulsets") == []
+        assert member.list("services", "app.kubernetes.io/managed-by=underway") == []
+    hub.deploy(spread())
+    assert ((hub.pair(), hub.homes()), hub.client().size()) == (before, size)

@@ -1,0 +1,62 @@
+"""The hub is lost, or loses its memory."""
+
+import json
+
+import pytest
+
+from tests.support.estate import spread, target_in
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.lab, pytest.mark.soak]
+
+
+def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
+    hub.deploy(spread())
+    old, new = hub.pair()
+    lost, survivor, target = hub.site_of(old), hub.site_of(new), target_in(hub, hub.site_of(new).cluster)
+    hub.client().erase()
+    hub.client().fill(10)
+    refused = survivor.underway("failover", "s1", "--old-site-is-down", check=False)
+    assert "connected to the hub" in refused.stderr
+
+    with hub.faulty("cut", "c1"), hub.faulty("cut", lost.cluster):
+
+        def forced():
+            done = survivor.underway("failover", "s1", "--old-site-is-down", "-o", "json", check=False)
+            assert done.returncode == 0 or "connected to the hub" in done.stderr, done.stderr
+            return done.stdout and json.loads(done.stdout)
+
+        outcome = until(forced, "the agent to miss the hub")
+        assert (outcome["active"], outcome["epoch"] % 1_000_000) == (new, 0)
+        with hub.lab.entered(survivor.cluster):
+            client = hub.driver.Client(target.host, target.username, target.password)
+            assert client.size() == 10
+            assert client.takes_writes()
+
+    assert hub.until_waiting("Diverged")["next"] == f"underway reseed {old}"
+    assert (hub.record()["active"]["engine"], hub.record()["epoch"]) == (new, outcome["epoch"])
+    assert "forced" in hub.underway("history").stdout
+    assert {each["name"]: each["state"] for each in hub.status()["engines"]}[old] == "Closed"
+    assert hub.client().takes_writes()
+    hub.underway("reseed", old)
+    hub.until_well()
+    assert hub.pair() == (new, old)
+
+
+def test_a_restored_hub_removes_nothing_and_learns_who_is_active(hub):
+    """Case 34."""
+    hub.deploy(spread())
+    backup = hub.record()
+    hub.switch_over()
+    hub.until_well()
+    pair, epoch = hub.pair(), hub.record()["epoch"]
+    pods = [member.pod_uids() for member in hub.members.values()]
+    with hub.losing_nothing():
+        hub.kubectl("scale", "deployment/underway-masters", "--replicas=0")
+        until(lambda: not hub.list("pods", "underway.dev/component=masters"), "the masters to stop")
+        change = json.dumps([{"op": "replace", "path": "/status/record", "value": backup}])
+        hub.kubectl("patch", "subdomain/s1", "--subresource=status", "--type=json", "-p", change)
+        hub.kubectl("scale", "deployment/underway-masters", "--replicas=2")
+        until(lambda: hub.record()["epoch"] == epoch, "the hub to catch up")
+        hub.until_well()
+    assert (hub.pair(), [member.pod_uids() for member in hub.members.values()]) == (pair, pods)
