@@ -75,7 +75,7 @@ class Gateway(Part, frozen=True, kw_only=True):
 
 
 class Member(Part, frozen=True, kw_only=True):
-    """Makes this a member cluster, with an agent and routers only. `underway join` gives all but `bindings`."""
+    """Makes this a member, with an agent and routers only. `underway join` gives all but `bindings`."""
 
     name: Annotated[str, Meta(pattern=CLUSTER_NAME)] | None = None
     hub: (

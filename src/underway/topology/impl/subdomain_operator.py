@@ -29,7 +29,7 @@ from underway.topology.waits import agent_silent
 ROLE = "subdomain-operator"
 
 _RECHECK_S = 1.0
-_PAUSE_S = 0.5
+_PAUSE_S = 2.0
 
 
 class _Acted:
