@@ -24,7 +24,7 @@ test: lint
 
 soak: setup
 	$(BIN)/pytest -m soak -s
-	$(BIN)/pytest -m lab -s --driver postgres tests/scenarios
+	$(BIN)/pytest -m lab -s --driver postgres tests/clusters tests/scenarios
 
 demo: setup
 	$(BIN)/underway demo

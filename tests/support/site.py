@@ -312,7 +312,7 @@ class Site:
             self.kubectl("patch", name, *_LET_GO, check=False)
         self.kubectl("delete", "statefulsets", "--all", "--wait=false", check=False)
         self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false", check=False)
-        self.kubectl("delete", "namespace", self.namespace, "--wait=false")
+        self.kubectl("delete", "namespace", self.namespace, "--wait=false", "--ignore-not-found")
 
 
 def _subdomain_of(engine):

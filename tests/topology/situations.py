@@ -24,6 +24,8 @@ def rollout(
     sights=None,
     reports=None,
     record=None,
+    routed="somewhere",
+    durability="available",
     **rest,
 ):
     """A healthy sub-domain on `images`, with s1-e1 active and s1-e2 its partner, but for the changes."""
@@ -57,14 +59,19 @@ def rollout(
         record=replace(base, **(record or {})),
         engines=seen,
         addresses={},
-        routed="somewhere",
+        routed=routed,
         phase_s=60,
         stopping=False,
         service_port=1,
         self_fence_s=4,
     )
     spec = SubdomainSpec(
-        driver=driver, image=want, config=config or {}, engines=engines or len(images), operator_version="1"
+        driver=driver,
+        image=want,
+        config=config or {},
+        engines=engines or len(images),
+        durability=durability,
+        operator_version="1",
     )
     built = Rollout(snapshot=snapshot, spec=spec, driver=all_drivers()[spec.driver], reports=reported, **rest)
     # Unless a test says otherwise, the queue has room in the hub, and no favourite to remove.

@@ -15,20 +15,13 @@ class Termination:
     """It is made at the start, and cancelled at most once."""
 
     def __init__(self) -> None:
-        self._begun = asyncio.Event()
+        self.begun = False
         self._in_flight: set[asyncio.Timeout] = set()
 
-    @property
-    def begun(self) -> bool:
-        return self._begun.is_set()
-
     def begin(self) -> None:
-        self._begun.set()
+        self.begun = True
         while self._in_flight:
             self._in_flight.pop().reschedule(0)
-
-    async def wait(self) -> None:
-        await self._begun.wait()
 
     @contextlib.asynccontextmanager
     async def forbidding(self) -> AsyncIterator[None]:
