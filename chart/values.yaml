@@ -8,6 +8,10 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
+router:
+  # The Secret with tls.crt and tls.key, for sub-domains with clientTls.
+  tlsSecret: ""
+
 hooks:
   # Keep it below Helm's --timeout, or a hook may act after Helm has given up.
   deadlineSeconds: 270

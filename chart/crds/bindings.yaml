@@ -182,6 +182,7 @@ spec:
                       - password
                       - port
                       - provider
+                      - sslmode
                       - type
                       - uri
                       - username

@@ -350,6 +350,10 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 maxItems: 100
                 default: []
+              clientTls:
+                description: Whether the routers require TLS of its clients. It restarts no engine.
+                type: boolean
+                default: false
               operatorVersion:
                 description: The version of Underway that wrote this. No other version starts a rollout for it.
                 type: string

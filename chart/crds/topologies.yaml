@@ -363,6 +363,10 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       maxItems: 100
                       default: []
+                    clientTls:
+                      description: Whether the routers require TLS of its clients. It restarts no engine.
+                      type: boolean
+                      default: false
                     name:
                       description: The sub-domain's name, which is also that of its Service.
                       type: string

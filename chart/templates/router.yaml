@@ -5,12 +5,16 @@ metadata:
   name: underway-routes
   labels: {{- include "underway.labels" . | nindent 4 }}
 ---
+{{- $mounts := list (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true) }}
+{{- $volumes := list (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true)) }}
+{{- /* Optional, so that a missing Secret keeps no router from serving the other sub-domains. */}}
+{{- with (.Values.router | default dict).tlsSecret }}
+  {{- $mounts = append $mounts (dict "name" "client-tls" "mountPath" "/etc/underway/client-tls" "readOnly" true) }}
+  {{- $volumes = append $volumes (dict "name" "client-tls" "secret" (dict "secretName" . "optional" true)) }}
+{{- end }}
 {{ include "underway.deployment" (dict
   "root" . "component" "router" "tokens" (list "router") "minReadySeconds" 1
-  "mounts" (list
-    (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true))
-  "volumes" (list
-    (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true)))) }}
+  "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -17,6 +17,9 @@
   {{- $_ := set $seen .name $index }}
   {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "namespace" $.Release.Namespace "old" . "new" $given) }}{{ end }}
   {{- with .custom }}{{ include "underway.checkComponents" (dict "path" (printf "%s.custom.components" $path) "components" .components) }}{{ end }}
+  {{- if and .clientTls (not ($.Values.router | default dict).tlsSecret) }}
+    {{- fail (printf "%s.clientTls: it needs a certificate in router.tlsSecret" $path) }}
+  {{- end }}
   {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" }}
   {{- with .bindableFrom }}{{ $_ := set $entry "bindableFrom" . }}{{ end }}
   {{- if .datasets }}

@@ -77,6 +77,8 @@ GOOD = {
     ),
     "limits": (one("engines: 1", name="a" * 30), [entry(name="a" * 30, engines=1)]),
     "strict": (one("durability: strict"), [entry(durability="strict")]),
+    "client TLS": (one("clientTls: true") + "router: {tlsSecret: clients}", [entry(clientTls=True)]),
+    "no client TLS": (one("clientTls: false") + "router:", [entry(clientTls=False)]),
     "settings": (
         one("config:", *(f"  k{index}: {typed}" for index, typed in enumerate(TYPED))),
         [entry(config={f"k{index}": text for index, text in enumerate(TYPED.values())})],
@@ -114,6 +116,8 @@ BAD = {
     "name like ours": (one(name="underway-x"), f"{ENTRY}.name", "collide"),
     "name like an engine's": (one(name="s1-e2"), f"{ENTRY}.name", "collide"),
     "no image": ("topology: {subdomains: [{name: a, driver: valkey}]}", f"{ENTRY}.image", "needs a value"),
+    "client TLS without a Secret": (one("clientTls: true"), f"{ENTRY}.clientTls", "router.tlsSecret"),
+    "quoted client TLS": (one("clientTls: 'true'"), f"{ENTRY}.clientTls", "true or false"),
     "zero engines": (one("engines: 0"), f"{ENTRY}.engines", "at least 1"),
     "six engines": (one("engines: 6"), f"{ENTRY}.engines", "at most 5"),
     "quoted engines": (one("engines: '2'"), f"{ENTRY}.engines", "whole number"),

@@ -74,3 +74,12 @@ def test_no_right_has_a_wildcard(saved, version):
     rules = [rule for each in manifests(version, saved(one())) for rule in each.get("rules", [])]
     assert rules
     assert [rule for rule in rules if "*" in str(rule)] == []
+
+
+@both
+def test_the_routers_mount_their_certificate_and_start_without_it(saved, version):
+    rendered = manifests(version, saved(one() + "router: {tlsSecret: clients}"))
+    pods = {each["metadata"]["name"]: each["spec"] for each in rendered if each["kind"] == "Deployment"}
+    pod = pods["underway-router"]["template"]["spec"]
+    assert {"name": "client-tls", "secret": {"secretName": "clients", "optional": True}} in pod["volumes"]
+    assert "/etc/underway/client-tls" in [each["mountPath"] for each in pod["containers"][0]["volumeMounts"]]

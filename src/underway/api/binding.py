@@ -10,7 +10,7 @@ from underway.api.settings import NamespaceName, SubdomainName, rule, rules
 MAX_WORKLOADS = 100
 
 WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet", "CronJob"]
-Entry = Literal["type", "provider", "host", "port", "username", "password", "database", "uri"]
+Entry = Literal["type", "provider", "host", "port", "username", "password", "database", "uri", "sslmode"]
 
 _Word = Annotated[str, Meta(max_length=253)]
 

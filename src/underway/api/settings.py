@@ -188,6 +188,9 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         tuple[NamespaceName, ...],
         Meta(description="The namespaces whose Bindings get its connection details.", max_length=100),
     ] = ()
+    client_tls: Annotated[
+        bool, Meta(description="Whether the routers require TLS of its clients. It restarts no engine.")
+    ] = False
 
 
 STRICT_RULE = rule(

@@ -32,5 +32,10 @@ async def target(underway: Installation, name: str) -> Target:
         raise Unavailable(f"{name} has no Service or no credentials yet; see `underway status`")
     login = all_drivers()[subdomain.spec.driver].login(secret.text())
     return Target(
-        service.spec.cluster_ip, service.spec.ports[0].port, login.username, login.password, login.database
+        service.spec.cluster_ip,
+        service.spec.ports[0].port,
+        login.username,
+        login.password,
+        login.database,
+        subdomain.spec.client_tls,
     )

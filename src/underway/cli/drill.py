@@ -21,6 +21,7 @@ async def drill(subdomain: str, /, *command: str, options: Options = DEFAULTS) -
 
     It fails if a write is lost. It needs to reach the sub-domain's Service, and removes its keys or tables
     afterwards. There is none for a custom engine, since only its own clients know how to write to it.
+    With clientTls it does not verify the certificate, as it connects by IP address.
 
     Example: `underway drill s1 -- helm upgrade underway chart -f values.yaml`
 

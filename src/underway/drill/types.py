@@ -10,6 +10,8 @@ class Target:
     username: str
     password: str = field(repr=False)
     database: str
+    tls: bool = False
+    """A drill does not verify the certificate, which would not name the IP address that it dials."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from underway.api import EngineSettings
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
@@ -134,6 +134,10 @@ class Driver(Protocol):
     @property
     def follows_earlier_formats(self) -> bool:
         """Whether an engine can copy from one of an earlier data format. None can from a later."""
+
+    @property
+    def tls_start(self) -> Literal["direct", "postgres"]:
+        """How its clients begin TLS: with their first byte, or by PostgreSQL's SSLRequest."""
 
     def data_format(self, image: str) -> int | None:
         """How that image stores and sends its data, where its tag tells."""

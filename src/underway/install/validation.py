@@ -25,6 +25,7 @@ _TYPES = {
     "string": "text",
     "integer": "a whole number",
     "number": "a number",
+    "boolean": "true or false",
 }
 
 
@@ -35,7 +36,14 @@ def problems(values: Any, drivers: Drivers) -> list[str]:
     errors = list(validator(values_schema(drivers)).iter_errors(values))
     found = [line for error in errors if not _said_better(error) for line in _describe(error)]
     if not found:
-        found += _entry_problems((values.get("topology") or {}).get("subdomains") or [], drivers)
+        entries = (values.get("topology") or {}).get("subdomains") or []
+        found += _entry_problems(entries, drivers)
+        if not (values.get("router") or {}).get("tlsSecret"):
+            found += (
+                f"topology.subdomains[{index}].clientTls: it needs a certificate in router.tlsSecret"
+                for index, entry in enumerate(entries)
+                if entry.get("clientTls")
+            )
     # Whatever Helm would refuse is refused here, even where nobody has better words for it.
     return sorted(set(found or (line for error in errors for line in _describe(error))))
 

@@ -48,12 +48,26 @@ class Hooks(Part, frozen=True, kw_only=True):
     ] = 270
 
 
+class Router(Part, frozen=True, kw_only=True):
+    """The routers of this cluster."""
+
+    tls_secret: Annotated[
+        str,
+        Meta(
+            description="The Secret with tls.crt and tls.key, for sub-domains with clientTls.",
+            pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
+            max_length=253,
+        ),
+    ] = ""
+
+
 class Values(Part, frozen=True, kw_only=True):
     """The values of Underway's chart."""
 
     topology: TopologySettings = TopologySettings()
     image: Image = Image()
     hooks: Hooks = Hooks()
+    router: Router = Router()
 
 
 def values_schema(drivers: Drivers) -> Schema:

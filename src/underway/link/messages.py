@@ -100,6 +100,7 @@ class SetBindable(_Message, frozen=True):
     driver: str
     port: int
     namespaces: tuple[str, ...]
+    tls: bool = False
 
 
 class _AboutDataset(_Message, frozen=True):

@@ -18,6 +18,7 @@ from underway.router.route import Proxy, Route
 from underway.web import Answerer, Replica, Socket, accept, probes, serving
 
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
+_CLIENT_TLS = Path("/etc/underway/client-tls")
 # It outlasts the container. An emptyDir would too, but a plain `kubectl drain` refuses pods that have one.
 _WORKDIR = Path("/dev/shm/underway")
 # Nothing tells a pod when every node has stopped sending it connections.
@@ -50,7 +51,9 @@ async def main() -> None:
     replica = Replica.from_environment()
     _WORKDIR.mkdir(exist_ok=True)
     program = Path(shutil.which("haproxy") or "haproxy")
-    proxy: Proxy = HAProxy(program, _WORKDIR, _published_routes(), replica.every_address)
+    proxy: Proxy = HAProxy(
+        program, _WORKDIR, _published_routes(), replica.every_address, client_tls=_CLIENT_TLS
+    )
     agents: set[Socket] = set()
     leaving = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)

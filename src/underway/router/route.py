@@ -1,8 +1,10 @@
 """What a router is told."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
+
+Tls = Literal["", "direct", "postgres"]
 
 
 class Route(Struct, frozen=True):
@@ -17,6 +19,8 @@ class Route(Struct, frozen=True):
     """The record's revision when this was decided."""
     address: str | None
     """The active engine, as `IP:port` or `[IPv6]:port`. None holds new connections."""
+    tls: Tls = ""
+    """How clients must begin TLS, if at all: with their first byte, or by PostgreSQL's SSLRequest."""
 
     def outdates(self, other: "Route") -> bool:
         return self.identity == other.identity and self.revision > other.revision

@@ -21,8 +21,9 @@ class BindingSecrets:
         credentials = await self._home.get(SECRET, names.credentials_name(grant.subdomain))
         if credentials is None:
             raise Unavailable(f"{grant.subdomain} has no credentials yet")
-        login = self._drivers[grant.driver].login(credentials.text())
-        details = _details(login, f"{grant.subdomain}.{self._home.namespace}.svc", grant.port)
+        driver = self._drivers[grant.driver]
+        login, host = driver.login(credentials.text()), f"{grant.subdomain}.{self._home.namespace}.svc"
+        details = _details(login, host, grant.port, driver.tls_start if grant.tls else None)
         if missing := sorted({each.key for each in binding.spec.env} - details.keys()):
             raise Refused(f"spec.env: the {grant.driver} driver has no {' and no '.join(missing)}")
         present = await self._find(binding)
@@ -58,7 +59,10 @@ def _is_ours(secret: Secret) -> bool:
     return secret.metadata.labels.get(names.COMPONENT_LABEL) == "binding"
 
 
-def _details(login: Login, host: str, port: int) -> dict[Entry, str]:
+def _details(login: Login, host: str, port: int, tls_start: str | None) -> dict[Entry, str]:
+    scheme = f"{login.scheme}s" if tls_start == "direct" else login.scheme
+    sslmode = "require" if tls_start == "postgres" else ""
+    query = sslmode and f"?sslmode={sslmode}"
     user = f"{quote(login.username, safe='')}:{quote(login.password, safe='')}"
     details: dict[Entry, str] = {
         "type": login.scheme or "custom",
@@ -68,6 +72,7 @@ def _details(login: Login, host: str, port: int) -> dict[Entry, str]:
         "username": login.username,
         "password": login.password,
         "database": login.database,
-        "uri": login.scheme and f"{login.scheme}://{user}@{host}:{port}/{login.database}",
+        "uri": login.scheme and f"{scheme}://{user}@{host}:{port}/{login.database}{query}",
+        "sslmode": sslmode,
     }
     return {key: value for key, value in details.items() if value}

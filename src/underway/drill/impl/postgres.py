@@ -25,6 +25,9 @@ _ENDINGS = (
     "closed the connection",
     "reset by peer",
     "Broken pipe",
+    "closed unexpectedly",
+    "EOF detected",
+    "unexpected eof",
 )
 _LOGIN_WAITS = {pq.PollingStatus.READING: select.POLLIN, pq.PollingStatus.WRITING: select.POLLOUT}
 
@@ -47,7 +50,7 @@ class PostgresConnection:
             password=target.password,
             dbname=target.database,
             application_name="underway-drill",
-            sslmode="disable",
+            sslmode="require" if target.tls else "disable",
             gssencmode="disable",
         )
         self._libpq = pq.PGconn.connect_start(details.encode())

@@ -3,8 +3,12 @@
 It speaks the protocol itself, because a client library would retry, and so hide what is being measured.
 """
 
+import contextlib
+import functools
 import socket
+import ssl
 import struct
+from collections.abc import Iterator
 
 from underway.core import Unavailable
 from underway.drill.impl.connection import Closed, ErrorReply
@@ -12,6 +16,7 @@ from underway.drill.types import Target
 
 _CONFIRM_MS = 1000
 _LINE_BYTES = 4096
+_ENDINGS = (ConnectionError, EOFError, ssl.SSLEOFError, ssl.SSLZeroReturnError)
 _LASTING_ERRORS = ("WRONGPASS", "NOAUTH", "NOPERM", "ERR AUTH", "ERR DB index", "ERR value is not an integer")
 
 
@@ -28,7 +33,12 @@ class ValkeyConnection:
         self._unread = bytearray()
         try:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            _time_out_in_the_kernel(self._socket, timeout_s)
+            if target.tls:
+                # It keeps Python's timeout, since the ssl module would retry after the kernel's.
+                with self._translating_errors():
+                    self._socket = _unverified_tls().wrap_socket(self._socket)
+            else:
+                _time_out_in_the_kernel(self._socket, timeout_s)
             self._call(*_login_commands(target))
         except BaseException:
             self.close()
@@ -52,15 +62,9 @@ class ValkeyConnection:
 
     def _call(self, *commands: bytes) -> bytes:
         """Send the commands together, and return the last one's reply."""
-        try:
+        with self._translating_errors():
             self._socket.sendall(b"".join(commands))
             replies = [self._read_reply() for _ in commands]
-        except (ConnectionError, EOFError) as error:
-            raise Closed(f"{self._address} closed the connection") from error
-        except BlockingIOError as error:
-            raise Unavailable(f"{self._address} did not reply in time") from error
-        except OSError as error:
-            raise Unavailable(f"lost {self._address}: {error}") from error
         for kind, value in replies:
             if kind == b"-":
                 message = value.decode(errors="replace")
@@ -68,6 +72,17 @@ class ValkeyConnection:
                     f"{self._address} says: {message}", lasting=message.startswith(_LASTING_ERRORS)
                 )
         return replies[-1][1]
+
+    @contextlib.contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _ENDINGS as error:
+            raise Closed(f"{self._address} closed the connection") from error
+        except (BlockingIOError, TimeoutError) as error:
+            raise Unavailable(f"{self._address} did not reply in time") from error
+        except OSError as error:
+            raise Unavailable(f"lost {self._address}: {error}") from error
 
     def _read_reply(self) -> tuple[bytes, bytes]:
         while (end := self._unread.find(b"\r\n")) < 0 and len(self._unread) < _LINE_BYTES:
@@ -94,6 +109,14 @@ class ValkeyConnection:
         if not (chunk := self._socket.recv(_LINE_BYTES)):
             raise EOFError
         self._unread += chunk
+
+
+@functools.cache
+def _unverified_tls() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
 
 
 def _time_out_in_the_kernel(connection: socket.socket, timeout_s: float) -> None:

@@ -1,6 +1,7 @@
 """The custom driver."""
 
 import secrets
+from typing import Final
 
 from underway.api import CustomSettings, EngineSettings
 from underway.core import Refused, Unavailable
@@ -19,6 +20,7 @@ class CustomDriver:
     reserved_settings = frozenset((*_PLAIN, *_SECRETS, HOST_VARIABLE, DATA_VARIABLE))
     image_pattern = ""
     follows_earlier_formats = True
+    tls_start: Final = "direct"
 
     def port(self, settings: EngineSettings) -> int:
         return _custom(settings).port

@@ -1,6 +1,7 @@
 """The PostgreSQL driver."""
 
 import secrets
+from typing import Final
 
 from underway.api import EngineSettings
 from underway.drivers.interface import STATE_PATH, Access, Credentials, Launch, Login, Session
@@ -14,6 +15,7 @@ class PostgresDriver:
     reserved_settings = RESERVED
     image_pattern = IMAGE_PATTERN
     follows_earlier_formats = False
+    tls_start: Final = "postgres"
 
     def __init__(self, port: int = 5432, state_path: str = STATE_PATH) -> None:
         self._port = port

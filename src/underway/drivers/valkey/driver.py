@@ -1,6 +1,7 @@
 """The Valkey driver."""
 
 import secrets
+from typing import Final
 
 from underway.api import EngineSettings, image_version
 from underway.core import Unavailable
@@ -27,6 +28,7 @@ class ValkeyDriver:
     reserved_settings = RESERVED
     image_pattern = ""
     follows_earlier_formats = True
+    tls_start: Final = "direct"
 
     def __init__(self, port: int = 6379) -> None:
         self._port = port

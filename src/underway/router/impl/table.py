@@ -26,7 +26,7 @@ _LISTEN_S = 3.0
 _SAVE_DELAY_S = 0.25
 
 
-class _Entry(Route, frozen=True):
+class _Entry(Route, frozen=True, kw_only=True):
     service_port: int
 
 
@@ -53,7 +53,7 @@ class RouteTable:
                 service.spec.ports[:1],
             )
             self._entries[service.name] = _Entry(
-                service.name, int(port.target_port), identity, 0, None, port.port
+                service.name, int(port.target_port), identity, 0, None, service_port=port.port
             )
         saved = await self._kube.get(CONFIG_MAP, names.ROUTES)
         try:
@@ -75,7 +75,12 @@ class RouteTable:
     ) -> None:
         known = self._entries.get(subdomain)
         entry = _Entry(
-            subdomain, known.port if known else self._free_port(), identity, revision, address, service_port
+            subdomain,
+            known.port if known else self._free_port(),
+            identity,
+            revision,
+            address,
+            service_port=service_port,
         )
         if known and known.outdates(entry):
             raise Refused(f"the route of {subdomain} is at revision {known.revision}, so the call is late")

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-
 from underway.core import Unavailable
 from underway.router.impl.haproxy.certificates import (
     Pem,
     chain_with_key,
     encode_certificates,
+    has_signed,
     read_certificates,
 )
 
@@ -23,14 +21,6 @@ class Identity:
 
 def read_identity(folder: Path) -> Identity:
     chain, authorities = read_certificates(folder / "tls.crt"), read_certificates(folder / "ca.crt")
-    if not any(_has_signed(authority, chain[-1]) for authority in authorities):
+    if not any(has_signed(authority, chain[-1]) for authority in authorities):
         raise Unavailable(f"{folder / 'tls.crt'} is not signed by ca.crt")
     return Identity(chain_with_key(chain, folder / "tls.key"), Pem(encode_certificates(authorities)))
-
-
-def _has_signed(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(authority)
-    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
-        return False
-    return True

@@ -33,14 +33,13 @@ class Worker:
     async def start(cls, program: Path, control_path: Path, ports: config.Ports, identity: Identity) -> Self:
         """Return a worker that lets nobody through yet."""
         folder = control_path.parent
+        identity.own.write(folder / config.OWN_PEM)
+        identity.authorities.write(folder / config.AUTHORITIES_PEM)
         try:
-            folder.mkdir(0o700, exist_ok=True)
             for name in config.MAPS:
                 (folder / name).touch()
         except OSError as error:
             raise Unavailable(f"cannot start HAProxy: {error}") from error
-        identity.own.write(folder / config.OWN_PEM)
-        identity.authorities.write(folder / config.AUTHORITIES_PEM)
         render = partial(config.render_config, folder, ports)
         return cls(await Process.start(program, control_path, render), folder, identity)
 

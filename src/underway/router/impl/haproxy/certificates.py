@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
     NoEncryption,
@@ -32,6 +32,7 @@ class Pem:
     def write(self, path: Path) -> None:
         """For an HAProxy that is about to start."""
         try:
+            path.parent.mkdir(0o700, exist_ok=True)
             path.unlink(missing_ok=True)
             path.touch(0o600)
             path.write_text(self.text)
@@ -41,7 +42,7 @@ class Pem:
     async def replace(self, path: Path, process: Process) -> None:
         """In an HAProxy that was started with `path` as a `crt`. Its sessions go on."""
         target = f"ssl cert {path}"
-        _, taken, committed = await process.call(
+        _, taken, committed = await process.call_aside(
             [f"abort {target}", with_payload(f"set {target}", self.text), f"commit {target}"]
         )
         if "Success!" not in committed:
@@ -66,6 +67,14 @@ def chain_with_key(chain: list[x509.Certificate], key_path: Path) -> Pem:
         raise Unavailable(f"{key_path} is not the key of the certificate")
     secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     return Pem(encode_certificates(chain) + secret.decode())
+
+
+def has_signed(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        return False
+    return True
 
 
 def encode_certificates(certificates: list[x509.Certificate]) -> str:

@@ -9,9 +9,11 @@ import resource
 import socket
 import struct
 from collections import deque
+from typing import Self
 
 from underway.core import Unavailable
 from underway.router.impl.haproxy.limits import MAX_WAITING_CONNECTIONS
+from underway.router.route import Route, Tls
 
 # On a listening socket, `tcp_info.tcpi_unacked` is the length of the accept queue.
 _QUEUE_LENGTH = struct.Struct("24xI")
@@ -25,15 +27,24 @@ def allow_many_listeners() -> None:
 
 
 class Listener:
-    def __init__(self, subdomain: str, bind: str, port: int) -> None:
+    def __init__(self, subdomain: str, tls: Tls, listening: socket.socket) -> None:
         self.subdomain = subdomain
-        self.port = port
-        try:
-            self._socket = _listen(bind, port)
-        except OSError as error:
-            raise Unavailable(f"{subdomain}: cannot listen on port {port}: {error.strerror}") from error
+        self.tls = tls
+        self._socket = listening
         self._socket.setblocking(False)
         self._waiting_since: deque[float] = deque()
+
+    @classmethod
+    def open(cls, route: Route, bind: str) -> Self:
+        try:
+            return cls(route.subdomain, route.tls, _listen(bind, route.port))
+        except OSError as error:
+            why = f"{route.subdomain}: cannot listen on port {route.port}: {error.strerror}"
+            raise Unavailable(why) from error
+
+    def hand_on(self, tls: Tls) -> "Listener":
+        """This one counts as closed, and its socket, with those who wait there, goes to the new one."""
+        return Listener(self.subdomain, tls, socket.socket(fileno=self._socket.detach()))
 
     @property
     def descriptor(self) -> int:

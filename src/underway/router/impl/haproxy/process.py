@@ -11,6 +11,7 @@ from underway.core import Unavailable
 from underway.router.impl.haproxy.control import Connect, Control
 
 _START_S = 10.0
+_ASIDE_S = 10.0
 _KEPT_BYTES = 8192
 
 
@@ -18,6 +19,7 @@ class Process:
     def __init__(self, child: asyncio.subprocess.Process, control_path: Path, connect: Connect) -> None:
         self._child = child
         self._control_path = control_path
+        self._connect = connect
         self._control = Control(control_path, connect)
 
     @classmethod
@@ -61,6 +63,11 @@ class Process:
 
     async def call(self, commands: Sequence[str]) -> list[str]:
         return await self._control.call(commands)
+
+    async def call_aside(self, commands: Sequence[str]) -> list[str]:
+        """For slow commands: on a connection of their own, they keep no other call waiting."""
+        with contextlib.closing(Control(self._control_path, self._connect)) as control:
+            return await control.call(commands, _ASIDE_S)
 
     async def count_clients(self) -> int:
         (info,) = await self.call(["show info"])

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.router.impl.haproxy.certificates import Pem
+from underway.router.impl.haproxy.client_certificate import ClientCertificate
 from underway.router.impl.haproxy.control import Connect
 from underway.router.impl.haproxy.limits import Limits
 from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
@@ -24,6 +26,7 @@ from underway.router.impl.haproxy.worker import Worker
 from underway.router.route import Route
 
 _TURN_EVERY_S = 0.5
+_REREAD_S = 2.0
 _RETRY_S = 0.02
 # A hold waits for the turn that is under way, so turns are kept short.
 _LISTENERS_PER_TURN = 16
@@ -41,9 +44,11 @@ class HAProxy:
         initial: list[Route],
         bind: str,
         *,
+        client_tls: Path | None = None,
         limits: Limits = Limits(),  # noqa: B008 - it is frozen
         connect: Connect = asyncio.open_unix_connection,
     ) -> None:
+        """`client_tls` is the folder with the certificate for routes that have `tls`."""
         self._program = program
         self._workdir = workdir
         self._bind = bind
@@ -51,6 +56,7 @@ class HAProxy:
         self._connect = connect
         self._log = logging.getLogger("router")
         self._mailbox = Mailbox("the router", _WAITING_REQUESTS)
+        self._certificate = ClientCertificate(client_tls, program, workdir)
         self._saved = SavedRoutes(workdir / "routes.json")
         self._first_routes = self._saved.load(initial)
         self._routes: dict[str, Route] = {}
@@ -83,7 +89,9 @@ class HAProxy:
         try:
             for error in self._adopt_each(self._first_routes):
                 self._log.warning("ignoring a route: %s", error)
+            await self._certificate.reread(self._needs_tls())
             async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._follow_certificate())
                 tasks.create_task(self._mailbox.serve(self._turn))
                 tasks.create_task(self._saved.run())
                 tasks.create_task(self._reload_when_wanted(tasks))
@@ -126,10 +134,15 @@ class HAProxy:
         if known and known.outdates(route):
             return
         if not known or known.port != route.port:
-            listener = Listener(route.subdomain, self._bind, route.port)
+            listener = Listener.open(route, self._bind)
             if known:
                 self._close(self._listeners[route.subdomain])
             self._listeners[route.subdomain] = listener
+            self._reload_wanted.set()
+        elif known.tls != route.tls:
+            previous = self._listeners[route.subdomain]
+            self._listeners[route.subdomain] = previous.hand_on(route.tls)
+            self._outdate(previous)
             self._reload_wanted.set()
         elif (known.address, known.identity) != (route.address, route.identity):
             self._outdate(self._listeners[route.subdomain])
@@ -196,6 +209,28 @@ class HAProxy:
             if not self._address(listener) and (count := listener.expire_held(now, self._limits.hold_s)):
                 self._log.warning("%s: closed %d connections that were held for too long", name, count)
 
+    def _needs_tls(self) -> bool:
+        return any(listener.tls for listener in self._listeners.values())
+
+    def _wanted_certificate(self) -> Pem | None:
+        return self._certificate.usable if self._needs_tls() else None
+
+    def _refuses_needlessly(self) -> bool:
+        return bool(self._worker and not self._worker.certificate and self._wanted_certificate())
+
+    async def _follow_certificate(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_REREAD_S)
+            await self._certificate.reread(self._needs_tls())
+            worker, wanted = self._worker, self._wanted_certificate()
+            if self._refuses_needlessly():
+                self._reload_wanted.set()
+            elif worker and wanted and wanted != worker.certificate:
+                try:
+                    await worker.renew(wanted)
+                except Unavailable as error:
+                    self._log.warning("the certificate is not renewed yet: %s", error)
+
     async def _reload_when_wanted(self, tasks: asyncio.TaskGroup) -> NoReturn:
         """Starting a worker takes tens of milliseconds, so only the handover goes through the mailbox."""
         loop = asyncio.get_running_loop()
@@ -203,7 +238,7 @@ class HAProxy:
         failed_at = loop.time()
         numbers = itertools.count(1)
         while True:
-            while self.serving:
+            while self.serving and not self._refuses_needlessly():
                 self._reload_wanted.clear()
                 await self._reload_wanted.wait()
             try:
@@ -219,7 +254,8 @@ class HAProxy:
         if self._worker and not self._worker.alive:
             await self._mailbox.ask(self._bury_worker)
             raise Unavailable("HAProxy has died; starting it again")
-        worker = await Worker.start(self._program, path, self._connect, list(self._listeners.values()))
+        listeners = list(self._listeners.values())
+        worker = await Worker.start(self._program, path, self._connect, listeners, self._wanted_certificate())
         try:
             await self._mailbox.ask(partial(self._hand_over, worker, tasks))
         finally:

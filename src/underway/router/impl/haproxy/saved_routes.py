@@ -36,7 +36,9 @@ class SavedRoutes:
         # A restarted router would keep a saved hold for as long as the control plane is away.
         known = self._routes.get(route.subdomain)
         passing = (
-            route.address is None and known and (known.identity, known.port) == (route.identity, route.port)
+            route.address is None
+            and known
+            and (known.identity, known.port, known.tls) == (route.identity, route.port, route.tls)
         )
         if route != known and not passing:
             self._routes[route.subdomain] = route

@@ -2,7 +2,7 @@
 -- The configuration has no way to say this: a frontend that is `disabled` there can never be enabled.
 core.register_task(function()
     for name, frontend in pairs(core.frontends) do
-        if name ~= "GLOBAL" then
+        if name:find("^subdomain%-") then
             frontend:pause()
         end
     end

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
-from underway.router.impl.haproxy.config import render_config, section
+from underway.router.impl.haproxy.certificates import Pem
+from underway.router.impl.haproxy.config import CERTIFICATE, render_config, section
 from underway.router.impl.haproxy.control import Connect
 from underway.router.impl.haproxy.listener import Listener
 from underway.router.impl.haproxy.process import Process
@@ -22,8 +23,13 @@ _SUCCESS = ("IP changed", "no need to change", "All sockets are already")
 class Worker:
     """Serves a fixed set of listeners. A command that fails stays due, and is safe to repeat."""
 
-    def __init__(self, process: Process, listeners: Collection[Listener]) -> None:
+    def __init__(
+        self, process: Process, listeners: Collection[Listener], certificate: Pem | None, folder: Path
+    ) -> None:
         self.listeners = frozenset(listeners)
+        self.certificate = certificate
+        """If it was started without one, it refuses the clients that need TLS, for good."""
+        self._certificate_path = folder / CERTIFICATE
         self._process = process
         self._failing_since: float | None = None
         self._due = set(listeners)
@@ -33,12 +39,20 @@ class Worker:
 
     @classmethod
     async def start(
-        cls, program: Path, path: Path, connect: Connect, listeners: Collection[Listener]
+        cls,
+        program: Path,
+        path: Path,
+        connect: Connect,
+        listeners: Collection[Listener],
+        certificate: Pem | None,
     ) -> Self:
         """Return a worker that answers at `path` and does not accept clients yet."""
         lent = [listener.descriptor for listener in listeners]
-        render = partial(render_config, listeners)
-        return cls(await Process.start(program, path, render, lent, connect), listeners)
+        if certificate:
+            certificate.write(path.with_name(CERTIFICATE))
+        render = partial(render_config, listeners, path.with_name(CERTIFICATE) if certificate else None)
+        process = await Process.start(program, path, render, lent, connect)
+        return cls(process, listeners, certificate, path.parent)
 
     @property
     def pid(self) -> int:
@@ -84,6 +98,11 @@ class Worker:
         self._may_accept -= closing.difference(opening)
         self._may_have_sessions -= closing.difference(opening)
         self._due.difference_update(addresses)
+
+    async def renew(self, certificate: Pem) -> None:
+        """Unlike the others, this may be called while another call is under way."""
+        await certificate.replace(self._certificate_path, self._process)
+        self.certificate = certificate
 
     async def stop_accepting(self) -> None:
         await self._command([f"disable frontend {section(listener)}" for listener in self._may_accept])

@@ -1,0 +1,68 @@
+"""The certificate that the router shows to clients."""
+
+import asyncio
+import contextlib
+import logging
+from functools import partial
+from pathlib import Path
+
+from cryptography import x509
+
+from underway.core import Unavailable
+from underway.router.impl.haproxy.certificates import Pem, chain_with_key, has_signed, read_certificates
+from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
+from underway.router.impl.haproxy.process import Process
+
+_TRY_AGAIN_S = 60.0
+
+
+class ClientCertificate:
+    def __init__(self, folder: Path | None, program: Path, workdir: Path) -> None:
+        self.usable: Pem | None = None
+        """The last one that was. Bad files do not take it away."""
+        self._folder = folder
+        self._program = program
+        self._trials = workdir / "trial"
+        self._logged = ""
+        self._last_tried: Pem | None = None
+        self._try_again_at = 0.0
+        self._trial_trouble = ""
+
+    async def reread(self, needed: bool) -> None:
+        try:
+            if self._folder is None:
+                raise Unavailable("none is mounted")
+            found = chain_with_key(_read_chain(self._folder), self._folder / "tls.key")
+            if found != self.usable:
+                await self._try_out(found)
+            self.usable, self._logged = found, ""
+        except Unavailable as error:
+            outcome = "keeping the last" if self.usable else "sub-domains with clientTls refuse their clients"
+            if needed and str(error) != self._logged:
+                self._logged = str(error)
+                logging.getLogger("router").warning("no usable certificate: %s; %s", error, outcome)
+
+    async def _try_out(self, certificate: Pem) -> None:
+        """One that HAProxy turns down would keep the next worker, and so every sub-domain, from starting."""
+        now = asyncio.get_running_loop().time()
+        if certificate != self._last_tried or now >= self._try_again_at:
+            self._trial_trouble = ""
+            try:
+                certificate.write(self._trials / CERTIFICATE)
+                render = partial(render_trial, self._trials)
+                await (await Process.start(self._program, self._trials / "control.sock", render)).stop()
+            except Unavailable as error:
+                self._trial_trouble = str(error)
+            self._last_tried, self._try_again_at = certificate, now + _TRY_AGAIN_S
+        if self._trial_trouble:
+            raise Unavailable(self._trial_trouble)
+
+
+def _read_chain(folder: Path) -> list[x509.Certificate]:
+    """`tls.crt`, and then whatever in `ca.crt` leads on from it."""
+    chain = read_certificates(folder / "tls.crt")
+    with contextlib.suppress(Unavailable):
+        others = read_certificates(folder / "ca.crt")
+        while issuers := [each for each in others if each not in chain and has_signed(each, chain[-1])]:
+            chain.append(issuers[0])
+    return chain
