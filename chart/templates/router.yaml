@@ -5,16 +5,20 @@ metadata:
   name: underway-routes
   labels: {{- include "underway.labels" . | nindent 4 }}
 ---
+{{- $mounts := list (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true) }}
+{{- $volumes := list (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true)) }}
+{{- $mounts = append $mounts (dict "name" "tunnels" "mountPath" "/etc/underway/tunnels" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "tunnels" "configMap" (dict "name" "underway-tunnels" "optional" true)) }}
+{{- $mounts = append $mounts (dict "name" "identity" "mountPath" "/etc/underway/identity" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "identity" "secret" (dict "secretName" "underway-identity")) }}
+{{- /* Optional, so that a missing Secret keeps no router from serving the other sub-domains. */}}
+{{- with (.Values.router | default dict).tlsSecret }}
+  {{- $mounts = append $mounts (dict "name" "client-tls" "mountPath" "/etc/underway/client-tls" "readOnly" true) }}
+  {{- $volumes = append $volumes (dict "name" "client-tls" "secret" (dict "secretName" . "optional" true)) }}
+{{- end }}
 {{ include "underway.deployment" (dict
   "root" . "component" "router" "tokens" (list "router") "minReadySeconds" 1 "ports" (dict "tunnel" 8444)
-  "mounts" (list
-    (dict "name" "tunnels" "mountPath" "/etc/underway/tunnels" "readOnly" true)
-    (dict "name" "identity" "mountPath" "/etc/underway/identity" "readOnly" true)
-    (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true))
-  "volumes" (list
-    (dict "name" "tunnels" "configMap" (dict "name" "underway-tunnels" "optional" true))
-    (dict "name" "identity" "secret" (dict "secretName" "underway-identity" "defaultMode" 288))
-    (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true)))) }}
+  "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -87,6 +87,19 @@ class Member(Part, frozen=True, kw_only=True):
     ] = False
 
 
+class Router(Part, frozen=True, kw_only=True):
+    """The routers of this cluster."""
+
+    tls_secret: Annotated[
+        str,
+        Meta(
+            description="The Secret with tls.crt and tls.key, for sub-domains with clientTls.",
+            pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
+            max_length=253,
+        ),
+    ] = ""
+
+
 class Values(Part, frozen=True, kw_only=True):
     """The values of Underway's chart."""
 
@@ -95,6 +108,7 @@ class Values(Part, frozen=True, kw_only=True):
     member: Member | None = None
     image: Image = Image()
     hooks: Hooks = Hooks()
+    router: Router = Router()
 
 
 def values_schema(drivers: Drivers) -> Schema:

@@ -87,6 +87,8 @@ class SetRoute(_Message, frozen=True):
     service_port: int
     address: str | None
     """None holds new connections."""
+    tls: Literal["", "direct", "postgres"] | None = None
+    """How clients must begin TLS, if at all. None leaves that as it is."""
     remote: str | None = None
     """The active, where it is in another cluster. Its address means nothing in this one."""
 
@@ -149,6 +151,7 @@ class SetBindable(_Message, frozen=True):
     driver: str
     port: int
     namespaces: tuple[str, ...]
+    tls: bool = False
 
 
 class _AboutDataset(_Message, frozen=True):

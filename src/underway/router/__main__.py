@@ -34,6 +34,7 @@ T = TypeVar("T")
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
 _TUNNELS = Path("/etc/underway/tunnels", TUNNELS_KEY)
 _IDENTITY = Path("/etc/underway/identity")
+_CLIENT_TLS = Path("/etc/underway/client-tls")
 # It outlasts the container. An emptyDir would too, but a plain `kubectl drain` refuses pods that have one.
 _WORKDIR = Path("/dev/shm/underway")
 # Nothing tells a pod when every node has stopped sending it connections.
@@ -78,7 +79,9 @@ async def main() -> None:
     replica = Replica.from_environment()
     _WORKDIR.mkdir(exist_ok=True)
     program = Path(shutil.which("haproxy") or "haproxy")
-    proxy: Proxy = HAProxy(program, _WORKDIR, _published_routes(), replica.every_address)
+    proxy: Proxy = HAProxy(
+        program, _WORKDIR, _published_routes(), replica.every_address, client_tls=_CLIENT_TLS
+    )
     tunnels = _published(_TUNNELS, Tunnels)
     gateway: Gateway = HAProxyGateway(program, _WORKDIR, _IDENTITY, tunnels, replica.every_address)
     agents: set[Socket] = set()

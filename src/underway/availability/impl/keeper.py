@@ -4,6 +4,9 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Mapping
+from typing import Literal
+
+from msgspec.structs import replace
 
 from underway.api import SUBDOMAIN, Record, Subdomain, names
 from underway.availability.impl.routing import Routing
@@ -124,7 +127,7 @@ class KeeperActor:
             engines=self._sights(record, heard, now),
             addresses={name: each.report.address for name, each in heard.items() if each.report.address},
             detours={name: each.report.detours for name, each in heard.items()},
-            routed=self._routing.routed(),
+            routed=self._routing.routed(self._tls()),
             phase_s=self._timeline.phase_s(record, now),
             stopping=subdomain.deleting or record.parked,
             service_port=driver.port(subdomain.spec),
@@ -150,10 +153,16 @@ class KeeperActor:
 
     async def _send(self, call: Call, snapshot: Snapshot) -> None:
         if isinstance(call, SetRoute):
-            await self._routing.send(call, snapshot)
+            await self._routing.send(replace(call, tls=self._tls()), snapshot)
         else:
             assert isinstance(call, EngineCall)
             await self._agents.call(snapshot.record.cluster_of(call.engine) or "", call)
+
+    def _tls(self) -> Literal["", "direct", "postgres"]:
+        subdomain = self._subdomains.get(self._name)
+        return (
+            self._drivers[subdomain.spec.driver].tls_start if subdomain and subdomain.spec.client_tls else ""
+        )
 
     def _within_reach(self, record: Record) -> bool:
         here = self._agents.connections()

@@ -27,11 +27,16 @@ class Routing:
         self._route: SetRoute | None = None
         self._deliveries: dict[str, _Delivery] = {}
 
-    def routed(self) -> str | Routed:
+    def routed(self, tls: str) -> str | Routed:
         """A new connection may lead to an agent that has not heard the last route."""
         connections = self._agents.connections()
         told = {cluster: each.connection for cluster, each in self._deliveries.items()}
-        if self._route is None or not connections or not connections.items() <= told.items():
+        if (
+            self._route is None
+            or self._route.tls != tls
+            or not connections
+            or not connections.items() <= told.items()
+        ):
             return Routed.UNKNOWN
         return self._route.address or Routed.HELD
 

@@ -1,5 +1,7 @@
 """Carries out the masters' calls on the routes and the tunnels."""
 
+from msgspec.structs import replace
+
 from underway.link import DropRoute, RouterCall, SetPassages, SetPeers, SetRoute
 from underway.router.impl.passages import Passages
 from underway.router.impl.table import RouteTable
@@ -22,12 +24,9 @@ class ClusterRouters:
             return
         match call:
             case SetRoute():
-                address = (
-                    self._passages.exit_address(call.remote) if call.address and call.remote else call.address
-                )
-                await self._table.set_route(
-                    call.subdomain, call.identity, call.revision, address, call.service_port
-                )
+                if call.address and call.remote:
+                    call = replace(call, address=self._passages.exit_address(call.remote))
+                await self._table.set_route(call)
             case DropRoute():
                 await self._table.drop_route(call.subdomain)
                 await self._passages.drop(call.subdomain)

@@ -13,6 +13,7 @@ import msgspec
 from underway.api import GROUP, names
 from underway.core import Refused, WorkQueue
 from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
+from underway.link import SetRoute
 from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, RouterCall
 from underway.router.route import Route
 
@@ -26,7 +27,7 @@ _LISTEN_S = 3.0
 _SAVE_DELAY_S = 0.25
 
 
-class _Entry(Route, frozen=True):
+class _Entry(Route, frozen=True, kw_only=True):
     service_port: int
 
 
@@ -53,7 +54,7 @@ class RouteTable:
                 service.spec.ports[:1],
             )
             self._entries[service.name] = _Entry(
-                service.name, int(port.target_port), identity, 0, None, port.port
+                service.name, int(port.target_port), identity, 0, None, service_port=port.port
             )
         saved = await self._kube.get(CONFIG_MAP, names.ROUTES)
         try:
@@ -70,12 +71,13 @@ class RouteTable:
             tasks.create_task(self._repairs.run(self._services.changes()))
             tasks.create_task(self._saves.run())
 
-    async def set_route(
-        self, subdomain: str, identity: str, revision: int, address: str | None, service_port: int
-    ) -> None:
+    async def set_route(self, call: SetRoute) -> None:
+        subdomain, address = call.subdomain, call.address
         known = self._entries.get(subdomain)
+        port, tls = (known.port, known.tls) if known else (self._free_port(), "")
+        tls = tls if call.tls is None else call.tls
         entry = _Entry(
-            subdomain, known.port if known else self._free_port(), identity, revision, address, service_port
+            subdomain, port, call.identity, call.revision, address, tls, service_port=call.service_port
         )
         if known and known.outdates(entry):
             raise Refused(f"the route of {subdomain} is at revision {known.revision}, so the call is late")

@@ -59,7 +59,7 @@ class Briefing:
             homes = {home.engine: home.cluster for home in record.homes if home.engine in record.members}
             local = {each: rollout.snapshot.addresses.get(each) for each in homes if homes[each] == cluster}
             yield SetPassages(name, port, local, {each: homes[each] for each in homes if each not in local})
-        yield SetBindable(name, rollout.spec.driver, port, bindable_from)
+        yield SetBindable(name, rollout.spec.driver, port, bindable_from, rollout.spec.client_tls)
 
     async def _tell(self, cluster: str, connection: int, facts: list[_Fact]) -> Wait | None:
         for fact in facts:
