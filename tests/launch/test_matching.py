@@ -71,6 +71,21 @@ async def test_a_refusal_counts_each_node_under_its_earliest_reason():
 
 
 @in_virtual_time
+async def test_a_node_is_judged_by_its_present_labels_and_room_in_whatever_order_it_is_offered():
+    clusters = Clusters(hub=[node("a", disk="hdd"), node("b", cpu=0, disk="ssd")])
+    wanted = demand(settings(["disk", "IS", "ssd"], resources=asking(cpu="1")))
+    async with running(clusters) as queue:
+        for nodes, fits in [
+            (clusters.nodes["hub"], False),
+            (clusters.nodes["hub"][::-1], False),
+            ([node("a", disk="ssd"), node("b", cpu=0, disk="ssd")], True),
+        ]:
+            clusters.nodes["hub"] = nodes
+            queue.want("s1", None)
+            assert bool((await advice(queue, wanted)).home) == fits
+
+
+@in_virtual_time
 async def test_declines_are_bounded_and_totalled():
     nodes = [node(f"n{n}", closed="cordoned" * (n % 2), cpu=0) for n in range(20)]
     async with running(Clusters(**{f"c{n}": nodes for n in range(30)})) as queue:

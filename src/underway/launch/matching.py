@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from underway.api import Home, names
+from underway.launch.catalogue import Catalogue
 from underway.launch.narrowing import node_rules
 from underway.launch.needs import Needs
+from underway.launch.node_sets import Nodes
 from underway.launch.operators import Spot, values_in_use
 from underway.launch.refusals import Absence, Refusal, Sieve, no_node, volume_out_of_reach
-from underway.launch.stock import Nodes, Stock
+from underway.launch.stock import Stock
 
 _TAINTS_NAMED = 3
 
@@ -18,6 +20,7 @@ _TAINTS_NAMED = 3
 class Round:
     """What the clusters have answered."""
 
+    catalogue: Catalogue
     stock: Stock
     absent: Mapping[str, Absence]
     volumes: Mapping[str, frozenset[str]]
@@ -43,35 +46,36 @@ class Match:
 
 
 def match(launch: Launch, offers: Round) -> Match | Refusal:
-    """The launch's constraints have been sifted."""
-    stock = offers.stock
+    """The catalogue has been prepared for the launch's constraints and selector."""
+    catalogue, stock = offers.catalogue, offers.stock
     if holders := [cluster for cluster, engines in offers.volumes.items() if launch.engine in engines]:
-        if answering := [cluster for cluster in holders if cluster in stock.clusters]:
+        if answering := [cluster for cluster in holders if cluster in catalogue.clusters]:
             return Match(Home(engine=launch.engine, cluster=_best_cluster(launch, answering, stock)), None)
         return volume_out_of_reach(launch.engine, {cluster: offers.absent[cluster] for cluster in holders})
-    sieves = list(_sieves(launch, stock))
-    fitting = stock.everything
+    sieves = list(_sieves(launch, catalogue, stock))
+    fitting = catalogue.everything
     for sieve in sieves:
         fitting &= sieve.passing
     if not fitting:
-        return no_node(launch.engine, sieves, stock, offers.absent)
+        return no_node(launch.engine, sieves, catalogue, offers.absent)
     cluster = _best_cluster(
-        launch, [name for name, nodes in stock.clusters.items() if nodes & fitting], stock
+        launch, [name for name, nodes in catalogue.clusters.items() if nodes & fitting], stock
     )
-    fitting &= stock.clusters[cluster]
-    number = _best_node(launch, cluster, fitting, stock)
-    rules = node_rules(launch.needs.constraints, launch.others, number, fitting, stock)
-    return Match(Home(engine=launch.engine, cluster=cluster, nodes=rules), stock.nodes[number][1].name)
+    fitting &= catalogue.clusters[cluster]
+    number = _best_node(launch, cluster, fitting, offers)
+    rules = node_rules(launch.needs.constraints, launch.others, number, fitting, catalogue)
+    return Match(Home(engine=launch.engine, cluster=cluster, nodes=rules), catalogue.nodes[number][1])
 
 
-def _sieves(launch: Launch, stock: Stock) -> Iterator[Sieve]:
+def _sieves(launch: Launch, catalogue: Catalogue, stock: Stock) -> Iterator[Sieve]:
     needs = launch.needs
     for constraint in needs.constraints:
         yield Sieve(
-            f"fails {constraint.text}", stock.passing(constraint, values_in_use(constraint, launch.others))
+            f"fails {constraint.text}",
+            catalogue.passing(constraint, values_in_use(constraint, launch.others)),
         )
     for key, value in needs.selector.items():
-        yield Sieve(f"fails the nodeSelector {key}={value}", stock.by_value(key).get(value, 0))
+        yield Sieve(f"fails the nodeSelector {key}={value}", catalogue.having(key, value))
     for why, nodes in sorted(stock.closed.items()):
         yield Sieve(f"is {why}", ~nodes)
     yield from _taint_sieves(needs, stock)
@@ -81,10 +85,7 @@ def _sieves(launch: Launch, stock: Stock) -> Iterator[Sieve]:
 
 
 def _taint_sieves(needs: Needs, stock: Stock) -> Iterator[Sieve]:
-    # A closed node's taints mostly say just that, and would crowd out the others.
-    still_open = ~sum(stock.closed.values())
-    keys = () if "" in needs.tolerated else sorted(stock.tainted.keys() - needs.tolerated)
-    barring = [key for key in keys if stock.tainted[key] & still_open]
+    barring = [] if "" in needs.tolerated else sorted(stock.tainted.keys() - needs.tolerated)
     for key in barring[:_TAINTS_NAMED]:
         yield Sieve(f"has the taint {key}", ~stock.tainted[key])
     rest = 0
@@ -112,12 +113,13 @@ def _best_cluster(launch: Launch, clusters: Sequence[str], stock: Stock) -> str:
     return min(clusters, key=rank)
 
 
-def _best_node(launch: Launch, cluster: str, fitting: Nodes, stock: Stock) -> int:
+def _best_node(launch: Launch, cluster: str, fitting: Nodes, offers: Round) -> int:
     apart = fitting
     for spot in launch.others:
-        apart &= ~stock.named(spot.cluster, spot.node)
-    _, resource = _scarcest(launch.needs, cluster, stock)
-    return stock.roomiest(apart or fitting, resource)
+        if (number := offers.catalogue.numbers.get((spot.cluster, spot.node or ""))) is not None:
+            apart &= ~(1 << number)
+    _, resource = _scarcest(launch.needs, cluster, offers.stock)
+    return offers.stock.roomiest(apart or fitting, resource)
 
 
 def _scarcest(needs: Needs, cluster: str, stock: Stock) -> tuple[float, str]:

@@ -4,14 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from underway.api import CLUSTER_FIELD, HOSTNAME_LABEL, Constraint, NodeRule
+from underway.launch.catalogue import Catalogue
+from underway.launch.node_sets import Nodes, numbers
 from underway.launch.operators import Spot, passes, values_in_use
-from underway.launch.stock import Nodes, Stock
 
 MAX_VALUES = 100
 
 
 def node_rules(
-    constraints: Sequence[Constraint], others: Sequence[Spot], picked: int, fitting: Nodes, stock: Stock
+    constraints: Sequence[Constraint],
+    others: Sequence[Spot],
+    picked: int,
+    fitting: Nodes,
+    catalogue: Catalogue,
 ) -> tuple[NodeRule, ...]:
     """`fitting` are the nodes of one cluster that take the engine. The picked one always stays allowed."""
     rules: list[NodeRule] = []
@@ -19,10 +24,10 @@ def node_rules(
         if constraint.key == CLUSTER_FIELD:
             continue
         if constraint.pattern:
-            rules += _pattern_rules(constraint, picked, fitting, stock)
+            rules += _pattern_rules(constraint, picked, fitting, catalogue)
         else:
             rules += _plain_rules(
-                constraint, values_in_use(constraint, others), stock.value(picked, constraint.key)
+                constraint, values_in_use(constraint, others), catalogue.value(picked, constraint.key)
             )
     return tuple(dict.fromkeys(rules))
 
@@ -39,20 +44,22 @@ def _plain_rules(
     yield NodeRule(key=key, operator="Exists")
 
 
-def _pattern_rules(constraint: Constraint, picked: int, fitting: Nodes, stock: Stock) -> Iterator[NodeRule]:
-    cluster, _ = stock.nodes[picked]
-    passing, failing = stock.split(constraint, cluster)
+def _pattern_rules(
+    constraint: Constraint, picked: int, fitting: Nodes, catalogue: Catalogue
+) -> Iterator[NodeRule]:
+    cluster, _ = catalogue.nodes[picked]
+    passing, failing = catalogue.split(constraint, cluster)
     if constraint.operator == "LIKE":
-        values = passing if len(passing) <= MAX_VALUES else _some(constraint.key, picked, fitting, stock)
+        values = passing if len(passing) <= MAX_VALUES else _some(constraint.key, picked, fitting, catalogue)
         yield NodeRule(key=constraint.key, operator="In", values=tuple(values))
     elif len(failing) > MAX_VALUES:
         # A shortened NotIn would let failing nodes in, and a passing node may lack the label.
-        values = _some(HOSTNAME_LABEL, picked, fitting, stock)
+        values = _some(HOSTNAME_LABEL, picked, fitting, catalogue)
         yield NodeRule(key=HOSTNAME_LABEL, operator="In", values=tuple(values))
     elif failing:
         yield NodeRule(key=constraint.key, operator="NotIn", values=tuple(failing))
 
 
-def _some(key: str, picked: int, fitting: Nodes, stock: Stock) -> list[str]:
-    numbers = picked, *islice(stock.first(fitting & ~(1 << picked)), MAX_VALUES - 1)
-    return sorted({stock.value(number, key) or "" for number in numbers})
+def _some(key: str, picked: int, fitting: Nodes, catalogue: Catalogue) -> list[str]:
+    chosen = picked, *islice(numbers(fitting & ~(1 << picked)), MAX_VALUES - 1)
+    return sorted({catalogue.value(number, key) or "" for number in chosen})

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from underway.launch.catalogue import Catalogue
 from underway.launch.entries import Decline, FunnelRow
-from underway.launch.stock import Nodes, Stock
+from underway.launch.node_sets import Nodes
 
 MAX_DECLINES = 40
 MAX_NAMED_NODES = 5
@@ -35,20 +36,22 @@ class Refusal:
     decline_count: int = 0
 
 
-def no_node(engine: str, sieves: Sequence[Sieve], stock: Stock, absent: Mapping[str, Absence]) -> Refusal:
+def no_node(
+    engine: str, sieves: Sequence[Sieve], catalogue: Catalogue, absent: Mapping[str, Absence]
+) -> Refusal:
     funnel, declines = [], _absent(absent)
-    count, left = len(declines), stock.everything
+    count, left = len(declines), catalogue.everything
     for sieve in sieves:
         declined = left & ~sieve.passing
         funnel.append(
             FunnelRow(reason=sieve.reason, processed=left.bit_count(), declined=declined.bit_count())
         )
         left ^= declined
-        for cluster, nodes in stock.clusters.items():
+        for cluster, nodes in catalogue.clusters.items():
             if here := declined & nodes:
                 count += 1
                 if count <= MAX_DECLINES:
-                    named = stock.names(here, MAX_NAMED_NODES)
+                    named = catalogue.names(here, MAX_NAMED_NODES)
                     declines.append(
                         Decline(
                             cluster=cluster, reason=sieve.reason, nodes=named, node_count=here.bit_count()

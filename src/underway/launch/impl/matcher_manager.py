@@ -42,7 +42,7 @@ class MatcherManager:
         self._hurried = False
         processor = OfferProcessor(await self._collector.collect(), self._clock)
         deadline = self._clock.now() + MATCHING_S
-        await processor.take_stock(holds)
+        await processor.deduct(holds)
         line = list(self._line)
         for count, launcher in enumerate(line, 1):
             if await processor.prepare(launcher) and launcher in self._line:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from underway.core import Refused, Unavailable
+from underway.launch.catalogue import Catalogue, NodeLabels
 from underway.launch.interface import ROLE, Market
 from underway.launch.refusals import Absence
 from underway.link import Offer
@@ -18,6 +19,7 @@ _MAX_DETAIL_LENGTH = 200
 @dataclass(frozen=True)
 class Answers:
     offers: Mapping[str, Offer]
+    catalogue: Catalogue
     absent: Mapping[str, Absence]
     volumes: Mapping[str, frozenset[str]]
 
@@ -25,11 +27,12 @@ class Answers:
 class OfferCollector:
     def __init__(self, market: Market) -> None:
         self._market = market
-        self._labels: dict[str, dict[str | None, dict[str, str]]] = {}
+        self._labels: dict[str, NodeLabels] = {}
+        self._catalogue = Catalogue({})
         self._volumes: dict[str, frozenset[str]] = {}
 
     def labels(self, cluster: str, node: str | None) -> Mapping[str, str] | None:
-        return self._labels.get(cluster, {}).get(node)
+        return self._labels.get(cluster, {}).get(node or "")
 
     def is_open(self, cluster: str) -> bool:
         return self._market.clusters().get(cluster) == ""
@@ -50,9 +53,11 @@ class OfferCollector:
                 absent[cluster] = answer
             else:
                 offers[cluster] = answer
-        return Answers(
-            offers, absent, {name: each for name, each in self._volumes.items() if not clusters[name]}
-        )
+        labels = {cluster: self._labels[cluster] for cluster in offers}
+        if not self._catalogue.serves(labels):
+            self._catalogue = Catalogue(labels)
+        volumes = {cluster: engines for cluster, engines in self._volumes.items() if not clusters[cluster]}
+        return Answers(offers, self._catalogue, absent, volumes)
 
     async def _ask(self, cluster: str) -> Offer | Absence:
         try:

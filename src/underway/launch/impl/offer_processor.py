@@ -1,7 +1,9 @@
 """Launches what matches in one round's offers, and declines the rest."""
 
 import asyncio
+import math
 from collections.abc import Iterable
+from itertools import chain
 
 from underway.core import Clock
 from underway.launch.impl.launcher import Hold, Launcher
@@ -16,26 +18,27 @@ class OfferProcessor:
     """It lets other tasks run after each slice of work, since a switchover shares the event loop."""
 
     def __init__(self, answers: Answers, clock: Clock) -> None:
-        self._answers = answers
-        self._stock = Stock()
-        self._round = Round(stock=self._stock, absent=answers.absent, volumes=answers.volumes)
+        self._catalogue = answers.catalogue
+        self._stock = Stock(answers.catalogue, answers.offers)
+        self._round = Round(
+            catalogue=self._catalogue, stock=self._stock, absent=answers.absent, volumes=answers.volumes
+        )
         self._clock = clock
-        self._resumed = clock.now()
+        self._resumed = -math.inf
 
-    async def take_stock(self, holds: Iterable[Hold]) -> None:
-        for cluster, offer in self._answers.offers.items():
-            for _ in self._stock.add(cluster, offer):
-                await self._pause()
+    async def deduct(self, holds: Iterable[Hold]) -> None:
         for hold in holds:
-            self._stock.deduct(hold.cluster, hold.node, hold.requests)
             await self._pause()
+            self._stock.deduct(hold.cluster, hold.node, hold.requests)
 
     async def prepare(self, launcher: Launcher) -> bool:
         """The slow part of serving it. Returns whether its needs are still those that were prepared for."""
         needs = launcher.needs
         await self._pause()
-        for constraint in needs.constraints if needs else ():
-            for _ in self._stock.sift(constraint):
+        if needs:
+            for _ in chain(
+                *map(self._catalogue.sift, needs.constraints), *map(self._catalogue.index, needs.selector)
+            ):
                 await self._pause()
         return launcher.needs is needs
 
