@@ -30,7 +30,7 @@ demo: setup
 	$(BIN)/underway demo
 
 bench: setup
-	missed=0; for each in switchover failover load; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
+	missed=0; for each in switchover failover load placement; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup
 	$(BIN)/python -m underway.install chart
