@@ -250,6 +250,12 @@ async def test_without_a_certificate_only_its_clients_are_refused(start, secret,
         assert await bystander.ask() == "a"
 
 
+async def test_a_certificate_is_taken_among_many_sub_domains(start, a):
+    *many, secure = (Route(f"s{n}", port, "data", 1, a) for n, port in enumerate(free_ports(200)))
+    async with start(*many, secure := replace(secure, tls="direct")):
+        assert await Session(secure).ask() == "a"
+
+
 async def test_valkeys_client(start, secret, cache):
     secure = to(cache, "direct")
     login = {"host": "127.0.0.1", "port": secure.port, "password": cache.password}

@@ -99,10 +99,11 @@ _LONGEST_IDLE = """\
     timeout tunnel 24d
 """
 
+# HAProxy takes no descriptor beyond its limit, and ours are as high as there are sub-domains.
 _TRIAL = """\
 global
     nbthread 1
-    maxconn 1
+    fd-hard-limit {files}
     stats socket fd@{control}
 frontend trial
     bind abns@{inner} ssl crt '{certificate}'
@@ -118,7 +119,12 @@ def render_config(listeners: Collection[Listener], certificate: Path | None, con
 
 def render_trial(folder: Path, control_descriptor: int) -> str:
     """It only loads the certificate in `folder`."""
-    return _TRIAL.format(control=control_descriptor, inner=_inner_address(), certificate=folder / CERTIFICATE)
+    return _TRIAL.format(
+        files=2 * MAX_CONNECTIONS,
+        control=control_descriptor,
+        inner=_inner_address(),
+        certificate=folder / CERTIFICATE,
+    )
 
 
 def _subdomain(listener: Listener, certificate: Path | None) -> str:
