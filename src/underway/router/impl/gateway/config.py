@@ -31,6 +31,7 @@ _SPARE_FILES = 32
 # One thread, so that no session is between its check and its server when a command closes them.
 # `timeout client` bounds the handshake. Then `timeout tunnel` takes over, at the most that it can be.
 # No retries: one could deliver the same bytes twice.
+# No resumption: it saves no round trip, and with OpenSSL 3.0 its tickets cost more than they save.
 # The TLS legs end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
 _COMMON = """\
 global
@@ -39,8 +40,9 @@ global
     fd-hard-limit {files}
     stats socket fd@{control} level admin
     stats timeout 24d
-    ssl-default-bind-options ssl-min-ver TLSv1.3
-    ssl-default-server-options ssl-min-ver TLSv1.3
+    ssl-default-bind-options ssl-min-ver TLSv1.3 no-tls-tickets
+    ssl-default-server-options ssl-min-ver TLSv1.3 no-tls-tickets
+    tune.ssl.cachesize 0
 
 defaults
     mode tcp
@@ -93,7 +95,7 @@ backend exit-{slot}
     srvtcpka-idle 2s
     srvtcpka-intvl 1s
     srvtcpka-cnt 4
-    server tunnel 0.0.0.0:0 ssl {identity} sni var(txn.name) tcp-ut 6s
+    server tunnel 0.0.0.0:0 ssl {identity} no-ssl-reuse sni var(txn.name) tcp-ut 6s
 """
 
 
