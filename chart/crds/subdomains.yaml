@@ -593,6 +593,9 @@ spec:
                     items:
                       type: string
                     default: []
+                  passedOver:
+                    type: string
+                    description: The last candidate in another cluster that could not be reached.
                   homes:
                     description: Where each engine is, or last was.
                     type: array

@@ -47,9 +47,10 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: underway
 subjects:
   - {kind: ServiceAccount, name: underway-agent, namespace: {{ .Release.Namespace | quote }}}
 ---
+{{- $member := .Values.member | default dict }}
 {{ include "underway.deployment" (dict
   "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router" "api")
-  "env" (dict "HUB" (dig "hub" "" (.Values.member | default dict)))) }}
+  "env" (dict "HUB" (dig "hub" "" $member) "BINDS" (or (not $member) (dig "bindings" false $member) | toString))) }}
 ---
 # For a failover that a person forces while the hub is gone.
 apiVersion: v1

@@ -9,7 +9,8 @@
 
 {{- define "underway.removeRules" -}}
 - {apiGroups: [underway.dev], resources: [topologies], resourceNames: [{{ .Release.Name | quote }}], verbs: [get, delete]}
-- {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get, delete]}
+- {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
 {{- end }}
 
 {{/* A Job that runs the target image, so an image that cannot be pulled fails before anything has changed. */}}

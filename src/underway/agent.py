@@ -25,7 +25,9 @@ async def main() -> None:
 
     async with connect(clock) as cluster:
         election = cluster.election(names.AGENT, replica.identity)
-        agent = AgentModule(cluster, replica, dial_masters, all_drivers(), clock)
+        agent = AgentModule(
+            cluster, replica, dial_masters, os.environ["BINDS"] == "true", all_drivers(), clock
+        )
         forwarder = Forwarder(replica.identity, election.leader, lambda: agent.leading)
         force = replica.token("api").guard(forwarder.request(agent.force_failover))
         routes = [*probes(cluster.metrics), web.post("/v1/subdomains/{name}/failover", force)]

@@ -10,6 +10,7 @@ from tests.availability.builders import (
     IDENTITY,
     following,
     guarded,
+    process,
     record,
     sight,
     snapshot,
@@ -49,6 +50,25 @@ def partner(unheard_s, **changes):
 )
 def test_a_silent_active_is_replaced_only_on_its_partner_s_word(seen, changes, expected):
     assert step({E2: seen}, **changes).reason == expected
+
+
+def test_a_former_active_that_is_still_fenced_takes_over_again():
+    assert step({E2: sight(state(E2, Posture("fenced")), unheard_s=2)}).reason == "FailingOver"
+
+
+def test_a_candidate_that_is_out_of_reach_makes_way_for_one_that_is_not():
+    homes = tuple(Home(engine=name, cluster=where) for name, where in ((E1, "a"), (E2, "b"), (E3, "a")))
+    joining = record(homes=homes, members=(E1, E2, E3), phase="Joining", partner=None, candidate=process(E2))
+    engines = {
+        E1: sight(state(E1, Posture("open", followers=(E2,)))),
+        E2: partner(60, linked=False),
+        E3: sight(state(E3, CLOSED)),
+    }
+    after = decide(snapshot(joining, engines, phase_s=60)).record
+    idle = {each: sight(state(each, ALONE if each == E1 else CLOSED), after.revision) for each in engines}
+    assert decide(snapshot(after, idle)).record.candidate.engine == E3
+    del engines[E3]
+    assert decide(snapshot(joining, engines, phase_s=60)).reason == "CatchingUp"
 
 
 def test_a_follower_is_given_the_address_that_works_in_its_own_cluster():

@@ -50,7 +50,8 @@ def outcome(record, first, second, **changes):
         pytest.param(closed(E1, run=2), PARTNER, (Commit, "FailingOver"), id="active restarted"),
         pytest.param(DOWN, DOWN, (Wait, "ActiveDown"), id="both down"),
         pytest.param(ACTIVE, closed(E2, run=2), (Commit, "Alone"), id="partner restarted"),
-        pytest.param(closed(E1), closed(E2, revision=21), (Wait, "RecordBehind"), id="old record"),
+        pytest.param(DOWN, closed(E2, revision=21), (Wait, "RecordBehind"), id="old record"),
+        pytest.param(closed(E1), closed(E2, revision=21), (Commit, "Stopped"), id="and nobody serves"),
     ],
 )
 def test_serving(active, partner, expected):

@@ -48,13 +48,13 @@ class World(NamedTuple):
         ]
 
     def unheard(self):
-        """The followers in another cluster than their source, whom a cut keeps from it."""
+        """The standbys in another cluster than the active that hear no source, while there is a cut."""
         return frozenset(
             engine.name
             for engine in self.engines
-            if (source := engine.posture.source)
-            and link(source, engine.name) in self.cuts
-            and self.record.cluster_of(source) != self.record.cluster_of(engine.name)
+            if self.cuts
+            and not self.streams(engine.posture.source, engine.name)
+            and self.record.cluster_of(self.record.active.engine) != self.record.cluster_of(engine.name)
         )
 
     def with_engine(self, engine):

@@ -203,19 +203,10 @@ def test_starting_over_as_the_runbook_says(site):
     site.deploy(subdomain(image=NEW))
     site.client().set("kept", "yes")
     active = site.pair()[0]
-    # A record that is behind its engines, as after a restore of etcd.
-    site.kubectl(
-        "patch",
-        f"engine/{active}",
-        "--subresource=status",
-        "--type=merge",
-        "-p",
-        '{"status":{"revision":9999}}',
-    )
-    site.fault("kill", active)
-    site.until_waiting("RecordBehind")
-    site.apply()
-    until(lambda: "deletionTimestamp" in site.get("subdomain", "s1")["metadata"], "the removal to begin")
+    # Nothing may take it down in order.
+    site.kubectl("scale", "deployment/underway-masters", "--replicas=0")
+    until(lambda: not site.list("pods", "underway.dev/component=masters"), "the masters to stop")
+    site.kubectl("delete", "subdomain/s1", "--wait=false")
     runbook = (Path(__file__).parents[2] / "docs/runbooks.md").read_text().partition("## Starting over")[2]
     for line in runbook.split("```")[1].splitlines()[1:]:
         site.kubectl(*shlex.split(line)[1:])

@@ -3,12 +3,13 @@
 import pytest
 
 from tests.topology.situations import DOWN, E1, E2, E3, gist, homes, permit, rollout
-from underway.api import Home, NodeRule
+from underway.api import Home, NodeRule, Order
 from underway.availability import Routed
 from underway.launch import Advice
 from underway.topology import demand, next_step
 
 NO_PLACE = Advice(refusal="no node takes it")
+RESTART = Order(id="1", engine=E1, action="Restart", why="it hangs", by_person=True)
 IN_FLIGHT = {"homes": (*homes("a"), Home(engine=E2, cluster="b")), "partner": None}
 UNSCHEDULED = {E2: {"phase": "WaitingForPods"}}
 
@@ -57,6 +58,14 @@ CASES = {
     "a replacement comes first": (apart(["new", "new"], fates={"a": "leaving"}), "EngineAdded"),
     "then the leaver goes, though it is the active": (
         apart(["new"] * 3, engines=2, fates={"a": "leaving"}),
+        ("PermitRequested", E1),
+    ),
+    "and keeps the permit though a standby is outdated": (
+        apart(["old"] * 3, engines=2, fates={"a": "leaving"}, record=permit(E1, "Requested")),
+        "AwaitingPermit",
+    ),
+    "a silent cluster holds up no recovery in another": (
+        apart(["new", None], sights={E1: DOWN | {"down_s": 60}, E2: None}, away={"b"}, orders=(RESTART,)),
         ("PermitRequested", E1),
     ),
     "but not while it is": (

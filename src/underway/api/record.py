@@ -63,6 +63,9 @@ class Record(Part, frozen=True, kw_only=True):
     diverged: Annotated[
         tuple[str, ...], Meta(description="Those of them that a person has deposed, and must reseed.")
     ] = ()
+    passed_over: Annotated[
+        str | None, Meta(description="The last candidate in another cluster that could not be reached.")
+    ] = None
     homes: Annotated[tuple[Home, ...], Meta(description="Where each engine is, or last was.")] = ()
     parked: Annotated[
         bool, Meta(description="It stays stopped, since its agent has terminated and no other could take it.")

@@ -53,6 +53,8 @@ def choose_active(
         raise Refused(f"{old} is serving; `underway switchover` moves the active and loses nothing")
     if site_down and not snapshot.apart(old, target):
         raise Refused(f"{target} is in the same site as {old}; choose an engine in another")
+    if site_down and record.partner and snapshot.running(record.partner) and not snapshot.usable(old):
+        raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
     vouched = site_down and not snapshot.usable(old)
     if not vouched and (record.phase not in ("Stopped", "FailingOver") or not in_posture(snapshot, old)):
         raise Refused(
@@ -64,7 +66,7 @@ def choose_active(
         raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
     if leaving(record) == target:
         raise Refused(f"{target} is being restarted, and perhaps reseeded; try again when it is back")
-    if not (accept_loss or vouched):
+    if not (accept_loss or (vouched and state.stamp and not snapshot.foreign(state))):
         holdings = "; ".join(f"{member} {_holding(snapshot, member)}" for member in record.members)
         raise Refused(f"{holdings}. What {target} lacks will be lost; add --accept-loss to go on")
     stamps = [other.stamp for member in record.members if (other := snapshot.usable(member)) and other.stamp]
@@ -86,7 +88,7 @@ def choose_active(
         f"{target} is active in epoch {epoch}; a person chose it, and {move.proof}",
         move=move,
         deposed=tuple(member for member in record.members if member != target),
-        diverged=(old,) if vouched else (),
+        diverged=tuple(each for each in (*record.diverged, *[old] * vouched) if each != target),
         handover=None,
         alarming=True,
         phase="Serving",

@@ -29,7 +29,7 @@ class Sight:
     unfollowed_s: float = 0.0
     """How long its guard has been refusing writes."""
     unheard_s: float = 0.0
-    """How long it has been following without a word from its source."""
+    """How long this standby has been without a word from any source."""
     in_sync_s: float | None = None
     """How long this standby has kept up with the active. None where it does not."""
     full_copies: int = 0

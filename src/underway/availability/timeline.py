@@ -96,10 +96,11 @@ class Timeline:
         if in_sync_s is not None and in_sync_s >= SETTLE_S:
             track.copies_before = copies
         refusing = state is not None and state.posture.mode == "open" and not state.writable
-        unheard = (
-            state is not None
-            and state.posture.mode == "following"
-            and (state.source_quiet or not state.linked)
+        hears = (
+            state is None
+            or state.loading
+            or state.posture.mode == "open"
+            or (state.linked and not state.source_quiet)
         )
         return Sight(
             revision=probe.revision,
@@ -110,7 +111,7 @@ class Timeline:
             down_s=track.down.lasted_s(state is None or state.loading, at, 0.0 if state else probe.silent_s)
             or 0.0,
             unfollowed_s=track.unfollowed.lasted_s(refusing, at) or 0.0,
-            unheard_s=track.unheard.lasted_s(unheard, at) or 0.0,
+            unheard_s=track.unheard.lasted_s(not hears, at) or 0.0,
             in_sync_s=in_sync_s,
             full_copies=max(0, copies - track.copies_before),
         )

@@ -16,23 +16,26 @@ def require_helm() -> None:
 
 
 async def helm(
-    arguments: Sequence[str], context: str | None, namespace: str, values: Mapping[str, object] | None = None
+    arguments: Sequence[str], context: str | None, kube: Kube, values: Mapping[str, object] | None = None
 ) -> None:
     """Its own --timeout is the bound. `values` are on its standard input."""
-    place = [f"--namespace={namespace}", *([f"--kube-context={context}"] if context else [])]
-    pipe = asyncio.subprocess.PIPE
+    place = [f"--namespace={kube.namespace}", *([f"--kube-context={context}"] if context else [])]
+    earlier, pipe = await _hook_failures(kube), asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         "helm", *arguments, *place, stdin=pipe, stdout=pipe, stderr=pipe
     )
     _, errors = await process.communicate(json.dumps(values or {}).encode())
     if process.returncode:
-        raise Refused(f"helm {arguments[0]} has failed: {' '.join(errors.decode(errors='replace').split())}")
+        causes = (cause for pod, cause in (await _hook_failures(kube)).items() if pod not in earlier)
+        cause = next(causes, " ".join(errors.decode(errors="replace").split()))
+        raise Refused(f"helm {arguments[0]} has failed: {cause}")
 
 
-async def hook_failure(kube: Kube) -> str | None:
-    """The last words of a hook, of which Helm says only that it has failed."""
-    for pod in await kube.list(POD, {names.COMPONENT_LABEL: "hook"}):
-        for container in pod.status.container_statuses:
-            if (end := container.state.terminated) and end.exit_code and end.message.strip():
-                return end.message.strip().splitlines()[-1]
-    return None
+async def _hook_failures(kube: Kube) -> dict[str, str]:
+    """The last words of each hook's pod, of which Helm says only that it has failed."""
+    return {
+        pod.name: end.message.strip().splitlines()[-1]
+        for pod in await kube.list(POD, {names.COMPONENT_LABEL: "hook"})
+        for container in pod.status.container_statuses
+        if (end := container.state.terminated) and end.exit_code and end.message.strip()
+    }

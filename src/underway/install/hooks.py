@@ -1,6 +1,7 @@
 """What Helm's hook Jobs do. Each can be run again after dying at any point."""
 
 import asyncio
+import contextlib
 import logging
 import re
 import secrets
@@ -9,8 +10,8 @@ from functools import partial
 
 from underway import __version__
 from underway.api import TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
-from underway.core import Backoff, Unavailable
-from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Kube
+from underway.core import Backoff, Refused, Unavailable
+from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Kube, NotFound, holding
 
 OPERATOR_REPLICAS = 2
 
@@ -42,6 +43,10 @@ async def _provide_tokens(kube: Kube) -> None:
 
 async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitable[None]]) -> None:
     """Stop the old operators before the new ones start, and never leave either at zero."""
+    if await _terminating(kube):
+        raise Refused(
+            "the agent is terminating, and its log says what it waits for; run this again once it has gone"
+        )
     found = {name: deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))}
     try:
         await update_crds(kube)
@@ -80,6 +85,19 @@ async def remove_agent(kube: Kube) -> None:
             _log.info("waiting for the agent to terminate")
             await kube.delete(DEPLOYMENT, agent)
         await asyncio.sleep(_POLL_S)
+        await _terminating(kube)
+
+
+async def _terminating(kube: Kube) -> bool:
+    """A deletion in the foreground takes the agent's pods first, and leaves nobody to let it go."""
+    agent = await kube.get(DEPLOYMENT, names.AGENT)
+    if agent is None or not agent.deleting:
+        return False
+    if await kube.list(POD, {names.COMPONENT_LABEL: "agent"}):
+        return True
+    with contextlib.suppress(NotFound):
+        await kube.patch(DEPLOYMENT, names.AGENT, holding(agent, False))
+    return False
 
 
 async def _until_operators_gone(kube: Kube) -> None:

@@ -1,16 +1,29 @@
 """What stays in a cluster after Underway has gone, and a removal that needs none of its processes."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 from typing import TypeVar
 
 from underway.api import ENGINE, SUBDOMAIN, TOPOLOGY, Kind, Object, names
 from underway.api.binding import BINDING
-from underway.kube import CLAIM, DEPLOYMENT, SECRET, SERVICE, Conflict, Kube, NotFound, full_name, holding
+from underway.kube import (
+    CLAIM,
+    DEPLOYMENT,
+    POD,
+    SECRET,
+    SERVICE,
+    Conflict,
+    Kube,
+    NotFound,
+    full_name,
+    holding,
+)
 
 T = TypeVar("T", bound=Object)
 
 _TRIES = 10
+_PODS_GONE_S = 20
 
 
 async def kept_objects(kube: Kube) -> list[str]:
@@ -25,6 +38,10 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
         if deployment := await kube.get(DEPLOYMENT, name):
             await kube.delete(DEPLOYMENT, deployment)
             await _let_go(kube, DEPLOYMENT, name)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PODS_GONE_S):
+            while await kube.list(POD, {names.COMPONENT_LABEL: "agent"}):
+                await asyncio.sleep(0.25)
     kinds: tuple[Kind[Object], ...] = TOPOLOGY, SUBDOMAIN, ENGINE
     for kind in kinds:
         for each in await _listed(kube, kind):

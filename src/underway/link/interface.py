@@ -1,6 +1,6 @@
 """The two ends of the link."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
@@ -40,6 +40,12 @@ class Agents(Protocol):
 
     def engines(self, record: Record) -> Mapping[str, Heard]:
         """The last word on each engine, from its home and nowhere else. A silence removes nothing."""
+
+    def reports(self, subdomain: str) -> Sequence[Heard]:
+        """Whatever any cluster says that it has of the sub-domain, at home or not."""
+
+    def unheard(self) -> Set[str]:
+        """The clusters that a new leader still expects to hear from. Their silence means even less."""
 
     def changes(self) -> AsyncIterator[str | None]:
         """Each sub-domain that there is news of. None where the news is of a cluster."""

@@ -282,6 +282,8 @@ class AgentReport(_Message, frozen=True, kw_only=True):
     version: str = ""
     gateway: str | None = None
     terminating: bool = False
+    binds: bool = False
+    """It has the rights that Bindings need."""
     renewal: str | None = None
     """A signing request, once its identity is due."""
 

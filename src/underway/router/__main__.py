@@ -1,19 +1,17 @@
 """The process of a router pod. It owns HAProxy, takes calls from the agent, and needs neither to serve."""
 
 import asyncio
-import contextlib
 import logging
 import shutil
 import signal
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from underway.api import names
-from underway.core import Supervisor, Unavailable, run_process
+from underway.core import Supervisor, run_process
 from underway.router.impl.calls import (
     CONTROL_PATH,
     ROUTES_KEY,
@@ -25,41 +23,30 @@ from underway.router.impl.calls import (
 )
 from underway.router.impl.gateway import HAProxyGateway
 from underway.router.impl.haproxy import HAProxy
+from underway.router.impl.known_tunnels import KnownTunnels
 from underway.router.route import Proxy, Route
-from underway.router.tunnels import Gateway, Tunnels
+from underway.router.tunnels import Gateway
 from underway.web import Answerer, Replica, Socket, accept, probes, serving
 
-T = TypeVar("T")
-
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
-_TUNNELS = Path("/etc/underway/tunnels", TUNNELS_KEY)
 _IDENTITY = Path("/etc/underway/identity")
 _CLIENT_TLS = Path("/etc/underway/client-tls")
 # It outlasts the container. An emptyDir would too, but a plain `kubectl drain` refuses pods that have one.
 _WORKDIR = Path("/dev/shm/underway")
+_TUNNELS = KnownTunnels(Path("/etc/underway/tunnels", TUNNELS_KEY), _WORKDIR / TUNNELS_KEY)
 # Nothing tells a pod when every node has stopped sending it connections.
 _LEAVE_SERVICE_S = 5.0
 _REREAD_S = 2.0
 
 
-def _published(file: Path, type_: type[T]) -> T:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=type_)
-    except FileNotFoundError:
-        return type_()
-    except msgspec.DecodeError as error:
-        logging.getLogger("router").warning("ignoring %s: %s", file, error)
-        return type_()
-
-
 def _published_routes() -> list[Route]:
-    return _published(_ROUTES, list[Route])
-
-
-async def _open(gateway: Gateway, tunnels: Tunnels) -> None:
-    """It goes on trying, and its log says why. That must not end the connection to the agent."""
-    with contextlib.suppress(Unavailable):
-        await gateway.follow(tunnels)
+    try:
+        return msgspec.json.decode(_ROUTES.read_bytes(), type=list[Route])
+    except FileNotFoundError:
+        return []
+    except msgspec.DecodeError as error:
+        logging.getLogger("router").warning("ignoring %s: %s", _ROUTES, error)
+        return []
 
 
 async def _follow_published(proxy: Proxy, gateway: Gateway, agents: set[Socket]) -> None:
@@ -72,7 +59,7 @@ async def _follow_published(proxy: Proxy, gateway: Gateway, agents: set[Socket])
             await proxy.set_route(route)
         known = published
         if not agents:
-            await _open(gateway, _published(_TUNNELS, Tunnels))
+            await _TUNNELS.open(gateway, _TUNNELS.latest())
 
 
 async def main() -> None:
@@ -82,7 +69,7 @@ async def main() -> None:
     proxy: Proxy = HAProxy(
         program, _WORKDIR, _published_routes(), replica.every_address, client_tls=_CLIENT_TLS
     )
-    tunnels = _published(_TUNNELS, Tunnels)
+    tunnels = _TUNNELS.latest()
     gateway: Gateway = HAProxyGateway(program, _WORKDIR, _IDENTITY, tunnels, replica.every_address)
     agents: set[Socket] = set()
     leaving = asyncio.Event()
@@ -95,7 +82,7 @@ async def main() -> None:
             case FollowOnly():
                 await proxy.set_routes(call.routes)
             case OpenTunnels():
-                await _open(gateway, call.tunnels)
+                await _TUNNELS.open(gateway, call.tunnels)
 
     async def control(request: web.Request) -> web.StreamResponse:
         socket = await accept(request)
@@ -113,7 +100,7 @@ async def main() -> None:
         supervisor.start("gateway", gateway.run)
         supervisor.start("published routes", lambda: _follow_published(proxy, gateway, agents))
         # Before it is ready, since a route may lead into a tunnel.
-        await _open(gateway, tunnels)
+        await _TUNNELS.open(gateway, tunnels)
         async with serving(routes, replica.every_address, names.HTTP_PORT):
             await leaving.wait()
             await asyncio.sleep(_LEAVE_SERVICE_S)

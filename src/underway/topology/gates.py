@@ -4,7 +4,7 @@ from itertools import chain
 
 import msgspec
 
-from underway.api import SubdomainSpec, custom_problems
+from underway.api import SubdomainSpec, constraint_problems, custom_problems
 from underway.availability import Wait
 from underway.drivers import Drivers, config_problems
 
@@ -17,7 +17,12 @@ def other_version(stamped: str, own: str) -> Wait | None:
 
 
 def blocked(spec: SubdomainSpec, own_version: str, drivers: Drivers) -> Wait | None:
-    faults = config_problems(drivers[spec.driver], spec.config), custom_problems(msgspec.to_builtins(spec))
+    given = msgspec.to_builtins(spec)
+    faults = (
+        config_problems(drivers[spec.driver], spec.config),
+        custom_problems(given),
+        constraint_problems(given),
+    )
     if problem := next(chain(*faults), None):
         return Wait("InvalidSpec", f"spec.{problem}", "underway validate FILE", patience_s=0)
     return other_version(spec.operator_version, own_version)

@@ -34,7 +34,15 @@ def _next_engine(rollout: Rollout) -> str | None:
         return None
     ordinals = (names.engine_name(rollout.snapshot.subdomain, each + 1) for each in range(names.MAX_ORDINAL))
     # One that is still to be removed keeps its name, and its home, until it has gone.
-    return next((name for name in ordinals if name not in (*record.members, *rollout.reports)), None)
+    return next(
+        (name for name in ordinals if name not in record.members and not _may_linger(rollout, name)), None
+    )
+
+
+def _may_linger(rollout: Rollout, engine: str) -> bool:
+    return engine in rollout.reports or (
+        rollout.silent(engine) and rollout.record.cluster_of(engine) in rollout.fates
+    )
 
 
 def launch(rollout: Rollout) -> Commit | None:
@@ -96,13 +104,14 @@ def write_off(rollout: Rollout) -> Commit | None:
     record = rollout.record
     counted = [each.engine for each in (record.active, record.partner, record.candidate) if each]
     for home in record.homes:
-        if rollout.fate(engine := home.engine) == "forgotten" and engine not in counted:
+        never_served = record.stamped_epoch == 0 and home.engine == record.active.engine
+        if rollout.fate(engine := home.engine) == "forgotten" and (engine not in counted or never_served):
             return commit(
                 record,
                 "EngineForgotten",
                 f"{engine} is left in {home.cluster}, with its volume",
                 alarming=True,
-                members=tuple(each for each in record.members if each != engine),
+                members=tuple(each for each in record.members if each != engine or never_served),
                 homes=_with(record, engine, None),
                 permit=None if record.permit and record.permit.engine == engine else record.permit,
             )

@@ -167,17 +167,22 @@ def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
 
 def _ask_permit(rollout: Rollout) -> Step | None:
     record = rollout.record
-    line = filter(None, [_surplus(rollout), *_next_in_line(rollout)])
+    line = filter(None, [_surplus(rollout), *sorted(_next_in_line(rollout), key=rollout.silent)])
     engine = next((engine for engine in line if _why_disrupt(rollout, engine)), None)
     if engine is None:
         return None
     # A silence says nothing, so it is no reason to treat an engine as broken.
-    if unknown := next((name for name in record.members if _unheard(rollout, name)), None):
+    unknown = next((name for name in record.members if _unheard(rollout, name)), None)
+    if unknown and not _failed(rollout, engine):
         return await_engine(rollout, unknown)
     if wait := _too_early(rollout, engine):
         return wait
     permit = Permit(engine=engine, stage="Requested")
     return commit(record, "PermitRequested", f"{engine} {_why_disrupt(rollout, engine)}", permit=permit)
+
+
+def _failed(rollout: Rollout, engine: str) -> bool:
+    return rollout.snapshot.down_for(engine, 0) and rollout.wanted(engine).order in rollout.orders
 
 
 def _unheard(rollout: Rollout, engine: str) -> bool:
@@ -211,6 +216,8 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
     give_back = commit(record, "PermitReturned", f"{engine} no longer needs the permit", permit=None)
     if not why and rollout.snapshot.down_for(engine, YIELD_AFTER_S):
         return give_back
+    if rollout.silent(engine) and any(order.engine != engine for order in rollout.orders):
+        return give_back
     if permit.stage == "Granted":
         return _disrupt(rollout, permit)
     if permit.stage == "Rejoining":
@@ -228,7 +235,7 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
     overtaken = engine == record.active.engine and any(
         _why_disrupt(rollout, member) for member in record.members if member != engine
     )
-    if not why or (overtaken and not _ending(rollout, engine)):
+    if not why or (overtaken and not _ending(rollout, engine) and engine != _surplus(rollout)):
         return give_back
     return Wait("AwaitingPermit", f"{engine} {why} once its duties have moved", "underway status")
 

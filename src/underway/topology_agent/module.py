@@ -36,11 +36,12 @@ class AgentModule:
     """It outlives leadership. Everything that `lead` makes does not."""
 
     def __init__(
-        self, cluster: KubeModule, replica: Replica, dial: Dial, drivers: Drivers, clock: Clock
+        self, cluster: KubeModule, replica: Replica, dial: Dial, binds: bool, drivers: Drivers, clock: Clock
     ) -> None:
         self._cluster = cluster
         self._replica = replica
         self._dial = dial
+        self._binds = binds
         self._drivers = drivers
         self._clock = clock
         self._survivor: Handle[Survivor] = Handle()
@@ -71,6 +72,7 @@ class AgentModule:
                 identity=identity,
                 gateways=await cluster.store(services, SERVICE, {names.COMPONENT_LABEL: "gateway"}),
                 termination=termination,
+                binds=self._binds,
                 make_offer=partial(make_offer, cluster),
                 store_credentials=partial(store_credentials, cluster.kube),
             )

@@ -90,6 +90,9 @@ class KeeperActor:
         snapshot = self._snapshot()
         if snapshot is None or not self._within_reach(snapshot.record):
             return None
+        # This record may be from a backup, which only those clusters could tell.
+        if snapshot.record.clusters & self._agents.unheard():
+            return _RECHECK_S
         self._stopwatch.observe(snapshot, self._clock.now())
         try:
             match step := decide(snapshot):

@@ -4,7 +4,12 @@ An engine that takes writes at this moment is the only one that can: it either h
 failover would have detached, or was recorded as alone. So the record catches up with that one.
 """
 
+import dataclasses
+
+from msgspec.structs import replace
+
 from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Move, Process
+from underway.availability.protocol.failover import shut
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Wait, commit
 from underway.drivers import EngineState
@@ -25,6 +30,12 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
     for engine, (stamped, state) in ours.items():
         if stamped == epoch and state.writable:
             return _adopt(snapshot, engine, state, epoch, revision)
+    states = [snapshot.usable(engine) for engine in record.members]
+    if snapshot.stopping or all(state and state.posture.mode != "open" for state in states):
+        # As for kept volumes: all are looked at, and a person chooses unless they agree with the record.
+        stopped = shut(record, f"{latest} has obeyed a later record, and no engine serves")
+        after = replace(stopped.record, revision=revision + 1, active=Process(engine=record.active.engine))
+        return dataclasses.replace(stopped, record=after)
     message = f"{latest} has obeyed a later record than the hub has, and none that did is seen taking writes"
     return Wait("RecordBehind", message, "underway status", patience_s=10)
 

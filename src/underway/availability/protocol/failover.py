@@ -58,14 +58,19 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
 
 
 def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
-    """A silent agent proves nothing. But without its partner the active takes no writes, alive or not."""
-    record, state = snapshot.record, snapshot.running(partner)
+    """A silent agent proves nothing. But without a follower the active takes no writes, alive or not."""
+    record = snapshot.record
     if record.active.engine in snapshot.engines or not snapshot.apart(record.active.engine, partner.engine):
         return False
-    # A fenced active has nothing to say, and may have writes that are still to be applied.
-    if state is None or (state.linked and record.phase in ("Switching", "Stopping")):
-        return False
-    return snapshot.engines[partner.engine].unheard_s >= UNHEARD_S
+    for heir in filter(None, (partner, record.candidate)):
+        # A fenced active has nothing to say, and may have writes that are still to be applied.
+        if not (state := snapshot.running(heir)) or (
+            state.linked and record.phase in ("Switching", "Stopping")
+        ):
+            return False
+        if snapshot.engines[heir.engine].unheard_s < UNHEARD_S:
+            return False
+    return True
 
 
 def shut(record: Record, why: str, alarming: bool = True) -> Commit:

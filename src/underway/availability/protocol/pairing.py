@@ -59,7 +59,8 @@ def pair(snapshot: Snapshot, active: EngineState) -> Step | None:
 def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
     record, partner = snapshot.record, snapshot.record.partner
     elsewhere_first = sorted(
-        record.members, key=lambda engine: not snapshot.apart(engine, record.active.engine)
+        record.members,
+        key=lambda each: (each == record.passed_over, not snapshot.apart(each, record.active.engine)),
     )
     standbys = {
         engine: state
@@ -71,7 +72,7 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
     # Positions decide between an outgoing partner and its relief, so they must share a history.
     related = [engine for engine, state in standbys.items() if state.history == active.history]
     if partner is None:
-        choice = related or list(standbys)
+        choice = [each for each in related if each != record.passed_over] or list(standbys)
     elif record.handover in related:
         choice = [record.handover]
     elif partner.engine == leaving(record):
@@ -114,6 +115,7 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
             candidate=None,
             handover=None,
             aborted=aborted,
+            passed_over=engine if _out_of_reach(snapshot, engine) else record.passed_over,
         )
     state = in_posture(snapshot, engine)
     # Arming for a standby that falls behind again would stop the writes, unless they are stopped anyway.
@@ -130,6 +132,18 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
     return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)
 
 
+def _out_of_reach(snapshot: Snapshot, engine: str) -> bool:
+    """It is in another cluster and gets nowhere, while another standby could be the partner."""
+    record, sight = snapshot.record, snapshot.engines.get(engine)
+    if not snapshot.apart(engine, record.active.engine) or snapshot.phase_s < CHANGE_S:
+        return False
+    others = (each for each in record.members if each not in (engine, record.active.engine, *record.deposed))
+    stuck = sight is None or (
+        sight.unheard_s >= CHANGE_S and sight.state is not None and not sight.state.copying
+    )
+    return stuck and any(map(snapshot.usable, others))
+
+
 def _failed(snapshot: Snapshot, active: EngineState, candidate: Process) -> str | None:
     record = snapshot.record
     sight = snapshot.engines.get(candidate.engine)
@@ -139,12 +153,8 @@ def _failed(snapshot: Snapshot, active: EngineState, candidate: Process) -> str 
         return "it has restarted"
     if sight and not sight.state and sight.down_s >= PAIRING_S:
         return sight.problem
-    if (
-        sight is None
-        and snapshot.apart(candidate.engine, record.active.engine)
-        and snapshot.phase_s >= CHANGE_S
-    ):
-        return "its cluster is silent"
+    if _out_of_reach(snapshot, candidate.engine):
+        return "its cluster is out of reach"
     if record.phase == "Pairing" and (not active.followed or snapshot.phase_s >= PAIRING_S):
         return "it has fallen behind"
     if record.partner and snapshot.phase_s >= CHANGE_S:

@@ -2,13 +2,13 @@
 
 import itertools
 import logging
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
 
-from underway.api import ClusterState, Record
+from underway.api import ClusterState, Record, names
 from underway.core import Clock, Feed, Refused, Unavailable
 from underway.link.interface import Fate, Heard
 from underway.link.messages import (
@@ -25,6 +25,7 @@ from underway.web import Caller, Socket
 T = TypeVar("T")
 
 _CALL_S = 5.0
+_GRACE_S = 5.0
 _MOST_ENGINES = 10_000
 _FATES: Mapping[ClusterState | None, Fate] = {"Leaving": "leaving", "Forgotten": "forgotten"}
 
@@ -41,6 +42,7 @@ class _Connection:
 class Switchboard:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
+        self._expects_until = clock.now() + _GRACE_S
         self._log = logging.getLogger("link")
         self._numbers = itertools.count(1)
         self._decoder: msgspec.msgpack.Decoder[Notice] = msgspec.msgpack.Decoder(Notice)
@@ -70,6 +72,15 @@ class Switchboard:
     def engines(self, record: Record) -> Mapping[str, Heard]:
         found = ((home.engine, self._heard.get(home.cluster, {}).get(home.engine)) for home in record.homes)
         return {engine: heard for engine, heard in found if heard}
+
+    def reports(self, subdomain: str) -> Sequence[Heard]:
+        engines = [names.engine_name(subdomain, ordinal + 1) for ordinal in range(names.MAX_ORDINAL)]
+        return [heard[engine] for heard in self._heard.values() for engine in engines if engine in heard]
+
+    def unheard(self) -> Set[str]:
+        if self._clock.now() >= self._expects_until:
+            return set()
+        return {names.HUB, *self._states} - self.connections().keys()
 
     def changes(self) -> AsyncIterator[str | None]:
         return self._feed.subscribe()

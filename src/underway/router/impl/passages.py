@@ -6,6 +6,7 @@ that an engine here may have to follow, a Service stands in.
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Mapping
 
 import msgspec
@@ -106,7 +107,8 @@ class Passages:
 
     def _want(self, tunnels: Tunnels) -> None:
         if tunnels != self._wanted:
-            self._wanted = replace(tunnels, version=tunnels.version + 1)
+            # By the clock too, or a ConfigMap that was emptied would leave the routers on a later version.
+            self._wanted = replace(tunnels, version=max(tunnels.version + 1, time.time_ns() // 1_000_000))
             self._saves.add(names.TUNNELS)
 
     async def _save(self, name: str) -> None:

@@ -1,7 +1,11 @@
-"""Tells each cluster what it needs of one sub-domain, beside its engines and its route. And no more."""
+"""Tells each cluster what it needs of one sub-domain, beside its engines and its route. And no more.
+
+A slow cluster is told in the background, so that it holds up no work in another.
+"""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from underway.api import names
 from underway.availability import Wait
@@ -10,71 +14,113 @@ from underway.link import Agents, SetBindable, SetCredentials, SetPassages
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.situation import Rollout
 
-_Fact = SetCredentials | SetPassages | SetBindable
+
+@dataclass(frozen=True)
+class _Share:
+    """Stands for the credentials, which are read only when they are sent."""
+
+    whole: bool
+
+
+_Fact = _Share | SetPassages | SetBindable
+_PATIENCE_S = 0.3
 _AGAIN_S = 0.5
 _APPLICATIONS_ENTRIES = ("type", "username", "password")
 
 
+@dataclass
+class _Listener:
+    """An agent keeps some of it only in memory, so each new connection is told again."""
+
+    connection: int
+    told: dict[type, _Fact] = field(default_factory=dict)
+    telling: asyncio.Task[None] | None = None
+    failure: Wait | None = None
+    again_at: float = 0.0
+
+
 class Briefing:
-    def __init__(self, agents: Agents, secrets: KeptSecrets, clock: Clock) -> None:
+    def __init__(
+        self, name: str, agents: Agents, secrets: KeptSecrets, clock: Clock, on_done: Callable[[], None]
+    ) -> None:
+        self._name = name
         self._agents = agents
         self._secrets = secrets
         self._clock = clock
-        self._credentials: dict[str, str] = {}
-        self._told: dict[tuple[str, type], tuple[int, _Fact]] = {}
-        self._failed: dict[tuple[str, type], tuple[float, Wait]] = {}
+        self._on_done = on_done
+        self._listeners: dict[str, _Listener] = {}
 
-    async def give(self, rollout: Rollout, bindable_from: tuple[str, ...]) -> Wait | None:
-        """An agent keeps some of it only in memory, so each new connection is told again."""
+    async def give(self, rollout: Rollout, ending: bool = False) -> Wait | None:
+        """None once every cluster that is here knows all. At the end, that is only that nobody may bind."""
         connections = self._agents.connections()
-        if not self._credentials and connections.keys() - {names.HUB}:
-            self._credentials = await self._secrets.entries(rollout.snapshot.subdomain)
-        due = {
-            cluster: facts
-            for cluster, connection in connections.items()
-            if (
-                facts := [
-                    fact
-                    for fact in self._facts(cluster, rollout, bindable_from)
-                    if self._told.get((cluster, type(fact))) != (connection, fact)
-                ]
-            )
-        }
-        waits = await asyncio.gather(
-            *(self._tell(each, connections[each], facts) for each, facts in due.items())
+        self.stop(
+            but={name for name, each in self._listeners.items() if each.connection == connections.get(name)}
         )
-        return next(filter(None, waits), None)
+        due, begun = {}, []
+        for cluster, connection in connections.items():
+            listener = self._listeners.setdefault(cluster, _Listener(connection))
+            facts = [
+                each
+                for each in self._facts(cluster, rollout, ending)
+                if listener.told.get(type(each)) != each
+            ]
+            if facts:
+                due[cluster] = listener, facts
+                if (
+                    listener.telling is None or listener.telling.done()
+                ) and self._clock.now() >= listener.again_at:
+                    listener.telling = asyncio.create_task(self._tell(cluster, listener, facts))
+                    begun += [] if listener.failure else [listener.telling]
+        if begun:
+            await asyncio.wait(begun, timeout=_PATIENCE_S)
+        for cluster, (listener, facts) in due.items():
+            if any(listener.told.get(type(each)) != each for each in facts):
+                return listener.failure or Wait(
+                    "Briefing", f"telling the agent of {cluster}", "underway status", 600
+                )
+        return None
 
-    def _facts(self, cluster: str, rollout: Rollout, bindable_from: tuple[str, ...]) -> Iterator[_Fact]:
-        record, name, port = rollout.record, rollout.snapshot.subdomain, rollout.snapshot.service_port
-        hosts = cluster in record.clusters
-        if cluster != names.HUB and (hosts or bindable_from) and rollout.fates.get(cluster) != "terminating":
-            entries = {
-                key: value
-                for key, value in self._credentials.items()
-                if hosts or key in _APPLICATIONS_ENTRIES
-            }
-            yield SetCredentials(name, entries)
-        if self._agents.members() or (cluster, SetPassages) in self._told:
+    def stop(self, but: frozenset[str] | set[str] = frozenset()) -> None:
+        for cluster in self._listeners.keys() - but:
+            if task := self._listeners.pop(cluster).telling:
+                task.cancel()
+
+    def _facts(self, cluster: str, rollout: Rollout, ending: bool) -> Iterator[_Fact]:
+        record, spec, port = rollout.record, rollout.spec, rollout.snapshot.service_port
+        about, hosts = self._agents.about(cluster), cluster in record.clusters
+        bindable_from = spec.bindable_from if about and about.binds and not ending else ()
+        if (
+            cluster != names.HUB
+            and (hosts or bindable_from)
+            and not (ending or (about and about.terminating))
+        ):
+            yield _Share(whole=hosts)
+        if not ending and (self._agents.members() or SetPassages in self._listeners[cluster].told):
             homes = {home.engine: home.cluster for home in record.homes if home.engine in record.members}
             local = {each: rollout.snapshot.addresses.get(each) for each in homes if homes[each] == cluster}
-            yield SetPassages(name, port, local, {each: homes[each] for each in homes if each not in local})
-        yield SetBindable(name, rollout.spec.driver, port, bindable_from, rollout.spec.client_tls)
+            yield SetPassages(
+                self._name, port, local, {each: homes[each] for each in homes if each not in local}
+            )
+        yield SetBindable(self._name, spec.driver, port, bindable_from, spec.client_tls)
 
-    async def _tell(self, cluster: str, connection: int, facts: list[_Fact]) -> Wait | None:
+    async def _tell(self, cluster: str, listener: _Listener, facts: list[_Fact]) -> None:
+        failure = None
         for fact in facts:
-            key = cluster, type(fact)
-            self._told.pop(key, None)
-            if key not in self._failed or self._clock.now() >= self._failed[key][0]:
-                try:
-                    await self._agents.call(cluster, fact)
-                except (Unavailable, Refused) as error:
-                    self._failed[key] = self._clock.now() + _AGAIN_S, _wait(cluster, fact, error)
-                else:
-                    self._failed.pop(key, None)
-                    self._told[key] = connection, fact
-        keys = ((cluster, type(fact)) for fact in facts)
-        return next((self._failed[key][1] for key in keys if key in self._failed), None)
+            listener.told.pop(type(fact), None)
+            try:
+                await self._agents.call(
+                    cluster, await self._credentials(fact) if isinstance(fact, _Share) else fact
+                )
+                listener.told[type(fact)] = fact
+            except (Unavailable, Refused) as error:
+                failure = failure or _wait(cluster, fact, error)
+        listener.failure, listener.again_at = failure, self._clock.now() + _AGAIN_S if failure else 0.0
+        self._on_done()
+
+    async def _credentials(self, share: _Share) -> SetCredentials:
+        entries = await self._secrets.entries(self._name)
+        shared = {key: value for key, value in entries.items() if share.whole or key in _APPLICATIONS_ENTRIES}
+        return SetCredentials(self._name, shared)
 
 
 def _wait(cluster: str, fact: _Fact, error: Exception) -> Wait:

@@ -1,6 +1,7 @@
 """The Secret that outlives a sub-domain: its passwords, and its record while it is uninstalled."""
 
 import secrets
+from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -19,8 +20,11 @@ class KeptSecrets:
         self._kube = kube
         self._drivers = drivers
 
-    async def first_record(self, subdomain: Subdomain) -> tuple[Record, bool]:
-        """Make or adopt the Secret. Returns the record to start from, and whether it was kept there."""
+    async def first_record(self, subdomain: Subdomain, running: Mapping[str, str]) -> tuple[Record, bool]:
+        """Make or adopt the Secret. Returns the record to start from, and whether it was kept there.
+
+        `running` are the engines that are there already, with their clusters.
+        """
         name, driver = names.credentials_name(subdomain.name), subdomain.spec.driver
         secret = await self._kube.get(SECRET, name)
         if secret is None:
@@ -34,7 +38,9 @@ class KeptSecrets:
             raise Refused(f"spec.driver: Secret {name} and its volumes belong to another driver")
         if _RECORD not in secret.data:
             claims = await self._kube.list(CLAIM, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: subdomain.name})
-            return _new_record(subdomain, [claim.name for claim in claims if not claim.deleting]), False
+            return _new_record(
+                subdomain, {each.name: names.HUB for each in claims if not each.deleting} | dict(running)
+            ), False
         try:
             kept = msgspec.json.decode(secret.data[_RECORD], type=Record)
         except msgspec.DecodeError as error:
@@ -56,7 +62,7 @@ class KeptSecrets:
             await self._kube.patch(SECRET, name, {"data": {_RECORD: record and msgspec.json.encode(record)}})
 
 
-def _new_record(subdomain: Subdomain, with_volumes: list[str]) -> Record:
+def _new_record(subdomain: Subdomain, with_volumes: Mapping[str, str]) -> Record:
     """Volumes that are there already must all be looked at before any engine is opened."""
     members = tuple(sorted(with_volumes)) or (names.engine_name(subdomain.name, 1),)
     return Record(
@@ -68,5 +74,7 @@ def _new_record(subdomain: Subdomain, with_volumes: list[str]) -> Record:
         durability=subdomain.spec.durability,
         members=members,
         active=Process(engine=members[0]),
-        homes=tuple(Home(engine=each, cluster=names.HUB, landed=True) for each in sorted(with_volumes)),
+        homes=tuple(
+            Home(engine=each, cluster=with_volumes[each], landed=True) for each in sorted(with_volumes)
+        ),
     )

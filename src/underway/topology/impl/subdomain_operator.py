@@ -21,7 +21,7 @@ from underway.topology.gates import blocked
 from underway.topology.impl.briefing import Briefing
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
-from underway.topology.placing import demand, in_flight
+from underway.topology.placing import demand, in_flight, write_off
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
 from underway.topology.waits import agent_silent
@@ -72,7 +72,7 @@ class SubdomainOperator:
         self._record_kept = False
         self._calm_at = 0.0
         self._unwritable_since: float | None = None
-        self._briefing = Briefing(around.agents, around.secrets, around.clock)
+        self._briefing = Briefing(name, around.agents, around.secrets, around.clock, self.wake)
         self._in_flight: tuple[Home | None, float] = None, 0.0
         self.finished = False
 
@@ -83,6 +83,7 @@ class SubdomainOperator:
         try:
             await self._mailbox.serve(self._turn)
         finally:
+            self._briefing.stop()
             self._around.queue.want(self._name, None)
 
     async def _turn(self) -> float | None:
@@ -115,7 +116,7 @@ class SubdomainOperator:
 
     def _rollout(self, subdomain: Subdomain, standing: Standing) -> Rollout:
         around, record = self._around, standing.snapshot.record
-        clusters = {names.HUB, *around.agents.members(), *(home.cluster for home in record.homes)}
+        clusters = {names.HUB, *around.agents.members()}
         rollout = Rollout(
             snapshot=standing.snapshot,
             spec=subdomain.spec,
@@ -126,7 +127,9 @@ class SubdomainOperator:
             now=around.clock.now(),
             blocked=blocked(subdomain.spec, around.version, around.drivers),
             fates={cluster: around.agents.fate(cluster) for cluster in clusters},
-            away=frozenset(clusters - around.agents.connections().keys()),
+            away=frozenset(
+                {*clusters, *(home.cluster for home in record.homes)} - around.agents.connections().keys()
+            ),
         )
         if (launched := in_flight(rollout)) != self._in_flight[0] or (
             launched and launched.cluster in rollout.away
@@ -155,7 +158,7 @@ class SubdomainOperator:
             return agent_silent(min(rollout.record.clusters, default=names.HUB))
         if subdomain.deleting:
             return await self._tear_down(rollout, standing)
-        unbriefed = await self._briefing.give(rollout, subdomain.spec.bindable_from)
+        unbriefed = await self._briefing.give(rollout)
         match step := next_step(rollout):
             case Commit():
                 await self._keeper.amend(step)
@@ -195,7 +198,10 @@ class SubdomainOperator:
             return self._finish()
         if wait := blocked(subdomain.spec, self._around.version, self._around.drivers):
             return wait
-        record, adopted = await self._around.secrets.first_record(subdomain)
+        if awaited := self._around.agents.unheard():
+            return Wait("Starting", f"waiting to hear what {min(awaited)} has", "underway status")
+        running = {heard.report.engine: heard.cluster for heard in self._around.agents.reports(self._name)}
+        record, adopted = await self._around.secrets.first_record(subdomain, running)
         change = {
             "metadata": {"resourceVersion": subdomain.metadata.resource_version},
             "status": {"record": record},
@@ -219,12 +225,15 @@ class SubdomainOperator:
             return agent_silent(record.cluster_of(silent) or "")
         if record.clusters and (record.phase != "Stopped" or standing.snapshot.routed is not Routed.HELD):
             return standing.waiting or Wait("Stopping", "fencing the active", "underway status")
+        if forgotten := write_off(rollout):
+            await self._keeper.amend(forgotten)
+            return _Acted()
         if not self._record_kept:
             await self._around.secrets.keep(self._name, record)
             self._record_kept = True
         if not (present := [engine for engine in rollout.reports if not rollout.silent(engine)]):
             # After an uninstall there is no agent to let a Binding go.
-            if unbinding := await self._briefing.give(rollout, ()):
+            if unbinding := await self._briefing.give(rollout, ending=True):
                 return unbinding
             for cluster in agents.connections():
                 await agents.call(cluster, DropRoute(self._name))

@@ -43,6 +43,7 @@ class TopologyAgent:
     identity: OwnIdentity
     gateways: Store[Service]
     termination: Termination
+    binds: bool
     make_offer: Callable[[], Awaitable[Offer]]
     store_credentials: Callable[[SetCredentials], Awaitable[None]]
 
@@ -51,6 +52,7 @@ class TopologyAgent:
             version=__version__,
             gateway=exposed_address(self.gateways.get(names.GATEWAY), TUNNEL),
             terminating=self.termination.begun,
+            binds=self.binds,
             renewal=self.identity.renewal(),
         )
 

@@ -20,7 +20,7 @@ _RECHECK_S = 0.2
 def termination_of(deployments: Store[Deployment]) -> Termination:
     """Before any role starts, so that none creates anything after a restart."""
     termination = Termination()
-    if (own := deployments.get(names.AGENT)) and own.deleting:
+    if (own := deployments.get(names.AGENT)) is None or own.deleting:
         termination.begin()
     return termination
 
@@ -45,7 +45,10 @@ class Terminator:
         await WorkQueue(_ROLE, self._reconcile, workers=1).run(self._deployments.changes())
 
     async def _reconcile(self, name: str) -> None:
-        if name != names.AGENT or (own := self._deployments.get(name)) is None:
+        if name != names.AGENT:
+            return
+        if (own := self._deployments.get(name)) is None:
+            self._termination.begin()
             return
         held = names.FINALIZER in own.metadata.finalizers
         if own.deleting:

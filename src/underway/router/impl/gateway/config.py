@@ -33,6 +33,7 @@ _SPARE_FILES = 32
 # No retries: one could deliver the same bytes twice.
 # No resumption: it saves no round trip, and with OpenSSL 3.0 its tickets cost more than they save.
 # The TLS legs end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
+# Not on the entry, where it would also end the session of a standby that is loading, and so not reading.
 _COMMON = """\
 global
     nbthread 1
@@ -64,7 +65,7 @@ defaults
     srvtcpka-cnt 3
 
 frontend entry
-    bind {entry} ssl {identity} tcp-ut 6s
+    bind {entry} ssl {identity}
     clitcpka-idle 2s
     clitcpka-intvl 1s
     clitcpka-cnt 4
