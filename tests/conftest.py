@@ -36,6 +36,9 @@ def lab(shared_lab):
 
 def pytest_addoption(parser):
     parser.addoption("--driver", choices=list(ADAPTERS), default="valkey", help="what the scenarios run on")
+    parser.addoption(
+        "--layout", choices=["compact", "isolated"], default="compact", help="and in which layout"
+    )
 
 
 def pytest_configure(config):

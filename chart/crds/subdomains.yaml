@@ -369,6 +369,13 @@ spec:
               operatorVersion:
                 description: The version of Underway that wrote this. No other version starts a rollout for it.
                 type: string
+              layout:
+                description: '`compact` runs the roles inside masters and agent, `isolated` each in a Deployment.'
+                enum:
+                - compact
+                - isolated
+                default: compact
+                type: string
             required:
             - driver
             - image

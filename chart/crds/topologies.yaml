@@ -48,9 +48,10 @@ spec:
             type: object
             properties:
               layout:
-                description: '`compact` runs all roles inside the masters and the agent.'
+                description: '`compact` runs the roles inside masters and agent, `isolated` each in a Deployment.'
                 enum:
                 - compact
+                - isolated
                 default: compact
                 type: string
               subdomains:

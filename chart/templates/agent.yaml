@@ -9,8 +9,7 @@
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity], verbs: [patch]}
-- {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
-- {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get, patch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
 {{- if .Values.member }}
 # For its copies of the hub's credentials and data files.
 - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create, patch]}
@@ -49,10 +48,10 @@ subjects:
 ---
 {{- $member := .Values.member | default dict }}
 {{ include "underway.deployment" (dict
-  "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router" "api")
+  "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router" "api" "role")
   "env" (dict "HUB" (dig "hub" "" $member) "BINDS" (or (not $member) (dig "bindings" false $member) | toString))) }}
 ---
-# For a failover that a person forces while the hub is gone.
+# For isolated roles, and for a failover that a person forces while the hub is gone.
 apiVersion: v1
 kind: Service
 metadata:

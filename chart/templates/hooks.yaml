@@ -1,5 +1,5 @@
 {{- define "underway.prepareRules" -}}
-- {apiGroups: [apps], resources: [deployments], resourceNames: [underway-masters, underway-agent], verbs: [get, patch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [underway-tokens, underway-authority], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity], verbs: [get, patch]}
@@ -28,6 +28,8 @@ metadata:
 spec:
   activeDeadlineSeconds: {{ .root.Values.hooks.deadlineSeconds }}
   backoffLimit: 4
+  podFailurePolicy:
+    rules: [{action: FailJob, onExitCodes: {operator: In, values: [65]}}]
   template:
     metadata:
       labels:

@@ -5,6 +5,11 @@
 - {apiGroups: [underway.dev], resources: [clusters], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, delete]}
+{{- if eq (dig "layout" "" (.Values.topology | default dict) | toString) "isolated" }}
+- {apiGroups: [apps], resources: [deployments], verbs: [create, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+{{- end }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-masters], verbs: [get, patch]}
@@ -13,7 +18,7 @@
 {{ include "underway.account" (dict "root" . "name" "underway-masters" "rules" "underway.mastersRules") }}
 ---
 {{ include "underway.deployment" (dict
-  "root" . "component" "masters" "apiAccess" true "tokens" (list "link" "api")
+  "root" . "component" "masters" "apiAccess" true "tokens" (list "link" "api" "role")
   "ports" (dict "link" 8443) "env" (dict "TOPOLOGY" .Release.Name)) }}
 ---
 apiVersion: v1

@@ -8,6 +8,7 @@ from aiohttp import web
 from underway.api import names
 from underway.core import LoopClock, run_process
 from underway.drivers import all_drivers
+from underway.isolation import ROLES_PATH
 from underway.kube import connect
 from underway.link import LINK_PATH
 from underway.membership import OwnIdentity
@@ -31,6 +32,7 @@ async def main() -> None:
         forwarder = Forwarder(replica.identity, election.leader, lambda: agent.leading)
         force = replica.token("api").guard(forwarder.request(agent.force_failover))
         routes = [*probes(cluster.metrics), web.post("/v1/subdomains/{name}/failover", force)]
+        routes.append(web.get(ROLES_PATH, replica.token("role").guard(forwarder.stream(agent.attend_role))))
         async with serving(routes, replica.every_address, names.HTTP_PORT):
             await election.run(agent.lead)
 

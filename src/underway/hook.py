@@ -7,7 +7,9 @@ import sys
 from underway.core import LoopClock, Refused, Unavailable, run_process
 from underway.install import prepare, remove_agent, remove_topology
 from underway.kube import Kube, connect
-from underway.membership import enrol, provide_hub_identity
+from underway.membership import NotEnrolled, enrol, provide_hub_identity
+
+_FINAL_EXIT_CODE = 65
 
 
 async def _provide_identity(kube: Kube) -> None:
@@ -26,8 +28,12 @@ async def main() -> None:
             else:
                 await remove_topology(cluster.kube, subject)
                 await remove_agent(cluster.kube)
-    except (Unavailable, Refused) as error:
+    except Unavailable as error:
         sys.exit(str(error))
+    except Refused as error:
+        print(error, file=sys.stderr)
+        # Its rights may be too new to be in force, so only this refusal is final.
+        sys.exit(_FINAL_EXIT_CODE if isinstance(error, NotEnrolled) else 1)
     except asyncio.CancelledError:
         # Helm must not take a hook that was stopped for one that succeeded.
         sys.exit("stopped before the end")

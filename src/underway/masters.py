@@ -8,6 +8,7 @@ from underway import __version__
 from underway.api import names
 from underway.core import LoopClock, Supervisor, run_process
 from underway.drivers import all_drivers
+from underway.isolation import ROLES_PATH
 from underway.kube import connect
 from underway.link import LINK_PATH
 from underway.membership import MembershipModule
@@ -27,6 +28,9 @@ async def main() -> None:
         routes.append(
             web.get(LINK_PATH, replica.token("link").guard(forwarder.stream(membership.accept_own_agent)))
         )
+        routes.append(
+            web.get(ROLES_PATH, replica.token("role").guard(forwarder.stream(topology.attend_role)))
+        )
         for method, path, handler in topology.endpoints():
             routes.append(web.route(method, path, replica.token("api").guard(forwarder.request(handler))))
 
@@ -34,7 +38,7 @@ async def main() -> None:
             async with Supervisor() as services:
                 events = cluster.events(services, replica.name)
                 async with membership.leading(events) as agents:
-                    await topology.lead(agents, events)
+                    await topology.lead(agents, events, replica.name)
 
         doors.start("members' door", lambda: membership.serve_members(replica.every_address, names.LINK_PORT))
         async with serving(routes, replica.every_address, names.HTTP_PORT):

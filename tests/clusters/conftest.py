@@ -29,7 +29,7 @@ def wide_lab():
 
 @pytest.fixture(scope="package")
 def estate(wide_lab, request):
-    hub = new_estate(wide_lab, request.config.getoption("driver"))
+    hub = new_estate(wide_lab, request.config.getoption("driver"), request.config.getoption("layout"))
     yield hub
     hub.discard()
 

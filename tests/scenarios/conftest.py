@@ -25,6 +25,7 @@ def shared_site(shared_lab, sites, request):
         while sites:
             sites.popitem()[1].discard()
         sites[owner] = Site(shared_lab, helm=getattr(request.module, "HELM", "4.2.0"), driver=driver)
+        sites[owner].layout = request.config.getoption("layout")
     return sites[owner]
 
 

@@ -11,9 +11,10 @@ MEMBERS = "c2", "c3"
 APART = [["@cluster", "UNLIKE", "hub"], ["@cluster", "UNIQUE"]]
 
 
-def new_estate(lab, driver):
+def new_estate(lab, driver, layout="compact"):
     hub = Site(lab, driver=driver)
     hub.values = {"gateway": {"type": "LoadBalancer"}}
+    hub.layout = layout
     hub.deploy()
     with ThreadPoolExecutor() as pool:
         list(

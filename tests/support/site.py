@@ -42,6 +42,7 @@ class Site:
         self.cluster = cluster
         self.members = {}
         self.values = {}
+        self.layout = "compact"
         self.driver = ADAPTERS[driver]
         self.namespace = namespace or f"test-{secrets.token_hex(3)}"
         self._helm = program("helm", helm)
@@ -79,7 +80,9 @@ class Site:
 
     def apply(self, *subdomains, chart=None, values=None, flags=(), check=True):
         content = json.dumps(
-            {"topology": {"subdomains": list(map(self._in_full, subdomains))}} | self.values | (values or {})
+            {"topology": {"layout": self.layout, "subdomains": list(map(self._in_full, subdomains))}}
+            | self.values
+            | (values or {})
         )
         command = ["upgrade", "--install", "underway", chart or chart_folder(), "-f", "-", *flags]
         return self.helm(*command, stdin=content, check=check)
@@ -289,7 +292,15 @@ class Site:
         print(f"==== {self.cluster}")
         for argv in (
             ["get", "underway,pods", "-o", "wide"],
-            ["logs", "-l", "underway.dev/component in (masters,agent,hook)", "--prefix", "--tail", "80"],
+            [
+                "logs",
+                "-l",
+                "underway.dev/component in (masters,agent,hook,role,task)",
+                "--prefix",
+                "--max-log-requests=40",
+                "--tail",
+                "80",
+            ],
         ):
             print(self.kubectl(*argv, check=False).stdout)
         print(self.underway("status", check=False).stdout)

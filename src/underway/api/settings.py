@@ -15,6 +15,11 @@ MAX_SELF_FENCE_S = 30
 
 DriverName = Literal["valkey", "postgres", "custom"]
 Durability = Literal["available", "strict"]
+Layout = Literal["compact", "isolated"]
+ChosenLayout = Annotated[
+    Layout,
+    Meta(description="`compact` runs the roles inside masters and agent, `isolated` each in a Deployment."),
+]
 
 SubdomainName = Annotated[
     str,

@@ -9,7 +9,7 @@ from underway.api.history import RoleChange
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.record import Record
 from underway.api.recovery import Order, Restart
-from underway.api.settings import STRICT_RULE, OperatorVersion, SubdomainSettings, rules
+from underway.api.settings import STRICT_RULE, ChosenLayout, OperatorVersion, SubdomainSettings, rules
 
 Role = Literal["active", "standby"]
 
@@ -18,6 +18,7 @@ class SubdomainSpec(SubdomainSettings, frozen=True, kw_only=True):
     """The sub-domain's entry in the Topology. Change it there."""
 
     operator_version: OperatorVersion
+    layout: ChosenLayout = "compact"
 
 
 class Member(Part, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """The Topology: everything that one Helm release manages."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -8,6 +8,7 @@ from underway.api.meta import API_VERSION, Kind, Object, Part, Status
 from underway.api.settings import (
     STRICT_RULE,
     TAKEN_NAMES,
+    ChosenLayout,
     OperatorVersion,
     SubdomainName,
     SubdomainSettings,
@@ -37,9 +38,7 @@ _ENTRY_RULES = rules(
 class TopologySettings(Part, frozen=True, kw_only=True):
     """The sub-domains to run."""
 
-    layout: Annotated[
-        Literal["compact"], Meta(description="`compact` runs all roles inside the masters and the agent.")
-    ] = "compact"
+    layout: ChosenLayout = "compact"
     subdomains: Annotated[
         tuple[Annotated[SubdomainEntry, Meta(extra_json_schema=_ENTRY_RULES)], ...],
         Meta(

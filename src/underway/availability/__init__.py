@@ -1,5 +1,6 @@
 """The record, the permit, switchover and failover: how one writer is kept."""
 
+from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
 from underway.availability.interface import HealthChecker, Keeper, Outcome, Standing
 from underway.availability.module import AvailabilityModule
 from underway.availability.protocol import decide
@@ -10,8 +11,10 @@ from underway.availability.steps import Commit, Send, Step, Wait, commit, engine
 from underway.availability.timeline import SETTLE_S, Timeline
 
 __all__ = [
+    "HEALTH_CHECKER",
     "RETRY_AFTER_S",
     "SETTLE_S",
+    "UNCHECKED",
     "AvailabilityModule",
     "Commit",
     "HealthChecker",

@@ -1,11 +1,12 @@
 """Wires each sub-domain's keeper and health checker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.api import Subdomain
 from underway.availability.impl.health_checker import HealthCheckerActor
 from underway.availability.impl.keeper import KeeperActor
-from underway.availability.interface import HealthChecker, Keeper
+from underway.availability.interface import HealthChecker, Keeper, Standing
 from underway.core import Clock
 from underway.drivers import Drivers
 from underway.kube import Events, Store
@@ -23,5 +24,5 @@ class AvailabilityModule:
     def keeper(self, subdomain: str) -> Keeper:
         return KeeperActor(subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock)
 
-    def health_checker(self, subdomain: str, keeper: Keeper) -> HealthChecker:
-        return HealthCheckerActor(subdomain, keeper, self.subdomains, self.agents, self.events, self.clock)
+    def health_checker(self, subdomain: str, standing: Callable[[], Standing | None]) -> HealthChecker:
+        return HealthCheckerActor(subdomain, standing, self.subdomains, self.agents, self.events, self.clock)

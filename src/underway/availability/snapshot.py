@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import IntEnum
 
 from underway.api import Process, Record
 from underway.core import Refused
@@ -36,9 +36,9 @@ class Sight:
     """How many full copies have begun since it last kept up for long."""
 
 
-class Routed(Enum):
-    UNKNOWN = "unknown"
-    HELD = "held"
+class Routed(IntEnum):
+    UNKNOWN = 1
+    HELD = 2
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,11 +2,12 @@
 
 from underway.datasets.choice import choose_file
 from underway.datasets.decision import Decision, decide
-from underway.datasets.interface import DatasetOperators, Loaders
+from underway.datasets.interface import DatasetFollowers, DatasetOperators, Loaders
 from underway.datasets.module import DatasetsModule, start_loaders
 from underway.datasets.situation import Engines, Situation
 
 __all__ = [
+    "DatasetFollowers",
     "DatasetOperators",
     "DatasetsModule",
     "Decision",

@@ -8,8 +8,8 @@ from underway.datasets.situation import Engines
 from underway.link import DatasetCall, DatasetNews, DatasetReport
 
 
-class DatasetOperators(Protocol):
-    """The operators of one sub-domain's datasets."""
+class DatasetFollowers(Protocol):
+    """The operators of one sub-domain's datasets, as the subdomain-operator needs them."""
 
     @property
     def running(self) -> bool:
@@ -18,6 +18,8 @@ class DatasetOperators(Protocol):
     async def follow(self, subdomain: Subdomain, engines: Engines) -> None:
         """Run one for each dataset, and tell them of the engines. They rest once the record has moved on."""
 
+
+class DatasetOperators(DatasetFollowers, Protocol):
     def look_again(self, dataset: str) -> None: ...
 
     async def retry(self, dataset: str | None) -> list[str]:

@@ -19,8 +19,8 @@ class DatasetsModule:
     def __init__(self, subdomains: Store[Subdomain], agents: Agents, events: Events, clock: Clock) -> None:
         self._around = Surroundings(subdomains, agents, events, clock)
 
-    def operators(self, subdomain: str) -> DatasetOperators:
-        return SubdomainDatasets(subdomain, self._around)
+    def operators(self, subdomain: str, only: str | None = None) -> DatasetOperators:
+        return SubdomainDatasets(subdomain, only, self._around)
 
 
 def start_loaders(

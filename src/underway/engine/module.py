@@ -1,38 +1,107 @@
 """Wires the roles that run a cluster's engines."""
 
-from underway.api import ENGINE, names
-from underway.core import Clock, Supervisor, Termination
+from collections.abc import Callable, Mapping, Sequence
+
+from underway.api import ENGINE, Engine, names
+from underway.core import Clock, Refused, Supervisor, Termination, Unavailable
 from underway.drivers import Drivers
+from underway.engine.impl import health_checker, pod_monitor
+from underway.engine.impl.apart.crew import IsolatedCrew
+from underway.engine.impl.apart.jobs import JobTasks
+from underway.engine.impl.apart.roles import HealthCheckerRole, MonitoredPods, MonitorRole, OperatorRole
+from underway.engine.impl.children import pod_name
+from underway.engine.impl.crew import CompactCrew, Crew
 from underway.engine.impl.labels import LABELS
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
-from underway.engine.impl.surroundings import Surroundings
+from underway.engine.impl.surroundings import Pods, Surroundings, layout_of
+from underway.engine.impl.tasks import STARTER, STOPPER, perform_task
+from underway.engine.impl.view import Control
 from underway.engine.interface import Engines
-from underway.kube import BUDGET, CLAIM, NODE, POD, SERVICE, STATEFUL_SET, Events, KubeModule
+from underway.isolation import Role, RolePods, RoleWorkloads, Seats, take_seat
+from underway.kube import BUDGET, CLAIM, NODE, POD, SERVICE, STATEFUL_SET, Events, Kube, KubeModule
+from underway.web import Replica
+
+ENGINE_TASKS = STARTER, STOPPER
 
 
 async def start_engines(
     cluster: KubeModule,
     services: Supervisor,
     roles: Supervisor,
+    seats: Seats,
+    own_pod: str,
     events: Events,
     drivers: Drivers,
     termination: Termination,
     clock: Clock,
 ) -> Engines:
-    around = Surroundings(
+    pods = await cluster.store(services, POD, names.MANAGED_BY)
+    around = await _surroundings(cluster, services, {}, pods, events, drivers, termination, clock)
+    workloads = await RoleWorkloads.start(cluster, services, names.AGENT, own_pod)
+
+    def hire(engine: Engine, control: Control, on_news: Callable[[], None]) -> Crew:
+        if layout_of(engine) == "isolated":
+            return IsolatedCrew(engine.name, control, seats, workloads, termination, on_news)
+        return CompactCrew(engine, control, around, on_news)
+
+    operator = EngineResourceOperator(around, pods, await cluster.store(services, NODE), hire, workloads)
+    roles.start(ROLE, operator.run)
+    return operator
+
+
+async def run_engine_role(
+    arguments: Sequence[str], cluster: KubeModule, replica: Replica, drivers: Drivers, clock: Clock
+) -> None:
+    """One role of one engine, as `IsolatedCrew` has asked for it."""
+    role, name = arguments
+    kube, own = cluster.kube, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name.rpartition("-e")[0]}
+
+    async def make(services: Supervisor) -> Role:
+        events = cluster.events(services, replica.name)
+        if role == health_checker.ROLE:
+            return HealthCheckerRole(name, kube, await cluster.store(services, ENGINE, own), events, clock)
+        if role == pod_monitor.ROLE:
+            engines = await cluster.store(services, ENGINE, own)
+            return MonitorRole(name, engines, await cluster.store(services, POD, own), events)
+        pods = MonitoredPods(kube)
+        around = await _surroundings(cluster, services, own, pods, events, drivers, Termination(), clock)
+        if (engine := around.engines.get(name)) is None:
+            raise Unavailable(f"{name} has gone")
+        return OperatorRole(engine, JobTasks(kube, RolePods(kube, names.AGENT, replica.name)), around, pods)
+
+    await take_seat(f"{names.AGENT}:{names.HTTP_PORT}", f"{role}-{name}", replica.token("role"), make)
+
+
+async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:
+    """One task, as `JobTasks` has asked for it. It acts on that run of the pod, and on no later one."""
+    task, name, run = arguments
+    engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
+    if engine is None or pod is None or pod_monitor.run_of(pod) != run:
+        raise Refused("the pod that it was meant for has gone")
+    if problem := await perform_task(task, engine, pod, kube, drivers):
+        raise Unavailable(problem)
+
+
+async def _surroundings(
+    cluster: KubeModule,
+    services: Supervisor,
+    only: Mapping[str, str],
+    pods: Pods,
+    events: Events,
+    drivers: Drivers,
+    termination: Termination,
+    clock: Clock,
+) -> Surroundings:
+    return Surroundings(
         kube=cluster.kube,
-        engines=await cluster.store(services, ENGINE, names.MANAGED_BY),
-        stateful_sets=await cluster.store(services, STATEFUL_SET, names.MANAGED_BY),
-        services=await cluster.store(services, SERVICE, LABELS),
-        claims=await cluster.store(services, CLAIM, LABELS),
-        pods=await cluster.store(services, POD, names.MANAGED_BY),
-        budgets=await cluster.store(services, BUDGET, LABELS),
-        nodes=await cluster.store(services, NODE),
+        engines=await cluster.store(services, ENGINE, {**names.MANAGED_BY, **only}),
+        stateful_sets=await cluster.store(services, STATEFUL_SET, {**names.MANAGED_BY, **only}),
+        services=await cluster.store(services, SERVICE, {**LABELS, **only}),
+        claims=await cluster.store(services, CLAIM, {**LABELS, **only}),
+        budgets=await cluster.store(services, BUDGET, {**LABELS, **only}),
+        pods=pods,
         events=events,
         drivers=drivers,
         termination=termination,
         clock=clock,
     )
-    operator = EngineResourceOperator(around)
-    roles.start(ROLE, operator.run)
-    return operator

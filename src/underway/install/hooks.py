@@ -11,11 +11,12 @@ from functools import partial
 from underway import __version__
 from underway.api import TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Refused, Unavailable
-from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Kube, NotFound, holding
+from underway.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
+from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manifest, NotFound, holding
 
 OPERATOR_REPLICAS = 2
 
-_OPERATORS = {names.MASTERS: "masters", names.AGENT: "agent"}
+_OPERATORS = names.MASTERS, names.AGENT
 _POLL_S = 0.25
 _OPERATORS_GONE_S = 30
 _TRIES = 8
@@ -35,7 +36,7 @@ async def update_crds(kube: Kube) -> None:
 async def _provide_tokens(kube: Kube) -> None:
     """Not in the chart, where a tool that only renders it would change them at every sync."""
     if await kube.get(SECRET, names.TOKENS) is None:
-        tokens = {purpose: secrets.token_hex(24) for purpose in ("link", "router", "api")}
+        tokens = {purpose: secrets.token_hex(24) for purpose in ("link", "router", "api", "role")}
         await kube.create(
             SECRET, {"metadata": {"name": names.TOKENS, "labels": names.MANAGED_BY}, "stringData": tokens}
         )
@@ -47,23 +48,37 @@ async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitab
         raise Refused(
             "the agent is terminating, and its log says what it waits for; run this again once it has gone"
         )
-    found = {name: deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))}
+    found = [deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))]
+    found += await kube.list(DEPLOYMENT, ROLE_LABELS)
     try:
         await update_crds(kube)
         await _provide_tokens(kube)
         await provide_identity()
-        if any(each.spec.template.spec.containers[0].image != image for each in found.values()):
+        if any(each.spec.template.spec.containers[0].image != image for each in found):
             _log.info("replacing the operators with %s", image)
-            for name in found:
-                await kube.patch(DEPLOYMENT, name, {"spec": {"replicas": 0}})
+            for each in found:
+                await _patch(kube, each, {"spec": {"replicas": 0}})
             await _until_operators_gone(kube)
-            for name in found:
-                change = [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}]
-                await kube.patch(DEPLOYMENT, name, change)
+            for each in found:
+                await _patch(
+                    kube,
+                    each,
+                    [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}],
+                )
     finally:
         # Also with an unchanged image: an earlier run may have been killed at zero.
-        restore = {"spec": {"replicas": OPERATOR_REPLICAS}}
-        await asyncio.gather(*(_insist(partial(kube.patch, DEPLOYMENT, name, restore)) for name in found))
+        await asyncio.gather(*(_insist(partial(_restore, kube, each)) for each in found))
+
+
+async def _restore(kube: Kube, deployment: Deployment) -> None:
+    replicas = int(deployment.metadata.annotations.get(REPLICAS_ANNOTATION, OPERATOR_REPLICAS))
+    await _patch(kube, deployment, {"spec": {"replicas": replicas}})
+
+
+async def _patch(kube: Kube, deployment: Deployment, change: Manifest | list[Manifest]) -> None:
+    # A role's may have gone with its owner.
+    with contextlib.suppress(NotFound):
+        await kube.patch(DEPLOYMENT, deployment.name, change)
 
 
 async def remove_topology(kube: Kube, name: str) -> None:
@@ -103,7 +118,7 @@ async def _terminating(kube: Kube) -> bool:
 async def _until_operators_gone(kube: Kube) -> None:
     try:
         async with asyncio.timeout(_OPERATORS_GONE_S):
-            for component in _OPERATORS.values():
+            for component in ("masters", "agent", "role"):
                 labels = {names.COMPONENT_LABEL: component}
                 while any(
                     pod.status.phase not in ("Failed", "Succeeded") for pod in await kube.list(POD, labels)

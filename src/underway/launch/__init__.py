@@ -1,7 +1,7 @@
 """The launch queue: finds each new engine its cluster, and narrows its nodes."""
 
 from underway.launch.entries import Decline, FunnelRow, QueueEntry
-from underway.launch.interface import Advice, Demand, LaunchQueue, Market, Placed
+from underway.launch.interface import Advice, Demand, Launches, LaunchQueue, Market, Placed
 from underway.launch.module import new_launch_queue
 from underway.launch.offers import make_offer
 
@@ -11,6 +11,7 @@ __all__ = [
     "Demand",
     "FunnelRow",
     "LaunchQueue",
+    "Launches",
     "Market",
     "Placed",
     "QueueEntry",

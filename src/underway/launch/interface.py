@@ -57,13 +57,17 @@ class Market(Protocol):
         """It may take seconds, and raises `Unavailable` or `Refused`."""
 
 
-class LaunchQueue(Protocol):
+class Launches(Protocol):
+    """The queue, as a subdomain-operator needs it."""
+
     def want(self, subdomain: str, demand: Demand | None) -> Advice:
         """Cheap, and to be repeated at will. None withdraws the sub-domain."""
 
     def failed(self, subdomain: str, engine: str, why: str) -> None:
         """Its launch has been given up. The next one backs off."""
 
+
+class LaunchQueue(Launches, Protocol):
     def retry(self, subdomain: str) -> bool:
         """End its backoff. Returns whether it had one."""
 

@@ -1,6 +1,6 @@
 """The link between the masters and the agents."""
 
-from underway.link.interface import LINK_PATH, Agents, Fate, Heard, Lines, Site
+from underway.link.interface import LINK_PATH, Agents, AllAgents, Fate, Heard, Lines, Site
 from underway.link.messages import (
     Admit,
     AgentReport,
@@ -32,6 +32,7 @@ from underway.link.messages import (
     SetBudget,
     SetCertificate,
     SetCredentials,
+    SetLayout,
     SetPassages,
     SetPeers,
     SetRoute,
@@ -47,6 +48,7 @@ __all__ = [
     "Admit",
     "AgentReport",
     "Agents",
+    "AllAgents",
     "Assume",
     "Await",
     "Call",
@@ -80,6 +82,7 @@ __all__ = [
     "SetBudget",
     "SetCertificate",
     "SetCredentials",
+    "SetLayout",
     "SetPassages",
     "SetPeers",
     "SetRoute",

@@ -47,18 +47,22 @@ class Agents(Protocol):
     def unheard(self) -> Set[str]:
         """The clusters that a new leader still expects to hear from. Their silence means even less."""
 
-    def changes(self) -> AsyncIterator[str | None]:
-        """Each sub-domain that there is news of. None where the news is of a cluster."""
-
-    def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
-
     async def call(self, cluster: str, call: Call) -> None:
         """By the time that it returns, `engines` shows the call's effect."""
 
     async def ask(self, cluster: str, call: Call, answer: type[T]) -> T: ...
 
 
-class Lines(Agents, Protocol):
+class AllAgents(Agents, Protocol):
+    """For those who pass on the news to each sub-domain's roles."""
+
+    def changes(self) -> AsyncIterator[str | None]:
+        """Each sub-domain that there is news of. None where the news is of a cluster."""
+
+    def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
+
+
+class Lines(AllAgents, Protocol):
     """For the one who decides which agents are let in."""
 
     async def serve(self, cluster: str, socket: Socket) -> None:

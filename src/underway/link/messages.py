@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from underway.api import EnginePhase, EngineSpec, Forced, Process
+from underway.api import EnginePhase, EngineSpec, Forced, Layout, Process
 from underway.api.assignment import MappedFile
 from underway.api.dataset_status import Contents, Inputs
 from underway.api.datasets import Dataset, Source
@@ -24,6 +24,16 @@ class PutEngine(_Message, frozen=True):
     engine: str
     revision: int
     spec: EngineSpec
+    layout: Layout = "compact"
+    """Of a new one."""
+
+
+class SetLayout(_Message, frozen=True):
+    """Run the engine's roles in that way. The engine is not touched."""
+
+    engine: str
+    revision: int
+    layout: Layout
 
 
 class DropEngine(_Message, frozen=True):
@@ -204,7 +214,7 @@ class MarkLoaded(_AboutDataset, frozen=True):
 
 
 DatasetCall = LookAtDataset | ReadFile | RunLoader | DropLoaders | MarkLoaded
-EngineCall = PutEngine | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
+EngineCall = PutEngine | SetLayout | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
 RouterCall = SetRoute | DropRoute | SetPeers | SetPassages
 Call = EngineCall | DatasetCall | RouterCall | SetBindable | SetCredentials | SetCertificate | MakeOffer
 
@@ -235,6 +245,8 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     """Someone else has deleted or evicted its pod, which lingers for a few seconds."""
     cordoned: bool = False
     evictable: bool = False
+    layout: Layout = "compact"
+    absent_roles: tuple[str, ...] = ()
     node: str | None = None
     address: str | None = None
     detours: dict[str, str] = {}

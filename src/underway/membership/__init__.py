@@ -1,6 +1,6 @@
 """Which clusters belong to the topology, and how each proves that."""
 
-from underway.membership.enrolment import JOIN_AUTHORITY, JOIN_TOKEN, enrol
+from underway.membership.enrolment import JOIN_AUTHORITY, JOIN_TOKEN, NotEnrolled, enrol
 from underway.membership.exposure import LINK, TUNNEL, exposed_address
 from underway.membership.module import MembershipModule
 from underway.membership.own_identity import OwnIdentity
@@ -12,6 +12,7 @@ __all__ = [
     "LINK",
     "TUNNEL",
     "MembershipModule",
+    "NotEnrolled",
     "OwnIdentity",
     "enrol",
     "exposed_address",

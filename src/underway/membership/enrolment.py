@@ -6,7 +6,7 @@ import aiohttp
 import msgspec
 
 from underway.api import names
-from underway.core import Backoff, Refused, Unavailable
+from underway.core import Backoff, Refused
 from underway.kube import SECRET, Kube
 from underway.membership.stored import read_identity, store_identity
 from underway.trust import MASTERS_NAME, Identity, new_key, signing_request, trusting
@@ -16,6 +16,10 @@ JOIN_TOKEN, JOIN_AUTHORITY = "token", "ca.crt"
 
 _KEY = "tls.key"
 _TRIES = 30
+
+
+class NotEnrolled(Refused):
+    """Another try with this token and this address would end the same way."""
 
 
 class Application(msgspec.Struct, frozen=True):
@@ -29,7 +33,7 @@ async def enrol(kube: Kube, cluster: str, hub: str) -> None:
     join = await kube.get(SECRET, names.JOIN)
     if join is None:
         if await read_identity(kube) is None:
-            raise Refused("this cluster has no identity and no token; install it with `underway join`")
+            raise NotEnrolled("this cluster has no identity and no token; install it with `underway join`")
         return
     if _KEY not in join.data:
         # The token is spent on one key, so that is kept first.
@@ -57,13 +61,15 @@ async def apply_to(hub: str, authority: str, application: Application) -> str:
             ):
                 text = await response.text()
         except aiohttp.ClientConnectorCertificateError:
-            raise Refused(f"what answers at {hub} is not this hub") from None
+            raise NotEnrolled(f"what answers at {hub} is not this hub") from None
+        except aiohttp.ClientConnectorError as error:
+            text = str(error.os_error)
         except (aiohttp.ClientError, OSError) as error:
             text = str(error) or "timed out"
         else:
             if response.status == 200:
                 return text
             if response.status < 500:
-                raise Refused(f"the hub has refused: {text}")
+                raise NotEnrolled(f"the hub has refused: {text}")
         await asyncio.sleep(backoff.next_s())
-    raise Unavailable(f"cannot reach the hub at {hub}: {text}")
+    raise NotEnrolled(f"cannot reach the hub at {hub}: {text}")

@@ -9,7 +9,7 @@ from aiohttp import web
 from underway.api import CLUSTER, names
 from underway.core import Clock, Handle, Supervisor
 from underway.kube import Events, KubeModule
-from underway.link import LINK_PATH, Agents, Lines, open_lines
+from underway.link import LINK_PATH, AllAgents, Lines, open_lines
 from underway.membership.enrolment import ENROL_PATH
 from underway.membership.impl.cluster_operator import ROLE, ClusterOperator
 from underway.membership.impl.doorkeeper import Doorkeeper
@@ -27,7 +27,7 @@ class MembershipModule:
         self._door: Handle[Doorkeeper] = Handle()
 
     @contextlib.asynccontextmanager
-    async def leading(self, events: Events) -> AsyncIterator[Agents]:
+    async def leading(self, events: Events) -> AsyncIterator[AllAgents]:
         async with Supervisor() as services, open_lines(self._clock) as lines, Supervisor() as roles:
             clusters = await self._cluster.store(services, CLUSTER)
             authority = await read_authority(self._cluster.kube)

@@ -1,24 +1,32 @@
 """Wires the masters' roles."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 
+from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from underway.api import SUBDOMAIN, TOPOLOGY, names
-from underway.availability import AvailabilityModule
+from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, names
+from underway.availability import HEALTH_CHECKER, AvailabilityModule
 from underway.core import Clock, Handle, Supervisor
 from underway.datasets import DatasetsModule
 from underway.drivers import Drivers
+from underway.isolation import Role, RoleWorkloads, Seats, take_seat
 from underway.kube import Events, KubeModule
 from underway.launch import new_launch_queue
-from underway.link import Agents
-from underway.topology.impl import resource_operator, topology_operator
+from underway.link import AllAgents
+from underway.topology.impl import resource_operator, subdomain_operator, topology_operator
+from underway.topology.impl.apart.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
+from underway.topology.impl.apart.roles import DatasetRole, HealthCheckerRole, Kit, OperatorRole
 from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.impl.crew import CompactCrew, Crew
 from underway.topology.impl.endpoints import Endpoints
 from underway.topology.impl.market import AgentsMarket
 from underway.topology.impl.publisher import StatusPublisher
-from underway.topology.impl.subdomain_operator import Surroundings
 from underway.topology.interface import Subdomains
+from underway.web import Replica
+
+SUBDOMAIN_ROLES = subdomain_operator.ROLE, HEALTH_CHECKER, DATASET_OPERATOR
 
 
 class TopologyModule:
@@ -31,6 +39,7 @@ class TopologyModule:
         self._clock = clock
         self._version = version
         self._subdomains: Handle[Subdomains] = Handle()
+        self._seats = Seats()
 
     @property
     def leading(self) -> bool:
@@ -47,13 +56,17 @@ class TopologyModule:
             ("POST", "/v1/subdomains/{name}/retry", endpoints.retry),
         ]
 
-    async def lead(self, agents: Agents, events: Events) -> None:
+    async def attend_role(self, request: web.Request) -> web.StreamResponse:
+        return await self._seats.attend(request)
+
+    async def lead(self, agents: AllAgents, events: Events, own_pod: str) -> None:
         cluster, clock, drivers = self._cluster, self._clock, self._drivers
         async with Supervisor() as services, Supervisor() as roles:
             topologies = await cluster.store(services, TOPOLOGY)
             subdomains = await cluster.store(services, SUBDOMAIN, names.MANAGED_BY)
+            workloads = await RoleWorkloads.start(cluster, services, names.MASTERS, own_pod)
             queue = new_launch_queue(AgentsMarket(agents), clock)
-            around = Surroundings(
+            around = subdomain_operator.Surroundings(
                 subdomains,
                 agents,
                 queue,
@@ -66,7 +79,16 @@ class TopologyModule:
             )
             availability = AvailabilityModule(subdomains, agents, drivers, events, clock)
             datasets = DatasetsModule(subdomains, agents, events, clock)
-            resources = resource_operator.SubdomainResourceOperator(around, availability, datasets)
+            stage = Stage(self._seats, workloads, agents, queue, clock)
+
+            def hire(subdomain: Subdomain, on_finished: Callable[[], None]) -> Crew:
+                if subdomain.spec.layout == "isolated":
+                    return IsolatedCrew(subdomain.name, stage, on_finished)
+                return CompactCrew(subdomain.name, around, availability, datasets, on_finished)
+
+            resources = resource_operator.SubdomainResourceOperator(
+                subdomains, hire, workloads, agents, queue, events, clock
+            )
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version
             )
@@ -75,3 +97,29 @@ class TopologyModule:
             roles.start(topology_operator.ROLE, operator.run)
             with self._subdomains.bind(resources):
                 await asyncio.Future()
+
+
+async def run_subdomain_role(
+    arguments: Sequence[str],
+    cluster: KubeModule,
+    replica: Replica,
+    drivers: Drivers,
+    clock: Clock,
+    version: str,
+) -> None:
+    """One role of one sub-domain, as `IsolatedCrew` has asked for it."""
+    role, name, *dataset = arguments
+
+    async def make(services: Supervisor) -> Role:
+        subdomains = await cluster.store(
+            services, SUBDOMAIN, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name}
+        )
+        kit = Kit(
+            name, cluster.kube, subdomains, cluster.events(services, replica.name), drivers, clock, version
+        )
+        if dataset:
+            return DatasetRole(kit, *dataset)
+        return HealthCheckerRole(kit) if role == HEALTH_CHECKER else OperatorRole(kit)
+
+    masters = f"{names.MASTERS}:{names.HTTP_PORT}"
+    await take_seat(masters, seat_name(role, name, *dataset), replica.token("role"), make)

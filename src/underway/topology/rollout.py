@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from underway.api import Permit
 from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
-from underway.link import DropEngine, PutEngine
+from underway.link import DropEngine, PutEngine, SetLayout
 from underway.topology.drains import make_way, set_budgets
 from underway.topology.formats import note_format, one_way_door, refusal
 from underway.topology.placing import (
@@ -45,6 +45,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or write_off(rollout)
         or give_up_launch(rollout)
         or set_budgets(rollout)
+        or _set_layouts(rollout)
         or _drop_strays(rollout)
         or _create_missing(rollout)
         or (None if record.home_of(record.active.engine) else launch(rollout) or no_place(rollout))
@@ -63,7 +64,9 @@ def next_step(rollout: Rollout) -> Step | None:
         or refused
     )
     if not isinstance(work, Commit):
-        return make_way(rollout) or work or await_all(rollout, 0) or no_place(rollout)
+        return (
+            make_way(rollout) or work or await_all(rollout, 0) or no_place(rollout) or _await_roles(rollout)
+        )
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
         return commit(
@@ -87,6 +90,23 @@ def _catch_ending(rollout: Rollout) -> Commit | None:
     return None
 
 
+def _set_layouts(rollout: Rollout) -> Send | None:
+    for engine, report in rollout.reports.items():
+        if report.layout != rollout.spec.layout and not (
+            rollout.silent(engine) or rollout.fate(engine) == "terminating"
+        ):
+            return Send(SetLayout(engine, rollout.record.revision, rollout.spec.layout))
+    return None
+
+
+def _await_roles(rollout: Rollout) -> Wait | None:
+    for role in (role for report in rollout.reports.values() for role in report.absent_roles):
+        return Wait(
+            "RoleStarting", f"{role} is not running", f"kubectl describe deployment {role}", patience_s=120
+        )
+    return None
+
+
 def _drop_strays(rollout: Rollout) -> Step | None:
     record = rollout.record
     for engine, report in rollout.reports.items():
@@ -107,7 +127,7 @@ def _create_missing(rollout: Rollout) -> Step | None:
         return None
     holds_permit = record.permit is not None and record.permit.engine == engine
     if holds_permit or all(report.runs for report in rollout.reports.values()):
-        return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))
+        return Send(PutEngine(engine, record.revision, rollout.wanted(engine), rollout.spec.layout))
     return None
 
 

@@ -14,6 +14,7 @@ from underway.core import Clock, Handle, Supervisor
 from underway.datasets import start_loaders
 from underway.drivers import Drivers
 from underway.engine import start_engines
+from underway.isolation import Seats
 from underway.kube import DEPLOYMENT, SERVICE, KubeModule
 from underway.launch import make_offer
 from underway.link import Uplink
@@ -45,6 +46,7 @@ class AgentModule:
         self._drivers = drivers
         self._clock = clock
         self._survivor: Handle[Survivor] = Handle()
+        self._seats = Seats()
 
     @property
     def leading(self) -> bool:
@@ -54,6 +56,9 @@ class AgentModule:
         body = await body_of(request, _Request)
         return await answer(lambda: self._survivor.get().force(request.match_info["name"], body.engine))
 
+    async def attend_role(self, request: web.Request) -> web.StreamResponse:
+        return await self._seats.attend(request)
+
     async def lead(self) -> None:
         cluster, replica, drivers, clock = self._cluster, self._replica, self._drivers, self._clock
         async with Supervisor() as services, Supervisor() as roles:
@@ -61,7 +66,9 @@ class AgentModule:
             deployments = await cluster.store(services, DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
             termination = termination_of(deployments)
             identity = await OwnIdentity.load(cluster.kube, clock)
-            engines = await start_engines(cluster, services, roles, events, drivers, termination, clock)
+            engines = await start_engines(
+                cluster, services, roles, self._seats, replica.name, events, drivers, termination, clock
+            )
             routers = await start_routers(cluster, services, roles, replica.token("router"))
             bindings = start_bindings(cluster, roles, events, drivers, termination, clock)
             site = TopologyAgent(

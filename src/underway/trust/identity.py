@@ -1,7 +1,7 @@
 """A key with its certificate, and the TLS that is made from them. All are PEM text."""
 
-import os
 import ssl
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -60,7 +60,7 @@ class Identity:
 
     def _loaded(self, context: ssl.SSLContext) -> ssl.SSLContext:
         # OpenSSL wants a path, and the key is to touch no disk.
-        with os.fdopen(os.memfd_create("identity"), "w") as file:
+        with tempfile.TemporaryFile("w", dir="/dev/shm") as file:
             print(self.key, self.certificate, file=file, flush=True, sep="\n")
             try:
                 context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")

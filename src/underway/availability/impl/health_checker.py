@@ -2,18 +2,20 @@
 
 import logging
 import secrets
+from collections.abc import Callable
 from typing import Literal
 
 from underway.api import SUBDOMAIN, Finding, Order, Restart, Subdomain, timestamp
 from underway.availability.health.brain import BUDGET, Diagnosis, counted, diagnose
 from underway.availability.health.sync_check import SyncCheck, Trouble
-from underway.availability.interface import Keeper
+from underway.availability.interface import Standing
 from underway.availability.snapshot import Snapshot
 from underway.core import Clock, Mailbox, Refused, Unavailable
 from underway.kube import Conflict, Events, Store
 from underway.link import Agents, EngineReport
 
-ROLE = "subdomain-health-checker"
+HEALTH_CHECKER = ROLE = "subdomain-health-checker"
+UNCHECKED = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")
 
 _EVERY_S = 1.0
 
@@ -22,21 +24,21 @@ class HealthCheckerActor:
     def __init__(
         self,
         name: str,
-        keeper: Keeper,
+        standing: Callable[[], Standing | None],
         subdomains: Store[Subdomain],
         agents: Agents,
         events: Events,
         clock: Clock,
     ) -> None:
         self._name = name
-        self._keeper = keeper
+        self._standing = standing
         self._subdomains = subdomains
         self._agents = agents
         self._events = events
         self._clock = clock
         self._mailbox = Mailbox(f"{ROLE}-{name}")
         self._sync_check = SyncCheck()
-        self._finding = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")
+        self._finding = UNCHECKED
 
     def finding(self) -> Finding:
         return self._finding
@@ -51,7 +53,7 @@ class HealthCheckerActor:
         await self._mailbox.serve(self._turn)
 
     async def _turn(self) -> float:
-        subdomain, standing = self._subdomains.get(self._name), self._keeper.standing()
+        subdomain, standing = self._subdomains.get(self._name), self._standing()
         if subdomain and standing:
             try:
                 await self._check(subdomain, standing.snapshot)
@@ -112,7 +114,7 @@ class HealthCheckerActor:
         return down
 
     async def _present(self, engine: str | None) -> tuple[Subdomain, Snapshot]:
-        subdomain, standing = await self._subdomains.refresh(self._name), self._keeper.standing()
+        subdomain, standing = await self._subdomains.refresh(self._name), self._standing()
         if subdomain is None or standing is None:
             raise Refused(f"{self._name} has not started yet")
         if engine:

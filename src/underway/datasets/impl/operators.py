@@ -11,8 +11,9 @@ from underway.kube import Conflict, Manifest
 
 
 class SubdomainDatasets:
-    def __init__(self, subdomain: str, around: Surroundings) -> None:
+    def __init__(self, subdomain: str, only: str | None, around: Surroundings) -> None:
         self._subdomain = subdomain
+        self._only = only
         self._around = around
         self._supervisor = Supervisor()
         self._operators: dict[str, DatasetOperator] = {}
@@ -25,6 +26,7 @@ class SubdomainDatasets:
 
     async def follow(self, subdomain: Subdomain, engines: Engines) -> None:
         present = subdomain.spec.datasets.keys() | {each.name for each in subdomain.status.datasets}
+        present &= {self._only} if self._only else present
         for name in self._operators.keys() - present:
             await self._stop(name)
         for name in sorted(present - self._operators.keys()):
@@ -61,7 +63,7 @@ class SubdomainDatasets:
         return f"{names.dataset_operator(name)}-{self._subdomain}"
 
     async def _save(self, decided_on: Subdomain, name: str, status: DatasetStatus | None) -> None:
-        """The list has several writers here, so they take turns. It fails if the spec has changed."""
+        """The list has several writers, who take turns if they share a process. It fails on any change."""
         subdomains = self._around.subdomains
         async with self._writing:
             latest = subdomains.get(self._subdomain) or decided_on
@@ -69,6 +71,11 @@ class SubdomainDatasets:
             entries = sorted([*entries, status] if status else entries, key=lambda each: each.name)
             change: list[Manifest] = [
                 {"op": "test", "path": "/metadata/generation", "value": decided_on.metadata.generation},
+                {
+                    "op": "test",
+                    "path": "/metadata/resourceVersion",
+                    "value": latest.metadata.resource_version,
+                },
                 {"op": "add", "path": "/status/datasets", "value": entries},
             ]
             try:

@@ -4,20 +4,20 @@ Nothing of ours runs in them, so a component is started by giving its StatefulSe
 taking that away. A component that runs is stopped only for a new spec, which means under the permit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
 from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase, custom_problems
 from underway.core import Refused, Unavailable
 from underway.engine.impl import children, healing
-from underway.engine.impl.control import EngineControl
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
-from underway.engine.impl.pod_monitor import PodMonitor, evicted, not_running, overdue, ready
+from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, overdue, ready
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.impl.tasks import STARTER, STOPPER, task_result
+from underway.engine.impl.view import Control
 from underway.kube import Pod
 
 _STOPPED_GRACE_S = 1
@@ -25,12 +25,19 @@ _STOPPED_GRACE_S = 1
 
 
 class ComponentRunner:
-    def __init__(self, name: str, control: EngineControl, status: StatusWriter, around: Surroundings) -> None:
+    def __init__(
+        self,
+        name: str,
+        control: Control,
+        review: Callable[[], None],
+        status: StatusWriter,
+        around: Surroundings,
+    ) -> None:
         self._name = name
         self._control = control
         self._status = status
         self._around = around
-        self._monitor = PodMonitor(around.events)
+        self._review = review
         self._scaled: dict[str, tuple[str, int, int]] = {}
         """Each StatefulSet's UID, generation and replicas, as we left it. The cache holds no specs."""
 
@@ -72,19 +79,16 @@ class ComponentRunner:
         )
 
     async def _count_losses(self, engine: Engine) -> None:
-        """A container that crashes is no loss: the kubelet starts it again, with a backoff of its own."""
-        status, pods = self._status.latest(engine), {pod.metadata.uid: pod for pod in self._pods()}
-        lost = [each for each in status.components if not _alive(pods.get(each.pod))]
-        if not lost:
+        status = self._status.latest(engine)
+        self._review()
+        if not (lost := lost_components(status, self._pods())):
             return
-        for each in lost:
-            self._monitor.report_loss(engine, pods.get(each.pod), f"its {each.name} pod", "it was deleted")
         losses = status.losses
-        if not all(evicted(pods.get(each.pod)) for each in lost):
+        if not all(map(evicted, lost.values())):
             losses = healing.with_loss(losses, self._around.clock.date())
         await self._status.publish(
             engine,
-            ("WaitingForPods", f"its {lost[0].name} pod was lost"),
+            ("WaitingForPods", f"its {next(iter(lost)).name} pod was lost"),
             components=tuple(each for each in status.components if each not in lost),
             losses=losses,
         )
@@ -165,10 +169,10 @@ class ComponentRunner:
         logs = f"see `kubectl logs {pod.name}`"
         if not component.main:
             why = None if ready(pod) else f"it is not ready yet; {logs}"
-        elif not self._control.answers_in(pod):
-            why = f"{self._control.problem or 'it does not answer yet'}; {logs}"
+        elif not self._control.view().answers_in(pod):
+            why = f"{self._control.view().problem or 'it does not answer yet'}; {logs}"
         else:
-            why = self._control.not_configured(engine)
+            why = self._control.view().not_configured(engine)
         if why:
             return "Starting", why
         started, message = self._status.latest(engine).components, f"started {component.name}"
@@ -176,8 +180,6 @@ class ComponentRunner:
             engine, ("Starting", message), components=(*started, _entry(component, pod))
         )
         self._around.events.normal(STARTER, ENGINE, engine, "ComponentStarted", message)
-        if len(started) + 1 == len(children.components(engine)):
-            self._monitor.announce_all(engine)
         return None
 
     def _outdated(self, pod: Pod, wanted: set[str]) -> bool:

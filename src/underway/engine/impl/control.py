@@ -14,6 +14,7 @@ from underway.engine.impl.children import order_of, pod_name
 from underway.engine.impl.pod_monitor import not_running
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.impl.tasks import not_set_aside, report_erased, run_script
+from underway.engine.impl.view import ControlView
 from underway.kube import SECRET, Pod
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
@@ -56,22 +57,18 @@ class EngineControl:
             self._silent_s,
         )
 
-    @property
-    def problem(self) -> str:
-        """Why the engine does not answer, if so."""
-        return self._problem
+    def view(self) -> ControlView:
+        state, (configured, refusal) = self._state, self._configured or (None, None)
+        return ControlView(
+            answering_pod=self._pod_uid if state else None,
+            problem=self._problem,
+            loading=state is not None and state.loading,
+            followers=len(state.posture.followers) if state else 0,
+            configured=configured,
+            refusal=refusal,
+        )
 
-    def answers_in(self, pod: Pod) -> bool:
-        return self._state is not None and self._pod_uid == pod.metadata.uid
-
-    def not_configured(self, engine: Engine) -> str | None:
-        """Why the settings that need no restart are not in force, if so."""
-        spec, refusal = self._configured or (None, None)
-        loading = self._state is not None and self._state.loading
-        return refusal if spec == engine.spec else "loading its data" if loading else "applying its settings"
-
-    def wake(self) -> None:
-        """Probe now."""
+    async def probe_now(self) -> None:
         self._due_at = 0.0
         self._mailbox.wake()
 
@@ -104,8 +101,7 @@ class EngineControl:
             raise Unavailable(self._problem or "the engine has not answered yet")
         return self._session
 
-    def take_slowest_s(self) -> float:
-        """The slowest answer to a probe since this was last asked."""
+    async def take_slowest_s(self) -> float:
         slowest_s, self._slowest_s = self._slowest_s, 0.0
         return slowest_s
 
@@ -261,7 +257,7 @@ class EngineControl:
 
     async def _probe_when_broken(self, session: Session) -> None:
         await session.broken()
-        self.wake()
+        await self.probe_now()
 
     async def _lose(self, problem: str, began_at: float) -> None:
         await self._disconnect()

@@ -11,12 +11,12 @@ from underway.api import ENGINE, Engine, amount
 from underway.core import Backoff, Mailbox, Refused, Terminating, Unavailable
 from underway.engine.impl import children
 from underway.engine.impl.component_runner import ComponentRunner
-from underway.engine.impl.control import EngineControl
-from underway.engine.impl.health_checker import HealthChecker
 from underway.engine.impl.runner import ROLE, Runner
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.stock_runner import StockRunner
 from underway.engine.impl.surroundings import Surroundings, released
+from underway.engine.impl.tasks import Tasks
+from underway.engine.impl.view import Control
 from underway.kube import Conflict
 
 _RECHECK_S = {"Starting": 0.5, "Stopping": 5.0, "Removing": 5.0}
@@ -27,19 +27,25 @@ class EngineOperator:
     def __init__(
         self,
         engine: Engine,
-        control: EngineControl,
-        health: HealthChecker,
+        control: Control,
+        review: Callable[[], None],
+        tasks: Tasks,
+        health: Callable[[], tuple[str, ...]],
         around: Surroundings,
         on_removed: Callable[[], None],
     ) -> None:
+        """`review` has the pod-monitor look, where that shares our pods. `health` gives the ailments."""
         self._name = engine.name
         self._health = health
         self._around = around
         self._on_removed = on_removed
         self._status = StatusWriter(around, lambda: self.ailments)
         # The driver cannot change, and so neither can this.
-        kind = ComponentRunner if children.components(engine) else StockRunner
-        self._runner: Runner = kind(engine.name, control, self._status, around)
+        self._runner: Runner = (
+            ComponentRunner(engine.name, control, review, self._status, around)
+            if children.components(engine)
+            else StockRunner(engine.name, control, review, tasks, self._status, around)
+        )
         self._mailbox = Mailbox(f"{ROLE}-{engine.name}")
         self._backoff = Backoff(cap_s=5)
         self._volume_ailment: str | None = None
@@ -47,7 +53,7 @@ class EngineOperator:
 
     @property
     def ailments(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self._volume_ailment, *self._health.ailments)))
+        return tuple(filter(None, (self._volume_ailment, *self._health())))
 
     def wake(self) -> None:
         self._mailbox.wake()

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.api import ENGINE, Engine, amount
-from underway.core import Refused, Unavailable
+from underway.core import Clock, Refused, Unavailable
 from underway.drivers import Vitals
 from underway.engine.impl.children import components, pod_name
-from underway.engine.impl.control import EngineControl
 from underway.engine.impl.pod_specs import CONTAINER
-from underway.engine.impl.surroundings import Surroundings
+from underway.engine.impl.view import Control
+from underway.kube import Events, Kube, Store
 
 ROLE = "engine-health-checker"
 
@@ -71,11 +71,21 @@ def _planned_start(engine: Engine) -> bool:
 
 class HealthChecker:
     def __init__(
-        self, name: str, control: EngineControl, around: Surroundings, on_change: Callable[[], None]
+        self,
+        name: str,
+        control: Control,
+        kube: Kube,
+        engines: Store[Engine],
+        events: Events,
+        clock: Clock,
+        on_change: Callable[[], None],
     ) -> None:
         self._name = name
         self._control = control
-        self._around = around
+        self._kube = kube
+        self._engines = engines
+        self._events = events
+        self._clock = clock
         self._on_change = on_change
         self._disk_used: float | None = None
         self._disk_due_at = 0.0
@@ -85,7 +95,7 @@ class HealthChecker:
         before: set[str] = set()
         while True:
             await asyncio.sleep(_EVERY_S)
-            if engine := self._around.engines.get(self._name):
+            if engine := self._engines.get(self._name):
                 now = set() if _planned_start(engine) else ailments(await self._read(engine))
                 # Twice in a row, so that a planned restart or one slow answer raises no alarm.
                 self._conclude(engine, tuple(sorted(now & before)))
@@ -93,7 +103,7 @@ class HealthChecker:
 
     def _conclude(self, engine: Engine, found: tuple[str, ...]) -> None:
         for ailment in set(found) - set(self.ailments):
-            self._around.events.warning(ROLE, ENGINE, engine, "Ailing", ailment)
+            self._events.warning(ROLE, ENGINE, engine, "Ailing", ailment)
         if found != self.ailments:
             self.ailments = found
             self._on_change()
@@ -101,26 +111,27 @@ class HealthChecker:
     async def _read(self, engine: Engine) -> Readings:
         if engine.status.phase not in ("Running", "Starting"):
             return Readings(lost_pod=True)
-        vitals = None
+        vitals, slowest_s = None, 0.0
         with contextlib.suppress(Unavailable, Refused):
+            slowest_s = await self._control.take_slowest_s()
             vitals = await self._control.vitals()
         # A user's own image may have no `df`. Such an engine can warn of its disk itself.
-        if not components(engine) and self._around.clock.now() >= self._disk_due_at:
-            self._disk_due_at = self._around.clock.now() + _DISK_EVERY_S
+        if not components(engine) and self._clock.now() >= self._disk_due_at:
+            self._disk_due_at = self._clock.now() + _DISK_EVERY_S
             self._disk_used = await self._read_disk()
-        probe, limit = self._control.probe(), engine.spec.resources.limits.get("memory")
+        view, limit = self._control.view(), engine.spec.resources.limits.get("memory")
         return Readings(
-            loading=bool(probe and probe.state and probe.state.loading),
+            loading=view.loading,
             vitals=vitals,
-            expected_followers=len(probe.state.posture.followers) if probe and probe.state else 0,
-            slowest_answer_s=self._control.take_slowest_s(),
+            expected_followers=view.followers,
+            slowest_answer_s=slowest_s,
             container_memory=int(amount(limit)) if limit else None,
             disk_used=self._disk_used,
         )
 
     async def _read_disk(self) -> float | None:
         try:
-            output = await self._around.kube.execute(pod_name(self._name), CONTAINER, DISK_COMMAND, _DISK_S)
+            output = await self._kube.execute(pod_name(self._name), CONTAINER, DISK_COMMAND, _DISK_S)
             return disk_used(output.text)
         except (Unavailable, Refused, ValueError, ZeroDivisionError):
             return None

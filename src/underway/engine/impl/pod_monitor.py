@@ -1,11 +1,13 @@
 """The pod-monitor: says when all of an engine's pods run, and when one is lost."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from underway.api import ENGINE, Engine, timestamp
+from underway.api import ENGINE, ComponentStatus, Engine, EngineStatus, timestamp
 from underway.engine.impl import children
-from underway.engine.impl.surroundings import Surroundings
-from underway.kube import Events, Pod
+from underway.engine.impl.labels import PART_OF_LABEL
+from underway.engine.impl.surroundings import Pods, Surroundings
+from underway.kube import Events, Pod, Store
 
 ROLE = "pod-monitor"
 
@@ -55,32 +57,65 @@ def evicted(pod: Pod | None) -> bool:
     return pod is not None and any(each.reason == "EvictionByEvictionAPI" for each in pod.status.conditions)
 
 
+def lost_container(engine: Engine, pod: Pod | None) -> str | None:
+    """Why the container in which a stock engine was started has gone, or is going."""
+    if (starter := engine.status.starter) is None:
+        return None
+    return not_running(pod) or ("its container is a new one" if pod and run_of(pod) != starter.pod else None)
+
+
+def lost_components(status: EngineStatus, pods: Sequence[Pod]) -> dict[ComponentStatus, Pod | None]:
+    """A container that crashes is no loss: the kubelet starts it again, with a backoff of its own."""
+    by_uid = {pod.metadata.uid: pod for pod in pods}
+    return {each: pod for each in status.components if (pod := by_uid.get(each.pod)) is None or pod.deleting}
+
+
 class PodMonitor:
-    def __init__(self, events: Events) -> None:
+    def __init__(self, name: str, engines: Store[Engine], pods: Pods, events: Events) -> None:
+        self._name = name
+        self._engines = engines
+        self._pods = pods
         self._events = events
-        self._announced: str | None = None
+        self._announced: list[str] = []
+        self._reported: set[str] = set()
 
-    def lost(self, engine: Engine, pod: Pod | None) -> bool:
-        """Whether the container in which the engine was started has gone, or is going."""
-        starter = engine.status.starter
-        why = not_running(pod) or (
-            pod and starter and run_of(pod) != starter.pod and "its container is a new one"
-        )
-        if starter is None or not why:
-            return False
-        self.report_loss(engine, pod, "its pod", why)
-        return True
+    def pods(self) -> list[Pod]:
+        main = children.pod_name(self._name)
+        return [
+            pod
+            for pod in self._pods.all()
+            if pod.name == main or pod.metadata.labels.get(PART_OF_LABEL) == self._name
+        ]
 
-    def report_loss(self, engine: Engine, pod: Pod | None, which: str, why: str) -> None:
+    def review(self) -> None:
+        """Says each thing once."""
+        if (engine := self._engines.get(self._name)) is None:
+            return
+        main, starter = self._pods.get(children.pod_name(self._name)), engine.status.starter
+        pods = self.pods() if children.components(engine) else [main] if main else []
+        losses = {
+            each.pod: (pod, f"its {each.name} pod", "it was deleted")
+            for each, pod in lost_components(engine.status, pods).items()
+        }
+        if starter and (why := lost_container(engine, main)):
+            losses[starter.pod] = main, "its pod", why
+        for run in losses.keys() - self._reported:
+            self._report_loss(engine, *losses[run])
+        self._reported = set(losses)
+        runs = sorted(run_of(pod) for pod in pods if not not_running(pod))
+        awaited = engine.status.phase in ("Pending", "WaitingForPods", "Starting")
+        if (
+            main
+            and awaited
+            and len(runs) == max(1, len(children.components(engine)))
+            and runs != self._announced
+        ):
+            self._announced = runs
+            which = "its pod runs" if len(runs) == 1 else "all its pods run, the main one"
+            self._events.normal(ROLE, ENGINE, engine, "PodsRunning", f"{which} on {main.spec.node_name}")
+
+    def _report_loss(self, engine: Engine, pod: Pod | None, which: str, why: str) -> None:
         if evicted(pod):
             self._events.normal(ROLE, ENGINE, engine, "PodEvicted", f"{which} is being evicted")
         else:
             self._events.warning(ROLE, ENGINE, engine, "PodLost", f"{which} was lost: {why}")
-
-    def announce_all(self, engine: Engine) -> None:
-        self._events.normal(ROLE, ENGINE, engine, "PodsRunning", "the pods of all its components run")
-
-    def announce(self, engine: Engine, pod: Pod) -> None:
-        if run_of(pod) != self._announced:
-            self._announced = run_of(pod)
-            self._events.normal(ROLE, ENGINE, engine, "PodsRunning", f"its pod runs on {pod.spec.node_name}")

@@ -1,23 +1,24 @@
 """The engine-resource-operator: starts and removes each engine's roles, and is the way to them."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import ENGINE, Engine, EnginePhase, Forced, names
+from underway.api import ENGINE, Engine, EnginePhase, Forced, Layout, names
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
-from underway.engine.impl.engine_operator import EngineOperator
-from underway.engine.impl.health_checker import ROLE as HEALTH_CHECKER
-from underway.engine.impl.health_checker import HealthChecker
+from underway.engine.impl.crew import Crew
 from underway.engine.impl.pod_monitor import main_runs, overdue
 from underway.engine.impl.positions import PositionReader
 from underway.engine.impl.runner import ROLE as OPERATOR
-from underway.engine.impl.surroundings import RELEASE, Surroundings, released
+from underway.engine.impl.surroundings import LAYOUT_ANNOTATION, RELEASE, Surroundings, layout_of, released
 from underway.engine.impl.tasks import set_data_aside
-from underway.kube import Pod, holding, spec_change
+from underway.engine.impl.view import Control
+from underway.isolation import RoleWorkloads
+from underway.kube import Node, Pod, Store, holding, spec_change
 from underway.link import (
     DropEngine,
     EngineCall,
@@ -27,18 +28,20 @@ from underway.link import (
     PutEngine,
     SetAside,
     SetBudget,
+    SetLayout,
 )
 
 ROLE = "engine-resource-operator"
 _AGENT = "topology-agent"
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Roles:
     uid: str
     control: EngineControl
-    operator: EngineOperator
     positions: PositionReader
+    layout: Layout
+    crew: Crew
 
     def probe(self) -> Probe | None:
         probe, positions = self.control.probe(), self.positions.positions
@@ -48,8 +51,20 @@ class _Roles:
 
 
 class EngineResourceOperator:
-    def __init__(self, around: Surroundings) -> None:
+    def __init__(
+        self,
+        around: Surroundings,
+        pods: Store[Pod],
+        nodes: Store[Node],
+        hire: Callable[[Engine, Control, Callable[[], None]], Crew],
+        workloads: RoleWorkloads,
+    ) -> None:
+        """`hire` starts the roles for an engine's layout. Its callback is for when they have news."""
         self._around = around
+        self._pods = pods
+        self._nodes = nodes
+        self._hire = hire
+        self._workloads = workloads
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._supervisor = Supervisor()
         self._roles: dict[str, _Roles] = {}
@@ -65,10 +80,13 @@ class EngineResourceOperator:
                 await self._queue.run(
                     *named_alike,
                     self._owners(around.stateful_sets.changes()),
-                    self._owners(around.pods.changes()),
+                    self._owners(self._pods.changes()),
+                    self._workloads.changes(),
                 )
         finally:
+            leaving = [roles.crew.stop() for roles in self._roles.values()]
             self._roles.clear()
+            await asyncio.gather(*leaving)
 
     async def _owners(self, changes: AsyncIterator[str]) -> AsyncIterator[str]:
         """By name, since an object that has gone has no labels. A component's name has no dash."""
@@ -97,7 +115,9 @@ class EngineResourceOperator:
         if phase in ("Running", "WaitingForPods") and (ending or abandoned):
             phase = "WaitingForPods" if ending else "Running"
         return EngineReport(
-            ailments=roles.operator.ailments if roles else (),
+            ailments=roles.crew.ailments if roles else (),
+            layout=layout_of(found),
+            absent_roles=_absent(found, roles),
             ending=ending,
             cordoned=self._cordoned(found),
             evictable=budget is not None and budget.spec.min_available == 0,
@@ -129,19 +149,19 @@ class EngineResourceOperator:
         around = self._around
         sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
         pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
-        nodes = filter(None, (around.nodes.get(pod.spec.node_name or "") for pod in pods))
+        nodes = filter(None, (self._nodes.get(pod.spec.node_name or "") for pod in pods))
         return any(node.spec.unschedulable for node in nodes)
 
     def _abandoned(self, engine: str, pod: Pod, roles: _Roles) -> bool:
         """Its kubelet has not ended it: the engine runs on, and is as good as any."""
         stateful_set = self._around.stateful_sets.get(engine)
-        if not overdue(pod, self._around.clock.date()) or not roles.control.answers_in(pod):
+        if not overdue(pod, self._around.clock.date()) or not roles.control.view().answers_in(pod):
             return False
         return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
 
     async def perform(self, call: EngineCall) -> None:
         engine = self._around.engines.get(call.engine)
-        if isinstance(call, PutEngine | DropEngine | SetBudget | SetAside):
+        if isinstance(call, PutEngine | SetLayout | DropEngine | SetBudget | SetAside):
             if engine and call.revision < engine.status.revision:
                 raise Refused(
                     f"{call.engine} has seen revision {engine.status.revision}, so the call is late"
@@ -153,13 +173,17 @@ class EngineResourceOperator:
             raise Unavailable(f"{call.engine} has no roles running")
 
     async def _change(
-        self, call: PutEngine | DropEngine | SetBudget | SetAside, engine: Engine | None
+        self, call: PutEngine | SetLayout | DropEngine | SetBudget | SetAside, engine: Engine | None
     ) -> None:
         pod = self._around.pods.get(children.pod_name(call.engine))
         if isinstance(call, PutEngine):
             await self._put(call, engine)
         elif isinstance(call, DropEngine):
             await self._drop(engine)
+        elif engine and isinstance(call, SetLayout):
+            await self._around.engines.patch(
+                engine.name, {"metadata": {"annotations": {LAYOUT_ANNOTATION: call.layout}}}
+            )
         elif engine and isinstance(call, SetBudget):
             await self._around.budgets.apply(children.budget(engine, call.evictable))
         elif engine and children.components(engine) and (roles := self._roles.get(call.engine)):
@@ -173,7 +197,12 @@ class EngineResourceOperator:
         engines, events = self._around.engines, self._around.events
         if engine is None:
             labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: call.spec.subdomain}
-            metadata = {"name": call.engine, "labels": labels, "finalizers": [names.FINALIZER]}
+            metadata = {
+                "name": call.engine,
+                "labels": labels,
+                "annotations": {LAYOUT_ANNOTATION: call.layout},
+                "finalizers": [names.FINALIZER],
+            }
             engine = await engines.create({"metadata": metadata, "spec": call.spec})
             events.normal(_AGENT, ENGINE, engine, "Created", "created it")
         elif engine.spec != call.spec:
@@ -193,38 +222,53 @@ class EngineResourceOperator:
             roles = None
         if engine is None:
             return
-        if roles is None:
-            self._start(engine)
-        elif roles.operator.removed:
+        roles = roles or self._start(engine)
+        if roles.crew.removed:
             await self._stop(name)
+            await self._workloads.remove(name)
             self._around.events.normal(ROLE, ENGINE, engine, "RolesStopped", "its roles have stopped")
             await self._around.engines.patch(name, holding(engine, False))
-        else:
-            roles.operator.wake()
+            return
+        if roles.layout != layout_of(engine):
+            # The connection stays, so the masters hear of the engine all along.
+            await roles.crew.stop()
+            roles.layout, roles.crew = layout_of(engine), self._crew(engine, roles.control)
+        await roles.crew.tend(engine)
+        if roles.layout == "compact":
+            await self._workloads.remove(name)
 
-    def _start(self, engine: Engine) -> None:
+    def _start(self, engine: Engine) -> _Roles:
         name = engine.name
 
         def on_news(began_to_answer: bool) -> None:
             self._news.publish(name)
             if began_to_answer:
-                operator.wake()
+                roles.crew.wake()
 
         control = EngineControl(name, self._around, on_news)
-        health = HealthChecker(name, control, self._around, lambda: self._queue.add(name))
-        operator = EngineOperator(engine, control, health, self._around, lambda: self._queue.add(name))
         positions = PositionReader(name, control, self._around)
-        self._roles[name] = _Roles(engine.metadata.uid, control, operator, positions)
+        roles = _Roles(
+            engine.metadata.uid, control, positions, layout_of(engine), self._crew(engine, control)
+        )
+        self._roles[name] = roles
         self._supervisor.start(f"positions-{name}", positions.run)
-        self._supervisor.start(f"{HEALTH_CHECKER}-{name}", health.run)
         self._supervisor.start(f"control-{name}", control.run)
-        self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
+        return roles
+
+    def _crew(self, engine: Engine, control: Control) -> Crew:
+        return self._hire(engine, control, lambda: self._queue.add(engine.name))
 
     async def _stop(self, name: str) -> None:
-        del self._roles[name]
-        await self._supervisor.stop(
-            f"{OPERATOR}-{name}", f"{HEALTH_CHECKER}-{name}", f"positions-{name}", f"control-{name}"
-        )
+        try:
+            await self._roles.pop(name).crew.stop()
+        finally:
+            await self._supervisor.stop(f"positions-{name}", f"control-{name}")
+
+
+def _absent(engine: Engine, roles: _Roles | None) -> tuple[str, ...]:
+    return (
+        roles.crew.absent if roles and roles.layout == layout_of(engine) else (f"{OPERATOR}-{engine.name}",)
+    )
 
 
 def _standing_force(engine: Engine) -> Forced | None:

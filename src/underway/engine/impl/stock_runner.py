@@ -1,24 +1,35 @@
 """The engine-operator's steps for a stock image: one pod, whose process 1 starts and stops the engine."""
 
+from collections.abc import Callable
+
 from underway.api import ENGINE, Engine, EnginePhase, Object
 from underway.core import Unavailable
 from underway.engine.impl import children, healing
-from underway.engine.impl.control import EngineControl
-from underway.engine.impl.pod_monitor import PodMonitor, evicted, not_running, run_of
+from underway.engine.impl.pod_monitor import evicted, lost_container, not_running, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.surroundings import Surroundings
-from underway.engine.impl.tasks import erase_data, run_starter, run_stopper
+from underway.engine.impl.tasks import Tasks, erase_data, run_starter, run_stopper
+from underway.engine.impl.view import Control
 from underway.kube import Pod
 
 
 class StockRunner:
-    def __init__(self, name: str, control: EngineControl, status: StatusWriter, around: Surroundings) -> None:
+    def __init__(
+        self,
+        name: str,
+        control: Control,
+        review: Callable[[], None],
+        tasks: Tasks,
+        status: StatusWriter,
+        around: Surroundings,
+    ) -> None:
         self._name = name
         self._control = control
         self._status = status
         self._around = around
-        self._monitor = PodMonitor(around.events)
+        self._review = review
+        self._tasks = tasks
 
     @property
     def _pod(self) -> Pod | None:
@@ -26,7 +37,8 @@ class StockRunner:
 
     async def converge(self, engine: Engine) -> Progress:
         around = self._around
-        if self._monitor.lost(around.engines.get(self._name) or engine, self._pod):
+        self._review()
+        if lost_container(around.engines.get(self._name) or engine, self._pod):
             losses = self._status.latest(engine).losses
             losses = losses if evicted(self._pod) else healing.with_loss(losses, around.clock.date())
             await self._status.publish(
@@ -84,7 +96,7 @@ class StockRunner:
             await self._status.publish(
                 engine,
                 (phase, "the engine has stopped"),
-                stopper=await run_stopper(self._around, engine, pod),
+                stopper=await run_stopper(self._around, self._tasks, engine, pod),
             )
 
     async def _start(self, engine: Engine, pod: Pod) -> Progress:
@@ -92,20 +104,20 @@ class StockRunner:
         if not (status.starter and status.starter.succeeded):
             if why := healing.backing_off(status.losses, self._around.clock.date()):
                 return "Starting", why
-            self._monitor.announce(engine, pod)
+            self._review()
             if order and order.action == "Reseed" and status.reseeded != order.id:
                 await erase_data(self._around, engine, pod)
                 await self._status.publish(engine, ("Starting", "its data is erased"), reseeded=order.id)
             await self._status.publish(engine, ("Starting", "starting the engine"))
-            result = await run_starter(self._around, engine, pod)
+            result = await run_starter(self._around, self._tasks, engine, pod)
             await self._status.publish(engine, ("Starting", result.message), starter=result)
-            self._control.wake()
+            await self._control.probe_now()
             if not result.succeeded:
                 raise Unavailable(result.message)
         elif status.phase == "Running":
             return "Running", "the engine runs"
-        if not self._control.answers_in(pod):
+        if not self._control.view().answers_in(pod):
             return "Starting", f"the engine does not answer yet; see `kubectl logs {pod.name}`"
-        if why := self._control.not_configured(engine):
+        if why := self._control.view().not_configured(engine):
             return "Starting", why
         return "Running", "the engine runs"

@@ -1,14 +1,26 @@
 """What the roles of all engines share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-from underway.api import GROUP, Engine, Object
+from underway.api import GROUP, Engine, Layout, Object
 from underway.core import Clock, Termination
 from underway.drivers import Drivers
-from underway.kube import Budget, Claim, Events, Kube, Node, Pod, Service, Store
+from underway.kube import Budget, Claim, Events, Kube, Pod, Service, Store
 
 _RELEASED_ANNOTATION = f"{GROUP}/released"
+LAYOUT_ANNOTATION = f"{GROUP}/layout"
+"""Not in the spec, of which any change may restart the engine."""
 RELEASE = {"metadata": {"annotations": {_RELEASED_ANNOTATION: "true"}}}
+
+
+class Pods(Protocol):
+    def get(self, name: str) -> Pod | None: ...
+
+    def all(self) -> Sequence[Pod]: ...
+
+    async def delete(self, target: Pod, grace_s: int | None = None) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -19,8 +31,7 @@ class Surroundings:
     services: Store[Service]
     claims: Store[Claim]
     budgets: Store[Budget]
-    pods: Store[Pod]
-    nodes: Store[Node]
+    pods: Pods
     events: Events
     drivers: Drivers
     termination: Termination
@@ -30,3 +41,7 @@ class Surroundings:
 def released(engine: Engine) -> bool:
     """Whether the masters have let it go. A deletion alone stops nothing: the engine may be the active."""
     return engine.deleting and _RELEASED_ANNOTATION in engine.metadata.annotations
+
+
+def layout_of(engine: Engine) -> Layout:
+    return "isolated" if engine.metadata.annotations.get(LAYOUT_ANNOTATION) == "isolated" else "compact"

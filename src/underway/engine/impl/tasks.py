@@ -1,13 +1,15 @@
 """Commands that run once in an engine's pod. The starter's and the stopper's results are recorded."""
 
+from typing import Protocol
+
 from underway.api import ENGINE, Engine, TaskResult, timestamp
 from underway.core import Refused, Unavailable
-from underway.drivers import Launch
+from underway.drivers import Drivers, Launch
 from underway.engine.impl.pod_monitor import run_of
 from underway.engine.impl.pod_specs import CONTAINER
 from underway.engine.impl.process_one import erase_command, set_aside_command, start_command, stop_command
 from underway.engine.impl.surroundings import Surroundings
-from underway.kube import Pod
+from underway.kube import Kube, Pod
 
 STARTER = "engine-starter"
 STOPPER = "engine-stopper"
@@ -18,18 +20,37 @@ _SET_ASIDE_S = 4
 _SCRIPT_S = 1.5
 
 
-async def run_starter(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
-    problem = await _execute(around, pod, start_command(), _START_S)
+class Tasks(Protocol):
+    async def run(self, task: str, engine: Engine, pod: Pod) -> str | None:
+        """Have the starter or the stopper run. Returns what went wrong, if anything."""
+
+
+class InlineTasks:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+
+    async def run(self, task: str, engine: Engine, pod: Pod) -> str | None:
+        return await perform_task(task, engine, pod, self._around.kube, self._around.drivers)
+
+
+async def perform_task(task: str, engine: Engine, pod: Pod, kube: Kube, drivers: Drivers) -> str | None:
+    if task == STARTER:
+        return await _execute(kube, pod, start_command(), _START_S)
+    return await _execute(kube, pod, stop_command(_launch(drivers, engine), _STOP_S), _STOP_S + _START_S)
+
+
+async def run_starter(around: Surroundings, tasks: Tasks, engine: Engine, pod: Pod) -> TaskResult:
+    problem = await tasks.run(STARTER, engine, pod)
     return task_result(around, STARTER, engine, pod, "Start", "started the engine, closed", problem)
 
 
-async def run_stopper(around: Surroundings, engine: Engine, pod: Pod) -> TaskResult:
-    problem = await _execute(around, pod, stop_command(_launch(around, engine), _STOP_S), _STOP_S + _START_S)
+async def run_stopper(around: Surroundings, tasks: Tasks, engine: Engine, pod: Pod) -> TaskResult:
+    problem = await tasks.run(STOPPER, engine, pod)
     return task_result(around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
 
 
 async def erase_data(around: Surroundings, engine: Engine, pod: Pod) -> None:
-    if problem := await _execute(around, pod, erase_command(_launch(around, engine)), _STOP_S):
+    if problem := await _execute(around.kube, pod, erase_command(_launch(around.drivers, engine)), _STOP_S):
         raise Unavailable(f"cannot erase the data of {engine.name}: {problem}")
     report_erased(around, engine)
 
@@ -39,7 +60,9 @@ def report_erased(around: Surroundings, engine: Engine) -> None:
 
 
 async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None:
-    if problem := await _execute(around, pod, set_aside_command(_launch(around, engine)), _SET_ASIDE_S):
+    if problem := await _execute(
+        around.kube, pod, set_aside_command(_launch(around.drivers, engine)), _SET_ASIDE_S
+    ):
         raise not_set_aside(engine.name, problem)
 
 
@@ -55,15 +78,15 @@ async def run_script(around: Surroundings, pod: str, script: str) -> str:
     return output.text
 
 
-def _launch(around: Surroundings, engine: Engine) -> Launch:
-    launch = around.drivers[engine.spec.driver].launch(engine.name, engine.spec)
+def _launch(drivers: Drivers, engine: Engine) -> Launch:
+    launch = drivers[engine.spec.driver].launch(engine.name, engine.spec)
     assert isinstance(launch, Launch)
     return launch
 
 
-async def _execute(around: Surroundings, pod: Pod, command: list[str], timeout_s: float) -> str | None:
+async def _execute(kube: Kube, pod: Pod, command: list[str], timeout_s: float) -> str | None:
     try:
-        output = await around.kube.execute(pod.name, CONTAINER, command, timeout_s)
+        output = await kube.execute(pod.name, CONTAINER, command, timeout_s)
     except (Unavailable, Refused) as error:
         return str(error)
     return (output.text.strip() or f"exit code {output.exit_code}") if output.exit_code else None

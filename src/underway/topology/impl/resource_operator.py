@@ -1,159 +1,139 @@
 """The subdomain-resource-operator: starts and removes each sub-domain's roles."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
 
-from underway.api import SUBDOMAIN, names
-from underway.availability import AvailabilityModule, HealthChecker, Keeper
-from underway.core import Refused, Supervisor, WorkQueue
-from underway.datasets import DatasetOperators, DatasetsModule
-from underway.kube import holding
-from underway.launch import QueueEntry
-from underway.topology.impl.subdomain_operator import ROLE as OPERATOR
-from underway.topology.impl.subdomain_operator import SubdomainOperator, Surroundings
+from underway.api import SUBDOMAIN, Layout, Subdomain, names
+from underway.core import Clock, Refused, WorkQueue
+from underway.isolation import RoleWorkloads
+from underway.kube import Events, Store, holding
+from underway.launch import LaunchQueue, QueueEntry
+from underway.link import AllAgents
+from underway.topology.impl.crew import Crew
 from underway.topology.interface import Accepted, LiveEngine
 
 ROLE = "subdomain-resource-operator"
 
 
-@dataclass(frozen=True)
-class _Roles:
+class _Hired(NamedTuple):
     uid: str
-    keeper: Keeper
-    health: HealthChecker
-    datasets: DatasetOperators
-    operator: SubdomainOperator
-
-    def wake(self) -> None:
-        self.keeper.wake()
-        self.operator.wake()
+    layout: Layout
+    crew: Crew
 
 
 class SubdomainResourceOperator:
     def __init__(
-        self, around: Surroundings, availability: AvailabilityModule, datasets: DatasetsModule
+        self,
+        subdomains: Store[Subdomain],
+        hire: Callable[[Subdomain, Callable[[], None]], Crew],
+        workloads: RoleWorkloads,
+        agents: AllAgents,
+        launches: LaunchQueue,
+        events: Events,
+        clock: Clock,
     ) -> None:
-        self._around = around
-        self._availability = availability
-        self._datasets = datasets
+        """`hire` starts the roles for a sub-domain's layout. Its callback is for when they have finished."""
+        self._subdomains = subdomains
+        self._hire = hire
+        self._workloads = workloads
+        self._agents = agents
+        self._launches = launches
+        self._events = events
+        self._clock = clock
         self._queue = WorkQueue(ROLE, self._reconcile)
-        self._supervisor = Supervisor()
-        self._roles: dict[str, _Roles] = {}
+        self._hired: dict[str, _Hired] = {}
 
     async def run(self) -> None:
         try:
-            async with self._supervisor, asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._pass_on_news())
-                tasks.create_task(self._pass_on_advice())
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._pass_on(self._agents.changes()))
+                tasks.create_task(self._pass_on(self._launches.changes()))
                 tasks.create_task(self._pass_on_dataset_news())
-                await self._queue.run(self._around.subdomains.changes())
+                await self._queue.run(self._subdomains.changes(), self._workloads.changes())
         finally:
-            leaving = [roles.datasets.stop() for roles in self._roles.values() if roles.datasets.running]
-            self._roles.clear()
+            leaving = [hired.crew.stop() for hired in self._hired.values()]
+            self._hired.clear()
             await asyncio.gather(*leaving)
 
     def live(self) -> dict[str, LiveEngine]:
         figures = {}
-        for roles in self._roles.values():
-            if not (standing := roles.keeper.standing()):
+        for hired in self._hired.values():
+            if not (standing := hired.crew.standing()):
                 continue
-            active = standing.snapshot.running(standing.snapshot.record.active)
-            for engine, heard in self._around.agents.engines(standing.snapshot.record).items():
-                state = standing.snapshot.usable(engine)
-                lag = (
-                    max(0, active.position - state.position)
-                    if active and state and state.history == active.history
-                    else None
-                )
-                age_s = (
-                    self._around.clock.now()
-                    - heard.at
-                    + (heard.report.probe.age_s if heard.report.probe else 0)
-                )
+            snapshot = standing.snapshot
+            active = snapshot.running(snapshot.record.active)
+            for engine, heard in self._agents.engines(snapshot.record).items():
+                state, probe = snapshot.usable(engine), heard.report.probe
+                comparable = active and state and state.history == active.history
+                lag = max(0, active.position - state.position) if active and state and comparable else None
+                age_s = self._clock.now() - heard.at + (probe.age_s if probe else 0)
                 figures[engine] = LiveEngine(round(age_s, 2), state.position if state else None, lag)
         return figures
 
+    def queue(self) -> list[QueueEntry]:
+        return self._launches.entries()
+
     async def switch_over(self, subdomain: str, target: str | None) -> Accepted:
-        record = (await self._of(subdomain).keeper.switch_over(target)).record
+        record = await self._of(subdomain).switch_over(target)
         assert record.handover is not None
         return Accepted(record.revision, record.handover)
 
     async def fail_over(
         self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool
     ) -> Accepted:
-        record = (await self._of(subdomain).keeper.fail_over(target, accept_loss, site_down)).record
+        record = await self._of(subdomain).fail_over(target, accept_loss, site_down)
         return Accepted(record.revision, record.active.engine)
 
     async def reseed(self, subdomain: str, engine: str) -> list[str]:
-        await self._of(subdomain).health.reseed(engine)
+        await self._of(subdomain).reseed(engine)
         return [engine]
 
     async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
-        roles = self._of(subdomain)
-        engines = await roles.health.retry(engine) if dataset is None else []
-        datasets = await roles.datasets.retry(dataset) if engine is None else []
-        launch = engine is None and dataset is None and self._around.queue.retry(subdomain)
+        crew = self._of(subdomain)
+        engines = await crew.retry_engines(engine) if dataset is None else []
+        datasets = await crew.retry_datasets(dataset) if engine is None else []
+        launch = engine is None and dataset is None and self._launches.retry(subdomain)
         return [*engines, *(f"{subdomain}/{name}" for name in datasets), *([subdomain] if launch else [])]
 
-    def queue(self) -> list[QueueEntry]:
-        return self._around.queue.entries()
-
-    def _of(self, subdomain: str) -> _Roles:
-        if subdomain not in self._roles:
+    def _of(self, subdomain: str) -> Crew:
+        if subdomain not in self._hired:
             raise Refused(f"there is no sub-domain {subdomain!r}")
-        return self._roles[subdomain]
+        return self._hired[subdomain].crew
 
-    async def _pass_on_news(self) -> None:
-        async for name in self._around.agents.changes():
-            for each in list(self._roles) if name is None else [name]:
-                if roles := self._roles.get(each):
-                    roles.wake()
-
-    async def _pass_on_advice(self) -> None:
-        async for name in self._around.queue.changes():
-            if roles := self._roles.get(name):
-                roles.operator.wake()
+    async def _pass_on(self, news: AsyncIterator[str | None]) -> None:
+        async for name in news:
+            for each in list(self._hired) if name is None else [name]:
+                if hired := self._hired.get(each):
+                    hired.crew.wake()
 
     async def _pass_on_dataset_news(self) -> None:
-        async for news in self._around.agents.dataset_news():
-            if roles := self._roles.get(news.subdomain):
-                roles.datasets.look_again(news.dataset)
+        async for news in self._agents.dataset_news():
+            if hired := self._hired.get(news.subdomain):
+                hired.crew.look_again(news.dataset)
 
     async def _reconcile(self, name: str) -> None:
-        subdomains = self._around.subdomains
-        subdomain, roles = subdomains.get(name), self._roles.get(name)
-        if roles and (subdomain is None or subdomain.metadata.uid != roles.uid):
-            await self._stop(name)
-            roles = None
+        subdomain, hired = self._subdomains.get(name), self._hired.get(name)
+        if hired and (subdomain is None or (subdomain.metadata.uid, subdomain.spec.layout) != hired[:2]):
+            await self._hired.pop(name).crew.stop()
+            hired = None
         if subdomain is None:
             return
-        held = names.FINALIZER in subdomain.metadata.finalizers
-        if roles and roles.operator.finished:
-            await self._stop(name)
-            self._around.events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
-            await subdomains.patch(name, holding(subdomain, False))
-        elif roles:
-            roles.wake()
-        elif held:
-            self._start(name, subdomain.metadata.uid)
+        if hired and hired.crew.finished:
+            await self._hired.pop(name).crew.stop()
+            await self._workloads.remove(name)
+            self._events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
+            await self._subdomains.patch(name, holding(subdomain, False))
+        elif hired or names.FINALIZER in subdomain.metadata.finalizers:
+            await self._tend(subdomain)
         elif not subdomain.deleting:
-            await subdomains.patch(name, holding(subdomain, True))
+            await self._subdomains.patch(name, holding(subdomain, True))
 
-    def _start(self, name: str, uid: str) -> None:
-        keeper = self._availability.keeper(name)
-        health = self._availability.health_checker(name, keeper)
-        datasets = self._datasets.operators(name)
-        operator = SubdomainOperator(
-            name, keeper, health, datasets, self._around, lambda: self._queue.add(name)
-        )
-        self._roles[name] = _Roles(uid, keeper, health, datasets, operator)
-        self._supervisor.start(f"health-checker-{name}", health.run)
-        self._supervisor.start(f"keeper-{name}", keeper.run)
-        self._supervisor.start(f"{OPERATOR}-{name}", operator.run)
-
-    async def _stop(self, name: str) -> None:
-        roles = self._roles.pop(name)
-        try:
-            await self._supervisor.stop(f"{OPERATOR}-{name}", f"health-checker-{name}", f"keeper-{name}")
-        finally:
-            await roles.datasets.stop()
+    async def _tend(self, subdomain: Subdomain) -> None:
+        name, layout = subdomain.name, subdomain.spec.layout
+        if name not in self._hired:
+            crew = self._hire(subdomain, lambda: self._queue.add(name))
+            self._hired[name] = _Hired(subdomain.metadata.uid, layout, crew)
+        await self._hired[name].crew.tend(subdomain)
+        if layout == "compact":
+            await self._workloads.remove(name)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from underway.api import SUBDOMAIN, Home, Subdomain, names
-from underway.availability import Commit, HealthChecker, Keeper, Routed, Send, Snapshot, Standing, Wait
+from underway.api import SUBDOMAIN, Finding, Home, Subdomain, names
+from underway.availability import Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
-from underway.datasets import DatasetOperators
+from underway.datasets import DatasetFollowers
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store
-from underway.launch import LaunchQueue
+from underway.launch import Launches
 from underway.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
@@ -42,7 +42,7 @@ class Surroundings:
 
     subdomains: Store[Subdomain]
     agents: Agents
-    queue: LaunchQueue
+    queue: Launches
     drivers: Drivers
     secrets: KeptSecrets
     publisher: StatusPublisher
@@ -56,14 +56,14 @@ class SubdomainOperator:
         self,
         name: str,
         keeper: Keeper,
-        health: HealthChecker,
-        datasets: DatasetOperators,
+        finding: Callable[[], Finding],
+        datasets: DatasetFollowers,
         around: Surroundings,
         on_finished: Callable[[], None],
     ) -> None:
         self._name = name
         self._keeper = keeper
-        self._health = health
+        self._finding = finding
         self._datasets = datasets
         self._around = around
         self._on_finished = on_finished
@@ -250,7 +250,7 @@ class SubdomainOperator:
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
         standing = self._keeper.standing()
-        known = Known(rollout, self._health.finding(), standing.timed) if rollout and standing else None
+        known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
         await self._around.publisher.publish(subdomain, known, wait)
 
     async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:

@@ -82,7 +82,8 @@ class TopologyOperator:
         present = self._subdomains.get(name)
         if present is None and spec:
             # No owner reference: only this operator may delete it, and only in order.
-            metadata = {"name": name, "labels": names.MANAGED_BY, "finalizers": [names.FINALIZER]}
+            labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name}
+            metadata = {"name": name, "labels": labels, "finalizers": [names.FINALIZER]}
             await self._subdomains.create({"metadata": metadata, "spec": spec})
             self._events.normal(ROLE, TOPOLOGY, topology, "SubdomainCreated", f"created {name}")
         elif present is None or present.deleting:
@@ -124,7 +125,9 @@ def _wanted(topology: Topology) -> dict[str, SubdomainSpec]:
     for entry in () if topology.deleting else topology.spec.subdomains:
         settings = asdict(entry)
         del settings["name"]
-        wanted[entry.name] = SubdomainSpec(**settings, operator_version=topology.spec.operator_version)
+        wanted[entry.name] = SubdomainSpec(
+            **settings, operator_version=topology.spec.operator_version, layout=topology.spec.layout
+        )
     return wanted
 
 

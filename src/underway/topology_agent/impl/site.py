@@ -27,6 +27,7 @@ from underway.link import (
     SetBindable,
     SetCertificate,
     SetCredentials,
+    SetLayout,
     SetPassages,
     SetRoute,
 )
@@ -73,7 +74,7 @@ class TopologyAgent:
 
     async def perform(self, call: Call) -> object:
         """While it terminates, it still does what it takes to move an active away."""
-        if isinstance(call, PutEngine | RunLoader | SetCredentials | MakeOffer):
+        if isinstance(call, PutEngine | SetLayout | RunLoader | SetCredentials | MakeOffer):
             async with self.termination.forbidding():
                 return await self._perform(call)
         if (

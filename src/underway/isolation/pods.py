@@ -1,0 +1,78 @@
+"""The pod of a role or a task. It runs the image, and has the rights, of its maker."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from underway.api import GROUP, names
+from underway.core import Unavailable
+from underway.kube import POD, Container, Kube, Manifest
+
+NAME_LABEL = f"{GROUP}/role"
+
+_USER = 65532
+_NODE_LOST_S = 15
+
+
+@dataclass(frozen=True)
+class Owner:
+    name: str
+    reference: Mapping[str, str]
+
+
+class RolePods:
+    def __init__(self, kube: Kube, account: str, own_pod: str) -> None:
+        self._kube = kube
+        self._account = account
+        self._own_pod = own_pod
+        self._own: Container | None = None
+
+    async def spec(self, arguments: Sequence[str]) -> Manifest:
+        own = await self.own_container()
+        container = {
+            "name": "role",
+            "image": own.image,
+            "imagePullPolicy": own.image_pull_policy,
+            "command": ["python", "-m", "underway.role", *arguments],
+            "env": [
+                {"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+                {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+            ],
+            "resources": {"requests": {"cpu": "10m", "memory": "80Mi"}},
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": [{"name": "tokens", "mountPath": "/etc/underway/tokens", "readOnly": True}],
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+        }
+        return {
+            "serviceAccountName": self._account,
+            "enableServiceLinks": False,
+            "terminationGracePeriodSeconds": 5,
+            "tolerations": [
+                {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_LOST_S}
+                for taint in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+            ],
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": _USER,
+                "runAsGroup": _USER,
+                "fsGroup": _USER,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [container],
+            "volumes": [
+                {
+                    "name": "tokens",
+                    "secret": {"secretName": names.TOKENS, "items": [{"key": "role", "path": "role"}]},
+                }
+            ],
+        }
+
+    async def own_container(self) -> Container:
+        if self._own is None:
+            if (pod := await self._kube.get(POD, self._own_pod)) is None:
+                raise Unavailable(f"{self._own_pod} has gone")
+            self._own = pod.spec.containers[0]
+        return self._own

@@ -1,0 +1,104 @@
+"""Each role has one seat at its resource operator. As a leader does, a process acts only while it has it."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+from aiohttp import web
+
+from underway import __version__
+from underway.core import Backoff, Refused, Supervisor, Unavailable
+from underway.isolation.end import End
+from underway.web import Socket, Token, accept, dial
+
+ROLES_PATH = "/v1/roles/{name}/{part}"
+
+
+@dataclass
+class _Seat:
+    end: End[Any]
+    holder: str | None = None
+    sockets: list[Socket] = field(default_factory=list)
+
+
+class Seats:
+    def __init__(self) -> None:
+        self._seats: dict[str, _Seat] = {}
+
+    def offer(self, name: str, end: End[Any]) -> None:
+        self._seats[name] = _Seat(end)
+
+    async def withdraw(self, *names: str) -> None:
+        for seat in [self._seats.pop(name) for name in names if name in self._seats]:
+            await _close(seat)
+
+    async def attend(self, request: web.Request) -> web.StreamResponse:
+        """A line is two sockets, one for each end's calls. Whoever has come first keeps the seat."""
+        seat, holder = self._seats.get(name := request.match_info["name"]), request.query.get("holder")
+        if seat is None or seat.holder not in (None, holder) or request.query.get("version") != __version__:
+            raise web.HTTPConflict(text="there is no free seat for that role and version")
+        seat.holder, socket = holder, None
+        try:
+            seat.sockets.append(socket := await accept(request))
+            if self._seats.get(name) is seat:
+                await (seat.end.listen if request.match_info["part"] == "speak" else seat.end.speak)(socket)
+            return socket
+        finally:
+            if socket:
+                seat.sockets.remove(socket)
+            await _close(seat)
+            if not seat.sockets and seat.holder == holder:
+                seat.holder = None
+
+
+async def _close(seat: _Seat) -> None:
+    for socket in list(seat.sockets):
+        await socket.close()
+
+
+class Role(Protocol):
+    @property
+    def end(self) -> End[Any]: ...
+
+    async def run(self) -> None: ...
+
+
+async def take_seat(
+    address: str, name: str, token: Token, make: Callable[[Supervisor], Awaitable[Role]]
+) -> NoReturn:
+    """Run the role whenever this process has its seat. Losing that drops all of its state."""
+    log, backoff = logging.getLogger(name), Backoff(first_s=0.05, cap_s=0.5)
+    while True:
+        query = f"?holder={secrets.token_hex(8)}&version={__version__}"
+        speak, listen = (
+            f"http://{address}{ROLES_PATH.format(name=name, part=each)}{query}"
+            for each in ("speak", "listen")
+        )
+        with contextlib.suppress(Unavailable, Refused):
+            async with (
+                dial(speak, token) as speaking,
+                dial(listen, token) as listening,
+                Supervisor() as services,
+            ):
+                log.info("has its seat")
+                backoff.reset()
+                await _act(await make(services), name, speaking, listening)
+            log.warning("has lost its seat")
+        await asyncio.sleep(backoff.next_s())
+
+
+async def _act(role: Role, name: str, speaking: Socket, listening: Socket) -> None:
+    async def run() -> None:
+        await role.end.heard.wait()
+        await role.run()
+
+    async with Supervisor() as supervisor, asyncio.TaskGroup() as tasks:
+        supervisor.start(name, run)
+        halves = [tasks.create_task(role.end.speak(speaking)), tasks.create_task(role.end.listen(listening))]
+        await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
+        for half in halves:
+            half.cancel()
