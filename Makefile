@@ -25,12 +25,13 @@ test: lint
 soak: setup
 	$(BIN)/pytest -m soak -s
 	$(BIN)/pytest -m lab -s --driver postgres tests/clusters tests/scenarios
+	$(BIN)/pytest -m lab -s --layout isolated tests/scenarios/test_lifecycle.py tests/scenarios/test_new_underway.py
 
 demo: setup
 	$(BIN)/underway demo
 
 bench: setup
-	missed=0; for each in switchover failover load placement; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
+	missed=0; for each in switchover across failover load placement; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup
 	$(BIN)/python -m underway.install chart

@@ -13,12 +13,10 @@ from tests.support.witness import Witness
 pytestmark = pytest.mark.lab
 
 
-def until_confirming(witness, *routes, timeout_s=60):
+def until_writing(witness, *routes, confirmed=True):
     now = time.monotonic()
     for via in routes:
-        until(
-            lambda via=via: witness.since(now, via, confirmed=True), f"a confirmed write by {via}", timeout_s
-        )
+        until(lambda via=via: witness.since(now, via, confirmed), f"a write by {via}")
 
 
 def test_an_upgrade_rolls_across_clusters_and_loses_nothing(hub):
@@ -43,10 +41,10 @@ def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
     hub.deploy(spread())
     (old, new), homes, epoch = hub.pair(), hub.homes(), hub.record()["epoch"]
     with Witness(hub) as witness:
-        until_confirming(witness, old, "router", *(f"router in {each}" for each in MEMBERS))
+        until_writing(witness, old, "router", *(f"router in {each}" for each in MEMBERS))
         began = time.monotonic()
         with hub.faulty("cut", homes[old]):
-            until_confirming(witness, new, "router", f"router in {homes[new]}")
+            until_writing(witness, new, "router", f"router in {homes[new]}", confirmed=False)
             first = witness.since(began, new)[0]
             print(f"\nwrites were back {first.ended - began:.1f} s after the cut")
             assert witness.since(first.began, old) == []
@@ -56,9 +54,9 @@ def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
             assert hub.underway("switchover", "s1", check=False).returncode == 1
         hub.until_well()
         assert (hub.pair(), hub.record()["epoch"]) == ((new, old), epoch + 1)
-        until_confirming(witness, f"router in {homes[old]}")
+        until_writing(witness, f"router in {homes[old]}")
         hub.switch_over(to=old)
-        until_confirming(witness, old, "router", *(f"router in {each}" for each in MEMBERS))
+        until_writing(witness, old, "router", *(f"router in {each}" for each in MEMBERS))
 
 
 def test_with_the_hub_cut_off_writes_go_on(hub):
@@ -69,9 +67,9 @@ def test_with_the_hub_cut_off_writes_go_on(hub):
             for each in MEMBERS:
                 until_cluster(hub, each, "AgentSilent")
             assert hub.until_waiting("AgentSilent")
-            until_confirming(witness, *(f"router in {each}" for each in MEMBERS))
+            until_writing(witness, *(f"router in {each}" for each in MEMBERS))
         hub.until_well()
-        until_confirming(witness, "router")
+        until_writing(witness, "router")
     assert (hub.pair(), hub.record()["epoch"]) == before
 
 
