@@ -89,6 +89,7 @@ class KeeperActor:
     async def _turn(self) -> float | None:
         snapshot = self._snapshot()
         if snapshot is None or not self._within_reach(snapshot.record):
+            self._waiting = None
             return None
         # This record may be from a backup, which only those clusters could tell.
         if snapshot.record.clusters & self._agents.unheard():

@@ -270,6 +270,13 @@ def _root_cause(own: Wait | None, standing: Standing) -> Wait | None:
     snapshot = standing.snapshot
     if own is None and not snapshot.routed_to_active:
         own = Wait("Routing", "the routers are being told", "underway status")
+    if (
+        own
+        and own.reason == "AgentSilent"
+        and standing.waiting
+        and standing.waiting.reason == "ActiveUnknown"
+    ):
+        return own
     if own and standing.waiting and own.reason in ("AwaitingPermit", "NotServing"):
         return standing.waiting
     return min(filter(None, (own, standing.waiting)), key=lambda wait: wait.patience_s, default=None)
