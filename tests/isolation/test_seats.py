@@ -80,7 +80,7 @@ async def test_a_second_process_waits_for_the_seat_and_a_withdrawal_stops_the_ro
         await eventually(lambda: first and first[0].running, "the first")
         async with process(parent) as second:
             await eventually(lambda: parent.knocks >= 4, "the second to knock")
-            assert second == []
+            assert not second[0].running
             await first_process.aclose()
             await eventually(lambda: second and second[-1].running, "the second to take over")
             await parent.seats.withdraw("counter")

@@ -78,6 +78,9 @@ async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers
     engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
     if engine is None or pod is None or pod_monitor.run_of(pod) != run:
         raise Refused("the pod that it was meant for has gone")
+    # Its Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
+    if engine.status.phase not in (("Starting",) if task == STARTER else ("Stopping", "Removing")):
+        raise Refused(f"it is no longer needed: {name} is {engine.status.phase}")
     if problem := await perform_task(task, engine, pod, kube, drivers):
         raise Unavailable(problem)
 

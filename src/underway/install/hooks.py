@@ -49,12 +49,13 @@ async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitab
             "the agent is terminating, and its log says what it waits for; run this again once it has gone"
         )
     found = [deployment for name in _OPERATORS if (deployment := await kube.get(DEPLOYMENT, name))]
+    replacing = any(each.spec.template.spec.containers[0].image != image for each in found)
     found += await kube.list(DEPLOYMENT, ROLE_LABELS)
     try:
         await update_crds(kube)
         await _provide_tokens(kube)
         await provide_identity()
-        if any(each.spec.template.spec.containers[0].image != image for each in found):
+        if replacing:
             _log.info("replacing the operators with %s", image)
             for each in found:
                 await _patch(kube, each, {"spec": {"replicas": 0}})

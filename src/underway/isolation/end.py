@@ -48,16 +48,16 @@ class End(Generic[Theirs]):
         """Our state has changed, and the other end should know at once."""
         self._woken.set()
 
-    async def call(self, call: object) -> None:
-        await self._ask(call)
+    async def call(self, call: object, within_s: float = _CALL_S) -> None:
+        await self._ask(call, within_s)
 
     async def ask(self, call: object, answer: type[T]) -> T:
-        return msgspec.msgpack.decode(await self._ask(call), type=answer)
+        return msgspec.msgpack.decode(await self._ask(call, _CALL_S), type=answer)
 
-    async def _ask(self, call: object) -> msgspec.Raw:
+    async def _ask(self, call: object, within_s: float) -> msgspec.Raw:
         if self._caller is None:
             raise Unavailable(f"{self._peer} is not running")
-        return await self._caller.ask(call, _CALL_S)
+        return await self._caller.ask(call, within_s)
 
     async def listen(self, socket: Socket) -> None:
         caller = self._caller = Caller(socket, self._peer)
@@ -68,11 +68,9 @@ class End(Generic[Theirs]):
             self._on_news()
 
     def _take(self, state: msgspec.Raw) -> None:
-        # It may also be the answer to a call that was given up.
-        with contextlib.suppress(msgspec.ValidationError):
-            self.theirs = self._decoder.decode(state)
-            self.heard.set()
-            self._on_news()
+        self.theirs = self._decoder.decode(state)
+        self.heard.set()
+        self._on_news()
 
     async def speak(self, socket: Socket) -> None:
         answerer, said = Answerer(socket), None

@@ -17,6 +17,8 @@ from underway.web import Socket, Token, accept, dial
 
 ROLES_PATH = "/v1/roles/{name}/{part}"
 
+_AGAIN_S = 0.5
+
 
 @dataclass
 class _Seat:
@@ -71,24 +73,38 @@ async def take_seat(
     address: str, name: str, token: Token, make: Callable[[Supervisor], Awaitable[Role]]
 ) -> NoReturn:
     """Run the role whenever this process has its seat. Losing that drops all of its state."""
-    log, backoff = logging.getLogger(name), Backoff(first_s=0.05, cap_s=0.5)
+    log = logging.getLogger(name)
+    while True:
+        try:
+            # Its caches come first: nobody would answer the line's heartbeat while they fill.
+            async with Supervisor() as services, contextlib.AsyncExitStack() as line:
+                role = await make(services)
+                await _act(role, name, *await _sit_down(line, address, name, token))
+            log.warning("has lost its seat")
+        except (Unavailable, Refused) as error:
+            log.warning("%s", error)
+            await asyncio.sleep(_AGAIN_S)
+
+
+async def _sit_down(line: contextlib.AsyncExitStack, address: str, name: str, token: Token) -> list[Socket]:
+    log, backoff, complained = logging.getLogger(name), Backoff(first_s=0.05, cap_s=_AGAIN_S), False
     while True:
         query = f"?holder={secrets.token_hex(8)}&version={__version__}"
-        speak, listen = (
-            f"http://{address}{ROLES_PATH.format(name=name, part=each)}{query}"
-            for each in ("speak", "listen")
-        )
-        with contextlib.suppress(Unavailable, Refused):
-            async with (
-                dial(speak, token) as speaking,
-                dial(listen, token) as listening,
-                Supervisor() as services,
-            ):
-                log.info("has its seat")
-                backoff.reset()
-                await _act(await make(services), name, speaking, listening)
-            log.warning("has lost its seat")
-        await asyncio.sleep(backoff.next_s())
+        paths = (ROLES_PATH.format(name=name, part=part) for part in ("speak", "listen"))
+        try:
+            sockets = [
+                await line.enter_async_context(dial(f"http://{address}{path}{query}", token))
+                for path in paths
+            ]
+        except Unavailable as error:
+            await line.aclose()
+            if not complained:
+                log.info("waits for its seat: %s", error)
+            complained = True
+            await asyncio.sleep(backoff.next_s())
+        else:
+            log.info("has its seat")
+            return sockets
 
 
 async def _act(role: Role, name: str, speaking: Socket, listening: Socket) -> None:

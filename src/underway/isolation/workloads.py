@@ -21,6 +21,7 @@ class RoleWorkloads:
         self._present = present
         self._pods = pods
         self._maker = maker
+        self._seen: set[str] = set()
 
     @classmethod
     async def start(cls, cluster: KubeModule, services: Supervisor, maker: str, own_pod: str) -> Self:
@@ -41,13 +42,21 @@ class RoleWorkloads:
         await self.remove(owner.name, but=wanted.keys())
         for name, (replicas, arguments) in wanted.items():
             found = self._present.get(name)
-            if found is None or found.spec.template.spec.containers[0] != await self._pods.own_container():
+            # A hook that was killed may have left it at zero. Only at first sight, so as not to fight one.
+            stranded = found is not None and name not in self._seen and found.spec.replicas != replicas
+            if (
+                found is None
+                or stranded
+                or found.spec.template.spec.containers[0] != await self._pods.own_container()
+            ):
                 await self._present.apply(await self._deployment(name, owner, replicas, arguments))
+            self._seen.add(name)
 
     async def remove(self, owner: str, but: Collection[str] = ()) -> None:
         for each in self._present.all():
             if each.metadata.labels.get(_OWNER_LABEL) == owner and each.name not in but:
                 await self._present.delete(each)
+                self._seen.discard(each.name)
 
     async def _deployment(self, name: str, owner: Owner, replicas: int, arguments: Sequence[str]) -> Manifest:
         labels, selector = (

@@ -81,10 +81,10 @@ class TopologyModule:
             datasets = DatasetsModule(subdomains, agents, events, clock)
             stage = Stage(self._seats, workloads, agents, queue, clock)
 
-            def hire(subdomain: Subdomain, on_finished: Callable[[], None]) -> Crew:
+            def hire(subdomain: Subdomain, on_news: Callable[[], None]) -> Crew:
                 if subdomain.spec.layout == "isolated":
-                    return IsolatedCrew(subdomain.name, stage, on_finished)
-                return CompactCrew(subdomain.name, around, availability, datasets, on_finished)
+                    return IsolatedCrew(subdomain.name, stage, on_news)
+                return CompactCrew(subdomain.name, around, availability, datasets, on_news)
 
             resources = resource_operator.SubdomainResourceOperator(
                 subdomains, hire, workloads, agents, queue, events, clock

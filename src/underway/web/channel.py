@@ -83,9 +83,9 @@ class Caller(Generic[Call]):
     def __init__(self, socket: Socket, peer: str) -> None:
         self._socket = socket
         self._peer = peer
-        self._numbers = itertools.count()
+        self._numbers = itertools.count(step=2)
+        """Questions get odd numbers, so that even a late answer to one is not taken for a notice."""
         self._waiting: dict[int, asyncio.Future[_Message]] = {}
-        self._questions: set[int] = set()
 
     async def call(self, call: Call, timeout_s: float) -> None:
         """Return once the other end has done it, and any notice that it sent with the answer is taken in."""
@@ -93,11 +93,7 @@ class Caller(Generic[Call]):
 
     async def ask(self, call: Call, timeout_s: float) -> msgspec.Raw:
         """The answer's notice is the caller's alone."""
-        self._questions.add(number := next(self._numbers))
-        try:
-            return await self._exchange(number, call, timeout_s)
-        finally:
-            self._questions.remove(number)
+        return await self._exchange(next(self._numbers) + 1, call, timeout_s)
 
     async def _exchange(self, number: int, call: Call, timeout_s: float) -> msgspec.Raw:
         answer: asyncio.Future[_Message] = asyncio.get_running_loop().create_future()
@@ -120,7 +116,7 @@ class Caller(Generic[Call]):
         """Receive until the connection ends."""
         try:
             async for message in _receive(self._socket, _Message):
-                if message.notice and message.answers not in self._questions:
+                if message.notice and (message.answers or 0) % 2 == 0:
                     take_notice(message.notice)
                 if (answer := self._waiting.get(message.answers)) and not answer.done():
                     answer.set_result(message)
@@ -199,5 +195,12 @@ async def _send(socket: Socket, message: object) -> None:
 
 async def _receive(socket: Socket, type_: type[Any]) -> AsyncIterator[Any]:
     decoder = msgspec.msgpack.Decoder(type_)
-    while (frame := await socket.receive()).type is aiohttp.WSMsgType.BINARY:
+    while True:
+        try:
+            frame = await socket.receive()
+        except (aiohttp.ClientError, OSError):
+            # It has tried to answer a ping on a connection that has ended.
+            return
+        if frame.type is not aiohttp.WSMsgType.BINARY:
+            return
         yield decoder.decode(frame.data)

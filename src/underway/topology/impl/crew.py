@@ -15,6 +15,10 @@ class Crew(Protocol):
     def finished(self) -> bool:
         """The sub-domain has been taken down."""
 
+    @property
+    def present(self) -> bool:
+        """Its subdomain-operator runs."""
+
     def standing(self) -> Standing | None: ...
 
     def wake(self) -> None: ...
@@ -38,6 +42,8 @@ class Crew(Protocol):
 
 
 class CompactCrew:
+    present = True
+
     def __init__(
         self,
         name: str,
@@ -76,7 +82,7 @@ class CompactCrew:
         self._datasets.look_again(dataset)
 
     async def tend(self, subdomain: Subdomain) -> None:
-        self.wake()
+        """The subdomain-operator starts the datasets' operators itself."""
 
     async def switch_over(self, target: str | None) -> Record:
         return (await self._keeper.switch_over(target)).record

@@ -33,7 +33,7 @@ class SubdomainResourceOperator:
         events: Events,
         clock: Clock,
     ) -> None:
-        """`hire` starts the roles for a sub-domain's layout. Its callback is for when they have finished."""
+        """`hire` starts the roles for a sub-domain's layout. Its callback is for when they come or finish."""
         self._subdomains = subdomains
         self._hire = hire
         self._workloads = workloads
@@ -43,6 +43,7 @@ class SubdomainResourceOperator:
         self._clock = clock
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._hired: dict[str, _Hired] = {}
+        self._successors: dict[str, _Hired] = {}
 
     async def run(self) -> None:
         try:
@@ -52,9 +53,7 @@ class SubdomainResourceOperator:
                 tasks.create_task(self._pass_on_dataset_news())
                 await self._queue.run(self._subdomains.changes(), self._workloads.changes())
         finally:
-            leaving = [hired.crew.stop() for hired in self._hired.values()]
-            self._hired.clear()
-            await asyncio.gather(*leaving)
+            await self._dismiss(*self._hired)
 
     def live(self) -> dict[str, LiveEngine]:
         figures = {}
@@ -114,13 +113,13 @@ class SubdomainResourceOperator:
 
     async def _reconcile(self, name: str) -> None:
         subdomain, hired = self._subdomains.get(name), self._hired.get(name)
-        if hired and (subdomain is None or (subdomain.metadata.uid, subdomain.spec.layout) != hired[:2]):
-            await self._hired.pop(name).crew.stop()
+        if hired and (subdomain is None or subdomain.metadata.uid != hired.uid):
+            await self._dismiss(name)
             hired = None
         if subdomain is None:
             return
         if hired and hired.crew.finished:
-            await self._hired.pop(name).crew.stop()
+            await self._dismiss(name)
             await self._workloads.remove(name)
             self._events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
             await self._subdomains.patch(name, holding(subdomain, False))
@@ -130,10 +129,30 @@ class SubdomainResourceOperator:
             await self._subdomains.patch(name, holding(subdomain, True))
 
     async def _tend(self, subdomain: Subdomain) -> None:
+        """The roles of the old layout go on until those of the new run, so that there is always a keeper."""
         name, layout = subdomain.name, subdomain.spec.layout
-        if name not in self._hired:
-            crew = self._hire(subdomain, lambda: self._queue.add(name))
-            self._hired[name] = _Hired(subdomain.metadata.uid, layout, crew)
-        await self._hired[name].crew.tend(subdomain)
+        if name in self._successors and self._successors[name].layout != layout:
+            await self._successors.pop(name).crew.stop()
+        place = (
+            self._successors if name in self._hired and self._hired[name].layout != layout else self._hired
+        )
+        if name not in place:
+            place[name] = _Hired(
+                subdomain.metadata.uid, layout, self._hire(subdomain, lambda: self._queue.add(name))
+            )
+        if (successor := self._successors.get(name)) and successor.crew.present:
+            old, self._hired[name] = self._hired[name], self._successors.pop(name)
+            await old.crew.stop()
+        await (self._successors.get(name) or self._hired[name]).crew.tend(subdomain)
         if layout == "compact":
             await self._workloads.remove(name)
+        self._hired[name].crew.wake()
+
+    async def _dismiss(self, *subdomains: str) -> None:
+        leaving = [
+            place.pop(name)
+            for name in subdomains
+            for place in (self._hired, self._successors)
+            if name in place
+        ]
+        await asyncio.gather(*(each.crew.stop() for each in leaving))

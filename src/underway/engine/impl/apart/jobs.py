@@ -26,19 +26,22 @@ class JobTasks:
         job = await self._kube.create(JOB, manifest)
         try:
             async with asyncio.timeout(_DEADLINE_S):
-                return await self._outcome(job.metadata.uid)
+                return await self._outcome(name, job.metadata.uid)
         except TimeoutError:
             await self._kube.delete(JOB, job)
             return f"Job {name} has not ended within {_DEADLINE_S} s"
 
-    async def _outcome(self, uid: str) -> str | None:
+    async def _outcome(self, name: str, uid: str) -> str | None:
         """From its pod, which tells some seconds before the Job does."""
         while True:
             await asyncio.sleep(_POLL_S)
             try:
                 pods = await self._kube.list(POD, {"batch.kubernetes.io/controller-uid": uid})
+                job = await self._kube.get(JOB, name)
             except (Unavailable, Refused):
                 continue
             for container in (each for pod in pods for each in pod.status.container_statuses):
                 if end := container.state.terminated:
                     return (end.message.strip() or f"exit code {end.exit_code}") if end.exit_code else None
+            if job is None or any(each.type == "Failed" for each in job.status.conditions):
+                return f"Job {name} has failed before its pod could run"

@@ -18,6 +18,7 @@ from underway.isolation import End
 from underway.kube import POD, Events, Kube, Pod, Store
 
 _AGENT = "the agent"
+_STOP_S = 90.0
 
 
 class _RelayedControl:
@@ -37,7 +38,7 @@ class _RelayedControl:
         return await self._end.ask("slowest", float)
 
     async def stop(self) -> None:
-        await self._end.call("stop")
+        await self._end.call("stop", _STOP_S)
 
 
 class MonitoredPods:

@@ -47,10 +47,10 @@ def seat_name(role: str, subdomain: str, dataset: str | None = None) -> str:
 
 
 class IsolatedCrew:
-    def __init__(self, name: str, stage: Stage, on_finished: Callable[[], None]) -> None:
+    def __init__(self, name: str, stage: Stage, on_news: Callable[[], None]) -> None:
         self._name = name
         self._stage = stage
-        self._on_finished = on_finished
+        self._on_news = on_news
         self._news: Counter[str] = Counter()
         self._failure_told: tuple[int, str, str] | None = None
         self._operator = self._seat(seat_name(OPERATOR, name), self._for_operator, self._hear_operator)
@@ -58,12 +58,12 @@ class IsolatedCrew:
             seat_name(HEALTH_CHECKER, name), self._for_health_checker, self._operator.wake
         )
         self._datasets: dict[str, End[Said]] = {}
-        self.finished = False
+        self.present = self.finished = False
 
     def _seat(
-        self, name: str, given: Callable[[], Given], on_news: Callable[[], None] = lambda: None
+        self, name: str, given: Callable[[], Given], on_said: Callable[[], None] = lambda: None
     ) -> End[Said]:
-        end = End(name, Said, on_news, given, Relay, self._relay)
+        end = End(name, Said, on_said, given, Relay, self._relay)
         self._stage.seats.offer(name, end)
         return end
 
@@ -135,9 +135,10 @@ class IsolatedCrew:
             self._stage.launches.failed(self._name, *said.failed_launch[1:])
         self._failure_told = said.failed_launch
         self._stage.launches.want(self._name, said.demand[1])
-        if said.finished and not self.finished:
-            self.finished = True
-            self._on_finished()
+        now = self._operator.theirs is not None, self.finished or said.finished
+        if now != (self.present, self.finished):
+            self.present, self.finished = now
+            self._on_news()
 
     def _for_operator(self) -> Given:
         number, demand = self._said.demand

@@ -1,5 +1,6 @@
 """What a role in a process of its own has in place of the masters' other parts."""
 
+import math
 from collections.abc import Mapping, Sequence, Set
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from underway.topology.impl.apart.messages import AgentsView, Given, Relay
 
 T = TypeVar("T")
 
+_DRIFT_S = 0.0001
 _NOBODY = AgentsView(now=0.0, connections={}, abouts={}, members=[], fates={}, unheard=set(), heard=[])
 
 
@@ -21,15 +23,19 @@ class RelayedAgents:
         self._end = end
         self._clock = clock
         self._view = _NOBODY
+        self._offset_s = math.inf
         self._heard: dict[tuple[str, str], tuple[float, Heard]] = {}
 
     def refresh(self) -> None:
         """A report is timed anew by this process's clock, once."""
         view = self._view = self._end.theirs.agents if self._end.theirs else _NOBODY
+        # The quickest of the views tells how the clocks differ. A later one may have waited in a buffer.
+        if self._end.theirs:
+            self._offset_s = min(self._offset_s + _DRIFT_S, self._clock.now() - view.now)
         before, self._heard = self._heard, {}
         for each in view.heard:
             known = before.get(key := (each.cluster, each.report.engine))
-            own = Heard(each.report, each.cluster, self._clock.now() - (view.now - each.at))
+            own = Heard(each.report, each.cluster, each.at + self._offset_s)
             self._heard[key] = known if known and known[0] == each.at else (each.at, own)
 
     def connections(self) -> Mapping[str, int]:
