@@ -12,7 +12,7 @@ from underway.core import LoopClock, Refused
 from underway.drivers import all_drivers
 from underway.install import prepare
 from underway.kube import DEPLOYMENT, POD, Conflict
-from underway.link import LinkModule
+from underway.link import open_lines
 
 pytestmark = pytest.mark.lab
 
@@ -88,7 +88,7 @@ async def test_a_leader_with_a_stale_cache_cannot_change_the_record(cluster, pro
     winner = commit(record, "Alone", "").record
     await kube.patch_status(SUBDOMAIN, "s1", {"status": {"record": winner}})
 
-    async with LinkModule(clock).leading() as agents:
+    async with open_lines(clock) as agents:
         keeper = AvailabilityModule(
             stale, agents, all_drivers(), cluster.events(owner, "test"), clock
         ).keeper("s1")
@@ -120,7 +120,7 @@ async def test_the_upgrade_hook_scales_back_when_it_is_stopped(cluster):
         return await replicas() == 0
 
     await eventually(lingering_pod, "a pod that does not go")
-    hook = asyncio.create_task(prepare(kube, "new"))
+    hook = asyncio.create_task(prepare(kube, "new", lambda: asyncio.sleep(0)))
     await eventually(at_zero, "the hook to scale down")
     hook.cancel()
     await asyncio.wait([hook])
