@@ -14,7 +14,7 @@ def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
     hub.deploy(spread())
     old, new = hub.pair()
     lost, survivor, target = hub.site_of(old), hub.site_of(new), target_in(hub, hub.site_of(new).cluster)
-    hub.client().erase()
+    hub.client().set("before", "the loss")
     hub.client().fill(10)
     refused = survivor.underway("failover", "s1", "--old-site-is-down", check=False)
     assert "connected to the hub" in refused.stderr
@@ -30,7 +30,7 @@ def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
         assert (outcome["active"], outcome["epoch"] % 1_000_000) == (new, 0)
         with hub.lab.entered(survivor.cluster):
             client = hub.driver.Client(target.host, target.username, target.password)
-            assert client.size() == 10
+            assert client.get("before") == "the loss"
             assert client.takes_writes()
 
     assert hub.until_waiting("Diverged")["next"] == f"underway reseed {old}"
