@@ -1,14 +1,17 @@
 """One sub-domain with an engine in each member, and the hub in a third place."""
 
+import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.datasets.stage import published, read, whole
-from tests.support.estate import MEMBERS, drill_in, spread, standing, until_cluster
-from tests.support.site import NEW, OLD
+from tests.support.estate import MEMBERS, drill_in, spread, standing, target_in, until_cluster
+from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness
+from underway.core import Refused
 
 pytestmark = pytest.mark.lab
 
@@ -26,6 +29,7 @@ def test_an_upgrade_rolls_across_clusters_and_loses_nothing(hub):
     assert {each["name"]: each["cluster"] for each in hub.ask("status")["subdomains"][0]["engines"]} == homes
     assert [hub.site_of(each).names("engines") for each in homes] == [[each] for each in homes]
     assert hub.names("engines") == []
+    assert hub.members["c2"].ask("connect", "s1")["host"] == target_in(hub, "c2").host
     with hub.lab.entered(homes[active]), drill_in(hub, homes[active]) as beside, hub.lab.entered():
         with Witness(hub), hub.losing_nothing():
             hub.deploy(spread(NEW))
@@ -132,3 +136,52 @@ def test_a_removed_subdomain_is_taken_down_everywhere_and_adopted_again(hub):
         assert member.list("services", "app.kubernetes.io/managed-by=underway") == []
     hub.deploy(spread())
     assert ((hub.pair(), hub.homes()), hub.client().size()) == (before, size)
+
+
+@pytest.mark.soak
+def test_there_and_back_with_an_early_request_a_dying_leader_and_a_sync(hub):
+    """Case 6."""
+    hub.deploy(spread())
+    (first, second), epoch, story = hub.pair(), hub.record()["epoch"], hub.story()
+    with Witness(hub), hub.losing_nothing(), ThreadPoolExecutor() as pool:
+        both = [pool.submit(hub.switch_over, to=second) for _ in range(2)]
+        assert sorted(isinstance(each.exception(), Refused) for each in both) == [False, True]
+        hub.apply(spread())
+        assert hub.pair() == (second, first)
+        hub.kill_leader("masters")
+        hub.until_well()
+        hub.switch_over(to=first)
+    assert hub.record()["epoch"] == epoch + 2
+    assert "SetAside" not in {reason for _, reason in story()}
+
+
+@pytest.mark.soak
+def test_a_cluster_without_its_api_server_holds_up_no_other(hub):
+    """Case 30."""
+    elsewhere = subdomain("only", NEW, engines=1, constraints=[["@cluster", "IS", "c2"]])
+    hub.deploy(spread())
+    before = hub.pair()
+    with hub.losing_nothing(), hub.faulty("kill", "c3"):
+        hub.apply(spread(), elsewhere)
+        hub.until_well("only")
+        until_cluster(hub, "c3", "AgentSilent")
+    hub.deploy(spread())
+    assert hub.pair() == before
+
+
+@pytest.mark.soak
+def test_a_member_whose_crds_are_old_names_the_field_until_it_is_upgraded(hub):
+    """Case 20."""
+    path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/nodes"
+    removal = json.dumps([{"op": "remove", "path": path}])
+    hub.members["c2"].kubectl("patch", "crd/engines.underway.dev", "--type=json", "-p", removal)
+    narrowed = subdomain(
+        "narrow", NEW, engines=1, constraints=[["@cluster", "IS", "c2"], ["@hostname", "IS", "c2-n1"]]
+    )
+    hub.apply(spread(), narrowed)
+    until(lambda: hub.get("subdomain", "narrow"), "the Subdomain")
+    assert "spec.nodes" in hub.until_waiting("StepFailed", "narrow")["message"]
+    hub.underway("join", "c2")
+    hub.until_well("narrow")
+    assert hub.members["c2"].node_of("narrow-e1-0") == "c2-n1"
+    hub.deploy(spread())

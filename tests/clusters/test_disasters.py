@@ -1,5 +1,6 @@
 """The hub is lost, or loses its memory."""
 
+import contextlib
 import json
 
 import pytest
@@ -43,7 +44,15 @@ def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
     assert hub.pair() == (new, old)
 
 
-def test_a_restored_hub_removes_nothing_and_learns_who_is_active(hub):
+@contextlib.contextmanager
+def masters_away(hub):
+    hub.kubectl("scale", "deployment/underway-masters", "--replicas=0")
+    until(lambda: not hub.list("pods", "underway.dev/component=masters"), "the masters to stop")
+    yield
+    hub.kubectl("scale", "deployment/underway-masters", "--replicas=2")
+
+
+def test_an_empty_and_then_a_restored_hub_removes_nothing_and_learns_who_is_active(hub):
     """Case 34."""
     hub.deploy(spread())
     backup = hub.record()
@@ -52,11 +61,14 @@ def test_a_restored_hub_removes_nothing_and_learns_who_is_active(hub):
     pair, epoch = hub.pair(), hub.record()["epoch"]
     pods = [member.pod_uids() for member in hub.members.values()]
     with hub.losing_nothing():
-        hub.kubectl("scale", "deployment/underway-masters", "--replicas=0")
-        until(lambda: not hub.list("pods", "underway.dev/component=masters"), "the masters to stop")
-        change = json.dumps([{"op": "replace", "path": "/status/record", "value": backup}])
-        hub.kubectl("patch", "subdomain/s1", "--subresource=status", "--type=json", "-p", change)
-        hub.kubectl("scale", "deployment/underway-masters", "--replicas=2")
+        with masters_away(hub):
+            hub.kubectl("patch", "subdomain/s1", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+            hub.kubectl("delete", "subdomain/s1")
+        until(lambda: hub.get("subdomain", "s1"), "a Subdomain that knows nothing")
+        hub.until_waiting("RecordBehind")
+        with masters_away(hub):
+            change = json.dumps([{"op": "replace", "path": "/status/record", "value": backup}])
+            hub.kubectl("patch", "subdomain/s1", "--subresource=status", "--type=json", "-p", change)
         until(lambda: hub.record()["epoch"] == epoch, "the hub to catch up")
         hub.until_well()
     assert (hub.pair(), [member.pod_uids() for member in hub.members.values()]) == (pair, pods)

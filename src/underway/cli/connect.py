@@ -9,6 +9,7 @@ from underway.core import Unavailable
 from underway.drill import Target
 from underway.drivers import all_drivers
 from underway.kube import SECRET, SERVICE
+from underway.router import requires_tls
 
 
 async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
@@ -25,17 +26,19 @@ async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
 
 
 async def target(underway: Installation, name: str) -> Target:
-    subdomain = await underway.subdomain(name)
-    service = await underway.kube.get(SERVICE, name)
-    secret = await underway.kube.get(SECRET, names.credentials_name(name))
+    """A member has no Subdomains, so there the Service, the Secret and the routers' table must tell all."""
+    kube, member = underway.kube, await underway.is_member()
+    subdomain = None if member and name else await underway.subdomain(name)
+    service, secret = await kube.get(SERVICE, name), await kube.get(SECRET, names.credentials_name(name))
     if service is None or secret is None or service.metadata.labels.get(names.SUBDOMAIN_LABEL) != name:
-        raise Unavailable(f"{name} has no Service or no credentials yet; see `underway status`")
-    login = all_drivers()[subdomain.spec.driver].login(secret.text())
+        raise Unavailable(f"{name} has no Service or no credentials in this cluster; see `underway status`")
+    login = all_drivers()[secret.text()["type"]].login(secret.text())
+    tls = subdomain.spec.client_tls if subdomain else await requires_tls(kube, name)
     return Target(
         service.spec.cluster_ip,
         service.spec.ports[0].port,
         login.username,
         login.password,
         login.database,
-        subdomain.spec.client_tls,
+        tls,
     )

@@ -26,13 +26,18 @@ class Installation:
             found = await self.kube.list(TOPOLOGY)
         except NotFound:
             raise Refused("Underway is not installed in this cluster; is --context right?") from None
-        if not found and await self.kube.get(SERVICE, names.AGENT):
+        if not found and await self.is_member():
             raise Refused("this cluster has an agent but no topology; give the hub's context with --context")
         if not found:
             raise Refused(
                 f"there is no topology in namespace {self.kube.namespace}; give its namespace with -n"
             )
         return found[0]
+
+    async def is_member(self) -> bool:
+        return not await self.kube.get(SERVICE, names.MASTERS) and bool(
+            await self.kube.get(SERVICE, names.AGENT)
+        )
 
     async def subdomains(self) -> Sequence[Subdomain]:
         return await self.kube.list(SUBDOMAIN)

@@ -56,15 +56,7 @@ class RouteTable:
             self._entries[service.name] = _Entry(
                 service.name, int(port.target_port), identity, 0, None, service_port=port.port
             )
-        saved = await self._kube.get(CONFIG_MAP, names.ROUTES)
-        try:
-            entries = msgspec.json.decode(
-                saved.data.get(ROUTES_KEY, "[]") if saved else "[]", type=list[_Entry]
-            )
-        except msgspec.DecodeError as error:
-            logging.getLogger("topology-agent").warning("ignoring ConfigMap %s: %s", names.ROUTES, error)
-        else:
-            self._entries |= {entry.subdomain: entry for entry in entries}
+        self._entries |= await _saved(self._kube)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -113,6 +105,21 @@ class RouteTable:
         async with self._saving:
             data = {ROUTES_KEY: msgspec.json.encode(self.routes()).decode()}
             await self._kube.apply(CONFIG_MAP, {"metadata": {"name": names.ROUTES}, "data": data})
+
+
+async def requires_tls(kube: Kube, subdomain: str) -> bool:
+    entry = (await _saved(kube)).get(subdomain)
+    return entry is not None and bool(entry.tls)
+
+
+async def _saved(kube: Kube) -> dict[str, _Entry]:
+    saved = await kube.get(CONFIG_MAP, names.ROUTES)
+    try:
+        entries = msgspec.json.decode(saved.data.get(ROUTES_KEY, "[]") if saved else "[]", type=list[_Entry])
+    except msgspec.DecodeError as error:
+        logging.getLogger("topology-agent").warning("ignoring ConfigMap %s: %s", names.ROUTES, error)
+        return {}
+    return {entry.subdomain: entry for entry in entries}
 
 
 def _service(entry: _Entry) -> Manifest:
