@@ -11,27 +11,22 @@ from underway.lab import program, running_lab, start_lab, stop_lab
 
 
 @pytest.fixture(scope="package")
-def wide_lab():
+def estate(request):
     if os.geteuid() != 0:
         pytest.skip("the lab needs root")
     program("helm", "4.2.0")
+    options = request.config.getoption("driver"), request.config.getoption("layout")
     if lab := running_lab():
         if len(lab.clusters) < 3:
             pytest.skip("the lab that is up has fewer than three clusters")
         lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
-        yield lab
+        yield (hub := new_estate(lab, *options))
+        hub.discard()
         return
     try:
-        yield start_lab(clusters=3, nodes=2)
+        yield new_estate(start_lab(clusters=3, nodes=2), *options)
     finally:
         stop_lab()
-
-
-@pytest.fixture(scope="package")
-def estate(wide_lab, request):
-    hub = new_estate(wide_lab, request.config.getoption("driver"), request.config.getoption("layout"))
-    yield hub
-    hub.discard()
 
 
 @pytest.fixture
