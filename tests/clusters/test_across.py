@@ -22,6 +22,7 @@ def until_writing(witness, *routes, confirmed=True):
         until(lambda via=via: witness.since(now, via, confirmed), f"a write by {via}")
 
 
+@pytest.mark.soak
 def test_an_upgrade_rolls_across_clusters_and_loses_nothing(hub):
     hub.deploy(spread(OLD))
     homes, (active, standby) = hub.homes(), hub.pair()

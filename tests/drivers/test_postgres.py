@@ -87,6 +87,7 @@ async def test_two_engines_that_were_promoted_from_one_point_are_told_apart(pods
     assert (first.data / "set-aside/PG_VERSION").exists()
 
 
+@pytest.mark.soak
 async def test_wal_is_kept_for_a_standby_that_is_away_up_to_a_cap(pods):
     active, standby = await pods.pair({"max_slot_wal_keep_size": "40MB", "wal_keep_size": "0"})
 

@@ -108,6 +108,7 @@ def test_configuration_resources_and_storage_take_the_same_path(site):
     site.kubectl("delete", "pvc,secret", "-l", "underway.dev/subdomain=s1")
 
 
+@pytest.mark.soak
 def test_engines_and_subdomains_come_and_go(site):
     site.deploy(subdomain())
     site.switch_over()
@@ -163,6 +164,7 @@ def test_uninstall_keeps_the_data_and_a_new_install_adopts_it(site):
     assert site.target().password == before.password
 
 
+@pytest.mark.soak
 def test_a_person_chooses_where_the_record_and_the_volumes_disagree(site):
     site.deploy(subdomain())
     active, standby = site.pair()

@@ -14,7 +14,7 @@ from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from underway.install import chart_folder
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.soak]
 
 NEXT = "99.0.0"
 OPERATORS = ("underway-masters", "underway-agent")
@@ -50,6 +50,12 @@ def next_chart(shared_lab, shared_site, tmp_path_factory):
 
 
 def operators(site):
+    for role in site.list("deployments", "underway.dev/component=role"):
+        assert role["spec"]["replicas"] > 0
+        assert (
+            role["spec"]["template"]["spec"]["containers"][0]["image"]
+            in site.kubectl("get", "deployment/underway-masters", "-o", "wide").stdout
+        )
     found = [site.get("deployment", name)["spec"] for name in OPERATORS]
     return {(each["replicas"], each["template"]["spec"]["containers"][0]["image"]) for each in found}
 
@@ -103,7 +109,6 @@ def test_a_new_underway_restarts_nothing_until_it_is_approved(site, next_chart):
     assert crd_has_new_field(site)
 
 
-@pytest.mark.soak
 def test_an_upgrade_that_fails_after_the_hook_leaves_working_operators(site, next_chart, tmp_path):
     site.deploy(*TWO)
     failing = shutil.copytree(next_chart, tmp_path / "chart")
@@ -125,7 +130,6 @@ def test_an_upgrade_that_fails_after_the_hook_leaves_working_operators(site, nex
         site.deploy(*TWO, flags=["--force-conflicts"])
 
 
-@pytest.mark.soak
 def test_a_hook_whose_image_is_missing_fails_in_time_and_can_be_retried(site):
     site.deploy(*TWO)
     late = {"image": {"tag": f"late-{site.namespace}"}, "hooks": {"deadlineSeconds": 5}}

@@ -35,7 +35,8 @@ def test_an_upgrade_finishes_though_both_leaders_are_killed(site):
     assert site.pair() == (standby, active)
 
 
-@pytest.mark.parametrize("flaw", [pytest.param("absent", marks=pytest.mark.soak), "crashing"])
+@pytest.mark.soak
+@pytest.mark.parametrize("flaw", ["absent", "crashing"])
 def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrides_it(site, flaw, tmp_path):
     broken = f"{site.driver.IMAGES[NEW]}-{flaw}"
     if flaw == "crashing":

@@ -110,6 +110,7 @@ def test_an_install_is_ready_once_each_kind_of_source_is_loaded(site):
     assert found["pricing"]["checksum"] in site.kubectl("logs", f"job/pricing-loader-{active}").stdout
 
 
+@pytest.mark.soak
 def test_bad_data_leaves_the_old_in_place_and_holds_up_nothing_else(site):
     good = published(site, "pricing", 1)
     site.deploy(with_data(pricing=good))

@@ -242,6 +242,7 @@ def test_an_api_server_that_comes_and_goes_moves_nothing(site, witness):
     assert (site.record()["epoch"], site.pair(), site.pod_uids()) == before
 
 
+@pytest.mark.soak
 def test_strict_refuses_writes_rather_than_run_alone(site):
     site.deploy(subdomain(image=NEW, durability="strict"))
     active, standby = site.pair()

@@ -23,6 +23,7 @@ def until_unhealthy(site, name, reason):
     return until(found, f"{name} to be {reason}", every_s=0.5)
 
 
+@pytest.mark.soak
 def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
     frozen, stuck, uids = site.pair()[1], site.pair("dry")[1], site.pod_uids()
     resume = site.stall(stuck, 120)
@@ -51,6 +52,7 @@ def test_a_full_engine_is_reported_and_can_still_be_switched_over(site):
     site.client("dry").delete("big")
 
 
+@pytest.mark.soak
 def test_deleting_the_actives_pod_is_a_switchover(site):
     site.until_well()
     old, new = site.pair()

@@ -93,6 +93,7 @@ def test_a_client_that_bypasses_the_router_is_closed_too(site):
     assert before not in site.direct(site.pair()[1], operator=True).sessions()
 
 
+@pytest.mark.soak
 def test_routers_are_replaced_without_a_refusal_while_the_operators_are_away(site):
     site.switch_over()
     address = site.get("engine", site.pair()[0])["status"]["address"]
