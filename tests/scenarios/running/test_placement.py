@@ -33,7 +33,7 @@ def test_an_engine_without_a_place_says_why_and_starts_once_there_is_one(site):
 
         site.kubectl("label", "node", first, "pool=data-2")
         site.until_well("placed")
-        assert (nodes_of(site)["placed-e3"], site.ask("queue")) == (first, [])
+        assert (nodes_of(site)["placed-e3"], site.ask("queue")["queue"]) == (first, [])
     finally:
         site.kubectl("label", "node", "--all", "pool-")
         site.deploy(others)
