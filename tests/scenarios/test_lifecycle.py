@@ -30,7 +30,10 @@ def test_install_brings_engines_up_one_at_a_time(site):
 
     until(lambda: ("s1", "Paired") in story(), "the Events")
     start = ("Created", "ChildrenApplied", "PodsRunning", "StartSucceeded")
-    in_order(story(), *(("s1-e1", r) for r in start), ("s1", "Opened"), *(("s1-e2", r) for r in start))
+    until(lambda: ("s1-e2", "StartSucceeded") in story(), "the starter's result")
+    in_order(story(), *((engine, reason) for engine in ("s1-e1", "s1-e2") for reason in start))
+    # An engine may answer, and be opened, before its starter's result is in.
+    in_order(story(), ("s1-e1", "PodsRunning"), ("s1", "Opened"), ("s1-e2", "Created"))
     assert site.ask("wait") == {"ready": True}
     (found,) = site.ask("status")["subdomains"]
     assert (found["name"], found["active"], found["epoch"]) == ("s1", "s1-e1", 1)
