@@ -144,3 +144,20 @@ def test_only_a_person_s_word_replaces_a_lone_active_in_a_silent_site():
         choose_active(
             snapshot(now.record, {E1: sight(state(E1, ALONE)), **now.engines}), None, True, site_down=True
         )
+
+
+def test_a_restored_hub_asks_a_person_where_the_active_has_restarted():
+    restarted = state(E1, CLOSED, run=2)
+    after = step({E1: sight(restarted, 50), E2: sight(state(E2, following(E1), linked=False), 50)}).record
+    closed = {E1: sight(restarted, 51), E2: sight(state(E2, CLOSED), 51)}
+    assert decide(snapshot(after, closed)).reason == "ChoiceNeeded"
+
+
+def test_a_restored_hub_leaves_standbys_alone_that_follow_an_engine_it_does_not_know():
+    assert step({each: sight(state(each, following(E3)), 50) for each in (E1, E2)}).reason == "RecordBehind"
+
+
+def test_a_person_may_choose_the_partner_where_the_candidate_was_lost_with_the_active():
+    pairing = record(homes=APART, members=(E1, E2, E3), phase="Pairing", candidate=process(E3))
+    now = snapshot(pairing, {E2: sight(state(E2, CLOSED))})
+    assert choose_active(now, E2, accept_loss=False, site_down=True).record.active.engine == E2

@@ -126,16 +126,20 @@ def test_a_drain_in_one_cluster_moves_the_active_to_the_other(hub):
 
 
 @pytest.mark.soak
-def test_a_removed_subdomain_is_taken_down_everywhere_and_adopted_again(hub):
+def test_an_uninstall_takes_all_down_everywhere_and_a_new_hub_adopts_it(hub):
     hub.deploy(spread())
     before, client = (hub.pair(), hub.homes()), hub.client()
     client.fill(100)
     size = client.size()
-    hub.deploy()
+    hub.helm("uninstall", "underway")
     for member in hub.members.values():
         assert member.names("engines,statefulsets") == []
         assert member.list("services", "app.kubernetes.io/managed-by=underway") == []
-    hub.deploy(spread())
+    hub.apply(spread())
+    # Its load balancer has a new address.
+    for name in MEMBERS:
+        hub.underway("join", name)
+    hub.until_well()
     assert ((hub.pair(), hub.homes()), hub.client().size()) == (before, size)
 
 

@@ -16,7 +16,6 @@ APPROVED_ANNOTATION = f"{GROUP}/approved"
 
 MASTERS = "underway-masters"
 AGENT = "underway-agent"
-ROUTER = "underway-router"
 ROUTES = "underway-routes"
 TOKENS = "underway-tokens"
 TUNNELS = "underway-tunnels"

@@ -31,11 +31,17 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
         if stamped == epoch and state.writable:
             return _adopt(snapshot, engine, state, epoch, revision)
     states = [snapshot.usable(engine) for engine in record.members]
-    if snapshot.stopping or all(state and state.posture.mode != "open" for state in states):
-        # As for kept volumes: all are looked at, and a person chooses unless they agree with the record.
+    if snapshot.stopping or all(
+        state and state.posture.mode != "open" and not state.linked for state in states
+    ):
+        # Nothing says which has the latest data. An epoch that none of them holds makes a person choose.
         stopped = shut(record, f"{latest} has obeyed a later record, and no engine serves")
-        after = replace(stopped.record, revision=revision + 1, active=Process(engine=record.active.engine))
-        return dataclasses.replace(stopped, record=after)
+        unknown = {
+            "epoch": epoch + 1,
+            "stamped_epoch": epoch + 1,
+            "active": Process(engine=record.active.engine),
+        }
+        return dataclasses.replace(stopped, record=replace(stopped.record, revision=revision + 1, **unknown))
     message = f"{latest} has obeyed a later record than the hub has, and none that did is seen taking writes"
     return Wait("RecordBehind", message, "underway status", patience_s=10)
 
