@@ -37,7 +37,8 @@ class RolePods:
                 {"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
                 {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
             ],
-            "resources": {"requests": {"cpu": "10m", "memory": "80Mi"}},
+            # No CPU: they all start at once, and must not outweigh an engine that asks for none.
+            "resources": {"requests": {"memory": "80Mi"}},
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [{"name": "tokens", "mountPath": "/etc/underway/tokens", "readOnly": True}],
             "securityContext": {
