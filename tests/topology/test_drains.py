@@ -21,6 +21,10 @@ def order(engine, action):
 
 CASES = {
     "a cordon moves the active": (rollout(PAIR, reports={E1: CORDONED}), "SwitchoverRequested"),
+    "the active is not offered while its standby settles": (
+        rollout(PAIR, reports={E1: CORDONED}, sights={E2: {"in_sync_s": 0.1}}),
+        None,
+    ),
     "a standby is offered": (rollout(PAIR, reports={E2: CORDONED}), "PermitOffered"),
     "then its budget opens": (
         rollout(PAIR, reports={E2: CORDONED}, record=permit(E2, "Offered")),

@@ -32,10 +32,12 @@ def make_way(rollout: Rollout) -> Commit | None:
     """For a sub-domain whose permit is free or only offered."""
     record, active = rollout.record, rollout.record.active.engine
     cordoned = _cordoned(rollout)
-    refuges = [each for each in record.members if each not in cordoned and rollout.sound(each, SETTLE_S)]
-    if active in cordoned and refuges:
+    elsewhere = [each for each in record.members if each not in cordoned and rollout.sound(each)]
+    # Also while the standby only settles: the active must move before its pod may be evicted.
+    if active in cordoned and elsewhere:
+        refuges = [each for each in elsewhere if rollout.sound(each, SETTLE_S)]
         cooling = record.aborted and rollout.snapshot.phase_s < RETRY_AFTER_S
-        if record.phase == "Serving" and record.partner and not cooling:
+        if refuges and record.phase == "Serving" and record.partner and not cooling:
             target = record.partner.engine if record.partner.engine in refuges else refuges[0]
             cause = f"{active}'s node {rollout.reports[active].node} is cordoned"
             return commit(record, "SwitchoverRequested", cause, handover=target, cause=cause, permit=None)
