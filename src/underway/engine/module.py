@@ -9,7 +9,7 @@ from underway.engine.impl import health_checker, pod_monitor
 from underway.engine.impl.apart.crew import IsolatedCrew
 from underway.engine.impl.apart.jobs import JobTasks
 from underway.engine.impl.apart.roles import HealthCheckerRole, MonitoredPods, MonitorRole, OperatorRole
-from underway.engine.impl.children import pod_name
+from underway.engine.impl.children import components, pod_name
 from underway.engine.impl.crew import CompactCrew, Crew
 from underway.engine.impl.labels import LABELS
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
@@ -73,15 +73,15 @@ async def run_engine_role(
 
 
 async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:
-    """One task, as `JobTasks` has asked for it. It acts on that run of the pod, and on no later one."""
-    task, name, run = arguments
+    """One task, as `JobTasks` has asked for it. It acts on that target, and on no later one."""
+    task, name, target = arguments
     engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
-    if engine is None or pod is None or pod_monitor.run_of(pod) != run:
+    if engine is None or not (components(engine) or (pod and pod_monitor.run_of(pod) == target)):
         raise Refused("the pod that it was meant for has gone")
     # Its Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
     if engine.status.phase not in (("Starting",) if task == STARTER else ("Stopping", "Removing")):
         raise Refused(f"it is no longer needed: {name} is {engine.status.phase}")
-    if problem := await perform_task(task, engine, pod, kube, drivers):
+    if problem := await perform_task(task, engine, target, kube, drivers):
         raise Unavailable(problem)
 
 

@@ -113,6 +113,8 @@ def test_an_upgrade_takes_the_standby_first_and_stops_components_in_reverse(site
         assert {"name": "EDITION", "value": "2"} in pod["spec"]["containers"][0]["env"]
     assert not site.get("engine", active)["status"].get("losses"), "a planned stop is no loss"
     assert (active, "its pod does not run") not in told()
+    tasks = {f"engine-{task}-{engine}" for task in ("starter", "stopper") for engine in (E1, E2)}
+    assert tasks & set(site.names("jobs")) == (tasks if site.layout == "isolated" else set())
 
 
 @pytest.mark.soak

@@ -14,14 +14,12 @@ from underway.engine.impl import children, healing
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
 from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, overdue, ready
 from underway.engine.impl.runner import ROLE
+from underway.engine.impl.scaling import Scaling
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.surroundings import Surroundings
-from underway.engine.impl.tasks import STARTER, STOPPER, task_result
+from underway.engine.impl.tasks import STARTER, STOPPER, Tasks, task_result
 from underway.engine.impl.view import Control
 from underway.kube import Pod
-
-_STOPPED_GRACE_S = 1
-"""For a pod whose engine has stopped. It cuts short the preStop hook, which would only waste time."""
 
 
 class ComponentRunner:
@@ -30,6 +28,7 @@ class ComponentRunner:
         name: str,
         control: Control,
         review: Callable[[], None],
+        tasks: Tasks,
         status: StatusWriter,
         around: Surroundings,
     ) -> None:
@@ -38,6 +37,7 @@ class ComponentRunner:
         self._status = status
         self._around = around
         self._review = review
+        self._tasks = tasks
         self._scaled: dict[str, tuple[str, int, int]] = {}
         """Each StatefulSet's UID, generation and replicas, as we left it. The cache holds no specs."""
 
@@ -112,7 +112,7 @@ class ComponentRunner:
         if stateful_set == self._name and not not_running(pod):
             await self._stop_main(engine, pod, progress)
         if self._around.stateful_sets.get(stateful_set):
-            await self._scale(stateful_set, 0)
+            await self._run(STOPPER, engine, stateful_set)
         else:
             await self._around.pods.delete(pod)
         return progress
@@ -125,8 +125,7 @@ class ComponentRunner:
         except (Unavailable, Refused) as error:
             problem = str(error)
         else:
-            await self._around.pods.delete(pod, _STOPPED_GRACE_S)
-            await self._scale(self._name, 0)
+            await self._run(STOPPER, engine, self._name, stopped_pod=pod.metadata.uid)
         result = task_result(self._around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
         await self._status.publish(engine, progress, stopper=result)
 
@@ -144,6 +143,9 @@ class ComponentRunner:
                 await self._scale(name, 0)
                 wait: Progress | None = hold
             else:
+                if pod is None and not self._has_replicas(name, 1):
+                    await self._status.publish(engine, ("Starting", f"starting {component.name}"))
+                    await self._run(STARTER, engine, name)
                 await self._scale(name, 1)
                 wait = await self._await_start(engine, component, pod)
             if wait:
@@ -206,6 +208,17 @@ class ComponentRunner:
         found = self._around.stateful_sets.get(name)
         about = found.metadata if found else None
         return about is not None and self._scaled.get(name) == (about.uid, about.generation, replicas)
+
+    async def _run(self, task: str, engine: Engine, name: str, stopped_pod: str = "") -> None:
+        replicas = int(task == STARTER)
+        if self._has_replicas(name, replicas) or not (found := self._around.stateful_sets.get(name)):
+            return
+        scaling = Scaling(name, found.metadata.generation, stopped_pod)
+        problem = await self._tasks.run(task, engine, str(scaling))
+        if problem and task == STARTER:
+            raise Unavailable(problem)
+        # The cache may not have seen the task's write yet. A stopper that has failed is passed over.
+        await self._scale(name, replicas)
 
     async def _scale(self, name: str, replicas: int) -> None:
         if not self._has_replicas(name, replicas):

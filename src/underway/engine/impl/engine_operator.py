@@ -42,7 +42,7 @@ class EngineOperator:
         self._status = StatusWriter(around, lambda: self.ailments)
         # The driver cannot change, and so neither can this.
         self._runner: Runner = (
-            ComponentRunner(engine.name, control, review, self._status, around)
+            ComponentRunner(engine.name, control, review, tasks, self._status, around)
             if children.components(engine)
             else StockRunner(engine.name, control, review, tasks, self._status, around)
         )

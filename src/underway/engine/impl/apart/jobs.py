@@ -4,9 +4,8 @@ import asyncio
 
 from underway.api import ENGINE, Engine
 from underway.core import Refused, Unavailable
-from underway.engine.impl.pod_monitor import run_of
 from underway.isolation import Owner, RolePods, task_job
-from underway.kube import JOB, POD, Kube, Pod
+from underway.kube import JOB, POD, Kube
 
 _DEADLINE_S = 150
 _POLL_S = 0.2
@@ -17,10 +16,10 @@ class JobTasks:
         self._kube = kube
         self._pods = pods
 
-    async def run(self, task: str, engine: Engine, pod: Pod) -> str | None:
+    async def run(self, task: str, engine: Engine, target: str) -> str | None:
         """The last Job of each task stays, with its log, until the next or until the Engine goes."""
         name, owner = f"{task}-{engine.name}", Owner(engine.name, ENGINE.reference(engine))
-        manifest = await task_job(self._pods, name, owner, [task, engine.name, run_of(pod)], _DEADLINE_S)
+        manifest = await task_job(self._pods, name, owner, [task, engine.name, target], _DEADLINE_S)
         if earlier := await self._kube.get(JOB, name):
             await self._kube.delete(JOB, earlier)
         job = await self._kube.create(JOB, manifest)
