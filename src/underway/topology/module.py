@@ -87,7 +87,7 @@ class TopologyModule:
                 return CompactCrew(subdomain.name, around, availability, datasets, on_news)
 
             resources = resource_operator.SubdomainResourceOperator(
-                subdomains, hire, workloads, agents, queue, events, clock
+                subdomains, hire, workloads, agents, queue, around.publisher, events, clock
             )
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version

@@ -66,5 +66,13 @@ def test_isolated_roles_load_fail_over_and_heal(site, isolated):
     site.kubectl("delete", "pod", f"{active}-0", "--grace-period=1")
     until(lambda: (active, "PodLost") in story(), "the pod-monitor to say so")
     site.until_well()
+    site.kubectl("create", "quota", "full", "--hard=pods=1")
+    try:
+        site.kubectl("delete", "pods", "-l", "underway.dev/role=subdomain-operator-s1")
+        assert "subdomain-operator-s1" in site.until_waiting("RoleAbsent")["next"]
+        assert site.condition("subdomain", "s1", "Available")["status"] == "Unknown"
+        assert site.client().takes_writes()
+    finally:
+        site.kubectl("delete", "quota", "full")
     isolated()
     until(lambda: "pricing-operator-s1" not in roles(site), "its Deployment to go")

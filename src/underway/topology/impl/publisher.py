@@ -5,7 +5,17 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from underway.api import SUBDOMAIN, Finding, RoleChange, Stages, Subdomain, Waiting, conditions, timestamp
+from underway.api import (
+    SUBDOMAIN,
+    Finding,
+    RoleChange,
+    Stages,
+    Status,
+    Subdomain,
+    Waiting,
+    conditions,
+    timestamp,
+)
 from underway.availability import Wait
 from underway.core import Clock
 from underway.kube import Events, Store, status_change
@@ -37,13 +47,15 @@ class StatusPublisher:
         findings = (
             [*subdomain_findings(known.rollout, wait, overdue), known.health]
             if known
-            else progress(wait, overdue)
+            else _unknown(before, progress(wait, overdue))
         )
         after = replace(
             before,
             observed_generation=generation,
             conditions=conditions(findings, before, generation, date),
-            engines=members(known.rollout) if known else (),
+            engines=members(known.rollout)
+            if known
+            else tuple(replace(each, state="Unknown") for each in before.engines),
             waiting=waiting,
             history=_history(before.history, known, date) if known else before.history,
         )
@@ -58,6 +70,13 @@ class StatusPublisher:
                     self._events.warning(
                         "subdomain-operator", SUBDOMAIN, subdomain, finding.reason, finding.message
                     )
+
+
+def _unknown(before: Status, findings: list[Finding]) -> list[Finding]:
+    """What else was said before can no longer be vouched for."""
+    cause, said = findings[0], {each.type for each in findings}
+    stale = (each.type for each in before.conditions if each.type not in said)
+    return [*findings, *(Finding(each, None, cause.reason, cause.message) for each in stale)]
 
 
 def _history(before: tuple[RoleChange, ...], known: Known, date: datetime) -> tuple[RoleChange, ...]:

@@ -1,19 +1,25 @@
 """The subdomain-resource-operator: starts and removes each sub-domain's roles."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
 from underway.api import SUBDOMAIN, Layout, Subdomain, names
-from underway.core import Clock, Refused, WorkQueue
+from underway.availability import Wait
+from underway.core import Clock, Refused, Unavailable, WorkQueue
 from underway.isolation import RoleWorkloads
 from underway.kube import Events, Store, holding
 from underway.launch import LaunchQueue, QueueEntry
 from underway.link import AllAgents
 from underway.topology.impl.crew import Crew
+from underway.topology.impl.publisher import StatusPublisher
+from underway.topology.impl.subdomain_operator import ROLE as OPERATOR
 from underway.topology.interface import Accepted, LiveEngine
 
 ROLE = "subdomain-resource-operator"
+
+_ABSENT_S = 5.0
 
 
 class _Hired(NamedTuple):
@@ -30,6 +36,7 @@ class SubdomainResourceOperator:
         workloads: RoleWorkloads,
         agents: AllAgents,
         launches: LaunchQueue,
+        publisher: StatusPublisher,
         events: Events,
         clock: Clock,
     ) -> None:
@@ -39,6 +46,7 @@ class SubdomainResourceOperator:
         self._workloads = workloads
         self._agents = agents
         self._launches = launches
+        self._publisher = publisher
         self._events = events
         self._clock = clock
         self._queue = WorkQueue(ROLE, self._reconcile)
@@ -51,6 +59,7 @@ class SubdomainResourceOperator:
                 tasks.create_task(self._pass_on(self._agents.changes()))
                 tasks.create_task(self._pass_on(self._launches.changes()))
                 tasks.create_task(self._pass_on_dataset_news())
+                tasks.create_task(self._report_absences())
                 await self._queue.run(self._subdomains.changes(), self._workloads.changes())
         finally:
             await self._dismiss(*self._hired)
@@ -111,6 +120,21 @@ class SubdomainResourceOperator:
             if hired := self._hired.get(news.subdomain):
                 hired.crew.look_again(news.dataset)
 
+    async def _report_absences(self) -> None:
+        """Status is the subdomain-operator's to write, and must not go on saying Ready without one."""
+        since: dict[str, float] = {}
+        while True:
+            await asyncio.sleep(1)
+            now = self._clock.now()
+            since = {
+                name: since.get(name, now) for name, each in self._hired.items() if not each.crew.present
+            }
+            for name in [name for name, at in since.items() if now - at >= _ABSENT_S]:
+                hired, subdomain = self._hired.get(name), self._subdomains.get(name)
+                if hired and subdomain and not hired.crew.present:
+                    with contextlib.suppress(Unavailable, Refused):
+                        await self._publisher.publish(subdomain, None, _absent(name))
+
     async def _reconcile(self, name: str) -> None:
         subdomain, hired = self._subdomains.get(name), self._hired.get(name)
         if hired and (subdomain is None or subdomain.metadata.uid != hired.uid):
@@ -156,3 +180,10 @@ class SubdomainResourceOperator:
             if name in place
         ]
         await asyncio.gather(*(each.crew.stop() for each in leaving))
+
+
+def _absent(subdomain: str) -> Wait:
+    role = f"{OPERATOR}-{subdomain}"
+    return Wait(
+        "RoleAbsent", f"{role} is not running, so there is no failover", f"kubectl describe deployment {role}"
+    )
