@@ -393,8 +393,8 @@ spec:
                   - rule: self.durability != 'strict' || self.engines > 1
                     message: strict durability needs at least two engines
                     fieldPath: .engines
-                  - rule: '!self.name.matches(''^underway-|-e[0-9]+$'')'
-                    message: may not start with underway- or end like an engine's
+                  - rule: '!self.name.matches(''^underway-|-(e[0-9]+|read)$'')'
+                    message: may not start with underway-, or end in -read or like an engine's
                     fieldPath: .name
                 maxItems: 1000
                 default: []

@@ -1,5 +1,6 @@
 """One sub-domain with an engine in each member, and the hub in a third place."""
 
+import contextlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.datasets.stage import published, read, whole
+from tests.router.certificates import Authority
 from tests.support.estate import MEMBERS, drill_in, spread, standing, target_in, until_cluster
 from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
@@ -160,13 +162,46 @@ def test_there_and_back_with_an_early_request_a_dying_leader_and_a_sync(hub):
     assert "SetAside" not in {reason for _, reason in story()}
 
 
+@contextlib.contextmanager
+def throttled(member):
+    """Its API server answers every call of the agent with 429."""
+    about = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": member.namespace}}
+    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+    agent = {
+        "kind": "ServiceAccount",
+        "serviceAccount": {"namespace": member.namespace, "name": "underway-agent"},
+    }
+    everything = dict.fromkeys(("verbs", "apiGroups", "resources", "namespaces"), ("*",)) | {
+        "clusterScope": True
+    }
+    schema = {
+        "priorityLevelConfiguration": {"name": member.namespace},
+        "matchingPrecedence": 50,
+        "rules": [{"subjects": [agent], "resourceRules": [everything]}],
+    }
+    items = [
+        about | {"kind": "PriorityLevelConfiguration", "spec": {"type": "Limited", "limited": limited}},
+        about | {"kind": "FlowSchema", "spec": schema},
+    ]
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    member.kubectl("create", "-f", "-", stdin=manifest)
+    try:
+        yield
+    finally:
+        member.kubectl("delete", "-f", "-", stdin=manifest)
+
+
 @pytest.mark.soak
-def test_a_cluster_without_its_api_server_holds_up_no_other(hub):
+@pytest.mark.parametrize("trouble", ["dead", "throttling"])
+def test_a_cluster_without_its_api_server_holds_up_no_other(hub, trouble):
     """Case 30."""
     elsewhere = subdomain("only", NEW, engines=1, constraints=[["@cluster", "IS", "c2"]])
     hub.deploy(spread())
     before = hub.pair()
-    with hub.losing_nothing(), hub.faulty("kill", "c3"):
+    with (
+        hub.losing_nothing(),
+        hub.faulty("kill", "c3") if trouble == "dead" else throttled(hub.members["c3"]),
+    ):
         hub.apply(spread(), elsewhere)
         hub.until_well("only")
         until_cluster(hub, "c3", "AgentSilent")
@@ -189,4 +224,66 @@ def test_a_member_whose_crds_are_old_names_the_field_until_it_is_upgraded(hub):
     hub.underway("join", "c2")
     hub.until_well("narrow")
     assert hub.members["c2"].node_of("narrow-e1-0") == "c2-n1"
+    hub.deploy(spread())
+
+
+@pytest.mark.soak
+def test_each_cluster_reads_from_the_standby_wherever_that_is(hub):
+    hub.deploy(spread())
+    for _ in range(2):
+        standby = hub.pair()[1]
+        there = hub.site_of(standby)
+        with hub.lab.entered(there.cluster):
+            process = there.direct(standby).process()
+        for cluster in "c1", *MEMBERS:
+            with hub.lab.entered(cluster):
+                until(lambda: hub.reader(cluster=cluster).process() == process, f"{cluster} to read from it")  # noqa: B023
+        hub.switch_over()
+        hub.until_well()
+
+
+@pytest.mark.soak
+def test_a_member_s_router_ends_its_clients_tls(hub, tmp_path):
+    files = {name: content.decode() for name, content in Authority().issue("s1", "s1").items()}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "clients"}, "stringData": files}
+    (values := tmp_path / "values.json").write_text(json.dumps(tls := {"router": {"tlsSecret": "clients"}}))
+    hub.deploy(spread())
+    member = hub.site_of(hub.pair()[1])
+    for site in hub, member:
+        site.kubectl("apply", "-f", "-", stdin=json.dumps(secret))
+    hub.underway("join", member.cluster, "-f", values)
+    hub.deploy(spread(clientTls=True), values=tls)
+    member.kubectl("rollout", "status", "deployment/underway-router")
+    hub.until_well()
+    assert member.ask("connect", "s1")["tls"] is True
+    with hub.lab.entered(member.cluster), drill_in(hub, member.cluster) as drill, hub.lab.entered():
+        hub.switch_over()
+        drill.lap()
+        result = drill.finish()
+    assert (result.acknowledged > 0, result.lost, result.refused, result.errors) == (True, 0, 0, 0), result
+    hub.deploy(spread())
+
+
+@pytest.mark.soak
+def test_a_launch_that_gets_no_node_fails_and_the_next_goes_elsewhere(hub):
+    """No offer shows a quota, so the queue learns of it only by trying."""
+    hub.deploy(spread())
+    story, anywhere = (
+        hub.story(),
+        subdomain("any", NEW, engines=1, constraints=[["@cluster", "UNLIKE", "hub"]]),
+    )
+    for member in hub.members.values():
+        member.kubectl("create", "quota", "full", "--hard=pods=1")
+    try:
+        hub.apply(spread(), anywhere)
+        until(lambda: hub.get("subdomain", "any") and "homes" in hub.record("any"), "a launch")
+        (tried,) = hub.homes("any").values()
+        (other,) = set(MEMBERS) - {tried}
+        hub.members[other].kubectl("delete", "quota", "full")
+        hub.until_well("any")
+    finally:
+        for member in hub.members.values():
+            member.kubectl("delete", "quota", "full", "--ignore-not-found")
+    assert (list(hub.homes("any").values()), story().count(("any", "LaunchFailed"))) == ([other], 1)
+    assert [each for each in hub.members[tried].names("engines,statefulsets") if each.startswith("any")] == []
     hub.deploy(spread())

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import signal
 import threading
 
 import pytest
@@ -96,8 +98,18 @@ def test_a_termination_takes_no_new_work_survives_a_kill_and_lets_go_last(hub, t
             assert "terminating" in shop.until_said("NotBindable", "first")
             shop.kubectl("delete", "uwb", "early-0", "--timeout=30s")
             assert len(secrets()) == 49
-            there.kill_leader("agent")
+            leader = there.process_of(there.leader("agent"))
+            watch = there.start(
+                "kubectl", "-n", shop.namespace, "get", "secrets", "--watch-only", "-o", "name"
+            )
         with binding_all_along(shop) as late:
+            with watch:
+                try:
+                    assert watch.stdout.readline(), "the first Secret goes"
+                    os.kill(leader, signal.SIGKILL)
+                finally:
+                    watch.kill()
+            assert secrets(), "it was killed in mid-cleanup"
             there.kubectl("wait", "deployment/underway-agent", "--for=delete", "--timeout=180s")
     assert late
     bindings = json.loads(shop.kubectl("get", "uwb", "-o", "json").stdout)["items"]

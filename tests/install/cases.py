@@ -142,6 +142,7 @@ BAD = {
     "long name": (one(name="a" * 31), f"{ENTRY}.name", "the limit is 30"),
     "name in capitals": (one(name="S1"), f"{ENTRY}.name", "form"),
     "name that is a boolean": (one(name="no"), f"{ENTRY}.name", "quote it"),
+    "name like a read Service": (one(name="s1-read"), f"{ENTRY}.name", "collide"),
     "name like ours": (one(name="underway-x"), f"{ENTRY}.name", "collide"),
     "name like an engine's": (one(name="s1-e2"), f"{ENTRY}.name", "collide"),
     "no image": ("topology: {subdomains: [{name: a, driver: valkey}]}", f"{ENTRY}.image", "needs a value"),

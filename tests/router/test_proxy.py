@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.router.proxy_support import Client, engine, free_ports, route, running, until, worker_pids
 from underway.core import Refused, Unavailable
@@ -304,3 +305,21 @@ async def test_both_address_families(start, ports, a):
         assert await Client(ports[0], "127.0.0.1").ask() == "six"
         await proxy.set_route(route("s1", ports[0], 3, a))
         assert await Client(ports[0], "127.0.0.1").ask() == "a"
+
+
+async def test_a_read_route_shares_its_clients_and_leaves_none_on_an_engine_that_it_has_lost(
+    start, ports, a, b
+):
+    both = replace(route("s1-read", ports[0], 1, a), others=(b,))
+    async with start(both, route("s1", ports[1], 1, a)) as proxy:
+        writer, readers, reached = Client(ports[1]), [], []
+        for _ in range(6):
+            readers.append(Client(ports[0]))
+            reached.append(await readers[-1].ask())
+        assert (sorted(reached), await writer.ask()) == (list("aaabbb"), "a")
+        await proxy.set_route(route("s1-read", ports[0], 1, a))
+        assert await readers[reached.index("b")].closed()
+        later = [Client(ports[0]) for _ in range(4)]
+        assert ([await each.ask() for each in later], await writer.ask()) == (list("aaaa"), "a")
+        with pytest.raises(Refused, match="too many"):
+            await proxy.set_route(replace(route("s1", ports[1], 2, a), others=(b,)))

@@ -44,7 +44,10 @@ def test_install_brings_engines_up_one_at_a_time(site):
     ]
     assert len({engine["node"] for engine in found["engines"]}) == 2
     assert all(engine["age_s"] is not None for engine in found["engines"])
-    assert site.ask("connect", "s1") == asdict(site.target()) | {"dns": f"s1.{site.namespace}.svc"}
+    assert site.ask("connect", "s1") == asdict(site.target()) | {
+        "dns": f"s1.{site.namespace}.svc",
+        "read_dns": f"s1-read.{site.namespace}.svc",
+    }
 
 
 def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):

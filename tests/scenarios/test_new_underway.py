@@ -11,6 +11,7 @@ import pytest
 
 import underway
 from tests.support.site import NEW, OLD, subdomain
+from tests.support.variants import copy_package, edit
 from tests.support.waiting import until
 from underway.install import chart_folder
 
@@ -21,17 +22,11 @@ OPERATORS = ("underway-masters", "underway-agent")
 TWO = subdomain(image=NEW), subdomain("s2", NEW, engines=1)
 
 
-def edit(file, old, new):
-    text = file.read_text()
-    assert old in text
-    file.write_text(text.replace(old, new))
-
-
 @pytest.fixture(scope="module")
 def next_chart(shared_lab, shared_site, tmp_path_factory):
     """A later Underway, with another pod template and a new field."""
     root = tmp_path_factory.mktemp("next")
-    package = shutil.copytree(Path(underway.__file__).parent, root / "underway")
+    package = copy_package(root)
     chart = shutil.copytree(chart_folder(), root / "chart")
     edit(package / "__init__.py", underway.__version__, NEXT)
     edit(package / "engine/impl/pod_specs.py", '"periodSeconds": 2', '"periodSeconds": 3')

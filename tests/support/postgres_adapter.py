@@ -146,6 +146,9 @@ class Client:
         except psycopg.OperationalError:
             return True
 
+    def process(self):
+        return self.column("SELECT pg_postmaster_start_time()::text")[0]
+
     def version(self):
         return self.settings("server_version")["server_version"].split()[0]
 

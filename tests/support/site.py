@@ -207,11 +207,22 @@ class Site:
         login = self.target(name)
         return self.driver_of(name).Client(login.host, login.username, login.password)
 
+    def reader(self, name="s1", cluster=None):
+        """A client of the read Service."""
+        service = until(
+            lambda: self.members.get(cluster, self).get("service", f"{name}-read"), "a read Service"
+        )
+        login = self.target(name)
+        return self.driver_of(name).Client(service["spec"]["clusterIP"], login.username, login.password)
+
     def direct(self, engine, operator=False):
         """A client of one engine, past the router."""
-        name = _subdomain_of(engine)
-        driver, key = self.driver_of(name), "operator-password" if operator else "password"
-        password = base64.b64decode(self.get("secret", f"{name}-credentials")["data"][key]).decode()
+        entries = self.get("secret", f"{_subdomain_of(engine)}-credentials")["data"]
+        key = "operator-password" if operator else "password"
+        driver, password = (
+            ADAPTERS[base64.b64decode(entries["type"]).decode()],
+            base64.b64decode(entries[key]).decode(),
+        )
         return driver.Client(self.get("pod", f"{engine}-0")["status"]["podIP"], driver.USERS[key], password)
 
     def shell(self, engine, script, check=True):

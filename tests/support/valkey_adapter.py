@@ -61,6 +61,10 @@ class Client(valkey.Valkey):
     def is_fenced(self):
         return self.settings("min-replicas-to-write") != {"min-replicas-to-write": "1"}
 
+    def process(self):
+        """What tells this run of the engine from any other."""
+        return self.info("server")["run_id"]
+
     def version(self):
         return self.info("server")["valkey_version"]
 

@@ -23,6 +23,8 @@ GATEWAY = "underway-gateway"
 AUTHORITY = "underway-authority"
 IDENTITY = "underway-identity"
 JOIN = "underway-join"
+READ_SUFFIX = "-read"
+MAX_READERS = 4
 HTTP_PORT = 8080
 LINK_PORT = 8443
 MAX_CLUSTERS = 32
@@ -32,6 +34,10 @@ MAX_ORDINAL = 15
 
 def engine_name(subdomain: str, ordinal: int) -> str:
     return f"{subdomain}-e{ordinal}"
+
+
+def read_service(subdomain: str) -> str:
+    return subdomain + READ_SUFFIX
 
 
 def dataset_operator(dataset: str) -> str:

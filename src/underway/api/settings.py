@@ -29,7 +29,7 @@ SubdomainName = Annotated[
         max_length=MAX_NAME_LENGTH,
     ),
 ]
-TAKEN_NAMES = r"^underway-|-e[0-9]+$"
+TAKEN_NAMES = r"^underway-|-(e[0-9]+|read)$"
 """These would collide with our own Services."""
 
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]

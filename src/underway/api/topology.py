@@ -29,7 +29,7 @@ _ENTRY_RULES = rules(
     STRICT_RULE,
     rule(
         f"!self.name.matches('{TAKEN_NAMES}')",
-        "may not start with underway- or end like an engine's",
+        "may not start with underway-, or end in -read or like an engine's",
         ".name",
     ),
 )

@@ -4,6 +4,7 @@ from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
 from underway.availability.interface import HealthChecker, Keeper, Outcome, Standing
 from underway.availability.module import AvailabilityModule
 from underway.availability.protocol import decide
+from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.switchover import RETRY_AFTER_S
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Routed, Sight, Snapshot
@@ -33,4 +34,5 @@ __all__ = [
     "commit",
     "decide",
     "engine_logs",
+    "leaving",
 ]

@@ -20,7 +20,8 @@ async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
     """
     async with installation(options) as underway:
         details = asdict(await target(underway, subdomain)) | {
-            "dns": f"{subdomain}.{underway.kube.namespace}.svc"
+            "dns": f"{subdomain}.{underway.kube.namespace}.svc",
+            "read_dns": f"{names.read_service(subdomain)}.{underway.kube.namespace}.svc",
         }
     options.emit(details, "\n".join(f"{key + ':':<10}{value}" for key, value in details.items()))
 

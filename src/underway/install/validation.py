@@ -152,7 +152,9 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
         case "pattern":
             return f"{shown} does not have the form {limit}"
         case "not":
-            return f"{shown} would collide with a name of Underway's own: no underway- first, no -e1 last"
+            return (
+                f"{shown} would collide with Underway's own names: no underway- first, no -e1 or -read last"
+            )
         case _:
             return error.message
 

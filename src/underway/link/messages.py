@@ -103,8 +103,21 @@ class SetRoute(_Message, frozen=True):
     """The active, where it is in another cluster. Its address means nothing in this one."""
 
 
+class SetReaders(_Message, frozen=True):
+    """Where the sub-domain's read Service leads."""
+
+    subdomain: str
+    identity: str
+    revision: int
+    service_port: int
+    tls: Literal["", "direct", "postgres"]
+    addresses: tuple[str, ...]
+    remote: tuple[str, ...] = ()
+    """Engines in other clusters."""
+
+
 class DropRoute(_Message, frozen=True):
-    """With its passages."""
+    """With its readers and its passages."""
 
     subdomain: str
 
@@ -215,7 +228,7 @@ class MarkLoaded(_AboutDataset, frozen=True):
 
 DatasetCall = LookAtDataset | ReadFile | RunLoader | DropLoaders | MarkLoaded
 EngineCall = PutEngine | SetLayout | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
-RouterCall = SetRoute | DropRoute | SetPeers | SetPassages
+RouterCall = SetRoute | SetReaders | DropRoute | SetPeers | SetPassages
 Call = EngineCall | DatasetCall | RouterCall | SetBindable | SetCredentials | SetCertificate | MakeOffer
 
 

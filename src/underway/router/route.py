@@ -11,6 +11,7 @@ class Route(Struct, frozen=True):
     """Where one sub-domain's clients go."""
 
     subdomain: str
+    """Its Service's name: the sub-domain's own, or that of its read Service."""
     port: int
     """The port on which the routers listen for this sub-domain."""
     identity: str
@@ -21,6 +22,12 @@ class Route(Struct, frozen=True):
     """The active engine, as `IP:port` or `[IPv6]:port`. None holds new connections."""
     tls: Tls = ""
     """How clients must begin TLS, if at all: with their first byte, or by PostgreSQL's SSLRequest."""
+    others: tuple[str, ...] = ()
+    """For a read Service, the further engines that share its clients."""
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.address, *self.others) if self.address else ()
 
     def outdates(self, other: "Route") -> bool:
         return self.identity == other.identity and self.revision > other.revision

@@ -2,7 +2,7 @@
 
 from underway.web.address import join_address, split_address
 from underway.web.answers import answer, body_of
-from underway.web.channel import Answerer, Caller, Certified, Socket, accept, dial
+from underway.web.channel import Answerer, Caller, Certified, NotUnderstood, Socket, accept, dial
 from underway.web.forwarding import Forwarder
 from underway.web.replica import Replica
 from underway.web.server import probes, serving
@@ -14,6 +14,7 @@ __all__ = [
     "Caller",
     "Certified",
     "Forwarder",
+    "NotUnderstood",
     "Replica",
     "Socket",
     "Token",

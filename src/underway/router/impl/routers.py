@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from underway.link import DropRoute, RouterCall, SetPassages, SetPeers, SetRoute
+from underway.api import names
+from underway.link import DropRoute, RouterCall, SetPassages, SetPeers, SetReaders, SetRoute
 from underway.router.impl.passages import Passages
 from underway.router.impl.table import RouteTable
 
@@ -27,7 +28,12 @@ class ClusterRouters:
                 if call.address and call.remote:
                     call = replace(call, address=self._passages.exit_address(call.remote))
                 await self._table.set_route(call)
+            case SetReaders():
+                await self._table.set_readers(
+                    call, [*call.addresses, *map(self._passages.exit_address, call.remote)]
+                )
             case DropRoute():
+                await self._table.drop_route(names.read_service(call.subdomain))
                 await self._table.drop_route(call.subdomain)
                 await self._passages.drop(call.subdomain)
             case SetPeers():

@@ -1,4 +1,4 @@
-"""The agent's table of routes, and the objects that carry it: a Service per sub-domain, and a ConfigMap.
+"""The agent's table of routes, and the objects that carry it: a Service for each, and a ConfigMap.
 
 The ConfigMap lets a new router pod serve while the agent is away. It is written after the routers
 have been told, since safety never depends on a route.
@@ -6,14 +6,14 @@ have been told, since safety never depends on a route.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 
 from underway.api import GROUP, names
 from underway.core import Refused, WorkQueue
 from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
-from underway.link import SetRoute
+from underway.link import SetReaders, SetRoute
 from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, RouterCall
 from underway.router.route import Route
 
@@ -71,13 +71,34 @@ class RouteTable:
         entry = _Entry(
             subdomain, port, call.identity, call.revision, address, tls, service_port=call.service_port
         )
+        await self._follow(entry)
+
+    async def set_readers(self, call: SetReaders, addresses: Sequence[str]) -> None:
+        name, (first, *others) = names.read_service(call.subdomain), addresses
+        port = known.port if (known := self._entries.get(name)) else self._free_port()
+        await self._follow(
+            _Entry(
+                name,
+                port,
+                call.identity,
+                call.revision,
+                first,
+                call.tls,
+                tuple(others),
+                service_port=call.service_port,
+            )
+        )
+
+    async def _follow(self, entry: _Entry) -> None:
+        subdomain = entry.subdomain
+        known = self._entries.get(subdomain)
         if known and known.outdates(entry):
             raise Refused(f"the route of {subdomain} is at revision {known.revision}, so the call is late")
         self._entries[subdomain] = entry
         self._saves.add(names.ROUTES)
         await self._tell(Follow(entry), _MOVE_S if known else _LISTEN_S)
         # A Service that is in the way must show in status, but may not hold up a teardown.
-        if address:
+        if entry.address:
             await self._provide_service(subdomain)
         elif not known:
             self._repairs.add(subdomain)
@@ -126,7 +147,8 @@ def _service(entry: _Entry) -> Manifest:
     return {
         "metadata": {
             "name": entry.subdomain,
-            "labels": SERVICE_LABELS | {names.SUBDOMAIN_LABEL: entry.subdomain},
+            "labels": SERVICE_LABELS
+            | {names.SUBDOMAIN_LABEL: entry.subdomain.removesuffix(names.READ_SUFFIX)},
             "annotations": {_IDENTITY_ANNOTATION: entry.identity},
         },
         "spec": {

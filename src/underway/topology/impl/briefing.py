@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from underway.api import names
 from underway.availability import Wait
 from underway.core import Clock, Refused, Unavailable
-from underway.link import Agents, SetBindable, SetCredentials, SetPassages
+from underway.link import Agents, SetBindable, SetCredentials, SetPassages, SetReaders
 from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.readers import readers
 from underway.topology.situation import Rollout
+from underway.web import NotUnderstood
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,10 @@ class _Share:
     whole: bool
 
 
-_Fact = _Share | SetPassages | SetBindable
+_Fact = _Share | SetPassages | SetReaders | SetBindable
 _PATIENCE_S = 0.3
 _AGAIN_S = 0.5
+_SETTLE_S = 3.0
 _APPLICATIONS_ENTRIES = ("type", "username", "password")
 
 
@@ -49,6 +52,7 @@ class Briefing:
         self._clock = clock
         self._on_done = on_done
         self._listeners: dict[str, _Listener] = {}
+        self._settled_at = 0.0
 
     async def give(self, rollout: Rollout, ending: bool = False) -> Wait | None:
         """None once every cluster that is here knows all. At the end, that is only that nobody may bind."""
@@ -56,9 +60,12 @@ class Briefing:
         self.stop(
             but={name for name, each in self._listeners.items() if each.connection == connections.get(name)}
         )
+        for cluster in connections.keys() - self._listeners.keys():
+            self._listeners[cluster] = _Listener(connections[cluster])
+            self._settled_at = self._clock.now() + _SETTLE_S
         due, begun = {}, []
-        for cluster, connection in connections.items():
-            listener = self._listeners.setdefault(cluster, _Listener(connection))
+        for cluster in connections:
+            listener = self._listeners[cluster]
             facts = [
                 each
                 for each in self._facts(cluster, rollout, ending)
@@ -101,6 +108,8 @@ class Briefing:
             yield SetPassages(
                 self._name, port, local, {each: homes[each] for each in homes if each not in local}
             )
+        if not ending and (leads := readers(rollout, cluster, self._clock.now() >= self._settled_at)):
+            yield leads
         yield SetBindable(self._name, spec.driver, port, bindable_from, spec.client_tls)
 
     async def _tell(self, cluster: str, listener: _Listener, facts: list[_Fact]) -> None:
@@ -113,6 +122,10 @@ class Briefing:
                 )
                 listener.told[type(fact)] = fact
             except (Unavailable, Refused) as error:
+                if isinstance(error, NotUnderstood) and isinstance(fact, SetReaders):
+                    # An older agent's cluster does without.
+                    listener.told[SetReaders] = fact
+                    continue
                 failure = failure or _wait(cluster, fact, error)
         listener.failure, listener.again_at = failure, self._clock.now() + _AGAIN_S if failure else 0.0
         self._on_done()

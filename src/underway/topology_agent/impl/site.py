@@ -29,6 +29,7 @@ from underway.link import (
     SetCredentials,
     SetLayout,
     SetPassages,
+    SetReaders,
     SetRoute,
 )
 from underway.membership import TUNNEL, OwnIdentity, exposed_address
@@ -79,7 +80,7 @@ class TopologyAgent:
                 return await self._perform(call)
         if (
             self.termination.begun
-            and isinstance(call, SetRoute | SetPassages)
+            and isinstance(call, SetRoute | SetReaders | SetPassages)
             and not self.routers.knows(call.subdomain)
         ):
             return None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from underway.router.impl.haproxy.limits import MAX_CONNECTIONS
 from underway.router.impl.haproxy.listener import Listener
+from underway.router.impl.haproxy.validation import servers
 
 CERTIFICATE = "clients.pem"
 
@@ -92,8 +93,8 @@ frontend tls-{name}
 
 _BACKEND = """\
 backend {name}
-    server active 127.0.0.1:1 disabled
-"""
+    balance leastconn
+{servers}"""
 
 _LONGEST_IDLE = """\
     timeout tunnel 24d
@@ -136,6 +137,7 @@ def _subdomain(listener: Listener, certificate: Path | None) -> str:
         template = {"direct": _DIRECT, "postgres": _POSTGRES}[listener.tls] + _BACKEND + _LONGEST_IDLE
     return template.format(
         name=section(listener),
+        servers="".join(f"    server {each} 127.0.0.1:1 disabled\n" for each in server_names(listener)),
         descriptor=listener.descriptor,
         certificate=certificate,
         inner=_inner_address(),
@@ -145,6 +147,10 @@ def _subdomain(listener: Listener, certificate: Path | None) -> str:
 def _inner_address() -> str:
     """All workers share one namespace of abstract sockets."""
     return f"underway-{secrets.token_hex(8)}"
+
+
+def server_names(listener: Listener) -> list[str]:
+    return [f"engine-{number}" for number in range(servers(listener.subdomain))]
 
 
 def section(listener: Listener) -> str:

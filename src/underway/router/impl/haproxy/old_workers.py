@@ -47,7 +47,7 @@ class OldWorkers:
         while worker.alive and worker.failing_s() < self._limits.deaf_s:
             watch.woken.clear()
             try:
-                await worker.follow(dict.fromkeys(worker.to_close))
+                await worker.follow(dict.fromkeys(worker.to_close, ()))
                 await worker.stop_accepting()
                 watch.clients = await worker.count_clients()
             except Unavailable as error:

@@ -144,7 +144,7 @@ class HAProxy:
             self._listeners[route.subdomain] = previous.hand_on(route.tls)
             self._outdate(previous)
             self._reload_wanted.set()
-        elif (known.address, known.identity) != (route.address, route.identity):
+        elif (known.addresses, known.identity) != (route.addresses, route.identity):
             self._outdate(self._listeners[route.subdomain])
         self._routes[route.subdomain] = route
         self._saved.remember(route)
@@ -159,8 +159,8 @@ class HAProxy:
         if self._worker:
             self._worker.outdate(listener)
 
-    def _address(self, listener: Listener) -> str | None:
-        return None if listener.closed else self._routes[listener.subdomain].address
+    def _addresses(self, listener: Listener) -> tuple[str, ...]:
+        return () if listener.closed else self._routes[listener.subdomain].addresses
 
     def _followed(self, listener: Listener) -> bool:
         worker = self._worker
@@ -183,7 +183,7 @@ class HAProxy:
         if worker is None or not worker.alive:
             return False
         try:
-            await worker.follow({each: self._address(each) for each in listeners})
+            await worker.follow({each: self._addresses(each) for each in listeners})
         except Unavailable as error:
             self._report(str(error))
             if worker.failing_s() >= self._limits.deaf_s:
@@ -206,7 +206,7 @@ class HAProxy:
             return
         self._expire_at = now + _TURN_EVERY_S / 2
         for name, listener in self._listeners.items():
-            if not self._address(listener) and (count := listener.expire_held(now, self._limits.hold_s)):
+            if not self._addresses(listener) and (count := listener.expire_held(now, self._limits.hold_s)):
                 self._log.warning("%s: closed %d connections that were held for too long", name, count)
 
     def _needs_tls(self) -> bool:

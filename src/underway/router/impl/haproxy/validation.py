@@ -3,6 +3,7 @@
 import re
 from ipaddress import IPv4Address, IPv6Address
 
+from underway.api import names
 from underway.core import Refused
 from underway.router.route import Route
 
@@ -11,16 +12,23 @@ _ADDRESS = re.compile(r"(?:(?P<v4>[0-9.]+)|\[(?P<v6>[0-9a-fA-F:.]+)\]):(?P<port>
 _PORTS = range(1, 65536)
 
 
+def servers(service: str) -> int:
+    """How many engines that Service can lead to."""
+    return names.MAX_READERS if service.endswith(names.READ_SUFFIX) else 1
+
+
 def check_route(route: Route) -> None:
     if not LABEL.fullmatch(route.subdomain):
         raise Refused(f"{route.subdomain!r} is not a sub-domain's name")
     if route.port not in _PORTS:
         raise Refused(f"{route.subdomain}: {route.port!r} is not a port")
-    if route.address is not None:
+    if len(route.others) >= servers(route.subdomain):
+        raise Refused(f"{route.subdomain}: it leads to too many engines")
+    for address in () if route.address is None else (route.address, *route.others):
         try:
-            split_address(route.address)
+            split_address(address)
         except ValueError as error:
-            raise Refused(f"{route.subdomain}: {route.address!r} is not an address: {error}") from None
+            raise Refused(f"{route.subdomain}: {address!r} is not an address: {error}") from None
 
 
 def split_address(address: str) -> tuple[str, int]:

@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
 from underway.router.impl.haproxy.certificates import Pem
-from underway.router.impl.haproxy.config import CERTIFICATE, render_config, section
+from underway.router.impl.haproxy.config import CERTIFICATE, render_config, section, server_names
 from underway.router.impl.haproxy.control import Connect
 from underway.router.impl.haproxy.listener import Listener
 from underway.router.impl.haproxy.process import Process
@@ -84,7 +84,7 @@ class Worker:
         if listener in self._may_have_sessions:
             self._to_close.add(listener)
 
-    async def follow(self, addresses: Mapping[Listener, str | None]) -> None:
+    async def follow(self, addresses: Mapping[Listener, Sequence[str]]) -> None:
         """Close these listeners' outdated sessions, then accept clients for those with an address."""
         closing = self._to_close.intersection(addresses)
         opening = {each: to for each, to in addresses.items() if to and each in self._due}
@@ -142,16 +142,13 @@ def _close_commands(listener: Listener) -> list[str]:
     # Disabling the server stops a client that was accepted a moment ago, and has no server yet.
     return [
         f"disable frontend {name}",
-        f"disable server {name}/active",
-        f"shutdown sessions server {name}/active",
+        *(f"disable server {name}/{server}" for server in server_names(listener)),
+        *(f"shutdown sessions server {name}/{server}" for server in server_names(listener)),
     ]
 
 
-def _open_commands(listener: Listener, address: str) -> list[str]:
-    name = section(listener)
-    ip, port = split_address(address)
-    return [
-        f"set server {name}/active addr {ip} port {port}",
-        f"enable server {name}/active",
-        f"enable frontend {name}",
-    ]
+def _open_commands(listener: Listener, addresses: Sequence[str]) -> list[str]:
+    name, commands = section(listener), []
+    for server, (ip, port) in zip(server_names(listener), map(split_address, addresses), strict=False):
+        commands += [f"set server {name}/{server} addr {ip} port {port}", f"enable server {name}/{server}"]
+    return [*commands, f"enable frontend {name}"]
