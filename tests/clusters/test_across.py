@@ -164,7 +164,7 @@ def test_there_and_back_with_an_early_request_a_dying_leader_and_a_sync(hub):
 
 @contextlib.contextmanager
 def throttled(member):
-    """Its API server answers every call of the agent with 429."""
+    """Its API server answers 429 to any call of the agent that overlaps another."""
     about = {"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "metadata": {"name": member.namespace}}
     limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
     agent = {
@@ -192,16 +192,29 @@ def throttled(member):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("trouble", ["dead", "throttling"])
-def test_a_cluster_without_its_api_server_holds_up_no_other(hub, trouble):
+def test_a_throttled_agent_backs_off_and_does_its_work(hub):
+    """Case 30."""
+    hub.deploy(spread())
+    member = hub.members["c3"]
+
+    def log():
+        return member.kubectl("logs", "-l", "underway.dev/component=agent", "--since=2m", "--tail=-1").stdout
+
+    with Witness(hub), throttled(member):
+        hub.apply(spread(), subdomain("slow", NEW, engines=1, constraints=[["@cluster", "IS", "c3"]]))
+        hub.until_well("slow")
+        until(lambda: "429" in log(), "a refusal", 120, 1)
+        hub.switch_over()
+    hub.deploy(spread())
+
+
+@pytest.mark.soak
+def test_a_cluster_without_its_api_server_holds_up_no_other(hub):
     """Case 30."""
     elsewhere = subdomain("only", NEW, engines=1, constraints=[["@cluster", "IS", "c2"]])
     hub.deploy(spread())
     before = hub.pair()
-    with (
-        hub.losing_nothing(),
-        hub.faulty("kill", "c3") if trouble == "dead" else throttled(hub.members["c3"]),
-    ):
+    with hub.losing_nothing(), hub.faulty("kill", "c3"):
         hub.apply(spread(), elsewhere)
         hub.until_well("only")
         until_cluster(hub, "c3", "AgentSilent")

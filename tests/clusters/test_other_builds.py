@@ -43,7 +43,7 @@ def test_an_older_agent_and_one_whose_clock_is_ahead_carry_an_upgrade(hub, tmp_p
             hub.deploy(spread(OLD))
         assert hub.record()["epoch"] == epoch + 1
         assert [hub.condition("uwc", each, "Ready") for each in MEMBERS] == conditions
-        assert standing(hub, ahead.cluster)["state"] == "Ready"
+        assert standing(hub, ahead.cluster)["state"] == "Connected"
         assert all(0 <= each["age_s"] < 30 for each in hub.ask("status")["subdomains"][0]["engines"])
     finally:
         for member in older, ahead:
