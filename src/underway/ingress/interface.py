@@ -1,0 +1,28 @@
+"""The HAProxy of one ingress pod."""
+
+from typing import Protocol
+
+from underway.routes import Change
+from underway.templates import Template
+
+
+class Proxy(Protocol):
+    @property
+    def serving(self) -> bool:
+        """Whether HAProxy is up with a valid configuration."""
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the latest template or routing is not in force, if it has failed."""
+
+    def apply(self, change: Change) -> None:
+        """Changes that wait are merged. The first one is the whole routing, and starts HAProxy."""
+
+    def use_template(self, template: Template | None) -> None:
+        """None means our own. Until one has worked, the last that did goes on rendering."""
+
+    async def settled(self) -> None:
+        """Return once all that was given before is in force, or has failed and is `trouble`."""
+
+    async def run(self) -> None:
+        """Keep HAProxy running and right. When cancelled, stop it."""
