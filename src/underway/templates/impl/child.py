@@ -1,0 +1,127 @@
+"""The process in which a template runs. It reads standard input, and answers on standard output."""
+
+import contextlib
+import gc
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import msgspec
+
+from underway.routes import AdmittedRoute, Endpoint, Routing
+from underway.templates.impl.data import template_data
+from underway.templates.impl.helpers import Helpers, with_checked_arguments
+from underway.templates.impl.language import Halt, Program, parse
+from underway.templates.impl.messages import LENGTH_BYTES, End, Limits, Piece, Routes, Services, Start, framed
+from underway.templates.impl.paths import define_paths
+from underway.templates.impl.tree import Fault
+
+_PIECE_CHARACTERS = 2**16
+_MIB = 2**20
+
+
+def main() -> None:
+    # The model is large, lives to the end and has no cycles.
+    gc.disable()
+    routing, start = _receive()
+    template, error = start.template, ""
+    try:
+        _confine(start.limits)
+        _render(routing, start)
+    except Fault as fault:
+        error = fault.located(template.name, template.text)
+    except Halt as halt:
+        error = f"{template.name}: {halt}"
+    except MemoryError:
+        error = f"{template.name}: it needs more than {start.limits.memory_bytes // _MIB} MiB of memory"
+    _send(End(error))
+    # Freeing the model would take a while, and serve nobody.
+    os._exit(0)
+
+
+def _receive() -> tuple[Routing, Start]:
+    routes: dict[str, AdmittedRoute] = {}
+    endpoints: dict[str, tuple[Endpoint, ...]] = {}
+    decoder = msgspec.msgpack.Decoder(Routes | Services | Start)
+    read = sys.stdin.buffer.read
+    while True:
+        match decoder.decode(read(int.from_bytes(read(LENGTH_BYTES)))):
+            case Routes(more):
+                routes |= more
+            case Services(services):
+                endpoints |= services
+            case start:
+                return Routing(routes, endpoints), start
+
+
+def _send(message: Piece | End) -> None:
+    # The end of the processor time must not cut a message in two.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGXCPU])
+    sys.stdout.buffer.write(framed(message))
+    sys.stdout.buffer.flush()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGXCPU])
+
+
+def _confine(limits: Limits) -> None:
+    def out_of_time(*_: object) -> None:
+        signal.signal(signal.SIGXCPU, signal.SIG_IGN)
+        raise Halt(f"it needs more than {limits.cpu_s} s of processor time")
+
+    signal.signal(signal.SIGXCPU, out_of_time)
+    used = int(sum(os.times()[:2]))
+    for kind, soft, hard in (
+        (resource.RLIMIT_CPU, used + limits.cpu_s, used + limits.cpu_s + 2),
+        (resource.RLIMIT_AS, limits.memory_bytes, limits.memory_bytes),
+        (resource.RLIMIT_FSIZE, 0, 0),
+        (resource.RLIMIT_CORE, 0, 0),
+    ):
+        # Refused where a lower limit holds already.
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(kind, (soft, hard))
+    # If the container runs out of memory first, the kernel should pick this process and not the proxy.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _render(routing: Routing, start: Start) -> None:
+    source = start.template.text
+    data = template_data(routing, start.setting)
+    helpers = Helpers(data, start.setting.env)
+    functions = helpers.functions()
+    defines = parse(source, functions)
+    paths = define_paths(defines, start.setting.working_dir)
+    program = Program(source, {name: with_checked_arguments(name, each) for name, each in functions.items()})
+    output = _Output(start.limits.output_bytes)
+    for name, output.path in paths.items():
+        helpers.define = name
+        program.execute(name, data, output)
+        output.flush()
+    for output.path, text in helpers.allowlists.items():
+        output.write(text)
+        output.flush()
+
+
+class _Output:
+    def __init__(self, limit_bytes: int) -> None:
+        self.path = ""
+        self._limit_bytes = limit_bytes
+        self._sent_bytes = 0
+        self._waiting: list[str] = []
+        self._waiting_characters = 0
+
+    def write(self, text: str) -> int:
+        self._waiting.append(text)
+        self._waiting_characters += len(text)
+        if self._waiting_characters > _PIECE_CHARACTERS:
+            self.flush()
+        return len(text)
+
+    def flush(self) -> None:
+        text = "".join(self._waiting)
+        self._waiting, self._waiting_characters = [], 0
+        self._sent_bytes += len(text.encode())
+        if self._sent_bytes > self._limit_bytes:
+            raise Halt(f"it writes more than {self._limit_bytes // _MIB} MiB")
+        _send(Piece(self.path, text))

@@ -1,0 +1,91 @@
+"""A parsed template. Every position counts characters of the source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+
+class Fault(Exception):
+    """Something wrong with a template, at a position if it has one."""
+
+    def __init__(self, message: str, position: int | None = None) -> None:
+        super().__init__(message)
+        self.position = position
+
+    def located(self, name: str, source: str) -> str:
+        if self.position is None:
+            return f"{name}: {self}"
+        column = self.position - source.rfind("\n", 0, self.position)
+        return f"{name}:{line_of(source, self.position)}:{column}: {self}"
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One word of an action, with the fields that follow it. `.Host` is a dot with one field."""
+
+    kind: Literal["dot", "variable", "function", "string", "constant", "group"]
+    start: int
+    end: int
+    text: str = ""
+    """The name of a variable or function, or the value of a string."""
+    fields: tuple[str, ...] = ()
+    group: "Pipeline | None" = None
+
+    def field_start(self, index: int) -> int:
+        return self.end - sum(len(field) + 1 for field in self.fields[index:])
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    variables: tuple[Term, ...]
+    assigns: bool
+    """`=` and not `:=`."""
+    commands: tuple[tuple[Term, ...], ...]
+
+    @property
+    def start(self) -> int:
+        return (self.variables or self.commands[0])[0].start
+
+    @property
+    def end(self) -> int:
+        return self.commands[-1][-1].end
+
+    def all_commands(self) -> Iterator[tuple[Term, ...]]:
+        """Those in parentheses too."""
+        for command in self.commands:
+            yield command
+            for term in command:
+                if term.group:
+                    yield from term.group.all_commands()
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Text or an action. One that has a body reaches to the close of its `end`."""
+
+    kind: Literal["text", "action", "if", "with", "range", "jump", "template", "define"]
+    start: int
+    end: int
+    text: str = ""
+    """The text itself, or the name of a template."""
+    pipeline: Pipeline | None = None
+    body: tuple["Node", ...] = ()
+    otherwise: tuple["Node", ...] = ()
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.body + self.otherwise:
+            yield from child.walk()
+
+    def commands(self) -> Iterator[tuple[Term, ...]]:
+        for node in self.walk():
+            if node.pipeline:
+                yield from node.pipeline.all_commands()
+
+    def terms(self) -> Iterator[Term]:
+        for command in self.commands():
+            yield from command
+
+
+def line_of(source: str, position: int) -> int:
+    return source.count("\n", 0, position) + 1
