@@ -19,7 +19,7 @@ from underway.api.constraints import (
     constraint_problems,
     parse_constraint,
 )
-from underway.api.crds import WRITTEN_BY_ANNOTATION, crds
+from underway.api.crds import WRITTEN_BY_ANNOTATION, crds, route_crd
 from underway.api.engine import (
     ENGINE,
     ComponentStatus,
@@ -37,6 +37,7 @@ from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, St
 from underway.api.quantity import amount
 from underway.api.record import Permit, Phase, Process, Record
 from underway.api.recovery import Order, Restart
+from underway.api.route import ROUTE, Route, RouteCondition, RouteIngress, RouteSpec, RouteStatus
 from underway.api.schema import Schema, schema_of
 from underway.api.settings import (
     QUANTITY,
@@ -73,6 +74,7 @@ __all__ = [
     "HOSTNAME_LABEL",
     "QUANTITY",
     "REVISIONS_PER_GENERATION",
+    "ROUTE",
     "SUBDOMAIN",
     "TAKEN_NAMES",
     "TOPOLOGY",
@@ -112,6 +114,11 @@ __all__ = [
     "Resources",
     "Restart",
     "RoleChange",
+    "Route",
+    "RouteCondition",
+    "RouteIngress",
+    "RouteSpec",
+    "RouteStatus",
     "Schema",
     "Stages",
     "Status",
@@ -137,6 +144,7 @@ __all__ = [
     "image_version",
     "names",
     "parse_constraint",
+    "route_crd",
     "schema_of",
     "timestamp",
     "token_hash",

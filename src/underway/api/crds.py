@@ -6,9 +6,10 @@ from underway import __version__
 from underway.api.binding import BINDING
 from underway.api.cluster import CLUSTER, CLUSTER_NAME
 from underway.api.engine import ENGINE
-from underway.api.meta import GROUP, VERSION, Kind, Object
+from underway.api.meta import GROUP, Kind, Object
 from underway.api.names import HUB
-from underway.api.schema import schema_of
+from underway.api.route import ROUTE
+from underway.api.schema import Schema, schema_of
 from underway.api.settings import rule, rules
 from underway.api.subdomain import SUBDOMAIN
 from underway.api.topology import TOPOLOGY
@@ -70,6 +71,32 @@ def crds() -> list[dict[str, Any]]:
     ]
 
 
+def route_crd() -> dict[str, Any]:
+    """For a cluster that has none. The kind is OpenShift's, so it is not among `crds()`."""
+    crd = _crd(
+        ROUTE,
+        {
+            "Host": ".status.ingress[0].host",
+            "Admitted": '.status.ingress[0].conditions[?(@.type=="Admitted")].status',
+            "Service": ".spec.to.name",
+            "TLS": ".spec.tls.termination",
+        },
+    )
+    del crd["spec"]["names"]["categories"]
+    _drop_empty_defaults(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])
+    return crd
+
+
+def _drop_empty_defaults(schema: Schema) -> None:
+    """They only make reading lenient. The API server would fill them in, and then find them invalid."""
+    if not schema.get("default", True):
+        del schema["default"]
+    for child in schema.get("properties", {}).values():
+        _drop_empty_defaults(child)
+    if "items" in schema:
+        _drop_empty_defaults(schema["items"])
+
+
 def _cluster_crd(columns: dict[str, str]) -> dict[str, Any]:
     crd = _crd(CLUSTER, columns)
     crd["spec"]["names"]["shortNames"] = ["uwc"]
@@ -94,6 +121,7 @@ def _condition(type_: str, field: str) -> str:
 
 
 def _crd(kind: Kind[Object], columns: dict[str, str]) -> dict[str, Any]:
+    group, version = kind.api_version.split("/")
     schema = schema_of(kind.type)
     schema["properties"] |= {
         "apiVersion": {"type": "string"},
@@ -106,9 +134,9 @@ def _crd(kind: Kind[Object], columns: dict[str, str]) -> dict[str, Any]:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.plural}.{GROUP}", "annotations": {WRITTEN_BY_ANNOTATION: __version__}},
+        "metadata": {"name": f"{kind.plural}.{group}", "annotations": {WRITTEN_BY_ANNOTATION: __version__}},
         "spec": {
-            "group": GROUP,
+            "group": group,
             "scope": "Namespaced",
             "names": {
                 "kind": kind.name,
@@ -118,7 +146,7 @@ def _crd(kind: Kind[Object], columns: dict[str, str]) -> dict[str, Any]:
             },
             "versions": [
                 {
-                    "name": VERSION,
+                    "name": version,
                     "served": True,
                     "storage": True,
                     "subresources": {"status": {}},

@@ -20,6 +20,7 @@ class Metadata(Part, frozen=True, kw_only=True):
     uid: str = ""
     resource_version: str = "0"
     generation: int = 0
+    creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}

@@ -15,7 +15,9 @@ def schema_of(type_: object) -> Schema:
 
 def _flatten(node: Schema, components: dict[str, Schema]) -> Schema:
     node = dict(node)
-    if "anyOf" in node:
+    if node.get("anyOf") == [{"type": "integer"}, {"type": "string"}]:
+        node["x-kubernetes-int-or-string"] = True
+    elif "anyOf" in node:
         (present,) = (choice for choice in node.pop("anyOf") if choice.get("type") != "null")
         node = _flatten(present, components) | node
     elif "$ref" in node:

@@ -6,6 +6,7 @@ from underway.api import Kind, Object, Part, Resources
 
 
 class Secret(Object, frozen=True, kw_only=True):
+    type: str = "Opaque"
     data: dict[str, bytes] = {}
 
     def __repr__(self) -> str:
@@ -52,6 +53,39 @@ class ServiceStatus(Part, frozen=True, kw_only=True):
 class Service(Object, frozen=True, kw_only=True):
     spec: ServiceSpec
     status: ServiceStatus = ServiceStatus()
+
+
+class SlicePort(Part, frozen=True, kw_only=True, gc=False):
+    name: str | None = None
+    port: int | None = None
+    protocol: str | None = None
+    app_protocol: str | None = None
+
+
+class Readiness(Part, frozen=True, kw_only=True, gc=False):
+    ready: bool | None = None
+
+
+class Target(Part, frozen=True, kw_only=True, gc=False):
+    kind: str = ""
+    name: str = ""
+
+
+class SliceEndpoint(Part, frozen=True, kw_only=True, gc=False):
+    addresses: tuple[str, ...] = ()
+    conditions: Readiness = Readiness()
+    target_ref: Target | None = None
+
+
+class EndpointSlice(Object, frozen=True, kw_only=True):
+    """The API server writes null for an empty list here."""
+
+    endpoints: tuple[SliceEndpoint, ...] | None = None
+    ports: tuple[SlicePort, ...] | None = None
+
+    @property
+    def service(self) -> str:
+        return self.metadata.labels.get("kubernetes.io/service-name", "")
 
 
 class Cause(Part, frozen=True, kw_only=True):
@@ -171,6 +205,7 @@ CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
 CONFIG_MAP_METADATA = Kind("v1", "ConfigMap", "configmaps", Object)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
+ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", EndpointSlice)
 EVENT = Kind("v1", "Event", "events", Event)
 JOB = Kind("batch/v1", "Job", "jobs", Job)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)

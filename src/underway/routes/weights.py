@@ -3,9 +3,8 @@
 import struct
 from collections.abc import Mapping, Sequence
 
+from underway.api.route import MAX_WEIGHT
 from underway.routes.model import AdmittedRoute, Endpoint
-
-MAX_WEIGHT = 256
 
 Endpoints = Mapping[str, Sequence[Endpoint]]
 
