@@ -1,15 +1,26 @@
 """Which Routes are served, and how their traffic is split. It knows of neither HAProxy nor an API server."""
 
-from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing
+from underway.routes.catalogue import Catalogue
+from underway.routes.impl.annotations import ANNOTATIONS
+from underway.routes.impl.policy import SETTINGS
+from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Verdict
+from underway.routes.objects import Objects, admit_all, read_objects
 from underway.routes.weights import endpoints_for, server_weights, split
 
 __all__ = [
+    "ANNOTATIONS",
+    "SETTINGS",
     "AdmittedRoute",
+    "Catalogue",
     "Change",
     "Endpoint",
     "Header",
+    "Objects",
     "Routing",
+    "Verdict",
+    "admit_all",
     "endpoints_for",
+    "read_objects",
     "server_weights",
     "split",
 ]

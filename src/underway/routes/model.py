@@ -69,3 +69,23 @@ class Change(Struct, frozen=True):
 
     routes: Mapping[str, AdmittedRoute | None] = {}
     endpoints: Mapping[str, tuple[Endpoint, ...] | None] = {}
+
+
+class Verdict(Struct, frozen=True, kw_only=True, gc=False):
+    """What the router makes of one Route. All text in it is safe to print."""
+
+    namespace: str
+    name: str
+    host: str
+    """Empty if it has no valid one."""
+    wildcard_policy: Literal["None", "Subdomain"]
+    admitted: bool
+    reason: str = ""
+    message: str = ""
+    ignored_annotations: tuple[str, ...] = ()
+    split: Mapping[str, float] = {}
+    """By service name: the share of new connections that it really gets, from 0 to 1."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"

@@ -1,0 +1,30 @@
+"""Kubernetes' rules for names. What passes needs no quoting in a configuration or a command."""
+
+import re
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_DNS_LABEL = re.compile(_LABEL)
+_HOST = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
+_OBJECT_NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?")
+_QUALIFIED_NAME = re.compile(r"(?:[-.a-z0-9]{1,253}/)?[A-Za-z0-9][-\w.]{0,62}", re.ASCII)
+
+
+def is_label(text: str) -> bool:
+    return bool(_DNS_LABEL.fullmatch(text))
+
+
+def is_host(text: str) -> bool:
+    return len(text) <= 253 and bool(_HOST.fullmatch(text))
+
+
+def is_object_name(text: str) -> bool:
+    return bool(_OBJECT_NAME.fullmatch(text))
+
+
+def is_qualified_name(text: str) -> bool:
+    """The key of a label or an annotation."""
+    return bool(_QUALIFIED_NAME.fullmatch(text))
+
+
+def parent_of(host: str) -> str:
+    return host.partition(".")[2]

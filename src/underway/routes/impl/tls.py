@@ -1,0 +1,97 @@
+"""A Route's TLS settings, with certificates from the Route itself or from a Secret."""
+
+from dataclasses import dataclass
+from typing import get_args
+from weakref import WeakValueDictionary
+
+from underway.api.route import RouteTls
+from underway.kube import Secret
+from underway.routes.impl import pem
+from underway.routes.impl.names import is_object_name
+from underway.routes.impl.rejection import Rejected, Rejection, printable, quoted
+from underway.routes.model import InsecurePolicy
+
+_TLS_SECRET = "kubernetes.io/tls"
+
+
+@dataclass(frozen=True, repr=False, slots=True, weakref_slot=True)
+class Material:
+    certificate: str = ""
+    private_key: str = ""
+    ca_certificate: str = ""
+    destination_ca: str = ""
+    problem: str = ""
+
+
+NO_MATERIAL = Material()
+
+
+class Materials:
+    """Parses the same PEM only once, however many routes have it, for as long as one of them does."""
+
+    def __init__(self) -> None:
+        self._known: WeakValueDictionary[tuple[str, ...], Material] = WeakValueDictionary()
+
+    def of(self, tls: RouteTls, secret: Secret | str | None) -> Material:
+        certificate, key = _from_secret(tls, secret) if secret_name(tls) else (tls.certificate, tls.key)
+        texts = (certificate, key, tls.ca_certificate, tls.destination_ca)
+        if (material := self._known.get(texts)) is None:
+            material = self._known[texts] = _parsed(*texts)
+        return material
+
+
+def secret_name(tls: RouteTls | None) -> str:
+    return tls.external_certificate.name if tls and tls.external_certificate else ""
+
+
+def check_tls(tls: RouteTls) -> None:
+    if problem := _problem(tls):
+        raise Rejected("ExtendedValidationFailed", f"spec.tls: {problem}")
+
+
+def material_rejection(tls: RouteTls, material: Material) -> Rejection:
+    source = f"spec.tls with Secret {name}" if (name := secret_name(tls)) else "spec.tls"
+    return Rejection("ExtendedValidationFailed", f"{source}: {material.problem}")
+
+
+def _problem(tls: RouteTls) -> str | None:
+    name = secret_name(tls)
+    if tls.termination not in ("edge", "reencrypt", "passthrough"):
+        return f"termination is {quoted(tls.termination)}, not edge, reencrypt or passthrough"
+    if tls.insecure_policy not in get_args(InsecurePolicy):
+        return f"insecureEdgeTerminationPolicy is {quoted(tls.insecure_policy)}, not None, Allow or Redirect"
+    if tls.termination == "passthrough":
+        if tls.certificate or tls.key or tls.ca_certificate or tls.destination_ca or name:
+            return "passthrough takes no certificates, since the pods show their own"
+        if tls.insecure_policy == "Allow":
+            return "passthrough cannot Allow plain HTTP"
+    if tls.termination == "edge" and tls.destination_ca:
+        return "destinationCACertificate is only for reencrypt"
+    if name and (tls.certificate or tls.key):
+        return "give either externalCertificate, or certificate and key"
+    if name and not is_object_name(name):
+        return f"externalCertificate names {quoted(name)}, which no Secret can be called"
+    return None
+
+
+def _from_secret(tls: RouteTls, secret: Secret | str | None) -> tuple[str, str]:
+    name = secret_name(tls)
+    if secret is None:
+        raise Rejected("ExternalCertificatePending", f"Secret {name} has not been read yet")
+    if isinstance(secret, str):
+        problem = printable(secret, 400)
+    elif secret.type != _TLS_SECRET:
+        problem = f"its type is {quoted(secret.type)}, not {_TLS_SECRET}"
+    elif not (secret.data.get("tls.crt") and secret.data.get("tls.key")):
+        problem = "it needs both tls.crt and tls.key"
+    else:
+        return secret.data["tls.crt"].decode("latin-1"), secret.data["tls.key"].decode("latin-1")
+    raise Rejected("ExternalCertificateValidationFailed", f"Secret {name}: {problem}")
+
+
+def _parsed(certificate: str, key: str, ca_certificate: str, destination_ca: str) -> Material:
+    try:
+        destination = pem.destination_authorities(destination_ca) if destination_ca else ""
+        return Material(*pem.identity(certificate, key, ca_certificate), destination)
+    except ValueError as error:
+        return Material(problem=str(error))
