@@ -31,6 +31,10 @@ _COMMANDS = {
 _GROUPS = {
     "dataset": ("Reference data, such as pricing and tax.", {"check": "dataset:check"}),
     "driver": ("Your own engine, under the custom driver.", {"check": "driver:check"}),
+    "router": (
+        "The router's templates, offline.",
+        {"template": "router:template", "render": "router:render", "migrate": "router:migrate"},
+    ),
     "lab": (
         "A real Kubernetes on this machine.",
         {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_", "fault": "lab:fault"},

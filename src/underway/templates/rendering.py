@@ -13,9 +13,10 @@ _OWN = "haproxy.config.tmpl"
 async def render(template: Template, routing: Routing, setting: Setting) -> dict[str, str]:
     """The content of each file, by its path under the working directory. Nothing is written.
 
-    `routing` is read bit by bit, and must not change meanwhile. Raises TemplateError, or Unavailable if no
-    process can be started.
+    Raises TemplateError, or Unavailable if no process can be started.
     """
+    # It is sent bit by bit, while its owner may go on changing it.
+    routing = Routing(dict(routing.routes), dict(routing.endpoints))
     files = await sandbox.run(template, routing, setting)
     for key, route in routing.routes.items():
         if route.certificate:

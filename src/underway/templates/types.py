@@ -1,10 +1,10 @@
-"""What a render takes and gives."""
+"""What a render and a migration take and give."""
 
 from collections.abc import Mapping
 
 from msgspec import Struct
 
-from underway.core import Refused
+from underway.core.errors import Refused
 
 
 class Template(Struct, frozen=True):
@@ -25,3 +25,16 @@ class Setting(Struct, frozen=True, kw_only=True):
 
 class TemplateError(Refused):
     """The message names the template, and the line and column where there is one."""
+
+
+class Note(Struct, frozen=True):
+    """A line of a migrated template that needs a person."""
+
+    line: int
+    original_line: int
+    text: str
+
+
+class Migration(Struct, frozen=True):
+    text: str
+    notes: tuple[Note, ...]

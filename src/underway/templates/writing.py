@@ -3,10 +3,11 @@
 import contextlib
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from underway.core import Refused
+from underway.templates.impl.paths import CERTIFICATES
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
@@ -18,14 +19,25 @@ def write_files(files: Mapping[str, str], folder: Path) -> None:
         if path.is_absolute() or ".." in path.parts or not path.parts:
             raise Refused(f"{name!r} is not a file under {folder}")
     folder.mkdir(parents=True, exist_ok=True)
+    # Older templates give HAProxy this folder as a whole, so it must exist even while it is empty.
+    with _opened(folder, PurePosixPath(CERTIFICATES)):
+        pass
     for name, path in paths.items():
+        with _opened(folder, path.parent) as parent:
+            try:
+                _replace(parent, path.name, files[name])
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(folder / path)) from None
+
+
+@contextlib.contextmanager
+def _opened(folder: Path, below: PurePosixPath) -> Iterator[int]:
+    with contextlib.ExitStack() as opened:
         try:
-            with contextlib.ExitStack() as opened:
-                _replace(_descend(folder, path.parts[:-1], opened), path.name, files[name])
+            descriptor = _descend(folder, below.parts, opened)
         except NotADirectoryError:
-            raise Refused(f"{folder / path.parent} is a link or a file, and not a folder") from None
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(folder / path)) from None
+            raise Refused(f"a link or a file is in the way of the folder {folder / below}") from None
+        yield descriptor
 
 
 def _descend(folder: Path, names: Sequence[str], opened: contextlib.ExitStack) -> int:

@@ -10,26 +10,24 @@ from pathlib import Path
 
 import msgspec
 
-from underway.routes import AdmittedRoute, Endpoint, Routing
-from underway.templates.impl.data import template_data
-from underway.templates.impl.helpers import Helpers, with_checked_arguments
-from underway.templates.impl.language import Halt, Program, parse
+from underway.routes.model import AdmittedRoute, Endpoint, Routing
+from underway.templates.impl.execution import Output, execute
+from underway.templates.impl.language import Halt
 from underway.templates.impl.messages import LENGTH_BYTES, End, Limits, Piece, Routes, Services, Start, framed
-from underway.templates.impl.paths import define_paths
 from underway.templates.impl.tree import Fault
 
-_PIECE_CHARACTERS = 2**16
 _MIB = 2**20
 
 
 def main() -> None:
-    # The model is large, lives to the end and has no cycles.
+    # The model is large, lives to the end, and has no cycles.
     gc.disable()
     routing, start = _receive()
     template, error = start.template, ""
     try:
         _confine(start.limits)
-        _render(routing, start)
+        output = Output(lambda path, text: _send(Piece(path, text)), start.limits.output_bytes)
+        execute(template.text, routing, start.setting, output)
     except Fault as fault:
         error = fault.located(template.name, template.text)
     except Halt as halt:
@@ -83,45 +81,3 @@ def _confine(limits: Limits) -> None:
     # If the container runs out of memory first, the kernel should pick this process and not the proxy.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-
-
-def _render(routing: Routing, start: Start) -> None:
-    source = start.template.text
-    data = template_data(routing, start.setting)
-    helpers = Helpers(data, start.setting.env)
-    functions = helpers.functions()
-    defines = parse(source, functions)
-    paths = define_paths(defines, start.setting.working_dir)
-    program = Program(source, {name: with_checked_arguments(name, each) for name, each in functions.items()})
-    output = _Output(start.limits.output_bytes)
-    for name, output.path in paths.items():
-        helpers.define = name
-        program.execute(name, data, output)
-        output.flush()
-    for output.path, text in helpers.allowlists.items():
-        output.write(text)
-        output.flush()
-
-
-class _Output:
-    def __init__(self, limit_bytes: int) -> None:
-        self.path = ""
-        self._limit_bytes = limit_bytes
-        self._sent_bytes = 0
-        self._waiting: list[str] = []
-        self._waiting_characters = 0
-
-    def write(self, text: str) -> int:
-        self._waiting.append(text)
-        self._waiting_characters += len(text)
-        if self._waiting_characters > _PIECE_CHARACTERS:
-            self.flush()
-        return len(text)
-
-    def flush(self) -> None:
-        text = "".join(self._waiting)
-        self._waiting, self._waiting_characters = [], 0
-        self._sent_bytes += len(text.encode())
-        if self._sent_bytes > self._limit_bytes:
-            raise Halt(f"it writes more than {self._limit_bytes // _MIB} MiB")
-        _send(Piece(self.path, text))

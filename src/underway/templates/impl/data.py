@@ -3,7 +3,8 @@
 import hashlib
 from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
-from underway.routes import AdmittedRoute, Endpoint, Routing, endpoints_for, server_weights
+from underway.routes.model import AdmittedRoute, Endpoint, Routing
+from underway.routes.weights import endpoints_for, server_weights
 from underway.templates.impl import model
 from underway.templates.impl.language import GoMap
 from underway.templates.impl.router_settings import header, router_settings

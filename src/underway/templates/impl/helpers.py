@@ -32,6 +32,7 @@ class Helpers:
             "endpointsForAlias": _endpoints_for_alias,
             "processEndpointsForAlias": _process_endpoints_for_alias,
             "routesForService": self._routes_for_service,
+            "primaryRoutesForService": self._primary_routes_for_service,
             "matchPattern": text.match_pattern,
             "matchValues": text.match_values,
             "firstMatch": text.first_match,
@@ -61,6 +62,12 @@ class Helpers:
     def _routes_for_service(self, service: ServiceUnit) -> GoMap[ServiceAliasConfig]:
         state = self._data["State"]
         return GoMap(NO_ROUTE, ((key, state[key]) for key in service["ServiceAliasAssociations"]))
+
+    def _primary_routes_for_service(self, service: ServiceUnit) -> GoMap[ServiceAliasConfig]:
+        routes = self._routes_for_service(service).items()
+        return GoMap(
+            NO_ROUTE, (each for each in routes if each[1]["PrimaryServiceUnitKey"] == service["Name"])
+        )
 
     def _map(self, data: TemplateData) -> list[str]:
         return map_lines(posixpath.basename(self.define), data)

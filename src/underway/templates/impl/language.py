@@ -4,11 +4,12 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import gotpl
 from gotpl._compat import goregexp
-from gotpl.parse import nodes, parse_template
+from gotpl.parse import nodes
+from gotpl.parse.parser import parse_template
 
 from underway.templates.impl.tree import Fault, Node, Pipeline, Term
 
@@ -18,6 +19,11 @@ _Value = TypeVar("_Value")
 _MAX_DEPTH = 100
 # The text outside any define is a template too, and a define of the same name would replace it.
 _ROOT = "\0"
+_BRANCHES: dict[type, Literal["if", "with", "range"]] = {
+    nodes.IfNode: "if",
+    nodes.WithNode: "with",
+    nodes.RangeNode: "range",
+}
 _NO_FIELD = re.compile(r"(?:missing key or attribute|attribute|method|property) '(\w+)'(?: is not allowed)?")
 
 
@@ -126,10 +132,12 @@ class _Converter:
                 return Node("template", *span, node.name, argument)
             case nodes.BreakNode() | nodes.ContinueNode():
                 return Node("jump", *span)
-        parts = "", self._pipeline(node.pipeline), self._nodes(node.body), self._nodes(node.else_body)
-        if isinstance(node, nodes.RangeNode):
-            return Node("range", *span, *parts)
-        return Node("if" if isinstance(node, nodes.IfNode) else "with", *span, *parts)
+        pipeline, body, otherwise = (
+            self._pipeline(node.pipeline),
+            self._nodes(node.body),
+            self._nodes(node.else_body),
+        )
+        return Node(_BRANCHES[type(node)], *span, "", pipeline, body, otherwise)
 
     def _nodes(self, body: nodes.ListNode | None) -> tuple[Node, ...]:
         return tuple(map(self.node, body.nodes)) if body else ()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
-from underway.routes import AdmittedRoute, Endpoint
+from underway.routes.model import AdmittedRoute, Endpoint
 from underway.templates.types import Setting, Template
 
 LENGTH_BYTES = 4

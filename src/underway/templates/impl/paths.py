@@ -7,13 +7,15 @@ from underway.templates.impl.tree import Fault, Node
 
 USUAL_WORKING_DIR = "/var/lib/haproxy"
 
-_CERTIFICATES, _AUTHORITIES, _ALLOWLISTS = "router/certs", "router/cacerts", "router/allowlists"
+CERTIFICATES = "router/certs"
+_AUTHORITIES = "router/cacerts"
+_ALLOWLISTS = "router/allowlists"
 _MAX_NAME_BYTES = 255
 _MAX_PATH_BYTES = 1024
 
 
 def certificate_path(key: str) -> str:
-    return f"{_CERTIFICATES}/{key}.pem"
+    return f"{CERTIFICATES}/{key}.pem"
 
 
 def destination_ca_path(key: str) -> str:
@@ -28,7 +30,7 @@ def define_paths(defines: Sequence[Node], working_dir: str) -> dict[str, str]:
     """By the define's name."""
     paths: dict[str, PurePosixPath] = {}
     files = {
-        PurePosixPath(each): "the routes' own files" for each in (_CERTIFICATES, _AUTHORITIES, _ALLOWLISTS)
+        PurePosixPath(each): "the routes' own files" for each in (CERTIFICATES, _AUTHORITIES, _ALLOWLISTS)
     }
     folders = {folder: owner for path, owner in files.items() for folder in path.parents}
     for define in defines:
@@ -46,7 +48,9 @@ def _path(define: Node, working_dir: str) -> PurePosixPath:
     if ".." in path.parts:
         raise Fault(f"define {define.text!r} would leave the working directory", define.start)
     if path.is_absolute():
-        path = path.relative_to(working_dir if path.is_relative_to(working_dir) else path.anchor)
+        path = path.relative_to(
+            next(filter(path.is_relative_to, (working_dir, USUAL_WORKING_DIR, path.anchor)))
+        )
     if not path.parts or not define.text.isprintable():
         raise Fault(f"define {define.text!r} does not name a file", define.start)
     if len(bytes(path)) > _MAX_PATH_BYTES or any(len(part.encode()) > _MAX_NAME_BYTES for part in path.parts):

@@ -1,4 +1,4 @@
-"""The fields of the model that come from the router's settings, in the forms that OpenShift's router takes."""
+"""The fields of the model that come from the router's settings, in the forms that OpenShift takes."""
 
 import re
 from collections.abc import Mapping

@@ -10,6 +10,7 @@ import msgspec
 
 from underway.core import Unavailable
 from underway.routes import Routing
+from underway.templates.impl import boot
 from underway.templates.impl.messages import LENGTH_BYTES, End, Limits, Piece, Routes, Services, Start, framed
 from underway.templates.types import Setting, Template, TemplateError
 
@@ -19,11 +20,6 @@ _KIB, _MIB = 2**10, 2**20
 _BATCH = 500
 _START_S = 120
 _EXIT_S = 5
-# The priority drops before the imports. With no environment, the arguments say where the modules are.
-_BOOT = (
-    "import os, sys; os.nice(10); sys.path[:] = sys.argv[1:];"
-    "from underway.templates.impl.child import main; main()"
-)
 
 
 def limits_for(routes: int, servers: int, sent_bytes: int) -> Limits:
@@ -74,7 +70,7 @@ async def run(
 
 async def _spawn() -> asyncio.subprocess.Process:
     pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    command = [sys.executable, "-I", "-S", "-c", _BOOT, *filter(None, sys.path)]
+    command = [sys.executable, "-I", "-S", boot.__file__, *filter(None, sys.path)]
     try:
         # Its standard error is dropped, since a traceback could show a key.
         return await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=nowhere, env={})

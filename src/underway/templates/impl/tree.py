@@ -50,6 +50,19 @@ class Pipeline:
     def end(self) -> int:
         return self.commands[-1][-1].end
 
+    @property
+    def only_term(self) -> Term | None:
+        command = self.only_command
+        return command[0] if len(command) == 1 else None
+
+    @property
+    def only_command(self) -> tuple[Term, ...]:
+        """Without parentheses around it. It is empty if there are several."""
+        if len(self.commands) > 1:
+            return ()
+        first, *rest = self.commands[0]
+        return first.group.only_command if first.group and not first.fields and not rest else self.commands[0]
+
     def all_commands(self) -> Iterator[tuple[Term, ...]]:
         """Those in parentheses too."""
         for command in self.commands:
@@ -76,6 +89,11 @@ class Node:
         yield self
         for child in self.body + self.otherwise:
             yield from child.walk()
+
+    def bodies(self) -> Iterator[tuple["Node", ...]]:
+        """Each run of siblings."""
+        for node in self.walk():
+            yield from (node.body, node.otherwise)
 
     def commands(self) -> Iterator[tuple[Term, ...]]:
         for node in self.walk():

@@ -1,0 +1,141 @@
+"""`underway router template`, `render` and `migrate`."""
+
+import asyncio
+import codecs
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+
+from underway import templates
+from underway.cli.options import DEFAULTS, Options
+from underway.cli.text import printable
+from underway.core import Refused
+from underway.routes import Verdict, admit_all, read_objects
+from underway.templates import Setting, Template, migration
+
+# All that a ConfigMap can hold.
+_MAX_TEMPLATE_BYTES = 2**20
+
+
+def template(*, options: Options = DEFAULTS) -> None:
+    """Print the router's own template, as a base for yours."""
+    text = templates.own_template().text
+    _emit_template({"template": text}, text, options)
+
+
+def render(
+    *,
+    objects: Path,
+    out: Path,
+    template: Path | None = None,
+    env: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    options: Options = DEFAULTS,
+) -> None:
+    """Write the files that the router would give HAProxy. The status is 1 if a route is rejected.
+
+    Args:
+        objects: Routes, EndpointSlices and Secrets, as YAML or JSON.
+        out: The folder for the files. The template sees it as .WorkingDir.
+        template: Your template. The default is the router's own.
+        env: A setting of the router, as NAME=VALUE. It can be given more than once.
+    """
+    settings = _settings(env)
+    chosen = _read(template) if template else templates.own_template()
+    routing, verdicts = admit_all(read_objects(objects), settings)
+    setting = Setting(
+        working_dir=_utf8(str(out.absolute()), "--out"),
+        env=settings,
+        default_certificate=settings.get("DEFAULT_CERTIFICATE_PATH", ""),
+        default_destination_ca=settings.get("DEFAULT_DESTINATION_CA_PATH", ""),
+    )
+    files = asyncio.run(templates.render(chosen, routing, setting))
+    try:
+        templates.write_files(files, out)
+    except OSError as error:
+        raise Refused(f"cannot write {error.filename or out}: {error.strerror}") from None
+    rejected = sum(not each.admitted for each in verdicts)
+    lines = [line for each in verdicts for line in _remarks(each)]
+    lines.append(
+        f"routes: {len(verdicts) - rejected} admitted, {rejected} rejected; files in {out}: {len(files)}"
+    )
+    routes = [msgspec.to_builtins(each) for each in verdicts]
+    options.emit(
+        {"out": str(out), "files": sorted(files), "routes": routes}, "\n".join(map(printable, lines))
+    )
+    if rejected:
+        sys.exit(1)
+
+
+def migrate(template: Path, /, *, options: Options = DEFAULTS) -> None:
+    """Print a template of an older OpenShift router, rewritten for the present model.
+
+    The lines that need a person are named on standard error.
+
+    Args:
+        template: The template. It is left as it is.
+    """
+    original = _read(template)
+    result = migration.migrate(original)
+    changed = result.text != original.text
+    notes = [
+        {"line": each.line, "originalLine": each.original_line, "note": each.text} for each in result.notes
+    ]
+    _emit_template({"template": result.text, "changed": changed, "notes": notes}, result.text, options)
+    lines = [f"line {each.line} (was {each.original_line}): {each.text}" for each in result.notes]
+    waiting = len({each.line for each in result.notes})
+    lines.append(
+        f"{template}: {'rewritten' if changed else 'unchanged'}; lines that need a person: {waiting}"
+    )
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
+
+
+def _emit_template(data: object, text: str, options: Options) -> None:
+    if options.output == "json":
+        options.emit(data, text)
+    else:
+        # Byte for byte, whatever the terminal's encoding is.
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+
+
+def _read(file: Path) -> Template:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(_MAX_TEMPLATE_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"cannot read {file}: {error.strerror}") from None
+    if len(content) > _MAX_TEMPLATE_BYTES:
+        raise Refused(f"{file}: a template may have at most 1 MiB")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content:
+        raise Refused(f"{file}: it is UTF-16, or not text; save it as UTF-8")
+    try:
+        return Template(printable(str(file)), content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Refused(f"{file}:{line}: this is not UTF-8; save it as UTF-8") from None
+
+
+def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
+    parts = [_utf8(pair, "--env").partition("=") for pair in pairs]
+    if not all(name.isidentifier() and equals for name, equals, _ in parts):
+        raise Refused("--env takes NAME=VALUE, such as ROUTER_THREADS=4")
+    return {name: value for name, _, value in parts}
+
+
+def _utf8(argument: str, option: str) -> str:
+    try:
+        argument.encode()
+    except UnicodeEncodeError:
+        raise Refused(f"{option} must be UTF-8") from None
+    return argument
+
+
+def _remarks(verdict: Verdict) -> list[str]:
+    route = f"{verdict.namespace}/{verdict.name}"
+    if not verdict.admitted:
+        return [f"{route}: rejected, {verdict.reason}: {verdict.message}"]
+    ignored = ", ".join(verdict.ignored_annotations)
+    return [f"{route}: ignored annotations: {ignored}"] if ignored else []

@@ -1,0 +1,20 @@
+"""Lines that the HAProxy of the older routers took, and that of today refuses."""
+
+import re
+
+from underway.templates.impl.rewrites.draft import Draft
+from underway.templates.impl.tree import Node
+
+_LISTEN_WITH_ADDRESS = re.compile(r"^[ \t]*listen[ \t]+[\w.:-]+([ \t]+)(?:[0-9.]*|\*):", re.MULTILINE)
+_REMOVED = re.compile(
+    r"^[ \t]*((req|rsp)i?(?:add|allow|del|deny|pass|rep|tarpit))[ \t]",
+    re.MULTILINE,
+)
+
+
+def update_directives(define: Node, draft: Draft) -> None:
+    for found in draft.find(_LISTEN_WITH_ADDRESS, define):
+        draft.replace(*found.span(1), f"{draft.newline}    bind ")
+    for found in draft.find(_REMOVED, define):
+        successor = "http-request" if found[2] == "req" else "http-response"
+        draft.note(found.start(1), f"HAProxy has had no {found[1]} since 2.1; use {successor}")
