@@ -5,7 +5,7 @@ import os
 import sys
 
 # Their `__init__` would load the Kubernetes client and more, which takes longer than most renders.
-_HEAVY_PACKAGES = ("underway.core", "underway.routes", "underway.templates")
+_HEAVY_PACKAGES = ("underway.api", "underway.core", "underway.routes", "underway.templates")
 
 
 def _defer(package: str) -> None:

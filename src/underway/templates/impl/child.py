@@ -34,6 +34,7 @@ def main() -> None:
         error = f"{template.name}: {halt}"
     except MemoryError:
         error = f"{template.name}: it needs more than {start.limits.memory_bytes // _MIB} MiB of memory"
+    signal.signal(signal.SIGPROF, signal.SIG_IGN)
     _send(End(error))
     # Freeing the model would take a while, and serve nobody.
     os._exit(0)
@@ -56,28 +57,28 @@ def _receive() -> tuple[Routing, Start]:
 
 def _send(message: Piece | End) -> None:
     # The end of the processor time must not cut a message in two.
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGXCPU])
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPROF])
     sys.stdout.buffer.write(framed(message))
     sys.stdout.buffer.flush()
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGXCPU])
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
 
 
 def _confine(limits: Limits) -> None:
     def out_of_time(*_: object) -> None:
-        signal.signal(signal.SIGXCPU, signal.SIG_IGN)
-        raise Halt(f"it needs more than {limits.cpu_s} s of processor time")
+        raise Halt(f"it needs more than {limits.cpu_s:g} s of processor time")
 
-    signal.signal(signal.SIGXCPU, out_of_time)
-    used = int(sum(os.times()[:2]))
-    for kind, soft, hard in (
-        (resource.RLIMIT_CPU, used + limits.cpu_s, used + limits.cpu_s + 2),
-        (resource.RLIMIT_AS, limits.memory_bytes, limits.memory_bytes),
-        (resource.RLIMIT_FSIZE, 0, 0),
-        (resource.RLIMIT_CORE, 0, 0),
+    signal.signal(signal.SIGPROF, out_of_time)
+    signal.setitimer(signal.ITIMER_PROF, limits.cpu_s)
+    for kind, most in (
+        # The timer can say where the template was. This is for when it cannot interrupt.
+        (resource.RLIMIT_CPU, int(sum(os.times()[:2]) + limits.cpu_s) + 3),
+        (resource.RLIMIT_AS, limits.memory_bytes),
+        (resource.RLIMIT_FSIZE, 0),
+        (resource.RLIMIT_CORE, 0),
     ):
         # Refused where a lower limit holds already.
         with contextlib.suppress(ValueError):
-            resource.setrlimit(kind, (soft, hard))
+            resource.setrlimit(kind, (most, most))
     # If the container runs out of memory first, the kernel should pick this process and not the proxy.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")

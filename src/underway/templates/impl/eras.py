@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from underway.templates.impl.inference import Inferred
 from underway.templates.impl.language import Functions, GoMap
@@ -28,13 +28,13 @@ class OlderData(RouterSettings):
 def infer_each(defines: Sequence[Node], functions: Functions) -> list[Inferred]:
     """Each define on the model that fits it better. Where both fit, the rest of the template decides."""
     pairs = [[Inferred(each, data, functions) for data in (TemplateData, OlderData)] for each in defines]
-    leanings = [_misfits(present) - _misfits(older) for present, older in pairs]
+    leanings = [_fields_only_on(older, present) - _fields_only_on(present, older) for present, older in pairs]
     overall = sum((each > 0) - (each < 0) for each in leanings)
     return [pair[(leaning or overall) > 0] for pair, leaning in zip(pairs, leanings, strict=True)]
 
 
-def _misfits(inferred: Inferred) -> int:
-    return len(inferred.unknown_fields)
+def _fields_only_on(one: Inferred, other: Inferred) -> int:
+    return sum(one.kinds[term][place + 1] is not Any for term, place, _ in other.unknown_fields)
 
 
 def infix_comparisons(define: Node) -> Iterator[tuple[Term, ...]]:

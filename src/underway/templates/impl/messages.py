@@ -12,7 +12,7 @@ LENGTH_BYTES = 4
 
 
 class Limits(Struct, frozen=True):
-    cpu_s: int
+    cpu_s: float
     wall_s: float
     memory_bytes: int
     output_bytes: int

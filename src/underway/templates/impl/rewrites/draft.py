@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from underway.templates.impl.tree import Node, line_of
 from underway.templates.types import Migration, Note
 
+_SILENT_ACTION = re.compile(r"\{\{[\s-]*(?:(?:range|if|with|else|end)\b|/\*|\$\w+\s*:?=).*?\}\}")
 _ACTION = re.compile(r"\{\{.*?\}\}")
 
 
@@ -34,9 +35,9 @@ class Draft:
         self._notes.append((position, text))
 
     def words_before(self, position: int) -> list[str]:
-        """Those on the same line, with `_` for each action. One that has only begun counts."""
+        """Those on the same line, with `_` for each action that prints. One that has only begun counts."""
         line = self.source[self.source.rfind("\n", 0, position) + 1 : position]
-        return _ACTION.sub("_", line).split()
+        return _ACTION.sub("_", _SILENT_ACTION.sub("", line)).split()
 
     def find(self, pattern: re.Pattern[str], within: Node) -> Iterator[re.Match[str]]:
         """In the text that is printed, and so not in actions or in the template's comments."""
