@@ -37,6 +37,7 @@ ENDPOINTS = {
     "shop/next": pods("next", 2, 1),
     "shop/api": pods("api", 3, 2, (("http", 8080), ("https", 8443))),
     "shop/idle": (),
+    "shop/six": (Endpoint("ept:six::[fd00::1]:80", "[fd00::1]", 80, "fd00::1"),),
 }
 
 

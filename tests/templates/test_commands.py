@@ -102,11 +102,12 @@ def test_migrate_prints_the_template_alone_and_keeps_its_line_ends(router, tmp_p
         (define("x").encode("utf-16"), "t: it is UTF-16, or not text; save it as UTF-8"),
         (define("x").encode("utf-16-le"), "t: it is UTF-16, or not text; save it as UTF-8"),
         (define("\né").encode("cp1252"), "t:2: this is not UTF-8; save it as UTF-8"),
+        (define("a\rb").encode(), "t: its lines end in CR alone"),
         (b"", "t: it has no define"),
         (b"x" * (2**20 + 1), "t: a template may have at most 1 MiB"),
         (None, "cannot read t: No such file or directory"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_is_no_template(router, tmp_path, content, expected):
     if content is not None:

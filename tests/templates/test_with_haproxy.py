@@ -34,6 +34,7 @@ ANNOTATIONS = {
 }
 ELABORATE = route(
     "all",
+    {"six": 1},
     host="any.shop.test",
     wildcard=True,
     path="/it's",

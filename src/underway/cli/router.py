@@ -111,6 +111,8 @@ def _read(file: Path) -> Template:
         raise Refused(f"{file}: a template may have at most 1 MiB")
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content:
         raise Refused(f"{file}: it is UTF-16, or not text; save it as UTF-8")
+    if b"\r" in content and b"\n" not in content:
+        raise Refused(f"{file}: its lines end in CR alone, which HAProxy cannot read; save it with LF")
     try:
         return Template(printable(str(file)), content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

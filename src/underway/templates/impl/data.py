@@ -87,13 +87,15 @@ def _service(key: str, endpoints: tuple[Endpoint, ...]) -> model.ServiceUnit:
 
 
 def _endpoint(endpoint: Endpoint) -> model.Endpoint:
+    # Templates name servers by it, and HAProxy takes no brackets in a name.
+    name = endpoint.id.replace("[", "").replace("]", "")
     return {
-        "ID": endpoint.id,
+        "ID": name,
         "IP": endpoint.ip,
         "Port": str(endpoint.port),
         "TargetName": endpoint.target_name,
         "PortName": endpoint.port_name,
-        "IdHash": _md5(endpoint.id),
+        "IdHash": _md5(name),
         "NoHealthCheck": False,
         "AppProtocol": endpoint.app_protocol,
     }

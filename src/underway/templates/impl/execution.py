@@ -32,12 +32,13 @@ class Output:
         return len(text)
 
     def flush(self) -> None:
-        text = "".join(self._waiting)
+        # printf can make half of a surrogate pair.
+        encoded = "".join(self._waiting).encode(errors="replace")
         self._waiting, self._waiting_characters = [], 0
-        self._sent_bytes += len(text.encode())
+        self._sent_bytes += len(encoded)
         if self._sent_bytes > self._limit_bytes:
             raise Halt(f"it writes more than {self._limit_bytes // 2**20} MiB")
-        self._send(self.path, text)
+        self._send(self.path, encoded.decode())
 
 
 def execute(source: str, routing: Routing, setting: Setting, output: Output) -> None:

@@ -77,11 +77,11 @@ class Inferred:
 
     def resolved(self, term: Term) -> Term:
         """What a variable was set to, if that is one word. Otherwise the term itself."""
-        node = self.declarer(term)
-        if term.fields or not node or not node.pipeline or node.kind == "range":
-            return term
-        value = node.pipeline.only_term
-        return self.resolved(value) if value else term
+        while not term.fields and (node := self.declarer(term)) and node.kind != "range":
+            if not node.pipeline or not (value := node.pipeline.only_term):
+                break
+            term = value
+        return term
 
     def _body(self, nodes: Sequence[Node], outer: _Scope) -> None:
         scope = dict(outer)

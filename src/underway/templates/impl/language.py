@@ -73,8 +73,8 @@ def parse(source: str, functions: Collection[str]) -> list[Node]:
     """The defines, in their order."""
     with _as_faults(source):
         parsed = parse_template(source, name=_ROOT, functions=functions)
-    converter = _Converter(source)
-    return sorted((converter.node(each) for each in parsed.definitions), key=lambda node: node.start)
+        converter = _Converter(source)
+        return sorted((converter.node(each) for each in parsed.definitions), key=lambda node: node.start)
 
 
 @functools.lru_cache(maxsize=4096)
