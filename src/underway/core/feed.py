@@ -1,6 +1,7 @@
 """Subscriptions to what changed."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable, Iterable
 from typing import Generic, TypeVar
 
@@ -15,7 +16,7 @@ class Feed(Generic[K]):
 
     def __init__(self, present: Callable[[], Iterable[K]] = tuple) -> None:
         self._present = present
-        self._subscribers: dict[asyncio.Event, dict[K, None]] = {}
+        self._subscribers: dict[asyncio.Event, OrderedDict[K, None]] = {}
 
     def publish(self, key: K) -> None:
         for arrived, waiting in self._subscribers.items():
@@ -25,13 +26,12 @@ class Feed(Generic[K]):
     async def subscribe(self) -> AsyncGenerator[K, None]:
         """Yield every present key, then each key as it changes."""
         arrived = asyncio.Event()
-        waiting = self._subscribers[arrived] = dict.fromkeys(self._present())
+        # Taking a plain dict's first key again and again costs the square of its size.
+        waiting = self._subscribers[arrived] = OrderedDict.fromkeys(self._present())
         try:
             while True:
                 while waiting:
-                    key = next(iter(waiting))
-                    del waiting[key]
-                    yield key
+                    yield waiting.popitem(last=False)[0]
                 arrived.clear()
                 await arrived.wait()
         finally:

@@ -66,6 +66,9 @@ class Kube(Protocol):
     ) -> tuple[int, bytes]:
         """An HTTP request to a Service, through the API server's proxy."""
 
+    async def ask_pod(self, pod: str, path: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
+        """Likewise a GET to `name:port`, whether it is ready or not."""
+
 
 class Store(Protocol[T]):
     """The objects of one kind, in memory. Writes go to the API server, and a reader sees its own."""

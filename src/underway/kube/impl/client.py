@@ -180,7 +180,15 @@ class Client:
     async def ask_service(
         self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, bytes]:
-        url = f"/api/v1/namespaces/{self.namespace}/services/{service}/proxy{path}"
+        return await self._ask(f"services/{service}/proxy{path}", method, headers, body)
+
+    async def ask_pod(self, pod: str, path: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
+        return await self._ask(f"pods/{pod}/proxy{path}", "GET", headers, b"")
+
+    async def _ask(
+        self, path: str, method: str, headers: Mapping[str, str], body: bytes
+    ) -> tuple[int, bytes]:
+        url = f"/api/v1/namespaces/{self.namespace}/{path}"
         with self._translated():
             response = await self._http.request(
                 method, url, headers=headers, content=body, timeout=2 * _CALL_S
