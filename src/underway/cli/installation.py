@@ -34,10 +34,11 @@ class Installation:
             )
         return found[0]
 
+    async def is_hub(self) -> bool:
+        return await self.kube.get(SERVICE, names.MASTERS) is not None
+
     async def is_member(self) -> bool:
-        return not await self.kube.get(SERVICE, names.MASTERS) and bool(
-            await self.kube.get(SERVICE, names.AGENT)
-        )
+        return not await self.is_hub() and await self.kube.get(SERVICE, names.AGENT) is not None
 
     async def subdomains(self) -> Sequence[Subdomain]:
         return await self.kube.list(SUBDOMAIN)

@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
-from underway.api import CLUSTER, Cluster, Subdomain, names
+from underway.api import CLUSTER, Cluster, Subdomain, Topology, names
 from underway.api.dataset_status import DatasetStatus
+from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.status_text import render
@@ -20,7 +21,7 @@ _WATCH_S = 1.0
 
 
 async def status(*, watch: bool = False, options: Options = DEFAULTS) -> None:
-    """Show the sub-domains, their engines, and what anything is waiting for.
+    """Show the sub-domains, their engines, the routes, and what anything is waiting for.
 
     Args:
         watch: Show it again every second, until Ctrl-C.
@@ -36,7 +37,21 @@ async def status(*, watch: bool = False, options: Options = DEFAULTS) -> None:
 
 
 async def gather(underway: Installation) -> dict[str, Any]:
-    topology = await underway.topology()
+    rollout = await find_ingress(underway.kube)
+    ingress = await gather_ingress(underway.kube, rollout) if rollout else None
+    if ingress and not await underway.is_hub():
+        return {
+            "topology": None,
+            "namespace": underway.kube.namespace,
+            "member": await underway.is_member(),
+            "ready": ingress["ready"],
+            "subdomains": [],
+            "ingress": ingress,
+        }
+    return await _topology(underway, await underway.topology()) | {"ingress": ingress}
+
+
+async def _topology(underway: Installation, topology: Topology) -> dict[str, Any]:
     live, problem = await _live(underway)
     ready = topology.status.condition("Ready")
     current = ready is not None and ready.observed_generation == topology.metadata.generation

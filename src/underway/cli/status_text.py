@@ -6,9 +6,23 @@ from typing import Any
 from underway.cli.text import printable
 
 _ALARMS = ("Available", False), ("Healthy", False), ("RestartPending", True), ("DrainBlocked", True)
+_ROUTES_SHOWN = 100
+_LONGEST_ADDRESS = 60
 
 
 def render(report: dict[str, Any]) -> str:
+    if report["topology"]:
+        lines = _topology(report)
+    elif report["member"]:
+        lines = [f"A member in {report['namespace']}; give the hub's context for the sub-domains"]
+    else:
+        lines = [f"The ingress alone in {report['namespace']}"]
+    if report["ingress"]:
+        lines += ["", *_ingress(report["ingress"])]
+    return "\n".join(printable(line) for line in lines)
+
+
+def _topology(report: dict[str, Any]) -> list[str]:
     lines = [
         f"{report['topology']} in {report['namespace']} (Underway {report['version']}): {report['message']}"
     ]
@@ -20,7 +34,7 @@ def render(report: dict[str, Any]) -> str:
         lines += ["", *_clusters(report["clusters"])]
     for subdomain in report["subdomains"]:
         lines += ["", *_subdomain(subdomain, bool(report["clusters"]))]
-    return "\n".join(printable(line) for line in lines)
+    return lines
 
 
 def _clusters(clusters: list[dict[str, Any]]) -> Iterator[str]:
@@ -74,6 +88,44 @@ def _datasets(datasets: list[dict[str, Any]]) -> Iterator[str]:
     for each in datasets:
         if each["state"] in ("Failed", "Refused"):
             yield f"  ! {each['operator']}: {each['message']}"
+
+
+def _ingress(ingress: dict[str, Any]) -> Iterator[str]:
+    replicas = ingress["replicas"]
+    troubles = dict.fromkeys(trouble for each in replicas for trouble in each["troubles"])
+    serving = sum(bool(each["serving"]) for each in replicas)
+    verdict = "in trouble" if troubles else ingress["message"]
+    yield f"ingress ({serving} of {len(replicas)} replicas serve): {verdict}"
+    yield from (f"  ! {trouble}" for trouble in troubles)
+    yield from (f"  ! {each['problem']}" for each in replicas if each["problem"])
+    if ingress["routes"] is None:
+        yield f"  ! The routes are unknown: {ingress['routes_problem']}"
+    else:
+        yield from _routes(ingress["routes"])
+
+
+def _routes(routes: list[dict[str, Any]]) -> Iterator[str]:
+    """Where not all fit, those that are rejected or split come first."""
+    shown = sorted(routes, key=lambda each: (each["admitted"], len(each["services"]) < 2))[:_ROUTES_SHOWN]
+    rows = [["ROUTE", "ADDRESS", "TLS", "SPLIT"]]
+    for each in shown:
+        address = each["host"] + each["path"] or "-"
+        if len(address) > _LONGEST_ADDRESS:
+            address = f"{address[: _LONGEST_ADDRESS - 3]}..."
+        split = ", ".join(map(_share, each["services"])) if each["admitted"] else "rejected"
+        rows.append([f"{each['namespace']}/{each['name']}", address, each["termination"] or "-", split])
+    yield from _table([[printable(cell) for cell in row] for row in rows])
+    if len(routes) > len(shown):
+        yield f"  and {len(routes) - len(shown):,} more, which -o json shows"
+    for each in shown:
+        if not each["admitted"]:
+            yield f"  ! {each['namespace']}/{each['name']}: {each['reason']}: {each['message']}"
+
+
+def _share(service: dict[str, Any]) -> str:
+    count = service["endpoints"]
+    endpoints = f"{count or 'no'} endpoint{'s' * (count != 1)}"
+    return f"{service['service']} {service['share']:.1%} (weight {service['weight']}, {endpoints})"
 
 
 def _table(rows: list[list[str]]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from underway.api import Subdomain, Topology
+from underway.cli.ingress import find_ingress, why_ingress_waits
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
@@ -56,6 +57,15 @@ async def until_ready(underway: Installation, timeout_s: float, say: Callable[[s
 
 
 async def _why_not(underway: Installation) -> tuple[str | None, bool]:
+    ingress = await find_ingress(underway.kube)
+    if not ingress or await underway.is_hub() or await underway.is_member():
+        why, stalled = await _why_topology_waits(underway)
+        if why:
+            return why, stalled
+    return await why_ingress_waits(underway.kube, ingress) if ingress else (None, False)
+
+
+async def _why_topology_waits(underway: Installation) -> tuple[str | None, bool]:
     resources: list[Topology | Subdomain] = [await underway.topology(), *await underway.subdomains()]
     for each in resources:
         generation, ready = each.metadata.generation, each.status.condition("Ready")

@@ -1,1 +1,5 @@
 """The router of applications: it serves Routes through an HAProxy of its own."""
+
+from underway.ingress.report import COMPONENT, NAME, ROUTES_PATH, STATE_PATH, RouteReport, Share, State
+
+__all__ = ["COMPONENT", "NAME", "ROUTES_PATH", "STATE_PATH", "RouteReport", "Share", "State"]

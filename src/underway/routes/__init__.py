@@ -2,6 +2,7 @@
 
 from underway.routes.catalogue import Catalogue
 from underway.routes.impl.annotations import ANNOTATIONS
+from underway.routes.impl.pem import destination_authorities, identity
 from underway.routes.impl.policy import SETTINGS
 from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Verdict
 from underway.routes.objects import Objects, admit_all, read_objects
@@ -19,7 +20,9 @@ __all__ = [
     "Routing",
     "Verdict",
     "admit_all",
+    "destination_authorities",
     "endpoints_for",
+    "identity",
     "read_objects",
     "server_weights",
     "split",

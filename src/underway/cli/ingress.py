@@ -1,0 +1,113 @@
+"""The ingress of one namespace, as `status` and `wait` see it."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from underway.api import Kind, Object, Part, names
+from underway.core import Refused, Unavailable
+from underway.ingress import COMPONENT, NAME, ROUTES_PATH, STATE_PATH, RouteReport, State
+from underway.kube import DEPLOYMENT, POD, Kube, Pod
+from underway.web import TOKEN_HEADER
+
+T = TypeVar("T")
+
+_STATE_S = 5.0
+_ROUTES_S = 10.0
+
+
+class _Counts(Part, frozen=True, kw_only=True):
+    observed_generation: int = 0
+    replicas: int = 0
+    updated_replicas: int = 0
+    available_replicas: int = 0
+
+
+class Rollout(Object, frozen=True, kw_only=True):
+    spec: _Counts
+    status: _Counts = _Counts()
+
+    @property
+    def done(self) -> bool:
+        now = self.status
+        counts = {self.spec.replicas, now.replicas, now.updated_replicas, now.available_replicas}
+        return now.observed_generation == self.metadata.generation and len(counts) == 1
+
+
+_ROLLOUT = Kind(DEPLOYMENT.api_version, DEPLOYMENT.name, DEPLOYMENT.plural, Rollout)
+
+
+async def find_ingress(kube: Kube) -> Rollout | None:
+    try:
+        return await kube.get(_ROLLOUT, NAME)
+    except Refused:
+        # Rights to a topology's own resources are enough for the rest.
+        return None
+
+
+async def gather_ingress(kube: Kube, rollout: Rollout) -> dict[str, Any]:
+    pods = await _pods(kube)
+    replicas = await asyncio.gather(*(_replica(kube, pod) for pod in pods))
+    why, _ = _why_not(rollout, replicas)
+    report = {"ready": why is None, "message": why or "ready", "replicas": replicas}
+    serving = [pod for pod, replica in zip(pods, replicas, strict=True) if replica["serving"]]
+    if not serving:
+        return report | {"routes": None, "routes_problem": "no replica that serves can be asked"}
+    try:
+        routes = await _ask(kube, serving[0], ROUTES_PATH, list[RouteReport], _ROUTES_S)
+    except Unavailable as error:
+        return report | {"routes": None, "routes_problem": str(error)}
+    return report | {"routes": msgspec.to_builtins(routes), "routes_problem": None}
+
+
+async def why_ingress_waits(kube: Kube, rollout: Rollout) -> tuple[str | None, bool]:
+    """And whether it has stalled."""
+    return _why_not(rollout, await asyncio.gather(*(_replica(kube, pod) for pod in await _pods(kube))))
+
+
+def _why_not(rollout: Rollout, replicas: Sequence[dict[str, Any]]) -> tuple[str | None, bool]:
+    if troubles := [trouble for replica in replicas for trouble in replica["troubles"]]:
+        return troubles[0], True
+    if not rollout.spec.replicas:
+        return "the ingress is scaled to zero", True
+    if not rollout.done:
+        return f"waiting for {rollout.spec.replicas} ready replicas of the latest ingress", False
+    for replica in replicas:
+        # Someone who may not ask the replicas has to take the Deployment's word.
+        if not replica["problem"] and not (replica["serving"] and replica["settled"]):
+            return f"{replica['name']} is still configuring HAProxy", False
+    return None, False
+
+
+async def _pods(kube: Kube) -> list[Pod]:
+    pods = await kube.list(POD, {names.COMPONENT_LABEL: COMPONENT})
+    return [pod for pod in pods if not pod.deleting and pod.status.phase not in ("Failed", "Succeeded")]
+
+
+async def _replica(kube: Kube, pod: Pod) -> dict[str, Any]:
+    about = {"name": pod.name, "node": pod.spec.node_name}
+    try:
+        state = await _ask(kube, pod, STATE_PATH, State, _STATE_S)
+    except Unavailable as error:
+        return about | {"serving": None, "settled": None, "troubles": [], "problem": str(error)}
+    return about | msgspec.structs.asdict(state) | {"problem": None}
+
+
+async def _ask(kube: Kube, pod: Pod, path: str, answer: type[T], timeout_s: float) -> T:
+    if pod.status.phase != "Running":
+        raise Unavailable(f"{pod.name} is {pod.status.phase}")
+    try:
+        async with asyncio.timeout(timeout_s):
+            code, content = await kube.ask_pod(
+                f"{pod.name}:{names.HTTP_PORT}", path, {TOKEN_HEADER: pod.metadata.uid}
+            )
+        if code == 200:
+            return msgspec.json.decode(content, type=answer)
+    except TimeoutError:
+        raise Unavailable(f"{pod.name} does not answer") from None
+    except msgspec.DecodeError as error:
+        raise Unavailable(f"cannot read the answer of {pod.name}: {error}") from None
+    cause = "you may not get pods/proxy" if code == 403 else f"the answer is {code}"
+    raise Unavailable(f"cannot ask {pod.name}: {cause}")

@@ -1,0 +1,91 @@
+"""The default certificate and destination CA, from their mounts to files that HAProxy is sure to load."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from underway.core import Refused
+from underway.ingress.report import NAME
+from underway.routes import destination_authorities, identity
+from underway.templates import write_files
+
+_REREAD_S = 2.0
+
+
+class Defaults:
+    """Each keeps its last good content while its mount is unusable. A self-signed certificate comes first."""
+
+    def __init__(self, mounts: Path, memory: Path, now: datetime) -> None:
+        """Refused if the destination CA has never been usable."""
+        certificate, authority = memory / "default.pem", memory / "destination-ca.pem"
+        self.certificate, self.destination_ca = str(certificate), ""
+        self._copies: list[_Copy] = []
+        if not certificate.exists():
+            write_files({certificate.name: _self_signed(now)}, memory)
+        if (mount := mounts / "default-certificate").is_dir():
+            sources = [mount / "tls.crt", mount / "tls.key"]
+            self._copies.append(_Copy("default certificate", sources, _joined, certificate))
+        if (mount := mounts / "destination-ca").is_dir():
+            self._copies.append(
+                _Copy("destination CA", [mount / "ca.crt"], destination_authorities, authority)
+            )
+            self.destination_ca = str(authority)
+        self.reread()
+        if self.destination_ca and not authority.exists():
+            raise Refused(self.troubles[-1])
+
+    @property
+    def troubles(self) -> list[str]:
+        return [each.trouble for each in self._copies if each.trouble]
+
+    def reread(self) -> None:
+        for each in self._copies:
+            each.reread()
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_REREAD_S)
+            self.reread()
+
+
+class _Copy:
+    def __init__(self, what: str, sources: list[Path], make: Callable[..., str], file: Path) -> None:
+        self.trouble: str | None = None
+        self._what = what
+        self._sources = sources
+        self._make = make
+        self._file = file
+        self._seen: list[str] | None = None
+
+    def reread(self) -> None:
+        try:
+            texts = [each.read_text("latin-1") for each in self._sources]
+            if texts != self._seen:
+                self._seen = texts
+                write_files({self._file.name: self._make(*texts)}, self._file.parent)
+                self.trouble = None
+        except (OSError, Refused) as error:
+            self._seen, self.trouble = None, f"cannot use the {self._what}: {error}"
+        except ValueError as error:
+            self.trouble = f"cannot use the {self._what}: {error}"
+
+
+def _joined(certificate: str, key: str) -> str:
+    if not certificate:
+        raise ValueError("tls.crt is empty")
+    return "".join(identity(certificate, key, ""))
+
+
+def _self_signed(now: datetime) -> str:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, NAME)])
+    valid = now - timedelta(days=1), now + timedelta(days=3650)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *valid)
+    certificate = builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
+    return (certificate + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())).decode()

@@ -1,0 +1,68 @@
+"""The user's template, followed as it changes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from underway.core import Refused, Unavailable
+from underway.ingress.interface import Proxy
+from underway.kube import CONFIG_MAP, Kube
+from underway.templates import Template
+
+_REREAD_S = 2.0
+
+Reader = Callable[[], Awaitable[Template | None]]
+
+
+async def from_config_map(kube: Kube, name: str, key: str) -> Template:
+    """Not from a mount, which the kubelet refreshes only about once a minute."""
+    if (found := await kube.get(CONFIG_MAP, name)) is None:
+        raise Refused(f"there is no ConfigMap {name}")
+    if (content := found.files().get(key)) is None:
+        raise Refused(f"ConfigMap {name} has no key {key}, only: {', '.join(found.files()) or 'none'}")
+    return _decoded(f"{name}/{key}", content)
+
+
+def from_file(file: Path) -> Template:
+    try:
+        return _decoded(str(file), file.read_bytes())
+    except OSError as error:
+        raise Refused(f"{file}: {error.strerror}") from None
+
+
+def _decoded(name: str, content: bytes) -> Template:
+    try:
+        return Template(name, content.decode())
+    except UnicodeDecodeError:
+        raise Refused(f"{name} is not UTF-8") from None
+
+
+class TemplateSource:
+    """Ours never stands in for one that is missing, which may have held the rules that keep people out."""
+
+    def __init__(self, read: Reader, proxy: Proxy) -> None:
+        self.trouble: str | None = None
+        self.found = asyncio.Event()
+        self._read = read
+        self._proxy = proxy
+        self._given: Template | None = None
+        self._reading = asyncio.Lock()
+
+    async def reread(self) -> None:
+        async with self._reading:
+            try:
+                template = await self._read()
+            except Refused as error:
+                self.trouble = f"cannot read the template: {error}"
+                return
+            except Unavailable:
+                return
+            if template != self._given:
+                self._proxy.use_template(template)
+            self._given, self.trouble = template, None
+            self.found.set()
+
+    async def run(self) -> None:
+        while True:
+            await self.reread()
+            await asyncio.sleep(_REREAD_S)

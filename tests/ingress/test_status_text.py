@@ -1,0 +1,40 @@
+"""The ingress in `underway status`."""
+
+from underway.cli.status_text import render
+
+
+def route(name, *shares, **fields):
+    services = [
+        {"service": f"s{number}", "weight": 10, "endpoints": number, "share": share}
+        for number, share in enumerate(shares)
+    ]
+    plain = {"host": "a.test", "path": "", "termination": "", "admitted": True, "reason": "", "message": ""}
+    return {"namespace": "n", "name": name, "services": services} | plain | fields
+
+
+def shown(routes, troubles=(), member=False):
+    replica = {"name": "p", "serving": True, "troubles": troubles, "problem": None}
+    ingress = {"message": "ready", "replicas": [replica] * 2, "routes": routes, "routes_problem": "no answer"}
+    return render({"topology": None, "namespace": "n", "member": member, "ingress": ingress})
+
+
+def test_the_split_is_the_real_one():
+    assert "s0 0.0% (weight 10, no endpoints), s1 100.0% (weight 10, 1 endpoint)" in shown([route("a", 0, 1)])
+
+
+def test_hostile_text_stays_text():
+    hostile = "\x1b[2J\nready\u202e"
+    text = shown([route("a", path=hostile, admitted=False, message=hostile)], [hostile])
+    assert all(line.isprintable() and line != "ready" for line in text.split("\n"))
+    assert text.count(r"\x1b[2J\nready\u202e") == 3
+
+
+def test_among_many_routes_those_that_matter_are_shown():
+    many = [route(f"plain-{number}", 1) for number in range(1000)]
+    text = shown([*many, route("split", 0.5, 0.5), route("wrong", admitted=False, reason="Why")])
+    assert "n/split" in text and "! n/wrong: Why" in text and "and 902 more" in text
+
+
+def test_a_member_points_to_the_hub_and_admits_what_it_does_not_know():
+    text = shown(None, member=True)
+    assert "the hub's context" in text and "The routes are unknown: no answer" in text
