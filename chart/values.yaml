@@ -12,6 +12,10 @@ router:
   # The Secret with tls.crt and tls.key, for sub-domains with clientTls.
   tlsSecret: ""
 
+routes:
+  # Serve the cluster's OpenShift Routes, which needs rights in every namespace. See docs/ingress.md.
+  enabled: false
+
 hooks:
   # Keep it below Helm's --timeout, or a hook may act after Helm has given up.
   deadlineSeconds: 270

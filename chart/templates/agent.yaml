@@ -20,6 +20,7 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}
+{{- if not (include "underway.alone" .) }}
 {{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" "underway.agentRules") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -61,3 +62,4 @@ spec:
   selector: {underway.dev/component: agent}
   ports:
     - {name: http, port: 8080, targetPort: http}
+{{- end }}

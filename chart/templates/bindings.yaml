@@ -1,3 +1,4 @@
+{{- if not (include "underway.alone" .) }}
 {{- /* The agent may write to other namespaces while any is listed, and while it has Bindings to withdraw. */}}
 {{- $binds := dig "bindings" false (.Values.member | default dict) }}
 {{- range (.Values.topology | default dict).subdomains }}{{ if .bindableFrom }}{{ $binds = true }}{{ end }}{{ end }}
@@ -10,7 +11,7 @@
     {{- end }}
   {{- end }}
 {{- end }}
-{{- $name := printf "underway-binder-%s" .Release.Namespace -}}
+{{- $name := printf "underway-binder-%s" .Release.Namespace }}
 # A hook, so that a rollback can give these rights but not take them: it cannot see what is still bound.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -55,3 +56,4 @@ metadata:
     servicebinding.io/controller: "true"
 rules:
   - {apiGroups: [underway.dev], resources: [bindings], verbs: [get, list, watch]}
+{{- end }}

@@ -1,6 +1,7 @@
+{{- if not (include "underway.alone" .) }}
 {{- $gateway := .Values.gateway | default dict }}
 {{- $annotations := deepCopy ($gateway.annotations | default dict) }}
-{{- with $gateway.host }}{{ $_ := set $annotations "underway.dev/host" . }}{{ end -}}
+{{- with $gateway.host }}{{ $_ := set $annotations "underway.dev/host" . }}{{ end }}
 # All that other clusters reach. Each port leads to those pods that have a port of its name.
 apiVersion: v1
 kind: Service
@@ -25,3 +26,4 @@ kind: ConfigMap
 metadata:
   name: underway-tunnels
   labels: {{- include "underway.labels" . | nindent 4 }}
+{{- end }}

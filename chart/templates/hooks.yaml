@@ -55,6 +55,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
+{{- if not (include "underway.alone" .) }}
 {{- $cleanup := dict "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $prepare := merge (dict "helm.sh/hook" "pre-install,pre-upgrade,pre-rollback") $cleanup }}
 {{- $remove := merge (dict "helm.sh/hook" "pre-delete") $cleanup }}
@@ -82,3 +83,4 @@ subjects:
   - {kind: ServiceAccount, name: underway-prepare, namespace: {{ .Release.Namespace | quote }}}
 ---
 {{ include "underway.hook" (dict "root" . "action" "remove" "annotations" $remove "subject" (quote .Release.Name)) }}
+{{- end }}

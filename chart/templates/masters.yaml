@@ -14,7 +14,7 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-masters], verbs: [get, patch]}
 {{- end -}}
-{{- if not .Values.member }}
+{{- if not (or .Values.member (include "underway.alone" .)) }}
 {{ include "underway.account" (dict "root" . "name" "underway-masters" "rules" "underway.mastersRules") }}
 ---
 {{ include "underway.deployment" (dict

@@ -1,3 +1,4 @@
+{{- if not (include "underway.alone" .) }}
 # The agent fills it. A new router pod starts from it, with or without the control plane.
 apiVersion: v1
 kind: ConfigMap
@@ -30,3 +31,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {underway.dev/component: router}
+{{- end }}

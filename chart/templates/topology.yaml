@@ -1,3 +1,4 @@
+{{- if not (include "underway.alone" .) }}
 {{- $live := dict }}
 {{- if .Capabilities.APIVersions.Has "underway.dev/v1alpha1" }}
   {{- $topology := lookup "underway.dev/v1alpha1" "Topology" .Release.Namespace .Release.Name }}
@@ -55,4 +56,5 @@ spec:
     - {{ mustToJson . }}
     {{- else }} []
     {{- end }}
+{{- end }}
 {{- end }}

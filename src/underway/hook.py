@@ -1,11 +1,11 @@
-"""The process of Helm's hook Jobs: `prepare IMAGE` or `remove TOPOLOGY`."""
+"""The process of Helm's hook Jobs: `prepare IMAGE`, `remove TOPOLOGY` or `alone RELEASE`."""
 
 import asyncio
 import os
 import sys
 
 from underway.core import LoopClock, Refused, Unavailable, run_process
-from underway.install import prepare, remove_agent, remove_topology
+from underway.install import prepare, remove_agent, remove_topology, runs_operators
 from underway.kube import Kube, connect
 from underway.membership import NotEnrolled, enrol, provide_hub_identity
 
@@ -25,9 +25,12 @@ async def main() -> None:
         async with connect(LoopClock()) as cluster:
             if action == "prepare":
                 await prepare(cluster.kube, subject, lambda: _provide_identity(cluster.kube))
-            else:
+            elif action == "remove":
                 await remove_topology(cluster.kube, subject)
                 await remove_agent(cluster.kube)
+            elif await runs_operators(cluster.kube):
+                print(f"{subject} runs a topology, which routes.alone would replace", file=sys.stderr)
+                sys.exit(_FINAL_EXIT_CODE)
     except Unavailable as error:
         sys.exit(str(error))
     except Refused as error:

@@ -83,6 +83,8 @@ GOOD = {
     "limits": (one("engines: 1", name="a" * 30), [entry(name="a" * 30, engines=1)]),
     "strict": (one("durability: strict"), [entry(durability="strict")]),
     "client TLS": (one("clientTls: true") + "router: {tlsSecret: clients}", [entry(clientTls=True)]),
+    "routes": (one() + "routes: {enabled: true, env: {ROUTER_THREADS: 2}, service: }", [entry()]),
+    "empty routes": ("routes:", []),
     "no client TLS": (one("clientTls: false") + "router:", [entry(clientTls=False)]),
     "settings": (
         one("config:", *(f"  k{index}: {typed}" for index, typed in enumerate(TYPED))),
@@ -220,6 +222,21 @@ BAD = {
         f"{ENTRY}.config.UNDERWAY_TOKEN",
         "itself",
     ),
+    "alone with sub-domains": (one() + "routes: {alone: true}", "routes.alone", "no room"),
+    "alone in a member": (
+        "routes: {alone: true}\nmember: {name: a, hub: 'h:1'}",
+        "routes.alone",
+        "its agent",
+    ),
+    "two templates": (
+        "routes: {enabled: true, template: {configMap: a, file: /b}}",
+        "routes.template",
+        "not both",
+    ),
+    "no replicas": ("routes: {replicas: 0}", "routes.replicas", "at least 1"),
+    "setting in lower case": ("routes: {env: {domain: a}}", "routes.env.domain", "capitals"),
+    "setting of two lines": ('routes: {env: {A: "a\\nb"}}', "routes.env.A", "control character"),
+    "setting that is a value": ("routes: {env: {TEMPLATE_FILE: /a}}", "routes.env.TEMPLATE_FILE", "template"),
     "empty image": ("image:", "image", "needs a value"),
     "empty repository": ("image: {repository: }", "image.repository", "needs a value"),
     "empty deadline": ("hooks: {deadlineSeconds: }", "hooks.deadlineSeconds", "needs a value"),
@@ -227,6 +244,7 @@ BAD = {
 """The file, the path of its fault, and words that `validate` has for it."""
 
 BAD_BEYOND_HELM = {
+    "a router's domain": ("routes: {env: {ROUTER_DOMAIN: a b}}", "routes.env.ROUTER_DOMAIN", "not a domain"),
     "a glob": (constrained("[rack, LIKE, '*-a']"), f"{CONSTRAINT}[2]", "nothing to repeat"),
     "a back reference": (constrained(r"[rack, UNLIKE, '(a)\1']"), f"{CONSTRAINT}[2]", "not supported"),
     "one port": (own(component(), controlPort=7000), f"{ENTRY}.custom.controlPort", "must differ"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from underway import __version__
-from underway.api import crds
+from underway.api import crds, route_crd
 from underway.drivers import all_drivers
 from underway.install.values import values_schema
 
@@ -27,7 +27,8 @@ def generated_files() -> dict[str, str]:
         "appVersion": __version__,
         "kubeVersion": ">=1.30.0-0",
     }
-    files = {f"crds/{crd['spec']['names']['plural']}.yaml": crd for crd in crds()} | {"Chart.yaml": about}
+    files = {f"crds/{crd['spec']['names']['plural']}.yaml": crd for crd in crds()}
+    files |= {"files/route-crd.yaml": route_crd(), "Chart.yaml": about}
     # Through JSON, so that shared parts are written out and not as YAML anchors.
     texts = {
         name: _NOTICE + yaml.dump(json.loads(json.dumps(each)), sort_keys=False, width=110)

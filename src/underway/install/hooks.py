@@ -82,6 +82,11 @@ async def _patch(kube: Kube, deployment: Deployment, change: Manifest | list[Man
         await kube.patch(DEPLOYMENT, deployment.name, change)
 
 
+async def runs_operators(kube: Kube) -> bool:
+    """A rollback to the ingress alone would then take them from their engines."""
+    return await kube.get(DEPLOYMENT, names.AGENT) is not None
+
+
 async def remove_topology(kube: Kube, name: str) -> None:
     """Delete it while the operators are there to take it down in order. The Job's deadline is the bound."""
     said = ""

@@ -15,7 +15,8 @@ from underway.core import Refused
 from underway.drivers import Drivers, config_problems
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
-from underway.install.values import MAX_EXACT, PRINTABLE, RESOURCE_NAME, values_schema
+from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, route_problems
+from underway.install.values import MAX_EXACT, ONE_LINE, PRINTABLE, RESOURCE_NAME, values_schema
 from underway.registry import parse_reference
 from underway.tables import settings_problems
 
@@ -26,6 +27,10 @@ _TYPES = {
     "integer": "a whole number",
     "number": "a number",
     "boolean": "true or false",
+}
+_KEYS = {
+    RESOURCE_NAME: "it is not a resource, such as cpu or memory",
+    SETTING_NAME: "a setting's name has capitals, digits and _, such as ROUTER_DOMAIN",
 }
 
 
@@ -38,6 +43,7 @@ def problems(values: Any, drivers: Drivers) -> list[str]:
     if not found:
         entries = (values.get("topology") or {}).get("subdomains") or []
         found += _entry_problems(entries, drivers)
+        found += route_problems(values)
         if not (values.get("router") or {}).get("tlsSecret"):
             found += (
                 f"topology.subdomains[{index}].clientTls: it needs a certificate in router.tlsSecret"
@@ -107,9 +113,8 @@ def _describe(error: ValidationError) -> Iterator[str]:
     limit: Any = error.validator_value
     assert isinstance(schema, dict)
     if error.validator == "additionalProperties" and "patternProperties" in schema:
-        for key in value:
-            if not re.search(RESOURCE_NAME, key):
-                yield f"{_path([*where, key])}: it is not a resource, such as cpu or memory"
+        form = next(iter(schema["patternProperties"]))
+        yield from (f"{_path([*where, key])}: {_KEYS[form]}" for key in value if not re.search(form, key))
     elif error.validator == "additionalProperties":
         known = list(schema["properties"])
         for key in value.keys() - known:
@@ -145,12 +150,14 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
             return f"{len(value)} is too long; the limit is {limit}"
         case "minItems":
             return f"at least {limit} is needed"
-        case "pattern" if limit == PRINTABLE:
+        case "pattern" if limit in (PRINTABLE, ONE_LINE):
             return f"{shown} has a control character in it"
         case "pattern" if "then" in error.schema_path and error.absolute_path[-1] == "image":
             return f"{shown} needs a tag that names a major version, 17 or later"
         case "pattern":
             return f"{shown} does not have the form {limit}"
+        case "not" if list(error.absolute_path)[:2] == ["routes", "env"]:
+            return SETTINGS_ELSEWHERE[str(error.absolute_path[2])]
         case "not":
             return f"{shown} would collide with a name of Underway's own: no underway- first, no -e1 last"
         case _:

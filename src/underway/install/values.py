@@ -26,9 +26,11 @@ from underway.api.constraints import (
     VALUE_OPERATORS,
 )
 from underway.drivers import Drivers
+from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, Routes
 
 PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
 """Helm cannot carry the other characters from the values to a manifest."""
+ONE_LINE = "^[^\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
 RESOURCE_NAME = r"^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$"
 MAX_EXACT = 2**53 - 1
 """Helm holds every number as a float."""
@@ -109,6 +111,7 @@ class Values(Part, frozen=True, kw_only=True):
     image: Image = Image()
     hooks: Hooks = Hooks()
     router: Router = Router()
+    routes: Routes = Routes()
 
 
 def values_schema(drivers: Drivers) -> Schema:
@@ -120,6 +123,13 @@ def values_schema(drivers: Drivers) -> Schema:
     schema["required"] = ["image", "hooks"]
     schema["properties"]["image"]["required"] = ["repository", "pullPolicy"]
     schema["properties"]["hooks"]["required"] = ["deadlineSeconds"]
+    settings = schema["properties"]["routes"]["properties"]["env"]
+    setting = {"type": ["string", "integer", "boolean"], "pattern": ONE_LINE, "maxLength": 4096}
+    settings["patternProperties"] = {
+        SETTING_NAME: setting | {"minimum": -MAX_EXACT, "maximum": MAX_EXACT},
+        f"^({'|'.join(SETTINGS_ELSEWHERE)})$": {"not": {}},
+    }
+    settings["additionalProperties"] = False
     entry = schema["properties"]["topology"]["properties"]["subdomains"]["items"]
     fields = entry["properties"]
     fields["name"]["not"] = {"type": "string", "pattern": TAKEN_NAMES}

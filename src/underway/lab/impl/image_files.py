@@ -152,6 +152,9 @@ def add_runtime(root: Path, system: DebianTree, python: Path, dependencies: Iter
     _compile(root, python)
     _write(root / PREFIX / "bin/underway", _OPERATOR_COMMAND, mode=0o755)
     _add_user(root, "underway", OPERATOR_UID)
+    # The ingress's working directory, open as /tmp is, so that it suits whichever user the pod is given.
+    (root / "var/lib/haproxy").mkdir(parents=True)
+    (root / "var/lib/haproxy").chmod(0o1777)
 
 
 def add_package(root: Path, source: Path, python: Path) -> None:
