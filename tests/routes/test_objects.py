@@ -1,0 +1,88 @@
+"""Files as people save them."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.routes.certificates import certificate, key
+from underway.core import Refused
+from underway.routes import admit_all, read_objects
+
+ROUTE = """\
+apiVersion: route.openshift.io/v1
+kind: Route
+metadata:
+  name: web
+  creationTimestamp: null
+spec:
+  host: www.example.com
+  to: {name: web}
+  tls: {termination: edge, externalCertificate: {name: tls}}
+status:
+  ingress: null
+"""
+OTHERS = [
+    {"kind": "Service", "metadata": {"name": "web"}, "spec": {"ports": [{"port": 80}]}},
+    {"apiVersion": "serving.knative.dev/v1", "kind": "Route", "metadata": {"name": "web"}},
+    {"kind": "Deployment"},
+    {
+        "kind": "EndpointSliceList",
+        "items": [
+            {
+                "metadata": {"name": "web-1", "labels": {"kubernetes.io/service-name": "web"}},
+                "endpoints": [{"addresses": ["10.0.0.1"]}],
+                "ports": [{"port": 80}],
+            }
+        ],
+    },
+    {
+        "kind": "Secret",
+        "metadata": {"name": "tls"},
+        "type": "kubernetes.io/tls",
+        "stringData": {"tls.crt": certificate("leaf"), "tls.key": key("leaf")},
+    },
+]
+ALL = [yaml.safe_load(ROUTE), *OTHERS]
+YAML = f"---\n{ROUTE}---\n# Nothing.\n---\n{yaml.safe_dump_all(OTHERS)}"
+FORMS = {
+    "documents": YAML.encode(),
+    "notepad": YAML.replace("\n", "\r\n").encode("utf-8-sig"),
+    "powershell": YAML.encode("utf-16"),
+    "list": json.dumps({"kind": "List", "items": ALL}, indent="\t").encode(),
+    "jq": "\n".join(map(json.dumps, ALL)).encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_same_routing(form, tmp_path):
+    (tmp_path / "f").write_bytes(FORMS[form])
+    routing, (verdict,) = admit_all(read_objects(tmp_path / "f"), {})
+    served = routing.routes["default:web"]
+    assert (served.weights, served.private_key) == ({"default/web": 100}, key("leaf"))
+    assert verdict.split == {"web": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (ROUTE.replace("host:", "hots:"), "document 1, Route 'web': spec has no field 'hots'"),
+        (ROUTE.replace("{name: web}", "{weight: a}"), "at `spec.to.weight`"),
+        (ROUTE.replace("creationTimestamp: null", "annotations: {a: true}"), "put the value in quotes"),
+        (ROUTE.replace("  to:", "\tto:"), "line 8, column 1"),
+        (ROUTE + ROUTE, "line 12, column 1: 'apiVersion' is given twice"),
+        (f"{ROUTE}---\n{ROUTE}", "document 2: Route 'default/web' is given twice"),
+        ("kind: List\nitems: [a]", "document 1, item 1 is not a Kubernetes object"),
+        ("kind: Route", "missing required field `metadata`"),
+        ("key: hidden: a", "line 1"),
+        ("key: !!int hidden", "does not fit its tag"),
+        ("[" * 5000, "nested too deeply"),
+    ],
+    ids=range(11),
+)
+def test_a_mistake_is_refused_with_its_place(text, problem, tmp_path):
+    (tmp_path / "f").write_text(text)
+    with pytest.raises(Refused) as refusal:
+        read_objects(tmp_path / "f")
+    assert problem in str(refusal.value)
+    assert "hidden" not in str(refusal.value)
