@@ -73,12 +73,13 @@ def test_each_form_gives_the_same_routing(form, tmp_path):
         (ROUTE + ROUTE, "line 12, column 1: 'apiVersion' is given twice"),
         (f"{ROUTE}---\n{ROUTE}", "document 2: Route 'default/web' is given twice"),
         ("kind: List\nitems: [a]", "document 1, item 1 is not a Kubernetes object"),
+        (ROUTE.replace("kind: Route", "kind: route"), "has no kind 'route'"),
         ("kind: Route", "missing required field `metadata`"),
         ("key: hidden: a", "line 1"),
         ("key: !!int hidden", "does not fit its tag"),
         ("[" * 5000, "nested too deeply"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_mistake_is_refused_with_its_place(text, problem, tmp_path):
     (tmp_path / "f").write_text(text)

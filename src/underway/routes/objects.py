@@ -111,13 +111,18 @@ def _manifests(document: Any, place: str, implied: str = "") -> Iterator[tuple[s
     name = document.get("kind", implied) if isinstance(document, dict) else None
     if not name or not isinstance(name, str):
         raise Refused(f"{place} is not a Kubernetes object, since it has no kind")
+    # Knative has a Route and a Service too. OpenShift 3 had its Route in the core group.
+    group = str(document.get("apiVersion", "")).rpartition("/")[0]
     if name.endswith("List") and "items" in document:
         yield from _manifests(document["items"], place, name.removesuffix("List"))
-    elif kind := _KINDS.get(name):
-        # Knative has a Route and a Service too. OpenShift 3 had its Route in the core group.
-        group = str(document.get("apiVersion", "")).rpartition("/")[0]
-        if group in ("", kind.api_version.rpartition("/")[0]):
-            yield place, kind, document
+    elif (kind := _KINDS.get(name)) and group in ("", _group(kind)):
+        yield place, kind, document
+    elif group == _group(ROUTE):
+        raise Refused(f"{place}: {group} has no kind {quoted(name)}, only Route")
+
+
+def _group(kind: Kind[Object]) -> str:
+    return kind.api_version.rpartition("/")[0]
 
 
 def _object(place: str, kind: Kind[Object], given: Any, spec_schema: Schema) -> Object:

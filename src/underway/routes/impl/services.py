@@ -41,7 +41,7 @@ class Services:
         """Brings `endpoints` up to date, and gives the earlier value of each that has changed."""
         earlier = {}
         stale, self._stale = self._stale, set()
-        for key in stale:
+        for key in sorted(stale):
             before = self.endpoints.pop(key, None)
             if key in self._routes:
                 self.endpoints[key] = endpoints_of(self._slices[name] for name in self._slice_names[key])
