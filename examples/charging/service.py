@@ -79,6 +79,11 @@ async def health(_):
     return web.Response(text="ok\n")
 
 
+@routes.get("/version")
+async def version(_):
+    return web.Response(text=os.environ.get("VERSION", "stable") + "\n")
+
+
 def rate(seconds, price, tax):
     """Every increment that was begun is billed in full. The net and the tax are each rounded once."""
     billed = seconds + -seconds % price["increment"]

@@ -291,7 +291,7 @@ def post(address, path, body):
 @pytest.mark.only_on("valkey")
 def test_the_charging_example_does_as_its_readme_says_and_uninstalls(lab, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[3])
-    site, readme = Site(lab), Path("examples/charging/README.md").read_text()
+    site, readme = Site(lab), Path("examples/charging/README.md").read_text().partition("\n## ")[0]
     try:
         for program, words in re.findall(r"^(kubectl|helm|underway(?= wait)) (.*)", readme, re.MULTILINE):
             getattr(site, program)(*words.split())
