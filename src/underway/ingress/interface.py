@@ -1,5 +1,6 @@
 """The HAProxy of one ingress pod."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from underway.routes import Change
@@ -15,6 +16,10 @@ class Proxy(Protocol):
     def trouble(self) -> str | None:
         """Why the latest template or routing is not in force, if it has failed."""
 
+    @property
+    def left_out(self) -> Mapping[str, str]:
+        """The routes that HAProxy cannot take, by key, and why. Each is tried again when it changes."""
+
     def apply(self, change: Change) -> None:
         """Changes that wait are merged. The first one is the whole routing, and starts HAProxy."""
 
@@ -23,6 +28,9 @@ class Proxy(Protocol):
 
     async def settled(self) -> None:
         """Return once all that was given before is in force, or has failed and is `trouble`."""
+
+    async def drain(self) -> None:
+        """Take no more connections, and return once the open ones have ended, or after 30 s."""
 
     async def run(self) -> None:
         """Keep HAProxy running and right. When cancelled, stop it."""

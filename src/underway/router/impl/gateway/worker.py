@@ -10,8 +10,8 @@ from underway.router.impl.gateway import config
 from underway.router.impl.gateway.identity import Identity
 from underway.router.impl.gateway.table import Table
 from underway.router.impl.haproxy.certificates import Pem
-from underway.router.impl.haproxy.control import with_payload
 from underway.router.impl.haproxy.process import Process
+from underway.runtime_api import with_payload
 
 # The longest rows must still fit in one payload.
 _ROWS_PER_COMMAND = 100

@@ -16,7 +16,6 @@ from typing import NoReturn
 from underway.core import Backoff, Mailbox, Refused, Unavailable
 from underway.router.impl.haproxy.certificates import Pem
 from underway.router.impl.haproxy.client_certificate import ClientCertificate
-from underway.router.impl.haproxy.control import Connect
 from underway.router.impl.haproxy.limits import Limits
 from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
 from underway.router.impl.haproxy.old_workers import OldWorkers
@@ -24,6 +23,7 @@ from underway.router.impl.haproxy.saved_routes import SavedRoutes
 from underway.router.impl.haproxy.validation import check_route
 from underway.router.impl.haproxy.worker import Worker
 from underway.router.route import Route
+from underway.runtime_api import Connect
 
 _TURN_EVERY_S = 0.5
 _REREAD_S = 2.0

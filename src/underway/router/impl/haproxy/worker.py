@@ -11,10 +11,10 @@ from typing import Self
 from underway.core import Unavailable
 from underway.router.impl.haproxy.certificates import Pem
 from underway.router.impl.haproxy.config import CERTIFICATE, render_config, section
-from underway.router.impl.haproxy.control import Connect
 from underway.router.impl.haproxy.listener import Listener
 from underway.router.impl.haproxy.process import Process
 from underway.router.impl.haproxy.validation import split_address
+from underway.runtime_api import Connect
 
 # The runtime API has no status codes. Success is silence, or one of these.
 _SUCCESS = ("IP changed", "no need to change", "All sockets are already")

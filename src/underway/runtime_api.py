@@ -1,4 +1,4 @@
-"""A lasting connection to one worker's runtime API."""
+"""A lasting connection to the runtime API of one HAProxy process."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

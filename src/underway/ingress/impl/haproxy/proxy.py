@@ -1,0 +1,257 @@
+"""Keeps HAProxy true to the routing: at once where its runtime API can, and otherwise by a reload.
+
+Changes and reloads have a task each, so no change waits for a render.
+"""
+
+import asyncio
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from itertools import count
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry
+
+from underway.core import Backoff, Refused, Unavailable
+from underway.ingress.impl.haproxy.builds import Builder
+from underway.ingress.impl.haproxy.choice import Choice
+from underway.ingress.impl.haproxy.files import WorkingDir
+from underway.ingress.impl.haproxy.limits import Limits, reload_interval_s
+from underway.ingress.impl.haproxy.metrics import Metrics
+from underway.ingress.impl.haproxy.wanted import Wanted
+from underway.ingress.impl.haproxy.workers import Workers
+from underway.routes import Change
+from underway.templates import Setting, Template
+
+_TICK_S = 0.25
+_TEND_EVERY_S = 1.0
+_STEADY_S = 60.0
+_MOST_FAULTS = 100
+_MOST_FAULTS_UNPROVEN = 8
+_LIMITS = Limits()
+
+_log = logging.getLogger("ingress")
+
+
+class HAProxy:
+    def __init__(
+        self,
+        program: Path,
+        setting: Setting,
+        metrics: CollectorRegistry,
+        *,
+        memory: Path,
+        limits: Limits = _LIMITS,
+    ) -> None:
+        self._setting = setting
+        self._limits = limits
+        self._interval_s = reload_interval_s(setting.env)
+        self._metrics = Metrics(metrics)
+        self._wanted = Wanted(setting)
+        self._choice = Choice(memory)
+        self._folder = WorkingDir(program, setting)
+        self._workers = Workers(program, setting, self._folder, self._wanted, limits, self._metrics)
+        self._tasks: asyncio.TaskGroup | None = None
+        self._stirred = asyncio.Event()
+        self._serials = count(1)
+        self._given = 0
+        """Counts the changes and templates. The next two say how many have been dealt with, in each way."""
+        self._followed = 0
+        self._attempted = 0
+        self._trouble: str | None = None
+        self._report_through_gauges()
+
+    @property
+    def serving(self) -> bool:
+        return self._workers.live is not None
+
+    @property
+    def trouble(self) -> str | None:
+        return "; ".join(dict.fromkeys(filter(None, (self._choice.trouble, self._trouble)))) or None
+
+    @property
+    def left_out(self) -> Mapping[str, str]:
+        worker = self._workers.current
+        return self._wanted.left_out(own_template=not (worker and worker.build.template))
+
+    def apply(self, change: Change) -> None:
+        self._wanted.apply(change)
+        self._given += 1
+        self._stir()
+
+    def use_template(self, template: Template | None) -> None:
+        self._choice.ask(template)
+        self._given += 1
+        self._stir()
+
+    async def settled(self) -> None:
+        given = self._given
+
+        def dealt_with() -> bool:
+            if self._workers.draining or not self._wanted.revision:
+                return True
+            if self._workers.current and not self.serving and not self._trouble:
+                return False
+            return self._followed >= given and (self._attempted >= given or not self._needs_reload())
+
+        await self._until(dealt_with)
+
+    async def drain(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._limits.drain_s):
+                if self._tasks:
+                    await self._workers.drain(self._tasks)
+        self._workers.draining = True
+
+    async def run(self) -> None:
+        self._folder.prepare()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                self._tasks = tasks
+                tasks.create_task(self._follow_changes())
+                tasks.create_task(self._reload_when_due(tasks))
+                tasks.create_task(self._revive_after_crashes(tasks))
+                tasks.create_task(self._tend())
+        finally:
+            self._tasks = None
+            await self._workers.stop()
+
+    async def _follow_changes(self) -> None:
+        while True:
+            await self._until(lambda: self._followed < self._given)
+            await self._follow()
+
+    async def _follow(self) -> None:
+        given = self._given
+        try:
+            await self._workers.follow()
+        except Unavailable as error:
+            _log.warning("%s", error)
+            await asyncio.sleep(_TICK_S)
+        else:
+            self._followed = max(self._followed, given)
+            self._stir()
+
+    async def _tend(self) -> None:
+        while True:
+            await asyncio.sleep(_TEND_EVERY_S)
+            await self._workers.tend()
+
+    async def _revive_after_crashes(self, tasks: asyncio.TaskGroup) -> None:
+        backoff = Backoff(first_s=0.1, cap_s=10)
+        mourned, crashed_at = None, -math.inf
+        while True:
+            await self._until(
+                lambda: bool(self._workers.current) and not (self.serving or self._workers.draining)
+            )
+            dead = self._workers.current
+            assert dead
+            if dead is not mourned:
+                _log.error("HAProxy %d has ended with %d", dead.process.pid, await dead.process.ended())
+                self._metrics.crashes.inc()
+                if time.monotonic() - crashed_at > _STEADY_S:
+                    backoff.reset()
+                mourned, crashed_at = dead, time.monotonic()
+            try:
+                await self._workers.revive(tasks)
+            except Unavailable as error:
+                _log.error("%s", error)
+                self._trouble, dead.spoiled = str(error), True
+            else:
+                self._trouble = self._trouble if self._workers.reloads_fail else None
+            self._stir()
+            await asyncio.sleep(backoff.next_s())
+
+    def _needs_reload(self) -> bool:
+        worker = self._workers.current
+        return worker is None or worker.behind(self._wanted) or self._choice.untried
+
+    async def _reload_when_due(self, tasks: asyncio.TaskGroup) -> None:
+        backoff = Backoff(first_s=1, cap_s=60)
+        retry_at = -math.inf
+
+        def renewal_due() -> bool:
+            worker = self._workers.current
+            wanted = worker is None or worker.behind(self._wanted) or worker.worn
+            # What was given since a failure may be its cure.
+            return wanted and (time.monotonic() >= retry_at or self._given > self._attempted)
+
+        await self._until(lambda: self._wanted.revision > 0)
+        while True:
+            await self._until(
+                lambda: not self._workers.draining and (self._choice.trial_due or renewal_due())
+            )
+            given, began = self._given, time.monotonic()
+            if await self._reload(renewal_due(), tasks):
+                backoff.reset()
+                retry_at = -math.inf
+            else:
+                retry_at = time.monotonic() + backoff.next_s()
+                if self._workers.reloads_fail:
+                    await self._follow()
+            self._attempted = given
+            self._stir()
+            await asyncio.sleep(began + self._interval_s - time.monotonic())
+
+    async def _reload(self, renew: bool, tasks: asyncio.TaskGroup) -> bool:
+        """With the template that is asked for, or else the last that worked. False if that fails too."""
+        asked, good = self._choice.asked, self._choice.good
+        if self._choice.trial_due or not good:
+            # While another template serves every route, none is left out for the sake of this one.
+            most_faults = _MOST_FAULTS if asked is None else 0 if good else _MOST_FAULTS_UNPROVEN
+            if not (failure := await self._try(asked, most_faults, tasks)):
+                return True
+            self._choice.failed(asked, failure)
+        if good and renew and (failure := await self._try(good.template, _MOST_FAULTS, tasks)):
+            self._trouble, self._workers.reloads_fail = failure, True
+        return bool(good) and not self._workers.reloads_fail
+
+    async def _try(self, template: Template | None, most_faults: int, tasks: asyncio.TaskGroup) -> str | None:
+        """Why it has failed, if it has."""
+        worker, proven = self._workers.current, self._choice.has_worked(template)
+        routing = self._wanted.snapshot(own_template=template is None)
+        try:
+            build = await Builder(self._folder, self._setting, template, next(self._serials)).build(
+                routing,
+                self._wanted.revision,
+                spares=self._limits.spares,
+                recent=self._wanted.changed_since(worker.build.revision if worker else 0),
+                most_faults=most_faults,
+            )
+            if template and not proven and build.faults and len(build.faults) == len(routing.routes):
+                raise Refused(next(iter(build.faults.values())))
+            await self._workers.replace(build, tasks)
+        except (Refused, Unavailable) as error:
+            _log.error("the reload has failed: %s", error)
+            self._metrics.reloads.labels("failed").inc()
+            return str(error)
+        for key, reason in build.faults.items():
+            _log.warning("leaving out the route %s: %s", key, reason)
+        if not proven and self._wanted.pardon():
+            self._given += 1
+        self._wanted.rendered(build.revision, build.faults)
+        self._choice.worked(template)
+        self._trouble = None
+        self._metrics.reloads.labels("ok").inc()
+        return None
+
+    def _stir(self) -> None:
+        self._stirred.set()
+        self._stirred = asyncio.Event()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_S):
+                    await self._stirred.wait()
+
+    def _report_through_gauges(self) -> None:
+        workers = self._workers
+        self._metrics.processes.set_function(lambda: len(workers.processes))
+        self._metrics.memory.set_function(lambda: sum(each.resident_bytes for each in workers.processes))
+        self._metrics.left_out.set_function(lambda: len(self.left_out))
+        self._metrics.spares.set_function(
+            lambda: workers.current.ledger.spares if workers.current and workers.current.ledger else 0
+        )

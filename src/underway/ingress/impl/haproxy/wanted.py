@@ -1,0 +1,92 @@
+"""The routing that is asked for, and what has changed in it since any revision that still matters."""
+
+from itertools import takewhile
+
+from underway.ingress.impl.haproxy.backends import stand_in, unverifiable
+from underway.routes import AdmittedRoute, Change, Endpoint, Routing
+from underway.templates import Setting
+
+_NO_AUTHORITY = "re-encryption needs a destinationCACertificate, since the router has no default one"
+
+
+class Wanted:
+    def __init__(self, setting: Setting) -> None:
+        self.revision = 0
+        """Zero until the first change, which is the whole routing."""
+        self.endpoints: dict[str, tuple[Endpoint, ...]] = {}
+        self._setting = setting
+        self._routes: dict[str, AdmittedRoute] = {}
+        self._users: dict[str, set[str]] = {}
+        self._changed_at: dict[str, int] = {}
+        """Oldest first."""
+        self._faults: dict[str, str] = {}
+        self._unverifiable: set[str] = set()
+
+    def apply(self, change: Change) -> None:
+        changed = [key for key, route in change.routes.items() if self._routes.get(key) != route]
+        for key in changed:
+            self._replace(key, change.routes[key])
+        for service, endpoints in change.endpoints.items():
+            if self.endpoints.get(service) != endpoints:
+                changed += self._users.get(service, ())
+                if endpoints is None:
+                    del self.endpoints[service]
+                else:
+                    self.endpoints[service] = endpoints
+        if changed or not self.revision:
+            self._note(changed)
+
+    def pardon(self) -> bool:
+        """Have the routes that were left out tried again, if there are any."""
+        if keys := list(self._faults):
+            self._note(keys)
+        return bool(keys)
+
+    def route(self, key: str, own_template: bool) -> AdmittedRoute | None:
+        """As it is to be served. A user's template may have its own way to verify a pod."""
+        route = self._routes.get(key)
+        if route and (key in self._faults or (own_template and key in self._unverifiable)):
+            return stand_in(route)
+        return route
+
+    def snapshot(self, own_template: bool) -> Routing:
+        routes = dict(self._routes)
+        held_back = {*self._faults, *(self._unverifiable if own_template else ())}
+        for key in held_back:
+            if other := stand_in(routes.pop(key)):
+                routes[key] = other
+        return Routing(routes, dict(self.endpoints))
+
+    def changed_since(self, revision: int) -> list[str]:
+        newer = takewhile(lambda each: each[1] > revision, reversed(self._changed_at.items()))
+        return [key for key, _ in newer][::-1]
+
+    def left_out(self, own_template: bool) -> dict[str, str]:
+        return self._faults | dict.fromkeys(self._unverifiable if own_template else (), _NO_AUTHORITY)
+
+    def rendered(self, revision: int, faults: dict[str, str]) -> None:
+        """A configuration of `revision` is in force, so no older one will be asked about."""
+        self._changed_at = {key: self._changed_at[key] for key in self.changed_since(revision)}
+        # One that has changed meanwhile deserves another try.
+        self._faults |= {key: reason for key, reason in faults.items() if key not in self._changed_at}
+
+    def _note(self, changed: list[str]) -> None:
+        self.revision += 1
+        for key in changed:
+            self._faults.pop(key, None)
+            self._changed_at.pop(key, None)
+            self._changed_at[key] = self.revision
+
+    def _replace(self, key: str, route: AdmittedRoute | None) -> None:
+        self._unverifiable.discard(key)
+        if old := self._routes.pop(key, None):
+            for service in old.weights:
+                self._users[service].discard(key)
+                if not self._users[service]:
+                    del self._users[service]
+        if route:
+            self._routes[key] = route
+            for service in route.weights:
+                self._users.setdefault(service, set()).add(key)
+            if unverifiable(route, self._setting):
+                self._unverifiable.add(key)

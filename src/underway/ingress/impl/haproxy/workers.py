@@ -1,0 +1,153 @@
+"""The succession of HAProxy processes. A new one has every change before it routes a request."""
+
+import asyncio
+import contextlib
+import logging
+from itertools import count
+from pathlib import Path
+
+from underway.core import Unavailable
+from underway.ingress.impl.haproxy.builds import Build
+from underway.ingress.impl.haproxy.files import MAIN, WorkingDir
+from underway.ingress.impl.haproxy.limits import Limits
+from underway.ingress.impl.haproxy.metrics import Metrics
+from underway.ingress.impl.haproxy.old_workers import OldWorkers
+from underway.ingress.impl.haproxy.process import Process
+from underway.ingress.impl.haproxy.wanted import Wanted
+from underway.ingress.impl.haproxy.worker import Worker, ledger_of
+from underway.templates import Setting
+
+_SOCKETS = ("http.sock", "https.sock", "tls.sock")
+"""Where our own template sends what it passes on."""
+
+
+class Workers:
+    def __init__(
+        self,
+        program: Path,
+        setting: Setting,
+        folder: WorkingDir,
+        wanted: Wanted,
+        limits: Limits,
+        metrics: Metrics,
+    ) -> None:
+        self.current: Worker | None = None
+        """It stays here after a crash, for what it was told."""
+        self.draining = False
+        self.reloads_fail = False
+        self._program = program
+        self._setting = setting
+        self._folder = folder
+        self._wanted = wanted
+        self._limits = limits
+        self._metrics = metrics
+        self._old = OldWorkers(limits.old_workers)
+        self._serials = count(1)
+        self._starting = asyncio.Lock()
+        self._steering = asyncio.Lock()
+        """Held for commands to the current worker, and for the moment in which another takes its place."""
+
+    @property
+    def live(self) -> Worker | None:
+        return self.current if self.current and self.current.process.alive and not self.draining else None
+
+    @property
+    def processes(self) -> set[Process]:
+        every = [*self._old.processes, *([self.current.process] if self.current else [])]
+        return {each for each in every if each.alive}
+
+    async def follow(self) -> None:
+        async with self._steering:
+            if worker := self.live:
+                await worker.follow(self._wanted, self.reloads_fail)
+
+    async def tend(self) -> None:
+        async with self._steering:
+            if worker := self.live:
+                worker.spoiled |= worker.build.defaults != self._folder.defaults()
+                with contextlib.suppress(Unavailable):
+                    await worker.sweep()
+                if worker.process.deaf_s >= self._limits.deaf_s:
+                    logging.getLogger("ingress").error("HAProxy %d does not answer", worker.process.pid)
+                    worker.process.kill()
+
+    async def replace(self, build: Build, tasks: asyncio.TaskGroup) -> None:
+        """Raises Unavailable, and then all is as it was."""
+        async with self._starting:
+            await self._launch(build, tasks, reloaded=True)
+
+    async def revive(self, tasks: asyncio.TaskGroup) -> None:
+        """From the files that the last one had, which is quicker than a render and cannot be refused."""
+        async with self._starting:
+            if self.current and not self.current.process.alive and not self.draining:
+                await self._launch(self.current.build, tasks, reloaded=False)
+
+    async def drain(self, tasks: asyncio.TaskGroup) -> None:
+        async with self._starting, self._steering:
+            worker, self.draining = self.live, True
+            await self._old.stop_relaying()
+            if worker:
+                await self._old.adopt(worker.process, False, tasks)
+        await asyncio.gather(*(each.ended() for each in self.processes))
+
+    async def stop(self) -> None:
+        worker, self.current = self.current, None
+        await asyncio.gather(self._old.stop(), *([worker.process.stop()] if worker else []))
+
+    async def _launch(self, build: Build, tasks: asyncio.TaskGroup, reloaded: bool) -> None:
+        if self.draining:
+            raise Unavailable("the router is ending")
+        old = self.current
+        ledger = await ledger_of(build, self._setting)
+        relay = bool(ledger and old and old.ledger)
+        run = self._folder.path / "run"
+        process = None
+        try:
+            await self._folder.install(build.files)
+            process = await Process.start(
+                self._program,
+                self._folder.path / MAIN,
+                self._setting.env,
+                control_path=run / f"control-{next(self._serials)}.sock",
+                standby=relay,
+                predecessor=old.process if old else None,
+            )
+            new = Worker(process, build, ledger, self._limits, self._metrics)
+            async with self._steering:
+                if old:
+                    await new.take_over(old, self._wanted)
+                await new.follow(self._wanted, self.reloads_fail and not reloaded)
+                if ledger:
+                    await process.stand_by(False)
+                    for name in _SOCKETS:
+                        (run / f"{build.socket_prefix}{name}").replace(run / name)
+                self.current = new
+                if reloaded:
+                    self.reloads_fail = False
+                await self._retire(old, relay, tasks)
+        except (Unavailable, OSError) as error:
+            await self._undo(build, process)
+            raise Unavailable(str(error)) from error
+        except BaseException:
+            if process:
+                await process.stop()
+            if old:
+                await old.process.stop()
+            raise
+
+    async def _retire(self, old: Worker | None, relay: bool, tasks: asyncio.TaskGroup) -> None:
+        if not relay:
+            await self._old.stop_relaying()
+        if old and old.process.alive:
+            await self._old.adopt(old.process, relay, tasks)
+        elif old:
+            await old.process.stop()
+
+    async def _undo(self, build: Build, process: Process | None) -> None:
+        if process:
+            await process.stop()
+        with contextlib.suppress(OSError):
+            for name in _SOCKETS if build.socket_prefix else ():
+                (self._folder.path / "run" / f"{build.socket_prefix}{name}").unlink(missing_ok=True)
+            if self.current:
+                await self._folder.install(self.current.build.files)

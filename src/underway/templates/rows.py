@@ -1,0 +1,43 @@
+"""The rows of our own template's maps. A render and a change at runtime must arrive at the same ones."""
+
+from collections.abc import Mapping
+
+HTTP, HTTPS, SNI = "http.map", "https.map", "sni.map"
+REDIRECT, TERMINATE = "redirect", "terminate"
+"""Backends that the template declares."""
+
+Row = tuple[str, str]
+"""A map, and a key in it."""
+
+
+def host_pattern(host: str, wildcard: bool) -> str:
+    return f"*.{host.partition('.')[2]}" if wildcard else host
+
+
+def route_rows(pattern: str, path: str, termination: str, policy: str, backend: str) -> dict[Row, str]:
+    """The backend for each row that the route asks for. A route without a host is a spare, and has none."""
+    if not pattern:
+        return {}
+    # A `?` ends the host and each segment, so that a prefix of a request's key is one of whole segments.
+    key = pattern + path.replace("/", "?/") + ("" if path.endswith("/") else "?")
+    rows = {}
+    if not termination or policy == "Allow":
+        rows[HTTP, key] = backend
+    elif policy == "Redirect":
+        rows[HTTP, key] = REDIRECT
+    if termination == "passthrough":
+        rows[SNI, pattern] = backend
+    elif termination:
+        rows[HTTPS, key] = backend
+        rows[SNI, pattern] = TERMINATE
+    return rows
+
+
+def winner(claims: Mapping[str, object]) -> str:
+    """Of the routes that ask for one row, by their keys, the one that gets it."""
+    return min(claims, key=lambda key: (claims[key] == REDIRECT, key))
+
+
+def server_name(endpoint_id: str) -> str:
+    """HAProxy takes no brackets in a name."""
+    return endpoint_id.replace("[", "").replace("]", "")
