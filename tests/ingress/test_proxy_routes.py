@@ -86,8 +86,9 @@ async def test_terminations_paths_and_wildcards(rig, way):
         "tame.tls.test": "c",
     }
     assert {host: await rig.who(host, tls=True) for host in secure} == secure
-    refused = [rig.who(host, tls=True) for host in ("wrong-ca.test", "wrong-name.test")]
-    assert await asyncio.gather(*refused) == [503, 503]
+    if way != "copy":  # HAProxy takes 3 s to give up, and a copy has the same servers as the original.
+        refused = [rig.who(host, tls=True) for host in ("wrong-ca.test", "wrong-name.test")]
+        assert await asyncio.gather(*refused) == [503, 503]
     names = {"edge.test": "edge.test", "allow.test": "default", "through.test": "s"}
     assert {host: await rig.certificate_of(host) for host in names} == names
     moved = await rig.get("redirect.test:80", "/a?b")
@@ -116,7 +117,7 @@ async def test_annotations_and_headers(rig):
         noted("limited", {"rate-limit-connections": "true", "rate-limit-connections.rate-http": "2"}),
         noted("one", {"rate-limit-connections": "true", "rate-limit-connections.concurrent-tcp": "1"}),
         noted("source", {"balance": "source"}, "two"),
-        route("checked", "half", annotations={"router.openshift.io/haproxy.health.check.interval": "100ms"}),
+        route("checked", "half", annotations={"router.openshift.io/haproxy.health.check.interval": "1s"}),
         route("bare-reencrypt", "s", termination="reencrypt"),
         route(
             "headers",

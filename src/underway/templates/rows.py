@@ -39,5 +39,5 @@ def winner(claims: Mapping[str, object]) -> str:
 
 
 def server_name(endpoint_id: str) -> str:
-    """HAProxy takes no brackets in a name."""
+    """Brackets are not among the characters that HAProxy promises to take in a name."""
     return endpoint_id.replace("[", "").replace("]", "")
