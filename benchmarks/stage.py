@@ -25,7 +25,15 @@ def for_each_driver(description, measure):
 
 @contextlib.contextmanager
 def installed(driver="valkey"):
-    """A site with default settings. A lab that is up already is used, and left up."""
+    """A site with default settings."""
+    with empty_site(driver) as site:
+        site.deploy(subdomain(image=NEW))
+        yield site
+
+
+@contextlib.contextmanager
+def empty_site(driver="valkey"):
+    """A lab that is up already is used, and left up."""
     # There is no way out of the lab's network.
     program("haproxy")
     program(ADAPTERS[driver].SERVER)
@@ -38,7 +46,6 @@ def installed(driver="valkey"):
         cleanup.enter_context(lab.entered())
         site = Site(lab, driver=driver)
         cleanup.callback(site.discard)
-        site.deploy(subdomain(image=NEW))
         yield site
 
 

@@ -310,8 +310,12 @@ def test_it_serves_while_the_api_server_is_away_and_then_catches_up(site, front)
 @pytest.mark.soak
 @pytest.mark.only_on("valkey")
 def test_two_hundred_changes_fail_no_request_need_no_reload_and_drop_no_database_connection(site, front):
-    ingress, host = beside_a_topology(site, front), front.host("web")
+    beside_a_topology(site, front)
     apply(front, *unequal_services(front), front.route("web", {"one": 50, "seven": 50}))
+    # A route that has taken a spare backend gets its own by a later reload, which is not to be counted here.
+    site.kubectl("rollout", "restart", "deployment/underway-ingress")
+    site.wait()
+    ingress, host = Ingress(site), front.host("web")
     until_settled(site, front, "web", {"one": (50, 1), "seven": (50, 7)})
     reloads, target = ingress.metric(RELOADS), site.target()
     with contextlib.ExitStack() as closing:
@@ -365,7 +369,7 @@ def test_a_template_is_followed_and_one_for_the_older_model_breaks_nothing(site,
 
     give_template(site, OLD_TEMPLATE)
     error = r"mine/haproxy-config\.template\D+3\D+\d+.*ServiceAliasConfigs.*underway router migrate"
-    assert re.search(error, site.underway("status").stdout)
+    until(lambda: re.search(error, site.underway("status").stdout), "status to give the error")
     assert re.search(error, site.underway("wait", "--timeout=1", check=False).stderr)
     until(lambda: any(re.search(error, each["message"]) for each in site.list("events")), "an Event")
     with site.losing_nothing():

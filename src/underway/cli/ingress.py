@@ -91,8 +91,17 @@ async def _replica(kube: Kube, pod: Pod) -> dict[str, Any]:
     try:
         state = await _ask(kube, pod, STATE_PATH, State, _STATE_S)
     except Unavailable as error:
-        return about | {"serving": None, "settled": None, "troubles": [], "problem": str(error)}
+        return about | {"serving": None, "settled": None, "troubles": _failures(pod), "problem": str(error)}
     return about | msgspec.structs.asdict(state) | {"problem": None}
+
+
+def _failures(pod: Pod) -> list[str]:
+    """A bad setting ends the process before it can be asked."""
+    return [
+        f"{pod.name} does not start ({waiting.reason}); see `kubectl describe pod {pod.name}`"
+        for each in pod.status.container_statuses
+        if (waiting := each.state.waiting) and waiting.reason.endswith("BackOff")
+    ]
 
 
 async def _ask(kube: Kube, pod: Pod, path: str, answer: type[T], timeout_s: float) -> T:

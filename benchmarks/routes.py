@@ -1,0 +1,179 @@
+"""From a write to the API server until traffic shows it, through one replica of the ingress.
+
+Every route has a service of its own, with one endpoint.
+"""
+
+import argparse
+import asyncio
+import itertools
+import os
+import re
+import statistics
+import time
+from pathlib import Path
+
+from benchmarks.stage import empty_site, spread, verdict
+from tests.support.storefront import PODS, PORTS, Ingress, Storefront, fetch
+from tests.support.waiting import until
+from underway.api import ROUTE
+from underway.core import LoopClock
+from underway.kube import ENDPOINT_SLICE, connect
+from underway.lab import running_lab
+
+MOST_MS = 100
+MOST_MIB = 100
+MOST_RATIO = 2
+LINEAR_WITHIN = 1.25
+WRITERS = 8
+PATIENCE_S = 900
+REST_S = 0.3
+
+
+class Changes:
+    """Each method writes one change, and returns the host and the answer that show it."""
+
+    def __init__(self, front, kube):
+        self._front, self._kube = front, kube
+        self._numbers = itertools.count()
+        self._weighted, self._moved = itertools.cycle(PODS), itertools.cycle(PODS)
+
+    async def weight(self):
+        chosen = next(self._weighted)
+        await self._kube.apply(ROUTE, self._front.route("weighted", {p: 100 * (p == chosen) for p in PODS}))
+        return self._front.host("weighted"), chosen
+
+    async def endpoint(self):
+        chosen = next(self._moved)
+        await self._kube.apply(ENDPOINT_SLICE, self._front.slice("moved", "moved", chosen, http=PORTS[0]))
+        return self._front.host("moved"), chosen
+
+    async def new_route(self):
+        name = f"new-{next(self._numbers)}"
+        await self._kube.create(ROUTE, self._front.route(name))
+        return self._front.host(name), "stable"
+
+    async def reloading(self):
+        """A timeout of its own is something that HAProxy takes only from its file."""
+        number = next(self._numbers)
+        timeout = {"annotations": {"haproxy.router.openshift.io/timeout": f"{number + 100}s"}}
+        await self._kube.create(ROUTE, self._front.route(f"new-{number}", metadata=timeout))
+        return self._front.host(f"new-{number}"), "stable"
+
+
+def until_shown(replica, host, pod):
+    until(lambda: (fetch(replica, host) or "").startswith(pod), f"{host} to lead to {pod}", PATIENCE_S, 0.002)
+
+
+async def time_change(replica, change, earlier):
+    await asyncio.sleep(REST_S)
+    pending = await earlier() if earlier else None
+    started = time.monotonic()
+    until_shown(replica, *await change())
+    taken_ms = 1000 * (time.monotonic() - started)
+    if pending:
+        until_shown(replica, *pending)
+    return taken_ms
+
+
+async def add_routes(front, kube, numbers):
+    async def write(share):
+        for name in (f"r{number}" for number in share):
+            await kube.create(ENDPOINT_SLICE, front.slice(name, name, "stable", http=PORTS[1]))
+            await kube.create(ROUTE, front.route(name, {name: 100}))
+
+    await asyncio.gather(*(write(numbers[index::WRITERS]) for index in range(WRITERS)))
+
+
+def restart(site, host):
+    """The new process, and the seconds from its start until it serves."""
+    site.kubectl("delete", "pods", "-l", "underway.dev/component=ingress", "--grace-period=1")
+
+    def started():
+        pods = site.list("pods", "underway.dev/component=ingress")
+        return next((pod["metadata"]["name"] for pod in pods if "podIP" in pod["status"]), None)
+
+    pod = until(started, "a new pod")
+    until_shown(Ingress(site).replicas[0], host, "stable")
+    now_s = time.clock_gettime(time.CLOCK_BOOTTIME)
+    process = Path("/proc", str(site.process_of(pod)))
+    ticks = int((process / "stat").read_text().rpartition(")")[2].split()[19])
+    return process, now_s - ticks / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(process, field):
+    return int(re.search(rf"{field}:\s*(\d+)", (process / "status").read_text())[1]) / 1024
+
+
+def at_rest(site):
+    """With every status written, and the proxy up to date."""
+    ingress = Ingress(site)
+    until(lambda: ingress.metric("underway_ingress_status_backlog") == [0], "status", PATIENCE_S, every_s=1)
+    site.underway("wait", "--timeout=390")
+    return ingress
+
+
+async def measure(site, front, counts, runs):
+    async with connect(LoopClock(), site.cluster, front.namespace) as cluster:
+        kube, results = cluster.kube, []
+        changes = Changes(front, kube)
+        await kube.create(ROUTE, front.route("moved", {"moved": 100}))
+        await changes.endpoint()
+        await changes.weight()
+        for had, count in itertools.pairwise([0, *counts]):
+            print(f"{count:,} routes:", flush=True)
+            await add_routes(front, kube, range(had, count))
+            at_rest(site)
+            process, start_s = restart(site, front.host(f"r{count - 1}"))
+            (replica,) = at_rest(site).replicas
+            medians = {}
+            for when, earlier, times in (
+                ("", None, runs),
+                (", after a new route", changes.new_route, runs),
+                (", after one that needs a reload", changes.reloading, max(1, runs // 5)),
+            ):
+                for change in changes.weight, changes.endpoint, changes.new_route:
+                    taken = [await time_change(replica, change, earlier) for _ in range(times)]
+                    name = change.__name__.replace("_", " ") + when
+                    medians[name] = statistics.median(taken)
+                    print(f"  {name:42} {spread(taken)}, n={times}", flush=True)
+            held, peak = memory_mib(process, "VmRSS"), memory_mib(process, "VmHWM")
+            print(f"  {'memory of our process':42} {held:.0f} MiB, at most {peak:.0f}")
+            print(f"  {'start-up':42} {start_s:.1f} s", flush=True)
+            results.append((medians, peak, start_s))
+        return results
+
+
+def judge(counts, results):
+    (few, many), ((base, peak, start_s), (later, _, later_start_s)) = counts, results
+    figures = {
+        f"slowest median at {few:,}, ms": (max(base.values()), MOST_MS),
+        f"memory at {few:,}, MiB": (peak, MOST_MIB),
+        f"worst ratio of medians at {many:,}": (max(later[name] / base[name] for name in base), MOST_RATIO),
+        f"ratio of start-up at {many:,}": (later_start_s / start_s, LINEAR_WITHIN * many / few),
+    }
+    for name, (figure, most) in figures.items():
+        print(f"{name:44} {figure:.1f}; at most {most:g}: {verdict(figure <= most)}")
+    return all(figure <= most for figure, most in figures.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--routes", type=int, nargs=2, default=[2000, 20_000], metavar=("FEW", "MANY"))
+    parser.add_argument("--runs", type=int, default=30)
+    given = parser.parse_args()
+    shared = running_lab() is not None
+    with empty_site() as site:
+        front = Storefront(site)
+        try:
+            site.deploy(values={"routes": {"alone": True, "replicas": 1}})
+            front.open()
+            results = asyncio.run(measure(site, front, given.routes, given.runs))
+        finally:
+            # Deleting takes as long as creating did, and a lab of our own goes at once.
+            if shared:
+                front.discard()
+    parser.exit(not judge(given.routes, results))
+
+
+if __name__ == "__main__":
+    main()
