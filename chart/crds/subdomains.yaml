@@ -829,7 +829,7 @@ spec:
                   - message
                 default: []
               waiting:
-                description: What the sub-domain is waiting for.
+                description: What it is waiting for.
                 type: object
                 properties:
                   reason:

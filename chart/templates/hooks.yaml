@@ -70,7 +70,7 @@ metadata:
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [topologies.underway.dev, subdomains.underway.dev, engines.underway.dev, clusters.underway.dev, bindings.underway.dev]
+    resourceNames: [topologies.underway.dev, subdomains.underway.dev, engines.underway.dev, clusters.underway.dev, bindings.underway.dev, releases.underway.dev]
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -37,6 +37,19 @@ from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, St
 from underway.api.quantity import amount
 from underway.api.record import Permit, Phase, Process, Record
 from underway.api.recovery import Order, Restart
+from underway.api.release import (
+    RELEASE,
+    ChartProgress,
+    ClusterProgress,
+    Failure,
+    NodeProgress,
+    Progress,
+    Release,
+    ReleaseSpec,
+    ReleaseStatus,
+    Run,
+    Window,
+)
 from underway.api.route import ROUTE, Route, RouteCondition, RouteIngress, RouteSpec, RouteStatus
 from underway.api.schema import Schema, schema_of
 from underway.api.settings import (
@@ -53,6 +66,7 @@ from underway.api.settings import (
     SubdomainSettings,
 )
 from underway.api.subdomain import SUBDOMAIN, Member, Subdomain, SubdomainSpec, SubdomainStatus, Waiting
+from underway.api.targets import ChartTarget, Target
 from underway.api.topology import (
     TOPOLOGY,
     SubdomainEntry,
@@ -73,6 +87,7 @@ __all__ = [
     "GROUP",
     "HOSTNAME_LABEL",
     "QUANTITY",
+    "RELEASE",
     "REVISIONS_PER_GENERATION",
     "ROUTE",
     "SUBDOMAIN",
@@ -80,7 +95,10 @@ __all__ = [
     "TOPOLOGY",
     "VARIABLE_PREFIX",
     "WRITTEN_BY_ANNOTATION",
+    "ChartProgress",
+    "ChartTarget",
     "Cluster",
+    "ClusterProgress",
     "ClusterSpec",
     "ClusterState",
     "Component",
@@ -95,6 +113,7 @@ __all__ = [
     "EngineSettings",
     "EngineSpec",
     "EngineStatus",
+    "Failure",
     "Finding",
     "Forced",
     "Home",
@@ -103,6 +122,7 @@ __all__ = [
     "Member",
     "Metadata",
     "Move",
+    "NodeProgress",
     "NodeRule",
     "Object",
     "Order",
@@ -110,7 +130,11 @@ __all__ = [
     "Permit",
     "Phase",
     "Process",
+    "Progress",
     "Record",
+    "Release",
+    "ReleaseSpec",
+    "ReleaseStatus",
     "Resources",
     "Restart",
     "RoleChange",
@@ -119,6 +143,7 @@ __all__ = [
     "RouteIngress",
     "RouteSpec",
     "RouteStatus",
+    "Run",
     "Schema",
     "Stages",
     "Status",
@@ -128,6 +153,7 @@ __all__ = [
     "SubdomainSettings",
     "SubdomainSpec",
     "SubdomainStatus",
+    "Target",
     "TaskResult",
     "TokenUse",
     "Topology",
@@ -135,6 +161,7 @@ __all__ = [
     "TopologySpec",
     "TopologyStatus",
     "Waiting",
+    "Window",
     "amount",
     "conditions",
     "constraint_problems",

@@ -8,6 +8,7 @@ from underway.api.cluster import CLUSTER, CLUSTER_NAME
 from underway.api.engine import ENGINE
 from underway.api.meta import GROUP, Kind, Object
 from underway.api.names import HUB
+from underway.api.release import RELEASE
 from underway.api.route import ROUTE
 from underway.api.schema import Schema, schema_of
 from underway.api.settings import rule, rules
@@ -49,6 +50,15 @@ def crds() -> list[dict[str, Any]]:
                 "Phase": ".status.phase",
                 "Node": ".status.node",
                 "Image": ".spec.image",
+            },
+        ),
+        _crd(
+            RELEASE,
+            {
+                "Version": ".spec.version",
+                "Applied": ".status.version",
+                "State": _condition("Applied", "reason"),
+                "Status": _condition("Applied", "message"),
             },
         ),
         _cluster_crd(

@@ -13,6 +13,12 @@ DATASET_LABEL = f"{GROUP}/dataset"
 
 APPROVED_ANNOTATION = f"{GROUP}/approved"
 """On a Subdomain: the pod templates, by digest, that a person has allowed a restart for."""
+UPGRADE_ANNOTATION = f"{GROUP}/upgrade"
+"""On a Node: a release is about to upgrade it, or is at it. Its engines ask for their permits."""
+RETRY_ANNOTATION = f"{GROUP}/retry"
+"""On a Release: any new value has a failed or aborted one go on."""
+ABORT_ANNOTATION = f"{GROUP}/abort"
+"""On a Release: the version that is to be given up. A retry removes it."""
 
 MASTERS = "underway-masters"
 AGENT = "underway-agent"

@@ -36,7 +36,7 @@ class Member(Part, frozen=True, kw_only=True):
 
 
 class Waiting(Part, frozen=True, kw_only=True):
-    """What the sub-domain is waiting for."""
+    """What it is waiting for."""
 
     reason: Annotated[str, Meta(description="In one word.")]
     message: Annotated[str, Meta(description="In a sentence.")]

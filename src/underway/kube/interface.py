@@ -61,6 +61,9 @@ class Kube(Protocol):
 
     async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output: ...
 
+    async def log_tail(self, pod: str, container: str) -> str:
+        """Its last lines, cut to what fits into a status."""
+
     async def ask_service(
         self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, bytes]:

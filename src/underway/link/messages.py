@@ -12,6 +12,7 @@ from underway.api.assignment import MappedFile
 from underway.api.dataset_status import Contents, Inputs
 from underway.api.datasets import Dataset, Source
 from underway.drivers import EngineState, Posture, Stamp
+from underway.link.upgrades import ChartCall, NodeCall
 
 
 class _Message(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -229,7 +230,8 @@ class MarkLoaded(_AboutDataset, frozen=True):
 DatasetCall = LookAtDataset | ReadFile | RunLoader | DropLoaders | MarkLoaded
 EngineCall = PutEngine | SetLayout | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
 RouterCall = SetRoute | SetReaders | DropRoute | SetPeers | SetPassages
-Call = EngineCall | DatasetCall | RouterCall | SetBindable | SetCredentials | SetCertificate | MakeOffer
+SiteCall = SetBindable | SetCredentials | SetCertificate | MakeOffer
+Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
 
 
 class Probe(Struct, frozen=True):

@@ -17,6 +17,7 @@ from lightkube.core.exceptions import ConfigError
 
 from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
+from underway.kube.builtin import POD
 from underway.kube.interface import Conflict, Manifest, NotFound, Output, full_name
 
 T = TypeVar("T", bound=Object)
@@ -176,6 +177,11 @@ class Client:
         if outcome.message:
             raise Unavailable(f"cannot run a command in pod {pod}: {outcome.message}")
         return Output(0, text.decode(errors="replace"))
+
+    async def log_tail(self, pod: str, container: str) -> str:
+        query = {"container": container, "tailLines": "20", "limitBytes": "65536"}
+        log = await self._call("GET", f"{self._path(POD, pod)}/log", query)
+        return log.decode(errors="replace").strip()[-2000:]
 
     async def ask_service(
         self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes

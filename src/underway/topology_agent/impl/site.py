@@ -8,18 +8,20 @@ from msgspec.structs import replace
 from underway import __version__
 from underway.api import names
 from underway.binding import Bindings
-from underway.core import Termination
+from underway.core import Refused, Termination
 from underway.datasets import Loaders
 from underway.engine import Engines
 from underway.kube import Service, Store
 from underway.link import (
     AgentReport,
     Call,
+    ChartCall,
     DatasetCall,
     DatasetNews,
     EngineGone,
     EngineReport,
     MakeOffer,
+    NodeCall,
     Offer,
     PutEngine,
     RouterCall,
@@ -92,6 +94,8 @@ class TopologyAgent:
         if isinstance(call, RouterCall):
             await self.routers.perform(call)
             return None
+        if isinstance(call, NodeCall | ChartCall):
+            raise Refused("releases are not enabled in this cluster")
         match call:
             case SetBindable():
                 await self.bindings.set_bindable(call)

@@ -1,0 +1,22 @@
+"""System Upgrade Controller and Helm Controller: their resources, and who serves them in a cluster."""
+
+from underway.controllers.discovery import EXECUTORS, Installed, PlanHome, find_controllers
+from underway.controllers.helm_charts import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig
+from underway.controllers.plans import PLAN, Plan, done_label, job_labels, plan_hash, plan_version
+
+__all__ = [
+    "EXECUTORS",
+    "HELM_CHART",
+    "HELM_CHART_CONFIG",
+    "PLAN",
+    "HelmChart",
+    "HelmChartConfig",
+    "Installed",
+    "Plan",
+    "PlanHome",
+    "done_label",
+    "find_controllers",
+    "job_labels",
+    "plan_hash",
+    "plan_version",
+]

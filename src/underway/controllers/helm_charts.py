@@ -1,0 +1,54 @@
+"""Helm Controller's HelmChart and HelmChartConfig, with the fields that we write or read."""
+
+from typing import Any
+
+from msgspec import field
+
+from underway.api import Kind, Object, Part
+from underway.kube import Cause
+
+_API_VERSION = "helm.cattle.io/v1"
+
+
+class ValuesSecret(Part, frozen=True, kw_only=True):
+    name: str = ""
+    keys: tuple[str, ...] = ()
+
+
+class HelmChartSpec(Part, frozen=True, kw_only=True):
+    chart: str = ""
+    repo: str = ""
+    version: str = ""
+    chart_content: str = ""
+    target_namespace: str = ""
+    failure_policy: str = ""
+    back_off_limit: int | None = None
+    plain_http: bool = field(name="plainHTTP", default=False)
+    values_content: str = ""
+    values: dict[str, Any] | None = None
+    values_secrets: tuple[ValuesSecret, ...] = ()
+
+
+class HelmChartStatus(Part, frozen=True, kw_only=True):
+    job_name: str = ""
+    conditions: tuple[Cause, ...] = ()
+
+
+class HelmChart(Object, frozen=True, kw_only=True):
+    spec: HelmChartSpec = HelmChartSpec()
+    status: HelmChartStatus = HelmChartStatus()
+
+    def __repr__(self) -> str:
+        return f"HelmChart({self.name})"
+
+
+class HelmChartConfigSpec(Part, frozen=True, kw_only=True):
+    failure_policy: str = ""
+
+
+class HelmChartConfig(Object, frozen=True, kw_only=True):
+    spec: HelmChartConfigSpec = HelmChartConfigSpec()
+
+
+HELM_CHART = Kind(_API_VERSION, "HelmChart", "helmcharts", HelmChart)
+HELM_CHART_CONFIG = Kind(_API_VERSION, "HelmChartConfig", "helmchartconfigs", HelmChartConfig)
