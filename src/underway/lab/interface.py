@@ -55,3 +55,9 @@ class Lab(Protocol):
 
         It has nothing else or, with `on_operator`, lies on top of the operator's image and so has Python.
         """
+
+    def load_helm_image(self) -> str:
+        """Give every node `alpine/helm:3.19.0`, and return that name.
+
+        The first use fetches Helm, which cannot be done from inside the lab's network.
+        """

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from underway.lab.impl.programs import (
 from underway.lab.impl.progress import spinner
 
 PAUSE_IMAGE = "pause:1"
+_HELM_VERSION = "3.19.0"
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _NAME = re.compile(rf"([a-z0-9.-]+(:\d+)?/)?[a-z0-9]+([./_-][a-z0-9]+)*:{_TAG.pattern}", re.ASCII)
 _OWNERS = dict.fromkeys(("data", image_files.POSTGRES_DATA), image_files.ENGINE_UID)
@@ -80,6 +82,16 @@ class Images:
         user = image_files.OPERATOR_UID
         config = {"Entrypoint": ["underway"], "User": f"{user}:{user}", "Env": [_PATH, "LANG=C.UTF-8"]}
         return Image(f"underway:{tag}", [self._base(), runtime, package], config)
+
+    def helm(self) -> Image:
+        program = self.programs.path("helm", _HELM_VERSION)
+
+        def add_helm(root: Path) -> None:
+            (root / "usr/bin").mkdir(parents=True)
+            shutil.copy(program, root / "usr/bin")
+
+        layers = [self._base(), self._layer("helm", program, add_helm)]
+        return Image(f"alpine/helm:{_HELM_VERSION}", layers, {"Entrypoint": ["helm"], "Env": [_PATH]})
 
     def _present_operator(self) -> Image:
         return self.operator(Path(underway.__file__).parent, underway.__version__)

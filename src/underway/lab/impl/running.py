@@ -88,6 +88,11 @@ class RunningLab:
         with self.images.of_files(folder, name, on_operator) as image:
             self._on_every_node(lambda machine: machine.update_image(image))
 
+    def load_helm_image(self) -> str:
+        image = self.images.helm()
+        self._on_every_node(lambda machine: machine.update_image(image))
+        return image.name
+
     def preload(self, images: Sequence[Image]) -> None:
         archive = self.folder / "images.tar"
         write_archive(images, archive)
