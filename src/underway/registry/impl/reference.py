@@ -20,6 +20,8 @@ class Reference:
     repository: str
     wanted: str
     """The digest, or without one the tag."""
+    tag: str
+    """Empty where none is written."""
 
 
 def canonical_host(host: str) -> str:
@@ -43,4 +45,4 @@ def parse_reference(text: str) -> Reference:
     }
     if part := next((part for part, faulty in faults.items() if faulty), None):
         raise Refused(f"{text!r} is not an image's reference: its {part} is malformed")
-    return Reference(text, host, repository, digest or tag or "latest")
+    return Reference(text, host, repository, digest or tag or "latest", tag)
