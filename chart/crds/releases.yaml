@@ -229,6 +229,12 @@ spec:
                   source:
                     description: Where its manifest was read.
                     type: string
+                  selection:
+                    description: The clusters that the spec named.
+                    type: array
+                    items:
+                      type: string
+                    default: []
                   digest:
                     description: Of the manifest. Its copy is in a ConfigMap named after this.
                     type: string
@@ -259,6 +265,16 @@ spec:
                           - Pending
                           - Skipped
                           - Succeeded
+                          type: string
+                        packaged:
+                          description: Of those components.
+                          enum:
+                          - Failed
+                          - InProgress
+                          - Pending
+                          - Skipped
+                          - Succeeded
+                          default: Pending
                           type: string
                         nodes:
                           description: Its nodes, as last seen.
@@ -357,6 +373,10 @@ spec:
                     - message
                   retried:
                     description: The last request to retry that was heeded.
+                    type: string
+                    default: ''
+                  attempt:
+                    description: A chart that has failed is tried once for each.
                     type: string
                     default: ''
                   outcome:

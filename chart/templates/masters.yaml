@@ -1,9 +1,11 @@
 {{- define "underway.mastersRules" -}}
-- {apiGroups: [underway.dev], resources: [topologies], verbs: [get, list, watch, patch]}
+- {apiGroups: [underway.dev], resources: [topologies, releases], verbs: [get, list, watch, patch]}
 - {apiGroups: [underway.dev], resources: [subdomains], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [underway.dev], resources: [topologies/status, subdomains/status, clusters/status], verbs: [patch]}
+- {apiGroups: [underway.dev], resources: [topologies/status, subdomains/status, clusters/status, releases/status], verbs: [patch]}
 - {apiGroups: [underway.dev], resources: [clusters], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
+# For a release's manifests, and their pinned copy.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, delete]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, delete]}
 {{- if eq (dig "layout" "" (.Values.topology | default dict) | toString) "isolated" }}

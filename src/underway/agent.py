@@ -12,7 +12,7 @@ from underway.isolation import ROLES_PATH
 from underway.kube import connect
 from underway.link import LINK_PATH
 from underway.membership import OwnIdentity
-from underway.topology_agent import AgentModule
+from underway.topology_agent import AgentModule, Rights
 from underway.web import Forwarder, Replica, Socket, dial, probes, serving
 
 
@@ -26,9 +26,8 @@ async def main() -> None:
 
     async with connect(clock) as cluster:
         election = cluster.election(names.AGENT, replica.identity)
-        agent = AgentModule(
-            cluster, replica, dial_masters, os.environ["BINDS"] == "true", all_drivers(), clock
-        )
+        rights = Rights(bindings=os.environ["BINDS"] == "true", releases=os.environ.get("RELEASES") == "true")
+        agent = AgentModule(cluster, replica, dial_masters, rights, all_drivers(), clock)
         forwarder = Forwarder(replica.identity, election.leader, lambda: agent.leading)
         force = replica.token("api").guard(forwarder.request(agent.force_failover))
         routes = [*probes(cluster.metrics), web.post("/v1/subdomains/{name}/failover", force)]

@@ -102,6 +102,7 @@ class ClusterProgress(Part, frozen=True, kw_only=True):
     name: Annotated[str, Meta(description="The cluster's name.")]
     os: Annotated[Progress, Meta(description="Of the first phase.")]
     kubernetes: Annotated[Progress, Meta(description="Of the second, with the packaged components.")]
+    packaged: Annotated[Progress, Meta(description="Of those components.")] = "Pending"
     nodes: Annotated[tuple[NodeProgress, ...], Meta(description="Its nodes, as last seen.")] = ()
     charts: Annotated[tuple[ChartProgress, ...], Meta(description="The third phase, in order.")] = ()
     foreign_plans: Annotated[tuple[str, ...], Meta(description="Plans there that are not Underway's.")] = ()
@@ -115,16 +116,22 @@ class Failure(Part, frozen=True, kw_only=True):
     message: Annotated[str, Meta(description="What went wrong.")]
     log: Annotated[str, Meta(description="The end of its Job's log.")] = ""
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.subject} in {self.cluster}: {self.message}"
+
 
 class Run(Part, frozen=True, kw_only=True):
     """The way to one version, from the moment that all checks have passed."""
 
     version: Annotated[str, Meta(description="The version.")]
     source: Annotated[str, Meta(description="Where its manifest was read.")]
+    selection: Annotated[tuple[str, ...], Meta(description="The clusters that the spec named.")] = ()
     digest: Annotated[str, Meta(description="Of the manifest. Its copy is in a ConfigMap named after this.")]
     clusters: Annotated[tuple[ClusterProgress, ...], Meta(description="In the order of their upgrade.")]
     failure: Failure | None = None
     retried: Annotated[str, Meta(description="The last request to retry that was heeded.")] = ""
+    attempt: Annotated[str, Meta(description="A chart that has failed is tried once for each.")] = ""
     outcome: Annotated[
         Literal["Applied", "Aborted"] | None, Meta(description="Absent until it has ended and cleaned up.")
     ] = None

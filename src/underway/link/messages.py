@@ -259,6 +259,10 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     ending: bool = False
     """Someone else has deleted or evicted its pod, which lingers for a few seconds."""
     cordoned: bool = False
+    marked: bool = False
+    """A release is about to upgrade a node of its pods, or is at it."""
+    nodes: tuple[str, ...] = ()
+    """Of all its pods."""
     evictable: bool = False
     layout: Layout = "compact"
     absent_roles: tuple[str, ...] = ()

@@ -15,9 +15,8 @@ TURN_S = 15.0
 
 
 def set_budgets(rollout: Rollout) -> Send | None:
-    """Only the holder of an offered permit may be evicted. Budgets close before one opens."""
-    permit = rollout.record.permit
-    offered = permit.engine if permit and permit.stage == "Offered" else None
+    """Only the holder of the permit may be evicted. Budgets close before one opens."""
+    offered = _evictable(rollout)
     for engine in sorted(rollout.reports, key=lambda engine: engine == offered):
         if (
             rollout.reports[engine].evictable != (engine == offered)
@@ -26,6 +25,14 @@ def set_budgets(rollout: Rollout) -> Send | None:
         ):
             return Send(SetBudget(engine, rollout.record.revision, engine == offered))
     return None
+
+
+def _evictable(rollout: Rollout) -> str | None:
+    if (permit := rollout.record.permit) is None:
+        return None
+    report = rollout.reports.get(permit.engine)
+    for_release = permit.stage == "Granted" and report is not None and report.marked
+    return permit.engine if permit.stage == "Offered" or for_release else None
 
 
 def make_way(rollout: Rollout) -> Commit | None:
@@ -68,7 +75,7 @@ def _cordoned(rollout: Rollout) -> list[str]:
     return [
         each
         for each in rollout.record.members
-        if each in reports and reports[each].cordoned and not reports[each].ending
+        if each in reports and reports[each].cordoned and not (reports[each].ending or reports[each].marked)
     ]
 
 

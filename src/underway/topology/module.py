@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -15,6 +16,7 @@ from underway.isolation import Role, RoleWorkloads, Seats, take_seat
 from underway.kube import Events, KubeModule
 from underway.launch import new_launch_queue
 from underway.link import AllAgents
+from underway.release import RELEASE_OPERATOR, run_releases
 from underway.topology.impl import resource_operator, subdomain_operator, topology_operator
 from underway.topology.impl.apart.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
 from underway.topology.impl.apart.roles import DatasetRole, HealthCheckerRole, Kit, OperatorRole
@@ -95,6 +97,8 @@ class TopologyModule:
             roles.start("launch-queue", queue.run)
             roles.start(resource_operator.ROLE, resources.run)
             roles.start(topology_operator.ROLE, operator.run)
+            releases = partial(run_releases, cluster, agents, topologies, subdomains, events, clock)
+            roles.start(RELEASE_OPERATOR, releases)
             with self._subdomains.bind(resources):
                 await asyncio.Future()
 

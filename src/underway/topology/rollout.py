@@ -179,6 +179,8 @@ def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
         return "is to be removed"
     if (report := rollout.reports.get(engine)) and report.deleting and rollout.can_make(engine):
         return "was deleted, and is to be made anew"
+    if report and report.marked:
+        return "is on a node that is to be upgraded"
     if not rollout.outdated(engine):
         return "is to stop" if _ending(rollout, engine) else None
     order = rollout.wanted(engine).order
@@ -271,6 +273,10 @@ def _disrupt(rollout: Rollout, permit: Permit) -> Step:
         return Send(DropEngine(engine, record.revision))
     if report and not report.deleting and rollout.outdated(engine):
         return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))
+    if report and report.marked:
+        return Wait(
+            "NodeUpgrade", f"the node of {engine} is being upgraded", "underway status", patience_s=3600
+        )
     # Its companions may not become ready while it is kept closed.
     if report is None or not report.runs:
         return rollout.blocked or await_engine(rollout, engine)

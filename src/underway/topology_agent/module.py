@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from functools import partial
 
 import msgspec
@@ -10,6 +11,7 @@ from aiohttp import web
 
 from underway.api import names
 from underway.binding import start_bindings
+from underway.chart_upgrades import start_chart_upgrades
 from underway.core import Clock, Handle, Supervisor
 from underway.datasets import start_loaders
 from underway.drivers import Drivers
@@ -19,6 +21,7 @@ from underway.kube import DEPLOYMENT, SERVICE, KubeModule
 from underway.launch import make_offer
 from underway.link import Uplink
 from underway.membership import OwnIdentity
+from underway.node_upgrades import start_node_upgrades
 from underway.router import start_routers
 from underway.topology_agent.impl.credentials import store_credentials
 from underway.topology_agent.impl.site import TopologyAgent
@@ -29,6 +32,14 @@ from underway.web import Replica, Socket, answer, body_of
 Dial = Callable[[OwnIdentity], AbstractAsyncContextManager[Socket]]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Rights:
+    """What the chart has allowed the agent outside its namespace."""
+
+    bindings: bool
+    releases: bool
+
+
 class _Request(msgspec.Struct, forbid_unknown_fields=True):
     engine: str | None = None
 
@@ -37,12 +48,18 @@ class AgentModule:
     """It outlives leadership. Everything that `lead` makes does not."""
 
     def __init__(
-        self, cluster: KubeModule, replica: Replica, dial: Dial, binds: bool, drivers: Drivers, clock: Clock
+        self,
+        cluster: KubeModule,
+        replica: Replica,
+        dial: Dial,
+        rights: Rights,
+        drivers: Drivers,
+        clock: Clock,
     ) -> None:
         self._cluster = cluster
         self._replica = replica
         self._dial = dial
-        self._binds = binds
+        self._rights = rights
         self._drivers = drivers
         self._clock = clock
         self._survivor: Handle[Survivor] = Handle()
@@ -79,7 +96,13 @@ class AgentModule:
                 identity=identity,
                 gateways=await cluster.store(services, SERVICE, {names.COMPONENT_LABEL: "gateway"}),
                 termination=termination,
-                binds=self._binds,
+                binds=self._rights.bindings,
+                upgrades=(
+                    await start_node_upgrades(cluster, services, clock),
+                    start_chart_upgrades(cluster, clock),
+                )
+                if self._rights.releases
+                else None,
                 make_offer=partial(make_offer, cluster),
                 store_credentials=partial(store_credentials, cluster.kube),
             )

@@ -114,12 +114,15 @@ class EngineResourceOperator:
         ending = pod is not None and pod.deleting and not abandoned
         if phase in ("Running", "WaitingForPods") and (ending or abandoned):
             phase = "WaitingForPods" if ending else "Running"
+        nodes = self._nodes_of(found)
         return EngineReport(
             ailments=roles.crew.ailments if roles else (),
             layout=layout_of(found),
             absent_roles=_absent(found, roles),
             ending=ending,
-            cordoned=self._cordoned(found),
+            cordoned=any(node.spec.unschedulable for node in nodes),
+            marked=any(names.UPGRADE_ANNOTATION in node.metadata.annotations for node in nodes),
+            nodes=tuple(node.name for node in nodes),
             evictable=budget is not None and budget.spec.min_available == 0,
             engine=engine,
             spec=found.spec,
@@ -144,13 +147,11 @@ class EngineResourceOperator:
         reports = (self.report(each.name) for each in self._around.engines.all() if _standing_force(each))
         return [each for each in reports if isinstance(each, EngineReport)]
 
-    def _cordoned(self, engine: Engine) -> bool:
-        """Whether the node of any of its pods is."""
+    def _nodes_of(self, engine: Engine) -> list[Node]:
         around = self._around
         sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
         pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
-        nodes = filter(None, (self._nodes.get(pod.spec.node_name or "") for pod in pods))
-        return any(node.spec.unschedulable for node in nodes)
+        return list(filter(None, (self._nodes.get(pod.spec.node_name or "") for pod in pods)))
 
     def _abandoned(self, engine: str, pod: Pod, roles: _Roles) -> bool:
         """Its kubelet has not ended it: the engine runs on, and is as good as any."""

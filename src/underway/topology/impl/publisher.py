@@ -1,7 +1,7 @@
 """Writes a Subdomain's status, and only when it has changed."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -12,7 +12,6 @@ from underway.api import (
     Stages,
     Status,
     Subdomain,
-    Waiting,
     conditions,
     timestamp,
 )
@@ -42,7 +41,9 @@ class StatusPublisher:
 
     async def publish(self, subdomain: Subdomain, known: Known | None, wait: Wait | None) -> None:
         before, generation, date = subdomain.status, subdomain.metadata.generation, self._clock.date()
-        waiting = _waiting(subdomain, wait, date) if wait else None
+        # A new spec starts a wait again.
+        said = before.waiting if before.observed_generation == generation else None
+        waiting = wait.recorded(said, date) if wait else None
         overdue = waiting is not None and waiting.deadline <= timestamp(date)
         findings = (
             [*subdomain_findings(known.rollout, wait, overdue), known.health]
@@ -86,19 +87,3 @@ def _history(before: tuple[RoleChange, ...], known: Known, date: datetime) -> tu
     epoch, stages = known.timed or (None, None)
     timed = (replace(change, stages=stages) if change.move.epoch == epoch else change for change in changes)
     return tuple(timed)[-HISTORY_LENGTH:]
-
-
-def _waiting(subdomain: Subdomain, wait: Wait, date: datetime) -> Waiting:
-    """The same wait keeps its start, across leaders too. A new spec starts it again."""
-    status, old = subdomain.status, subdomain.status.waiting
-    same_spec = status.observed_generation == subdomain.metadata.generation
-    if old and same_spec and (old.reason, old.next) == (wait.reason, wait.next):
-        date = datetime.fromisoformat(old.since)
-    deadline = date + timedelta(seconds=wait.patience_s)
-    return Waiting(
-        reason=wait.reason,
-        message=wait.message,
-        since=timestamp(date),
-        deadline=timestamp(deadline),
-        next=wait.next,
-    )

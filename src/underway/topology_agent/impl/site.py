@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from underway import __version__
 from underway.api import names
 from underway.binding import Bindings
+from underway.chart_upgrades import ChartUpgrades
 from underway.core import Refused, Termination
 from underway.datasets import Loaders
 from underway.engine import Engines
@@ -35,6 +36,7 @@ from underway.link import (
     SetRoute,
 )
 from underway.membership import TUNNEL, OwnIdentity, exposed_address
+from underway.node_upgrades import NodeUpgrades
 from underway.router import Routers
 
 
@@ -48,6 +50,7 @@ class TopologyAgent:
     gateways: Store[Service]
     termination: Termination
     binds: bool
+    upgrades: tuple[NodeUpgrades, ChartUpgrades] | None
     make_offer: Callable[[], Awaitable[Offer]]
     store_credentials: Callable[[SetCredentials], Awaitable[None]]
 
@@ -95,7 +98,10 @@ class TopologyAgent:
             await self.routers.perform(call)
             return None
         if isinstance(call, NodeCall | ChartCall):
-            raise Refused("releases are not enabled in this cluster")
+            if self.upgrades is None:
+                raise Refused("its agent lacks the rights for a release; set releases.enabled in its values")
+            nodes, charts = self.upgrades
+            return await (nodes.perform(call) if isinstance(call, NodeCall) else charts.perform(call))
         match call:
             case SetBindable():
                 await self.bindings.set_bindable(call)

@@ -1,0 +1,105 @@
+"""A run as a line of legs, of which only the first unfinished one is worked on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from underway.api import ClusterProgress, Progress, Run, names
+
+NodePhase = Literal["os", "kubernetes"]
+
+OWN_CHART = "underway"
+DONE = "Succeeded", "Skipped"
+TITLES = {"os": "the OS", "kubernetes": "Kubernetes"}
+
+
+@dataclass(frozen=True)
+class NodeLeg:
+    cluster: ClusterProgress
+    phase: NodePhase
+
+    @property
+    def state(self) -> Progress:
+        return self.cluster.os if self.phase == "os" else self.cluster.kubernetes
+
+    def state_of(self, node: str) -> Progress:
+        found = next((each for each in self.cluster.nodes if each.name == node), None)
+        return "Pending" if found is None else found.os if self.phase == "os" else found.kubernetes
+
+    def noting(self, run: Run, state: Progress) -> Run:
+        return with_cluster(run, replace(self.cluster, **{self.phase: state}))
+
+    def noting_node(self, run: Run, node: str, state: Progress) -> Run:
+        nodes = (replace(n, **{self.phase: state}) if n.name == node else n for n in self.cluster.nodes)
+        own = "Failed" if state == "Failed" else "InProgress"
+        return with_cluster(run, replace(self.cluster, nodes=tuple(nodes), **{self.phase: own}))
+
+
+@dataclass(frozen=True)
+class ChartLeg:
+    cluster: ClusterProgress
+    chart: str
+    state: Progress
+
+    def noting(self, run: Run, state: Progress, message: str = "") -> Run:
+        charts = (
+            replace(each, state=state, message=message) if each.chart == self.chart else each
+            for each in self.cluster.charts
+        )
+        return with_cluster(run, replace(self.cluster, charts=tuple(charts)))
+
+
+Leg = NodeLeg | ChartLeg
+
+
+def with_cluster(run: Run, cluster: ClusterProgress) -> Run:
+    return replace(
+        run, clusters=tuple(cluster if each.name == cluster.name else each for each in run.clusters)
+    )
+
+
+def legs(run: Run) -> Iterator[Leg]:
+    """Cluster by cluster. Underway's own chart and those after it come last, and the hub's first of them.
+
+    An agent may be one version behind the masters, but never ahead.
+    """
+    for cluster in run.clusters:
+        yield NodeLeg(cluster, "os")
+        yield NodeLeg(cluster, "kubernetes")
+        yield from _charts(cluster)[: _own_place(cluster)]
+    for cluster in sorted(run.clusters, key=lambda each: each.name != names.HUB):
+        yield from _charts(cluster)[_own_place(cluster) :]
+
+
+def present_leg(run: Run) -> Leg | None:
+    return next((leg for leg in legs(run) if leg.state not in DONE), None)
+
+
+def afresh(run: Run, request: str) -> Run:
+    """With all that has failed to be tried again."""
+
+    def again(state: Progress) -> Progress:
+        return "Pending" if state == "Failed" else state
+
+    clusters = tuple(
+        replace(
+            cluster,
+            os=again(cluster.os),
+            kubernetes=again(cluster.kubernetes),
+            nodes=tuple(replace(n, os=again(n.os), kubernetes=again(n.kubernetes)) for n in cluster.nodes),
+            charts=tuple(replace(each, state=again(each.state)) for each in cluster.charts),
+        )
+        for cluster in run.clusters
+    )
+    return replace(run, clusters=clusters, failure=None, retried=request, attempt=f"retry {request}")
+
+
+def _charts(cluster: ClusterProgress) -> list[ChartLeg]:
+    return [ChartLeg(cluster, each.chart, each.state) for each in cluster.charts]
+
+
+def _own_place(cluster: ClusterProgress) -> int:
+    charts = [each.chart for each in cluster.charts]
+    return charts.index(OWN_CHART) if OWN_CHART in charts else len(charts)
