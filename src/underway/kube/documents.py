@@ -14,7 +14,7 @@ from yaml.resolver import BaseResolver
 from underway.core import Refused
 
 _TAG = "tag:yaml.org,2002:"
-_PLAIN = {
+PLAIN = {
     "null": r"|~|null|Null|NULL",
     "bool": r"[yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|true|True|TRUE|false|False|FALSE",
     "merge": r"<<",
@@ -68,7 +68,7 @@ class _Loader(Composer, CParser, SafeConstructor, BaseResolver):
 
 _Loader.add_constructor(f"{_TAG}int", _Loader.construct_whole_number)  # type: ignore[type-var]
 _Loader.add_constructor(f"{_TAG}float", _Loader.construct_fraction)  # type: ignore[type-var]
-for _kind, _pattern in _PLAIN.items():
+for _kind, _pattern in PLAIN.items():
     _Loader.add_implicit_resolver(_TAG + _kind, re.compile(rf"({_pattern})\Z"), None)
 
 
@@ -76,7 +76,7 @@ def parse_documents(text: str, dialect: Dialect) -> list[Any]:
     try:
         return list(yaml.load_all(text, partial(_Loader, dialect=dialect)))  # type: ignore[arg-type]
     except yaml.MarkedYAMLError as error:
-        raise Refused(_syntax_problem(error, text, dialect)) from None
+        raise Refused(syntax_problem(error, text, dialect)) from None
     except RecursionError:
         raise Refused("it is nested too deeply") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
@@ -86,7 +86,7 @@ def parse_documents(text: str, dialect: Dialect) -> list[Any]:
         raise Refused(f"it is not YAML: {problem}") from None
 
 
-def _syntax_problem(error: yaml.MarkedYAMLError, text: str, dialect: Dialect) -> str:
+def syntax_problem(error: yaml.MarkedYAMLError, text: str, dialect: Dialect) -> str:
     if not (mark := error.problem_mark):
         return str(error.problem)
     line = "".join(text.splitlines()[mark.line : mark.line + 1])

@@ -59,11 +59,9 @@ def os_objection(present_image: str, wanted_image: str) -> str | None:
         return None
     if (present.host, present.repository) != (wanted.host, wanted.repository):
         return None
-    old, new = _os_key(present.tag), _os_key(wanted.tag)
-    if old is not None and new is not None and new < old:
-        return f"the OS image {present_image} to {wanted_image} is a downgrade"
-    return None
-
-
-def _os_key(tag: str) -> VersionKey | None:
-    return version_key(tag)
+    old, new = version_key(present.tag), version_key(wanted.tag)
+    # To semver, 16.0-3.1 comes before 16.0. To those who build images, it is a build of it.
+    is_build = re.fullmatch(rf"{re.escape(present.tag)}-[0-9][.0-9]*", wanted.tag)
+    if old is None or new is None or new >= old or is_build:
+        return None
+    return f"OS {present_image} to {wanted.tag} is a downgrade"

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import re
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
@@ -137,9 +138,12 @@ def _same_origin(one: URL, other: URL) -> bool:
 
 
 @contextlib.asynccontextmanager
-async def connected(reference: Reference, login: Login | None, plain_http: bool) -> AsyncIterator[Registry]:
+async def connected(
+    reference: Reference, login: Login | None, plain_http: bool, trust: ssl.SSLContext | None
+) -> AsyncIterator[Registry]:
     try:
         async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=trust or True),
             timeout=_TIMEOUT,
             headers={"Accept-Encoding": "identity"},
             auto_decompress=False,
@@ -147,11 +151,13 @@ async def connected(reference: Reference, login: Login | None, plain_http: bool)
         ) as session:
             yield Registry(session, reference, login, plain_http)
     except aiohttp.ClientConnectorCertificateError as error:
-        raise Refused(f"{reference.text}: {error}") from error
+        cause = getattr(error.certificate_error, "verify_message", error)
+        raise Refused(f"{reference.text}: the certificate of {error.host} is not trusted: {cause}") from error
     except aiohttp.ClientSSLError as error:
         raise Refused(f"{reference.text}: {error}; does the registry speak only plain HTTP?") from error
     except aiohttp.ClientConnectorError as error:
-        raise Unavailable(f"{reference.text}: {error}") from error
+        cause = error.strerror or type(error.os_error).__name__
+        raise Unavailable(f"{reference.text}: cannot connect to {error.host}: {cause}") from error
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         # Not their own words, which may hold a signed address.
         raise Unavailable(f"{reference.text}: no good answer came ({type(error).__name__})") from error

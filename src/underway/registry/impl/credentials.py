@@ -27,16 +27,24 @@ class _Config(msgspec.Struct):
 
 def login_for(reference: Reference, docker_config: str) -> Login:
     """The entry that fits the reference most closely, as the kubelet would match it."""
-    try:
-        entries = msgspec.json.decode(docker_config, type=_Config).auths
-    except msgspec.DecodeError:
-        raise Refused("the pull Secret does not hold a Docker configuration with `auths`") from None
+    entries = _entries(docker_config)
     fits = [(closeness, key) for key in entries if (closeness := _closeness(key, reference))]
     if not fits:
         raise Refused(f"the pull Secret has no entry for {reference.host}/{reference.repository}")
     entry = entries[max(fits)[1]]
     pair = entry.auth or f"{entry.username}:{entry.password}".encode()
     return Login(f"Basic {base64.b64encode(pair).decode()}")
+
+
+def has_login(reference: Reference, docker_config: str) -> bool:
+    return any(_closeness(key, reference) for key in _entries(docker_config))
+
+
+def _entries(docker_config: str) -> dict[str, _Entry]:
+    try:
+        return msgspec.json.decode(docker_config, type=_Config).auths
+    except msgspec.DecodeError:
+        raise Refused("the pull Secret does not hold a Docker configuration with `auths`") from None
 
 
 def _closeness(key: str, reference: Reference) -> tuple[int, bool] | None:

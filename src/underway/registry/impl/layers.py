@@ -71,6 +71,8 @@ class FileTree:
     def extract(self, path: str, target: Path) -> None:
         if not isinstance(file := self._find(path), _File):
             raise Refused(f"{self._image} has no file {path}")
+        if file.size > (limit := self._limits.file_bytes):
+            raise Refused(f"{self._image}: {path} is {file.size:,} bytes; the limit is {limit:,}")
         with self._opened(file.layer) as stream, target.open("wb") as out:
             stream.seek(file.offset)
             while left := file.size - out.tell():

@@ -1,5 +1,6 @@
 """From a tag or a digest, through any index, to the layers."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -37,15 +38,18 @@ class _Manifest(msgspec.Struct):
     layers: list[Descriptor] | None = None
 
 
-async def layers_of(registry: Registry, limits: Limits) -> Sequence[Descriptor]:
-    image, wanted = registry.reference.text, registry.reference.wanted
+async def layers_of(registry: Registry, limits: Limits) -> tuple[str, Sequence[Descriptor]]:
+    """First the digest of what the reference names, be that an index."""
+    image, wanted, digest = registry.reference.text, registry.reference.wanted, ""
     for _ in range(_INDEX_DEPTH + 1):
+        content = await registry.manifest(wanted)
+        digest = digest or f"sha256:{hashlib.sha256(content).hexdigest()}"
         try:
-            manifest = msgspec.json.decode(await registry.manifest(wanted), type=_Manifest)
+            manifest = msgspec.json.decode(content, type=_Manifest)
         except msgspec.DecodeError as error:
             raise Refused(f"{image}: cannot read its manifest: {error}") from error
         if manifest.layers is not None:
-            return _within(limits, manifest.layers, image)
+            return digest, _within(limits, manifest.layers, image)
         # Attestations are listed as images for the platform `unknown`.
         if not (choices := [each for each in manifest.manifests or () if each.platform.os != "unknown"]):
             raise Refused(f"{image}: its manifest has neither layers nor an image")

@@ -1,0 +1,110 @@
+"""The keys of core and solution manifests, in each version of their schema."""
+
+import re
+from collections.abc import Callable
+
+from underway.core import Refused
+from underway.manifests.impl.shapes import AnyMapping, ListOf, Record, Shape, Text, shown
+from underway.manifests.versions import version_key
+from underway.registry import parse_reference
+
+SCHEMAS = ("v0", "v1")
+URL = re.compile(r"(https?|oci)://[^\s/]+(/\S*)?")
+
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_LONGEST_IMAGE = 512
+
+
+def _such_that(holds: Callable[[str], object], what: str) -> Text:
+    return Text(lambda text: None if holds(text) else f"{shown(text)} is not {what}")
+
+
+def _image_objection(text: str) -> str | None:
+    if len(text) > _LONGEST_IMAGE:
+        return f"it is over {_LONGEST_IMAGE} characters"
+    try:
+        reference = parse_reference(text)
+    except Refused as error:
+        return str(error)
+    return None if reference.tag or "@" in text else f"{text!r} has neither a tag nor a digest"
+
+
+_TEXT = Text()
+_IMAGE = Text(_image_objection)
+_CHART = Record(
+    {
+        "chart": _such_that(
+            re.compile(rf"(?=.{{1,53}}$){_LABEL}(\.{_LABEL})*").fullmatch,
+            "a Helm release's name: at most 53 of a-z, 0-9, - and .",
+        ),
+        "version": _such_that(version_key, "one exact version, such as 1.2.3"),
+    },
+    {
+        "name": _TEXT,
+        "namespace": _such_that(re.compile(rf"(?=.{{1,63}}$){_LABEL}").fullmatch, "a namespace's name"),
+        "repository": _TEXT,
+        "values": AnyMapping(),
+        "dependsOn": ListOf(
+            Record(
+                {"name": _TEXT, "type": _such_that(("helm", "sysext").__contains__, "helm or sysext")},
+                or_text=True,
+            )
+        ),
+        "images": ListOf(Record(optional={"name": _TEXT, "image": _TEXT})),
+    },
+)
+# It is not shown, since it may hold a password.
+_URL = Text(lambda text: None if URL.fullmatch(text) else "it is no URL of https://, http:// or oci://")
+_EXTENSION = Record(
+    {"name": _TEXT, "image": _TEXT},
+    {
+        "required": _such_that(
+            re.compile("true|false|yes|no|on|off|y|n", re.IGNORECASE).fullmatch, "true or false"
+        ),
+        "kernelModules": ListOf(_TEXT),
+    },
+)
+_OF_BOTH = {
+    "systemd": Record(optional={"extensions": ListOf(_EXTENSION, unique="name")}),
+    "helm": Record(
+        optional={
+            "charts": ListOf(_CHART, unique="chart"),
+            "repositories": ListOf(Record({"name": _TEXT, "url": _URL}), unique="name"),
+        }
+    ),
+}
+_KUBERNETES = Record(
+    {
+        "version": _such_that(
+            lambda text: re.match(r"v?[0-9]+\.[0-9]+\.[0-9]", text) and version_key(text),
+            "one exact version, such as v1.35.0+rke2r1",
+        ),
+        "image": _TEXT,
+    }
+)
+_CORE = Record(
+    {"operatingSystem": Record({"image": Record({"base": _IMAGE, "iso": _TEXT})})},
+    {"kubernetes": _KUBERNETES, **_OF_BOTH},
+)
+_SOLUTION = Record(
+    optional=_OF_BOTH,
+    misplaced=dict.fromkeys(
+        ("operatingSystem", "kubernetes"), "belongs in a core manifest, and this one has corePlatform"
+    ),
+)
+
+
+def manifest_shape(schema: str, solution: bool) -> Record:
+    common = {"schema": _TEXT, "metadata": _metadata(schema, solution)}
+    if solution:
+        return Record({"corePlatform": Record({"image": _IMAGE})}, {**common, "components": _SOLUTION})
+    return Record({"components": _CORE}, {**common, "corePlatform": _TEXT})
+
+
+def _metadata(schema: str, solution: bool) -> Record:
+    optional: dict[str, Shape] = {"creationDate": _TEXT}
+    if schema == "v0":
+        return Record({"name": _TEXT, "version": _TEXT}, optional, {"elemental": "needs schema: v1"})
+    if not solution:
+        optional["elemental"] = Record({"version": _TEXT, "image": _TEXT})
+    return Record({"name": _TEXT}, optional, {"version": "is gone from metadata in schema v1; remove it"})
