@@ -16,6 +16,13 @@ routes:
   # Serve the cluster's OpenShift Routes, which needs rights in every namespace. See docs/ingress.md.
   enabled: false
 
+releases:
+  # Let a Release upgrade this cluster's nodes and charts. That makes the agent as good as cluster-admin.
+  enabled: false
+  # Stand in for System Upgrade Controller and Helm Controller, also as cluster-admin. See docs/executors.md.
+  executors: false
+  helmImage: alpine/helm:3.19.0
+
 hooks:
   # Keep it below Helm's --timeout, or a hook may act after Helm has given up.
   deadlineSeconds: 270

@@ -50,7 +50,10 @@ subjects:
 {{- $member := .Values.member | default dict }}
 {{ include "underway.deployment" (dict
   "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router" "api" "role")
-  "env" (dict "HUB" (dig "hub" "" $member) "BINDS" (or (not $member) (dig "bindings" false $member) | toString))) }}
+  "env" (dict
+    "HUB" (dig "hub" "" $member)
+    "BINDS" (or (not $member) (dig "bindings" false $member) | toString)
+    "RELEASES" (dig "enabled" false (.Values.releases | default dict) | toString))) }}
 ---
 # For isolated roles, and for a failover that a person forces while the hub is gone.
 apiVersion: v1

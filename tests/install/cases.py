@@ -84,6 +84,8 @@ GOOD = {
     "strict": (one("durability: strict"), [entry(durability="strict")]),
     "client TLS": (one("clientTls: true") + "router: {tlsSecret: clients}", [entry(clientTls=True)]),
     "routes": (one() + "routes: {enabled: true, env: {ROUTER_THREADS: 2}, service: }", [entry()]),
+    "releases": (one() + "releases: {enabled: true, executors: true, helmImage: 'a/helm:4'}", [entry()]),
+    "empty releases": ("releases:", []),
     "empty routes": ("routes:", []),
     "no client TLS": (one("clientTls: false") + "router:", [entry(clientTls=False)]),
     "settings": (
@@ -233,6 +235,12 @@ BAD = {
         "routes: {enabled: true, template: {configMap: a, file: /b}}",
         "routes.template",
         "not both",
+    ),
+    "executors alone": ("releases: {executors: true}", "releases.executors", "needs releases.enabled"),
+    "releases without an agent": (
+        "releases: {enabled: true}\nroutes: {alone: true}",
+        "releases.enabled",
+        "needs an agent",
     ),
     "no replicas": ("routes: {replicas: 0}", "routes.replicas", "at least 1"),
     "setting in lower case": ("routes: {env: {domain: a}}", "routes.env.domain", "capitals"),

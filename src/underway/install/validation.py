@@ -15,6 +15,7 @@ from underway.core import Refused
 from underway.drivers import Drivers, config_problems
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
+from underway.install.release_values import release_problems
 from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, route_problems
 from underway.install.values import MAX_EXACT, ONE_LINE, PRINTABLE, RESOURCE_NAME, values_schema
 from underway.registry import parse_reference
@@ -44,6 +45,7 @@ def problems(values: Any, drivers: Drivers) -> list[str]:
         entries = (values.get("topology") or {}).get("subdomains") or []
         found += _entry_problems(entries, drivers)
         found += route_problems(values)
+        found += release_problems(values)
         if not (values.get("router") or {}).get("tlsSecret"):
             found += (
                 f"topology.subdomains[{index}].clientTls: it needs a certificate in router.tlsSecret"

@@ -26,6 +26,7 @@ from underway.api.constraints import (
     VALUE_OPERATORS,
 )
 from underway.drivers import Drivers
+from underway.install.release_values import Releases
 from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, Routes
 
 PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
@@ -112,6 +113,7 @@ class Values(Part, frozen=True, kw_only=True):
     hooks: Hooks = Hooks()
     router: Router = Router()
     routes: Routes = Routes()
+    releases: Releases = Releases()
 
 
 def values_schema(drivers: Drivers) -> Schema:
