@@ -12,6 +12,7 @@ from underway.topology.drains import TURN_S, drain_finding
 PAIR, TRIO = ["new"] * 2, ["new"] * 3
 CORDONED = {"cordoned": True}
 OPEN = {"cordoned": True, "evictable": True}
+MARKED = {"cordoned": True, "marked": True}
 ENDING = {"cordoned": True, "ending": True, "phase": "WaitingForPods"}
 
 
@@ -54,6 +55,28 @@ CASES = {
         rollout(PAIR, reports={E1: CORDONED}, sights={E2: DOWN}),
         "EngineDown",
     ),
+    "a release's mark asks for the permit": (rollout(PAIR, reports={E1: MARKED}), ("PermitRequested", E1)),
+    "but not while the standby is behind": (
+        rollout(PAIR, reports={E1: MARKED}, sights={E2: {"in_sync_s": None}}),
+        "CatchingUp",
+    ),
+    "the marked engine's budget stays closed until the grant": (
+        rollout(PAIR, reports={E2: MARKED}, record=permit(E2, "Requested")),
+        "AwaitingPermit",
+    ),
+    "and opens with it": (
+        rollout(PAIR, reports={E2: MARKED}, record=permit(E2, "Granted", partner=None)),
+        ("SetBudget", E2),
+    ),
+    "it keeps the permit while the mark stays, though it runs": (
+        rollout(PAIR, reports={E2: MARKED | OPEN}, record=permit(E2, "Granted", partner=None)),
+        "NodeUpgrade",
+    ),
+    "without the mark the budget closes": (
+        rollout(PAIR, reports={E2: {"evictable": True}}, record=permit(E2, "Granted", partner=None)),
+        ("SetBudget", E2),
+    ),
+    "and it rejoins": (rollout(PAIR, record=permit(E2, "Granted", partner=None)), "Rejoining"),
     "a restart takes the permit": (
         rollout(PAIR, sights={E2: DOWN}, orders=order(E2, "Restart")),
         ("PermitRequested", E2),
