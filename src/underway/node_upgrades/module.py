@@ -1,14 +1,64 @@
 """Wires the parts, and hands each call to one of them."""
 
-from underway.core import Clock, Refused, Supervisor
-from underway.kube import KubeModule
-from underway.link.upgrades import NodeCall
+import asyncio
+import contextlib
+
+from underway.core import Clock, Supervisor, Unavailable
+from underway.kube import Conflict, KubeModule
+from underway.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, NodeCall, ReturnNode
+from underway.node_upgrades.custody import Custody
+from underway.node_upgrades.fetching import Fetcher
+from underway.node_upgrades.nodes import Nodes
+from underway.node_upgrades.objects import NODE
+from underway.node_upgrades.observer import Observer
+from underway.node_upgrades.survey import Surveyor
+
+_CALL_S = 4.5
+_TRIES = 3
 
 
 class NodeUpgrades:
+    def __init__(self, observer: Observer, custody: Custody, fetcher: Fetcher) -> None:
+        self._observer = observer
+        self._custody = custody
+        self._fetcher = fetcher
+        self._turn = asyncio.Lock()
+
     async def perform(self, call: NodeCall) -> object:
-        raise Refused(f"this agent cannot carry out {type(call).__name__}")
+        """One at a time, so that two nodes are never marked at once."""
+        try:
+            async with asyncio.timeout(_CALL_S), self._turn:
+                # The kubelet and the controllers write to the Node too.
+                for _ in range(_TRIES - 1):
+                    with contextlib.suppress(Conflict):
+                        return await self._carry_out(call)
+                return await self._carry_out(call)
+        except TimeoutError:
+            raise Unavailable(f"the API server has not answered in {_CALL_S} s") from None
+
+    async def _carry_out(self, call: NodeCall) -> object:
+        match call:
+            case LookAtNodes():
+                return await self._observer.look()
+            case FetchImage():
+                return await self._fetcher.fetch(call.image)
+            case AdmitNode():
+                return await self._custody.admit(call.node, call.work)
+            case MarkNode():
+                await self._custody.mark(call.node, call.work)
+            case ReturnNode():
+                await self._custody.give_back(call.node)
+            case DropPlans():
+                await self._custody.drop_plans()
+                await self._fetcher.remove_leftovers()
+        return None
 
 
 async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: Clock) -> NodeUpgrades:
-    return NodeUpgrades()
+    # The engines' roles have a store of Nodes under the plain name, with fewer fields.
+    nodes = Nodes(await cluster.store_everywhere(services, NODE), cluster.kube)
+    services.start("lifted cordons", nodes.forget_lifted_cordons)
+    surveyor = Surveyor(cluster.everywhere, clock)
+    observer = Observer(nodes, surveyor, cluster.everywhere, clock)
+    custody = Custody(nodes, surveyor, observer, cluster.kube, cluster.everywhere)
+    return NodeUpgrades(observer, custody, Fetcher(cluster.kube, clock))

@@ -1,0 +1,35 @@
+"""The cluster's Nodes: reads from memory, and writes that fail if the Node has changed."""
+
+import contextlib
+from collections.abc import Sequence
+
+from underway.kube import Conflict, Kube, Manifest, NotFound, Store, full_name
+from underway.node_upgrades.marks import CORDON_ANNOTATION
+from underway.node_upgrades.objects import NODE, Node
+
+
+class Nodes:
+    def __init__(self, store: Store[Node], kube: Kube) -> None:
+        self._store = store
+        self._kube = kube
+
+    def cached(self) -> Sequence[Node]:
+        return sorted(self._store.all(), key=lambda node: node.name)
+
+    async def read_all(self) -> Sequence[Node]:
+        return await self._kube.list(NODE)
+
+    async def read(self, name: str) -> Node | None:
+        return await self._store.refresh(full_name("", name))
+
+    async def change(self, node: Node, patch: Manifest) -> Node:
+        metadata = patch["metadata"] | {"resourceVersion": node.metadata.resource_version}
+        return await self._store.patch(full_name("", node.name), patch | {"metadata": metadata})
+
+    async def forget_lifted_cordons(self) -> None:
+        """Once a person has lifted a cordon of ours, the next one is theirs."""
+        async for key in self._store.changes():
+            node = self._store.get(key)
+            if node and CORDON_ANNOTATION in node.metadata.annotations and not node.spec.unschedulable:
+                with contextlib.suppress(Conflict, NotFound):
+                    await self.change(node, {"metadata": {"annotations": {CORDON_ANNOTATION: None}}})

@@ -1,0 +1,97 @@
+"""Gathers what is known of the marked node, and notes a final verdict on it at once."""
+
+import asyncio
+import contextlib
+
+from msgspec.structs import replace
+
+from underway.controllers import PLAN, job_labels
+from underway.core import Clock, Refused, Unavailable
+from underway.kube import Kube, full_name
+from underway.link import NodeReport, NodesReport
+from underway.node_upgrades.marks import OS_IMAGE_ANNOTATION, Mark, concluding, mark_of
+from underway.node_upgrades.nodes import Nodes
+from underway.node_upgrades.objects import JOB, POD, Node, Pod
+from underway.node_upgrades.stopwatch import Stopwatch
+from underway.node_upgrades.survey import Surveyor, busy, foreign_plans, nodes_problem
+from underway.node_upgrades.verdict import Evidence, judge, overdue, with_pointer, witness
+
+_LOG_S = 1.5
+_DETAIL_LENGTH = 600
+
+
+class Observer:
+    def __init__(self, nodes: Nodes, surveyor: Surveyor, everywhere: Kube, clock: Clock) -> None:
+        self._nodes = nodes
+        self._surveyor = surveyor
+        self._everywhere = everywhere
+        self._clock = clock
+        self._stopwatches: dict[str, Stopwatch] = {}
+
+    async def look(self) -> NodesReport:
+        survey, nodes = await self._surveyor.survey(), self._nodes.cached()
+        reports = []
+        for node in nodes:
+            if not mark_of(node):
+                self._stopwatches.pop(node.name, None)
+                reports.append(_report(node, None))
+            elif fresh := await self._nodes.read(node.name):
+                reports.append(_report(*await self.examine(fresh)))
+        return NodesReport(
+            nodes=tuple(reports),
+            problem=survey.problem or nodes_problem(nodes),
+            foreign_plans=tuple(foreign_plans(survey.plans)),
+            busy=busy(survey.plans),
+        )
+
+    async def examine(self, node: Node) -> tuple[Node, Mark | None]:
+        """The node and its mark, as they are after the verdict."""
+        mark = mark_of(node)
+        if not mark or mark.stage != "Upgrading":
+            return node, mark
+        seen = await self._gather(node, mark)
+        verdict = judge(mark, seen)
+        stopwatch = self._stopwatches.setdefault(node.name, Stopwatch(self._clock))
+        verdict = overdue(verdict, stopwatch.waited_s(verdict.wait))
+        mark = replace(mark, stage=verdict.stage, detail=verdict.detail[:_DETAIL_LENGTH])
+        if mark.stage == "Failed":
+            mark = replace(mark, detail=with_pointer(mark.detail, seen), log=await self._log(seen.pods))
+        if mark.stage != "Upgrading":
+            node = await self._nodes.change(node, concluding(mark))
+            del self._stopwatches[node.name]
+        return node, mark
+
+    async def _gather(self, node: Node, mark: Mark) -> Evidence:
+        plan = await self._everywhere.get(PLAN, full_name(mark.namespace, mark.plan))
+        jobs = await self._everywhere.list(JOB, job_labels(mark.plan, node.name, mark.hash))
+        live = (job for job in jobs if job.metadata.namespace == mark.namespace and not job.deleting)
+        if not (job := max(live, key=lambda each: each.metadata.creation_timestamp or "", default=None)):
+            return Evidence(node, plan, None)
+        # By UID, since the Job of an earlier try had the same name and labels.
+        pods = await self._everywhere.list(POD, {"batch.kubernetes.io/controller-uid": job.metadata.uid})
+        by_age = sorted(pods, key=lambda each: each.metadata.creation_timestamp or "")
+        return Evidence(node, plan, job, tuple(by_age))
+
+    async def _log(self, pods: tuple[Pod, ...]) -> str:
+        """A node that is down gives none, and the verdict must not wait for it."""
+        if found := witness(pods):
+            pod, container = found
+            with contextlib.suppress(Refused, Unavailable, TimeoutError):
+                async with asyncio.timeout(_LOG_S):
+                    return await self._everywhere.log_tail(
+                        full_name(pod.metadata.namespace, pod.name), container
+                    )
+        return ""
+
+
+def _report(node: Node, mark: Mark | None) -> NodeReport:
+    report = NodeReport(
+        name=node.name,
+        control_plane=node.control_plane,
+        ready=node.ready,
+        kubelet=node.status.node_info.kubelet_version,
+        os_image=node.metadata.annotations.get(OS_IMAGE_ANNOTATION),
+    )
+    if not mark:
+        return report
+    return replace(report, stage=mark.stage, phase=mark.phase, detail=mark.detail, log=mark.log)

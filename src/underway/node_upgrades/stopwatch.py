@@ -1,0 +1,25 @@
+"""Times a wait, counting only the time in which it was seen to go on."""
+
+from collections.abc import Hashable
+
+from underway.core import Clock
+
+_LONGEST_GAP_S = 10.0
+
+
+class Stopwatch:
+    """An outage counts for little, and a new agent starts at zero. Both can only put a failure off."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._wait: Hashable = None
+        self._seen_at = self._waited_s = 0.0
+
+    def waited_s(self, wait: Hashable) -> float:
+        """Another wait than the last starts it anew."""
+        now = self._clock.now()
+        self._waited_s = (
+            self._waited_s + min(now - self._seen_at, _LONGEST_GAP_S) if wait == self._wait else 0
+        )
+        self._wait, self._seen_at = wait, now
+        return self._waited_s

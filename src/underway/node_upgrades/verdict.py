@@ -1,0 +1,115 @@
+"""Judges an admitted node. The Plan's `Complete=True` is never asked: it holds at too many other times."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from underway.controllers import Plan, done_label
+from underway.node_upgrades.marks import Mark
+from underway.node_upgrades.objects import Job, Node, Pod
+from underway.node_upgrades.plans import CURRENT
+
+Wait = Literal["start", "image", "effect"]
+PATIENCE_S: dict[Wait, int] = {"start": 120, "image": 60, "effect": 600}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    node: Node
+    plan: Plan | None
+    job: Job | None
+    pods: tuple[Pod, ...] = ()
+    """The Job's, oldest first."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    stage: Literal["Upgrading", "Upgraded", "Failed"]
+    detail: str = ""
+    wait: Wait | None = None
+    """It has failed if this goes on for too long. Any other wait ends with the Job's own deadline."""
+
+
+def judge(mark: Mark, seen: Evidence) -> Verdict:
+    job, unheard = seen.job, _unheard(mark, seen.plan)
+    labelled = seen.node.metadata.labels.get(done_label(mark.plan)) == mark.hash
+    if job and (failure := job.failure):
+        return Verdict("Failed", f"its Job has failed: {failure.message or failure.reason}")
+    if job and not job.complete and not labelled:
+        return _under_way(job, seen.pods)
+    if job or labelled:
+        unlabelled = "" if labelled else "the controller has not labelled it as done"
+        if lack := unheard or unlabelled or _lack(mark, seen):
+            return Verdict("Upgrading", f"its Job has succeeded, but {lack}", "effect")
+        return Verdict("Upgraded")
+    if seen.plan and not unheard and (words := _reported_failure(seen.plan, seen.node.name)):
+        return Verdict("Failed", f"its Job has failed and is gone: {words}")
+    return Verdict("Upgrading", unheard or f"Plan {mark.namespace}/{mark.plan} has no Job for it", "start")
+
+
+def overdue(verdict: Verdict, waited_s: float) -> Verdict:
+    if verdict.wait and waited_s >= PATIENCE_S[verdict.wait]:
+        return Verdict("Failed", f"after {PATIENCE_S[verdict.wait]} s, {verdict.detail}")
+    return verdict
+
+
+def witness(pods: tuple[Pod, ...]) -> tuple[Pod, str] | None:
+    """The pod and container whose log says most: the last that has failed, or else the last to run."""
+    states = [(pod, each.name, each.state) for pod in pods for each in pod.containers]
+    failed = [(pod, name) for pod, name, state in states if state.terminated and state.terminated.exit_code]
+    begun = [(pod, name) for pod, name, state in states if state.terminated or state.running]
+    return next(reversed(failed or begun), None)
+
+
+def with_pointer(detail: str, seen: Evidence) -> str:
+    if not (job := seen.job):
+        return detail
+    found = witness(seen.pods)
+    target = f"{found[0].name} -c {found[1]}" if found else f"job/{job.name} --all-containers"
+    return f"{detail} (Job {job.name}; see `kubectl logs -n {job.metadata.namespace} {target}`)"
+
+
+def _under_way(job: Job, pods: tuple[Pod, ...]) -> Verdict:
+    if not pods and not job.status.failed:
+        return Verdict("Upgrading", "its Job has no pod", "start")
+    if words := next((pod.pull_failure for pod in pods if pod.pull_failure and not pod.ended), ""):
+        return Verdict("Upgrading", f"an image cannot be pulled: {words}", "image")
+    if words := next((pod.unplaced for pod in pods if pod.unplaced), ""):
+        return Verdict("Upgrading", f"its Job's pod is not scheduled: {words}")
+    again = f", at try {job.status.failed + 1}" if job.status.failed else ""
+    return Verdict("Upgrading", f"its Job is running{again}")
+
+
+def _unheard(mark: Mark, plan: Plan | None) -> str:
+    """Why the Plan's status does not speak of this upgrade."""
+    name = f"Plan {mark.namespace}/{mark.plan}"
+    if not plan:
+        return f"{name} is gone"
+    if (plan.status.latest_version, plan.status.latest_hash) == (mark.version, mark.hash):
+        return ""
+    for each in plan.status.conditions:
+        if each.type in ("Validated", "LatestResolved") and each.status == "False":
+            return f"the controller refuses {name}: {each.message or each.reason}"
+    return f"no controller has taken up {name}"
+
+
+def _reported_failure(plan: Plan, node: str) -> str:
+    failures = (each.message or each.reason for each in plan.status.conditions if each.reason == "JobFailed")
+    return next(failures, "") if node in plan.status.applying else ""
+
+
+def _lack(mark: Mark, seen: Evidence) -> str:
+    """A container can exit before its work takes effect."""
+    info = seen.node.status.node_info
+    if mark.phase == "kubernetes" and info.kubelet_version.removeprefix("v") != mark.goal.removeprefix("v"):
+        return f"its kubelet is at {info.kubelet_version}, not {mark.goal}"
+    if mark.phase == "os" and info.boot_id in (mark.boot_id, "") and not _had_nothing_to_do(seen):
+        return "it has not rebooted"
+    return "" if seen.node.ready else "it is not Ready"
+
+
+def _had_nothing_to_do(seen: Evidence) -> bool:
+    """A later pod says the same of an image that an earlier one has only just installed."""
+    if not seen.job or seen.job.status.failed or len(seen.pods) != 1:
+        return False
+    ends = (each.state.terminated for each in seen.pods[0].status.container_statuses)
+    return any(end and end.exit_code == 0 and end.message.strip() == CURRENT for end in ends)
