@@ -1,69 +1,51 @@
 """`underway demo`."""
 
 import asyncio
-import json
 import os
 import signal
-from asyncio.subprocess import PIPE, STDOUT
-from collections.abc import Callable, Coroutine
-from dataclasses import replace
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
 
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-from rich.text import Text
 
-from underway.api import DriverName, names
-from underway.cli.connect import target
+from underway.api import DriverName
+from underway.cli.demos.full import LISTED_FROM_MS, Journey, release_everything
+from underway.cli.demos.narrator import Narrator
+from underway.cli.demos.pair import IMAGES, upgrade_a_pair
 from underway.cli.drill import conclude
-from underway.cli.installation import Installation, installation
+from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable
-from underway.cli.wait import until_ready
+from underway.cli.text import printable, table
 from underway.core import Refused
-from underway.drill import Drill, Result
-from underway.install import chart_folder
-from underway.kube import EVENT
-from underway.lab import running_lab, start_lab, stop_lab
-
-_IMAGES = {
-    "valkey": ("valkey/valkey:9.0.3", "valkey/valkey:9.1.0"),
-    "postgres": ("postgres:17.9", "postgres:17.10"),
-}
-_SUBDOMAIN = "s1"
-_READY_S = 300
-_REFRESH_S = 0.5
-_ROUTINE = {
-    "Stamped",
-    "Pairing",
-    "PermitRequested",
-    "Rejoining",
-    "PermitReturned",
-    "Joining",
-    "Updated",
-    "SubdomainUpdated",
-}
+from underway.drill import Result
+from underway.lab import Lab, running_lab, start_lab, stop_lab
 
 
-def demo(*, driver: DriverName = "valkey", keep: bool = False, options: Options = DEFAULTS) -> None:
+def demo(
+    *, driver: DriverName = "valkey", full: bool = False, keep: bool = False, options: Options = DEFAULTS
+) -> None:
     """In a new lab, install a pair of engines, upgrade it under write load, and count what was lost.
 
     Args:
         driver: The kind of engine: valkey or postgres.
+        full: Upgrade two whole clusters from one Release: OS, Kubernetes, a chart, the engines and pricing.
         keep: Leave the lab up afterwards.
     """
-    if driver not in _IMAGES:
-        raise Refused(f"there is no demo for the driver {driver!r}, only for: {', '.join(_IMAGES)}")
+    if driver not in IMAGES:
+        raise Refused(f"there is no demo for the driver {driver!r}, only for: {', '.join(IMAGES)}")
     if running_lab():
         raise Refused("a lab is already up; `underway lab down` ends it")
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     console = Console(stderr=True, highlight=False)
-    console.print("Starting a real Kubernetes with three nodes", style="bold")
-    lab = start_lab()
+    what = "two real Kubernetes clusters of" if full else "a real Kubernetes with"
+    console.print(f"Starting {what} three nodes", style="bold")
+    lab = start_lab(clusters=2, upgradable=True) if full else start_lab()
     try:
         os.environ.update(lab.environment())
         with lab.entered():
-            result = asyncio.run(_perform(driver, replace(options, context=None), console))
+            outcome = asyncio.run(_perform(driver, lab, replace(options, context=None), console))
     finally:
         if keep:
             console.print(
@@ -74,69 +56,33 @@ def demo(*, driver: DriverName = "valkey", keep: bool = False, options: Options 
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             console.print("Taking the lab down", style="bold")
             stop_lab()
-    conclude(result, options)
+    if isinstance(outcome, Journey):
+        _conclude_journey(outcome, options)
+    else:
+        conclude(outcome, options)
 
 
-async def _perform(driver: DriverName, options: Options, console: Console) -> Result:
-    before, after = _IMAGES[driver]
+async def _perform(driver: DriverName, lab: Lab, options: Options, console: Console) -> Result | Journey:
     async with installation(options) as underway:
-        narrator = _Narrator(underway, console)
-        console.print(f"Installing {before} with Helm", style="bold")
-        await narrator.during(_deploy(underway, driver, before), lambda: "")
-        with Drill(driver, await target(underway, _SUBDOMAIN)) as drill:
-            console.print(f"Upgrading to {after} while four clients write", style="bold")
-            await narrator.during(_deploy(underway, driver, after), lambda: _tally(drill.progress()))
-            console.print("Reading every acknowledged write back", style="bold")
-            return drill.finish()
+        narrator = Narrator(underway, console)
+        if not lab.upgradable:
+            return await upgrade_a_pair(driver, underway, narrator)
+        with tempfile.TemporaryDirectory() as folder:
+            return await release_everything(driver, lab, Path(folder), underway, narrator)
 
 
-def _tally(result: Result) -> str:
-    return f"{result.acknowledged:,} writes acknowledged, longest pause {result.longest_pause_ms:,.0f} ms"
-
-
-async def _deploy(underway: Installation, driver: str, image: str) -> None:
-    values = {"topology": {"subdomains": [{"name": _SUBDOMAIN, "driver": driver, "image": image}]}}
-    command = ["helm", "upgrade", "--install", "underway", str(chart_folder()), "--values", "-"]
-    command += ["--namespace", underway.kube.namespace, "--create-namespace"]
-    helm = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=STDOUT)
-    try:
-        output, _ = await helm.communicate(json.dumps(values).encode())
-    finally:
-        if helm.returncode is None:
-            helm.kill()
-            await helm.wait()
-    if helm.returncode:
-        raise Refused(f"helm failed: {output.decode().strip()}")
-    await until_ready(underway, _READY_S, lambda _: None)
-
-
-class _Narrator:
-    """Shows the operators' own Events as they come, above one live line."""
-
-    def __init__(self, underway: Installation, console: Console) -> None:
-        self._underway = underway
-        self._console = console
-        self._told: set[str] = set()
-
-    async def during(self, work: Coroutine[None, None, None], tally: Callable[[], str]) -> None:
-        task = asyncio.create_task(work)
-        columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-        try:
-            with Progress(*columns, console=self._console, transient=True, refresh_per_second=4) as progress:
-                line = progress.add_task("", total=None)
-                while not task.done():
-                    await asyncio.wait([task], timeout=_REFRESH_S)
-                    await self._tell_news()
-                    progress.update(line, description=tally())
-        finally:
-            task.cancel()
-            await asyncio.wait([task])
-        task.result()
-
-    async def _tell_news(self) -> None:
-        events = await self._underway.kube.list(EVENT, names.MANAGED_BY)
-        for event in sorted(events, key=lambda event: event.event_time or ""):
-            if event.name not in self._told and event.reason not in _ROUTINE:
-                self._told.add(event.name)
-                about = f"  {event.involved_object.name:<9}{event.reporting_component:<21}"
-                self._console.print(Text.assemble((about, "dim"), printable(event.message)), soft_wrap=True)
+def _conclude_journey(journey: Journey, options: Options) -> None:
+    nodes = [["NODE", "BOOT ID", "KUBELET", "OS"]]
+    for name, new in journey.after.items():
+        old = journey.before[name]
+        boots = f"{old.boot_id[:8]} to {new.boot_id[:8]}"
+        nodes.append([name, boots, f"{old.kubelet} to {new.kubelet}", f"{old.os} to {new.os}"])
+    pauses = ([f"{each.at_s:.0f} s", f"{each.ms:,.0f} ms", each.during] for each in journey.pauses)
+    lines = [
+        f"The release took {journey.seconds:.0f} s.",
+        *table(nodes),
+        f"Pauses of {LISTED_FROM_MS} ms or more: {len(journey.pauses)}",
+        *table([["AT", "PAUSE", "WHILE"], *pauses]),
+    ]
+    more = {key: value for key, value in asdict(journey).items() if key != "result"}
+    conclude(journey.result, options, more, [printable(line) for line in lines])

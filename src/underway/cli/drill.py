@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from underway.cli.connect import target
@@ -44,14 +45,16 @@ async def drill(subdomain: str, /, *command: str, options: Options = DEFAULTS) -
         raise failure
 
 
-def conclude(result: Result, options: Options) -> None:
+def conclude(
+    result: Result, options: Options, more: Mapping[str, object] | None = None, preface: Sequence[str] = ()
+) -> None:
     text = (
         f"Writes acknowledged  {result.acknowledged:,}\n"
         f"Writes lost          {result.lost:,}\n"
         f"Connections refused  {result.refused:,}\n"
         f"Longest pause        {result.longest_pause_ms:,.0f} ms"
     )
-    options.emit(asdict(result), text)
+    options.emit({**asdict(result), **(more or {})}, "\n".join([*preface, text]))
     if result.lost:
         raise Refused(f"{result.lost:,} acknowledged writes were lost")
 

@@ -24,7 +24,12 @@ async def helm(
     process = await asyncio.create_subprocess_exec(
         "helm", *arguments, *place, stdin=pipe, stdout=pipe, stderr=pipe
     )
-    _, errors = await process.communicate(json.dumps(values or {}).encode())
+    try:
+        _, errors = await process.communicate(json.dumps(values or {}).encode())
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
     if process.returncode:
         causes = (cause for pod, cause in (await _hook_failures(kube)).items() if pod not in earlier)
         cause = next(causes, " ".join(errors.decode(errors="replace").split()))

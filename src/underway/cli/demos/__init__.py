@@ -1,0 +1,1 @@
+"""What `underway demo` plays in its lab."""

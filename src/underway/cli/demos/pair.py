@@ -1,0 +1,41 @@
+"""A pair of engines in one cluster gets a new image."""
+
+from collections.abc import Mapping
+
+from underway.api import DriverName
+from underway.cli.connect import target
+from underway.cli.demos.narrator import Narrator, tally
+from underway.cli.helm import helm
+from underway.cli.installation import Installation
+from underway.cli.members import RELEASE
+from underway.cli.wait import until_ready
+from underway.drill import Drill, Result
+from underway.install import chart_folder
+
+IMAGES = {
+    "valkey": ("valkey/valkey:9.0.3", "valkey/valkey:9.1.0"),
+    "postgres": ("postgres:17.9", "postgres:17.10"),
+}
+SUBDOMAIN = "s1"
+READY_S = 300
+
+
+async def upgrade_a_pair(driver: DriverName, underway: Installation, narrator: Narrator) -> Result:
+    async def deploy(image: str) -> None:
+        subdomain = {"name": SUBDOMAIN, "driver": driver, "image": image}
+        await install(underway, {"topology": {"subdomains": [subdomain]}})
+        await until_ready(underway, READY_S, lambda _: None)
+
+    before, after = IMAGES[driver]
+    narrator.announce(f"Installing {before} with Helm")
+    await narrator.during(deploy(before))
+    with Drill(driver, await target(underway, SUBDOMAIN)) as drill:
+        narrator.announce(f"Upgrading to {after} while four clients write")
+        await narrator.during(deploy(after), lambda: tally(drill.progress()))
+        narrator.announce("Reading every acknowledged write back")
+        return drill.finish()
+
+
+async def install(underway: Installation, values: Mapping[str, object]) -> None:
+    arguments = ["upgrade", "--install", RELEASE, str(chart_folder()), "--values=-", "--create-namespace"]
+    await helm(arguments, None, underway.kube, values)
