@@ -22,6 +22,9 @@ class PlanContainer(Part, frozen=True, kw_only=True):
 
 class Drain(Part, frozen=True, kw_only=True):
     timeout: str | int | None = None
+    force: bool = False
+    ignore_daemon_sets: bool = True
+    delete_emptydir_data: bool = True
 
 
 class PlanSpec(Part, frozen=True, kw_only=True):

@@ -59,6 +59,9 @@ class Kube(Protocol):
         `grace_s` takes the place of a pod's own grace period.
         """
 
+    async def evict(self, pod: Object) -> None:
+        """Unavailable while a budget forbids it. One that is gone is no error."""
+
     async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output: ...
 
     async def log_tail(self, pod: str, container: str) -> str:

@@ -156,6 +156,16 @@ class Client:
             path = self._path(kind, self.key(target.metadata.namespace, target.name))
             await self._call("DELETE", path, body=options)
 
+    async def evict(self, pod: Object) -> None:
+        path = f"{self._path(POD, self.key(pod.metadata.namespace, pod.name))}/eviction"
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+        eviction["deleteOptions"] = {"preconditions": {"uid": pod.metadata.uid}}
+        # Not by _call, which would take a budget's refusal for throttling, and sit out its Retry-After.
+        with self._translated():
+            response = await self._http.post(path, json=eviction, timeout=_CALL_S)
+        if response.is_error and response.status_code != 404:
+            raise _failure(response.status_code, response.content)
+
     async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output:
         path = f"/api/v1/namespaces/{self.namespace}/pods/{pod}/exec"
         query = {"container": container, "command": [*argv], "stdout": "true", "stderr": "true"}

@@ -1,0 +1,25 @@
+"""The executors' process."""
+
+import os
+
+from underway.api import names
+from underway.controllers import EXECUTORS
+from underway.core import LoopClock, run_process
+from underway.executors.module import HOME, ExecutorsModule, Images
+from underway.kube import connect
+from underway.web import Replica, probes, serving
+
+
+async def main() -> None:
+    replica, clock = Replica.from_environment(), LoopClock()
+    images = Images(os.environ["IMAGE"], os.environ["IMAGE_PULL_POLICY"], os.environ["HELM_IMAGE"])
+    async with (
+        connect(clock) as own,
+        connect(clock, namespace=HOME) as home,
+        serving(probes(home.metrics), replica.every_address, names.HTTP_PORT),
+    ):
+        await own.election(EXECUTORS, replica.identity).run(ExecutorsModule(home, images).lead)
+
+
+if __name__ == "__main__":
+    run_process(main)

@@ -1,0 +1,125 @@
+"""Keeps one Job for each HelmChart, made from its present spec and values."""
+
+import logging
+from collections.abc import AsyncIterator
+
+from underway.api import Object
+from underway.controllers.helm_charts import HelmChartStatus
+from underway.core import Refused, WorkQueue
+from underway.executors.impl import chart_job
+from underway.executors.impl.chart_job import CHART_LABEL, Order
+from underway.executors.impl.duty import Duty
+from underway.executors.impl.jobs import CHART_JOBS, INPUT_ANNOTATION, Images
+from underway.executors.impl.objects import JOB, HelmChart, Job
+from underway.kube import SECRET, Cause, Kube, Store
+
+_NAME = "chart-executor"
+_UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
+
+
+class ChartExecutor:
+    def __init__(
+        self,
+        kube: Kube,
+        charts: Store[HelmChart],
+        secrets: Store[Object],
+        jobs: Store[Job],
+        duty: Duty,
+        images: Images,
+    ) -> None:
+        self._kube = kube
+        self._charts = charts
+        self._secrets = secrets
+        self._jobs = jobs
+        self._duty = duty
+        self._images = images
+        self._log = logging.getLogger(_NAME)
+
+    async def run(self) -> None:
+        await WorkQueue(_NAME, self._step).run(self._charts.changes(), self._by_job(), self._by_secret())
+
+    async def _by_job(self) -> AsyncIterator[str]:
+        async for job in self._jobs.changes():
+            for chart in self._charts.all():
+                if chart_job.job_name(chart.name) == job:
+                    yield chart.name
+
+    async def _by_secret(self) -> AsyncIterator[str]:
+        async for secret in self._secrets.changes():
+            for chart in self._charts.all():
+                # The spec is unchecked here, and a look too many does no harm.
+                if secret in str(chart.spec.get("valuesSecrets")):
+                    yield chart.name
+
+    async def _step(self, name: str) -> None:
+        chart = self._charts.get(name)
+        if not chart or chart.deleting or _UNMANAGED in chart.metadata.annotations:
+            return
+        if not (chart.spec.get("chart") or chart.spec.get("chartContent")):
+            return
+        try:
+            order = await self._read(chart)
+        except Refused as error:
+            await self._report(chart, _without_job(chart, error))
+            return
+        job = self._jobs.get(chart_job.job_name(name))
+        # One that is suspended was stopped for a change, which may have been taken back since.
+        if job and (job.spec.suspend or job.metadata.annotations.get(INPUT_ANNOTATION) != order.input):
+            await self._retire(job)
+            return
+        await self._report(chart, _with_job(job or await self._start(order)))
+
+    async def _read(self, chart: HelmChart) -> Order:
+        spec = chart_job.checked(chart)
+        names = {each.name for each in spec.values_secrets if each.keys}
+        secrets = {name: await self._kube.get(SECRET, name) if name else None for name in names}
+        return chart_job.order(chart, spec, secrets)
+
+    async def _retire(self, job: Job) -> None:
+        """Only once its Helm has ended. Each stage comes back as a change of the Job."""
+        if not job.finished and not job.spec.suspend:
+            await self._jobs.patch(
+                job.name, {"metadata": {"uid": job.metadata.uid}, "spec": {"suspend": True}}
+            )
+        elif (job.finished or job.holds("Suspended")) and not (job.status.active or job.status.terminating):
+            await self._jobs.delete(job)
+
+    async def _start(self, order: Order) -> Job:
+        await self._duty.confirm()
+        name = order.chart.name
+        ours = (CHART_JOBS | {CHART_LABEL: name}).items()
+        try:
+            for each in self._secrets.all():
+                if ours <= each.metadata.labels.items() and each.name != order.secret_name:
+                    await self._secrets.delete(each)
+            if not await self._secrets.refresh(order.secret_name):
+                await self._secrets.create(chart_job.input_secret(order))
+            left = await self._kube.get(JOB, chart_job.job_name(name))
+            if left and left.finished and not ours <= left.metadata.labels.items():
+                # It is from a controller that has been removed.
+                await self._kube.delete(JOB, left)
+            self._log.info("%s: starting Helm", name)
+            return await self._jobs.create(chart_job.chart_job(order, self._images))
+        except Refused as error:
+            await self._report(order.chart, _without_job(order.chart, error))
+            raise
+
+    async def _report(self, chart: HelmChart, status: HelmChartStatus) -> None:
+        if status != chart.status:
+            await self._charts.patch_status(chart.name, {"status": status})
+
+
+def _with_job(job: Job) -> HelmChartStatus:
+    message = f"Job {job.metadata.namespace}/{job.name} applies it"
+    created = Cause(type="JobCreated", status="True", reason="Job created", message=message)
+    failed = Cause(type="Failed", status="False")
+    if cause := job.holds("Failed"):
+        failed = Cause(type="Failed", status="True", reason="Job failed", message=cause.message)
+    return HelmChartStatus(job_name=job.name, conditions=(created, failed))
+
+
+def _without_job(chart: HelmChart, error: Refused) -> HelmChartStatus:
+    failed = Cause(type="Failed", status="True", reason="Job create failed", message=str(error))
+    return HelmChartStatus(
+        job_name=chart.status.job_name, conditions=(Cause(type="JobCreated", status="False"), failed)
+    )

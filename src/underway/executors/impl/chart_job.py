@@ -1,0 +1,154 @@
+"""The Job that applies a HelmChart, and the files that it reads."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+
+import msgspec
+
+from underway.controllers import EXECUTORS
+from underway.controllers.helm_charts import HelmChartSpec
+from underway.core import Refused
+from underway.executors.impl.jobs import (
+    CHART_JOBS,
+    INPUT_ANNOTATION,
+    UNPRIVILEGED,
+    Images,
+    digest,
+    literal,
+    own_container,
+    short_name,
+)
+from underway.executors.impl.objects import HELM_CHART, HelmChart, read_spec
+from underway.kube import Manifest, Secret
+
+CHART_LABEL = "helmcharts.helm.cattle.io/chart"
+
+_ARCHIVE = "chart.tgz"
+_RETRIES = 1000
+# Helm's own limit for a hook.
+_GRACE_S = 300
+_POLICIES = "", "abort", "retry", "reinstall"
+_RELEASE_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,51}[a-z0-9])?")
+
+
+@dataclass(frozen=True, repr=False)
+class Order:
+    """All that one run of Helm depends on."""
+
+    chart: HelmChart
+    spec: HelmChartSpec
+    files: dict[str, bytes]
+
+    @property
+    def input(self) -> str:
+        return digest(self.chart.metadata.uid, self.chart.spec, self.files)
+
+    @property
+    def secret_name(self) -> str:
+        """A new one for each input, since a kubelet may still hold what an old name stood for."""
+        return f"helm-input-{self.chart.name}-{self.input}"
+
+
+def job_name(chart: str) -> str:
+    return short_name(f"helm-install-{chart}")
+
+
+def checked(chart: HelmChart) -> HelmChartSpec:
+    # Upstream's CRD fills that in.
+    written = {key: value for key, value in chart.spec.items() if (key, value) != ("driver", "secret")}
+    spec = read_spec(written, HelmChartSpec)
+    if not _RELEASE_NAME.fullmatch(chart.name):
+        raise Refused("metadata.name names the release, and so has at most 53 characters")
+    if spec.failure_policy not in _POLICIES:
+        raise Refused(f"spec.failurePolicy: {spec.failure_policy!r} is not abort, retry or reinstall")
+    return spec
+
+
+def order(chart: HelmChart, spec: HelmChartSpec, secrets: Mapping[str, Secret | None]) -> Order:
+    """Helm merges the values, weakest first. Only where there are none does it keep the release's own."""
+    values = [spec.values_content.encode(), msgspec.json.encode(spec.values) if spec.values else b""]
+    values = [each for each in values if each]
+    for source in spec.values_secrets:
+        for key in source.keys:
+            secret = secrets[source.name]
+            if secret is None or key not in secret.data:
+                lack = f"has no key {key}" if secret else "does not exist"
+                raise Refused(f"spec.valuesSecrets: Secret {source.name} {lack}")
+            values.append(secret.data[key])
+    files = {f"values-{number:03}.yaml": content for number, content in enumerate(values)}
+    if spec.chart_content:
+        try:
+            files[_ARCHIVE] = base64.b64decode("".join(spec.chart_content.split()), validate=True)
+        except ValueError:
+            raise Refused("spec.chartContent is not base64") from None
+    return Order(chart, spec, files)
+
+
+def input_secret(order: Order) -> Manifest:
+    return {"metadata": _metadata(order, order.secret_name), "immutable": True, "data": order.files}
+
+
+def chart_job(order: Order, images: Images) -> Manifest:
+    chart, spec = order.chart, order.spec
+    namespace = spec.target_namespace or chart.metadata.namespace
+    scratch = {"name": "scratch", "mountPath": "/tmp"}
+    variables = {
+        "NAME": chart.name,
+        "VERSION": spec.version,
+        "CHART": f"/input/{_ARCHIVE}" if spec.chart_content else spec.chart,
+        "TARGET_NAMESPACE": namespace,
+        "FAILURE_POLICY": spec.failure_policy,
+        "HOME": "/tmp",
+    }
+    script = resources.files(__package__).joinpath("helm.sh").read_text()
+    helm = {
+        "name": "helm",
+        "image": images.helm,
+        "command": [literal(word) for word in ("sh", "-c", script, "helm", *_flags(spec))],
+        "workingDir": "/input",
+        "env": [{"name": name, "value": literal(value)} for name, value in variables.items()],
+        "securityContext": UNPRIVILEGED,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [scratch, {"name": "input", "mountPath": "/input", "readOnly": True}],
+    }
+    repair = own_container("interrupted", images, "interrupted", namespace, chart.name, "/tmp/again")
+    pod = {
+        "serviceAccountName": EXECUTORS,
+        "restartPolicy": "OnFailure",
+        "terminationGracePeriodSeconds": _GRACE_S,
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "enableServiceLinks": False,
+        "initContainers": [repair | {"volumeMounts": [scratch]}],
+        "containers": [helm],
+        "volumes": [
+            {"name": "scratch", "emptyDir": {}},
+            {"name": "input", "secret": {"secretName": order.secret_name}},
+        ],
+    }
+    return {
+        "metadata": _metadata(order, job_name(chart.name)) | {"annotations": {INPUT_ANNOTATION: order.input}},
+        "spec": {
+            "backoffLimit": _RETRIES if spec.back_off_limit is None else spec.back_off_limit,
+            # Two runs of Helm must not overlap.
+            "podReplacementPolicy": "Failed",
+            "template": {"metadata": {"labels": {CHART_LABEL: chart.name}}, "spec": pod},
+        },
+    }
+
+
+def _flags(spec: HelmChartSpec) -> list[str]:
+    if spec.chart_content:
+        return []
+    flags = [f"--{name}={value}" for name, value in (("repo", spec.repo), ("version", spec.version)) if value]
+    return [*flags, "--plain-http"] if spec.plain_http else flags
+
+
+def _metadata(order: Order, name: str) -> Manifest:
+    return {
+        "name": name,
+        "labels": CHART_JOBS | {CHART_LABEL: order.chart.name},
+        "ownerReferences": [HELM_CHART.reference(order.chart)],
+    }

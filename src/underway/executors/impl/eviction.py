@@ -1,0 +1,135 @@
+"""Cordons and drains a node, by kubectl's rules."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from underway.api import Kind, Metadata, Object, Part
+from underway.core import Refused, Unavailable
+from underway.executors.impl.jobs import CONTROLLER_LABEL
+from underway.kube import NODE, Kube, full_name
+
+T = TypeVar("T")
+
+_RETRY_S = 1.0
+_GONE_POLL_S = 0.2
+_AT_ONCE = 16
+_log = logging.getLogger("drain")
+
+
+class _Owner(Part, frozen=True, kw_only=True):
+    kind: str
+    controller: bool = False
+
+
+class _Metadata(Metadata, frozen=True, kw_only=True):
+    owner_references: tuple[_Owner, ...] = ()
+
+
+class _Volume(Part, frozen=True, kw_only=True):
+    empty_dir: dict[str, Any] | None = None
+
+
+class _Spec(Part, frozen=True, kw_only=True):
+    node_name: str = ""
+    volumes: tuple[_Volume, ...] = ()
+
+
+class _Status(Part, frozen=True, kw_only=True):
+    phase: str = ""
+
+
+class Pod(Object, frozen=True, kw_only=True):
+    metadata: _Metadata
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+_POD = Kind("v1", "Pod", "pods", Pod)
+
+
+@dataclass(frozen=True)
+class Rules:
+    force: bool
+    ignore_daemon_sets: bool
+    delete_emptydir_data: bool
+
+
+def to_evict(pods: Sequence[Pod], rules: Rules) -> list[Pod]:
+    """Refused, before any has been evicted, if one of them may neither go nor stay."""
+    going, obstacles = [], []
+    for pod in pods:
+        if (
+            CONTROLLER_LABEL in pod.metadata.labels
+            or "kubernetes.io/config.mirror" in pod.metadata.annotations
+        ):
+            continue
+        owner = next((each.kind for each in pod.metadata.owner_references if each.controller), None)
+        if pod.status.phase in ("Succeeded", "Failed"):
+            going.append(pod)
+        elif owner == "DaemonSet":
+            if not rules.ignore_daemon_sets:
+                obstacles.append(f"{_name(pod)} belongs to a DaemonSet (see ignoreDaemonSets)")
+        elif owner is None and not rules.force:
+            obstacles.append(f"{_name(pod)} has no controller (see force)")
+        elif any(each.empty_dir is not None for each in pod.spec.volumes) and not rules.delete_emptydir_data:
+            obstacles.append(f"{_name(pod)} has an emptyDir (see deleteEmptydirData)")
+        else:
+            going.append(pod)
+    if obstacles:
+        raise Refused(f"cannot drain: {'; '.join(obstacles)}")
+    return going
+
+
+async def cordon(everywhere: Kube, node: str) -> None:
+    """This and `drain` try until the caller's deadline, or the Job's."""
+    change = {"spec": {"unschedulable": True}}
+    await _insist(node, lambda: everywhere.patch(NODE, full_name("", node), change))
+    _log.info("%s is cordoned", node)
+
+
+async def drain(everywhere: Kube, node: str, rules: Rules) -> None:
+    pods = await _insist(node, lambda: everywhere.list(_POD))
+    slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def remove(pod: Pod) -> None:
+        async def evict() -> None:
+            async with slots:
+                if await _present(everywhere, pod):
+                    await everywhere.evict(pod)
+
+        async def present() -> bool:
+            async with slots:
+                return await _present(everywhere, pod)
+
+        await _insist(_name(pod), evict)
+        while await _insist(_name(pod), present):
+            await asyncio.sleep(_GONE_POLL_S)
+        _log.info("%s is gone", _name(pod))
+
+    going = to_evict([pod for pod in pods if pod.spec.node_name == node], rules)
+    _log.info("evicting %s", ", ".join(map(_name, going)) or "nothing")
+    await asyncio.gather(*map(remove, going))
+
+
+async def _present(everywhere: Kube, pod: Pod) -> bool:
+    found = await everywhere.get(_POD, _name(pod))
+    return found is not None and found.metadata.uid == pod.metadata.uid
+
+
+async def _insist(subject: str, attempt: Callable[[], Awaitable[T]]) -> T:
+    """Both a budget's refusal and an absent API server pass in time."""
+    said = ""
+    while True:
+        try:
+            return await attempt()
+        except Unavailable as error:
+            if str(error) != said:
+                _log.warning("%s: %s", subject, said := str(error))
+        await asyncio.sleep(_RETRY_S)
+
+
+def _name(pod: Pod) -> str:
+    return full_name(pod.metadata.namespace, pod.name)

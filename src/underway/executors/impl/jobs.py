@@ -1,0 +1,59 @@
+"""What the Jobs of both executors share."""
+
+import hashlib
+from dataclasses import dataclass
+
+import msgspec
+
+from underway.api import GROUP
+from underway.controllers import EXECUTORS
+from underway.kube import Manifest
+
+CONTROLLER_LABEL = "upgrade.cattle.io/controller"
+PLAN_JOBS = {CONTROLLER_LABEL: EXECUTORS}
+CHART_JOBS = {f"{GROUP}/executor": "charts"}
+INPUT_ANNOTATION = f"{GROUP}/input"
+"""On a Job: a digest of what was asked for. It has nothing of our own images or version in it, so
+an upgrade of Underway replaces no Job, and least of all the one that performs it."""
+
+UNPRIVILEGED = {
+    "runAsNonRoot": True,
+    "runAsUser": 65532,
+    "runAsGroup": 65532,
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+
+@dataclass(frozen=True)
+class Images:
+    own: str
+    pull_policy: str
+    helm: str
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:20]
+
+
+def literal(text: str) -> str:
+    """The kubelet would expand $(NAME)."""
+    return text.replace("$", "$$")
+
+
+def short_name(name: str) -> str:
+    """A Job's name must fit into a label."""
+    return name if len(name) <= 63 else f"{name[:52].rstrip('-.')}-{digest(name)[:10]}"
+
+
+def own_container(name: str, images: Images, program: str, *arguments: str) -> Manifest:
+    return {
+        "name": name,
+        "image": images.own,
+        "imagePullPolicy": images.pull_policy,
+        "command": ["python", "-m", f"underway.executors.{program}", *map(literal, arguments)],
+        "securityContext": UNPRIVILEGED,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }

@@ -1,0 +1,91 @@
+"""Takes the steps that Plans ask for."""
+
+import logging
+from collections.abc import AsyncIterator
+
+import msgspec
+
+from underway.controllers import done_label
+from underway.core import WorkQueue
+from underway.executors.impl.duty import Duty
+from underway.executors.impl.jobs import Images, digest
+from underway.executors.impl.objects import Job, Plan
+from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, Step, next_step
+from underway.executors.impl.plan_job import PLAN_LABEL, plan_job
+from underway.kube import Manifest, Node, Store
+
+_NAME = "plan-executor"
+
+
+class PlanExecutor:
+    def __init__(
+        self, plans: Store[Plan], nodes: Store[Node], jobs: Store[Job], duty: Duty, images: Images
+    ) -> None:
+        self._plans = plans
+        self._nodes = nodes
+        self._jobs = jobs
+        self._duty = duty
+        self._images = images
+        self._tried_as: dict[str, str] = {}
+        """Each Plan as it was when its last Job was started, or first seen."""
+        self._log = logging.getLogger(_NAME)
+
+    async def run(self) -> None:
+        others = (self._all_at_each(store.changes()) for store in (self._nodes, self._jobs))
+        await WorkQueue(_NAME, self._step).run(self._plans.changes(), *others)
+
+    async def _all_at_each(self, changes: AsyncIterator[str]) -> AsyncIterator[str]:
+        async for _ in changes:
+            of_jobs = {job.metadata.labels.get(PLAN_LABEL, "") for job in self._jobs.all()}
+            for name in of_jobs | {plan.name for plan in self._plans.all()}:
+                yield name
+
+    def _decide(self, name: str) -> Step | None:
+        plan = self._plans.get(name)
+        jobs = [job for job in self._jobs.all() if job.metadata.labels.get(PLAN_LABEL, "") == name]
+        if plan is None:
+            self._tried_as.pop(name, None)
+        elif jobs:
+            self._tried_as.setdefault(name, _form(plan))
+        touched = plan is not None and self._tried_as.get(name) != _form(plan)
+        return next_step(plan, self._nodes.all(), jobs, touched)
+
+    async def _step(self, name: str) -> None:
+        """One write, which comes back as a change and so brings the next."""
+        plan = self._plans.get(name)
+        match self._decide(name):
+            case Discard(job):
+                self._log.info("%s: deleting Job %s", name, job.name)
+                await self._jobs.delete(job)
+            case Report(status) if plan:
+                fields = {"applying": None} | msgspec.to_builtins(status)
+                same = {"resourceVersion": plan.metadata.resource_version}
+                await self._plans.patch_status(name, {"metadata": same, "status": fields})
+            case Finish(node, uncordon) if plan:
+                self._log.info("%s: %s is done", name, node.name)
+                change: Manifest = {
+                    "metadata": {
+                        "resourceVersion": node.metadata.resource_version,
+                        "labels": {done_label(name): plan.status.latest_hash},
+                    }
+                }
+                await self._nodes.patch(
+                    node.name, change | ({"spec": {"unschedulable": None}} if uncordon else {})
+                )
+            case Start() as start:
+                await self._start(name, start)
+
+    async def _start(self, name: str, start: Start) -> None:
+        await self._duty.confirm()
+        # The watches are apart: a Job may be seen to go before its node is seen to leave the Plan.
+        await self._nodes.refresh(start.node.name)
+        plan = await self._plans.refresh(name)
+        if plan and isinstance(step := self._decide(name), Start):
+            self._log.info("%s: starting on %s", name, step.node.name)
+            await self._jobs.create(plan_job(plan, step.spec, step.node, self._images))
+            self._tried_as[name] = _form(plan)
+
+
+def _form(plan: Plan) -> str:
+    about = plan.metadata
+    return digest(about.uid, about.generation, about.labels, about.annotations)

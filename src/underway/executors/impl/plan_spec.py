@@ -1,0 +1,56 @@
+"""Checks a Plan, and says which nodes it selects."""
+
+import re
+
+from underway.api import Object
+from underway.api.binding import Selector
+from underway.controllers import plan_version
+from underway.controllers.plans import Drain, PlanSpec
+from underway.core import Refused
+from underway.executors.impl.objects import Plan, read_spec
+
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+
+_LABEL_VALUE = re.compile(r"([0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?)?")
+_UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_SPAN = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS_S)})")
+
+
+def checked(plan: Plan) -> PlanSpec:
+    spec = read_spec(plan.spec, PlanSpec)
+    for field, text in (("metadata.name", plan.name), ("spec.version", plan_version(spec.version))):
+        if not _LABEL_VALUE.fullmatch(text):
+            raise Refused(f"{field} must fit into a label: at most 63 letters, digits, '-', '_' and '.'")
+    if not spec.upgrade.image:
+        raise Refused("spec.upgrade.image is missing")
+    if spec.drain:
+        timeout_s(spec.drain)
+    _selector(spec)
+    return spec
+
+
+def timeout_s(drain: Drain) -> float:
+    """As Go reads a duration, where a number means nanoseconds. Zero is no limit."""
+    if not isinstance(drain.timeout, str):
+        return max(0, drain.timeout or 0) / 1e9
+    if drain.timeout != "0" and (not drain.timeout or _SPAN.sub("", drain.timeout)):
+        raise Refused(f"spec.drain.timeout: {drain.timeout!r} is not a duration such as 15m")
+    return sum(float(number) * _UNITS_S[unit] for number, unit in _SPAN.findall(drain.timeout))
+
+
+def selected(spec: PlanSpec, nodes: list[Object]) -> list[Object]:
+    if (selector := _selector(spec)) is None:
+        return []
+    return [
+        node
+        for node in nodes
+        if HOSTNAME_LABEL in (labels := node.metadata.labels)
+        and selector.match_labels.items() <= labels.items()
+        and all(each.passes(labels) for each in selector.match_expressions)
+    ]
+
+
+def _selector(spec: PlanSpec) -> Selector | None:
+    if spec.node_selector is None:
+        return None
+    return read_spec(spec.node_selector, Selector, "spec.nodeSelector")
