@@ -87,7 +87,7 @@ class Registry:
 
 
 @contextlib.contextmanager
-def serving(host="127.0.0.1"):
+def serving(host="127.0.0.1", tls=None):
     class Handler(BaseHTTPRequestHandler):
         timeout = 0.5
 
@@ -104,6 +104,8 @@ def serving(host="127.0.0.1"):
             pass
 
     with ThreadingHTTPServer((host, 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         registry = Registry(f"{host}:{server.server_port}")
         thread = threading.Thread(target=server.serve_forever, args=(0.005,))
         thread.start()

@@ -20,6 +20,9 @@ _COMMANDS = {
     "queue": "queue:queue",
     "reseed": "repairs:reseed",
     "retry": "repairs:retry",
+    "pause": "steering:pause",
+    "resume": "steering:resume",
+    "abort": "steering:abort",
     "approve": "approve:approve",
     "join": "join:join",
     "leave": "leave:leave",
@@ -31,6 +34,10 @@ _COMMANDS = {
 _GROUPS = {
     "dataset": ("Reference data, such as pricing and tax.", {"check": "dataset:check"}),
     "driver": ("Your own engine, under the custom driver.", {"check": "driver:check"}),
+    "release": (
+        "Upgrades of the OS, Kubernetes and Helm charts.",
+        {"inspect": "release_inspect:inspect", "wait": "release_wait:wait"},
+    ),
     "router": (
         "The router's templates, offline.",
         {"template": "router:template", "render": "router:render", "migrate": "router:migrate"},

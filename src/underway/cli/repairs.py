@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import re
 
-from underway.api import Subdomain
+from underway.api import Release, Subdomain
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
+from underway.cli.releases import chosen_release, visible_releases
+from underway.cli.steering import retry_release
 from underway.core import Refused
 
 _POLL_S = 0.1
@@ -28,12 +30,16 @@ async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
 
 
 async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
-    """Start a disabled or failed engine again now, and renew its budget of restarts; or a failed load.
+    """Start a disabled or failed engine again now, and renew its budget of restarts; or a load or Release.
 
     Args:
-        name: An engine, a dataset as s1/pricing, or a sub-domain for all of its engines and datasets.
+        name: An engine, a dataset as s1/pricing, a sub-domain for all of its engines and datasets,
+            or a Release as release/NAME.
     """
     async with installation(options) as underway:
+        if release := await _release(underway, name):
+            await retry_release(underway.kube, release, options)
+            return
         owner, slash, dataset = name.partition("/")
         if slash:
             started = await _order(underway, await underway.subdomain(owner), "retry", dataset=dataset)
@@ -49,6 +55,21 @@ async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
     )
     text = f"Restarting {', '.join(started)}. Follow it with `underway wait`."
     options.emit({"restarting": started}, text if started else idle)
+
+
+async def _release(underway: Installation, name: str) -> Release | None:
+    """An engine, a sub-domain or a dataset of that name comes first."""
+    owner, slash, rest = name.partition("/")
+    if slash and owner != "release":
+        return None
+    if not slash and name not in [each.name for each in await visible_releases(underway.kube)]:
+        return None
+    # Someone may have rights to Releases alone.
+    with contextlib.suppress(Refused):
+        subdomain = await _owner(underway, owner)
+        if not slash or rest in subdomain.spec.datasets:
+            return None
+    return await chosen_release(underway.kube, name)
 
 
 async def _owner(underway: Installation, name: str) -> Subdomain:

@@ -12,6 +12,7 @@ from underway.api.dataset_status import DatasetStatus
 from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
+from underway.cli.release_status import gather_releases
 from underway.cli.status_text import render
 from underway.core import Refused, Unavailable
 from underway.topology import LiveEngine
@@ -21,7 +22,7 @@ _WATCH_S = 1.0
 
 
 async def status(*, watch: bool = False, options: Options = DEFAULTS) -> None:
-    """Show the sub-domains, their engines, the routes, and what anything is waiting for.
+    """Show the sub-domains, their engines, the Releases, the routes, and what anything is waiting for.
 
     Args:
         watch: Show it again every second, until Ctrl-C.
@@ -46,6 +47,7 @@ async def gather(underway: Installation) -> dict[str, Any]:
             "member": await underway.is_member(),
             "ready": ingress["ready"],
             "subdomains": [],
+            "releases": [],
             "ingress": ingress,
         }
     return await _topology(underway, await underway.topology()) | {"ingress": ingress}
@@ -65,6 +67,7 @@ async def _topology(underway: Installation, topology: Topology) -> dict[str, Any
         "routers_ready": await underway.ready_routers(),
         "clusters": [_cluster(each) for each in await underway.kube.list(CLUSTER)],
         "subdomains": [_subdomain(each, live) for each in await underway.subdomains()],
+        "releases": await gather_releases(underway.kube),
     }
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from underway.cli.text import printable
+from underway.cli.release_status import release_lines
+from underway.cli.text import printable, table, waiting_lines
 
 _ALARMS = ("Available", False), ("Healthy", False), ("RestartPending", True), ("DrainBlocked", True)
 _ROUTES_SHOWN = 100
@@ -34,7 +35,7 @@ def _topology(report: dict[str, Any]) -> list[str]:
         lines += ["", *_clusters(report["clusters"])]
     for subdomain in report["subdomains"]:
         lines += ["", *_subdomain(subdomain, bool(report["clusters"]))]
-    return lines
+    return [*lines, *release_lines(report["releases"])]
 
 
 def _clusters(clusters: list[dict[str, Any]]) -> Iterator[str]:
@@ -42,7 +43,7 @@ def _clusters(clusters: list[dict[str, Any]]) -> Iterator[str]:
     for each in clusters:
         state = each["state"] + ("" if each["silent_s"] is None else f", silent for {each['silent_s']:,}s")
         rows.append([each["name"], state, each["version"] or "-", each["gateway"] or "-"])
-    return _table(rows)
+    return table(rows)
 
 
 def _subdomain(subdomain: dict[str, Any], with_clusters: bool) -> Iterator[str]:
@@ -56,7 +57,7 @@ def _subdomain(subdomain: dict[str, Any], with_clusters: bool) -> Iterator[str]:
         seen = "?" if engine["age_s"] is None else f"{engine['age_s']:.1f}s ago"
         node = f"{engine['cluster'] or '-'}/" * with_clusters + (engine["node"] or "-")
         rows.append([engine["name"], role, engine["state"], lag, seen, node, engine["image"] or "-"])
-    yield from _table(rows)
+    yield from table(rows)
     yield from _datasets(subdomain["datasets"])
     for condition in subdomain["conditions"]:
         state = condition["type"], condition["status"] == "True"
@@ -67,8 +68,7 @@ def _subdomain(subdomain: dict[str, Any], with_clusters: bool) -> Iterator[str]:
         elif state in _ALARMS:
             yield f"  ! {condition['message']}"
     if waiting := subdomain["waiting"]:
-        yield f"  Waiting: {waiting['message']}"
-        yield f"           since {waiting['since']}, deadline {waiting['deadline']}; next: {waiting['next']}"
+        yield from waiting_lines(waiting)
 
 
 def _datasets(datasets: list[dict[str, Any]]) -> Iterator[str]:
@@ -84,7 +84,7 @@ def _datasets(datasets: list[dict[str, Any]]) -> Iterator[str]:
             (each["checksum"] or "")[:12],
         )
         rows.append([cell or "-" for cell in cells])
-    yield from _table(rows)
+    yield from table(rows)
     for each in datasets:
         if each["state"] in ("Failed", "Refused"):
             yield f"  ! {each['operator']}: {each['message']}"
@@ -114,7 +114,7 @@ def _routes(routes: list[dict[str, Any]]) -> Iterator[str]:
             address = f"{address[: _LONGEST_ADDRESS - 3]}..."
         split = ", ".join(map(_share, each["services"])) if each["admitted"] else "rejected"
         rows.append([f"{each['namespace']}/{each['name']}", address, each["termination"] or "-", split])
-    yield from _table([[printable(cell) for cell in row] for row in rows])
+    yield from table([[printable(cell) for cell in row] for row in rows])
     if len(routes) > len(shown):
         yield f"  and {len(routes) - len(shown):,} more, which -o json shows"
     for each in shown:
@@ -126,10 +126,3 @@ def _share(service: dict[str, Any]) -> str:
     count = service["endpoints"]
     endpoints = f"{count or 'no'} endpoint{'s' * (count != 1)}"
     return f"{service['service']} {service['share']:.1%} (weight {service['weight']}, {endpoints})"
-
-
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    """Nothing where there is only the header."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows if len(rows) > 1 else ():
-        yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

@@ -1,5 +1,6 @@
 """Elemental's release manifests: fetching and checking them, and what they come to."""
 
+from underway.manifests.checks import manifest_problems, release_problems
 from underway.manifests.combining import target_of
 from underway.manifests.impl.tree import MAX_BYTES
 from underway.manifests.reading import Manifest, read_manifest
@@ -11,8 +12,10 @@ __all__ = [
     "Manifest",
     "Resolved",
     "kubernetes_objection",
+    "manifest_problems",
     "os_objection",
     "read_manifest",
+    "release_problems",
     "resolve",
     "target_of",
     "version_key",

@@ -95,7 +95,7 @@ _SOLUTION = Record(
 
 
 def manifest_shape(schema: str, solution: bool) -> Record:
-    common = {"schema": _TEXT, "metadata": _metadata(schema, solution)}
+    common: dict[str, Shape] = {"schema": _TEXT, "metadata": _metadata(schema, solution)}
     if solution:
         return Record({"corePlatform": Record({"image": _IMAGE})}, {**common, "components": _SOLUTION})
     return Record({"components": _CORE}, {**common, "corePlatform": _TEXT})
