@@ -71,8 +71,8 @@ class ChartExecutor:
 
     async def _read(self, chart: HelmChart) -> Order:
         spec = chart_job.checked(chart)
-        names = {each.name for each in spec.values_secrets if each.keys}
-        secrets = {name: await self._kube.get(SECRET, name) if name else None for name in names}
+        names = {each.name for each in spec.values_secrets if each.name}
+        secrets = {name: await self._kube.get(SECRET, name) for name in names}
         return chart_job.order(chart, spec, secrets)
 
     async def _retire(self, job: Job) -> None:

@@ -9,7 +9,7 @@ from importlib import resources
 import msgspec
 
 from underway.controllers import EXECUTORS
-from underway.controllers.helm_charts import HelmChartSpec
+from underway.controllers.helm_charts import HelmChartSpec, ValuesSecret
 from underway.core import Refused
 from underway.executors.impl.jobs import (
     CHART_JOBS,
@@ -41,15 +41,13 @@ class Order:
     chart: HelmChart
     spec: HelmChartSpec
     files: dict[str, bytes]
-
-    @property
-    def input(self) -> str:
-        return digest(self.chart.metadata.uid, self.chart.spec, self.files)
+    input: str
+    """A digest of those parts whose change calls for another run."""
 
     @property
     def secret_name(self) -> str:
-        """A new one for each input, since a kubelet may still hold what an old name stood for."""
-        return f"helm-input-{self.chart.name}-{self.input}"
+        """A new one for each content, since a kubelet may still hold what an old name stood for."""
+        return f"helm-input-{self.chart.name}-{digest(self.chart.metadata.uid, self.files)}"
 
 
 def job_name(chart: str) -> str:
@@ -57,9 +55,10 @@ def job_name(chart: str) -> str:
 
 
 def checked(chart: HelmChart) -> HelmChartSpec:
-    # Upstream's CRD fills that in.
-    written = {key: value for key, value in chart.spec.items() if (key, value) != ("driver", "secret")}
-    spec = read_spec(written, HelmChartSpec)
+    spec = read_spec(chart.spec, HelmChartSpec)
+    # The type has these two for those who only read them.
+    if spec.set or spec.driver not in ("", "secret"):
+        raise Refused(f"Underway's executors do not cover spec.{'set' if spec.set else 'driver'}")
     if not _RELEASE_NAME.fullmatch(chart.name):
         raise Refused("metadata.name names the release, and so has at most 53 characters")
     if spec.failure_policy not in _POLICIES:
@@ -71,20 +70,26 @@ def order(chart: HelmChart, spec: HelmChartSpec, secrets: Mapping[str, Secret | 
     """Helm merges the values, weakest first. Only where there are none does it keep the release's own."""
     values = [spec.values_content.encode(), msgspec.json.encode(spec.values) if spec.values else b""]
     values = [each for each in values if each]
+    watched = []
     for source in spec.values_secrets:
-        for key in source.keys:
-            secret = secrets[source.name]
-            if secret is None or key not in secret.data:
-                lack = f"has no key {key}" if secret else "does not exist"
-                raise Refused(f"spec.valuesSecrets: Secret {source.name} {lack}")
-            values.append(secret.data[key])
+        held = _held(source, secrets.get(source.name))
+        values += held
+        watched += [] if source.ignore_updates else held
     files = {f"values-{number:03}.yaml": content for number, content in enumerate(values)}
     if spec.chart_content:
         try:
             files[_ARCHIVE] = base64.b64decode("".join(spec.chart_content.split()), validate=True)
         except ValueError:
             raise Refused("spec.chartContent is not base64") from None
-    return Order(chart, spec, files)
+    return Order(chart, spec, files, digest(chart.metadata.uid, chart.spec, watched))
+
+
+def _held(source: ValuesSecret, secret: Secret | None) -> list[bytes]:
+    data = secret.data if secret else {}
+    if not source.ignore_updates and (missing := [key for key in source.keys if key not in data]):
+        lack = f"has no key {missing[0]}" if secret else "does not exist"
+        raise Refused(f"spec.valuesSecrets: Secret {source.name} {lack}")
+    return [data[key] for key in source.keys if key in data]
 
 
 def input_secret(order: Order) -> Manifest:
