@@ -29,6 +29,7 @@ def demo(*flags):
     assert result["acknowledged"] > 0
     assert result["longest_pause_ms"] > 0
     assert (result["lost"], result["refused"]) == (0, 0)
+    return result
 
 
 def test_it_loses_nothing_and_leaves_nothing():
@@ -49,4 +50,13 @@ def test_ctrl_c_in_mid_upgrade_leaves_nothing():
         os.killpg(process.pid, signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0
+    assert lab_remains() == []
+
+
+@pytest.mark.timeout(1500)
+def test_the_full_one_reboots_and_upgrades_every_node():
+    result = demo("--full")
+    assert len(result["after"]) == 6
+    for name, new in result["after"].items():
+        assert all(value != result["before"][name][key] for key, value in new.items())
     assert lab_remains() == []

@@ -88,6 +88,10 @@ def _attend(
     situation: Situation, leg: NodeLeg, node: NodeReport, work: NodeWork | None, seen: NodesReport
 ) -> Step:
     run, cluster = situation.run, leg.cluster.name
+
+    def failed(cause: str, log: str = "") -> Note:
+        return failing(leg.noting_node(run, node.name, "Failed"), cluster, node.name, cause, log)
+
     if node.stage == "Upgrading":
         message = f"upgrading {TITLES[node.phase or leg.phase]} of {node.name} in {cluster}: {node.detail}"
         return Wait("Upgrading", message.removesuffix(": "), f"kubectl describe node {node.name}", _UPGRADE_S)
@@ -98,22 +102,20 @@ def _attend(
         done = Note(leg.noting_node(run, node.name, "Succeeded"), "NodeUpgraded", message)
         return Ask(cluster, ReturnNode(node.name), first=done)
     if node.stage == "Failed":
-        return failing(leg.noting_node(run, node.name, "Failed"), cluster, node.name, node.detail, node.log)
+        return failed(node.detail, node.log)
     if situation.halted or seen.busy or work is None:
         return Ask(cluster, ReturnNode(node.name))
 
     def waiting(why: str) -> Note | Wait:
         message = f"clearing {node.name} in {cluster}: {why}"
         wait = Wait("Clearing", message, f"kubectl describe node {node.name}", VACATE_S)
-        if not situation.overdue(wait):
-            return wait
-        cause = f"it was not clear within {VACATE_S // 60} minutes: {why}"
-        return failing(leg.noting_node(run, node.name, "Failed"), cluster, node.name, cause)
+        late = f"it was not clear within {VACATE_S // 60} minutes: {why}"
+        return failed(late) if situation.overdue(wait) else wait
 
     def judge(outcome: Outcome) -> Note | Wait:
         if outcome.state == "Succeeded":
             return Note(run, "NodeAdmitted", f"admitted {node.name} in {cluster} to its Plan")
-        return waiting(outcome.message)
+        return failed(outcome.message) if outcome.state == "Failed" else waiting(outcome.message)
 
     if why := why_needed(situation.tenants, cluster, node.name):
         return waiting(why)
