@@ -13,6 +13,7 @@ _API_VERSION = "helm.cattle.io/v1"
 class ValuesSecret(Part, frozen=True, kw_only=True):
     name: str = ""
     keys: tuple[str, ...] = ()
+    ignore_updates: bool = False
 
 
 class HelmChartSpec(Part, frozen=True, kw_only=True):
@@ -27,6 +28,8 @@ class HelmChartSpec(Part, frozen=True, kw_only=True):
     values_content: str = ""
     values: dict[str, Any] | None = None
     values_secrets: tuple[ValuesSecret, ...] = ()
+    set: dict[str, int | str] = {}
+    driver: str = ""
 
 
 class HelmChartStatus(Part, frozen=True, kw_only=True):
@@ -44,6 +47,9 @@ class HelmChart(Object, frozen=True, kw_only=True):
 
 class HelmChartConfigSpec(Part, frozen=True, kw_only=True):
     failure_policy: str = ""
+    values_content: str = ""
+    values: dict[str, Any] | None = None
+    values_secrets: tuple[ValuesSecret, ...] = ()
 
 
 class HelmChartConfig(Object, frozen=True, kw_only=True):

@@ -1,0 +1,78 @@
+"""The Job in which a controller runs Helm for a HelmChart."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from underway.api import Kind, Object, Part
+from underway.controllers import HelmChart
+from underway.kube import Cause, Pod, full_name
+
+CONTAINER = "helm"
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+
+
+class _Variable(Part, frozen=True, kw_only=True):
+    name: str
+    value: str = ""
+
+
+class _Container(Part, frozen=True, kw_only=True):
+    name: str
+    env: tuple[_Variable, ...] = ()
+
+
+class _PodSpec(Part, frozen=True, kw_only=True):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Template(Part, frozen=True, kw_only=True):
+    spec: _PodSpec = _PodSpec()
+
+
+class _Spec(Part, frozen=True, kw_only=True):
+    template: _Template = _Template()
+
+
+class _Status(Part, frozen=True, kw_only=True):
+    conditions: tuple[Cause, ...] = ()
+    completion_time: datetime | None = None
+
+
+class HelmJob(Object, frozen=True, kw_only=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+    def __str__(self) -> str:
+        return f"Job {full_name(self.metadata.namespace, self.name)}"
+
+    def variable(self, name: str) -> str:
+        helm = (each for each in self.spec.template.spec.containers if each.name == CONTAINER)
+        return next((variable.value for each in helm for variable in each.env if variable.name == name), "")
+
+    def condition(self, type_: str) -> Cause | None:
+        """If it holds."""
+        return next(
+            (each for each in self.status.conditions if (each.type, each.status) == (type_, "True")), None
+        )
+
+
+HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
+
+
+def job_of(chart: HelmChart) -> str:
+    return full_name(chart.metadata.namespace, f"helm-install-{chart.name}")
+
+
+def pull_failure(pods: Sequence[Pod]) -> str:
+    for pod in pods:
+        for container in pod.status.container_statuses:
+            if (waiting := container.state.waiting) and waiting.reason in _PULL_FAILURES:
+                return f"cannot pull its image {pod.spec.containers[0].image} ({waiting.reason})"
+    return ""
+
+
+def has_stumbled(pod: Pod) -> bool:
+    return any(
+        each.restart_count or (each.state.terminated and each.state.terminated.exit_code)
+        for each in pod.status.container_statuses
+    )

@@ -1,0 +1,75 @@
+"""What a cluster has of one chart, and whether it can be upgraded from there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from underway.api import ChartTarget
+from underway.chart_upgrades.impl.releases import HelmRelease
+from underway.controllers import HelmChart, HelmChartConfig
+from underway.core import Refused
+from underway.kube import full_name
+from underway.manifests import version_key
+
+HOME = "kube-system"
+"""Of the HelmCharts that we create. Only there may the agent write Secrets."""
+UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
+
+
+@dataclass(frozen=True)
+class Situation:
+    target: ChartTarget
+    release: HelmRelease
+    chart: HelmChart | None
+    config: HelmChartConfig | None
+    namesakes: Sequence[HelmChart] = ()
+    """The HelmCharts of that name in all namespaces."""
+
+
+def key_of(chart: HelmChart) -> str:
+    return full_name(chart.metadata.namespace, chart.name)
+
+
+def release_namespace(chart: HelmChart) -> str:
+    return chart.spec.target_namespace or chart.metadata.namespace
+
+
+def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | None:
+    """The HelmChart of the release in that namespace."""
+    owners = [each for each in namesakes if namespace in (None, release_namespace(each))]
+    if len(owners) > 1 and namespace:
+        raise Refused(f"the HelmCharts {' and '.join(map(key_of, owners))} claim the same release; keep one")
+    for each in owners:
+        if each.spec.driver == "configmap":
+            raise Refused(f"HelmChart {key_of(each)} keeps its release in ConfigMaps, which is not supported")
+    return next(iter(owners), None)
+
+
+def obstacle(situation: Situation, served: bool) -> str:
+    """Why the upgrade must not begin."""
+    target, release, chart, config = situation.target, situation.release, situation.chart, situation.config
+    if release.status != "deployed":
+        patience = "" if release.status == "failed" else "; make sure that no helm is at work on it"
+        return f"{release} is {release.status}{patience}. {release.remedy()}"
+    present, wanted = version_key(release.version), version_key(target.version)
+    if present is not None and wanted is not None and wanted < present:
+        return f"{release} is at {release.version}, so {target.version} would be a downgrade"
+    if not served:
+        return (
+            "the cluster has no Helm Controller; install it, or set `releases.executors` in Underway's chart"
+        )
+    if chart and chart.deleting:
+        return f"HelmChart {key_of(chart)} is being deleted"
+    if chart and UNMANAGED in chart.metadata.annotations:
+        return f"no controller acts on HelmChart {key_of(chart)}; remove its annotation {UNMANAGED}"
+    for other in () if chart else situation.namesakes:
+        if other.metadata.namespace == HOME:
+            return (
+                f"{release} needs a HelmChart, but {key_of(other)} is that of the release in "
+                f"{release_namespace(other)}; create one in another namespace"
+            )
+    if config and (policy := config.spec.failure_policy) not in ("", "abort"):
+        return (
+            f"HelmChartConfig {full_name(config.metadata.namespace, config.name)} has failurePolicy "
+            f"{policy}, which cancels `abort`; set it to abort (left out, it is reinstall, which uninstalls)"
+        )
+    return ""

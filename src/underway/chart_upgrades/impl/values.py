@@ -1,0 +1,70 @@
+"""Helm values: how they are read, merged and written, and kept out of a log."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from underway.core import Refused
+from underway.kube.documents import Dialect, parse_documents
+
+Values = dict[str, Any]
+
+_HELM = Dialect("Helm", max_nodes=100_000, may_quote=False)
+_SHORTEST_HIDDEN = 4
+_HIDDEN = "***"
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_ARGUMENT = re.compile(r"(--(?:set[a-z-]*|password)[ =])('[^']*'|\S+)")
+
+
+def merge(weak: Values, strong: Values) -> Values:
+    """Maps merge. Lists, scalars and nulls replace."""
+    merged = dict(weak)
+    for key, value in strong.items():
+        both_maps = isinstance(value, dict) and isinstance(weak.get(key), dict)
+        merged[key] = merge(weak[key], value) if both_maps else value
+    return merged
+
+
+def read_values(text: str, source: str) -> Values:
+    values: Values = {}
+    try:
+        for document in parse_documents(text, _HELM):
+            if not isinstance(document, dict | None):
+                raise Refused("it is not a map")
+            values = merge(values, document or {})
+    except Refused as error:
+        raise Refused(f"cannot read the values in {source}: {error}") from None
+    return values
+
+
+def write_values(values: Values) -> str:
+    """As JSON, in which no text can be mistaken for a number or a boolean."""
+    text = json.dumps(values, indent=2, ensure_ascii=False)
+    # YAML takes these only in escaped form.
+    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def without_values(log: str, values: Iterable[Values]) -> str:
+    """Helm's errors quote values, and the Job's script traces its arguments."""
+    texts = {form for each in values for leaf in _leaves(each) for form in _forms(leaf)}
+    for text in sorted(texts, key=len, reverse=True):
+        if len(text) >= _SHORTEST_HIDDEN:
+            log = log.replace(text, _HIDDEN)
+    return _ARGUMENT.sub(rf"\1{_HIDDEN}", log)
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    elif not isinstance(value, bool | None):
+        yield str(value)
+
+
+def _forms(text: str) -> list[str]:
+    if len(text) < _SHORTEST_HIDDEN:
+        return []
+    lines = [line.strip() for line in text.splitlines()]
+    return [text, json.dumps(text)[1:-1], base64.b64encode(text.encode()).decode(), *lines]

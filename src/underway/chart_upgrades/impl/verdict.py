@@ -1,0 +1,83 @@
+"""Judges an upgrade that has begun. A HelmChart's own status says nothing of that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from underway.chart_upgrades.impl.baseline import Baseline
+from underway.chart_upgrades.impl.jobs import HelmJob, pull_failure
+from underway.chart_upgrades.impl.releases import HelmRelease
+from underway.kube import Pod
+from underway.link import Outcome
+
+_JOB_MINUTES = 2
+_PULL_MINUTES = 2
+_FETCH_MINUTES = 5
+_HELM_MINUTES = 20
+_SECOND_JOB_MINUTES = 1
+"""A controller may follow a Job that did nothing with another."""
+_WORKLOAD_MINUTES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    asked: str
+    """The version in the HelmChart's spec."""
+    release: HelmRelease
+    job: HelmJob | None
+    pods: Sequence[Pod] = ()
+    unready: Sequence[str] = ()
+
+
+def is_new(job: HelmJob, baseline: Baseline) -> bool:
+    """Whether it comes from our change. All Jobs of a HelmChart have the same name."""
+    return (
+        job.metadata.uid != baseline.job and not job.deleting and job.variable("VERSION") == baseline.version
+    )
+
+
+def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
+    release, job = progress.release, progress.job
+
+    def wait(lack: str, minutes: int, since: datetime = baseline.began, hint: str = "") -> Outcome:
+        if (now - since).total_seconds() < minutes * 60:
+            return Outcome("InProgress", lack)
+        return Outcome("Failed", f"after {minutes} min, {lack}{hint}")
+
+    touched = release.revision > baseline.revision
+    arrived = touched and release.deployed_at(baseline.version)
+    stuck = "" if release.status == "deployed" else f"; {release} is {release.status}. {release.remedy()}"
+    if release.last_failed > baseline.revision and not arrived:
+        after = stuck or "; it has been rolled back, so a retry can go ahead"
+        return Outcome("Failed", f"the upgrade to {baseline.version} failed{after}")
+    if progress.asked != baseline.version:
+        return Outcome("Failed", f"someone else has set the HelmChart's version to {progress.asked!r}")
+    if not job or not is_new(job, baseline):
+        minutes = _HELM_MINUTES if touched else _JOB_MINUTES
+        hint = "; see the log of Helm Controller, or of the executors"
+        return wait(f"there is no Job for {baseline.version} yet", minutes, hint=hint)
+    if failure := job.condition("Failed"):
+        after = stuck or (
+            "" if touched else f" before it changed {release}; check the repository and the values"
+        )
+        return Outcome("Failed", f"{job} failed ({failure.reason}){after}")
+    if not job.condition("Complete"):
+        if problem := pull_failure(progress.pods):
+            return wait(f"{job} {problem}", _PULL_MINUTES)
+        if touched:
+            return wait(f"{job} is still upgrading", _HELM_MINUTES, hint=stuck)
+        hint = "; check that its pod runs and that the repository answers"
+        return wait(f"{job} has not begun to upgrade", _FETCH_MINUTES, hint=hint)
+    ended = job.status.completion_time or baseline.began
+    if not arrived:
+        state = f"{release.status} at {release.version}, revision {release.revision}"
+        return wait(f"{job} is complete, but {release} is {state}", _SECOND_JOB_MINUTES, ended, stuck)
+    if job.variable("CONFIG_HASH") not in ("", release.config_hash):
+        return wait(f"{job} is complete, but {release} has other settings", _SECOND_JOB_MINUTES, ended)
+    if progress.unready:
+        return wait("; ".join(progress.unready[:3]), _WORKLOAD_MINUTES, ended)
+    return succeeded(baseline)
+
+
+def succeeded(baseline: Baseline) -> Outcome:
+    return Outcome("Succeeded", f"upgraded to {baseline.version}")
