@@ -60,7 +60,13 @@ HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
 
 
 def job_of(chart: HelmChart) -> str:
-    return full_name(chart.metadata.namespace, f"helm-install-{chart.name}")
+    return full_name(chart.metadata.namespace, chart.status.job_name or f"helm-install-{chart.name}")
+
+
+def complaint(chart: HelmChart) -> str:
+    """The controller's, if it has one."""
+    failed = (each for each in chart.status.conditions if (each.type, each.status) == ("Failed", "True"))
+    return next((each.message for each in failed), "")
 
 
 def pull_failure(pods: Sequence[Pod]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.controllers import HelmChart, HelmChartConfig
+from underway.controllers import HelmChart, HelmChartConfig, Installed
 from underway.core import Refused
 from underway.kube import full_name
 from underway.manifests import version_key
@@ -44,7 +44,7 @@ def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | 
     return next(iter(owners), None)
 
 
-def obstacle(situation: Situation, served: bool) -> str:
+def obstacle(situation: Situation, installed: Installed) -> str:
     """Why the upgrade must not begin."""
     target, release, chart, config = situation.target, situation.release, situation.chart, situation.config
     if release.status != "deployed":
@@ -53,10 +53,12 @@ def obstacle(situation: Situation, served: bool) -> str:
     present, wanted = version_key(release.version), version_key(target.version)
     if present is not None and wanted is not None and wanted < present:
         return f"{release} is at {release.version}, so {target.version} would be a downgrade"
-    if not served:
+    if not installed.serves_charts:
         return (
             "the cluster has no Helm Controller; install it, or set `releases.executors` in Underway's chart"
         )
+    if chart and chart.metadata.namespace != HOME and not installed.helm_controller:
+        return f"HelmChart {key_of(chart)} needs Helm Controller, since the executors serve only {HOME}"
     if chart and chart.deleting:
         return f"HelmChart {key_of(chart)} is being deleted"
     if chart and UNMANAGED in chart.metadata.annotations:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
 from underway.chart_upgrades.impl.change import Change, chart_patch, new_chart, plan_change
-from underway.chart_upgrades.impl.jobs import HELM_JOB, has_stumbled
+from underway.chart_upgrades.impl.jobs import HELM_JOB, complaint, has_stumbled
 from underway.chart_upgrades.impl.reader import Reader, helms_error
 from underway.chart_upgrades.impl.situation import HOME, Situation, key_of, obstacle, owner
 from underway.chart_upgrades.impl.verdict import Progress, is_new, judge, succeeded
@@ -74,8 +74,7 @@ class Upgrader:
         return Situation(target, release, chart, config, namesakes)
 
     async def _plan(self, situation: Situation) -> Change | Outcome:
-        served = (await find_controllers(self._kube)).serves_charts
-        if problem := obstacle(situation, served):
+        if problem := obstacle(situation, await find_controllers(self._kube)):
             return Outcome("Failed", problem)
         secrets = await self._read.values_secrets(situation.chart) if situation.chart else {}
         try:
@@ -113,7 +112,14 @@ class Upgrader:
         job = job if job and is_new(job, baseline) else None
         pods = await self._read.pods(job) if job else ()
         lacks = unready(await self._read.workloads(), release) if job and job.condition("Complete") else []
-        progress = Progress(asked=chart.spec.version, release=release, job=job, pods=pods, unready=lacks)
+        progress = Progress(
+            asked=chart.spec.version,
+            release=release,
+            job=job,
+            pods=pods,
+            unready=lacks,
+            complaint=complaint(chart),
+        )
         outcome = judge(baseline, progress, self._clock.date())
         failed, values = outcome.state == "Failed", [release.values, situation.target.values]
         if job and (failed or any(map(has_stumbled, pods))) and (log := await self._read.log(pods, values)):

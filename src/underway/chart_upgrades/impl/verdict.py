@@ -27,6 +27,7 @@ class Progress:
     job: HelmJob | None
     pods: Sequence[Pod] = ()
     unready: Sequence[str] = ()
+    complaint: str = ""
 
 
 def is_new(job: HelmJob, baseline: Baseline) -> bool:
@@ -55,6 +56,7 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
     if not job or not is_new(job, baseline):
         minutes = _HELM_MINUTES if touched else _JOB_MINUTES
         hint = "; see the log of Helm Controller, or of the executors"
+        hint += f". The HelmChart's status says: {progress.complaint}" if progress.complaint else ""
         return wait(f"there is no Job for {baseline.version} yet", minutes, hint=hint)
     if failure := job.condition("Failed"):
         after = stuck or (

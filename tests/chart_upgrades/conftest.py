@@ -1,0 +1,73 @@
+"""Helm Controller's CRDs with no controller behind them."""
+
+import json
+import secrets
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.chart_upgrades import made
+from tests.chart_upgrades.stage import Stage
+from underway.controllers import HELM_CHART, HELM_CHART_CONFIG
+from underway.core import LoopClock
+from underway.kube import DEPLOYMENT, NAMESPACE, SECRET, connect
+
+UPSTREAM = Path(__file__).parents[3] / "shared/contracts/data"
+KINDS = (HELM_CHART, HELM_CHART_CONFIG)
+
+
+def _minimal(kind):
+    spec = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    spec["properties"] = {"failurePolicy": {"type": "string", "default": "reinstall"}}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    crd = {
+        "group": "helm.cattle.io",
+        "scope": "Namespaced",
+        "names": {"kind": kind.name, "plural": kind.plural},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    return json.dumps(head | {"metadata": {"name": f"{kind.plural}.helm.cattle.io"}, "spec": crd})
+
+
+@pytest.fixture(scope="module")
+def crds(request, shared_lab):
+    """Minimal ones, unless the module sets UPSTREAM_CRDS."""
+    if not getattr(request.module, "UPSTREAM_CRDS", False):
+        texts = map(_minimal, KINDS)
+    elif UPSTREAM.exists():
+        texts = ((UPSTREAM / f"helm.cattle.io_{kind.plural}.yaml").read_text() for kind in KINDS)
+    else:
+        pytest.skip("the upstream CRDs are not here")
+    text = "".join(f"---\n{each}\n" for each in texts)
+
+    def kubectl(*arguments):
+        argv = shared_lab.command(["kubectl", *arguments, "-f", "-"])
+        subprocess.run(argv, input=text, text=True, env=shared_lab.environment(), check=True, timeout=60)
+
+    kubectl("apply", "--server-side", "--force-conflicts")
+    try:
+        kubectl("wait", "--for=condition=Established")
+        yield
+    finally:
+        kubectl("delete")
+
+
+@pytest.fixture
+async def stage(crds, lab, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(lab.kubeconfig()))
+    name = f"rke2-{secrets.token_hex(3)}"
+    async with connect(LoopClock(), namespace=f"of-{name}") as cluster:
+        stage, kube = Stage(cluster, name), cluster.everywhere
+        namespace = await cluster.kube.create(NAMESPACE, {"metadata": {"name": stage.namespace}})
+        idle = made.deployment("controller", stage.namespace, "rancher/helm-controller:v0", replicas=0)
+        controller = await kube.create(DEPLOYMENT, idle)
+        yield stage
+        await stage.drop_job()
+        await kube.delete(DEPLOYMENT, controller)
+        for kind in (*KINDS, SECRET):
+            for each in await kube.list(kind):
+                if name in each.name:
+                    await kube.delete(kind, each)
+        await cluster.kube.delete(NAMESPACE, namespace)

@@ -1,0 +1,212 @@
+import base64
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.chart_upgrades import made
+from underway.api import ChartTarget
+from underway.chart_upgrades.impl.archives import unpack, version_inside
+from underway.chart_upgrades.impl.baseline import Baseline
+from underway.chart_upgrades.impl.change import Change, new_chart, plan_change
+from underway.chart_upgrades.impl.jobs import HelmJob
+from underway.chart_upgrades.impl.releases import HelmRelease
+from underway.chart_upgrades.impl.situation import UNMANAGED, Situation, obstacle, owner
+from underway.chart_upgrades.impl.values import merge, read_values, without_values, write_values
+from underway.chart_upgrades.impl.verdict import Progress, judge
+from underway.chart_upgrades.impl.workloads import Workload, unready
+from underway.controllers import HelmChart, Installed
+from underway.core import Refused
+from underway.kube import Secret
+
+THEN = datetime(2030, 1, 1, tzinfo=UTC)
+BASELINE = Baseline(version="2.0.0", attempt="1", began=THEN, revision=1, job="old")
+OLD = HelmRelease(name="app", namespace="apps", revision=1, status="deployed", version="1.0.0", last_good=1)
+NEW = replace(OLD, revision=2, version="v2.0.0")
+KEYS = st.text(max_size=20)
+VALUES = st.dictionaries(
+    KEYS,
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.text() | st.sampled_from(["y", "1e3", "010", "\x85"]),
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+        max_leaves=6,
+    ),
+    max_size=3,
+)
+
+
+def chart(namespace="apps", metadata=None, **spec):
+    metadata = {"name": "app", "namespace": namespace} | (metadata or {})
+    return msgspec.convert({"metadata": metadata, "spec": spec}, HelmChart)
+
+
+def job(end=None, **metadata):
+    manifest = made.job("app", "apps", "2.0.0") | ({"status": made.job_status(end, THEN)} if end else {})
+    manifest["metadata"] |= metadata
+    return msgspec.convert(manifest, HelmJob)
+
+
+def situation(present, release=OLD, namesakes=(), **target):
+    target = ChartTarget(chart="app", version="2.0.0", **{"repository": made.REPOSITORY} | target)
+    return Situation(target, release, present, None, namesakes)
+
+
+def test_maps_merge_and_the_rest_replaces():
+    weak = {"map": {"a": 1, "b": 1}, "list": [1, 2], "null": {"a": 1}, "scalar": 1}
+    strong = {"map": {"b": 2}, "list": [3], "null": None, "scalar": {"a": 1}}
+    assert merge(weak, strong) == strong | {"map": {"a": 1, "b": 2}}
+
+
+@given(VALUES)
+def test_values_are_read_as_they_were_written(values):
+    assert read_values(write_values(values), "a test") == values
+
+
+def test_a_log_shows_no_value():
+    values = {"a": [{"b": "opensesame"}], "pin": 48151623, "key": "first line\nsecond line", "n": 1}
+    encoded = base64.b64encode(b"opensesame").decode()
+    log = f"line 1: opensesame {encoded} 48151623 second line --set-string x=abc --set 'y=a b' end"
+    assert without_values(log, [values]) == "line 1: *** *** *** *** --set-string *** --set *** end"
+
+
+@pytest.mark.parametrize(
+    ("encoded", "problem"),
+    [
+        (made.packed(bytes(33 << 20)), "more than 32 MiB"),
+        (made.packed(b"abc")[:-8], "cut short"),
+        ("a", "base64"),
+    ],
+    ids=["bomb", "short", "text"],
+)
+def test_unpacking_is_bounded(encoded, problem):
+    with pytest.raises(Refused, match=problem):
+        unpack(encoded)
+
+
+def test_a_charts_version_is_its_own_and_text():
+    assert version_inside(made.chart_content("1.10")) == "1.10"
+    with pytest.raises(Refused, match="no chart"):
+        version_inside(made.packed(b"no archive").decode())
+
+
+@pytest.mark.parametrize(
+    ("progress", "minutes", "words"),
+    [
+        ({"release": OLD, "job": None}, 2, "no Job"),
+        ({"release": OLD, "job": job("Failed", uid="old")}, 2, "no Job"),
+        ({"release": NEW, "job": job("Complete", deletionTimestamp="now")}, 20, "no Job"),
+        ({"release": OLD, "job": job()}, 5, "repository answers"),
+        (
+            {"release": replace(NEW, status="pending-upgrade"), "job": job()},
+            20,
+            "helm rollback app 1 -n apps",
+        ),
+        ({"release": replace(NEW, revision=1), "job": job("Complete")}, 1, "revision 1"),
+        ({"release": NEW, "job": job("Complete"), "unready": ["no pods"]}, 10, "no pods"),
+    ],
+)
+def test_every_wait_ends(progress, minutes, words):
+    progress, deadline = Progress(asked="2.0.0", **progress), THEN + timedelta(minutes=minutes)
+    assert judge(BASELINE, progress, deadline - timedelta(seconds=1)).state == "InProgress"
+    outcome = judge(BASELINE, progress, deadline)
+    assert outcome.state == "Failed"
+    assert words in outcome.message
+
+
+def test_a_missing_job_comes_with_the_controllers_complaint():
+    progress = Progress(asked="2.0.0", release=OLD, job=None, complaint="no such Secret")
+    assert judge(BASELINE, progress, THEN + timedelta(minutes=2)).message.endswith("no such Secret")
+
+
+def test_a_helm_chart_that_was_set_back_is_a_failure():
+    assert "someone else" in judge(BASELINE, Progress(asked="1.0.0", release=OLD, job=None), THEN).message
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "status", "lack"),
+    [
+        ("Deployment", {}, {"observedGeneration": 1}, "not begun"),
+        ("Deployment", {}, {"replicas": 1, "availableReplicas": 1}, "updated 0 of 1"),
+        ("Deployment", {}, {"replicas": 2, "updatedReplicas": 1, "availableReplicas": 1}, "old pods"),
+        ("Deployment", {}, {"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}, None),
+        (
+            "DaemonSet",
+            {},
+            {"desiredNumberScheduled": 3, "updatedNumberScheduled": 3},
+            "0 of 3 pods available",
+        ),
+        ("DaemonSet", {}, {}, None),
+        ("StatefulSet", {}, {"availableReplicas": 1}, "updated 0 of 1"),
+        ("StatefulSet", {"updateStrategy": {"type": "OnDelete"}}, {"availableReplicas": 1}, None),
+        (
+            "StatefulSet",
+            {"updateStrategy": {"rollingUpdate": {"partition": 1}}},
+            {"availableReplicas": 1},
+            None,
+        ),
+    ],
+)
+def test_rollouts(kind, spec, status, lack):
+    notes = {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": "apps"}
+    metadata = {"name": "w", "generation": 2, "annotations": notes}
+    manifest = {"metadata": metadata, "spec": spec, "status": {"observedGeneration": 2} | status}
+    workloads = [(kind, msgspec.convert(manifest, Workload))]
+    assert [lack in each for each in unready(workloads, OLD)] == ([True] if lack else [])
+    assert unready(workloads, replace(OLD, namespace="other")) == []
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        (situation(chart("kube-system", metadata={"deletionTimestamp": "now"})), "being deleted"),
+        (situation(chart()), "serve only kube-system"),
+        (situation(chart("kube-system", metadata={"annotations": {UNMANAGED: ""}})), "no controller acts"),
+        (situation(None, namesakes=[chart("kube-system", targetNamespace="other")]), "release in other"),
+        (situation(None, replace(OLD, status="failed", last_good=0)), "no good revision"),
+    ],
+)
+def test_obstacles(found, words):
+    assert words in obstacle(found, Installed(None, helm_controller=False, executors=True))
+
+
+def test_an_owner_must_be_alone_and_use_secrets():
+    with pytest.raises(Refused, match="claim the same release"):
+        owner([chart(), chart("kube-system", targetNamespace="apps")], "apps")
+    with pytest.raises(Refused, match="ConfigMaps"):
+        owner([chart(driver="configmap")], None)
+
+
+def test_a_new_helm_chart_has_no_owner():
+    assert new_chart("app", Change({}), BASELINE)["metadata"].keys() == {"name", "namespace", "annotations"}
+
+
+@pytest.mark.parametrize("source", [{"chart": "app", "repo": "https://a"}, {"chart": "oci://a/app"}])
+def test_a_helm_charts_repository_serves_where_the_manifest_has_none(source):
+    assert not source.keys() & plan_change(situation(chart(**source), repository=None), {}).spec.keys()
+
+
+def test_values_set_with_helm_since_the_adoption_are_kept():
+    ours = [{"name": "underway-values-app-a", "keys": ["values.yaml"]}]
+    found = situation(chart("kube-system", valuesSecrets=ours), replace(OLD, values={"by": "hand"}))
+    secret = plan_change(found, {}).secret
+    assert secret["metadata"]["name"] == "underway-values-app-b"
+    assert read_values(secret["data"]["values.yaml"].decode(), "it") == {"by": "hand"}
+
+
+def test_outside_kube_system_only_the_manifests_values_go_into_the_helm_chart():
+    release, values = replace(OLD, values={"password": "opensesame"}), {"a": {"c": 2}}
+    change = plan_change(situation(chart(valuesContent="a: {b: y}"), release, values=values), {})
+    assert (read_values(change.spec["valuesContent"], "it"), change.secret) == (
+        {"a": {"b": True, "c": 2}},
+        None,
+    )
+    with pytest.raises(Refused, match="would displace"):
+        plan_change(situation(chart(), release, values=values), {})
+    secret = msgspec.convert({"metadata": {"name": "s"}, "data": {"k": b"a: {c: 1}"}}, Secret)
+    with pytest.raises(Refused, match="would override"):
+        plan_change(
+            situation(chart(valuesSecrets=[{"name": "s", "keys": ["k"]}]), values=values), {"s": secret}
+        )
