@@ -102,6 +102,7 @@ WRONG = [
     ("- a", "line 1: the manifest must be a mapping"),
     ("kind: Release", "of kind 'Release'"),
     (b"schema: v0\n# caf\xe9", "line 2: it is not UTF-8"),
+    (f"```yaml\n{CORE}```", "remove the lines of ```"),
     ("a: \0", "not YAML"),
     (f"{CORE}---\n{CORE}", "line 34: a second document"),
     (edited("v0", "v2"), "line 1: schema 'v2' is unknown"),

@@ -52,7 +52,8 @@ def parse_tree(text: str) -> Node:
     try:
         documents = [each for each in _Builder(text).documents() if not is_null(each)]
     except yaml.MarkedYAMLError as error:
-        raise Refused(syntax_problem(error, text, _DIALECT)) from None
+        fence = "; remove the lines of ``` around it" if text.lstrip().startswith("```") else ""
+        raise Refused(syntax_problem(error, text, _DIALECT) + fence) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise Refused(f"it is not YAML: {str(error).splitlines()[0]}") from None
     if not documents:
