@@ -3,10 +3,9 @@
 import difflib
 import zoneinfo
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-from jsonschema import Draft7Validator, ValidationError
 
 from underway.api import RELEASE, ReleaseSpec
 from underway.api.schema import schema_of
@@ -16,6 +15,9 @@ from underway.manifests.impl.images import image_of
 from underway.manifests.impl.shapes import shown
 from underway.manifests.reading import Malformed, read_manifest
 from underway.manifests.versions import version_key
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 _TYPES = {"object": "a mapping", "array": "a list", "string": "text; quote it", "boolean": "true or false"}
 _WHOLE = {
@@ -45,6 +47,9 @@ def manifest_problems(content: bytes | str) -> list[str]:
 
 def release_problems(document: Any) -> list[str]:
     """Every fault, each starting with its field's path."""
+    # Only here: the masters import this package too, and would carry 2 MiB for it.
+    from jsonschema import Draft7Validator
+
     schema: dict[str, Any] = {**_WHOLE}
     schema["properties"] = schema["properties"] | {"spec": schema_of(ReleaseSpec)}
     document = _without_nulls(document)
@@ -90,7 +95,7 @@ def _unknown_keys(value: Any, schema: dict[str, Any], prefix: str) -> Iterator[s
                 yield f"{prefix}{key}: there is no such field" + (f"; is it {close[0]}?" if close else "")
 
 
-def _in_words(error: ValidationError) -> str:
+def _in_words(error: "ValidationError") -> str:
     rule: Any = error.validator_value
     match error.validator:
         case "type":
