@@ -10,6 +10,7 @@ from tests.support.site import Site
 from tests.support.waiting import until
 
 IMAGE = f"underway:{underway.__version__}"
+ROOT_IMAGE = "alpine/helm:3.19.0"
 VALUES = {"releases": {"enabled": True, "executors": True}}
 CRDS = "plans.upgrade.cattle.io", "helmcharts.helm.cattle.io"
 TURN_LABEL = "test.underway.dev/turn"
@@ -91,7 +92,7 @@ class Bench(Site):
             "exclusive": True,
             "nodeSelector": {"matchLabels": {TURN_LABEL: name}},
             "serviceAccountName": "underway-executors",
-            "upgrade": {"image": IMAGE, "command": ["sh", "-ec", script]},
+            "upgrade": {"image": ROOT_IMAGE, "command": ["sh", "-ec", script]},
         } | spec
         self.put("upgrade.cattle.io/v1", "Plan", name, spec=spec)
 

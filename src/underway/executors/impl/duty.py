@@ -9,7 +9,7 @@ from typing import NoReturn
 from underway.api import Kind, Object, names
 from underway.controllers import Installed, find_controllers
 from underway.core import Backoff, Refused, Supervisor, Unavailable
-from underway.kube import CRD, Conflict, Kube, Manifest
+from underway.kube import CRD, Conflict, Kube, Manifest, full_name
 
 _LOOK_EVERY_S = 15
 
@@ -55,7 +55,7 @@ class Duty:
         if self._is_served(await find_controllers(self._everywhere)):
             return False
         crd = minimal_crd(self._kind)
-        if not await self._everywhere.get(CRD, crd["metadata"]["name"]):
+        if not await self._everywhere.get(CRD, full_name("", crd["metadata"]["name"])):
             with contextlib.suppress(Conflict):
                 await self._everywhere.create(CRD, crd)
         return True
