@@ -12,14 +12,15 @@ from underway.lab import Lab
 class Kubectl:
     lab: Lab
     namespace: str
+    cluster: str | None = None
 
     def argv(self, *arguments: str) -> list[str]:
-        return self.lab.command(["kubectl", "--namespace", self.namespace, *arguments])
+        return self.lab.command(["kubectl", "--namespace", self.namespace, *arguments], self.cluster)
 
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         done = subprocess.run(
             self.argv(*arguments),
-            env=self.lab.environment(),
+            env=self.lab.environment(self.cluster),
             input=stdin,
             capture_output=True,
             text=True,

@@ -226,3 +226,17 @@ def output_of(kubectl: Kubectl, name: str) -> str:
     output = kubectl("logs", name)
     assert kubectl.field(f"pod/{name}", ".status.phase") == "Succeeded", output
     return output
+
+
+@pytest.mark.soak
+def test_the_helm_image_is_loaded_on_request(shared_lab: Lab, kubectl: Kubectl) -> None:
+    container = {"image": shared_lab.load_helm_image(), "args": ["version", "--short"]}
+    kubectl.create(pod("helm", container, restartPolicy="Never"))
+    kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/helm")
+    assert kubectl("logs", "helm").startswith("v3.19.0")
+
+
+def test_a_plain_lab_has_no_depot(shared_lab: Lab) -> None:
+    assert not shared_lab.upgradable
+    with pytest.raises(LabError, match="--upgradable"):
+        shared_lab.depot.os_image("2")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _OUTCOMES = {"kill": "Killed", "freeze": "Froze", "cut": "Cut off", "heal": "Healed"}
 
 
-def up(*, clusters: int = 1, nodes: int = 3, options: Options = DEFAULTS) -> None:
+def up(*, clusters: int = 1, nodes: int = 3, upgradable: bool = False, options: Options = DEFAULTS) -> None:
     """Start a real Kubernetes on this machine, in namespaces of its own. Needs root.
 
     Parameters
@@ -23,12 +23,14 @@ def up(*, clusters: int = 1, nodes: int = 3, options: Options = DEFAULTS) -> Non
         How many separate clusters to start.
     nodes
         How many nodes each cluster has.
+    upgradable
+        Start at an earlier OS and Kubernetes, with a registry that has the images to upgrade them.
     """
     from underway.lab import start_lab
 
     # Being told to stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    lab = start_lab(clusters, nodes)
+    lab = start_lab(clusters, nodes, upgradable=upgradable)
     started = [
         {"name": name, "nodes": members, "kubeconfig": str(lab.kubeconfig(name))}
         for name, members in lab.clusters.items()

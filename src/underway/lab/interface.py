@@ -6,12 +6,45 @@ from typing import Literal, Protocol
 FaultKind = Literal["kill", "freeze", "cut", "heal"]
 
 
+class Depot(Protocol):
+    """An OCI registry and a chart repository, which every cluster's pods, nodes and `lab exec` reach."""
+
+    @property
+    def registry(self) -> str:
+        """Its host and port. It speaks TLS, and asks for no password."""
+
+    @property
+    def ca(self) -> str:
+        """In PEM, the authority that signed the registry's certificate."""
+
+    @property
+    def charts_url(self) -> str:
+        """Of the chart repository, which speaks plain HTTP."""
+
+    def os_image(self, tag: str) -> str:
+        """The reference of the OS image `1`, `2`, `3` or `broken`. Nodes start with the first."""
+
+    def publish_files(self, folder: Path, name: str) -> str:
+        """Publish an image such as `prices:1`, with the folder's files at its root. Return its reference."""
+
+    def publish_chart(self, folder: Path, version: str) -> None:
+        """Publish the chart in the folder under that version. Its appVersion stays as it is."""
+
+
 class Lab(Protocol):
     """A running lab. Wherever `cluster` is None, the first cluster is meant."""
 
     @property
     def clusters(self) -> dict[str, list[str]]:
         """The names of each cluster's nodes, by the cluster's name."""
+
+    @property
+    def upgradable(self) -> bool:
+        """Whether its nodes start at earlier versions, can reboot, and pull from a depot."""
+
+    @property
+    def depot(self) -> Depot:
+        """Only an upgradable lab has one."""
 
     def command(self, argv: Sequence[str], cluster: str | None = None) -> list[str]:
         """The argv that runs the given command in the cluster's network namespace."""

@@ -11,9 +11,9 @@ from underway.lab.impl.programs import Programs
 from underway.lab.interface import Lab
 
 
-def start_lab(clusters: int = 1, nodes: int = 3) -> Lab:
+def start_lab(clusters: int = 1, nodes: int = 3, *, upgradable: bool = False) -> Lab:
     """Start a lab that outlives this process. If that fails or is interrupted, nothing is left."""
-    return _lifecycle().start(clusters, nodes)
+    return _lifecycle().start(clusters, nodes, upgradable)
 
 
 def running_lab() -> Lab | None:

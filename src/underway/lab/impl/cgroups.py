@@ -5,6 +5,7 @@ import os
 import signal
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from underway.lab.errors import LabError
@@ -29,8 +30,11 @@ class Cgroup:
     def create(self) -> dict[Path, Path]:
         """Make the cgroup if need be, and return its folder by the hierarchy's mount point."""
         folders = {}
-        for mount, folder in _parents().items():
-            for depth, part in enumerate(self.name.split("/")):
+        parts = self.name.split("/")
+        for mount, parent in _parents().items():
+            # The caller may itself be a process of the lab.
+            folder = Path(*takewhile(lambda part: part != parts[0], parent.parts))
+            for depth, part in enumerate(parts):
                 try:
                     folder = _make_child(folder, part, delegate=depth in _DELEGATING_DEPTHS)
                 except OSError as error:

@@ -1,16 +1,19 @@
 """The processes in a cluster's gateway namespace."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
 import underway
+from underway.lab.impl.api import API_FAILURES, Api
 from underway.lab.impl.cgroups import Cgroup
+from underway.lab.impl.conda import PREFIX
 from underway.lab.impl.daemon import SYSTEM_PATH, Daemon
 from underway.lab.impl.layout import API_PORT, DNS_DOMAIN, SERVICE_RANGE, Cluster
 from underway.lab.impl.network import Namespace
 from underway.lab.impl.programs import Programs
-from underway.lab.impl.shell import Argv
+from underway.lab.impl.shell import Argv, wait_until
 
 _CORE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 PROGRAMS = (*_CORE, "kube-proxy", "nft")
@@ -72,6 +75,19 @@ class ControlPlane:
             "--allow-privileged",
         )
 
+    def await_api(self) -> None:
+        api = Api(self._cluster.gateway, self._cluster.pki)
+
+        def answers() -> bool:
+            self.require_running()
+            try:
+                return bool(api.call("GET", "/readyz"))
+            except API_FAILURES:
+                return False
+
+        with Namespace.of(self._cluster).entered():
+            wait_until(answers, f"the API server in {self._cluster.name}")
+
     def start_controllers(self) -> None:
         cluster = self._cluster
         kubeconfig = f"--kubeconfig={cluster.kubeconfig}"
@@ -90,12 +106,11 @@ class ControlPlane:
 
     def start_addons(self) -> None:
         cluster = self._cluster
-        arguments = cluster.gateway, cluster.exposed_prefix, cluster.pki, cluster.folder
-        self._start(
-            "addons",
-            [sys.executable, "-m", "underway.lab.impl.addons", *arguments],
-            PYTHONPATH=str(Path(underway.__file__).parent.parent),
-        )
+        self._start_module("addons", cluster.gateway, cluster.exposed_prefix, cluster.pki, cluster.folder)
+        if cluster.upgradable:
+            lab = cluster.folder.parent, cluster.cgroup.name.partition("/")[0]
+            shape = str(cluster.number), str(len(cluster.nodes))
+            self._start_module("upgrades", self._programs.cache.root, *lab, *shape)
 
     def start_proxy(self) -> None:
         """Give the gateway Service rules of its own, so that its clients depend on no node but the pod's."""
@@ -107,12 +122,32 @@ class ControlPlane:
             PATH=f"{self._programs.path('nft').parent}{os.pathsep}{SYSTEM_PATH}",
         )
 
+    def restart_proxy(self) -> None:
+        """After an outage it would back off for up to a minute. Its rules stay in place meanwhile."""
+        proxy = self._daemon("kube-proxy")
+        if pid := proxy.pid:
+            os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: proxy.pid is None, "kube-proxy to end")
+        self.start_proxy()
+
     def require_running(self) -> None:
         for daemon in self._started:
             daemon.require()
 
     def _start_program(self, name: str, *flags: str, **environment: str) -> None:
-        self._start(name, [self._programs.path(name), *flags], **environment)
+        self._start(name, [self._path(name), *flags], **environment)
+
+    def _path(self, program: str) -> Path:
+        """An upgradable cluster runs the Kubernetes that is on its first node's disk."""
+        if not self._cluster.upgradable or program == "etcd":
+            return self._programs.path(program)
+        disk = self._cluster.nodes[0].folder
+        replaced, original = (disk / layer / PREFIX / "bin" / program for layer in ("changes", "kubernetes"))
+        return replaced if replaced.exists() else original
+
+    def _start_module(self, name: str, *arguments: str | Path) -> None:
+        argv = [sys.executable, "-m", f"underway.lab.impl.{name}", *arguments]
+        self._start(name, argv, PYTHONPATH=str(Path(underway.__file__).parent.parent))
 
     def _start(self, name: str, argv: Argv, **environment: str) -> None:
         daemon = self._daemon(name)

@@ -13,7 +13,6 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from underway.lab.impl.layout import API_PORT, API_SERVICE_ADDRESS, DNS_DOMAIN, Cluster
 
-_AUTHORITY = x509.Name.from_rfc4514_string("CN=underway-lab")
 _API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc")
 _SIGNS_CERTIFICATES = x509.KeyUsage(
     digital_signature=True,
@@ -28,19 +27,28 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 )
 
 
-def write_credentials(cluster: Cluster) -> None:
-    pki = cluster.pki
-    pki.mkdir(parents=True)
-    authority = _new_key(pki / "ca.key")
-    _new_key(pki / "service-accounts.key")
+class _Authority:
+    """A new certificate authority. Its files, and those that it issues, go in the folder `pki`."""
 
-    def issue(
-        name: str, key: ec.EllipticCurvePrivateKey, subject: x509.Name, *extensions: x509.ExtensionType
+    def __init__(self, pki: Path, subject: str) -> None:
+        pki.mkdir(parents=True)
+        self._pki = pki
+        self._subject = subject
+        self._key = _new_key(pki / "ca.key")
+        self._sign(
+            "ca", self._key, subject, x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES
+        )
+
+    def issue(self, name: str, subject: str, *extensions: x509.ExtensionType) -> None:
+        self._sign(name, _new_key(self._pki / f"{name}.key"), subject, *extensions)
+
+    def _sign(
+        self, name: str, key: ec.EllipticCurvePrivateKey, subject: str, *extensions: x509.ExtensionType
     ) -> None:
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
-            issuer_name=_AUTHORITY,
-            subject_name=subject,
+            issuer_name=x509.Name.from_rfc4514_string(self._subject),
+            subject_name=x509.Name.from_rfc4514_string(subject),
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),
             not_valid_before=now - timedelta(hours=1),
@@ -49,21 +57,30 @@ def write_credentials(cluster: Cluster) -> None:
         for extension in (
             *extensions,
             x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
         ):
             builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
-        certificate = builder.sign(authority, hashes.SHA256())
-        (pki / f"{name}.crt").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+        certificate = builder.sign(self._key, hashes.SHA256())
+        (self._pki / f"{name}.crt").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
 
+
+def write_credentials(cluster: Cluster) -> None:
+    authority = _Authority(cluster.pki, "CN=underway-lab")
+    _new_key(cluster.pki / "service-accounts.key")
     api_names = x509.SubjectAlternativeName(
         [
             *(x509.IPAddress(ip_address(address)) for address in (cluster.gateway, API_SERVICE_ADDRESS)),
             *(x509.DNSName(name) for name in (*_API_NAMES, f"kubernetes.default.svc.{DNS_DOMAIN}")),
         ]
     )
-    issue("ca", authority, _AUTHORITY, x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES)
-    issue("api", _new_key(pki / "api.key"), x509.Name.from_rfc4514_string("CN=kube-apiserver"), api_names)
-    issue("admin", _new_key(pki / "admin.key"), x509.Name.from_rfc4514_string("CN=admin,O=system:masters"))
+    authority.issue("api", "CN=kube-apiserver", api_names)
+    authority.issue("admin", "CN=admin,O=system:masters")
+
+
+def write_server_credentials(pki: Path, address: str) -> None:
+    """For a server outside the clusters, from an authority of its own."""
+    names = x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))])
+    _Authority(pki, "CN=underway-lab-depot").issue("server", f"CN={address}", names)
 
 
 def write_kubeconfig(cluster: Cluster, others: Sequence[Cluster]) -> None:

@@ -28,8 +28,8 @@ from underway.lab.impl.progress import spinner
 
 PAUSE_IMAGE = "pause:1"
 _HELM_VERSION = "3.19.0"
-_TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
-_NAME = re.compile(rf"([a-z0-9.-]+(:\d+)?/)?[a-z0-9]+([./_-][a-z0-9]+)*:{_TAG.pattern}", re.ASCII)
+TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_NAME = re.compile(rf"([a-z0-9.-]+(:\d+)?/)?[a-z0-9]+([./_-][a-z0-9]+)*:{TAG.pattern}", re.ASCII)
 _OWNERS = dict.fromkeys(("data", image_files.POSTGRES_DATA), image_files.ENGINE_UID)
 _PATH = f"PATH={SYSTEM_PATH}"
 
@@ -64,24 +64,24 @@ class Images:
     def operator(self, source: Path, tag: str) -> Image:
         if not (source / "__init__.py").is_file():
             raise LabError(f"{source} is not a copy of the underway package: it has no __init__.py.")
-        if not _TAG.fullmatch(tag):
+        if not TAG.fullmatch(tag):
             raise LabError(f"{tag!r} is not an image tag: use letters, digits, '_', '.' and '-'.")
         system = self.programs.image_system()
         python = conda_tree(self.cache, "python", image_files.PYTHON_VERSION)
         dependencies = runtime_dependencies("underway")
-        runtime = self._layer(
+        runtime = self.layer(
             "runtime",
             (system, python, [(each.name, each.version) for each in dependencies]),
             lambda root: image_files.add_runtime(root, system, python, dependencies),
         )
-        package = self._layer(
+        package = self.layer(
             "package",
             (python, _content_digest(source)),
             lambda root: image_files.add_package(root, source, python),
         )
         user = image_files.OPERATOR_UID
         config = {"Entrypoint": ["underway"], "User": f"{user}:{user}", "Env": [_PATH, "LANG=C.UTF-8"]}
-        return Image(f"underway:{tag}", [self._base(), runtime, package], config)
+        return Image(f"underway:{tag}", [self.base(), runtime, package], config)
 
     def helm(self) -> Image:
         program = self.programs.path("helm", _HELM_VERSION)
@@ -90,20 +90,20 @@ class Images:
             (root / "usr/bin").mkdir(parents=True)
             shutil.copy(program, root / "usr/bin")
 
-        layers = [self._base(), self._layer("helm", program, add_helm)]
+        layers = [self.base(), self.layer("helm", program, add_helm)]
         return Image(f"alpine/helm:{_HELM_VERSION}", layers, {"Entrypoint": ["helm"], "Env": [_PATH]})
 
     def _present_operator(self) -> Image:
         return self.operator(Path(underway.__file__).parent, underway.__version__)
 
     def _pause(self) -> Image:
-        return Image(PAUSE_IMAGE, [self._base()], {"Entrypoint": ["sleep", "inf"], "Env": [_PATH]})
+        return Image(PAUSE_IMAGE, [self.base()], {"Entrypoint": ["sleep", "inf"], "Env": [_PATH]})
 
     def _key_value_store(self, repository: str, version: str) -> Image:
         name = repository.rpartition("/")[2]
         tree = self.programs.tree(f"{name}-server", version)
         libraries = self._libraries(tree, (f"{name}-server", f"{name}-cli"))
-        own = self._layer(
+        own = self.layer(
             f"{name}-{version}", tree, lambda root: image_files.add_key_value_store(root, tree, name)
         )
         config = {
@@ -112,11 +112,11 @@ class Images:
             "WorkingDir": "/data",
             "Env": [_PATH, f"{name.upper()}_VERSION={version}"],
         }
-        return Image(f"{repository}:{version}", [self._base(), libraries, own], config)
+        return Image(f"{repository}:{version}", [self.base(), libraries, own], config)
 
     def _postgres(self, version: str) -> Image:
         tree = self.programs.tree("postgres", version)
-        own = self._layer(
+        own = self.layer(
             f"postgres-{version}",
             (tree, POSTGRES_PROGRAMS),
             lambda root: image_files.add_postgres(root, tree, POSTGRES_PROGRAMS),
@@ -134,22 +134,22 @@ class Images:
             ],
         }
         return Image(
-            f"postgres:{version}", [self._base(), self._libraries(tree, POSTGRES_PROGRAMS), own], config
+            f"postgres:{version}", [self.base(), self._libraries(tree, POSTGRES_PROGRAMS), own], config
         )
 
     def _libraries(self, tree: Path, programs: tuple[str, ...]) -> Layer:
         system = self.programs.image_system()
-        return self._layer(
+        return self.layer(
             "libraries",
             (tree, programs),
             lambda root: image_files.add_libraries(root, system, tree, programs),
         )
 
-    def _base(self) -> Layer:
+    def base(self) -> Layer:
         system = self.programs.image_system()
-        return self._layer("base", system, lambda root: image_files.add_base(root, system))
+        return self.layer("base", system, lambda root: image_files.add_base(root, system))
 
-    def _layer(self, name: str, inputs: object, fill: Callable[[Path], None]) -> Layer:
+    def layer(self, name: str, inputs: object, fill: Callable[[Path], None]) -> Layer:
         def build(folder: Path) -> None:
             with spinner(f"Building the {name} layer"), tempfile.TemporaryDirectory(dir=folder) as root:
                 fill(Path(root))

@@ -7,6 +7,12 @@ mount --make-rshared /
 hostname -F /etc/hostname
 trap 'exit 0' TERM
 
+# An upgrade of the OS leaves its files here.
+if [ -d /var/lib/next-boot ]; then
+    cp -R /var/lib/next-boot/. /
+    rm -r /var/lib/next-boot
+fi
+
 # The network outlasts a power-off, and so does the link of a pod that had a connection open.
 for link in /sys/class/net/veth*; do
     ip link delete "${link##*/}" 2>/dev/null || true

@@ -14,6 +14,10 @@ API_SERVICE_ADDRESS = "10.96.0.1"
 API_PORT = 6443
 DNS_DOMAIN = "cluster.local"
 VOLUMES_ON_NODE = "var/lib/volumes"
+DEPOT_ADDRESS = "10.80.0.1"
+REGISTRY_PORT = 5000
+REGISTRY = f"{DEPOT_ADDRESS}:{REGISTRY_PORT}"
+CHARTS_PORT = 8080
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Cluster:
     folder: Path
     cgroup: Cgroup
     nodes: tuple[Node, ...]
+    upgradable: bool
 
     @property
     def exposed_prefix(self) -> str:
@@ -49,7 +54,9 @@ class Cluster:
         return self.folder / "pki"
 
 
-def lay_out(folder: Path, cgroup: Cgroup, clusters: int, nodes: int) -> tuple[Cluster, ...]:
+def lay_out(
+    folder: Path, cgroup: Cgroup, clusters: int, nodes: int, *, upgradable: bool
+) -> tuple[Cluster, ...]:
     """No node or pod address repeats between clusters, so that clusters can be linked."""
     if not 1 <= clusters <= MOST_CLUSTERS:
         raise LabError(f"A lab has 1 to {MOST_CLUSTERS} clusters, not {clusters}.")
@@ -63,6 +70,7 @@ def lay_out(folder: Path, cgroup: Cgroup, clusters: int, nodes: int) -> tuple[Cl
 
     def cluster(c: int) -> Cluster:
         members = tuple(node(c, n) for n in range(1, nodes + 1))
-        return Cluster(f"c{c}", c, f"10.77.{c}.1", folder / f"c{c}", cgroup.child(f"c{c}-gateway"), members)
+        gateway = cgroup.child(f"c{c}-gateway")
+        return Cluster(f"c{c}", c, f"10.77.{c}.1", folder / f"c{c}", gateway, members, upgradable)
 
     return tuple(cluster(c) for c in range(1, clusters + 1))

@@ -23,11 +23,13 @@ from underway.lab.impl.layout import lay_out
 from underway.lab.impl.links import link_clusters
 from underway.lab.impl.network import Namespace
 from underway.lab.impl.oci import Image
-from underway.lab.impl.programs import Programs
+from underway.lab.impl.programs import EARLIER_KUBERNETES_VERSION, Programs
 from underway.lab.impl.progress import spinner
 from underway.lab.impl.running import RunningLab
 from underway.lab.impl.shell import run
 from underway.lab.impl.startup import ClusterStartup
+from underway.lab.impl.upgrades.depot import RunningDepot
+from underway.lab.impl.upgrades.images import upgrade_images
 
 _USER_PROGRAMS = ("kubectl", "helm")
 
@@ -40,8 +42,8 @@ class Lifecycle:
     images: Images
     faults: Faults
 
-    def start(self, clusters: int, nodes: int) -> RunningLab:
-        lab = self._lab(clusters, nodes)
+    def start(self, clusters: int, nodes: int, upgradable: bool) -> RunningLab:
+        lab = self._lab(clusters, nodes, upgradable)
         _require_root()
         if not find_spec("rattler"):
             raise LabError("The lab needs its extra package: pip install '.[lab]'")
@@ -52,9 +54,10 @@ class Lifecycle:
             for name in (*control_plane.PROGRAMS, *_USER_PROGRAMS):
                 self.programs.path(name)
             images = self.images.preloaded()
+            stock = self._fetch_upgrades() if upgradable else []
             try:
                 with spinner("Starting the lab"):
-                    self._bring_up(lab, images)
+                    self._bring_up(lab, images, stock)
                 self._size_file.write_text(json.dumps({"clusters": clusters, "nodes": nodes}))
             except LabError as error:
                 raise LabError(f"{error} (logs: {self._keep_logs()})") from error
@@ -65,7 +68,7 @@ class Lifecycle:
 
     def running(self) -> RunningLab | None:
         try:
-            lab = self._lab(**json.loads(self._size_file.read_text()))
+            lab = self._lab(**json.loads(self._size_file.read_text()), upgradable=self._depot_folder.exists())
         except (OSError, ValueError):
             return None
         return lab if all(Namespace.of(cluster).holder.pid for cluster in lab.layout) else None
@@ -92,11 +95,23 @@ class Lifecycle:
         """Written last and removed first: a folder without it is what a crash has left."""
         return self._folder / "size.json"
 
-    def _lab(self, clusters: int, nodes: int) -> RunningLab:
-        layout = lay_out(self._folder, self.cgroup, clusters, nodes)
-        return RunningLab(self._folder, layout, self.images, self.faults)
+    @property
+    def _depot_folder(self) -> Path:
+        return self._folder / "depot"
 
-    def _bring_up(self, lab: RunningLab, images: list[Image]) -> None:
+    def _lab(self, clusters: int, nodes: int, upgradable: bool) -> RunningLab:
+        layout = lay_out(self._folder, self.cgroup, clusters, nodes, upgradable=upgradable)
+        depot = RunningDepot(self._depot_folder, self.cgroup.child("depot"), self.images)
+        return RunningLab(self._folder, layout, self.images, self.faults, depot if upgradable else None)
+
+    def _fetch_upgrades(self) -> list[Image]:
+        """Fetch what only an upgradable lab needs, and return the images for its depot."""
+        self.programs.registry()
+        for name in ("kube-apiserver", "kube-proxy"):
+            self.programs.path(name, EARLIER_KUBERNETES_VERSION)
+        return upgrade_images(self.images)
+
+    def _bring_up(self, lab: RunningLab, images: list[Image], stock: list[Image]) -> None:
         self._folder.mkdir(mode=0o700)
         (self._folder / "bin").mkdir()
         for name in _USER_PROGRAMS:
@@ -106,9 +121,13 @@ class Lifecycle:
         for cluster in lab.layout:
             write_kubeconfig(cluster, [other for other in lab.layout if other != cluster])
         startups = [ClusterStartup(cluster, self.programs) for cluster in lab.layout]
+        if lab.upgradable:
+            lab.depot.stock(stock)
         for startup in startups:
-            startup.power_on()
+            startup.power_on(lab.depot.ca if lab.upgradable else None)
         link_clusters(lab.layout, self.programs)
+        if lab.upgradable:
+            lab.depot.start(lab.layout)
         lab.preload(images)
         for startup in startups:
             startup.join_nodes()

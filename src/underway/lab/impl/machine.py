@@ -14,8 +14,9 @@ from underway.lab.impl.images import PAUSE_IMAGE
 from underway.lab.impl.layout import DNS_DOMAIN, VOLUMES_ON_NODE, Cluster, Node
 from underway.lab.impl.network import Namespace
 from underway.lab.impl.oci import Image, write_update
-from underway.lab.impl.programs import Programs
+from underway.lab.impl.programs import EARLIER_KUBERNETES_VERSION, Programs
 from underway.lab.impl.shell import run
+from underway.lab.impl.upgrades import node_files
 
 _SCRIPTS = Path(__file__).parent
 _CONTAINERD_SOCKET = "run/containerd/containerd.sock"
@@ -54,7 +55,7 @@ class Machine:
 
         system = programs.node_system()
         (folder / "system").symlink_to(system.root)
-        (folder / "kubernetes").symlink_to(programs.tree("kube-proxy"))
+        (folder / "kubernetes").symlink_to(self._kubernetes(programs))
         for applet in run([system.executable("busybox"), "--list"], "list busybox's tools").split():
             # busybox's own would restart or stop the real machine.
             if (
@@ -64,10 +65,15 @@ class Machine:
                 (changes / "usr/bin" / applet).symlink_to("busybox")
         shutil.copy(_SCRIPTS / "init.sh", changes / "usr/sbin/init")
         (changes / "usr/sbin/init").chmod(0o755)
-        for name, content in self._configuration().items():
-            path = changes / "etc" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content + "\n")
+        self._configure(self._configuration())
+
+    def make_upgradable(self, registry_ca: str) -> None:
+        """Let the installed node pull from the depot, and reboot."""
+        containerd = {"containerd/config.toml": _CONTAINERD_CONFIG + node_files.CONTAINERD_REGISTRIES}
+        self._configure(node_files.configuration(registry_ca) | containerd)
+        reboot = self.node.folder / "changes/usr/sbin/reboot"
+        reboot.write_text(node_files.script("reboot"))
+        reboot.chmod(0o755)
 
     def boot(self) -> None:
         # The node sees `top` as its root cgroup. Its processes live one below, as cgroup v2 demands.
@@ -116,6 +122,23 @@ class Machine:
         shutil.copy(self.cluster.kubeconfig, kubelet / "kubeconfig.new")
         (kubelet / "kubeconfig.new").rename(kubelet / "kubeconfig")
 
+    def leave_cluster(self) -> None:
+        """At the next boot, the kubelet waits for `join_cluster`."""
+        (self.node.folder / "var/lib/kubelet/kubeconfig").unlink(missing_ok=True)
+
+    def _kubernetes(self, programs: Programs) -> Path:
+        if not self.cluster.upgradable:
+            return programs.tree("kube-proxy")
+        # The server's package has a node's programs too.
+        program = "kube-apiserver" if self.node == self.cluster.nodes[0] else "kube-proxy"
+        return programs.tree(program, EARLIER_KUBERNETES_VERSION)
+
+    def _configure(self, files: dict[str, str]) -> None:
+        for name, content in files.items():
+            path = self.node.folder / "changes/etc" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content + "\n")
+
     def _ctr(self, *arguments: str) -> list[str]:
         enter = ["nsenter", f"--target={self.init.require()}", "--mount", "--"]
         return [*enter, "/usr/bin/ctr", "--namespace=k8s.io", *arguments]
@@ -129,7 +152,7 @@ class Machine:
             "hosts": f"127.0.0.1 localhost\n{node.address} {node.name}",
             "resolv.conf": "",
             "machine-id": uuid.uuid4().hex,
-            "os-release": 'ID=underway-lab\nVERSION_ID=1\nPRETTY_NAME="Underway Lab 1"',
+            "os-release": node_files.os_release(node_files.FIRST_OS),
             "passwd": "root:x:0:0::/:/bin/sh",
             "group": "root:x:0:",
             "containerd/config.toml": _CONTAINERD_CONFIG,

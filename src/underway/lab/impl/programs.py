@@ -9,6 +9,8 @@ from underway.lab.impl.conda import PREFIX, conda_tree
 from underway.lab.impl.debian import DebianTree, debian_tree
 
 KUBERNETES_VERSION = "1.34.3"
+EARLIER_KUBERNETES_VERSION = "1.33.4"
+_KUBERNETES_VERSIONS = (KUBERNETES_VERSION, EARLIER_KUBERNETES_VERSION)
 VALKEY_VERSIONS = ("9.1.0", "9.0.3")
 REDIS_VERSIONS = ("8.8.0", "7.2.11")
 POSTGRES_VERSIONS = ("17.10", "17.9")
@@ -28,10 +30,10 @@ POSTGRES_PROGRAMS = (
 _FROM_CONDA = {
     "etcd": ("etcd", ("3.4.16",)),
     "helm": ("kubernetes-helm", ("4.2.0", "3.19.0")),
-    "kube-apiserver": ("kubernetes-server", (KUBERNETES_VERSION,)),
-    "kube-controller-manager": ("kubernetes-server", (KUBERNETES_VERSION,)),
-    "kube-proxy": ("kubernetes-node", (KUBERNETES_VERSION,)),
-    "kube-scheduler": ("kubernetes-server", (KUBERNETES_VERSION,)),
+    "kube-apiserver": ("kubernetes-server", _KUBERNETES_VERSIONS),
+    "kube-controller-manager": ("kubernetes-server", _KUBERNETES_VERSIONS),
+    "kube-proxy": ("kubernetes-node", _KUBERNETES_VERSIONS),
+    "kube-scheduler": ("kubernetes-server", _KUBERNETES_VERSIONS),
     "kubectl": ("kubernetes-client", (KUBERNETES_VERSION,)),
     "redis-cli": ("redis-server", REDIS_VERSIONS),
     "redis-server": ("redis-server", REDIS_VERSIONS),
@@ -80,6 +82,9 @@ class Programs:
 
     def node_system(self) -> DebianTree:
         return debian_tree(self.cache, "node-system", _NODE_PACKAGES)
+
+    def registry(self) -> Path:
+        return self._launcher(debian_tree(self.cache, "registry", ("docker-registry",)), "docker-registry")
 
     def _launcher(self, tree: DebianTree, name: str) -> Path:
         script = tree.launcher(name)

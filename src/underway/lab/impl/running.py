@@ -16,6 +16,7 @@ from underway.lab.impl.machine import Machine
 from underway.lab.impl.network import Namespace, entered
 from underway.lab.impl.oci import Image, write_archive
 from underway.lab.impl.pods import find_pod
+from underway.lab.impl.upgrades.depot import RunningDepot
 from underway.lab.interface import FaultKind
 
 # A proxy cannot be reached from inside, and the others would lead Helm away from the lab.
@@ -28,6 +29,17 @@ class RunningLab:
     layout: tuple[Cluster, ...]
     images: Images
     faults: Faults
+    _depot: RunningDepot | None
+
+    @property
+    def upgradable(self) -> bool:
+        return self._depot is not None
+
+    @property
+    def depot(self) -> RunningDepot:
+        if self._depot is None:
+            raise LabError("This lab has no depot. `underway lab up --upgradable` starts one that has.")
+        return self._depot
 
     @property
     def clusters(self) -> dict[str, list[str]]:

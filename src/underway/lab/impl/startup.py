@@ -15,6 +15,8 @@ from underway.lab.impl.network import Namespace, build_network
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.shell import wait_until
 
+_CONTROL_PLANE_ROLE = {"metadata": {"labels": {"node-role.kubernetes.io/control-plane": "true"}}}
+
 
 class ClusterStartup:
     def __init__(self, cluster: Cluster, programs: Programs) -> None:
@@ -23,12 +25,15 @@ class ClusterStartup:
         self._control_plane = ControlPlane(cluster, programs)
         self._machines = [Machine(cluster, node) for node in cluster.nodes]
 
-    def power_on(self) -> None:
+    def power_on(self, registry_ca: str | None) -> None:
         """Afterwards the nodes can take images, and the API server is on its way."""
         build_network(self._cluster, self._programs.path("ip"))
-        self._control_plane.start_api()
         for machine in self._machines:
             machine.install(self._programs)
+            if registry_ca:
+                machine.make_upgradable(registry_ca)
+        self._control_plane.start_api()
+        for machine in self._machines:
             machine.boot()
         self._await("containerd", lambda: all(machine.runtime_is_up() for machine in self._machines))
 
@@ -40,6 +45,10 @@ class ClusterStartup:
         for machine in self._machines:
             machine.join_cluster()
         self._await("the nodes to register", lambda: len(_nodes(api)) == len(self._machines))
+        if self._cluster.upgradable:
+            # A kubelet may not give itself a role.
+            first = f"/api/v1/nodes/{self._cluster.nodes[0].name}"
+            self._await("the first node's role", lambda: api.call("PATCH", first, _CONTROL_PLANE_ROLE))
         self._control_plane.start_proxy()
 
     def await_ready(self) -> None:

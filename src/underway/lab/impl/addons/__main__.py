@@ -1,14 +1,13 @@
 """One process in the gateway's namespace that gives a cluster DNS, volumes and load balancers."""
 
 import logging
-import os
 import socket
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from underway.lab.impl.addons import balancers, dns
+from underway.lab.impl.addons.essential import start_essential
 from underway.lab.impl.addons.mirror import Mirror
 from underway.lab.impl.addons.volumes import CLAIMS, VOLUMES, Provisioner
 from underway.lab.impl.api import Api
@@ -25,25 +24,12 @@ def main(gateway: str, exposed_prefix: str, pki: Path, cluster_folder: Path) -> 
     claims = Mirror(api, CLAIMS, storage_changed.set)
     volumes = Mirror(api, VOLUMES, storage_changed.set)
     for mirror in (services, slices, claims, volumes):
-        _start_essential(mirror.follow)
-    _start_essential(lambda: dns.serve(listener, services, slices))
-    _start_essential(lambda: balancers.serve(api, exposed_prefix, services, services_changed))
+        start_essential(mirror.follow)
+    start_essential(lambda: dns.serve(listener, services, slices))
+    start_essential(lambda: balancers.serve(api, exposed_prefix, services, services_changed))
     provisioner = Provisioner(api, cluster_folder)
     provisioner.create_storage_class()
     provisioner.serve(claims, volumes, storage_changed)
-
-
-def _start_essential(work: Callable[[], None]) -> None:
-    """If the thread ends, so does the process: half of it alive would give stale answers."""
-
-    def run() -> None:
-        try:
-            work()
-        except Exception:
-            logging.exception("Stopping")
-        os._exit(1)
-
-    threading.Thread(target=run, daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Faults on a cluster: on its control plane, and on its links to the others."""
 
-from underway.lab.impl.api import API_FAILURES, Api
 from underway.lab.impl.control_plane import ControlPlane
 from underway.lab.impl.faults.cut import Cut
 from underway.lab.impl.faults.roster import Roster
@@ -8,7 +7,6 @@ from underway.lab.impl.layout import API_PORT, Cluster
 from underway.lab.impl.links import LINKS
 from underway.lab.impl.network import BRIDGE, Namespace
 from underway.lab.impl.programs import Programs
-from underway.lab.impl.shell import wait_until
 
 
 class ControlPlaneFaults:
@@ -38,26 +36,13 @@ class ControlPlaneFaults:
         self._cut.lift()
         if control_plane.is_whole():
             control_plane.cgroup.thaw()
-            self._await_api()
+            control_plane.await_api()
         else:
             control_plane.cgroup.kill()  # whatever an interrupted kill or heal has left
             control_plane.start_api()
-            self._await_api()
+            control_plane.await_api()
             control_plane.start_controllers()
         self._roster.discard()
-
-    def _await_api(self) -> None:
-        api = Api(self._cluster.gateway, self._cluster.pki)
-
-        def answers() -> bool:
-            self._control_plane.require_running()
-            try:
-                return bool(api.call("GET", "/readyz"))
-            except API_FAILURES:
-                return False
-
-        with Namespace.of(self._cluster).entered():
-            wait_until(answers, f"the API server in {self._cluster.name}")
 
 
 class ClusterFaults(ControlPlaneFaults):

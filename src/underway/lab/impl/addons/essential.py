@@ -1,0 +1,19 @@
+"""Threads that a process must not outlive."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+
+
+def start_essential(work: Callable[[], None]) -> None:
+    """If the thread ends, so does the process: half of it alive would give stale answers."""
+
+    def run() -> None:
+        try:
+            work()
+        except Exception:
+            logging.exception("Stopping")
+        os._exit(1)
+
+    threading.Thread(target=run, daemon=True).start()

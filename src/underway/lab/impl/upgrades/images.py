@@ -1,0 +1,73 @@
+"""The images that upgrade a node."""
+
+import shutil
+from pathlib import Path
+
+from underway.lab.impl.conda import PREFIX
+from underway.lab.impl.daemon import SYSTEM_PATH
+from underway.lab.impl.images import Images
+from underway.lab.impl.oci import Image, Layer
+from underway.lab.impl.programs import KUBERNETES_VERSION
+from underway.lab.impl.upgrades.node_files import FIRST_OS, OS_REPOSITORY, os_release, script
+
+OS_TAGS = (FIRST_OS, "2", "3", "broken")
+_KUBERNETES_PROGRAMS = (
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-proxy",
+    "kube-scheduler",
+    "kubelet",
+)
+_ENVIRONMENT = [f"PATH={SYSTEM_PATH}"]
+
+
+def upgrade_images(images: Images) -> list[Image]:
+    return [*(_os(images, tag) for tag in OS_TAGS), _kubernetes(images), images.helm()]
+
+
+def _os(images: Images, tag: str) -> Image:
+    files = {
+        "etc/os-release": os_release(tag) + "\n",
+        "usr/bin/upgrader": script("broken-upgrader" if tag == "broken" else "upgrader"),
+    }
+    layers = [images.base(), _chroot(images), _texts(images, f"os-{tag}", files)]
+    return Image(f"{OS_REPOSITORY}:{tag}", layers, {"Cmd": ["sh"], "Env": _ENVIRONMENT})
+
+
+def _kubernetes(images: Images) -> Image:
+    tree = images.programs.tree("kube-apiserver")
+
+    def add_programs(root: Path) -> None:
+        (root / "opt/kubernetes").mkdir(parents=True)
+        for name in _KUBERNETES_PROGRAMS:
+            shutil.copy(tree / PREFIX / "bin" / name, root / "opt/kubernetes")
+
+    layers = [
+        images.base(),
+        _chroot(images),
+        images.layer("kubernetes", (tree, _KUBERNETES_PROGRAMS), add_programs),
+        _texts(images, "kubernetes-upgrade", {"usr/bin/upgrade": script("kubernetes-upgrade")}),
+    ]
+    config = {"Entrypoint": ["upgrade"], "Env": _ENVIRONMENT}
+    return Image(f"rancher/rke2-upgrade:v{KUBERNETES_VERSION}", layers, config)
+
+
+def _chroot(images: Images) -> Layer:
+    """That of coreutils: busybox's would run its own `reboot` in place of the node's."""
+    program = images.programs.image_system().executable("chroot")
+
+    def add(root: Path) -> None:
+        (root / "usr/sbin").mkdir(parents=True)
+        shutil.copy(program, root / "usr/sbin")
+
+    return images.layer("chroot", program, add)
+
+
+def _texts(images: Images, name: str, files: dict[str, str]) -> Layer:
+    def add(root: Path) -> None:
+        for path, content in files.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(content)
+            (root / path).chmod(0o755 if content.startswith("#!") else 0o644)
+
+    return images.layer(name, files, add)
