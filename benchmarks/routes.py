@@ -5,6 +5,7 @@ Every route has a service of its own, with one endpoint.
 
 import argparse
 import asyncio
+import contextlib
 import itertools
 import os
 import re
@@ -26,7 +27,10 @@ MOST_RATIO = 2
 LINEAR_WITHIN = 1.25
 WRITERS = 8
 PATIENCE_S = 900
-REST_S = 0.3
+REST_S = 0.2
+RELOAD_INTERVAL_S = 5
+LOOK_S = 0.02
+LOOKS_BETWEEN_CHANGES = 5
 
 
 class Changes:
@@ -36,6 +40,7 @@ class Changes:
         self._front, self._kube = front, kube
         self._numbers = itertools.count()
         self._weighted, self._moved = itertools.cycle(PODS), itertools.cycle(PODS)
+        self.quick = self.weight, self.endpoint, self.new_route
 
     async def weight(self):
         chosen = next(self._weighted)
@@ -64,8 +69,7 @@ def until_shown(replica, host, pod):
     until(lambda: (fetch(replica, host) or "").startswith(pod), f"{host} to lead to {pod}", PATIENCE_S, 0.002)
 
 
-async def time_change(replica, change, earlier):
-    await asyncio.sleep(REST_S)
+async def time_change(replica, change, earlier=None):
     pending = await earlier() if earlier else None
     started = time.monotonic()
     until_shown(replica, *await change())
@@ -73,6 +77,33 @@ async def time_change(replica, change, earlier):
     if pending:
         until_shown(replica, *pending)
     return taken_ms
+
+
+async def time_at_rest(replica, change, earlier):
+    await asyncio.sleep(REST_S)
+    return await time_change(replica, change, earlier)
+
+
+async def time_during_reloads(replica, process, changes, runs):
+    """The times of each kind, and the most MiB that our process and its renderer have held together.
+
+    Changes follow each other from the start of a render until the new worker has taken over.
+    """
+    taken, most_mib = {change: [] for change in changes.quick}, 0
+    kinds = itertools.cycle(taken)
+    while min(map(len, taken.values())) < runs:
+        # Any sooner, the reload would only be waiting for its turn.
+        await asyncio.sleep(RELOAD_INTERVAL_S)
+        (host, _), deadline = await changes.reloading(), time.monotonic() + PATIENCE_S
+        for change in kinds:
+            taken[change].append(await time_change(replica, change))
+            if fetch(replica, host):
+                break
+            assert time.monotonic() < deadline, "the reload does not end"
+            for _ in range(LOOKS_BETWEEN_CHANGES):
+                most_mib = max(most_mib, memory_mib(process, "VmRSS") + renderer_mib(process))
+                await asyncio.sleep(LOOK_S)
+    return taken, most_mib
 
 
 async def add_routes(front, kube, numbers):
@@ -104,6 +135,23 @@ def memory_mib(process, field):
     return int(re.search(rf"{field}:\s*(\d+)", (process / "status").read_text())[1]) / 1024
 
 
+def renderer_mib(process):
+    """Its peak so far, or nothing between renders. Pages that it shares with our process count again."""
+    for number in (process / "task" / process.name / "children").read_text().split():
+        child = Path("/proc", number)
+        # One that is ending has no memory to show.
+        with contextlib.suppress(OSError, TypeError):
+            if b"boot.py" in (child / "cmdline").read_bytes():
+                return memory_mib(child, "VmHWM")
+    return 0
+
+
+def report(medians, change, when, taken):
+    name = change.__name__.replace("_", " ") + when
+    medians[name] = statistics.median(taken)
+    print(f"  {name:42} {spread(taken)}, n={len(taken)}", flush=True)
+
+
 def at_rest(site):
     """With every status written, and the proxy up to date."""
     ingress = Ingress(site)
@@ -126,18 +174,16 @@ async def measure(site, front, counts, runs):
             process, start_s = restart(site, front.host(f"r{count - 1}"))
             (replica,) = at_rest(site).replicas
             medians = {}
-            for when, earlier, times in (
-                ("", None, runs),
-                (", after a new route", changes.new_route, runs),
-                (", after one that needs a reload", changes.reloading, max(1, runs // 5)),
-            ):
-                for change in changes.weight, changes.endpoint, changes.new_route:
-                    taken = [await time_change(replica, change, earlier) for _ in range(times)]
-                    name = change.__name__.replace("_", " ") + when
-                    medians[name] = statistics.median(taken)
-                    print(f"  {name:42} {spread(taken)}, n={times}", flush=True)
+            for when, earlier in ("", None), (", after a new route", changes.new_route):
+                for change in changes.quick:
+                    taken = [await time_at_rest(replica, change, earlier) for _ in range(runs)]
+                    report(medians, change, when, taken)
+            during, with_renderer = await time_during_reloads(replica, process, changes, runs)
+            for change, taken in during.items():
+                report(medians, change, ", during a reload", taken)
             held, peak = memory_mib(process, "VmRSS"), memory_mib(process, "VmHWM")
             print(f"  {'memory of our process':42} {held:.0f} MiB, at most {peak:.0f}")
+            print(f"  {'with the process that renders':42} at most {with_renderer:.0f} MiB")
             print(f"  {'start-up':42} {start_s:.1f} s", flush=True)
             results.append((medians, peak, start_s))
         return results
