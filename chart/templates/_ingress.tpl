@@ -3,6 +3,12 @@
 {{ if (.Values.routes | default dict).alone }}true{{ end }}
 {{- end }}
 
+{{/* Not empty where this release has installed the object. Takes root and object. */}}
+{{- define "underway.owns" -}}
+{{- $owner := dig "metadata" "annotations" dict .object }}
+{{- if and (eq (get $owner "meta.helm.sh/release-name") .root.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .root.Release.Namespace) }}true{{ end }}
+{{- end }}
+
 {{/* Such an upgrade would take the operators away from engines that they still run. */}}
 {{- define "underway.checkAlone" -}}
 {{- if (.Values.topology | default dict).subdomains }}{{ fail "routes.alone: it leaves no room for topology.subdomains; say routes.enabled instead" }}{{ end }}

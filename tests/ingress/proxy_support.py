@@ -156,7 +156,19 @@ class Rig:
         draft.write_text(script)
         draft.replace(self.gate)
 
+    def count_checks(self):
+        """Returns a function that says how many configurations have been checked since this call."""
+        (tally := self.folder / "checks").write_text("")
+        self.set_gate(f'[ "$1" != -c ] || echo >> {tally}')
+        return lambda: len(tally.read_text())
+
     async def start(self, *routes, template=None, env=None, limits=None, default_ca=False, **services):
+        self.launch(env, limits, default_ca)
+        self.proxy.use_template(template)
+        await self.apply(*routes, **services)
+
+    def launch(self, env=None, limits=None, default_ca=False):
+        """It has been given nothing yet."""
         ports = {"ROUTER_SERVICE_HTTP_PORT": self.http_port, "ROUTER_SERVICE_HTTPS_PORT": self.https_port}
         quick = {"RELOAD_INTERVAL": "0s", "ROUTER_THREADS": "2", "ROUTER_MAX_CONNECTIONS": "400"}
         (self.folder / "ca.pem").write_bytes(AUTHORITY.pem)
@@ -174,9 +186,7 @@ class Rig:
             memory=self.folder / "memory",
             limits=limits or Limits(spares=8),
         )
-        self.proxy.use_template(template)
         self._running = asyncio.create_task(self.proxy.run())
-        await self.apply(*routes, **services)
 
     async def stop(self):
         if running := self._running:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tests.ingress.proxy_support import AUTHORITY, NOTE, certificate, copy_of_own, new_rig, pem, route, until
 from tests.router.certificates import Authority
 from underway.ingress.impl.haproxy import Limits
+from underway.routes import Change
 
 pytestmark = pytest.mark.programs
 
@@ -150,6 +151,22 @@ async def test_changes_flow_during_a_reload_and_none_is_undone(rig):
     # The replaced worker has never heard of this.
     await rig.apply(a=[c := await rig.pod("c")], b=[c])
     assert [(await client.get()).pod for client in idle] == ["c", "c"]
+
+
+async def test_a_route_that_waits_is_pending_and_follows_the_endpoints_that_are_still_reported(rig):
+    a, b, moved = [await rig.pod(name) for name in ("a", "b", "moved")]
+    await rig.start(
+        route("shop", {"a": 1, "b": 1}), route("other"), a=[a], b=[b], env={"RELOAD_INTERVAL": "10m"}
+    )
+    rig.proxy.apply(Change({"ns:shop": route("shop", annotations=SLOW)}, {"ns/b": None, "ns/a": (moved,)}))
+
+    async def followed():
+        return set(await rig.count("shop.test", 4)) == {"moved", "b"}
+
+    await until(followed)
+    await until(lambda: rig.proxy.pending == {"ns:shop"})
+    await rig.apply(route("shop"))
+    assert (rig.proxy.pending, await rig.count("shop.test", 4)) == (set(), {"moved": 4})
 
 
 async def test_spares_are_refilled_and_old_workers_are_bounded(rig):

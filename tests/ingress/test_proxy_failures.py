@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.ingress.proxy_support import NOTE, certificate, copy_of_own, new_rig, route, until
+from underway.ingress.impl.template_source import TemplateSource, from_file
 from underway.templates import Template
 
 pytestmark = pytest.mark.programs
@@ -57,6 +58,35 @@ async def test_while_reloads_fail_nothing_stays_open_that_should_not(rig, templa
     rig.set_gate("")
     await until(lambda: rig.proxy.trouble is None)
     assert [await rig.who("secret.test", source=each) for each in ("127.0.0.1", "127.0.0.2")] == [403, "a"]
+
+
+async def test_the_trouble_ends_when_nothing_needs_the_reload_any_more(rig):
+    await rig.start(route("shop"), a=[await rig.pod("a")])
+    rig.set_gate("exit 1")
+    await rig.apply(route("secret", annotations=LISTED))
+    assert rig.proxy.trouble
+    await rig.apply(gone=["secret"])
+    assert rig.proxy.trouble is None
+
+
+async def test_after_a_restart_the_saved_template_stands_in_for_one_that_has_gone(rig):
+    async def read():
+        return from_file(rig.folder / "gone")
+
+    async def look_for_it():
+        rig.launch()
+        source = TemplateSource(read, rig.proxy)
+        await source.reread()
+        assert "cannot read the template" in source.trouble
+        return source.found.is_set()
+
+    assert not await look_for_it()
+    await rig.use(copy_of_own("  option idle-close-on-response\n", "  http-response set-header x-is mine\n"))
+    await rig.apply(route("shop"), a=[a := await rig.pod("a")])
+    await rig.stop()
+    assert await look_for_it()
+    await rig.apply(route("shop"), a=[a])
+    assert (await rig.get("shop.test")).headers["x-is"] == "mine"
 
 
 async def test_a_bad_template_leaves_the_last_good_one_rendering(rig):

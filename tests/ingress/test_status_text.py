@@ -9,7 +9,7 @@ def route(name, *shares, **fields):
         for number, share in enumerate(shares)
     ]
     plain = {"host": "a.test", "path": "", "termination": "", "admitted": True, "reason": "", "message": ""}
-    return {"namespace": "n", "name": name, "services": services} | plain | fields
+    return {"namespace": "n", "name": name, "services": services, "pending": False} | plain | fields
 
 
 def shown(routes, troubles=(), member=False):
@@ -20,6 +20,12 @@ def shown(routes, troubles=(), member=False):
 
 def test_the_split_is_the_real_one():
     assert "s0 0.0% (weight 10, no endpoints), s1 100.0% (weight 10, 1 endpoint)" in shown([route("a", 0, 1)])
+
+
+def test_a_split_that_is_not_in_force_is_marked_and_shown_among_many():
+    text = shown([*(route(f"plain-{number}", 1) for number in range(200)), route("slow", 1, pending=True)])
+    (line,) = (each for each in text.split("\n") if "pending" in each)
+    assert "n/slow" in line and "pending a reload, then s0 100.0%" in line
 
 
 def test_hostile_text_stays_text():

@@ -29,6 +29,7 @@ from underway.install import chart_folder
 pytestmark = pytest.mark.lab
 
 CRD = "customresourcedefinition/routes.route.openshift.io"
+EDITORS = "clusterrole/underway-ingress:edit-routes"
 RELOADS, WORKERS = "underway_ingress_reloads_total", "underway_ingress_haproxy_processes"
 UPSTREAM_CRD = chart_folder().parents[1] / "shared/contracts/data/routes.crd.yaml"
 TEMPLATE = """{{ define "conf/haproxy.config" }}
@@ -89,7 +90,7 @@ def fresh(lab):
     site.kubectl("delete", CRD, "--ignore-not-found")
     yield site
     site.discard()
-    site.kubectl("delete", CRD, "--ignore-not-found")
+    site.kubectl("delete", CRD, EDITORS, "--ignore-not-found")
 
 
 def alone(site, front, **settings):
@@ -205,6 +206,15 @@ def test_alone_it_serves_each_termination_splits_by_weight_and_rejects_a_bad_rou
     assert f"! {front.namespace}/bad: ExtendedValidationFailed" in shown
     assert "PRIVATE KEY" not in shown
 
+    def may(role, *what):
+        return front.kubectl("auth", "can-i", *what, f"--as={role}", check=False).stdout.strip() == "yes"
+
+    for role in "edit", "view":
+        front.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
+    until(lambda: may("edit", "create", "routes") and may("view", "get", "pods"), "the roles to hold")
+    assert not may("edit", "patch", "routes", "--subresource=status")
+    assert not may("view", "get", "routes")
+
 
 @pytest.mark.soak
 def test_ten_thousand_connections_split_as_asked_and_none_goes_to_weight_zero(site, front):
@@ -217,6 +227,18 @@ def test_ten_thousand_connections_split_as_asked_and_none_goes_to_weight_zero(si
     assert ingress.answers(host, 1000) == {"stable:9000": 1000}
     (route,) = (each for each in site.ask("status")["ingress"]["routes"] if each["host"] == host)
     assert [each["share"] for each in route["services"]] == [1, 0]
+
+
+@pytest.mark.soak
+def test_status_marks_a_route_that_waits_for_a_reload(site, front):
+    ingress = alone(site, front, replicas=1, env={"RELOAD_INTERVAL": "10m"})
+    slow = {"annotations": {"haproxy.router.openshift.io/timeout": "77s"}}
+    apply(front, front.route("slow", metadata=slow), front.route("quick"))
+    ingress.until_answer(front.host("quick"), "stable")
+    routes = site.ask("status")["ingress"]["routes"]
+    pending = {each["name"]: each["pending"] for each in routes if each["namespace"] == front.namespace}
+    assert pending == {"quick": False, "slow": True}
+    assert re.search(r"/slow .* pending a reload, then stable 100", site.underway("status").stdout)
 
 
 @pytest.mark.soak

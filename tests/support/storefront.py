@@ -219,7 +219,8 @@ class Ingress:
 def load(address, host, keeping=True):
     """Counts answers all through the block, and None for each failure.
 
-    One client connects for each request. With `keeping`, another has one connection, which must last.
+    One client connects for each request. Another keeps its connection: with `keeping` it must last, and
+    otherwise until an answer says that it closes.
     """
     answers, stop, counting = Counter(), threading.Event(), threading.Lock()
     kept = http.client.HTTPConnection(address.ip, address.http, timeout=10)
@@ -228,7 +229,7 @@ def load(address, host, keeping=True):
         kept.request("GET", "/", headers={"Host": host})
         response = kept.getresponse()
         body = response.read().decode()
-        return body if response.status == 200 and not response.will_close else None
+        return body if response.status == 200 and not (keeping and response.will_close) else None
 
     def repeat(ask):
         while not stop.wait(0.002):
@@ -237,7 +238,7 @@ def load(address, host, keeping=True):
                 answers[answer] += 1
 
     with contextlib.closing(kept), ThreadPoolExecutor() as pool:
-        clients = [pool.submit(repeat, ask) for ask in (lambda: fetch(address, host), *[ask_again] * keeping)]
+        clients = [pool.submit(repeat, ask) for ask in (lambda: fetch(address, host), ask_again)]
         try:
             yield answers
         finally:

@@ -105,14 +105,19 @@ def _ingress(ingress: dict[str, Any]) -> Iterator[str]:
 
 
 def _routes(routes: list[dict[str, Any]]) -> Iterator[str]:
-    """Where not all fit, those that are rejected or split come first."""
-    shown = sorted(routes, key=lambda each: (each["admitted"], len(each["services"]) < 2))[:_ROUTES_SHOWN]
+    """Where not all fit, those that are rejected, pending or split come first."""
+    ranked = sorted(
+        routes, key=lambda each: (each["admitted"], not each["pending"], len(each["services"]) < 2)
+    )
+    shown = ranked[:_ROUTES_SHOWN]
     rows = [["ROUTE", "ADDRESS", "TLS", "SPLIT"]]
     for each in shown:
         address = each["host"] + each["path"] or "-"
         if len(address) > _LONGEST_ADDRESS:
             address = f"{address[: _LONGEST_ADDRESS - 3]}..."
         split = ", ".join(map(_share, each["services"])) if each["admitted"] else "rejected"
+        if each["pending"]:
+            split = f"pending a reload, then {split}"
         rows.append([f"{each['namespace']}/{each['name']}", address, each["termination"] or "-", split])
     yield from _table([[printable(cell) for cell in row] for row in rows])
     if len(routes) > len(shown):

@@ -1,6 +1,6 @@
 """The HAProxy of one ingress pod."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Protocol
 
 from underway.routes import Change
@@ -20,6 +20,14 @@ class Proxy(Protocol):
     def left_out(self) -> Mapping[str, str]:
         """The routes that HAProxy cannot take, by key, and why. Each is tried again when it changes."""
 
+    @property
+    def pending(self) -> Set[str]:
+        """The routes whose latest change is not in force yet, by key."""
+
+    @property
+    def last_good_template(self) -> Template | None:
+        """The user's, if it was the last to work. It outlasts a restart of the container."""
+
     def apply(self, change: Change) -> None:
         """Changes that wait are merged. The first one is the whole routing, and starts HAProxy."""
 
@@ -30,7 +38,7 @@ class Proxy(Protocol):
         """Return once all that was given before is in force, or has failed and is `trouble`."""
 
     async def drain(self) -> None:
-        """Take no more connections, and return once the open ones have ended, or after 30 s."""
+        """Ask clients to leave, and return once they have, or after 30 s. Changes go on meanwhile."""
 
     async def run(self) -> None:
         """Keep HAProxy running and right. When cancelled, stop it."""

@@ -82,7 +82,7 @@ class IngressModule:
     async def routes(self) -> list[RouteReport]:
         if not (self._operator and self._operator.started.is_set()):
             raise Unavailable("it has not read the routes yet")
-        return await routes_report(self._operator)
+        return await routes_report(self._operator, self.proxy.pending)
 
     def _troubles(self) -> tuple[str, ...]:
         return tuple(filter(None, (self._template.trouble, self.proxy.trouble, *self._defaults.troubles)))

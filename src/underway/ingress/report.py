@@ -36,3 +36,5 @@ class RouteReport(Struct, frozen=True, kw_only=True):
     reason: str
     message: str
     services: tuple[Share, ...]
+    pending: bool = False
+    """Whether this is only what it will be after a reload."""

@@ -1,6 +1,7 @@
 """What this replica serves, in the form that `underway status` reads."""
 
 import asyncio
+from collections.abc import Set
 
 from underway.api import Route
 from underway.ingress.impl.operator import RouteOperator
@@ -12,19 +13,20 @@ _AT_ONCE = 200
 _LONGEST_TEXT = 1000
 
 
-async def routes_report(operator: RouteOperator) -> list[RouteReport]:
+async def routes_report(operator: RouteOperator, pending: Set[str]) -> list[RouteReport]:
     """Bit by bit, so that no change waits for it."""
     reports, routing = [], operator.routing()
     for index, route in enumerate(operator.routes.all()):
         if verdict := operator.verdict(full_name(route.metadata.namespace, route.name)):
-            reports.append(_report(route, verdict, routing))
+            reports.append(_report(route, verdict, routing, pending))
         if index % _AT_ONCE == 0:
             await asyncio.sleep(0)
     return sorted(reports, key=lambda each: (each.namespace, each.name))
 
 
-def _report(route: Route, verdict: Verdict, routing: Routing) -> RouteReport:
-    served = routing.routes.get(f"{verdict.namespace}:{verdict.name}") if verdict.admitted else None
+def _report(route: Route, verdict: Verdict, routing: Routing, pending: Set[str]) -> RouteReport:
+    key = f"{verdict.namespace}:{verdict.name}"
+    served = routing.routes.get(key) if verdict.admitted else None
     return RouteReport(
         namespace=verdict.namespace,
         name=verdict.name,
@@ -35,6 +37,7 @@ def _report(route: Route, verdict: Verdict, routing: Routing) -> RouteReport:
         reason=verdict.reason,
         message=verdict.message,
         services=_shares(served, routing) if served else (),
+        pending=verdict.admitted and key in pending,
     )
 
 

@@ -54,15 +54,21 @@ class TemplateSource:
                 template = await self._read()
             except Refused as error:
                 self.trouble = f"cannot read the template: {error}"
-                return
+                if not self.found.is_set() and (saved := self._proxy.last_good_template):
+                    self._give(saved)
             except Unavailable:
                 return
-            if template != self._given:
-                self._proxy.use_template(template)
-            self._given, self.trouble = template, None
-            self.found.set()
+            else:
+                self.trouble = None
+                self._give(template)
 
     async def run(self) -> None:
         while True:
             await self.reread()
             await asyncio.sleep(_REREAD_S)
+
+    def _give(self, template: Template | None) -> None:
+        if template != self._given:
+            self._proxy.use_template(template)
+        self._given = template
+        self.found.set()

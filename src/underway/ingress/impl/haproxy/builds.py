@@ -1,16 +1,24 @@
 """From a template and a routing to a configuration that HAProxy accepts, less the routes that it refuses."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from msgspec import Struct, structs
 
 from underway.core import Refused
-from underway.ingress.impl.haproxy.backends import spare_routes, stand_in
+from underway.ingress.impl.haproxy.backends import Endpoints, spare_routes, stand_in
 from underway.ingress.impl.haproxy.files import Files, WorkingDir, with_deletable_certificates
-from underway.routes import AdmittedRoute, Routing
+from underway.routes import AdmittedRoute, Routing, server_weights
 from underway.templates import Setting, Template, TemplateError, own_template, render
 
+_FAULTS_ON_TRUST = 8
+_SAMPLES = 8
+
 Routes = Mapping[str, AdmittedRoute]
+
+
+class Fault(Struct, frozen=True):
+    route: AdmittedRoute
+    reason: str
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -21,8 +29,8 @@ class Build(Struct, frozen=True, kw_only=True):
     files: Files
     socket_prefix: str
     defaults: int
-    faults: dict[str, str]
-    """The routes that were left out, and why."""
+    faults: dict[str, Fault]
+    """The routes that were left out."""
 
 
 class Builder:
@@ -35,28 +43,49 @@ class Builder:
         self._setting = structs.replace(setting, env={**setting.env, "UNDERWAY_SOCKET_PREFIX": self._prefix})
 
     async def build(
-        self, routing: Routing, revision: int, *, spares: int, recent: Collection[str], most_faults: int
+        self,
+        routing: Routing,
+        revision: int,
+        faults: dict[str, Fault],
+        *,
+        spares: int,
+        recent: Collection[str],
+        most_faults: int,
+        proven: bool,
     ) -> Build:
-        """Raises Refused if the template is at fault, or more routes than `most_faults`."""
+        """Raises Refused if the template is at fault, or after `most_faults` more routes.
+
+        It adds to `faults`, so that the next attempt goes on where this one has stopped.
+        """
         defaults = self._folder.defaults()
         routes = dict(routing.routes)
-        faults: dict[str, str] = {}
+
+        def leave_out(key: str, reason: str) -> None:
+            if (other := stand_in(routes.pop(key))) and key not in faults:
+                routes[key] = other
+            faults.setdefault(key, Fault(routing.routes[key], reason))
+
+        for key in list(faults):
+            if (earlier := faults.pop(key)).route == routes.get(key):
+                leave_out(key, earlier.reason)
         while True:
+            if (
+                not proven
+                and faults
+                and (len(faults) > _FAULTS_ON_TRUST or len(faults) == len(routing.routes))
+            ):
+                await self._prove(routing, faults, leave_out)
+                proven = True
             whole = Routing(routes | ({} if self._template else spare_routes(spares)), routing.endpoints)
             try:
                 files = await self._checked(whole)
                 break
             except Refused as error:
-                found = (
-                    await self._blame(routing, routes, recent, error) if len(faults) < most_faults else None
-                )
+                found = await self._blame(routing, routes, recent, error) if most_faults else None
                 if found is None:
                     raise
-                key, reason = found
-                first_time = key not in faults
-                faults.setdefault(key, reason)
-                if (other := stand_in(routes.pop(key))) and first_time:
-                    routes[key] = other
+                leave_out(*found)
+                most_faults -= 1
         return Build(
             template=self._template,
             revision=revision,
@@ -64,8 +93,36 @@ class Builder:
             files=files,
             socket_prefix=self._prefix,
             defaults=defaults,
-            faults=faults,
+            faults=dict(faults),
         )
+
+    async def failure(self, routes: Routes, endpoints: Endpoints) -> str | None:
+        """Why a configuration of these routes alone is refused, if it is."""
+        services = {service for route in routes.values() for service in route.weights}
+        try:
+            await self._checked(Routing(routes, {each: tuple(endpoints.get(each, ())) for each in services}))
+        except Refused as refusal:
+            return str(refusal)
+        return None
+
+    async def _prove(
+        self, routing: Routing, faults: dict[str, Fault], leave_out: Callable[[str, str], None]
+    ) -> None:
+        """Raises Refused unless a route that has servers passes, since the template may be wrong for all."""
+        first = next(iter(faults.values())).reason
+        others = [
+            key
+            for key, route in routing.routes.items()
+            if key not in faults and server_weights(route, routing.endpoints)
+        ]
+        for key in others[:: len(others) // _SAMPLES + 1]:
+            if not (reason := await self.failure({key: routing.routes[key]}, routing.endpoints)):
+                return
+            leave_out(key, reason)
+        if not others:
+            # The cause may pass, and then none must stay blamed.
+            faults.clear()
+        raise Refused(first)
 
     async def _checked(self, routing: Routing) -> Files:
         template = self._template or own_template()
@@ -84,15 +141,7 @@ class Builder:
         """Halve the suspects. Small renders are quick, and what has changed of late is looked at first."""
 
         async def failure(keys: list[str]) -> str | None:
-            some = {key: routes[key] for key in keys}
-            services = {service for route in some.values() for service in route.weights}
-            try:
-                await self._checked(
-                    Routing(some, {each: routing.endpoints.get(each, ()) for each in services})
-                )
-            except Refused as refusal:
-                return str(refusal)
-            return None
+            return await self.failure({key: routes[key] for key in keys}, routing.endpoints)
 
         if not routes or await failure([]):
             return None

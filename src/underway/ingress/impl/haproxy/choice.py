@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from underway.core import Backoff
+from underway.ingress.impl.haproxy.builds import Fault
 from underway.templates import Template, write_files
 
 _FILE = "template.json"
@@ -24,6 +25,8 @@ class Choice:
         self.asked: Template | None = None
         self.trouble: str | None = None
         self._memory = memory
+        self._faults_of_asked: dict[str, Fault] = {}
+        self._faults_of_good: dict[str, Fault] = {}
         self._retry_at = -math.inf
         self._backoff = Backoff(first_s=2, cap_s=120)
         try:
@@ -34,7 +37,12 @@ class Choice:
     def ask(self, template: Template | None) -> None:
         if template != self.asked:
             self.asked, self.trouble, self._retry_at = template, None, -math.inf
+            self._faults_of_asked = {}
             self._backoff.reset()
+
+    def faults(self, template: Template | None) -> dict[str, Fault]:
+        """What the attempts with it have found since one has worked."""
+        return self._faults_of_good if self.has_worked(template) else self._faults_of_asked
 
     def has_worked(self, template: Template | None) -> bool:
         return self.good == _Good(template)
@@ -53,7 +61,8 @@ class Choice:
 
     def worked(self, template: Template | None) -> None:
         if template == self.asked:
-            self.trouble = None
+            self.trouble, self._faults_of_asked = None, {}
+        self._faults_of_good = {}
         if not self.has_worked(template):
             self.good = _Good(template)
             try:

@@ -42,6 +42,7 @@ class WorkingDir:
         self._program = program
         self._setting = setting
         self._trial = self.path / ".trial"
+        self._trying = asyncio.Lock()
         self._installed: dict[str, str] = {}
 
     def prepare(self) -> None:
@@ -70,13 +71,14 @@ class WorkingDir:
         """Raises Refused with what HAProxy says. Nothing that is in place is touched."""
         if MAIN not in files:
             raise Refused(f'it has no define "{MAIN}"')
-        try:
-            await asyncio.to_thread(self._stage, files)
-            await process.check(self._program, self._trial / MAIN, self._setting.env)
-        except (Refused, OSError) as error:
-            raise Refused(str(error).replace(f"{self._trial}/", "")) from None
-        finally:
-            await asyncio.to_thread(shutil.rmtree, self._trial, ignore_errors=True)
+        async with self._trying:
+            try:
+                await asyncio.to_thread(self._stage, files)
+                await process.check(self._program, self._trial / MAIN, self._setting.env)
+            except (Refused, OSError) as error:
+                raise Refused(str(error).replace(f"{self._trial}/", "")) from None
+            finally:
+                await asyncio.to_thread(shutil.rmtree, self._trial, ignore_errors=True)
 
     async def install(self, files: Files) -> None:
         await asyncio.to_thread(self._install, files)

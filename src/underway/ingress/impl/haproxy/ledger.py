@@ -15,7 +15,7 @@ from underway.ingress.impl.haproxy import backends
 from underway.ingress.impl.haproxy.backends import Endpoints, Server
 from underway.ingress.impl.haproxy.commands import MAX_PEM_BYTES, Command, new_authority
 from underway.ingress.impl.haproxy.tables import Placed, Tables
-from underway.routes import AdmittedRoute
+from underway.routes import AdmittedRoute, Endpoint
 from underway.templates import Setting
 from underway.templates.rows import server_name
 
@@ -33,6 +33,8 @@ class _Placement(Struct, frozen=True):
     route: AdmittedRoute
     backend: str
     members: dict[str, _Member]
+    endpoints: tuple[Sequence[Endpoint], ...] = ()
+    """Of each of its services. Nobody reports those of a service that the route has dropped since."""
 
 
 class Plan(Struct, frozen=True):
@@ -65,7 +67,7 @@ class Ledger:
             endpoint: _Member(f"{route.key}/{server_name(endpoint)}", server, weight)
             for endpoint, (server, weight) in backends.servers(route, endpoints, self._setting).items()
         }
-        self._placed[route.key] = _Placement(route, route.key, members)
+        self._placed[route.key] = _Placement(route, route.key, members, _endpoints_of(route, endpoints))
         self._tables.note_rendered(route)
 
     @property
@@ -78,8 +80,8 @@ class Ledger:
             2 * len(self._spares[shape]) < at_first for shape, at_first in self._spares_at_first.items()
         )
 
-    def plan(self, key: str, route: AdmittedRoute | None, endpoints: Endpoints, shut: bool) -> Plan | None:
-        """None if nothing can be done. With `shut`, one that waits for an allowlist loses its servers."""
+    def plan(self, key: str, route: AdmittedRoute | None, endpoints: Endpoints, shut: bool) -> Plan:
+        """With `shut`, one that waits for an allowlist loses its servers."""
         self.waiting.discard(key)
         if route is None:
             return Plan(key, None)
@@ -93,11 +95,10 @@ class Ledger:
             other = backends.stand_in(route)
             return Plan(key, _Placement(other, _UNAVAILABLE, {}) if other else None)
         if shut and backends.allowlist(route) not in ("", backends.allowlist(old.route)):
-            return Plan(key, _Placement(old.route, old.backend, {}))
+            return Plan(key, _Placement(old.route, old.backend, {}, old.endpoints))
         # The new services may be meant only for those whom the new rules let in, so it stays as it was.
-        if all(service in endpoints for service in old.route.weights):
-            return self._fill(old.route, old.backend, old, endpoints)
-        return None
+        known = zip(old.route.weights, old.endpoints, strict=True)
+        return self._fill(old.route, old.backend, old, {key: endpoints.get(key, last) for key, last in known})
 
     def commit(self, plans: Iterable[Plan]) -> tuple[list[Command], list[str]]:
         """Once their additions are made: the second step, and the servers that it takes out of use."""
@@ -137,7 +138,9 @@ class Ledger:
                 name = f"{backend}/{server_name(endpoint)}.{next(self._serials)}"
                 additions += self._add(name, server, weight)
             members[endpoint] = _Member(name, server, weight)
-        return Plan(route.key, _Placement(route, backend, members), additions)
+        return Plan(
+            route.key, _Placement(route, backend, members, _endpoints_of(route, endpoints)), additions
+        )
 
     def _add(self, name: str, server: Server, weight: int) -> Iterator[Command]:
         line = f"add server {name} {server.address} weight {weight}{server.options}"
@@ -163,6 +166,10 @@ def _put_to_use(placement: _Placement, before: dict[str, _Member]) -> Iterator[C
                 yield Command(f"enable health {each.name}")
         elif before[each.name].weight != each.weight:
             yield Command(f"set server {each.name} weight {each.weight}")
+
+
+def _endpoints_of(route: AdmittedRoute, endpoints: Endpoints) -> tuple[Sequence[Endpoint], ...]:
+    return tuple(endpoints.get(service, ()) for service in route.weights)
 
 
 def _where(placement: _Placement | None) -> Placed | None:

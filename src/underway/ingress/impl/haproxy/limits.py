@@ -12,7 +12,7 @@ class Limits:
     spares: int = 64
     """Spare backends of each kind. Plain routes without a path have four times as many."""
     old_workers: int = 16
-    """Beyond this many, the old worker with the fewest clients is ended."""
+    """Beyond this many, the old worker with the fewest requests and tunnels is ended."""
     linger_s: float = 10.0
     """How long a server that is out of use stays at least. A request may be about to retry it."""
     leftovers: int = 5000

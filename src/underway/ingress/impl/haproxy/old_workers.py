@@ -28,10 +28,15 @@ class OldWorkers:
     def __init__(self, at_most: int) -> None:
         self._at_most = at_most
         self._watches: dict[Process, _Watch] = {}
+        self._choosing = asyncio.Lock()
 
     @property
     def processes(self) -> list[Process]:
         return list(self._watches)
+
+    @property
+    def relaying(self) -> bool:
+        return any(watch.relaying for watch in self._watches.values())
 
     async def adopt(self, process: Process, relay: bool, tasks: asyncio.TaskGroup) -> None:
         """Return once it routes no new connection. With `relay` it routes no request either."""
@@ -78,7 +83,7 @@ class OldWorkers:
                     watch.clients = await process.info("CurrConns")
                 if not watch.clients:
                     break
-                self._end_surplus()
+                await self._end_surplus()
                 await asyncio.sleep(_COUNT_EVERY_S)
         watch.clients = 0
         process.hang_up()
@@ -86,19 +91,41 @@ class OldWorkers:
             await asyncio.wait_for(process.ended(), _CONFIRM_S)
         except TimeoutError:
             watch.clients = 1
-            self._end_surplus()
+            await self._end_surplus()
             await process.ended()
         await process.stop()
         del self._watches[process]
 
-    def _end_surplus(self) -> None:
+    def _with_clients(self) -> dict[Process, _Watch]:
         # One that has not been counted yet may have no client, and must not cost another its own.
-        busy = [each for each in self._watches.items() if 0 < each[1].clients < math.inf]
-        if len(busy) > self._at_most:
-            process, watch = min(busy, key=lambda each: each[1].clients)
-            _log.warning("too many old workers: ending %d, with %d clients", process.pid, watch.clients)
-            watch.clients = 0
-            process.kill()
+        return {
+            each: watch
+            for each, watch in self._watches.items()
+            if each.alive and 0 < watch.clients < math.inf
+        }
+
+    async def _end_surplus(self) -> None:
+        """A client whose idle connection is closed makes another, so only streams count."""
+        async with self._choosing:
+            if len(busy := self._with_clients()) <= self._at_most:
+                return
+            streams = {process: await _streams(process, watch) for process, watch in busy.items()}
+            if busy.keys() <= self._with_clients().keys():
+                process = min(busy, key=lambda each: (streams[each], busy[each].clients))
+                _log.warning(
+                    "too many old workers: ending %d, with %d streams", process.pid, streams[process]
+                )
+                busy[process].clients = 0
+                process.kill()
+                await process.ended()
+
+
+async def _streams(process: Process, watch: _Watch) -> float:
+    async with watch.turn:
+        try:
+            return await process.streams()
+        except Unavailable:
+            return watch.clients
 
 
 async def _finish(process: Process) -> None:

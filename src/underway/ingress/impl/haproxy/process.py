@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import re
 import signal
@@ -21,6 +22,9 @@ _KEPT_ALERTS = 3
 _ALERT_CHARACTERS = 400
 _LINE_BYTES = 2**16
 _LINE_OF_PEM = re.compile(r"[A-Za-z0-9+/=]{64,}")
+_REPLY_BYTES = 2**25
+# Ours and OpenShift's templates pass TLS to themselves, in a stream that lasts while the client is idle too.
+_CLIENTS_STREAM = re.compile(r" fe=(?!GLOBAL )\S+ be=(?!(?:terminate|be_sni|be_no_sni) )")
 
 
 async def check(program: Path, config: Path, env: Mapping[str, str]) -> None:
@@ -42,7 +46,9 @@ class Process:
         self._child = child
         self._said = said
         self._control_path = control_path
-        self._control = Control(control_path, asyncio.open_unix_connection)
+        self._control = Control(
+            control_path, functools.partial(asyncio.open_unix_connection, limit=_REPLY_BYTES)
+        )
         self._deaf_since: float | None = None
 
     @classmethod
@@ -114,6 +120,11 @@ class Process:
         if found := re.search(rf"^{name}: ([0-9]+)$", info, re.MULTILINE):
             return int(found[1])
         raise Unavailable(f"HAProxy answered 'show info' with {info[:80]!r}")
+
+    async def streams(self) -> int:
+        """Requests and tunnels that are under way."""
+        (listing,) = await self.call(["show sess"])
+        return len(_CLIENTS_STREAM.findall(listing))
 
     def finish(self) -> None:
         """It stops listening, and serves the clients that it has."""

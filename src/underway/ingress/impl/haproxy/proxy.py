@@ -8,18 +8,17 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
-from itertools import count
+from collections.abc import Callable, Mapping, Set
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry
 
-from underway.core import Backoff, Refused, Unavailable
-from underway.ingress.impl.haproxy.builds import Builder
+from underway.core import Backoff, Unavailable
 from underway.ingress.impl.haproxy.choice import Choice
 from underway.ingress.impl.haproxy.files import WorkingDir
 from underway.ingress.impl.haproxy.limits import Limits, reload_interval_s
 from underway.ingress.impl.haproxy.metrics import Metrics
+from underway.ingress.impl.haproxy.reloads import Reloads
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.impl.haproxy.workers import Workers
 from underway.routes import Change
@@ -28,8 +27,6 @@ from underway.templates import Setting, Template
 _TICK_S = 0.25
 _TEND_EVERY_S = 1.0
 _STEADY_S = 60.0
-_MOST_FAULTS = 100
-_MOST_FAULTS_UNPROVEN = 8
 _LIMITS = Limits()
 
 _log = logging.getLogger("ingress")
@@ -45,7 +42,6 @@ class HAProxy:
         memory: Path,
         limits: Limits = _LIMITS,
     ) -> None:
-        self._setting = setting
         self._limits = limits
         self._interval_s = reload_interval_s(setting.env)
         self._metrics = Metrics(metrics)
@@ -53,9 +49,12 @@ class HAProxy:
         self._choice = Choice(memory)
         self._folder = WorkingDir(program, setting)
         self._workers = Workers(program, setting, self._folder, self._wanted, limits, self._metrics)
+        self._reloads = Reloads(
+            self._folder, setting, self._wanted, self._choice, self._workers, limits.spares, self._metrics
+        )
+        self._draining = False
         self._tasks: asyncio.TaskGroup | None = None
         self._stirred = asyncio.Event()
-        self._serials = count(1)
         self._given = 0
         """Counts the changes and templates. The next two say how many have been dealt with, in each way."""
         self._followed = 0
@@ -65,7 +64,7 @@ class HAProxy:
 
     @property
     def serving(self) -> bool:
-        return self._workers.live is not None
+        return self._workers.live is not None and not self._draining
 
     @property
     def trouble(self) -> str | None:
@@ -75,6 +74,14 @@ class HAProxy:
     def left_out(self) -> Mapping[str, str]:
         worker = self._workers.current
         return self._wanted.left_out(own_template=not (worker and worker.build.template))
+
+    @property
+    def pending(self) -> Set[str]:
+        return self._workers.current.pending(self._wanted) if self._workers.current else set()
+
+    @property
+    def last_good_template(self) -> Template | None:
+        return self._choice.good.template if self._choice.good else None
 
     def apply(self, change: Change) -> None:
         self._wanted.apply(change)
@@ -90,20 +97,21 @@ class HAProxy:
         given = self._given
 
         def dealt_with() -> bool:
-            if self._workers.draining or not self._wanted.revision:
+            if self._workers.closed or not self._wanted.revision:
                 return True
-            if self._workers.current and not self.serving and not self._trouble:
+            if self._workers.current and not self._workers.live and not self._trouble:
                 return False
             return self._followed >= given and (self._attempted >= given or not self._needs_reload())
 
         await self._until(dealt_with)
 
     async def drain(self) -> None:
+        self._draining = True
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._limits.drain_s):
                 if self._tasks:
                     await self._workers.drain(self._tasks)
-        self._workers.draining = True
+        self._workers.closed = True
 
     async def run(self) -> None:
         self._folder.prepare()
@@ -113,6 +121,7 @@ class HAProxy:
                 tasks.create_task(self._follow_changes())
                 tasks.create_task(self._reload_when_due(tasks))
                 tasks.create_task(self._revive_after_crashes(tasks))
+                tasks.create_task(self._reconsider_left_out())
                 tasks.create_task(self._tend())
         finally:
             self._tasks = None
@@ -132,19 +141,33 @@ class HAProxy:
             await asyncio.sleep(_TICK_S)
         else:
             self._followed = max(self._followed, given)
+            self._forget_needless_failure()
             self._stir()
+
+    def _forget_needless_failure(self) -> None:
+        """A reload that nothing needs any more is not retried, so no success would end the trouble."""
+        worker = self._workers.live
+        if self._workers.reloads_fail and worker and not (worker.behind(self._wanted) or worker.worn):
+            self._trouble, self._workers.reloads_fail = None, False
+
+    async def _reconsider_left_out(self) -> None:
+        while True:
+            if await self._reloads.reconsider():
+                await self._follow()
+            await asyncio.sleep(_TICK_S)
 
     async def _tend(self) -> None:
         while True:
             await asyncio.sleep(_TEND_EVERY_S)
             await self._workers.tend()
+            self._forget_needless_failure()
 
     async def _revive_after_crashes(self, tasks: asyncio.TaskGroup) -> None:
         backoff = Backoff(first_s=0.1, cap_s=10)
         mourned, crashed_at = None, -math.inf
         while True:
             await self._until(
-                lambda: bool(self._workers.current) and not (self.serving or self._workers.draining)
+                lambda: bool(self._workers.current) and not (self._workers.live or self._workers.closed)
             )
             dead = self._workers.current
             assert dead
@@ -180,9 +203,7 @@ class HAProxy:
 
         await self._until(lambda: self._wanted.revision > 0)
         while True:
-            await self._until(
-                lambda: not self._workers.draining and (self._choice.trial_due or renewal_due())
-            )
+            await self._until(lambda: not self._workers.closed and (self._choice.trial_due or renewal_due()))
             given, began = self._given, time.monotonic()
             if await self._reload(renewal_due(), tasks):
                 backoff.reset()
@@ -199,43 +220,14 @@ class HAProxy:
         """With the template that is asked for, or else the last that worked. False if that fails too."""
         asked, good = self._choice.asked, self._choice.good
         if self._choice.trial_due or not good:
-            # While another template serves every route, none is left out for the sake of this one.
-            most_faults = _MOST_FAULTS if asked is None else 0 if good else _MOST_FAULTS_UNPROVEN
-            if not (failure := await self._try(asked, most_faults, tasks)):
+            if not (failure := await self._reloads.attempt(asked, tasks)):
+                self._trouble = None
                 return True
             self._choice.failed(asked, failure)
-        if good and renew and (failure := await self._try(good.template, _MOST_FAULTS, tasks)):
-            self._trouble, self._workers.reloads_fail = failure, True
+        if good and renew:
+            self._trouble = await self._reloads.attempt(good.template, tasks)
+            self._workers.reloads_fail = self._trouble is not None
         return bool(good) and not self._workers.reloads_fail
-
-    async def _try(self, template: Template | None, most_faults: int, tasks: asyncio.TaskGroup) -> str | None:
-        """Why it has failed, if it has."""
-        worker, proven = self._workers.current, self._choice.has_worked(template)
-        routing = self._wanted.snapshot(own_template=template is None)
-        try:
-            build = await Builder(self._folder, self._setting, template, next(self._serials)).build(
-                routing,
-                self._wanted.revision,
-                spares=self._limits.spares,
-                recent=self._wanted.changed_since(worker.build.revision if worker else 0),
-                most_faults=most_faults,
-            )
-            if template and not proven and build.faults and len(build.faults) == len(routing.routes):
-                raise Refused(next(iter(build.faults.values())))
-            await self._workers.replace(build, tasks)
-        except (Refused, Unavailable) as error:
-            _log.error("the reload has failed: %s", error)
-            self._metrics.reloads.labels("failed").inc()
-            return str(error)
-        for key, reason in build.faults.items():
-            _log.warning("leaving out the route %s: %s", key, reason)
-        if not proven and self._wanted.pardon():
-            self._given += 1
-        self._wanted.rendered(build.revision, build.faults)
-        self._choice.worked(template)
-        self._trouble = None
-        self._metrics.reloads.labels("ok").inc()
-        return None
 
     def _stir(self) -> None:
         self._stirred.set()

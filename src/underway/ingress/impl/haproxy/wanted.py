@@ -1,8 +1,10 @@
 """The routing that is asked for, and what has changed in it since any revision that still matters."""
 
+from collections.abc import Collection, Mapping
 from itertools import takewhile
 
 from underway.ingress.impl.haproxy.backends import stand_in, unverifiable
+from underway.ingress.impl.haproxy.builds import Fault
 from underway.routes import AdmittedRoute, Change, Endpoint, Routing
 from underway.templates import Setting
 
@@ -20,6 +22,8 @@ class Wanted:
         self._changed_at: dict[str, int] = {}
         """Oldest first."""
         self._faults: dict[str, str] = {}
+        self._doubted: dict[str, None] = {}
+        """The faults that may have passed, oldest first."""
         self._unverifiable: set[str] = set()
 
     def apply(self, change: Change) -> None:
@@ -28,7 +32,9 @@ class Wanted:
             self._replace(key, change.routes[key])
         for service, endpoints in change.endpoints.items():
             if self.endpoints.get(service) != endpoints:
-                changed += self._users.get(service, ())
+                users = self._users.get(service, set())
+                changed += (key for key in users if key not in self._faults)
+                self.doubt(users)
                 if endpoints is None:
                     del self.endpoints[service]
                 else:
@@ -36,11 +42,23 @@ class Wanted:
         if changed or not self.revision:
             self._note(changed)
 
-    def pardon(self) -> bool:
-        """Have the routes that were left out tried again, if there are any."""
-        if keys := list(self._faults):
-            self._note(keys)
-        return bool(keys)
+    def doubt(self, keys: Collection[str]) -> None:
+        """Have those that are left out looked at again. They stay out meanwhile."""
+        self._doubted |= dict.fromkeys(key for key in keys if key in self._faults)
+
+    def take_doubted(self) -> AdmittedRoute | None:
+        if (key := next(iter(self._doubted), None)) is None:
+            return None
+        del self._doubted[key]
+        return self._routes[key]
+
+    def judged(self, route: AdmittedRoute, reason: str | None) -> None:
+        """What has come of a doubt."""
+        if route.key in self._faults and self._routes[route.key] == route:
+            if reason:
+                self._faults[route.key] = reason
+            else:
+                self._note([route.key])
 
     def route(self, key: str, own_template: bool) -> AdmittedRoute | None:
         """As it is to be served. A user's template may have its own way to verify a pod."""
@@ -64,16 +82,23 @@ class Wanted:
     def left_out(self, own_template: bool) -> dict[str, str]:
         return self._faults | dict.fromkeys(self._unverifiable if own_template else (), _NO_AUTHORITY)
 
-    def rendered(self, revision: int, faults: dict[str, str]) -> None:
+    def rendered(self, revision: int, faults: Mapping[str, Fault]) -> None:
         """A configuration of `revision` is in force, so no older one will be asked about."""
         self._changed_at = {key: self._changed_at[key] for key in self.changed_since(revision)}
         # One that has changed meanwhile deserves another try.
-        self._faults |= {key: reason for key, reason in faults.items() if key not in self._changed_at}
+        self._faults |= {
+            key: each.reason for key, each in faults.items() if self._routes.get(key) == each.route
+        }
+        self.doubt(faults.keys() & self._changed_at.keys())
+
+    def unverifiable_faults(self) -> dict[str, Fault]:
+        return {key: Fault(self._routes[key], _NO_AUTHORITY) for key in self._unverifiable}
 
     def _note(self, changed: list[str]) -> None:
         self.revision += 1
         for key in changed:
             self._faults.pop(key, None)
+            self._doubted.pop(key, None)
             self._changed_at.pop(key, None)
             self._changed_at[key] = self.revision
 

@@ -55,6 +55,7 @@ class Worker:
         self._metrics = metrics
         self._taken: dict[str, tuple[int, AdmittedRoute | None]] = {}
         """The routes that it has taken since its render, and at which revision."""
+        self._refused: set[str] = set()
         self._unconfirmed: list[Command] = []
         self._retired: deque[tuple[float, str]] = deque()
         self._rename_cookies_at = math.inf
@@ -64,6 +65,12 @@ class Worker:
         return self.spoiled or (
             bool(self.ledger.waiting) if self.ledger else self.build.revision < wanted.revision
         )
+
+    def pending(self, wanted: Wanted) -> set[str]:
+        """The routes that it does not serve as they are wanted."""
+        if not self.ledger:
+            return set(wanted.changed_since(self.build.revision))
+        return {*self.ledger.waiting, *self._refused, *wanted.changed_since(self.revision)}
 
     @property
     def worn(self) -> bool:
@@ -111,9 +118,7 @@ class Worker:
         # A route that takes over a host comes before the one that gives it up.
         keys = iter(sorted(routes, key=lambda key: routes[key][1] is None))
         while some := list(islice(keys, _ROUTES_AT_ONCE)):
-            plans = [
-                plan for key in some if (plan := ledger.plan(key, routes[key][1], wanted.endpoints, shut))
-            ]
+            plans = [ledger.plan(key, routes[key][1], wanted.endpoints, shut) for key in some]
             outcomes = iter(await self._run([command for plan in plans for command in plan.additions]))
             ready = [plan for plan in plans if all(list(islice(outcomes, len(plan.additions))))]
             self._unconfirmed, retired = ledger.commit(ready)
@@ -122,6 +127,7 @@ class Worker:
             self._taken |= {key: routes[key] for key in taken}
             done = all(await self._run(self._unconfirmed))
             self._unconfirmed = []
+            self._refused |= {plan.key for plan in plans} - {plan.key for plan in ready if done}
             self._metrics.runtime_changes.labels("ok" if done else "failed").inc(len(taken))
             self._metrics.runtime_changes.labels("failed").inc(len(plans) - len(ready))
         if ledger.borrowed_cookie:

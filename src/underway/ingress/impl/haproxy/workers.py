@@ -6,6 +6,8 @@ import logging
 from itertools import count
 from pathlib import Path
 
+from msgspec import structs
+
 from underway.core import Unavailable
 from underway.ingress.impl.haproxy.builds import Build
 from underway.ingress.impl.haproxy.files import MAIN, WorkingDir
@@ -19,6 +21,7 @@ from underway.templates import Setting
 
 _SOCKETS = ("http.sock", "https.sock", "tls.sock")
 """Where our own template sends what it passes on."""
+_LOOK_S = 0.1
 
 
 class Workers:
@@ -33,7 +36,8 @@ class Workers:
     ) -> None:
         self.current: Worker | None = None
         """It stays here after a crash, for what it was told."""
-        self.draining = False
+        self.closed = False
+        """Whether the last worker has been told to finish."""
         self.reloads_fail = False
         self._program = program
         self._setting = setting
@@ -49,7 +53,7 @@ class Workers:
 
     @property
     def live(self) -> Worker | None:
-        return self.current if self.current and self.current.process.alive and not self.draining else None
+        return self.current if self.current and self.current.process.alive and not self.closed else None
 
     @property
     def processes(self) -> set[Process]:
@@ -79,23 +83,44 @@ class Workers:
     async def revive(self, tasks: asyncio.TaskGroup) -> None:
         """From the files that the last one had, which is quicker than a render and cannot be refused."""
         async with self._starting:
-            if self.current and not self.current.process.alive and not self.draining:
+            if self.current and not self.current.process.alive and not self.closed:
                 await self._launch(self.current.build, tasks, reloaded=False)
 
     async def drain(self, tasks: asyncio.TaskGroup) -> None:
-        async with self._starting, self._steering:
-            worker, self.draining = self.live, True
-            await self._old.stop_relaying()
-            if worker:
-                await self._old.adopt(worker.process, False, tasks)
+        """The current one ends last, since the others pass their requests to it."""
+        try:
+            await self._hand_over_clients(tasks)
+        except Unavailable as error:
+            logging.getLogger("ingress").warning("cannot ask the clients to leave yet: %s", error)
+        while not self.closed:
+            async with self._starting, self._steering:
+                if not self._old.relaying:
+                    worker, self.closed = self.live, True
+                    if worker:
+                        await self._old.adopt(worker.process, False, tasks)
+            await asyncio.sleep(_LOOK_S)
         await asyncio.gather(*(each.ended() for each in self.processes))
 
     async def stop(self) -> None:
         worker, self.current = self.current, None
         await asyncio.gather(self._old.stop(), *([worker.process.stop()] if worker else []))
 
+    async def _hand_over_clients(self, tasks: asyncio.TaskGroup) -> None:
+        """Only a worker that is finishing asks clients to leave, and it takes no changes. So a twin does."""
+        async with self._starting:
+            async with self._steering:
+                worker = self.live
+                if not (worker and worker.ledger and await worker.process.info("CurrConns")):
+                    return
+            # Under the same names, it would be given the sockets at which the other listens.
+            build, run = worker.build, self._folder.path / "run"
+            prefix = f"0{build.socket_prefix}"
+            main = build.files[MAIN].replace(f"{run}/{build.socket_prefix}", f"{run}/{prefix}")
+            twin = structs.replace(build, files={**build.files, MAIN: main}, socket_prefix=prefix)
+            await self._launch(twin, tasks, reloaded=False)
+
     async def _launch(self, build: Build, tasks: asyncio.TaskGroup, reloaded: bool) -> None:
-        if self.draining:
+        if self.closed:
             raise Unavailable("the router is ending")
         old = self.current
         ledger = await ledger_of(build, self._setting)
