@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,15 @@ from tests.install.cases import BAD, BAD_BEYOND_HELM, GOOD, MISREAD, one
 from underway.cli.options import Options
 from underway.cli.validate import validate
 from underway.install import chart_folder
+
+ROUTE = """\
+apiVersion: route.openshift.io/v1
+kind: Route
+metadata: {name: web}
+spec:
+  host: www.example.com
+  to: {name: web}
+"""
 
 
 def doubling(form):
@@ -93,3 +103,52 @@ def test_one_missing_file_fails_the_command_and_the_rest_are_still_checked(verdi
 
 def test_the_custom_engines_example_is_valid(verdict):
     assert verdict(chart_folder().parent / "examples/charging/engine/values.yaml")["problems"] == []
+
+
+def test_the_canary_example_is_checked_as_routes(verdict):
+    result = verdict(chart_folder().parent / "examples/charging/canary.yaml")
+    assert (result["problems"], result["routes"]) == ([], ["default/charging"])
+    assert result["notes"] == ["kinds skipped: Deployment (apps/v1)"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"{ROUTE}  path: admin", "Route default/web: InvalidPath: "),
+        (f"{ROUTE}---\n{ROUTE.replace('name: web', 'name: web2')}", "HostAlreadyClaimed"),
+        (f"{ROUTE}tls: {{}}", "the top level has no field 'tls'"),
+        (f"{ROUTE}  key: hidden: a", "line 7"),
+        (ROUTE.replace("route.", "routes."), "kinds skipped: Route (routes.openshift.io/v1)"),
+        ("kind: Pod\n---\nkind: Job", "no values or Routes to check; kinds skipped: Job, Pod"),
+    ],
+    ids=range(6),
+)
+def test_a_fault_in_a_file_of_objects_is_named(verdict, saved, text, cause):
+    (problem,) = verdict(saved(text))["problems"]
+    assert cause in problem
+    assert "hidden" not in problem
+
+
+@pytest.mark.parametrize(
+    ("text", "need"),
+    [
+        (f"{ROUTE}  wildcardPolicy: Subdomain", "ROUTER_ALLOW_WILDCARD_ROUTES"),
+        (ROUTE.replace("host:", "subdomain:"), "ROUTER_DOMAIN"),
+        (ROUTE.replace("host: www.example.com", ""), "ROUTER_SUBDOMAIN"),
+        (f"{ROUTE}  tls: {{termination: reencrypt}}", "default destination CA"),
+        (f"{ROUTE}  tls: {{termination: edge, externalCertificate: {{name: a}}}}", "Secret a is not in"),
+    ],
+    ids=range(5),
+)
+def test_what_depends_on_the_cluster_is_a_note_and_no_fault(verdict, saved, text, need):
+    result = verdict(saved(text))
+    (note,) = result["notes"]
+    assert (result["valid"], need in note) == (True, True)
+
+
+def test_values_can_come_through_a_pipe(verdict):
+    reading, writing = os.pipe()
+    with os.fdopen(reading), os.fdopen(writing, "w") as stream:
+        stream.write(one())
+        stream.close()
+        assert verdict(Path(f"/dev/fd/{reading}"))["subdomains"] == ["s1"]

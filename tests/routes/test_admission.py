@@ -175,6 +175,31 @@ def test_other_annotations_pass_only_as_one_short_line_and_idle_ones_are_listed(
     assert verdict.ignored_annotations == tuple(idle)
 
 
+EDGE = {"termination": "edge"}
+CANARY = {"alternateBackends": [{"name": "next", "weight": 0}]}
+SAME_SITE = {f"{ROUTER}cookie-same-site": "Lax"}
+
+
+@pytest.mark.parametrize(
+    ("notes", "spec", "env", "ignored"),
+    [
+        (SAME_SITE, {"tls": EDGE}, {}, False),
+        (SAME_SITE, {}, {}, True),
+        (SAME_SITE, {"tls": EDGE | {"insecureEdgeTerminationPolicy": "Allow"}}, {}, True),
+        ({f"{ROUTER}cookie_name": "a", f"{HAPROXY}disable_cookies": "true"}, {}, {}, True),
+        ({f"{HAPROXY}h1-adjust-case": "true"}, {}, {}, True),
+        ({f"{HAPROXY}h1-adjust-case": "true"}, {}, {"ROUTER_H1_CASE_ADJUST": "X-A"}, False),
+        ({f"{HAPROXY}balance": "leastconn"}, {}, {}, False),
+        ({f"{HAPROXY}balance": "leastconn"}, CANARY, {}, True),
+        ({f"{HAPROXY}balance": "random"}, CANARY, {}, True),
+        ({f"{HAPROXY}balance": "source"}, CANARY, {}, False),
+    ],
+)
+def test_an_annotation_is_named_where_it_has_no_effect(notes, spec, env, ignored):
+    _, verdict = judged(route(annotations=notes, **spec), env)
+    assert verdict.ignored_annotations == tuple(notes)[:ignored]
+
+
 def test_headers_keep_their_order_and_text():
     value = "100%% of %{+Q}[req.hdr(host),lower]'s"
     served, _ = judged(route(**request(header("B", value), header("A"))))

@@ -33,7 +33,7 @@ def random_put(dice):
             annotations=pick([{}] * 4 + [{f"{HAPROXY}ip_allowlist": "x"}]),
             host=pick(["a.example.com", "b.example.com", "c.example.com", "example.com", ""]),
             wildcardPolicy=pick(["None", "None", "Subdomain"]),
-            path=pick(["", "", "/a"]),
+            path=pick(["", "", "/a", "/a "]),
             tls=pick([None, None, EXTERNAL, {"termination": "passthrough"}]),
             to={"name": pick("xy")},
             alternateBackends=[{"name": pick("yz"), "weight": pick([0, 10])}],

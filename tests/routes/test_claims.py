@@ -59,3 +59,19 @@ def test_a_rejected_allowlist_does_not_leave_its_path_to_a_wider_route(wider):
     assert (verdict.admitted, verdict.split, barrier.path) == (False, {}, "/admin")
     assert "shop/web" not in barrier.weights
     assert [routing.endpoints[key] for key in barrier.weights] == [()]
+
+
+@pytest.mark.parametrize(
+    ("path", "shut"),
+    [
+        *((each, "/admin") for each in ("/admin ", " /admin", "admin", "/admin;x", "/admin\n")),
+        ("/admin/é", "/admin/"),
+        pytest.param("/" + "a" * 2000, "/" + "a" * 1023, id="long"),
+        ("/é", None),
+    ],
+)
+def test_a_bad_path_is_shut_as_far_as_it_is_valid_but_displaces_no_route(path, shut):
+    admin = route("admin", path=path, annotations={f"{HAPROXY}ip_allowlist": "10.0.0.0/8"})
+    routing, verdicts = admit_all(Objects((admin, route())), {})
+    assert [each.reason for each in verdicts] == ["InvalidPath", ""]
+    assert [each.path for each in routing.routes.values() if each.name == "admin"] == ([shut] if shut else [])

@@ -78,8 +78,17 @@ def test_each_form_gives_the_same_routing(form, tmp_path):
         ("key: hidden: a", "line 1"),
         ("key: !!int hidden", "does not fit its tag"),
         ("[" * 5000, "nested too deeply"),
+        (ROUTE.replace("  tls:", "tls:"), "the top level has no field 'tls'"),
+        (
+            ROUTE.replace("creationTimestamp: null", "annotation: {a: b}"),
+            "metadata has no field 'annotation'",
+        ),
+        ("", "it has no Route"),
+        (ROUTE.replace("route.", "routes."), "kinds skipped: Route (routes.openshift.io/v1)"),
+        (ROUTE.replace("io/v1", "io/v2"), "apiVersion is 'route.openshift.io/v2'"),
+        ("{apiVersion: v1, kind: Template, objects: []}", "kinds skipped: Template (v1)"),
     ],
-    ids=range(12),
+    ids=range(18),
 )
 def test_a_mistake_is_refused_with_its_place(text, problem, tmp_path):
     (tmp_path / "f").write_text(text)
@@ -87,3 +96,10 @@ def test_a_mistake_is_refused_with_its_place(text, problem, tmp_path):
         read_objects(tmp_path / "f")
     assert problem in str(refusal.value)
     assert "hidden" not in str(refusal.value)
+
+
+def test_an_allowlist_with_no_value_is_an_empty_one(tmp_path):
+    notes = "annotations:\n    haproxy.router.openshift.io/ip_allowlist:"
+    (tmp_path / "f").write_text(ROUTE.replace("creationTimestamp: null", notes))
+    _, (verdict,) = admit_all(read_objects(tmp_path / "f"), {})
+    assert "ip_allowlist: it is empty" in verdict.message

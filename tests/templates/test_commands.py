@@ -7,7 +7,9 @@ import pytest
 
 from tests.templates.support import HERE, backends, define, sample, weights
 from underway.cli import main
-from underway.templates import own_template
+from underway.ingress.impl.haproxy.wanted import Wanted
+from underway.routes import Change, admit_all, read_objects, without_unverifiable
+from underway.templates import Setting, own_template
 from underway.templates.migration import migrate
 
 OBJECTS = """
@@ -31,6 +33,7 @@ endpoints: [{addresses: [10.0.0.1]}]
 pytestmark = pytest.mark.filterwarnings("ignore:Cyclopts application invoked without tokens")
 
 RENDER = ("render", "--objects", "objects.yaml", "--out", "out")
+OPEN = "t mentions neither ip_allowlist nor ip_whitelist, so a route with one is open to all"
 
 
 @pytest.fixture
@@ -73,6 +76,37 @@ def test_our_own_template_is_printed_and_is_the_default(router, tmp_path):
     assert any("10.0.0.1:8080" in (tmp_path / "out" / name).read_text() for name in result["files"])
 
 
+def test_render_warns_of_what_would_go_wrong_in_silence(router, tmp_path):
+    assert router(*RENDER)[2] == ""
+    (tmp_path / "objects.yaml").write_text(f"{OBJECTS}---\n{{apiVersion: apps/v1, kind: Deployment}}")
+    (tmp_path / "t").write_text(define("bind :1 ssl no-alpn", "conf/haproxy.config"))
+    assert router(*RENDER, "--template", "t")[2].splitlines() == [
+        "warning: objects.yaml: kinds skipped: Deployment (apps/v1)",
+        f"warning: {OPEN}",
+        "warning: HAProxy 2.6 refuses no-alpn; `underway router migrate` removes it from the template",
+    ]
+
+
+def test_render_leaves_out_what_the_router_cannot_verify(router, tmp_path):
+    listed = "annotations: {haproxy.router.openshift.io/ip_allowlist: 10.0.0.1}"
+    text = OBJECTS.replace("spec: {", "spec: {tls: {termination: reencrypt}, ")
+    text = text.replace("name: first", f"name: first, {listed}").replace("shop.test", "first.test", 1)
+    (tmp_path / "objects.yaml").write_text(text)
+    status, out, _ = router(*RENDER)
+    assert (status, out.count("rejected, ConfigurationRefused: ")) == (1, 2)
+    assert "ca-file" not in (tmp_path / "out/conf/haproxy.config").read_text()
+    assert router(*RENDER, "--env", "DEFAULT_DESTINATION_CA_PATH=/ca.pem")[0] == 0
+    status, _, remarks = router(*RENDER, "--template", HERE / "routes_first.tmpl")
+    assert (status, "shop/first has no destination CA" in remarks) == (0, True)
+
+    routing, verdicts = admit_all(read_objects(tmp_path / "objects.yaml"), {})
+    wanted = Wanted(Setting())
+    wanted.apply(Change(routing.routes, routing.endpoints))
+    offline, verdicts = without_unverifiable(routing, verdicts)
+    assert offline == wanted.snapshot(own_template=True)
+    assert {f"{each.namespace}:{each.name}": each.message for each in verdicts} == wanted.left_out(True)
+
+
 def test_an_older_template_is_refused_and_nothing_is_written(router, tmp_path):
     complaint, _, _ = router(*RENDER, "--template", HERE / "services_first.tmpl")
     assert "services_first.tmpl:19:36: " in complaint
@@ -88,11 +122,14 @@ def test_migrate_prints_the_template_alone_and_keeps_its_line_ends(router, tmp_p
     assert status == 0
     assert out.startswith("{{/* A shop's")
     assert out.count("\n") == out.count("\r\n")
-    assert remarks == f"line 12 (was 11): {note}\nt: rewritten; lines that need a person: 1\n"
+    assert (
+        remarks == f"warning: {OPEN}\nline 12 (was 11): {note}\nt: rewritten; lines that need a person: 1\n"
+    )
     assert json.loads(router("migrate", "t", "-o", "json")[1]) == {
         "template": out,
         "changed": True,
         "notes": [{"line": 12, "originalLine": 11, "note": note}],
+        "warnings": [OPEN],
     }
 
 

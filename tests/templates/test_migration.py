@@ -133,6 +133,16 @@ def test_only_the_lines_that_must_change_do():
     ]
 
 
+def test_a_template_with_weights_keeps_its_balance_only_for_one_service():
+    routes = [
+        route(f"{name}-{tls}", services, termination=tls)
+        for name, services in (("one", None), ("two", {"web": 90, "next": 10}))
+        for tls in ("edge", "passthrough")
+    ]
+    config = files_of(migrate(sample("first_weights")).text, *routes)[CONFIG]
+    assert re.findall(r"balance (\w+)", config) == ["leastconn", "source", "roundrobin", "roundrobin"]
+
+
 def test_the_present_model_is_left_alone():
     migration = migrate(sample("routes_first"))
     assert (migration.text, migration.notes) == (sample("routes_first").text, ())
@@ -159,6 +169,8 @@ def test_the_present_model_is_left_alone():
             ".IP",
             "one s",
         ),
+        ("{{ range .State }}{{ .Host }}\nbalance leastconn\n{{ end }}", "balance", "may defeat weights"),
+        ("\nbind :1 ssl alpn h2 no-alpn\n# Why no-alpn?", "bind", "the alpn that it cancels"),
         ("\n{{ range .PeerEndpoints }}peer {{ .IP }}{{ end }}", "peer ", "PeerEndpoints is gone"),
         ('\n{{ printf "%s/certs" .WorkingDir }}', "printf", "no longer ends in /router"),
         ("\n{{ if (len .State) gt 5 }}{{ end }}", "gt (len", "this now compares"),

@@ -1,5 +1,6 @@
 """The real HAProxy accepts what templates of each era give."""
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -58,11 +59,8 @@ async def accepted(template, folder, *routes):
     setting = Setting(default_certificate="/var/lib/haproxy/default.pem", env={"STATS_PORT": "1936"})
     files = await render(template, routing(*SINGLE, CANARY, *routes), setting)
     files |= pages | {"default.pem": IDENTITY.key + IDENTITY.certificate}
-    # These templates spell out the usual working directory, and `no-alpn` is newer than our HAProxy.
-    moved = {
-        name: text.replace("/var/lib/haproxy", str(folder)).replace(" no-alpn", "")
-        for name, text in files.items()
-    }
+    # These templates spell out the usual working directory.
+    moved = {name: text.replace("/var/lib/haproxy", str(folder)) for name, text in files.items()}
     write_files(moved, folder)
     command = [program("haproxy"), "-c", "-f", "conf/haproxy.config"]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=30, check=False)
@@ -72,22 +70,33 @@ async def accepted(template, folder, *routes):
     return files
 
 
-async def test_the_stock_template_of_today_unchanged(folder):
-    files = await accepted(stock("today"), folder, ELABORATE)
+async def test_the_stock_template_of_today_loses_only_no_alpn(folder):
+    migration = migrate(stock("today"))
+    assert (migration.text, migration.notes) == (stock("today").text.replace(" no-alpn", ""), ())
+    files = await accepted(Template("today", migration.text), folder, ELABORATE)
     assert len(files["router/allowlists/shop:all.txt"].splitlines()) == 70
     assert "timeout server  2147483647ms" in files["conf/haproxy.config"]
     assert "Strict-Transport-Security 'max-age=60; preload'" in files["conf/haproxy.config"]
-    migration = migrate(stock("today"))
-    assert (migration.text, migration.notes) == (stock("today").text, ())
 
 
-@pytest.mark.parametrize("era", ["1.2", "1.3"])
-async def test_an_older_stock_template_once_it_is_migrated(folder, era):
+async def test_no_alpn_is_removed_from_a_template_of_today(folder):
+    bind = 'bind 127.0.0.1:8080 ssl crt {{ .DefaultCertificate }}\n  {{- "" }} no-alpn'
+    source = sample("routes_first").text.replace("bind 127.0.0.1:8080", bind)
+    await accepted(Template("t", migrate(Template("t", source)).text), folder, ELABORATE)
+
+
+@pytest.mark.parametrize(
+    ("find", "name"), [(stock, "1.2"), (stock, "1.3"), (sample, "services_first"), (sample, "first_weights")]
+)
+async def test_an_older_template_once_it_is_migrated(folder, find, name):
     with pytest.raises(TemplateError, match="underway router migrate"):
-        await render(stock(era), routing(), Setting())
-    migration = migrate(stock(era))
+        await render(find(name), routing(), Setting())
+    migration = migrate(find(name))
     assert migration.notes == ()
-    await accepted(Template(era, migration.text), folder)
+    config = (await accepted(Template(name, migration.text), folder))["conf/haproxy.config"]
+    assert (
+        re.search(r"^backend \S*canary.*?balance (\w+)", config, re.DOTALL | re.MULTILINE)[1] == "roundrobin"
+    )
 
 
 @pytest.mark.parametrize("name", ["services_first", "routes_first"])

@@ -13,8 +13,9 @@ from underway import templates
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
-from underway.routes import Verdict, admit_all, read_objects
+from underway.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
 from underway.templates import Setting, Template, migration
+from underway.templates.cautions import output_cautions, template_cautions
 
 # All that a ConfigMap can hold.
 _MAX_TEMPLATE_BYTES = 2**20
@@ -44,14 +45,25 @@ def render(
     """
     settings = _settings(env)
     chosen = _read(template) if template else templates.own_template()
-    routing, verdicts = admit_all(read_objects(objects), settings)
+    given = read_objects(objects)
+    routing, verdicts = admit_all(given, settings)
     setting = Setting(
         working_dir=_utf8(str(out.absolute()), "--out"),
         env=settings,
         default_certificate=settings.get("DEFAULT_CERTIFICATE_PATH", ""),
         default_destination_ca=settings.get("DEFAULT_DESTINATION_CA_PATH", ""),
     )
+    warnings = [f"{objects}: kinds skipped: {given.skipped}"] if given.skipped else []
+    if not setting.default_destination_ca:
+        if template is None:
+            routing, verdicts = without_unverifiable(routing, verdicts)
+        warnings += [
+            f"{each.namespace}/{each.name} has no destination CA, so the template may not verify its pods"
+            for each in routing.routes.values()
+            if lacks_authority(each)
+        ]
     files = asyncio.run(templates.render(chosen, routing, setting))
+    warnings += template_cautions(chosen) + output_cautions(files)
     try:
         templates.write_files(files, out)
     except OSError as error:
@@ -62,15 +74,17 @@ def render(
         f"routes: {len(verdicts) - rejected} admitted, {rejected} rejected; files in {out}: {len(files)}"
     )
     routes = [msgspec.to_builtins(each) for each in verdicts]
+    _warn(warnings)
     options.emit(
-        {"out": str(out), "files": sorted(files), "routes": routes}, "\n".join(map(printable, lines))
+        {"out": str(out), "files": sorted(files), "routes": routes, "warnings": warnings},
+        "\n".join(map(printable, lines)),
     )
     if rejected:
         sys.exit(1)
 
 
 def migrate(template: Path, /, *, options: Options = DEFAULTS) -> None:
-    """Print a template of an older OpenShift router, rewritten for the present model.
+    """Print a template of an OpenShift router, rewritten for the present model and for our HAProxy.
 
     The lines that need a person are named on standard error.
 
@@ -83,13 +97,21 @@ def migrate(template: Path, /, *, options: Options = DEFAULTS) -> None:
     notes = [
         {"line": each.line, "originalLine": each.original_line, "note": each.text} for each in result.notes
     ]
-    _emit_template({"template": result.text, "changed": changed, "notes": notes}, result.text, options)
+    warnings = template_cautions(original)
+    data = {"template": result.text, "changed": changed, "notes": notes, "warnings": warnings}
+    _emit_template(data, result.text, options)
+    _warn(warnings)
     lines = [f"line {each.line} (was {each.original_line}): {each.text}" for each in result.notes]
     waiting = len({each.line for each in result.notes})
     lines.append(
         f"{template}: {'rewritten' if changed else 'unchanged'}; lines that need a person: {waiting}"
     )
     print(*map(printable, lines), sep="\n", file=sys.stderr)
+
+
+def _warn(warnings: list[str]) -> None:
+    for each in warnings:
+        print(printable(f"warning: {each}"), file=sys.stderr)
 
 
 def _emit_template(data: object, text: str, options: Options) -> None:

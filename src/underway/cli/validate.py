@@ -1,6 +1,10 @@
 """`underway validate`."""
 
+import re
 import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,38 +13,116 @@ from underway.cli.text import printable
 from underway.core import Refused
 from underway.drivers import all_drivers
 from underway.install import problems, read_values
+from underway.routes.files import Document, documents_in, read_content
+from underway.routes.objects import is_meant_as_route, kinds_of, objects_in
+from underway.routes.review import review
 
 _SHOWN = 20
+_LIKE_OBJECTS = re.compile(rb'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Finding:
+    problems: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """They do not make the file invalid."""
+    summary: str = ""
+    """What follows "valid"."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """For the JSON."""
+
+
+@dataclass(frozen=True)
+class _Sort:
+    name: str
+    recognises: Callable[[Document], bool]
+    check: Callable[[Sequence[Document]], _Finding]
+    """It gets every document of the file, and may raise Refused."""
+
+
+def _check_routes(documents: Sequence[Document]) -> _Finding:
+    objects = objects_in(documents)
+    names = [f"{each.metadata.namespace}/{each.name}" for each in objects.routes]
+    return _Finding(*review(objects), f"Routes: {len(names)}", {"routes": names})
+
+
+_SORTS = (_Sort("Routes", is_meant_as_route, _check_routes),)
+"""Each that recognises a document checks the file. One that none does, and that has no kind, is values."""
 
 
 def validate(*files: Path, options: Options = DEFAULTS) -> None:
-    """Check values files for the chart, offline.
+    """Check values for the chart, and Routes, offline.
 
     Args:
-        files: The values files. Each is checked by itself.
+        files: The files. Each is checked by itself, as what it holds.
     """
     if not files:
-        raise Refused("name at least one values file")
-    results = [_check(file) for file in files]
-    valid = not any(result["problems"] for result in results)
-    lines = [printable(line) for result in results for line in _lines(result)]
+        raise Refused("name at least one file")
+    findings = [(file, _check(file)) for file in files]
+    valid = not any(each.problems for _, each in findings)
+    results = [
+        {"file": str(file), "problems": each.problems, "notes": each.notes, **each.facts}
+        for file, each in findings
+    ]
+    lines = [printable(f"{file}: {line}") for file, each in findings for line in _lines(each)]
     options.emit({"valid": valid, "files": results}, "\n".join(lines))
     if not valid:
         sys.exit(1)
 
 
-def _check(file: Path) -> dict[str, Any]:
+def _check(file: Path) -> _Finding:
+    try:
+        content = read_content(file)
+        documents = _documents(content)
+        if sorts := [sort for sort in _SORTS if any(map(sort.recognises, documents))]:
+            return _joined([sort.check(documents) for sort in sorts])
+    except Refused as error:
+        return _Finding([str(error)])
+    if kinds := kinds_of(documents):
+        known = " or ".join(sort.name for sort in _SORTS)
+        return _Finding([f"it has no values or {known} to check; kinds skipped: {kinds}"])
+    if file.is_file():
+        return _check_values(file)
+    # A pipe gives its content only once.
+    with tempfile.NamedTemporaryFile() as copy:
+        Path(copy.name).write_bytes(content)
+        return _check_values(Path(copy.name))
+
+
+def _documents(content: bytes) -> list[Document]:
+    """None if it is unreadable and may be values, whose own reader says better why. That one quotes lines."""
+    try:
+        return documents_in(content)
+    except Refused:
+        if _LIKE_OBJECTS.search(content.removeprefix(b"\xef\xbb\xbf")):
+            raise
+        return []
+
+
+def _check_values(file: Path) -> _Finding:
     try:
         values: Any = read_values(file)
         found = problems(values, all_drivers())
     except Refused as error:
         found = [str(error)]
     entries = [] if found else (values.get("topology") or {}).get("subdomains") or []
-    return {"file": str(file), "problems": found, "subdomains": [entry["name"] for entry in entries]}
+    names = [entry["name"] for entry in entries]
+    return _Finding(found, summary=f"sub-domains: {', '.join(names) or 'none'}", facts={"subdomains": names})
 
 
-def _lines(result: dict[str, Any]) -> list[str]:
-    found = result["problems"]
-    more = [f"and {len(found) - _SHOWN} more"] if len(found) > _SHOWN else []
-    verdict = f"valid; sub-domains: {', '.join(result['subdomains']) or 'none'}"
-    return [f"{result['file']}: {line}" for line in found[:_SHOWN] + more or [verdict]]
+def _joined(findings: Sequence[_Finding]) -> _Finding:
+    return _Finding(
+        [line for each in findings for line in each.problems],
+        [line for each in findings for line in each.notes],
+        "; ".join(each.summary for each in findings),
+        {name: fact for each in findings for name, fact in each.facts.items()},
+    )
+
+
+def _lines(finding: _Finding) -> list[str]:
+    verdict = _first(finding.problems) or [f"valid; {finding.summary}"]
+    return verdict + [f"note: {line}" for line in _first(finding.notes)]
+
+
+def _first(lines: Sequence[str]) -> list[str]:
+    return [*lines[:_SHOWN], *([f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else [])]

@@ -6,6 +6,7 @@ from underway.routes.impl.pem import destination_authorities, identity
 from underway.routes.impl.policy import SETTINGS
 from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Verdict
 from underway.routes.objects import Objects, admit_all, read_objects
+from underway.routes.unverifiable import lacks_authority, without_unverifiable
 from underway.routes.weights import endpoints_for, server_weights, split
 
 __all__ = [
@@ -23,7 +24,9 @@ __all__ = [
     "destination_authorities",
     "endpoints_for",
     "identity",
+    "lacks_authority",
     "read_objects",
     "server_weights",
     "split",
+    "without_unverifiable",
 ]

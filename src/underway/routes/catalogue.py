@@ -133,15 +133,22 @@ class Catalogue:
 
     def _apply(self, ruling: Ruling) -> dict[str, AdmittedRoute | Rejection]:
         outcomes = {}
-        holders = sum(lost is None for lost in ruling.values())
+        holders = [claim for claim, lost in ruling.items() if lost is None]
+        # A barrier on the prefix of a bad path must not displace the route that has that very path.
+        served_paths = {
+            each.path or "/"
+            for each in holders
+            if isinstance(self._candidates[join(each.namespace, each.name)].outcome, AdmittedRoute)
+        }
         for claim, lost in ruling.items():
             name = join(claim.namespace, claim.name)
             candidate = self._candidates[name]
             outcome = outcomes[name] = lost or candidate.outcome
             if isinstance(outcome, AdmittedRoute):
                 self._serve(name, outcome)
-            elif not lost and (holders > 1 or self._claims.has_wildcard_over(claim.host)):
-                self._serve(name, candidate.barrier)
+            elif not lost and (len(holders) > 1 or self._claims.has_wildcard_over(claim.host)):
+                barrier = candidate.barrier
+                self._serve(name, barrier if barrier and (barrier.path or "/") not in served_paths else None)
             else:
                 self._serve(name, None)
         return outcomes
@@ -171,9 +178,7 @@ class Catalogue:
             admitted=rejection is None,
             reason=rejection.reason if rejection else "",
             message=rejection.message if rejection else "",
-            ignored_annotations=ignored_annotations(
-                about.annotations, spec.tls.termination if spec.tls else ""
-            ),
+            ignored_annotations=ignored_annotations(about.annotations, spec, self._policy.adjusts_case),
             split={key.partition("/")[2]: share for key, share in shares.items()},
         )
 

@@ -8,6 +8,10 @@ from msgspec import Struct
 Termination = Literal["", "edge", "reencrypt", "passthrough"]
 InsecurePolicy = Literal["", "None", "Allow", "Redirect"]
 
+ALLOWLISTS = ("haproxy.router.openshift.io/ip_allowlist", "haproxy.router.openshift.io/ip_whitelist")
+NO_SERVICE = "closed.invalid"
+"""Where a rejected route with an allowlist leads. No Service can have this name."""
+
 
 class Endpoint(Struct, frozen=True, gc=False):
     id: str

@@ -1,9 +1,8 @@
 """Admission without a cluster, of the objects in a file."""
 
 import base64
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,19 @@ import msgspec
 from underway.api import ROUTE, Kind, Object, Route, RouteSpec, Schema, schema_of
 from underway.core import Refused
 from underway.kube import ENDPOINT_SLICE, SECRET, SERVICE, EndpointSlice, Secret, Service, full_name
-from underway.kube.documents import Dialect, parse_documents
 from underway.routes.catalogue import Catalogue
+from underway.routes.files import Document, documents_in, read_content
 from underway.routes.impl.rejection import printable, quoted
 from underway.routes.model import Routing, Verdict
 
-MAX_BYTES = 64 << 20
-_MAX_NODES = 5_000_000
-
 _KINDS: dict[str, Kind[Object]] = {each.name: each for each in (ROUTE, SERVICE, ENDPOINT_SLICE, SECRET)}
-_BLANK = re.compile(r"\s*")
+_TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+_METADATA_FIELDS = (
+    *("name", "namespace", "labels", "annotations", "generateName", "finalizers", "ownerReferences"),
+    *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"),
+    *("deletionTimestamp", "deletionGracePeriodSeconds", "clusterName"),
+)
+_MAX_KINDS_NAMED = 20
 
 
 class Objects(msgspec.Struct, frozen=True):
@@ -29,6 +31,8 @@ class Objects(msgspec.Struct, frozen=True):
     services: tuple[Service, ...] = ()
     slices: tuple[EndpointSlice, ...] = ()
     secrets: tuple[Secret, ...] = ()
+    skipped: str = ""
+    """The other kinds in the file, for a message."""
 
 
 def admit_all(objects: Objects, env: Mapping[str, str]) -> tuple[Routing, list[Verdict]]:
@@ -44,81 +48,62 @@ def admit_all(objects: Objects, env: Mapping[str, str]) -> tuple[Routing, list[V
 
 
 def read_objects(file: Path) -> Objects:
-    """As the API server would store them. Refused, with the place, for what it would not take."""
-    found: dict[tuple[str, str], Object] = {}
-    spec_schema = schema_of(RouteSpec)
     try:
-        for number, document in enumerate(_documents(_text(file)), 1):
-            for place, kind, manifest in _manifests(document, f"document {number}"):
-                made = _object(place, kind, manifest, spec_schema)
-                if found.setdefault((kind.name, _name(made)), made) is not made:
-                    raise Refused(f"{place}: {kind.name} {quoted(_name(made))} is given twice; keep one")
-    except RecursionError:
-        raise Refused(f"{file}: it is nested too deeply") from None
+        return objects_in(documents_in(read_content(file)))
     except Refused as error:
         raise Refused(f"{file}: {error}") from None
+
+
+def objects_in(documents: Sequence[Document]) -> Objects:
+    """As the API server would store them. Refused for what it would not take, and if there is no Route."""
+    found: dict[tuple[str, str], Object] = {}
+    others = []
+    spec_schema = schema_of(RouteSpec)
+    for each in documents:
+        if kind := _kind(each):
+            made = _object(each.place, kind, each.body, spec_schema)
+            if found.setdefault((kind.name, _name(made)), made) is not made:
+                raise Refused(f"{each.place}: {kind.name} {quoted(_name(made))} is given twice; keep one")
+        else:
+            others.append(each)
+    if not any(kind == ROUTE.name for kind, _ in found):
+        skipped = f"; kinds skipped: {kinds_of(others)}" if others else ""
+        raise Refused(f"it has no Route of {ROUTE.api_version}{skipped}")
     return Objects(
         tuple(each for each in found.values() if isinstance(each, Route)),
         tuple(each for each in found.values() if isinstance(each, Service)),
         tuple(each for each in found.values() if isinstance(each, EndpointSlice)),
         tuple(each for each in found.values() if isinstance(each, Secret)),
+        kinds_of(others),
     )
+
+
+def kinds_of(documents: Iterable[Document]) -> str:
+    labels = sorted({each.label for each in documents if each.kind})
+    return ", ".join(labels[:_MAX_KINDS_NAMED]) + " and more" * (len(labels) > _MAX_KINDS_NAMED)
+
+
+def is_meant_as_route(document: Document) -> bool:
+    return document.kind == ROUTE.name or document.group == _group(ROUTE)
 
 
 def _name(of: Object) -> str:
     return full_name(of.metadata.namespace, of.name)
 
 
-def _text(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"cannot read it: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise Refused(f"it is over {MAX_BYTES >> 20} MiB, which is the limit")
-    try:
-        # PowerShell saves what kubectl prints as UTF-16.
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Refused(f"line {line} is not UTF-8; save the file as UTF-8") from None
-
-
-def _documents(text: str) -> list[Any]:
-    try:
-        return list(_json_documents(text))
-    except ValueError:
-        return parse_documents(text, Dialect("kubectl", _MAX_NODES, may_quote=False))
-
-
-def _json_documents(text: str) -> Iterator[Any]:
-    """One after another, as jq prints them."""
-    decoder, end = json.JSONDecoder(), 0
-    while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
-        document, end = decoder.raw_decode(text, blank.end())
-        yield document
-
-
-def _manifests(document: Any, place: str, implied: str = "") -> Iterator[tuple[str, Kind[Object], Any]]:
-    """`implied` is the kind of the items in a list such as RouteList, which do not repeat it."""
-    if document is None:
-        return
-    if isinstance(document, list):
-        for number, item in enumerate(document, 1):
-            yield from _manifests(item, f"{place}, item {number}", implied)
-        return
-    name = document.get("kind", implied) if isinstance(document, dict) else None
-    if not name or not isinstance(name, str):
+def _kind(document: Document) -> Kind[Object] | None:
+    """None for one that is not the router's concern."""
+    place, name, group = document.place, document.kind, document.group
+    if not name:
         raise Refused(f"{place} is not a Kubernetes object, since it has no kind")
     # Knative has a Route and a Service too. OpenShift 3 had its Route in the core group.
-    group = str(document.get("apiVersion", "")).rpartition("/")[0]
-    if name.endswith("List") and "items" in document:
-        yield from _manifests(document["items"], place, name.removesuffix("List"))
-    elif (kind := _KINDS.get(name)) and group in ("", _group(kind)):
-        yield place, kind, document
-    elif group == _group(ROUTE):
+    if (kind := _KINDS.get(name)) and group in ("", _group(kind)):
+        if name == ROUTE.name and document.api_version not in ("", "v1", ROUTE.api_version):
+            raise Refused(f"{place}: apiVersion is {quoted(document.api_version)}, not {ROUTE.api_version}")
+        return kind
+    if group == _group(ROUTE):
         raise Refused(f"{place}: {group} has no kind {quoted(name)}, only Route")
+    return None
 
 
 def _group(kind: Kind[Object]) -> str:
@@ -126,18 +111,25 @@ def _group(kind: Kind[Object]) -> str:
 
 
 def _object(place: str, kind: Kind[Object], given: Any, spec_schema: Schema) -> Object:
-    manifest = _without_nulls(given)
     try:
+        manifest = _without_nulls(given)
         name = msgspec.convert(manifest, Object).name
         place = f"{place}, {kind.name} {quoted(name)}"
         manifest["metadata"]["namespace"] = manifest["metadata"].get("namespace") or "default"
         if kind.name == ROUTE.name:
+            _check_names(given, _TOP_FIELDS, "the top level")
+            _check_names(given["metadata"], _METADATA_FIELDS, "metadata")
             _check_fields(manifest.get("spec"), spec_schema, "spec")
+            # The API server makes an empty text of an annotation with no value.
+            for key in given["metadata"].get("annotations") or ():
+                manifest["metadata"]["annotations"].setdefault(key, "")
         elif kind.name == SERVICE.name:
             _default_target_ports(manifest)
         elif kind.name == SECRET.name:
             _encode_string_data(manifest)
         return msgspec.convert(manifest, kind.type)
+    except RecursionError:
+        raise Refused("it is nested too deeply") from None
     except ValueError as error:
         problem = printable(str(error), 300).replace("`$.", "`")
         hint = "; put the value in quotes" if re.match("Expected `str`, got `[bif]", problem) else ""
@@ -151,12 +143,17 @@ def _without_nulls(node: Any) -> Any:
     return [_without_nulls(each) for each in node] if isinstance(node, list) else node
 
 
+def _check_names(node: Mapping[str, Any], known: Sequence[str], path: str) -> None:
+    """A misspelt or misplaced field would be dropped in silence, and TLS or an allowlist with it."""
+    for key in node:
+        if key not in known:
+            raise ValueError(f"{path} has no field {quoted(key)}, only {', '.join(known)}")
+
+
 def _check_fields(node: Any, schema: Schema, path: str) -> None:
-    """A misspelt field would be dropped in silence, and TLS or a canary with it."""
     if isinstance(node, dict) and "properties" in schema:
+        _check_names(node, list(schema["properties"]), path)
         for key, value in node.items():
-            if key not in schema["properties"]:
-                raise ValueError(f"{path} has no field {quoted(key)}, only {', '.join(schema['properties'])}")
             _check_fields(value, schema["properties"][key], f"{path}.{key}")
     elif isinstance(node, list) and "items" in schema:
         for index, item in enumerate(node):

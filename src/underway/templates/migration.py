@@ -9,14 +9,14 @@ from underway.templates.impl.eras import OlderData, infer_each, infix_comparison
 from underway.templates.impl.helpers import Helpers
 from underway.templates.impl.inference import Inferred
 from underway.templates.impl.language import parse
-from underway.templates.impl.rewrites import directives, expressions, identifiers, loops, places
+from underway.templates.impl.rewrites import directives, expressions, identifiers, loops, places, servers
 from underway.templates.impl.rewrites.draft import Draft
 from underway.templates.impl.tree import Fault, Node
 from underway.templates.types import Migration, Setting, Template, TemplateError
 
 
 def migrate(template: Template) -> Migration:
-    """One that is on the present model comes back as it is. Raises TemplateError if it cannot be parsed."""
+    """One on the present model loses only `no-alpn`. Raises TemplateError if it cannot be parsed."""
     functions = Helpers(template_data(Routing(), Setting()), {}).functions()
     try:
         defines = parse(template.text, functions)
@@ -27,6 +27,7 @@ def migrate(template: Template) -> Migration:
     draft = Draft(template.text)
     dated = any(_is_dated(each, defines) for each in each_define)
     for inferred in each_define:
+        directives.remove_no_alpn(inferred.define, draft)
         if dated:
             _rewrite(inferred, defines, draft)
         for mistake in mistakes(inferred, defines, functions):
@@ -55,3 +56,5 @@ def _rewrite(inferred: Inferred, defines: Sequence[Node], draft: Draft) -> None:
     directives.update_directives(inferred.define, draft)
     if inferred.data is OlderData:
         loops.rewrite_loops(inferred, draft)
+    else:
+        servers.balance_weighted_routes(inferred, draft)

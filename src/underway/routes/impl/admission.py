@@ -9,21 +9,20 @@ from msgspec.structs import replace
 from underway.api import Route, RouteSpec
 from underway.api.route import DEFAULT_WEIGHT, MAX_ALTERNATES, MAX_WEIGHT, HeaderActions, RouteTls
 from underway.kube import Secret, full_name
-from underway.routes.impl.annotations import ALLOWLISTS, REWRITE_TARGET, checked_annotations
+from underway.routes.impl.annotations import REWRITE_TARGET, checked_annotations
 from underway.routes.impl.claims import Claim
 from underway.routes.impl.headers import checked_headers
 from underway.routes.impl.names import is_host, is_label, is_object_name, parent_of
 from underway.routes.impl.policy import Policy
 from underway.routes.impl.rejection import Rejected, Rejection, quoted
 from underway.routes.impl.tls import Material, Materials, check_tls, material_rejection
-from underway.routes.model import AdmittedRoute, InsecurePolicy, Termination
+from underway.routes.model import ALLOWLISTS, NO_SERVICE, AdmittedRoute, InsecurePolicy, Termination
 
 MAX_PATH = 1024
 MAX_NAMES = 240
 """Of namespace and name together, which make the name of a file."""
 
 _PATH = re.compile(r"/[-\w.~!$&()*+,=:@%/]*", re.ASCII)
-_NO_SERVICE = "closed.invalid"
 _NO_TLS = RouteTls()
 
 
@@ -82,7 +81,7 @@ def _admitted(route: Route, host: str) -> AdmittedRoute:
         check_tls(tls)
     if problem := _path_problem(spec):
         raise Rejected("InvalidPath", f"spec.path: {problem}")
-    annotations = checked_annotations(route.metadata.annotations)
+    annotations = checked_annotations(route.metadata.annotations, spec)
     if REWRITE_TARGET in annotations and re.search(r"[$()*+]", spec.path):
         # OpenShift's template, and so those made from it, use the path as a regular expression there.
         raise Rejected("InvalidPath", "spec.path: with a rewrite-target, it cannot have any of $ ( ) * +")
@@ -117,21 +116,27 @@ def _with(route: AdmittedRoute, material: Material) -> AdmittedRoute:
 
 def _barrier(route: Route, host: str) -> AdmittedRoute | None:
     spec, namespace = route.spec, route.metadata.namespace
-    if route.metadata.annotations.keys().isdisjoint(ALLOWLISTS) or _path_problem(spec):
+    if route.metadata.annotations.keys().isdisjoint(ALLOWLISTS):
         return None
     barrier = AdmittedRoute(
         namespace=namespace,
         name=route.name,
         host=host,
-        weights={full_name(namespace, _NO_SERVICE): DEFAULT_WEIGHT},
-        path=spec.path,
+        weights={full_name(namespace, NO_SERVICE): DEFAULT_WEIGHT},
+        path=_valid_prefix(spec.path),
         wildcard=spec.wildcard_policy == "Subdomain",
     )
     if spec.tls is None:
         return barrier
     if spec.tls.termination == "passthrough":
-        return replace(barrier, termination="passthrough")
+        return replace(barrier, termination="passthrough", path="")
     return replace(barrier, termination="edge", insecure_policy="Allow")
+
+
+def _valid_prefix(path: str) -> str:
+    """What was most likely meant, also where blanks come first or the first slash is missing."""
+    found = _PATH.match("/" + path.lstrip().removeprefix("/"))
+    return found[0][:MAX_PATH] if found and path else ""
 
 
 def _check_names(route: Route) -> None:

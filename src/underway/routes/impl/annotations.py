@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from underway.api import RouteSpec
 from underway.routes.impl.names import is_qualified_name
 from underway.routes.impl.rejection import Rejected, quoted
+from underway.routes.model import ALLOWLISTS
 
 MAX_VALUE = 1024
 MAX_OTHERS = 64
@@ -17,7 +19,11 @@ _ROUTER = "router.openshift.io/"
 _RATE_LIMIT = f"{_HAPROXY}rate-limit-connections"
 _HSTS = f"{_HAPROXY}hsts_header"
 REWRITE_TARGET = f"{_HAPROXY}rewrite-target"
-ALLOWLISTS = (f"{_HAPROXY}ip_allowlist", f"{_HAPROXY}ip_whitelist")
+_BALANCE = f"{_HAPROXY}balance"
+_NO_COOKIES = f"{_HAPROXY}disable_cookies"
+_ADJUST_CASE = f"{_HAPROXY}h1-adjust-case"
+_COOKIE_NAME = f"{_ROUTER}cookie_name"
+_SAME_SITE = f"{_ROUTER}cookie-same-site"
 
 _MAX_INT = 2**31 - 1
 _MICROSECONDS = {"us": 1, "ms": 10**3, "s": 10**6, "m": 60 * 10**6, "h": 3600 * 10**6, "d": 86400 * 10**6}
@@ -92,7 +98,7 @@ def _source(entry: str) -> str:
 
 
 _FOR_ANY: dict[str, Check] = {
-    f"{_HAPROXY}balance": _one_of("roundrobin", "leastconn", "source", "random"),
+    _BALANCE: _one_of("roundrobin", "leastconn", "source", "random"),
     f"{_HAPROXY}timeout": _duration(1),
     f"{_HAPROXY}timeout-tunnel": _duration(1),
     **dict.fromkeys(ALLOWLISTS, _allowlist),
@@ -105,26 +111,29 @@ _FOR_ANY: dict[str, Check] = {
 }
 _FOR_HTTP: dict[str, Check] = {
     f"{_RATE_LIMIT}.rate-http": _count,
-    f"{_HAPROXY}disable_cookies": truth,
+    _NO_COOKIES: truth,
     _HSTS: _matching(_HSTS_VALUE, "like max-age=31536000;includeSubDomains;preload"),
     REWRITE_TARGET: _matching(
         r"/(?:[-\w.~!$&()*+,=:@/]|%[0-9A-Fa-f]{2})*", "a path that starts with /, with odd characters as %XX"
     ),
     f"{_HAPROXY}set-forwarded-headers": _one_of("append", "replace", "if-none", "never"),
-    f"{_HAPROXY}h1-adjust-case": truth,
-    f"{_ROUTER}cookie_name": _matching(r"[-\w]{1,128}", "up to 128 letters, digits, - and _"),
-    f"{_ROUTER}cookie-same-site": _one_of("Lax", "Strict", "None"),
+    _ADJUST_CASE: truth,
+    _COOKIE_NAME: _matching(r"[-\w]{1,128}", "up to 128 letters, digits, - and _"),
+    _SAME_SITE: _one_of("Lax", "Strict", "None"),
 }
 ANNOTATIONS: Mapping[str, Check] = _FOR_ANY | _FOR_HTTP
 
 
-def checked_annotations(given: Mapping[str, str]) -> dict[str, str]:
+def checked_annotations(given: Mapping[str, str], spec: RouteSpec) -> dict[str, str]:
     ours = {
         name: _checked(name, given[name])
         for name in sorted(given.keys() & ANNOTATIONS.keys())
         # Charts leave values empty to mean "not set". An allowlist may have been emptied by accident.
         if given[name].strip() or name in ALLOWLISTS
     }
+    if _defeats_weights(given, spec):
+        # Withheld here, it reaches no template, and a second service shows as a change of the backend.
+        del ours[_BALANCE]
     others = sorted(
         (name, value)
         for name, value in given.items()
@@ -145,8 +154,16 @@ def _checked(name: str, value: str) -> str:
         raise Rejected("InvalidAnnotation", f"{name}: {error}") from None
 
 
-def ignored_annotations(given: Mapping[str, str], termination: str) -> tuple[str, ...]:
+def _defeats_weights(given: Mapping[str, str], spec: RouteSpec) -> bool:
+    """Both go by the pods' load: HAProxy's `random` draws two, and takes the less busy."""
+    several = any(each.name != spec.to.name for each in spec.alternate_backends)
+    return several and given.get(_BALANCE, "").strip() in ("leastconn", "random")
+
+
+def ignored_annotations(given: Mapping[str, str], spec: RouteSpec, adjusts_case: bool) -> tuple[str, ...]:
     """Those meant for a router that have no effect on this route."""
+    termination = spec.tls.termination if spec.tls else ""
+    only_tls = spec.tls is not None and spec.tls.insecure_policy != "Allow"
 
     def ignored(name: str) -> bool:
         if name not in ANNOTATIONS:
@@ -154,6 +171,10 @@ def ignored_annotations(given: Mapping[str, str], termination: str) -> tuple[str
         return (
             (name in _FOR_HTTP and termination == "passthrough")
             or (name == _HSTS and not termination)
+            or (name == _BALANCE and _defeats_weights(given, spec))
+            or (name == _SAME_SITE and not only_tls)
+            or (name in (_COOKIE_NAME, _SAME_SITE) and _is_true(given.get(_NO_COOKIES, "")))
+            or (name == _ADJUST_CASE and _is_true(given[name]) and not adjusts_case)
             or (name == ALLOWLISTS[1] and ALLOWLISTS[0] in given)
             or (name.startswith(f"{_RATE_LIMIT}.") and not _is_true(given.get(_RATE_LIMIT, "")))
         )

@@ -41,6 +41,7 @@ class Policy:
         self._selector = setting("ROUTE_LABELS", parse_selector)
         self._wildcards = setting("ROUTER_ALLOW_WILDCARD_ROUTES", _switch)
         self.shared_hosts = setting("ROUTER_DISABLE_NAMESPACE_OWNERSHIP_CHECK", _switch)
+        self.adjusts_case = bool(env.get("ROUTER_H1_CASE_ADJUST"))
 
     def selects(self, route: Route) -> bool:
         return all(each.passes(route.metadata.labels) for each in self._selector)

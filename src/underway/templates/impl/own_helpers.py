@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from underway.templates.guards import guard_rows
 from underway.templates.impl.language import GoMap, Halt
 from underway.templates.impl.model import ServiceAliasConfig
 from underway.templates.rows import host_pattern, route_rows, server_name, winner
@@ -13,6 +14,7 @@ def _map_rows(name: str, routes: GoMap[ServiceAliasConfig]) -> list[str]:
         pattern = host_pattern(route["Host"], route["IsWildcard"])
         policy = route["InsecureEdgeTerminationPolicy"]
         rows = route_rows(pattern, route["Path"], route["TLSTermination"], policy, key)
+        rows |= guard_rows(pattern, route["Path"], route["Annotations"].keys(), route["ServiceUnits"].keys())
         for (table, row), backend in rows.items():
             if table == name:
                 claims.setdefault(row, {})[key] = backend

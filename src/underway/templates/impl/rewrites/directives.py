@@ -1,4 +1,4 @@
-"""Lines that the HAProxy of the older routers took, and that of today refuses."""
+"""Lines that the HAProxy of other routers takes, and ours refuses."""
 
 import re
 
@@ -6,6 +6,7 @@ from underway.templates.impl.rewrites.draft import Draft
 from underway.templates.impl.tree import Node
 
 _LISTEN_WITH_ADDRESS = re.compile(r"^[ \t]*listen[ \t]+[\w.:-]+([ \t]+)(?:[0-9.]*|\*):", re.MULTILINE)
+_NO_ALPN = re.compile(r"[ \t]+no-alpn(?![\w-])")
 _REMOVED = re.compile(
     r"^[ \t]*((req|rsp)i?(?:add|allow|del|deny|pass|rep|tarpit))[ \t]",
     re.MULTILINE,
@@ -18,3 +19,15 @@ def update_directives(define: Node, draft: Draft) -> None:
     for found in draft.find(_REMOVED, define):
         successor = "http-request" if found[2] == "req" else "http-response"
         draft.note(found.start(1), f"HAProxy has had no {found[1]} since 2.1; use {successor}")
+
+
+def remove_no_alpn(define: Node, draft: Draft) -> None:
+    """HAProxy 2.6 does not know the word, and offers no ALPN unless it is told to."""
+    for found in draft.find(_NO_ALPN, define):
+        before = draft.words_before(found.start())
+        if any(word.startswith("#") for word in before):
+            continue
+        if "alpn" in before:
+            draft.note(found.start(), "HAProxy 2.6 has no no-alpn; remove it, and the alpn that it cancels")
+        else:
+            draft.replace(*found.span(), "")

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from underway.templates.impl.inference import Inferred
+from underway.templates.impl.language import GoMap
+from underway.templates.impl.model import ServiceAliasConfig
 from underway.templates.impl.rewrites.draft import Draft
 from underway.templates.impl.tree import Node
 
 _SERVER = re.compile(r"^[ \t]*server[ \t]", re.MULTILINE)
 _LINE_END = re.compile(r"[ \t]*(?:#|\r?\n)")
 _FIXED_WEIGHT = re.compile(r"[ \t]weight[ \t]+([0-9]+)(?!\S)")
-_BALANCE = re.compile(r"^[ \t]*balance[ \t]+(leastconn|source)(?=\s)", re.MULTILINE)
+_BALANCE = re.compile(r"^[ \t]*balance[ \t]+", re.MULTILINE)
+_LOOSE_ALGORITHM = re.compile(r"(?:leastconn|source|random|\{\{ *env [^{}]*(?<!-)\}\})(?=\s)")
 
 
 def weigh_servers(loop: Node, variable: str, draft: Draft) -> None:
@@ -58,10 +62,28 @@ def _line_end(nodes: Sequence[Node], start: int, source: str) -> int | None:
     return nodes[-1].end
 
 
+def balance_weighted_routes(inferred: Inferred, draft: Draft) -> None:
+    """For a define that has weights already."""
+    for loop in inferred.define.walk():
+        over = loop.pipeline.only_term if loop.kind == "range" and loop.pipeline else None
+        if not (loop.pipeline and over and inferred.kind(over) == GoMap[ServiceAliasConfig]):
+            continue
+        if loop.pipeline.variables:
+            balance_by_weight(loop, loop.pipeline.variables[-1].text, draft)
+        else:
+            for found in _loose_algorithms(loop, draft):
+                draft.note(found.start(), "this may defeat weights; use roundrobin if ActiveServiceUnits > 1")
+
+
 def balance_by_weight(loop: Node, route: str, draft: Draft) -> None:
     """These algorithms follow weights only loosely, so a route with several services takes turns instead."""
-    for found in draft.find(_BALANCE, loop):
+    for found in _loose_algorithms(loop, draft):
         choice = (
-            f"{{{{ if gt {route}.ActiveServiceUnits 1 }}}}roundrobin{{{{ else }}}}{found[1]}{{{{ end }}}}"
+            f"{{{{ if gt {route}.ActiveServiceUnits 1 }}}}roundrobin{{{{ else }}}}{found[0]}{{{{ end }}}}"
         )
-        draft.replace(*found.span(1), choice)
+        draft.replace(*found.span(), choice)
+
+
+def _loose_algorithms(loop: Node, draft: Draft) -> list[re.Match[str]]:
+    starts = (each.end() for each in draft.find(_BALANCE, loop))
+    return [found for start in starts if (found := _LOOSE_ALGORITHM.match(draft.source, start))]
