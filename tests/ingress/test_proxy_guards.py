@@ -86,3 +86,12 @@ async def test_the_tcp_rate_of_an_http_route_counts_requests(rig):
     notes = {f"{NOTE}rate-limit-connections": "true", f"{NOTE}rate-limit-connections.rate-tcp": "2"}
     await rig.start(route("web", annotations=notes), a=[await rig.pod("a")])
     assert set(await rig.count("web.test", 3)) == {"a", ""}
+
+
+async def test_the_guard_follows_its_route_without_a_reload(rig):
+    admin = route("admin", path="/admin", annotations=LISTED)
+    await rig.start(route("shop"), admin, a=[await rig.pod("a")])
+    await rig.apply(route("admin", host="shop.test", path="/admin", annotations=LISTED))
+    assert (await rig.who("shop.test", "//admin"), rig.reloads) == (400, 0)
+    await rig.apply(gone=["admin"])
+    assert (await rig.who("shop.test", "//admin"), rig.reloads) == ("a", 0)

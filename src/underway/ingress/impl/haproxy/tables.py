@@ -10,6 +10,7 @@ from underway.ingress.impl.haproxy.commands import Command
 from underway.ingress.impl.haproxy.files import listed_certificate
 from underway.routes import AdmittedRoute
 from underway.templates import Setting
+from underway.templates.guards import guard_rows
 from underway.templates.rows import Row, host_pattern, route_rows, winner
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -99,7 +100,8 @@ def _rows(placed: Placed | None) -> dict[Row, str]:
         return {}
     route, backend = placed
     pattern = host_pattern(route.host, route.wildcard)
-    return route_rows(pattern, route.path, route.termination, route.insecure_policy, backend)
+    rows = route_rows(pattern, route.path, route.termination, route.insecure_policy, backend)
+    return rows | guard_rows(pattern, route.path, route.annotations, route.weights)
 
 
 def _certificate(placed: Placed | None) -> dict[str, tuple[str, str, str]]:
