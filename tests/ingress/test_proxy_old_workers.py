@@ -1,6 +1,7 @@
 """The clients of workers that have been replaced, and of a pod that ends."""
 
 import asyncio
+import socket
 
 import pytest
 
@@ -22,6 +23,11 @@ async def idle(rig, host, tls=False):
     client = await rig.connect(host, tls)
     assert (await client.get()).status == 200
     return client
+
+
+def listens(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
 
 
 async def start_draining(rig):
@@ -86,6 +92,7 @@ async def test_of_too_many_old_workers_one_with_idle_clients_goes_before_one_wit
     await rig.start(shop, a=[await rig.pod("a")], limits=Limits(spares=1, old_workers=1))
     tunnel = await (await rig.connect("shop.test", tls)).upgrade()
     await rig.apply(route("slow", annotations={NOTE + "timeout": "1s"}))
+    await until(lambda: not listens(rig.folder / "w/run/control-1.sock"))
     for _ in range(3):
         await idle(rig, "shop.test", tls)
     await rig.apply(route("slow", annotations={NOTE + "timeout": "2s"}))
