@@ -256,16 +256,15 @@ def test_each_cluster_reads_from_the_standby_wherever_that_is(hub):
 
 
 @pytest.mark.soak
-def test_a_member_s_router_ends_its_clients_tls(hub, tmp_path):
+def test_a_member_s_router_ends_its_clients_tls(hub):
     files = {name: content.decode() for name, content in Authority().issue("s1", "s1").items()}
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "clients"}, "stringData": files}
-    (values := tmp_path / "values.json").write_text(json.dumps(tls := {"router": {"tlsSecret": "clients"}}))
     hub.deploy(spread())
     member = hub.site_of(hub.pair()[1])
     for site in hub, member:
         site.kubectl("apply", "-f", "-", stdin=json.dumps(secret))
-    hub.underway("join", member.cluster, "-f", values)
-    hub.deploy(spread(clientTls=True), values=tls)
+    hub.deploy(spread(clientTls=True), values={"router": {"tlsSecret": "clients"}})
+    assert "warning" not in hub.underway("join", member.cluster).stderr
     member.kubectl("rollout", "status", "deployment/underway-router")
     hub.until_well()
     assert member.ask("connect", "s1")["tls"] is True

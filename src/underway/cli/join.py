@@ -3,6 +3,7 @@
 import contextlib
 import re
 import secrets
+import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,6 +13,7 @@ from cyclopts import Parameter
 
 from underway import __version__
 from underway.api import CLUSTER, CLUSTER_NAME, ENGINE, TOPOLOGY, Cluster, names, timestamp, token_hash
+from underway.cli.client_tls import tls_secret, tls_warning
 from underway.cli.helm import helm, require_helm
 from underway.cli.installation import Installation, installation
 from underway.cli.members import RELEASE, is_connected, member_of, registered, set_state, until
@@ -63,11 +65,16 @@ async def join(
         settings = await _settings(hub, name)
         await _register(hub, member, name)
         settings["member"]["enrolment"] = (await registered(hub, name)).spec.enrolment
+        if (secret := await tls_secret(hub.kube)) and not await tls_secret(member):
+            settings["router"] = {"tlsSecret": secret}
         arguments = ["upgrade", "--install", RELEASE, str(chart_folder()), "--reset-then-reuse-values"]
         arguments += ["-f", "-", *(["-f", str(values)] if values else []), "--timeout", f"{timeout:g}s"]
         await helm(arguments, context, member, settings)
         await until(lambda: _why_not_joined(hub, name), timeout)
         gateway = (await registered(hub, name)).status.gateway
+        needing = [each.name for each in await hub.subdomains() if each.spec.client_tls]
+        if warning := await tls_warning(member, name, needing):
+            print(f"warning: {warning}", file=sys.stderr)
     options.emit({"cluster": name, "gateway": gateway}, f"{name} has joined. Its gateway is {gateway}.")
 
 
