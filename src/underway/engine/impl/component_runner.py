@@ -12,7 +12,7 @@ from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase
 from underway.core import Refused, Unavailable
 from underway.engine.impl import children, healing
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
-from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, overdue, ready
+from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, overdue, ready, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.scaling import Scaling
 from underway.engine.impl.status import Progress, StatusWriter
@@ -125,7 +125,7 @@ class ComponentRunner:
         except (Unavailable, Refused) as error:
             problem = str(error)
         else:
-            await self._run(STOPPER, engine, self._name, stopped_pod=pod.metadata.uid)
+            await self._run(STOPPER, engine, self._name, stopped_run=run_of(pod))
         result = task_result(self._around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
         await self._status.publish(engine, progress, stopper=result)
 
@@ -209,12 +209,18 @@ class ComponentRunner:
         about = found.metadata if found else None
         return about is not None and self._scaled.get(name) == (about.uid, about.generation, replicas)
 
-    async def _run(self, task: str, engine: Engine, name: str, stopped_pod: str = "") -> None:
+    async def _run(self, task: str, engine: Engine, name: str, stopped_run: str = "") -> None:
         replicas = int(task == STARTER)
         if self._has_replicas(name, replicas) or not (found := self._around.stateful_sets.get(name)):
             return
-        scaling = Scaling(name, found.metadata.generation, stopped_pod)
-        problem = await self._tasks.run(task, engine, str(scaling))
+        scaling = Scaling(name, found.metadata.generation, stopped_run)
+        try:
+            problem = await self._tasks.run(task, engine, str(scaling))
+        except Refused as error:
+            if task == STARTER:
+                raise
+            problem = str(error)
+            self._around.events.warning(STOPPER, ENGINE, engine, "StopFailed", problem)
         if problem and task == STARTER:
             raise Unavailable(problem)
         # The cache may not have seen the task's write yet. A stopper that has failed is passed over.
