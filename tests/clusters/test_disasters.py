@@ -7,8 +7,14 @@ import pytest
 
 from tests.support.estate import spread, target_in
 from tests.support.waiting import until
+from underway.api import REVISIONS_PER_GENERATION
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
+
+
+def read_route(site):
+    (routes,) = site.get("configmap", "underway-routes")["data"].values()
+    return next(each for each in json.loads(routes) if each["subdomain"] == "s1-read")
 
 
 def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
@@ -17,6 +23,7 @@ def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
     lost, survivor, target = hub.site_of(old), hub.site_of(new), target_in(hub, hub.site_of(new).cluster)
     hub.client().set("before", "the loss")
     hub.client().fill(10)
+    read_host = survivor.get("service", "s1-read")["spec"]["clusterIP"]
     refused = survivor.underway("failover", "s1", "--old-site-is-down", check=False)
     assert "connected to the hub" in refused.stderr
 
@@ -29,10 +36,13 @@ def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
 
         outcome = until(forced, "the agent to miss the hub")
         assert (outcome["active"], outcome["epoch"] % 1_000_000) == (new, 0)
+        until(lambda: read_route(survivor)["revision"] >= REVISIONS_PER_GENERATION, "the reads to be moved")
         with hub.lab.entered(survivor.cluster):
             client = hub.driver.Client(target.host, target.username, target.password)
             assert client.get("before") == "the loss"
             assert client.takes_writes()
+            reader = hub.driver.Client(read_host, target.username, target.password)
+            assert reader.process() == client.process()
 
     assert hub.until_waiting("Diverged")["next"] == f"underway reseed {old}"
     assert (hub.record()["active"]["engine"], hub.record()["epoch"]) == (new, outcome["epoch"])

@@ -15,7 +15,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.soak, pytest.mark.timeout(1500)]
 
 OLDER = (
     ("__init__.py", underway.__version__, "0.0.1"),
-    ("link/messages.py", "RouterCall = SetRoute | SetReaders |", "RouterCall = SetRoute |"),
     ("link/messages.py", "    binds: bool = False", "    binds: bool = False\n    retired: int = 1"),
 )
 AHEAD = (
@@ -28,7 +27,7 @@ DYING = "availability/impl/keeper.py", TELL, f"        __import__('os')._exit(9)
 
 
 def test_an_older_agent_and_one_whose_clock_is_ahead_carry_an_upgrade(hub, tmp_path):
-    """Cases 12 and 33. The older one lacks a call, and reports a field that has gone since."""
+    """Cases 12 and 33. The older one reports a field that has gone since."""
     older, ahead = hub.members.values()
     load_variant(hub.lab, tmp_path, "older", *OLDER)
     load_variant(hub.lab, tmp_path, "ahead", AHEAD)

@@ -323,3 +323,10 @@ async def test_a_read_route_shares_its_clients_and_leaves_none_on_an_engine_that
         assert ([await each.ask() for each in later], await writer.ask()) == (list("aaaa"), "a")
         with pytest.raises(Refused, match="too many"):
             await proxy.set_route(replace(route("s1", ports[1], 2, a), others=(b,)))
+
+
+async def test_a_dead_reader_s_clients_go_to_another(start, ports, a):
+    dead = f"127.0.0.1:{ports[7]}"
+    async with start(replace(route("s1-read", ports[0], 1, dead), others=(a,))):
+        clients = [Client(ports[0]) for _ in range(6)]
+        assert [await each.ask() for each in clients] == list("aaaaaa")

@@ -136,7 +136,7 @@ class Client:
         table = f"probe_{secrets.token_hex(4)}"
         try:
             self.query(f"CREATE TABLE {table} ()", timeout_s=3)
-        except TimeoutError:
+        except (TimeoutError, psycopg.errors.ReadOnlySqlTransaction):
             return False
         return True
 

@@ -53,6 +53,8 @@ class Client(valkey.Valkey):
     def takes_writes(self):
         try:
             return self.set("probe", "")
+        except valkey.ReadOnlyError:
+            return False
         except valkey.ResponseError as error:
             if "NOREPLICAS" not in str(error):
                 raise

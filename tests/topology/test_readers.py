@@ -5,9 +5,12 @@ import dataclasses
 import pytest
 
 from tests.topology.situations import DOWN, E1, E2, E3, homes, permit, rollout
-from underway.topology.readers import readers
+from underway.drivers import CLOSED, EngineState
+from underway.topology.readers import choose_readers, readers_call
 
 LAGGING = {"in_sync_s": None}
+FRESH = {"in_sync_s": 0.0}
+SHUT = {"state": EngineState(incarnation="i", posture=CLOSED, history="", position=0, stamp=None, blank=True)}
 APART = {"homes": homes("hub", "east", "west")}
 
 CASES = {
@@ -23,13 +26,40 @@ CASES = {
     "nor does a switchover under way": ({"record": {"phase": "Switching"}}, None),
     "nor a new leader's doubt": ({"sights": {E2: LAGGING}, "settled": False}, None),
     "without a doubt it need not settle": ({"settled": False}, ("2", "3")),
+    "a doubt keeps none that is to stop": (
+        {"sights": {E3: LAGGING}, "record": permit(E2, "Granted"), "settled": False},
+        ("1",),
+    ),
+    "a newcomer must last": ({"sights": {E2: FRESH}, "before": (E3,)}, ("3",)),
+    "and then joins": ({"before": (E3,)}, ("2", "3")),
+    "a newcomer is no doubt": ({"sights": {E2: FRESH}, "before": (E3,), "settled": False}, ("3",)),
+    "a gap in the reports drops nobody": ({"sights": {E2: FRESH}, "before": (E2, E3)}, ("2", "3")),
+    "nor does a new leader": ({"sights": {E2: FRESH}}, ("2", "3")),
+    "without the active, one that is down goes": ({"sights": {E1: DOWN, E2: DOWN}}, ("3",)),
+    "and one that is to stop": ({"sights": {E1: None}, "record": permit(E2, "Granted")}, ("3",)),
+    "and one that is silent": ({"sights": {E1: None, E2: None}}, ("3",)),
+    "unless all are": ({"sights": dict.fromkeys((E1, E2, E3)), "before": (E2, E3)}, ("2", "3")),
+    "and one that is closed, but for the heir": (
+        {"sights": {E1: DOWN, E2: SHUT, E3: SHUT}, "record": {"phase": "FailingOver"}},
+        ("2",),
+    ),
+    "but none joins": ({"sights": {E1: DOWN}, "before": (E3,)}, ("3",)),
+    "nothing is read before the first opening": (
+        {"sights": {E2: DOWN}, "record": {"stamped_epoch": 0}},
+        None,
+    ),
 }
 
 
-def leads(cluster="hub", settled=True, **changes):
+def addressed(**changes):
     built = rollout(["new"] * 3, routed="1", **changes)
     snapshot = dataclasses.replace(built.snapshot, addresses={E1: "1", E2: "2", E3: "3"})
-    call = readers(dataclasses.replace(built, snapshot=snapshot), cluster, settled)
+    return dataclasses.replace(built, snapshot=snapshot)
+
+
+def leads(cluster="hub", settled=True, before=None, **changes):
+    chosen = choose_readers(built := addressed(**changes), before, settled)
+    call = chosen and readers_call(built, chosen, cluster)
     return call and call.addresses + call.remote
 
 

@@ -8,7 +8,7 @@ from tests.core.tasks import background
 from tests.router.proxy_support import PATIENCE_S, free_ports, until
 from tests.web.servers import server, token
 from underway.core import Refused, Unavailable
-from underway.web import Answerer, Caller, accept, dial
+from underway.web import Answerer, Caller, NotUnderstood, accept, dial
 
 
 class Do(msgspec.Struct, tag=True):
@@ -27,6 +27,8 @@ async def ends(tmp_path):
         match call.what:
             case "refuse":
                 raise Refused("it is late")
+            case "relay":
+                raise NotUnderstood("the one behind it is older")
             case "fail":
                 raise Unavailable("it is away")
             case "crash":
@@ -77,12 +79,14 @@ async def test_calls_run_side_by_side_and_notices_are_in_before_they_return(ends
         (Do("fail"), Unavailable, "^it is away$"),
         (Do("crash"), Unavailable, "^the call crashed with KeyError$"),
         (Do("misread"), Unavailable, "^the call crashed with ValidationError$"),
-        (Newer("quick"), Refused, "does not understand"),
+        (Newer("quick"), NotUnderstood, "does not understand"),
+        (Do("relay"), NotUnderstood, "is older"),
     ],
 )
 async def test_an_error_keeps_its_kind_and_the_connection(ends, call, error, text):
-    with pytest.raises(error, match=text):
+    with pytest.raises(error, match=text) as raised:
         await ends.caller.call(call, PATIENCE_S)
+    assert raised.type is error
     await ends.call("quick")
     assert ends.notices == ["quick"]
 

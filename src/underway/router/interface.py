@@ -9,6 +9,9 @@ class Routers(Protocol):
     async def perform(self, call: RouterCall) -> None:
         """A slow router is not waited for."""
 
+    async def read_from_active(self, subdomain: str) -> None:
+        """Lead the read Service where the sub-domain's own leads."""
+
     def knows(self, subdomain: str) -> bool: ...
 
     def detours(self, subdomain: str) -> dict[str, str]:

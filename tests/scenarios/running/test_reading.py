@@ -1,8 +1,10 @@
 """The read Service."""
 
+import threading
+
 import pytest
 
-from tests.support.site import NEW, subdomain
+from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
@@ -37,3 +39,33 @@ def test_reads_go_to_the_standbys_in_sync_or_else_to_the_active(site):
     site.deploy(subdomain(image=NEW, engines=1))
     until_read_from(site, partner)
     site.deploy(subdomain(image=NEW))
+
+
+def test_reads_leave_a_standby_before_its_planned_stop(site):
+    site.deploy(subdomain(image=OLD))
+    site.client().set("price", "8")
+    reader = until_read_from(site, site.pair()[1])
+    until(lambda: reader.get("price") == "8", "the write to show")
+    host, login = site.get("service", "s1-read")["spec"]["clusterIP"], site.target()
+    failures, done = [], threading.Event()
+
+    def read():
+        """A change of the set may close a connection. The next one must work."""
+        client, in_a_row = site.driver.Client(host, login.username, login.password), 0
+        while not done.wait(0.02):
+            try:
+                failures.append(0 if client.get("price") == "8" else 99)
+                in_a_row = 0
+            except site.driver.ERRORS as error:
+                print(repr(error))
+                client.close()
+                failures.append(in_a_row := in_a_row + 1)
+
+    (thread := threading.Thread(target=read)).start()
+    try:
+        site.deploy(subdomain(image=NEW))
+    finally:
+        done.set()
+        thread.join()
+    # Two changes can come close together.
+    assert (len(failures) > 100, max(failures) <= 2) == (True, True), max(failures)

@@ -41,6 +41,9 @@ class ClusterRouters:
             case SetPassages():
                 await self._passages.set_passages(call)
 
+    async def read_from_active(self, subdomain: str) -> None:
+        await self._table.read_from_active(subdomain)
+
     async def clear(self) -> None:
         self._cleared = True
         for route in self._table.routes():

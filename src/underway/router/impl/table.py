@@ -89,6 +89,13 @@ class RouteTable:
             )
         )
 
+    async def read_from_active(self, subdomain: str) -> None:
+        if (own := self._entries.get(subdomain)) and own.address:
+            call = SetReaders(
+                subdomain, own.identity, own.revision, own.service_port, own.tls, (own.address,)
+            )
+            await self.set_readers(call, call.addresses)
+
     async def _follow(self, entry: _Entry) -> None:
         subdomain = entry.subdomain
         known = self._entries.get(subdomain)

@@ -12,7 +12,7 @@ from underway.availability import Wait
 from underway.core import Clock, Refused, Unavailable
 from underway.link import Agents, SetBindable, SetCredentials, SetPassages, SetReaders
 from underway.topology.impl.credentials import KeptSecrets
-from underway.topology.readers import readers
+from underway.topology.readers import Readers, choose_readers, readers_call
 from underway.topology.situation import Rollout
 from underway.web import NotUnderstood
 
@@ -28,6 +28,7 @@ _Fact = _Share | SetPassages | SetReaders | SetBindable
 _PATIENCE_S = 0.3
 _AGAIN_S = 0.5
 _SETTLE_S = 3.0
+_HOLD_S = 3.0
 _APPLICATIONS_ENTRIES = ("type", "username", "password")
 
 
@@ -40,6 +41,10 @@ class _Listener:
     telling: asyncio.Task[None] | None = None
     failure: Wait | None = None
     again_at: float = 0.0
+    read_route: SetReaders | None = None
+    """The last that it has taken."""
+    readers: Readers = ()
+    """Those, and any that it may have taken since."""
 
 
 class Briefing:
@@ -53,6 +58,8 @@ class Briefing:
         self._on_done = on_done
         self._listeners: dict[str, _Listener] = {}
         self._settled_at = 0.0
+        self._readers: Readers | None = None
+        self._held: dict[str, float] = {}
 
     async def give(self, rollout: Rollout, ending: bool = False) -> Wait | None:
         """None once every cluster that is here knows all. At the end, that is only that nobody may bind."""
@@ -63,12 +70,13 @@ class Briefing:
         for cluster in connections.keys() - self._listeners.keys():
             self._listeners[cluster] = _Listener(connections[cluster])
             self._settled_at = self._clock.now() + _SETTLE_S
+        readers = None if ending else self._choose_readers(rollout)
         due, begun = {}, []
         for cluster in connections:
             listener = self._listeners[cluster]
             facts = [
                 each
-                for each in self._facts(cluster, rollout, ending)
+                for each in self._facts(cluster, rollout, readers, ending)
                 if listener.told.get(type(each)) != each
             ]
             if facts:
@@ -76,15 +84,30 @@ class Briefing:
                 if (
                     listener.telling is None or listener.telling.done()
                 ) and self._clock.now() >= listener.again_at:
-                    listener.telling = asyncio.create_task(self._tell(cluster, listener, facts))
+                    listener.telling = asyncio.create_task(
+                        self._tell(cluster, listener, facts, readers or ())
+                    )
                     begun += [] if listener.failure else [listener.telling]
         if begun:
             await asyncio.wait(begun, timeout=_PATIENCE_S)
         for cluster, (listener, facts) in due.items():
-            if any(listener.told.get(type(each)) != each for each in facts):
+            if any(
+                listener.told.get(type(each)) != each and _awaited(each, listener, rollout) for each in facts
+            ):
                 return listener.failure or Wait(
                     "Briefing", f"telling the agent of {cluster}", "underway status", 600
                 )
+        return None
+
+    def hold(self, engine: str) -> Wait | None:
+        """Why that engine should not be stopped just yet. A slow cluster gets a few seconds."""
+        if self._readers is None or engine in self._readers:
+            return None
+        for cluster, listener in self._listeners.items():
+            if listener.read_route is None or engine in listener.readers:
+                now = self._clock.now()
+                if now - self._held.setdefault(engine, now) < _HOLD_S:
+                    return Wait("Briefing", f"moving the reads of {cluster} off {engine}", "underway status")
         return None
 
     def stop(self, but: frozenset[str] | set[str] = frozenset()) -> None:
@@ -92,7 +115,15 @@ class Briefing:
             if task := self._listeners.pop(cluster).telling:
                 task.cancel()
 
-    def _facts(self, cluster: str, rollout: Rollout, ending: bool) -> Iterator[_Fact]:
+    def _choose_readers(self, rollout: Rollout) -> Readers | None:
+        if chosen := choose_readers(rollout, self._readers, self._clock.now() >= self._settled_at):
+            self._readers = chosen
+            self._held = {engine: since for engine, since in self._held.items() if engine not in chosen}
+        return chosen
+
+    def _facts(
+        self, cluster: str, rollout: Rollout, readers: Readers | None, ending: bool
+    ) -> Iterator[_Fact]:
         record, spec, port = rollout.record, rollout.spec, rollout.snapshot.service_port
         about, hosts = self._agents.about(cluster), cluster in record.clusters
         bindable_from = spec.bindable_from if about and about.binds and not ending else ()
@@ -108,12 +139,13 @@ class Briefing:
             yield SetPassages(
                 self._name, port, local, {each: homes[each] for each in homes if each not in local}
             )
-        if not ending and (leads := readers(rollout, cluster, self._clock.now() >= self._settled_at)):
+        if readers and (leads := readers_call(rollout, readers, cluster)):
             yield leads
         yield SetBindable(self._name, spec.driver, port, bindable_from, spec.client_tls)
 
-    async def _tell(self, cluster: str, listener: _Listener, facts: list[_Fact]) -> None:
+    async def _tell(self, cluster: str, listener: _Listener, facts: list[_Fact], readers: Readers) -> None:
         failure = None
+        listener.readers = tuple({*listener.readers, *readers})
         for fact in facts:
             listener.told.pop(type(fact), None)
             try:
@@ -121,11 +153,9 @@ class Briefing:
                     cluster, await self._credentials(fact) if isinstance(fact, _Share) else fact
                 )
                 listener.told[type(fact)] = fact
+                if isinstance(fact, SetReaders):
+                    listener.read_route, listener.readers = fact, readers
             except (Unavailable, Refused) as error:
-                if isinstance(error, NotUnderstood) and isinstance(fact, SetReaders):
-                    # An older agent's cluster does without.
-                    listener.told[SetReaders] = fact
-                    continue
                 failure = failure or _wait(cluster, fact, error)
         listener.failure, listener.again_at = failure, self._clock.now() + _AGAIN_S if failure else 0.0
         self._on_done()
@@ -136,7 +166,18 @@ class Briefing:
         return SetCredentials(self._name, shared)
 
 
+def _awaited(fact: _Fact, listener: _Listener, rollout: Rollout) -> bool:
+    """Readers also change when all is ready, and in an outage. Status has better things to say then."""
+    if not isinstance(fact, SetReaders):
+        return True
+    known = listener.read_route
+    return rollout.serving and (listener.failure is not None or known is None or known.tls != fact.tls)
+
+
 def _wait(cluster: str, fact: _Fact, error: Exception) -> Wait:
+    if isinstance(error, NotUnderstood) and cluster != names.HUB:
+        message = f"the agent of {cluster} is too old: {error}"
+        return Wait("StepFailed", message, f"underway join {cluster}", patience_s=15)
     if isinstance(fact, SetBindable):
         return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
     return Wait(

@@ -166,6 +166,9 @@ class SubdomainOperator:
                     self._around.queue.failed(self._name, home.engine, step.message)
             case Send(call=call):
                 assert isinstance(call, EngineCall)
+                stops = isinstance(call, PutEngine | DropEngine) and call.engine in rollout.snapshot.engines
+                if stops and (held := self._briefing.hold(call.engine)):
+                    return held
                 return await self._send(rollout, call) or _Acted()
             case _:
                 cause = _root_cause(step, standing) or dataset_wait(subdomain)

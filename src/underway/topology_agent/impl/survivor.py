@@ -93,6 +93,7 @@ class Survivor:
             await self._routers.perform(
                 SetRoute(own.spec.subdomain, forced.identity, forced.revision, port, own.address)
             )
+            await self._routers.read_from_active(own.spec.subdomain)
             self._routed[engine] = forced
 
     def _may_open(self, own: EngineReport, forced: Forced, state: EngineState) -> bool:

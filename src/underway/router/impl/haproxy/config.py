@@ -17,7 +17,7 @@ _SPARE_FILES = 32
 # One thread, so that no session is between two threads when a command closes them all.
 # `fd-hard-limit` rather than `maxconn`, so that HAProxy also fits itself to a lower open-file limit.
 # No client or server timeout: keepalives find dead peers, and idle ones may stay for ever.
-# No retries: one could deliver a closed session's request to the next engine.
+# No retries for writers: one could deliver a closed session's request to the next engine.
 _COMMON = """\
 global
     nbthread 1
@@ -96,6 +96,13 @@ backend {name}
     balance leastconn
 {servers}"""
 
+# A dead reader has the fewest connections, and so is tried first. Any other reader will do as well.
+_REDISPATCH = """\
+    retries 3
+    option redispatch 1
+    timeout connect 2s
+"""
+
 _LONGEST_IDLE = """\
     timeout tunnel 24d
 """
@@ -135,6 +142,8 @@ def _subdomain(listener: Listener, certificate: Path | None) -> str:
         template = _REFUSING + _BACKEND
     else:
         template = {"direct": _DIRECT, "postgres": _POSTGRES}[listener.tls] + _BACKEND + _LONGEST_IDLE
+    if servers(listener.subdomain) > 1:
+        template += _REDISPATCH
     return template.format(
         name=section(listener),
         servers="".join(f"    server {each} 127.0.0.1:1 disabled\n" for each in server_names(listener)),
