@@ -31,7 +31,7 @@ demo: setup
 	$(BIN)/underway demo
 
 bench: setup
-	missed=0; for each in switchover across failover load placement routes; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
+	missed=0; for each in switchover across failover load placement routes release; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup
 	$(BIN)/python -m underway.install chart

@@ -119,7 +119,10 @@ def test_the_canary_example_is_checked_as_routes(verdict):
         (f"{ROUTE}tls: {{}}", "the top level has no field 'tls'"),
         (f"{ROUTE}  key: hidden: a", "line 7"),
         (ROUTE.replace("route.", "routes."), "kinds skipped: Route (routes.openshift.io/v1)"),
-        ("kind: Pod\n---\nkind: Job", "no values or Routes to check; kinds skipped: Job, Pod"),
+        (
+            "kind: Pod\n---\nkind: Job",
+            "no Routes, Releases, release manifest or values to check; kinds skipped: Job, Pod",
+        ),
     ],
     ids=range(6),
 )

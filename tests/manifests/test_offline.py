@@ -138,3 +138,27 @@ def test_status_shows_the_last_applied_in_a_line_and_the_unfinished_in_full():
     wanted = {"n40 Failed Skipped", "shop 1.0 Skipped it is absent", "| disk full", "Waiting: for a person"}
     assert wanted <= set(lines)
     assert "and 11 more, which -o json shows" in lines and any(line.endswith(": theirs") for line in lines)
+
+
+def test_validate_knows_releases_and_manifests(files):
+    (files / "good").write_text(json.dumps(document()))
+    (files / "two").write_text(f"{json.dumps(document())}\n---\n{json.dumps(document(pause=True))}")
+    (files / "bad").write_text(CORE.replace("operatingSystem", "os"))
+    argv = [
+        sys.executable,
+        "-m",
+        "underway.cli",
+        "validate",
+        "core",
+        "mine",
+        "good",
+        "two",
+        "bad",
+        "-o",
+        "json",
+    ]
+    ran = subprocess.run(argv, cwd=files, capture_output=True, check=False)
+    core, mine, good, two, bad = json.loads(ran.stdout)["files"]
+    assert (ran.returncode, core["problems"], mine["problems"], good["releases"]) == (1, [], [], ["r"])
+    assert two["problems"] == ["document 2: spec.pause: there is no such field; is it paused?"]
+    assert "operatingSystem" in " ".join(bad["problems"])

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from underway.api import RELEASE
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
 from underway.drivers import all_drivers
 from underway.install import problems, read_values
+from underway.manifests import manifest_problems, release_problems
 from underway.routes.files import Document, documents_in, read_content
 from underway.routes.objects import is_meant_as_route, kinds_of, objects_in
 from underway.routes.review import review
@@ -36,22 +38,50 @@ class _Finding:
 class _Sort:
     name: str
     recognises: Callable[[Document], bool]
-    check: Callable[[Sequence[Document]], _Finding]
-    """It gets every document of the file, and may raise Refused."""
+    check: Callable[[Sequence[Document], bytes], _Finding]
+    """It gets every document of the file, and its content. It may raise Refused."""
 
 
-def _check_routes(documents: Sequence[Document]) -> _Finding:
+def _check_routes(documents: Sequence[Document], _: bytes) -> _Finding:
     objects = objects_in(documents)
     names = [f"{each.metadata.namespace}/{each.name}" for each in objects.routes]
     return _Finding(*review(objects), f"Routes: {len(names)}", {"routes": names})
 
 
-_SORTS = (_Sort("Routes", is_meant_as_route, _check_routes),)
+def _is_release(document: Document) -> bool:
+    return document.kind.lower() == RELEASE.name.lower()
+
+
+def _check_releases(documents: Sequence[Document], _: bytes) -> _Finding:
+    releases = list(filter(_is_release, documents))
+    found = [
+        f"{each.place}: {problem}" if documents[1:] else problem
+        for each in releases
+        for problem in release_problems(each.body)
+    ]
+    names = [] if found else [str(each.body["metadata"]["name"]) for each in releases]
+    return _Finding(found, summary=f"Releases: {', '.join(names)}", facts={"releases": names})
+
+
+def _is_manifest(document: Document) -> bool:
+    body = document.body
+    return not document.kind and isinstance(body, dict) and ("components" in body or "corePlatform" in body)
+
+
+def _check_manifest(_: Sequence[Document], content: bytes) -> _Finding:
+    return _Finding(manifest_problems(content), summary="a release manifest")
+
+
+_SORTS = (
+    _Sort("Routes", is_meant_as_route, _check_routes),
+    _Sort("Releases", _is_release, _check_releases),
+    _Sort("release manifest", _is_manifest, _check_manifest),
+)
 """Each that recognises a document checks the file. One that none does, and that has no kind, is values."""
 
 
 def validate(*files: Path, options: Options = DEFAULTS) -> None:
-    """Check values for the chart, and Routes, offline.
+    """Check values for the chart, Routes, Releases and release manifests, offline.
 
     Args:
         files: The files. Each is checked by itself, as what it holds.
@@ -75,12 +105,12 @@ def _check(file: Path) -> _Finding:
         content = read_content(file)
         documents = _documents(content)
         if sorts := [sort for sort in _SORTS if any(map(sort.recognises, documents))]:
-            return _joined([sort.check(documents) for sort in sorts])
+            return _joined([sort.check(documents, content) for sort in sorts])
     except Refused as error:
         return _Finding([str(error)])
     if kinds := kinds_of(documents):
-        known = " or ".join(sort.name for sort in _SORTS)
-        return _Finding([f"it has no values or {known} to check; kinds skipped: {kinds}"])
+        known = ", ".join(sort.name for sort in _SORTS)
+        return _Finding([f"it has no {known} or values to check; kinds skipped: {kinds}"])
     if file.is_file():
         return _check_values(file)
     # A pipe gives its content only once.
