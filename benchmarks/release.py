@@ -25,7 +25,7 @@ def main():
         for version in "2", "3":
             with NodeWitness(site) as witness:
                 release(site, version, os_tag=version)
-                site.underway("release", "wait", "--timeout=390")
+                site.underway("release wait", "--timeout=390")
             gaps += gaps_ms(witness)
     met = statistics.median(gaps) <= MOST_MS
     print(f"Between nodes: {spread(gaps)}, n={len(gaps)}; at most {MOST_MS:,} ms: {verdict(met)}")

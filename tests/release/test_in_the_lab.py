@@ -68,6 +68,7 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
     with NodeWitness(site) as witness:
         release(site, "1.0", os_tag="2")
         assert "releases.executors" in failure_of(site)
+        site.kubectl("delete", "release", "r")
         site.deploy(PAIR, values=RIGHTS)
         story = site.story()
         for version, given, cause in [
@@ -76,7 +77,7 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
             ("1.3", {"os_tag": "2", "charts": [{"chart": SHOP}]}, "version"),
             ("1.4", {"os_tag": "2", "kubernetes": "v1.26.0"}, "1.26.0"),
             ("1.5", {"os_tag": "2", "kubernetes": "v1.35.0"}, "1.35.0"),
-            ("1.6", {"os_tag": "none"}, site.lab.depot.os_image("none")),
+            ("1.6", {"os_tag": "2", "os": {"image": "lab/upgrader:none"}}, "lab/upgrader:none"),
         ]:
             release(site, version, **given)
             print(failure := failure_of(site))
@@ -118,7 +119,7 @@ def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest
                 release(site, "3.1", "2", KUBERNETES, charts, name="next")
                 until_saying(site, "waits until r is applied", name="next")
         for name in "r", "next":
-            site.underway("release", "wait", name, "--timeout=300")
+            site.underway("release wait", name, "--timeout=300")
     assert witness.reboots() == dict.fromkeys(["c1-n1", "c1-n2", "c1-n3"], 2)
     assert (len(witness.admitted), witness.most_at_once) == (6, 1)
     for node in site.list("nodes"):
@@ -156,6 +157,6 @@ def test_a_failed_chart_stops_its_dependent_and_is_never_uninstalled(site, tmp_p
     site.helm("rollback", "store")
     charts[1]["values"] = {"replicas": 0}
     release(site, "4.1", "2", charts=charts)
-    site.underway("release", "wait", "--timeout=240")
+    site.underway("release wait", "--timeout=240")
     assert "front-2.0.0" in site.helm("history", "front").stdout
     assert site.get("pvc", "store")["metadata"]["uid"] == claim

@@ -73,7 +73,7 @@ def until_saying(site, text, name="r", timeout_s=300):
 
 
 def failure_of(site, name="r"):
-    waited = site.underway("release", "wait", name, "--timeout=240", check=False)
+    waited = site.underway("release wait", name, "--timeout=240", check=False)
     assert waited.returncode, waited.stdout
     return waited.stderr.strip().splitlines()[-1]
 

@@ -73,7 +73,8 @@ class Site:
         return self.run(self._helm, "-n", self.namespace, *argv, **how)
 
     def underway(self, command, *argv, **how):
-        return self.run(sys.executable, "-m", "underway.cli", command, "-n", self.namespace, *argv, **how)
+        program = sys.executable, "-m", "underway.cli"
+        return self.run(*program, *command.split(), "-n", self.namespace, *argv, **how)
 
     def ask(self, command, *argv):
         return json.loads(self.underway(command, "-o", "json", *argv).stdout)
