@@ -4,7 +4,6 @@ There is no sub-domain, so that no wait for replication is counted.
 """
 
 import itertools
-import statistics
 import sys
 
 from benchmarks.stage import spread, verdict
@@ -27,8 +26,8 @@ def main():
                 release(site, version, os_tag=version)
                 site.underway("release wait", "--timeout=390")
             gaps += gaps_ms(witness)
-    met = statistics.median(gaps) <= MOST_MS
-    print(f"Between nodes: {spread(gaps)}, n={len(gaps)}; at most {MOST_MS:,} ms: {verdict(met)}")
+    met = max(gaps) <= MOST_MS
+    print(f"Between nodes: {spread(gaps)}, n={len(gaps)}; each at most {MOST_MS:,} ms: {verdict(met)}")
     sys.exit(not met)
 
 
