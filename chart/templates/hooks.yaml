@@ -9,6 +9,7 @@
 
 {{- define "underway.removeRules" -}}
 - {apiGroups: [underway.dev], resources: [topologies], resourceNames: [{{ .Release.Name | quote }}], verbs: [get, delete]}
+- {apiGroups: [underway.dev], resources: [releases], verbs: [list, patch]}
 - {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get, patch, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 {{- end }}

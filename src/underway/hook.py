@@ -5,7 +5,7 @@ import os
 import sys
 
 from underway.core import LoopClock, Refused, Unavailable, run_process
-from underway.install import prepare, remove_agent, remove_topology, runs_operators
+from underway.install import abort_releases, prepare, remove_agent, remove_topology, runs_operators
 from underway.kube import Kube, connect
 from underway.membership import NotEnrolled, enrol, provide_hub_identity
 
@@ -26,6 +26,7 @@ async def main() -> None:
             if action == "prepare":
                 await prepare(cluster.kube, subject, lambda: _provide_identity(cluster.kube))
             elif action == "remove":
+                await abort_releases(cluster.kube)
                 await remove_topology(cluster.kube, subject)
                 await remove_agent(cluster.kube)
             elif await runs_operators(cluster.kube):

@@ -11,7 +11,7 @@ from underway.controllers import Plan, PlanHome, done_label, plan_version
 from underway.node_upgrades.fetching import fetch_outcome
 from underway.node_upgrades.marks import new_mark
 from underway.node_upgrades.objects import HOSTNAME_LABEL, Job, Node, Pod
-from underway.node_upgrades.plans import drains, plan_manifest, plan_name, version_of
+from underway.node_upgrades.plans import plan_manifest, plan_name, version_of
 from underway.node_upgrades.routers import next_to_leave
 from underway.node_upgrades.survey import nodes_problem
 from underway.node_upgrades.verdict import Evidence, judge, overdue, witness
@@ -52,7 +52,7 @@ def test_the_hash_is_the_controllers():
     ("size", "disabled", "expected"), [(1, False, False), (2, False, True), (2, True, False)]
 )
 def test_a_group_of_one_is_not_drained(size, disabled, expected):
-    assert drains(replace(OS, disable_drain=disabled), size) == expected
+    assert replace(OS, disable_drain=disabled).drains(size) == expected
 
 
 def test_a_command_reaches_the_container_as_it_was_written():

@@ -224,13 +224,58 @@ async def test_a_cordon_that_we_had_to_leave_stays_ours_until_it_is_lifted(stage
     assert await cordoned_after_a_visit(ready=True)
 
 
+async def test_a_cordon_that_we_had_to_leave_is_lifted_once_the_node_is_ready(stage, node):
+    async def lifted():
+        return not (await stage.node(node)).spec.unschedulable
+
+    await stage.perform(MarkNode(node, OS))
+    await stage.kubelet_says(node, ready=False)
+    await stage.perform(ReturnNode(node))
+    assert not (await lifted() or (await stage.look(node)).cordoned)
+    await stage.kubelet_says(node)
+    await eventually(lifted, "our cordon to be lifted")
+
+
+async def test_a_node_that_the_controller_has_uncordoned_is_cordoned_again_for_its_admission(stage, node):
+    await stage.perform(MarkNode(node, OS))
+    await stage.kube.patch(NODE, node, {"spec": {"unschedulable": False}})
+    assert (await stage.perform(AdmitNode(node, OS))).state == "Succeeded"
+    assert (await stage.node(node)).spec.unschedulable
+
+
+async def test_a_plan_s_reason_counts_only_where_no_job_says_better(stage, node):
+    await stage.admit(node)
+    refused = [condition("Validated", "False", "Error", "no such account")]
+    await stage.plan_says("NotReady", conditions=refused, latestHash="")
+    assert "no such account" in (await stage.look(node)).detail
+
+    # Someone has edited the Plan, so the controller replaces the Job. The reason is of an earlier one.
+    await stage.kube.delete(JOB, await stage.add_job(node))
+    assert (await stage.look(node)).stage == "Upgrading"
+    job = await stage.add_job(node)
+    await stage.plan_says("JobFailed", [node])
+    assert (await stage.look(node)).stage == "Upgrading"
+
+    await stage.fail_job(job)
+    await stage.plan_says("SyncJob", [node])
+    assert "its Job has failed: BackoffLimitExceeded" in (await stage.look(node)).detail
+
+
+async def test_a_plan_tolerates_every_taint_and_outlasts_its_drain(stage, node):
+    await stage.add_node()
+    await stage.admit(node)
+    spec = (await stage.plan()).spec
+    assert (list(spec.tolerations), spec.drain.timeout) == ([{"operator": "Exists"}], "15m")
+    assert spec.job_active_deadline_secs > 2 * 15 * 60
+
+
 async def test_upgrades_never_overlap(stage, node):
     other = await stage.add_node()
     with pytest.raises(Refused, match="is not marked"):
         await stage.perform(AdmitNode(node, OS))
     calls = [stage.perform(MarkNode(name, OS)) for name in (node, other)]
     first, second = await asyncio.gather(*calls, return_exceptions=True)
-    assert first is None
+    assert first.state == "Succeeded"
     assert isinstance(second, Refused)
 
     await stage.kube.apply(PLAN, {"metadata": {"name": "theirs"}, "spec": {"version": "1"}})
@@ -318,3 +363,10 @@ async def test_an_image_is_fetched_under_the_restricted_level(stage):
     await stage.perform(FetchImage(LAB_IMAGE))
     await stage.perform(DropPlans())
     assert not await stage.kube.list(POD)
+
+    async def swept():
+        return not await stage.kube.list(POD)
+
+    await stage.perform(FetchImage(LAB_IMAGE))
+    stage.clock.skipped_s += 60
+    await eventually(swept, "the pod that nobody asks about to go")

@@ -29,6 +29,13 @@ CLUSTERS = {
     "a downgrade, as in field case 15": ({"kubelet": "v1.36.0+rke2r1"}, "n1 in hub: "),
     "a skipped minor": ({"kubelet": "v1.32.0+rke2r1"}, "n1 in hub: "),
     "an earlier OS": (CURRENT | {"os_image": "registry.test/os:3"}, "n1 in hub: "),
+    "at the version, spelled as a tag": (
+        CURRENT | {"kubelet": "1.34.3-rke2r1", "problem": "no controller"},
+        None,
+    ),
+    "a cordon": ({"cordoned": True}, None),
+    "a cordon over an engine": ({"cordoned": True, "places": [("hub", "n1")]}, "n1 in hub is cordoned"),
+    "which is not drained": ({"cordoned": True, "places": [("hub", "n3")]}, None),
     "no controller": ({"problem": "no controller"}, "hub: no controller"),
     "none is needed": (CURRENT | {"problem": "no controller"}, None),
     "a chart": (CURRENT | {"chart": "Failed"}, "base in hub: it is at 3"),

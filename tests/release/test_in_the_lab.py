@@ -88,7 +88,8 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
 
 def test_a_failed_node_is_named_with_its_log_and_given_back(site):
     """Field case 17."""
-    site.kubectl("cordon", "c1-n3")
+    (spare,) = {"c1-n1", "c1-n2", "c1-n3"} - {site.node_of(f"{engine}-0") for engine in site.pair()}
+    site.kubectl("cordon", spare)
     with site.losing_nothing(), NodeWitness(site) as witness:
         release(site, "2.0", os_tag="broken")
         assert "c1-n1 in hub" in failure_of(site)
@@ -96,8 +97,8 @@ def test_a_failed_node_is_named_with_its_log_and_given_back(site):
         assert log.splitlines()[-1] in site.underway("status").stdout
         site.underway("abort")
         until(lambda: release_status(site)["run"].get("outcome") == "Aborted", "it to end")
-        assert (cordoned(site), leftovers(site)) == (["c1-n3"], [])
-        site.kubectl("uncordon", "c1-n3")
+        assert (cordoned(site), leftovers(site)) == ([spare], [])
+        site.kubectl("uncordon", spare)
         site.until_well()
     assert [node for node, _ in witness.admitted] == ["c1-n1"]
 

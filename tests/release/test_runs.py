@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.release.world import TARGET, World
 from underway.api import Window, names
-from underway.link import Outcome
+from underway.link import MarkNode, Outcome, UpgradeChart
 from underway.release.findings import findings_of
 
 
@@ -203,3 +203,82 @@ def test_without_its_manifest_it_finishes_the_node_and_can_be_aborted():
     world.annotate(names.ABORT_ANNOTATION, "2")
     world.until()
     assert world.run.outcome == "Aborted"
+
+
+def change(world, place, **changes):
+    world.nodes[place] = replace(world.nodes[place], **changes)
+
+
+@pytest.mark.parametrize("kubelet", ["v1.35.1", "v1.31.0"])
+def test_a_node_whose_version_has_changed_since_the_checks_is_left_alone(kubelet):
+    """Field case 15."""
+    world = World()
+    change(world, ("c2", "n3"), kubelet=kubelet)
+    assert f"n3 in c2: Kubernetes {kubelet} to" in world.until().message
+    assert not world.done
+
+
+def test_a_marked_node_is_given_back_when_another_goes_down():
+    world = World()
+    world.until(lambda: ("c2", "n2") in world.marked())
+    change(world, ("c2", "n1"), ready=False)
+    assert (world.until().reason, world.done, world.marked()) == ("NodeNotReady", WHOLE_RUN[:2], {})
+
+
+def test_no_node_is_admitted_while_a_subdomain_has_no_writer():
+    world = World()
+    world.until(lambda: ("c2", "n2") in world.marked())
+    world.has_writer = False
+    assert "s1 has no writer" in world.until().message
+    assert world.done == WHOLE_RUN[:2]
+
+
+def test_an_abort_after_a_retry_still_cleans_up():
+    world = World()
+    world.broken = {("c2", "n3")}
+    world.until(lambda: world.run.failure)
+    world.connected = {"hub"}
+    world.annotate(names.RETRY_ANNOTATION, "1")
+    world.until()
+    world.annotate(names.ABORT_ANNOTATION, "2")
+    assert world.until().reason == "AgentSilent"
+    world.connected = {"hub", "c2"}
+    world.until()
+    assert (world.run.outcome, world.marked(), world.plans) == ("Aborted", {}, set())
+
+
+def test_an_agent_that_refuses_is_quoted_and_holds_up_no_abort_before_the_first_node():
+    world = World()
+    world.refusal = "set releases.enabled"
+    assert world.until().message == "c2: set releases.enabled"
+    world.annotate(names.ABORT_ANNOTATION, "2")
+    world.until()
+    assert world.run.outcome == "Aborted"
+
+
+@pytest.mark.parametrize(("call", "subject"), [(MarkNode, "n3"), (UpgradeChart, "base")])
+def test_a_call_that_is_always_refused_becomes_a_failure_which_can_be_aborted(call, subject):
+    world = World()
+    world.denied = {call}
+    assert "a policy denies it" in world.until().message
+    world.pass_time(hours=1)
+    assert (world.until().reason, world.run.failure.subject) == ("Failed", subject)
+    world.annotate(names.ABORT_ANNOTATION, "2")
+    world.until()
+    assert world.run.outcome == "Aborted"
+
+
+def test_a_node_that_joins_in_the_second_phase_gets_its_os_first():
+    world = World()
+    world.until(lambda: ("c2", "n3", "kubernetes") in world.done)
+    world.nodes["c2", "n4"] = replace(world.nodes["hub", "n1"], name="n4")
+    world.until()
+    assert [each[2] for each in world.done if each[1] == "n4"] == ["os", "kubernetes"]
+    assert world.run.outcome == "Applied"
+
+
+def test_it_is_not_applied_until_the_topology_is_ready():
+    world = World()
+    world.until(lambda: len(world.done) == len(WHOLE_RUN))
+    world.unapplied = "s2 is new"
+    assert "s2 is new" in world.until().message

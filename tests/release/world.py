@@ -60,6 +60,7 @@ class World:
         self.clusters, self.connected, self.target = set(clusters), set(clusters), target
         self.active, self.permit, self.behind = "s1-e1", None, False
         self.broken, self.busy, self.packaged = set(), "", Outcome("Succeeded")
+        self.has_writer, self.unapplied, self.refusal, self.denied = True, None, "", set()
         self.date, self.switchovers = MONDAY_NOON, 0
         self.done, self.plans, self.values, self._work, self._charts = [], set(), {}, {}, {}
         self.release = Release(
@@ -117,12 +118,18 @@ class World:
             for engine, place in self.places.items()
         }
         return [
-            Tenant(name="s1", record=record, unready="catching up" if self.behind else None, engines=engines)
+            Tenant(
+                name="s1",
+                record=record,
+                unready="catching up" if self.behind else None,
+                has_writer=self.has_writer,
+                engines=engines,
+            )
         ]
 
     def decision(self):
         leg = present_leg(self.run)
-        seen = isinstance(leg, NodeLeg) and leg.cluster.name in self.connected
+        seen = isinstance(leg, NodeLeg) and leg.cluster.name in self.connected and not self.refusal
         return decide(
             Situation(
                 release=self.release,
@@ -130,7 +137,8 @@ class World:
                 target=self.target,
                 nodes=self._report(leg.cluster.name) if seen else None,
                 tenants=self.tenants(),
-                unapplied=None,
+                unapplied=self.unapplied,
+                refusal=self.refusal,
                 clusters=self.clusters,
                 connected=self.connected,
                 date=self.date,
@@ -159,12 +167,15 @@ class World:
 
     def _perform(self, cluster, call):
         place = cluster, getattr(call, "node", "")
+        if type(call) in self.denied:
+            return Outcome("InProgress", "a policy denies it")
         match call:
             case MarkNode(work=work):
                 assert not self.marked()
                 assert not self.behind
                 assert not self.permit
                 self._change(place, stage="Marked", phase=work.phase)
+                return Outcome("Succeeded")
             case AdmitNode(work=work):
                 for engine in (engine for engine, home in self.places.items() if home == place):
                     assert self.permit == Permit(engine=engine, stage="Granted")

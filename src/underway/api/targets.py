@@ -27,3 +27,8 @@ class Target(Part, frozen=True, kw_only=True):
     """In the order of their upgrade."""
     extensions: tuple[str, ...] = ()
     """The names of systemd extensions. They come with the OS, and no phase installs them."""
+
+
+def same_kubernetes(one: str, other: str) -> bool:
+    """A manifest may leave out the `v`, or spell the `+` as an image's tag does."""
+    return one.removeprefix("v").replace("+", "-") == other.removeprefix("v").replace("+", "-")

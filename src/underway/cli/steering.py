@@ -99,7 +99,8 @@ def _under_way(release: Release) -> list[str]:
 def _what_finishes(finishing: list[str]) -> str:
     if not finishing:
         return "No node or chart is under way, and none is begun."
-    return printable(f"The upgrade of {' and '.join(finishing)} will still finish; no other is begun.")
+    subjects = printable(" and ".join(finishing))
+    return f"The upgrade of {subjects} will still finish, unless it only waits to begin. No other is begun."
 
 
 def _follow(release: Release) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from underway import __version__
-from underway.api import TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
+from underway.api import RELEASE, TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Refused, Unavailable
 from underway.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
 from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manifest, NotFound, holding
@@ -85,6 +85,26 @@ async def _patch(kube: Kube, deployment: Deployment, change: Manifest | list[Man
 async def runs_operators(kube: Kube) -> bool:
     """A rollback to the ingress alone would then take them from their engines."""
     return await kube.get(DEPLOYMENT, names.AGENT) is not None
+
+
+async def abort_releases(kube: Kube) -> None:
+    """Or a node would keep its mark, and the Release its finalizer. The Job's deadline is the bound."""
+    said = ""
+    while True:
+        releases = await kube.list(RELEASE)
+        held = [each.name for each in releases if names.FINALIZER in each.metadata.finalizers]
+        for each in releases:
+            version = each.spec.version
+            unfinished = each.name in held or each.status.version != version
+            if unfinished and each.metadata.annotations.get(names.ABORT_ANNOTATION) != version:
+                with contextlib.suppress(NotFound):
+                    abort = {"metadata": {"annotations": {names.ABORT_ANNOTATION: version}}}
+                    await kube.patch(RELEASE, each.name, abort)
+        if not held:
+            return
+        if said != held[0]:
+            _log.info("waiting for the Release %s to stop at a safe point", said := held[0])
+        await asyncio.sleep(_POLL_S)
 
 
 async def remove_topology(kube: Kube, name: str) -> None:

@@ -5,11 +5,12 @@ import contextlib
 from collections.abc import Sequence
 from typing import TypeVar
 
-from underway.api import ENGINE, SUBDOMAIN, TOPOLOGY, Kind, Object, names
+from underway.api import ENGINE, RELEASE, SUBDOMAIN, TOPOLOGY, Kind, Object, names
 from underway.api.binding import BINDING
 from underway.kube import (
     CLAIM,
     DEPLOYMENT,
+    NODE,
     POD,
     SECRET,
     SERVICE,
@@ -50,6 +51,13 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
     for service in await kube.list(SERVICE, names.MANAGED_BY):
         await kube.delete(SERVICE, service)
     left = await kept_objects(kube)
+    for release in await _listed(kube, RELEASE):
+        await _let_go(kube, RELEASE, release.name)
+    left += [
+        f"the cordon and the annotation {names.UPGRADE_ANNOTATION} of Node {node.name}, and its Plan"
+        for node in await kube.list(NODE)
+        if names.UPGRADE_ANNOTATION in node.metadata.annotations
+    ]
     for binding in await _listed(everywhere, BINDING):
         if (
             binding.spec.subdomain.namespace == kube.namespace

@@ -27,12 +27,18 @@ class NodeWork(Struct, frozen=True, kw_only=True):
     """Empty for the phase's default."""
     disable_drain: bool = False
 
+    def drains(self, group_size: int) -> bool:
+        """The groups are the control plane and the workers."""
+        return group_size > 1 and not self.disable_drain
+
 
 class NodeReport(Struct, frozen=True, kw_only=True):
     name: str
     control_plane: bool
     ready: bool
     kubelet: str
+    cordoned: bool = False
+    """By someone else, and it has no mark."""
     os_image: str | None = None
     """What the last release to upgrade its OS has put there."""
     stage: Literal["Marked", "Upgrading", "Upgraded", "Failed"] | None = None
@@ -69,7 +75,10 @@ class FetchImage(_Call, frozen=True):
 
 
 class MarkNode(_Call, frozen=True):
-    """Cordon it and mark it, so that its engines ask for their permits. Refused while another is marked."""
+    """Cordon it and mark it, so that its engines ask for their permits. Answer with an Outcome.
+
+    Refused while another is marked.
+    """
 
     node: str
     work: NodeWork

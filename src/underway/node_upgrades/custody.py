@@ -18,7 +18,7 @@ from underway.node_upgrades.marks import (
 from underway.node_upgrades.nodes import Nodes
 from underway.node_upgrades.objects import JOB, POD, Node
 from underway.node_upgrades.observer import Observer
-from underway.node_upgrades.plans import PLAN_LABELS, PLAN_PREFIX, drains, plan_manifest, plan_name
+from underway.node_upgrades.plans import PLAN_LABELS, PLAN_PREFIX, plan_manifest, plan_name
 from underway.node_upgrades.routers import move_routers
 from underway.node_upgrades.survey import Surveyor, busy
 
@@ -38,12 +38,13 @@ class Custody:
         self._kube = kube
         self._everywhere = everywhere
 
-    async def mark(self, name: str, work: NodeWork) -> None:
+    async def mark(self, name: str, work: NodeWork) -> Outcome:
         # Past the cache, which may lack a mark whose answer was lost.
         _refuse_if_marked([node for node in await self._nodes.read_all() if node.name != name])
         node = await self._node(name)
         if not _admitted(node, work):
             await self._nodes.change(node, marking(new_mark(node, work, await self._home())))
+        return Outcome("Succeeded")
 
     async def admit(self, name: str, work: NodeWork) -> Outcome:
         node = await self._node(name)
@@ -59,7 +60,7 @@ class Custody:
         if not node.spec.unschedulable:
             node = await self._nodes.change(node, marking(mark))
         nodes = self._nodes.cached()
-        drain = drains(work, sum(each.control_plane == node.control_plane for each in nodes))
+        drain = work.drains(sum(each.control_plane == node.control_plane for each in nodes))
         await self._delete_jobs(name)
         plans = await self._everywhere.list(PLAN)
         if wait := busy(plans) or await self._running_on(name):

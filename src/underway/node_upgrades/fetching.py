@@ -1,5 +1,7 @@
 """Finds out whether an image can be pulled, by a pod that runs nothing of it."""
 
+import asyncio
+
 from underway.api import names
 from underway.core import Clock
 from underway.kube import Kube, Manifest
@@ -10,6 +12,8 @@ from underway.node_upgrades.stopwatch import Stopwatch
 
 _LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "fetch"}
 _PATIENCE_S = 900
+_FORGOTTEN_S = 60
+_SWEEP_S = 2
 _AFTER_THE_PULL = "CreateContainerConfigError", "CreateContainerError", "RunContainerError"
 _USER = 65532
 
@@ -69,9 +73,12 @@ class Fetcher:
         self._kube = kube
         self._clock = clock
         self._stopwatches: dict[str, Stopwatch] = {}
+        self._asked_at: float | None = clock.now()
+        """None once all is swept up. An earlier agent may have left a pod."""
 
     async def fetch(self, image: str) -> Outcome:
         name = f"underway-fetch-{digest(image)}"
+        self._asked_at = self._clock.now()
         pod = await self._kube.get(POD, name) or await self._kube.create(POD, fetch_manifest(name, image))
         stopwatch = self._stopwatches.setdefault(name, Stopwatch(self._clock))
         outcome = fetch_outcome(image, pod, stopwatch.waited_s(pod.metadata.uid))
@@ -82,6 +89,14 @@ class Fetcher:
     async def remove_leftovers(self) -> None:
         for pod in await self._kube.list(POD, _LABELS):
             await self._remove(pod)
+
+    async def remove_forgotten(self) -> None:
+        """A Release can be changed or deleted during its checks, and then nobody asks again."""
+        while True:
+            await asyncio.sleep(_SWEEP_S)
+            if self._asked_at is not None and self._clock.now() - self._asked_at >= _FORGOTTEN_S:
+                await self.remove_leftovers()
+                self._asked_at = None
 
     async def _remove(self, pod: Pod) -> None:
         await self._kube.delete(POD, pod, grace_s=0)

@@ -47,9 +47,13 @@ def mark_of(node: Node) -> Mark | None:
         return Mark(stage="Failed", person_cordoned=node.spec.unschedulable, detail=detail)
 
 
+def cordoned_by_another(node: Node) -> bool:
+    """For a node without a mark."""
+    return node.spec.unschedulable and CORDON_ANNOTATION not in node.metadata.annotations
+
+
 def new_mark(node: Node, work: NodeWork, home: PlanHome) -> Mark:
     earlier = mark_of(node)
-    found_cordoned = node.spec.unschedulable and CORDON_ANNOTATION not in node.metadata.annotations
     return Mark(
         stage="Marked",
         phase=work.phase,
@@ -59,7 +63,7 @@ def new_mark(node: Node, work: NodeWork, home: PlanHome) -> Mark:
         version=plan_version(version_of(work)),
         hash=plan_hash(version_of(work), home.account),
         boot_id=node.status.node_info.boot_id,
-        person_cordoned=earlier.person_cordoned if earlier else found_cordoned,
+        person_cordoned=earlier.person_cordoned if earlier else cordoned_by_another(node),
     )
 
 

@@ -45,7 +45,7 @@ class NodeUpgrades:
             case AdmitNode():
                 return await self._custody.admit(call.node, call.work)
             case MarkNode():
-                await self._custody.mark(call.node, call.work)
+                return await self._custody.mark(call.node, call.work)
             case ReturnNode():
                 await self._custody.give_back(call.node)
             case DropPlans():
@@ -57,8 +57,10 @@ class NodeUpgrades:
 async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: Clock) -> NodeUpgrades:
     # The engines' roles have a store of Nodes under the plain name, with fewer fields.
     nodes = Nodes(await cluster.store_everywhere(services, NODE), cluster.kube)
-    services.start("lifted cordons", nodes.forget_lifted_cordons)
+    services.start("leftover cordons", nodes.lift_own_cordons)
+    fetcher = Fetcher(cluster.kube, clock)
+    services.start("forgotten fetches", fetcher.remove_forgotten)
     surveyor = Surveyor(cluster.everywhere, clock)
     observer = Observer(nodes, surveyor, cluster.everywhere, clock)
     custody = Custody(nodes, surveyor, observer, cluster.kube, cluster.everywhere)
-    return NodeUpgrades(observer, custody, Fetcher(cluster.kube, clock))
+    return NodeUpgrades(observer, custody, fetcher)

@@ -26,10 +26,13 @@ class Nodes:
         metadata = patch["metadata"] | {"resourceVersion": node.metadata.resource_version}
         return await self._store.patch(full_name("", node.name), patch | {"metadata": metadata})
 
-    async def forget_lifted_cordons(self) -> None:
-        """Once a person has lifted a cordon of ours, the next one is theirs."""
+    async def lift_own_cordons(self) -> None:
+        """Once the node is Ready again. After a person has lifted one, the next cordon is theirs."""
+        lifting = {"metadata": {"annotations": {CORDON_ANNOTATION: None}}, "spec": {"unschedulable": False}}
         async for key in self._store.changes():
             node = self._store.get(key)
-            if node and CORDON_ANNOTATION in node.metadata.annotations and not node.spec.unschedulable:
+            if node is None or CORDON_ANNOTATION not in node.metadata.annotations:
+                continue
+            if node.ready or not node.spec.unschedulable:
                 with contextlib.suppress(Conflict, NotFound):
-                    await self.change(node, {"metadata": {"annotations": {CORDON_ANNOTATION: None}}})
+                    await self.change(node, lifting)

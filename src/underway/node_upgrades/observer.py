@@ -9,7 +9,7 @@ from underway.controllers import PLAN, job_labels
 from underway.core import Clock, Refused, Unavailable
 from underway.kube import Kube, full_name
 from underway.link import NodeReport, NodesReport
-from underway.node_upgrades.marks import OS_IMAGE_ANNOTATION, Mark, concluding, mark_of
+from underway.node_upgrades.marks import OS_IMAGE_ANNOTATION, Mark, concluding, cordoned_by_another, mark_of
 from underway.node_upgrades.nodes import Nodes
 from underway.node_upgrades.objects import JOB, POD, Node, Pod
 from underway.node_upgrades.stopwatch import Stopwatch
@@ -93,5 +93,5 @@ def _report(node: Node, mark: Mark | None) -> NodeReport:
         os_image=node.metadata.annotations.get(OS_IMAGE_ANNOTATION),
     )
     if not mark:
-        return report
+        return replace(report, cordoned=cordoned_by_another(node))
     return replace(report, stage=mark.stage, phase=mark.phase, detail=mark.detail, log=mark.log)

@@ -72,10 +72,6 @@ def version_of(work: NodeWork) -> str:
     return tag if _LABEL_VALUE.fullmatch(tag) else digest(work.goal)
 
 
-def drains(work: NodeWork, group_size: int) -> bool:
-    return group_size > 1 and not work.disable_drain
-
-
 def plan_manifest(work: NodeWork, control_plane: bool, drain: bool, home: PlanHome) -> Manifest:
     name = plan_name(work, control_plane)
     role = {"key": CONTROL_PLANE_LABEL, "operator": "Exists" if control_plane else "DoesNotExist"}

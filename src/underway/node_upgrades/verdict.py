@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from underway.api.targets import same_kubernetes
 from underway.controllers import Plan, done_label
 from underway.node_upgrades.marks import Mark
 from underway.node_upgrades.objects import Job, Node, Pod
@@ -100,7 +101,7 @@ def _reported_failure(plan: Plan, node: str) -> str:
 def _lack(mark: Mark, seen: Evidence) -> str:
     """A container can exit before its work takes effect."""
     info = seen.node.status.node_info
-    if mark.phase == "kubernetes" and info.kubelet_version.removeprefix("v") != mark.goal.removeprefix("v"):
+    if mark.phase == "kubernetes" and not same_kubernetes(info.kubelet_version, mark.goal):
         return f"its kubelet is at {info.kubelet_version}, not {mark.goal}"
     if mark.phase == "os" and info.boot_id in (mark.boot_id, "") and not _had_nothing_to_do(seen):
         return "it has not rebooted"

@@ -45,15 +45,33 @@ def cluster_objections(
     if survey.nodes.problem and (due or not survey.nodes.nodes):
         yield f"{cluster}: {survey.nodes.problem}"
     for node in survey.nodes.nodes:
-        if target.kubernetes and (objection := kubernetes_objection(node.kubelet, target.kubernetes)):
-            yield f"{node.name} in {cluster}: {objection}"
-        if node.os_image and (objection := os_objection(node.os_image, target.os_image)):
-            yield f"{node.name} in {cluster}: {objection}"
-        if any(is_due(node, work) for work in due) and (shared := why_shared(tenants, cluster, node.name)):
-            yield shared
+        yield from version_objections(target, cluster, node)
+        if work := next((work for work in due if is_due(node, work)), None):
+            yield from engine_objections(work, cluster, node, survey.nodes, tenants)
     for chart, outcome in survey.charts.items():
         if outcome.state == "Failed":
             yield f"{chart} in {cluster}: {outcome.message}"
+
+
+def version_objections(target: Target, cluster: str, node: NodeReport) -> Iterator[str]:
+    if target.kubernetes and (objection := kubernetes_objection(node.kubelet, target.kubernetes)):
+        yield f"{node.name} in {cluster}: {objection}"
+    if node.os_image and (objection := os_objection(node.os_image, target.os_image)):
+        yield f"{node.name} in {cluster}: {objection}"
+
+
+def engine_objections(
+    work: NodeWork, cluster: str, node: NodeReport, seen: NodesReport, tenants: Sequence[Tenant]
+) -> Iterator[str]:
+    if shared := why_shared(tenants, cluster, node.name):
+        yield shared
+    engines = [engine for each in tenants for engine in each.on(cluster, node.name)]
+    group_size = sum(each.control_plane == node.control_plane for each in seen.nodes)
+    if engines and node.cordoned and work.drains(group_size):
+        yield (
+            f"{node.name} in {cluster} is cordoned, so {engines[0]} could not return to it after the drain; "
+            "uncordon it, or set disableDrain"
+        )
 
 
 def first_run(

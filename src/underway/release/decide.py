@@ -11,7 +11,8 @@ from underway.release.nodes import next_for_nodes
 from underway.release.situation import Ask, Note, Situation, Step, failing, retry_request
 from underway.release.work import chart_for
 
-_CHART_S = 1800
+_CHART_S = 2100
+"""Longer than the agent's own limits, which say more."""
 _SILENCE_S = 600
 """An agent is away for as long as the node with its API server is."""
 
@@ -31,7 +32,8 @@ def decide(situation: Situation) -> Step:
     if isinstance(leg, ChartLeg):
         return _next_for_chart(situation, leg)
     if situation.nodes is None:
-        return _untouched(situation, leg) or agent_away(cluster)
+        refused = Wait("CannotUpgrade", f"{cluster}: {situation.refusal}", "underway status", patience_s=0)
+        return _untouched(situation, leg) or (refused if situation.refusal else agent_away(cluster))
     return next_for_nodes(situation, leg, situation.nodes)
 
 
@@ -70,6 +72,10 @@ def _follow(situation: Situation, leg: ChartLeg, chart: ChartTarget) -> Ask:
         if outcome.state == "Failed":
             return failing(noted, cluster, chart.chart, outcome.message, outcome.log)
         message = f"upgrading the chart {chart.chart} in {cluster}: {outcome.message}"
-        return Wait("UpgradingChart", message, f"helm history {chart.chart}", _CHART_S)
+        wait = Wait("UpgradingChart", message, f"helm history {chart.chart}", _CHART_S)
+        if not situation.overdue(wait):
+            return wait
+        late = f"it was not done within {_CHART_S // 60} minutes: {outcome.message}"
+        return failing(leg.noting(run, "Failed", late), cluster, chart.chart, late)
 
     return Ask(cluster, UpgradeChart(chart_for(cluster, chart), run.attempt), judge=judge)

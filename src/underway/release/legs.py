@@ -83,11 +83,15 @@ def afresh(run: Run, request: str) -> Run:
     def again(state: Progress) -> Progress:
         return "Pending" if state == "Failed" else state
 
+    def resumed(state: Progress) -> Progress:
+        """Not Pending, since its Plans and perhaps a mark are still there."""
+        return "InProgress" if state == "Failed" else state
+
     clusters = tuple(
         replace(
             cluster,
-            os=again(cluster.os),
-            kubernetes=again(cluster.kubernetes),
+            os=resumed(cluster.os),
+            kubernetes=resumed(cluster.kubernetes),
             nodes=tuple(replace(n, os=again(n.os), kubernetes=again(n.kubernetes)) for n in cluster.nodes),
             charts=tuple(replace(each, state=again(each.state)) for each in cluster.charts),
         )

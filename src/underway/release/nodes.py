@@ -15,14 +15,16 @@ from underway.link import (
     Outcome,
     ReturnNode,
 )
+from underway.release.checks import engine_objections, version_objections
 from underway.release.gates import gate, halt
 from underway.release.legs import DONE, TITLES, NodeLeg, with_cluster
 from underway.release.situation import Ask, Note, Situation, Step, failing
-from underway.release.tenants import actives_on, why_needed, why_shared
+from underway.release.tenants import actives_on, why_needed
 from underway.release.work import is_due, node_work
 
 VACATE_S = 600
 PACKAGED_S = 900
+_MARK_S = 120
 _UPGRADE_S = 3600
 
 
@@ -37,6 +39,8 @@ def next_for_nodes(situation: Situation, leg: NodeLeg, seen: NodesReport) -> Ste
         return Ask(cluster, DropPlans(), then=Note(replace(run, outcome="Aborted"), "Aborted", why))
     if wait := halt(situation):
         return wait
+    if leg.phase == "kubernetes" and any(each.os == "Pending" for each in leg.cluster.nodes):
+        return Note(NodeLeg(leg.cluster, "os").noting(run, "InProgress"))
     due = [node for node in seen.nodes if leg.state_of(node.name) not in DONE]
     if work is None or not due:
         return _conclude(situation, leg)
@@ -44,11 +48,27 @@ def next_for_nodes(situation: Situation, leg: NodeLeg, seen: NodesReport) -> Ste
     node = min(
         due, key=lambda n: (not n.control_plane, actives_on(situation.tenants, cluster, n.name), n.name)
     )
-    if wait := gate(situation) or _unfit(situation, cluster, node.name, seen):
+    if wait := gate(situation) or _unfit(situation, cluster, node, work, seen):
         return wait
-    message = f"clearing {node.name} in {cluster} for {TITLES[leg.phase]}"
-    begun = Note(leg.noting_node(run, node.name, "InProgress"), "NodeMarked", message)
-    return Ask(cluster, MarkNode(node.name, work), first=begun)
+    # Stored first, so that an abort knows that there may be something to clean up.
+    if leg.state != "InProgress":
+        return Note(leg.noting(run, "InProgress"))
+    return _mark(situation, leg, node.name, work)
+
+
+def _mark(situation: Situation, leg: NodeLeg, node: str, work: NodeWork) -> Ask:
+    run, cluster = situation.run, leg.cluster.name
+
+    def judge(outcome: Outcome) -> Note | Wait:
+        if outcome.state == "Succeeded":
+            message = f"clearing {node} in {cluster} for {TITLES[leg.phase]}"
+            return Note(leg.noting_node(run, node, "InProgress"), "NodeMarked", message)
+        cause = f"it cannot be marked: {outcome.message}"
+        wait = Wait("Marking", f"{node} in {cluster}: {cause}", f"kubectl describe node {node}", _MARK_S)
+        failed = failing(leg.noting_node(run, node, "Failed"), cluster, node, cause)
+        return failed if situation.overdue(wait) else wait
+
+    return Ask(cluster, MarkNode(node, work), judge=judge)
 
 
 def _observed(run: Run, leg: NodeLeg, seen: NodesReport, work: NodeWork | None) -> Run:
@@ -71,7 +91,10 @@ def _observed(run: Run, leg: NodeLeg, seen: NodesReport, work: NodeWork | None) 
     return with_cluster(run, replace(leg.cluster, nodes=nodes, foreign_plans=seen.foreign_plans))
 
 
-def _unfit(situation: Situation, cluster: str, node: str, seen: NodesReport) -> Wait | None:
+def _unfit(
+    situation: Situation, cluster: str, node: NodeReport, work: NodeWork, seen: NodesReport
+) -> Wait | None:
+    """Asked until the node is admitted, since much can change after the first checks."""
     if seen.problem:
         return Wait("CannotUpgrade", f"{cluster}: {seen.problem}", "underway status", patience_s=0)
     if seen.busy:
@@ -79,9 +102,11 @@ def _unfit(situation: Situation, cluster: str, node: str, seen: NodesReport) -> 
     if down := next((each.name for each in seen.nodes if not each.ready), None):
         message = f"{down} in {cluster} is not Ready; mend it, or delete its Node"
         return Wait("NodeNotReady", message, f"kubectl describe node {down}", patience_s=300)
-    if shared := why_shared(situation.tenants, cluster, node):
-        return Wait("SharedNode", shared, "underway status", patience_s=0)
-    return None
+    objections = [
+        *(version_objections(situation.target, cluster, node) if situation.target else ()),
+        *engine_objections(work, cluster, node, seen, situation.tenants),
+    ]
+    return Wait("CannotUpgrade", objections[0], "underway status", patience_s=0) if objections else None
 
 
 def _attend(
@@ -103,7 +128,7 @@ def _attend(
         return Ask(cluster, ReturnNode(node.name), first=done)
     if node.stage == "Failed":
         return failed(node.detail, node.log)
-    if situation.halted or seen.busy or work is None:
+    if situation.halted or work is None or _unfit(situation, cluster, node, work, seen):
         return Ask(cluster, ReturnNode(node.name))
 
     def waiting(why: str) -> Note | Wait:

@@ -20,6 +20,8 @@ class Situation:
     """None where the pinned copy is lost, and cannot be had again."""
     nodes: NodesReport | None
     """Of the present leg's cluster, if that leg is about nodes."""
+    refusal: str = ""
+    """Why its agent, though connected, has given none."""
     tenants: Sequence[Tenant]
     unapplied: str | None
     """Why the Topology is not Ready."""

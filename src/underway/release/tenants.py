@@ -15,6 +15,7 @@ class Tenant:
     record: Record | None
     unready: str | None
     """Why it is not Ready."""
+    has_writer: bool
     engines: Mapping[str, Heard]
 
     def on(self, cluster: str, node: str) -> list[str]:
@@ -64,11 +65,15 @@ def why_needed(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None
         permit = record.permit
         if unheard := next((name for name in record.members if name not in each.engines), None):
             return f"there is no word of {unheard}"
-        for engine in each.on(cluster, node):
+        here = each.on(cluster, node)
+        for engine in here:
             granted = permit is not None and (permit.engine, permit.stage) == (engine, "Granted")
             if not (granted and each.engines[engine].report.marked):
                 return f"{engine} has yet to get the permit" + (f": {each.unready}" if each.unready else "")
         requested = permit is not None and permit.stage == "Requested"
         if record.phase not in ("Serving", "Stopped") or record.handover or requested:
             return f"{each.name} is changing its active or its partner"
+        # Under strict durability, a pair is without one by its own choice.
+        if record.phase == "Serving" and not each.has_writer and not (here and record.durability == "strict"):
+            return f"{each.name} has no writer"
     return None

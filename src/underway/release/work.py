@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from underway.api import ChartTarget, ReleaseSpec, Target, image_tag, names
+from underway.api.targets import same_kubernetes
 from underway.controllers import plan_version
 from underway.link import NodeReport, NodeWork
 from underway.release.legs import OWN_CHART, NodePhase
@@ -30,7 +31,7 @@ def is_due(node: NodeReport, work: NodeWork | None) -> bool:
         return False
     if work.phase == "os":
         return node.os_image != work.goal
-    return node.kubelet.removeprefix("v") != work.goal.removeprefix("v")
+    return not same_kubernetes(node.kubelet, work.goal)
 
 
 def chart_for(cluster: str, chart: ChartTarget) -> ChartTarget:

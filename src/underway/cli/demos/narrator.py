@@ -66,5 +66,5 @@ class Narrator:
         for event in sorted(events, key=lambda event: event.event_time or ""):
             if event.name not in self._told and event.reason not in _ROUTINE:
                 self._told.add(event.name)
-                about = f"  {event.involved_object.name:<9}{event.reporting_component:<21}"
+                about = f"  {event.involved_object.name:<8} {event.reporting_component:<24} "
                 self._console.print(Text.assemble((about, "dim"), printable(event.message)), soft_wrap=True)

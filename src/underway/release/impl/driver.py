@@ -36,13 +36,17 @@ class Driver:
 
     async def step(self, release: Release, run: Run) -> float:
         """Returns how long the next step may wait."""
-        nodes = await self._nodes(run)
+        try:
+            nodes, refusal = await self._nodes(run), ""
+        except Refused as error:
+            nodes, refusal = None, str(error)
         step = decide(
             Situation(
                 release=release,
                 run=run,
                 target=await self._target(release, run),
                 nodes=nodes,
+                refusal=refusal,
                 tenants=self._estate.tenants(),
                 unapplied=self._estate.unapplied(),
                 clusters=self._estate.clusters(),

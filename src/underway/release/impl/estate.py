@@ -23,6 +23,7 @@ class Estate:
                 name=each.name,
                 record=each.status.record,
                 unready=_unready(each),
+                has_writer=each.status.holds("Available", each.metadata.generation),
                 engines=self.agents.engines(each.status.record) if each.status.record else {},
             )
             for each in sorted(self.subdomains.all(), key=lambda each: each.name)

@@ -110,6 +110,9 @@ class ReleaseOperator:
             del self._preflights[_key(release)]
             order = ", ".join(each.name for each in result.run.clusters)
             self._events.normal(ROLE, RELEASE, release, "Begun", f"taking {order} to {result.run.version}")
+            if extensions := ", ".join(result.target.extensions):
+                message = f"these systemd extensions are not installed by a Release: {extensions}"
+                self._events.warning(ROLE, RELEASE, release, "ExtensionsLeftOut", message)
             return 0
         refused, said = result.reason in (UNREADABLE, OBJECTION), release.status.waiting
         await self._publisher.before_run(release, result, preflight.resolved)
