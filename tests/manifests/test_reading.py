@@ -121,6 +121,9 @@ WRONG = [
     (edited("name: crds", "name: balancer"), "cycle: balancer -> balancer"),
     (edited("repository: main", "repository: mian"), "line 16: chart balancer: repository 'mian' is neither"),
     (edited("https://", "me:sesame@"), "line 30: url: it is no URL"),
+    (edited("https://", "https://me:sesame@"), "line 30: url: it has a login"),
+    (edited("oci://", "oci://me:sesame/x@"), "line 32: url: it has a login"),
+    (solution(chart("a", repository="https://sesame@a.test")), "repository: it has a login"),
     (f"{CORE}corePlatform: {{image: a.test/b:1}}", "line 7: operatingSystem belongs in a core manifest"),
     (edited("  name: base", "\tname: base"), "not tabs"),
     (with_values("- a"), "line 21: values must be a mapping"),
@@ -138,6 +141,11 @@ WRONG = [
 def test_what_is_wrong_is_named_with_its_line(text, problem):
     first = manifest_problems(text)[0]
     assert problem in first and "sesame" not in first
+
+
+@pytest.mark.parametrize("url", ["https://a.test:8443/charts@main", "http://[::1]:80"])
+def test_a_url_without_a_login_is_taken(url):
+    assert manifest_problems(edited("https://charts.test/main", url)) == []
 
 
 def test_all_problems_are_listed_and_a_solution_is_judged_alone():

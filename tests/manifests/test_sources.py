@@ -1,6 +1,7 @@
 """Manifests from a registry on loopback, and from a ConfigMap's files."""
 
 import os
+import re
 import ssl
 
 import pytest
@@ -43,14 +44,24 @@ async def test_the_digest_is_of_what_the_tag_names(registry, fetch):
     assert (await fetch()).digest == index["digest"]
 
 
+async def test_a_solutions_digest_covers_its_core(registry, fetch):
+    digests = []
+    for core, name in ((CORE, "a"), (CORE, "a"), (edited("os:6.10", "os:6.11"), "a"), (CORE, "b")):
+        push(registry, core, "core")
+        push(registry, solution(chart(name), core=registry.image(":core")))
+        digests.append((await fetch()).digest)
+    assert digests[0] == digests[1]
+    assert len(set(digests)) == 3
+    assert re.fullmatch("sha256:[0-9a-f]{64}", digests[0])
+
+
 async def test_a_private_solution_on_a_public_core(registry, fetch, tls):
     with serving(tls=tls) as public:
         push(public, CORE)
-        pushed = push(registry, solution(chart("shop"), core=public.image()))
+        push(registry, solution(chart("shop"), core=public.image()))
         registry.login = "basic"
         resolved = await fetch(registry.docker_config())
     assert [each.chart for each in resolved.target.charts] == ["crds", "balancer", "shop"]
-    assert resolved.digest == pushed["digest"]
     assert {login for _, login in public.requests} == {None}
 
 

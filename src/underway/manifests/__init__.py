@@ -3,6 +3,7 @@
 from underway.manifests.checks import manifest_problems, release_problems
 from underway.manifests.combining import target_of
 from underway.manifests.impl.tree import MAX_BYTES
+from underway.manifests.impl.values import values_documents
 from underway.manifests.reading import Manifest, read_manifest
 from underway.manifests.resolver import Resolved, resolve
 from underway.manifests.versions import kubernetes_objection, os_objection, version_key
@@ -18,5 +19,6 @@ __all__ = [
     "release_problems",
     "resolve",
     "target_of",
+    "values_documents",
     "version_key",
 ]

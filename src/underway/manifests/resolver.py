@@ -19,7 +19,7 @@ from underway.registry import Access, has_login, parse_reference
 class Resolved:
     target: Target
     digest: str
-    """Of the OCI manifest that the tag named, without a solution's core; or of a ConfigMap's files."""
+    """It covers all that the target is made from. For a core alone in a registry, it is the image's own."""
 
 
 async def resolve(kube: Kube, spec: ReleaseSpec) -> Resolved:
@@ -43,7 +43,8 @@ async def from_registry(image: str, access: Access) -> Resolved:
     core, core_digest = await fetch_manifest(named.core_image, access)
     if core_digest == digest:
         raise Refused(f"{named.origin} names itself as its corePlatform")
-    return Resolved(await asyncio.to_thread(target_of, core, named), digest)
+    both = hashlib.sha256(f"{digest} {core_digest}".encode())
+    return Resolved(await asyncio.to_thread(target_of, core, named), f"sha256:{both.hexdigest()}")
 
 
 def from_files(holder: str, files: Mapping[str, bytes]) -> Resolved:

@@ -9,7 +9,7 @@ from underway.manifests.versions import version_key
 from underway.registry import parse_reference
 
 SCHEMAS = ("v0", "v1")
-URL = re.compile(r"(https?|oci)://[^\s/]+(/\S*)?")
+URL = re.compile(r"(https?|oci)://(\[[0-9a-fA-F:.]+\]|[^\s/:@]+)(:[0-9]+)?(/\S*)?")
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _LONGEST_IMAGE = 512
@@ -29,6 +29,19 @@ def _image_objection(text: str) -> str | None:
     return None if reference.tag or "@" in text else f"{text!r} has neither a tag nor a digest"
 
 
+def _login_objection(text: str) -> str | None:
+    if re.search("://.*@", text) and not URL.fullmatch(text):
+        return "it has a login, which logs would show; put that into the Secret underway-repository-CHART"
+    return None
+
+
+def _url_objection(text: str) -> str | None:
+    """It is not shown, since it may hold a password."""
+    if URL.fullmatch(text):
+        return None
+    return _login_objection(text) or "it is no URL of https://, http:// or oci://"
+
+
 _TEXT = Text()
 _IMAGE = Text(_image_objection)
 _CHART = Record(
@@ -42,7 +55,7 @@ _CHART = Record(
     {
         "name": _TEXT,
         "namespace": _such_that(re.compile(rf"(?=.{{1,63}}$){_LABEL}").fullmatch, "a namespace's name"),
-        "repository": _TEXT,
+        "repository": Text(_login_objection),
         "values": AnyMapping(),
         "dependsOn": ListOf(
             Record(
@@ -53,8 +66,6 @@ _CHART = Record(
         "images": ListOf(Record(optional={"name": _TEXT, "image": _TEXT})),
     },
 )
-# It is not shown, since it may hold a password.
-_URL = Text(lambda text: None if URL.fullmatch(text) else "it is no URL of https://, http:// or oci://")
 _EXTENSION = Record(
     {"name": _TEXT, "image": _TEXT},
     {
@@ -69,7 +80,7 @@ _OF_BOTH = {
     "helm": Record(
         optional={
             "charts": ListOf(_CHART, unique="chart"),
-            "repositories": ListOf(Record({"name": _TEXT, "url": _URL}), unique="name"),
+            "repositories": ListOf(Record({"name": _TEXT, "url": Text(_url_objection)}), unique="name"),
         }
     ),
 }

@@ -46,17 +46,21 @@ def is_null(node: Node) -> bool:
     return isinstance(node, Scalar) and node.plain and node.text in ("", "~", "null", "Null", "NULL")
 
 
-def parse_tree(text: str) -> Node:
+def parse_trees(text: str) -> list[Node]:
+    """One for each document that is not empty."""
     if len(text) > MAX_BYTES:
         raise Refused(f"it is over {MAX_BYTES // 1024} KiB")
     try:
-        documents = [each for each in _Builder(text).documents() if not is_null(each)]
+        return [each for each in _Builder(text).documents() if not is_null(each)]
     except yaml.MarkedYAMLError as error:
         fence = "; remove the lines of ``` around it" if text.lstrip().startswith("```") else ""
         raise Refused(syntax_problem(error, text, _DIALECT) + fence) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise Refused(f"it is not YAML: {str(error).splitlines()[0]}") from None
-    if not documents:
+
+
+def parse_tree(text: str) -> Node:
+    if not (documents := parse_trees(text)):
         raise Refused("it is empty")
     if len(documents) > 1:
         raise fault(documents[1].line, "a second document begins; give each manifest a file of its own")

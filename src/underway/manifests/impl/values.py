@@ -3,13 +3,22 @@
 import contextlib
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from underway.kube.documents import PLAIN
-from underway.manifests.impl.tree import Fields, Items, Node, Scalar, fault, is_null
+from underway.manifests.impl.tree import Fields, Items, Node, Scalar, fault, is_null, parse_trees
 
 _TRUE = ("y", "yes", "on", "true")
 _WHOLE = range(-(2**63), 2**64)
+
+
+def values_documents(text: str) -> Iterator[dict[str, Any]]:
+    """Those of a values file, weakest first."""
+    for document in parse_trees(text):
+        if not isinstance(document, Fields):
+            raise fault(document.line, "it is not a map")
+        yield helm_values(document)
 
 
 def helm_values(fields: Fields) -> dict[str, Any]:
