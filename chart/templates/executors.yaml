@@ -9,6 +9,7 @@
 - {apiGroups: [helm.cattle.io], resources: [helmcharts], verbs: [get, list, watch]}
 - {apiGroups: [helm.cattle.io], resources: [helmcharts/status], verbs: [patch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete]}
 {{- end }}
 

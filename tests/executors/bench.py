@@ -40,9 +40,10 @@ def packed(archive_of):
     return content.getvalue()
 
 
-def chart(version):
+def chart(version, hook=None):
     """It shows its version and values in a ConfigMap. With a `key` that has a space, it fails."""
     files = {"Chart.yaml": f"apiVersion: v2\nname: tiny\nversion: {version}", "templates/a.yaml": _TEMPLATE}
+    files |= {"templates/hook.yaml": json.dumps(hook)} if hook else {}
 
     def fill(archive):
         for name, text in files.items():

@@ -10,11 +10,12 @@ from underway.executors.impl.objects import HelmChart
 from underway.kube import Secret
 
 SOURCE = {"valuesSecrets": [{"name": "s", "keys": ["k"]}]}
+LOGIN = {"username": b"me", "password": b"sesame", ".dockerconfigjson": b"{}"}
 
 
 def ordered(name="a", content=b"c: 3", **spec):
     chart = HelmChart(metadata=Metadata(name=name, namespace="kube-system"), spec={"chart": "a"} | spec)
-    secret = Secret(metadata=Metadata(name="s"), data={"k": content})
+    secret = Secret(metadata=Metadata(name="s"), data={"k": content} | LOGIN)
     return order(chart, checked(chart), {"s": secret, "absent": None})
 
 
@@ -43,10 +44,26 @@ def test_a_secret_whose_updates_are_ignored_may_change_or_be_absent():
 
 
 @pytest.mark.parametrize(
+    "spec",
+    [
+        {"repo": "https://a.test", "authSecret": {"name": "s"}},
+        {"chart": "oci://a.test/a", "authSecret": {"name": "s"}},
+        {"chart": "oci://a.test/a", "dockerRegistrySecret": {"name": "s"}},
+    ],
+)
+def test_a_login_reaches_helm_only_as_a_file(spec):
+    made = ordered(**spec)
+    assert len(made.files) == 1
+    assert "sesame" not in str(chart_job(made, Images("underway", "Never", "helm")))
+
+
+@pytest.mark.parametrize(
     ("spec", "words"),
     [
         ({"set": {"a": "b"}}, "do not cover spec.set"),
-        ({"repoCA": "c", "timeout": "1m"}, "do not cover spec.repoCA, spec.timeout"),
+        ({"jobImage": "c", "timeout": "1m"}, "do not cover spec.jobImage, spec.timeout"),
+        ({"authSecret": {"name": "absent"}}, "spec.authSecret: Secret absent does not exist"),
+        ({"authSecret": {"name": "s"}}, "needs spec.repo"),
         ({"driver": "configmap"}, "do not cover spec.driver"),
         ({"failurePolicy": "ignore"}, "spec.failurePolicy"),
         ({"backOffLimit": "3"}, "spec.backOffLimit"),

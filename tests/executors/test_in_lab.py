@@ -9,7 +9,18 @@ from pathlib import Path
 import pytest
 
 import underway
-from tests.executors.bench import CRDS, TURN_LABEL, VALUES, Bench, chart, encoded, holds, packed
+from tests.executors.bench import (
+    CRDS,
+    IMAGE,
+    TURN_LABEL,
+    UNPRIVILEGED,
+    VALUES,
+    Bench,
+    chart,
+    encoded,
+    holds,
+    packed,
+)
 from tests.support.waiting import until
 from underway.controllers import plan_hash
 from underway.install import chart_folder
@@ -137,6 +148,51 @@ def test_charts_come_from_a_repository_and_a_registry_and_outlast_their_helm_cha
         "its remains to go",
     )
     assert bench.history("far")[-1] == "deployed"
+
+
+@soak
+def test_a_private_repository_takes_a_login_and_an_authority(bench):
+    program, content = Path(__file__).with_name("depot.py").read_text(), encoded(chart("2.0.0"))
+    pod = bench.pod("private", "python", "-c", program, "2.0.0", content, "me:sesame")
+    host = f"{pod['status']['podIP']}:8000"
+    log = until(lambda: "serving" in (text := bench.kubectl("logs", "private").stdout) and text, "the depot")
+    docker = json.dumps({"auths": {host: {"auth": encoded(b"me:sesame")}}})
+    login = {"username": "me", "password": "sesame", ".dockerconfigjson": docker}
+    bench.put("v1", "Secret", "login", stringData=login)
+    common, secret = {"version": "2.0.0", "repoCA": log.partition("serving")[0]}, {"name": "login"}
+    try:
+        assert holds(bench.helm_chart("shut", chart="tiny", repo=f"https://{host}", **common), "Failed")
+        for source in (
+            {"chart": "tiny", "repo": f"https://{host}", "authSecret": secret},
+            {"chart": f"oci://{host}/tiny", "authSecret": secret},
+            {"chart": f"oci://{host}/tiny", "dockerRegistrySecret": secret},
+        ):
+            assert holds(bench.helm_chart("shut", **source, **common), "Complete"), source
+    finally:
+        bench.system("delete", "secret", "login")
+
+
+@soak
+def test_the_helm_of_a_deleted_job_ends_before_the_next_begins(bench):
+    container = {"name": "c", "image": IMAGE, "command": ["true"], "securityContext": UNPRIVILEGED}
+    notes = {"helm.sh/hook": "pre-install"}
+    pod = {"restartPolicy": "Never", "containers": [container], "schedulingGates": [{"name": "test"}]}
+    hook = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "hook", "annotations": notes},
+        "spec": pod,
+    }
+    spec = {"chartContent": encoded(chart("1.0.0", hook)), "targetNamespace": bench.namespace}
+    bench.put("helm.cattle.io/v1", "HelmChart", "slow", spec=spec)
+    until(lambda: bench.get("pod", "hook"), "Helm to wait for its hook")
+    bench.system("delete", "job", "helm-install-slow")
+    waiting = until(lambda: holds(bench.read("helmchart", "slow"), "Failed"), "the executor to hold back")
+    assert "has not ended" in waiting["message"]
+    assert not bench.read("job", "helm-install-slow")
+    bench.kubectl("patch", "pod", "hook", "-p", json.dumps({"spec": {"schedulingGates": None}}))
+    assert holds(bench.until_next_job("slow", None), "Complete")
+    assert bench.history("slow") == ["superseded", "deployed"]
 
 
 @soak

@@ -1,5 +1,6 @@
 """System Upgrade Controller and Helm Controller: their resources, and who serves them in a cluster."""
 
+from underway.controllers.coverage import read_chart_spec, read_spec
 from underway.controllers.discovery import EXECUTORS, Installed, PlanHome, find_controllers
 from underway.controllers.helm_charts import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig
 from underway.controllers.plans import PLAN, Plan, done_label, job_labels, plan_hash, plan_version
@@ -19,4 +20,6 @@ __all__ = [
     "job_labels",
     "plan_hash",
     "plan_version",
+    "read_chart_spec",
+    "read_spec",
 ]

@@ -16,6 +16,10 @@ class ValuesSecret(Part, frozen=True, kw_only=True):
     ignore_updates: bool = False
 
 
+class SecretName(Part, frozen=True, kw_only=True):
+    name: str = ""
+
+
 class HelmChartSpec(Part, frozen=True, kw_only=True):
     chart: str = ""
     repo: str = ""
@@ -25,6 +29,9 @@ class HelmChartSpec(Part, frozen=True, kw_only=True):
     failure_policy: str = ""
     back_off_limit: int | None = None
     plain_http: bool = field(name="plainHTTP", default=False)
+    auth_secret: SecretName = SecretName()
+    docker_registry_secret: SecretName = SecretName()
+    repo_ca: str = field(name="repoCA", default="")
     values_content: str = ""
     values: dict[str, Any] | None = None
     values_secrets: tuple[ValuesSecret, ...] = ()

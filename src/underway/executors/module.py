@@ -9,7 +9,7 @@ from underway.executors.impl.duty import Duty
 from underway.executors.impl.jobs import CHART_JOBS, PLAN_JOBS, Images
 from underway.executors.impl.objects import HELM_CHART, JOB, PLAN, SECRET_METADATA
 from underway.executors.impl.plan_executor import PlanExecutor
-from underway.kube import NODE, KubeModule
+from underway.kube import NODE, POD, KubeModule
 
 __all__ = ["HOME", "ExecutorsModule", "Images"]
 
@@ -45,4 +45,5 @@ class ExecutorsModule:
             charts = await cluster.store(watches, HELM_CHART)
             secrets = await cluster.store(watches, SECRET_METADATA)
             jobs = await cluster.store(watches, JOB, CHART_JOBS)
-            await ChartExecutor(cluster.kube, charts, secrets, jobs, duty, self._images).run()
+            pods = await cluster.store(watches, POD, CHART_JOBS)
+            await ChartExecutor(cluster.kube, charts, secrets, jobs, pods, duty, self._images).run()

@@ -7,14 +7,15 @@ from underway.api import Object
 from underway.controllers.helm_charts import HelmChartStatus
 from underway.core import Refused, WorkQueue
 from underway.executors.impl import chart_job
-from underway.executors.impl.chart_job import CHART_LABEL, Order
+from underway.executors.impl.chart_job import Order
 from underway.executors.impl.duty import Duty
-from underway.executors.impl.jobs import CHART_JOBS, INPUT_ANNOTATION, Images
+from underway.executors.impl.jobs import INPUT_ANNOTATION, Images
 from underway.executors.impl.objects import JOB, HelmChart, Job
-from underway.kube import SECRET, Cause, Kube, Store
+from underway.kube import POD, SECRET, Cause, Kube, Pod, Store
 
 _NAME = "chart-executor"
 _UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
+_SECRET_FIELDS = "valuesSecrets", "authSecret", "dockerRegistrySecret"
 
 
 class ChartExecutor:
@@ -24,6 +25,7 @@ class ChartExecutor:
         charts: Store[HelmChart],
         secrets: Store[Object],
         jobs: Store[Job],
+        pods: Store[Pod],
         duty: Duty,
         images: Images,
     ) -> None:
@@ -31,12 +33,14 @@ class ChartExecutor:
         self._charts = charts
         self._secrets = secrets
         self._jobs = jobs
+        self._pods = pods
         self._duty = duty
         self._images = images
         self._log = logging.getLogger(_NAME)
 
     async def run(self) -> None:
-        await WorkQueue(_NAME, self._step).run(self._charts.changes(), self._by_job(), self._by_secret())
+        sources = self._charts.changes(), self._by_job(), self._by_pod(), self._by_secret()
+        await WorkQueue(_NAME, self._step).run(*sources)
 
     async def _by_job(self) -> AsyncIterator[str]:
         async for job in self._jobs.changes():
@@ -44,11 +48,18 @@ class ChartExecutor:
                 if chart_job.job_name(chart.name) == job:
                     yield chart.name
 
+    async def _by_pod(self) -> AsyncIterator[str]:
+        """A pod that is gone has no labels left to say whose it was."""
+        async for _ in self._pods.changes():
+            for chart in self._charts.all():
+                if not self._jobs.get(chart_job.job_name(chart.name)):
+                    yield chart.name
+
     async def _by_secret(self) -> AsyncIterator[str]:
         async for secret in self._secrets.changes():
             for chart in self._charts.all():
                 # The spec is unchecked here, and a look too many does no harm.
-                if secret in str(chart.spec.get("valuesSecrets")):
+                if any(secret in str(chart.spec.get(field)) for field in _SECRET_FIELDS):
                     yield chart.name
 
     async def _step(self, name: str) -> None:
@@ -60,20 +71,29 @@ class ChartExecutor:
         try:
             order = await self._read(chart)
         except Refused as error:
-            await self._report(chart, _without_job(chart, error))
+            await self._report(chart, _without_job(chart, str(error)))
             return
         job = self._jobs.get(chart_job.job_name(name))
         # One that is suspended was stopped for a change, which may have been taken back since.
         if job and (job.spec.suspend or job.metadata.annotations.get(INPUT_ANNOTATION) != order.input):
             await self._retire(job)
             return
+        if not job and (pod := await self._unfinished_pod(name)):
+            await self._report(chart, _without_job(chart, f"pod {pod.name} of an earlier Job has not ended"))
+            return
         await self._report(chart, _with_job(job or await self._start(order)))
 
     async def _read(self, chart: HelmChart) -> Order:
         spec = chart_job.checked(chart)
-        names = {each.name for each in spec.values_secrets if each.name}
-        secrets = {name: await self._kube.get(SECRET, name) for name in names}
+        names = {each.name for each in spec.values_secrets}
+        names |= {spec.auth_secret.name, spec.docker_registry_secret.name}
+        secrets = {name: await self._kube.get(SECRET, name) for name in names if name}
         return chart_job.order(chart, spec, secrets)
+
+    async def _unfinished_pod(self, chart: str) -> Pod | None:
+        """Helm outlives a Job that someone deletes. The cache may not have its pod yet."""
+        pods = await self._kube.list(POD, chart_job.labels_of(chart))
+        return next((each for each in pods if each.status.phase not in ("Succeeded", "Failed")), None)
 
     async def _retire(self, job: Job) -> None:
         """Only once its Helm has ended. Each stage comes back as a change of the Job."""
@@ -87,7 +107,7 @@ class ChartExecutor:
     async def _start(self, order: Order) -> Job:
         await self._duty.confirm()
         name = order.chart.name
-        ours = (CHART_JOBS | {CHART_LABEL: name}).items()
+        ours = chart_job.labels_of(name).items()
         try:
             for each in self._secrets.all():
                 if ours <= each.metadata.labels.items() and each.name != order.secret_name:
@@ -101,7 +121,7 @@ class ChartExecutor:
             self._log.info("%s: starting Helm", name)
             return await self._jobs.create(chart_job.chart_job(order, self._images))
         except Refused as error:
-            await self._report(order.chart, _without_job(order.chart, error))
+            await self._report(order.chart, _without_job(order.chart, str(error)))
             raise
 
     async def _report(self, chart: HelmChart, status: HelmChartStatus) -> None:
@@ -118,8 +138,8 @@ def _with_job(job: Job) -> HelmChartStatus:
     return HelmChartStatus(job_name=job.name, conditions=(created, failed))
 
 
-def _without_job(chart: HelmChart, error: Refused) -> HelmChartStatus:
-    failed = Cause(type="Failed", status="True", reason="Job create failed", message=str(error))
+def _without_job(chart: HelmChart, problem: str) -> HelmChartStatus:
+    failed = Cause(type="Failed", status="True", reason="Job create failed", message=problem)
     return HelmChartStatus(
         job_name=chart.status.job_name, conditions=(Cause(type="JobCreated", status="False"), failed)
     )

@@ -8,9 +8,10 @@ from importlib import resources
 
 import msgspec
 
-from underway.controllers import EXECUTORS
+from underway.controllers import EXECUTORS, read_chart_spec
 from underway.controllers.helm_charts import HelmChartSpec, ValuesSecret
 from underway.core import Refused
+from underway.executors.impl.chart_access import AUTHORITY, REPOSITORIES, access_files
 from underway.executors.impl.jobs import (
     CHART_JOBS,
     INPUT_ANNOTATION,
@@ -21,10 +22,8 @@ from underway.executors.impl.jobs import (
     own_container,
     short_name,
 )
-from underway.executors.impl.objects import HELM_CHART, HelmChart, read_spec
+from underway.executors.impl.objects import HELM_CHART, HelmChart
 from underway.kube import Manifest, Secret
-
-CHART_LABEL = "helmcharts.helm.cattle.io/chart"
 
 _ARCHIVE = "chart.tgz"
 _RETRIES = 1000
@@ -54,11 +53,13 @@ def job_name(chart: str) -> str:
     return short_name(f"helm-install-{chart}")
 
 
+def labels_of(chart: str) -> dict[str, str]:
+    """Of its Job, and of that one's pods and Secret."""
+    return CHART_JOBS | {"helmcharts.helm.cattle.io/chart": chart}
+
+
 def checked(chart: HelmChart) -> HelmChartSpec:
-    spec = read_spec(chart.spec, HelmChartSpec)
-    # The type has these two for those who only read them.
-    if spec.set or spec.driver not in ("", "secret"):
-        raise Refused(f"Underway's executors do not cover spec.{'set' if spec.set else 'driver'}")
+    spec = read_chart_spec(chart.spec)
     if not _RELEASE_NAME.fullmatch(chart.name):
         raise Refused("metadata.name names the release, and so has at most 53 characters")
     if spec.failure_policy not in _POLICIES:
@@ -76,6 +77,7 @@ def order(chart: HelmChart, spec: HelmChartSpec, secrets: Mapping[str, Secret | 
         values += held
         watched += [] if source.ignore_updates else held
     files = {f"values-{number:03}.yaml": content for number, content in enumerate(values)}
+    files |= access_files(spec, secrets)
     if spec.chart_content:
         try:
             files[_ARCHIVE] = base64.b64decode("".join(spec.chart_content.split()), validate=True)
@@ -112,7 +114,7 @@ def chart_job(order: Order, images: Images) -> Manifest:
     helm = {
         "name": "helm",
         "image": images.helm,
-        "command": [literal(word) for word in ("sh", "-c", script, "helm", *_flags(spec))],
+        "command": [literal(word) for word in ("sh", "-c", script, "helm", *_flags(order))],
         "workingDir": "/input",
         "env": [{"name": name, "value": literal(value)} for name, value in variables.items()],
         "securityContext": UNPRIVILEGED,
@@ -139,21 +141,28 @@ def chart_job(order: Order, images: Images) -> Manifest:
             "backoffLimit": _RETRIES if spec.back_off_limit is None else spec.back_off_limit,
             # Two runs of Helm must not overlap.
             "podReplacementPolicy": "Failed",
-            "template": {"metadata": {"labels": {CHART_LABEL: chart.name}}, "spec": pod},
+            "template": {"metadata": {"labels": labels_of(chart.name)}, "spec": pod},
         },
     }
 
 
-def _flags(spec: HelmChartSpec) -> list[str]:
+def _flags(order: Order) -> list[str]:
+    spec = order.spec
     if spec.chart_content:
         return []
-    flags = [f"--{name}={value}" for name, value in (("repo", spec.repo), ("version", spec.version)) if value]
+    settings = {
+        # With --repo, Helm would pass over the login in that file.
+        "repo": "" if REPOSITORIES in order.files else spec.repo,
+        "version": spec.version,
+        "ca-file": f"/input/{AUTHORITY}" if spec.repo_ca else "",
+    }
+    flags = [f"--{name}={value}" for name, value in settings.items() if value]
     return [*flags, "--plain-http"] if spec.plain_http else flags
 
 
 def _metadata(order: Order, name: str) -> Manifest:
     return {
         "name": name,
-        "labels": CHART_JOBS | {CHART_LABEL: order.chart.name},
+        "labels": labels_of(order.chart.name),
         "ownerReferences": [HELM_CHART.reference(order.chart)],
     }

@@ -21,6 +21,13 @@ elif [ "$status" = failed ] && [ "$FAILURE_POLICY" = abort ]; then
   exit 1
 fi
 
+[ ! -e /input/registries.json ] || export HELM_REGISTRY_CONFIG=/input/registries.json
+if [ -e /input/repositories.json ]; then
+  export HELM_REPOSITORY_CONFIG=/input/repositories.json
+  helm repo update >&2
+  CHART=source/$CHART
+fi
+
 for file in /input/values-*.yaml; do
   [ ! -e "$file" ] || set -- "$@" --values "$file"
 done

@@ -1,18 +1,13 @@
 """What the executors read. A spec stays as it was written, so that a fault in it can be put into status."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from underway import controllers
 from underway.api import Kind, Object, Part
 from underway.controllers.helm_charts import HelmChartStatus
 from underway.controllers.plans import PlanStatus
-from underway.core import Refused
 from underway.kube import Cause
-
-S = TypeVar("S", bound=Part)
 
 
 class Plan(Object, frozen=True, kw_only=True):
@@ -60,29 +55,3 @@ PLAN: Kind[Plan] = _as(controllers.PLAN, Plan)
 HELM_CHART: Kind[HelmChart] = _as(controllers.HELM_CHART, HelmChart)
 JOB = Kind("batch/v1", "Job", "jobs", Job)
 SECRET_METADATA = Kind("v1", "Secret", "secrets", Object)
-
-
-def read_spec(written: dict[str, Any], type_: type[S], path: str = "spec") -> S:
-    """Refused where it asks for more than `type_` holds: to go on without would do something else."""
-    try:
-        spec = msgspec.convert(written, type_)
-    except msgspec.ValidationError as error:
-        raise Refused(str(error).replace("`$", f"`{path}")) from None
-    if beyond := _beyond(written, spec, path):
-        raise Refused(f"Underway's executors do not cover {', '.join(beyond)}")
-    return spec
-
-
-def _beyond(written: Any, read: object, path: str) -> list[str]:
-    if isinstance(read, tuple):
-        return [found for pair in zip(written, read, strict=True) for found in _beyond(*pair, f"{path}[]")]
-    if not isinstance(read, Part):
-        return []
-    known = {each.encode_name: getattr(read, each.name) for each in msgspec.structs.fields(read)}
-    found = []
-    for key, value in written.items():
-        if key in known:
-            found += _beyond(value, known[key], f"{path}.{key}")
-        elif value:
-            found.append(f"{path}.{key}")
-    return found

@@ -4,10 +4,10 @@ import re
 
 from underway.api import Object
 from underway.api.binding import Selector
-from underway.controllers import plan_version
+from underway.controllers import plan_version, read_spec
 from underway.controllers.plans import Drain, PlanSpec
 from underway.core import Refused
-from underway.executors.impl.objects import Plan, read_spec
+from underway.executors.impl.objects import Plan
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 
