@@ -17,7 +17,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [upgrade.cattle.io], resources: [plans], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
-  - {apiGroups: [helm.cattle.io], resources: [helmcharts, helmchartconfigs], verbs: [get, list, create, patch]}
+  - {apiGroups: [helm.cattle.io], resources: [helmcharts], verbs: [get, list, create, patch]}
+  - {apiGroups: [helm.cattle.io], resources: [helmchartconfigs], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}

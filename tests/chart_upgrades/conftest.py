@@ -18,9 +18,9 @@ KINDS = (HELM_CHART, HELM_CHART_CONFIG)
 
 
 def _minimal(kind):
-    spec = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    spec["properties"] = {"failurePolicy": {"type": "string", "default": "reinstall"}}
-    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    spec = anything | {"properties": {"failurePolicy": {"type": "string", "default": "reinstall"}}}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": anything}}}
     crd = {
         "group": "helm.cattle.io",
         "scope": "Namespaced",
@@ -62,10 +62,11 @@ async def stage(crds, lab, monkeypatch):
         stage, kube = Stage(cluster, name), cluster.everywhere
         namespace = await cluster.kube.create(NAMESPACE, {"metadata": {"name": stage.namespace}})
         idle = made.deployment("controller", stage.namespace, "rancher/helm-controller:v0", replicas=0)
-        controller = await kube.create(DEPLOYMENT, idle)
+        await kube.create(DEPLOYMENT, idle)
         yield stage
         await stage.drop_job()
-        await kube.delete(DEPLOYMENT, controller)
+        if controller := await cluster.kube.get(DEPLOYMENT, "controller"):
+            await kube.delete(DEPLOYMENT, controller)
         for kind in (*KINDS, SECRET):
             for each in await kube.list(kind):
                 if name in each.name:

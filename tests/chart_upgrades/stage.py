@@ -6,7 +6,7 @@ from typing import Any
 
 from tests.chart_upgrades import made
 from tests.support.waiting import eventually
-from underway.api import ChartTarget, Kind, Object
+from underway.api import ChartTarget, Kind, Object, names
 from underway.chart_upgrades import start_chart_upgrades
 from underway.controllers import HELM_CHART, HELM_CHART_CONFIG
 from underway.core import LoopClock
@@ -39,6 +39,10 @@ class Stage:
     @property
     def key(self):
         return f"{self.home}/{self.name}"
+
+    @property
+    def job_key(self):
+        return f"{self.home}/helm-install-{self.name}"
 
     def target(self, version="2.0.0", **fields):
         return ChartTarget(chart=self.name, version=version, **{"repository": made.REPOSITORY} | fields)
@@ -75,21 +79,38 @@ class Stage:
         return json.loads(secret.data[source["keys"][0]])
 
     async def present_job(self):
-        return await self.kube.get(JOB, f"{self.home}/helm-install-{self.name}")
+        return await self.kube.get(JOB, self.job_key)
 
     async def drop_job(self):
         if job := await self.present_job():
             await self.kube.delete(JOB, job)
 
-    async def job(self, version, end=None, **variables):
+    async def use_executors(self):
+        """As far as an agent can tell."""
+        controller = await self.cluster.kube.get(DEPLOYMENT, "controller")
+        await self.kube.delete(DEPLOYMENT, controller)
+        idle = made.deployment("controller", self.namespace, "underway", replicas=0)
+        idle["metadata"]["labels"] = {names.COMPONENT_LABEL: "executors"}
+        await self.kube.create(DEPLOYMENT, idle)
+
+    async def complain(self, message):
+        failed = {"type": "Failed", "status": "True", "message": message}
+        await self.kube.patch(HELM_CHART, self.key, {"status": {"conditions": [failed]}})
+
+    async def change_job(self, **change):
+        await self.kube.patch(JOB, self.job_key, change)
+
+    async def end_job(self, end):
+        await self.kube.patch_status(JOB, self.job_key, {"status": made.job_status(end, datetime.now(UTC))})
+
+    async def job(self, version, end=None, suspend=False, **variables):
         """A new one, which Kubernetes leaves to us."""
         await self.drop_job()
         job = made.job(self.name, self.home, version, **variables)
-        job["spec"]["managedBy"] = "example.test/replay"
+        job["spec"] |= {"managedBy": "example.test/replay", "suspend": suspend}
         await self.kube.create(JOB, job)
         if end:
-            status = {"status": made.job_status(end, datetime.now(UTC))}
-            await self.kube.patch_status(JOB, f"{self.home}/helm-install-{self.name}", status)
+            await self.end_job(end)
 
     async def workload(self, available):
         manifest = made.deployment("app", self.namespace, "app", replicas=0 if available else 1)

@@ -18,7 +18,7 @@ from underway.chart_upgrades.impl.situation import UNMANAGED, Situation, obstacl
 from underway.chart_upgrades.impl.values import merge, read_values, without_values, write_values
 from underway.chart_upgrades.impl.verdict import Progress, judge
 from underway.chart_upgrades.impl.workloads import Workload, unready
-from underway.controllers import HelmChart, Installed
+from underway.controllers import HelmChart, HelmChartConfig, Installed
 from underway.core import Refused
 from underway.kube import Secret
 
@@ -30,7 +30,11 @@ KEYS = st.text(max_size=20)
 VALUES = st.dictionaries(
     KEYS,
     st.recursive(
-        st.none() | st.booleans() | st.integers() | st.text() | st.sampled_from(["y", "1e3", "010", "\x85"]),
+        st.none()
+        | st.booleans()
+        | st.integers(-(2**63), 2**63)
+        | st.text()
+        | st.sampled_from(["y", "1e3", "010", "\x85"]),
         lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
         max_leaves=6,
     ),
@@ -50,8 +54,17 @@ def job(end=None, **metadata):
 
 
 def situation(present, release=OLD, namesakes=(), **target):
-    target = ChartTarget(chart="app", version="2.0.0", **{"repository": made.REPOSITORY} | target)
+    target = ChartTarget(chart="app", **{"version": "2.0.0", "repository": made.REPOSITORY} | target)
     return Situation(target, release, present, None, namesakes)
+
+
+def secrets(name, data):
+    return {name: msgspec.convert({"metadata": {"name": name}, "data": data}, Secret)}
+
+
+def our_values(found, held=None):
+    secret = plan_change(found, held or {}).secret
+    return read_values(secret["data"]["values.yaml"].decode(), "it") if secret else {}
 
 
 def test_maps_merge_and_the_rest_replaces():
@@ -63,6 +76,23 @@ def test_maps_merge_and_the_rest_replaces():
 @given(VALUES)
 def test_values_are_read_as_they_were_written(values):
     assert read_values(write_values(values), "a test") == values
+    assert read_values(f"# Not JSON.\n{write_values(values)}", "a test") == values
+
+
+def test_users_values_are_read_as_helm_reads_them():
+    text = "on: a\nm: {n: b}\ndefaultMode: 0644\n---\nm: {pin: 01234567}"
+    assert read_values(text, "it") == {"true": "a", "m": {"false": "b", "pin": 0o1234567}, "defaultMode": 420}
+
+
+@pytest.mark.parametrize("text", ["a: 'sesame", "a: !sesame b", "sesame", "a: *sesame", "a: sesame: b"])
+def test_values_that_cannot_be_read_are_not_quoted(text):
+    with pytest.raises(Refused, match="Secret s: line") as caught:
+        read_values(text, "Secret s")
+    assert "sesame" not in str(caught.value)
+
+
+def test_a_log_shows_no_login():
+    assert without_values("not in http://me:p@ss@host/a@b", []) == "not in http://***@host/a@b"
 
 
 def test_a_log_shows_no_value():
@@ -116,9 +146,30 @@ def test_every_wait_ends(progress, minutes, words):
     assert words in outcome.message
 
 
+@pytest.mark.parametrize("present", [None, job()])
+def test_a_job_that_may_still_upgrade_comes_with_the_command_that_stops_it(present):
+    progress = Progress(asked="2.0.0", release=OLD, job=present, stop_command="stop")
+    assert judge(BASELINE, progress, THEN + timedelta(minutes=5)).message.endswith("run `stop`")
+
+
+@pytest.mark.parametrize(
+    ("status", "description", "end", "state"),
+    [
+        ("pending-upgrade", "Preparing upgrade", None, "InProgress"),
+        ("failed", "Interrupted while pending-upgrade", None, "InProgress"),
+        ("failed", 'Upgrade "app" failed: no', None, "Failed"),
+        ("failed", "Interrupted while pending-upgrade", "Failed", "Failed"),
+        ("pending-upgrade", "Preparing upgrade", "Failed", "Failed"),
+    ],
+)
+def test_an_interrupted_helm_may_recover_while_its_job_runs(status, description, end, state):
+    release = replace(NEW, status=status, description=description, last_failed=2)
+    assert judge(BASELINE, Progress(asked="2.0.0", release=release, job=job(end)), THEN).state == state
+
+
 def test_a_missing_job_comes_with_the_controllers_complaint():
     progress = Progress(asked="2.0.0", release=OLD, job=None, complaint="no such Secret")
-    assert judge(BASELINE, progress, THEN + timedelta(minutes=2)).message.endswith("no such Secret")
+    assert "no such Secret" in judge(BASELINE, progress, THEN + timedelta(minutes=2)).message
 
 
 def test_a_helm_chart_that_was_set_back_is_a_failure():
@@ -166,6 +217,8 @@ def test_rollouts(kind, spec, status, lack):
         (situation(chart("kube-system", metadata={"annotations": {UNMANAGED: ""}})), "no controller acts"),
         (situation(None, namesakes=[chart("kube-system", targetNamespace="other")]), "release in other"),
         (situation(None, replace(OLD, status="failed", last_good=0)), "no good revision"),
+        (situation(None, version="1.10"), "for a range"),
+        (situation(None, version="v2-rc.1.2"), "for a range"),
     ],
 )
 def test_obstacles(found, words):
@@ -196,17 +249,71 @@ def test_values_set_with_helm_since_the_adoption_are_kept():
     assert read_values(secret["data"]["values.yaml"].decode(), "it") == {"by": "hand"}
 
 
+IN_RELEASE = {"a": {"b": 1, "c.d": [2]}, "password": "opensesame"}
+THEIRS = [{"name": "s", "keys": ["k"]}]
+
+
+@pytest.mark.parametrize(
+    ("spec", "kept"),
+    [
+        ({"valuesContent": "# none yet"}, IN_RELEASE),
+        ({"valuesContent": "{}"}, IN_RELEASE),
+        ({"valuesContent": "a: {b: 5}"}, {"a": {"c.d": [2]}, "password": "opensesame"}),
+        ({"values": {"a": None}}, {"password": "opensesame"}),
+        ({"set": {"a.c\\.d[0]": 2}, "valuesSecrets": THEIRS}, {"a": {"b": 1}}),
+        ({"valuesSecrets": [{"name": "optional", "keys": ["k"], "ignoreUpdates": True}]}, IN_RELEASE),
+    ],
+)
+def test_a_releases_values_that_no_source_states_are_kept(spec, kept):
+    found = situation(chart("kube-system", **spec), replace(OLD, values=IN_RELEASE), values={"x": 1})
+    assert our_values(found, secrets("s", {"k": b"password: other"})) == kept | {"x": 1}
+
+
+def test_what_a_config_states_is_not_copied_and_a_lost_secret_is_named():
+    manifest = {"metadata": {"name": "app"}, "spec": {"values": {"a": 1}, "valuesSecrets": THEIRS}}
+    config = msgspec.convert(manifest, HelmChartConfig)
+    found = replace(situation(None, replace(OLD, values=IN_RELEASE)), config=config)
+    assert our_values(found, secrets("s", {"k": b"password: other"})) == {}
+    with pytest.raises(Refused, match=r"Secret s, .* is gone"):
+        our_values(found)
+
+
+@pytest.mark.parametrize(("release", "kept"), [(replace(NEW, values={"tag": "typo"}), True), (OLD, False)])
+def test_a_failed_upgrades_values_stay_only_while_helm_has_them_deployed(release, kept):
+    ours = {"name": "underway-values-app-a", "keys": ["values.yaml"]}
+    notes = {"annotations": BASELINE.annotation()}
+    present = chart("kube-system", notes, valuesContent="tag: good", valuesSecrets=[ours])
+    held = secrets(ours["name"], {"values.yaml": b"tag: typo", "before.yaml": b"{}"})
+    assert our_values(situation(present, release, version="2.0.1"), held) == ({"tag": "typo"} if kept else {})
+
+
 def test_outside_kube_system_only_the_manifests_values_go_into_the_helm_chart():
-    release, values = replace(OLD, values={"password": "opensesame"}), {"a": {"c": 2}}
+    release, values = replace(OLD, values={"a": {"b": True, "c": 1}}), {"a": {"c": 2}}
     change = plan_change(situation(chart(valuesContent="a: {b: y}"), release, values=values), {})
-    assert (read_values(change.spec["valuesContent"], "it"), change.secret) == (
-        {"a": {"b": True, "c": 2}},
-        None,
-    )
-    with pytest.raises(Refused, match="would displace"):
-        plan_change(situation(chart(), release, values=values), {})
-    secret = msgspec.convert({"metadata": {"name": "s"}, "data": {"k": b"a: {c: 1}"}}, Secret)
+    assert read_values(change.spec["valuesContent"], "it") == {"a": {"b": True, "c": 2}}
+    assert not change.secret
     with pytest.raises(Refused, match="would override"):
-        plan_change(
-            situation(chart(valuesSecrets=[{"name": "s", "keys": ["k"]}]), values=values), {"s": secret}
-        )
+        plan_change(situation(chart(valuesSecrets=THEIRS), values=values), secrets("s", {"k": b"a: {c: 1}"}))
+
+
+@pytest.mark.parametrize(("content", "values"), [("{}", {"a": {"b": 2}}), ("a: {b: 1}", {})])
+def test_outside_kube_system_the_keys_that_would_be_lost_are_named(content, values):
+    release = replace(OLD, values=IN_RELEASE)
+    with pytest.raises(Refused, match=r"would drop them; add them to the HelmChart: a\.c\.d, password$"):
+        plan_change(situation(chart(valuesContent=content), release, values=values), {})
+    assert "valuesContent" not in plan_change(situation(chart(valuesContent="{}"), release), {}).spec
+
+
+def test_a_helm_chart_gets_the_access_that_it_lacks_from_the_charts_secret():
+    name = "underway-repository-app"
+
+    def access(present, data):
+        spec = plan_change(situation(present), secrets(name, data)).spec
+        return {key: spec[key] for key in ("authSecret", "dockerRegistrySecret", "repoCA") if key in spec}
+
+    basic = {"username": b"me", "password": b"sesame", "ca.crt": b"pem"}
+    assert access(None, basic) == {"authSecret": {"name": name}, "repoCA": "pem"}
+    assert access(None, {".dockerconfigjson": b"{}"}) == {"dockerRegistrySecret": {"name": name}}
+    assert access(chart(authSecret={"name": "mine"}, repoCA="mine"), basic) == {}
+    with pytest.raises(Refused, match="needs username and password"):
+        access(None, {"password": b"sesame"})

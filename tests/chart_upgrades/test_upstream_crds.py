@@ -4,6 +4,7 @@ import pytest
 
 from tests.chart_upgrades import made
 from tests.chart_upgrades.stage import said
+from underway.kube import SECRET
 
 pytestmark = pytest.mark.lab
 UPSTREAM_CRDS = True
@@ -33,8 +34,12 @@ async def test_a_new_helm_chart(stage):
     await stage.config(valuesContent="b: 2")
     said(await stage.upgrade(), "Failed", "reinstall")
     await stage.config(valuesContent="b: 2", failurePolicy="abort")
+    name = f"underway-repository-{stage.name}"
+    access = {"username": b"me", "password": b"sesame", "ca.crt": b"pem"}
+    await stage.kube.create(SECRET, {"metadata": {"name": name, "namespace": stage.home}, "data": access})
     said(await stage.upgrade(), "InProgress")
-    assert (await stage.chart()).spec["repo"] == made.REPOSITORY
+    spec = (await stage.chart()).spec
+    assert (spec["repo"], spec["authSecret"], spec["repoCA"]) == (made.REPOSITORY, {"name": name}, "pem")
     assert await stage.our_values() == {"a": 1}
 
 

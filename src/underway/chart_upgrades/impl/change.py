@@ -7,15 +7,18 @@ from typing import Any
 import msgspec
 
 from underway.api import names
+from underway.chart_upgrades.impl.access import access_fields, access_secret
 from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
 from underway.chart_upgrades.impl.situation import HOME, Situation, key_of
-from underway.chart_upgrades.impl.values import Values, merge, read_values, write_values
+from underway.chart_upgrades.impl.stated import held_values, our_secrets, stated_values
+from underway.chart_upgrades.impl.values import beyond, key_paths, merge, read_values, write_values
 from underway.controllers import HelmChart
-from underway.controllers.helm_charts import HelmChartConfigSpec, HelmChartSpec
+from underway.controllers.helm_charts import HelmChartSpec
 from underway.core import Refused
 from underway.kube import Manifest, Secret
 
 _BACK_OFF_LIMIT = 3
+_KEYS_NAMED = 8
 _VALUES = "values.yaml"
 _BEFORE = "before.yaml"
 """The values without the manifest's, so that those of an upgrade that failed can be taken back."""
@@ -28,8 +31,15 @@ class Change:
     secret: Manifest | None = field(default=None, repr=False)
 
 
+def secrets_needed(situation: Situation) -> set[str]:
+    """Their names, in the HelmChart's namespace."""
+    holders = (each for each in (situation.chart, situation.config) if each)
+    sources = {source.name for each in holders for source in each.spec.values_secrets if source.name}
+    return sources | {access_secret(situation.target.chart)}
+
+
 def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
-    """`secrets` are those that the HelmChart takes values from, by name."""
+    """`secrets` are those of `secrets_needed` that exist, by name."""
     chart = situation.chart
     present = chart.spec if chart else HelmChartSpec()
     if chart and chart.metadata.namespace != HOME:
@@ -37,6 +47,7 @@ def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
     else:
         values = _secret_values(situation, present, secrets)
     wanted = _source(situation, present) | values.spec
+    wanted |= access_fields(present, secrets.get(access_secret(situation.target.chart)))
     wanted |= {
         "version": situation.target.version,
         "chartContent": None,
@@ -78,36 +89,17 @@ def _source(situation: Situation, present: HelmChartSpec) -> dict[str, Any]:
     raise Refused(f"no repository is known for {target.chart}; give the chart a `repository` in the manifest")
 
 
-def _our_secrets(chart: str) -> tuple[str, str]:
-    """They take turns. A change of the one in use would start a Job with the old version and policy."""
-    return f"underway-values-{chart}-a", f"underway-values-{chart}-b"
-
-
-def _states_values(situation: Situation) -> bool:
-    """Whether users keep the values in the HelmChart. If not, only the release knows them."""
-    chart, config = situation.chart, situation.config
-    if not chart:
-        return False
-    ours = _our_secrets(chart.name)
-    specs: list[HelmChartSpec | HelmChartConfigSpec] = [chart.spec, config.spec] if config else [chart.spec]
-    return bool(chart.spec.set) or any(
-        spec.values_content or spec.values or any(each.name not in ours for each in spec.values_secrets)
-        for spec in specs
-    )
-
-
 def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mapping[str, Secret]) -> Change:
     """Ours is last in `valuesSecrets`, so Helm does the merging and users' sources stay as they are."""
-    ours = _our_secrets(situation.target.chart)
+    ours = our_secrets(situation.target.chart)
     in_use = next((each.name for each in present.values_secrets if each.name in ours), None)
-    if not _states_values(situation):
-        before = situation.release.values
-    elif in_use:
+    stated = stated_values(situation, secrets)
+    before = beyond(situation.release.values, stated)
+    if stated and in_use:
+        # The release does not show where a manifest has overridden what users state.
         last = baseline_of(situation.chart)
         took_hold = not last or last.done or situation.release.deployed_at(last.version)
-        before = _held(secrets, in_use, _VALUES if took_hold else _BEFORE)
-    else:
-        before = {}
+        before = merge(held_values(secrets, in_use, _VALUES if took_hold else _BEFORE), before)
     theirs = [each for each in present.values_secrets if each.name not in ours]
     sources = msgspec.json.decode(msgspec.json.encode(theirs))
     if not (values := merge(before, situation.target.values)):
@@ -123,16 +115,19 @@ def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mappin
 def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str, Secret]) -> dict[str, Any]:
     """Where we may write no Secret, the manifest's values go into the HelmChart, and no others do."""
     wanted, spec = situation.target.values, chart.spec
-    if not wanted:
-        return {}
-    if situation.release.values and not _states_values(situation):
+    # Helm keeps the release's values only where it is given none.
+    given = merge(stated_values(situation, secrets), wanted) if situation.release.values else {}
+    if given and (lost := sorted(key_paths(beyond(situation.release.values, given)))):
+        more = f" and {len(lost) - _KEYS_NAMED} more" if lost[_KEYS_NAMED:] else ""
         raise Refused(
             f"{situation.release} has values that HelmChart {key_of(chart)} does not state, and the "
-            "manifest's would displace them; add them to the HelmChart"
+            f"upgrade would drop them; add them to the HelmChart: {', '.join(lost[:_KEYS_NAMED])}{more}"
         )
+    if not wanted:
+        return {}
     for source in spec.values_secrets:
         for key in source.keys if source.name in secrets else ():
-            held = _held(secrets, source.name, key)
+            held = held_values(secrets, source.name, key)
             if merge(wanted, held) != merge(held, wanted):
                 raise Refused(
                     f"Secret {source.name} of HelmChart {key_of(chart)} would override values of the "
@@ -143,9 +138,3 @@ def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str,
     present = read_values(spec.values_content, f"HelmChart {key_of(chart)}")
     merged = merge(present, wanted)
     return {} if merged == present else {"valuesContent": write_values(merged)}
-
-
-def _held(secrets: Mapping[str, Secret], name: str, key: str) -> Values:
-    if name not in secrets:
-        raise Refused(f"Secret {name}, which holds values of the HelmChart, is gone; restore it")
-    return read_values(secrets[name].data.get(key, b"").decode(errors="replace"), f"Secret {name}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from underway.api import Kind, Object, Part
+from underway.chart_upgrades.impl.situation import UNMANAGED
 from underway.controllers import HelmChart
 from underway.kube import Cause, Pod, full_name
 
@@ -60,7 +61,18 @@ HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
 
 
 def job_of(chart: HelmChart) -> str:
-    return full_name(chart.metadata.namespace, chart.status.job_name or f"helm-install-{chart.name}")
+    return full_name(chart.metadata.namespace, _job_name(chart))
+
+
+def _job_name(chart: HelmChart) -> str:
+    return chart.status.job_name or f"helm-install-{chart.name}"
+
+
+def stop_command(chart: HelmChart) -> str:
+    """A Job that is only deleted comes back, and an earlier version would run with the new values."""
+    kubectl = f"kubectl -n {chart.metadata.namespace}"
+    let_go = f"{kubectl} annotate helmchart {chart.name} {UNMANAGED}=true"
+    return f"{let_go} && {kubectl} delete job {_job_name(chart)} --ignore-not-found"
 
 
 def complaint(chart: HelmChart) -> str:

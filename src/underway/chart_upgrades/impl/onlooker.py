@@ -35,9 +35,10 @@ class Onlooker:
         for chart in charts:
             outcome, release = await self._judge(chart)
             releases += [release] if release else []
-            if outcome.state == "Failed":
+            # Until then, a failure may be an old one that the distribution is about to replace.
+            if outcome.state == "Failed" and quiet_s >= _QUIET_S:
                 return Outcome("Failed", f"{chart.name}: {outcome.message}", outcome.log)
-            if outcome.state == "InProgress":
+            if outcome.state != "Succeeded":
                 waits.append(f"{chart.name}: {outcome.message}")
         if not waits:
             # Only now, or those from before a Job's end could pass for its result.

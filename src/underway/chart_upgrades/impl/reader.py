@@ -2,18 +2,28 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+from underway.api import Kind, Object
 from underway.chart_upgrades.impl.jobs import CONTAINER, HELM_JOB, HelmJob, job_of
 from underway.chart_upgrades.impl.releases import HelmRelease, find_release
+from underway.chart_upgrades.impl.situation import key_of
 from underway.chart_upgrades.impl.values import Values, without_values
 from underway.chart_upgrades.impl.workloads import MADE_BY_HELM, WORKLOADS, Workload
-from underway.controllers import HELM_CHART, HelmChart
+from underway.controllers import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig, find_controllers
 from underway.core import Refused, Unavailable
 from underway.kube import POD, SECRET, Kube, NotFound, Pod, Secret, full_name
 
 _LOG_S = 1.5
 _LONGEST_LOG = 2000
+
+
+class _Written(Object, frozen=True, kw_only=True):
+    spec: dict[str, Any] = {}
+
+
+_WRITTEN = Kind(HELM_CHART.api_version, HELM_CHART.name, HELM_CHART.plural, _Written)
 
 
 class Reader:
@@ -33,11 +43,19 @@ class Reader:
     async def release(revisions: Sequence[Secret], name: str, namespace: str | None) -> HelmRelease | None:
         return await asyncio.to_thread(find_release, revisions, name, namespace)
 
-    async def values_secrets(self, chart: HelmChart) -> dict[str, Secret]:
-        names = (
-            full_name(chart.metadata.namespace, each.name) for each in chart.spec.values_secrets if each.name
-        )
-        return {secret.name: secret for name in names if (secret := await self._kube.get(SECRET, name))}
+    async def secrets(self, namespace: str, names: Iterable[str]) -> dict[str, Secret]:
+        found = [await self._kube.get(SECRET, full_name(namespace, name)) for name in names]
+        return {secret.name: secret for secret in found if secret}
+
+    async def config(self, namespace: str, name: str) -> HelmChartConfig | None:
+        """If it has an effect. The executors ignore it."""
+        config = await self._kube.get(HELM_CHART_CONFIG, full_name(namespace, name))
+        return config if config and (await find_controllers(self._kube)).helm_controller else None
+
+    async def written_spec(self, chart: HelmChart) -> dict[str, Any]:
+        """With the fields that we have no type for."""
+        written = await self._kube.get(_WRITTEN, key_of(chart))
+        return written.spec if written else {}
 
     async def job(self, chart: HelmChart) -> HelmJob | None:
         return await self._kube.get(HELM_JOB, job_of(chart))

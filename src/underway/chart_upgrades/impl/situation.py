@@ -1,11 +1,13 @@
 """What a cluster has of one chart, and whether it can be upgraded from there."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.controllers import HelmChart, HelmChartConfig, Installed
+from underway.controllers import HelmChart, HelmChartConfig, Installed, read_chart_spec
 from underway.core import Refused
 from underway.kube import full_name
 from underway.manifests import version_key
@@ -29,6 +31,10 @@ def key_of(chart: HelmChart) -> str:
     return full_name(chart.metadata.namespace, chart.name)
 
 
+def home_of(chart: HelmChart | None) -> str:
+    return chart.metadata.namespace if chart else HOME
+
+
 def release_namespace(chart: HelmChart) -> str:
     return chart.spec.target_namespace or chart.metadata.namespace
 
@@ -50,6 +56,8 @@ def obstacle(situation: Situation, installed: Installed) -> str:
     if release.status != "deployed":
         patience = "" if release.status == "failed" else "; make sure that no helm is at work on it"
         return f"{release} is {release.status}{patience}. {release.remedy()}"
+    if not re.match(r"v?[0-9]+\.[0-9]+\.[0-9]", target.version):
+        return f"Helm takes version {target.version} for a range; give all three numbers in the manifest"
     present, wanted = version_key(release.version), version_key(target.version)
     if present is not None and wanted is not None and wanted < present:
         return f"{release} is at {release.version}, so {target.version} would be a downgrade"
@@ -69,9 +77,21 @@ def obstacle(situation: Situation, installed: Installed) -> str:
                 f"{release} needs a HelmChart, but {key_of(other)} is that of the release in "
                 f"{release_namespace(other)}; create one in another namespace"
             )
+    return cancelled_abort(config)
+
+
+def cancelled_abort(config: HelmChartConfig | None) -> str:
     if config and (policy := config.spec.failure_policy) not in ("", "abort"):
         return (
             f"HelmChartConfig {full_name(config.metadata.namespace, config.name)} has failurePolicy "
             f"{policy}, which cancels `abort`; set it to abort (left out, it is reinstall, which uninstalls)"
         )
+    return ""
+
+
+def executors_objection(chart: HelmChart, written: dict[str, Any]) -> str:
+    try:
+        read_chart_spec(written)
+    except Refused as error:
+        return f"HelmChart {key_of(chart)}: {error}; change that, or install Helm Controller"
     return ""

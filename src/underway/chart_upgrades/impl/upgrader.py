@@ -4,15 +4,24 @@ from msgspec.structs import replace
 
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
-from underway.chart_upgrades.impl.change import Change, chart_patch, new_chart, plan_change
-from underway.chart_upgrades.impl.jobs import HELM_JOB, complaint, has_stumbled
+from underway.chart_upgrades.impl.change import Change, chart_patch, new_chart, plan_change, secrets_needed
+from underway.chart_upgrades.impl.jobs import HELM_JOB, complaint, has_stumbled, stop_command
 from underway.chart_upgrades.impl.reader import Reader, helms_error
-from underway.chart_upgrades.impl.situation import HOME, Situation, key_of, obstacle, owner
+from underway.chart_upgrades.impl.situation import (
+    Situation,
+    cancelled_abort,
+    executors_objection,
+    home_of,
+    key_of,
+    obstacle,
+    owner,
+)
+from underway.chart_upgrades.impl.values import without_values
 from underway.chart_upgrades.impl.verdict import Progress, is_new, judge, succeeded
 from underway.chart_upgrades.impl.workloads import unready
-from underway.controllers import HELM_CHART, HELM_CHART_CONFIG, HelmChart, find_controllers
+from underway.controllers import HELM_CHART, HelmChart, HelmChartConfig, find_controllers
 from underway.core import Clock, Refused
-from underway.kube import SECRET, Kube, full_name
+from underway.kube import SECRET, Kube
 from underway.link import Outcome
 
 
@@ -53,7 +62,10 @@ class Upgrader:
         change = await self._plan(situation)
         if isinstance(change, Outcome):
             return change
-        await self._begin(situation, change, attempt)
+        try:
+            await self._begin(situation, change, attempt)
+        except Refused as error:
+            return Outcome("Failed", _refusal(situation, error))
         return Outcome("InProgress", _step(situation))
 
     async def _look(self, target: ChartTarget) -> Situation | Outcome:
@@ -64,19 +76,23 @@ class Upgrader:
             chart = owner(namesakes, release.namespace if release else target.namespace)
         except Refused as error:
             return Outcome("Failed", str(error))
+        config = await self._read.config(home_of(chart), target.chart)
         if not release:
             if chart and (baseline := baseline_of(chart)) and not baseline.done:
                 problem = f"the release of HelmChart {key_of(chart)} was uninstalled during its upgrade"
-                return Outcome("Failed", f"{problem}; install it again, or delete the HelmChart")
+                remedy = "install it again, or delete the HelmChart"
+                return _warned(Outcome("Failed", f"{problem}; {remedy}"), config)
             return Outcome("Skipped", "it is not installed")
-        home = chart.metadata.namespace if chart else HOME
-        config = await self._kube.get(HELM_CHART_CONFIG, full_name(home, target.chart))
         return Situation(target, release, chart, config, namesakes)
 
     async def _plan(self, situation: Situation) -> Change | Outcome:
-        if problem := obstacle(situation, await find_controllers(self._kube)):
+        chart, installed = situation.chart, await find_controllers(self._kube)
+        problem = obstacle(situation, installed)
+        if not problem and chart and not installed.helm_controller:
+            problem = executors_objection(chart, await self._read.written_spec(chart))
+        if problem:
             return Outcome("Failed", problem)
-        secrets = await self._read.values_secrets(situation.chart) if situation.chart else {}
+        secrets = await self._read.secrets(home_of(chart), secrets_needed(situation))
         try:
             return plan_change(situation, secrets)
         except Refused as error:
@@ -119,8 +135,9 @@ class Upgrader:
             pods=pods,
             unready=lacks,
             complaint=complaint(chart),
+            stop_command=stop_command(chart),
         )
-        outcome = judge(baseline, progress, self._clock.date())
+        outcome = _warned(judge(baseline, progress, self._clock.date()), situation.config)
         failed, values = outcome.state == "Failed", [release.values, situation.target.values]
         if job and (failed or any(map(has_stumbled, pods))) and (log := await self._read.log(pods, values)):
             self._last_log = job.metadata.uid, log
@@ -130,6 +147,23 @@ class Upgrader:
         # Once the container has restarted, its log says only that the release has failed, and not why.
         error = helms_error(release, values)
         return replace(outcome, log=log if error in log else f"{error}\n{log}".strip())
+
+
+def _refusal(situation: Situation, error: Refused) -> str:
+    # Before these words, the API server quotes the whole of a patched object.
+    _, strict, cause = str(error).rpartition("strict decoding error: ")
+    if strict and "spec.valuesSecrets" in cause:
+        cause += "; that takes Helm Controller v0.16.7 or later, with its CRD"
+    elif not strict:
+        cause = without_values(cause, [situation.release.values, situation.target.values])
+    return f"the cluster refused the HelmChart or its values: {cause}"
+
+
+def _warned(outcome: Outcome, config: HelmChartConfig | None) -> Outcome:
+    """Of a HelmChartConfig that has come since the upgrade began. To fail for it would not stop the Job."""
+    if outcome.state == "Succeeded" or not (danger := cancelled_abort(config)):
+        return outcome
+    return replace(outcome, message=f"{danger}. Meanwhile, {outcome.message}")
 
 
 def _begun(situation: Situation) -> Baseline | None:

@@ -1,21 +1,25 @@
 """Helm values: how they are read, merged and written, and kept out of a log."""
 
 import base64
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any
 
+import msgspec
+
 from underway.core import Refused
-from underway.kube.documents import Dialect, parse_documents
+from underway.manifests import values_documents
 
 Values = dict[str, Any]
 
-_HELM = Dialect("Helm", max_nodes=100_000, may_quote=False)
 _SHORTEST_HIDDEN = 4
 _HIDDEN = "***"
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _ARGUMENT = re.compile(r"(--(?:set[a-z-]*|password)[ =])('[^']*'|\S+)")
+_LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@)")
 
 
 def merge(weak: Values, strong: Values) -> Values:
@@ -27,16 +31,35 @@ def merge(weak: Values, strong: Values) -> Values:
     return merged
 
 
+def beyond(values: Values, stated: Values) -> Values:
+    """The part of `values` of which `stated` says nothing."""
+    rest = {}
+    for key, value in values.items():
+        if key not in stated:
+            rest[key] = value
+        elif (
+            isinstance(value, dict) and isinstance(stated[key], dict) and (more := beyond(value, stated[key]))
+        ):
+            rest[key] = more
+    return rest
+
+
+def key_paths(values: Values) -> Iterator[str]:
+    for key, value in values.items():
+        if value and isinstance(value, dict):
+            yield from (f"{key}.{path}" for path in key_paths(value))
+        else:
+            yield key
+
+
 def read_values(text: str, source: str) -> Values:
-    values: Values = {}
+    # What we wrote ourselves may be beyond the limits for YAML.
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(text, type=Values)
     try:
-        for document in parse_documents(text, _HELM):
-            if not isinstance(document, dict | None):
-                raise Refused("it is not a map")
-            values = merge(values, document or {})
+        return reduce(merge, values_documents(text), {})
     except Refused as error:
         raise Refused(f"cannot read the values in {source}: {error}") from None
-    return values
 
 
 def write_values(values: Values) -> str:
@@ -48,6 +71,7 @@ def write_values(values: Values) -> str:
 
 def without_values(log: str, values: Iterable[Values]) -> str:
     """Helm's errors quote values, and the Job's script traces its arguments."""
+    log = _LOGIN.sub(_HIDDEN, log)
     texts = {form for each in values for leaf in _leaves(each) for form in _forms(leaf)}
     for text in sorted(texts, key=len, reverse=True):
         if len(text) >= _SHORTEST_HIDDEN:

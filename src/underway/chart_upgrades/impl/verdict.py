@@ -17,6 +17,7 @@ _HELM_MINUTES = 20
 _SECOND_JOB_MINUTES = 1
 """A controller may follow a Job that did nothing with another."""
 _WORKLOAD_MINUTES = 10
+_HELMS_OWN_FAILURE = 'Upgrade "'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class Progress:
     pods: Sequence[Pod] = ()
     unready: Sequence[str] = ()
     complaint: str = ""
+    stop_command: str = ""
 
 
 def is_new(job: HelmJob, baseline: Baseline) -> bool:
@@ -48,7 +50,10 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
     touched = release.revision > baseline.revision
     arrived = touched and release.deployed_at(baseline.version)
     stuck = "" if release.status == "deployed" else f"; {release} is {release.status}. {release.remedy()}"
-    if release.last_failed > baseline.revision and not arrived:
+    looming = (
+        "" if touched else f". It may still upgrade at any time; to stop it, run `{progress.stop_command}`"
+    )
+    if release.last_failed > baseline.revision and not arrived and not _is_recovering(baseline, progress):
         after = stuck or "; it has been rolled back, so a retry can go ahead"
         return Outcome("Failed", f"the upgrade to {baseline.version} failed{after}")
     if progress.asked != baseline.version:
@@ -57,7 +62,7 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
         minutes = _HELM_MINUTES if touched else _JOB_MINUTES
         hint = "; see the log of Helm Controller, or of the executors"
         hint += f". The HelmChart's status says: {progress.complaint}" if progress.complaint else ""
-        return wait(f"there is no Job for {baseline.version} yet", minutes, hint=hint)
+        return wait(f"there is no Job for {baseline.version} yet", minutes, hint=hint + looming)
     if failure := job.condition("Failed"):
         after = stuck or (
             "" if touched else f" before it changed {release}; check the repository and the values"
@@ -65,11 +70,11 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
         return Outcome("Failed", f"{job} failed ({failure.reason}){after}")
     if not job.condition("Complete"):
         if problem := pull_failure(progress.pods):
-            return wait(f"{job} {problem}", _PULL_MINUTES)
+            return wait(f"{job} {problem}", _PULL_MINUTES, hint=looming)
         if touched:
             return wait(f"{job} is still upgrading", _HELM_MINUTES, hint=stuck)
         hint = "; check that its pod runs and that the repository answers"
-        return wait(f"{job} has not begun to upgrade", _FETCH_MINUTES, hint=hint)
+        return wait(f"{job} has not begun to upgrade", _FETCH_MINUTES, hint=hint + looming)
     ended = job.status.completion_time or baseline.began
     if not arrived:
         state = f"{release.status} at {release.version}, revision {release.revision}"
@@ -79,6 +84,15 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
     if progress.unready:
         return wait("; ".join(progress.unready[:3]), _WORKLOAD_MINUTES, ended)
     return succeeded(baseline)
+
+
+def _is_recovering(baseline: Baseline, progress: Progress) -> bool:
+    """A Job marks the revision of an interrupted Helm as failed, and then tries again."""
+    release, job = progress.release, progress.job
+    if not job or not is_new(job, baseline) or job.condition("Complete") or job.condition("Failed"):
+        return False
+    only_marked = release.status == "failed" and not release.description.startswith(_HELMS_OWN_FAILURE)
+    return only_marked or release.status == "pending-upgrade"
 
 
 def succeeded(baseline: Baseline) -> Outcome:
