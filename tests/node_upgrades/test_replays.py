@@ -152,7 +152,6 @@ async def test_a_job_whose_image_cannot_be_pulled_fails_and_is_removed(stage, no
     assert not await stage.kube.list(JOB)
 
 
-@pytest.mark.soak
 async def test_a_success_without_effect_fails_after_ten_minutes(stage, node):
     await stage.admit(node)
     await stage.finish_job(await stage.add_job(node), node)
