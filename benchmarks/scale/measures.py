@@ -1,0 +1,200 @@
+"""What is measured on one rig, in turn. Each figure is printed as soon as it is known."""
+
+import asyncio
+import signal
+import statistics
+import time
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from benchmarks.scale.processes import until
+from benchmarks.stage import spread, verdict
+from underway.api import names
+
+OLD, NEW = "light:1", "light:2"
+
+_REST_S = 15
+_QUIET_S = 2
+_PROGRESS_S = 30
+_FAILOVERS = 5
+
+
+@dataclass
+class Start:
+    seconds: float
+    peak_mib: dict[str, float]
+
+
+def judge(text, met):
+    print(f"  {text}: {verdict(met)}", flush=True)
+    return met
+
+
+def _each(figures, form):
+    return ", ".join(f"{name} {form.format(figure)}" for name, figure in figures.items())
+
+
+def _since(before, after):
+    return {name: after[name] - before[name] for name in before}
+
+
+async def _all_ready(rig, subdomains, image):
+    """It says how far it has got, since a large rig takes minutes."""
+    began = time.monotonic()
+    while True:
+        try:
+            await until(lambda: rig.ready(image) >= set(subdomains), "them", _PROGRESS_S, every_s=0.25)
+            return
+        except TimeoutError:
+            taken = time.monotonic() - began
+            waits = Counter(
+                each.status.waiting.reason for each in rig.subdomains.all() if each.status.waiting
+            )
+            state = f"{len(rig.ready(image))} are ready after {taken:.0f} s; waits: {dict(waits)}"
+            if taken > 60 + 2 * len(subdomains):
+                raise TimeoutError(state) from None
+            print(f"    {state}", flush=True)
+
+
+async def _quiet(rig):
+    """Until the Events that are left over have been sent. If the writes never end, `at_rest` will tell."""
+    writes = None
+    for _ in range(15):
+        before, writes = writes, await _writes(rig)
+        if writes == before:
+            return
+        await asyncio.sleep(_QUIET_S)
+
+
+async def _writes(rig):
+    writes = await rig.api.writes()
+    del writes["leases"]
+    return writes
+
+
+async def start(rig, subdomains):
+    await until(lambda: "is connected" in rig.leaders["masters"].log.read_text(), "the agent", 60)
+
+    def used():
+        return rig.cpu_s() | {"API server and etcd": rig.api.cpu_s(), "stand-ins": time.process_time()}
+
+    writes, cpu_s, began = await _writes(rig), used(), time.monotonic()
+    await rig.apply(dict.fromkeys(subdomains, OLD))
+    await _all_ready(rig, subdomains, OLD)
+    seconds, cpu_s, writes = time.monotonic() - began, _since(cpu_s, used()), await _writes(rig) - writes
+    peak_mib = {role: child.peak_mib() for role, child in rig.leaders.items()}
+    print(f"  all ready after {seconds:.1f} s and {writes.total():,} writes: {dict(writes.most_common(6))}")
+    print(f"  CPU until then: {_each(cpu_s, '{:.1f} s')}")
+    print(f"  peak until then: {_each(peak_mib, '{:.0f} MiB')}", flush=True)
+    return Start(seconds, peak_mib)
+
+
+async def at_rest(rig):
+    """All of the agent's CPU time is shared out among the probes, so their cost is an upper bound."""
+    await _quiet(rig)
+
+    def probes():
+        return sum(engine.probes for engine in rig.engines.values())
+
+    writes = await _writes(rig)
+    cpu_s, probed, began = rig.cpu_s(), probes(), time.monotonic()
+    await asyncio.sleep(_REST_S)
+    seconds, cpu_s, probed = time.monotonic() - began, _since(cpu_s, rig.cpu_s()), probes() - probed
+    writes, engines = await _writes(rig) - writes, len(rig.engines)
+    cores = {role: used / seconds for role, used in cpu_s.items()}
+    print(
+        f"  at rest: {probed / seconds / engines:.1f} probes a second of each engine; the agent uses"
+        f" {1000 * cores['agent'] / engines:.2f} ms a second for each,"
+        f" or {1000 * cpu_s['agent'] / probed:.2f} ms a probe"
+    )
+    return [
+        judge(f"writes but Leases in {_REST_S} s at rest: {dict(writes) or 0}; target 0", not writes),
+        judge(
+            f"cores at rest, with probes: {_each(cores, '{:.2f}')}; target 0.25", max(cores.values()) < 0.25
+        ),
+    ]
+
+
+async def _fail_over(rig, subdomain):
+    """Milliseconds from the crash of the active, which is back at once, until clients reach the other."""
+
+    def protected():
+        found = rig.subdomains.get(subdomain)
+        return all(found.status.holds(each, found.metadata.generation) for each in ("Ready", "Protected"))
+
+    await until(protected, f"{subdomain} to be ready", 120)
+    active = rig.engines[rig.subdomains.get(subdomain).status.record.active.engine]
+    router, address, began = rig.router, rig.router.addresses[subdomain], time.monotonic()
+    active.kill()
+    await active.start()
+    await until(
+        lambda: router.addresses[subdomain] not in (None, address) and active.peer.writable,
+        f"{subdomain} to fail over",
+        120,
+    )
+    return 1000 * (router.changed_at[subdomain] - began)
+
+
+async def failover(rig, subdomains):
+    """Each is of another sub-domain, which the rollout leaves out. They are spread over its course."""
+    struck, others = subdomains[-_FAILOVERS:], subdomains[:-_FAILOVERS]
+    calm = []
+    for subdomain in struck:
+        calm.append(await _fail_over(rig, subdomain))
+        await _quiet(rig)
+    print(f"  failover at rest: {spread(calm)}", flush=True)
+    revisions, began = _revisions(rig, others), time.monotonic()
+    await rig.apply(dict.fromkeys(others, NEW) | dict.fromkeys(struck, OLD))
+    busy = []
+    for number, subdomain in enumerate(struck):
+        # A rollout changes each record over a dozen times.
+        due = revisions + (1 + 2 * number) * len(others)
+        await until(lambda due=due: _revisions(rig, others) >= due, "the rollout", 60 + len(others), 0.25)
+        busy.append(await _fail_over(rig, subdomain))
+        print(f"    {busy[-1]:,.0f} ms, {time.monotonic() - began:.0f} s into the rollout", flush=True)
+    ratio = statistics.median(busy) / statistics.median(calm)
+    met = judge(
+        f"failover while the others roll out: {spread(busy)}, {ratio:.1f} times; target 2", ratio <= 2
+    )
+    await _all_ready(rig, others, NEW)
+    print(f"  all rolled out after {time.monotonic() - began:.1f} s", flush=True)
+    return met
+
+
+def _revisions(rig, subdomains):
+    return sum(rig.subdomains.get(name).status.record.revision for name in subdomains)
+
+
+def memory(rig):
+    peaks = {role: child.peak_mib() for role, child in rig.leaders.items()}
+    return judge(f"peak: {_each(peaks, '{:.0f} MiB')}; target 250", max(peaks.values()) < 250)
+
+
+async def new_leader(rig, role, subdomains):
+    """It works once it has given every sub-domain's route anew, which takes a fresh probe of each active."""
+    await _quiet(rig)
+    old, new = rig.leaders[role], rig.replicas.start(role)
+    await _listening(rig.replicas.host_of(new))
+    old.send(signal.SIGKILL)
+    rig.leaders[role] = new
+    if role == "masters":
+        rig.replicas.lead_to(new)
+    await until(lambda: "leadership: leading" in new.log.read_text(), "the Lease", 60)
+    line = next(each for each in new.log.read_text().splitlines() if "leadership: leading" in each)
+    won_at = time.monotonic() - (time.time() - datetime.fromisoformat(line[:23]).timestamp())
+    told_at = rig.router.told_at
+    await until(lambda: min(told_at[name] for name in subdomains) > won_at, "every route", 120)
+    first, *_, last = sorted(told_at[name] - won_at for name in subdomains)
+    text = f"new {role} leader: its first sub-domain after {first:.1f} s, its last after {last:.1f} s"
+    return judge(f"{text}, peak {new.peak_mib():.0f} MiB; target 3 s", last <= 3)
+
+
+async def _listening(host):
+    async with asyncio.timeout(60):
+        while True:
+            try:
+                (await asyncio.open_connection(host, names.HTTP_PORT))[1].close()
+                return
+            except OSError:
+                await asyncio.sleep(0.1)
