@@ -31,6 +31,7 @@ demo: setup
 	$(BIN)/underway demo
 
 bench: setup
+	rm -f build/pauses.json
 	missed=0; for each in switchover across failover load placement routes release; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup

@@ -16,7 +16,8 @@ from typing import Any, Self
 
 import psycopg
 
-from benchmarks.bare_router import HOST, PATIENCE_S, BareRouter, free_port, poll, run
+from benchmarks.bare_router import BareRouter
+from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, run
 from tests.support.plain_postgres import unprivileged
 from underway.drill import Target
 

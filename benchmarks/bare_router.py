@@ -1,16 +1,11 @@
-"""What the bare recipes share: one HAProxy in front of two ports, and the waiting."""
+"""What the bare recipes share: one HAProxy in front of two ports, which a script steers."""
 
 import contextlib
 import socket
-import subprocess
-import time
-from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.loopback import HOST, PATIENCE_S, running
 from underway.lab import program
-
-HOST = "127.0.0.1"
-PATIENCE_S = 20
 
 # With a listening socket that it has inherited, a disabled frontend leaves connections waiting.
 _HAPROXY = """\
@@ -42,8 +37,7 @@ class BareRouter:
             config = workdir / "haproxy.cfg"
             config.write_text(_HAPROXY.format(host=HOST, active=active, standby=standby, **descriptors))
             command = [program("haproxy"), "-db", "-q", "-f", config]
-            process = started.enter_context(run(command, workdir / "haproxy.log", *descriptors.values()))
-            started.callback(process.kill)
+            started.enter_context(running(command, workdir / "haproxy.log", *descriptors.values()))
             self.port: int = clients.getsockname()[1]
             self._control = started.enter_context(socket.socket(socket.AF_UNIX))
             self._control.settimeout(PATIENCE_S)
@@ -68,21 +62,3 @@ class BareRouter:
             replies += chunk
         if replies.strip(b"\n> "):
             raise RuntimeError(f"HAProxy answered {commands} with {replies!r}")
-
-
-def run(command: list[str | Path], log: Path, *descriptors: int) -> subprocess.Popen[bytes]:
-    with log.open("ab") as output:
-        return subprocess.Popen(command, stdout=output, stderr=output, pass_fds=descriptors)
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as free:
-        return int(free.getsockname()[1])
-
-
-def poll(condition: Callable[[], bool], every_s: float = 0.0) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"the bare pair did not get there within {PATIENCE_S} s")
-        time.sleep(every_s)

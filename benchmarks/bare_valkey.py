@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import valkey
 
-from benchmarks.bare_router import HOST, PATIENCE_S, BareRouter, free_port, poll, run
+from benchmarks.bare_router import BareRouter
+from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, running
 from underway.drill import Target
 from underway.lab import program
 
@@ -88,9 +89,8 @@ class BareValkey:
         port = free_port()
         config = directory / "valkey.conf"
         config.write_text(_VALKEY.format(host=HOST, port=port, directory=directory, password=self._password))
-        process = run([program("valkey-server", "9.1.0"), config], self._workdir / f"{name}.log")
-        self._started.enter_context(process)
-        self._started.callback(process.kill)
+        command = [program("valkey-server", "9.1.0"), config]
+        self._started.enter_context(running(command, self._workdir / f"{name}.log"))
         server = self._started.enter_context(contextlib.closing(_Server(port, self._password)))
         poll(server.answers, every_s=0.01)
         return server

@@ -1,9 +1,15 @@
-"""The pause in writes after each kind of fault, with default settings, through a router that survives it."""
+"""The pause in writes after each kind of fault, with default settings, through a router that survives it.
+
+Underway takes turns with the tuned peer, which is started afresh for each of its runs.
+"""
 
 import dataclasses
-import statistics
+from collections import defaultdict
+from fractions import Fraction
 
-from benchmarks.stage import for_each_driver, spread, verdict
+from benchmarks.comparison import Runs, compare
+from benchmarks.peers import PEERS
+from benchmarks.stage import await_steady_load, for_each_driver, on_loopback, verdict
 from tests.support.waiting import until
 from underway.core import LeaseTiming
 from underway.drill import Drill
@@ -28,6 +34,22 @@ CASES = {
         ("kill", "node", None, 3, 5000),
     ],
 }
+# For a case: the faults of the peer that it is set beside, each with the most for the ratio, if any.
+# On loopback nothing can be cut off, so a freeze stands in for that.
+BESIDE = {
+    "valkey": {
+        "kill engine": {"kill": Fraction(1, 2), "kill_and_restart": None},
+        "freeze engine": {"freeze": None},
+    },
+    "postgres": {
+        "kill engine": {"kill": Fraction(1, 15), "kill_and_restart": None},
+        "freeze engine": {"freeze": Fraction(1, 5)},
+        "cut engine": {"freeze": Fraction(1, 5)},
+        "kill node": {"kill": None},
+    },
+}
+PEER_RUNS = {"valkey": 5, "postgres": 3}
+PEER_FAULTS = {"kill": "left dead", "kill_and_restart": "restarted", "freeze": "frozen"}
 
 
 def surviving_router(site, doomed_node):
@@ -42,8 +64,7 @@ def one_run(site, kind, scope, leader):
     node = site.arrange_leaders(beside_active=leader)
     old, new = site.pair()
     with Drill(site.driver.NAME, surviving_router(site, node)) as drill:
-        until(lambda: drill.progress().acknowledged > 2000, "steady load")
-        drill.lap()
+        await_steady_load(drill)
         with site.faulty(kind, old if scope == "engine" else node):
             until(lambda: site.record()["active"]["engine"] == new, "the failover", every_s=1)
             pause_ms = drill.lap()
@@ -52,21 +73,36 @@ def one_run(site, kind, scope, leader):
         # Repeated reboots would otherwise add the healing's backoff to the time between runs.
         site.underway("retry", old, check=False)
     site.until_well()
-    return pause_ms, result.lost
+    return [pause_ms], result
+
+
+def one_run_of_peer(driver, fault):
+    with on_loopback(PEERS[driver]) as peer, Drill(driver, peer.target) as drill:
+        await_steady_load(drill)
+        getattr(peer, fault)()
+        return [drill.lap()], drill.finish()
 
 
 def measure(site):
+    driver = site.driver.NAME
+    theirs = defaultdict(Runs)
     all_met = True
-    for kind, scope, leader, runs, most_ms in CASES[site.driver.NAME]:
-        pauses, lost = zip(*(one_run(site, kind, scope, leader) for _ in range(runs)), strict=True)
-        met = statistics.median(pauses) <= most_ms
+    for kind, scope, leader, runs, most_ms in CASES[driver]:
+        case = f"{kind} {scope}" + (f", with the leading {leader}" if leader else "")
+        beside = BESIDE[driver].get(case, {})
+        ours = Runs()
+        for _ in range(runs):
+            ours.add(*one_run(site, kind, scope, leader))
+            for fault in beside:
+                if len(theirs[fault].pauses_ms) < PEER_RUNS[driver]:
+                    theirs[fault].add(*one_run_of_peer(driver, fault))
+        others = {f"{PEERS[driver].NAME}, {PEER_FAULTS[f]}": (theirs[f], most) for f, most in beside.items()}
+        all_met &= compare(driver, case, ours, others)
+        print(f"  Underway at most {most_ms:,.0f} ms: {verdict(ours.median_ms <= most_ms)}", flush=True)
         # Only Valkey acknowledges a write that its partner may not have.
-        all_met &= met and (site.driver.NAME == "valkey" or not any(lost))
-        name = f"{kind} {scope}" + (f", with the leading {leader}" if leader else "")
-        figures = f"{spread(pauses)}, n={runs}; at most {most_ms:,.0f}: {verdict(met)}"
-        print(f"{name:36} {figures}; writes lost {list(lost)}", flush=True)
+        all_met &= ours.median_ms <= most_ms and (driver == "valkey" or not ours.lost)
     return all_met
 
 
 if __name__ == "__main__":
-    for_each_driver(__doc__, measure)
+    for_each_driver(__doc__, measure, PEERS)

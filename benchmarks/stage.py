@@ -2,15 +2,19 @@
 
 import argparse
 import contextlib
+import random
 import statistics
+import tempfile
+import time
 from pathlib import Path
 
 import underway
 from tests.support.site import ADAPTERS, NEW, Site, subdomain
+from tests.support.waiting import until
 from underway.lab import program, running_lab, start_lab, stop_lab
 
 
-def for_each_driver(description, measure):
+def for_each_driver(description, measure, peers=None):
     """Measure the driver that the command line names, or all. `measure` says whether its targets were met."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("driver", nargs="?", choices=list(ADAPTERS), help="the default is each in turn")
@@ -18,6 +22,8 @@ def for_each_driver(description, measure):
     missed = False
     for driver in [chosen] if chosen else ADAPTERS:
         print(f"{driver}:", flush=True)
+        if peers:
+            peers[driver].fetch()
         with installed(driver) as site:
             missed |= not measure(site)
     parser.exit(missed)
@@ -47,6 +53,22 @@ def empty_site(driver="valkey"):
         site = Site(lab, driver=driver)
         cleanup.callback(site.discard)
         yield site
+
+
+@contextlib.contextmanager
+def on_loopback(contestant, *arguments):
+    """A bare recipe or a peer, in a folder of its own."""
+    with tempfile.TemporaryDirectory() as folder, contestant(Path(folder), *arguments) as started:
+        yield started
+
+
+def await_steady_load(drill):
+    """Then begin a lap."""
+    written = drill.progress().acknowledged
+    until(lambda: drill.progress().acknowledged > written + 1000, "steady load")
+    # Every contestant has timers of a second, and an event must not always meet them in the same phase.
+    time.sleep(random.random())
+    drill.lap()
 
 
 def spread(milliseconds):

@@ -1,33 +1,34 @@
-"""The pause of a switchover beside that of the bare recipe, and the operators' memory.
+"""The pause of a switchover beside those of the bare recipe and the tuned peer, and the operators' memory.
 
-The two take turns in blocks, so that both meet the same machine. Only one is under load at a time.
+They take turns in blocks, so that all meet the same machine. Only one is under load at a time, and the peer,
+whose checks cost CPU, runs only in its own turn.
 """
 
 import re
-import statistics
-import tempfile
+from fractions import Fraction
 from pathlib import Path
 
 from benchmarks.bare_postgres import BarePostgres
 from benchmarks.bare_valkey import BareValkey
-from benchmarks.stage import for_each_driver, spread, verdict
-from tests.support.waiting import until
+from benchmarks.comparison import Runs, compare
+from benchmarks.peers import PEERS
+from benchmarks.stage import await_steady_load, for_each_driver, on_loopback, verdict
 from underway.drill import Drill
 
 BLOCKS, SWITCHES = 3, 10
 # Each driver's bare recipe, and the most for the ratio of the medians.
-FLOORS = {"valkey": (BareValkey, 8), "postgres": (BarePostgres, 2)}
+FLOORS = {"valkey": (BareValkey, 3), "postgres": (BarePostgres, 1.5)}
+# The peer's switches in a block, and the most for the ratio.
+BESIDE = {"valkey": (10, Fraction(1, 10)), "postgres": (2, Fraction(1, 6))}
 MOST_MIB = 100
 
 
-def block(driver, target, switch):
+def block(driver, target, switch, switches=SWITCHES):
     """The pause of each switchover, and the drill's result."""
     pauses = []
     with Drill(driver, target) as drill:
-        for _ in range(SWITCHES):
-            written = drill.progress().acknowledged
-            until(lambda written=written: drill.progress().acknowledged > written + 1000, "steady load")
-            drill.lap()
+        for _ in range(switches):
+            await_steady_load(drill)
             switch()
             pauses.append(drill.lap())
         return pauses, drill.finish()
@@ -40,31 +41,25 @@ def peak_mib(site, component):
 
 def measure(site):
     driver = site.driver.NAME
-    recipe, most_ratio = FLOORS[driver]
-    with tempfile.TemporaryDirectory() as folder, recipe(Path(folder)) as bare:
-        contestants = {
-            "bare recipe": (bare.target, bare.switch),
-            "Underway": (site.target(), site.switch_over),
-        }
-        runs = [{name: block(driver, *each) for name, each in contestants.items()} for _ in range(BLOCKS)]
-        memory = {component: peak_mib(site, component) for component in ("masters", "agent")}
+    recipe, most_of_floor = FLOORS[driver]
+    peer_switches, most_of_peer = BESIDE[driver]
+    ours, floor, theirs = Runs(), Runs(), Runs()
+    with on_loopback(recipe) as bare:
+        for _ in range(BLOCKS):
+            floor.add(*block(driver, bare.target, bare.switch))
+            ours.add(*block(driver, site.target(), site.switch_over))
+            with on_loopback(PEERS[driver]) as peer:
+                theirs.add(*block(driver, peer.target, peer.switch, peer_switches))
 
-    medians, harm = {}, 0
-    for name in contestants:
-        pauses = [pause for run in runs for pause in run[name][0]]
-        written, lost, refused = (
-            sum(getattr(run[name][1], f) for run in runs) for f in ("acknowledged", "lost", "refused")
-        )
-        medians[name], harm = statistics.median(pauses), harm + lost + refused
-        print(
-            f"{name:12} {spread(pauses)}, n={len(pauses)}; {written:,} writes, {lost} lost, {refused} refused"
-        )
-    ratio = medians["Underway"] / medians["bare recipe"]
-    print(f"ratio        {ratio:.1f}, at most {most_ratio}: {verdict(ratio <= most_ratio)}")
-    for component, mib in memory.items():
-        print(f"{component:12} {mib:.0f} MiB at its peak, under {MOST_MIB}: {verdict(mib < MOST_MIB)}")
-    return not harm and ratio <= most_ratio and max(memory.values()) < MOST_MIB
+    others = {"bare recipe": (floor, most_of_floor), PEERS[driver].NAME: (theirs, most_of_peer)}
+    met = compare(driver, "switchover", ours, others)
+    print(f"  connections that Underway refused: {ours.refused}")
+    for component in ("masters", "agent"):
+        mib = peak_mib(site, component)
+        print(f"  {component}: {mib:.0f} MiB at its peak, under {MOST_MIB}: {verdict(mib < MOST_MIB)}")
+        met &= mib < MOST_MIB
+    return met and not (ours.harmed or floor.harmed)
 
 
 if __name__ == "__main__":
-    for_each_driver(__doc__, measure)
+    for_each_driver(__doc__, measure, PEERS)
