@@ -1,7 +1,5 @@
 """Patches that several roles need."""
 
-import msgspec
-
 from underway.api import Object, Part, Status, names
 from underway.kube.interface import Manifest
 
@@ -10,9 +8,10 @@ def status_change(before: Status, after: Status) -> list[Manifest]:
     """A JSON patch of the fields that differ, so that the writers of other fields are left alone."""
     return [
         # The API server drops a field that is set to null.
-        {"op": "add", "path": f"/status/{field.encode_name}", "value": getattr(after, field.name)}
-        for field in msgspec.structs.fields(after)
-        if getattr(before, field.name) != getattr(after, field.name)
+        {"op": "add", "path": f"/status/{encoded}", "value": getattr(after, field)}
+        # Not msgspec.structs.fields, which evaluates every annotation at each call.
+        for field, encoded in zip(after.__struct_fields__, after.__struct_encode_fields__, strict=True)
+        if getattr(before, field) != getattr(after, field)
     ]
 
 
