@@ -1,7 +1,6 @@
 """An actor is an object whose state is touched only by jobs from its mailbox, one at a time."""
 
 import asyncio
-import contextlib
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, TypeVar
@@ -55,13 +54,20 @@ class Mailbox:
                 if self._woken.is_set() or wait_s == 0:
                     await asyncio.sleep(0)
                     continue
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(wait_s):
-                        await self._woken.wait()
+                await self._rest(wait_s)
         finally:
             self._stopped = True
             while self._requests:
                 self._turn_away(self._requests.popleft()[1])
+
+    async def _rest(self, wait_s: float | None) -> None:
+        """A plain timer: a timeout would cost a cancellation and two exceptions at every turn."""
+        alarm = None if wait_s is None else asyncio.get_running_loop().call_later(wait_s, self.wake)
+        try:
+            await self._woken.wait()
+        finally:
+            if alarm:
+                alarm.cancel()
 
     async def _answer(self, job: Callable[[], Awaitable[T]], reply: asyncio.Future[T]) -> None:
         if reply.done():
