@@ -31,6 +31,7 @@ from underway.kube.builtin import (
 )
 from underway.kube.changes import holding, spec_change, status_change
 from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
+from underway.kube.lanes import unhurried
 from underway.kube.module import KubeModule, connect
 
 __all__ = [
@@ -74,4 +75,5 @@ __all__ = [
     "holding",
     "spec_change",
     "status_change",
+    "unhurried",
 ]

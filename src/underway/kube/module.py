@@ -18,6 +18,7 @@ from underway.kube.impl.config import find_cluster
 from underway.kube.impl.events import EventSender
 from underway.kube.impl.leases import KubeLease
 from underway.kube.interface import Events, Kube, Store
+from underway.kube.lanes import PROMPT_CALLS, UNHURRIED_CALLS, Lanes
 
 T = TypeVar("T", bound=Object)
 
@@ -68,7 +69,10 @@ class KubeModule:
     def election(self, lease: str, identity: str) -> Election:
         timing = LeaseTiming()
         return Election(
-            KubeLease(self._client, lease, timing.duration_s, self._clock), identity, self._clock, timing
+            KubeLease(self._client.apart(), lease, timing.duration_s, self._clock),
+            identity,
+            self._clock,
+            timing,
         )
 
 
@@ -83,7 +87,8 @@ async def connect(
         verify, auth = verify_cluster(config.cluster, user, config.abs_file), user_auth(user)
     except (ConfigError, OSError) as error:
         raise Refused(f"cannot use context {config.context_name}: {error}") from error
-    limits = httpx.Limits(max_connections=100, max_keepalive_connections=8, keepalive_expiry=60)
+    kept = PROMPT_CALLS + UNHURRIED_CALLS + 1  # and the Lease's
+    limits = httpx.Limits(max_connections=100, max_keepalive_connections=kept, keepalive_expiry=60)
     async with httpx.AsyncClient(
         base_url=config.cluster.server,
         verify=verify,
@@ -91,4 +96,6 @@ async def connect(
         limits=limits,
         timeout=httpx.Timeout(10, read=None),
     ) as http:
-        yield KubeModule(Client(http, namespace or config.namespace), clock, CollectorRegistry(), watch_s)
+        yield KubeModule(
+            Client(http, namespace or config.namespace, Lanes()), clock, CollectorRegistry(), watch_s
+        )

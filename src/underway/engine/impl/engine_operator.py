@@ -17,7 +17,7 @@ from underway.engine.impl.stock_runner import StockRunner
 from underway.engine.impl.surroundings import Surroundings, released
 from underway.engine.impl.tasks import Tasks
 from underway.engine.impl.view import Control
-from underway.kube import Conflict
+from underway.kube import Conflict, unhurried
 
 _RECHECK_S = {"Starting": 0.5, "Stopping": 5.0, "Removing": 5.0}
 """The phases that can end with no change in any object."""
@@ -59,7 +59,8 @@ class EngineOperator:
         self._mailbox.wake()
 
     async def run(self) -> None:
-        await self._mailbox.serve(self._turn)
+        with unhurried():
+            await self._mailbox.serve(self._turn)
 
     async def _turn(self) -> float | None:
         engine = self._around.engines.get(self._name)

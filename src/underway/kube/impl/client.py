@@ -19,6 +19,7 @@ from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
 from underway.kube.builtin import POD
 from underway.kube.interface import Conflict, Manifest, NotFound, Output, full_name
+from underway.kube.lanes import Lanes
 
 T = TypeVar("T", bound=Object)
 
@@ -67,12 +68,17 @@ class _Outcome(msgspec.Struct):
 
 
 class Client:
-    def __init__(self, http: httpx.AsyncClient, namespace: str) -> None:
+    def __init__(self, http: httpx.AsyncClient, namespace: str, lanes: Lanes) -> None:
         self._http = http
+        self._lanes = lanes
         self.namespace = namespace
 
     def everywhere(self) -> "Client":
-        return Client(self._http, EVERYWHERE)
+        return Client(self._http, EVERYWHERE, self._lanes)
+
+    def apart(self) -> "Client":
+        """Its calls wait for none of this one's."""
+        return Client(self._http, self.namespace, Lanes())
 
     def key(self, namespace: str, name: str) -> str:
         """What this client calls an object."""
@@ -223,7 +229,7 @@ class Client:
         headers = {"Content-Type": f"application/{form}"}
         with self._translated():
             for tries_left in reversed(range(_THROTTLED_TRIES)):
-                async with asyncio.timeout(_CALL_S):
+                async with self._lanes.turn(), asyncio.timeout(_CALL_S):
                     response = await self._http.request(
                         method, path, params=query, content=content, headers=headers
                     )

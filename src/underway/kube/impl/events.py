@@ -9,6 +9,7 @@ from underway.api import Kind, Object, names, timestamp
 from underway.core import Clock, Mailbox, Refused, Unavailable
 from underway.kube.builtin import EVENT
 from underway.kube.interface import Kube, Manifest
+from underway.kube.lanes import unhurried
 
 T = TypeVar("T", bound=Object)
 
@@ -59,7 +60,8 @@ class EventSender:
 
     async def run(self) -> None:
         try:
-            await self._mailbox.serve(self._send_next)
+            with unhurried():
+                await self._mailbox.serve(self._send_next)
         finally:
             await self._flush()
 

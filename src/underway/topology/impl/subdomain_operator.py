@@ -13,7 +13,7 @@ from underway.availability import Commit, Keeper, Routed, Send, Snapshot, Standi
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets import DatasetFollowers
 from underway.drivers import Drivers
-from underway.kube import Conflict, Events, Store
+from underway.kube import Conflict, Events, Store, unhurried
 from underway.launch import Launches
 from underway.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
@@ -81,7 +81,9 @@ class SubdomainOperator:
 
     async def run(self) -> None:
         try:
-            await self._mailbox.serve(self._turn)
+            # The record is written by the keeper, in its own task.
+            with unhurried():
+                await self._mailbox.serve(self._turn)
         finally:
             self._briefing.stop()
             self._around.queue.want(self._name, None)

@@ -15,7 +15,7 @@ from underway.api import (
 )
 from underway.availability import Wait
 from underway.core import Clock, Refused, Unavailable, WorkQueue
-from underway.kube import Events, Store, holding, spec_change, status_change
+from underway.kube import Events, Store, holding, spec_change, status_change, unhurried
 from underway.topology.findings import topology_findings
 from underway.topology.gates import other_version
 
@@ -44,7 +44,8 @@ class TopologyOperator:
 
     async def run(self) -> None:
         queue = WorkQueue(ROLE, self._reconcile, workers=1)
-        await queue.run(self._own(self._topologies.changes()), self._own(self._subdomains.changes()))
+        with unhurried():
+            await queue.run(self._own(self._topologies.changes()), self._own(self._subdomains.changes()))
 
     async def _own(self, changes: AsyncIterator[str]) -> AsyncIterator[str]:
         async for _ in changes:

@@ -1,0 +1,23 @@
+"""Unhurried calls wait for each other, and hold up no prompt one."""
+
+import asyncio
+
+from underway.kube.lanes import UNHURRIED_CALLS, Lanes, unhurried
+
+
+async def test_a_prompt_call_passes_a_queue_of_unhurried_ones():
+    lanes, begun, answered = Lanes(), [], asyncio.Event()
+
+    async def call(name):
+        async with lanes.turn():
+            begun.append(name)
+            await answered.wait()
+
+    with unhurried():
+        calls = [asyncio.create_task(call(number)) for number in range(100)]
+    calls.append(asyncio.create_task(call("prompt")))
+    await asyncio.sleep(0)
+    assert begun == [*range(UNHURRIED_CALLS), "prompt"]
+    answered.set()
+    await asyncio.gather(*calls)
+    assert len(begun) == 101
