@@ -53,8 +53,8 @@ class RoleWorkloads:
             self._seen.add(name)
 
     async def remove(self, owner: str, but: Collection[str] = ()) -> None:
-        for each in self._present.all():
-            if each.metadata.labels.get(_OWNER_LABEL) == owner and each.name not in but:
+        for each in self._present.labelled(_OWNER_LABEL, owner):
+            if each.name not in but:
                 await self._present.delete(each)
                 self._seen.discard(each.name)
 

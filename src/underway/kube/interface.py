@@ -83,6 +83,9 @@ class Store(Protocol[T]):
 
     def all(self) -> Sequence[T]: ...
 
+    def labelled(self, key: str, value: str) -> Sequence[T]:
+        """Those with that label, without a look at the others."""
+
     def changes(self) -> AsyncIterator[str]:
         """The name of every object, then of each that changes or goes."""
 

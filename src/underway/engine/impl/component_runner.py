@@ -191,13 +191,12 @@ class ComponentRunner:
 
     def _pods(self) -> list[Pod]:
         """A companion on a dead node never ends, and must not keep those before it from being stopped."""
-        own = (pod for pod in self._around.pods.all() if pod.metadata.labels.get(PART_OF_LABEL) == self._name)
+        own = self._around.pods.labelled(PART_OF_LABEL, self._name)
         date = self._around.clock.date()
         return [pod for pod in own if pod.name == children.pod_name(self._name) or not overdue(pod, date)]
 
     def _sets(self) -> list[str]:
-        sets = self._around.stateful_sets.all()
-        return [each.name for each in sets if each.metadata.labels.get(PART_OF_LABEL) == self._name]
+        return [each.name for each in self._around.stateful_sets.labelled(PART_OF_LABEL, self._name)]
 
     async def _delete_sets(self, but: set[str]) -> None:
         for name in self._sets():

@@ -80,12 +80,9 @@ class PodMonitor:
         self._reported: set[str] = set()
 
     def pods(self) -> list[Pod]:
-        main = children.pod_name(self._name)
-        return [
-            pod
-            for pod in self._pods.all()
-            if pod.name == main or pod.metadata.labels.get(PART_OF_LABEL) == self._name
-        ]
+        main = self._pods.get(children.pod_name(self._name))
+        parts = self._pods.labelled(PART_OF_LABEL, self._name)
+        return [*parts, main] if main and main not in parts else [*parts]
 
     def review(self) -> None:
         """Says each thing once."""

@@ -38,6 +38,8 @@ class Cache(Generic[T]):
         self._clock = clock
         self._watch_s = watch_s
         self._objects: dict[str, T] = {}
+        self._indexes: dict[str, dict[str, set[str]]] = {}
+        """For each label that has been asked for, the objects' names by its value."""
         self._seen_gone: set[str] = set()
         """UIDs whose deletion we know of before the watch has told us."""
         self._version = 0
@@ -53,6 +55,13 @@ class Cache(Generic[T]):
 
     def all(self) -> Sequence[T]:
         return list(self._objects.values())
+
+    def labelled(self, key: str, value: str) -> Sequence[T]:
+        if key not in self._indexes:
+            self._indexes[key] = {}
+            for name in self._objects:
+                self._index(name)
+        return [self._objects[name] for name in sorted(self._indexes[key].get(value, ()))]
 
     def changes(self) -> AsyncIterator[str]:
         return self._feed.subscribe()
@@ -146,15 +155,31 @@ class Cache(Generic[T]):
     def _keep(self, item: T) -> None:
         known = self.get(name := self._key(item.metadata))
         if item.metadata.uid not in self._seen_gone and (not known or _version(known) < _version(item)):
+            if known:
+                self._unindex(name)
             self._objects[name] = item
+            self._index(name)
             self._feed.publish(name)
 
     def _key(self, about: Metadata | _Bookmark) -> str:
         return self._client.key(about.namespace, about.name)
 
     def _forget(self, name: str) -> None:
+        self._unindex(name)
         del self._objects[name]
         self._feed.publish(name)
+
+    def _index(self, name: str) -> None:
+        for key, index in self._indexes.items():
+            if (value := self._objects[name].metadata.labels.get(key)) is not None:
+                index.setdefault(value, set()).add(name)
+
+    def _unindex(self, name: str) -> None:
+        for key, index in self._indexes.items():
+            if (value := self._objects[name].metadata.labels.get(key)) is not None:
+                index[value].remove(name)
+                if not index[value]:
+                    del index[value]
 
 
 def _version(item: Object) -> int:

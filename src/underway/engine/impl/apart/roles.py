@@ -51,8 +51,8 @@ class MonitoredPods:
     def get(self, name: str) -> Pod | None:
         return next((pod for pod in self.told if pod.name == name), None)
 
-    def all(self) -> Sequence[Pod]:
-        return self.told
+    def labelled(self, key: str, value: str) -> Sequence[Pod]:
+        return [pod for pod in self.told if pod.metadata.labels.get(key) == value]
 
     async def delete(self, target: Pod, grace_s: int | None = None) -> None:
         await self._kube.delete(POD, target, grace_s)
