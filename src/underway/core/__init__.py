@@ -6,6 +6,7 @@ from underway.core.clock import Clock, LoopClock
 from underway.core.errors import Refused, Unavailable
 from underway.core.feed import Feed
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
+from underway.core.pace import Pace
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
 from underway.core.termination import Terminating, Termination
@@ -24,6 +25,7 @@ __all__ = [
     "Mailbox",
     "NotLeader",
     "Overloaded",
+    "Pace",
     "Refused",
     "Supervisor",
     "Terminating",

@@ -83,6 +83,8 @@ class Store(Protocol[T]):
 
     def all(self) -> Sequence[T]: ...
 
+    def count(self) -> int: ...
+
     def labelled(self, key: str, value: str) -> Sequence[T]:
         """Those with that label, without a look at the others."""
 

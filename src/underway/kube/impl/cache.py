@@ -56,6 +56,9 @@ class Cache(Generic[T]):
     def all(self) -> Sequence[T]:
         return list(self._objects.values())
 
+    def count(self) -> int:
+        return len(self._objects)
+
     def labelled(self, key: str, value: str) -> Sequence[T]:
         if key not in self._indexes:
             self._indexes[key] = {}

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 
 from underway.api import GROUP, names
-from underway.core import Refused, WorkQueue
+from underway.core import Pace, Refused, WorkQueue
 from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
 from underway.link import SetReaders, SetRoute
 from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, RouterCall
@@ -24,7 +24,7 @@ _IDENTITY_ANNOTATION = f"{GROUP}/identity"
 _PORTS = range(10000, 20000)
 _MOVE_S = 0.25
 _LISTEN_S = 3.0
-_SAVE_DELAY_S = 0.25
+_SAVE_DELAY = Pace(shortest_s=0.25, longest_s=5.0, items_per_s=200)
 
 
 class _Entry(Route, frozen=True, kw_only=True):
@@ -126,7 +126,7 @@ class RouteTable:
             await self._services.create(_service(entry))
 
     async def _save_soon(self, _: str) -> None:
-        await asyncio.sleep(_SAVE_DELAY_S)
+        await asyncio.sleep(_SAVE_DELAY.interval_s(len(self._entries)))
         await self._save()
 
     async def _save(self) -> None:

@@ -14,7 +14,7 @@ from underway.api import (
     names,
 )
 from underway.availability import Wait
-from underway.core import Clock, Refused, Unavailable, WorkQueue
+from underway.core import Clock, Pace, Refused, Unavailable, WorkQueue
 from underway.kube import Events, Store, holding, spec_change, status_change, unhurried
 from underway.topology.findings import topology_findings
 from underway.topology.gates import other_version
@@ -22,7 +22,8 @@ from underway.topology.gates import other_version
 ROLE = "topology-operator"
 
 # A Subdomain also changes in the middle of a switchover, when the processor has better things to do.
-_CALM_S = 0.1
+# And each look, like each write of the Topology, costs by the number of sub-domains.
+_CALM = Pace(shortest_s=0.1, longest_s=10.0, items_per_s=100)
 
 
 class TopologyOperator:
@@ -52,7 +53,7 @@ class TopologyOperator:
             yield self._name
 
     async def _reconcile(self, name: str) -> None:
-        await asyncio.sleep(_CALM_S)
+        await asyncio.sleep(_CALM.interval_s(self._subdomains.count()))
         if (topology := self._topologies.get(name)) is None:
             return
         held = names.FINALIZER in topology.metadata.finalizers
