@@ -3,6 +3,7 @@
 from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
 from underway.availability.interface import HealthChecker, Keeper, Outcome, Standing
 from underway.availability.module import AvailabilityModule
+from underway.availability.pace import AT_REST
 from underway.availability.protocol import decide
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.switchover import RETRY_AFTER_S
@@ -12,6 +13,7 @@ from underway.availability.steps import Commit, Send, Step, Wait, commit, engine
 from underway.availability.timeline import SETTLE_S, Timeline
 
 __all__ = [
+    "AT_REST",
     "HEALTH_CHECKER",
     "RETRY_AFTER_S",
     "SETTLE_S",

@@ -36,6 +36,9 @@ class Keeper(Protocol):
     def wake(self) -> None:
         """There is news of the sub-domain."""
 
+    def nudge(self) -> None:
+        """Time has passed, and positions may have moved. At rest, that can wait."""
+
     async def amend(self, change: Commit) -> None:
         """Swap the record, provided that `change` was decided on the present one."""
 

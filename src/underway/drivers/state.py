@@ -71,6 +71,11 @@ class EngineState(Struct, frozen=True, kw_only=True):
         posture = self.posture
         return posture.mode == "open" and not posture.barred and (self.followed or not posture.guarded)
 
+    @property
+    def steady(self) -> bool:
+        """It takes writes, or hears from its source. Any other state is one that somebody waits to see end."""
+        return self.writable or (self.linked and not self.source_quiet)
+
 
 class Vitals(Struct, frozen=True, kw_only=True):
     memory_used: int

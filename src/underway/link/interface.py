@@ -59,6 +59,9 @@ class AllAgents(Agents, Protocol):
     def changes(self) -> AsyncIterator[str | None]:
         """Each sub-domain that there is news of. None where the news is of a cluster."""
 
+    def repeats(self) -> AsyncIterator[str]:
+        """Each sub-domain with a report that is no news: only time and positions have moved."""
+
     def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
 

@@ -9,6 +9,7 @@ from underway.api import SUBDOMAIN, Finding, Order, Restart, Subdomain, timestam
 from underway.availability.health.brain import BUDGET, Diagnosis, counted, diagnose
 from underway.availability.health.sync_check import SyncCheck, Trouble
 from underway.availability.interface import Standing
+from underway.availability.pace import AT_REST
 from underway.availability.snapshot import Snapshot
 from underway.core import Clock, Mailbox, Refused, Unavailable
 from underway.kube import Conflict, Events, Store
@@ -16,8 +17,6 @@ from underway.link import Agents, EngineReport
 
 HEALTH_CHECKER = ROLE = "subdomain-health-checker"
 UNCHECKED = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")
-
-_EVERY_S = 1.0
 
 
 class HealthCheckerActor:
@@ -61,7 +60,7 @@ class HealthCheckerActor:
                 pass
             except (Unavailable, Refused) as error:
                 logging.getLogger(ROLE).warning("%s: %s", self._name, error)
-        return _EVERY_S
+        return AT_REST.interval_s(self._subdomains.count())
 
     async def _check(self, subdomain: Subdomain, snapshot: Snapshot) -> None:
         reports, date = self._reports(), self._clock.date()

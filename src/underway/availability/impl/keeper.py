@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from underway.api import SUBDOMAIN, Record, Subdomain, names
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
+from underway.availability.pace import AT_REST
 from underway.availability.protocol import decide
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Sight, Snapshot
@@ -49,6 +50,7 @@ class KeeperActor:
         self._backoff = Backoff(first_s=0.02, cap_s=0.5)
         self._routing = Routing(agents)
         self._waiting: Wait | None = None
+        self._resting = False
 
     def standing(self) -> Standing | None:
         snapshot = self._snapshot()
@@ -60,6 +62,10 @@ class KeeperActor:
 
     def wake(self) -> None:
         self._mailbox.wake()
+
+    def nudge(self) -> None:
+        if not self._resting:
+            self.wake()
 
     async def amend(self, change: Commit) -> None:
         await self._mailbox.ask(lambda: self._commit(change))
@@ -87,7 +93,7 @@ class KeeperActor:
         return await self._mailbox.ask(job)
 
     async def _turn(self) -> float | None:
-        snapshot = self._snapshot()
+        snapshot, self._resting = self._snapshot(), False
         if snapshot is None or not self._within_reach(snapshot.record):
             self._waiting = None
             return None
@@ -105,7 +111,8 @@ class KeeperActor:
                         await self._commit(step.then)
                 case _:
                     self._waiting = step
-                    return _RECHECK_S if step else None
+                    self._resting = step is None and _steady(snapshot)
+                    return _RECHECK_S if step else AT_REST.interval_s(self._subdomains.count())
         except (Unavailable, Refused) as error:
             failure = Wait(
                 "StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=30
@@ -180,3 +187,7 @@ class KeeperActor:
         fresh = {name: each for name, each in heard.items() if each.cluster in here}
         lost = (home.engine for home in record.homes if self._agents.fate(home.cluster) == "forgotten")
         return self._timeline.sights(record, fresh, now) | dict.fromkeys(lost, _FORGOTTEN)
+
+
+def _steady(snapshot: Snapshot) -> bool:
+    return all((state := snapshot.usable(each)) and state.steady for each in snapshot.record.members)

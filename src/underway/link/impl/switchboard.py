@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from underway.api import ClusterState, Record, names
 from underway.core import Clock, Feed, Refused, Unavailable
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 _CALL_S = 5.0
 _GRACE_S = 5.0
+_GAP_S = 2.0
+"""After so long a silence, any report is news."""
 _MOST_ENGINES = 10_000
 _FATES: Mapping[ClusterState | None, Fate] = {"Leaving": "leaving", "Forgotten": "forgotten"}
 
@@ -50,6 +53,7 @@ class Switchboard:
         self._states: dict[str, ClusterState] = {}
         self._heard: dict[str, dict[str, Heard]] = {}
         self._feed: Feed[str | None] = Feed(lambda: [None])
+        self._repeats: Feed[str] = Feed()
         self._cluster_news = Feed(self.connections)
         self._dataset_news: Feed[DatasetNews] = Feed()
 
@@ -84,6 +88,9 @@ class Switchboard:
 
     def changes(self) -> AsyncIterator[str | None]:
         return self._feed.subscribe()
+
+    def repeats(self) -> AsyncIterator[str]:
+        return self._repeats.subscribe()
 
     def cluster_news(self) -> AsyncIterator[str]:
         return self._cluster_news.subscribe()
@@ -158,8 +165,10 @@ class Switchboard:
             case EngineReport(engine=engine, spec=spec) if engine in heard or len(heard) < _MOST_ENGINES:
                 if not connection.complete:
                     connection.reported.add(engine)
-                heard[engine] = Heard(notice, cluster, self._clock.now())
-                self._feed.publish(spec.subdomain)
+                last, now = heard.get(engine), self._clock.now()
+                heard[engine] = Heard(notice, cluster, now)
+                repeated = last and now - last.at < _GAP_S and _gist(last.report) == _gist(notice)
+                (self._repeats if repeated else self._feed).publish(spec.subdomain)
             case EngineGone(engine=engine):
                 self._forget(heard, engine)
             case DatasetNews():
@@ -177,3 +186,10 @@ class Switchboard:
     def _forget(self, heard: dict[str, Heard], engine: str) -> None:
         if last := heard.pop(engine, None):
             self._feed.publish(last.report.spec.subdomain)
+
+
+def _gist(report: EngineReport) -> object:
+    if (probe := report.probe) is None:
+        return report
+    state = probe.state and replace(probe.state, position=0, components=())
+    return replace(report, probe=None), probe.revision, probe.problem, state

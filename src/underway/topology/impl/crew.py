@@ -23,6 +23,9 @@ class Crew(Protocol):
 
     def wake(self) -> None: ...
 
+    def nudge(self) -> None:
+        """An engine has been reported as it was, but for its position."""
+
     def look_again(self, dataset: str) -> None: ...
 
     async def tend(self, subdomain: Subdomain) -> None:
@@ -77,6 +80,9 @@ class CompactCrew:
     def wake(self) -> None:
         self._keeper.wake()
         self._operator.wake()
+
+    def nudge(self) -> None:
+        self._keeper.nudge()
 
     def look_again(self, dataset: str) -> None:
         self._datasets.look_again(dataset)

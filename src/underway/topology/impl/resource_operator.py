@@ -58,6 +58,7 @@ class SubdomainResourceOperator:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pass_on(self._agents.changes()))
                 tasks.create_task(self._pass_on(self._launches.changes()))
+                tasks.create_task(self._pass_on_repeats())
                 tasks.create_task(self._pass_on_dataset_news())
                 tasks.create_task(self._report_absences())
                 await self._queue.run(self._subdomains.changes(), self._workloads.changes())
@@ -114,6 +115,11 @@ class SubdomainResourceOperator:
             for each in list(self._hired) if name is None else [name]:
                 if hired := self._hired.get(each):
                     hired.crew.wake()
+
+    async def _pass_on_repeats(self) -> None:
+        async for name in self._agents.repeats():
+            if hired := self._hired.get(name):
+                hired.crew.nudge()
 
     async def _pass_on_dataset_news(self) -> None:
         async for news in self._agents.dataset_news():

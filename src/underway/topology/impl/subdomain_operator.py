@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import asdict
 
 from underway.api import SUBDOMAIN, Finding, Home, Subdomain, names
-from underway.availability import Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
+from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets import DatasetFollowers
 from underway.drivers import Drivers
@@ -107,6 +107,8 @@ class SubdomainOperator:
             await self._report_failure(subdomain, rollout, error)
             return 0
         self._backoff.reset()
+        if wait is None:
+            return AT_REST.interval_s(self._around.subdomains.count())
         return 0 if isinstance(wait, _Acted) else _RECHECK_S
 
     def _in_pause(self, standing: Standing) -> bool:

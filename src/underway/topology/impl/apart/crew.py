@@ -77,6 +77,10 @@ class IsolatedCrew:
     def wake(self) -> None:
         self._operator.wake()
 
+    def nudge(self) -> None:
+        """Its roles have no other way to the reports, and would take them to be stale."""
+        self.wake()
+
     def look_again(self, dataset: str) -> None:
         if end := self._datasets.get(dataset):
             self._news[dataset] += 1
