@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from underway.api import Engine, EngineSpec, names
-from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
 from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
 from underway.engine.impl.children import order_of, pod_name
 from underway.engine.impl.pod_monitor import not_running
@@ -19,6 +19,8 @@ from underway.kube import SECRET, Pod
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
 _PROBE_S = 0.25
+_STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.0, items_per_s=400)
+"""By the number of engines. A crash breaks the lifeline, so only a silence is noticed later for it."""
 _AWAIT_S = 0.2
 _POLL_S = 0.001
 
@@ -186,7 +188,7 @@ class EngineControl:
             await self._exchange(lambda session: session.state())
             raise
         self._redial.reset()
-        self._note(state, "", _PROBE_S)
+        self._note(state, "", self._steady_s() if state.steady else _PROBE_S)
         return state
 
     async def _connect(self) -> None:
@@ -262,7 +264,11 @@ class EngineControl:
     async def _lose(self, problem: str, began_at: float) -> None:
         await self._disconnect()
         self._silent_s = self._around.clock.now() - began_at
-        self._note(None, problem, self._redial.next_s())
+        pod = self._around.pods.get(pod_name(self._name))
+        self._note(None, problem, self._redial.next_s() if pod else self._steady_s())
+
+    def _steady_s(self) -> float:
+        return _STEADY.interval_s(self._around.engines.count())
 
     async def _disconnect(self) -> None:
         session, self._session = self._session, None
