@@ -30,6 +30,7 @@ _SETTINGS = """\
 listen_addresses = '{host}'
 port = {port}
 unix_socket_directories = ''
+max_connections = {max_connections}
 fsync = on
 synchronous_standby_names = 'partner'
 primary_conninfo = '{other} application_name=partner'
@@ -43,7 +44,8 @@ _CHECKPOINT_IN_CONTROL_FILE = struct.Struct("=32xQ")
 class BarePostgres:
     target: Target
 
-    def __init__(self, workdir: Path) -> None:
+    def __init__(self, workdir: Path, max_connections: int = 100) -> None:
+        self._max_connections = max_connections
         self._workdir = workdir.absolute()
         self._password = secrets.token_hex(16)
 
@@ -100,7 +102,9 @@ class BarePostgres:
         subprocess.run(["cp", "-a", first.folder, second.folder], check=True)
         for server, other in ((first, second), (second, first)):
             (server.folder / "postgresql.auto.conf").write_text(
-                _SETTINGS.format(host=HOST, port=server.port, other=other.login)
+                _SETTINGS.format(
+                    host=HOST, port=server.port, other=other.login, max_connections=self._max_connections
+                )
             )
         first.start()
         first.connect()

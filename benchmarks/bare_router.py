@@ -11,7 +11,7 @@ from underway.lab import program
 _HAPROXY = """\
 global
     nbthread 1
-    maxconn 100
+    maxconn 1000
     stats socket fd@{control} level admin
     stats timeout 1d
 defaults
@@ -30,7 +30,10 @@ backend pair
 
 class BareRouter:
     def __init__(self, workdir: Path, active: int, standby: int, started: contextlib.ExitStack) -> None:
-        with socket.create_server((HOST, 0)) as clients, socket.socket(socket.AF_UNIX) as control:
+        with (
+            socket.create_server((HOST, 0), backlog=1000) as clients,
+            socket.socket(socket.AF_UNIX) as control,
+        ):
             control.bind(str(workdir / "haproxy.sock"))
             control.listen()
             descriptors = {"clients": clients.fileno(), "control": control.fileno()}

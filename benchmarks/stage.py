@@ -56,9 +56,9 @@ def empty_site(driver="valkey"):
 
 
 @contextlib.contextmanager
-def on_loopback(contestant, *arguments):
+def on_loopback(contestant):
     """A bare recipe or a peer, in a folder of its own."""
-    with tempfile.TemporaryDirectory() as folder, contestant(Path(folder), *arguments) as started:
+    with tempfile.TemporaryDirectory() as folder, contestant(Path(folder)) as started:
         yield started
 
 

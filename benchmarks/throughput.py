@@ -1,0 +1,82 @@
+"""Requests a second through the router, beside a bare HAProxy.
+
+The bare one runs in the router's own pod and leads to the same Valkey, so only the configuration differs.
+"""
+
+import csv
+import io
+import statistics
+import subprocess
+import sys
+
+from benchmarks.stage import installed, verdict
+from underway.lab import program
+
+ROUNDS = 7
+LEAST_RATIO = 0.9
+LOADS = {
+    "SET of 3 bytes": ("-t", "set", "-n", "100000"),
+    "GET of 64 KiB": ("-t", "set,get", "-n", "8000", "-d", "65536"),
+}
+# The router has one thread, and HAProxy by default one for each core. The quicker of these counts.
+BARE = {"bare, one thread": (20001, "nbthread 1"), "bare, all cores": (20002, "")}
+
+_HAPROXY = """\
+global
+    maxconn 1000
+    {threads}
+listen bare
+    mode tcp
+    bind :{port}
+    timeout connect 5s
+    timeout client 1d
+    timeout server 1d
+    server active {engine}
+"""
+
+
+def start_bare(site, pod, port, threads):
+    """It ends with the pod."""
+    service = site.get("service", site.pair()[0])["spec"]
+    engine = f"{service['clusterIP']}:{service['ports'][0]['port']}"
+    script = f"cat > /dev/shm/{port}.cfg && haproxy -D -f /dev/shm/{port}.cfg"
+    config = _HAPROXY.format(threads=threads, port=port, engine=engine)
+    site.kubectl("exec", "-i", pod, "--", "sh", "-c", script, stdin=config)
+
+
+def rate(host, port, password, load):
+    """Of the load's last command, with 50 clients."""
+    command = [program("valkey-server").with_name("valkey-benchmark"), "--csv", "-c", "50", *load]
+    login = ["-h", host, "-p", str(port), "-a", password]
+    output = subprocess.run(
+        [*command, *login], check=True, capture_output=True, text=True, timeout=120
+    ).stdout
+    return float(list(csv.DictReader(io.StringIO(output)))[-1]["rps"])
+
+
+def measure(site):
+    pod = site.list("pods", "underway.dev/component=router")[0]
+    host, password = pod["status"]["podIP"], site.target().password
+    ports = {"router": site.get("service", "s1")["spec"]["ports"][0]["targetPort"]}
+    for name, (port, threads) in BARE.items():
+        start_bare(site, pod["metadata"]["name"], port, threads)
+        ports[name] = port
+
+    all_met = True
+    for title, load in LOADS.items():
+        rounds = [{name: rate(host, ports[name], password, load) for name in ports} for _ in range(ROUNDS)]
+        print(title)
+        medians = {}
+        for name in ports:
+            rates = [each[name] for each in rounds]
+            medians[name] = statistics.median(rates)
+            print(f"  {name:18} {medians[name]:,.0f}/s ({min(rates):,.0f} to {max(rates):,.0f}), n={ROUNDS}")
+        ratio = medians["router"] / max(medians[name] for name in BARE)
+        print(f"  ratio {ratio:.0%}, at least {LEAST_RATIO:.0%}: {verdict(ratio >= LEAST_RATIO)}", flush=True)
+        all_met &= ratio >= LEAST_RATIO
+    return all_met
+
+
+if __name__ == "__main__":
+    with installed() as site:
+        sys.exit(not measure(site))
