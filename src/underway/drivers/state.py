@@ -73,7 +73,7 @@ class EngineState(Struct, frozen=True, kw_only=True):
 
     @property
     def steady(self) -> bool:
-        """It takes writes, or hears from its source. Any other state is one that somebody waits to see end."""
+        """It takes writes, or hears from its source. Somebody waits for any other state to end."""
         return self.writable or (self.linked and not self.source_quiet)
 
 
