@@ -8,6 +8,7 @@ import msgspec
 
 CONTROL_PORT = 7001
 _WRITES_PER_S = 100
+_SAVED = "incarnation", "mode", "source", "followers", "guarded", "history", "position", "stamp"
 
 
 class Engine:
@@ -43,6 +44,13 @@ class Engine:
             transport.abort()
         self._replicate()
         self._begin()
+
+    def saved(self):
+        return {name: getattr(self, f"_{name}") for name in _SAVED}
+
+    def restore(self, saved):
+        for name, value in saved.items():
+            setattr(self, f"_{name}", value)
 
     def answer(self, path, body):
         """The HTTP status, and the engine's."""

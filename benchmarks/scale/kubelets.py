@@ -1,12 +1,12 @@
-"""Stands in for the StatefulSet controller, the scheduler and the kubelets. A pod runs as soon as it is made."""
+"""Stands in for the StatefulSet controller, the scheduler and the kubelets. A pod runs at once."""
 
 import itertools
 
 from underway.api import Kind, Object, Part
-from underway.core import WorkQueue
+from underway.core import Supervisor, WorkQueue
 from underway.kube import NODE, POD
 
-_NODES = 50
+_NODES = [f"node-{number}" for number in range(50)]
 _RUNNING = {"name": "main", "image": "light", "imageID": "", "ready": True, "state": {"running": {}}}
 
 
@@ -22,30 +22,37 @@ class _StatefulSet(Object, frozen=True, kw_only=True):
 _STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", _StatefulSet)
 
 
-async def run_pod(pods, name, template, node, host):
-    metadata = template["metadata"] | {"name": name}
-    await pods.create({"metadata": metadata, "spec": template["spec"] | {"nodeName": node}})
+def pod_of(name, template, node):
+    return {"metadata": template["metadata"] | {"name": name}, "spec": template["spec"] | {"nodeName": node}}
+
+
+def running_at(host):
     status = {
         "phase": "Running",
         "podIP": host,
         "conditions": [{"type": "Ready", "status": "True"}],
         "containerStatuses": [_RUNNING | {"restartCount": 0}],
     }
-    await pods.patch_status(name, {"status": status})
+    return {"status": status}
 
 
-async def start_kubelets(cluster, services, engines):
-    """Returns the pods."""
-    nodes = [f"node-{number}" for number in range(_NODES)]
-    for node in nodes:
+async def add_nodes(kube):
+    for node in _NODES:
         status = {
             "allocatable": {"cpu": "64", "memory": "256Gi", "pods": "110"},
             "conditions": [{"type": "Ready", "status": "True"}],
         }
         metadata = {"name": node, "labels": {"kubernetes.io/hostname": node}}
-        await cluster.kube.create(NODE, {"metadata": metadata, "status": status})
-    homes = dict(zip(engines, itertools.cycle(nodes)))
-    sets, pods = await cluster.store(services, _STATEFUL_SET), await cluster.store(services, POD)
+        await kube.create(NODE, {"metadata": metadata, "status": status})
+
+
+async def run_kubelets(cluster, engines):
+    async with Supervisor() as services:
+        await _run(await cluster.store(services, _STATEFUL_SET), await cluster.store(services, POD), engines)
+
+
+async def _run(sets, pods, engines):
+    homes = dict(zip(engines, itertools.cycle(_NODES)))
 
     async def reconcile(name):
         if (engine := engines.get(name)) is None:
@@ -58,12 +65,11 @@ async def start_kubelets(cluster, services, engines):
         elif wanted and pod is None:
             engine.kill()
             await engine.start()
-            await run_pod(pods, f"{name}-0", stateful_set.spec.template, homes[name], engine.host)
+            await pods.create(pod_of(f"{name}-0", stateful_set.spec.template, homes[name]))
+            await pods.patch_status(f"{name}-0", running_at(engine.host))
 
     async def owners():
         async for name in pods.changes():
             yield name.removesuffix("-0")
 
-    queue = WorkQueue("kubelets", reconcile)
-    services.start("kubelets", lambda: queue.run(sets.changes(), owners()))
-    return pods
+    await WorkQueue("kubelets", reconcile).run(sets.changes(), owners())

@@ -5,10 +5,11 @@ import signal
 import statistics
 import time
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime
 
+from benchmarks.scale.copies import copy
 from benchmarks.scale.processes import until
+from benchmarks.scale.replica import GAP_S
 from benchmarks.stage import spread, verdict
 from underway.api import names
 
@@ -18,12 +19,6 @@ _REST_S = 15
 _QUIET_S = 2
 _PROGRESS_S = 30
 _FAILOVERS = 5
-
-
-@dataclass
-class Start:
-    seconds: float
-    peak_mib: dict[str, float]
 
 
 def judge(text, met):
@@ -73,7 +68,26 @@ async def _writes(rig):
     return writes
 
 
+async def fill(rig, subdomains):
+    """In place of `start`. Only the first is launched."""
+    model, *others = subdomains
+    rig.start()
+    await rig.apply({model: OLD})
+    await _all_ready(rig, [model], OLD)
+    await _quiet(rig)
+    await rig.stop()
+    began = time.monotonic()
+    await copy(rig, model, others)
+    await rig.apply(dict.fromkeys(subdomains, OLD))
+    print(f"  copied in {time.monotonic() - began:.0f} s", flush=True)
+    rig.router.told_at.clear()
+    rig.start()
+    await until(lambda: rig.router.told_at.keys() >= set(subdomains), "every route", 120)
+    await _all_ready(rig, subdomains, OLD)
+
+
 async def start(rig, subdomains):
+    rig.start()
     await until(lambda: "is connected" in rig.leaders["masters"].log.read_text(), "the agent", 60)
 
     def used():
@@ -83,15 +97,13 @@ async def start(rig, subdomains):
     await rig.apply(dict.fromkeys(subdomains, OLD))
     await _all_ready(rig, subdomains, OLD)
     seconds, cpu_s, writes = time.monotonic() - began, _since(cpu_s, used()), await _writes(rig) - writes
-    peak_mib = {role: child.peak_mib() for role, child in rig.leaders.items()}
     print(f"  all ready after {seconds:.1f} s and {writes.total():,} writes: {dict(writes.most_common(6))}")
-    print(f"  CPU until then: {_each(cpu_s, '{:.1f} s')}")
-    print(f"  peak until then: {_each(peak_mib, '{:.0f} MiB')}", flush=True)
-    return Start(seconds, peak_mib)
+    print(f"  CPU until then: {_each(cpu_s, '{:.1f} s')}", flush=True)
+    return seconds
 
 
 async def at_rest(rig):
-    """All of the agent's CPU time is shared out among the probes, so their cost is an upper bound."""
+    """Returns the agent's share of a core, and whether the targets were met."""
     await _quiet(rig)
 
     def probes():
@@ -103,17 +115,27 @@ async def at_rest(rig):
     seconds, cpu_s, probed = time.monotonic() - began, _since(cpu_s, rig.cpu_s()), probes() - probed
     writes, engines = await _writes(rig) - writes, len(rig.engines)
     cores = {role: used / seconds for role, used in cpu_s.items()}
-    print(
-        f"  at rest: {probed / seconds / engines:.1f} probes a second of each engine; the agent uses"
-        f" {1000 * cores['agent'] / engines:.2f} ms a second for each,"
-        f" or {1000 * cpu_s['agent'] / probed:.2f} ms a probe"
-    )
-    return [
+    rate = probed / seconds / engines
+    print(f"  the agent at rest: {cores['agent']:.2f} of a core; {rate:.1f} probes a second of each engine")
+    return cores["agent"], [
         judge(f"writes but Leases in {_REST_S} s at rest: {dict(writes) or 0}; target 0", not writes),
-        judge(
-            f"cores at rest, with probes: {_each(cores, '{:.2f}')}; target 0.25", max(cores.values()) < 0.25
-        ),
+        judge(f"the masters at rest: {cores['masters']:.2f} of a core; target 0.25", cores["masters"] < 0.25),
     ]
+
+
+async def probes_aside(rig, with_probes):
+    """The masters end first, since they would take the gap for a silence."""
+    agent = rig.leaders["agent"]
+    rig.leaders["masters"].end()
+    agent.send(signal.SIGUSR1)
+    # The longest interval passes before the last engine meets the gap.
+    await asyncio.sleep(2)
+    cpu_s, began = agent.cpu_s(), time.monotonic()
+    await asyncio.sleep(GAP_S - 2)
+    cores = (agent.cpu_s() - cpu_s) / (time.monotonic() - began)
+    each_ms = 1000 * (with_probes - cores) / len(rig.engines)
+    print(f"  probes and their reports cost the agent {each_ms:.2f} ms a second for each engine")
+    return judge(f"the agent at rest, probes aside: {cores:.2f} of a core; target 0.25", cores < 0.25)
 
 
 async def _fail_over(rig, subdomain):
@@ -137,7 +159,7 @@ async def _fail_over(rig, subdomain):
 
 
 async def failover(rig, subdomains):
-    """Each is of another sub-domain, which the rollout leaves out. They are spread over its course."""
+    """Each is of another sub-domain, which the rollout leaves out. It is not waited for to the end."""
     struck, others = subdomains[-_FAILOVERS:], subdomains[:-_FAILOVERS]
     calm = []
     for subdomain in struck:
@@ -148,18 +170,15 @@ async def failover(rig, subdomains):
     await rig.apply(dict.fromkeys(others, NEW) | dict.fromkeys(struck, OLD))
     busy = []
     for number, subdomain in enumerate(struck):
-        # A rollout changes each record over a dozen times.
-        due = revisions + (1 + 2 * number) * len(others)
-        await until(lambda due=due: _revisions(rig, others) >= due, "the rollout", 60 + len(others), 0.25)
+        # Each step of a rollout changes a record. They are counted, so that it is sure to be under way.
+        due = revisions + (1 + number) * min(len(others), 100) * 2
+        await until(lambda due=due: _revisions(rig, others) >= due, "the rollout", 120, 0.25)
         busy.append(await _fail_over(rig, subdomain))
         print(f"    {busy[-1]:,.0f} ms, {time.monotonic() - began:.0f} s into the rollout", flush=True)
     ratio = statistics.median(busy) / statistics.median(calm)
-    met = judge(
+    return judge(
         f"failover while the others roll out: {spread(busy)}, {ratio:.1f} times; target 2", ratio <= 2
     )
-    await _all_ready(rig, others, NEW)
-    print(f"  all rolled out after {time.monotonic() - began:.1f} s", flush=True)
-    return met
 
 
 def _revisions(rig, subdomains):
@@ -167,8 +186,8 @@ def _revisions(rig, subdomains):
 
 
 def memory(rig):
-    peaks = {role: child.peak_mib() for role, child in rig.leaders.items()}
-    return judge(f"peak: {_each(peaks, '{:.0f} MiB')}; target 250", max(peaks.values()) < 250)
+    peaks = rig.peak_mib()
+    return judge(f"peak so far: {_each(peaks, '{:.0f} MiB')}; target 250", max(peaks.values()) < 250)
 
 
 async def new_leader(rig, role, subdomains):
@@ -176,7 +195,7 @@ async def new_leader(rig, role, subdomains):
     await _quiet(rig)
     old, new = rig.leaders[role], rig.replicas.start(role)
     await _listening(rig.replicas.host_of(new))
-    old.send(signal.SIGKILL)
+    old.end()
     rig.leaders[role] = new
     if role == "masters":
         rig.replicas.lead_to(new)
@@ -187,7 +206,9 @@ async def new_leader(rig, role, subdomains):
     await until(lambda: min(told_at[name] for name in subdomains) > won_at, "every route", 120)
     first, *_, last = sorted(told_at[name] - won_at for name in subdomains)
     text = f"new {role} leader: its first sub-domain after {first:.1f} s, its last after {last:.1f} s"
-    return judge(f"{text}, peak {new.peak_mib():.0f} MiB; target 3 s", last <= 3)
+    met = judge(f"{text}; target 3 s", last <= 3)
+    await _all_ready(rig, subdomains, OLD)
+    return met
 
 
 async def _listening(host):

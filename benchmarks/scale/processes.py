@@ -11,6 +11,7 @@ from pathlib import Path
 class Child:
     def __init__(self, process, log):
         self._process = process
+        self._last_peak_mib = None
         self.log = log
 
     def cpu_s(self):
@@ -18,10 +19,16 @@ class Child:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def peak_mib(self):
-        return int(self._proc("status").partition("VmHWM:")[2].split()[0]) / 1024
+        return self._last_peak_mib or int(self._proc("status").partition("VmHWM:")[2].split()[0]) / 1024
 
     def send(self, signal):
         self._process.send_signal(signal)
+
+    def end(self):
+        if self._process.poll() is None:
+            self._last_peak_mib = self.peak_mib()
+        self._process.kill()
+        self._process.wait(30)
 
     def require_running(self):
         if self._process.poll() is not None:
@@ -38,11 +45,11 @@ def running(log, *argv, **environment):
         process = subprocess.Popen(
             argv, stdout=output, stderr=output, env=os.environ | environment, start_new_session=True
         )
+    child = Child(process, log)
     try:
-        yield Child(process, log)
+        yield child
     finally:
-        process.kill()
-        process.wait(30)
+        child.end()
 
 
 async def until(holds, what, seconds, every_s=0.05):

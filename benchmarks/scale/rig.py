@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from benchmarks.scale.api_server import api_server
 from benchmarks.scale.engines import CONTROL_PORT, pairs
-from benchmarks.scale.kubelets import start_kubelets
+from benchmarks.scale.kubelets import add_nodes, run_kubelets
 from benchmarks.scale.processes import running
 from benchmarks.scale.router import Router
 from underway import __version__
@@ -43,6 +43,7 @@ class Replicas:
         self._stack = stack
         self._numbers = itertools.count(10)
         self._hosts = {}
+        self.started = {"masters": [], "agent": []}
         (api.folder / "token").write_text(secrets.token_hex(16))
 
     def start(self, role):
@@ -61,6 +62,7 @@ class Replicas:
             )
         )
         self._hosts[child] = host
+        self.started[role].append(child)
         return child
 
     def lead_to(self, masters):
@@ -71,15 +73,25 @@ class Replicas:
 
 
 class Rig:
-    def __init__(self, api, engines, router, subdomains, replicas):
+    def __init__(self, api, engines, router, subdomains, replicas, services):
         self.api = api
         self.engines = engines
         self.router = router
         self.subdomains = subdomains
         self.replicas = replicas
-        self.leaders = {"masters": replicas.start("masters")}
-        replicas.lead_to(self.leaders["masters"])
-        self.leaders["agent"] = replicas.start("agent")
+        self.leaders = {}
+        self._services = services
+
+    def start(self):
+        self._services.start("kubelets", lambda: run_kubelets(self.api.cluster, self.engines))
+        self.leaders["masters"] = self.replicas.start("masters")
+        self.replicas.lead_to(self.leaders["masters"])
+        self.leaders["agent"] = self.replicas.start("agent")
+
+    async def stop(self):
+        for child in self.leaders.values():
+            child.end()
+        await self._services.stop("kubelets")
 
     async def apply(self, images):
         """As Helm does. The client of the operators would not wait long enough for a large one."""
@@ -106,6 +118,9 @@ class Rig:
             if each.spec.image == image and each.status.holds("Ready", each.metadata.generation)
         }
 
+    def peak_mib(self):
+        return {role: max(each.peak_mib() for each in all_) for role, all_ in self.replicas.started.items()}
+
     def cpu_s(self):
         return {role: child.cpu_s() for role, child in self.leaders.items()}
 
@@ -118,7 +133,7 @@ async def rig(subdomains):
         for engine in engines.values():
             stack.callback(engine.kill)
         services = await stack.enter_async_context(Supervisor())
-        pods = await start_kubelets(api.cluster, services, engines)
-        await stack.enter_async_context(router.running(pods, f"{api.network}.0.2"))
+        await add_nodes(api.cluster.kube)
+        await stack.enter_async_context(router.running(api.cluster.kube, f"{api.network}.0.2"))
         store = await api.cluster.store(services, SUBDOMAIN)
-        yield Rig(api, engines, router, store, Replicas(api, stack))
+        yield Rig(api, engines, router, store, Replicas(api, stack), services)

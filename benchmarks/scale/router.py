@@ -5,8 +5,9 @@ import time
 
 from aiohttp import web
 
-from benchmarks.scale.kubelets import run_pod
+from benchmarks.scale.kubelets import pod_of, running_at
 from underway.api import names
+from underway.kube import POD
 from underway.router.impl.calls import CONTROL_PATH, Follow, FollowOnly, RouterCall
 from underway.web import Answerer, accept, serving
 
@@ -19,13 +20,14 @@ class Router:
         """When each route last came in a call of its own, which only the masters cause."""
 
     @contextlib.asynccontextmanager
-    async def running(self, pods, host):
+    async def running(self, kube, host):
         template = {
             "metadata": {"labels": {names.COMPONENT_LABEL: "router"}},
             "spec": {"containers": [{"name": "main", "image": "light"}]},
         }
         async with serving([web.get(CONTROL_PATH, self._attend)], host, names.HTTP_PORT):
-            await run_pod(pods, "router", template, "node-0", host)
+            await kube.create(POD, pod_of("router", template, "node-0"))
+            await kube.patch_status(POD, "router", running_at(host))
             yield
 
     async def _attend(self, request):
