@@ -19,8 +19,11 @@ from underway.kube import SECRET, Pod
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
 _PROBE_S = 0.25
-_STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.0, items_per_s=400)
-"""By the number of engines. A crash breaks the lifeline, so only a silence is noticed later for it."""
+_STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.5, items_per_s=400)
+"""By the number of engines. A crash breaks the lifeline, so only a silence is noticed later for it.
+
+The longest, and the second that an answer may take, must pass before the masters call a report stale.
+"""
 _AWAIT_S = 0.2
 _POLL_S = 0.001
 

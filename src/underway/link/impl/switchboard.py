@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 _CALL_S = 5.0
 _GRACE_S = 5.0
-_GAP_S = 2.0
+_GAP_S = 2.5
 """After so long a silence, any report is news."""
 _MOST_ENGINES = 10_000
 _FATES: Mapping[ClusterState | None, Fate] = {"Leaving": "leaving", "Forgotten": "forgotten"}
