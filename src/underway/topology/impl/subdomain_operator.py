@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from underway.api import SUBDOMAIN, Finding, Home, Subdomain, names
 from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
-from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
+from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Unavailable
 from underway.datasets import DatasetFollowers
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store, unhurried
@@ -28,7 +28,7 @@ from underway.topology.waits import agent_silent
 
 ROLE = "subdomain-operator"
 
-_RECHECK_S = 1.0
+_WAITING = Pace(shortest_s=0.25, longest_s=2.0, items_per_s=200)
 _PAUSE_S = 2.0
 
 
@@ -107,9 +107,9 @@ class SubdomainOperator:
             await self._report_failure(subdomain, rollout, error)
             return 0
         self._backoff.reset()
-        if wait is None:
-            return AT_REST.interval_s(self._around.subdomains.count())
-        return 0 if isinstance(wait, _Acted) else _RECHECK_S
+        if isinstance(wait, _Acted):
+            return 0
+        return (_WAITING if wait else AT_REST).interval_s(self._around.subdomains.count())
 
     def _in_pause(self, standing: Standing) -> bool:
         """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""
