@@ -39,6 +39,22 @@ async def test_a_reader_sees_its_own_writes_before_the_watch_does(cluster, proxi
             break
 
 
+async def test_the_index_follows_labels_as_they_come_change_and_go(cluster, owner):
+    store = await cluster.store(owner, CONFIG_MAP)
+
+    def named(value):
+        return [each.name for each in store.labelled("of", value)]
+
+    await store.create(config_map("a", labels={"of": "x"}))
+    assert named("x") == ["a"]
+    await store.create(config_map("b", labels={"of": "x"}))
+    await store.patch("a", {"metadata": {"labels": {"of": "y"}}})
+    assert (named("x"), named("y")) == (["b"], ["a"])
+    await store.patch("a", {"metadata": {"labels": {"of": None}}})
+    await store.delete(store.get("b"))
+    assert named("x") == named("y") == []
+
+
 async def test_a_watch_that_goes_silent_is_replaced(cluster, proxied, proxy, owner):
     store = await proxied.store(owner, CONFIG_MAP)
     await eventually(proxy.stall_open_watches, "a watch")

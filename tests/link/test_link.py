@@ -13,6 +13,7 @@ from tests.web.servers import server, token
 from underway.api import EngineSpec, Home
 from underway.api.names import HUB
 from underway.core import Feed, LoopClock, Refused, Unavailable
+from underway.drivers import Posture
 from underway.link import (
     LINK_PATH,
     Admit,
@@ -23,6 +24,7 @@ from underway.link import (
     EngineGone,
     EngineReport,
     LookAtDataset,
+    Probe,
     PutEngine,
     Uplink,
     open_lines,
@@ -132,6 +134,31 @@ async def test_reports_arrive_by_subdomain_and_subscribers_are_told(hub, agents)
         news.clear()
         site.remove("s2-e1")
         await until(lambda: not engines(agents, "s2") and "s2" in news)
+
+
+async def test_a_report_is_news_unless_only_its_position_has_moved(hub, agents):
+    site, news, repeats = Site("s1-e1"), [], []
+
+    def report(**changes):
+        probe = Probe(0.0, 1, builders.state("s1-e1", Posture("open"), **changes))
+        site.report = lambda engine: EngineReport(
+            engine=engine, spec=spec(engine), phase="Running", probe=probe
+        )
+        site.feed.publish("s1-e1")
+
+    report(position=1)
+    async with (
+        background(collect(agents.changes(), news)),
+        background(collect(agents.repeats(), repeats)),
+        linked(hub, agents, site),
+    ):
+        await until(lambda: "s1" in news)
+        news.clear()
+        report(position=2)
+        await until(lambda: engines(agents)["s1-e1"].report.probe.state.position == 2 and repeats)
+        assert "s1" not in news
+        report(position=2, followed=True)
+        await until(lambda: "s1" in news)
 
 
 async def test_the_effect_of_a_call_shows_when_it_returns(hub, agents):
