@@ -55,7 +55,7 @@ async def _all_ready(rig, subdomains, image):
 async def _quiet(rig):
     """Until the Events that are left over have been sent. If the writes never end, `at_rest` will tell."""
     writes = None
-    for _ in range(15):
+    for _ in range(25):
         before, writes = writes, await _writes(rig)
         if writes == before:
             return
