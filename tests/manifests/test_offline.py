@@ -81,6 +81,12 @@ def test_problems_of_a_release(spec, problem):
     assert len(found) == 1 and found[0].startswith(problem) if problem else found == []
 
 
+@pytest.mark.parametrize("name", ["Platform 2", 2])
+def test_a_release_s_name(name):
+    (problem,) = release_problems(document() | {"metadata": {"name": name}})
+    assert problem.startswith("metadata.name: ")
+
+
 def release(reason, run=None, annotations=None, seen=1, version="2", paused=False, **status):
     applied = {"type": "Applied", "status": str(reason == "Succeeded"), "reason": reason, "message": "why"}
     status["conditions"] = [applied | {"observedGeneration": seen, "lastTransitionTime": ""}]

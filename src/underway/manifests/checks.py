@@ -1,6 +1,7 @@
 """What can be said offline of a manifest by itself, and of a Release."""
 
 import difflib
+import re
 import zoneinfo
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 _TYPES = {"object": "a mapping", "array": "a list", "string": "text; quote it", "boolean": "true or false"}
+_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 _WHOLE = {
     "type": "object",
     "required": ["apiVersion", "kind", "metadata", "spec"],
@@ -56,6 +58,8 @@ def release_problems(document: Any) -> list[str]:
     errors = Draft7Validator(schema).iter_errors(document)
     if found := [*_unknown_keys(document, schema, ""), *map(_in_words, errors)]:
         return sorted(set(found))
+    if not (isinstance(name := document["metadata"]["name"], str) and _NAME.fullmatch(name)):
+        return [f"metadata.name: {shown(str(name))} must be text of a-z, 0-9, - and ."]
     return list(_spec_problems(msgspec.convert(document["spec"], ReleaseSpec)))
 
 
