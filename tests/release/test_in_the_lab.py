@@ -63,7 +63,7 @@ def leftovers(site):
 
 
 def test_what_cannot_be_done_is_named_and_changes_nothing(site):
-    """With field case 15."""
+    """With case 15."""
     site.deploy(PAIR, values={"releases": {"enabled": True}})
     with NodeWitness(site) as witness:
         release(site, "1.0", os_tag="2")
@@ -87,7 +87,7 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
 
 
 def test_a_failed_node_is_named_with_its_log_and_given_back(site):
-    """Field case 17."""
+    """Case 17."""
     (spare,) = {"c1-n1", "c1-n2", "c1-n3"} - {site.node_of(f"{engine}-0") for engine in site.pair()}
     site.kubectl("cordon", spare)
     with site.losing_nothing(), NodeWitness(site) as witness:
@@ -104,7 +104,7 @@ def test_a_failed_node_is_named_with_its_log_and_given_back(site):
 
 
 def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest(site, tmp_path):
-    """Without drains. With field cases 15 and 18."""
+    """Without drains. With cases 15 and 18."""
     depot, shop = site.lab.depot, write_shop(tmp_path / SHOP)
     site.helm("install", SHOP, shop, "--set", "replicas=2")
     depot.publish_chart(shop, "1.1.0")
@@ -135,7 +135,7 @@ def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest
 
 
 def test_a_failed_chart_stops_its_dependent_and_is_never_uninstalled(site, tmp_path):
-    """Field case 19."""
+    """Case 19."""
     for name in "store", "front":
         folder = write_shop(tmp_path / name)
         (folder / "Chart.yaml").write_text(f"{{apiVersion: v2, name: {name}, version: 1.0.0}}")
