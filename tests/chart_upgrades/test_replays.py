@@ -228,7 +228,7 @@ async def old_crd(stage):
         spec = {"type": "object", "properties": policy if more else fields}
         spec |= {"x-kubernetes-preserve-unknown-fields": True} if more else {}
         change = [{"op": "replace", "path": path, "value": spec}]
-        await stage.kube.patch(CRD, "helmcharts.helm.cattle.io", change)
+        await stage.cluster.kube.patch(CRD, "helmcharts.helm.cattle.io", change)
         await eventually(has_effect, "the changed CRD")
 
     await allow(more=False)
