@@ -45,6 +45,17 @@ def ping(address: str, port: int = 6379) -> bool:
         return connection.recv(16) == b"+PONG\r\n"
 
 
+def is_routed(lab: Lab, kubectl: Kubectl) -> bool:
+    """Whether the Service `new` can be reached from the gateway, and from the pod `old`."""
+    address = kubectl.field("service/new", ".spec.clusterIP")
+    answer = kubectl("exec", "old", "--", "sh", "-c", f"valkey-cli -t 2 -h {address} ping || true")
+    try:
+        with lab.entered():
+            return answer == "PONG" and ping(address)
+    except OSError:
+        return False
+
+
 @pytest.fixture(scope="module")
 def kubectl(shared_lab: Lab) -> Iterator[Kubectl]:
     """A namespace with a Valkey of each version, Services for them, and a web server."""
@@ -66,6 +77,8 @@ def kubectl(shared_lab: Lab) -> Iterator[Kubectl]:
         pod("web", web),
     )
     kubectl.await_ready("web", *VALKEY_IMAGES)
+    # After an outage of the API server, each kube-proxy backs off for up to a minute.
+    until(lambda: is_routed(shared_lab, kubectl), "kube-proxy to know the Service", timeout_s=120)
     yield kubectl
     kubectl("delete", "namespace", kubectl.namespace, "--wait=false")
 
