@@ -9,6 +9,8 @@ import underway
 from tests.support.site import ADAPTERS
 from underway.lab import lab_remains, program, running_lab, start_lab, stop_lab
 
+OWN_LAB = "tests/clusters/", "tests/demo/", "tests/lab/test_upgradable.py", "tests/release/test_in_the_lab.py"
+
 
 @pytest.fixture(scope="session")
 def shared_lab():
@@ -54,9 +56,15 @@ def pytest_collection_modifyitems(config, items):
     def applies(item):
         return all(mark.args == (driver(item),) for mark in item.iter_markers("only_on"))
 
+    def place(item):
+        """First those with a lab of their own, which cannot start beside the shared one.
+
+        Modules with a driver of their own come last, since each change of driver costs a new site.
+        """
+        return not item.nodeid.startswith(OWN_LAB), driver(item) != chosen, driver(item)
+
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
-    # Modules with a driver of their own come last, since each change of driver costs a new site.
-    items[:] = sorted(filter(applies, items), key=lambda item: (driver(item) != chosen, driver(item)))
+    items[:] = sorted(filter(applies, items), key=place)
     for item in items:
         if item.get_closest_marker("lab") and not item.get_closest_marker("timeout"):
             # The first one also pays for the lab's start, and perhaps for its downloads.

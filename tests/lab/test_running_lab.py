@@ -46,12 +46,13 @@ def ping(address: str, port: int = 6379) -> bool:
 
 
 def is_routed(lab: Lab, kubectl: Kubectl) -> bool:
-    """Whether the Service `new` can be reached from the gateway, and from the pod `old`."""
     address = kubectl.field("service/new", ".spec.clusterIP")
-    answer = kubectl("exec", "old", "--", "sh", "-c", f"valkey-cli -t 2 -h {address} ping || true")
+    web = kubectl("get", "endpointslices", "-l", "app=web", "-o", "jsonpath={..conditions.ready}")
+    script = "for each in new new.pods; do valkey-cli -t 2 -h $each ping || true; done"
+    answers = kubectl("exec", "old", "--", "sh", "-c", script).split()
     try:
         with lab.entered():
-            return answer == "PONG" and ping(address)
+            return web == "true" and answers == ["PONG"] * 2 and ping(address)
     except OSError:
         return False
 
@@ -77,8 +78,8 @@ def kubectl(shared_lab: Lab) -> Iterator[Kubectl]:
         pod("web", web),
     )
     kubectl.await_ready("web", *VALKEY_IMAGES)
-    # After an outage of the API server, each kube-proxy backs off for up to a minute.
-    until(lambda: is_routed(shared_lab, kubectl), "kube-proxy to know the Service", timeout_s=120)
+    # Endpoints follow a pod's readiness, and after an outage of the API server they can take a minute.
+    until(lambda: is_routed(shared_lab, kubectl), "the Services to lead to their pods", timeout_s=120)
     yield kubectl
     kubectl("delete", "namespace", kubectl.namespace, "--wait=false")
 
