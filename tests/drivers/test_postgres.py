@@ -176,6 +176,22 @@ async def test_the_guard_is_reported_only_once_commits_wait(pods):
     await pod.become(guarded)
 
 
+async def test_a_commit_that_waited_for_the_guard_needs_no_timer_to_return(pods):
+    active, standby = await pods.pair()
+    for pod in active, standby:
+        for timer in "wal_receiver_status_interval", "wal_receiver_timeout", "wal_sender_timeout":
+            pod.ask(f"ALTER SYSTEM SET {timer} = '1h'", "operator")
+            pod.ask("SELECT pg_reload_conf()", "operator")
+            await until(lambda pod=pod, timer=timer: pod.ask(f"SHOW {timer}", "operator") == ["1h"])
+    await active.become(Posture("open", followers=(standby.name,), guarded=True, barred=True))
+    commit = asyncio.create_task(asyncio.to_thread(active.client().execute, "INSERT INTO numbers VALUES (1)"))
+    await until(lambda: numbers(standby) == [1])
+    assert not commit.done()
+    await active.become(Posture("open", followers=(standby.name,), guarded=True))
+    # The server logs its running transactions every 15 s, which would do it too.
+    await asyncio.wait_for(commit, 5)
+
+
 async def test_a_deposed_agent_cannot_come_back_in_after_a_fence(pods):
     pod = await pods.closed()
     await pod.become(Posture("open"))

@@ -27,6 +27,7 @@ _STEP_S = 1.5
 """The longest that one call waits for the server. The masters then ask again."""
 _POLL_S = 0.002
 _DETACH_S = 0.1
+_COUNTED_S = 0.1
 _CHECKPOINT_S = 600.0
 _MOST_REPLAY_LAG = 16 * 2**20
 
@@ -147,6 +148,8 @@ class PostgresSession:
                 return present
         if told != present.told:
             present = await self._server.tell(told)
+            if told.posture.guarded and not told.posture.barred and not present.in_recovery:
+                await self._release_commits(present)
         await self._keep_slots(present)
         if present.in_recovery:
             await self._server.line.query("SELECT pg_promote(wait => false)")
@@ -183,6 +186,15 @@ class PostgresSession:
                 committing.cancel()
                 await asyncio.wait([committing])
         return False
+
+    async def _release_commits(self, reading: Reading) -> None:
+        """Those that wait return at the standby's next word. With no new WAL, that takes up to a second."""
+        followers, deadline = set(reading.told.posture.followers), time.monotonic() + _COUNTED_S
+        while followers & set(reading.streaming) - set(reading.counted) and time.monotonic() < deadline:
+            reading = await self._next_reading()
+        if reading.counted:
+            # In no transaction, so that it does not wait for the standby itself.
+            await self._server.line.query("SELECT pg_logical_emit_message(false, 'underway', '', true)")
 
     async def _keep_slots(self, reading: Reading) -> None:
         """A closed engine keeps its slots, as it may be opened again. What fails is tried again later."""
