@@ -2,13 +2,13 @@
 
 import json
 import secrets
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.chart_upgrades import made
 from tests.chart_upgrades.stage import Stage
+from tests.support.crds import installed
 from underway.controllers import HELM_CHART, HELM_CHART_CONFIG
 from underway.core import LoopClock
 from underway.kube import DEPLOYMENT, NAMESPACE, SECRET, connect
@@ -40,18 +40,8 @@ def crds(request, shared_lab):
         texts = ((UPSTREAM / f"helm.cattle.io_{kind.plural}.yaml").read_text() for kind in KINDS)
     else:
         pytest.skip("the upstream CRDs are not here")
-    text = "".join(f"---\n{each}\n" for each in texts)
-
-    def kubectl(*arguments):
-        argv = shared_lab.command(["kubectl", *arguments, "-f", "-"])
-        subprocess.run(argv, input=text, text=True, env=shared_lab.environment(), check=True, timeout=60)
-
-    kubectl("apply", "--server-side", "--force-conflicts")
-    try:
-        kubectl("wait", "--for=condition=Established")
+    with installed(shared_lab, "".join(f"---\n{each}\n" for each in texts)):
         yield
-    finally:
-        kubectl("delete")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import json
 import tarfile
 
 import underway
+from tests.support.crds import holds
 from tests.support.site import Site
 from tests.support.waiting import until
 
@@ -56,11 +57,6 @@ def chart(version, hook=None):
 
 def encoded(content):
     return base64.b64encode(content).decode()
-
-
-def holds(item, type_):
-    conditions = (item or {}).get("status", {}).get("conditions", [])
-    return next((each for each in conditions if (each["type"], each["status"]) == (type_, "True")), None)
 
 
 class Bench(Site):

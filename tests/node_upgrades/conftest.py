@@ -2,7 +2,8 @@ import secrets
 
 import pytest
 
-from tests.node_upgrades.stage import MINIMAL_CRD, Stage, installed
+from tests.node_upgrades.stage import MINIMAL_CRD, Stage
+from tests.support.crds import installed
 from underway.core import LoopClock
 from underway.kube import NAMESPACE, connect
 

@@ -1,8 +1,6 @@
 """A cluster in which the test plays controller and kubelet, on Nodes that no machine is behind."""
 
-import contextlib
 import json
-import subprocess
 from datetime import UTC, datetime
 
 from underway.api import Kind, Object
@@ -40,20 +38,6 @@ MINIMAL_CRD = json.dumps(
         },
     }
 )
-
-
-@contextlib.contextmanager
-def installed(lab, crd):
-    def kubectl(*arguments):
-        command = lab.command(["kubectl", *arguments, "-f", "-"])
-        subprocess.run(command, input=crd, text=True, env=lab.environment(), check=True, timeout=60)
-
-    kubectl("create")
-    try:
-        kubectl("wait", "--for=condition=Established")
-        yield
-    finally:
-        kubectl("delete")
 
 
 class SkippingClock(LoopClock):

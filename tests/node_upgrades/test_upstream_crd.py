@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tests.node_upgrades.stage import KUBERNETES, OS, installed
+from tests.node_upgrades.stage import KUBERNETES, OS
+from tests.support.crds import installed
 from underway.controllers import PLAN, PlanHome
 from underway.core import Refused, Unavailable
 from underway.node_upgrades.plans import plan_manifest

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.executors.bench import CRDS, ROOT_IMAGE, Bench, holds
+from tests.executors.bench import CRDS, ROOT_IMAGE, Bench
+from tests.support.crds import holds
 from tests.support.releases import NodeWitness, failure_of, release_status, until_saying
 from tests.support.waiting import until
 

@@ -14,7 +14,7 @@ from underway.node_upgrades.observer import Observer
 from underway.node_upgrades.survey import Surveyor
 
 _CALL_S = 4.5
-_TRIES = 3
+_TRIES = 12
 
 
 class NodeUpgrades:
