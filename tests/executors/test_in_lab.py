@@ -18,9 +18,9 @@ from tests.executors.bench import (
     Bench,
     chart,
     encoded,
-    holds,
     packed,
 )
+from tests.support.crds import holds
 from tests.support.waiting import until
 from underway.controllers import plan_hash
 from underway.install import chart_folder
