@@ -45,6 +45,18 @@ def ping(address: str, port: int = 6379) -> bool:
         return connection.recv(16) == b"+PONG\r\n"
 
 
+def is_routed(lab: Lab, kubectl: Kubectl) -> bool:
+    address = kubectl.field("service/new", ".spec.clusterIP")
+    web = kubectl("get", "endpointslices", "-l", "app=web", "-o", "jsonpath={..conditions.ready}")
+    script = "for each in new new.pods; do valkey-cli -t 2 -h $each ping || true; done"
+    answers = kubectl("exec", "old", "--", "sh", "-c", script).split()
+    try:
+        with lab.entered():
+            return web == "true" and answers == ["PONG"] * 2 and ping(address)
+    except OSError:
+        return False
+
+
 @pytest.fixture(scope="module")
 def kubectl(shared_lab: Lab) -> Iterator[Kubectl]:
     """A namespace with a Valkey of each version, Services for them, and a web server."""
@@ -66,6 +78,8 @@ def kubectl(shared_lab: Lab) -> Iterator[Kubectl]:
         pod("web", web),
     )
     kubectl.await_ready("web", *VALKEY_IMAGES)
+    # Endpoints follow a pod's readiness, and after an outage of the API server they can take a minute.
+    until(lambda: is_routed(shared_lab, kubectl), "the Services to lead to their pods", timeout_s=120)
     yield kubectl
     kubectl("delete", "namespace", kubectl.namespace, "--wait=false")
 
