@@ -12,6 +12,7 @@ from underway.api import SUBDOMAIN, Record, Subdomain, names
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.pace import AT_REST
+from underway.availability.pause_profile import PauseProfile
 from underway.availability.protocol import decide
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Sight, Snapshot
@@ -47,6 +48,7 @@ class KeeperActor:
         self._mailbox = Mailbox(f"{_ROLE}-{name}")
         self._timeline = Timeline()
         self._stopwatch = Stopwatch()
+        self._profile = PauseProfile()
         self._backoff = Backoff(first_s=0.02, cap_s=0.5)
         self._routing = Routing(agents)
         self._waiting: Wait | None = None
@@ -100,7 +102,8 @@ class KeeperActor:
         # This record may be from a backup, which only those clusters could tell.
         if snapshot.record.clusters & self._agents.unheard():
             return _RECHECK_S
-        self._stopwatch.observe(snapshot, self._clock.now())
+        began_at = self._clock.now()
+        self._stopwatch.observe(snapshot, began_at)
         try:
             match step := decide(snapshot):
                 case Commit():
@@ -124,6 +127,8 @@ class KeeperActor:
         else:
             self._waiting = None
             self._backoff.reset()
+            if profile := self._profile.note(step, began_at, self._clock.now()):
+                logging.getLogger(_ROLE).info("%s: %s", self._name, profile)
         return 0
 
     def _snapshot(self) -> Snapshot | None:
