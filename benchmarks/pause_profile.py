@@ -15,4 +15,6 @@ def print_profile(site, last):
     ]
     names = dict.fromkeys(name for pause in pauses for name in pause)
     medians = {name: statistics.median(pause.get(name, 0.0) for pause in pauses) for name in names}
-    print("  median steps in ms: " + ", ".join(f"{name} {ms:.1f}" for name, ms in medians.items()), flush=True)
+    print(
+        "  median steps in ms: " + ", ".join(f"{name} {ms:.1f}" for name, ms in medians.items()), flush=True
+    )

@@ -103,7 +103,9 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
         pytest.param(ACTIVE, PARTNER, (Send, Assume), id="not fenced"),
         pytest.param(FENCED, BEHIND, (Send, Await), id="behind"),
         pytest.param(FENCED, sight(state(E2, following(E1), history="other")), (Send, Await), id="unrelated"),
-        pytest.param(FENCED, PARTNER, (Commit, "Switched"), id="caught up"),
+        pytest.param(
+            FENCED, PARTNER, (Commit, "Switched"), id="caught up, under a record that foresaw no takeover"
+        ),
         pytest.param(FENCED, DOWN, (Commit, "SwitchoverAborted"), id="target lost"),
         pytest.param(
             sight(state(E1, CLOSED, loading=True), down_s=9), PARTNER, (Wait, "Fencing"), id="slow fence"

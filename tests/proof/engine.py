@@ -87,7 +87,7 @@ class Engine(NamedTuple):
         admitted = posture.followers if posture.mode in ("open", "fenced") else ()
         engine = self._replace(counted=self.counted.intersection(admitted))
         if posture.mode == "fenced" and not self.primary:
-            # The fence is a setting; it makes no primary of a replica.
+            # The fence is a setting; it makes no primary of a closed engine.
             return engine._replace(posture=replace(self.posture, followers=posture.followers))
         if posture.mode == "open" and not self.primary:
             promotions = self.promotions + 1

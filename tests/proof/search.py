@@ -8,6 +8,9 @@ from tests.proof.moves import Moves
 from tests.proof.situation import Situation
 from tests.proof.wiring import REAL
 
+_MOST_PROMOTIONS = 2
+"""Of one process. A switchover can be given up after its promotion, and tried again without end."""
+
 
 def search(world, budget, wiring=REAL):
     """Every reachable state. A violation is raised with its trace as a note."""
@@ -22,7 +25,8 @@ def search(world, budget, wiring=REAL):
                     origin = now, description, held_up
                     if origins.setdefault(after, origin) is origin:
                         checker.check(after.world)
-                        queue.append(after)
+                        if all(each.promotions <= _MOST_PROMOTIONS for each in after.world.engines):
+                            queue.append(after)
         except Exception as error:
             error.add_note(_trace(origins, (now, description, ())))
             raise

@@ -55,8 +55,11 @@ class Situation(NamedTuple):
 
     def renumbered(self):
         """Revisions are only compared, or stepped by one. Dropping the rest makes the states finite."""
-        carriers = filter(None, (self.world.record, self.old_record, *self.late_calls))
-        live = sorted({each.revision - back for each in carriers for back in (0, 1)}, reverse=True)
+        records = [each for each in (self.world.record, self.old_record) if each]
+        lowest = min(*(each.stored for each in self.world.engines), *(view.revision for view in self.views))
+        begun = {each.switching_at for each in records if each.switching_at >= max(1, lowest)}
+        carried = {each.revision - back for each in (*records, *self.late_calls) for back in (0, 1)}
+        live = sorted(carried | begun, reverse=True)
         numbers = [_PRESENT_REVISION]
         for higher, lower in itertools.pairwise(live):
             numbers.append(numbers[-1] - min(2, higher - lower))
@@ -69,7 +72,15 @@ class Situation(NamedTuple):
 
         def record(old):
             revision = number(old.revision)
-            return replace(old, revision=revision, switched_at=revision * (old.switched_at == old.revision))
+            return replace(
+                old,
+                revision=revision,
+                # One that every engine has passed still differs from none.
+                switching_at=number(old.switching_at)
+                if old.switching_at in begun
+                else min(1, old.switching_at),
+                switched_at=revision * (old.switched_at == old.revision),
+            )
 
         engines = (
             engine._replace(admitted=number(engine.admitted), stored=number(engine.stored))

@@ -141,8 +141,9 @@ class World(NamedTuple):
             return None
         if not isinstance(call, Admit) and call.incarnation != engine.process.incarnation:
             return None
-        durable = call.revision - 1 if isinstance(call, Assume) and call.in_pause else call.revision
-        engine = engine._replace(admitted=call.revision, stored=max(engine.stored, durable))
+        if isinstance(call, Assume) and (engine.posture.mode, call.posture.mode) == ("following", "fenced"):
+            return None
+        engine = engine._replace(admitted=call.revision, stored=max(engine.stored, call.revision))
         if isinstance(call, Assume):
             engine = engine.assuming(call.posture)
         elif isinstance(call, WriteStamp) and engine.takes_writes and engine.stamp != call.stamp:

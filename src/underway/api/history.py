@@ -30,7 +30,7 @@ class Stages(Part, frozen=True, kw_only=True):
     detect_ms: Annotated[
         int, Meta(description="From this leader's last sign of the old active to the decision.")
     ]
-    fence_ms: Annotated[int, Meta(description="From there until the new active was recorded.")]
+    fence_ms: Annotated[int, Meta(description="From there until the new active could be promoted.")]
     promote_ms: Annotated[int, Meta(description="From there until it could take writes.")]
     route_ms: Annotated[int, Meta(description="From there until the routers led to it.")]
 

@@ -51,6 +51,9 @@ class Record(Part, frozen=True, kw_only=True):
     candidate: Annotated[Process | None, Meta(description="The standby that is becoming the partner.")] = None
     permit: Permit | None = None
     handover: Annotated[str | None, Meta(description="The engine to switch to, on request.")] = None
+    switching_at: Annotated[
+        int, Meta(description="The revision that began the last switchover; 0 once it is recorded as done.")
+    ] = 0
     switched_at: Annotated[int, Meta(description="The revision that the last switchover recorded.")] = 0
     aborted: Annotated[str | None, Meta(description="Why the last switchover was given up, if it was.")] = (
         None

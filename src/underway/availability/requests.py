@@ -1,6 +1,7 @@
 """What a person may ask of a sub-domain, and when it is refused."""
 
 from underway.api import Move, Process
+from underway.availability.protocol.failover import FENCE_MARGIN_S
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
@@ -65,6 +66,10 @@ def choose_active(
         )
     if not (state := snapshot.usable(target) if vouched else in_posture(snapshot, target)):
         raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
+    if _may_have_taken_over(snapshot) and not vouched:
+        raise Refused(
+            "a switchover may have opened the partner, which fences itself within seconds; try again"
+        )
     if leaving(record) == target:
         raise Refused(f"{target} is being restarted, and perhaps reseeded; try again when it is back")
     if not (accept_loss or (vouched and state.stamp and not snapshot.foreign(state))):
@@ -100,6 +105,14 @@ def choose_active(
         partner=None,
         candidate=None,
     )
+
+
+def _may_have_taken_over(snapshot: Snapshot) -> bool:
+    record, partner = snapshot.record, snapshot.record.partner
+    if not (record.switching_at and partner) or in_posture(snapshot, partner.engine):
+        return False
+    old = snapshot.engines.get(record.active.engine)
+    return old is None or old.steady_s < snapshot.self_fence_s + FENCE_MARGIN_S
 
 
 def _latest_standby(snapshot: Snapshot) -> str:

@@ -34,6 +34,8 @@ class Sight:
     """How long this standby has kept up with the active. None where it does not."""
     full_copies: int = 0
     """How many full copies have begun since it last kept up for long."""
+    last_fenced: EngineState | None = None
+    """As it was seen when it was fenced, unless it has been open since."""
 
 
 class Routed(IntEnum):

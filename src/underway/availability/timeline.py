@@ -38,6 +38,7 @@ class _Track:
     mark: int = 0
     incarnation: str | None = None
     copies_before: int = 0
+    last_fenced: EngineState | None = None
     down: _Spell = field(default_factory=_Spell)
     unfollowed: _Spell = field(default_factory=_Spell)
     unheard: _Spell = field(default_factory=_Spell)
@@ -92,6 +93,8 @@ class Timeline:
             track.stance, track.stance_at, track.mark = stance, at, state.position if state else 0
         if state and state.incarnation != track.incarnation:
             track.incarnation, track.copies_before, track.in_sync = state.incarnation, copies, _Spell()
+        if state and state.posture.mode in ("fenced", "open"):
+            track.last_fenced = state if state.posture.mode == "fenced" else None
         in_sync_s = track.in_sync.lasted_s(state is not None and self._keeps_up(state, track), at)
         if in_sync_s is not None and in_sync_s >= SETTLE_S:
             track.copies_before = copies
@@ -114,6 +117,7 @@ class Timeline:
             unheard_s=track.unheard.lasted_s(not hears, at) or 0.0,
             in_sync_s=in_sync_s,
             full_copies=max(0, copies - track.copies_before),
+            last_fenced=track.last_fenced,
         )
 
     def _keeps_up(self, state: EngineState, track: _Track) -> bool:

@@ -64,6 +64,7 @@ class Admit(_Message, frozen=True):
 
     engine: str
     revision: int
+    prepare: bool = True
 
 
 class Assume(_Message, frozen=True):
@@ -71,8 +72,6 @@ class Assume(_Message, frozen=True):
     revision: int
     incarnation: str
     posture: Posture
-    in_pause: bool = False
-    """The revision may be stored afterwards, since no call of the one before it can do harm."""
     awaited: tuple[str, ...] = ()
     """The engines that follow nobody now, and may come to follow this one."""
 

@@ -14,6 +14,7 @@ from underway.availability.interface import Standing
 from underway.availability.pace import AT_REST
 from underway.availability.pause_profile import PauseProfile
 from underway.availability.protocol import decide
+from underway.availability.protocol.takeover import foreseen
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Sight, Snapshot
 from underway.availability.steps import Commit, Send, Wait
@@ -102,14 +103,14 @@ class KeeperActor:
         # This record may be from a backup, which only those clusters could tell.
         if snapshot.record.clusters & self._agents.unheard():
             return _RECHECK_S
-        began_at = self._clock.now()
-        self._stopwatch.observe(snapshot, began_at)
+        began_at, ahead = self._clock.now(), foreseen(snapshot)
+        self._stopwatch.observe(ahead, began_at)
         try:
             match step := decide(snapshot):
                 case Commit():
                     await self._commit(step)
                 case Send():
-                    await self._send(step.call, snapshot)
+                    await self._send(step.call, ahead)
                     if step.then:
                         await self._commit(step.then)
                 case _:

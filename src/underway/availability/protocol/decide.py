@@ -8,6 +8,7 @@ from underway.availability.protocol.permit import grant_in_outage
 from underway.availability.protocol.serving import serving
 from underway.availability.protocol.stopped import stopped, stopping
 from underway.availability.protocol.switchover import switching
+from underway.availability.protocol.takeover import settle
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Step
 
@@ -15,7 +16,7 @@ from underway.availability.steps import Step
 def decide(snapshot: Snapshot) -> Step | None:
     """None means that all is as it should be."""
     record = snapshot.record
-    if step := catch_up(snapshot) or grant_in_outage(snapshot):
+    if step := catch_up(snapshot) or settle(snapshot) or grant_in_outage(snapshot):
         return step
     match record.phase:
         case "Serving" | "Joining" | "Pairing":

@@ -64,13 +64,8 @@ def converge(snapshot: Snapshot, engines: Iterable[str]) -> Send | None:
     record = snapshot.record
     for engine in engines:
         if (state := snapshot.usable(engine)) and not in_posture(snapshot, engine):
-            in_pause = record.switched_at == record.revision == snapshot.engines[engine].revision + 1
             posture = posture_of(snapshot, engine, state)
-            return Send(
-                Assume(
-                    engine, record.revision, state.incarnation, posture, in_pause, _awaited(record, engine)
-                )
-            )
+            return Send(Assume(engine, record.revision, state.incarnation, posture, _awaited(record, engine)))
     return None
 
 

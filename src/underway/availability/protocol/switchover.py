@@ -1,17 +1,12 @@
-"""The planned change of active: prepare, hold, fence, wait for the position, record.
+"""The planned change of active: prepare, hold, fence, and wait for the position. `takeover` does the rest."""
 
-Promotion and release follow from the new record. The only calls of a Switching revision admit it,
-hold clients and fence the active, and none of them can do harm if it arrives late.
-"""
-
-from underway.api import Move
 from underway.availability.protocol.failover import fence_or_loss
 from underway.availability.protocol.postures import converge, in_posture, route
+from underway.availability.protocol.takeover import DEADLINE_S, take_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit
 from underway.link import Admit, Await
 
-DEADLINE_S = 5.0
 WORD_S = 1.0
 RETRY_AFTER_S = 15.0
 
@@ -24,7 +19,8 @@ def begin_switchover(snapshot: Snapshot, why: str) -> Commit | None:
     if not (in_posture(snapshot, partner.engine) and snapshot.in_sync_for(partner.engine, 0)):
         return None
     message = f"switching from {record.active.engine} to {partner.engine}: {why}"
-    return commit(record, "Switching", message, phase="Switching", aborted=None, cause=why)
+    begun = {"phase": "Switching", "switching_at": record.revision + 1, "aborted": None, "cause": why}
+    return commit(record, "Switching", message, alarming=False, **begun)
 
 
 def hand_over(snapshot: Snapshot) -> Commit | None:
@@ -43,45 +39,21 @@ def switching(snapshot: Snapshot) -> Step:
     record, partner = snapshot.record, snapshot.record.partner
     assert partner is not None
     old, new = record.active.engine, partner.engine
+    if step := take_over(snapshot):
+        return step
     if not snapshot.running(record.active):
         return fence_or_loss(snapshot)
     # A new agent comes to its engines one by one.
     if new not in snapshot.engines and snapshot.engines[old].steady_s < WORD_S:
         return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
-    if not (standby := snapshot.running(partner)):
+    if not snapshot.running(partner):
         return _abort(snapshot, f"{new} was lost on the way")
-    fenced = in_posture(snapshot, old)
-    prepared = snapshot.engines[new].revision == record.revision
-    if fenced and prepared and standby.history == fenced.history and standby.position >= fenced.position:
-        move = Move(
-            epoch=record.epoch + 1,
-            kind="Switchover",
-            why=record.cause,
-            old=old,
-            new=new,
-            old_position=fenced.position,
-            new_position=standby.position,
-            history=fenced.history,
-            proof=f"{old} answered that it was fenced",
-        )
-        return commit(
-            record,
-            "Switched",
-            f"{new} is active in epoch {record.epoch + 1}; {old} was fenced at position {fenced.position}",
-            phase="Serving",
-            epoch=record.epoch + 1,
-            active=partner,
-            partner=record.active,
-            handover=None,
-            move=move,
-            switched_at=record.revision + 1,
-        )
     if snapshot.phase_s >= DEADLINE_S:
         return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")
     for engine in (new, old):
         if snapshot.engines[engine].revision < record.revision:
             return Send(Admit(engine, record.revision))
-    if fenced:
+    if fenced := in_posture(snapshot, old):
         return route(snapshot, None) or Send(Await(new, fenced.position))
     step = route(snapshot, None) or converge(snapshot, [old])
     assert step is not None

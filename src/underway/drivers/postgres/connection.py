@@ -109,6 +109,10 @@ class Line:
             "COPY (SELECT {}) TO PROGRAM 'base64 -d | sh -e'", base64.b64encode(script.encode()).decode()
         )
 
+    async def run_openly(self, script: str) -> None:
+        """As `run`, with two processes less. The script shows in their list, so it may hold no secret."""
+        await self.query("COPY (SELECT WHERE false) TO PROGRAM {}", f"set -e\n{script}")
+
     async def ended(self) -> None:
         """For a line on which nothing is asked: the server speaks only to say that it is going."""
         loop, spoken, descriptor = asyncio.get_running_loop(), asyncio.Event(), self._connection.fileno()

@@ -44,6 +44,8 @@ class Rejoin:
             await self._server.restarted()
             return True
         if own.told.posture.source is None or own.linked:
+            # A source that is being fenced is back in a moment, and clients would wait for a look at it.
+            self._look_at = time.monotonic() + _LOOK_EVERY_S
             return False
         if own.copy:
             return await self._after_copy(own, *own.copy.split())

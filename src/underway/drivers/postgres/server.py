@@ -22,6 +22,7 @@ _RELOAD_S = 1.0
 _POLL_S = 0.002
 _ASK_POD_EVERY_S = 1.0
 _STUCK_LOOKS = 8
+_LIFELINE_AFTER_S = 0.5
 
 
 class Server:
@@ -67,7 +68,9 @@ class Server:
         if self._line:
             return await read(self._line, self.run)
         try:
-            return await self._resume()
+            reading = await self._resume()
+            await self._end_others()
+            return reading
         except NotAccepting as error:
             if time.monotonic() >= self._ask_pod_at:
                 if await self._ask_pod("", error) != self.incarnation:
@@ -78,7 +81,7 @@ class Server:
     async def tell(self, told: Told) -> Reading:
         """Return once the server has read the posture's files."""
         new = files(self.engine, told)
-        await self.line.run(f"{self._write(new)}rm -f {self.run}/plan")
+        await self.line.run_openly(f"{self._write(new)}[ ! -e {self.run}/plan ] || rm {self.run}/plan")
         await self.line.query("SELECT pg_reload_conf()")
         deadline = time.monotonic() + _RELOAD_S
         while (reading := await read(self.line, self.run)).digest != new.digest:
@@ -101,7 +104,7 @@ kill -INT "$server"
         try:
             # The shutdown ends this very call.
             with contextlib.suppress(Unavailable):
-                await line.run(script)
+                await line.run_openly(script)
         finally:
             await self.close()
 
@@ -111,7 +114,10 @@ kill -INT "$server"
         while time.monotonic() < deadline:
             await asyncio.sleep(2 * _POLL_S)
             with contextlib.suppress(NotAccepting):
-                return await self._resume()
+                # No earlier session has outlived the shutdown, and the token keeps them out.
+                reading = await self._resume()
+                self._connected.set()
+                return reading
         return None
 
     async def stop_copy(self) -> None:
@@ -125,6 +131,8 @@ kill -INT "$server"
                     await lifeline.ended()
             if self._connected.is_set():
                 return
+            # Clients may be waiting for this restart, and a login costs the server milliseconds.
+            await asyncio.sleep(_LIFELINE_AFTER_S)
 
     async def close(self) -> None:
         line, self._line = self._line, None
@@ -137,7 +145,6 @@ kill -INT "$server"
         if (reading.incarnation, reading.session) != (self.incarnation, self._token):
             await self.close()
             raise Unavailable("the engine has restarted, or has another operator")
-        await self._end_others()
         return reading
 
     async def _end_others(self) -> None:

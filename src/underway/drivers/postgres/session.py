@@ -37,6 +37,7 @@ class PostgresSession:
         self._server = server
         self._rejoin = Rejoin(server)
         self._checkpoint: asyncio.Task[None] | None = None
+        self._promoting = False
 
     async def state(self) -> EngineState:
         """It also moves along what the posture needs."""
@@ -63,6 +64,7 @@ class PostgresSession:
         told = Told(posture, tuple(awaited), joined and present.in_recovery and posture.source is not None)
         if posture.mode == "open":
             return self._state(await self._open(present, told))
+        self._promoting = False
         if was.mode == "open" or not present.in_recovery:
             await self._server.restart("standby", told)
             return self._state(await self._server.restarted())
@@ -151,11 +153,15 @@ class PostgresSession:
             if told.posture.guarded and not told.posture.barred and not present.in_recovery:
                 await self._release_commits(present)
         await self._keep_slots(present)
-        if present.in_recovery:
+        if present.in_recovery and not self._promoting:
             await self._server.line.query("SELECT pg_promote(wait => false)")
+            self._promoting = True
+            # The masters have its follower to tell meanwhile, and then ask again.
+            return present
         deadline = time.monotonic() + _STEP_S
         while present.in_recovery and time.monotonic() < deadline:
             present = await self._next_reading()
+        self._promoting = False
         return present
 
     async def _commits_wait(self) -> bool:

@@ -124,7 +124,6 @@ class EngineControl:
                 asked_at = self._around.clock.now()
                 if not (await self._exchange(self._configure)).loading:
                     self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
-                await self._store_revision(self._admitted)
             except _OwnTrouble:
                 self._due_at = self._around.clock.now() + _PROBE_S
             except (Unavailable, Refused) as error:
@@ -154,11 +153,14 @@ class EngineControl:
             )
         if not isinstance(call, Admit) and call.incarnation != self._state.incarnation:
             raise Refused(f"{self._name} has restarted since the call was decided")
-        if isinstance(call, Admit) and self._session:
+        if isinstance(call, Assume) and (self._state.posture.mode, call.posture.mode) == (
+            "following",
+            "fenced",
+        ):
+            raise Refused(f"{self._name} follows its successor already, so its fence is late")
+        if isinstance(call, Admit) and call.prepare and self._session:
             await self._session.prepare()
-        await self._store_revision(
-            call.revision - 1 if isinstance(call, Assume) and call.in_pause else call.revision
-        )
+        await self._store_revision(call.revision)
         self._admitted = call.revision
         match call:
             case Assume(posture=posture, awaited=awaited):
