@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.bare_postgres import BarePostgres
 from benchmarks.bare_valkey import BareValkey
 from benchmarks.comparison import Runs, compare
+from benchmarks.pause_profile import print_profile
 from benchmarks.peers import PEERS
 from benchmarks.stage import await_steady_load, for_each_driver, on_loopback, verdict
 from underway.drill import Drill
@@ -53,6 +54,7 @@ def measure(site):
 
     others = {"bare recipe": (floor, most_of_floor), PEERS[driver].NAME: (theirs, most_of_peer)}
     met = compare(driver, "switchover", ours, others)
+    print_profile(site, len(ours.pauses_ms))
     print(f"  connections that Underway refused: {ours.refused}")
     for component in ("masters", "agent"):
         mib = peak_mib(site, component)

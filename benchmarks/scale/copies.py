@@ -9,6 +9,7 @@ import msgspec
 from underway.api import Engine
 from underway.drivers import all_drivers
 from underway.engine.impl.children import template_digest
+from underway.kube import UNTRACKED
 
 _CORE = "/api/v1/namespaces/default"
 _OWN = "/apis/underway.dev/v1alpha1/namespaces/default"
@@ -74,6 +75,8 @@ class _Copy:
             if about["labels"]["underway.dev/component"] == "route":
                 manifest["spec"]["ports"][0]["targetPort"] += _PORTS_EACH * self._number
         made = await _call(self._rig, "POST", path, manifest)
+        if "managedFields" not in about:
+            await _call(self._rig, "PATCH", f"{path}/{made['metadata']['name']}", UNTRACKED)
         self._words[about["uid"]] = made["metadata"]["uid"]
         if original["kind"] == "Service":
             self._words[original["spec"]["clusterIP"]] = made["spec"]["clusterIP"]

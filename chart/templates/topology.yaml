@@ -10,6 +10,7 @@
 {{- end }}
 {{- $seen := dict }}
 {{- $entries := list }}
+{{- $bytes := 0 }}
 {{- range $index, $given := $values.subdomains }}
   {{- $path := printf "topology.subdomains[%d]" $index }}
   {{- if hasKey $seen .name }}
@@ -37,6 +38,11 @@
   {{- end }}
   {{- with $resources }}{{ $_ := set $entry "resources" . }}{{ end }}
   {{- $entries = append $entries $entry }}
+  {{- /* The API server adds defaults, and notes who owns each field. */}}
+  {{- $bytes = add $bytes (len (mustToJson $entry)) 400 }}
+{{- end }}
+{{- if gt $bytes 1572864 }}
+  {{- fail (printf "topology.subdomains: they come to about %d KiB, and etcd takes 1536 for one Topology; move some to a topology in another namespace" (div $bytes 1024)) }}
 {{- end }}
 {{- with .Values.member }}
   {{- if not (and .name .hub) }}{{ fail "member: it needs a name and a hub, which `underway join` gives" }}{{ end }}

@@ -139,6 +139,8 @@ GOOD = {
 }
 """The file, and the sub-domains of the Topology that it gives."""
 
+BULKY = {f"setting-{n}": "a" * 1000 for n in range(80)}
+
 BAD = {
     "unknown key": (one("engins: 2"), f"{ENTRY}.engins", "did you mean engines?"),
     "unknown key at the top": ("subdomains: []", "subdomains", "unknown key"),
@@ -192,6 +194,11 @@ BAD = {
     "IS with a space": (constrained("[rack, IS, a b]"), f"{CONSTRAINT}[2]", "letters, digits"),
     "long pattern": (constrained(f"[rack, LIKE, {'a' * 318}]"), f"{CONSTRAINT}[2]", "the limit is 317"),
     "1001 sub-domains": (many(f"s{n}" for n in range(1001)), "topology.subdomains", "the limit is 1000"),
+    "too large for etcd": (
+        json.dumps({"topology": {"subdomains": [entry(name=f"s{n}", config=BULKY) for n in range(20)]}}),
+        "topology.subdomains",
+        "etcd takes 1536",
+    ),
     "tag that is a number": ("image: {tag: 1.10}", "image.tag", "quote it"),
     "custom without its settings": (one(driver="custom"), f"{ENTRY}.custom", "needs it"),
     "custom settings for Valkey": (

@@ -10,6 +10,7 @@ from underway.core.pace import Pace
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
 from underway.core.termination import Terminating, Termination
+from underway.core.turnstile import Turnstile
 from underway.core.workqueue import WorkQueue
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Supervisor",
     "Terminating",
     "Termination",
+    "Turnstile",
     "Unavailable",
     "WorkQueue",
     "run_process",

@@ -29,6 +29,9 @@ _TYPES = {
     "number": "a number",
     "boolean": "true or false",
 }
+_ETCD_BYTES = 1536 * 1024
+_ADDED_BYTES = 400
+"""To each entry, by the API server: defaults, and who owns each field."""
 _KEYS = {
     RESOURCE_NAME: "it is not a resource, such as cpu or memory",
     SETTING_NAME: "a setting's name has capitals, digits and _, such as ROUTER_DOMAIN",
@@ -44,6 +47,7 @@ def problems(values: Any, drivers: Drivers) -> list[str]:
     if not found:
         entries = (values.get("topology") or {}).get("subdomains") or []
         found += _entry_problems(entries, drivers)
+        found += _size_problems(entries)
         found += route_problems(values)
         found += release_problems(values)
         if not (values.get("router") or {}).get("tlsSecret"):
@@ -96,6 +100,14 @@ def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator
         for name, dataset in (entry.get("datasets") or {}).items():
             if name.isprintable():
                 yield from (f"{path}.datasets.{name}.{problem}" for problem in _unloadable(dataset))
+
+
+def _size_problems(entries: list[dict[str, Any]]) -> Iterator[str]:
+    if (size := sum(len(msgspec.json.encode(entry)) + _ADDED_BYTES for entry in entries)) > _ETCD_BYTES:
+        yield (
+            f"topology.subdomains: they come to about {size // 1024} KiB, and etcd takes"
+            f" {_ETCD_BYTES // 1024} for one Topology; move some to a topology in another namespace"
+        )
 
 
 def _unloadable(dataset: dict[str, Any]) -> Iterator[str]:

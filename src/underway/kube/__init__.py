@@ -29,7 +29,7 @@ from underway.kube.builtin import (
     Secret,
     Service,
 )
-from underway.kube.changes import holding, spec_change, status_change
+from underway.kube.changes import UNTRACKED, holding, spec_change, status_change
 from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
 from underway.kube.lanes import unhurried
 from underway.kube.module import KubeModule, connect
@@ -51,6 +51,7 @@ __all__ = [
     "SECRET",
     "SERVICE",
     "STATEFUL_SET",
+    "UNTRACKED",
     "Budget",
     "Cause",
     "Claim",

@@ -3,6 +3,9 @@
 from underway.api import Object, Part, Status, names
 from underway.kube.interface import Manifest
 
+UNTRACKED: Manifest = {"metadata": {"managedFields": [{}]}}
+"""Ends the API server's tracking of who owns which field, which is much of the cost of a write."""
+
 
 def status_change(before: Status, after: Status) -> list[Manifest]:
     """A JSON patch of the fields that differ, so that the writers of other fields are left alone."""

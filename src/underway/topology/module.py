@@ -25,6 +25,7 @@ from underway.topology.impl.crew import CompactCrew, Crew
 from underway.topology.impl.endpoints import Endpoints
 from underway.topology.impl.market import AgentsMarket
 from underway.topology.impl.publisher import StatusPublisher
+from underway.topology.impl.update_turn import update_turnstile
 from underway.topology.interface import Subdomains
 from underway.web import Replica
 
@@ -78,6 +79,7 @@ class TopologyModule:
                 events,
                 clock,
                 self._version,
+                update_turnstile(clock),
             )
             availability = AvailabilityModule(subdomains, agents, drivers, events, clock)
             datasets = DatasetsModule(subdomains, agents, events, clock)

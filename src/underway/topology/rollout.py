@@ -30,6 +30,8 @@ CURE_AFTER_S = 10.0
 YIELD_AFTER_S = 30.0
 """An engine that stays down no longer needs the permit. No sound one is stopped while it is down."""
 
+_TO_BE_UPDATED = "is to be updated"
+
 
 def next_step(rollout: Rollout) -> Step | None:
     """None means that the engines are as the spec wants them."""
@@ -73,6 +75,16 @@ def next_step(rollout: Rollout) -> Step | None:
             record, "PermitReturned", f"{record.permit.engine} may no longer be evicted", permit=None
         )
     return work
+
+
+def can_queue(rollout: Rollout, step: Step | None) -> bool:
+    """It begins the update of an engine that does its job, which nothing else waits for."""
+    permit = step.record.permit if isinstance(step, Commit) and step.reason == "PermitRequested" else None
+    if permit is None or not rollout.sound(permit.engine) or _ending(rollout, permit.engine):
+        return False
+    if any(report.cordoned or report.marked for report in rollout.reports.values()):
+        return False
+    return _why_disrupt(rollout, permit.engine) == _TO_BE_UPDATED
 
 
 def _ending(rollout: Rollout, engine: str) -> bool:
@@ -184,7 +196,7 @@ def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
     if not rollout.outdated(engine):
         return "is to stop" if _ending(rollout, engine) else None
     order = rollout.wanted(engine).order
-    return f"is to be recovered: {order.why}" if order and order in rollout.orders else "is to be updated"
+    return f"is to be recovered: {order.why}" if order and order in rollout.orders else _TO_BE_UPDATED
 
 
 def _ask_permit(rollout: Rollout) -> Step | None:

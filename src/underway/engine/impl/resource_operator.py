@@ -18,7 +18,7 @@ from underway.engine.impl.surroundings import LAYOUT_ANNOTATION, RELEASE, Surrou
 from underway.engine.impl.tasks import set_data_aside
 from underway.engine.impl.view import Control
 from underway.isolation import RoleWorkloads
-from underway.kube import Node, Pod, Store, holding, spec_change
+from underway.kube import UNTRACKED, Node, Pod, Store, holding, spec_change
 from underway.link import (
     DropEngine,
     EngineCall,
@@ -205,6 +205,7 @@ class EngineResourceOperator:
                 "finalizers": [names.FINALIZER],
             }
             engine = await engines.create({"metadata": metadata, "spec": call.spec})
+            await engines.patch(call.engine, UNTRACKED)
             events.normal(_AGENT, ENGINE, engine, "Created", "created it")
         elif engine.spec != call.spec:
             await engines.patch(call.engine, spec_change(engine, call.spec))

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from underway.api import SUBDOMAIN, Finding, Home, Subdomain, names
 from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
-from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Unavailable
+from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Turnstile, Unavailable
 from underway.datasets import DatasetFollowers
 from underway.drivers import Drivers
 from underway.kube import Conflict, Events, Store, unhurried
@@ -21,6 +21,7 @@ from underway.topology.gates import blocked
 from underway.topology.impl.briefing import Briefing
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
+from underway.topology.impl.update_turn import UpdateTurn
 from underway.topology.placing import demand, in_flight, write_off
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
@@ -49,6 +50,7 @@ class Surroundings:
     events: Events
     clock: Clock
     version: str
+    updates: Turnstile
 
 
 class SubdomainOperator:
@@ -74,6 +76,8 @@ class SubdomainOperator:
         self._unwritable_since: float | None = None
         self._briefing = Briefing(name, around.agents, around.secrets, around.clock, self.wake)
         self._in_flight: tuple[Home | None, float] = None, 0.0
+        self._update_turn = UpdateTurn(around.updates)
+        self._blocked: tuple[int, Wait | None] = 0, None
         self.finished = False
 
     def wake(self) -> None:
@@ -129,7 +133,7 @@ class SubdomainOperator:
             approved=frozenset(subdomain.metadata.annotations.get(names.APPROVED_ANNOTATION, "").split()),
             orders=subdomain.status.orders,
             now=around.clock.now(),
-            blocked=blocked(subdomain.spec, around.version, around.drivers),
+            blocked=self._why_blocked(subdomain),
             fates={cluster: around.agents.fate(cluster) for cluster in clusters},
             away=frozenset(
                 {*clusters, *(home.cluster for home in record.homes)} - around.agents.connections().keys()
@@ -141,6 +145,13 @@ class SubdomainOperator:
             self._in_flight = launched, rollout.now
         advice = around.queue.want(self._name, None if subdomain.deleting else demand(rollout))
         return dataclasses.replace(rollout, advice=advice, in_flight_s=rollout.now - self._in_flight[1])
+
+    def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
+        """Checking a spec costs more than all else in a look."""
+        if self._blocked[0] != subdomain.metadata.generation:
+            why = blocked(subdomain.spec, self._around.version, self._around.drivers)
+            self._blocked = subdomain.metadata.generation, why
+        return self._blocked[1]
 
     async def _mind_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
         engines = engines_of(rollout)
@@ -163,7 +174,7 @@ class SubdomainOperator:
         if subdomain.deleting:
             return await self._tear_down(rollout, standing)
         unbriefed = await self._briefing.give(rollout)
-        match step := next_step(rollout):
+        match step := self._update_turn.delay(rollout, next_step(rollout)):
             case Commit():
                 await self._keeper.amend(step)
                 if step.reason == "LaunchFailed" and (home := in_flight(rollout)):
@@ -203,7 +214,7 @@ class SubdomainOperator:
     async def _begin(self, subdomain: Subdomain) -> Wait | _Acted:
         if subdomain.deleting:
             return self._finish()
-        if wait := blocked(subdomain.spec, self._around.version, self._around.drivers):
+        if wait := self._why_blocked(subdomain):
             return wait
         if awaited := self._around.agents.unheard():
             return Wait("Starting", f"waiting to hear what {min(awaited)} has", "underway status")

@@ -15,7 +15,7 @@ from underway.api import (
 )
 from underway.availability import Wait
 from underway.core import Clock, Pace, Refused, Unavailable, WorkQueue
-from underway.kube import Events, Store, holding, spec_change, status_change, unhurried
+from underway.kube import UNTRACKED, Events, Store, holding, spec_change, status_change, unhurried
 from underway.topology.findings import topology_findings
 from underway.topology.gates import other_version
 
@@ -87,6 +87,7 @@ class TopologyOperator:
             labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name}
             metadata = {"name": name, "labels": labels, "finalizers": [names.FINALIZER]}
             await self._subdomains.create({"metadata": metadata, "spec": spec})
+            await self._subdomains.patch(name, UNTRACKED)
             self._events.normal(ROLE, TOPOLOGY, topology, "SubdomainCreated", f"created {name}")
         elif present is None or present.deleting:
             return

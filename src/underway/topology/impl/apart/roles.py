@@ -15,6 +15,7 @@ from underway.topology.impl.apart.stand_ins import RelayedAgents, RelayedDataset
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import StatusPublisher
 from underway.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
+from underway.topology.impl.update_turn import update_turnstile
 
 _MASTERS = "the masters"
 
@@ -50,6 +51,7 @@ class OperatorRole:
             kit.events,
             kit.clock,
             kit.version,
+            update_turnstile(kit.clock),
         )
         self._operator = SubdomainOperator(
             kit.name,
