@@ -1,4 +1,4 @@
-"""A bare recipe in a process of its own, so that several can switch at once without sharing an interpreter."""
+"""A bare recipe in a process of its own, so that several can switch at once."""
 
 import multiprocessing
 

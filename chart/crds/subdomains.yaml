@@ -532,6 +532,10 @@ spec:
                   handover:
                     type: string
                     description: The engine to switch to, on request.
+                  switchingAt:
+                    description: The revision that began the last switchover; 0 once it is recorded as done.
+                    type: integer
+                    default: 0
                   switchedAt:
                     description: The revision that the last switchover recorded.
                     type: integer
@@ -919,7 +923,7 @@ spec:
                           description: From this leader's last sign of the old active to the decision.
                           type: integer
                         fenceMs:
-                          description: From there until the new active was recorded.
+                          description: From there until the new active could be promoted.
                           type: integer
                         promoteMs:
                           description: From there until it could take writes.

@@ -2,6 +2,8 @@
 
 import json
 
+import yaml
+
 ENTRY = "topology.subdomains[0]"
 
 
@@ -140,6 +142,7 @@ GOOD = {
 """The file, and the sub-domains of the Topology that it gives."""
 
 BULKY = {f"setting-{n}": "a" * 1000 for n in range(80)}
+"""Written once, under an anchor, so that the file itself is small."""
 
 BAD = {
     "unknown key": (one("engins: 2"), f"{ENTRY}.engins", "did you mean engines?"),
@@ -195,7 +198,7 @@ BAD = {
     "long pattern": (constrained(f"[rack, LIKE, {'a' * 318}]"), f"{CONSTRAINT}[2]", "the limit is 317"),
     "1001 sub-domains": (many(f"s{n}" for n in range(1001)), "topology.subdomains", "the limit is 1000"),
     "too large for etcd": (
-        json.dumps({"topology": {"subdomains": [entry(name=f"s{n}", config=BULKY) for n in range(20)]}}),
+        yaml.dump({"topology": {"subdomains": [entry(name=f"s{n}", config=BULKY) for n in range(20)]}}),
         "topology.subdomains",
         "etcd takes 1536",
     ),

@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 
 import pytest
@@ -117,3 +118,16 @@ async def test_someone_elses_object_is_not_taken_over(cluster, owner):
     store = await cluster.store(owner, CONFIG_MAP, {"ours": "yes"})
     with pytest.raises(Refused, match="not Underway's"):
         await store.create(config_map("theirs", labels={"ours": "yes"}))
+
+
+async def test_many_refreshes_at_once_see_changes_and_deletions_before_the_watch(
+    cluster, proxied, proxy, owner
+):
+    names = [f"n{number}" for number in range(40)]
+    made = [await cluster.kube.create(CONFIG_MAP, config_map(name)) for name in names]
+    proxy.watches_allowed.clear()
+    store = await proxied.store(owner, CONFIG_MAP)
+    await cluster.kube.patch(CONFIG_MAP, names[-2], {"data": {"value": "2"}})
+    await cluster.kube.delete(CONFIG_MAP, made[-1])
+    *same, changed, gone = await asyncio.gather(*map(store.refresh, names))
+    assert (same, changed.data, gone) == (made[:-2], {"value": "2"}, None)

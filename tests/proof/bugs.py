@@ -45,6 +45,12 @@ def _switch_without_the_fence(snapshot):
     return decide(snapshot)
 
 
+def _reopen_without_a_look(snapshot):
+    record = snapshot.record
+    unaware = structs.replace(record, switching_at=0)
+    return decide(snapshot if record.phase == "Switching" else replace(snapshot, record=unaware))
+
+
 def _pair_without_the_mark(snapshot):
     active = snapshot.record.active
     return decide(_with_sight(snapshot, active.engine, mark=0) if snapshot.running(active) else snapshot)
@@ -71,6 +77,9 @@ BUGS = {
     "promote without waiting": Bug(Wiring(_promote_without_waiting), TwoWriters, Budget(faults=1)),
     "switch without the position": Bug(Wiring(_switch_without_the_position), LostWrite, Budget(requests=1)),
     "switch without the fence": Bug(Wiring(_switch_without_the_fence), TwoWriters, Budget(requests=1)),
+    "give up a switchover without a look at the old active": Bug(
+        Wiring(_reopen_without_a_look), TwoWriters, Budget(requests=1, delays=1, writes=0)
+    ),
     "pair without the mark": Bug(
         Wiring(_pair_without_the_mark), UnprotectedWrite, Budget(requests=1), engines=3
     ),

@@ -21,8 +21,19 @@ class AvailabilityModule:
     events: Events
     clock: Clock
 
-    def keeper(self, subdomain: str) -> Keeper:
-        return KeeperActor(subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock)
+    def keeper(self, subdomain: str, on_news: Callable[[], None] = lambda: None) -> Keeper:
+        """`on_news` is told when an engine falls silent or behind, or is back."""
+        return KeeperActor(
+            subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock, on_news
+        )
 
-    def health_checker(self, subdomain: str, standing: Callable[[], Standing | None]) -> HealthChecker:
-        return HealthCheckerActor(subdomain, standing, self.subdomains, self.agents, self.events, self.clock)
+    def health_checker(
+        self,
+        subdomain: str,
+        standing: Callable[[], Standing | None],
+        on_news: Callable[[], None] = lambda: None,
+    ) -> HealthChecker:
+        """`on_news` is told of each new finding."""
+        return HealthCheckerActor(
+            subdomain, standing, self.subdomains, self.agents, self.events, self.clock, on_news
+        )

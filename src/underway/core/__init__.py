@@ -10,6 +10,7 @@ from underway.core.pace import Pace
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
 from underway.core.termination import Terminating, Termination
+from underway.core.trickle import Trickle
 from underway.core.turnstile import Turnstile
 from underway.core.workqueue import WorkQueue
 
@@ -31,6 +32,7 @@ __all__ = [
     "Supervisor",
     "Terminating",
     "Termination",
+    "Trickle",
     "Turnstile",
     "Unavailable",
     "WorkQueue",

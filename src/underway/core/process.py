@@ -14,6 +14,7 @@ def run_process(main: Callable[[], Awaitable[object]]) -> None:
     logging.getLogger("httpx2").setLevel(logging.WARNING)
     # Keeps the collector off the imported modules: a full pass would show in a switchover's pause.
     gc.freeze()
+    gc.set_threshold(5000)
     asyncio.run(_until_signalled(main))
 
 

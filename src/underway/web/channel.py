@@ -155,6 +155,8 @@ class Answerer:
                 task = asyncio.create_task(self._answer(request, decoder, perform))
                 tasks.add(task)
                 task.add_done_callback(tasks.discard)
+                # Thousands may come at once, and must not all begin in one turn of the event loop.
+                await asyncio.sleep(0)
         finally:
             for task in tasks:
                 task.cancel()

@@ -9,14 +9,15 @@ from underway.api import SUBDOMAIN, Finding, Order, Restart, Subdomain, timestam
 from underway.availability.health.brain import BUDGET, Diagnosis, counted, diagnose
 from underway.availability.health.sync_check import SyncCheck, Trouble
 from underway.availability.interface import Standing
-from underway.availability.pace import AT_REST
 from underway.availability.snapshot import Snapshot
-from underway.core import Clock, Mailbox, Refused, Unavailable
+from underway.core import Clock, Mailbox, Pace, Refused, Unavailable
 from underway.kube import Conflict, Events, Store
 from underway.link import Agents, EngineReport
 
 HEALTH_CHECKER = ROLE = "subdomain-health-checker"
 UNCHECKED = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")
+
+_EVERY = Pace(shortest_s=1.0, longest_s=5.0, items_per_s=200)
 
 
 class HealthCheckerActor:
@@ -28,6 +29,7 @@ class HealthCheckerActor:
         agents: Agents,
         events: Events,
         clock: Clock,
+        on_news: Callable[[], None],
     ) -> None:
         self._name = name
         self._standing = standing
@@ -38,6 +40,7 @@ class HealthCheckerActor:
         self._mailbox = Mailbox(f"{ROLE}-{name}")
         self._sync_check = SyncCheck()
         self._finding = UNCHECKED
+        self._on_news = on_news
 
     def finding(self) -> Finding:
         return self._finding
@@ -60,7 +63,7 @@ class HealthCheckerActor:
                 pass
             except (Unavailable, Refused) as error:
                 logging.getLogger(ROLE).warning("%s: %s", self._name, error)
-        return AT_REST.interval_s(self._subdomains.count())
+        return _EVERY.interval_s(self._subdomains.count())
 
     async def _check(self, subdomain: Subdomain, snapshot: Snapshot) -> None:
         reports, date = self._reports(), self._clock.date()
@@ -80,9 +83,12 @@ class HealthCheckerActor:
             await self._write(subdomain, orders, restarts)
 
     def _note(self, subdomain: Subdomain, finding: Finding) -> None:
-        if finding.holds is False and finding != self._finding:
+        if finding == self._finding:
+            return
+        if finding.holds is False:
             self._events.warning(ROLE, SUBDOMAIN, subdomain, finding.reason, finding.message)
         self._finding = finding
+        self._on_news()
 
     async def _reseed(self, engine: str) -> None:
         subdomain, snapshot = await self._present(engine)

@@ -39,6 +39,7 @@ class KeeperActor:
         drivers: Drivers,
         events: Events,
         clock: Clock,
+        on_news: Callable[[], None],
     ) -> None:
         self._name = name
         self._subdomains = subdomains
@@ -54,6 +55,8 @@ class KeeperActor:
         self._routing = Routing(agents)
         self._waiting: Wait | None = None
         self._resting = False
+        self._on_news = on_news
+        self._in_sync: dict[str, bool] = {}
 
     def standing(self) -> Standing | None:
         snapshot = self._snapshot()
@@ -103,6 +106,10 @@ class KeeperActor:
         # This record may be from a backup, which only those clusters could tell.
         if snapshot.record.clusters & self._agents.unheard():
             return _RECHECK_S
+        in_sync = {engine: sight.in_sync_s is not None for engine, sight in snapshot.engines.items()}
+        if in_sync != self._in_sync:
+            self._in_sync = in_sync
+            self._on_news()
         began_at, ahead = self._clock.now(), foreseen(snapshot)
         self._stopwatch.observe(ahead, began_at)
         try:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from underway.core import Refused, Unavailable
 from underway.drivers.custom.answers import Malformed, shown
@@ -19,6 +20,7 @@ class Line:
     def __init__(self, port: int, token: str) -> None:
         self._port = port
         self._token = token
+        self._last_url: tuple[str, str, URL] | None = None
         self._http = aiohttp.ClientSession(
             headers={"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"},
             auto_decompress=False,
@@ -32,12 +34,13 @@ class Line:
         method = "GET" if body is None else "POST"
         if self._http.closed:
             raise Unavailable("the session with the engine has ended")
+        url = self._url(host, path)
         try:
             async with (
                 asyncio.timeout(patience_s),
                 self._http.request(
                     method,
-                    f"http://{join_address(host, self._port)}{path}",
+                    url,
                     data=None if body is None else msgspec.json.encode(body),
                     headers={} if body is None else {"Content-Type": "application/json"},
                     allow_redirects=False,
@@ -61,6 +64,12 @@ class Line:
         if len(answer) > MAX_ANSWER_BYTES:
             raise Malformed(f"the answer to {method} {path} is over {MAX_ANSWER_BYTES} bytes long")
         return answer
+
+    def _url(self, host: str, path: str) -> URL:
+        """Parsing the same one anew would be a third of a probe's cost."""
+        if self._last_url is None or self._last_url[:2] != (host, path):
+            self._last_url = host, path, URL(f"http://{join_address(host, self._port)}{path}")
+        return self._last_url[2]
 
     async def hung_up(self, host: str, connected: Callable[[], Awaitable[None]]) -> None:
         """Return once a connection on which nothing is said has ended. `connected` runs when it stands."""

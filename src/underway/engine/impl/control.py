@@ -7,15 +7,16 @@ from the API server. So whatever a deposed agent still does, it does before that
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from underway.api import Engine, EngineSpec, names
-from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
+from underway.api import Engine, EngineSpec
+from underway.core import Backoff, Mailbox, Pace, Refused, Trickle, Unavailable
 from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
 from underway.engine.impl.children import order_of, pod_name
+from underway.engine.impl.credentials import SharedSecret
 from underway.engine.impl.pod_monitor import not_running
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.impl.tasks import not_set_aside, report_erased, run_script
 from underway.engine.impl.view import ControlView
-from underway.kube import SECRET, Pod
+from underway.kube import Pod
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
 _PROBE_S = 0.25
@@ -29,13 +30,21 @@ _POLL_S = 0.001
 
 
 class EngineControl:
-    def __init__(self, name: str, around: Surroundings, on_news: Callable[[bool], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        around: Surroundings,
+        secret: SharedSecret,
+        probes: Trickle,
+        on_news: Callable[[bool], None],
+    ) -> None:
         """`on_news` is told of each probe, and whether the engine has just begun to answer."""
         self._name = name
         self._around = around
         self._on_news = on_news
         self._mailbox = Mailbox(f"control-{name}")
-        self._credentials: Credentials | None = None
+        self._secret = secret
+        self._probes = probes
         self._session: Session | None = None
         self._pod_uid = ""
         self._configured: tuple[EngineSpec, str | None] | None = None
@@ -86,6 +95,7 @@ class EngineControl:
                 raise Unavailable(self._problem)
             return await self._session.vitals()
 
+        await self._probes.turn()
         return await self._mailbox.ask(read)
 
     async def stop(self) -> None:
@@ -118,9 +128,14 @@ class EngineControl:
 
     async def _turn(self) -> float:
         if self._around.clock.now() >= self._due_at:
+            await self._probes.turn()
             began_at = self._around.clock.now()
             try:
-                await self._connect()
+                # A connection that works is better evidence than anything that Kubernetes says of the pod.
+                if self._session is None:
+                    await self._connect()
+                    # A list may have answered many engines' connections at once.
+                    await self._probes.turn()
                 asked_at = self._around.clock.now()
                 if not (await self._exchange(self._configure)).loading:
                     self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
@@ -199,18 +214,15 @@ class EngineControl:
     async def _connect(self) -> None:
         around = self._around
         engine, pod = around.engines.get(self._name), around.pods.get(pod_name(self._name))
-        # A connection that works is better evidence than anything that Kubernetes says of the pod.
-        if self._session:
-            return
         if engine is None or pod is None or pod.status.pod_ip is None:
             raise Unavailable(not_running(pod) or "the Engine is gone")
-        credentials = await self._read_credentials(engine.spec.subdomain)
+        credentials = await self._read_credentials()
         try:
             self._session = await around.drivers[engine.spec.driver].connect(
                 Access(self._name, pod.status.pod_ip, credentials, engine.spec, self._shell)
             )
         except Refused:
-            self._credentials = None
+            self._secret.forget()
             raise
         self._pod_uid, self._configured = pod.metadata.uid, None
         self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
@@ -242,17 +254,14 @@ class EngineControl:
             await self._around.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
             report_erased(self._around, engine)
 
-    async def _read_credentials(self, subdomain: str) -> Credentials:
-        if self._credentials is None:
-            name = names.credentials_name(subdomain)
-            try:
-                secret = await self._around.kube.get(SECRET, name)
-            except (Unavailable, Refused) as error:
-                raise _OwnTrouble(str(error)) from error
-            if secret is None:
-                raise Unavailable(f"Secret {name} is missing")
-            self._credentials = secret.text()
-        return self._credentials
+    async def _read_credentials(self) -> Credentials:
+        try:
+            credentials = await self._secret.entries()
+        except (Unavailable, Refused) as error:
+            raise _OwnTrouble(str(error)) from error
+        if credentials is None:
+            raise Unavailable(f"Secret {self._secret.name} is missing")
+        return credentials
 
     async def _store_revision(self, revision: int) -> None:
         engine = self._around.engines.get(self._name)

@@ -5,11 +5,12 @@ It only reports. What a restart can cure is for the subdomain-health-checker to 
 
 import asyncio
 import contextlib
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.api import ENGINE, Engine, amount
-from underway.core import Clock, Refused, Unavailable
+from underway.core import Clock, Pace, Refused, Unavailable
 from underway.drivers import Vitals
 from underway.engine.impl.children import components, pod_name
 from underway.engine.impl.pod_specs import CONTAINER
@@ -22,8 +23,8 @@ FULL = 0.9
 SLOW_S = 0.5
 DISK_COMMAND = "df", "-Pk", "."
 
-_EVERY_S = 5.0
-_DISK_EVERY_S = 60.0
+_EVERY = Pace(shortest_s=5.0, longest_s=30.0, items_per_s=60)
+_DISK_EVERY = Pace(shortest_s=60.0, longest_s=600.0, items_per_s=3)
 _DISK_S = 10.0
 
 
@@ -93,8 +94,10 @@ class HealthChecker:
 
     async def run(self) -> None:
         before: set[str] = set()
+        # A new leader starts them all at once.
+        await asyncio.sleep(random.uniform(0, _EVERY.interval_s(self._engines.count()) - _EVERY.shortest_s))
         while True:
-            await asyncio.sleep(_EVERY_S)
+            await asyncio.sleep(_EVERY.interval_s(self._engines.count()))
             if engine := self._engines.get(self._name):
                 now = set() if _planned_start(engine) else ailments(await self._read(engine))
                 # Twice in a row, so that a planned restart or one slow answer raises no alarm.
@@ -117,7 +120,7 @@ class HealthChecker:
             vitals = await self._control.vitals()
         # A user's own image may have no `df`. Such an engine can warn of its disk itself.
         if not components(engine) and self._clock.now() >= self._disk_due_at:
-            self._disk_due_at = self._clock.now() + _DISK_EVERY_S
+            self._disk_due_at = self._clock.now() + _DISK_EVERY.interval_s(self._engines.count())
             self._disk_used = await self._read_disk()
         view, limit = self._control.view(), engine.spec.resources.limits.get("memory")
         return Readings(

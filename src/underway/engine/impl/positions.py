@@ -3,14 +3,14 @@
 import asyncio
 
 from underway.api import Component, Engine
-from underway.core import Refused, Unavailable
+from underway.core import Pace, Refused, Unavailable
 from underway.drivers import ComponentPosition
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
 from underway.engine.impl.pod_monitor import main_runs
 from underway.engine.impl.surroundings import Surroundings
 
-_EVERY_S = 1.0
+_EVERY = Pace(shortest_s=1.0, longest_s=5.0, items_per_s=200)
 
 
 class PositionReader:
@@ -26,9 +26,12 @@ class PositionReader:
             # Its driver cannot change, so it will never have any.
             await asyncio.Event().wait()
         while True:
-            await asyncio.sleep(_EVERY_S)
+            await asyncio.sleep(_EVERY.interval_s(self._around.engines.count()))
             engine = self._around.engines.get(self._name)
-            components = self._due(engine) if engine and main_runs(self._around, engine) else []
+            if not (engine and any(each.reports_position for each in children.components(engine))):
+                self.positions = ()
+                continue
+            components = self._due(engine) if main_runs(self._around, engine) else []
             readings = (self._read(each) for each in components if each.reports_position)
             self.positions = tuple(await asyncio.gather(*readings))
 

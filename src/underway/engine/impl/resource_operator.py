@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from underway.api import ENGINE, Engine, EnginePhase, Forced, Layout, names
-from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
+from underway.core import Feed, Refused, Supervisor, Trickle, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
+from underway.engine.impl.credentials import SharedSecrets
 from underway.engine.impl.crew import Crew
 from underway.engine.impl.pod_monitor import main_runs, overdue
 from underway.engine.impl.positions import PositionReader
@@ -68,6 +69,8 @@ class EngineResourceOperator:
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._supervisor = Supervisor()
         self._roles: dict[str, _Roles] = {}
+        self._secrets = SharedSecrets(around.kube)
+        self._probes = Trickle(per_turn=4)
         self._news = Feed(self.names)
 
     async def run(self) -> None:
@@ -247,7 +250,9 @@ class EngineResourceOperator:
             if began_to_answer:
                 roles.crew.wake()
 
-        control = EngineControl(name, self._around, on_news)
+        control = EngineControl(
+            name, self._around, self._secrets.of(engine.spec.subdomain), self._probes, on_news
+        )
         positions = PositionReader(name, control, self._around)
         roles = _Roles(
             engine.metadata.uid, control, positions, layout_of(engine), self._crew(engine, control)

@@ -10,6 +10,7 @@ import msgspec
 from underway.api import Kind, Metadata, Object
 from underway.core import Backoff, Clock, Feed, Refused, Unavailable
 from underway.kube.impl.client import Change, Client, Expired, readable
+from underway.kube.impl.rereads import Rereads
 from underway.kube.interface import Conflict, Manifest
 
 T = TypeVar("T", bound=Object)
@@ -45,6 +46,7 @@ class Cache(Generic[T]):
         self._version = 0
         self._heard_at = clock.now()
         self._feed = Feed(lambda: self._objects)
+        self._rereads = Rereads(self._read_one, self._read_all)
         self.filled = asyncio.Event()
 
     def silence_s(self) -> float:
@@ -70,14 +72,35 @@ class Cache(Generic[T]):
         return self._feed.subscribe()
 
     async def refresh(self, name: str) -> T | None:
+        await self._rereads.reread(name)
+        return self.get(name)
+
+    async def _read_all(self) -> None:
+        """The watch goes on from where it is."""
+        known = dict(self._objects)
+        items, _ = await self._client.list_raw(self._kind, self._labels)
+        for raw in items:
+            about = msgspec.json.decode(raw, type=_Envelope).metadata
+            before = known.pop(self._key(about), None)
+            if (not before or _version(before) < int(about.resource_version)) and (
+                item := readable(self._kind, raw)
+            ):
+                self._learn(item)
+        for name, gone in known.items():
+            self._see_gone(name, gone)
+
+    async def _read_one(self, name: str) -> None:
         known = self.get(name)
         found = await self._client.get(self._kind, name)
         if found and self._labels.items() <= found.metadata.labels.items():
             self._learn(found)
-        elif known and (still := self.get(name)) and still.metadata.uid == known.metadata.uid:
+        elif known:
+            self._see_gone(name, known)
+
+    def _see_gone(self, name: str, known: T) -> None:
+        if (still := self.get(name)) and still.metadata.uid == known.metadata.uid:
             self._seen_gone.add(known.metadata.uid)
             self._forget(name)
-        return self.get(name)
 
     async def create(self, manifest: Manifest) -> T:
         name = self._client.key(manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"])

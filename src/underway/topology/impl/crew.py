@@ -55,8 +55,8 @@ class CompactCrew:
         datasets: DatasetsModule,
         on_finished: Callable[[], None],
     ) -> None:
-        self._keeper = availability.keeper(name)
-        self._health = availability.health_checker(name, self._keeper.standing)
+        self._keeper = availability.keeper(name, self._stir)
+        self._health = availability.health_checker(name, self._keeper.standing, self._stir)
         self._datasets = datasets.operators(name)
         self._operator = SubdomainOperator(
             name, self._keeper, self._health.finding, self._datasets, around, on_finished
@@ -83,6 +83,9 @@ class CompactCrew:
 
     def nudge(self) -> None:
         self._keeper.nudge()
+
+    def _stir(self) -> None:
+        self._operator.wake()
 
     def look_again(self, dataset: str) -> None:
         self._datasets.look_again(dataset)

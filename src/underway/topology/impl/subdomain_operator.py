@@ -19,6 +19,7 @@ from underway.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
 from underway.topology.impl.briefing import Briefing
+from underway.topology.impl.catch_up import CatchUp
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
 from underway.topology.impl.update_turn import UpdateTurn
@@ -30,6 +31,8 @@ from underway.topology.waits import agent_silent
 ROLE = "subdomain-operator"
 
 _WAITING = Pace(shortest_s=0.25, longest_s=2.0, items_per_s=200)
+_IDLE = Pace(shortest_s=1.0, longest_s=20.0, items_per_s=50)
+_IDLE_AFTER_S = 10.0
 _PAUSE_S = 2.0
 
 
@@ -73,6 +76,8 @@ class SubdomainOperator:
         self._backoff = Backoff(cap_s=5)
         self._record_kept = False
         self._calm_at = 0.0
+        self._woken_at = around.clock.now()
+        self._catch_up = CatchUp(around.subdomains, around.agents, around.clock)
         self._unwritable_since: float | None = None
         self._briefing = Briefing(name, around.agents, around.secrets, around.clock, self.wake)
         self._in_flight: tuple[Home | None, float] = None, 0.0
@@ -81,6 +86,7 @@ class SubdomainOperator:
         self.finished = False
 
     def wake(self) -> None:
+        self._woken_at = self._around.clock.now()
         self._mailbox.wake()
 
     async def run(self) -> None:
@@ -113,7 +119,10 @@ class SubdomainOperator:
         self._backoff.reset()
         if isinstance(wait, _Acted):
             return 0
-        return (_WAITING if wait else AT_REST).interval_s(self._around.subdomains.count())
+        idle = self._around.clock.now() - self._woken_at > _IDLE_AFTER_S and not (
+            rollout and rollout.record.permit
+        )
+        return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(self._around.subdomains.count())
 
     def _in_pause(self, standing: Standing) -> bool:
         """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""
@@ -267,6 +276,8 @@ class SubdomainOperator:
         return _Acted()
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
+        if self._catch_up.excuses(subdomain):
+            return
         standing = self._keeper.standing()
         known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
         await self._around.publisher.publish(subdomain, known, wait)

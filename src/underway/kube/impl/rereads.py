@@ -1,0 +1,44 @@
+"""Reads objects afresh. Where many are asked for at once, one list serves them all."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from underway.core import Refused, Unavailable
+
+_SINGLY = 16
+
+
+class Rereads:
+    def __init__(
+        self, read_one: Callable[[str], Awaitable[None]], read_all: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._read_one = read_one
+        self._read_all = read_all
+        self._singles = 0
+        self._listing = asyncio.Lock()
+        self._begun = 0
+        self._ended: tuple[int, Exception | None] = 0, None
+
+    async def reread(self, name: str) -> None:
+        """By a call that begins after this one has."""
+        if self._singles < _SINGLY:
+            self._singles += 1
+            try:
+                await self._read_one(name)
+            finally:
+                self._singles -= 1
+        else:
+            await self._share_a_list()
+
+    async def _share_a_list(self) -> None:
+        too_early = self._begun
+        async with self._listing:
+            if self._ended[0] <= too_early:
+                self._begun += 1
+                try:
+                    await self._read_all()
+                    self._ended = self._begun, None
+                except (Unavailable, Refused) as error:
+                    self._ended = self._begun, error
+            if failure := self._ended[1]:
+                raise type(failure)(*failure.args)
