@@ -17,6 +17,7 @@ OLD, NEW = "light:1", "light:2"
 
 _REST_S = 15
 _QUIET_S = 2
+_SLOWEST_WRITE_S = 11
 _PROGRESS_S = 30
 _FAILOVERS = 5
 
@@ -52,14 +53,14 @@ async def _all_ready(rig, subdomains, image):
             print(f"    {state}", flush=True)
 
 
-async def _quiet(rig):
+async def _quiet(rig, for_s=_QUIET_S):
     """Until the Events that are left over have been sent. If the writes never end, `at_rest` will tell."""
     writes = None
     for _ in range(25):
         before, writes = writes, await _writes(rig)
         if writes == before:
             return
-        await asyncio.sleep(_QUIET_S)
+        await asyncio.sleep(for_s)
 
 
 async def _writes(rig):
@@ -104,7 +105,7 @@ async def start(rig, subdomains):
 
 async def at_rest(rig):
     """Returns the agent's share of a core, and whether the targets were met."""
-    await _quiet(rig)
+    await _quiet(rig, _SLOWEST_WRITE_S)
 
     def probes():
         return sum(engine.probes for engine in rig.engines.values())

@@ -58,6 +58,10 @@ class Site:
     def changes(self):
         return self.feed.subscribe()
 
+    def take_repeats(self):
+        repeats, self.repeats = self.repeats, []
+        return repeats
+
     def dataset_news(self):
         return self.news.subscribe()
 

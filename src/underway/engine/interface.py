@@ -12,6 +12,9 @@ class Engines(Protocol):
 
     def report(self, engine: str) -> EngineReport | EngineGone: ...
 
+    def take_repeats(self) -> Sequence[str]:
+        """Those that have been probed since the last call, and found as they were. `changes` omits that."""
+
     def changes(self) -> AsyncIterator[str]:
         """Every engine, then each that there is news of."""
 

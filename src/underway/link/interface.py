@@ -91,6 +91,9 @@ class Site(Protocol):
     def changes(self) -> AsyncIterator[str]:
         """Every engine, then each that there is news of."""
 
+    def take_repeats(self) -> Sequence[str]:
+        """The engines that have been probed since the last call, and found as they were."""
+
     def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
     async def perform(self, call: Call) -> object:

@@ -279,6 +279,12 @@ class EngineReport(_Message, frozen=True, kw_only=True):
         return self.phase == "Running" or self.main_runs
 
 
+class Repeats(_Message, frozen=True):
+    """Reports that can wait a moment, together."""
+
+    reports: tuple[EngineReport, ...]
+
+
 class EngineGone(_Message, frozen=True):
     engine: str
 
@@ -322,4 +328,4 @@ class AllReported(_Message, frozen=True):
     """Every engine has been reported once, so from here on absence means something."""
 
 
-Notice = EngineReport | EngineGone | DatasetNews | AgentReport | AllReported
+Notice = EngineReport | Repeats | EngineGone | DatasetNews | AgentReport | AllReported

@@ -8,11 +8,12 @@ from contextlib import AbstractAsyncContextManager
 
 from underway.core import Backoff, Refused, Unavailable
 from underway.link.interface import Site
-from underway.link.messages import AllReported, Call
+from underway.link.messages import AllReported, Call, EngineReport, Repeats
 from underway.web import Answerer, Socket
 
 _SHUT_OUT_S = 5.0
 _ABOUT_S = 0.25
+_GATHER_S = 0.05
 
 
 class Uplink:
@@ -46,7 +47,7 @@ class Uplink:
 async def _attend(masters: Answerer, site: Site) -> None:
     async with asyncio.TaskGroup() as tasks:
         # In this order, so that an engine cannot go unnoticed between the last two.
-        duties = _report_self, _pass_on_dataset_news, _report_changes, _report_all
+        duties = _report_self, _pass_on_dataset_news, _report_repeats, _report_changes, _report_all
         reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
         with contextlib.suppress(Unavailable):
             await masters.serve(Call, site.perform)
@@ -74,6 +75,16 @@ async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
     with contextlib.suppress(Unavailable):
         async for news in site.dataset_news():
             await masters.notify(news)
+
+
+async def _report_repeats(masters: Answerer, site: Site) -> None:
+    """Each message costs both ends more than a report in it does."""
+    with contextlib.suppress(Unavailable):
+        while True:
+            await asyncio.sleep(_GATHER_S)
+            reports = map(site.report, site.take_repeats())
+            if together := tuple(each for each in reports if isinstance(each, EngineReport)):
+                await masters.notify(Repeats(together))
 
 
 async def _report_changes(masters: Answerer, site: Site) -> None:

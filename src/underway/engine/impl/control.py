@@ -6,6 +6,9 @@ from the API server. So whatever a deposed agent still does, it does before that
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from msgspec.structs import replace
 
 from underway.api import Engine, EngineSpec
 from underway.core import Backoff, Mailbox, Pace, Refused, Trickle, Unavailable
@@ -28,6 +31,9 @@ The longest, and the second that an answer may take, must pass before the master
 _AWAIT_S = 0.2
 _POLL_S = 0.001
 
+News = Literal["none", "changed", "answers"]
+"""None where a steady engine has only moved on; "answers" where it has just begun to."""
+
 
 class EngineControl:
     def __init__(
@@ -36,9 +42,9 @@ class EngineControl:
         around: Surroundings,
         secret: SharedSecret,
         probes: Trickle,
-        on_news: Callable[[bool], None],
+        on_news: Callable[[News], None],
     ) -> None:
-        """`on_news` is told of each probe, and whether the engine has just begun to answer."""
+        """`on_news` is told of each probe."""
         self._name = name
         self._around = around
         self._on_news = on_news
@@ -293,9 +299,12 @@ class EngineControl:
 
     def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
         began = state is not None and (self._state is None or self._state.loading > state.loading)
+        same = (
+            state and state.steady and self._state and replace(self._state, position=state.position) == state
+        )
         self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
         self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
-        self._on_news(began)
+        self._on_news("answers" if began else "none" if same else "changed")
 
 
 class _OwnTrouble(Unavailable):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from underway.api import ENGINE, Engine, EnginePhase, Forced, Layout, names
 from underway.core import Feed, Refused, Supervisor, Trickle, Unavailable, WorkQueue
 from underway.engine.impl import children
-from underway.engine.impl.control import EngineControl
+from underway.engine.impl.control import EngineControl, News
 from underway.engine.impl.credentials import SharedSecrets
 from underway.engine.impl.crew import Crew
 from underway.engine.impl.pod_monitor import main_runs, overdue
@@ -71,6 +71,7 @@ class EngineResourceOperator:
         self._roles: dict[str, _Roles] = {}
         self._secrets = SharedSecrets(around.kube)
         self._probes = Trickle(per_turn=4)
+        self._repeats: set[str] = set()
         self._news = Feed(self.names)
 
     async def run(self) -> None:
@@ -104,6 +105,10 @@ class EngineResourceOperator:
 
     def changes(self) -> AsyncIterator[str]:
         return self._news.subscribe()
+
+    def take_repeats(self) -> Sequence[str]:
+        repeats, self._repeats = self._repeats, set()
+        return list(repeats)
 
     def report(self, engine: str) -> EngineReport | EngineGone:
         if (found := self._around.engines.get(engine)) is None:
@@ -245,9 +250,9 @@ class EngineResourceOperator:
     def _start(self, engine: Engine) -> _Roles:
         name = engine.name
 
-        def on_news(began_to_answer: bool) -> None:
-            self._news.publish(name)
-            if began_to_answer:
+        def on_news(news: News) -> None:
+            (self._repeats.add if news == "none" else self._news.publish)(name)
+            if news == "answers":
                 roles.crew.wake()
 
         control = EngineControl(
@@ -266,6 +271,7 @@ class EngineResourceOperator:
         return self._hire(engine, control, lambda: self._queue.add(engine.name))
 
     async def _stop(self, name: str) -> None:
+        self._repeats.discard(name)
         try:
             await self._roles.pop(name).crew.stop()
         finally:

@@ -20,6 +20,7 @@ from underway.link.messages import (
     EngineGone,
     EngineReport,
     Notice,
+    Repeats,
 )
 from underway.web import Caller, Socket
 
@@ -162,13 +163,11 @@ class Switchboard:
             return
         heard = self._heard.setdefault(cluster, {})
         match notice:
-            case EngineReport(engine=engine, spec=spec) if engine in heard or len(heard) < _MOST_ENGINES:
-                if not connection.complete:
-                    connection.reported.add(engine)
-                last, now = heard.get(engine), self._clock.now()
-                heard[engine] = Heard(notice, cluster, now)
-                repeated = last and now - last.at < _GAP_S and _gist(last.report) == _gist(notice)
-                (self._repeats if repeated else self._feed).publish(spec.subdomain)
+            case EngineReport():
+                self._hear(cluster, connection, notice)
+            case Repeats(reports=reports):
+                for report in reports:
+                    self._hear(cluster, connection, report)
             case EngineGone(engine=engine):
                 self._forget(heard, engine)
             case DatasetNews():
@@ -182,6 +181,16 @@ class Switchboard:
                 connection.complete = True
                 self._log.info("the agent of %s is connected", cluster)
                 self._announce(cluster)
+
+    def _hear(self, cluster: str, connection: _Connection, report: EngineReport) -> None:
+        heard, engine, now = self._heard[cluster], report.engine, self._clock.now()
+        if (last := heard.get(engine)) is None and len(heard) >= _MOST_ENGINES:
+            return
+        if not connection.complete:
+            connection.reported.add(engine)
+        heard[engine] = Heard(report, cluster, now)
+        repeated = last and now - last.at < _GAP_S and _gist(last.report) == _gist(report)
+        (self._repeats if repeated else self._feed).publish(report.spec.subdomain)
 
     def _forget(self, heard: dict[str, Heard], engine: str) -> None:
         if last := heard.pop(engine, None):

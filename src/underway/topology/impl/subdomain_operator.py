@@ -117,12 +117,14 @@ class SubdomainOperator:
             await self._report_failure(subdomain, rollout, error)
             return 0
         self._backoff.reset()
-        if isinstance(wait, _Acted):
-            return 0
-        idle = self._around.clock.now() - self._woken_at > _IDLE_AFTER_S and not (
-            rollout and rollout.record.permit
-        )
-        return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(self._around.subdomains.count())
+        return 0 if isinstance(wait, _Acted) else self._next_look_s(rollout, wait)
+
+    def _next_look_s(self, rollout: Rollout | None, wait: Wait | None) -> float:
+        now, count = self._around.clock.now(), self._around.subdomains.count()
+        if queued_s := self._update_turn.left_s(now):
+            return min(queued_s, _IDLE.interval_s(count))
+        idle = now - self._woken_at > _IDLE_AFTER_S and not (rollout and rollout.record.permit)
+        return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(count)
 
     def _in_pause(self, standing: Standing) -> bool:
         """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""

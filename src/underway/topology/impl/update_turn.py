@@ -20,6 +20,9 @@ class UpdateTurn:
         self._turnstile = turnstile
         self._due_at: float | None = None
 
+    def left_s(self, now: float) -> float:
+        return 0 if self._due_at is None else max(0, self._due_at - now)
+
     def delay(self, rollout: Rollout, step: Step | None) -> Step | None:
         """`step`, or the wait that comes before it."""
         if step is None or rollout.record.permit:

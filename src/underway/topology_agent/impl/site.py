@@ -75,6 +75,9 @@ class TopologyAgent:
     def changes(self) -> AsyncIterator[str]:
         return self.own_engines.changes()
 
+    def take_repeats(self) -> Sequence[str]:
+        return self.own_engines.take_repeats()
+
     def dataset_news(self) -> AsyncIterator[DatasetNews]:
         return self.loaders.news()
 
