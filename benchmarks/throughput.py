@@ -5,6 +5,7 @@ The bare one runs in the router's own pod and leads to the same Valkey, so only 
 
 import csv
 import io
+import random
 import statistics
 import subprocess
 import sys
@@ -12,13 +13,13 @@ import sys
 from benchmarks.stage import installed, verdict
 from underway.lab import program
 
-ROUNDS = 7
+ROUNDS = 15
 LEAST_RATIO = 0.9
 LOADS = {
-    "SET of 3 bytes": ("-t", "set", "-n", "100000"),
-    "GET of 64 KiB": ("-t", "set,get", "-n", "8000", "-d", "65536"),
+    "SET of 3 bytes": ("-t", "set", "-n", "30000"),
+    "GET of 64 KiB": ("-t", "set,get", "-n", "3000", "-d", "65536"),
 }
-# The router has one thread, and HAProxy by default one for each core. The quicker of these counts.
+# The router has one thread, and HAProxy by default one for each core.
 BARE = {"bare, one thread": (20001, "nbthread 1"), "bare, all cores": (20002, "")}
 
 _HAPROXY = """\
@@ -64,16 +65,20 @@ def measure(site):
 
     all_met = True
     for title, load in LOADS.items():
-        rounds = [{name: rate(host, ports[name], password, load) for name in ports} for _ in range(ROUNDS)]
+        rounds = [
+            {name: rate(host, ports[name], password, load) for name in random.sample(list(ports), len(ports))}
+            for _ in range(ROUNDS)
+        ]
         print(title)
-        medians = {}
         for name in ports:
             rates = [each[name] for each in rounds]
-            medians[name] = statistics.median(rates)
-            print(f"  {name:18} {medians[name]:,.0f}/s ({min(rates):,.0f} to {max(rates):,.0f}), n={ROUNDS}")
-        ratio = medians["router"] / max(medians[name] for name in BARE)
-        print(f"  ratio {ratio:.0%}, at least {LEAST_RATIO:.0%}: {verdict(ratio >= LEAST_RATIO)}", flush=True)
-        all_met &= ratio >= LEAST_RATIO
+            line = f"  {name:18} {statistics.median(rates):,.0f}/s ({min(rates):,.0f} to {max(rates):,.0f})"
+            if name in BARE:
+                # Within each round, since the machine's own speed drifts.
+                ratio = statistics.median(each["router"] / each[name] for each in rounds)
+                line += f"; ratio {ratio:.0%}, at least {LEAST_RATIO:.0%}: {verdict(ratio >= LEAST_RATIO)}"
+                all_met &= ratio >= LEAST_RATIO
+            print(line, flush=True)
     return all_met
 
 

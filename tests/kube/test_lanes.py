@@ -2,7 +2,7 @@
 
 import asyncio
 
-from underway.kube.lanes import UNHURRIED_CALLS, Lanes, unhurried
+from underway.kube.lanes import UNHURRIED_CALLS, Lanes, unhurried, urgent
 
 
 async def test_a_prompt_call_passes_a_queue_of_unhurried_ones():
@@ -21,3 +21,19 @@ async def test_a_prompt_call_passes_a_queue_of_unhurried_ones():
     answered.set()
     await asyncio.gather(*calls)
     assert len(begun) == 101
+
+
+async def test_unhurried_calls_make_way_for_a_moment_after_an_urgent_one():
+    lanes, begun = Lanes(), []
+
+    async def call(name):
+        async with lanes.turn():
+            begun.append(name)
+
+    with urgent():
+        await call("urgent")
+    with unhurried():
+        held = asyncio.create_task(call("unhurried"))
+    await asyncio.create_task(call("prompt"))
+    await held
+    assert begun == ["urgent", "prompt", "unhurried"]

@@ -41,6 +41,7 @@ class Site:
         self.specs = {engine: spec(engine) for engine in engines}
         self.feed = Feed(self.engines)
         self.news = Feed()
+        self.repeats = []
         self.asked = 0
 
     def about(self):
@@ -163,6 +164,14 @@ async def test_a_report_is_news_unless_only_its_position_has_moved(hub, agents):
         assert "s1" not in news
         report(position=2, followed=True)
         await until(lambda: "s1" in news)
+
+
+async def test_repeats_arrive_together_as_they_are_when_sent(hub, agents):
+    site = Site("s1-e1", "s1-e2")
+    async with linked(hub, agents, site):
+        site.repeats = ["s1-e1", "s1-e9", "s1-e2"]
+        site.specs = {engine: spec(engine, "later") for engine in site.specs}
+        await until(lambda: {each.report.spec.image for each in engines(agents).values()} == {"later"})
 
 
 async def test_the_effect_of_a_call_shows_when_it_returns(hub, agents):

@@ -1,14 +1,30 @@
-"""Keeps each turn of the event loop short while many tasks fall due together."""
+"""Keeps each turn of the event loop short while much falls due together."""
 
 import asyncio
+from collections import deque
+from collections.abc import Callable
 
 
 class Trickle:
-    """Otherwise the first task's time limit would run while all the others begin."""
+    """Otherwise the first one's time limit would run while all the others begin."""
 
     def __init__(self, per_turn: int) -> None:
-        self._places = asyncio.Semaphore(per_turn)
+        self._per_turn = per_turn
+        self._waiting: deque[Callable[[], None]] = deque()
+
+    def soon(self, call: Callable[[], None]) -> None:
+        if not self._waiting:
+            asyncio.get_running_loop().call_soon(self._release)
+        self._waiting.append(call)
 
     async def turn(self) -> None:
-        async with self._places:
-            await asyncio.sleep(0)
+        come = asyncio.Event()
+        self.soon(come.set)
+        await come.wait()
+
+    def _release(self) -> None:
+        due = [self._waiting.popleft() for _ in range(min(self._per_turn, len(self._waiting)))]
+        if self._waiting:
+            asyncio.get_running_loop().call_soon(self._release)
+        for call in due:
+            call()

@@ -1,5 +1,6 @@
 """Wires the roles that run a cluster's engines."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
 from underway.api import ENGINE, Engine, names
@@ -95,13 +96,22 @@ async def _surroundings(
     termination: Termination,
     clock: Clock,
 ) -> Surroundings:
+    managed, ours = {**names.MANAGED_BY, **only}, {**LABELS, **only}
+    # Side by side, since a new leader does nothing until all are full.
+    engines, stateful_sets, own_services, claims, budgets = await asyncio.gather(
+        cluster.store(services, ENGINE, managed),
+        cluster.store(services, STATEFUL_SET, managed),
+        cluster.store(services, SERVICE, ours),
+        cluster.store(services, CLAIM, ours),
+        cluster.store(services, BUDGET, ours),
+    )
     return Surroundings(
         kube=cluster.kube,
-        engines=await cluster.store(services, ENGINE, {**names.MANAGED_BY, **only}),
-        stateful_sets=await cluster.store(services, STATEFUL_SET, {**names.MANAGED_BY, **only}),
-        services=await cluster.store(services, SERVICE, {**LABELS, **only}),
-        claims=await cluster.store(services, CLAIM, {**LABELS, **only}),
-        budgets=await cluster.store(services, BUDGET, {**LABELS, **only}),
+        engines=engines,
+        stateful_sets=stateful_sets,
+        services=own_services,
+        claims=claims,
+        budgets=budgets,
         pods=pods,
         events=events,
         drivers=drivers,

@@ -31,7 +31,7 @@ from underway.kube.builtin import (
 )
 from underway.kube.changes import UNTRACKED, holding, spec_change, status_change
 from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
-from underway.kube.lanes import unhurried
+from underway.kube.lanes import unhurried, urgent
 from underway.kube.module import KubeModule, connect
 
 __all__ = [
@@ -77,4 +77,5 @@ __all__ = [
     "spec_change",
     "status_change",
     "unhurried",
+    "urgent",
 ]

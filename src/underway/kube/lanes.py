@@ -5,30 +5,54 @@ The HTTP client's own queue has no order of urgency, and a call's time would run
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+import math
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from typing import Literal
 
 PROMPT_CALLS = 12
-UNHURRIED_CALLS = 3
+UNHURRIED_CALLS = 2
 
-_unhurried = ContextVar("unhurried", default=False)
+_HUSH_S = 0.4
+"""About as long as a failover takes after a crash."""
+
+_Haste = Literal["unhurried", "prompt", "urgent"]
+_haste: ContextVar[_Haste] = ContextVar("haste", default="prompt")
+
+
+def unhurried() -> AbstractContextManager[None]:
+    """For work that no client waits on. It covers this task's calls, and those of tasks that it starts."""
+    return _marked("unhurried")
+
+
+def urgent() -> AbstractContextManager[None]:
+    """For a failover. Unhurried calls then leave the API server to it for a moment."""
+    return _marked("urgent")
 
 
 @contextlib.contextmanager
-def unhurried() -> Iterator[None]:
-    """For work that no client waits on. It covers this task's calls, and those of tasks that it starts."""
-    mark = _unhurried.set(True)
+def _marked(haste: _Haste) -> Iterator[None]:
+    mark = _haste.set(haste)
     try:
         yield
     finally:
-        _unhurried.reset(mark)
+        _haste.reset(mark)
 
 
 class Lanes:
     def __init__(self) -> None:
         self._prompt = asyncio.Semaphore(PROMPT_CALLS)
         self._unhurried = asyncio.Semaphore(UNHURRIED_CALLS)
+        self._hushed_until = -math.inf
 
-    def turn(self) -> asyncio.Semaphore:
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
         """Each call ahead has a time limit, and so this wait has one."""
-        return self._unhurried if _unhurried.get() else self._prompt
+        haste, now = _haste.get(), asyncio.get_running_loop().time
+        if haste == "urgent":
+            self._hushed_until = now() + _HUSH_S
+        async with self._unhurried if haste == "unhurried" else self._prompt:
+            if haste == "unhurried" and (left_s := self._hushed_until - now()) > 0:
+                await asyncio.sleep(left_s)
+            yield

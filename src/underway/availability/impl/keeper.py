@@ -1,6 +1,7 @@
 """The actor that carries out the protocol's decisions for one sub-domain."""
 
 import asyncio
+import contextlib
 import logging
 import math
 from collections.abc import Callable, Mapping
@@ -22,7 +23,7 @@ from underway.availability.stopwatch import Stopwatch
 from underway.availability.timeline import Timeline
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.drivers import Drivers
-from underway.kube import Conflict, Events, Manifest, Store
+from underway.kube import Conflict, Events, Manifest, Store, urgent
 from underway.link import Agents, Call, EngineCall, Heard, SetRoute
 
 _ROLE = "subdomain-operator"
@@ -168,7 +169,8 @@ class KeeperActor:
             {"op": "replace", "path": "/status/record", "value": change.record},
         ]
         try:
-            await self._subdomains.patch_status(self._name, swap)
+            with urgent() if change.alarming else contextlib.nullcontext():
+                await self._subdomains.patch_status(self._name, swap)
         except Conflict:
             await self._subdomains.refresh(self._name)
             raise

@@ -5,21 +5,23 @@ from the API server. So whatever a deposed agent still does, it does before that
 """
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from msgspec.structs import replace
 
 from underway.api import Engine, EngineSpec
-from underway.core import Backoff, Mailbox, Pace, Refused, Trickle, Unavailable
+from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
 from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
 from underway.engine.impl.children import order_of, pod_name
 from underway.engine.impl.credentials import SharedSecret
 from underway.engine.impl.pod_monitor import not_running
+from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.impl.tasks import not_set_aside, report_erased, run_script
 from underway.engine.impl.view import ControlView
-from underway.kube import Pod
+from underway.kube import Pod, urgent
 from underway.link import Admit, Assume, Await, Probe, WriteStamp
 
 _PROBE_S = 0.25
@@ -41,7 +43,7 @@ class EngineControl:
         name: str,
         around: Surroundings,
         secret: SharedSecret,
-        probes: Trickle,
+        lines: ProbeLines,
         on_news: Callable[[News], None],
     ) -> None:
         """`on_news` is told of each probe."""
@@ -50,7 +52,9 @@ class EngineControl:
         self._on_news = on_news
         self._mailbox = Mailbox(f"control-{name}")
         self._secret = secret
-        self._probes = probes
+        self._lines = lines
+        self._in_line = self._let_in = False
+        self._lost_as_writer = False
         self._session: Session | None = None
         self._pod_uid = ""
         self._configured: tuple[EngineSpec, str | None] | None = None
@@ -89,8 +93,7 @@ class EngineControl:
         )
 
     async def probe_now(self) -> None:
-        self._due_at = 0.0
-        self._mailbox.wake()
+        self._lines.pressing.soon(self._reach_the_front)
 
     async def perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
         await self._mailbox.ask(lambda: self._perform(call))
@@ -101,7 +104,7 @@ class EngineControl:
                 raise Unavailable(self._problem)
             return await self._session.vitals()
 
-        await self._probes.turn()
+        await self._lines.routine.turn()
         return await self._mailbox.ask(read)
 
     async def stop(self) -> None:
@@ -132,24 +135,39 @@ class EngineControl:
         finally:
             await self._disconnect()
 
-    async def _turn(self) -> float:
-        if self._around.clock.now() >= self._due_at:
-            await self._probes.turn()
-            began_at = self._around.clock.now()
-            try:
-                # A connection that works is better evidence than anything that Kubernetes says of the pod.
-                if self._session is None:
+    async def _turn(self) -> float | None:
+        if self._let_in:
+            self._let_in = False
+            await self._probe()
+        if (early_s := self._due_at - self._around.clock.now()) > 0:
+            return max(_POLL_S, early_s)
+        if not self._in_line:
+            self._in_line = True
+            steady = self._probed_at is None or (self._state is not None and self._state.steady)
+            (self._lines.routine if steady else self._lines.pressing).soon(self._reach_the_front)
+        return None
+
+    def _reach_the_front(self) -> None:
+        self._in_line, self._let_in = False, True
+        self._mailbox.wake()
+
+    async def _probe(self) -> None:
+        began_at, first = self._around.clock.now(), self._probed_at is None
+        try:
+            # A connection that works is better evidence than anything that Kubernetes says of the pod.
+            if self._session is None:
+                with urgent() if self._lost_as_writer else contextlib.nullcontext():
                     await self._connect()
-                    # A list may have answered many engines' connections at once.
-                    await self._probes.turn()
-                asked_at = self._around.clock.now()
-                if not (await self._exchange(self._configure)).loading:
-                    self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
-            except _OwnTrouble:
-                self._due_at = self._around.clock.now() + _PROBE_S
-            except (Unavailable, Refused) as error:
-                await self._lose(str(error), began_at)
-        return max(_POLL_S, self._due_at - self._around.clock.now())
+                self._lost_as_writer = False
+                # A list may have answered many engines' connections at once.
+                await (self._lines.routine if first else self._lines.pressing).turn()
+            asked_at = self._around.clock.now()
+            if not (await self._exchange(self._configure)).loading:
+                self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
+        except _OwnTrouble:
+            self._due_at = self._around.clock.now() + _PROBE_S
+        except (Unavailable, Refused) as error:
+            await self._lose(str(error), began_at)
 
     async def _configure(self, session: Session) -> EngineState:
         """Before its state is first told, so that an engine is never opened without its settings."""
@@ -283,6 +301,7 @@ class EngineControl:
 
     async def _lose(self, problem: str, began_at: float) -> None:
         await self._disconnect()
+        self._lost_as_writer |= self._state is not None and self._state.writable
         self._silent_s = self._around.clock.now() - began_at
         pod = self._around.pods.get(pod_name(self._name))
         self._note(None, problem, self._redial.next_s() if pod else self._steady_s())

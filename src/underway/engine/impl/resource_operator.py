@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from underway.api import ENGINE, Engine, EnginePhase, Forced, Layout, names
-from underway.core import Feed, Refused, Supervisor, Trickle, Unavailable, WorkQueue
+from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl, News
 from underway.engine.impl.credentials import SharedSecrets
 from underway.engine.impl.crew import Crew
 from underway.engine.impl.pod_monitor import main_runs, overdue
 from underway.engine.impl.positions import PositionReader
+from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.runner import ROLE as OPERATOR
 from underway.engine.impl.surroundings import LAYOUT_ANNOTATION, RELEASE, Surroundings, layout_of, released
 from underway.engine.impl.tasks import set_data_aside
@@ -70,7 +71,7 @@ class EngineResourceOperator:
         self._supervisor = Supervisor()
         self._roles: dict[str, _Roles] = {}
         self._secrets = SharedSecrets(around.kube)
-        self._probes = Trickle(per_turn=4)
+        self._probes = ProbeLines()
         self._repeats: set[str] = set()
         self._news = Feed(self.names)
 
