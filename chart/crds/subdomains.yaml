@@ -533,7 +533,7 @@ spec:
                     type: string
                     description: The engine to switch to, on request.
                   switchingAt:
-                    description: The revision that began the last switchover; 0 once it is recorded as done.
+                    description: The revision that began a switchover, until it is done or the partner is new.
                     type: integer
                     default: 0
                   switchedAt:

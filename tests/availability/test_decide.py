@@ -106,7 +106,9 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
         pytest.param(
             FENCED, PARTNER, (Commit, "Switched"), id="caught up, under a record that foresaw no takeover"
         ),
-        pytest.param(FENCED, DOWN, (Commit, "SwitchoverAborted"), id="target lost"),
+        pytest.param(ACTIVE, DOWN, (Commit, "SwitchoverAborted"), id="target lost"),
+        pytest.param(FENCED, closed(E2, run=2), (Commit, "SwitchoverAborted"), id="target restarted"),
+        pytest.param(FENCED, DOWN, (Wait, "PartnerUnknown"), id="target lost, and perhaps promoted"),
         pytest.param(
             sight(state(E1, CLOSED, loading=True), down_s=9), PARTNER, (Wait, "Fencing"), id="slow fence"
         ),
@@ -115,7 +117,7 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
         ),
         pytest.param(FENCED, None, (Wait, "PartnerUnknown"), id="a new agent has yet to see the target"),
         pytest.param(
-            sight(FENCED.state, steady_s=9), None, (Commit, "SwitchoverAborted"), id="target unheard"
+            sight(ACTIVE.state, steady_s=9), None, (Commit, "SwitchoverAborted"), id="target unheard"
         ),
     ],
 )
@@ -123,8 +125,9 @@ def test_switching(old, new, expected):
     assert outcome(record(phase="Switching"), old, new) == expected
 
 
-def test_a_stalled_switchover_is_given_up_and_the_old_active_reopens():
-    engines = {E1: FENCED, E2: BEHIND}
+@pytest.mark.parametrize("target", [BEHIND, DOWN])
+def test_a_stalled_switchover_is_given_up_and_the_old_active_reopens(target):
+    engines = {E1: FENCED, E2: target}
     abort = decide(snapshot(record(phase="Switching"), engines, phase_s=60))
     assert abort.reason == "SwitchoverAborted"
     call = decide(snapshot(abort.record, engines)).call

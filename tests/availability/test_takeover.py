@@ -6,6 +6,7 @@ from tests.availability.builders import (
     ADDRESSES,
     E1,
     E2,
+    E3,
     SELF_FENCE_S,
     following,
     guarded,
@@ -82,6 +83,16 @@ def test_the_old_active_is_looked_at_before_it_is_reopened(phase):
 def test_it_is_reopened_if_it_never_followed_whatever_became_of_its_partner():
     call = step(GIVEN_UP, sight(FENCED.state, 21), PROMOTED).call
     assert (call.engine, call.posture) == (E1, guarded(E2))
+
+
+def test_a_partner_that_may_have_been_promoted_is_not_kept_as_an_heir_beside_its_relief():
+    strict = record(revision=21, switching_at=20, durability="strict", members=(E1, E2, E3))
+    engines = {
+        E1: sight(state(E1, guarded(E2), followed=False), 21, unfollowed_s=60),
+        E2: DOWN,
+        E3: sight(state(E3, following(E2), linked=False), 21),
+    }
+    assert decide(snapshot(strict, engines)).record.partner is None
 
 
 def test_a_person_must_wait_until_a_partner_that_may_be_open_has_fenced_itself():

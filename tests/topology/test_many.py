@@ -11,6 +11,8 @@ from underway.topology import next_step
 from underway.topology.impl.catch_up import CatchUp
 from underway.topology.impl.update_turn import UpdateTurn, update_turnstile
 
+UNHEARD = rollout(["new", "new"], sights={E1: None, E2: None}).snapshot
+
 
 class Masters:
     """The time, the count of sub-domains and the agents' connections."""
@@ -54,8 +56,9 @@ def test_twenty_updates_begin_at_once_and_then_one_a_second(line, now, begun):
         {"reports": {E2: {"ending": True}}},
         {"reports": {E2: {"marked": True}}},
         {"reports": {E1: {"cordoned": True}}},
+        {"record": permit(E2, "Rejoining")},
     ],
-    ids=["a cure", "an eviction", "a release", "a drain"],
+    ids=["a cure", "an eviction", "a release", "a drain", "a rollback of one that is under way"],
 )
 def test_nothing_urgent_waits_in_line(line, trouble):
     assert outcome(line[-1], rollout(["old", "old"], **trouble)) == ("PermitRequested", E2)
@@ -86,7 +89,7 @@ def test_a_new_leader_leaves_ready_standing_for_a_while_and_only_so_long():
     catch_up, excused = CatchUp(masters, masters, masters), []
     for masters.time in range(0, 60, 10):
         masters.connection += 1
-        excused.append(catch_up.excuses(ready()))
+        excused.append(catch_up.excuses(ready(), UNHEARD))
     assert excused == [True, True, True, False, False, False]
 
 
@@ -101,4 +104,9 @@ def test_a_new_leader_leaves_ready_standing_for_a_while_and_only_so_long():
 )
 def test_what_has_really_changed_is_said_at_once(subdomain):
     masters = Masters()
-    assert not CatchUp(masters, masters, masters).excuses(subdomain)
+    assert not CatchUp(masters, masters, masters).excuses(subdomain, UNHEARD)
+
+
+def test_so_is_an_engine_that_is_seen_to_be_down():
+    masters, seen = Masters(), rollout(["new", "new"], sights={E1: DOWN}).snapshot
+    assert not CatchUp(masters, masters, masters).excuses(ready(), seen)

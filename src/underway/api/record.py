@@ -52,7 +52,8 @@ class Record(Part, frozen=True, kw_only=True):
     permit: Permit | None = None
     handover: Annotated[str | None, Meta(description="The engine to switch to, on request.")] = None
     switching_at: Annotated[
-        int, Meta(description="The revision that began the last switchover; 0 once it is recorded as done.")
+        int,
+        Meta(description="The revision that began a switchover, until it is done or the partner is new."),
     ] = 0
     switched_at: Annotated[int, Meta(description="The revision that the last switchover recorded.")] = 0
     aborted: Annotated[str | None, Meta(description="Why the last switchover was given up, if it was.")] = (

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager
 
 from underway.core import Backoff, Refused, Unavailable
 from underway.link.interface import Site
-from underway.link.messages import AllReported, Call, EngineReport, Repeats
+from underway.link.messages import AllReported, Call, EngineReport, GatherRepeats, Repeats
 from underway.web import Answerer, Socket
 
 _SHUT_OUT_S = 5.0
@@ -45,12 +45,21 @@ class Uplink:
 
 
 async def _attend(masters: Answerer, site: Site) -> None:
+    invited = asyncio.Event()
+
+    async def perform(call: Call | GatherRepeats) -> object:
+        if not isinstance(call, GatherRepeats):
+            return await site.perform(call)
+        invited.set()
+        return None
+
     async with asyncio.TaskGroup() as tasks:
         # In this order, so that an engine cannot go unnoticed between the last two.
-        duties = _report_self, _pass_on_dataset_news, _report_repeats, _report_changes, _report_all
+        duties = _report_self, _pass_on_dataset_news, _report_changes, _report_all
         reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
+        reporters.append(tasks.create_task(_report_repeats(masters, site, invited)))
         with contextlib.suppress(Unavailable):
-            await masters.serve(Call, site.perform)
+            await masters.serve(Call | GatherRepeats, perform)
         for reporter in reporters:
             reporter.cancel()
 
@@ -77,13 +86,18 @@ async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
             await masters.notify(news)
 
 
-async def _report_repeats(masters: Answerer, site: Site) -> None:
+async def _report_repeats(masters: Answerer, site: Site, invited: asyncio.Event) -> None:
     """Each message costs both ends more than a report in it does."""
     with contextlib.suppress(Unavailable):
         while True:
             await asyncio.sleep(_GATHER_S)
-            reports = map(site.report, site.take_repeats())
-            if together := tuple(each for each in reports if isinstance(each, EngineReport)):
+            engines = site.take_repeats()
+            if not invited.is_set():
+                for engine in engines:
+                    await masters.notify(site.report(engine))
+            elif together := tuple(
+                each for each in map(site.report, engines) if isinstance(each, EngineReport)
+            ):
                 await masters.notify(Repeats(together))
 
 

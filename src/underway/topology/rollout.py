@@ -82,7 +82,8 @@ def can_queue(rollout: Rollout, step: Step | None) -> bool:
     permit = step.record.permit if isinstance(step, Commit) and step.reason == "PermitRequested" else None
     if permit is None or not rollout.sound(permit.engine) or _ending(rollout, permit.engine):
         return False
-    if any(report.cordoned or report.marked for report in rollout.reports.values()):
+    # One that has the permit already is in the middle of something.
+    if rollout.record.permit or any(report.cordoned or report.marked for report in rollout.reports.values()):
         return False
     return _why_disrupt(rollout, permit.engine) == _TO_BE_UPDATED
 

@@ -94,10 +94,18 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
         choice = [engine for engine in settled if snapshot.apart(engine, record.active.engine)]
     if not choice:
         return None
+    if partner and record.switching_at and not _shares_history(snapshot, partner.engine, active):
+        # A switchover that was given up may have promoted it, and then its position means nothing.
+        return _drop_partner(snapshot, f"{partner.engine} may have a history of its own", alarming=True)
     candidate = Process(engine=choice[0], incarnation=standbys[choice[0]].incarnation)
     return commit(
         record, "Joining", f"{candidate.engine} is to be the partner", phase="Joining", candidate=candidate
     )
+
+
+def _shares_history(snapshot: Snapshot, engine: str, active: EngineState) -> bool:
+    state = in_posture(snapshot, engine)
+    return state is not None and state.history == active.history
 
 
 def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Step:
@@ -127,7 +135,13 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
         if not (state.history == active.history and state.position >= mark):
             return Send(Await(engine, mark))
         return commit(
-            record, "Paired", f"{engine} is the partner", phase="Serving", partner=candidate, candidate=None
+            record,
+            "Paired",
+            f"{engine} is the partner",
+            phase="Serving",
+            partner=candidate,
+            candidate=None,
+            switching_at=0,
         )
     return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)
 

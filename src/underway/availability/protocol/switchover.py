@@ -47,6 +47,9 @@ def switching(snapshot: Snapshot) -> Step:
     if new not in snapshot.engines and snapshot.engines[old].steady_s < WORD_S:
         return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
     if not snapshot.running(partner):
+        # It may have been promoted, and would then need a full copy of an old active that opens again.
+        if in_posture(snapshot, old) and not snapshot.restarted(partner) and snapshot.phase_s < DEADLINE_S:
+            return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
         return _abort(snapshot, f"{new} was lost on the way")
     if snapshot.phase_s >= DEADLINE_S:
         return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")

@@ -133,6 +133,8 @@ class EngineControl:
         try:
             await self._mailbox.serve(self._turn)
         finally:
+            # The next engine of this name may belong to a new sub-domain.
+            self._secret.forget()
             await self._disconnect()
 
     async def _turn(self) -> float | None:
@@ -228,12 +230,20 @@ class EngineControl:
             await self._lose(str(error), began_at)
             raise
         except Refused:
-            # Part of it may have been done. `state` itself is never refused.
-            await self._exchange(lambda session: session.state())
+            # Part of it may have been done.
+            await self._exchange(self._state_after_refusal)
             raise
         self._redial.reset()
         self._note(state, "", self._steady_s() if state.steady else _PROBE_S)
         return state
+
+    async def _state_after_refusal(self, session: Session) -> EngineState:
+        try:
+            return await session.state()
+        except Refused as error:
+            # Only a login is ever refused here, by a server that was starting when the session began.
+            self._secret.forget()
+            raise Unavailable(str(error)) from error
 
     async def _connect(self) -> None:
         around = self._around

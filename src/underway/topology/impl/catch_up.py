@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from underway.api import Subdomain, SubdomainStatus
+from underway.availability import Snapshot
 from underway.core import Clock, Pace
 from underway.kube import Store
 from underway.link import Agents
@@ -19,7 +20,7 @@ class CatchUp:
         self._connections: Mapping[str, int] | None = None
         self._began_at = -math.inf
 
-    def excuses(self, subdomain: Subdomain) -> bool:
+    def excuses(self, subdomain: Subdomain, snapshot: Snapshot) -> bool:
         """Whether a status that says Ready may stay as it is for now."""
         now, grace_s = self._clock.now(), _GRACE.interval_s(self._subdomains.count())
         before, self._connections = self._connections, self._agents.connections()
@@ -27,7 +28,9 @@ class CatchUp:
         if before != self._connections and now - self._began_at >= 2 * grace_s:
             self._began_at = now
         ready = subdomain.status.holds("Ready", subdomain.metadata.generation)
-        return now - self._began_at < grace_s and ready and _as_recorded(subdomain.status)
+        if now - self._began_at >= grace_s or not ready:
+            return False
+        return _as_recorded(subdomain.status) and all(map(snapshot.usable, snapshot.engines))
 
 
 def _as_recorded(status: SubdomainStatus) -> bool:

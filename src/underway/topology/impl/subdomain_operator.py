@@ -278,9 +278,9 @@ class SubdomainOperator:
         return _Acted()
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
-        if self._catch_up.excuses(subdomain):
-            return
         standing = self._keeper.standing()
+        if standing and self._catch_up.excuses(subdomain, standing.snapshot):
+            return
         known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
         await self._around.publisher.publish(subdomain, known, wait)
 

@@ -24,6 +24,8 @@ ROLE = "topology-operator"
 # A Subdomain also changes in the middle of a switchover, when the processor has better things to do.
 # And each look, like each write of the Topology, costs by the number of sub-domains.
 _CALM = Pace(shortest_s=0.1, longest_s=10.0, items_per_s=100)
+_UPDATES_PER_LOOK = 25
+"""Each one that is written brings on another look, so the rest follow, and a rollback can overtake them."""
 
 
 class TopologyOperator:
@@ -73,9 +75,15 @@ class TopologyOperator:
 
     async def _match(self, topology: Topology, wanted: dict[str, SubdomainSpec]) -> dict[str, Exception]:
         failures: dict[str, Exception] = {}
+        updates_left = _UPDATES_PER_LOOK
         for name in sorted(wanted.keys() | {subdomain.name for subdomain in self._subdomains.all()}):
+            present, spec = self._subdomains.get(name), wanted.get(name)
+            is_update = bool(present and spec and not present.deleting and present.spec != spec)
+            if is_update and not updates_left:
+                continue
             try:
-                await self._match_one(topology, name, wanted.get(name))
+                await self._match_one(topology, name, spec)
+                updates_left -= is_update
             except (Unavailable, Refused) as error:
                 failures[name] = error
         return failures
@@ -139,6 +147,8 @@ def _unmet(subdomain: Subdomain | None, spec: SubdomainSpec | None, failure: Exc
         return Wait("Refused", str(failure), "", patience_s=0)
     if subdomain is None or subdomain.status.observed_generation != subdomain.metadata.generation:
         return Wait("Applying", "its spec has not been looked at yet", "")
+    if spec and subdomain.spec != spec and not subdomain.deleting:
+        return Wait("Applying", "its spec has not been passed on yet", "")
     generation, waiting = subdomain.metadata.generation, subdomain.status.waiting
     if waiting:
         return Wait(
