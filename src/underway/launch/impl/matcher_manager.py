@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
-from underway.core import Backoff, Clock
+from underway.core import Backoff, Clock, Pace
 from underway.launch.impl.launcher import Hold, Launcher
 from underway.launch.impl.offer_collector import OfferCollector
 from underway.launch.impl.offer_processor import OfferProcessor
 
 MATCHING_S = 3.0
+_GAP = Pace(shortest_s=0.0, longest_s=5.0, items_per_s=150)
+"""Between rounds, by the engines that have a place: an agent lists all their pods for each offer."""
+_FEW = 20
 
 
 class MatcherManager:
@@ -21,6 +24,7 @@ class MatcherManager:
         self._line: dict[Launcher, None] = {}
         self._pauses = Backoff(first_s=0.5, cap_s=10.0)
         self._hurried = False
+        self._rested_at = 0.0
 
     def subscribe(self, launcher: Launcher) -> None:
         self._line[launcher] = None
@@ -32,15 +36,16 @@ class MatcherManager:
         """Have a round at once, or straight after the one under way, whose offers may be too old."""
         self._hurried = True
         self._pauses.reset()
-        self.next_round = self._clock.now()
+        self.next_round = max(self._clock.now(), self._rested_at)
 
     def due(self) -> float | None:
-        return self.next_round if self._line else None
+        return max(self.next_round, self._rested_at) if self._line else None
 
-    async def run_round(self, holds: Iterable[Hold]) -> None:
+    async def run_round(self, holds: Iterable[Hold], placed: int) -> None:
         """`holds` are from before the offers: one that ends meanwhile may be in none of them yet."""
         self._hurried = False
         processor = OfferProcessor(await self._collector.collect(), self._clock)
+        self._rested_at = self._clock.now() + _GAP.interval_s(placed - _FEW)
         deadline = self._clock.now() + MATCHING_S
         await processor.deduct(holds)
         line = list(self._line)

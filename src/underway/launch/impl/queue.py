@@ -63,7 +63,10 @@ class Queue:
                 launcher.backoff_until = None
                 self._review(launcher, hurry=True)
         if (due := self._matcher.due()) is not None and due <= self._clock.now():
-            await self._matcher.run_round([hold for each in launchers for hold in each.holds.values()])
+            holds = [hold for each in launchers for hold in each.holds.values()]
+            await self._matcher.run_round(
+                holds, sum(len(each.demand.placed) for each in launchers if each.demand)
+            )
         times = self._matcher.due(), *(launcher.backoff_until for launcher in launchers)
         return min((max(0, each - self._clock.now()) for each in times if each is not None), default=None)
 
