@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from msgspec import Struct
+
 from underway.api import Process, Record
 from underway.core import Refused
 from underway.drivers import EngineState
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sight:
+class Sight(Struct, frozen=True, kw_only=True):
     """One engine, as its agent has recently seen it. Durations end at that last sighting."""
 
     revision: int

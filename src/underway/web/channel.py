@@ -24,6 +24,7 @@ Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 _HEARTBEAT_S = 3.0
 _CONNECT_S = 4.0
 _CALLS_IN_FLIGHT = 4096
+_CALLS_PER_TURN = 32
 _LARGEST_MESSAGE = 32 << 20
 
 
@@ -145,6 +146,7 @@ class Answerer:
         """Perform `calls` side by side until the connection ends. A result goes back as a notice."""
         decoder = msgspec.msgpack.Decoder(calls)
         tasks: set[asyncio.Task[None]] = set()
+        begun = itertools.count(1)
         try:
             async for request in _receive(self._socket, _Request):
                 if len(tasks) >= _CALLS_IN_FLIGHT:
@@ -156,7 +158,8 @@ class Answerer:
                 tasks.add(task)
                 task.add_done_callback(tasks.discard)
                 # Thousands may come at once, and must not all begin in one turn of the event loop.
-                await asyncio.sleep(0)
+                if next(begun) % _CALLS_PER_TURN == 0:
+                    await asyncio.sleep(0)
         finally:
             for task in tasks:
                 task.cancel()

@@ -5,5 +5,5 @@ from underway.core import Trickle
 
 class ProbeLines:
     def __init__(self) -> None:
-        self.routine = Trickle(per_turn=2)
-        self.pressing = Trickle(per_turn=4)
+        self.routine = Trickle(per_turn=8)
+        self.pressing = Trickle(per_turn=8)
