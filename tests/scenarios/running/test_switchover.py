@@ -83,6 +83,27 @@ def test_it_ends_well_if_the_leader_dies_with_the_active_fenced(site, component)
         assert switching.result().active.engine == target
 
 
+@pytest.mark.parametrize("leader_dies", [False, pytest.param(True, marks=pytest.mark.soak)])
+def test_clients_are_back_before_the_record_can_be_written(site, leader_dies):
+    site.until_well()
+    (old, target), epoch, pod = site.pair(), site.record()["epoch"], site.leader("masters")
+    leader, active = site.process_of(pod), site.direct(old, operator=True)
+    with site.losing_nothing() as drill, ThreadPoolExecutor() as pool:
+        resume = site.stall(target, 30)
+        switching = pool.submit(site.switch_over)
+        until(active.is_fenced, "the fence")
+        with site.faulty("cut", "c1-api"):
+            written = drill.progress().acknowledged
+            resume()
+            until(lambda: drill.progress().acknowledged > written + 100, "writes through the new active")
+            assert site.record()["active"]["engine"] == old
+            if leader_dies:
+                os.kill(leader, signal.SIGKILL)
+        assert switching.result().active.engine == target
+    site.until_well()
+    assert site.record()["epoch"] == epoch + 1
+
+
 def test_a_client_that_bypasses_the_router_is_closed_too(site):
     client = site.direct(site.pair()[0])
     client.set("k", "v")
