@@ -13,6 +13,7 @@ from underway.api import SUBDOMAIN, Record, Subdomain, names
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.pace import AT_REST
+from underway.availability.pause_line import PauseLine
 from underway.availability.pause_profile import PauseProfile
 from underway.availability.protocol import decide
 from underway.availability.protocol.takeover import foreseen
@@ -40,6 +41,7 @@ class KeeperActor:
         drivers: Drivers,
         events: Events,
         clock: Clock,
+        pauses: PauseLine,
         on_news: Callable[[], None],
     ) -> None:
         self._name = name
@@ -57,6 +59,7 @@ class KeeperActor:
         self._waiting: Wait | None = None
         self._resting = False
         self._on_news = on_news
+        self._pauses = pauses
         self._in_sync: dict[str, bool] = {}
 
     def standing(self) -> Standing | None:
@@ -88,6 +91,7 @@ class KeeperActor:
             await self._mailbox.serve(self._turn)
         finally:
             self._routing.stop()
+            self._pauses.leave(self._name)
 
     async def _request(self, consider: Callable[[Snapshot], Commit]) -> Commit:
         async def job() -> Commit:
@@ -113,8 +117,11 @@ class KeeperActor:
             self._on_news()
         began_at, ahead = self._clock.now(), foreseen(snapshot)
         self._stopwatch.observe(ahead, began_at)
+        step = decide(snapshot)
+        if wait_s := self._pauses.wait_s(snapshot, step, self.wake):
+            return wait_s
         try:
-            match step := decide(snapshot):
+            match step:
                 case Commit():
                     await self._commit(step)
                 case Send():
