@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from underway.api import Subdomain
 from underway.availability.impl.health_checker import HealthCheckerActor
 from underway.availability.impl.keeper import KeeperActor
 from underway.availability.interface import HealthChecker, Keeper, Standing
-from underway.availability.pause_line import PauseLine
 from underway.core import Clock
 from underway.drivers import Drivers
 from underway.kube import Events, Store
@@ -23,21 +21,10 @@ class AvailabilityModule:
     events: Events
     clock: Clock
 
-    @cached_property
-    def _pauses(self) -> PauseLine:
-        return PauseLine(self.clock)
-
     def keeper(self, subdomain: str, on_news: Callable[[], None] = lambda: None) -> Keeper:
         """`on_news` is told when an engine falls silent or behind, or is back."""
         return KeeperActor(
-            subdomain,
-            self.subdomains,
-            self.agents,
-            self.drivers,
-            self.events,
-            self.clock,
-            self._pauses,
-            on_news,
+            subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock, on_news
         )
 
     def health_checker(

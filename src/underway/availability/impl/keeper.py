@@ -13,7 +13,6 @@ from underway.api import SUBDOMAIN, Record, Subdomain, names
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.pace import AT_REST
-from underway.availability.pause_line import PauseLine
 from underway.availability.pause_profile import PauseProfile
 from underway.availability.protocol import decide
 from underway.availability.protocol.takeover import foreseen
@@ -41,7 +40,6 @@ class KeeperActor:
         drivers: Drivers,
         events: Events,
         clock: Clock,
-        pauses: PauseLine,
         on_news: Callable[[], None],
     ) -> None:
         self._name = name
@@ -59,7 +57,6 @@ class KeeperActor:
         self._waiting: Wait | None = None
         self._resting = False
         self._on_news = on_news
-        self._pauses = pauses
         self._in_sync: dict[str, bool] = {}
 
     def standing(self) -> Standing | None:
@@ -91,7 +88,6 @@ class KeeperActor:
             await self._mailbox.serve(self._turn)
         finally:
             self._routing.stop()
-            self._pauses.leave(self._name)
 
     async def _request(self, consider: Callable[[Snapshot], Commit]) -> Commit:
         async def job() -> Commit:
@@ -117,11 +113,8 @@ class KeeperActor:
             self._on_news()
         began_at, ahead = self._clock.now(), foreseen(snapshot)
         self._stopwatch.observe(ahead, began_at)
-        step = decide(snapshot)
-        if wait_s := self._pauses.wait_s(snapshot, step, self.wake):
-            return wait_s
         try:
-            match step:
+            match step := decide(snapshot):
                 case Commit():
                     await self._commit(step)
                 case Send():
