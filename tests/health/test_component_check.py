@@ -24,7 +24,7 @@ def troubles(position, changes=lambda t: {}, seconds=WINDOW_S + 1):
         }
         publisher = ComponentPosition("publishing", position(now), "it hung up")
         state = replace(sights[E1].state, components=(publisher,), **changes(now))
-        sights[E1] = replace(sights[E1], state=state)
+        sights[E1] = dataclasses.replace(sights[E1], state=state)
         found = check.look(dataclasses.replace(snapshot, engines=sights), now)
     return found
 

@@ -22,7 +22,7 @@ class Bug(NamedTuple):
 
 def _with_sight(snapshot, engine, **changes):
     return replace(
-        snapshot, engines={**snapshot.engines, engine: structs.replace(snapshot.engines[engine], **changes)}
+        snapshot, engines={**snapshot.engines, engine: replace(snapshot.engines[engine], **changes)}
     )
 
 

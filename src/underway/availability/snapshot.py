@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from msgspec import Struct
-
 from underway.api import Process, Record
 from underway.core import Refused
 from underway.drivers import EngineState
 
 
-class Sight(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Sight:
     """One engine, as its agent has recently seen it. Durations end at that last sighting."""
 
     revision: int
@@ -37,6 +36,12 @@ class Sight(Struct, frozen=True, kw_only=True):
     """How many full copies have begun since it last kept up for long."""
     last_fenced: EngineState | None = None
     """As it was seen when it was fenced, unless it has been open since."""
+
+    def aged(self, age_s: float) -> "Sight":
+        """`dataclasses.replace` would be several times as slow, and every look does this."""
+        older = object.__new__(Sight)
+        vars(older).update(vars(self), age_s=age_s)
+        return older
 
 
 class Routed(IntEnum):

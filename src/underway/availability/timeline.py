@@ -4,8 +4,6 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from underway.api import Record
 from underway.availability.snapshot import Sight
 from underway.drivers import EngineState
@@ -77,7 +75,7 @@ class Timeline:
                 if name == record.active.engine:
                     self._follow_active(probes[name].state, track.seen_at)
                 track.sight = self._sight(track, probes[name], copies)
-        return {name: replace(t.sight, age_s=now - t.seen_at) for name, t in self._tracks.items() if t.sight}
+        return {name: t.sight.aged(now - t.seen_at) for name, t in self._tracks.items() if t.sight}
 
     def _follow_active(self, state: EngineState | None, at: float) -> None:
         if state is None or state.history != self._history:
