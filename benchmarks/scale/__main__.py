@@ -23,6 +23,7 @@ async def measure(count, copied):
             met += [*verdicts, measures.memory(running), await measures.probes_aside(running, agent_cores)]
             for role in "masters", "agent":
                 met.append(await measures.new_leader(running, role, subdomains))
+            met.append(measures.undisturbed(running))
             met.append(await measures.failover(running, subdomains))
         except TimeoutError as error:
             met.append(measures.judge(f"given up: {error}", False))

@@ -186,6 +186,15 @@ def _revisions(rig, subdomains):
     return sum(rig.subdomains.get(name).status.record.revision for name in subdomains)
 
 
+def undisturbed(rig):
+    """No fault has been caused yet, so a record that shows one has been misled by a slow operator."""
+    records = [each.status.record for each in rig.subdomains.all()]
+    moved = sum(each.epoch > 1 or each.partner is None for each in records)
+    return judge(
+        f"sub-domains that have failed over or run alone for no reason: {moved}; target 0", not moved
+    )
+
+
 def memory(rig):
     peaks = rig.peak_mib()
     return judge(f"peak so far: {_each(peaks, '{:.0f} MiB')}; target 250", max(peaks.values()) < 250)

@@ -52,3 +52,8 @@ def test_a_standby_in_a_loop_of_full_copies_never_settles(durable):
     assert bool(spells) == durable
     assert all(spell < SETTLE_S for spell in spells)
     assert sights[-1].full_copies == 4
+
+
+def test_a_standby_that_was_promoted_in_vain_hears_nobody():
+    timeline, promoted = Timeline(), state(E2, guarded(E1), followed=False)
+    assert [watch(timeline, at, promoted).unheard_s for at in range(3)] == [0, 1, 2]

@@ -74,7 +74,7 @@ class Timeline:
                 track.heard, track.seen_at = engines[name], engines[name].at - probes[name].age_s
                 if name == record.active.engine:
                     self._follow_active(probes[name].state, track.seen_at)
-                track.sight = self._sight(track, probes[name], copies)
+                track.sight = self._sight(track, probes[name], copies, name == record.active.engine)
         return {name: t.sight.aged(now - t.seen_at) for name, t in self._tracks.items() if t.sight}
 
     def _follow_active(self, state: EngineState | None, at: float) -> None:
@@ -86,7 +86,7 @@ class Timeline:
         while len(self._positions) > 1 and self._positions[1][0] <= at - MAX_LAG_S:
             self._positions.popleft()
 
-    def _sight(self, track: _Track, probe: Probe, copies: int) -> Sight:
+    def _sight(self, track: _Track, probe: Probe, copies: int, active: bool) -> Sight:
         state, at = probe.state, track.seen_at
         stance = state and (probe.revision, state.incarnation, state.posture)
         if stance != track.stance:
@@ -102,7 +102,8 @@ class Timeline:
         hears = (
             state is None
             or state.loading
-            or state.posture.mode == "open"
+            # A standby that a switchover has promoted in vain hears nobody.
+            or (active and state.posture.mode == "open")
             or (state.linked and not state.source_quiet)
         )
         return Sight(

@@ -68,9 +68,7 @@ def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
             state.linked and record.phase in ("Switching", "Stopping")
         ):
             return False
-        # A late call of a switchover may have promoted it.
-        sight = snapshot.engines[heir.engine]
-        if max(sight.unheard_s, sight.unfollowed_s) < UNHEARD_S:
+        if snapshot.engines[heir.engine].unheard_s < UNHEARD_S:
             return False
     return True
 

@@ -6,6 +6,7 @@ from the API server. So whatever a deposed agent still does, it does before that
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
@@ -30,6 +31,8 @@ _STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.5, items_per_s=400)
 
 The longest, and the second that an answer may take, must pass before the masters call a report stale.
 """
+_URGENT_S = 2.0
+"""For so long after an active is lost, a failover may be waiting to see it again."""
 _AWAIT_S = 0.2
 _POLL_S = 0.001
 
@@ -54,7 +57,7 @@ class EngineControl:
         self._secret = secret
         self._lines = lines
         self._in_line = self._let_in = False
-        self._lost_as_writer = False
+        self._urgent_until = -math.inf
         self._session: Session | None = None
         self._pod_uid = ""
         self._configured: tuple[EngineSpec, str | None] | None = None
@@ -158,9 +161,8 @@ class EngineControl:
         try:
             # A connection that works is better evidence than anything that Kubernetes says of the pod.
             if self._session is None:
-                with urgent() if self._lost_as_writer else contextlib.nullcontext():
+                with urgent() if began_at < self._urgent_until else contextlib.nullcontext():
                     await self._connect()
-                self._lost_as_writer = False
                 # A list may have answered many engines' connections at once.
                 await (self._lines.routine if first else self._lines.pressing).turn()
             asked_at = self._around.clock.now()
@@ -311,7 +313,8 @@ class EngineControl:
 
     async def _lose(self, problem: str, began_at: float) -> None:
         await self._disconnect()
-        self._lost_as_writer |= self._state is not None and self._state.writable
+        if self._state and self._state.writable:
+            self._urgent_until = self._around.clock.now() + _URGENT_S
         self._silent_s = self._around.clock.now() - began_at
         pod = self._around.pods.get(pod_name(self._name))
         self._note(None, problem, self._redial.next_s() if pod else self._steady_s())

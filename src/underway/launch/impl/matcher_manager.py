@@ -33,7 +33,7 @@ class MatcherManager:
         self._line.pop(launcher, None)
 
     def hurry(self) -> None:
-        """Have a round at once, or straight after the one under way, whose offers may be too old."""
+        """Have a round as soon as the gap allows. The offers of one under way may be too old."""
         self._hurried = True
         self._pauses.reset()
         self.next_round = max(self._clock.now(), self._rested_at)

@@ -78,7 +78,7 @@ class TopologyOperator:
         updates_left = _UPDATES_PER_LOOK
         for name in sorted(wanted.keys() | {subdomain.name for subdomain in self._subdomains.all()}):
             present, spec = self._subdomains.get(name), wanted.get(name)
-            is_update = bool(present and spec and not present.deleting and present.spec != spec)
+            is_update = _can_wait(present, spec)
             if is_update and not updates_left:
                 continue
             try:
@@ -129,6 +129,13 @@ class TopologyOperator:
         )
         if change := status_change(before, after):
             await self._topologies.patch_status(topology.name, change)
+
+
+def _can_wait(present: Subdomain | None, spec: SubdomainSpec | None) -> bool:
+    """A new version of Underway cannot: a sub-domain is not even repaired until it has that."""
+    if present is None or spec is None or present.deleting:
+        return False
+    return present.spec != spec and present.spec.operator_version == spec.operator_version
 
 
 def _wanted(topology: Topology) -> dict[str, SubdomainSpec]:
