@@ -30,7 +30,7 @@ def layer(entries, packed=True):
             else:
                 member.type, member.linkname = content or (tarfile.DIRTYPE, "")
             tar.addfile(member, io.BytesIO(content) if member.size else None)
-    return gzip.compress(archive.getvalue(), 1) if packed else archive.getvalue()
+    return gzip.compress(archive.getvalue(), 1, mtime=0) if packed else archive.getvalue()
 
 
 class Registry:
