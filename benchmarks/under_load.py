@@ -13,6 +13,7 @@ from benchmarks.pause_profile import print_profile
 from benchmarks.stage import await_steady_load, empty_site, on_loopback
 from benchmarks.switchover import BLOCKS, FLOORS, block
 from tests.support.site import ADAPTERS, NEW, subdomain
+from underway.core import Refused
 from underway.drill import Drill
 
 CLIENTS, SUBDOMAINS, SWITCHES = 500, 10, 4
@@ -86,6 +87,14 @@ def together(site):
                 laps.append(list(pool.map(Drill.lap, drills)))
             return [(list(each), drill.finish()) for *each, drill in zip(*laps, drills, strict=True)]
 
+    def switch_over(name):
+        """The pause of one that is given up counts too."""
+        try:
+            site.switch_over(name)
+        except Refused as error:
+            print(f"  not switched: {error}", flush=True)
+            site.wait()
+
     site.deploy(*(subdomain(name, NEW) for name in names))
     with contextlib.ExitStack() as stack:
         bare = [stack.enter_context(BareApart(FLOORS[driver][0])) for _ in names]
@@ -94,7 +103,7 @@ def together(site):
             f"of {SUBDOMAINS} at once",
             lambda: all_at_once([each.target for each in bare], [each.switch for each in bare]),
             lambda: all_at_once(
-                list(map(site.target, names)), [functools.partial(site.switch_over, name) for name in names]
+                list(map(site.target, names)), [functools.partial(switch_over, name) for name in names]
             ),
         )
 

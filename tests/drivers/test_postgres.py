@@ -211,6 +211,29 @@ async def test_a_deposed_agent_cannot_come_back_in_after_a_fence(pods):
     assert (await pod.session.state()).posture == Posture("fenced")
 
 
+async def test_a_slow_fence_does_not_look_like_a_loss_when_one_exec_fails(pods):
+    pod = await pods.closed()
+    shell, failures = pod.shell, []
+
+    async def busy_shell(text):
+        if not failures:
+            failures.append(text)
+            raise Unavailable("timed out")
+        return await shell(text)
+
+    pod.shell = busy_shell
+    await pod.ready()
+    await pod.become(Posture("open"))
+    checkpointer = idle_checkpointer(pod)
+    os.kill(checkpointer, signal.SIGSTOP)
+    await pod.session.assume(Posture("fenced"))
+    assert (await pod.session.state()).loading
+    assert failures
+
+    os.kill(checkpointer, signal.SIGCONT)
+    assert (await pod.state_when(lambda state: not state.loading)).posture == Posture("fenced")
+
+
 async def test_a_slot_that_cannot_be_made_does_not_make_the_engine_look_down(pods):
     pod = await pods.closed({"max_replication_slots": "0"})
     assert (await pod.become(Posture("open", followers=("s1-e2",)))).writable

@@ -22,6 +22,7 @@ _RELOAD_S = 1.0
 _POLL_S = 0.002
 _ASK_POD_EVERY_S = 1.0
 _STUCK_LOOKS = 8
+_UNANSWERED_ASKS = 3
 _LIFELINE_AFTER_S = 0.5
 
 
@@ -38,6 +39,7 @@ class Server:
         self._connected = asyncio.Event()
         self._ask_pod_at = 0.0
         self._seen_asleep = 0
+        self._unanswered = 0
 
     @property
     def line(self) -> Line:
@@ -73,9 +75,7 @@ class Server:
             return reading
         except NotAccepting as error:
             if time.monotonic() >= self._ask_pod_at:
-                if await self._ask_pod("", error) != self.incarnation:
-                    raise Unavailable("the engine has restarted") from error
-                await self._end_stuck_recovery()
+                await self._require_on_its_way(error)
             return None
 
     async def tell(self, told: Told) -> Reading:
@@ -110,9 +110,10 @@ kill -INT "$server"
 
     async def restarted(self) -> Reading | None:
         """Wait a little for it to be back."""
-        deadline = time.monotonic() + _RESTART_S
-        while time.monotonic() < deadline:
-            await asyncio.sleep(2 * _POLL_S)
+        began = time.monotonic()
+        while (waited_s := time.monotonic() - began) < _RESTART_S:
+            # Each try costs the server a process, which a slow one can least afford.
+            await asyncio.sleep(max(2 * _POLL_S, waited_s / 25))
             with contextlib.suppress(NotAccepting):
                 # No earlier session has outlived the shutdown, and the token keeps them out.
                 reading = await self._resume()
@@ -145,7 +146,22 @@ kill -INT "$server"
         if (reading.incarnation, reading.session) != (self.incarnation, self._token):
             await self.close()
             raise Unavailable("the engine has restarted, or has another operator")
+        self._unanswered = 0
         return reading
+
+    async def _require_on_its_way(self, error: NotAccepting) -> None:
+        try:
+            incarnation = await self._ask_pod("", error)
+        except Unavailable:
+            # What makes a restart slow makes an exec slow too, and is no reason to fail over.
+            self._unanswered += 1
+            if self._unanswered < _UNANSWERED_ASKS:
+                return
+            raise
+        self._unanswered = 0
+        if incarnation != self.incarnation:
+            raise Unavailable("the engine has restarted") from error
+        await self._end_stuck_recovery()
 
     async def _end_others(self) -> None:
         """One of them may have been cut off between writing a posture and having it read."""
