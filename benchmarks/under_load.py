@@ -95,7 +95,9 @@ def together(site):
             print(f"  not switched: {error}", flush=True)
             site.wait()
 
-    site.deploy(*(subdomain(name, NEW) for name in names))
+    # On two cores, twenty servers that start at once take longer than a site waits.
+    for count in range(2, SUBDOMAINS + 1, 2):
+        site.deploy(*(subdomain(name, NEW) for name in names[:count]))
     with contextlib.ExitStack() as stack:
         bare = [stack.enter_context(BareApart(FLOORS[driver][0])) for _ in names]
         return in_turn(
