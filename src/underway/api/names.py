@@ -13,6 +13,8 @@ DATASET_LABEL = f"{GROUP}/dataset"
 
 APPROVED_ANNOTATION = f"{GROUP}/approved"
 """On a Subdomain: the pod templates, by digest, that a person has allowed a restart for."""
+PAUSED_ANNOTATION = f"{GROUP}/paused"
+"""On a Subdomain: a person has paused its rollout. The value says when."""
 UPGRADE_ANNOTATION = f"{GROUP}/upgrade"
 """On a Node: a release is about to upgrade it, or is at it. Its engines ask for their permits."""
 RETRY_ANNOTATION = f"{GROUP}/retry"

@@ -12,7 +12,14 @@ from underway.core import Refused, Unavailable
 # By name, so that a command imports only what it needs.
 _COMMANDS = {
     "demo": "demo:demo",
+    "init": "init:init",
+    "check": "check:check",
+    "install": "install:install",
+    "plan": "plan:plan",
     "status": "status:status",
+    "why": "why:why",
+    "report": "report:report",
+    "ui": "ui:ui",
     "wait": "wait:wait",
     "switchover": "moves:switchover",
     "failover": "moves:failover",

@@ -1,0 +1,5 @@
+"""`underway check`."""
+
+
+def check() -> None:
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""`underway init`."""
+
+
+def init() -> None:
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""`underway install`."""
+
+
+def install() -> None:
+    """Not built yet."""

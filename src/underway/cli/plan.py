@@ -1,0 +1,5 @@
+"""`underway plan`."""
+
+
+def plan() -> None:
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""`underway report`."""
+
+
+def report() -> None:
+    """Not built yet."""

@@ -1,0 +1,5 @@
+"""`underway ui`."""
+
+
+def ui() -> None:
+    """Not built yet."""

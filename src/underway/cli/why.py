@@ -1,0 +1,5 @@
+"""`underway why`."""
+
+
+def why() -> None:
+    """Not built yet."""

@@ -1,0 +1,1 @@
+"""Rehearses a change with the operators' own decisions."""
