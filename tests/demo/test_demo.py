@@ -8,19 +8,11 @@ import sys
 
 import pytest
 
-from underway.lab import lab_remains, running_lab, stop_lab
+from underway.lab import lab_remains
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
 
 UNDERWAY = [sys.executable, "-m", "underway.cli"]
-
-
-@pytest.fixture(autouse=True)
-def _no_other_lab():
-    if os.geteuid() != 0 or running_lab():
-        pytest.skip("the demo needs root, and no lab that is up already")
-    yield
-    stop_lab()
 
 
 def demo(*flags):

@@ -1,46 +1,117 @@
 """Runs the user's Helm."""
 
 import asyncio
+import contextlib
 import json
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from underway.api import names
-from underway.core import Refused
-from underway.kube import POD, Kube
+from underway.core import Refused, Unavailable
+from underway.install import OLDEST_HELM, pull_failure
+from underway.kube import JOB, POD, Kube
+
+_HOOKS = {names.COMPONENT_LABEL: "hook"}
+_POLL_S = 0.5
+_ANSWER_S = 60
+_LAST_WORDS_S = 10
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def require_helm() -> None:
     if not shutil.which("helm"):
-        raise Refused("helm is not on the PATH; version 3.14 or later is needed")
+        raise Refused(f"helm is not on the PATH; version {OLDEST_HELM} or later is needed")
 
 
 async def helm(
     arguments: Sequence[str], context: str | None, kube: Kube, values: Mapping[str, object] | None = None
 ) -> None:
     """Its own --timeout is the bound. `values` are on its standard input."""
-    place = [f"--namespace={kube.namespace}", *([f"--kube-context={context}"] if context else [])]
-    earlier, pipe = await _hook_failures(kube), asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        "helm", *arguments, *place, stdin=pipe, stdout=pipe, stderr=pipe
-    )
+    earlier = {pod.name for pod in await kube.list(POD, _HOOKS)}
+    unpulled: list[str] = []
+    watch = asyncio.create_task(_end_hook_without_image(kube, earlier, unpulled))
     try:
-        _, errors = await process.communicate(json.dumps(values or {}).encode())
+        await _run([*arguments, *_place(context, kube)], values)
+    except Refused as error:
+        cause = next(iter(unpulled or await _hook_failures(kube, earlier)), error)
+        raise Refused(f"helm {arguments[0]} has failed: {cause}") from None
+    finally:
+        watch.cancel()
+        await asyncio.wait([watch])
+
+
+async def ask_helm(
+    arguments: Sequence[str], context: str | None, kube: Kube, values: Mapping[str, object] | None = None
+) -> str:
+    """The output of a command that changes nothing."""
+    try:
+        async with asyncio.timeout(_ANSWER_S):
+            return await _run([*arguments, *_place(context, kube)], values)
+    except TimeoutError:
+        raise Unavailable(f"helm {arguments[0]} has not answered in {_ANSWER_S} s") from None
+    except Refused as error:
+        raise Refused(f"helm {arguments[0]} has failed: {error}") from None
+
+
+def _place(context: str | None, kube: Kube) -> list[str]:
+    return [f"--namespace={kube.namespace}", *([f"--kube-context={context}"] if context else [])]
+
+
+async def _run(arguments: Sequence[str], values: Mapping[str, object] | None) -> str:
+    pipe = asyncio.subprocess.PIPE
+    try:
+        process = await asyncio.create_subprocess_exec(
+            "helm", *arguments, stdin=pipe, stdout=pipe, stderr=pipe
+        )
+    except OSError as error:
+        raise Refused(f"cannot run it: {error.strerror}") from None
+    try:
+        output, errors = await process.communicate(_as_yaml(values or {}))
     finally:
         if process.returncode is None:
-            process.kill()
-            await process.wait()
+            await _stop(process)
     if process.returncode:
-        causes = (cause for pod, cause in (await _hook_failures(kube)).items() if pod not in earlier)
-        cause = next(causes, " ".join(errors.decode(errors="replace").split()))
-        raise Refused(f"helm {arguments[0]} has failed: {cause}")
+        raise Refused(" ".join(errors.decode(errors="replace").split()))
+    return output.decode(errors="replace")
 
 
-async def _hook_failures(kube: Kube) -> dict[str, str]:
+def _as_yaml(values: Mapping[str, object]) -> bytes:
+    """JSON, but for the surrogate pairs and the few raw characters that YAML does not share with it."""
+    text = json.dumps(values, ensure_ascii=False)
+    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    """Gently first: a Helm that is killed leaves its release pending, which blocks the next one."""
+    with contextlib.suppress(ProcessLookupError):
+        process.terminate()
+        try:
+            await asyncio.wait_for(process.wait(), _LAST_WORDS_S)
+        except TimeoutError:
+            process.kill()
+    await process.wait()
+
+
+async def _end_hook_without_image(kube: Kube, earlier: Collection[str], causes: list[str]) -> None:
+    """With its deadline past, Helm fails at once and in order, and the hook cannot act later."""
+    while True:
+        await asyncio.sleep(_POLL_S)
+        with contextlib.suppress(Unavailable, Refused):
+            for pod in await kube.list(POD, _HOOKS):
+                if pod.name not in earlier and (cause := pull_failure([pod])):
+                    causes.append(cause)
+                    job = pod.metadata.labels["batch.kubernetes.io/job-name"]
+                    await kube.patch(JOB, job, {"spec": {"activeDeadlineSeconds": 1}})
+                    return
+
+
+async def _hook_failures(kube: Kube, earlier: Collection[str]) -> list[str]:
     """The last words of each hook's pod, of which Helm says only that it has failed."""
-    return {
-        pod.name: end.message.strip().splitlines()[-1]
-        for pod in await kube.list(POD, {names.COMPONENT_LABEL: "hook"})
+    return [
+        end.message.strip().splitlines()[-1]
+        for pod in await kube.list(POD, _HOOKS)
+        if pod.name not in earlier
         for container in pod.status.container_statuses
         if (end := container.state.terminated) and end.exit_code and end.message.strip()
-    }
+    ]

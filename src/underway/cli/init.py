@@ -1,5 +1,17 @@
 """`underway init`."""
 
+from underway.api import DriverName
+from underway.cli.options import DEFAULTS, Options
+from underway.install import read_values, starter_values
 
-def init() -> None:
-    """Not built yet."""
+
+def init(driver: DriverName, /, *, options: Options = DEFAULTS) -> None:
+    """Print values to start from: one pair of engines, with comments.
+
+    Example: `underway init postgres > values.yaml`
+
+    Args:
+        driver: The kind of engine.
+    """
+    file = starter_values(driver)
+    options.emit(read_values(file), file.read_text().rstrip())

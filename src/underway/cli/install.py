@@ -1,5 +1,161 @@
 """`underway install`."""
 
+import asyncio
+import contextlib
+import shlex
+import sys
+from typing import Annotated
 
-def install() -> None:
-    """Not built yet."""
+from cyclopts import Parameter
+
+from underway import __version__
+from underway.cli.helm import helm
+from underway.cli.installation import Installation, installation
+from underway.cli.options import DEFAULTS, Options
+from underway.cli.preflight import Survey, ValuesFiles, failed, show, survey
+from underway.cli.text import printable
+from underway.cli.wait import Seconds, until_ready
+from underway.core import Refused, Unavailable
+from underway.install import (
+    GivenValues,
+    chart_folder,
+    dropped_settings,
+    image_values,
+    pull_failure,
+    read_given,
+    setting,
+    some,
+    subdomain_entries,
+)
+from underway.kube import NAMESPACE, POD, Kube
+
+_OWN_PODS = {"app.kubernetes.io/name": "underway"}
+_POLL_S = 1.0
+_BEYOND_HOOK_S = 30
+
+
+async def install(
+    *,
+    values: ValuesFiles = (),
+    image: str | None = None,
+    prune: Annotated[bool, Parameter(negative="")] = False,
+    timeout: Seconds = 600,
+    options: Options = DEFAULTS,
+) -> None:
+    """Install or upgrade Underway from the chart in this package, and wait until all is ready.
+
+    It runs the checks of `validate` and `check` first, and needs helm. The files are the whole values, as
+    with `helm upgrade -f`, but Underway's own image stays unless they name one. Without -f, all values stay.
+
+    Example: `underway install -n data -f values.yaml --image registry.example.com/underway`
+
+    Args:
+        values: A file of values. Give it again for more files; the later wins.
+        image: Underway's own image, as REPOSITORY or REPOSITORY:TAG. The default tag is this version.
+        prune: Stop the sub-domains, and reset the settings, that the files no longer have. Volumes stay.
+        timeout: The most seconds to wait for readiness.
+    """
+    given, named = read_given(values) if values else None, {} if image is None else image_values(image)
+    async with installation(options) as underway:
+        found = await survey(underway, options, given, named)
+        show({name: each for name, each in found.findings.items() if each.result != "pass"}, stderr=True)
+        if failures := failed(found.findings):
+            raise Refused(f"nothing was changed, since these checks have failed: {', '.join(failures)}")
+        if not named and not setting(given or {}, "image", "tag"):
+            _refuse_stale_tag(found)
+        if not prune:
+            _refuse_losses(found)
+        await _deploy(underway, found, options.context, timeout)
+    _conclude(found, underway.kube.namespace, options)
+
+
+def _refuse_stale_tag(found: Survey) -> None:
+    """Operators start no rollout for a Topology of another version."""
+    earlier = found.release and found.release.underway_version
+    if earlier not in (None, __version__) and setting(found.values, "image", "tag"):
+        raise Refused(
+            f"{_image(found.values)} was for Underway {earlier}; name that of {__version__} with --image"
+        )
+
+
+def _refuse_losses(found: Survey) -> None:
+    staying = {entry["name"] for entry in subdomain_entries(found.values)}
+    losses = []
+    if stopped := [name for name in found.running if name not in staying]:
+        losses.append(f"stop {some(stopped)}")
+    if reset := dropped_settings(found.earlier, found.values):
+        losses.append(f"reset {some(reset)}")
+    if losses:
+        raise Refused(
+            f"nothing was changed, since these values would {' and '.join(losses)};"
+            " add what is missing to them, or say --prune if you mean it"
+        )
+
+
+async def _deploy(underway: Installation, found: Survey, context: str | None, timeout_s: float) -> None:
+    kube, values = underway.kube, found.values
+    if not subdomain_entries(values) and found.running:
+        # The chart stops the last sub-domains only for a list that is there and empty.
+        values = values | {"topology": (values.get("topology") or {}) | {"subdomains": []}}
+    doing = "Upgrading to" if found.release else "Installing"
+    _say(f"{doing} Underway {__version__} in {kube.namespace}, with the image {_image(values)}")
+    helm_s = setting(values, "hooks", "deadlineSeconds") + _BEYOND_HOOK_S
+    arguments = ["upgrade", "--install", found.release_name, str(chart_folder()), f"--timeout={helm_s}s"]
+    if await kube.get(NAMESPACE, kube.namespace) is None:
+        arguments.append("--create-namespace")
+    await helm([*arguments, "--reset-values", "--values=-"], context, kube, values)
+    tasks = [
+        asyncio.create_task(until_ready(underway, timeout_s, lambda line: _say(f"  {line}"))),
+        asyncio.create_task(_fail_without_image(kube, _image(values))),
+    ]
+    try:
+        await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _fail_without_image(kube: Kube, image: str) -> None:
+    """The hook has shown only that one node has it."""
+    while True:
+        await asyncio.sleep(_POLL_S)
+        with contextlib.suppress(Unavailable):
+            pods = await kube.list(POD, _OWN_PODS)
+            if cause := pull_failure(
+                p for p in pods if p.spec.containers[0].image == image and not p.deleting
+            ):
+                raise Refused(cause)
+
+
+def _image(values: GivenValues) -> str:
+    return f"{setting(values, 'image', 'repository')}:{setting(values, 'image', 'tag') or __version__}"
+
+
+def _say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _conclude(found: Survey, namespace: str, options: Options) -> None:
+    entries = subdomain_entries(found.values)
+    names = [entry["name"] for entry in entries]
+    place = shlex.join(["-n", namespace, *(["--context", options.context] if options.context else [])])
+    steps = {"status": "what runs where"}
+    if entries:
+        steps[f"connect {names[0]}"] = "its address and password"
+        steps[f"switchover {names[0]}"] = "move its active engine"
+    elif not found.values.get("routes"):
+        steps["install -f values.yaml"] = "add sub-domains; `underway init` prints values to start from"
+    commands = {f"underway {command} {place}": purpose for command, purpose in steps.items()}
+    width = max(map(len, commands))
+    lines = [f"Ready: {some(names) or 'no sub-domains'}. Next:"]
+    lines += [f"  {command:<{width}}  # {purpose}" for command, purpose in commands.items()]
+    result = {
+        "release": found.release_name,
+        "namespace": namespace,
+        "version": __version__,
+        "image": _image(found.values),
+        "subdomains": names,
+        "next": list(commands),
+    }
+    options.emit(result, "\n".join(map(printable, lines)))

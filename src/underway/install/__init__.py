@@ -1,6 +1,16 @@
-"""The Helm chart's side in Python: its values, its generated files and its hooks."""
+"""The Helm chart's side in Python: its values, generated files and hooks, and what it needs of a cluster."""
 
-from underway.install.chart import chart_folder, generated_files
+from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files, starter_values
+from underway.install.findings import OLDEST_HELM, Finding, HelmRelease, of_helm, some
+from underway.install.given import (
+    GivenValues,
+    dropped_settings,
+    image_values,
+    next_values,
+    read_given,
+    setting,
+    subdomain_entries,
+)
 from underway.install.hooks import (
     abort_releases,
     prepare,
@@ -9,21 +19,42 @@ from underway.install.hooks import (
     runs_operators,
     update_crds,
 )
+from underway.install.preflight import Preflight
+from underway.install.pulls import pull_failure
 from underway.install.reading import read_values
 from underway.install.remains import kept_objects, remove_by_force
+from underway.install.rights import Right, is_allowed
 from underway.install.validation import problems
 
 __all__ = [
+    "OLDEST_HELM",
+    "OLDEST_KUBERNETES",
+    "Finding",
+    "GivenValues",
+    "HelmRelease",
+    "Preflight",
+    "Right",
     "abort_releases",
     "chart_folder",
+    "dropped_settings",
     "generated_files",
+    "image_values",
+    "is_allowed",
     "kept_objects",
+    "next_values",
+    "of_helm",
     "prepare",
     "problems",
+    "pull_failure",
+    "read_given",
     "read_values",
     "remove_agent",
     "remove_by_force",
     "remove_topology",
     "runs_operators",
+    "setting",
+    "some",
+    "starter_values",
+    "subdomain_entries",
     "update_crds",
 ]

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import re
 import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -11,6 +10,7 @@ from functools import partial
 from underway import __version__
 from underway.api import RELEASE, TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Refused, Unavailable
+from underway.install.versions import version_order
 from underway.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
 from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manifest, NotFound, holding
 
@@ -28,7 +28,7 @@ async def update_crds(kube: Kube) -> None:
     for crd in crds():
         present = await kube.get(CRD, crd["metadata"]["name"])
         written_by = present.metadata.annotations.get(WRITTEN_BY_ANNOTATION, "0") if present else "0"
-        if _order(written_by) <= _order(__version__):
+        if version_order(written_by) <= version_order(__version__):
             # In Helm's name: Helm 4 applies them at each install, and would conflict with another owner.
             await kube.apply(CRD, crd, manager="helm")
 
@@ -165,7 +165,3 @@ async def _insist(attempt: Callable[[], Awaitable[object]]) -> None:
             _log.warning("%s", error)
             await asyncio.sleep(backoff.next_s())
     await attempt()
-
-
-def _order(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from underway.api import Kind, Object, Part, Resources
+from underway.api import Kind, Metadata, Object, Part, Resources
 
 
 class Secret(Object, frozen=True, kw_only=True):
@@ -179,6 +179,45 @@ class Node(Object, frozen=True, kw_only=True):
     spec: NodeSpec = NodeSpec()
 
 
+class Taint(Part, frozen=True, kw_only=True):
+    effect: str
+
+
+class TaintedNodeSpec(NodeSpec, frozen=True, kw_only=True):
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeInfo(Part, frozen=True, kw_only=True):
+    boot_id: str = field(name="bootID", default="")
+    kubelet_version: str = ""
+    os_image: str = ""
+
+
+class NodeStatus(Part, frozen=True, kw_only=True):
+    conditions: tuple[Cause, ...] = ()
+    node_info: NodeInfo = NodeInfo()
+
+
+class DetailedNode(Object, frozen=True, kw_only=True):
+    """For one look. The operators cache the smaller `Node`."""
+
+    spec: TaintedNodeSpec = TaintedNodeSpec()
+    status: NodeStatus = NodeStatus()
+
+
+class Nameless(Metadata, frozen=True, kw_only=True):
+    name: str = ""
+
+
+class Verdict(Part, frozen=True, kw_only=True):
+    allowed: bool
+
+
+class AccessReview(Object, frozen=True, kw_only=True):
+    metadata: Nameless = Nameless()
+    status: Verdict
+
+
 class LeaseSpec(Part, frozen=True, kw_only=True):
     holder_identity: str = ""
 
@@ -199,12 +238,16 @@ class Event(Object, frozen=True, kw_only=True):
     reporting_component: str = ""
 
 
+ACCESS_REVIEW = Kind(
+    "authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", AccessReview, False
+)
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", Budget)
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
 CONFIG_MAP_METADATA = Kind("v1", "ConfigMap", "configmaps", Object)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
+DETAILED_NODE = Kind("v1", "Node", "nodes", DetailedNode, namespaced=False)
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", EndpointSlice)
 EVENT = Kind("v1", "Event", "events", Event)
 JOB = Kind("batch/v1", "Job", "jobs", Job)
@@ -215,3 +258,4 @@ POD = Kind("v1", "Pod", "pods", Pod)
 SECRET = Kind("v1", "Secret", "secrets", Secret)
 SERVICE = Kind("v1", "Service", "services", Service)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Object)
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", Object, namespaced=False)

@@ -89,6 +89,9 @@ class Lab(Protocol):
         It has nothing else or, with `on_operator`, lies on top of the operator's image and so has Python.
         """
 
+    def load_image_archive(self, archive: Path) -> None:
+        """Give every node the images in a file, as `docker save` writes it."""
+
     def load_helm_image(self) -> str:
         """Give every node `alpine/helm:3.19.0`, and return that name.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from underway import __version__
-from underway.api import RELEASE, DriverName, Kind, Object, Part
+from underway.api import RELEASE, DriverName
 from underway.cli.connect import target
 from underway.cli.demos.narrator import Narrator, tally
 from underway.cli.demos.pair import IMAGES, READY_S, SUBDOMAIN, install
@@ -22,7 +22,7 @@ from underway.cli.wait import until_ready
 from underway.core import Refused
 from underway.drill import Drill, Result
 from underway.install import chart_folder
-from underway.kube import CONFIG_MAP
+from underway.kube import CONFIG_MAP, DETAILED_NODE
 from underway.lab import Lab
 
 LISTED_FROM_MS = 250
@@ -31,17 +31,6 @@ _VERSION = "2.0.0"
 _RELEASE_S = 1200
 _RIGHTS = {"releases": {"enabled": True, "executors": True}}
 _PRICES = {"2026": "prefix,rate\n0033,0.018\n0049,0.021\n", "2027": "prefix,rate\n0033,0.016\n0049,0.019\n"}
-
-
-class _NodeStatus(Part, frozen=True, kw_only=True):
-    node_info: dict[str, object]
-
-
-class _Node(Object, frozen=True, kw_only=True):
-    status: _NodeStatus
-
-
-_NODE = Kind("v1", "Node", "nodes", _Node, namespaced=False)
 
 
 @dataclass(frozen=True)
@@ -140,11 +129,9 @@ async def _nodes(lab: Lab) -> dict[str, NodeState]:
     found = {}
     for cluster in lab.clusters:
         async with installation(Options(context=cluster)) as each:
-            for node in await each.kube.list(_NODE):
+            for node in await each.kube.list(DETAILED_NODE):
                 info = node.status.node_info
-                found[node.name] = NodeState(
-                    *(str(info[key]) for key in ("bootID", "kubeletVersion", "osImage"))
-                )
+                found[node.name] = NodeState(info.boot_id, info.kubelet_version, info.os_image)
     return found
 
 

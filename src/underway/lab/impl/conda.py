@@ -1,8 +1,11 @@
 """Packages from conda-forge, each with its dependencies in a tree of its own."""
 
 import asyncio
+import shlex
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +14,14 @@ from underway.lab.impl.cache import Cache
 from underway.lab.impl.progress import download_bar
 
 PREFIX = "usr/local"
+
+
+def require_extra() -> None:
+    if not find_spec("rattler"):
+        raise LabError(
+            "The lab needs the extra `lab`. Install Underway again as underway[lab], "
+            f"or add its one package: {shlex.quote(sys.executable)} -m pip install py-rattler"
+        )
 
 
 def conda_tree(cache: Cache, package: str, version: str, *, in_place: bool = False) -> Path:
@@ -37,10 +48,8 @@ def conda_tree(cache: Cache, package: str, version: str, *, in_place: bool = Fal
 
 
 async def _install(cache: Cache, spec: str, tree: Path, prefix: Path) -> None:
-    try:
-        import rattler
-    except ImportError:
-        raise LabError("The lab needs its extra packages: pip install '.[lab]'") from None
+    require_extra()
+    import rattler
 
     downloads = cache.root / "conda"
     client = rattler.Client.default_client(timeout=600)

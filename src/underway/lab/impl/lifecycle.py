@@ -9,13 +9,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from underway.lab.errors import LabError
 from underway.lab.impl import control_plane
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.cgroups import Cgroup
+from underway.lab.impl.conda import require_extra
 from underway.lab.impl.credentials import write_credentials, write_kubeconfig
 from underway.lab.impl.faults.dispatch import Faults
 from underway.lab.impl.images import Images
@@ -45,8 +45,7 @@ class Lifecycle:
     def start(self, clusters: int, nodes: int, upgradable: bool) -> RunningLab:
         lab = self._lab(clusters, nodes, upgradable)
         _require_root()
-        if not find_spec("rattler"):
-            raise LabError("The lab needs its extra package: pip install '.[lab]'")
+        require_extra()
         with self.cache.locked("lab", timeout=600):
             if self.running():
                 raise LabError("A lab is already up. `underway lab down` removes it.")

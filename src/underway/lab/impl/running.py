@@ -100,6 +100,9 @@ class RunningLab:
         with self.images.of_files(folder, name, on_operator) as image:
             self._on_every_node(lambda machine: machine.update_image(image))
 
+    def load_image_archive(self, archive: Path) -> None:
+        self._on_every_node(lambda machine: machine.import_images(archive))
+
     def load_helm_image(self) -> str:
         image = self.images.helm()
         self._on_every_node(lambda machine: machine.update_image(image))
@@ -108,7 +111,7 @@ class RunningLab:
     def preload(self, images: Sequence[Image]) -> None:
         archive = self.folder / "images.tar"
         write_archive(images, archive)
-        self._on_every_node(lambda machine: machine.import_images(archive))
+        self.load_image_archive(archive)
         archive.unlink()
 
     def _on_every_node(self, action: Callable[[Machine], None]) -> None:

@@ -1,0 +1,27 @@
+# Underway's own image. See docs/install.md.
+#
+# The base must be Debian with Python 3.11 or later and pip. Debian 12 brings HAProxy 2.6 with Lua, which is
+# what the tests run.
+ARG BASE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${BASE} AS build
+COPY . /source
+RUN python3 -m venv /opt/underway \
+ && /opt/underway/bin/pip install --no-cache-dir --only-binary :all: --constraint /source/constraints.txt /source \
+ && /opt/underway/bin/pip uninstall --yes pip setuptools
+
+FROM ${BASE}
+# /var/lib/haproxy is the ingress's working folder. It is open as /tmp is, to suit whichever user a pod is given.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends haproxy \
+ && haproxy -vv | grep --quiet '+LUA' \
+ && python3 -m pip uninstall --yes pip setuptools wheel \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/lib/haproxy \
+ && mkdir --mode=1777 /var/lib/haproxy \
+ && groupadd --gid 65532 underway \
+ && useradd --uid 65532 --gid 65532 --no-create-home --no-log-init --shell /usr/sbin/nologin underway
+COPY --from=build /opt/underway /opt/underway
+ENV PATH=/opt/underway/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8
+USER 65532:65532
+ENTRYPOINT ["underway"]
+CMD ["--help"]

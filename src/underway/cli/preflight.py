@@ -1,0 +1,133 @@
+"""What `check` and `install` share: what an install would do, and whether the cluster is fit for it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import yaml
+from cyclopts import Parameter
+from rich.console import Console
+from rich.text import Text
+
+from underway.cli.helm import ask_helm, require_helm
+from underway.cli.installation import Installation
+from underway.cli.members import RELEASE
+from underway.cli.options import Options
+from underway.cli.text import printable
+from underway.core import Refused
+from underway.install import (
+    OLDEST_KUBERNETES,
+    Finding,
+    GivenValues,
+    HelmRelease,
+    Preflight,
+    Right,
+    chart_folder,
+    is_allowed,
+    next_values,
+    of_helm,
+)
+from underway.kube import Kube, Manifest
+
+ValuesFiles = Annotated[Sequence[Path], Parameter(alias="-f", negative="")]
+
+_MARKS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+@dataclass
+class Survey:
+    findings: dict[str, Finding] = field(default_factory=dict)
+    release: HelmRelease | None = None
+    """The one of Underway's chart that is there."""
+    earlier: GivenValues = field(default_factory=dict)
+    values: GivenValues = field(default_factory=dict)
+    """Those that an install would give to Helm."""
+    running: Sequence[str] = ()
+
+    @property
+    def release_name(self) -> str:
+        return self.release.name if self.release else RELEASE
+
+
+async def survey(
+    underway: Installation, options: Options, given: GivenValues | None, image: GivenValues
+) -> Survey:
+    """It raises only where the cluster does not answer, or the namespace cannot be one."""
+    kube, context = underway.kube, options.context
+    if not _NAMESPACE.fullmatch(kube.namespace):
+        raise Refused(
+            f"-n {kube.namespace!r}: a namespace's name is up to 63 small letters, digits and dashes"
+        )
+    may_list = await is_allowed(kube, Right("", "secrets", "list", kube.namespace))
+    found = Survey({"cluster": Finding("pass", "the API server answers"), "helm": await _helm(context, kube)})
+    if found.findings["helm"].result == "fail":
+        return found
+    releases = await _releases(context, kube) if may_list else None
+    found.release = next((each for each in releases or () if each.underway_version), None)
+    if found.release:
+        found.earlier = await _values_in_force(found.release.name, context, kube)
+    found.values = next_values(found.earlier, given, image)
+    if found.earlier.get("member") or found.values.get("member"):
+        remedy = "`underway join` with the hub's --context installs and upgrades it"
+        found.findings["release"] = Finding("fail", "this is a member of a topology elsewhere", remedy)
+        return found
+    manifests = await _rendered(found.release_name, found.values, context, kube)
+    values = found.values if found.release or given is not None else None
+    preflight = Preflight(kube, underway.everywhere, values, manifests, found.release_name, releases)
+    found.findings |= await preflight.findings()
+    if not failed(found.findings):
+        found.running = await preflight.running()
+    return found
+
+
+def failed(findings: Mapping[str, Finding]) -> list[str]:
+    return [name for name, each in findings.items() if each.result == "fail"]
+
+
+def show(findings: Mapping[str, Finding], *, stderr: bool = False) -> None:
+    console = Console(stderr=stderr, highlight=False)
+    for line in _lines(findings):
+        console.print(line, soft_wrap=True)
+
+
+def _lines(findings: Mapping[str, Finding]) -> Iterator[Text]:
+    width = max(map(len, findings), default=0)
+    for name, each in findings.items():
+        yield Text.assemble(
+            (each.result, _MARKS[each.result]), f"  {name:<{width}}  ", printable(each.message)
+        )
+        if each.remedy:
+            yield Text(f"{'':<{width + 8}}next: {printable(each.remedy)}")
+
+
+async def _helm(context: str | None, kube: Kube) -> Finding:
+    try:
+        require_helm()
+        return of_helm((await ask_helm(["version", "--template={{.Version}}"], context, kube)).strip())
+    except Refused as error:
+        return Finding("fail", str(error), "install it: https://helm.sh/docs/intro/install/")
+
+
+async def _releases(context: str | None, kube: Kube) -> list[HelmRelease]:
+    # Helm 3 hides some states unless they are named, and Helm 4 has no --all.
+    states = "--deployed", "--failed", "--pending", "--uninstalling"
+    listed = json.loads(await ask_helm(["list", *states, "--output=json"], context, kube))
+    return [HelmRelease(each["name"], each["chart"], each["status"]) for each in listed]
+
+
+async def _values_in_force(release: str, context: str | None, kube: Kube) -> GivenValues:
+    """Those of a failed upgrade count only if nothing has ever succeeded."""
+    history = json.loads(await ask_helm(["history", release, "--output=json"], context, kube))
+    revision = max(history, key=lambda each: (each["status"] == "deployed", each["revision"]))["revision"]
+    arguments = ["get", "values", release, f"--revision={revision}", "--output=json"]
+    return json.loads(await ask_helm(arguments, context, kube)) or {}
+
+
+async def _rendered(release: str, values: GivenValues, context: str | None, kube: Kube) -> list[Manifest]:
+    arguments = ["template", release, str(chart_folder()), "--values=-", "--include-crds"]
+    text = await ask_helm([*arguments, f"--kube-version={OLDEST_KUBERNETES}.0"], context, kube, values)
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]

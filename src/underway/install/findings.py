@@ -1,0 +1,202 @@
+"""What each fact about a cluster means for an install. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from underway import __version__
+from underway.api import GROUP, WRITTEN_BY_ANNOTATION, Object, names
+from underway.controllers import Installed
+from underway.install.chart import OLDEST_KUBERNETES
+from underway.install.rights import Right
+from underway.install.versions import version_order
+from underway.kube import DetailedNode
+
+OLDEST_HELM = "3.14"
+
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+_ENFORCE = "pod-security.kubernetes.io/enforce"
+_SHOWN = 4
+_Entries = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    result: Literal["pass", "warn", "fail"]
+    message: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class HelmRelease:
+    name: str
+    chart: str
+    """With its version, such as underway-0.1.0."""
+    status: str
+
+    @property
+    def underway_version(self) -> str | None:
+        """None if it is of another chart."""
+        version = self.chart.removeprefix("underway-")
+        return version if version != self.chart and version[:1].isdigit() else None
+
+
+def some(things: Sequence[object]) -> str:
+    more = f" and {len(things) - _SHOWN} more" if things[_SHOWN:] else ""
+    return ", ".join(map(str, things[:_SHOWN])) + more
+
+
+def of_helm(version: str) -> Finding:
+    if version_order(version) < version_order(OLDEST_HELM):
+        return Finding("fail", f"{version} is too old", f"install Helm {OLDEST_HELM} or later")
+    return Finding("pass", version)
+
+
+def of_kubernetes(nodes: Sequence[DetailedNode]) -> Finding:
+    """By the kubelets, which must know what our pods ask for, and are never ahead of the API server."""
+    versions = sorted({node.status.node_info.kubelet_version for node in nodes}, key=version_order)
+    old = [each for each in versions if version_order(each) < version_order(OLDEST_KUBERNETES)]
+    if not versions:
+        return Finding("warn", "there is no node to read its version from", "add nodes")
+    if old:
+        result: Literal["warn", "fail"] = "fail" if old == versions else "warn"
+        return Finding(result, f"nodes run {some(old)}", f"upgrade them to {OLDEST_KUBERNETES} or later")
+    return Finding("pass", some(versions))
+
+
+def of_rights(missing: Sequence[Right]) -> Finding:
+    if missing:
+        remedy = "the chart has CRDs and ClusterRoles; give --context of a cluster administrator"
+        return Finding("fail", f"you may not {some(missing)}", remedy)
+    return Finding("pass", "you may create all that the chart holds")
+
+
+def of_nodes(nodes: Sequence[DetailedNode], entries: _Entries) -> Finding:
+    usable = sum(map(_takes_pods, nodes))
+    wanted = max([2, *(entry.get("engines", 2) for entry in entries)])
+    count = f"{usable} of {len(nodes)} are ready and take pods"
+    remedy = "add nodes, or see in `kubectl describe nodes` which are cordoned, tainted or down"
+    if not usable:
+        return Finding("fail", count, remedy)
+    if usable < wanted:
+        return Finding(
+            "warn", f"{count}; with fewer than {wanted}, replicas share a node and its fate", remedy
+        )
+    return Finding("pass", count)
+
+
+def _takes_pods(node: DetailedNode) -> bool:
+    ready = any((each.type, each.status) == ("Ready", "True") for each in node.status.conditions)
+    repels = any(taint.effect != "PreferNoSchedule" for taint in node.spec.taints)
+    return ready and not repels and not node.spec.unschedulable
+
+
+def of_storage(classes: Sequence[Object], claims: Sequence[Object], entries: _Entries | None) -> Finding:
+    """Without `entries`, it is for values that name no class."""
+    known = [each.name for each in classes]
+    default = next((c.name for c in classes if c.metadata.annotations.get(_DEFAULT_CLASS) == "true"), "")
+    stored = {claim.metadata.labels.get(names.SUBDOMAIN_LABEL) for claim in claims}
+    remedy = f"set storage.className to one of: {some(known)}" if known else "install a volume provisioner"
+    if entries is None and not default:
+        return Finding("warn" if known else "fail", "there is no default storage class", remedy)
+    used = set()
+    for entry in entries or ():
+        named = (entry.get("storage") or {}).get("className")
+        if (chosen := named or default) in known:
+            used.add(chosen)
+        elif entry["name"] not in stored:
+            lacking = f"the storage class {named}" if named else "a default storage class"
+            return Finding("fail", f"{entry['name']} needs {lacking}, and there is none", remedy)
+    used |= {default} if entries is None else set()
+    shown = [f"{name} (the default)" if name == default else name for name in sorted(used)]
+    return Finding("pass", f"class {some(shown)}" if shown else "no new volume is needed")
+
+
+def of_namespace(name: str, namespace: Object | None, entries: _Entries) -> Finding:
+    if namespace is None:
+        return Finding("pass", f"{name} will be created")
+    if namespace.deleting:
+        return Finding("fail", f"{name} is being deleted", "wait until it has gone, or give another with -n")
+    level = namespace.metadata.labels.get(_ENFORCE, "privileged")
+    if level == "privileged":
+        return Finding("pass", f"{name} exists")
+    enforces = f"{name} enforces the {level} Pod Security level, which Underway's pods pass"
+    if custom := [entry["name"] for entry in entries if entry.get("custom")]:
+        return Finding("warn", enforces, f"see that the pod templates of {some(custom)} pass it too")
+    return Finding("pass", enforces)
+
+
+def of_release(
+    namespace: str, own_name: str, releases: Sequence[HelmRelease], operators_run: bool
+) -> Finding:
+    """`own_name` is that of the release that would be installed or upgraded."""
+    own = next((each for each in releases if each.name == own_name), None)
+    elsewhere = "give Underway a namespace of its own with -n"
+    if own and not own.underway_version:
+        return Finding("fail", f"the Helm release {own.name} is of the chart {own.chart}", elsewhere)
+    if not own and operators_run:
+        message = f"an Underway runs in {namespace} that is no Helm release of its own"
+        return Finding("fail", message, "change it with the tool that installed it, or give another -n")
+    if own and own.status not in ("deployed", "failed"):
+        undo = "rollback" if own.status in ("pending-upgrade", "pending-rollback") else "uninstall"
+        remedy = f"wait for that Helm; if it has died, run `helm {undo} {own.name} -n {namespace}`"
+        return Finding("fail", f"{own.name} is {own.status}", remedy)
+    if own and version_order(own.underway_version or "") > version_order(__version__):
+        message = f"{own.name} is {own.underway_version}, and this command is only {__version__}"
+        return Finding("fail", message, "upgrade this command; `helm rollback` is the way back")
+    if others := [each.name for each in releases if each != own]:
+        message = f"{namespace} also has the Helm releases {some(others)}, whose Secrets Underway can read"
+        return Finding("warn", message, elsewhere)
+    if own:
+        return Finding("pass", f"{own.name} {own.underway_version} is {own.status}, and will be upgraded")
+    return Finding("pass", "this is a first install")
+
+
+def of_volumes(claims: Sequence[Object], running: Sequence[str], entries: _Entries | None) -> Finding:
+    """Those that were kept from sub-domains that no longer run."""
+    kept = {claim.metadata.labels.get(names.SUBDOMAIN_LABEL, "") for claim in claims} - {"", *running}
+    adopted = sorted(kept if entries is None else kept & {entry["name"] for entry in entries})
+    if not adopted:
+        return Finding("pass", "none from an earlier install will be adopted")
+    selector = f"{names.SUBDOMAIN_LABEL}={adopted[0]}"
+    erase = f"kubectl delete pvc,secret -n {claims[0].metadata.namespace} -l {selector}"
+    return Finding(
+        "warn",
+        f"the kept data and credentials of {some(adopted)} will be adopted",
+        f"to start empty, choose another name, or erase them for good: `{erase}`",
+    )
+
+
+def of_crds(present: Sequence[Object], first_install: bool) -> Finding:
+    if not present:
+        return Finding("pass", f"those of {GROUP} will be installed")
+    newest = max(
+        (each.metadata.annotations.get(WRITTEN_BY_ANNOTATION, "0") for each in present), key=version_order
+    )
+    if version_order(newest) <= version_order(__version__):
+        return Finding("pass", f"they are of Underway {newest}")
+    message, remedy = f"they are of the newer Underway {newest}", f"use Underway {newest} or later"
+    if first_install:
+        return Finding("fail", f"{message}, and an install may replace them with older ones", remedy)
+    return Finding("warn", f"{message}, and stay as they are", remedy)
+
+
+def of_controllers(installed: Installed, executors: bool, system: Object | None) -> Finding:
+    """For values with releases.enabled. `system` is the namespace kube-system."""
+    if executors and system and system.metadata.labels.get(_ENFORCE, "privileged") != "privileged":
+        message = "kube-system refuses the privileged pods that upgrade nodes"
+        return Finding("warn", message, f"label it {_ENFORCE}=privileged")
+    if executors:
+        return Finding("pass", "the built-in executors will carry out Releases")
+    served = {"System Upgrade Controller": installed.plan_home, "Helm Controller": installed.serves_charts}
+    if absent := [name for name, present in served.items() if not present]:
+        remedy = "install what is missing, or set releases.executors: true"
+        return Finding("warn", f"a Release would wait for {' and '.join(absent)}", remedy)
+    return Finding("pass", "there are controllers for Plans and HelmCharts")
+
+
+def of_foreign_kinds(absent: Sequence[str]) -> Finding:
+    if absent:
+        remedy = "install the operator that serves them, or turn off the value that asks for them"
+        return Finding("fail", f"the values need {some(absent)}, which the cluster lacks", remedy)
+    return Finding("pass", "the cluster has those that the values need")

@@ -1,0 +1,84 @@
+"""The values that an install is given, and what becomes of the earlier ones."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from underway.core import Refused
+from underway.drivers import all_drivers
+from underway.install.chart import chart_folder
+from underway.install.reading import read_values
+from underway.install.validation import problems
+
+GivenValues = dict[str, Any]
+
+_STARTER = "; `underway init valkey > values.yaml` writes some to start from"
+_IMAGE = re.compile(
+    r"(?P<repository>([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*)(:(?P<tag>\w[\w.-]*(@sha256:[0-9a-f]{64})?))?",
+    re.ASCII,
+)
+
+
+def read_given(files: Sequence[Path]) -> GivenValues:
+    """As Helm joins several files: the later wins. Refused unless the result is valid."""
+    values: Any = {}
+    for file in files:
+        try:
+            content = read_values(file)
+        except Refused as error:
+            raise Refused(f"{file}: {error}{'' if file.exists() else _STARTER}") from None
+        if not isinstance(content, dict) or "kind" in content:
+            raise Refused(f"{file}: it does not hold values for Underway's chart{_STARTER}")
+        values = merged(values, content)
+    if found := problems(values, all_drivers()):
+        more = f"; and {len(found) - 1} more, which `underway validate` lists" if found[1:] else ""
+        raise Refused(f"{', '.join(map(str, files))}: {found[0]}{more}")
+    return dict(values)
+
+
+def merged(earlier: Any, later: Any) -> Any:
+    """Maps are merged, and all else is replaced: a list of sub-domains too."""
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return earlier | {key: merged(earlier.get(key), value) for key, value in later.items()}
+
+
+def image_values(image: str) -> GivenValues:
+    """Without a tag, it is the chart's version."""
+    if not (parts := _IMAGE.fullmatch(image)):
+        raise Refused(f"--image {image!r} is not REPOSITORY[:TAG], such as registry.example.com/underway:1")
+    return {"image": {"repository": parts["repository"], "tag": parts["tag"] or ""}}
+
+
+def next_values(earlier: GivenValues, given: GivenValues | None, image: GivenValues) -> GivenValues:
+    """`given` are the whole values, but for Underway's own image, which is often named outside them."""
+    values = earlier if given is None else given
+    before, now = earlier.get("image") or {}, values.get("image") or {}
+    if "repository" not in now and (kept := {key: before[key] for key in _IMAGE.groupindex if key in before}):
+        values = merged({"image": kept}, values)
+    return dict(merged(values, image))
+
+
+def setting(values: GivenValues, section: str, key: str) -> Any:
+    """Or else the chart's default."""
+    defaults: Any = read_values(chart_folder() / "values.yaml")
+    return (values.get(section) or {}).get(key, defaults[section][key])
+
+
+def subdomain_entries(values: GivenValues) -> list[dict[str, Any]]:
+    return (values.get("topology") or {}).get("subdomains") or []
+
+
+def dropped_settings(earlier: GivenValues, values: GivenValues) -> list[str]:
+    """The paths that would fall back to their defaults. Sub-domains and the image's tag are left out."""
+    kept = {("topology", "subdomains"), ("image", "tag"), *_paths(values)}
+    return [".".join(path) for path in _paths(earlier) if path not in kept]
+
+
+def _paths(node: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if isinstance(node, dict):
+        for key, value in node.items():
+            yield from _paths(value, (*above, key))
+    elif node not in (None, ""):
+        yield above

@@ -1,0 +1,23 @@
+"""Notices that Underway's own image cannot be pulled, for which Helm would only time out."""
+
+from collections.abc import Iterable
+
+from underway.kube import Pod
+
+_REASONS = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
+_DETAIL = 160
+
+
+def pull_failure(pods: Iterable[Pod]) -> str | None:
+    """The first one among these pods, with the way out."""
+    for pod in pods:
+        for container in pod.status.container_statuses:
+            if (waiting := container.state.waiting) and waiting.reason in _REASONS:
+                # The runtime wraps the cause in several layers that repeat the name.
+                detail = waiting.message.rpartition('": ')[2][-_DETAIL:] or waiting.reason
+                return (
+                    f"node {pod.spec.node_name} cannot pull {pod.spec.containers[0].image} ({detail})."
+                    " No image of Underway is published: build its Containerfile, push or load the result,"
+                    " and name it with `underway install --image REPOSITORY[:TAG]`"
+                )
+    return None

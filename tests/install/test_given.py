@@ -1,0 +1,86 @@
+"""Starter values, and what an install makes of the values that it is given."""
+
+import json
+from typing import get_args
+
+import pytest
+
+from underway.api import DriverName
+from underway.cli.init import init
+from underway.cli.options import Options
+from underway.core import Refused
+from underway.install import dropped_settings, image_values, next_values, read_given, subdomain_entries
+
+DIGEST = "sha256:" + "0" * 64
+EARLIER = {"image": {"repository": "mine", "tag": "7"}, "routes": {"enabled": True}}
+
+
+@pytest.mark.parametrize("driver", get_args(DriverName))
+def test_starter_values_are_valid_and_the_same_in_json(driver, saved, capsys):
+    init(driver)
+    values = read_given([saved(capsys.readouterr().out)])
+    assert [entry["driver"] for entry in subdomain_entries(values)] == [driver]
+    init(driver, options=Options(output="json"))
+    assert json.loads(capsys.readouterr().out) == values
+
+
+def test_files_are_checked_together_and_the_later_wins(tmp_path):
+    (first := tmp_path / "a.yaml").write_text("releases: {executors: true}\nimage: {tag: a}")
+    (second := tmp_path / "b.yaml").write_text("releases: {enabled: true}\nimage: {tag: b}")
+    assert read_given([first, second]) == {
+        "releases": {"executors": True, "enabled": True},
+        "image": {"tag": "b"},
+    }
+    with pytest.raises(Refused, match=r"a\.yaml: releases\.executors"):
+        read_given([first])
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (None, "cannot read it.*underway init"),
+        ("- a", "does not hold values"),
+        ("kind: Route", "does not hold values"),
+        ("a: [", "line 2"),
+        ("topolgy: {}\nimgae: {}", "did you mean image.*1 more"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(saved, tmp_path, content, said):
+    with pytest.raises(Refused, match=rf"values\.yaml: .*{said}"):
+        read_given([tmp_path / "values.yaml" if content is None else saved(content)])
+
+
+@pytest.mark.parametrize(
+    ("image", "repository", "tag"),
+    [
+        ("underway", "underway", ""),
+        ("underway:1.10", "underway", "1.10"),
+        ("localhost:5000/a/underway", "localhost:5000/a/underway", ""),
+        (f"example.com:5000/underway:1@{DIGEST}", "example.com:5000/underway", f"1@{DIGEST}"),
+    ],
+)
+def test_an_image_is_split_at_its_tag(image, repository, tag):
+    assert image_values(image) == {"image": {"repository": repository, "tag": tag}}
+
+
+@pytest.mark.parametrize("image", ["", "a b", "https://example.com/a", "a:", "Underway", f"a@{DIGEST}"])
+def test_what_is_no_image_is_refused(image):
+    with pytest.raises(Refused, match="REPOSITORY"):
+        image_values(image)
+
+
+@pytest.mark.parametrize(
+    ("given", "flag", "image", "dropped"),
+    [
+        (None, None, ("mine", "7"), []),
+        (None, "other", ("other", ""), []),
+        ({}, None, ("mine", "7"), ["routes.enabled"]),
+        ({"routes": {"enabled": False}, "image": {"tag": "8"}}, None, ("mine", "8"), []),
+        ({"routes": None, "image": {"repository": "b"}}, None, ("b", None), ["routes.enabled"]),
+        (EARLIER, "other:9", ("other", "9"), []),
+    ],
+)
+def test_the_image_stays_and_all_else_that_would_go_is_named(given, flag, image, dropped):
+    values = next_values(EARLIER, given, image_values(flag) if flag else {})
+    assert (values["image"]["repository"], values["image"].get("tag")) == image
+    assert dropped_settings(EARLIER, values) == dropped

@@ -1,0 +1,71 @@
+"""The commands in the README and the quick start, as they stand there."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.checkout import ROOT
+from tests.support.pages import bash, blocks, cluster_lines, make_lines, underway_commands
+from tests.support.site import Site
+from tests.support.waiting import until
+from underway import __version__
+from underway.cli.app import _app
+from underway.install import starter_values
+
+PAGES = "README.md", "docs/quickstart.md", "docs/install.md"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_command_parses(page):
+    for block in blocks(page):
+        assert block.excuse is None or block.excuse.strip(), "the comment must give the reason"
+        for arguments in (each for line in block.lines for each in underway_commands(line)):
+            _app().parse_args(arguments, exit_on_error=False, print_error=False)
+
+
+def test_make_test_is_what_ci_runs():
+    """It cannot run itself."""
+    assert "test" in make_lines("README.md")
+    recipe = subprocess.check_output(["make", "--dry-run", "test"], cwd=ROOT, text=True)
+    assert ".venv/bin/pytest" in recipe.splitlines()
+    assert "exec make test" in (ROOT / ".ci/run").read_text().splitlines()
+    assert os.access(ROOT / ".ci/run", os.X_OK)
+
+
+def follow(page, lab, folder):
+    """All that the commands print."""
+    both = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(bash(cluster_lines(page)), cwd=folder, env=lab.environment(), text=True, **both)
+    print(done.stdout)
+    assert done.returncode == 0
+    return done.stdout
+
+
+@pytest.mark.lab
+def test_the_quick_start(lab, tmp_path):
+    assert follow("docs/quickstart.md", lab, tmp_path).count("Writes lost          0") == 2
+    assert (tmp_path / "values.yaml").read_text() != (tmp_path / "values.yaml.old").read_text()
+
+
+@pytest.mark.lab
+@pytest.mark.soak
+@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
+def test_the_way_onto_a_cluster(lab, tmp_path, page):
+    """The nodes have the lab's image under the name that the reader would have pushed."""
+    lab.load_files_image(tmp_path, f"registry.example.com/underway:{__version__}", on_operator=True)
+    (tmp_path / "chart").symlink_to(ROOT / "chart")
+    shutil.copy(starter_values("valkey"), tmp_path / "values.yaml")
+    until(lambda: "data" not in namespaces(lab), "the namespace of an earlier test to go", 120)
+    site = Site(lab, namespace="data")
+    try:
+        follow(page, lab, tmp_path)
+        assert site.condition("subdomain", "s1", "Ready")["status"] == "True"
+    finally:
+        site.discard()
+
+
+def namespaces(lab):
+    names = "kubectl", "get", "namespaces", "-o", "jsonpath={.items[*].metadata.name}"
+    return subprocess.check_output(names, env=lab.environment(), text=True).split()
