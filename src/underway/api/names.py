@@ -12,7 +12,7 @@ ENGINE_LABEL = f"{GROUP}/engine"
 DATASET_LABEL = f"{GROUP}/dataset"
 
 APPROVED_ANNOTATION = f"{GROUP}/approved"
-"""On a Subdomain: the pod templates, by digest, that a person has allowed a restart for."""
+"""On a Subdomain: what a person has allowed. Pod templates by digest, images, and `approval_of` a spec."""
 PAUSED_ANNOTATION = f"{GROUP}/paused"
 """On a Subdomain: a person has paused its rollout. The value says when."""
 UPGRADE_ANNOTATION = f"{GROUP}/upgrade"
@@ -54,6 +54,10 @@ def dataset_operator(dataset: str) -> str:
 
 def loader_name(dataset: str, engine: str) -> str:
     return f"{dataset}-loader-{engine}"
+
+
+def approval_of(generation: int) -> str:
+    return f"generation-{generation}"
 
 
 def credentials_name(subdomain: str) -> str:

@@ -189,6 +189,9 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Literal["auto", "dry-run"],
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
     ] = "auto"
+    approve_switchover: Annotated[
+        bool, Meta(description="Whether a rollout waits for `underway approve` before it touches the active.")
+    ] = False
     constraints: Constraints = ()
     datasets: Datasets = {}
     bindable_from: Annotated[

@@ -53,6 +53,9 @@ class SubdomainStatus(Status, frozen=True, kw_only=True):
     datasets: Annotated[tuple[DatasetStatus, ...], Meta(description="The datasets.")] = ()
     waiting: Waiting | None = None
     history: Annotated[tuple[RoleChange, ...], Meta(description="The last changes of the active.")] = ()
+    last_unprotected_seconds: Annotated[
+        int | None, Meta(description="How long the active was without a partner, the last time.")
+    ] = None
     orders: Annotated[tuple[Order, ...], Meta(description="Recoveries that wait for the permit.")] = ()
     restarts: Annotated[
         tuple[Restart, ...],

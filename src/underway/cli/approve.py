@@ -9,10 +9,13 @@ from underway.cli.options import DEFAULTS, Options
 
 _POLL_S = 0.1
 _TAKEN_UP_S = 10.0
+_DOORS = "OneWayDoor", "AwaitingApproval"
 
 
 async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
-    """Allow what waits for it: the restarts for a new Underway, or an upgrade that cannot be undone.
+    """Allow what waits for it: a switchover, a step that cannot be undone, or restarts for a new Underway.
+
+    Example: `underway approve s1`
 
     Args:
         subdomains: The sub-domains. The default is all of them.
@@ -21,7 +24,7 @@ async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
         chosen = await underway.chosen(subdomains)
         approved = {each.name: pending for each in chosen if (pending := _pending(each))}
         for name, pending in approved.items():
-            # By digest or image, so that this approval does not reach a later version.
+            # By digest, image or generation, so that this approval does not reach a later version.
             annotations = {names.APPROVED_ANNOTATION: " ".join(token for _, token in pending)}
             await underway.kube.patch(SUBDOMAIN, name, {"metadata": {"annotations": annotations}})
         await _until_taken_up(underway, set(approved))
@@ -35,14 +38,15 @@ def _pending(subdomain: Subdomain) -> list[tuple[str, str]]:
     status = subdomain.status
     pending = [(engine.name, engine.pending_template) for engine in status.engines if engine.pending_template]
     if status.record and _at_door(subdomain):
-        pending.append((status.record.active.engine, subdomain.spec.image))
+        tokens = subdomain.spec.image, names.approval_of(subdomain.metadata.generation)
+        pending += [(status.record.active.engine, token) for token in tokens]
     return pending
 
 
 def _at_door(subdomain: Subdomain) -> bool:
     status = subdomain.status
     current = status.observed_generation == subdomain.metadata.generation
-    return current and status.waiting is not None and status.waiting.reason == "OneWayDoor"
+    return current and status.waiting is not None and status.waiting.reason in _DOORS
 
 
 async def _until_taken_up(underway: Installation, approved: set[str]) -> None:

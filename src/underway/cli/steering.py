@@ -5,20 +5,27 @@ import secrets
 from underway.api import RELEASE, Release, names
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.releases import chosen_release, present_run, state_of
+from underway.cli.releases import chosen_release, present_run, state_of, unfinished
+from underway.cli.rollouts import meant_rollouts, pause_rollouts, resume_rollouts
 from underway.cli.text import printable
 from underway.core import Refused
 from underway.kube import Kube
 
 
-async def pause(release: str | None = None, /, *, options: Options = DEFAULTS) -> None:
-    """Have a Release begin no further node or chart. What is under way is finished.
+async def pause(name: str | None = None, /, *, options: Options = DEFAULTS) -> None:
+    """Have a Release or a rollout begin nothing further. What is under way is finished.
+
+    Example: `underway pause s1`
 
     Args:
-        release: Its name. The default is the one that is unfinished.
+        name: A Release or a sub-domain; as release/NAME or subdomain/NAME where there are both. The default
+            is the Release that is unfinished, or else every sub-domain.
     """
     async with installation(options) as underway:
-        chosen = await chosen_release(underway.kube, release)
+        if subdomains := await meant_rollouts(underway, name, unfinished):
+            await pause_rollouts(underway, subdomains, options)
+            return
+        chosen = await chosen_release(underway.kube, name)
         chosen = await underway.kube.patch(RELEASE, chosen.name, {"spec": {"paused": True}})
     finishing = _under_way(chosen)
     options.emit(
@@ -27,15 +34,20 @@ async def pause(release: str | None = None, /, *, options: Options = DEFAULTS) -
     )
 
 
-async def resume(release: str | None = None, /, *, options: Options = DEFAULTS) -> None:
-    """Have a paused Release go on.
+async def resume(name: str | None = None, /, *, options: Options = DEFAULTS) -> None:
+    """Have a paused Release or rollout go on.
+
+    Example: `underway resume s1`
 
     Args:
-        release: Its name. The default is the one that is unfinished.
+        name: As for `pause`.
     """
     async with installation(options) as underway:
+        if subdomains := await meant_rollouts(underway, name, lambda r: unfinished(r) or r.spec.paused):
+            await resume_rollouts(underway, subdomains, options)
+            return
         chosen = await chosen_release(
-            underway.kube, release, lambda releases: [each for each in releases if each.spec.paused]
+            underway.kube, name, lambda releases: [each for each in releases if each.spec.paused]
         )
         if chosen.spec.paused:
             await underway.kube.patch(RELEASE, chosen.name, {"spec": {"paused": False}})
@@ -49,6 +61,8 @@ async def resume(release: str | None = None, /, *, options: Options = DEFAULTS) 
 
 async def abort(release: str | None = None, /, *, options: Options = DEFAULTS) -> None:
     """Give a Release up at the next safe point. Nothing is rolled back.
+
+    Example: `underway abort platform`
 
     Args:
         release: Its name. The default is the one that is unfinished.

@@ -23,6 +23,16 @@ class Survey:
     charts: Mapping[str, Outcome]
 
 
+@dataclass(frozen=True)
+class Cleared:
+    """A release that nothing stands against."""
+
+    run: Run
+    target: Target
+    nodes: Mapping[str, NodesReport]
+    """By cluster."""
+
+
 def spec_objection(release: Release, clusters: Set[str]) -> str | None:
     spec, applied = release.spec, release.status.version
     if unknown := sorted(set(spec.clusters) - clusters):

@@ -2,16 +2,21 @@
 
 from functools import partial
 
-from underway.api import RELEASE, Subdomain, Topology
-from underway.core import Clock, Supervisor
-from underway.kube import Events, KubeModule, Store
+from msgspec.structs import replace
+
+from underway.api import RELEASE, Release, Subdomain, Topology
+from underway.availability import Wait
+from underway.core import Clock, Refused, Supervisor
+from underway.kube import Events, Kube, KubeModule, Store
 from underway.link import Agents
+from underway.release.checks import Cleared
 from underway.release.impl.driver import Driver
 from underway.release.impl.estate import Estate
 from underway.release.impl.operator import ReleaseOperator
 from underway.release.impl.pins import Pins
 from underway.release.impl.preflight import Preflight
 from underway.release.impl.publisher import Publisher
+from underway.release.legs import OWN_CHART
 
 
 async def run_releases(
@@ -30,3 +35,19 @@ async def run_releases(
         driver = Driver(estate, pins, publisher, events, clock)
         preflight = partial(Preflight, cluster.kube, estate, pins, clock)
         await ReleaseOperator(releases, driver, preflight, pins, publisher, events).run()
+
+
+async def check_release(
+    release: Release,
+    kube: Kube,
+    agents: Agents,
+    topologies: Store[Topology],
+    subdomains: Store[Subdomain],
+    clock: Clock,
+) -> Cleared:
+    """For a plan, which needs no values but those of Underway's own chart. Others may hold secrets."""
+    found = await Preflight(kube, Estate(agents, topologies, subdomains), Pins(kube), clock).check(release)
+    if isinstance(found, Wait):
+        raise Refused(f"{release.name} would not begin: {found.message}")
+    charts = (each if each.chart == OWN_CHART else replace(each, values={}) for each in found.target.charts)
+    return Cleared(found.run, replace(found.target, charts=tuple(charts)), found.nodes)

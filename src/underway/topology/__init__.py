@@ -1,18 +1,34 @@
 """The roles that take a Topology to its Engines."""
 
-from underway.topology.interface import Accepted, LiveEngine
+from underway.topology.datasets import dataset_wait, engines_of, held_for_data
+from underway.topology.gates import blocked
+from underway.topology.interface import Accepted, LiveEngine, Outlook
 from underway.topology.module import SUBDOMAIN_ROLES, TopologyModule, run_subdomain_role
 from underway.topology.placing import demand
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
+from underway.topology.specs import new_record, subdomain_specs
+from underway.topology.steering import steered
+from underway.topology.teardown import teardown_step
+from underway.topology.waits import root_cause
 
 __all__ = [
     "SUBDOMAIN_ROLES",
     "Accepted",
     "LiveEngine",
+    "Outlook",
     "Rollout",
     "TopologyModule",
+    "blocked",
+    "dataset_wait",
     "demand",
+    "engines_of",
+    "held_for_data",
+    "new_record",
     "next_step",
+    "root_cause",
     "run_subdomain_role",
+    "steered",
+    "subdomain_specs",
+    "teardown_step",
 ]

@@ -55,7 +55,15 @@ def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> li
         _protected(rollout),
         restart,
         drain_finding(rollout),
+        _paused(rollout),
     ]
+
+
+def _paused(rollout: Rollout) -> Finding:
+    if not rollout.paused:
+        return Finding("Paused", False, "None", "rollouts go ahead")
+    message = f"no engine gets new settings until `underway resume {rollout.snapshot.subdomain}`"
+    return Finding("Paused", True, "Paused", message)
 
 
 def progress(wait: Wait | None, overdue: bool) -> list[Finding]:

@@ -4,7 +4,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from underway.api import Release, Subdomain
 from underway.launch import QueueEntry
+from underway.link import EngineReport, Fate, Offer
+from underway.release import Cleared
 
 
 class LiveEngine(Struct, frozen=True):
@@ -22,6 +25,29 @@ class Accepted(Struct, frozen=True):
 
     revision: int
     target: str
+
+
+class Outlook(Struct, frozen=True, kw_only=True):
+    """All that the masters decide on, at one moment."""
+
+    version: str
+    subdomains: tuple[Subdomain, ...]
+    reports: dict[str, tuple[EngineReport, ...]]
+    """By sub-domain."""
+    fates: dict[str, Fate]
+    """Of every cluster."""
+    connected: tuple[str, ...]
+    offers: dict[str, Offer]
+    closed: dict[str, str]
+    """Why each other cluster makes no offer."""
+
+
+class Lookout(Protocol):
+    """What a plan starts from. Neither call changes anything."""
+
+    async def outlook(self) -> Outlook: ...
+
+    async def check(self, release: Release) -> Cleared: ...
 
 
 class Subdomains(Protocol):

@@ -23,10 +23,11 @@ from underway.topology.impl.apart.roles import DatasetRole, HealthCheckerRole, K
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.crew import CompactCrew, Crew
 from underway.topology.impl.endpoints import Endpoints
+from underway.topology.impl.lookout import MastersLookout
 from underway.topology.impl.market import AgentsMarket
 from underway.topology.impl.publisher import StatusPublisher
 from underway.topology.impl.update_turn import update_turnstile
-from underway.topology.interface import Subdomains
+from underway.topology.interface import Lookout, Subdomains
 from underway.web import Replica
 
 SUBDOMAIN_ROLES = subdomain_operator.ROLE, HEALTH_CHECKER, DATASET_OPERATOR
@@ -42,6 +43,7 @@ class TopologyModule:
         self._clock = clock
         self._version = version
         self._subdomains: Handle[Subdomains] = Handle()
+        self._lookout: Handle[Lookout] = Handle()
         self._seats = Seats()
 
     @property
@@ -49,10 +51,12 @@ class TopologyModule:
         return self._subdomains.bound
 
     def endpoints(self) -> list[tuple[str, str, Handler]]:
-        endpoints = Endpoints(self._subdomains)
+        endpoints = Endpoints(self._subdomains, self._lookout)
         return [
             ("GET", "/v1/live", endpoints.live),
             ("GET", "/v1/queue", endpoints.queue),
+            ("GET", "/v1/outlook", endpoints.outlook),
+            ("POST", "/v1/releases/check", endpoints.check),
             ("POST", "/v1/subdomains/{name}/switchover", endpoints.switchover),
             ("POST", "/v1/subdomains/{name}/failover", endpoints.failover),
             ("POST", "/v1/subdomains/{name}/reseed", endpoints.reseed),
@@ -101,7 +105,8 @@ class TopologyModule:
             roles.start(topology_operator.ROLE, operator.run)
             releases = partial(run_releases, cluster, agents, topologies, subdomains, events, clock)
             roles.start(RELEASE_OPERATOR, releases)
-            with self._subdomains.bind(resources):
+            lookout = MastersLookout(cluster.kube, agents, topologies, subdomains, clock, self._version)
+            with self._subdomains.bind(resources), self._lookout.bind(lookout):
                 await asyncio.Future()
 
 

@@ -23,6 +23,7 @@ from underway.topology.placing import (
 )
 from underway.topology.reloads import reload_next
 from underway.topology.situation import Rollout
+from underway.topology.steering import await_approval, await_resumption
 from underway.topology.waits import await_all, await_engine
 
 CURE_AFTER_S = 10.0
@@ -38,7 +39,8 @@ def next_step(rollout: Rollout) -> Step | None:
     record = rollout.record
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
-    if refused := refusal(rollout):
+    refused, paused = refusal(rollout), await_resumption(rollout)
+    if refused or rollout.paused:
         rollout = dataclasses.replace(rollout, held=True)
     if (
         step := park(rollout)
@@ -66,9 +68,8 @@ def next_step(rollout: Rollout) -> Step | None:
         or refused
     )
     if not isinstance(work, Commit):
-        return (
-            make_way(rollout) or work or await_all(rollout, 0) or no_place(rollout) or _await_roles(rollout)
-        )
+        step = make_way(rollout) or work or await_all(rollout, 0)
+        return step or no_place(rollout) or _await_roles(rollout) or paused
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
         return commit(
@@ -227,8 +228,7 @@ def _unheard(rollout: Rollout, engine: str) -> bool:
 def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     record, snapshot = rollout.record, rollout.snapshot
     if rollout.sound(engine) or rollout.serves(engine):
-        door = one_way_door(rollout) if engine == record.active.engine else None
-        return await_all(rollout, SETTLE_S, but=engine) or door
+        return await_all(rollout, SETTLE_S, but=engine) or _await_person(rollout, engine)
     # The other standbys may be waiting for this very recovery, since they copy from the partner.
     if rollout.wanted(engine).order in rollout.orders:
         return None
@@ -243,6 +243,13 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
         return await_engine(rollout, failed)
     gone = snapshot.down_for(engine, CURE_AFTER_S) and snapshot.engines[engine].state is None
     return None if gone else await_engine(rollout, engine)
+
+
+def _await_person(rollout: Rollout, engine: str) -> Wait | None:
+    if engine != rollout.record.active.engine:
+        return None
+    only_an_update = _why_disrupt(rollout, engine) == _TO_BE_UPDATED
+    return one_way_door(rollout) or (await_approval(rollout) if only_an_update else None)
 
 
 def _use_permit(rollout: Rollout, permit: Permit) -> Step:

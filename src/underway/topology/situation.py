@@ -18,7 +18,9 @@ class Rollout:
     spec: SubdomainSpec
     driver: Driver
     reports: Mapping[str, EngineReport]
+    generation: int = 0
     approved: frozenset[str] = frozenset()
+    paused: bool = False
     orders: tuple[Order, ...] = ()
     now: float = 0.0
     blocked: Wait | None = None
@@ -59,7 +61,7 @@ class Rollout:
     def wanted(self, engine: str) -> EngineSpec:
         template, settings = None, self._settings(engine)
         if report := self.reports.get(engine):
-            approved = report.pending_template in self.approved
+            approved = report.pending_template in self.approved and not self.paused
             template = report.pending_template if approved else report.spec.approved_template
         return EngineSpec(
             subdomain=self.snapshot.subdomain,

@@ -1,7 +1,7 @@
 """Why an engine is not sound yet, how long that may take, and what a person can do."""
 
 from underway.api import names
-from underway.availability import Wait, engine_logs
+from underway.availability import Standing, Wait, engine_logs
 from underway.topology.situation import Rollout
 
 SYNC_LOOP_COPIES = 3
@@ -59,3 +59,15 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
         message = f"{engine} holds another data set, which Underway does not overwrite"
         return Wait("ForeignData", message, f"underway reseed {engine}", patience_s=0)
     return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)
+
+
+def root_cause(own: Wait | None, standing: Standing) -> Wait | None:
+    """The more urgent of our wait and the keeper's. Ours knows more about pods, so it wins a tie."""
+    keepers = standing.waiting
+    if own is None and not standing.snapshot.routed_to_active:
+        own = Wait("Routing", "the routers are being told", "underway status")
+    if own and own.reason == "AgentSilent" and keepers and keepers.reason == "ActiveUnknown":
+        return own
+    if own and keepers and own.reason in ("AwaitingPermit", "NotServing"):
+        return keepers
+    return min(filter(None, (own, keepers)), key=lambda wait: wait.patience_s, default=None)

@@ -8,10 +8,11 @@ from underway.api import RELEASE, Release, names
 from underway.availability import Wait
 from underway.core import Backoff, Mailbox, Refused, Unavailable
 from underway.kube import Conflict, Events, Store, holding
+from underway.release.checks import Cleared
 from underway.release.findings import GIVEN_UP, OBJECTION, UNREADABLE
 from underway.release.impl.driver import ROLE, Driver
 from underway.release.impl.pins import Pins
-from underway.release.impl.preflight import Cleared, Preflight
+from underway.release.impl.preflight import Preflight
 from underway.release.impl.publisher import Publisher
 from underway.release.situation import is_for, is_given_up, retry_request
 

@@ -1,14 +1,14 @@
 """Reads one spec's manifest, and asks every cluster whether it can be done. It changes nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 
-from underway.api import Release, Run, Target
+from underway.api import Release, Target
 from underway.availability import Wait
 from underway.core import Clock, Refused, Unavailable
 from underway.kube import Kube
 from underway.link import CheckChart, FetchImage, LookAtNodes, NodesReport, Outcome
 from underway.manifests import resolve
-from underway.release.checks import Survey, cluster_objections, first_run, spec_objection, work_due
+from underway.release.checks import Cleared, Survey, cluster_objections, first_run, spec_objection, work_due
 from underway.release.decide import agent_away
 from underway.release.findings import OBJECTION, UNREADABLE
 from underway.release.impl.estate import Estate
@@ -17,12 +17,6 @@ from underway.release.work import chart_for
 
 AGAIN_S = 30.0
 _MOST_OBJECTIONS = 5
-
-
-@dataclass(frozen=True)
-class Cleared:
-    run: Run
-    target: Target
 
 
 class Preflight:
@@ -52,6 +46,15 @@ class Preflight:
         return result
 
     async def _try(self, release: Release) -> Cleared | Wait:
+        if isinstance(found := await self.check(release), Wait):
+            return found
+        try:
+            return await self._fetch_images(release, found.target, found.nodes) or found
+        except Refused as error:
+            return _refusal([str(error)])
+
+    async def check(self, release: Release) -> Cleared | Wait:
+        """All but whether the images can be pulled, which takes a pod."""
         estate, edit = self._estate, f"kubectl edit release {release.name}"
         try:
             digest, target = self._manifest = self._manifest or await self._read(release)
@@ -66,17 +69,17 @@ class Preflight:
             return agent_away(away)
         try:
             surveys = {cluster: await self._survey(cluster, target) for cluster in clusters}
-            objections = [
-                objection
-                for cluster, survey in surveys.items()
-                for objection in cluster_objections(release, target, cluster, survey, estate.tenants())
-            ]
-            if objections:
-                return _refusal(objections)
-            wait = await self._fetch_images(release, target, surveys)
         except Refused as error:
             return _refusal([str(error)])
-        return wait or Cleared(first_run(release, target, digest, surveys, estate.tenants()), target)
+        objections = [
+            objection
+            for cluster, survey in surveys.items()
+            for objection in cluster_objections(release, target, cluster, survey, estate.tenants())
+        ]
+        if objections:
+            return _refusal(objections)
+        nodes = {cluster: survey.nodes for cluster, survey in surveys.items()}
+        return Cleared(first_run(release, target, digest, surveys, estate.tenants()), target, nodes)
 
     async def _read(self, release: Release) -> tuple[str, Target]:
         """What some clusters have got from a source, the others get too."""
@@ -100,10 +103,10 @@ class Preflight:
             raise Refused(f"{cluster}: {error}") from error
 
     async def _fetch_images(
-        self, release: Release, target: Target, surveys: dict[str, Survey]
+        self, release: Release, target: Target, nodes: Mapping[str, NodesReport]
     ) -> Wait | None:
-        for cluster, survey in surveys.items():
-            for image in (work.image for work in work_due(release, target, survey.nodes.nodes)):
+        for cluster, seen in nodes.items():
+            for image in (work.image for work in work_due(release, target, seen.nodes)):
                 if (cluster, image) in self._fetched:
                     continue
                 outcome = await self._estate.agents.ask(cluster, FetchImage(image), Outcome)

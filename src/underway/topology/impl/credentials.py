@@ -1,15 +1,15 @@
 """The Secret that outlives a sub-domain: its passwords, and its record while it is uninstalled."""
 
-import secrets
 from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
 
-from underway.api import Home, Process, Record, Subdomain, names
+from underway.api import Process, Record, Subdomain, names
 from underway.core import Refused
 from underway.drivers import Drivers
 from underway.kube import CLAIM, SECRET, Kube
+from underway.topology.specs import new_record
 
 _RECORD = "record"
 _DRIVER = "type"
@@ -38,7 +38,7 @@ class KeptSecrets:
             raise Refused(f"spec.driver: Secret {name} and its volumes belong to another driver")
         if _RECORD not in secret.data:
             claims = await self._kube.list(CLAIM, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: subdomain.name})
-            return _new_record(
+            return new_record(
                 subdomain, {each.name: names.HUB for each in claims if not each.deleting} | dict(running)
             ), False
         try:
@@ -60,21 +60,3 @@ class KeptSecrets:
         # With the Secret gone, the stamps on the volumes still let a person choose.
         if await self._kube.get(SECRET, name):
             await self._kube.patch(SECRET, name, {"data": {_RECORD: record and msgspec.json.encode(record)}})
-
-
-def _new_record(subdomain: Subdomain, with_volumes: Mapping[str, str]) -> Record:
-    """Volumes that are there already must all be looked at before any engine is opened."""
-    members = tuple(sorted(with_volumes)) or (names.engine_name(subdomain.name, 1),)
-    return Record(
-        identity=secrets.token_hex(8),
-        revision=1,
-        epoch=1,
-        stamped_epoch=0,
-        phase="Stopped",
-        durability=subdomain.spec.durability,
-        members=members,
-        active=Process(engine=members[0]),
-        homes=tuple(
-            Home(engine=each, cluster=with_volumes[each], landed=True) for each in sorted(with_volumes)
-        ),
-    )

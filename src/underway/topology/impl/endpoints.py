@@ -3,8 +3,9 @@
 import msgspec
 from aiohttp import web
 
+from underway.api import Release
 from underway.core import Handle
-from underway.topology.interface import Subdomains
+from underway.topology.interface import Lookout, Subdomains
 from underway.web import answer, body_of
 
 
@@ -16,8 +17,16 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Endpoints:
-    def __init__(self, subdomains: Handle[Subdomains]) -> None:
+    def __init__(self, subdomains: Handle[Subdomains], lookout: Handle[Lookout]) -> None:
         self._subdomains = subdomains
+        self._lookout = lookout
+
+    async def outlook(self, _: web.Request) -> web.Response:
+        return await answer(lambda: self._lookout.get().outlook())
+
+    async def check(self, request: web.Request) -> web.Response:
+        release = await body_of(request, Release)
+        return await answer(lambda: self._lookout.get().check(release))
 
     async def live(self, _: web.Request) -> web.Response:
         async def figures() -> object:

@@ -15,6 +15,7 @@ from underway.api import (
     conditions,
     timestamp,
 )
+from underway.api.subdomain import SubdomainStatus
 from underway.availability import Wait
 from underway.core import Clock
 from underway.kube import Events, Store, status_change
@@ -59,6 +60,7 @@ class StatusPublisher:
             else tuple(replace(each, state="Unknown") for each in before.engines),
             waiting=waiting,
             history=_history(before.history, known, date) if known else before.history,
+            last_unprotected_seconds=_last_unprotected_s(before, known, date),
         )
         if change := status_change(before, after):
             await self._subdomains.patch_status(subdomain.name, change)
@@ -78,6 +80,13 @@ def _unknown(before: Status, findings: list[Finding]) -> list[Finding]:
     cause, said = findings[0], {each.type for each in findings}
     stale = (each.type for each in before.conditions if each.type not in said)
     return [*findings, *(Finding(each, None, cause.reason, cause.message) for each in stale)]
+
+
+def _last_unprotected_s(before: SubdomainStatus, known: Known | None, date: datetime) -> int | None:
+    said = before.condition("Protected")
+    if known and known.rollout.record.partner and said and said.status == "False":
+        return max(1, round((date - datetime.fromisoformat(said.last_transition_time)).total_seconds()))
+    return before.last_unprotected_seconds
 
 
 def _history(before: tuple[RoleChange, ...], known: Known, date: datetime) -> tuple[RoleChange, ...]:

@@ -23,10 +23,12 @@ from underway.topology.impl.catch_up import CatchUp
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.publisher import Known, StatusPublisher
 from underway.topology.impl.update_turn import UpdateTurn
-from underway.topology.placing import demand, in_flight, write_off
+from underway.topology.placing import demand, in_flight
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
-from underway.topology.waits import agent_silent
+from underway.topology.steering import steered
+from underway.topology.teardown import teardown_step
+from underway.topology.waits import agent_silent, root_cause
 
 ROLE = "subdomain-operator"
 
@@ -141,7 +143,6 @@ class SubdomainOperator:
             spec=subdomain.spec,
             driver=around.drivers[subdomain.spec.driver],
             reports={name: heard.report for name, heard in sorted(around.agents.engines(record).items())},
-            approved=frozenset(subdomain.metadata.annotations.get(names.APPROVED_ANNOTATION, "").split()),
             orders=subdomain.status.orders,
             now=around.clock.now(),
             blocked=self._why_blocked(subdomain),
@@ -150,6 +151,7 @@ class SubdomainOperator:
                 {*clusters, *(home.cluster for home in record.homes)} - around.agents.connections().keys()
             ),
         )
+        rollout = steered(rollout, subdomain)
         if (launched := in_flight(rollout)) != self._in_flight[0] or (
             launched and launched.cluster in rollout.away
         ):
@@ -197,7 +199,7 @@ class SubdomainOperator:
                     return held
                 return await self._send(rollout, call) or _Acted()
             case _:
-                cause = _root_cause(step, standing) or dataset_wait(subdomain)
+                cause = root_cause(step, standing) or dataset_wait(subdomain)
                 return min(filter(None, (cause, unbriefed)), key=lambda wait: wait.patience_s, default=None)
         return _Acted()
 
@@ -246,31 +248,24 @@ class SubdomainOperator:
         return _Acted()
 
     async def _tear_down(self, rollout: Rollout, standing: Standing) -> Wait | _Acted:
-        record, agents = rollout.record, self._around.agents
-        awaited = (
-            each for each in record.members if rollout.silent(each) and rollout.fate(each) != "forgotten"
-        )
-        if silent := next(awaited, None):
-            return agent_silent(record.cluster_of(silent) or "")
-        if record.clusters and (record.phase != "Stopped" or standing.snapshot.routed is not Routed.HELD):
-            return standing.waiting or Wait("Stopping", "fencing the active", "underway status")
-        if forgotten := write_off(rollout):
-            await self._keeper.amend(forgotten)
+        step, agents = teardown_step(rollout, standing.waiting), self._around.agents
+        if isinstance(step, Wait):
+            return step
+        if isinstance(step, Commit):
+            await self._keeper.amend(step)
             return _Acted()
         if not self._record_kept:
-            await self._around.secrets.keep(self._name, record)
+            await self._around.secrets.keep(self._name, rollout.record)
             self._record_kept = True
-        if not (present := [engine for engine in rollout.reports if not rollout.silent(engine)]):
-            # After an uninstall there is no agent to let a Binding go.
-            if unbinding := await self._briefing.give(rollout, ending=True):
-                return unbinding
-            for cluster in agents.connections():
-                await agents.call(cluster, DropRoute(self._name))
-            return self._finish()
-        engine = min(present, key=lambda engine: engine == record.active.engine)
-        if rollout.reports[engine].phase != "Removing":
-            await self._send(rollout, DropEngine(engine, record.revision))
-        return Wait("Removing", f"removing {engine}", f"kubectl describe engine {engine}", patience_s=180)
+        if step:
+            assert isinstance(step.call, DropEngine)
+            return await self._send(rollout, step.call) or _Acted()
+        # After an uninstall there is no agent to let a Binding go.
+        if unbinding := await self._briefing.give(rollout, ending=True):
+            return unbinding
+        for cluster in agents.connections():
+            await agents.call(cluster, DropRoute(self._name))
+        return self._finish()
 
     def _finish(self) -> _Acted:
         self.finished = True
@@ -294,20 +289,3 @@ class SubdomainOperator:
 
 def _holding_clients(snapshot: Snapshot) -> bool:
     return snapshot.record.phase == "Serving" and snapshot.routed is Routed.HELD
-
-
-def _root_cause(own: Wait | None, standing: Standing) -> Wait | None:
-    """The more urgent of our wait and the keeper's. Ours knows more about pods, so it wins a tie."""
-    snapshot = standing.snapshot
-    if own is None and not snapshot.routed_to_active:
-        own = Wait("Routing", "the routers are being told", "underway status")
-    if (
-        own
-        and own.reason == "AgentSilent"
-        and standing.waiting
-        and standing.waiting.reason == "ActiveUnknown"
-    ):
-        return own
-    if own and standing.waiting and own.reason in ("AwaitingPermit", "NotServing"):
-        return standing.waiting
-    return min(filter(None, (own, standing.waiting)), key=lambda wait: wait.patience_s, default=None)

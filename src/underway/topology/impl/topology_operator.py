@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from underway.api import (
     TOPOLOGY,
@@ -18,6 +18,7 @@ from underway.core import Clock, Pace, Refused, Unavailable, WorkQueue
 from underway.kube import UNTRACKED, Events, Store, holding, spec_change, status_change, unhurried
 from underway.topology.findings import topology_findings
 from underway.topology.gates import other_version
+from underway.topology.specs import subdomain_specs
 
 ROLE = "topology-operator"
 
@@ -67,7 +68,7 @@ class TopologyOperator:
         if not held and not topology.deleting:
             topology = await self._topologies.patch(name, holding(topology, True))
         refused = None if topology.deleting else other_version(topology.spec.operator_version, self._version)
-        wanted = _wanted(topology)
+        wanted = {} if topology.deleting else subdomain_specs(topology.spec)
         failures = {} if refused else await self._match(topology, wanted)
         await self._publish(topology, wanted, failures, refused)
         if failures:
@@ -136,17 +137,6 @@ def _can_wait(present: Subdomain | None, spec: SubdomainSpec | None) -> bool:
     if present is None or spec is None or present.deleting:
         return False
     return present.spec != spec and present.spec.operator_version == spec.operator_version
-
-
-def _wanted(topology: Topology) -> dict[str, SubdomainSpec]:
-    wanted = {}
-    for entry in () if topology.deleting else topology.spec.subdomains:
-        settings = asdict(entry)
-        del settings["name"]
-        wanted[entry.name] = SubdomainSpec(
-            **settings, operator_version=topology.spec.operator_version, layout=topology.spec.layout
-        )
-    return wanted
 
 
 def _unmet(subdomain: Subdomain | None, spec: SubdomainSpec | None, failure: Exception | None) -> Wait | None:

@@ -1,0 +1,102 @@
+"""One sub-domain's engines, as a plan assumes them: each obeys at once, and a follower is in sync.
+
+One that is down stays so until it is restarted, and one that holds other data keeps it.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from underway.api import Record
+from underway.availability import Sight
+from underway.drivers import CLOSED, EngineState
+from underway.link import (
+    Admit,
+    Assume,
+    DropEngine,
+    EngineCall,
+    EngineReport,
+    PutEngine,
+    SetBudget,
+    SetLayout,
+    WriteStamp,
+)
+
+_LONG_S = 3600.0
+_BLANK = EngineState(incarnation="", posture=CLOSED, history="", position=0, stamp=None, blank=True)
+
+
+class IdealEngines:
+    def __init__(self, reports: Iterable[EngineReport]) -> None:
+        self.reports: dict[str, EngineReport] = {}
+        self._states: dict[str, EngineState | None] = {}
+        self._revisions: dict[str, int] = {}
+        self._starts = 0
+        for report in reports:
+            name, probe = report.engine, report.probe
+            state = probe.state if probe else None
+            runs = state is not None and report.phase in ("Pending", "WaitingForPods", "Starting")
+            self.reports[name] = replace(report, phase="Running" if runs else report.phase, marked=False)
+            self._states[name] = state and replace(state, history="", position=0, loading=False, durable=True)
+            self._revisions[name] = probe.revision if probe else 0
+
+    def sights(self, heard: Iterable[str]) -> dict[str, Sight]:
+        return {name: self._sight(name) for name in heard}
+
+    def obey(self, call: EngineCall, record: Record) -> None:
+        name = call.engine
+        match call:
+            case Assume(posture=posture) if state := self._states[name]:
+                source = self._states.get(record.active.engine) if posture.mode == "following" else None
+                copied = replace(state, stamp=source.stamp, blank=source.blank) if source else state
+                self._states[name], self._revisions[name] = replace(copied, posture=posture), call.revision
+            case Admit():
+                self._revisions[name] = call.revision
+            case WriteStamp(stamp=stamp) if state := self._states[name]:
+                self._states[name] = replace(state, stamp=stamp, blank=False)
+            case SetBudget(evictable=evictable):
+                self.change(name, evictable=evictable)
+            case SetLayout(layout=layout):
+                self.change(name, layout=layout)
+            case PutEngine(spec=spec):
+                self.change(name, spec=spec)
+            case DropEngine():
+                del self.reports[name], self._states[name], self._revisions[name]
+
+    def launch(self, call: PutEngine, node: str | None) -> None:
+        name = call.engine
+        self.reports[name] = EngineReport(
+            engine=name, spec=call.spec, phase="Running", layout=call.layout, node=node or "its volume's node"
+        )
+        self._states[name], self._revisions[name] = None, 0
+        self.restart(name)
+
+    def restart(self, name: str, erased: bool = False) -> None:
+        self._starts += 1
+        kept = _BLANK if erased else self._states[name] or _BLANK
+        self._states[name] = replace(kept, incarnation=f"planned-{self._starts}", posture=CLOSED)
+        self.change(name, phase="Running", detail="", pending_template=None, ending=False)
+
+    def change(self, name: str, **changes: object) -> None:
+        self.reports[name] = replace(self.reports[name], **changes)
+
+    def _sight(self, name: str) -> Sight:
+        state, revision = self._states[name], self._revisions[name]
+        if state is None:
+            probe = self.reports[name].probe
+            return Sight(
+                revision=revision, state=None, problem=probe.problem if probe else "", down_s=_LONG_S
+            )
+        follows = self._follows(name)
+        followed = any(map(self._follows, state.posture.followers))
+        return Sight(
+            revision=revision,
+            state=replace(state, linked=follows, followed=followed, source_quiet=False),
+            steady_s=_LONG_S,
+            unfollowed_s=0 if followed else _LONG_S,
+            in_sync_s=_LONG_S if follows else None,
+        )
+
+    def _follows(self, name: str) -> bool:
+        state = self._states.get(name)
+        return state is not None and state.posture.mode == "following"

@@ -1,0 +1,92 @@
+"""What a rehearsal comes to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Action = Literal[
+    "launch",
+    "restart",
+    "reload",
+    "remove",
+    "alone",
+    "block",
+    "pair",
+    "stop",
+    "open",
+    "switchover",
+    "failover",
+    "approve",
+    "resume",
+    "set",
+    "load",
+    "cordon",
+    "os",
+    "kubernetes",
+    "chart",
+    "replace",
+]
+_ENDS: dict[Action, Action] = {"alone": "pair", "block": "pair", "stop": "open"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    action: Action
+    subject: str
+    """An engine, a dataset, a sub-domain, a node, a chart or a Deployment."""
+    text: str
+    cluster: str | None = None
+    subdomain: str | None = None
+    irreversible: str | None = None
+    """Why it cannot be undone."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A wait that nothing in the change would end."""
+
+    subject: str
+    reason: str
+    message: str
+    next: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exposure:
+    """A stretch in which a sub-domain has no standby, or takes no writes."""
+
+    subdomain: str
+    action: Action
+    """Of the step that begins it."""
+    first: int
+    last: int | None
+    """Steps count from 1. None where it does not end."""
+    last_time_s: int | None
+    """How long the sub-domain's latest stretch without a standby was."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: Sequence[Step]
+    stops: Sequence[Stop]
+    exposures: Sequence[Exposure]
+
+
+def exposures(steps: Sequence[Step], last_time_s: Mapping[str, int | None]) -> Iterator[Exposure]:
+    begun: dict[str, tuple[int, Action]] = {}
+
+    def ended(subdomain: str, last: int | None) -> Exposure:
+        first, action = begun.pop(subdomain)
+        return Exposure(
+            subdomain=subdomain, action=action, first=first, last=last, last_time_s=last_time_s.get(subdomain)
+        )
+
+    for number, step in enumerate(steps, 1):
+        name = step.subdomain or ""
+        if name in begun and step.action == _ENDS[begun[name][1]]:
+            yield ended(name, number)
+        elif step.action in _ENDS:
+            if name in begun:
+                yield ended(name, number)
+            begun[name] = number, step.action
+    yield from [ended(name, None) for name in list(begun)]
