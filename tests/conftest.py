@@ -9,7 +9,13 @@ import underway
 from tests.support.site import ADAPTERS
 from underway.lab import lab_remains, program, running_lab, start_lab, stop_lab
 
-OWN_LAB = "tests/clusters/", "tests/demo/", "tests/lab/test_upgradable.py", "tests/release/test_in_the_lab.py"
+OWN_LAB = (
+    "tests/clusters/",
+    "tests/demo/",
+    "tests/lab/test_upgradable.py",
+    "tests/release/test_in_the_lab.py",
+    "tests/release/test_planned.py",
+)
 
 
 @pytest.fixture(scope="session")

@@ -208,6 +208,10 @@ spec:
                 - dry-run
                 default: auto
                 type: string
+              approveSwitchover:
+                description: Whether a rollout waits for `underway approve` before it touches the active.
+                type: boolean
+                default: false
               constraints:
                 description: 'Where new engines may go: each a field, an operator and perhaps a value.'
                 type: array
@@ -940,6 +944,9 @@ spec:
                   - at
                   - move
                 default: []
+              lastUnprotectedSeconds:
+                type: integer
+                description: How long the active was without a partner, the last time.
               orders:
                 description: Recoveries that wait for the permit.
                 type: array

@@ -219,6 +219,10 @@ spec:
                       - dry-run
                       default: auto
                       type: string
+                    approveSwitchover:
+                      description: Whether a rollout waits for `underway approve` before it touches the active.
+                      type: boolean
+                      default: false
                     constraints:
                       description: 'Where new engines may go: each a field, an operator and perhaps a value.'
                       type: array

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.plans import plan_of, until_all_happened, watch_events
 from tests.support.site import NEW, OLD, in_order, subdomain
 from tests.support.waiting import until
 from underway.install import chart_folder
@@ -50,11 +51,33 @@ def test_install_brings_engines_up_one_at_a_time(site):
     }
 
 
+def plan_pause_and_approve(site):
+    """An upgrade, with all that a person can do on the way."""
+    (active, standby), uids = site.pair(), site.pod_uids()
+    new, events = subdomain(image=NEW, approveSwitchover=True), watch_events(site)
+    assert site.ask("pause") == {"subdomains": ["s1"], "paused": True}
+    versions = site.kubectl("get", "topologies,engines,secrets", "-o", GENERATIONS).stdout
+    plan = plan_of(site, site.values_for(new), "-o", "json")
+    assert site.kubectl("get", "topologies,engines,secrets", "-o", GENERATIONS).stdout == versions
+    assert [each["action"] for each in json.loads(plan.stdout)["steps"]][:5:4] == ["resume", "approve"]
+
+    site.apply(new)
+    assert site.until_waiting("Paused")["next"] == "underway resume s1"
+    assert site.pod_uids() == uids
+    site.underway("resume", "s1")
+    assert site.until_waiting("AwaitingApproval")["next"] == "underway approve s1"
+    assert runs(site, active, OLD) and runs(site, standby, NEW)
+    assert site.status()["lastUnprotectedSeconds"] > 0
+    assert site.ask("approve") == {"approved": [active]}
+    site.wait()
+    until_all_happened(plan, events)
+
+
 def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
     site.deploy(subdomain(image=OLD))
     watch = site.start("kubectl", "-n", site.namespace, "get", "topology", "--watch", "-o", WATCHED)
     changes = {
-        NEW: lambda: site.apply(subdomain(image=NEW)),
+        NEW: lambda: plan_pause_and_approve(site),
         OLD: lambda: site.helm("rollback", "underway"),
     }
     with watch, site.losing_nothing():
@@ -77,6 +100,7 @@ def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
     assert seen == {"True False False", "True True False"}, "Available, Progressing and Stalled"
 
 
+GENERATIONS = "jsonpath={.items[*].metadata['name', 'generation']}"
 WATCHED = (
     "jsonpath="
     + " ".join(

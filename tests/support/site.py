@@ -80,13 +80,13 @@ class Site:
         return json.loads(self.underway(command, "-o", "json", *argv).stdout)
 
     def apply(self, *subdomains, chart=None, values=None, flags=(), check=True):
-        content = json.dumps(
-            {"topology": {"layout": self.layout, "subdomains": list(map(self._in_full, subdomains))}}
-            | self.values
-            | (values or {})
-        )
+        content = json.dumps(self.values_for(*subdomains) | (values or {}))
         command = ["upgrade", "--install", "underway", chart or chart_folder(), "-f", "-", *flags]
         return self.helm(*command, stdin=content, check=check)
+
+    def values_for(self, *subdomains):
+        topology = {"layout": self.layout, "subdomains": list(map(self._in_full, subdomains))}
+        return {"topology": topology} | self.values
 
     def _in_full(self, settings):
         driver, image = settings.get("driver", self.driver.NAME), settings.get("image")

@@ -1,6 +1,6 @@
 """Elemental's release manifests: fetching and checking them, and what they come to."""
 
-from underway.manifests.checks import manifest_problems, release_problems
+from underway.manifests.checks import manifest_problems, read_release, release_problems
 from underway.manifests.combining import target_of
 from underway.manifests.impl.tree import MAX_BYTES
 from underway.manifests.impl.values import values_documents
@@ -16,6 +16,7 @@ __all__ = [
     "manifest_problems",
     "os_objection",
     "read_manifest",
+    "read_release",
     "release_problems",
     "resolve",
     "target_of",

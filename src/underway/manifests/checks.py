@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from underway.api import RELEASE, ReleaseSpec
+from underway.api import RELEASE, Metadata, Release, ReleaseSpec
 from underway.api.schema import schema_of
 from underway.core import Refused
 from underway.manifests.combining import chart_order, target_of
@@ -61,6 +61,18 @@ def release_problems(document: Any) -> list[str]:
     if not (isinstance(name := document["metadata"]["name"], str) and _NAME.fullmatch(name)):
         return [f"metadata.name: {shown(str(name))} must be text of a-z, 0-9, - and ."]
     return list(_spec_problems(msgspec.convert(document["spec"], ReleaseSpec)))
+
+
+def read_release(document: Any) -> Release:
+    """Its name, its namespace and its spec. The rest is the cluster's to say."""
+    if found := release_problems(document):
+        raise Refused(
+            found[0] + (f"; and {len(found) - 1} more, which `underway validate` lists" if found[1:] else "")
+        )
+    document = _without_nulls(document)
+    given = document["metadata"]
+    metadata = Metadata(name=given["name"], namespace=str(given.get("namespace", "")))
+    return Release(metadata=metadata, spec=msgspec.convert(document["spec"], ReleaseSpec))
 
 
 def _spec_problems(spec: ReleaseSpec) -> Iterator[str]:

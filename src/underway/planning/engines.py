@@ -93,7 +93,7 @@ class IdealEngines:
             revision=revision,
             state=replace(state, linked=follows, followed=followed, source_quiet=False),
             steady_s=_LONG_S,
-            unfollowed_s=0 if followed else _LONG_S,
+            unfollowed_s=0 if any(map(self._states.get, state.posture.followers)) else _LONG_S,
             in_sync_s=_LONG_S if follows else None,
         )
 

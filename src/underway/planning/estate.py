@@ -1,6 +1,6 @@
 """All sub-domains of a rehearsal."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
 from underway.api import Metadata, Subdomain, TopologySpec
 from underway.drivers import Drivers
@@ -64,8 +64,14 @@ class Estate:
 
 
 def plan_topology(
-    outlook: Outlook, topology: TopologySpec, drivers: Drivers, missing_config_maps: Set[str] = frozenset()
+    outlook: Outlook,
+    topology: TopologySpec,
+    drivers: Drivers,
+    missing_config_maps: Set[str] = frozenset(),
+    first: Iterable[Step] = (),
 ) -> Plan:
+    """`first` is what Helm does itself."""
     estate = Estate(outlook, drivers, missing_config_maps)
+    estate.steps += first
     estate.settle(topology)
     return estate.plan()

@@ -24,7 +24,7 @@ Action = Literal[
     "os",
     "kubernetes",
     "chart",
-    "replace",
+    "deploy",
 ]
 _ENDS: dict[Action, Action] = {"alone": "pair", "block": "pair", "stop": "open"}
 

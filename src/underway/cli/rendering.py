@@ -1,0 +1,65 @@
+"""What the packaged chart would make of some values, as the user's Helm renders it against the cluster."""
+
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import yaml
+
+from underway.api import TOPOLOGY, TopologySpec
+from underway.cli.helm import ask_helm, require_helm
+from underway.core import Refused
+from underway.install import chart_folder
+from underway.kube import Kube
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One Helm release of Underway."""
+
+    name: str
+    context: str | None
+    kube: Kube
+
+    async def render(self, values: Mapping[str, object]) -> list[dict[str, Any]]:
+        """The chart's own checks refuse what an upgrade would."""
+        how = ["--dry-run=server", "--is-upgrade", "--no-hooks", f"--api-versions={TOPOLOGY.api_version}"]
+        return _objects(
+            await self._helm(["template", self.name, str(chart_folder()), "--values=-", *how], values)
+        )
+
+    async def installed(self) -> list[dict[str, Any]] | None:
+        """None where Helm has no record of it, as under a tool that only renders charts."""
+        with contextlib.suppress(Refused):
+            return _objects(await self._helm(["get", "manifest", self.name]))
+        return None
+
+    async def values(self) -> dict[str, Any]:
+        with contextlib.suppress(Refused):
+            return json.loads(await self._helm(["get", "values", self.name, "--output=json"])) or {}
+        return {}
+
+    async def _helm(self, arguments: Sequence[str], values: Mapping[str, object] | None = None) -> str:
+        require_helm()
+        return await ask_helm(arguments, self.context, self.kube, values)
+
+
+def topology_in(objects: Sequence[Mapping[str, Any]]) -> TopologySpec:
+    for each in objects:
+        if each["kind"] == TOPOLOGY.name:
+            return msgspec.convert(each["spec"], TopologySpec)
+    raise Refused("these values make no topology: they are a member's, or for the ingress alone")
+
+
+def pod_templates(objects: Sequence[Mapping[str, Any]]) -> dict[str, object]:
+    """Of each Deployment."""
+    return {
+        each["metadata"]["name"]: each["spec"]["template"] for each in objects if each["kind"] == "Deployment"
+    }
+
+
+def _objects(manifest: str) -> list[dict[str, Any]]:
+    return list(filter(None, yaml.load_all(manifest, yaml.CSafeLoader)))
