@@ -3,7 +3,7 @@
 import re
 import statistics
 
-_LINE = re.compile(r"clients were held for ([\d.]+) ms: (.*)")
+_LINE = re.compile(r'clients were held for ([\d.]+) ms: ([^"]*)')
 
 
 def print_profile(site, last):

@@ -23,6 +23,10 @@ releases:
   executors: false
   helmImage: alpine/helm:3.19.0
 
+monitoring:
+  # A PodMonitor and the alert rules, which need the Prometheus Operator's CRDs. See docs/monitoring.md.
+  enabled: false
+
 hooks:
   # Keep it below Helm's --timeout, or a hook may act after Helm has given up.
   deadlineSeconds: 270

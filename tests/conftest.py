@@ -24,6 +24,7 @@ def shared_lab():
         pytest.skip("the lab needs root")
     # There is no way out of the lab's network, so whatever the tests need is fetched first.
     program("helm", "3.19.0")
+    program("promtool")
     if lab := running_lab():
         lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
         yield lab

@@ -1,6 +1,7 @@
 """What is measured on one rig, in turn. Each figure is printed as soon as it is known."""
 
 import asyncio
+import json
 import signal
 import statistics
 import time
@@ -209,9 +210,9 @@ async def new_leader(rig, role, subdomains):
     rig.leaders[role] = new
     if role == "masters":
         rig.replicas.lead_to(new)
-    await until(lambda: "leadership: leading" in new.log.read_text(), "the Lease", 60)
-    line = next(each for each in new.log.read_text().splitlines() if "leadership: leading" in each)
-    won_at = time.monotonic() - (time.time() - datetime.fromisoformat(line[:23]).timestamp())
+    await until(lambda: '"message": "leading"' in new.log.read_text(), "the Lease", 60)
+    line = next(each for each in new.log.read_text().splitlines() if '"message": "leading"' in each)
+    won_at = time.monotonic() - (time.time() - datetime.fromisoformat(json.loads(line)["time"]).timestamp())
     told_at = rig.router.told_at
     await until(lambda: min(told_at[name] for name in subdomains) > won_at, "every route", 120)
     first, *_, last = sorted(told_at[name] - won_at for name in subdomains)

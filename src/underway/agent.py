@@ -30,6 +30,7 @@ async def main() -> None:
         agent = AgentModule(cluster, replica, dial_masters, rights, all_drivers(), clock)
         forwarder = Forwarder(replica.identity, election.leader, lambda: agent.leading)
         force = replica.token("api").guard(forwarder.request(agent.force_failover))
+        cluster.metrics.introduce("agent", election.leading)
         routes = [*probes(cluster.metrics), web.post("/v1/subdomains/{name}/failover", force)]
         routes.append(web.get(ROLES_PATH, replica.token("role").guard(forwarder.stream(agent.attend_role))))
         async with serving(routes, replica.every_address, names.HTTP_PORT):

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from underway.core import LoopClock, Refused, Unavailable, run_process
+from underway.core import LoopClock, Refused, Unavailable, leave_last_words, run_process
 from underway.install import abort_releases, prepare, remove_agent, remove_topology, runs_operators
 from underway.kube import Kube, connect
 from underway.membership import NotEnrolled, enrol, provide_hub_identity
@@ -30,12 +30,12 @@ async def main() -> None:
                 await remove_topology(cluster.kube, subject)
                 await remove_agent(cluster.kube)
             elif await runs_operators(cluster.kube):
-                print(f"{subject} runs a topology, which routes.alone would replace", file=sys.stderr)
+                leave_last_words("hook", f"{subject} runs a topology, which routes.alone would replace")
                 sys.exit(_FINAL_EXIT_CODE)
     except Unavailable as error:
         sys.exit(str(error))
     except Refused as error:
-        print(error, file=sys.stderr)
+        leave_last_words("hook", str(error))
         # Its rights may be too new to be in force, so only this refusal is final.
         sys.exit(_FINAL_EXIT_CODE if isinstance(error, NotEnrolled) else 1)
     except asyncio.CancelledError:

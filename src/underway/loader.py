@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import sys
 import tempfile
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
@@ -15,10 +14,8 @@ import msgspec
 
 from underway.api.assignment import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, file_digest
 from underway.api.datasets import Source
-from underway.core import Refused, Unavailable
+from underway.core import Refused, Unavailable, leave_last_words, start_logging
 from underway.loading import Destination, load
-
-_LAST_WORDS = Path("/dev/termination-log")
 
 
 def run(told: Mapping[str, str], scratch: Path) -> str:
@@ -59,15 +56,13 @@ def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
 
 def _end(code: int, words: str) -> NoReturn:
     """At once: nothing more may reach the engine, and a load is safe to cut at any point."""
-    os.write(sys.stderr.fileno(), f"{words}\n".encode(errors="replace"))
-    _LAST_WORDS.write_text(words, errors="replace")
+    leave_last_words("loader", words, logging.ERROR if code else logging.INFO)
     os._exit(code)
 
 
 def main() -> None:
     told = {name.removeprefix("UNDERWAY_"): value for name, value in os.environ.items()}
-    # What the reader has decided, such as a title that it has skipped.
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    start_logging()
     # Process 1 gets no signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: _end(1, "its loader was told to stop"))
     signal.signal(signal.SIGALRM, lambda *_: _end(1, "its loader has run out of time; see timeoutSeconds"))

@@ -24,6 +24,7 @@ async def main() -> None:
         topology = TopologyModule(os.environ["TOPOLOGY"], cluster, all_drivers(), clock, __version__)
         forwarder = Forwarder(replica.identity, election.leader, lambda: topology.leading)
 
+        cluster.metrics.introduce("masters", election.leading)
         routes = probes(cluster.metrics)
         routes.append(
             web.get(LINK_PATH, replica.token("link").guard(forwarder.stream(membership.accept_own_agent)))

@@ -11,9 +11,11 @@ import pytest
 from msgspec.structs import replace
 
 from tests.router.proxy_support import Client, engine, free_ports, route, running, until, worker_pids
+from tests.support.monitoring import Scrape
 from underway.core import Refused, Unavailable
 from underway.lab import program
 from underway.router.impl.haproxy import HAProxy, Limits
+from underway.router.impl.metrics import router_samples
 
 pytestmark = pytest.mark.programs
 
@@ -51,6 +53,10 @@ def ports(a, b):
     return free_ports(8)
 
 
+def scrape(proxy):
+    return Scrape("".join(line for _, line in router_samples(proxy, agents=())))
+
+
 class FlakyControl:
     """Connects to the workers, and breaks the connection in place of sending chosen commands."""
 
@@ -82,6 +88,7 @@ async def test_a_hold_closes_sessions_and_keeps_new_ones_for_the_next_engine(sta
         assert [await session.ask(), await bystander.ask()] == ["a", "a"]
         await proxy.set_route(route("s1", ports[0], 2, None))
         assert await session.closed()
+        assert [scrape(proxy).value("router_route_held", route=each) for each in ("s1", "s2")] == [1, 0]
         held = [Client(ports[0]).send() for _ in range(200)]
         assert await bystander.ask() == "a"
         await proxy.set_route(route("s1", ports[0], 3, b))
@@ -202,10 +209,13 @@ async def test_old_workers_are_bounded_and_end_with_their_last_client(start, wor
             await proxy.set_route(route(f"s{number}", ports[number], 1, a))
         assert await groups[1][0].closed()
         await until(lambda: len(worker_pids(workdir)) == 3)
+        await until(lambda: scrape(proxy).value("router_haproxy_processes") == 3)
+        crowded_bytes = scrape(proxy).value("router_haproxy_resident_bytes")
         for client in groups[0] + groups[2]:
             assert await client.ask() == "a"
             client.close()
         await until(lambda: len(worker_pids(workdir)) == 1)
+        assert 0 < scrape(proxy).value("router_haproxy_resident_bytes") < crowded_bytes
 
 
 async def test_a_dead_haproxy_is_replaced_and_nobody_is_refused(start, workdir, ports, a, b):

@@ -6,6 +6,7 @@ from underway.core.clock import Clock, LoopClock
 from underway.core.errors import Refused, Unavailable
 from underway.core.feed import Feed
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
+from underway.core.logs import leave_last_words, start_logging
 from underway.core.pace import Pace
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
@@ -36,5 +37,7 @@ __all__ = [
     "Turnstile",
     "Unavailable",
     "WorkQueue",
+    "leave_last_words",
     "run_process",
+    "start_logging",
 ]

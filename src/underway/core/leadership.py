@@ -80,6 +80,10 @@ class Election:
         self._log = logging.getLogger("leadership")
         self._seen: Holder | None = None
         self._seen_at = 0.0
+        self._term: Handle[Supervisor] = Handle()
+
+    def leading(self) -> bool:
+        return self._term.bound
 
     def leader(self) -> str | None:
         """Who leads, as far as this replica knows."""
@@ -95,7 +99,8 @@ class Election:
                 self._log.info("leading")
                 async with Supervisor() as supervisor:
                     supervisor.start("term", term)
-                    await self._keep(won_at)
+                    with self._term.bind(supervisor):
+                        await self._keep(won_at)
                 self._log.warning("no longer leading")
         finally:
             await self._resign()

@@ -3,19 +3,26 @@
 import asyncio
 import contextlib
 import gc
-import logging
 import signal
+import sys
 from collections.abc import Awaitable, Callable
+
+from underway.core.logs import leave_last_words, start_logging
 
 
 def run_process(main: Callable[[], Awaitable[object]]) -> None:
-    """Run `main` until it returns, or until SIGTERM or SIGINT cancels it."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("httpx2").setLevel(logging.WARNING)
+    """Run `main` until it returns, or until SIGTERM or SIGINT cancels it. It may exit with a sentence."""
+    start_logging()
     # Keeps the collector off the imported modules: a full pass would show in a switchover's pause.
     gc.freeze()
     gc.set_threshold(5000)
-    asyncio.run(_until_signalled(main))
+    try:
+        asyncio.run(_until_signalled(main))
+    except SystemExit as end:
+        if not isinstance(end.code, str):
+            raise
+        leave_last_words("process", end.code)
+        sys.exit(1)
 
 
 async def _until_signalled(main: Callable[[], Awaitable[object]]) -> None:

@@ -70,9 +70,9 @@ class WorkQueue:
         try:
             await self._handle(key)
         except (Unavailable, Refused) as error:
-            self._log.warning("%s: %s", key, error)
+            self._log.warning("%s: %s", key, error, extra={"object": key})
         except Exception:  # noqa: BLE001 - one key's bug must not stop the others
-            self._log.exception("%s: crashed", key)
+            self._log.exception("%s: crashed", key, extra={"object": key})
         else:
             return
         self._retries[key] = backoff, asyncio.get_running_loop().call_later(backoff.next_s(), self.add, key)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
 from underway.api import ENGINE, Engine, names
-from underway.core import Clock, Refused, Supervisor, Termination, Unavailable
+from underway.core import Clock, Handle, Refused, Supervisor, Termination, Unavailable
 from underway.drivers import Drivers
 from underway.engine.impl import health_checker, pod_monitor
 from underway.engine.impl.apart.crew import IsolatedCrew
@@ -70,7 +70,9 @@ async def run_engine_role(
             raise Unavailable(f"{name} has gone")
         return OperatorRole(engine, JobTasks(kube, RolePods(kube, names.AGENT, replica.name)), around, pods)
 
-    await take_seat(f"{names.AGENT}:{names.HTTP_PORT}", f"{role}-{name}", replica.token("role"), make)
+    seated: Handle[Role] = Handle()
+    cluster.metrics.introduce(role, lambda: seated.bound)
+    await take_seat(f"{names.AGENT}:{names.HTTP_PORT}", f"{role}-{name}", replica.token("role"), make, seated)
 
 
 async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:

@@ -13,12 +13,11 @@ from underway.web import Replica, probes, serving
 async def main() -> None:
     replica, clock = Replica.from_environment(), LoopClock()
     images = Images(os.environ["IMAGE"], os.environ["IMAGE_PULL_POLICY"], os.environ["HELM_IMAGE"])
-    async with (
-        connect(clock) as own,
-        connect(clock, namespace=HOME) as home,
-        serving(probes(home.metrics), replica.every_address, names.HTTP_PORT),
-    ):
-        await own.election(EXECUTORS, replica.identity).run(ExecutorsModule(home, images).lead)
+    async with connect(clock) as own, connect(clock, namespace=HOME) as home:
+        election = own.election(EXECUTORS, replica.identity)
+        home.metrics.introduce("executors", election.leading)
+        async with serving(probes(home.metrics), replica.every_address, names.HTTP_PORT):
+            await election.run(ExecutorsModule(home, images).lead)
 
 
 if __name__ == "__main__":

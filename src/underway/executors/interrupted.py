@@ -7,6 +7,7 @@ import asyncio
 import base64
 import gzip
 import json
+import logging
 import sys
 from pathlib import Path
 
@@ -22,7 +23,7 @@ async def _mark_failed(kube: Kube, name: str, again: Path) -> None:
     newest = max(revisions, key=lambda each: int(each.metadata.labels["version"]), default=None)
     if newest is None or (status := newest.metadata.labels["status"]) not in _UNFINISHED:
         return
-    print(f"Release {name} was left {status}; marking it as failed.")
+    logging.getLogger("chart-executor").info("Release %s was left %s; marking it as failed.", name, status)
     if status in _IN_UPGRADE:
         await asyncio.to_thread(again.touch)
     release = json.loads(gzip.decompress(base64.b64decode(newest.data["release"])))

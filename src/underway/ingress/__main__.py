@@ -37,6 +37,8 @@ async def _serve(cluster: KubeModule, ingress: IngressModule) -> None:
     token = replica.token("uid")
     pod = Metadata(name=replica.name, namespace=cluster.kube.namespace, uid=token.file.read_text())
     leaving = asyncio.Event()
+    election = cluster.election(NAME, replica.identity)
+    cluster.metrics.introduce("ingress", election.leading)
     routes = probes(cluster.metrics, lambda: ingress.proxy.serving and not leaving.is_set())
     routes.append(web.get(STATE_PATH, token.guard(lambda _: answer(ingress.state))))
     routes.append(web.get(ROUTES_PATH, token.guard(lambda _: answer(ingress.routes))))
@@ -45,7 +47,6 @@ async def _serve(cluster: KubeModule, ingress: IngressModule) -> None:
         # Until here it has no clients, and SIGTERM ends it at once.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)
         async with Supervisor() as standing:
-            election = cluster.election(NAME, replica.identity)
             standing.start("election", lambda: election.run(lead))
             await leaving.wait()
         await asyncio.sleep(_LEAVE_SERVICE_S)

@@ -103,6 +103,13 @@ class Router(Part, frozen=True, kw_only=True):
     ] = ""
 
 
+class Monitoring(Part, frozen=True, kw_only=True):
+    """For the Prometheus Operator."""
+
+    enabled: Annotated[bool, Meta(description="Adds a PodMonitor, and in the hub a PrometheusRule.")] = False
+    labels: Annotated[dict[str, str], Meta(description="Those by which your Prometheus selects them.")] = {}
+
+
 class Values(Part, frozen=True, kw_only=True):
     """The values of Underway's chart."""
 
@@ -114,6 +121,7 @@ class Values(Part, frozen=True, kw_only=True):
     router: Router = Router()
     routes: Routes = Routes()
     releases: Releases = Releases()
+    monitoring: Monitoring = Monitoring()
 
 
 def values_schema(drivers: Drivers) -> Schema:

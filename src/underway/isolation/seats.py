@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Protocol
 from aiohttp import web
 
 from underway import __version__
-from underway.core import Backoff, Refused, Supervisor, Unavailable
+from underway.core import Backoff, Handle, Refused, Supervisor, Unavailable
 from underway.isolation.end import End
 from underway.web import Socket, Token, accept, dial
 
@@ -70,16 +70,22 @@ class Role(Protocol):
 
 
 async def take_seat(
-    address: str, name: str, token: Token, make: Callable[[Supervisor], Awaitable[Role]]
+    address: str,
+    name: str,
+    token: Token,
+    make: Callable[[Supervisor], Awaitable[Role]],
+    seated: Handle[Role] | None = None,
 ) -> NoReturn:
     """Run the role whenever this process has its seat. Losing that drops all of its state."""
-    log = logging.getLogger(name)
+    log, seated = logging.getLogger(name), seated or Handle()
     while True:
         try:
             # Its caches come first: nobody would answer the line's heartbeat while they fill.
             async with Supervisor() as services, contextlib.AsyncExitStack() as line:
                 role = await make(services)
-                await _act(role, name, *await _sit_down(line, address, name, token))
+                sockets = await _sit_down(line, address, name, token)
+                with seated.bind(role):
+                    await _act(role, name, *sockets)
             log.warning("has lost its seat")
         except (Unavailable, Refused) as error:
             log.warning("%s", error)

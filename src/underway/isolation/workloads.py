@@ -70,6 +70,7 @@ class RoleWorkloads:
             "labelSelector": selector,
         }
         pod = await self._pods.spec(arguments) | {"topologySpreadConstraints": [spread]}
+        pod["containers"][0]["ports"] = [{"name": "http", "containerPort": names.HTTP_PORT}]
         pod["containers"][0]["livenessProbe"] = {
             "httpGet": {"path": "/healthz", "port": names.HTTP_PORT},
             "initialDelaySeconds": 20,

@@ -8,7 +8,7 @@ import httpx2 as httpx
 from lightkube.config.client_adapter import user_auth, verify_cluster
 from lightkube.config.models import User
 from lightkube.core.exceptions import ConfigError
-from prometheus_client import CollectorRegistry, Gauge
+from prometheus_client import Counter, Gauge
 
 from underway.api import Kind, Object
 from underway.core import Clock, Election, LeaseTiming, Refused, Supervisor
@@ -19,12 +19,13 @@ from underway.kube.impl.events import EventSender
 from underway.kube.impl.leases import KubeLease
 from underway.kube.interface import Events, Kube, Store
 from underway.kube.lanes import PROMPT_CALLS, UNHURRIED_CALLS, Lanes
+from underway.metrics import Metrics
 
 T = TypeVar("T", bound=Object)
 
 
 class KubeModule:
-    def __init__(self, client: Client, clock: Clock, metrics: CollectorRegistry, watch_s: int) -> None:
+    def __init__(self, client: Client, clock: Clock, metrics: Metrics, watch_s: int) -> None:
         self._client = client
         self._clock = clock
         self._watch_s = watch_s
@@ -33,6 +34,9 @@ class KubeModule:
             "Time since a watch heard from the API server",
             ["kind"],
             registry=metrics,
+        )
+        self._events_told = Counter(
+            "underway_events", "What the roles have reported", ["role", "type", "reason"], registry=metrics
         )
         self.kube: Kube = client
         self.everywhere: Kube = client.everywhere()
@@ -62,7 +66,7 @@ class KubeModule:
         return cache
 
     def events(self, owner: Supervisor, instance: str) -> Events:
-        sender = EventSender(self.everywhere, instance, self._clock)
+        sender = EventSender(self.everywhere, instance, self._clock, self._events_told)
         owner.start("events", sender.run)
         return sender
 
@@ -96,6 +100,4 @@ async def connect(
         limits=limits,
         timeout=httpx.Timeout(10, read=None),
     ) as http:
-        yield KubeModule(
-            Client(http, namespace or config.namespace, Lanes()), clock, CollectorRegistry(), watch_s
-        )
+        yield KubeModule(Client(http, namespace or config.namespace, Lanes()), clock, Metrics(), watch_s)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
 
 from aiohttp import web
 
@@ -13,6 +14,7 @@ from underway.link import LINK_PATH, AllAgents, Lines, open_lines
 from underway.membership.enrolment import ENROL_PATH
 from underway.membership.impl.cluster_operator import ROLE, ClusterOperator
 from underway.membership.impl.doorkeeper import Doorkeeper
+from underway.membership.impl.metrics import cluster_samples
 from underway.membership.stored import read_authority
 from underway.web import accept, serving
 
@@ -33,7 +35,8 @@ class MembershipModule:
             authority = await read_authority(self._cluster.kube)
             door = Doorkeeper(clusters, lines, authority, self._clock)
             roles.start(ROLE, ClusterOperator(clusters, lines, door, authority, events, self._clock).run)
-            with self._lines.bind(lines), self._door.bind(door):
+            told = self._cluster.metrics.including(partial(cluster_samples, lines))
+            with self._lines.bind(lines), self._door.bind(door), told:
                 yield lines
 
     async def accept_own_agent(self, request: web.Request) -> web.StreamResponse:

@@ -12,6 +12,7 @@ from underway.link import Agents
 from underway.release.checks import Cleared
 from underway.release.impl.driver import Driver
 from underway.release.impl.estate import Estate
+from underway.release.impl.metrics import release_samples
 from underway.release.impl.operator import ReleaseOperator
 from underway.release.impl.pins import Pins
 from underway.release.impl.preflight import Preflight
@@ -34,7 +35,8 @@ async def run_releases(
         publisher = Publisher(releases, clock)
         driver = Driver(estate, pins, publisher, events, clock)
         preflight = partial(Preflight, cluster.kube, estate, pins, clock)
-        await ReleaseOperator(releases, driver, preflight, pins, publisher, events).run()
+        with cluster.metrics.including(partial(release_samples, releases)):
+            await ReleaseOperator(releases, driver, preflight, pins, publisher, events).run()
 
 
 async def check_release(

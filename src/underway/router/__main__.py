@@ -4,14 +4,15 @@ import asyncio
 import logging
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
-from prometheus_client import CollectorRegistry
 
 from underway.api import names
 from underway.core import Supervisor, run_process
+from underway.metrics import Metrics
 from underway.router.impl.calls import (
     CONTROL_PATH,
     ROUTES_KEY,
@@ -24,6 +25,7 @@ from underway.router.impl.calls import (
 from underway.router.impl.gateway import HAProxyGateway
 from underway.router.impl.haproxy import HAProxy
 from underway.router.impl.known_tunnels import KnownTunnels
+from underway.router.impl.metrics import router_samples
 from underway.router.route import Proxy, Route
 from underway.router.tunnels import Gateway
 from underway.web import Answerer, Replica, Socket, accept, probes, serving
@@ -66,9 +68,7 @@ async def main() -> None:
     replica = Replica.from_environment()
     _WORKDIR.mkdir(exist_ok=True)
     program = Path(shutil.which("haproxy") or "haproxy")
-    proxy: Proxy = HAProxy(
-        program, _WORKDIR, _published_routes(), replica.every_address, client_tls=_CLIENT_TLS
-    )
+    proxy = HAProxy(program, _WORKDIR, _published_routes(), replica.every_address, client_tls=_CLIENT_TLS)
     tunnels = _TUNNELS.latest()
     gateway: Gateway = HAProxyGateway(program, _WORKDIR, _IDENTITY, tunnels, replica.every_address)
     agents: set[Socket] = set()
@@ -93,7 +93,10 @@ async def main() -> None:
             agents.remove(socket)
         return socket
 
-    routes = probes(CollectorRegistry(), lambda: proxy.serving and not leaving.is_set())
+    metrics = Metrics()
+    metrics.introduce("router")
+    metrics.include(partial(router_samples, proxy, agents))
+    routes = probes(metrics, lambda: proxy.serving and not leaving.is_set())
     routes.append(web.get(CONTROL_PATH, replica.token("router").guard(control)))
     async with Supervisor() as supervisor:
         supervisor.start("router", proxy.run)

@@ -25,6 +25,7 @@ from underway.topology.impl.crew import CompactCrew, Crew
 from underway.topology.impl.endpoints import Endpoints
 from underway.topology.impl.lookout import MastersLookout
 from underway.topology.impl.market import AgentsMarket
+from underway.topology.impl.metrics import TopologyMetrics
 from underway.topology.impl.publisher import StatusPublisher
 from underway.topology.impl.update_turn import update_turnstile
 from underway.topology.interface import Lookout, Subdomains
@@ -106,7 +107,12 @@ class TopologyModule:
             releases = partial(run_releases, cluster, agents, topologies, subdomains, events, clock)
             roles.start(RELEASE_OPERATOR, releases)
             lookout = MastersLookout(cluster.kube, agents, topologies, subdomains, clock, self._version)
-            with self._subdomains.bind(resources), self._lookout.bind(lookout):
+            figures = TopologyMetrics(subdomains, resources.live_in, agents, queue)
+            with (
+                self._subdomains.bind(resources),
+                self._lookout.bind(lookout),
+                cluster.metrics.including(figures.samples),
+            ):
                 await asyncio.Future()
 
 
@@ -133,4 +139,6 @@ async def run_subdomain_role(
         return HealthCheckerRole(kit) if role == HEALTH_CHECKER else OperatorRole(kit)
 
     masters = f"{names.MASTERS}:{names.HTTP_PORT}"
-    await take_seat(masters, seat_name(role, name, *dataset), replica.token("role"), make)
+    seated: Handle[Role] = Handle()
+    cluster.metrics.introduce(names.dataset_operator(*dataset) if dataset else role, lambda: seated.bound)
+    await take_seat(masters, seat_name(role, name, *dataset), replica.token("role"), make, seated)

@@ -24,6 +24,7 @@ from underway.membership import OwnIdentity
 from underway.node_upgrades import start_node_upgrades
 from underway.router import start_routers
 from underway.topology_agent.impl.credentials import store_credentials
+from underway.topology_agent.impl.metrics import agent_samples
 from underway.topology_agent.impl.site import TopologyAgent
 from underway.topology_agent.impl.survivor import Survivor
 from underway.topology_agent.impl.terminator import Terminator, termination_of
@@ -111,5 +112,8 @@ class AgentModule:
             roles.start("terminator", Terminator(deployments, termination, engines, bindings, routers).run)
             roles.start("survivor", survivor.run)
             roles.start("uplink", partial(uplink.run, site))
-            with self._survivor.bind(survivor):
+            with (
+                self._survivor.bind(survivor),
+                cluster.metrics.including(partial(agent_samples, uplink, site)),
+            ):
                 await asyncio.Future()

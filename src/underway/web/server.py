@@ -1,14 +1,19 @@
 """The HTTP server of a process: its probes, its metrics and its own routes."""
 
+import asyncio
 import contextlib
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from underway.metrics import Metrics
+
+_SCRAPE_S = 10.0
 
 
-def probes(metrics: CollectorRegistry, ready: Callable[[], bool] = lambda: True) -> list[web.RouteDef]:
+def probes(metrics: Metrics, ready: Callable[[], bool] = lambda: True) -> list[web.RouteDef]:
     async def alive(_: web.Request) -> web.Response:
         # Supervisors start dead tasks again, so a loop that turns is all that there is to check.
         return web.Response(text="ok")
@@ -17,7 +22,12 @@ def probes(metrics: CollectorRegistry, ready: Callable[[], bool] = lambda: True)
         return web.Response(text="ok") if ready() else web.Response(status=503, text="not ready")
 
     async def figures(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(metrics), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        try:
+            async with asyncio.timeout(_SCRAPE_S):
+                body = await metrics.scrape()
+        except TimeoutError:
+            return web.Response(status=503, text="too many scrapes are waiting their turn")
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     return [web.get("/healthz", alive), web.get("/readyz", readiness), web.get("/metrics", figures)]
 

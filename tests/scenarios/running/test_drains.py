@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from tests.support.monitoring import until_exported
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 
@@ -31,7 +32,9 @@ def blocker(site):
         condition = site.condition("subdomain", "s1", "DrainBlocked")
         return condition["status"] == "True" and condition["message"]
 
-    return until(found, "the drain to be called blocked")
+    message = until(found, "the drain to be called blocked")
+    until_exported(site, "subdomain_drain_blocked", subdomain="s1", blocker=message)
+    return message
 
 
 def test_a_drain_moves_the_active_away_and_finishes(site):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.monitoring import until_exported
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness
@@ -182,9 +183,13 @@ def test_a_stale_standby_is_never_promoted_by_itself(site, witness):
         until(lambda: "partner" not in site.record(), "the active to run alone")
         until_writing(witness, "router")
         assert "Unprotected since" in site.underway("status").stdout
+        until_exported(site, "subdomain_protected", 0, subdomain="s1")
+        until_exported(site, "engine_up", 0, engine=standby)
         site.fault("freeze", active)
     try:
         site.until_waiting("ActiveDown")
+        until_exported(site, "subdomain_waiting", reason="ActiveDown")
+        until_exported(site, "subdomain_writable", 0, subdomain="s1")
         refusal = site.underway("failover", "s1", "--accept-loss", check=False)
         assert "may still be taking writes" in refusal.stderr
     finally:
@@ -250,6 +255,7 @@ def test_strict_refuses_writes_rather_than_run_alone(site):
     with site.faulty("freeze", standby):
         until(lambda: not client.takes_writes(), "the active to refuse writes")
         until(lambda: site.condition("subdomain", "s1", "Available")["reason"] == "WritesRefused", "status")
+        until_exported(site, "subdomain_writable", 0, subdomain="s1")
         assert not client.takes_writes()
     site.until_well()
     assert client.takes_writes()

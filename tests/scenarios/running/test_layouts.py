@@ -3,6 +3,7 @@
 import pytest
 
 from tests.datasets.stage import published, read, whole
+from tests.support.monitoring import scrape_pod, until_exported
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 
@@ -41,6 +42,13 @@ def test_a_change_of_layout_disturbs_no_engine(site, isolated):
         site.switch_over()
         logs = site.kubectl("logs", "-l", "underway.dev/role=subdomain-operator-s1", "--tail=-1").stdout
         assert f"{standby} is active" in logs
+        until_exported(site, "engine_info", engine=standby, role="active")
+        until_exported(site, "engine_up", engine=active)
+        replicas = site.list("pods", "underway.dev/role=subdomain-operator-s1")
+        assert sorted(scrape_pod(each).value("leader", role="subdomain-operator") for each in replicas) == [
+            0,
+            1,
+        ]
         isolated("compact")
         until(lambda: not roles(site), "the roles' Deployments to go")
     assert (site.pod_uids(), site.pair()) == (pods, (standby, active))

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.support.monitoring import scrape_masters, until_exported
 from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness
@@ -77,6 +78,7 @@ def test_another_major_version_is_refused_before_anything_stops(site):
 
     set_image("postgres:18.1")
     assert "the runbook OtherFormat" in site.until_waiting("OtherFormat")["message"]
+    until_exported(site, "subdomain_stalled", reason="OtherFormat")
     set_image("postgres:17.10")
     refusal = site.apply(subdomain(image=NEW, driver="valkey"), check=False)
     assert "driver: it cannot change from postgres" in refusal.stderr
@@ -109,6 +111,7 @@ def test_a_standby_that_stays_away_cannot_fill_the_volume_and_is_seeded_again(si
             until(lambda: "partner" not in site.record("small"), "the active to run alone")
             write(40)
             until_warned("over half of max_slot_wal_keep_size")
+            until(lambda: scrape_masters(site).value("engine_ailments", engine=active), "the metric")
             write(300)
             until_warned("will copy afresh")
             operator.query("CHECKPOINT")

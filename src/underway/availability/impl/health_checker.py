@@ -62,7 +62,7 @@ class HealthCheckerActor:
             except Conflict:
                 pass
             except (Unavailable, Refused) as error:
-                logging.getLogger(ROLE).warning("%s: %s", self._name, error)
+                logging.getLogger(ROLE).warning("%s: %s", self._name, error, extra={"subdomain": self._name})
         return _EVERY.interval_s(self._subdomains.count())
 
     async def _check(self, subdomain: Subdomain, snapshot: Snapshot) -> None:

@@ -130,14 +130,14 @@ class KeeperActor:
                 "StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=30
             )
             if failure != self._waiting:
-                logging.getLogger(_ROLE).warning("%s: %s", self._name, error)
+                logging.getLogger(_ROLE).warning("%s: %s", self._name, error, extra={"subdomain": self._name})
             self._waiting = failure
             await asyncio.sleep(self._backoff.next_s())
         else:
             self._waiting = None
             self._backoff.reset()
             if profile := self._profile.note(step, began_at, self._clock.now()):
-                logging.getLogger(_ROLE).info("%s: %s", self._name, profile)
+                logging.getLogger(_ROLE).info("%s: %s", self._name, profile, extra={"subdomain": self._name})
         return 0
 
     def _snapshot(self) -> Snapshot | None:

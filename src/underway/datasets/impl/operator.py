@@ -94,7 +94,9 @@ class DatasetOperator:
             acted = await self._carry_out(now, decide(now, answer.report))
         except (Unavailable, Refused) as error:
             if not isinstance(error, Conflict):
-                logging.getLogger(self._role).warning("%s: %s", self._subdomain, error)
+                logging.getLogger(self._role).warning(
+                    "%s: %s", self._subdomain, error, extra={"subdomain": self._subdomain}
+                )
             await asyncio.sleep(self._backoff.next_s())
             return 0
         if acted:

@@ -58,7 +58,9 @@ class Rejoin:
                 await self._copy(own, own.told.posture.source, way)
             case _:
                 return False
-        logging.getLogger("engine-operator").info("%s: to follow its source, it will %s", own.engine, way)
+        logging.getLogger("engine-operator").info(
+            "%s: to follow its source, it will %s", own.engine, way, extra={"engine": own.engine}
+        )
         return True
 
     def forget(self) -> None:

@@ -1,6 +1,6 @@
 """What Prometheus is told of the operator."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge
 
 
 class Figures:
@@ -8,7 +8,6 @@ class Figures:
         def gauge(name: str, text: str, *labels: str) -> Gauge:
             return Gauge(f"underway_ingress_{name}", text, labels, registry=registry)
 
-        ProcessCollector(registry=registry)
         self.routes = gauge("routes", "Routes, by what admission has made of them", "verdict")
         self.troubles = gauge("troubles", "Templates and default certificates that are not in force")
         self.backlog = gauge("status_backlog", "Routes whose status the leader has yet to look at")

@@ -5,7 +5,9 @@ import logging
 from collections import deque
 from typing import TypeVar
 
-from underway.api import Kind, Object, names, timestamp
+from prometheus_client import Counter
+
+from underway.api import CLUSTER, ENGINE, RELEASE, SUBDOMAIN, Engine, Kind, Object, names, timestamp
 from underway.core import Clock, Mailbox, Refused, Unavailable
 from underway.kube.builtin import EVENT
 from underway.kube.interface import Kube, Manifest
@@ -21,19 +23,20 @@ _DELAY_S = 0.25
 class EventSender:
     """Past its backlog the oldest Events are dropped. The log has them all."""
 
-    def __init__(self, kube: Kube, instance: str, clock: Clock) -> None:
+    def __init__(self, kube: Kube, instance: str, clock: Clock, told: Counter) -> None:
         self._kube = kube
         self._instance = instance
         self._clock = clock
+        self._told = told
         self._backlog: deque[tuple[float, Manifest]] = deque(maxlen=_BACKLOG)
         self._mailbox = Mailbox("events")
 
     def normal(self, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None:
-        logging.getLogger(role).info("%s: %s", about.name, message)
+        logging.getLogger(role).info("%s: %s", about.name, message, extra=_fields(kind, about, reason))
         self._queue("Normal", role, kind, about, reason, message)
 
     def warning(self, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None:
-        logging.getLogger(role).warning("%s: %s", about.name, message)
+        logging.getLogger(role).warning("%s: %s", about.name, message, extra=_fields(kind, about, reason))
         self._queue("Warning", role, kind, about, reason, message)
 
     def _queue(self, type_: str, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None:
@@ -82,7 +85,17 @@ class EventSender:
             self._backlog.clear()
 
     async def _send(self, event: Manifest) -> None:
+        self._told.labels(event["reportingComponent"], event["type"], event["reason"]).inc()
         try:
             await self._kube.create(EVENT, event)
         except (Unavailable, Refused) as error:
             logging.getLogger("kube").warning("cannot record an Event: %s", error)
+
+
+def _fields(kind: Kind[T], about: T, reason: str) -> dict[str, str]:
+    fields = {"reason": reason}
+    if isinstance(about, Engine):
+        fields["subdomain"] = about.spec.subdomain
+    if kind in (SUBDOMAIN, ENGINE, CLUSTER, RELEASE):
+        return fields | {kind.name.lower(): about.name}
+    return fields | {"object": f"{kind.name}/{about.metadata.namespace}/{about.name}"}

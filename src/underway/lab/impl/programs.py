@@ -41,7 +41,8 @@ _FROM_CONDA = {
     "valkey-server": ("valkey-server", VALKEY_VERSIONS),
     **dict.fromkeys(POSTGRES_PROGRAMS, ("postgresql", POSTGRES_VERSIONS)),
 }
-_FROM_DEBIAN = ("haproxy", "ip", "nft")
+_PROMETHEUS_PROGRAMS = ("prometheus", "promtool")
+_FROM_DEBIAN = ("haproxy", "ip", "nft", *_PROMETHEUS_PROGRAMS)
 _IMAGE_PACKAGES = ("haproxy", "busybox-static", "coreutils", "dash", "libstdc++6")
 _NODE_PACKAGES = (
     "containerd",
@@ -63,6 +64,8 @@ class Programs:
         if name in _FROM_DEBIAN:
             if version is not None:
                 raise LabError(f"{name} comes only in the version that apt offers.")
+            if name in _PROMETHEUS_PROGRAMS:
+                return self._launcher(debian_tree(self.cache, "prometheus", ("prometheus",)), name)
             return self._launcher(self.image_system() if name == "haproxy" else self.node_system(), name)
         # Only PostgreSQL reads files at the paths that were built into it.
         return self.tree(name, version, in_place=name in POSTGRES_PROGRAMS) / PREFIX / "bin" / name

@@ -68,7 +68,9 @@ class OfferCollector:
         except (Unavailable, Refused) as error:
             return Absence(_NO_OFFER, str(error)[:_MAX_DETAIL_LENGTH])
         except Exception:  # one cluster's bug must not stop the others
-            logging.getLogger(ROLE).exception("asking %s for its offer crashed", cluster)
+            logging.getLogger(ROLE).exception(
+                "asking %s for its offer crashed", cluster, extra={"cluster": cluster}
+            )
             return Absence(_NO_OFFER, "asking for it crashed; see the masters' log")
         self._labels[cluster] = {node.name: node.labels for node in offer.nodes}
         self._volumes[cluster] = frozenset(offer.volumes)

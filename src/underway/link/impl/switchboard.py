@@ -147,7 +147,7 @@ class Switchboard:
             invitation.cancel()
             if self._connections.get(cluster) is connection:
                 del self._connections[cluster]
-                self._log.warning("the agent of %s has left", cluster)
+                self._log.warning("the agent of %s has left", cluster, extra={"cluster": cluster})
                 self._announce(cluster)
 
     async def close(self) -> None:
@@ -164,7 +164,9 @@ class Switchboard:
         try:
             notice = self._decoder.decode(raw)
         except msgspec.ValidationError as error:
-            self._log.warning("ignoring what the agent of %s has said: %s", cluster, error)
+            self._log.warning(
+                "ignoring what the agent of %s has said: %s", cluster, error, extra={"cluster": cluster}
+            )
             return
         heard = self._heard.setdefault(cluster, {})
         match notice:
@@ -184,7 +186,7 @@ class Switchboard:
                 for engine in heard.keys() - connection.reported:
                     self._forget(heard, engine)
                 connection.complete = True
-                self._log.info("the agent of %s is connected", cluster)
+                self._log.info("the agent of %s is connected", cluster, extra={"cluster": cluster})
                 self._announce(cluster)
 
     def _hear(self, cluster: str, connection: _Connection, report: EngineReport) -> None:

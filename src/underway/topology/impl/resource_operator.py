@@ -66,18 +66,20 @@ class SubdomainResourceOperator:
             await self._dismiss(*self._hired)
 
     def live(self) -> dict[str, LiveEngine]:
-        figures = {}
-        for hired in self._hired.values():
-            if not (standing := hired.crew.standing()):
-                continue
-            snapshot = standing.snapshot
-            active = snapshot.running(snapshot.record.active)
-            for engine, heard in self._agents.engines(snapshot.record).items():
-                state, probe = snapshot.usable(engine), heard.report.probe
-                comparable = active and state and state.history == active.history
-                lag = max(0, active.position - state.position) if active and state and comparable else None
-                age_s = self._clock.now() - heard.at + (probe.age_s if probe else 0)
-                figures[engine] = LiveEngine(round(age_s, 2), state.position if state else None, lag)
+        return {engine: each for name in self._hired for engine, each in self.live_in(name).items()}
+
+    def live_in(self, subdomain: str) -> dict[str, LiveEngine]:
+        hired = self._hired.get(subdomain)
+        if not (hired and (standing := hired.crew.standing())):
+            return {}
+        snapshot, figures = standing.snapshot, {}
+        active = snapshot.running(snapshot.record.active)
+        for engine, heard in self._agents.engines(snapshot.record).items():
+            state, probe = snapshot.usable(engine), heard.report.probe
+            comparable = active and state and state.history == active.history
+            lag = max(0, active.position - state.position) if active and state and comparable else None
+            age_s = self._clock.now() - heard.at + (probe.age_s if probe else 0)
+            figures[engine] = LiveEngine(round(age_s, 2), state.position if state else None, lag)
         return figures
 
     def queue(self) -> list[QueueEntry]:

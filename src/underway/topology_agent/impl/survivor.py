@@ -64,7 +64,12 @@ class Survivor:
             try:
                 await self._keep(report)
             except (Unavailable, Refused) as error:
-                logging.getLogger("topology-agent").warning("%s: %s", report.engine, error)
+                logging.getLogger("topology-agent").warning(
+                    "%s: %s",
+                    report.engine,
+                    error,
+                    extra={"subdomain": report.spec.subdomain, "engine": report.engine},
+                )
         return _RECHECK_S if pending else None
 
     async def _keep(self, own: EngineReport) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Refused, Unavailable
+from underway.metrics import resident_bytes
 from underway.runtime_api import Control
 
 _START_S = 300.0
@@ -95,9 +96,7 @@ class Process:
 
     @property
     def resident_bytes(self) -> int:
-        with contextlib.suppress(OSError):
-            return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        return 0
+        return resident_bytes(self.pid)
 
     async def call(self, commands: Sequence[str]) -> list[str]:
         began = time.monotonic()

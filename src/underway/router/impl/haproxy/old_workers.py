@@ -28,6 +28,10 @@ class OldWorkers:
         self._log = logging.getLogger("router")
         self._watches: dict[Worker, _Watch] = {}
 
+    @property
+    def workers(self) -> list[Worker]:
+        return list(self._watches)
+
     def outdate(self, listener: Listener) -> None:
         for worker, watch in self._watches.items():
             worker.outdate(listener)

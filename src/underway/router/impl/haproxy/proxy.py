@@ -73,6 +73,14 @@ class HAProxy:
         worker = self._worker
         return worker is not None and worker.alive and worker.listeners.issuperset(self._listeners.values())
 
+    @property
+    def routes(self) -> list[Route]:
+        return list(self._routes.values())
+
+    @property
+    def worker_pids(self) -> list[int]:
+        return [each.pid for each in (self._worker, *self._old_workers.workers) if each and each.alive]
+
     async def set_route(self, route: Route) -> None:
         check_route(route)
         await self._until_followed([await self._mailbox.ask(partial(self._set_one, route))])
@@ -207,7 +215,12 @@ class HAProxy:
         self._expire_at = now + _TURN_EVERY_S / 2
         for name, listener in self._listeners.items():
             if not self._addresses(listener) and (count := listener.expire_held(now, self._limits.hold_s)):
-                self._log.warning("%s: closed %d connections that were held for too long", name, count)
+                self._log.warning(
+                    "%s: closed %d connections that were held for too long",
+                    name,
+                    count,
+                    extra={"subdomain": name},
+                )
 
     def _needs_tls(self) -> bool:
         return any(listener.tls for listener in self._listeners.values())

@@ -1,0 +1,24 @@
+"""What a router tells Prometheus."""
+
+from collections.abc import Iterator, Sized
+
+from underway.metrics import Metric, Sample, resident_bytes
+from underway.router.impl.haproxy import HAProxy
+
+_SERVING = Metric("underway_router_serving", "Whether HAProxy is up, with every known route")
+_AGENTS = Metric("underway_router_agents", "How many agents are connected")
+_ROUTES = Metric("underway_router_routes", "How many Services it routes")
+_HELD = Metric("underway_router_route_held", "Whether new connections wait, for want of an engine", "route")
+_PROCESSES = Metric("underway_router_haproxy_processes", "The worker in charge, and those that it replaced")
+_MEMORY = Metric("underway_router_haproxy_resident_bytes", "The resident memory of all workers")
+
+
+def router_samples(proxy: HAProxy, agents: Sized) -> Iterator[Sample]:
+    routes, pids = proxy.routes, proxy.worker_pids
+    yield _SERVING.at(proxy.serving)
+    yield _AGENTS.at(len(agents))
+    yield _PROCESSES.at(len(pids))
+    yield _MEMORY.at(sum(map(resident_bytes, pids)))
+    yield _ROUTES.at(len(routes))
+    for route in routes:
+        yield _HELD.at(not route.addresses, route.subdomain)

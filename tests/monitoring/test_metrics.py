@@ -1,0 +1,205 @@
+"""What is exported of a topology in trouble, and that the rules ask for nothing else."""
+
+import asyncio
+import re
+import time
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from tests.support.monitoring import Scrape, metrics_in, promtool, rules
+from tests.topology.situations import DOWN, E1, E2, rollout
+from underway.api import Metadata, Release, Subdomain, SubdomainStatus, conditions
+from underway.availability import Wait
+from underway.core import LoopClock
+from underway.launch import QueueEntry
+from underway.link import Heard
+from underway.membership.impl.metrics import cluster_samples
+from underway.metrics import Metric, Metrics
+from underway.release.impl.metrics import release_samples
+from underway.topology import LiveEngine
+from underway.topology.findings import members, subdomain_findings
+from underway.topology.impl.metrics import TopologyMetrics
+from underway.topology_agent.impl.metrics import agent_samples
+
+DATE = "2026-01-01T00:00:00Z"
+STUCK = Wait("EngineDown", "it is down", "underway status", patience_s=0)
+TROUBLE = {
+    "sights": {E2: DOWN},
+    "reports": {E1: {"cordoned": True, "node": "n1", "ailments": ("its volume is over 90 % full",)}},
+    "record": {"partner": None},
+}
+
+
+def store(*objects):
+    return SimpleNamespace(all=lambda: objects, count=lambda: len(objects))
+
+
+def topology_source(situation, wait=None, deleted=None):
+    """With the status that the operator would write."""
+    date = LoopClock().date()
+    move = {
+        "epoch": 1,
+        "kind": "Failover",
+        "why": "",
+        "old": E2,
+        "new": E1,
+        "newPosition": 1,
+        "history": "h",
+        "proof": "",
+    }
+    stages = {"detectMs": 1000, "fenceMs": 20, "promoteMs": 3, "routeMs": 4}
+    dataset = {"name": "tax", "observedGeneration": 0, "state": "Failed", "message": ""}
+    status = msgspec.convert(
+        {"history": [{"at": DATE, "move": move, "stages": stages}], "datasets": [dataset]}, SubdomainStatus
+    )
+    status = replace(
+        status,
+        record=situation.record,
+        engines=members(situation),
+        waiting=wait and wait.recorded(None, date),
+        conditions=conditions(subdomain_findings(situation, wait, bool(wait)), status, 0, date),
+    )
+    subdomain = Subdomain(
+        metadata=Metadata(name="s1", deletion_timestamp=deleted), spec=situation.spec, status=status
+    )
+    heard = {name: Heard(report, "hub", 0) for name, report in situation.reports.items()}
+    live = {
+        name: LiveEngine(0.1, 1, 0) if situation.snapshot.usable(name) else LiveEngine(0.1, None, None)
+        for name in heard
+    }
+    launch = QueueEntry(subdomain="s1", count=1, since=DATE, state="Unmatched", message="")
+    agents, queue = SimpleNamespace(engines=lambda _: heard), SimpleNamespace(entries=lambda: [launch])
+    return TopologyMetrics(store(subdomain), lambda _: live, agents, queue).samples
+
+
+def release_source(reason="Failed"):
+    nodes = [
+        {"name": name, "os": os, "kubernetes": "Pending"}
+        for name, os in (("n1", "Failed"), ("n2", "Pending"))
+    ]
+    cluster = {"name": "hub", "os": "Failed", "kubernetes": "Pending", "nodes": nodes}
+    stalled = {"type": "Stalled", "status": "True", "reason": reason, "message": ""}
+    status = {
+        "observedGeneration": 0,
+        "conditions": [stalled | {"observedGeneration": 0, "lastTransitionTime": DATE}],
+        "waiting": {"reason": reason, "message": "", "since": DATE, "deadline": DATE, "next": ""},
+        "run": {"version": "2", "source": "", "digest": "", "clusters": [cluster]},
+    }
+    release = {"metadata": {"name": "r"}, "spec": {"version": "2", "paused": True}, "status": status}
+    return lambda: release_samples(store(msgspec.convert(release, Release)))
+
+
+def clusters_source():
+    agents = SimpleNamespace(
+        connections=lambda: {"hub": 1},
+        members=lambda: ["silent", "awaited", "forgotten"],
+        unheard=lambda: {"awaited"},
+        fate=lambda cluster: "forgotten" if cluster == "forgotten" else "staying",
+    )
+    return lambda: cluster_samples(agents)
+
+
+async def scrape(*sources):
+    metrics = Metrics()
+    for source in sources:
+        metrics.include(source)
+    return Scrape((await metrics.scrape()).decode())
+
+
+@pytest.fixture
+async def troubled():
+    return await scrape(
+        topology_source(rollout(["new", "new"], **TROUBLE), STUCK),
+        release_source(),
+        clusters_source(),
+        lambda: agent_samples(SimpleNamespace(connected=False), SimpleNamespace(engines=list)),
+    )
+
+
+def test_trouble_shows(troubled):
+    assert troubled.value("subdomain_stalled", subdomain="s1", reason="EngineDown") == 1
+    assert [troubled.value(f"subdomain_{each}") for each in ("ready", "protected", "standbys_in_sync")] == [
+        0
+    ] * 3
+    assert time.time() - troubled.value("subdomain_unprotected_timestamp_seconds") >= 0
+    assert (
+        "s1-e1 holds up a drain of n1: s1-e2 is not in sync"
+        in troubled.find("subdomain_drain_blocked")[0].labels["blocker"]
+    )
+    assert [troubled.value("engine_up", engine=each) for each in (E1, E2)] == [1, 0]
+    assert [troubled.value("engine_lag", engine=each) for each in (E1, E2)] == [0, None]
+    assert troubled.value("engine_ailments", engine=E1) == 1
+    assert troubled.value("subdomain_last_change_seconds", kind="Failover", stage="fence") == 0.02
+    assert troubled.value("dataset_loaded", dataset="tax") == 0
+    assert troubled.value("launch_queue_engines", state="Unmatched") == 1
+    assert troubled.value("release_steps", phase="kubernetes", state="Pending") == 2
+    assert {each.labels["cluster_name"]: each.value for each in troubled.find("agent_connected")} == {
+        "hub": 1,
+        "silent": 0,
+    }
+    assert not troubled.undocumented()
+
+
+@pytest.mark.parametrize(
+    ("situation", "deleted"),
+    [({"sights": {E1: None, E2: None}}, None), ({"record": {"stamped_epoch": 0}}, None), ({}, DATE)],
+    ids=["a silent agent", "a new sub-domain", "one that is being removed"],
+)
+async def test_no_outage_is_claimed_for(situation, deleted):
+    found = await scrape(topology_source(rollout(["new", "new"], **situation), deleted=deleted))
+    assert found.find("subdomain_info")
+    assert not found.find("subdomain_writable") + found.find("subdomain_standbys_in_sync")
+
+
+async def test_a_release_that_was_given_up_is_not_stalled():
+    assert not (await scrape(release_source("Aborted"))).find("release_stalled")
+
+
+def test_the_rules_use_only_metrics_and_labels_that_are_exported(troubled):
+    labels = {each.name: {*each.labels, "namespace", "pod"} for each in troubled.samples}
+    # Only a process with an API server has it, so the lab looks for it.
+    labels["underway_watch_age_seconds"] = {"namespace", "pod"}
+    recorded = {}
+    for rule in rules():
+        expression = rule["expr"]
+        known = set().union(*(recorded[each] for each in re.findall(r"(\w+:\w+:\w+)\{", expression)))
+        for name, selected_by in metrics_in(expression):
+            assert selected_by <= labels[name], name
+            known |= labels[name]
+        groups = [set(each.split(", ")) for each in re.findall(r"(?:by|on) \(([\w, ]+)\)", expression)]
+        assert set().union(*groups) <= known, expression
+        kept = groups[0] if "by (" in expression else known
+        assert set(re.findall(r"\$labels\.(\w+)", str(rule.get("annotations")))) <= kept, expression
+        recorded[rule.get("record")] = kept
+
+
+@pytest.mark.programs
+def test_promtool_accepts_it(troubled):
+    promtool("check", "metrics", stdin=troubled.text)
+
+
+async def test_a_label_stays_text():
+    text = 'a"} 1\nforged{b="\\ %s ü'
+    (sample,) = (await scrape(lambda: [Metric("underway_x", "X", "a").at(1, text)])).samples
+    assert sample.labels == {"a": text}
+
+
+async def test_other_tasks_run_during_a_long_scrape_and_a_source_may_end_meanwhile():
+    metrics, metric, others_ran = Metrics(), Metric("underway_x", "X", "n"), False
+
+    def until_others_have_run():
+        for number in range(1_000_000):
+            if others_ran:
+                return
+            yield metric.at(1, str(number))
+        raise AssertionError("the loop was held")
+
+    with metrics.including(until_others_have_run):
+        scraping = asyncio.create_task(metrics.scrape())
+        await asyncio.sleep(0)
+    others_ran = True
+    assert b"underway_x" in await scraping
+    assert await metrics.scrape() == b""
