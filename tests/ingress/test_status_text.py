@@ -1,5 +1,6 @@
 """The ingress in `underway status`."""
 
+from tests.explain.reports import report
 from underway.cli.status_text import render
 
 
@@ -15,11 +16,12 @@ def route(name, *shares, **fields):
 def shown(routes, troubles=(), member=False):
     replica = {"name": "p", "serving": True, "troubles": troubles, "problem": None}
     ingress = {"message": "ready", "replicas": [replica] * 2, "routes": routes, "routes_problem": "no answer"}
-    return render({"topology": None, "namespace": "n", "member": member, "ingress": ingress})
+    return render(report(topology=None, member=member, ingress=ingress | {"ready": True}))
 
 
 def test_the_split_is_the_real_one():
-    assert "s0 0.0% (weight 10, no endpoints), s1 100.0% (weight 10, 1 endpoint)" in shown([route("a", 0, 1)])
+    text = shown([route("a", 0, 1)])
+    assert "░ s0 0.0% (weight 10, no endpoints)" in text and "█ s1 100.0% (weight 10, 1 endpoint)" in text
 
 
 def test_a_split_that_is_not_in_force_is_marked_and_shown_among_many():

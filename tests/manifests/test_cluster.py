@@ -12,8 +12,8 @@ from tests.support.waiting import eventually
 from underway import __version__
 from underway.api import RELEASE, TOPOLOGY, ReleaseSpec, names
 from underway.cli.options import Options
-from underway.cli.release_status import gather_releases
 from underway.cli.release_wait import until_applied
+from underway.cli.releases import visible_releases
 from underway.cli.repairs import retry
 from underway.cli.status import status
 from underway.cli.steering import abort, pause, resume
@@ -132,7 +132,7 @@ async def test_waiting(cluster, proxy, proxied):
         await until_applied(kube, None, 30, said.append)
     for code in (403, 404):
         proxy.failures = [code]
-        assert await gather_releases(proxied.kube) == [], "without the right, or the CRD"
+        assert await visible_releases(proxied.kube) == [], "without the right, or the CRD"
 
     await kube.patch(RELEASE, "r", {"metadata": {"annotations": {names.RETRY_ANNOTATION: "1"}}})
     with pytest.raises(Unavailable, match=r"not applied after 0\.3 s: .* not taken up the retry"):

@@ -9,9 +9,11 @@ import pytest
 
 from tests.manifests.samples import CORE, chart, solution
 from underway.api import RELEASE, Release, names
+from underway.cli.explaining.release_view import release_nodes
 from underway.cli.release_inspect import inspect
-from underway.cli.release_status import describe, release_lines
+from underway.cli.release_status import describe
 from underway.cli.releases import state_of
+from underway.cli.screen import Screen
 from underway.core import Refused
 from underway.manifests import release_problems
 
@@ -139,11 +141,12 @@ def test_status_shows_the_last_applied_in_a_line_and_the_unfinished_in_full():
     waiting = {"reason": "R", "message": "for a person", "since": "a", "deadline": "b", "next": "c"}
     failed = release("Failed", {"clusters": [east], "failure": failure}, waiting=waiting)
     releases = release("Succeeded", version="0.9"), release("Succeeded", version="1"), failed
-    lines = [" ".join(line.split()) for line in release_lines([describe(each) for each in releases])]
-    assert lines[:4] == ["", "release r1 (1): applied", "", "release r2 (2): failed: why"]
-    wanted = {"n40 Failed Skipped", "shop 1.0 Skipped it is absent", "| disk full", "Waiting: for a person"}
-    assert wanted <= set(lines)
-    assert "and 11 more, which -o json shows" in lines and any(line.endswith(": theirs") for line in lines)
+    text = Screen().text(list(release_nodes([describe(each) for each in releases])))
+    lines = [" ".join(line.lstrip("│├└─ ").split()) for line in text.split("\n")]
+    assert lines[:3] == ["✓ release r1 (1): applied", "", "✗ release r2 (2): failed"]
+    wanted = {"✗ n40 OS failed Kubernetes skipped", "✓ chart shop 1.0 skipped it is absent", "| disk full"}
+    assert wanted <= set(lines) and lines[3].endswith("░ 40 of 41 steps")
+    assert "and 29 more, which -o json shows" in lines and any(line.endswith(": theirs") for line in lines)
 
 
 def test_validate_knows_releases_and_manifests(files):

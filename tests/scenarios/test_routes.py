@@ -202,7 +202,8 @@ def test_alone_it_serves_each_termination_splits_by_weight_and_rejects_a_bad_rou
     front.until_said("bad", "False", "ExtendedValidationFailed")
     until(lambda: "no-such-thing" in str(front.events("split")), "an Event that names the annotation")
     shown = site.underway("status").stdout
-    assert re.search(r"/split .* one 90\.\d% \(weight 90, 1 endpoint\), seven 9\.\d% \(weight 10, 7 ", shown)
+    split = r"/split .*\n.* one 90\.\d% \(weight 90, 1 endpoint\)\n.* seven 9\.\d% \(weight 10, 7 "
+    assert re.search(split, shown)
     assert f"! {front.namespace}/bad: ExtendedValidationFailed" in shown
     assert "PRIVATE KEY" not in shown
 

@@ -8,12 +8,15 @@ from typing import TypeVar
 import msgspec
 
 from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, Topology, names
+from underway.cli.failures import in_short, way_out
 from underway.cli.options import Options
 from underway.core import LoopClock, Refused, Unavailable
-from underway.kube import POD, SECRET, SERVICE, Kube, NotFound, connect
+from underway.kube import POD, SECRET, SERVICE, Forbidden, Kube, NotFound, Unauthorized, Unreachable, connect
 from underway.web import TOKEN_HEADER
 
 T = TypeVar("T")
+
+_CONNECT_S = 5
 
 
 class Installation:
@@ -25,14 +28,23 @@ class Installation:
         try:
             found = await self.kube.list(TOPOLOGY)
         except NotFound:
-            raise Refused("Underway is not installed in this cluster; is --context right?") from None
+            raise Refused(
+                "Underway is not installed in this cluster; check --context, or see `underway install --help`"
+            ) from None
         if not found and await self.is_member():
             raise Refused("this cluster has an agent but no topology; give the hub's context with --context")
         if not found:
             raise Refused(
-                f"there is no topology in namespace {self.kube.namespace}; give its namespace with -n"
+                f"there is no topology in namespace {self.kube.namespace}; {await self._elsewhere()}"
             )
         return found[0]
+
+    async def _elsewhere(self) -> str:
+        try:
+            found = [f"-n {each.metadata.namespace}" for each in await self.everywhere.list(TOPOLOGY)]
+        except Refused:
+            return "give its namespace with -n"
+        return f"give {' or '.join(found[:5])}" if found else "nor in any other, so check --context"
 
     async def is_hub(self) -> bool:
         return await self.kube.get(SERVICE, names.MASTERS) is not None
@@ -92,10 +104,16 @@ class Installation:
             # The API server speaks for a Service that it cannot, or may not, reach.
             part = whom.removeprefix("underway-")
             text = f"cannot reach the {part}: {msgspec.json.decode(content).get('message')}"
+        if code == 403:
+            raise Forbidden(text)
         raise Unavailable(text) if code >= 500 else Refused(text)
 
 
 @contextlib.asynccontextmanager
 async def installation(options: Options) -> AsyncIterator[Installation]:
-    async with connect(LoopClock(), options.context, options.namespace) as cluster:
-        yield Installation(cluster.kube, cluster.everywhere)
+    async with connect(LoopClock(), options.context, options.namespace, connect_s=_CONNECT_S) as cluster:
+        try:
+            yield Installation(cluster.kube, cluster.everywhere)
+        except (Forbidden, Unauthorized, Unreachable) as error:
+            kind = Refused if isinstance(error, Refused) else Unavailable
+            raise kind(f"{in_short(error)}; {way_out(error)}") from error

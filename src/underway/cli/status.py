@@ -1,146 +1,186 @@
-"""`underway status`."""
+"""`underway status`, and the report that it is made from."""
 
 import asyncio
-import sys
+from collections.abc import Awaitable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
-import msgspec
-
-from underway.api import CLUSTER, Cluster, Subdomain, Topology, names
-from underway.api.dataset_status import DatasetStatus
+from underway.api import CLUSTER, ENGINE, names, timestamp
+from underway.cli.explaining.causes import causes
+from underway.cli.explaining.losses import Masters
+from underway.cli.failures import in_short
 from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.release_status import gather_releases
-from underway.cli.status_text import render
+from underway.cli.release_status import describe
+from underway.cli.releases import all_releases
+from underway.cli.screen import Screen
+from underway.cli.status_parts import (
+    NODE_WITH_STATUS,
+    describe_cluster,
+    describe_engine,
+    describe_node,
+    describe_subdomain,
+    describe_topology,
+)
+from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
+from underway.kube import Forbidden
+from underway.router import saved_actives
 from underway.topology import LiveEngine
+
+T = TypeVar("T")
 
 _LIVE_S = 4.0
 _WATCH_S = 1.0
+_NODES_ASKED = 30
 
 
-async def status(*, watch: bool = False, options: Options = DEFAULTS) -> None:
-    """Show the sub-domains, their engines, the Releases, the routes, and what anything is waiting for.
+async def status(*subdomains: str, watch: bool = False, options: Options = DEFAULTS) -> None:
+    """Show everything in one tree, root cause first, with what would be lost if an active died now.
+
+    It answers in part where a cluster or the masters are down, or a right is missing. With a member's
+    context it shows that cluster's own engines.
+
+    Example: `underway status -n prod --watch`
 
     Args:
+        subdomains: Those to show in full. Otherwise, among many, the healthy ones are folded.
         watch: Show it again every second, until Ctrl-C.
     """
     async with installation(options) as underway:
+        for name in subdomains:
+            await underway.subdomain(name)
+        report, screen = await gather(underway), Screen.of_output()
+        if not watch:
+            options.emit(report, screen.text(status_tree(report, options, subdomains)))
+            return
+        problem = None
         while True:
-            report = await gather(underway)
-            clear = "\x1b[H\x1b[2J" if watch and sys.stdout.isatty() else ""
-            options.emit(report, clear + render(report))
-            if not watch:
-                return
+            tree = status_tree(report, options, subdomains)
+            options.emit(
+                report | {"api_server_problem": problem},
+                screen.frame([outage(report, problem), *tree] if problem else tree),
+            )
             await asyncio.sleep(_WATCH_S)
+            try:
+                report, problem = await gather(underway), None
+            except (Unavailable, Refused) as error:
+                # An API server that is starting also refuses what it later allows.
+                problem = in_short(error)
 
 
 async def gather(underway: Installation) -> dict[str, Any]:
+    """What may not be read is named under `unread`. It fails only where there is nothing to show."""
+    reader = _Reader(underway)
+    report = blank_report(underway.kube.namespace)
     rollout = await find_ingress(underway.kube)
-    ingress = await gather_ingress(underway.kube, rollout) if rollout else None
-    if ingress and not await underway.is_hub():
-        return {
-            "topology": None,
-            "namespace": underway.kube.namespace,
-            "member": await underway.is_member(),
-            "ready": ingress["ready"],
-            "subdomains": [],
-            "releases": [],
-            "ingress": ingress,
-        }
-    return await _topology(underway, await underway.topology()) | {"ingress": ingress}
-
-
-async def _topology(underway: Installation, topology: Topology) -> dict[str, Any]:
-    live, problem = await _live(underway)
-    ready = topology.status.condition("Ready")
-    current = ready is not None and ready.observed_generation == topology.metadata.generation
-    return {
-        "topology": topology.name,
-        "namespace": underway.kube.namespace,
-        "version": topology.spec.operator_version,
-        "ready": topology.status.holds("Ready", topology.metadata.generation),
-        "message": ready.message if ready and current else "the operators have not seen the latest spec yet",
-        "control_plane_problem": problem,
-        "routers_ready": await underway.ready_routers(),
-        "clusters": [_cluster(each) for each in await underway.kube.list(CLUSTER)],
-        "subdomains": [_subdomain(each, live) for each in await underway.subdomains()],
-        "releases": await gather_releases(underway.kube),
-    }
-
-
-async def _live(underway: Installation) -> tuple[dict[str, LiveEngine], str | None]:
     try:
-        async with asyncio.timeout(_LIVE_S):
-            return await underway.ask_masters("/v1/live", dict[str, LiveEngine]), None
-    except (Unavailable, Refused, TimeoutError) as error:
-        return {}, str(error) or "the masters do not answer"
+        hub = await underway.is_hub()
+        report["member"] = not hub and await underway.is_member()
+    except Forbidden:
+        # Rights to a topology's own resources are enough for the rest.
+        hub = True
+    if report["member"]:
+        report |= await reader.member()
+    elif hub or not rollout:
+        report |= await reader.hub()
+    if rollout:
+        report["ingress"] = await reader.part("the ingress", gather_ingress(underway.kube, rollout), None)
+        if report["ingress"] and not hub:
+            report["ready"] = report["ingress"]["ready"]
+    report |= {"at": timestamp(datetime.now(UTC)), "unread": reader.unread()}
+    return report | {"causes": causes(report)}
 
 
-def _cluster(cluster: Cluster) -> dict[str, Any]:
-    ready = cluster.status.condition("Ready")
-    silent = ready is not None and ready.status == "Unknown"
-    since = datetime.fromisoformat(ready.last_transition_time) if ready and silent else None
+def blank_report(namespace: str) -> dict[str, Any]:
     return {
-        "name": cluster.name,
-        "state": ready.reason if ready and not silent else "Unknown",
-        "silent_s": max(0, round((datetime.now(UTC) - since).total_seconds())) if since else None,
-        "version": cluster.status.version,
-        "gateway": cluster.status.gateway,
+        "topology": None,
+        "namespace": namespace,
+        "version": None,
+        "ready": False,
+        "stalled": False,
+        "message": None,
+        "masters": "unasked",
+        "control_plane_problem": None,
+        "member": False,
+        "routers_ready": None,
+        "clusters": [],
+        "nodes": [],
+        "subdomains": [],
+        "engines": [],
+        "releases": [],
+        "ingress": None,
+        "unread": [],
     }
 
 
-def _subdomain(subdomain: Subdomain, live: dict[str, LiveEngine]) -> dict[str, Any]:
-    found, record = subdomain.status, subdomain.status.record
-    active = record.active.engine if record else None
-    return {
-        "name": subdomain.name,
-        "driver": subdomain.spec.driver,
-        "active": active,
-        "partner": record.partner.engine if record and record.partner else None,
-        "epoch": record.epoch if record else None,
-        "durability": record.durability if record else subdomain.spec.durability,
-        "ready": found.holds("Ready", subdomain.metadata.generation),
-        "waiting": msgspec.to_builtins(found.waiting),
-        "conditions": msgspec.to_builtins(found.conditions),
-        "engines": [
-            {
-                "name": engine.name,
-                "role": "active" if engine.name == active else "standby",
-                "cluster": engine.cluster,
-                "node": engine.node,
-                "image": engine.image,
-                "state": engine.state,
-                "restart_pending": engine.pending_template is not None,
-                **(msgspec.structs.asdict(live[engine.name]) if engine.name in live else _NOT_LIVE),
-            }
-            for engine in found.engines
-        ],
-        "datasets": [_dataset(subdomain, each) for each in found.datasets],
-    }
+class _Reader:
+    def __init__(self, underway: Installation) -> None:
+        self._underway = underway
+        self._kube = underway.kube
+        self._refusals: dict[str, Refused] = {}
 
+    def unread(self) -> list[dict[str, str]]:
+        return [{"part": part, "problem": in_short(error)} for part, error in sorted(self._refusals.items())]
 
-def _dataset(subdomain: Subdomain, status: DatasetStatus) -> dict[str, Any]:
-    wanted, record = subdomain.spec.datasets.get(status.name), subdomain.status.record
-    # What an earlier active held says nothing of this one.
-    seen = record is not None and status.seen_in == record.active
-    current = status.observed_generation == subdomain.metadata.generation and (
-        seen or status.state != "Loaded"
-    )
-    loaded = status.loaded if seen else None
-    return {
-        "name": status.name,
-        "operator": names.dataset_operator(status.name),
-        "state": status.state if current else "Waiting",
-        "message": status.message if current else "it has not looked at the latest change yet",
-        "wanted": wanted.version if wanted else None,
-        "version": loaded.version if loaded else None,
-        "checksum": loaded.checksum if loaded else None,
-        "rows": loaded.rows or None if loaded else None,
-        "next_attempt": status.failure.next_attempt if status.failure else None,
-    }
+    async def part(
+        self, what: str, reading: Awaitable[T], otherwise: T, refusal: type[Refused] = Forbidden
+    ) -> T:
+        try:
+            return await reading
+        except refusal as error:
+            self._refusals[what] = error
+            return otherwise
 
+    async def member(self) -> dict[str, Any]:
+        engines = await self.part("the engines", self._kube.list(ENGINE), ())
+        routed: set[str] = await self.part("the routers' table", saved_actives(self._kube), set())
+        routers = await self.part("the routers", self._underway.ready_routers(), None)
+        return {
+            "ready": bool(routers) and all(each.status.phase == "Running" for each in engines),
+            "routers_ready": routers,
+            "engines": [describe_engine(each, routed) for each in engines],
+        }
 
-_NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)
+    async def hub(self) -> dict[str, Any]:
+        topology = await self.part("the topology", self._underway.topology(), None)
+        live, masters, problem = await self._live()
+        found = await self.part("the sub-domains", self._underway.subdomains(), None)
+        if topology is None and found is None:
+            raise self._refusals["the topology"]
+        subdomains = [describe_subdomain(each, live, masters) for each in found or ()]
+        clusters = await self.part("the clusters", self._kube.list(CLUSTER), ())
+        # Refused also where the CRD is missing.
+        releases = await self.part("the releases", all_releases(self._kube), [], Refused)
+        return (describe_topology(topology) if topology else {}) | {
+            "masters": masters,
+            "control_plane_problem": problem,
+            "routers_ready": await self.part("the routers", self._underway.ready_routers(), None),
+            "clusters": [describe_cluster(each) for each in clusters],
+            "nodes": await self.part("the nodes", self._suspect_nodes(subdomains), []),
+            "subdomains": subdomains,
+            "releases": [describe(each) for each in releases],
+        }
+
+    async def _live(self) -> tuple[dict[str, LiveEngine], Masters, str | None]:
+        try:
+            async with asyncio.timeout(_LIVE_S):
+                return await self._underway.ask_masters("/v1/live", dict[str, LiveEngine]), "answer", None
+        except Refused as error:
+            self._refusals["the masters' live figures"] = error
+            return {}, "unasked", str(error)
+        except (Unavailable, TimeoutError) as error:
+            return {}, "silent", str(error) or f"no answer within {_LIVE_S:g} s"
+
+    async def _suspect_nodes(self, subdomains: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The hub's nodes that may explain why a sub-domain is not ready."""
+        suspects = dict.fromkeys(
+            engine["node"]
+            for each in subdomains
+            if not each["ready"] or any(c["reason"] == "DrainBlocked" for c in each["conditions"])
+            for engine in each["engines"]
+            if engine["cluster"] == names.HUB and engine["node"]
+        )
+        nodes = [await self._kube.get(NODE_WITH_STATUS, name) for name in list(suspects)[:_NODES_ASKED]]
+        return [describe_node(each) for each in nodes if each]

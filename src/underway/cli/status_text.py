@@ -1,133 +1,102 @@
-"""The status report, for a person to read."""
+"""The status report, for a person to read: the verdict, the causes, and then the tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
-from underway.cli.release_status import release_lines
-from underway.cli.text import printable, table, waiting_lines
+from underway.api import names, timestamp
+from underway.cli.explaining.cause import SEVERITIES, chains
+from underway.cli.explaining.cause_view import cause_trees
+from underway.cli.explaining.ingress_view import ingress_node
+from underway.cli.explaining.release_view import release_nodes
+from underway.cli.explaining.subdomain_view import own_engine_nodes, subdomain_nodes
+from underway.cli.explaining.wording import MARKS, counted, duration, seconds_between, styled
+from underway.cli.options import DEFAULTS, Options
+from underway.cli.screen import Node, Screen, Span, columns, line
 
-_ALARMS = ("Available", False), ("Healthy", False), ("RestartPending", True), ("DrainBlocked", True)
-_ROUTES_SHOWN = 100
-_LONGEST_ADDRESS = 60
+_ON_A_MEMBER = (
+    "The roles are recorded in the hub; give the hub's context for the sub-domains. While the hub is down, "
+    "writes go on and there is no failover. If the active was lost with it, see docs/clusters.md#when-a-site-is-lost."
+)
 
 
 def render(report: dict[str, Any]) -> str:
-    if report["topology"]:
-        lines = _topology(report)
-    elif report["member"]:
-        lines = [f"A member in {report['namespace']}; give the hub's context for the sub-domains"]
-    else:
-        lines = [f"The ingress alone in {report['namespace']}"]
-    if report["ingress"]:
-        lines += ["", *_ingress(report["ingress"])]
-    return "\n".join(printable(line) for line in lines)
+    return Screen().text(status_tree(report))
 
 
-def _topology(report: dict[str, Any]) -> list[str]:
-    lines = [
-        f"{report['topology']} in {report['namespace']} (Underway {report['version']}): {report['message']}"
+def status_tree(report: dict[str, Any], options: Options = DEFAULTS, named: Sequence[str] = ()) -> list[Node]:
+    marks = marks_of(report)
+    parts = [
+        *_clusters(report, marks),
+        *subdomain_nodes(report, marks, named),
+        *own_engine_nodes(report["engines"]),
+        *release_nodes(report["releases"]),
+        *([ingress_node(report["ingress"])] if report["ingress"] else []),
+        *unread_nodes(report),
     ]
-    if problem := report["control_plane_problem"]:
-        lines.append(f"! The control plane is unreachable, so this may be out of date: {problem}")
-    if not report["routers_ready"]:
-        lines.append("! No router is ready, so clients cannot connect")
-    if report["clusters"]:
-        lines += ["", *_clusters(report["clusters"])]
-    for subdomain in report["subdomains"]:
-        lines += ["", *_subdomain(subdomain, bool(report["clusters"]))]
-    return [*lines, *release_lines(report["releases"])]
+    if report["member"]:
+        parts.append(Node(line((_ON_A_MEMBER, "dim"))))
+    top = headline(report, marks)
+    top.children = parts
+    return [*cause_trees(report, options), top]
 
 
-def _clusters(clusters: list[dict[str, Any]]) -> Iterator[str]:
-    rows = [["CLUSTER", "STATE", "VERSION", "GATEWAY"]]
-    for each in clusters:
-        state = each["state"] + ("" if each["silent_s"] is None else f", silent for {each['silent_s']:,}s")
-        rows.append([each["name"], state, each["version"] or "-", each["gateway"] or "-"])
-    return table(rows)
+def outage(report: dict[str, Any], problem: str) -> Node:
+    age = duration(seconds_between(report["at"], timestamp(datetime.now(UTC))))
+    text = line(styled(f"What follows is {age} old", "failure"), f", and it keeps trying: {problem}")
+    return Node(text, mark=MARKS["failure"])
 
 
-def _subdomain(subdomain: dict[str, Any], with_clusters: bool) -> Iterator[str]:
-    epoch = f", epoch {subdomain['epoch']}" if subdomain["epoch"] else ""
-    verdict = "ready" if subdomain["ready"] else "not ready"
-    yield f"{subdomain['name']} ({subdomain['driver']}, {subdomain['durability']}{epoch}): {verdict}"
-    rows = [["ENGINE", "ROLE", "STATE", "LAG", "SEEN", "NODE", "IMAGE"]]
-    for engine in subdomain["engines"]:
-        role = "partner" if engine["name"] == subdomain["partner"] else engine["role"]
-        lag = "-" if role == "active" else "?" if engine["lag"] is None else f"{engine['lag']:,}"
-        seen = "?" if engine["age_s"] is None else f"{engine['age_s']:.1f}s ago"
-        node = f"{engine['cluster'] or '-'}/" * with_clusters + (engine["node"] or "-")
-        rows.append([engine["name"], role, engine["state"], lag, seen, node, engine["image"] or "-"])
-    yield from table(rows)
-    yield from _datasets(subdomain["datasets"])
-    for condition in subdomain["conditions"]:
-        state = condition["type"], condition["status"] == "True"
-        if state == ("Protected", True):
-            yield f"  {condition['message']}"
-        elif state == ("Protected", False):
-            yield f"  ! Unprotected since {condition['lastTransitionTime']}: {condition['message']}"
-        elif state in _ALARMS:
-            yield f"  ! {condition['message']}"
-    if waiting := subdomain["waiting"]:
-        yield from waiting_lines(waiting)
+def marks_of(report: dict[str, Any]) -> dict[str, str]:
+    """For each subject among the causes the worst that is said of it, and the worst subjects first."""
+    marks: dict[str, str] = {}
+    said = (chain[0] for chain in chains(report["causes"]))
+    for cause in sorted(said, key=lambda each: SEVERITIES.index(each["severity"])):
+        marks.setdefault(cause["subject"], cause["severity"])
+        if cause["reason"].startswith("Dataset"):
+            marks.setdefault(cause["subject"].partition("/")[0], cause["severity"])
+    return marks
 
 
-def _datasets(datasets: list[dict[str, Any]]) -> Iterator[str]:
-    rows = [["DATASET", "STATE", "WANTED", "LOADED", "ROWS", "CHECKSUM"]]
-    for each in datasets:
-        count = f"{each['rows']:,}" if each["rows"] else None
-        cells = (
-            each["name"],
-            each["state"],
-            each["wanted"],
-            each["version"],
-            count,
-            (each["checksum"] or "")[:12],
-        )
-        rows.append([cell or "-" for cell in cells])
-    yield from table(rows)
-    for each in datasets:
-        if each["state"] in ("Failed", "Refused"):
-            yield f"  ! {each['operator']}: {each['message']}"
-
-
-def _ingress(ingress: dict[str, Any]) -> Iterator[str]:
-    replicas = ingress["replicas"]
-    troubles = dict.fromkeys(trouble for each in replicas for trouble in each["troubles"])
-    serving = sum(bool(each["serving"]) for each in replicas)
-    verdict = "in trouble" if troubles else ingress["message"]
-    yield f"ingress ({serving} of {len(replicas)} replicas serve): {verdict}"
-    yield from (f"  ! {trouble}" for trouble in troubles)
-    yield from (f"  ! {each['problem']}" for each in replicas if each["problem"])
-    if ingress["routes"] is None:
-        yield f"  ! The routes are unknown: {ingress['routes_problem']}"
+def headline(report: dict[str, Any], marks: dict[str, str]) -> Node:
+    subdomains, place = report["subdomains"], f" in {report['namespace']}"
+    facts = []
+    if report["member"]:
+        title, facts = "A member", [counted(len(report["engines"]), "engine")]
+    elif report["topology"] or subdomains:
+        title = report["topology"] or "The topology"
+        if subdomains or not report["unread"]:
+            ready = sum(each["ready"] for each in subdomains)
+            facts = [f"{ready:,} of {counted(len(subdomains), 'sub-domain')} ready"]
     else:
-        yield from _routes(ingress["routes"])
+        title = "The ingress alone" if report["ingress"] else "Nothing that can be read"
+    if report["routers_ready"] is not None:
+        facts.append(counted(report["routers_ready"], "router"))
+    version = f" (Underway {report['version']})" if report["version"] else ""
+    text = line((title + place, "bold"), (version, "dim"), f": {', '.join(facts)}" if facts else "")
+    return Node(text, mark=MARKS[next(iter(marks.values()), "well")])
 
 
-def _routes(routes: list[dict[str, Any]]) -> Iterator[str]:
-    """Where not all fit, those that are rejected, pending or split come first."""
-    ranked = sorted(
-        routes, key=lambda each: (each["admitted"], not each["pending"], len(each["services"]) < 2)
-    )
-    shown = ranked[:_ROUTES_SHOWN]
-    rows = [["ROUTE", "ADDRESS", "TLS", "SPLIT"]]
-    for each in shown:
-        address = each["host"] + each["path"] or "-"
-        if len(address) > _LONGEST_ADDRESS:
-            address = f"{address[: _LONGEST_ADDRESS - 3]}..."
-        split = ", ".join(map(_share, each["services"])) if each["admitted"] else "rejected"
-        if each["pending"]:
-            split = f"pending a reload, then {split}"
-        rows.append([f"{each['namespace']}/{each['name']}", address, each["termination"] or "-", split])
-    yield from table([[printable(cell) for cell in row] for row in rows])
-    if len(routes) > len(shown):
-        yield f"  and {len(routes) - len(shown):,} more, which -o json shows"
-    for each in shown:
-        if not each["admitted"]:
-            yield f"  ! {each['namespace']}/{each['name']}: {each['reason']}: {each['message']}"
+def unread_nodes(report: dict[str, Any]) -> list[Node]:
+    return [
+        Node(line(f"Not read: {each['part']}", (f" ({each['problem']})", "dim")), mark=MARKS["unknown"])
+        for each in report["unread"]
+    ]
 
 
-def _share(service: dict[str, Any]) -> str:
-    count = service["endpoints"]
-    endpoints = f"{count or 'no'} endpoint{'s' * (count != 1)}"
-    return f"{service['service']} {service['share']:.1%} (weight {service['weight']}, {endpoints})"
+def _clusters(report: dict[str, Any], marks: dict[str, str]) -> Iterator[Node]:
+    if not report["clusters"]:
+        return
+    stale = report["masters"] == "silent"
+    hub = marks.get(f"cluster/{names.HUB}", "failure" if stale else "well")
+    shown = [hub]
+    state = "masters silent" if stale else "Connected" if hub == "well" else "agent silent"
+    rows: list[list[Span]] = [[names.HUB, styled(state, hub), (report["version"] or "-", "dim")]]
+    for each in report["clusters"]:
+        usual = "unknown" if stale else "well" if each["state"] == "Connected" else "idle"
+        shown.append(mark := marks.get(f"cluster/{each['name']}", usual))
+        silence = "" if each["silent_s"] is None else f", silent for {duration(each['silent_s'])}"
+        about = [(each[key] or "-", "dim") for key in ("version", "gateway")]
+        rows.append([each["name"], styled(each["state"] + silence, mark), *about])
+    children = [Node(text, mark=MARKS[mark]) for text, mark in zip(columns(rows), shown, strict=True)]
+    yield Node(line(("clusters", "bold")), children)

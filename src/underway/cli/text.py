@@ -13,8 +13,3 @@ def table(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows if len(rows) > 1 else ():
         yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-
-
-def waiting_lines(waiting: dict[str, str]) -> Iterator[str]:
-    yield f"  Waiting: {waiting['message']}"
-    yield f"           since {waiting['since']}, deadline {waiting['deadline']}; next: {waiting['next']}"

@@ -34,7 +34,19 @@ from underway.kube.builtin import (
     Service,
 )
 from underway.kube.changes import UNTRACKED, holding, spec_change, status_change
-from underway.kube.interface import Conflict, Events, Kube, Manifest, NotFound, Output, Store, full_name
+from underway.kube.interface import (
+    Conflict,
+    Events,
+    Forbidden,
+    Kube,
+    Manifest,
+    NotFound,
+    Output,
+    Store,
+    Unauthorized,
+    Unreachable,
+    full_name,
+)
 from underway.kube.lanes import unhurried, urgent
 from underway.kube.module import KubeModule, connect
 
@@ -68,6 +80,7 @@ __all__ = [
     "DetailedNode",
     "EndpointSlice",
     "Events",
+    "Forbidden",
     "Job",
     "Kube",
     "KubeModule",
@@ -79,6 +92,8 @@ __all__ = [
     "Secret",
     "Service",
     "Store",
+    "Unauthorized",
+    "Unreachable",
     "connect",
     "full_name",
     "holding",

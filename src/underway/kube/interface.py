@@ -26,6 +26,18 @@ class NotFound(Refused):
     """There is no such object, or no such kind."""
 
 
+class Forbidden(Refused):
+    """A right is missing, or a policy of the cluster stands against it."""
+
+
+class Unauthorized(Unavailable):
+    """The credentials are not accepted, which a renewal may mend."""
+
+
+class Unreachable(Unavailable):
+    """The API server has not answered."""
+
+
 @dataclass(frozen=True)
 class Output:
     exit_code: int
@@ -66,6 +78,14 @@ class Kube(Protocol):
 
     async def log_tail(self, pod: str, container: str) -> str:
         """Its last lines, cut to what fits into a status."""
+
+    async def log(self, pod: str, container: str, lines: int, most_bytes: int, previous: bool) -> str:
+        """Its last lines, with their times. `previous` is the run before the last restart."""
+
+    async def manifests(self, kind: Kind[T], labels: Mapping[str, str], most: int) -> Sequence[Manifest]:
+        """Whole objects, with the fields that `kind` does not know. The first `most`, by name."""
+
+    async def server_version(self) -> str: ...
 
     async def ask_service(
         self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes

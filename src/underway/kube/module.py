@@ -82,7 +82,11 @@ class KubeModule:
 
 @contextlib.asynccontextmanager
 async def connect(
-    clock: Clock, context: str | None = None, namespace: str | None = None, watch_s: int = 30
+    clock: Clock,
+    context: str | None = None,
+    namespace: str | None = None,
+    watch_s: int = 30,
+    connect_s: float = 10,
 ) -> AsyncIterator[KubeModule]:
     """Connect as kubectl would, or with the pod's service account. A watch is renewed every `watch_s`."""
     config = find_cluster(context)
@@ -98,6 +102,6 @@ async def connect(
         verify=verify,
         auth=auth,
         limits=limits,
-        timeout=httpx.Timeout(10, read=None),
+        timeout=httpx.Timeout(10, read=None, connect=connect_s),
     ) as http:
         yield KubeModule(Client(http, namespace or config.namespace, Lanes()), clock, Metrics(), watch_s)

@@ -7,6 +7,7 @@ lightkube's own verbs are not used: its watch hangs on a silent stall and skips 
 import asyncio
 import contextlib
 import logging
+import math
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -18,7 +19,16 @@ from lightkube.core.exceptions import ConfigError
 from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
 from underway.kube.builtin import POD
-from underway.kube.interface import Conflict, Manifest, NotFound, Output, full_name
+from underway.kube.interface import (
+    Conflict,
+    Forbidden,
+    Manifest,
+    NotFound,
+    Output,
+    Unauthorized,
+    Unreachable,
+    full_name,
+)
 from underway.kube.lanes import Lanes
 
 T = TypeVar("T", bound=Object)
@@ -94,14 +104,16 @@ class Client:
         items, _ = await self.list_raw(kind, labels or {})
         return [item for raw in items if (item := readable(kind, raw))]
 
-    async def list_raw(self, kind: Kind[T], labels: Mapping[str, str]) -> tuple[Sequence[msgspec.Raw], str]:
+    async def list_raw(
+        self, kind: Kind[T], labels: Mapping[str, str], enough: float = math.inf
+    ) -> tuple[Sequence[msgspec.Raw], str]:
         """Every object, undecoded, and the version from which to watch."""
         items = []
         query = {"labelSelector": _selector(labels), "limit": str(_PAGE)}
         while True:
             page = msgspec.json.decode(await self._call("GET", self._path(kind), query), type=_Page)
             items += page.items
-            if not page.metadata.next_page:
+            if not page.metadata.next_page or len(items) >= enough:
                 return items, page.metadata.resource_version
             query["continue"] = page.metadata.next_page
 
@@ -199,6 +211,18 @@ class Client:
         log = await self._call("GET", f"{self._path(POD, pod)}/log", query)
         return log.decode(errors="replace").strip()[-2000:]
 
+    async def log(self, pod: str, container: str, lines: int, most_bytes: int, previous: bool) -> str:
+        query = {"container": container, "tailLines": str(lines), "limitBytes": str(most_bytes)}
+        query |= {"timestamps": "true", "previous": str(previous).lower()}
+        return (await self._call("GET", f"{self._path(POD, pod)}/log", query)).decode(errors="replace")
+
+    async def manifests(self, kind: Kind[T], labels: Mapping[str, str], most: int) -> Sequence[Manifest]:
+        items, _ = await self.list_raw(kind, labels, most)
+        return [_typed(kind, msgspec.json.decode(raw)) for raw in items[:most]]
+
+    async def server_version(self) -> str:
+        return str(msgspec.json.decode(await self._call("GET", "/version"))["gitVersion"])
+
     async def ask_service(
         self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, bytes]:
@@ -245,8 +269,9 @@ class Client:
         try:
             yield
         except (httpx.HTTPError, OSError) as error:
-            cause = str(error) or type(error).__name__
-            raise Unavailable(f"no answer from the API server at {self._http.base_url}: {cause}") from error
+            timed_out = isinstance(error, httpx.TimeoutException | TimeoutError)
+            cause = "it timed out" if timed_out else str(error) or type(error).__name__
+            raise Unreachable(f"no answer from the API server at {self._http.base_url}: {cause}") from error
         except ConfigError as error:
             raise Refused(f"cannot get credentials for the cluster: {error}") from error
 
@@ -301,4 +326,8 @@ def _failure(code: int, content: bytes | msgspec.Raw) -> Exception:
         return Conflict(message if code == 409 else "the object has changed since it was read")
     if code == 410:
         return Expired(message)
-    return Unavailable(message) if code in (401, 408, 429) or code >= 500 else Refused(message)
+    if code == 401:
+        return Unauthorized(f"the API server does not accept the credentials: {message}")
+    if code == 403:
+        return Forbidden(message)
+    return Unavailable(message) if code in (408, 429) or code >= 500 else Refused(message)

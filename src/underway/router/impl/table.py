@@ -140,6 +140,14 @@ async def requires_tls(kube: Kube, subdomain: str) -> bool:
     return entry is not None and bool(entry.tls)
 
 
+async def saved_actives(kube: Kube) -> set[str]:
+    """The addresses that this cluster's routers were last told to send writes to."""
+    entries = (await _saved(kube)).values()
+    return {
+        each.address for each in entries if each.address and not each.subdomain.endswith(names.READ_SUFFIX)
+    }
+
+
 async def _saved(kube: Kube) -> dict[str, _Entry]:
     saved = await kube.get(CONFIG_MAP, names.ROUTES)
     try:

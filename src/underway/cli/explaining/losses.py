@@ -1,0 +1,86 @@
+"""What would be lost if a sub-domain's active died now. It follows the tables of docs/guarantees.md."""
+
+from typing import Any, Literal, NamedTuple
+
+Masters = Literal["answer", "silent", "unasked"]
+"""`unasked` is for someone without the right, who has to take the resources' word."""
+
+
+class _Terms(NamedTuple):
+    kept: str
+    in_sync: str
+    behind: str
+    restart: str
+
+
+_TERMS = {
+    "valkey": _Terms(
+        kept="every confirmed write",
+        in_sync="; the last moment of plain writes could be lost",
+        behind=", and the plain writes that it lacks would be lost",
+        restart="A restart could lose its last second of writes",
+    ),
+    "postgres": _Terms(
+        kept="every confirmed commit", in_sync="", behind="", restart="A restart would lose nothing"
+    ),
+    "custom": _Terms(
+        kept="every confirmed write",
+        in_sync=", if the engine keeps the driver's contract",
+        behind=", and any other write that it lacks would be lost",
+        restart="A restart would lose what it has not stored",
+    ),
+}
+
+
+def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
+    active, partner, terms = subdomain["active"], subdomain["partner"], _TERMS[subdomain["driver"]]
+    if active is None:
+        return "There is no active yet, so no write is being taken."
+    if subdomain["phase"] == "Stopped":
+        return f"{active} is not open, so no write is being taken. What the volumes hold is kept."
+    states = {each["name"]: _state(each, masters) for each in subdomain["engines"]}
+    recorded = f"{partner} has {terms.kept}" if partner else f"{active} has the only copy that counts"
+    if masters == "silent":
+        return f"Unknown, as the masters do not answer. By the record, {recorded}; there is no failover now."
+    if subdomain["phase"] == "FailingOver":
+        return f"{active} has failed, and a failover is under way. By the record, {recorded}."
+    if states.get(active, "Unknown") == "Unknown":
+        return f"Unknown, as there is no word of {active}. By the record, {recorded}."
+    if states[active] not in ("Serving", "Fenced"):
+        return f"{active} is not serving even now. By the record, {recorded}."
+    outcome = _with_partner(subdomain, states, terms) if partner else _alone(subdomain, terms)
+    return f"If {active} died now, {outcome}"
+
+
+def _state(engine: dict[str, Any], masters: Masters) -> str:
+    """A resource's word counts only while the masters' own figures bear it out."""
+    state: str = engine["state"]
+    doubted = engine["age_s"] is None or (state == "InSync" and engine["lag"] is None)
+    return "Unknown" if masters == "answer" and doubted and state in ("Serving", "InSync") else state
+
+
+def _with_partner(subdomain: dict[str, Any], states: dict[str, str], terms: _Terms) -> str:
+    partner = subdomain["partner"]
+    strict = " Under strict, writes would then wait for a new partner." * (
+        subdomain["durability"] == "strict"
+    )
+    match states.get(partner, "Unknown"):
+        case "InSync":
+            return f"{partner} would take over with {terms.kept}{terms.in_sync}.{strict}"
+        case "CatchingUp":
+            return f"{partner} would have {terms.kept}, but it is not in sync{terms.behind}.{strict}"
+        case "Unknown":
+            return f"writes would stop until there is word of {partner}, which should have {terms.kept}."
+        case _:
+            return f"writes would stop, as its partner {partner} is not following. {terms.restart}."
+
+
+def _alone(subdomain: dict[str, Any], terms: _Terms) -> str:
+    if len(subdomain["engines"]) == 1:
+        return (
+            f"writes would stop: it is the only engine. {terms.restart}; losing its volume loses everything."
+        )
+    why = "it runs alone"
+    if subdomain["durability"] == "strict":
+        why = "it has no partner, so under strict it takes no writes"
+    return f"nobody would take over: {why}. {terms.restart}; losing its volume loses what no standby has."

@@ -1,0 +1,40 @@
+"""Where the manual says what to do about each reason."""
+
+_SECTIONS = (
+    "ActiveDown",
+    "PartnerUnreachable",
+    "ChoiceNeeded",
+    "ForeignData",
+    "Disabled",
+    "EngineStarting, EngineDown",
+    "SyncLoop",
+    "OneWayDoor",
+    "OtherFormat",
+    "SwitchoverAborted",
+    "NoPartner",
+    "InvalidSpec",
+    "StepFailed",
+    "DrainBlocked",
+    "AgentSilent",
+    "NoPlace",
+    "RoleStarting, RoleAbsent",
+    "Diverged",
+    "Parked",
+    "OtherVersion",
+    "RecordBehind",
+)
+_HEALTH = "EngineFailed", "OutOfSync", "BudgetSpent", "NoLink", "EngineAiling", "WouldRestart"
+
+RUNBOOKS = {
+    **{
+        reason: f"docs/runbooks.md#{section.lower().replace(', ', '-')}"
+        for section in _SECTIONS
+        for reason in section.split(", ")
+    },
+    **dict.fromkeys(_HEALTH, "docs/runbooks.md#health-checks"),
+    **dict.fromkeys(("DatasetFailed", "DatasetRefused"), "docs/datasets.md#when-a-load-fails"),
+    "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
+    "Failed": "docs/releases.md#steering",
+    "RouteRejected": "docs/routes.md#rejections",
+    "Unbound": "docs/bindings.md#status",
+}

@@ -1,0 +1,152 @@
+"""The sub-domains in `status`, and a member's own engines."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from underway.cli.explaining.wording import MARKS, counted, duration, more, seconds_between, styled
+from underway.cli.screen import Node, Span, columns, line
+
+_IN_FULL = 6
+_UNWELL_IN_FULL = 10
+_NAMES_SHOWN = 5
+_ENGINES_SHOWN = 40
+_STATES = {
+    **dict.fromkeys(("Serving", "InSync", "Running", "Loaded"), "well"),
+    **dict.fromkeys(("Down", "Disabled", "Failed", "Refused"), "failure"),
+    "Unknown": "unknown",
+    "Closed": "warning",
+}
+
+
+def subdomain_nodes(report: dict[str, Any], marks: Mapping[str, str], named: Sequence[str]) -> list[Node]:
+    """`marks` has those of which something is said among the causes, the worst first."""
+    found = {each["name"]: each for each in report["subdomains"]}
+    unwell = [name for name in marks if name in found]
+    unwell += [name for name, each in found.items() if not each["ready"] and name not in marks]
+    if named or len(found) <= _IN_FULL:
+        return [subdomain_node(found[name], report, marks) for name in named or found if name in found]
+    nodes = [subdomain_node(found[name], report, marks) for name in unwell[:_UNWELL_IN_FULL]]
+    if rest := unwell[_UNWELL_IN_FULL:]:
+        nodes.append(
+            Node(line((f"{len(rest):,} more", "bold"), f" to look at: {_some(rest)}"), mark=MARKS["warning"])
+        )
+    folded = set(unwell)
+    return [*nodes, *_folded([each for name, each in found.items() if name not in folded], report)]
+
+
+def _folded(healthy: list[dict[str, Any]], report: dict[str, Any]) -> list[Node]:
+    """Together go those for which the same sentence holds."""
+    alike = defaultdict(list)
+    for each in healthy:
+        sentence = each["if_active_died"]
+        for engine, role in (each["active"], "the active"), (each["partner"], "the partner"):
+            sentence = sentence.replace(engine, role) if engine else sentence
+        alike[each["driver"], sentence[0].upper() + sentence[1:]].append(each["name"])
+    stale = report["masters"] == "silent"
+    return [
+        Node(
+            line((counted(len(names), "sub-domain"), "bold"), f" ({driver}) {_ready(stale)}: {_some(names)}"),
+            [Node(line(sentence))],
+            MARKS["unknown" if stale else "well"],
+        )
+        for (driver, sentence), names in alike.items()
+    ]
+
+
+def _ready(stale: bool) -> str:
+    return "last known to be ready" if stale else "ready"
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Mapping[str, str]) -> Node:
+    stale = report["masters"] == "silent"
+    mark = marks.get(subdomain["name"], "well" if subdomain["ready"] else "progress")
+    mark = "unknown" if stale and mark == "well" else mark
+    epoch = f", epoch {subdomain['epoch']}" if subdomain["epoch"] else ""
+    verdict = _ready(stale) if subdomain["ready"] else "not ready"
+    conditions = {each["type"]: each for each in subdomain["conditions"]}
+    reasons = [subdomain["waiting"]["reason"]] if subdomain["waiting"] else []
+    reasons += [
+        each for each in ("Paused", "RestartPending") if conditions.get(each, {}).get("status") == "True"
+    ]
+    text = line(
+        (subdomain["name"], "bold"),
+        (f" ({subdomain['driver']}, {subdomain['durability']}{epoch})", "dim"),
+        ": ",
+        styled(", ".join([verdict, *dict.fromkeys(reasons)]), mark),
+    )
+    loss = line(subdomain["if_active_died"])
+    if (protected := conditions.get("Protected")) and protected["status"] == "False":
+        age = duration(seconds_between(protected["lastTransitionTime"], report["at"]))
+        loss = line(styled(f"Unprotected since {age} ago. ", "warning")) + loss
+    engines = _engines(subdomain, bool(report["clusters"]), stale)
+    return Node(text, [*engines, *_datasets(subdomain["datasets"]), Node(loss)], MARKS[mark])
+
+
+def _engines(subdomain: dict[str, Any], with_clusters: bool, stale: bool) -> list[Node]:
+    marks = ["unknown" if stale else _STATES.get(each["state"], "progress") for each in subdomain["engines"]]
+    rows: list[list[Span]] = []
+    for engine, mark in zip(subdomain["engines"], marks, strict=True):
+        role = "partner" if engine["name"] == subdomain["partner"] else engine["role"]
+        lag = "" if role == "active" or engine["lag"] is None else f", lag {engine['lag']:,}"
+        rows.append(
+            [
+                engine["name"],
+                (role, "bold" if role == "active" else ""),
+                styled(engine["state"] + lag, mark),
+                f"{engine['cluster'] or '-'}/" * with_clusters + (engine["node"] or "-"),
+                _short(engine["image"]),
+                (_seen(engine["age_s"]), "dim"),
+            ]
+        )
+    return [Node(text, mark=MARKS[mark]) for text, mark in zip(columns(rows), marks, strict=True)]
+
+
+def _seen(age_s: float | None) -> str:
+    if age_s is None:
+        return ""
+    return f"{age_s:.1f}s ago" if age_s < 10 else f"{duration(age_s)} ago"
+
+
+def _short(image: str | None) -> str:
+    name, _, digest = (image or "-").rpartition("/")[2].partition("@sha256:")
+    return f"{name}@{digest[:8]}" if digest else name
+
+
+def _datasets(datasets: list[dict[str, Any]]) -> list[Node]:
+    marks = [_STATES.get(each["state"], "progress") for each in datasets]
+    rows: list[list[Span]] = [
+        [
+            each["name"],
+            styled(each["state"], mark),
+            (each["version"] or "-")
+            + f", wanted {each['wanted'] or 'none'}" * (each["wanted"] != each["version"]),
+            counted(each["rows"], "row") if each["rows"] else "",
+            ((each["checksum"] or "")[:12], "dim"),
+        ]
+        for each, mark in zip(datasets, marks, strict=True)
+    ]
+    return [Node(text, mark=MARKS[mark]) for text, mark in zip(columns(rows), marks, strict=True)]
+
+
+def own_engine_nodes(engines: list[dict[str, Any]]) -> list[Node]:
+    shown = sorted(engines, key=lambda each: each["phase"] == "Running")[:_ENGINES_SHOWN]
+    marks = [_STATES.get(each["phase"], "progress") for each in shown]
+    rows: list[list[Span]] = [
+        [
+            each["name"],
+            styled(each["phase"], mark),
+            each["node"] or "-",
+            _short(each["image"]),
+            ("routed to as the active" * each["routed"], "bold"),
+            styled("forced" * each["forced"], "warning"),
+        ]
+        for each, mark in zip(shown, marks, strict=True)
+    ]
+    nodes = [Node(text, mark=MARKS[mark]) for text, mark in zip(columns(rows), marks, strict=True)]
+    return [*nodes, *more(len(engines) - len(shown))]

@@ -1,0 +1,118 @@
+"""What is amiss with each part of a report, taken by itself."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from underway.api import names
+from underway.cli.explaining.cause import Cause, Severity, from_wait
+
+
+def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
+    """First what it waits for, with the alarms that follow from it; then what stands by itself."""
+    name, waiting = subdomain["name"], subdomain["waiting"]
+    conditions = {each["type"]: each for each in subdomain["conditions"]}
+
+    def raised(type_: str, status: str, severity: Severity, command: str = "") -> Iterator[Cause]:
+        if (found := conditions.get(type_)) and found["status"] == status:
+            reason = type_ if status == "True" else found["reason"]
+            command = command or f"underway why {name}"
+            yield Cause(name, severity, reason, found["message"], command, found["lastTransitionTime"])
+
+    wait = from_wait(name, waiting, now) if waiting and not waiting["reason"].startswith("Dataset") else None
+    planned = wait is not None and wait.severity == "progress" and subdomain["phase"] != "FailingOver"
+    alarms = [
+        *raised("Healthy", "False", "warning"),
+        *raised("Available", "False", "warning" if planned else "failure"),
+        # One engine is alone because its owner wants it so.
+        *(raised("Protected", "False", "warning") if len(subdomain["engines"]) > 1 else ()),
+        *raised("DrainBlocked", "True", "warning"),
+    ]
+    if wait and wait.severity == "held":
+        yield wait
+    elif wait:
+        wait.cluster = _member_meant(wait.next, subdomain)
+        alarms.insert(0, wait)
+    if alarms:
+        alarms[0].consequences = alarms[1:]
+        yield alarms[0]
+    if not wait or wait.reason != "Paused":
+        yield from raised("Paused", "True", "held", f"underway resume {name}")
+    yield from raised("RestartPending", "True", "held", f"underway approve {name}")
+
+
+def _member_meant(command: str, subdomain: dict[str, Any]) -> str | None:
+    for engine in subdomain["engines"] if command.startswith("kubectl") else ():
+        if engine["cluster"] != names.HUB and re.search(rf"\b{re.escape(engine['name'])}\b", command):
+            return str(engine["cluster"])
+    return None
+
+
+def dataset_causes(subdomain: dict[str, Any]) -> Iterator[Cause]:
+    waiting = subdomain["waiting"]
+    for each in subdomain["datasets"]:
+        subject, state = f"{subdomain['name']}/{each['name']}", each["state"]
+        awaited = waiting and waiting["message"].startswith(f"{each['operator']}:")
+        cause = Cause(subject, "progress", f"Dataset{state}", each["message"], f"underway why {subject}")
+        if awaited:
+            cause.since, cause.deadline = waiting["since"], waiting["deadline"]
+            cause.next = cause.next if waiting["next"] == "underway status" else waiting["next"]
+        if state in ("Failed", "Refused"):
+            cause.severity = "failure"
+            cause.next = f"underway retry {subject}" if state == "Failed" else "underway validate FILE"
+        if awaited or cause.severity == "failure":
+            yield cause
+
+
+def cluster_cause(cluster: dict[str, Any]) -> Cause | None:
+    name, state, message = cluster["name"], cluster["state"], cluster["message"]
+    subject, since = f"cluster/{name}", cluster["since"]
+    match state:
+        case "Connected" | "Forgotten":
+            return None
+        case "Unknown":
+            command = f"kubectl get pods -l {names.COMPONENT_LABEL}=agent"
+            return Cause(subject, "failure", "AgentSilent", message, command, since, cluster=name)
+        case "Revoked":
+            return Cause(subject, "warning", state, message, f"underway join {name}", since)
+        case "NoAddress":
+            command = f"kubectl describe service {names.GATEWAY}"
+            return Cause(subject, "warning", state, message, command, since, cluster=name)
+        case _:
+            return Cause(subject, "progress", state, message, "underway status --watch", since)
+
+
+def node_cause(node: dict[str, Any]) -> Cause | None:
+    subject, command = f"node/{node['name']}", f"kubectl describe node {node['name']}"
+    if not node["ready"]:
+        message = f"it is not Ready: {node['message']}".removesuffix(": ")
+        return Cause(subject, "failure", "NodeNotReady", message, command, node["since"])
+    if node["cordoned"]:
+        return Cause(subject, "progress", "Cordoned", "it is cordoned, so its engines give way", command)
+    return None
+
+
+def member_causes(engines: list[dict[str, Any]]) -> Iterator[Cause]:
+    for each in engines:
+        if each["phase"] != "Running":
+            severity: Severity = "failure" if each["phase"] == "Disabled" else "warning"
+            command = f"kubectl describe engine {each['name']}"
+            yield Cause(each["name"], severity, each["phase"], each["message"], command, each["since"])
+
+
+def ingress_causes(ingress: dict[str, Any] | None) -> Iterator[Cause]:
+    if ingress is None:
+        return
+    logs = "kubectl logs deployment/underway-ingress"
+    troubles = dict.fromkeys(trouble for each in ingress["replicas"] for trouble in each["troubles"])
+    yield from (Cause("ingress", "failure", "IngressTrouble", each, logs) for each in troubles)
+    if not troubles and not ingress["ready"]:
+        yield Cause("ingress", "progress", "IngressNotReady", ingress["message"], logs)
+    for route in ingress["routes"] or ():
+        subject, where = f"route/{route['namespace']}/{route['name']}", f"-n {route['namespace']}"
+        if not route["admitted"]:
+            message, command = f"{route['reason']}: {route['message']}", f"kubectl edit route {route['name']}"
+            yield Cause(subject, "warning", "RouteRejected", message, f"{command} {where}")
+        elif not any(each["share"] for each in route["services"]):
+            message = "none of its Services has both a weight and a ready endpoint"
+            yield Cause(subject, "warning", "NoEndpoints", message, f"kubectl get endpointslices {where}")

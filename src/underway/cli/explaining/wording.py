@@ -1,0 +1,74 @@
+"""Marks, times and commands, as a person reads them."""
+
+import shlex
+from datetime import datetime
+from typing import Any
+
+from rich.text import Text
+
+from underway.cli.options import Options
+from underway.cli.screen import Node, Span, line
+
+MARKS: dict[str, tuple[str, str]] = {
+    "well": ("✓", "green"),
+    "failure": ("✗", "bold red"),
+    "warning": ("!", "bold yellow"),
+    "unknown": ("?", "bold yellow"),
+    "held": ("‖", "bold magenta"),
+    "progress": ("▸", "cyan"),
+    "idle": ("○", "dim"),
+}
+_UNITS = ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1)
+
+
+def styled(text: str, mark: str) -> Span:
+    return text, MARKS[mark][1]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def more(count: int) -> list[Node]:
+    return [Node(line((f"and {count:,} more, which -o json shows", "dim")))] if count > 0 else []
+
+
+def bar(share: float, width: int, style: str) -> list[Span]:
+    """Only nothing is empty, and only everything full."""
+    full = round(share * width) if share in (0, 1) else min(width - 1, max(1, round(share * width)))
+    return [("█" * full, style), ("░" * (width - full), "dim")]
+
+
+def duration(seconds: float) -> str:
+    """Its two largest units, such as 3m 20s."""
+    rest, parts = max(0, round(seconds)), []
+    for unit, size in _UNITS:
+        count, rest = divmod(rest, size)
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return " ".join(filter(None, parts[:2])) or "0s"
+
+
+def seconds_between(earlier: str, later: str) -> float:
+    return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
+
+
+def deadline(cause: dict[str, Any], now: str) -> str | None:
+    if not cause["deadline"] or cause["severity"] == "held":
+        return None
+    if cause["deadline"] == cause["since"]:
+        return "needs a person"
+    left_s = seconds_between(now, cause["deadline"])
+    return f"counts as stalled in {duration(left_s)}" if left_s > 0 else f"stalled {duration(-left_s)} ago"
+
+
+def command(text: str, options: Options, cluster: str | None = None) -> Text:
+    """With the person's own -n and --context, so that it can be pasted. Only they know a member's context."""
+    words = text.split()
+    flags = []
+    if options.namespace and not {"-n", "-A", "--all-namespaces"} & set(words):
+        flags += ["-n", options.namespace]
+    if options.context and not cluster:
+        flags += ["--kube-context" if words[:1] == ["helm"] else "--context", options.context]
+    whole = f"{text} {shlex.join(flags)}".strip()
+    return line((whole, "bold cyan"), (f"  # in cluster {cluster}" if cluster else "", "dim"))

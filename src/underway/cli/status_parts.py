@@ -1,0 +1,137 @@
+"""Each resource, as the status report describes it."""
+
+from collections.abc import Container
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from underway.api import Cluster, Engine, Kind, Part, Subdomain, Topology, names
+from underway.api.dataset_status import DatasetStatus
+from underway.cli.explaining.losses import Masters, if_active_died
+from underway.kube import NODE, Cause, Node
+from underway.topology import LiveEngine
+
+_NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)
+
+
+class _NodeCondition(Cause, frozen=True, kw_only=True):
+    last_transition_time: str | None = None
+
+
+class _NodeStatus(Part, frozen=True, kw_only=True):
+    conditions: tuple[_NodeCondition, ...] = ()
+
+
+class _Node(Node, frozen=True, kw_only=True):
+    status: _NodeStatus = _NodeStatus()
+
+
+NODE_WITH_STATUS = Kind(NODE.api_version, NODE.name, NODE.plural, _Node, namespaced=False)
+
+
+def describe_topology(topology: Topology) -> dict[str, Any]:
+    ready, generation = topology.status.condition("Ready"), topology.metadata.generation
+    current = ready is not None and ready.observed_generation == generation
+    return {
+        "topology": topology.name,
+        "version": topology.spec.operator_version,
+        "ready": topology.status.holds("Ready", generation),
+        "stalled": topology.status.holds("Stalled", generation),
+        "message": ready.message if ready and current else "the operators have not seen the latest spec yet",
+    }
+
+
+def describe_node(node: _Node) -> dict[str, Any]:
+    ready = next((each for each in node.status.conditions if each.type == "Ready"), _NodeCondition())
+    return {
+        "name": node.name,
+        "ready": ready.status == "True",
+        "message": ready.message,
+        "since": ready.last_transition_time,
+        "cordoned": node.spec.unschedulable,
+    }
+
+
+def describe_engine(engine: Engine, routed: Container[str | None]) -> dict[str, Any]:
+    """As its own cluster knows it. The roles are the hub's to know."""
+    ready = engine.status.condition("Ready")
+    return {
+        "name": engine.name,
+        "subdomain": engine.spec.subdomain,
+        "phase": engine.status.phase,
+        "message": ready.message if ready else "the agent has not looked at it yet",
+        "since": ready.last_transition_time if ready else None,
+        "node": engine.status.node,
+        "image": engine.spec.image,
+        "routed": engine.status.address in routed,
+        "forced": engine.status.forced is not None,
+    }
+
+
+def describe_cluster(cluster: Cluster) -> dict[str, Any]:
+    ready = cluster.status.condition("Ready")
+    silent = ready is not None and ready.status == "Unknown"
+    since = datetime.fromisoformat(ready.last_transition_time) if ready and silent else None
+    return {
+        "name": cluster.name,
+        "state": ready.reason if ready and not silent else "Unknown",
+        "silent_s": max(0, round((datetime.now(UTC) - since).total_seconds())) if since else None,
+        "version": cluster.status.version,
+        "gateway": cluster.status.gateway,
+        "message": ready.message if ready else "the operators have not looked at it yet",
+        "since": ready.last_transition_time if ready else None,
+    }
+
+
+def describe_subdomain(subdomain: Subdomain, live: dict[str, LiveEngine], masters: Masters) -> dict[str, Any]:
+    found, record = subdomain.status, subdomain.status.record
+    active = record.active.engine if record else None
+    described = {
+        "name": subdomain.name,
+        "driver": subdomain.spec.driver,
+        "active": active,
+        "partner": record.partner.engine if record and record.partner else None,
+        "epoch": record.epoch if record else None,
+        "phase": record.phase if record else None,
+        "durability": record.durability if record else subdomain.spec.durability,
+        "ready": found.holds("Ready", subdomain.metadata.generation),
+        "waiting": msgspec.to_builtins(found.waiting),
+        "conditions": msgspec.to_builtins(found.conditions),
+        "engines": [
+            {
+                "name": engine.name,
+                "role": "active" if engine.name == active else "standby",
+                "cluster": engine.cluster,
+                "node": engine.node,
+                "image": engine.image,
+                "state": engine.state,
+                "restart_pending": engine.pending_template is not None,
+                **(msgspec.structs.asdict(live[engine.name]) if engine.name in live else _NOT_LIVE),
+            }
+            for engine in found.engines
+        ],
+        "datasets": [_dataset(subdomain, each) for each in found.datasets],
+    }
+    return described | {"if_active_died": if_active_died(described, masters)}
+
+
+def _dataset(subdomain: Subdomain, status: DatasetStatus) -> dict[str, Any]:
+    wanted, record = subdomain.spec.datasets.get(status.name), subdomain.status.record
+    # What an earlier active held says nothing of this one.
+    seen = record is not None and status.seen_in == record.active
+    current = status.observed_generation == subdomain.metadata.generation and (
+        seen or status.state != "Loaded"
+    )
+    loaded = status.loaded if seen else None
+    return {
+        "name": status.name,
+        "operator": names.dataset_operator(status.name),
+        "state": status.state if current else "Waiting",
+        "message": status.message if current else "it has not looked at the latest change yet",
+        "wanted": wanted.version if wanted else None,
+        "version": loaded.version if loaded else None,
+        "checksum": loaded.checksum if loaded else None,
+        "rows": loaded.rows or None if loaded else None,
+        "next_attempt": status.failure.next_attempt if status.failure else None,
+    }

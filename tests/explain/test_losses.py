@@ -1,0 +1,40 @@
+"""The sentence on what would be lost, against the tables of docs/guarantees.md."""
+
+import pytest
+
+from tests.explain.reports import subdomain
+
+ALONE = {"states": ("Serving", "Down"), "alone": True}
+
+
+@pytest.mark.parametrize(
+    ("given", "says", "never"),
+    [
+        ({}, "s1-e2 would take over with every confirmed write; the last moment of plain", "strict"),
+        ({"masters": "unasked"}, "s1-e2 would take over", "Unknown"),
+        ({"driver": "postgres"}, "s1-e2 would take over with every confirmed commit.", "plain"),
+        ({"driver": "custom"}, "if the engine keeps the driver's contract", "plain"),
+        ({"durability": "strict"}, "writes would then wait for a new partner", "alone"),
+        (
+            {"states": ("Serving", "CatchingUp")},
+            "not in sync, and the plain writes that it lacks",
+            "take over",
+        ),
+        ({"states": ("Serving", "Down")}, "writes would stop, as its partner s1-e2", "take over"),
+        ({"states": ("Serving", "Unknown")}, "until there is word of s1-e2", "take over"),
+        ({"lag": None}, "until there is word of s1-e2", "take over"),
+        (ALONE, "nobody would take over: it runs alone. A restart could lose its last second", "confirmed"),
+        (ALONE | {"states": ("Serving", "InSync")}, "it runs alone", "s1-e2"),
+        (ALONE | {"driver": "postgres"}, "A restart would lose nothing; losing its volume", "second"),
+        (ALONE | {"durability": "strict"}, "under strict it takes no writes", "alone"),
+        ({"states": ("Serving",)}, "it is the only engine", "standby"),
+        ({"states": ("Unknown", "InSync")}, "Unknown, as there is no word of s1-e1", "would"),
+        ({"masters": "silent"}, "Unknown, as the masters do not answer", "would"),
+        (ALONE | {"states": ("Down", "Closed")}, "s1-e1 has the only copy that counts", "If"),
+        ({"states": ("Down", "Closed"), "phase": "FailingOver"}, "a failover is under way", "If"),
+        ({"states": ("Closed", "Closed"), "phase": "Stopped"}, "no write is being taken", "If"),
+    ],
+)
+def test_the_sentence(given, says, never):
+    sentence = subdomain(**given)["if_active_died"]
+    assert says in sentence and never not in sentence
