@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +49,21 @@ def test_it_sees_a_single_lost_write(primary):
         assert primary.admin.setbit(primary.admin.keys()[0], 0, 0) == 1
         write_more(drill)
         assert drill.finish().lost == 1
+
+
+def test_its_trace_shows_when_the_clients_were_cut_off(primary):
+    with Drill("valkey", primary.target) as drill:
+        write_more(drill)
+        before_s = time.monotonic()
+        primary.kill()
+        primary.start()
+        until(lambda: drill.progress().reconnects == 4)
+        write_more(drill)
+        trace = drill.trace()
+    (interruption,) = trace.interruptions
+    assert 0 < interruption.from_s < interruption.to_s < trace.length_s
+    assert trace.origin_s < before_s < trace.origin_s + interruption.to_s
+    assert len(trace.slots) > 1
 
 
 def test_it_reads_back_a_long_bitmap(primary):

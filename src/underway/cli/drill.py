@@ -1,11 +1,17 @@
 """`underway drill`."""
 
 import asyncio
+import contextlib
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from underway.cli.connect import target
+from underway.cli.drill_plot import check_writable, plotting
 from underway.cli.installation import Installation, installation
 from underway.cli.moves import switch_over
 from underway.cli.options import DEFAULTS, Options
@@ -15,32 +21,41 @@ from underway.core import Refused, Unavailable
 from underway.drill import Drill, Result
 
 _SETTLE_S = 600
+_OptionalFile = Annotated[Path | bool, Parameter(negative=(), show_default=False, metavar="[FILE]")]
 
 
-async def drill(subdomain: str, /, *command: str, options: Options = DEFAULTS) -> None:
+async def drill(
+    subdomain: str, /, *command: str, plot: _OptionalFile = False, options: Options = DEFAULTS
+) -> None:
     """Write through the router during a switchover or a command, then read everything back.
 
     It fails if a write is lost. It needs to reach the sub-domain's Service, and removes its keys or tables
     afterwards. There is none for a custom engine, since only its own clients know how to write to it.
     With clientTls it does not verify the certificate, as it connects by IP address.
 
-    Example: `underway drill s1 -- helm upgrade underway chart -f values.yaml`
+    Example: `underway drill s1 --plot upgrade.svg -- helm upgrade underway chart -f values.yaml`
 
     Args:
         subdomain: The sub-domain.
         command: What to run, after `--`, until all is ready again. The default is a switchover.
+        plot: Draw write latency over time in this SVG file, with each change of the active marked.
+            Without a name it is drill-SUBDOMAIN.svg.
     """
+    file = Path(f"drill-{subdomain}.svg") if plot is True else plot
+    if file:
+        check_writable(file)
     async with installation(options) as underway:
         driver = (await underway.subdomain(subdomain)).spec.driver
         with Drill(driver, await target(underway, subdomain)) as writer:
             failure = None
-            try:
-                await (_run(underway, command) if command else switch_over(underway, subdomain, None))
-            except (Refused, Unavailable) as error:
-                failure = error
-            writer.lap()
+            async with plotting(underway, subdomain, writer, file) if file else contextlib.nullcontext():
+                try:
+                    await (_run(underway, command) if command else switch_over(underway, subdomain, None))
+                except (Refused, Unavailable) as error:
+                    failure = error
+                writer.lap()
             result = writer.finish()
-    conclude(result, options)
+    conclude(result, options, {"plot": str(file)} if file else None)
     if failure:
         raise failure
 

@@ -1,6 +1,8 @@
 """Writes through the router during some action, then reads everything back."""
 
 from underway.drill.impl.drill import Drill
-from underway.drill.types import Patience, Result, Target
+from underway.drill.impl.marks import Change
+from underway.drill.impl.plot import plot
+from underway.drill.types import Interruption, Patience, Result, Slot, Target, Trace
 
-__all__ = ["Drill", "Patience", "Result", "Target"]
+__all__ = ["Change", "Drill", "Interruption", "Patience", "Result", "Slot", "Target", "Trace", "plot"]

@@ -1,6 +1,7 @@
 """What a drill is given, and what it finds."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,32 @@ class Result:
     errors: int
     """Writes that were answered with an error."""
     reconnects: int
+
+
+class Slot(NamedTuple):
+    """The writes that began in one stretch of time. Each lasts until its client has an acknowledgement."""
+
+    at_s: float
+    mean_ms: float
+    slowest_ms: float
+
+
+class Interruption(NamedTuple):
+    """From the first write that met a lost connection until all clients had written again."""
+
+    from_s: float
+    to_s: float
+
+
+class Trace(NamedTuple):
+    """Write latency over time. Its size does not depend on the drill's length."""
+
+    origin_s: float
+    """The `time.monotonic()` from which all other times count."""
+    length_s: float
+    slot_s: float
+    slots: list[Slot]
+    interruptions: list[Interruption]
 
 
 @dataclass(frozen=True)

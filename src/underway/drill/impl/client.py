@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from underway.core import Unavailable
 from underway.drill.impl.connection import Closed, Connection, ErrorReply
+from underway.drill.impl.recorder import Recorder
 from underway.drill.impl.tally import Tally
 
 _WRITE_EVERY_S = 0.002
@@ -17,11 +18,14 @@ _MAX_WRITES = 2**27
 class Client:
     """Keeps its connection through error replies, so that a session left on a demoted engine shows."""
 
-    def __init__(self, index: int, connect: Callable[[], Connection], confirm: bool, tally: Tally) -> None:
+    def __init__(
+        self, index: int, connect: Callable[[], Connection], confirm: bool, tally: Tally, recorder: Recorder
+    ) -> None:
         self._index = index
         self._connect = connect
         self._confirm = confirm
         self._tally = tally
+        self._recorder = recorder
         # No number is used twice: a repeated write would cover up the loss of the first.
         self._numbers = iter(range(_MAX_WRITES))
         self._last_attempt_failed = False
@@ -54,8 +58,10 @@ class Client:
         for number in self._numbers:
             if self._tally.stopped:
                 return
+            self._recorder.attempt(self._index)
             try:
                 if connection.write(self._index, number, self._confirm):
+                    self._recorder.acknowledge(self._index)
                     self._tally.acknowledge(self._index, number)
                 else:
                     self._tally.explain("no standby confirms the writes")
@@ -64,6 +70,7 @@ class Client:
                 self._tally.count("errors")
             except Unavailable as error:
                 self._tally.explain(str(error))
+                self._recorder.lose_connection(self._index)
                 return
             time.sleep(_WRITE_EVERY_S)
         self._tally.stop()

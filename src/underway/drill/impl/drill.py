@@ -14,9 +14,11 @@ import msgspec
 from underway.core import Refused, Unavailable
 from underway.drill.impl.drivers import DRIVERS
 from underway.drill.impl.messages import (
+    Answer,
     Call,
     Finish,
     Lap,
+    Latencies,
     Progress,
     Reply,
     Request,
@@ -24,7 +26,7 @@ from underway.drill.impl.messages import (
     Start,
     StopWriting,
 )
-from underway.drill.types import Patience, Result, Target
+from underway.drill.types import Patience, Result, Target, Trace
 
 _EXIT_S = 5.0
 
@@ -93,6 +95,10 @@ class Drill:
         """
         return cast(float, self._call(Lap()))
 
+    def trace(self) -> Trace:
+        """The latencies so far. A write that is still unanswered counts with what it has waited."""
+        return cast(Trace, self._call(Latencies()))
+
     def stop_writing(self) -> None:
         """Return once the writes under way have been answered or have timed out."""
         self._call(StopWriting())
@@ -101,7 +107,7 @@ class Drill:
         """Stop writing, read back through `target` or the first one, and delete what the drill wrote."""
         return cast(Result, self._call(Finish(target)))
 
-    def _call(self, request: Request) -> Result | float | None:
+    def _call(self, request: Request) -> Answer:
         with self._one_caller:
             number = next(self._numbers)
             self._send(Call(number, request))

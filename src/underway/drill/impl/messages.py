@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from underway.drill.types import Patience, Result, Target
+from underway.drill.types import Patience, Result, Target, Trace
 
 
 class Settings(Struct):
@@ -23,6 +23,9 @@ class Progress(Struct, tag=True): ...
 class Lap(Struct, tag=True): ...
 
 
+class Latencies(Struct, tag=True): ...
+
+
 class StopWriting(Struct, tag=True): ...
 
 
@@ -30,7 +33,8 @@ class Finish(Struct, tag=True):
     target: Target | None
 
 
-Request = Start | Progress | Lap | StopWriting | Finish
+Request = Start | Progress | Lap | Latencies | StopWriting | Finish
+Answer = Result | Trace | float | None
 
 
 class Call(Struct):
@@ -42,6 +46,6 @@ class Call(Struct):
 
 class Reply(Struct):
     number: int
-    value: Result | float | None = None
+    value: Answer = None
     unavailable: str | None = None
     refused: str | None = None

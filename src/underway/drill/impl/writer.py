@@ -13,7 +13,18 @@ from underway.core import Backoff, Refused, Unavailable
 from underway.drill.impl.client import Client
 from underway.drill.impl.connection import Connection, ErrorReply
 from underway.drill.impl.drivers import DRIVERS
-from underway.drill.impl.messages import Finish, Lap, Progress, Request, Settings, Start, StopWriting
+from underway.drill.impl.messages import (
+    Answer,
+    Finish,
+    Lap,
+    Latencies,
+    Progress,
+    Request,
+    Settings,
+    Start,
+    StopWriting,
+)
+from underway.drill.impl.recorder import Recorder
 from underway.drill.impl.tally import Tally
 from underway.drill.types import Result, Target
 
@@ -29,13 +40,16 @@ class Writer:
         self._connect = DRIVERS[settings.driver]
         self._id = secrets.token_hex(8)
         self._tally = Tally(len(_CLIENTS))
+        self._recorder = Recorder(time.monotonic)
         connect = partial(self._connect, self._target, self._id, self._patience.reply_s)
-        clients = [Client(index, connect, settings.confirm, self._tally) for index in _CLIENTS]
+        clients = [
+            Client(index, connect, settings.confirm, self._tally, self._recorder) for index in _CLIENTS
+        ]
         self._threads = [threading.Thread(target=client.run, daemon=True) for client in clients]
         self._finished: Result | None = None
         self._finishing = threading.Lock()
 
-    def answer(self, request: Request) -> Result | float | None:
+    def answer(self, request: Request) -> Answer:
         match request:
             case Start():
                 for thread in self._threads:
@@ -45,6 +59,8 @@ class Writer:
                 return self._tally.result(lost=0)
             case Lap():
                 return self._tally.lap_ms(self._patience.reply_s)
+            case Latencies():
+                return self._recorder.trace()
             case StopWriting():
                 self._stop_writing()
             case Finish(target=target):
@@ -64,6 +80,7 @@ class Writer:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
+        self._recorder.stop()
 
     def _finish(self, target: Target) -> Result:
         # A second reading would find the keys deleted, and call everything lost.

@@ -1,0 +1,110 @@
+// The map: clusters, their nodes, the engines on each, and a release as it moves over them.
+
+import { h } from "./dom.js";
+import { engineTone } from "./health.js";
+import { glyph, note, paged, section, state, urgency, worst } from "./parts.js";
+import { chartSteps, currentReleases, hasEnded, releaseProgress, step, stepTone } from "./release.js";
+import { duration, number, spaced } from "./words.js";
+
+const HUB = "hub";
+const NODES_SHOWN = 12;
+const ENGINES_NAMED = 5;
+
+export function clusters(report, view) {
+  const releases = currentReleases(report);
+  const found = survey(report, releases);
+  if (!report.topology && !report.subdomains.length) return null;
+  return section(
+    "clusters",
+    "Clusters",
+    h("span.aside.legend", h("span.engine.active", "● active"), h("span.engine", "○ standby")),
+    releases.map(releaseProgress),
+    h("div.map", found.map((each) => cluster(each, view))),
+  );
+}
+
+/** Only the nodes that hold an engine or are part of a release are known. */
+function survey(report, releases) {
+  const found = new Map();
+  const entry = (map, name, blank) => map.get(name) ?? map.set(name, { name, ...blank }).get(name);
+  const clusterOf = (name) => entry(found, name, { nodes: new Map() });
+  const nodeOf = (cluster, name) => entry(clusterOf(cluster).nodes, name, { engines: [] });
+
+  clusterOf(HUB).masters = report.masters;
+  for (const each of report.clusters) clusterOf(each.name).member = each;
+  for (const each of report.nodes) nodeOf(HUB, each.name).health = each;
+  for (const engine of report.subdomains.flatMap((each) => each.engines)) {
+    if (engine.node) nodeOf(engine.cluster ?? HUB, engine.node).engines.push(engine);
+  }
+  const release = releases.find((each) => each.clusters.length);
+  for (const progress of release?.clusters ?? []) {
+    const shown = !hasEnded(release) || release.state === "Aborted";
+    if (shown) clusterOf(progress.name).progress = progress;
+    for (const each of progress.nodes) nodeOf(progress.name, each.name).progress = shown && each;
+  }
+  return [...found.values()];
+}
+
+function cluster({ name, nodes, masters, member, progress }, view) {
+  const all = [...nodes.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  if (all.length > NODES_SHOWN) all.sort((a, b) => urgency(nodeTone(a)) - urgency(nodeTone(b)));
+  const foreign = progress?.foreign_plans.join(", ");
+  return h(
+    "article.cluster",
+    h("div.heading", h("h3", name), member ? memberState(member) : mastersState(masters)),
+    paged(view, `nodes of ${name}`, all, NODES_SHOWN, (shown) => h("ul.nodes", shown.map(node))),
+    !all.length && note("No engine runs here."),
+    progress && chartSteps(progress),
+    foreign && note(`Plans that are not Underway's may take nodes down at any time: ${foreign}`),
+  );
+}
+
+function memberState(member) {
+  if (member.silent_s !== null) return state("unknown", `silent for ${duration(member.silent_s)}`);
+  return state(member.state === "Connected" ? "well" : "warning", spaced(member.state));
+}
+
+function mastersState(masters) {
+  if (masters === "silent") return state("failure", "masters silent");
+  return masters === "answer" && state("well", "masters answer");
+}
+
+function nodeTone({ health, progress, engines }) {
+  if (health?.ready === false) return "failure";
+  const steps = progress ? [progress.os, progress.kubernetes].map(stepTone) : [];
+  const failed = engines.map(engineTone).filter((tone) => tone === "failure");
+  return steps.includes("progress") ? "progress" : worst([...steps, ...failed]);
+}
+
+function node(each) {
+  const { name, health, progress, engines } = each;
+  return h(
+    `li.node.${nodeTone(each)}`,
+    h("h4", name),
+    health?.ready === false && state("failure", "not ready"),
+    health?.cordoned && h("span.aside", "cordoned"),
+    progress && h("ol.steps", step("OS", progress.os), step("Kubernetes", progress.kubernetes)),
+    h("div.engines", engines.length > ENGINES_NAMED ? engineCounts(engines) : engines.map(engineChip)),
+  );
+}
+
+function engineChip(engine) {
+  const tone = engineTone(engine);
+  const about = `${engine.role}, ${spaced(engine.state)}`;
+  return h(
+    engine.role === "active" ? "span.engine.active" : "span.engine",
+    { title: about },
+    h("span", `${engine.role === "active" ? "●" : "○"} ${engine.name}`, h("span.unseen", ` ${about}`)),
+    tone !== "well" && glyph(tone),
+  );
+}
+
+function engineCounts(engines) {
+  const actives = engines.filter((each) => each.role === "active").length;
+  const unwell = engines.map(engineTone).filter((tone) => tone !== "well");
+  return [
+    h("span.engine.active", `● ${number(actives)} active`),
+    h("span.engine", `○ ${number(engines.length - actives)} standby`),
+    unwell.length > 0 && state(worst(unwell), `${number(unwell.length)} not ready`),
+  ];
+}

@@ -1,0 +1,57 @@
+// The ingress's routes, and how each splits its new connections.
+
+import { h } from "./dom.js";
+import { bar, matches, note, paged, section, state } from "./parts.js";
+import { counted } from "./words.js";
+
+const PAGE = 5;
+
+export function routes({ ingress }, view) {
+  if (!ingress) return null;
+  const serving = ingress.replicas.filter((each) => each.serving).length;
+  const found = (ingress.routes ?? [])
+    .filter((each) => matches(view, `${each.namespace}/${each.name}`, each.host))
+    .sort((a, b) => rank(a) - rank(b));
+  return section(
+    "routes",
+    "Routes",
+    h("span.aside", `${serving} of ${counted(ingress.replicas.length, "replica")} serving`),
+    paged(view, "routes", found, PAGE, (shown) => h("ul", shown.map(route))),
+    !found.length && note(whyNone(ingress)),
+  );
+}
+
+function whyNone(ingress) {
+  if (ingress.routes === null) return `The routes are unknown: ${ingress.routes_problem}`;
+  return ingress.routes.length ? "None matches the filter." : "There is no Route yet.";
+}
+
+/** Those that are rejected, pending or split come first. */
+function rank({ admitted, pending, services }) {
+  return [!admitted, pending, services.length > 1, true].indexOf(true);
+}
+
+function route(each) {
+  return h(
+    "li",
+    h(
+      "div.heading",
+      h("h3", each.host + each.path || each.name),
+      each.termination && h("small", `TLS ${each.termination}`),
+      each.pending && state("progress", "after a reload"),
+      h("span.aside", `${each.namespace}/${each.name}`),
+    ),
+    each.admitted ? split(each.services) : h("p", state("failure", "rejected"), ` ${each.reason}: ${each.message}`),
+  );
+}
+
+function split(services) {
+  const key = ({ service, share, weight, endpoints }, index) =>
+    h(
+      `span.key.share-${index}`,
+      { title: `weight ${weight}` },
+      h("b", `${service} ${Number((100 * share).toFixed(1))}%`),
+      ` ${counted(endpoints, "endpoint")}`,
+    );
+  return [bar(services.map((each, index) => [`share-${index}`, 100 * each.share])), h("p.keys", services.map(key))];
+}

@@ -1,0 +1,98 @@
+// Each sub-domain with its engines, the most urgent first.
+
+import { h } from "./dom.js";
+import { condition, engineTone, subdomainTones } from "./health.js";
+import { matches, note, paged, section, state, urgency } from "./parts.js";
+import { counted, duration, number, spaced } from "./words.js";
+
+const PAGE = 10;
+const OLD_NEWS_S = 3;
+const DATASET_TONES = { Loaded: "well", Failed: "failure", Refused: "failure" };
+
+export function subdomains(report, view) {
+  if (report.member) return ownEngines(report.engines, view);
+  if (!report.topology && !report.subdomains.length) return null;
+  const toneOf = subdomainTones(report);
+  const found = report.subdomains
+    .filter(({ name, driver, engines }) => matches(view, name, driver, ...engines.flatMap(searchable)))
+    .sort((a, b) => urgency(toneOf(a)) - urgency(toneOf(b)));
+  const draw = (shown) => shown.map((each) => subdomain(each, toneOf(each), report.clusters.length > 0));
+  return section(
+    "subdomains",
+    "Sub-domains",
+    [
+      h("span.count", view.filter && `${number(found.length)} of `, number(report.subdomains.length)),
+      h("input", { id: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter by name, node or image" }),
+    ],
+    paged(view, "subdomains", found, PAGE, draw),
+    !found.length && note(view.filter ? "None matches the filter." : "The topology has no sub-domain yet."),
+  );
+}
+
+function searchable(engine) {
+  return [engine.name, engine.cluster, engine.node, engine.image];
+}
+
+function subdomain(each, tone, withClusters) {
+  const row = (engine) => [
+    engine.name,
+    h(`span.role.${engine.role}`, engine.name === each.partner ? "partner" : engine.role),
+    [state(engineTone(engine), spaced(engine.state)), age(engine)],
+    lag(engine, each.driver),
+    [withClusters && h("span.aside", `${engine.cluster ?? "?"}/`), engine.node ?? "no node"],
+    h("span.aside", { title: engine.image }, engine.image?.split("/").pop()),
+  ];
+  return h(
+    "article.subdomain",
+    h(
+      "div.heading",
+      h("h3", each.name),
+      state(tone, standing(each, tone)),
+      h("span.aside", [each.driver, each.durability, each.epoch && `epoch ${each.epoch}`].filter(Boolean).join(" · ")),
+    ),
+    table(["Engine", "Role", "State", "Lag", "Node", "Image"], each.engines.map(row)),
+    each.waiting && note(h("b", "Waiting: "), each.waiting.message),
+    each.datasets.length > 0 && h("p.datasets", each.datasets.map(dataset)),
+    each.if_active_died && note(each.if_active_died),
+  );
+}
+
+function standing(each, tone) {
+  if (condition(each, "Available")?.status === "False") return "takes no writes";
+  if (each.waiting) return spaced(each.waiting.reason);
+  return !each.ready ? "not ready" : tone === "well" ? "ready" : "needs a look";
+}
+
+function age({ age_s: seconds }) {
+  return seconds > OLD_NEWS_S && h("small", ` ${duration(seconds)} ago`);
+}
+
+function lag(engine, driver) {
+  if (engine.role === "active") return "";
+  if (engine.lag === null) return h("span.aside", "unknown");
+  return driver === "custom" ? counted(engine.lag, "transaction") : `${number(engine.lag)} B`;
+}
+
+function dataset({ name, state: now, version, wanted, message }) {
+  const words = now === "Loaded" ? `${name} ${version}` : `${name} ${wanted ?? ""}: ${message}`;
+  return state(DATASET_TONES[now] ?? "progress", words);
+}
+
+/** A member knows its own engines, and not their roles. */
+function ownEngines(engines, view) {
+  const row = ({ name, phase, routed, node, image }) => [
+    name,
+    routed ? "routed to" : "",
+    state(engineTone({ state: phase }), spaced(phase)),
+    node,
+    image,
+  ];
+  const draw = (shown) => table(["Engine", "Clients", "State", "Node", "Image"], shown.map(row));
+  return section("engines", "Engines", h("span.count", number(engines.length)), paged(view, "engines", engines, 50, draw));
+}
+
+function table(columns, rows) {
+  const row = ([name, ...cells]) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell)));
+  const head = h("tr", columns.map((name) => h("th", { scope: "col" }, name)));
+  return rows.length > 0 && h("table", h("thead", head), h("tbody", rows.map(row)));
+}

@@ -1,0 +1,66 @@
+// The verdict, and the root causes with what follows from each.
+
+import { h } from "./dom.js";
+import { condition, flattened } from "./health.js";
+import { glyph, note, paged, state, worst } from "./parts.js";
+import { between, number } from "./words.js";
+
+const VERDICTS = {
+  failure: "Something has failed",
+  warning: "Something needs a look",
+  unknown: "Not all can be seen",
+  held: "A change is on hold",
+  progress: "A change is under way",
+  well: "All is well",
+};
+
+export function verdict(report) {
+  const tones = flattened(report.causes).map((cause) => cause.severity);
+  const tone = worst([...tones, report.unread.length ? "unknown" : "well"]);
+  return { tone, words: VERDICTS[tone] };
+}
+
+export function summary(report, view) {
+  const { tone, words } = verdict(report);
+  return h(
+    `section.${tone}`,
+    { id: "summary", "aria-label": "Summary" },
+    h("div.verdict", h("h2", { "aria-live": "polite" }, glyph(tone), words), h("dl", figures(report))),
+    causes(report.causes, "causes", report, view),
+    report.unread.map(({ part, problem }) => note(`Not read: ${part} (${problem})`)),
+    report.member && note("This is a member cluster. Give the hub's --context to see the sub-domains."),
+  );
+}
+
+function figures({ subdomains, routers_ready: routers }) {
+  const share = (type) => {
+    const count = subdomains.filter((each) => condition(each, type)?.status === "True").length;
+    return [number(count), h("small", ` of ${number(subdomains.length)}`)];
+  };
+  const figure = (name, value) => h("div", h("dt", name), h("dd", value));
+  return [
+    subdomains.length > 0 && [figure("take writes", share("Available")), figure("have a partner", share("Protected"))],
+    routers !== null && figure("routers ready", routers),
+  ];
+}
+
+function causes(found, name, report, view, nextAbove) {
+  if (!found.length) return null;
+  const item = (each) =>
+    h(
+      "li",
+      h(
+        "p",
+        state(each.severity, [h("span.unseen", `${each.severity}: `), h("b", each.subject)]),
+        ` ${each.message}`,
+        each.since && h("span.since", ` for ${between(each.since, report.at)}`),
+      ),
+      each.next !== nextAbove && nextCommand(each),
+      causes(each.consequences, `${name} ${each.subject}`, report, view, each.next),
+    );
+  return paged(view, name, found, 5, (shown) => h("ul.causes", shown.map(item)));
+}
+
+function nextCommand({ next, cluster }) {
+  return h("p.next", cluster ? `Next, in ${cluster}: ` : "Next: ", h("code", next));
+}

@@ -1,0 +1,56 @@
+"""Whom the page's server answers."""
+
+import aiohttp
+import pytest
+from yarl import URL
+
+from underway.cli.ui import ui
+from underway.core import Refused
+from underway.ui import serve_page
+
+
+async def source():
+    return {"topology": "private"}
+
+
+@pytest.fixture
+async def url():
+    async with serve_page(source, 0) as address:
+        yield address
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status"),
+    [
+        ("GET", "", {}, 200),
+        ("GET", "state", {}, 200),
+        ("GET", "state", {"Host": "localhost:9000", "Sec-Fetch-Site": "same-origin"}, 200),
+        ("GET", "", {"Sec-Fetch-Site": "cross-site"}, 200),
+        ("GET", "state", {"Sec-Fetch-Site": "cross-site"}, 403),
+        ("GET", "state", {"Host": "rebound.example"}, 403),
+        ("GET", "state", {"Host": "localhost.rebound.example:8642"}, 403),
+        ("GET", "", {"Host": "127.0.0.1.rebound.example"}, 403),
+        ("POST", "state", {}, 405),
+        ("DELETE", "", {}, 405),
+        ("GET", "..%2Fserver.py", {}, 404),
+    ],
+)
+async def test_only_a_get_from_this_machines_own_page_is_answered(url, method, path, headers, status):
+    async with aiohttp.request(method, URL(url + path, encoded=True), headers=headers) as response:
+        assert response.status == status
+        assert ("private" in await response.text()) == ((path, status) == ("state", 200))
+        assert response.headers["Content-Security-Policy"].startswith("default-src 'none';")
+
+
+async def test_a_busy_port_is_refused_with_the_way_out(url):
+    port = URL(url).port
+    with pytest.raises(
+        Refused, match=f"cannot listen on port {port}: it is in use; give another with --port"
+    ):
+        async with serve_page(source, port):
+            pass
+
+
+async def test_a_port_that_cannot_be_is_refused():
+    with pytest.raises(Refused, match="--port must be from 0 to 65535"):
+        await ui(port=70000)
