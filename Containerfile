@@ -1,7 +1,7 @@
 # Underway's own image. See docs/install.md.
 #
-# The base must be Debian with Python 3.11 or later and pip. Debian 12 brings HAProxy 2.6 with Lua, which is
-# what the tests run.
+# The base must be Debian with Python 3.11 or later and its venv module. Debian 12 brings HAProxy 2.6 with Lua,
+# which is what the tests run.
 ARG BASE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
@@ -13,9 +13,8 @@ RUN python3 -m venv /opt/underway \
 FROM ${BASE}
 # /var/lib/haproxy is the ingress's working folder. It is open as /tmp is, to suit whichever user a pod is given.
 RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends haproxy \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates haproxy \
  && haproxy -vv | grep --quiet '+LUA' \
- && python3 -m pip uninstall --yes pip setuptools wheel \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/lib/haproxy \
  && mkdir --mode=1777 /var/lib/haproxy \
  && groupadd --gid 65532 underway \

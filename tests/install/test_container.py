@@ -11,9 +11,6 @@ import pytest
 from tests.support.checkout import ROOT, plain_environment
 from tests.support.site import Site
 from underway import __version__
-from underway.lab.impl.cache import Cache
-from underway.lab.impl.conda import PREFIX, conda_tree
-from underway.lab.impl.image_files import PYTHON_VERSION
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(1800)]
 
@@ -32,12 +29,10 @@ class Buildah:
 
 
 def make_base(buildah, folder):
-    """As python:3.11-slim-bookworm: a minimal Debian 12, with a Python that is not Debian's, and its pip."""
+    """A minimal Debian 12 with Python 3.11, whose pip looks only in /mnt."""
     root = folder / "base"
-    subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase", "bookworm", root], check=True)
-    shutil.copytree(conda_tree(Cache.of_user(), "python", PYTHON_VERSION) / PREFIX, root / "opt/python", True)
-    (root / "usr/local/bin/python3").symlink_to("/opt/python/bin/python3")
-    subprocess.run(["chroot", root, "/usr/local/bin/python3", "-Im", "ensurepip"], check=True)
+    minimal = "--variant=minbase", "--include=python3-venv"
+    subprocess.run(["mmdebstrap", "--quiet", *minimal, "bookworm", root], check=True)
     (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /mnt\n")
     container = buildah("from", "scratch")
     buildah("add", "--quiet", container, root, "/")
@@ -75,20 +70,15 @@ def test_it_has_what_the_pods_need_and_nothing_to_build_with(buildah):
     assert run("python", "-c", "import aiohttp; print(aiohttp.__version__)") == version("aiohttp")
     run("python", "-c", "import underway.masters, underway.agent, underway.loader, underway.hook")
     run("touch", "/var/lib/haproxy/open")
-    assert run("sh", "-c", "for each in pip pip3 cc gcc make git; do command -v $each; done; true") == ""
-    assert run("sh", "-c", "for each in python /usr/local/bin/python3; do $each -m pip -V; done; true") == ""
+    assert run("sh", "-c", "for each in cc gcc make git; do command -v $each; done; true") == ""
 
 
 @pytest.mark.lab
 def test_pairs_and_the_ingress_run_on_it(buildah, lab, tmp_path):
     archive = tmp_path / "image.tar"
     buildah("push", "--quiet", IMAGE, f"docker-archive:{archive}:{IMAGE}")
-    run_pairs_on(lab, archive, tmp_path)
-
-
-def run_pairs_on(lab, archive, folder):
     lab.load_image_archive(archive)
-    (values := folder / "values.yaml").write_text(
+    (values := tmp_path / "values.yaml").write_text(
         """
         routes: {enabled: true, replicas: 1}
         topology:
