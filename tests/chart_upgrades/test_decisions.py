@@ -15,12 +15,13 @@ from underway.chart_upgrades.impl.change import Change, new_chart, plan_change
 from underway.chart_upgrades.impl.jobs import HelmJob
 from underway.chart_upgrades.impl.releases import HelmRelease
 from underway.chart_upgrades.impl.situation import UNMANAGED, Situation, obstacle, owner
-from underway.chart_upgrades.impl.values import merge, read_values, without_values, write_values
+from underway.chart_upgrades.impl.values import read_values, without_values
 from underway.chart_upgrades.impl.verdict import Progress, judge
 from underway.chart_upgrades.impl.workloads import Workload, unready
 from underway.controllers import HelmChart, HelmChartConfig, Installed
 from underway.core import Refused
 from underway.kube import Secret
+from underway.kube.helm_values import merged, write_values
 
 THEN = datetime(2030, 1, 1, tzinfo=UTC)
 BASELINE = Baseline(version="2.0.0", attempt="1", began=THEN, revision=1, job="old")
@@ -70,7 +71,7 @@ def our_values(found, held=None):
 def test_maps_merge_and_the_rest_replaces():
     weak = {"map": {"a": 1, "b": 1}, "list": [1, 2], "null": {"a": 1}, "scalar": 1}
     strong = {"map": {"b": 2}, "list": [3], "null": None, "scalar": {"a": 1}}
-    assert merge(weak, strong) == strong | {"map": {"a": 1, "b": 2}}
+    assert merged(weak, strong) == strong | {"map": {"a": 1, "b": 2}}
 
 
 @given(VALUES)

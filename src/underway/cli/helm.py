@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import json
-import re
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 
@@ -11,12 +9,12 @@ from underway.api import names
 from underway.core import Refused, Unavailable
 from underway.install import OLDEST_HELM, pull_failure
 from underway.kube import JOB, POD, Kube
+from underway.kube.helm_values import write_values
 
 _HOOKS = {names.COMPONENT_LABEL: "hook"}
 _POLL_S = 0.5
 _ANSWER_S = 60
 _LAST_WORDS_S = 10
-_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def require_helm() -> None:
@@ -67,19 +65,13 @@ async def _run(arguments: Sequence[str], values: Mapping[str, object] | None) ->
     except OSError as error:
         raise Refused(f"cannot run it: {error.strerror}") from None
     try:
-        output, errors = await process.communicate(_as_yaml(values or {}))
+        output, errors = await process.communicate(write_values(values or {}).encode())
     finally:
         if process.returncode is None:
             await _stop(process)
     if process.returncode:
         raise Refused(" ".join(errors.decode(errors="replace").split()))
     return output.decode(errors="replace")
-
-
-def _as_yaml(values: Mapping[str, object]) -> bytes:
-    """JSON, but for the surrogate pairs and the few raw characters that YAML does not share with it."""
-    text = json.dumps(values, ensure_ascii=False)
-    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +12,7 @@ from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
 from underway.drivers import all_drivers
-from underway.install import problems, read_values
+from underway.install import problems, values_in
 from underway.manifests import manifest_problems, release_problems
 from underway.routes.files import Document, documents_in, read_content
 from underway.routes.objects import is_meant_as_route, kinds_of, objects_in
@@ -111,12 +110,7 @@ def _check(file: Path) -> _Finding:
     if kinds := kinds_of(documents):
         known = ", ".join(sort.name for sort in _SORTS)
         return _Finding([f"it has no {known} or values to check; kinds skipped: {kinds}"])
-    if file.is_file():
-        return _check_values(file)
-    # A pipe gives its content only once.
-    with tempfile.NamedTemporaryFile() as copy:
-        Path(copy.name).write_bytes(content)
-        return _check_values(Path(copy.name))
+    return _check_values(content)
 
 
 def _documents(content: bytes) -> list[Document]:
@@ -129,9 +123,9 @@ def _documents(content: bytes) -> list[Document]:
         return []
 
 
-def _check_values(file: Path) -> _Finding:
+def _check_values(content: bytes) -> _Finding:
     try:
-        values: Any = read_values(file)
+        values: Any = values_in(content)
         found = problems(values, all_drivers())
     except Refused as error:
         found = [str(error)]

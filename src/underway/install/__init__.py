@@ -6,7 +6,6 @@ from underway.install.given import (
     GivenValues,
     dropped_settings,
     image_values,
-    merged,
     next_values,
     read_given,
     setting,
@@ -22,10 +21,11 @@ from underway.install.hooks import (
 )
 from underway.install.preflight import Preflight
 from underway.install.pulls import pull_failure
-from underway.install.reading import read_values
+from underway.install.reading import read_values, values_in
 from underway.install.remains import kept_objects, remove_by_force
 from underway.install.rights import Right, is_allowed
 from underway.install.validation import problems
+from underway.kube.helm_values import merged
 
 __all__ = [
     "OLDEST_HELM",
@@ -59,4 +59,5 @@ __all__ = [
     "starter_values",
     "subdomain_entries",
     "update_crds",
+    "values_in",
 ]

@@ -10,6 +10,7 @@ from underway.drivers import all_drivers
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
 from underway.install.validation import problems
+from underway.kube.helm_values import merged
 
 GivenValues = dict[str, Any]
 
@@ -22,7 +23,7 @@ _IMAGE = re.compile(
 
 def read_given(files: Sequence[Path]) -> GivenValues:
     """As Helm joins several files: the later wins. Refused unless the result is valid."""
-    values: Any = {}
+    values: GivenValues = {}
     for file in files:
         try:
             content = read_values(file)
@@ -34,14 +35,7 @@ def read_given(files: Sequence[Path]) -> GivenValues:
     if found := problems(values, all_drivers()):
         more = f"; and {len(found) - 1} more, which `underway validate` lists" if found[1:] else ""
         raise Refused(f"{', '.join(map(str, files))}: {found[0]}{more}")
-    return dict(values)
-
-
-def merged(earlier: Any, later: Any) -> Any:
-    """Maps are merged, and all else is replaced: a list of sub-domains too."""
-    if not (isinstance(earlier, dict) and isinstance(later, dict)):
-        return later
-    return earlier | {key: merged(earlier.get(key), value) for key, value in later.items()}
+    return values
 
 
 def image_values(image: str) -> GivenValues:
@@ -57,7 +51,7 @@ def next_values(earlier: GivenValues, given: GivenValues | None, image: GivenVal
     before, now = earlier.get("image") or {}, values.get("image") or {}
     if "repository" not in now and (kept := {key: before[key] for key in _IMAGE.groupindex if key in before}):
         values = merged({"image": kept}, values)
-    return dict(merged(values, image))
+    return merged(values, image)
 
 
 def setting(values: GivenValues, section: str, key: str) -> Any:

@@ -11,18 +11,21 @@ _HELM = Dialect("Helm", max_nodes=200_000, may_quote=True)
 
 
 def read_values(file: Path) -> object:
-    first, *later = parse_documents(_text(file), _HELM) or [None]
+    try:
+        with file.open("rb") as stream:
+            return values_in(stream.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise Refused(f"cannot read it: {error.strerror}") from None
+
+
+def values_in(content: bytes) -> object:
+    first, *later = parse_documents(_text(content), _HELM) or [None]
     if any(each is not None for each in later):
         raise Refused("it has several documents, and Helm 3 reads only the first; join them, without ---")
     return {} if first is None else first
 
 
-def _text(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"cannot read it: {error.strerror}") from None
+def _text(content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise Refused(f"it is over {MAX_BYTES >> 20} MiB, which is the limit for a values file")
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:2]:

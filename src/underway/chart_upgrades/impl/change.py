@@ -11,11 +11,12 @@ from underway.chart_upgrades.impl.access import access_fields, access_secret
 from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
 from underway.chart_upgrades.impl.situation import HOME, Situation, key_of
 from underway.chart_upgrades.impl.stated import held_values, our_secrets, stated_values
-from underway.chart_upgrades.impl.values import beyond, key_paths, merge, read_values, write_values
+from underway.chart_upgrades.impl.values import beyond, key_paths, read_values
 from underway.controllers import HelmChart
 from underway.controllers.helm_charts import HelmChartSpec
 from underway.core import Refused
 from underway.kube import Manifest, Secret
+from underway.kube.helm_values import merged, write_values
 
 _BACK_OFF_LIMIT = 3
 _KEYS_NAMED = 8
@@ -99,10 +100,10 @@ def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mappin
         # The release does not show where a manifest has overridden what users state.
         last = baseline_of(situation.chart)
         took_hold = not last or last.done or situation.release.deployed_at(last.version)
-        before = merge(held_values(secrets, in_use, _VALUES if took_hold else _BEFORE), before)
+        before = merged(held_values(secrets, in_use, _VALUES if took_hold else _BEFORE), before)
     theirs = [each for each in present.values_secrets if each.name not in ours]
     sources = msgspec.json.decode(msgspec.json.encode(theirs))
-    if not (values := merge(before, situation.target.values)):
+    if not (values := merged(before, situation.target.values)):
         return Change({"valuesSecrets": sources or None})
     name = ours[in_use == ours[0]]
     secret = {
@@ -116,7 +117,7 @@ def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str,
     """Where we may write no Secret, the manifest's values go into the HelmChart, and no others do."""
     wanted, spec = situation.target.values, chart.spec
     # Helm keeps the release's values only where it is given none.
-    given = merge(stated_values(situation, secrets), wanted) if situation.release.values else {}
+    given = merged(stated_values(situation, secrets), wanted) if situation.release.values else {}
     if given and (lost := sorted(key_paths(beyond(situation.release.values, given)))):
         more = f" and {len(lost) - _KEYS_NAMED} more" if lost[_KEYS_NAMED:] else ""
         raise Refused(
@@ -128,13 +129,13 @@ def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str,
     for source in spec.values_secrets:
         for key in source.keys if source.name in secrets else ():
             held = held_values(secrets, source.name, key)
-            if merge(wanted, held) != merge(held, wanted):
+            if merged(wanted, held) != merged(held, wanted):
                 raise Refused(
                     f"Secret {source.name} of HelmChart {key_of(chart)} would override values of the "
                     "manifest; remove them from one of the two"
                 )
     if spec.values:
-        return {"values": merge(spec.values, wanted)}
+        return {"values": merged(spec.values, wanted)}
     present = read_values(spec.values_content, f"HelmChart {key_of(chart)}")
-    merged = merge(present, wanted)
-    return {} if merged == present else {"valuesContent": write_values(merged)}
+    joined = merged(present, wanted)
+    return {} if joined == present else {"valuesContent": write_values(joined)}

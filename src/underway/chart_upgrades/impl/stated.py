@@ -6,9 +6,10 @@ from functools import reduce
 from typing import Any
 
 from underway.chart_upgrades.impl.situation import Situation
-from underway.chart_upgrades.impl.values import Values, merge, read_values
+from underway.chart_upgrades.impl.values import Values, read_values
 from underway.core import Refused
 from underway.kube import Secret, full_name
+from underway.kube.helm_values import merged
 
 
 def our_secrets(chart: str) -> tuple[str, str]:
@@ -18,7 +19,7 @@ def our_secrets(chart: str) -> tuple[str, str]:
 
 def stated_values(situation: Situation, secrets: Mapping[str, Secret]) -> Values:
     """Of `set`, only the keys are right."""
-    return reduce(merge, _sources(situation, secrets), {})
+    return reduce(merged, _sources(situation, secrets), {})
 
 
 def held_values(secrets: Mapping[str, Secret], name: str, key: str) -> Values:

@@ -1,4 +1,4 @@
-"""Helm values: how they are read, merged and written, and kept out of a log."""
+"""Helm values: how they are read and compared, and kept out of a log."""
 
 import base64
 import contextlib
@@ -11,24 +11,15 @@ from typing import Any
 import msgspec
 
 from underway.core import Refused
+from underway.kube.helm_values import merged
 from underway.manifests import values_documents
 
 Values = dict[str, Any]
 
 _SHORTEST_HIDDEN = 4
 _HIDDEN = "***"
-_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _ARGUMENT = re.compile(r"(--(?:set[a-z-]*|password)[ =])('[^']*'|\S+)")
 _LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@)")
-
-
-def merge(weak: Values, strong: Values) -> Values:
-    """Maps merge. Lists, scalars and nulls replace."""
-    merged = dict(weak)
-    for key, value in strong.items():
-        both_maps = isinstance(value, dict) and isinstance(weak.get(key), dict)
-        merged[key] = merge(weak[key], value) if both_maps else value
-    return merged
 
 
 def beyond(values: Values, stated: Values) -> Values:
@@ -57,16 +48,9 @@ def read_values(text: str, source: str) -> Values:
     with contextlib.suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(text, type=Values)
     try:
-        return reduce(merge, values_documents(text), {})
+        return reduce(merged, values_documents(text), {})
     except Refused as error:
         raise Refused(f"cannot read the values in {source}: {error}") from None
-
-
-def write_values(values: Values) -> str:
-    """As JSON, in which no text can be mistaken for a number or a boolean."""
-    text = json.dumps(values, indent=2, ensure_ascii=False)
-    # YAML takes these only in escaped form.
-    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def without_values(log: str, values: Iterable[Values]) -> str:
