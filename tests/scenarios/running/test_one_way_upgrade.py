@@ -1,7 +1,10 @@
-"""An upgrade to a later data format, with Redis under the Valkey driver."""
+"""An upgrade to a later data format, with Redis under the Valkey driver. Case 11."""
+
+import json
 
 import pytest
 
+from tests.support.plans import plan_of
 from tests.support.site import subdomain
 from tests.support.waiting import until
 
@@ -23,9 +26,18 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         assert site.until_waiting("OneWayDoor", name)["next"] == f"underway approve {name}"
         assert images() == [EARLIER] + [LATER] * (engines - 1)
 
+    def plan(image):
+        values = site.values_for(subdomain(name, image, engines=engines))
+        return json.loads(plan_of(site, values, "-o", "json", check=False).stdout)
+
+    def final(image):
+        return [(each["action"], each["subject"]) for each in plan(image)["steps"] if each["irreversible"]]
+
     site.deploy(subdomain(name, EARLIER, engines=engines))
+    assert final(LATER) == [("switchover", f"{name}-e2")]
     with site.losing_nothing(name):
         upgrade_to_the_door()
+        assert ("restart", f"{name}-e2") in final(EARLIER)
         story = site.story()
         site.helm("rollback", "underway")
         until(lambda: images() == [EARLIER] * engines, "the rollback", timeout_s=120, every_s=0.5)
@@ -38,6 +50,7 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         site.wait()
         assert images() == [LATER] * engines
 
+        assert [each["reason"] for each in plan(EARLIER)["stops"]] == ["OtherFormat"]
         uids = site.pod_uids()
         site.helm("rollback", "underway")
         assert "cannot read the data" in site.until_waiting("OtherFormat", name)["message"]
