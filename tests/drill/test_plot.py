@@ -1,9 +1,11 @@
 """The plot must be true to what the clients met."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from underway.cli.app import _app
 from underway.cli.drill import drill
 from underway.cli.drill_plot import check_writable
 from underway.core import Refused
@@ -117,6 +119,28 @@ async def test_an_unwritable_file_is_refused_before_anything_else(tmp_path, monk
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
     with pytest.raises(Refused, match=f"cannot write the plot to .*: {why}"):
         await drill("s1", plot=tmp_path / name)
+
+
+async def test_a_name_that_promises_another_format_is_refused(tmp_path):
+    with pytest.raises(Refused, match=r"is an SVG image; give --plot a name such as .*/plot\.svg"):
+        await drill("s1", plot=tmp_path / "plot.png")
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("drill s1 -- helm --plot", False),
+        ("drill s1 --plot", True),
+        ("drill s1 --plot -n data -- helm", True),
+        ("drill s1 --plot -- helm", True),
+        ("drill s1 --plot a.svg -- helm", Path("a.svg")),
+        ("drill --plot a.svg s1", Path("a.svg")),
+        ("drill s1 --plot=a.svg", Path("a.svg")),
+    ],
+)
+def test_the_file_may_be_left_out(line, wanted):
+    bound = _app().parse_args(line.split(), exit_on_error=False, print_error=False)[1]
+    assert (bound.args[0], bound.kwargs.get("plot", False)) == ("s1", wanted)
 
 
 def test_the_check_leaves_files_as_they_are(tmp_path):

@@ -12,6 +12,7 @@ from tests.release.world import World
 from tests.support.browser import chromium, tab
 from tests.ui.reports import change, ingress, report, route, subdomain
 from underway.cli.release_status import describe
+from underway.cli.status_text import render
 from underway.core import Unavailable
 from underway.ui import serve_page
 
@@ -102,7 +103,8 @@ async def test_a_release_moves_over_the_nodes_and_then_the_charts(browser):
         await expect(page.locator(".node.progress")).to_have_text("n2OS nowKubernetes to come")
         cluster.now = when(lambda: world.run.clusters[0].charts[1].state == "InProgress")
         await expect(page.locator(".step.progress")).to_have_text("underway 2 now")
-        await expect(page.locator(".release")).to_contain_text("7 of 18 steps done")
+        await expect(page.locator(".release")).to_contain_text("16 of 18 steps done")
+        assert "16 of 18 steps" in render(cluster.now)
 
 
 async def test_it_says_when_the_cluster_or_the_command_is_away_and_recovers(browser):
@@ -125,6 +127,14 @@ async def test_it_says_when_the_cluster_or_the_command_is_away_and_recovers(brow
             await expect(alert).to_be_empty()
 
 
+async def test_with_the_masters_silent_no_engine_is_shown_as_well(browser):
+    silent = report(subdomain(), masters="silent", control_plane_problem="no answer")
+    async with watching(browser, Cluster(silent)) as page:
+        await expect(page.locator(".subdomain .heading")).to_contain_text("last known to be ready")
+        await expect(page.locator("main .glyph.well")).to_have_count(0)
+        await expect(page.locator("#summary")).not_to_contain_text("take writes")
+
+
 async def test_hostile_text_stays_text_and_fits_a_narrow_window(browser):
     cluster = Cluster(everything(f"{HOSTILE}\N{RIGHT-TO-LEFT OVERRIDE}{'x' * 300}"))
     async with watching(browser, cluster, viewport={"width": 360, "height": 700}) as page:
@@ -138,13 +148,15 @@ _LEAST_CONTRAST = """() => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
   const luminance = (colours) => {
     for (canvas.fillStyle of colours) canvas.fillRect(0, 0, 1, 1);
-    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4);
+    const linear = (value) => ((value / 255 + 0.055) / 1.055) ** 2.4;
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(linear);
     return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
   };
-  const behind = (each) => each ? [...behind(each.parentElement), getComputedStyle(each).backgroundColor] : [];
+  const behind = (at) => at ? [...behind(at.parentElement), getComputedStyle(at).backgroundColor] : [];
   const worded = [...document.body.querySelectorAll("*")].filter((each) => each.firstChild?.data?.trim());
   const ratios = worded.map((each) => luminance([getComputedStyle(each).color]) / luminance(behind(each)));
-  return [Math.min(...ratios.map((each) => Math.max(each, 1 / each))), luminance(behind(document.body)) > 0.5];
+  const least = Math.min(...ratios.map((each) => Math.max(each, 1 / each)));
+  return [least, luminance(behind(document.body)) > 0.5];
 }"""
 
 

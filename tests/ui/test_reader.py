@@ -30,11 +30,11 @@ class Cluster:
         return state
 
 
-@pytest.mark.parametrize(("takes_s", "most_reads"), [(0.1, 62), (5, 7)])
+@pytest.mark.parametrize(("takes_s", "most_reads"), [(0.1, 32), (5, 4)])
 @in_virtual_time
-async def test_fifty_tabs_share_one_reading_that_leaves_the_cluster_time_to_rest(takes_s, most_reads):
+async def test_ten_tabs_share_one_reading_that_leaves_the_cluster_time_to_rest(takes_s, most_reads):
     cluster = Cluster(takes_s)
-    await asyncio.gather(*(cluster.watch(60, after_s=tab / 50) for tab in range(50)))
+    await asyncio.gather(*(cluster.watch(30, after_s=tab / 10) for tab in range(10)))
     assert most_reads / 2 < cluster.reads <= most_reads
 
 

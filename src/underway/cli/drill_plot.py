@@ -22,6 +22,8 @@ _CHANGES = 1000
 
 def check_writable(file: Path) -> None:
     """It leaves the file as it is, or absent."""
+    if file.suffix.lower() not in ("", ".svg"):
+        raise Refused(f"the plot is an SVG image; give --plot a name such as {file.with_suffix('.svg')}")
     try:
         existed = file.is_symlink() or file.exists()
         file.open("a").close()

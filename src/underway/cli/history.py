@@ -1,10 +1,11 @@
 """`underway history`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import asdict
 
+from underway.api import Subdomain
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
@@ -17,7 +18,13 @@ async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
         subdomains: The sub-domains. The default is all of them.
     """
     async with installation(options) as underway:
-        chosen = await underway.chosen(subdomains)
+        changes = changes_of(await underway.chosen(subdomains))
+    text = "\n".join(printable(line) for change in changes for line in _lines(change))
+    options.emit({"changes": changes}, text or "The active has not changed yet.")
+
+
+def changes_of(subdomains: Iterable[Subdomain]) -> list[dict[str, Any]]:
+    """The earliest first."""
     changes = [
         {
             "subdomain": each.name,
@@ -25,12 +32,10 @@ async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
             **asdict(change.move),
             "stages": change.stages and asdict(change.stages),
         }
-        for each in chosen
+        for each in subdomains
         for change in each.status.history
     ]
-    changes.sort(key=lambda change: (change["at"], change["epoch"]))
-    text = "\n".join(printable(line) for change in changes for line in _lines(change))
-    options.emit({"changes": changes}, text or "The active has not changed yet.")
+    return sorted(changes, key=lambda change: (change["at"], change["epoch"]))
 
 
 def _lines(change: dict[str, Any]) -> Iterator[str]:

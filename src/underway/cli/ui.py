@@ -1,12 +1,11 @@
 """`underway ui`."""
 
 import asyncio
-import heapq
 from functools import partial
 from typing import Any
 
-import msgspec
-
+from underway.cli.explaining.wording import command
+from underway.cli.history import changes_of
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.status import gather
@@ -29,22 +28,28 @@ async def ui(*, port: int = 8642, options: Options = DEFAULTS) -> None:
     async with installation(options) as underway:
         # A wrong context or namespace is better told here than in the browser.
         await gather(underway)
-        async with serve_page(partial(_read, underway, options.context), port) as url:
+        async with serve_page(partial(_read, underway, options), port) as url:
             options.emit({"url": url}, f"The page is at {url} until you press Ctrl-C.")
             await asyncio.Event().wait()
 
 
-async def _read(underway: Installation, context: str | None) -> dict[str, Any]:
+async def _read(underway: Installation, options: Options) -> dict[str, Any]:
     report = await gather(underway)
-    changes = (
-        {
-            "subdomain": subdomain.name,
-            "at": change.at,
-            **msgspec.structs.asdict(change.move),
-            "stages": change.stages and msgspec.structs.asdict(change.stages),
+    changes = changes_of(await underway.subdomains()) if report["subdomains"] else []
+    return report | {
+        "context": options.context,
+        "causes": pasteable(report["causes"], options),
+        "changes": changes[-_CHANGES:][::-1],
+    }
+
+
+def pasteable(causes: list[dict[str, Any]], options: Options) -> list[dict[str, Any]]:
+    """The same causes, with each next command as `status` prints it."""
+    return [
+        each
+        | {
+            "next": command(each["next"], options, each["cluster"]).plain,
+            "consequences": pasteable(each["consequences"], options),
         }
-        for subdomain in (await underway.subdomains() if report["subdomains"] else ())
-        for change in subdomain.status.history
-    )
-    latest = heapq.nlargest(_CHANGES, changes, key=lambda change: (change["at"], change["epoch"]))
-    return report | {"context": context, "changes": latest}
+        for each in causes
+    ]

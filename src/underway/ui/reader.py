@@ -9,7 +9,7 @@ import msgspec
 from underway.core import Clock, Refused, Unavailable
 
 Source = Callable[[], Awaitable[Mapping[str, object]]]
-"""Gives the report of `underway status`, with `changes` as in `underway history`, and the `context`."""
+"""Gives the report of `underway status`, with the `context` and the latest `changes` of the active."""
 
 _REST_S = 0.9
 _ANSWER_S = 1.0

@@ -34,7 +34,8 @@ function survey(report, releases) {
   for (const each of report.clusters) clusterOf(each.name).member = each;
   for (const each of report.nodes) nodeOf(HUB, each.name).health = each;
   for (const engine of report.subdomains.flatMap((each) => each.engines)) {
-    if (engine.node) nodeOf(engine.cluster ?? HUB, engine.node).engines.push(engine);
+    const tone = engineTone(engine, report);
+    if (engine.node) nodeOf(engine.cluster ?? HUB, engine.node).engines.push({ ...engine, tone });
   }
   const release = releases.find((each) => each.clusters.length);
   for (const progress of release?.clusters ?? []) {
@@ -47,7 +48,7 @@ function survey(report, releases) {
 
 function cluster({ name, nodes, masters, member, progress }, view) {
   const all = [...nodes.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  if (all.length > NODES_SHOWN) all.sort((a, b) => urgency(nodeTone(a)) - urgency(nodeTone(b)));
+  if (all.length > NODES_SHOWN) all.sort((a, b) => nodeUrgency(a) - nodeUrgency(b));
   const foreign = progress?.foreign_plans.join(", ");
   return h(
     "article.cluster",
@@ -69,42 +70,45 @@ function mastersState(masters) {
   return masters === "answer" && state("well", "masters answer");
 }
 
-function nodeTone({ health, progress, engines }) {
-  if (health?.ready === false) return "failure";
+/** A node that reboots for a release is not ready, and has not failed. */
+function nodeTone({ health, progress }) {
   const steps = progress ? [progress.os, progress.kubernetes].map(stepTone) : [];
-  const failed = engines.map(engineTone).filter((tone) => tone === "failure");
-  return steps.includes("progress") ? "progress" : worst([...steps, ...failed]);
+  if (steps.includes("progress")) return "progress";
+  return health?.ready === false ? "failure" : worst(steps);
+}
+
+function nodeUrgency(node) {
+  return urgency(worst([nodeTone(node), ...node.engines.map((each) => each.tone)]));
 }
 
 function node(each) {
   const { name, health, progress, engines } = each;
+  const tone = nodeTone(each);
+  const news = health?.ready === false ? state(tone, "not ready") : health?.cordoned && "cordoned";
   return h(
-    `li.node.${nodeTone(each)}`,
-    h("h4", name),
-    health?.ready === false && state("failure", "not ready"),
-    health?.cordoned && h("span.aside", "cordoned"),
+    `li.node.${tone}`,
+    h("div.heading", h("h4", name), news),
     progress && h("ol.steps", step("OS", progress.os), step("Kubernetes", progress.kubernetes)),
     h("div.engines", engines.length > ENGINES_NAMED ? engineCounts(engines) : engines.map(engineChip)),
   );
 }
 
 function engineChip(engine) {
-  const tone = engineTone(engine);
   const about = `${engine.role}, ${spaced(engine.state)}`;
   return h(
     engine.role === "active" ? "span.engine.active" : "span.engine",
     { title: about },
     h("span", `${engine.role === "active" ? "●" : "○"} ${engine.name}`, h("span.unseen", ` ${about}`)),
-    tone !== "well" && glyph(tone),
+    engine.tone !== "well" && glyph(engine.tone),
   );
 }
 
 function engineCounts(engines) {
   const actives = engines.filter((each) => each.role === "active").length;
-  const unwell = engines.map(engineTone).filter((tone) => tone !== "well");
+  const unwell = engines.map((each) => each.tone).filter((tone) => tone !== "well");
   return [
     h("span.engine.active", `● ${number(actives)} active`),
     h("span.engine", `○ ${number(engines.length - actives)} standby`),
-    unwell.length > 0 && state(worst(unwell), `${number(unwell.length)} not ready`),
+    unwell.length > 0 && state(worst(unwell), `${number(unwell.length)} to look at`),
   ];
 }

@@ -4,7 +4,8 @@
 const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
 
 function printable(text) {
-  return String(text).replace(UNPRINTABLE, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const code = (each) => each.charCodeAt(0).toString(16).padStart(4, "0");
+  return String(text).replace(UNPRINTABLE, (each) => `\\u${code(each)}`);
 }
 
 /** `h("p.note", {title: "optional"}, ...children)`. Children may be nested lists, or absent. */
@@ -21,7 +22,7 @@ export function h(selector, ...children) {
   return element;
 }
 
-/** Gives `parent` these children by changing only what differs, which keeps focus, selection and scrolling. */
+/** Gives `parent` these children. Only what differs changes, which keeps focus, selection and scrolling. */
 export function update(parent, ...children) {
   const wanted = nodes(children);
   const keys = new Set(wanted.map(keyOf));

@@ -12,8 +12,13 @@ const ENGINE_TONES = {
   Unknown: "unknown",
 };
 
-export function engineTone(engine) {
-  return ENGINE_TONES[engine.state] ?? "progress";
+/** Only the masters keep the resources current. */
+export function isOldNews(report) {
+  return report.masters === "silent";
+}
+
+export function engineTone(engine, report) {
+  return isOldNews(report) ? "unknown" : (ENGINE_TONES[engine.state] ?? "progress");
 }
 
 export function condition(subdomain, type) {
@@ -28,8 +33,10 @@ export function flattened(causes) {
 /** A function from a sub-domain to its tone, which agrees with the causes that name it. */
 export function subdomainTones(report) {
   const tones = new Map();
-  for (const { subject, severity } of flattened(report.causes)) {
-    tones.set(subject, worst([severity, tones.get(subject)]));
+  for (const { subject, severity, reason } of flattened(report.causes)) {
+    const name = reason.startsWith("Dataset") ? subject.split("/")[0] : subject;
+    tones.set(name, worst([severity, tones.get(name)]));
   }
-  return (subdomain) => tones.get(subdomain.name) ?? (subdomain.ready ? "well" : "progress");
+  const ready = isOldNews(report) ? "unknown" : "well";
+  return (subdomain) => tones.get(subdomain.name) ?? (subdomain.ready ? ready : "progress");
 }

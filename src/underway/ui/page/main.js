@@ -22,9 +22,10 @@ function drawReport() {
 }
 
 function drawFrame(ageS, outage) {
-  const old = latest && `Stale: what you see is ${duration(ageS)} old.`;
+  const old = latest ? `Stale: what you see is ${duration(ageS)} old.` : "No data";
+  const pulse = outage ? state("failure", old) : latest && state("well", "Live");
   update(document.getElementById("place"), latest && place(latest));
-  update(document.getElementById("pulse"), outage ? state("failure", old || "No data") : latest && state("well", "Live"));
+  update(document.getElementById("pulse"), pulse);
   update(document.getElementById("outage"), outage && h("p", h("b", "Not live. "), outage));
   document.body.classList.toggle("stale", Boolean(outage));
   // A tab out of sight reads nothing, so its title must claim nothing.

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { number } from "./words.js";
 
 /** From the most urgent. Each has a shape of its own as well as a colour. */
-const GLYPHS = { failure: "✕", warning: "!", unknown: "?", held: "‖", progress: "", pending: "", well: "✓" };
+const GLYPHS = { failure: "✕", warning: "!", unknown: "?", held: "", progress: "", pending: "", well: "✓" };
 const TONES = Object.keys(GLYPHS);
 
 export function urgency(tone) {

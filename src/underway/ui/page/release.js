@@ -4,8 +4,13 @@ import { h } from "./dom.js";
 import { bar, glyph, note, state } from "./parts.js";
 import { spaced } from "./words.js";
 
-const STEP_TONES = { Pending: "pending", InProgress: "progress", Succeeded: "well", Skipped: "well", Failed: "failure" };
-const STEP_WORDS = { Pending: "to come", InProgress: "now", Succeeded: "done", Skipped: "skipped", Failed: "failed" };
+const STEPS = {
+  Pending: { tone: "pending", words: "to come" },
+  InProgress: { tone: "progress", words: "now" },
+  Succeeded: { tone: "well", words: "done" },
+  Skipped: { tone: "well", words: "skipped" },
+  Failed: { tone: "failure", words: "failed" },
+};
 const RELEASE_TONES = { Applied: "well", Failed: "failure", Aborted: "warning", Paused: "held" };
 const LOG_LINES = 20;
 
@@ -20,21 +25,25 @@ export function hasEnded(release) {
 }
 
 export function stepTone(progress) {
-  return STEP_TONES[progress];
+  return STEPS[progress].tone;
 }
 
 export function step(name, progress) {
-  const tone = stepTone(progress);
-  const words = h(progress === "Skipped" ? "small" : "span.unseen", ` ${STEP_WORDS[progress]}`);
-  return h(`li.step.${tone}`, { title: STEP_WORDS[progress] }, glyph(tone), h("span", name, words));
+  const { tone, words } = STEPS[progress];
+  const said = h(progress === "Skipped" ? "small" : "span.unseen", ` ${words}`);
+  return h(`li.step.${tone}`, { title: words }, glyph(tone), h("span", name, said));
+}
+
+/** Counted as `underway status` does: until its nodes have been seen, each phase is one step. */
+function stepsOf(cluster) {
+  const nodes = cluster.nodes.length ? cluster.nodes : [cluster];
+  const phases = nodes.flatMap((each) => [each.os, each.kubernetes]);
+  return [...phases, ...cluster.charts.map((each) => each.state)].filter((each) => each !== "Skipped");
 }
 
 export function releaseProgress(release) {
   const { name, version, applied_version: before, failure } = release;
-  const steps = release.clusters.flatMap(({ nodes, charts }) => [
-    ...nodes.flatMap((node) => [node.os, node.kubernetes]),
-    ...charts.map((chart) => chart.state),
-  ]);
+  const steps = release.clusters.flatMap(stepsOf);
   const count = (tone) => steps.filter((each) => stepTone(each) === tone).length;
   const measured = steps.length > 0 && release.state !== "Applied";
   return h(
@@ -42,7 +51,7 @@ export function releaseProgress(release) {
     h(
       "div.heading",
       h("h3", `Release ${name}`),
-      h("span.versions", before && before !== version ? `${before} → ${version}` : version),
+      h("span.versions", before && before !== version ? `${before} → ${version}` : `to ${version}`),
       state(RELEASE_TONES[release.state] ?? "progress", spaced(release.state)),
       measured && h("span.aside", `${count("well")} of ${steps.length} steps done`),
     ),

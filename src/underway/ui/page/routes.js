@@ -41,8 +41,12 @@ function route(each) {
       each.pending && state("progress", "after a reload"),
       h("span.aside", `${each.namespace}/${each.name}`),
     ),
-    each.admitted ? split(each.services) : h("p", state("failure", "rejected"), ` ${each.reason}: ${each.message}`),
+    each.admitted ? split(each.services) : rejection(each),
   );
+}
+
+function rejection({ reason, message }) {
+  return h("p", state("failure", "rejected"), ` ${reason}: ${message}`);
 }
 
 function split(services) {
@@ -53,5 +57,6 @@ function split(services) {
       h("b", `${service} ${Number((100 * share).toFixed(1))}%`),
       ` ${counted(endpoints, "endpoint")}`,
     );
-  return [bar(services.map((each, index) => [`share-${index}`, 100 * each.share])), h("p.keys", services.map(key))];
+  const shares = services.map((each, index) => [`share-${index}`, 100 * each.share]);
+  return [bar(shares), h("p.keys", services.map(key))];
 }

@@ -1,7 +1,7 @@
 // The verdict, and the root causes with what follows from each.
 
 import { h } from "./dom.js";
-import { condition, flattened } from "./health.js";
+import { condition, flattened, isOldNews } from "./health.js";
 import { glyph, note, paged, state, worst } from "./parts.js";
 import { between, number } from "./words.js";
 
@@ -32,15 +32,17 @@ export function summary(report, view) {
   );
 }
 
-function figures({ subdomains, routers_ready: routers }) {
+function figures(report) {
+  const { subdomains, routers_ready: routers } = report;
+  const known = subdomains.length > 0 && !isOldNews(report);
   const share = (type) => {
     const count = subdomains.filter((each) => condition(each, type)?.status === "True").length;
     return [number(count), h("small", ` of ${number(subdomains.length)}`)];
   };
   const figure = (name, value) => h("div", h("dt", name), h("dd", value));
   return [
-    subdomains.length > 0 && [figure("take writes", share("Available")), figure("have a partner", share("Protected"))],
-    routers !== null && figure("routers ready", routers),
+    known && [figure("take writes", share("Available")), figure("have a partner", share("Protected"))],
+    routers !== null && figure(routers === 1 ? "router ready" : "routers ready", routers),
   ];
 }
 
@@ -55,12 +57,8 @@ function causes(found, name, report, view, nextAbove) {
         ` ${each.message}`,
         each.since && h("span.since", ` for ${between(each.since, report.at)}`),
       ),
-      each.next !== nextAbove && nextCommand(each),
+      each.next !== nextAbove && h("p.next", "Next: ", h("code", each.next)),
       causes(each.consequences, `${name} ${each.subject}`, report, view, each.next),
     );
   return paged(view, name, found, 5, (shown) => h("ul.causes", shown.map(item)));
-}
-
-function nextCommand({ next, cluster }) {
-  return h("p.next", cluster ? `Next, in ${cluster}: ` : "Next: ", h("code", next));
 }

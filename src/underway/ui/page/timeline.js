@@ -25,7 +25,7 @@ function change(each, now) {
   const position = each.old_position === null ? "an unknown position" : number(each.old_position);
   return h(
     each.kind === "Switchover" ? "li.planned" : "li.unplanned",
-    { id: `change ${each.subdomain} ${each.epoch}` },
+    { id: `change-${each.subdomain}-${each.epoch}` },
     h(
       "div.heading",
       h("h3", each.kind),
@@ -44,5 +44,6 @@ function change(each, now) {
 
 function stages(timed) {
   const taken = STAGES.map((name) => [name, timed[`${name}_ms`]]).filter(([, ms]) => ms > 0);
-  return [bar(taken), h("p.keys", taken.map(([name, ms]) => h(`span.key.${name}`, `${name} ${milliseconds(ms)}`)))];
+  const key = ([name, ms]) => h(`span.key.${name}`, `${name} ${milliseconds(ms)}`);
+  return [bar(taken), h("p.keys", taken.map(key))];
 }
