@@ -102,6 +102,15 @@ STORIES = {
         [(60, stalled("Paused") | {"subdomain_paused": 1, "release_paused": 1}), (9, {})],
         {},
     ),
+    "an approval over lunch": ([(30, stalled("AwaitingApproval")), (30, stalled("OneWayDoor")), (9, {})], {}),
+    "a paused release, and one behind it": (
+        [(30, release_stalled("Paused") | release_stalled("Queued"))],
+        {},
+    ),
+    "a standby that fails during a pause": (
+        [(12, stalled("EngineDown") | {"subdomain_paused": 1})],
+        {"RolloutStalled": (10, 12)},
+    ),
     "forgotten pauses": (
         [(600, PAUSES := {"subdomain_paused": 1, "release_paused": 1}), *NEW_LEADER, (DAY - 600, PAUSES)],
         {"RolloutPaused": (DAY, DAY + 3), "ReleasePaused": (DAY, DAY + 3)},

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from datetime import datetime
 
+from underway.core import messages_only
+
 HOSTILE = 'a\n{"level": "forged"}\r\x1b[2J\x9b\u202e\u2028 %s "\\ \udc80'
 PROGRAM = f"""
 import logging, warnings
@@ -41,3 +43,10 @@ def test_hostile_text_warnings_and_a_crash_take_one_line_each():
 def test_an_exit_with_a_sentence_is_one_line_too():
     (line,) = run(PROGRAM.replace("    log = ", "    raise SystemExit('100% of it failed')\n    log = "))
     assert (line["level"], line["message"]) == ("error", "100% of it failed")
+
+
+def test_a_log_that_status_quotes_loses_its_json_and_keeps_the_lines_of_others():
+    program = "from underway.core import leave_last_words; leave_last_words('drain', 'pod \"a\" stays')"
+    ours = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    theirs = '{"message": "no room"}\nexit 1'
+    assert messages_only(ours + theirs) == f'pod "a" stays\n{theirs}'

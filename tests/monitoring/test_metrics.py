@@ -1,105 +1,29 @@
 """What is exported of a topology in trouble, and that the rules ask for nothing else."""
 
 import asyncio
+import dataclasses
 import re
 import time
 from types import SimpleNamespace
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
+from tests.monitoring.sources import DATE, clusters_source, release_source, topology_source
 from tests.support.monitoring import Scrape, metrics_in, promtool, rules
 from tests.topology.situations import DOWN, E1, E2, rollout
-from underway.api import Metadata, Release, Subdomain, SubdomainStatus, conditions
+from underway.api import names
 from underway.availability import Wait
-from underway.core import LoopClock
-from underway.launch import QueueEntry
-from underway.link import Heard
-from underway.membership.impl.metrics import cluster_samples
 from underway.metrics import Metric, Metrics
-from underway.release.impl.metrics import release_samples
-from underway.topology import LiveEngine
-from underway.topology.findings import members, subdomain_findings
-from underway.topology.impl.metrics import TopologyMetrics
+from underway.topology.rollout import next_step
 from underway.topology_agent.impl.metrics import agent_samples
 
-DATE = "2026-01-01T00:00:00Z"
 STUCK = Wait("EngineDown", "it is down", "underway status", patience_s=0)
 TROUBLE = {
     "sights": {E2: DOWN},
     "reports": {E1: {"cordoned": True, "node": "n1", "ailments": ("its volume is over 90 % full",)}},
     "record": {"partner": None},
 }
-
-
-def store(*objects):
-    return SimpleNamespace(all=lambda: objects, count=lambda: len(objects))
-
-
-def topology_source(situation, wait=None, deleted=None):
-    """With the status that the operator would write."""
-    date = LoopClock().date()
-    move = {
-        "epoch": 1,
-        "kind": "Failover",
-        "why": "",
-        "old": E2,
-        "new": E1,
-        "newPosition": 1,
-        "history": "h",
-        "proof": "",
-    }
-    stages = {"detectMs": 1000, "fenceMs": 20, "promoteMs": 3, "routeMs": 4}
-    dataset = {"name": "tax", "observedGeneration": 0, "state": "Failed", "message": ""}
-    status = msgspec.convert(
-        {"history": [{"at": DATE, "move": move, "stages": stages}], "datasets": [dataset]}, SubdomainStatus
-    )
-    status = replace(
-        status,
-        record=situation.record,
-        engines=members(situation),
-        waiting=wait and wait.recorded(None, date),
-        conditions=conditions(subdomain_findings(situation, wait, bool(wait)), status, 0, date),
-    )
-    subdomain = Subdomain(
-        metadata=Metadata(name="s1", deletion_timestamp=deleted), spec=situation.spec, status=status
-    )
-    heard = {name: Heard(report, "hub", 0) for name, report in situation.reports.items()}
-    live = {
-        name: LiveEngine(0.1, 1, 0) if situation.snapshot.usable(name) else LiveEngine(0.1, None, None)
-        for name in heard
-    }
-    launch = QueueEntry(subdomain="s1", count=1, since=DATE, state="Unmatched", message="")
-    agents, queue = SimpleNamespace(engines=lambda _: heard), SimpleNamespace(entries=lambda: [launch])
-    return TopologyMetrics(store(subdomain), lambda _: live, agents, queue).samples
-
-
-def release_source(reason="Failed"):
-    nodes = [
-        {"name": name, "os": os, "kubernetes": "Pending"}
-        for name, os in (("n1", "Failed"), ("n2", "Pending"))
-    ]
-    cluster = {"name": "hub", "os": "Failed", "kubernetes": "Pending", "nodes": nodes}
-    stalled = {"type": "Stalled", "status": "True", "reason": reason, "message": ""}
-    status = {
-        "observedGeneration": 0,
-        "conditions": [stalled | {"observedGeneration": 0, "lastTransitionTime": DATE}],
-        "waiting": {"reason": reason, "message": "", "since": DATE, "deadline": DATE, "next": ""},
-        "run": {"version": "2", "source": "", "digest": "", "clusters": [cluster]},
-    }
-    release = {"metadata": {"name": "r"}, "spec": {"version": "2", "paused": True}, "status": status}
-    return lambda: release_samples(store(msgspec.convert(release, Release)))
-
-
-def clusters_source():
-    agents = SimpleNamespace(
-        connections=lambda: {"hub": 1},
-        members=lambda: ["silent", "awaited", "forgotten"],
-        unheard=lambda: {"awaited"},
-        fate=lambda cluster: "forgotten" if cluster == "forgotten" else "staying",
-    )
-    return lambda: cluster_samples(agents)
 
 
 async def scrape(*sources):
@@ -121,9 +45,7 @@ async def troubled():
 
 def test_trouble_shows(troubled):
     assert troubled.value("subdomain_stalled", subdomain="s1", reason="EngineDown") == 1
-    assert [troubled.value(f"subdomain_{each}") for each in ("ready", "protected", "standbys_in_sync")] == [
-        0
-    ] * 3
+    assert {troubled.value(f"subdomain_{each}") for each in ("ready", "protected", "standbys_in_sync")} == {0}
     assert time.time() - troubled.value("subdomain_unprotected_timestamp_seconds") >= 0
     assert (
         "s1-e1 holds up a drain of n1: s1-e2 is not in sync"
@@ -154,8 +76,19 @@ async def test_no_outage_is_claimed_for(situation, deleted):
     assert not found.find("subdomain_writable") + found.find("subdomain_standbys_in_sync")
 
 
-async def test_a_release_that_was_given_up_is_not_stalled():
-    assert not (await scrape(release_source("Aborted"))).find("release_stalled")
+async def test_a_release_that_has_ended_is_neither_stalled_nor_paused(troubled):
+    assert troubled.value("release_stalled") == troubled.value("release_paused") == 1
+    given_up = await scrape(release_source("Aborted", annotations={names.ABORT_ANNOTATION: "2"}))
+    assert (given_up.value("release_stalled"), given_up.value("release_paused")) == (None, 0)
+    assert (await scrape(release_source(condition="Applied"))).value("release_paused") == 0
+
+
+@pytest.mark.parametrize(("paused", "reason"), [(True, "Paused"), (False, "AwaitingApproval")])
+async def test_a_rollout_that_waits_for_a_person_says_so(paused, reason):
+    halfway = rollout(["old", "new"], paused=paused)
+    halfway = dataclasses.replace(halfway, spec=replace(halfway.spec, approve_switchover=True))
+    found = await scrape(topology_source(halfway, next_step(halfway)))
+    assert (found.value("subdomain_paused"), found.value("subdomain_waiting", reason=reason)) == (paused, 1)
 
 
 def test_the_rules_use_only_metrics_and_labels_that_are_exported(troubled):

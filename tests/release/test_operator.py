@@ -6,6 +6,7 @@ import pytest
 
 from tests.executors.bench import CRDS, ROOT_IMAGE, Bench
 from tests.support.crds import holds
+from tests.support.monitoring import sound_scrape, until_exported
 from tests.support.releases import NodeWitness, failure_of, release_status, until_saying
 from tests.support.waiting import until
 
@@ -60,6 +61,11 @@ def test_a_dry_run_a_moved_manifest_and_an_uninstall_half_way(bench):
         until_saying(bench, "it is paused", timeout_s=60)
     (cluster,) = release_status(bench)["run"]["clusters"]
     assert ({node["os"] for node in cluster["nodes"]}, witness.admitted) == ({"Pending"}, {})
+    until_exported(bench, "release_paused", release="r")
+    until_exported(bench, "release_waiting", release="r", reason="Paused")
+    until_exported(bench, "release_steps", len(bench.nodes), cluster_name="hub", phase="os", state="Pending")
+    executors = map(sound_scrape, bench.list("pods", "underway.dev/component=executors"))
+    assert sum(each.value("leader", role="executors") for each in executors) == 1
 
     # Another source is another run, also at the same version.
     publish(bench, "second", "os.test/base:3")

@@ -1,22 +1,22 @@
-"""Scrapes, the alert rules, and the real Prometheus."""
+"""Scrapes and the alert rules."""
 
 import contextlib
 import json
 import re
-import socket
 import subprocess
-import urllib.parse
 import urllib.request
+from pathlib import Path
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.waiting import until
+from underway import __version__
 from underway.install import chart_folder
 from underway.lab import program
 
 RULES = chart_folder() / "files/alerts.yaml"
-DOCS = chart_folder().parent / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def rules():
@@ -75,61 +75,33 @@ def until_exported(site, name, value=1, **labels):
     return until(exported, f"underway_{name}{labels} to be {value}", every_s=0.3).labels
 
 
-def _discover(site, file):
-    """Debian's build has no Kubernetes discovery, so a file gives it the same labels."""
-    targets = [
-        {
-            "targets": [f"{pod['status']['podIP']}:{port['containerPort']}"],
-            "labels": {
-                "__meta_kubernetes_namespace": site.namespace,
-                "__meta_kubernetes_pod_name": pod["metadata"]["name"],
-                "__meta_kubernetes_pod_label_underway_dev_component": pod["metadata"]["labels"][
-                    "underway.dev/component"
-                ],
-                "__meta_kubernetes_pod_container_port_name": port.get("name", ""),
-            },
-        }
-        for pod in site.list("pods", "underway.dev/component")
-        for port in pod["spec"]["containers"][0].get("ports", ())
-        if "podIP" in pod["status"]
-    ]
-    file.with_suffix(".new").write_text(json.dumps(targets))
-    file.with_suffix(".new").rename(file)
+def log_lines(site, selector):
+    """Every line of those pods must be an object."""
+    log = site.kubectl("logs", "-l", selector, "--tail=-1", "--ignore-errors").stdout.splitlines()
+    assert not [line for line in log if not line.startswith("{")]
+    lines = list(map(json.loads, log))
+    assert all(line.keys() >= {"time", "level", "role", "message"} for line in lines)
+    return lines
+
+
+def sound_scrape(pod):
+    """Of any of our pods. It must be on the PodMonitor's port, well formed, and in the manual."""
+    assert {"name": "http", "containerPort": 8080, "protocol": "TCP"} in pod["spec"]["containers"][0]["ports"]
+    scrape = scrape_pod(pod)
+    promtool("check", "metrics", stdin=scrape.text)
+    (build,) = scrape.find("build_info", version=__version__)
+    assert build.labels["role"] in pod["metadata"]["name"]
+    assert "process_resident_memory_bytes" in scrape.names
+    assert not scrape.undocumented()
+    return scrape
 
 
 @contextlib.contextmanager
-def prometheus(site, folder):
-    """With the manual's configuration and the chart's rules, only more often. Yields a query function."""
-    config = yaml.safe_load(
-        re.search(r"```yaml\n(rule_files:.*?)```", (DOCS / "monitoring.md").read_text(), re.S)[1]
-    )
-    config["global"] = {"scrape_interval": "2s"}
-    (job,) = config["scrape_configs"]
-    del job["kubernetes_sd_configs"]
-    job["file_sd_configs"] = [{"files": ["pods.json"]}]
-    (folder / "prometheus.yaml").write_text(yaml.dump(config))
-    (folder / config["rule_files"][0]).write_text(RULES.read_text().replace("interval: 30s", "interval: 2s"))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-
-    def query(expression):
-        _discover(site, folder / "pods.json")
-        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
-        with urllib.request.urlopen(url, timeout=15) as answer:
-            return [
-                each["metric"] | {"value": float(each["value"][1])}
-                for each in json.load(answer)["data"]["result"]
-            ]
-
-    def listening():
-        assert server.poll() is None
-        with contextlib.suppress(OSError):
-            return query("vector(1)")
-
-    flags = "--config.file=prometheus.yaml", "--storage.tsdb.path=data", f"--web.listen-address={address}"
-    with subprocess.Popen([program("prometheus"), *flags, "--log.level=warn"], cwd=folder) as server:
-        try:
-            until(listening, "Prometheus")
-            yield query
-        finally:
-            server.kill()
+def unreadable_release(site, **spec):
+    spec |= {"version": "1.0.0", "configMap": "missing"}
+    whole = {"apiVersion": "underway.dev/v1alpha1", "kind": "Release", "metadata": {"name": "r"}}
+    site.kubectl("create", "-f", "-", stdin=json.dumps(whole | {"spec": spec}))
+    try:
+        yield
+    finally:
+        site.kubectl("delete", "releases.underway.dev/r")

@@ -6,7 +6,7 @@ from underway.core.clock import Clock, LoopClock
 from underway.core.errors import Refused, Unavailable
 from underway.core.feed import Feed
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
-from underway.core.logs import leave_last_words, start_logging
+from underway.core.logs import leave_last_words, messages_only, start_logging
 from underway.core.pace import Pace
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
@@ -38,6 +38,7 @@ __all__ = [
     "Unavailable",
     "WorkQueue",
     "leave_last_words",
+    "messages_only",
     "run_process",
     "start_logging",
 ]

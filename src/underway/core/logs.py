@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +12,9 @@ from pathlib import Path
 _FIELDS = "subdomain", "engine", "cluster", "release", "object", "reason"
 """What a log call may give as `extra`."""
 _LONGEST_TEXT = 6000
+_LINE = re.compile(
+    r'^\{"time": "[^"]+", "level": "\w+", "role": "[^"]+", "message": "((?:[^"\\]|\\.)*)".*', re.M
+)
 _TERMINATION_LOG = Path("/dev/termination-log")
 
 
@@ -35,6 +39,11 @@ def start_logging() -> None:
     logging.captureWarnings(True)
     logging.getLogger("httpx2").setLevel(logging.WARNING)
     sys.excepthook = _report_crash
+
+
+def messages_only(log: str) -> str:
+    """A piece of any container's log, for a person to read: of our own lines, only the message stays."""
+    return _LINE.sub(lambda line: line[1].replace('\\"', '"'), log)
 
 
 def leave_last_words(role: str, words: str, level: int = logging.ERROR) -> None:

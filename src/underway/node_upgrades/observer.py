@@ -6,7 +6,7 @@ import contextlib
 from msgspec.structs import replace
 
 from underway.controllers import PLAN, job_labels
-from underway.core import Clock, Refused, Unavailable
+from underway.core import Clock, Refused, Unavailable, messages_only
 from underway.kube import Kube, full_name
 from underway.link import NodeReport, NodesReport
 from underway.node_upgrades.marks import OS_IMAGE_ANNOTATION, Mark, concluding, cordoned_by_another, mark_of
@@ -78,9 +78,8 @@ class Observer:
             pod, container = found
             with contextlib.suppress(Refused, Unavailable, TimeoutError):
                 async with asyncio.timeout(_LOG_S):
-                    return await self._everywhere.log_tail(
-                        full_name(pod.metadata.namespace, pod.name), container
-                    )
+                    name = full_name(pod.metadata.namespace, pod.name)
+                    return messages_only(await self._everywhere.log_tail(name, container))
         return ""
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.datasets.stage import published, read, whole
-from tests.support.monitoring import scrape_pod, until_exported
+from tests.support.monitoring import sound_scrape, until_exported
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 
@@ -14,6 +14,12 @@ ENGINE_ROLES = "engine-operator", "pod-monitor", "engine-health-checker"
 
 def roles(site):
     return {each["metadata"]["name"] for each in site.list("deployments", "underway.dev/component=role")}
+
+
+def seated_roles(site):
+    """As their own pods tell Prometheus."""
+    scrapes = map(sound_scrape, site.list("pods", "underway.dev/component=role"))
+    return sorted(each.labels["role"] for scrape in scrapes for each in scrape.find("leader") if each.value)
 
 
 @pytest.fixture
@@ -44,11 +50,9 @@ def test_a_change_of_layout_disturbs_no_engine(site, isolated):
         assert f"{standby} is active" in logs
         until_exported(site, "engine_info", engine=standby, role="active")
         until_exported(site, "engine_up", engine=active)
-        replicas = site.list("pods", "underway.dev/role=subdomain-operator-s1")
-        assert sorted(scrape_pod(each).value("leader", role="subdomain-operator") for each in replicas) == [
-            0,
-            1,
-        ]
+        assert seated_roles(site) == sorted(
+            ["subdomain-operator", "subdomain-health-checker", *ENGINE_ROLES * 2]
+        )
         isolated("compact")
         until(lambda: not roles(site), "the roles' Deployments to go")
     assert (site.pod_uids(), site.pair()) == (pods, (standby, active))

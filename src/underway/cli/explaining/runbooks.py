@@ -8,6 +8,8 @@ _SECTIONS = (
     "Disabled",
     "EngineStarting, EngineDown",
     "SyncLoop",
+    "Paused",
+    "AwaitingApproval",
     "OneWayDoor",
     "OtherFormat",
     "SwitchoverAborted",

@@ -7,10 +7,11 @@ from underway.api import ClusterProgress, Release
 from underway.kube import Store
 from underway.metrics import Metric, Sample
 from underway.release.findings import GIVEN_UP
+from underway.release.situation import is_given_up
 
 _INFO = Metric("underway_release_info", "The version that it asks for", "release", "version")
 _APPLIED = Metric("underway_release_applied", "Whether that version is in force everywhere", "release")
-_PAUSED = Metric("underway_release_paused", "Whether a person has paused it", "release")
+_PAUSED = Metric("underway_release_paused", "Whether it is unfinished, and paused", "release")
 _WAITING = Metric("underway_release_waiting", "There while it waits", "release", "reason")
 _STALLED = Metric("underway_release_stalled", "There while that is past its deadline", "release", "reason")
 _STEPS = Metric(
@@ -24,8 +25,9 @@ def release_samples(releases: Store[Release]) -> Iterator[Sample]:
     for release in releases.all():
         name, status = release.name, release.status
         yield _INFO.at(1, name, release.spec.version)
-        yield _APPLIED.at(status.holds("Applied", release.metadata.generation), name)
-        yield _PAUSED.at(release.spec.paused, name)
+        applied = status.holds("Applied", release.metadata.generation)
+        yield _APPLIED.at(applied, name)
+        yield _PAUSED.at(release.spec.paused and not (applied or is_given_up(release)), name)
         # One that a person has given up waits for nothing.
         if status.waiting and status.waiting.reason != GIVEN_UP:
             yield _WAITING.at(1, name, status.waiting.reason)
