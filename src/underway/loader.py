@@ -12,8 +12,7 @@ from typing import NoReturn
 
 import msgspec
 
-from underway.api.assignment import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, file_digest
-from underway.api.datasets import Source
+from underway.api import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, Source, file_digest
 from underway.core import Refused, Unavailable, leave_last_words, start_logging
 from underway.loading import Destination, load
 

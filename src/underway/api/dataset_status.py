@@ -32,7 +32,7 @@ class Verified(Part, frozen=True, kw_only=True):
     checksum: Annotated[str, Meta(description="The checksum that they gave.")]
 
 
-class Failure(Part, frozen=True, kw_only=True):
+class LoadFailure(Part, frozen=True, kw_only=True):
     """Why the last attempt failed."""
 
     cause: Annotated[str, Meta(description="In the loader's words.")]
@@ -57,5 +57,5 @@ class DatasetStatus(Part, frozen=True, kw_only=True):
     ] = None
     inputs: Inputs | None = None
     attempt: Annotated[int, Meta(description="Rises when a loader's outcome has been taken in.")] = 0
-    failure: Failure | None = None
+    failure: LoadFailure | None = None
     verified: Verified | None = None

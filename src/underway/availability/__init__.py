@@ -5,6 +5,7 @@ from underway.availability.interface import HealthChecker, Keeper, Outcome, Stan
 from underway.availability.module import AvailabilityModule
 from underway.availability.pace import AT_REST
 from underway.availability.protocol import decide
+from underway.availability.protocol.failover import FENCE_MARGIN_S
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.switchover import RETRY_AFTER_S
 from underway.availability.requests import ask_switchover, choose_active
@@ -14,6 +15,7 @@ from underway.availability.timeline import SETTLE_S, Timeline
 
 __all__ = [
     "AT_REST",
+    "FENCE_MARGIN_S",
     "HEALTH_CHECKER",
     "RETRY_AFTER_S",
     "SETTLE_S",

@@ -10,8 +10,7 @@ import json
 import posixpath
 from collections.abc import Callable, Iterator
 
-from underway.api import GROUP
-from underway.api.binding import Binding
+from underway.api import GROUP, Binding
 from underway.core import Refused
 from underway.kube import Manifest
 

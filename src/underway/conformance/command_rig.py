@@ -19,10 +19,7 @@ from underway.conformance.impl.command_client import CommandClient, CommandClien
 from underway.conformance.impl.processes import Group, Groups
 from underway.core import Refused, Unavailable
 from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Access
-from underway.drivers.custom.answers import Malformed
-from underway.drivers.custom.connection import Line
-from underway.drivers.custom.driver import CustomDriver
-from underway.drivers.custom.session import CustomSession
+from underway.drivers.custom import CustomDriver, CustomSession, Line, Malformed
 from underway.web import join_address
 
 _POLL_S = 0.02

@@ -2,19 +2,43 @@
 
 from underway.controllers.coverage import read_chart_spec, read_spec
 from underway.controllers.discovery import EXECUTORS, Installed, PlanHome, find_controllers
-from underway.controllers.helm_charts import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig
-from underway.controllers.plans import PLAN, Plan, done_label, job_labels, plan_hash, plan_version
+from underway.controllers.helm_charts import (
+    HELM_CHART,
+    HELM_CHART_CONFIG,
+    HelmChart,
+    HelmChartConfig,
+    HelmChartSpec,
+    HelmChartStatus,
+    ValuesSecret,
+)
+from underway.controllers.plans import (
+    PLAN,
+    Drain,
+    Plan,
+    PlanSpec,
+    PlanStatus,
+    done_label,
+    job_labels,
+    plan_hash,
+    plan_version,
+)
 
 __all__ = [
     "EXECUTORS",
     "HELM_CHART",
     "HELM_CHART_CONFIG",
     "PLAN",
+    "Drain",
     "HelmChart",
     "HelmChartConfig",
+    "HelmChartSpec",
+    "HelmChartStatus",
     "Installed",
     "Plan",
     "PlanHome",
+    "PlanSpec",
+    "PlanStatus",
+    "ValuesSecret",
     "done_label",
     "find_controllers",
     "job_labels",

@@ -9,9 +9,20 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from underway.api import names, timestamp
-from underway.api.dataset_status import Contents, DatasetState, DatasetStatus, Failure, Inputs, Verified
-from underway.api.datasets import Dataset, at_least, too_old, version_numbers
+from underway.api import (
+    Contents,
+    Dataset,
+    DatasetState,
+    DatasetStatus,
+    Inputs,
+    LoadFailure,
+    Verified,
+    at_least,
+    names,
+    timestamp,
+    too_old,
+    version_numbers,
+)
 from underway.datasets.situation import Situation, inputs_of
 from underway.link import DatasetReport, DropLoaders, LoaderReport, MarkLoaded, RunLoader, Ticket
 
@@ -40,7 +51,7 @@ def decide(now: Situation, report: DatasetReport) -> Decision:
 def failed(status: DatasetStatus, cause: str, lasting: bool, date: datetime) -> Decision:
     count = status.failure.count + 1 if status.failure else 1
     delay = timedelta(seconds=min(LONGEST_RETRY_S, FIRST_RETRY_S * 2 ** min(count - 1, 16)))
-    failure = Failure(
+    failure = LoadFailure(
         cause=cause,
         count=count,
         lasting=lasting or count > PATIENT_FAILURES,
@@ -50,7 +61,7 @@ def failed(status: DatasetStatus, cause: str, lasting: bool, date: datetime) -> 
     return Decision(_backing_off(after, failure), event="LoadFailed")
 
 
-def _backing_off(status: DatasetStatus, failure: Failure) -> DatasetStatus:
+def _backing_off(status: DatasetStatus, failure: LoadFailure) -> DatasetStatus:
     message = f"{failure.cause} (attempt {failure.count}; the next is at {failure.next_attempt})"
     return replace(status, state="Failed" if failure.lasting else "Waiting", message=message)
 

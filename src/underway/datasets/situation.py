@@ -8,9 +8,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from underway.api import Process, Record, Subdomain
-from underway.api.dataset_status import DatasetStatus, Inputs
-from underway.api.datasets import Dataset
+from underway.api import Dataset, DatasetStatus, Inputs, Process, Record, Subdomain
 from underway.link import DatasetReport, LookAtDataset
 
 

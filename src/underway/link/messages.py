@@ -7,10 +7,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from underway.api import EnginePhase, EngineSpec, Forced, Layout, Process
-from underway.api.assignment import MappedFile
-from underway.api.dataset_status import Contents, Inputs
-from underway.api.datasets import Dataset, Source
+from underway.api import (
+    Contents,
+    Dataset,
+    EnginePhase,
+    EngineSpec,
+    Forced,
+    Inputs,
+    Layout,
+    MappedFile,
+    Process,
+    Source,
+)
 from underway.drivers import EngineState, Posture, Stamp
 from underway.link.upgrades import ChartCall, NodeCall
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from underway.api.targets import ChartTarget
+from underway.api import ChartTarget
 
 
 class _Call(Struct, frozen=True, tag=True, omit_defaults=True):

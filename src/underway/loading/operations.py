@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from underway.api.table import TableSettings
+from underway.api import TableSettings
 from underway.core import Refused, Unavailable
 from underway.loading.impl.store import Store
 from underway.loading.types import Destination, Loaded

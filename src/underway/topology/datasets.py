@@ -2,9 +2,7 @@
 
 import dataclasses
 
-from underway.api import Subdomain, names
-from underway.api.dataset_status import DatasetStatus
-from underway.api.datasets import too_old
+from underway.api import DatasetStatus, Subdomain, names, too_old
 from underway.availability import Wait
 from underway.datasets import Engines
 from underway.topology.formats import refusal

@@ -9,8 +9,16 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from underway.api import Finding, conditions, names
-from underway.api.binding import BINDING, MAX_WORKLOADS, Binding, SecretReference, WorkloadReference
+from underway.api import (
+    BINDING,
+    MAX_WORKLOADS,
+    Binding,
+    Finding,
+    SecretReference,
+    WorkloadReference,
+    conditions,
+    names,
+)
 from underway.binding.impl.edits import edits
 from underway.binding.impl.secrets import BindingSecrets
 from underway.binding.impl.workloads import ClusterWorkloads

@@ -3,8 +3,7 @@
 import base64
 from urllib.parse import quote
 
-from underway.api import names
-from underway.api.binding import BINDING, Binding, Entry
+from underway.api import BINDING, Binding, Entry, names
 from underway.core import Refused, Unavailable
 from underway.drivers import Drivers, Login
 from underway.kube import SECRET, Kube, Secret, full_name

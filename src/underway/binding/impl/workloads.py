@@ -6,8 +6,7 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
-from underway.api import Kind, Object, names
-from underway.api.binding import WorkloadKind, WorkloadReference, Workloads
+from underway.api import Kind, Object, WorkloadKind, WorkloadReference, Workloads, names
 from underway.binding.impl.edits import edits
 from underway.core import Supervisor, Unavailable
 from underway.kube import KubeModule, Manifest, Store, full_name

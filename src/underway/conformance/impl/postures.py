@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from underway.availability.protocol.failover import FENCE_MARGIN_S
+from underway.availability import FENCE_MARGIN_S
 from underway.conformance.impl.bench import Bench, fenced_for, following, open_for
 from underway.conformance.impl.engine import Engine, described, require
 from underway.conformance.rig import Client, Outcome

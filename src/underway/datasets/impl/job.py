@@ -4,8 +4,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from underway.api import ENGINE, GROUP, Engine, names, timestamp
-from underway.api.assignment import CONFIG_MAP_PATH, Assignment, MappedFile
+from underway.api import CONFIG_MAP_PATH, ENGINE, GROUP, Assignment, Engine, MappedFile, names, timestamp
 from underway.kube import Container, Manifest
 from underway.link import RunLoader
 from underway.loading import Destination

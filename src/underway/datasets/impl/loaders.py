@@ -5,8 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from underway.api import ENGINE, Process, names, timestamp
-from underway.api.dataset_status import Contents
+from underway.api import ENGINE, Contents, Process, names, timestamp
 from underway.core import Clock, Feed, Refused, Supervisor, Unavailable
 from underway.datasets.impl.job import LABELS, file_copy, loader_job
 from underway.datasets.impl.outcomes import loader_reports

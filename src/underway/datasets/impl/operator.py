@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import SUBDOMAIN, Subdomain, names
-from underway.api.dataset_status import DatasetStatus
+from underway.api import SUBDOMAIN, DatasetStatus, Subdomain, names
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
 from underway.datasets.decision import Decision, decide, failed
 from underway.datasets.impl.sites import Sites

@@ -2,8 +2,7 @@
 
 import asyncio
 
-from underway.api import Subdomain, names
-from underway.api.dataset_status import DatasetStatus
+from underway.api import DatasetStatus, Subdomain, names
 from underway.core import Refused, Supervisor
 from underway.datasets.impl.operator import DatasetOperator, Surroundings
 from underway.datasets.situation import Engines

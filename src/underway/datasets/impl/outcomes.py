@@ -5,8 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from underway.api import Object
-from underway.api.assignment import REFUSED_EXIT_CODE
+from underway.api import REFUSED_EXIT_CODE, Object
 from underway.datasets.impl.job import DEADLINE_ANNOTATION, TICKET_ANNOTATION
 from underway.kube import Job, Pod
 from underway.link import LoaderReport, Ticket

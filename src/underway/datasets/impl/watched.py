@@ -4,9 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from underway.api import Object, names
-from underway.api.assignment import MappedFile, file_digest
-from underway.api.datasets import Source
+from underway.api import MappedFile, Object, Source, file_digest, names
 from underway.core import Refused
 from underway.datasets.choice import choose_file
 from underway.datasets.impl.job import TICKET_ANNOTATION

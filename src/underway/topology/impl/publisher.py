@@ -12,10 +12,10 @@ from underway.api import (
     Stages,
     Status,
     Subdomain,
+    SubdomainStatus,
     conditions,
     timestamp,
 )
-from underway.api.subdomain import SubdomainStatus
 from underway.availability import Wait
 from underway.core import Clock
 from underway.kube import Events, Store, status_change
