@@ -4,7 +4,7 @@ import codecs
 from pathlib import Path
 
 from underway.core import Refused
-from underway.kube.documents import Dialect, parse_documents
+from underway.documents import Dialect, parse_documents
 
 MAX_BYTES = 1 << 20
 _HELM = Dialect("Helm", max_nodes=200_000, may_quote=True)

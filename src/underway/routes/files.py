@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from underway.core import Refused
-from underway.kube.documents import Dialect, parse_documents
+from underway.documents import Dialect, parse_documents
 from underway.routes.impl.rejection import printable
 
 MAX_BYTES = 64 << 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import yaml
 
 from underway.core import Refused
-from underway.kube.documents import Dialect, syntax_problem
+from underway.documents import Dialect, syntax_problem
 
 MAX_BYTES = 256 * 1024
 _MAX_DEPTH = 48

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from underway.kube.documents import PLAIN
+from underway.documents import PLAIN
 from underway.manifests.impl.tree import Fields, Items, Node, Scalar, fault, is_null, parse_trees
 
 _TRUE = ("y", "yes", "on", "true")
