@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from underway.api import Kind, Object, Part, names
-from underway.kube import Container, Kube
+from underway.kube import DETAILED_NODE, Container, Kube
 
 EXECUTORS = "underway-executors"
 """Their Deployment, and the account in `kube-system` under which their Jobs run."""
@@ -29,20 +29,7 @@ class _Deployment(Object, frozen=True, kw_only=True):
         return any(image in each.image for each in self.spec.template.spec.containers)
 
 
-class _NodeInfo(Part, frozen=True, kw_only=True):
-    kubelet_version: str = ""
-
-
-class _NodeStatus(Part, frozen=True, kw_only=True):
-    node_info: _NodeInfo = _NodeInfo()
-
-
-class _Node(Object, frozen=True, kw_only=True):
-    status: _NodeStatus = _NodeStatus()
-
-
 _DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", _Deployment)
-_NODE = Kind("v1", "Node", "nodes", _Node, namespaced=False)
 
 
 @dataclass(frozen=True)
@@ -76,7 +63,7 @@ async def find_controllers(everywhere: Kube) -> Installed:
         if each.runs("system-upgrade-controller")
     )
     # RKE2 and k3s have Helm Controller built in. Flux has another program of that name.
-    versions = [node.status.node_info.kubelet_version for node in await everywhere.list(_NODE)]
+    versions = [node.status.node_info.kubelet_version for node in await everywhere.list(DETAILED_NODE)]
     built_in = any("+rke2" in version or "+k3s" in version for version in versions)
     return Installed(
         upgrade_controller=next(homes, None),

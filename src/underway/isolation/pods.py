@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 from underway.api import GROUP, names
 from underway.core import Unavailable
-from underway.kube import POD, Container, Kube, Manifest
+from underway.kube import OWN_USER, POD, Container, Kube, Manifest, brief_tolerations, unprivileged
 
 NAME_LABEL = f"{GROUP}/role"
-
-_USER = 65532
-_NODE_LOST_S = 15
 
 
 @dataclass(frozen=True)
@@ -51,17 +48,8 @@ class RolePods:
             "serviceAccountName": self._account,
             "enableServiceLinks": False,
             "terminationGracePeriodSeconds": 5,
-            "tolerations": [
-                {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_LOST_S}
-                for taint in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-            ],
-            "securityContext": {
-                "runAsNonRoot": True,
-                "runAsUser": _USER,
-                "runAsGroup": _USER,
-                "fsGroup": _USER,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "tolerations": brief_tolerations(),
+            "securityContext": unprivileged(OWN_USER) | {"fsGroup": OWN_USER},
             "containers": [container],
             "volumes": [
                 {

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Self
 
-from underway.api import GROUP, names
+from underway.api import GROUP, HOSTNAME_LABEL, names
 from underway.core import Supervisor
 from underway.isolation.pods import NAME_LABEL, Owner, RolePods
 from underway.kube import DEPLOYMENT, Deployment, KubeModule, Manifest, Store
@@ -65,7 +65,7 @@ class RoleWorkloads:
         )
         spread = {
             "maxSkew": 1,
-            "topologyKey": "kubernetes.io/hostname",
+            "topologyKey": HOSTNAME_LABEL,
             "whenUnsatisfiable": "ScheduleAnyway",
             "labelSelector": selector,
         }

@@ -49,6 +49,7 @@ from underway.kube.interface import (
 )
 from underway.kube.lanes import unhurried, urgent
 from underway.kube.module import KubeModule, connect
+from underway.kube.pods import JOB_UID_LABEL, OWN_USER, brief_tolerations, literal, unprivileged
 
 __all__ = [
     "ACCESS_REVIEW",
@@ -62,9 +63,11 @@ __all__ = [
     "ENDPOINT_SLICE",
     "EVENT",
     "JOB",
+    "JOB_UID_LABEL",
     "LEASE",
     "NAMESPACE",
     "NODE",
+    "OWN_USER",
     "POD",
     "SECRET",
     "SERVICE",
@@ -94,11 +97,14 @@ __all__ = [
     "Store",
     "Unauthorized",
     "Unreachable",
+    "brief_tolerations",
     "connect",
     "full_name",
     "holding",
+    "literal",
     "spec_change",
     "status_change",
     "unhurried",
+    "unprivileged",
     "urgent",
 ]

@@ -132,6 +132,11 @@ class Pod(Object, frozen=True, kw_only=True):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
+    def overdue(self, now: str) -> bool:
+        """Its kubelet should have ended it by that timestamp."""
+        due = self.metadata.deletion_timestamp
+        return due is not None and due < now
+
 
 class PodTemplate(Part, frozen=True, kw_only=True):
     spec: PodSpec

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from underway.api import CONFIG_MAP_PATH, ENGINE, GROUP, Assignment, Engine, MappedFile, names, timestamp
-from underway.kube import Container, Manifest
+from underway.kube import OWN_USER, Container, Manifest, brief_tolerations, literal, unprivileged
 from underway.link import RunLoader
 from underway.loading import Destination
 
@@ -13,9 +13,7 @@ LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "loader"}
 TICKET_ANNOTATION = f"{GROUP}/ticket"
 DEADLINE_ANNOTATION = f"{GROUP}/deadline"
 
-_USER = 65532
 _GRACE_S = 5
-_NODE_LOST_S = 15
 
 
 def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container, date: datetime) -> Manifest:
@@ -73,7 +71,7 @@ def _copy_name(call: RunLoader) -> str:
 
 def _own(call: RunLoader, container: Manifest) -> Manifest:
     source = call.settings.source
-    command = {"command": [_literal(word) for word in source.command]} if source.command else {}
+    command = {"command": [literal(word) for word in source.command]} if source.command else {}
     pod: Manifest = {"containers": [container | {"image": source.loader} | command]}
     return pod | ({"imagePullSecrets": [{"name": source.pull_secret}]} if source.pull_secret else {})
 
@@ -110,27 +108,14 @@ def _confined() -> Manifest:
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": _GRACE_S,
-        "tolerations": [
-            {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_LOST_S}
-            for taint in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-        ],
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "tolerations": brief_tolerations(),
+        "securityContext": unprivileged(OWN_USER),
     }
 
 
 def _variable(name: str, value: str) -> Manifest:
-    return {"name": f"UNDERWAY_{name}", "value": _literal(value)}
+    return {"name": f"UNDERWAY_{name}", "value": literal(value)}
 
 
 def _secret(name: str, secret: str, key: str) -> Manifest:
     return {"name": f"UNDERWAY_{name}", "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
-
-
-def _literal(text: str) -> str:
-    """Keeps the kubelet from expanding $(NAME), which could put the password where a user's text was."""
-    return text.replace("$", "$$")

@@ -7,10 +7,9 @@ import msgspec
 
 from underway.api import REFUSED_EXIT_CODE, Object
 from underway.datasets.impl.job import DEADLINE_ANNOTATION, TICKET_ANNOTATION
-from underway.kube import Job, Pod
+from underway.kube import JOB_UID_LABEL, Job, Pod
 from underway.link import LoaderReport, Ticket
 
-_JOB_LABEL = "batch.kubernetes.io/controller-uid"
 _CANNOT_START = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
 _LONGEST_DETAIL = 600
 
@@ -20,20 +19,20 @@ _Outcome = tuple[Literal["Running", "Succeeded", "Failed", "Refused"], str]
 def loader_reports(jobs: Sequence[Job], pods: Sequence[Pod], now: str) -> Iterator[LoaderReport]:
     kept = {job.metadata.uid: job for job in jobs if not job.deleting}
     for uid, job in kept.items():
-        own = [pod for pod in pods if pod.metadata.labels.get(_JOB_LABEL) == uid]
+        own = [pod for pod in pods if pod.metadata.labels.get(JOB_UID_LABEL) == uid]
         outcome, detail = _outcome(job, own[0] if own else None)
         may_write = outcome == "Running" or any(_may_write(pod, now) for pod in own)
         yield LoaderReport(
             ticket=_ticket(job), outcome=outcome, detail=detail[:_LONGEST_DETAIL], may_write=may_write
         )
     for pod in pods:
-        if pod.metadata.labels.get(_JOB_LABEL) not in kept and _may_write(pod, now):
+        if pod.metadata.labels.get(JOB_UID_LABEL) not in kept and _may_write(pod, now):
             yield LoaderReport(
                 ticket=_ticket(pod),
                 outcome="Running",
                 dropped=True,
                 may_write=True,
-                silent_until=pod.metadata.annotations[DEADLINE_ANNOTATION] if _overdue(pod, now) else None,
+                silent_until=pod.metadata.annotations[DEADLINE_ANNOTATION] if pod.overdue(now) else None,
             )
 
 
@@ -41,14 +40,9 @@ def _ticket(of: Object) -> Ticket:
     return msgspec.json.decode(of.metadata.annotations[TICKET_ANNOTATION], type=Ticket)
 
 
-def _overdue(pod: Pod, now: str) -> bool:
-    due = pod.metadata.deletion_timestamp
-    return due is not None and due < now
-
-
 def _may_write(pod: Pod, now: str) -> bool:
     """Where nobody can end it, a loader ends itself at its deadline."""
-    if _overdue(pod, now) and pod.metadata.annotations[DEADLINE_ANNOTATION] < now:
+    if pod.overdue(now) and pod.metadata.annotations[DEADLINE_ANNOTATION] < now:
         return False
     exited = any(container.state.terminated for container in pod.status.container_statuses)
     return not exited and pod.status.phase not in ("Succeeded", "Failed")

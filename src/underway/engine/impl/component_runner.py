@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase, custom_problems
+from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase, custom_problems, timestamp
 from underway.core import Refused, Unavailable
 from underway.engine.impl import children, healing
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
-from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, overdue, ready, run_of
+from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, ready, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.scaling import Scaling
 from underway.engine.impl.status import Progress, StatusWriter
@@ -192,8 +192,8 @@ class ComponentRunner:
     def _pods(self) -> list[Pod]:
         """A companion on a dead node never ends, and must not keep those before it from being stopped."""
         own = self._around.pods.labelled(PART_OF_LABEL, self._name)
-        date = self._around.clock.date()
-        return [pod for pod in own if pod.name == children.pod_name(self._name) or not overdue(pod, date)]
+        now = timestamp(self._around.clock.date())
+        return [pod for pod in own if pod.name == children.pod_name(self._name) or not pod.overdue(now)]
 
     def _sets(self) -> list[str]:
         return [each.name for each in self._around.stateful_sets.labelled(PART_OF_LABEL, self._name)]

@@ -1,9 +1,8 @@
 """The pod-monitor: says when all of an engine's pods run, and when one is lost."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
-from underway.api import ENGINE, ComponentStatus, Engine, EngineStatus, timestamp
+from underway.api import ENGINE, ComponentStatus, Engine, EngineStatus
 from underway.engine.impl import children
 from underway.engine.impl.labels import PART_OF_LABEL
 from underway.engine.impl.surroundings import Pods, Surroundings
@@ -35,12 +34,6 @@ def main_runs(around: Surroundings, engine: Engine) -> bool:
         return False
     started = any(each.pod == pod.metadata.uid for each in engine.status.components)
     return started and children.template_of(pod) == children.template_of(stateful_set)
-
-
-def overdue(pod: Pod, date: datetime) -> bool:
-    """Its kubelet should have ended it by now."""
-    due = pod.metadata.deletion_timestamp
-    return due is not None and due < timestamp(date)
 
 
 def ready(pod: Pod) -> bool:

@@ -5,11 +5,11 @@ from copy import deepcopy
 
 import msgspec
 
-from underway.api import DATA_PATH, DATA_VOLUME, Component, CustomSettings, Engine, names
+from underway.api import DATA_PATH, DATA_VOLUME, HOSTNAME_LABEL, Component, CustomSettings, Engine, names
 from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Launch, OwnLaunch
 from underway.engine.impl.labels import LABELS
 from underway.engine.impl.process_one import LINGER_S, linger_command, script
-from underway.kube import Manifest
+from underway.kube import Manifest, literal
 
 CONTAINER = "engine"
 
@@ -22,7 +22,7 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
     container = {
         "name": CONTAINER,
         "image": spec.image,
-        "command": ["sh", "-c", _literal(script(launch))],
+        "command": ["sh", "-c", literal(script(launch))],
         "workingDir": launch.data_path,
         "env": _variables(engine, launch.environment, launch.secrets),
         "ports": [{"name": "engine", "containerPort": port}],
@@ -98,7 +98,7 @@ def _default(target: Manifest, key: str, value: object) -> None:
 def _variables(engine: Engine, plain: Mapping[str, str], secrets: Mapping[str, str]) -> list[Manifest]:
     secret = names.credentials_name(engine.spec.subdomain)
     return [
-        *({"name": name, "value": _literal(value)} for name, value in plain.items()),
+        *({"name": name, "value": literal(value)} for name, value in plain.items()),
         *(
             {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
             for name, key in secrets.items()
@@ -127,12 +127,7 @@ def _narrowed(affinity: Manifest, engine: Engine) -> Manifest:
 
 
 def _preferring(kind: str, labels: Mapping[str, str]) -> Manifest:
-    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"}
+    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME_LABEL}
     return {
         kind: {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
     }
-
-
-def _literal(text: str) -> str:
-    """Keeps the kubelet from expanding $(NAME), which could put a password where a user's text was."""
-    return text.replace("$", "$$")

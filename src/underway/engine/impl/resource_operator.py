@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import ENGINE, Engine, EnginePhase, Forced, Layout, names
+from underway.api import ENGINE, Engine, EnginePhase, Forced, Layout, names, timestamp
 from underway.core import Feed, Refused, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl, News
 from underway.engine.impl.credentials import SharedSecrets
 from underway.engine.impl.crew import Crew
-from underway.engine.impl.pod_monitor import main_runs, overdue
+from underway.engine.impl.pod_monitor import main_runs
 from underway.engine.impl.positions import PositionReader
 from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.runner import ROLE as OPERATOR
@@ -165,7 +165,7 @@ class EngineResourceOperator:
     def _abandoned(self, engine: str, pod: Pod, roles: _Roles) -> bool:
         """Its kubelet has not ended it: the engine runs on, and is as good as any."""
         stateful_set = self._around.stateful_sets.get(engine)
-        if not overdue(pod, self._around.clock.date()) or not roles.control.view().answers_in(pod):
+        if not pod.overdue(timestamp(self._around.clock.date())) or not roles.control.view().answers_in(pod):
             return False
         return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
 

@@ -5,7 +5,7 @@ import asyncio
 from underway.api import ENGINE, Engine
 from underway.core import Refused, Unavailable
 from underway.isolation import Owner, RolePods, task_job
-from underway.kube import JOB, POD, Kube
+from underway.kube import JOB, JOB_UID_LABEL, POD, Kube
 
 _DEADLINE_S = 150
 _POLL_S = 0.2
@@ -35,7 +35,7 @@ class JobTasks:
         while True:
             await asyncio.sleep(_POLL_S)
             try:
-                pods = await self._kube.list(POD, {"batch.kubernetes.io/controller-uid": uid})
+                pods = await self._kube.list(POD, {JOB_UID_LABEL: uid})
                 job = await self._kube.get(JOB, name)
             except (Unavailable, Refused):
                 continue
