@@ -9,7 +9,7 @@ from underway.api import ENGINE, names
 from underway.core import LoopClock, Refused
 from underway.engine.impl.component_runner import ComponentRunner
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
-from underway.engine.impl.pod_monitor import run_of
+from underway.engine.impl.pod_states import run_of
 from underway.engine.impl.scaling import Scaling
 from underway.kube import POD, STATEFUL_SET
 

@@ -13,6 +13,7 @@ from underway.engine.impl.apart.roles import HealthCheckerRole, MonitoredPods, M
 from underway.engine.impl.children import components, pod_name
 from underway.engine.impl.crew import CompactCrew, Crew
 from underway.engine.impl.labels import LABELS
+from underway.engine.impl.pod_states import run_of
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator
 from underway.engine.impl.surroundings import Pods, Surroundings, layout_of
 from underway.engine.impl.tasks import STARTER, STOPPER, perform_task
@@ -79,7 +80,7 @@ async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers
     """One task, as `JobTasks` has asked for it. It acts on that target, and on no later one."""
     task, name, target = arguments
     engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
-    if engine is None or not (components(engine) or (pod and pod_monitor.run_of(pod) == target)):
+    if engine is None or not (components(engine) or (pod and run_of(pod) == target)):
         raise Refused("the pod that it was meant for has gone")
     # Its Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
     if engine.status.phase not in (("Starting",) if task == STARTER else ("Stopping", "Removing")):

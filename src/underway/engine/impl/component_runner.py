@@ -12,7 +12,7 @@ from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase
 from underway.core import Refused, Unavailable
 from underway.engine.impl import children, healing
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
-from underway.engine.impl.pod_monitor import evicted, lost_components, not_running, ready, run_of
+from underway.engine.impl.pod_states import evicted, lost_components, not_running, ready, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.scaling import Scaling
 from underway.engine.impl.status import Progress, StatusWriter

@@ -17,7 +17,7 @@ from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
 from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
 from underway.engine.impl.children import order_of, pod_name
 from underway.engine.impl.credentials import SharedSecret
-from underway.engine.impl.pod_monitor import not_running
+from underway.engine.impl.pod_states import not_running
 from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.impl.tasks import not_set_aside, report_erased, run_script

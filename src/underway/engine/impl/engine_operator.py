@@ -14,7 +14,7 @@ from underway.engine.impl.component_runner import ComponentRunner
 from underway.engine.impl.runner import ROLE, Runner
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.stock_runner import StockRunner
-from underway.engine.impl.surroundings import Surroundings, released
+from underway.engine.impl.surroundings import Surroundings, dropped
 from underway.engine.impl.tasks import Tasks
 from underway.engine.impl.view import Control
 from underway.kube import Conflict, unhurried
@@ -67,7 +67,7 @@ class EngineOperator:
         if engine is None or self.removed:
             return None
         try:
-            if released(engine):
+            if dropped(engine):
                 progress = await self._remove(engine)
             else:
                 async with self._around.termination.forbidding():

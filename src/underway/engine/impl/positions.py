@@ -7,7 +7,7 @@ from underway.core import Pace, Refused, Unavailable
 from underway.drivers import ComponentPosition
 from underway.engine.impl import children
 from underway.engine.impl.control import EngineControl
-from underway.engine.impl.pod_monitor import main_runs
+from underway.engine.impl.pod_states import main_runs
 from underway.engine.impl.surroundings import Surroundings
 
 _EVERY = Pace(shortest_s=1.0, longest_s=5.0, items_per_s=200)

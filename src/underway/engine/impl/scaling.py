@@ -5,7 +5,7 @@ from typing import Self
 
 from underway.core import Refused, Unavailable
 from underway.engine.impl.children import pod_name
-from underway.engine.impl.pod_monitor import run_of
+from underway.engine.impl.pod_states import run_of
 from underway.kube import POD, STATEFUL_SET, Kube
 
 _STOPPED_GRACE_S = 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from underway.api import ENGINE, Engine, EnginePhase, Object
 from underway.core import Unavailable
 from underway.engine.impl import children, healing
-from underway.engine.impl.pod_monitor import evicted, lost_container, not_running, run_of
+from underway.engine.impl.pod_states import evicted, lost_container, not_running, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.surroundings import Surroundings

@@ -9,10 +9,10 @@ from underway.core import Clock, Termination
 from underway.drivers import Drivers
 from underway.kube import Budget, Claim, Events, Kube, Pod, Service, Store
 
-_RELEASED_ANNOTATION = f"{GROUP}/released"
+_DROPPED_ANNOTATION = f"{GROUP}/released"
 LAYOUT_ANNOTATION = f"{GROUP}/layout"
 """Not in the spec, of which any change may restart the engine."""
-RELEASE = {"metadata": {"annotations": {_RELEASED_ANNOTATION: "true"}}}
+DROPPED = {"metadata": {"annotations": {_DROPPED_ANNOTATION: "true"}}}
 
 
 class Pods(Protocol):
@@ -38,9 +38,9 @@ class Surroundings:
     clock: Clock
 
 
-def released(engine: Engine) -> bool:
+def dropped(engine: Engine) -> bool:
     """Whether the masters have let it go. A deletion alone stops nothing: the engine may be the active."""
-    return engine.deleting and _RELEASED_ANNOTATION in engine.metadata.annotations
+    return engine.deleting and _DROPPED_ANNOTATION in engine.metadata.annotations
 
 
 def layout_of(engine: Engine) -> Layout:

@@ -6,8 +6,8 @@ from underway.api import ENGINE, Engine, TaskResult, timestamp
 from underway.core import Refused, Unavailable
 from underway.drivers import Drivers, Launch
 from underway.engine.impl.children import components, pod_name
-from underway.engine.impl.pod_monitor import run_of
 from underway.engine.impl.pod_specs import CONTAINER
+from underway.engine.impl.pod_states import run_of
 from underway.engine.impl.process_one import erase_command, set_aside_command, start_command, stop_command
 from underway.engine.impl.scaling import Scaling
 from underway.engine.impl.surroundings import Surroundings

@@ -1,0 +1,73 @@
+"""What the masters are told of an engine."""
+
+from underway.api import Engine, EnginePhase, Forced, names, timestamp
+from underway.engine.impl import children
+from underway.engine.impl.pod_states import main_runs
+from underway.engine.impl.roles import Roles
+from underway.engine.impl.runner import ROLE as OPERATOR
+from underway.engine.impl.surroundings import Surroundings, dropped, layout_of
+from underway.kube import Node, Pod, Store
+from underway.link import (
+    EngineReport,
+)
+
+
+def report_of(
+    engine: Engine, roles: Roles | None, around: Surroundings, all_nodes: Store[Node]
+) -> EngineReport:
+    name, status = engine.name, engine.status
+    current = status.observed_generation == engine.metadata.generation
+    ready = status.condition("Ready")
+    pod, budget = around.pods.get(children.pod_name(name)), around.budgets.get(name)
+    phase: EnginePhase = "Removing" if dropped(engine) else status.phase if current else "Pending"
+    abandoned = pod is not None and roles is not None and _abandoned(name, pod, roles, around)
+    ending = pod is not None and pod.deleting and not abandoned
+    if phase in ("Running", "WaitingForPods") and (ending or abandoned):
+        phase = "WaitingForPods" if ending else "Running"
+    nodes = _nodes_of(engine, around, all_nodes)
+    return EngineReport(
+        ailments=roles.crew.ailments if roles else (),
+        layout=layout_of(engine),
+        absent_roles=_absent(engine, roles),
+        ending=ending,
+        cordoned=any(node.spec.unschedulable for node in nodes),
+        marked=any(names.UPGRADE_ANNOTATION in node.metadata.annotations for node in nodes),
+        nodes=tuple(node.name for node in nodes),
+        evictable=budget is not None and budget.spec.min_available == 0,
+        engine=name,
+        spec=engine.spec,
+        phase=phase,
+        main_runs=phase != "Removing" and main_runs(around, engine),
+        detail=ready.message if ready and current and phase != "Running" else "",
+        deleting=engine.deleting,
+        node=status.node,
+        address=status.address,
+        forced=standing_force(engine),
+        pending_template=status.pending_template if current else None,
+        probe=roles.probe() if roles else None,
+    )
+
+
+def standing_force(engine: Engine) -> Forced | None:
+    forced = engine.status.forced
+    return forced if forced and forced.revision == engine.status.revision else None
+
+
+def _nodes_of(engine: Engine, around: Surroundings, nodes: Store[Node]) -> list[Node]:
+    sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
+    pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
+    return list(filter(None, (nodes.get(pod.spec.node_name or "") for pod in pods)))
+
+
+def _abandoned(engine: str, pod: Pod, roles: Roles, around: Surroundings) -> bool:
+    """Its kubelet has not ended it: the engine runs on, and is as good as any."""
+    stateful_set = around.stateful_sets.get(engine)
+    if not pod.overdue(timestamp(around.clock.date())) or not roles.control.view().answers_in(pod):
+        return False
+    return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
+
+
+def _absent(engine: Engine, roles: Roles | None) -> tuple[str, ...]:
+    return (
+        roles.crew.absent if roles and roles.layout == layout_of(engine) else (f"{OPERATOR}-{engine.name}",)
+    )
