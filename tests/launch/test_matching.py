@@ -19,7 +19,7 @@ from tests.launch.market import (
 )
 from tests.virtual_time import in_virtual_time
 from underway.api import HOSTNAME_LABEL, Home, NodeRule, parse_constraint
-from underway.launch.operators import field_value, passes
+from underway.launch.constraints import field_value, passes
 
 
 def own(spec, **fields):

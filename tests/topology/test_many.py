@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tests.topology.situations import DOWN, E1, E2, gist, permit, rollout
 from underway.api import Condition, Member, Metadata, Subdomain, SubdomainStatus
 from underway.topology import next_step
-from underway.topology.impl.catch_up import CatchUp
+from underway.topology.impl.leader_grace import LeaderGrace
 from underway.topology.impl.update_turn import UpdateTurn, update_turnstile
 
 UNHEARD = rollout(["new", "new"], sights={E1: None, E2: None}).snapshot
@@ -86,10 +86,10 @@ def ready(generation=1, **record):
 
 def test_a_new_leader_leaves_ready_standing_for_a_while_and_only_so_long():
     masters = Masters()
-    catch_up, excused = CatchUp(masters, masters, masters), []
+    grace, excused = LeaderGrace(masters, masters, masters), []
     for masters.time in range(0, 60, 10):
         masters.connection += 1
-        excused.append(catch_up.excuses(ready(), UNHEARD))
+        excused.append(grace.excuses(ready(), UNHEARD))
     assert excused == [True, True, True, False, False, False]
 
 
@@ -104,9 +104,9 @@ def test_a_new_leader_leaves_ready_standing_for_a_while_and_only_so_long():
 )
 def test_what_has_really_changed_is_said_at_once(subdomain):
     masters = Masters()
-    assert not CatchUp(masters, masters, masters).excuses(subdomain, UNHEARD)
+    assert not LeaderGrace(masters, masters, masters).excuses(subdomain, UNHEARD)
 
 
 def test_so_is_an_engine_that_is_seen_to_be_down():
     masters, seen = Masters(), rollout(["new", "new"], sights={E1: DOWN}).snapshot
-    assert not CatchUp(masters, masters, masters).excuses(ready(), seen)
+    assert not LeaderGrace(masters, masters, masters).excuses(ready(), seen)

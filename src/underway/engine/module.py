@@ -7,11 +7,11 @@ from underway.api import ENGINE, Engine, names
 from underway.core import Clock, Handle, Refused, Supervisor, Termination, Unavailable
 from underway.drivers import Drivers
 from underway.engine.impl import health_checker, pod_monitor
-from underway.engine.impl.apart.crew import IsolatedCrew
-from underway.engine.impl.apart.jobs import JobTasks
-from underway.engine.impl.apart.roles import HealthCheckerRole, MonitoredPods, MonitorRole, OperatorRole
 from underway.engine.impl.children import components, pod_name
 from underway.engine.impl.crew import CompactCrew, Crew
+from underway.engine.impl.isolated.crew import IsolatedCrew
+from underway.engine.impl.isolated.jobs import JobTasks
+from underway.engine.impl.isolated.roles import HealthCheckerRole, MonitoredPods, MonitorRole, OperatorRole
 from underway.engine.impl.labels import LABELS
 from underway.engine.impl.pod_states import run_of
 from underway.engine.impl.resource_operator import ROLE, EngineResourceOperator

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from underway.api import Constraint
+from underway.launch.constraints import field_value, passes
 from underway.launch.node_sets import Nodes, numbers
-from underway.launch.operators import field_value, passes
 
 NodeLabels = Mapping[str, Mapping[str, str]]
 """Of one cluster, by node."""

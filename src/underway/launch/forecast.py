@@ -5,10 +5,10 @@ from itertools import chain
 
 from underway.core import Refused
 from underway.launch.catalogue import Catalogue
+from underway.launch.constraints import Spot
 from underway.launch.interface import Advice, Demand
 from underway.launch.matching import Launch, Match, Round, match
 from underway.launch.needs import needs_of
-from underway.launch.operators import Spot
 from underway.launch.refusals import Absence
 from underway.launch.spare import spare_ranks
 from underway.launch.stock import Stock

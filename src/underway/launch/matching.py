@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from underway.api import Home, names
 from underway.launch.catalogue import Catalogue
+from underway.launch.constraints import Spot, values_in_use
 from underway.launch.narrowing import node_rules
 from underway.launch.needs import Needs
 from underway.launch.node_sets import Nodes
-from underway.launch.operators import Spot, values_in_use
 from underway.launch.refusals import Absence, Refusal, Sieve, no_node, volume_out_of_reach
 from underway.launch.stock import Stock
 

@@ -5,8 +5,8 @@ from itertools import islice
 
 from underway.api import CLUSTER_FIELD, HOSTNAME_LABEL, Constraint, NodeRule
 from underway.launch.catalogue import Catalogue
+from underway.launch.constraints import Spot, passes, values_in_use
 from underway.launch.node_sets import Nodes, numbers
-from underway.launch.operators import Spot, passes, values_in_use
 
 MAX_VALUES = 100
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from underway.api import CLUSTER_FIELD, Constraint
-from underway.launch.operators import Spot, passes, values_in_use
+from underway.launch.constraints import Spot, passes, values_in_use
 
 
 def needs_labels(constraints: Sequence[Constraint]) -> bool:

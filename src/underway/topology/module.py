@@ -18,11 +18,11 @@ from underway.launch import new_launch_queue
 from underway.link import AllAgents
 from underway.release import RELEASE_OPERATOR, run_releases
 from underway.topology.impl import resource_operator, subdomain_operator, topology_operator
-from underway.topology.impl.apart.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
-from underway.topology.impl.apart.roles import DatasetRole, HealthCheckerRole, Kit, OperatorRole
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.crew import CompactCrew, Crew
 from underway.topology.impl.endpoints import Endpoints
+from underway.topology.impl.isolated.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
+from underway.topology.impl.isolated.roles import DatasetRole, HealthCheckerRole, Kit, OperatorRole
 from underway.topology.impl.lookout import MastersLookout
 from underway.topology.impl.market import AgentsMarket
 from underway.topology.impl.metrics import TopologyMetrics

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from underway.api import Home, timestamp
 from underway.core import Clock, Refused
+from underway.launch.constraints import Spot
 from underway.launch.delay import Delay, after_failure
 from underway.launch.entries import QueueEntry, TaskState
 from underway.launch.interface import Advice, Demand, Placed
 from underway.launch.matching import Launch, Match
 from underway.launch.needs import Needs, needs_of
-from underway.launch.operators import Spot
 from underway.launch.pods import Amounts
 from underway.launch.refusals import Refusal
 from underway.launch.spare import needs_labels, spare_ranks

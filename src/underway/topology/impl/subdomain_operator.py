@@ -19,8 +19,8 @@ from underway.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
 from underway.topology.impl.briefing import Briefing
-from underway.topology.impl.catch_up import CatchUp
 from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.impl.leader_grace import LeaderGrace
 from underway.topology.impl.publisher import Known, StatusPublisher
 from underway.topology.impl.update_turn import UpdateTurn
 from underway.topology.placing import demand, in_flight
@@ -48,7 +48,7 @@ class Surroundings:
 
     subdomains: Store[Subdomain]
     agents: Agents
-    queue: Launches
+    launches: Launches
     drivers: Drivers
     secrets: KeptSecrets
     publisher: StatusPublisher
@@ -79,7 +79,7 @@ class SubdomainOperator:
         self._record_kept = False
         self._calm_at = 0.0
         self._woken_at = around.clock.now()
-        self._catch_up = CatchUp(around.subdomains, around.agents, around.clock)
+        self._grace = LeaderGrace(around.subdomains, around.agents, around.clock)
         self._unwritable_since: float | None = None
         self._briefing = Briefing(name, around.agents, around.secrets, around.clock, self.wake)
         self._in_flight: tuple[Home | None, float] = None, 0.0
@@ -98,7 +98,7 @@ class SubdomainOperator:
                 await self._mailbox.serve(self._turn)
         finally:
             self._briefing.stop()
-            self._around.queue.want(self._name, None)
+            self._around.launches.want(self._name, None)
 
     async def _turn(self) -> float | None:
         subdomain = self._around.subdomains.get(self._name)
@@ -156,7 +156,7 @@ class SubdomainOperator:
             launched and launched.cluster in rollout.away
         ):
             self._in_flight = launched, rollout.now
-        advice = around.queue.want(self._name, None if subdomain.deleting else demand(rollout))
+        advice = around.launches.want(self._name, None if subdomain.deleting else demand(rollout))
         return dataclasses.replace(rollout, advice=advice, in_flight_s=rollout.now - self._in_flight[1])
 
     def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
@@ -191,7 +191,7 @@ class SubdomainOperator:
             case Commit():
                 await self._keeper.amend(step)
                 if step.reason == "LaunchFailed" and (home := in_flight(rollout)):
-                    self._around.queue.failed(self._name, home.engine, step.message)
+                    self._around.launches.failed(self._name, home.engine, step.message)
             case Send(call=call):
                 assert isinstance(call, EngineCall)
                 stops = isinstance(call, PutEngine | DropEngine) and call.engine in rollout.snapshot.engines
@@ -274,7 +274,7 @@ class SubdomainOperator:
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
         standing = self._keeper.standing()
-        if standing and self._catch_up.excuses(subdomain, standing.snapshot):
+        if standing and self._grace.excuses(subdomain, standing.snapshot):
             return
         known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
         await self._around.publisher.publish(subdomain, known, wait)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from underway.api import ENGINE, Engine
 from underway.core import Termination
 from underway.engine.impl import health_checker, pod_monitor, runner
-from underway.engine.impl.apart.messages import Given, Request, Said
+from underway.engine.impl.isolated.messages import Given, Request, Said
 from underway.engine.impl.view import Control
 from underway.isolation import End, Owner, RoleWorkloads, Seats
 

@@ -10,7 +10,7 @@ from underway.datasets import Engines
 from underway.isolation import End
 from underway.launch import Advice, Demand
 from underway.link import AgentReport, Call, Fate, Heard
-from underway.topology.impl.apart.messages import AgentsView, Given, Relay
+from underway.topology.impl.isolated.messages import AgentsView, Given, Relay
 
 T = TypeVar("T")
 

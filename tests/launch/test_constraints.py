@@ -8,7 +8,7 @@ import pytest
 
 from underway.api import constraint_problems, parse_constraint
 from underway.api.patterns import Pattern
-from underway.launch.operators import passes
+from underway.launch.constraints import passes
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from underway.core import Clock, Refused
 from underway.isolation import End, Owner, RoleWorkloads, Seats
 from underway.launch import LaunchQueue
 from underway.link import AllAgents
-from underway.topology.impl.apart.messages import (
+from underway.topology.impl.isolated.messages import (
     AgentsView,
     FailOver,
     Given,

@@ -12,7 +12,7 @@ from underway.link import Agents
 _GRACE = Pace(shortest_s=0.0, longest_s=30.0, items_per_s=30)
 
 
-class CatchUp:
+class LeaderGrace:
     def __init__(self, subdomains: Store[Subdomain], agents: Agents, clock: Clock) -> None:
         self._subdomains = subdomains
         self._agents = agents

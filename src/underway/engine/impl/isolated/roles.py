@@ -7,9 +7,9 @@ from underway.api import Engine
 from underway.core import Clock, Supervisor
 from underway.drivers import Vitals
 from underway.engine.impl import runner
-from underway.engine.impl.apart.messages import Given, Said
 from underway.engine.impl.engine_operator import EngineOperator
 from underway.engine.impl.health_checker import HealthChecker
+from underway.engine.impl.isolated.messages import Given, Said
 from underway.engine.impl.pod_monitor import PodMonitor
 from underway.engine.impl.surroundings import Surroundings
 from underway.engine.impl.tasks import Tasks

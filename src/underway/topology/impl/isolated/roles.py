@@ -10,9 +10,9 @@ from underway.datasets import DatasetsModule
 from underway.drivers import Drivers
 from underway.isolation import End
 from underway.kube import Events, Kube, Store
-from underway.topology.impl.apart.messages import FailOver, Given, Reseed, Retry, Said, SwitchOver
-from underway.topology.impl.apart.stand_ins import RelayedAgents, RelayedDatasets, RelayedLaunches
 from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.impl.isolated.messages import FailOver, Given, Reseed, Retry, Said, SwitchOver
+from underway.topology.impl.isolated.stand_ins import RelayedAgents, RelayedDatasets, RelayedLaunches
 from underway.topology.impl.publisher import StatusPublisher
 from underway.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
 from underway.topology.impl.update_turn import update_turnstile
