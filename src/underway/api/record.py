@@ -78,6 +78,19 @@ class Record(Part, frozen=True, kw_only=True):
         int | None, Meta(description="The format in which the active writes, where its image's tag tells.")
     ] = None
 
+    @property
+    def heirs(self) -> list[Process]:
+        """The standbys that may hold a confirmed write: the partner, then the candidate."""
+        return [each for each in (self.partner, self.candidate) if each]
+
+    @property
+    def counted(self) -> list[str]:
+        """The engines that the protocol counts on: the active, then its heirs."""
+        return [each.engine for each in (self.active, self.partner, self.candidate) if each]
+
+    def is_partner(self, engine: str) -> bool:
+        return self.partner is not None and self.partner.engine == engine
+
     def home_of(self, engine: str) -> Home | None:
         return next((home for home in self.homes if home.engine == engine), None)
 

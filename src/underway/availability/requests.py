@@ -54,8 +54,7 @@ def choose_active(
         raise Refused(f"{old} is serving; `underway switchover` moves the active and loses nothing")
     if site_down and not snapshot.apart(old, target):
         raise Refused(f"{target} is in the same site as {old}; choose an engine in another")
-    heirs = filter(None, (record.partner, record.candidate))
-    if site_down and record.partner and all(map(snapshot.running, heirs)) and not snapshot.usable(old):
+    if site_down and record.partner and all(map(snapshot.running, record.heirs)) and not snapshot.usable(old):
         raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
     vouched = site_down and not snapshot.usable(old)
     if not vouched and (record.phase not in ("Stopped", "FailingOver") or not in_posture(snapshot, old)):

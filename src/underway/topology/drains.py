@@ -82,7 +82,7 @@ def _cordoned(rollout: Rollout) -> list[str]:
 def _blocker(rollout: Rollout, engine: str) -> str | None:
     """Why evicting it now would be unsafe, and the remedy."""
     record, snapshot = rollout.record, rollout.snapshot
-    counted = engine in (record.active.engine, record.partner and record.partner.engine)
+    counted = engine == record.active.engine or record.is_partner(engine)
     if not counted and snapshot.down_for(engine, 0):
         return None
     if len(record.members) == 1:

@@ -102,10 +102,11 @@ def give_up_launch(rollout: Rollout) -> Commit | Send | None:
 def write_off(rollout: Rollout) -> Commit | None:
     """An engine of a forgotten cluster, once the protocol counts on it no more."""
     record = rollout.record
-    counted = [each.engine for each in (record.active, record.partner, record.candidate) if each]
     for home in record.homes:
         never_served = record.stamped_epoch == 0 and home.engine == record.active.engine
-        if rollout.fate(engine := home.engine) == "forgotten" and (engine not in counted or never_served):
+        if rollout.fate(engine := home.engine) == "forgotten" and (
+            engine not in record.counted or never_served
+        ):
             return commit(
                 record,
                 "EngineForgotten",

@@ -9,8 +9,6 @@ from underway.availability.snapshot import Snapshot
 ASTRAY_S = 120.0
 """A standby may first have to replay what it has of an earlier history."""
 
-__all__ = ["SyncCheck", "Trouble"]
-
 
 class SyncCheck:
     """Keeps a window of positions per standby. Positions that cannot be compared give no verdict."""

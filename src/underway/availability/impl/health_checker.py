@@ -7,7 +7,8 @@ from typing import Literal
 
 from underway.api import SUBDOMAIN, Finding, Order, Restart, Subdomain, timestamp
 from underway.availability.health.brain import BUDGET, Diagnosis, counted, diagnose
-from underway.availability.health.sync_check import SyncCheck, Trouble
+from underway.availability.health.samples import Trouble
+from underway.availability.health.sync_check import SyncCheck
 from underway.availability.interface import Standing
 from underway.availability.snapshot import Snapshot
 from underway.core import Clock, Mailbox, Pace, Refused, Unavailable

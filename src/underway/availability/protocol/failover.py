@@ -76,7 +76,7 @@ def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
 def shut(record: Record, why: str, alarming: bool = True) -> Commit:
     """Close every engine. Only the recorded active is opened again, after its data has been checked."""
     # After a failure, a standby that counted may have more than the active comes back with.
-    ahead = [process.engine for process in (record.partner, record.candidate) if process and alarming]
+    ahead = [heir.engine for heir in record.heirs] if alarming else []
     return commit(
         record,
         "Stopped",
@@ -93,7 +93,7 @@ def shut(record: Record, why: str, alarming: bool = True) -> Commit:
 def failing_over(snapshot: Snapshot) -> Step:
     record = snapshot.record
     old = record.active.engine
-    heirs = [process for process in (record.partner, record.candidate) if process]
+    heirs = record.heirs
     if snapshot.running(record.active):
         # It has everything, which no heir is sure to.
         partner = None if record.candidate else record.partner

@@ -21,8 +21,7 @@ def clear_the_way(snapshot: Snapshot) -> Step | None:
     if permit is None or permit.stage != "Requested":
         return None
     if permit.engine != record.active.engine:
-        counted = [process.engine for process in (record.partner, record.candidate) if process]
-        return None if permit.engine in counted else _grant(record, permit)
+        return None if permit.engine in record.counted else _grant(record, permit)
     if len(record.members) == 1:
         return commit(
             record, "Stopping", f"{permit.engine} is the only engine; clients wait", phase="Stopping"
@@ -43,7 +42,7 @@ def grant_in_outage(snapshot: Snapshot) -> Commit | None:
         return _grant(record, permit)
     if snapshot.running(record.active) or record.active.engine not in snapshot.engines:
         return None
-    heirs = [each for each in (record.partner, record.candidate) if each and record.partner]
+    heirs = record.heirs if record.partner else []
     if any(snapshot.running(heir) for heir in heirs):
         return None
     counted = permit.engine == record.active.engine or permit.engine in [heir.engine for heir in heirs]

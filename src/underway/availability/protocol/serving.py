@@ -20,9 +20,8 @@ def serving(snapshot: Snapshot) -> Step | None:
     active = snapshot.running(record.active)
     if active is None:
         return active_lost(snapshot)
-    counted = [process.engine for process in (record.active, record.partner, record.candidate) if process]
     step: Step | None
-    if step := partner_lost(snapshot, active) or converge(snapshot, counted):
+    if step := partner_lost(snapshot, active) or converge(snapshot, record.counted):
         return step
     if record.stamped_epoch == 0:
         return _stamp(snapshot, active)

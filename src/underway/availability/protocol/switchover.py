@@ -30,8 +30,7 @@ def hand_over(snapshot: Snapshot) -> Commit | None:
         return None
     if record.partner and record.partner.engine != target and snapshot.in_sync_for(target, 0):
         return None
-    is_partner = record.partner is not None and record.partner.engine == target
-    step = begin_switchover(snapshot, record.cause) if is_partner else None
+    step = begin_switchover(snapshot, record.cause) if record.is_partner(target) else None
     return step or _abort(snapshot, f"{target} is not in sync")
 
 
