@@ -6,6 +6,7 @@ from underway.drivers.interface import (
     HOST_VARIABLE,
     STATE_PATH,
     Access,
+    ClientTls,
     Credentials,
     Driver,
     Drivers,
@@ -14,6 +15,7 @@ from underway.drivers.interface import (
     OwnLaunch,
     Session,
     Steward,
+    client_tls,
 )
 from underway.drivers.module import all_drivers
 from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Posture, Stamp, Vitals
@@ -24,6 +26,7 @@ __all__ = [
     "HOST_VARIABLE",
     "STATE_PATH",
     "Access",
+    "ClientTls",
     "ComponentPosition",
     "Credentials",
     "Driver",
@@ -38,5 +41,6 @@ __all__ = [
     "Steward",
     "Vitals",
     "all_drivers",
+    "client_tls",
     "config_problems",
 ]

@@ -4,10 +4,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
-from underway.api import EngineSettings
+from underway.api import EngineSettings, SubdomainSettings
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 
 Credentials = Mapping[str, str]
+TlsStart = Literal["direct", "postgres"]
+"""How clients begin TLS: with their first byte, or by PostgreSQL's SSLRequest."""
+ClientTls = Literal["", TlsStart]
+"""What the routers require of a sub-domain's clients. Empty for no TLS."""
 
 STATE_PATH = "/dev/shm/underway"
 """Every container may write there. An emptyDir would make a plain `kubectl drain` refuse the pod."""
@@ -136,8 +140,7 @@ class Driver(Protocol):
         """Whether an engine can copy from one of an earlier data format. None can from a later."""
 
     @property
-    def tls_start(self) -> Literal["direct", "postgres"]:
-        """How its clients begin TLS: with their first byte, or by PostgreSQL's SSLRequest."""
+    def tls_start(self) -> TlsStart: ...
 
     def data_format(self, image: str) -> int | None:
         """How that image stores and sends its data, where its tag tells."""
@@ -153,3 +156,7 @@ class Driver(Protocol):
 
 
 Drivers = Mapping[str, Driver]
+
+
+def client_tls(driver: Driver, settings: SubdomainSettings) -> ClientTls:
+    return driver.tls_start if settings.client_tls else ""

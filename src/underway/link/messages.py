@@ -19,7 +19,7 @@ from underway.api import (
     Process,
     Source,
 )
-from underway.drivers import EngineState, Posture, Stamp
+from underway.drivers import ClientTls, EngineState, Posture, Stamp
 from underway.link.upgrades import ChartCall, NodeCall
 
 
@@ -105,7 +105,7 @@ class SetRoute(_Message, frozen=True):
     service_port: int
     address: str | None
     """None holds new connections."""
-    tls: Literal["", "direct", "postgres"] | None = None
+    tls: ClientTls | None = None
     """How clients must begin TLS, if at all. None leaves that as it is."""
     remote: str | None = None
     """The active, where it is in another cluster. Its address means nothing in this one."""
@@ -118,7 +118,7 @@ class SetReaders(_Message, frozen=True):
     identity: str
     revision: int
     service_port: int
-    tls: Literal["", "direct", "postgres"]
+    tls: ClientTls
     addresses: tuple[str, ...]
     remote: tuple[str, ...] = ()
     """Engines in other clusters."""

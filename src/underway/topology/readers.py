@@ -2,6 +2,7 @@
 
 from underway.api import names
 from underway.availability import SETTLE_S, leaving
+from underway.drivers import client_tls
 from underway.link import SetReaders
 from underway.topology.situation import Rollout
 
@@ -50,7 +51,7 @@ def readers_call(rollout: Rollout, chosen: Readers, cluster: str) -> SetReaders 
         record.identity,
         record.revision,
         snapshot.service_port,
-        rollout.driver.tls_start if rollout.spec.client_tls else "",
+        client_tls(rollout.driver, rollout.spec),
         addresses=tuple(near[: names.MAX_READERS]),
         remote=() if near else chosen[: names.MAX_READERS],
     )

@@ -5,7 +5,6 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable, Mapping
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -22,7 +21,7 @@ from underway.availability.steps import Commit, Send, Wait
 from underway.availability.stopwatch import Stopwatch
 from underway.availability.timeline import Timeline
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
-from underway.drivers import Drivers
+from underway.drivers import ClientTls, Drivers, client_tls
 from underway.kube import Conflict, Events, Manifest, Store, urgent
 from underway.link import Agents, Call, EngineCall, Heard, SetRoute
 
@@ -184,11 +183,9 @@ class KeeperActor:
             assert isinstance(call, EngineCall)
             await self._agents.call(snapshot.record.cluster_of(call.engine) or "", call)
 
-    def _tls(self) -> Literal["", "direct", "postgres"]:
+    def _tls(self) -> ClientTls:
         subdomain = self._subdomains.get(self._name)
-        return (
-            self._drivers[subdomain.spec.driver].tls_start if subdomain and subdomain.spec.client_tls else ""
-        )
+        return client_tls(self._drivers[subdomain.spec.driver], subdomain.spec) if subdomain else ""
 
     def _within_reach(self, record: Record) -> bool:
         here = self._agents.connections()
