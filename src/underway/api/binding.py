@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status
-from underway.api.settings import NamespaceName, SubdomainName, rule, rules
+from underway.api.rules import keyed_by, rule, rules
+from underway.api.settings import NamespaceName, SubdomainName
 
 MAX_WORKLOADS = 100
 
@@ -119,7 +120,7 @@ class BindingSpec(Part, frozen=True, kw_only=True):
         Meta(
             description="Variables to set beside the files.",
             max_length=64,
-            extra_json_schema={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+            extra_json_schema=keyed_by("name"),
         ),
     ] = ()
 

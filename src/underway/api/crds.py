@@ -10,8 +10,8 @@ from underway.api.meta import GROUP, Kind, Object
 from underway.api.names import HUB
 from underway.api.release import RELEASE
 from underway.api.route import ROUTE
+from underway.api.rules import rule, rules
 from underway.api.schema import Schema, schema_of
-from underway.api.settings import rule, rules
 from underway.api.subdomain import SUBDOMAIN
 from underway.api.topology import TOPOLOGY
 

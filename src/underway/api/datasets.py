@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from msgspec import Meta, field
 from msgspec.structs import fields
 
-from underway.api.images import image_version
+from underway.api.images import IMAGE_FORM, image_version
 from underway.api.meta import Part
+from underway.api.rules import rule, rules
 from underway.api.table import TableSettings
 
 MAX_DATASETS = 16
@@ -16,7 +17,6 @@ _NAME = r"^[a-z]([-a-z0-9]{0,18}[a-z0-9])?$"
 """Short enough for its loader's Job, whose name has the engine's in it too."""
 _NAME_IN_WORDS = "a name has at most 20 of a-z, 0-9 and -, with a letter first and no - last"
 _OBJECT_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
-_IMAGE = r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"
 _KINDS = "configMap", "image", "loader"
 _GOES_WITH = {
     "file": ("configMap", "image"),
@@ -25,10 +25,6 @@ _GOES_WITH = {
     "command": ("loader",),
 }
 _ONE_KIND = "give exactly one of configMap, image and loader"
-
-
-def _rules(messages: Mapping[str, str]) -> dict[str, object]:
-    return {"x-kubernetes-validations": [{"rule": rule, "message": why} for rule, why in messages.items()]}
 
 
 class Source(Part, frozen=True, kw_only=True):
@@ -44,7 +40,9 @@ class Source(Part, frozen=True, kw_only=True):
         Annotated[
             str,
             Meta(
-                description="An OCI image that holds the file. It is not run.", pattern=_IMAGE, max_length=512
+                description="An OCI image that holds the file. It is not run.",
+                pattern=IMAGE_FORM,
+                max_length=512,
             ),
         ]
         | None
@@ -52,7 +50,9 @@ class Source(Part, frozen=True, kw_only=True):
     loader: (
         Annotated[
             str,
-            Meta(description="An image of your own that does the loading.", pattern=_IMAGE, max_length=512),
+            Meta(
+                description="An image of your own that does the loading.", pattern=IMAGE_FORM, max_length=512
+            ),
         ]
         | None
     ) = None
@@ -88,14 +88,15 @@ class Source(Part, frozen=True, kw_only=True):
     ) = None
 
 
-_SOURCE_RULES = _rules(
-    {" + ".join(f"(has(self.{kind}) ? 1 : 0)" for kind in _KINDS) + " == 1": _ONE_KIND}
-    | {
-        " || ".join([f"!has(self.{setting})", *(f"has(self.{kind})" for kind in kinds)]): (
-            f"{setting} goes only with {' or '.join(kinds)}"
+_SOURCE_RULES = rules(
+    rule(" + ".join(f"(has(self.{kind}) ? 1 : 0)" for kind in _KINDS) + " == 1", _ONE_KIND),
+    *(
+        rule(
+            " || ".join([f"!has(self.{setting})", *(f"has(self.{kind})" for kind in kinds)]),
+            f"{setting} goes only with {' or '.join(kinds)}",
         )
         for setting, kinds in _GOES_WITH.items()
-    }
+    ),
 )
 
 
@@ -132,7 +133,7 @@ Datasets = Annotated[
     Meta(
         description="Reference data to load into the active engine, by name, such as pricing and tax.",
         max_length=MAX_DATASETS,
-        extra_json_schema=_rules({f"self.all(name, name.matches('{_NAME}'))": _NAME_IN_WORDS}),
+        extra_json_schema=rules(rule(f"self.all(name, name.matches('{_NAME}'))", _NAME_IN_WORDS)),
     ),
 ]
 

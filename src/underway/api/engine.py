@@ -8,7 +8,8 @@ from underway.api.forced import Forced
 from underway.api.homes import NodeRule
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.recovery import Order
-from underway.api.settings import EngineSettings, SubdomainName, rule, rules
+from underway.api.rules import rule, rules
+from underway.api.settings import EngineSettings, SubdomainName
 
 EnginePhase = Literal["Pending", "Stopping", "WaitingForPods", "Starting", "Running", "Disabled", "Removing"]
 

@@ -2,6 +2,8 @@
 
 import re
 
+IMAGE_FORM = r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"
+
 
 def image_tag(image: str) -> str:
     """Empty where it has none."""

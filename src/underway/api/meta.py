@@ -5,6 +5,8 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
+from underway.api.rules import keyed_by
+
 GROUP = "underway.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -78,7 +80,7 @@ class Status(Part, frozen=True, kw_only=True):
         tuple[Condition, ...],
         Meta(
             description="The present state, by aspect.",
-            extra_json_schema={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+            extra_json_schema=keyed_by("type"),
         ),
     ] = ()
 

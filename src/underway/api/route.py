@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
 from underway.api.meta import Kind, Object, Part, Timestamp
-from underway.api.settings import rule, rules
+from underway.api.rules import keyed_by, rule, rules
 
 DEFAULT_WEIGHT = 100
 MAX_WEIGHT = 256
@@ -28,10 +28,6 @@ _HOST = rf"^{_LABEL}(\.{_LABEL})*$"
 
 def _about(description: str | None = None, **schema: Any) -> Meta:
     return Meta(description=description, extra_json_schema=schema)
-
-
-def _keyed_by(*keys: str) -> dict[str, Any]:
-    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": list(keys)}
 
 
 def _share(part: Struct, *fields: str) -> None:
@@ -122,7 +118,7 @@ class RouteHeader(Part, frozen=True, kw_only=True, gc=False):
 
 _Headers = Annotated[
     tuple[Annotated[RouteHeader, _about(required=["action", "name"])], ...],
-    _about("Carried out in this order.", maxItems=MAX_HEADER_ACTIONS, **_keyed_by("name")),
+    _about("Carried out in this order.", maxItems=MAX_HEADER_ACTIONS, **keyed_by("name")),
 ]
 
 
@@ -156,7 +152,7 @@ class RouteSpec(Part, frozen=True, kw_only=True, gc=False):
     to: _Backend = RouteBackend()
     alternate_backends: Annotated[
         tuple[_Backend, ...],
-        _about("Further Services.", maxItems=MAX_ALTERNATES, **_keyed_by("name", "kind")),
+        _about("Further Services.", maxItems=MAX_ALTERNATES, **keyed_by("name", "kind")),
     ] = ()
     port: Annotated[RoutePort | None, _about(required=["targetPort"])] = None
     wildcard_policy: Annotated[
@@ -191,7 +187,7 @@ class RouteIngress(Part, frozen=True, kw_only=True, gc=False):
     router_canonical_hostname: Annotated[str, _about("What a CNAME for the host should point to.")] = ""
     conditions: Annotated[
         tuple[Annotated[RouteCondition, _about(required=["status", "type"])], ...],
-        _about("By aspect.", **_keyed_by("type")),
+        _about("By aspect.", **keyed_by("type")),
     ] = ()
 
     def __post_init__(self) -> None:

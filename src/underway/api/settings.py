@@ -6,7 +6,9 @@ from msgspec import Meta
 
 from underway.api.constraints import Constraints
 from underway.api.datasets import Datasets
+from underway.api.images import IMAGE_FORM
 from underway.api.meta import Part
+from underway.api.rules import rule, rules
 
 MAX_ENGINES = 5
 MAX_NAME_LENGTH = 30
@@ -49,13 +51,8 @@ QUANTITY = r"^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$"
 Quantities = dict[str, Annotated[str, Meta(pattern=QUANTITY, max_length=32)]]
 
 
-def rule(expression: str, message: str, field: str | None = None) -> dict[str, str]:
-    """A validation rule for the API server."""
-    return {"rule": expression, "message": message} | ({"fieldPath": field} if field else {})
-
-
-def rules(*each: dict[str, str]) -> dict[str, object]:
-    return {"x-kubernetes-validations": list(each)}
+def _fixed(what: str) -> dict[str, object]:
+    return rules(rule("self == oldSelf", f"{what} cannot change"))
 
 
 class Storage(Part, frozen=True, kw_only=True):
@@ -78,7 +75,7 @@ class Storage(Part, frozen=True, kw_only=True):
             description="The storage class; empty for the cluster's default. It cannot change.",
             pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
             max_length=253,
-            extra_json_schema=rules(rule("self == oldSelf", "the storage class cannot change")),
+            extra_json_schema=_fixed("the storage class"),
         ),
     ] = ""
 
@@ -88,10 +85,6 @@ class Resources(Part, frozen=True, kw_only=True):
 
     requests: Annotated[Quantities, Meta(description="What the engine is sure to get.")] = {}
     limits: Annotated[Quantities, Meta(description="What the engine may use at most.")] = {}
-
-
-def _fixed(what: str) -> dict[str, object]:
-    return rules(rule("self == oldSelf", f"{what} cannot change"))
 
 
 class Component(Part, frozen=True, kw_only=True):
@@ -157,14 +150,14 @@ class EngineSettings(Part, frozen=True, kw_only=True):
         DriverName,
         Meta(
             description="The kind of engine. It cannot change.",
-            extra_json_schema=rules(rule("self == oldSelf", "the driver cannot change")),
+            extra_json_schema=_fixed("the driver"),
         ),
     ]
     image: Annotated[
         str,
         Meta(
             description="The engine's container image. Stock images work.",
-            pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$",
+            pattern=IMAGE_FORM,
             max_length=512,
         ),
     ]

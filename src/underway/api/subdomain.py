@@ -9,7 +9,8 @@ from underway.api.history import RoleChange
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.record import Record
 from underway.api.recovery import Order, Restart
-from underway.api.settings import STRICT_RULE, ChosenLayout, OperatorVersion, SubdomainSettings, rules
+from underway.api.rules import rules
+from underway.api.settings import STRICT_RULE, ChosenLayout, OperatorVersion, SubdomainSettings
 
 Role = Literal["active", "standby"]
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status
+from underway.api.rules import keyed_by, rule, rules
 from underway.api.settings import (
     STRICT_RULE,
     TAKEN_NAMES,
@@ -12,8 +13,6 @@ from underway.api.settings import (
     OperatorVersion,
     SubdomainName,
     SubdomainSettings,
-    rule,
-    rules,
 )
 
 MAX_SUBDOMAINS = 1000
@@ -44,7 +43,7 @@ class TopologySettings(Part, frozen=True, kw_only=True):
         Meta(
             description="The sub-domains. Removing one stops it, and keeps its volumes and credentials.",
             max_length=MAX_SUBDOMAINS,
-            extra_json_schema={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+            extra_json_schema=keyed_by("name"),
         ),
     ] = ()
 
