@@ -1,5 +1,17 @@
 """The link between the masters and the agents."""
 
+from underway.link.datasets import (
+    DatasetCall,
+    DatasetNews,
+    DatasetReport,
+    DropLoaders,
+    LoaderReport,
+    LookAtDataset,
+    MarkLoaded,
+    ReadFile,
+    RunLoader,
+    Ticket,
+)
 from underway.link.interface import LINK_PATH, Agents, AllAgents, Fate, Heard, Lines, Site
 from underway.link.messages import (
     Admit,
@@ -7,26 +19,17 @@ from underway.link.messages import (
     Assume,
     Await,
     Call,
-    DatasetCall,
-    DatasetNews,
-    DatasetReport,
     DropEngine,
-    DropLoaders,
     DropRoute,
     EngineCall,
     EngineGone,
     EngineReport,
-    LoaderReport,
-    LookAtDataset,
     MakeOffer,
-    MarkLoaded,
     Notice,
     Peer,
     Probe,
     PutEngine,
-    ReadFile,
     RouterCall,
-    RunLoader,
     SetAside,
     SetBindable,
     SetBudget,
@@ -37,7 +40,6 @@ from underway.link.messages import (
     SetPeers,
     SetReaders,
     SetRoute,
-    Ticket,
     WriteStamp,
 )
 from underway.link.module import open_lines

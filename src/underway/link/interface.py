@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
 from underway.api import ClusterState, Record
-from underway.link.messages import AgentReport, Call, DatasetNews, EngineGone, EngineReport
+from underway.link.datasets import DatasetNews
+from underway.link.messages import AgentReport, Call, EngineGone, EngineReport
 from underway.web import Socket
 
 T = TypeVar("T")

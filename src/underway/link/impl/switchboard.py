@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from underway.api import ClusterState, Record, names
 from underway.core import Clock, Feed, Refused, Unavailable
+from underway.link.datasets import DatasetNews
 from underway.link.interface import Fate, Heard
 from underway.link.messages import (
     AgentReport,
     AllReported,
     Call,
-    DatasetNews,
     EngineGone,
     EngineReport,
     GatherRepeats,
