@@ -4,14 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from underway.api import (
-    Contents,
-    Dataset,
-    Inputs,
-    MappedFile,
-    Process,
-    Source,
-)
+from underway.api import Contents, Dataset, Inputs, MappedFile, Process, Source
 
 
 class _AboutDataset(Struct, frozen=True, tag=True, omit_defaults=True):

@@ -5,12 +5,7 @@ A call that changes an engine or a route carries the record's revision, so that 
 
 from msgspec import Struct
 
-from underway.api import (
-    EnginePhase,
-    EngineSpec,
-    Forced,
-    Layout,
-)
+from underway.api import EnginePhase, EngineSpec, Forced, Layout
 from underway.drivers import ClientTls, EngineState, Posture, Stamp
 from underway.link.datasets import DatasetCall, DatasetNews
 from underway.link.upgrades import ChartCall, NodeCall

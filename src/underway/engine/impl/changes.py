@@ -7,13 +7,7 @@ from underway.engine.impl.roles import Roles
 from underway.engine.impl.surroundings import DROPPED, LAYOUT_ANNOTATION, Surroundings
 from underway.engine.impl.tasks import set_data_aside
 from underway.kube import UNTRACKED, spec_change
-from underway.link import (
-    DropEngine,
-    PutEngine,
-    SetAside,
-    SetBudget,
-    SetLayout,
-)
+from underway.link import DropEngine, PutEngine, SetAside, SetBudget, SetLayout
 
 Change = PutEngine | SetLayout | DropEngine | SetBudget | SetAside
 

@@ -3,13 +3,7 @@
 from underway.api import ENGINE, Engine
 from underway.engine.impl import children
 from underway.engine.impl.labels import PART_OF_LABEL
-from underway.engine.impl.pod_states import (
-    evicted,
-    lost_components,
-    lost_container,
-    not_running,
-    run_of,
-)
+from underway.engine.impl.pod_states import evicted, lost_components, lost_container, not_running, run_of
 from underway.engine.impl.surroundings import Pods
 from underway.kube import Events, Pod, Store
 

@@ -7,9 +7,7 @@ from underway.engine.impl.roles import Roles
 from underway.engine.impl.runner import ROLE as OPERATOR
 from underway.engine.impl.surroundings import Surroundings, dropped, layout_of
 from underway.kube import Node, Pod, Store
-from underway.link import (
-    EngineReport,
-)
+from underway.link import EngineReport
 
 
 def report_of(

@@ -17,11 +17,7 @@ from underway.engine.impl.surroundings import Surroundings, layout_of
 from underway.engine.impl.view import Control
 from underway.isolation import RoleWorkloads
 from underway.kube import Node, Pod, Store, holding
-from underway.link import (
-    EngineCall,
-    EngineGone,
-    EngineReport,
-)
+from underway.link import EngineCall, EngineGone, EngineReport
 
 ROLE = "engine-resource-operator"
 

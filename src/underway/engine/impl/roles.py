@@ -8,9 +8,7 @@ from underway.api import Layout
 from underway.engine.impl.control import EngineControl
 from underway.engine.impl.crew import Crew
 from underway.engine.impl.positions import PositionReader
-from underway.link import (
-    Probe,
-)
+from underway.link import Probe
 
 
 @dataclass
