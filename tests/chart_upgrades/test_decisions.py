@@ -20,8 +20,8 @@ from underway.chart_upgrades.impl.verdict import Progress, judge
 from underway.chart_upgrades.impl.workloads import Workload, unready
 from underway.controllers import HelmChart, HelmChartConfig, Installed
 from underway.core import Refused
+from underway.helm_values import merged, write_values
 from underway.kube import Secret
-from underway.kube.helm_values import merged, write_values
 
 THEN = datetime(2030, 1, 1, tzinfo=UTC)
 BASELINE = Baseline(version="2.0.0", attempt="1", began=THEN, revision=1, job="old")

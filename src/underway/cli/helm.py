@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from underway.api import names
 from underway.core import Refused, Unavailable
+from underway.helm_values import write_values
 from underway.install import OLDEST_HELM, pull_failure
 from underway.kube import JOB, POD, Kube
-from underway.kube.helm_values import write_values
 
 _HOOKS = {names.COMPONENT_LABEL: "hook"}
 _POLL_S = 0.5

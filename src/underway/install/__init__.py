@@ -1,5 +1,6 @@
 """The Helm chart's side in Python: its values, generated files and hooks, and what it needs of a cluster."""
 
+from underway.helm_values import merged
 from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files, starter_values
 from underway.install.findings import OLDEST_HELM, Finding, HelmRelease, of_helm, some
 from underway.install.given import (
@@ -25,7 +26,6 @@ from underway.install.reading import read_values, values_in
 from underway.install.remains import kept_objects, remove_by_force
 from underway.install.rights import Right, is_allowed
 from underway.install.validation import problems
-from underway.kube.helm_values import merged
 
 __all__ = [
     "OLDEST_HELM",

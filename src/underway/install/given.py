@@ -7,10 +7,10 @@ from typing import Any
 
 from underway.core import Refused
 from underway.drivers import all_drivers
+from underway.helm_values import merged
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
 from underway.install.validation import problems
-from underway.kube.helm_values import merged
 
 GivenValues = dict[str, Any]
 

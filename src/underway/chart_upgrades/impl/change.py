@@ -15,8 +15,8 @@ from underway.chart_upgrades.impl.values import beyond, key_paths, read_values
 from underway.controllers import HelmChart
 from underway.controllers.helm_charts import HelmChartSpec
 from underway.core import Refused
+from underway.helm_values import merged, write_values
 from underway.kube import Manifest, Secret
-from underway.kube.helm_values import merged, write_values
 
 _BACK_OFF_LIMIT = 3
 _KEYS_NAMED = 8

@@ -8,8 +8,8 @@ from typing import Any
 from underway.chart_upgrades.impl.situation import Situation
 from underway.chart_upgrades.impl.values import Values, read_values
 from underway.core import Refused
+from underway.helm_values import merged
 from underway.kube import Secret, full_name
-from underway.kube.helm_values import merged
 
 
 def our_secrets(chart: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from underway.core import Refused
-from underway.kube.helm_values import merged
+from underway.helm_values import merged
 from underway.manifests import values_documents
 
 Values = dict[str, Any]
