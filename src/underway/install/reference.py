@@ -1,7 +1,6 @@
 """The manual's reference of the resources, from the types that the CRDs are made of."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,7 +60,7 @@ class _Page:
         type_ = self._types[name]
         fields = {key: _present(field) for key, field in type_["properties"].items()}
         rows = {key: self._row(key, field, key in type_["required"]) for key, field in fields.items()}
-        heading = f"### {_title(name)}\n\nAt `{path}`. " if path else f"## {name}\n\n"
+        heading = f"### {name}\n\nAt `{path}`. " if path else f"## {name}\n\n"
         yield f"{heading}{type_['description']}\n\n{self._table(rows)}"
         self._written[name] = rows
         for key, field in fields.items():
@@ -144,15 +143,8 @@ def _limits(field: _Schema) -> Iterator[str]:
         yield f"each ({inner})"
 
 
-def _title(name: str) -> str:
-    """msgspec names a type in full where two modules have one of that name."""
-    *modules, plain = name.split(".")
-    return f"{plain} ({modules[-1].replace('_', ' ')})" if modules else plain
-
-
 def _link(name: str) -> str:
-    title = _title(name)
-    return f"[{title}](#{re.sub('[()]', '', title).replace(' ', '-').lower()})"
+    return f"[{name}](#{name.lower()})"
 
 
 def _code(text: str) -> str:
