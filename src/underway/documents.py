@@ -93,6 +93,8 @@ def syntax_problem(error: yaml.MarkedYAMLError, text: str, dialect: Dialect) -> 
     hint = f", in {line.strip(' ')[:60]!r}" if line and dialect.may_quote else ""
     if re.match(r" *\t", line):
         hint = "; indent with spaces, not tabs"
+    elif line.startswith("```"):
+        hint += "; remove Markdown's code fence"
     elif line[mark.column : mark.column + 1] == "@":
         hint += '; quote what starts with @, as in "@zone"'
     elif "\N{NO-BREAK SPACE}" in text:

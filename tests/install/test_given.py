@@ -39,6 +39,7 @@ def test_files_are_checked_together_and_the_later_wins(tmp_path):
     ("content", "said"),
     [
         (None, "cannot read it.*underway init"),
+        ("", "it is empty.*underway init"),
         ("- a", "does not hold values"),
         ("kind: Route", "does not hold values"),
         ("a: [", "line 2"),

@@ -112,10 +112,11 @@ def test_installing_again_loses_nothing_by_surprise(site, lab, saved, version):
 
     assert "cannot pull" in underway("install", "--image", "localhost:1/a", check=False).stderr
     assert install() == install("-f", saved(both)) == (own, ["s1"])
-    refusal = underway("install", "-f", saved(""), check=False)
+    refusal = underway("install", "-f", saved(values_of()), check=False)
     assert "would stop s1 and reset gateway.host" in refusal.stderr
+    assert "would stop s1" in checks(underway("check", "-f", saved(values_of())))["values"]["message"]
     assert site.pod_uids() == engines
 
-    assert install("-f", saved(""), "--prune") == (own, [])
+    assert install("-f", saved(values_of()), "--prune") == (own, [])
     until(lambda: not site.names("subdomains"), "s1 to stop")
     assert "s1 will be adopted" in checks(underway("check", "-f", saved(both)))["volumes"]["message"]

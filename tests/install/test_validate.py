@@ -37,7 +37,7 @@ UNREADABLE = {
     "control character": ("a: \x01", "not YAML"),
     "tabs": ("topology:\n\tsubdomains: []", "line 2, .*spaces, not tabs"),
     "no-break space": ("a:\xa0b\nc: d", "line 1 has a no-break space"),
-    "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml"),
+    "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml.*code fence"),
     "unquoted @": (one("constraints: [[@zone, UNIQUE]]"), "line 6, .*quote what starts with @"),
     "cut short": ("topology: {subdomains: [", "line 2, "),
     "a list": ("- name: s1", "the file: expected a map"),
@@ -117,6 +117,7 @@ def test_the_canary_example_is_checked_as_routes(verdict):
         (f"{ROUTE}  path: admin", "Route default/web: InvalidPath: "),
         (f"{ROUTE}---\n{ROUTE.replace('name: web', 'name: web2')}", "HostAlreadyClaimed"),
         (f"{ROUTE}tls: {{}}", "the top level has no field 'tls'"),
+        ("apiVersion: underway.dev/v1alpha1\nspec: {version: 1.0.0}", "no kind"),
         (f"{ROUTE}  key: hidden: a", "line 7"),
         (ROUTE.replace("route.", "routes."), "kinds skipped: Route (routes.openshift.io/v1)"),
         (
@@ -124,7 +125,7 @@ def test_the_canary_example_is_checked_as_routes(verdict):
             "no Routes, Releases, release manifest or values to check; kinds skipped: Job, Pod",
         ),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_fault_in_a_file_of_objects_is_named(verdict, saved, text, cause):
     (problem,) = verdict(saved(text))["problems"]
@@ -147,6 +148,11 @@ def test_what_depends_on_the_cluster_is_a_note_and_no_fault(verdict, saved, text
     result = verdict(saved(text))
     (note,) = result["notes"]
     assert (result["valid"], need in note) == (True, True)
+
+
+def test_an_empty_file_is_said_to_be_so(verdict, saved):
+    assert verdict(saved("# nothing\n"))["notes"] == ["it is empty"]
+    assert verdict(saved(one()))["notes"] == []
 
 
 def test_values_can_come_through_a_pipe(verdict):

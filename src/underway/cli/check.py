@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.preflight import ValuesFiles, failed, show, survey
+from underway.cli.preflight import OR_PRUNE, ValuesFiles, failed, show, survey
 from underway.core import Refused, Unavailable
 from underway.install import Finding, read_given
 
@@ -23,7 +23,10 @@ async def check(*, values: ValuesFiles = (), options: Options = DEFAULTS) -> Non
     given = read_given(values) if values else None
     try:
         async with installation(options) as underway:
-            findings = (await survey(underway, options, given, {})).findings
+            found = await survey(underway, options, given, {})
+        findings = found.findings
+        if found.losses and not failed(findings):
+            findings["values"] = Finding("warn", f"they would {found.losses}", OR_PRUNE)
     except (Refused, Unavailable) as error:
         findings = {"cluster": Finding("fail", str(error))}
     failures = failed(findings)

@@ -12,14 +12,13 @@ from underway import __version__
 from underway.cli.helm import helm
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.preflight import Survey, ValuesFiles, failed, show, survey
+from underway.cli.preflight import OR_PRUNE, Survey, ValuesFiles, failed, show, survey
 from underway.cli.text import printable
 from underway.cli.wait import Seconds, until_ready
 from underway.core import Refused, Unavailable
 from underway.install import (
     GivenValues,
     chart_folder,
-    dropped_settings,
     image_values,
     pull_failure,
     read_given,
@@ -63,8 +62,8 @@ async def install(
             raise Refused(f"nothing was changed, since these checks have failed: {', '.join(failures)}")
         if not named and not setting(given or {}, "image", "tag"):
             _refuse_stale_tag(found)
-        if not prune:
-            _refuse_losses(found)
+        if found.losses and not prune:
+            raise Refused(f"nothing was changed, since these values would {found.losses}; {OR_PRUNE}")
         await _deploy(underway, found, options.context, timeout)
     _conclude(found, underway.kube.namespace, options)
 
@@ -75,20 +74,6 @@ def _refuse_stale_tag(found: Survey) -> None:
     if earlier not in (None, __version__) and setting(found.values, "image", "tag"):
         raise Refused(
             f"{_image(found.values)} was for Underway {earlier}; name that of {__version__} with --image"
-        )
-
-
-def _refuse_losses(found: Survey) -> None:
-    staying = {entry["name"] for entry in subdomain_entries(found.values)}
-    losses = []
-    if stopped := [name for name in found.running if name not in staying]:
-        losses.append(f"stop {some(stopped)}")
-    if reset := dropped_settings(found.earlier, found.values):
-        losses.append(f"reset {some(reset)}")
-    if losses:
-        raise Refused(
-            f"nothing was changed, since these values would {' and '.join(losses)};"
-            " add what is missing to them, or say --prune if you mean it"
         )
 
 

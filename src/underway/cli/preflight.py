@@ -26,13 +26,18 @@ from underway.install import (
     Preflight,
     Right,
     chart_folder,
+    dropped_settings,
     is_allowed,
     next_values,
     of_helm,
+    some,
+    subdomain_entries,
 )
 from underway.kube import Kube, Manifest
 
 ValuesFiles = Annotated[Sequence[Path], Parameter(alias="-f", negative="")]
+
+OR_PRUNE = "add what is missing to them, or give `install` --prune if you mean it"
 
 _MARKS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -51,6 +56,16 @@ class Survey:
     @property
     def release_name(self) -> str:
         return self.release.name if self.release else RELEASE
+
+    @property
+    def losses(self) -> str:
+        """What these values would take away, if anything."""
+        staying = {entry["name"] for entry in subdomain_entries(self.values)}
+        stopped = [name for name in self.running if name not in staying]
+        reset = dropped_settings(self.earlier, self.values)
+        return " and ".join(
+            f"{verb} {some(lost)}" for verb, lost in (("stop", stopped), ("reset", reset)) if lost
+        )
 
 
 async def survey(
@@ -75,7 +90,11 @@ async def survey(
         remedy = "`underway join` with the hub's --context installs and upgrades it"
         found.findings["release"] = Finding("fail", "this is a member of a topology elsewhere", remedy)
         return found
-    manifests = await _rendered(found.release_name, found.values, context, kube)
+    try:
+        manifests = await _rendered(found.release_name, found.values, context, kube)
+    except Refused as error:
+        found.findings["values"] = Finding("fail", str(error), "mend them, and give them with -f")
+        return found
     values = found.values if found.release or given is not None else None
     preflight = Preflight(kube, underway.everywhere, values, manifests, found.release_name, releases)
     found.findings |= await preflight.findings()

@@ -82,6 +82,8 @@ _SORTS = (
 def validate(*files: Path, options: Options = DEFAULTS) -> None:
     """Check values for the chart, Routes, Releases and release manifests, offline.
 
+    Example: `underway validate values.yaml routes.yaml`
+
     Args:
         files: The files. Each is checked by itself, as what it holds.
     """
@@ -110,6 +112,10 @@ def _check(file: Path) -> _Finding:
     if kinds := kinds_of(documents):
         known = ", ".join(sort.name for sort in _SORTS)
         return _Finding([f"it has no {known} or values to check; kinds skipped: {kinds}"])
+    if any(isinstance(each.body, dict) and "apiVersion" in each.body for each in documents):
+        return _Finding(
+            ["it has an apiVersion but no kind; add one, such as `kind: Release` or `kind: Route`"]
+        )
     return _check_values(content)
 
 
@@ -131,7 +137,8 @@ def _check_values(content: bytes) -> _Finding:
         found = [str(error)]
     entries = [] if found else (values.get("topology") or {}).get("subdomains") or []
     names = [entry["name"] for entry in entries]
-    return _Finding(found, summary=f"sub-domains: {', '.join(names) or 'none'}", facts={"subdomains": names})
+    notes = [] if found or values else ["it is empty"]
+    return _Finding(found, notes, f"sub-domains: {', '.join(names) or 'none'}", {"subdomains": names})
 
 
 def _joined(findings: Sequence[_Finding]) -> _Finding:

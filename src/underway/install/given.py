@@ -29,12 +29,16 @@ def read_given(files: Sequence[Path]) -> GivenValues:
             content = read_values(file)
         except Refused as error:
             raise Refused(f"{file}: {error}{'' if file.exists() else _STARTER}") from None
-        if not isinstance(content, dict) or "kind" in content:
+        if not isinstance(content, dict) or content.keys() & {"apiVersion", "kind"}:
             raise Refused(f"{file}: it does not hold values for Underway's chart{_STARTER}")
         values = merged(values, content)
+    named = ", ".join(map(str, files))
+    if not values:
+        # As a failed export leaves it. It would stand for the removal of everything.
+        raise Refused(f"{named}: it is empty{_STARTER}")
     if found := problems(values, all_drivers()):
         more = f"; and {len(found) - 1} more, which `underway validate` lists" if found[1:] else ""
-        raise Refused(f"{', '.join(map(str, files))}: {found[0]}{more}")
+        raise Refused(f"{named}: {found[0]}{more}")
     return values
 
 
@@ -57,7 +61,7 @@ def next_values(earlier: GivenValues, given: GivenValues | None, image: GivenVal
 def setting(values: GivenValues, section: str, key: str) -> Any:
     """Or else the chart's default."""
     defaults: Any = read_values(chart_folder() / "values.yaml")
-    return (values.get(section) or {}).get(key, defaults[section][key])
+    return (values.get(section) or {}).get(key) or defaults[section][key]
 
 
 def subdomain_entries(values: GivenValues) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from jsonschema import Draft7Validator, ValidationError, validators
 
-from underway.api import constraint_problems, custom_problems
+from underway.api import QUANTITY, constraint_problems, custom_problems
 from underway.api.datasets import dataset_problems
 from underway.api.table import TableSettings
 from underway.core import Refused
@@ -149,6 +149,8 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
         case "type":
             wanted = _TYPES[limit if isinstance(limit, str) else limit[0]]
             hint = "; quote it" if wanted == "text" and isinstance(value, int | float) else ""
+            if limit in ("integer", ["integer", "null"]) and isinstance(value, str) and value.isdigit():
+                hint = "; drop the quotes"
             return f"expected {wanted}, not {'nothing' if value is None else shown}{hint}"
         case "enum":
             return f"{'nothing' if value is None else shown} is not one of: {', '.join(limit)}"
@@ -168,6 +170,12 @@ def _fault(error: ValidationError, value: Any, limit: Any) -> str:
             return f"{shown} has a control character in it"
         case "pattern" if "then" in error.schema_path and error.absolute_path[-1] == "image":
             return f"{shown} needs a tag that names a major version, 17 or later"
+        case "pattern" if limit == QUANTITY or error.absolute_path[-1] == "size":
+            return f"{shown} does not have the form of a quantity, such as 512Mi or 10Gi"
+        case "pattern" if list(error.absolute_path)[-3::2] == ["subdomains", "name"]:
+            return (
+                f"{shown} does not have the form of a name: a-z, 0-9 and -, with a letter first and no - last"
+            )
         case "pattern":
             return f"{shown} does not have the form {limit}"
         case "not" if list(error.absolute_path)[:2] == ["routes", "env"]:
