@@ -29,11 +29,10 @@ class Newcomer:
         pip = sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "--quiet", "--no-compile"
         self.run(*pip, "--constraint", ROOT / "constraints.txt", requirement)
 
-    def sees_the_demo(self):
-        print(result := json.loads(self.run("venv/bin/underway", "demo", "-o", "json").stdout))
+    def sees_the_demo(self, *flags):
+        print(result := json.loads(self.run("venv/bin/underway", "demo", "-o", "json", *flags).stdout))
         assert result["acknowledged"] > 0
         assert (result["lost"], result["refused"]) == (0, 0)
-        assert lab_remains() == []
 
 
 def test_from_the_wheel(tmp_path):
@@ -47,7 +46,9 @@ def test_from_the_wheel(tmp_path):
     assert refusal.returncode == 1
     assert "underway[lab]" in refusal.stderr.splitlines()[-1]
     user.install(f"{wheel}[lab]")
-    user.sees_the_demo()
+    user.sees_the_demo("--keep")
+    again = user.run("venv/bin/underway", "lab", "exec", "--", "venv/bin/underway", "install", "-o", "json")
+    assert json.loads(again.stdout)["subdomains"] == ["s1"]
 
 
 def test_from_a_git_url(tmp_path):
@@ -58,6 +59,7 @@ def test_from_a_git_url(tmp_path):
     user = Newcomer(tmp_path / "home")
     user.install(f"underway[lab] @ git+{clone.as_uri()}")
     user.sees_the_demo()
+    assert lab_remains() == []
 
 
 def test_the_make_commands_of_the_readme(tmp_path):

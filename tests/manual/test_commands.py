@@ -43,24 +43,29 @@ def follow(page, lab, folder):
     return done.stdout
 
 
+@pytest.fixture
+def pushed(lab, tmp_path_factory):
+    """The nodes have the lab's image under the name that the reader would have pushed."""
+    name = f"registry.example.com/underway:{__version__}"
+    lab.load_files_image(tmp_path_factory.mktemp("nothing"), name, on_operator=True)
+    until(lambda: "data" not in namespaces(lab), "the namespace of an earlier test to go", 120)
+
+
 @pytest.mark.lab
-def test_the_quick_start(lab, tmp_path):
+def test_the_readme_and_then_the_quick_start(lab, pushed, tmp_path):
+    assert "Ready: s1" in follow("README.md", lab, tmp_path)
     assert follow("docs/quickstart.md", lab, tmp_path).count("Writes lost          0") == 2
     assert (tmp_path / "values.yaml").read_text() != (tmp_path / "values.yaml.old").read_text()
 
 
 @pytest.mark.lab
 @pytest.mark.soak
-@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
-def test_the_way_onto_a_cluster(lab, tmp_path, page):
-    """The nodes have the lab's image under the name that the reader would have pushed."""
-    lab.load_files_image(tmp_path, f"registry.example.com/underway:{__version__}", on_operator=True)
+def test_the_page_on_installing(lab, pushed, tmp_path):
     (tmp_path / "chart").symlink_to(ROOT / "chart")
     shutil.copy(starter_values("valkey"), tmp_path / "values.yaml")
-    until(lambda: "data" not in namespaces(lab), "the namespace of an earlier test to go", 120)
     site = Site(lab, namespace="data")
     try:
-        follow(page, lab, tmp_path)
+        follow("docs/install.md", lab, tmp_path)
         assert site.condition("subdomain", "s1", "Ready")["status"] == "True"
     finally:
         site.discard()
