@@ -1,12 +1,10 @@
-"""Whom the page's server answers, and what the command gives it."""
+"""Whom the page's server answers."""
 
 import aiohttp
 import pytest
 from yarl import URL
 
-from tests.ui.reports import report, subdomain
-from underway.cli.options import Options
-from underway.cli.ui import pasteable, ui
+from underway.cli.ui import ui
 from underway.core import Refused
 from underway.ui import serve_page
 
@@ -56,10 +54,3 @@ async def test_a_busy_port_is_refused_with_the_way_out(url):
 async def test_a_port_that_cannot_be_is_refused():
     with pytest.raises(Refused, match="--port must be from 0 to 65535"):
         await ui(port=70000)
-
-
-def test_each_next_command_has_the_users_namespace_and_context():
-    many = report(*(subdomain(f"s{n}", waiting=("EngineDown", "it is down")) for n in range(4)))
-    (root,) = pasteable(many["causes"], Options("prod", "billing"))
-    assert root["next"] == "underway why s0 -n billing --context prod"
-    assert root["consequences"][0]["next"] == "underway retry -n billing --context prod"

@@ -38,18 +38,9 @@ async def _read(underway: Installation, options: Options) -> dict[str, Any]:
     changes = changes_of(await underway.subdomains()) if report["subdomains"] else []
     return report | {
         "context": options.context,
-        "causes": pasteable(report["causes"], options),
+        "causes": [
+            each | {"next": command(each["next"], options, each["cluster"]).plain}
+            for each in report["causes"]
+        ],
         "changes": changes[-_CHANGES:][::-1],
     }
-
-
-def pasteable(causes: list[dict[str, Any]], options: Options) -> list[dict[str, Any]]:
-    """The same causes, with each next command as `status` prints it."""
-    return [
-        each
-        | {
-            "next": command(each["next"], options, each["cluster"]).plain,
-            "consequences": pasteable(each["consequences"], options),
-        }
-        for each in causes
-    ]

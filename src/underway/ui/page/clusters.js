@@ -107,8 +107,8 @@ function engineCounts(engines) {
   const actives = engines.filter((each) => each.role === "active").length;
   const unwell = engines.map((each) => each.tone).filter((tone) => tone !== "well");
   return [
-    h("span.engine.active", `● ${number(actives)} active`),
-    h("span.engine", `○ ${number(engines.length - actives)} standby`),
+    actives > 0 && h("span.engine.active", `● ${number(actives)} active`),
+    actives < engines.length && h("span.engine", `○ ${number(engines.length - actives)} standby`),
     unwell.length > 0 && state(worst(unwell), `${number(unwell.length)} to look at`),
   ];
 }

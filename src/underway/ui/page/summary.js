@@ -26,7 +26,7 @@ export function summary(report, view) {
     `section.${tone}`,
     { id: "summary", "aria-label": "Summary" },
     h("div.verdict", h("h2", { "aria-live": "polite" }, glyph(tone), words), h("dl", figures(report))),
-    causes(report.causes, "causes", report, view),
+    causes(report.causes, "causes", report, view, true),
     report.unread.map(({ part, problem }) => note(`Not read: ${part} (${problem})`)),
     report.member && note("This is a member cluster. Give the hub's --context to see the sub-domains."),
   );
@@ -46,7 +46,7 @@ function figures(report) {
   ];
 }
 
-function causes(found, name, report, view, nextAbove) {
+function causes(found, name, report, view, areRoots) {
   if (!found.length) return null;
   const item = (each) =>
     h(
@@ -57,8 +57,8 @@ function causes(found, name, report, view, nextAbove) {
         ` ${each.message}`,
         each.since && h("span.since", ` for ${between(each.since, report.at)}`),
       ),
-      each.next !== nextAbove && h("p.next", "Next: ", h("code", each.next)),
-      causes(each.consequences, `${name} ${each.subject}`, report, view, each.next),
+      areRoots && h("p.next", "Next: ", h("code", each.next)),
+      causes(each.consequences, `${name} ${each.subject}`, report, view, false),
     );
   return paged(view, name, found, 5, (shown) => h("ul.causes", shown.map(item)));
 }
