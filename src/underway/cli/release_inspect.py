@@ -6,7 +6,7 @@ from pathlib import Path
 from underway.api.targets import Target
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable, table
-from underway.core import Refused
+from underway.core import Refused, read_up_to
 from underway.manifests import MAX_BYTES, Manifest, kubernetes_objection, read_manifest, target_of
 
 
@@ -48,11 +48,7 @@ def inspect(
 
 
 def _read(file: Path) -> Manifest:
-    try:
-        with file.open("rb") as stream:
-            return read_manifest(str(file), stream.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise Refused(f"cannot read {file}: {error.strerror}") from None
+    return read_manifest(str(file), read_up_to(file, MAX_BYTES + 1, str(file)))
 
 
 def _target(named: Manifest, core: Manifest | None) -> Target:

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 from underway import templates
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
-from underway.core import Refused
+from underway.core import Refused, read_up_to
 from underway.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
 from underway.templates import Setting, Template, migration
 from underway.templates.cautions import output_cautions, template_cautions
@@ -124,11 +124,7 @@ def _emit_template(data: object, text: str, options: Options) -> None:
 
 
 def _read(file: Path) -> Template:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(_MAX_TEMPLATE_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"cannot read {file}: {error.strerror}") from None
+    content = read_up_to(file, _MAX_TEMPLATE_BYTES + 1, str(file))
     if len(content) > _MAX_TEMPLATE_BYTES:
         raise Refused(f"{file}: a template may have at most 1 MiB")
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content:

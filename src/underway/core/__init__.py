@@ -5,6 +5,7 @@ from underway.core.backoff import Backoff
 from underway.core.clock import Clock, LoopClock
 from underway.core.errors import Refused, Unavailable
 from underway.core.feed import Feed
+from underway.core.files import read_up_to
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
 from underway.core.logs import leave_last_words, messages_only, start_logging
 from underway.core.pace import Pace
@@ -39,6 +40,7 @@ __all__ = [
     "WorkQueue",
     "leave_last_words",
     "messages_only",
+    "read_up_to",
     "run_process",
     "start_logging",
 ]

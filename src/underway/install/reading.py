@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from underway.core import Refused
+from underway.core import Refused, read_up_to
 from underway.documents import Dialect, parse_documents
 
 MAX_BYTES = 1 << 20
@@ -11,11 +11,7 @@ _HELM = Dialect("Helm", max_nodes=200_000, may_quote=True)
 
 
 def read_values(file: Path) -> object:
-    try:
-        with file.open("rb") as stream:
-            return values_in(stream.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise Refused(f"cannot read it: {error.strerror}") from None
+    return values_in(read_up_to(file, MAX_BYTES + 1))
 
 
 def values_in(content: bytes) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from underway.core import Refused
+from underway.core import Refused, read_up_to
 from underway.documents import Dialect, parse_documents
 from underway.routes.impl.rejection import printable
 
@@ -36,11 +36,7 @@ class Document(NamedTuple):
 
 
 def read_content(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"cannot read it: {error.strerror}") from None
+    content = read_up_to(file, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise Refused(f"it is over {MAX_BYTES >> 20} MiB, which is the limit")
     return content
