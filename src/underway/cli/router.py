@@ -154,7 +154,7 @@ def _utf8(argument: str, option: str) -> str:
 
 
 def _remarks(verdict: Verdict) -> list[str]:
-    route = f"{verdict.namespace}/{verdict.name}"
+    route = verdict.full_name
     if not verdict.admitted:
         return [f"{route}: rejected, {verdict.reason}: {verdict.message}"]
     ignored = ", ".join(verdict.ignored_annotations)

@@ -1,26 +1,31 @@
 """Which Routes are served, and how their traffic is split. It knows of neither HAProxy nor an API server."""
 
+from underway.routes.allowlists import allowlist_of, stand_in
 from underway.routes.catalogue import Catalogue
 from underway.routes.impl.annotations import ANNOTATIONS
 from underway.routes.impl.pem import destination_authorities, identity
 from underway.routes.impl.policy import SETTINGS
-from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Verdict
+from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Termination, Verdict
 from underway.routes.objects import Objects, admit_all, read_objects
-from underway.routes.unverifiable import lacks_authority, without_unverifiable
-from underway.routes.weights import endpoints_for, server_weights, split
+from underway.routes.unverifiable import NO_AUTHORITY, lacks_authority, without_unverifiable
+from underway.routes.weights import Endpoints, endpoints_for, server_weights, split
 
 __all__ = [
     "ANNOTATIONS",
+    "NO_AUTHORITY",
     "SETTINGS",
     "AdmittedRoute",
     "Catalogue",
     "Change",
     "Endpoint",
+    "Endpoints",
     "Header",
     "Objects",
     "Routing",
+    "Termination",
     "Verdict",
     "admit_all",
+    "allowlist_of",
     "destination_authorities",
     "endpoints_for",
     "identity",
@@ -28,5 +33,6 @@ __all__ = [
     "read_objects",
     "server_weights",
     "split",
+    "stand_in",
     "without_unverifiable",
 ]

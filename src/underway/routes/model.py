@@ -91,5 +91,10 @@ class Verdict(Struct, frozen=True, kw_only=True, gc=False):
     """By service name: the share of new connections that it really gets, from 0 to 1."""
 
     @property
+    def key(self) -> str:
+        """That of its route in a `Routing`."""
+        return f"{self.namespace}:{self.name}"
+
+    @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from underway.routes.model import ALLOWLISTS, AdmittedRoute, Routing, Verdict
+from underway.routes.allowlists import stand_in
+from underway.routes.model import AdmittedRoute, Routing, Verdict
 
-_WHY = "re-encryption needs a destinationCACertificate, since the router has no default one"
+NO_AUTHORITY = "re-encryption needs a destinationCACertificate, since the router has no default one"
 
 
 def lacks_authority(route: AdmittedRoute) -> bool:
@@ -15,23 +16,10 @@ def without_unverifiable(routing: Routing, verdicts: list[Verdict]) -> tuple[Rou
     """What the router makes of them under its own template, which never dials a pod unverified."""
     lacking = {key: each for key, each in routing.routes.items() if lacks_authority(each)}
     routes = {key: each for key, each in routing.routes.items() if key not in lacking}
-    routes |= {key: _closed(each) for key, each in lacking.items() if each.annotations.keys() & ALLOWLISTS}
+    routes |= {key: other for key, each in lacking.items() if (other := stand_in(each))}
     return Routing(routes, routing.endpoints), [
-        replace(each, admitted=False, reason="ConfigurationRefused", message=_WHY, split={})
-        if f"{each.namespace}:{each.name}" in lacking
+        replace(each, admitted=False, reason="ConfigurationRefused", message=NO_AUTHORITY, split={})
+        if each.key in lacking
         else each
         for each in verdicts
     ]
-
-
-def _closed(route: AdmittedRoute) -> AdmittedRoute:
-    return AdmittedRoute(
-        namespace=route.namespace,
-        name=route.name,
-        host=route.host,
-        weights={},
-        path=route.path,
-        wildcard=route.wildcard,
-        termination="edge",
-        insecure_policy=route.insecure_policy,
-    )

@@ -54,7 +54,7 @@ class RouteOperator:
     def verdict(self, name: str) -> Verdict | None:
         """None for a Route that is gone, or is left to other routers."""
         verdict = self._catalogue.verdict(name)
-        if verdict and verdict.admitted and (why := self._left_out.get(name.replace("/", ":"))):
+        if verdict and verdict.admitted and (why := self._left_out.get(verdict.key)):
             return replace(verdict, admitted=False, reason="ConfigurationRefused", message=why, split={})
         return verdict
 

@@ -25,8 +25,7 @@ async def routes_report(operator: RouteOperator, pending: Set[str]) -> list[Rout
 
 
 def _report(route: Route, verdict: Verdict, routing: Routing, pending: Set[str]) -> RouteReport:
-    key = f"{verdict.namespace}:{verdict.name}"
-    served = routing.routes.get(key) if verdict.admitted else None
+    served = routing.routes.get(verdict.key) if verdict.admitted else None
     return RouteReport(
         namespace=verdict.namespace,
         name=verdict.name,
@@ -37,7 +36,7 @@ def _report(route: Route, verdict: Verdict, routing: Routing, pending: Set[str])
         reason=verdict.reason,
         message=verdict.message,
         services=_shares(served, routing) if served else (),
-        pending=verdict.admitted and key in pending,
+        pending=verdict.admitted and verdict.key in pending,
     )
 
 

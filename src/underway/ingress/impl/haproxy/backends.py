@@ -1,16 +1,20 @@
 """What our own template makes of a route: the part that only a reload can change, and the servers."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 
 from msgspec import Struct
 
-from underway.routes import ANNOTATIONS, AdmittedRoute, Endpoint, endpoints_for, server_weights
-from underway.routes.model import Termination
+from underway.routes import (
+    ANNOTATIONS,
+    AdmittedRoute,
+    Endpoints,
+    Termination,
+    endpoints_for,
+    lacks_authority,
+    server_weights,
+)
 from underway.templates import Setting
 
-Endpoints = Mapping[str, Sequence[Endpoint]]
-
-_ALLOWLISTS = ("haproxy.router.openshift.io/ip_allowlist", "haproxy.router.openshift.io/ip_whitelist")
 _MAX_CONNECTIONS = "haproxy.router.openshift.io/pod-concurrent-connections"
 _CHECK_INTERVAL = "router.openshift.io/haproxy.health.check.interval"
 _OF_THE_BACKEND = ANNOTATIONS.keys() - {_MAX_CONNECTIONS, _CHECK_INTERVAL}
@@ -93,27 +97,7 @@ def offers_http2(setting: Setting) -> bool:
 
 
 def unverifiable(route: AdmittedRoute, setting: Setting) -> bool:
-    return route.termination == "reencrypt" and not (route.destination_ca or setting.default_destination_ca)
-
-
-def allowlist(route: AdmittedRoute) -> str:
-    return next(filter(None, map(route.annotations.get, _ALLOWLISTS)), "")
-
-
-def stand_in(route: AdmittedRoute) -> AdmittedRoute | None:
-    """For a route that is not served. What it restricts must not fall to a route with a shorter path."""
-    if not allowlist(route):
-        return None
-    return AdmittedRoute(
-        namespace=route.namespace,
-        name=route.name,
-        host=route.host,
-        weights={},
-        path=route.path,
-        wildcard=route.wildcard,
-        termination="edge" if route.termination == "reencrypt" else route.termination,
-        insecure_policy=route.insecure_policy,
-    )
+    return lacks_authority(route) and not setting.default_destination_ca
 
 
 def spare_routes(count: int) -> dict[str, AdmittedRoute]:

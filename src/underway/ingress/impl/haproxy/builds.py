@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Mapping
 from msgspec import Struct, structs
 
 from underway.core import Refused
-from underway.ingress.impl.haproxy.backends import Endpoints, spare_routes, stand_in
+from underway.ingress.impl.haproxy.backends import spare_routes
 from underway.ingress.impl.haproxy.files import Files, WorkingDir, with_deletable_certificates
-from underway.routes import AdmittedRoute, Routing, server_weights
+from underway.routes import AdmittedRoute, Endpoints, Routing, server_weights, stand_in
 from underway.templates import Setting, Template, TemplateError, own_template, render
 
 _FAULTS_ON_TRUST = 8

@@ -12,10 +12,10 @@ from itertools import count
 from msgspec import Struct
 
 from underway.ingress.impl.haproxy import backends
-from underway.ingress.impl.haproxy.backends import Endpoints, Server
+from underway.ingress.impl.haproxy.backends import Server
 from underway.ingress.impl.haproxy.commands import MAX_PEM_BYTES, Command, new_authority
 from underway.ingress.impl.haproxy.tables import Placed, Tables
-from underway.routes import AdmittedRoute, Endpoint
+from underway.routes import AdmittedRoute, Endpoint, Endpoints, allowlist_of, stand_in
 from underway.templates import Setting
 from underway.templates.rows import server_name
 
@@ -92,9 +92,9 @@ class Ledger:
             return self._fill(route, backend, old, endpoints)
         self.waiting.add(key)
         if old is None:
-            other = backends.stand_in(route)
+            other = stand_in(route)
             return Plan(key, _Placement(other, _UNAVAILABLE, {}) if other else None)
-        if shut and backends.allowlist(route) not in ("", backends.allowlist(old.route)):
+        if shut and allowlist_of(route) not in ("", allowlist_of(old.route)):
             return Plan(key, _Placement(old.route, old.backend, {}, old.endpoints))
         # The new services may be meant only for those whom the new rules let in, so it stays as it was.
         known = zip(old.route.weights, old.endpoints, strict=True)

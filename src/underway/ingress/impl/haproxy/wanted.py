@@ -3,12 +3,10 @@
 from collections.abc import Collection, Mapping
 from itertools import takewhile
 
-from underway.ingress.impl.haproxy.backends import stand_in, unverifiable
+from underway.ingress.impl.haproxy.backends import unverifiable
 from underway.ingress.impl.haproxy.builds import Fault
-from underway.routes import AdmittedRoute, Change, Endpoint, Routing
+from underway.routes import NO_AUTHORITY, AdmittedRoute, Change, Endpoint, Routing, stand_in
 from underway.templates import Setting
-
-_NO_AUTHORITY = "re-encryption needs a destinationCACertificate, since the router has no default one"
 
 
 class Wanted:
@@ -80,7 +78,7 @@ class Wanted:
         return [key for key, _ in newer][::-1]
 
     def left_out(self, own_template: bool) -> dict[str, str]:
-        return self._faults | dict.fromkeys(self._unverifiable if own_template else (), _NO_AUTHORITY)
+        return self._faults | dict.fromkeys(self._unverifiable if own_template else (), NO_AUTHORITY)
 
     def rendered(self, revision: int, faults: Mapping[str, Fault]) -> None:
         """A configuration of `revision` is in force, so no older one will be asked about."""
@@ -92,7 +90,7 @@ class Wanted:
         self.doubt(faults.keys() & self._changed_at.keys())
 
     def unverifiable_faults(self) -> dict[str, Fault]:
-        return {key: Fault(self._routes[key], _NO_AUTHORITY) for key in self._unverifiable}
+        return {key: Fault(self._routes[key], NO_AUTHORITY) for key in self._unverifiable}
 
     def _note(self, changed: list[str]) -> None:
         self.revision += 1

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from underway.core import Unavailable
-from underway.ingress.impl.haproxy.backends import allowlist
 from underway.ingress.impl.haproxy.builds import Build
 from underway.ingress.impl.haproxy.commands import Command
 from underway.ingress.impl.haproxy.ledger import Ledger
@@ -17,7 +16,7 @@ from underway.ingress.impl.haproxy.limits import Limits
 from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.process import Process
 from underway.ingress.impl.haproxy.wanted import Wanted
-from underway.routes import AdmittedRoute
+from underway.routes import AdmittedRoute, allowlist_of
 from underway.templates import Setting
 
 _ROUTES_AT_ONCE = 100
@@ -160,7 +159,11 @@ class Worker:
         """For a user's template. It can only be done for backends that are named as usual."""
         for key in wanted.changed_since(self.build.revision):
             old, new = self.build.routing.routes.get(key), wanted.route(key, False)
-            if old and key not in self._taken and (not new or allowlist(new) not in ("", allowlist(old))):
+            if (
+                old
+                and key not in self._taken
+                and (not new or allowlist_of(new) not in ("", allowlist_of(old)))
+            ):
                 states = await self.process.call(
                     [f"show servers state {each}{key}" for each in _USUAL_PREFIXES]
                 )
