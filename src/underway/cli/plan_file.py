@@ -8,7 +8,7 @@ from underway.api import RELEASE, Release
 from underway.core import Refused
 from underway.install import GivenValues, read_given
 from underway.manifests import read_release
-from underway.routes.files import documents_in, read_content
+from underway.routes import documents_in, read_content
 
 
 def read_change(files: Sequence[Path]) -> Release | GivenValues:

@@ -14,8 +14,7 @@ from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused, read_up_to
 from underway.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
-from underway.templates import Setting, Template, migration
-from underway.templates.cautions import output_cautions, template_cautions
+from underway.templates import Setting, Template, migration, output_cautions, template_cautions
 
 # All that a ConfigMap can hold.
 _MAX_TEMPLATE_BYTES = 2**20

@@ -14,9 +14,15 @@ from underway.core import Refused
 from underway.drivers import all_drivers
 from underway.install import problems, values_in
 from underway.manifests import manifest_problems, release_problems
-from underway.routes.files import Document, documents_in, read_content
-from underway.routes.objects import is_meant_as_route, kinds_of, objects_in
-from underway.routes.review import review
+from underway.routes import (
+    Document,
+    documents_in,
+    is_meant_as_route,
+    kinds_of,
+    objects_in,
+    read_content,
+    review_routes,
+)
 
 _SHOWN = 20
 _LIKE_OBJECTS = re.compile(rb'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.MULTILINE)
@@ -44,7 +50,7 @@ class _Sort:
 def _check_routes(documents: Sequence[Document], _: bytes) -> _Finding:
     objects = objects_in(documents)
     names = [f"{each.metadata.namespace}/{each.name}" for each in objects.routes]
-    return _Finding(*review(objects), f"Routes: {len(names)}", {"routes": names})
+    return _Finding(*review_routes(objects), f"Routes: {len(names)}", {"routes": names})
 
 
 def _is_release(document: Document) -> bool:

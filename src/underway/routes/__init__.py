@@ -2,11 +2,13 @@
 
 from underway.routes.allowlists import allowlist_of, stand_in
 from underway.routes.catalogue import Catalogue
+from underway.routes.files import Document, documents_in, read_content
 from underway.routes.impl.annotations import ANNOTATIONS
 from underway.routes.impl.pem import destination_authorities, identity
 from underway.routes.impl.policy import SETTINGS
 from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Termination, Verdict
-from underway.routes.objects import Objects, admit_all, read_objects
+from underway.routes.objects import Objects, admit_all, is_meant_as_route, kinds_of, objects_in, read_objects
+from underway.routes.review import review_routes
 from underway.routes.unverifiable import NO_AUTHORITY, lacks_authority, without_unverifiable
 from underway.routes.weights import Endpoints, endpoints_for, server_weights, split
 
@@ -17,6 +19,7 @@ __all__ = [
     "AdmittedRoute",
     "Catalogue",
     "Change",
+    "Document",
     "Endpoint",
     "Endpoints",
     "Header",
@@ -27,10 +30,16 @@ __all__ = [
     "admit_all",
     "allowlist_of",
     "destination_authorities",
+    "documents_in",
     "endpoints_for",
     "identity",
+    "is_meant_as_route",
+    "kinds_of",
     "lacks_authority",
+    "objects_in",
+    "read_content",
     "read_objects",
+    "review_routes",
     "server_weights",
     "split",
     "stand_in",

@@ -15,7 +15,7 @@ _WILLING_ROUTER = {
 }
 
 
-def review(objects: Objects) -> tuple[list[str], list[str]]:
+def review_routes(objects: Objects) -> tuple[list[str], list[str]]:
     """The problems, and notes on what depends on the router or has no effect."""
     routes = {full_name(each.metadata.namespace, each.name): each for each in objects.routes}
     secrets = {full_name(each.metadata.namespace, each.name) for each in objects.secrets}

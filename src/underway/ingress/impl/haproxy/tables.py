@@ -9,9 +9,7 @@ from underway.ingress.impl.haproxy.backends import offers_http2
 from underway.ingress.impl.haproxy.commands import Command
 from underway.ingress.impl.haproxy.files import listed_certificate
 from underway.routes import AdmittedRoute
-from underway.templates import Setting
-from underway.templates.guards import guard_rows
-from underway.templates.rows import Row, host_pattern, route_rows, winner
+from underway.templates import Row, Setting, guard_rows, host_pattern, route_rows, winner
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Value = TypeVar("_Value")
