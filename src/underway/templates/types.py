@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from underway.core.errors import Refused
 
+USUAL_WORKING_DIR = "/var/lib/haproxy"
+
 
 class Template(Struct, frozen=True):
     name: str
@@ -16,7 +18,7 @@ class Template(Struct, frozen=True):
 class Setting(Struct, frozen=True, kw_only=True):
     """All that a template sees besides the routes."""
 
-    working_dir: str = "/var/lib/haproxy"
+    working_dir: str = USUAL_WORKING_DIR
     env: Mapping[str, str] = {}
     default_certificate: str = ""
     """A path, as is the next."""

@@ -23,9 +23,6 @@ class Material:
     problem: str = ""
 
 
-NO_MATERIAL = Material()
-
-
 class Materials:
     """Parses the same PEM only once, however many routes have it, for as long as one of them does."""
 

@@ -8,6 +8,7 @@ from underway.routes.weights import endpoints_for, server_weights
 from underway.templates.impl import model
 from underway.templates.impl.language import GoMap
 from underway.templates.impl.router_settings import header, router_settings
+from underway.templates.rows import server_name
 from underway.templates.types import Setting
 
 
@@ -87,8 +88,8 @@ def _service(key: str, endpoints: tuple[Endpoint, ...]) -> model.ServiceUnit:
 
 
 def _endpoint(endpoint: Endpoint) -> model.Endpoint:
-    # Templates name servers by it, and HAProxy takes no brackets in a name.
-    name = endpoint.id.replace("[", "").replace("]", "")
+    # Templates name servers by it.
+    name = server_name(endpoint.id)
     return {
         "ID": name,
         "IP": endpoint.ip,

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from underway.templates.impl.tree import Fault, Node
-
-USUAL_WORKING_DIR = "/var/lib/haproxy"
+from underway.templates.types import USUAL_WORKING_DIR
 
 CERTIFICATES = "router/certs"
 _AUTHORITIES = "router/cacerts"

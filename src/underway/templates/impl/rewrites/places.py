@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from underway.templates.impl.eras import is_working_dir, moved_folders
 from underway.templates.impl.inference import Inferred
-from underway.templates.impl.paths import USUAL_WORKING_DIR
 from underway.templates.impl.rewrites.draft import Draft
 from underway.templates.impl.tree import Node, Term
+from underway.templates.types import USUAL_WORKING_DIR
 
 _QUOTE = re.compile(r'["`]')
 _ROUTER = re.compile(r"[\s-]*\}\}/router\b")
