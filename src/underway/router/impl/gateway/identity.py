@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from underway.core import Unavailable
-from underway.router.impl.haproxy.certificates import (
+from underway.router.impl.certificates import (
     Pem,
     chain_with_key,
     encode_certificates,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from underway.api import names
-from underway.router.impl.haproxy.validation import LABEL, split_address
+from underway.router.impl.validation import LABEL, split_address
 from underway.router.tunnels import Tunnels
 
 _ENROLMENT = re.compile(r"[a-z0-9]{1,63}")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
+from underway.router.impl.certificates import Pem
 from underway.router.impl.gateway import config
 from underway.router.impl.gateway.identity import Identity
 from underway.router.impl.gateway.table import Table
-from underway.router.impl.haproxy.certificates import Pem
-from underway.router.impl.haproxy.process import Process
+from underway.router.impl.process import Process
 from underway.runtime_api import with_payload
 
 # The longest rows must still fit in one payload.

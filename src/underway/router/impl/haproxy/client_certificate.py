@@ -9,9 +9,9 @@ from pathlib import Path
 from cryptography import x509
 
 from underway.core import Unavailable
-from underway.router.impl.haproxy.certificates import Pem, chain_with_key, has_signed, read_certificates
+from underway.router.impl.certificates import Pem, chain_with_key, has_signed, read_certificates
 from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
-from underway.router.impl.haproxy.process import Process
+from underway.router.impl.process import Process
 
 _TRY_AGAIN_S = 60.0
 

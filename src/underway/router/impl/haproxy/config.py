@@ -6,7 +6,7 @@ from pathlib import Path
 
 from underway.router.impl.haproxy.limits import MAX_CONNECTIONS
 from underway.router.impl.haproxy.listener import Listener
-from underway.router.impl.haproxy.validation import servers
+from underway.router.impl.validation import servers
 
 CERTIFICATE = "clients.pem"
 

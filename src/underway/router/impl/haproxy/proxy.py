@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from underway.core import Backoff, Mailbox, Refused, Unavailable
-from underway.router.impl.haproxy.certificates import Pem
+from underway.router.impl.certificates import Pem
 from underway.router.impl.haproxy.client_certificate import ClientCertificate
 from underway.router.impl.haproxy.limits import Limits
 from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
 from underway.router.impl.haproxy.old_workers import OldWorkers
 from underway.router.impl.haproxy.saved_routes import SavedRoutes
-from underway.router.impl.haproxy.validation import check_route
 from underway.router.impl.haproxy.worker import Worker
+from underway.router.impl.validation import check_route
 from underway.router.route import Route
 from underway.runtime_api import Connect
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import msgspec
 
 from underway.core import Refused
-from underway.router.impl.haproxy.validation import check_route
+from underway.router.impl.validation import check_route
 from underway.router.route import Route
 
 _RETRY_S = 1.0

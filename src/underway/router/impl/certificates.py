@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from underway.core import Unavailable
-from underway.router.impl.haproxy.process import Process
+from underway.router.impl.process import Process
 from underway.runtime_api import with_payload
 
 _MAX_PEM_BYTES = 15_000
