@@ -8,7 +8,7 @@ from aiohttp import web
 from benchmarks.scale.kubelets import pod_of, running_at
 from underway.api import names
 from underway.kube import POD
-from underway.router.impl.calls import CONTROL_PATH, Follow, FollowOnly, RouterCall
+from underway.router.impl.calls import CONTROL_PATH, Follow, FollowOnly, PodCall
 from underway.web import Answerer, accept, serving
 
 
@@ -32,7 +32,7 @@ class Router:
 
     async def _attend(self, request):
         socket = await accept(request)
-        await Answerer(socket).serve(RouterCall, self._perform)
+        await Answerer(socket).serve(PodCall, self._perform)
         return socket
 
     async def _perform(self, call):

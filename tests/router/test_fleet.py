@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.router.proxy_support import free_ports, route
 from underway.api import Metadata
 from underway.kube.builtin import Pod, PodStatus
-from underway.router.impl.calls import CONTROL_PATH, Follow, RouterCall
+from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall
 from underway.router.impl.fleet import Fleet
 from underway.web import Answerer, Token, accept, serving
 
@@ -35,7 +35,7 @@ async def test_a_new_agent_reaches_the_routers_before_it_calls_a_hold_done(tmp_p
 
     async def control(request):
         socket = await accept(request)
-        await Answerer(socket).serve(RouterCall, perform)
+        await Answerer(socket).serve(PodCall, perform)
         return socket
 
     (tmp_path / "token").write_text("secret")

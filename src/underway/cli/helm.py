@@ -11,6 +11,9 @@ from underway.helm_values import write_values
 from underway.install import OLDEST_HELM, pull_failure
 from underway.kube import JOB, POD, Kube
 
+HELM_RELEASE = "underway"
+"""What our commands call the Helm release that they make."""
+
 _HOOKS = {names.COMPONENT_LABEL: "hook"}
 _POLL_S = 0.5
 _ANSWER_S = 60

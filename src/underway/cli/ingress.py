@@ -25,32 +25,32 @@ class _Counts(Part, frozen=True, kw_only=True):
     available_replicas: int = 0
 
 
-class Rollout(Object, frozen=True, kw_only=True):
+class IngressDeployment(Object, frozen=True, kw_only=True):
     spec: _Counts
     status: _Counts = _Counts()
 
     @property
-    def done(self) -> bool:
+    def rolled_out(self) -> bool:
         now = self.status
         counts = {self.spec.replicas, now.replicas, now.updated_replicas, now.available_replicas}
         return now.observed_generation == self.metadata.generation and len(counts) == 1
 
 
-_ROLLOUT = Kind(DEPLOYMENT.api_version, DEPLOYMENT.name, DEPLOYMENT.plural, Rollout)
+_DEPLOYMENT = Kind(DEPLOYMENT.api_version, DEPLOYMENT.name, DEPLOYMENT.plural, IngressDeployment)
 
 
-async def find_ingress(kube: Kube) -> Rollout | None:
+async def find_ingress(kube: Kube) -> IngressDeployment | None:
     try:
-        return await kube.get(_ROLLOUT, NAME)
+        return await kube.get(_DEPLOYMENT, NAME)
     except Refused:
         # Rights to a topology's own resources are enough for the rest.
         return None
 
 
-async def gather_ingress(kube: Kube, rollout: Rollout) -> dict[str, Any]:
+async def gather_ingress(kube: Kube, deployment: IngressDeployment) -> dict[str, Any]:
     pods = await _pods(kube)
     replicas = await asyncio.gather(*(_replica(kube, pod) for pod in pods))
-    why, _ = _why_not(rollout, replicas)
+    why, _ = _why_not(deployment, replicas)
     report = {"ready": why is None, "message": why or "ready", "replicas": replicas}
     serving = [pod for pod, replica in zip(pods, replicas, strict=True) if replica["serving"]]
     if not serving:
@@ -62,18 +62,18 @@ async def gather_ingress(kube: Kube, rollout: Rollout) -> dict[str, Any]:
     return report | {"routes": msgspec.to_builtins(routes), "routes_problem": None}
 
 
-async def why_ingress_waits(kube: Kube, rollout: Rollout) -> tuple[str | None, bool]:
+async def why_ingress_waits(kube: Kube, deployment: IngressDeployment) -> tuple[str | None, bool]:
     """And whether it has stalled."""
-    return _why_not(rollout, await asyncio.gather(*(_replica(kube, pod) for pod in await _pods(kube))))
+    return _why_not(deployment, await asyncio.gather(*(_replica(kube, pod) for pod in await _pods(kube))))
 
 
-def _why_not(rollout: Rollout, replicas: Sequence[dict[str, Any]]) -> tuple[str | None, bool]:
+def _why_not(deployment: IngressDeployment, replicas: Sequence[dict[str, Any]]) -> tuple[str | None, bool]:
     if troubles := [trouble for replica in replicas for trouble in replica["troubles"]]:
         return troubles[0], True
-    if not rollout.spec.replicas:
+    if not deployment.spec.replicas:
         return "the ingress is scaled to zero", True
-    if not rollout.done:
-        return f"waiting for {rollout.spec.replicas} ready replicas of the latest ingress", False
+    if not deployment.rolled_out:
+        return f"waiting for {deployment.spec.replicas} ready replicas of the latest ingress", False
     for replica in replicas:
         # Someone who may not ask the replicas has to take the Deployment's word.
         if not replica["problem"] and not (replica["serving"] and replica["settled"]):

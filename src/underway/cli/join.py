@@ -14,9 +14,9 @@ from cyclopts import Parameter
 from underway import __version__
 from underway.api import CLUSTER, CLUSTER_NAME, ENGINE, TOPOLOGY, Cluster, names, timestamp, token_hash
 from underway.cli.client_tls import tls_secret, tls_warning
-from underway.cli.helm import helm, require_helm
+from underway.cli.helm import HELM_RELEASE, helm, require_helm
 from underway.cli.installation import Installation, installation
-from underway.cli.members import RELEASE, is_connected, member_of, registered, set_state, until
+from underway.cli.members import is_connected, member_of, registered, set_state, until
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.wait import Seconds
 from underway.core import Refused
@@ -67,7 +67,7 @@ async def join(
         settings["member"]["enrolment"] = (await registered(hub, name)).spec.enrolment
         if (secret := await tls_secret(hub.kube)) and not await tls_secret(member):
             settings["router"] = {"tlsSecret": secret}
-        arguments = ["upgrade", "--install", RELEASE, str(chart_folder()), "--reset-then-reuse-values"]
+        arguments = ["upgrade", "--install", HELM_RELEASE, str(chart_folder()), "--reset-then-reuse-values"]
         arguments += ["-f", "-", *(["-f", str(values)] if values else []), "--timeout", f"{timeout:g}s"]
         await helm(arguments, context, member, settings)
         await until(lambda: _why_not_joined(hub, name), timeout)

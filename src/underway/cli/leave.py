@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from underway.api import CLUSTER, Cluster, Record, names, timestamp
-from underway.cli.helm import helm, require_helm
+from underway.cli.helm import HELM_RELEASE, helm, require_helm
 from underway.cli.installation import Installation, installation
-from underway.cli.members import RELEASE, is_connected, member_of, registered, set_state, until
+from underway.cli.members import is_connected, member_of, registered, set_state, until
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.cli.wait import Seconds
@@ -52,7 +52,7 @@ async def leave(
             raise Refused(f"context {context} does not lead to {name}; give --member-context")
         await set_state(hub, name, "Leaving")
         await until(lambda: _still_there(hub, name), timeout)
-        await helm(["uninstall", RELEASE, "--ignore-not-found"], context, member)
+        await helm(["uninstall", HELM_RELEASE, "--ignore-not-found"], context, member)
         await hub.kube.delete(CLUSTER, cluster)
         _report(name, "has left", await kept_objects(member), options)
 

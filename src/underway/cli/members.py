@@ -13,9 +13,6 @@ from underway.cli.text import printable
 from underway.core import Refused, Unavailable
 from underway.kube import Kube
 
-RELEASE = "underway"
-"""Helm's, in a member."""
-
 _POLL_S = 0.25
 
 

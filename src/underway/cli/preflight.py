@@ -12,9 +12,8 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.text import Text
 
-from underway.cli.helm import ask_helm, require_helm
+from underway.cli.helm import HELM_RELEASE, ask_helm, require_helm
 from underway.cli.installation import Installation
-from underway.cli.members import RELEASE
 from underway.cli.options import Options
 from underway.cli.text import printable
 from underway.core import Refused
@@ -55,7 +54,7 @@ class Survey:
 
     @property
     def release_name(self) -> str:
-        return self.release.name if self.release else RELEASE
+        return self.release.name if self.release else HELM_RELEASE
 
     @property
     def losses(self) -> str:

@@ -20,7 +20,7 @@ from underway.router.impl.calls import (
     Follow,
     FollowOnly,
     OpenTunnels,
-    RouterCall,
+    PodCall,
 )
 from underway.router.impl.gateway import HAProxyGateway
 from underway.router.impl.haproxy import HAProxy
@@ -75,7 +75,7 @@ async def main() -> None:
     leaving = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)
 
-    async def perform(call: RouterCall) -> None:
+    async def perform(call: PodCall) -> None:
         match call:
             case Follow():
                 await proxy.set_route(call.route)
@@ -88,7 +88,7 @@ async def main() -> None:
         socket = await accept(request)
         agents.add(socket)
         try:
-            await Answerer(socket).serve(RouterCall, perform)
+            await Answerer(socket).serve(PodCall, perform)
         finally:
             agents.remove(socket)
         return socket

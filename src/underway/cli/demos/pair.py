@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from underway.api import DriverName
 from underway.cli.connect import target
 from underway.cli.demos.narrator import Narrator, tally
-from underway.cli.helm import helm
+from underway.cli.helm import HELM_RELEASE, helm
 from underway.cli.installation import Installation
-from underway.cli.members import RELEASE
 from underway.cli.wait import until_ready
 from underway.drill import Drill, Result
 from underway.install import chart_folder
@@ -37,5 +36,12 @@ async def upgrade_a_pair(driver: DriverName, underway: Installation, narrator: N
 
 
 async def install(underway: Installation, values: Mapping[str, object]) -> None:
-    arguments = ["upgrade", "--install", RELEASE, str(chart_folder()), "--values=-", "--create-namespace"]
+    arguments = [
+        "upgrade",
+        "--install",
+        HELM_RELEASE,
+        str(chart_folder()),
+        "--values=-",
+        "--create-namespace",
+    ]
     await helm(arguments, None, underway.kube, values)

@@ -1,4 +1,4 @@
-"""What the agent says to a router."""
+"""What the agent says to a router pod."""
 
 from msgspec import Struct
 
@@ -22,4 +22,4 @@ class OpenTunnels(Struct, frozen=True, tag=True):
     tunnels: Tunnels
 
 
-RouterCall = Follow | FollowOnly | OpenTunnels
+PodCall = Follow | FollowOnly | OpenTunnels

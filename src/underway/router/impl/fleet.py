@@ -9,7 +9,7 @@ from functools import partial
 
 from underway.core import Backoff, Refused, Supervisor, Unavailable
 from underway.kube import Pod, Store
-from underway.router.impl.calls import CONTROL_PATH, RouterCall
+from underway.router.impl.calls import CONTROL_PATH, PodCall
 from underway.web import Caller, Token, dial, join_address
 
 _ROLE = "topology-agent"
@@ -19,17 +19,17 @@ _FIRST_TRY_S = 1.0
 
 @dataclass
 class _Line:
-    caller: Caller[RouterCall]
+    caller: Caller[PodCall]
     calls: set[asyncio.Task[None]] = field(default_factory=set)
     late: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def send(self, call: RouterCall) -> asyncio.Task[None]:
+    def send(self, call: PodCall) -> asyncio.Task[None]:
         task = asyncio.create_task(self._call(call))
         self.calls.add(task)
         task.add_done_callback(self.calls.discard)
         return task
 
-    async def _call(self, call: RouterCall) -> None:
+    async def _call(self, call: PodCall) -> None:
         try:
             await self.caller.call(call, _CALL_S)
         except (Unavailable, Refused) as error:
@@ -39,7 +39,7 @@ class _Line:
 
 class Fleet:
     def __init__(
-        self, pods: Store[Pod], port: int, token: Token, greeting: Callable[[], list[RouterCall]]
+        self, pods: Store[Pod], port: int, token: Token, greeting: Callable[[], list[PodCall]]
     ) -> None:
         self._pods = pods
         self._port = port
@@ -49,7 +49,7 @@ class Fleet:
         self._untried = {pod.name for pod in pods.all() if pod.status.pod_ip}
         self._all_tried = asyncio.Event()
 
-    async def tell(self, call: RouterCall, patience_s: float) -> None:
+    async def tell(self, call: PodCall, patience_s: float) -> None:
         """Tell every router, and wait for those that have not been late before. None can fail this."""
         # A new agent would otherwise fence an active whose clients no router has been told to hold.
         if self._untried:
@@ -67,7 +67,7 @@ class Fleet:
                 sent[task].late.add(task)
                 task.add_done_callback(sent[task].late.discard)
 
-    def post(self, call: RouterCall) -> None:
+    def post(self, call: PodCall) -> None:
         for line in self._lines.values():
             line.send(call)
 

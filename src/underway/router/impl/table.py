@@ -14,7 +14,7 @@ from underway.api import GROUP, names
 from underway.core import Pace, Refused, WorkQueue
 from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
 from underway.link import SetReaders, SetRoute
-from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, RouterCall
+from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, PodCall
 from underway.router.route import Route
 
 SERVICE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "route"}
@@ -33,7 +33,7 @@ class _Entry(Route, frozen=True, kw_only=True):
 
 class RouteTable:
     def __init__(
-        self, kube: Kube, services: Store[Service], tell: Callable[[RouterCall, float], Awaitable[None]]
+        self, kube: Kube, services: Store[Service], tell: Callable[[PodCall, float], Awaitable[None]]
     ) -> None:
         self._kube = kube
         self._services = services
