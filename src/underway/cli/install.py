@@ -11,10 +11,10 @@ from cyclopts import Parameter
 from underway import __version__
 from underway.cli.helm import helm
 from underway.cli.installation import Installation, installation
-from underway.cli.options import DEFAULTS, Options
+from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.preflight import OR_PRUNE, Survey, ValuesFiles, failed, show, survey
 from underway.cli.text import printable
-from underway.cli.wait import Seconds, until_ready
+from underway.cli.wait import until_ready
 from underway.core import Refused, Unavailable
 from underway.install import (
     GivenValues,

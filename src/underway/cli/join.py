@@ -17,8 +17,7 @@ from underway.cli.client_tls import tls_secret, tls_warning
 from underway.cli.helm import HELM_RELEASE, helm, require_helm
 from underway.cli.installation import Installation, installation
 from underway.cli.members import is_connected, member_of, registered, set_state, until
-from underway.cli.options import DEFAULTS, Options
-from underway.cli.wait import Seconds
+from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.core import Refused
 from underway.install import chart_folder
 from underway.kube import DEPLOYMENT, NAMESPACE, SECRET, SERVICE, Kube, NotFound

@@ -8,9 +8,8 @@ from underway.api import CLUSTER, Cluster, Record, names, timestamp
 from underway.cli.helm import HELM_RELEASE, helm, require_helm
 from underway.cli.installation import Installation, installation
 from underway.cli.members import is_connected, member_of, registered, set_state, until
-from underway.cli.options import DEFAULTS, Options
+from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.text import printable
-from underway.cli.wait import Seconds
 from underway.core import Refused
 from underway.install import kept_objects, remove_by_force
 from underway.kube import DEPLOYMENT, NAMESPACE, Kube

@@ -1,10 +1,12 @@
-"""The options that every command takes."""
+"""The options that every command takes, and the type of a timeout."""
 
 import json
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
+
+Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0))]
 
 
 @Parameter(name="*")

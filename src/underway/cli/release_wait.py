@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 from underway.api import Release
 from underway.cli.installation import installation
-from underway.cli.options import DEFAULTS, Options
+from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.releases import chosen_release, retry_pending, retry_unrecorded, verdict
 from underway.cli.text import printable
-from underway.cli.wait import Seconds
 from underway.core import Refused, Unavailable
 from underway.kube import Kube
 

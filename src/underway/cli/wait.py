@@ -3,19 +3,14 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from typing import Annotated
-
-from cyclopts import Parameter, validators
 
 from underway.api import Subdomain, Topology
 from underway.cli.ingress import find_ingress, why_ingress_waits
 from underway.cli.installation import Installation, installation
-from underway.cli.options import DEFAULTS, Options
+from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.text import printable
 from underway.core import Refused, Unavailable
 from underway.topology import LiveEngine
-
-Seconds = Annotated[float, Parameter(validator=validators.Number(gt=0))]
 
 _POLL_S = 0.25
 # Some stalls pass by themselves, such as the moment between new operators and the new Topology.
