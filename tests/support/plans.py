@@ -56,7 +56,8 @@ def until_all_happened(plan, events):
     """Events come a moment after their steps."""
     with contextlib.suppress(AssertionError):
         until(lambda: len(happened(events())) >= len(planned(plan)), "the Events", timeout_s=15)
-    assert happened(events()) == planned(plan)
+    done, wanted = happened(events()), planned(plan)
+    assert done == wanted, f"\nplanned:  {wanted}\nhappened: {done}"
 
 
 def watch_events(*sites):
