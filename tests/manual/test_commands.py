@@ -11,7 +11,7 @@ from tests.support.pages import bash, blocks, cluster_lines, make_lines, underwa
 from tests.support.site import Site
 from tests.support.waiting import until
 from underway import __version__
-from underway.cli.app import _app
+from underway.cli.parser import parser
 from underway.install import starter_values
 
 PAGES = "README.md", "docs/quickstart.md", "docs/install.md"
@@ -22,7 +22,7 @@ def test_every_command_parses(page):
     for block in blocks(page):
         assert block.excuse is None or block.excuse.strip(), "the comment must give the reason"
         for arguments in (each for line in block.lines for each in underway_commands(line)):
-            _app().parse_args(arguments, exit_on_error=False, print_error=False)
+            parser().parse_args(arguments, exit_on_error=False, print_error=False)
 
 
 def test_make_test_is_what_ci_runs():

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from underway.api import crds
-from underway.cli.app import _COMMANDS, _GROUPS
+from underway.cli.catalogue import COMMANDS, GROUPS
 from underway.install.reference import reference_page
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -34,6 +34,5 @@ def test_the_resource_reference_has_every_resource_field_and_rule_of_the_crds():
 def test_the_table_of_commands_has_every_command_and_no_other():
     cells = re.findall(r"^\| (`.*?) \| ", (DOCS / "commands.md").read_text(), re.MULTILINE)
     usages = [usage.split() for cell in cells for usage in re.findall("`(.*?)`", cell)]
-    listed = {" ".join(words[: 2 if words[0] in _GROUPS else 1]) for words in usages}
-    grouped = {f"{group} {name}" for group, (_, names) in _GROUPS.items() for name in names}
-    assert listed == {*_COMMANDS, *grouped}
+    listed = {" ".join(words[: 2 if words[0] in GROUPS else 1]) for words in usages}
+    assert listed == set(COMMANDS)

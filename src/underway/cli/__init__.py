@@ -1,5 +1,5 @@
 """The `underway` command."""
 
-from underway.cli.app import main
+from underway.cli.app import complete_for_kubectl, main
 
-__all__ = ["main"]
+__all__ = ["complete_for_kubectl", "main"]

@@ -1,88 +1,92 @@
-"""The commands, and how their failures reach a person."""
+"""Where the command begins, and how its failures reach a person.
 
+Whatever takes time to import is imported where it is needed, so that `--help` and a mistyped name do not wait.
+"""
+
+import difflib
 import io
+import os
+import signal
 import sys
-
-from cyclopts import App, CycloptsError
+from pathlib import Path
+from typing import NoReturn
 
 from underway import __version__
+from underway.cli.catalogue import COMMANDS, choices, split
+from underway.cli.overview import group_overview, overview
 from underway.cli.text import printable
-from underway.core import Refused, Unavailable
 
-# By name, so that a command imports only what it needs.
-_COMMANDS = {
-    "demo": "demo:demo",
-    "init": "init:init",
-    "check": "check:check",
-    "install": "install:install",
-    "plan": "plan:plan",
-    "status": "status:status",
-    "why": "why:why",
-    "report": "report:report",
-    "ui": "ui:ui",
-    "wait": "wait:wait",
-    "switchover": "moves:switchover",
-    "failover": "moves:failover",
-    "history": "history:history",
-    "queue": "queue:queue",
-    "reseed": "repairs:reseed",
-    "retry": "repairs:retry",
-    "pause": "steering:pause",
-    "resume": "steering:resume",
-    "abort": "steering:abort",
-    "approve": "approve:approve",
-    "join": "join:join",
-    "leave": "leave:leave",
-    "forget": "leave:forget",
-    "connect": "connect:connect",
-    "drill": "drill:drill",
-    "validate": "validate:validate",
-}
-_GROUPS = {
-    "dataset": ("Reference data, such as pricing and tax.", {"check": "dataset:check"}),
-    "driver": ("Your own engine, under the custom driver.", {"check": "driver:check"}),
-    "release": (
-        "Upgrades of the OS, Kubernetes and Helm charts.",
-        {"inspect": "release_inspect:inspect", "wait": "release_wait:wait"},
-    ),
-    "router": (
-        "The router's templates, offline.",
-        {"template": "router:template", "render": "router:render", "migrate": "router:migrate"},
-    ),
-    "lab": (
-        "A real Kubernetes on this machine.",
-        {"up": "lab:up", "down": "lab:down", "exec": "lab:exec_", "fault": "lab:fault"},
-    ),
-}
-
-
-def _app() -> App:
-    app = App(
-        name="underway",
-        help="Runs active/standby stateful services on Kubernetes, and upgrades them while they serve.",
-        version=__version__,
-    )
-    _add(app, _COMMANDS)
-    for name, (about, commands) in _GROUPS.items():
-        app.command(_add(App(name=name, help=about), commands))
-    return app
-
-
-def _add(parent: App, commands: dict[str, str]) -> App:
-    for name, function in commands.items():
-        parent.command(f"underway.cli.{function}", name=name)
-    return parent
+_HELP = {"--help", "-h"}
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    program = "kubectl underway" if Path(sys.argv[0]).stem == "kubectl-underway" else "underway"
     try:
-        _app()(exit_on_error=False, print_error=False)
+        try:
+            _dispatch(program, sys.argv[1:])
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        # As after `| head`. Python would complain again when it flushes at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+
+
+def complete_for_kubectl() -> None:
+    """kubectl runs `kubectl_complete-underway` with the words after `kubectl underway`."""
+    _dispatch("kubectl underway", ["__complete", *sys.argv[1:]])
+
+
+def _dispatch(program: str, words: list[str]) -> None:
+    if words[:1] == ["__complete"]:
+        from underway.cli.candidates import answer
+
+        print(answer(words[1:]))
+        return
+    name, rest = split([*words[1:], "--help"] if words[:1] == ["help"] else words)
+    if name in COMMANDS:
+        _run(program, name, rest)
+    elif rest == ["--version"]:
+        print(__version__)
+    elif not rest or rest[0] in _HELP:
+        print(group_overview(program, name) if name else overview(program))
+    else:
+        _misused(program, name, _unknown(name, rest[0]))
+
+
+def _unknown(group: str, word: str) -> str:
+    if word.startswith("-"):
+        return f"a command must come before {word}."
+    known = [f"{group} {each}".strip() for each in choices(group)]
+    wanted = f"{group} {word}".strip()
+    close = [each for each in COMMANDS if each.endswith(f" {word}")]
+    close = close or difflib.get_close_matches(wanted, known, n=1)
+    return f"there is no command {wanted!r}." + (f" Did you mean `{close[0]}`?" if close else "")
+
+
+def _run(program: str, command: str, rest: list[str]) -> None:
+    from cyclopts import CycloptsError
+
+    from underway.cli.parser import parser
+    from underway.cli.usage import usage
+    from underway.core import Refused, Unavailable
+
+    if _HELP.intersection(rest[: rest.index("--")] if "--" in rest else rest):
+        print(usage(program, command))
+        return
+    try:
+        parser()([*command.split(), *rest])
     except CycloptsError as error:
-        print(f"underway: {printable(str(error))} See --help.", file=sys.stderr)
-        sys.exit(2)
+        _misused(program, command, str(error))
     except (Refused, Unavailable) as error:
         sys.exit(f"underway: {printable(str(error))}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+
+
+def _misused(program: str, name: str, problem: str) -> NoReturn:
+    where = f"{program} {name}".strip()
+    print(f"underway: {printable(problem)} See `{where} --help`.", file=sys.stderr)
+    sys.exit(2)

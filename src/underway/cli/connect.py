@@ -15,6 +15,8 @@ from underway.router import requires_tls
 async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
     """Print what an application connects with, password included. It leads through the router.
 
+    Example: `underway connect s1 -n data -o json`
+
     Args:
         subdomain: The sub-domain.
     """

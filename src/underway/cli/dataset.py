@@ -36,6 +36,8 @@ def check(
 ) -> None:
     """Show what would be loaded from a data file, offline.
 
+    Example: `underway dataset check pricing.csv --key plan --column rate=decimal`
+
     Args:
         file: A CSV, TSV, JSON or JSON Lines file.
         column: A column's type, as in rate=decimal: text, integer or decimal. Others are text.

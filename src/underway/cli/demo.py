@@ -27,8 +27,11 @@ def demo(
 ) -> None:
     """In a new lab, install a pair of engines, upgrade it under write load, and count what was lost.
 
+    Example: `underway demo`
+    Example: `underway demo --driver postgres --keep`
+
     Args:
-        driver: The kind of engine: valkey or postgres.
+        driver: The kind of engine, other than custom.
         full: Upgrade two whole clusters from one Release: OS, Kubernetes, a chart, the engines and pricing.
         keep: Leave the lab up afterwards.
     """

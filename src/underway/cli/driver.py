@@ -28,6 +28,8 @@ def check(
 ) -> None:
     """Test your own engine against the custom driver's contract, on this machine and without Kubernetes.
 
+    Example: `underway driver check --client ./client -- ./engine`
+
     Args:
         command: What starts the engine's main component in the foreground. Put -- before it.
         client: A command that makes writes and reads, as docs/custom-driver.md describes.

@@ -14,6 +14,8 @@ from underway.cli.text import printable
 async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
     """Show the last changes of the active: why, positions, proof of fencing, and time per stage.
 
+    Example: `underway history s1`
+
     Args:
         subdomains: The sub-domains. The default is all of them.
     """

@@ -56,7 +56,7 @@ class Installation:
         return await self.kube.list(SUBDOMAIN)
 
     async def subdomain(self, name: str) -> Subdomain:
-        if name and (found := await self.kube.get(SUBDOMAIN, name)):
+        if name.strip(".") and (found := await self.kube.get(SUBDOMAIN, name)):
             return found
         known = [entry.name for entry in (await self.topology()).spec.subdomains]
         if name in known:
@@ -117,3 +117,8 @@ async def installation(options: Options) -> AsyncIterator[Installation]:
         except (Forbidden, Unauthorized, Unreachable) as error:
             kind = Refused if isinstance(error, Refused) else Unavailable
             raise kind(f"{in_short(error)}; {way_out(error)}") from error
+        except msgspec.DecodeError as error:
+            raise Refused(
+                f"the answer is not that of Kubernetes or of this Underway ({error}); "
+                "check --context, and the server in its kubeconfig"
+            ) from error

@@ -48,6 +48,8 @@ async def join(
 
     --context names the hub, as in every command. It needs helm.
 
+    Example: `underway join west -n data --member-context prod-west`
+
     Args:
         name: What the topology calls that cluster.
         member_context: Its kubeconfig context. The default is its name.

@@ -17,6 +17,8 @@ _OUTCOMES = {"kill": "Killed", "freeze": "Froze", "cut": "Cut off", "heal": "Hea
 def up(*, clusters: int = 1, nodes: int = 3, upgradable: bool = False, options: Options = DEFAULTS) -> None:
     """Start a real Kubernetes on this machine, in namespaces of its own. Needs root.
 
+    Example: `underway lab up --clusters 2 --nodes 3`
+
     Parameters
     ----------
     clusters
@@ -40,7 +42,10 @@ def up(*, clusters: int = 1, nodes: int = 3, upgradable: bool = False, options: 
 
 
 def down(*, options: Options = DEFAULTS) -> None:
-    """Remove the lab with all its data, or whatever a crash has left of one."""
+    """Remove the lab with all its data, or whatever a crash has left of one.
+
+    Example: `underway lab down`
+    """
     from underway.lab import lab_remains, stop_lab
 
     removed = bool(lab_remains())
@@ -54,6 +59,9 @@ def exec_(
     options: Options = DEFAULTS,
 ) -> None:
     """Run a command in the lab's network, with KUBECONFIG, kubectl and helm ready.
+
+    Example: `underway lab exec -- kubectl get nodes`
+    Example: `underway lab exec --cluster c2 -- bash`
 
     Parameters
     ----------
@@ -83,6 +91,9 @@ def fault(
     options: Options = DEFAULTS,
 ) -> None:
     """Kill, freeze or cut off an engine, a node or a cluster, or heal it.
+
+    Example: `underway lab fault cut c1-n2`
+    Example: `underway lab fault heal c1-n2`
 
     Parameters
     ----------

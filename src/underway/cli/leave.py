@@ -27,6 +27,8 @@ async def leave(
 ) -> None:
     """Move a cluster's engines out, remove its agent, and unregister it. Volumes and credentials stay.
 
+    Example: `underway leave west -n data --member-context prod-west`
+
     Args:
         name: The cluster.
         member_context: Its kubeconfig context. The default is its name.
@@ -70,6 +72,8 @@ async def _require_clearable(kube: Kube, name: str) -> None:
 
 async def forget(name: str, /, *, timeout: Seconds = 300, options: Options = DEFAULTS) -> None:
     """Write off a cluster that is gone for good, and list what is left there. If it returns, it is shut out.
+
+    Example: `underway forget west -n data`
 
     Args:
         name: The cluster.

@@ -18,6 +18,9 @@ _DONE_S = 90.0
 async def switchover(subdomain: str, /, *, to: str | None = None, options: Options = DEFAULTS) -> None:
     """Move the active to a standby, losing nothing. Returns when the pair is in sync again.
 
+    Example: `underway switchover s1`
+    Example: `underway switchover s1 --to s1-e3`
+
     Args:
         subdomain: The sub-domain.
         to: The engine to make active. The default is the partner.
@@ -37,6 +40,10 @@ async def failover(
     options: Options = DEFAULTS,
 ) -> None:
     """Choose the active of a sub-domain that cannot open by itself. It first shows what each engine holds.
+
+    Example: `underway failover s1`
+    Example: `underway failover s1 --to s1-e2 --accept-loss`
+    Example: `underway failover s1 --old-site-is-down --context west`
 
     Args:
         subdomain: The sub-domain.

@@ -11,7 +11,10 @@ from underway.launch import Decline, QueueEntry
 
 
 async def queue(*, options: Options = DEFAULTS) -> None:
-    """Show the sub-domains that wait to launch an engine, and which rule turned down which offer."""
+    """Show the sub-domains that wait to launch an engine, and which rule turned down which offer.
+
+    Example: `underway queue -n data`
+    """
     async with installation(options) as underway:
         await underway.topology()
         entries = await underway.ask_masters("/v1/queue", list[QueueEntry])

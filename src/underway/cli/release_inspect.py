@@ -20,6 +20,8 @@ def inspect(
 ) -> None:
     """Check a release manifest offline, and show what it comes to.
 
+    Example: `underway release inspect solution.yaml --core core.yaml`
+
     Args:
         manifest: A core manifest, or a solution.
         core: The core manifest of a solution.

@@ -24,6 +24,8 @@ async def wait(
 ) -> None:
     """Follow a Release until it is applied. Fails as soon as it fails or is aborted.
 
+    Example: `underway release wait platform --timeout 3600`
+
     Args:
         name: The Release. The default is the one that is unfinished, or else the latest.
         timeout: The most seconds to wait.

@@ -18,6 +18,8 @@ _TAKEN_UP_S = 10.0
 async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
     """Have a standby copy the active afresh. Its data is set aside, in place of any earlier copy.
 
+    Example: `underway reseed s1-e2`
+
     Args:
         engine: The standby.
     """
@@ -31,6 +33,10 @@ async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
 
 async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
     """Start a disabled or failed engine again now, and renew its budget of restarts; or a load or Release.
+
+    Example: `underway retry s1-e2`
+    Example: `underway retry s1/pricing`
+    Example: `underway retry release/platform`
 
     Args:
         name: An engine, a dataset as s1/pricing, a sub-domain for all of its engines and datasets,

@@ -21,7 +21,10 @@ _MAX_TEMPLATE_BYTES = 2**20
 
 
 def template(*, options: Options = DEFAULTS) -> None:
-    """Print the router's own template, as a base for yours."""
+    """Print the router's own template, as a base for yours.
+
+    Example: `underway router template > haproxy-config.template`
+    """
     text = templates.own_template().text
     _emit_template({"template": text}, text, options)
 
@@ -35,6 +38,8 @@ def render(
     options: Options = DEFAULTS,
 ) -> None:
     """Write the files that the router would give HAProxy. The status is 1 if a route is rejected.
+
+    Example: `underway router render --template haproxy-config.template --objects routes.yaml --out rendered`
 
     Args:
         objects: Routes, EndpointSlices and Secrets, as YAML or JSON.
@@ -86,6 +91,8 @@ def migrate(template: Path, /, *, options: Options = DEFAULTS) -> None:
     """Print a template of an OpenShift router, rewritten for the present model and for our HAProxy.
 
     The lines that need a person are named on standard error.
+
+    Example: `underway router migrate old.template > haproxy-config.template`
 
     Args:
         template: The template. It is left as it is.

@@ -42,7 +42,9 @@ async def status(*subdomains: str, watch: bool = False, options: Options = DEFAU
     It answers in part where a cluster or the masters are down, or a right is missing. With a member's
     context it shows that cluster's own engines.
 
-    Example: `underway status -n prod --watch`
+    Example: `underway status -n data`
+    Example: `underway status s1 --watch`
+    Example: `underway status -o json | jq '.causes[0].next'`
 
     Args:
         subdomains: Those to show in full. Otherwise, among many, the healthy ones are folded.

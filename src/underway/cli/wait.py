@@ -20,6 +20,8 @@ _STALLED_S = 20.0
 async def wait(*, timeout: Seconds = 600, options: Options = DEFAULTS) -> None:
     """Wait until the latest spec is in force and every standby is in sync. Fails if it stalls.
 
+    Example: `underway wait -n data --timeout 300`
+
     Args:
         timeout: The most seconds to wait.
     """

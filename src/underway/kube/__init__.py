@@ -34,6 +34,7 @@ from underway.kube.builtin import (
     Service,
 )
 from underway.kube.changes import UNTRACKED, holding, spec_change, status_change
+from underway.kube.impl.config import context_names
 from underway.kube.interface import (
     Conflict,
     Events,
@@ -99,6 +100,7 @@ __all__ = [
     "Unreachable",
     "brief_tolerations",
     "connect",
+    "context_names",
     "full_name",
     "holding",
     "literal",

@@ -93,12 +93,15 @@ async def connect(
     user = config.user or User()
     try:
         verify, auth = verify_cluster(config.cluster, user, config.abs_file), user_auth(user)
-    except (ConfigError, OSError) as error:
-        raise Refused(f"cannot use context {config.context_name}: {error}") from error
+        server = httpx.URL(config.cluster.server)
+    except (ConfigError, OSError, ValueError, httpx.InvalidURL) as error:
+        raise Refused(
+            f"cannot use context {config.context_name}: {error}; mend the kubeconfig, or give another --context"
+        ) from error
     kept = PROMPT_CALLS + UNHURRIED_CALLS + 1  # and the Lease's
     limits = httpx.Limits(max_connections=100, max_keepalive_connections=kept, keepalive_expiry=60)
     async with httpx.AsyncClient(
-        base_url=config.cluster.server,
+        base_url=server,
         verify=verify,
         auth=auth,
         limits=limits,

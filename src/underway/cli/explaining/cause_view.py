@@ -2,31 +2,41 @@
 
 from typing import Any
 
+from rich.text import Text
+
 from underway.cli.explaining.wording import MARKS, command, deadline, duration, more, seconds_between
 from underway.cli.options import Options
 from underway.cli.screen import Node, line
 
-_ROOTS_SHOWN = 8
+ROOTS_SHOWN = 8
 _CONSEQUENCES_SHOWN = 4
 
 
 def cause_trees(report: dict[str, Any], options: Options) -> list[Node]:
     roots = report["causes"]
-    trees = [_root(each, report["at"], options) for each in roots[:_ROOTS_SHOWN]]
-    return [*trees, *more(len(roots) - _ROOTS_SHOWN)]
+    trees = [_root(each, report["at"], options) for each in roots[:ROOTS_SHOWN]]
+    return [*trees, *more(len(roots) - ROOTS_SHOWN)]
 
 
 def _root(cause: dict[str, Any], now: str, options: Options) -> Node:
     node = cause_node(cause, now)
-    node.notes.append(line(("next: ", "dim")) + command(cause["next"], options, cause["cluster"]))
+    node.notes.append(next_line(cause, options))
     return node
 
 
+def next_line(cause: dict[str, Any], options: Options) -> Text:
+    return line(("next: ", "dim")) + command(cause["next"], options, cause["cluster"])
+
+
 def cause_node(cause: dict[str, Any], now: str, above: str | None = None) -> Node:
+    found = cause["consequences"]
+    children = [cause_node(each, now, cause["subject"]) for each in found[:_CONSEQUENCES_SHOWN]]
+    children += more(len(found) - _CONSEQUENCES_SHOWN)
+    return Node(cause_text(cause, now, above), children, MARKS[cause["severity"]])
+
+
+def cause_text(cause: dict[str, Any], now: str, above: str | None = None) -> Text:
     subject = "" if cause["subject"] == above else f"{cause['subject']}: "
     age = cause["since"] and f"for {duration(seconds_between(cause['since'], now))}"
     times = "; ".join(filter(None, (age, deadline(cause, now))))
-    text = line((subject, "bold"), cause["message"], (f" ({times})" if times else "", "dim"))
-    found = cause["consequences"]
-    children = [cause_node(each, now, cause["subject"]) for each in found[:_CONSEQUENCES_SHOWN]]
-    return Node(text, [*children, *more(len(found) - _CONSEQUENCES_SHOWN)], MARKS[cause["severity"]])
+    return line((subject, "bold"), cause["message"], (f" ({times})" if times else "", "dim"))

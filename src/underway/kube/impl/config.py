@@ -1,10 +1,11 @@
 """Finds the cluster as kubectl does."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import yaml
 from lightkube import KubeConfig
 from lightkube.config.kubeconfig import SingleConfig
@@ -17,31 +18,45 @@ _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFil
 
 
 def find_cluster(context: str | None) -> SingleConfig:
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    files = [path for part in listed.split(os.pathsep) if (path := Path(part).expanduser()).is_file()]
-    if not files and "KUBERNETES_SERVICE_HOST" not in os.environ:
-        raise Refused(f"no kubeconfig at {listed}; set KUBECONFIG, or use `underway lab exec -- COMMAND`")
-    try:
-        config = KubeConfig.from_dict(_merge(files)) if files else KubeConfig.from_service_account()
+    with _kubeconfig() as config:
         if (context or config.current_context) not in config.contexts:
             problem = f"there is no context {context!r}" if context else "there is no current context"
             raise Refused(f"{problem}; give --context one of: {', '.join(config.contexts) or '(none)'}")
         found = config.get(context)
-    except (
-        ConfigError,
-        OSError,
-        yaml.YAMLError,
-        msgspec.ValidationError,
-        LookupError,
-        AttributeError,
-    ) as error:
-        # The error's text may quote a token from the file.
-        raise Refused(f"cannot read the kubeconfig at {listed} ({type(error).__name__})") from None
     assert found is not None
     if found.user and found.user.exec and found.user.exec.apiVersion.endswith("/v1"):
         # lightkube turns v1 down by name, though the plugin's answer has the same form.
         found.user.exec.apiVersion += "beta1"
     return found
+
+
+def context_names() -> list[str]:
+    with _kubeconfig() as config:
+        return list(config.contexts)
+
+
+@contextlib.contextmanager
+def _kubeconfig() -> Iterator[KubeConfig]:
+    """Some faults of the file show only when a part of it is used."""
+    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    files = [path for part in listed.split(os.pathsep) if (path := Path(part).expanduser()).is_file()]
+    if not files and "KUBERNETES_SERVICE_HOST" not in os.environ:
+        raise Refused(f"no kubeconfig at {listed}; set KUBECONFIG, or use `underway lab exec -- COMMAND`")
+    try:
+        yield KubeConfig.from_dict(_merge(files)) if files else KubeConfig.from_service_account()
+    except (ConfigError, OSError, yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise Refused(
+            f"cannot read the kubeconfig at {listed}: {_fault(error)}; mend it, or set KUBECONFIG to another"
+        ) from None
+
+
+def _fault(error: Exception) -> str:
+    """Not the error's own text, which may quote a token from the file."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1} is not YAML"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return "a part of it is missing, or has the wrong form"
 
 
 def _merge(files: list[Path]) -> dict[str, Any]:

@@ -1,0 +1,50 @@
+"""The answer of `why`: what is said of one subject among the causes, each traced down to its root."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from underway.cli.explaining.cause import chains
+from underway.cli.explaining.subjects import Subject
+
+Described = dict[str, Any]
+
+
+def answer(report: dict[str, Any], subject: Subject) -> dict[str, Any]:
+    found = [_traced(chain, subject) for chain in _chains_of(report, subject)]
+    return {
+        "kind": subject.kind,
+        "name": subject.name,
+        "state": subject.state,
+        "causes": found,
+        "next": found[0]["next"] if found else None,
+        "at": report["at"],
+    }
+
+
+def _chains_of(report: dict[str, Any], subject: Subject) -> Iterator[list[Described]]:
+    if subject.kind == "topology":
+        yield from ([each] for each in report["causes"])
+        return
+    # Without the masters, what the hub's resources say may be old; without routers no client gets through.
+    general = {"masters"} if subject.kind not in ("route", "ingress", "routers") else set()
+    about = {*subject.about, *general, *(["routers"] if subject.kind == "subdomain" else [])}
+    for cause, *below in chains(report["causes"]):
+        if cause["subject"] in about and not any(each["subject"] in about for each in below):
+            # A heading over many that are alike explains none of them.
+            yield [cause, *(each for each in below if " " not in each["subject"])]
+
+
+def _traced(chain: list[Described], subject: Subject) -> Described:
+    cause, *below = chain
+    root = chain[-1]
+    command, cluster = root["next"], root["cluster"]
+    if command == f"underway why {root['subject']}" and root["subject"] in subject.about:
+        command, cluster = subject.look, subject.cluster
+        if root["severity"] == "progress" and subject.kind != "release":
+            command, cluster = "underway wait", None
+    return cause | {
+        "because": [{key: value for key, value in e.items() if key != "consequences"} for e in below],
+        "next": command,
+        "cluster": cluster,
+        "runbook": root["runbook"] or cause["runbook"],
+    }

@@ -1,0 +1,1 @@
+"""What `report` collects, and how secrets are kept out of it."""
