@@ -51,6 +51,7 @@ _TRIALS = {
 }
 
 
+@pytest.mark.programs
 @pytest.mark.parametrize("shell", _TRIALS)
 def test_a_shell_completes(shell):
     if not shutil.which(shell):

@@ -28,7 +28,9 @@ def test_a_command_takes_the_common_options_explains_its_own_and_has_examples_th
     assert all(each.parameter.help for each in (*placed, *options))
     assert examples(app)
     for example in examples(app):
-        assert example.startswith(name) and f"\n  kubectl underway {example}\n" in usage("kubectl underway", name)
+        assert example.startswith(name) and f"\n  kubectl underway {example}\n" in usage(
+            "kubectl underway", name
+        )
         parser().parse_args(next(underway_commands(f"underway {example}")))
 
 
@@ -57,7 +59,7 @@ def test_common_options_may_come_first(words, command, rest):
         (["statsu"], "Did you mean `status`? See `underway --help`."),
         (["inspect"], "Did you mean `release inspect`?"),
         (["lab", "upp"], "Did you mean `lab up`? See `underway lab --help`."),
-        (["\x1b[2J\n"], r"'\x1b[2J\n'"),
+        (["\x1b[2J\nx"], r"'\x1b[2J\nx'"),
         (["completion", "bash", "--foo"], "--foo. See `underway completion --help`."),
     ],
 )

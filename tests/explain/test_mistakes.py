@@ -76,7 +76,7 @@ async def test_a_wrong_context(kubeconfig):
 async def test_a_credential_plugin_that_is_not_installed(kubeconfig, closed):
     plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "./no-such-login"}
     kubeconfig.write_bytes(config(closed, user={"exec": plugin}))
-    with pytest.raises(Refused, match="cannot get credentials.*no-such-login"):
+    with pytest.raises(Unavailable, match=r"cannot get credentials.*no-such-login"):
         await status()
 
 
@@ -86,13 +86,13 @@ async def test_a_server_that_is_no_kubernetes(kubeconfig):
 
     async with serving([web.get("/{path:.*}", page)], "127.0.0.1", 0) as port:
         kubeconfig.write_bytes(config(f"http://127.0.0.1:{port}"))
-        with pytest.raises(Refused, match="not that of Kubernetes.*check --context"):
+        with pytest.raises(Refused, match=r"not that of Kubernetes.*check --context"):
             await status()
 
 
 async def test_a_report_of_no_cluster_leaves_no_file_and_overwrites_none(kubeconfig, closed, tmp_path):
     kubeconfig.write_bytes(config(closed))
-    with pytest.raises(Unavailable, match="no answer from the API server.*check the network and --context"):
+    with pytest.raises(Unavailable, match=r"no answer from the API server.*check the network and --context"):
         await report(file=tmp_path / "new")
     with pytest.raises(Refused, match="File exists; give another --file"):
         await report(file=kubeconfig)
@@ -102,4 +102,6 @@ async def test_a_report_of_no_cluster_leaves_no_file_and_overwrites_none(kubecon
 def test_it_reaches_a_person_as_one_line_of_plain_text(tmp_path):
     done = underway("why", "s1", KUBECONFIG=str(tmp_path / "\x1b[2J\n"))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    assert done.stderr.startswith("underway: no kubeconfig at ") and r"\x1b[2J\n; set KUBECONFIG" in done.stderr
+    assert (
+        done.stderr.startswith("underway: no kubeconfig at ") and r"\x1b[2J\n; set KUBECONFIG" in done.stderr
+    )

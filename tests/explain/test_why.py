@@ -48,7 +48,7 @@ def estate():
         ("n/web", "route", None),
         ("hub", "cluster", None),
         ("masters", "masters", None),
-        ("n1", "node", None),
+        ("n1", "node", "underway why release/r"),
     ],
 )
 def test_the_next_command(name, kind, command):

@@ -1,6 +1,6 @@
 """Where the command begins, and how its failures reach a person.
 
-Whatever takes time to import is imported where it is needed, so that `--help` and a mistyped name do not wait.
+What takes time to import is imported where it is needed, so that `--help` does not wait for it.
 """
 
 import difflib

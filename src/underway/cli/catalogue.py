@@ -95,7 +95,7 @@ def choices(group: str) -> dict[str, str]:
 
 
 def split(words: Sequence[str]) -> tuple[str, list[str]]:
-    """The name of the command or group, or "", and the rest. As with kubectl, -n and the like may come first."""
+    """The command or group, or "", and the rest. As with kubectl, -n and the like may come first."""
     name, common, rest = "", [], list(words)
     while rest and name not in COMMANDS:
         if rest[0] in choices(name):

@@ -1,4 +1,4 @@
-"""`underway completion`. Each script hands the line to `underway __complete`, so it never goes out of date."""
+"""`underway completion`. Each script hands the line to `underway __complete`, so it is never out of date."""
 
 from typing import Literal
 

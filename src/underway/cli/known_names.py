@@ -1,4 +1,4 @@
-"""The names in the kubeconfig and in the cluster, for completion. Where they cannot be had, there are none."""
+"""The names in the kubeconfig and in the cluster, for completion. A failure only leaves them out."""
 
 import asyncio
 import contextlib

@@ -22,7 +22,12 @@ _PROBLEMS_SHOWN = 8
 _PARTS_SHOWN = 2
 
 
-async def report(*, file: Path | None = None, no_logs: Annotated[bool, Parameter(negative="")] = False, options: Options = DEFAULTS) -> None:
+async def report(
+    *,
+    file: Path | None = None,
+    no_logs: Annotated[bool, Parameter(negative="")] = False,
+    options: Options = DEFAULTS,
+) -> None:
     """Make a support bundle of one cluster: status, resources, Events and logs, with secrets removed.
 
     What cannot be read is left out and named. Nothing is sent anywhere.

@@ -16,7 +16,8 @@ from underway.cli.screen import Node, Screen, Span, columns, line
 
 _ON_A_MEMBER = (
     "The roles are recorded in the hub; give the hub's context for the sub-domains. While the hub is down, "
-    "writes go on and there is no failover. If the active was lost with it, see docs/clusters.md#when-a-site-is-lost."
+    "writes go on and there is no failover. If the active was lost with it, "
+    "see docs/clusters.md#when-a-site-is-lost."
 )
 
 

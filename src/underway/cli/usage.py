@@ -1,4 +1,4 @@
-"""One command's help, from its signature and its docstring, where each line "Example: `...`" is an example."""
+"""One command's help, from its signature and its docstring, which has a line "Example: `...`" for each."""
 
 import inspect
 import re

@@ -93,11 +93,10 @@ async def connect(
     user = config.user or User()
     try:
         verify, auth = verify_cluster(config.cluster, user, config.abs_file), user_auth(user)
-        server = httpx.URL(config.cluster.server)
+        server = _url(config.cluster.server)
     except (ConfigError, OSError, ValueError, httpx.InvalidURL) as error:
-        raise Refused(
-            f"cannot use context {config.context_name}: {error}; mend the kubeconfig, or give another --context"
-        ) from error
+        way_out = "mend the kubeconfig, or give another --context"
+        raise Refused(f"cannot use context {config.context_name}: {error}; {way_out}") from error
     kept = PROMPT_CALLS + UNHURRIED_CALLS + 1  # and the Lease's
     limits = httpx.Limits(max_connections=100, max_keepalive_connections=kept, keepalive_expiry=60)
     async with httpx.AsyncClient(
@@ -108,3 +107,10 @@ async def connect(
         timeout=httpx.Timeout(10, read=None, connect=connect_s),
     ) as http:
         yield KubeModule(Client(http, namespace or config.namespace, Lanes()), clock, Metrics(), watch_s)
+
+
+def _url(server: str) -> httpx.URL:
+    url = httpx.URL(server)
+    if not 0 <= (url.port or 0) < 2**16:
+        raise httpx.InvalidURL(f"there is no port {url.port}")
+    return url

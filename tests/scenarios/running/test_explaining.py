@@ -120,6 +120,8 @@ def test_each_mistake_gets_a_line_with_the_way_out_and_an_onlooker_what_it_may_s
     print(*(each.stdout + each.stderr for each in (*failed, seen, made)), sep="\n")
     for said, outcome in zip(mistakes, failed, strict=True):
         assert outcome.returncode == 1 and re.fullmatch(rf"underway: .*{said}.*\n", outcome.stderr)
-    assert seen.returncode == 0 and "would take over" in seen.stdout and "Not read: the routers" in seen.stdout
+    assert (
+        seen.returncode == 0 and "would take over" in seen.stdout and "Not read: the routers" in seen.stdout
+    )
     assert made.returncode == 0 and "Only what looks like a secret was removed" in made.stdout
     assert {"status.json", "resources/subdomains.json"} <= opened(tmp_path / "part.tar.gz").keys()

@@ -38,7 +38,9 @@ def _traced(chain: list[Described], subject: Subject) -> Described:
     cause, *below = chain
     root = chain[-1]
     command, cluster = root["next"], root["cluster"]
-    if command == f"underway why {root['subject']}" and root["subject"] in subject.about:
+    circular = command == f"underway why {root['subject']}" and root["subject"] in subject.about
+    # Of a node's release, `why` does have more to say.
+    if circular and not (subject.kind == "node" and root["subject"].startswith("release/")):
         command, cluster = subject.look, subject.cluster
         if root["severity"] == "progress" and subject.kind != "release":
             command, cluster = "underway wait", None

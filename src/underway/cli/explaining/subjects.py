@@ -32,7 +32,7 @@ class Subject:
 
 
 def find_subject(report: dict[str, Any], name: str) -> Subject:
-    """A kind or a namespace may be left out where that leaves no doubt. A sub-domain's name always is its own."""
+    """A kind or a namespace may be left out where that leaves no doubt. A sub-domain needs neither."""
     known = list(_subjects(report))
     exact = [
         each for each in known if each.full_name == name or (each.kind, each.name) == ("subdomain", name)

@@ -1,4 +1,4 @@
-"""Reads one cluster into a bundle, the most telling first. What cannot be read is noted, and the rest goes on."""
+"""Reads one cluster into a bundle, the most telling first. What cannot be read is noted and passed over."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -154,7 +154,9 @@ async def _add_logs(bundle: Bundle, reader: _Reader, kube: Kube, pods: Sequence[
 
 def _runs(container: Manifest) -> list[bool]:
     """For each run that has a log, whether it is the one before the last restart."""
-    return [False] * ("waiting" not in container.get("state", {})) + [True] * bool(container.get("restartCount"))
+    return [False] * ("waiting" not in container.get("state", {})) + [True] * bool(
+        container.get("restartCount")
+    )
 
 
 async def _log(kube: Kube, pod: str, container: str, previous: bool) -> str:

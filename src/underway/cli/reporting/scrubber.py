@@ -17,7 +17,9 @@ _SHORTEST = 6
 # Entries of Secrets that stand in every status and log, and that open nothing.
 _PUBLIC = {"type", "provider", "host", "port", "username", "database", "sslmode", "record", "namespace"}
 _WORD = r"(?:passw(?:or)?d|passphrase|(?<![a-z])(?<!by_)pass|requirepass|pwd|secret|token|credentials?|auth"
-_WORD += r"|authorization|masterauth|(?:api|access|private|secret|license|signing|encryption)[-_.]?key|[-_]key)"
+_WORD += (
+    r"|authorization|masterauth|(?:api|access|private|secret|license|signing|encryption)[-_.]?key|[-_]key)"
+)
 _SECRET_NAME = re.compile(rf"{_WORD}(?:[-_.]?hash)?$", re.IGNORECASE)
 # They hold a Secret's name.
 _REFERENCES = {"pullSecret", "tlsSecret"}

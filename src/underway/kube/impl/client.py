@@ -269,6 +269,9 @@ class Client:
         try:
             yield
         except (httpx.HTTPError, OSError) as error:
+            if isinstance(error, OSError) and error.filename:
+                # Of a credential plugin or a token. No socket has a file's name.
+                raise Unauthorized(f"cannot get credentials for the cluster: {error}") from error
             timed_out = isinstance(error, httpx.TimeoutException | TimeoutError)
             cause = "it timed out" if timed_out else str(error) or type(error).__name__
             raise Unreachable(f"no answer from the API server at {self._http.base_url}: {cause}") from error

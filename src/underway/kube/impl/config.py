@@ -44,7 +44,15 @@ def _kubeconfig() -> Iterator[KubeConfig]:
         raise Refused(f"no kubeconfig at {listed}; set KUBECONFIG, or use `underway lab exec -- COMMAND`")
     try:
         yield KubeConfig.from_dict(_merge(files)) if files else KubeConfig.from_service_account()
-    except (ConfigError, OSError, yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
+    except (
+        ConfigError,
+        OSError,
+        yaml.YAMLError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+    ) as error:
         raise Refused(
             f"cannot read the kubeconfig at {listed}: {_fault(error)}; mend it, or set KUBECONFIG to another"
         ) from None
