@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from underway.kube import Pod
+from underway.kube import PULL_FAILURES, Pod
 
-_REASONS = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
 _DETAIL = 160
 
 
@@ -12,7 +11,7 @@ def pull_failure(pods: Iterable[Pod]) -> str | None:
     """The first one among these pods, with the way out."""
     for pod in pods:
         for container in pod.status.container_statuses:
-            if (waiting := container.state.waiting) and waiting.reason in _REASONS:
+            if (waiting := container.state.waiting) and waiting.reason in PULL_FAILURES:
                 # The runtime wraps the cause in several layers that repeat the name.
                 detail = waiting.message.rpartition('": ')[2][-_DETAIL:] or waiting.reason
                 return (

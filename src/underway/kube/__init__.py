@@ -50,7 +50,14 @@ from underway.kube.interface import (
 )
 from underway.kube.lanes import unhurried, urgent
 from underway.kube.module import KubeModule, connect
-from underway.kube.pods import JOB_UID_LABEL, OWN_USER, brief_tolerations, literal, unprivileged
+from underway.kube.pods import (
+    JOB_UID_LABEL,
+    OWN_USER,
+    PULL_FAILURES,
+    brief_tolerations,
+    literal,
+    unprivileged,
+)
 
 __all__ = [
     "ACCESS_REVIEW",
@@ -70,6 +77,7 @@ __all__ = [
     "NODE",
     "OWN_USER",
     "POD",
+    "PULL_FAILURES",
     "SECRET",
     "SERVICE",
     "STATEFUL_SET",

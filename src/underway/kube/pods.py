@@ -6,6 +6,8 @@ OWN_USER = 65532
 """That of Underway's image."""
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 """On the pods of a Job."""
+PULL_FAILURES = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
+"""The reasons for which a container waits if its image cannot be had."""
 
 _NODE_LOST_S = 15
 

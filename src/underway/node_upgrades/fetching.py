@@ -4,7 +4,7 @@ import asyncio
 
 from underway.api import names
 from underway.core import Clock
-from underway.kube import Kube, Manifest
+from underway.kube import OWN_USER, Kube, Manifest
 from underway.link import Outcome
 from underway.node_upgrades.objects import CONTROL_PLANE_LABEL, POD, Pod
 from underway.node_upgrades.plans import digest
@@ -15,7 +15,6 @@ _PATIENCE_S = 900
 _FORGOTTEN_S = 60
 _SWEEP_S = 2
 _AFTER_THE_PULL = "CreateContainerConfigError", "CreateContainerError", "RunContainerError"
-_USER = 65532
 
 
 def fetch_manifest(name: str, image: str) -> Manifest:
@@ -44,7 +43,7 @@ def fetch_manifest(name: str, image: str) -> Manifest:
             ],
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": _USER,
+                "runAsUser": OWN_USER,
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
             "containers": [container],

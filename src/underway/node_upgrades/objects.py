@@ -3,12 +3,10 @@
 from msgspec import field
 
 from underway.api import Kind, Object, Part
-from underway.kube import Cause
+from underway.kube import PULL_FAILURES, Cause
 
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
-
-_CANNOT_PULL = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
 
 
 def _true(conditions: tuple[Cause, ...], *types: str) -> Cause | None:
@@ -116,7 +114,7 @@ class Pod(Object, frozen=True, kw_only=True):
     @property
     def pull_failure(self) -> str:
         waits = (each.state.waiting for each in self.containers if each.state.waiting)
-        return next((wait.message or wait.reason for wait in waits if wait.reason in _CANNOT_PULL), "")
+        return next((wait.message or wait.reason for wait in waits if wait.reason in PULL_FAILURES), "")
 
     @property
     def unplaced(self) -> str:

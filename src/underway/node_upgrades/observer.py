@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from underway.controllers import PLAN, job_labels
 from underway.core import Clock, Refused, Unavailable, messages_only
-from underway.kube import Kube, full_name
+from underway.kube import JOB_UID_LABEL, Kube, full_name
 from underway.link import NodeReport, NodesReport
 from underway.node_upgrades.marks import OS_IMAGE_ANNOTATION, Mark, concluding, cordoned_by_another, mark_of
 from underway.node_upgrades.nodes import Nodes
@@ -68,7 +68,7 @@ class Observer:
         if not (job := max(live, key=lambda each: each.metadata.creation_timestamp or "", default=None)):
             return Evidence(node, plan, None)
         # By UID, since the Job of an earlier try had the same name and labels.
-        pods = await self._everywhere.list(POD, {"batch.kubernetes.io/controller-uid": job.metadata.uid})
+        pods = await self._everywhere.list(POD, {JOB_UID_LABEL: job.metadata.uid})
         by_age = sorted(pods, key=lambda each: each.metadata.creation_timestamp or "")
         return Evidence(node, plan, job, tuple(by_age))
 

@@ -5,7 +5,7 @@ import re
 
 from underway.api import GROUP, Object, names
 from underway.controllers import PlanHome
-from underway.kube import Manifest
+from underway.kube import Manifest, literal
 from underway.link import NodeWork
 from underway.node_upgrades.objects import CONTROL_PLANE_LABEL
 
@@ -92,16 +92,11 @@ def plan_manifest(work: NodeWork, control_plane: bool, drain: bool, home: PlanHo
 
 
 def _container(work: NodeWork) -> Manifest:
-    container = {"image": work.image, "envs": [{"name": "UNDERWAY_GOAL", "value": _literal(work.goal)}]}
+    container = {"image": work.image, "envs": [{"name": "UNDERWAY_GOAL", "value": literal(work.goal)}]}
     if work.command:
-        return container | {"command": [_literal(word) for word in work.command]}
+        return container | {"command": [literal(word) for word in work.command]}
     if work.phase == "os":
         return container | {
             "command": ["/bin/sh", "-c", OS_SCRIPT, "upgrade", "/host", "/dev/termination-log"]
         }
     return container
-
-
-def _literal(text: str) -> str:
-    """The kubelet would expand $(NAME)."""
-    return text.replace("$", "$$")

@@ -6,10 +6,9 @@ from datetime import datetime
 from underway.api import Kind, Object, Part
 from underway.chart_upgrades.impl.situation import UNMANAGED
 from underway.controllers import HelmChart
-from underway.kube import Cause, Pod, full_name
+from underway.kube import PULL_FAILURES, Cause, Pod, full_name
 
 CONTAINER = "helm"
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 
 
 class _Variable(Part, frozen=True, kw_only=True):
@@ -84,7 +83,7 @@ def complaint(chart: HelmChart) -> str:
 def pull_failure(pods: Sequence[Pod]) -> str:
     for pod in pods:
         for container in pod.status.container_statuses:
-            if (waiting := container.state.waiting) and waiting.reason in _PULL_FAILURES:
+            if (waiting := container.state.waiting) and waiting.reason in PULL_FAILURES:
                 return f"cannot pull its image {pod.spec.containers[0].image} ({waiting.reason})"
     return ""
 

@@ -13,7 +13,7 @@ from underway.chart_upgrades.impl.values import Values, without_values
 from underway.chart_upgrades.impl.workloads import MADE_BY_HELM, WORKLOADS, Workload
 from underway.controllers import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig, find_controllers
 from underway.core import Refused, Unavailable
-from underway.kube import POD, SECRET, Kube, NotFound, Pod, Secret, full_name
+from underway.kube import JOB_UID_LABEL, POD, SECRET, Kube, NotFound, Pod, Secret, full_name
 
 _LOG_S = 1.5
 _LONGEST_LOG = 2000
@@ -62,7 +62,7 @@ class Reader:
 
     async def pods(self, job: HelmJob) -> Sequence[Pod]:
         """The newest last."""
-        pods = await self._kube.list(POD, {"batch.kubernetes.io/controller-uid": job.metadata.uid})
+        pods = await self._kube.list(POD, {JOB_UID_LABEL: job.metadata.uid})
         return sorted(pods, key=lambda pod: pod.metadata.creation_timestamp or "")
 
     async def workloads(self) -> list[tuple[str, Workload]]:

@@ -7,10 +7,9 @@ import msgspec
 
 from underway.api import REFUSED_EXIT_CODE, Object
 from underway.datasets.impl.job import DEADLINE_ANNOTATION, TICKET_ANNOTATION
-from underway.kube import JOB_UID_LABEL, Job, Pod
+from underway.kube import JOB_UID_LABEL, PULL_FAILURES, Job, Pod
 from underway.link import LoaderReport, Ticket
 
-_CANNOT_START = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
 _LONGEST_DETAIL = 600
 
 _Outcome = tuple[Literal["Running", "Succeeded", "Failed", "Refused"], str]
@@ -74,7 +73,7 @@ def _pod_outcome(pod: Pod, job: str) -> _Outcome:
         return "Refused" if end.exit_code == REFUSED_EXIT_CODE else "Failed", said or silent
     if pod.status.phase == "Failed":
         return "Failed", pod.status.message or "its loader's pod has failed"
-    if state and state.waiting and state.waiting.reason in (*_CANNOT_START, "CreateContainerConfigError"):
+    if state and state.waiting and state.waiting.reason in (*PULL_FAILURES, "CreateContainerConfigError"):
         return "Refused", f"its loader cannot start: {state.waiting.message or state.waiting.reason}"
     unplaced = (
         each for each in pod.status.conditions if (each.type, each.status) == ("PodScheduled", "False")

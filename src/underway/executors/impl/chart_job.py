@@ -18,12 +18,11 @@ from underway.executors.impl.jobs import (
     UNPRIVILEGED,
     Images,
     digest,
-    literal,
     own_container,
     short_name,
 )
 from underway.executors.impl.objects import HELM_CHART, HelmChart
-from underway.kube import Manifest, Secret
+from underway.kube import Manifest, Secret, literal
 
 _ARCHIVE = "chart.tgz"
 _RETRIES = 1000

@@ -7,7 +7,7 @@ import msgspec
 
 from underway.api import GROUP
 from underway.controllers import EXECUTORS
-from underway.kube import Manifest
+from underway.kube import OWN_USER, Manifest, literal, unprivileged
 
 CONTROLLER_LABEL = "upgrade.cattle.io/controller"
 PLAN_JOBS = {CONTROLLER_LABEL: EXECUTORS}
@@ -17,13 +17,10 @@ INPUT_ANNOTATION = f"{GROUP}/input"
 an upgrade of Underway replaces no Job, and least of all the one that performs it."""
 
 UNPRIVILEGED = {
-    "runAsNonRoot": True,
-    "runAsUser": 65532,
-    "runAsGroup": 65532,
+    **unprivileged(OWN_USER),
     "allowPrivilegeEscalation": False,
     "readOnlyRootFilesystem": True,
     "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
 }
 
 
@@ -36,11 +33,6 @@ class Images:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:20]
-
-
-def literal(text: str) -> str:
-    """The kubelet would expand $(NAME)."""
-    return text.replace("$", "$$")
 
 
 def short_name(name: str) -> str:
