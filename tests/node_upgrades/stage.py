@@ -3,13 +3,13 @@
 import json
 from datetime import UTC, datetime
 
-from underway.api import Kind, Object
+from underway.api import HOSTNAME_LABEL, Kind, Object
 from underway.controllers import PLAN, done_label, job_labels, plan_hash, plan_version
 from underway.core import LoopClock, Supervisor
 from underway.kube import DEPLOYMENT
 from underway.link import AdmitNode, LookAtNodes, MarkNode, NodeWork
 from underway.node_upgrades import start_node_upgrades
-from underway.node_upgrades.objects import CONTROL_PLANE_LABEL, HOSTNAME_LABEL, JOB, NODE, POD
+from underway.node_upgrades.objects import CONTROL_PLANE_LABEL, JOB, NODE, POD
 from underway.node_upgrades.plans import plan_name
 
 OS = NodeWork(phase="os", goal="os.test/base:2.0", image="os.test/base:2.0")

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.node_upgrades.stage import KUBERNETES, OS, condition, exited
+from underway.api import HOSTNAME_LABEL
 from underway.controllers import Plan, PlanHome, done_label, plan_version
 from underway.node_upgrades.fetching import fetch_outcome
 from underway.node_upgrades.marks import new_mark
-from underway.node_upgrades.objects import HOSTNAME_LABEL, Job, Node, Pod
+from underway.node_upgrades.objects import Job, Node, Pod
 from underway.node_upgrades.plans import plan_manifest, plan_name, version_of
 from underway.node_upgrades.routers import next_to_leave
 from underway.node_upgrades.survey import nodes_problem

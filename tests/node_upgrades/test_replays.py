@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from tests.kube.proxy import ApiProxy
 from tests.node_upgrades.stage import ACCOUNT, KUBERNETES, LAB_IMAGE, OS, condition, exited, pod_spec
 from tests.support.waiting import eventually
-from underway.api import names
+from underway.api import HOSTNAME_LABEL, names
 from underway.controllers import PLAN, done_label
 from underway.core import LoopClock, Refused, Unavailable
 from underway.kube import DEPLOYMENT, NAMESPACE, connect
 from underway.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, ReturnNode
 from underway.node_upgrades.marks import CORDON_ANNOTATION
-from underway.node_upgrades.objects import HOSTNAME_LABEL, JOB, NODE, POD
+from underway.node_upgrades.objects import JOB, NODE, POD
 from underway.node_upgrades.plans import ADMISSION_LABEL, plan_name
 
 pytestmark = pytest.mark.lab

@@ -5,6 +5,7 @@ from underway.controllers.discovery import EXECUTORS, Installed, PlanHome, find_
 from underway.controllers.helm_charts import (
     HELM_CHART,
     HELM_CHART_CONFIG,
+    UNMANAGED,
     HelmChart,
     HelmChartConfig,
     HelmChartSpec,
@@ -12,7 +13,10 @@ from underway.controllers.helm_charts import (
     ValuesSecret,
 )
 from underway.controllers.plans import (
+    NODE_LABEL,
+    OPTED_OUT,
     PLAN,
+    PLAN_LABEL,
     Drain,
     Plan,
     PlanSpec,
@@ -27,7 +31,11 @@ __all__ = [
     "EXECUTORS",
     "HELM_CHART",
     "HELM_CHART_CONFIG",
+    "NODE_LABEL",
+    "OPTED_OUT",
     "PLAN",
+    "PLAN_LABEL",
+    "UNMANAGED",
     "Drain",
     "HelmChart",
     "HelmChartConfig",

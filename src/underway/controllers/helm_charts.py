@@ -9,6 +9,9 @@ from underway.kube import Cause
 
 _API_VERSION = "helm.cattle.io/v1"
 
+UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
+"""No controller acts on a HelmChart with this annotation."""
+
 
 class ValuesSecret(Part, frozen=True, kw_only=True):
     name: str = ""

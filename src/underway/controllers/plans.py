@@ -8,6 +8,11 @@ from underway.kube import Cause
 
 _GROUP = "upgrade.cattle.io"
 
+PLAN_LABEL, NODE_LABEL = f"{_GROUP}/plan", f"{_GROUP}/node"
+"""On a Job and its pods."""
+OPTED_OUT = "disabled"
+"""A done label with this value keeps the controller off the node."""
+
 
 class Variable(Part, frozen=True, kw_only=True):
     name: str
@@ -70,4 +75,4 @@ def done_label(plan: str) -> str:
 
 
 def job_labels(plan: str, node: str, hash_: str) -> dict[str, str]:
-    return {f"{_GROUP}/plan": plan, f"{_GROUP}/node": node, done_label(plan): hash_}
+    return {PLAN_LABEL: plan, NODE_LABEL: node, done_label(plan): hash_}

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from underway.controllers import PLAN, Plan, PlanHome, done_label
+from underway.controllers import NODE_LABEL, OPTED_OUT, PLAN, PLAN_LABEL, Plan, PlanHome, done_label
 from underway.core import Refused
 from underway.kube import Kube, NotFound
 from underway.link import NodeWork, Outcome
 from underway.node_upgrades.marks import (
-    OPTED_OUT,
     admitting,
     leftover_labels,
     mark_of,
@@ -21,9 +20,6 @@ from underway.node_upgrades.observer import Observer
 from underway.node_upgrades.plans import PLAN_LABELS, PLAN_PREFIX, plan_manifest, plan_name
 from underway.node_upgrades.routers import move_routers
 from underway.node_upgrades.survey import Surveyor, busy
-
-_NODE_LABEL = "upgrade.cattle.io/node"
-_PLAN_LABEL = "upgrade.cattle.io/plan"
 
 
 class Custody:
@@ -97,7 +93,7 @@ class Custody:
         except NotFound:
             return
         for plan in plans:
-            for job in await self._everywhere.list(JOB, {_PLAN_LABEL: plan.name}):
+            for job in await self._everywhere.list(JOB, {PLAN_LABEL: plan.name}):
                 await self._everywhere.delete(JOB, job)
             await self._everywhere.delete(PLAN, plan)
 
@@ -113,13 +109,13 @@ class Custody:
         return survey.home
 
     async def _delete_jobs(self, node: str) -> None:
-        for job in await self._everywhere.list(JOB, {_NODE_LABEL: node}):
-            if job.metadata.labels.get(_PLAN_LABEL, "").startswith(PLAN_PREFIX):
+        for job in await self._everywhere.list(JOB, {NODE_LABEL: node}):
+            if job.metadata.labels.get(PLAN_LABEL, "").startswith(PLAN_PREFIX):
                 await self._everywhere.delete(JOB, job)
 
     async def _running_on(self, node: str) -> str:
         """An upgrade's pod outlives its Plan and its Job for a while."""
-        for pod in await self._everywhere.list(POD, {_NODE_LABEL: node}):
+        for pod in await self._everywhere.list(POD, {NODE_LABEL: node}):
             if not pod.ended:
                 return f"pod {pod.metadata.namespace}/{pod.name} of another upgrade is still on it"
         return ""

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from underway.api import GROUP, Part, names
-from underway.controllers import PlanHome, done_label, plan_hash, plan_version
+from underway.controllers import OPTED_OUT, PlanHome, done_label, plan_hash, plan_version
 from underway.kube import Manifest
 from underway.link import NodeWork
 from underway.node_upgrades.objects import Node
@@ -15,8 +15,6 @@ from underway.node_upgrades.plans import ADMISSION_LABEL, PLAN_PREFIX, plan_name
 OS_IMAGE_ANNOTATION = f"{GROUP}/os-image"
 CORDON_ANNOTATION = f"{GROUP}/cordoned"
 """The cordon is ours: the node was not Ready when it was returned."""
-OPTED_OUT = "disabled"
-"""A done label with this value keeps the controller off the node."""
 
 Stage = Literal["Marked", "Upgrading", "Upgraded", "Failed"]
 

@@ -6,7 +6,6 @@ from underway.api import Kind, Object, Part
 from underway.kube import PULL_FAILURES, Cause
 
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
-HOSTNAME_LABEL = "kubernetes.io/hostname"
 
 
 def _true(conditions: tuple[Cause, ...], *types: str) -> Cause | None:

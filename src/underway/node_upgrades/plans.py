@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from underway.api import GROUP, Object, names
+from underway.api import GROUP, Object, image_tag, names
 from underway.controllers import PlanHome
 from underway.kube import Manifest, literal
 from underway.link import NodeWork
@@ -68,7 +68,7 @@ def plan_name(work: NodeWork, control_plane: bool) -> str:
 def version_of(work: NodeWork) -> str:
     if work.phase == "kubernetes":
         return work.goal
-    tag = work.goal.partition("@")[0].rpartition("/")[2].partition(":")[2]
+    tag = image_tag(work.goal)
     return tag if _LABEL_VALUE.fullmatch(tag) else digest(work.goal)
 
 

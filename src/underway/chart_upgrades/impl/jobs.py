@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from underway.api import Kind, Object, Part
-from underway.chart_upgrades.impl.situation import UNMANAGED
-from underway.controllers import HelmChart
+from underway.controllers import UNMANAGED, HelmChart
 from underway.kube import PULL_FAILURES, Cause, Pod, full_name
 
 CONTAINER = "helm"

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 from underway.chart_upgrades.impl.archives import version_inside
 from underway.chart_upgrades.impl.jobs import HelmJob
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.chart_upgrades.impl.situation import HOME, UNMANAGED
-from underway.controllers import HelmChart
+from underway.chart_upgrades.impl.situation import HOME
+from underway.controllers import UNMANAGED, HelmChart
 from underway.core import Refused
 from underway.link import Outcome
 

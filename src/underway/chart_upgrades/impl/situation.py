@@ -7,14 +7,13 @@ from typing import Any
 
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.controllers import HelmChart, HelmChartConfig, Installed, read_chart_spec
+from underway.controllers import UNMANAGED, HelmChart, HelmChartConfig, Installed, read_chart_spec
 from underway.core import Refused
 from underway.kube import full_name
 from underway.manifests import version_key
 
 HOME = "kube-system"
 """Of the HelmCharts that we create. Only there may the agent write Secrets."""
-UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
 
 
 @dataclass(frozen=True)

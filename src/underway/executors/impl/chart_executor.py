@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator
 
 from underway.api import Object
+from underway.controllers import UNMANAGED
 from underway.controllers.helm_charts import HelmChartStatus
 from underway.core import Refused, WorkQueue
 from underway.executors.impl import chart_job
@@ -14,7 +15,6 @@ from underway.executors.impl.objects import JOB, HelmChart, Job
 from underway.kube import POD, SECRET, Cause, Kube, Pod, Store
 
 _NAME = "chart-executor"
-_UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
 _SECRET_FIELDS = "valuesSecrets", "authSecret", "dockerRegistrySecret"
 
 
@@ -64,7 +64,7 @@ class ChartExecutor:
 
     async def _step(self, name: str) -> None:
         chart = self._charts.get(name)
-        if not chart or chart.deleting or _UNMANAGED in chart.metadata.annotations:
+        if not chart or chart.deleting or UNMANAGED in chart.metadata.annotations:
             return
         if not (chart.spec.get("chart") or chart.spec.get("chartContent")):
             return

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import Object
-from underway.controllers import done_label, plan_hash, plan_version
+from underway.api import HOSTNAME_LABEL, Object
+from underway.controllers import NODE_LABEL, OPTED_OUT, done_label, plan_hash, plan_version
 from underway.controllers.plans import PlanSpec, PlanStatus
 from underway.core import Refused
 from underway.executors.impl.jobs import INPUT_ANNOTATION
 from underway.executors.impl.objects import Job, Plan
-from underway.executors.impl.plan_job import NODE_LABEL, job_input
-from underway.executors.impl.plan_spec import HOSTNAME_LABEL, checked, selected
+from underway.executors.impl.plan_job import job_input
+from underway.executors.impl.plan_spec import checked, selected
 from underway.kube import Cause
 
-_OPTED_OUT = "disabled"
 _VALID = Cause(type="Validated", status="True", reason="PlanIsValid")
 _RESOLVED = Cause(type="LatestResolved", status="True", reason="Version")
 _NOT_READY = Cause(type="Complete", status="False", reason="NotReady", message="the Plan cannot be applied")
@@ -65,7 +64,7 @@ def next_step(plan: Plan | None, nodes: Sequence[Object], jobs: Sequence[Job], t
     due = [
         each
         for each in selected(spec, list(nodes))
-        if each.metadata.labels.get(label) not in (hash_, _OPTED_OUT)
+        if each.metadata.labels.get(label) not in (hash_, OPTED_OUT)
     ]
     due.sort(key=lambda node: (_hostname(node) not in plan.status.applying, node.name))
     turn = {node.name: node for node in due[: max(0, spec.concurrency)]}

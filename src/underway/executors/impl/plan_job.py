@@ -2,9 +2,9 @@
 
 import msgspec
 
-from underway.api import Object
+from underway.api import HOSTNAME_LABEL, Object
 from underway.api.images import image_tag
-from underway.controllers import job_labels
+from underway.controllers import PLAN_LABEL, job_labels
 from underway.controllers.plans import PlanSpec
 from underway.executors.impl.jobs import (
     INPUT_ANNOTATION,
@@ -15,11 +15,8 @@ from underway.executors.impl.jobs import (
     short_name,
 )
 from underway.executors.impl.objects import Plan
-from underway.executors.impl.plan_spec import HOSTNAME_LABEL, timeout_s
+from underway.executors.impl.plan_spec import timeout_s
 from underway.kube import Manifest
-
-PLAN_LABEL = "upgrade.cattle.io/plan"
-NODE_LABEL = "upgrade.cattle.io/node"
 
 _EXCLUSIVE_LABEL = "upgrade.cattle.io/exclusive"
 _CORDONED = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}
