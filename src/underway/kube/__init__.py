@@ -24,6 +24,7 @@ from underway.kube.builtin import (
     Cause,
     Claim,
     Container,
+    ContainerState,
     Deployment,
     DetailedNode,
     EndpointSlice,
@@ -32,6 +33,7 @@ from underway.kube.builtin import (
     Pod,
     Secret,
     Service,
+    true_condition,
 )
 from underway.kube.changes import UNTRACKED, holding, spec_change, status_change
 from underway.kube.impl.config import context_names
@@ -88,6 +90,7 @@ __all__ = [
     "Claim",
     "Conflict",
     "Container",
+    "ContainerState",
     "Deployment",
     "DetailedNode",
     "EndpointSlice",
@@ -114,6 +117,7 @@ __all__ = [
     "literal",
     "spec_change",
     "status_change",
+    "true_condition",
     "unhurried",
     "unprivileged",
     "urgent",

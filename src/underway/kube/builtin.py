@@ -1,5 +1,7 @@
 """Kubernetes' own kinds, with only the fields that we read. The rest would only fill the cache."""
 
+from collections.abc import Iterable
+
 from msgspec import field
 
 from underway.api import Kind, Metadata, Object, Part, Resources
@@ -93,6 +95,11 @@ class Cause(Part, frozen=True, kw_only=True):
     status: str = ""
     reason: str = ""
     message: str = ""
+
+
+def true_condition(conditions: Iterable[Cause], *types: str) -> Cause | None:
+    """The first of these types that holds."""
+    return next((each for each in conditions if each.type in types and each.status == "True"), None)
 
 
 class Exit(Cause, frozen=True, kw_only=True):

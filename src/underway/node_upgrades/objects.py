@@ -3,13 +3,9 @@
 from msgspec import field
 
 from underway.api import Kind, Object, Part
-from underway.kube import PULL_FAILURES, Cause
+from underway.kube import PULL_FAILURES, Cause, ContainerState, true_condition
 
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
-
-
-def _true(conditions: tuple[Cause, ...], *types: str) -> Cause | None:
-    return next((each for each in conditions if each.type in types and each.status == "True"), None)
 
 
 class Taint(Part, frozen=True, kw_only=True):
@@ -41,7 +37,7 @@ class Node(Object, frozen=True, kw_only=True):
 
     @property
     def ready(self) -> bool:
-        return _true(self.status.conditions, "Ready") is not None
+        return true_condition(self.status.conditions, "Ready") is not None
 
     @property
     def takes_pods(self) -> bool:
@@ -59,22 +55,12 @@ class Job(Object, frozen=True, kw_only=True):
 
     @property
     def complete(self) -> bool:
-        return _true(self.status.conditions, "Complete") is not None
+        return true_condition(self.status.conditions, "Complete") is not None
 
     @property
     def failure(self) -> Cause | None:
         """`Failed` comes only once its pods have ended, which on a dead node they never do."""
-        return _true(self.status.conditions, "Failed", "FailureTarget")
-
-
-class Exit(Cause, frozen=True, kw_only=True):
-    exit_code: int = 0
-
-
-class ContainerState(Part, frozen=True, kw_only=True):
-    running: Part | None = None
-    waiting: Cause | None = None
-    terminated: Exit | None = None
+        return true_condition(self.status.conditions, "Failed", "FailureTarget")
 
 
 class ContainerStatus(Part, frozen=True, kw_only=True):
@@ -100,7 +86,7 @@ class Pod(Object, frozen=True, kw_only=True):
 
     @property
     def ready(self) -> bool:
-        return not self.deleting and _true(self.status.conditions, "Ready") is not None
+        return not self.deleting and true_condition(self.status.conditions, "Ready") is not None
 
     @property
     def ended(self) -> bool:

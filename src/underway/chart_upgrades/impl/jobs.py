@@ -5,7 +5,7 @@ from datetime import datetime
 
 from underway.api import Kind, Object, Part
 from underway.controllers import UNMANAGED, HelmChart
-from underway.kube import PULL_FAILURES, Cause, Pod, full_name
+from underway.kube import PULL_FAILURES, Cause, Pod, full_name, true_condition
 
 CONTAINER = "helm"
 
@@ -50,9 +50,7 @@ class HelmJob(Object, frozen=True, kw_only=True):
 
     def condition(self, type_: str) -> Cause | None:
         """If it holds."""
-        return next(
-            (each for each in self.status.conditions if (each.type, each.status) == (type_, "True")), None
-        )
+        return true_condition(self.status.conditions, type_)
 
 
 HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
@@ -75,8 +73,8 @@ def stop_command(chart: HelmChart) -> str:
 
 def complaint(chart: HelmChart) -> str:
     """The controller's, if it has one."""
-    failed = (each for each in chart.status.conditions if (each.type, each.status) == ("Failed", "True"))
-    return next((each.message for each in failed), "")
+    failed = true_condition(chart.status.conditions, "Failed")
+    return failed.message if failed else ""
 
 
 def pull_failure(pods: Sequence[Pod]) -> str:

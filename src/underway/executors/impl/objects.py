@@ -7,7 +7,7 @@ from underway import controllers
 from underway.api import Kind, Object, Part
 from underway.controllers.helm_charts import HelmChartStatus
 from underway.controllers.plans import PlanStatus
-from underway.kube import Cause
+from underway.kube import Cause, true_condition
 
 
 class Plan(Object, frozen=True, kw_only=True):
@@ -38,9 +38,7 @@ class Job(Object, frozen=True, kw_only=True):
     status: JobStatus = JobStatus()
 
     def holds(self, type_: str) -> Cause | None:
-        return next(
-            (each for each in self.status.conditions if (each.type, each.status) == (type_, "True")), None
-        )
+        return true_condition(self.status.conditions, type_)
 
     @property
     def finished(self) -> bool:
