@@ -9,8 +9,8 @@ from underway.core import LoopClock, Supervisor
 from underway.kube import DEPLOYMENT
 from underway.link import AdmitNode, LookAtNodes, MarkNode, NodeWork
 from underway.node_upgrades import start_node_upgrades
-from underway.node_upgrades.objects import CONTROL_PLANE_LABEL, JOB, NODE, POD
-from underway.node_upgrades.plans import plan_name
+from underway.node_upgrades.impl.objects import CONTROL_PLANE_LABEL, JOB, NODE, POD
+from underway.node_upgrades.impl.plans import plan_name
 
 OS = NodeWork(phase="os", goal="os.test/base:2.0", image="os.test/base:2.0")
 KUBERNETES = NodeWork(phase="kubernetes", goal="v1.35.0+rke2r1", image="os.test/upgrade:v1.35.0-rke2r1")

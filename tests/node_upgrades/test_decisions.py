@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from tests.node_upgrades.stage import KUBERNETES, OS, condition, exited
 from underway.api import HOSTNAME_LABEL
 from underway.controllers import Plan, PlanHome, done_label, plan_version
-from underway.node_upgrades.fetching import fetch_outcome
-from underway.node_upgrades.marks import new_mark
-from underway.node_upgrades.objects import Job, Node, Pod
-from underway.node_upgrades.plans import plan_manifest, plan_name, version_of
-from underway.node_upgrades.routers import next_to_leave
-from underway.node_upgrades.survey import nodes_problem
-from underway.node_upgrades.verdict import Evidence, judge, overdue, witness
+from underway.node_upgrades.impl.fetching import fetch_outcome
+from underway.node_upgrades.impl.marks import new_mark
+from underway.node_upgrades.impl.objects import Job, Node, Pod
+from underway.node_upgrades.impl.plans import plan_manifest, plan_name, version_of
+from underway.node_upgrades.impl.routers import next_to_leave
+from underway.node_upgrades.impl.survey import nodes_problem
+from underway.node_upgrades.impl.verdict import Evidence, judge, overdue, witness
 
 HOME = PlanHome("system-upgrade", "system-upgrade")
 LABEL_VALUE = re.compile(r"[0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?")

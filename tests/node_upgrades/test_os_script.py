@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from underway.node_upgrades.plans import OS_SCRIPT
+from underway.node_upgrades.impl.plans import OS_SCRIPT
 
 IMAGE = "os.test/base:2.0"
 

@@ -13,9 +13,9 @@ from underway.controllers import PLAN, done_label
 from underway.core import LoopClock, Refused, Unavailable
 from underway.kube import DEPLOYMENT, NAMESPACE, connect
 from underway.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, ReturnNode
-from underway.node_upgrades.marks import CORDON_ANNOTATION
-from underway.node_upgrades.objects import JOB, NODE, POD
-from underway.node_upgrades.plans import ADMISSION_LABEL, plan_name
+from underway.node_upgrades.impl.marks import CORDON_ANNOTATION
+from underway.node_upgrades.impl.objects import JOB, NODE, POD
+from underway.node_upgrades.impl.plans import ADMISSION_LABEL, plan_name
 
 pytestmark = pytest.mark.lab
 

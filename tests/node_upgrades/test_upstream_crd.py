@@ -10,7 +10,7 @@ from tests.node_upgrades.stage import KUBERNETES, OS
 from tests.support.crds import installed
 from underway.controllers import PLAN, PlanHome
 from underway.core import Refused, Unavailable
-from underway.node_upgrades.plans import plan_manifest
+from underway.node_upgrades.impl.plans import plan_manifest
 
 CRD = Path(__file__).parents[3] / "shared/contracts/data/upgrade.cattle.io_plans.yaml"
 

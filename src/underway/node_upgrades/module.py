@@ -6,12 +6,12 @@ import contextlib
 from underway.core import Clock, Supervisor, Unavailable
 from underway.kube import Conflict, KubeModule
 from underway.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, NodeCall, ReturnNode
-from underway.node_upgrades.custody import Custody
-from underway.node_upgrades.fetching import Fetcher
-from underway.node_upgrades.nodes import Nodes
-from underway.node_upgrades.objects import NODE
-from underway.node_upgrades.observer import Observer
-from underway.node_upgrades.survey import Surveyor
+from underway.node_upgrades.impl.custody import Custody
+from underway.node_upgrades.impl.fetching import Fetcher
+from underway.node_upgrades.impl.nodes import Nodes
+from underway.node_upgrades.impl.objects import NODE
+from underway.node_upgrades.impl.observer import Observer
+from underway.node_upgrades.impl.survey import Surveyor
 
 _CALL_S = 4.5
 _TRIES = 12

@@ -6,9 +6,9 @@ from underway.api import names
 from underway.core import Clock
 from underway.kube import OWN_USER, Kube, Manifest
 from underway.link import Outcome
-from underway.node_upgrades.objects import CONTROL_PLANE_LABEL, POD, Pod
-from underway.node_upgrades.plans import digest
-from underway.node_upgrades.stopwatch import Stopwatch
+from underway.node_upgrades.impl.objects import CONTROL_PLANE_LABEL, POD, Pod
+from underway.node_upgrades.impl.plans import digest
+from underway.node_upgrades.impl.stopwatch import Stopwatch
 
 _LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "fetch"}
 _PATIENCE_S = 900

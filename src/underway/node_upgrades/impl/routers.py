@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from underway.api import names
 from underway.kube import DEPLOYMENT, Kube
-from underway.node_upgrades.objects import POD, Node, Pod
+from underway.node_upgrades.impl.objects import POD, Node, Pod
 
 _COMPONENTS = "router", "ingress"
 

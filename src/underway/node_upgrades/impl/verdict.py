@@ -5,9 +5,9 @@ from typing import Literal
 
 from underway.api.targets import same_kubernetes
 from underway.controllers import Plan, done_label
-from underway.node_upgrades.marks import Mark
-from underway.node_upgrades.objects import Job, Node, Pod
-from underway.node_upgrades.plans import CURRENT
+from underway.node_upgrades.impl.marks import Mark
+from underway.node_upgrades.impl.objects import Job, Node, Pod
+from underway.node_upgrades.impl.plans import CURRENT
 
 Wait = Literal["start", "image", "effect"]
 PATIENCE_S: dict[Wait, int] = {"start": 120, "image": 60, "effect": 600}

@@ -7,8 +7,8 @@ from underway.api import HOSTNAME_LABEL
 from underway.controllers import PLAN, Plan, PlanHome, find_controllers
 from underway.core import Clock, Refused
 from underway.kube import Kube, NotFound, full_name
-from underway.node_upgrades.objects import Node
-from underway.node_upgrades.plans import is_ours
+from underway.node_upgrades.impl.objects import Node
+from underway.node_upgrades.impl.plans import is_ours
 
 _FRESH_S = 2.0
 _MAX_NODES = 500

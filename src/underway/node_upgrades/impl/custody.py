@@ -6,7 +6,7 @@ from underway.controllers import NODE_LABEL, OPTED_OUT, PLAN, PLAN_LABEL, Plan, 
 from underway.core import Refused
 from underway.kube import Kube, NotFound
 from underway.link import NodeWork, Outcome
-from underway.node_upgrades.marks import (
+from underway.node_upgrades.impl.marks import (
     admitting,
     leftover_labels,
     mark_of,
@@ -14,12 +14,12 @@ from underway.node_upgrades.marks import (
     new_mark,
     returning,
 )
-from underway.node_upgrades.nodes import Nodes
-from underway.node_upgrades.objects import JOB, POD, Node
-from underway.node_upgrades.observer import Observer
-from underway.node_upgrades.plans import PLAN_LABELS, PLAN_PREFIX, plan_manifest, plan_name
-from underway.node_upgrades.routers import move_routers
-from underway.node_upgrades.survey import Surveyor, busy
+from underway.node_upgrades.impl.nodes import Nodes
+from underway.node_upgrades.impl.objects import JOB, POD, Node
+from underway.node_upgrades.impl.observer import Observer
+from underway.node_upgrades.impl.plans import PLAN_LABELS, PLAN_PREFIX, plan_manifest, plan_name
+from underway.node_upgrades.impl.routers import move_routers
+from underway.node_upgrades.impl.survey import Surveyor, busy
 
 
 class Custody:

@@ -9,8 +9,8 @@ from underway.api import GROUP, Part, names
 from underway.controllers import OPTED_OUT, PlanHome, done_label, plan_hash, plan_version
 from underway.kube import Manifest
 from underway.link import NodeWork
-from underway.node_upgrades.objects import Node
-from underway.node_upgrades.plans import ADMISSION_LABEL, PLAN_PREFIX, plan_name, version_of
+from underway.node_upgrades.impl.objects import Node
+from underway.node_upgrades.impl.plans import ADMISSION_LABEL, PLAN_PREFIX, plan_name, version_of
 
 OS_IMAGE_ANNOTATION = f"{GROUP}/os-image"
 CORDON_ANNOTATION = f"{GROUP}/cordoned"

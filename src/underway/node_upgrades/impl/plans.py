@@ -7,7 +7,7 @@ from underway.api import GROUP, Object, image_tag, names
 from underway.controllers import PlanHome
 from underway.kube import Manifest, literal
 from underway.link import NodeWork
-from underway.node_upgrades.objects import CONTROL_PLANE_LABEL
+from underway.node_upgrades.impl.objects import CONTROL_PLANE_LABEL
 
 PLAN_PREFIX = "underway-"
 PLAN_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "node-upgrade"}

@@ -9,12 +9,18 @@ from underway.controllers import PLAN, job_labels
 from underway.core import Clock, Refused, Unavailable, messages_only
 from underway.kube import JOB_UID_LABEL, Kube, full_name
 from underway.link import NodeReport, NodesReport
-from underway.node_upgrades.marks import OS_IMAGE_ANNOTATION, Mark, concluding, cordoned_by_another, mark_of
-from underway.node_upgrades.nodes import Nodes
-from underway.node_upgrades.objects import JOB, POD, Node, Pod
-from underway.node_upgrades.stopwatch import Stopwatch
-from underway.node_upgrades.survey import Surveyor, busy, foreign_plans, nodes_problem
-from underway.node_upgrades.verdict import Evidence, judge, overdue, with_pointer, witness
+from underway.node_upgrades.impl.marks import (
+    OS_IMAGE_ANNOTATION,
+    Mark,
+    concluding,
+    cordoned_by_another,
+    mark_of,
+)
+from underway.node_upgrades.impl.nodes import Nodes
+from underway.node_upgrades.impl.objects import JOB, POD, Node, Pod
+from underway.node_upgrades.impl.stopwatch import Stopwatch
+from underway.node_upgrades.impl.survey import Surveyor, busy, foreign_plans, nodes_problem
+from underway.node_upgrades.impl.verdict import Evidence, judge, overdue, with_pointer, witness
 
 _LOG_S = 1.5
 _DETAIL_LENGTH = 600

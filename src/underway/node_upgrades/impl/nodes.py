@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Sequence
 
 from underway.kube import Conflict, Kube, Manifest, NotFound, Store, full_name
-from underway.node_upgrades.marks import CORDON_ANNOTATION
-from underway.node_upgrades.objects import NODE, Node
+from underway.node_upgrades.impl.marks import CORDON_ANNOTATION
+from underway.node_upgrades.impl.objects import NODE, Node
 
 
 class Nodes:
