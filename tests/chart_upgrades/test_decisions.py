@@ -13,9 +13,10 @@ from underway.chart_upgrades.impl.archives import unpack, version_inside
 from underway.chart_upgrades.impl.baseline import Baseline
 from underway.chart_upgrades.impl.change import Change, new_chart, plan_change
 from underway.chart_upgrades.impl.jobs import HelmJob
+from underway.chart_upgrades.impl.redaction import without_values
 from underway.chart_upgrades.impl.releases import HelmRelease
 from underway.chart_upgrades.impl.situation import Situation, obstacle, owner
-from underway.chart_upgrades.impl.values import read_values, without_values
+from underway.chart_upgrades.impl.values import read_values
 from underway.chart_upgrades.impl.verdict import Progress, judge
 from underway.chart_upgrades.impl.workloads import Workload, unready
 from underway.controllers import UNMANAGED, HelmChart, HelmChartConfig, Installed

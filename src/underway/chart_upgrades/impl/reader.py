@@ -7,9 +7,10 @@ from typing import Any
 
 from underway.api import Kind, Object
 from underway.chart_upgrades.impl.jobs import CONTAINER, HELM_JOB, HelmJob, job_of
+from underway.chart_upgrades.impl.redaction import without_values
 from underway.chart_upgrades.impl.releases import HelmRelease, find_release
 from underway.chart_upgrades.impl.situation import key_of
-from underway.chart_upgrades.impl.values import Values, without_values
+from underway.chart_upgrades.impl.values import Values
 from underway.chart_upgrades.impl.workloads import MADE_BY_HELM, WORKLOADS, Workload
 from underway.controllers import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig, find_controllers
 from underway.core import Refused, Unavailable

@@ -7,6 +7,7 @@ from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
 from underway.chart_upgrades.impl.change import Change, chart_patch, new_chart, plan_change, secrets_needed
 from underway.chart_upgrades.impl.jobs import HELM_JOB, complaint, has_stumbled, stop_command
 from underway.chart_upgrades.impl.reader import Reader, helms_error
+from underway.chart_upgrades.impl.redaction import without_values
 from underway.chart_upgrades.impl.situation import (
     Situation,
     cancelled_abort,
@@ -16,7 +17,6 @@ from underway.chart_upgrades.impl.situation import (
     obstacle,
     owner,
 )
-from underway.chart_upgrades.impl.values import without_values
 from underway.chart_upgrades.impl.verdict import Progress, is_new, judge, succeeded
 from underway.chart_upgrades.impl.workloads import unready
 from underway.controllers import HELM_CHART, HelmChart, HelmChartConfig, find_controllers
