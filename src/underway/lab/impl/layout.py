@@ -41,6 +41,11 @@ class Cluster:
     upgradable: bool
 
     @property
+    def api_name(self) -> str:
+        """What a fault calls its control plane."""
+        return f"{self.name}-api"
+
+    @property
     def exposed_prefix(self) -> str:
         """Of the addresses of its load balancers."""
         return f"10.78.{self.number}"

@@ -14,7 +14,7 @@ class ControlPlaneFaults:
         self._cluster = cluster
         self._control_plane = ControlPlane(cluster, programs)
         self._roster = Roster(cluster)
-        self._cut = Cut(programs.path("nft"), Namespace.of(cluster), "inet", f"{cluster.name}-api")
+        self._cut = Cut(programs.path("nft"), Namespace.of(cluster), "inet", cluster.api_name)
 
     def kill(self) -> None:
         self.freeze()  # so that no process sees another end

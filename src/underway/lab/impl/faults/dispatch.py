@@ -10,6 +10,7 @@ from underway.lab.impl.faults.cluster import ClusterFaults, ControlPlaneFaults
 from underway.lab.impl.faults.engine import EngineFaults, faulted_engines
 from underway.lab.impl.faults.node import NodeFaults
 from underway.lab.impl.faults.roster import Engine, Roster
+from underway.lab.impl.faults.turns import turn_at
 from underway.lab.impl.layout import Cluster
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.programs import Programs
@@ -28,7 +29,7 @@ class Faults:
             raise LabError(f"There is no fault {kind!r}. There are {', '.join(get_args(FaultKind))}.")
         targets = self._targets(kind, name, namespace, clusters)
         # Two heals at once must not boot a node twice.
-        with self.cache.locked(f"fault-{name}", timeout=180):
+        with turn_at(self.cache, name):
             for each in targets:
                 {"kill": each.kill, "freeze": each.freeze, "cut": each.cut, "heal": each.heal}[kind]()
 
@@ -39,7 +40,7 @@ class Faults:
         for cluster in clusters:
             if cluster.name == name:
                 return [ClusterFaults(cluster, self.programs)]
-            if f"{cluster.name}-api" == name:
+            if cluster.api_name == name:
                 return [ControlPlaneFaults(cluster, self.programs)]
             for node in cluster.nodes:
                 if node.name == name:

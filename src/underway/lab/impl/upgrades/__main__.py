@@ -5,10 +5,10 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from underway.lab.impl.addons.essential import start_essential
 from underway.lab.impl.api import Api
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.cgroups import Cgroup
+from underway.lab.impl.essential import start_essential
 from underway.lab.impl.layout import lay_out
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.upgrades import packaged, reboots

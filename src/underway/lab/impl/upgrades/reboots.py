@@ -8,6 +8,7 @@ from underway.lab.errors import LabError
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.control_plane import ControlPlane
 from underway.lab.impl.faults.roster import Roster
+from underway.lab.impl.faults.turns import turn_at
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.upgrades.node_files import REBOOT_NOTE
@@ -41,10 +42,10 @@ def _reboot(machine: Machine, cache: Cache) -> None:
     cluster = machine.cluster
     carries_control_plane = machine.node == cluster.nodes[0]
     # Faults take turns with the reboot, and one that came first may have powered the node off.
-    subjects = [machine.node.name, *([cluster.name, f"{cluster.name}-api"] if carries_control_plane else [])]
+    subjects = [machine.node.name, *([cluster.name, cluster.api_name] if carries_control_plane else [])]
     with ExitStack() as locks:
         for name in subjects:
-            locks.enter_context(cache.locked(f"fault-{name}", timeout=180))
+            locks.enter_context(turn_at(cache, name))
         if not _asks_for_reboot(machine):
             return
         machine.init.cgroup.freeze()  # so that no process sees another end
