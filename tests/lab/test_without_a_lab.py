@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from underway.lab import LabError, lab_remains, program, running_lab, start_lab, stop_lab
+from underway.lab.impl import shell
 from underway.lab.impl.cgroups import own_cgroups
 
 
@@ -69,3 +70,8 @@ def test_the_lab_goes_below_the_callers_cgroups() -> None:
         "/sys/fs/cgroup/memory/job",
         "/sys/fs/cgroup/unified/user.slice",
     ]
+
+
+def test_a_missing_input_is_not_blamed_on_the_program(tmp_path):
+    with pytest.raises(LabError, match=r"Could not import images: cannot read .*none\.tar: No such file"):
+        shell.run(["cat"], "import images", stdin=tmp_path / "none.tar")

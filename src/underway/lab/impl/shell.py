@@ -14,7 +14,11 @@ Argv = Sequence[str | Path]
 def run(argv: Argv, purpose: str, *, stdin: Path = Path(os.devnull), timeout: float = 120) -> str:
     """Return the command's output. `purpose` completes the sentence "Could not ..."."""
     try:
-        with stdin.open("rb") as source:
+        source = stdin.open("rb")
+    except OSError as error:
+        raise LabError(f"Could not {purpose}: cannot read {stdin}: {error.strerror}.") from None
+    try:
+        with source:
             done = subprocess.run(argv, stdin=source, capture_output=True, text=True, timeout=timeout)
     except FileNotFoundError:
         raise LabError(f"Could not {purpose}: {argv[0]} is not installed.") from None
