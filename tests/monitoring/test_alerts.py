@@ -158,11 +158,11 @@ def unit_test(parts, firing):
     }
 
 
-def run(folder, test):
+def run(folder, test, every="30s"):
     file = folder / "test.yaml"
     file.write_text(
         yaml.dump(
-            {"rule_files": [str(RULES)], "evaluation_interval": "30s", "tests": [test]},
+            {"rule_files": [str(RULES)], "evaluation_interval": every, "tests": [test]},
             Dumper=yaml.CSafeDumper,
         )
     )
@@ -172,7 +172,9 @@ def run(folder, test):
 @pytest.mark.programs
 @pytest.mark.parametrize("story", STORIES)
 def test_alerts_fire_when_they_should_and_only_then(story, tmp_path):
-    run(tmp_path, unit_test(*STORIES[story]))
+    parts, firing = STORIES[story]
+    # A whole day takes promtool too long at the usual pace.
+    run(tmp_path, unit_test(parts, firing), "4m" if sum(minutes for minutes, _ in parts) > DAY else "30s")
 
 
 @pytest.mark.programs

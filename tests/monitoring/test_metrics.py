@@ -7,7 +7,10 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
 from msgspec.structs import replace
+from prometheus_client import CollectorRegistry, Gauge
 
 from tests.monitoring.sources import DATE, clusters_source, release_source, topology_source
 from tests.support.monitoring import Scrape, metrics_in, promtool, rules
@@ -17,6 +20,7 @@ from underway.availability import Wait
 from underway.metrics import Metric, Metrics
 from underway.topology.rollout import next_step
 from underway.topology_agent.impl.metrics import agent_samples
+from underway.web import probes
 
 STUCK = Wait("EngineDown", "it is down", "underway status", patience_s=0)
 TROUBLE = {
@@ -136,3 +140,12 @@ async def test_other_tasks_run_during_a_long_scrape_and_a_source_may_end_meanwhi
     others_ran = True
     assert b"underway_x" in await scraping
     assert await metrics.scrape() == b""
+
+
+@pytest.mark.parametrize("kind", [Metrics, CollectorRegistry])
+async def test_any_registry_is_served(kind):
+    registry, app = kind(), web.Application()
+    Gauge("underway_x", "X", registry=registry).set(3)
+    app.add_routes(probes(registry))
+    async with TestClient(TestServer(app)) as client, client.get("/metrics") as answer:
+        assert Scrape(await answer.text()).value("x") == 3

@@ -218,6 +218,22 @@ async def test_old_workers_are_bounded_and_end_with_their_last_client(start, wor
         assert 0 < scrape(proxy).value("router_haproxy_resident_bytes") < crowded_bytes
 
 
+async def test_changes_of_another_route_cost_no_connection_and_no_process(start, workdir, ports, a, b):
+    """Case 25."""
+    async with start(route("s1", ports[0], 1, a), route("s2", ports[1], 1, a)) as proxy:
+        clients, workers = [Client(ports[0]) for _ in range(500)], worker_pids(workdir)
+        assert {await client.ask() for client in clients} == {"a"}
+        before_bytes = scrape(proxy).value("router_haproxy_resident_bytes")
+        for revision in range(2, 202):
+            await proxy.set_route(route("s2", ports[1], revision, (a, b)[revision % 2]))
+        assert {await client.ask() for client in clients} == {"a"}
+        assert worker_pids(workdir) == workers
+        assert scrape(proxy).value("router_haproxy_processes") == 1
+        assert 0 < scrape(proxy).value("router_haproxy_resident_bytes") < 1.5 * before_bytes
+        for client in clients:
+            client.close()
+
+
 async def test_a_dead_haproxy_is_replaced_and_nobody_is_refused(start, workdir, ports, a, b):
     async with start(route("s1", ports[0], 1, a), route("s2", ports[1], 1, None)) as proxy:
         await proxy.set_route(route("s1", ports[0], 2, b))

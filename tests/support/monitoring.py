@@ -87,7 +87,13 @@ def log_lines(site, selector):
 def sound_scrape(pod):
     """Of any of our pods. It must be on the PodMonitor's port, well formed, and in the manual."""
     assert {"name": "http", "containerPort": 8080, "protocol": "TCP"} in pod["spec"]["containers"][0]["ports"]
-    scrape = scrape_pod(pod)
+
+    def answer():
+        # A role's pod is Ready before it listens.
+        with contextlib.suppress(OSError):
+            return scrape_pod(pod)
+
+    scrape = until(answer, f"{pod['metadata']['name']} to answer")
     promtool("check", "metrics", stdin=scrape.text)
     (build,) = scrape.find("build_info", version=__version__)
     assert build.labels["role"] in pod["metadata"]["name"]

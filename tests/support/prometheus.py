@@ -103,6 +103,6 @@ def running_prometheus(site, folder):
         try:
             until(listening, "Prometheus")
             yield prometheus
-            print(prometheus.alerts())
+            print({name: alert["labels"] for name, alert in prometheus.alerts().items()})
         finally:
             server.kill()

@@ -6,14 +6,14 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Iterable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from underway.metrics import Metrics
 
 _SCRAPE_S = 10.0
 
 
-def probes(metrics: Metrics, ready: Callable[[], bool] = lambda: True) -> list[web.RouteDef]:
+def probes(metrics: CollectorRegistry, ready: Callable[[], bool] = lambda: True) -> list[web.RouteDef]:
     async def alive(_: web.Request) -> web.Response:
         # Supervisors start dead tasks again, so a loop that turns is all that there is to check.
         return web.Response(text="ok")
@@ -24,7 +24,7 @@ def probes(metrics: Metrics, ready: Callable[[], bool] = lambda: True) -> list[w
     async def figures(_: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(_SCRAPE_S):
-                body = await metrics.scrape()
+                body = await metrics.scrape() if isinstance(metrics, Metrics) else generate_latest(metrics)
         except TimeoutError:
             return web.Response(status=503, text="too many scrapes are waiting their turn")
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

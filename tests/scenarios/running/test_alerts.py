@@ -26,6 +26,7 @@ def test_a_lost_standby_a_blocked_drain_and_a_lost_writer_alert_through_a_change
     with site.faulty("freeze", standby):
         until(lambda: "partner" not in site.record(), "the active to run alone")
         prometheus.until_firing("NoStandby", subdomain="s1")
+        until_exported(site, "engine_up", 0, engine=standby)
         site.kubectl("cordon", node)
         try:
             said = prometheus.until_firing("DrainBlocked", subdomain="s1")["annotations"]["description"]

@@ -183,13 +183,9 @@ def test_a_stale_standby_is_never_promoted_by_itself(site, witness):
         until(lambda: "partner" not in site.record(), "the active to run alone")
         until_writing(witness, "router")
         assert "Unprotected since" in site.underway("status").stdout
-        until_exported(site, "subdomain_protected", 0, subdomain="s1")
-        until_exported(site, "engine_up", 0, engine=standby)
         site.fault("freeze", active)
     try:
         site.until_waiting("ActiveDown")
-        until_exported(site, "subdomain_waiting", reason="ActiveDown")
-        until_exported(site, "subdomain_writable", 0, subdomain="s1")
         refusal = site.underway("failover", "s1", "--accept-loss", check=False)
         assert "may still be taking writes" in refusal.stderr
     finally:

@@ -18,6 +18,7 @@ def roles(site):
 
 def seated_roles(site):
     """As their own pods tell Prometheus."""
+    site.kubectl("wait", "--for=condition=Ready", "pods", "-l", "underway.dev/component=role")
     scrapes = map(sound_scrape, site.list("pods", "underway.dev/component=role"))
     return sorted(each.labels["role"] for scrape in scrapes for each in scrape.find("leader") if each.value)
 

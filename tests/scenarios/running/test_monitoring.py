@@ -26,7 +26,9 @@ def _deployed(shared_site):
 
 
 def test_every_pod_exports_what_the_rules_ask_for_and_only_leaders_tell_of_the_topology(site):
-    site.kubectl("rollout", "status", "deployments")
+    site.kubectl(
+        "rollout", "status", *(f"deployment/underway-{each}" for each in ("masters", "agent", "router"))
+    )
     with unreadable_release(site):
         until_exported(site, "release_stalled", release="r", reason="BadManifest")
         pods = [pod for pod in site.list("pods", OURS) if "deletionTimestamp" not in pod["metadata"]]
