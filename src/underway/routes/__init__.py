@@ -6,15 +6,27 @@ from underway.routes.files import Document, documents_in, read_content
 from underway.routes.impl.annotations import ANNOTATIONS
 from underway.routes.impl.pem import destination_authorities, identity
 from underway.routes.impl.policy import SETTINGS
-from underway.routes.model import AdmittedRoute, Change, Endpoint, Header, Routing, Termination, Verdict
+from underway.routes.model import (
+    ALLOWLISTS,
+    NO_SERVICE,
+    AdmittedRoute,
+    Change,
+    Endpoint,
+    Header,
+    Routing,
+    Termination,
+    Verdict,
+)
 from underway.routes.objects import Objects, admit_all, is_meant_as_route, kinds_of, objects_in, read_objects
 from underway.routes.review import review_routes
 from underway.routes.unverifiable import NO_AUTHORITY, lacks_authority, without_unverifiable
 from underway.routes.weights import Endpoints, endpoints_for, server_weights, split
 
 __all__ = [
+    "ALLOWLISTS",
     "ANNOTATIONS",
     "NO_AUTHORITY",
+    "NO_SERVICE",
     "SETTINGS",
     "AdmittedRoute",
     "Catalogue",

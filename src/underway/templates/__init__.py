@@ -14,6 +14,7 @@ __all__ = [
     "TemplateError",
     "guard_rows",
     "host_pattern",
+    "migration",
     "output_cautions",
     "own_template",
     "render",
