@@ -1,6 +1,8 @@
 """One cause with its consequences under it, and not ten symptoms."""
 
 from tests.explain.reports import EARLIER, cluster, condition, release, report, subdomain, waiting
+from tests.manual.test_links import ROOT, anchors
+from underway.cli.explaining.runbooks import RUNBOOKS
 
 
 def shape(causes):
@@ -77,3 +79,8 @@ def test_a_topology_speaks_only_where_nothing_else_explains_it():
     unready = {"ready": False, "stalled": True, "message": "s9: it was refused"}
     assert shape(report(**unready)["causes"]) == [("topology", "NotReady")]
     assert [each["subject"] for each in report(lame(), **unready)["causes"]] == ["s1"]
+
+
+def test_every_runbook_that_is_named_exists():
+    places = {each.partition("#") for each in RUNBOOKS.values()}
+    assert [anchor for page, _, anchor in places if anchor not in anchors(ROOT / page)] == []

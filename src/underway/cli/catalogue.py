@@ -96,7 +96,8 @@ def choices(group: str) -> dict[str, str]:
 
 def split(words: Sequence[str]) -> tuple[str, list[str]]:
     """The command or group, or "", and the rest. As with kubectl, -n and the like may come first."""
-    name, common, rest = "", [], list(words)
+    name, rest = "", list(words)
+    common: list[str] = []
     while rest and name not in COMMANDS:
         if rest[0] in choices(name):
             name = f"{name} {rest.pop(0)}".strip()

@@ -16,7 +16,6 @@ from underway.cli.release_status import describe
 from underway.cli.releases import all_releases
 from underway.cli.screen import Screen
 from underway.cli.status_parts import (
-    NODE_WITH_STATUS,
     describe_cluster,
     describe_engine,
     describe_node,
@@ -25,7 +24,7 @@ from underway.cli.status_parts import (
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
-from underway.kube import Forbidden
+from underway.kube import DETAILED_NODE, Forbidden
 from underway.router import saved_actives
 from underway.topology import LiveEngine
 
@@ -184,5 +183,5 @@ class _Reader:
             for engine in each["engines"]
             if engine["cluster"] == names.HUB and engine["node"]
         )
-        nodes = [await self._kube.get(NODE_WITH_STATUS, name) for name in list(suspects)[:_NODES_ASKED]]
+        nodes = [await self._kube.get(DETAILED_NODE, name) for name in list(suspects)[:_NODES_ASKED]]
         return [describe_node(each) for each in nodes if each]

@@ -6,28 +6,13 @@ from typing import Any
 
 import msgspec
 
-from underway.api import Cluster, Engine, Kind, Part, Subdomain, Topology, names
+from underway.api import Cluster, Engine, Subdomain, Topology, names
 from underway.api.dataset_status import DatasetStatus
 from underway.cli.explaining.losses import Masters, if_active_died
-from underway.kube import NODE, Cause, Node
+from underway.kube import DetailedNode
 from underway.topology import LiveEngine
 
 _NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)
-
-
-class _NodeCondition(Cause, frozen=True, kw_only=True):
-    last_transition_time: str | None = None
-
-
-class _NodeStatus(Part, frozen=True, kw_only=True):
-    conditions: tuple[_NodeCondition, ...] = ()
-
-
-class _Node(Node, frozen=True, kw_only=True):
-    status: _NodeStatus = _NodeStatus()
-
-
-NODE_WITH_STATUS = Kind(NODE.api_version, NODE.name, NODE.plural, _Node, namespaced=False)
 
 
 def describe_topology(topology: Topology) -> dict[str, Any]:
@@ -42,13 +27,13 @@ def describe_topology(topology: Topology) -> dict[str, Any]:
     }
 
 
-def describe_node(node: _Node) -> dict[str, Any]:
-    ready = next((each for each in node.status.conditions if each.type == "Ready"), _NodeCondition())
+def describe_node(node: DetailedNode) -> dict[str, Any]:
+    ready = next((each for each in node.status.conditions if each.type == "Ready"), None)
     return {
         "name": node.name,
-        "ready": ready.status == "True",
-        "message": ready.message,
-        "since": ready.last_transition_time,
+        "ready": ready is not None and ready.status == "True",
+        "message": ready.message if ready else "",
+        "since": ready.last_transition_time if ready else None,
         "cordoned": node.spec.unschedulable,
     }
 

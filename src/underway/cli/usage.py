@@ -47,7 +47,7 @@ def _docstring(app: App) -> str:
 
 
 def _name(argument: Argument) -> str:
-    return argument.field_info.name.upper().replace("_", "-")
+    return str(argument.field_info.name).upper().replace("_", "-")
 
 
 def _in_synopsis(argument: Argument) -> str:

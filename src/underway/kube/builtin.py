@@ -205,8 +205,12 @@ class NodeInfo(Part, frozen=True, kw_only=True):
     os_image: str = ""
 
 
+class NodeCondition(Cause, frozen=True, kw_only=True):
+    last_transition_time: str | None = None
+
+
 class NodeStatus(Part, frozen=True, kw_only=True):
-    conditions: tuple[Cause, ...] = ()
+    conditions: tuple[NodeCondition, ...] = ()
     node_info: NodeInfo = NodeInfo()
 
 

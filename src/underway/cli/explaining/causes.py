@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from underway.api import names
-from underway.cli.explaining.cause import Cause, from_wait
+from underway.cli.explaining.cause import Cause, Severity, from_wait
 from underway.cli.explaining.symptoms import (
     cluster_cause,
     dataset_causes,
@@ -60,7 +60,7 @@ def causes(report: Report) -> list[dict[str, Any]]:
         (holder.consequences if holder else roots).append(cause)
     roots += [*member_causes(report["engines"]), *_grouped(list(ingress_causes(report["ingress"])), "routes")]
     if not roots and report["topology"] and not report["ready"]:
-        severity = "failure" if report["stalled"] else "progress"
+        severity: Severity = "failure" if report["stalled"] else "progress"
         roots.append(Cause("topology", severity, "NotReady", report["message"], "underway wait"))
     # With the masters away, all the rest is old news.
     roots = [*_masters(report), *sorted([*_routers(report), *roots], key=Cause.rank)]

@@ -38,5 +38,4 @@ RUNBOOKS = {
     "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
     "Failed": "docs/releases.md#steering",
     "RouteRejected": "docs/routes.md#rejections",
-    "Unbound": "docs/bindings.md#status",
 }

@@ -41,7 +41,8 @@ def bar(share: float, width: int, style: str) -> list[Span]:
 
 def duration(seconds: float) -> str:
     """Its two largest units, such as 3m 20s."""
-    rest, parts = max(0, round(seconds)), []
+    rest = max(0, round(seconds))
+    parts: list[str] = []
     for unit, size in _UNITS:
         count, rest = divmod(rest, size)
         if count or parts:
