@@ -182,7 +182,7 @@ def test_a_stale_standby_is_never_promoted_by_itself(site, witness):
     with site.faulty("cut", standby):
         until(lambda: "partner" not in site.record(), "the active to run alone")
         until_writing(witness, "router")
-        assert "Unprotected since" in site.underway("status").stdout
+        assert "Unprotected for" in site.underway("status").stdout
         site.fault("freeze", active)
     try:
         site.until_waiting("ActiveDown")

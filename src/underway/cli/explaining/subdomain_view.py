@@ -81,9 +81,10 @@ def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Map
         styled(", ".join([verdict, *dict.fromkeys(reasons)]), mark),
     )
     loss = line(subdomain["if_active_died"])
-    if (protected := conditions.get("Protected")) and protected["status"] == "False":
+    protected = conditions.get("Protected")
+    if protected and protected["status"] == "False" and subdomain["phase"] != "Stopped":
         age = duration(seconds_between(protected["lastTransitionTime"], report["at"]))
-        loss = line(styled(f"Unprotected since {age} ago. ", "warning")) + loss
+        loss = line(styled(f"Unprotected for {age}. ", "warning")) + loss
     engines = _engines(subdomain, bool(report["clusters"]), stale)
     return Node(text, [*engines, *_datasets(subdomain["datasets"]), Node(loss)], MARKS[mark])
 
@@ -110,7 +111,7 @@ def _engines(subdomain: dict[str, Any], with_clusters: bool, stale: bool) -> lis
 def _seen(age_s: float | None) -> str:
     if age_s is None:
         return ""
-    return f"{age_s:.1f}s ago" if age_s < 10 else f"{duration(age_s)} ago"
+    return f"seen {age_s:.1f}s ago" if age_s < 10 else f"seen {duration(age_s)} ago"
 
 
 def _short(image: str | None) -> str:
@@ -122,16 +123,21 @@ def _datasets(datasets: list[dict[str, Any]]) -> list[Node]:
     marks = [_STATES.get(each["state"], "progress") for each in datasets]
     rows: list[list[Span]] = [
         [
-            each["name"],
+            f"dataset {each['name']}",
             styled(each["state"], mark),
-            (each["version"] or "-")
-            + f", wanted {each['wanted'] or 'none'}" * (each["wanted"] != each["version"]),
+            _versions(each),
             counted(each["rows"], "row") if each["rows"] else "",
             ((each["checksum"] or "")[:12], "dim"),
         ]
         for each, mark in zip(datasets, marks, strict=True)
     ]
     return [Node(text, mark=MARKS[mark]) for text, mark in zip(columns(rows), marks, strict=True)]
+
+
+def _versions(dataset: dict[str, Any]) -> str:
+    loaded, wanted = dataset["version"], dataset["wanted"]
+    said = loaded and f"version {loaded}", wanted != loaded and f"wanted {wanted or 'none'}"
+    return ", ".join(each for each in said if each)
 
 
 def own_engine_nodes(engines: list[dict[str, Any]]) -> list[Node]:

@@ -70,7 +70,7 @@ def cluster_cause(cluster: dict[str, Any]) -> Cause | None:
     match state:
         case "Connected" | "Forgotten":
             return None
-        case "Unknown":
+        case "Unknown" if since:
             command = f"kubectl get pods -l {names.COMPONENT_LABEL}=agent"
             return Cause(subject, "failure", "AgentSilent", message, command, since, cluster=name)
         case "Revoked":
