@@ -84,3 +84,10 @@ def test_a_topology_speaks_only_where_nothing_else_explains_it():
 def test_every_runbook_that_is_named_exists():
     places = {each.partition("#") for each in RUNBOOKS.values()}
     assert [anchor for page, _, anchor in places if anchor not in anchors(ROOT / page)] == []
+
+
+def test_an_agent_that_a_release_took_down_is_its_consequence():
+    silence = waiting("AgentSilent", "the agent of hub is not connected")
+    (found,) = report(subdomain(), releases=[release(silence, "InProgress")])["causes"]
+    assert shape([found]) == [("release/r", "AgentSilent", ("cluster/hub", "AgentSilent"))]
+    assert found["next"].endswith("component=agent")

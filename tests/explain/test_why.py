@@ -59,7 +59,7 @@ def test_the_next_command(name, kind, command):
 
 def test_a_wait_is_traced_to_its_root_and_the_command_is_for_that_cluster():
     assert why(estate(), "s1")[1].split("\n")[:4] == [
-        "! s1: the agent of c2 is not connected (for 3m 20s; counts as stalled in 5m)",
+        "! s1: the agent of c2 is not connected (for 3m 20s; due in 5m)",
         "  because cluster/c2: its agent is not connected (for 3m 20s)",
         "  next: kubectl get pods -l underway.dev/component=agent -n prod  # in cluster c2",
         "  manual: docs/runbooks.md#agentsilent",
@@ -103,3 +103,17 @@ def test_silent_masters_put_every_answer_in_doubt():
 def test_a_name_that_does_not_fit(name, said):
     with pytest.raises(Refused, match=said):
         find_subject(estate(), name)
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        ("underway queue", "-n prod --context east"),
+        ("kubectl describe node n1", "--context east"),
+        ("kubectl get plans -A", "--context east"),
+        ("helm history shop", "--kube-context east"),
+    ],
+)
+def test_a_command_can_be_pasted(command, flags):
+    found = report(releases=[release(waiting("Upgrading", command=command))])
+    assert f"next: {command} {flags}\n" in why(found, "r")[1]

@@ -99,6 +99,8 @@ def _infrastructure(report: Report, places: dict[tuple[str, str | None], Cause])
             silent = cause.reason in _SILENCES
             release = upgrading.get(name) if silent else None
             (release.consequences if release else roots).append(cause)
+            if release and release.reason == "AgentSilent":
+                release.next, release.cluster = cause.next, cause.cluster
             if silent:
                 places[name, None] = cause
     return roots
@@ -106,10 +108,10 @@ def _infrastructure(report: Report, places: dict[tuple[str, str | None], Cause])
 
 def _hub_agent(report: Report) -> Cause | None:
     """The hub has no Cluster resource, so only the waits tell of its agent."""
-    waits = (each["waiting"] for each in report["subdomains"] if each["waiting"])
+    waits = (each["waiting"] for each in (*report["subdomains"], *report["releases"]) if each["waiting"])
     for waiting in sorted(waits, key=lambda each: each["since"]):
         if waiting["reason"] == "AgentSilent" and f"agent of {names.HUB} " in waiting["message"]:
-            return from_wait(f"cluster/{names.HUB}", waiting, report["at"])
+            return from_wait(f"cluster/{names.HUB}", waiting | {"next": _pods("agent")}, report["at"])
     return None
 
 
@@ -124,7 +126,8 @@ def _release(release: dict[str, Any], now: str) -> Cause | None:
         return None
     subject = f"release/{release['name']}"
     if not release["waiting"]:
-        return Cause(subject, "progress", release["state"], release["message"], "underway release wait")
+        command = f"underway release wait {release['name']}"
+        return Cause(subject, "progress", release["state"], release["message"], command)
     cause = from_wait(subject, release["waiting"], now)
     for cluster in release["clusters"]:
         if cluster["name"] != names.HUB and f" in {cluster['name']}:" in f"{cause.message}:":

@@ -38,7 +38,7 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
         return "There is no active yet, so no write is being taken."
     if subdomain["phase"] == "Stopped":
         return f"{active} is not open, so no write is being taken. What the volumes hold is kept."
-    states = {each["name"]: _state(each, masters) for each in subdomain["engines"]}
+    states = {each["name"]: believed_state(each, masters) for each in subdomain["engines"]}
     recorded = f"{partner} has {terms.kept}" if partner else f"{active} has the only copy that counts"
     if masters == "silent":
         return f"Unknown, as the masters do not answer. By the record, {recorded}; there is no failover now."
@@ -52,7 +52,7 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     return f"If {active} died now, {outcome}"
 
 
-def _state(engine: dict[str, Any], masters: Masters) -> str:
+def believed_state(engine: dict[str, Any], masters: Masters) -> str:
     """A resource's word counts only while the masters' own figures bear it out."""
     state: str = engine["state"]
     doubted = engine["age_s"] is None or (state == "InSync" and engine["lag"] is None)

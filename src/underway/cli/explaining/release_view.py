@@ -90,7 +90,7 @@ def _cluster(cluster: dict[str, Any]) -> Node:
     if plans := cluster["foreign_plans"]:
         warning = f"Plans that are not Underway's may take nodes down at any time: {', '.join(plans)}"
         children.append(Node(line(warning), mark=MARKS["warning"]))
-    (text,) = columns([[(cluster["name"], "bold"), *_phases(cluster)]])
+    (text,) = columns([[(cluster["name"], "bold"), *([] if nodes else _phases(cluster))]])
     return Node(text, children, _mark([cluster["os"], cluster["kubernetes"], *_steps(cluster)]))
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from underway.cli.explaining.losses import Masters, believed_state
 from underway.cli.explaining.wording import MARKS, counted, duration, more, seconds_between, styled
 from underway.cli.screen import Node, Span, columns, line
 
@@ -85,16 +86,20 @@ def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Map
     if protected and protected["status"] == "False" and subdomain["phase"] != "Stopped":
         age = duration(seconds_between(protected["lastTransitionTime"], report["at"]))
         loss = line(styled(f"Unprotected for {age}. ", "warning")) + loss
-    engines = _engines(subdomain, bool(report["clusters"]), stale)
+    engines = _engines(subdomain, bool(report["clusters"]), report["masters"])
     return Node(text, [*engines, *_datasets(subdomain["datasets"]), Node(loss)], MARKS[mark])
 
 
-def _engines(subdomain: dict[str, Any], with_clusters: bool, stale: bool) -> list[Node]:
-    marks = ["unknown" if stale else _STATES.get(each["state"], "progress") for each in subdomain["engines"]]
+def _engines(subdomain: dict[str, Any], with_clusters: bool, masters: Masters) -> list[Node]:
+    believed = (
+        "Unknown" if masters == "silent" else believed_state(e, masters) for e in subdomain["engines"]
+    )
+    marks = [_STATES.get(each, "progress") for each in believed]
     rows: list[list[Span]] = []
     for engine, mark in zip(subdomain["engines"], marks, strict=True):
         role = "partner" if engine["name"] == subdomain["partner"] else engine["role"]
-        lag = "" if role == "active" or engine["lag"] is None else f", lag {engine['lag']:,}"
+        following = engine["state"] in ("InSync", "CatchingUp") and engine["lag"] is not None
+        lag = f", lag {engine['lag']:,}" if following else ""
         rows.append(
             [
                 engine["name"],

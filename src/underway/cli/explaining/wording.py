@@ -1,5 +1,6 @@
 """Marks, times and commands, as a person reads them."""
 
+import re
 import shlex
 from datetime import datetime
 from typing import Any
@@ -18,6 +19,8 @@ MARKS: dict[str, tuple[str, str]] = {
     "progress": ("▸", "cyan"),
     "idle": ("○", "dim"),
 }
+# Commands that name a namespace, need none, or mean that of somebody else's chart.
+_ELSEWHERE = re.compile(r" (-n|-A|--all-namespaces)( |$)|^kubectl describe node |^helm history .")
 _UNITS = ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1)
 
 
@@ -60,14 +63,16 @@ def deadline(cause: dict[str, Any], now: str) -> str | None:
     if cause["deadline"] == cause["since"]:
         return "needs a person"
     left_s = seconds_between(now, cause["deadline"])
-    return f"counts as stalled in {duration(left_s)}" if left_s > 0 else f"stalled {duration(-left_s)} ago"
+    if left_s <= 0:
+        return f"{duration(-left_s)} overdue"
+    return f"due in {duration(left_s if left_s < 120 else round(left_s / 60) * 60)}"
 
 
 def command(text: str, options: Options, cluster: str | None = None) -> Text:
     """With the person's own -n and --context, so that it can be pasted. Only they know a member's context."""
     words = text.split()
     flags = []
-    if options.namespace and not {"-n", "-A", "--all-namespaces"} & set(words):
+    if options.namespace and not _ELSEWHERE.search(text):
         flags += ["-n", options.namespace]
     if options.context and not cluster:
         flags += ["--kube-context" if words[:1] == ["helm"] else "--context", options.context]

@@ -113,7 +113,11 @@ def _add(bundle: Bundle, kind: Kind[Object], found: Sequence[Manifest] | None) -
 
 def _node(node: Manifest) -> dict[str, Any]:
     status = {key: node.get("status", {}).get(key) for key in ("nodeInfo", "allocatable", "conditions")}
-    return {**{key: node["metadata"].get(key) for key in ("name", "labels")}, **node.get("spec", {}), **status}
+    return {
+        **{key: node["metadata"].get(key) for key in ("name", "labels")},
+        **node.get("spec", {}),
+        **status,
+    }
 
 
 def _component(pod: Manifest) -> str:
