@@ -2,7 +2,7 @@
 
 from underway.release.checks import Cleared
 from underway.release.decide import decide
-from underway.release.impl.driver import ROLE as RELEASE_OPERATOR
+from underway.release.impl.runner import ROLE as RELEASE_OPERATOR
 from underway.release.legs import OWN_CHART, NodeLeg, present_leg
 from underway.release.module import check_release, run_releases
 from underway.release.situation import Ask, Note, Situation

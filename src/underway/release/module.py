@@ -10,13 +10,13 @@ from underway.core import Clock, Refused, Supervisor
 from underway.kube import Events, Kube, KubeModule, Store
 from underway.link import Agents
 from underway.release.checks import Cleared
-from underway.release.impl.driver import Driver
 from underway.release.impl.estate import Estate
 from underway.release.impl.metrics import release_samples
 from underway.release.impl.operator import ReleaseOperator
 from underway.release.impl.pins import Pins
 from underway.release.impl.preflight import Preflight
 from underway.release.impl.publisher import Publisher
+from underway.release.impl.runner import Runner
 from underway.release.legs import OWN_CHART
 
 
@@ -33,10 +33,10 @@ async def run_releases(
         releases = await cluster.store(services, RELEASE)
         estate, pins = Estate(agents, topologies, subdomains), Pins(cluster.kube)
         publisher = Publisher(releases, clock)
-        driver = Driver(estate, pins, publisher, events, clock)
+        runner = Runner(estate, pins, publisher, events, clock)
         preflight = partial(Preflight, cluster.kube, estate, pins, clock)
         with cluster.metrics.including(partial(release_samples, releases)):
-            await ReleaseOperator(releases, driver, preflight, pins, publisher, events).run()
+            await ReleaseOperator(releases, runner, preflight, pins, publisher, events).run()
 
 
 async def check_release(

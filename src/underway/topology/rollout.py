@@ -233,8 +233,8 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     if rollout.wanted(engine).order in rollout.orders:
         return None
     if engine != record.active.engine:
-        counted = record.partner is not None and record.partner.engine == engine
-        return await_all(rollout, SETTLE_S, but=engine) if counted and rollout.serving else None
+        counts = record.is_partner(engine) and rollout.serving
+        return await_all(rollout, SETTLE_S, but=engine) if counts else None
     if record.stamped_epoch == 0:
         return None
     # The active gets a spec out of turn only if it is down for good, and no standby has failed on that spec.
@@ -285,8 +285,7 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
 def _disrupt(rollout: Rollout, permit: Permit) -> Step:
     record, engine = rollout.record, permit.engine
     report = rollout.reports.get(engine)
-    counted = [process.engine for process in (record.active, record.partner, record.candidate) if process]
-    if engine == _surplus(rollout) and engine not in counted:
+    if engine == _surplus(rollout) and engine not in record.counted:
         members = tuple(member for member in record.members if member != engine)
         return commit(record, "EngineRemoved", f"removing {engine}", members=members, permit=None)
     if report and report.deleting and report.phase != "Removing" and rollout.can_make(engine):

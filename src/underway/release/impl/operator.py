@@ -10,10 +10,10 @@ from underway.core import Backoff, Mailbox, Refused, Unavailable
 from underway.kube import Conflict, Events, Store, holding
 from underway.release.checks import Cleared
 from underway.release.findings import GIVEN_UP, OBJECTION, UNREADABLE
-from underway.release.impl.driver import ROLE, Driver
 from underway.release.impl.pins import Pins
 from underway.release.impl.preflight import Preflight
 from underway.release.impl.publisher import Publisher
+from underway.release.impl.runner import ROLE, Runner
 from underway.release.situation import is_for, is_given_up, retry_request
 
 _CHECKING_S = 0.5
@@ -25,14 +25,14 @@ class ReleaseOperator:
     def __init__(
         self,
         releases: Store[Release],
-        driver: Driver,
+        runner: Runner,
         new_preflight: Callable[[], Preflight],
         pins: Pins,
         publisher: Publisher,
         events: Events,
     ) -> None:
         self._releases = releases
-        self._driver = driver
+        self._runner = runner
         self._new_preflight = new_preflight
         self._pins = pins
         self._publisher = publisher
@@ -80,7 +80,7 @@ class ReleaseOperator:
             await self._releases.patch(release.name, holding(release, under_way))
             return 0
         if run and under_way:
-            return await self._driver.step(release, run)
+            return await self._runner.step(release, run)
         if release.deleting:
             return None
         if run and is_for(release, run) and (run.outcome == "Applied" or is_given_up(release)):

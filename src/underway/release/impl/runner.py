@@ -23,7 +23,7 @@ _CHARTS_S = 1.0
 _RESTING_S = 5.0
 
 
-class Driver:
+class Runner:
     def __init__(
         self, estate: Estate, pins: Pins, publisher: Publisher, events: Events, clock: Clock
     ) -> None:
