@@ -56,8 +56,21 @@ def until_all_happened(plan, events):
     """Events come a moment after their steps."""
     with contextlib.suppress(AssertionError):
         until(lambda: len(happened(events())) >= len(planned(plan)), "the Events", timeout_s=15)
-    done, wanted = happened(events()), planned(plan)
+    done, wanted = _pairs_first(happened(events())), _pairs_first(planned(plan))
     assert done == wanted, f"\nplanned:  {wanted}\nhappened: {done}"
+
+
+def _pairs_first(steps):
+    """A standby catches up while a load or a launch goes on, so either may end first."""
+    steps = list(steps)
+    for at in range(len(steps) - 1):
+        if (
+            steps[at][0] in ("load", "launch")
+            and steps[at + 1][0] == "pair"
+            and steps[at][1] != steps[at + 1][1]
+        ):
+            steps[at], steps[at + 1] = steps[at + 1], steps[at]
+    return steps
 
 
 def watch_events(*sites):

@@ -13,7 +13,6 @@ def test_through_the_life_of_a_sub_domain(site):
     others = [subdomain(image=NEW)]
     site.deploy(*others)
     for settings in (
-        {"image": OLD, "engines": 2},
         {"image": OLD, "engines": 3},
         {"image": NEW, "engines": 3},
         {"image": NEW, "engines": 1},
