@@ -47,11 +47,10 @@ def buildah(tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     buildah = Buildah(folder)
     make_base(buildah, folder)
-    # Fetched outside the build, where pip has this machine's settings.
-    wanted = "--constraint", ROOT / "constraints.txt", ROOT, "hatchling"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "download", "-q", "-d", folder / "wheels", *wanted], check=True
-    )
+    # Fetched outside the build, where pip has this machine's settings. Debian's 3.11.2 needs async-timeout.
+    wanted = "--constraint", ROOT / "constraints.txt", ROOT, "hatchling", "async-timeout"
+    for_base = "--python-version=3.11", "--only-binary=:all:", f"--dest={folder}/wheels"
+    subprocess.run([sys.executable, "-m", "pip", "download", "-q", *for_base, *wanted], check=True)
     local = "--pull-never", "--build-arg=BASE=localhost/base", f"--volume={folder}/wheels:/mnt:ro"
     buildah("build", *local, f"--tag={IMAGE}", ROOT)
     yield buildah
