@@ -132,7 +132,20 @@ async def test_with_the_masters_silent_no_engine_is_shown_as_well(browser):
     async with watching(browser, Cluster(silent)) as page:
         await expect(page.locator(".subdomain .heading")).to_contain_text("last known to be ready")
         await expect(page.locator("main .glyph.well")).to_have_count(0)
-        await expect(page.locator("#summary")).not_to_contain_text("take writes")
+        await expect(page.locator("#summary")).not_to_contain_text("taking writes")
+
+
+async def test_planned_work_is_no_alarm_until_something_under_it_fails(browser):
+    def with_consequence(severity):
+        made = report(subdomain(waiting=("CatchingUp", "s1-e2 is behind")))
+        (root,) = made["causes"]
+        return made | {"causes": [root | {"consequences": [root | {"severity": severity}]}]}
+
+    cluster = Cluster(with_consequence("warning"))
+    async with watching(browser, cluster) as page:
+        await expect(page).to_have_title("A change is under way · billing · Underway")
+        cluster.now = with_consequence("failure")
+        await expect(page).to_have_title("Something has failed · billing · Underway")
 
 
 async def test_hostile_text_stays_text_and_fits_a_narrow_window(browser):

@@ -1,7 +1,7 @@
 // The map: clusters, their nodes, the engines on each, and a release as it moves over them.
 
 import { h } from "./dom.js";
-import { engineTone } from "./health.js";
+import { engineTone, unlessOldNews } from "./health.js";
 import { glyph, note, paged, section, state, urgency, worst } from "./parts.js";
 import { chartSteps, currentReleases, hasEnded, releaseProgress, step, stepTone } from "./release.js";
 import { duration, number, spaced } from "./words.js";
@@ -30,8 +30,8 @@ function survey(report, releases) {
   const clusterOf = (name) => entry(found, name, { nodes: new Map() });
   const nodeOf = (cluster, name) => entry(clusterOf(cluster).nodes, name, { engines: [] });
 
-  clusterOf(HUB).masters = report.masters;
-  for (const each of report.clusters) clusterOf(each.name).member = each;
+  clusterOf(HUB).standing = mastersState(report.masters);
+  for (const each of report.clusters) clusterOf(each.name).standing = memberState(each, report);
   for (const each of report.nodes) nodeOf(HUB, each.name).health = each;
   for (const engine of report.subdomains.flatMap((each) => each.engines)) {
     const tone = engineTone(engine, report);
@@ -46,13 +46,13 @@ function survey(report, releases) {
   return [...found.values()];
 }
 
-function cluster({ name, nodes, masters, member, progress }, view) {
+function cluster({ name, nodes, standing, progress }, view) {
   const all = [...nodes.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   if (all.length > NODES_SHOWN) all.sort((a, b) => nodeUrgency(a) - nodeUrgency(b));
   const foreign = progress?.foreign_plans.join(", ");
   return h(
     "article.cluster",
-    h("div.heading", h("h3", name), member ? memberState(member) : mastersState(masters)),
+    h("div.heading", h("h3", name), standing),
     paged(view, `nodes of ${name}`, all, NODES_SHOWN, (shown) => h("ul.nodes", shown.map(node))),
     !all.length && note("No engine runs here."),
     progress && chartSteps(progress),
@@ -60,9 +60,10 @@ function cluster({ name, nodes, masters, member, progress }, view) {
   );
 }
 
-function memberState(member) {
+function memberState(member, report) {
   if (member.silent_s !== null) return state("unknown", `silent for ${duration(member.silent_s)}`);
-  return state(member.state === "Connected" ? "well" : "warning", spaced(member.state));
+  const tone = member.state === "Connected" ? unlessOldNews("well", report) : "warning";
+  return state(tone, spaced(member.state));
 }
 
 function mastersState(masters) {

@@ -17,8 +17,12 @@ export function isOldNews(report) {
   return report.masters === "silent";
 }
 
+export function unlessOldNews(tone, report) {
+  return isOldNews(report) ? "unknown" : tone;
+}
+
 export function engineTone(engine, report) {
-  return isOldNews(report) ? "unknown" : (ENGINE_TONES[engine.state] ?? "progress");
+  return unlessOldNews(ENGINE_TONES[engine.state] ?? "progress", report);
 }
 
 export function condition(subdomain, type) {
@@ -37,6 +41,6 @@ export function subdomainTones(report) {
     const name = reason.startsWith("Dataset") ? subject.split("/")[0] : subject;
     tones.set(name, worst([severity, tones.get(name)]));
   }
-  const ready = isOldNews(report) ? "unknown" : "well";
+  const ready = unlessOldNews("well", report);
   return (subdomain) => tones.get(subdomain.name) ?? (subdomain.ready ? ready : "progress");
 }

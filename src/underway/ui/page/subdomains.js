@@ -1,7 +1,7 @@
 // Each sub-domain with its engines, the most urgent first.
 
 import { h } from "./dom.js";
-import { condition, engineTone, subdomainTones } from "./health.js";
+import { condition, engineTone, subdomainTones, unlessOldNews } from "./health.js";
 import { matches, note, paged, section, state, urgency } from "./parts.js";
 import { counted, duration, number, spaced } from "./words.js";
 
@@ -36,6 +36,7 @@ function searchable(engine) {
 }
 
 function subdomain(each, tone, report) {
+  const datasets = each.datasets.map((one) => dataset(one, report));
   const facts = [each.driver, each.durability, each.epoch && `epoch ${each.epoch}`];
   const row = (engine) => [
     engine.name,
@@ -54,8 +55,8 @@ function subdomain(each, tone, report) {
       h("span.aside", facts.filter(Boolean).join(" · ")),
     ),
     table(["Engine", "Role", "State", "Lag", "Node", "Image"], each.engines.map(row)),
+    datasets.length > 0 && h("p.datasets", h("span.aside", "Datasets"), datasets),
     each.waiting && note(h("b", "Waiting: "), each.waiting.message),
-    each.datasets.length > 0 && h("p.datasets", each.datasets.map(dataset)),
     each.if_active_died && note(each.if_active_died),
   );
 }
@@ -80,9 +81,9 @@ function lag(engine, driver) {
   return driver === "custom" ? counted(engine.lag, "transaction") : `${number(engine.lag)} B`;
 }
 
-function dataset({ name, state: now, version, wanted, message }) {
+function dataset({ name, state: now, version, wanted, message }, report) {
   const words = now === "Loaded" ? `${name} ${version}` : `${name} ${wanted ?? ""}: ${message}`;
-  return state(DATASET_TONES[now] ?? "progress", words);
+  return state(unlessOldNews(DATASET_TONES[now] ?? "progress", report), words);
 }
 
 /** A member knows its own engines, and not their roles. */

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { condition, flattened, isOldNews } from "./health.js";
-import { glyph, note, paged, state, worst } from "./parts.js";
+import { glyph, note, paged, worst } from "./parts.js";
 import { between, number } from "./words.js";
 
 const VERDICTS = {
@@ -14,8 +14,10 @@ const VERDICTS = {
   well: "All is well",
 };
 
+/** A warning that follows from planned work, as that an active runs alone, is part of that work. */
 export function verdict(report) {
-  const tones = flattened(report.causes).map((cause) => cause.severity);
+  const failures = flattened(report.causes).filter((cause) => cause.severity === "failure");
+  const tones = [...report.causes, ...failures].map((cause) => cause.severity);
   const tone = worst([...tones, report.unread.length ? "unknown" : "well"]);
   return { tone, words: VERDICTS[tone] };
 }
@@ -26,7 +28,7 @@ export function summary(report, view) {
     `section.${tone}`,
     { id: "summary", "aria-label": "Summary" },
     h("div.verdict", h("h2", { "aria-live": "polite" }, glyph(tone), words), h("dl", figures(report))),
-    causes(report.causes, "causes", report, view, true),
+    causes(report.causes, "causes", report, view),
     report.unread.map(({ part, problem }) => note(`Not read: ${part} (${problem})`)),
     report.member && note("This is a member cluster. Give the hub's --context to see the sub-domains."),
   );
@@ -41,24 +43,27 @@ function figures(report) {
   };
   const figure = (name, value) => h("div", h("dt", name), h("dd", value));
   return [
-    known && [figure("take writes", share("Available")), figure("have a partner", share("Protected"))],
+    known && [figure("taking writes", share("Available")), figure("with a partner", share("Protected"))],
     routers !== null && figure(routers === 1 ? "router ready" : "routers ready", routers),
   ];
 }
 
-function causes(found, name, report, view, areRoots) {
+function causes(found, name, report, view, above) {
   if (!found.length) return null;
+  const subject = (each) => each.subject !== above?.subject && h("b", each.subject);
   const item = (each) =>
     h(
       "li",
       h(
-        "p",
-        state(each.severity, [h("span.unseen", `${each.severity}: `), h("b", each.subject)]),
+        `p.cause.${each.severity}`,
+        glyph(each.severity),
+        h("span.unseen", `${each.severity}: `),
+        subject(each),
         ` ${each.message}`,
         each.since && h("span.since", ` for ${between(each.since, report.at)}`),
       ),
-      areRoots && h("p.next", "Next: ", h("code", each.next)),
-      causes(each.consequences, `${name} ${each.subject}`, report, view, false),
+      !above && h("p.next", "Next: ", h("code", each.next)),
+      causes(each.consequences, `${name} ${each.subject}`, report, view, each),
     );
   return paged(view, name, found, 5, (shown) => h("ul.causes", shown.map(item)));
 }

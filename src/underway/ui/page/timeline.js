@@ -16,7 +16,7 @@ export function timeline(report, view) {
     "Switchovers and failovers",
     null,
     paged(view, "timeline", found, PAGE, draw),
-    !report.changes.length && note("No active has changed yet."),
+    !report.changes.length && h("p.note.none", "No active has changed yet."),
     !found.length && report.changes.length > 0 && note("No recent one matches the filter."),
   );
 }
