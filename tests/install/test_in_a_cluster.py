@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import msgspec
 import pytest
@@ -12,7 +13,7 @@ from tests.support.site import Site
 from tests.support.waiting import until
 from underway import __version__
 from underway.controllers import HelmChart
-from underway.executors.impl.chart_job import chart_job, checked, order
+from underway.executors.impl.chart_job import chart_job, order
 from underway.executors.impl.jobs import Images
 from underway.lab import program
 
@@ -48,6 +49,14 @@ def test_a_check_that_fails_stops_the_install_before_any_change(site, saved):
     assert site.names("secrets,jobs") == []
 
 
+def test_no_helm_is_said_with_the_way_out(site, tmp_path):
+    command = "env", f"PATH={tmp_path}", sys.executable, "-m", "underway.cli", "install", "-n", site.namespace
+    refusal = site.run(*command, check=False)
+    assert refusal.returncode == 1
+    assert "helm is not on the PATH" in refusal.stderr
+    assert "next: install it" in refusal.stderr
+
+
 def test_missing_rights_are_named(site, lab, tmp_path):
     site.kubectl("create", "serviceaccount", "guest")
     config = yaml.safe_load(lab.kubeconfig().read_text())
@@ -64,7 +73,7 @@ def test_missing_rights_are_named(site, lab, tmp_path):
 def test_every_pod_of_the_chart_and_the_helm_job_pass_the_restricted_level(site, saved):
     """The scenarios run the operators' other pods under it: engines, roles, tasks and loaders."""
     chart = msgspec.convert({"metadata": {"name": "a", "namespace": "b"}, "spec": {"chart": "a"}}, HelmChart)
-    workloads = [chart_job(order(chart, checked(chart), {}), Images("underway:1", "Never", "helm:1"))]
+    workloads = [chart_job(order(chart, chart.spec, {}), Images("underway:1", "Never", "helm:1"))]
     for values in EVERYTHING, {"routes": {"alone": True}}:
         workloads += manifests(VERSIONS[-1], saved(json.dumps(values)))
     specs = [each["spec"]["template"]["spec"] for each in workloads if "template" in each.get("spec", {})]
@@ -81,6 +90,7 @@ def test_every_pod_of_the_chart_and_the_helm_job_pass_the_restricted_level(site,
     assert "violates PodSecurity" in admit([specs[0] | {"hostPID": True}])
 
 
+@pytest.mark.soak
 def test_an_image_that_cannot_be_pulled_is_named_and_leaves_helm_free(site):
     refusal = site.underway("install", "--image", "localhost:1/underway", check=False)
     print(refusal.stderr)
