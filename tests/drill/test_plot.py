@@ -55,6 +55,15 @@ def test_a_write_lasts_from_its_first_attempt_and_clients_share_an_interruption(
     assert trace.interruptions == [Interruption(1, 1.25)]
 
 
+def test_the_writes_before_the_start_are_left_out():
+    bench = Bench()
+    bench.write(1, cut_off=True)
+    bench.recorder.forget()
+    bench.write(0.25)
+    trace = bench.recorder.trace()
+    assert (trace.slots, trace.interruptions) == ([Slot(1, 250, 250)], [])
+
+
 def test_a_write_that_is_never_answered_counts_until_the_drill_stops():
     bench = Bench()
     bench.recorder.attempt(0)

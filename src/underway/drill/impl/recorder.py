@@ -57,6 +57,12 @@ class Recorder:
                 self._cut_off.remove(client)
                 _merge(self._interruptions, since_s, now_s)
 
+    def forget(self) -> None:
+        """A client's first write also waits for its way to the engine to open, which is no pause."""
+        with self._lock:
+            self._sums = [_Sum()] * _SLOTS
+            self._interruptions.clear()
+
     def stop(self) -> None:
         with self._lock:
             self._stopped_s = self._elapsed_s()

@@ -55,6 +55,7 @@ class Writer:
                 for thread in self._threads:
                     thread.start()
                 self._tally.wait_for_start(self._patience.start_s)
+                self._recorder.forget()
             case Progress():
                 return self._tally.result(lost=0)
             case Lap():
