@@ -127,6 +127,17 @@ async def test_it_says_when_the_cluster_or_the_command_is_away_and_recovers(brow
             await expect(alert).to_be_empty()
 
 
+async def test_a_slow_cluster_is_not_called_live(browser):
+    async with watching(browser, Cluster(report(subdomain()))) as page:
+        state = {"report": None, "problem": None, "age_s": 7, "reading_s": 5}
+        await page.route("**/state?*", lambda request: request.fulfill(json=state))
+        await expect(page.locator("#pulse")).to_contain_text("As of 7 s ago")
+        state |= {"age_s": 14, "reading_s": 12}
+        await expect(page.get_by_role("alert")).to_have_text(
+            "Not live. The cluster has not answered for 12 s."
+        )
+
+
 async def test_with_the_masters_silent_no_engine_is_shown_as_well(browser):
     silent = report(subdomain(), masters="silent", control_plane_problem="no answer")
     async with watching(browser, Cluster(silent)) as page:

@@ -30,7 +30,7 @@ class Cluster:
         return state
 
 
-@pytest.mark.parametrize(("takes_s", "most_reads"), [(0.1, 32), (5, 4)])
+@pytest.mark.parametrize(("takes_s", "most_reads"), [(0.1, 32), (5, 5)])
 @in_virtual_time
 async def test_ten_tabs_share_one_reading_that_leaves_the_cluster_time_to_rest(takes_s, most_reads):
     cluster = Cluster(takes_s)

@@ -82,14 +82,15 @@ async def gather(underway: Installation) -> dict[str, Any]:
     except Forbidden:
         # Rights to a topology's own resources are enough for the rest.
         hub = True
+    if rollout:
+        # First, since a replica on a dead node takes seconds, which would make all the rest that old.
+        report["ingress"] = await reader.part("the ingress", gather_ingress(underway.kube, rollout), None)
     if report["member"]:
         report |= await reader.member()
     elif hub or not rollout:
         report |= await reader.hub()
-    if rollout:
-        report["ingress"] = await reader.part("the ingress", gather_ingress(underway.kube, rollout), None)
-        if report["ingress"] and not hub:
-            report["ready"] = report["ingress"]["ready"]
+    if report["ingress"] and not hub:
+        report["ready"] = report["ingress"]["ready"]
     report |= {"at": timestamp(datetime.now(UTC)), "unread": reader.unread()}
     return report | {"causes": causes(report)}
 

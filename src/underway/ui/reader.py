@@ -12,6 +12,7 @@ Source = Callable[[], Awaitable[Mapping[str, object]]]
 """Gives the report of `underway status`, with the `context` and the latest `changes` of the active."""
 
 _REST_S = 0.9
+_LONGEST_REST_S = 2.0
 _ANSWER_S = 1.0
 _READ_S = 30.0
 
@@ -67,8 +68,8 @@ class Reader:
             async with asyncio.timeout(_READ_S):
                 self._report = msgspec.Raw(msgspec.json.encode(await self._source()))
             self._edition, self._read_at, problem = secrets.token_hex(8), self._clock.now(), None
-            # A large topology gets as much rest as it takes to read.
-            rest_s = max(rest_s, self._read_at - self._began_at)
+            # A large topology gets more rest, but not much: a failure makes reading slow too.
+            rest_s = min(max(rest_s, self._read_at - self._began_at), _LONGEST_REST_S)
         except (Refused, Unavailable) as error:
             problem = str(error)
         except TimeoutError:

@@ -4,7 +4,7 @@ import { duration } from "./words.js";
 
 const EVERY_MS = 1000;
 const PATIENCE_MS = 5000;
-const SLOW_S = 6;
+const SLOW_S = 10;
 
 /** Calls `show` after each attempt with the last report, its age in seconds, and why it is stale if it is. */
 export async function follow(show) {
@@ -41,7 +41,7 @@ function whyStale({ problem, reading_s: readingS, age_s: ageS }) {
   if (problem) return `The cluster cannot be read: ${problem}`;
   if (readingS > SLOW_S) return `The cluster has not answered for ${duration(readingS)}.`;
   // Nothing was read while no tab was looking.
-  return ageS > 3 * SLOW_S ? "The cluster is being read again." : null;
+  return ageS > 2 * SLOW_S ? "The cluster is being read again." : null;
 }
 
 async function nextTurn() {

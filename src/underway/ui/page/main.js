@@ -10,6 +10,8 @@ import { summary, verdict } from "./summary.js";
 import { timeline } from "./timeline.js";
 import { duration } from "./words.js";
 
+const LIVE_S = 4;
+
 const main = document.querySelector("main");
 const view = { filter: "", pages: new Map() };
 let latest = null;
@@ -22,15 +24,19 @@ function drawReport() {
 }
 
 function drawFrame(ageS, outage) {
-  const old = latest ? `Stale: what you see is ${duration(ageS)} old.` : "No data";
-  const pulse = outage ? state("failure", old) : latest && state("well", "Live");
   update(document.getElementById("place"), latest && place(latest));
-  update(document.getElementById("pulse"), pulse);
+  update(document.getElementById("pulse"), pulse(ageS, outage));
   update(document.getElementById("outage"), outage && h("p", h("b", "Not live. "), outage));
   document.body.classList.toggle("stale", Boolean(outage));
   // A tab out of sight reads nothing, so its title must claim nothing.
   const news = document.hidden ? null : outage ? "Not live" : latest && verdict(latest).words;
   document.title = [news, latest?.namespace, "Underway"].filter(Boolean).join(" · ");
+}
+
+function pulse(ageS, outage) {
+  if (!latest) return outage && state("failure", "No data");
+  if (outage) return state("failure", `Stale: what you see is ${duration(ageS)} old.`);
+  return ageS > LIVE_S ? state("warning", `As of ${duration(ageS)} ago`) : state("well", "Live");
 }
 
 function place({ topology, namespace, context, version }) {

@@ -9,13 +9,14 @@ const PAGE = 5;
 export function routes({ ingress }, view) {
   if (!ingress) return null;
   const serving = ingress.replicas.filter((each) => each.serving).length;
+  const replicas = `${serving} of ${counted(ingress.replicas.length, "replica")} serving`;
   const found = (ingress.routes ?? [])
     .filter((each) => matches(view, `${each.namespace}/${each.name}`, each.host))
     .sort((a, b) => rank(a) - rank(b));
   return section(
     "routes",
     "Routes",
-    h("span.aside", `${serving} of ${counted(ingress.replicas.length, "replica")} serving`),
+    h("span.aside", serving < ingress.replicas.length ? state("warning", replicas) : replicas),
     paged(view, "routes", found, PAGE, (shown) => h("ul", shown.map(route))),
     !found.length && note(whyNone(ingress)),
   );

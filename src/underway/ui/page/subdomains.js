@@ -56,7 +56,7 @@ function subdomain(each, tone, report) {
     ),
     table(["Engine", "Role", "State", "Lag", "Node", "Image"], each.engines.map(row)),
     datasets.length > 0 && h("p.datasets", h("span.aside", "Datasets"), datasets),
-    each.waiting && note(h("b", "Waiting: "), each.waiting.message),
+    each.waiting && note(h("b", "Now: "), each.waiting.message),
     each.if_active_died && note(each.if_active_died),
   );
 }
