@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from underway.cli.app import _app
 from underway.cli.drill import drill
 from underway.cli.drill_plot import check_writable
+from underway.cli.parser import parser
 from underway.core import Refused
 from underway.drill import Change, Interruption, Slot, Trace, plot
 from underway.drill.impl.marks import place
@@ -148,7 +148,7 @@ async def test_a_name_that_promises_another_format_is_refused(tmp_path):
     ],
 )
 def test_the_file_may_be_left_out(line, wanted):
-    bound = _app().parse_args(line.split(), exit_on_error=False, print_error=False)[1]
+    bound = parser().parse_args(line.split(), exit_on_error=False, print_error=False)[1]
     assert (bound.args[0], bound.kwargs.get("plot", False)) == ("s1", wanted)
 
 
