@@ -30,7 +30,7 @@ _PATTERNS = [
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?s:.*?)(?=-----END [A-Z ]*PRIVATE KEY|\Z)",
         r"(://[^\s/:@]*:)[^\s/]+(?=@)",
         r"\b((?:Bearer|Basic) )[\w.~+/=-]{12,}",
-        r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+        r"()\beyJ[\w-]{8,1000}\.[\w-]{8,}\.[\w-]*",
         r"(SCRAM-SHA-256\$)[\w+/=:$]+",
         rf"""({_WORD}(?:=|\\?["']\s?:\s?)){_VALUE}""",
         rf"((?:passw(?:or)?d|token|api[-_]?key): |--(?:[a-z]+-)*{_WORD} |requirepass |masterauth ){_VALUE}",
