@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.explain.reports import subdomain
+from tests.explain.reports import condition, report, subdomain, waiting
+from underway.cli.status_text import render
 
 ALONE = {"states": ("Serving", "Down"), "alone": True}
 
@@ -38,3 +39,18 @@ ALONE = {"states": ("Serving", "Down"), "alone": True}
 def test_the_sentence(given, says, never):
     sentence = subdomain(**given)["if_active_died"]
     assert says in sentence and never not in sentence
+
+
+@pytest.mark.parametrize(
+    ("available", "active", "masters", "said"),
+    [
+        (True, "Serving", "answer", True),
+        (False, "Serving", "answer", False),
+        (True, "Unknown", "answer", False),
+        (True, "Serving", "silent", False),
+    ],
+)
+def test_that_writes_go_on_is_said_only_where_it_is_known(available, active, masters, said):
+    given = {"wait": waiting("EngineDown"), "conditions": [condition("Available", available)]}
+    text = render(report(subdomain(states=(active, "Down"), masters=masters, **given), masters=masters))
+    assert ("1 taking writes" in text, "takes writes but is not ready" in text) == (said, said)

@@ -8,6 +8,7 @@ from underway.api import names, timestamp
 from underway.cli.explaining.cause import SEVERITIES, chains
 from underway.cli.explaining.cause_view import cause_trees
 from underway.cli.explaining.ingress_view import ingress_node
+from underway.cli.explaining.losses import takes_writes
 from underway.cli.explaining.release_view import release_nodes
 from underway.cli.explaining.subdomain_view import own_engine_nodes, subdomain_nodes
 from underway.cli.explaining.wording import MARKS, counted, duration, seconds_between, styled
@@ -69,6 +70,8 @@ def headline(report: dict[str, Any], marks: dict[str, str]) -> Node:
         if subdomains or not report["unread"]:
             ready = sum(each["ready"] for each in subdomains)
             facts = [f"{ready:,} of {counted(len(subdomains), 'sub-domain')} ready"]
+            if ready < (writing := sum(takes_writes(each, report["masters"]) for each in subdomains)):
+                facts.append(f"{writing:,} taking writes")
     else:
         title = "The ingress alone" if report["ingress"] else "Nothing that can be read"
     if report["routers_ready"] is not None:

@@ -28,15 +28,18 @@ def next_line(cause: dict[str, Any], options: Options) -> Text:
     return line(("next: ", "dim")) + command(cause["next"], options, cause["cluster"])
 
 
-def cause_node(cause: dict[str, Any], now: str, above: str | None = None) -> Node:
+def cause_node(cause: dict[str, Any], now: str, above: dict[str, Any] | None = None) -> Node:
     found = cause["consequences"]
-    children = [cause_node(each, now, cause["subject"]) for each in found[:_CONSEQUENCES_SHOWN]]
+    children = [cause_node(each, now, cause) for each in found[:_CONSEQUENCES_SHOWN]]
     children += more(len(found) - _CONSEQUENCES_SHOWN)
     return Node(cause_text(cause, now, above), children, MARKS[cause["severity"]])
 
 
-def cause_text(cause: dict[str, Any], now: str, above: str | None = None) -> Text:
-    subject = "" if cause["subject"] == above else f"{cause['subject']}: "
+def cause_text(cause: dict[str, Any], now: str, above: dict[str, Any] | None = None) -> Text:
+    """It does not repeat what the line above it says."""
+    subject = "" if above and cause["subject"] == above["subject"] else f"{cause['subject']}: "
+    echo = above and cause["reason"] == above["reason"] == "AgentSilent"
+    message = "it waits for that agent" if echo and not subject.startswith("cluster/") else cause["message"]
     age = cause["since"] and f"for {duration(seconds_between(cause['since'], now))}"
     times = "; ".join(filter(None, (age, deadline(cause, now))))
-    return line((subject, "bold"), cause["message"], (f" ({times})" if times else "", "dim"))
+    return line((subject, "bold"), message, (f" ({times})" if times else "", "dim"))

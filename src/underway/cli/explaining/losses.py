@@ -52,6 +52,13 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     return f"If {active} died now, {outcome}"
 
 
+def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool:
+    """False also where it is not known."""
+    available = any(e["type"] == "Available" and e["status"] == "True" for e in subdomain["conditions"])
+    states = (believed_state(each, masters) for each in subdomain["engines"] if each["role"] == "active")
+    return masters != "silent" and available and "Serving" in states
+
+
 def believed_state(engine: dict[str, Any], masters: Masters) -> str:
     """A resource's word counts only while the masters' own figures bear it out."""
     state: str = engine["state"]

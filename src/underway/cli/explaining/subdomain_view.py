@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from underway.cli.explaining.losses import Masters, believed_state
+from underway.cli.explaining.losses import Masters, believed_state, takes_writes
 from underway.cli.explaining.wording import MARKS, counted, duration, more, seconds_between, styled
 from underway.cli.screen import Node, Span, columns, line
 
@@ -69,7 +69,8 @@ def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Map
     mark = marks.get(subdomain["name"], "well" if subdomain["ready"] else "progress")
     mark = "unknown" if stale and mark == "well" else mark
     epoch = f", epoch {subdomain['epoch']}" if subdomain["epoch"] else ""
-    verdict = _ready(stale) if subdomain["ready"] else "not ready"
+    unready = "takes writes but is not ready" if takes_writes(subdomain, report["masters"]) else "not ready"
+    verdict = _ready(stale) if subdomain["ready"] else unready
     conditions = {each["type"]: each for each in subdomain["conditions"]}
     reasons = [subdomain["waiting"]["reason"]] if subdomain["waiting"] else []
     reasons += [
