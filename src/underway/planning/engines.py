@@ -1,6 +1,6 @@
 """One sub-domain's engines, as a plan assumes them: each obeys at once, and a follower is in sync.
 
-One that is down stays so until it is restarted, and one that holds other data keeps it.
+One that is down stays so until it is restarted, unless it is down by permit. Each keeps the data that it has.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from underway.api import Record
 from underway.availability import Sight
-from underway.drivers import CLOSED, EngineState
+from underway.drivers import CLOSED, EngineState, Stamp
 from underway.link import (
     Admit,
     Assume,
@@ -27,21 +27,31 @@ _BLANK = EngineState(incarnation="", posture=CLOSED, history="", position=0, sta
 
 
 class IdealEngines:
-    def __init__(self, reports: Iterable[EngineReport]) -> None:
+    def __init__(self, reports: Iterable[EngineReport], record: Record) -> None:
         self.reports: dict[str, EngineReport] = {}
         self._states: dict[str, EngineState | None] = {}
         self._revisions: dict[str, int] = {}
         self._starts = 0
-        for report in reports:
+        stamp = Stamp(record.identity, record.stamped_epoch)
+        self._unseen = replace(_BLANK, stamp=stamp, blank=False) if record.stamped_epoch else _BLANK
+        for report in (each for each in reports if each.phase != "Removing"):
             name, probe = report.engine, report.probe
             state = probe.state if probe else None
             runs = state is not None and report.phase in ("Pending", "WaitingForPods", "Starting")
             self.reports[name] = replace(report, phase="Running" if runs else report.phase, marked=False)
             self._states[name] = state and replace(state, history="", position=0, loading=False, durable=True)
             self._revisions[name] = probe.revision if probe else 0
+        if (holder := self._stoppable(record)) and holder.phase != "Disabled":
+            if holder.phase != "Running" or not self._states[holder.engine]:
+                self.restart(holder.engine)
 
     def sights(self, heard: Iterable[str]) -> dict[str, Sight]:
-        return {name: self._sight(name) for name in heard}
+        """One that has not been probed yet is unknown, which is not the same as down."""
+        return {name: self._sight(name) for name in heard if self._states[name] or self.reports[name].probe}
+
+    def replace_ending_pod(self, record: Record) -> None:
+        if (holder := self._stoppable(record)) and holder.ending:
+            self.restart(holder.engine)
 
     def obey(self, call: EngineCall, record: Record) -> None:
         name = call.engine
@@ -73,12 +83,18 @@ class IdealEngines:
 
     def restart(self, name: str, erased: bool = False) -> None:
         self._starts += 1
-        kept = _BLANK if erased else self._states[name] or _BLANK
+        kept = _BLANK if erased else self._states[name] or self._unseen
         self._states[name] = replace(kept, incarnation=f"planned-{self._starts}", posture=CLOSED)
         self.change(name, phase="Running", detail="", pending_template=None, ending=False)
 
     def change(self, name: str, **changes: object) -> None:
         self.reports[name] = replace(self.reports[name], **changes)
+
+    def _stoppable(self, record: Record) -> EngineReport | None:
+        permit = record.permit
+        return (
+            self.reports.get(permit.engine) if permit and permit.stage in ("Granted", "Rejoining") else None
+        )
 
     def _sight(self, name: str) -> Sight:
         state, revision = self._states[name], self._revisions[name]

@@ -54,7 +54,7 @@ class Understudy:
         self._stage = stage
         self._driver = stage.drivers[subdomain.spec.driver]
         self._record = replace(subdomain.status.record or new_record(subdomain, {}), aborted=None)
-        self._engines = IdealEngines(stage.outlook.reports.get(self.name, ()))
+        self._engines = IdealEngines(stage.outlook.reports.get(self.name, ()), self._record)
         self._loaders = IdealLoaders(subdomain, stage.missing_config_maps)
         self._routed: str | Routed = Routed.UNKNOWN
         self._ending = subdomain.deleting
@@ -97,6 +97,7 @@ class Understudy:
     def settle(self) -> None:
         """Until nothing more is to be done, or only what `wait` then says."""
         for _ in range(_MOST_DECISIONS):
+            self._engines.replace_ending_pod(self._record)
             snapshot = self._snapshot()
             if isinstance(keepers := decide(snapshot), Commit | Send):
                 self._take(keepers, None)
@@ -211,9 +212,9 @@ class Understudy:
         if wait.reason == "Paused":
             del said[names.PAUSED_ANNOTATION]
         elif wait.reason in ("OneWayDoor", "AwaitingApproval"):
-            said[names.APPROVED_ANNOTATION] = (
-                f"{self._subdomain.spec.image} {names.approval_of(metadata.generation)}"
-            )
+            earlier = said.get(names.APPROVED_ANNOTATION, "").split()
+            tokens = *earlier, self._subdomain.spec.image, names.approval_of(metadata.generation)
+            said[names.APPROVED_ANNOTATION] = " ".join(dict.fromkeys(tokens))
         if said == metadata.annotations:
             return False
         self._note("resume" if wait.reason == "Paused" else "approve", self.name, f"waits for `{wait.next}`")

@@ -23,7 +23,7 @@ from underway.topology.placing import (
 )
 from underway.topology.reloads import reload_next
 from underway.topology.situation import Rollout
-from underway.topology.steering import await_approval, await_resumption
+from underway.topology.steering import await_approval, await_cure, await_resumption
 from underway.topology.waits import await_all, await_engine
 
 CURE_AFTER_S = 10.0
@@ -39,8 +39,9 @@ def next_step(rollout: Rollout) -> Step | None:
     record = rollout.record
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
-    refused, paused = refusal(rollout), await_resumption(rollout)
-    if refused or rollout.paused:
+    refused, paused, uncured = refusal(rollout), await_resumption(rollout), await_cure(rollout)
+    # With no engine at all there are no settings to keep, and a pause must not prolong the outage.
+    if refused or (rollout.paused and rollout.reports):
         rollout = dataclasses.replace(rollout, held=True)
     if (
         step := park(rollout)
@@ -68,7 +69,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or refused
     )
     if not isinstance(work, Commit):
-        step = make_way(rollout) or work or await_all(rollout, 0)
+        step = make_way(rollout) or work or uncured or await_all(rollout, 0)
         return step or no_place(rollout) or _await_roles(rollout) or paused
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:

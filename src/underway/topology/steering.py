@@ -7,6 +7,7 @@ from underway.availability import Wait
 from underway.topology.situation import Rollout
 
 _DAY_S = 86_400
+_DOWN_S = 60
 
 
 def steered(rollout: Rollout, subdomain: Subdomain) -> Rollout:
@@ -22,14 +23,26 @@ def steered(rollout: Rollout, subdomain: Subdomain) -> Rollout:
 
 def await_resumption(rollout: Rollout) -> Wait | None:
     """None where the pause holds nothing up."""
-    if not rollout.paused:
-        return None
-    free = dataclasses.replace(rollout, paused=False)
-    due = [each for each in rollout.record.members if free.outdated(each) or free.reloadable(each)]
-    if not due:
+    if not (due := _held_up(rollout)):
         return None
     message = f"the rollout is paused, with {' and '.join(due)} still to be updated"
     return Wait("Paused", message, f"underway resume {rollout.snapshot.subdomain}", _DAY_S)
+
+
+def await_cure(rollout: Rollout) -> Wait | None:
+    """The pause keeps an engine from the settings that may be its cure, as those of a rollback are."""
+    for engine in _held_up(rollout):
+        if rollout.snapshot.down_for(engine, 0):
+            message = f"{engine} is down, and gets no new settings while the rollout is paused"
+            return Wait("Paused", message, f"underway resume {rollout.snapshot.subdomain}", _DOWN_S)
+    return None
+
+
+def _held_up(rollout: Rollout) -> list[str]:
+    if not rollout.paused:
+        return []
+    free = dataclasses.replace(rollout, paused=False)
+    return [each for each in rollout.record.members if free.outdated(each) or free.reloadable(each)]
 
 
 def await_approval(rollout: Rollout) -> Wait | None:
