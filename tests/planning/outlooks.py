@@ -92,3 +92,11 @@ def planned(before, *entries, **more):
 
 def gist(plan):
     return ", ".join(f"{step.action} {step.subject.removeprefix('s1-')}" for step in plan.steps)
+
+
+def amid(before, reports, **record):
+    """With those changes to the reports and the record of its one sub-domain."""
+    (subdomain,) = before.subdomains
+    status = replace(subdomain.status, record=replace(subdomain.status.record, **record))
+    changed = tuple(replace(each, **reports.get(each.engine, {})) for each in before.reports[subdomain.name])
+    return replace(before, subdomains=(replace(subdomain, status=status),), reports={subdomain.name: changed})

@@ -19,6 +19,7 @@ RESTART = Order(id="1", engine=E2, action="Restart", why="it hangs", by_person=F
         (["old", "old"], {"record": permit(E2, "Requested")}, "PermitReturned"),
         (["old", "old"], {"record": permit(E2, "Granted")}, "Rejoining"),
         (["old", "new"], {"sights": {E2: DOWN}}, "EngineDown"),
+        (["new", "old"], {"sights": {E2: DOWN}}, "Paused"),
         (["old", "old"], {"orders": (RESTART,)}, ("PermitRequested", E2)),
         (["old", "old"], {"reports": {E1: {"cordoned": True}}}, "SwitchoverRequested"),
         (["new", "new"], {"reports": {E2: {"pending_template": "t"}}, "approved": {"t"}}, "Paused"),
@@ -26,6 +27,11 @@ RESTART = Order(id="1", engine=E2, action="Restart", why="it hangs", by_person=F
 )
 def test_a_pause_holds_up_updates_and_nothing_else(images, changes, expected):
     assert gist(next_step(rollout(images, paused=True, **changes))) == expected
+
+
+def test_with_no_engine_left_a_pause_does_not_keep_it_from_being_made():
+    step = next_step(rollout([None], paused=True, sights={E1: None}, record=permit(E1, "Granted")))
+    assert (step.call.engine, step.call.spec.image) == (E1, "new")
 
 
 def test_an_engine_that_is_recovered_in_a_pause_keeps_its_image():

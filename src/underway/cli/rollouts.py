@@ -36,7 +36,7 @@ async def meant_rollouts(
 
 async def pause_rollouts(underway: Installation, subdomains: Sequence[Subdomain], options: Options) -> None:
     for each in subdomains:
-        if not _is_paused(each):
+        if not is_paused(each):
             await _annotate(underway, each, timestamp(datetime.now(UTC)))
     command = f"underway resume {subdomains[0].name}" if len(subdomains) == 1 else "underway resume"
     options.emit(
@@ -47,7 +47,7 @@ async def pause_rollouts(underway: Installation, subdomains: Sequence[Subdomain]
 
 
 async def resume_rollouts(underway: Installation, subdomains: Sequence[Subdomain], options: Options) -> None:
-    paused = list(filter(_is_paused, subdomains))
+    paused = list(filter(is_paused, subdomains))
     for each in paused:
         await _annotate(underway, each, None)
     options.emit(
@@ -56,7 +56,7 @@ async def resume_rollouts(underway: Installation, subdomains: Sequence[Subdomain
     )
 
 
-def _is_paused(subdomain: Subdomain) -> bool:
+def is_paused(subdomain: Subdomain) -> bool:
     return names.PAUSED_ANNOTATION in subdomain.metadata.annotations
 
 

@@ -6,7 +6,7 @@ from underway.api import RELEASE, Release, names
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.releases import chosen_release, present_run, state_of, unfinished
-from underway.cli.rollouts import meant_rollouts, pause_rollouts, resume_rollouts
+from underway.cli.rollouts import is_paused, meant_rollouts, pause_rollouts, resume_rollouts
 from underway.cli.text import printable
 from underway.core import Refused
 from underway.kube import Kube
@@ -40,10 +40,13 @@ async def resume(name: str | None = None, /, *, options: Options = DEFAULTS) -> 
     Example: `underway resume s1`
 
     Args:
-        name: As for `pause`.
+        name: As for `pause`. The default is the Release that is paused, or else every sub-domain.
     """
     async with installation(options) as underway:
-        if subdomains := await meant_rollouts(underway, name, lambda r: unfinished(r) or r.spec.paused):
+        subdomains = await meant_rollouts(underway, name, lambda release: release.spec.paused)
+        if subdomains and name is None and not any(map(is_paused, subdomains)):
+            subdomains = await meant_rollouts(underway, name, unfinished)
+        if subdomains:
             await resume_rollouts(underway, subdomains, options)
             return
         chosen = await chosen_release(

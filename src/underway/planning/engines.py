@@ -41,9 +41,9 @@ class IdealEngines:
             self.reports[name] = replace(report, phase="Running" if runs else report.phase, marked=False)
             self._states[name] = state and replace(state, history="", position=0, loading=False, durable=True)
             self._revisions[name] = probe.revision if probe else 0
-        if (holder := self._stoppable(record)) and holder.phase != "Disabled":
-            if holder.phase != "Running" or not self._states[holder.engine]:
-                self.restart(holder.engine)
+        holder = self._stoppable(record)
+        if holder and holder.phase != "Disabled" and not (holder.runs and self._states[holder.engine]):
+            self.restart(holder.engine)
 
     def sights(self, heard: Iterable[str]) -> dict[str, Sight]:
         """One that has not been probed yet is unknown, which is not the same as down."""
@@ -92,9 +92,9 @@ class IdealEngines:
 
     def _stoppable(self, record: Record) -> EngineReport | None:
         permit = record.permit
-        return (
-            self.reports.get(permit.engine) if permit and permit.stage in ("Granted", "Rejoining") else None
-        )
+        if permit is None or permit.stage not in ("Granted", "Rejoining"):
+            return None
+        return self.reports.get(permit.engine)
 
     def _sight(self, name: str) -> Sight:
         state, revision = self._states[name], self._revisions[name]
