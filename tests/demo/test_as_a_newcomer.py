@@ -57,7 +57,8 @@ def test_from_a_git_url(tmp_path):
     for command in ["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=All"]:
         subprocess.run([*git, *command], check=True)
     user = Newcomer(tmp_path / "home")
-    user.install(f"underway[lab] @ git+{clone.as_uri()}")
+    # Older pips want a host in the URL.
+    user.install(f"underway[lab] @ git+file://localhost{clone}")
     user.sees_the_demo()
     assert lab_remains() == []
 
