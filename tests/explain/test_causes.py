@@ -1,8 +1,13 @@
 """One cause with its consequences under it, and not ten symptoms."""
 
+import pytest
+
 from tests.explain.reports import EARLIER, cluster, condition, release, report, subdomain, waiting
 from tests.manual.test_links import ROOT, anchors
+from underway.cli.explaining.answer import answer
 from underway.cli.explaining.runbooks import RUNBOOKS
+from underway.cli.explaining.subjects import find_subject
+from underway.cli.status_text import render
 
 
 def shape(causes):
@@ -91,3 +96,48 @@ def test_an_agent_that_a_release_took_down_is_its_consequence():
     (found,) = report(subdomain(), releases=[release(silence, "InProgress")])["causes"]
     assert shape([found]) == [("release/r", "AgentSilent", ("cluster/hub", "AgentSilent"))]
     assert found["next"].endswith("component=agent")
+
+
+CORDONED = [{"name": "n2", "ready": True, "message": "", "since": EARLIER, "cordoned": True}]
+
+
+@pytest.mark.parametrize("reason", ["ChoiceNeeded", "ActiveDown", "EngineDown"])
+def test_an_outage_is_not_blamed_on_the_cordoned_node_of_a_sound_standby(reason):
+    wait = waiting(reason, command="underway failover s1", deadline=EARLIER)
+    first, _ = report(subdomain(states=("Down", "InSync"), wait=wait), nodes=CORDONED)["causes"]
+    assert (first["subject"], first["next"]) == ("s1", "underway failover s1")
+
+
+def test_a_failure_under_what_is_only_under_way_shows_its_own_remedy():
+    wait = waiting("EngineDown", command="kubectl logs statefulset/s1-e2", deadline=EARLIER)
+    found = report(subdomain(states=("Serving", "Down"), wait=wait), nodes=CORDONED)
+    assert shape(found["causes"]) == [("node/n2", "Cordoned", ("s1", "EngineDown"))]
+    assert "next: kubectl logs statefulset/s1-e2" in render(found)
+    assert answer(found, find_subject(found, "s1"))["next"] == wait["next"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "meant"),
+    [
+        ("NodeNotReady", "n1 in west is not Ready", "west"),
+        ("ForeignPlan", "west: Plan a/b is running", "west"),
+        ("Packaged", "waiting for the packaged components of west: Job", "west"),
+        ("Upgrading", "upgrading the OS of n1 in west: its Job is running", "west"),
+        ("Upgrading", "upgrading the OS of west in western: its Job is running", None),
+        ("StepFailed", "no answer in west", None),
+    ],
+)
+def test_a_releases_next_command_is_for_the_cluster_that_it_is_about(reason, message, meant):
+    running = release(waiting(reason, message, "kubectl get nodes"), "Pending", place="west")
+    assert [each["cluster"] for each in report(releases=[running])["causes"]] == [meant]
+
+
+def test_a_call_that_fails_in_a_member_is_looked_up_there():
+    wait = waiting("StepFailed", "in west: refused", "kubectl logs deployment/underway-agent")
+    assert report(subdomain(clusters=("hub", "west"), wait=wait))["causes"][0]["cluster"] == "west"
+
+
+def test_a_load_past_its_deadline_has_failed():
+    loading = {"name": "tax", "observedGeneration": 0, "state": "Loading", "message": "loading"}
+    wait = waiting("DatasetLoading", "tax-operator: loading", deadline=EARLIER)
+    assert report(subdomain(datasets=[loading], wait=wait))["causes"][0]["severity"] == "failure"

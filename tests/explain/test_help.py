@@ -34,6 +34,11 @@ def test_a_command_takes_the_common_options_explains_its_own_and_has_examples_th
         parser().parse_args(next(underway_commands(f"underway {example}")))
 
 
+def test_help_and_version_may_come_first():
+    assert underway("--help", "status").stdout == underway("status", "--help").stdout
+    assert underway("--version", "-o", "json").stdout.strip() == __version__
+
+
 def test_help_after_two_dashes_is_for_the_command_there():
     assert "Usage:" in underway("lab", "exec", "-h", "--", "true").stdout
     assert "Usage:" not in underway("completion", "--", "-h").stdout

@@ -12,7 +12,8 @@ ALONE = {"states": ("Serving", "Down"), "alone": True}
     ("given", "says", "never"),
     [
         ({}, "s1-e2 would take over with every confirmed write; the last moment of plain", "strict"),
-        ({"masters": "unasked"}, "s1-e2 would take over", "Unknown"),
+        ({"masters": "unasked"}, "By the record, if s1-e1 died now, s1-e2 would take over", "Unknown"),
+        ({"wait": waiting("RoleAbsent")}, "There is no failover now", "would"),
         ({"driver": "postgres"}, "s1-e2 would take over with every confirmed commit.", "plain"),
         ({"driver": "custom"}, "if the engine keeps the driver's contract", "plain"),
         ({"durability": "strict"}, "writes would then wait for a new partner", "alone"),
@@ -24,7 +25,7 @@ ALONE = {"states": ("Serving", "Down"), "alone": True}
         ({"states": ("Serving", "Down")}, "writes would stop, as its partner s1-e2", "take over"),
         ({"states": ("Serving", "Unknown")}, "until there is word of s1-e2", "take over"),
         ({"lag": None}, "until there is word of s1-e2", "take over"),
-        (ALONE, "nobody would take over: it runs alone. A restart could lose its last second", "confirmed"),
+        (ALONE, "nobody would take over: it runs alone. A restart could lose its last writes", "confirmed"),
         (ALONE | {"states": ("Serving", "InSync")}, "it runs alone", "s1-e2"),
         (ALONE | {"driver": "postgres"}, "A restart would lose nothing; losing its volume", "second"),
         (ALONE | {"durability": "strict"}, "under strict it takes no writes", "alone"),

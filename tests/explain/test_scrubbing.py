@@ -29,6 +29,10 @@ def test_a_known_value_goes_in_any_of_its_forms():
     "text",
     [
         "redis://app:hush@host:6379/0",
+        "postgres://app:ab/hush@host/db",
+        "https://hush@git.test/repo",
+        "cannot get https://files.test/p.csv?sv=1&sig=hush: 403",
+        "Authorization: token hush",
         "host=a password=hush port=1",
         "host=a password='so hush' port=1",
         "PGPASSWORD=hush psql",
@@ -55,6 +59,7 @@ def test_what_looks_like_a_secret_goes_unknown(text):
         'secret "underway-tokens" not found',
         "Secret underway-tokens is missing",
         "no answer from https://10.0.0.1:6443/api: it timed out",
+        "pulled oci://registry.test:5000/os@sha256:0123456789abcdef",
         "pulled valkey/valkey:9@sha256:0123456789abcdef",
     ],
 )
@@ -67,9 +72,10 @@ def test_a_resource_loses_values_by_their_names_and_keeps_references():
     kept = {"pullSecret": "registry", "secretName": "tls", "maxmemory": "1gb", "topologyKey": "zone"}
 
     def resource(value, **more):
-        env = [{"name": "LICENSE_KEY", "value": value}, {"name": "PORT", "value": "80"}, reference]
+        env = [{"name": "LICENSE_KEY", "value": value}, {"name": "DBPASS_2", "value": value}, reference]
         config = {"requirepass": value, "dbPassword": value, "tokenHash": value, **kept}
-        return {"env": env, "args": ["--token", value, "--port", "80"], "config": config, "metadata": more}
+        lines = {"command": ["curl", value], "args": [value], "flags": ["--token", value, "--port", "80"]}
+        return {"env": env, "config": config, "metadata": more} | lines
 
     applied = {"kubectl.kubernetes.io/last-applied-configuration": "hush", "managedFields": []}
     assert Scrubber([]).data(resource("hush", **applied)) == resource("[removed]")

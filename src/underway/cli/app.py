@@ -47,10 +47,10 @@ def _dispatch(program: str, words: list[str]) -> None:
 
         print(answer(words[1:]))
         return
-    name, rest = split([*words[1:], "--help"] if words[:1] == ["help"] else words)
+    name, rest = split([*words[1:], "--help"] if words[:1] in (["help"], ["--help"], ["-h"]) else words)
     if name in COMMANDS:
         _run(program, name, rest)
-    elif rest == ["--version"]:
+    elif "--version" in rest:
         print(__version__)
     elif not rest or rest[0] in _HELP:
         print(group_overview(program, name) if name else overview(program))

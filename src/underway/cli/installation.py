@@ -72,7 +72,10 @@ class Installation:
         return [await self.subdomain(name) for name in named] or await self.subdomains()
 
     async def ready_routers(self) -> int:
-        pods = await self.kube.list(POD, {names.COMPONENT_LABEL: "router"})
+        return await self.ready_pods("router")
+
+    async def ready_pods(self, component: str) -> int:
+        pods = await self.kube.list(POD, {names.COMPONENT_LABEL: component})
         return sum(
             any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
             for pod in pods

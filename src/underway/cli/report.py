@@ -84,4 +84,4 @@ def _lines(made: dict[str, Any]) -> Iterator[str]:
     if any(gap["part"] == UNSEARCHED for gap in made["missing"]):
         yield "Only what looks like a secret was removed. Read it closely before you pass it on."
     else:
-        yield "Passwords, tokens and keys were removed. Names, addresses and settings were not."
+        yield "Secrets, and what looks like one, were removed. Look through it before you pass it on."

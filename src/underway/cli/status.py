@@ -171,6 +171,9 @@ class _Reader:
                 return await self._underway.ask_masters("/v1/live", dict[str, LiveEngine]), "answer", None
         except Refused as error:
             self._refusals["the masters' live figures"] = error
+            # The resources freeze when the masters stop, and would go on saying that all is well.
+            if await self.part("the masters' pods", self._underway.ready_pods("masters"), None) == 0:
+                return {}, "silent", "none of their pods is ready"
             return {}, "unasked", str(error)
         except (Unavailable, TimeoutError) as error:
             return {}, "silent", str(error) or f"no answer within {_LIVE_S:g} s"

@@ -36,7 +36,8 @@ def _chains_of(report: dict[str, Any], subject: Subject) -> Iterator[list[Descri
 
 def _traced(chain: list[Described], subject: Subject) -> Described:
     cause, *below = chain
-    root = chain[-1]
+    # What is only under way is no remedy for what has failed.
+    root = chain[-1] if cause["severity"] != "failure" or chain[-1]["severity"] == "failure" else cause
     command, cluster = root["next"], root["cluster"]
     circular = command == f"underway why {root['subject']}" and root["subject"] in subject.about
     # Of a node's release, `why` does have more to say.

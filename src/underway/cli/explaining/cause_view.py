@@ -21,6 +21,10 @@ def cause_trees(report: dict[str, Any], options: Options) -> list[Node]:
 def _root(cause: dict[str, Any], now: str, options: Options) -> Node:
     node = cause_node(cause, now)
     node.notes.append(next_line(cause, options))
+    if cause["severity"] != "failure":
+        for each, child in zip(cause["consequences"][:_CONSEQUENCES_SHOWN], node.children, strict=False):
+            if each["severity"] == "failure":
+                child.notes.append(next_line(each, options))
     return node
 
 

@@ -11,6 +11,7 @@ from underway.cli.explaining.symptoms import (
     dataset_causes,
     ingress_causes,
     member_causes,
+    member_named,
     node_cause,
     subdomain_causes,
 )
@@ -20,11 +21,25 @@ Report = dict[str, Any]
 
 _ALIKE_FROM = 4
 _SILENCES = "AgentSilent", "Revoked"
+# A release's waits whose next command is for the cluster that is being upgraded.
+_IN_A_CLUSTER = (
+    "Clearing",
+    "ForeignPlan",
+    "Marking",
+    "NodeNotReady",
+    "Packaged",
+    "Upgrading",
+    "UpgradingChart",
+)
+_OF_THE_ACTIVE = "ActiveDown", "ActiveUnknown"
 # A lost node or cluster explains none of these.
 _OWN_FAULTS = (
     "AwaitingApproval",
     "BudgetSpent",
+    "ChoiceNeeded",
     "DatasetRefused",
+    "Disabled",
+    "Diverged",
     "ForeignData",
     "InvalidSpec",
     "OneWayDoor",
@@ -50,10 +65,10 @@ def causes(report: Report) -> list[dict[str, Any]]:
     below = _infrastructure(report, places)
     own: list[Cause] = []
     for subdomain in report["subdomains"]:
-        place = _place_of(subdomain, places)
         for cause in subdomain_causes(subdomain, report["at"]):
-            (place.consequences if place and cause.reason not in _OWN_FAULTS else own).append(cause)
-        own += dataset_causes(subdomain)
+            place = _place_of(cause, subdomain, places)
+            (place.consequences if place else own).append(cause)
+        own += dataset_causes(subdomain, report["at"])
     roots = [*below, *_grouped(own, "sub-domains")]
     for _, cause in running:
         holder = _holder_of(cause, below, own)
@@ -70,8 +85,8 @@ def causes(report: Report) -> list[dict[str, Any]]:
 def _masters(report: Report) -> Iterator[Cause]:
     if report["masters"] == "silent":
         message = (
-            "they do not answer, so there is no failover and the rest may be out of date; "
-            f"healthy sub-domains go on serving ({report['control_plane_problem']})"
+            "they do not answer from here, so the rest may be out of date. While they are down there is no "
+            f"failover, and healthy sub-domains go on serving ({report['control_plane_problem']})"
         )
         yield Cause("masters", "failure", "MastersSilent", message, _pods("masters"))
 
@@ -115,8 +130,17 @@ def _hub_agent(report: Report) -> Cause | None:
     return None
 
 
-def _place_of(subdomain: dict[str, Any], places: dict[tuple[str, str | None], Cause]) -> Cause | None:
+def _place_of(
+    cause: Cause, subdomain: dict[str, Any], places: dict[tuple[str, str | None], Cause]
+) -> Cause | None:
+    """The trouble of a node or a cluster that explains this one."""
+    if cause.reason in _OWN_FAULTS:
+        return None
     engines = subdomain["engines"]
+    if cause.reason in _OF_THE_ACTIVE:
+        engines = [each for each in engines if each["role"] == "active"]
+    elif cause.reason == "EngineDown":
+        engines = [each for each in engines if each["state"] not in ("Serving", "InSync")]
     keys = [*((each["cluster"], None) for each in engines), *((e["cluster"], e["node"]) for e in engines)]
     return next((places[key] for key in keys if key in places), None)
 
@@ -129,9 +153,8 @@ def _release(release: dict[str, Any], now: str) -> Cause | None:
         command = f"underway release wait {release['name']}"
         return Cause(subject, "progress", release["state"], release["message"], command)
     cause = from_wait(subject, release["waiting"], now)
-    for cluster in release["clusters"]:
-        if cluster["name"] != names.HUB and f" in {cluster['name']}:" in f"{cause.message}:":
-            cause.cluster = cluster["name"] if cause.next.startswith(("kubectl", "helm")) else None
+    if cause.reason in _IN_A_CLUSTER:
+        cause.cluster = member_named(cause.message, (each["name"] for each in release["clusters"]))
     return cause
 
 

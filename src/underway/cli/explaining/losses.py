@@ -18,7 +18,7 @@ _TERMS = {
         kept="every confirmed write",
         in_sync="; the last moment of plain writes could be lost",
         behind=", and the plain writes that it lacks would be lost",
-        restart="A restart could lose its last second of writes",
+        restart="A restart could lose its last writes",
     ),
     "postgres": _Terms(
         kept="every confirmed commit", in_sync="", behind="", restart="A restart would lose nothing"
@@ -41,7 +41,9 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     states = {each["name"]: believed_state(each, masters) for each in subdomain["engines"]}
     recorded = f"{partner} has {terms.kept}" if partner else f"{active} has the only copy that counts"
     if masters == "silent":
-        return f"Unknown, as the masters do not answer. By the record, {recorded}; there is no failover now."
+        return f"Unknown, as the masters do not answer. By the record, {recorded}."
+    if (subdomain["waiting"] or {}).get("reason") == "RoleAbsent":
+        return f"There is no failover now, as its operator is not running. By the record, {recorded}."
     if subdomain["phase"] == "FailingOver":
         return f"{active} has failed, and a failover is under way. By the record, {recorded}."
     if states.get(active, "Unknown") == "Unknown":
@@ -49,7 +51,8 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     if states[active] not in ("Serving", "Fenced"):
         return f"{active} is not serving even now. By the record, {recorded}."
     outcome = _with_partner(subdomain, states, terms) if partner else _alone(subdomain, terms)
-    return f"If {active} died now, {outcome}"
+    opening = "By the record, if" if masters == "unasked" else "If"
+    return f"{opening} {active} died now, {outcome}"
 
 
 def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool:

@@ -1,7 +1,7 @@
 """What is amiss with each part of a report, taken by itself."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from underway.api import names
@@ -31,7 +31,7 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
     if wait and wait.severity == "held":
         yield wait
     elif wait:
-        wait.cluster = _member_meant(wait.next, subdomain)
+        wait.cluster = _member_meant(wait, subdomain)
         alarms.insert(0, wait)
     if alarms:
         alarms[0].consequences = alarms[1:]
@@ -41,14 +41,25 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
     yield from raised("RestartPending", "True", "held", f"underway approve {name}")
 
 
-def _member_meant(command: str, subdomain: dict[str, Any]) -> str | None:
+def member_named(message: str, clusters: Iterable[str]) -> str | None:
+    """The cluster that a message is about, unless that is the hub. A node or a chart may share its name."""
+    known = set(clusters)
+    places = re.findall(r"^([\w-]+):|\bin ([\w-]+)|components of ([\w-]+)", message)
+    name = next((each for each in map("".join, places) if each in known), None)
+    return None if name == names.HUB else name
+
+
+def _member_meant(wait: Cause, subdomain: dict[str, Any]) -> str | None:
+    command = wait.next
+    if command.endswith(names.AGENT):
+        return member_named(wait.message, (each["cluster"] for each in subdomain["engines"]))
     for engine in subdomain["engines"] if command.startswith("kubectl") else ():
         if engine["cluster"] != names.HUB and re.search(rf"\b{re.escape(engine['name'])}\b", command):
             return str(engine["cluster"])
     return None
 
 
-def dataset_causes(subdomain: dict[str, Any]) -> Iterator[Cause]:
+def dataset_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
     waiting = subdomain["waiting"]
     for each in subdomain["datasets"]:
         subject, state = f"{subdomain['name']}/{each['name']}", each["state"]
@@ -56,6 +67,7 @@ def dataset_causes(subdomain: dict[str, Any]) -> Iterator[Cause]:
         cause = Cause(subject, "progress", f"Dataset{state}", each["message"], f"underway why {subject}")
         if awaited:
             cause.since, cause.deadline = waiting["since"], waiting["deadline"]
+            cause.severity = from_wait(subject, waiting, now).severity
             cause.next = cause.next if waiting["next"] == "underway status" else waiting["next"]
         if state in ("Failed", "Refused"):
             cause.severity = "failure"

@@ -28,7 +28,9 @@ _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?s:.*?)(?=-----END [A-Z ]*PRIVATE KEY|\Z)",
-        r"(://[^\s/:@]*:)[^\s/]+(?=@)",
+        r"(://)(?:[^\s/@]+|[^\s/:@]*:(?!\d+/)\S{1,500})(?=@)",
+        r"(://[^\s?\"']{1,2000}\?)[^\s\"']+",
+        r"(Authorization: (?:[a-z]+ )?)[^\s\"']+",
         r"\b((?:Bearer|Basic) )[\w.~+/=-]{12,}",
         r"()\beyJ[\w-]{8,1000}\.[\w-]{8,}\.[\w-]*",
         r"(SCRAM-SHA-256\$)[\w+/=:$]+",
@@ -37,6 +39,7 @@ _PATTERNS = [
         r"(PASSWORD )'[^'\n]*'",
     )
 ]
+_COMMANDS = "command", "args"
 _BULKY = "managedFields", "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -61,6 +64,10 @@ def _named_as_secret(data: Any) -> Iterator[str]:
         yield from _named_as_secret(value)
 
 
+def _without_value(variable: Any) -> Any:
+    return variable | {"value": REMOVED} if isinstance(variable, dict) and variable.get("value") else variable
+
+
 class Scrubber:
     def __init__(self, known: Iterable[str]) -> None:
         # By their first characters, so that the time does not grow with their number.
@@ -83,6 +90,12 @@ class Scrubber:
         if isinstance(data, str):
             named = _SECRET_NAME.search(name) and name not in _REFERENCES
             return REMOVED if named and data else self.text(data)
+        if isinstance(data, list | tuple) and name in _COMMANDS:
+            # A secret in a command line need not look like one.
+            kept = int(name == "command")
+            return [*self.data(data[:kept]), *[REMOVED] * len(data[kept:])]
+        if isinstance(data, list | tuple) and name == "env":
+            return [self.data(_without_value(each)) for each in data]
         if isinstance(data, list | tuple):
             flags = ["", *(each if isinstance(each, str) and each.startswith("-") else "" for each in data)]
             return [self.data(each, flag) for each, flag in zip(data, flags, strict=False)]
