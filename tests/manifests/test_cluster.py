@@ -81,7 +81,7 @@ async def test_resolving_reads_what_the_spec_names(cluster, registry, certificat
 
 async def test_steering(cluster, capsys):
     kube, options = cluster.kube, Options(namespace=cluster.kube.namespace)
-    with pytest.raises(Refused, match="no Release in namespace"):
+    with pytest.raises(Refused, match="no topology in namespace"):
         await pause(options=options)
     await create(kube, "old", "1.9")
     await create(kube, "new", "1.10")
