@@ -16,11 +16,20 @@ groups:
       - record: subdomain:underway_subdomain_standbys_in_sync:protected
         expr: |
           max by (namespace, subdomain) (
-            underway_subdomain_standbys_in_sync{namespace!=""} * underway_subdomain_protected{namespace!=""}
+            (
+              underway_subdomain_standbys_in_sync{namespace!=""} * underway_subdomain_protected{namespace!=""}
+              or underway_subdomain_protected{namespace!=""} == 0
+            )
             and underway_subdomain_engines_wanted{namespace!=""} > 1
           )
       - record: cluster_name:underway_agent_connected:max
         expr: max by (namespace, cluster_name) (underway_agent_connected{namespace!=""})
+      - record: namespace:underway_release_steps:hub_nodes_in_progress
+        expr: |
+          sum by (namespace) (
+            underway_release_steps{namespace!="", cluster_name="hub", phase!="charts", state="InProgress"}
+          )
+          or 0 * max by (namespace) (underway_subdomains{namespace!=""})
 
       - alert: UnderwayNoWriter
         expr: last_over_time(subdomain:underway_subdomain_writable:max{namespace!=""}[5m]) == 0
@@ -30,6 +39,17 @@ groups:
           summary: "{{ $labels.subdomain }} in {{ $labels.namespace }} takes no writes"
           description: "`underway why {{ $labels.subdomain }} -n {{ $labels.namespace }}` says why, and what to do."
           runbook: docs/runbooks.md#underwaynowriter
+
+      - alert: UnderwayNoRouter
+        expr: |
+          max by (namespace) (max_over_time(underway_subdomains{namespace!=""}[5m])) > 0
+          unless on (namespace) underway_router_serving{namespace!=""} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No router in {{ $labels.namespace }} is serving"
+          description: Either clients in the hub cannot connect, or Prometheus cannot see the routers.
+          runbook: docs/runbooks.md#underwaynorouter
 
       # An upgrade takes one standby away, switches over, and takes the other. Each gets its own 15 minutes.
       - alert: UnderwayNoStandby
@@ -79,7 +99,10 @@ groups:
           last_over_time(cluster_name:underway_agent_connected:max{namespace!=""}[5m]) == 0
           unless on (namespace, cluster_name) (
             max_over_time(underway_release_steps{namespace!="", phase!="charts", state="InProgress"}[2m])
-            unless on (namespace, release) max_over_time(underway_release_stalled{namespace!=""}[35m])
+            unless on (namespace, release) (
+              max_over_time(underway_release_stalled{namespace!=""}[35m])
+              and on (namespace, release, reason) max_over_time(underway_release_waiting{namespace!=""}[5m])
+            )
           )
         for: 5m
         labels: {severity: critical}
@@ -142,6 +165,7 @@ groups:
           runbook: docs/runbooks.md#underwaywatchsilent
 
       # A namespace is expected to have masters if it had them within the hour, or if an agent there seeks them.
+      # They stop while the node with their API server reboots, for which a Release gets 10 minutes more.
       - alert: UnderwayMastersAbsent
         expr: |
           (
@@ -149,6 +173,7 @@ groups:
               max_over_time(underway_subdomains{namespace!=""}[1h]) or underway_uplink_connected{namespace!=""} == 0
             )
             unless group by (namespace) (underway_subdomains{namespace!=""})
+            unless last_over_time(namespace:underway_release_steps:hub_nodes_in_progress{namespace!=""}[10m]) > 0
           )
           or absent_over_time(underway_subdomains{namespace!=""}[1h])
         for: 5m

@@ -85,3 +85,16 @@ def test_the_image_stays_and_all_else_that_would_go_is_named(given, flag, image,
     values = next_values(EARLIER, given, image_values(flag) if flag else {})
     assert (values["image"]["repository"], values["image"].get("tag")) == image
     assert dropped_settings(EARLIER, values) == dropped
+
+
+def test_the_settings_that_a_staying_sub_domain_would_lose_are_named():
+    def values(*entries):
+        return {"topology": {"subdomains": list(entries)}}
+
+    s1 = {"name": "s1", "image": "a", "durability": "strict", "config": {"maxmemory": "1gb"}}
+    earlier = values(s1, {"name": "s2", "clientTls": True})
+    assert dropped_settings(earlier, values({"name": "s1", "image": "b"})) == [
+        "s1.durability",
+        "s1.config.maxmemory",
+    ]
+    assert dropped_settings(earlier, values(s1 | {"durability": "available"})) == []

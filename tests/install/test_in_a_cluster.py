@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 import msgspec
@@ -15,6 +16,7 @@ from underway import __version__
 from underway.controllers import HelmChart
 from underway.executors.impl.chart_job import chart_job, order
 from underway.executors.impl.jobs import Images
+from underway.install import chart_folder
 from underway.lab import program
 
 pytestmark = pytest.mark.lab
@@ -130,3 +132,18 @@ def test_installing_again_loses_nothing_by_surprise(site, lab, saved, version):
     assert install("-f", saved(values_of()), "--prune") == (own, [])
     until(lambda: not site.names("subdomains"), "s1 to stop")
     assert "s1 will be adopted" in checks(underway("check", "-f", saved(both)))["volumes"]["message"]
+
+
+@pytest.mark.soak
+def test_a_new_version_needs_its_image_named_and_an_approval_ends_the_wait(site, saved, tmp_path):
+    earlier = shutil.copytree(chart_folder(), tmp_path / "chart")
+    about = yaml.safe_load((earlier / "Chart.yaml").read_text())
+    (earlier / "Chart.yaml").write_text(yaml.dump(about | {"version": "0.0.1"}))
+    site.helm("install", "underway", earlier, "-f", saved(values_of(S1, image={"tag": __version__})))
+    site.wait()
+    site.underway("install", "--image", "localhost:1/a", check=False)
+    assert "was for Underway 0.0.1" in site.underway("install", check=False).stderr
+
+    asking = S1 | {"approveSwitchover": True, "resources": {"requests": {"memory": "65Mi"}}}
+    done = site.ask("install", "-f", saved(values_of(asking)), "--image", "underway")
+    assert done["held"] == ["s1"] and f"underway approve s1 -n {site.namespace}" in done["next"]

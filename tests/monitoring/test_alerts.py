@@ -11,6 +11,7 @@ DAY = 24 * 60
 BLOCKER = "s1-e1 holds up a drain of n1: it is the only engine; add one"
 WELL = {
     "subdomains": 1,
+    "router_serving": 1,
     "subdomain_writable": 1,
     "subdomain_ready": 1,
     "subdomain_protected": 1,
@@ -25,6 +26,7 @@ ALONE = {"subdomain_protected": 0, "subdomain_standbys_in_sync": 0, "subdomain_r
 SWITCHED = {"subdomain_epoch": 2}
 AGENT_AWAY = {'agent_connected cluster_name="b"': 0}
 REBOOTING = {'release_steps cluster_name="b",phase="os",state="InProgress"': 1}
+HUB_REBOOTING = {'release_steps cluster_name="hub",phase="os",state="InProgress"': 1}
 DRAIN = {f'subdomain_drain_blocked blocker="{BLOCKER}"': 1}
 
 
@@ -61,6 +63,23 @@ STORIES = {
     "no writer": (
         [(5, {}), (5, NO_WRITER), *NEW_LEADER, (5, NO_WRITER), (5, {})],
         {"NoWriter": (6, 18)},
+    ),
+    "no router": (
+        [(5, {}), (3, {"router_serving": 0}), (3, {"router_serving": None}), (5, {})],
+        {"NoRouter": (7, 11)},
+    ),
+    "a standby in a cluster that is cut off": (
+        [(20, ALONE | {"subdomain_standbys_in_sync": None})],
+        {"NoStandby": (15, 20)},
+    ),
+    "a slow reboot after an earlier failure": (
+        [(3, release_stalled("Failed")), (15, {}), (8, AGENT_AWAY | REBOOTING), (5, {})],
+        {},
+    ),
+    "a slow reboot of the hub's control plane": ([(3, HUB_REBOOTING), (8, None), (5, {})], {}),
+    "a control plane that does not come back": (
+        [(3, HUB_REBOOTING), (20, None), (3, {})],
+        {"MastersAbsent": (18, 23)},
     ),
     "no standby": ([(5, {}), (8, ALONE), *NEW_LEADER, (10, ALONE), (5, {})], {"NoStandby": (20, 26)}),
     "a partner that is down": ([(20, {"subdomain_standbys_in_sync": 0})], {"NoStandby": (15, 20)}),
@@ -127,7 +146,8 @@ def series(parts, namespace):
     steps, leader = [], 0
     for minutes, changes in parts:
         leader += changes is None
-        now = {} if changes is None else {(key, leader): value for key, value in (WELL | changes).items()}
+        said = {"router_serving": 1} if changes is None else WELL | changes
+        now = {(key, leader): value for key, value in said.items()}
         steps += [now] * 2 * minutes
     for key, pod in {each for step in steps for each in step}:
         name, _, labels = key.partition(" ")

@@ -97,8 +97,8 @@ async def test_a_rollout_that_waits_for_a_person_says_so(paused, reason):
 
 def test_the_rules_use_only_metrics_and_labels_that_are_exported(troubled):
     labels = {each.name: {*each.labels, "namespace", "pod"} for each in troubled.samples}
-    # Only a process with an API server has it, so the lab looks for it.
-    labels["underway_watch_age_seconds"] = {"namespace", "pod"}
+    # Only a process with an API server or an HAProxy has these, so the lab looks for them.
+    labels["underway_watch_age_seconds"] = labels["underway_router_serving"] = {"namespace", "pod"}
     recorded = {}
     for rule in rules():
         expression = rule["expr"]

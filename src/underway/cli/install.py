@@ -9,6 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from underway import __version__
+from underway.api import Subdomain, Topology
 from underway.cli.helm import helm
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options, Seconds
@@ -28,9 +29,14 @@ from underway.install import (
 )
 from underway.kube import NAMESPACE, POD, Kube
 
+Held = dict[str, str]
+"""By sub-domain, the command that it waits for."""
+
 _OWN_PODS = {"app.kubernetes.io/name": "underway"}
+_FOR_A_PERSON = "AwaitingApproval", "OneWayDoor", "Paused"
 _POLL_S = 1.0
 _BEYOND_HOOK_S = 30
+_HELD_SHOWN = 3
 
 
 async def install(
@@ -64,20 +70,20 @@ async def install(
             _refuse_stale_tag(found)
         if found.losses and not prune:
             raise Refused(f"nothing was changed, since these values would {found.losses}; {OR_PRUNE}")
-        await _deploy(underway, found, options.context, timeout)
-    _conclude(found, underway.kube.namespace, options)
+        held = await _deploy(underway, found, options.context, timeout)
+    _conclude(found, held, underway.kube.namespace, options)
 
 
 def _refuse_stale_tag(found: Survey) -> None:
     """Operators start no rollout for a Topology of another version."""
-    earlier = found.release and found.release.underway_version
+    earlier = found.earlier_version
     if earlier not in (None, __version__) and setting(found.values, "image", "tag"):
         raise Refused(
             f"{_image(found.values)} was for Underway {earlier}; name that of {__version__} with --image"
         )
 
 
-async def _deploy(underway: Installation, found: Survey, context: str | None, timeout_s: float) -> None:
+async def _deploy(underway: Installation, found: Survey, context: str | None, timeout_s: float) -> Held:
     kube, values = underway.kube, found.values
     if not subdomain_entries(values) and found.running:
         # The chart stops the last sub-domains only for a list that is there and empty.
@@ -89,16 +95,31 @@ async def _deploy(underway: Installation, found: Survey, context: str | None, ti
     if await kube.get(NAMESPACE, kube.namespace) is None:
         arguments.append("--create-namespace")
     await helm([*arguments, "--reset-values", "--values=-"], context, kube, values)
-    tasks = [
+    tasks: list[asyncio.Task[Held | None]] = [
         asyncio.create_task(until_ready(underway, timeout_s, lambda line: _say(f"  {line}"))),
         asyncio.create_task(_fail_without_image(kube, _image(values))),
+        asyncio.create_task(_until_held(underway)),
     ]
     try:
-        await next(asyncio.as_completed(tasks))
+        return await next(asyncio.as_completed(tasks)) or {}
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+
+
+async def _until_held(underway: Installation) -> Held:
+    """Until all that is not ready waits for a person."""
+    while True:
+        await asyncio.sleep(_POLL_S)
+        with contextlib.suppress(Unavailable, Refused):
+            topology, subdomains = await underway.topology(), await underway.subdomains()
+            resources: list[Topology | Subdomain] = [topology, *subdomains]
+            if any(each.status.observed_generation != each.metadata.generation for each in resources):
+                continue
+            waits = {each.name: each.status.waiting for each in subdomains if each.status.waiting}
+            if waits and all(each.reason in _FOR_A_PERSON for each in waits.values()):
+                return {name: each.next for name, each in waits.items()}
 
 
 async def _fail_without_image(kube: Kube, image: str) -> None:
@@ -121,19 +142,23 @@ def _say(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
-def _conclude(found: Survey, namespace: str, options: Options) -> None:
+def _conclude(found: Survey, held: Held, namespace: str, options: Options) -> None:
     entries = subdomain_entries(found.values)
     names = [entry["name"] for entry in entries]
     place = shlex.join(["-n", namespace, *(["--context", options.context] if options.context else [])])
     steps = {"status": "what runs where"}
-    if entries:
+    if held:
+        first = list(held.values())[:_HELD_SHOWN]
+        steps |= {command.removeprefix("underway "): "let it go on" for command in first}
+    elif entries:
         steps[f"connect {names[0]}"] = "its address and password"
         steps[f"switchover {names[0]}"] = "move its active engine"
     elif not found.values.get("routes"):
         steps["install -f values.yaml"] = "add sub-domains; `underway init` prints values to start from"
     commands = {f"underway {command} {place}": purpose for command, purpose in steps.items()}
     width = max(map(len, commands))
-    lines = [f"Ready: {some(names) or 'no sub-domains'}. Next:"]
+    state = f"Waiting for you: {some(list(held))}" if held else f"Ready: {some(names) or 'no sub-domains'}"
+    lines = [f"{state}. Next:"]
     lines += [f"  {command:<{width}}  # {purpose}" for command, purpose in commands.items()]
     result = {
         "release": found.release_name,
@@ -141,6 +166,7 @@ def _conclude(found: Survey, namespace: str, options: Options) -> None:
         "version": __version__,
         "image": _image(found.values),
         "subdomains": names,
+        "held": list(held),
         "next": list(commands),
     }
     options.emit(result, "\n".join(map(printable, lines)))

@@ -48,6 +48,8 @@ class Survey:
     release: HelmRelease | None = None
     """The one of Underway's chart that is there."""
     earlier: GivenValues = field(default_factory=dict)
+    earlier_version: str | None = None
+    """Of Underway, in the revision that had those values."""
     values: GivenValues = field(default_factory=dict)
     """Those that an install would give to Helm."""
     running: Sequence[str] = ()
@@ -83,7 +85,7 @@ async def survey(
     releases = await _releases(context, kube) if may_list else None
     found.release = next((each for each in releases or () if each.underway_version), None)
     if found.release:
-        found.earlier = await _values_in_force(found.release.name, context, kube)
+        found.earlier, found.earlier_version = await _in_force(found.release.name, context, kube)
     found.values = next_values(found.earlier, given, image)
     if found.earlier.get("member") or found.values.get("member"):
         remedy = "`underway join` with the hub's --context installs and upgrades it"
@@ -137,12 +139,13 @@ async def _releases(context: str | None, kube: Kube) -> list[HelmRelease]:
     return [HelmRelease(each["name"], each["chart"], each["status"]) for each in listed]
 
 
-async def _values_in_force(release: str, context: str | None, kube: Kube) -> GivenValues:
-    """Those of a failed upgrade count only if nothing has ever succeeded."""
+async def _in_force(release: str, context: str | None, kube: Kube) -> tuple[GivenValues, str | None]:
+    """The values and the version. Those of a failed upgrade count only if nothing has ever succeeded."""
     history = json.loads(await ask_helm(["history", release, "--output=json"], context, kube))
-    revision = max(history, key=lambda each: (each["status"] == "deployed", each["revision"]))["revision"]
-    arguments = ["get", "values", release, f"--revision={revision}", "--output=json"]
-    return json.loads(await ask_helm(arguments, context, kube)) or {}
+    last = max(history, key=lambda each: (each["status"] == "deployed", each["revision"]))
+    arguments = ["get", "values", release, f"--revision={last['revision']}", "--output=json"]
+    version = HelmRelease(release, last["chart"], last["status"]).underway_version
+    return json.loads(await ask_helm(arguments, context, kube)) or {}, version
 
 
 async def _rendered(release: str, values: GivenValues, context: str | None, kube: Kube) -> list[Manifest]:

@@ -69,9 +69,11 @@ def subdomain_entries(values: GivenValues) -> list[dict[str, Any]]:
 
 
 def dropped_settings(earlier: GivenValues, values: GivenValues) -> list[str]:
-    """The paths that would fall back to their defaults. Sub-domains and the image's tag are left out."""
-    kept = {("topology", "subdomains"), ("image", "tag"), *_paths(values)}
-    return [".".join(path) for path in _paths(earlier) if path not in kept]
+    """The paths that would fall back to their defaults, but for the image's tag and sub-domains that go."""
+    before, now = ({entry["name"]: entry for entry in subdomain_entries(each)} for each in (earlier, values))
+    staying = {name: entry for name, entry in before.items() if name in now}
+    kept = {("topology", "subdomains"), ("image", "tag"), *_paths(values), *_paths(now)}
+    return [".".join(path) for path in (*_paths(earlier), *_paths(staying)) if path not in kept]
 
 
 def _paths(node: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

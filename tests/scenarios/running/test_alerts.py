@@ -59,6 +59,17 @@ def test_a_silent_agent_is_no_outage(site, prometheus):
     prometheus.until_over("AgentSilent")
 
 
+def test_routers_that_are_gone_alert(site, prometheus):
+    site.kubectl("scale", "deployment/underway-router", "--replicas=0")
+    try:
+        prometheus.until_firing("NoRouter")
+    finally:
+        site.kubectl("scale", "deployment/underway-router", "--replicas=2")
+    site.kubectl("rollout", "status", "deployment/underway-router")
+    prometheus.discover()
+    prometheus.until_over("NoRouter")
+
+
 def test_forgotten_pauses_alert_as_such(site, prometheus):
     changed = subdomain(image=NEW, approveSwitchover=True, resources={"requests": {"memory": "65Mi"}})
     site.apply(changed, values={"routes": {"enabled": True}})

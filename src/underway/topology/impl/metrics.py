@@ -26,7 +26,7 @@ _LAUNCHES = Metric("underway_launch_queue_engines", "Engines that wait for a pla
 
 _INFO = _of_subdomain("info", "Its settings", "driver", "durability", "layout")
 _WANTED = _of_subdomain("engines_wanted", "How many engines its spec asks for")
-_WRITABLE = _of_subdomain("writable", "Whether clients reach an active that takes writes")
+_WRITABLE = _of_subdomain("writable", "Whether the routers have been told of an active that takes writes")
 _PROTECTED = _of_subdomain("protected", "Whether the active has a partner")
 _ALONE_SINCE = _of_subdomain("unprotected_timestamp_seconds", "Since when the active has been alone")
 _IN_SYNC = _of_subdomain("standbys_in_sync", "How many standbys keep up with the active")
