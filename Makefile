@@ -36,3 +36,4 @@ bench: setup
 
 generate: setup
 	$(BIN)/python -m underway.install chart
+	$(BIN)/python -m underway.cli.usage

@@ -21,11 +21,13 @@ def times_ms(*argv):
 
 
 def main():
-    overview = times_ms("--help")
-    met = max(overview) < MOST_MS
-    print(f"underway --help: {spread(overview)}, n={RUNS}; each under {MOST_MS} ms: {verdict(met)}")
-    print(f"underway status --help: {spread(times_ms('status', '--help'))}, n={RUNS}")
-    sys.exit(not met)
+    missed = False
+    for words in "--help", "status --help":
+        times = times_ms(*words.split())
+        met = max(times) < MOST_MS
+        print(f"underway {words}: {spread(times)}, n={RUNS}; each under {MOST_MS} ms: {verdict(met)}")
+        missed |= not met
+    sys.exit(missed)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,9 @@ def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
             until_cluster(hub, homes[old], "AgentSilent")
             silent = standing(hub, homes[old])
             assert (silent["state"], silent["silent_s"] >= 0) == ("Unknown", True)
+            report = hub.ask("status")
+            assert report["causes"][0]["subject"] == f"cluster/{homes[old]}"
+            assert report["subdomains"][0]["if_active_died"].startswith(f"If {new} died now, nobody would")
             assert hub.underway("switchover", "s1", check=False).returncode == 1
         hub.until_well()
         assert (hub.pair(), hub.record()["epoch"]) == ((new, old), epoch + 1)

@@ -8,16 +8,26 @@ from tests.explain.command import underway
 from tests.support.pages import underway_commands
 from underway import __version__
 from underway.cli.catalogue import COMMANDS, split
+from underway.cli.overview import PAGES, command_help
 from underway.cli.parser import arguments, flags, parser, parser_of
-from underway.cli.usage import examples, usage
+from underway.cli.usage import examples, pages
 
 
-def test_the_overview_has_every_command_and_imports_nothing_heavy():
-    done = underway("--help", flags=["-X", "importtime"])
+@pytest.mark.parametrize("words", [["--help"], ["status", "--help"]])
+def test_help_imports_nothing_heavy(words):
+    done = underway(*words, flags=["-X", "importtime"])
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.returncode == 0 and "underway" in imported
     assert not imported & {"asyncio", "cyclopts", "rich", "msgspec", "lightkube", "aiohttp", "yaml"}
-    assert [name for name in COMMANDS if f"\n  {name}  " not in done.stdout] == []
+
+
+def test_the_overview_has_every_command():
+    said = underway("--help").stdout
+    assert [name for name in COMMANDS if f"\n  {name}  " not in said] == []
+
+
+def test_the_generated_help_is_current():
+    assert PAGES.read_text(encoding="utf-8") == pages(), "run `make generate`"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -28,7 +38,7 @@ def test_a_command_takes_the_common_options_explains_its_own_and_has_examples_th
     assert all(each.parameter.help for each in (*placed, *options))
     assert examples(app)
     for example in examples(app):
-        assert example.startswith(name) and f"\n  kubectl underway {example}\n" in usage(
+        assert example.startswith(name) and f"\n  kubectl underway {example}\n" in command_help(
             "kubectl underway", name
         )
         parser().parse_args(next(underway_commands(f"underway {example}")))

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from underway import __version__
 from underway.cli.catalogue import COMMANDS, choices, split
-from underway.cli.overview import group_overview, overview
+from underway.cli.overview import command_help, group_overview, overview
 from underway.cli.text import printable
 
 _HELP = {"--help", "-h"}
@@ -48,7 +48,9 @@ def _dispatch(program: str, words: list[str]) -> None:
         print(answer(words[1:]))
         return
     name, rest = split([*words[1:], "--help"] if words[:1] in (["help"], ["--help"], ["-h"]) else words)
-    if name in COMMANDS:
+    if name in COMMANDS and _HELP.intersection(rest[: rest.index("--")] if "--" in rest else rest):
+        print(command_help(program, name))
+    elif name in COMMANDS:
         _run(program, name, rest)
     elif "--version" in rest:
         print(__version__)
@@ -72,12 +74,8 @@ def _run(program: str, command: str, rest: list[str]) -> None:
     from cyclopts import CycloptsError
 
     from underway.cli.parser import parser
-    from underway.cli.usage import usage
     from underway.core import Refused, Unavailable
 
-    if _HELP.intersection(rest[: rest.index("--")] if "--" in rest else rest):
-        print(usage(program, command))
-        return
     try:
         parser()([*command.split(), *rest])
     except CycloptsError as error:

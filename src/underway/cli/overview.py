@@ -1,11 +1,15 @@
-"""The help that lists commands. It imports nothing heavy, so that it answers at once."""
+"""Lays out the help. It imports nothing heavy, so that it answers at once."""
 
+import json
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable
+from pathlib import Path
 
 from underway.cli.catalogue import COMMANDS, GROUPS, SECTIONS, choices
+
+PAGES = Path(__file__).with_name("usage.json")
 
 _ABOUT = "Runs active/standby stateful services on Kubernetes, and upgrades them while they serve."
 _EXAMPLES = (
@@ -40,6 +44,19 @@ def group_overview(program: str, group: str) -> str:
             section("Usage", [f"{program} {group} COMMAND"]),
             section("Commands", listing(choices(group))),
             f"`{program} {group} COMMAND --help` has its options and examples.",
+        ]
+    )
+
+
+def command_help(program: str, command: str) -> str:
+    page = json.loads(PAGES.read_bytes())[command]
+    indent = max(len(name) for entries in page["sections"].values() for name in entries)
+    return "\n\n".join(
+        [
+            *map(wrapped, page["prose"]),
+            section("Usage", [f"{program} {page['synopsis']}"]),
+            section("Examples", [f"{program} {each}" for each in page["examples"]]),
+            *(section(title, listing(entries, indent)) for title, entries in page["sections"].items()),
         ]
     )
 

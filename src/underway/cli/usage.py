@@ -1,40 +1,45 @@
-"""One command's help, from its signature and its docstring, which has a line "Example: `...`" for each."""
+"""Writes each command's help, from its signature and its docstring, which has lines "Example: `...`".
+
+`make generate` runs it, since importing a command takes too long for a `--help`.
+"""
 
 import inspect
+import json
 import re
 
 from cyclopts import App, Argument
 
+from underway.cli.catalogue import COMMANDS
 from underway.cli.options import Options
-from underway.cli.overview import listing, section, wrapped
+from underway.cli.overview import PAGES
 from underway.cli.parser import arguments, flags, parser_of
 
 _EXAMPLE = re.compile(r"^Example: `underway (.+)`$", re.MULTILINE)
 _PARAMETERS = re.compile(r"^(Args:|Parameters)$.*", re.MULTILINE | re.DOTALL)
 
 
-def usage(program: str, command: str) -> str:
+def pages() -> str:
+    return json.dumps({command: _page(command) for command in COMMANDS}, indent=1, ensure_ascii=False) + "\n"
+
+
+def _page(command: str) -> dict[str, object]:
     app = parser_of(command)
     placed, options = arguments(app)
     common = [each for each in options if each.field_info.name in Options.__dataclass_fields__]
     own = [each for each in options if each.field_info.name not in Options.__dataclass_fields__]
     required = (f"{flags(each)[-1]} {_value(each)}" for each in own if each.required)
-    synopsis = " ".join([program, command, *required, "[OPTIONS]", *map(_in_synopsis, placed)])
     prose = _EXAMPLE.sub("", _PARAMETERS.sub("", _docstring(app))).split("\n\n")
     sections = {
         "Arguments": {_name(each): _meaning(each) for each in placed},
         "Options": {_heading(each): _meaning(each) for each in own},
         "Options of every command": {_heading(each): _meaning(each) for each in common},
     }
-    indent = max(len(name) for entries in sections.values() for name in entries)
-    return "\n\n".join(
-        [
-            *filter(None, map(wrapped, prose)),
-            section("Usage", [synopsis]),
-            section("Examples", [f"{program} {each}" for each in examples(app)]),
-            *(section(title, listing(entries, indent)) for title, entries in sections.items() if entries),
-        ]
-    )
+    return {
+        "prose": [" ".join(each.split()) for each in prose if each.strip()],
+        "synopsis": " ".join([command, *required, "[OPTIONS]", *map(_in_synopsis, placed)]),
+        "examples": examples(app),
+        "sections": {title: entries for title, entries in sections.items() if entries},
+    }
 
 
 def examples(app: App) -> list[str]:
@@ -77,3 +82,7 @@ def _meaning(argument: Argument) -> str:
     if default and type(default) in (str, int, float):
         said.append(f"The default is {default}.")
     return " ".join(said)
+
+
+if __name__ == "__main__":
+    PAGES.write_text(pages(), encoding="utf-8")
