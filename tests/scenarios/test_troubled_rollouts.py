@@ -18,6 +18,7 @@ def images(site, name="s1"):
     return {stock.get(pod["spec"]["containers"][0]["image"]) for pod in pods}
 
 
+@pytest.mark.soak
 def test_an_upgrade_finishes_though_both_leaders_are_killed(site):
     site.deploy(subdomain(image=OLD))
     active, standby = site.pair()

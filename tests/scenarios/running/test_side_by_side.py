@@ -8,6 +8,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.lab
 
 
+@pytest.mark.soak
 def test_the_whole_life_of_one_leaves_the_other_alone(site):
     site.deploy(subdomain(image=NEW))
     site.client().set("whose", "first")
