@@ -29,7 +29,9 @@ def next_chart(shared_lab, shared_site, tmp_path_factory):
     package = copy_package(root)
     chart = shutil.copytree(chart_folder(), root / "chart")
     edit(package / "__init__.py", underway.__version__, NEXT)
-    edit(package / "engine/impl/pod_specs.py", '"periodSeconds": 2', '"periodSeconds": 3')
+    edit(
+        package / "engine/impl/pod_specs.py", '"engine"}, "periodSeconds": 2', '"engine"}, "periodSeconds": 3'
+    )
     edit(
         package / "api/topology.py",
         "    operator_version: OperatorVersion\n",

@@ -450,4 +450,5 @@ def test_the_charging_examples_canary_does_as_its_readme_says(lab, tmp_path):
     canary, stable, _ = re.findall(r"^ *(\d+) (?:stable|canary)$", output, re.MULTILINE)
     assert (int(canary), int(stable)) == pytest.approx((100, 900), abs=20)
     assert output.endswith("1000 canary\n")
-    assert "charging 90.1% (weight 90, 2 endpoints), charging-canary 9.9% (weight 10, 1 endpoint)" in output
+    assert "charging 90.1% (weight 90, 2 endpoints)" in output
+    assert "charging-canary 9.9% (weight 10, 1 endpoint)" in output
