@@ -35,5 +35,5 @@ bench: setup
 	missed=0; for each in switchover under_load throughput across failover scale load placement monitoring routes release; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup
-	$(BIN)/python -m underway.install chart
+	$(BIN)/python -m underway.install chart docs/reference.md
 	$(BIN)/python -m underway.cli.usage

@@ -1,4 +1,4 @@
-"""Writes the generated files of the chart in the folder that is given, and of the manual beside it."""
+"""CHART [REFERENCE]: writes the chart's generated files, and the reference if a file is named for it."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 from underway.install.chart import generated_files
 from underway.install.reference import reference_page
 
-chart = Path(sys.argv[1]).resolve()
+chart = Path(sys.argv[1])
 for name, text in generated_files().items():
     (chart / name).write_text(text)
-(chart.parent / "docs/reference.md").write_text(reference_page())
+if sys.argv[2:]:
+    Path(sys.argv[2]).write_text(reference_page())
