@@ -107,6 +107,9 @@ async def main() -> None:
         async with serving(routes, replica.every_address, names.HTTP_PORT):
             await leaving.wait()
             await asyncio.sleep(_LEAVE_SERVICE_S)
+            # HAProxy ends before the agent's calls do, so that a switchover can hold every client.
+            await supervisor.stop("published routes", "router", "gateway")
+            await asyncio.gather(*(socket.close() for socket in agents))
 
 
 if __name__ == "__main__":

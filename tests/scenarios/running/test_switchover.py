@@ -3,11 +3,13 @@
 import json
 import os
 import signal
+import socket
 import statistics
 import sys
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -133,6 +135,26 @@ def test_routers_are_replaced_without_a_refusal_while_the_operators_are_away(sit
         site.kubectl("scale", *operators, "--replicas=2")
         until(lambda: not site.ask("status")["control_plane_problem"], "the masters")
         site.wait()
+
+
+def test_a_leaving_router_can_be_told_to_hold_for_as_long_as_it_has_clients(site):
+    """Clients that nobody holds get errors from a fenced active."""
+    pod = site.list("pods", "underway.dev/component=router")[0]
+    name, process = pod["metadata"]["name"], site.process_of(pod["metadata"]["name"])
+    proxies = [
+        Path("/proc", each) for each in Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    ]
+    assert proxies
+
+    def is_deaf():
+        with socket.socket() as probe:
+            probe.settimeout(5)
+            return probe.connect_ex((pod["status"]["podIP"], 8080)) != 0
+
+    site.kubectl("delete", "pod", name, "--wait=false")
+    until(is_deaf, "it to take no more calls", every_s=0.005)
+    assert not any(each.exists() for each in proxies)
+    site.kubectl("rollout", "status", "deployment/underway-router")
 
 
 def test_every_replica_answers_and_only_with_the_token(site):
