@@ -228,8 +228,10 @@ def test_no_password_reaches_logs_resources_or_arguments(site):
     )
     passwords = [word for word in secret.stdout.split() if len(word) > 20]
     assert len(passwords) == 3
-    seen = site.kubectl("logs", "-l", "underway.dev/component", "--tail=-1", "--ignore-errors").stdout
-    seen += site.kubectl("get", "underway,pods,statefulsets,configmaps,events", "-o", "yaml").stdout
+    logs = site.kubectl("logs", "-l", "underway.dev/component", "--prefix", "--tail=-1", "--ignore-errors")
+    resources = site.kubectl("get", "underway,pods,statefulsets,configmaps,events", "-o", "yaml")
     arguments = site.shell(site.pair()[0], "cat /proc/[0-9]*/cmdline", check=False)
     assert site.driver.SERVER in arguments
-    assert not [password for password in passwords if password in seen + arguments]
+    assert all(f"[pod/{engine}-0/" in logs.stdout for engine in site.pair())
+    lines = f"{logs.stdout}\n{resources.stdout}\n{arguments}".splitlines()
+    assert [line for line in lines if any(password in line for password in passwords)] == []
