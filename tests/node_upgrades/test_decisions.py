@@ -115,6 +115,20 @@ def test_verdict(facts, stage, wait):
     assert (found.stage, found.wait) == (stage, wait)
 
 
+@pytest.mark.parametrize(
+    ("facts", "failed", "ending"),
+    [
+        ({"boot": "second"}, 1, "its Job is finishing"),
+        ({"work": KUBERNETES, "kubelet": "1.35.0+rke2r1"}, 1, "its Job is finishing"),
+        ({}, 1, "at try 2"),
+        ({"work": KUBERNETES, "boot": "second"}, 1, "at try 2"),
+        ({"boot": "second"}, 2, "at try 3"),
+    ],
+)
+def test_the_pod_that_the_restart_ended_is_no_failed_try(facts, failed, ending):
+    assert verdict(job={"failed": failed}, **facts).detail.endswith(ending)
+
+
 def test_a_plan_that_the_controller_refuses_is_quoted():
     refusal = [condition("Validated", "False", "Error", "bad window")]
     assert verdict(latestHash="", conditions=refusal).detail.endswith(": bad window")

@@ -36,7 +36,7 @@ def judge(mark: Mark, seen: Evidence) -> Verdict:
     if job and (failure := job.failure):
         return Verdict("Failed", f"its Job has failed: {failure.message or failure.reason}")
     if job and not job.complete and not labelled:
-        return _under_way(job, seen.pods)
+        return _under_way(job, seen.pods, _has_restarted(mark, seen.node))
     if job or labelled:
         unlabelled = "" if labelled else "the controller has not labelled it as done"
         if lack := unheard or unlabelled or _lack(mark, seen):
@@ -69,15 +69,25 @@ def with_pointer(detail: str, seen: Evidence) -> str:
     return f"{detail} (Job {job.name}; see `kubectl logs -n {job.metadata.namespace} {target}`)"
 
 
-def _under_way(job: Job, pods: tuple[Pod, ...]) -> Verdict:
+def _under_way(job: Job, pods: tuple[Pod, ...], restarted: bool) -> Verdict:
     if not pods and not job.status.failed:
         return Verdict("Upgrading", "its Job has no pod", "start")
     if words := next((pod.pull_failure for pod in pods if pod.pull_failure and not pod.ended), ""):
         return Verdict("Upgrading", f"an image cannot be pulled: {words}", "image")
     if words := next((pod.unplaced for pod in pods if pod.unplaced), ""):
         return Verdict("Upgrading", f"its Job's pod is not scheduled: {words}")
+    if restarted and job.status.failed == 1:
+        # The restart ends the Job's first pod, which is no fault.
+        return Verdict("Upgrading", "it has restarted, and its Job is finishing")
     again = f", at try {job.status.failed + 1}" if job.status.failed else ""
     return Verdict("Upgrading", f"its Job is running{again}")
+
+
+def _has_restarted(mark: Mark, node: Node) -> bool:
+    info = node.status.node_info
+    if mark.phase == "os":
+        return info.boot_id not in (mark.boot_id, "")
+    return same_kubernetes(info.kubelet_version, mark.goal)
 
 
 def _unheard(mark: Mark, plan: Plan | None) -> str:
@@ -100,11 +110,11 @@ def _reported_failure(plan: Plan, node: str) -> str:
 
 def _lack(mark: Mark, seen: Evidence) -> str:
     """A container can exit before its work takes effect."""
-    info = seen.node.status.node_info
-    if mark.phase == "kubernetes" and not same_kubernetes(info.kubelet_version, mark.goal):
-        return f"its kubelet is at {info.kubelet_version}, not {mark.goal}"
-    if mark.phase == "os" and info.boot_id in (mark.boot_id, "") and not _had_nothing_to_do(seen):
-        return "it has not rebooted"
+    if not _has_restarted(mark, seen.node):
+        if mark.phase == "kubernetes":
+            return f"its kubelet is at {seen.node.status.node_info.kubelet_version}, not {mark.goal}"
+        if not _had_nothing_to_do(seen):
+            return "it has not rebooted"
     return "" if seen.node.ready else "it is not Ready"
 
 
