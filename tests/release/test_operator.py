@@ -33,8 +33,9 @@ def bench(lab, request):
         bench.kubectl("uncordon", *bench.nodes)
 
 
-def publish(bench, name, image):
-    manifest = {"schema": "v1", "components": {"operatingSystem": {"image": {"base": image, "iso": image}}}}
+def publish(bench, name, image, **components):
+    components |= {"operatingSystem": {"image": {"base": image, "iso": image}}}
+    manifest = {"schema": "v1", "components": components}
     whole = {"kind": "ConfigMap", "apiVersion": "v1", "metadata": {"name": name}}
     bench.kubectl("apply", "-f", "-", stdin=json.dumps(whole | {"data": {"core": json.dumps(manifest)}}))
 
@@ -50,15 +51,23 @@ def pins(bench):
     return [each["metadata"]["name"] for each in bench.list("configmaps", "underway.dev/release")]
 
 
+def events(bench, reason):
+    return [each["message"] for each in bench.list("events") if each["reason"] == reason]
+
+
 def installed(bench):
     return [node["metadata"]["annotations"].get(OS_IMAGE) for node in bench.list("nodes")]
 
 
 def test_a_dry_run_a_moved_manifest_and_an_uninstall_half_way(bench):
-    publish(bench, "first", "os.test/base:2")
+    publish(
+        bench, "first", "os.test/base:2", systemd={"extensions": [{"name": "gpu", "image": "os.test/gpu:1"}]}
+    )
     with NodeWitness(bench) as witness:
         release(bench, "r", "first", NOTHING_TO_DO, paused=True)
         until_saying(bench, "it is paused", timeout_s=60)
+    (warning,) = until(lambda: events(bench, "ExtensionsLeftOut"), "a warning of the extension")
+    assert warning.endswith("not installed by a Release: gpu")
     (cluster,) = release_status(bench)["run"]["clusters"]
     assert ({node["os"] for node in cluster["nodes"]}, witness.admitted) == ({"Pending"}, {})
     until_exported(bench, "release_paused", release="r")
