@@ -98,6 +98,7 @@ def test_silent_masters_put_every_answer_in_doubt():
         ("tax", "give one of: dataset/s2/tax, dataset/s3/tax"),
         ("zzzzzz", "in namespace prod; there is: s1, s1-e1"),
         ("", "there is: s1"),
+        ("binding/cache", "a Binding is binding/NAMESPACE/NAME"),
     ],
 )
 def test_a_name_that_does_not_fit(name, said):

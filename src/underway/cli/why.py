@@ -2,21 +2,25 @@
 
 import asyncio
 import contextlib
+import re
 from typing import Any
 
+from underway.api import BINDING
 from underway.cli.events import read_events
 from underway.cli.explaining.answer import answer
 from underway.cli.explaining.answer_view import answer_trees
+from underway.cli.explaining.bindings import binding_cause, binding_subject
 from underway.cli.explaining.subjects import Subject, find_subject
-from underway.cli.installation import installation
+from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.screen import Screen
 from underway.cli.status import gather
 from underway.core import Refused, Unavailable
-from underway.kube import Kube
+from underway.kube import Forbidden, Kube, full_name
 
 _EVENTS = 6
 _EVENTS_S = 5
+_BINDING = re.compile(r"binding/(\w[-\w]*)/(\w[-.\w]*)")
 
 
 async def why(name: str = "topology", /, *, options: Options = DEFAULTS) -> None:
@@ -28,13 +32,34 @@ async def why(name: str = "topology", /, *, options: Options = DEFAULTS) -> None
 
     Args:
         name: A sub-domain, engine, dataset, cluster, node, Release or route; or masters, routers or ingress.
-            Where two have one name, put the kind before it, as in cluster/west.
+            Where two have one name, put the kind before it, as in cluster/west. A Binding is
+            binding/NAMESPACE/NAME.
     """
     async with installation(options) as underway:
         report = await gather(underway)
-        subject = find_subject(report, name)
+        if place := _BINDING.fullmatch(name):
+            subject, report = await _with_binding(underway, report, place[1], place[2])
+        else:
+            subject = find_subject(report, name)
         said = answer(report, subject) | {"events": await _latest_events(underway.kube, subject)}
     options.emit(said, Screen.of_output().text(answer_trees(said, report, options)))
+
+
+async def _with_binding(
+    underway: Installation, report: dict[str, Any], namespace: str, name: str
+) -> tuple[Subject, dict[str, Any]]:
+    binding = await underway.everywhere.get(BINDING, full_name(namespace, name))
+    if binding is None:
+        raise Refused(f"there is no Binding {name} in namespace {namespace}; see `kubectl get uwb -A`")
+    named = binding.spec.subdomain.namespace
+    if named != report["namespace"] and binding.status.conditions:
+        raise Refused(f"that Binding is served by the Underway in namespace {named}; give -n {named}")
+    subdomains = None
+    with contextlib.suppress(Forbidden):
+        subdomains = None if report["member"] else await underway.subdomains()
+    cause = binding_cause(binding, report["namespace"], subdomains)
+    causes = [*report["causes"], *([cause.described()] if cause else [])]
+    return binding_subject(binding), report | {"causes": causes}
 
 
 async def _latest_events(kube: Kube, subject: Subject) -> list[dict[str, Any]]:

@@ -32,6 +32,7 @@ def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site,
     shop.bind(workload={"name": "web"}, env=URL)
     assert f"has {shop.namespace} in its bindableFrom" in shop.until_said("NotBindable")
     assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
+    assert f"s1 lacks {shop.namespace} in" in site.underway("why", f"binding/{shop.namespace}/store").stdout
 
     site.deploy(shop.allowed())
     assert "Deployment web" in shop.until_said("Bound")
@@ -81,6 +82,26 @@ def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site,
 def test_a_malformed_binding_is_refused(site, shop, spec, cause):
     site.deploy(subdomain(image=NEW))
     assert cause in shop.bind(check=False, **spec).stderr
+
+
+@pytest.mark.soak
+def test_why_gives_the_way_out_of_each_mistake(site, shop):
+    site.deploy(shop.allowed())
+    shop.bind()
+    shop.bind("lost", subdomain={"name": "s1", "namespace": "mistyped"})
+    shop.bind("other", subdomain={"name": "s2", "namespace": site.namespace})
+    shop.until_said("Bound")
+    shop.until_said("NotBindable", "other")
+    for name, says in {
+        "store": "It waits for nothing",
+        "lost": "it names an Underway in mistyped",
+        "other": "there is no sub-domain s2",
+        "absent": f"there is no Binding absent in namespace {shop.namespace}",
+    }.items():
+        outcome = site.underway("why", f"binding/{shop.namespace}/{name}", check=False)
+        print(outcome.stdout, outcome.stderr)
+        assert says in outcome.stdout + outcome.stderr
+        assert outcome.returncode == (name == "absent")
 
 
 @pytest.mark.soak

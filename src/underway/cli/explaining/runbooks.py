@@ -26,6 +26,15 @@ _SECTIONS = (
     "RecordBehind",
 )
 _HEALTH = "EngineFailed", "OutOfSync", "BudgetSpent", "NoLink", "EngineAiling", "WouldRestart"
+_OF_BINDINGS = (
+    "BindingUnseen",
+    "NotBindable",
+    "NoWorkload",
+    "NoWord",
+    "SecretFailed",
+    "ProjectionFailed",
+    "WithdrawalFailed",
+)
 
 RUNBOOKS = {
     **{
@@ -35,6 +44,7 @@ RUNBOOKS = {
     },
     **dict.fromkeys(_HEALTH, "docs/runbooks.md#health-checks"),
     **dict.fromkeys(("DatasetFailed", "DatasetRefused"), "docs/datasets.md#when-a-load-fails"),
+    **dict.fromkeys(_OF_BINDINGS, "docs/bindings.md#status"),
     "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
     "Failed": "docs/releases.md#steering",
     "RouteRejected": "docs/routes.md#rejections",

@@ -43,7 +43,9 @@ def find_subject(report: dict[str, Any], name: str) -> Subject:
     if fitting:
         raise Refused(f"{name!r} could mean several; give one of: {_listed([e.full_name for e in fitting])}")
     spellings = sorted({spelling for each in known for spelling in _spellings(each)})
-    if close := difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.5):
+    if name.startswith("binding/"):
+        hint = "a Binding is binding/NAMESPACE/NAME"
+    elif close := difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.5):
         hint = f"did you mean {close[0]}?"
     else:
         hint = f"there is: {_listed([each.name for each in known])}"
