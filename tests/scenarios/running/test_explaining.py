@@ -6,6 +6,7 @@ import re
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
@@ -46,26 +47,27 @@ def test_a_report_holds_no_secret_though_a_log_an_event_and_a_resource_do(site, 
     plain = {place: base64.b64decode(value).decode() for place, value in stored.items()}
     assert {("underway-authority", "ca.key"), ("underway-tokens", "api")} <= plain.keys()
     lines = [line for value in plain.values() for line in value.splitlines() if "-----" not in line]
-    (active, standby), password = site.pair(), plain["s1-credentials", "password"]
-    site.shell(standby, f"echo 'leaked {password} here' > /proc/$(cat /dev/shm/underway/pid)/fd/1")
+    active, password = site.pair()[0], plain["s1-credentials", "password"]
+    # Later tests look for passwords in this site's logs. A log goes only with its pod, and routers are cheap.
+    router = site.list("pods", "underway.dev/component=router")[0]["metadata"]["name"]
+    Path(f"/proc/{site.process_of(router)}/fd/1").write_text(f"leaked {password} here\n")
     tell(site, "leak", "leaked " + " ".join(lines)[:900])
     site.kubectl("annotate", "--overwrite", "subdomain/s1", "note=" + " ".join([*lines, *stored.values()]))
     try:
-        until(lambda: password in site.kubectl("logs", f"{standby}-0").stdout, "the log to have it", 10)
+        until(lambda: password in site.kubectl("logs", router).stdout, "the log to have it", 10)
         made = site.ask("report", "--file", tmp_path / "bundle.tar.gz")
     finally:
         site.kubectl("annotate", "subdomain/s1", "note-")
         site.kubectl("delete", "event", "leak")
-        # A log goes only with its pod, and later tests look for passwords in this site's logs.
-        site.kubectl("delete", "pod", f"{standby}-0")
-        site.until_well()
-    assert password not in site.kubectl("logs", f"{standby}-0").stdout
+        site.kubectl("delete", "pod", router)
+        site.kubectl("rollout", "status", "deployment/underway-router")
 
     files = opened(made["file"])
     print(made)
     for secret in (*lines, *stored.values()):
         assert [name for name, text in files.items() if secret in text] == []
-    assert "leaked [removed] here" in "".join(text for name, text in files.items() if f"{standby}-0/" in name)
+    assert "leaked [removed] here" in "".join(text for name, text in files.items() if f"{router}/" in name)
+    assert files[f"logs/{active}-0/engine.log"].strip()
     assert "leaked [removed]" in files["events.txt"]
     assert '"note": "[removed]' in files["resources/subdomains.json"]
     assert f"If {active} died now" in files["status.txt"]
