@@ -3,13 +3,14 @@
 import msgspec
 import pytest
 
-from tests.explain.reports import NOW, condition, report, subdomain
-from underway.api import Binding, Subdomain
+from tests.explain.reports import EARLIER, NOW, condition, report, subdomain, waiting
+from underway.api import Binding, Topology
 from underway.cli.explaining.answer import answer
 from underway.cli.explaining.answer_view import answer_trees
-from underway.cli.explaining.bindings import binding_cause, binding_subject
+from underway.cli.explaining.bindings import with_binding
 from underway.cli.options import Options
 from underway.cli.screen import Screen
+from underway.core import Refused
 
 AGENT, DESCRIBE = "kubectl logs deployment/underway-agent -n prod", "kubectl describe uwb cache -n shop"
 
@@ -17,19 +18,19 @@ AGENT, DESCRIBE = "kubectl logs deployment/underway-agent -n prod", "kubectl des
 def binding(reason=None, status=False, home="prod", message="as the agent put it", **metadata):
     spec = {"subdomain": {"name": "s1", "namespace": home}, "workload": {"kind": "CronJob", "name": "web"}}
     said = {"conditions": [condition("Ready", status, reason, message)] if reason else []}
-    metadata |= {"name": "cache", "namespace": "shop"}
+    metadata |= {"name": "cache", "namespace": "shop", "creationTimestamp": EARLIER}
     return msgspec.convert({"metadata": metadata, "spec": spec, "status": said}, Binding)
 
 
 def listing(name, *namespaces):
-    spec = {"driver": "valkey", "image": "i", "operatorVersion": "0.1.0", "bindableFrom": namespaces}
-    return [msgspec.convert({"metadata": {"name": name}, "spec": spec}, Subdomain)]
+    entry = {"name": name, "driver": "valkey", "image": "i", "bindableFrom": namespaces}
+    spec = {"operatorVersion": "0.1.0", "subdomains": [entry]}
+    return msgspec.convert({"metadata": {"name": "underway"}, "spec": spec}, Topology)
 
 
-def why(found, subdomains=None, **parts):
-    whole, cause = report(subdomain(), **parts), binding_cause(found, "prod", subdomains)
-    whole["causes"] += [cause.described()] if cause else []
-    said = answer(whole, binding_subject(found)) | {"events": []}
+def why(found, topology=None, wait=None, **parts):
+    subject, whole = with_binding(report(subdomain(wait=wait), **parts), found, topology)
+    said = answer(whole, subject) | {"events": []}
     return said, Screen().text(answer_trees(said, whole, Options(None, "prod")))
 
 
@@ -60,7 +61,7 @@ def test_one_that_is_bound_waits_for_nothing():
 
 
 @pytest.mark.parametrize(
-    ("subdomains", "says"),
+    ("topology", "says"),
     [
         (listing("s2", "shop"), "there is no sub-domain s1"),
         (listing("s1", "other"), "s1 lacks shop in its bindableFrom"),
@@ -68,8 +69,25 @@ def test_one_that_is_bound_waits_for_nothing():
         (None, "as the agent put it"),
     ],
 )
-def test_a_refusal_is_narrowed_for_whoever_may_read_the_sub_domains(subdomains, says):
-    assert says in why(binding("NotBindable"), subdomains)[1]
+def test_a_refusal_is_narrowed_for_whoever_may_read_the_topology(topology, says):
+    assert says in why(binding("NotBindable"), topology)[1]
+
+
+def test_in_a_member_the_value_that_is_off_at_first_is_named():
+    assert "member.bindings" in why(binding("NotBindable"), member=True)[1]
+
+
+def test_one_that_another_underway_serves_is_asked_of_that():
+    with pytest.raises(Refused, match="give -n data"):
+        why(binding("Bound", True, home="data"))
+
+
+def test_a_silent_agent_is_named_before_the_wait_and_its_age():
+    silence = waiting("AgentSilent", "the agent of hub is not connected")
+    said, text = why(binding(), wait=silence)
+    assert [each["reason"] for each in said["causes"]] == ["AgentSilent", "BindingUnseen"]
+    assert "latest change yet (for 3m 20s)" in text
+    assert why(binding("Bound", True), wait=silence)[0]["causes"] == []
 
 
 def test_silent_masters_come_first():

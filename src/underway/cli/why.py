@@ -5,18 +5,18 @@ import contextlib
 import re
 from typing import Any
 
-from underway.api import BINDING
+from underway.api import BINDING, Binding
 from underway.cli.events import read_events
 from underway.cli.explaining.answer import answer
 from underway.cli.explaining.answer_view import answer_trees
-from underway.cli.explaining.bindings import binding_cause, binding_subject
+from underway.cli.explaining.bindings import with_binding
 from underway.cli.explaining.subjects import Subject, find_subject
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.screen import Screen
 from underway.cli.status import gather
 from underway.core import Refused, Unavailable
-from underway.kube import Forbidden, Kube, full_name
+from underway.kube import Kube, full_name
 
 _EVENTS = 6
 _EVENTS_S = 5
@@ -38,28 +38,18 @@ async def why(name: str = "topology", /, *, options: Options = DEFAULTS) -> None
     async with installation(options) as underway:
         report = await gather(underway)
         if place := _BINDING.fullmatch(name):
-            subject, report = await _with_binding(underway, report, place[1], place[2])
+            topology = await underway.topology() if report["topology"] else None
+            subject, report = with_binding(report, await _binding(underway, place[1], place[2]), topology)
         else:
             subject = find_subject(report, name)
         said = answer(report, subject) | {"events": await _latest_events(underway.kube, subject)}
     options.emit(said, Screen.of_output().text(answer_trees(said, report, options)))
 
 
-async def _with_binding(
-    underway: Installation, report: dict[str, Any], namespace: str, name: str
-) -> tuple[Subject, dict[str, Any]]:
-    binding = await underway.everywhere.get(BINDING, full_name(namespace, name))
-    if binding is None:
-        raise Refused(f"there is no Binding {name} in namespace {namespace}; see `kubectl get uwb -A`")
-    named = binding.spec.subdomain.namespace
-    if named != report["namespace"] and binding.status.conditions:
-        raise Refused(f"that Binding is served by the Underway in namespace {named}; give -n {named}")
-    subdomains = None
-    with contextlib.suppress(Forbidden):
-        subdomains = None if report["member"] else await underway.subdomains()
-    cause = binding_cause(binding, report["namespace"], subdomains)
-    causes = [*report["causes"], *([cause.described()] if cause else [])]
-    return binding_subject(binding), report | {"causes": causes}
+async def _binding(underway: Installation, namespace: str, name: str) -> Binding:
+    if found := await underway.everywhere.get(BINDING, full_name(namespace, name)):
+        return found
+    raise Refused(f"this cluster has no Binding {name} in namespace {namespace}; see `kubectl get uwb -A`")
 
 
 async def _latest_events(kube: Kube, subject: Subject) -> list[dict[str, Any]]:

@@ -96,7 +96,7 @@ def test_why_gives_the_way_out_of_each_mistake(site, shop):
         "store": "It waits for nothing",
         "lost": "it names an Underway in mistyped",
         "other": "there is no sub-domain s2",
-        "absent": f"there is no Binding absent in namespace {shop.namespace}",
+        "absent": f"has no Binding absent in namespace {shop.namespace}",
     }.items():
         outcome = site.underway("why", f"binding/{shop.namespace}/{name}", check=False)
         print(outcome.stdout, outcome.stderr)

@@ -1,70 +1,78 @@
 """What a Binding waits for. It is in no report: anyone may make one, and must not thereby raise an alarm."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from underway.api import Binding, Subdomain, names
+from underway.api import Binding, Topology, names
 from underway.cli.explaining.cause import Cause, Severity
 from underway.cli.explaining.subjects import Subject
+from underway.cli.helm import HELM_RELEASE
+from underway.core import Refused
+
+Report = dict[str, Any]
 
 _UNDER_WAY = "Binding", "NoWord"
+_AGENT = f"kubectl logs deployment/{names.AGENT}"
 
 
-def binding_subject(binding: Binding) -> Subject:
-    ready = binding.status.condition("Ready")
-    bound = binding.status.holds("Ready", binding.metadata.generation) and not binding.deleting
-    state = ready.message if ready and bound else "not ready"
-    return Subject("binding", _name(binding), state, (f"binding/{_name(binding)}",), _describe(binding))
+def with_binding(report: Report, binding: Binding, topology: Topology | None) -> tuple[Subject, Report]:
+    """There is no `topology` in a member, or for whoever may not read it."""
+    name, named = f"{binding.metadata.namespace}/{binding.name}", binding.spec.subdomain.namespace
+    if named != report["namespace"] and binding.status.conditions:
+        raise Refused(f"that Binding is served by the Underway in namespace {named}; give -n {named}")
+    ready, cause = binding.status.condition("Ready"), _cause(f"binding/{name}", binding, report, topology)
+    state = ready.message if ready and not cause else "not ready"
+    # It is the agent that serves Bindings, so its silence is the root of any wait.
+    about = (f"binding/{name}", f"cluster/{names.HUB}") if cause else ()
+    causes = [*report["causes"], *([cause.described()] if cause else [])]
+    return Subject("binding", name, state, about, _describe(binding)), report | {"causes": causes}
 
 
-def binding_cause(binding: Binding, home: str, subdomains: Sequence[Subdomain] | None) -> Cause | None:
-    """`home` is the namespace of the Underway that is asked. Only a hub knows the `subdomains`."""
-    ready, named = binding.status.condition("Ready"), binding.spec.subdomain.namespace
-    agent = f"kubectl logs deployment/{names.AGENT}"
-
-    def cause(severity: Severity, reason: str, message: str, command: str) -> Cause:
-        since = ready.last_transition_time if ready and ready.reason == reason else None
-        return Cause(f"binding/{_name(binding)}", severity, reason, message, command, since)
-
+def _cause(subject: str, binding: Binding, report: Report, topology: Topology | None) -> Cause | None:
+    ready, metadata = binding.status.condition("Ready"), binding.metadata
+    named, home = binding.spec.subdomain.namespace, report["namespace"]
     if named != home:
         message = (
             f"it names an Underway in {named}, and none there has seen it. "
             f"For the one in {home}, make it anew with that as subdomain.namespace"
         )
-        return cause("warning", "BindingUnseen", message, f"kubectl get pods -n {named}")
-    if ready and ready.reason == "WithdrawalFailed":
-        return cause("failure", ready.reason, ready.message, _describe(binding))
-    if binding.deleting:
-        return cause("progress", "Withdrawing", "it is deleted, and has yet to be withdrawn", agent)
-    if ready is None or ready.observed_generation != binding.metadata.generation:
-        return cause("progress", "BindingUnseen", "the agent has not looked at its latest change yet", agent)
+        command = f"kubectl get pods -n {named}"
+        return Cause(subject, "warning", "BindingUnseen", message, command, metadata.creation_timestamp)
+    if binding.deleting and not (ready and ready.reason == "WithdrawalFailed"):
+        message = "it is deleted, and the agent has yet to withdraw it"
+        return Cause(subject, "progress", "Withdrawing", message, _AGENT, metadata.deletion_timestamp)
+    if ready is None or (ready.observed_generation != metadata.generation and not binding.deleting):
+        message = "the agent has not looked at its latest change yet"
+        since = None if ready else metadata.creation_timestamp
+        return Cause(subject, "progress", "BindingUnseen", message, _AGENT, since)
     if ready.status == "True":
         return None
+    severity: Severity = "warning"
+    message, command = ready.message, _AGENT
     if ready.reason in _UNDER_WAY:
-        return cause("progress", ready.reason, ready.message, agent)
-    if ready.reason == "NotBindable":
-        message, command = _refusal(binding, subdomains) or (ready.message, agent)
-        return cause("warning", ready.reason, message, command)
-    if ready.reason == "NoWorkload" and (workload := binding.spec.workload):
-        command = f"kubectl get {workload.kind.lower()}s --show-labels -n {binding.metadata.namespace}"
-        return cause("warning", ready.reason, ready.message, command)
-    return cause("failure", ready.reason, ready.message, _describe(binding))
+        severity = "progress"
+    elif ready.reason == "NotBindable" and report["member"]:
+        message += ". In a member it also needs the value member.bindings, which is off at first"
+        command = f"helm get values {HELM_RELEASE}"
+    elif ready.reason == "NotBindable":
+        message, command = _refusal(binding, topology) or (message, command)
+    elif ready.reason == "NoWorkload" and (workload := binding.spec.workload):
+        command = f"kubectl get {workload.kind.lower()}s --show-labels -n {metadata.namespace}"
+    else:
+        severity, command = "failure", _describe(binding)
+    return Cause(subject, severity, ready.reason, message, command, ready.last_transition_time)
 
 
-def _refusal(binding: Binding, subdomains: Sequence[Subdomain] | None) -> tuple[str, str] | None:
+def _refusal(binding: Binding, topology: Topology | None) -> tuple[str, str] | None:
     """What the Binding's own status keeps from strangers."""
-    if subdomains is None:
+    if topology is None:
         return None
     name, namespace = binding.spec.subdomain.name, binding.metadata.namespace
-    found = next((each for each in subdomains if each.name == name), None)
+    found = next((each for each in topology.spec.subdomains if each.name == name), None)
     if found is None:
-        return f"there is no sub-domain {name}", "underway status"
-    if namespace not in found.spec.bindable_from:
+        return f"there is no sub-domain {name}; for another, make the Binding anew", "underway status"
+    if namespace not in found.bindable_from:
         return f"{name} lacks {namespace} in its bindableFrom; add it to the values", "underway plan -f FILE"
     return None
-
-
-def _name(binding: Binding) -> str:
-    return f"{binding.metadata.namespace}/{binding.name}"
 
 
 def _describe(binding: Binding) -> str:

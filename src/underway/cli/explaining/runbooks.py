@@ -45,6 +45,7 @@ RUNBOOKS = {
     **dict.fromkeys(_HEALTH, "docs/runbooks.md#health-checks"),
     **dict.fromkeys(("DatasetFailed", "DatasetRefused"), "docs/datasets.md#when-a-load-fails"),
     **dict.fromkeys(_OF_BINDINGS, "docs/bindings.md#status"),
+    "Withdrawing": "docs/bindings.md#withdrawal",
     "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
     "Failed": "docs/releases.md#steering",
     "RouteRejected": "docs/routes.md#rejections",
