@@ -1,6 +1,7 @@
 """Install, change and uninstall, under load."""
 
 import json
+import re
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -234,14 +235,15 @@ def test_volumes_are_not_passed_over_where_the_record_is_lost(site):
 def test_starting_over_as_the_runbook_says(site):
     site.deploy(subdomain(image=NEW))
     site.client().set("kept", "yes")
-    active = site.pair()[0]
+    active, standby = site.pair()
     # Nothing may take it down in order.
     site.kubectl("scale", "deployment/underway-masters", "--replicas=0")
     until(lambda: not site.list("pods", "underway.dev/component=masters"), "the masters to stop")
     site.kubectl("delete", "subdomain/s1", "--wait=false")
     runbook = (Path(__file__).parents[2] / "docs/runbooks.md").read_text().partition("## Starting over")[2]
     for line in runbook.split("```")[1].splitlines()[1:]:
-        site.kubectl(*shlex.split(line)[1:])
+        named = re.sub("s1-e[12]", lambda found: active if found[0] == "s1-e1" else standby, line)
+        site.kubectl(*shlex.split(named)[1:])
     site.apply(subdomain(image=NEW))
     site.until_waiting("ChoiceNeeded")
     site.underway("failover", "s1", "--to", active, "--accept-loss")
