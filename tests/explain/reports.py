@@ -30,6 +30,7 @@ def subdomain(
     durability="available",
     phase="Serving",
     clusters=("hub", "hub"),
+    node=None,
     wait=None,
     conditions=(),
     datasets=(),
@@ -37,8 +38,8 @@ def subdomain(
     lag=0,
 ):
     engines = [
-        {"name": f"{name}-e{n}", "role": "standby", "state": state, "cluster": cluster, "node": f"n{n}"}
-        | {"image": "valkey/valkey:9.1.0"}
+        {"name": f"{name}-e{n}", "role": "standby", "state": state, "cluster": cluster}
+        | {"node": node or f"n{n}", "image": "valkey/valkey:9.1.0"}
         for n, (state, cluster) in enumerate(zip(states, clusters, strict=False), 1)
     ]
     alone = alone or len(engines) == 1

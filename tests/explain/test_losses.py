@@ -12,6 +12,9 @@ ALONE = {"states": ("Serving", "Down"), "alone": True}
     ("given", "says", "never"),
     [
         ({}, "s1-e2 would take over with every confirmed write; the last moment of plain", "strict"),
+        ({"node": "n7"}, "could be lost. Both run on n7, so its loss would stop both.", "strict"),
+        ({"node": "n7", "clusters": ("hub", "c2")}, "s1-e2 would take over", "Both"),
+        (ALONE | {"node": "n7"}, "it runs alone", "Both"),
         ({"masters": "unasked"}, "By the record, if s1-e1 died now, s1-e2 would take over", "Unknown"),
         ({"wait": waiting("RoleAbsent")}, "There is no failover now", "would"),
         ({"driver": "postgres"}, "s1-e2 would take over with every confirmed commit.", "plain"),

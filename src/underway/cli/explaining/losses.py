@@ -52,7 +52,7 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
         return f"{active} is not serving even now. By the record, {recorded}."
     outcome = _with_partner(subdomain, states, terms) if partner else _alone(subdomain, terms)
     opening = "By the record, if" if masters == "unasked" else "If"
-    return f"{opening} {active} died now, {outcome}"
+    return f"{opening} {active} died now, {outcome}{_shared_fate(subdomain)}"
 
 
 def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool:
@@ -83,6 +83,15 @@ def _with_partner(subdomain: dict[str, Any], states: dict[str, str], terms: _Ter
             return f"writes would stop until there is word of {partner}, which should have {terms.kept}."
         case _:
             return f"writes would stop, as its partner {partner} is not following. {terms.restart}."
+
+
+def _shared_fate(subdomain: dict[str, Any]) -> str:
+    """Engines only prefer to be apart, and adopted volumes can hold them together."""
+    places = {each["name"]: (each["cluster"], each["node"]) for each in subdomain["engines"]}
+    cluster, node = places[subdomain["active"]]
+    if node and places.get(subdomain["partner"]) == (cluster, node):
+        return f" Both run on {node}, so its loss would stop both."
+    return ""
 
 
 def _alone(subdomain: dict[str, Any], terms: _Terms) -> str:
