@@ -22,9 +22,14 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         return [pod["spec"]["containers"][0]["image"] for _, pod in sorted(site.engine_pods().items())]
 
     def upgrade_to_the_door():
+        """Returns the engine that is to take over."""
+        foretold = final(LATER)
         site.apply(subdomain(name, LATER, engines=engines))
         assert site.until_waiting("OneWayDoor", name)["next"] == f"underway approve {name}"
         assert images() == [EARLIER] + [LATER] * (engines - 1)
+        partner = site.pair(name)[1]
+        assert foretold == [("switchover", partner)]
+        return partner
 
     def plan(image):
         values = site.values_for(subdomain(name, image, engines=engines))
@@ -34,7 +39,6 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         return [(each["action"], each["subject"]) for each in plan(image)["steps"] if each["irreversible"]]
 
     site.deploy(subdomain(name, EARLIER, engines=engines))
-    assert final(LATER) == [("switchover", f"{name}-e2")]
     with site.losing_nothing(name):
         upgrade_to_the_door()
         assert ("restart", f"{name}-e2") in final(EARLIER)
@@ -45,10 +49,10 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         assert (f"{name}-e2", "DataErased") in story()
         assert site.record(name)["epoch"] == 1
 
-        upgrade_to_the_door()
+        successor = upgrade_to_the_door()
         assert site.ask("approve", name) == {"approved": [f"{name}-e1"]}
         site.wait()
-        assert images() == [LATER] * engines
+        assert (images(), site.pair(name)[0]) == ([LATER] * engines, successor)
 
         assert [each["reason"] for each in plan(EARLIER)["stops"]] == ["OtherFormat"]
         uids = site.pod_uids()
