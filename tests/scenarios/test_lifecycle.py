@@ -235,6 +235,10 @@ def test_volumes_are_not_passed_over_where_the_record_is_lost(site):
 def test_starting_over_as_the_runbook_says(site):
     site.deploy(subdomain(image=NEW))
     site.client().set("kept", "yes")
+    # So that the routes have higher revisions than the new record will reach.
+    for _ in range(5):
+        site.switch_over()
+    site.wait()
     active, standby = site.pair()
     # Nothing may take it down in order.
     site.kubectl("scale", "deployment/underway-masters", "--replicas=0")
@@ -249,3 +253,4 @@ def test_starting_over_as_the_runbook_says(site):
     site.underway("failover", "s1", "--to", active, "--accept-loss")
     site.wait()
     assert site.client().get("kept") == "yes"
+    assert site.reader().get("kept") == "yes"

@@ -72,6 +72,10 @@ class RouteTable:
             subdomain, port, call.identity, call.revision, address, tls, service_port=call.service_port
         )
         await self._follow(entry)
+        readers = self._entries.get(names.read_service(subdomain))
+        if readers and readers.identity != call.identity:
+            # A new record counts its revisions afresh, and may later adopt the old one's data set.
+            await self._follow(msgspec.structs.replace(readers, identity=call.identity, revision=0))
 
     async def set_readers(self, call: SetReaders, addresses: Sequence[str]) -> None:
         name, (first, *others) = names.read_service(call.subdomain), addresses
