@@ -2,6 +2,6 @@
 apiVersion: v2
 name: underway
 description: Runs active/standby stateful services, and upgrades them while they serve
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: '>=1.30.0-0'

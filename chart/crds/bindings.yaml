@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: bindings.underway.dev
   annotations:
-    underway.dev/version: 0.2.0
+    underway.dev/version: 0.3.0
   labels:
     servicebinding.io/provisioned-service: 'true'
 spec:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: engines.underway.dev
   annotations:
-    underway.dev/version: 0.2.0
+    underway.dev/version: 0.3.0
 spec:
   group: underway.dev
   scope: Namespaced

@@ -19,7 +19,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: charging
-          image: underway:0.2.0 # as `image` in the chart's values
+          image: underway:0.3.0 # as `image` in the chart's values
           command: [python, /app/service.py]
           env:
             - {name: VERSION, value: canary}
