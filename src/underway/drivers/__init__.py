@@ -18,7 +18,7 @@ from underway.drivers.interface import (
     client_tls,
 )
 from underway.drivers.module import all_drivers
-from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Posture, Stamp, Vitals
+from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Obstacle, Posture, Stamp, Vitals
 
 __all__ = [
     "CLOSED",
@@ -34,6 +34,7 @@ __all__ = [
     "EngineState",
     "Launch",
     "Login",
+    "Obstacle",
     "OwnLaunch",
     "Posture",
     "Session",

@@ -33,7 +33,10 @@ class Launch:
     user: int
     data_path: str
     set_aside: str
-    """POSIX shell, run in `data_path` beside a closed engine. It keeps what only that engine has."""
+    """POSIX shell, run in `data_path` beside a closed engine. It keeps what only that engine has.
+
+    Each copy is a new folder whose name starts with `set-aside`. No script removes an earlier one.
+    """
     erase: str
     """POSIX shell, run in `data_path` with the engine stopped. It removes the data, but keeps a copy."""
 
@@ -89,6 +92,9 @@ class Session(Protocol):
 
     async def configure(self, settings: EngineSettings) -> None:
         """Apply what `launch` leaves out, since it needs no restart. If `Refused`, nothing has changed."""
+
+    async def keep_login(self, login: Login) -> None:
+        """From now on, keep the applications' login at this one, and report an obstacle while it fails."""
 
     async def stamp(self, stamp: Stamp) -> EngineState: ...
 

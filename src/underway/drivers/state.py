@@ -39,6 +39,14 @@ class ComponentPosition(Struct, frozen=True, omit_defaults=True):
     """Why there is no position."""
 
 
+class Obstacle(Struct, frozen=True):
+    """Why an application could not write to an engine, whatever its posture."""
+
+    reason: Literal["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "ReadOnly"]
+    message: str
+    """A clause about the engine, such as "its volume is full", with no figures that move."""
+
+
 class EngineState(Struct, frozen=True, kw_only=True):
     incarnation: str
     """Changes whenever the engine restarts."""
@@ -63,6 +71,14 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """A clean stop now would leave everything on its volume."""
     copies_served: int = 0
     """How many full copies followers have asked of this incarnation."""
+    progress: int = 0
+    """How far its data has got. Unlike a position it survives a restart, so two copies can be compared."""
+    stored: int = 0
+    """The progress that its volume is sure to have, even after a power cut."""
+    replaying: bool = False
+    """It is closed and still applying its own log, so its progress may yet rise."""
+    obstacle: Obstacle | None = None
+    """A standby reports what would be in the way if it were promoted."""
     components: tuple[ComponentPosition, ...] = ()
     """Of the companions that report one. The agent adds them, while all of the engine's pods run."""
 

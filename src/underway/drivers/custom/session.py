@@ -12,6 +12,7 @@ from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
 from underway.drivers.custom.answers import Progress, Status, read
 from underway.drivers.custom.connection import ANSWER_S, Line
+from underway.drivers.interface import Login
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 from underway.web import join_address, split_address
 
@@ -53,6 +54,9 @@ class CustomSession:
 
     async def configure(self, settings: EngineSettings) -> None:
         """Every setting is part of its pods."""
+
+    async def keep_login(self, login: Login) -> None:
+        """The engine takes the login when it starts."""
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         return self._state(await self._command("/stamp", identity=stamp.identity, epoch=stamp.epoch))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
+from underway.drivers.interface import Login
 from underway.drivers.postgres.connection import Declined, Line
 from underway.drivers.postgres.postures import Told
 from underway.drivers.postgres.reading import Reading, state_of
@@ -102,6 +103,9 @@ class PostgresSession:
             )
         await line.run(f"cp {file}.conf {file}.good")
         await line.query("SELECT pg_reload_conf()")
+
+    async def keep_login(self, login: Login) -> None:
+        """The engine takes the login when it starts."""
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         await self._server.line.query(

@@ -12,6 +12,7 @@ from typing import Any
 
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
+from underway.drivers.interface import Login
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 from underway.drivers.valkey.connection import Command, Line, require
 from underway.drivers.valkey.launch import (
@@ -72,6 +73,9 @@ class ValkeySession:
 
     async def configure(self, settings: EngineSettings) -> None:
         """Every setting is part of its launch."""
+
+    async def keep_login(self, login: Login) -> None:
+        """The engine takes the login when it starts."""
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         if not stamp.identity.isalnum():
