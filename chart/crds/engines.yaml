@@ -352,6 +352,12 @@ spec:
               reseeded:
                 type: string
                 description: The last order for which its data was erased.
+              setAside:
+                description: The folders on its volume with data that no other engine may have.
+                type: array
+                items:
+                  type: string
+                default: []
               starter:
                 description: The engine-starter's last result.
                 type: object

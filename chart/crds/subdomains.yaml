@@ -208,6 +208,12 @@ spec:
                 - dry-run
                 default: auto
                 type: string
+              unresponsiveSeconds:
+                description: How long an engine that takes connections may stay silent before it counts as down.
+                type: integer
+                minimum: 1
+                maximum: 600
+                default: 5
               approveSwitchover:
                 description: Whether a rollout waits for `underway approve` before it touches the active.
                 type: boolean
@@ -602,6 +608,16 @@ spec:
                     items:
                       type: string
                     default: []
+                  rivals:
+                    description: The standbys that counted when all stopped. Their copies may be the latest.
+                    type: array
+                    items:
+                      type: string
+                    default: []
+                  stored:
+                    description: The progress that the active's volume was known to have when all stopped.
+                    type: integer
+                    default: 0
                   diverged:
                     description: Those of them that a person has deposed, and must reseed.
                     type: array
@@ -706,6 +722,12 @@ spec:
                     pendingTemplate:
                       type: string
                       description: The digest of a new pod template, which waits for approval.
+                    setAside:
+                      description: The folders on its volume with data that no other engine may have.
+                      type: array
+                      items:
+                        type: string
+                      default: []
                   required:
                   - name
                   - role

@@ -219,6 +219,13 @@ spec:
                       - dry-run
                       default: auto
                       type: string
+                    unresponsiveSeconds:
+                      description: How long an engine that takes connections may stay silent before it counts as
+                        down.
+                      type: integer
+                      minimum: 1
+                      maximum: 600
+                      default: 5
                     approveSwitchover:
                       description: Whether a rollout waits for `underway approve` before it touches the active.
                       type: boolean

@@ -65,6 +65,10 @@ class EngineStatus(Status, frozen=True, kw_only=True):
         tuple[Timestamp, ...], Meta(description="When it recently lost its pod. Too many disable it.")
     ] = ()
     reseeded: Annotated[str | None, Meta(description="The last order for which its data was erased.")] = None
+    set_aside: Annotated[
+        tuple[str, ...],
+        Meta(description="The folders on its volume with data that no other engine may have."),
+    ] = ()
     starter: Annotated[TaskResult | None, Meta(description="The engine-starter's last result.")] = None
     stopper: Annotated[TaskResult | None, Meta(description="The engine-stopper's last result.")] = None
     components: Annotated[

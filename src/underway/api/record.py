@@ -64,6 +64,13 @@ class Record(Part, frozen=True, kw_only=True):
     deposed: Annotated[
         tuple[str, ...], Meta(description="Engines that stay closed until a copy of their data is set aside.")
     ] = ()
+    rivals: Annotated[
+        tuple[str, ...],
+        Meta(description="The standbys that counted when all stopped. Their copies may be the latest."),
+    ] = ()
+    stored: Annotated[
+        int, Meta(description="The progress that the active's volume was known to have when all stopped.")
+    ] = 0
     diverged: Annotated[
         tuple[str, ...], Meta(description="Those of them that a person has deposed, and must reseed.")
     ] = ()

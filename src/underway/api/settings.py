@@ -182,6 +182,14 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         Literal["auto", "dry-run"],
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
     ] = "auto"
+    unresponsive_seconds: Annotated[
+        int,
+        Meta(
+            description="How long an engine that takes connections may stay silent before it counts as down.",
+            ge=1,
+            le=600,
+        ),
+    ] = 5
     approve_switchover: Annotated[
         bool, Meta(description="Whether a rollout waits for `underway approve` before it touches the active.")
     ] = False

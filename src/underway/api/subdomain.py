@@ -34,6 +34,10 @@ class Member(Part, frozen=True, kw_only=True):
     pending_template: Annotated[
         str | None, Meta(description="The digest of a new pod template, which waits for approval.")
     ] = None
+    set_aside: Annotated[
+        tuple[str, ...],
+        Meta(description="The folders on its volume with data that no other engine may have."),
+    ] = ()
 
 
 class Waiting(Part, frozen=True, kw_only=True):

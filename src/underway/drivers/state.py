@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Posture(Struct, frozen=True, omit_defaults=True):
@@ -81,6 +82,10 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """A standby reports what would be in the way if it were promoted."""
     components: tuple[ComponentPosition, ...] = ()
     """Of the companions that report one. The agent adds them, while all of the engine's pods run."""
+
+    def without_positions(self) -> "EngineState":
+        """What stays the same for as long as an engine only does its work."""
+        return replace(self, position=0, progress=0, stored=0, components=())
 
     @property
     def writable(self) -> bool:

@@ -3,6 +3,8 @@
 A call that changes an engine or a route carries the record's revision, so that a late one can do no harm.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 
 from underway.api import EnginePhase, EngineSpec, Forced, Layout
@@ -183,6 +185,15 @@ SiteCall = SetBindable | SetCredentials | SetCertificate | MakeOffer
 Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
 
 
+class Exits(Struct, frozen=True):
+    """An engine's process has ended several times in a row, each time soon after its start."""
+
+    count: int
+    cause: Literal["Memory", "DiskFull", "Error"]
+    last_words: str
+    """The lines of its log that tell most."""
+
+
 class Probe(Struct, frozen=True):
     """The agent's last attempt to talk to an engine."""
 
@@ -193,6 +204,11 @@ class Probe(Struct, frozen=True):
     problem: str = ""
     silent_s: float = 0.0
     """How long the failed attempt had waited for an answer."""
+    busy_s: float | None = None
+    """How long it has taken connections without answering. None where it answers, or is gone."""
+    halted: bool = False
+    """The process that last answered is known to have ended. Any later one has started closed."""
+    exits: Exits | None = None
 
 
 class EngineReport(_Message, frozen=True, kw_only=True):
@@ -204,6 +220,9 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     """Its main component has started on this very spec, though a companion has not, or is lost."""
     detail: str = ""
     ailments: tuple[str, ...] = ()
+    stuck: Literal["", "Image", "Settings", "VolumeLost"] = ""
+    """What keeps it from starting, where waiting does not help."""
+    set_aside: tuple[str, ...] = ()
     deleting: bool = False
     ending: bool = False
     """Someone else has deleted or evicted its pod, which lingers for a few seconds."""

@@ -10,8 +10,6 @@ import math
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from msgspec.structs import replace
-
 from underway.api import Engine, EngineSpec
 from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
 from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
@@ -331,9 +329,8 @@ class EngineControl:
 
     def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
         began = state is not None and (self._state is None or self._state.loading > state.loading)
-        same = (
-            state and state.steady and self._state and replace(self._state, position=state.position) == state
-        )
+        before = self._state and self._state.without_positions()
+        same = state and state.steady and state.without_positions() == before
         self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
         self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
         self._on_news("answers" if began else "none" if same else "changed")

@@ -213,5 +213,6 @@ async def _invite_repeats(agent: Caller[Call | GatherRepeats]) -> None:
 def _gist(report: EngineReport) -> object:
     if (probe := report.probe) is None:
         return report
-    state = probe.state and replace(probe.state, position=0, components=())
-    return replace(report, probe=None), probe.revision, probe.problem, state
+    state = probe.state and probe.state.without_positions()
+    silence = probe.problem, probe.busy_s is None, probe.halted, probe.exits
+    return replace(report, probe=None), probe.revision, silence, state
