@@ -17,6 +17,7 @@ from underway.web import TOKEN_HEADER
 T = TypeVar("T")
 
 _CONNECT_S = 5
+_REPLICAS_TRIED = 8
 
 
 class Installation:
@@ -99,7 +100,12 @@ class Installation:
             raise Refused(f"Secret {names.TOKENS} is missing; `helm upgrade` makes it again")
         method, body = ("GET", b"") if request is None else ("POST", msgspec.json.encode(request))
         service, headers = f"{whom}:{names.HTTP_PORT}", {TOKEN_HEADER: tokens.text()["api"]}
-        code, content = await self.kube.ask_service(service, method, path, headers, body)
+        for _ in range(_REPLICAS_TRIED):
+            code, content = await self.kube.ask_service(service, method, path, headers, body)
+            # The API server picks a replica by chance, and a dead one stays in the Service for a while.
+            missed = code >= 500 and content.startswith(b"{")
+            if not missed or (method != "GET" and b"dial tcp" not in content):
+                break
         if code == 200:
             return msgspec.json.decode(content, type=answer)
         text = content.decode(errors="replace")

@@ -50,6 +50,9 @@ class ControlPlane:
             "etcd",
             "--data-dir=etcd",
             "--logger=zap",
+            # It shares a disk with the cache, where a sync can take longer than a Lease lasts.
+            # No fault of the lab's takes its unsynced writes.
+            "--unsafe-no-fsync",
             "--listen-client-urls=http://127.0.0.1:2379",
             "--advertise-client-urls=http://127.0.0.1:2379",
             "--listen-peer-urls=http://127.0.0.1:2380",
