@@ -3,11 +3,14 @@
 import asyncio
 import contextlib
 import dataclasses
+import os
+import signal
+from pathlib import Path
 
 import psycopg
 
 from tests.drivers.container import HOST, PATIENCE_S, Container
-from tests.router.proxy_support import free_ports
+from tests.router.proxy_support import free_ports, until
 from tests.support.plain_postgres import unprivileged
 from underway.api import EngineSettings, Storage
 from underway.core import Unavailable
@@ -69,11 +72,26 @@ class Pod(Container):
                 await asyncio.sleep(0.01)
         return state
 
+    async def crash(self):
+        """All of its processes end at once, also if they are frozen."""
+        pid = self.pid
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            os.kill(int(child), signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
+        self.signal_all(signal.SIGCONT)
+        await until(lambda: self.pid not in (pid, None))
+
     async def follow(self, source):
         await self.become(Posture("following", source.address))
         await self.state_when(lambda state: state.linked)
         theirs = await source.session.state()
         return await self.state_when(lambda s: s.history == theirs.history and s.position >= theirs.position)
+
+
+async def settled(pod):
+    """The state of a closed engine that has applied all of its WAL."""
+    await pod.ready()
+    return await pod.state_when(lambda state: not state.replaying)
 
 
 class Pods:

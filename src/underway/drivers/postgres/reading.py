@@ -6,6 +6,8 @@ from underway.drivers.postgres.connection import Line
 from underway.drivers.postgres.postures import SLOT_PREFIX, Told
 from underway.drivers.state import EngineState, Posture, Stamp
 
+_WAL_PAGE = 8192
+
 _QUERY = """
 SELECT json_build_object(
   'engine', current_setting('cluster_name'),
@@ -16,6 +18,7 @@ SELECT json_build_object(
   'copy', pg_read_file({} || '/copy', true),
   'rewind_failed', pg_read_file({} || '/rewind-failed', true) IS NOT NULL,
   'rewound', pg_read_file('../rewound', true) IS NOT NULL,
+  'forked', pg_read_file('underway.forked', true),
   'in_recovery', pg_is_in_recovery(),
   'replayed', coalesce(pg_last_wal_replay_lsn() - '0/0', 0),
   'stamp', (SELECT to_json(stamp) FROM underway.stamp LIMIT 1),
@@ -43,6 +46,8 @@ class Reading(msgspec.Struct, kw_only=True):
     """How far its base backup is."""
     rewind_failed: bool
     rewound: bool
+    forked: str | None
+    """The timeline and the position at which the single-user server last began to add WAL of its own."""
     in_recovery: bool
     replayed: int
     stamp: Stamp | None
@@ -75,7 +80,25 @@ def lsn(text: str) -> int:
     return int(high, 16) << 32 | int(low, 16)
 
 
-def state_of(reading: Reading, copies: int) -> EngineState:
+def progress(reading: Reading) -> int:
+    """The end of its WAL, less what a crash recovery has added, which would make a short copy look late."""
+    # What a standby has received may end within a record.
+    end = reading.replayed if reading.in_recovery and reading.replay_idle else reading.position
+    match (reading.forked or "").split():
+        case [timeline, position] if timeline == str(reading.timeline):
+            return min(end, lsn(position))
+    return end
+
+
+def stored(reading: Reading, earlier: int) -> int:
+    """The end of a whole record that has been flushed. `earlier` is the answer for the reading before."""
+    if reading.in_recovery:
+        return min(reading.replayed, progress(reading))
+    # A flush ends with a record or with a page, and recovery drops a record of which it finds only a part.
+    return reading.position if reading.position % _WAL_PAGE else max(earlier, reading.replayed)
+
+
+def state_of(reading: Reading, copies: int, stored: int) -> EngineState:
     posture = _posture(reading)
     return EngineState(
         incarnation=reading.incarnation,
@@ -89,6 +112,9 @@ def state_of(reading: Reading, copies: int) -> EngineState:
         copying=reading.copy is not None and reading.copy.startswith(("running", "done")),
         followed=not reading.in_recovery and any(each in posture.followers for each in reading.streaming),
         copies_served=copies,
+        progress=progress(reading),
+        stored=stored,
+        replaying=posture.mode == "closed" and not reading.replay_idle,
     )
 
 

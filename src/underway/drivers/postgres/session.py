@@ -16,7 +16,7 @@ from underway.core import Refused, Unavailable
 from underway.drivers.interface import Login
 from underway.drivers.postgres.connection import Declined, Line
 from underway.drivers.postgres.postures import Told
-from underway.drivers.postgres.reading import Reading, state_of
+from underway.drivers.postgres.reading import Reading, state_of, stored
 from underway.drivers.postgres.rejoin import Rejoin
 from underway.drivers.postgres.server import Server
 from underway.drivers.postgres.settings import live, rendered
@@ -39,6 +39,7 @@ class PostgresSession:
         self._rejoin = Rejoin(server)
         self._checkpoint: asyncio.Task[None] | None = None
         self._promoting = False
+        self._stored = 0
 
     async def state(self) -> EngineState:
         """It also moves along what the posture needs."""
@@ -226,7 +227,8 @@ class PostgresSession:
 
     def _state(self, reading: Reading | None) -> EngineState:
         if reading:
-            return state_of(reading, self._rejoin.copies)
+            self._stored = stored(reading, self._stored)
+            return state_of(reading, self._rejoin.copies, self._stored)
         return EngineState(
             incarnation=self._server.incarnation,
             posture=CLOSED,

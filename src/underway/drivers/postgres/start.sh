@@ -32,6 +32,19 @@ alone() {
     -c log_min_error_statement=panic -c log_min_duration_statement=-1 postgres >/dev/null
 }
 
+# As `alone`, and notes where the WAL ended before. What follows that holds nobody's writes.
+recover() {
+  {
+    echo "COPY (SELECT timeline_id, coalesce(pg_last_wal_replay_lsn(), pg_current_wal_flush_lsn())" \
+      "FROM pg_control_checkpoint()) TO '$run/forked'"
+    cat
+  } | alone pgdata
+  if [ "$(cut -f1 "$run/forked")" != "$(cut -f1 pgdata/underway.forked 2>/dev/null)" ]; then
+    cp "$run/forked" pgdata/underway.forked
+    sync pgdata/underway.forked
+  fi
+}
+
 passwords() {
   printf 'ALTER ROLE "%s" PASSWORD $underway$%s$underway$\n' \
     app "$APPLICATION_PASSWORD" operator "$OPERATOR_PASSWORD" replicator "$PGPASSWORD"
@@ -105,14 +118,14 @@ if [ -z "$plan" ]; then
   chmod 700 pgdata
   # A kept volume can meet a new Secret.
   if [ "$(passwords | sha256sum)" != "$(cat pgdata/underway.passwords)" ] && [ -e pgdata/underway.passwords ]; then
-    passwords | alone pgdata
+    passwords | recover
     passwords | sha256sum >pgdata/underway.passwords
     crashed=
   fi
 fi
 # As a standby of nobody, it might wait for ever for the end of a transaction that the crash has ended.
 # A base backup only looks as if it had crashed.
-[ -z "$crashed" ] || [ -e pgdata/backup_label ] || alone pgdata </dev/null
+[ -z "$crashed" ] || [ -e pgdata/backup_label ] || recover </dev/null
 
 : >pgdata/standby.signal
 unset LC_ALL
