@@ -62,3 +62,8 @@ def approval_of(generation: int) -> str:
 
 def credentials_name(subdomain: str) -> str:
     return f"{subdomain}-credentials"
+
+
+def kept_credentials_name(subdomain: str) -> str:
+    """The masters' own copy of the passwords, from which they mend the other Secret."""
+    return f"underway-kept-{subdomain}"

@@ -18,9 +18,11 @@ from underway.drivers.interface import (
     client_tls,
 )
 from underway.drivers.module import all_drivers
+from underway.drivers.passwords import APPLICATIONS_KEY, password_keys, password_problem, passwords_in_force
 from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Obstacle, Posture, Stamp, Vitals
 
 __all__ = [
+    "APPLICATIONS_KEY",
     "CLOSED",
     "DATA_VARIABLE",
     "HOST_VARIABLE",
@@ -44,4 +46,7 @@ __all__ = [
     "all_drivers",
     "client_tls",
     "config_problems",
+    "password_keys",
+    "password_problem",
+    "passwords_in_force",
 ]

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Protocol
 
 from underway.api import Forced
-from underway.link import EngineCall, EngineGone, EngineReport
+from underway.link import EngineCall, EngineGone, EngineReport, Recalled
 
 
 class Engines(Protocol):
@@ -23,6 +23,8 @@ class Engines(Protocol):
 
     def forced(self) -> Sequence[EngineReport]:
         """Those for which it has not."""
+
+    async def recall_credentials(self, subdomain: str) -> Recalled: ...
 
     async def perform(self, call: EngineCall) -> None:
         """Refused where the call is late, or meant for an earlier process."""

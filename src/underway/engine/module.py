@@ -20,7 +20,19 @@ from underway.engine.impl.tasks import STARTER, STOPPER, perform_task
 from underway.engine.impl.view import Control
 from underway.engine.interface import Engines
 from underway.isolation import Role, RolePods, RoleWorkloads, Seats, take_seat
-from underway.kube import BUDGET, CLAIM, NODE, POD, SERVICE, STATEFUL_SET, Events, Kube, KubeModule
+from underway.kube import (
+    BUDGET,
+    CLAIM,
+    NODE,
+    POD,
+    SERVICE,
+    STATEFUL_SET,
+    Events,
+    Kube,
+    KubeModule,
+    LateStore,
+    Secret,
+)
 from underway.web import Replica
 
 ENGINE_TASKS = STARTER, STOPPER
@@ -30,6 +42,7 @@ async def start_engines(
     cluster: KubeModule,
     services: Supervisor,
     roles: Supervisor,
+    secrets: LateStore[Secret],
     seats: Seats,
     own_pod: str,
     events: Events,
@@ -46,7 +59,8 @@ async def start_engines(
             return IsolatedCrew(engine.name, control, seats, workloads, termination, on_news)
         return CompactCrew(engine, control, around, on_news)
 
-    operator = EngineResourceOperator(around, pods, await cluster.store(services, NODE), hire, workloads)
+    nodes = await cluster.store(services, NODE)
+    operator = EngineResourceOperator(around, pods, nodes, secrets, hire, workloads)
     roles.start(ROLE, operator.run)
     return operator
 

@@ -3,6 +3,7 @@
 Everything is scoped to one namespace, or else to all of them; an object then goes by its `full_name`.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -124,6 +125,12 @@ class Store(Protocol[T]):
     async def patch_status(self, name: str, change: Manifest | Sequence[Manifest]) -> T: ...
 
     async def delete(self, target: T, grace_s: int | None = None) -> None: ...
+
+
+class LateStore(Store[T], Protocol[T]):
+    """One that is handed out before it is full. Until then, an object's absence means nothing."""
+
+    filled: asyncio.Event
 
 
 class Events(Protocol):

@@ -17,7 +17,7 @@ from underway.kube.impl.client import Client
 from underway.kube.impl.config import find_cluster
 from underway.kube.impl.events import EventSender
 from underway.kube.impl.leases import KubeLease
-from underway.kube.interface import Events, Kube, Store
+from underway.kube.interface import Events, Kube, LateStore, Store
 from underway.kube.lanes import PROMPT_CALLS, UNHURRIED_CALLS, Lanes
 from underway.metrics import Metrics
 
@@ -46,14 +46,23 @@ class KubeModule:
         self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str] | None = None
     ) -> Store[T]:
         """A cache that lives as long as `owner`. It comes full: an empty one would mean that all is gone."""
-        cache = Cache(self._client, kind, labels or {}, self._clock, self._watch_s)
-        return await self._fill(owner, cache, "/".join([kind.plural, *(labels or {}).values()]))
+        store = self.late_store(owner, kind, labels or {})
+        await store.filled.wait()
+        return store
+
+    def late_store(self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str]) -> LateStore[T]:
+        """For a kind that must hold up nothing else, as when the right to watch it is yet to come."""
+        cache = Cache(self._client, kind, labels, self._clock, self._watch_s)
+        self._watch(owner, cache, "/".join([kind.plural, *labels.values()]))
+        return cache
 
     async def store_everywhere(self, owner: Supervisor, kind: Kind[T]) -> Store[T]:
         cache = Cache(self._client.everywhere(), kind, {}, self._clock, self._watch_s)
-        return await self._fill(owner, cache, f"{kind.plural}/everywhere")
+        self._watch(owner, cache, f"{kind.plural}/everywhere")
+        await cache.filled.wait()
+        return cache
 
-    async def _fill(self, owner: Supervisor, cache: Cache[T], name: str) -> Store[T]:
+    def _watch(self, owner: Supervisor, cache: Cache[T], name: str) -> None:
         async def watch() -> None:
             self._watch_age.labels(name).set_function(cache.silence_s)
             try:
@@ -62,8 +71,6 @@ class KubeModule:
                 self._watch_age.remove(name)
 
         owner.start(f"watch {name}", watch)
-        await cache.filled.wait()
-        return cache
 
     def events(self, owner: Supervisor, instance: str) -> Events:
         sender = EventSender(self.everywhere, instance, self._clock, self._events_told)

@@ -155,6 +155,17 @@ class SetCredentials(_Message, frozen=True):
         return f"SetCredentials({self.subdomain})"
 
 
+class Recalled(Struct, frozen=True):
+    """A sub-domain's passwords, as far as a cluster still has them: all or none."""
+
+    passwords: dict[str, str]
+    from_pod: bool = False
+    """They are from an engine's environment, so the applications' may have been changed since."""
+
+    def __repr__(self) -> str:
+        return "Recalled()"
+
+
 class SetCertificate(_Message, frozen=True):
     """For the signing request in the agent's report."""
 

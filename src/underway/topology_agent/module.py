@@ -17,7 +17,7 @@ from underway.datasets import start_loaders
 from underway.drivers import Drivers
 from underway.engine import start_engines
 from underway.isolation import Seats
-from underway.kube import DEPLOYMENT, SERVICE, KubeModule
+from underway.kube import DEPLOYMENT, SECRET, SERVICE, KubeModule
 from underway.launch import make_offer
 from underway.link import Uplink
 from underway.membership import OwnIdentity
@@ -81,11 +81,21 @@ class AgentModule:
         cluster, replica, drivers, clock = self._cluster, self._replica, self._drivers, self._clock
         async with Supervisor() as services, Supervisor() as roles:
             events = cluster.events(services, replica.name)
+            secrets = cluster.late_store(services, SECRET, names.MANAGED_BY)
             deployments = await cluster.store(services, DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
             termination = termination_of(deployments)
             identity = await OwnIdentity.load(cluster.kube, clock)
             engines = await start_engines(
-                cluster, services, roles, self._seats, replica.name, events, drivers, termination, clock
+                cluster,
+                services,
+                roles,
+                secrets,
+                self._seats,
+                replica.name,
+                events,
+                drivers,
+                termination,
+                clock,
             )
             routers = await start_routers(cluster, services, roles, replica.token("router"))
             bindings = start_bindings(cluster, roles, events, drivers, termination, clock)

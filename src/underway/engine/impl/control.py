@@ -12,9 +12,9 @@ from typing import Literal
 
 from underway.api import Engine, EngineSpec
 from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
-from underway.drivers import Access, Credentials, EngineState, Session, Steward, Vitals
+from underway.drivers import Access, EngineState, Login, Session, Steward, Vitals
 from underway.engine.impl.children import order_of, pod_name
-from underway.engine.impl.credentials import SharedSecret
+from underway.engine.impl.credentials import NoCredentials, SharedSecret
 from underway.engine.impl.pod_states import not_running
 from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.surroundings import Surroundings
@@ -59,6 +59,7 @@ class EngineControl:
         self._session: Session | None = None
         self._pod_uid = ""
         self._configured: tuple[EngineSpec, str | None] | None = None
+        self._login: Login | None = None
         self._admitted = 0
         self._read_at_revision = 0
         self._state: EngineState | None = None
@@ -134,8 +135,6 @@ class EngineControl:
         try:
             await self._mailbox.serve(self._turn)
         finally:
-            # The next engine of this name may belong to a new sub-domain.
-            self._secret.forget()
             await self._disconnect()
 
     async def _turn(self) -> float | None:
@@ -173,6 +172,9 @@ class EngineControl:
 
     async def _configure(self, session: Session) -> EngineState:
         """Before its state is first told, so that an engine is never opened without its settings."""
+        if (login := self._secret.login()) and login != self._login:
+            await session.keep_login(login)
+            self._login = login
         state, engine = await session.state(), self._around.engines.get(self._name)
         if engine and not state.loading and not (self._configured and self._configured[0] == engine.spec):
             try:
@@ -242,7 +244,6 @@ class EngineControl:
             return await session.state()
         except Refused as error:
             # Only a login is ever refused here, by a server that was starting when the session began.
-            self._secret.forget()
             raise Unavailable(str(error)) from error
 
     async def _connect(self) -> None:
@@ -250,15 +251,17 @@ class EngineControl:
         engine, pod = around.engines.get(self._name), around.pods.get(pod_name(self._name))
         if engine is None or pod is None or pod.status.pod_ip is None:
             raise Unavailable(not_running(pod) or "the Engine is gone")
-        credentials = await self._read_credentials()
+        driver, host = around.drivers[engine.spec.driver], pod.status.pod_ip
         try:
-            self._session = await around.drivers[engine.spec.driver].connect(
-                Access(self._name, pod.status.pod_ip, credentials, engine.spec, self._shell)
+            self._session = await self._secret.log_in(
+                engine,
+                pod,
+                lambda known: driver.connect(Access(self._name, host, known, engine.spec, self._shell)),
             )
-        except Refused:
-            self._secret.forget()
-            raise
-        self._pod_uid, self._configured = pod.metadata.uid, None
+        except NoCredentials as error:
+            self._problem = str(error)
+            raise _OwnTrouble(str(error)) from error
+        self._pod_uid, self._configured, self._login = pod.metadata.uid, None, None
         self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
         try:
             stored = await around.engines.refresh(self._name)
@@ -287,15 +290,6 @@ class EngineControl:
             await self._steward().erase()
             await self._around.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
             report_erased(self._around, engine)
-
-    async def _read_credentials(self) -> Credentials:
-        try:
-            credentials = await self._secret.entries()
-        except (Unavailable, Refused) as error:
-            raise _OwnTrouble(str(error)) from error
-        if credentials is None:
-            raise Unavailable(f"Secret {self._secret.name} is missing")
-        return credentials
 
     async def _store_revision(self, revision: int) -> None:
         engine = self._around.engines.get(self._name)
@@ -337,4 +331,4 @@ class EngineControl:
 
 
 class _OwnTrouble(Unavailable):
-    """The API server failed us. That says nothing about the engine, so it is not reported as down."""
+    """The API server or the Secret failed us. That says nothing about the engine, so it is not down."""

@@ -16,8 +16,8 @@ from underway.engine.impl.roles import Roles
 from underway.engine.impl.surroundings import Surroundings, layout_of
 from underway.engine.impl.view import Control
 from underway.isolation import RoleWorkloads
-from underway.kube import Node, Pod, Store, holding
-from underway.link import EngineCall, EngineGone, EngineReport
+from underway.kube import LateStore, Node, Pod, Secret, Store, holding
+from underway.link import EngineCall, EngineGone, EngineReport, Recalled
 
 ROLE = "engine-resource-operator"
 
@@ -28,6 +28,7 @@ class EngineResourceOperator:
         around: Surroundings,
         pods: Store[Pod],
         nodes: Store[Node],
+        secrets: LateStore[Secret],
         hire: Callable[[Engine, Control, Callable[[], None]], Crew],
         workloads: RoleWorkloads,
     ) -> None:
@@ -40,7 +41,7 @@ class EngineResourceOperator:
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._supervisor = Supervisor()
         self._roles: dict[str, Roles] = {}
-        self._secrets = SharedSecrets(around.kube)
+        self._secrets = SharedSecrets(secrets, around)
         self._probes = ProbeLines()
         self._repeats: set[str] = set()
         self._news = Feed(self.names)
@@ -91,6 +92,9 @@ class EngineResourceOperator:
     async def force(self, engine: str, forced: Forced) -> None:
         await store_forced(engine, forced, self._around)
 
+    async def recall_credentials(self, subdomain: str) -> Recalled:
+        return await self._secrets.recall(subdomain)
+
     async def perform(self, call: EngineCall) -> None:
         roles = self._roles.get(call.engine)
         if isinstance(call, Change):
@@ -134,9 +138,7 @@ class EngineResourceOperator:
             if news == "answers":
                 roles.crew.wake()
 
-        control = EngineControl(
-            name, self._around, self._secrets.of(engine.spec.subdomain), self._probes, on_news
-        )
+        control = EngineControl(name, self._around, self._secrets.of(engine), self._probes, on_news)
         positions = PositionReader(name, control, self._around)
         roles = Roles(engine.metadata.uid, control, positions, layout_of(engine), self._crew(engine, control))
         self._roles[name] = roles
