@@ -273,7 +273,8 @@ spec:
                             maxItems: 8
                             default: []
                           encoding:
-                            description: Such as windows-1250, for a file that leaves it in doubt.
+                            description: Such as windows-1252, for a file that is not UTF-8 and has no byte-order
+                              mark.
                             type: string
                             maxLength: 32
                             pattern: ^[A-Za-z0-9][-A-Za-z0-9_]*$

@@ -22,6 +22,12 @@ PLAIN = {
     "float": r"[-+]?((\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))|\.(nan|NaN|NAN)",
 }
 """What they take unquoted text for. Unlike in PyYAML, y is a boolean, 1e3 a number, and a time is text."""
+_ADVICE = {
+    "found character that cannot start any token": (
+        "; indent with spaces, not tabs, and quote what starts with @, % or `"
+    )
+}
+"""For what libyaml words obscurely."""
 
 
 @dataclass(frozen=True)
@@ -90,17 +96,9 @@ def syntax_problem(error: yaml.MarkedYAMLError, text: str, dialect: Dialect) -> 
     if not (mark := error.problem_mark):
         return str(error.problem)
     line = "".join(text.splitlines()[mark.line : mark.line + 1])
-    hint = f", in {line.strip(' ')[:60]!r}" if line and dialect.may_quote else ""
-    if re.match(r" *\t", line):
-        hint = "; indent with spaces, not tabs"
-    elif line.startswith("```"):
-        hint += "; remove Markdown's code fence"
-    elif line[mark.column : mark.column + 1] == "@":
-        hint += '; quote what starts with @, as in "@zone"'
-    elif "\N{NO-BREAK SPACE}" in text:
-        number = text.count("\n", 0, text.index("\N{NO-BREAK SPACE}")) + 1
-        hint += f"; line {number} has a no-break space, which is no space to YAML"
-    return f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}{hint}"
+    shown = f", in {line.strip(' ')[:60]!r}" if line and dialect.may_quote else ""
+    advice = _ADVICE.get(str(error.problem), "")
+    return f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}{shown}{advice}"
 
 
 def _inspect(document: yaml.Node, limit: int, dialect: Dialect) -> int:

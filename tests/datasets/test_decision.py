@@ -53,6 +53,17 @@ def test_ready_is_never_of_an_earlier_spec_or_active():
     assert world.started == []
 
 
+def test_loaded_data_stays_when_its_file_needs_an_encoding_and_status_gives_the_step():
+    world = World().load(V1)
+    loaded, world.needs_encoding = world.status.loaded, True
+    world.change_active()
+    status = world.settle()
+    assert (status.state, status.loaded, world.started, ready(world)) == ("Loaded", loaded, [], True)
+    assert "could not be loaded again: its file is not UTF-8; set its encoding" in status.message
+    status = world.load(from_file("1", encoding="windows-1252")).status
+    assert (status.loaded, status.message) == (loaded, "version 1 is in s1-e2")
+
+
 def test_a_load_that_a_failover_lost_does_not_wait_for_the_engine_that_failed():
     world = World(**UPGRADED).load(NEEDY)
     world.change_active()

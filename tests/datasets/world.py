@@ -47,6 +47,7 @@ class World:
     objection: str = ""
     file: str | None = "as published"
     read_problem: str = ""
+    needs_encoding: bool = False
 
     def __post_init__(self):
         self.wanted = self.status = self.data = self.mark = None
@@ -137,4 +138,5 @@ class World:
         if look.source and look.source.config_map:
             file = self.file and MappedFile("a.csv", self.file)
             report = replace(report, file=file, file_problem="" if file else "there is no ConfigMap")
+            report = replace(report, needs_encoding=self.needs_encoding)
         return report

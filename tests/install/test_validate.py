@@ -31,13 +31,12 @@ def doubling(form):
 
 
 UNREADABLE = {
-    "UTF-16": (one().encode("utf-16"), "UTF-16"),
-    "UTF-16 with no mark": (one().encode("utf-16-le"), "UTF-16"),
+    "UTF-16 with no mark": (one().encode("utf-16-le"), "line 1 is not UTF-8"),
     "Latin-1": (b"\xef\xbb\xbf\n# caf\xe9", "line 2 is not UTF-8"),
     "control character": ("a: \x01", "not YAML"),
     "tabs": ("topology:\n\tsubdomains: []", "line 2, .*spaces, not tabs"),
-    "no-break space": ("a:\xa0b\nc: d", "line 1 has a no-break space"),
-    "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml.*code fence"),
+    "no-break space": ("a:\xa0b\nc: d", "line 2, "),
+    "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml"),
     "unquoted @": (one("constraints: [[@zone, UNIQUE]]"), "line 6, .*quote what starts with @"),
     "cut short": ("topology: {subdomains: [", "line 2, "),
     "a list": ("- name: s1", "the file: expected a map"),
@@ -66,6 +65,17 @@ def verdict(capsys):
         return result["files"][-1] | {"valid": result["valid"]}
 
     return check
+
+
+def test_values_are_read_as_their_byte_order_mark_says(verdict, saved):
+    assert verdict(saved(one().encode("utf-16")))["subdomains"] == ["s1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_broken_line_of_a_secret_is_not_shown(verdict, saved, encoding):
+    (problem,) = verdict(saved("kind: Secret\nkey: hidden: a".encode(encoding)))["problems"]
+    assert "line 2" in problem
+    assert "hidden" not in problem
 
 
 @pytest.mark.parametrize("case", GOOD)

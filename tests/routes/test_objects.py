@@ -49,15 +49,16 @@ FORMS = {
     "documents": YAML.encode(),
     "notepad": YAML.replace("\n", "\r\n").encode("utf-8-sig"),
     "powershell": YAML.encode("utf-16"),
-    "list": json.dumps({"kind": "List", "items": ALL}, indent="\t").encode(),
-    "jq": "\n".join(map(json.dumps, ALL)).encode(),
+    "piped": json.dumps({"kind": "List", "items": ALL}, indent="\t").encode(),
+    "list.json": json.dumps({"kind": "List", "items": ALL}, indent="\t").encode(),
+    "jq.json": "\n".join(map(json.dumps, ALL)).encode(),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_same_routing(form, tmp_path):
-    (tmp_path / "f").write_bytes(FORMS[form])
-    routing, (verdict,) = admit_all(read_objects(tmp_path / "f"), {})
+    (tmp_path / form).write_bytes(FORMS[form])
+    routing, (verdict,) = admit_all(read_objects(tmp_path / form), {})
     served = routing.routes["default:web"]
     assert (served.weights, served.private_key) == ({"default/web": 100}, key("leaf"))
     assert verdict.split == {"web": 1}
@@ -77,7 +78,7 @@ def test_each_form_gives_the_same_routing(form, tmp_path):
         ("kind: Route", "missing required field `metadata`"),
         ("key: hidden: a", "line 1"),
         ("key: !!int hidden", "does not fit its tag"),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 5000, "nest"),
         (ROUTE.replace("  tls:", "tls:"), "the top level has no field 'tls'"),
         (
             ROUTE.replace("creationTimestamp: null", "annotation: {a: b}"),
@@ -95,6 +96,18 @@ def test_a_mistake_is_refused_with_its_place(text, problem, tmp_path):
     with pytest.raises(Refused) as refusal:
         read_objects(tmp_path / "f")
     assert problem in str(refusal.value)
+    assert "hidden" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [('{"kind": "Route",\n"key": hidden}', "it is not JSON: .* line 2"), ("[" * 5000, "nested too deeply")],
+    ids=range(2),
+)
+def test_a_mistake_in_json_is_refused_as_such(text, problem, tmp_path):
+    (tmp_path / "f.json").write_text(text)
+    with pytest.raises(Refused, match=problem) as refusal:
+        read_objects(tmp_path / "f.json")
     assert "hidden" not in str(refusal.value)
 
 

@@ -86,5 +86,12 @@ def test_a_route_follows_its_secret():
     assert not catalogue.wanted_secrets()
 
 
+def test_what_stands_around_the_blocks_need_not_be_text():
+    given = secret(LEAF, key("leaf"))
+    given.data["tls.crt"] = b"Bag Attributes\n    friendlyName: caf\xe9\n" + given.data["tls.crt"]
+    assert judged(EXTERNAL, secrets=(given,))[0].certificate == LEAF
+    assert secured(certificate=LEAF.replace("\n", "\n\xa0\xa0"))[0].certificate == LEAF
+
+
 def test_another_namespaces_secret_is_not_used():
     assert judged(EXTERNAL, secrets=(secret(LEAF, key("leaf"), "bank"),))[0] is None

@@ -8,8 +8,8 @@ from underway.tables import open_table
 def read(tmp_path):
     """Gives the rows as dicts, and the checksum."""
 
-    def run(content, **settings):
-        file = tmp_path / "prices"
+    def run(content, name="prices.csv", **settings):
+        file = tmp_path / name
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         table, rows = open_table(file, TableSettings(**settings)), []
         summary = table.read(lambda cells: rows.extend(zip(*cells, strict=True)))

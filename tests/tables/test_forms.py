@@ -21,9 +21,8 @@ LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
 FORMS = {
     "UTF-8 with a mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
-    "UTF-32": CLEAN.encode("utf-32"),
-    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-8 with two marks": ("\ufeff" + CLEAN).encode("utf-8-sig"),
+    "UTF-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
     "CR": CLEAN.replace("\n", "\r"),
     "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
@@ -61,13 +60,13 @@ FORMS = {
 @pytest.mark.parametrize("table", [{}, TYPED], ids=["no settings", "typed"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_the_same(read, form, table):
-    assert read(FORMS[form], **table) == (ROWS, read(CLEAN, **table)[1])
+    name = "prices.json" if form.startswith("JSON") else "prices.csv"
+    assert read(FORMS[form], name, **table) == (ROWS, read(CLEAN, **table)[1])
 
 
 @pytest.mark.parametrize(
     ("content", "table", "row"),
     [
-        ("city\nŁódź\n".encode("cp1250"), {"encoding": "windows-1250"}, {"city": "Łódź"}),
         ("# region,name\nDE,Germany\nFR,France\n", {}, {"region": "DE", "name": "Germany"}),
         ("rate\n0,5\n1,25\n2,75\n", {}, {"rate": "0,5"}),
         ("Valid from;2026-12-01\nplan;rate\na;1\n", {}, {"plan": "a", "rate": "1"}),
@@ -88,7 +87,7 @@ def test_every_form_reads_the_same(read, form, table):
         ("rate\nzone,rate\nx,1\n", {"columns": {"rate": "integer"}}, {"zone": "x", "rate": "1"}),
         ('a,b\n"x\r\ny ""z""",\n', {}, {"a": 'x\ny "z"', "b": ""}),
         ("a,b\n0.25,North\n0.19,South\n0.2,East", {}, {"a": "0.25", "b": "North"}),
-        ('{"a": true}\n{"a": null, "b": 1.0}', {}, {"a": "true", "b": ""}),
+        ('{"a": true}\n{"a": null, "b": 1.0}', {"name": "a.JSONL"}, {"a": "true", "b": ""}),
     ],
 )
 def test_settings_and_odd_tables(read, content, table, row):
@@ -100,7 +99,7 @@ def test_what_is_in_quotes_is_kept_exactly(read, text):
     quoted = text.replace('"', '""')
     rows = [{"prefix": "01", "note": text, "rate": "0.5"}, {"prefix": "02", "note": "x y", "rate": "1"}]
     assert read(f'prefix,note,rate\n\n\n01 , "{quoted}" ," 0.5 "\n\n02, x\xa0y ,1\n', **TYPED)[0] == rows
-    assert read(json.dumps(rows).replace("0.5", " 0.5 "), **TYPED)[0] == rows
+    assert read(json.dumps(rows).replace("0.5", " 0.5 "), "a.json", **TYPED)[0] == rows
 
 
 def test_the_checksum_is_of_the_content(read):
@@ -140,7 +139,12 @@ def test_rows_may_lie_across_blocks(read):
     writer.writeheader()
     writer.writerows(rows)
     assert read(written.getvalue(), **TYPED)[0] == rows
-    assert read(json.dumps(rows), **TYPED)[0] == rows
+    assert read(json.dumps(rows), "a.json", **TYPED)[0] == rows
+
+
+def test_padding_is_dropped_only_outside_quotes_that_lie_across_blocks(read):
+    nested = 'a,"" ,b\n' * 9000 + "."
+    assert read(f'id,note\n"1" ,"{nested}" \n')[0] == [{"id": "1", "note": nested.replace('""', '"')}]
 
 
 def test_rows_are_not_kept_in_memory(tmp_path):

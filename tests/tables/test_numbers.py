@@ -73,6 +73,9 @@ def test_what_settles_the_mark_may_come_much_later(numbers):
 
 def test_a_json_number_always_has_a_point(read):
     rows, _ = read(
-        '[{"n": "1.234"}, {"n": 1.234}, {"n": 1E+3}]', columns={"n": "decimal"}, decimal_mark="comma"
+        '[{"n": "1.234"}, {"n": 1.234}, {"n": 1E+3}]',
+        "n.json",
+        columns={"n": "decimal"},
+        decimal_mark="comma",
     )
     assert [row["n"] for row in rows] == ["1234", "1.234", "1000"]

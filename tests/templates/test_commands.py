@@ -114,9 +114,10 @@ def test_an_older_template_is_refused_and_nothing_is_written(router, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_migrate_prints_the_template_alone_and_keeps_its_line_ends(router, tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_migrate_prints_the_template_alone_and_keeps_its_line_ends(router, tmp_path, encoding):
     source = sample("services_first").text.replace("  monitor-uri /up", "  reqadd A:b")
-    (tmp_path / "t").write_text(source, encoding="utf-8-sig", newline="\r\n")
+    (tmp_path / "t").write_text(source, encoding=encoding, newline="\r\n")
     status, out, remarks = router("migrate", "t")
     note = "HAProxy has had no reqadd since 2.1; use http-request"
     assert status == 0
@@ -136,15 +137,13 @@ def test_migrate_prints_the_template_alone_and_keeps_its_line_ends(router, tmp_p
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        (define("x").encode("utf-16"), "t: it is UTF-16, or not text; save it as UTF-8"),
-        (define("x").encode("utf-16-le"), "t: it is UTF-16, or not text; save it as UTF-8"),
-        (define("\né").encode("cp1252"), "t:2: this is not UTF-8; save it as UTF-8"),
-        (define("a\rb").encode(), "t: its lines end in CR alone"),
+        (define("x").encode("utf-16-le"), "t: line 1 is not UTF-8 text; save the file as UTF-8"),
+        (define("\né").encode("cp1252"), "t: line 2 is not UTF-8 text; save the file as UTF-8"),
         (b"", "t: it has no define"),
         (b"x" * (2**20 + 1), "t: a template may have at most 1 MiB"),
         (None, "cannot read t: No such file or directory"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_a_file_that_is_no_template(router, tmp_path, content, expected):
     if content is not None:

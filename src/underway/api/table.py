@@ -28,7 +28,7 @@ class TableSettings(Part, frozen=True, kw_only=True):
     encoding: Annotated[
         str,
         Meta(
-            description="Such as windows-1250, for a file that leaves it in doubt.",
+            description="Such as windows-1252, for a file that is not UTF-8 and has no byte-order mark.",
             pattern=r"^[A-Za-z0-9][-A-Za-z0-9_]*$",
             max_length=32,
         ),

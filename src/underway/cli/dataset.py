@@ -39,10 +39,10 @@ def check(
     Example: `underway dataset check pricing.csv --key plan --column rate=decimal`
 
     Args:
-        file: A CSV, TSV, JSON or JSON Lines file.
+        file: A CSV or TSV file, or JSON or JSON Lines in one named .json, .jsonl or .ndjson.
         column: A column's type, as in rate=decimal: text, integer or decimal. Others are text.
         key: A column that tells the rows apart. Repeat it, or separate several by commas.
-        encoding: Such as windows-1250, for a file that leaves it in doubt.
+        encoding: Such as windows-1252, for a file that is not UTF-8 and has no byte-order mark.
         delimiter: What separates the cells, for a file that leaves it in doubt.
         decimal_mark: Settles whether 1,234 is about one or over a thousand.
         header_line: The line with the columns' names, for a file that leaves it in doubt.

@@ -19,7 +19,7 @@ def read_change(files: Sequence[Path]) -> Release | GivenValues:
     (file,) = files
     try:
         content = read_content(file)
-        if release := _release_in(content):
+        if release := _release_in(content, file):
             return release
     except Refused as error:
         raise Refused(f"{file}: {error}") from None
@@ -27,16 +27,16 @@ def read_change(files: Sequence[Path]) -> Release | GivenValues:
         return read_given(files)
     # A pipe gives its content only once.
     with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder, file.name)).write_bytes(content)
+        (copy := Path(folder, file.name)).write_bytes(content.encode())
         return read_given([copy])
 
 
-def _release_in(content: bytes) -> Release | None:
+def _release_in(content: str, file: Path) -> Release | None:
     try:
-        documents = documents_in(content)
+        documents = documents_in(content, file)
     except Refused:
         # The reader of values says better why, but may quote a line.
-        if b"apiVersion" in content:
+        if "apiVersion" in content:
             raise
         return None
     releases = [each for each in documents if each.kind.lower() == RELEASE.name.lower()]

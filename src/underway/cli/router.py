@@ -1,7 +1,6 @@
 """`underway router template`, `render` and `migrate`."""
 
 import asyncio
-import codecs
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ from cyclopts import Parameter
 from underway import templates
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
-from underway.core import Refused, read_up_to
+from underway.core import NotText, Refused, read_up_to, text_of
 from underway.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
 from underway.templates import Setting, Template, migration, output_cautions, template_cautions
 
@@ -133,15 +132,10 @@ def _read(file: Path) -> Template:
     content = read_up_to(file, _MAX_TEMPLATE_BYTES + 1, str(file))
     if len(content) > _MAX_TEMPLATE_BYTES:
         raise Refused(f"{file}: a template may have at most 1 MiB")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content:
-        raise Refused(f"{file}: it is UTF-16, or not text; save it as UTF-8")
-    if b"\r" in content and b"\n" not in content:
-        raise Refused(f"{file}: its lines end in CR alone, which HAProxy cannot read; save it with LF")
     try:
-        return Template(printable(str(file)), content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Refused(f"{file}:{line}: this is not UTF-8; save it as UTF-8") from None
+        return Template(printable(str(file)), text_of(content))
+    except NotText as error:
+        raise Refused(f"{file}: {error}") from None
 
 
 def _settings(pairs: tuple[str, ...]) -> dict[str, str]:

@@ -25,7 +25,7 @@ from underway.routes import (
 )
 
 _SHOWN = 20
-_LIKE_OBJECTS = re.compile(rb'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.MULTILINE)
+_LIKE_OBJECTS = re.compile(r'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class _Finding:
 class _Sort:
     name: str
     recognises: Callable[[Document], bool]
-    check: Callable[[Sequence[Document], bytes], _Finding]
+    check: Callable[[Sequence[Document], str], _Finding]
     """It gets every document of the file, and its content. It may raise Refused."""
 
 
-def _check_routes(documents: Sequence[Document], _: bytes) -> _Finding:
+def _check_routes(documents: Sequence[Document], _: str) -> _Finding:
     objects = objects_in(documents)
     names = [f"{each.metadata.namespace}/{each.name}" for each in objects.routes]
     return _Finding(*review_routes(objects), f"Routes: {len(names)}", {"routes": names})
@@ -57,7 +57,7 @@ def _is_release(document: Document) -> bool:
     return document.kind.lower() == RELEASE.name.lower()
 
 
-def _check_releases(documents: Sequence[Document], _: bytes) -> _Finding:
+def _check_releases(documents: Sequence[Document], _: str) -> _Finding:
     releases = list(filter(_is_release, documents))
     found = [
         f"{each.place}: {problem}" if documents[1:] else problem
@@ -73,7 +73,7 @@ def _is_manifest(document: Document) -> bool:
     return not document.kind and isinstance(body, dict) and ("components" in body or "corePlatform" in body)
 
 
-def _check_manifest(_: Sequence[Document], content: bytes) -> _Finding:
+def _check_manifest(_: Sequence[Document], content: str) -> _Finding:
     return _Finding(manifest_problems(content), summary="a release manifest")
 
 
@@ -110,7 +110,7 @@ def validate(*files: Path, options: Options = DEFAULTS) -> None:
 def _check(file: Path) -> _Finding:
     try:
         content = read_content(file)
-        documents = _documents(content)
+        documents = _documents(content, file)
         if sorts := [sort for sort in _SORTS if any(map(sort.recognises, documents))]:
             return _joined([sort.check(documents, content) for sort in sorts])
     except Refused as error:
@@ -125,17 +125,17 @@ def _check(file: Path) -> _Finding:
     return _check_values(content)
 
 
-def _documents(content: bytes) -> list[Document]:
+def _documents(content: str, file: Path) -> list[Document]:
     """None if it is unreadable and may be values, whose own reader says better why. That one quotes lines."""
     try:
-        return documents_in(content)
+        return documents_in(content, file)
     except Refused:
-        if _LIKE_OBJECTS.search(content.removeprefix(b"\xef\xbb\xbf")):
+        if _LIKE_OBJECTS.search(content):
             raise
         return []
 
 
-def _check_values(content: bytes) -> _Finding:
+def _check_values(content: str) -> _Finding:
     try:
         values: Any = values_in(content)
         found = problems(values, all_drivers())

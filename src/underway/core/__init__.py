@@ -12,6 +12,7 @@ from underway.core.pace import Pace
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor
 from underway.core.termination import Terminating, Termination
+from underway.core.text import NotText, decoded, text_of
 from underway.core.trickle import Trickle
 from underway.core.turnstile import Turnstile
 from underway.core.workqueue import WorkQueue
@@ -28,6 +29,7 @@ __all__ = [
     "LoopClock",
     "Mailbox",
     "NotLeader",
+    "NotText",
     "Overloaded",
     "Pace",
     "Refused",
@@ -38,9 +40,11 @@ __all__ = [
     "Turnstile",
     "Unavailable",
     "WorkQueue",
+    "decoded",
     "leave_last_words",
     "messages_only",
     "read_up_to",
     "run_process",
     "start_logging",
+    "text_of",
 ]

@@ -205,6 +205,11 @@ class _Load:
             message += ", by its loader's word"
         if self._report.file_problem:
             message += f", but could not be loaded again: {self._report.file_problem}"
+        elif self._report.needs_encoding and self._wanted.encoding == "auto":
+            message += (
+                ", but could not be loaded again: its file is not UTF-8;"
+                " set its encoding in the values, such as `encoding: windows-1252`"
+            )
         status = self._say("Loaded", message)
         return Decision(replace(status, failure=None, engine_needed=self._wanted.min_engine_version))
 

@@ -78,6 +78,8 @@ class DatasetReport(_AboutDataset, frozen=True, kw_only=True):
     read_problem: str = ""
     file: MappedFile | None = None
     file_problem: str = ""
+    needs_encoding: bool = False
+    """The file is not UTF-8, and has no byte-order mark that says what it is."""
 
 
 class DatasetNews(_AboutDataset, frozen=True):

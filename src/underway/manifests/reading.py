@@ -1,10 +1,9 @@
 """One manifest, from its text."""
 
-import json
 from dataclasses import dataclass
 
 from underway.api.targets import ChartTarget
-from underway.core import Refused
+from underway.core import Refused, text_of
 from underway.manifests.impl.schema import SCHEMAS, manifest_shape
 from underway.manifests.impl.shapes import differences, find, items_at, shown, text_at
 from underway.manifests.impl.tree import MAX_BYTES, Fields, Node, parse_tree
@@ -52,12 +51,7 @@ def read_manifest(origin: str, content: bytes | str) -> Manifest:
 def _decoded(content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise Refused(f"it is over {MAX_BYTES // 1024} KiB")
-    try:
-        # YAML has the same encodings as JSON.
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Refused(f"line {line}: it is not UTF-8; save it as that") from None
+    return text_of(content)
 
 
 def _problems(root: Node) -> list[str]:

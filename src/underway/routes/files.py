@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from underway.core import Refused, read_up_to
+from underway.core import Refused, read_up_to, text_of
 from underway.documents import Dialect, parse_documents
 from underway.routes.impl.rejection import printable
 
 MAX_BYTES = 64 << 20
 _MAX_NODES = 5_000_000
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BLANK = re.compile(r"\s*")
 
 
@@ -35,45 +36,38 @@ class Document(NamedTuple):
         return printable(f"{self.kind} ({self.api_version})" if self.api_version else self.kind, 120)
 
 
-def read_content(file: Path) -> bytes:
+def read_content(file: Path) -> str:
     content = read_up_to(file, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise Refused(f"it is over {MAX_BYTES >> 20} MiB, which is the limit")
-    return content
+    return text_of(content)
 
 
-def documents_in(content: bytes) -> list[Document]:
+def documents_in(text: str, file: Path) -> list[Document]:
     """With the items of lists in their place. No refusal shows a line, since it may hold a key."""
     try:
-        parsed = enumerate(_parsed(_text(content)), 1)
+        parsed = enumerate(_parsed(text, file), 1)
         return [each for number, body in parsed for each in _unlisted(body, f"document {number}")]
     except RecursionError:
         raise Refused("it is nested too deeply") from None
 
 
-def _text(content: bytes) -> str:
-    try:
-        # PowerShell saves what kubectl prints as UTF-16.
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Refused(f"line {line} is not UTF-8; save the file as UTF-8") from None
-
-
-def _parsed(text: str) -> list[Any]:
-    try:
+def _parsed(text: str, file: Path) -> list[Any]:
+    if file.suffix.lower() in _JSON_SUFFIXES:
         return list(_json_documents(text))
-    except ValueError:
-        # So that a small file of aliases is refused soon.
-        most = min(_MAX_NODES, 200_000 + 10 * len(text))
-        return parse_documents(text, Dialect("kubectl", most, may_quote=False))
+    # So that a small file of aliases is refused soon.
+    most = min(_MAX_NODES, 200_000 + 10 * len(text))
+    return parse_documents(text, Dialect("kubectl", most, may_quote=False))
 
 
 def _json_documents(text: str) -> Iterator[Any]:
     """One after another, as jq prints them."""
     decoder, end = json.JSONDecoder(), 0
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
-        document, end = decoder.raw_decode(text, blank.end())
+        try:
+            document, end = decoder.raw_decode(text, blank.end())
+        except ValueError as error:
+            raise Refused(f"it is not JSON: {error}") from None
         yield document
 
 

@@ -49,7 +49,7 @@ def admit_all(objects: Objects, env: Mapping[str, str]) -> tuple[Routing, list[V
 
 def read_objects(file: Path) -> Objects:
     try:
-        return objects_in(documents_in(read_content(file)))
+        return objects_in(documents_in(read_content(file), file))
     except Refused as error:
         raise Refused(f"{file}: {error}") from None
 

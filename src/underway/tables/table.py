@@ -10,7 +10,7 @@ from underway.core import Refused
 from underway.tables.impl.checksum import Checksum
 from underway.tables.impl.delimited import Delimited
 from underway.tables.impl.invisible import require_plain_key, tidied
-from underway.tables.impl.json_rows import JsonRows, is_json
+from underway.tables.impl.json_rows import JsonRows
 from underway.tables.impl.names import columns_of
 from underway.tables.impl.numbers import Numbers, without_trailing_zeros
 from underway.tables.impl.problems import BadCell, problem, shown
@@ -23,12 +23,13 @@ from underway.tables.impl.sheets import (
     unguarded,
 )
 from underway.tables.impl.source import Batch, Source
-from underway.tables.impl.text import text_of
+from underway.tables.impl.text import Text
 from underway.tables.settings import settings_problems
 from underway.tables.types import Cells, Summary
 
 MAX_KEY = 500
 _LAST_ROWS = 50
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 def open_table(file: Path, settings: TableSettings) -> "Table":
@@ -44,10 +45,11 @@ class Table:
 
     def __init__(self, file: Path, settings: TableSettings) -> None:
         self._settings = settings
-        self._text = text = text_of(file, settings.encoding)
-        self._source: Source = JsonRows(text) if is_json(text) else Delimited(text, settings)
+        self._text = text = Text(file, settings.encoding)
+        is_json = file.suffix.lower() in _JSON_SUFFIXES
+        self._source: Source = JsonRows(text) if is_json else Delimited(text, settings)
         self.columns, self.key = columns_of(self._source, settings)
-        self.notes = [f"not UTF-8; read as {text.encoding}"] * text.guessed + self._source.notes
+        self.notes = self._source.notes
         """What was decided about the file's form, for a person to confirm."""
 
     def read(self, take: Callable[[Cells], None] = lambda _: None) -> Summary:
@@ -183,4 +185,6 @@ def _naming(file: Path) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        raise Refused(f"{file.name}: {error}") from error
+        plain = file.suffix.lower() in (".csv", ".tsv", *_JSON_SUFFIXES)
+        how = "" if plain else " (read as CSV, since its name does not end in .json)"
+        raise Refused(f"{file.name}{how}: {error}") from error

@@ -88,7 +88,7 @@ def loaders(site):
 
 
 def test_an_install_is_ready_once_each_kind_of_source_is_loaded(site):
-    config_map(site, "from-excel", "Gebühren\r\n\r\nID;Rate\r\n0;7\r\n1;7\r\n".encode("cp1252"))
+    config_map(site, "from-excel", "Gebühren\r\n\r\nID;Rate\r\n0;7\r\n1;7\r\n".encode("utf-16"))
     with serving(GATEWAY) as registry:
         registry.login = "bearer"
         registry.push(layer({"data/tax.csv": csv(9).encode(), "README": b""}))

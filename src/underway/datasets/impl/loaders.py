@@ -129,8 +129,9 @@ class ClusterLoaders:
             loaders=loaders,
             loaded=loaded,
             read_problem=read_problem,
-            file=file,
+            file=file.mapped if file else None,
             file_problem=file_problem,
+            needs_encoding=file is not None and not file.is_text,
         )
 
     async def _read(self, process: Process, dataset: DatasetNews) -> Contents | None:

@@ -37,6 +37,7 @@ class Sites:
             loaders=tuple(loader for report in reports.values() for loader in report.loaders),
             file=reports[names.HUB].file,
             file_problem=reports[names.HUB].file_problem,
+            needs_encoding=reports[names.HUB].needs_encoding,
         )
 
     async def send(self, call: RunLoader | DropLoaders | MarkLoaded) -> None:

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from underway.api import MappedFile, Object, Source, file_digest, names
-from underway.core import Refused
+from underway.core import NotText, Refused, text_of
 from underway.datasets.choice import choose_file
 from underway.datasets.impl.job import TICKET_ANNOTATION
 from underway.kube import CONFIG_MAP, Kube, Store
@@ -42,6 +42,21 @@ def _owner(of: Object) -> DatasetNews:
     return DatasetNews(labels.get(names.SUBDOMAIN_LABEL, ""), labels.get(names.DATASET_LABEL, ""))
 
 
+class SeenFile(NamedTuple):
+    mapped: MappedFile
+    is_text: bool
+    """Whether it can be read without the setting `encoding`."""
+
+
+def _seen(key: str, content: bytes) -> SeenFile:
+    mapped = MappedFile(key, file_digest(content))
+    try:
+        text_of(content)
+    except NotText:
+        return SeenFile(mapped, is_text=False)
+    return SeenFile(mapped, is_text=True)
+
+
 class Files:
     """Only digests are kept, and a ConfigMap is read again only when it has changed."""
 
@@ -50,7 +65,7 @@ class Files:
         self._versions = versions
         self._announce = announce
         self._readers: dict[str, set[DatasetNews]] = {}
-        self._digests: dict[str, tuple[str, dict[str, str]]] = {}
+        self._digests: dict[str, tuple[str, dict[str, SeenFile]]] = {}
         self._reading = asyncio.Lock()
 
     async def follow(self) -> None:
@@ -60,21 +75,20 @@ class Files:
             for dataset in self._readers.pop(name, ()):
                 self._announce(dataset)
 
-    async def find(self, dataset: DatasetNews, source: Source) -> MappedFile | None:
+    async def find(self, dataset: DatasetNews, source: Source) -> SeenFile | None:
         if (name := source.config_map) is None:
             return None
         self._readers.setdefault(name, set()).add(dataset)
         digests = await self._read(name)
-        key = choose_file(digests, source.file, f"ConfigMap {name}")
-        return MappedFile(key, digests[key])
+        return digests[choose_file(digests, source.file, f"ConfigMap {name}")]
 
-    async def _read(self, name: str) -> dict[str, str]:
+    async def _read(self, name: str) -> dict[str, SeenFile]:
         async with self._reading:
             listed, (version, digests) = self._versions.get(name), self._digests.get(name, ("", {}))
             if listed and listed.metadata.resource_version == version:
                 return digests
             if (found := await self._kube.get(CONFIG_MAP, name)) is None:
                 raise Refused(f"there is no ConfigMap {name}")
-            digests = {key: file_digest(content) for key, content in found.files().items()}
+            digests = {key: _seen(key, content) for key, content in found.files().items()}
             self._digests[name] = found.metadata.resource_version, digests
             return digests

@@ -61,14 +61,14 @@ class _Copy:
         self._sources = sources
         self._make = make
         self._file = file
-        self._seen: list[str] | None = None
+        self._seen: list[bytes] | None = None
 
     def reread(self) -> None:
         try:
-            texts = [each.read_text("latin-1") for each in self._sources]
-            if texts != self._seen:
-                self._seen = texts
-                write_files({self._file.name: self._make(*texts)}, self._file.parent)
+            contents = [each.read_bytes() for each in self._sources]
+            if contents != self._seen:
+                self._seen = contents
+                write_files({self._file.name: self._make(*contents)}, self._file.parent)
                 self.trouble = None
         except (OSError, Refused) as error:
             self._seen, self.trouble = None, f"cannot use the {self._what}: {error}"
@@ -76,10 +76,10 @@ class _Copy:
             self.trouble = f"cannot use the {self._what}: {error}"
 
 
-def _joined(certificate: str, key: str) -> str:
+def _joined(certificate: bytes, key: bytes) -> str:
     if not certificate:
         raise ValueError("tls.crt is empty")
-    return "".join(identity(certificate, key, ""))
+    return "".join(identity(certificate, key, b""))
 
 
 def _self_signed(now: datetime) -> str:

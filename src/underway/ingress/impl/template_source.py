@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from underway.core import Refused, Unavailable
+from underway.core import NotText, Refused, Unavailable, text_of
 from underway.ingress.interface import Proxy
 from underway.kube import CONFIG_MAP, Kube
 from underway.templates import Template
@@ -32,9 +32,9 @@ def from_file(file: Path) -> Template:
 
 def _decoded(name: str, content: bytes) -> Template:
     try:
-        return Template(name, content.decode())
-    except UnicodeDecodeError:
-        raise Refused(f"{name} is not UTF-8") from None
+        return Template(name, text_of(content))
+    except NotText as error:
+        raise Refused(f"{name}: {error}") from None
 
 
 class TemplateSource:

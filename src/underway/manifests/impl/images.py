@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from underway.api import ReleaseSpec
-from underway.core import Refused, Unavailable
+from underway.core import NotText, Refused, Unavailable, text_of
 from underway.kube import CONFIG_MAP, SECRET, Kube
 from underway.manifests.impl.tree import MAX_BYTES
 from underway.manifests.reading import Manifest, read_manifest
@@ -45,7 +45,10 @@ async def _docker_config(kube: Kube, name: str) -> str:
         raise Refused(f"there is no pull Secret {name} in namespace {kube.namespace}")
     if not (content := secret.data.get(".dockerconfigjson")):
         raise Refused(f"Secret {name} has no .dockerconfigjson; use `kubectl create secret docker-registry`")
-    return content.decode("utf-8-sig", errors="replace")
+    try:
+        return text_of(content)
+    except NotText as error:
+        raise Refused(f"the .dockerconfigjson of Secret {name}: {error}") from None
 
 
 async def _trust(kube: Kube, name: str) -> ssl.SSLContext:
@@ -56,9 +59,14 @@ async def _trust(kube: Kube, name: str) -> ssl.SSLContext:
     # The system's authorities too, since a solution's core may be in a public registry.
     context = await asyncio.to_thread(ssl.create_default_context)
     try:
-        await asyncio.to_thread(context.load_verify_locations, cadata=content.decode("ascii", "ignore"))
-    except (ssl.SSLError, ValueError):
+        # Only from a file does OpenSSL take a bundle whose comments are not ASCII.
+        with tempfile.NamedTemporaryFile(dir=_SCRATCH, buffering=0) as file:
+            file.write(content)
+            await asyncio.to_thread(context.load_verify_locations, file.name)
+    except ssl.SSLError:
         raise Refused(f"the ca.crt of ConfigMap {name} is not a certificate in PEM") from None
+    except OSError as error:
+        raise Unavailable(f"cannot keep the ca.crt of {name} in {_SCRATCH}: {error.strerror}") from error
     return context
 
 

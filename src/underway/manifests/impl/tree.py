@@ -53,8 +53,7 @@ def parse_trees(text: str) -> list[Node]:
     try:
         return [each for each in _Builder(text).documents() if not is_null(each)]
     except yaml.MarkedYAMLError as error:
-        fence = "; remove the lines of ``` around it" if text.lstrip().startswith("```") else ""
-        raise Refused(syntax_problem(error, text, _DIALECT) + fence) from None
+        raise Refused(syntax_problem(error, text, _DIALECT)) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise Refused(f"it is not YAML: {str(error).splitlines()[0]}") from None
 

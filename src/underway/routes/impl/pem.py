@@ -26,7 +26,7 @@ MAX_AUTHORITIES = 200
 _RSA_BITS = range(2048, 8192 + 1)
 _CURVES = ("secp256r1", "secp384r1", "secp521r1")
 _HASHES = ("sha224", "sha256", "sha384", "sha512")
-_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!----))*+)-----END \1-----")
+_BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!----))*+)-----END \1-----")
 _UNREADABLE = (
     ValueError,
     TypeError,
@@ -40,7 +40,7 @@ _UNREADABLE = (
 PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
 
-def identity(certificate: str, key: str, ca_certificate: str) -> tuple[str, str, str]:
+def identity(certificate: bytes, key: bytes, ca_certificate: bytes) -> tuple[str, str, str]:
     """The same three, with the key's own certificate first and its issuers in order."""
     authorities = _certificates(ca_certificate, "the CA certificate", MAX_CHAIN) if ca_certificate else []
     if not certificate:
@@ -73,32 +73,32 @@ def identity(certificate: str, key: str, ca_certificate: str) -> tuple[str, str,
     )
 
 
-def destination_authorities(text: str) -> str:
-    found = _certificates(text, "the destination CA certificate", MAX_AUTHORITIES)
+def destination_authorities(pem: bytes) -> str:
+    found = _certificates(pem, "the destination CA certificate", MAX_AUTHORITIES)
     for each in found:
         if not _is_root(each) and (weakness := _weakness(each)):
             raise ValueError(f"the destination CA certificate {weakness}")
     return _encoded(found)
 
 
-def _blocks(text: str, what: str) -> list[tuple[str, bytes]]:
-    """Text between blocks, indentation and the kind of line end do not matter."""
-    if len(text) > MAX_PEM:
+def _blocks(pem: bytes, what: str) -> list[tuple[bytes, bytes]]:
+    """What is between blocks, indentation and the kind of line end do not matter."""
+    if len(pem) > MAX_PEM:
         raise ValueError(f"{what} is over {MAX_PEM // 1024} KiB")
-    found = _BLOCK.findall(text)
-    if len(found) != text.count("-----BEGIN"):
+    found = _BLOCK.findall(pem)
+    if len(found) != pem.count(b"-----BEGIN"):
         raise ValueError(f"{what} has a PEM block that does not end")
-    if any(label.startswith("ENCRYPTED") or "Proc-Type:" in body for label, body in found):
+    if any(label.startswith(b"ENCRYPTED") or b"Proc-Type:" in body for label, body in found):
         raise ValueError("the key is protected by a password")
-    return [(label, _block(label, "".join(body.split()))) for label, body in found]
+    return [(label, _block(label, b"".join(body.split()))) for label, body in found]
 
 
-def _block(label: str, body: str) -> bytes:
-    return f"-----BEGIN {label}-----\n{body}\n-----END {label}-----\n".encode("ascii", "replace")
+def _block(label: bytes, body: bytes) -> bytes:
+    return b"-----BEGIN %b-----\n%b\n-----END %b-----\n" % (label, body, label)
 
 
-def _certificates(text: str, what: str, limit: int) -> list[x509.Certificate]:
-    blocks = dict.fromkeys(block for label, block in _blocks(text, what) if label == "CERTIFICATE")
+def _certificates(pem: bytes, what: str, limit: int) -> list[x509.Certificate]:
+    blocks = dict.fromkeys(block for label, block in _blocks(pem, what) if label == b"CERTIFICATE")
     if not blocks:
         raise ValueError(f"{what} has no PEM block that starts with BEGIN CERTIFICATE")
     if len(blocks) > limit:
@@ -115,8 +115,8 @@ def _certificates(text: str, what: str, limit: int) -> list[x509.Certificate]:
     return found
 
 
-def _private_key(blocks: list[tuple[str, bytes]]) -> PrivateKey:
-    found = {block for label, block in blocks if label.endswith("PRIVATE KEY")}
+def _private_key(blocks: list[tuple[bytes, bytes]]) -> PrivateKey:
+    found = {block for label, block in blocks if label.endswith(b"PRIVATE KEY")}
     if len(found) != 1:
         raise ValueError("there are several keys" if found else "there is no private key in PEM form")
     try:

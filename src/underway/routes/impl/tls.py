@@ -27,13 +27,14 @@ class Materials:
     """Parses the same PEM only once, however many routes have it, for as long as one of them does."""
 
     def __init__(self) -> None:
-        self._known: WeakValueDictionary[tuple[str, ...], Material] = WeakValueDictionary()
+        self._known: WeakValueDictionary[tuple[bytes, ...], Material] = WeakValueDictionary()
 
     def of(self, tls: RouteTls, secret: Secret | str | None) -> Material:
-        certificate, key = _from_secret(tls, secret) if secret_name(tls) else (tls.certificate, tls.key)
-        texts = (certificate, key, tls.ca_certificate, tls.destination_ca)
-        if (material := self._known.get(texts)) is None:
-            material = self._known[texts] = _parsed(*texts)
+        own = _bytes(tls.certificate), _bytes(tls.key)
+        certificate, key = _from_secret(tls, secret) if secret_name(tls) else own
+        parts = (certificate, key, _bytes(tls.ca_certificate), _bytes(tls.destination_ca))
+        if (material := self._known.get(parts)) is None:
+            material = self._known[parts] = _parsed(*parts)
         return material
 
 
@@ -71,7 +72,12 @@ def _problem(tls: RouteTls) -> str | None:
     return None
 
 
-def _from_secret(tls: RouteTls, secret: Secret | str | None) -> tuple[str, str]:
+def _bytes(field: str) -> bytes:
+    """A pasted certificate may be indented with no-break spaces, which are white space only in text."""
+    return field.replace("\N{NO-BREAK SPACE}", " ").encode(errors="replace")
+
+
+def _from_secret(tls: RouteTls, secret: Secret | str | None) -> tuple[bytes, bytes]:
     name = secret_name(tls)
     if secret is None:
         raise Rejected("ExternalCertificatePending", f"Secret {name} has not been read yet")
@@ -82,11 +88,11 @@ def _from_secret(tls: RouteTls, secret: Secret | str | None) -> tuple[str, str]:
     elif not (secret.data.get("tls.crt") and secret.data.get("tls.key")):
         problem = "it needs both tls.crt and tls.key"
     else:
-        return secret.data["tls.crt"].decode("latin-1"), secret.data["tls.key"].decode("latin-1")
+        return secret.data["tls.crt"], secret.data["tls.key"]
     raise Rejected("ExternalCertificateValidationFailed", f"Secret {name}: {problem}")
 
 
-def _parsed(certificate: str, key: str, ca_certificate: str, destination_ca: str) -> Material:
+def _parsed(certificate: bytes, key: bytes, ca_certificate: bytes, destination_ca: bytes) -> Material:
     try:
         destination = pem.destination_authorities(destination_ca) if destination_ca else ""
         return Material(*pem.identity(certificate, key, ca_certificate), destination)

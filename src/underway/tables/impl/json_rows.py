@@ -18,13 +18,6 @@ _ROWS = re.compile(r"\[\s*[{[]")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def is_json(text: Text) -> bool:
-    start = next(text.chunks(), "").lstrip()
-    if text.file.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-        return True
-    return bool(re.match(r'\[\s*([]{["]|$)|{\s*(["}]|$)', start))
-
-
 class JsonRows:
     skipped_columns = 0
     favours_point = True

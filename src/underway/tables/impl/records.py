@@ -51,10 +51,7 @@ def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Itera
         if line < first_line:
             *above, text = text.split("\n", first_line - line)
             line += len(above)
-        if '"' in text or len(text) > MAX_CELL:
-            found, unfinished = _parse(text, delimiter, line)
-        else:
-            found = _split(text, delimiter, line)
+        found, unfinished = _parse(_unpadded(text, delimiter), delimiter, line)
         line += text.count("\n") - unfinished.count("\n")
         if len(unfinished) > MAX_LINE:
             raise problem(f"the row is longer than the limit of {MAX_LINE:,} characters", line)
@@ -67,19 +64,9 @@ def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Itera
         )
 
 
-def _split(text: str, delimiter: str, line: int) -> Records:
-    """Text without quotes needs no parser, and no list for each row."""
-    widths = [each.count(delimiter) + 1 for each in text.split("\n")[:-1]]
-    cells = list(map(str.strip, text.replace("\n", delimiter).split(delimiter)[:-1]))
-    return Records(cells, widths, range(line, line + len(widths)))
-
-
 def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
     """Also returns the start of a last record that goes on in the next block."""
     rows, failure = _rows(text, delimiter)
-    if failure and "expected after" in failure:
-        text = _unpadded(text, delimiter)
-        rows, failure = _rows(text, delimiter)
     cells, widths = _cells(rows, text, delimiter), list(map(len, rows))
     if not failure and len(rows) == text.count("\n"):
         return Records(cells, widths, range(line, line + len(rows))), ""
@@ -93,7 +80,7 @@ def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
 def _cells(rows: list[list[str]], text: str, delimiter: str) -> list[str]:
     written = list(chain.from_iterable(rows))
     cells = list(map(str.strip, written))
-    if cells == written and ("#" not in text or '"#' not in text) and not has_invisibles(text):
+    if '"' not in text or (cells == written and '"#' not in text and not has_invisibles(text)):
         return cells
     # The reader does not tell which cells were quoted. An empty line, to it, has no cell.
     end = re.escape(delimiter)
@@ -115,10 +102,12 @@ def _rows(text: str, delimiter: str) -> tuple[list[list[str]], str]:
 
 def _unpadded(text: str, delimiter: str) -> str:
     """Without the spaces after closing quotes, which the strict reader refuses."""
+    if '" ' not in text:
+        return text
     end = f"[{re.escape(delimiter)}\n]"
-    return re.sub(
-        f'(?:^|(?<={end}))( *+"(?:[^"]++|"")*+"(?: *+(?={end}))?+)', lambda cell: cell[1].rstrip(" "), text
-    )
+    # A cell that goes on in the next block is matched too, so that nothing inside it passes for a cell.
+    quoted = f'(?:^|(?<={end})) *+"(?:[^"]++|"")*+(?:"(?: *+(?={end}))?+|\\Z)'
+    return re.sub(quoted, lambda cell: cell[0].rstrip(" "), text)
 
 
 def _malformed(failure: str, text: str, line: int) -> Refused:
