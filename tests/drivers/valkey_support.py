@@ -1,5 +1,9 @@
 """Real Valkey engines on loopback, each under the script that is process 1 of its pod."""
 
+import os
+import subprocess
+
+import pytest
 import valkey
 
 from tests.drivers.container import HOST, Container
@@ -10,20 +14,20 @@ from underway.drivers.valkey.driver import ValkeyDriver
 from underway.lab import program
 
 CREDENTIALS = ValkeyDriver().new_credentials()
+REDIS = ("7.2.11", "8.8.0")
 
 
 class Pod(Container):
-    credentials = CREDENTIALS
-
-    def __init__(self, folder, name, server, config):
+    def __init__(self, folder, name, server, config, credentials=CREDENTIALS):
+        self.credentials = credentials
         self.name, (self.port,) = name, free_ports(1)
         self.driver = ValkeyDriver(self.port)
         self.settings = EngineSettings(driver="valkey", image="valkey", config=config | {"bind": HOST})
         # Only this program, since the script prefers Valkey where both are there.
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         (folder / server.name).symlink_to(server)
         self.create(folder, self.driver.launch(name, self.settings), folder)
-        self.application = self.client("default", CREDENTIALS["password"])
+        self.application = self.client("default", self.credentials["password"])
 
     def client(self, user, password):
         self._clients.append(
@@ -39,29 +43,41 @@ class Pod(Container):
         return self._clients[-1]
 
     def operator(self):
-        return self.client("operator", CREDENTIALS["operator-password"])
+        return self.client("operator", self.credentials["operator-password"])
 
 
 class Pods:
     def __init__(self, folder, version):
         self._folder = folder
         self.version = version
+        self.credentials = CREDENTIALS
         self._made = []
+        self._mounts = []
 
-    def held(self, config=None, version=None):
+    def held(self, config=None, version=None, volume_bytes=None):
         name = f"s1-e{len(self._made) + 1}"
-        server = program("valkey-server", version or self.version)
-        self._made.append(Pod(self._folder / name, name, server, config or {}))
+        version = version or self.version
+        server = program("redis-server" if version in REDIS else "valkey-server", version)
+        if volume_bytes:
+            self._mount(self._folder / name, volume_bytes)
+        self._made.append(Pod(self._folder / name, name, server, config or {}, self.credentials))
         return self._made[-1]
 
-    async def closed(self, config=None, version=None):
-        pod = self.held(config, version)
+    def _mount(self, folder, size):
+        if os.geteuid():
+            pytest.skip("a volume that can fill up needs root")
+        folder.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], check=True)
+        self._mounts.append(folder)
+
+    async def closed(self, config=None, version=None, volume_bytes=None):
+        pod = self.held(config, version, volume_bytes)
         await pod.start()
         await pod.ready()
         return pod
 
-    async def open(self, config=None):
-        pod = await self.closed(config)
+    async def open(self, config=None, volume_bytes=None):
+        pod = await self.closed(config, volume_bytes=volume_bytes)
         await pod.session.assume(Posture("open"))
         return pod
 
@@ -76,3 +92,5 @@ class Pods:
     async def remove(self):
         for pod in self._made:
             await pod.remove()
+        for folder in self._mounts:
+            subprocess.run(["umount", "--lazy", folder], check=True)

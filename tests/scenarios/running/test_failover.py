@@ -86,7 +86,7 @@ def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_k
     assert not any(write.confirmed for write in stranded)
     assert witness.missing(stranded) == stranded
     until(lambda: ("s1", "SetAside") in story(), "the report")
-    kept = site.shell(old, "cat set-aside/appendonlydir/*.aof")
+    kept = site.shell(old, "cat set-aside-*/appendonlydir/*.aof")
     assert f"\n{stranded[-1].number}\n" in kept
 
 
@@ -109,7 +109,7 @@ def test_an_isolated_active_acknowledges_nothing_and_its_waiting_commit_is_kept_
     assert not witness.since(cut, old)
     assert site.client().get("stranded") == site.direct(old).get("stranded") == "not yet"
     until(lambda: ("s1", "SetAside") in story(), "the report")
-    assert site.shell(old, f"grep -rl {value} set-aside")
+    assert site.shell(old, f"grep -rl {value} set-aside*")
 
 
 def test_an_active_that_comes_back_blank_wipes_nobody(site):

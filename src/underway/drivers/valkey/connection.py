@@ -30,6 +30,10 @@ class Line:
     def __init__(self, host: str, port: int) -> None:
         self._connection = _Connection(host, port)
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._connection.is_connected)
+
     async def open(self) -> None:
         try:
             async with asyncio.timeout(_ANSWER_S):
@@ -40,12 +44,12 @@ class Line:
                 f"the engine does not accept connections: {str(error) or 'timed out'}"
             ) from error
 
-    async def send(self, commands: Sequence[Command]) -> list[Any]:
+    async def send(self, commands: Sequence[Command], patience_s: float = _ANSWER_S) -> list[Any]:
         """One round trip. An error reply comes back as a `Refused` in its command's place."""
-        if not self._connection.is_connected:
+        if not self.is_open:
             raise Unavailable("the connection to the engine has ended")
         try:
-            async with asyncio.timeout(_ANSWER_S):
+            async with asyncio.timeout(patience_s):
                 await self._connection.send_packed_command(self._connection.pack_commands(commands))
                 return [await self._reply() for _ in commands]
         except (ValkeyError, OSError) as error:

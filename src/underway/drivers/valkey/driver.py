@@ -15,6 +15,7 @@ from underway.drivers.valkey.launch import (
     RESERVED,
     launch,
 )
+from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.session import ValkeySession
 
 _RDB_VERSIONS = {
@@ -60,8 +61,9 @@ class ValkeyDriver:
     async def connect(self, access: Access) -> Session:
         engine, host, credentials = access.engine, access.host, access.credentials
         line, lifeline = Line(host, self._port), Line(host, self._port)
-        session = ValkeySession(line, lifeline, credentials["replication-password"])
         log_in = "AUTH", OPERATOR_USER, credentials["operator-password"]
+        progress = Progress(lambda: Line(host, self._port), log_in)
+        session = ValkeySession(line, lifeline, progress, credentials["replication-password"])
         try:
             await line.open()
             require(replies := await line.send([log_in, ("CONFIG", "GET", "masteruser")]))

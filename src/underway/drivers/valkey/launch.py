@@ -62,25 +62,58 @@ RESERVED = frozenset(_FIXED) | {
     "user",
 }
 
+_WITHHELD = "-@admin -function|flush -function|restore"
+
 # printf is built into the shell, so the passwords reach no process's arguments. Applications get
 # neither the commands that change roles nor those that would erase the stamp without naming it.
-_COMMAND = (
-    "printf '%s\\n' \"$VALKEY_SETTINGS\""
-    ' "masterauth $REPLICATION_PASSWORD"'
-    f' "user {OPERATOR_USER} on >$OPERATOR_PASSWORD ~* &* +@all"'
-    f' "user {APPLICATION_USER} on >$APPLICATION_PASSWORD ~* &* +@all'
-    ' -@admin -function|flush -function|restore"'
-    ' | "$(command -v valkey-server || echo redis-server)" -'
-)
+# An engine that was killed leaves its half-written copies behind, which would fill the volume in the end.
+_COMMAND = rf"""{{
+  quoted() {{
+    rest=$1
+    while [ -n "$rest" ]; do
+      letter=${{rest%"${{rest#?}}"}} rest=${{rest#?}}
+      case $letter in
+        \\ | \") printf '\\%s' "$letter" ;;
+        '
+') printf '\\n' ;;
+        *) printf %s "$letter" ;;
+      esac
+    done
+  }}
+  rm -f temp-*.rdb temp-*.aof
+  printf '%s\n' "$VALKEY_SETTINGS" \
+    "masterauth \"$(quoted "$REPLICATION_PASSWORD")\"" \
+    "user {OPERATOR_USER} on \">$(quoted "$OPERATOR_PASSWORD")\" ~* &* +@all" \
+    "user {APPLICATION_USER} on \">$(quoted "$APPLICATION_PASSWORD")\" ~* &* +@all {_WITHHELD}"
+}} | "$(command -v valkey-server || echo redis-server)" -"""
 
-# A file is only ever added to or replaced, so hard links do. They take no time, and no room at first.
-_SET_ASIDE = """\
+_NEW_FOLDER = """\
 set -e
-rm -rf set-aside.new
-for name in appendonlydir dump.rdb; do
-  [ ! -e "$name" ] || { mkdir -p set-aside.new; cp -al "$name" set-aside.new/; }
+[ -e appendonlydir ] || [ -e dump.rdb ] || exit 0
+first=set-aside-$(date -u +%Y%m%dT%H%M%SZ)
+folder=$first number=1
+while [ -e "$folder" ]; do number=$((number + 1)); folder=$first-$number; done
+"""
+
+# Hard links take no time, and no room at first. Only the log's last part is ever changed in place, so it
+# then gets a copy of its own, of the length that it has now. That may take long, and nobody waits for it.
+_SET_ASIDE = f"""\
+{_NEW_FOLDER}rm -rf setting-aside
+mkdir setting-aside
+for name in appendonlydir dump.rdb; do [ ! -e "$name" ] || cp -al "$name" setting-aside/; done
+mv setting-aside "$folder"
+for log in "$folder"/appendonlydir/*.incr.aof; do
+  [ -e "$log" ] || continue
+  length=$(wc -c <"$log")
+  {{
+    head -c "$length" "$log" >"$log.part" && sync "$log.part" && mv "$log.part" "$log" || rm -f "$log.part"
+  }} </dev/null >/dev/null 2>&1 &
 done
-[ ! -e set-aside.new ] || { rm -rf set-aside; mv set-aside.new set-aside; }
+"""
+
+_ERASE = f"""\
+{_NEW_FOLDER}mkdir "$folder"
+for name in dump.rdb appendonlydir; do [ ! -e "$name" ] || mv "$name" "$folder"/; done
 """
 
 
@@ -101,7 +134,7 @@ def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
         user=999,
         data_path="/data",
         set_aside=_SET_ASIDE,
-        erase=f"({_SET_ASIDE})\nrm -rf appendonlydir dump.rdb",
+        erase=_ERASE,
     )
 
 

@@ -1,19 +1,17 @@
 """Postures and state, in Valkey's commands.
 
 Valkey counts any replica towards `min-replicas-to-write`, so each follower has a user of its own and
-only the wanted ones exist. The stamp is a function library: it is saved and replicated with the
-data, but is no key, so applications neither see it nor flush it.
+only the wanted ones exist.
 """
 
-import hashlib
-import re
 from collections.abc import Sequence
-from typing import Any
+
+from msgspec.structs import replace
 
 from underway.api import EngineSettings
-from underway.core import Refused, Unavailable
+from underway.core import Refused
 from underway.drivers.interface import Login
-from underway.drivers.state import EngineState, Posture, Stamp, Vitals
+from underway.drivers.state import EngineState, Obstacle, Posture, Stamp, Vitals
 from underway.drivers.valkey.connection import Command, Line, require
 from underway.drivers.valkey.launch import (
     APPLICATION_USER,
@@ -22,49 +20,53 @@ from underway.drivers.valkey.launch import (
     OUT_OF_REACH,
     PING_PERIOD_S,
 )
-from underway.web import join_address, split_address
+from underway.drivers.valkey.log_repair import LogRepair
+from underway.drivers.valkey.login import login_commands, login_obstacle, password_rule
+from underway.drivers.valkey.marks import STAMP
+from underway.drivers.valkey.memory import MemoryDefault
+from underway.drivers.valkey.obstacles import MemoryWatch, storage_obstacle
+from underway.drivers.valkey.progress import Progress
+from underway.drivers.valkey.reading import BARRED, READ, Reading
+from underway.web import split_address
 
-_READ: list[Command] = [
-    ("INFO", "server", "persistence", "stats", "replication", "keyspace"),
-    ("CONFIG", "GET", "min-replicas-to-write"),
-    ("ACL", "USERS"),
-    ("FCALL_RO", "underway_stamp", 0),
-]
-_FIELDS = re.compile(
-    r"^(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db\d+|aof_rewrite_\w+"
-    r"|master_(?:host|port|link_status|last_io_seconds_ago|sync_in_progress|replid|repl_offset)):(.*?)\r$",
-    re.MULTILINE,
-)
-_STAMP = """#!lua name=underway
-redis.register_function{{function_name='underway_stamp', callback=function() return '{text}' end,
-  flags={{'no-writes', 'allow-stale', 'allow-oom'}}}}"""
-
-_BARRED = OUT_OF_REACH - 1
 _PAUSE_MS = 10_000
 _NEVER_S = 2**31 - 1
 
 
 class ValkeySession:
-    def __init__(self, line: Line, lifeline: Line, replication_password: str) -> None:
+    def __init__(self, line: Line, lifeline: Line, progress: Progress, replication_password: str) -> None:
         """Nothing is ever said on `lifeline`. It is there to be broken by the engine's end."""
         self._line = line
         self._lifeline = lifeline
+        self._progress = progress
         self._follower_rules = (
-            *("on", f"#{hashlib.sha256(replication_password.encode()).hexdigest()}"),
+            *("on", password_rule(replication_password)),
             # Not SYNC, which a follower tries when PSYNC is turned away. It links with no history, for good.
             *("+psync", "+replconf", "+ping"),
         )
         self._last: Posture | None = None
+        self._login: Login | None = None
+        self._memory_default: MemoryDefault | None = None
+        self._memory_watch = MemoryWatch()
+        self._repair = LogRepair()
 
     async def state(self) -> EngineState:
-        return await self._run([])
+        reading = await self._read([])
+        storage = await self._storage_obstacle(reading)
+        if chores := self._chores(reading, storage):
+            # One that is refused shows in the reading, and is tried again.
+            await self._line.send(chores)
+            reading = await self._read([])
+        await self._progress.advance(reading)
+        return self._state(reading, storage)
 
     async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
-        present = self._last or (await self.state()).posture
+        present = self._last or (await self._read([])).state.posture
         commands: list[Command] = []
         if posture.mode in ("open", "fenced"):
             commands += self._admit(present, posture) + _as_source(posture)
         else:
+            await self._progress.close()
             commands += _as_standby(present, posture) + self._admit(present, posture)
         return await self._run(commands)
 
@@ -72,15 +74,18 @@ class ValkeySession:
         """Its fence and its promotion take no time."""
 
     async def configure(self, settings: EngineSettings) -> None:
-        """Every setting is part of its launch."""
+        """The user's settings are all part of its launch. This leaves our default for `maxmemory`."""
+        self._memory_default = MemoryDefault(settings)
+        await self._read(self._memory_default.commands(await self._read([])))
 
     async def keep_login(self, login: Login) -> None:
-        """The engine takes the login when it starts."""
+        self._login = login
+        await self._read(login_commands(login, await self._read([])))
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         if not stamp.identity.isalnum():
             raise Refused("a data set's identity must consist of letters and digits")
-        load: Command = ("FUNCTION", "LOAD", "REPLACE", _STAMP.format(text=f"{stamp.identity} {stamp.epoch}"))
+        load = STAMP.write(f"{stamp.identity} {stamp.epoch}")
         try:
             return await self._run([load])
         except Refused as error:
@@ -91,8 +96,7 @@ class ValkeySession:
         return await self._run([("CONFIG", "SET", "maxmemory", 0), load, ("CONFIG", "SET", *replies[0])])
 
     async def vitals(self) -> Vitals:
-        require(replies := await self._line.send([("INFO", "memory", "persistence", "replication")]))
-        info = dict(line.split(":", 1) for line in replies[0].splitlines() if ":" in line)
+        info = (await self._read([])).info
         # An engine that evicts is meant to be full.
         limit = int(info["maxmemory"]) if info["maxmemory_policy"] == "noeviction" else 0
         return Vitals(
@@ -100,6 +104,7 @@ class ValkeySession:
             memory_limit=limit or None,
             storage_failing="err" in (info["aof_last_write_status"], info["aof_last_bgrewrite_status"]),
             followers=int(info["connected_slaves"]),
+            warnings=self._memory_default.warnings(int(info["maxmemory"])) if self._memory_default else (),
         )
 
     async def broken(self) -> None:
@@ -108,6 +113,7 @@ class ValkeySession:
     async def close(self) -> None:
         await self._line.close()
         await self._lifeline.close()
+        await self._progress.close()
 
     def _admit(self, present: Posture, wanted: Posture) -> list[Command]:
         """Deleting a user also ends its connections."""
@@ -116,13 +122,38 @@ class ValkeySession:
         commands: list[Command] = [("ACL", "DELUSER", user) for user in gone]
         return commands + [("ACL", "SETUSER", user, *self._follower_rules) for user in new]
 
+    def _chores(self, reading: Reading, storage: Obstacle | None) -> list[Command]:
+        commands = login_commands(self._login, reading)
+        if self._memory_default:
+            commands += self._memory_default.commands(reading)
+        # A rewrite begins with a fork, which would lengthen a switchover's pause.
+        if not (storage or reading.state.loading or reading.state.posture.mode == "fenced"):
+            commands += self._repair.commands(reading)
+        return commands
+
     async def _run(self, commands: Sequence[Command]) -> EngineState:
+        reading = await self._read(commands)
+        return self._state(reading, await self._storage_obstacle(reading))
+
+    async def _read(self, after: Sequence[Command]) -> Reading:
         self._last = None
-        replies = await self._line.send([*commands, *_READ])
-        require(replies[: len(commands)])
-        state = _state(*replies[len(commands) :])
-        self._last = state.posture
-        return state
+        replies = await self._line.send([*after, *READ])
+        require(replies[: len(after)])
+        reading = Reading.of(*replies[len(after) :])
+        self._last = reading.state.posture
+        return reading
+
+    async def _storage_obstacle(self, reading: Reading) -> Obstacle | None:
+        return storage_obstacle(*await self._line.send([("PING",)])) if reading.storage_errs else None
+
+    def _state(self, reading: Reading, storage: Obstacle | None) -> EngineState:
+        state, memory = reading.state, self._memory_watch.obstacle(reading)
+        return replace(
+            state,
+            durable=state.durable and not storage and not self._repair.owed(reading),
+            stored=min(self._progress.stored, state.progress),
+            obstacle=storage or memory or login_obstacle(self._login, reading),
+        )
 
 
 def _as_source(posture: Posture) -> list[Command]:
@@ -138,7 +169,7 @@ def _as_source(posture: Posture) -> list[Command]:
             "CONFIG",
             "SET",
             "min-replicas-to-write",
-            _BARRED if posture.barred else int(posture.guarded),
+            BARRED if posture.barred else int(posture.guarded),
             "repl-ping-replica-period",
             PING_PERIOD_S,
         ),
@@ -156,45 +187,3 @@ def _as_standby(present: Posture, posture: Posture) -> list[Command]:
         # Clients that no router has cut would otherwise stay here, and get errors for ever.
         commands += [("CLIENT", "KILL", "USER", APPLICATION_USER), ("CLIENT", "UNPAUSE")]
     return commands
-
-
-def _state(text: Any, setting: Any, users: Any, stamp: Any) -> EngineState:
-    if busy := next((reply for reply in (text, setting, users) if isinstance(reply, Refused)), None):
-        raise Unavailable(str(busy))
-    info = dict(_FIELDS.findall(text))
-    loading = "1" in (info["loading"], info["async_loading"])
-    if isinstance(stamp, Refused) and not loading and "Function not found" not in str(stamp):
-        raise Unavailable(f"cannot read the stamp: {stamp}")
-    found = re.fullmatch(r"(\w+) (\d+)", stamp) if isinstance(stamp, str) else None
-    return EngineState(
-        incarnation=info["run_id"],
-        posture=_posture(info, int(setting[1]), users),
-        history=info["master_replid"],
-        position=int(info["master_repl_offset"]),
-        stamp=Stamp(found[1], int(found[2])) if found else None,
-        blank=not found and not any(field.startswith("db") for field in info),
-        loading=loading,
-        linked=info.get("master_link_status") == "up",
-        source_quiet=int(info.get("master_last_io_seconds_ago", 0)) > PING_PERIOD_S,
-        copying=info.get("master_sync_in_progress") == "1",
-        followed=int(info.get("min_slaves_good_slaves", 0)) > 0,
-        # After a full copy the data reaches the volume only with the first rewrite of the log.
-        durable=info["aof_rewrite_in_progress"] == info["aof_rewrite_scheduled"] == "0",
-        copies_served=int(info["sync_full"]),
-    )
-
-
-def _posture(info: dict[str, str], required_replicas: int, users: list[str]) -> Posture:
-    followers = tuple(
-        sorted(user.removeprefix(FOLLOWER_PREFIX) for user in users if user.startswith(FOLLOWER_PREFIX))
-    )
-    if info["role"] == "master":
-        if required_replicas == _BARRED:
-            return Posture("open", followers=followers, guarded=True, barred=True)
-        if required_replicas > 1:
-            return Posture("fenced", followers=followers)
-        return Posture("open", followers=followers, guarded=required_replicas == 1)
-    source = info["master_host"], int(info["master_port"])
-    if source == NOBODY:
-        return Posture("closed", followers=followers)
-    return Posture("following", join_address(*source), followers)
