@@ -1015,6 +1015,10 @@ spec:
                       format: date-time
                       description: When it was ordered.
                       type: string
+                    reseed:
+                      description: Whether its data was set aside too.
+                      type: boolean
+                      default: false
                   required:
                   - engine
                   - at

@@ -12,6 +12,8 @@ ADDRESSES = {name: name for name in NAMES}
 DETOURS = dict.fromkeys(NAMES, ADDRESSES)
 APART = tuple(Home(engine=name, cluster=f"of-{name}", landed=True) for name in NAMES)
 """Homes that put each engine in a cluster of its own."""
+FROM_THE_HUB = (Home(engine=E1, cluster="hub", landed=True), *APART[1:])
+"""The same, with the first in the hub."""
 SPEC = EngineSpec(subdomain="s1", driver="valkey", image="valkey:1")
 
 

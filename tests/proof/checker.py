@@ -5,7 +5,7 @@ Every acknowledged write is owed: any engine that takes writes must hold it. Onl
 - Failover: plain writes that the promoted engine lacks. Confirmed writes stay owed.
 - Alone: what the active's own disk loses while the record names no partner. That includes writes that
   a candidate has confirmed under `available`, and a crash not yet reported when "alone" is recorded.
-- Both lost: what the active's disk loses when its partner or candidate is lost as well.
+- Both lost: what the disks of the active and of its heirs all lose, when an heir is lost as well.
 - A person's choice: what the chosen engine lacks.
 """
 
@@ -94,7 +94,9 @@ def after_crash(world):
         or (record.partner and all(map(world.runs, heirs)))
     ):
         return world.ledger
-    return world.ledger.limited_to(world.engine(record.active.engine).log)
+    rivals = [heir.engine for heir in record.heirs] if record.partner else record.rivals
+    logs = [world.engine(name).log for name in (record.active.engine, *rivals)]
+    return world.ledger.limited_to(max(logs, key=len))
 
 
 def after_commit(before, world, seen_running):

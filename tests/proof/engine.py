@@ -34,6 +34,8 @@ class Engine(NamedTuple):
     """The highest revision in its agent's memory."""
     stored: int = 0
     """The highest revision that outlives its agent."""
+    damaged: bool = False
+    """It cannot start, though its volume keeps what it has."""
 
     @property
     def process(self):
@@ -69,6 +71,7 @@ class Engine(NamedTuple):
             position=self.position,
             stamp=self.stamp,
             blank=not self.log,
+            progress=len(self.log),
             linked=self.linked,
             followed=bool(self.counted),
         )

@@ -2,11 +2,13 @@
 
 from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from tests.availability import builders
+from tests.proof.world import AGENT, link
+from underway.api import REVISIONS_PER_GENERATION
 from underway.availability import Commit, Send, Wait
 from underway.drivers import EngineState
 from underway.link import Admit, Assume, Await, SetAside, SetRoute, WriteStamp
@@ -22,9 +24,14 @@ class View(NamedTuple):
     revision: int
     state: EngineState | None
     mark: int = 0
+    silence: Literal["unreachable", "halted", "busy", "unheard"] = "unreachable"
+    """Why there is no state, if so. Of an engine that is unheard there is no report at all."""
 
     def sight(self, **durations):
-        return builders.sight(self.state, self.revision, mark=self.mark, **durations)
+        if self.silence == "unheard":
+            return None
+        busy_s = 0.0 if self.silence == "busy" else None
+        return builders.sight(self.state, self.revision, mark=self.mark, busy_s=busy_s, **durations)
 
 
 class Options(NamedTuple):
@@ -36,7 +43,7 @@ class Options(NamedTuple):
 def report(world, before):
     engine = world.engine(before.name)
     if not world.answers(engine.name):
-        return View(engine.name, engine.admitted, None)
+        return View(engine.name, engine.admitted, None, silence=_silence(world, engine))
     state, was = _state_of(engine), before.state
     if world.record.phase not in _PHASES_THAT_READ_MARKS:
         return View(engine.name, engine.admitted, state, state.position)
@@ -46,6 +53,14 @@ def report(world, before):
         state.posture,
     )
     return View(engine.name, engine.admitted, state, before.mark if steady else state.position)
+
+
+def _silence(world, engine):
+    if engine.name == world.forced:
+        return "unheard"
+    if link(AGENT, engine.name) in world.cuts:
+        return "unreachable"
+    return "busy" if engine.up else "halted"
 
 
 @cache
@@ -65,8 +80,11 @@ def seen_running(views, process):
 def patient_snapshot(record, views, stopping):
     """What a person's request is judged on."""
     sights = {
-        view.name: view.sight(in_sync_s=_LONG_S if view.state and view.state.linked else None)
+        view.name: view.sight(
+            in_sync_s=_LONG_S if view.state and view.state.linked else None, halted=view.silence == "halted"
+        )
         for view in views
+        if view.silence != "unheard"
     }
     return builders.snapshot(record, sights, stopping=stopping)
 
@@ -74,12 +92,15 @@ def patient_snapshot(record, views, stopping):
 def options(decide, record, views, stopping, still_counted, unheard=frozenset()):
     """No engine has been steady for the self-fence bound while it is `still_counted` as a follower."""
     commits, calls, asks_a_person = {}, {}, False
+    # The leader is a new one after the hub's return.
+    witnessed = all(view.revision < REVISIONS_PER_GENERATION for view in views)
     for sights in product(
         *(_sights(view, view.name in still_counted, view.name in unheard) for view in views)
     ):
         engines = {view.name: sight for view, sight in zip(views, sights, strict=True) if sight}
         for phase_s in (0.0, _LONG_S):
-            match decide(builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping)):
+            seen = builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping, witnessed=witnessed)
+            match decide(seen):
                 case (Commit() as change) | Send(call=SetAside(), then=change):
                     proposed = without_annals(change.record)
                     commits.setdefault(proposed, Commit(proposed, change.reason, change.message))
@@ -98,6 +119,7 @@ def _sights(view, still_counted, unheard):
     state, steady_s = view.state, 0.0 if still_counted else _LONG_S
     if state is None:
         timeouts = [{"down_s": 1.0}, {"down_s": _LONG_S}]
+        timeouts += [{"down_s": _LONG_S, "halted": True}] * (view.silence == "halted")
     elif state.linked:
         timeouts = [{"in_sync_s": _LONG_S}]
     elif state.posture.mode == "open" and not state.writable:

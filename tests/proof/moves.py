@@ -3,10 +3,11 @@
 from functools import cache, partial
 from itertools import combinations
 
+from tests.availability.builders import E1
 from tests.proof import leader
 from tests.proof.world import AGENT, link
 from underway.api import Permit, Process
-from underway.availability import ask_switchover, choose_active, commit
+from underway.availability import ask_switchover, commit
 from underway.core import Refused, Unavailable
 from underway.link import Assume
 
@@ -24,11 +25,13 @@ class Moves:
         yield from _of_the_engines(now)
         yield from _of_planned_work(now)
         if options.asks_a_person:
-            yield from _choices(now)
+            yield from _choices(now, self._wiring)
         if now.left.requests:
             yield from _requests(now.spending("requests"))
+            yield from _choices(now.spending("requests"), self._wiring)
         if now.left.faults:
             yield from _faults(now.spending("faults"))
+        yield from _rarer_events(now)
 
     def _of_the_leader(self, now, options):
         for change in options.commits:
@@ -82,7 +85,7 @@ def _event(now, event, *arguments):
 def _commits(now, description, record):
     def swap(now):
         seen_running = leader.seen_running(now.views, record.active)
-        world = now.world.swap(leader.without_annals(record), seen_running, record.revision - 1)
+        world = now.world.swap(leader.without_annals(record), seen_running, now.world.record.revision)
         return now._replace(world=world).renumbered()
 
     yield description, partial(swap, now)
@@ -95,7 +98,7 @@ def _of_the_engines(now):
     world = now.world
     for engine in world.engines:
         name = engine.name
-        if not engine.up:
+        if not (engine.up or engine.damaged):
             yield f"{name} starts", _event(now, world.start, name)
         if engine.takes_writes and now.left.writes:
             yield (
@@ -122,6 +125,27 @@ def _faults(now):
         yield f"{one} is cut off from {other}", _event(now, world.cut, {link(one, other)})
 
 
+def _rarer_events(now):
+    world, left = now.world, now.left
+    if world.busy:
+        yield f"{world.busy} ends its long command", partial(now._replace, world=world._replace(busy=None))
+    for name in (engine.name for engine in world.engines if engine.up):
+        if left.stalls and not world.busy:
+            yield (
+                f"{name} begins a long command",
+                partial(now.spending, "stalls", world=world._replace(busy=name)),
+            )
+        if left.damages:
+            yield (
+                f"{name} crashes, and cannot start again",
+                _event(now.spending("damages"), world.damage, name),
+            )
+        # The person's word is true: the old active was in the site that is down.
+        if left.disasters and world.record.active.engine == E1 != name and world.engine(name).stamp:
+            lost = _event(now.spending("disasters"), world.lose_the_hub, name)
+            yield f"the hub's site is lost, and a person forces {name}", lost
+
+
 def _requests(now):
     record = now.world.record
     snapshot = leader.patient_snapshot(record, now.views, now.stopping)
@@ -133,17 +157,16 @@ def _requests(now):
             yield from _commits(now._replace(update_due=True), f"{name} asks for the permit", asked.record)
     if not now.stopping:
         yield "the teardown begins", partial(now._replace, stopping=True)
-    yield from _choices(now)
 
 
-def _choices(now):
+def _choices(now, wiring):
     snapshot = leader.patient_snapshot(now.world.record, now.views, now.stopping)
 
     def choose(record):
         return now._replace(world=now.world.accept_loss(leader.without_annals(record))).renumbered()
 
     for name in snapshot.record.members:
-        if chosen := _unless_refused(choose_active, snapshot, name, True):
+        if chosen := _unless_refused(wiring.choose, snapshot, name, True):
             yield f"a person chooses {name}", partial(choose, chosen.record)
 
 

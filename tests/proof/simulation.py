@@ -137,9 +137,11 @@ class _Simulation:
         step = self._wiring.decide(snapshot)
         if not (isinstance(step, Wait) and step.reason == "ChoiceNeeded"):
             return
-        if (
-            not world.ledger.faulted
-            or world.engine(world.record.active.engine).epoch >= world.record.stamped_epoch
+        active, *rivals = map(world.engine, (world.record.active.engine, *world.record.rivals))
+        longest = max(len(world.engine(each).log) for each in world.record.members)
+        whole = active.epoch >= world.record.stamped_epoch and len(active.log) == longest
+        if not world.ledger.faulted or (
+            whole and all(snapshot.usable(each.name) for each in (active, *rivals))
         ):
             raise NeedlessQuestion(step.message)
         best = max(

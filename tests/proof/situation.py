@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.proof.leader import View
 from tests.proof.world import World
-from underway.api import Record
+from underway.api import REVISIONS_PER_GENERATION, Record
 
 _PRESENT_REVISION = 20
 
@@ -20,6 +20,12 @@ class Budget(NamedTuple):
     requests: int = 0
     """Switchovers, permits, teardowns and a person's unprompted choices."""
     writes: int = 1
+    stalls: int = 0
+    """Long commands, which end within the patience."""
+    damages: int = 0
+    """Crashes after which the engine never starts again."""
+    disasters: int = 0
+    """The loss of the hub's site, a forced failover elsewhere, and the hub's return."""
 
 
 class Situation(NamedTuple):
@@ -65,6 +71,8 @@ class Situation(NamedTuple):
             numbers.append(numbers[-1] - min(2, higher - lower))
 
         def number(revision):
+            if revision >= REVISIONS_PER_GENERATION > live[0]:
+                return revision
             for old, new in zip(live, numbers, strict=True):
                 if revision >= old:
                     return new if revision == old else new + 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from underway.availability import decide
+from underway.availability import choose_active, decide
 
 
 def _is_late(engine, call):
@@ -17,6 +17,7 @@ def _stored_revision(engine):
 @dataclass(frozen=True)
 class Wiring:
     decide: Callable = decide
+    choose: Callable = choose_active
     is_late: Callable = _is_late
     recalled_revision: Callable = _stored_revision
     """What a new agent knows of the calls that its predecessor admitted."""

@@ -6,8 +6,8 @@ from tests.availability import builders
 from tests.availability.builders import E1, E2, IDENTITY, NAMES
 from tests.proof import checker
 from tests.proof.engine import Engine, Write
-from underway.api import Record
-from underway.drivers import Stamp
+from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Record
+from underway.drivers import Posture, Stamp
 from underway.link import Admit, Assume, WriteStamp
 
 AGENT = "the agent"
@@ -23,6 +23,10 @@ class World(NamedTuple):
     engines: tuple[Engine, ...]
     cuts: frozenset[frozenset[str]] = frozenset()
     ledger: checker.Ledger = checker.Ledger()
+    busy: str | None = None
+    """The engine that is in a long command. That is no fault."""
+    forced: str | None = None
+    """The engine that a person has opened without the hub, for as long as the hub cannot hear of it."""
 
     def engine(self, name):
         return self.engines[_INDEX[name]]
@@ -32,7 +36,11 @@ class World(NamedTuple):
         return engine.up and engine.process == process
 
     def answers(self, name):
-        return self.engine(name).up and link(AGENT, name) not in self.cuts
+        return (
+            self.engine(name).up
+            and link(AGENT, name) not in self.cuts
+            and name not in (self.busy, self.forced)
+        )
 
     def streams(self, source, follower):
         engine = self.engine(follower)
@@ -106,7 +114,7 @@ class World(NamedTuple):
         return self._replace(cuts=self.cuts | links, ledger=self.ledger._replace(faulted=True))
 
     def heal(self, links):
-        return self._replace(cuts=self.cuts - links)
+        return self._replace(cuts=self.cuts - links, forced=None)
 
     def links_of(self, name):
         others = (AGENT, *(engine.name for engine in self.engines if engine.name != name))
@@ -114,6 +122,19 @@ class World(NamedTuple):
 
     def crash(self, name, kept):
         return self._replace(ledger=self.ledger._replace(faulted=True))._end(name, kept)
+
+    def damage(self, name):
+        world = self.crash(name, len(self.engine(name).log))
+        return world.with_engine(world.engine(name)._replace(damaged=True))
+
+    def lose_the_hub(self, name):
+        """The hub's site dies, with E1. A person forces `name`, whose site the hub then cannot reach."""
+        world = self.crash(E1, len(self.engine(E1).log)).cut(self.links_of(name))
+        world = world.with_engine(world.engine(name).assuming(Posture("open")))
+        engine, stamp = world.engine(name), Stamp(IDENTITY, EPOCHS_PER_GENERATION)
+        revisions = dict.fromkeys(("admitted", "stored"), REVISIONS_PER_GENERATION)
+        world = world.with_engine(engine._replace(log=(*engine.log, stamp), **revisions))
+        return world._replace(forced=name, ledger=world.ledger.limited_to(engine.log))
 
     def stop(self, name):
         checker.check_planned_stop(self, name)
@@ -137,7 +158,7 @@ class World(NamedTuple):
     def perform(self, call, wiring):
         """The agent's admission, and then the call's effect. None if it is refused."""
         engine = self.engine(call.engine)
-        if not engine.up or wiring.is_late(engine, call):
+        if not engine.up or call.engine == self.forced or wiring.is_late(engine, call):
             return None
         if not isinstance(call, Admit) and call.incarnation != engine.process.incarnation:
             return None

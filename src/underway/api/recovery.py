@@ -24,3 +24,4 @@ class Restart(Part, frozen=True, kw_only=True):
 
     engine: Annotated[str, Meta(description="The engine's name.")]
     at: Annotated[Timestamp, Meta(description="When it was ordered.")]
+    reseed: Annotated[bool, Meta(description="Whether its data was set aside too.")] = False

@@ -169,6 +169,11 @@ class EngineSettings(Part, frozen=True, kw_only=True):
     ] = {}
     custom: CustomSettings | None = None
 
+    def same_program(self, other: "EngineSettings") -> bool:
+        """Where one engine starts and the other does not, these settings are not the cause."""
+        own = self.image, self.config, self.resources, self.custom
+        return own == (other.image, other.config, other.resources, other.custom)
+
 
 class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
     engines: Annotated[

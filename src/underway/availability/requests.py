@@ -4,6 +4,7 @@ from underway.api import Move, Process
 from underway.availability.protocol.failover import FENCE_MARGIN_S
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
+from underway.availability.protocol.sites import await_word_to_promote
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, commit
 from underway.core import Refused, Unavailable
@@ -54,14 +55,16 @@ def choose_active(
         raise Refused(f"{old} is serving; `underway switchover` moves the active and loses nothing")
     if site_down and not snapshot.apart(old, target):
         raise Refused(f"{target} is in the same site as {old}; choose an engine in another")
-    if site_down and record.partner and all(map(snapshot.running, record.heirs)) and not snapshot.usable(old):
-        raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
     vouched = site_down and not snapshot.usable(old)
-    if not vouched and (record.phase not in ("Stopped", "FailingOver") or not in_posture(snapshot, old)):
+    heirs_run = all(map(snapshot.running, record.heirs))
+    if vouched and record.partner and heirs_run and not await_word_to_promote(snapshot):
+        raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
+    closed = in_posture(snapshot, old) or snapshot.held_stopped(record.active)
+    if not vouched and (record.phase not in ("Stopped", "FailingOver") or not closed):
         raise Refused(
             f"{old} may still be taking writes, since it cannot be seen closed ({snapshot.why_down(old)}). "
-            "If it is gone for good, delete its volume claim and its pod; it comes back blank and closed. "
-            "If its whole site is, add --old-site-is-down"
+            f"Once its machine is known to be off, `kubectl delete pod {old}-0 --force` holds it stopped, "
+            "and keeps its volume. If its whole site is down, add --old-site-is-down"
         )
     if not (state := snapshot.usable(target) if vouched else in_posture(snapshot, target)):
         raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
@@ -85,7 +88,9 @@ def choose_active(
         new=target,
         new_position=state.position,
         history=state.history,
-        proof="a person said that the old site was down" if vouched else f"{old} answers closed",
+        proof="a person said that the old site was down"
+        if vouched
+        else f"{old} {'answers closed' if snapshot.usable(old) else 'is held stopped'}",
     )
     return commit(
         record,
@@ -95,6 +100,8 @@ def choose_active(
         deposed=tuple(member for member in record.members if member != target),
         diverged=tuple(each for each in (*record.diverged, *[old] * vouched) if each != target),
         handover=None,
+        rivals=(),
+        stored=0,
         alarming=True,
         phase="Serving",
         identity=identity,
@@ -115,9 +122,9 @@ def _may_have_taken_over(snapshot: Snapshot) -> bool:
 
 
 def _latest_standby(snapshot: Snapshot) -> str:
-    def reach(engine: str) -> tuple[int, int]:
+    def reach(engine: str) -> tuple[int, ...]:
         state = snapshot.usable(engine)
-        return (state.stamp.epoch, state.position) if state and state.stamp else (-1, -1)
+        return (state.stamp.epoch, state.progress, state.position) if state and state.stamp else ()
 
     standbys = [engine for engine in snapshot.record.members if engine != snapshot.record.active.engine]
     return max(standbys, key=reach, default=snapshot.record.active.engine)
@@ -126,10 +133,8 @@ def _latest_standby(snapshot: Snapshot) -> str:
 def _holding(snapshot: Snapshot, engine: str) -> str:
     state = snapshot.usable(engine)
     if state is None:
-        return "cannot be seen"
+        return "is stopped, and cannot be read" if snapshot.halted(engine) else "cannot be seen"
     if state.stamp is None:
         return "is blank" if state.blank else "holds data of unknown origin"
-    position = (
-        f"up to position {state.position}" if state.position else "with no position, as it has restarted"
-    )
-    return f"holds epoch {state.stamp.epoch} of data set {state.stamp.identity}, {position}"
+    reach = f"progress {state.progress}" if state.progress else f"position {state.position}"
+    return f"holds epoch {state.stamp.epoch} of data set {state.stamp.identity}, up to {reach}"

@@ -1,5 +1,6 @@
 """All that a decision about one sub-domain may rest on."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -7,6 +8,10 @@ from enum import IntEnum
 from underway.api import Process, Record
 from underway.core import Refused
 from underway.drivers import EngineState
+from underway.link import Exits
+
+_REPLY_S = 0.5
+"""An engine that was busy for just as long as it may be must still get its answer through."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +31,13 @@ class Sight:
     """How long ago that was."""
     down_s: float = 0.0
     """How long it has been unreachable or loading."""
+    busy_s: float | None = None
+    """How long it has taken connections without answering. None where it answers, or is gone."""
+    halted: bool = False
+    """The process that last answered is known to have ended. Any later one has started closed."""
+    exits: Exits | None = None
+    answering_s: float = math.inf
+    """How long it has answered since it was last down or busy."""
     unfollowed_s: float = 0.0
     """How long its guard has been refusing writes."""
     unheard_s: float = 0.0
@@ -66,6 +78,18 @@ class Snapshot:
     stopping: bool
     service_port: int
     self_fence_s: float
+    unresponsive_s: float = 5.0
+    """The patience with an engine that is there but silent."""
+    nodes: Mapping[str, str] = field(default_factory=dict)
+    """Of the engines that have one."""
+    stored: int = 0
+    """The progress that the recorded active's volume was last known to have."""
+    witnessed: bool = True
+    """This leader has seen the recorded active run. Until then, the hub itself may have been away."""
+    strangers: tuple[str, ...] = ()
+    """Clusters that the record does not name, but that may have served since it was written."""
+    failure: str = ""
+    """Why the last step has failed, if it has."""
 
     @property
     def routed_to_active(self) -> bool:
@@ -73,6 +97,12 @@ class Snapshot:
 
     def apart(self, one: str, other: str) -> bool:
         return self.record.cluster_of(one) != self.record.cluster_of(other)
+
+    def distance(self, one: str, other: str) -> int:
+        """0 on one node, 1 within one cluster, and 2 otherwise."""
+        if self.apart(one, other):
+            return 2
+        return int(one not in self.nodes or self.nodes[one] != self.nodes.get(other))
 
     def address(self, source: str, follower: str) -> str | None:
         known = self.detours.get(follower, {}) if self.apart(source, follower) else self.addresses
@@ -97,8 +127,29 @@ class Snapshot:
         sight = self.engines.get(process.engine)
         return bool(sight and sight.state and sight.state.incarnation != process.incarnation)
 
+    def halted(self, engine: str) -> bool:
+        return engine in self.engines and self.engines[engine].halted
+
+    def ended(self, process: Process) -> bool:
+        """That very process will never run again, whether or not another has come in its place."""
+        return self.restarted(process) or self.halted(process.engine)
+
+    def how_ended(self, process: Process) -> str:
+        return f"{process.engine} has {'restarted' if self.restarted(process) else 'stopped'}"
+
+    def held_stopped(self, process: Process) -> bool:
+        """It has ended, and no later process has got as far as taking a call. That is a fence."""
+        return self.ended(process) and not self.usable(process.engine)
+
+    def busy(self, engine: str) -> bool:
+        """It is there but silent, as during a long command, and the patience with it has not run out."""
+        sight = self.engines.get(engine)
+        return bool(sight and sight.busy_s is not None and sight.busy_s < self.unresponsive_s + _REPLY_S)
+
     def down_for(self, engine: str, seconds: float) -> bool:
-        return engine in self.engines and not self.usable(engine) and self.engines[engine].down_s >= seconds
+        if engine not in self.engines or self.usable(engine) or self.busy(engine):
+            return False
+        return self.engines[engine].down_s >= seconds
 
     def in_sync_for(self, engine: str, seconds: float) -> bool:
         sight = self.engines.get(engine)

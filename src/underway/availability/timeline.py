@@ -1,10 +1,11 @@
 """Turns a stream of reports into durations, so that decisions need no memory and no clock."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from underway.api import Record
+from underway.api import Process, Record
 from underway.availability.snapshot import Sight
 from underway.drivers import EngineState
 from underway.link import Heard, Probe
@@ -38,6 +39,7 @@ class _Track:
     mark: int = 0
     incarnation: str | None = None
     copies_before: int = 0
+    down_at: float = -math.inf
     last_fenced: EngineState | None = None
     down: _Spell = field(default_factory=_Spell)
     unfollowed: _Spell = field(default_factory=_Spell)
@@ -52,6 +54,16 @@ class Timeline:
         self._positions: deque[tuple[float, int]] = deque(maxlen=256)
         self._phase: object = None
         self._phase_at = 0.0
+        self._stored: tuple[Process | None, int] = None, 0
+
+    @property
+    def witnessed(self) -> bool:
+        """Whether it has ever seen the process running that the record named as the active."""
+        return self._stored[0] is not None
+
+    def stored(self, record: Record) -> int:
+        """It outlasts a gap in the reports, since what was on a volume stays there."""
+        return self._stored[1] if self._stored[0] == record.active else 0
 
     def phase_s(self, record: Record, now: float) -> float:
         phase = record.phase, record.epoch, record.partner, record.candidate
@@ -73,11 +85,17 @@ class Timeline:
             if track.heard is not engines[name]:
                 track.heard, track.seen_at = engines[name], engines[name].at - probes[name].age_s
                 if name == record.active.engine:
-                    self._follow_active(probes[name].state, track.seen_at)
+                    self._follow_active(record, probes[name], track.seen_at)
                 track.sight = self._sight(track, probes[name], copies, name == record.active.engine)
         return {name: t.sight.aged(now - t.seen_at) for name, t in self._tracks.items() if t.sight}
 
-    def _follow_active(self, state: EngineState | None, at: float) -> None:
+    def _follow_active(self, record: Record, probe: Probe, at: float) -> None:
+        state = probe.state
+        if state and state.incarnation == record.active.incarnation:
+            self._stored = record.active, max(self.stored(record), state.stored)
+        # A standby does not fall out of sync by the active's being busy.
+        if probe.busy_s is not None:
+            return
         if state is None or state.history != self._history:
             self._history = state.history if state else ""
             self._positions.clear()
@@ -88,7 +106,9 @@ class Timeline:
 
     def _sight(self, track: _Track, probe: Probe, copies: int, active: bool) -> Sight:
         state, at = probe.state, track.seen_at
-        stance = state and (probe.revision, state.incarnation, state.posture)
+        stance = (probe.revision, state.incarnation, state.posture) if state else probe.halted
+        if state is None:
+            track.down_at = at
         if stance != track.stance:
             track.stance, track.stance_at, track.mark = stance, at, state.position if state else 0
         if state and state.incarnation != track.incarnation:
@@ -114,6 +134,10 @@ class Timeline:
             steady_s=max(0.0, at - track.stance_at),
             down_s=track.down.lasted_s(state is None or state.loading, at, 0.0 if state else probe.silent_s)
             or 0.0,
+            busy_s=probe.busy_s,
+            halted=probe.halted,
+            exits=probe.exits,
+            answering_s=at - track.down_at,
             unfollowed_s=track.unfollowed.lasted_s(refusing, at) or 0.0,
             unheard_s=track.unheard.lasted_s(not hears, at) or 0.0,
             in_sync_s=in_sync_s,

@@ -42,6 +42,7 @@ from underway.link.messages import (
     SetPeers,
     SetReaders,
     SetRoute,
+    Stuck,
     WriteStamp,
 )
 from underway.link.module import open_lines
@@ -126,6 +127,7 @@ __all__ = [
     "SetReaders",
     "SetRoute",
     "Site",
+    "Stuck",
     "Ticket",
     "UpgradeChart",
     "Uplink",

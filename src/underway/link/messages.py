@@ -51,7 +51,7 @@ class SetBudget(_Message, frozen=True):
 
 
 class SetAside(_Message, frozen=True):
-    """Keep a copy of a closed engine's data on its volume, in place of any earlier one."""
+    """Keep a copy of a closed engine's data on its volume, beside any earlier ones."""
 
     engine: str
     revision: int
@@ -222,6 +222,10 @@ class Probe(Struct, frozen=True):
     exits: Exits | None = None
 
 
+Stuck = Literal["", "Image", "Settings", "VolumeLost"]
+"""What keeps an engine from starting, where waiting does not help."""
+
+
 class EngineReport(_Message, frozen=True, kw_only=True):
     engine: str
     spec: EngineSpec
@@ -231,8 +235,7 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     """Its main component has started on this very spec, though a companion has not, or is lost."""
     detail: str = ""
     ailments: tuple[str, ...] = ()
-    stuck: Literal["", "Image", "Settings", "VolumeLost"] = ""
-    """What keeps it from starting, where waiting does not help."""
+    stuck: Stuck = ""
     set_aside: tuple[str, ...] = ()
     deleting: bool = False
     ending: bool = False

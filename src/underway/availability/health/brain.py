@@ -10,6 +10,7 @@ from underway.availability.snapshot import Snapshot
 from underway.link import EngineReport
 
 FAILED_S = 20.0
+DAMAGED_S = 5.0
 BUDGET = 3
 BUDGET_WINDOW = timedelta(hours=1)
 
@@ -22,6 +23,8 @@ class Diagnosis:
     """Those of them that have used up their budget."""
     restart: str | None
     """The one to restart now."""
+    damaged: bool = False
+    """Its data is what keeps it from starting, so that is set aside and it copies the active afresh."""
 
 
 def counted(restarts: Sequence[Restart], date: datetime) -> tuple[Restart, ...]:
@@ -44,6 +47,14 @@ def diagnose(
         for engine in active_first
         if _failed(snapshot, reports.get(engine))
     }
+    # A second try would only set aside a copy that the first has made.
+    damaged = {
+        engine: f"{engine} keeps exiting, while {record.active.engine} runs with the same settings"
+        for engine in record.members
+        if _damaged(snapshot, reports, engine)
+        and not any(each.engine == engine for each in restarts if each.reseed)
+    }
+    ailing |= damaged
     ailing |= {engine: each.message for engine, each in troubles.items() if each.kind == "OutOfSync"}
     # An active that serves is restarted only once a standby can take over, so that one comes first.
     if len(ailing) > 1 and snapshot.usable(record.active.engine):
@@ -55,11 +66,32 @@ def diagnose(
     # Where no engine at all answers, the fault may be the agent's, and the active may be serving.
     busy = busy or not any(snapshot.usable(engine) for engine in record.members)
     due = [engine for engine in ailing if engine not in spent and holder in (None, engine)]
-    return Diagnosis(ailing, spent, due[0] if due and not busy else None)
+    restart = due[0] if due and not busy else None
+    return Diagnosis(ailing, spent, restart, restart in damaged)
+
+
+def _damaged(snapshot: Snapshot, reports: Mapping[str, EngineReport], engine: str) -> bool:
+    """It never gets as far as answering, and neither its settings nor a want of room explain that."""
+    record, sight = snapshot.record, snapshot.engines.get(engine)
+    own, model, active = (
+        reports.get(engine),
+        reports.get(record.active.engine),
+        snapshot.running(record.active),
+    )
+    if not (sight and sight.exits and sight.exits.cause == "Error" and snapshot.down_for(engine, DAMAGED_S)):
+        return False
+    # A custom engine erases its data itself, which it cannot do while it does not run.
+    if not (own and model and own.spec.same_program(model.spec)) or own.spec.custom:
+        return False
+    return active is not None and active.posture.mode == "open" and engine not in record.diverged
 
 
 def _failed(snapshot: Snapshot, report: EngineReport | None) -> bool:
-    """A lost pod is the engine-operator's to heal, and an engine that is loading needs only time."""
+    """A lost pod is the engine-operator's to heal, and an engine that is loading needs only time.
+
+    One that keeps exiting is restarted all the time already.
+    """
     if report is None or not report.runs or not snapshot.down_for(report.engine, FAILED_S):
         return False
-    return snapshot.engines[report.engine].state is None
+    sight = snapshot.engines[report.engine]
+    return sight.state is None and sight.exits is None

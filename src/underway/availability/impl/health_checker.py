@@ -75,11 +75,16 @@ class HealthCheckerActor:
         dry_run = subdomain.spec.recovery == "dry-run"
         self._note(subdomain, _finding(snapshot, reports, troubles, diagnosis, dry_run))
         # An engine that has come back while its order waited for the permit is left alone.
-        orders = tuple(order for order in orders if order.by_person or order.engine in diagnosis.ailing)
+        orders = tuple(order for order in orders if _still_needed(order, diagnosis, snapshot))
         if (engine := diagnosis.restart) and not dry_run:
-            order = _order(engine, "Restart", diagnosis.ailing[engine], by_person=False)
-            await self._write(subdomain, (order,), (*restarts, Restart(engine=engine, at=timestamp(date))))
-            self._events.warning(ROLE, SUBDOMAIN, subdomain, "RestartOrdered", f"{order.why}; restarting it")
+            damaged = diagnosis.damaged
+            order = _order(engine, "Reseed" if damaged else "Restart", diagnosis.ailing[engine], False)
+            restart = Restart(engine=engine, at=timestamp(date), reseed=damaged)
+            await self._write(subdomain, (order,), (*restarts, restart))
+            remedy = "setting its data aside, and reseeding it" if damaged else "restarting it"
+            self._events.warning(
+                ROLE, SUBDOMAIN, subdomain, f"{order.action}Ordered", f"{order.why}; {remedy}"
+            )
         else:
             await self._write(subdomain, orders, restarts)
 
@@ -168,6 +173,12 @@ def _stands(order: Order, snapshot: Snapshot, reports: dict[str, EngineReport]) 
     return order.action != "Reseed" or order.engine != record.active.engine
 
 
+def _still_needed(order: Order, diagnosis: Diagnosis, snapshot: Snapshot) -> bool:
+    if order.by_person:
+        return True
+    return not snapshot.usable(order.engine) if order.action == "Reseed" else order.engine in diagnosis.ailing
+
+
 def _finding(
     snapshot: Snapshot,
     reports: dict[str, EngineReport],
@@ -187,9 +198,15 @@ def _finding(
     for trouble in troubles.values():
         return Finding("Healthy", False, trouble.kind, trouble.message)
     if ailments := [
-        f"{engine}: {each}" for engine, report in sorted(reports.items()) for each in report.ailments
+        f"{engine}: {each}" for engine, report in sorted(reports.items()) for each in _ailments(report)
     ]:
         return Finding("Healthy", False, "EngineAiling", "; ".join(ailments))
     if silent := sorted(set(snapshot.record.members) - snapshot.engines.keys()):
         return Finding("Healthy", None, "AgentSilent", f"no recent word of {', '.join(silent)}")
     return Finding("Healthy", True, "Healthy", "the checks find nothing wrong")
+
+
+def _ailments(report: EngineReport) -> list[str]:
+    probe = report.probe
+    obstacle = [probe.state.obstacle.message] if probe and probe.state and probe.state.obstacle else []
+    return [*obstacle, *["it keeps exiting"] * bool(probe and probe.exits), *report.ailments]

@@ -145,10 +145,11 @@ class KeeperActor:
             return None
         now, driver = self._clock.now(), self._drivers[subdomain.spec.driver]
         heard = self._agents.engines(record)
+        engines, failed = self._sights(record, heard, now), self._waiting
         return Snapshot(
             subdomain=self._name,
             record=record,
-            engines=self._sights(record, heard, now),
+            engines=engines,
             addresses={name: each.report.address for name, each in heard.items() if each.report.address},
             detours={name: each.report.detours for name, each in heard.items()},
             routed=self._routing.routed(self._tls()),
@@ -156,7 +157,26 @@ class KeeperActor:
             stopping=subdomain.deleting or record.parked,
             service_port=driver.port(subdomain.spec),
             self_fence_s=driver.self_fence_s(subdomain.spec),
+            unresponsive_s=subdomain.spec.unresponsive_seconds,
+            nodes={name: each.report.node for name, each in heard.items() if each.report.node},
+            stored=self._timeline.stored(record),
+            witnessed=self._timeline.witnessed,
+            strangers=self._strangers(record) if record.phase == "Stopped" else (),
+            failure=failed.message if failed and failed.reason == "StepFailed" else "",
         )
+
+    def _strangers(self, record: Record) -> tuple[str, ...]:
+        """A record from a backup does not name the clusters that engines have moved to since."""
+        if self._timeline.witnessed:
+            return ()
+        agents = self._agents
+        silent = {each for each in agents.members() if agents.fate(each) != "forgotten"}
+        ahead = {
+            each.cluster
+            for each in agents.reports(self._name)
+            if each.report.probe and each.report.probe.revision > record.revision
+        }
+        return tuple(sorted((silent - agents.connections().keys() | ahead) - record.clusters))
 
     async def _commit(self, change: Commit) -> None:
         subdomain = self._subdomains.get(self._name)

@@ -65,7 +65,12 @@ class Routing:
             each.tried for cluster, each in self._deliveries.items() if each.task and cluster not in late
         ]
         if essential:
-            await self._agents.call(essential, route)
+            tried = self._deliveries[essential].tried
+            try:
+                await self._agents.call(essential, route)
+            finally:
+                # Otherwise the next route would take that cluster for a late one, and not wait for it.
+                tried.set_result(None)
         if prompt:
             await asyncio.wait(prompt, timeout=_PATIENCE_S)
         self._route = route

@@ -35,7 +35,7 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
         state and state.posture.mode != "open" and not state.linked for state in states
     ):
         # Nothing says which has the latest data. An epoch that none of them holds makes a person choose.
-        stopped = shut(record, f"{latest} has obeyed a later record, and no engine serves")
+        stopped = shut(snapshot, f"{latest} has obeyed a later record, and no engine serves")
         unknown = {
             "epoch": epoch + 1,
             "stamped_epoch": epoch + 1,
@@ -81,6 +81,8 @@ def _adopt(snapshot: Snapshot, engine: str, state: EngineState, epoch: int, revi
         handover=None,
         permit=None,
         move=move if epoch > record.epoch else record.move,
+        rivals=(),
+        stored=0,
         deposed=apart,
         diverged=tuple(each for each in apart if each in record.diverged or (forced and each == old)),
     )

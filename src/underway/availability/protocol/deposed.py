@@ -29,7 +29,7 @@ def readmit(snapshot: Snapshot) -> Commit | Send | None:
             )
         else:
             return commit(record, "Readmitted", f"{engine} had nothing that {move.new} lacked", deposed=rest)
-        message = f"{engine} {extent}; that is kept in the folder set-aside on its volume"
+        message = f"{engine} {extent}; that is kept in a new set-aside folder on its volume"
         return Send(
             SetAside(engine, record.revision),
             then=commit(record, "SetAside", message, alarming=True, deposed=rest),

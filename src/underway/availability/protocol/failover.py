@@ -1,7 +1,8 @@
 """The unplanned change of active: win the record, detach the partner, establish the fence, promote."""
 
-from underway.api import Move, Process, Record
+from underway.api import Move, Process
 from underway.availability.protocol.postures import converge, in_posture, route
+from underway.availability.protocol.sites import await_word_to_promote
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Step, Wait, commit, engine_logs
 from underway.drivers import CLOSED
@@ -27,15 +28,19 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
     """For when the recorded process is not seen running."""
     record, partner = snapshot.record, snapshot.record.partner
     engine = record.active.engine
-    if snapshot.restarted(record.active):
-        why = f"{engine} has restarted"
+    ended = snapshot.ended(record.active)
+    if ended:
+        why = snapshot.how_ended(record.active)
+    elif snapshot.busy(engine):
+        message = f"{engine} is there but does not answer; it has {snapshot.unresponsive_s:g} s to"
+        return Wait("EngineBusy", message, engine_logs(engine), patience_s=snapshot.unresponsive_s + 10)
     elif snapshot.down_for(engine, DETECT_S):
         why = f"{engine} is down ({snapshot.why_down(engine)})"
     elif partner and _cut_off(snapshot, partner):
         why = f"{record.cluster_of(engine)} is silent, and {partner.engine} no longer hears from {engine}"
     else:
         return Wait("ActiveUnknown", f"waiting for word of {engine}", "underway status", patience_s=15)
-    if partner and (snapshot.running(partner) or snapshot.restarted(record.active)):
+    if partner and (snapshot.running(partner) or ended):
         aborted = why if record.handover else record.aborted
         return commit(
             record,
@@ -47,8 +52,8 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
             aborted=aborted,
             cause=why,
         )
-    if snapshot.restarted(record.active) or snapshot.stopping:
-        return shut(record, f"{why} with no partner to take over; its last writes may be lost")
+    if ended or snapshot.stopping:
+        return shut(snapshot, f"{why} with no partner to take over; its last writes may be lost")
     if record.phase == "Switching" or record.handover:
         phase = "Serving" if record.phase == "Switching" else record.phase
         return commit(
@@ -73,8 +78,9 @@ def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
     return True
 
 
-def shut(record: Record, why: str, alarming: bool = True) -> Commit:
-    """Close every engine. Only the recorded active is opened again, after its data has been checked."""
+def shut(snapshot: Snapshot, why: str, alarming: bool = True) -> Commit:
+    """Close every engine. One is opened again only after its data has been checked."""
+    record = snapshot.record
     # After a failure, a standby that counted may have more than the active comes back with.
     ahead = [heir.engine for heir in record.heirs] if alarming else []
     return commit(
@@ -87,6 +93,9 @@ def shut(record: Record, why: str, alarming: bool = True) -> Commit:
         candidate=None,
         handover=None,
         deposed=(*record.deposed, *ahead),
+        # A candidate of an active that is alone may still hold an old copy, whose progress means nothing.
+        rivals=tuple(ahead) if record.partner else (),
+        stored=snapshot.stored,
     )
 
 
@@ -101,12 +110,12 @@ def failing_over(snapshot: Snapshot) -> Step:
             record, "Reopening", f"{old} answers again", phase="Serving", partner=partner, candidate=None
         )
     if lost := next((heir.engine for heir in heirs if _lost_its_copy(snapshot, heir)), None):
-        return shut(record, f"{old} and {lost} have both failed; the last writes may be lost")
+        return shut(snapshot, f"{old} and {lost} have both failed; the last writes may be lost")
     if step := route(snapshot, None) or converge(snapshot, [heir.engine for heir in heirs]):
         return step
     if missing := next((heir.engine for heir in heirs if not in_posture(snapshot, heir.engine)), None):
         if snapshot.stopping and snapshot.phase_s >= TEARDOWN_S:
-            return shut(record, f"neither {old} nor {missing} answers")
+            return shut(snapshot, f"neither {old} nor {missing} answers")
         # A person can choose another engine only once the old active is seen closed at this revision.
         if step := converge(snapshot, record.members):
             return step
@@ -116,6 +125,8 @@ def failing_over(snapshot: Snapshot) -> Step:
         return Wait(
             "Fencing", f"waiting until {old} must have fenced itself", "underway status", patience_s=15
         )
+    if wait := await_word_to_promote(snapshot):
+        return wait
     heir = max(heirs, key=lambda heir: snapshot.engines[heir.engine].mark)
     state = in_posture(snapshot, heir.engine)
     assert state is not None
@@ -147,7 +158,7 @@ def failing_over(snapshot: Snapshot) -> Step:
 
 def _lost_its_copy(snapshot: Snapshot, heir: Process) -> bool:
     state = snapshot.running(heir)
-    return snapshot.restarted(heir) or (state is not None and (state.blank or snapshot.foreign(state)))
+    return snapshot.ended(heir) or (state is not None and (state.blank or snapshot.foreign(state)))
 
 
 def _proof_of_fence(snapshot: Snapshot, heirs: list[Process]) -> str | None:

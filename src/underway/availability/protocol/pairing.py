@@ -15,11 +15,13 @@ from underway.link import Await
 
 UNFOLLOWED_S = 1.0
 """How long a partner that still answers may leave the active unable to take writes."""
+RECOVERY_S = 3.0
+"""An active that was busy has not read its partner's acknowledgements, and gets this long to."""
 ARM_AFTER_S = 0.5
 PAIRING_S = 4.0
 CHANGE_S = 10.0
 SPREAD_AFTER_S = 10.0
-"""How long a standby in another cluster must keep up before it relieves a partner in the active's own."""
+"""How long a standby must keep up before it relieves a partner that is nearer to the active."""
 RELIEF_S = 5.0
 """How long a partner that must leave waits for another standby to become able to relieve it."""
 
@@ -28,8 +30,8 @@ def partner_lost(snapshot: Snapshot, active: EngineState) -> Commit | None:
     record, partner = snapshot.record, snapshot.record.partner
     if partner is None:
         return None
-    if snapshot.restarted(partner):
-        return _drop_partner(snapshot, f"{partner.engine} has restarted", alarming=True)
+    if snapshot.ended(partner):
+        return _drop_partner(snapshot, snapshot.how_ended(partner), alarming=True)
     # Strict gains nothing by dropping it, and would lose the right to promote it.
     if record.durability == "available" and record.phase == "Serving" and _unfollowed(snapshot, active):
         return _drop_partner(snapshot, f"{partner.engine} has stopped following", alarming=True)
@@ -41,7 +43,8 @@ def _unfollowed(snapshot: Snapshot, active: EngineState) -> bool:
     if not in_posture(snapshot, record.active.engine) or active.followed:
         return False
     partner_down = record.partner is not None and snapshot.down_for(record.partner.engine, 0)
-    return partner_down or snapshot.engines[record.active.engine].unfollowed_s >= UNFOLLOWED_S
+    sight = snapshot.engines[record.active.engine]
+    return partner_down or (sight.unfollowed_s >= UNFOLLOWED_S and sight.answering_s >= RECOVERY_S)
 
 
 def _drop_partner(snapshot: Snapshot, why: str, alarming: bool) -> Commit:
@@ -60,7 +63,7 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
     record, partner = snapshot.record, snapshot.record.partner
     elsewhere_first = sorted(
         record.members,
-        key=lambda each: (each == record.passed_over, not snapshot.apart(each, record.active.engine)),
+        key=lambda each: (each == record.passed_over, -snapshot.distance(each, record.active.engine)),
     )
     standbys = {
         engine: state
@@ -87,11 +90,12 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
         if not related:
             return _drop_partner(snapshot, f"{partner.engine} has stopped following", alarming=True)
         choice = related
-    elif record.permit or record.handover or snapshot.apart(partner.engine, record.active.engine):
+    elif record.permit or record.handover:
         choice = []
     else:
         settled = (engine for engine in related if snapshot.in_sync_for(engine, SPREAD_AFTER_S))
-        choice = [engine for engine in settled if snapshot.apart(engine, record.active.engine)]
+        present = snapshot.distance(partner.engine, record.active.engine)
+        choice = [engine for engine in settled if snapshot.distance(engine, record.active.engine) > present]
     if not choice:
         return None
     if partner and record.switching_at and not _shares_history(snapshot, partner.engine, active):

@@ -50,11 +50,14 @@ def switching(snapshot: Snapshot) -> Step:
         if in_posture(snapshot, old) and not snapshot.restarted(partner) and snapshot.phase_s < DEADLINE_S:
             return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
         return _abort(snapshot, f"{new} was lost on the way")
-    if snapshot.phase_s >= DEADLINE_S:
-        return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")
+    overdue = snapshot.phase_s >= DEADLINE_S
     for engine in (new, old):
         if snapshot.engines[engine].revision < record.revision:
-            return Send(Admit(engine, record.revision))
+            cause = snapshot.failure or f"{engine} did not answer"
+            unready = f"it could not be prepared within {DEADLINE_S:g} s, and no client was held: {cause}"
+            return _abort(snapshot, unready) if overdue else Send(Admit(engine, record.revision))
+    if overdue:
+        return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")
     if fenced := in_posture(snapshot, old):
         return route(snapshot, None) or Send(Await(new, fenced.position))
     step = route(snapshot, None) or converge(snapshot, [old])

@@ -1,0 +1,135 @@
+"""Opening a sub-domain whose engines are all closed: the copy that is provably the latest, or a person's.
+
+A copy can come back shorter than it was, by a power cut, a repair of its file or a restored snapshot. The
+epoch in its stamp does not show that. Its progress does, beside that of its rivals and of the record.
+"""
+
+from underway.api import Move, Process
+from underway.availability.protocol.postures import in_posture
+from underway.availability.protocol.sites import await_word_to_reopen
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Commit, Wait, commit, engine_logs
+from underway.drivers import EngineState
+
+ASK_AFTER_S = 30.0
+"""How long a copy may stay away before a person is asked. It is still used if it comes back first."""
+
+
+def reopen(snapshot: Snapshot) -> Commit | Wait:
+    record = snapshot.record
+    old = record.active.engine
+    contenders = [old, *(each for each in record.rivals if each in record.members)]
+    # A kept record may be older than the volumes, which only a look at all of them can tell.
+    needed = contenders if record.active.incarnation else record.members
+    copies = {member: state for member in record.members if (state := in_posture(snapshot, member))}
+    if missing := next((member for member in needed if member not in copies), None):
+        return _await_copy(snapshot, missing, copies)
+    if replaying := next((each for each in contenders if copies[each].replaying), None):
+        return Wait("EngineStarting", f"{replaying} is replaying its log", engine_logs(replaying), 600)
+    if wait := await_word_to_reopen(snapshot):
+        return wait
+    latest = old
+    for rival in contenders:
+        if not snapshot.foreign(copies[rival]) and _is_later(copies[rival], copies[latest]):
+            latest = rival
+    if doubt := _doubt(snapshot, copies[old]) or _shortfall(snapshot, latest, copies):
+        return _ask(f"{doubt}; a person must choose the active", f"underway failover {snapshot.subdomain}")
+    return _open(snapshot, latest, copies[latest])
+
+
+def _await_copy(snapshot: Snapshot, missing: str, copies: dict[str, EngineState]) -> Wait:
+    active, sight = snapshot.record.active, snapshot.engines.get(missing)
+    old, loading = active.engine, sight is not None and sight.state is not None
+    hopeless = (sight and sight.exits) or (not loading and snapshot.phase_s >= ASK_AFTER_S)
+    others = sorted((each for each, state in copies.items() if state.stamp), key=lambda each: each != old)
+    why = snapshot.why_down(missing)
+    if not (hopeless and others and (old in copies or snapshot.held_stopped(active))):
+        return Wait(
+            "EngineStarting", f"waiting for {missing}: {why}", f"kubectl describe engine {missing}", 300
+        )
+    if sight and sight.exits:
+        why = f"it keeps exiting: {sight.exits.last_words}"
+    return _ask(
+        f"{missing} may have the latest data, but cannot be read ({why}); bring it back, or go on without it",
+        f"underway failover {snapshot.subdomain} --to {others[0]}",
+    )
+
+
+def _ask(message: str, command: str) -> Wait:
+    return Wait("ChoiceNeeded", message, command, patience_s=0)
+
+
+def _is_later(one: EngineState, other: EngineState) -> bool:
+    """Of two copies of one line of writes. Positions serve for an engine that tells no progress."""
+    if one.stamp is None or other.stamp is None:
+        return False
+    if one.stamp.epoch != other.stamp.epoch:
+        return one.stamp.epoch > other.stamp.epoch
+    if one.progress or other.progress:
+        return one.progress > other.progress
+    return one.history == other.history and one.position > other.position
+
+
+def _doubt(snapshot: Snapshot, state: EngineState) -> str | None:
+    """Why the recorded active's volume may not be the one that the record speaks of."""
+    record = snapshot.record
+    engine = record.active.engine
+    for member in record.members:
+        other = snapshot.usable(member)
+        if (
+            other
+            and other.stamp
+            and other.stamp.identity == record.identity
+            and other.stamp.epoch > record.epoch
+        ):
+            return f"{member} holds epoch {other.stamp.epoch}, but the record ends at {record.epoch}"
+        # A record that has never seen data knows nothing of any volume.
+        if other and snapshot.foreign(other) and (member == engine or record.stamped_epoch == 0):
+            return f"{member} holds another data set than the record names"
+    if state.stamp is None:
+        return f"{engine} was the active, but is blank" if record.stamped_epoch else None
+    if state.stamp.epoch < record.stamped_epoch:
+        return f"{engine} holds epoch {state.stamp.epoch}, but had reached {record.stamped_epoch}"
+    return None
+
+
+def _shortfall(snapshot: Snapshot, latest: str, copies: dict[str, EngineState]) -> str | None:
+    """Why even the latest of the copies that counted has lost writes."""
+    record, state = snapshot.record, copies[latest]
+    if state.progress < record.stored:
+        return f"{latest} has come back with less than {record.active.engine} had stored"
+    # Such a standby may lack writes too, so neither is provably the latest.
+    for member, other in copies.items():
+        if member not in record.deposed and not snapshot.foreign(other) and _is_later(other, state):
+            return f"{latest} has come back with less than {member} has, which was not its partner"
+    return None
+
+
+def _open(snapshot: Snapshot, engine: str, state: EngineState) -> Commit:
+    record, old = snapshot.record, snapshot.record.active.engine
+    active = Process(engine=engine, incarnation=state.incarnation)
+    opened = {"phase": "Serving", "active": active, "rivals": (), "stored": 0}
+    if engine == old:
+        return commit(
+            record, "Opened", f"{engine} is active in epoch {record.epoch}", alarming=False, **opened
+        )
+    move = Move(
+        epoch=record.epoch + 1,
+        kind="Failover",
+        why=f"both had stopped, and {old} came back with less than {engine}",
+        old=old,
+        new=engine,
+        new_position=state.position,
+        history=state.history,
+        proof=f"{old} answers closed",
+    )
+    return commit(
+        record,
+        "FailedOver",
+        f"{engine} is active in epoch {move.epoch}; {move.why}",
+        alarming=True,
+        epoch=move.epoch,
+        move=move,
+        deposed=(*(each for each in record.deposed if each != engine), old),
+        **opened,
+    )

@@ -1,0 +1,44 @@
+"""A person can force a failover in any cluster while the hub is away, and only that cluster can tell of it.
+
+So the hub opens nobody on a record that may have been overtaken, until every cluster that could have served
+since has been heard. No length of silence stands in for that word. A person can.
+"""
+
+from underway.api import names
+from underway.availability.snapshot import Snapshot
+from underway.availability.steps import Wait
+
+_PATIENCE_S = 30.0
+
+
+def await_word_to_reopen(snapshot: Snapshot) -> Wait | None:
+    """The active has restarted, as it does when a site that was given up for lost comes back."""
+    record = snapshot.record
+    silent = sorted({*_silent(snapshot), *snapshot.strangers})
+    if not (silent and record.stamped_epoch):
+        return None
+    return _wait(silent, f"underway failover {snapshot.subdomain} --to {record.active.engine}")
+
+
+def await_word_to_promote(snapshot: Snapshot) -> Wait | None:
+    """The hub cannot have been lost if it has watched the active, or if an heir still runs in it."""
+    record = snapshot.record
+    if snapshot.witnessed or any(record.cluster_of(heir.engine) == names.HUB for heir in record.heirs):
+        return None
+    silent = sorted(_silent(snapshot))
+    return _wait(silent, f"underway failover {snapshot.subdomain} --old-site-is-down") if silent else None
+
+
+def _silent(snapshot: Snapshot) -> set[str]:
+    """Each engine must be heard of, since only the one that was forced is sure to show it."""
+    record = snapshot.record
+    homes = (home for home in record.homes if home.landed and home.engine in record.members)
+    return {home.cluster for home in homes if home.engine not in snapshot.engines}
+
+
+def _wait(silent: list[str], command: str) -> Wait:
+    message = (
+        f"there is no word from {', '.join(silent)}, where a person may have forced a failover meanwhile; "
+        "bring that back, or choose the active once you know that nothing serves there"
+    )
+    return Wait("SiteUnheard", message, command, _PATIENCE_S)
