@@ -6,6 +6,7 @@ from underway.core.clock import Clock, LoopClock
 from underway.core.errors import Refused, Unavailable
 from underway.core.feed import Feed
 from underway.core.files import read_up_to
+from underway.core.lateness import Lateness
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
 from underway.core.logs import leave_last_words, messages_only, start_logging
 from underway.core.pace import Pace
@@ -24,6 +25,7 @@ __all__ = [
     "Feed",
     "Handle",
     "Holder",
+    "Lateness",
     "LeaseStore",
     "LeaseTiming",
     "LoopClock",

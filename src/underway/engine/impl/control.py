@@ -11,10 +11,11 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from underway.api import Engine, EngineSpec
-from underway.core import Backoff, Mailbox, Pace, Refused, Unavailable
+from underway.core import Backoff, Lateness, Mailbox, Pace, Refused, Unavailable
 from underway.drivers import Access, EngineState, Login, Session, Steward, Vitals
 from underway.engine.impl.children import order_of, pod_name
 from underway.engine.impl.credentials import NoCredentials, SharedSecret
+from underway.engine.impl.outage import Outage
 from underway.engine.impl.pod_states import not_running
 from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.surroundings import Surroundings
@@ -45,6 +46,7 @@ class EngineControl:
         around: Surroundings,
         secret: SharedSecret,
         lines: ProbeLines,
+        lateness: Lateness,
         on_news: Callable[[News], None],
     ) -> None:
         """`on_news` is told of each probe."""
@@ -54,6 +56,8 @@ class EngineControl:
         self._mailbox = Mailbox(f"control-{name}")
         self._secret = secret
         self._lines = lines
+        self._outage = Outage(name, around, secret, lateness)
+        self._joins = 0
         self._in_line = self._let_in = False
         self._urgent_until = -math.inf
         self._session: Session | None = None
@@ -75,12 +79,18 @@ class EngineControl:
     def probe(self) -> Probe | None:
         if self._probed_at is None:
             return None
+        engine, outage = self._around.engines.get(self._name), self._outage
+        # The stored revision of an engine that is down may be all that tells of a forced failover.
+        stored = engine.status.revision if engine and self._state is None else 0
         return Probe(
-            self._around.clock.now() - self._probed_at,
-            self._read_at_revision,
-            self._state,
-            self._problem,
-            self._silent_s,
+            age_s=self._around.clock.now() - self._probed_at,
+            revision=max(self._read_at_revision, stored),
+            state=self._state,
+            problem=self._problem,
+            silent_s=self._silent_s,
+            busy_s=outage.busy_s,
+            halted=outage.halted,
+            exits=outage.exits,
         )
 
     def view(self) -> ControlView:
@@ -92,6 +102,7 @@ class EngineControl:
             followers=len(state.posture.followers) if state else 0,
             configured=configured,
             refusal=refusal,
+            joins=self._joins,
         )
 
     async def probe_now(self) -> None:
@@ -135,6 +146,7 @@ class EngineControl:
         try:
             await self._mailbox.serve(self._turn)
         finally:
+            self._outage.close()
             await self._disconnect()
 
     async def _turn(self) -> float | None:
@@ -155,6 +167,7 @@ class EngineControl:
 
     async def _probe(self) -> None:
         began_at, first = self._around.clock.now(), self._probed_at is None
+        silent_s = self._outage.stopwatch()
         try:
             # A connection that works is better evidence than anything that Kubernetes says of the pod.
             if self._session is None:
@@ -168,7 +181,9 @@ class EngineControl:
         except _OwnTrouble:
             self._due_at = self._around.clock.now() + _PROBE_S
         except (Unavailable, Refused) as error:
-            await self._lose(str(error), began_at)
+            # A failed exchange has been counted already.
+            if self._probed_at is None or self._probed_at < began_at:
+                await self._lose(str(error), silent_s())
 
     async def _configure(self, session: Session) -> EngineState:
         """Before its state is first told, so that an engine is never opened without its settings."""
@@ -225,17 +240,18 @@ class EngineControl:
     async def _exchange(self, talk: Callable[[Session], Awaitable[EngineState]]) -> EngineState:
         if self._session is None:
             raise Unavailable(f"{self._name}: {self._problem}")
-        began_at = self._around.clock.now()
+        silent_s = self._outage.stopwatch()
         try:
             state = await talk(self._session)
         except Unavailable as error:
-            await self._lose(str(error), began_at)
+            await self._lose(str(error), silent_s())
             raise
         except Refused:
             # Part of it may have been done.
             await self._exchange(self._state_after_refusal)
             raise
         self._redial.reset()
+        self._outage.answered(state)
         self._note(state, "", self._steady_s() if state.steady else _PROBE_S)
         return state
 
@@ -303,11 +319,12 @@ class EngineControl:
         await session.broken()
         await self.probe_now()
 
-    async def _lose(self, problem: str, began_at: float) -> None:
+    async def _lose(self, problem: str, silent_s: float) -> None:
         await self._disconnect()
         if self._state and self._state.writable:
             self._urgent_until = self._around.clock.now() + _URGENT_S
-        self._silent_s = self._around.clock.now() - began_at
+        await self._outage.failed(silent_s)
+        self._silent_s = silent_s
         pod = self._around.pods.get(pod_name(self._name))
         self._note(None, problem, self._redial.next_s() if pod else self._steady_s())
 
@@ -323,6 +340,13 @@ class EngineControl:
 
     def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
         began = state is not None and (self._state is None or self._state.loading > state.loading)
+        if (
+            state
+            and state.linked
+            and self._probed_at is not None
+            and not (self._state and self._state.linked)
+        ):
+            self._joins += 1
         before = self._state and self._state.without_positions()
         same = state and state.steady and state.without_positions() == before
         self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()

@@ -71,6 +71,13 @@ class SharedSecret:
                 raise
             return await connect(own)
 
+    async def passwords_in(self, engine: Engine, pod: Pod) -> set[str]:
+        """All that its log could hold. The pod may have started with earlier ones."""
+        known, own = await self._read(), await self._of_pod(engine, pod)
+        if not (known or own):
+            raise NoCredentials(f"Secret {self._name} is missing")
+        return {*(known or {}).values(), *(own or {}).values()}
+
     async def recall(self, engines: list[Engine]) -> Recalled:
         if passwords := self._known():
             return Recalled(dict(passwords))

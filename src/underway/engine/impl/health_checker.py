@@ -5,6 +5,7 @@ It only reports. What a restart can cure is for the subdomain-health-checker to 
 
 import asyncio
 import contextlib
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from underway.api import ENGINE, Engine, amount
 from underway.core import Clock, Pace, Refused, Unavailable
 from underway.drivers import Vitals
 from underway.engine.impl.children import components, pod_name
+from underway.engine.impl.disk import DISK_SCRIPT, Disk, read_disk
 from underway.engine.impl.pod_specs import CONTAINER
 from underway.engine.impl.view import Control
 from underway.kube import Events, Kube, Store
@@ -21,7 +23,6 @@ ROLE = "engine-health-checker"
 
 FULL = 0.9
 SLOW_S = 0.5
-DISK_COMMAND = "df", "-Pk", "."
 
 _EVERY = Pace(shortest_s=5.0, longest_s=30.0, items_per_s=60)
 _DISK_EVERY = Pace(shortest_s=60.0, longest_s=600.0, items_per_s=3)
@@ -59,12 +60,6 @@ def ailments(readings: Readings) -> set[str]:
     return found | set(vitals.warnings) | {ailment for ailment, present in checks.items() if present}
 
 
-def disk_used(output: str) -> float:
-    """The share, from what `DISK_COMMAND` prints."""
-    used, free = (int(field) for field in output.split()[-4:-2])
-    return used / (used + free)
-
-
 def _planned_start(engine: Engine) -> bool:
     """Components take long enough to stop and start in turn that two readings in a row would find them so."""
     return not engine.status.losses and len(engine.status.components) < len(components(engine))
@@ -89,7 +84,8 @@ class HealthChecker:
         self._clock = clock
         self._on_change = on_change
         self._disk_used: float | None = None
-        self._disk_due_at = 0.0
+        self._disk_read_at = -math.inf
+        self._joins = 0
         self.ailments: tuple[str, ...] = ()
 
     async def run(self) -> None:
@@ -119,9 +115,9 @@ class HealthChecker:
             slowest_s = await self._control.take_slowest_s()
             vitals = await self._control.vitals()
         # A user's own image may have no `df`. Such an engine can warn of its disk itself.
-        if not components(engine) and self._clock.now() >= self._disk_due_at:
-            self._disk_due_at = self._clock.now() + _DISK_EVERY.interval_s(self._engines.count())
-            self._disk_used = await self._read_disk()
+        if not components(engine) and self._disk_is_due(engine):
+            self._disk_read_at, self._joins = self._clock.now(), self._control.view().joins
+            await self._look_at_disk(engine)
         view, limit = self._control.view(), engine.spec.resources.limits.get("memory")
         return Readings(
             loading=view.loading,
@@ -132,9 +128,21 @@ class HealthChecker:
             disk_used=self._disk_used,
         )
 
-    async def _read_disk(self) -> float | None:
-        try:
-            output = await self._kube.execute(pod_name(self._name), CONTAINER, DISK_COMMAND, _DISK_S)
-            return disk_used(output.text)
-        except (Unavailable, Refused, ValueError, ZeroDivisionError):
-            return None
+    def _disk_is_due(self, engine: Engine) -> bool:
+        """Sooner while a person may be making room, who wants to see that it has worked."""
+        watched = engine.status.set_aside or (self._disk_used or 0) >= FULL
+        every_s = _DISK_EVERY.interval_s(self._engines.count()) / (6 if watched else 1)
+        return self._control.view().joins != self._joins or self._clock.now() >= self._disk_read_at + every_s
+
+    async def _look_at_disk(self, engine: Engine) -> None:
+        self._disk_used = None
+        with contextlib.suppress(Unavailable, Refused):
+            self._disk_used, kept = await self._read_disk()
+            if kept != engine.status.set_aside:
+                await self._engines.patch_status(self._name, {"status": {"setAside": kept}})
+
+    async def _read_disk(self) -> Disk:
+        output = await self._kube.execute(pod_name(self._name), CONTAINER, ["sh", "-c", DISK_SCRIPT], _DISK_S)
+        if output.exit_code:
+            raise Unavailable(output.text)
+        return read_disk(output.text)

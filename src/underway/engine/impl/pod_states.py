@@ -7,6 +7,8 @@ from underway.engine.impl import children
 from underway.engine.impl.surroundings import Surroundings
 from underway.kube import Pod
 
+_BAD_IMAGE = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
+
 
 def not_running(pod: Pod | None) -> str | None:
     """Why the pod does not run. Readiness plays no part: a stopped engine's pod runs too."""
@@ -22,6 +24,11 @@ def not_running(pod: Pod | None) -> str | None:
             return f"the pod waits: {waiting.reason} {waiting.message}".rstrip()
     running = [container.state.running is not None for container in pod.status.container_statuses]
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"
+
+
+def bad_image(pod: Pod) -> bool:
+    waits = (each.state.waiting for each in pod.status.container_statuses)
+    return any(wait and wait.reason in _BAD_IMAGE for wait in waits)
 
 
 def main_runs(around: Surroundings, engine: Engine) -> bool:

@@ -1,7 +1,9 @@
 """The few lines of POSIX shell that are process 1 of an engine's pod, and the commands that steer them.
 
-They restart the engine at once, where a container restart would cost the kubelet's backoff. A new
-container holds the engine stopped until it is told to start.
+They restart the engine at once, where a container restart would cost the kubelet's backoff, and back off
+only from the third exit in a row. A run of 30 s ends a row of kills, and one of 15 minutes a row of the
+engine's own failures, since it may load for long before it fails. A new container holds the engine stopped
+until it is told to start.
 """
 
 from underway.drivers import STATE_PATH, Launch
@@ -10,24 +12,36 @@ LINGER_S = 10
 
 _SCRIPT = """\
 mkdir -p {state}
-rm -f {state}/pid {state}/started
+rm -f {state}/pid {state}/started {state}/exits
+exits=0
 trap 'leaving=1; kill -{signal} "$engine" 2>/dev/null' TERM INT
 trap : USR1
 until [ "$leaving" ]; do
   sleep 1 & pace=$!
   if [ -e {state}/started ]; then
+    read -r began _ </proc/uptime
     {command} &
     engine=$!
     echo "$engine" >{state}/pid
     [ -z "$leaving" ] && [ -e {state}/started ] || kill -{signal} "$engine"
-    while kill -0 "$engine" 2>/dev/null; do wait "$engine"; done
+    while wait "$engine"; code=$?; kill -0 "$engine" 2>/dev/null; do :; done
     engine=
+    read -r ended _ </proc/uptime
+    [ $((${{ended%.*}} - ${{began%.*}})) -lt $((code == 137 ? 30 : 900)) ] || exits=0
+    exits=$((code == 0 ? 0 : exits + 1))
+    echo "$exits $code" >{state}/exits
     rm -f {state}/pid
+    [ $exits -lt 3 ] || {{ sleep $((exits < 7 ? 1 << (exits - 2) : 30)) & pace=$!; }}
   fi
   [ "$leaving" ] || wait "$pace" 2>/dev/null
 done
 exit 0
 """
+
+STATE_SCRIPT = f"""\
+for name in started pid; do [ ! -e {STATE_PATH}/$name ] || echo $name; done
+! read -r exits 2>/dev/null <{STATE_PATH}/exits || echo "exits $exits\""""
+"""Prints whether the engine is to run, whether it does, and its exits in a row with the last one's code."""
 
 
 def script(launch: Launch) -> str:

@@ -1,13 +1,16 @@
 """What the masters are told of an engine."""
 
+from msgspec.structs import replace
+
 from underway.api import Engine, EnginePhase, Forced, names, timestamp
 from underway.engine.impl import children
-from underway.engine.impl.pod_states import main_runs
+from underway.engine.impl.lost_volume import volume_lost
+from underway.engine.impl.pod_states import bad_image, main_runs
 from underway.engine.impl.roles import Roles
 from underway.engine.impl.runner import ROLE as OPERATOR
 from underway.engine.impl.surroundings import Surroundings, dropped, layout_of
 from underway.kube import Node, Pod, Store
-from underway.link import EngineReport
+from underway.link import EngineReport, Stuck
 
 
 def report_of(
@@ -22,7 +25,11 @@ def report_of(
     ending = pod is not None and pod.deleting and not abandoned
     if phase in ("Running", "WaitingForPods") and (ending or abandoned):
         phase = "WaitingForPods" if ending else "Running"
-    nodes = _nodes_of(engine, around, all_nodes)
+    nodes, probe = _nodes_of(engine, around, all_nodes), roles.probe() if roles else None
+    # What goes wrong in a pod of an earlier spec must not be blamed on the one that is to cure it.
+    own_pod = pod if pod and _made_from_spec(engine, pod, around) else None
+    if probe and probe.exits and not own_pod:
+        probe = replace(probe, exits=None)
     return EngineReport(
         ailments=roles.crew.ailments if roles else (),
         layout=layout_of(engine),
@@ -37,13 +44,31 @@ def report_of(
         phase=phase,
         main_runs=phase != "Removing" and main_runs(around, engine),
         detail=ready.message if ready and current and phase != "Running" else "",
+        stuck=_stuck(engine, own_pod, roles, all_nodes) if current and phase != "Running" else "",
+        set_aside=status.set_aside,
         deleting=engine.deleting,
         node=status.node,
         address=status.address,
         forced=standing_force(engine),
         pending_template=status.pending_template if current else None,
-        probe=roles.probe() if roles else None,
+        probe=probe,
     )
+
+
+def _made_from_spec(engine: Engine, pod: Pod, around: Surroundings) -> bool:
+    stateful_set = around.stateful_sets.get(engine.name)
+    if stateful_set is None or not children.made_for(stateful_set, engine):
+        return False
+    return children.template_of(stateful_set) == children.template_of(pod)
+
+
+def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[Node]) -> Stuck:
+    if volume_lost(engine, pod, nodes):
+        return "VolumeLost"
+    if pod and not pod.deleting and bad_image(pod):
+        return "Image"
+    view = roles.control.view() if roles else None
+    return "Settings" if view and view.configured == engine.spec and view.refusal else ""
 
 
 def standing_force(engine: Engine) -> Forced | None:

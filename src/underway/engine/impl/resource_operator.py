@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from underway.api import ENGINE, Engine, Forced
-from underway.core import Feed, Supervisor, Unavailable, WorkQueue
+from underway.core import Feed, Lateness, Supervisor, Unavailable, WorkQueue
 from underway.engine.impl.changes import Change, make_change, store_forced
 from underway.engine.impl.control import EngineControl, News
 from underway.engine.impl.credentials import SharedSecrets
 from underway.engine.impl.crew import Crew
+from underway.engine.impl.lost_volume import replace_lost_volume
 from underway.engine.impl.positions import PositionReader
 from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.reports import report_of, standing_force
@@ -43,6 +44,7 @@ class EngineResourceOperator:
         self._roles: dict[str, Roles] = {}
         self._secrets = SharedSecrets(secrets, around)
         self._probes = ProbeLines()
+        self._lateness = Lateness(around.clock)
         self._repeats: set[str] = set()
         self._news = Feed(self.names)
 
@@ -53,6 +55,7 @@ class EngineResourceOperator:
         ]
         try:
             async with self._supervisor:
+                self._supervisor.start("lateness", self._lateness.run)
                 await self._queue.run(
                     *named_alike,
                     self._owners(around.stateful_sets.changes()),
@@ -127,6 +130,7 @@ class EngineResourceOperator:
             await roles.crew.stop()
             roles.layout, roles.crew = layout_of(engine), self._crew(engine, roles.control)
         await roles.crew.tend(engine)
+        await replace_lost_volume(engine, self._around, self._nodes)
         if roles.layout == "compact":
             await self._workloads.remove(name)
 
@@ -138,7 +142,8 @@ class EngineResourceOperator:
             if news == "answers":
                 roles.crew.wake()
 
-        control = EngineControl(name, self._around, self._secrets.of(engine), self._probes, on_news)
+        secret = self._secrets.of(engine)
+        control = EngineControl(name, self._around, secret, self._probes, self._lateness, on_news)
         positions = PositionReader(name, control, self._around)
         roles = Roles(engine.metadata.uid, control, positions, layout_of(engine), self._crew(engine, control))
         self._roles[name] = roles

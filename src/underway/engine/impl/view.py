@@ -19,6 +19,8 @@ class ControlView:
     configured: EngineSpec | None = None
     refusal: str | None = None
     """Of those settings."""
+    joins: int = 0
+    """How often it has come to follow a source, which is when its data may have been set aside."""
 
     def answers_in(self, pod: Pod) -> bool:
         return self.answering_pod == pod.metadata.uid

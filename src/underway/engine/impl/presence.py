@@ -1,0 +1,36 @@
+"""Whether a silent engine is still there. Its kernel answers for it, however busy the engine is.
+
+The handshakes are read off the sockets, not timed by this process, which may be short of CPU itself.
+"""
+
+import asyncio
+import contextlib
+import errno
+import socket
+from typing import Literal
+
+Presence = Literal["listening", "closed", "unreachable"]
+
+_UNUSED_PORT = 1
+_LOOKS = 0.0, 0.002, 0.01, 0.04, 0.1, 0.1
+"""The pauses before each look, in seconds."""
+
+
+async def presence(host: str, port: int) -> Presence:
+    with contextlib.suppress(OSError), _socket(host) as own, _socket(host) as other:
+        for look, pause_s in enumerate(_LOOKS):
+            await asyncio.sleep(pause_s)
+            if (outcome := own.connect_ex((host, port))) in (0, errno.EISCONN):
+                return "listening"
+            if outcome == errno.ECONNREFUSED:
+                return "closed"
+            # A listener whose queue is full ignores a handshake. Its machine still refuses one elsewhere.
+            if look >= len(_LOOKS) // 2 and other.connect_ex((host, _UNUSED_PORT)) == errno.ECONNREFUSED:
+                return "listening"
+    return "unreachable"
+
+
+def _socket(host: str) -> socket.socket:
+    made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    made.setblocking(False)
+    return made
