@@ -16,7 +16,7 @@ _TAKEN_UP_S = 10.0
 
 
 async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
-    """Have a standby copy the active afresh. Its data is set aside, in place of any earlier copy.
+    """Have a standby copy the active afresh. Its data is set aside, or given up if its node is deleted.
 
     Example: `underway reseed s1-e2`
 

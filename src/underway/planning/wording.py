@@ -79,5 +79,5 @@ def erases(old: EngineSpec, new: EngineSpec) -> bool:
 
 def why_final(old: EngineSpec, new: EngineSpec) -> str | None:
     if erases(old, new):
-        return "its data is set aside in place of any earlier copy, and it copies the active afresh"
+        return "its data is set aside, and it copies the active afresh"
     return "a volume cannot shrink again" if amount(new.storage.size) > amount(old.storage.size) else None

@@ -21,6 +21,7 @@ def members(rollout: Rollout) -> tuple[Member, ...]:
                 image=report.spec.image if report else None,
                 state=_state(rollout, engine),
                 pending_template=report.pending_template if report else None,
+                set_aside=report.set_aside if report else (),
             )
         )
     return tuple(result)
@@ -33,7 +34,7 @@ def _state(rollout: Rollout, engine: str) -> str:
     if sight is None:
         return "Unknown"
     if sight.state is None:
-        return "Down"
+        return "Busy" if rollout.snapshot.busy(engine) else "Down"
     if sight.state.loading:
         return "Loading"
     if sight.state.posture.mode == "following":
@@ -56,7 +57,20 @@ def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> li
         restart,
         drain_finding(rollout),
         _paused(rollout),
+        _set_aside(rollout),
     ]
+
+
+def _set_aside(rollout: Rollout) -> Finding:
+    kept = [(engine, folder) for engine, report in rollout.reports.items() for folder in report.set_aside]
+    if not kept:
+        return Finding("SetAside", False, "None", "no data is kept aside")
+    (engine, folder), more = kept[0], f" (and {len(kept) - 1} more)" if len(kept) > 1 else ""
+    message = (
+        f"the folder {folder} on the volume of {engine}{more} may hold writes that no other engine has; "
+        f"once you have saved what you need, `kubectl exec {engine}-0 -- rm -r {folder}` deletes it"
+    )
+    return Finding("SetAside", True, "SetAside", message)
 
 
 def _paused(rollout: Rollout) -> Finding:
@@ -83,6 +97,8 @@ def _available(rollout: Rollout) -> Finding:
         return Finding(
             "Available", None, "AgentSilent", f"no recent word of {engine}; it may well be serving"
         )
+    if snapshot.busy(engine):
+        return Finding("Available", False, "EngineBusy", f"{engine} is there but does not answer")
     state = snapshot.running(record.active)
     if not (state and rollout.serving and snapshot.routed_to_active):
         return Finding("Available", False, "NoWriter", f"{engine} is not open to clients")
@@ -90,13 +106,21 @@ def _available(rollout: Rollout) -> Finding:
         return Finding(
             "Available", False, "WritesRefused", f"{engine} refuses writes until a standby follows it"
         )
+    if obstacle := state.obstacle:
+        return Finding("Available", False, obstacle.reason, f"{engine} takes no writes: {obstacle.message}")
     return Finding("Available", True, "Serving", f"{engine} takes writes")
 
 
 def _protected(rollout: Rollout) -> Finding:
-    record = rollout.record
+    record, snapshot, active = rollout.record, rollout.snapshot, rollout.record.active.engine
     if record.partner is None:
-        return Finding("Protected", False, "Alone", f"{record.active.engine} has the only copy that counts")
+        # Until an engine is open again, it is not known which copy counts.
+        alone = f"{active} has the only copy that counts"
+        known = record.stamped_epoch and record.phase != "Stopped" and not snapshot.ended(record.active)
+        return Finding("Protected", False, "Alone", alone if known else "no pair of engines is serving")
+    if not snapshot.distance(active, record.partner.engine):
+        message = f"{active} and {record.partner.engine} are both on {snapshot.nodes[active]}"
+        return Finding("Protected", False, "SameNode", f"{message}, whose loss would take both copies")
     message = f"{record.partner.engine} has every confirmed write; plain writes may trail by a moment"
     return Finding("Protected", True, "Partner", message)
 

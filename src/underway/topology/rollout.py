@@ -12,6 +12,7 @@ from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
 from underway.link import DropEngine, PutEngine, SetLayout
 from underway.topology.drains import make_way, set_budgets
 from underway.topology.formats import note_format, one_way_door, refusal
+from underway.topology.obstacles import await_relief, move_off_bad_volume
 from underway.topology.placing import (
     give_up_launch,
     launch,
@@ -60,6 +61,7 @@ def next_step(rollout: Rollout) -> Step | None:
         return _use_permit(rollout, record.permit)
     work = (
         _catch_ending(rollout)
+        or move_off_bad_volume(rollout)
         or rollout.blocked
         or _set_durability(rollout)
         or launch(rollout)
@@ -69,7 +71,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or refused
     )
     if not isinstance(work, Commit):
-        step = make_way(rollout) or work or uncured or await_all(rollout, 0)
+        step = make_way(rollout) or work or uncured or await_relief(rollout) or await_all(rollout, 0)
         return step or no_place(rollout) or _await_roles(rollout) or paused
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
@@ -228,7 +230,9 @@ def _unheard(rollout: Rollout, engine: str) -> bool:
 
 def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     record, snapshot = rollout.record, rollout.snapshot
-    if rollout.sound(engine) or rollout.serves(engine):
+    # An active that dies at each full copy lets no standby catch up, so that cannot be waited for.
+    dying = engine == record.active.engine and engine in snapshot.engines and snapshot.engines[engine].exits
+    if (rollout.sound(engine) or rollout.serves(engine)) and not (dying and record.partner is None):
         return await_all(rollout, SETTLE_S, but=engine) or _await_person(rollout, engine)
     # The other standbys may be waiting for this very recovery, since they copy from the partner.
     if rollout.wanted(engine).order in rollout.orders:
@@ -243,7 +247,7 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     if failed := next((each for each in standbys if not snapshot.usable(each)), None):
         return await_engine(rollout, failed)
     gone = snapshot.down_for(engine, CURE_AFTER_S) and snapshot.engines[engine].state is None
-    return None if gone else await_engine(rollout, engine)
+    return None if gone or dying else await_engine(rollout, engine)
 
 
 def _await_person(rollout: Rollout, engine: str) -> Wait | None:

@@ -2,6 +2,7 @@
 
 from underway.api import names
 from underway.availability import Standing, Wait, engine_logs
+from underway.topology.obstacles import cannot_start
 from underway.topology.situation import Rollout
 
 SYNC_LOOP_COPIES = 3
@@ -40,6 +41,8 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
         return agent_silent(rollout.record.cluster_of(engine) or "")
     if report and report.phase == "Disabled":
         return Wait("Disabled", f"{engine}: {report.detail}", f"underway retry {engine}", patience_s=0)
+    if stuck := cannot_start(rollout, engine):
+        return stuck
     if report is None or report.phase != "Running":
         detail = (report.detail or report.phase) if report else "not created yet"
         return Wait("EngineStarting", f"{engine}: {detail}", describe, patience_s=300)
@@ -47,6 +50,9 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
     if sight and sight.full_copies >= SYNC_LOOP_COPIES:
         message = f"{engine} keeps starting its full copy again; its log and its source's say why"
         return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
+    if snapshot.busy(engine):
+        message = f"{engine} is there but does not answer; it has {snapshot.unresponsive_s:g} s to"
+        return Wait("EngineBusy", message, engine_logs(engine), snapshot.unresponsive_s + 10)
     if state is None:
         patience_s = 600 if sight and sight.state else 60
         return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)
@@ -68,6 +74,10 @@ def root_cause(own: Wait | None, standing: Standing) -> Wait | None:
         own = Wait("Routing", "the routers are being told", "underway status")
     if own and own.reason == "AgentSilent" and keepers and keepers.reason == "ActiveUnknown":
         return own
-    if own and keepers and own.reason in ("AwaitingPermit", "NotServing"):
+    if (
+        own
+        and keepers
+        and (own.reason in ("AwaitingPermit", "NotServing") or keepers.reason == "ChoiceNeeded")
+    ):
         return keepers
     return min(filter(None, (own, keepers)), key=lambda wait: wait.patience_s, default=None)

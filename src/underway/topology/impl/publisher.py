@@ -84,7 +84,7 @@ def _unknown(before: Status, findings: list[Finding]) -> list[Finding]:
 
 def _last_unprotected_s(before: SubdomainStatus, known: Known | None, date: datetime) -> int | None:
     said = before.condition("Protected")
-    if known and known.rollout.record.partner and said and said.status == "False":
+    if known and known.rollout.record.partner and said and said.reason == "Alone":
         return max(1, round((date - datetime.fromisoformat(said.last_transition_time)).total_seconds()))
     return before.last_unprotected_seconds
 
