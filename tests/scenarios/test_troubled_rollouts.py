@@ -47,7 +47,7 @@ def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrid
     (active, standby), uids = site.pair(), site.pod_uids()
     with site.losing_nothing():
         site.apply(subdomain(image=broken))
-        cause = "ImagePull" if flaw == "absent" else "does not answer"
+        cause = "ImagePull" if flaw == "absent" else "times in a row"
         until(
             lambda: cause in site.status().get("waiting", {}).get("message", ""), "status to name the cause"
         )

@@ -1,0 +1,30 @@
+"""Taking a route to every cluster."""
+
+import asyncio
+
+from tests.availability.builders import APART, E1, E2, guarded, process, record, sight, snapshot, state
+from underway.availability.impl.routing import Routing
+from underway.link import SetRoute
+
+
+class Agents:
+    def __init__(self):
+        self.told = []
+
+    def connections(self):
+        return {home.cluster: 1 for home in APART[:2]}
+
+    async def call(self, cluster, route):
+        for _ in range(5 if cluster == APART[0].cluster else 1):
+            await asyncio.sleep(0)
+        self.told.append((cluster, route.address))
+
+
+async def test_the_old_actives_cluster_is_waited_for_when_clients_are_let_go():
+    agents, engines = Agents(), {each: sight(state(each, guarded())) for each in (E1, E2)}
+    routing = Routing(agents)
+    for active, address in (E1, None), (E2, E2):
+        now = snapshot(record(homes=APART, active=process(active)), engines)
+        await routing.send(SetRoute("s1", "ours", 20, 6379, address), now)
+    assert (APART[0].cluster, E2) in agents.told
+    routing.stop()
