@@ -25,7 +25,7 @@ ALONE = record(phase="Stopped", partner=None)
 EXITING = sight(None, halted=True, exits=Exits(3, "Error", "Bad file format"))
 
 
-def back(engine, progress=0, **changes):
+def back(engine, progress=None, **changes):
     return sight(state(engine, CLOSED, run=2, progress=progress, **{"history": engine} | changes))
 
 
@@ -44,6 +44,8 @@ def outcome(record, first, second, **changes):
         pytest.param(
             BOTH_STOPPED, back(E1, history="h", position=2), back(E2, history="h"), E2, id="by position"
         ),
+        pytest.param(BOTH_STOPPED, back(E1, 0), back(E2, 50), E2, id="cut back to before the first count"),
+        pytest.param(replace(BOTH_STOPPED, stored=9), back(E1), back(E2, 50), E1, id="an agent tells none"),
         pytest.param(BOTH_STOPPED, back(E1, 2), sight(None), "EngineStarting", id="the partner is not back"),
         pytest.param(BOTH_STOPPED, back(E1, 9), back(E2, 5, replaying=True), "EngineStarting", id="replay"),
         pytest.param(BOTH_STOPPED, back(E1, 9), EXITING, "ChoiceNeeded", id="the partner is damaged"),
@@ -103,5 +105,20 @@ def test_a_person_stands_in_for_that_word():
 
     three = record(phase="FailingOver", members=(E1, E2, E3), homes=FROM_THE_HUB[:3])
     returned = snapshot(three, {E2: sight(state(E2, CLOSED), steady_s=60)}, witnessed=False)
-    assert decide(returned).reason == "SiteUnheard"
+    assert decide(returned).next == f"underway failover s1 --to {E2}"
+    assert "fenced itself" in choose_active(returned, E2, accept_loss=True).record.move.proof
     assert choose_active(returned, E2, accept_loss=False, site_down=True).record.active.engine == E2
+
+
+def test_a_pod_that_kubernetes_has_replaced_is_a_fence_only_by_a_persons_word():
+    replaced = snapshot(ALONE, {E1: sight(None, halted=True), E2: back(E2, 9)}, phase_s=30)
+    assert "make sure that the machine is off" in decide(replaced).message
+    with pytest.raises(Refused, match="make sure that the machine is off"):
+        choose_active(replaced, E2, accept_loss=False)
+
+
+def test_a_forced_engine_that_cannot_start_is_no_dead_end():
+    forced = sight(None, revision=10**12, halted=True, exits=EXITING.exits)
+    stopped = decide(snapshot(record(), {E1: back(E1, 9), E2: forced})).record
+    engines = {E1: sight(back(E1, 9).state, stopped.revision), E2: forced}
+    assert decide(snapshot(stopped, engines)).reason == "ChoiceNeeded"

@@ -106,6 +106,7 @@ def test_an_active_that_dies_at_each_full_copy_gets_its_cure_without_a_standby_i
     ("images", "sights", "restarts", "reseeded"),
     [
         pytest.param(["new", "new"], {E2: EXITING}, [], True, id="damaged"),
+        pytest.param(["new", "new"], {E2: EXITING | {"halted": False}}, [], False, id="loading"),
         pytest.param(["old", "new"], {E2: EXITING}, [], False, id="other settings"),
         pytest.param(
             ["new", "new"], {E2: EXITING | {"exits": Exits(3, "DiskFull", "")}}, [], False, id="full"
@@ -120,3 +121,14 @@ def test_a_damaged_standby_is_reseeded(images, sights, restarts, reseeded):
     situation = rollout(images, sights=sights)
     diagnosis = diagnose(situation.snapshot, situation.reports, {}, restarts, busy=False)
     assert (diagnosis.restart, diagnosis.damaged) == ((E2, True) if reseeded else (None, False))
+
+
+def test_a_dying_engine_passes_no_one_way_door_unapproved():
+    dying = {E1: {"exits": Exits(3, "Memory", "")}}
+    situation = rollout(["redis:7.2"], want="redis:8.8", sights=dying, record={"data_format": 11})
+    assert gist(next_step(situation)) == "OneWayDoor"
+
+
+def test_a_volume_that_is_growing_is_no_stall():
+    situation = rollout(["new"], sights={E1: obstructed("open", FULL)}, reports={E1: {"growing": True}})
+    assert next_step(situation).patience_s > 60

@@ -1,9 +1,10 @@
 """What a person may ask of a sub-domain, and when it is refused."""
 
 from underway.api import Move, Process
-from underway.availability.protocol.failover import FENCE_MARGIN_S
+from underway.availability.protocol.failover import FENCE_MARGIN_S, proof_of_fence
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
+from underway.availability.protocol.reopening import machine_caveat
 from underway.availability.protocol.sites import await_word_to_promote
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, commit
@@ -59,8 +60,7 @@ def choose_active(
     heirs_run = all(map(snapshot.running, record.heirs))
     if vouched and record.partner and heirs_run and not await_word_to_promote(snapshot):
         raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
-    closed = in_posture(snapshot, old) or snapshot.held_stopped(record.active)
-    if not vouched and (record.phase not in ("Stopped", "FailingOver") or not closed):
+    if not (proof := "a person said that the old site was down" if vouched else _why_fenced(snapshot)):
         raise Refused(
             f"{old} may still be taking writes, since it cannot be seen closed ({snapshot.why_down(old)}). "
             f"Once its machine is known to be off, `kubectl delete pod {old}-0 --force` holds it stopped, "
@@ -76,7 +76,8 @@ def choose_active(
         raise Refused(f"{target} is being restarted, and perhaps reseeded; try again when it is back")
     if not (accept_loss or (vouched and state.stamp and not snapshot.foreign(state))):
         holdings = "; ".join(f"{member} {_holding(snapshot, member)}" for member in record.members)
-        raise Refused(f"{holdings}. What {target} lacks will be lost; add --accept-loss to go on")
+        loss = f"What {target} lacks will be lost; add --accept-loss to go on"
+        raise Refused(f"{holdings}{machine_caveat(snapshot)}. {loss}")
     stamps = [other.stamp for member in record.members if (other := snapshot.usable(member)) and other.stamp]
     identity = state.stamp.identity if state.stamp else record.identity
     epoch = 1 + max([record.epoch, *(stamp.epoch for stamp in stamps if stamp.identity == identity)])
@@ -88,9 +89,7 @@ def choose_active(
         new=target,
         new_position=state.position,
         history=state.history,
-        proof="a person said that the old site was down"
-        if vouched
-        else f"{old} {'answers closed' if snapshot.usable(old) else 'is held stopped'}",
+        proof=proof,
     )
     return commit(
         record,
@@ -113,6 +112,20 @@ def choose_active(
     )
 
 
+def _why_fenced(snapshot: Snapshot) -> str | None:
+    record, old = snapshot.record, snapshot.record.active.engine
+    if record.phase not in ("Stopped", "FailingOver"):
+        return None
+    if in_posture(snapshot, old):
+        return f"{old} answers closed"
+    if snapshot.held_stopped(record.active):
+        return f"{old} is held stopped"
+    detached = all(snapshot.running(heir) and in_posture(snapshot, heir.engine) for heir in record.heirs)
+    return (
+        proof_of_fence(snapshot) if detached and record.partner and await_word_to_promote(snapshot) else None
+    )
+
+
 def _may_have_taken_over(snapshot: Snapshot) -> bool:
     record, partner = snapshot.record, snapshot.record.partner
     if not (record.switching_at and partner) or in_posture(snapshot, partner.engine):
@@ -124,7 +137,7 @@ def _may_have_taken_over(snapshot: Snapshot) -> bool:
 def _latest_standby(snapshot: Snapshot) -> str:
     def reach(engine: str) -> tuple[int, ...]:
         state = snapshot.usable(engine)
-        return (state.stamp.epoch, state.progress, state.position) if state and state.stamp else ()
+        return (state.stamp.epoch, state.progress or 0, state.position) if state and state.stamp else ()
 
     standbys = [engine for engine in snapshot.record.members if engine != snapshot.record.active.engine]
     return max(standbys, key=reach, default=snapshot.record.active.engine)

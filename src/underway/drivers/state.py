@@ -72,8 +72,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """A clean stop now would leave everything on its volume."""
     copies_served: int = 0
     """How many full copies followers have asked of this incarnation."""
-    progress: int = 0
-    """How far its data has got. Unlike a position it survives a restart, so two copies can be compared."""
+    progress: int | None = None
+    """How far its data has got, if the driver can tell. Unlike a position it survives a restart."""
     stored: int = 0
     """The progress that its volume is sure to have, even after a power cut."""
     replaying: bool = False

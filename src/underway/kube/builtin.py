@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import field
 
-from underway.api import Kind, Metadata, Object, Part, Resources
+from underway.api import Kind, Metadata, Object, Part, Resources, amount
 
 
 class Secret(Object, frozen=True, kw_only=True):
@@ -173,8 +173,18 @@ class ClaimSpec(Part, frozen=True, kw_only=True):
     resources: Resources
 
 
+class ClaimStatus(Part, frozen=True, kw_only=True):
+    capacity: dict[str, str] = {}
+
+
 class Claim(Object, frozen=True, kw_only=True):
     spec: ClaimSpec
+    status: ClaimStatus = ClaimStatus()
+
+    @property
+    def growing(self) -> bool:
+        asked, present = self.spec.resources.requests.get("storage"), self.status.capacity.get("storage")
+        return bool(asked and present and asked != present and amount(present) < amount(asked))
 
 
 class BudgetSpec(Part, frozen=True, kw_only=True):

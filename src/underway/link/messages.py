@@ -237,6 +237,8 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     ailments: tuple[str, ...] = ()
     stuck: Stuck = ""
     set_aside: tuple[str, ...] = ()
+    growing: bool = False
+    """Its volume has yet to reach the size that its claim asks for."""
     deleting: bool = False
     ending: bool = False
     """Someone else has deleted or evicted its pod, which lingers for a few seconds."""

@@ -8,6 +8,8 @@ from underway.topology.formats import one_way_door
 from underway.topology.situation import Rollout
 
 _NEW_VALUES = "underway install -f VALUES"
+_GROWING_S = 600
+_PROBATION_S = 30
 _LOGIN_PATIENCE_S = 15
 """The agent sets a wrong password back by itself."""
 
@@ -79,7 +81,7 @@ def _obstructed(rollout: Rollout, engine: str, obstacle: Obstacle) -> Wait:
         "ReadOnly": ("undo that setting", engine_logs(engine)),
         "LoginFails": (f"Secret {secret} has the login", engine_logs(engine)),
     }[obstacle.reason]
-    patience_s = _LOGIN_PATIENCE_S if obstacle.reason == "LoginFails" else 0
+    patience_s = _LOGIN_PATIENCE_S if obstacle.reason == "LoginFails" else _patience_s(rollout, engine)
     return Wait(obstacle.reason, f"{message}; {remedy}", command, patience_s)
 
 
@@ -99,7 +101,14 @@ def _keeps_exiting(rollout: Rollout, engine: str, exits: Exits) -> Wait:
         message, command = f"{exited}: {exits.last_words}", engine_logs(engine)
     else:
         message, command = f"{exited}: {exits.last_words}", _undo(rollout)
-    return Wait("KeepsExiting", message, command, patience_s=0)
+    # One that answers again may be cured, which only time can show.
+    patience_s = _PROBATION_S if rollout.snapshot.usable(engine) else 0
+    return Wait("KeepsExiting", message, command, _patience_s(rollout, engine) or patience_s)
+
+
+def _patience_s(rollout: Rollout, engine: str) -> float:
+    """The cure for a full volume takes its time, and is no stall meanwhile."""
+    return _GROWING_S if engine in rollout.reports and rollout.reports[engine].growing else 0
 
 
 def _undo(rollout: Rollout) -> str:

@@ -232,8 +232,11 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     record, snapshot = rollout.record, rollout.snapshot
     # An active that dies at each full copy lets no standby catch up, so that cannot be waited for.
     dying = engine == record.active.engine and engine in snapshot.engines and snapshot.engines[engine].exits
-    if (rollout.sound(engine) or rollout.serves(engine)) and not (dying and record.partner is None):
-        return await_all(rollout, SETTLE_S, but=engine) or _await_person(rollout, engine)
+    if rollout.sound(engine) or rollout.serves(engine):
+        if not dying or record.partner:
+            return await_all(rollout, SETTLE_S, but=engine) or _await_person(rollout, engine)
+        if wait := _await_person(rollout, engine):
+            return wait
     # The other standbys may be waiting for this very recovery, since they copy from the partner.
     if rollout.wanted(engine).order in rollout.orders:
         return None
@@ -247,7 +250,9 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     if failed := next((each for each in standbys if not snapshot.usable(each)), None):
         return await_engine(rollout, failed)
     gone = snapshot.down_for(engine, CURE_AFTER_S) and snapshot.engines[engine].state is None
-    return None if gone or dying else await_engine(rollout, engine)
+    if dying and not gone:
+        return one_way_door(rollout)
+    return None if gone else await_engine(rollout, engine)
 
 
 def _await_person(rollout: Rollout, engine: str) -> Wait | None:

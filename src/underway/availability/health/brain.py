@@ -80,6 +80,9 @@ def _damaged(snapshot: Snapshot, reports: Mapping[str, EngineReport], engine: st
     )
     if not (sight and sight.exits and sight.exits.cause == "Error" and snapshot.down_for(engine, DAMAGED_S)):
         return False
+    # One that is loading may be about to succeed.
+    if not sight.halted:
+        return False
     # A custom engine erases its data itself, which it cannot do while it does not run.
     if not (own and model and own.spec.same_program(model.spec)) or own.spec.custom:
         return False

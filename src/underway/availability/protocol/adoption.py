@@ -30,10 +30,7 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
     for engine, (stamped, state) in ours.items():
         if stamped == epoch and state.writable:
             return _adopt(snapshot, engine, state, epoch, revision)
-    states = [snapshot.usable(engine) for engine in record.members]
-    if snapshot.stopping or all(
-        state and state.posture.mode != "open" and not state.linked for state in states
-    ):
+    if snapshot.stopping or all(_idle(snapshot, engine) for engine in record.members):
         # Nothing says which has the latest data. An epoch that none of them holds makes a person choose.
         stopped = shut(snapshot, f"{latest} has obeyed a later record, and no engine serves")
         unknown = {
@@ -44,6 +41,13 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
         return dataclasses.replace(stopped, record=replace(stopped.record, revision=revision + 1, **unknown))
     message = f"{latest} has obeyed a later record than the hub has, and none that did is seen taking writes"
     return Wait("RecordBehind", message, "underway status", patience_s=10)
+
+
+def _idle(snapshot: Snapshot, engine: str) -> bool:
+    """It neither serves nor follows one that does, and is not about to."""
+    if state := snapshot.usable(engine):
+        return state.posture.mode != "open" and not state.linked
+    return snapshot.halted(engine) and snapshot.engines[engine].exits is not None
 
 
 def _adopt(snapshot: Snapshot, engine: str, state: EngineState, epoch: int, revision: int) -> Commit:

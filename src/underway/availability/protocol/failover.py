@@ -121,7 +121,7 @@ def failing_over(snapshot: Snapshot) -> Step:
             return step
         message = f"{missing} has the last confirmed writes, but {snapshot.why_down(missing)}"
         return Wait("PartnerUnreachable", message, f"underway failover {snapshot.subdomain}", patience_s=10)
-    if not (proof := _proof_of_fence(snapshot, heirs)):
+    if not (proof := proof_of_fence(snapshot)):
         return Wait(
             "Fencing", f"waiting until {old} must have fenced itself", "underway status", patience_s=15
         )
@@ -161,9 +161,9 @@ def _lost_its_copy(snapshot: Snapshot, heir: Process) -> bool:
     return snapshot.ended(heir) or (state is not None and (state.blank or snapshot.foreign(state)))
 
 
-def _proof_of_fence(snapshot: Snapshot, heirs: list[Process]) -> str | None:
-    """A deleted pod, a dead node or a refused connection proves nothing."""
-    active = snapshot.record.active
+def proof_of_fence(snapshot: Snapshot) -> str | None:
+    """For when every heir is detached. A deleted pod, a dead node or a refused connection proves nothing."""
+    active, heirs = snapshot.record.active, snapshot.record.heirs
     sight = snapshot.engines.get(active.engine)
     if sight and sight.state and snapshot.restarted(active) and sight.state.posture == CLOSED:
         return f"{active.engine} answers closed, as a new process"

@@ -49,10 +49,19 @@ def _await_copy(snapshot: Snapshot, missing: str, copies: dict[str, EngineState]
         )
     if sight and sight.exits:
         why = f"it keeps exiting: {sight.exits.last_words}"
+    remedy = f"bring it back, or go on without it{machine_caveat(snapshot)}"
     return _ask(
-        f"{missing} may have the latest data, but cannot be read ({why}); bring it back, or go on without it",
+        f"{missing} may have the latest data, but cannot be read ({why}); {remedy}",
         f"underway failover {snapshot.subdomain} --to {others[0]}",
     )
+
+
+def machine_caveat(snapshot: Snapshot) -> str:
+    """Kubernetes replaces the pods of a deleted Node without knowing that they have ended. A person can."""
+    old = snapshot.record.active.engine
+    if not snapshot.halted(old) or snapshot.engines[old].exits:
+        return ""
+    return f". If {old}'s pod was replaced while its node was silent, first make sure that the machine is off"
 
 
 def _ask(message: str, command: str) -> Wait:
@@ -65,7 +74,7 @@ def _is_later(one: EngineState, other: EngineState) -> bool:
         return False
     if one.stamp.epoch != other.stamp.epoch:
         return one.stamp.epoch > other.stamp.epoch
-    if one.progress or other.progress:
+    if one.progress is not None and other.progress is not None:
         return one.progress > other.progress
     return one.history == other.history and one.position > other.position
 
@@ -96,7 +105,7 @@ def _doubt(snapshot: Snapshot, state: EngineState) -> str | None:
 def _shortfall(snapshot: Snapshot, latest: str, copies: dict[str, EngineState]) -> str | None:
     """Why even the latest of the copies that counted has lost writes."""
     record, state = snapshot.record, copies[latest]
-    if state.progress < record.stored:
+    if state.progress is not None and state.progress < record.stored:
         return f"{latest} has come back with less than {record.active.engine} had stored"
     # Such a standby may lack writes too, so neither is provably the latest.
     for member, other in copies.items():

@@ -23,10 +23,12 @@ def await_word_to_reopen(snapshot: Snapshot) -> Wait | None:
 def await_word_to_promote(snapshot: Snapshot) -> Wait | None:
     """The hub cannot have been lost if it has watched the active, or if an heir still runs in it."""
     record = snapshot.record
-    if snapshot.witnessed or any(record.cluster_of(heir.engine) == names.HUB for heir in record.heirs):
+    homes = {record.cluster_of(heir.engine) for heir in record.heirs}
+    if snapshot.witnessed or not homes or names.HUB in homes:
         return None
     silent = sorted(_silent(snapshot))
-    return _wait(silent, f"underway failover {snapshot.subdomain} --old-site-is-down") if silent else None
+    command = f"underway failover {snapshot.subdomain} --to {record.heirs[0].engine}"
+    return _wait(silent, command) if silent else None
 
 
 def _silent(snapshot: Snapshot) -> set[str]:

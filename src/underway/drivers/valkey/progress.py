@@ -50,7 +50,7 @@ class Progress:
             self._writing = asyncio.create_task(self._open())
             return
         # With the time in it, the count of a history that was given up is passed by the one that went on.
-        value = max(state.progress + 1, int(reading.info["server_time_usec"]) // 1000)
+        value = max((state.progress or 0) + 1, int(reading.info["server_time_usec"]) // 1000)
         self._due_at = now + _RAISE_EVERY_S
         self._writing = asyncio.create_task(self._raise(value))
 

@@ -151,7 +151,7 @@ class ValkeySession:
         return replace(
             state,
             durable=state.durable and not storage and not self._repair.owed(reading),
-            stored=min(self._progress.stored, state.progress),
+            stored=min(self._progress.stored, state.progress or 0),
             obstacle=storage or memory or login_obstacle(self._login, reading),
         )
 

@@ -55,6 +55,10 @@ class PostMortem:
         return not self.running and (not self.started or (self.code != 0 and self.exits > 1))
 
     @property
+    def full(self) -> bool:
+        return self.disk_used >= _FULL
+
+    @property
     def count(self) -> int:
         """Kills for want of memory count however far apart they are, as a large engine takes long to fill."""
         return max(self.exits, self.memory_kills if self.code == _KILLED else 0)
@@ -62,7 +66,7 @@ class PostMortem:
     def explained(self, words: str) -> Exits:
         if self.memory_kills and (self.code == _KILLED or self.memory_kills >= self.exits):
             return Exits(self.count, "Memory", words)
-        if self.disk_used >= _FULL or "No space left" in words:
+        if self.full:
             return Exits(self.count, "DiskFull", words)
         return Exits(self.count, "Error", words or f"exit code {self.code}")
 

@@ -12,6 +12,7 @@ from underway.engine.impl.credentials import SharedSecret
 from underway.engine.impl.exits import IN_A_ROW, POST_MORTEM, PostMortem, last_words
 from underway.engine.impl.pod_specs import CONTAINER
 from underway.engine.impl.presence import presence
+from underway.engine.impl.process_one import hurry_command
 from underway.engine.impl.surroundings import Surroundings
 from underway.kube import Pod
 from underway.link import Exits
@@ -38,6 +39,7 @@ class Outage:
         self.halted = False
         self._exits: Exits | None = None
         self._exits_in = ""
+        self._forgiven = "", 0
 
     @property
     def exits(self) -> Exits | None:
@@ -121,7 +123,11 @@ class Outage:
             raise Unavailable(output.text)
         found = PostMortem.read(output.text)
         self.halted = self.halted or (found.halted and answers == self._answers)
-        if found.count < IN_A_ROW:
+        if self.exits and self.exits.cause == "DiskFull" and not found.full:
+            # The cause is gone, so it need not sit out its backoff.
+            self._forgiven = pod.metadata.uid, found.count
+            await kube.execute(pod.name, CONTAINER, hurry_command(), _EXEC_S)
+        if found.count < IN_A_ROW or (pod.metadata.uid, found.count) == self._forgiven:
             self._exits = None
         elif self.exits is None or self.exits.count != found.count:
             self._exits = found.explained(await self._last_words(engine, pod, CONTAINER))

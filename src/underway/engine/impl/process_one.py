@@ -52,6 +52,11 @@ def start_command() -> list[str]:
     return ["sh", "-c", f": >{STATE_PATH}/started && kill -USR1 1"]
 
 
+def hurry_command() -> list[str]:
+    """It ends a backoff, and starts no engine that is held stopped."""
+    return ["sh", "-c", "kill -USR1 1"]
+
+
 def stop_command(launch: Launch, patience_s: int) -> list[str]:
     """It wakes whatever is frozen, and repeats the signal: an engine may decline while it has data to store.
 

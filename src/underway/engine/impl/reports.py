@@ -46,6 +46,7 @@ def report_of(
         detail=ready.message if ready and current and phase != "Running" else "",
         stuck=_stuck(engine, own_pod, roles, all_nodes) if current and phase != "Running" else "",
         set_aside=status.set_aside,
+        growing=(claim := around.claims.get(name)) is not None and claim.growing,
         deleting=engine.deleting,
         node=status.node,
         address=status.address,
