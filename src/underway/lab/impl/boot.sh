@@ -6,6 +6,9 @@ set -eu
 mount -n -t overlay -o lowerdir=kubernetes:system,upperdir=changes,workdir=work overlay root
 # containerd's own overlays cannot stand on an overlay.
 mount -n --bind var root/var
+for disk in disks/*; do
+    [ ! -e "$disk" ] || mount -n -t ext4 -o loop "$disk" "root/var/lib/volumes/${disk#disks/}"
+done
 cd root
 mount -n -t proc proc proc
 mount -n -t sysfs -o ro sysfs sys

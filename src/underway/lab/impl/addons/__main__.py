@@ -28,7 +28,7 @@ def main(gateway: str, exposed_prefix: str, pki: Path, cluster_folder: Path) -> 
     start_essential(lambda: dns.serve(listener, services, slices))
     start_essential(lambda: balancers.serve(api, exposed_prefix, services, services_changed))
     provisioner = Provisioner(api, cluster_folder)
-    provisioner.create_storage_class()
+    provisioner.create_storage_classes()
     provisioner.serve(claims, volumes, storage_changed)
 
 

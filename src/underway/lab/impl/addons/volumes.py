@@ -1,4 +1,4 @@
-"""The default StorageClass: a folder on the node that the scheduler picked. Sizes are not enforced."""
+"""Volumes on the node that the scheduler picked: by default a folder of any size, or else a disk."""
 
 import logging
 import shutil
@@ -7,11 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from underway.api import amount
+from underway.lab.errors import LabError
 from underway.lab.impl.addons.mirror import Mirror
 from underway.lab.impl.api import API_FAILURES, Api, Object
+from underway.lab.impl.disks import CONTENT, Disks
 from underway.lab.impl.layout import VOLUMES_ON_NODE
 
 STORAGE_CLASS = "local"
+DISK_CLASS = "disk"
 STORAGE_CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
 CLAIMS = "/api/v1/persistentvolumeclaims"
 VOLUMES = "/api/v1/persistentvolumes"
@@ -28,15 +32,16 @@ class Provisioner:
     api: Api
     cluster_folder: Path
 
-    def create_storage_class(self) -> None:
+    def create_storage_classes(self) -> None:
         default = {"storageclass.kubernetes.io/is-default-class": "true"}
-        storage_class = {
-            "metadata": {"name": STORAGE_CLASS, "annotations": default},
-            "provisioner": _PROVISIONER,
-            "volumeBindingMode": "WaitForFirstConsumer",
-            "allowVolumeExpansion": True,
-        }
-        self.api.call("POST", STORAGE_CLASSES, storage_class)
+        for metadata in ({"name": DISK_CLASS}, {"name": STORAGE_CLASS, "annotations": default}):
+            storage_class = {
+                "metadata": metadata,
+                "provisioner": _PROVISIONER,
+                "volumeBindingMode": "WaitForFirstConsumer",
+                "allowVolumeExpansion": metadata["name"] == STORAGE_CLASS,
+            }
+            self.api.call("POST", STORAGE_CLASSES, storage_class)
 
     def serve(self, claims: Mirror, volumes: Mirror, changed: threading.Event) -> None:
         while True:
@@ -57,7 +62,12 @@ class Provisioner:
 
     def _provision(self, claim: Object) -> None:
         name, node = _volume_name(claim), _annotation(claim, _SELECTED_NODE)
-        self._folder(node, name).mkdir(exist_ok=True)
+        path = Path("/", VOLUMES_ON_NODE, name)
+        if claim["spec"]["storageClassName"] == DISK_CLASS:
+            Disks(self._node_folder(node)).add(name, int(amount(_requested(claim)["storage"])))
+            path /= CONTENT
+        else:
+            (self._node_folder(node) / VOLUMES_ON_NODE / name).mkdir(exist_ok=True)
         on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
         volume = {
             "metadata": {"name": name, "annotations": {_PROVISIONED_BY: _PROVISIONER, _SELECTED_NODE: node}},
@@ -67,7 +77,7 @@ class Provisioner:
                 "capacity": _requested(claim),
                 "persistentVolumeReclaimPolicy": "Delete",
                 "claimRef": {key: claim["metadata"][key] for key in ("namespace", "name", "uid")},
-                "local": {"path": f"/{VOLUMES_ON_NODE}/{name}"},
+                "local": {"path": str(path)},
                 "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
             },
         }
@@ -81,18 +91,19 @@ class Provisioner:
         self.api.call("PATCH", status, {"status": size})
 
     def _delete(self, volume: Object) -> None:
-        name = volume["metadata"]["name"]
-        shutil.rmtree(self._folder(_annotation(volume, _SELECTED_NODE), name), ignore_errors=True)
+        name, folder = volume["metadata"]["name"], self._node_folder(_annotation(volume, _SELECTED_NODE))
+        Disks(folder).remove(name)
+        shutil.rmtree(folder / VOLUMES_ON_NODE / name, ignore_errors=True)
         self.api.call("DELETE", f"{VOLUMES}/{name}")
 
-    def _folder(self, node: str, volume: str) -> Path:
-        return self.cluster_folder / Path(node).name / VOLUMES_ON_NODE / volume
+    def _node_folder(self, node: str) -> Path:
+        return self.cluster_folder / Path(node).name
 
 
 def _attempt(step: Callable[[Object], None], subject: Object) -> None:
     try:
         step(subject)
-    except API_FAILURES as error:
+    except (*API_FAILURES, LabError) as error:
         log.warning("%s: %s", subject["metadata"]["name"], error)
 
 

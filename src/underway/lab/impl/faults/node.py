@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from underway.lab.impl.disks import Disks
 from underway.lab.impl.faults.cut import Cut
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.network import Namespace
@@ -19,6 +20,7 @@ class NodeFaults:
         # Frozen, no process sees another end. Cut off, the kernel cannot close their connections.
         self.freeze()
         self.cut()
+        Disks(self._machine.node.folder).cut_power()
         self._cgroup.kill()
 
     def freeze(self) -> None:
