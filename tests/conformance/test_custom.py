@@ -62,7 +62,7 @@ MORE_FAULTS = {
     ),
     "keeps no copy": (
         "divergence",
-        "has no `set-aside`",
+        "has no new `set-aside*`",
         [('"POST /set-aside": engine.set_aside', '"POST /set-aside": engine.close')],
     ),
     "obeys anyone until it has a session": (
@@ -129,11 +129,23 @@ MORE_FAULTS = {
     "does not erase": (
         "reseed",
         "`blank` is still false",
+        [("self.journal.set_aside()\n        self.journal.clear()", "self.journal.set_aside()")],
+    ),
+    "erases without a copy": (
+        "reseed",
+        "after /erase",
+        [("self.journal.set_aside()\n        self.journal.clear()", "self.journal.clear()")],
+    ),
+    "replaces an earlier copy": (
+        "divergence",
+        "beside the earlier ones",
         [
+            ("import os\n", "import os\nimport shutil\n"),
             (
-                "            self.journal.set_aside()\n        self.journal.clear()",
-                "            self.journal.set_aside()",
-            )
+                "    def set_aside(self):\n",
+                "    def set_aside(self):\n"
+                "        [*map(shutil.rmtree, self.journal._path.parent.glob('set-aside*'))]\n",
+            ),
         ],
     ),
 }

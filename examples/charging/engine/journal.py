@@ -8,11 +8,12 @@ import json
 import os
 import shutil
 from collections import Counter
+from datetime import UTC, datetime
 
 
 class Journal:
     def __init__(self, folder):
-        self._path, self._aside = folder / "journal", folder / "set-aside"
+        self._path = folder / "journal"
         self._file = self._path.open("a+b")
         self._file.seek(0)
         self.entries, self.balances, self.stamp = [], Counter(), None
@@ -43,9 +44,14 @@ class Journal:
         self.entries, self.balances, self.stamp = [], Counter(), None
 
     def set_aside(self):
-        if not self.blank:
-            shutil.copyfile(self._path, partial := self._aside.with_suffix(".new"))
-            partial.replace(self._aside)
+        """Each copy gets a folder of its own, and only a person deletes one."""
+        if self.blank:
+            return
+        partial = self._path.with_name("setting-aside")
+        partial.mkdir(exist_ok=True)
+        with shutil.copyfile(self._path, partial / "journal").open() as copy:
+            os.fsync(copy.fileno())
+        partial.rename(partial.with_name(f"set-aside-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}"))
 
     def sync(self):
         os.fsync(self._file.fileno())

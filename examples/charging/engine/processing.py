@@ -98,8 +98,7 @@ class Engine:
 
     def erase(self):
         self.require("closed")
-        with contextlib.suppress(OSError):
-            self.journal.set_aside()
+        self.journal.set_aside()
         self.journal.clear()
 
     def stop(self):

@@ -143,15 +143,28 @@ class CommandSubject:
         await self.crash()
 
     async def set_aside(self) -> None:
-        async with self._chore() as session:
-            await session.set_aside()
-        if not (self._data / "set-aside").exists():
-            raise Unavailable(f"{self.access.engine} has no `set-aside` in its data folder after /set-aside")
+        """Twice, since the second copy must not take the place of the first."""
+        for _ in range(2):
+            before = self._copies()
+            async with self._chore() as session:
+                await session.set_aside()
+            self._require_another_copy(before, "/set-aside")
 
     async def erase(self) -> None:
         await self._stop_and_start()
+        before = self._copies()
         async with self._chore() as session:
             await session.erase()
+        self._require_another_copy(before, "/erase")
+
+    def _copies(self) -> set[Path]:
+        return set(self._data.glob("set-aside*"))
+
+    def _require_another_copy(self, before: set[Path], call: str) -> None:
+        if not before < self._copies():
+            raise Unavailable(
+                f"{self.access.engine} has no new `set-aside*` beside the earlier ones after {call}"
+            )
 
     def freeze(self) -> None:
         self._group.signal(signal.SIGSTOP)

@@ -131,8 +131,9 @@ def test_a_deposed_engines_data_is_set_aside_and_a_stuck_publisher_is_recovered(
         until_started(told, new)
     in_order(told(), *stops(new), *starts(new))
     assert site.record(NAME)["active"]["engine"] == old
-    found = site.kubectl("exec", f"{old}-0", "--", "grep", "-l", "stray", "/data/journal", "/data/set-aside")
-    assert found.stdout.split() == ["/data/set-aside"]
+    found = site.shell(old, "grep -l stray /data/journal /data/set-aside*/journal").split()
+    assert found
+    assert "/data/journal" not in found
 
 
 @pytest.mark.soak
