@@ -151,6 +151,9 @@ class Driver(Protocol):
     def data_format(self, image: str) -> int | None:
         """How that image stores and sends its data, where its tag tells."""
 
+    def reads(self, own: int, other: int) -> bool:
+        """Whether an engine of the format `own` can take data of the format `other`."""
+
     def new_credentials(self) -> Credentials: ...
 
     def login(self, credentials: Credentials) -> Login: ...

@@ -72,6 +72,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """A clean stop now would leave everything on its volume."""
     copies_served: int = 0
     """How many full copies followers have asked of this incarnation."""
+    data_format: int | None = None
+    """As `Driver.data_format`, but by the engine's own word."""
     progress: int | None = None
     """How far its data has got, if the driver can tell. Unlike a position it survives a restart."""
     stored: int = 0

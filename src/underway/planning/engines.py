@@ -49,6 +49,10 @@ class IdealEngines:
         """One that has not been probed yet is unknown, which is not the same as down."""
         return {name: self._sight(name) for name in heard if self._states[name] or self.reports[name].probe}
 
+    def told_format(self, name: str) -> int | None:
+        state = self._states[name]
+        return state.data_format if state else None
+
     def replace_ending_pod(self, record: Record) -> None:
         if (holder := self._stoppable(record)) and holder.ending:
             self.restart(holder.engine)
@@ -69,6 +73,8 @@ class IdealEngines:
             case SetLayout(layout=layout):
                 self.change(name, layout=layout)
             case PutEngine(spec=spec):
+                if spec.image != self.reports[name].spec.image and (state := self._states[name]):
+                    self._states[name] = replace(state, data_format=None)
                 self.change(name, spec=spec)
             case DropEngine():
                 del self.reports[name], self._states[name], self._revisions[name]

@@ -184,8 +184,12 @@ class Understudy:
             self._note(*said, self._why_no_way_back(before) if said[0] in wording.OPENINGS else None)
 
     def _why_no_way_back(self, before: Record) -> str | None:
-        image = self._engines.reports[self._record.active.engine].spec.image
-        present, wanted = before.data_format, self._driver.data_format(image)
+        active = self._record.active.engine
+        image = self._engines.reports[active].spec.image
+        present, wanted = (
+            before.data_format,
+            self._engines.told_format(active) or self._driver.data_format(image),
+        )
         if present is None or wanted is None or wanted <= present:
             return None
         return f"the present image cannot read what {image} writes"

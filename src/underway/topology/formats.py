@@ -16,13 +16,13 @@ def note_format(rollout: Rollout) -> Commit | None:
 def refusal(rollout: Rollout) -> Wait | None:
     """Why the spec's image cannot take the data, if so."""
     image, driver = rollout.spec.image, rollout.driver
-    present, wanted = rollout.record.data_format, driver.data_format(image)
+    present, wanted = rollout.record.data_format, rollout.image_format(image)
     if present is None or wanted is None or wanted == present:
         return None
     if not driver.follows_earlier_formats:
         why = f"replication cannot span major versions, and the data is of {present}"
-    elif wanted < present:
-        why = "it cannot read the data, which a later version has written"
+    elif not driver.reads(wanted, present):
+        why = "it cannot read the data, which a later version or another product has written"
     else:
         return None
     remedy = "set the image back, or move the data into a new sub-domain as the runbook OtherFormat says"
@@ -33,7 +33,7 @@ def one_way_door(rollout: Rollout) -> Wait | None:
     """The last moment at which a rollback is still possible."""
     partner, present = rollout.record.partner, rollout.record.data_format
     image = rollout.wanted(partner.engine if partner else rollout.record.active.engine).image
-    wanted = rollout.driver.data_format(image)
+    wanted = rollout.image_format(image)
     if present is None or wanted is None or wanted <= present or image in rollout.approved:
         return None
     message = (

@@ -113,18 +113,31 @@ class Rollout:
 
     def _goes_back(self, engine: str) -> bool:
         standby = engine != self.record.active.engine and not self.held
-        return standby and _earlier(self.driver.data_format(self.spec.image), self.format_of(engine))
+        return standby and self._cannot_read(self.image_format(self.spec.image), self.format_of(engine))
 
     def format_of(self, engine: str) -> int | None:
         report = self.reports.get(engine)
-        return self.driver.data_format(report.spec.image) if report else None
+        return (self._told_format(engine) or self.image_format(report.spec.image)) if report else None
+
+    def image_format(self, image: str) -> int | None:
+        """A tag may move, or tell nothing, so the engines that run the image come first."""
+        told = (self._told_format(name) for name, each in self.reports.items() if each.spec.image == image)
+        return max(filter(None, told), default=self.driver.data_format(image))
+
+    def _told_format(self, engine: str) -> int | None:
+        """In any other phase, the process that answers may still be of an earlier image."""
+        state = self.snapshot.usable(engine)
+        return state.data_format if state and self.reports[engine].phase == "Running" else None
+
+    def _cannot_read(self, own: int | None, other: int | None) -> bool:
+        return own is not None and other is not None and not self.driver.reads(own, other)
 
     def held_back(self, engine: str) -> bool:
         """It cannot copy from the partner until that has been rolled back too."""
         partner = self.record.partner
         if partner is None or engine == self.record.active.engine:
             return False
-        return _earlier(self.format_of(engine), self.format_of(partner.engine))
+        return self._cannot_read(self.format_of(engine), self.format_of(partner.engine))
 
     def outdated(self, engine: str) -> bool:
         """It must be stopped to get its new spec."""
@@ -159,7 +172,3 @@ class Rollout:
         if report is None or report.phase != "Running" or not self.serving:
             return False
         return engine == self.record.active.engine or self.snapshot.in_sync_for(engine, for_s)
-
-
-def _earlier(one: int | None, other: int | None) -> bool:
-    return one is not None and other is not None and one < other

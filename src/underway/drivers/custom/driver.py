@@ -31,6 +31,9 @@ class CustomDriver:
     def data_format(self, image: str) -> int | None:
         return None
 
+    def reads(self, own: int, other: int) -> bool:
+        return own == other
+
     def new_credentials(self) -> Credentials:
         return {"username": _USER} | {key: secrets.token_hex(24) for key in _SECRETS.values()}
 

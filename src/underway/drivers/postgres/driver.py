@@ -31,6 +31,9 @@ class PostgresDriver:
     def data_format(self, image: str) -> int | None:
         return major_version(image)
 
+    def reads(self, own: int, other: int) -> bool:
+        return own == other
+
     def new_credentials(self) -> Credentials:
         passwords = ("password", "operator-password", "replication-password")
         return {"username": APPLICATION_USER} | {key: secrets.token_hex(24) for key in passwords}

@@ -3,9 +3,10 @@
 import secrets
 from typing import Final
 
-from underway.api import EngineSettings, image_version
+from underway.api import EngineSettings
 from underway.core import Unavailable
 from underway.drivers.interface import Access, Credentials, Launch, Login, Session
+from underway.drivers.valkey import formats
 from underway.drivers.valkey.connection import Line, require
 from underway.drivers.valkey.launch import (
     APPLICATION_USER,
@@ -17,11 +18,6 @@ from underway.drivers.valkey.launch import (
 )
 from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.session import ValkeySession
-
-_RDB_VERSIONS = {
-    "valkey": (((9, 0), 80), ((7, 2), 11)),
-    "redis": (((7, 4), 12), ((7, 2), 11), ((7, 0), 10)),
-}
 
 
 class ValkeyDriver:
@@ -43,10 +39,10 @@ class ValkeyDriver:
         return MAX_LAG_S + 2.0
 
     def data_format(self, image: str) -> int | None:
-        product, version = image.partition("@")[0].rpartition("/")[2].partition(":")[0], image_version(image)
-        # A tag such as 7 names the last release of its line.
-        release = (*version, 99)[:2] if version else ()
-        return next((rdb for since, rdb in _RDB_VERSIONS.get(product, ()) if release >= since), None)
+        return formats.format_of_image(image)
+
+    def reads(self, own: int, other: int) -> bool:
+        return formats.reads(own, other)
 
     def new_credentials(self) -> Credentials:
         passwords = ("password", "operator-password", "replication-password")

@@ -8,6 +8,7 @@ from typing import Any
 from underway.core import Refused, Unavailable
 from underway.drivers.state import EngineState, Posture, Stamp
 from underway.drivers.valkey.connection import Command
+from underway.drivers.valkey.formats import format_of_server
 from underway.drivers.valkey.launch import FOLLOWER_PREFIX, NOBODY, OUT_OF_REACH, PING_PERIOD_S
 from underway.drivers.valkey.marks import PROGRESS, STAMP
 from underway.web import join_address
@@ -62,6 +63,7 @@ class Reading:
             followed=int(info.get("min_slaves_good_slaves", 0)) > 0,
             # After a full copy the data reaches the volume only with the first rewrite of the log.
             durable=not _rewriting(info),
+            data_format=format_of_server(info),
             copies_served=int(info["sync_full"]),
             progress=int(progress) if isinstance(progress, str) and progress.isdecimal() else 0,
         )
