@@ -12,7 +12,9 @@ groups:
         expr: max by (namespace, subdomain) (underway_subdomain_ready{namespace!=""})
       - record: subdomain:underway_subdomain_epoch:max
         expr: max by (namespace, subdomain) (underway_subdomain_epoch{namespace!=""})
-      # A standby counts only once the active has a partner. One engine is meant to be alone.
+      - record: subdomain:underway_subdomain_set_aside:max
+        expr: max by (namespace, subdomain) (underway_subdomain_set_aside{namespace!=""})
+      # A standby counts only once the active has a partner on another node. One engine is meant to be alone.
       - record: subdomain:underway_subdomain_standbys_in_sync:protected
         expr: |
           max by (namespace, subdomain) (
@@ -59,11 +61,35 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.subdomain }} in {{ $labels.namespace }} has no standby in sync"
+          summary: "{{ $labels.subdomain }} in {{ $labels.namespace }} has no standby in sync on another node"
           description: >-
-            Its active has the only copy that counts, and there is no failover.
+            The loss of its active's node would leave no copy to fail over to.
             `underway why {{ $labels.subdomain }} -n {{ $labels.namespace }}` says what holds the standby up.
           runbook: docs/runbooks.md#underwaynostandby
+
+      # A switchover that follows takes the failover's place in the metric, so this looks back.
+      - alert: UnderwayFailover
+        expr: |
+          time() - max by (namespace, subdomain) (max_over_time(
+            underway_subdomain_last_change_timestamp_seconds{namespace!="", kind!="Switchover"}[15m]
+          )) < 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subdomain }} in {{ $labels.namespace }} has failed over"
+          description: >-
+            Its active has changed without a plan.
+            `underway history {{ $labels.subdomain }} -n {{ $labels.namespace }}` says why, and at which positions.
+          runbook: docs/runbooks.md#underwayfailover
+
+      - alert: UnderwaySetAside
+        expr: last_over_time(subdomain:underway_subdomain_set_aside:max{namespace!=""}[5m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subdomain }} in {{ $labels.namespace }} has data set aside"
+          description: >-
+            An engine keeps a copy that may hold writes which no other has, and that takes room until it is deleted.
+            `underway why {{ $labels.subdomain }} -n {{ $labels.namespace }}` says where it is.
+          runbook: docs/runbooks.md#underwaysetaside
 
       # A new leader or agent may begin a wait again, and the longest deadline is 10 minutes.
       - alert: UnderwayRolloutStalled

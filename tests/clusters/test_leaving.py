@@ -135,7 +135,7 @@ def test_a_cluster_that_is_gone_is_forgotten_and_gets_nothing_when_it_returns(hu
     with hub.faulty("cut", there.cluster):
         until_cluster(hub, there.cluster, "AgentSilent")
         hub.apply()
-        assert f"underway forget {there.cluster}" in hub.until_waiting("AgentSilent")["message"]
+        assert f"agent of {there.cluster} " in hub.until_waiting("AgentSilent")["message"]
         assert f"Engine and PersistentVolumeClaim {standby}" in hub.ask("forget", there.cluster)["left"]
         hub.wait()
         assert hub.names("subdomains") == []

@@ -8,7 +8,6 @@ from underway.api import Binding, Topology
 from underway.cli.explaining.answer import answer
 from underway.cli.explaining.answer_view import answer_trees
 from underway.cli.explaining.bindings import with_binding
-from underway.cli.options import Options
 from underway.cli.screen import Screen
 from underway.core import Refused
 
@@ -31,7 +30,7 @@ def listing(name, *namespaces):
 def why(found, topology=None, wait=None, **parts):
     subject, whole = with_binding(report(subdomain(wait=wait), **parts), found, topology)
     said = answer(whole, subject) | {"events": []}
-    return said, Screen().text(answer_trees(said, whole, Options(None, "prod")))
+    return said, Screen().text(answer_trees(said, whole))
 
 
 @pytest.mark.parametrize(

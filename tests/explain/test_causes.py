@@ -18,8 +18,8 @@ def lame(name="s1", reason="EngineDown", **more):
     return subdomain(name, ("Serving", "Down"), alone=True, wait=waiting(reason), **more)
 
 
-def test_nothing_is_said_of_a_healthy_topology_or_of_a_chosen_single_engine():
-    assert report(subdomain(), subdomain("s2", ("Serving",)), clusters=[cluster("c2")])["causes"] == []
+def test_nothing_is_said_of_a_healthy_topology():
+    assert report(subdomain(), clusters=[cluster("c2")])["causes"] == []
 
 
 def test_a_silent_cluster_holds_the_subdomains_that_it_upsets_and_no_others():

@@ -44,7 +44,7 @@ _CONTEXT = "cannot use context east: .*mend the kubeconfig"
 _MALFORMED = {
     "empty": (b"", "no current context; give --context"),
     "not YAML": (b"users:\n- token: 'hush-hush\n  a: [", "line 3 is not YAML; mend it"),
-    "binary": (b"\xff\xfe\x00", _FORM),
+    "binary": (b"\xff\xfe\x00", "line 1 is not UTF-16LE text; mend it"),
     "a list": (b"- hush-hush", _FORM),
     "a number": (b"clusters: 3", _FORM),
     "no cluster": (config(clusters=[]), _FORM),

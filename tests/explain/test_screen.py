@@ -9,7 +9,6 @@ from tests.explain.reports import NOW, cluster, condition, release, report, subd
 from underway.cli.explaining.answer import answer
 from underway.cli.explaining.answer_view import answer_trees
 from underway.cli.explaining.subjects import find_subject
-from underway.cli.options import Options
 from underway.cli.screen import Screen
 from underway.cli.status_text import status_tree
 
@@ -27,11 +26,13 @@ def trees(text):
         clusters=[cluster(text, silent=True)],
         releases=[failed],
         topology=text,
+        namespace=text,
+        context=text,
         unread=[{"part": text, "problem": text}],
     )
     event = dict.fromkeys(("type", "object", "reason", "message"), text) | {"at": NOW}
     said = answer(found, find_subject(found, text)) | {"events": [event]}
-    return [*status_tree(found, Options(text, text)), *answer_trees(said, found, Options(text, text))]
+    return [*status_tree(found), *answer_trees(said, found)]
 
 
 @pytest.mark.parametrize("screen", [Screen(), Screen(2000, colour=True)])

@@ -7,7 +7,6 @@ from tests.ingress.test_status_text import route
 from underway.cli.explaining.answer import answer
 from underway.cli.explaining.answer_view import answer_trees
 from underway.cli.explaining.subjects import find_subject
-from underway.cli.options import Options
 from underway.cli.screen import Screen
 from underway.core import Refused
 
@@ -16,7 +15,7 @@ FAILED = {"name": "tax", "observedGeneration": 0, "state": "Failed", "message": 
 
 def why(found, name):
     said = answer(found, find_subject(found, name)) | {"events": []}
-    return said, Screen().text(answer_trees(said, found, Options("east", "prod")))
+    return said, Screen().text(answer_trees(said, found))
 
 
 def estate():
@@ -29,6 +28,7 @@ def estate():
         subdomain("web"),
         clusters=[cluster("c2", silent=True)],
         releases=[release(waiting("OutsideWindow", "it opens at 22:00"), "Succeeded", "Pending")],
+        context="east",
         ingress={"ready": True, "message": "ready", "replicas": [], "routes": routes},
     )
 
@@ -61,7 +61,7 @@ def test_a_wait_is_traced_to_its_root_and_the_command_is_for_that_cluster():
     assert why(estate(), "s1")[1].split("\n")[:4] == [
         "! s1: the agent of c2 is not connected (for 3m 20s; due in 5m)",
         "  because cluster/c2: its agent is not connected (for 3m 20s)",
-        "  next: kubectl get pods -l underway.dev/component=agent -n prod  # in cluster c2",
+        "  next: kubectl get pods -l underway.dev/component=agent -n prod --context c2",
         "  manual: docs/runbooks.md#agentsilent",
     ]
 
@@ -116,5 +116,5 @@ def test_a_name_that_does_not_fit(name, said):
     ],
 )
 def test_a_command_can_be_pasted(command, flags):
-    found = report(releases=[release(waiting("Upgrading", command=command))])
+    found = report(releases=[release(waiting("Upgrading", command=command))], context="east")
     assert f"next: {command} {flags}\n" in why(found, "r")[1]

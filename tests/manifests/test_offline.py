@@ -9,11 +9,13 @@ import pytest
 
 from tests.manifests.samples import CORE, chart, solution
 from underway.api import RELEASE, Release, names
+from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.release_view import release_nodes
 from underway.cli.release_inspect import inspect
 from underway.cli.release_status import describe
 from underway.cli.releases import state_of
 from underway.cli.screen import Screen
+from underway.cli.status import blank_report
 from underway.core import Refused
 from underway.manifests import release_problems
 
@@ -141,11 +143,13 @@ def test_status_shows_the_last_applied_in_a_line_and_the_unfinished_in_full():
     waiting = {"reason": "R", "message": "for a person", "since": "a", "deadline": "b", "next": "c"}
     failed = release("Failed", {"clusters": [east], "failure": failure}, waiting=waiting)
     releases = release("Succeeded", version="0.9"), release("Succeeded", version="1"), failed
-    text = Screen().text(list(release_nodes([describe(each) for each in releases])))
+    text = Screen().text(
+        list(release_nodes([describe(each) for each in releases], Commands(blank_report("n"))))
+    )
     lines = [" ".join(line.lstrip("│├└─ ").split()) for line in text.split("\n")]
     assert lines[:3] == ["✓ release r1 (1): applied", "", "✗ release r2 (2): failed"]
     wanted = {"✗ n40 OS failed Kubernetes skipped", "✓ chart shop 1.0 skipped it is absent", "| disk full"}
-    assert wanted <= set(lines) and lines[3].endswith("░ 40 of 41 steps")
+    assert wanted <= set(lines) and lines[3].endswith("░ 82 of 84 steps")
     assert "and 29 more, which -o json shows" in lines and any(line.endswith(": theirs") for line in lines)
 
 

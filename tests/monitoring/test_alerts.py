@@ -19,11 +19,13 @@ WELL = {
     "subdomain_engines_wanted": 2,
     "subdomain_epoch": 1,
     "subdomain_paused": 0,
+    "subdomain_set_aside": 0,
     'agent_connected cluster_name="b"': 1,
 }
 NO_WRITER = {"subdomain_writable": 0, "subdomain_ready": 0}
 ALONE = {"subdomain_protected": 0, "subdomain_standbys_in_sync": 0, "subdomain_ready": 0}
 SWITCHED = {"subdomain_epoch": 2}
+ASIDE = {"subdomain_set_aside": 1}
 AGENT_AWAY = {'agent_connected cluster_name="b"': 0}
 REBOOTING = {'release_steps cluster_name="b",phase="os",state="InProgress"': 1}
 HUB_REBOOTING = {'release_steps cluster_name="hub",phase="os",state="InProgress"': 1}
@@ -34,6 +36,10 @@ def waiting(reason):
     return {"subdomain_ready": 0, f'subdomain_waiting reason="{reason}"': 1}
 
 
+def changed(kind, minute):
+    return SWITCHED | {f'subdomain_last_change_timestamp_seconds kind="{kind}"': 60 * minute}
+
+
 def stalled(reason):
     return waiting(reason) | {f'subdomain_stalled reason="{reason}"': 1}
 
@@ -42,6 +48,7 @@ def release_stalled(reason):
     return {f'release_waiting reason="{reason}"': 1, f'release_stalled reason="{reason}"': 1}
 
 
+FAILED_OVER = changed("Failover", minute=6)
 UNKNOWN = waiting("AgentSilent") | {"subdomain_writable": None, "subdomain_standbys_in_sync": None}
 NEW_LEADER = [(2, None), (1, UNKNOWN | {'agent_connected cluster_name="b"': None})]
 """Two minutes without a leader, and one in which the next knows nothing yet."""
@@ -49,7 +56,19 @@ NEW_LEADER = [(2, None), (1, UNKNOWN | {'agent_connected cluster_name="b"': None
 # Each part of a story lasts so many minutes, and differs so from WELL. Then: {alert: (from, until)}.
 STORIES = {
     "at rest": ([(20, {}), *NEW_LEADER, (20, {})], {}),
-    "a failover": ([(5, {}), (1, NO_WRITER | ALONE), (5, ALONE | SWITCHED), (15, SWITCHED)], {}),
+    "a failover": (
+        [(5, {}), (1, NO_WRITER | ALONE), (5, ALONE | FAILED_OVER), *NEW_LEADER, (15, FAILED_OVER)],
+        {"Failover": (6, 21)},
+    ),
+    "a failover, and a switchover back": (
+        [(6, {}), (1, FAILED_OVER), (20, changed("Switchover", minute=7))],
+        {"Failover": (6, 21)},
+    ),
+    "a switchover": ([(6, {}), (5, changed("Switchover", minute=6))], {}),
+    "data that is set aside until a person deletes it": (
+        [(5, {}), (5, ASIDE), (2, None), (5, ASIDE), (5, {})],
+        {"SetAside": (5, 17)},
+    ),
     "a release with slow reboots": (
         [
             (5, {}),

@@ -1,6 +1,7 @@
 """A real Chromium, and tabs that note all that a page must never do."""
 
 import contextlib
+import re
 import shutil
 
 import pytest
@@ -42,8 +43,8 @@ async def tab(browser, url, **settings):
             offences.append(f"{request.method} {request.url}")
 
     def on_console(message):
-        # The browser itself logs each attempt to reach a command that has ended.
-        if message.type in ("error", "warning") and "net::ERR_" not in message.text:
+        # The browser itself logs each attempt to reach a command that has ended, or has a new secret.
+        if message.type in ("error", "warning") and not re.search("net::ERR_|status of 403", message.text):
             offences.append(message.text)
 
     async with await browser.new_context(**settings) as context:

@@ -1,33 +1,30 @@
 """Reports for the page. The causes, the sentences and the releases in them come from the real code."""
 
 from underway.cli.explaining.causes import causes
-from underway.cli.explaining.losses import if_active_died
+from underway.cli.explaining.losses import has_second_copy, if_active_died, takes_writes
+from underway.cli.status import blank_report
+from underway.cli.ui import for_the_page
 
 NOW, EARLIER, LATER = "2027-01-04T12:00:00Z", "2027-01-04T11:55:00Z", "2027-01-04T13:00:00Z"
 
 
-def report(*subdomains, **fields):
-    made = {
+def report(*subdomains, changes=(), **fields):
+    made = blank_report("billing") | {
         "topology": "underway",
-        "namespace": "billing",
-        "context": None,
+        "context": "east",
         "version": "0.1.0",
         "at": NOW,
         "ready": True,
-        "stalled": False,
         "message": "all is as specified, and in sync",
-        "member": False,
         "masters": "answer",
-        "control_plane_problem": None,
         "routers_ready": 2,
         "subdomains": list(subdomains),
-        "ingress": None,
     }
-    made |= {name: [] for name in ("clusters", "nodes", "engines", "releases", "unread", "changes")} | fields
-    return made | {"causes": causes(made)}
+    made |= fields
+    return for_the_page(made | {"causes": causes(made)}, changes[::-1])
 
 
-def subdomain(name="s1", active=1, standby="InSync", waiting=None, node="n", lag=0):
+def subdomain(name="s1", active=1, standby="InSync", waiting=None, node="n", lag=0, masters="answer"):
     engines = [
         {
             "name": f"{name}-e{number}",
@@ -36,6 +33,7 @@ def subdomain(name="s1", active=1, standby="InSync", waiting=None, node="n", lag
             "node": f"{node}{number}",
             "image": "valkey/valkey:9.1.0",
             "state": "Serving" if number == active else standby,
+            "set_aside": [],
             "age_s": 0.2,
             "lag": None if number == active else lag,
         }
@@ -51,11 +49,17 @@ def subdomain(name="s1", active=1, standby="InSync", waiting=None, node="n", lag
         "durability": "available",
         "ready": not waiting,
         "waiting": waiting and _wait(*waiting),
-        "conditions": [{"type": each, "status": "True"} for each in ("Available", "Protected")],
+        "conditions": [
+            {"type": each, "status": "True", "reason": "Well"} for each in ("Available", "Protected")
+        ],
         "engines": engines,
         "datasets": [],
     }
-    return made | {"if_active_died": if_active_died(made, "answer")}
+    return made | {
+        "writes": takes_writes(made, masters),
+        "protected": has_second_copy(made, masters),
+        "if_active_died": if_active_died(made, masters),
+    }
 
 
 def _wait(reason, message):

@@ -4,44 +4,21 @@ import asyncio
 import contextlib
 
 import pytest
-import pytest_asyncio
 from playwright.async_api import expect
 from yarl import URL
 
 from tests.release.world import World
-from tests.support.browser import chromium, tab
+from tests.support.browser import tab
 from tests.ui.reports import change, ingress, report, route, subdomain
+from tests.ui.watching import Cluster, watching
 from underway.cli.release_status import describe
 from underway.cli.status_text import render
-from underway.core import Unavailable
+from underway.core import Refused, Unavailable
 from underway.ui import serve_page
 
 pytestmark = [pytest.mark.programs, pytest.mark.asyncio(loop_scope="module")]
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>\"'&amp;"
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
-    async with chromium() as started:
-        yield started
-
-
-class Cluster:
-    def __init__(self, now):
-        self.now = now
-
-    async def __call__(self):
-        if isinstance(self.now, Exception):
-            raise self.now
-        return self.now
-
-
-@contextlib.asynccontextmanager
-async def watching(browser, cluster, **settings):
-    async with serve_page(cluster, 0) as url, tab(browser, url, **settings) as page:
-        await page.wait_for_selector("#summary")
-        yield page
 
 
 def everything(text):
@@ -103,8 +80,10 @@ async def test_a_release_moves_over_the_nodes_and_then_the_charts(browser):
         await expect(page.locator(".node.progress")).to_have_text("n2OS nowKubernetes to come")
         cluster.now = when(lambda: world.run.clusters[0].charts[1].state == "InProgress")
         await expect(page.locator(".step.progress")).to_have_text("underway 2 now")
-        await expect(page.locator(".release")).to_contain_text("16 of 18 steps done")
-        assert "16 of 18 steps" in render(cluster.now)
+        await expect(page.locator(".release")).to_contain_text("18 of 20 steps done")
+        await expect(page.locator(".step")).to_have_count(20)
+        await expect(page.locator(".step.well")).to_have_count(18)
+        assert "18 of 20 steps" in render(cluster.now)
 
 
 async def test_it_says_when_the_cluster_or_the_command_is_away_and_recovers(browser):
@@ -115,16 +94,23 @@ async def test_it_says_when_the_cluster_or_the_command_is_away_and_recovers(brow
             alert, pulse = page.get_by_role("alert"), page.locator("#pulse")
             await expect(pulse).to_contain_text("Live")
             cluster.now = Unavailable("connection refused")
-            await expect(alert).to_have_text("Not live. The cluster cannot be read: connection refused")
+            await expect(alert).to_contain_text("its API server does not answer")
+            await expect(alert.get_by_text("connection refused")).to_be_hidden()
+            await alert.get_by_text("Details").click()
+            await expect(alert.get_by_text("connection refused")).to_be_visible()
+            cluster.now = report(subdomain())
+            await expect(alert).to_be_empty()
+            cluster.now = Refused("you may not list topologies")
+            await expect(alert).to_have_text(
+                "Not live. The cluster cannot be read: you may not list topologies."
+            )
             await expect(pulse).to_contain_text("Stale: what you see is")
             await expect(page.get_by_role("row", name="s1-e1 active")).to_be_visible()
 
             await command.aclose()
             await expect(alert).to_contain_text("The command underway ui does not answer")
-            cluster.now = report(subdomain(active=2))
             await command.enter_async_context(serve_page(cluster, URL(url).port))
-            await expect(page.get_by_role("row", name="s1-e2 active")).to_be_visible()
-            await expect(alert).to_be_empty()
+            await expect(alert).to_contain_text("Open the address that it has printed")
 
 
 async def test_a_slow_cluster_is_not_called_live(browser):
@@ -139,11 +125,11 @@ async def test_a_slow_cluster_is_not_called_live(browser):
 
 
 async def test_with_the_masters_silent_no_engine_is_shown_as_well(browser):
-    silent = report(subdomain(), masters="silent", control_plane_problem="no answer")
+    silent = report(subdomain(masters="silent"), masters="silent", control_plane_problem="no answer")
     async with watching(browser, Cluster(silent)) as page:
         await expect(page.locator(".subdomain .heading")).to_contain_text("last known to be ready")
         await expect(page.locator("main .glyph.well")).to_have_count(0)
-        await expect(page.locator("#summary")).not_to_contain_text("taking writes")
+        await expect(page.locator("#summary")).to_contain_text("taking writes? of 1")
 
 
 async def test_planned_work_is_no_alarm_until_something_under_it_fails(browser):

@@ -72,7 +72,11 @@ async def test_a_failure_keeps_the_last_report_with_its_age_until_it_passes(fail
     await cluster.watch(1)
     cluster.failure, cluster.takes_s = failure, takes_s
     state = await cluster.watch(40)
-    assert (bytes(state.report), state.problem, state.age_s > 35) == (b'{"read":1}', problem, True)
+    assert (bytes(state.report), state.detail or state.problem, state.age_s > 35) == (
+        b'{"read":1}',
+        problem,
+        True,
+    )
     cluster.failure, cluster.takes_s = None, 0.1
     state = await cluster.watch(40)
     assert (state.problem, state.age_s < 1) == (None, True)

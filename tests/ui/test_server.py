@@ -42,6 +42,18 @@ async def test_only_a_get_from_this_machines_own_page_is_answered(url, method, p
         assert response.headers["Content-Security-Policy"].startswith("default-src 'none';")
 
 
+@pytest.mark.parametrize("path", ["/", "/state", "/main.js", "/guess/state", "//state", "/%C3%A9/state"])
+async def test_nothing_is_served_without_the_secret_in_the_address(url, path):
+    async with aiohttp.request("GET", URL(url).with_path(path, encoded=True)) as response:
+        assert (response.status, "underway ui" in await response.text()) == (403, True)
+
+
+async def test_each_run_has_a_secret_of_its_own_and_the_last_slash_may_be_left_out(url):
+    async with serve_page(source, 0) as other, aiohttp.request("GET", url.rstrip("/")) as response:
+        assert URL(other).path != URL(url).path and len(URL(url).path) > 32
+        assert (response.status, str(response.url)) == (200, url)
+
+
 async def test_a_busy_port_is_refused_with_the_way_out(url):
     port = URL(url).port
     with pytest.raises(

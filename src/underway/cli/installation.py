@@ -3,27 +3,53 @@
 import contextlib
 import difflib
 from collections.abc import AsyncIterator, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 import msgspec
 
 from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, Topology, names
+from underway.api.meta import GROUP
 from underway.cli.failures import in_short, way_out
 from underway.cli.options import Options
 from underway.core import LoopClock, Refused, Unavailable
-from underway.kube import POD, SECRET, SERVICE, Forbidden, Kube, NotFound, Unauthorized, Unreachable, connect
+from underway.kube import (
+    POD,
+    SECRET,
+    SERVICE,
+    Forbidden,
+    Kube,
+    NotFound,
+    Unauthorized,
+    Unreachable,
+    connect,
+    context_names,
+)
 from underway.web import TOKEN_HEADER
 
 T = TypeVar("T")
+
+CONTEXT_ANNOTATION = f"{GROUP}/context"
+"""On a Cluster: the kubeconfig context with which it was joined, for the commands that `status` suggests."""
 
 _CONNECT_S = 5
 _REPLICAS_TRIED = 8
 
 
 class Installation:
-    def __init__(self, kube: Kube, everywhere: Kube) -> None:
+    def __init__(self, kube: Kube, everywhere: Kube, context: str | None = None) -> None:
         self.kube = kube
         self.everywhere = everywhere
+        self._given_context = context
+
+    @cached_property
+    def contexts(self) -> list[str]:
+        return context_names()
+
+    @property
+    def context(self) -> str | None:
+        """The one that is in use, whether it was given or is the current one."""
+        return self._given_context or next(iter(self.contexts), None)
 
     async def topology(self) -> Topology:
         try:
@@ -122,7 +148,7 @@ class Installation:
 async def installation(options: Options) -> AsyncIterator[Installation]:
     async with connect(LoopClock(), options.context, options.namespace, connect_s=_CONNECT_S) as cluster:
         try:
-            yield Installation(cluster.kube, cluster.everywhere)
+            yield Installation(cluster.kube, cluster.everywhere, options.context)
         except (Forbidden, Unauthorized, Unreachable) as error:
             kind = Refused if isinstance(error, Refused) else Unavailable
             raise kind(f"{in_short(error)}; {way_out(error)}") from error

@@ -15,7 +15,7 @@ from underway import __version__
 from underway.api import CLUSTER, CLUSTER_NAME, ENGINE, TOPOLOGY, Cluster, names, timestamp, token_hash
 from underway.cli.client_tls import tls_secret, tls_warning
 from underway.cli.helm import HELM_RELEASE, helm, require_helm
-from underway.cli.installation import Installation, installation
+from underway.cli.installation import CONTEXT_ANNOTATION, Installation, installation
 from underway.cli.members import is_connected, member_of, registered, set_state, until
 from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.core import Refused
@@ -65,6 +65,7 @@ async def join(
     async with installation(options) as hub, member_of(hub, context, options) as member:
         settings = await _settings(hub, name)
         await _register(hub, member, name)
+        await hub.kube.patch(CLUSTER, name, {"metadata": {"annotations": {CONTEXT_ANNOTATION: context}}})
         settings["member"]["enrolment"] = (await registered(hub, name)).spec.enrolment
         if (secret := await tls_secret(hub.kube)) and not await tls_secret(member):
             settings["router"] = {"tlsSecret": secret}
@@ -81,9 +82,12 @@ async def join(
 
 async def _why_not_joined(hub: Installation, name: str) -> str | None:
     cluster = await registered(hub, name)
-    if cluster.status.holds("Ready", cluster.metadata.generation):
+    ready = cluster.status.condition("Ready")
+    current = ready is not None and ready.observed_generation == cluster.metadata.generation
+    # A missing certificate gets a warning afterwards.
+    if ready and current and (ready.status == "True" or ready.reason == "NoCertificate"):
         return None if cluster.status.version == __version__ else "its agent is being upgraded"
-    return ready.message if (ready := cluster.status.condition("Ready")) else "the masters have not seen it"
+    return ready.message if ready else "the masters have not seen it"
 
 
 async def _settings(hub: Installation, name: str) -> dict[str, dict[str, str]]:

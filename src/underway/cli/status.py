@@ -1,17 +1,20 @@
 """`underway status`, and the report that it is made from."""
 
 import asyncio
-from collections.abc import Awaitable
+import contextlib
+from collections.abc import Awaitable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from underway.api import CLUSTER, ENGINE, names, timestamp
-from underway.cli.explaining.causes import causes
+from underway.api import CLUSTER, ENGINE, SUBDOMAIN, TOPOLOGY, Kind, Object, Topology, names, timestamp
+from underway.api.meta import GROUP
+from underway.cli.explaining.causes import causes, causes_about
 from underway.cli.explaining.losses import Masters
 from underway.cli.failures import in_short
 from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
+from underway.cli.pulse import masters_last_seen
 from underway.cli.release_status import describe
 from underway.cli.releases import all_releases
 from underway.cli.screen import Screen
@@ -24,11 +27,12 @@ from underway.cli.status_parts import (
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
-from underway.kube import DETAILED_NODE, Forbidden
+from underway.kube import DETAILED_NODE, NAMESPACE, Forbidden, NotFound
 from underway.router import saved_actives
 from underway.topology import LiveEngine
 
 T = TypeVar("T")
+Resource = TypeVar("Resource", bound=Object)
 
 _LIVE_S = 4.0
 _WATCH_S = 1.0
@@ -46,7 +50,8 @@ async def status(*subdomains: str, watch: bool = False, options: Options = DEFAU
     Example: `underway status -o json | jq '.causes[0].next'`
 
     Args:
-        subdomains: Those to show in full. Otherwise, among many, the healthy ones are folded.
+        subdomains: Those to show, with only the causes that concern them. Otherwise, among many, the healthy
+            ones are folded.
         watch: Show it again every second, until Ctrl-C.
     """
     async with installation(options) as underway:
@@ -54,13 +59,13 @@ async def status(*subdomains: str, watch: bool = False, options: Options = DEFAU
             await underway.subdomain(name)
         report, screen = await gather(underway), Screen.of_output()
         if not watch:
-            options.emit(report, screen.text(status_tree(report, options, subdomains)))
+            options.emit(_led_by(report, subdomains), screen.text(status_tree(report, subdomains)))
             return
         problem = None
         while True:
-            tree = status_tree(report, options, subdomains)
+            tree = status_tree(report, subdomains)
             options.emit(
-                report | {"api_server_problem": problem},
+                _led_by(report, subdomains) | {"api_server_problem": problem},
                 screen.frame([outage(report, problem), *tree] if problem else tree),
             )
             await asyncio.sleep(_WATCH_S)
@@ -71,10 +76,15 @@ async def status(*subdomains: str, watch: bool = False, options: Options = DEFAU
                 problem = in_short(error)
 
 
+def _led_by(report: dict[str, Any], named: Sequence[str]) -> dict[str, Any]:
+    return report | {"causes": causes_about(report, named)} if named else report
+
+
 async def gather(underway: Installation) -> dict[str, Any]:
     """What may not be read is named under `unread`. It fails only where there is nothing to show."""
     reader = _Reader(underway)
     report = blank_report(underway.kube.namespace)
+    report |= {"context": underway.context, "namespace_deleted": await _deleted_at(underway)}
     rollout = await find_ingress(underway.kube)
     try:
         hub = await underway.is_hub()
@@ -88,22 +98,44 @@ async def gather(underway: Installation) -> dict[str, Any]:
     if report["member"]:
         report |= await reader.member()
     elif hub or not rollout:
-        report |= await reader.hub()
+        try:
+            report |= await reader.hub()
+        except Refused:
+            # Either explains why there is no topology.
+            if not (report["namespace_deleted"] or (hub and reader.missing_crds)):
+                raise
     if report["ingress"] and not hub:
         report["ready"] = report["ingress"]["ready"]
-    report |= {"at": timestamp(datetime.now(UTC)), "unread": reader.unread()}
+    if report["namespace_deleted"] or reader.missing_crds:
+        report["ready"] = False
+    report |= {
+        "at": timestamp(datetime.now(UTC)),
+        "unread": reader.unread(),
+        "missing_crds": reader.missing_crds,
+    }
     return report | {"causes": causes(report)}
+
+
+async def _deleted_at(underway: Installation) -> str | None:
+    with contextlib.suppress(Forbidden):
+        if namespace := await underway.kube.get(NAMESPACE, underway.kube.namespace):
+            return namespace.metadata.deletion_timestamp
+    return None
 
 
 def blank_report(namespace: str) -> dict[str, Any]:
     return {
         "topology": None,
         "namespace": namespace,
+        "context": None,
+        "namespace_deleted": None,
+        "missing_crds": [],
         "version": None,
         "ready": False,
         "stalled": False,
         "message": None,
         "masters": "unasked",
+        "masters_last_seen": None,
         "control_plane_problem": None,
         "member": False,
         "routers_ready": None,
@@ -122,6 +154,7 @@ class _Reader:
         self._underway = underway
         self._kube = underway.kube
         self._refusals: dict[str, Refused] = {}
+        self.missing_crds: list[dict[str, str]] = []
 
     def unread(self) -> list[dict[str, str]]:
         return [{"part": part, "problem": in_short(error)} for part, error in sorted(self._refusals.items())]
@@ -135,8 +168,24 @@ class _Reader:
             self._refusals[what] = error
             return otherwise
 
+    async def _listed(self, kind: Kind[Resource]) -> Sequence[Resource]:
+        """None of a kind can exist while its CRD is missing."""
+        try:
+            return await self._kube.list(kind)
+        except NotFound:
+            # Importing it would slow every other run of this command.
+            from underway.install import chart_folder
+
+            file = chart_folder() / "crds" / f"{kind.plural}.yaml"
+            self.missing_crds.append({"name": f"{kind.plural}.{GROUP}", "file": str(file)})
+            return ()
+
+    async def _topology(self) -> Topology:
+        # Without one, `topology` says where else to look.
+        return next(iter(await self._listed(TOPOLOGY)), None) or await self._underway.topology()
+
     async def member(self) -> dict[str, Any]:
-        engines = await self.part("the engines", self._kube.list(ENGINE), ())
+        engines = await self.part("the engines", self._listed(ENGINE), ())
         routed: set[str] = await self.part("the routers' table", saved_actives(self._kube), set())
         routers = await self.part("the routers", self._underway.ready_routers(), None)
         return {
@@ -146,20 +195,25 @@ class _Reader:
         }
 
     async def hub(self) -> dict[str, Any]:
-        topology = await self.part("the topology", self._underway.topology(), None)
+        topology = await self.part("the topology", self._topology(), None)
         live, masters, problem = await self._live()
-        found = await self.part("the sub-domains", self._underway.subdomains(), None)
+        found = await self.part("the sub-domains", self._listed(SUBDOMAIN), None)
         if topology is None and found is None:
             raise self._refusals["the topology"]
         subdomains = [describe_subdomain(each, live, masters) for each in found or ()]
-        clusters = await self.part("the clusters", self._kube.list(CLUSTER), ())
+        clusters = await self.part("the clusters", self._listed(CLUSTER), ())
+        if masters == "silent" or not all(each["ready"] for each in subdomains):
+            # The agent cannot start without it, and nothing else here would say so.
+            with contextlib.suppress(Forbidden):
+                await self._listed(ENGINE)
         # Refused also where the CRD is missing.
         releases = await self.part("the releases", all_releases(self._kube), [], Refused)
         return (describe_topology(topology) if topology else {}) | {
             "masters": masters,
+            "masters_last_seen": await masters_last_seen(self._kube) if masters == "silent" else None,
             "control_plane_problem": problem,
             "routers_ready": await self.part("the routers", self._underway.ready_routers(), None),
-            "clusters": [describe_cluster(each) for each in clusters],
+            "clusters": [describe_cluster(each, self._underway.contexts) for each in clusters],
             "nodes": await self.part("the nodes", self._suspect_nodes(subdomains), []),
             "subdomains": subdomains,
             "releases": [describe(each) for each in releases],

@@ -8,7 +8,8 @@ import msgspec
 
 from underway.api import Cluster, Engine, Subdomain, Topology, names
 from underway.api.dataset_status import DatasetStatus
-from underway.cli.explaining.losses import Masters, if_active_died
+from underway.cli.explaining.losses import Masters, has_second_copy, if_active_died, takes_writes
+from underway.cli.installation import CONTEXT_ANNOTATION
 from underway.kube import DetailedNode
 from underway.topology import LiveEngine
 
@@ -54,12 +55,15 @@ def describe_engine(engine: Engine, routed: Container[str | None]) -> dict[str, 
     }
 
 
-def describe_cluster(cluster: Cluster) -> dict[str, Any]:
+def describe_cluster(cluster: Cluster, contexts: Container[str]) -> dict[str, Any]:
+    """`contexts` are those of this person's kubeconfig."""
+    likely = cluster.metadata.annotations.get(CONTEXT_ANNOTATION), cluster.name
     ready = cluster.status.condition("Ready")
     silent = ready is not None and ready.status == "Unknown"
     since = datetime.fromisoformat(ready.last_transition_time) if ready and silent else None
     return {
         "name": cluster.name,
+        "context": next((each for each in likely if each and each in contexts), None),
         "state": ready.reason if ready and not silent else "Unknown",
         "silent_s": max(0, round((datetime.now(UTC) - since).total_seconds())) if since else None,
         "version": cluster.status.version,
@@ -92,13 +96,18 @@ def describe_subdomain(subdomain: Subdomain, live: dict[str, LiveEngine], master
                 "image": engine.image,
                 "state": engine.state,
                 "restart_pending": engine.pending_template is not None,
+                "set_aside": list(engine.set_aside),
                 **(msgspec.structs.asdict(live[engine.name]) if engine.name in live else _NOT_LIVE),
             }
             for engine in found.engines
         ],
         "datasets": [_dataset(subdomain, each) for each in found.datasets],
     }
-    return described | {"if_active_died": if_active_died(described, masters)}
+    return described | {
+        "writes": takes_writes(described, masters),
+        "protected": has_second_copy(described, masters),
+        "if_active_died": if_active_died(described, masters),
+    }
 
 
 def _dataset(subdomain: Subdomain, status: DatasetStatus) -> dict[str, Any]:

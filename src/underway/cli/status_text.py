@@ -5,14 +5,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 from underway.api import names, timestamp
-from underway.cli.explaining.cause import SEVERITIES, chains
+from underway.cli.explaining.cause import SEVERITIES, chains, worst_of
 from underway.cli.explaining.cause_view import cause_trees
+from underway.cli.explaining.causes import causes_about
+from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.ingress_view import ingress_node
-from underway.cli.explaining.losses import takes_writes
+from underway.cli.explaining.planned import expected_outage
 from underway.cli.explaining.release_view import release_nodes
 from underway.cli.explaining.subdomain_view import own_engine_nodes, subdomain_nodes
 from underway.cli.explaining.wording import MARKS, counted, duration, seconds_between, styled
-from underway.cli.options import DEFAULTS, Options
 from underway.cli.screen import Node, Screen, Span, columns, line
 
 _ON_A_MEMBER = (
@@ -26,27 +27,48 @@ def render(report: dict[str, Any]) -> str:
     return Screen().text(status_tree(report))
 
 
-def status_tree(report: dict[str, Any], options: Options = DEFAULTS, named: Sequence[str] = ()) -> list[Node]:
+def status_tree(report: dict[str, Any], named: Sequence[str] = ()) -> list[Node]:
     marks = marks_of(report)
     parts = [
         *_clusters(report, marks),
         *subdomain_nodes(report, marks, named),
         *own_engine_nodes(report["engines"]),
-        *release_nodes(report["releases"]),
+        *release_nodes(report["releases"], Commands(report)),
         *([ingress_node(report["ingress"])] if report["ingress"] else []),
         *unread_nodes(report),
     ]
     if report["member"]:
         parts.append(Node(line((_ON_A_MEMBER, "dim"))))
-    top = headline(report, marks)
+    top = headline(report)
     top.children = parts
-    return [*cause_trees(report, options), top]
+    if not named:
+        return [*cause_trees(report["causes"], report["at"]), top]
+    own = causes_about(report, named)
+    return [*cause_trees(own, report["at"]), top, *_elsewhere(report, own)]
+
+
+def _elsewhere(report: dict[str, Any], shown: list[dict[str, Any]]) -> list[Node]:
+    def subjects(causes: list[dict[str, Any]]) -> set[str]:
+        # A heading over many that are alike is no subject of its own.
+        return {chain[0]["subject"] for chain in chains(causes) if " " not in chain[0]["subject"]}
+
+    if not (others := subjects(report["causes"]) - subjects(shown)):
+        return []
+    command = Commands(report).pasteable("underway status")
+    return [
+        Node(line((f"There is news of {counted(len(others), 'other part')} too; see `{command}`.", "dim")))
+    ]
 
 
 def outage(report: dict[str, Any], problem: str) -> Node:
-    age = duration(seconds_between(report["at"], timestamp(datetime.now(UTC))))
-    text = line(styled(f"What follows is {age} old", "failure"), f", and it keeps trying: {problem}")
-    return Node(text, mark=MARKS["failure"])
+    age_s = seconds_between(report["at"], timestamp(datetime.now(UTC)))
+    mark, why = "failure", ""
+    if (expected := expected_outage(report)) and age_s < expected["for_s"]:
+        mark, why = "progress", f", as {expected['why']}"
+    text = line(
+        styled(f"What follows is {duration(age_s)} old", mark), f"{why}, and it keeps trying: {problem}"
+    )
+    return Node(text, mark=MARKS[mark])
 
 
 def marks_of(report: dict[str, Any]) -> dict[str, str]:
@@ -60,7 +82,7 @@ def marks_of(report: dict[str, Any]) -> dict[str, str]:
     return marks
 
 
-def headline(report: dict[str, Any], marks: dict[str, str]) -> Node:
+def headline(report: dict[str, Any]) -> Node:
     subdomains, place = report["subdomains"], f" in {report['namespace']}"
     facts = []
     if report["member"]:
@@ -68,17 +90,28 @@ def headline(report: dict[str, Any], marks: dict[str, str]) -> Node:
     elif report["topology"] or subdomains:
         title = report["topology"] or "The topology"
         if subdomains or not report["unread"]:
-            ready = sum(each["ready"] for each in subdomains)
-            facts = [f"{ready:,} of {counted(len(subdomains), 'sub-domain')} ready"]
-            if ready < (writing := sum(takes_writes(each, report["masters"]) for each in subdomains)):
-                facts.append(f"{writing:,} taking writes")
+            facts = _counts(subdomains)
     else:
         title = "The ingress alone" if report["ingress"] else "Nothing that can be read"
     if report["routers_ready"] is not None:
         facts.append(counted(report["routers_ready"], "router"))
     version = f" (Underway {report['version']})" if report["version"] else ""
     text = line((title + place, "bold"), (version, "dim"), f": {', '.join(facts)}" if facts else "")
-    return Node(text, mark=MARKS[next(iter(marks.values()), "well")])
+    unseen = any(None in (each["writes"], each["protected"]) for each in subdomains)
+    return Node(text, mark=MARKS[worst_of(report["causes"]) or ("unknown" if unseen else "well")])
+
+
+def _counts(subdomains: list[dict[str, Any]]) -> list[str]:
+    known = [each for each in subdomains if each["writes"] is not None]
+    unknown = len(subdomains) - len(known)
+    if unknown and not known:
+        return [f"no word of {counted(unknown, 'sub-domain')}"]
+    ready, writing = (sum(each[key] for each in known) for key in ("ready", "writes"))
+    return [
+        f"{ready:,} of {counted(len(subdomains), 'sub-domain')} ready",
+        *[f"{writing:,} taking writes"] * (writing != ready),
+        *[f"no word of {unknown:,}"] * (unknown > 0),
+    ]
 
 
 def unread_nodes(report: dict[str, Any]) -> list[Node]:
@@ -92,7 +125,7 @@ def _clusters(report: dict[str, Any], marks: dict[str, str]) -> Iterator[Node]:
     if not report["clusters"]:
         return
     stale = report["masters"] == "silent"
-    hub = marks.get(f"cluster/{names.HUB}", "failure" if stale else "well")
+    hub = marks.get("masters") or marks.get(f"cluster/{names.HUB}", "well")
     shown = [hub]
     state = "masters silent" if stale else "Connected" if hub == "well" else "agent silent"
     rows: list[list[Span]] = [[names.HUB, styled(state, hub), (report["version"] or "-", "dim")]]

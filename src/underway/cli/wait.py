@@ -1,6 +1,7 @@
 """`underway wait`."""
 
 import asyncio
+import contextlib
 import sys
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ from underway.topology import LiveEngine
 _POLL_S = 0.25
 # Some stalls pass by themselves, such as the moment between new operators and the new Topology.
 _STALLED_S = 20.0
+_WARNINGS_SHOWN = 3
 
 
 async def wait(*, timeout: Seconds = 600, options: Options = DEFAULTS) -> None:
@@ -42,6 +44,7 @@ async def until_ready(underway: Installation, timeout_s: float, say: Callable[[s
                 raise
             why, stalled = str(error), False
         if why is None:
+            await warn_of_single_copies(underway, say)
             return
         if why != said:
             say(said := why)
@@ -51,6 +54,17 @@ async def until_ready(underway: Installation, timeout_s: float, say: Callable[[s
         if loop.time() - started >= timeout_s:
             raise Unavailable(f"not ready after {timeout_s:g} s: {why}")
         await asyncio.sleep(_POLL_S)
+
+
+async def warn_of_single_copies(underway: Installation, say: Callable[[str], None]) -> None:
+    """One engine, or one node, is all that was asked for or exists, so it is Ready all the same."""
+    with contextlib.suppress(Refused, Unavailable):
+        said = ((each.name, each.status.condition("Protected")) for each in await underway.subdomains())
+        exposed = [(name, found.message) for name, found in said if found and found.status == "False"]
+        for name, message in exposed[:_WARNINGS_SHOWN]:
+            say(f"warning: {name} has no second copy on another node: {message}")
+        if (rest := len(exposed) - _WARNINGS_SHOWN) > 0:
+            say(f"warning: nor have {rest:,} more, which `underway status` shows")
 
 
 async def _why_not(underway: Installation) -> tuple[str | None, bool]:

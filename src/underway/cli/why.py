@@ -43,7 +43,7 @@ async def why(name: str = "topology", /, *, options: Options = DEFAULTS) -> None
         else:
             subject = find_subject(report, name)
         said = answer(report, subject) | {"events": await _latest_events(underway.kube, subject)}
-    options.emit(said, Screen.of_output().text(answer_trees(said, report, options)))
+    options.emit(said, Screen.of_output().text(answer_trees(said, report)))
 
 
 async def _binding(underway: Installation, namespace: str, name: str) -> Binding:

@@ -14,7 +14,6 @@ def agent_silent(cluster: str) -> Wait:
         return Wait(
             "AgentSilent", message, f"kubectl get pods -l {names.COMPONENT_LABEL}=agent", patience_s=30
         )
-    message += f". If it is gone for good, `underway forget {cluster}`"
     return Wait("AgentSilent", message, "kubectl get clusters.underway.dev", patience_s=30)
 
 

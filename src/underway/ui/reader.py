@@ -9,7 +9,7 @@ import msgspec
 from underway.core import Clock, Refused, Unavailable
 
 Source = Callable[[], Awaitable[Mapping[str, object]]]
-"""Gives the report of `underway status`, with the `context` and the latest `changes` of the active."""
+"""Gives the report of `underway status`, with any `expected_outage` and the latest `changes`."""
 
 _REST_S = 0.9
 _LONGEST_REST_S = 2.0
@@ -25,6 +25,8 @@ class State(msgspec.Struct, frozen=True):
     age_s: float | None
     problem: str | None
     """Why the last attempt to read has failed."""
+    detail: str | None
+    """The error behind that, where it is not for everyone to read."""
     reading_s: float
     """How long the present attempt has taken so far."""
 
@@ -38,6 +40,7 @@ class Reader:
         self._edition: str | None = None
         self._report: msgspec.Raw | None = None
         self._problem: str | None = None
+        self._detail: str | None = None
 
     async def state(self, known_edition: str | None) -> State:
         """It answers soon even if the cluster does not, so that a tab can tell which of them is away."""
@@ -52,6 +55,7 @@ class Reader:
             report=None if known_edition == self._edition else self._report,
             age_s=now - self._read_at if self._edition else None,
             problem=self._problem,
+            detail=self._detail,
             reading_s=now - self._began_at if self._reading else 0,
         )
 
@@ -63,16 +67,19 @@ class Reader:
     async def _read(self) -> None:
         # This stands if the source has a bug, whose traceback asyncio then logs.
         problem: str | None = "reading it has failed; see the output of `underway ui`"
-        rest_s = _REST_S
+        rest_s, detail = _REST_S, None
         try:
             async with asyncio.timeout(_READ_S):
                 self._report = msgspec.Raw(msgspec.json.encode(await self._source()))
             self._edition, self._read_at, problem = secrets.token_hex(8), self._clock.now(), None
             # A large topology gets more rest, but not much: a failure makes reading slow too.
             rest_s = min(max(rest_s, self._read_at - self._began_at), _LONGEST_REST_S)
-        except (Refused, Unavailable) as error:
+        except Refused as error:
             problem = str(error)
+        except Unavailable as error:
+            problem, detail = "its API server does not answer", str(error)
         except TimeoutError:
             problem = f"it has not answered within {_READ_S:g} s"
         finally:
-            self._reading, self._problem, self._due_at = None, problem, self._clock.now() + rest_s
+            self._problem, self._detail = problem, detail
+            self._reading, self._due_at = None, self._clock.now() + rest_s

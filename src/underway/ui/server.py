@@ -1,9 +1,10 @@
-"""Serves the page's files and its data, to this machine's own browser and to no other site in it."""
+"""Serves the page's files and its data, to whoever has its address and to no other site in their browser."""
 
 import contextlib
 import errno
 import os
 import re
+import secrets
 from collections.abc import AsyncIterator
 from importlib.resources import files
 
@@ -33,10 +34,11 @@ _HEADERS = {
 @contextlib.asynccontextmanager
 async def serve_page(source: Source, port: int) -> AsyncIterator[str]:
     """Serve until the block ends, on any free port if `port` is 0. Yields the page's address."""
-    reader = Reader(source, LoopClock())
+    # The secret is in the path, since a browser sends a cookie to other users' ports on loopback too.
+    reader, secret = Reader(source, LoopClock()), secrets.token_urlsafe(24)
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(reader.close)
-        routes = [web.route("*", "/{name:.*}", _Site(reader).answer)]
+        routes = [web.route("*", "/{path:.*}", _Site(reader, secret).answer)]
         try:
             port = await stack.enter_async_context(serving(routes, _LOOPBACK, port))
         except OSError as error:
@@ -44,11 +46,12 @@ async def serve_page(source: Source, port: int) -> AsyncIterator[str]:
             raise Refused(
                 f"cannot listen on port {port}: {why}; give another with --port, or 0 for any free one"
             ) from None
-        yield f"http://{_LOOPBACK}:{port}/"
+        yield f"http://{_LOOPBACK}:{port}/{secret}/"
 
 
 class _Site:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, secret: str) -> None:
+        self._secret = secret
         self._reader = reader
         self._files = {
             file.name: (file.read_bytes(), kind)
@@ -57,11 +60,16 @@ class _Site:
         }
 
     async def answer(self, request: web.Request) -> web.Response:
-        name = request.match_info["name"] or "index.html"
+        shown, slash, name = request.match_info["path"].partition("/")
+        name = name or "index.html"
         if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
             return _refusal(403, f"Open this page as {_LOOPBACK} or localhost.")
         if request.method != "GET":
             return _refusal(405, "This page is read-only.", Allow="GET")
+        if not secrets.compare_digest(shown.encode(errors="replace"), self._secret.encode()):
+            return _refusal(403, "Open the whole address that `underway ui` has printed.")
+        if not slash:
+            return _refusal(307, "The page's address ends with a slash.", Location=f"/{self._secret}/")
         if name == "state":
             if request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
                 return _refusal(403, "This data is not for other sites.")

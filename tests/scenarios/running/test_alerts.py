@@ -9,13 +9,16 @@ from tests.support.waiting import until
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
 
+# The site is shared, and earlier tests may have failed over.
+OF_THE_PAST = {"Failover", "SetAside"}
+
 
 @pytest.fixture
 def prometheus(site, tmp_path):
     site.deploy(subdomain(image=NEW))
     with running_prometheus(site, tmp_path) as running:
         until(lambda: running.query("subdomain:underway_subdomain_writable:max == 1"), "the rules")
-        until(lambda: not running.alerts(), "no alert at rest")
+        until(lambda: not running.alerts().keys() - OF_THE_PAST, "no alert at rest")
         yield running
 
 
@@ -52,7 +55,7 @@ def test_a_silent_agent_is_no_outage(site, prometheus):
     try:
         prometheus.until_firing("AgentSilent", cluster_name="hub")
         until(lambda: prometheus.query('underway_subdomain_waiting{reason="AgentSilent"}'), "the wait")
-        assert prometheus.alerts().keys() == {"AgentSilent"}
+        assert prometheus.alerts().keys() - OF_THE_PAST == {"AgentSilent"}
     finally:
         site.kubectl("scale", "deployment/underway-agent", "--replicas=2")
     site.until_well()

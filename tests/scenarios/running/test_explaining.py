@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shlex
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import yaml
 
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
+from underway.install import chart_folder
 
 pytestmark = pytest.mark.lab
 
@@ -87,10 +89,35 @@ def test_a_pause_comes_first_and_why_says_how_to_end_it(site):
         site.kubectl("annotate", "subdomain/s1", "underway.dev/paused-")
         site.kubectl("delete", "event", "hostile")
     print(why)
-    assert [(each["subject"], each["next"]) for each in status["causes"]] == [("s1", "underway resume s1")]
+    causes = [each for each in status["causes"] if each["reason"] != "SetAside"]
+    assert [(each["subject"], each["next"]) for each in causes] == [("s1", "underway resume s1")]
     assert f"{site.pair()[1]} would take over" in status["subdomains"][0]["if_active_died"]
-    assert f"next: underway resume s1 -n {site.namespace}" in why
+    assert f"next: underway resume s1 -n {site.namespace} --context {site.cluster}\n" in why
     assert r"\x1b[2J[red]x[/red]\n\u202e" in why and why.replace("\n", "").isprintable()
+
+
+def test_a_missing_crd_is_named_and_the_command_that_is_given_makes_it_anew(site):
+    site.deploy(subdomain(image=NEW))
+    site.kubectl("delete", "crd", "clusters.underway.dev")
+    try:
+        first = site.ask("status")["causes"][0]
+        assert (first["reason"], first["severity"]) == ("CrdMissing", "failure")
+        assert "clusters.underway.dev" in first["message"]
+        site.run(*shlex.split(first["command"]))
+    finally:
+        site.kubectl(
+            "apply", "--server-side", "--field-manager=helm", "-f", chart_folder() / "crds/clusters.yaml"
+        )
+    until(lambda: not site.ask("status")["missing_crds"], "the CRD")
+    site.until_well()
+
+
+def test_a_command_outlasts_the_death_of_the_leading_masters(site):
+    site.deploy(subdomain(image=NEW))
+    site.kill_leader("masters")
+    assert site.ask("queue") == {"queue": []}
+    site.kubectl("rollout", "status", "deployment/underway-masters")
+    site.until_well()
 
 
 def as_account(site, name, folder):

@@ -3,20 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-from underway.cli.explaining.cause import chains
+from underway.cli.explaining.cause import GENERAL, chains
+from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.subjects import Subject
 
 Described = dict[str, Any]
 
 
 def answer(report: dict[str, Any], subject: Subject) -> dict[str, Any]:
-    found = [_traced(chain, subject) for chain in _chains_of(report, subject)]
+    commands = Commands(report)
+    found = [_traced(chain, subject, commands) for chain in _chains_of(report, subject)]
     return {
         "kind": subject.kind,
         "name": subject.name,
         "state": subject.state,
         "causes": found,
         "next": found[0]["next"] if found else None,
+        "command": found[0]["command"] if found else None,
         "at": report["at"],
     }
 
@@ -26,7 +29,7 @@ def _chains_of(report: dict[str, Any], subject: Subject) -> Iterator[list[Descri
         yield from ([each] for each in report["causes"])
         return
     # Without the masters, what the hub's resources say may be old; without routers no client gets through.
-    general = {"masters"} if subject.kind not in ("route", "ingress", "routers") else set()
+    general = set(GENERAL) if subject.kind not in ("route", "ingress", "routers") else set()
     about = {*subject.about, *general, *(["routers"] if subject.kind == "subdomain" else [])}
     for cause, *below in chains(report["causes"]):
         if cause["subject"] in about and not any(each["subject"] in about for each in below):
@@ -34,7 +37,7 @@ def _chains_of(report: dict[str, Any], subject: Subject) -> Iterator[list[Descri
             yield [cause, *(each for each in below if " " not in each["subject"])]
 
 
-def _traced(chain: list[Described], subject: Subject) -> Described:
+def _traced(chain: list[Described], subject: Subject, commands: Commands) -> Described:
     cause, *below = chain
     # What is only under way is no remedy for what has failed.
     root = chain[-1] if cause["severity"] != "failure" or chain[-1]["severity"] == "failure" else cause
@@ -48,6 +51,7 @@ def _traced(chain: list[Described], subject: Subject) -> Described:
     return cause | {
         "because": [{key: value for key, value in e.items() if key != "consequences"} for e in below],
         "next": command,
+        "command": commands.pasteable(command, cluster),
         "cluster": cluster,
         "runbook": root["runbook"] or cause["runbook"],
     }

@@ -4,6 +4,7 @@ from typing import Any
 
 from underway.api import Binding, Topology, names
 from underway.cli.explaining.cause import Cause, Severity
+from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.subjects import Subject
 from underway.cli.helm import HELM_RELEASE
 from underway.core import Refused
@@ -23,7 +24,7 @@ def with_binding(report: Report, binding: Binding, topology: Topology | None) ->
     state = ready.message if ready and not cause else "not ready"
     # It is the agent that serves Bindings, so its silence is the root of any wait.
     about = (f"binding/{name}", f"cluster/{names.HUB}") if cause else ()
-    causes = [*report["causes"], *([cause.described()] if cause else [])]
+    causes = [*report["causes"], *([Commands(report).completed(cause.described())] if cause else [])]
     return Subject("binding", name, state, about, _describe(binding)), report | {"causes": causes}
 
 

@@ -10,19 +10,35 @@ Severity = Literal["failure", "warning", "held", "progress"]
 """`held` waits for a person, as that person wanted."""
 SEVERITIES: tuple[Severity, ...] = "failure", "warning", "held", "progress"
 
+GENERAL = "installation", "masters"
+"""The subjects whose trouble puts all else in doubt."""
+
 _HELD = "Paused", "AwaitingApproval", "OneWayDoor", "OutsideWindow"
 _UNPLANNED = (
     "ActiveUnknown",
     "AgentSilent",
+    "DiskFull",
+    "EngineBusy",
     "EngineDown",
+    "KeepsExiting",
+    "LoginFails",
+    "MemoryFull",
+    "NoCertificate",
     "NodeNotReady",
     "NoPlace",
+    "NoRouter",
     "PartnerUnknown",
     "PartnerUnreachable",
+    "PasswordRefused",
+    "ReadOnly",
     "RecordBehind",
     "RoleAbsent",
+    "SecretMissing",
+    "SiteUnheard",
     "StepFailed",
+    "StorageFailing",
     "SwitchoverAborted",
+    "VolumeLost",
 )
 
 
@@ -39,6 +55,12 @@ class Cause:
     cluster: str | None = None
     """The member in which `next` is to be run."""
     consequences: list["Cause"] = field(default_factory=list)
+    detail: str | None = None
+    """The error behind it, in the words of whatever has failed."""
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.deadline is not None and self.deadline == self.since
 
     def rank(self) -> int:
         """Of the worst in it; the lowest is the most urgent."""
@@ -61,6 +83,16 @@ def from_wait(subject: str, waiting: dict[str, str], now: str) -> Cause:
     return Cause(
         subject, severity, reason, waiting["message"], command, waiting["since"], waiting["deadline"]
     )
+
+
+def worst_of(causes: list[dict[str, Any]]) -> Severity | None:
+    """A warning that follows from planned work, as that an active runs alone, is part of that work."""
+    said = {chain[0]["severity"] for chain in chains(causes) if len(chain) == 1 or _has_failed(chain[0])}
+    return next((each for each in SEVERITIES if each in said), None)
+
+
+def _has_failed(cause: dict[str, Any]) -> bool:
+    return bool(cause["severity"] == "failure")
 
 
 def chains(causes: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

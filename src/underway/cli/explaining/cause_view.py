@@ -4,39 +4,37 @@ from typing import Any
 
 from rich.text import Text
 
-from underway.cli.explaining.wording import MARKS, command, deadline, duration, more, seconds_between
-from underway.cli.options import Options
+from underway.cli.explaining.wording import MARKS, deadline, duration, more, seconds_between
 from underway.cli.screen import Node, line
 
 ROOTS_SHOWN = 8
 _CONSEQUENCES_SHOWN = 4
 
 
-def cause_trees(report: dict[str, Any], options: Options) -> list[Node]:
-    roots = report["causes"]
-    trees = [_root(each, report["at"], options) for each in roots[:ROOTS_SHOWN]]
-    return [*trees, *more(len(roots) - ROOTS_SHOWN)]
+def cause_trees(roots: list[dict[str, Any]], now: str) -> list[Node]:
+    return [*(_root(each, now) for each in roots[:ROOTS_SHOWN]), *more(len(roots) - ROOTS_SHOWN)]
 
 
-def _root(cause: dict[str, Any], now: str, options: Options) -> Node:
+def _root(cause: dict[str, Any], now: str) -> Node:
     node = cause_node(cause, now)
-    node.notes.append(next_line(cause, options))
+    node.notes.append(next_line(cause))
     if cause["severity"] != "failure":
         for each, child in zip(cause["consequences"][:_CONSEQUENCES_SHOWN], node.children, strict=False):
             if each["severity"] == "failure":
-                child.notes.append(next_line(each, options))
+                child.notes.append(next_line(each))
     return node
 
 
-def next_line(cause: dict[str, Any], options: Options) -> Text:
-    return line(("next: ", "dim")) + command(cause["next"], options, cause["cluster"])
+def next_line(cause: dict[str, Any]) -> Text:
+    return line(("next: ", "dim"), (cause["command"], "bold cyan"))
 
 
 def cause_node(cause: dict[str, Any], now: str, above: dict[str, Any] | None = None) -> Node:
     found = cause["consequences"]
     children = [cause_node(each, now, cause) for each in found[:_CONSEQUENCES_SHOWN]]
     children += more(len(found) - _CONSEQUENCES_SHOWN)
-    return Node(cause_text(cause, now, above), children, MARKS[cause["severity"]])
+    notes = [line((cause["detail"], "dim"))] if cause["detail"] else []
+    return Node(cause_text(cause, now, above), children, MARKS[cause["severity"]], notes)
 
 
 def cause_text(cause: dict[str, Any], now: str, above: dict[str, Any] | None = None) -> Text:

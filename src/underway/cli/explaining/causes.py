@@ -1,15 +1,18 @@
 """Sorts all that is amiss into a few root causes, each with its consequences under it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from underway.api import names
-from underway.cli.explaining.cause import Cause, Severity, from_wait
+from underway.cli.explaining.cause import GENERAL, Cause, Severity, chains, from_wait
+from underway.cli.explaining.commands import Commands
+from underway.cli.explaining.planned import REDIAL_S, RESTART_S, excuse, is_within, work_under_way
 from underway.cli.explaining.symptoms import (
     cluster_cause,
     dataset_causes,
     ingress_causes,
+    installation_causes,
     member_causes,
     member_named,
     node_cause,
@@ -39,14 +42,25 @@ _OWN_FAULTS = (
     "ChoiceNeeded",
     "DatasetRefused",
     "Disabled",
+    "DiskFull",
     "Diverged",
     "ForeignData",
     "InvalidSpec",
+    "KeepsExiting",
+    "LoginFails",
+    "MemoryFull",
+    "NoCertificate",
     "OneWayDoor",
     "OtherFormat",
     "OtherVersion",
+    "PasswordRefused",
     "Paused",
+    "ReadOnly",
     "RestartPending",
+    "SecretMissing",
+    "SetAside",
+    "StorageFailing",
+    "VolumeLost",
 )
 
 
@@ -62,11 +76,20 @@ def causes(report: Report) -> list[dict[str, Any]]:
         for node in cluster["nodes"]
         if {"InProgress", "Failed"} & {node["os"], node["kubernetes"]}
     }
-    below = _infrastructure(report, places)
+    # By cluster: the release that is restarting something there.
+    upgrades = {
+        cluster: cause
+        for release, cause in running
+        if cause.severity != "failure"
+        for cluster in work_under_way(release)
+    }
+    below = _infrastructure(report, places, upgrades)
+    routers = list(_routers(report))
     own: list[Cause] = []
     for subdomain in report["subdomains"]:
         for cause in subdomain_causes(subdomain, report["at"]):
-            place = _place_of(cause, subdomain, places)
+            unrouted = routers and cause.reason == "NoRouter" and cause.cluster is None
+            place = routers[0] if unrouted else _place_of(cause, subdomain, places)
             (place.consequences if place else own).append(cause)
         own += dataset_causes(subdomain, report["at"])
     roots = [*below, *_grouped(own, "sub-domains")]
@@ -74,21 +97,44 @@ def causes(report: Report) -> list[dict[str, Any]]:
         holder = _holder_of(cause, below, own)
         (holder.consequences if holder else roots).append(cause)
     roots += [*member_causes(report["engines"]), *_grouped(list(ingress_causes(report["ingress"])), "routes")]
+    # Either of these makes all the rest old news.
+    first = [*installation_causes(report), *_masters(report, upgrades.get(names.HUB))]
+    for cause in upgrades.values():
+        excuse(cause, report["at"])
     if not roots and report["topology"] and not report["ready"]:
         severity: Severity = "failure" if report["stalled"] else "progress"
         roots.append(Cause("topology", severity, "NotReady", report["message"], "underway wait"))
-    # With the masters away, all the rest is old news.
-    roots = [*_masters(report), *sorted([*_routers(report), *roots], key=Cause.rank)]
-    return [each.described() for each in roots]
+    commands = Commands(report)
+    return [
+        commands.completed(each.described()) for each in (*first, *sorted(routers + roots, key=Cause.rank))
+    ]
 
 
-def _masters(report: Report) -> Iterator[Cause]:
-    if report["masters"] == "silent":
-        message = (
-            "they do not answer from here, so the rest may be out of date. While they are down there is no "
-            f"failover, and healthy sub-domains go on serving ({report['control_plane_problem']})"
-        )
-        yield Cause("masters", "failure", "MastersSilent", message, _pods("masters"))
+def causes_about(report: Report, subdomains: Collection[str]) -> list[dict[str, Any]]:
+    """What is amiss with these sub-domains, or with all that they depend on."""
+    chosen = [each for each in report["subdomains"] if each["name"] in subdomains]
+    subjects = {*GENERAL, "routers", *subdomains}
+    return [
+        root
+        for root in causes(report | {"subdomains": chosen})
+        if any(chain[0]["subject"].partition("/")[0] in subjects for chain in chains([root]))
+    ]
+
+
+def _masters(report: Report, upgrade: Cause | None) -> list[Cause]:
+    """Their silence is a root cause, unless it follows from that upgrade of the hub."""
+    if report["masters"] != "silent":
+        return []
+    message = (
+        "they do not answer from here, so the rest may be out of date. While they are down there is no "
+        "failover, and healthy sub-domains go on serving"
+    )
+    cause = Cause("masters", "failure", "MastersSilent", message, _pods("masters"))
+    cause.since, cause.detail = report["masters_last_seen"], report["control_plane_problem"]
+    if upgrade and is_within(cause, report["at"], RESTART_S):
+        upgrade.consequences.append(cause)
+        return []
+    return [cause]
 
 
 def _routers(report: Report) -> Iterator[Cause]:
@@ -101,18 +147,22 @@ def _pods(component: str) -> str:
     return f"kubectl describe pods -l {names.COMPONENT_LABEL}={component}"
 
 
-def _infrastructure(report: Report, places: dict[tuple[str, str | None], Cause]) -> list[Cause]:
+def _infrastructure(
+    report: Report, places: dict[tuple[str, str | None], Cause], upgrades: dict[str, Cause]
+) -> list[Cause]:
     """The roots among nodes and clusters. Each that upsets engines is added to `places`."""
     roots: list[Cause] = []
-    upgrading = {cluster: cause for (cluster, _), cause in places.items()}
+    upgrading = {cluster: cause for (cluster, _), cause in places.items()} | upgrades
     for node in report["nodes"]:
         if (names.HUB, node["name"]) not in places and (cause := node_cause(node)):
             roots.append(places.setdefault((names.HUB, node["name"]), cause))
-    found = [(each["name"], cluster_cause(each)) for each in report["clusters"]]
+    found = [(each["name"], cluster_cause(each, report["at"])) for each in report["clusters"]]
     for name, cause in (*found, (names.HUB, _hub_agent(report))):
         if cause:
             silent = cause.reason in _SILENCES
             release = upgrading.get(name) if silent else None
+            if cause.reason == "AgentSilent" and is_within(cause, report["at"], REDIAL_S):
+                release = release or upgrades.get(names.HUB)
             (release.consequences if release else roots).append(cause)
             if release and release.reason == "AgentSilent":
                 release.next, release.cluster = cause.next, cause.cluster
@@ -141,6 +191,8 @@ def _place_of(
         engines = [each for each in engines if each["role"] == "active"]
     elif cause.reason == "EngineDown":
         engines = [each for each in engines if each["state"] not in ("Serving", "InSync")]
+    elif cause.reason == "EngineBusy":
+        engines = [each for each in engines if each["state"] == "Busy"]
     keys = [*((each["cluster"], None) for each in engines), *((e["cluster"], e["node"]) for e in engines)]
     return next((places[key] for key in keys if key in places), None)
 

@@ -6,6 +6,11 @@ Masters = Literal["answer", "silent", "unasked"]
 """`unasked` is for someone without the right, who has to take the resources' word."""
 
 
+_CLOSED = "CatchingUp", "Closed", "Disabled", "InSync", "Loading"
+"""The states in which an engine has itself said that it takes no writes, or is held stopped."""
+_LOCKED_OUT = "PasswordRefused", "SecretMissing"
+
+
 class _Terms(NamedTuple):
     kept: str
     in_sync: str
@@ -39,7 +44,7 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     if subdomain["phase"] == "Stopped":
         return f"{active} is not open, so no write is being taken. What the volumes hold is kept."
     states = {each["name"]: believed_state(each, masters) for each in subdomain["engines"]}
-    recorded = f"{partner} has {terms.kept}" if partner else f"{active} has the only copy that counts"
+    recorded = f"{partner} has {terms.kept}" if partner else "no standby is known to have every write"
     if masters == "silent":
         return f"Unknown, as the masters do not answer. By the record, {recorded}."
     if (subdomain["waiting"] or {}).get("reason") == "RoleAbsent":
@@ -48,18 +53,39 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
         return f"{active} has failed, and a failover is under way. By the record, {recorded}."
     if states.get(active, "Unknown") == "Unknown":
         return f"Unknown, as there is no word of {active}. By the record, {recorded}."
-    if states[active] not in ("Serving", "Fenced"):
+    if states[active] in _CLOSED:
         return f"{active} is not serving even now. By the record, {recorded}."
+    if states[active] not in ("Serving", "Fenced"):
+        return f"Unknown, as Underway gets no answer from {active}. By the record, {recorded}."
     outcome = _with_partner(subdomain, states, terms) if partner else _alone(subdomain, terms)
     opening = "By the record, if" if masters == "unasked" else "If"
     return f"{opening} {active} died now, {outcome}{_shared_fate(subdomain)}"
 
 
-def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool:
-    """False also where it is not known."""
-    available = any(e["type"] == "Available" and e["status"] == "True" for e in subdomain["conditions"])
-    states = (believed_state(each, masters) for each in subdomain["engines"] if each["role"] == "active")
-    return masters != "silent" and available and "Serving" in states
+def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool | None:
+    """None where it is not known."""
+    available = _holds(subdomain, "Available")
+    states = [believed_state(each, masters) for each in subdomain["engines"] if each["role"] == "active"]
+    if masters == "silent" or available is None or (available and "Unknown" in states):
+        return None
+    # An agent that cannot log in learns nothing of an engine, whose clients may be well.
+    if (subdomain["waiting"] or {}).get("reason") in _LOCKED_OUT and not {"Serving", *_CLOSED} & set(states):
+        return None
+    return available and "Serving" in states
+
+
+def has_second_copy(subdomain: dict[str, Any], masters: Masters) -> bool | None:
+    """Whether a partner on another node follows the active. None where it is not known."""
+    protected = _holds(subdomain, "Protected")
+    states = [believed_state(e, masters) for e in subdomain["engines"] if e["name"] == subdomain["partner"]]
+    if masters == "silent" or protected is None or (protected and "Unknown" in states):
+        return None
+    return protected and bool({"InSync", "CatchingUp"} & set(states))
+
+
+def _holds(subdomain: dict[str, Any], type_: str) -> bool | None:
+    status = next((each["status"] for each in subdomain["conditions"] if each["type"] == type_), "False")
+    return None if status == "Unknown" else status == "True"
 
 
 def believed_state(engine: dict[str, Any], masters: Masters) -> str:

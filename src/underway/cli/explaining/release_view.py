@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.wording import MARKS, bar, more, styled
 from underway.cli.releases import ENDED
 from underway.cli.screen import Node, Span, columns, line
@@ -27,16 +28,18 @@ _STATES = {
 }
 
 
-def release_nodes(releases: list[dict[str, Any]]) -> Iterator[Node]:
+def release_nodes(releases: list[dict[str, Any]], commands: Commands) -> Iterator[Node]:
     """They come with the lowest version first."""
     last = max((at for at, each in enumerate(releases) if each["applied_version"]), default=-1)
     # One that was aborted since then has left the clusters between two versions.
     return (
-        release_node(each) for at, each in enumerate(releases) if each["state"] not in ENDED or at >= last
+        release_node(each, commands)
+        for at, each in enumerate(releases)
+        if each["state"] not in ENDED or at >= last
     )
 
 
-def release_node(release: dict[str, Any]) -> Node:
+def release_node(release: dict[str, Any], commands: Commands) -> Node:
     state, before = release["state"], release["applied_version"]
     mark = _STATES.get(state, "progress")
     origin = f"{before} to " if before and before != release["version"] else ""
@@ -50,27 +53,35 @@ def release_node(release: dict[str, Any]) -> Node:
     node = Node(text, mark=MARKS[mark])
     if state in ENDED:
         return node
-    if steps := [step for cluster in release["clusters"] for step in _steps(cluster) if step != "Skipped"]:
-        done = steps.count("Succeeded")
+    if steps := [step for cluster in release["clusters"] for step in _steps(cluster)]:
+        done = steps.count("Succeeded") + steps.count("Skipped")
         node.notes.append(
             line(*bar(done / len(steps), _BAR, MARKS[mark][1]), f" {done} of {len(steps)} steps")
         )
     node.children = [_cluster(each) for each in release["clusters"]]
     if failure := release["failure"]:
-        node.children.append(_failure(failure, release["name"]))
+        node.children.append(_failure(failure, release["name"], commands))
     return node
 
 
 def _steps(cluster: dict[str, Any]) -> list[str]:
-    """Until its nodes have been seen, each phase counts as one."""
+    """Each that is shown. Until its nodes have been seen, each phase is one."""
     nodes = [each[phase] for each in cluster["nodes"] or [cluster] for phase in ("os", "kubernetes")]
-    return [*nodes, *(each["state"] for each in cluster["charts"])]
+    return [*nodes, _packaged(cluster), *(each["state"] for each in cluster["charts"])]
 
 
-def _failure(failure: dict[str, str], release: str) -> Node:
+def _packaged(cluster: dict[str, Any]) -> str:
+    """They end with the phase of Kubernetes, also where that was skipped without a look at them."""
+    left_out = cluster["packaged"] == "Pending" and cluster["kubernetes"] == "Skipped"
+    return "Skipped" if left_out else str(cluster["packaged"])
+
+
+def _failure(failure: dict[str, str], release: str, commands: Commands) -> Node:
     notes = [line((f"| {each.expandtabs()}", "dim")) for each in failure["log"].splitlines()[-_LOG_LINES:]]
-    notes.append(line(f"Go on with `underway retry release/{release}`, or give up with `underway abort`."))
-    text = line(f"{failure['subject']} in {failure['cluster']}: {failure['message']}")
+    ways_on = f"Go on with `underway retry release/{release}`, or give up with `underway abort {release}`."
+    notes.append(line(commands.within(ways_on)))
+    message = commands.within(failure["message"], failure["cluster"])
+    text = line(f"{failure['subject']} in {failure['cluster']}: {message}")
     return Node(text, mark=MARKS["failure"], notes=notes)
 
 
@@ -83,6 +94,8 @@ def _cluster(cluster: dict[str, Any]) -> Node:
         for text, each in zip(rows, shown, strict=True)
     ]
     children += more(len(nodes) - len(shown))
+    packaged = _packaged(cluster)
+    children.append(Node(line("packaged components  ", _said("", packaged)), mark=_mark([packaged])))
     rows = columns(
         [[f"chart {c['chart']} {c['version']}", _said("", c["state"]), (c["message"], "dim")] for c in charts]
     )

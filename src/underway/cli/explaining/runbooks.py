@@ -31,6 +31,7 @@ _SECTIONS = (
     "Parked",
     "OtherVersion",
     "RecordBehind",
+    "SetAside",
 )
 _HEALTH = "EngineFailed", "OutOfSync", "BudgetSpent", "NoLink", "EngineAiling", "WouldRestart"
 _OF_BINDINGS = (
@@ -54,6 +55,7 @@ RUNBOOKS = {
     **dict.fromkeys(_OF_BINDINGS, "docs/bindings.md#status"),
     "Withdrawing": "docs/bindings.md#withdrawal",
     "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
+    "NamespaceDeleted": "docs/upgrading-underway.md#uninstalling",
     "Failed": "docs/releases.md#steering",
     "RouteRejected": "docs/routes.md#rejections",
 }

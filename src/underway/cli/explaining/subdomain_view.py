@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from underway.cli.explaining.losses import Masters, believed_state, takes_writes
+from underway.cli.explaining.losses import believed_state
+from underway.cli.explaining.planned import is_down_as_planned
 from underway.cli.explaining.wording import MARKS, counted, duration, more, seconds_between, styled
 from underway.cli.screen import Node, Span, columns, line
 
@@ -16,7 +17,7 @@ _STATES = {
     **dict.fromkeys(("Serving", "InSync", "Running", "Loaded"), "well"),
     **dict.fromkeys(("Down", "Disabled", "Failed", "Refused"), "failure"),
     "Unknown": "unknown",
-    "Closed": "warning",
+    **dict.fromkeys(("Closed", "Busy"), "warning"),
 }
 
 
@@ -67,10 +68,15 @@ def _some(names: Sequence[str]) -> str:
 def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Mapping[str, str]) -> Node:
     stale = report["masters"] == "silent"
     mark = marks.get(subdomain["name"], "well" if subdomain["ready"] else "progress")
-    mark = "unknown" if stale and mark == "well" else mark
+    if mark == "well" and None in (subdomain["writes"], subdomain["protected"]):
+        mark = "unknown"
     epoch = f", epoch {subdomain['epoch']}" if subdomain["epoch"] else ""
-    unready = "takes writes but is not ready" if takes_writes(subdomain, report["masters"]) else "not ready"
+    unready = {True: "takes writes but is not ready", False: "not ready", None: "unknown"}[
+        subdomain["writes"]
+    ]
     verdict = _ready(stale) if subdomain["ready"] else unready
+    if subdomain["ready"] and subdomain["writes"] is False:
+        verdict = "takes no writes"
     conditions = {each["type"]: each for each in subdomain["conditions"]}
     reasons = [subdomain["waiting"]["reason"]] if subdomain["waiting"] else []
     reasons += [
@@ -78,7 +84,7 @@ def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Map
     ]
     text = line(
         (subdomain["name"], "bold"),
-        (f" ({subdomain['driver']}, {subdomain['durability']}{epoch})", "dim"),
+        (f" ({subdomain['driver']}, durability {subdomain['durability']}{epoch})", "dim"),
         ": ",
         styled(", ".join([verdict, *dict.fromkeys(reasons)]), mark),
     )
@@ -87,15 +93,31 @@ def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Map
     if protected and protected["status"] == "False" and subdomain["phase"] != "Stopped":
         age = duration(seconds_between(protected["lastTransitionTime"], report["at"]))
         loss = line(styled(f"Unprotected for {age}. ", "warning")) + loss
-    engines = _engines(subdomain, bool(report["clusters"]), report["masters"])
-    return Node(text, [*engines, *_datasets(subdomain["datasets"]), Node(loss)], MARKS[mark])
+    engines = _engines(subdomain, report)
+    return Node(
+        text, [*engines, *_datasets(subdomain["datasets"]), *_aside(subdomain), Node(loss)], MARKS[mark]
+    )
 
 
-def _engines(subdomain: dict[str, Any], with_clusters: bool, masters: Masters) -> list[Node]:
+def _aside(subdomain: dict[str, Any]) -> list[Node]:
+    return [
+        Node(line(f"set aside on {each['name']}: {', '.join(each['set_aside'])}"), mark=MARKS["warning"])
+        for each in subdomain["engines"]
+        if each["set_aside"]
+    ]
+
+
+def _engines(subdomain: dict[str, Any], report: dict[str, Any]) -> list[Node]:
+    with_clusters, masters = bool(report["clusters"]), report["masters"]
     believed = (
         "Unknown" if masters == "silent" else believed_state(e, masters) for e in subdomain["engines"]
     )
-    marks = [_STATES.get(each, "progress") for each in believed]
+    tones = _STATES | ({"Down": "progress"} if is_down_as_planned(subdomain["name"], report) else {})
+    marks = [tones.get(each, "progress") for each in believed]
+    if subdomain["writes"] is False:
+        # An active can be open and still take no writes, as with a full volume.
+        actives = (each["role"] == "active" for each in subdomain["engines"])
+        marks = ["warning" if active and m == "well" else m for active, m in zip(actives, marks, strict=True)]
     rows: list[list[Span]] = []
     for engine, mark in zip(subdomain["engines"], marks, strict=True):
         role = "partner" if engine["name"] == subdomain["partner"] else engine["role"]

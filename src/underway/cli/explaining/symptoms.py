@@ -1,11 +1,34 @@
 """What is amiss with each part of a report, taken by itself."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from underway.api import names
-from underway.cli.explaining.cause import Cause, Severity, from_wait
+from underway.cli.explaining.cause import SEVERITIES, Cause, Severity, from_wait
+from underway.cli.explaining.wording import seconds_between
+
+_OF_ROUTERS = "NoCertificate", "NoRouter"
+_WRITE_OFF_FROM_S = 3600
+"""Most silences end by themselves, and `forget` cannot be undone."""
+
+
+def installation_causes(report: dict[str, Any]) -> Iterator[Cause]:
+    if since := report["namespace_deleted"]:
+        message = (
+            "its namespace is being deleted without an uninstall. What its operators have not let go "
+            "holds that up, and the rest here is out of date"
+        )
+        command = f"underway leave {names.HUB} --force"
+        yield Cause("installation", "failure", "NamespaceDeleted", message, command, since)
+    for each in report["missing_crds"]:
+        message = (
+            f"the CRD {each['name']} is missing, so the operators cannot work; this command makes it anew"
+        )
+        # Under any other manager's name, Helm's next change of it would be a conflict.
+        command = f"kubectl apply --server-side --field-manager=helm -f {shlex.quote(each['file'])}"
+        yield Cause("installation", "failure", "CrdMissing", message, command)
 
 
 def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
@@ -23,35 +46,57 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
     planned = wait is not None and wait.severity == "progress" and subdomain["phase"] != "FailingOver"
     alarms = [
         *raised("Healthy", "False", "warning"),
-        *raised("Available", "False", "warning" if planned else "failure"),
-        # One engine is alone because its owner wants it so.
-        *(raised("Protected", "False", "warning") if len(subdomain["engines"]) > 1 else ()),
+        *(
+            raised("Available", "False", "warning" if planned else "failure")
+            if subdomain["writes"] is False
+            else ()
+        ),
+        *raised("Protected", "False", "warning", _protection(subdomain)),
         *raised("DrainBlocked", "True", "warning"),
     ]
     if wait and wait.severity == "held":
         yield wait
     elif wait:
         wait.cluster = _member_meant(wait, subdomain)
-        alarms.insert(0, wait)
+        # A wait for what keeps the active from writing says all that `Available` does, and the remedy too.
+        if echoes := [each for each in alarms if each.reason == wait.reason]:
+            wait.severity = min(wait.severity, echoes[0].severity, key=SEVERITIES.index)
+        alarms = [wait, *(each for each in alarms if each not in echoes)]
     if alarms:
         alarms[0].consequences = alarms[1:]
         yield alarms[0]
     if not wait or wait.reason != "Paused":
         yield from raised("Paused", "True", "held", f"underway resume {name}")
     yield from raised("RestartPending", "True", "held", f"underway approve {name}")
+    yield from raised("SetAside", "True", "warning", _look_aside(subdomain))
+
+
+def _protection(subdomain: dict[str, Any]) -> str:
+    """The command that tells how a second copy could be had, where no wait does."""
+    if any(each["reason"] == "SameNode" for each in subdomain["conditions"]):
+        return "kubectl get nodes"
+    return "kubectl explain topology.spec.subdomains.engines" if len(subdomain["engines"]) == 1 else ""
+
+
+def _look_aside(subdomain: dict[str, Any]) -> str:
+    """The condition's message has the command that deletes it, which must not be the first to be pasted."""
+    for engine in subdomain["engines"]:
+        if engine["set_aside"]:
+            return f"kubectl exec {engine['name']}-0 -- ls -l {shlex.join(engine['set_aside'])}"
+    return ""
 
 
 def member_named(message: str, clusters: Iterable[str]) -> str | None:
     """The cluster that a message is about, unless that is the hub. A node or a chart may share its name."""
     known = set(clusters)
-    places = re.findall(r"^([\w-]+):|\bin ([\w-]+)|components of ([\w-]+)", message)
+    places = re.findall(r"^([\w-]+):|\bin ([\w-]+)|(?:components|routers?) of ([\w-]+)", message)
     name = next((each for each in map("".join, places) if each in known), None)
     return None if name == names.HUB else name
 
 
 def _member_meant(wait: Cause, subdomain: dict[str, Any]) -> str | None:
     command = wait.next
-    if command.endswith(names.AGENT):
+    if command.endswith(names.AGENT) or (wait.reason in _OF_ROUTERS and command.startswith("kubectl")):
         return member_named(wait.message, (each["cluster"] for each in subdomain["engines"]))
     for engine in subdomain["engines"] if command.startswith("kubectl") else ():
         if engine["cluster"] != names.HUB and re.search(rf"\b{re.escape(engine['name'])}\b", command):
@@ -72,11 +117,13 @@ def dataset_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
         if state in ("Failed", "Refused"):
             cause.severity = "failure"
             cause.next = f"underway retry {subject}" if state == "Failed" else "underway validate FILE"
-        if awaited or cause.severity == "failure":
+        if state == "Loaded" and "could not be loaded again" in each["message"]:
+            cause.severity, cause.next = "warning", "underway validate FILE"
+        if awaited or cause.severity != "progress":
             yield cause
 
 
-def cluster_cause(cluster: dict[str, Any]) -> Cause | None:
+def cluster_cause(cluster: dict[str, Any], now: str) -> Cause | None:
     name, state, message = cluster["name"], cluster["state"], cluster["message"]
     subject, since = f"cluster/{name}", cluster["since"]
     match state:
@@ -84,7 +131,13 @@ def cluster_cause(cluster: dict[str, Any]) -> Cause | None:
             return None
         case "Unknown" if since:
             command = f"kubectl get pods -l {names.COMPONENT_LABEL}=agent"
+            if seconds_between(since, now) >= _WRITE_OFF_FROM_S:
+                message += f". If it is gone for good, `underway forget {name}` writes its engines off"
             return Cause(subject, "failure", "AgentSilent", message, command, since, cluster=name)
+        case _ if state in _OF_ROUTERS:
+            message, _, command = message.partition("; try: ")
+            member = None if command.startswith("underway") else name
+            return Cause(subject, "failure", state, message, command, since, cluster=member)
         case "Revoked":
             return Cause(subject, "warning", state, message, f"underway join {name}", since)
         case "NoAddress":

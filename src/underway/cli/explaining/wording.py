@@ -1,13 +1,9 @@
 """Marks, times and commands, as a person reads them."""
 
-import re
-import shlex
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
-from rich.text import Text
-
-from underway.cli.options import Options
+from underway.api import timestamp
 from underway.cli.screen import Node, Span, line
 
 MARKS: dict[str, tuple[str, str]] = {
@@ -19,8 +15,6 @@ MARKS: dict[str, tuple[str, str]] = {
     "progress": ("▸", "cyan"),
     "idle": ("○", "dim"),
 }
-# Commands that name a namespace, need none, or mean that of somebody else's chart.
-_ELSEWHERE = re.compile(r" (-n|-A|--all-namespaces)( |$)|^kubectl describe node |^helm history .")
 _UNITS = ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1)
 
 
@@ -57,6 +51,10 @@ def seconds_between(earlier: str, later: str) -> float:
     return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
 
 
+def later(moment: str, seconds: float) -> str:
+    return timestamp(datetime.fromisoformat(moment) + timedelta(seconds=seconds))
+
+
 def deadline(cause: dict[str, Any], now: str) -> str | None:
     if not cause["deadline"] or cause["severity"] == "held":
         return None
@@ -66,15 +64,3 @@ def deadline(cause: dict[str, Any], now: str) -> str | None:
     if left_s <= 0:
         return f"{duration(-left_s)} overdue"
     return f"due in {duration(left_s if left_s < 120 else round(left_s / 60) * 60)}"
-
-
-def command(text: str, options: Options, cluster: str | None = None) -> Text:
-    """With the person's own -n and --context, so that it can be pasted. Only they know a member's context."""
-    words = text.split()
-    flags = []
-    if options.namespace and not _ELSEWHERE.search(text):
-        flags += ["-n", options.namespace]
-    if options.context and not cluster:
-        flags += ["--kube-context" if words[:1] == ["helm"] else "--context", options.context]
-    whole = f"{text} {shlex.join(flags)}".strip()
-    return line((whole, "bold cyan"), (f"  # in cluster {cluster}" if cluster else "", "dim"))

@@ -111,7 +111,11 @@ class Client:
         items = []
         query = {"labelSelector": _selector(labels), "limit": str(_PAGE)}
         while True:
-            page = msgspec.json.decode(await self._call("GET", self._path(kind), query), type=_Page)
+            try:
+                page = msgspec.json.decode(await self._call("GET", self._path(kind), query), type=_Page)
+            except NotFound as error:
+                # The API server's own answer names nothing.
+                raise NotFound(f"this cluster has no CRD for {kind.plural} of {kind.api_version}") from error
             items += page.items
             if not page.metadata.next_page or len(items) >= enough:
                 return items, page.metadata.resource_version

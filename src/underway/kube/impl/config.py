@@ -11,7 +11,7 @@ from lightkube import KubeConfig
 from lightkube.config.kubeconfig import SingleConfig
 from lightkube.core.exceptions import ConfigError
 
-from underway.core import Refused
+from underway.core import NotText, Refused, text_of
 
 _SECTIONS = {"clusters": "cluster", "contexts": "context", "users": "user"}
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -31,21 +31,31 @@ def find_cluster(context: str | None) -> SingleConfig:
 
 
 def context_names() -> list[str]:
+    """The current one comes first. A pod's service account has none."""
     with _kubeconfig() as config:
-        return list(config.contexts)
+        names = config.contexts if _files(_listed()) else ()
+        return sorted(names, key=lambda name: name != config.current_context)
+
+
+def _listed() -> str:
+    return os.environ.get("KUBECONFIG") or "~/.kube/config"
+
+
+def _files(listed: str) -> list[Path]:
+    return [path for part in listed.split(os.pathsep) if (path := Path(part).expanduser()).is_file()]
 
 
 @contextlib.contextmanager
 def _kubeconfig() -> Iterator[KubeConfig]:
     """Some faults of the file show only when a part of it is used."""
-    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    files = [path for part in listed.split(os.pathsep) if (path := Path(part).expanduser()).is_file()]
+    files = _files(listed := _listed())
     if not files and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise Refused(f"no kubeconfig at {listed}; set KUBECONFIG, or use `underway lab exec -- COMMAND`")
     try:
         yield KubeConfig.from_dict(_merge(files)) if files else KubeConfig.from_service_account()
     except (
         ConfigError,
+        NotText,
         OSError,
         yaml.YAMLError,
         ValueError,
@@ -60,6 +70,8 @@ def _kubeconfig() -> Iterator[KubeConfig]:
 
 def _fault(error: Exception) -> str:
     """Not the error's own text, which may quote a token from the file."""
+    if isinstance(error, NotText):
+        return error.cause
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"line {error.problem_mark.line + 1} is not YAML"
     if isinstance(error, OSError) and error.strerror:
@@ -71,7 +83,7 @@ def _merge(files: list[Path]) -> dict[str, Any]:
     """The first file to name a thing wins."""
     merged: dict[str, Any] = {section: [] for section in _SECTIONS}
     for file in reversed(files):
-        content = yaml.safe_load(file.read_text()) or {}
+        content = yaml.safe_load(text_of(file.read_bytes())) or {}
         for section, key in _SECTIONS.items():
             for entry in content.get(section) or []:
                 entry[key] |= {

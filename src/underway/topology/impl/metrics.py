@@ -27,12 +27,13 @@ _LAUNCHES = Metric("underway_launch_queue_engines", "Engines that wait for a pla
 _INFO = _of_subdomain("info", "Its settings", "driver", "durability", "layout")
 _WANTED = _of_subdomain("engines_wanted", "How many engines its spec asks for")
 _WRITABLE = _of_subdomain("writable", "Whether the routers have been told of an active that takes writes")
-_PROTECTED = _of_subdomain("protected", "Whether the active has a partner")
+_PROTECTED = _of_subdomain("protected", "Whether the active has a partner on another node")
 _ALONE_SINCE = _of_subdomain("unprotected_timestamp_seconds", "Since when the active has been alone")
 _IN_SYNC = _of_subdomain("standbys_in_sync", "How many standbys keep up with the active")
 _READY = _of_subdomain("ready", "Whether all is as specified, and in sync")
 _HEALTHY = _of_subdomain("healthy", "Whether the health checks find nothing wrong")
 _PAUSED = _of_subdomain("paused", "Whether a person has paused its rollout")
+_SET_ASIDE = _of_subdomain("set_aside", "Whether an engine keeps data aside that no other may have")
 _WAITING = _of_subdomain("waiting", "There while it waits", "reason")
 _STALLED = _of_subdomain("stalled", "There while that wait is past its deadline", "reason")
 _DRAIN_BLOCKED = _of_subdomain("drain_blocked", "There while an engine holds up a drain", "blocker")
@@ -98,6 +99,7 @@ def _progress(subdomain: Subdomain) -> Iterator[Sample]:
     yield _READY.at(status.holds("Ready", subdomain.metadata.generation), name)
     yield _HEALTHY.at(_holds(subdomain, "Healthy"), name)
     yield _PAUSED.at(bool(_holds(subdomain, "Paused")), name)
+    yield _SET_ASIDE.at(any(each.set_aside for each in status.engines), name)
     if status.waiting:
         yield _WAITING.at(1, name, status.waiting.reason)
         if _holds(subdomain, "Stalled"):

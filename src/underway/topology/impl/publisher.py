@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from underway.api import (
     SUBDOMAIN,
     Finding,
+    Member,
     RoleChange,
     Stages,
     Status,
@@ -55,7 +56,7 @@ class StatusPublisher:
             before,
             observed_generation=generation,
             conditions=conditions(findings, before, generation, date),
-            engines=members(known.rollout)
+            engines=where_last_seen(members(known.rollout), before.engines)
             if known
             else tuple(replace(each, state="Unknown") for each in before.engines),
             waiting=waiting,
@@ -73,6 +74,17 @@ class StatusPublisher:
                     self._events.warning(
                         "subdomain-operator", SUBDOMAIN, subdomain, finding.reason, finding.message
                     )
+
+
+def where_last_seen(now: tuple[Member, ...], before: tuple[Member, ...]) -> tuple[Member, ...]:
+    """An engine of which a new leader has no report yet has not left its node."""
+    earlier = {(each.name, each.cluster): each for each in before}
+    return tuple(
+        replace(each, node=old.node, image=old.image, set_aside=old.set_aside)
+        if each.image is None and (old := earlier.get((each.name, each.cluster)))
+        else each
+        for each in now
+    )
 
 
 def _unknown(before: Status, findings: list[Finding]) -> list[Finding]:

@@ -24,13 +24,24 @@ export function h(selector, ...children) {
 
 /** Gives `parent` these children. Only what differs changes, which keeps focus, selection and scrolling. */
 export function update(parent, ...children) {
-  const wanted = nodes(children);
+  const focused = document.activeElement;
+  const section = focused.closest("section");
+  reconcile(parent, nodes(children));
+  // An element loses the focus when it is moved. If it has gone, the reader's place is still its section.
+  const place = focused.isConnected ? focused : section;
+  if (document.activeElement !== focused) place?.focus({ preventScroll: true });
+}
+
+function reconcile(parent, wanted) {
   const keys = new Set(wanted.map(keyOf));
   for (const old of [...parent.childNodes]) if (!keys.has(keyOf(old))) old.remove();
+  const named = new Map([...parent.children].filter((each) => each.id).map((each) => [each.id, each]));
   wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (old && keyOf(old) === keyOf(node)) adapt(old, node);
-    else parent.insertBefore(node, old ?? null);
+    const here = parent.childNodes[index] ?? null;
+    const old = here && keyOf(here) === keyOf(node) ? here : named.get(node.id);
+    named.delete(node.id);
+    if (old !== here) parent.insertBefore(old ?? node, here);
+    if (old) adapt(old, node);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
@@ -48,7 +59,7 @@ function adapt(old, node) {
   for (const { name, value } of node.attributes) {
     if (old.getAttribute(name) !== value) setAttribute(old, name, value);
   }
-  update(old, ...node.childNodes);
+  reconcile(old, [...node.childNodes]);
 }
 
 function setAttribute(element, name, value) {

@@ -8,6 +8,7 @@ const ENGINE_TONES = {
   Running: "well",
   Down: "failure",
   Disabled: "failure",
+  Busy: "warning",
   Closed: "warning",
   Unknown: "unknown",
 };
@@ -21,12 +22,25 @@ export function unlessOldNews(tone, report) {
   return isOldNews(report) ? "unknown" : tone;
 }
 
-export function engineTone(engine, report) {
-  return unlessOldNews(ENGINE_TONES[engine.state] ?? "progress", report);
+/** An active can be open and still take no writes, as with a full volume. */
+export function engineTone(engine, report, subdomain) {
+  const inVain = engine.state === "Serving" && subdomain?.writes === false;
+  if (engine.state === "Down" && isDownAsPlanned(subdomain, report)) return unlessOldNews("progress", report);
+  return unlessOldNews(inVain ? "warning" : (ENGINE_TONES[engine.state] ?? "progress"), report);
 }
 
-export function condition(subdomain, type) {
-  return subdomain.conditions.find((each) => each.type === type);
+function isDownAsPlanned({ name }, report) {
+  const isExcused = (each) => each.reason === "EngineDown" && each.severity === "progress";
+  return flattened(report.causes).some((each) => each.subject === name && isExcused(each));
+}
+
+/** All that a reader may know an engine by. */
+export function namesOf(engine) {
+  return [engine.name, `${engine.cluster}/${engine.node ?? ""}`, engine.image];
+}
+
+export function isUnseen(subdomain) {
+  return subdomain.writes === null || subdomain.protected === null;
 }
 
 /** The causes and all their consequences, as one list. */
@@ -41,6 +55,6 @@ export function subdomainTones(report) {
     const name = reason.startsWith("Dataset") ? subject.split("/")[0] : subject;
     tones.set(name, worst([severity, tones.get(name)]));
   }
-  const ready = unlessOldNews("well", report);
-  return (subdomain) => tones.get(subdomain.name) ?? (subdomain.ready ? ready : "progress");
+  const otherwise = (subdomain) => (isUnseen(subdomain) ? "unknown" : subdomain.ready ? "well" : "progress");
+  return (subdomain) => tones.get(subdomain.name) ?? otherwise(subdomain);
 }

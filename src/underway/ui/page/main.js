@@ -3,7 +3,8 @@
 import { clusters } from "./clusters.js";
 import { h, update } from "./dom.js";
 import { follow } from "./feed.js";
-import { note, state } from "./parts.js";
+import { idsInUse } from "./lists.js";
+import { details, note, prose, state } from "./parts.js";
 import { routes } from "./routes.js";
 import { subdomains } from "./subdomains.js";
 import { summary, verdict } from "./summary.js";
@@ -13,29 +14,35 @@ import { duration } from "./words.js";
 const LIVE_S = 4;
 
 const main = document.querySelector("main");
-const view = { filter: "", pages: new Map() };
+const view = { words: [], lengths: new Map(), inUse: new Set() };
 let latest = null;
 
 function drawReport() {
   if (!latest) return update(main, note("Waiting for the first report."));
+  view.inUse = idsInUse();
   const column = (id, ...sections) => h("div.column", { id }, sections.map((draw) => draw(latest, view)));
   const columns = h("div.columns", column("wide", subdomains), column("narrow", timeline, routes));
   update(main, summary(latest, view), clusters(latest, view), columns);
 }
 
+/** `outage` is `{why, detail, ofCluster}`. One that a release was about to cause is no alarm, for a while. */
 function drawFrame(ageS, outage) {
+  const expected = outage?.ofCluster && ageS < latest?.expected_outage?.for_s && latest.expected_outage;
+  const tone = expected ? "progress" : "failure";
+  const why = expected ? `The hub's API server is away while ${expected.why}.` : outage?.why;
+  const banner = outage && h(`div.${tone}`, h("p", h("b", "Not live. "), prose(why)), details(outage.detail));
   update(document.getElementById("place"), latest && place(latest));
-  update(document.getElementById("pulse"), pulse(ageS, outage));
-  update(document.getElementById("outage"), outage && h("p", h("b", "Not live. "), outage));
+  update(document.getElementById("pulse"), pulse(ageS, outage && tone));
+  update(document.getElementById("outage"), banner);
   document.body.classList.toggle("stale", Boolean(outage));
   // A tab out of sight reads nothing, so its title must claim nothing.
   const news = document.hidden ? null : outage ? "Not live" : latest && verdict(latest).words;
   document.title = [news, latest?.namespace, "Underway"].filter(Boolean).join(" · ");
 }
 
-function pulse(ageS, outage) {
-  if (!latest) return outage && state("failure", "No data");
-  if (outage) return state("failure", `Stale: what you see is ${duration(ageS)} old.`);
+function pulse(ageS, outageTone) {
+  if (!latest) return outageTone && state(outageTone, "No data");
+  if (outageTone) return state(outageTone, `Stale: what you see is ${duration(ageS)} old.`);
   return ageS > LIVE_S ? state("warning", `As of ${duration(ageS)} ago`) : state("well", "Live");
 }
 
@@ -44,16 +51,17 @@ function place({ topology, namespace, context, version }) {
   return Object.entries(facts).map(([name, value]) => value && h("span", `${name} `, h("b", value)));
 }
 
-main.addEventListener("input", ({ target }) => {
-  view.filter = target.value.trim().toLowerCase();
+document.getElementById("filter").addEventListener("input", ({ target }) => {
+  view.words = target.value.toLowerCase().split(/\s+/).filter(Boolean);
   drawReport();
 });
 
 main.addEventListener("click", ({ target }) => {
-  const list = target.dataset.more;
+  const { list, length, first } = target.dataset;
   if (list === undefined) return;
-  view.pages.set(list, (view.pages.get(list) ?? 1) + 1);
+  view.lengths.set(list, Number(length));
   drawReport();
+  document.getElementById(first)?.focus();
 });
 
 document.addEventListener("visibilitychange", () => {

@@ -1,7 +1,6 @@
 // What several sections are built from.
 
 import { h } from "./dom.js";
-import { number } from "./words.js";
 
 /** From the most urgent. Each has a shape of its own as well as a colour. */
 const GLYPHS = { failure: "✕", warning: "!", unknown: "?", held: "", progress: "", pending: "", well: "✓" };
@@ -24,7 +23,7 @@ export function state(tone, words) {
 }
 
 export function section(id, title, aside, ...content) {
-  return h("section", { id, "aria-label": title }, h("div.heading", h("h2", title), aside), content);
+  return h("section", { id, "aria-label": title, tabindex: -1 }, h("div.heading", h("h2", title), aside), content);
 }
 
 export function note(...content) {
@@ -38,14 +37,12 @@ export function bar(parts) {
   return h("div.bar", { "aria-hidden": "true" }, spans);
 }
 
-/** The first page of a list, or as many as the reader has asked for, and a button for the next. */
-export function paged(view, name, items, pageSize, draw) {
-  const shown = items.slice(0, pageSize * (view.pages.get(name) ?? 1));
-  const rest = items.length - shown.length;
-  const label = rest > pageSize ? `Show ${pageSize} more of ${number(rest)}` : `Show ${rest} more`;
-  return [draw(shown), rest > 0 && h("button.more", { "data-more": name }, label)];
+/** A message, with the commands that it quotes in backticks set as code. */
+export function prose(message) {
+  return message.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 }
 
-export function matches(view, ...texts) {
-  return texts.some((text) => text?.toLowerCase().includes(view.filter));
+/** An error in the words of whatever has failed, for those who ask. */
+export function details(error) {
+  return error && h("details.error", h("summary", "Details"), h("code", error));
 }

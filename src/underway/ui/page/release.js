@@ -1,7 +1,7 @@
 // A Release: how far it has got, and its steps in each cluster.
 
 import { h } from "./dom.js";
-import { bar, glyph, note, state } from "./parts.js";
+import { bar, glyph, note, prose, state } from "./parts.js";
 import { spaced } from "./words.js";
 
 const STEPS = {
@@ -28,17 +28,26 @@ export function stepTone(progress) {
   return STEPS[progress].tone;
 }
 
-export function step(name, progress) {
+function step(name, progress) {
   const { tone, words } = STEPS[progress];
   const said = h(progress === "Skipped" ? "small" : "span.unseen", ` ${words}`);
   return h(`li.step.${tone}`, { title: words }, glyph(tone), h("span", name, said));
 }
 
-/** Counted as `underway status` does: until its nodes have been seen, each phase is one step. */
+/** All that are drawn, as in `underway status`. Until its nodes have been seen, each phase is one step. */
 function stepsOf(cluster) {
   const nodes = cluster.nodes.length ? cluster.nodes : [cluster];
   const phases = nodes.flatMap((each) => [each.os, each.kubernetes]);
-  return [...phases, ...cluster.charts.map((each) => each.state)].filter((each) => each !== "Skipped");
+  return [...phases, packagedStep(cluster), ...cluster.charts.map((each) => each.state)];
+}
+
+/** They end with the phase of Kubernetes, also where that was skipped without a look at them. */
+function packagedStep({ packaged, kubernetes }) {
+  return packaged === "Pending" && kubernetes === "Skipped" ? "Skipped" : packaged;
+}
+
+export function phaseSteps({ os, kubernetes }) {
+  return h("ol.steps", step("OS", os), step("Kubernetes", kubernetes));
 }
 
 export function releaseProgress(release) {
@@ -57,12 +66,12 @@ export function releaseProgress(release) {
     ),
     measured && bar(["well", "failure", "progress", "pending"].map((tone) => [tone, count(tone)])),
     release.state === "Aborted" && note(release.message),
-    failure && h("p", state("failure", `${failure.subject} in ${failure.cluster}`), ` ${failure.message}`),
+    failure && h("p", state("failure", `${failure.subject} in ${failure.cluster}`), " ", prose(failure.message)),
     failure?.log && h("pre", { tabindex: 0 }, failure.log.trimEnd().split("\n").slice(-LOG_LINES).join("\n")),
   );
 }
 
-export function chartSteps({ packaged, charts }) {
-  const steps = charts.map((each) => step([each.chart, h("small", ` ${each.version}`)], each.state));
-  return h("div.charts", h("span.aside", "Charts"), h("ol", step("packaged", packaged), steps));
+export function chartSteps(cluster) {
+  const steps = cluster.charts.map((each) => step([each.chart, h("small", ` ${each.version}`)], each.state));
+  return h("div.charts", h("span.aside", "Charts"), h("ol", step("packaged", packagedStep(cluster)), steps));
 }

@@ -1,23 +1,22 @@
 // The ingress's routes, and how each splits its new connections.
 
 import { h } from "./dom.js";
-import { bar, matches, note, paged, section, state } from "./parts.js";
+import { filtered, paged } from "./lists.js";
+import { bar, note, section, state } from "./parts.js";
 import { counted } from "./words.js";
 
-const PAGE = 5;
+const ROUTES = { name: "routes", pageSize: 5, key: (each) => `${each.namespace}/${each.name}`, draw: route };
 
 export function routes({ ingress }, view) {
   if (!ingress) return null;
   const serving = ingress.replicas.filter((each) => each.serving).length;
   const replicas = `${serving} of ${counted(ingress.replicas.length, "replica")} serving`;
-  const found = (ingress.routes ?? [])
-    .filter((each) => matches(view, `${each.namespace}/${each.name}`, each.host))
-    .sort((a, b) => rank(a) - rank(b));
+  const found = filtered(view, ROUTES, ingress.routes ?? []).toSorted((a, b) => rank(a) - rank(b));
   return section(
     "routes",
     "Routes",
     h("span.aside", serving < ingress.replicas.length ? state("warning", replicas) : replicas),
-    paged(view, "routes", found, PAGE, (shown) => h("ul", shown.map(route))),
+    paged(view, ROUTES, found, (drawn) => h("ul", drawn)),
     !found.length && note(whyNone(ingress)),
   );
 }

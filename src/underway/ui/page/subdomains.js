@@ -1,47 +1,49 @@
 // Each sub-domain with its engines, the most urgent first.
 
 import { h } from "./dom.js";
-import { condition, engineTone, subdomainTones, unlessOldNews } from "./health.js";
-import { matches, note, paged, section, state, urgency } from "./parts.js";
+import { engineTone, isOldNews, namesOf, subdomainTones, unlessOldNews } from "./health.js";
+import { filtered, paged } from "./lists.js";
+import { note, prose, section, state, urgency } from "./parts.js";
 import { counted, duration, number, spaced } from "./words.js";
 
 const PAGE = 10;
-const FILTER = "Filter by name, node or image";
 const FRESH_S = 3;
-const READY_WORDS = { well: "ready", unknown: "last known to be ready", held: "ready, on hold" };
+const READY_WORDS = { well: "ready", held: "ready, on hold" };
 const DATASET_TONES = { Loaded: "well", Failed: "failure", Refused: "failure" };
 
 export function subdomains(report, view) {
   if (report.member) return ownEngines(report, view);
   if (!report.topology && !report.subdomains.length) return null;
   const toneOf = subdomainTones(report);
-  const found = report.subdomains
-    .filter(({ name, driver, engines }) => matches(view, name, driver, ...engines.flatMap(searchable)))
-    .sort((a, b) => urgency(toneOf(a)) - urgency(toneOf(b)));
-  const draw = (shown) => shown.map((each) => subdomain(each, toneOf(each), report));
+  const list = {
+    name: "subdomains",
+    pageSize: PAGE,
+    key: (each) => each.name,
+    draw: (each) => subdomain(each, toneOf(each), report),
+    about: (each) => each.engines.flatMap(namesOf),
+  };
+  const all = report.subdomains;
+  const found = filtered(view, list, all).toSorted((a, b) => urgency(toneOf(a)) - urgency(toneOf(b)));
   return section(
     "subdomains",
     "Sub-domains",
-    [
-      h("span.count", view.filter && `${number(found.length)} of `, number(report.subdomains.length)),
-      h("input", { id: "filter", type: "search", placeholder: FILTER, "aria-label": FILTER }),
-    ],
-    paged(view, "subdomains", found, PAGE, draw),
-    !found.length && note(view.filter ? "None matches the filter." : "The topology has no sub-domain yet."),
+    count(view, found, all),
+    paged(view, list, found),
+    !found.length && note(all.length ? "None matches the filter." : "The topology has no sub-domain yet."),
   );
 }
 
-function searchable(engine) {
-  return [engine.name, engine.cluster, engine.node, engine.image];
+function count(view, found, all) {
+  return h("span.count", view.words.length > 0 && `${number(found.length)} of `, number(all.length));
 }
 
 function subdomain(each, tone, report) {
   const datasets = each.datasets.map((one) => dataset(one, report));
-  const facts = [each.driver, each.durability, each.epoch && `epoch ${each.epoch}`];
+  const facts = [each.driver, `durability: ${each.durability}`, each.epoch && `epoch ${each.epoch}`];
   const row = (engine) => [
     engine.name,
     h(`span.role.${engine.role}`, engine.name === each.partner ? "partner" : engine.role),
-    [state(engineTone(engine, report), spaced(engine.state)), age(engine)],
+    [state(engineTone(engine, report, each), spaced(engine.state)), age(engine)],
     lag(engine, each.driver),
     [report.clusters.length > 0 && h("span.aside", `${engine.cluster ?? "?"}/`), engine.node ?? "no node"],
     h("span.aside", { title: engine.image }, shortImage(engine.image)),
@@ -51,20 +53,27 @@ function subdomain(each, tone, report) {
     h(
       "div.heading",
       h("h3", each.name),
-      state(tone, standing(each, tone)),
+      state(tone, standing(each, tone, report)),
       h("span.aside", facts.filter(Boolean).join(" · ")),
     ),
-    table(["Engine", "Role", "State", "Lag", "Node", "Image"], each.engines.map(row)),
+    table(["Engine", "Role", "State", "Lag", "Node", "Image"], each.engines.map(row).map(tableRow)),
     datasets.length > 0 && h("p.datasets", h("span.aside", "Datasets"), datasets),
-    each.waiting && note(h("b", "Now: "), each.waiting.message),
+    each.engines.map(setAside),
+    each.waiting && note(h("b", "Now: "), prose(each.waiting.message)),
     each.if_active_died && note(each.if_active_died),
   );
 }
 
-function standing(each, tone) {
-  if (condition(each, "Available")?.status === "False") return "takes no writes";
+function standing(each, tone, report) {
+  if (each.writes === null) return each.ready && isOldNews(report) ? "last known to be ready" : "unknown";
+  if (!each.writes) return "takes no writes";
   if (each.waiting) return spaced(each.waiting.reason);
+  if (each.ready && each.protected === false) return "no second copy";
   return each.ready ? (READY_WORDS[tone] ?? "needs a look") : "not ready";
+}
+
+function setAside({ name, set_aside: folders }) {
+  return folders.length > 0 && h("p.kept", state("warning", `Set aside on ${name}: ${folders.join(", ")}`));
 }
 
 function shortImage(image) {
@@ -94,16 +103,20 @@ function ownEngines(report, view) {
     routed ? "routed to" : "",
     state(engineTone({ state: phase }, report), spaced(phase)),
     node,
-    shortImage(image),
+    h("span", { title: image }, shortImage(image)),
   ];
-  const draw = (shown) => table(["Engine", "Clients", "State", "Node", "Image"], shown.map(row));
-  const count = h("span.count", number(engines.length));
-  return section("engines", "Engines", count, paged(view, "engines", engines, 5 * PAGE, draw));
+  const draw = (each) => tableRow(row(each));
+  const list = { name: "engines", pageSize: 5 * PAGE, key: (each) => each.name, draw };
+  const found = filtered(view, list, engines);
+  const wrap = (rows) => table(["Engine", "Clients", "State", "Node", "Image"], rows);
+  return section("engines", "Engines", count(view, found, engines), paged(view, list, found, wrap));
+}
+
+function tableRow([name, ...cells]) {
+  return h("tr", h("th", { scope: "row" }, name), cells.map((content) => h("td", content)));
 }
 
 function table(columns, rows) {
-  const cell = (content) => h("td", content);
-  const row = ([name, ...rest]) => h("tr", h("th", { scope: "row" }, name), rest.map(cell));
   const head = h("tr", columns.map((name) => h("th", { scope: "col" }, name)));
-  return rows.length > 0 && h("table", h("thead", head), h("tbody", rows.map(row)));
+  return rows.length > 0 && h("table", h("thead", head), h("tbody", rows));
 }

@@ -1,9 +1,10 @@
 // The verdict, and the root causes with what follows from each.
 
 import { h } from "./dom.js";
-import { condition, flattened, isOldNews } from "./health.js";
-import { glyph, note, paged, worst } from "./parts.js";
-import { between, number } from "./words.js";
+import { flattened, isUnseen } from "./health.js";
+import { filtered, paged } from "./lists.js";
+import { details, glyph, note, prose, worst } from "./parts.js";
+import { between, counted, number } from "./words.js";
 
 const VERDICTS = {
   failure: "Something has failed",
@@ -18,52 +19,75 @@ const VERDICTS = {
 export function verdict(report) {
   const failures = flattened(report.causes).filter((cause) => cause.severity === "failure");
   const tones = [...report.causes, ...failures].map((cause) => cause.severity);
-  const tone = worst([...tones, report.unread.length ? "unknown" : "well"]);
+  const unseen = report.unread.length > 0 || (!tones.length && report.subdomains.some(isUnseen));
+  const tone = worst([...tones, unseen ? "unknown" : "well"]);
   return { tone, words: VERDICTS[tone] };
 }
 
 export function summary(report, view) {
   const { tone, words } = verdict(report);
+  const list = causeList("causes", report, view);
+  const found = filtered(view, list, report.causes);
+  const hidden = report.causes.length - found.length;
   return h(
     `section.${tone}`,
-    { id: "summary", "aria-label": "Summary" },
+    { id: "summary", "aria-label": "Summary", tabindex: -1 },
     h("div.verdict", h("h2", { "aria-live": "polite" }, glyph(tone), words), h("dl", figures(report))),
-    causes(report.causes, "causes", report, view),
+    causes(view, list, found),
+    hidden > 0 && note(`The filter hides ${counted(hidden, "cause")}.`),
     report.unread.map(({ part, problem }) => note(`Not read: ${part} (${problem})`)),
     report.member && note("This is a member cluster. Give the hub's --context to see the sub-domains."),
   );
 }
 
-function figures(report) {
-  const { subdomains, routers_ready: routers } = report;
-  const known = subdomains.length > 0 && !isOldNews(report);
-  const share = (type) => {
-    const count = subdomains.filter((each) => condition(each, type)?.status === "True").length;
-    return [number(count), h("small", ` of ${number(subdomains.length)}`)];
+function figures({ subdomains, routers_ready: routers }) {
+  const share = (fact) => {
+    const count = (value) => subdomains.filter((each) => each[fact] === value).length;
+    if (count(null) === subdomains.length) return ["?", h("small", ` of ${number(subdomains.length)}`)];
+    const unknown = count(null) > 0 && ` (${number(count(null))} unknown)`;
+    return [number(count(true)), h("small", ` of ${number(subdomains.length)}`, unknown)];
   };
   const figure = (name, value) => h("div", h("dt", name), h("dd", value));
   return [
-    known && [figure("taking writes", share("Available")), figure("with a partner", share("Protected"))],
+    subdomains.length > 0 && [
+      figure("taking writes", share("writes")),
+      figure("with a second copy", share("protected")),
+    ],
     routers !== null && figure(routers === 1 ? "router ready" : "routers ready", routers),
   ];
 }
 
-function causes(found, name, report, view, above) {
-  if (!found.length) return null;
-  const subject = (each) => each.subject !== above?.subject && h("b", each.subject);
-  const item = (each) =>
+function causes(view, list, found) {
+  return found.length > 0 && paged(view, list, found, (drawn) => h("ul.causes", drawn));
+}
+
+function causeList(name, report, view, above) {
+  const key = (each) => `${each.subject} ${each.reason} ${each.subject === "ingress" ? each.message : ""}`;
+  // A failure under what is only under way has a remedy of its own.
+  const hasRemedy = (each) => !above || (each.severity === "failure" && above.severity !== "failure");
+  const draw = (each) =>
     h(
       "li",
       h(
         `p.cause.${each.severity}`,
         glyph(each.severity),
         h("span.unseen", `${each.severity}: `),
-        subject(each),
-        ` ${each.message}`,
+        each.subject !== above?.subject && h("b", each.subject),
+        " ",
+        prose(each.message),
         each.since && h("span.since", ` for ${between(each.since, report.at)}`),
+        deadline(each, report.at),
       ),
-      !above && h("p.next", "Next: ", h("code", each.next)),
-      causes(each.consequences, `${name} ${each.subject}`, report, view, each),
+      details(each.detail),
+      hasRemedy(each) && h("p.next", "Next: ", h("code", each.command)),
+      causes(view, causeList(`${name} ${key(each)}`, report, view, each), each.consequences),
     );
-  return paged(view, name, found, 5, (shown) => h("ul.causes", shown.map(item)));
+  const about = (each) => flattened(each.consequences).flatMap(({ subject, message }) => [subject, message]);
+  return { name, pageSize: 5, key, draw, about };
+}
+
+function deadline({ severity, since, deadline: due }, now) {
+  if (!due || severity === "held") return null;
+  const timing = due > now ? `due in ${between(now, due)}` : `${between(due, now)} overdue`;
+  return h("span.since", ` · ${due === since ? "needs a person" : timing}`);
 }

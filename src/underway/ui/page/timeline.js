@@ -1,7 +1,9 @@
 // The changes of the active, the latest first, with the time that each stage took.
 
 import { h } from "./dom.js";
-import { bar, matches, note, paged, section } from "./parts.js";
+import { namesOf } from "./health.js";
+import { filtered, paged } from "./lists.js";
+import { bar, note, section } from "./parts.js";
 import { between, milliseconds, number } from "./words.js";
 
 const PAGE = 4;
@@ -9,13 +11,22 @@ const STAGES = ["detect", "fence", "promote", "route"];
 
 export function timeline(report, view) {
   if (!report.subdomains.length) return null;
-  const found = report.changes.filter((each) => matches(view, each.subdomain, each.old, each.new));
-  const draw = (shown) => h("ol", shown.map((each) => change(each, report.at)));
+  const known = new Map(report.subdomains.flatMap(({ driver, engines }) =>
+    engines.map((engine) => [engine.name, [driver, ...namesOf(engine)]]),
+  ));
+  const list = {
+    name: "timeline",
+    pageSize: PAGE,
+    key: (each) => `${each.subdomain} ${each.epoch}`,
+    draw: (each) => change(each, report.at),
+    about: (each) => [each.old, each.new].flatMap((name) => known.get(name) ?? []),
+  };
+  const found = filtered(view, list, report.changes);
   return section(
     "timeline",
     "Switchovers and failovers",
     null,
-    paged(view, "timeline", found, PAGE, draw),
+    paged(view, list, found, (drawn) => h("ol", drawn)),
     !report.changes.length && h("p.note.none", "No active has changed yet."),
     !found.length && report.changes.length > 0 && note("No recent one matches the filter."),
   );
@@ -25,7 +36,6 @@ function change(each, now) {
   const position = each.old_position === null ? "an unknown position" : number(each.old_position);
   return h(
     each.kind === "Switchover" ? "li.planned" : "li.unplanned",
-    { id: `change-${each.subdomain}-${each.epoch}` },
     h(
       "div.heading",
       h("h3", each.kind),
