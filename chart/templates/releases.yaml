@@ -17,7 +17,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [upgrade.cattle.io], resources: [plans], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
-  - {apiGroups: [helm.cattle.io], resources: [helmcharts], verbs: [get, list, create, patch]}
+  - {apiGroups: [helm.cattle.io], resources: [helmcharts], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [helm.cattle.io], resources: [helmchartconfigs], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
@@ -41,7 +41,7 @@ subjects: {{ toJson $agent }}
 
 {{- define "underway.chartValuesRules" -}}
 # For the values of a release that has no HelmChart yet.
-- {apiGroups: [""], resources: [secrets], verbs: [create, patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [create, patch, delete]}
 {{- end }}
 
 {{/* Rights in one namespace, for accounts that may be in another. Takes root, name, namespace, subjects and rules. */}}

@@ -15,7 +15,7 @@ from underway.chart_upgrades.impl.change import Change, new_chart, plan_change
 from underway.chart_upgrades.impl.jobs import HelmJob
 from underway.chart_upgrades.impl.redaction import without_values
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.chart_upgrades.impl.situation import Situation, obstacle, owner
+from underway.chart_upgrades.impl.situation import Situation, difference, obstacle, owner
 from underway.chart_upgrades.impl.values import read_values
 from underway.chart_upgrades.impl.verdict import Progress, judge
 from underway.chart_upgrades.impl.workloads import Workload, unready
@@ -319,3 +319,52 @@ def test_a_helm_chart_gets_the_access_that_it_lacks_from_the_charts_secret():
     assert access(chart(authSecret={"name": "mine"}, repoCA="mine"), basic) == {}
     with pytest.raises(Refused, match="needs username and password"):
         access(None, {"password": b"sesame"})
+
+
+@pytest.mark.parametrize(
+    ("value", "printed"),
+    [
+        (48151623, "4.8151623e+07"),
+        (48151623, base64.b64encode(b"4.8151623e+07").decode()),
+        ("48151623", "4.8151623e+07"),
+        (1200000, "1.2e+06"),
+        (12345678901234567890, "1.2345678901234567e+19"),
+        (12345678901234567890, "12345678901234567000"),
+        (0.00001234, "0.00001234"),
+        (4815.0, "4815"),
+        ('sé"same', 'sé\\"same'),
+        ("a<b&c", "a\\u003cb\\u0026c"),
+        ("it's me", "it''s me"),
+        ("p@ss word", "p%40ss+word"),
+    ],
+)
+def test_a_value_is_hidden_in_each_form_that_helm_prints(value, printed):
+    assert without_values(f"bad ({printed})", [{"a": value}]) == "bad (***)"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "held", "keys"),
+    [
+        ({"a": {"b": 1}, "gone": None, "map": {}}, {"a": {"b": 1.0, "c": 2}}, ""),
+        ({"big": 2**63 + 1}, {"big": float(2**63)}, ""),
+        ({"a": {"b": 1, "c": 2}}, {"a": {"b": True, "c": 2}}, "a.b"),
+        ({"a": [{"b": 1}]}, {"a": [{"b": 1}, {"b": 2}]}, "a"),
+        ({"a": None, "b": {"c": 1}}, {"a": 1}, "a, b.c"),
+    ],
+)
+def test_a_release_at_the_version_differs_by_the_keys_that_it_lacks(wanted, held, keys):
+    found = difference(replace(NEW, values=held), ChartTarget(chart="app", version="2.0.0", values=wanted))
+    assert found == (keys and f"it has other values for {keys}")
+
+
+def test_values_that_something_stronger_would_override_are_refused():
+    values, release = {"a": {"b": 2, "c": 2}}, replace(OLD, values={"a": {"b": 1, "c": 2}})
+    config = msgspec.convert(
+        {"metadata": {"name": "app"}, "spec": {"values": release.values}}, HelmChartConfig
+    )
+    for found in (
+        replace(situation(None, release, values=values), config=config),
+        situation(chart("kube-system", set={"a.b": 1, "a.c": 2}), release, values=values),
+    ):
+        with pytest.raises(Refused, match=r"override the manifest's values for a\.b;"):
+            plan_change(found, {})

@@ -59,9 +59,8 @@ async def test_a_failed_upgrade_costs_neither_volume_nor_values(stage, tmp_path)
     said(await stage.upgrade("2", **bad), "Failed", "helm rollback")
 
     await helm(*re.search("`helm (.*)`", failed.message)[1].split())
-    said(await stage.upgrade(**bad), "Failed", "rolled back")
+    assert await stage.chart() is None, "its controller would undo the rollback"
     said(await stage.upgrade("2", **bad), "InProgress")
-    assert (await stage.chart()).spec["valuesSecrets"] != chart.spec["valuesSecrets"]
 
     corrected = {"version": "2.0.1", "values": {"auth": {"user": "me"}}}
     said(await stage.check(**corrected), "Pending")

@@ -151,6 +151,7 @@ def test_the_job(asked, deadline):
     pod = made["spec"]["template"]["spec"]
     assert len(made["metadata"]["name"]) <= 63
     assert made["spec"]["activeDeadlineSeconds"] == deadline
+    assert made["spec"]["backoffLimit"] == 99, "a kinder limit would hide what the real controller does"
     assert [(each["name"], each["image"]) for each in pod["initContainers"] + pod["containers"]] == [
         ("drain", "underway:1"),
         ("upgrade", "registry:5000/up:v1-a"),

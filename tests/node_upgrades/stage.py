@@ -70,9 +70,8 @@ class Stage:
     async def start_agent(self, cluster=None):
         """In place of the last one, of which nothing is kept."""
         await self._services.__aexit__()
-        self.perform = (
-            await start_node_upgrades(cluster or self.cluster, self._services, self.clock)
-        ).perform
+        self.upgrades = await start_node_upgrades(cluster or self.cluster, self._services, self.clock)
+        self.perform = self.upgrades.perform
 
     async def clear(self):
         await self._services.__aexit__()
@@ -132,11 +131,14 @@ class Stage:
         }
         await self.kube.patch_status(PLAN, plan.name, {"status": current | status})
 
-    async def add_job(self, node, work=OS, pod=None):
+    async def add_job(self, node, work=OS, pod=None, tries=1):
         """Kubernetes runs it only where `pod` is given."""
         plan = await self.plan(work)
         labels = job_labels(plan.name, node, _hash(plan))
-        spec = {"backoffLimit": 0, "template": {"metadata": {"labels": labels}, "spec": pod or pod_spec()}}
+        spec = {
+            "backoffLimit": tries - 1,
+            "template": {"metadata": {"labels": labels}, "spec": pod or pod_spec()},
+        }
         spec |= {} if pod else {"managedBy": "os.test/nobody"}
         await self.plan_says("SyncJob", [node], work)
         metadata = {"name": f"apply-{work.phase}-{node}", "labels": labels}

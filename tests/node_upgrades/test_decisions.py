@@ -10,7 +10,7 @@ from tests.node_upgrades.stage import KUBERNETES, OS, condition, exited
 from underway.api import HOSTNAME_LABEL
 from underway.controllers import Plan, PlanHome, done_label, plan_version
 from underway.node_upgrades.impl.fetching import fetch_outcome
-from underway.node_upgrades.impl.marks import new_mark
+from underway.node_upgrades.impl.marks import new_mark, with_boot
 from underway.node_upgrades.impl.objects import Job, Node, Pod
 from underway.node_upgrades.impl.plans import plan_manifest, plan_name, version_of
 from underway.node_upgrades.impl.routers import next_to_leave
@@ -120,13 +120,35 @@ def test_verdict(facts, stage, wait):
     [
         ({"boot": "second"}, 1, "its Job is finishing"),
         ({"work": KUBERNETES, "kubelet": "1.35.0+rke2r1"}, 1, "its Job is finishing"),
-        ({}, 1, "at try 2"),
-        ({"work": KUBERNETES, "boot": "second"}, 1, "at try 2"),
-        ({"boot": "second"}, 2, "at try 3"),
+        ({}, 1, "has failed at try 1 of 3"),
+        ({"pods": [pod_with({"running": {}})]}, 1, "is running, at try 2 of 3"),
+        ({"work": KUBERNETES, "boot": "second"}, 1, "at try 1 of 3"),
+        ({"boot": "second"}, 3, "at try 2 of 3"),
+        ({}, 3, "its Job has failed 3 times"),
+        ({"boot": "second"}, 4, "its Job has failed 3 times"),
     ],
 )
 def test_the_pod_that_the_restart_ended_is_no_failed_try(facts, failed, ending):
     assert verdict(job={"failed": failed}, **facts).detail.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("work", "boots", "runs", "stage"),
+    [
+        (OS, 1, {}, "Upgrading"),
+        (OS, 2, {}, "Failed"),
+        (OS, 2, {"osImage": "new"}, "Upgrading"),
+        (OS, 3, {"osImage": "new"}, "Failed"),
+        (KUBERNETES, 2, {"osImage": "new"}, "Failed"),
+        (KUBERNETES, 2, {"kubeletVersion": KUBERNETES.goal}, "Upgrading"),
+    ],
+)
+def test_boots_are_judged_by_what_the_node_runs(work, boots, runs, stage):
+    mark = new_mark(made(Node, nodeInfo={"bootID": "first"}), work, HOME)
+    for number in range(boots):
+        node = made(Node, nodeInfo={"bootID": str(number)} | runs)
+        mark = with_boot(with_boot(mark, node), node)
+    assert judge(mark, Evidence(node, None, made(Job))).stage == stage
 
 
 def test_a_plan_that_the_controller_refuses_is_quoted():

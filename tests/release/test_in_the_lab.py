@@ -1,5 +1,6 @@
-"""Real nodes that reboot, with a pair of engines under load. The tests build on each other, in this order."""
+"""Real nodes that reboot, with a pair of engines under load. The long tests build on each other."""
 
+import json
 import os
 
 import pytest
@@ -13,12 +14,15 @@ from tests.support.releases import (
     until_saying,
     upgradable_site,
 )
-from tests.support.site import NEW, subdomain
+from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
+from underway import __version__
 from underway.cli.demos.wares import KUBERNETES, SHOP, publish_manifest, write_shop
+from underway.install import chart_folder
 from underway.lab import running_lab
 
-pytestmark = [pytest.mark.lab, pytest.mark.soak]
+pytestmark = pytest.mark.lab
+soak = pytest.mark.soak
 
 PAIR = subdomain(image=NEW, constraints=[["@hostname", "UNIQUE"]])
 CLAIM = """\
@@ -35,6 +39,17 @@ def shared_site():
         pytest.skip("it needs root, and no other lab that is up")
     with upgradable_site() as site:
         yield site
+
+
+@pytest.fixture
+def small_site(request):
+    if os.geteuid() != 0 or running_lab():
+        pytest.skip("it needs root, and no lab that is up already")
+    failures = request.session.testsfailed
+    with upgradable_site(nodes=2) as site, site.lab.entered():
+        yield site
+        if request.session.testsfailed > failures:
+            site.diagnose()
 
 
 @pytest.fixture
@@ -62,6 +77,40 @@ def leftovers(site):
     return marks + site.kubectl("get", "plans", "-A", "-o", "name", check=False).stdout.split()
 
 
+def test_a_release_reboots_the_nodes_changes_the_engines_and_can_be_rolled_back(small_site):
+    site = small_site
+
+    def images():
+        return {pod["spec"]["containers"][0]["image"] for pod in site.engine_pods().values()}
+
+    def matches():
+        return site.condition("release", "r", "Matches").get("status")
+
+    site.deploy(PAIR | {"image": OLD}, values=RIGHTS)
+    site.lab.depot.publish_chart(chart_folder(), __version__)
+    charts = [{"chart": "underway", "version": __version__, "values": site.values_for(PAIR)}]
+    with site.losing_nothing(), NodeWitness(site) as witness:
+        release(site, "1.0", "2", charts=charts)
+        site.underway("release wait", "--timeout=360")
+    assert (witness.reboots(), witness.most_at_once) == ({"c1-n1": 1, "c1-n2": 1}, 1)
+    assert {node["status"]["nodeInfo"]["osImage"] for node in site.list("nodes")} == {"Underway Lab 2"}
+    assert images() == {site.driver.IMAGES[NEW]}
+    assert not (cordoned(site) or leftovers(site))
+    until(lambda: matches() == "True", "the Release to be compared with the cluster")
+
+    # A controller runs Helm again for a HelmChart whose finished Job is cleaned up.
+    site.helm("rollback", "underway")
+    site.run("kubectl", "delete", "jobs", "--all", "-n", "kube-system")
+    until(lambda: matches() == "False", "the Release to show the rollback")
+    assert "topology.subdomains" in site.ask("status")["releases"][0]["drift"]
+    assert not site.kubectl("get", "helmcharts", "--field-selector=metadata.name=underway", "-A").stdout
+    assert (
+        json.loads(site.helm("history", "underway", "-o", "json").stdout)[-1]["description"]
+        == "Rollback to 1"
+    )
+
+
+@soak
 def test_what_cannot_be_done_is_named_and_changes_nothing(site):
     """With case 15."""
     site.deploy(PAIR, values={"releases": {"enabled": True}})
@@ -86,6 +135,7 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
     assert ("s1", "PermitRequested") not in story()
 
 
+@soak
 def test_a_failed_node_is_named_with_its_log_and_given_back(site):
     """Case 17."""
     (spare,) = {"c1-n1", "c1-n2", "c1-n3"} - {site.node_of(f"{engine}-0") for engine in site.pair()}
@@ -103,6 +153,18 @@ def test_a_failed_node_is_named_with_its_log_and_given_back(site):
     assert [node for node, _ in witness.admitted] == ["c1-n1"]
 
 
+@soak
+def test_an_os_that_does_not_boot_fails_its_node_at_the_second_boot(site):
+    site.deploy(PAIR, values=RIGHTS)
+    with site.losing_nothing(), NodeWitness(site) as witness:
+        release(site, "2.1", os_tag="unbootable")
+        assert "booted 2 times, and still runs Underway Lab 1" in failure_of(site)
+        until(lambda: not cordoned(site), "the node to be given back")
+        site.until_well()
+    assert witness.reboots() == {"c1-n1": 2, "c1-n2": 0, "c1-n3": 0}
+
+
+@soak
 def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest(site, tmp_path):
     """Without drains. With cases 15 and 18."""
     depot, shop = site.lab.depot, write_shop(tmp_path / SHOP)
@@ -134,6 +196,7 @@ def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest
     assert not (cordoned(site) or leftovers(site))
 
 
+@soak
 def test_a_failed_chart_stops_its_dependent_and_is_never_uninstalled(site, tmp_path):
     """Case 19."""
     for name in "store", "front":

@@ -49,7 +49,7 @@ def test_nodes_charts_engines_and_data(hub, tmp_path):
         site.helm("install", SHOP, shop)
     hub.wait()
 
-    own = f"{int(underway.__version__.split('.')[0]) + 1}.0.0"
+    own = underway.__version__
     depot.publish_chart(shop, "1.1.0")
     depot.publish_chart(chart_folder(), own)
     values = {"topology": hub.values_for(pair(NEW, "2027"))["topology"]}

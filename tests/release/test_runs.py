@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tests.release.world import TARGET, World
 from underway.api import Window, names
 from underway.link import MarkNode, Outcome, UpgradeChart
+from underway.release.checks import cluster_objections
 from underway.release.findings import findings_of
 
 
@@ -282,3 +283,42 @@ def test_it_is_not_applied_until_the_topology_is_ready():
     world.until(lambda: len(world.done) == len(WHOLE_RUN))
     world.unapplied = "s2 is new"
     assert "s2 is new" in world.until().message
+
+
+def test_an_abort_ends_a_job_that_is_between_tries_and_a_pause_does_not():
+    world = upgrading(World())
+    world.nodes["c2", "n2"] = replace(world.nodes["c2", "n2"], between_tries=True)
+    world.edit(paused=True)
+    assert world.until(controllers=False).reason == "Upgrading"
+    world.annotate(names.ABORT_ANNOTATION, "2")
+    world.until(controllers=False)
+    assert (world.run.outcome, world.marked(), world.plans) == ("Aborted", {}, set())
+
+
+@pytest.mark.parametrize("steps", [1, 6])
+def test_nothing_is_begun_in_a_cluster_that_is_leaving_and_it_is_passed_over_once_gone(steps):
+    world = World()
+    world.until(lambda: len(world.done) == steps and (steps == 6 or "Marked" in world.marked().values()))
+    world.departing = {"c2"}
+    assert world.until().reason == "Departing"
+    assert (len(world.done), world.marked()) == (steps, {})
+    world.clusters.remove("c2")
+    world.until()
+    assert world.run.outcome == "Applied"
+
+
+def test_values_that_would_stop_a_subdomain_are_not_applied():
+    def target(*subdomains):
+        values = {"topology": {"subdomains": [{"name": each} for each in subdomains]}}
+        return replace(TARGET, charts=(replace(TARGET.charts[1], values=values),))
+
+    world = World(target=target("s2"))
+    (objection,) = cluster_objections(
+        world.release, world.target, "hub", world.surveys()["hub"], world.tenants()
+    )
+    assert "would stop s1" in objection
+    assert world.until().message == objection
+    assert not world.values
+    world.target = target("s1", "s2")
+    world.until()
+    assert world.run.outcome == "Applied"

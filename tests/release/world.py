@@ -61,7 +61,7 @@ class World:
         self.active, self.permit, self.behind = "s1-e1", None, False
         self.broken, self.busy, self.packaged = set(), "", Outcome("Succeeded")
         self.has_writer, self.unapplied, self.refusal, self.denied = True, None, "", set()
-        self.date, self.switchovers = MONDAY_NOON, 0
+        self.date, self.switchovers, self.departing = MONDAY_NOON, 0, set()
         self.done, self.plans, self.values, self._work, self._charts = [], set(), {}, {}, {}
         self.release = Release(
             metadata=Metadata(name="r"), spec=ReleaseSpec(version="2", registry="registry.test/m", **spec)
@@ -141,6 +141,7 @@ class World:
                 refusal=self.refusal,
                 clusters=self.clusters,
                 connected=self.connected,
+                departing=self.departing,
                 date=self.date,
             )
         )
@@ -187,7 +188,7 @@ class World:
                 return Outcome("Succeeded")
             case ReturnNode():
                 node = self.nodes[place]
-                assert node.stage != "Upgrading"
+                assert node.stage != "Upgrading" or node.between_tries
                 if (node.stage, node.phase) == ("Upgraded", "os"):
                     self._change(place, os_image=self._work[place].goal)
                 self._change(place, stage=None, phase=None)

@@ -30,7 +30,7 @@ NODE = Kind("v1", "Node", "nodes", WholeNode, namespaced=False)
 
 
 @contextlib.contextmanager
-def upgradable_site():
+def upgradable_site(nodes=3):
     """An upgradable lab that is up already is used, and left up."""
     program("helm", "4.2.0")
     with contextlib.ExitStack() as cleanup:
@@ -38,7 +38,7 @@ def upgradable_site():
             lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
         else:
             cleanup.callback(stop_lab)
-            lab = start_lab(upgradable=True)
+            lab = start_lab(nodes=nodes, upgradable=True)
         with lab.entered():
             site = Site(lab)
             site.kubectl("create", "configmap", "ca", f"--from-literal=ca.crt={lab.depot.ca}")

@@ -12,6 +12,13 @@ from underway.controllers.helm_charts import (
     HelmChartStatus,
     ValuesSecret,
 )
+from underway.controllers.ownership import (
+    is_made_by_us,
+    list_helm_charts,
+    owner_notice,
+    owning_chart,
+    release_namespace,
+)
 from underway.controllers.plans import (
     NODE_LABEL,
     OPTED_OUT,
@@ -49,9 +56,14 @@ __all__ = [
     "ValuesSecret",
     "done_label",
     "find_controllers",
+    "is_made_by_us",
     "job_labels",
+    "list_helm_charts",
+    "owner_notice",
+    "owning_chart",
     "plan_hash",
     "plan_version",
     "read_chart_spec",
     "read_spec",
+    "release_namespace",
 ]

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import field
 
-from underway.api import Kind, Object, Part
+from underway.api import Kind, Metadata, Object, Part
 from underway.kube import Cause
 
 _API_VERSION = "helm.cattle.io/v1"
@@ -47,7 +47,17 @@ class HelmChartStatus(Part, frozen=True, kw_only=True):
     conditions: tuple[Cause, ...] = ()
 
 
+class Writer(Part, frozen=True, kw_only=True):
+    manager: str = ""
+    fields: dict[str, dict[str, Any]] = field(name="fieldsV1", default={})
+
+
+class WrittenMetadata(Metadata, frozen=True, kw_only=True):
+    managed_fields: tuple[Writer, ...] = ()
+
+
 class HelmChart(Object, frozen=True, kw_only=True):
+    metadata: WrittenMetadata
     spec: HelmChartSpec = HelmChartSpec()
     status: HelmChartStatus = HelmChartStatus()
 

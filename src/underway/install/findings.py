@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from underway import __version__
 from underway.api import GROUP, WRITTEN_BY_ANNOTATION, Object, names
-from underway.controllers import Installed
+from underway.controllers import UNMANAGED, HelmChart, Installed, is_made_by_us, owner_notice
 from underway.install.chart import OLDEST_KUBERNETES
 from underway.install.rights import Right
 from underway.install.versions import version_order
@@ -150,6 +150,15 @@ def of_release(
     if own:
         return Finding("pass", f"{own.name} {own.underway_version} is {own.status}, and will be upgraded")
     return Finding("pass", "this is a first install")
+
+
+def of_owner(chart: HelmChart, releases_enabled: bool) -> Finding:
+    """`chart` owns the Helm release. Only an agent with the rights for Releases can let go of its own."""
+    if is_made_by_us(chart) and releases_enabled:
+        return Finding("pass", f"a Release has left HelmChart {chart.name}, and the agent will let go of it")
+    message, edit = owner_notice(chart)
+    let_go = f"kubectl annotate helmchart {chart.name} -n {chart.metadata.namespace} {UNMANAGED}=true"
+    return Finding("fail", message, f"make the change with `{edit}`, or take the release from it: `{let_go}`")
 
 
 def of_volumes(claims: Sequence[Object], running: Sequence[str], entries: _Entries | None) -> Finding:

@@ -1,12 +1,14 @@
 """Looks at a cluster before an install. It only reads."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from underway.api import GROUP, TOPOLOGY, crds, names
-from underway.controllers import find_controllers
+from underway.controllers import HelmChart, find_controllers, owning_chart
 from underway.core import Refused
 from underway.install import findings
 from underway.install.findings import Finding, HelmRelease
@@ -38,7 +40,7 @@ class Preflight:
     """All in the namespace. None if the user may not list them."""
 
     async def findings(self) -> dict[str, Finding]:
-        looks = {
+        looks: dict[str, Callable[[], Awaitable[Finding]]] = {
             "Kubernetes": self._kubernetes,
             "rights": self._rights,
             "nodes": self._nodes,
@@ -48,6 +50,9 @@ class Preflight:
             "volumes": self._volumes,
             "CRDs": self._crds,
         }
+        with contextlib.suppress(Refused):
+            if chart := await owning_chart(self.everywhere, self.release_name, self.kube.namespace):
+                looks["owner"] = partial(self._owner, chart)
         if self._release_values.get("enabled"):
             looks["controllers"] = self._controllers
         if self._foreign_crds:
@@ -104,6 +109,9 @@ class Preflight:
             raise Refused("Helm may not list its releases")
         operators_run = await self.kube.get(DEPLOYMENT, names.AGENT) is not None
         return findings.of_release(self.kube.namespace, self.release_name, self.releases, operators_run)
+
+    async def _owner(self, chart: HelmChart) -> Finding:
+        return findings.of_owner(chart, bool(self._release_values.get("enabled")))
 
     async def _volumes(self) -> Finding:
         claims = await self.kube.list(CLAIM, names.MANAGED_BY)

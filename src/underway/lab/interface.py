@@ -22,7 +22,7 @@ class Depot(Protocol):
         """Of the chart repository, which speaks plain HTTP."""
 
     def os_image(self, tag: str) -> str:
-        """The reference of the OS image `1`, `2`, `3` or `broken`. Nodes start with the first."""
+        """The reference of the OS image `1`, `2`, `3`, `broken` or `unbootable`. Nodes start with `1`."""
 
     def publish_files(self, folder: Path, name: str) -> str:
         """Publish an image such as `prices:1`, with the folder's files at its root. Return its reference."""

@@ -47,6 +47,8 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     """What it is marked for."""
     detail: str = ""
     log: str = ""
+    between_tries: bool = False
+    """It is Upgrading, but its Job's last try has failed and the next has not begun."""
 
 
 class NodesReport(Struct, frozen=True, kw_only=True):
@@ -62,6 +64,8 @@ class Outcome(Struct, frozen=True):
     state: Literal["Pending", "InProgress", "Succeeded", "Skipped", "Failed"]
     message: str = ""
     log: str = ""
+    difference: str = ""
+    """Of a chart that is checked: how its Helm release differs from the manifest."""
 
 
 class LookAtNodes(_Call, frozen=True):
@@ -92,7 +96,7 @@ class AdmitNode(_Call, frozen=True):
 
 
 class ReturnNode(_Call, frozen=True):
-    """Undo the mark and the admission. Refused while the node is Upgrading."""
+    """Undo the mark and the admission. Refused while the node is Upgrading, except between tries."""
 
     node: str
 

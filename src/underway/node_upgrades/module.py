@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+from functools import partial
 
-from underway.core import Clock, Supervisor, Unavailable
+from underway.core import Clock, Refused, Supervisor, Unavailable
 from underway.kube import Conflict, KubeModule
 from underway.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, NodeCall, ReturnNode
 from underway.node_upgrades.impl.custody import Custody
@@ -36,6 +37,17 @@ class NodeUpgrades:
         except TimeoutError:
             raise Unavailable(f"the API server has not answered in {_CALL_S} s") from None
 
+    async def wind_down(self) -> str:
+        """One step towards leaving nothing behind. It says what is still waited for."""
+        async with self._turn:
+            for node in (await self._observer.look()).nodes:
+                if node.stage == "Upgrading" and not node.between_tries:
+                    return f"node {node.name} is being upgraded: {node.detail}"
+                if node.stage:
+                    await self._custody.give_back(node.name)
+            await self._carry_out(DropPlans())
+        return ""
+
     async def _carry_out(self, call: NodeCall) -> object:
         match call:
             case LookAtNodes():
@@ -60,7 +72,16 @@ async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: 
     services.start("leftover cordons", nodes.lift_own_cordons)
     fetcher = Fetcher(cluster.kube, clock)
     services.start("forgotten fetches", fetcher.remove_forgotten)
-    surveyor = Surveyor(cluster.everywhere, clock)
+    surveyor = Surveyor(cluster.everywhere, cluster.kube.namespace, clock)
     observer = Observer(nodes, surveyor, cluster.everywhere, clock)
     custody = Custody(nodes, surveyor, observer, cluster.kube, cluster.everywhere)
-    return NodeUpgrades(observer, custody, fetcher)
+    upgrades = NodeUpgrades(observer, custody, fetcher)
+    services.start("boots", partial(_judge_boots, nodes, upgrades))
+    return upgrades
+
+
+async def _judge_boots(nodes: Nodes, upgrades: NodeUpgrades) -> None:
+    """Between two reboots of the API server's node, the masters may not get round to asking."""
+    async for _ in nodes.boots():
+        with contextlib.suppress(Refused, Unavailable):
+            await upgrades.perform(LookAtNodes())

@@ -99,6 +99,7 @@ class _Rehearsal:
             unapplied=None,
             clusters={cluster for cluster, fate in fates.items() if fate != "forgotten"},
             connected=set(self._outlook.connected),
+            departing={cluster for cluster, fate in fates.items() if fate in ("leaving", "terminating")},
             date=datetime.now(UTC),
         )
 

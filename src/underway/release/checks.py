@@ -3,10 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from underway.api import ChartProgress, ClusterProgress, NodeProgress, Progress, Release, Run, Target
+from underway.api import (
+    ChartProgress,
+    ChartTarget,
+    ClusterProgress,
+    NodeProgress,
+    Progress,
+    Release,
+    Run,
+    Target,
+    names,
+)
 from underway.link import NodeReport, NodesReport, NodeWork, Outcome
 from underway.manifests import kubernetes_objection, os_objection, version_key
-from underway.release.legs import NodePhase
+from underway.release.legs import OWN_CHART, NodePhase
 from underway.release.situation import retry_request
 from underway.release.tenants import Tenant, actives_in, why_shared
 from underway.release.window import window_problem
@@ -61,6 +71,27 @@ def cluster_objections(
     for chart, outcome in survey.charts.items():
         if outcome.state == "Failed":
             yield f"{chart} in {cluster}: {outcome.message}"
+    for each in target.charts:
+        if (found := survey.charts.get(each.chart)) and found.state == "Pending":
+            yield from values_objections(each, cluster, tenants)
+
+
+def values_objections(chart: ChartTarget, cluster: str, tenants: Sequence[Tenant]) -> Iterator[str]:
+    """A list replaces the present one, so a sub-domain that the manifest does not know would be stopped."""
+    if (chart.chart, cluster) != (OWN_CHART, names.HUB) or "topology" not in chart.values:
+        return
+    topology = chart.values["topology"]
+    if isinstance(topology, dict) and "subdomains" not in topology:
+        return
+    entries = topology["subdomains"] if isinstance(topology, dict) else None
+    named = (
+        [each.get("name") for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
+    )
+    if dropped := [each.name for each in tenants if each.name not in named]:
+        yield (
+            f"the manifest's values for {OWN_CHART} would stop {', '.join(dropped)}; name every sub-domain "
+            "there, or stop them first with `underway install --prune`"
+        )
 
 
 def version_objections(target: Target, cluster: str, node: NodeReport) -> Iterator[str]:

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from underway.api import ChartTarget
 from underway.availability import Wait
 from underway.link import Outcome, UpgradeChart
-from underway.release.gates import gate, halt, until_whole
+from underway.release.checks import values_objections
+from underway.release.gates import gate, halt, until_gone, until_whole
 from underway.release.legs import DONE, ChartLeg, NodeLeg, afresh, present_leg
 from underway.release.nodes import next_for_nodes
 from underway.release.situation import Ask, Note, Situation, Step, failing, retry_request
@@ -59,7 +60,10 @@ def _next_for_chart(situation: Situation, leg: ChartLeg) -> Step:
         return _follow(situation, leg, chart) if cluster in situation.connected else agent_away(cluster)
     message = f"upgrading the chart {leg.chart} in {cluster}"
     begun = Note(leg.noting(run, "InProgress"), "ChartBegun", message)
-    return _aborted(situation) or halt(situation) or gate(situation) or begun
+    stop = _aborted(situation) or halt(situation) or until_gone(situation, cluster) or gate(situation)
+    # A sub-domain may have been added since the first checks.
+    objection = next(values_objections(chart, cluster, situation.tenants), None) if chart else None
+    return stop or (Wait("CannotUpgrade", objection, "underway status", patience_s=0) if objection else begun)
 
 
 def _follow(situation: Situation, leg: ChartLeg, chart: ChartTarget) -> Ask:

@@ -1,4 +1,4 @@
-"""What a Release's conditions say. All but `Checked` and `Stalled` are Elemental Lifecycle Manager's."""
+"""What a Release's conditions say. All but `Checked`, `Matches` and `Stalled` are Elemental's."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ def findings_before(wait: Wait, resolved: bool, overdue: bool) -> list[Finding]:
     ]
 
 
-def findings_of(run: Run, wait: Wait | None, overdue: bool) -> list[Finding]:
+def findings_of(run: Run, wait: Wait | None, overdue: bool, matching: Finding | None = None) -> list[Finding]:
     states = (
         [cluster.os for cluster in run.clusters],
         [cluster.kubernetes for cluster in run.clusters],
@@ -40,7 +40,8 @@ def findings_of(run: Run, wait: Wait | None, overdue: bool) -> list[Finding]:
         Finding("ManifestResolved", True, "Succeeded", f"it is pinned at {run.digest}"),
         Finding("Checked", True, "Succeeded", "nothing stood against it"),
         *(_phase(phase, each, run) for phase, each in zip(_PHASES, states, strict=True)),
-        _applied(run, wait),
+        _applied(run, wait, matching),
+        *([matching] if matching else []),
         _stalled(wait if overdue else None),
     ]
 
@@ -58,7 +59,14 @@ def _phase(type_: str, states: Sequence[Progress], run: Run) -> Finding:
     return Finding(type_, True, "Skipped", "there was nothing to do")
 
 
-def _applied(run: Run, wait: Wait | None) -> Finding:
+def _applied(run: Run, wait: Wait | None, matching: Finding | None) -> Finding:
+    if matching and matching.holds is False:
+        return Finding(
+            "Applied",
+            True,
+            "Succeeded",
+            f"{run.version} was applied, but no longer matches: {matching.message}",
+        )
     if run.outcome == "Applied":
         return Finding("Applied", True, "Succeeded", f"{run.version} is in force")
     if run.outcome == "Aborted":

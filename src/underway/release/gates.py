@@ -26,6 +26,13 @@ def gate(situation: Situation) -> Wait | None:
     return _outside_window(situation) or until_whole(situation)
 
 
+def until_gone(situation: Situation, cluster: str) -> Wait | None:
+    """A cluster is passed over once it has left."""
+    if cluster not in situation.departing:
+        return None
+    return Wait("Departing", f"{cluster} is leaving, so nothing is begun there", "underway status", 1800)
+
+
 def until_whole(situation: Situation) -> Wait | None:
     if why := why_not_whole(situation.tenants) or situation.unapplied:
         return Wait("Replicating", f"waiting until all is ready again; {why}", "underway status", 1800)

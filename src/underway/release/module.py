@@ -10,6 +10,7 @@ from underway.core import Clock, Refused, Supervisor
 from underway.kube import Events, Kube, KubeModule, Store
 from underway.link import Agents
 from underway.release.checks import Cleared
+from underway.release.impl.auditor import Auditor
 from underway.release.impl.estate import Estate
 from underway.release.impl.metrics import release_samples
 from underway.release.impl.operator import ReleaseOperator
@@ -35,8 +36,9 @@ async def run_releases(
         publisher = Publisher(releases, clock)
         runner = Runner(estate, pins, publisher, events, clock)
         preflight = partial(Preflight, cluster.kube, estate, pins, clock)
+        auditor = Auditor(estate, pins, clock)
         with cluster.metrics.including(partial(release_samples, releases)):
-            await ReleaseOperator(releases, runner, preflight, pins, publisher, events).run()
+            await ReleaseOperator(releases, runner, preflight, pins, auditor, publisher, events).run()
 
 
 async def check_release(

@@ -16,7 +16,7 @@ from underway.link import (
     ReturnNode,
 )
 from underway.release.checks import engine_objections, version_objections
-from underway.release.gates import gate, halt
+from underway.release.gates import gate, halt, until_gone
 from underway.release.legs import DONE, TITLES, NodeLeg, with_cluster
 from underway.release.situation import Ask, Note, Situation, Step, failing
 from underway.release.tenants import actives_on, why_needed
@@ -95,6 +95,8 @@ def _unfit(
     situation: Situation, cluster: str, node: NodeReport, work: NodeWork, seen: NodesReport
 ) -> Wait | None:
     """Asked until the node is admitted, since much can change after the first checks."""
+    if wait := until_gone(situation, cluster):
+        return wait
     if seen.problem:
         return Wait("CannotUpgrade", f"{cluster}: {seen.problem}", "underway status", patience_s=0)
     if seen.busy:
@@ -118,6 +120,8 @@ def _attend(
         return failing(leg.noting_node(run, node.name, "Failed"), cluster, node.name, cause, log)
 
     if node.stage == "Upgrading":
+        if node.between_tries and situation.ending:
+            return Ask(cluster, ReturnNode(node.name))
         message = f"upgrading {TITLES[node.phase or leg.phase]} of {node.name} in {cluster}: {node.detail}"
         return Wait("Upgrading", message.removesuffix(": "), f"kubectl describe node {node.name}", _UPGRADE_S)
     if leg.state_of(node.name) != "InProgress":

@@ -28,6 +28,8 @@ class Situation:
     clusters: Set[str]
     """All that have not left or been forgotten."""
     connected: Set[str]
+    departing: Set[str] = frozenset()
+    """Those that are leaving, or whose agent is terminating."""
     date: datetime
 
     @property

@@ -119,7 +119,10 @@ class AgentModule:
             )
             uplink = Uplink(partial(self._dial, identity))
             survivor = Survivor(engines, routers, drivers, lambda: uplink.connected, clock)
-            roles.start("terminator", Terminator(deployments, termination, engines, bindings, routers).run)
+            terminator = Terminator(deployments, termination, engines, bindings, routers, site.wind_down)
+            roles.start("terminator", terminator.run)
+            if site.upgrades:
+                roles.start("leftover HelmCharts", site.upgrades[1].sweep_forever)
             roles.start("survivor", survivor.run)
             roles.start("uplink", partial(uplink.run, site))
             with (

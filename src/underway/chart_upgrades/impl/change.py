@@ -10,8 +10,8 @@ from underway.api import names
 from underway.chart_upgrades.impl.access import access_fields, access_secret
 from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
 from underway.chart_upgrades.impl.situation import HOME, Situation, key_of
-from underway.chart_upgrades.impl.stated import held_values, our_secrets, stated_values
-from underway.chart_upgrades.impl.values import beyond, key_paths, read_values
+from underway.chart_upgrades.impl.stated import held_values, our_secrets, overridden, stated_values
+from underway.chart_upgrades.impl.values import beyond, named_keys, read_values, unmet
 from underway.controllers import HelmChart
 from underway.controllers.helm_charts import HelmChartSpec
 from underway.core import Refused
@@ -19,7 +19,6 @@ from underway.helm_values import merged, write_values
 from underway.kube import Manifest, Secret
 
 _BACK_OFF_LIMIT = 3
-_KEYS_NAMED = 8
 _VALUES = "values.yaml"
 _BEFORE = "before.yaml"
 """The values without the manifest's, so that those of an upgrade that failed can be taken back."""
@@ -43,6 +42,11 @@ def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
     """`secrets` are those of `secrets_needed` that exist, by name."""
     chart = situation.chart
     present = chart.spec if chart else HelmChartSpec()
+    if blocked := overridden(situation, secrets):
+        raise Refused(
+            "a HelmChartConfig or the HelmChart's `set` would override the manifest's values for "
+            f"{named_keys(blocked)}; remove them from one of the two"
+        )
     if chart and chart.metadata.namespace != HOME:
         values = Change(_inline_values(situation, chart, secrets))
     else:
@@ -61,7 +65,7 @@ def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
 
 
 def new_chart(name: str, change: Change, baseline: Baseline) -> Manifest:
-    """It has no owner and no label of ours, since whatever prunes it uninstalls the release."""
+    """It has no owner and no label of ours, since whatever prunes it before it is let go uninstalls."""
     metadata = {"name": name, "namespace": HOME, "annotations": baseline.annotation()}
     return {"metadata": metadata, "spec": change.spec}
 
@@ -99,8 +103,10 @@ def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mappin
     if stated and in_use:
         # The release does not show where a manifest has overridden what users state.
         last = baseline_of(situation.chart)
-        took_hold = not last or last.done or situation.release.deployed_at(last.version)
-        before = merged(held_values(secrets, in_use, _VALUES if took_hold else _BEFORE), before)
+        held, release = held_values(secrets, in_use, _VALUES), situation.release
+        if last and not last.done and (not release.deployed_at(last.version) or unmet(held, release.values)):
+            held = held_values(secrets, in_use, _BEFORE)
+        before = merged(held, before)
     theirs = [each for each in present.values_secrets if each.name not in ours]
     sources = msgspec.json.decode(msgspec.json.encode(theirs))
     if not (values := merged(before, situation.target.values)):
@@ -118,11 +124,10 @@ def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str,
     wanted, spec = situation.target.values, chart.spec
     # Helm keeps the release's values only where it is given none.
     given = merged(stated_values(situation, secrets), wanted) if situation.release.values else {}
-    if given and (lost := sorted(key_paths(beyond(situation.release.values, given)))):
-        more = f" and {len(lost) - _KEYS_NAMED} more" if lost[_KEYS_NAMED:] else ""
+    if given and (lost := beyond(situation.release.values, given)):
         raise Refused(
             f"{situation.release} has values that HelmChart {key_of(chart)} does not state, and the "
-            f"upgrade would drop them; add them to the HelmChart: {', '.join(lost[:_KEYS_NAMED])}{more}"
+            f"upgrade would drop them; add them to the HelmChart: {named_keys(lost)}"
         )
     if not wanted:
         return {}

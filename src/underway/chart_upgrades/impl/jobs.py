@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from underway.api import Kind, Object, Part
+from underway.chart_upgrades.impl.situation import HOME
 from underway.controllers import UNMANAGED, HelmChart
 from underway.kube import PULL_FAILURES, Cause, Pod, full_name, true_condition
 
 CONTAINER = "helm"
+_JOB = "helm-install-{}"
 
 
 class _Variable(Part, frozen=True, kw_only=True):
@@ -60,8 +62,13 @@ def job_of(chart: HelmChart) -> str:
     return full_name(chart.metadata.namespace, _job_name(chart))
 
 
+def first_job(name: str) -> str:
+    """That of a HelmChart which we have yet to create."""
+    return full_name(HOME, _JOB.format(name))
+
+
 def _job_name(chart: HelmChart) -> str:
-    return chart.status.job_name or f"helm-install-{chart.name}"
+    return chart.status.job_name or _JOB.format(chart.name)
 
 
 def stop_command(chart: HelmChart) -> str:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from underway.chart_upgrades.impl.packaged import is_packaged, judge_packaged, packaged_version
 from underway.chart_upgrades.impl.reader import Reader, helms_error
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.chart_upgrades.impl.situation import release_namespace
 from underway.chart_upgrades.impl.workloads import unready
-from underway.controllers import HelmChart
+from underway.controllers import HelmChart, release_namespace
 from underway.core import Clock, Refused
 from underway.kube import Kube
 from underway.link import Outcome
@@ -68,6 +67,9 @@ class Onlooker:
         if outcome.state != "Failed":
             return outcome, release
         values = [release.values] if release else []
+        values += await self._read.stated(
+            chart, await self._read.config(chart.metadata.namespace, chart.name)
+        )
         log = await self._read.log(await self._read.pods(job), values) if job else ""
         log = log or (helms_error(release, values) if release else "")
         return Outcome("Failed", outcome.message, log), release

@@ -7,14 +7,21 @@ from typing import Any
 
 from underway.api import Kind, Object
 from underway.chart_upgrades.impl.jobs import CONTAINER, HELM_JOB, HelmJob, job_of
-from underway.chart_upgrades.impl.redaction import without_values
+from underway.chart_upgrades.impl.redaction import values_in, without_values
 from underway.chart_upgrades.impl.releases import HelmRelease, find_release
 from underway.chart_upgrades.impl.situation import key_of
 from underway.chart_upgrades.impl.values import Values
 from underway.chart_upgrades.impl.workloads import MADE_BY_HELM, WORKLOADS, Workload
-from underway.controllers import HELM_CHART, HELM_CHART_CONFIG, HelmChart, HelmChartConfig, find_controllers
+from underway.controllers import (
+    HELM_CHART,
+    HELM_CHART_CONFIG,
+    HelmChart,
+    HelmChartConfig,
+    find_controllers,
+    list_helm_charts,
+)
 from underway.core import Refused, Unavailable
-from underway.kube import JOB_UID_LABEL, POD, SECRET, Kube, NotFound, Pod, Secret, full_name
+from underway.kube import JOB_UID_LABEL, POD, SECRET, Kube, Pod, Secret, full_name
 
 _LOG_S = 1.5
 _LONGEST_LOG = 2000
@@ -32,10 +39,7 @@ class Reader:
         self._kube = everywhere
 
     async def charts(self) -> Sequence[HelmChart]:
-        try:
-            return await self._kube.list(HELM_CHART)
-        except NotFound:
-            return ()
+        return await list_helm_charts(self._kube)
 
     async def revisions(self, name: str) -> Sequence[Secret]:
         return await self._kube.list(SECRET, {"owner": "helm", "name": name})
@@ -52,6 +56,12 @@ class Reader:
         """If it has an effect. The executors ignore it."""
         config = await self._kube.get(HELM_CHART_CONFIG, full_name(namespace, name))
         return config if config and (await find_controllers(self._kube)).helm_controller else None
+
+    async def stated(self, chart: HelmChart, config: HelmChartConfig | None) -> list[Values]:
+        """All that the Job has from Secrets. A Helm that fails early records none of it in the release."""
+        sources = [source for each in (chart, config) if each for source in each.spec.values_secrets]
+        names = {each.name for each in sources} | {chart.spec.auth_secret.name}
+        return list(values_in((await self.secrets(chart.metadata.namespace, names - {""})).values()))
 
     async def written_spec(self, chart: HelmChart) -> dict[str, Any]:
         """With the fields that we have no type for."""

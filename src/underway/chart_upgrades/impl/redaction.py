@@ -1,27 +1,44 @@
 """Keeps Helm values, which may hold passwords, out of a log."""
 
 import base64
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
+from urllib.parse import quote_plus
 
-from underway.chart_upgrades.impl.values import Values
+from underway.chart_upgrades.impl.values import Values, read_values
+from underway.core import Refused
+from underway.kube import Secret
 
 _SHORTEST_HIDDEN = 4
 _HIDDEN = "***"
 _ARGUMENT = re.compile(r"(--(?:set[a-z-]*|password)[ =])('[^']*'|\S+)")
 _LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@)")
+_NUMBER = re.compile(r"[-+]?\d{1,99}(\.\d+)?([eE][-+]?\d{1,2})?")
+_HTML_SAFE = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 
 
 def without_values(log: str, values: Iterable[Values]) -> str:
     """Helm's errors quote values, and the Job's script traces its arguments."""
     log = _LOGIN.sub(_HIDDEN, log)
-    texts = {form for each in values for leaf in _leaves(each) for form in _forms(leaf)}
+    leaves = {leaf for each in values for leaf in _leaves(each) if len(leaf) >= _SHORTEST_HIDDEN}
+    texts = {form for leaf in leaves for text in (leaf, *_as_float(leaf)) for form in _forms(text)}
     for text in sorted(texts, key=len, reverse=True):
         if len(text) >= _SHORTEST_HIDDEN:
             log = log.replace(text, _HIDDEN)
     return _ARGUMENT.sub(rf"\1{_HIDDEN}", log)
+
+
+def values_in(secrets: Iterable[Secret]) -> Iterator[Values]:
+    """Each key holds a file of values, or else a login."""
+    for text in (content.decode(errors="replace") for each in secrets for content in each.data.values()):
+        found: Values = {"text": text}
+        with contextlib.suppress(Refused):
+            found = read_values(text, "a Secret")
+        yield found
 
 
 def _leaves(value: Any) -> Iterator[str]:
@@ -32,8 +49,24 @@ def _leaves(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _forms(text: str) -> list[str]:
-    if len(text) < _SHORTEST_HIDDEN:
+def _as_float(text: str) -> list[str]:
+    """Helm holds every number as a float, which Go prints with its fewest digits and often an exponent."""
+    if not _NUMBER.fullmatch(text):
         return []
-    lines = [line.strip() for line in text.splitlines()]
-    return [text, json.dumps(text)[1:-1], base64.b64encode(text.encode()).decode(), *lines]
+    number = abs(Decimal(repr(float(text)))).normalize()
+    digits, exponent = f"{number:e}".split("e")
+    return [f"{digits}e{int(exponent):+03}", f"{number:f}", f"{abs(float(text)):.0f}"]
+
+
+def _forms(text: str) -> list[str]:
+    quoted = json.dumps(text, ensure_ascii=False)[1:-1]
+    return [
+        text,
+        quoted,
+        quoted.translate(_HTML_SAFE),
+        json.dumps(text)[1:-1],
+        text.replace("'", "''"),
+        quote_plus(text),
+        base64.b64encode(text.encode()).decode(),
+        *(line.strip() for line in text.splitlines()),
+    ]

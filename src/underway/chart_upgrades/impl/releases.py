@@ -55,13 +55,13 @@ class HelmRelease:
     def deployed_at(self, version: str) -> bool:
         return self.status == "deployed" and self.version.removeprefix("v") == version.removeprefix("v")
 
-    def remedy(self) -> str:
-        """For one that is stuck."""
+    def remedy(self, owned: bool) -> str:
+        """For one that is stuck. `owned` says whether a HelmChart stays in charge of it."""
         if not self.last_good:
             return "It has no good revision to go back to: repair it with helm, and then retry"
         rollback = f"helm rollback {self.name} {self.last_good} -n {self.namespace}"
         remedy = f"Nothing is uninstalled, and it stays so until you run `{rollback}`; then retry"
-        if self.config_hash:
+        if owned and self.config_hash:
             remedy += (
                 ". This Helm Controller repeats the upgrade after a rollback, so first remove the cause "
                 "or set the HelmChart's version back"

@@ -7,7 +7,15 @@ from typing import Any
 
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.releases import HelmRelease
-from underway.controllers import UNMANAGED, HelmChart, HelmChartConfig, Installed, read_chart_spec
+from underway.chart_upgrades.impl.values import named_keys, unmet
+from underway.controllers import (
+    UNMANAGED,
+    HelmChart,
+    HelmChartConfig,
+    Installed,
+    read_chart_spec,
+    release_namespace,
+)
 from underway.core import Refused
 from underway.kube import full_name
 from underway.manifests import version_key
@@ -24,6 +32,8 @@ class Situation:
     config: HelmChartConfig | None
     namesakes: Sequence[HelmChart] = ()
     """The HelmCharts of that name in all namespaces."""
+    spent: HelmChart | None = None
+    """One that we have made, and that has yet to be let go. It is neither `chart` nor a namesake."""
 
 
 def key_of(chart: HelmChart) -> str:
@@ -34,8 +44,13 @@ def home_of(chart: HelmChart | None) -> str:
     return chart.metadata.namespace if chart else HOME
 
 
-def release_namespace(chart: HelmChart) -> str:
-    return chart.spec.target_namespace or chart.metadata.namespace
+def difference(release: HelmRelease, target: ChartTarget) -> str:
+    """Empty where the Helm release is as the manifest states it."""
+    if not release.deployed_at(target.version):
+        state = "" if release.status == "deployed" else f"{release.status} "
+        return f"it is {state}at {release.version}, and the manifest has {target.version}"
+    lacking = unmet(target.values, release.values)
+    return f"it has other values for {named_keys(lacking)}" if lacking else ""
 
 
 def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | None:
@@ -54,7 +69,7 @@ def obstacle(situation: Situation, installed: Installed) -> str:
     target, release, chart, config = situation.target, situation.release, situation.chart, situation.config
     if release.status != "deployed":
         patience = "" if release.status == "failed" else "; make sure that no helm is at work on it"
-        return f"{release} is {release.status}{patience}. {release.remedy()}"
+        return f"{release} is {release.status}{patience}. {release.remedy(owned=chart is not None)}"
     if not re.match(r"v?[0-9]+\.[0-9]+\.[0-9]", target.version):
         return f"Helm takes version {target.version} for a range; give all three numbers in the manifest"
     present, wanted = version_key(release.version), version_key(target.version)

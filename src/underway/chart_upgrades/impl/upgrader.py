@@ -1,28 +1,43 @@
 """Takes one chart to its version: writes the HelmChart, and follows what comes of it."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from underway.api import ChartTarget
 from underway.chart_upgrades.impl.baseline import Baseline, baseline_of
 from underway.chart_upgrades.impl.change import Change, chart_patch, new_chart, plan_change, secrets_needed
-from underway.chart_upgrades.impl.jobs import HELM_JOB, complaint, has_stumbled, stop_command
+from underway.chart_upgrades.impl.jobs import HELM_JOB, complaint, first_job, has_stumbled, stop_command
+from underway.chart_upgrades.impl.letting_go import let_go
 from underway.chart_upgrades.impl.reader import Reader, helms_error
 from underway.chart_upgrades.impl.redaction import without_values
 from underway.chart_upgrades.impl.situation import (
     Situation,
     cancelled_abort,
+    difference,
     executors_objection,
     home_of,
     key_of,
     obstacle,
     owner,
 )
+from underway.chart_upgrades.impl.values import named_keys, unmet
 from underway.chart_upgrades.impl.verdict import Progress, is_new, judge, succeeded
 from underway.chart_upgrades.impl.workloads import unready
-from underway.controllers import HELM_CHART, HelmChart, HelmChartConfig, find_controllers
-from underway.core import Clock, Refused
+from underway.controllers import (
+    HELM_CHART,
+    UNMANAGED,
+    HelmChart,
+    HelmChartConfig,
+    find_controllers,
+    is_made_by_us,
+    release_namespace,
+)
+from underway.core import Clock, Refused, Unavailable
 from underway.kube import SECRET, Kube
 from underway.link import Outcome
+
+_FORGOTTEN_S = 60
 
 
 class Upgrader:
@@ -32,33 +47,41 @@ class Upgrader:
         self._clock = clock
         self._last_log = ("", "")
         """With its Job's UID. Kubernetes removes the pod of a Job that gives up, and the log with it."""
+        self._asked_at = clock.now()
 
     async def check(self, target: ChartTarget) -> Outcome:
         situation = await self._look(target)
         if isinstance(situation, Outcome):
-            return situation
+            return replace(situation, difference=situation.message)
+        return replace(await self._check(situation), difference=difference(situation.release, target))
+
+    async def _check(self, situation: Situation) -> Outcome:
         chart, baseline = situation.chart, _begun(situation)
         if chart and baseline and not baseline.done:
             if (await self._judge(situation, chart, baseline)).state != "Failed":
-                return Outcome("Pending", f"the upgrade to {target.version} has begun")
-        elif situation.release.deployed_at(target.version):
-            return _left_alone(situation)
+                return Outcome("Pending", f"the upgrade to {baseline.version} has begun")
+            situation = _without_ours(situation)
+        elif not difference(situation.release, situation.target):
+            return Outcome("Skipped", f"it is at {situation.release.version} already")
         change = await self._plan(situation)
         return change if isinstance(change, Outcome) else Outcome("Pending", _step(situation))
 
-    async def upgrade(self, target: ChartTarget, attempt: str) -> Outcome:
+    async def upgrade(self, target: ChartTarget, attempt: str, may_begin: bool) -> Outcome:
+        self._asked_at = self._clock.now()
         situation = await self._look(target)
         if isinstance(situation, Outcome):
             return situation
         chart, baseline = situation.chart, _begun(situation)
         if chart and baseline and not baseline.done:
             outcome = await self._judge(situation, chart, baseline)
-            if outcome.state != "Failed":
-                await self._go_on(chart, baseline, attempt, outcome.state == "Succeeded")
             if outcome.state != "Failed" or baseline.attempt == attempt:
+                await self._go_on(chart, baseline, attempt, outcome)
                 return outcome
-        elif situation.release.deployed_at(target.version):
-            return succeeded(baseline) if baseline else _left_alone(situation)
+            situation = _without_ours(situation)
+        elif not difference(situation.release, target):
+            return await self._arrived(situation)
+        if not may_begin:
+            raise Unavailable("the agent is terminating, and begins no chart")
         change = await self._plan(situation)
         if isinstance(change, Outcome):
             return change
@@ -67,6 +90,42 @@ class Upgrader:
         except Refused as error:
             return Outcome("Failed", _refusal(situation, error))
         return Outcome("InProgress", _step(situation))
+
+    async def sweep(self, awaited: bool) -> str:
+        """Let go of our HelmCharts that have no more to do, and say which is still at work.
+
+        With `awaited`, a verdict that the masters may yet ask for is left to them.
+        """
+        left = ""
+        for chart in await self._read.charts():
+            if not is_made_by_us(chart) or not (baseline := baseline_of(chart)) or _is_uninstalling(chart):
+                continue
+            asked = awaited and self._clock.now() - self._asked_at < _FORGOTTEN_S
+            if (asked and not baseline.done) or await self._is_at_work(chart, baseline):
+                left = f"Helm is at work for HelmChart {key_of(chart)}"
+            else:
+                await let_go(self._kube, chart)
+        return left
+
+    async def _is_at_work(self, chart: HelmChart, baseline: Baseline) -> bool:
+        target = ChartTarget(chart=chart.name, version=baseline.version, namespace=release_namespace(chart))
+        if isinstance(situation := await self._look(target), Outcome):
+            return False
+        job = await self._read.job(chart)
+        if job and (job.condition("Complete") or job.condition("Failed")) and is_new(job, baseline):
+            return False
+        if situation.chart:
+            return (await self._judge(situation, chart, baseline)).state == "InProgress"
+        # The controller may have begun another run, whose end would leave the release pending.
+        return situation.release.status.startswith("pending") and bool(job and await self._read.pods(job))
+
+    async def _arrived(self, situation: Situation) -> Outcome:
+        """Also after a lost answer, and on a retry of an upgrade whose workloads had failed."""
+        if situation.spent:
+            await let_go(self._kube, situation.spent)
+        if not _begun(situation) and (lacks := unready(await self._read.workloads(), situation.release)):
+            return Outcome("InProgress", "; ".join(lacks[:3]))
+        return succeeded(situation.target.version)
 
     async def _look(self, target: ChartTarget) -> Situation | Outcome:
         namesakes = [each for each in await self._read.charts() if each.name == target.chart]
@@ -77,13 +136,18 @@ class Upgrader:
         except Refused as error:
             return Outcome("Failed", str(error))
         config = await self._read.config(home_of(chart), target.chart)
+        baseline = baseline_of(chart)
         if not release:
-            if chart and (baseline := baseline_of(chart)) and not baseline.done:
+            if chart and baseline and not baseline.done:
                 problem = f"the release of HelmChart {key_of(chart)} was uninstalled during its upgrade"
                 remedy = "install it again, or delete the HelmChart"
                 return _warned(Outcome("Failed", f"{problem}; {remedy}"), config)
             return Outcome("Skipped", "it is not installed")
-        return Situation(target, release, chart, config, namesakes)
+        situation = Situation(target, release, chart, config, namesakes)
+        if chart and baseline:
+            over = baseline.done or UNMANAGED in chart.metadata.annotations
+            return _without_ours(situation) if over or baseline.version != target.version else situation
+        return situation
 
     async def _plan(self, situation: Situation) -> Change | Outcome:
         chart, installed = situation.chart, await find_controllers(self._kube)
@@ -100,7 +164,10 @@ class Upgrader:
 
     async def _begin(self, situation: Situation, change: Change, attempt: str) -> None:
         chart, name = situation.chart, situation.target.chart
-        job = await self._read.job(chart) if chart else None
+        if situation.spent:
+            await let_go(self._kube, situation.spent)
+        # The Job of a HelmChart that has been let go outlasts it for a moment.
+        job = await (self._read.job(chart) if chart else self._kube.get(HELM_JOB, first_job(name)))
         baseline = Baseline(
             version=situation.target.version,
             attempt=attempt,
@@ -116,7 +183,14 @@ class Upgrader:
         else:
             await self._kube.create(HELM_CHART, new_chart(name, change, baseline))
 
-    async def _go_on(self, chart: HelmChart, baseline: Baseline, attempt: str, done: bool) -> None:
+    async def _go_on(self, chart: HelmChart, baseline: Baseline, attempt: str, outcome: Outcome) -> None:
+        # Left in place, it would have Helm run again over whatever people do to the release from now on.
+        if outcome.state != "InProgress" and is_made_by_us(chart) and not _is_uninstalling(chart):
+            await let_go(self._kube, chart)
+            return
+        if outcome.state == "Failed":
+            return
+        done = outcome.state == "Succeeded"
         # An attempt that joins an upgrade under way must not count as a retry when that fails.
         if (noted := replace(baseline, attempt=attempt, done=done)) != baseline:
             await self._kube.patch(HELM_CHART, key_of(chart), chart_patch(chart, Change({}), noted))
@@ -135,11 +209,15 @@ class Upgrader:
             pods=pods,
             unready=lacks,
             complaint=complaint(chart),
-            stop_command=stop_command(chart),
+            stop_command="" if is_made_by_us(chart) else stop_command(chart),
+            difference=difference(release, situation.target),
         )
         outcome = _warned(judge(baseline, progress, self._clock.date()), situation.config)
-        failed, values = outcome.state == "Failed", [release.values, situation.target.values]
-        if job and (failed or any(map(has_stumbled, pods))) and (log := await self._read.log(pods, values)):
+        failed = outcome.state == "Failed"
+        if not (failed or any(map(has_stumbled, pods))):
+            return outcome
+        values = [release.values, situation.target.values, *await self._read.stated(chart, situation.config)]
+        if job and (log := await self._read.log(pods, values)):
             self._last_log = job.metadata.uid, log
         if not failed:
             return outcome
@@ -171,9 +249,21 @@ def _begun(situation: Situation) -> Baseline | None:
     return baseline if baseline and baseline.version == situation.target.version else None
 
 
-def _left_alone(situation: Situation) -> Outcome:
-    return Outcome("Skipped", f"it is at {situation.release.version} already")
+def _is_uninstalling(chart: HelmChart) -> bool:
+    """A person has deleted it, and so has asked for that."""
+    return chart.deleting and UNMANAGED not in chart.metadata.annotations
+
+
+def _without_ours(situation: Situation) -> Situation:
+    """The next upgrade begins from the release as it is, and from nothing that our last HelmChart holds."""
+    if not (chart := situation.chart) or not is_made_by_us(chart) or _is_uninstalling(chart):
+        return situation
+    others = [each for each in situation.namesakes if each is not chart]
+    return dataclasses.replace(situation, chart=None, namesakes=others, spent=chart)
 
 
 def _step(situation: Situation) -> str:
-    return f"from {situation.release.version} to {situation.target.version}"
+    release, target = situation.release, situation.target
+    if release.deployed_at(target.version) and (lacking := unmet(target.values, release.values)):
+        return f"new values for {named_keys(lacking)}"
+    return f"from {release.version} to {target.version}"

@@ -30,6 +30,9 @@ class Progress:
     unready: Sequence[str] = ()
     complaint: str = ""
     stop_command: str = ""
+    """Empty for a HelmChart that is let go when it fails, which ends its Job."""
+    difference: str = ""
+    """Between the release and the manifest."""
 
 
 def is_new(job: HelmJob, baseline: Baseline) -> bool:
@@ -48,11 +51,13 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
         return Outcome("Failed", f"after {minutes} min, {lack}{hint}")
 
     touched = release.revision > baseline.revision
-    arrived = touched and release.deployed_at(baseline.version)
-    stuck = "" if release.status == "deployed" else f"; {release} is {release.status}. {release.remedy()}"
-    looming = (
-        "" if touched else f". It may still upgrade at any time; to stop it, run `{progress.stop_command}`"
+    arrived = touched and release.deployed_at(baseline.version) and not progress.difference
+    stays = bool(progress.stop_command)
+    stuck = (
+        "" if release.status == "deployed" else f"; {release} is {release.status}. {release.remedy(stays)}"
     )
+    stop = f". It may still upgrade at any time; to stop it, run `{progress.stop_command}`"
+    looming = stop if stays and not touched else ""
     if release.last_failed > baseline.revision and not arrived and not _is_recovering(baseline, progress):
         after = stuck or "; it has been rolled back, so a retry can go ahead"
         return Outcome("Failed", f"the upgrade to {baseline.version} failed{after}")
@@ -78,12 +83,14 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
     ended = job.status.completion_time or baseline.began
     if not arrived:
         state = f"{release.status} at {release.version}, revision {release.revision}"
+        if release.deployed_at(baseline.version) and progress.difference:
+            state += f", and {progress.difference}"
         return wait(f"{job} is complete, but {release} is {state}", _SECOND_JOB_MINUTES, ended, stuck)
     if job.variable("CONFIG_HASH") not in ("", release.config_hash):
         return wait(f"{job} is complete, but {release} has other settings", _SECOND_JOB_MINUTES, ended)
     if progress.unready:
         return wait("; ".join(progress.unready[:3]), _WORKLOAD_MINUTES, ended)
-    return succeeded(baseline)
+    return succeeded(baseline.version)
 
 
 def _is_recovering(baseline: Baseline, progress: Progress) -> bool:
@@ -95,5 +102,5 @@ def _is_recovering(baseline: Baseline, progress: Progress) -> bool:
     return only_marked or release.status == "pending-upgrade"
 
 
-def succeeded(baseline: Baseline) -> Outcome:
-    return Outcome("Succeeded", f"upgraded to {baseline.version}")
+def succeeded(version: str) -> Outcome:
+    return Outcome("Succeeded", f"upgraded to {version}")

@@ -113,14 +113,12 @@ async def _set_up(hub: Installation, folder: Path, topology: dict[str, object]) 
 
 
 def _publish(lab: Lab, folder: Path, namespace: str, topology: dict[str, object]) -> str:
-    """The engine's image and the pricing are values of Underway's own chart, so that gets a version too."""
-    major, minor, patch = __version__.split(".")
-    own = f"{major}.{minor}.{int(patch) + 1}"
+    """The engine's image and the pricing are values of Underway's own chart, which keeps its version."""
     lab.depot.publish_chart(folder / SHOP, "1.1.0")
-    lab.depot.publish_chart(chart_folder(), own)
+    lab.depot.publish_chart(chart_folder(), __version__)
     charts: list[dict[str, object]] = [
         {"chart": SHOP, "version": "1.1.0", "namespace": namespace},
-        {"chart": "underway", "version": own, "namespace": namespace, "values": topology},
+        {"chart": "underway", "version": __version__, "namespace": namespace, "values": topology},
     ]
     return publish_manifest(lab.depot, _VERSION, "2", KUBERNETES, charts)
 

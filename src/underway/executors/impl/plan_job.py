@@ -22,8 +22,8 @@ _EXCLUSIVE_LABEL = "upgrade.cattle.io/exclusive"
 _CORDONED = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}
 _DEADLINE_S = 900
 _KEPT_S = 900
-# A reboot uses up one.
-_RETRIES = 2
+# As in System Upgrade Controller's stock manifest. The agent gives a node up long before.
+_RETRIES = 99
 
 
 def job_input(plan: Plan) -> str:

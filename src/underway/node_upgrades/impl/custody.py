@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from underway.controllers import NODE_LABEL, OPTED_OUT, PLAN, PLAN_LABEL, Plan, PlanHome, done_label
 from underway.core import Refused
 from underway.kube import Kube, NotFound
 from underway.link import NodeWork, Outcome
 from underway.node_upgrades.impl.marks import (
     admitting,
+    concluding,
     leftover_labels,
     mark_of,
     marking,
@@ -74,9 +77,13 @@ class Custody:
 
     async def give_back(self, name: str) -> None:
         found = await self._nodes.read(name)
-        node, mark = await self._observer.examine(found) if found else (None, None)
-        if mark and mark.stage == "Upgrading":
-            raise Refused(f"node {name} is being upgraded: {mark.detail}")
+        node, mark, between_tries = await self._observer.examine(found) if found else (None, None, False)
+        if node and mark and mark.stage == "Upgrading":
+            if not between_tries:
+                raise Refused(f"node {name} is being upgraded: {mark.detail}")
+            # The admission goes before the Job, or the controller would make another.
+            mark = replace(mark, stage="Failed")
+            node = await self._nodes.change(node, concluding(mark))
         # The controller uncordons the node each time that it comes across a finished Job.
         await self._delete_jobs(name)
         if node and mark:

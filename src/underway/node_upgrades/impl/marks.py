@@ -29,6 +29,10 @@ class Mark(Part, frozen=True, kw_only=True):
     hash: str = ""
     """With `version`, what the Plan's status says once it is current."""
     boot_id: str = ""
+    system: str = ""
+    """What it ran in that boot."""
+    boots: tuple[str, ...] = ()
+    """Those that have been seen since."""
     person_cordoned: bool = False
     detail: str = ""
     log: str = ""
@@ -61,6 +65,7 @@ def new_mark(node: Node, work: NodeWork, home: PlanHome) -> Mark:
         version=plan_version(version_of(work)),
         hash=plan_hash(version_of(work), home.account),
         boot_id=node.status.node_info.boot_id,
+        system=node.status.node_info.system,
         person_cordoned=earlier.person_cordoned if earlier else cordoned_by_another(node),
     )
 
@@ -76,6 +81,15 @@ def admitting(mark: Mark) -> Manifest:
     """The controller never removes a done label, and would skip a node that has one from an earlier try."""
     labels = {ADMISSION_LABEL: mark.plan, done_label(mark.plan): None}
     return {"metadata": {"annotations": _noted(replace(mark, stage="Upgrading")), "labels": labels}}
+
+
+def with_boot(mark: Mark, node: Node) -> Mark:
+    boot = node.status.node_info.boot_id
+    return mark if boot in ("", mark.boot_id, *mark.boots) else replace(mark, boots=(*mark.boots, boot))
+
+
+def noting(mark: Mark) -> Manifest:
+    return {"metadata": {"annotations": _noted(mark)}}
 
 
 def concluding(mark: Mark) -> Manifest:

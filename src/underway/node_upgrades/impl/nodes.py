@@ -1,10 +1,10 @@
 """The cluster's Nodes: reads from memory, and writes that fail if the Node has changed."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from underway.kube import Conflict, Kube, Manifest, NotFound, Store, full_name
-from underway.node_upgrades.impl.marks import CORDON_ANNOTATION
+from underway.node_upgrades.impl.marks import CORDON_ANNOTATION, mark_of, with_boot
 from underway.node_upgrades.impl.objects import NODE, Node
 
 
@@ -25,6 +25,18 @@ class Nodes:
     async def change(self, node: Node, patch: Manifest) -> Node:
         metadata = patch["metadata"] | {"resourceVersion": node.metadata.resource_version}
         return await self._store.patch(full_name("", node.name), patch | {"metadata": metadata})
+
+    async def boots(self) -> AsyncIterator[Node]:
+        """Each admitted node that shows a boot which its mark lacks."""
+        async for key in self._store.changes():
+            node = self._store.get(key)
+            if (
+                node
+                and (mark := mark_of(node))
+                and mark.stage == "Upgrading"
+                and with_boot(mark, node) != mark
+            ):
+                yield node
 
     async def lift_own_cordons(self) -> None:
         """Once the node is Ready again. After a person has lifted one, the next cordon is theirs."""

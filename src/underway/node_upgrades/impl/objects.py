@@ -20,6 +20,13 @@ class NodeSpec(Part, frozen=True, kw_only=True):
 class NodeInfo(Part, frozen=True, kw_only=True):
     boot_id: str = field(name="bootID", default="")
     kubelet_version: str = ""
+    os_image: str = ""
+    kernel_version: str = ""
+
+    @property
+    def system(self) -> str:
+        """All that a Node shows of the OS that it runs."""
+        return f"{self.os_image} ({self.kernel_version})"
 
 
 class NodeStatus(Part, frozen=True, kw_only=True):

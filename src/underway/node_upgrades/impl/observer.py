@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,6 +16,8 @@ from underway.node_upgrades.impl.marks import (
     concluding,
     cordoned_by_another,
     mark_of,
+    noting,
+    with_boot,
 )
 from underway.node_upgrades.impl.nodes import Nodes
 from underway.node_upgrades.impl.objects import JOB, POD, Node, Pod
@@ -24,6 +27,14 @@ from underway.node_upgrades.impl.verdict import Evidence, judge, overdue, with_p
 
 _LOG_S = 1.5
 _DETAIL_LENGTH = 600
+
+
+class Examined(NamedTuple):
+    """A node and its mark, as they are after the verdict."""
+
+    node: Node
+    mark: Mark | None
+    between_tries: bool = False
 
 
 class Observer:
@@ -40,9 +51,9 @@ class Observer:
         for node in nodes:
             if not mark_of(node):
                 self._stopwatches.pop(node.name, None)
-                reports.append(_report(node, None))
+                reports.append(_report(Examined(node, None)))
             elif fresh := await self._nodes.read(node.name):
-                reports.append(_report(*await self.examine(fresh)))
+                reports.append(_report(await self.examine(fresh)))
         return NodesReport(
             nodes=tuple(reports),
             problem=survey.problem or nodes_problem(nodes),
@@ -50,11 +61,12 @@ class Observer:
             busy=busy(survey.plans),
         )
 
-    async def examine(self, node: Node) -> tuple[Node, Mark | None]:
-        """The node and its mark, as they are after the verdict."""
+    async def examine(self, node: Node) -> Examined:
         mark = mark_of(node)
         if not mark or mark.stage != "Upgrading":
-            return node, mark
+            return Examined(node, mark)
+        if (booted := with_boot(mark, node)) != mark:
+            node, mark = await self._nodes.change(node, noting(booted)), booted
         seen = await self._gather(node, mark)
         verdict = judge(mark, seen)
         stopwatch = self._stopwatches.setdefault(node.name, Stopwatch(self._clock))
@@ -65,7 +77,10 @@ class Observer:
         if mark.stage != "Upgrading":
             node = await self._nodes.change(node, concluding(mark))
             del self._stopwatches[node.name]
-        return node, mark
+        if mark.stage == "Failed" and seen.job and not (seen.job.complete or seen.job.failure):
+            # Its next try could reboot the node again before the masters have heard of this.
+            await self._everywhere.delete(JOB, seen.job)
+        return Examined(node, mark, verdict.between_tries)
 
     async def _gather(self, node: Node, mark: Mark) -> Evidence:
         plan = await self._everywhere.get(PLAN, full_name(mark.namespace, mark.plan))
@@ -89,7 +104,8 @@ class Observer:
         return ""
 
 
-def _report(node: Node, mark: Mark | None) -> NodeReport:
+def _report(examined: Examined) -> NodeReport:
+    node, mark, between_tries = examined
     report = NodeReport(
         name=node.name,
         control_plane=node.control_plane,
@@ -99,4 +115,11 @@ def _report(node: Node, mark: Mark | None) -> NodeReport:
     )
     if not mark:
         return replace(report, cordoned=cordoned_by_another(node))
-    return replace(report, stage=mark.stage, phase=mark.phase, detail=mark.detail, log=mark.log)
+    return replace(
+        report,
+        stage=mark.stage,
+        phase=mark.phase,
+        detail=mark.detail,
+        log=mark.log,
+        between_tries=between_tries,
+    )

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from underway.api import HOSTNAME_LABEL
+from underway.api import HOSTNAME_LABEL, names
 from underway.controllers import PLAN, Plan, PlanHome, find_controllers
 from underway.core import Clock, Refused
-from underway.kube import Kube, NotFound, full_name
-from underway.node_upgrades.impl.objects import Node
+from underway.kube import DEPLOYMENT, Kube, NotFound, full_name
+from underway.node_upgrades.impl.objects import POD, Node
 from underway.node_upgrades.impl.plans import is_ours
 
 _FRESH_S = 2.0
@@ -19,12 +19,13 @@ _REMEDY = "install System Upgrade Controller, or set releases.executors in the c
 class Survey:
     home: PlanHome | None = None
     problem: str = ""
-    """Why there is no home."""
+    """Why there is no home, or why no node may be upgraded there."""
     plans: Sequence[Plan] = ()
 
 
 class Surveyor:
-    def __init__(self, everywhere: Kube, clock: Clock) -> None:
+    def __init__(self, everywhere: Kube, namespace: str, clock: Clock) -> None:
+        self._namespace = namespace
         self._everywhere = everywhere
         self._clock = clock
         self._last: tuple[float, Survey] | None = None
@@ -39,11 +40,24 @@ class Surveyor:
         try:
             if not (home := (await find_controllers(self._everywhere)).plan_home):
                 return Survey(problem=f"nothing in this cluster carries out Plans; {_REMEDY}")
-            return Survey(home, plans=await self._everywhere.list(PLAN))
+            return Survey(home, await self._neighbours(), await self._everywhere.list(PLAN))
         except NotFound:
             return Survey(problem=f"this cluster lacks the CRD plans.upgrade.cattle.io; {_REMEDY}")
         except Refused as error:
             return Survey(problem=f"the agent may not look for a controller and its Plans: {error}")
+
+    async def _neighbours(self) -> str:
+        """Only a topology's own masters know its permits, and whether its engines have caught up."""
+        agents = await self._everywhere.list(DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
+        if not (others := {each.metadata.namespace for each in agents} - {self._namespace}):
+            return ""
+        engines = await self._everywhere.list(POD, {names.COMPONENT_LABEL: "engine"})
+        if not (found := sorted(others & {each.metadata.namespace for each in engines})):
+            return ""
+        return (
+            f"another topology has engines in {', '.join(found)}, whose actives would go down with their "
+            "nodes; move its sub-domains into this topology, or upgrade the nodes by draining them"
+        )
 
 
 def nodes_problem(nodes: Sequence[Node]) -> str:

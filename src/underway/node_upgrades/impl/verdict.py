@@ -11,6 +11,9 @@ from underway.node_upgrades.impl.plans import CURRENT
 
 Wait = Literal["start", "image", "effect"]
 PATIENCE_S: dict[Wait, int] = {"start": 120, "image": 60, "effect": 600}
+# The controller's own limit is 100 tries, each of which may reboot the node.
+_MOST_FAILURES = 3
+_MOST_BOOTS = 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Verdict:
     detail: str = ""
     wait: Wait | None = None
     """It has failed if this goes on for too long. Any other wait ends with the Job's own deadline."""
+    between_tries: bool = False
 
 
 def judge(mark: Mark, seen: Evidence) -> Verdict:
@@ -36,7 +40,14 @@ def judge(mark: Mark, seen: Evidence) -> Verdict:
     if job and (failure := job.failure):
         return Verdict("Failed", f"its Job has failed: {failure.message or failure.reason}")
     if job and not job.complete and not labelled:
-        return _under_way(job, seen.pods, _has_restarted(mark, seen.node))
+        restarted = _has_restarted(mark, seen.node)
+        # The restart ends one of the Job's pods, which is no fault.
+        failures = max(0, job.status.failed - restarted)
+        if cause := _boots_in_vain(mark, seen.node):
+            return Verdict("Failed", cause)
+        if failures >= _MOST_FAILURES:
+            return Verdict("Failed", f"its Job has failed {failures} times")
+        return _under_way(job, seen.pods, failures)
     if job or labelled:
         unlabelled = "" if labelled else "the controller has not labelled it as done"
         if lack := unheard or unlabelled or _lack(mark, seen):
@@ -69,17 +80,32 @@ def with_pointer(detail: str, seen: Evidence) -> str:
     return f"{detail} (Job {job.name}; see `kubectl logs -n {job.metadata.namespace} {target}`)"
 
 
-def _under_way(job: Job, pods: tuple[Pod, ...], restarted: bool) -> Verdict:
+def _boots_in_vain(mark: Mark, node: Node) -> str:
+    """Two OS images may look alike from outside, so the first boot is left to the Job's next pod to judge."""
+    info, boots = node.status.node_info, len(mark.boots)
+    if mark.phase == "os":
+        unchanged, runs = mark.system in ("", info.system), info.system
+    else:
+        unchanged, runs = not _has_restarted(mark, node), f"the kubelet {info.kubelet_version}"
+    if boots >= _MOST_BOOTS and unchanged:
+        return f"it has booted {boots} times, and still runs {runs}"
+    return f"it has booted {boots} times, and its Job has not ended" if boots > _MOST_BOOTS else ""
+
+
+def _under_way(job: Job, pods: tuple[Pod, ...], failures: int) -> Verdict:
     if not pods and not job.status.failed:
         return Verdict("Upgrading", "its Job has no pod", "start")
     if words := next((pod.pull_failure for pod in pods if pod.pull_failure and not pod.ended), ""):
         return Verdict("Upgrading", f"an image cannot be pulled: {words}", "image")
     if words := next((pod.unplaced for pod in pods if pod.unplaced), ""):
         return Verdict("Upgrading", f"its Job's pod is not scheduled: {words}")
-    if restarted and job.status.failed == 1:
-        # The restart ends the Job's first pod, which is no fault.
+    if job.status.failed and not failures:
         return Verdict("Upgrading", "it has restarted, and its Job is finishing")
-    again = f", at try {job.status.failed + 1}" if job.status.failed else ""
+    if failures and all(pod.status.phase == "Failed" for pod in pods):
+        return Verdict(
+            "Upgrading", f"its Job has failed at try {failures} of {_MOST_FAILURES}", between_tries=True
+        )
+    again = f", at try {failures + 1} of {_MOST_FAILURES}" if failures else ""
     return Verdict("Upgrading", f"its Job is running{again}")
 
 

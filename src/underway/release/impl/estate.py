@@ -17,6 +17,9 @@ class Estate:
     def clusters(self) -> set[str]:
         return {names.HUB, *(each for each in self.agents.members() if self.agents.fate(each) != "forgotten")}
 
+    def departing(self) -> set[str]:
+        return {each for each in self.clusters() if self.agents.fate(each) != "staying"}
+
     def tenants(self) -> list[Tenant]:
         return [
             Tenant(

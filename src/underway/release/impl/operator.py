@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
 
-from underway.api import RELEASE, Release, names
+from underway.api import RELEASE, Release, Run, names
 from underway.availability import Wait
 from underway.core import Backoff, Mailbox, Refused, Unavailable
 from underway.kube import Conflict, Events, Store, holding
 from underway.release.checks import Cleared
+from underway.release.drift import last_applied
 from underway.release.findings import GIVEN_UP, OBJECTION, UNREADABLE
+from underway.release.impl.auditor import AUDIT_S, Auditor
 from underway.release.impl.pins import Pins
 from underway.release.impl.preflight import Preflight
 from underway.release.impl.publisher import Publisher
@@ -28,6 +30,7 @@ class ReleaseOperator:
         runner: Runner,
         new_preflight: Callable[[], Preflight],
         pins: Pins,
+        auditor: Auditor,
         publisher: Publisher,
         events: Events,
     ) -> None:
@@ -35,6 +38,7 @@ class ReleaseOperator:
         self._runner = runner
         self._new_preflight = new_preflight
         self._pins = pins
+        self._auditor = auditor
         self._publisher = publisher
         self._events = events
         self._mailbox = Mailbox(ROLE)
@@ -84,8 +88,8 @@ class ReleaseOperator:
         if release.deleting:
             return None
         if run and is_for(release, run) and (run.outcome == "Applied" or is_given_up(release)):
-            await self._publisher.of_run(release, run, None)
-        elif is_given_up(release):
+            return await self._rest(release, run)
+        if is_given_up(release):
             wait = Wait(
                 GIVEN_UP, "it was given up before it began", f"underway retry release/{release.name}", 0
             )
@@ -98,6 +102,17 @@ class ReleaseOperator:
         else:
             return await self._prepare(release)
         return None
+
+    async def _rest(self, release: Release, run: Run) -> float | None:
+        releases = self._releases.all()
+        last = None if any(map(_under_way, releases)) else last_applied(releases)
+        audited = last is not None and last.name == release.name
+        matching = await self._auditor.finding(release, run) if audited else None
+        before = release.status.condition(matching.type) if matching else None
+        await self._publisher.of_ended(release, run, matching)
+        if matching and matching.holds is False and not (before and before.message == matching.message):
+            self._events.warning(ROLE, RELEASE, release, matching.reason, matching.message)
+        return AUDIT_S if audited else None
 
     async def _prepare(self, release: Release) -> float:
         preflight = self._preflights.setdefault(_key(release), self._new_preflight())

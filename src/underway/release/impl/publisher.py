@@ -20,6 +20,9 @@ class Publisher:
     async def of_run(self, release: Release, run: Run, wait: Wait | None) -> Release:
         return await self._publish(release, run, wait, partial(findings_of, run, wait))
 
+    async def of_ended(self, release: Release, run: Run, matching: Finding | None) -> Release:
+        return await self._publish(release, run, None, partial(findings_of, run, None, matching=matching))
+
     async def before_run(self, release: Release, wait: Wait, resolved: bool) -> Release:
         return await self._publish(
             release, release.status.run, wait, partial(findings_before, wait, resolved)

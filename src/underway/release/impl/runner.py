@@ -51,6 +51,7 @@ class Runner:
                 unapplied=self._estate.unapplied(),
                 clusters=self._estate.clusters(),
                 connected=self._estate.agents.connections().keys(),
+                departing=self._estate.departing(),
                 date=self._clock.date(),
             )
         )

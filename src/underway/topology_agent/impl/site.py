@@ -1,5 +1,6 @@
 """The cluster, as the link sees it."""
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,11 +10,12 @@ from underway import __version__
 from underway.api import names
 from underway.binding import Bindings
 from underway.chart_upgrades import ChartUpgrades
-from underway.core import Refused, Termination
+from underway.core import Refused, Termination, Unavailable
 from underway.datasets import Loaders
 from underway.engine import Engines
-from underway.kube import Service, Store
+from underway.kube import Forbidden, Service, Store
 from underway.link import (
+    AdmitNode,
     AgentReport,
     Call,
     ChartCall,
@@ -21,7 +23,9 @@ from underway.link import (
     DatasetNews,
     EngineGone,
     EngineReport,
+    FetchImage,
     MakeOffer,
+    MarkNode,
     NodeCall,
     Offer,
     PutEngine,
@@ -38,6 +42,10 @@ from underway.link import (
 from underway.membership import TUNNEL, OwnIdentity, exposed_address
 from underway.node_upgrades import NodeUpgrades
 from underway.router import Routers
+
+_Beginning = (
+    PutEngine | SetLayout | RunLoader | SetCredentials | MakeOffer | FetchImage | MarkNode | AdmitNode
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +89,19 @@ class TopologyAgent:
     def dataset_news(self) -> AsyncIterator[DatasetNews]:
         return self.loaders.news()
 
+    async def wind_down(self) -> str:
+        """One step in finishing or giving back what a release has begun. It says what is still waited for."""
+        try:
+            return "; ".join(filter(None, [await each.wind_down() for each in self.upgrades or ()]))
+        except Forbidden as error:
+            logging.getLogger("topology-agent").warning("leaving a release's work as it is: %s", error)
+            return ""
+        except (Refused, Unavailable) as error:
+            return str(error)
+
     async def perform(self, call: Call) -> object:
         """While it terminates, it still does what it takes to move an active away."""
-        if isinstance(call, PutEngine | SetLayout | RunLoader | SetCredentials | MakeOffer):
+        if isinstance(call, _Beginning):
             async with self.termination.forbidding():
                 return await self._perform(call)
         if (
@@ -104,7 +122,9 @@ class TopologyAgent:
             if self.upgrades is None:
                 raise Refused("its agent lacks the rights for a release; set releases.enabled in its values")
             nodes, charts = self.upgrades
-            return await (nodes.perform(call) if isinstance(call, NodeCall) else charts.perform(call))
+            if isinstance(call, NodeCall):
+                return await nodes.perform(call)
+            return await charts.perform(call, may_begin=not self.termination.begun)
         match call:
             case SetBindable():
                 await self.bindings.set_bindable(call)

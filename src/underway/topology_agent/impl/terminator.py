@@ -5,6 +5,7 @@ That mark is the only state, so a restart goes on from it, and the end of a pod 
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 
 from underway.api import names
 from underway.binding import Bindings
@@ -15,6 +16,7 @@ from underway.router import Routers
 
 _ROLE = "topology-agent"
 _RECHECK_S = 0.2
+_RELEASE_S = 1.0
 
 
 def termination_of(deployments: Store[Deployment]) -> Termination:
@@ -33,12 +35,14 @@ class Terminator:
         engines: Engines,
         bindings: Bindings,
         routers: Routers,
+        wind_down: Callable[[], Awaitable[str]],
     ) -> None:
         self._deployments = deployments
         self._termination = termination
         self._engines = engines
         self._bindings = bindings
         self._routers = routers
+        self._wind_down = wind_down
         self._log = logging.getLogger(_ROLE)
 
     async def run(self) -> None:
@@ -54,10 +58,19 @@ class Terminator:
         if own.deleting:
             self._termination.begin()
             if held:
+                await self._end_release()
                 await self._clean_up()
                 await self._deployments.patch(name, holding(self._deployments.get(name) or own, False))
         elif not held:
             await self._deployments.patch(name, holding(own, True))
+
+    async def _end_release(self) -> None:
+        """Nobody else would give its node back. The deadlines of its Job and its chart are the bound."""
+        said = ""
+        while (wait := await self._wind_down()) and self._held():
+            if wait != said:
+                self._log.info("terminating; %s", said := wait)
+            await asyncio.sleep(_RELEASE_S)
 
     async def _clean_up(self) -> None:
         """The masters take the engines away, since only they can move an active. Without them, it waits."""

@@ -10,7 +10,8 @@ from underway.lab.impl.oci import Image, Layer
 from underway.lab.impl.programs import KUBERNETES_VERSION
 from underway.lab.impl.upgrades.node_files import FIRST_OS, OS_REPOSITORY, os_release, script
 
-OS_TAGS = (FIRST_OS, "2", "3", "broken")
+_BAD_OS_TAGS = "broken", "unbootable"
+OS_TAGS = (FIRST_OS, "2", "3", *_BAD_OS_TAGS)
 _KUBERNETES_PROGRAMS = (
     "kube-apiserver",
     "kube-controller-manager",
@@ -28,7 +29,7 @@ def upgrade_images(images: Images) -> list[Image]:
 def _os(images: Images, tag: str) -> Image:
     files = {
         "etc/os-release": os_release(tag) + "\n",
-        "usr/bin/upgrader": script("broken-upgrader" if tag == "broken" else "upgrader"),
+        "usr/bin/upgrader": script(f"{tag}-upgrader" if tag in _BAD_OS_TAGS else "upgrader"),
     }
     layers = [images.base(), _chroot(images), _texts(images, f"os-{tag}", files)]
     return Image(f"{OS_REPOSITORY}:{tag}", layers, {"Cmd": ["sh"], "Env": _ENVIRONMENT})

@@ -1,0 +1,21 @@
+"""The HelmChart that owns Underway's own Helm release, as the status report describes it."""
+
+from underway.api import names
+from underway.cli.installation import Installation
+from underway.controllers import is_made_by_us, owner_notice, owning_chart
+from underway.core import Refused
+from underway.kube import DEPLOYMENT
+
+
+async def helm_chart_of(underway: Installation) -> dict[str, str] | None:
+    """None also for one that a Release is using, and for a user who may not look."""
+    try:
+        agent = await underway.kube.get(DEPLOYMENT, names.AGENT)
+        release = agent.metadata.annotations.get("meta.helm.sh/release-name") if agent else None
+        chart = await owning_chart(underway.everywhere, release, underway.kube.namespace) if release else None
+    except Refused:
+        return None
+    if not chart or is_made_by_us(chart):
+        return None
+    message, command = owner_notice(chart)
+    return {"name": chart.name, "namespace": chart.metadata.namespace, "message": message, "next": command}
