@@ -272,6 +272,15 @@ spec:
                               minLength: 1
                             maxItems: 8
                             default: []
+                          optional:
+                            description: The columns of numbers that may have gaps, which load as null.
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 63
+                              minLength: 1
+                            maxItems: 256
+                            default: []
                           encoding:
                             description: Such as windows-1252, for a file that is not UTF-8 and has no byte-order
                               mark.

@@ -30,6 +30,13 @@ def test_json_has_exact_decimals(file):
     assert shown["rows"][0] == {"plan": "a", "prefix": "01", "rate": "0.10000000000000000001", "step": 60}
 
 
+def test_json_has_null_for_a_gap_in_an_optional_column(tmp_path):
+    (file := tmp_path / "p.csv").write_text("plan,rate,step\na,,0\nb,0.5,\n")
+    flags = ["--column", "rate=decimal", "--column", "step=integer", "--optional", "rate,step"]
+    rows = json.loads(run(file, *flags, "-o", "json").stdout)["rows"]
+    assert rows == [{"plan": "a", "rate": None, "step": 0}, {"plan": "b", "rate": "0.5", "step": None}]
+
+
 def test_a_bad_file_gives_one_line_and_no_rows(file):
     done = run(file, "--key", "prefix", "-o", "json")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)

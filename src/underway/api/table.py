@@ -25,6 +25,13 @@ class TableSettings(Part, frozen=True, kw_only=True):
         tuple[Annotated[str, Meta(min_length=1, max_length=MAX_COLUMN_NAME_BYTES)], ...],
         Meta(description="The columns that tell the rows apart.", max_length=MAX_KEY_COLUMNS),
     ] = ()
+    optional: Annotated[
+        tuple[Annotated[str, Meta(min_length=1, max_length=MAX_COLUMN_NAME_BYTES)], ...],
+        Meta(
+            description="The columns of numbers that may have gaps, which load as null.",
+            max_length=MAX_COLUMNS,
+        ),
+    ] = ()
     encoding: Annotated[
         str,
         Meta(

@@ -15,7 +15,7 @@ from underway.api.table import ColumnType, DecimalMark, Delimiter, TableSettings
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
-from underway.tables import Cells, Summary, Table, open_table
+from underway.tables import Cells, Column, Summary, Table, open_table
 
 _SHOWN_ROWS = 20
 _SHOWN_CHARACTERS = 40
@@ -28,6 +28,7 @@ def check(
     *,
     column: _Repeated = (),
     key: _Repeated = (),
+    optional: _Repeated = (),
     encoding: str = "auto",
     delimiter: Delimiter = "auto",
     decimal_mark: DecimalMark = "auto",
@@ -42,6 +43,7 @@ def check(
         file: A CSV or TSV file, or JSON or JSON Lines in one named .json, .jsonl or .ndjson.
         column: A column's type, as in rate=decimal: text, integer or decimal. Others are text.
         key: A column that tells the rows apart. Repeat it, or separate several by commas.
+        optional: A column of numbers that may have gaps. Repeat it, or separate several by commas.
         encoding: Such as windows-1252, for a file that is not UTF-8 and has no byte-order mark.
         delimiter: What separates the cells, for a file that leaves it in doubt.
         decimal_mark: Settles whether 1,234 is about one or over a thousand.
@@ -50,6 +52,7 @@ def check(
     values = {
         "columns": _types(column),
         "key": [name for each in key for name in each.split(",")],
+        "optional": [name for each in optional for name in each.split(",")],
         "encoding": encoding,
         "delimiter": delimiter,
         "decimalMark": decimal_mark,
@@ -112,11 +115,7 @@ def _print_json(table: Table, summary: Summary) -> None:
 
     def write(cells: Cells) -> None:
         nonlocal separator
-        # Decimals stay strings, since most readers of JSON would round a number.
-        typed = (
-            map(int, values) if column.type == "integer" else values
-            for column, values in zip(table.columns, cells, strict=True)
-        )
+        typed = map(_in_json, table.columns, cells)
         rows = (json.dumps(dict(zip(names, row, strict=True))) for row in zip(*typed, strict=True))
         sys.stdout.write(separator + ",\n".join(f"    {row}" for row in rows))
         separator = ",\n"
@@ -127,8 +126,18 @@ def _print_json(table: Table, summary: Summary) -> None:
     print("\n  ]\n}", flush=True)
 
 
+def _in_json(column: Column, cells: Sequence[str]) -> Sequence[str | int | None]:
+    if column.type == "text":
+        return cells
+    # Decimals stay strings, since most readers of JSON would round a number.
+    return [int(cell) if cell and column.type == "integer" else cell or None for cell in cells]
+
+
 def _text(table: Table, summary: Summary, first: Sequence[Sequence[str]]) -> str:
-    kinds = [each.type + (", key" if index in table.key else "") for index, each in enumerate(table.columns)]
+    kinds = [
+        each.type + (", key" if index in table.key else ", optional" if each.optional else "")
+        for index, each in enumerate(table.columns)
+    ]
     grid = [[column.name for column in table.columns], [f"({kind})" for kind in kinds], *first]
     grid = [[_shortened(printable(cell)) for cell in row] for row in grid]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]

@@ -17,3 +17,9 @@ def settings_problems(settings: TableSettings) -> Iterator[str]:
     for field, names in (("columns", settings.columns), ("key", settings.key)):
         if len(set(map(loose, names))) < len(names):
             yield f"{field}: names a column twice: {', '.join(map(shown, names))}"
+    numbers = {loose(name) for name, type_ in settings.columns.items() if type_ != "text"}
+    for name in settings.optional:
+        if loose(name) in map(loose, settings.key):
+            yield f"optional: {shown(name)} is a part of the key, which every row needs"
+        elif loose(name) not in numbers:
+            yield f"optional: {shown(name)} is no integer or decimal in columns. Text may always be empty"

@@ -47,7 +47,7 @@ class Table:
         self._settings = settings
         self._text = text = Text(file, settings.encoding)
         is_json = file.suffix.lower() in _JSON_SUFFIXES
-        self._source: Source = JsonRows(text) if is_json else Delimited(text, settings)
+        self._source: Source = JsonRows(text, settings) if is_json else Delimited(text, settings)
         self.columns, self.key = columns_of(self._source, settings)
         self.notes = self._source.notes
         """What was decided about the file's form, for a person to confirm."""
@@ -79,7 +79,7 @@ class Table:
                     if column.type == "text":
                         cells.append(self._text_cells(written, index in self.key))
                         continue
-                    cells.append(numbers.plain(written, column.type))
+                    cells.append(numbers.plain(written, column))
                     if index in self.key and cells[-1] is not written:
                         _require_no_leading_zeros(written)
             if self.key:
@@ -101,11 +101,13 @@ class Table:
 
     def _batches(self) -> Iterator[Batch]:
         """One behind the source, so that a totals row is refused as such and not for one of its cells."""
-        before = held = None
-        for batch in self._source.batches():
-            if self._source.from_a_sheet:
-                with self._placing(batch, 0):
-                    require_only_data(batch.columns, self._source.names)
+        source, before, held = self._source, None, None
+        # A row's label is in the first column, or in the one after the rows' names.
+        starts = range(1 + source.has_row_names) if source.from_a_sheet else ()
+        for batch in source.batches():
+            for start in starts:
+                with self._placing(batch, start):
+                    require_only_data(batch.columns[start:], source.names[start:])
             if held:
                 yield held
             before, held = held, batch
@@ -113,10 +115,11 @@ class Table:
             raise problem(
                 "there are no rows below the header. An empty table is never loaded", self._source.header_line
             )
-        if self._source.from_a_sheet:
-            rows = [row for each in (before, held) if each for row in zip(*each.columns, strict=True)]
-            if doubt := last_row_doubt(rows[-_LAST_ROWS:], self._text.ends_with_a_break()):
-                raise self._problem(doubt[1], held.lines[-1], doubt[0])
+        for start in starts:
+            batches = (each.columns[start:] for each in (before, held) if each)
+            rows = [row for columns in batches for row in zip(*columns, strict=True)]
+            if any(rows[-1]) and (doubt := last_row_doubt(rows[-_LAST_ROWS:], self._text.ends_with_a_break)):
+                raise self._problem(doubt[1], held.lines[-1], start + doubt[0])
         yield held
 
     def _every_number(self) -> Iterator[str]:
@@ -155,8 +158,7 @@ class Table:
         try:
             yield
         except BadCell as error:
-            column = index if error.column is None else error.column
-            raise self._problem(str(error), batch.lines[error.row], column) from error
+            raise self._problem(str(error), batch.lines[error.row], index + error.column) from error
 
     def _problem(self, text: str, line: int, index: int) -> Refused:
         return problem(text, line, self._source.skipped_columns + index + 1, self.columns[index].name)

@@ -78,9 +78,13 @@ def next_version(name: str, table: Table, retired: Sequence[str]) -> list[Compos
     ]
 
 
-def copy_text(cells: Cells) -> bytes:
+def copy_text(table: Table, cells: Cells) -> bytes:
     """The rows in the text format of COPY."""
-    return ("\n".join(map("\t".join, zip(*map(_escaped, cells), strict=True))) + "\n").encode()
+    columns = (
+        [value or "\\N" for value in values] if column.optional else _escaped(values)
+        for column, values in zip(table.columns, cells, strict=True)
+    )
+    return ("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n").encode()
 
 
 def _escaped(column: Sequence[str]) -> Sequence[str]:

@@ -124,7 +124,7 @@ class PostgresStore:
         self._compare(name, table)
         self._session.run(statements.create(STAGED, table))
         with self._session.copying(SQL("COPY {} FROM STDIN").format(STAGED)) as write:
-            summary = table.read(lambda cells: write(statements.copy_text(cells)))
+            summary = table.read(lambda cells: write(statements.copy_text(table, cells)))
         self._session.run(SQL("ANALYZE {}").format(STAGED), within_s=_BULK_S)
         return summary
 

@@ -50,9 +50,13 @@ def _objects(table: Table, cells: Cells) -> Iterable[str]:
     parts: list[Iterable[str]] = []
     before = "{"
     for column, values in zip(table.columns, cells, strict=True):
-        quote = "" if column.type == "integer" else '"'
+        quote = "" if column.type == "integer" or column.optional else '"'
         parts.append(repeat(f"{before}{_json_text(column.name)}:{quote}"))
-        parts.append(_escaped(values) if column.type == "text" else values)
+        if column.optional:
+            form = "{}" if column.type == "integer" else '"{}"'
+            parts.append([form.format(value) if value else "null" for value in values])
+        else:
+            parts.append(_escaped(values) if column.type == "text" else values)
         before = f"{quote},"
     return map("".join, zip(*parts, repeat(before[:-1] + "}"), strict=False))
 

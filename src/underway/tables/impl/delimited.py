@@ -9,7 +9,7 @@ from underway.tables.impl.layout import SAMPLE_LINES, find_layout
 from underway.tables.impl.names import uncommented
 from underway.tables.impl.problems import counted, problem, setting, shown
 from underway.tables.impl.records import Records, blocks_of_lines, records
-from underway.tables.impl.source import MAX_LINE, Batch
+from underway.tables.impl.source import MAX_LINE, ROW_NAME, Batch
 from underway.tables.impl.text import Text
 
 _SPLIT_NUMBER = re.compile(r"[-+$€£ ]*(0|[1-9][0-9. ]*),([0-9]+|[0-9]{3}\.[0-9]+) ?[%€]?")
@@ -30,10 +30,18 @@ class Delimited:
         self._header[0] = uncommented(self._header[0])
         named = [index for index, cell in enumerate(self._header) if cell]
         self.skipped_columns, self._end = named[0], named[-1] + 1
+        rows = [row for row in rows if any(row)]
+        # R and pandas write each row's name left of the named columns. A note in the margin has gaps.
+        margin = [any(row[named[0] - 1 : named[0]]) for row in rows] if named[0] else []
+        self.has_row_names = bool(margin) and all(margin)
+        if self.has_row_names:
+            self.skipped_columns -= 1
+            self._header[self.skipped_columns] = ROW_NAME
+            self.notes.append(f"the first column has no name, and is loaded as {ROW_NAME}")
         self.names: Sequence[str] = self._header[self.skipped_columns : self._end]
         # With one column, no comma shows that the file comes from where decimals have a point.
         self.favours_point = layout.delimiter == "," and len(self.names) > 1
-        self._usual_widths = {len(header), *self._padded_width([row for row in rows if any(row)])}
+        self._usual_widths = {len(header), *self._padded_width(rows)}
 
     def _padded_width(self, rows: Sequence[Sequence[str]]) -> set[int]:
         """Some programs end every row with a delimiter, but not the header."""

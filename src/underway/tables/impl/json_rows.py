@@ -1,20 +1,20 @@
-"""JSON as a source of rows: an array of objects, such an array inside an object, or JSON Lines."""
+"""JSON as a source of rows."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from underway.api.table import MAX_COLUMNS
+from underway.api.table import MAX_COLUMNS, TableSettings
 from underway.core import Refused
+from underway.tables.impl.json_layout import find_json_layout, rows_in
 from underway.tables.impl.json_values import JsonValues, Members
-from underway.tables.impl.names import loose
+from underway.tables.impl.names import declared, loose, plain
 from underway.tables.impl.problems import problem, shown
-from underway.tables.impl.source import MAX_CELL, Batch, JsonNumber
+from underway.tables.impl.source import MAX_CELL, ROW_NAME, Batch, JsonNumber
 from underway.tables.impl.text import Text
 
 _BATCH_ROWS = 1000
 _BATCH_CHARACTERS = 1 << 18
-_ROWS = re.compile(r"\[\s*[{[]")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -23,10 +23,13 @@ class JsonRows:
     favours_point = True
     from_a_sheet = False
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, settings: TableSettings) -> None:
         self._text = text
+        self._layout = layout = find_json_layout(JsonValues(text.chunks()))
+        self.has_row_names = layout.keyed
         self.notes: list[str] = []
-        self._wrapper = self._find_wrapper()
+        if layout.wrapper is not None:
+            self.notes.append(f"read the rows in {shown(layout.wrapper)}, and nothing beside them")
         self._indexes: dict[str, int] = {}
         self.header_line = 0
         # Many programs leave out what is null, so only the whole file tells the columns.
@@ -42,6 +45,12 @@ class JsonRows:
         if not names:
             raise Refused("the file has no rows")
         self.names: Sequence[str] = list(names.values())
+        if layout.keyed:
+            self._require_members_to_be_rows(settings)
+            # A key that no row has can only mean the member's name.
+            meant = len(settings.key) == 1 and loose(settings.key[0]) not in names
+            self.names = [plain(settings.key[0]) if meant else ROW_NAME, *self.names[1:]]
+            self.notes.append(f"each member is a row, and its name is loaded as {self.names[0]}")
 
     def batches(self) -> Iterator[Batch]:
         rows, lines, size = [], [], 0
@@ -64,73 +73,28 @@ class JsonRows:
         if rows:
             yield Batch(list(zip(*rows, strict=True)), lines)
 
-    def _find_wrapper(self) -> str | None:
-        """The member that holds the rows, if the file is an object that has one."""
-        values = JsonValues(self._text.chunks())
-        if values.peek() == "{":
-            for name in _members(values):
-                if values.looking_at(_ROWS):
-                    self.notes.append(f"read the rows in {shown(name)}, and nothing beside them")
-                    return name
-                values.value()
-        return None
-
     def _rows(self) -> Iterator[tuple[int, Members]]:
-        values = JsonValues(self._text.chunks())
-        if self._wrapper is not None:
-            yield from _wrapped(values)
-        elif values.peek() == "[":
-            yield from _array(values)
-        else:
-            while values.peek():
-                yield _row(values)
-        if values.peek():
-            raise values.malformed("there is more after the rows")
+        return rows_in(JsonValues(self._text.chunks()), self._layout)
 
-
-def _members(values: JsonValues) -> Iterator[str]:
-    """The names of an object. The caller takes each one's value."""
-    values.expect("{")
-    more = not values.take("}")
-    while more:
-        if values.peek() != '"':
-            raise values.malformed("expected a name in double quotes")
-        name = values.value()
-        values.expect(":")
-        yield name
-        if more := not values.take("}"):
-            values.expect(",")
-
-
-def _wrapped(values: JsonValues) -> Iterator[tuple[int, Members]]:
-    first = None
-    for name in _members(values):
-        if not values.looking_at(_ROWS):
-            values.value()
-        elif first is None:
-            first = name
-            yield from _array(values)
-        else:
+    def _require_members_to_be_rows(self, settings: TableSettings) -> None:
+        """An object of objects may also hold columns, as pandas writes it, or several things."""
+        columns, named = set(map(loose, self.names[1:])), declared(settings).keys()
+        cure = "Write an array of flat objects, one per row"
+        numbered, cells = "0" in columns and all(map(str.isdigit, columns)), 0
+        for line, ((_, member), *row) in self._rows():
+            cells += len(row)
+            if numbered or (loose(member) in named and loose(member) not in columns):
+                raise problem(
+                    f"{shown(member)} looks like a column, in a table that is written column by column."
+                    f' {cure}, as pandas does with orient="records"',
+                    line,
+                )
+        if cells <= len(columns) and not columns & named:
             raise problem(
-                f"the rows could be in {shown(first)} or in {shown(name)}. Keep one", *values.place()
+                "no two of the objects share a name, so their members could be rows or columns."
+                f" {cure}, or name a column in the settings",
+                self.header_line,
             )
-
-
-def _array(values: JsonValues) -> Iterator[tuple[int, Members]]:
-    values.expect("[")
-    more = not values.take("]")
-    while more:
-        yield _row(values)
-        if more := not values.take("]"):
-            values.expect(",")
-
-
-def _row(values: JsonValues) -> tuple[int, Members]:
-    values.peek()
-    line, column = values.place()
-    if not isinstance(row := values.value(), Members):
-        raise problem('each row must be an object, such as {"prefix": "0044", "rate": 0.02}', line, column)
-    return line, row
 
 
 def _cell(name: str, value: Any, line: int) -> str:

@@ -4,12 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from underway.api.table import MAX_HEADER_LINE, TableSettings
 from underway.core import Refused
 from underway.tables.impl.names import declared, loose, uncommented
+from underway.tables.impl.periods import YEAR, names_periods
 from underway.tables.impl.problems import problem, setting, shown
 from underway.tables.impl.source import MAX_CELL
 
@@ -26,7 +27,6 @@ _CAPTION_OR_ITEM = re.compile(
     r"|date|datum|year|as of|stand|currency|prices|rates|tariffs|preisliste",
     re.IGNORECASE,
 )
-_YEAR = re.compile(r"(19|20)[0-9]{2}")
 _TITLE_ROWS = 4
 _SET_HEADER = f"set {setting('headerLine')}"
 
@@ -42,6 +42,8 @@ class Layout:
 class _Row:
     line: int
     cells: Sequence[str]
+    of_periods: bool = False
+    """Whether what looks like numbers in it are names, such as 2024 and 2025."""
 
     @property
     def filled(self) -> int:
@@ -53,11 +55,11 @@ class _Row:
 
     @property
     def has_numbers(self) -> bool:
-        return any(map(_NUMERIC.fullmatch, self.cells))
+        return not self.of_periods and any(map(_NUMERIC.fullmatch, self.cells))
 
     @property
     def has_amounts(self) -> bool:
-        return any(_kind(cell) == "number" and not _YEAR.fullmatch(cell) for cell in self.cells)
+        return any(_kind(cell) == "number" and not YEAR.fullmatch(cell) for cell in self.cells)
 
     @property
     def is_comment(self) -> bool:
@@ -140,7 +142,7 @@ def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
 def _reading(
     lines: Sequence[str], delimiter: str, names: Collection[str], header_line: int
 ) -> _Reading | None:
-    rows = _rows(lines, delimiter, header_line or 1)
+    rows = _with_periods_marked(_rows(lines, delimiter, header_line or 1))
     if not rows or (header_line and rows[0].line != header_line):
         return None
     found = [len(row.names.intersection(names)) for row in rows[:MAX_HEADER_LINE]]
@@ -176,6 +178,19 @@ def _rows(lines: Sequence[str], delimiter: str, first: int) -> list[_Row]:
     return rows
 
 
+def _with_periods_marked(rows: list[_Row]) -> list[_Row]:
+    """Only a row that is wider than all above it, and that has data right below it, can be such a header."""
+    widest = 0
+    for index, (row, next_row) in enumerate(pairwise(rows[: MAX_HEADER_LINE + 1])):
+        if row.filled > widest and next_row.has_numbers:
+            numeric = [at for at, cell in enumerate(row.cells) if _NUMERIC.fullmatch(cell)]
+            below = [each.cells[at] for each in rows[index + 1 :] for at in numeric if at < len(each.cells)]
+            if names_periods([row.cells[at] for at in numeric], below):
+                return [*rows[:index], replace(row, of_periods=True), *rows[index + 1 :]]
+        widest = max(widest, row.filled)
+    return rows
+
+
 def _header_by_shape(rows: Sequence[_Row]) -> int:
     """The first row with several cells, unless it is narrower than a later one that is plainly the header."""
     several = [
@@ -204,6 +219,9 @@ def _heads(row: _Row, below: Sequence[_Row], delimiter: str) -> bool:
     """Whether what passed for a title or a comment is the header, since only data follows it."""
     if len(row.cells) == 1 and delimiter == ",":
         return not row.has_numbers and all(_COMMA_NUMBER.fullmatch(",".join(each.cells)) for each in below)
+    if len(row.cells) == len(below[0].cells) == 2 and not row.cells[0]:
+        # One named column beside the rows' names.
+        return not row.has_numbers and below[0].has_numbers
     return _may_be_commented_header(row, below[0]) and (
         below[0].has_numbers or _has_a_code(below[0], below[1:])
     )
@@ -290,7 +308,7 @@ def _is_title_block(rows: Sequence[_Row], header: _Row) -> bool:
     if any(row.names & header.names for row in rows):
         return False
     return all(row.extent < header.extent for row in rows) or (
-        len(rows) == 1 and any(map(_YEAR.fullmatch, rows[0].cells)) and not rows[0].has_amounts
+        len(rows) == 1 and any(map(YEAR.fullmatch, rows[0].cells)) and not rows[0].has_amounts
     )
 
 

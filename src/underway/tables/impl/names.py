@@ -40,8 +40,9 @@ def columns_of(source: Source, settings: TableSettings) -> tuple[tuple[Column, .
             source.header_line,
         )
     types = {loose(name): type_ for name, type_ in settings.columns.items()}
+    optional = set(map(loose, settings.optional))
     columns = tuple(
-        Column(wanted.get(form) or plain(name), types.get(form, "text"))
+        Column(wanted.get(form) or plain(name), types.get(form, "text"), form in optional)
         for name, form in zip(source.names, found, strict=True)
     )
     return columns, tuple(found.index(loose(name)) for name in settings.key)

@@ -8,9 +8,12 @@ from decimal import Decimal
 from underway.api.table import ColumnType, DecimalMark
 from underway.tables.impl.problems import BadCell, setting, shown
 from underway.tables.impl.source import JsonNumber
+from underway.tables.types import Column
 
 MAX_DIGITS = 100
 
+_MISSING = ("", "na", "n/a", "nan", "null", "\\n")
+"""How spreadsheets, R, pandas and databases write that there is no number, in lower case."""
 _NAMES = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
 _WHOLE = r"(?:-?[1-9][0-9]{0,17}+|0|-0(?=[.,]0*[1-9]))"
@@ -59,7 +62,15 @@ class Numbers:
         self._favours_point = favours_point
         self._every = every
 
-    def plain(self, cells: Sequence[str], type_: ColumnType) -> Sequence[str]:
+    def plain(self, cells: Sequence[str], column: Column) -> Sequence[str]:
+        if not column.optional:
+            return self._plain(cells, column.type)
+        missing = [cell.strip().lower() in _MISSING for cell in cells]
+        filled = ["0" if gap else cell for cell, gap in zip(cells, missing, strict=True)]
+        numbers = self._plain(filled, column.type)
+        return ["" if gap else number for number, gap in zip(numbers, missing, strict=True)]
+
+    def _plain(self, cells: Sequence[str], type_: ColumnType) -> Sequence[str]:
         text = "\n".join(cells) + "\n"
         mark = self._mark if type_ == "decimal" else ""
         if _PLAIN[mark].fullmatch(text) and text.count("\n") == len(cells):
@@ -173,8 +184,9 @@ def _integer(number: str, cell: str) -> str:
 
 
 def _why_no_number(cell: str) -> str:
-    if not cell:
-        return "the number is missing. Fill it in, or leave the column as text"
+    if cell.lower() in _MISSING:
+        found = f"{shown(cell)} is not a number" if cell else "the number is missing"
+        return f"{found}. If the column may have gaps, name it in {setting('optional')}"
     if lost_digits(cell):
         return f"{shown(cell)} may have been rounded by a spreadsheet. Write it out in full"
     if "%" in cell:

@@ -27,8 +27,8 @@ def counted(count: int, noun: str) -> str:
 class BadCell(Exception):
     """Raised by a check that sees one column of some rows. Whoever knows their lines reports it."""
 
-    def __init__(self, row: int, text: str, column: int | None = None) -> None:
-        """`column` is for a check that sees them all."""
+    def __init__(self, row: int, text: str, column: int = 0) -> None:
+        """`column` counts among those that the check has seen."""
         super().__init__(text)
         self.row = row
         self.column = column

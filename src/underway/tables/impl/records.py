@@ -80,13 +80,15 @@ def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
 def _cells(rows: list[list[str]], text: str, delimiter: str) -> list[str]:
     written = list(chain.from_iterable(rows))
     cells = list(map(str.strip, written))
-    if '"' not in text or (cells == written and '"#' not in text and not has_invisibles(text)):
+    if '"' not in text or (
+        cells == written and '"#' not in text and '""' not in text and not has_invisibles(text)
+    ):
         return cells
     # The reader does not tell which cells were quoted. An empty line, to it, has no cell.
     end = re.escape(delimiter)
     quotes = re.findall(f'(?!(?<![^\n])\n)(?: *+(")(?:[^"]++|"")*+")?+[^{end}\n]*+[{end}\n]', text)
     return [
-        Quoted(exact) if quote and cell else cell
+        Quoted(cell and exact) if quote else cell
         for exact, cell, quote in zip(written, cells, quotes, strict=False)
     ]
 

@@ -1,7 +1,7 @@
 """What spreadsheets, and the people who use them, leave in a table that is not data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from underway.tables.impl.names import loose
 from underway.tables.impl.numbers import lost_digits
@@ -68,15 +68,20 @@ def require_only_data(cells: Cells, names: Sequence[str]) -> None:
 
 
 def require_no_merged_cells(key_part: Sequence[str]) -> None:
-    if not all(key_part):
-        raise BadCell(
-            key_part.index(""),
-            "this part of the key is empty, as below a merged cell."
-            ' Fill it in, or write ="" if it is meant to be empty',
-        )
+    if all(key_part):
+        return
+    for row, cell in enumerate(key_part):
+        if not cell and not isinstance(cell, Quoted):
+            raise BadCell(
+                row,
+                "this part of the key is empty, as below a merged cell."
+                ' Fill it in, or write "" if it is meant to be empty',
+            )
 
 
-def last_row_doubt(rows: Sequence[Sequence[str]], ends_with_a_break: bool) -> tuple[int, str] | None:
+def last_row_doubt(
+    rows: Sequence[Sequence[str]], ends_with_a_break: Callable[[], bool]
+) -> tuple[int, str] | None:
     """The column and the reason, if the last of these rows may be no whole row of data."""
     *others, last = rows
     if not others:
@@ -93,7 +98,7 @@ def last_row_doubt(rows: Sequence[Sequence[str]], ends_with_a_break: bool) -> tu
         ], f"the last row has only numbers, such as {shown(label)}, like a row of totals. {unless}"
     if len(filled) == 1 and (len(gaps) > 1 or (gaps and " " in label)):
         return filled[0], f"{shown(label)} looks like a note below the table. {unless}"
-    if not ends_with_a_break and len(others) > 3 and _is_shorter(last[-1], [row[-1] for row in others]):
+    if len(others) > 3 and _is_shorter(last[-1], [row[-1] for row in others]) and not ends_with_a_break():
         return len(last) - 1, (
             f"{shown(last[-1])} is shorter than those above it, and the file ends there: it may be cut off."
             " If it is whole, add a line break"

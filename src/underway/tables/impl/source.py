@@ -7,6 +7,8 @@ from typing import Protocol
 MAX_LINE = 1 << 20
 MAX_CELL = 1 << 17
 """It is also the limit of Python's CSV reader."""
+ROW_NAME = "row_name"
+"""For a first column that the file leaves unnamed."""
 
 
 class JsonNumber(str):
@@ -37,6 +39,8 @@ class Source(Protocol):
     """Whether 1.234 has a decimal point, unless something in the file says otherwise."""
     from_a_sheet: bool
     """Whether there can be totals, footers and the like among the rows."""
+    has_row_names: bool
+    """Whether the first column is one that the file leaves unnamed."""
     notes: list[str]
 
     def batches(self) -> Iterator[Batch]:
