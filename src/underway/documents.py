@@ -25,7 +25,11 @@ PLAIN = {
 _ADVICE = {
     "found character that cannot start any token": (
         "; indent with spaces, not tabs, and quote what starts with @, % or `"
-    )
+    ),
+    "mapping values are not allowed in this context": (
+        "; check the indentation, and that each key up to here has a plain space after its colon,"
+        " not a no-break space"
+    ),
 }
 """For what libyaml words obscurely."""
 

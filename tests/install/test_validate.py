@@ -35,7 +35,7 @@ UNREADABLE = {
     "Latin-1": (b"\xef\xbb\xbf\n# caf\xe9", "line 2 is not UTF-8"),
     "control character": ("a: \x01", "not YAML"),
     "tabs": ("topology:\n\tsubdomains: []", "line 2, .*spaces, not tabs"),
-    "no-break space": ("a:\xa0b\nc: d", "line 2, "),
+    "no-break space": ("a:\xa0b\nc: d", "line 2, .*no-break space"),
     "Markdown's fence": ("```yaml\n" + one(), "line 1, .*```yaml"),
     "unquoted @": (one("constraints: [[@zone, UNIQUE]]"), "line 6, .*quote what starts with @"),
     "cut short": ("topology: {subdomains: [", "line 2, "),

@@ -23,7 +23,7 @@ def test_no_code_page_is_guessed(read, encoding, line_end):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-be"])
 def test_wide_text_without_a_mark_needs_the_setting(read, encoding):
-    with pytest.raises(Refused, match=f"line 1 is not UTF-8 text. {STEP}"):
+    with pytest.raises(Refused, match=f"line 1 is not UTF-8 text, since it has a NUL. {STEP}"):
         read(TABLE.encode(encoding))
     assert read(TABLE.encode(encoding), encoding=encoding) == read(TABLE)
 
@@ -42,7 +42,7 @@ def test_a_mark_outranks_the_setting(read, encoding):
         (TABLE.encode("utf-16-le"), "utf-16", "line 1 is not UTF-16 text"),
         (TABLE.encode("utf-32"), "auto", "line 1 is not UTF-16LE text"),
         (b"plan,name\n1,\x81\n", "windows-1252", "line 2 is not WINDOWS-1252 text"),
-        (TABLE + "3,\0\n", "auto", "line 4 is not UTF-8 text"),
+        (TABLE + "3,\0\n", "auto", "line 4 is not UTF-8 text, since it has a NUL"),
         (TABLE + "3,Z\ufffdrich\n", "auto", "line 4, column 4: an earlier program has replaced"),
         (b"PK\x03\x04\x14\x00", "windows-1252", "save it as CSV or JSON"),
         (gzip.compress(TABLE.encode(), mtime=0), "auto", "save it as CSV or JSON"),

@@ -137,7 +137,10 @@ def test_migrate_prints_the_template_alone_and_keeps_its_line_ends(router, tmp_p
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        (define("x").encode("utf-16-le"), "t: line 1 is not UTF-8 text; save the file as UTF-8"),
+        (
+            define("x").encode("utf-16-le"),
+            "t: line 1 is not UTF-8 text, since it has a NUL; save the file as UTF-8",
+        ),
         (define("\né").encode("cp1252"), "t: line 2 is not UTF-8 text; save the file as UTF-8"),
         (b"", "t: it has no define"),
         (b"x" * (2**20 + 1), "t: a template may have at most 1 MiB"),

@@ -9,14 +9,15 @@ import webencodings
 
 from underway.core.errors import Refused
 
-# No text has a NUL, so one marks the place of bytes that cannot be decoded.
-_AS_NUL = "underway-nul"
-codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))
+# Half a surrogate pair is in no text, so it marks the place of bytes that cannot be decoded.
+_UNDECODABLE = "\ud800"
+_MARKING = "underway-mark"
+codecs.register_error(_MARKING, lambda error: (_UNDECODABLE, error.end))
 
 
 class NotText(Refused):
-    def __init__(self, line: int, encoding: str) -> None:
-        self.cause = f"line {line} is not {encoding.upper()} text"
+    def __init__(self, line: int, encoding: str, has_nul: bool = False) -> None:
+        self.cause = f"line {line} is not {encoding.upper()} text{', since it has a NUL' if has_nul else ''}"
         super().__init__(f"{self.cause}; save the file as UTF-8")
 
 
@@ -25,12 +26,12 @@ def decoded(chunks: Iterable[bytes], encoding: str = "utf-8") -> Iterator[str]:
     line, used = 1, webencodings.Encoding(encoding, codecs.lookup(encoding))
     breaks = io.IncrementalNewlineDecoder(None, translate=True)
     try:
-        texts, used = webencodings.iter_decode(chunks, used, errors=_AS_NUL)
+        texts, used = webencodings.iter_decode(chunks, used, errors=_MARKING)
         for text in cast("Iterator[str]", texts):
-            good, nul, _ = text.partition("\0")
-            line += breaks.decode(good, final=bool(nul)).count("\n")
-            if nul:
-                raise NotText(line, used.name)
+            good = text.partition(_UNDECODABLE)[0].partition("\0")[0]
+            line += breaks.decode(good, final=good != text).count("\n")
+            if good != text:
+                raise NotText(line, used.name, has_nul=text[len(good)] == "\0")
             yield text
     except UnicodeError:
         # Python's utf-16 refuses a file without a mark in this way.
