@@ -124,10 +124,13 @@ async def test_nothing_is_green_while_writes_fail_and_what_is_set_aside_shows(br
         await expect(page.locator(".subdomain .heading")).to_contain_text("no second copy")
 
 
-async def test_nodes_without_an_engine_leave_the_map_with_their_release(browser):
+async def test_nodes_without_an_engine_leave_the_map_with_their_release_and_drift_shows(browser):
     world = World()
     world.until(lambda: world.run.outcome == "Applied")
     applied = describe(world.release) | {"state": "Applied"}
-    async with watching(browser, Cluster(report(subdomain(), releases=[applied]))) as page:
+    cluster = Cluster(report(subdomain(), releases=[applied]))
+    async with watching(browser, cluster) as page:
         await expect(page.locator(".release")).to_contain_text("applied")
         await expect(page.locator(".node h4")).to_have_text(["n1", "n2"])
+        cluster.now = report(subdomain(), releases=[applied | {"drift": "shop was rolled back"}])
+        await expect(page.locator(".release .warning").first).to_contain_text("no longer matches")

@@ -51,7 +51,7 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
             if subdomain["writes"] is False
             else ()
         ),
-        *raised("Protected", "False", "warning", _protection(subdomain)),
+        *(_with_remedy(each, subdomain) for each in raised("Protected", "False", "warning")),
         *raised("DrainBlocked", "True", "warning"),
     ]
     if wait and wait.severity == "held":
@@ -71,11 +71,14 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
     yield from raised("SetAside", "True", "warning", _look_aside(subdomain))
 
 
-def _protection(subdomain: dict[str, Any]) -> str:
-    """The command that tells how a second copy could be had, where no wait does."""
-    if any(each["reason"] == "SameNode" for each in subdomain["conditions"]):
-        return "kubectl get nodes"
-    return "kubectl explain topology.spec.subdomains.engines" if len(subdomain["engines"]) == 1 else ""
+def _with_remedy(unprotected: Cause, subdomain: dict[str, Any]) -> Cause:
+    """It says how a second copy could be had, where no wait does."""
+    if unprotected.reason == "SameNode":
+        unprotected.next = "kubectl get nodes"
+    elif subdomain["ready"] and len(subdomain["engines"]) == 1:
+        unprotected.message += "; `engines: 2` in the values gives it a standby"
+        unprotected.next = "underway install -f VALUES"
+    return unprotected
 
 
 def _look_aside(subdomain: dict[str, Any]) -> str:

@@ -61,7 +61,9 @@ export function releaseProgress(release) {
       "div.heading",
       h("h3", `Release ${name}`),
       h("span.versions", before && before !== version ? `${before} → ${version}` : `to ${version}`),
-      state(RELEASE_TONES[release.state] ?? "progress", spaced(release.state)),
+      release.drift
+        ? state("warning", "applied, but no longer matches")
+        : state(RELEASE_TONES[release.state] ?? "progress", spaced(release.state)),
       measured && h("span.aside", `${count("well")} of ${steps.length} steps done`),
     ),
     measured && bar(["well", "failure", "progress", "pending"].map((tone) => [tone, count(tone)])),
