@@ -15,6 +15,7 @@ from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.pulse import masters_last_seen
+from underway.cli.release_owner import helm_chart_of
 from underway.cli.release_status import describe
 from underway.cli.releases import all_releases
 from underway.cli.screen import Screen
@@ -85,7 +86,7 @@ async def gather(underway: Installation) -> dict[str, Any]:
     reader = _Reader(underway)
     report = blank_report(underway.kube.namespace)
     report |= {"context": underway.context, "namespace_deleted": await _deleted_at(underway)}
-    rollout = await find_ingress(underway.kube)
+    owner, rollout = await helm_chart_of(underway), await find_ingress(underway.kube)
     try:
         hub = await underway.is_hub()
         report["member"] = not hub and await underway.is_member()
@@ -112,6 +113,7 @@ async def gather(underway: Installation) -> dict[str, Any]:
         "at": timestamp(datetime.now(UTC)),
         "unread": reader.unread(),
         "missing_crds": reader.missing_crds,
+        "helm_chart": owner,
     }
     return report | {"causes": causes(report)}
 
@@ -130,6 +132,7 @@ def blank_report(namespace: str) -> dict[str, Any]:
         "context": None,
         "namespace_deleted": None,
         "missing_crds": [],
+        "helm_chart": None,
         "version": None,
         "ready": False,
         "stalled": False,

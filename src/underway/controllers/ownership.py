@@ -42,6 +42,6 @@ def owner_notice(chart: HelmChart) -> tuple[str, str]:
     place = chart.metadata.namespace
     message = (
         f"HelmChart {place}/{chart.name} owns the Helm release {chart.name}, "
-        "so its controller undoes any `helm upgrade`, `helm rollback` or `helm uninstall`"
+        "so its controller undoes any upgrade, rollback or uninstall by Helm"
     )
     return message, f"kubectl edit helmchart {chart.name} -n {place}"

@@ -104,6 +104,7 @@ def causes(report: Report) -> list[dict[str, Any]]:
     if not roots and report["topology"] and not report["ready"]:
         severity: Severity = "failure" if report["stalled"] else "progress"
         roots.append(Cause("topology", severity, "NotReady", report["message"], "underway wait"))
+    roots += _helm_causes(report)
     commands = Commands(report)
     return [
         commands.completed(each.described()) for each in (*first, *sorted(routers + roots, key=Cause.rank))
@@ -119,6 +120,19 @@ def causes_about(report: Report, subdomains: Collection[str]) -> list[dict[str, 
         for root in causes(report | {"subdomains": chosen})
         if any(chain[0]["subject"].partition("/")[0] in subjects for chain in chains([root]))
     ]
+
+
+def _helm_causes(report: Report) -> Iterator[Cause]:
+    """Where Helm's releases are not, or will not stay, as people have asked."""
+    if owner := report["helm_chart"]:
+        yield Cause("helm-chart", "warning", "OwnedByHelmChart", owner["message"], owner["next"])
+    for each in report["releases"]:
+        if each["drift"]:
+            message, command = (
+                f"it no longer matches: {each['drift']}",
+                f"kubectl describe release {each['name']}",
+            )
+            yield Cause(f"release/{each['name']}", "warning", "Drifted", message, command)
 
 
 def _masters(report: Report, upgrade: Cause | None) -> list[Cause]:

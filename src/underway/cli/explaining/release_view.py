@@ -41,7 +41,7 @@ def release_nodes(releases: list[dict[str, Any]], commands: Commands) -> Iterato
 
 def release_node(release: dict[str, Any], commands: Commands) -> Node:
     state, before = release["state"], release["applied_version"]
-    mark = _STATES.get(state, "progress")
+    mark = "warning" if release["drift"] else _STATES.get(state, "progress")
     origin = f"{before} to " if before and before != release["version"] else ""
     text = line(
         (f"release {release['name']}", "bold"),
@@ -49,6 +49,7 @@ def release_node(release: dict[str, Any], commands: Commands) -> Node:
         ": ",
         styled("in progress" if state == "InProgress" else state.lower(), mark),
         f": {release['message']}" if state == "Aborted" else "",
+        ", but no longer matches" if release["drift"] else "",
     )
     node = Node(text, mark=MARKS[mark])
     if state in ENDED:
