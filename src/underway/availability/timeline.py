@@ -118,7 +118,10 @@ class Timeline:
         in_sync_s = track.in_sync.lasted_s(state is not None and self._keeps_up(state, track), at)
         if in_sync_s is not None and in_sync_s >= SETTLE_S:
             track.copies_before = copies
-        refusing = state is not None and state.posture.mode == "open" and not state.writable
+        # An engine that is still being promoted cannot have a follower yet, which is no fault of its partner.
+        refusing = (
+            state is not None and state.posture.mode == "open" and not (state.writable or state.replaying)
+        )
         hears = (
             state is None
             or state.loading

@@ -79,7 +79,7 @@ class EngineState(Struct, frozen=True, kw_only=True):
     stored: int = 0
     """The progress that its volume is sure to have, even after a power cut."""
     replaying: bool = False
-    """It is closed and still applying its own log, so its progress may yet rise."""
+    """It is closed or being opened, and still applying its own log, so its progress may yet rise."""
     obstacle: Obstacle | None = None
     """A standby reports what would be in the way if it were promoted."""
     components: tuple[ComponentPosition, ...] = ()

@@ -63,6 +63,10 @@ def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> li
 
 def _set_aside(rollout: Rollout) -> Finding:
     kept = [(engine, folder) for engine, report in rollout.reports.items() for folder in report.set_aside]
+    if not kept and any(
+        each not in rollout.reports and rollout.silent(each) for each in rollout.record.members
+    ):
+        return Finding("SetAside", None, "AgentSilent", "there is no word of some engines' volumes")
     if not kept:
         return Finding("SetAside", False, "None", "no data is kept aside")
     (engine, folder), more = kept[0], f" (and {len(kept) - 1} more)" if len(kept) > 1 else ""
@@ -102,6 +106,10 @@ def _available(rollout: Rollout) -> Finding:
     state = snapshot.running(record.active)
     if not (state and rollout.serving and snapshot.routed_to_active):
         return Finding("Available", False, "NoWriter", f"{engine} is not open to clients")
+    if state.replaying:
+        return Finding(
+            "Available", False, "NoWriter", f"{engine} is replaying its log before it takes writes"
+        )
     if not state.writable:
         return Finding(
             "Available", False, "WritesRefused", f"{engine} refuses writes until a standby follows it"

@@ -19,13 +19,16 @@ def agent_silent(cluster: str) -> Wait:
 
 def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
     record = rollout.record
+    if (active := rollout.snapshot.running(record.active)) and active.replaying and rollout.serving:
+        message = f"{record.active.engine} is replaying its log before it takes writes"
+        return Wait("EngineStarting", message, engine_logs(record.active.engine), patience_s=600)
     for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
         excused = but is not None and (engine == but or rollout.held_back(engine) or rollout.serves(engine))
         if not excused and not rollout.sound(engine, for_s):
             return await_engine(rollout, engine)
     if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
         return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")
-    if (active := rollout.snapshot.running(record.active)) and not active.writable:
+    if active and not active.writable:
         return Wait(
             "WritesRefused", f"{record.active.engine} has yet to count its partner", "underway status"
         )

@@ -33,6 +33,8 @@ def restart_both(site, tamper):
     site.fault("freeze", active)
     site.fault("freeze", standby)
     site.shell(active, tamper)
+    # On an earlier report of the active, a restart of the standby would leave it recorded as alone.
+    until(lambda: site.condition("subdomain", "s1", "Available")["reason"] == "EngineBusy", "the silence")
     for kind in ("kill", "heal"):
         for engine in (standby, active):
             site.fault(kind, engine)

@@ -106,7 +106,7 @@ def _shortfall(snapshot: Snapshot, latest: str, copies: dict[str, EngineState]) 
     """Why even the latest of the copies that counted has lost writes."""
     record, state = snapshot.record, copies[latest]
     if state.progress is not None and state.progress < record.stored:
-        return f"{latest} has come back with less than {record.active.engine} had stored"
+        return f"{latest} has come back with less than the active was known to have stored"
     # Such a standby may lack writes too, so neither is provably the latest.
     for member, other in copies.items():
         if member not in record.deposed and not snapshot.foreign(other) and _is_later(other, state):
