@@ -1,125 +1,111 @@
 """Random faults under load. `SOAK_SEED` repeats their kinds and lengths."""
 
 import collections
-import contextlib
 import os
 import random
 import time
 
-from tests.support.site import NEW, OPERATORS, subdomain
+from tests.support.site import NEW, subdomain
+from tests.support.status_watch import StatusWatch
+from tests.support.strikes import CLUSTER_CUTS, FAULTS, Strike, draw
 from tests.support.waiting import until
 from tests.support.witness import Witness
 from underway.availability.health.brain import FAILED_S
 
-FAULTS = {
-    ("kill", "engine"): 8,
-    ("freeze", "engine"): 5,
-    ("cut", "engine"): 5,
-    ("kill", "node"): 1,
-    ("freeze", "node"): 2,
-    ("cut", "node"): 2,
-    ("kill", "leader"): 2,
-    ("freeze", "cluster"): 1,
-}
-CLUSTER_CUTS = {("cut", "home"): 12, ("cut", "hub"): 4}
-LONGEST_S = 7
-LONGEST_CUT_S = 16
-"""A cluster that is cut off takes longer to be noticed."""
-SLOW_RECOVERY_S = 60
+SLOW_RECOVERY_S = 90
+RESEED_AFTER_S = 20
+"""Underway reseeds an engine by itself sooner than this, but only once an hour."""
 
 
-def strike(site, chance, faults):
-    """The faults together, from their start to their healing. Returns the engines that they hit."""
-    record = site.record()
-    homes = {each: site.site_of(each) for each in record["members"]}
-    nodes = {each: homes[each].node_of(f"{each}-0") for each in homes}
-    engines = chance.sample(record["members"], len(faults))
-    if chance.random() < 0.5 and record["active"]["engine"] not in engines:
-        engines[0] = record["active"]["engine"]
-    hit = set()
-    with contextlib.ExitStack() as healing:
-        for (kind, scope), engine in zip(faults, engines, strict=True):
-            if scope == "leader":
-                component = chance.choice(OPERATORS)
-                (homes[engine] if component == "agent" else site).kill_leader(component)
-                continue
-            name = {"engine": engine, "node": nodes[engine], "home": homes[engine].cluster}.get(scope, "c1")
-            healing.enter_context(site.faulty(kind, name))
-            hit |= {
-                each for each in nodes if name in (each, nodes[each], scope == "home" and homes[each].cluster)
-            }
-            longest_s = LONGEST_CUT_S if (kind, scope) in CLUSTER_CUTS else LONGEST_S
-            # The length is the fault's own, drawn so that what follows meets every stage of a failover.
-            ends = time.monotonic() + chance.uniform(0, longest_s) * ((kind, scope) != ("kill", "engine"))
-            until(lambda ends=ends: time.monotonic() >= ends, "the fault to run its course")
-    return hit
+class OnCall:
+    """The person who does what status asks for after one strike."""
 
+    def __init__(self, site, name, tampered=False):
+        self._site, self._name, self._tampered = site, name, tampered
+        self._began = time.monotonic()
+        self._diagnosed = False
+        self.did = []
+        self.restarts = set()
+        """Those that the brain had on record meanwhile. A retry clears that record."""
 
-def draw(chance, kinds):
-    """One fault, or now and then a second on top of it."""
-    (first,) = chance.choices(list(kinds), list(kinds.values()))
-    second = chance.choice(["kill", "freeze", "cut"]), "engine"
-    return [first, second] if first[1] != "node" and chance.random() < 0.3 else [first]
+    def recover(self, witness):
+        until(lambda: self._look() and self._well(witness), "service to return", timeout_s=240)
+        self._look()
+        # Over hundreds of faults the copies would fill the volumes.
+        for engine in self._site.record(self._name)["members"]:
+            self._site.site_of(engine).shell(engine, "rm -rf set-aside*", check=False)
 
-
-def restarts(site):
-    return {(each["engine"], each["at"]) for each in site.status().get("restarts", [])}
-
-
-def may_look_failed(faults, seconds):
-    """The brain restarts what stays silent, and a boot or a new leader adds to the silence of a fault."""
-    return ("kill", "node") in faults or seconds > FAILED_S / 2
-
-
-def recover(site, witness):
-    """Returns the restarts that the brain had on record meanwhile. A retry clears that record."""
-    began, seen, diagnosed = time.monotonic(), set(), False
-
-    def diagnose_once_if_slow():
-        nonlocal diagnosed
-        if not diagnosed and time.monotonic() - began > SLOW_RECOVERY_S:
-            diagnosed = True
-            print(f"no recovery within {SLOW_RECOVERY_S} s:")
-            site.diagnose()
-
-    def disabled_or_well():
-        diagnose_once_if_slow()
-        seen.update(restarts(site))
-        for each in (each for part in (site, *site.members.values()) for each in part.list("engines")):
-            if each["status"].get("phase") == "Disabled":
-                site.underway("retry", each["metadata"]["name"], check=False)
+    def _well(self, witness):
         try:
-            site.until_well(timeout_s=15)
+            self._site.until_well(self._name, timeout_s=5)
         except AssertionError:
             return False
         now = time.monotonic()
         return until(lambda: witness.since(now, "router", confirmed=True), "a confirmed write")
 
-    until(disabled_or_well, "service to return", timeout_s=240)
-    diagnose_once_if_slow()
-    return seen | restarts(site)
+    def _look(self):
+        site, waited_s = self._site, time.monotonic() - self._began
+        if waited_s > SLOW_RECOVERY_S and not self._diagnosed:
+            self._diagnosed = True
+            print(f"no recovery within {SLOW_RECOVERY_S} s:")
+            site.diagnose()
+        status = site.status(self._name)
+        self.restarts |= {(each["engine"], each["at"]) for each in status.get("restarts", [])}
+        for each in (each for part in (site, *site.members.values()) for each in part.list("engines")):
+            if each["status"].get("phase") == "Disabled":
+                self._do("retry", each["metadata"]["name"])
+        waiting = status.get("waiting", {})
+        if waiting.get("reason") == "ChoiceNeeded":
+            self._choose(waiting)
+        elif (
+            waiting.get("reason") == "KeepsExiting" and waited_s > RESEED_AFTER_S and "reseed" not in self.did
+        ):
+            engine = waiting["message"].split()[0]
+            states = {each["name"]: each["state"] for each in status["engines"]}
+            if engine != status["record"]["active"]["engine"] and states[engine] == "Down":
+                self._do("reseed", engine)
+        return True
+
+    def _choose(self, waiting):
+        message = waiting["message"]
+        assert self._tampered or "had stored" not in message, f"a healthy volume has lost writes: {message}"
+        # An engine that is merely away is waited for.
+        if "cannot be read" not in message or "keeps exiting" in message:
+            self._do(*waiting["next"].split()[1:], "--accept-loss")
+
+    def _do(self, command, *argv):
+        if self._site.underway(command, *argv, check=False).returncode == 0:
+            self.did.append(command)
 
 
-def soak(site, faults, **settings):
+def soak(site, faults, kinds=FAULTS, name="s1", **settings):
     seed = int(os.environ.get("SOAK_SEED", random.randrange(10**6)))
     chance, tally = random.Random(seed), collections.Counter()
-    kinds = FAULTS | (CLUSTER_CUTS if site.members else {})
+    kinds = kinds | (CLUSTER_CUTS if site.members else {})
     print(f"\nSOAK_SEED={seed}")
-    site.deploy(subdomain(image=NEW, **settings))
-    with Witness(site) as witness:
-        known = recover(site, witness)
-        struck = 0
+    site.deploy(subdomain(name, image=NEW, **settings))
+    with Witness(site, name) as witness, StatusWatch(site, name) as status:
+        (person := OnCall(site, name)).recover(witness)
+        known, struck = person.restarts, 0
         while struck < faults:
-            before, began, drawn = site.record(), time.monotonic(), draw(chance, kinds)
-            hit = strike(site, chance, drawn)
-            excused = hit if may_look_failed(drawn, time.monotonic() - began) else set()
-            restarted = recover(site, witness) - known
-            known |= restarted
-            moves, struck = site.record()["epoch"] - before["epoch"], struck + len(drawn)
-            names = [" ".join(fault) for fault in drawn]
-            print(f"{struck:3} {names} on {sorted(hit)}: {moves} failover, {time.monotonic() - began:.0f} s")
-            assert moves <= len(hit) * (before["active"]["engine"] in hit), "a failover without a fault"
+            before, began, drawn = site.record(name), time.monotonic(), draw(chance, kinds)
+            (strike := Strike(site, name, chance)).run(drawn)
+            # The brain restarts what stays silent, and a new leader adds to the silence of a fault.
+            excused = strike.hit if time.monotonic() - began > FAILED_S / 2 else strike.harmed
+            (person := OnCall(site, name, tampered=drawn[0][0] in ("damage", "shorten"))).recover(witness)
+            restarted, known = person.restarts - known, known | person.restarts
+            moves, struck = site.record(name)["epoch"] - before["epoch"], struck + len(drawn)
+            names = [" of the ".join(fault) for fault in drawn]
+            outcome = ", ".join([f"{moves} failover", *person.did, f"{time.monotonic() - began:.0f} s"])
+            print(f"{struck:3} {names} on {sorted(strike.hit)}: {outcome}", flush=True)
+            assert moves <= len(strike.hit) * (before["active"]["engine"] in strike.hit), (
+                "a failover without a fault, or of an engine that was only busy"
+            )
             assert {engine for engine, _ in restarted} <= excused, "a restart that no fault explains"
-            tally.update(names + ["failovers"] * moves + ["restarts"] * len(restarted))
+            if lost := [write.ended for write in witness.write_off(strike.may_lose)]:
+                print(f"    both restarted, which cost {len(lost)} writes of {max(lost) - min(lost):.2f} s")
+            tally.update(names + person.did + ["failovers"] * moves + ["restarts"] * len(restarted))
+            tally.update({"green looks": status.check(witness), "writes lost as allowed": len(lost)})
+    assert tally["green looks"], "status was never seen green, so its check has shown nothing"
     confirmed = sum(write.confirmed for write in witness.writes)
-    print(f"{struck} faults with {settings}: {dict(tally)}; {confirmed:,} confirmed writes, none lost")
+    print(f"{struck} faults with {settings}: {dict(tally)}; {confirmed:,} confirmed writes kept")

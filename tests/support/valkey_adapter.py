@@ -119,7 +119,9 @@ class Ledger:
         self._key = f"witness:{name}"
 
     def stored(self):
-        bits = self._client.execute_command("GET", f"{self._key}:bits", NEVER_DECODE=True) or b""
+        # On a connection of its own, since a fault can leave an idle one dead without a sign.
+        with contextlib.closing(self._client):
+            bits = self._client.execute_command("GET", f"{self._key}:bits", NEVER_DECODE=True) or b""
         return {number for number in range(len(bits) * 8) if bits[number // 8] & (128 >> number % 8)}
 
     def connect(self, target, timeout_s):

@@ -79,6 +79,17 @@ class Witness:
         stored = self._ledger.stored()
         return [write for write in writes if write.number not in stored]
 
+    def write_off(self, window):
+        """No confirmed write may be lost, but for those within `window`. Returns the ones that are."""
+        lost = self.missing([write for write in self.writes if write.confirmed])
+        unexcused = [write for write in lost if not (window and window[0] <= write.ended <= window[1])]
+        assert not unexcused, f"{len(unexcused)} confirmed writes are lost, such as {unexcused[0]}; {window=}"
+        numbers = {write.number for write in lost}
+        for index, write in enumerate(self.writes if lost else ()):
+            if write.number in numbers:
+                self.writes[index] = replace(write, confirmed=False)
+        return lost
+
     def since(self, moment, via, confirmed=False):
         """The writes through `via` that began after `moment` and were acknowledged."""
         recent = itertools.takewhile(lambda write: write.ended > moment - 5, reversed(self.writes))

@@ -1,15 +1,22 @@
 """Random faults under load, in one cluster."""
 
+import os
 import time
 
 import pytest
 
 from tests.support.site import NEW, OPERATORS, subdomain
 from tests.support.soak import soak
+from tests.support.strikes import FAULTS, VOLUME_FAULTS
+from tests.support.volumes import DISK
 from tests.support.waiting import until
 from tests.support.witness import Witness
 
 pytestmark = pytest.mark.lab
+
+COUNT = int(os.environ.get("SOAK_FAULTS", 50))
+ON_DISKS = {"name": "soak", "storage": DISK}
+"""A sub-domain of its own, since the class of a volume cannot change."""
 
 
 def test_a_few_faults(site):
@@ -17,10 +24,18 @@ def test_a_few_faults(site):
 
 
 @pytest.mark.soak
-@pytest.mark.timeout(3600)
+@pytest.mark.timeout(300 + 72 * COUNT)
 @pytest.mark.parametrize(("engines", "durability"), [(2, "available"), (3, "strict")])
-def test_fifty_faults(site, engines, durability):
-    soak(site, 50, engines=engines, durability=durability)
+def test_many_faults(site, engines, durability):
+    soak(site, COUNT, FAULTS | VOLUME_FAULTS, engines=engines, durability=durability, **ON_DISKS)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    "fault", [*VOLUME_FAULTS, ("slow command", "active"), ("long read", "standby")], ids=lambda each: each[0]
+)
+def test_one_fault(site, fault):
+    soak(site, 1, {fault: 1}, **ON_DISKS)
 
 
 @pytest.mark.soak
