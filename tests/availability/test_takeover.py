@@ -124,3 +124,12 @@ def test_the_profile_of_a_pause_adds_up():
     assert list(filter(None, (profile.note(*each) for each in steps))) == [
         "clients were held for 20.0 ms: hold 2.0, catch up 3.0, record 10.0, release 4.0, waiting 1.0"
     ]
+
+
+@pytest.mark.parametrize(
+    ("phase", "draining"), [("Switching", True), ("Stopping", True), ("FailingOver", False)]
+)
+def test_planned_work_closes_no_session_of_an_active_that_may_still_apply_its_command(phase, draining):
+    old = sight(state(E1, guarded(E2))) if draining else DOWN
+    hold = step(record(phase=phase), old, CAUGHT_UP, routed=ADDRESSES[E1]).call
+    assert (hold.address, hold.draining) == (None, draining)

@@ -82,7 +82,7 @@ async def test_a_fence_outlasts_its_pause(pods):
     fence = Posture("fenced", followers=(standby.name,))
     fenced = await active.session.assume(fence)
 
-    # The write waits in the engine until the pause has ended by itself.
+    active.operator().client_unpause()
     with pytest.raises(ResponseError, match="NOREPLICAS"):
         active.application.set("late", "x")
     state = await active.session.state()

@@ -96,6 +96,24 @@ async def test_a_hold_closes_sessions_and_keeps_new_ones_for_the_next_engine(sta
         assert worker_pids(workdir) == pids
 
 
+@pytest.mark.parametrize("outcome", ["switched", "given up", "failed"])
+async def test_a_draining_hold_keeps_sessions_until_the_route_leads_elsewhere(start, ports, a, b, outcome):
+    async with start(route("s1", ports[0], 1, a)) as proxy:
+        session = Client(ports[0])
+        assert await session.ask() == "a"
+        await proxy.set_route(replace(route("s1", ports[0], 2, None), draining=a))
+        held = Client(ports[0]).send()
+        assert await session.ask() == "a"
+        if outcome == "failed":
+            await proxy.set_route(route("s1", ports[0], 3, None))
+            assert await session.closed()
+        await proxy.set_route(route("s1", ports[0], 4, a if outcome == "given up" else b))
+        if outcome == "given up":
+            assert [await held.answer(), await session.ask()] == ["a", "a"]
+        else:
+            assert (await held.answer(), await session.closed()) == ("b", True)
+
+
 async def test_only_a_newer_route_to_another_address_closes_sessions(start, ports, a, b):
     async with start(route("s1", ports[0], 5, a)) as proxy:
         session = Client(ports[0])

@@ -99,6 +99,8 @@ class SetRoute(_Message, frozen=True):
     """How clients must begin TLS, if at all. None leaves that as it is."""
     remote: str | None = None
     """The active, where it is in another cluster. Its address means nothing in this one."""
+    draining: bool = False
+    """A hold leaves the open sessions alone. They are closed when the route leads elsewhere."""
 
 
 class SetReaders(_Message, frozen=True):

@@ -24,10 +24,17 @@ class Route(Struct, frozen=True):
     """How clients must begin TLS, if at all: with their first byte, or by PostgreSQL's SSLRequest."""
     others: tuple[str, ...] = ()
     """For a read Service, the further engines that share its clients."""
+    draining: str | None = None
+    """During a hold, the engine whose sessions stay open."""
 
     @property
     def addresses(self) -> tuple[str, ...]:
         return (self.address, *self.others) if self.address else ()
+
+    @property
+    def keeps(self) -> tuple[str, ...]:
+        """The engines that open sessions may lead to."""
+        return (self.draining,) if self.draining else self.addresses
 
     def outdates(self, other: "Route") -> bool:
         return self.identity == other.identity and self.revision > other.revision

@@ -78,11 +78,19 @@ def _awaited(record: Record, engine: str) -> tuple[str, ...]:
     )
 
 
-def route(snapshot: Snapshot, address: str | None) -> Send | None:
+def hold_for_fence(snapshot: Snapshot) -> Send | None:
+    """It closes no session, since some clients would send again what the active may still apply.
+
+    The engine closes them itself, once it has answered all that it has applied.
+    """
+    return route(snapshot, None, draining=True)
+
+
+def route(snapshot: Snapshot, address: str | None, draining: bool = False) -> Send | None:
     """The call that sends clients to `address`, or holds them, unless that is so already."""
     if snapshot.routed == (address or Routed.HELD):
         return None
-    record = snapshot.record
+    record, port = snapshot.record, snapshot.service_port
     return Send(
-        SetRoute(snapshot.subdomain, record.identity, record.revision, snapshot.service_port, address)
+        SetRoute(snapshot.subdomain, record.identity, record.revision, port, address, draining=draining)
     )

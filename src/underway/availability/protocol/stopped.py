@@ -2,7 +2,7 @@
 
 from underway.availability.protocol.failover import TEARDOWN_S, fence_or_loss, shut
 from underway.availability.protocol.permit import leaving
-from underway.availability.protocol.postures import converge, in_posture, route
+from underway.availability.protocol.postures import converge, hold_for_fence, in_posture, route
 from underway.availability.protocol.reopening import reopen
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Step, Wait
@@ -13,7 +13,7 @@ def stopping(snapshot: Snapshot) -> Step:
     engine = record.active.engine
     if not snapshot.running(record.active):
         return fence_or_loss(snapshot)
-    if step := route(snapshot, None) or converge(snapshot, [engine]):
+    if step := hold_for_fence(snapshot) or converge(snapshot, [engine]):
         return step
     fenced = in_posture(snapshot, engine)
     assert fenced is not None

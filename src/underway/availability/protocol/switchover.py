@@ -1,7 +1,7 @@
 """The planned change of active: prepare, hold, fence, and wait for the position. `takeover` does the rest."""
 
 from underway.availability.protocol.failover import fence_or_loss
-from underway.availability.protocol.postures import converge, in_posture, route
+from underway.availability.protocol.postures import converge, hold_for_fence, in_posture
 from underway.availability.protocol.takeover import DEADLINE_S, take_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit
@@ -59,8 +59,8 @@ def switching(snapshot: Snapshot) -> Step:
     if overdue:
         return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")
     if fenced := in_posture(snapshot, old):
-        return route(snapshot, None) or Send(Await(new, fenced.position))
-    step = route(snapshot, None) or converge(snapshot, [old])
+        return hold_for_fence(snapshot) or Send(Await(new, fenced.position))
+    step = hold_for_fence(snapshot) or converge(snapshot, [old])
     assert step is not None
     return step
 

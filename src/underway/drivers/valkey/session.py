@@ -29,7 +29,8 @@ from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.reading import BARRED, READ, Reading
 from underway.web import split_address
 
-_PAUSE_MS = 10_000
+_PAUSE_MS = 30_000
+"""Open sessions wait it out, so it is as long as the routers hold a new one."""
 _NEVER_S = 2**31 - 1
 
 

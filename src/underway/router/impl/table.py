@@ -71,6 +71,8 @@ class RouteTable:
         entry = _Entry(
             subdomain, port, call.identity, call.revision, address, tls, service_port=call.service_port
         )
+        if call.draining and known:
+            entry = msgspec.structs.replace(entry, draining=known.address or known.draining)
         await self._follow(entry)
         readers = self._entries.get(names.read_service(subdomain))
         if readers and readers.identity != call.identity:

@@ -152,8 +152,12 @@ class HAProxy:
             self._listeners[route.subdomain] = previous.hand_on(route.tls)
             self._outdate(previous)
             self._reload_wanted.set()
-        elif (known.addresses, known.identity) != (route.addresses, route.identity):
+        elif (known.keeps, known.identity) != (route.keeps, route.identity):
             self._outdate(self._listeners[route.subdomain])
+        elif known.addresses != route.addresses:
+            self._listeners[route.subdomain].forget_held()
+            if self._worker:
+                self._worker.remind(self._listeners[route.subdomain])
         self._routes[route.subdomain] = route
         self._saved.remember(route)
 

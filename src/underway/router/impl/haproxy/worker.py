@@ -77,25 +77,31 @@ class Worker:
     def follows(self, listener: Listener) -> bool:
         return listener in self.listeners and listener not in self._due
 
-    def outdate(self, listener: Listener) -> None:
-        """Note that the listener's address has changed, so that its sessions here must be closed."""
+    def remind(self, listener: Listener) -> None:
+        """Note that the listener is to stop or start accepting. Its sessions stay."""
         if listener in self.listeners:
             self._due.add(listener)
+
+    def outdate(self, listener: Listener) -> None:
+        """Note that the listener's address has changed, so that its sessions here must be closed."""
+        self.remind(listener)
         if listener in self._may_have_sessions:
             self._to_close.add(listener)
 
     async def follow(self, addresses: Mapping[Listener, Sequence[str]]) -> None:
-        """Close these listeners' outdated sessions, then accept clients for those with an address."""
+        """Close these listeners' outdated sessions, then accept clients for just those with an address."""
         closing = self._to_close.intersection(addresses)
+        holding = closing | {each for each, to in addresses.items() if not to and each in self._may_accept}
         opening = {each: to for each, to in addresses.items() if to and each in self._due}
         self._may_accept.update(opening)
         self._may_have_sessions.update(opening)
         await self._command(
-            [command for listener in closing for command in _close_commands(listener)]
+            [command for listener in holding for command in _hold_commands(listener)]
+            + [command for listener in closing for command in _close_commands(listener)]
             + [command for listener, to in opening.items() for command in _open_commands(listener, to)]
         )
         self._to_close -= closing
-        self._may_accept -= closing.difference(opening)
+        self._may_accept -= holding.difference(opening)
         self._may_have_sessions -= closing.difference(opening)
         self._due.difference_update(addresses)
 
@@ -137,14 +143,17 @@ class Worker:
         self._failing_since = None
 
 
-def _close_commands(listener: Listener) -> list[str]:
+def _hold_commands(listener: Listener) -> list[str]:
     name = section(listener)
     # Disabling the server stops a client that was accepted a moment ago, and has no server yet.
     return [
         f"disable frontend {name}",
         *(f"disable server {name}/{server}" for server in server_names(listener)),
-        *(f"shutdown sessions server {name}/{server}" for server in server_names(listener)),
     ]
+
+
+def _close_commands(listener: Listener) -> list[str]:
+    return [f"shutdown sessions server {section(listener)}/{server}" for server in server_names(listener)]
 
 
 def _open_commands(listener: Listener, addresses: Sequence[str]) -> list[str]:
