@@ -182,3 +182,19 @@ async def test_a_spare_that_was_turned_away_never_settles_for_a_copy_without_a_p
         assert (await spare.state_when(lambda state: state.linked)).history == history
         await spare.session.assume(CLOSED)
         await until(lambda: not relays)
+
+
+@newest
+async def test_a_spare_stops_serving_reads_once_its_source_has_lost_the_active(pods):
+    """Only the active pings, so the spare's own link times out, and is not given back."""
+    config = {"repl-timeout": "2"}
+    active = await pods.open(config)
+    partner, spare = await pods.follower_of(active, config), await pods.closed(config)
+    await partner.session.assume(Posture("following", active.address, (spare.name,)))
+    await spare.session.assume(Posture("following", partner.address))
+    await spare.state_when(lambda state: state.linked)
+    os.kill(active.pid, signal.SIGSTOP)
+    await spare.state_when(lambda state: not state.linked)
+    await until(lambda: "NOMASTERLINK" in spare.log.read_text())
+    with pytest.raises(ResponseError, match="MASTER is down"):
+        spare.application.get("key")
