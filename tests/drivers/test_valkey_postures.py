@@ -195,6 +195,6 @@ async def test_a_spare_stops_serving_reads_once_its_source_has_lost_the_active(p
     await spare.state_when(lambda state: state.linked)
     os.kill(active.pid, signal.SIGSTOP)
     await spare.state_when(lambda state: not state.linked)
-    await until(lambda: "NOMASTERLINK" in spare.log.read_text())
+    await until(lambda: "reply to PSYNC from primary: -MASTERDOWN" in spare.log.read_text())
     with pytest.raises(ResponseError, match="MASTER is down"):
         spare.application.get("key")
