@@ -112,6 +112,7 @@ def test_a_note_says_which_name_a_column_was_given(tmp_path, name, content, sett
         (",code,rate\n0,NO,25\n1,Subtotal,25\n2,CH,8\n", {}, "line 3, column 2 .* totals"),
         (",code,rate\n0,NO,25\n1,CH,8\nTotal,x,33\n", {}, "line 4, column 1 .* totals"),
         (",code,rate\n0,NO,25\n" * 2, {}, "line 2, column 1: '0' is in a column that has no name"),
+        (",Rates\nland,2024\nNO,25\nCH,8\n", {}, "line 2: .* looks like data"),
         (",land,rate\n0,NO,25\n", RATES, "there is no column 'code'"),
         ('"a","b"\n"x",\n"x","y"\n', {"key": ("a", "b")}, 'line 2, column 2 .* merged cell.* write ""'),
         ('"a","b"\n"",""\n"x",""\n"x",""\n', {"key": ("a", "b")}, "line 4, .* duplicate key 'x', ''"),

@@ -221,7 +221,7 @@ def _heads(row: _Row, below: Sequence[_Row], delimiter: str) -> bool:
         return not row.has_numbers and all(_COMMA_NUMBER.fullmatch(",".join(each.cells)) for each in below)
     if len(row.cells) == len(below[0].cells) == 2 and not row.cells[0]:
         # One named column beside the rows' names.
-        return not row.has_numbers and below[0].has_numbers
+        return not row.has_numbers and below[0].has_amounts
     return _may_be_commented_header(row, below[0]) and (
         below[0].has_numbers or _has_a_code(below[0], below[1:])
     )
