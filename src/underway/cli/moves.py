@@ -16,7 +16,7 @@ _DONE_S = 90.0
 
 
 async def switchover(subdomain: str, /, *, to: str | None = None, options: Options = DEFAULTS) -> None:
-    """Move the active to a standby, losing nothing. Returns when the pair is in sync again.
+    """Move the active to a standby, losing nothing. Returns when writes are back and the pair is in sync.
 
     Example: `underway switchover s1`
     Example: `underway switchover s1 --to s1-e3`
@@ -84,6 +84,7 @@ async def switch_over(underway: Installation, subdomain: str, to: str | None) ->
 
 async def _outcome(underway: Installation, name: str, accepted: Accepted, paired: bool) -> Record:
     """The request is in the record, so it is carried out even if this command is not there to see it."""
+    missing = "the request has not been carried out"
     try:
         async with asyncio.timeout(_DONE_S):
             while True:
@@ -94,16 +95,25 @@ async def _outcome(underway: Installation, name: str, accepted: Accepted, paired
                     continue
                 if record.active.engine != accepted.target:
                     raise Refused(record.aborted or f"{record.active.engine} has become the active instead")
-                if _settled(subdomain, record, paired):
+                if not (missing := unsettled(subdomain, record, paired)):
                     return record
     except TimeoutError:
-        raise Unavailable(f"{name} has not settled within {_DONE_S:g} s; see `underway status`") from None
+        raise Unavailable(
+            f"{name} has not settled within {_DONE_S:g} s: {missing}; see `underway status`"
+        ) from None
 
 
-def _settled(subdomain: Subdomain, record: Record, paired: bool) -> bool:
+def unsettled(subdomain: Subdomain, record: Record, paired: bool) -> str:
+    """What is still missing after a move, if anything. An engine that is open may not take writes yet."""
     states = {engine.name: engine.state for engine in subdomain.status.engines}
-    in_sync = record.partner is not None and states.get(record.partner.engine) == "InSync"
-    return states.get(record.active.engine) == "Serving" and (in_sync or not paired)
+    available = subdomain.status.condition("Available")
+    if available and available.status != "True":
+        return available.message
+    if available is None or states.get(record.active.engine) != "Serving":
+        return f"{record.active.engine} is not open yet"
+    if paired and (record.partner is None or states.get(record.partner.engine) != "InSync"):
+        return f"{record.active.engine} takes writes, but has no partner that is in sync"
+    return ""
 
 
 def _report(subdomain: str, active: str, epoch: int, options: Options) -> None:
