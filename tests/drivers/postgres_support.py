@@ -27,16 +27,39 @@ def settings(config=None, image="postgres:17.10"):
 
 
 class Pod(Container):
-    def __init__(self, folder, name, settings, credentials=CREDENTIALS):
+    def __init__(self, folder, name, settings, credentials=CREDENTIALS, volume_mib=None, **driving):
+        """With `volume_mib`, its volume is a file system of that size, which only its processes have."""
         self.name, (self.port,) = name, free_ports(1)
         self.settings, self.credentials = settings, credentials
-        self.driver = PostgresDriver(self.port, str(folder / "state"))
+        self.driver = PostgresDriver(self.port, str(folder / "state"), **driving)
         launch = self.driver.launch(name, settings)
         on_loopback = launch.environment["POSTGRES_SETTINGS"].replace("'*'", f"'{HOST}'")
         launch = dataclasses.replace(
             launch, environment=launch.environment | {"POSTGRES_SETTINGS": on_loopback}
         )
-        self.create(folder, launch, program("postgres").parent, unprivileged("postgres")[:-1])
+        disguise = unprivileged("postgres")[:-1]
+        if volume_mib:
+            mount = f'/bin/mount -t tmpfs -o size={volume_mib}m none "$PWD" && cd "$PWD" && exec "$@"'
+            disguise = ["unshare", "--mount", "sh", "-c", mount, "sh", *disguise]
+        self.create(folder, launch, program("postgres").parent, disguise)
+
+    def kept(self):
+        return sorted(self.data.glob("set-aside*"))
+
+    def outrank(self, setting, value):
+        """As ALTER SYSTEM would."""
+        with (self.data / "pgdata/postgresql.auto.conf").open("a") as file:
+            file.write(f"{setting} = '{value}'\n")
+        self.ask("SELECT pg_reload_conf()", "operator")
+
+    def admits(self, password=None):
+        login = {"user": "app", "password": password or self.credentials["password"], "dbname": "app"}
+        with (
+            contextlib.suppress(psycopg.OperationalError),
+            psycopg.connect(host=HOST, port=self.port, **login),
+        ):
+            return True
+        return False
 
     def client(self, user="app"):
         key = {"app": "password", "operator": "operator-password", "replicator": "replication-password"}[user]
@@ -94,25 +117,42 @@ async def settled(pod):
     return await pod.state_when(lambda state: not state.replaying)
 
 
+async def switch(old, new):
+    """In the protocol's order."""
+    for pod in new, old:
+        async with asyncio.timeout(PATIENCE_S):
+            while True:
+                with contextlib.suppress(Unavailable):
+                    await pod.session.prepare()
+                    break
+    fenced = await old.become(Posture("fenced", followers=(new.name,)))
+    await new.state_when(lambda state: state.position >= fenced.position)
+    await new.become(Posture("open", followers=(old.name,), guarded=True))
+    await old.become(Posture("following", new.address))
+    await new.state_when(lambda state: state.writable)
+    return fenced
+
+
 class Pods:
     def __init__(self, folder):
         self._folder = folder
         self._made = []
 
-    def held(self, settings=settings(), name=None, credentials=CREDENTIALS):  # noqa: B008 - it is frozen
+    def held(self, settings=settings(), name=None, credentials=CREDENTIALS, **more):  # noqa: B008 - it is frozen
         number = len(self._made) + 1
-        self._made.append(Pod(self._folder / str(number), name or f"s1-e{number}", settings, credentials))
+        folder = self._folder / str(number)
+        self._made.append(Pod(folder, name or f"s1-e{number}", settings, credentials, **more))
         return self._made[-1]
 
-    async def closed(self, config=None):
-        pod = self.held(settings(config))
+    async def closed(self, config=None, **more):
+        pod = self.held(settings(config), **more)
         await pod.start()
         await pod.ready()
         return pod
 
-    async def pair(self, config=None):
+    async def pair(self, config=None, **more):
         """The active has the table `numbers`."""
-        active, standby = await asyncio.gather(self.closed(config), self.closed(config))
+        active, standby = await asyncio.gather(self.closed(config, **more), self.closed(config, **more))
         await active.become(Posture("open", followers=(standby.name,)))
         await active.session.stamp(Stamp("ours", 1))
         active.ask("CREATE TABLE numbers (number int)")

@@ -63,7 +63,8 @@ async def test_an_old_active_is_rewound_and_what_only_it_had_is_set_aside(pods):
     await until(lambda: numbers(old) == [1, 3])
 
     opened = pods.held()
-    (old.data / "set-aside").rename(opened.data / "pgdata")
+    (kept,) = old.kept()
+    kept.rename(opened.data / "pgdata")
     await opened.start()
     await opened.ready()
     await opened.become(Posture("open"))
@@ -84,7 +85,7 @@ async def test_two_engines_that_were_promoted_from_one_point_are_told_apart(pods
     await second.become(alone_with(first))
     assert (await first.follow(second)).copies_served == 1
     assert set(numbers(first)) == {2}
-    assert (first.data / "set-aside/PG_VERSION").exists()
+    assert [(each / "PG_VERSION").exists() for each in first.kept()] == [True]
 
 
 @pytest.mark.soak
@@ -110,7 +111,7 @@ async def test_wal_is_kept_for_a_standby_that_is_away_up_to_a_cap(pods):
     assert kept <= 48 * 2**20
     await until(lambda: len(numbers(standby)) == 32)
     assert (await active.session.vitals()).warnings == ()
-    assert not (standby.data / "set-aside").exists()
+    assert not standby.kept()
 
 
 @pytest.mark.soak
@@ -180,8 +181,7 @@ async def test_a_commit_that_waited_for_the_guard_needs_no_timer_to_return(pods)
     active, standby = await pods.pair()
     for pod in active, standby:
         for timer in "wal_receiver_status_interval", "wal_receiver_timeout", "wal_sender_timeout":
-            pod.ask(f"ALTER SYSTEM SET {timer} = '1h'", "operator")
-            pod.ask("SELECT pg_reload_conf()", "operator")
+            pod.outrank(timer, "1h")
             await until(lambda pod=pod, timer=timer: pod.ask(f"SHOW {timer}", "operator") == ["1h"])
     await active.become(Posture("open", followers=(standby.name,), guarded=True, barred=True))
     commit = asyncio.create_task(asyncio.to_thread(active.client().execute, "INSERT INTO numbers VALUES (1)"))

@@ -11,6 +11,8 @@ import time
 
 import psycopg
 
+from tests.support.waiting import until
+
 NAME = "postgres"
 IMAGES = {"old": "postgres:17.9", "new": "postgres:17.10"}
 SERVER = "postgres"
@@ -189,6 +191,25 @@ def stall(site, engine, seconds):
     timer.daemon = True
     timer.start()
     return resume
+
+
+def block_replay(site, standby):
+    """Returns a reader of rows that the active has since removed. No router can close its connection."""
+    client, reader = site.client(), site.direct(standby)
+    client.set("report", value := secrets.token_hex(4))
+    replayed = "SELECT to_regclass('entries') IS NOT NULL"
+    until(lambda: reader.column(replayed)[0] and reader.get("report") == value, "the standby to have the row")
+    reader.query("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    reader.size()
+    operator = site.direct(standby, operator=True)
+
+    def blocked():
+        client.set("report", "changed")
+        client.query("VACUUM entries")
+        return operator.column("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'RecoveryConflictSnapshot'")
+
+    until(blocked, "replay to wait for the reader")
+    return reader
 
 
 def wipe(site, engine):

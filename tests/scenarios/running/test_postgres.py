@@ -1,11 +1,13 @@
 """What is particular to PostgreSQL, and a short form of the rest. `--driver postgres` runs all of that."""
 
+import contextlib
 import json
 import time
 
 import pytest
 
 from tests.support.monitoring import scrape_masters, until_exported
+from tests.support.postgres_adapter import block_replay
 from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness
@@ -43,7 +45,21 @@ def test_a_crashed_active_is_replaced_and_rewound(site):
         site.until_well()
     assert site.pair() == (new, old)
     assert "pg_rewind: Done!" in site.kubectl("logs", f"{old}-0").stdout
-    assert site.shell(old, "cat set-aside/PG_VERSION") == "17\n"
+    assert site.shell(old, "cat $(ls -d set-aside-* | tail -1)/PG_VERSION") == "17\n"
+
+
+def test_a_reader_that_blocks_replay_stops_neither_a_switchover_nor_a_failover(site):
+    site.deploy(subdomain(image=NEW, config={"max_standby_streaming_delay": "-1"}))
+    first, second = site.pair()
+    with contextlib.closing(block_replay(site, second)):
+        site.underway("switchover", "s1")
+        assert site.direct(second).column("SELECT pg_is_in_recovery()") == [False]
+        assert site.client().set("after", "the switchover")
+    with contextlib.closing(block_replay(site, first)):
+        site.fault("kill", second)
+        until(lambda: site.record()["active"]["engine"] == first, "the failover")
+        site.until_well()
+    assert [site.client().get(key) for key in ("report", "after")] == ["changed", "the switchover"]
 
 
 @pytest.mark.soak

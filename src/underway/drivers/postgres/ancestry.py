@@ -33,7 +33,7 @@ def last_in_common(own: Sequence[Span], source: Sequence[Span]) -> Span | None:
 
 def way_back(own: Reading, source: Reading, ahead: bool, same_bytes: bool | None) -> Way:
     """`ahead` is by the timelines. `same_bytes` is None where one of the two no longer has them."""
-    if source.stamp is None or own.engine not in source.told.posture.followers:
+    if source.stamp is None or source.told.stale or own.engine not in source.told.posture.followers:
         return "wait"
     if own.stamp is None:
         return "copy"

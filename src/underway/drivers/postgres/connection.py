@@ -23,7 +23,7 @@ _OPTIONS = (
     "-c synchronous_commit=local -c statement_timeout=0 -c lock_timeout=0 -c transaction_timeout=0"
     " -c idle_session_timeout=0 -c default_transaction_read_only=off -c log_statement=none"
     " -c default_transaction_isolation=read\\ committed -c search_path=pg_catalog -c jit=off"
-    " -c standard_conforming_strings=on -c client_encoding=UTF8"
+    " -c standard_conforming_strings=on -c client_encoding=UTF8 -c exit_on_error=off"
 )
 _BETWEEN_RUNS = ("Connection refused", "the database system is", "closed the connection", "reset by peer")
 
@@ -41,6 +41,8 @@ class Door:
     host: str
     port: int
     password: str = field(repr=False)
+    user: str = OPERATOR_USER
+    database: str = "postgres"
 
 
 class Line:
@@ -56,12 +58,12 @@ class Line:
                 connection = await psycopg.AsyncConnection.connect(
                     hostaddr=door.host,
                     port=door.port,
-                    user=OPERATOR_USER,
+                    user=door.user,
                     password=door.password,
-                    dbname="postgres",
+                    dbname=door.database,
                     application_name="underway",
                     replication="database" if replication else "off",
-                    options=_OPTIONS,
+                    options=_OPTIONS if door.user == OPERATOR_USER else "",
                     sslmode="disable",
                     gssencmode="disable",
                     autocommit=True,
@@ -112,6 +114,12 @@ class Line:
     async def run_openly(self, script: str) -> None:
         """As `run`, with two processes less. The script shows in their list, so it may hold no secret."""
         await self.query("COPY (SELECT WHERE false) TO PROGRAM {}", f"set -e\n{script}")
+
+    def verifier(self, user: str, password: str) -> str:
+        """What the server stores of a password, so that the password itself need not go there."""
+        return self._connection.pgconn.encrypt_password(
+            password.encode(), user.encode(), b"scram-sha-256"
+        ).decode()
 
     async def ended(self) -> None:
         """For a line on which nothing is asked: the server speaks only to say that it is going."""

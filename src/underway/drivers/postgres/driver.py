@@ -17,7 +17,9 @@ class PostgresDriver:
     follows_earlier_formats = False
     tls_start: Final = "postgres"
 
-    def __init__(self, port: int = 5432, state_path: str = STATE_PATH) -> None:
+    def __init__(self, port: int = 5432, state_path: str = STATE_PATH, stale_after_s: float = 30.0) -> None:
+        """`stale_after_s` is how long a standby serves readers without its source."""
+        self._stale_after_s = stale_after_s
         self._port = port
         self._state_path = state_path
 
@@ -55,4 +57,4 @@ class PostgresDriver:
         except BaseException:
             await server.close()
             raise
-        return PostgresSession(server)
+        return PostgresSession(server, self._stale_after_s)

@@ -33,10 +33,9 @@ def major_version(image: str) -> int | None:
     return int(found[2]) if found else None
 
 
-def script(name: str) -> str:
-    """With the functions that all of them share."""
+def script(*names: str) -> str:
     folder = package_files("underway.drivers.postgres")
-    lines = f"{(folder / 'volume.sh').read_text()}{(folder / name).read_text() if name else ''}".splitlines()
+    lines = "".join((folder / name).read_text() for name in names).splitlines()
     # A change of a comment must not look like a change of the pod, which would ask for a restart.
     return "".join(f"{line}\n" for line in lines if line and not line.lstrip().startswith("#"))
 
@@ -48,7 +47,7 @@ def launch(engine: str, port: int, run: str, settings: EngineSettings) -> Launch
     return Launch(
         command='sh -c "$POSTGRES_START"',
         environment={
-            "POSTGRES_START": script("start.sh"),
+            "POSTGRES_START": script("volume.sh", "start.sh"),
             "POSTGRES_STOP_COPY": STOP_COPY,
             "POSTGRES_RUN": run,
             "POSTGRES_MAJOR": str(major_version(settings.image)),
@@ -68,5 +67,5 @@ def launch(engine: str, port: int, run: str, settings: EngineSettings) -> Launch
         data_path="/var/lib/postgresql/data",
         # Its files change in place, so that is done when it is stopped to be rewound or replaced.
         set_aside=":",
-        erase=f"{script('')}erase",
+        erase=f"{script('volume.sh')}erase",
     )

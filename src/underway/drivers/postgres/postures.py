@@ -28,6 +28,10 @@ class Told(msgspec.Struct, frozen=True, omit_defaults=True):
     """Its WAL is known to be a part of its source's, so it may stream."""
     arming: bool = False
     """Commits are told to wait, but are not yet seen to."""
+    draining: bool = False
+    """It is about to be fenced, and lets no new transaction write."""
+    stale: bool = False
+    """It has been without its source for too long to be read from."""
 
     @property
     def slots(self) -> dict[str, str]:
@@ -66,11 +70,13 @@ def files(engine: str, told: Told) -> Files:
             "primary_slot_name": slot_of(engine),
             "wal_retrieve_retry_interval": "200ms" if source else "30s",
         }
+        # A client then sees what it would of the shutdown: one error, and a closed connection.
+        | ({"default_transaction_read_only": "on", "exit_on_error": "on"} if told.draining else {})
     )
     admitted = [("postgres", OPERATOR_USER)]
-    if posture.mode != "closed":
+    if posture.mode != "closed" and not told.stale:
         admitted.append(("postgres,replication", REPLICATION_USER))
-    if posture.mode == "open" or source:
+    if posture.mode == "open" or (source and not told.stale):
         admitted.append((DATABASE, APPLICATION_USER))
     hba = "".join(f"host {databases} {user} all scram-sha-256\n" for databases, user in admitted)
     digest = hashlib.sha256(settings.encode()).hexdigest()[:16]

@@ -3,7 +3,7 @@
 import msgspec
 
 from underway.drivers.postgres.connection import Line
-from underway.drivers.postgres.postures import SLOT_PREFIX, Told
+from underway.drivers.postgres.postures import APPLICATION_USER, SLOT_PREFIX, Told
 from underway.drivers.state import EngineState, Posture, Stamp
 
 _WAL_PAGE = 8192
@@ -23,12 +23,21 @@ SELECT json_build_object(
   'replayed', coalesce(pg_last_wal_replay_lsn() - '0/0', 0),
   'stamp', (SELECT to_json(stamp) FROM underway.stamp LIMIT 1),
   'linked', (SELECT coalesce(bool_or(status = 'streaming'), false) FROM pg_stat_get_wal_receiver()),
+  'source_end', (SELECT latest_end_lsn - '0/0' FROM pg_stat_get_wal_receiver()),
+  'archiving', current_setting('archive_mode') = 'on',
   'slots', (SELECT coalesce(json_object_agg(slot_name, wal_status IS NOT DISTINCT FROM 'lost'), '{{}}')
             FROM pg_get_replication_slots() WHERE starts_with(slot_name, {})),
   'receiving', coalesce(bool_or(backend_type = 'walreceiver'), false),
   'replay_paused', coalesce(bool_or(wait_event = 'RecoveryPause'), false),
   'replay_idle', coalesce(bool_or(wait_event = 'RecoveryRetrieveRetryInterval'), false),
-  'streaming', coalesce(json_agg(application_name) FILTER (WHERE sender.state = 'streaming'), '[]'),
+  'replay_awaits_wal', coalesce(bool_or(wait_event = 'RecoveryWalStream'), false),
+  'replay_blocked', coalesce(bool_or(backend_type = 'startup' AND (
+    wait_event_type IN ('Lock', 'BufferPin') OR starts_with(wait_event, 'RecoveryConflict'))), false),
+  'readers', coalesce(bool_or(usesysid = to_regrole({})), false),
+  'recent_clients', coalesce(bool_or(usesysid = to_regrole({}) AND application_name <> 'underway'
+    AND state_change > now() - interval '1 s'), false),
+  'streaming', coalesce(json_object_agg(pid, application_name)
+    FILTER (WHERE sender.state = 'streaming'), '{{}}'),
   'counted', coalesce(json_agg(application_name) FILTER (WHERE sync_priority > 0), '[]')
 )::text
 FROM pg_stat_get_activity(NULL) LEFT JOIN pg_stat_get_wal_senders() AS sender USING (pid)
@@ -52,22 +61,40 @@ class Reading(msgspec.Struct, kw_only=True):
     replayed: int
     stamp: Stamp | None
     linked: bool
+    source_end: int | None
+    """Where its source has last said that its WAL ends."""
+    archiving: bool
+    """It archives its WAL whenever it is the active, and only then."""
     slots: dict[str, bool]
     """Whether each has lost its WAL."""
     receiving: bool
     """It has a process that may yet acknowledge WAL."""
     replay_paused: bool
     replay_idle: bool
-    streaming: list[str]
+    """It has replayed all that it has, and no WAL is on its way."""
+    replay_awaits_wal: bool
+    replay_blocked: bool
+    """By a reader."""
+    readers: bool
+    recent_clients: bool
+    """An application has said something within the last second."""
+    streaming: dict[int, str]
+    """The standbys that it sends WAL to, by their senders' processes."""
     counted: list[str]
     """The standbys that can release a commit."""
     system: str = ""
     timeline: int = 0
     position: int = 0
 
+    @property
+    def backlog(self) -> int:
+        """The WAL that it has, and has yet to replay."""
+        caught_up = not self.in_recovery or self.replay_idle or self.replay_awaits_wal
+        return 0 if caught_up else self.position - self.replayed
+
 
 async def read(line: Line, run: str) -> Reading:
-    ((text,),) = await line.query(_QUERY, run, run, run, SLOT_PREFIX)
+    ((text,),) = await line.query(_QUERY, run, run, run, SLOT_PREFIX, APPLICATION_USER, APPLICATION_USER)
     reading = msgspec.json.decode(text, type=Reading)
     # Last, so that the position is from after the posture took effect.
     ((reading.system, reading.timeline, position, _),) = await line.query("IDENTIFY_SYSTEM")
@@ -110,11 +137,12 @@ def state_of(reading: Reading, copies: int, stored: int) -> EngineState:
         blank=reading.stamp is None,
         linked=reading.linked and reading.told.joined,
         copying=reading.copy is not None and reading.copy.startswith(("running", "done")),
-        followed=not reading.in_recovery and any(each in posture.followers for each in reading.streaming),
+        followed=not reading.in_recovery
+        and any(each in posture.followers for each in reading.streaming.values()),
         copies_served=copies,
         progress=progress(reading),
         stored=stored,
-        replaying=posture.mode == "closed" and not reading.replay_idle,
+        replaying=posture.mode in ("closed", "open") and reading.in_recovery and not reading.replay_idle,
     )
 
 
@@ -127,4 +155,4 @@ def _posture(reading: Reading) -> Posture:
     if told.mode != "open":
         return told
     followers = tuple(sorted({*told.followers, *reading.counted}))
-    return msgspec.structs.replace(told, followers=followers)
+    return msgspec.structs.replace(told, followers=followers, barred=told.barred or reading.told.draining)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import logging
 import shlex
 import time
@@ -16,7 +15,6 @@ from underway.drivers.postgres.launch import script
 from underway.drivers.postgres.postures import conninfo
 from underway.drivers.postgres.reading import Reading, read
 from underway.drivers.postgres.server import Server
-from underway.web import split_address
 
 _LOOK_EVERY_S = 0.5
 _AFTER_FAILURE_S = 5.0
@@ -82,8 +80,7 @@ class Rejoin:
         return task.result() if (then.digest, then.replayed) == (own.digest, own.replayed) else "wait"
 
     async def _look(self, own: Reading) -> Way:
-        host, port = split_address(own.told.posture.source or "")
-        door = dataclasses.replace(self._server.door, host=host, port=port)
+        door = self._server.door_of(own.told.posture.source or "")
         with contextlib.suppress(Unavailable, Refused):
             async with (
                 await Line.open(door, replication=True) as source_line,
@@ -100,7 +97,7 @@ class Rejoin:
         # In a session of its own, so that it outlasts this connection.
         await self._server.line.run(
             f"cd ..\nway={way} blank={'' if own.stamp else 1} source={shlex.quote(patient)}"
-            f" setsid sh -c {shlex.quote(script('copy.sh'))} </dev/null >&2 &\n"
+            f" setsid sh -c {shlex.quote(script('volume.sh', 'copy.sh'))} </dev/null >&2 &\n"
             f"echo running {way} $! >{self._server.run}/copy"
         )
 

@@ -6,16 +6,19 @@ and goes on only while the token is its own: a deposed agent cannot come back in
 
 import asyncio
 import contextlib
+import dataclasses
 import secrets
 import shlex
 import time
+from collections.abc import AsyncIterator, Iterable
 
 from underway.core import Unavailable
 from underway.drivers.interface import Access
 from underway.drivers.postgres.connection import Door, Line, NotAccepting
-from underway.drivers.postgres.launch import STOP_COPY
+from underway.drivers.postgres.launch import STOP_COPY, script
 from underway.drivers.postgres.postures import Files, Told, files
 from underway.drivers.postgres.reading import Reading, read
+from underway.web import split_address
 
 _RESTART_S = 3.0
 _RELOAD_S = 1.0
@@ -24,6 +27,7 @@ _ASK_POD_EVERY_S = 1.0
 _STUCK_LOOKS = 8
 _UNANSWERED_ASKS = 3
 _LIFELINE_AFTER_S = 0.5
+_WATCH_SHUTDOWN = script("shutdown.sh")
 
 
 class Server:
@@ -46,6 +50,18 @@ class Server:
         if self._line is None:
             raise Unavailable("the engine is starting")
         return self._line
+
+    def door_of(self, address: str) -> Door:
+        """Of another engine of the sub-domain."""
+        host, port = split_address(address)
+        return dataclasses.replace(self.door, host=host, port=port)
+
+    @contextlib.asynccontextmanager
+    async def side_line(self) -> AsyncIterator[Line]:
+        """For a change that must not hold up the probes. A later session ends it, as it does the main one."""
+        async with await Line.open(self.door, replication=True) as line:
+            self._require_ours(await read(line, self.run))
+            yield line
 
     async def claim(self) -> None:
         claim = f"printf %s {self._token} >{self.run}/session"
@@ -90,21 +106,29 @@ class Server:
             await asyncio.sleep(_POLL_S)
         return reading
 
-    async def restart(self, plan: str, told: Told, then: Told | None = None) -> None:
-        """A fast shutdown. It comes back as `then` if the plan has worked, and otherwise as `told`."""
-        script = self._write(files(self.engine, told))
-        script += self._write(files(self.engine, then), ".next") if then else ""
-        script += f"""\
+    async def restart(
+        self, plan: str, told: Told, then: Told | None = None, senders: Iterable[int] = ()
+    ) -> None:
+        """A fast shutdown. It comes back as `then` if the plan has worked, and otherwise as `told`.
+
+        `senders` are the processes that send WAL to its followers, which the shutdown waits for.
+        """
+        steps = self._write(files(self.engine, told))
+        steps += self._write(files(self.engine, then), ".next") if then else ""
+        steps += f"""\
 echo {shlex.quote(plan)} >{self.run}/plan
 read -r server <postmaster.pid
+ours='{" ".join(map(str, senders))}'
+trap '' TERM
 kill -INT "$server"
+({_WATCH_SHUTDOWN}) </dev/null >/dev/null 2>&1 &
 """
         line = self.line
         self._connected.clear()
         try:
             # The shutdown ends this very call.
             with contextlib.suppress(Unavailable):
-                await line.run_openly(script)
+                await line.run_openly(steps)
         finally:
             await self.close()
 
@@ -143,11 +167,17 @@ kill -INT "$server"
     async def _resume(self) -> Reading:
         line = self._line = await Line.open(self.door, replication=True)
         reading = await read(line, self.run)
-        if (reading.incarnation, reading.session) != (self.incarnation, self._token):
+        try:
+            self._require_ours(reading)
+        except Unavailable:
             await self.close()
-            raise Unavailable("the engine has restarted, or has another operator")
+            raise
         self._unanswered = 0
         return reading
+
+    def _require_ours(self, reading: Reading) -> None:
+        if (reading.incarnation, reading.session) != (self.incarnation, self._token):
+            raise Unavailable("the engine has restarted, or has another operator")
 
     async def _require_on_its_way(self, error: NotAccepting) -> None:
         try:
@@ -179,9 +209,13 @@ kill -INT "$server"
             output = await self._shell(
                 f"[ -e {self.run}/plan ] || [ -e {self._state_path}/pid ] || exit\n"
                 f"{first}cat {self.run}/incarnation || exit\n"
-                f"for title in $(grep -ls '^postgres: {self.engine}: startup' /proc/[0-9]*/cmdline); do\n"
-                "  grep -qs '^State:.S' ${title%cmdline}status && echo ' asleep'\n"
-                "done; true"
+                f"server=$(cat {self._state_path}/pid 2>/dev/null) asleep=\n"
+                'for status in $(grep -ls "^PPid:.$server\\$" /proc/[0-9]*/status); do\n'
+                "  title=${status%status}cmdline\n"
+                # Recovery also sleeps while WAL comes slowly.
+                "  grep -qs ': walreceiver.*streaming' $title && exit 0\n"
+                "  grep -qs ': startup' $title && grep -qs '^State:.S' $status && asleep=' asleep'\n"
+                'done; printf %s "$asleep"'
             )
         except Unavailable:
             raise Unavailable(str(error)) from None

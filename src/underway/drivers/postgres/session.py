@@ -14,13 +14,19 @@ from msgspec.structs import replace
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
 from underway.drivers.interface import Login
+from underway.drivers.postgres.archiving import end_stuck_command, require_unarchived_wal, take_over_archiving
 from underway.drivers.postgres.connection import Declined, Line
+from underway.drivers.postgres.draining import drain
+from underway.drivers.postgres.login import LoginKeeper
 from underway.drivers.postgres.postures import Told
 from underway.drivers.postgres.reading import Reading, state_of, stored
 from underway.drivers.postgres.rejoin import Rejoin
+from underway.drivers.postgres.replay import Replay
+from underway.drivers.postgres.room import Room
 from underway.drivers.postgres.server import Server
 from underway.drivers.postgres.settings import live, rendered
 from underway.drivers.postgres.slots import match_slots
+from underway.drivers.postgres.staleness import Staleness
 from underway.drivers.postgres.vitals import vitals_of
 from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 
@@ -30,13 +36,19 @@ _POLL_S = 0.002
 _DETACH_S = 0.1
 _COUNTED_S = 0.1
 _CHECKPOINT_S = 600.0
-_MOST_REPLAY_LAG = 16 * 2**20
+_LAST_REPLAY_S = 0.25
+"""What replay may add to a switchover's pause."""
 
 
 class PostgresSession:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, stale_after_s: float) -> None:
         self._server = server
         self._rejoin = Rejoin(server)
+        self._replay = Replay()
+        self._staleness = Staleness(server, stale_after_s)
+        self._login = LoginKeeper(server)
+        self._room = Room(server)
+        self._archiving: asyncio.Task[None] | None = None
         self._checkpoint: asyncio.Task[None] | None = None
         self._promoting = False
         self._stored = 0
@@ -45,13 +57,20 @@ class PostgresSession:
         """It also moves along what the posture needs."""
         reading = await self._server.read()
         if reading:
+            await self._unblock_replay(reading)
             reading = await self._detached(reading)
             await self._keep_slots(reading)
             # A server that cannot do it is not down for that, and its log has the error.
             with contextlib.suppress(Declined):
                 if await self._rejoin.advance(reading):
                     reading = await self._server.read()
-        return self._state(reading)
+                else:
+                    await self._staleness.bound(reading)
+        if reading:
+            await self._room.measure_if_due()
+        if (state := self._state(reading)).steady:
+            self._login.check_if_due(state.writable)
+        return state
 
     async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         if (present := await self._server.read()) is None:
@@ -64,11 +83,16 @@ class PostgresSession:
         # An engine is fenced only until its partner has all of its WAL.
         joined = present.told.joined if posture.source == was.source else was.mode == "fenced"
         told = Told(posture, tuple(awaited), joined and present.in_recovery and posture.source is not None)
+        told = replace(told, stale=present.told.stale and posture.source == was.source)
         if posture.mode == "open":
+            self._take_over_archiving(present)
             return self._state(await self._open(present, told))
         self._promoting = False
         if was.mode == "open" or not present.in_recovery:
-            await self._server.restart("standby", told)
+            if posture.mode == "fenced" and self._state(present).writable:
+                await drain(self._server, present)
+            senders = [pid for pid, engine in present.streaming.items() if engine in posture.followers]
+            await self._server.restart("standby", told, senders=senders)
             return self._state(await self._server.restarted())
         if told != present.told:
             await self._server.tell(told)
@@ -78,8 +102,9 @@ class PostgresSession:
         if (reading := await self._server.read()) is None:
             raise Unavailable("the engine is starting")
         if reading.in_recovery:
-            if reading.replay_paused or reading.position - reading.replayed > _MOST_REPLAY_LAG:
-                raise Unavailable(f"{reading.engine} has yet to replay the WAL that it has")
+            await self._catch_up(reading)
+            if reading.archiving and (source := reading.told.posture.source):
+                await require_unarchived_wal(self._server.line, reading, self._server.door_of(source))
             return
         if self._checkpoint is None or self._checkpoint.done():
             self._checkpoint = asyncio.create_task(self._write_checkpoint())
@@ -103,10 +128,12 @@ class PostgresSession:
                 f"config.{name}: PostgreSQL {'refuses this value' if known else 'has no such setting'}"
             )
         await line.run(f"cp {file}.conf {file}.good")
-        await line.query("SELECT pg_reload_conf()")
+        ((archived_by, _),) = await line.query("SELECT current_setting('archive_command'), pg_reload_conf()")
+        if archived_by != wanted.get("archive_command", ""):
+            await end_stuck_command(line)
 
     async def keep_login(self, login: Login) -> None:
-        """The engine takes the login when it starts."""
+        self._login.keep(login)
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         await self._server.line.query(
@@ -126,9 +153,33 @@ class PostgresSession:
 
     async def close(self) -> None:
         self._rejoin.forget()
-        if self._checkpoint:
-            self._checkpoint.cancel()
+        self._login.stop()
+        for task in filter(None, (self._checkpoint, self._archiving)):
+            task.cancel()
         await self._server.close()
+
+    async def _catch_up(self, reading: Reading) -> None:
+        """Return once a standby has been seen to replay all that it had within a moment."""
+        self._replay.expect_switchover()
+        deadline = time.monotonic() + _STEP_S
+        while True:
+            mark, began = reading.position, time.monotonic()
+            while reading.backlog and reading.replayed < mark:
+                if reading.replay_paused or time.monotonic() >= deadline:
+                    raise Unavailable(f"{reading.engine} has yet to replay the WAL that it has")
+                reading = await self._next_reading()
+            if time.monotonic() - began <= _LAST_REPLAY_S:
+                return
+
+    async def _unblock_replay(self, reading: Reading) -> None:
+        with contextlib.suppress(Declined):
+            await self._replay.unblock(self._server.line, reading)
+
+    def _take_over_archiving(self, reading: Reading) -> None:
+        """Only in a switchover is an engine opened while it still has a source."""
+        if reading.archiving and (source := reading.told.posture.source):
+            doors = self._server.door, self._server.door_of(source)
+            self._archiving = asyncio.create_task(take_over_archiving(reading.engine, *doors))
 
     async def _detached(self, reading: Reading) -> Reading:
         """A standby that has no source must no longer acknowledge WAL. If it hangs, only a restart helps."""
@@ -201,7 +252,9 @@ class PostgresSession:
     async def _release_commits(self, reading: Reading) -> None:
         """Those that wait return at the standby's next word. With no new WAL, that takes up to a second."""
         followers, deadline = set(reading.told.posture.followers), time.monotonic() + _COUNTED_S
-        while followers & set(reading.streaming) - set(reading.counted) and time.monotonic() < deadline:
+        while (
+            followers & set(reading.streaming.values()) - set(reading.counted) and time.monotonic() < deadline
+        ):
             reading = await self._next_reading()
         if reading.counted:
             # In no transaction, so that it does not wait for the standby itself.
@@ -223,12 +276,14 @@ class PostgresSession:
         await asyncio.sleep(_POLL_S)
         reading = await self._server.read()
         assert reading is not None
+        await self._unblock_replay(reading)
         return reading
 
     def _state(self, reading: Reading | None) -> EngineState:
         if reading:
             self._stored = stored(reading, self._stored)
-            return state_of(reading, self._rejoin.copies, self._stored)
+            state = state_of(reading, self._rejoin.copies, self._stored)
+            return replace(state, obstacle=self._room.obstacle or self._login.obstacle)
         return EngineState(
             incarnation=self._server.incarnation,
             posture=CLOSED,

@@ -34,6 +34,8 @@ FIXED = {
 }
 
 RESERVED = frozenset(FIXED) | {
+    "allow_alter_system",
+    "archive_cleanup_command",
     "cluster_name",
     "config_file",
     "data_directory",
@@ -47,6 +49,7 @@ RESERVED = frozenset(FIXED) | {
     "port",
     "primary_conninfo",
     "primary_slot_name",
+    "recovery_end_command",
     "recovery_min_apply_delay",
     "recovery_target",
     "recovery_target_lsn",
@@ -89,6 +92,8 @@ def live(settings: EngineSettings) -> dict[str, str]:
     """The WAL's share of the volume grows with it, so it is among those that need no restart."""
     volume_mib = int(amount(settings.storage.size)) >> 20
     defaults = {
+        # It would outrank the values, on one engine.
+        "allow_alter_system": "off",
         "max_slot_wal_keep_size": f"{volume_mib // 4}MB",
         "max_wal_size": f"{max(32, min(4096, volume_mib // 8))}MB",
         "wal_keep_size": f"{min(256, volume_mib // 16)}MB",

@@ -11,7 +11,7 @@ if [ -e "$run/plan" ] && [ -e pgdata ]; then
   rm "$run/plan"
 else
   [ ! -e "$run/copy" ] || sh -c "$POSTGRES_STOP_COPY"
-  rm -rf "$run" pgdata.new
+  rm -rf "$run" pgdata.new setting-aside
   mkdir -p "$run"
   read -r incarnation </proc/sys/kernel/random/uuid
   printf "%s\nunderway.incarnation = '%s'\n" "$POSTGRES_SETTINGS" "$incarnation" >"$run/postgresql.conf"
@@ -50,6 +50,14 @@ passwords() {
     app "$APPLICATION_PASSWORD" operator "$OPERATOR_PASSWORD" replicator "$PGPASSWORD"
 }
 
+# The agent keeps the applications' password, but cannot come in without these two.
+own_passwords() { printf '%s\n' "$OPERATOR_PASSWORD" "$PGPASSWORD"; }
+
+note_passwords() {
+  own_passwords | sha256sum >"$1/underway.own-passwords"
+  passwords | sha256sum >"$1/underway.passwords"
+}
+
 follow() {
   mv "$run/posture.conf.next" "$run/posture.conf"
   mv "$run/hba.conf.next" "$run/hba.conf"
@@ -69,7 +77,7 @@ case $plan in
     fi
     ;;
   adopt | adopt-diverged)
-    [ "$plan" = adopt ] || set_aside_whole
+    [ "$plan" = adopt ] || set_aside pgdata
     discard
     mv pgdata.new pgdata
     follow
@@ -85,7 +93,7 @@ if [ ! -e pgdata ]; then
   initdb --username=operator --auth=reject --encoding=UTF8 --locale=C --locale-provider=builtin \
     --builtin-locale=C.UTF-8 --data-checksums --wal-segsize=4 --no-sync pgdata.new >/dev/null
   { printf '%s\n' "$POSTGRES_SCHEMA"; passwords; } | alone pgdata.new
-  passwords | sha256sum >pgdata.new/underway.passwords
+  note_passwords pgdata.new
   initdb --sync-only pgdata.new >/dev/null
   mv pgdata.new pgdata
 fi
@@ -117,9 +125,13 @@ if [ -z "$plan" ]; then
   # The kubelet may have opened it to the pod's group.
   chmod 700 pgdata
   # A kept volume can meet a new Secret.
-  if [ "$(passwords | sha256sum)" != "$(cat pgdata/underway.passwords)" ] && [ -e pgdata/underway.passwords ]; then
+  if [ "$(own_passwords | sha256sum)" = "$(cat pgdata/underway.own-passwords 2>/dev/null)" ]; then
+    :
+  elif [ "$(passwords | sha256sum)" = "$(cat pgdata/underway.passwords)" ]; then
+    own_passwords | sha256sum >pgdata/underway.own-passwords || :
+  elif [ -e pgdata/underway.passwords ]; then
     passwords | recover
-    passwords | sha256sum >pgdata/underway.passwords
+    note_passwords pgdata
     crashed=
   fi
 fi

@@ -7,39 +7,34 @@ discard() {
   rm -rf discarded rewound
 }
 
-kilobytes() { du -sk "$1" | cut -f1; }
+kilobytes() { du -sk "$@" 2>/dev/null | awk '{ sum += $1 } END { print sum }'; }
 
 has_room() { [ "$(df -Pk . | awk 'END { print $4 }')" -gt "$1" ]; }
 
-# The earlier copy goes only once the new one is whole.
+# Only a person deletes what is set aside, so each folder gets a name of its own.
+set_aside() {
+  first=set-aside-$(date -u +%Y%m%dT%H%M%SZ)
+  folder=$first number=1
+  while [ -e "$folder" ]; do number=$((number + 1)); folder=$first-$number; done
+  mv "$1" "$folder" && sync .
+}
+
+# It leaves as much room as it takes.
 keep() {
-  rm -rf set-aside.new
-  if mkdir set-aside.new && cp -a "$@" set-aside.new/ && sync set-aside.new/pg_wal/0*; then
-    rm -rf set-aside && mv set-aside.new set-aside
+  rm -rf setting-aside
+  has_room $((2 * $(kilobytes "$@"))) || return
+  if mkdir setting-aside && cp -a "$@" setting-aside/ && sync setting-aside/pg_wal/0*; then
+    set_aside setting-aside
   else
-    rm -rf set-aside.new
+    rm -rf setting-aside
     return 1
   fi
 }
 
 # Every change that only this engine has is in its WAL. The rest is kept where that is cheap.
 set_aside_copy() {
-  size=$(kilobytes pgdata)
-  { [ "$size" -lt 1048576 ] && has_room $((2 * size)) && keep pgdata/*; } || keep pgdata/pg_wal
+  { [ "$(kilobytes pgdata set-aside*)" -lt 1048576 ] && keep pgdata/*; } || keep pgdata/pg_wal
 }
 
-set_aside_whole() {
-  rm -rf set-aside
-  mv pgdata set-aside
-}
-
-erase() {
-  if [ ! -e pgdata ]; then
-    :
-  elif has_room "$(kilobytes pgdata)"; then
-    set_aside_whole
-  else
-    keep pgdata/pg_wal || true
-  fi
-  discard
-}
+# Nothing is known here of the other copies, so all is kept. That takes no room.
+erase() { { [ ! -e pgdata ] || set_aside pgdata; } && discard; }

@@ -1,0 +1,65 @@
+"""A user's `archive_command` across a switchover. The fence does not wait for it, and no file is left out."""
+
+import contextlib
+import logging
+
+from underway.core import Refused, Unavailable
+from underway.drivers.postgres.connection import Door, Line
+from underway.drivers.postgres.reading import Reading
+
+_WAITING = r"""
+SELECT left(name, -length('.ready')) AS file, modification FROM pg_ls_archive_statusdir()
+WHERE name ~ '^[0-9A-F]+(\.history)?\.ready$' ORDER BY name
+"""
+_STUCK = f"SELECT 1 FROM ({_WAITING}) AS waiting WHERE modification < now() - interval '1 min' LIMIT 1"
+
+
+async def require_unarchived_wal(own_line: Line, own: Reading, source: Door) -> None:
+    """A standby can take the archiving over only with every file that its source has yet to archive."""
+    async with await Line.open(source, replication=True) as source_line:
+        waiting = await source_line.query(_WAITING)
+    if waiting and not await own_line.query("SELECT 1 FROM pg_ls_waldir() WHERE name = {}", waiting[0][0]):
+        raise Refused(
+            f"the active has yet to archive WAL that {own.engine} does not have, and a switchover would"
+            " leave a gap in the archive; mend config.archive_command"
+        )
+
+
+async def take_over_archiving(engine: str, own: Door, source: Door) -> None:
+    """A standby marks what it receives as archived, and the old active archives nothing as a standby."""
+    try:
+        async with (
+            await Line.open(source, replication=True) as source_line,
+            await Line.open(own, replication=True) as own_line,
+        ):
+            files = " ".join(file for file, _ in await source_line.query(_WAITING))
+            await own_line.run(_mark(files, "done", "ready"))
+            # It wakes the archiver.
+            await own_line.query("SELECT pg_reload_conf()")
+            await source_line.run(_mark(files, "ready", "done"))
+    except (Unavailable, Refused) as error:
+        logging.getLogger("engine-operator").warning(
+            "%s: its archive may lack the old active's last WAL: %s", engine, error, extra={"engine": engine}
+        )
+
+
+async def end_stuck_command(line: Line) -> None:
+    """The archiver reads a new command only when the last one has ended. The server starts it again."""
+    if await line.query(_STUCK):
+        for (pid,) in await line.query(
+            "SELECT pid FROM pg_stat_activity WHERE wait_event = 'ArchiveCommand'"
+        ):
+            with contextlib.suppress(Unavailable):
+                await line.run_openly(f"kill -TERM -{pid}")
+
+
+async def archive_warnings(line: Line, reading: Reading) -> list[str]:
+    stuck = reading.archiving and not reading.in_recovery and await line.query(_STUCK)
+    return ["its archive_command fails or hangs, and the WAL that waits fills its volume"] if stuck else []
+
+
+def _mark(files: str, was: str, now: str) -> str:
+    return (
+        f"cd pg_wal/archive_status\nfor file in {files}; do\n"
+        f"  [ ! -e $file.{was} ] || mv $file.{was} $file.{now}\ndone"
+    )
