@@ -13,6 +13,7 @@ from underway.core import Unavailable
 from underway.drivers import CLOSED, Posture, Stamp
 
 pytestmark = pytest.mark.programs
+VERIFIER = "SELECT rolpassword FROM pg_authid WHERE rolname = 'app'"
 
 
 @pytest.fixture
@@ -46,6 +47,10 @@ async def test_the_secret_is_the_truth_about_the_login(pods):
     await active.state_when(lambda _: active.admits())
     for secret in "edited-in-the-secret", "SCRAM-SHA-256$":
         assert secret not in active.log.read_text()
+
+    # The agent would otherwise spend that much work every few seconds.
+    active.ask("SET scram_iterations = 50000; ALTER ROLE app PASSWORD 'edited-in-the-secret'")
+    await active.state_when(lambda _: "$1:" in active.ask(VERIFIER, "operator")[0])
 
     # Its pod starts with the edited Secret, and nothing of that may reach its WAL.
     await standby.stop()

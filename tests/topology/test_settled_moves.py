@@ -19,7 +19,7 @@ from underway.topology.findings import members, subdomain_findings
     [
         pytest.param({}, {}, True, id="writes are back"),
         pytest.param({"posture": Posture("open", guarded=True, barred=True)}, {}, False, id="being promoted"),
-        pytest.param({"followed": False}, {}, False, id="not yet followed"),
+        pytest.param({"posture": Posture("open", guarded=True)}, {}, False, id="not yet followed"),
         pytest.param({}, {"routed": Routed.HELD}, False, id="clients are held"),
     ],
 )
@@ -31,7 +31,10 @@ async def test_a_move_is_done_only_when_writes_are_back(active, snapshot, settle
         E1: dataclasses.replace(sight, state=replace(sight.state, **active)),
     }
     situation = dataclasses.replace(
-        situation, snapshot=dataclasses.replace(situation.snapshot, engines=engines, **snapshot)
+        situation,
+        snapshot=dataclasses.replace(
+            situation.snapshot, engines=engines, addresses={E1: "somewhere"}, **snapshot
+        ),
     )
     findings = subdomain_findings(situation, None, False)
     status = SubdomainStatus(

@@ -23,6 +23,7 @@ _LOCKED_OUT = (
     "is not currently accepting connections",
 )
 _BROKEN = ("does not exist", "could not access file")
+_COSTLY = "its password has too many iterations to be tried"
 _AT_ITS_LIMIT = "too many connections for"
 
 # The statements that follow hold a verifier, which is for no log.
@@ -67,17 +68,19 @@ class LoginKeeper:
             self.stop()
             self._login, self._due_at, self._suspected = login, 0.0, None
 
-    def check_if_due(self, writable: bool) -> None:
+    def check_if_due(self, writable: bool, costly: bool) -> None:
         if self._login and time.monotonic() >= self._due_at and (not self._checking or self._checking.done()):
             self._due_at = time.monotonic() + _EVERY_S
-            self._checking = asyncio.create_task(self._check(self._login, writable))
+            self._checking = asyncio.create_task(self._check(self._login, writable, costly))
 
     def stop(self) -> None:
         if self._checking:
             self._checking.cancel()
 
-    async def _check(self, login: Login, writable: bool) -> None:
+    async def _check(self, login: Login, writable: bool, costly: bool) -> None:
         try:
+            if costly:
+                raise Unavailable(_COSTLY)
             found = await self._try(login)
         except (Unavailable, Refused) as error:
             cause = str(error).removeprefix("the engine does not accept connections: ")
@@ -108,7 +111,7 @@ class LoginKeeper:
         if _AT_ITS_LIMIT in cause:
             async with self._server.side_line() as line:
                 await line.query(_LIFT_LIMITS_OF_ZERO)
-        elif any(words in cause for words in _LOCKED_OUT):
+        elif any(words in cause for words in (*_LOCKED_OUT, _COSTLY)):
             async with self._server.side_line() as line:
                 await line.query(_QUIETLY)
                 await line.query(_LET_IN, line.verifier(login.username, login.password))

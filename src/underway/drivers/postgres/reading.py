@@ -25,6 +25,9 @@ SELECT json_build_object(
   'linked', (SELECT coalesce(bool_or(status = 'streaming'), false) FROM pg_stat_get_wal_receiver()),
   'source_end', (SELECT latest_end_lsn - '0/0' FROM pg_stat_get_wal_receiver()),
   'archiving', current_setting('archive_mode') = 'on',
+  'costly_login', EXISTS (SELECT FROM pg_authid WHERE rolname = {}
+    AND substring(rolpassword FROM '^SCRAM-SHA-256.([0-9]+)')::numeric
+      > greatest(10000, current_setting('scram_iterations')::int)),
   'slots', (SELECT coalesce(json_object_agg(slot_name, wal_status IS NOT DISTINCT FROM 'lost'), '{{}}')
             FROM pg_get_replication_slots() WHERE starts_with(slot_name, {})),
   'receiving', coalesce(bool_or(backend_type = 'walreceiver'), false),
@@ -65,6 +68,8 @@ class Reading(msgspec.Struct, kw_only=True):
     """Where its source has last said that its WAL ends."""
     archiving: bool
     """It archives its WAL whenever it is the active, and only then."""
+    costly_login: bool
+    """The application has stretched its password so far that a login would hold up the whole agent."""
     slots: dict[str, bool]
     """Whether each has lost its WAL."""
     receiving: bool
@@ -94,7 +99,8 @@ class Reading(msgspec.Struct, kw_only=True):
 
 
 async def read(line: Line, run: str) -> Reading:
-    ((text,),) = await line.query(_QUERY, run, run, run, SLOT_PREFIX, APPLICATION_USER, APPLICATION_USER)
+    user = APPLICATION_USER
+    ((text,),) = await line.query(_QUERY, run, run, run, user, SLOT_PREFIX, user, user)
     reading = msgspec.json.decode(text, type=Reading)
     # Last, so that the position is from after the posture took effect.
     ((reading.system, reading.timeline, position, _),) = await line.query("IDENTIFY_SYSTEM")

@@ -68,8 +68,9 @@ class PostgresSession:
                     await self._staleness.bound(reading)
         if reading:
             await self._room.measure_if_due()
-        if (state := self._state(reading)).steady:
-            self._login.check_if_due(state.writable)
+        state = self._state(reading)
+        if reading and state.steady:
+            self._login.check_if_due(state.writable, reading.costly_login)
         return state
 
     async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
