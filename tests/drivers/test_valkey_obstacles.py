@@ -1,6 +1,7 @@
 """What keeps applications from writing to a real engine, and what the session does about it."""
 
 import contextlib
+import shutil
 
 import pytest
 from msgspec.structs import replace
@@ -38,11 +39,11 @@ def login(password):
 
 @pytest.mark.parametrize("watched", [True, False], ids=["watched", "without-an-agent"])
 async def test_an_engine_whose_volume_was_full_for_a_while_can_start_again(pods, watched):
-    pod = await pods.open(volume_bytes=4 * MEBIBYTE)
+    pod = await pods.open(volume_bytes=16 * MEBIBYTE)
     # Only a part of the log that a rewrite has begun gets the hole.
     pod.operator().bgrewriteaof()
     await pod.state_when(lambda state: state.durable)
-    (pod.data / "filler").write_bytes(bytes(3 * MEBIBYTE))
+    (pod.data / "filler").write_bytes(bytes(shutil.disk_usage(pod.data).free - MEBIBYTE))
     taken = write_until_refused(pod, "MISCONF")
     if watched:
         state = await pod.session.state()

@@ -63,14 +63,21 @@ async def test_an_idle_engine_writes_nothing_and_all_of_it_gets_stored(pods):
     assert (await after_two_pings(active)).progress == settled.progress
 
 
-@newest
-async def test_what_is_stored_keeps_up_under_constant_writes(pods):
-    active, seen = await stamped(pods), set()
+@pytest.mark.parametrize(
+    ("pods", "config"),
+    [("9.1.0", {}), ("7.2.11", {}), ("9.1.0", {"auto-aof-rewrite-min-size": "1mb"})],
+    indirect=["pods"],
+)
+async def test_what_was_reported_as_stored_outlasts_a_power_cut(pods, config):
+    active, stored = await pods.open(config, volume_bytes=128 * 2**20), set()
+    await active.session.stamp(Stamp("abc", 1))
     async with asyncio.timeout(60):
-        while len(seen) < 4:
-            active.application.incr("count")
-            seen.add((await active.session.state()).stored)
-            await asyncio.sleep(0.01)
+        while len(stored) < 3:
+            active.application.set("key", "x" * 2000)
+            stored.add((await active.session.state()).stored)
+            await asyncio.sleep(0.002)
+    successor = await pods.after_a_power_cut(active)
+    assert (await successor.ready()).progress >= max(stored)
 
 
 @newest

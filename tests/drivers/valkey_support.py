@@ -1,17 +1,19 @@
 """Real Valkey engines on loopback, each under the script that is process 1 of its pod."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
 import valkey
 
 from tests.drivers.container import HOST, Container
-from tests.router.proxy_support import free_ports
+from tests.router.proxy_support import free_ports, until
 from underway.api import EngineSettings
 from underway.drivers import Posture
 from underway.drivers.valkey.driver import ValkeyDriver
 from underway.lab import program
+from underway.lab.impl.disks import shut_down
 
 CREDENTIALS = ValkeyDriver().new_credentials()
 REDIS = ("7.2.11", "8.8.0")
@@ -65,10 +67,25 @@ class Pods:
 
     def _mount(self, folder, size):
         if os.geteuid():
-            pytest.skip("a volume that can fill up needs root")
+            pytest.skip("a volume of its own needs root")
         folder.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], check=True)
+        with folder.with_suffix(".disk").open("wb") as image:
+            image.truncate(size)
+        subprocess.run(["mkfs.ext4", "-q", "-m", "0", image.name], check=True)
+        subprocess.run(["mount", "-o", "loop", image.name, folder], check=True)
         self._mounts.append(folder)
+
+    async def after_a_power_cut(self, pod):
+        """A new engine, on what was left on the volume of one that has `volume_bytes`."""
+        folder = pod.data.parent
+        shut_down(folder, folder.with_suffix(".disk"))
+        await pod.remove()
+        await until(lambda: subprocess.run(["umount", folder], capture_output=True).returncode == 0)
+        subprocess.run(["mount", "-o", "loop", folder.with_suffix(".disk"), folder], check=True)
+        successor = self.held()
+        shutil.copytree(pod.data, successor.data, dirs_exist_ok=True)
+        await successor.start()
+        return successor
 
     async def closed(self, config=None, version=None, volume_bytes=None):
         pod = self.held(config, version, volume_bytes)

@@ -58,7 +58,7 @@ class ValkeyDriver:
         engine, host, credentials = access.engine, access.host, access.credentials
         line, lifeline = Line(host, self._port), Line(host, self._port)
         log_in = "AUTH", OPERATOR_USER, credentials["operator-password"]
-        progress = Progress(lambda: Line(host, self._port), log_in)
+        progress = Progress(Line(host, self._port), log_in)
         session = ValkeySession(line, lifeline, progress, credentials["replication-password"])
         try:
             await line.open()

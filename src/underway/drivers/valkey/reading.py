@@ -16,33 +16,35 @@ from underway.web import join_address
 BARRED = OUT_OF_REACH - 1
 
 READ: list[Command] = [
+    # First, so that what is said of the log holds for this progress.
+    PROGRESS.read,
     ("INFO", "server", "clients", "memory", "persistence", "stats", "replication", "errorstats", "keyspace"),
-    ("CONFIG", "GET", "min-replicas-to-write"),
+    ("CONFIG", "GET", "min-replicas-to-write", "appendfsync"),
     ("ACL", "LIST"),
     STAMP.read,
-    PROGRESS.read,
 ]
 _FIELDS = re.compile(
     r"\n(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db\d+|aof_\w+|errorstat_\w+"
     r"|master_(?:host|port|link_status|last_io_seconds_ago|sync_in_progress|replid|repl_offset)"
-    r"|(?:redis|valkey)_version|server_time_usec|rdb_last_bgsave_status|connected_\w+|maxclients"
-    r"|used_memory|mem_not_counted_for_evict|maxmemory(?:_policy)?):([^\r]*)"
+    r"|(?:redis|valkey)_version|server_time_usec|rdb_last_bgsave_status|rdb_bgsave_in_progress|total_forks"
+    r"|connected_\w+|maxclients|used_memory|mem_not_counted_for_evict|maxmemory(?:_policy)?):([^\r]*)"
 )
 
 
 @dataclass(frozen=True)
 class Reading:
     info: Mapping[str, str]
+    settings: Mapping[str, str]
     users: Mapping[str, Sequence[str]]
     """The rules of each."""
     state: EngineState
     """As far as one probe tells."""
 
     @classmethod
-    def of(cls, text: Any, setting: Any, acl: Any, stamp: Any, progress: Any) -> "Reading":
-        if busy := next((reply for reply in (text, setting, acl) if isinstance(reply, Refused)), None):
+    def of(cls, progress: Any, text: Any, config: Any, acl: Any, stamp: Any) -> "Reading":
+        if busy := next((reply for reply in (text, config, acl) if isinstance(reply, Refused)), None):
             raise Unavailable(str(busy))
-        info = fields_of(text)
+        info, settings = fields_of(text), dict(zip(config[::2], config[1::2], strict=True))
         users = {name: rules for _, name, *rules in map(str.split, acl)}
         loading = "1" in (info["loading"], info["async_loading"])
         for mark in (stamp, progress):
@@ -51,7 +53,7 @@ class Reading:
         found = re.fullmatch(r"(\w+) (\d+)", stamp) if isinstance(stamp, str) else None
         state = EngineState(
             incarnation=info["run_id"],
-            posture=_posture(info, int(setting[1]), users),
+            posture=_posture(info, int(settings["min-replicas-to-write"]), users),
             history=info["master_replid"],
             position=int(info["master_repl_offset"]),
             stamp=Stamp(found[1], int(found[2])) if found else None,
@@ -67,7 +69,12 @@ class Reading:
             copies_served=int(info["sync_full"]),
             progress=int(progress) if isinstance(progress, str) and progress.isdecimal() else 0,
         )
-        return cls(info, users, state)
+        return cls(info, settings, users, state)
+
+    @property
+    def time_ms(self) -> int:
+        """On the engine's own clock."""
+        return int(self.info["server_time_usec"]) // 1000
 
     @property
     def rewriting(self) -> bool:

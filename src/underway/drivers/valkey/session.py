@@ -27,6 +27,7 @@ from underway.drivers.valkey.memory import MemoryDefault
 from underway.drivers.valkey.obstacles import MemoryWatch, storage_obstacle
 from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.reading import BARRED, READ, Reading
+from underway.drivers.valkey.storing import Storing
 from underway.web import split_address
 
 _PAUSE_MS = 30_000
@@ -50,6 +51,7 @@ class ValkeySession:
         self._memory_default: MemoryDefault | None = None
         self._memory_watch = MemoryWatch()
         self._repair = LogRepair()
+        self._storing = Storing()
 
     async def state(self) -> EngineState:
         reading = await self._read([])
@@ -58,7 +60,7 @@ class ValkeySession:
             # One that is refused shows in the reading, and is tried again.
             await self._line.send(chores)
             reading = await self._read([])
-        await self._progress.advance(reading)
+        self._progress.advance(reading)
         return self._state(reading, storage)
 
     async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
@@ -152,7 +154,7 @@ class ValkeySession:
         return replace(
             state,
             durable=state.durable and not storage and not self._repair.owed(reading),
-            stored=min(self._progress.stored, state.progress or 0),
+            stored=self._storing.stored(reading),
             obstacle=storage or memory or login_obstacle(self._login, reading),
         )
 

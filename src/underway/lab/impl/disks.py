@@ -57,7 +57,7 @@ class Disks:
             return
         for image in (self.folder / _IMAGES).glob("*"):
             with suppress(FileNotFoundError):  # its claim is being deleted
-                _shut_down(_place(process, image), image)
+                shut_down(_place(process, image), image)
 
     def _process(self) -> Path | None:
         """The node's first, under /proc. Its id may have passed to a process of the real machine."""
@@ -77,7 +77,8 @@ def _is_on(file: os.stat_result, image: Path) -> bool:
     return backing.exists() and Path(backing.read_text().strip()).name == image.name
 
 
-def _shut_down(place: Path, image: Path) -> None:
+def shut_down(place: Path, image: Path) -> None:
+    """Stop the file system at `place` as a power cut would, if it is the one in `image`."""
     descriptor = os.open(place, os.O_RDONLY)
     try:
         # Where nothing is mounted, this folder is on the real machine's disk, which must never be hit.
