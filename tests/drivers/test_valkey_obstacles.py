@@ -44,7 +44,8 @@ async def test_an_engine_whose_volume_was_full_for_a_while_can_start_again(pods,
     pod.operator().bgrewriteaof()
     await pod.state_when(lambda state: state.durable)
     (pod.data / "filler").write_bytes(bytes(shutil.disk_usage(pod.data).free - MEBIBYTE))
-    taken = write_until_refused(pod, "MISCONF")
+    # A write of many pages is taken in part.
+    taken = write_until_refused(pod, "MISCONF", size=300_000)
     if watched:
         state = await pod.session.state()
         assert (reason(state), state.durable) == ("DiskFull", False)

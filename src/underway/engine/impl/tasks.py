@@ -77,7 +77,7 @@ async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None
 
 
 def not_set_aside(engine: str, problem: str) -> Unavailable:
-    remedy = f"`underway reseed {engine}` goes on even without a copy"
+    remedy = f"make room on its volume, or try `underway reseed {engine}`"
     return Unavailable(f"cannot set the data of {engine} aside: {problem}; {remedy}")
 
 
