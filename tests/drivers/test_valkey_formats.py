@@ -6,12 +6,12 @@ from tests.router.proxy_support import until
 from underway.drivers import Posture
 from underway.drivers.valkey.driver import ValkeyDriver
 
-DRIVER = ValkeyDriver()
+VALKEY = ValkeyDriver()
 IMAGES = {"7.2.11": "redis", "8.8.0": "redis", "9.0.3": "valkey/valkey", "9.1.0": "valkey/valkey"}
 
 
 def can_follow(follower, source):
-    return DRIVER.reads(DRIVER.data_format(follower), DRIVER.data_format(source))
+    return VALKEY.reads(VALKEY.data_format(follower), VALKEY.data_format(source))
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ async def test_the_tag_and_the_engine_tell_the_format_that_it_writes(pods):
     # A dump ends with its format, and a checksum.
     written = int.from_bytes(pod.application.dump("key")[-10:-8], "little")
     assert (await pod.session.state()).data_format == written
-    assert DRIVER.data_format(f"{IMAGES[pods.version]}:{pods.version}") == written
+    assert VALKEY.data_format(f"{IMAGES[pods.version]}:{pods.version}") == written
 
 
 @pytest.mark.programs
