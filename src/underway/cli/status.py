@@ -14,7 +14,6 @@ from underway.cli.failures import in_short
 from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.pulse import masters_last_seen
 from underway.cli.release_owner import helm_chart_of
 from underway.cli.release_status import describe
 from underway.cli.releases import all_releases
@@ -28,7 +27,7 @@ from underway.cli.status_parts import (
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
-from underway.kube import DETAILED_NODE, NAMESPACE, Forbidden, NotFound
+from underway.kube import DETAILED_NODE, LEASE, NAMESPACE, Forbidden, NotFound
 from underway.router import saved_actives
 from underway.topology import LiveEngine
 
@@ -213,7 +212,7 @@ class _Reader:
         releases = await self.part("the releases", all_releases(self._kube), [], Refused)
         return (describe_topology(topology) if topology else {}) | {
             "masters": masters,
-            "masters_last_seen": await masters_last_seen(self._kube) if masters == "silent" else None,
+            "masters_last_seen": await self._masters_last_seen() if masters == "silent" else None,
             "control_plane_problem": problem,
             "routers_ready": await self.part("the routers", self._underway.ready_routers(), None),
             "clusters": [describe_cluster(each, self._underway.contexts) for each in clusters],
@@ -234,6 +233,12 @@ class _Reader:
             return {}, "unasked", str(error)
         except (Unavailable, TimeoutError) as error:
             return {}, "silent", str(error) or f"no answer within {_LIVE_S:g} s"
+
+    async def _masters_last_seen(self) -> str | None:
+        with contextlib.suppress(Forbidden):
+            if (lease := await self._kube.get(LEASE, names.MASTERS)) and lease.spec.renew_time:
+                return timestamp(datetime.fromisoformat(lease.spec.renew_time))
+        return None
 
     async def _suspect_nodes(self, subdomains: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The hub's nodes that may explain why a sub-domain is not ready."""

@@ -248,6 +248,7 @@ class AccessReview(Object, frozen=True, kw_only=True):
 
 class LeaseSpec(Part, frozen=True, kw_only=True):
     holder_identity: str = ""
+    renew_time: str | None = None
 
 
 class Lease(Object, frozen=True, kw_only=True):
