@@ -96,7 +96,8 @@ spec:
                 type: object
                 properties:
                   requests:
-                    description: What the engine is sure to get.
+                    description: What the engine is sure to get. With neither a request nor a limit for it, cpu
+                      is 100m and memory 128Mi.
                     type: object
                     additionalProperties:
                       type: string

@@ -61,7 +61,8 @@ def test_the_template_stands_and_only_the_main_container_gets_the_volume_and_the
     assert pod["metadata"]["labels"]["team"] == "billing"
     assert pod["spec"]["tolerations"] == [{"operator": "Exists"}]
     assert main["lifecycle"]["preStop"] == {"sleep": {"seconds": 5}}
-    assert (main["resources"], main["volumeMounts"][0]["mountPath"]) == (SPEC["resources"], "/data")
+    assert main["resources"] == SPEC["resources"] | {"requests": {"cpu": "100m"}}
+    assert main["volumeMounts"][0]["mountPath"] == "/data"
     assert sidecar == {"name": "sidecar", "image": "engine:1"}
 
     companion = template("s1-e1-early")["spec"]
@@ -113,3 +114,20 @@ def test_what_gives_an_engine_new_pods(change, restarts):
     assert (
         children.template_digest(engine(spec), CUSTOM) != children.template_digest(engine(), CUSTOM)
     ) == restarts
+
+
+@pytest.mark.parametrize("driver", ["valkey", "postgres"])
+@pytest.mark.parametrize(
+    ("given", "requests"),
+    [
+        ({}, {"cpu": "100m", "memory": "128Mi"}),
+        ({"requests": {"cpu": "0"}}, {"cpu": "0", "memory": "128Mi"}),
+        ({"limits": {"memory": "64Mi"}}, {"cpu": "100m"}),
+        ({"limits": {"cpu": "50m", "memory": "64Mi"}}, None),
+    ],
+)
+def test_a_resource_with_neither_request_nor_limit_gets_a_default_request(driver, given, requests):
+    stock = engine({"subdomain": "s1", "driver": driver, "image": f"{driver}:17", "resources": given})
+    pod = children.stateful_sets(stock, all_drivers()[driver])["s1-e1"]["spec"]["template"]["spec"]
+    resources = pod["containers"][0]["resources"]
+    assert (resources.get("requests"), resources.get("limits")) == (requests, given.get("limits"))

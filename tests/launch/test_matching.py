@@ -63,7 +63,8 @@ async def test_a_refusal_counts_each_node_under_its_earliest_reason():
         "1 has too little memory, 1 has no room for another pod; cluster far takes no new engine"
     )
     assert (entry.state, entry.count, entry.message) == ("Unmatched", 1, said.refusal)
-    assert [(row.processed, row.declined) for row in entry.funnel] == [(6, 2), (4, 1), (3, 1), (2, 1), (1, 1)]
+    funnel = [(row.processed, row.declined) for row in entry.funnel]
+    assert funnel == [(6, 2), (4, 1), (3, 1), (2, 0), (2, 1), (1, 1)]
     assert [(each.cluster, each.reason, each.nodes) for each in entry.declines[:2]] == [
         ("far", "takes no new engine: silent for 12 s", ()),
         ("hub", "fails [@hostname, UNIQUE]", ("a", "b")),
@@ -102,6 +103,11 @@ async def test_declines_are_bounded_and_totalled():
         (settings(resources={"requests": {"memory": "1"}, "limits": {"cpu": "9"}}), node("n"), False),
         (settings(resources={"limits": {"example.com/card": "1"}}), node("n"), False),
         (settings(resources={"limits": {"example.com/card": "0"}}), node("n", pods=None), True),
+        (settings(), node("n", cpu=0.09), False),
+        (settings(), node("n", memory=GI // 10), False),
+        (settings(resources={"limits": {"cpu": "50m"}}), node("n", cpu=0.09), True),
+        (own({}), node("n", cpu=0.09), False),
+        (own({"resources": asking(cpu="50m")}), node("n", cpu=0.09), True),
         (own({"tolerations": [{"key": "db"}]}), node("n", taints=("db",)), True),
         (own({"tolerations": [{"key": "db"}]}), node("n", taints=("a", "db")), False),
         (own({"tolerations": [{"operator": "Exists"}]}), node("n", taints=("db",)), True),

@@ -242,6 +242,8 @@ async def test_the_command_shows_entries_and_obeys_no_control_character():
         "  no node takes s1-e1: 7 fail [disk, IS, ssd]; cluster far has made no offer",
         "  NODES  DECLINED  REASON",
         "      7         7  fails [disk, IS, ssd]",
+        "      0         0  has too little cpu",
+        "      0         0  has too little memory",
         "      0         0  has no room for another pod",
         r"  far: has made no offer: \x1b[2J",
         "  hub (n0, n1, n2, n3, n4 and 2 more): fails [disk, IS, ssd]",

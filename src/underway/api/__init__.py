@@ -103,6 +103,7 @@ from underway.api.settings import (
     Resources,
     Storage,
     SubdomainSettings,
+    with_default_requests,
 )
 from underway.api.subdomain import SUBDOMAIN, Member, Subdomain, SubdomainSpec, SubdomainStatus, Waiting
 from underway.api.table import (
@@ -275,4 +276,5 @@ __all__ = [
     "token_hash",
     "too_old",
     "version_numbers",
+    "with_default_requests",
 ]

@@ -25,11 +25,16 @@ class _Mount(_Named, frozen=True, kw_only=True):
     mount_path: str
 
 
+class _Resources(Part, frozen=True, kw_only=True):
+    requests: dict[str, Any] | None = None
+    limits: dict[str, Any] | None = None
+
+
 class _Container(_Named, frozen=True, kw_only=True):
     image: str | None = None
     env: tuple[_Named, ...] | None = None
     volume_mounts: tuple[_Mount, ...] | None = None
-    resources: dict[str, Any] | None = None
+    resources: _Resources | None = None
     lifecycle: dict[str, Any] | None = None
 
 
@@ -37,6 +42,7 @@ class _Spec(Part, frozen=True, kw_only=True):
     containers: Annotated[tuple[_Container, ...], Meta(min_length=1)]
     init_containers: tuple[_Container, ...] | None = None
     volumes: tuple[_Named, ...] | None = None
+    resources: _Resources | None = None
     restart_policy: str | None = None
 
 
@@ -118,7 +124,7 @@ def _companion_problems(spec: _Spec) -> Iterator[str]:
 def _main_problems(container: _Container, entry: Mapping[str, Any]) -> Iterator[str]:
     if container.image:
         yield ".image: leave it out; the main container runs the sub-domain's image"
-    if container.resources and any((entry.get("resources") or {}).values()):
+    if container.resources not in (None, _Resources()) and any((entry.get("resources") or {}).values()):
         yield ".resources: the sub-domain's resources are for this container; give only one of the two"
     for index, mount in enumerate(container.volume_mounts or ()):
         if re.fullmatch(f"{DATA_PATH}/*", mount.mount_path):

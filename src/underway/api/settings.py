@@ -1,5 +1,6 @@
 """What a user says about a sub-domain. It travels from the Topology through the Subdomain to each Engine."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -50,6 +51,9 @@ ComponentName = Annotated[
 QUANTITY = r"^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$"
 Quantities = dict[str, Annotated[str, Meta(pattern=QUANTITY, max_length=32)]]
 
+DEFAULT_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
+"""An engine that requests nothing is the first to be starved or evicted on a busy node."""
+
 
 def _fixed(what: str) -> dict[str, object]:
     return rules(rule("self == oldSelf", f"{what} cannot change"))
@@ -83,8 +87,22 @@ class Storage(Part, frozen=True, kw_only=True):
 class Resources(Part, frozen=True, kw_only=True):
     """Compute resources of each engine, as for any container."""
 
-    requests: Annotated[Quantities, Meta(description="What the engine is sure to get.")] = {}
+    requests: Annotated[
+        Quantities,
+        Meta(
+            description="What the engine is sure to get. With neither a request nor a limit for it,"
+            " cpu is {cpu} and memory {memory}.".format_map(DEFAULT_REQUESTS)
+        ),
+    ] = {}
     limits: Annotated[Quantities, Meta(description="What the engine may use at most.")] = {}
+
+
+def with_default_requests(resources: Mapping[str, Any], of_pod: Mapping[str, Any] = {}) -> dict[str, Any]:
+    """The resources of an engine's container. What its pod is given as a whole needs no default either."""
+    given = [each.get(kind) or {} for each in (resources, of_pod) for kind in ("requests", "limits")]
+    named = {name for amounts in given for name in amounts}
+    requests = {name: amount for name, amount in DEFAULT_REQUESTS.items() if name not in named} | given[0]
+    return {**resources, "requests": requests} if requests else dict(resources)
 
 
 class Component(Part, frozen=True, kw_only=True):

@@ -8,7 +8,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from underway.api import Constraint, Part, SubdomainSettings, constraint_problems, parse_constraint
+from underway.api import (
+    Constraint,
+    Part,
+    SubdomainSettings,
+    constraint_problems,
+    parse_constraint,
+    with_default_requests,
+)
 from underway.core import Refused
 from underway.launch.pods import Amounts, Container, Requirements, Workload, pod_requests
 
@@ -37,20 +44,21 @@ def needs_of(settings: SubdomainSettings) -> Needs:
     if problem := next(constraint_problems({"constraints": settings.constraints}), None):
         raise Refused(f"spec.{problem}")
     constraints = tuple(map(parse_constraint, settings.constraints))
-    own = Requirements(requests={**settings.resources.requests}, limits={**settings.resources.limits})
+    own = msgspec.to_builtins(settings.resources)
     for component in settings.custom.components if settings.custom else ():
         # What is wrong with a template, the API server says better once the engine is launched.
         with contextlib.suppress(msgspec.ValidationError, ArithmeticError, LookupError):
             if component.main:
                 return _needs(constraints, _main_pod(component.template, own))
-    return _needs(constraints, _MainPod(containers=(Container(resources=own),)))
+    return _needs(constraints, _main_pod({"spec": {"containers": [{}]}}, own))
 
 
-def _main_pod(template: Mapping[str, Any], own: Requirements) -> _MainPod:
+def _main_pod(template: Mapping[str, Any], own: Mapping[str, Any]) -> _MainPod:
     pod = msgspec.convert(template["spec"], _MainPod)
-    if own.requests or own.limits:
-        return replace(pod, containers=(Container(resources=own), *pod.containers[1:]))
-    return pod
+    given = own if any(own.values()) else msgspec.to_builtins(pod.containers[0].resources)
+    resources = with_default_requests(given or {}, msgspec.to_builtins(pod.resources) or {})
+    main = Container(resources=msgspec.convert(resources, Requirements))
+    return replace(pod, containers=(main, *pod.containers[1:]))
 
 
 def _needs(constraints: tuple[Constraint, ...], pod: _MainPod) -> Needs:

@@ -5,7 +5,16 @@ from copy import deepcopy
 
 import msgspec
 
-from underway.api import DATA_PATH, DATA_VOLUME, HOSTNAME_LABEL, Component, CustomSettings, Engine, names
+from underway.api import (
+    DATA_PATH,
+    DATA_VOLUME,
+    HOSTNAME_LABEL,
+    Component,
+    CustomSettings,
+    Engine,
+    names,
+    with_default_requests,
+)
 from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Launch, OwnLaunch
 from underway.engine.impl.labels import LABELS
 from underway.engine.impl.process_one import LINGER_S, linger_command, script
@@ -29,7 +38,7 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
         # No liveness probe: it would kill an engine that is loading, or that is held stopped.
         "readinessProbe": {"tcpSocket": {"port": "engine"}, "periodSeconds": 2},
         "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},
-        "resources": msgspec.to_builtins(spec.resources),
+        "resources": with_default_requests(msgspec.to_builtins(spec.resources)),
         "volumeMounts": [{"name": DATA_VOLUME, "mountPath": launch.data_path}],
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -80,6 +89,7 @@ def own_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component
     mount = {"name": DATA_VOLUME, "mountPath": DATA_PATH}
     container["volumeMounts"] = [mount, *(container.get("volumeMounts") or ())]
     _default(container, "resources", msgspec.to_builtins(engine.spec.resources))
+    container["resources"] = with_default_requests(container["resources"], pod.get("resources") or {})
     _default(container, "lifecycle", {})
     _default(container["lifecycle"], "preStop", {"sleep": {"seconds": _linger_s(pod)}})
     return pod
