@@ -1,7 +1,10 @@
 """The Deployments of roles."""
 
+import hashlib
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Self
+
+import msgspec
 
 from underway.api import GROUP, HOSTNAME_LABEL, names
 from underway.core import Supervisor
@@ -12,6 +15,7 @@ ROLE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "role"}
 REPLICAS_ANNOTATION = f"{GROUP}/replicas"
 """What the upgrade hook scales it back to."""
 
+_TEMPLATE_ANNOTATION = f"{GROUP}/template"
 _OWNER_LABEL = f"{GROUP}/role-of"
 _MAKER_LABEL = f"{GROUP}/made-by"
 
@@ -44,12 +48,9 @@ class RoleWorkloads:
             found = self._present.get(name)
             # A hook that was killed may have left it at zero. Only at first sight, so as not to fight one.
             stranded = found is not None and name not in self._seen and found.spec.replicas != replicas
-            if (
-                found is None
-                or stranded
-                or found.spec.template.spec.containers[0] != await self._pods.own_container()
-            ):
-                await self._present.apply(await self._deployment(name, owner, replicas, arguments))
+            manifest = await self._deployment(name, owner, replicas, arguments)
+            if found is None or stranded or await self._outdated(found, manifest):
+                await self._present.apply(manifest)
             self._seen.add(name)
 
     async def remove(self, owner: str, but: Collection[str] = ()) -> None:
@@ -57,6 +58,14 @@ class RoleWorkloads:
             if each.name not in but:
                 await self._present.delete(each)
                 self._seen.discard(each.name)
+
+    async def _outdated(self, found: Deployment, wanted: Manifest) -> bool:
+        """The hook changes the image and leaves the digest, so both are compared."""
+        digest = wanted["metadata"]["annotations"][_TEMPLATE_ANNOTATION]
+        return (
+            found.metadata.annotations.get(_TEMPLATE_ANNOTATION) != digest
+            or found.spec.template.spec.containers[0] != await self._pods.own_container()
+        )
 
     async def _deployment(self, name: str, owner: Owner, replicas: int, arguments: Sequence[str]) -> Manifest:
         labels, selector = (
@@ -76,17 +85,19 @@ class RoleWorkloads:
             "initialDelaySeconds": 20,
             "timeoutSeconds": 5,
         }
+        template = {"metadata": {"labels": labels}, "spec": pod}
+        digest = hashlib.sha256(msgspec.json.encode(template, order="sorted")).hexdigest()[:12]
         return {
             "metadata": {
                 "name": name,
                 "labels": labels,
-                "annotations": {REPLICAS_ANNOTATION: str(replicas)},
+                "annotations": {REPLICAS_ANNOTATION: str(replicas), _TEMPLATE_ANNOTATION: digest},
                 "ownerReferences": [dict(owner.reference)],
             },
             "spec": {
                 "replicas": replicas,
                 "revisionHistoryLimit": 1,
                 "selector": selector,
-                "template": {"metadata": {"labels": labels}, "spec": pod},
+                "template": template,
             },
         }
