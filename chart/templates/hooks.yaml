@@ -1,8 +1,8 @@
 {{- define "underway.prepareRules" -}}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [underway-tokens, underway-authority], verbs: [get]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity], verbs: [get, patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-authority], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity, underway-tokens], verbs: [get, patch]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [underway-join], verbs: [get, patch, delete]}
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- end }}

@@ -17,6 +17,7 @@ from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manife
 OPERATOR_REPLICAS = 2
 
 _OPERATORS = names.MASTERS, names.AGENT
+_TOKENS = "link", "router", "api", "role"
 _POLL_S = 0.25
 _OPERATORS_GONE_S = 30
 _TRIES = 8
@@ -35,11 +36,14 @@ async def update_crds(kube: Kube) -> None:
 
 async def _provide_tokens(kube: Kube) -> None:
     """Not in the chart, where a tool that only renders it would change them at every sync."""
-    if await kube.get(SECRET, names.TOKENS) is None:
-        tokens = {purpose: secrets.token_hex(24) for purpose in ("link", "router", "api", "role")}
+    present = await kube.get(SECRET, names.TOKENS)
+    missing = {each: secrets.token_hex(24) for each in _TOKENS if not (present and present.data.get(each))}
+    if present is None:
         await kube.create(
-            SECRET, {"metadata": {"name": names.TOKENS, "labels": names.MANAGED_BY}, "stringData": tokens}
+            SECRET, {"metadata": {"name": names.TOKENS, "labels": names.MANAGED_BY}, "stringData": missing}
         )
+    elif missing:
+        await kube.patch(SECRET, names.TOKENS, {"stringData": missing})
 
 
 async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitable[None]]) -> None:
