@@ -13,6 +13,7 @@ OWN_LAB = (
     "tests/clusters/",
     "tests/demo/",
     "tests/lab/test_upgradable.py",
+    "tests/own_upgrade/",
     "tests/release/test_in_the_lab.py",
     "tests/release/test_planned.py",
 )
@@ -73,6 +74,7 @@ def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = sorted(filter(applies, items), key=place)
     for item in items:
-        if item.get_closest_marker("lab") and not item.get_closest_marker("timeout"):
-            # The first one also pays for the lab's start, and perhaps for its downloads.
+        fetches = item.get_closest_marker("lab") or item.get_closest_marker("programs")
+        if fetches and not item.get_closest_marker("timeout"):
+            # The first one also pays for downloads, and for the lab's start.
             item.add_marker(pytest.mark.timeout(900))

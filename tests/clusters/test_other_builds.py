@@ -1,10 +1,9 @@
-"""Agents that are older or have another time, and masters that die at every step."""
+"""An agent that has another time, and masters that die at every step."""
 
 import sys
 
 import pytest
 
-import underway
 from tests.support.estate import MEMBERS, spread, standing
 from tests.support.site import NEW, OLD
 from tests.support.variants import load_variant, run_variant
@@ -13,10 +12,6 @@ from tests.support.witness import Witness
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak, pytest.mark.timeout(1500)]
 
-OLDER = (
-    ("__init__.py", underway.__version__, "0.0.1"),
-    ("link/messages.py", "    binds: bool = False", "    binds: bool = False\n    retired: int = 1"),
-)
 AHEAD = (
     "core/clock.py",
     "datetime.now(UTC)",
@@ -26,16 +21,12 @@ TELL = "        tell = self._events.warning"
 DYING = "availability/impl/keeper.py", TELL, f"        __import__('os')._exit(9)\n{TELL}"
 
 
-def test_an_older_agent_and_one_whose_clock_is_ahead_carry_an_upgrade(hub, tmp_path):
-    """Cases 12 and 33. The older one reports a field that has gone since."""
-    older, ahead = hub.members.values()
-    load_variant(hub.lab, tmp_path, "older", *OLDER)
+def test_an_agent_whose_clock_is_ahead_carries_an_upgrade(hub, tmp_path):
+    ahead = hub.member(MEMBERS[1])
     load_variant(hub.lab, tmp_path, "ahead", AHEAD)
     hub.deploy(spread(NEW))
     try:
-        run_variant(older, "agent", "older")
         run_variant(ahead, "agent", "ahead")
-        until(lambda: hub.get("uwc", older.cluster)["status"]["version"] == "0.0.1", "its version to show")
         hub.until_well()
         epoch, conditions = hub.record()["epoch"], [hub.condition("uwc", each, "Ready") for each in MEMBERS]
         with Witness(hub), hub.losing_nothing():
@@ -45,8 +36,7 @@ def test_an_older_agent_and_one_whose_clock_is_ahead_carry_an_upgrade(hub, tmp_p
         assert standing(hub, ahead.cluster)["state"] == "Connected"
         assert all(0 <= each["age_s"] < 30 for each in hub.ask("status")["subdomains"][0]["engines"])
     finally:
-        for member in older, ahead:
-            run_variant(member, "agent")
+        run_variant(ahead, "agent")
     hub.deploy(spread(NEW))
 
 
