@@ -28,6 +28,10 @@ def own(spec, **fields):
     return settings(driver="custom", custom=custom, **fields)
 
 
+def tolerating(**toleration):
+    return own({"tolerations": [toleration]})
+
+
 @pytest.mark.parametrize(
     ("places", "expected"),
     [
@@ -112,6 +116,17 @@ async def test_declines_are_bounded_and_totalled():
         (own({"tolerations": [{"key": "db"}]}), node("n", taints=("a", "db")), False),
         (own({"tolerations": [{"operator": "Exists"}]}), node("n", taints=("db",)), True),
         (own({"tolerations": [{"key": t} for t in "abcd"]}), node("n", taints=tuple("abcdefgh")), False),
+        (tolerating(operator="Exists", effect="NoExecute"), node("n", taints=("db:NoSchedule",)), False),
+        (tolerating(operator="Exists", effect="NoExecute"), node("n", taints=("db=1:NoExecute",)), True),
+        (tolerating(key="db", operator="Exists"), node("n", taints=("db=1:NoSchedule",)), True),
+        (tolerating(key="db", value="1"), node("n", taints=("db=1:NoSchedule",)), True),
+        (tolerating(key="db", value="2"), node("n", taints=("db=1:NoSchedule",)), False),
+        (tolerating(key="db"), node("n", taints=("db=1:NoSchedule",)), False),
+        (
+            tolerating(key="db", effect="NoSchedule"),
+            node("n", taints=("db:NoSchedule", "db:NoExecute")),
+            False,
+        ),
         (own({"nodeSelector": {"disk": "ssd"}}), node("n", disk="ssd"), True),
         (own({"nodeSelector": {"disk": "ssd"}}), node("n"), False),
         (own({"containers": [{"resources": {"limits": {"cpu": 4.5}}}]}), node("n"), False),

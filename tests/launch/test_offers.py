@@ -66,7 +66,10 @@ async def test_an_offer():
     def pod(node, phase, cpu="1"):
         return made(Pod, spec={"nodeName": node, "containers": [container(cpu)]}, status={"phase": phase})
 
-    taints = [{"key": effect, "effect": effect} for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")]
+    taints = [
+        {"key": "db", "value": "1", "effect": effect}
+        for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")
+    ]
     nodes = [
         made(Node, "a", {"labels": {"rack": "1"}}, spec={"taints": taints}, status=status("True")),
         made(Node, "b", spec={"unschedulable": True}, status=status("True")),
@@ -81,7 +84,10 @@ async def test_an_offer():
     ]
     offer = await offer_of(nodes, [*pods, pod("", "Pending"), pod("b", "Running", "9")], claims)
     assert offer.nodes[0] == NodeOffer(
-        name="a", labels={"rack": "1"}, free={"cpu": 2, "pods": 108}, taints=("NoExecute", "NoSchedule")
+        name="a",
+        labels={"rack": "1"},
+        free={"cpu": 2, "pods": 108},
+        taints=("db=1:NoExecute", "db=1:NoSchedule"),
     )
     assert offer.nodes[1].free == {"cpu": 0, "pods": 109}
     assert [each.closed for each in offer.nodes] == ["", "cordoned", "not ready", "not ready"]

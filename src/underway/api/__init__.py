@@ -51,7 +51,7 @@ from underway.api.engine import (
 )
 from underway.api.forced import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
 from underway.api.history import Move, RoleChange, Stages
-from underway.api.homes import Home, NodeRule
+from underway.api.homes import AppliedConstraint, Home, NodeRule
 from underway.api.images import image_tag, image_version
 from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
 from underway.api.quantity import amount
@@ -165,6 +165,7 @@ __all__ = [
     "VALUE_OPERATORS",
     "VARIABLE_PREFIX",
     "WRITTEN_BY_ANNOTATION",
+    "AppliedConstraint",
     "Assignment",
     "Binding",
     "ChartProgress",

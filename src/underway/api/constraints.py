@@ -1,4 +1,4 @@
-"""Where a sub-domain's engines may be launched: `[field, OPERATOR]` or `[field, OPERATOR, value]`."""
+"""Where a sub-domain's engines may be placed: `[field, OPERATOR]` or `[field, OPERATOR, value]`."""
 
 import dataclasses
 import re
@@ -48,7 +48,7 @@ Constraints = Annotated[
         ...,
     ],
     Meta(
-        description="Where new engines may go: each a field, an operator and perhaps a value.",
+        description="Where engines may be placed: each a field, an operator and perhaps a value.",
         max_length=MAX_CONSTRAINTS,
     ),
 ]

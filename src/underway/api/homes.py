@@ -15,6 +15,14 @@ class NodeRule(Part, frozen=True, kw_only=True):
     values: Annotated[tuple[str, ...], Meta(description="Empty for Exists.")] = ()
 
 
+class AppliedConstraint(Part, frozen=True, kw_only=True):
+    """A constraint, as it applies to one engine that has been launched."""
+
+    words: tuple[str, ...]
+    used: tuple[str | None, ...] = ()
+    """What the other engines' nodes have in its field. None is a node that lacks the field."""
+
+
 class Home(Part, frozen=True, kw_only=True):
     """Where an engine was launched. It stays there, with its volume."""
 

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from underway.api import Home, names
 from underway.launch.catalogue import Catalogue
 from underway.launch.constraints import Spot, values_in_use
 from underway.launch.narrowing import node_rules
 from underway.launch.needs import Needs
-from underway.launch.node_sets import Nodes
+from underway.launch.node_sets import Nodes, numbers
 from underway.launch.refusals import Absence, Refusal, Sieve, no_node, volume_out_of_reach
 from underway.launch.stock import Stock
 
@@ -63,7 +64,8 @@ def match(launch: Launch, offers: Round) -> Match | Refusal:
     )
     fitting &= catalogue.clusters[cluster]
     number = _best_node(launch, cluster, fitting, offers)
-    rules = node_rules(launch.needs.constraints, launch.others, number, fitting, catalogue)
+    in_use = [(each, values_in_use(each, launch.others)) for each in launch.needs.constraints]
+    rules = node_rules(in_use, cluster, chain([number], numbers(fitting & ~(1 << number))), catalogue)
     return Match(Home(engine=launch.engine, cluster=cluster, nodes=rules), catalogue.nodes[number][1])
 
 
@@ -85,12 +87,14 @@ def _sieves(launch: Launch, catalogue: Catalogue, stock: Stock) -> Iterator[Siev
 
 
 def _taint_sieves(needs: Needs, stock: Stock) -> Iterator[Sieve]:
-    barring = [] if "" in needs.tolerated else sorted(stock.tainted.keys() - needs.tolerated)
-    for key in barring[:_TAINTS_NAMED]:
-        yield Sieve(f"has the taint {key}", ~stock.tainted[key])
+    barring = [
+        taint for taint in sorted(stock.tainted) if not any(t.tolerates(taint) for t in needs.tolerations)
+    ]
+    for taint in barring[:_TAINTS_NAMED]:
+        yield Sieve(f"has the taint {taint}", ~stock.tainted[taint])
     rest = 0
-    for key in barring[_TAINTS_NAMED:]:
-        rest |= stock.tainted[key]
+    for taint in barring[_TAINTS_NAMED:]:
+        rest |= stock.tainted[taint]
     if rest:
         yield Sieve("has another taint", ~rest)
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from underway.api import (
     Constraint,
-    Part,
     SubdomainSettings,
     constraint_problems,
     parse_constraint,
@@ -18,16 +17,12 @@ from underway.api import (
 )
 from underway.core import Refused
 from underway.launch.pods import Amounts, Container, Requirements, Workload, pod_requests
-
-
-class _Toleration(Part, frozen=True, kw_only=True):
-    key: str | None = None
-    effect: str | None = None
+from underway.launch.taints import Toleration
 
 
 class _MainPod(Workload, frozen=True, kw_only=True):
     node_selector: dict[str, str] | None = None
-    tolerations: tuple[_Toleration, ...] | None = None
+    tolerations: tuple[Toleration, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,8 +30,7 @@ class Needs:
     constraints: tuple[Constraint, ...]
     requests: Amounts
     selector: Mapping[str, str]
-    tolerated: frozenset[str]
-    """Taints' keys. An empty one stands for all."""
+    tolerations: tuple[Toleration, ...]
 
 
 def needs_of(settings: SubdomainSettings) -> Needs:
@@ -66,5 +60,5 @@ def _needs(constraints: tuple[Constraint, ...], pod: _MainPod) -> Needs:
         constraints,
         {resource: value for resource, value in sorted(pod_requests(pod).items()) if value > 0},
         pod.node_selector or {},
-        frozenset(each.key or "" for each in pod.tolerations or () if each.effect != "PreferNoSchedule"),
+        pod.tolerations or (),
     )

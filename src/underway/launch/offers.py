@@ -6,20 +6,16 @@ from collections.abc import Iterable
 from underway.api import Kind, Object, Part, names
 from underway.kube import KubeModule
 from underway.launch.pods import Amounts, Quantities, Workload, added, amounts, pod_requests, tidy
+from underway.launch.taints import Taint
 from underway.link import NodeOffer, Offer
 
 _ENGINE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "engine"}
 _OBJECTS_PER_TURN = 100
 
 
-class _Taint(Part, frozen=True, kw_only=True):
-    key: str
-    effect: str
-
-
 class _NodeSpec(Part, frozen=True, kw_only=True):
     unschedulable: bool = False
-    taints: tuple[_Taint, ...] = ()
+    taints: tuple[Taint, ...] = ()
 
 
 class _Condition(Part, frozen=True, kw_only=True):
@@ -90,7 +86,7 @@ def _node_offer(node: Node, taken: Amounts) -> NodeOffer:
         labels=node.metadata.labels,
         free={name: max(0.0, tidy(whole - taken.get(name, 0))) for name, whole in allocatable.items()},
         closed=_closed(node),
-        taints=tuple(sorted({each.key for each in node.spec.taints if each.effect != "PreferNoSchedule"})),
+        taints=tuple(sorted({str(each) for each in node.spec.taints if each.effect != "PreferNoSchedule"})),
     )
 
 

@@ -18,13 +18,13 @@ class Stock:
         self.closed: dict[str, Nodes] = defaultdict(int)
         """By reason."""
         self.tainted: dict[str, Nodes] = defaultdict(int)
-        """By key. Without the closed nodes, whose taints mostly say just that."""
+        """By taint. Without the closed nodes, whose taints mostly say just that."""
         for number, node in enumerate(self._nodes):
             if node.closed:
                 self.closed[node.closed] |= 1 << number
             else:
-                for key in node.taints:
-                    self.tainted[key] |= 1 << number
+                for taint in node.taints:
+                    self.tainted[taint] |= 1 << number
         self._free: dict[str, list[float]] = {}
         self._totals: dict[str, dict[str, float]] = {}
         self._enough: dict[str, dict[float, Nodes]] = defaultdict(dict)

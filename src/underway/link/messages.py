@@ -5,9 +5,9 @@ A call that changes an engine or a route carries the record's revision, so that 
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from underway.api import EnginePhase, EngineSpec, Forced, Layout
+from underway.api import AppliedConstraint, EnginePhase, EngineSpec, Forced, Layout
 from underway.drivers import ClientTls, EngineState, Posture, Stamp
 from underway.link.datasets import DatasetCall, DatasetNews
 from underway.link.upgrades import ChartCall, NodeCall
@@ -33,6 +33,14 @@ class SetLayout(_Message, frozen=True):
     engine: str
     revision: int
     layout: Layout
+
+
+class SetConstraints(_Message, frozen=True):
+    """Place the engine's next pod by these. The one that it has stays."""
+
+    engine: str
+    revision: int
+    constraints: tuple[AppliedConstraint, ...]
 
 
 class DropEngine(_Message, frozen=True):
@@ -192,7 +200,18 @@ class SetBindable(_Message, frozen=True):
     tls: bool = False
 
 
-EngineCall = PutEngine | SetLayout | DropEngine | SetBudget | SetAside | Admit | Assume | WriteStamp | Await
+EngineCall = (
+    PutEngine
+    | SetLayout
+    | SetConstraints
+    | DropEngine
+    | SetBudget
+    | SetAside
+    | Admit
+    | Assume
+    | WriteStamp
+    | Await
+)
 RouterCall = SetRoute | SetReaders | DropRoute | SetPeers | SetPassages
 SiteCall = SetBindable | SetCredentials | SetCertificate | MakeOffer
 Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
@@ -244,11 +263,17 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     deleting: bool = False
     ending: bool = False
     """Someone else has deleted or evicted its pod, which lingers for a few seconds."""
+    displaced: bool = False
+    """It is ending because Kubernetes clears its node."""
     cordoned: bool = False
     marked: bool = False
     """A release is about to upgrade a node of its pods, or is at it."""
     nodes: tuple[str, ...] = ()
     """Of all its pods."""
+    constraints: tuple[AppliedConstraint, ...] | UnsetType | None = UNSET
+    """As the masters last gave them. None until they have, and unset where the agent takes none."""
+    labels: dict[str, str | None] = {}
+    """Those of its node that the constraints read."""
     evictable: bool = False
     layout: Layout = "compact"
     absent_roles: tuple[str, ...] = ()

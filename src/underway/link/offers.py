@@ -11,7 +11,7 @@ class NodeOffer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     closed: str = ""
     """Why it takes no new pod at all, if so: it is cordoned, or not ready."""
     taints: tuple[str, ...] = ()
-    """The keys of those that keep a pod away unless it tolerates them."""
+    """Those that keep a pod away unless it tolerates them, as `key=value:Effect`."""
 
 
 class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -18,6 +18,7 @@ from underway.link import (
     EngineReport,
     PutEngine,
     SetBudget,
+    SetConstraints,
     SetLayout,
     WriteStamp,
 )
@@ -72,6 +73,8 @@ class IdealEngines:
                 self.change(name, evictable=evictable)
             case SetLayout(layout=layout):
                 self.change(name, layout=layout)
+            case SetConstraints(constraints=constraints):
+                self.change(name, constraints=constraints)
             case PutEngine(spec=spec):
                 if spec.image != self.reports[name].spec.image and (state := self._states[name]):
                     self._states[name] = replace(state, data_format=None)

@@ -1,15 +1,18 @@
 """The calls that change an Engine or its children. Those for its process go through `control`."""
 
+import msgspec
+
 from underway.api import ENGINE, Engine, Forced, names
 from underway.core import Refused, Unavailable
 from underway.engine.impl import children
+from underway.engine.impl.placement import CONSTRAINTS_ANNOTATION
 from underway.engine.impl.roles import Roles
 from underway.engine.impl.surroundings import DROPPED, LAYOUT_ANNOTATION, Surroundings
 from underway.engine.impl.tasks import set_data_aside
 from underway.kube import UNTRACKED, spec_change
-from underway.link import DropEngine, PutEngine, SetAside, SetBudget, SetLayout
+from underway.link import DropEngine, PutEngine, SetAside, SetBudget, SetConstraints, SetLayout
 
-Change = PutEngine | SetLayout | DropEngine | SetBudget | SetAside
+Change = PutEngine | SetLayout | SetConstraints | DropEngine | SetBudget | SetAside
 
 _AGENT = "topology-agent"
 
@@ -27,6 +30,9 @@ async def make_change(call: Change, roles: Roles | None, around: Surroundings) -
         await around.engines.patch(
             engine.name, {"metadata": {"annotations": {LAYOUT_ANNOTATION: call.layout}}}
         )
+    elif engine and isinstance(call, SetConstraints):
+        said = msgspec.json.encode(call.constraints).decode()
+        await around.engines.patch(engine.name, {"metadata": {"annotations": {CONSTRAINTS_ANNOTATION: said}}})
     elif engine and isinstance(call, SetBudget):
         await around.budgets.apply(children.budget(engine, call.evictable))
     elif engine and children.components(engine) and roles:

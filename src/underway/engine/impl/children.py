@@ -8,12 +8,14 @@ import msgspec
 from underway.api import ENGINE, GROUP, Component, Engine, Object, names
 from underway.drivers import Driver, Launch
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL, companion_labels, engine_labels
+from underway.engine.impl.placement import Placement
 from underway.engine.impl.pod_specs import own_pod, stock_pod
 from underway.kube import Manifest
 
 _TEMPLATE_ANNOTATION = f"{GROUP}/template"
 _APPLIED_ANNOTATION = f"{GROUP}/applied"
 _PLACE_ANNOTATION = f"{GROUP}/place"
+_PLACEMENT_ANNOTATION = f"{GROUP}/placement"
 _ORDER_ANNOTATION = f"{GROUP}/order"
 
 
@@ -51,27 +53,36 @@ def made_for(stateful_set: Object, engine: Engine) -> bool:
     return stateful_set.metadata.annotations.get(_APPLIED_ANNOTATION) == _edition(engine)
 
 
+def placed_by(child: Object, engine: Engine, placement: Placement) -> bool:
+    """Whether the main StatefulSet, or its pod, has that placement."""
+    at_launch = _placement_digest(engine, Placement(engine.spec.nodes))
+    return child.metadata.annotations.get(_PLACEMENT_ANNOTATION, at_launch) == _placement_digest(
+        engine, placement
+    )
+
+
 def template_digest(engine: Engine, driver: Driver) -> str:
     """Of all its pods. An order is part of it, so that it gives the engine new pods as any change does."""
-    templates = _templates(engine, driver)
+    templates = _templates(engine, driver, Placement(engine.spec.nodes))
     pods = list(templates.items()) if components(engine) else templates[engine.name]["spec"]
     content = msgspec.json.encode([pods, engine.spec.order and engine.spec.order.id], order="sorted")
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def stateful_sets(engine: Engine, driver: Driver) -> dict[str, Manifest]:
+def stateful_sets(engine: Engine, driver: Driver, placement: Placement) -> dict[str, Manifest]:
     """By name. A component's has no pod until its turn has come."""
     digest, manifests = {_TEMPLATE_ANNOTATION: template_digest(engine, driver)}, {}
-    for name, template in _templates(engine, driver).items():
+    for name, template in _templates(engine, driver, placement).items():
         about = template["metadata"]
-        about["annotations"] = about.get("annotations", {}) | digest
+        placed = {_PLACEMENT_ANNOTATION: _placement_digest(engine, placement)} if name == engine.name else {}
+        about["annotations"] = about.get("annotations", {}) | digest | placed
         ours = {
             key: value
             for key, value in about["labels"].items()
             if key.startswith(f"{GROUP}/") or key in names.MANAGED_BY
         }
         selector = [names.ENGINE_LABEL] if name == engine.name else [PART_OF_LABEL, PART_LABEL]
-        annotations = digest | {_APPLIED_ANNOTATION: _edition(engine)}
+        annotations = digest | placed | {_APPLIED_ANNOTATION: _edition(engine)}
         manifests[name] = {
             "metadata": _owned(engine) | {"name": name, "labels": ours, "annotations": annotations},
             "spec": {
@@ -100,6 +111,18 @@ def renewal(present: Object, manifest: Manifest) -> list[Manifest]:
         },
         {"op": "add", "path": "/metadata/ownerReferences", "value": manifest["metadata"]["ownerReferences"]},
         {"op": "replace", "path": "/spec/template", "value": manifest["spec"]["template"]},
+    ]
+
+
+def new_placement(engine: Engine, driver: Driver, placement: Placement) -> list[Manifest]:
+    """A JSON patch for the main StatefulSet. The rest of its template may be an earlier Underway's."""
+    affinity = _templates(engine, driver, placement)[engine.name]["spec"]["affinity"]
+    digest = _placement_digest(engine, placement)
+    annotation = f"/metadata/annotations/{_PLACEMENT_ANNOTATION.replace('/', '~1')}"
+    return [
+        {"op": "add", "path": annotation, "value": digest},
+        {"op": "add", "path": f"/spec/template{annotation}", "value": digest},
+        {"op": "add", "path": "/spec/template/spec/affinity", "value": affinity},
     ]
 
 
@@ -139,7 +162,14 @@ def claim(engine: Engine) -> Manifest:
     }
 
 
-def _templates(engine: Engine, driver: Driver) -> dict[str, Manifest]:
+def _templates(engine: Engine, driver: Driver, placement: Placement) -> dict[str, Manifest]:
+    templates = _unplaced_templates(engine, driver)
+    main = templates[engine.name]["spec"]
+    main["affinity"] = placement.narrow(main["affinity"])
+    return templates
+
+
+def _unplaced_templates(engine: Engine, driver: Driver) -> dict[str, Manifest]:
     launch, custom = driver.launch(engine.name, engine.spec), engine.spec.custom
     if isinstance(launch, Launch):
         pod = stock_pod(engine, launch, driver.port(engine.spec))
@@ -163,6 +193,11 @@ def _component_metadata(engine: Engine, component: Component, place: int) -> Man
         "labels": (given.get("labels") or {}) | labels,
         "annotations": (given.get("annotations") or {}) | annotations,
     }
+
+
+def _placement_digest(engine: Engine, placement: Placement) -> str:
+    """Of this very spec, since the template is replaced whole for another."""
+    return hashlib.sha256(msgspec.json.encode([_edition(engine), placement])).hexdigest()[:12]
 
 
 def _edition(engine: Engine) -> str:

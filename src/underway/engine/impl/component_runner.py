@@ -12,6 +12,7 @@ from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase
 from underway.core import Refused, Unavailable
 from underway.engine.impl import children, healing
 from underway.engine.impl.labels import PART_LABEL, PART_OF_LABEL
+from underway.engine.impl.placement import placement_of
 from underway.engine.impl.pod_states import evicted, lost_components, not_running, ready, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.scaling import Scaling
@@ -67,7 +68,11 @@ class ComponentRunner:
         if self._status.latest(engine).losses:
             # A new spec may be the cure, so it gets a fresh count.
             await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
-        for name, manifest in children.stateful_sets(engine, around.drivers[engine.spec.driver]).items():
+        driver, placement = (
+            around.drivers[engine.spec.driver],
+            placement_of(engine, around.claims.get(self._name)),
+        )
+        for name, manifest in children.stateful_sets(engine, driver, placement).items():
             if (present := sets.get(name)) is None:
                 await sets.create(manifest)
             elif not children.made_for(present, engine):

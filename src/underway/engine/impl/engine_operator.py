@@ -11,6 +11,8 @@ from underway.api import ENGINE, Engine, amount
 from underway.core import Backoff, Mailbox, Refused, Terminating, Unavailable
 from underway.engine.impl import children
 from underway.engine.impl.component_runner import ComponentRunner
+from underway.engine.impl.placement import placement_of
+from underway.engine.impl.pod_states import unschedulable
 from underway.engine.impl.runner import ROLE, Runner
 from underway.engine.impl.status import Progress, StatusWriter
 from underway.engine.impl.stock_runner import StockRunner
@@ -87,12 +89,29 @@ class EngineOperator:
 
     async def _converge(self, engine: Engine) -> Progress:
         around, driver = self._around, self._around.drivers[engine.spec.driver]
+        # A pod cannot be scheduled before it has a claim, so a new volume is made where the rules are met.
+        await self._renew_placement(engine)
         await self._provide_volume(engine)
         if around.services.get(self._name) is None:
             await around.services.create(children.service(engine, driver))
         if around.budgets.get(self._name) is None:
             await around.budgets.create(children.budget(engine, evictable=False))
         return await self._runner.converge(engine)
+
+    async def _renew_placement(self, engine: Engine) -> None:
+        """A pod that has a node is left alone, and so is one that may be about to get one."""
+        around, claim = self._around, self._around.claims.get(self._name)
+        placement, present = placement_of(engine, claim), around.stateful_sets.get(self._name)
+        if present is None or not children.made_for(present, engine):
+            return
+        if not children.placed_by(present, engine, placement):
+            change = children.new_placement(engine, around.drivers[engine.spec.driver], placement)
+            await around.stateful_sets.patch(self._name, change)
+        pod = around.pods.get(children.pod_name(self._name))
+        if pod is None or pod.spec.node_name or children.placed_by(pod, engine, placement):
+            return
+        if claim is None or unschedulable(pod):
+            await around.pods.delete(pod)
 
     async def _provide_volume(self, engine: Engine) -> None:
         """A volume that cannot be made as specified is reported. The engine must run all the same."""

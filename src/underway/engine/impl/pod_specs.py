@@ -48,7 +48,7 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
     }
     return _DEFAULTS | {
         "terminationGracePeriodSeconds": _GRACE_S,
-        "affinity": _narrowed(_apart(engine), engine),
+        "affinity": _apart(engine),
         "securityContext": {
             "runAsNonRoot": True,
             "runAsUser": launch.user,
@@ -83,7 +83,7 @@ def own_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component
         # Beside the main pod, one node's drain or loss touches one engine.
         _default(pod, "affinity", _preferring("podAffinity", {names.ENGINE_LABEL: engine.name}))
         return pod
-    pod["affinity"] = _narrowed(pod.get("affinity") or _apart(engine), engine)
+    _default(pod, "affinity", _apart(engine))
     pod.setdefault("terminationGracePeriodSeconds", _GRACE_S)
     pod["volumes"] = [_volume(engine), *(pod.get("volumes") or ())]
     mount = {"name": DATA_VOLUME, "mountPath": DATA_PATH}
@@ -122,18 +122,6 @@ def _volume(engine: Engine) -> Manifest:
 
 def _apart(engine: Engine) -> Manifest:
     return _preferring("podAntiAffinity", LABELS | {names.SUBDOMAIN_LABEL: engine.spec.subdomain})
-
-
-def _narrowed(affinity: Manifest, engine: Engine) -> Manifest:
-    """Any one term may hold, so each of a user's own gets the launch queue's rules."""
-    if not (rules := msgspec.to_builtins(engine.spec.nodes)):
-        return affinity
-    key, nodes = "requiredDuringSchedulingIgnoredDuringExecution", affinity.get("nodeAffinity") or {}
-    terms = [
-        term | {"matchExpressions": [*(term.get("matchExpressions") or ()), *rules]}
-        for term in (nodes.get(key) or {}).get("nodeSelectorTerms") or [{}]
-    ]
-    return affinity | {"nodeAffinity": nodes | {key: {"nodeSelectorTerms": terms}}}
 
 
 def _preferring(kind: str, labels: Mapping[str, str]) -> Manifest:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from underway.api import ComponentStatus, Engine, EngineStatus
 from underway.engine.impl import children
 from underway.engine.impl.surroundings import Surroundings
-from underway.kube import Pod
+from underway.kube import Pod, true_condition
 
 _BAD_IMAGE = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
 
@@ -38,6 +38,15 @@ def main_runs(around: Surroundings, engine: Engine) -> bool:
         return False
     started = any(each.pod == pod.metadata.uid for each in engine.status.components)
     return started and children.template_of(pod) == children.template_of(stateful_set)
+
+
+def unschedulable(pod: Pod) -> bool:
+    return any(each.type == "PodScheduled" and each.status == "False" for each in pod.status.conditions)
+
+
+def displaced(pod: Pod) -> bool:
+    """Kubernetes ends it to clear its node, as by an eviction, a taint or a preemption."""
+    return true_condition(pod.status.conditions, "DisruptionTarget") is not None
 
 
 def ready(pod: Pod) -> bool:

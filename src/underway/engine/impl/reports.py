@@ -5,11 +5,13 @@ from msgspec.structs import replace
 from underway.api import Engine, EnginePhase, Forced, names, timestamp
 from underway.engine.impl import children
 from underway.engine.impl.lost_volume import volume_lost
-from underway.engine.impl.pod_states import bad_image, main_runs
+from underway.engine.impl.placement import constraints_of
+from underway.engine.impl.pod_states import bad_image, displaced, main_runs
 from underway.engine.impl.roles import Roles
 from underway.engine.impl.runner import ROLE as OPERATOR
 from underway.engine.impl.surroundings import Surroundings, dropped, layout_of
 from underway.kube import Node, Pod, Store
+from underway.launch import broken, values_of
 from underway.link import EngineReport, Stuck
 
 
@@ -30,8 +32,12 @@ def report_of(
     own_pod = pod if pod and _made_from_spec(engine, pod, around) else None
     if probe and probe.exits and not own_pod:
         probe = replace(probe, exits=None)
+    labels, misplaced = _by_constraints(engine, pod, all_nodes)
     return EngineReport(
-        ailments=roles.crew.ailments if roles else (),
+        ailments=(*(roles.crew.ailments if roles else ()), *misplaced),
+        constraints=constraints_of(engine),
+        labels=labels,
+        displaced=ending and pod is not None and displaced(pod),
         layout=layout_of(engine),
         absent_roles=_absent(engine, roles),
         ending=ending,
@@ -75,6 +81,19 @@ def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[No
 def standing_force(engine: Engine) -> Forced | None:
     forced = engine.status.forced
     return forced if forced and forced.revision == engine.status.revision else None
+
+
+def _by_constraints(
+    engine: Engine, pod: Pod | None, nodes: Store[Node]
+) -> tuple[dict[str, str | None], list[str]]:
+    """The labels of its last node that its constraints read, and an ailment if it runs where they fail."""
+    constraints, node = constraints_of(engine), nodes.get(engine.status.node or "")
+    if not (constraints and node):
+        return {}, []
+    labels = values_of(constraints, node.name, node.metadata.labels)
+    if pod and pod.spec.node_name == node.name and (unmet := " and ".join(broken(constraints, labels))):
+        return labels, [f"its node {node.name} fails {unmet}; it may stay there while it has its volume"]
+    return labels, []
 
 
 def _nodes_of(engine: Engine, around: Surroundings, nodes: Store[Node]) -> list[Node]:

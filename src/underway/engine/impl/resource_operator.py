@@ -10,6 +10,7 @@ from underway.engine.impl.control import EngineControl, News
 from underway.engine.impl.credentials import SharedSecrets
 from underway.engine.impl.crew import Crew
 from underway.engine.impl.lost_volume import replace_lost_volume
+from underway.engine.impl.node_rules import NodeRules
 from underway.engine.impl.positions import PositionReader
 from underway.engine.impl.probe_lines import ProbeLines
 from underway.engine.impl.reports import report_of, standing_force
@@ -37,6 +38,7 @@ class EngineResourceOperator:
         self._around = around
         self._pods = pods
         self._nodes = nodes
+        self._rules = NodeRules(around.engines, nodes)
         self._hire = hire
         self._workloads = workloads
         self._queue = WorkQueue(ROLE, self._reconcile)
@@ -61,6 +63,7 @@ class EngineResourceOperator:
                     self._owners(around.stateful_sets.changes()),
                     self._owners(self._pods.changes()),
                     self._workloads.changes(),
+                    self._rules.changes(),
                 )
         finally:
             leaving = [roles.crew.stop() for roles in self._roles.values()]
@@ -130,6 +133,7 @@ class EngineResourceOperator:
             await roles.crew.stop()
             roles.layout, roles.crew = layout_of(engine), self._crew(engine, roles.control)
         await roles.crew.tend(engine)
+        await self._rules.renew(engine)
         await replace_lost_volume(engine, self._around, self._nodes)
         if roles.layout == "compact":
             await self._workloads.remove(name)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from underway.api import ENGINE, Engine, EnginePhase, Object
 from underway.core import Unavailable
 from underway.engine.impl import children, healing
+from underway.engine.impl.placement import placement_of
 from underway.engine.impl.pod_states import evicted, lost_container, not_running, run_of
 from underway.engine.impl.runner import ROLE
 from underway.engine.impl.status import Progress, StatusWriter
@@ -73,7 +74,8 @@ class StockRunner:
         present = around.stateful_sets.get(self._name)
         if present and children.made_for(present, engine):
             return present
-        manifest = children.stateful_sets(engine, driver)[self._name]
+        placement = placement_of(engine, around.claims.get(self._name))
+        manifest = children.stateful_sets(engine, driver, placement)[self._name]
         if (pod := self._pod) and children.template_of(pod) != children.template_digest(engine, driver):
             await self._stop(engine, pod, "Stopping")
         # A new spec may be the cure, so it gets a fresh count.
