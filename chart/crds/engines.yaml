@@ -79,9 +79,9 @@ spec:
                     pattern: ^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$
                     default: 1Gi
                   className:
-                    description: The storage class; empty for the cluster's default. It cannot change.
+                    description: The storage class; empty for the cluster's default. Volumes keep the one they have.
                     x-kubernetes-validations:
-                    - rule: self == oldSelf
+                    - rule: self == oldSelf || self == '' || oldSelf == ''
                       message: the storage class cannot change
                     type: string
                     maxLength: 253

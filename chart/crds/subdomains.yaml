@@ -82,9 +82,9 @@ spec:
                     pattern: ^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$
                     default: 1Gi
                   className:
-                    description: The storage class; empty for the cluster's default. It cannot change.
+                    description: The storage class; empty for the cluster's default. Volumes keep the one they have.
                     x-kubernetes-validations:
-                    - rule: self == oldSelf
+                    - rule: self == oldSelf || self == '' || oldSelf == ''
                       message: the storage class cannot change
                     type: string
                     maxLength: 253
@@ -220,7 +220,7 @@ spec:
                 type: boolean
                 default: false
               constraints:
-                description: 'Where new engines may go: each a field, an operator and perhaps a value.'
+                description: 'Where engines may be placed: each a field, an operator and perhaps a value.'
                 type: array
                 items:
                   type: array
@@ -546,6 +546,10 @@ spec:
                         - Rejoining
                         - Requested
                         type: string
+                      inPlace:
+                        description: The active is restarted with no switchover, and its clients wait.
+                        type: boolean
+                        default: false
                     required:
                     - engine
                     - stage

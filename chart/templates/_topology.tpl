@@ -32,8 +32,18 @@
 {{- if lt (include "underway.bytes" $size | int64) (include "underway.bytes" .old.storage.size | int64) }}
   {{- fail (printf "%s.storage.size: storage cannot shrink from %s to %s" .path .old.storage.size $size) }}
 {{- end }}
-{{- if ne (.old.storage.className | default "") ($storage.className | default "") }}
-  {{- fail (printf "%s.storage.className: the storage class cannot change" .path) }}
+{{- $class := $storage.className | default "" }}
+{{- if and $class (ne $class (.old.storage.className | default "")) }}
+  {{- if .old.storage.className }}
+    {{- fail (printf "%s.storage.className: the storage class cannot change from %s" .path .old.storage.className) }}
+  {{- end }}
+  {{- $subdomain := lookup "underway.dev/v1alpha1" "Subdomain" .namespace .new.name }}
+  {{- range $engine := dig "status" "record" "members" list $subdomain }}
+    {{- $present := lookup "v1" "PersistentVolumeClaim" $.namespace $engine | dig "spec" "storageClassName" "" }}
+    {{- if and $present (ne $present $class) }}
+      {{- fail (printf "%s.storage.className: the storage class cannot change, and the volume of %s is of class %s" $.path $engine $present) }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 {{- range $key := .new.custom | empty | ternary list (list "port" "controlPort" "selfFenceSeconds") }}
   {{- if ne (get $.old.custom $key | int) (get $.new.custom $key | int) }}

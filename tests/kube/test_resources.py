@@ -40,7 +40,6 @@ def topology(*entries):
         ([S1 | {"engines": 1, "durability": "strict"}], "spec.subdomains[0].engines"),
         ([S1 | {"driver": "postgres"}], "spec.subdomains[0].driver"),
         ([S1 | {"storage": {"size": "1023Mi"}}], "spec.subdomains[0].storage.size"),
-        ([S1 | {"storage": {"className": "fast"}}], "spec.subdomains[0].storage.className"),
         (pricing(name="Pricing"), "spec.subdomains[0].datasets"),
         (pricing(version=1.1), "spec.subdomains[0].datasets.pricing.version"),
         (pricing(**{"from": {}}), "exactly one of"),
@@ -54,6 +53,17 @@ async def test_a_bad_change_is_refused_with_its_path(cluster, entries, path):
         await cluster.kube.patch(TOPOLOGY, "t", topology(*entries))
     assert path in str(refusal.value)
     assert await cluster.kube.get(TOPOLOGY, "t") == before
+
+
+async def test_a_storage_class_can_be_named_and_unnamed_but_not_exchanged(cluster):
+    def on(name):
+        return topology(S1 | {"storage": {"className": name}})
+
+    await cluster.kube.create(TOPOLOGY, topology(S1))
+    await cluster.kube.patch(TOPOLOGY, "t", on("fast"))
+    with pytest.raises(Refused, match=r"spec\.subdomains\[0\]\.storage\.className"):
+        await cluster.kube.patch(TOPOLOGY, "t", on("slow"))
+    await cluster.kube.patch(TOPOLOGY, "t", topology(S1))
 
 
 async def test_the_rules_can_afford_a_thousand_subdomains_with_datasets(cluster):

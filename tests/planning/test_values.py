@@ -90,7 +90,7 @@ def test_a_volume_that_grows_is_marked_and_no_value_of_a_setting_is_shown():
     [
         (outlook(entry(image=LATER)), entry(image=EARLIER), "", "OtherFormat"),
         (outlook(entry(), homes=("hub", "c2"), away=["c2"]), entry(image=NEW), "", "AgentSilent"),
-        (outlook(entry()), entry(engines=3, constraints=[["@cluster", "UNIQUE"]]), "", "NoPlace"),
+        (outlook(entry()), entry(engines=3, constraints=[["@cluster", "UNIQUE"]]), "set s1", "NoPlace"),
         (outlook(entry(), down=["s1-e2"]), entry(), "alone e1", "EngineDown"),
         (
             outlook(entry()),

@@ -155,6 +155,11 @@ def _requests(now):
         if not (record.permit or record.handover or record.phase == "Switching" or now.stopping):
             asked = commit(record, "", "", permit=Permit(engine=name, stage="Requested"))
             yield from _commits(now._replace(update_due=True), f"{name} asks for the permit", asked.record)
+            if name == record.active.engine:
+                asked = commit(record, "", "", permit=Permit(engine=name, stage="Requested", in_place=True))
+                yield from _commits(
+                    now._replace(update_due=True), f"{name} is to restart in place", asked.record
+                )
     if not now.stopping:
         yield "the teardown begins", partial(now._replace, stopping=True)
 

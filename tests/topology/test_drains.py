@@ -6,8 +6,11 @@ import pytest
 
 from tests.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
 from underway.api import Order
+from underway.core import Refused
+from underway.link import SetBudget
 from underway.topology import next_step
 from underway.topology.drains import TURN_S, drain_finding
+from underway.topology.switchovers import prepare_switchover
 
 PAIR, TRIO = ["new"] * 2, ["new"] * 3
 CORDONED = {"cordoned": True}
@@ -25,6 +28,14 @@ CASES = {
     "the active is not offered while its standby settles": (
         rollout(PAIR, reports={E1: CORDONED}, sights={E2: {"in_sync_s": 0.1}}),
         None,
+    ),
+    "nor moved while more nodes may be cordoned": (
+        rollout(PAIR, reports={E1: CORDONED}, cordons_s=0.5),
+        None,
+    ),
+    "an offer is withdrawn before it moves": (
+        rollout(TRIO, reports={E1: CORDONED, E3: OPEN}, record=permit(E3, "Offered")),
+        "PermitReturned",
     ),
     "a standby is offered": (rollout(PAIR, reports={E2: CORDONED}), "PermitOffered"),
     "then its budget opens": (
@@ -128,3 +139,13 @@ def test_the_engines_of_several_cordoned_nodes_take_turns():
 )
 def test_what_blocks_a_drain(given, blocked):
     assert drain_finding(given).holds is blocked
+
+
+def test_the_budget_of_a_cordoned_standby_closes_before_a_switchover_to_it():
+    given = rollout(PAIR, reports={E2: OPEN}, record=permit(E2, "Offered"))
+    assert prepare_switchover(given, None) == (E2, [SetBudget(E2, 9, False)])
+
+
+def test_there_is_no_switchover_to_a_standby_that_has_just_been_evicted():
+    with pytest.raises(Refused, match="the pod of s1-e2 is ending"):
+        prepare_switchover(rollout(PAIR, reports={E2: OPEN | ENDING}, record=permit(E2, "Offered")), E2)

@@ -30,6 +30,9 @@ class Permit(Part, frozen=True, kw_only=True):
             "Granted: it may stop. Rejoining: it is back."
         ),
     ]
+    in_place: Annotated[
+        bool, Meta(description="The active is restarted with no switchover, and its clients wait.")
+    ] = False
 
 
 class Record(Part, frozen=True, kw_only=True):

@@ -76,10 +76,12 @@ class Storage(Part, frozen=True, kw_only=True):
     class_name: Annotated[
         str,
         Meta(
-            description="The storage class; empty for the cluster's default. It cannot change.",
+            description="The storage class; empty for the cluster's default. Volumes keep the one they have.",
             pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
             max_length=253,
-            extra_json_schema=_fixed("the storage class"),
+            extra_json_schema=rules(
+                rule("self == oldSelf || self == '' || oldSelf == ''", "the storage class cannot change")
+            ),
         ),
     ] = ""
 

@@ -34,7 +34,7 @@ class RolePods:
                 {"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
                 {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
             ],
-            # No CPU: they all start at once, and must not outweigh an engine that asks for none.
+            # No CPU: they all start at once, and together they must not outweigh an engine.
             "resources": {"requests": {"memory": "80Mi"}},
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [{"name": "tokens", "mountPath": "/etc/underway/tokens", "readOnly": True}],

@@ -41,11 +41,13 @@ def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
 
 
 def changes_for_clients(old: SubdomainSpec, new: SubdomainSpec) -> Iterator[str]:
-    """Those that restart no engine, but may end connections."""
+    """Those that restart no engine. Some may end connections."""
     if old.client_tls != new.client_tls:
         yield "its clients must use TLS" if new.client_tls else "its clients can no longer use TLS"
     if barred := sorted(set(old.bindable_from) - set(new.bindable_from)):
         yield f"its Bindings in {', '.join(barred)} are withdrawn"
+    if old.constraints != new.constraints:
+        yield "its new constraints apply when an engine is placed; none is moved"
 
 
 def changes(old: EngineSpec, new: EngineSpec) -> str:
@@ -61,8 +63,10 @@ def _changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
     ):
         more = len(keys) - _KEYS_NAMED
         yield f"config {', '.join(keys[:_KEYS_NAMED])}" + f" and {more} more" * (more > 0)
-    if old.storage != new.storage:
+    if old.storage.size != new.storage.size:
         yield f"storage {old.storage.size} to {new.storage.size}"
+    if old.storage.class_name != new.storage.class_name:
+        yield f"storage class {new.storage.class_name or 'by default'} for a new volume"
     if old.resources != new.resources:
         yield "new resources"
     if old.custom != new.custom:

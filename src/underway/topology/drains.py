@@ -5,13 +5,16 @@ opens one engine's disruption budget (the permit is Offered), but weakens nothin
 comes, the pod lingers in its preStop hook while the permit is requested and granted as for any stop.
 """
 
-from underway.api import Finding, Permit
+from underway.api import Finding, Permit, Record
 from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, Send, commit
 from underway.link import SetBudget
+from underway.topology.formats import door_before, door_before_successor
 from underway.topology.situation import Rollout
 
 TURN_S = 15.0
 """Nothing says which of several cordoned nodes is being drained, so their engines take turns."""
+CORDONS_S = 2.0
+"""How long the cordons must be unchanged before the active moves. Nodes are often cordoned in a row."""
 
 
 def set_budgets(rollout: Rollout) -> Send | None:
@@ -39,27 +42,37 @@ def make_way(rollout: Rollout) -> Commit | None:
     """For a sub-domain whose permit is free or only offered."""
     record, active = rollout.record, rollout.record.active.engine
     cordoned = _cordoned(rollout)
-    elsewhere = [each for each in record.members if each not in cordoned and rollout.sound(each)]
+    elsewhere = [
+        each
+        for each in record.members
+        if each not in cordoned and rollout.sound(each) and not door_before(rollout, each)
+    ]
     # Also while the standby only settles: the active must move before its pod may be evicted.
     if active in cordoned and elsewhere:
         refuges = [each for each in elsewhere if rollout.sound(each, SETTLE_S)]
         cooling = record.aborted and rollout.snapshot.phase_s < RETRY_AFTER_S
-        if refuges and record.phase == "Serving" and record.partner and not cooling:
+        steady = rollout.cordons_s >= CORDONS_S
+        if refuges and record.phase == "Serving" and record.partner and steady and not cooling:
+            # The budget of the engine that was offered closes before the switchover begins.
+            if record.permit:
+                return withdraw_offer(record, record.permit)
             target = record.partner.engine if record.partner.engine in refuges else refuges[0]
             cause = f"{active}'s node {rollout.reports[active].node} is cordoned"
-            return commit(record, "SwitchoverRequested", cause, handover=target, cause=cause, permit=None)
+            return commit(record, "SwitchoverRequested", cause, handover=target, cause=cause)
         cordoned.remove(active)
     safe = [engine for engine in cordoned if not _blocker(rollout, engine)]
     due = safe[int(rollout.now / TURN_S) % len(safe)] if safe else None
     if record.permit and record.permit.engine != due:
-        return commit(
-            record, "PermitReturned", f"{record.permit.engine} may no longer be evicted", permit=None
-        )
+        return withdraw_offer(record, record.permit)
     if due and not record.permit:
         return commit(
             record, "PermitOffered", f"{due} may be evicted", permit=Permit(engine=due, stage="Offered")
         )
     return None
+
+
+def withdraw_offer(record: Record, permit: Permit) -> Commit:
+    return commit(record, "PermitReturned", f"{permit.engine} may no longer be evicted", permit=None)
 
 
 def drain_finding(rollout: Rollout) -> Finding:
@@ -87,6 +100,8 @@ def _blocker(rollout: Rollout, engine: str) -> str | None:
         return None
     if len(record.members) == 1:
         return f"it is the only engine; add one, or accept the outage with `kubectl delete pod {engine}-0`"
+    if engine == record.active.engine and (door := door_before_successor(rollout)):
+        return f"{door.message}; go on with `{door.next}`, or roll back"
     if record.durability == "strict" and len(record.members) == 2 and counted:
         return "under strict durability writes would stop without it; add a third engine"
     if not counted and rollout.serving and not rollout.sound(engine):

@@ -30,10 +30,35 @@ def refusal(rollout: Rollout) -> Wait | None:
 
 
 def one_way_door(rollout: Rollout) -> Wait | None:
-    """The last moment at which a rollback is still possible."""
-    partner, present = rollout.record.partner, rollout.record.data_format
-    image = rollout.wanted(partner.engine if partner else rollout.record.active.engine).image
-    wanted = rollout.image_format(image)
+    """The last moment at which a rollback is still possible: before the active's turn in a rollout."""
+    record = rollout.record
+    successor = record.partner.engine if record.partner else record.active.engine
+    return _door(rollout, rollout.wanted(successor).image) or door_before(rollout, successor)
+
+
+def door_before(rollout: Rollout, engine: str) -> Wait | None:
+    """Why planned work may not make this engine the active, if so."""
+    report = rollout.reports.get(engine)
+    return _door(rollout, report.spec.image) if report and engine != rollout.record.active.engine else None
+
+
+def door_before_successor(rollout: Rollout) -> Wait | None:
+    """That is the partner, or without one whichever standby becomes it."""
+    record = rollout.record
+    successors = [record.partner.engine] if record.partner else record.members
+    return next(filter(None, (door_before(rollout, each) for each in successors)), None)
+
+
+def door_before_update(rollout: Rollout) -> Wait | None:
+    """Why the active may not get the spec's image where it is, if so."""
+    active = rollout.record.active.engine
+    image = rollout.wanted(active).image
+    report = rollout.reports.get(active)
+    return _door(rollout, image) if report and report.spec.image != image else None
+
+
+def _door(rollout: Rollout, image: str) -> Wait | None:
+    present, wanted = rollout.record.data_format, rollout.image_format(image)
     if present is None or wanted is None or wanted <= present or image in rollout.approved:
         return None
     message = (

@@ -1,11 +1,12 @@
 """Gives engines their homes, from the launch queue's advice, and takes them out of clusters that go."""
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from underway.api import Home, Record, names
 from underway.availability import Commit, Routed, Send, Step, Wait, commit
-from underway.launch import Demand, Placed
-from underway.link import DropEngine
+from underway.launch import Demand, Placed, applied
+from underway.link import DropEngine, SetConstraints
 from underway.topology.situation import Rollout
 
 LANDING_S = 60.0
@@ -71,6 +72,23 @@ def note_landing(rollout: Rollout) -> Commit | None:
             return commit(
                 record, "Landed", f"{home.engine} is on {report.node} in {home.cluster}", homes=homes
             )
+    return None
+
+
+def set_constraints(rollout: Rollout) -> Send | None:
+    """So that an agent can place a pod again by itself. They change whenever another engine moves."""
+    reports, staying = rollout.reports, rollout.staying
+    if rollout.blocked or any(rollout.silent(each) and each not in reports for each in staying):
+        return None
+    for engine, report in reports.items():
+        told = report.constraints
+        if told is UNSET or engine not in staying or rollout.silent(engine) or report.phase == "Removing":
+            continue
+        others = [reports[each].labels for each in staying if each != engine and each in reports]
+        wanted = applied(rollout.spec.constraints, others)
+        # Until it has landed, the launch queue's rules or a kept volume decide.
+        if wanted != told and (told is not None or (report.node and (wanted or report.spec.nodes))):
+            return Send(SetConstraints(engine, rollout.record.revision, wanted))
     return None
 
 

@@ -10,8 +10,14 @@ from msgspec.structs import replace
 from underway.api import Permit
 from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
 from underway.link import DropEngine, PutEngine, SetLayout
-from underway.topology.drains import make_way, set_budgets
-from underway.topology.formats import note_format, one_way_door, refusal
+from underway.topology.drains import make_way, set_budgets, withdraw_offer
+from underway.topology.formats import (
+    door_before_successor,
+    door_before_update,
+    note_format,
+    one_way_door,
+    refusal,
+)
 from underway.topology.obstacles import await_relief, move_off_bad_volume
 from underway.topology.placing import (
     give_up_launch,
@@ -20,6 +26,7 @@ from underway.topology.placing import (
     no_place,
     note_landing,
     park,
+    set_constraints,
     write_off,
 )
 from underway.topology.reloads import reload_next
@@ -42,7 +49,7 @@ def next_step(rollout: Rollout) -> Step | None:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
     refused, paused, uncured = refusal(rollout), await_resumption(rollout), await_cure(rollout)
     # With no engine at all there are no settings to keep, and a pause must not prolong the outage.
-    if refused or (rollout.paused and rollout.reports):
+    if refused or (rollout.paused and rollout.reports) or _restarts_before_door(rollout):
         rollout = dataclasses.replace(rollout, held=True)
     if (
         step := park(rollout)
@@ -52,6 +59,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or give_up_launch(rollout)
         or set_budgets(rollout)
         or _set_layouts(rollout)
+        or set_constraints(rollout)
         or _drop_strays(rollout)
         or _create_missing(rollout)
         or (None if record.home_of(record.active.engine) else launch(rollout) or no_place(rollout))
@@ -72,13 +80,18 @@ def next_step(rollout: Rollout) -> Step | None:
     )
     if not isinstance(work, Commit):
         step = make_way(rollout) or work or uncured or await_relief(rollout) or await_all(rollout, 0)
-        return step or no_place(rollout) or _await_roles(rollout) or paused
+        return step or no_place(rollout) or _await_roles(rollout) or paused or door_before_successor(rollout)
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
-        return commit(
-            record, "PermitReturned", f"{record.permit.engine} may no longer be evicted", permit=None
-        )
+        return withdraw_offer(record, record.permit)
     return work
+
+
+def _restarts_before_door(rollout: Rollout) -> bool:
+    """The active has the permit for another cause, and must not be given the new image on the way."""
+    permit = rollout.record.permit
+    taken = permit is not None and permit.stage != "Offered" and permit.engine == rollout.record.active.engine
+    return taken and door_before_update(rollout) is not None
 
 
 def can_queue(rollout: Rollout, step: Step | None) -> bool:
@@ -102,9 +115,17 @@ def _catch_ending(rollout: Rollout) -> Commit | None:
     record = rollout.record
     for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
         if _ending(rollout, engine):
-            permit = Permit(engine=engine, stage="Requested")
+            permit = Permit(engine=engine, stage="Requested", in_place=_stays_active(rollout, engine))
             return commit(record, "PermitRequested", f"{engine}'s pod is ending", permit=permit)
     return None
+
+
+def _stays_active(rollout: Rollout, engine: str) -> bool:
+    """Clients wait for its next pod rather than have an upgrade made final, unless none may come."""
+    report = rollout.reports.get(engine)
+    if report is None or report.cordoned or report.marked or report.displaced:
+        return False
+    return engine == rollout.record.active.engine and door_before_successor(rollout) is not None
 
 
 def _set_layouts(rollout: Rollout) -> Send | None:
@@ -214,7 +235,7 @@ def _ask_permit(rollout: Rollout) -> Step | None:
     unknown = next((name for name in record.members if _unheard(rollout, name)), None)
     if unknown and not _failed(rollout, engine):
         return await_engine(rollout, unknown)
-    if wait := _too_early(rollout, engine):
+    if wait := _too_early(rollout, engine) or _await_approval_of_cure(rollout, engine):
         return wait
     permit = Permit(engine=engine, stage="Requested")
     return commit(record, "PermitRequested", f"{engine} {_why_disrupt(rollout, engine)}", permit=permit)
@@ -255,6 +276,12 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     return None if gone else await_engine(rollout, engine)
 
 
+def _await_approval_of_cure(rollout: Rollout, engine: str) -> Wait | None:
+    """An active that is down gets the spec out of turn, which can be as final as a switchover."""
+    only_an_update = _why_disrupt(rollout, engine) == _TO_BE_UPDATED
+    return door_before_update(rollout) if only_an_update and engine == rollout.record.active.engine else None
+
+
 def _await_person(rollout: Rollout, engine: str) -> Wait | None:
     if engine != rollout.record.active.engine:
         return None
@@ -274,9 +301,8 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
         return _disrupt(rollout, permit)
     if permit.stage == "Rejoining":
         if why:
-            return commit(
-                record, "PermitRequested", f"{engine} {why}", permit=replace(permit, stage="Requested")
-            )
+            again = Permit(engine=engine, stage="Requested", in_place=_stays_active(rollout, engine))
+            return commit(record, "PermitRequested", f"{engine} {why}", permit=again)
         # Without an active it cannot rejoin, and the active may need the permit for its own cure.
         cure_due = (
             not rollout.serving and engine != record.active.engine and rollout.outdated(record.active.engine)

@@ -1,5 +1,6 @@
 """All that the subdomain-operator's decisions may rest on."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -34,6 +35,8 @@ class Rollout:
     """The clusters whose agents are not connected. Nothing is known to be missing there."""
     in_flight_s: float = 0.0
     """How long this leader has seen the present launch go without a node."""
+    cordons_s: float = math.inf
+    """How long this leader has seen the same engines' nodes cordoned."""
 
     @property
     def record(self) -> Record:
@@ -152,7 +155,9 @@ class Rollout:
         # Any new spec brings a pending pod template with it.
         if report.phase not in ("Running", "Starting") or report.pending_template:
             return False
-        only_config = replace(report.spec, config=wanted.config) == wanted
+        # The storage class matters only to a volume that is yet to be made.
+        storage = replace(report.spec.storage, class_name=wanted.storage.class_name)
+        only_config = replace(report.spec, config=wanted.config, storage=storage) == wanted
         return only_config and self.driver.launch(engine, report.spec) == self.driver.launch(engine, wanted)
 
     def _differs(self, engine: str) -> bool:

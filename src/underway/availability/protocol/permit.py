@@ -26,6 +26,8 @@ def clear_the_way(snapshot: Snapshot) -> Step | None:
         return commit(
             record, "Stopping", f"{permit.engine} is the only engine; clients wait", phase="Stopping"
         )
+    if permit.in_place:
+        return commit(record, "Stopping", f"{permit.engine} stays active; clients wait", phase="Stopping")
     if record.aborted and snapshot.phase_s < RETRY_AFTER_S:
         return Wait("SwitchoverAborted", f"{record.aborted}; it will be tried again", "underway status")
     return begin_switchover(snapshot, f"{permit.engine} is about to stop") or Wait(

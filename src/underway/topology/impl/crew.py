@@ -94,7 +94,7 @@ class CompactCrew:
         """The subdomain-operator starts the datasets' operators itself."""
 
     async def switch_over(self, target: str | None) -> Record:
-        return (await self._keeper.switch_over(target)).record
+        return await self._operator.switch_over(target)
 
     async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
         return (await self._keeper.fail_over(target, accept_loss, site_down)).record

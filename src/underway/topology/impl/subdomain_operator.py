@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from underway.api import SUBDOMAIN, Finding, Home, Subdomain, names
+from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, names
 from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
 from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Turnstile, Unavailable
 from underway.datasets import DatasetFollowers
@@ -27,6 +27,7 @@ from underway.topology.placing import demand, in_flight
 from underway.topology.rollout import next_step
 from underway.topology.situation import Rollout
 from underway.topology.steering import steered
+from underway.topology.switchovers import prepare_switchover
 from underway.topology.teardown import teardown_step
 from underway.topology.waits import agent_silent, root_cause
 
@@ -83,6 +84,7 @@ class SubdomainOperator:
         self._unwritable_since: float | None = None
         self._briefing = Briefing(name, around.agents, around.secrets, around.clock, self.wake)
         self._in_flight: tuple[Home | None, float] = None, 0.0
+        self._cordons: tuple[list[str], float] = [], 0.0
         self._update_turn = UpdateTurn(around.updates)
         self._blocked: tuple[int, Wait | None] = 0, None
         self.finished = False
@@ -90,6 +92,21 @@ class SubdomainOperator:
     def wake(self) -> None:
         self._woken_at = self._around.clock.now()
         self._mailbox.wake()
+
+    async def switch_over(self, target: str | None) -> Record:
+        """Between two turns, so that no budget is opened again before the request is recorded."""
+
+        async def job() -> Record:
+            subdomain, standing = self._around.subdomains.get(self._name), self._keeper.standing()
+            if not (subdomain and standing):
+                raise Refused(f"{self._name} has not started yet")
+            rollout = self._rollout(subdomain, standing)
+            successor, closings = prepare_switchover(rollout, target)
+            for call in closings:
+                await self._send(rollout, call)
+            return (await self._keeper.switch_over(successor)).record
+
+        return await self._mailbox.ask(job)
 
     async def run(self) -> None:
         try:
@@ -156,8 +173,17 @@ class SubdomainOperator:
             launched and launched.cluster in rollout.away
         ):
             self._in_flight = launched, rollout.now
+        if (cordoned := [name for name, each in rollout.reports.items() if each.cordoned]) != self._cordons[
+            0
+        ]:
+            self._cordons = cordoned, rollout.now
         advice = around.launches.want(self._name, None if subdomain.deleting else demand(rollout))
-        return dataclasses.replace(rollout, advice=advice, in_flight_s=rollout.now - self._in_flight[1])
+        return dataclasses.replace(
+            rollout,
+            advice=advice,
+            in_flight_s=rollout.now - self._in_flight[1],
+            cordons_s=rollout.now - self._cordons[1],
+        )
 
     def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
         """Checking a spec costs more than all else in a look."""

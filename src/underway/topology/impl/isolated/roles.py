@@ -88,7 +88,7 @@ class OperatorRole:
 
     async def _perform(self, call: SwitchOver | FailOver) -> Record:
         if isinstance(call, SwitchOver):
-            return (await self._keeper.switch_over(call.target)).record
+            return await self._operator.switch_over(call.target)
         return (await self._keeper.fail_over(call.target, call.accept_loss, call.site_down)).record
 
 
