@@ -9,7 +9,7 @@ from tests.support.estate import spread, target_in
 from tests.support.waiting import until
 from underway.api import REVISIONS_PER_GENERATION
 
-pytestmark = [pytest.mark.lab, pytest.mark.soak]
+pytestmark = pytest.mark.lab
 
 
 def read_route(site):
@@ -62,6 +62,7 @@ def masters_away(hub):
     hub.kubectl("scale", "deployment/underway-masters", "--replicas=2")
 
 
+@pytest.mark.soak
 def test_an_empty_and_then_a_restored_hub_removes_nothing_and_learns_who_is_active(hub):
     """Case 34."""
     hub.deploy(spread())

@@ -36,7 +36,7 @@ def site(lab, sites, request):
     if request.session.testsfailed > failures:
         site.diagnose()
     site.discard()
-    # Helm 4 has applied the release's CRDs, which are the whole cluster's.
+    # The CRDs are the whole cluster's, so the other tests get this version's back.
     site.kubectl("apply", "--server-side", "--field-manager=helm", "-f", chart_folder() / "crds")
 
 

@@ -24,6 +24,8 @@ class Released:
         return site.run(*program, command, "-n", site.namespace, *argv)
 
     def install(self, site, *subdomains):
+        """The CRDs are the whole cluster's, and the command refuses to install beside newer ones."""
+        site.kubectl("apply", "--server-side", "--field-manager=helm", "-f", self._folder / "chart/crds")
         values = self._folder / "values.json"
         values.write_text(json.dumps(site.values_for(*subdomains)))
         installed = self.underway(site, "install", "-f", values, "--timeout=240", "-o", "json")

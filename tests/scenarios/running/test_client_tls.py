@@ -8,7 +8,7 @@ from tests.support.site import NEW, subdomain
 from underway.core import Refused, Unavailable
 from underway.drill import Drill
 
-pytestmark = [pytest.mark.lab, pytest.mark.soak]
+pytestmark = pytest.mark.lab
 
 
 def test_clients_need_tls_and_a_switchover_loses_none_of_their_writes(site):

@@ -91,3 +91,18 @@ def test_the_only_engine_is_not_evicted(site):
         assert "it is the only engine" in blocker(site)
         assert any("disruption budget" in line for line in drain.stderr)
     assert site.pod_uids() == {engine: uid}
+
+
+def test_cordoning_every_node_moves_nothing_but_a_person_may_switch_over(site):
+    site.deploy(subdomain(image=NEW))
+    (active, standby), epoch = site.pair(), site.record()["epoch"]
+    nodes = sorted(site.lab.clusters["c1"], key=lambda node: node != site.node_of(f"{active}-0"))
+    try:
+        site.kubectl("cordon", *nodes)
+        until(lambda: site.get("pdb", standby)["spec"]["minAvailable"] == 0, "the standby's turn")
+        assert site.record()["epoch"] == epoch
+
+        assert site.switch_over().active.engine == standby
+    finally:
+        site.kubectl("uncordon", *nodes)
+    site.until_well()

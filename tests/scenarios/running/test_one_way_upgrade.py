@@ -5,15 +5,45 @@ import json
 import pytest
 
 from tests.support.plans import plan_of
-from tests.support.site import subdomain
+from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 
-pytestmark = [pytest.mark.lab, pytest.mark.soak]
+pytestmark = pytest.mark.lab
 DRIVER = "valkey"
 
 EARLIER, LATER = "redis:7.2.11", "redis:8.8.0"
 
 
+def test_planned_work_does_not_make_it_final(site):
+    name, others = "door", subdomain(image=NEW)
+    site.deploy(others, subdomain(name, EARLIER))
+    active, standby = site.pair(name)
+    site.client(name).fill(10)
+    site.apply(others, subdomain(name, LATER))
+    site.until_waiting("OneWayDoor", name)
+    assert f"underway approve {name}" in site.underway("switchover", name, check=False).stderr
+
+    site.kubectl("cordon", node := site.node_of(f"{active}-0"))
+    try:
+        until(
+            lambda: "cannot be undone" in site.condition("subdomain", name, "DrainBlocked")["message"],
+            "a drain to be held up",
+        )
+    finally:
+        site.kubectl("uncordon", node)
+    until(lambda: site.condition("subdomain", name, "DrainBlocked")["status"] == "False", "the uncordon")
+
+    before = site.record(name)["active"]
+    site.kubectl("delete", "pod", f"{active}-0")
+    until(lambda: site.record(name)["active"] != before, "an active to be opened")
+    site.until_waiting("OneWayDoor", name)
+    assert (site.pair(name), site.record(name)["epoch"]) == ((active, standby), 1)
+    assert site.get("pod", f"{active}-0")["spec"]["containers"][0]["image"] == EARLIER
+    assert site.client(name).size() == 10
+    site.deploy(others)
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize("engines", [2, 3])
 def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
     name = f"door{engines}"
