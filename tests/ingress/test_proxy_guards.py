@@ -95,3 +95,19 @@ async def test_the_guard_follows_its_route_without_a_reload(rig):
     assert (await rig.who("shop.test", "//admin"), rig.reloads) == (400, 0)
     await rig.apply(gone=["admin"])
     assert (await rig.who("shop.test", "//admin"), rig.reloads) == ("a", 0)
+
+
+@pytest.mark.parametrize("restricted_has_tls", [True, False])
+async def test_a_restricted_path_is_shut_on_the_scheme_that_its_route_does_not_serve(rig, restricted_has_tls):
+    fields = {"termination": "edge"} if restricted_has_tls else {}
+    restricted = {"host": "shop.test", "annotations": LISTED, **fields}
+    await rig.start(
+        route("shop", termination="edge", insecure_policy="Allow"),
+        route("admin", path="/admin", **restricted),
+        a=[await rig.pod("a")],
+    )
+    await rig.apply(route("later", path="/later", **restricted))
+    for path in ("/admin/x", "/later"):
+        assert await rig.who("shop.test", path, tls=not restricted_has_tls) == 503
+        assert await rig.who("shop.test", path, tls=restricted_has_tls, source="127.0.0.2") == "a"
+    assert await rig.who("shop.test", "/", tls=not restricted_has_tls) == "a"

@@ -1,11 +1,11 @@
-"""The rows of the map by which our own template refuses other spellings of a path with an allowlist."""
+"""The rows by which our own template refuses other ways to a path with an allowlist."""
 
 import re
 from collections.abc import Collection
 from urllib.parse import unquote_to_bytes
 
 from underway.routes.model import ALLOWLISTS, NO_SERVICE
-from underway.templates.rows import Row
+from underway.templates.rows import HTTP, HTTPS, UNAVAILABLE, Row, row_key
 
 GUARDS = "guards.map"
 
@@ -13,13 +13,20 @@ GUARDS = "guards.map"
 def guard_rows(
     pattern: str, path: str, annotations: Collection[str], services: Collection[str]
 ) -> dict[Row, str]:
-    """One marks the host. The other leads from what the path means to how a request must spell it."""
+    """One marks the host, and one leads from what the path means to how a request must spell it.
+
+    Two more shut the path on each scheme, or a public route would get it. The route's own rows go over those.
+    """
     # A route that leads nowhere stands in for one with an allowlist.
     closed = all(each.endswith(f"/{NO_SERVICE}") for each in services)
     if not pattern or not (closed or any(each in annotations for each in ALLOWLISTS)):
         return {}
     spelling = path.rstrip("/").replace("/", "?/") + "?"
-    return {(GUARDS, f"{pattern}?"): "?", (GUARDS, f"{pattern}?{_meaning(path).hex().upper()}"): spelling}
+    shut = {(table, row_key(pattern, path)): UNAVAILABLE for table in (HTTP, HTTPS) if path.strip("/")}
+    return shut | {
+        (GUARDS, f"{pattern}?"): "?",
+        (GUARDS, f"{pattern}?{_meaning(path).hex().upper()}"): spelling,
+    }
 
 
 def _meaning(path: str) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 HTTP, HTTPS, SNI = "http.map", "https.map", "sni.map"
-REDIRECT, TERMINATE = "redirect", "terminate"
+REDIRECT, TERMINATE, UNAVAILABLE = "redirect", "terminate", "unavailable"
 """Backends that the template declares."""
 
 Row = tuple[str, str]
@@ -14,13 +14,16 @@ def host_pattern(host: str, wildcard: bool) -> str:
     return f"*.{host.partition('.')[2]}" if wildcard else host
 
 
+def row_key(pattern: str, path: str) -> str:
+    """A `?` ends the host and each segment, so that a prefix of a request's key is one of whole segments."""
+    return pattern + path.replace("/", "?/") + ("" if path.endswith("/") else "?")
+
+
 def route_rows(pattern: str, path: str, termination: str, policy: str, backend: str) -> dict[Row, str]:
     """The backend for each row that the route asks for. A route without a host is a spare, and has none."""
     if not pattern:
         return {}
-    # A `?` ends the host and each segment, so that a prefix of a request's key is one of whole segments.
-    key = pattern + path.replace("/", "?/") + ("" if path.endswith("/") else "?")
-    rows = {}
+    key, rows = row_key(pattern, path), {}
     if not termination or policy == "Allow":
         rows[HTTP, key] = backend
     elif policy == "Redirect":
@@ -35,7 +38,7 @@ def route_rows(pattern: str, path: str, termination: str, policy: str, backend: 
 
 def winner(claims: Mapping[str, object]) -> str:
     """Of the routes that ask for one row, by their keys, the one that gets it."""
-    return min(claims, key=lambda key: (claims[key] == REDIRECT, key))
+    return min(claims, key=lambda key: (claims[key] == UNAVAILABLE, claims[key] == REDIRECT, key))
 
 
 def server_name(endpoint_id: str) -> str:

@@ -13,8 +13,8 @@ def _map_rows(name: str, routes: GoMap[ServiceAliasConfig]) -> list[str]:
     for key, route in routes.items():
         pattern = host_pattern(route["Host"], route["IsWildcard"])
         policy = route["InsecureEdgeTerminationPolicy"]
-        rows = route_rows(pattern, route["Path"], route["TLSTermination"], policy, key)
-        rows |= guard_rows(pattern, route["Path"], route["Annotations"].keys(), route["ServiceUnits"].keys())
+        rows = guard_rows(pattern, route["Path"], route["Annotations"].keys(), route["ServiceUnits"].keys())
+        rows |= route_rows(pattern, route["Path"], route["TLSTermination"], policy, key)
         for (table, row), backend in rows.items():
             if table == name:
                 claims.setdefault(row, {})[key] = backend

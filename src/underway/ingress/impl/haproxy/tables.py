@@ -99,7 +99,7 @@ def _rows(placed: Placed | None) -> dict[Row, str]:
     route, backend = placed
     pattern = host_pattern(route.host, route.wildcard)
     rows = route_rows(pattern, route.path, route.termination, route.insecure_policy, backend)
-    return rows | guard_rows(pattern, route.path, route.annotations, route.weights)
+    return guard_rows(pattern, route.path, route.annotations, route.weights) | rows
 
 
 def _certificate(placed: Placed | None) -> dict[str, tuple[str, str, str]]:
