@@ -18,6 +18,8 @@
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [underway-routes, underway-tunnels], verbs: [create, patch]}
+# To tell the deletion of its namespace from any other end of its pod.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}

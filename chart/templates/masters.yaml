@@ -3,7 +3,7 @@
 - {apiGroups: [underway.dev], resources: [subdomains], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [underway.dev], resources: [topologies/status, subdomains/status, clusters/status, releases/status], verbs: [patch]}
 - {apiGroups: [underway.dev], resources: [clusters], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
 # For a release's manifests, and their pinned copy.
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, delete]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
@@ -13,6 +13,8 @@
 - {apiGroups: [""], resources: [pods], verbs: [get]}
 {{- end }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# To tell the deletion of its namespace from any other end of its pod.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-masters], verbs: [get, patch]}
 {{- end -}}

@@ -12,14 +12,16 @@ metadata:
 {{- $volumes = append $volumes (dict "name" "tunnels" "configMap" (dict "name" "underway-tunnels" "optional" true)) }}
 {{- $mounts = append $mounts (dict "name" "identity" "mountPath" "/etc/underway/identity" "readOnly" true) }}
 {{- $volumes = append $volumes (dict "name" "identity" "secret" (dict "secretName" "underway-identity")) }}
+{{- $env := dict }}
 {{- /* Optional, so that a missing Secret keeps no router from serving the other sub-domains. */}}
 {{- with (.Values.router | default dict).tlsSecret }}
+  {{- $_ := set $env "TLS_SECRET" . }}
   {{- $mounts = append $mounts (dict "name" "client-tls" "mountPath" "/etc/underway/client-tls" "readOnly" true) }}
   {{- $volumes = append $volumes (dict "name" "client-tls" "secret" (dict "secretName" . "optional" true)) }}
 {{- end }}
 {{ include "underway.deployment" (dict
   "root" . "component" "router" "tokens" (list "router") "minReadySeconds" 1 "ports" (dict "tunnel" 8444)
-  "mounts" $mounts "volumes" $volumes) }}
+  "env" $env "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

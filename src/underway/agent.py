@@ -9,7 +9,7 @@ from underway.api import names
 from underway.core import LoopClock, run_process
 from underway.drivers import all_drivers
 from underway.isolation import ROLES_PATH
-from underway.kube import connect
+from underway.kube import connect, if_namespace_goes
 from underway.link import LINK_PATH
 from underway.membership import OwnIdentity
 from underway.topology_agent import AgentModule, Rights
@@ -33,7 +33,10 @@ async def main() -> None:
         cluster.metrics.introduce("agent", election.leading)
         routes = [*probes(cluster.metrics), web.post("/v1/subdomains/{name}/failover", force)]
         routes.append(web.get(ROLES_PATH, replica.token("role").guard(forwarder.stream(agent.attend_role))))
-        async with serving(routes, replica.every_address, names.HTTP_PORT):
+        async with (
+            if_namespace_goes(cluster.kube, agent.abandon),
+            serving(routes, replica.every_address, names.HTTP_PORT),
+        ):
             await election.run(agent.lead)
 
 

@@ -9,7 +9,7 @@ from underway.api import names
 from underway.core import LoopClock, Supervisor, run_process
 from underway.drivers import all_drivers
 from underway.isolation import ROLES_PATH
-from underway.kube import connect
+from underway.kube import connect, if_namespace_goes
 from underway.link import LINK_PATH
 from underway.membership import MembershipModule
 from underway.topology import TopologyModule
@@ -42,7 +42,10 @@ async def main() -> None:
                     await topology.lead(agents, events, replica.name)
 
         doors.start("members' door", lambda: membership.serve_members(replica.every_address, names.LINK_PORT))
-        async with serving(routes, replica.every_address, names.HTTP_PORT):
+        async with (
+            if_namespace_goes(cluster.kube, topology.abandon),
+            serving(routes, replica.every_address, names.HTTP_PORT),
+        ):
             await election.run(term)
 
 

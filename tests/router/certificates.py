@@ -13,7 +13,8 @@ PEM = serialization.Encoding.PEM
 
 
 class Authority:
-    def __init__(self, name="authority", parent=None):
+    def __init__(self, name="authority", parent=None, age=datetime.timedelta(0)):
+        self._age = age
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
         self.pem = (parent or self)._sign(self._name, self._key, [x509.BasicConstraints(True, None)])
@@ -32,7 +33,7 @@ class Authority:
         return {"tls.crt": certificate, "tls.key": secret, "ca.crt": self.pem}
 
     def _sign(self, subject, key, extensions):
-        now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+        now, day = datetime.datetime.now(datetime.UTC) - self._age, datetime.timedelta(days=1)
         builder = x509.CertificateBuilder(
             self._name, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
         )

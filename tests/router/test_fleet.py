@@ -6,15 +6,20 @@ import contextlib
 from aiohttp import web
 
 from tests.router.proxy_support import free_ports, route
+from tests.support.waiting import eventually
 from underway.api import Metadata
-from underway.kube.builtin import Pod, PodStatus
-from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall
+from underway.kube.builtin import Cause, Pod, PodStatus
+from underway.link import CertificateProblem
+from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall, PodNews
 from underway.router.impl.fleet import Fleet
 from underway.web import Answerer, Token, accept, serving
 
 
 class OneRouter:
-    pod = Pod(metadata=Metadata(name="router"), status=PodStatus(pod_ip="127.0.0.1"))
+    pod = Pod(
+        metadata=Metadata(name="router"),
+        status=PodStatus(pod_ip="127.0.0.1", conditions=(Cause(type="Ready", status="True"),)),
+    )
 
     def get(self, name):
         return self.pod
@@ -48,3 +53,23 @@ async def test_a_new_agent_reaches_the_routers_before_it_calls_a_hold_done(tmp_p
         with contextlib.suppress(asyncio.CancelledError):
             await running
     assert hold in taken
+
+
+async def test_the_agent_hears_of_a_router_s_certificate(tmp_path):
+    problem, (port,) = CertificateProblem(message="why", secret="clients", refusing=True), free_ports(1)
+
+    async def control(request):
+        agent = Answerer(socket := await accept(request))
+        await agent.notify(PodNews(problem))
+        await agent.serve(PodCall, None)
+        return socket
+
+    (tmp_path / "token").write_text("secret")
+    fleet = Fleet(OneRouter(), port, Token(tmp_path / "token"), list)
+    assert fleet.certificate_problems() == [None]
+    async with serving([web.get(CONTROL_PATH, control)], "127.0.0.1", port):
+        running = asyncio.create_task(fleet.run())
+        await eventually(lambda: fleet.certificate_problems() == [problem], "the news")
+        running.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await running

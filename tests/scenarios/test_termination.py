@@ -1,8 +1,12 @@
 """The only agent is deleted, or all of Underway is, without an uninstall."""
 
+import json
+
 import pytest
 
-from tests.support.site import subdomain
+from tests.support.credentials import scale
+from tests.support.shop import Shop
+from tests.support.site import OPERATORS, subdomain
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
@@ -25,15 +29,17 @@ def test_with_nowhere_to_go_the_engines_stop_in_order_and_come_back_with_the_age
 
 def test_a_namespace_that_has_lost_its_operators_is_let_go_by_one_command(site):
     """Case 31."""
-    site.deploy(subdomain())
+    shop = Shop(site)
+    site.deploy(subdomain(bindableFrom=[shop.namespace]))
+    shop.bind()
+    shop.until_said("Bound")
     assert "helm uninstall" in site.underway("leave", "hub", "--force", check=False).stderr
+    scale(site, 0, *OPERATORS)
     site.kubectl("delete", "namespace", site.namespace, "--wait=false")
-    until(
-        lambda: not site.list("pods", "underway.dev/component in (masters,agent)"),
-        "the operators to go",
-        90,
-        1,
-    )
+    (cause, *_) = json.loads(site.underway("status", "-o", "json", check=False).stdout)["causes"]
+    assert (cause["reason"], "leave hub --force" in cause["next"]) == ("NamespaceDeleted", True)
     assert site.names("engines") == ["s1-e1", "s1-e2"]
     site.underway("leave", "hub", "--force")
     site.kubectl("wait", f"namespace/{site.namespace}", "--for=delete", "--timeout=180s")
+    assert "by force" in shop.until_said("NotBindable")
+    site.kubectl("delete", "namespace", shop.namespace, "--wait=false")

@@ -19,7 +19,7 @@ class East:
         self.time, self.error = 0.0, None
         self.answering, self.done = asyncio.Event(), asyncio.Event()
         self.answering.set()
-        self.briefing = Briefing("s1", self, None, self, self.done.set)
+        self.briefing = Briefing("s1", self, lambda: None, self, self.done.set)
 
     def now(self):
         return self.time

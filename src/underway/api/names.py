@@ -31,6 +31,8 @@ GATEWAY = "underway-gateway"
 AUTHORITY = "underway-authority"
 IDENTITY = "underway-identity"
 JOIN = "underway-join"
+APPLICATIONS_ENTRIES = "type", "username", "password"
+"""What of a sub-domain's credentials is for its applications."""
 READ_SUFFIX = "-read"
 MAX_READERS = 4
 HTTP_PORT = 8080

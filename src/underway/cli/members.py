@@ -14,6 +14,7 @@ from underway.core import Refused, Unavailable
 from underway.kube import Kube
 
 _POLL_S = 0.25
+_CONNECTED = "Connected", "Leaving", "Terminating", "NoAddress", "NoRouter", "NoCertificate"
 
 
 @contextlib.asynccontextmanager
@@ -32,7 +33,7 @@ async def registered(hub: Installation, name: str) -> Cluster:
 
 def is_connected(cluster: Cluster) -> bool:
     ready = cluster.status.condition("Ready")
-    return ready is not None and ready.reason in ("Connected", "Leaving", "Terminating", "NoAddress")
+    return ready is not None and ready.reason in _CONNECTED
 
 
 async def set_state(hub: Installation, name: str, state: ClusterState) -> None:

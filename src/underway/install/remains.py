@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TypeVar
 
-from underway.api import ENGINE, RELEASE, SUBDOMAIN, TOPOLOGY, Kind, Object, names
-from underway.api.binding import BINDING
+from underway.api import ENGINE, RELEASE, SUBDOMAIN, TOPOLOGY, Finding, Kind, Object, conditions, names
+from underway.api.binding import BINDING, Binding
 from underway.kube import (
     CLAIM,
     DEPLOYMENT,
@@ -14,16 +15,14 @@ from underway.kube import (
     POD,
     SECRET,
     SERVICE,
-    Conflict,
     Kube,
     NotFound,
     full_name,
-    holding,
+    let_go,
 )
 
 T = TypeVar("T", bound=Object)
 
-_TRIES = 10
 _PODS_GONE_S = 20
 
 
@@ -38,7 +37,7 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
     for name in (names.MASTERS, names.AGENT):
         if deployment := await kube.get(DEPLOYMENT, name):
             await kube.delete(DEPLOYMENT, deployment)
-            await _let_go(kube, DEPLOYMENT, name)
+            await let_go(kube, DEPLOYMENT, name)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PODS_GONE_S):
             while await kube.list(POD, {names.COMPONENT_LABEL: "agent"}):
@@ -47,12 +46,12 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
     for kind in kinds:
         for each in await _listed(kube, kind):
             await kube.delete(kind, each)
-            await _let_go(kube, kind, each.name)
+            await let_go(kube, kind, each.name)
     for service in await kube.list(SERVICE, names.MANAGED_BY):
         await kube.delete(SERVICE, service)
     left = await kept_objects(kube)
     for release in await _listed(kube, RELEASE):
-        await _let_go(kube, RELEASE, release.name)
+        await let_go(kube, RELEASE, release.name)
     left += [
         f"the cordon and the annotation {names.UPGRADE_ANNOTATION} of Node {node.name}, and its Plan"
         for node in await kube.list(NODE)
@@ -63,7 +62,8 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
             binding.spec.subdomain.namespace == kube.namespace
             and names.FINALIZER in binding.metadata.finalizers
         ):
-            await _let_go(everywhere, BINDING, key := full_name(binding.metadata.namespace, binding.name))
+            await _mark_gone(everywhere, binding, key := full_name(binding.metadata.namespace, binding.name))
+            await let_go(everywhere, BINDING, key)
             left += [
                 f"the details of Binding {key} in {each.kind} {each.name}"
                 for each in binding.status.workloads
@@ -71,18 +71,16 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
     return [*left, "the Helm release, if it is still installed"]
 
 
+async def _mark_gone(everywhere: Kube, binding: Binding, key: str) -> None:
+    why = f"Underway was removed from {binding.spec.subdomain.namespace} by force"
+    findings = [Finding(each, False, "NotBindable", why) for each in ("Ready", "ServiceAvailable")]
+    now = conditions(findings, binding.status, binding.metadata.generation, datetime.now(UTC))
+    with contextlib.suppress(NotFound):
+        await everywhere.patch_status(BINDING, key, {"status": {"conditions": now}})
+
+
 async def _listed(kube: Kube, kind: Kind[T]) -> Sequence[T]:
     try:
         return await kube.list(kind)
     except NotFound:
         return []
-
-
-async def _let_go(kube: Kube, kind: Kind[Object], name: str) -> None:
-    for _ in range(_TRIES):
-        found = await kube.get(kind, name)
-        if found is None or names.FINALIZER not in found.metadata.finalizers:
-            return
-        with contextlib.suppress(Conflict, NotFound):
-            await kube.patch(kind, name, holding(found, False))
-    raise Conflict(f"{kind.name} {name} keeps changing; try again")

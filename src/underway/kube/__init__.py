@@ -53,6 +53,7 @@ from underway.kube.interface import (
 )
 from underway.kube.lanes import unhurried, urgent
 from underway.kube.module import KubeModule, connect
+from underway.kube.namespace import if_namespace_goes, let_all_go, let_go
 from underway.kube.pods import (
     JOB_UID_LABEL,
     OWN_USER,
@@ -61,6 +62,7 @@ from underway.kube.pods import (
     literal,
     unprivileged,
 )
+from underway.kube.secrets import restore_secrets
 
 __all__ = [
     "ACCESS_REVIEW",
@@ -116,7 +118,11 @@ __all__ = [
     "context_names",
     "full_name",
     "holding",
+    "if_namespace_goes",
+    "let_all_go",
+    "let_go",
     "literal",
+    "restore_secrets",
     "spec_change",
     "status_change",
     "true_condition",

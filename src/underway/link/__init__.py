@@ -30,6 +30,7 @@ from underway.link.messages import (
     Peer,
     Probe,
     PutEngine,
+    RecallCredentials,
     Recalled,
     RouterCall,
     SetAside,
@@ -48,6 +49,7 @@ from underway.link.messages import (
 )
 from underway.link.module import open_lines
 from underway.link.offers import NodeOffer, Offer
+from underway.link.routers import CertificateProblem, RoutersReport, RouterTrouble
 from underway.link.upgrades import (
     AdmitNode,
     ChartCall,
@@ -77,6 +79,7 @@ __all__ = [
     "Assume",
     "Await",
     "Call",
+    "CertificateProblem",
     "ChartCall",
     "CheckChart",
     "DatasetCall",
@@ -113,9 +116,12 @@ __all__ = [
     "Probe",
     "PutEngine",
     "ReadFile",
+    "RecallCredentials",
     "Recalled",
     "ReturnNode",
     "RouterCall",
+    "RouterTrouble",
+    "RoutersReport",
     "RunLoader",
     "SetAside",
     "SetBindable",

@@ -10,6 +10,7 @@ from msgspec import UNSET, Struct, UnsetType
 from underway.api import AppliedConstraint, EnginePhase, EngineSpec, Forced, Layout
 from underway.drivers import ClientTls, EngineState, Posture, Stamp
 from underway.link.datasets import DatasetCall, DatasetNews
+from underway.link.routers import RoutersReport
 from underway.link.upgrades import ChartCall, NodeCall
 
 
@@ -165,6 +166,12 @@ class SetCredentials(_Message, frozen=True):
         return f"SetCredentials({self.subdomain})"
 
 
+class RecallCredentials(_Message, frozen=True):
+    """The hub has lost them. Answer with Recalled."""
+
+    subdomain: str
+
+
 class Recalled(Struct, frozen=True):
     """A sub-domain's passwords, as far as a cluster still has them: all or none."""
 
@@ -213,7 +220,7 @@ EngineCall = (
     | Await
 )
 RouterCall = SetRoute | SetReaders | DropRoute | SetPeers | SetPassages
-SiteCall = SetBindable | SetCredentials | SetCertificate | MakeOffer
+SiteCall = SetBindable | SetCredentials | RecallCredentials | SetCertificate | MakeOffer
 Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
 
 
@@ -309,6 +316,7 @@ class AgentReport(_Message, frozen=True, kw_only=True):
     """It has the rights that Bindings need."""
     renewal: str | None = None
     """A signing request, once its identity is due."""
+    routers: RoutersReport = RoutersReport()
 
 
 class AllReported(_Message, frozen=True):

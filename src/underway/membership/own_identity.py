@@ -33,6 +33,10 @@ class OwnIdentity:
             )
         return cls(kube, identity, clock)
 
+    @property
+    def cluster(self) -> str:
+        return self._identity.bearer.cluster
+
     def dial(self, hub: str) -> AbstractAsyncContextManager[Socket]:
         return dial(f"https://{hub}{LINK_PATH}", self._proof)
 

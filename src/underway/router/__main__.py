@@ -1,7 +1,9 @@
 """The process of a router pod. It owns HAProxy, takes calls from the agent, and needs neither to serve."""
 
 import asyncio
+import contextlib
 import logging
+import os
 import shutil
 import signal
 from functools import partial
@@ -9,9 +11,10 @@ from pathlib import Path
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from underway.api import names
-from underway.core import Supervisor, run_process
+from underway.core import Supervisor, Unavailable, run_process
 from underway.metrics import Metrics
 from underway.router.impl.calls import (
     CONTROL_PATH,
@@ -21,6 +24,7 @@ from underway.router.impl.calls import (
     FollowOnly,
     OpenTunnels,
     PodCall,
+    PodNews,
 )
 from underway.router.impl.gateway import HAProxyGateway
 from underway.router.impl.haproxy import HAProxy
@@ -39,6 +43,7 @@ _TUNNELS = KnownTunnels(Path("/etc/underway/tunnels", TUNNELS_KEY), _WORKDIR / T
 # Nothing tells a pod when every node has stopped sending it connections.
 _LEAVE_SERVICE_S = 5.0
 _REREAD_S = 2.0
+_NEWS_S = 0.5
 
 
 def _published_routes() -> list[Route]:
@@ -64,6 +69,18 @@ async def _follow_published(proxy: Proxy, gateway: Gateway, agents: set[Socket])
             await _TUNNELS.open(gateway, _TUNNELS.latest())
 
 
+async def _tell_news(agent: Answerer, proxy: HAProxy) -> None:
+    said, secret = None, os.environ.get("TLS_SECRET", "")
+    with contextlib.suppress(Unavailable):
+        while True:
+            if problem := proxy.certificate_problem:
+                message = problem.message if secret else "router.tlsSecret is not set there"
+                problem = replace(problem, secret=secret, message=message)
+            if (news := PodNews(problem)) != said:
+                await agent.notify(said := news)
+            await asyncio.sleep(_NEWS_S)
+
+
 async def main() -> None:
     replica = Replica.from_environment()
     _WORKDIR.mkdir(exist_ok=True)
@@ -87,9 +104,12 @@ async def main() -> None:
     async def control(request: web.Request) -> web.StreamResponse:
         socket = await accept(request)
         agents.add(socket)
+        agent = Answerer(socket)
+        telling = asyncio.create_task(_tell_news(agent, proxy))
         try:
-            await Answerer(socket).serve(PodCall, perform)
+            await agent.serve(PodCall, perform)
         finally:
+            telling.cancel()
             agents.remove(socket)
         return socket
 

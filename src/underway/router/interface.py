@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from underway.link import RouterCall
+from underway.link import RouterCall, RoutersReport
 
 
 class Routers(Protocol):
@@ -11,6 +11,8 @@ class Routers(Protocol):
 
     async def read_from_active(self, subdomain: str) -> None:
         """Lead the read Service where the sub-domain's own leads."""
+
+    def report(self) -> RoutersReport: ...
 
     def knows(self, subdomain: str) -> bool: ...
 

@@ -32,4 +32,4 @@ async def start_routers(
     roles.start("routers", fleet.run)
     roles.start("routes", table.run)
     roles.start("passages", passages.run)
-    return ClusterRouters(table, passages)
+    return ClusterRouters(table, passages, fleet)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from underway.api import Finding, Member, Subdomain
 from underway.availability import Routed, Wait
 from underway.topology.drains import drain_finding
+from underway.topology.routers import unserved
 from underway.topology.situation import Rollout
 
 
@@ -116,7 +117,7 @@ def _available(rollout: Rollout) -> Finding:
         )
     if obstacle := state.obstacle:
         return Finding("Available", False, obstacle.reason, f"{engine} takes no writes: {obstacle.message}")
-    return Finding("Available", True, "Serving", f"{engine} takes writes")
+    return unserved(rollout) or Finding("Available", True, "Serving", f"{engine} takes writes")
 
 
 def _protected(rollout: Rollout) -> Finding:

@@ -13,12 +13,12 @@ from underway.core import Clock, Handle, Supervisor
 from underway.datasets import DatasetsModule
 from underway.drivers import Drivers
 from underway.isolation import Role, RoleWorkloads, Seats, take_seat
-from underway.kube import Events, KubeModule
+from underway.kube import SECRET, Events, KubeModule, let_all_go, restore_secrets
 from underway.launch import new_launch_queue
 from underway.link import AllAgents
 from underway.release import RELEASE_OPERATOR, run_releases
 from underway.topology.impl import resource_operator, subdomain_operator, topology_operator
-from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.impl.credentials import KeptSecrets, labels_of
 from underway.topology.impl.crew import CompactCrew, Crew
 from underway.topology.impl.endpoints import Endpoints
 from underway.topology.impl.isolated.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
@@ -67,9 +67,17 @@ class TopologyModule:
     async def attend_role(self, request: web.Request) -> web.StreamResponse:
         return await self._seats.attend(request)
 
+    async def abandon(self) -> None:
+        """For a namespace that is being deleted. A Release under way stays: it may have cordoned a node."""
+        await let_all_go(self._cluster.kube, SUBDOMAIN)
+        await let_all_go(self._cluster.kube, TOPOLOGY)
+
     async def lead(self, agents: AllAgents, events: Events, own_pod: str) -> None:
         cluster, clock, drivers = self._cluster, self._clock, self._drivers
         async with Supervisor() as services, Supervisor() as roles:
+            secrets = KeptSecrets(
+                cluster.kube, cluster.late_store(services, SECRET, names.MANAGED_BY), drivers
+            )
             topologies = await cluster.store(services, TOPOLOGY)
             subdomains = await cluster.store(services, SUBDOMAIN, names.MANAGED_BY)
             workloads = await RoleWorkloads.start(cluster, services, names.MASTERS, own_pod)
@@ -79,7 +87,7 @@ class TopologyModule:
                 agents,
                 queue,
                 drivers,
-                KeptSecrets(cluster.kube, drivers),
+                secrets,
                 StatusPublisher(subdomains, events, clock),
                 events,
                 clock,
@@ -100,6 +108,12 @@ class TopologyModule:
             )
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version
+            )
+            roles.start("credentials", secrets.run)
+            own = names.TOKENS, names.AUTHORITY, names.IDENTITY
+            roles.start(
+                "own secrets",
+                partial(restore_secrets, topology_operator.ROLE, cluster.kube, secrets.store, own),
             )
             roles.start("launch-queue", queue.run)
             roles.start(resource_operator.ROLE, resources.run)
@@ -128,15 +142,15 @@ async def run_subdomain_role(
     role, name, *dataset = arguments
 
     async def make(services: Supervisor) -> Role:
-        subdomains = await cluster.store(
-            services, SUBDOMAIN, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name}
-        )
-        kit = Kit(
-            name, cluster.kube, subdomains, cluster.events(services, replica.name), drivers, clock, version
-        )
+        subdomains = await cluster.store(services, SUBDOMAIN, labels_of(name))
+        kit = Kit(name, subdomains, cluster.events(services, replica.name), drivers, clock, version)
         if dataset:
             return DatasetRole(kit, *dataset)
-        return HealthCheckerRole(kit) if role == HEALTH_CHECKER else OperatorRole(kit)
+        if role == HEALTH_CHECKER:
+            return HealthCheckerRole(kit)
+        return OperatorRole(
+            kit, KeptSecrets(cluster.kube, cluster.late_store(services, SECRET, labels_of(name)), drivers)
+        )
 
     masters = f"{names.MASTERS}:{names.HTTP_PORT}"
     seated: Handle[Role] = Handle()

@@ -10,7 +10,7 @@ from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpe
 from underway.availability import Snapshot, Wait
 from underway.drivers import Driver
 from underway.launch import Advice
-from underway.link import EngineReport, Fate
+from underway.link import EngineReport, Fate, RoutersReport
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,8 @@ class Rollout:
     advice: Advice = field(default_factory=Advice)
     fates: Mapping[str, Fate] = field(default_factory=dict)
     """By cluster."""
+    routers: Mapping[str, RoutersReport] = field(default_factory=dict)
+    """Of the clusters whose agents are connected."""
     away: frozenset[str] = frozenset()
     """The clusters whose agents are not connected. Nothing is known to be missing there."""
     in_flight_s: float = 0.0

@@ -9,21 +9,21 @@ from functools import partial
 import msgspec
 from aiohttp import web
 
-from underway.api import names
-from underway.binding import start_bindings
+from underway.api import ENGINE, names
+from underway.binding import Bindings, start_bindings, withdraw_bindings
 from underway.chart_upgrades import start_chart_upgrades
 from underway.core import Clock, Handle, Supervisor
 from underway.datasets import start_loaders
 from underway.drivers import Drivers
-from underway.engine import start_engines
+from underway.engine import Engines, start_engines
 from underway.isolation import Seats
-from underway.kube import DEPLOYMENT, SECRET, SERVICE, KubeModule
+from underway.kube import DEPLOYMENT, SECRET, SERVICE, KubeModule, let_all_go, let_go, restore_secrets
 from underway.launch import make_offer
 from underway.link import Uplink
 from underway.membership import OwnIdentity
 from underway.node_upgrades import start_node_upgrades
 from underway.router import start_routers
-from underway.topology_agent.impl.credentials import store_credentials
+from underway.topology_agent.impl.credentials import Copies
 from underway.topology_agent.impl.metrics import agent_samples
 from underway.topology_agent.impl.site import TopologyAgent
 from underway.topology_agent.impl.survivor import Survivor
@@ -77,6 +77,15 @@ class AgentModule:
     async def attend_role(self, request: web.Request) -> web.StreamResponse:
         return await self._seats.attend(request)
 
+    async def abandon(self) -> None:
+        """For a namespace that is being deleted. The Bindings come first, so that it hangs if they stay."""
+        cluster = self._cluster
+        async with Supervisor() as services:
+            events = cluster.events(services, self._replica.name)
+            await withdraw_bindings(cluster, services, events, self._drivers, self._clock)
+        await let_all_go(cluster.kube, ENGINE)
+        await let_go(cluster.kube, DEPLOYMENT, names.AGENT)
+
     async def lead(self) -> None:
         cluster, replica, drivers, clock = self._cluster, self._replica, self._drivers, self._clock
         async with Supervisor() as services, Supervisor() as roles:
@@ -98,7 +107,8 @@ class AgentModule:
                 clock,
             )
             routers = await start_routers(cluster, services, roles, replica.token("router"))
-            bindings = start_bindings(cluster, roles, events, drivers, termination, clock)
+            bindings = start_bindings(cluster, roles, secrets, events, drivers, termination, clock)
+            copies = Copies(cluster.kube, secrets, partial(_in_use, engines, bindings), termination)
             site = TopologyAgent(
                 own_engines=engines,
                 routers=routers,
@@ -115,7 +125,7 @@ class AgentModule:
                 if self._rights.releases
                 else None,
                 make_offer=partial(make_offer, cluster),
-                store_credentials=partial(store_credentials, cluster.kube),
+                store_credentials=copies.store,
             )
             uplink = Uplink(partial(self._dial, identity))
             survivor = Survivor(engines, routers, drivers, lambda: uplink.connected, clock)
@@ -123,6 +133,12 @@ class AgentModule:
             roles.start("terminator", terminator.run)
             if site.upgrades:
                 roles.start("leftover HelmCharts", site.upgrades[1].sweep_forever)
+            if identity.cluster != names.HUB:
+                roles.start("credentials", copies.run)
+                roles.start(
+                    "tokens",
+                    partial(restore_secrets, "topology-agent", cluster.kube, secrets, [names.TOKENS]),
+                )
             roles.start("survivor", survivor.run)
             roles.start("uplink", partial(uplink.run, site))
             with (
@@ -130,3 +146,9 @@ class AgentModule:
                 cluster.metrics.including(partial(agent_samples, uplink, site)),
             ):
                 await asyncio.Future()
+
+
+def _in_use(engines: Engines, bindings: Bindings, subdomain: str) -> bool:
+    return bindings.bindable(subdomain) or any(
+        each.rpartition("-e")[0] == subdomain for each in engines.names()
+    )

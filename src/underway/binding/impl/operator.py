@@ -25,26 +25,43 @@ from underway.binding.impl.workloads import ClusterWorkloads
 from underway.binding.projection import bound, unbound
 from underway.core import Clock, Refused, Supervisor, Terminating, Termination, Unavailable, WorkQueue
 from underway.drivers import Drivers
-from underway.kube import Conflict, Events, KubeModule, Manifest, Store, full_name, holding, status_change
+from underway.kube import (
+    Conflict,
+    Events,
+    KubeModule,
+    Manifest,
+    Secret,
+    Store,
+    full_name,
+    holding,
+    status_change,
+)
 from underway.link import SetBindable
 
 ROLE = "binding-operator"
 
 _FILL_S = 4.0
 _RECHECK_S = 60.0
-"""Secrets are not watched, so that the agent need not be allowed to list them."""
+"""The Bindings' own Secrets are not watched, so that the agent need not list those of other namespaces."""
 
 
 class BindingOperator:
     def __init__(
-        self, cluster: KubeModule, events: Events, drivers: Drivers, termination: Termination, clock: Clock
+        self,
+        cluster: KubeModule,
+        secrets: Store[Secret],
+        events: Events,
+        drivers: Drivers,
+        termination: Termination,
+        clock: Clock,
     ) -> None:
         self._termination = termination
         self._withdrawing_all = False
         self._cluster = cluster
         self._events = events
         self._clock = clock
-        self._secrets = BindingSecrets(cluster.kube, cluster.everywhere, drivers)
+        self._credentials = secrets
+        self._secrets = BindingSecrets(cluster.kube, cluster.everywhere, secrets, drivers)
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._grants: dict[str, SetBindable] = {}
         self._binding_now: set[str] = set()
@@ -58,7 +75,7 @@ class BindingOperator:
             self._bindings = await self._cluster.store_everywhere(services, BINDING)
             self._workloads = ClusterWorkloads(self._cluster, services, self._look_at_namespace)
             self._filled.set()
-            await self._queue.run(edits(self._bindings), self._rechecks())
+            await self._queue.run(edits(self._bindings), self._rechecks(), self._of_changed_credentials())
 
     async def set_bindable(self, grant: SetBindable) -> None:
         before, self._grants[grant.subdomain] = self._grants.get(grant.subdomain), grant
@@ -80,13 +97,19 @@ class BindingOperator:
                 why = f": {ready.message}" if ready and ready.reason == "WithdrawalFailed" else ""
                 raise Unavailable(f"the Binding {_key(binding)} has yet to be withdrawn{why}")
 
+    def bindable(self, subdomain: str) -> bool:
+        return subdomain in self._grants and bool(self._grants[subdomain].namespaces)
+
     async def withdraw_all(self) -> None:
         await self._filled.wait()
         self._withdrawing_all = True
         # Not from the cache, which may have yet to hear of work that was cancelled half-way.
         home = self._cluster.kube.namespace
         listed = await self._cluster.everywhere.list(BINDING)
-        held = [each for each in listed if each.spec.subdomain.namespace == home and _held(each)]
+        # One that has just been let go is Ready until it is turned away.
+        held = [
+            each for each in listed if each.spec.subdomain.namespace == home and (_held(each) or _ready(each))
+        ]
         for binding in held:
             self._queue.add(_key(binding))
         if held:
@@ -100,6 +123,13 @@ class BindingOperator:
         for binding in self._ours():
             if binding.metadata.namespace == namespace and _held(binding):
                 self._queue.add(_key(binding))
+
+    async def _of_changed_credentials(self) -> AsyncIterator[str]:
+        async for name in self._credentials.changes():
+            secret = self._credentials.get(name)
+            if secret and self.bindable(subdomain := secret.metadata.labels.get(names.SUBDOMAIN_LABEL, "")):
+                for binding in [each for each in self._ours() if each.spec.subdomain.name == subdomain]:
+                    yield _key(binding)
 
     async def _rechecks(self) -> AsyncIterator[str]:
         while True:
@@ -263,6 +293,10 @@ def _key(binding: Binding) -> str:
 def _begun(binding: Binding) -> bool:
     ready = binding.status.condition("Ready")
     return ready is not None and ready.reason != "NotBindable"
+
+
+def _ready(binding: Binding) -> bool:
+    return not binding.deleting and binding.status.holds("Ready", binding.metadata.generation)
 
 
 def _held(binding: Binding) -> bool:

@@ -5,23 +5,26 @@ from urllib.parse import quote
 
 from underway.api import BINDING, Binding, Entry, names
 from underway.core import Refused, Unavailable
-from underway.drivers import Drivers, Login
-from underway.kube import SECRET, Kube, Secret, full_name
+from underway.drivers import APPLICATIONS_KEY, Drivers, Login, passwords_in_force
+from underway.kube import SECRET, Kube, Secret, Store, full_name
 from underway.link import SetBindable
 
 
 class BindingSecrets:
-    def __init__(self, home: Kube, everywhere: Kube, drivers: Drivers) -> None:
+    def __init__(self, home: Kube, everywhere: Kube, secrets: Store[Secret], drivers: Drivers) -> None:
         self._home = home
         self._everywhere = everywhere
+        self._secrets = secrets
         self._drivers = drivers
 
     async def write(self, binding: Binding, grant: SetBindable) -> None:
-        credentials = await self._home.get(SECRET, names.credentials_name(grant.subdomain))
-        if credentials is None:
-            raise Unavailable(f"{grant.subdomain} has no credentials yet")
         driver = self._drivers[grant.driver]
-        login, host = driver.login(credentials.text()), f"{grant.subdomain}.{self._home.namespace}.svc"
+        given = await self._home.get(SECRET, name := names.credentials_name(grant.subdomain))
+        kept = self._secrets.get(names.kept_credentials_name(grant.subdomain))
+        passwords = passwords_in_force(driver, given.data if given else {}, kept.data if kept else {})
+        if APPLICATIONS_KEY not in passwords:
+            raise Unavailable(f"Secret {name} is missing in {self._home.namespace}")
+        login, host = driver.login(passwords), f"{grant.subdomain}.{self._home.namespace}.svc"
         details = _details(login, host, grant.port, driver.tls_start if grant.tls else None)
         if missing := sorted({each.key for each in binding.spec.env} - details.keys()):
             raise Refused(f"spec.env: the {grant.driver} driver has no {' and no '.join(missing)}")

@@ -116,4 +116,6 @@ def _finding(cluster: Cluster, about: AgentReport | None) -> Finding:
         )
     if about.gateway is None:
         return Finding("Ready", False, "NoAddress", f"its Service {names.GATEWAY} has no address yet")
+    if trouble := about.routers.trouble(cluster.name, about.routers.tls_needed):
+        return Finding("Ready", False, trouble.reason, f"{trouble.message}; try: {trouble.next}")
     return Finding("Ready", True, "Connected", "its agent is connected")

@@ -1,7 +1,8 @@
-"""What the agent says to a router pod."""
+"""What the agent and a router pod say to each other."""
 
 from msgspec import Struct
 
+from underway.link import CertificateProblem
 from underway.router.route import Route
 from underway.router.tunnels import Tunnels
 
@@ -23,3 +24,7 @@ class OpenTunnels(Struct, frozen=True, tag=True):
 
 
 PodCall = Follow | FollowOnly | OpenTunnels
+
+
+class PodNews(Struct, frozen=True):
+    certificate: CertificateProblem | None

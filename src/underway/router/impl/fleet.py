@@ -7,9 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+import msgspec
+
 from underway.core import Backoff, Refused, Supervisor, Unavailable
-from underway.kube import Pod, Store
-from underway.router.impl.calls import CONTROL_PATH, PodCall
+from underway.kube import Pod, Store, true_condition
+from underway.link import CertificateProblem
+from underway.router.impl.calls import CONTROL_PATH, PodCall, PodNews
 from underway.web import Caller, Token, dial, join_address
 
 _ROLE = "topology-agent"
@@ -46,6 +49,7 @@ class Fleet:
         self._token = token
         self._greeting = greeting
         self._lines: dict[str, _Line] = {}
+        self._news: dict[str, PodNews] = {}
         self._untried = {pod.name for pod in pods.all() if pod.status.pod_ip}
         self._all_tried = asyncio.Event()
 
@@ -67,6 +71,15 @@ class Fleet:
                 sent[task].late.add(task)
                 task.add_done_callback(sent[task].late.discard)
 
+    def certificate_problems(self) -> list[CertificateProblem | None]:
+        """One entry for each router that takes new clients. One that has said nothing counts as sound."""
+        ready = (
+            pod
+            for pod in self._pods.all()
+            if true_condition(pod.status.conditions, "Ready") and not pod.deleting
+        )
+        return [news.certificate if (news := self._news.get(pod.name)) else None for pod in ready]
+
     def post(self, call: PodCall) -> None:
         for line in self._lines.values():
             line.send(call)
@@ -80,6 +93,7 @@ class Fleet:
                 if name in attended and attended[name] != ip:
                     del attended[name]
                     await supervisor.stop(name)
+                    self._news.pop(name, None)
                 if ip and name not in attended:
                     attended[name] = ip
                     supervisor.start(name, partial(self._attend, name, ip))
@@ -98,6 +112,9 @@ class Fleet:
                 self._tried(name)
             await asyncio.sleep(backoff.next_s())
 
+    def _hear(self, name: str, notice: msgspec.Raw) -> None:
+        self._news[name] = msgspec.msgpack.decode(notice, type=PodNews)
+
     def _tried(self, name: str) -> None:
         self._untried.discard(name)
         if not self._untried:
@@ -110,7 +127,7 @@ class Fleet:
             try:
                 for call in self._greeting():
                     line.send(call)
-                await line.caller.listen()
+                await line.caller.listen(partial(self._hear, name))
             finally:
                 del self._lines[name]
                 for task in line.calls:

@@ -3,16 +3,28 @@
 from msgspec.structs import replace
 
 from underway.api import names
-from underway.link import DropRoute, RouterCall, SetPassages, SetPeers, SetReaders, SetRoute
+from underway.link import DropRoute, RouterCall, RoutersReport, SetPassages, SetPeers, SetReaders, SetRoute
+from underway.router.impl.fleet import Fleet
 from underway.router.impl.passages import Passages
 from underway.router.impl.table import RouteTable
 
 
 class ClusterRouters:
-    def __init__(self, table: RouteTable, passages: Passages) -> None:
+    def __init__(self, table: RouteTable, passages: Passages, fleet: Fleet) -> None:
+        self._fleet = fleet
         self._table = table
         self._passages = passages
         self._cleared = False
+
+    def report(self) -> RoutersReport:
+        problems = self._fleet.certificate_problems()
+        worst = max(filter(None, problems), key=lambda problem: problem.refusing, default=None)
+        return RoutersReport(
+            none_ready=not problems,
+            certificate=worst,
+            all_refuse_tls=worst is not None and all(each and each.refusing for each in problems),
+            tls_needed=worst is not None and any(route.tls for route in self._table.routes()),
+        )
 
     def knows(self, subdomain: str) -> bool:
         return any(route.subdomain == subdomain for route in self._table.routes())

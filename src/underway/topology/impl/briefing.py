@@ -4,32 +4,22 @@ A slow cluster is told in the background, so that it holds up no work in another
 """
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from underway.api import names
 from underway.availability import Wait
 from underway.core import Clock, Refused, Unavailable
 from underway.link import Agents, SetBindable, SetCredentials, SetPassages, SetReaders
-from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.readers import Readers, choose_readers, readers_call
 from underway.topology.situation import Rollout
 from underway.web import NotUnderstood
 
-
-@dataclass(frozen=True)
-class _Share:
-    """Stands for the credentials, which are read only when they are sent."""
-
-    whole: bool
-
-
-_Fact = _Share | SetPassages | SetReaders | SetBindable
+_Fact = SetCredentials | SetPassages | SetReaders | SetBindable
 _PATIENCE_S = 0.3
 _AGAIN_S = 0.5
 _SETTLE_S = 3.0
 _HOLD_S = 3.0
-_APPLICATIONS_ENTRIES = ("type", "username", "password")
 
 
 @dataclass
@@ -49,11 +39,16 @@ class _Listener:
 
 class Briefing:
     def __init__(
-        self, name: str, agents: Agents, secrets: KeptSecrets, clock: Clock, on_done: Callable[[], None]
+        self,
+        name: str,
+        agents: Agents,
+        credentials: Callable[[], Mapping[str, str] | None],
+        clock: Clock,
+        on_done: Callable[[], None],
     ) -> None:
         self._name = name
         self._agents = agents
-        self._secrets = secrets
+        self._credentials = credentials
         self._clock = clock
         self._on_done = on_done
         self._listeners: dict[str, _Listener] = {}
@@ -94,10 +89,18 @@ class Briefing:
             if any(
                 listener.told.get(type(each)) != each and _awaited(each, listener, rollout) for each in facts
             ):
-                return listener.failure or Wait(
-                    "Briefing", f"telling the agent of {cluster}", "underway status", 600
-                )
+                return self.wait_for(cluster)
         return None
+
+    def wait_for(self, cluster: str) -> Wait:
+        failure = listener.failure if (listener := self._listeners.get(cluster)) else None
+        return failure or Wait("Briefing", f"telling the agent of {cluster}", "underway status", 600)
+
+    def has_shared(self, clusters: Iterable[str]) -> bool:
+        """Whether the pods of an engine that started now would get the present credentials there."""
+        call = SetCredentials(self._name, dict(self._credentials() or {}))
+        listeners = (self._listeners.get(each) for each in clusters if each != names.HUB)
+        return all(each and each.told.get(SetCredentials) == call for each in listeners)
 
     def hold(self, engine: str) -> Wait | None:
         """Why that engine should not be stopped just yet. A slow cluster gets a few seconds."""
@@ -131,8 +134,10 @@ class Briefing:
             cluster != names.HUB
             and (hosts or bindable_from)
             and not (ending or (about and about.terminating))
+            and (entries := self._credentials())
         ):
-            yield _Share(whole=hosts)
+            shared = {key: entries[key] for key in entries if hosts or key in names.APPLICATIONS_ENTRIES}
+            yield SetCredentials(self._name, shared)
         if not ending and (self._agents.members() or SetPassages in self._listeners[cluster].told):
             homes = {home.engine: home.cluster for home in record.homes if home.engine in record.members}
             local = {each: rollout.snapshot.addresses.get(each) for each in homes if homes[each] == cluster}
@@ -149,9 +154,7 @@ class Briefing:
         for fact in facts:
             listener.told.pop(type(fact), None)
             try:
-                await self._agents.call(
-                    cluster, await self._credentials(fact) if isinstance(fact, _Share) else fact
-                )
+                await self._agents.call(cluster, fact)
                 listener.told[type(fact)] = fact
                 if isinstance(fact, SetReaders):
                     listener.read_route, listener.readers = fact, readers
@@ -159,11 +162,6 @@ class Briefing:
                 failure = failure or _wait(cluster, fact, error)
         listener.failure, listener.again_at = failure, self._clock.now() + _AGAIN_S if failure else 0.0
         self._on_done()
-
-    async def _credentials(self, share: _Share) -> SetCredentials:
-        entries = await self._secrets.entries(self._name)
-        shared = {key: value for key, value in entries.items() if share.whole or key in _APPLICATIONS_ENTRIES}
-        return SetCredentials(self._name, shared)
 
 
 def _awaited(fact: _Fact, listener: _Listener, rollout: Rollout) -> bool:

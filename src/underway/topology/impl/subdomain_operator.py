@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from msgspec.structs import asdict
@@ -19,12 +19,14 @@ from underway.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.topology.gates import blocked
 from underway.topology.impl.briefing import Briefing
-from underway.topology.impl.credentials import KeptSecrets
+from underway.topology.impl.credentials import DRIVER_KEY, KeptSecrets
 from underway.topology.impl.leader_grace import LeaderGrace
+from underway.topology.impl.passwords import MISSING, Passwords
 from underway.topology.impl.publisher import Known, StatusPublisher
 from underway.topology.impl.update_turn import UpdateTurn
 from underway.topology.placing import demand, in_flight
 from underway.topology.rollout import next_step
+from underway.topology.routers import await_routers
 from underway.topology.situation import Rollout
 from underway.topology.steering import steered
 from underway.topology.switchovers import prepare_switchover
@@ -82,7 +84,10 @@ class SubdomainOperator:
         self._woken_at = around.clock.now()
         self._grace = LeaderGrace(around.subdomains, around.agents, around.clock)
         self._unwritable_since: float | None = None
-        self._briefing = Briefing(name, around.agents, around.secrets, around.clock, self.wake)
+        self._passwords = Passwords(name, around.secrets, around.agents, around.events, around.clock)
+        self._briefing = Briefing(
+            name, around.agents, lambda: self._passwords.entries, around.clock, self.wake
+        )
         self._in_flight: tuple[Home | None, float] = None, 0.0
         self._cordons: tuple[list[str], float] = [], 0.0
         self._update_turn = UpdateTurn(around.updates)
@@ -111,7 +116,7 @@ class SubdomainOperator:
     async def run(self) -> None:
         try:
             # The record is written by the keeper, in its own task.
-            with unhurried():
+            with unhurried(), self._around.secrets.waking(self._name, self.wake):
                 await self._mailbox.serve(self._turn)
         finally:
             self._briefing.stop()
@@ -164,6 +169,7 @@ class SubdomainOperator:
             now=around.clock.now(),
             blocked=self._why_blocked(subdomain),
             fates={cluster: around.agents.fate(cluster) for cluster in clusters},
+            routers={each: about.routers for each in clusters if (about := around.agents.about(each))},
             away=frozenset(
                 {*clusters, *(home.cluster for home in record.homes)} - around.agents.connections().keys()
             ),
@@ -208,11 +214,34 @@ class SubdomainOperator:
     ) -> Wait | _Acted | None:
         if rollout is None or standing is None:
             return await self._begin(subdomain)
+        # The Secret of one that is being removed may be erased, unless the agent needs it to reach an engine.
+        needed = not subdomain.deleting or any(
+            each.probe is None and each.phase != "Removing" for each in rollout.reports.values()
+        )
+        of_secret = await self._tend_secret(subdomain, rollout.record.clusters) if needed else None
+        missing = of_secret if of_secret and of_secret.reason == MISSING else None
+        if missing:
+            # An engine that was stopped now could not start again.
+            rollout = dataclasses.replace(rollout, blocked=missing)
+        wait = await self._advance(subdomain, rollout, standing)
+        if isinstance(wait, _Acted):
+            return wait
+        return missing or _most_urgent(wait, of_secret)
+
+    async def _tend_secret(self, subdomain: Subdomain, hosts: Collection[str]) -> Wait | None:
+        return await self._passwords.tend(subdomain, self._around.drivers[subdomain.spec.driver], hosts)
+
+    async def _advance(
+        self, subdomain: Subdomain, rollout: Rollout, standing: Standing
+    ) -> Wait | _Acted | None:
         if not self._around.agents.connections():
             return agent_silent(min(rollout.record.clusters, default=names.HUB))
         if subdomain.deleting:
             return await self._tear_down(rollout, standing)
         unbriefed = await self._briefing.give(rollout)
+        if self._passwords.restart_due and self._briefing.has_shared(rollout.record.clusters):
+            await self._passwords.order_restarts(subdomain, self._around.subdomains)
+            return _Acted()
         match step := self._update_turn.delay(rollout, next_step(rollout)):
             case Commit():
                 await self._keeper.amend(step)
@@ -226,13 +255,16 @@ class SubdomainOperator:
                 return await self._send(rollout, call) or _Acted()
             case _:
                 cause = root_cause(step, standing) or dataset_wait(subdomain)
-                return min(filter(None, (cause, unbriefed)), key=lambda wait: wait.patience_s, default=None)
+                return _most_urgent(cause, unbriefed, await_routers(rollout))
         return _Acted()
 
     async def _send(self, rollout: Rollout, call: EngineCall) -> Wait | None:
         cluster = rollout.record.cluster_of(call.engine) or ""
         if cluster in rollout.away:
             return agent_silent(cluster)
+        # A member may still have the passwords of an earlier sub-domain of this name.
+        if call.engine not in rollout.reports and not self._briefing.has_shared([cluster]):
+            return self._briefing.wait_for(cluster)
         await self._around.agents.call(cluster, call)
         if isinstance(call, PutEngine):
             self._require_understood(rollout, call)
@@ -258,7 +290,15 @@ class SubdomainOperator:
         if awaited := self._around.agents.unheard():
             return Wait("Starting", f"waiting to hear what {min(awaited)} has", "underway status")
         running = {heard.report.engine: heard.cluster for heard in self._around.agents.reports(self._name)}
-        record, adopted = await self._around.secrets.first_record(subdomain, running)
+        secret = await self._around.secrets.read(self._name)
+        # New passwords would shut us out of the engines that are there already.
+        if running and not (secret and DRIVER_KEY in secret.data):
+            wait = await self._tend_secret(subdomain, set(running.values()))
+            return wait or Wait("Starting", "restoring its Secret", "underway status")
+        record, adopted = await self._around.secrets.first_record(subdomain, secret, running)
+        if secret is None and record.homes:
+            message = "its volumes were kept, but not its Secret; applications need the new password"
+            self._around.events.warning(ROLE, SUBDOMAIN, subdomain, "NewPasswords", message)
         change = {
             "metadata": {"resourceVersion": subdomain.metadata.resource_version},
             "status": {"record": record},
@@ -311,6 +351,10 @@ class SubdomainOperator:
             with contextlib.suppress(Unavailable, Refused):
                 await self._publish(subdomain, rollout, wait)
         await asyncio.sleep(self._backoff.next_s())
+
+
+def _most_urgent(*waits: Wait | None) -> Wait | None:
+    return min(filter(None, waits), key=lambda wait: wait.patience_s, default=None)
 
 
 def _holding_clients(snapshot: Snapshot) -> bool:

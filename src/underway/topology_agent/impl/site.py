@@ -29,6 +29,7 @@ from underway.link import (
     NodeCall,
     Offer,
     PutEngine,
+    RecallCredentials,
     RouterCall,
     RunLoader,
     SetBindable,
@@ -69,6 +70,7 @@ class TopologyAgent:
             terminating=self.termination.begun,
             binds=self.binds,
             renewal=self.identity.renewal(),
+            routers=self.routers.report(),
         )
 
     def engines(self) -> Sequence[str]:
@@ -130,6 +132,8 @@ class TopologyAgent:
                 await self.bindings.set_bindable(call)
             case SetCredentials():
                 await self.store_credentials(call)
+            case RecallCredentials():
+                return await self.own_engines.recall_credentials(call.subdomain)
             case SetCertificate():
                 await self.identity.renew(call.certificate)
             case MakeOffer():

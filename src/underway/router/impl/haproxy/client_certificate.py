@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import logging
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from cryptography import x509
 
 from underway.core import Unavailable
+from underway.link import CertificateProblem
 from underway.router.impl.certificates import Pem, chain_with_key, has_signed, read_certificates
 from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
 from underway.router.impl.process import Process
@@ -20,6 +22,7 @@ class ClientCertificate:
     def __init__(self, folder: Path | None, program: Path, workdir: Path) -> None:
         self.usable: Pem | None = None
         """The last one that was. Bad files do not take it away."""
+        self.problem: CertificateProblem | None = None
         self._folder = folder
         self._program = program
         self._trials = workdir / "trial"
@@ -32,11 +35,16 @@ class ClientCertificate:
         try:
             if self._folder is None:
                 raise Unavailable("none is mounted")
-            found = chain_with_key(_read_chain(self._folder), self._folder / "tls.key")
+            chain = _read_chain(self._folder)
+            found = chain_with_key(chain, self._folder / "tls.key")
             if found != self.usable:
                 await self._try_out(found)
             self.usable, self._logged = found, ""
+            self.problem = _expiry(chain[0])
         except Unavailable as error:
+            absent = self._folder is None or not any(self._folder.glob("[!.]*"))
+            message = "the Secret in router.tlsSecret is missing" if absent else str(error)
+            self.problem = CertificateProblem(message=message, absent=absent, refusing=self.usable is None)
             outcome = "keeping the last" if self.usable else "sub-domains with clientTls refuse their clients"
             if needed and str(error) != self._logged:
                 self._logged = str(error)
@@ -56,6 +64,12 @@ class ClientCertificate:
             self._last_tried, self._try_again_at = certificate, now + _TRY_AGAIN_S
         if self._trial_trouble:
             raise Unavailable(self._trial_trouble)
+
+
+def _expiry(certificate: x509.Certificate) -> CertificateProblem | None:
+    """It is shown all the same, since some clients do not verify it."""
+    end = certificate.not_valid_after_utc
+    return CertificateProblem(message=f"it expired on {end.date()}") if end < datetime.now(UTC) else None
 
 
 def _read_chain(folder: Path) -> list[x509.Certificate]:

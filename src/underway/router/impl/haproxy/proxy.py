@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from underway.core import Backoff, Mailbox, Refused, Unavailable
+from underway.link import CertificateProblem
 from underway.router.impl.certificates import Pem
 from underway.router.impl.haproxy.client_certificate import ClientCertificate
 from underway.router.impl.haproxy.limits import Limits
@@ -72,6 +73,10 @@ class HAProxy:
     def serving(self) -> bool:
         worker = self._worker
         return worker is not None and worker.alive and worker.listeners.issuperset(self._listeners.values())
+
+    @property
+    def certificate_problem(self) -> CertificateProblem | None:
+        return self._certificate.problem
 
     @property
     def routes(self) -> list[Route]:

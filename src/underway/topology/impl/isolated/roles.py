@@ -9,7 +9,7 @@ from underway.core import Clock, Mailbox, Supervisor
 from underway.datasets import DatasetsModule
 from underway.drivers import Drivers
 from underway.isolation import End
-from underway.kube import Events, Kube, Store
+from underway.kube import Events, Store
 from underway.topology.impl.credentials import KeptSecrets
 from underway.topology.impl.isolated.messages import FailOver, Given, Reseed, Retry, Said, SwitchOver
 from underway.topology.impl.isolated.stand_ins import RelayedAgents, RelayedDatasets, RelayedLaunches
@@ -23,7 +23,6 @@ _MASTERS = "the masters"
 @dataclass(frozen=True)
 class Kit:
     name: str
-    kube: Kube
     subdomains: Store[Subdomain]
     events: Events
     drivers: Drivers
@@ -32,7 +31,8 @@ class Kit:
 
 
 class OperatorRole:
-    def __init__(self, kit: Kit) -> None:
+    def __init__(self, kit: Kit, secrets: KeptSecrets) -> None:
+        self._secrets = secrets
         self.end = End(_MASTERS, Given, self._hear, self._say, SwitchOver | FailOver, self._perform)
         self._kit = kit
         self._agents = agents = RelayedAgents(self.end, kit.clock)
@@ -46,7 +46,7 @@ class OperatorRole:
             agents,
             self._launches,
             kit.drivers,
-            KeptSecrets(kit.kube, kit.drivers),
+            secrets,
             StatusPublisher(kit.subdomains, kit.events, kit.clock),
             kit.events,
             kit.clock,
@@ -64,6 +64,7 @@ class OperatorRole:
 
     async def run(self) -> None:
         async with Supervisor() as actors:
+            actors.start("credentials", self._secrets.run)
             actors.start("keeper", self._keeper.run)
             actors.start(ROLE, self._operator.run)
             async for _ in self._kit.subdomains.changes():

@@ -1,0 +1,68 @@
+"""What an agent says of its cluster's routers, and what that means for clients."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from underway.api import names
+
+
+class CertificateProblem(Struct, frozen=True, kw_only=True):
+    """Why a router has no certificate that clients would accept, or will have none after a restart."""
+
+    message: str
+    secret: Annotated[str, Meta(pattern=r"^[-.a-z0-9]{0,253}\Z")] = ""
+    """That cluster's `router.tlsSecret`."""
+    absent: bool = False
+    """Nothing of that Secret is mounted."""
+    refusing: bool = False
+    """It has no earlier certificate to go on with."""
+
+
+@dataclass(frozen=True)
+class RouterTrouble:
+    reason: str
+    message: str
+    next: str
+    total: bool
+    """No client gets through in that cluster."""
+
+
+class RoutersReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The defaults are what an agent of an earlier version is taken to mean."""
+
+    none_ready: bool = False
+    certificate: CertificateProblem | None = None
+    """The worst among the routers that are ready."""
+    all_refuse_tls: bool = False
+    tls_needed: bool = False
+    """Some route has TLS."""
+
+    def trouble(self, cluster: str, tls: bool) -> RouterTrouble | None:
+        """For the clients of a sub-domain with `clientTls`, or without."""
+        if self.none_ready:
+            message = f"no router of {cluster} is ready, so clients there cannot connect"
+            look = f"kubectl describe pods -l {names.COMPONENT_LABEL}=router"
+            return RouterTrouble("NoRouter", message, look, total=True)
+        if not tls or (problem := self.certificate) is None:
+            return None
+        effect = "so they close every client that needs TLS"
+        if not self.all_refuse_tls:
+            effect = (
+                "so some close every client that needs TLS" if problem.refusing else "so clients will fail"
+            )
+        message = f"the routers of {cluster} lack a usable certificate, {effect}: {problem.message}"
+        return RouterTrouble("NoCertificate", message, _remedy(cluster, problem), self.all_refuse_tls)
+
+
+def _remedy(cluster: str, problem: CertificateProblem) -> str:
+    if not problem.secret:
+        return (
+            "kubectl rollout status deployment/underway-router"
+            if cluster == names.HUB
+            else f"underway join {cluster}"
+        )
+    if problem.absent:
+        return f"kubectl create secret tls {problem.secret} --cert=tls.crt --key=tls.key"
+    return f"kubectl edit secret {problem.secret}"
