@@ -122,7 +122,7 @@ def test_configuration_resources_and_storage_take_the_same_path(site):
         site.deploy(subdomain(**settings))
     for engine, pod in site.engine_pods().items():
         assert site.direct(engine, operator=True).settings(*config) == shown
-        assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "10m"}
+        assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "10m", "memory": "128Mi"}
         assert site.get("pvc", engine)["spec"]["resources"]["requests"]["storage"] == "2Gi"
 
     revision = len(json.loads(site.helm("history", "underway", "-o", "json").stdout))

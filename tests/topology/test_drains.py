@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 
 from tests.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
+from tests.topology.test_obstacles import FULL, obstructed
 from underway.api import Order
 from underway.core import Refused
 from underway.link import SetBudget
@@ -149,3 +150,9 @@ def test_the_budget_of_a_cordoned_standby_closes_before_a_switchover_to_it():
 def test_there_is_no_switchover_to_a_standby_that_has_just_been_evicted():
     with pytest.raises(Refused, match="the pod of s1-e2 is ending"):
         prepare_switchover(rollout(PAIR, reports={E2: OPEN | ENDING}, record=permit(E2, "Offered")), E2)
+
+
+def test_an_offer_is_also_withdrawn_before_a_switchover_off_a_full_volume():
+    sights = {E1: obstructed("open", FULL)}
+    given = rollout(PAIR, sights=sights, reports={E2: OPEN}, record=permit(E2, "Offered"))
+    assert gist(next_step(given)) == "PermitReturned"

@@ -82,7 +82,8 @@ def next_step(rollout: Rollout) -> Step | None:
         step = make_way(rollout) or work or uncured or await_relief(rollout) or await_all(rollout, 0)
         return step or no_place(rollout) or _await_roles(rollout) or paused or door_before_successor(rollout)
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
-    if record.permit and work.record.permit and work.record.permit.engine != record.permit.engine:
+    asked = work.record.permit
+    if record.permit and (work.record.handover or (asked and asked.engine != record.permit.engine)):
         return withdraw_offer(record, record.permit)
     return work
 
