@@ -13,14 +13,17 @@ from underway.drivers.postgres.reading import Reading
 from underway.drivers.postgres.server import Server
 
 _DRAIN_S = 0.1
+_COMMIT_S = 0.5
+"""For those that have come as far as waiting for the disk or the partner."""
 _POLL_S = 0.001
 
 # A transaction that has been open for long is unlikely to end now, and the shutdown rolls it back.
 _UNDER_WAY = """
-SELECT 1 FROM pg_stat_activity WHERE usename = {} AND (
-  wait_event = 'SyncRep'
-  OR xact_start > now() - interval '1 s' AND (xact_start < {} OR backend_xid IS NOT NULL)
-) LIMIT 1
+SELECT count(*), count(*) FILTER (WHERE committing)
+FROM pg_stat_activity, LATERAL (SELECT wait_event IN ('SyncRep', 'WALWrite', 'WalSync') AS committing) AS each
+WHERE usename = {} AND (
+  committing OR xact_start > now() - interval '1 s' AND (xact_start < {} OR backend_xid IS NOT NULL)
+)
 """
 
 
@@ -29,7 +32,10 @@ async def drain(server: Server, reading: Reading) -> None:
     if not reading.recent_clients:
         return
     await server.tell(replace(reading.told, draining=True))
-    ((began,),) = await server.line.query("SELECT now()::text")
-    deadline = time.monotonic() + _DRAIN_S
-    while await server.line.query(_UNDER_WAY, APPLICATION_USER, began) and time.monotonic() < deadline:
+    ((told_at,),) = await server.line.query("SELECT now()::text")
+    began = time.monotonic()
+    while True:
+        ((under_way, committing),) = await server.line.query(_UNDER_WAY, APPLICATION_USER, told_at)
+        if not under_way or time.monotonic() - began >= (_COMMIT_S if committing else _DRAIN_S):
+            return
         await asyncio.sleep(_POLL_S)
