@@ -1,4 +1,4 @@
-"""The subdomain-health-checker: runs the checks, and is the only writer of recovery orders."""
+"""The subdomain-health-checker: runs the checks, and orders recoveries."""
 
 import logging
 import secrets
