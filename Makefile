@@ -32,7 +32,7 @@ demo: setup
 
 bench: setup
 	rm -f build/pauses.json
-	missed=0; for each in switchover under_load throughput across failover scale load placement monitoring routes release startup; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
+	missed=0; for each in switchover under_load throughput across failover blocked_replay scale load placement monitoring routes release startup; do $(BIN)/python -m benchmarks.$$each || missed=1; done; exit $$missed
 
 generate: setup
 	$(BIN)/python -m underway.install chart docs/reference.md
