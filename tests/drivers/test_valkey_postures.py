@@ -76,19 +76,13 @@ async def test_a_switchover_to_the_other_version_loses_nothing_and_needs_no_full
 
 
 @newest
-async def test_a_fence_outlasts_its_pause(pods):
+async def test_a_fence_does_not_end_by_itself(pods):
     active = await pods.open()
-    standby = await pods.follower_of(active)
-    fence = Posture("fenced", followers=(standby.name,))
-    fenced = await active.session.assume(fence)
-
-    active.operator().client_unpause()
-    with pytest.raises(ResponseError, match="NOREPLICAS"):
-        active.application.set("late", "x")
-    state = await active.session.state()
-    assert (state.posture, state.position) == (fence, fenced.position)
-    await active.session.assume(Posture("open", followers=(standby.name,), guarded=True))
-    assert takes_a_write(active)
+    await active.session.assume(fence := Posture("fenced"))
+    assert (await (await active.connect()).state()).posture == fence
+    pause = active.operator().info("clients")
+    assert pause["paused_actions"] == "write"
+    assert pause["paused_timeout_milliseconds"] > 10 * 365 * 86_400_000
 
 
 async def test_only_the_admitted_follower_can_attach(pods):
@@ -198,3 +192,26 @@ async def test_a_spare_stops_serving_reads_once_its_source_has_lost_the_active(p
     await until(lambda: "reply to PSYNC from primary: -MASTERDOWN" in spare.log.read_text())
     with pytest.raises(ResponseError, match="MASTER is down"):
         spare.application.get("key")
+
+
+@pytest.mark.parametrize("pods", ["9.1.0", "7.2.11"], indirect=True)
+@pytest.mark.parametrize("outcome", ["switched", "given up"])
+async def test_a_write_that_meets_the_fence_gets_no_error_and_is_applied_once_at_most(pods, outcome):
+    old = await pods.open()
+    new, operator = await pods.follower_of(old), old.operator()
+    await old.session.assume(Posture("fenced", followers=(new.name,)))
+    if outcome == "switched":
+        await new.session.assume(Posture("open", followers=(old.name,), guarded=True))
+        await old.state_when(lambda _: not operator.info("replication")["connected_slaves"])
+    answers, requests = await asyncio.open_connection(HOST, old.port)
+    with contextlib.closing(requests):
+        requests.write(f"AUTH {old.credentials['password']}\r\nINCR count\r\n".encode())
+        assert await answers.readline() == b"+OK\r\n"
+        if outcome == "switched":
+            await old.session.assume(Posture("following", new.address))
+            assert await answers.readline() == b""
+            await old.state_when(lambda state: state.linked)
+            assert old.application.get("count") is None
+        else:
+            await old.session.assume(Posture("open", followers=(new.name,), guarded=True))
+            assert await answers.readline() == b":1\r\n"

@@ -36,7 +36,8 @@ def counting_once(site):
         finally:
             done.set()
     print(f"\n{len(counts):,} increments acknowledged, {int(site.client().get(key)):,} applied")
-    assert [each.exception() for each in clients] == [None] * 4
+    for each in clients:
+        each.result()
     assert int(site.client().get(key)) == len(counts) == len(set(counts))
 
 

@@ -11,8 +11,7 @@ from underway.drivers.valkey.reading import Reading, fields_of
 
 _RAISE_EVERY_S = 0.2
 _REOPEN_S = 2.0
-_PATIENCE_S = 40
-"""Longer than a fence's pause."""
+_PATIENCE_S = 30
 
 
 class Progress:

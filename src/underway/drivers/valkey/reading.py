@@ -14,12 +14,14 @@ from underway.drivers.valkey.marks import PROGRESS, STAMP
 from underway.web import join_address
 
 BARRED = OUT_OF_REACH - 1
+NEVER_S = 2**31 - 1
+"""The time between the pings of a fenced engine. Redis shows a pause in no other way."""
 
 READ: list[Command] = [
     # First, so that what is said of the log holds for this progress.
     PROGRESS.read,
     ("INFO", "server", "clients", "memory", "persistence", "stats", "replication", "errorstats", "keyspace"),
-    ("CONFIG", "GET", "min-replicas-to-write", "appendfsync"),
+    ("CONFIG", "GET", "min-replicas-to-write", "repl-ping-replica-period", "appendfsync"),
     ("ACL", "LIST"),
     STAMP.read,
 ]
@@ -53,7 +55,7 @@ class Reading:
         found = re.fullmatch(r"(\w+) (\d+)", stamp) if isinstance(stamp, str) else None
         state = EngineState(
             incarnation=info["run_id"],
-            posture=_posture(info, int(settings["min-replicas-to-write"]), users),
+            posture=_posture(info, settings, users),
             history=info["master_replid"],
             position=int(info["master_repl_offset"]),
             stamp=Stamp(found[1], int(found[2])) if found else None,
@@ -102,14 +104,15 @@ def _rewriting(info: Mapping[str, str]) -> bool:
     return "1" in (info["aof_rewrite_in_progress"], info["aof_rewrite_scheduled"])
 
 
-def _posture(info: Mapping[str, str], required_replicas: int, users: Mapping[str, object]) -> Posture:
+def _posture(info: Mapping[str, str], settings: Mapping[str, str], users: Mapping[str, object]) -> Posture:
     followers = tuple(
         sorted(user.removeprefix(FOLLOWER_PREFIX) for user in users if user.startswith(FOLLOWER_PREFIX))
     )
     if info["role"] == "master":
+        required_replicas = int(settings["min-replicas-to-write"])
         if required_replicas == BARRED:
             return Posture("open", followers=followers, guarded=True, barred=True)
-        if required_replicas > 1:
+        if required_replicas > 1 or int(settings["repl-ping-replica-period"]) == NEVER_S:
             return Posture("fenced", followers=followers)
         return Posture("open", followers=followers, guarded=required_replicas == 1)
     source = info["master_host"], int(info["master_port"])

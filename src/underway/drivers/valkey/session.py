@@ -26,13 +26,11 @@ from underway.drivers.valkey.marks import STAMP
 from underway.drivers.valkey.memory import MemoryDefault
 from underway.drivers.valkey.obstacles import MemoryWatch, storage_obstacle
 from underway.drivers.valkey.progress import Progress
-from underway.drivers.valkey.reading import BARRED, READ, Reading
+from underway.drivers.valkey.reading import BARRED, NEVER_S, READ, Reading
 from underway.drivers.valkey.storing import Storing
 from underway.web import split_address
 
-_PAUSE_MS = 30_000
-"""Open sessions wait it out, so it is as long as the routers hold a new one."""
-_NEVER_S = 2**31 - 1
+_FOR_GOOD_MS = 100 * 365 * 86_400_000
 
 
 class ValkeySession:
@@ -67,7 +65,7 @@ class ValkeySession:
         present = self._last or (await self._read([])).state.posture
         commands: list[Command] = []
         if posture.mode in ("open", "fenced"):
-            commands += self._admit(present, posture) + _as_source(posture)
+            commands += self._admit(present, posture) + _as_source(present, posture)
         else:
             await self._progress.close()
             commands += _as_standby(present, posture) + self._admit(present, posture)
@@ -159,14 +157,15 @@ class ValkeySession:
         )
 
 
-def _as_source(posture: Posture) -> list[Command]:
+def _as_source(present: Posture, posture: Posture) -> list[Command]:
     if posture.mode == "fenced":
-        # The pause stops expiry and eviction but ends by itself, so the setting is the lasting fence.
-        # A ping to the follower would move the position after it was read, and cost a full copy.
-        return [
-            ("CLIENT", "PAUSE", _PAUSE_MS, "WRITE"),
-            ("CONFIG", "SET", "min-replicas-to-write", OUT_OF_REACH, "repl-ping-replica-period", _NEVER_S),
+        # The pause is the fence, and also stops expiry and eviction. The guard would refuse the writes that
+        # are to wait. A ping to the follower would move the position after it was read, and cost a full copy.
+        fence: list[Command] = [
+            ("CLIENT", "PAUSE", _FOR_GOOD_MS, "WRITE"),
+            ("CONFIG", "SET", "min-replicas-to-write", 0, "repl-ping-replica-period", NEVER_S),
         ]
+        return fence if present.mode in ("open", "fenced") else []
     return [
         (
             "CONFIG",
