@@ -31,6 +31,8 @@ _SECTIONS = (
     "Parked",
     "OtherVersion",
     "RecordBehind",
+    "SecretMissing",
+    "NoCertificate, NoRouter",
     "SetAside",
 )
 _HEALTH = "EngineFailed", "OutOfSync", "BudgetSpent", "NoLink", "EngineAiling", "WouldRestart"
@@ -55,6 +57,7 @@ RUNBOOKS = {
     **dict.fromkeys(_OF_BINDINGS, "docs/bindings.md#status"),
     "Withdrawing": "docs/bindings.md#withdrawal",
     "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
+    "PasswordRefused": "docs/security.md#the-credentials-secret",
     "NamespaceDeleted": "docs/upgrading-underway.md#uninstalling",
     "Failed": "docs/releases.md#steering",
     "RouteRejected": "docs/routes.md#rejections",
