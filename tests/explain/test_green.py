@@ -110,3 +110,9 @@ async def test_wait_succeeds_without_a_second_copy_and_warns():
     await warn_of_single_copies(SimpleNamespace(subdomains=subdomains), said.append)
     assert said[0] == "warning: s0 has no second copy on another node: both are on n1"
     assert said[3:] == ["warning: nor have 2 more, which `underway status` shows"]
+
+
+def test_a_missing_crd_is_the_only_cause_of_a_topology_that_last_said_all_was_well():
+    missing = [{"name": "clusters.underway.dev", "file": "/my chart/clusters.yaml"}]
+    (cause,) = report(subdomain(), ready=False, missing_crds=missing)["causes"]
+    assert cause["command"].endswith(" -f '/my chart/clusters.yaml'")

@@ -101,7 +101,7 @@ def causes(report: Report) -> list[dict[str, Any]]:
     first = [*installation_causes(report), *_masters(report, upgrades.get(names.HUB))]
     for cause in upgrades.values():
         excuse(cause, report["at"])
-    if not roots and report["topology"] and not report["ready"]:
+    if not roots and not first and report["topology"] and not report["ready"]:
         severity: Severity = "failure" if report["stalled"] else "progress"
         roots.append(Cause("topology", severity, "NotReady", report["message"], "underway wait"))
     roots += _helm_causes(report)

@@ -55,6 +55,8 @@ RUNBOOKS = {
     **dict.fromkeys(_HEALTH, "docs/runbooks.md#health-checks"),
     **dict.fromkeys(("DatasetFailed", "DatasetRefused"), "docs/datasets.md#when-a-load-fails"),
     **dict.fromkeys(_OF_BINDINGS, "docs/bindings.md#status"),
+    **dict.fromkeys(("SecretMissing", "PasswordRefused"), "docs/security.md#the-credentials-secret"),
+    "NoCertificate": "docs/clusters.md#client-tls",
     "Withdrawing": "docs/bindings.md#withdrawal",
     "MastersSilent": "docs/runbooks.md#failures-that-need-nobody",
     "PasswordRefused": "docs/security.md#the-credentials-secret",

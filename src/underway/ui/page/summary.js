@@ -14,6 +14,8 @@ const VERDICTS = {
   progress: "A change is under way",
   well: "All is well",
 };
+// A subject can have several causes with these reasons.
+const REPEATED = new Set(["CrdMissing", "IngressTrouble"]);
 
 /** A warning that follows from planned work, as that an active runs alone, is part of that work. */
 export function verdict(report) {
@@ -62,7 +64,7 @@ function causes(view, list, found) {
 }
 
 function causeList(name, report, view, above) {
-  const key = (each) => `${each.subject} ${each.reason} ${each.subject === "ingress" ? each.message : ""}`;
+  const key = ({ subject, reason, message }) => `${subject} ${reason} ${REPEATED.has(reason) ? message : ""}`;
   // A failure under what is only under way has a remedy of its own.
   const hasRemedy = (each) => !above || (each.severity === "failure" && above.severity !== "failure");
   const draw = (each) =>
