@@ -95,6 +95,12 @@ def test_a_header_of_years_is_found(read, content, names):
     ("name", "content", "settings", "note"),
     [
         ("a.csv", ",code,rate\n0,NO,25\n", {}, "the first column has no name, and is loaded as row_name"),
+        (
+            "a.csv",
+            "bolt,1950,1960\nnut,2150,2300\n",
+            {},
+            "took line 1 for a header of years or dates, not for data",
+        ),
         ("a.json", json.dumps(KEYED), {}, "each member is a row, and its name is loaded as row_name"),
         ("a.json", json.dumps(KEYED), RATES, "each member is a row, and its name is loaded as code"),
     ],
@@ -127,6 +133,7 @@ def test_a_note_says_which_name_a_column_was_given(tmp_path, name, content, sett
         ("gold,2000\nsilver,950\n", {}, "line 1: .* looks like data.* headerLine"),
         ('{"code": {"0": "NO", "1": "CH"}, "rate": {"0": 25, "1": 8.1}}', {}, "column by column"),
         ('{"code": {"a": "NO"}, "rate": {"a": 25}}', {"key": ("code",)}, "column by column"),
+        ('{"a": {"NO": 25, "CH": 8}, "b": {"NO": 12, "CH": 2}}', {"key": ("code",)}, "rows or columns"),
         ('{"rates": {"NO": 25, "CH": 8.1}}', {"key": ("code",)}, "rows or columns"),
         ('{"about": {"by": "us"}, "rates": {"NO": 25}}', {}, "rows or columns"),
         ('{"NO": {"rate": 25},\n"NO": {"rate": 15}}', RATES, "line 2, .* duplicate key 'NO'"),
@@ -146,3 +153,9 @@ def test_only_a_number_outside_the_key_can_be_optional():
     columns = {"Next Rate": "decimal", "id": "integer", "note": "text"}
     settings = TableSettings(columns=columns, key=("id",), optional=("next_rate", "id", "note", "other"))
     assert [each.split()[1] for each in settings_problems(settings)] == ["'id'", "'note'", "'other'"]
+
+
+def test_a_gap_in_an_optional_column_does_not_make_the_last_row_a_note(read):
+    content = "land,next_rate\nFrance,20\nGermany,19\nUnited Kingdom,\n"
+    rows, _ = read(content, columns={"next_rate": "decimal"}, optional=("next_rate",), key=("land",))
+    assert rows[-1]["land"] == "United Kingdom"

@@ -118,7 +118,10 @@ class Table:
         for start in starts:
             batches = (each.columns[start:] for each in (before, held) if each)
             rows = [row for columns in batches for row in zip(*columns, strict=True)]
-            if any(rows[-1]) and (doubt := last_row_doubt(rows[-_LAST_ROWS:], self._text.ends_with_a_break)):
+            optional = [column.optional for column in self.columns[start:]]
+            if any(rows[-1]) and (
+                doubt := last_row_doubt(rows[-_LAST_ROWS:], optional, self._text.ends_with_a_break)
+            ):
                 raise self._problem(doubt[1], held.lines[-1], start + doubt[0])
         yield held
 

@@ -25,6 +25,8 @@ class Delimited:
         self.notes = (
             [f"skipped what is above the header on line {self.header_line}"] if layout.title_lines else []
         )
+        if layout.of_periods:
+            self.notes.append(f"took line {self.header_line} for a header of years or dates, not for data")
         header, *rows = next(self._records()).rows()
         self._header = [cell.strip() for cell in header]
         self._header[0] = uncommented(self._header[0])

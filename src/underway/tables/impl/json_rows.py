@@ -81,17 +81,19 @@ class JsonRows:
         columns, named = set(map(loose, self.names[1:])), declared(settings).keys()
         cure = "Write an array of flat objects, one per row"
         numbered, cells = "0" in columns and all(map(str.isdigit, columns)), 0
+        members = 0
         for line, ((_, member), *row) in self._rows():
-            cells += len(row)
+            cells, members = cells + len(row), members + 1
             if numbered or (loose(member) in named and loose(member) not in columns):
                 raise problem(
                     f"{shown(member)} looks like a column, in a table that is written column by column."
                     f' {cure}, as pandas does with orient="records"',
                     line,
                 )
-        if cells <= len(columns) and not columns & named:
+        # A table has more rows than columns, as a rule. Where it seems not to, only a person can tell.
+        if min(cells, members) <= len(columns) and not columns & named:
             raise problem(
-                "no two of the objects share a name, so their members could be rows or columns."
+                "the objects are no more than their names, so they could be rows or columns."
                 f" {cure}, or name a column in the settings",
                 self.header_line,
             )

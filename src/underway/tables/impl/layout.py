@@ -36,6 +36,8 @@ class Layout:
     delimiter: str
     header_line: int
     title_lines: int
+    of_periods: bool
+    """Whether the header's names look like numbers."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ def find_layout(lines: Sequence[str], settings: TableSettings) -> Layout:
         # In a column of numbers, a second header is refused anyway, and more exactly.
         if set(settings.columns.values()) <= {"text"}:
             _require_one_header(best)
-    return Layout(best.delimiter, best.header.line, len(best.above))
+    return Layout(best.delimiter, best.header.line, len(best.above), best.header.of_periods)
 
 
 def _reading(

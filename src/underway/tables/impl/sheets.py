@@ -80,7 +80,7 @@ def require_no_merged_cells(key_part: Sequence[str]) -> None:
 
 
 def last_row_doubt(
-    rows: Sequence[Sequence[str]], ends_with_a_break: Callable[[], bool]
+    rows: Sequence[Sequence[str]], optional: Sequence[bool], ends_with_a_break: Callable[[], bool]
 ) -> tuple[int, str] | None:
     """The column and the reason, if the last of these rows may be no whole row of data."""
     *others, last = rows
@@ -89,6 +89,7 @@ def last_row_doubt(
     filled = [index for index, cell in enumerate(last) if cell]
     label = last[filled[0]].strip()
     gaps = [index for index, cell in enumerate(last) if not cell and all(row[index] for row in others)]
+    gaps = [index for index in gaps if not optional[index]]
     unless = "Remove it, or move it up if it is data"
     if is_total(label) or (gaps and mentions_total(label)):
         return filled[0], f"{shown(label)} looks like a row of totals. {unless}"
@@ -98,6 +99,8 @@ def last_row_doubt(
         ], f"the last row has only numbers, such as {shown(label)}, like a row of totals. {unless}"
     if len(filled) == 1 and (len(gaps) > 1 or (gaps and " " in label)):
         return filled[0], f"{shown(label)} looks like a note below the table. {unless}"
+    if optional[-1] and not last[-1]:
+        return None
     if len(others) > 3 and _is_shorter(last[-1], [row[-1] for row in others]) and not ends_with_a_break():
         return len(last) - 1, (
             f"{shown(last[-1])} is shorter than those above it, and the file ends there: it may be cut off."
