@@ -94,6 +94,7 @@ async def test_a_retry_still_waits_for_workloads_that_had_failed(ours):
     ours.clock.skipped_s = 605
     said(await ours.upgrade(values=VALUES), "Failed", "Deployment")
     said(await ours.upgrade("2", values=VALUES), "InProgress", "Deployment")
+    said(await ours.check(values=VALUES), "Pending", "Deployment")
     await ours.workload(available=True)
     await comes_to("Succeeded", lambda: ours.upgrade("2", values=VALUES))
 

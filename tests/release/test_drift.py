@@ -10,7 +10,7 @@ from underway.release.drift import last_applied, matching
 from underway.release.findings import findings_of
 from underway.release.legs import ChartLeg
 
-SAME = Outcome("Skipped")
+SAME = Outcome("Skipped", difference="")
 ROLLED_BACK = Outcome("Pending", difference="it is at 1, and the manifest has 2")
 ABSENT = Outcome("Skipped", difference="it is not installed")
 
@@ -27,6 +27,7 @@ def applied():
         ({("hub", "shop"): SAME, ("c2", "base"): ABSENT}, True, "versions and values"),
         ({("hub", "shop"): ROLLED_BACK, ("c2", "shop"): None}, False, "shop in hub: it is at 1"),
         ({("hub", "shop"): ABSENT}, False, "shop in hub: it is not installed"),
+        ({("hub", "shop"): SAME, ("c2", "shop"): Outcome("Skipped")}, None, "no word of the charts in c2"),
         ({("hub", "shop"): SAME, ("c2", "shop"): None}, None, "no word of the charts in c2"),
     ],
 )

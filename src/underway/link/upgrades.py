@@ -64,8 +64,8 @@ class Outcome(Struct, frozen=True):
     state: Literal["Pending", "InProgress", "Succeeded", "Skipped", "Failed"]
     message: str = ""
     log: str = ""
-    difference: str = ""
-    """Of a chart that is checked: how its Helm release differs from the manifest."""
+    difference: str | None = None
+    """Of a chart that is checked: how its Helm release differs from the manifest. None if untold."""
 
 
 class LookAtNodes(_Call, frozen=True):

@@ -74,6 +74,9 @@ def cluster_objections(
     for each in target.charts:
         if (found := survey.charts.get(each.chart)) and found.state == "Pending":
             yield from values_objections(each, cluster, tenants)
+        elif found and found.state == "Skipped" and found.difference is None and each.values:
+            cure = f"`underway join {cluster}` upgrades it"
+            yield f"the agent of {cluster} does not compare the values of {each.chart}; {cure}"
 
 
 def values_objections(chart: ChartTarget, cluster: str, tenants: Sequence[Tenant]) -> Iterator[str]:

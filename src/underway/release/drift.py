@@ -28,11 +28,14 @@ def matching(run: Run, checks: Checks) -> Finding:
     differences = [
         f"{chart} in {cluster}: {outcome.difference}"
         for (cluster, chart), outcome in checks.items()
-        if outcome and outcome.difference not in ("", known[cluster, chart])
+        if outcome and outcome.difference not in (None, "", known[cluster, chart])
     ]
     if differences:
         more = f" (and {len(differences) - _MOST_NAMED} more)" if differences[_MOST_NAMED:] else ""
         return Finding(_MATCHES, False, "Drifted", "; ".join(differences[:_MOST_NAMED]) + more)
-    if silent := sorted({cluster for (cluster, _), outcome in checks.items() if outcome is None}):
+    untold = (
+        cluster for (cluster, _), outcome in checks.items() if not outcome or outcome.difference is None
+    )
+    if silent := sorted(set(untold)):
         return Finding(_MATCHES, None, "Unasked", f"there is no word of the charts in {', '.join(silent)}")
     return Finding(_MATCHES, True, "Unchanged", "its charts have the manifest's versions and values")

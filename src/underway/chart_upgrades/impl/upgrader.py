@@ -1,6 +1,7 @@
 """Takes one chart to its version: writes the HelmChart, and follows what comes of it."""
 
 import dataclasses
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -22,7 +23,7 @@ from underway.chart_upgrades.impl.situation import (
     owner,
 )
 from underway.chart_upgrades.impl.values import named_keys, unmet
-from underway.chart_upgrades.impl.verdict import Progress, is_new, judge, succeeded
+from underway.chart_upgrades.impl.verdict import WORKLOAD_MINUTES, Progress, is_new, judge, succeeded
 from underway.chart_upgrades.impl.workloads import unready
 from underway.controllers import (
     HELM_CHART,
@@ -48,6 +49,7 @@ class Upgrader:
         self._last_log = ("", "")
         """With its Job's UID. Kubernetes removes the pod of a Job that gives up, and the log with it."""
         self._asked_at = clock.now()
+        self._awaited = ("", ""), clock.date()
 
     async def check(self, target: ChartTarget) -> Outcome:
         situation = await self._look(target)
@@ -62,6 +64,8 @@ class Upgrader:
                 return Outcome("Pending", f"the upgrade to {baseline.version} has begun")
             situation = _without_ours(situation)
         elif not difference(situation.release, situation.target):
+            if lacks := await self._lacks(situation):
+                return Outcome("Pending", lacks)
             return Outcome("Skipped", f"it is at {situation.release.version} already")
         change = await self._plan(situation)
         return change if isinstance(change, Outcome) else Outcome("Pending", _step(situation))
@@ -79,7 +83,7 @@ class Upgrader:
                 return outcome
             situation = _without_ours(situation)
         elif not difference(situation.release, target):
-            return await self._arrived(situation)
+            return await self._arrived(situation, attempt)
         if not may_begin:
             raise Unavailable("the agent is terminating, and begins no chart")
         change = await self._plan(situation)
@@ -119,13 +123,24 @@ class Upgrader:
         # The controller may have begun another run, whose end would leave the release pending.
         return situation.release.status.startswith("pending") and bool(job and await self._read.pods(job))
 
-    async def _arrived(self, situation: Situation) -> Outcome:
+    async def _arrived(self, situation: Situation, attempt: str) -> Outcome:
         """Also after a lost answer, and on a retry of an upgrade whose workloads had failed."""
         if situation.spent:
             await let_go(self._kube, situation.spent)
-        if not _begun(situation) and (lacks := unready(await self._read.workloads(), situation.release)):
-            return Outcome("InProgress", "; ".join(lacks[:3]))
-        return succeeded(situation.target.version)
+        if not (lacks := await self._lacks(situation)):
+            return succeeded(situation.target.version)
+        # A new agent begins this wait again, and the masters' own limit bounds that.
+        if self._awaited[0] != (wait := (situation.target.chart, attempt)):
+            self._awaited = wait, self._clock.date()
+        if self._clock.date() - self._awaited[1] < timedelta(minutes=WORKLOAD_MINUTES):
+            return Outcome("InProgress", lacks)
+        return Outcome("Failed", f"after {WORKLOAD_MINUTES} min, {lacks}")
+
+    async def _lacks(self, situation: Situation) -> str:
+        """Of a chart that has its version. An earlier attempt may have failed for these very workloads."""
+        if _begun(situation):
+            return ""
+        return "; ".join(unready(await self._read.workloads(), situation.release)[:3])
 
     async def _look(self, target: ChartTarget) -> Situation | Outcome:
         namesakes = [each for each in await self._read.charts() if each.name == target.chart]

@@ -16,7 +16,7 @@ _FETCH_MINUTES = 5
 _HELM_MINUTES = 20
 _SECOND_JOB_MINUTES = 1
 """A controller may follow a Job that did nothing with another."""
-_WORKLOAD_MINUTES = 10
+WORKLOAD_MINUTES = 10
 _HELMS_OWN_FAILURE = 'Upgrade "'
 
 
@@ -89,7 +89,7 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
     if job.variable("CONFIG_HASH") not in ("", release.config_hash):
         return wait(f"{job} is complete, but {release} has other settings", _SECOND_JOB_MINUTES, ended)
     if progress.unready:
-        return wait("; ".join(progress.unready[:3]), _WORKLOAD_MINUTES, ended)
+        return wait("; ".join(progress.unready[:3]), WORKLOAD_MINUTES, ended)
     return succeeded(baseline.version)
 
 
