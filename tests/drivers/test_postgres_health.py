@@ -52,7 +52,9 @@ async def test_the_secret_is_the_truth_about_the_login(pods):
     active.ask("SET scram_iterations = 50000; ALTER ROLE app PASSWORD 'edited-in-the-secret'")
     await active.state_when(lambda _: "$1:" in active.ask(VERIFIER, "operator")[0])
 
-    # Its pod starts with the edited Secret, and nothing of that may reach its WAL.
+    # Its pod starts with the edited Secret, and nothing of that may reach its WAL. Nor on a volume of 0.2.0.
+    (standby.data / "pgdata/underway.own-passwords").unlink()
+    await standby.session.configure(standby.settings)
     await standby.stop()
     restarted = pods.held(name=standby.name, credentials=edited)
     (standby.data / "pgdata").rename(restarted.data / "pgdata")
@@ -64,7 +66,7 @@ async def test_the_secret_is_the_truth_about_the_login(pods):
     assert (restarted.admits(), active.admits()) == (True, True)
 
 
-async def test_a_setting_that_stops_writes_is_an_obstacle_and_a_crowd_is_none(pods):
+async def test_a_setting_that_stops_writes_is_an_obstacle_and_so_is_a_crowd(pods):
     pod = await pods.closed({"max_connections": "10"})
     await pod.become(Posture("open"))
     await pod.session.keep_login(pod.driver.login(CREDENTIALS))
@@ -76,10 +78,9 @@ async def test_a_setting_that_stops_writes_is_an_obstacle_and_a_crowd_is_none(po
     await pod.state_when(lambda state: not state.obstacle)
 
     client.execute("ALTER DATABASE app CONNECTION LIMIT 1")
-    state = await pod.state_when(
-        lambda s: s.obstacle or pod.log.read_text().count("too many connections") > 2
-    )
-    assert (state.obstacle, pod.admits()) == (None, False)
+    assert "no connection left" in (await pod.state_when(reason)).obstacle.message
+    client.close()
+    await pod.state_when(lambda state: not state.obstacle)
 
 
 async def test_alter_system_is_refused_and_what_it_has_left_is_reported(pods):

@@ -25,6 +25,7 @@ _LOCKED_OUT = (
 _BROKEN = ("does not exist", "could not access file")
 _COSTLY = "its password has too many iterations to be tried"
 _AT_ITS_LIMIT = "too many connections for"
+_CROWDED = (_AT_ITS_LIMIT, "remaining connection slots", "too many clients")
 
 # The statements that follow hold a verifier, which is for no log.
 _QUIETLY = """
@@ -87,10 +88,13 @@ class LoginKeeper:
             if writable:
                 with contextlib.suppress(Unavailable, Refused):
                     await self._mend(login, cause)
-            # A server that is full, slow or on its way down says nothing about the login.
-            if not any(words in cause for words in (*_LOCKED_OUT, *_BROKEN)):
+            if any(words in cause for words in _CROWDED):
+                found = Obstacle("LoginFails", "it has no connection left for applications")
+            elif any(words in cause for words in (*_LOCKED_OUT, *_BROKEN)):
+                found = Obstacle("LoginFails", f"it refuses the applications' login: {cause}")
+            else:
+                # A server that is slow or on its way down says nothing about the login.
                 return
-            found = Obstacle("LoginFails", f"it refuses the applications' login: {cause}")
         # Twice in a row, since a mended password takes a moment to reach a standby.
         if found is None or found == self._suspected:
             self.obstacle = found

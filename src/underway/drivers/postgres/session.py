@@ -17,6 +17,7 @@ from underway.drivers.interface import Login
 from underway.drivers.postgres.archiving import end_stuck_command, require_unarchived_wal, take_over_archiving
 from underway.drivers.postgres.connection import Declined, Line
 from underway.drivers.postgres.draining import drain
+from underway.drivers.postgres.launch import NOTE_OWN_PASSWORDS
 from underway.drivers.postgres.login import LoginKeeper
 from underway.drivers.postgres.postures import Told
 from underway.drivers.postgres.reading import Reading, state_of, stored
@@ -115,6 +116,8 @@ class PostgresSession:
 
     async def configure(self, settings: EngineSettings) -> None:
         line, file, wanted = self._server.line, f"{self._server.run}/live", live(settings)
+        with contextlib.suppress(Declined):
+            await line.run(NOTE_OWN_PASSWORDS)
         await line.run(f"printf %s {shlex.quote(rendered(wanted))} >{file}.new\nmv {file}.new {file}.conf")
         faults = await line.query(
             "SELECT sourceline, error FROM pg_file_settings WHERE error IS NOT NULL AND sourcefile = {}",

@@ -10,8 +10,8 @@ from underway.drivers.valkey.reading import Reading
 _SHARES = (0.5, 0.7, 0.9)
 """Of the limit. The later ones are for data that is already larger, which would be evicted or frozen."""
 _HEADROOM = 1.1
-_SLACK = 0.95
-"""Another copy of the same data takes a little more or less."""
+_SLACK = 0.98
+"""Another copy of a full engine's data takes a little more or less, and does not get the next share."""
 _STOCK_BUFFER = 256 * 2**20
 
 
