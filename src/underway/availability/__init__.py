@@ -10,7 +10,7 @@ from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.switchover import RETRY_AFTER_S
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Routed, Sight, Snapshot
-from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
+from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_busy, engine_logs
 from underway.availability.timeline import SETTLE_S, Timeline
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "choose_active",
     "commit",
     "decide",
+    "engine_busy",
     "engine_logs",
     "leaving",
 ]

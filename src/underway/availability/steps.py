@@ -65,3 +65,8 @@ def commit(record: Record, reason: str, message: str, *, alarming: bool = False,
 
 def engine_logs(engine: str) -> str:
     return f"kubectl logs statefulset/{engine}"
+
+
+def engine_busy(engine: str, unresponsive_s: float) -> Wait:
+    message = f"{engine} is there but does not answer, and counts as down after {unresponsive_s:g} s of that"
+    return Wait("EngineBusy", message, engine_logs(engine), patience_s=unresponsive_s + 10)

@@ -1,7 +1,7 @@
 """Why an engine is not sound yet, how long that may take, and what a person can do."""
 
 from underway.api import names
-from underway.availability import Standing, Wait, engine_logs
+from underway.availability import Standing, Wait, engine_busy, engine_logs
 from underway.topology.obstacles import cannot_start
 from underway.topology.situation import Rollout
 
@@ -53,8 +53,7 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
         message = f"{engine} keeps starting its full copy again; its log and its source's say why"
         return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
     if snapshot.busy(engine):
-        message = f"{engine} is there but does not answer; it has {snapshot.unresponsive_s:g} s to"
-        return Wait("EngineBusy", message, engine_logs(engine), snapshot.unresponsive_s + 10)
+        return engine_busy(engine, snapshot.unresponsive_s)
     if state is None:
         patience_s = 600 if sight and sight.state else 60
         return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)

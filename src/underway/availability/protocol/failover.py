@@ -4,7 +4,7 @@ from underway.api import Move, Process
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.protocol.sites import await_word_to_promote
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Step, Wait, commit, engine_logs
+from underway.availability.steps import Commit, Step, Wait, commit, engine_busy, engine_logs
 from underway.drivers import CLOSED
 
 DETECT_S = 0.5
@@ -32,8 +32,7 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
     if ended:
         why = snapshot.how_ended(record.active)
     elif snapshot.busy(engine):
-        message = f"{engine} is there but does not answer; it has {snapshot.unresponsive_s:g} s to"
-        return Wait("EngineBusy", message, engine_logs(engine), patience_s=snapshot.unresponsive_s + 10)
+        return engine_busy(engine, snapshot.unresponsive_s)
     elif snapshot.down_for(engine, DETECT_S):
         why = f"{engine} is down ({snapshot.why_down(engine)})"
     elif partner and _cut_off(snapshot, partner):
