@@ -37,7 +37,7 @@ async def test_the_third_of_a_hundred_tries_fails_the_node_with_its_log(stage, n
         return report.stage == "Failed" and report
 
     report = await eventually(failed, "the third failure", 65)
-    assert (report.detail.partition(" (")[0], report.log) == (
+    assert (report.detail, report.log) == (
         "its Job has failed 3 times",
         "the image is damaged",
     )

@@ -185,13 +185,10 @@ async def test_an_abort_releases_the_failed_node_and_keeps_a_persons_cordon(stag
         return (await stage.look(failing)).stage == "Failed"
 
     await eventually(failed, "the Job to fail")
-    (pod,) = await stage.kube.list(POD)
     await stage.kube.delete(JOB, job)
     await stage.start_agent()
     report = await stage.look(failing)
-    assert (
-        f"Job {job.name}; see `kubectl logs -n {stage.kube.namespace} {pod.name} -c upgrade`" in report.detail
-    )
+    assert report.detail.startswith("its Job has failed")
     assert report.log == "the disk is full"
 
     with pytest.raises(Refused, match=f"{failing} is marked"):

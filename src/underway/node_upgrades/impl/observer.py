@@ -23,7 +23,7 @@ from underway.node_upgrades.impl.nodes import Nodes
 from underway.node_upgrades.impl.objects import JOB, POD, Node, Pod
 from underway.node_upgrades.impl.stopwatch import Stopwatch
 from underway.node_upgrades.impl.survey import Surveyor, busy, foreign_plans, nodes_problem
-from underway.node_upgrades.impl.verdict import Evidence, judge, overdue, with_pointer, witness
+from underway.node_upgrades.impl.verdict import Evidence, judge, overdue, witness
 
 _LOG_S = 1.5
 _DETAIL_LENGTH = 600
@@ -73,7 +73,7 @@ class Observer:
         verdict = overdue(verdict, stopwatch.waited_s(verdict.wait))
         mark = replace(mark, stage=verdict.stage, detail=verdict.detail[:_DETAIL_LENGTH])
         if mark.stage == "Failed":
-            mark = replace(mark, detail=with_pointer(mark.detail, seen), log=await self._log(seen.pods))
+            mark = replace(mark, log=await self._log(seen.pods))
         if mark.stage != "Upgrading":
             node = await self._nodes.change(node, concluding(mark))
             del self._stopwatches[node.name]

@@ -72,14 +72,6 @@ def witness(pods: tuple[Pod, ...]) -> tuple[Pod, str] | None:
     return next(reversed(failed or begun), None)
 
 
-def with_pointer(detail: str, seen: Evidence) -> str:
-    if not (job := seen.job):
-        return detail
-    found = witness(seen.pods)
-    target = f"{found[0].name} -c {found[1]}" if found else f"job/{job.name} --all-containers"
-    return f"{detail} (Job {job.name}; see `kubectl logs -n {job.metadata.namespace} {target}`)"
-
-
 def _boots_in_vain(mark: Mark, node: Node) -> str:
     """Two OS images may look alike from outside, so the first boot is left to the Job's next pod to judge."""
     info, boots = node.status.node_info, len(mark.boots)
