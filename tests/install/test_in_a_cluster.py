@@ -47,7 +47,7 @@ def test_a_check_that_fails_stops_the_install_before_any_change(site, saved):
     refusal = site.underway("install", "-f", file, check=False)
     assert refusal.returncode == 1
     assert "s1 needs the storage class fats" in refusal.stderr
-    assert "one of: local" in refusal.stderr
+    assert "one of: disk, local" in refusal.stderr
     assert site.names("secrets,jobs") == []
 
 

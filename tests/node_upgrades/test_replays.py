@@ -39,8 +39,9 @@ async def test_a_node_is_upgraded_only_once_it_has_rebooted_and_is_ready(stage, 
     assert "it has not rebooted" in (await stage.look(node)).detail
     await stage.kubelet_says(node, ready=False, bootID="second")
     assert "it is not Ready" in (await stage.look(node)).detail
-    await stage.kubelet_says(node)
+    # In this order, since the agent also looks by itself after a boot.
     await stage.plan_says("Complete", latestHash="of-another-spec")
+    await stage.kubelet_says(node)
     assert (await stage.look(node)).stage == "Upgrading"
     await stage.plan_says("Complete")
     assert (await stage.look(node)).stage == "Upgraded"
