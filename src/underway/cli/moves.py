@@ -13,6 +13,7 @@ from underway.topology import Accepted
 # Also the time to the first look, which would otherwise compete with the pause for the API server.
 _POLL_S = 0.3
 _DONE_S = 90.0
+_LASTING = "DiskFull", "MemoryFull", "ReadOnly"
 
 
 async def switchover(subdomain: str, /, *, to: str | None = None, options: Options = DEFAULTS) -> None:
@@ -97,10 +98,19 @@ async def _outcome(underway: Installation, name: str, accepted: Accepted, paired
                     raise Refused(record.aborted or f"{record.active.engine} has become the active instead")
                 if not (missing := unsettled(subdomain, record, paired)):
                     return record
+                if _obstructed(subdomain, record):
+                    raise Unavailable(f"the active has moved, but {missing}; see `underway status`")
     except TimeoutError:
         raise Unavailable(
             f"{name} has not settled within {_DONE_S:g} s: {missing}; see `underway status`"
         ) from None
+
+
+def _obstructed(subdomain: Subdomain, record: Record) -> bool:
+    """The new active has a problem that waiting does not mend. Status may still speak of the old one."""
+    available = subdomain.status.condition("Available")
+    active = next((each.name for each in subdomain.status.engines if each.role == "active"), None)
+    return active == record.active.engine and available is not None and available.reason in _LASTING
 
 
 def unsettled(subdomain: Subdomain, record: Record, paired: bool) -> str:

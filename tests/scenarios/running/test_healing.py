@@ -46,10 +46,12 @@ def test_a_failed_standby_is_restarted_and_a_dry_run_only_reports(site):
 def test_a_full_engine_is_reported_and_can_still_be_switched_over(site):
     site.until_well("dry")
     site.client("dry").setrange("big", 9_000_000, "x")
-    assert "memory is over 90% full" in until_unhealthy(site, "dry", "EngineAiling")
-    epoch = site.switch_over("dry").epoch
-    until(lambda: site.record("dry")["stampedEpoch"] == epoch, "the stamp")
+    assert "has reached `maxmemory`" in until_unhealthy(site, "dry", "EngineAiling")
+    epoch, moved = site.record("dry")["epoch"], site.underway("switchover", "dry", check=False)
+    assert moved.returncode and "the active has moved, but" in moved.stderr, moved.stderr
+    until(lambda: site.record("dry")["stampedEpoch"] == epoch + 1, "the stamp")
     site.client("dry").delete("big")
+    site.until_well("dry")
 
 
 @pytest.mark.soak
