@@ -83,6 +83,8 @@ def test_it_ends_well_if_the_leader_dies_with_the_active_fenced(site, component)
         resume()
         site.kubectl("delete", "pod", pod, "--wait=false")
         assert switching.result().active.engine == target
+    # Its container may have started again, and would take the Lease with it in the middle of a later test.
+    until(lambda: pod not in site.names("pods"), "the pod of the dead leader to go")
 
 
 @pytest.mark.parametrize("leader_dies", [False, pytest.param(True, marks=pytest.mark.soak)])
