@@ -4,11 +4,8 @@ import contextlib
 
 from tests.support.waiting import until
 
-_SPIN = """
-local function now() local time = redis.call('TIME'); return time[1] + time[2] / 1e6 end
-local due = now() + tonumber(ARGV[1])
-while now() < due do end
-"""
+SPIN = "local due = os.clock() + tonumber(ARGV[1]); while os.clock() < due do end"
+"""It goes by processor time, since `TIME` stands still for the first five seconds of a script."""
 _WAL_SEGMENT = 16 * 2**20
 
 
@@ -25,12 +22,12 @@ class Valkey:
 
     @staticmethod
     def keep_busy(client, seconds):
-        client.eval_ro(_SPIN, 0, seconds)
+        client.eval_ro(SPIN, 0, seconds)
 
     @staticmethod
     def long_read(active, standby, seconds):
         """Returns the read, to be run in the background, and what makes it a hindrance."""
-        return lambda: standby.eval_ro(_SPIN, 0, min(seconds, 4)), lambda: None
+        return lambda: standby.eval_ro(SPIN, 0, min(seconds, 4)), lambda: None
 
 
 class Postgres:

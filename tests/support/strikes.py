@@ -114,8 +114,11 @@ class Strike:
             self._hardships.keep_busy(client, self._chance.uniform(1, BUSY_S))
 
     def _long_read(self, _):
+        """The reader goes straight to the partner, since the read Service may lead to any standby."""
         active = self._healing.enter_context(contextlib.closing(self._site.client(self._name)))
-        reader = self._healing.enter_context(contextlib.closing(self._site.reader(self._name)))
+        reader = self._healing.enter_context(
+            contextlib.closing(self._homes[self._partner].direct(self._partner))
+        )
         read, hinder = self._hardships.long_read(active, reader, LONGEST_S)
         # Whatever follows may end the read with an error.
         self._healing.enter_context(ThreadPoolExecutor()).submit(read)

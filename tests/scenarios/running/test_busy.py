@@ -6,18 +6,13 @@ import time
 
 import pytest
 
+from tests.support.hardships import SPIN
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness
 
 pytestmark = pytest.mark.lab
 
-_SPIN = """
-local function now() local time = redis.call('TIME'); return time[1] + time[2] / 1e6 end
-local due = now() + tonumber(ARGV[1])
-while now() < due do end
-return redis.call('INCR', KEYS[1])
-"""
 _HARM = {"FailingOver", "Alone", "Stopped"}
 
 
@@ -30,7 +25,7 @@ def test_a_slow_command_gets_its_answer_and_nobody_is_disconnected(site, seconds
     caller, bystander, reader, story = site.client(), site.client(), site.reader(), site.story()
     sessions, pair = (bystander.session(), reader.session()), site.pair()
     caller.delete("slow")
-    assert caller.eval(_SPIN, 1, "slow", seconds) == 1
+    assert caller.eval(f"{SPIN}; return redis.call('INCR', KEYS[1])", 1, "slow", seconds) == 1
     until(caller.takes_writes, "writes")
     site.until_well()
     assert ((bystander.session(), reader.session()), site.pair()) == (sessions, pair)
