@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One more worker than the smallest machine has cores, since many tests wait for a program.
+SIDE_BY_SIDE := -n 3 --dist loadfile
 
 .PHONY: setup lint check test demo soak bench generate
 
@@ -17,10 +19,11 @@ lint: setup
 	$(BIN)/lint-imports
 
 check: lint
-	$(BIN)/pytest -q -m 'not lab and not programs and not soak'
+	$(BIN)/pytest -q $(SIDE_BY_SIDE) -m 'not lab and not programs and not soak'
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'not lab and not soak'
+	$(BIN)/pytest -m 'lab and not soak'
 
 soak: setup
 	$(BIN)/pytest -m soak -s

@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 import underway
-from tests.router.proxy_support import free_ports
 from tests.support.plain_valkey import PlainValkey
+from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.api.table import TableSettings
 from underway.drivers import all_drivers

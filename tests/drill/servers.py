@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import valkey
 
+from tests.support.ports import free_port
 from underway.drill import Target
 from underway.lab import program
 
@@ -26,11 +27,6 @@ def until(condition):
 def write_more(drill, writes=50):
     enough = drill.progress().acknowledged + writes
     until(lambda: drill.progress().acknowledged >= enough)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
 
 
 class Server:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.drill.servers import PASSWORD, Relay, Server, free_port, until, write_more
+from tests.drill.servers import PASSWORD, Relay, Server, until, write_more
+from tests.support.ports import free_port
 from underway.core import Refused, Unavailable
 from underway.drill import Drill, Patience
 

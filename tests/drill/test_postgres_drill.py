@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.drill.servers import Relay, free_port, until, write_more
+from tests.drill.servers import Relay, until, write_more
 from tests.support.plain_postgres import PlainPostgres
+from tests.support.ports import free_port
 from underway.core import Refused, Unavailable
 from underway.drill import Drill, Patience, Target
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import psycopg
 
 from tests.drivers.container import HOST, PATIENCE_S, Container
-from tests.router.proxy_support import free_ports, until
+from tests.router.proxy_support import until
 from tests.support.plain_postgres import unprivileged
+from tests.support.ports import free_ports
 from underway.api import EngineSettings, Storage
 from underway.core import Unavailable
 from underway.drivers import Posture, Stamp

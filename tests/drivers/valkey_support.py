@@ -8,7 +8,8 @@ import pytest
 import valkey
 
 from tests.drivers.container import HOST, Container
-from tests.router.proxy_support import free_ports, until
+from tests.router.proxy_support import until
+from tests.support.ports import free_ports
 from underway.api import EngineSettings
 from underway.drivers import Posture
 from underway.drivers.valkey.driver import ValkeyDriver

@@ -18,12 +18,6 @@ async def until(condition: Callable[[], object]) -> None:
             await asyncio.sleep(0.005)
 
 
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        taken = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in taken]
-
-
 def route(subdomain: str, port: int, revision: int, address: str | None, identity: str = "data") -> Route:
     return Route(subdomain=subdomain, port=port, identity=identity, revision=revision, address=address)
 

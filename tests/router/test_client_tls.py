@@ -15,9 +15,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from msgspec.structs import replace
 
 from tests.router.certificates import Authority, mount
-from tests.router.proxy_support import PATIENCE_S, Client, engine, free_ports, running, until, worker_pids
+from tests.router.proxy_support import PATIENCE_S, Client, engine, running, until, worker_pids
 from tests.support.plain_postgres import PlainPostgres
 from tests.support.plain_valkey import PlainValkey
+from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.drill import Drill, Target
 from underway.lab import program

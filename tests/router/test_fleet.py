@@ -5,7 +5,8 @@ import contextlib
 
 from aiohttp import web
 
-from tests.router.proxy_support import free_ports, route
+from tests.router.proxy_support import route
+from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.api import Metadata
 from underway.kube.builtin import Cause, Pod, PodStatus

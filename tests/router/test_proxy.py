@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tests.router.proxy_support import Client, engine, free_ports, route, running, until, worker_pids
+from tests.router.proxy_support import Client, engine, route, running, until, worker_pids
 from tests.support.monitoring import Scrape
+from tests.support.ports import free_ports
 from underway.core import Refused, Unavailable
 from underway.lab import program
 from underway.router.impl.haproxy import HAProxy, Limits

@@ -5,7 +5,7 @@ import pytest
 from tests.support.shop import Shop
 from tests.support.site import NEW, subdomain
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.soak]
 
 
 def test_it_goes_by_itself_and_its_bindings_are_withdrawn(site):

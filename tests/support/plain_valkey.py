@@ -5,7 +5,7 @@ import subprocess
 
 import valkey
 
-from tests.router.proxy_support import free_ports
+from tests.support.ports import free_ports
 from tests.support.waiting import until
 from underway.lab import program
 

@@ -5,7 +5,8 @@ import msgspec
 import pytest
 
 from tests.core.tasks import background
-from tests.router.proxy_support import PATIENCE_S, free_ports, until
+from tests.router.proxy_support import PATIENCE_S, until
+from tests.support.ports import free_ports
 from tests.web.servers import server, token
 from underway.core import Refused, Unavailable
 from underway.web import Answerer, Caller, NotUnderstood, accept, dial

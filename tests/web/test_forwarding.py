@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from tests.router.proxy_support import free_ports, until
+from tests.router.proxy_support import until
+from tests.support.ports import free_ports
 from tests.web.servers import fetch, server, token
 from underway.core import Election, Holder, LeaseTiming, LoopClock, Refused, Supervisor
 from underway.web import Forwarder, accept, dial

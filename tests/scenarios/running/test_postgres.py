@@ -25,6 +25,7 @@ def setting(site, name):
     return {engine: site.direct(engine).settings(name)[name] for engine in site.engine_pods()}
 
 
+@pytest.mark.soak
 def test_a_minor_upgrade_loses_nothing(site):
     site.deploy(subdomain(image=OLD))
     active, standby = site.pair()
