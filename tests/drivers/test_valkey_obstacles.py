@@ -166,3 +166,15 @@ async def test_the_default_evicts_nothing_from_data_that_is_already_larger(pods)
         assert pod.application.dbsize() == 361
         assert 20 * MEBIBYTE < maxmemory(pod) < 40 * MEBIBYTE
         assert "half of its memory limit" in (await pod.session.vitals()).warnings[0]
+
+
+async def test_a_key_that_expires_is_freed_in_the_background_unless_the_user_says_no(pods):
+    pod, own = await pods.open(), await pods.closed({"lazyfree-lazy-expire": "no"})
+    for each in (pod, own):
+        await each.session.configure(each.settings)
+    pod.application.hset("rows", mapping=dict.fromkeys(range(1000), "x"))
+    pod.application.pexpire("rows", 1)
+    operator = pod.operator()
+    await until(lambda: operator.info("memory")["lazyfreed_objects"])
+    settings = own.operator().config_get("lazyfree-lazy-e*")
+    assert settings == {"lazyfree-lazy-expire": "no", "lazyfree-lazy-eviction": "yes"}

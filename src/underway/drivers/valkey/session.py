@@ -31,6 +31,8 @@ from underway.drivers.valkey.storing import Storing
 from underway.web import split_address
 
 _FOR_GOOD_MS = 100 * 365 * 86_400_000
+_LAZY_FREEING = ("lazyfree-lazy-expire", "lazyfree-lazy-eviction")
+"""Valkey has them on. Without them, Redis stops every client while it frees the rows of a cut load."""
 
 
 class ValkeySession:
@@ -75,9 +77,10 @@ class ValkeySession:
         """Its fence and its promotion take no time."""
 
     async def configure(self, settings: EngineSettings) -> None:
-        """The user's settings are all part of its launch. This leaves our default for `maxmemory`."""
+        """The user's settings are all part of its launch. This leaves the defaults that need no restart."""
         self._memory_default = MemoryDefault(settings)
-        await self._read(self._memory_default.commands(await self._read([])))
+        lazy = [("CONFIG", "SET", name, "yes") for name in _LAZY_FREEING if name not in settings.config]
+        await self._read([*lazy, *self._memory_default.commands(await self._read([]))])
 
     async def keep_login(self, login: Login) -> None:
         self._login = login
