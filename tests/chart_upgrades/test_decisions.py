@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.chart_upgrades import made
-from underway.api import ChartTarget
+from underway.api import ChartTarget, Metadata
 from underway.chart_upgrades.impl.archives import unpack, version_inside
 from underway.chart_upgrades.impl.baseline import Baseline
 from underway.chart_upgrades.impl.change import Change, new_chart, plan_change
 from underway.chart_upgrades.impl.jobs import HelmJob
-from underway.chart_upgrades.impl.redaction import without_values
+from underway.chart_upgrades.impl.redaction import values_in, without_values
 from underway.chart_upgrades.impl.releases import HelmRelease
 from underway.chart_upgrades.impl.situation import Situation, difference, obstacle, owner
 from underway.chart_upgrades.impl.values import read_values
@@ -98,7 +98,7 @@ def test_a_log_shows_no_login():
 
 
 def test_a_log_shows_no_value():
-    values = {"a": [{"b": "opensesame"}], "pin": 48151623, "key": "first line\nsecond line", "n": 1}
+    values = {"a": [{"b": "opensesame"}], "pin": 48151623, "key": "first line\nsecond line", "n": 2}
     encoded = base64.b64encode(b"opensesame").decode()
     log = f"line 1: opensesame {encoded} 48151623 second line --set-string x=abc --set 'y=a b' end"
     assert without_values(log, [values]) == "line 1: *** *** *** *** --set-string *** --set *** end"
@@ -332,6 +332,13 @@ def test_a_helm_chart_gets_the_access_that_it_lacks_from_the_charts_secret():
         (12345678901234567890, "12345678901234567000"),
         (0.00001234, "0.00001234"),
         (4815.0, "4815"),
+        (481, "481"),
+        (7, "7"),
+        ("x", "x"),
+        ("a!", "a!"),
+        ("a!", "YSE="),
+        ('a"', 'a\\"'),
+        ("*", "*"),
         ('sé"same', 'sé\\"same'),
         ("a<b&c", "a\\u003cb\\u0026c"),
         ("it's me", "it''s me"),
@@ -340,6 +347,18 @@ def test_a_helm_chart_gets_the_access_that_it_lacks_from_the_charts_secret():
 )
 def test_a_value_is_hidden_in_each_form_that_helm_prints(value, printed):
     assert without_values(f"bad ({printed})", [{"a": value}]) == "bad (***)"
+
+
+def test_a_short_value_is_hidden_only_where_it_is_a_word_of_its_own():
+    log = 'chart 1.2.1 on v1: "art" is 1, not 12; pin=art_1.'
+    expected = 'chart 1.2.1 on v1: "***" is ***, not 12; pin=***_***.'
+    assert without_values(log, [{"pin": "art", "n": 1, "none": ""}]) == expected
+
+
+@pytest.mark.parametrize("password", ["abc", "#opensesame", "open: sesame", "{}"])
+def test_a_password_is_hidden_whatever_it_would_mean_as_yaml(password):
+    secret = Secret(metadata=Metadata(name="login"), data={"password": password.encode()})
+    assert without_values(f"bad ({password})", values_in([secret])) == "bad (***)"
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,13 @@ def test_a_known_value_goes_in_any_of_its_forms():
     assert scrubbed == "application " + "x[removed]" * len(forms)
 
 
+def test_a_short_value_goes_where_it_is_a_word_of_its_own():
+    entries = {"password": b"art", "pin": b"1", "pull": b"{\n}"}
+    scrubber = Scrubber(values_of(Secret(metadata=Metadata(name="s"), data=entries)))
+    scrubbed = scrubber.text('{"said": "chart 1.2.1 of s1 got art and 1"}')
+    assert scrubbed == '{"said": "chart 1.2.1 of s1 got [removed] and [removed]"}'
+
+
 @pytest.mark.parametrize(
     "text",
     [

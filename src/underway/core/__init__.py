@@ -16,6 +16,7 @@ from underway.core.termination import Terminating, Termination
 from underway.core.text import NotText, decoded, text_of
 from underway.core.trickle import Trickle
 from underway.core.turnstile import Turnstile
+from underway.core.words import without_words
 from underway.core.workqueue import WorkQueue
 
 __all__ = [
@@ -49,4 +50,5 @@ __all__ = [
     "run_process",
     "start_logging",
     "text_of",
+    "without_words",
 ]

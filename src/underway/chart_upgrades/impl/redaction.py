@@ -10,10 +10,11 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from underway.chart_upgrades.impl.values import Values, read_values
-from underway.core import Refused
+from underway.core import Refused, without_words
 from underway.kube import Secret
 
-_SHORTEST_HIDDEN = 4
+_LONGEST_WORD = 3
+"""A value up to this length is hidden only as a word of its own, since its letters are in many others."""
 _HIDDEN = "***"
 _ARGUMENT = re.compile(r"(--(?:set[a-z-]*|password)[ =])('[^']*'|\S+)")
 _LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@)")
@@ -24,12 +25,13 @@ _HTML_SAFE = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 def without_values(log: str, values: Iterable[Values]) -> str:
     """Helm's errors quote values, and the Job's script traces its arguments."""
     log = _LOGIN.sub(_HIDDEN, log)
-    leaves = {leaf for each in values for leaf in _leaves(each) if len(leaf) >= _SHORTEST_HIDDEN}
+    leaves = {leaf for each in values for leaf in _leaves(each)}
     texts = {form for leaf in leaves for text in (leaf, *_as_float(leaf)) for form in _forms(text)}
     for text in sorted(texts, key=len, reverse=True):
-        if len(text) >= _SHORTEST_HIDDEN:
+        if len(text) > _LONGEST_WORD:
             log = log.replace(text, _HIDDEN)
-    return _ARGUMENT.sub(rf"\1{_HIDDEN}", log)
+    words = {text for text in texts if text.strip() and len(text) <= _LONGEST_WORD}
+    return without_words(_ARGUMENT.sub(rf"\1{_HIDDEN}", log), words, _HIDDEN)
 
 
 def values_in(secrets: Iterable[Secret]) -> Iterator[Values]:
@@ -39,6 +41,9 @@ def values_in(secrets: Iterable[Secret]) -> Iterator[Values]:
         with contextlib.suppress(Refused):
             found = read_values(text, "a Secret")
         yield found
+        # A password may happen to be YAML too, such as a comment.
+        if "\n" not in text.strip():
+            yield {"text": text}
 
 
 def _leaves(value: Any) -> Iterator[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
+from underway.core import without_words
 from underway.kube import Secret
 
 REMOVED = "[removed]"
@@ -72,10 +73,12 @@ class Scrubber:
     def __init__(self, known: Iterable[str]) -> None:
         # By their first characters, so that the time does not grow with their number.
         self._known: dict[str, set[str]] = defaultdict(set)
-        for value in (each for each in known if len(each) >= _SHORTEST):
+        self._short: set[str] = set()
+        # A line of only brackets, as in a pull Secret, is no secret.
+        for value in (each for each in known if each.strip("{}[],")):
             encoded = base64.b64encode(value.encode()).decode()
             for form in value, quote(value, safe=""), json.dumps(value)[1:-1], encoded:
-                self._known[form[:_SHORTEST]].add(form)
+                (self._known[form[:_SHORTEST]] if len(form) >= _SHORTEST else self._short).add(form)
 
     def text(self, text: str) -> str:
         starts = self._known.keys() & (text[at : at + _SHORTEST] for at in range(len(text)))
@@ -83,7 +86,7 @@ class Scrubber:
             text = text.replace(value, REMOVED)
         for pattern in _PATTERNS:
             text = pattern.sub(rf"\1{REMOVED}", text)
-        return text
+        return without_words(text, self._short, REMOVED)
 
     def data(self, data: Any, name: str = "") -> Any:
         """`name` is what it goes by: its key, its variable, or the flag before it."""
