@@ -78,12 +78,14 @@ def test_members_are_read_one_at_a_time(read):
     ("content", "names"),
     [
         ("land,2023,2024,2025\nNO,25,25,25\nCH,7.7,8.1,8.1\n", ["land", "2023", "2024", "2025"]),
-        ("land;2025;2020\nNO;25,0;25,0\nCH;8,1;7,7\n", ["land", "2025", "2020"]),
+        ("land;2025;2024\nNO;25,0;25,0\nCH;8,1;7,7\n", ["land", "2025", "2024"]),
+        ("land,2015,2020,2025\nNO,25,25,25\nCH,8,7.7,8.1\n", ["land", "2015", "2020", "2025"]),
         ("VAT, by year\n\nland,2023,2024\nNO,25,25\nCH,7.7,8.1\n", ["land", "2023", "2024"]),
         ("year,2023,2024\nNO,25,25\nCH,7.7,8.1\n", ["year", "2023", "2024"]),
         (",2023,2024\nNO,25,25\nCH,7.7,8.1\n", ["row_name", "2023", "2024"]),
         ("land,2024-01,2024-02\nNO,25,25\nCH,7.7,8.1\n", ["land", "2024_01", "2024_02"]),
-        ("land,2023,2024\nNO,2000,2100\nCH,2500,2600\n", ["land", "2023", "2024"]),
+        (",2020,2024\nNO,2000,2100\nCH,2500,2600\n", ["row_name", "2020", "2024"]),
+        ("land,2022,2023,2024\nNO,2000,2100,2150\nCH,2500,2600,2700\n", ["land", "2022", "2023", "2024"]),
     ],
 )
 def test_a_header_of_years_is_found(read, content, names):
@@ -92,12 +94,30 @@ def test_a_header_of_years_is_found(read, content, names):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        "bolt,1950,1960\nnut,2150,2300\n",
+        "bolt,1950,1960\nnut,21,23\n",
+        "bolt,1999,2000\nnut,950,975.50\n",
+        "bolt,2001,2002,2003\nnut,3001,3002,3003\n",
+        "bolt,1990,1995,1999\nnut,21,23,25\n",
+        "bolt,2024-01,2024-02\nnut,2024-03,soon\npin,never,never\n",
+    ],
+)
+def test_years_that_could_be_a_row_are_a_header_only_if_a_setting_says_so(read, content):
+    with pytest.raises(Refused, match=r"line 1: .* looks like data.* headerLine"):
+        read(content)
+    assert read(content, header_line=1)[0][0]["bolt"] == "nut"
+    assert read(content, key=("bolt",))[0][0]["bolt"] == "nut"
+
+
+@pytest.mark.parametrize(
     ("name", "content", "settings", "note"),
     [
         ("a.csv", ",code,rate\n0,NO,25\n", {}, "the first column has no name, and is loaded as row_name"),
         (
             "a.csv",
-            "bolt,1950,1960\nnut,2150,2300\n",
+            "land,2023,2024\nNO,25,25\n",
             {},
             "took line 1 for a header of years or dates, not for data",
         ),

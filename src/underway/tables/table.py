@@ -23,6 +23,7 @@ from underway.tables.impl.sheets import (
     unguarded,
 )
 from underway.tables.impl.source import Batch, Source
+from underway.tables.impl.sums import summed_column
 from underway.tables.impl.text import Text
 from underway.tables.settings import settings_problems
 from underway.tables.types import Cells, Summary
@@ -123,7 +124,20 @@ class Table:
                 doubt := last_row_doubt(rows[-_LAST_ROWS:], optional, self._text.ends_with_a_break)
             ):
                 raise self._problem(doubt[1], held.lines[-1], start + doubt[0])
+        if source.from_a_sheet:
+            self._require_no_sum([each for each in (before, held) if each])
         yield held
+
+    def _require_no_sum(self, last: Sequence[Batch]) -> None:
+        rows = [row for batch in last for row in zip(*batch.columns, strict=True)]
+        index = summed_column(rows[-_LAST_ROWS:], lambda: (batch.columns for batch in self._source.batches()))
+        if index is not None:
+            raise self._problem(
+                f"{shown(rows[-1][index])} is the sum of the numbers above it, as in a row of totals."
+                " Remove the row, or move it up if it is data",
+                last[-1].lines[-1],
+                index,
+            )
 
     def _every_number(self) -> Iterator[str]:
         for batch in self._source.batches():

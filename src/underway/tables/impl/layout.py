@@ -10,7 +10,7 @@ from itertools import pairwise
 from underway.api.table import MAX_HEADER_LINE, TableSettings
 from underway.core import Refused
 from underway.tables.impl.names import declared, loose, uncommented
-from underway.tables.impl.periods import YEAR, names_periods
+from underway.tables.impl.periods import YEAR, could_be_data, names_periods
 from underway.tables.impl.problems import problem, setting, shown
 from underway.tables.impl.source import MAX_CELL
 
@@ -184,13 +184,17 @@ def _with_periods_marked(rows: list[_Row]) -> list[_Row]:
     """Only a row that is wider than all above it, and that has data right below it, can be such a header."""
     widest = 0
     for index, (row, next_row) in enumerate(pairwise(rows[: MAX_HEADER_LINE + 1])):
-        if row.filled > widest and next_row.has_numbers:
-            numeric = [at for at, cell in enumerate(row.cells) if _NUMERIC.fullmatch(cell)]
-            below = [each.cells[at] for each in rows[index + 1 :] for at in numeric if at < len(each.cells)]
-            if names_periods([row.cells[at] for at in numeric], below):
-                return [*rows[:index], replace(row, of_periods=True), *rows[index + 1 :]]
+        if row.filled > widest and next_row.has_numbers and names_periods(*_numbers(row, rows[index + 1 :])):
+            return [*rows[:index], replace(row, of_periods=True), *rows[index + 1 :]]
         widest = max(widest, row.filled)
     return rows
+
+
+def _numbers(row: _Row, below: Sequence[_Row]) -> tuple[list[str], list[str]]:
+    """The row's numbers, and the cells below those, row by row."""
+    numeric = [at for at, cell in enumerate(row.cells) if _NUMERIC.fullmatch(cell)]
+    under = [each.cells[at] for each in below for at in numeric if at < len(each.cells)]
+    return [row.cells[at] for at in numeric], under
 
 
 def _header_by_shape(rows: Sequence[_Row]) -> int:
@@ -341,7 +345,11 @@ def _require_no_header_in_a_comment(reading: _Reading) -> None:
 def _require_names(reading: _Reading) -> None:
     header = reading.header
     text = shown(reading.delimiter.join(header.cells))
-    if header.has_numbers:
+    # A row of data would have a label, where a header may leave its corner empty.
+    unlabelled = not header.cells[0] and any(row.cells[0] for row in reading.below)
+    if header.has_numbers or (
+        header.of_periods and not unlabelled and could_be_data(*_numbers(header, reading.below))
+    ):
         raise problem(
             f"{text} looks like data, not like the columns' names. Add a header, or {_SET_HEADER}",
             header.line,

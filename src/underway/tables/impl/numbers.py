@@ -150,6 +150,12 @@ def without_trailing_zeros(numbers: Sequence[str]) -> Sequence[str]:
     return [number.rstrip("0").rstrip(".") if "." in number else number for number in numbers]
 
 
+def amount(cell: str, mark: str) -> Decimal | None:
+    """What a cell of any column comes to under this decimal mark, without its currency."""
+    found = len(cell) <= MAX_DIGITS and _FORMS[mark].fullmatch(cell.strip("$€£% \xa0"))
+    return Decimal(_plain(found)) if found else None
+
+
 def lost_digits(cell: str) -> bool:
     """As in 4.47E+11, where an exponent stands in for the last digits."""
     found = _SCIENTIFIC.fullmatch(cell)
