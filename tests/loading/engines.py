@@ -63,6 +63,9 @@ class InValkey:
     def lose_rows(self, name):
         self.client.hdel(name, max(set(self.client.hkeys(name)) - {"@dataset"}))
 
+    def set_rate(self, prefix, rate):
+        self.client.hset("pricing", prefix, json.dumps({"prefix": prefix, "rate": rate}))
+
 
 class InPostgres:
     at_rest = ["pricing", "underway_datasets"]
@@ -107,3 +110,6 @@ class InPostgres:
 
     def lose_rows(self, name):
         self.client.execute(f"TRUNCATE {name}")
+
+    def set_rate(self, prefix, rate):
+        self.client.execute("UPDATE pricing SET rate = %s WHERE prefix = %s", [rate, prefix])

@@ -114,6 +114,16 @@ def test_a_mark_without_its_rows_does_not_count(engine, load_prices):
 
 
 @programs
+@pytest.mark.parametrize("count", [50, SEVERAL_BATCHES])
+def test_nor_does_a_mark_whose_rows_were_edited(engine, load_prices, count):
+    first = load_prices(1, count)
+    engine.set_rate("007", "99")
+    assert marks(engine) == {}
+    assert load_prices(1, count) == first
+    assert (marks(engine), engine.prices()) == ({"pricing": first}, ("1", prices(1, count)))
+
+
+@programs
 def test_what_the_reader_decided_is_logged(valkey, tmp_path, caplog):
     (tmp_path / "p.csv").write_text("Prices\nprefix,rate\n01,1\n")
     with caplog.at_level("INFO", "loader"):

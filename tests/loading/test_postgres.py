@@ -52,6 +52,35 @@ def test_views_grants_indexes_and_references_stay(postgres, load_text):
     assert postgres.prices() == ("2", {"01": "0.10", "03": "0.3"})
 
 
+@pytest.mark.parametrize(
+    ("change", "noticed"),
+    [
+        ("DELETE FROM pricing WHERE prefix = '01'", True),
+        ("INSERT INTO pricing VALUES ('03', 0.3)", True),
+        ("UPDATE pricing SET rate = 0.3 - rate", True),
+        ("ALTER TABLE pricing DROP COLUMN rate", True),
+        ("ALTER TABLE pricing ADD COLUMN remark text; UPDATE pricing SET remark = 'mine'", False),
+        ("UPDATE pricing SET rate = rate WHERE prefix = '01'; CLUSTER pricing USING pricing_pkey", False),
+    ],
+)
+def test_only_a_change_of_what_was_loaded_is_an_edit(postgres, load_text, change, noticed):
+    text = "prefix,rate\n01,0.1\n02,0.2\n"
+    loaded = load_text("1", text)
+    postgres.client.execute(change)
+    assert (asyncio.run(read_loaded(postgres.destination, ["pricing"])) == {}) == noticed
+    load_text("1", text)
+    assert asyncio.run(read_loaded(postgres.destination, ["pricing"])) == {"pricing": loaded}
+    assert postgres.prices() == ("1", {"01": "0.1", "02": "0.2"})
+
+
+def test_rows_that_take_too_long_to_compare_leave_the_mark_standing(postgres, tmp_path):
+    loaded = load(postgres.destination, "pricing", "1", price_file(tmp_path, 1), PRICES)
+    postgres.client.execute("""
+        CREATE POLICY slow ON pricing USING (pg_sleep(0.1) IS NOT NULL);
+        ALTER TABLE pricing ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY""")
+    assert asyncio.run(read_loaded(postgres.destination, ["pricing"])) == {"pricing": loaded}
+
+
 def test_a_new_column_waits_for_readers_without_queueing_them_and_a_rollback_empties_it(postgres, load_text):
     load_text("1", "prefix,rate\n01,0.1\n")
     log = postgres.server.folder / "server.log"

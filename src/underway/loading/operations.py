@@ -40,7 +40,9 @@ def load(destination: Destination, name: str, version: str, file: Path, settings
             loaded = Loaded(version, summary.checksum, summary.rows)
             ledger.check(name, loaded)
             if ledger.present == loaded:
-                return loaded
+                if not store.is_edited(name, loaded):
+                    return loaded
+                _log.warning("the rows of %s were edited in the engine, and are loaded again", name)
         summary = store.stage(name, table)
         loaded = Loaded(version, summary.checksum, summary.rows)
         store.publish(name, table, loaded)
@@ -54,7 +56,7 @@ def mark_loaded(destination: Destination, name: str, loaded: Loaded) -> None:
 
 
 async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[str, Loaded]:
-    """What the engine itself says is loaded. A dataset that is not there is left out.
+    """What the engine itself says is loaded. A dataset that is not there, or was edited, is left out.
 
     Raises:
         Unavailable: also while a load of one of `names` is being committed, so ask for each on its own.
@@ -62,7 +64,8 @@ async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[st
 
     def read() -> dict[str, Loaded]:
         with _connected(destination, _READ_ANSWER_S) as store:
-            return store.marks(list(names))
+            marks = store.marks(list(names))
+            return {name: mark for name, mark in marks.items() if not store.is_edited(name, mark)}
 
     try:
         async with asyncio.timeout(_READ_S):

@@ -78,6 +78,13 @@ def next_version(name: str, table: Table, retired: Sequence[str]) -> list[Compos
     ]
 
 
+def fingerprint(name: str, columns: Iterable[str]) -> Composed:
+    """One text that changes with any value in these columns, and not with the order of the rows."""
+    return SQL("SELECT coalesce(sum(hashtextextended(ROW({})::text, 0)), 0)::text FROM {}").format(
+        _list(map(Identifier, sorted(columns))), target(name)
+    )
+
+
 def copy_text(table: Table, cells: Cells) -> bytes:
     """The rows in the text format of COPY."""
     columns = (

@@ -18,7 +18,7 @@ from psycopg.sql import SQL
 
 from underway.core import Refused, Unavailable
 from underway.loading.impl import postgres_statements as statements
-from underway.loading.impl.ledger import History, Ledger
+from underway.loading.impl.ledger import FINGERPRINTED_ROWS, History, Ledger, encoded, fingerprint_in
 from underway.loading.impl.postgres_session import Session, postgres_session
 from underway.loading.impl.postgres_statements import STAGED, TYPES, target
 from underway.loading.types import Destination, Loaded
@@ -61,6 +61,7 @@ JOIN pg_attribute ON attrelid = relation AND attnum > 0 AND NOT attisdropped
 LEFT JOIN pg_index ON indrelid = relation AND indisprimary
 WHERE name = %s AND relation = to_regclass('public.' || quote_ident(name))
 """
+_HISTORY = "SELECT history FROM public.underway_datasets WHERE name = %s"
 _MARK = """
 INSERT INTO public.underway_datasets (name, version, checksum, rows, built_in) VALUES (%s, %s, %s, %s, false)
 ON CONFLICT (name) DO UPDATE
@@ -81,12 +82,13 @@ _IS_SETTLED = "SELECT pg_try_advisory_xact_lock_shared(hashtext('underway_datase
 @contextlib.contextmanager
 def postgres_store(destination: Destination, answer_s: int) -> Iterator[PostgresStore]:
     with postgres_session(destination, answer_s) as session:
-        yield PostgresStore(session)
+        yield PostgresStore(session, answer_s / 2)
 
 
 class PostgresStore:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, check_s: float) -> None:
         self._session = session
+        self._check_s = check_s
 
     def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
         for name in names:
@@ -99,6 +101,27 @@ class PostgresStore:
             for name, built_in, *mark in self._session.run(_MARKS, [list(names)])
             if not built_in or self._has_rows(name)
         }
+
+    def is_edited(self, name: str, loaded: Loaded) -> bool:
+        with contextlib.suppress(errors.QueryCanceled, errors.LockNotAvailable), self._session.transaction():
+            self._session.run(SQL("SET LOCAL statement_timeout = {}").format(int(self._check_s * 1000)))
+            return self._differs(name, loaded)
+        return False
+
+    def _differs(self, name: str, loaded: Loaded) -> bool:
+        def noted() -> str | None:
+            found = self._session.run(_HISTORY, [name])
+            return fingerprint_in(found[0][0], loaded) if found else None
+
+        if not (before := noted()):
+            return False
+        # Columns that the load has not filled are the user's own.
+        filled = [column for column, _, _, is_filled, _ in self._session.run(_SHAPE, [name]) if is_filled]
+        # Another version may have been published meanwhile.
+        return self._fingerprint(name, filled) != before and noted() == before
+
+    def _fingerprint(self, name: str, columns: Sequence[str], within_s: int = 0) -> str:
+        return str(self._session.run(statements.fingerprint(name, columns), within_s=within_s)[0][0])
 
     def mark(self, name: str, loaded: Loaded) -> None:
         self._provide_ledger()
@@ -133,7 +156,7 @@ class PostgresStore:
         with self._turn(name):
             ledger = self._ledger(name)
             ledger.check(name, loaded)
-            if ledger.present == loaded:
+            if ledger.present == loaded and not self._differs(name, loaded):
                 return
             if change := self._compare(name, table):
                 if change.added:
@@ -143,9 +166,12 @@ class PostgresStore:
                 steps = statements.first_version(name, table)
             for step in steps:
                 self._session.run(step, within_s=_BULK_S)
-            history = msgspec.json.encode(ledger.after(loaded)).decode()
+            columns = [column.name for column in table.columns]
+            small = loaded.rows <= FINGERPRINTED_ROWS
+            fingerprint = self._fingerprint(name, columns, _BULK_S) if small else None
+            history = encoded(ledger.after(loaded), fingerprint).decode()
             self._session.run(_MARK, [name, loaded.version, loaded.checksum, loaded.rows])
-            self._session.run(_CLAIM, [history, name, [column.name for column in table.columns], name])
+            self._session.run(_CLAIM, [history, name, columns, name])
         # Readers' plans should not wait for autovacuum. The load is done whether or not this works.
         with contextlib.suppress(psycopg.Error):
             self._session.run(SQL("ANALYZE (SKIP_LOCKED) {}").format(target(name)))

@@ -16,6 +16,9 @@ class Store(Protocol):
     def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
         """Without those whose rows have gone. `Unavailable` while one of them is about to change."""
 
+    def is_edited(self, name: str, loaded: Loaded) -> bool:
+        """Whether the rows have changed since their load. False where that cannot be told in good time."""
+
     def mark(self, name: str, loaded: Loaded) -> None:
         """Record a load that someone else did."""
 

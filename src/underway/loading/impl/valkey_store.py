@@ -7,7 +7,9 @@ over, and each write is a transaction that watches the ledger, so an earlier loa
 from __future__ import annotations
 
 import contextlib
+import math
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,7 +18,7 @@ from valkey import Connection
 from valkey.exceptions import ResponseError, ValkeyError
 
 from underway.core import Refused, Unavailable
-from underway.loading.impl.ledger import History, Ledger
+from underway.loading.impl.ledger import FINGERPRINTED_ROWS, History, Ledger, encoded, fingerprint_in
 from underway.loading.impl.valkey_rows import MARK_FIELD, hset
 from underway.loading.types import Destination, Loaded
 
@@ -31,6 +33,18 @@ _ABANDONED_S = 600
 _UNCONFIRMED_BYTES = 4 << 20
 _CONFIRM_MS = 10_000
 _MEMORY_SHARE = 0.9
+# The engine hashes a few rows at a time, so that no client waits and no row travels.
+_HASH_SOME_ROWS = """
+local found = redis.call('HSCAN', KEYS[1], ARGV[1], 'COUNT', 250)
+local rows, count, sum = found[2], 0, 0
+for at = 1, #rows, 2 do
+  if rows[at] ~= ARGV[2] then
+    local hash = redis.sha1hex(rows[at] .. '\\0' .. rows[at + 1])
+    count, sum = count + 1, sum + tonumber(string.sub(hash, 1, 8), 16)
+  end
+end
+return {found[1], count, sum}
+"""
 
 
 @contextlib.contextmanager
@@ -46,7 +60,7 @@ def valkey_store(destination: Destination, answer_s: int) -> Iterator[ValkeyStor
         lib_name=None,
         lib_version=None,
     )
-    store = ValkeyStore(_Pipeline(connection))
+    store = ValkeyStore(_Pipeline(connection), answer_s / 2)
     try:
         connection.connect()  # type: ignore[no-untyped-call]
         try:
@@ -104,8 +118,9 @@ class _Look(msgspec.Struct):
 
 
 class ValkeyStore:
-    def __init__(self, pipeline: _Pipeline) -> None:
+    def __init__(self, pipeline: _Pipeline, check_s: float) -> None:
         self._pipeline = pipeline
+        self._check_s = check_s
         self._token = secrets.token_hex(16).encode()
         self._staging: str | None = None
 
@@ -116,6 +131,16 @@ class ValkeyStore:
             if mark := look.marked or look.whole:
                 found[name] = mark
         return found
+
+    def is_edited(self, name: str, loaded: Loaded) -> bool:
+        def noted() -> str | None:
+            return fingerprint_in(self._pipeline.call(("HGET", _ledger_key(name), "history"))[0], loaded)
+
+        if not (before := noted()):
+            return False
+        found = self._fingerprint(name, loaded.rows, self._check_s)
+        # Another version may have been published meanwhile.
+        return found not in (None, before) and noted() == before
 
     def mark(self, name: str, loaded: Loaded) -> None:
         self._pipeline.call(("HSET", _ledger_key(name), "marked", msgspec.json.encode(loaded)))
@@ -159,13 +184,14 @@ class ValkeyStore:
         if staged != loaded.rows:
             raise Unavailable(f"the new rows of {name} were changed or evicted during the load")
         ledger.check(name, loaded)
+        fingerprint = self._fingerprint(key, loaded.rows) if loaded.rows <= FINGERPRINTED_ROWS else None
         *_, outcome = self._pipeline.call(
             ("MULTI",),
             ("HSET", key, MARK_FIELD, msgspec.json.encode(loaded)),
             ("PERSIST", key),
             ("UNLINK", name),  # RENAME would free the old rows while every client waits.
             ("RENAME", key, name),
-            ("HSET", _ledger_key(name), "history", msgspec.json.encode(ledger.after(loaded))),
+            ("HSET", _ledger_key(name), "history", encoded(ledger.after(loaded), fingerprint)),
             ("HDEL", _ledger_key(name), "loader", "marked"),
             ("EXEC",),
         )
@@ -201,6 +227,18 @@ class ValkeyStore:
             marked=_decoded(marked, Loaded),
             history=_decoded(history, History) or (),
         )
+
+    def _fingerprint(self, key: str, rows: int, within_s: float = math.inf) -> str | None:
+        """None if it takes too long, or if the scan has repeated a row, which it may."""
+        cursor, seen, total, deadline = b"0", 0, 0, time.monotonic() + within_s
+        while seen <= rows and time.monotonic() < deadline:
+            ((cursor, count, part),) = self._pipeline.call(
+                ("EVAL_RO", _HASH_SOME_ROWS, 1, key, cursor, MARK_FIELD)
+            )
+            seen, total = seen + count, total + part
+            if cursor == b"0":
+                return str(total) if seen == rows else None
+        return None
 
     def _write(self, name: str, *commands: Command) -> None:
         ledger = _ledger_key(name)
