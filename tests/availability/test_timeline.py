@@ -57,3 +57,10 @@ def test_a_standby_in_a_loop_of_full_copies_never_settles(durable):
 def test_a_standby_that_was_promoted_in_vain_hears_nobody():
     timeline, promoted = Timeline(), state(E2, guarded(E1), followed=False)
     assert [watch(timeline, at, promoted).unheard_s for at in range(3)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("replaying", "expected"), [(True, 0), (False, 2)])
+def test_an_active_is_not_left_unfollowed_while_it_is_still_being_promoted(replaying, expected):
+    timeline, active = Timeline(), state(E1, guarded(E2), followed=False, replaying=replaying)
+    sights = [timeline.sights(record(), {E1: heard(E1, active, at)}, at)[E1] for at in range(3)]
+    assert sights[-1].unfollowed_s == expected

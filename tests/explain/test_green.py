@@ -114,5 +114,5 @@ async def test_wait_succeeds_without_a_second_copy_and_warns():
 
 def test_a_missing_crd_is_the_only_cause_of_a_topology_that_last_said_all_was_well():
     missing = [{"name": "clusters.underway.dev", "file": "/my chart/clusters.yaml"}]
-    (cause,) = report(subdomain(), ready=False, missing_crds=missing)["causes"]
+    (cause,) = report(subdomain(), ready=False, message="all is well", missing_crds=missing)["causes"]
     assert cause["command"].endswith(" -f '/my chart/clusters.yaml'")

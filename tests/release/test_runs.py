@@ -300,8 +300,9 @@ def test_nothing_is_begun_in_a_cluster_that_is_leaving_and_it_is_passed_over_onc
     world = World()
     world.until(lambda: len(world.done) == steps and (steps == 6 or "Marked" in world.marked().values()))
     world.departing = {"c2"}
-    assert world.until().reason == "Departing"
+    wait = world.until()
     assert (len(world.done), world.marked()) == (steps, {})
+    assert wait.reason == "Departing"
     world.clusters.remove("c2")
     world.until()
     assert world.run.outcome == "Applied"

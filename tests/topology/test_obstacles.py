@@ -3,11 +3,12 @@
 import dataclasses
 
 import pytest
+from msgspec.structs import replace
 
 from tests.topology.situations import DOWN, E1, E2, gist, rollout
 from underway.api import Restart
 from underway.availability.health.brain import diagnose
-from underway.drivers import EngineState, Obstacle, Posture, Stamp
+from underway.drivers import CLOSED, EngineState, Obstacle, Posture, Stamp
 from underway.link import Exits
 from underway.topology import next_step
 from underway.topology.findings import subdomain_findings
@@ -59,6 +60,23 @@ def test_two_copies_on_one_node_are_not_protected_and_yet_ready():
 def test_a_stopped_engine_is_not_said_to_have_the_only_copy():
     stopped = rollout(["new", "new"], record={"phase": "Stopped", "partner": None})
     assert "only copy" not in finding(stopped, "Protected").message
+
+
+@pytest.mark.parametrize("phase", ["Serving", "Stopped"])
+def test_nor_is_one_that_has_come_back_blank(phase):
+    blank = EngineState(incarnation="next", posture=CLOSED, history="", position=0, stamp=None, blank=True)
+    situation = rollout(["new"], sights={E1: {"state": blank}}, record={"phase": phase})
+    assert "only copy" not in finding(situation, "Protected").message
+    assert "only copy" in finding(rollout(["new"]), "Protected").message
+
+
+def test_a_slow_promotion_is_named_and_the_other_engine_is_not_blamed():
+    promoted = replace(
+        obstructed("open", None)["state"], posture=Posture("open", guarded=True), replaying=True
+    )
+    situation = rollout(["new", "new"], sights={E1: {"state": promoted}, E2: {"in_sync_s": None}})
+    said = {next_step(situation).message, finding(situation, "Available").message}
+    assert said == {f"{E1} is replaying its log before it takes writes"}
 
 
 def test_data_that_is_set_aside_is_shown_until_it_is_deleted():

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from tests.topology.test_readers import addressed
 from underway.link import CertificateProblem, RoutersReport
-from underway.topology.routers import await_routers, unserved
+from underway.topology.findings import subdomain_findings
+from underway.topology.routers import await_routers
 
 
 def lacking(all_refuse_tls=True, **problem):
@@ -49,7 +50,8 @@ def test_any_cluster_s_trouble_is_waited_for_and_all_of_them_end_availability(
         plain, spec=replace(plain.spec, client_tls=tls), routers=routers, fates={"leaving": "leaving"}
     )
     wait = await_routers(rollout)
-    assert (wait and wait.reason, wait and wait.next, unserved(rollout) is None) == (reason, command, served)
+    available = next(each for each in subdomain_findings(rollout, None, False) if each.type == "Available")
+    assert (wait and wait.reason, wait and wait.next, available.holds) == (reason, command, served)
 
 
 def test_a_member_cannot_put_its_own_words_into_a_command():
