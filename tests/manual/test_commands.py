@@ -1,6 +1,7 @@
 """The commands in the README and the quick start, as they stand there."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -29,7 +30,7 @@ def test_make_test_is_what_ci_runs():
     """It cannot run itself."""
     assert "test" in make_lines("README.md")
     recipe = subprocess.check_output(["make", "--dry-run", "test"], cwd=ROOT, text=True)
-    assert ".venv/bin/pytest" in recipe.splitlines()
+    assert re.findall(r"pytest .*-m '(.*)'", recipe) == ["not lab and not soak", "lab and not soak"]
     assert "exec make test" in (ROOT / ".ci/run").read_text().splitlines()
     assert os.access(ROOT / ".ci/run", os.X_OK)
 
