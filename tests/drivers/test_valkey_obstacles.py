@@ -2,12 +2,13 @@
 
 import contextlib
 import shutil
+import socket
 
 import pytest
 from msgspec.structs import replace
 from valkey.exceptions import AuthenticationError, ConnectionError, ResponseError
 
-from tests.drivers.valkey_support import CREDENTIALS
+from tests.drivers.valkey_support import CREDENTIALS, HOST
 from tests.router.proxy_support import until
 from underway.api import Resources
 from underway.drivers import CLOSED, Login, Posture
@@ -119,7 +120,7 @@ async def test_an_engine_that_takes_no_more_clients_says_so(pods):
             (last := active.client("default", CREDENTIALS["password"])).ping()
             if reason(await active.session.state()):
                 break
-    assert reason(await active.session.state()) == "LoginFails"
+    assert reason(await active.session.state()) == "TooManyClients"
     with pytest.raises(ConnectionError):
         active.client("default", CREDENTIALS["password"]).ping()
     last.close()
@@ -178,3 +179,30 @@ async def test_a_key_that_expires_is_freed_in_the_background_unless_the_user_say
     await until(lambda: operator.info("memory")["lazyfreed_objects"])
     settings = own.operator().config_get("lazyfree-lazy-e*")
     assert settings == {"lazyfree-lazy-expire": "no", "lazyfree-lazy-eviction": "yes"}
+
+
+@pytest.mark.parametrize("own", [None, "6mb"], ids=["by-default", "with-a-limit-of-the-users"])
+async def test_what_a_client_sends_into_the_fence_evicts_no_data(pods, own):
+    config = {"maxmemory": "32mb", "maxmemory-policy": "allkeys-lru"}
+    pod = await pods.open(config | ({"maxmemory-clients": own} if own else {}))
+    await pod.session.configure(pod.settings)
+    for number in range(1000):
+        pod.application.set(number, "x" * 10_000)
+    before = pod.operator().config_get("maxmemory-clients")
+    bystander = pod.application.client_id()
+    await pod.session.assume(Posture("fenced"))
+
+    with socket.create_connection((HOST, pod.port), timeout=30) as bulk, contextlib.suppress(OSError):
+        bulk.sendall(f"AUTH {CREDENTIALS['password']}\r\n".encode())
+        for _ in range(64):
+            bulk.sendall(f"SET bulk {'x' * 1014}\r\n".encode() * 1024)
+        await pod.session.assume(Posture("open"))
+        pod.application.set("more", "x")
+
+    # Another agent opens it.
+    await pod.connect()
+    await pod.session.configure(pod.settings)
+    await pod.session.assume(Posture("open"))
+    assert pod.application.exists(*range(1000)) == 1000
+    assert pod.application.client_id() == bystander
+    assert pod.operator().config_get("maxmemory-clients") == before

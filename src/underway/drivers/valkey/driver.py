@@ -19,6 +19,9 @@ from underway.drivers.valkey.launch import (
 from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.session import ValkeySession
 
+_SPARE_ME = "CLIENT", "NO-EVICT", "on"
+"""From `maxmemory-clients`."""
+
 
 class ValkeyDriver:
     setting_pattern = r"^[a-z][-a-z0-9_.]{0,79}$"
@@ -62,14 +65,14 @@ class ValkeyDriver:
         session = ValkeySession(line, lifeline, progress, credentials["replication-password"])
         try:
             await line.open()
-            require(replies := await line.send([log_in, ("CONFIG", "GET", "masteruser")]))
+            require(replies := await line.send([log_in, ("CONFIG", "GET", "masteruser"), _SPARE_ME]))
             # A pod's address can pass to another pod of the same sub-domain.
             if replies[1][1] != FOLLOWER_PREFIX + engine:
                 raise Unavailable(f"the engine at {host} is not {engine}")
             require(await line.send([("CLIENT", "KILL", "USER", OPERATOR_USER, "SKIPME", "yes")]))
             await lifeline.open()
             # A subscriber is never timed out as idle. Applications may publish anywhere, which does no harm.
-            require(await lifeline.send([log_in, ("SUBSCRIBE", "underway-lifeline")]))
+            require(await lifeline.send([log_in, _SPARE_ME, ("SUBSCRIBE", "underway-lifeline")]))
         except BaseException:
             await session.close()
             raise

@@ -29,7 +29,8 @@ _FIELDS = re.compile(
     r"\n(run_id|role|loading|async_loading|sync_full|min_slaves_good_slaves|db\d+|aof_\w+|errorstat_\w+"
     r"|master_(?:host|port|link_status|last_io_seconds_ago|sync_in_progress|replid|repl_offset)"
     r"|(?:redis|valkey)_version|server_time_usec|rdb_last_bgsave_status|rdb_bgsave_in_progress|total_forks"
-    r"|connected_\w+|maxclients|used_memory|mem_not_counted_for_evict|maxmemory(?:_policy)?):([^\r]*)"
+    r"|connected_\w+|maxclients|used_memory|mem_not_counted_for_evict|mem_clients_normal"
+    r"|maxmemory(?:_policy)?):([^\r]*)"
 )
 
 

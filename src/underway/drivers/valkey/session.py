@@ -12,6 +12,7 @@ from underway.api import EngineSettings
 from underway.core import Refused
 from underway.drivers.interface import Login
 from underway.drivers.state import EngineState, Obstacle, Posture, Stamp, Vitals
+from underway.drivers.valkey.client_memory import bound_clients, unbound_clients
 from underway.drivers.valkey.connection import Command, Line, require
 from underway.drivers.valkey.launch import (
     APPLICATION_USER,
@@ -46,7 +47,8 @@ class ValkeySession:
             # Not SYNC, which a follower tries when PSYNC is turned away. It links with no history, for good.
             *("+psync", "+replconf", "+ping"),
         )
-        self._last: Posture | None = None
+        self._last: Reading | None = None
+        self._settings: EngineSettings | None = None
         self._login: Login | None = None
         self._memory_default: MemoryDefault | None = None
         self._memory_watch = MemoryWatch()
@@ -64,13 +66,18 @@ class ValkeySession:
         return self._state(reading, storage)
 
     async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
-        present = self._last or (await self._read([])).state.posture
+        reading = self._last or await self._read([])
+        present = reading.state.posture
         commands: list[Command] = []
         if posture.mode in ("open", "fenced"):
             commands += self._admit(present, posture) + _as_source(present, posture)
         else:
             await self._progress.close()
             commands += _as_standby(present, posture) + self._admit(present, posture)
+        if (present.mode, posture.mode) == ("open", "fenced"):
+            commands += bound_clients(reading, self._settings)
+        elif present.mode == "fenced" and posture.mode != "fenced":
+            commands += unbound_clients(self._settings)
         return await self._run(commands)
 
     async def prepare(self) -> None:
@@ -78,7 +85,7 @@ class ValkeySession:
 
     async def configure(self, settings: EngineSettings) -> None:
         """The user's settings are all part of its launch. This leaves the defaults that need no restart."""
-        self._memory_default = MemoryDefault(settings)
+        self._settings, self._memory_default = settings, MemoryDefault(settings)
         lazy = [("CONFIG", "SET", name, "yes") for name in _LAZY_FREEING if name not in settings.config]
         await self._read([*lazy, *self._memory_default.commands(await self._read([]))])
 
@@ -144,7 +151,7 @@ class ValkeySession:
         replies = await self._line.send([*after, *READ])
         require(replies[: len(after)])
         reading = Reading.of(*replies[len(after) :])
-        self._last = reading.state.posture
+        self._last = reading
         return reading
 
     async def _storage_obstacle(self, reading: Reading) -> Obstacle | None:
