@@ -28,16 +28,17 @@ def settings(config=None, image="postgres:17.10"):
 
 
 class Pod(Container):
-    def __init__(self, folder, name, settings, credentials=CREDENTIALS, volume_mib=None, **driving):
+    def __init__(
+        self, folder, name, settings, credentials=CREDENTIALS, volume_mib=None, start=None, **driving
+    ):
         """With `volume_mib`, its volume is a file system of that size, which only its processes have."""
         self.name, (self.port,) = name, free_ports(1)
         self.settings, self.credentials = settings, credentials
         self.driver = PostgresDriver(self.port, str(folder / "state"), **driving)
         launch = self.driver.launch(name, settings)
         on_loopback = launch.environment["POSTGRES_SETTINGS"].replace("'*'", f"'{HOST}'")
-        launch = dataclasses.replace(
-            launch, environment=launch.environment | {"POSTGRES_SETTINGS": on_loopback}
-        )
+        changed = {"POSTGRES_SETTINGS": on_loopback} | ({"POSTGRES_START": start} if start else {})
+        launch = dataclasses.replace(launch, environment=launch.environment | changed)
         disguise = unprivileged("postgres")[:-1]
         if volume_mib:
             mount = f'/bin/mount -t tmpfs -o size={volume_mib}m none "$PWD" && cd "$PWD" && exec "$@"'

@@ -9,6 +9,7 @@ import pytest
 
 from tests.drivers.postgres_support import CREDENTIALS, Pods, settled, switch
 from tests.router.proxy_support import until
+from tests.support.released import released_file
 from underway.core import Unavailable
 from underway.drivers import CLOSED, Posture, Stamp
 
@@ -51,12 +52,29 @@ async def test_the_secret_is_the_truth_about_the_login(pods):
     # The agent would otherwise spend that much work every few seconds.
     active.ask("SET scram_iterations = 50000; ALTER ROLE app PASSWORD 'edited-in-the-secret'")
     await active.state_when(lambda _: "$1:" in active.ask(VERIFIER, "operator")[0])
+    with active.client() as client:
+        client.execute("SET scram_iterations = 50000")
+        stretched = client.pgconn.encrypt_password(b"edited-in-the-secret", b"app", b"scram-sha-256").decode()
+        client.execute(f"ALTER ROLE app PASSWORD '{stretched.replace('$50000:', '$+50000:')}'")
+    await active.state_when(lambda _: "$1:" in active.ask(VERIFIER, "operator")[0])
 
-    # Its pod starts with the edited Secret, and nothing of that may reach its WAL. Nor on a volume of 0.2.0.
+
+@pytest.mark.parametrize("released", [False, True], ids=["this-version", "the-last-release"])
+async def test_a_standby_that_starts_with_an_edited_secret_adds_nothing_to_its_wal(pods, released):
+    active, standby = await pods.pair()
+    edited = CREDENTIALS | {"password": "edited-in-the-secret"}
+    # As on a volume of the last release.
     (standby.data / "pgdata/underway.own-passwords").unlink()
-    await standby.session.configure(standby.settings)
+    for pod in standby, active:
+        pod.credentials = edited
+        await pod.session.keep_login(pod.driver.login(edited))
+    await standby.state_when(reason)
+    await active.state_when(lambda _: active.admits())
+    await standby.state_when(lambda state: not state.obstacle)
+
     await standby.stop()
-    restarted = pods.held(name=standby.name, credentials=edited)
+    start = released_file("src/underway/drivers/postgres/start.sh") if released else None
+    restarted = pods.held(name=standby.name, credentials=edited, start=start)
     (standby.data / "pgdata").rename(restarted.data / "pgdata")
     await restarted.start()
     await restarted.ready()
@@ -78,7 +96,7 @@ async def test_a_setting_that_stops_writes_is_an_obstacle_and_so_is_a_crowd(pods
     await pod.state_when(lambda state: not state.obstacle)
 
     client.execute("ALTER DATABASE app CONNECTION LIMIT 1")
-    assert "no connection left" in (await pod.state_when(reason)).obstacle.message
+    assert reason(await pod.state_when(reason)) == "TooManyClients"
     client.close()
     await pod.state_when(lambda state: not state.obstacle)
 

@@ -28,7 +28,9 @@ def test_a_pair_on_two_nodes_is_green():
 
 
 @pytest.mark.parametrize("waits", [False, True])
-@pytest.mark.parametrize("reason", ["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "ReadOnly"])
+@pytest.mark.parametrize(
+    "reason", ["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "TooManyClients", "ReadOnly"]
+)
 def test_an_open_active_that_takes_no_writes_has_failed(reason, waits):
     wait = waiting(reason, "it takes no writes; mend it", "underway install -f VALUES") if waits else None
     refusal = condition("Available", False, reason, "it takes no writes")

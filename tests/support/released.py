@@ -10,6 +10,10 @@ COMMIT = "1930138"
 VERSION = "0.2.0"
 
 
+def released_file(path):
+    return subprocess.check_output(["git", "-C", ROOT, "show", f"{COMMIT}:{path}"], text=True)
+
+
 class Released:
     def __init__(self, lab, folder):
         """Every node gets its image."""

@@ -28,7 +28,9 @@ def finding(situation, kind, nodes=None):
     return next(each for each in found if each.type == kind)
 
 
-@pytest.mark.parametrize("reason", ["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "ReadOnly"])
+@pytest.mark.parametrize(
+    "reason", ["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "TooManyClients", "ReadOnly"]
+)
 def test_an_active_that_applications_cannot_write_to_is_neither_available_nor_ready(reason):
     situation = rollout(["new"], sights={E1: obstructed("open", Obstacle(reason, "why"))})
     assert finding(situation, "Available")[1:3] == (False, reason)
@@ -40,6 +42,8 @@ def test_an_active_that_applications_cannot_write_to_is_neither_available_nor_re
     ("active", "partner", "expected"),
     [
         (FULL, None, "SwitchoverRequested"),
+        (FULL, Obstacle("TooManyClients", "why"), "SwitchoverRequested"),
+        (FULL, Obstacle("LoginFails", "why"), "SwitchoverRequested"),
         (FULL, FULL, "DiskFull"),
         (None, FULL, "DiskFull"),
         (Obstacle("MemoryFull", "why"), None, "MemoryFull"),

@@ -43,7 +43,7 @@ class ComponentPosition(Struct, frozen=True, omit_defaults=True):
 class Obstacle(Struct, frozen=True):
     """Why an application could not write to an engine, whatever its posture."""
 
-    reason: Literal["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "ReadOnly"]
+    reason: Literal["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "TooManyClients", "ReadOnly"]
     message: str
     """A clause about the engine, such as "its volume is full", with no figures that move."""
 

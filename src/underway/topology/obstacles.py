@@ -10,8 +10,9 @@ from underway.topology.situation import Rollout
 _NEW_VALUES = "underway install -f VALUES"
 _GROWING_S = 600
 _PROBATION_S = 30
+_OF_LOGINS = "LoginFails", "TooManyClients"
+"""These pass: clients leave, and the agent sets a wrong password back once the active can write."""
 _LOGIN_PATIENCE_S = 15
-"""The agent sets a wrong password back by itself."""
 
 
 def obstacle_of(rollout: Rollout, engine: str) -> Obstacle | None:
@@ -26,7 +27,9 @@ def move_off_bad_volume(rollout: Rollout) -> Commit | None:
     obstacle = obstacle_of(rollout, active)
     if not (partner and obstacle and obstacle.reason in ("DiskFull", "StorageFailing")):
         return None
-    if record.phase != "Serving" or not rollout.sound(partner, SETTLE_S) or obstacle_of(rollout, partner):
+    if record.phase != "Serving" or not rollout.sound(partner, SETTLE_S):
+        return None
+    if (theirs := obstacle_of(rollout, partner)) and theirs.reason not in _OF_LOGINS:
         return None
     if one_way_door(rollout) or (record.aborted and snapshot.phase_s < RETRY_AFTER_S):
         return None
@@ -80,8 +83,9 @@ def _obstructed(rollout: Rollout, engine: str, obstacle: Obstacle) -> Wait:
         "StorageFailing": ("look at its volume", engine_logs(engine)),
         "ReadOnly": ("undo that setting", engine_logs(engine)),
         "LoginFails": (f"Secret {secret} has the login", engine_logs(engine)),
+        "TooManyClients": ("raise that, or have the applications open fewer", _NEW_VALUES),
     }[obstacle.reason]
-    patience_s = _LOGIN_PATIENCE_S if obstacle.reason == "LoginFails" else _patience_s(rollout, engine)
+    patience_s = _LOGIN_PATIENCE_S if obstacle.reason in _OF_LOGINS else _patience_s(rollout, engine)
     return Wait(obstacle.reason, f"{message}; {remedy}", command, patience_s)
 
 

@@ -38,6 +38,7 @@ _UNPLANNED = (
     "StepFailed",
     "StorageFailing",
     "SwitchoverAborted",
+    "TooManyClients",
     "VolumeLost",
 )
 

@@ -60,6 +60,7 @@ _OWN_FAULTS = (
     "SecretMissing",
     "SetAside",
     "StorageFailing",
+    "TooManyClients",
     "VolumeLost",
 )
 

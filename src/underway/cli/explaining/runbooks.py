@@ -10,6 +10,7 @@ _SECTIONS = (
     "DiskFull, StorageFailing",
     "MemoryFull",
     "LoginFails, ReadOnly",
+    "TooManyClients",
     "VolumeLost",
     "ForeignData",
     "Disabled",

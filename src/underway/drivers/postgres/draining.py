@@ -20,7 +20,9 @@ _POLL_S = 0.001
 # A transaction that has been open for long is unlikely to end now, and the shutdown rolls it back.
 _UNDER_WAY = """
 SELECT count(*), count(*) FILTER (WHERE committing)
-FROM pg_stat_activity, LATERAL (SELECT wait_event IN ('SyncRep', 'WALWrite', 'WalSync') AS committing) AS each
+FROM pg_stat_activity, LATERAL (
+  SELECT wait_event IN ('SyncRep', 'WALWrite', 'WalWrite', 'WalSync', 'WalInitWrite', 'WalInitSync')
+) AS each (committing)
 WHERE usename = {} AND (
   committing OR xact_start > now() - interval '1 s' AND (xact_start < {} OR backend_xid IS NOT NULL)
 )

@@ -57,4 +57,4 @@ class PostgresDriver:
         except BaseException:
             await server.close()
             raise
-        return PostgresSession(server, self._stale_after_s)
+        return PostgresSession(server, access.credentials, self._stale_after_s)

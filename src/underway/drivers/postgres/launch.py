@@ -17,12 +17,6 @@ read -r state way pid <"$POSTGRES_RUN/copy" && [ "$state" = running ] && kill -K
 rm -f "$POSTGRES_RUN/copy"
 """
 
-NOTE_OWN_PASSWORDS = """\
-[ ! -s underway.own-passwords ] || exit 0
-printf '%s\\n' "$OPERATOR_PASSWORD" "$PGPASSWORD" | sha256sum >underway.own-passwords
-"""
-"""For a volume of 0.2.0, whose next start would take a new password of the applications for one of these."""
-
 # One statement to a line, as the single-user server takes them. The grants are what pg_rewind needs.
 _SCHEMA = """\
 CREATE ROLE app LOGIN

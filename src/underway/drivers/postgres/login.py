@@ -7,8 +7,9 @@ import logging
 import time
 
 from underway.core import Refused, Unavailable
-from underway.drivers.interface import Login
+from underway.drivers.interface import Credentials, Login
 from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.password_notes import update_notes
 from underway.drivers.postgres.postures import APPLICATION_USER, DATABASE
 from underway.drivers.postgres.server import Server
 from underway.drivers.state import Obstacle
@@ -56,8 +57,10 @@ SELECT source FROM pg_catalog.pg_settings WHERE name = 'default_transaction_read
 class LoginKeeper:
     """It works beside the probes, and on connections of its own."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, credentials: Credentials) -> None:
         self._server = server
+        self._credentials = credentials
+        self._noted: Login | None = None
         self._login: Login | None = None
         self._checking: asyncio.Task[None] | None = None
         self._due_at = 0.0
@@ -79,6 +82,11 @@ class LoginKeeper:
             self._checking.cancel()
 
     async def _check(self, login: Login, writable: bool, costly: bool) -> None:
+        if login != self._noted:
+            with contextlib.suppress(Unavailable, Refused):
+                async with self._server.side_line() as line:
+                    await line.run(update_notes({**self._credentials, "password": login.password}))
+                self._noted = login
         try:
             if costly:
                 raise Unavailable(_COSTLY)
@@ -89,7 +97,8 @@ class LoginKeeper:
                 with contextlib.suppress(Unavailable, Refused):
                     await self._mend(login, cause)
             if any(words in cause for words in _CROWDED):
-                found = Obstacle("LoginFails", "it has no connection left for applications")
+                limit = "CONNECTION LIMIT" if _AT_ITS_LIMIT in cause else "max_connections"
+                found = Obstacle("TooManyClients", f"it has as many clients as `{limit}` allows")
             elif any(words in cause for words in (*_LOCKED_OUT, *_BROKEN)):
                 found = Obstacle("LoginFails", f"it refuses the applications' login: {cause}")
             else:

@@ -25,9 +25,9 @@ SELECT json_build_object(
   'linked', (SELECT coalesce(bool_or(status = 'streaming'), false) FROM pg_stat_get_wal_receiver()),
   'source_end', (SELECT latest_end_lsn - '0/0' FROM pg_stat_get_wal_receiver()),
   'archiving', current_setting('archive_mode') = 'on',
-  'costly_login', EXISTS (SELECT FROM pg_authid WHERE rolname = {}
-    AND substring(rolpassword FROM '^SCRAM-SHA-256.([0-9]+)')::numeric
-      > greatest(10000, current_setting('scram_iterations')::int)),
+  'costly_login', EXISTS (SELECT FROM pg_authid WHERE rolname = {} AND starts_with(rolpassword, 'SCRAM')
+    AND (substring(rolpassword FROM '^SCRAM-SHA-256.([0-9]+):')::numeric
+      <= greatest(10000, current_setting('scram_iterations')::int)) IS NOT TRUE),
   'slots', (SELECT coalesce(json_object_agg(slot_name, wal_status IS NOT DISTINCT FROM 'lost'), '{{}}')
             FROM pg_get_replication_slots() WHERE starts_with(slot_name, {})),
   'receiving', coalesce(bool_or(backend_type = 'walreceiver'), false),

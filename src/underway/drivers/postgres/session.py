@@ -13,11 +13,10 @@ from msgspec.structs import replace
 
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
-from underway.drivers.interface import Login
+from underway.drivers.interface import Credentials, Login
 from underway.drivers.postgres.archiving import end_stuck_command, require_unarchived_wal, take_over_archiving
 from underway.drivers.postgres.connection import Declined, Line
 from underway.drivers.postgres.draining import drain
-from underway.drivers.postgres.launch import NOTE_OWN_PASSWORDS
 from underway.drivers.postgres.login import LoginKeeper
 from underway.drivers.postgres.postures import Told
 from underway.drivers.postgres.reading import Reading, state_of, stored
@@ -42,12 +41,12 @@ _LAST_REPLAY_S = 0.25
 
 
 class PostgresSession:
-    def __init__(self, server: Server, stale_after_s: float) -> None:
+    def __init__(self, server: Server, credentials: Credentials, stale_after_s: float) -> None:
         self._server = server
         self._rejoin = Rejoin(server)
         self._replay = Replay()
         self._staleness = Staleness(server, stale_after_s)
-        self._login = LoginKeeper(server)
+        self._login = LoginKeeper(server, credentials)
         self._room = Room(server)
         self._archiving: asyncio.Task[None] | None = None
         self._checkpoint: asyncio.Task[None] | None = None
@@ -116,8 +115,6 @@ class PostgresSession:
 
     async def configure(self, settings: EngineSettings) -> None:
         line, file, wanted = self._server.line, f"{self._server.run}/live", live(settings)
-        with contextlib.suppress(Declined):
-            await line.run(NOTE_OWN_PASSWORDS)
         await line.run(f"printf %s {shlex.quote(rendered(wanted))} >{file}.new\nmv {file}.new {file}.conf")
         faults = await line.query(
             "SELECT sourceline, error FROM pg_file_settings WHERE error IS NOT NULL AND sourcefile = {}",

@@ -127,9 +127,9 @@ if [ -z "$plan" ]; then
   # A kept volume can meet a new Secret.
   if [ "$(own_passwords | sha256sum)" = "$(cat pgdata/underway.own-passwords 2>/dev/null)" ]; then
     :
-  elif [ "$(passwords | sha256sum)" = "$(cat pgdata/underway.passwords)" ]; then
+  elif [ "$(passwords | sha256sum)" = "$(cat pgdata/underway.passwords 2>/dev/null)" ]; then
     own_passwords | sha256sum >pgdata/underway.own-passwords || :
-  elif [ -e pgdata/underway.passwords ]; then
+  elif [ -e pgdata/underway.passwords ] || [ -e pgdata/underway.own-passwords ]; then
     passwords | recover
     note_passwords pgdata
     crashed=

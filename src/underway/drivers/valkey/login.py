@@ -25,7 +25,7 @@ def login_obstacle(login: Login | None, reading: Reading) -> Obstacle | None:
     if login and not _is_the_only_one(login, reading):
         return Obstacle("LoginFails", "it does not take the password in its credentials Secret")
     if int(reading.info["connected_clients"]) >= int(reading.info["maxclients"]) - _replicas(reading):
-        return Obstacle("LoginFails", "it has as many clients as `maxclients` allows, and takes no more")
+        return Obstacle("TooManyClients", "it has as many clients as `maxclients` allows")
     return None
 
 
