@@ -27,8 +27,8 @@ test: lint
 
 soak: setup
 	$(BIN)/pytest -m soak -s
-	$(BIN)/pytest -m lab -s --driver postgres tests/clusters tests/scenarios
-	$(BIN)/pytest -m lab -s --layout isolated tests/clusters/test_across.py tests/scenarios/test_lifecycle.py tests/scenarios/test_new_underway.py tests/scenarios/running/test_custom.py tests/scenarios/running/test_reading.py
+	$(BIN)/pytest -m lab -s --driver postgres tests/scenarios/clusters tests/scenarios
+	$(BIN)/pytest -m lab -s --layout isolated tests/scenarios/clusters/test_across.py tests/scenarios/test_lifecycle.py tests/scenarios/test_new_underway.py tests/scenarios/running/test_custom.py tests/scenarios/running/test_reading.py
 
 demo: setup
 	$(BIN)/underway demo

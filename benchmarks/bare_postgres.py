@@ -19,7 +19,7 @@ import psycopg
 from benchmarks.bare_router import BareRouter
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, run
 from tests.support.plain_postgres import unprivileged
-from underway.drill import Target
+from underway.cli.drilling import Target
 
 _INITDB = (
     *("--username=operator", "--auth=trust", "--data-checksums", "--wal-segsize=4"),

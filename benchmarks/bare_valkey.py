@@ -12,7 +12,7 @@ import valkey
 
 from benchmarks.bare_router import BareRouter
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, running
-from underway.drill import Target
+from underway.cli.drilling import Target
 from underway.lab import program
 
 _OUT_OF_REACH = 1_000_000

@@ -11,8 +11,8 @@ from benchmarks.comparison import Runs, compare
 from benchmarks.peers import PEERS
 from benchmarks.stage import await_steady_load, for_each_driver, on_loopback, verdict
 from tests.support.waiting import until
+from underway.cli.drilling import Drill
 from underway.core import LeaseTiming
-from underway.drill import Drill
 
 LEASE_MS = 1000 * LeaseTiming().duration_s
 

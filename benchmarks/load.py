@@ -22,7 +22,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from benchmarks.stage import verdict
-from tests.loading.engines import destination_of
+from tests.datasets.loading.engines import destination_of
 from tests.support.plain_postgres import PlainPostgres
 from tests.support.plain_valkey import PlainValkey
 from tests.support.waiting import until
@@ -37,7 +37,7 @@ _NAMES = ("prefix", "destination", "rate", "increment")
 _LOADER = """
 import json, pathlib, sys, time
 from underway.api.table import TableSettings
-from underway.loading import Destination, load
+from underway.datasets.loading import Destination, load
 settings = TableSettings(columns={"rate": "decimal", "increment": "integer"}, key=("prefix",))
 load(Destination(*json.load(sys.stdin)), "pricing", sys.argv[1], pathlib.Path(sys.argv[2]), settings)
 print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks.placement import watch_loop
 from benchmarks.stage import spread, verdict
-from tests.monitoring.sources import topology_source
-from tests.topology.situations import rollout
+from tests.core.metrics.sources import topology_source
+from tests.masters.topology.situations import rollout
 from underway.core.logs import JsonLines
-from underway.metrics import Metrics
+from underway.core.metrics import Metrics
 
 SUBDOMAINS = 1000
 RUNS = 15

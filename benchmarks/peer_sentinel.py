@@ -8,7 +8,7 @@ import valkey
 
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, running
 from benchmarks.peer_router import PeerRouter
-from underway.drill import Target
+from underway.cli.drilling import Target
 from underway.lab import program
 
 _SERVER = """\

@@ -9,10 +9,10 @@ import time
 import msgspec
 
 from benchmarks.stage import spread, verdict
-from tests.launch.market import GI, Clusters, asking, node, running, settings
+from tests.clusters.placement.market import GI, Clusters, asking, node, running, settings
 from underway.api import names
-from underway.launch import Demand, Placed
-from underway.link import Offer
+from underway.clusters.link import Offer
+from underway.clusters.placement import Demand, Placed
 
 ENGINES = 1000
 NODES = 5000

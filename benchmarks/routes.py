@@ -18,7 +18,7 @@ from tests.support.storefront import PODS, PORTS, Ingress, Storefront, fetch
 from tests.support.waiting import until
 from underway.api import ROUTE
 from underway.core import LoopClock
-from underway.kube import ENDPOINT_SLICE, connect
+from underway.core.kube import ENDPOINT_SLICE, connect
 from underway.lab import running_lab
 
 MOST_MS = 100

@@ -14,7 +14,7 @@ from benchmarks.comparison import Runs, compare
 from benchmarks.pause_profile import print_profile
 from benchmarks.peers import PEERS
 from benchmarks.stage import await_steady_load, for_each_driver, on_loopback, verdict
-from underway.drill import Drill
+from underway.cli.drilling import Drill
 
 BLOCKS, SWITCHES = 3, 10
 # Each driver's bare recipe, and the most for the ratio of the medians.

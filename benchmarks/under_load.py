@@ -13,8 +13,8 @@ from benchmarks.pause_profile import print_profile
 from benchmarks.stage import await_steady_load, empty_site, on_loopback
 from benchmarks.switchover import BLOCKS, FLOORS, block
 from tests.support.site import ADAPTERS, NEW, subdomain
+from underway.cli.drilling import Drill
 from underway.core import Refused
-from underway.drill import Drill
 
 CLIENTS, SUBDOMAINS, SWITCHES = 500, 10, 4
 MAX_CONNECTIONS = CLIENTS + 100

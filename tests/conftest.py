@@ -10,12 +10,12 @@ from tests.support.site import ADAPTERS
 from underway.lab import lab_remains, program, running_lab, start_lab, stop_lab
 
 OWN_LAB = (
-    "tests/clusters/",
-    "tests/demo/",
+    "tests/scenarios/clusters/",
+    "tests/cli/demos/",
     "tests/lab/test_upgradable.py",
-    "tests/own_upgrade/",
-    "tests/release/test_in_the_lab.py",
-    "tests/release/test_planned.py",
+    "tests/scenarios/own_upgrade/",
+    "tests/releases/operator/test_in_the_lab.py",
+    "tests/releases/operator/test_planned.py",
 )
 
 

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from benchmarks.scale.processes import Child, running, until
 from underway.core import LoopClock
-from underway.kube import CRD, KubeModule, connect
+from underway.core.kube import CRD, KubeModule, connect
 from underway.lab import program
 
 _CRDS = Path(__file__).parents[2] / "chart" / "crds"

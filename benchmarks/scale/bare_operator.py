@@ -2,7 +2,7 @@
 
 from underway.api import SUBDOMAIN
 from underway.core import LoopClock, Supervisor, WorkQueue, run_process
-from underway.kube import connect
+from underway.core.kube import connect
 
 
 async def main():

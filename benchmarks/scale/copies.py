@@ -6,10 +6,10 @@ import re
 
 import msgspec
 
+from underway.agent.engine.impl.children import template_digest
 from underway.api import Engine
+from underway.core.kube import UNTRACKED
 from underway.drivers import all_drivers
-from underway.engine.impl.children import template_digest
-from underway.kube import UNTRACKED
 
 _CORE = "/api/v1/namespaces/default"
 _OWN = "/apis/underway.dev/v1alpha1/namespaces/default"

@@ -4,7 +4,7 @@ import itertools
 
 from underway.api import Kind, Object, Part
 from underway.core import Supervisor, WorkQueue
-from underway.kube import NODE, POD
+from underway.core.kube import NODE, POD
 
 _NODES = [f"node-{number}" for number in range(50)]
 _RUNNING = {"name": "main", "image": "light", "imageID": "", "ready": True, "state": {"running": {}}}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from underway.api import names
 from underway.core import run_process
-from underway.web import Replica, Token, dial
+from underway.core.web import Replica, Token, dial
 
 GAP_S = 12
 
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     wiring = import_module(f"underway.{sys.argv[1]}")
     wiring.Replica, wiring.dial = LoopbackReplica, dial_by_address
     if sys.argv[1] == "agent":
-        control = import_module("underway.engine.impl.control")
+        control = import_module("underway.agent.engine.impl.control")
         control._STEADY = HeldBack(control._STEADY)
         signal.signal(signal.SIGUSR1, control._STEADY.begin)
     run_process(wiring.main)

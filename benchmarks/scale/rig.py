@@ -13,9 +13,9 @@ from benchmarks.scale.processes import running
 from benchmarks.scale.router import Router
 from underway import __version__
 from underway.api import SUBDOMAIN, names
+from underway.clusters.membership import provide_hub_identity
 from underway.core import Supervisor
-from underway.kube import DEPLOYMENT
-from underway.membership import provide_hub_identity
+from underway.core.kube import DEPLOYMENT
 
 _TOPOLOGY = "scale"
 

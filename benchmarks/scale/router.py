@@ -7,9 +7,9 @@ from aiohttp import web
 
 from benchmarks.scale.kubelets import pod_of, running_at
 from underway.api import names
-from underway.kube import POD
+from underway.core.kube import POD
+from underway.core.web import Answerer, accept, serving
 from underway.router.impl.calls import CONTROL_PATH, Follow, FollowOnly, PodCall
-from underway.web import Answerer, accept, serving
 
 
 class Router:

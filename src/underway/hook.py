@@ -4,10 +4,10 @@ import asyncio
 import os
 import sys
 
+from underway.clusters.membership import NotEnrolled, enrol, provide_hub_identity
 from underway.core import LoopClock, Refused, Unavailable, leave_last_words, run_process
+from underway.core.kube import Kube, connect
 from underway.install import abort_releases, prepare, remove_agent, remove_topology, runs_operators
-from underway.kube import Kube, connect
-from underway.membership import NotEnrolled, enrol, provide_hub_identity
 
 _FINAL_EXIT_CODE = 65
 

@@ -14,7 +14,7 @@ import msgspec
 
 from underway.api import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, Source, file_digest
 from underway.core import Refused, Unavailable, leave_last_words, start_logging
-from underway.loading import Destination, load
+from underway.datasets.loading import Destination, load
 
 
 def run(told: Mapping[str, str], scratch: Path) -> str:
@@ -42,8 +42,8 @@ def _from_config_map(expected: MappedFile, scratch: Path) -> Path:
 
 def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
     # Only here: the HTTP clients take longer to import than a ConfigMap takes to load.
-    from underway.datasets import choose_file
-    from underway.registry import fetch_file
+    from underway.core.oci import fetch_file
+    from underway.datasets.operator import choose_file
 
     def choose(paths: Collection[str]) -> str:
         named = os.path.normpath(f"/{source.file.lstrip('/')}") if source.file else None

@@ -4,13 +4,13 @@ import asyncio
 import sys
 
 from underway import __version__
+from underway.agent.engine import ENGINE_TASKS, run_engine_role, run_engine_task
 from underway.api import names
 from underway.core import LoopClock, Refused, Unavailable, run_process
+from underway.core.kube import connect
+from underway.core.web import Replica, probes, serving
 from underway.drivers import all_drivers
-from underway.engine import ENGINE_TASKS, run_engine_role, run_engine_task
-from underway.kube import connect
-from underway.topology import SUBDOMAIN_ROLES, run_subdomain_role
-from underway.web import Replica, probes, serving
+from underway.masters.topology import SUBDOMAIN_ROLES, run_subdomain_role
 
 
 async def main() -> None:

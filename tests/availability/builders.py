@@ -2,8 +2,8 @@
 
 from underway.api import EngineSpec, Home, Process, Record
 from underway.availability import Routed, Sight, Snapshot
+from underway.clusters.link import EngineReport, Heard, Probe
 from underway.drivers import EngineState, Posture, Stamp
-from underway.link import EngineReport, Heard, Probe
 
 NAMES = E1, E2, E3, E4, E5 = tuple(f"s1-e{ordinal}" for ordinal in range(1, 6))
 IDENTITY = "ours"

@@ -18,8 +18,8 @@ from tests.availability.builders import (
 )
 from underway.api import Permit, Process
 from underway.availability import Commit, Send, Wait, decide
+from underway.clusters.link import Assume, Await
 from underway.drivers import CLOSED, Posture, Stamp
-from underway.link import Assume, Await
 
 ACTIVE = sight(state(E1, guarded(E2)))
 PARTNER = sight(state(E2, following(E1)), in_sync_s=10)

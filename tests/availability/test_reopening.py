@@ -16,9 +16,9 @@ from tests.availability.builders import (
     state,
 )
 from underway.availability import Commit, Timeline, choose_active, decide
+from underway.clusters.link import Exits
 from underway.core import Refused
 from underway.drivers import CLOSED
-from underway.link import Exits
 
 BOTH_STOPPED = record(phase="Stopped", partner=None, deposed=(E2,), rivals=(E2,))
 ALONE = record(phase="Stopped", partner=None)

@@ -4,7 +4,7 @@ import asyncio
 
 from tests.availability.builders import APART, E1, E2, guarded, process, record, sight, snapshot, state
 from underway.availability.impl.routing import Routing
-from underway.link import SetRoute
+from underway.clusters.link import SetRoute
 
 
 class Agents:

@@ -18,9 +18,9 @@ from tests.availability.builders import (
 )
 from underway.availability import Commit, Send, choose_active, decide
 from underway.availability.pause_profile import PauseProfile
+from underway.clusters.link import Admit, Assume, Await, SetRoute
 from underway.core import Refused
 from underway.drivers import CLOSED, Posture
-from underway.link import Admit, Assume, Await, SetRoute
 
 SWITCHING = record(phase="Switching", switching_at=20)
 GIVEN_UP = record(revision=21, switching_at=20)

@@ -8,15 +8,15 @@ import subprocess
 from pathlib import Path
 
 from tests.router.proxy_support import until
-from underway.core import Unavailable
-from underway.drivers import STATE_PATH, Access
-from underway.engine.impl.process_one import (
+from underway.agent.engine.impl.process_one import (
     erase_command,
     script,
     set_aside_command,
     start_command,
     stop_command,
 )
+from underway.core import Unavailable
+from underway.drivers import STATE_PATH, Access
 
 HOST = "127.0.0.1"
 PATIENCE_S = 60

@@ -4,10 +4,10 @@ import pytest
 
 from underway.api import Metadata
 from underway.core import Refused
+from underway.core.kube import Secret
 from underway.executors.impl.chart_job import chart_job, checked, order
 from underway.executors.impl.jobs import Images
 from underway.executors.impl.objects import HelmChart
-from underway.kube import Secret
 
 SOURCE = {"valuesSecrets": [{"name": "s", "keys": ["k"]}]}
 LOGIN = {"username": b"me", "password": b"sesame", ".dockerconfigjson": b"{}"}

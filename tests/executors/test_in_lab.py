@@ -22,8 +22,8 @@ from tests.executors.bench import (
 )
 from tests.support.crds import holds
 from tests.support.waiting import until
-from underway.controllers import plan_hash
 from underway.install import chart_folder
+from underway.releases.controllers import plan_hash
 
 pytestmark = pytest.mark.lab
 soak = pytest.mark.soak

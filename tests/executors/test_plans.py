@@ -4,8 +4,6 @@ import msgspec
 import pytest
 
 from underway.api import Metadata, Object
-from underway.controllers import done_label, plan_hash
-from underway.controllers.plans import Drain
 from underway.core import Refused
 from underway.executors.impl.eviction import Pod, Rules, to_evict
 from underway.executors.impl.jobs import Images
@@ -13,6 +11,8 @@ from underway.executors.impl.objects import Job, Plan
 from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, next_step
 from underway.executors.impl.plan_job import plan_job
 from underway.executors.impl.plan_spec import checked, timeout_s
+from underway.releases.controllers import done_label, plan_hash
+from underway.releases.controllers.plans import Drain
 
 IMAGES = Images("underway:1", "IfNotPresent", "helm:3")
 HASH = plan_hash("v1+a", "account")

@@ -14,9 +14,9 @@ from prometheus_client import CollectorRegistry
 
 from tests.router.certificates import Authority
 from underway.ingress.impl.haproxy import HAProxy, Limits
+from underway.ingress.routes import AdmittedRoute, Change, Endpoint
+from underway.ingress.templates import Setting, Template, own_template
 from underway.lab import program
-from underway.routes import AdmittedRoute, Change, Endpoint
-from underway.templates import Setting, Template, own_template
 
 PATIENCE_S = 90
 NOTE = "haproxy.router.openshift.io/"

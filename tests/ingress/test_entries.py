@@ -5,7 +5,7 @@ import pytest
 
 from underway.api import Route
 from underway.ingress.impl.entries import Router, update
-from underway.routes import Verdict
+from underway.ingress.routes import Verdict
 
 ROUTER = Router("ours", "lb.example.com")
 THEN, NOW = "2026-01-01T00:00:00Z", "2026-02-02T00:00:00Z"

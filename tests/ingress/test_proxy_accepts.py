@@ -8,12 +8,12 @@ from hypothesis import HealthCheck, given, settings
 from msgspec.structs import replace
 
 from tests.ingress.proxy_support import AUTHORITY, pem
-from tests.routes import strategies
-from tests.routes.made import judged
+from tests.ingress.routes import strategies
+from tests.ingress.routes.made import judged
 from underway.ingress.impl.haproxy.files import WorkingDir
+from underway.ingress.routes import Endpoint, Routing
+from underway.ingress.templates import Setting, TemplateError, own_template, render
 from underway.lab import program
-from underway.routes import Endpoint, Routing
-from underway.templates import Setting, TemplateError, own_template, render
 
 pytestmark = pytest.mark.programs
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.ingress.proxy_support import AUTHORITY, NOTE, certificate, copy_of_own, new_rig, pem, route, until
 from tests.router.certificates import Authority
 from underway.ingress.impl.haproxy import Limits
-from underway.routes import Change
+from underway.ingress.routes import Change
 
 pytestmark = pytest.mark.programs
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tests.ingress.proxy_support import NOTE, certificate, copy_of_own, new_rig, route, until
 from underway.ingress.impl.template_source import TemplateSource, from_file
-from underway.templates import Template
+from underway.ingress.templates import Template
 
 pytestmark = pytest.mark.programs
 

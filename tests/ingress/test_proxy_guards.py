@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from tests.ingress.proxy_support import NOTE, new_rig, route
-from tests.routes import made
-from underway.routes import Objects, admit_all
+from tests.ingress.routes import made
+from underway.ingress.routes import Objects, admit_all
 
 pytestmark = pytest.mark.programs
 

@@ -8,7 +8,7 @@ import pytest
 from tests.ingress.proxy_support import AUTHORITY, NOTE, certificate, copy_of_own, new_rig, route, until
 from tests.router.certificates import Authority
 from underway.ingress.impl.haproxy import Limits
-from underway.routes import Header
+from underway.ingress.routes import Header
 
 pytestmark = pytest.mark.programs
 

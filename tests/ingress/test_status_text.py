@@ -1,6 +1,6 @@
 """The ingress in `underway status`."""
 
-from tests.explain.reports import report
+from tests.cli.explaining.reports import report
 from underway.cli.status_text import render
 
 

@@ -67,7 +67,7 @@ def test_it_has_what_the_pods_need_and_nothing_to_build_with(buildah):
     assert run("underway", "--version") == __version__
     assert "+LUA" in run("haproxy", "-vv")
     assert run("python", "-c", "import aiohttp; print(aiohttp.__version__)") == version("aiohttp")
-    run("python", "-c", "import underway.masters, underway.agent, underway.loader, underway.hook")
+    run("python", "-c", "import underway.masters.__main__, underway.agent.__main__, underway.loader")
     run("touch", "/var/lib/haproxy/open")
     assert run("sh", "-c", "for each in cc gcc make git; do command -v $each; done; true") == ""
 

@@ -5,10 +5,10 @@ import pytest
 
 from underway import __version__
 from underway.api import WRITTEN_BY_ANNOTATION, Object, names
-from underway.controllers import Installed, PlanHome
+from underway.core.kube import DetailedNode
 from underway.install import HelmRelease
 from underway.install import findings as f
-from underway.kube import DetailedNode
+from underway.releases.controllers import Installed, PlanHome
 
 
 def thing(name, **metadata):

@@ -13,11 +13,11 @@ from tests.install.helm import VERSIONS, manifests
 from tests.support.site import Site
 from tests.support.waiting import until
 from underway import __version__
-from underway.controllers import HelmChart
 from underway.executors.impl.chart_job import chart_job, order
 from underway.executors.impl.jobs import Images
 from underway.install import chart_folder
 from underway.lab import program
+from underway.releases.controllers import HelmChart
 
 pytestmark = pytest.mark.lab
 

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import pytest
 from markdown_it import MarkdownIt
 
-ROOT = Path(__file__).parents[2]
+from tests.support.checkout import ROOT
+
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 

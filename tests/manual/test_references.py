@@ -1,13 +1,13 @@
 """The pages that list what the code has keep up with it."""
 
 import re
-from pathlib import Path
 
+from tests.support.checkout import ROOT
 from underway.api import crds
 from underway.cli.catalogue import COMMANDS, GROUPS
 from underway.install.reference import reference_page
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 
 
 def test_the_resource_reference_is_current():

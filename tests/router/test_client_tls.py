@@ -20,7 +20,7 @@ from tests.support.plain_postgres import PlainPostgres
 from tests.support.plain_valkey import PlainValkey
 from tests.support.ports import free_ports
 from tests.support.waiting import eventually
-from underway.drill import Drill, Target
+from underway.cli.drilling import Drill, Target
 from underway.lab import program
 from underway.router.impl.haproxy import HAProxy
 from underway.router.impl.haproxy import proxy as proxy_module

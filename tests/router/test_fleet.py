@@ -9,11 +9,11 @@ from tests.router.proxy_support import route
 from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.api import Metadata
-from underway.kube.builtin import Cause, Pod, PodStatus
-from underway.link import CertificateProblem
+from underway.clusters.link import CertificateProblem
+from underway.core.kube.builtin import Cause, Pod, PodStatus
+from underway.core.web import Answerer, Token, accept, serving
 from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall, PodNews
 from underway.router.impl.fleet import Fleet
-from underway.web import Answerer, Token, accept, serving
 
 
 class OneRouter:

@@ -20,13 +20,13 @@ from tests.router.certificates import Authority, mount
 from tests.router.proxy_support import PATIENCE_S, Client, engine, until, worker_pids
 from tests.support.waiting import eventually
 from underway.api import names
+from underway.clusters.link import Peer
 from underway.core import Unavailable
+from underway.core.web import join_address
 from underway.lab import program
-from underway.link import Peer
 from underway.router.impl.gateway import HAProxyGateway, resolver
 from underway.router.impl.gateway import gateway as gateway_module
 from underway.router.tunnels import Exit, Tunnels
-from underway.web import join_address
 
 pytestmark = pytest.mark.programs
 

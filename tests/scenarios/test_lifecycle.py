@@ -4,10 +4,10 @@ import json
 import re
 import shlex
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 
+from tests.support.checkout import ROOT
 from tests.support.plans import plan_of, until_all_happened, watch_events
 from tests.support.site import NEW, OLD, in_order, subdomain
 from tests.support.waiting import until
@@ -244,7 +244,7 @@ def test_starting_over_as_the_runbook_says(site):
     site.kubectl("scale", "deployment/underway-masters", "--replicas=0")
     until(lambda: not site.list("pods", "underway.dev/component=masters"), "the masters to stop")
     site.kubectl("delete", "subdomain/s1", "--wait=false")
-    runbook = (Path(__file__).parents[2] / "docs/runbooks.md").read_text().partition("## Starting over")[2]
+    runbook = (ROOT / "docs/runbooks.md").read_text().partition("## Starting over")[2]
     for line in runbook.split("```")[1].splitlines()[1:]:
         named = re.sub("s1-e[12]", lambda found: active if found[0] == "s1-e1" else standby, line)
         site.kubectl(*shlex.split(named)[1:])

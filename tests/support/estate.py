@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.site import NEW, Site, subdomain
 from tests.support.waiting import until
-from underway.drill import Drill
+from underway.cli.drilling import Drill
 
 MEMBERS = "c2", "c3"
 APART = [["@cluster", "UNLIKE", "hub"], ["@cluster", "UNIQUE"]]

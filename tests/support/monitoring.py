@@ -5,18 +5,18 @@ import json
 import re
 import subprocess
 import urllib.request
-from pathlib import Path
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.checkout import ROOT
 from tests.support.waiting import until
 from underway import __version__
 from underway.install import chart_folder
 from underway.lab import program
 
 RULES = chart_folder() / "files/alerts.yaml"
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 
 
 def rules():

@@ -5,7 +5,7 @@ import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.datasets.stage import published, read, whole
+from tests.datasets.operator.stage import published, read, whole
 from tests.support.released import VERSION
 from tests.support.shop import Shop
 from tests.support.site import NEW, subdomain

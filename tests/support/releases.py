@@ -14,7 +14,7 @@ from tests.support.waiting import until
 from underway.api import Kind, Object
 from underway.cli.demos.wares import publish_manifest
 from underway.core import LoopClock, Refused, Unavailable
-from underway.kube import connect
+from underway.core.kube import connect
 from underway.lab import program, running_lab, start_lab, stop_lab
 
 RIGHTS = {"releases": {"enabled": True, "executors": True}}

@@ -14,13 +14,13 @@ from pathlib import Path
 from tests.support import postgres_adapter, valkey_adapter
 from tests.support.waiting import until
 from underway.cli.connect import target
+from underway.cli.drilling import Drill
 from underway.cli.installation import installation
 from underway.cli.moves import switch_over
 from underway.cli.options import Options
 from underway.cli.status import gather
 from underway.cli.wait import until_ready
 from underway.core import Unavailable
-from underway.drill import Drill
 from underway.install import chart_folder
 from underway.lab import program
 

@@ -19,8 +19,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.waiting import until
 from underway import __version__
+from underway.core.web import TOKEN_HEADER
 from underway.ingress import ROUTES_PATH
-from underway.web import TOKEN_HEADER
 
 PORTS = range(9000, 9020)
 TLS_PORT = 9443

@@ -7,10 +7,10 @@ from underway.api import Subdomain
 from underway.availability.impl.health_checker import HealthCheckerActor
 from underway.availability.impl.keeper import KeeperActor
 from underway.availability.interface import HealthChecker, Keeper, Standing
+from underway.clusters.link import Agents
 from underway.core import Clock
+from underway.core.kube import Events, Store
 from underway.drivers import Drivers
-from underway.kube import Events, Store
-from underway.link import Agents
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Where the time went while a sub-domain's clients were held."""
 
 from underway.availability.steps import Commit, Send
-from underway.link import Assume, Await, SetRoute
+from underway.clusters.link import Assume, Await, SetRoute
 
 _VERBS = {"fenced": "fence", "open": "promote", "following": "follow", "closed": "detach"}
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from underway.api import Process, Record
+from underway.clusters.link import Exits
 from underway.core import Refused
 from underway.drivers import EngineState
-from underway.link import Exits
 
 _REPLY_S = 0.5
 """An engine that was busy for just as long as it may be must still get its answer through."""

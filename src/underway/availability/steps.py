@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from underway.api import Record, Waiting, timestamp
-from underway.link import Call
+from underway.clusters.link import Call
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from underway.api import Process, Record
 from underway.availability.snapshot import Sight
+from underway.clusters.link import Heard, Probe
 from underway.drivers import EngineState
-from underway.link import Heard, Probe
 
 FRESH_S = 3.0
 """An older report is no report."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from underway.api import Kind, Object
-from underway.kube import SECRET, Kube
+from underway.core.kube import SECRET, Kube
 
 _ROUTER = "underway-router"
 _VOLUME = "client-tls"

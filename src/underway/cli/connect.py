@@ -3,12 +3,12 @@
 from dataclasses import asdict
 
 from underway.api import names
+from underway.cli.drilling import Target
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.core import Unavailable
-from underway.drill import Target
+from underway.core.kube import SECRET, SERVICE
 from underway.drivers import all_drivers
-from underway.kube import SECRET, SERVICE
 from underway.router import requires_tls
 
 

@@ -15,7 +15,7 @@ from underway.api.table import ColumnType, DecimalMark, Delimiter, TableSettings
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
-from underway.tables import Cells, Column, Summary, Table, open_table
+from underway.datasets.tables import Cells, Column, Summary, Table, open_table
 
 _SHOWN_ROWS = 20
 _SHOWN_CHARACTERS = 40

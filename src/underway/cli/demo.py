@@ -14,11 +14,11 @@ from underway.cli.demos.full import LISTED_FROM_MS, Journey, release_everything
 from underway.cli.demos.narrator import Narrator
 from underway.cli.demos.pair import IMAGES, upgrade_a_pair
 from underway.cli.drill import conclude
+from underway.cli.drilling import Result
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable, table
 from underway.core import Refused
-from underway.drill import Result
 from underway.lab import Lab, running_lab, start_lab, stop_lab
 
 

@@ -12,13 +12,13 @@ from cyclopts import Parameter
 
 from underway.cli.connect import target
 from underway.cli.drill_plot import check_writable, plotting
+from underway.cli.drilling import Drill, Result
 from underway.cli.installation import Installation, installation
 from underway.cli.moves import switch_over
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.cli.wait import until_ready
 from underway.core import Refused, Unavailable
-from underway.drill import Drill, Result
 
 _SETTLE_S = 600
 _OptionalFile = Annotated[Path | bool, Parameter(negative=(), show_default=False, metavar="[FILE]")]

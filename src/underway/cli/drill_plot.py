@@ -9,10 +9,10 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from underway.api import Subdomain
+from underway.cli.drilling import Change, Drill, plot
 from underway.cli.installation import Installation
 from underway.cli.text import printable
 from underway.core import Refused, Unavailable
-from underway.drill import Change, Drill, plot
 
 _CALM_S = 1.0
 _LOOK_EVERY_S = 0.5

@@ -10,9 +10,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from underway.api.settings import MAX_SELF_FENCE_S
+from underway.cli.conformance import RULES, Implementation, Rule, Verdict, command_rig, run_suite
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
-from underway.conformance import RULES, Implementation, Rule, Verdict, command_rig, run_suite
 from underway.core import Refused
 
 _MAX_PATIENCE_S = 600

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from underway.kube import EVENT, Kube, Manifest
+from underway.core.kube import EVENT, Kube, Manifest
 
 _READ = 10_000
 

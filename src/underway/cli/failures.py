@@ -2,7 +2,7 @@
 
 import re
 
-from underway.kube import Forbidden, Unauthorized, Unreachable
+from underway.core.kube import Forbidden, Unauthorized, Unreachable
 
 _RBAC = re.compile(r'User "(.+?)" cannot (\w+) resource "(.+?)"(?:.* in the namespace "(.+?)")?')
 

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from underway.api import names
 from underway.core import Refused, Unavailable
-from underway.helm_values import write_values
+from underway.core.kube import JOB, POD, Kube
+from underway.core.yaml import write_values
 from underway.install import OLDEST_HELM, pull_failure
-from underway.kube import JOB, POD, Kube
 
 HELM_RELEASE = "underway"
 """What our commands call the Helm release that they make."""

@@ -8,9 +8,9 @@ import msgspec
 
 from underway.api import Kind, Object, Part, names
 from underway.core import Refused, Unavailable
+from underway.core.kube import DEPLOYMENT, POD, Kube, Pod
+from underway.core.web import TOKEN_HEADER
 from underway.ingress import COMPONENT, NAME, ROUTES_PATH, STATE_PATH, RouteReport, State
-from underway.kube import DEPLOYMENT, POD, Kube, Pod
-from underway.web import TOKEN_HEADER
 
 T = TypeVar("T")
 

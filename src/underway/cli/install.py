@@ -17,6 +17,7 @@ from underway.cli.preflight import OR_PRUNE, Survey, ValuesFiles, failed, show, 
 from underway.cli.text import printable
 from underway.cli.wait import until_ready
 from underway.core import Refused, Unavailable
+from underway.core.kube import NAMESPACE, POD, Kube
 from underway.install import (
     GivenValues,
     chart_folder,
@@ -27,7 +28,6 @@ from underway.install import (
     some,
     subdomain_entries,
 )
-from underway.kube import NAMESPACE, POD, Kube
 
 Held = dict[str, str]
 """By sub-domain, the command that it waits for."""

@@ -13,7 +13,7 @@ from underway.api.meta import GROUP
 from underway.cli.failures import in_short, way_out
 from underway.cli.options import Options
 from underway.core import LoopClock, Refused, Unavailable
-from underway.kube import (
+from underway.core.kube import (
     POD,
     SECRET,
     SERVICE,
@@ -25,7 +25,7 @@ from underway.kube import (
     connect,
     context_names,
 )
-from underway.web import TOKEN_HEADER
+from underway.core.web import TOKEN_HEADER
 
 T = TypeVar("T")
 

@@ -18,10 +18,7 @@ from underway.cli.helm import HELM_RELEASE, helm, require_helm
 from underway.cli.installation import CONTEXT_ANNOTATION, Installation, installation
 from underway.cli.members import is_connected, member_of, registered, set_state, until
 from underway.cli.options import DEFAULTS, Options, Seconds
-from underway.core import Refused
-from underway.install import chart_folder
-from underway.kube import DEPLOYMENT, NAMESPACE, SECRET, SERVICE, Kube, NotFound
-from underway.membership import (
+from underway.clusters.membership import (
     JOIN_AUTHORITY,
     JOIN_TOKEN,
     LINK,
@@ -29,7 +26,10 @@ from underway.membership import (
     read_authority,
     read_identity,
 )
-from underway.trust import Identity
+from underway.core import Refused
+from underway.core.kube import DEPLOYMENT, NAMESPACE, SECRET, SERVICE, Kube, NotFound
+from underway.core.pki import Identity
+from underway.install import chart_folder
 
 _TOKEN_LIFETIME = timedelta(hours=1)
 _WRONG = "is --member-context right?"

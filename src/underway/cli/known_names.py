@@ -9,7 +9,7 @@ from underway.cli.installation import Installation, installation
 from underway.cli.options import Options
 from underway.cli.releases import visible_releases
 from underway.core import Refused, Unavailable
-from underway.kube import context_names
+from underway.core.kube import context_names
 
 _PATIENCE_S = 2
 

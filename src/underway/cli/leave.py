@@ -10,10 +10,10 @@ from underway.cli.installation import Installation, installation
 from underway.cli.members import is_connected, member_of, registered, set_state, until
 from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.text import printable
+from underway.clusters.membership import read_identity
 from underway.core import Refused
+from underway.core.kube import DEPLOYMENT, NAMESPACE, Kube
 from underway.install import kept_objects, remove_by_force
-from underway.kube import DEPLOYMENT, NAMESPACE, Kube
-from underway.membership import read_identity
 
 
 async def leave(

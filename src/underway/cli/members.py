@@ -11,7 +11,7 @@ from underway.cli.installation import Installation, installation
 from underway.cli.options import Options
 from underway.cli.text import printable
 from underway.core import Refused, Unavailable
-from underway.kube import Kube
+from underway.core.kube import Kube
 
 _POLL_S = 0.25
 _CONNECTED = "Connected", "Leaving", "Terminating", "NoAddress", "NoRouter", "NoCertificate"

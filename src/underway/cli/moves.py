@@ -8,7 +8,7 @@ from underway.availability import Outcome
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.core import Refused, Unavailable
-from underway.topology import Accepted
+from underway.masters.topology import Accepted
 
 # Also the time to the first look, which would otherwise compete with the pause for the API server.
 _POLL_S = 0.3

@@ -15,15 +15,15 @@ from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.plan_file import read_change
 from underway.cli.plan_text import plan_text
+from underway.cli.planning import Plan, Step, plan_release, plan_topology
 from underway.cli.releases import unfinished, visible_releases
 from underway.cli.rendering import Chart, pod_templates, topology_in
 from underway.core import Refused
+from underway.core.kube import CONFIG_MAP_METADATA
 from underway.drivers import all_drivers
 from underway.install import GivenValues, merged, next_values
-from underway.kube import CONFIG_MAP_METADATA
-from underway.planning import Plan, Step, plan_release, plan_topology
-from underway.release import OWN_CHART, Cleared
-from underway.topology import Outlook
+from underway.masters.topology import Outlook
+from underway.releases.operator import OWN_CHART, Cleared
 
 _NEW_PODS = {
     "underway-router": "one at a time; the clients of each reconnect",

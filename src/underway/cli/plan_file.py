@@ -6,9 +6,9 @@ from pathlib import Path
 
 from underway.api import RELEASE, Release
 from underway.core import Refused
+from underway.ingress.routes import documents_in, read_content
 from underway.install import GivenValues, read_given
-from underway.manifests import read_release
-from underway.routes import documents_in, read_content
+from underway.releases.manifests import read_release
 
 
 def read_change(files: Sequence[Path]) -> Release | GivenValues:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from underway.cli.planning import Exposure, Plan, Step
 from underway.cli.text import printable
-from underway.planning import Exposure, Plan, Step
 
 _Numbered = tuple[int, Step]
 

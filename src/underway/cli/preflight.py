@@ -17,6 +17,7 @@ from underway.cli.installation import Installation
 from underway.cli.options import Options
 from underway.cli.text import printable
 from underway.core import Refused
+from underway.core.kube import Kube, Manifest
 from underway.install import (
     OLDEST_KUBERNETES,
     Finding,
@@ -32,7 +33,6 @@ from underway.install import (
     some,
     subdomain_entries,
 )
-from underway.kube import Kube, Manifest
 
 ValuesFiles = Annotated[Sequence[Path], Parameter(alias="-f", negative="")]
 

@@ -7,7 +7,7 @@ import msgspec
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
-from underway.launch import Decline, QueueEntry
+from underway.clusters.placement import Decline, QueueEntry
 
 
 async def queue(*, options: Options = DEFAULTS) -> None:

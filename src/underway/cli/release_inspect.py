@@ -7,7 +7,7 @@ from underway.api.targets import Target
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable, table
 from underway.core import Refused, read_up_to
-from underway.manifests import MAX_BYTES, Manifest, kubernetes_objection, read_manifest, target_of
+from underway.releases.manifests import MAX_BYTES, Manifest, kubernetes_objection, read_manifest, target_of
 
 
 def inspect(

@@ -2,9 +2,9 @@
 
 from underway.api import names
 from underway.cli.installation import Installation
-from underway.controllers import is_made_by_us, owner_notice, owning_chart
 from underway.core import Refused
-from underway.kube import DEPLOYMENT
+from underway.core.kube import DEPLOYMENT
+from underway.releases.controllers import is_made_by_us, owner_notice, owning_chart
 
 
 async def helm_chart_of(underway: Installation) -> dict[str, str] | None:

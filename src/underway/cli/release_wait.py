@@ -10,7 +10,7 @@ from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.releases import chosen_release, retry_pending, retry_unrecorded, verdict
 from underway.cli.text import printable
 from underway.core import Refused, Unavailable
-from underway.kube import Kube
+from underway.core.kube import Kube
 
 _POLL_S = 0.25
 # An API server that is starting denies what it has not loaded yet: rights, and kinds.

@@ -7,8 +7,8 @@ from underway.api import RELEASE, Release, names
 from underway.api.meta import Condition
 from underway.api.release import Run
 from underway.core import Refused
-from underway.kube import Kube, NotFound
-from underway.manifests import version_key
+from underway.core.kube import Kube, NotFound
+from underway.releases.manifests import version_key
 
 State = Literal["Applied", "Aborted", "Aborting", "Failed", "Paused", "InProgress", "Pending"]
 ENDED: tuple[State, ...] = ("Applied", "Aborted")

@@ -12,8 +12,8 @@ import yaml
 from underway.api import TOPOLOGY, TopologySpec
 from underway.cli.helm import ask_helm, require_helm
 from underway.core import Refused
+from underway.core.kube import Kube
 from underway.install import chart_folder
-from underway.kube import Kube
 
 
 @dataclass(frozen=True)

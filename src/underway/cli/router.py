@@ -8,12 +8,12 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
-from underway import templates
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import NotText, Refused, read_up_to, text_of
-from underway.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
-from underway.templates import Setting, Template, migration, output_cautions, template_cautions
+from underway.ingress import templates
+from underway.ingress.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
+from underway.ingress.templates import Setting, Template, migration, output_cautions, template_cautions
 
 # All that a ConfigMap can hold.
 _MAX_TEMPLATE_BYTES = 2**20

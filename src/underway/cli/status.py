@@ -27,9 +27,9 @@ from underway.cli.status_parts import (
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
-from underway.kube import DETAILED_NODE, LEASE, NAMESPACE, Forbidden, NotFound
+from underway.core.kube import DETAILED_NODE, LEASE, NAMESPACE, Forbidden, NotFound
+from underway.masters.topology import LiveEngine
 from underway.router import saved_actives
-from underway.topology import LiveEngine
 
 T = TypeVar("T")
 Resource = TypeVar("Resource", bound=Object)

@@ -10,8 +10,8 @@ from underway.api import Cluster, Engine, Subdomain, Topology, names
 from underway.api.dataset_status import DatasetStatus
 from underway.cli.explaining.losses import Masters, has_second_copy, if_active_died, takes_writes
 from underway.cli.installation import CONTEXT_ANNOTATION
-from underway.kube import DetailedNode
-from underway.topology import LiveEngine
+from underway.core.kube import DetailedNode
+from underway.masters.topology import LiveEngine
 
 _NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)
 

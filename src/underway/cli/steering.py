@@ -9,7 +9,7 @@ from underway.cli.releases import chosen_release, present_run, state_of, unfinis
 from underway.cli.rollouts import is_paused, meant_rollouts, pause_rollouts, resume_rollouts
 from underway.cli.text import printable
 from underway.core import Refused
-from underway.kube import Kube
+from underway.core.kube import Kube
 
 
 async def pause(name: str | None = None, /, *, options: Options = DEFAULTS) -> None:

@@ -9,10 +9,10 @@ from underway.cli.explaining.planned import expected_outage
 from underway.cli.failures import in_short
 from underway.cli.history import changes_of
 from underway.cli.installation import Installation, installation
+from underway.cli.live_page import serve_page
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.status import gather
 from underway.core import Refused
-from underway.ui import serve_page
 
 _CHANGES = 500
 

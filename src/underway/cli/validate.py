@@ -12,9 +12,7 @@ from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
 from underway.drivers import all_drivers
-from underway.install import problems, values_in
-from underway.manifests import manifest_problems, release_problems
-from underway.routes import (
+from underway.ingress.routes import (
     Document,
     documents_in,
     is_meant_as_route,
@@ -23,6 +21,8 @@ from underway.routes import (
     read_content,
     review_routes,
 )
+from underway.install import problems, values_in
+from underway.releases.manifests import manifest_problems, release_problems
 
 _SHOWN = 20
 _LIKE_OBJECTS = re.compile(r'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.MULTILINE)

@@ -11,7 +11,7 @@ from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.text import printable
 from underway.core import Refused, Unavailable
-from underway.topology import LiveEngine
+from underway.masters.topology import LiveEngine
 
 _POLL_S = 0.25
 # Some stalls pass by themselves, such as the moment between new operators and the new Topology.

@@ -16,7 +16,7 @@ from underway.cli.options import DEFAULTS, Options
 from underway.cli.screen import Screen
 from underway.cli.status import gather
 from underway.core import Refused, Unavailable
-from underway.kube import Kube, full_name
+from underway.core.kube import Kube, full_name
 
 _EVENTS = 6
 _EVENTS_S = 5

@@ -3,11 +3,11 @@
 import os
 
 from underway.api import names
-from underway.controllers import EXECUTORS
 from underway.core import LoopClock, run_process
+from underway.core.kube import connect
+from underway.core.web import Replica, probes, serving
 from underway.executors.module import HOME, ExecutorsModule, Images
-from underway.kube import connect
-from underway.web import Replica, probes, serving
+from underway.releases.controllers import EXECUTORS
 
 
 async def main() -> None:

@@ -5,8 +5,8 @@ import asyncio
 import sys
 
 from underway.core import LoopClock, Refused, run_process
+from underway.core.kube import connect
 from underway.executors.impl.eviction import Rules, cordon, drain
-from underway.kube import connect
 
 
 async def main() -> None:

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from underway.core import LoopClock, Refused, Unavailable, run_process
-from underway.kube import SECRET, Kube, connect
+from underway.core.kube import SECRET, Kube, connect
 
 _IN_UPGRADE = "pending-upgrade", "superseded"
 _UNFINISHED = *_IN_UPGRADE, "pending-install", "pending-rollback", "uninstalling"

@@ -4,12 +4,12 @@ import asyncio
 from functools import partial
 
 from underway.core import Supervisor
+from underway.core.kube import NODE, POD, KubeModule
 from underway.executors.impl.chart_executor import ChartExecutor
 from underway.executors.impl.duty import Duty
 from underway.executors.impl.jobs import CHART_JOBS, PLAN_JOBS, Images
 from underway.executors.impl.objects import HELM_CHART, JOB, PLAN, SECRET_METADATA
 from underway.executors.impl.plan_executor import PlanExecutor
-from underway.kube import NODE, POD, KubeModule
 
 __all__ = ["HOME", "ExecutorsModule", "Images"]
 

@@ -12,12 +12,12 @@ from aiohttp import web
 
 from underway.api import Metadata, names
 from underway.core import LoopClock, Refused, Supervisor, run_process
+from underway.core.kube import Kube, KubeModule, connect
+from underway.core.web import Replica, answer, probes, serving
 from underway.ingress.impl.template_source import from_config_map, from_file
 from underway.ingress.module import IngressModule
 from underway.ingress.report import NAME, ROUTES_PATH, STATE_PATH
-from underway.kube import Kube, KubeModule, connect
-from underway.templates import Template
-from underway.web import Replica, answer, probes, serving
+from underway.ingress.templates import Template
 
 _MOUNTS = Path("/etc/underway")
 # It outlasts the container.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Set
 from typing import Protocol
 
-from underway.routes import Change
-from underway.templates import Template
+from underway.ingress.routes import Change
+from underway.ingress.templates import Template
 
 
 class Proxy(Protocol):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from underway.api import ROUTE, Metadata
 from underway.core import Clock, Supervisor, Unavailable
+from underway.core.kube import ENDPOINT_SLICE, POD, Events, KubeModule, Pod
 from underway.ingress.impl.defaults import Defaults
 from underway.ingress.impl.entries import Router
 from underway.ingress.impl.figures import Figures
@@ -17,9 +18,8 @@ from underway.ingress.impl.status import StatusWriter
 from underway.ingress.impl.template_source import Reader, TemplateSource
 from underway.ingress.interface import Proxy
 from underway.ingress.report import COMPONENT, RouteReport, State
-from underway.kube import ENDPOINT_SLICE, POD, Events, KubeModule, Pod
-from underway.routes import Catalogue
-from underway.templates import Setting
+from underway.ingress.routes import Catalogue
+from underway.ingress.templates import Setting
 
 _SETTLING_S = 1.0
 _TROUBLES_S = 1.0

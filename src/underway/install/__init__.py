@@ -1,6 +1,6 @@
 """The Helm chart's side in Python: its values, generated files and hooks, and what it needs of a cluster."""
 
-from underway.helm_values import merged
+from underway.core.yaml import merged
 from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files, starter_values
 from underway.install.findings import OLDEST_HELM, Finding, HelmRelease, of_helm, some
 from underway.install.given import (

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from underway import __version__
 from underway.api import GROUP, WRITTEN_BY_ANNOTATION, Object, names
-from underway.controllers import UNMANAGED, HelmChart, Installed, is_made_by_us, owner_notice
+from underway.core.kube import DetailedNode
 from underway.install.chart import OLDEST_KUBERNETES
 from underway.install.rights import Right
 from underway.install.versions import version_order
-from underway.kube import DetailedNode
+from underway.releases.controllers import UNMANAGED, HelmChart, Installed, is_made_by_us, owner_notice
 
 OLDEST_HELM = "3.14"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from underway.core import Refused
+from underway.core.yaml import merged
 from underway.drivers import all_drivers
-from underway.helm_values import merged
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
 from underway.install.validation import problems

@@ -10,9 +10,9 @@ from functools import partial
 from underway import __version__
 from underway.api import RELEASE, TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Refused, Unavailable
+from underway.core.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
+from underway.core.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manifest, NotFound, holding
 from underway.install.versions import version_order
-from underway.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
-from underway.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manifest, NotFound, holding
 
 OPERATOR_REPLICAS = 2
 

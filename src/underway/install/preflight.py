@@ -8,13 +8,8 @@ from functools import partial
 from typing import Any
 
 from underway.api import GROUP, TOPOLOGY, crds, names
-from underway.controllers import HelmChart, find_controllers, owning_chart
 from underway.core import Refused
-from underway.install import findings
-from underway.install.findings import Finding, HelmRelease
-from underway.install.given import GivenValues, subdomain_entries
-from underway.install.rights import group_and_plural, missing_rights
-from underway.kube import (
+from underway.core.kube import (
     CLAIM,
     CRD,
     DEPLOYMENT,
@@ -25,6 +20,11 @@ from underway.kube import (
     Manifest,
     NotFound,
 )
+from underway.install import findings
+from underway.install.findings import Finding, HelmRelease
+from underway.install.given import GivenValues, subdomain_entries
+from underway.install.rights import group_and_plural, missing_rights
+from underway.releases.controllers import HelmChart, find_controllers, owning_chart
 
 
 @dataclass(frozen=True)

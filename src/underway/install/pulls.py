@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from underway.kube import PULL_FAILURES, Pod
+from underway.core.kube import PULL_FAILURES, Pod
 
 _DETAIL = 160
 

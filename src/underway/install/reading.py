@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from underway.core import Refused, read_up_to, text_of
-from underway.documents import Dialect, parse_documents
+from underway.core.yaml import Dialect, parse_documents
 
 MAX_BYTES = 1 << 20
 _HELM = Dialect("Helm", max_nodes=200_000, may_quote=True)

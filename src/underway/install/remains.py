@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from underway.api import ENGINE, RELEASE, SUBDOMAIN, TOPOLOGY, Finding, Kind, Object, conditions, names
 from underway.api.binding import BINDING, Binding
-from underway.kube import (
+from underway.core.kube import (
     CLAIM,
     DEPLOYMENT,
     NODE,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 
-from underway.kube import ACCESS_REVIEW, Kube, Manifest
+from underway.core.kube import ACCESS_REVIEW, Kube, Manifest
 
 _RBAC = "rbac.authorization.k8s.io"
 _HELM_VERBS = "get", "create", "patch", "delete"

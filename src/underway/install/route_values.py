@@ -8,7 +8,7 @@ from msgspec import Meta, field
 
 from underway.api import Part
 from underway.core import Refused
-from underway.routes import SETTINGS, Catalogue
+from underway.ingress.routes import SETTINGS, Catalogue
 
 SETTING_NAME = "^[A-Z][A-Z0-9_]*$"
 SETTINGS_ELSEWHERE = {

@@ -12,14 +12,14 @@ from underway.api import QUANTITY, constraint_problems, custom_problems
 from underway.api.datasets import dataset_problems
 from underway.api.table import TableSettings
 from underway.core import Refused
+from underway.core.oci import parse_reference
+from underway.datasets.tables import settings_problems
 from underway.drivers import Drivers, config_problems
 from underway.install.chart import chart_folder
 from underway.install.reading import read_values
 from underway.install.release_values import release_problems
 from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, route_problems
 from underway.install.values import MAX_EXACT, ONE_LINE, PRINTABLE, RESOURCE_NAME, values_schema
-from underway.registry import parse_reference
-from underway.tables import settings_problems
 
 _TYPES = {
     "object": "a map",

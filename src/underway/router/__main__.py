@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from underway.api import names
 from underway.core import Supervisor, Unavailable, run_process
-from underway.metrics import Metrics
+from underway.core.metrics import Metrics
+from underway.core.web import Answerer, Replica, Socket, accept, probes, serving
 from underway.router.impl.calls import (
     CONTROL_PATH,
     ROUTES_KEY,
@@ -32,7 +33,6 @@ from underway.router.impl.known_tunnels import KnownTunnels
 from underway.router.impl.metrics import router_samples
 from underway.router.route import Proxy, Route
 from underway.router.tunnels import Gateway
-from underway.web import Answerer, Replica, Socket, accept, probes, serving
 
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
 _IDENTITY = Path("/etc/underway/identity")

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from underway.link import RouterCall, RoutersReport
+from underway.clusters.link import RouterCall, RoutersReport
 
 
 class Routers(Protocol):

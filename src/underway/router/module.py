@@ -2,14 +2,14 @@
 
 from underway.api import names
 from underway.core import Supervisor
-from underway.kube import POD, SERVICE, KubeModule
+from underway.core.kube import POD, SERVICE, KubeModule
+from underway.core.web import Token
 from underway.router.impl.calls import FollowOnly, OpenTunnels
 from underway.router.impl.fleet import Fleet
 from underway.router.impl.passages import DETOUR_LABELS, Passages
 from underway.router.impl.routers import ClusterRouters
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.interface import Routers
-from underway.web import Token
 
 
 async def start_routers(

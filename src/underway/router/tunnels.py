@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from underway.link import Peer
+from underway.clusters.link import Peer
 
 ENTRY_PORT = 8444
 EXIT_PORTS = range(20000, 25000)

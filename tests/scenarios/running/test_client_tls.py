@@ -5,8 +5,8 @@ import pytest
 
 from tests.router.certificates import Authority
 from tests.support.site import NEW, subdomain
+from underway.cli.drilling import Drill
 from underway.core import Refused, Unavailable
-from underway.drill import Drill
 
 pytestmark = pytest.mark.lab
 

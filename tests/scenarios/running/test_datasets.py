@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.datasets.stage import (
+from tests.core.oci.server import layer, serving
+from tests.datasets.operator.stage import (
     LARGE,
     config_map,
     csv,
@@ -21,7 +22,7 @@ from tests.datasets.stage import (
     reader,
     whole,
 )
-from tests.registry.server import layer, serving
+from tests.support.checkout import ROOT
 from tests.support.site import NEW, OLD, Site, subdomain
 from tests.support.waiting import until
 from underway import __version__
@@ -290,7 +291,7 @@ def post(address, path, body):
 @pytest.mark.soak
 @pytest.mark.only_on("valkey")
 def test_the_charging_example_does_as_its_readme_says_and_uninstalls(lab, monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[3])
+    monkeypatch.chdir(ROOT)
     site, readme = Site(lab), Path("examples/charging/README.md").read_text().partition("\n## ")[0]
     try:
         for program, words in re.findall(r"^(kubectl|helm|underway(?= wait)) (.*)", readme, re.MULTILINE):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.datasets.stage import published, read, whole
+from tests.datasets.operator.stage import published, read, whole
 from tests.support.monitoring import sound_scrape, until_exported
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from underway.api import Restart
 from underway.availability.health.samples import Trouble
 from underway.availability.snapshot import Snapshot
-from underway.link import EngineReport
+from underway.clusters.link import EngineReport
 
 FAILED_S = 20.0
 DAMAGED_S = 5.0

@@ -11,9 +11,9 @@ from underway.availability.health.samples import Trouble
 from underway.availability.health.sync_check import SyncCheck
 from underway.availability.interface import Standing
 from underway.availability.snapshot import Snapshot
+from underway.clusters.link import Agents, EngineReport
 from underway.core import Clock, Mailbox, Pace, Refused, Unavailable
-from underway.kube import Conflict, Events, Store
-from underway.link import Agents, EngineReport
+from underway.core.kube import Conflict, Events, Store
 
 HEALTH_CHECKER = ROLE = "subdomain-health-checker"
 UNCHECKED = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")

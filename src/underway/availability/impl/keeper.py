@@ -20,10 +20,10 @@ from underway.availability.snapshot import Sight, Snapshot
 from underway.availability.steps import Commit, Send, Wait
 from underway.availability.stopwatch import Stopwatch
 from underway.availability.timeline import Timeline
+from underway.clusters.link import Agents, Call, EngineCall, Heard, SetRoute
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
+from underway.core.kube import Conflict, Events, Manifest, Store, urgent
 from underway.drivers import ClientTls, Drivers, client_tls
-from underway.kube import Conflict, Events, Manifest, Store, urgent
-from underway.link import Agents, Call, EngineCall, Heard, SetRoute
 
 _ROLE = "subdomain-operator"
 _RECHECK_S = 0.5

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from underway.availability.snapshot import Routed, Snapshot
+from underway.clusters.link import Agents, SetRoute
 from underway.core import Backoff, Refused, Unavailable
-from underway.link import Agents, SetRoute
 
 _PATIENCE_S = 0.3
 """A little more than an agent gives its routers."""

@@ -10,8 +10,8 @@ from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
+from underway.clusters.link import Await
 from underway.drivers import EngineState
-from underway.link import Await
 
 UNFOLLOWED_S = 1.0
 """How long a partner that still answers may leave the active unable to take writes."""

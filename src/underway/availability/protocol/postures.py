@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from underway.api import Record
 from underway.availability.snapshot import Routed, Snapshot
 from underway.availability.steps import Send
+from underway.clusters.link import Assume, SetRoute
 from underway.drivers import CLOSED, EngineState, Posture
-from underway.link import Assume, SetRoute
 
 
 def source_of(record: Record, engine: str) -> str | None:

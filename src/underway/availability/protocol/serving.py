@@ -8,8 +8,8 @@ from underway.availability.protocol.postures import converge, route
 from underway.availability.protocol.switchover import hand_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Send, Step, Wait, commit
+from underway.clusters.link import Await, WriteStamp
 from underway.drivers import EngineState, Stamp
-from underway.link import Await, WriteStamp
 
 READ_ONLY_AFTER_S = 2.0
 """Clients are held this long for an active that cannot take writes. Then they may at least read."""

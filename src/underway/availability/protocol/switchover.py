@@ -5,7 +5,7 @@ from underway.availability.protocol.postures import converge, hold_for_fence, in
 from underway.availability.protocol.takeover import DEADLINE_S, take_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, Wait, commit
-from underway.link import Admit, Await
+from underway.clusters.link import Admit, Await
 
 WORD_S = 1.0
 RETRY_AFTER_S = 15.0

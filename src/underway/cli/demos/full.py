@@ -13,6 +13,7 @@ from underway.cli.connect import target
 from underway.cli.demos.narrator import Narrator, tally
 from underway.cli.demos.pair import IMAGES, READY_S, SUBDOMAIN, install
 from underway.cli.demos.wares import KUBERNETES, SHOP, publish_manifest, write_shop
+from underway.cli.drilling import Drill, Result
 from underway.cli.helm import helm
 from underway.cli.installation import Installation, installation
 from underway.cli.join import join
@@ -20,9 +21,8 @@ from underway.cli.options import Options
 from underway.cli.release_wait import until_applied
 from underway.cli.wait import until_ready
 from underway.core import Refused
-from underway.drill import Drill, Result
+from underway.core.kube import CONFIG_MAP, DETAILED_NODE
 from underway.install import chart_folder
-from underway.kube import CONFIG_MAP, DETAILED_NODE
 from underway.lab import Lab
 
 LISTED_FROM_MS = 250

@@ -9,11 +9,11 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from underway.api import names
+from underway.cli.drilling import Result
 from underway.cli.installation import Installation
 from underway.cli.text import printable
 from underway.core import Refused, Unavailable
-from underway.drill import Result
-from underway.kube import EVENT
+from underway.core.kube import EVENT
 
 _REFRESH_S = 0.5
 _ROUTINE = {

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from underway.api import DriverName
 from underway.cli.connect import target
 from underway.cli.demos.narrator import Narrator, tally
+from underway.cli.drilling import Drill, Result
 from underway.cli.helm import HELM_RELEASE, helm
 from underway.cli.installation import Installation
 from underway.cli.wait import until_ready
-from underway.drill import Drill, Result
 from underway.install import chart_folder
 
 IMAGES = {

@@ -6,7 +6,7 @@ from underway.api import names
 from underway.cli.explaining.cause import Cause, chains
 from underway.cli.explaining.wording import later, seconds_between
 from underway.cli.releases import ENDED
-from underway.release import OWN_CHART
+from underway.releases.operator import OWN_CHART
 
 RESTART_S = 600
 """A control plane is away for as long as its node reboots. The Release itself allows it this long."""

@@ -14,8 +14,7 @@ from underway.cli.reporting.scrubber import Scrubber, values_of
 from underway.cli.status import gather
 from underway.cli.status_text import render
 from underway.core import Refused, Unavailable
-from underway.ingress import COMPONENT as INGRESS
-from underway.kube import (
+from underway.core.kube import (
     BUDGET,
     CLAIM,
     DEPLOYMENT,
@@ -29,6 +28,7 @@ from underway.kube import (
     Kube,
     Manifest,
 )
+from underway.ingress import COMPONENT as INGRESS
 
 T = TypeVar("T")
 

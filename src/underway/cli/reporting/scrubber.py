@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from underway.core import without_words
-from underway.kube import Secret
+from underway.core.kube import Secret
 
 REMOVED = "[removed]"
 

@@ -9,8 +9,8 @@ import msgspec
 from yarl import URL
 
 from underway.core import Refused, Unavailable
+from underway.core.web import join_address
 from underway.drivers.custom.answers import Malformed, shown
-from underway.web import join_address
 
 ANSWER_S = 1.0
 MAX_ANSWER_BYTES = 16 * 1024

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
+from underway.core.web import join_address, split_address
 from underway.drivers.custom.answers import Progress, Status, read
 from underway.drivers.custom.connection import ANSWER_S, Line
 from underway.drivers.interface import Login
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
-from underway.web import join_address, split_address
 
 STOP_S = 60.0
 SET_ASIDE_S = 4.0

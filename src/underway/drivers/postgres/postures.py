@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from underway.core.web import split_address
 from underway.drivers.postgres.settings import NOBODY, rendered
 from underway.drivers.state import Posture
-from underway.web import split_address
 
 APPLICATION_USER = DATABASE = "app"
 OPERATOR_USER = "operator"

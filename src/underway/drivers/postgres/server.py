@@ -13,12 +13,12 @@ import time
 from collections.abc import AsyncIterator, Iterable
 
 from underway.core import Unavailable
+from underway.core.web import split_address
 from underway.drivers.interface import Access
 from underway.drivers.postgres.connection import Door, Line, NotAccepting
 from underway.drivers.postgres.launch import STOP_COPY, script
 from underway.drivers.postgres.postures import Files, Told, files
 from underway.drivers.postgres.reading import Reading, read
-from underway.web import split_address
 
 _RESTART_S = 3.0
 _RELOAD_S = 1.0

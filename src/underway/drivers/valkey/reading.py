@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from underway.core import Refused, Unavailable
+from underway.core.web import join_address
 from underway.drivers.state import EngineState, Posture, Stamp
 from underway.drivers.valkey.connection import Command
 from underway.drivers.valkey.formats import format_of_server
 from underway.drivers.valkey.launch import FOLLOWER_PREFIX, NOBODY, OUT_OF_REACH, PING_PERIOD_S
 from underway.drivers.valkey.marks import PROGRESS, STAMP
-from underway.web import join_address
 
 BARRED = OUT_OF_REACH - 1
 NEVER_S = 2**31 - 1

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from underway.api import EngineSettings
 from underway.core import Refused
+from underway.core.web import split_address
 from underway.drivers.interface import Login
 from underway.drivers.state import EngineState, Obstacle, Posture, Stamp, Vitals
 from underway.drivers.valkey.client_memory import bound_clients, unbound_clients
@@ -29,7 +30,6 @@ from underway.drivers.valkey.obstacles import MemoryWatch, storage_obstacle
 from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.reading import BARRED, NEVER_S, READ, Reading
 from underway.drivers.valkey.storing import Storing
-from underway.web import split_address
 
 _FOR_GOOD_MS = 100 * 365 * 86_400_000
 _LAZY_FREEING = ("lazyfree-lazy-expire", "lazyfree-lazy-eviction")

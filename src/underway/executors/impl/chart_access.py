@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from underway.controllers.helm_charts import HelmChartSpec
 from underway.core import Refused
-from underway.kube import Secret
+from underway.core.kube import Secret
+from underway.releases.controllers.helm_charts import HelmChartSpec
 
 # helm.sh knows these names too.
 AUTHORITY = "ca.crt"

@@ -8,9 +8,8 @@ from importlib import resources
 
 import msgspec
 
-from underway.controllers import EXECUTORS, read_chart_spec
-from underway.controllers.helm_charts import HelmChartSpec, ValuesSecret
 from underway.core import Refused
+from underway.core.kube import Manifest, Secret, literal
 from underway.executors.impl.chart_access import AUTHORITY, REPOSITORIES, access_files
 from underway.executors.impl.jobs import (
     CHART_JOBS,
@@ -22,7 +21,8 @@ from underway.executors.impl.jobs import (
     short_name,
 )
 from underway.executors.impl.objects import HELM_CHART, HelmChart
-from underway.kube import Manifest, Secret, literal
+from underway.releases.controllers import EXECUTORS, read_chart_spec
+from underway.releases.controllers.helm_charts import HelmChartSpec, ValuesSecret
 
 _ARCHIVE = "chart.tgz"
 _RETRIES = 1000

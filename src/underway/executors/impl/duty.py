@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 from underway.api import Kind, Object, names
-from underway.controllers import Installed, find_controllers
 from underway.core import Backoff, Refused, Supervisor, Unavailable
-from underway.kube import CRD, Conflict, Kube, Manifest, full_name
+from underway.core.kube import CRD, Conflict, Kube, Manifest, full_name
+from underway.releases.controllers import Installed, find_controllers
 
 _LOOK_EVERY_S = 15
 

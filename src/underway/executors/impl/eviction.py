@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from underway.api import Kind, Metadata, Object, Part
 from underway.core import Refused, Unavailable
+from underway.core.kube import NODE, Kube, full_name
 from underway.executors.impl.jobs import CONTROLLER_LABEL
-from underway.kube import NODE, Kube, full_name
 
 T = TypeVar("T")
 

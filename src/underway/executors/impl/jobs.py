@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import msgspec
 
 from underway.api import GROUP
-from underway.controllers import EXECUTORS
-from underway.kube import OWN_USER, Manifest, literal, unprivileged
+from underway.core.kube import OWN_USER, Manifest, literal, unprivileged
+from underway.releases.controllers import EXECUTORS
 
 CONTROLLER_LABEL = "upgrade.cattle.io/controller"
 PLAN_JOBS = {CONTROLLER_LABEL: EXECUTORS}

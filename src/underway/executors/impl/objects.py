@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from underway import controllers
 from underway.api import Kind, Object, Part
-from underway.controllers.helm_charts import HelmChartStatus
-from underway.controllers.plans import PlanStatus
-from underway.kube import Cause, true_condition
+from underway.core.kube import Cause, true_condition
+from underway.releases import controllers
+from underway.releases.controllers.helm_charts import HelmChartStatus
+from underway.releases.controllers.plans import PlanStatus
 
 
 class Plan(Object, frozen=True, kw_only=True):

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from underway.api import HOSTNAME_LABEL, Object
-from underway.controllers import NODE_LABEL, OPTED_OUT, done_label, plan_hash, plan_version
-from underway.controllers.plans import PlanSpec, PlanStatus
 from underway.core import Refused
+from underway.core.kube import Cause
 from underway.executors.impl.jobs import INPUT_ANNOTATION
 from underway.executors.impl.objects import Job, Plan
 from underway.executors.impl.plan_job import job_input
 from underway.executors.impl.plan_spec import checked, selected
-from underway.kube import Cause
+from underway.releases.controllers import NODE_LABEL, OPTED_OUT, done_label, plan_hash, plan_version
+from underway.releases.controllers.plans import PlanSpec, PlanStatus
 
 _VALID = Cause(type="Validated", status="True", reason="PlanIsValid")
 _RESOLVED = Cause(type="LatestResolved", status="True", reason="Version")

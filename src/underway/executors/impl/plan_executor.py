@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from underway.controllers import PLAN_LABEL, done_label
 from underway.core import WorkQueue
+from underway.core.kube import Manifest, Node, Store
 from underway.executors.impl.duty import Duty
 from underway.executors.impl.jobs import Images, digest
 from underway.executors.impl.objects import Job, Plan
 from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, Step, next_step
 from underway.executors.impl.plan_job import plan_job
-from underway.kube import Manifest, Node, Store
+from underway.releases.controllers import PLAN_LABEL, done_label
 
 _NAME = "plan-executor"
 

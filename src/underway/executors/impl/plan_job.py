@@ -4,8 +4,7 @@ import msgspec
 
 from underway.api import HOSTNAME_LABEL, Object
 from underway.api.images import image_tag
-from underway.controllers import PLAN_LABEL, job_labels
-from underway.controllers.plans import PlanSpec
+from underway.core.kube import Manifest
 from underway.executors.impl.jobs import (
     INPUT_ANNOTATION,
     PLAN_JOBS,
@@ -16,7 +15,8 @@ from underway.executors.impl.jobs import (
 )
 from underway.executors.impl.objects import Plan
 from underway.executors.impl.plan_spec import timeout_s
-from underway.kube import Manifest
+from underway.releases.controllers import PLAN_LABEL, job_labels
+from underway.releases.controllers.plans import PlanSpec
 
 _EXCLUSIVE_LABEL = "upgrade.cattle.io/exclusive"
 _CORDONED = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}

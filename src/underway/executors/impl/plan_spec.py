@@ -4,10 +4,10 @@ import re
 
 from underway.api import HOSTNAME_LABEL, Object
 from underway.api.binding import Selector
-from underway.controllers import plan_version, read_spec
-from underway.controllers.plans import Drain, PlanSpec
 from underway.core import Refused
 from underway.executors.impl.objects import Plan
+from underway.releases.controllers import plan_version, read_spec
+from underway.releases.controllers.plans import Drain, PlanSpec
 
 _LABEL_VALUE = re.compile(r"([0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?)?")
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}

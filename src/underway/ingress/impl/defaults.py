@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from underway.core import Refused
 from underway.ingress.report import NAME
-from underway.routes import destination_authorities, identity
-from underway.templates import write_files
+from underway.ingress.routes import destination_authorities, identity
+from underway.ingress.templates import write_files
 
 _REREAD_S = 2.0
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from underway.api import Route
 from underway.api.route import RouteCondition, RouteIngress
-from underway.kube import Manifest
-from underway.routes import Verdict
+from underway.core.kube import Manifest
+from underway.ingress.routes import Verdict
 
 _ADMITTED = "Admitted"
 _IGNORED = "these annotations are ignored: "

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from underway.api import Object, Route
 from underway.core import Clock, Feed, Mailbox, Supervisor
+from underway.core.kube import EndpointSlice, Kube, Secret, Store, full_name
 from underway.ingress.impl.secrets import Secrets
 from underway.ingress.interface import Proxy
-from underway.kube import EndpointSlice, Kube, Secret, Store, full_name
-from underway.routes import Catalogue, Routing, Verdict
+from underway.ingress.routes import Catalogue, Routing, Verdict
 
 T = TypeVar("T", bound=Object)
 

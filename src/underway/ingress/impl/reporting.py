@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Set
 
 from underway.api import Route
+from underway.core.kube import full_name
 from underway.ingress.impl.operator import RouteOperator
 from underway.ingress.report import RouteReport, Share
-from underway.kube import full_name
-from underway.routes import AdmittedRoute, Routing, Verdict, endpoints_for, split
+from underway.ingress.routes import AdmittedRoute, Routing, Verdict, endpoints_for, split
 
 _AT_ONCE = 200
 _LONGEST_TEXT = 1000

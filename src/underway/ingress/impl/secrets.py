@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Callable, Set
 
 from underway.core import Refused, WorkQueue
-from underway.kube import SECRET, Kube, Secret
+from underway.core.kube import SECRET, Kube, Secret
 
 _ROUND_S = 5.0
 _READS_PER_S = 20

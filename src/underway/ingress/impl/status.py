@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 
 from underway.api import ROUTE, Route, timestamp
 from underway.core import Clock, WorkQueue
+from underway.core.kube import Events, NotFound
 from underway.ingress.impl.entries import Router, Update, update
 from underway.ingress.impl.figures import Figures
 from underway.ingress.impl.operator import ROLE, RouteOperator
-from underway.kube import Events, NotFound
 
 _WRITES_PER_S = 100
 

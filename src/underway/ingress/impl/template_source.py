@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from underway.core import NotText, Refused, Unavailable, text_of
+from underway.core.kube import CONFIG_MAP, Kube
 from underway.ingress.interface import Proxy
-from underway.kube import CONFIG_MAP, Kube
-from underway.templates import Template
+from underway.ingress.templates import Template
 
 _REREAD_S = 2.0
 

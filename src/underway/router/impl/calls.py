@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from underway.link import CertificateProblem
+from underway.clusters.link import CertificateProblem
 from underway.router.route import Route
 from underway.router.tunnels import Tunnels
 

@@ -9,11 +9,11 @@ from functools import partial
 
 import msgspec
 
+from underway.clusters.link import CertificateProblem
 from underway.core import Backoff, Refused, Supervisor, Unavailable
-from underway.kube import Pod, Store, true_condition
-from underway.link import CertificateProblem
+from underway.core.kube import Pod, Store, true_condition
+from underway.core.web import Caller, Token, dial, join_address
 from underway.router.impl.calls import CONTROL_PATH, PodCall, PodNews
-from underway.web import Caller, Token, dial, join_address
 
 _ROLE = "topology-agent"
 _CALL_S = 12.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sized
 
-from underway.metrics import Metric, Sample, resident_bytes
+from underway.core.metrics import Metric, Sample, resident_bytes
 from underway.router.impl.haproxy import HAProxy
 
 _SERVING = Metric("underway_router_serving", "Whether HAProxy is up, with every known route")

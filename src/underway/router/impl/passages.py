@@ -13,13 +13,13 @@ import msgspec
 from msgspec.structs import replace
 
 from underway.api import names
+from underway.clusters.link import Peer, SetPassages
 from underway.core import Refused, Unavailable, WorkQueue
-from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
-from underway.link import Peer, SetPassages
+from underway.core.kube import CONFIG_MAP, Kube, Manifest, Service, Store
+from underway.core.web import join_address
 from underway.router.impl.calls import TUNNELS_KEY
 from underway.router.impl.table import ROUTER_LABELS
 from underway.router.tunnels import EXIT_PORTS, Exit, Tunnels
-from underway.web import join_address
 
 DETOUR_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "detour"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
-from underway.runtime_api import Connect, Control
+from underway.core.haproxy import Connect, Control
 
 _START_S = 10.0
 _ASIDE_S = 10.0

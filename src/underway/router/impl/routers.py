@@ -3,7 +3,15 @@
 from msgspec.structs import replace
 
 from underway.api import names
-from underway.link import DropRoute, RouterCall, RoutersReport, SetPassages, SetPeers, SetReaders, SetRoute
+from underway.clusters.link import (
+    DropRoute,
+    RouterCall,
+    RoutersReport,
+    SetPassages,
+    SetPeers,
+    SetReaders,
+    SetRoute,
+)
 from underway.router.impl.fleet import Fleet
 from underway.router.impl.passages import Passages
 from underway.router.impl.table import RouteTable

@@ -11,9 +11,9 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 
 from underway.api import GROUP, names
+from underway.clusters.link import SetReaders, SetRoute
 from underway.core import Pace, Refused, WorkQueue
-from underway.kube import CONFIG_MAP, Kube, Manifest, Service, Store
-from underway.link import SetReaders, SetRoute
+from underway.core.kube import CONFIG_MAP, Kube, Manifest, Service, Store
 from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, PodCall
 from underway.router.route import Route
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 from msgspec import Struct
 
-from underway.routes import (
+from underway.ingress.routes import (
     ANNOTATIONS,
     AdmittedRoute,
     Endpoints,
@@ -13,7 +13,7 @@ from underway.routes import (
     lacks_authority,
     server_weights,
 )
-from underway.templates import Setting
+from underway.ingress.templates import Setting
 
 _MAX_CONNECTIONS = "haproxy.router.openshift.io/pod-concurrent-connections"
 _CHECK_INTERVAL = "router.openshift.io/haproxy.health.check.interval"

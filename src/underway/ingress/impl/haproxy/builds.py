@@ -7,8 +7,8 @@ from msgspec import Struct, structs
 from underway.core import Refused
 from underway.ingress.impl.haproxy.backends import spare_routes
 from underway.ingress.impl.haproxy.files import Files, WorkingDir, with_deletable_certificates
-from underway.routes import AdmittedRoute, Endpoints, Routing, server_weights, stand_in
-from underway.templates import Setting, Template, TemplateError, own_template, render
+from underway.ingress.routes import AdmittedRoute, Endpoints, Routing, server_weights, stand_in
+from underway.ingress.templates import Setting, Template, TemplateError, own_template, render
 
 _FAULTS_ON_TRUST = 8
 _SAMPLES = 8

@@ -9,7 +9,7 @@ import msgspec
 
 from underway.core import Backoff
 from underway.ingress.impl.haproxy.builds import Fault
-from underway.templates import Template, write_files
+from underway.ingress.templates import Template, write_files
 
 _FILE = "template.json"
 

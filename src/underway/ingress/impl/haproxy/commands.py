@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from underway.runtime_api import with_payload
+from underway.core.haproxy import with_payload
 
 
 class Command(Struct, frozen=True, gc=False):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from underway.core import Refused
 from underway.ingress.impl.haproxy import process
-from underway.templates import Setting, write_files
+from underway.ingress.templates import Setting, write_files
 
 MAIN = "conf/haproxy.config"
 

@@ -15,8 +15,8 @@ from underway.ingress.impl.haproxy import backends
 from underway.ingress.impl.haproxy.backends import Server
 from underway.ingress.impl.haproxy.commands import MAX_PEM_BYTES, Command, new_authority
 from underway.ingress.impl.haproxy.tables import Placed, Tables
-from underway.routes import AdmittedRoute, Endpoint, Endpoints, allowlist_of, stand_in
-from underway.templates import Setting, server_name
+from underway.ingress.routes import AdmittedRoute, Endpoint, Endpoints, allowlist_of, stand_in
+from underway.ingress.templates import Setting, server_name
 
 _UNAVAILABLE = "unavailable"
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Refused, Unavailable
-from underway.metrics import resident_bytes
-from underway.runtime_api import Control
+from underway.core.haproxy import Control
+from underway.core.metrics import resident_bytes
 
 _START_S = 300.0
 _REPLY_S = 10.0

@@ -21,8 +21,8 @@ from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.reloads import Reloads
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.impl.haproxy.workers import Workers
-from underway.routes import Change
-from underway.templates import Setting, Template
+from underway.ingress.routes import Change
+from underway.ingress.templates import Setting, Template
 
 _TICK_S = 0.25
 _TEND_EVERY_S = 1.0

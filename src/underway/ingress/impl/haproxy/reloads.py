@@ -11,7 +11,7 @@ from underway.ingress.impl.haproxy.files import WorkingDir
 from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.impl.haproxy.workers import Workers
-from underway.templates import Setting, Template
+from underway.ingress.templates import Setting, Template
 
 _MOST_FAULTS = 100
 

@@ -8,8 +8,8 @@ from underway.ingress.impl.haproxy import commands
 from underway.ingress.impl.haproxy.backends import offers_http2
 from underway.ingress.impl.haproxy.commands import Command
 from underway.ingress.impl.haproxy.files import listed_certificate
-from underway.routes import AdmittedRoute
-from underway.templates import Row, Setting, guard_rows, host_pattern, route_rows, winner
+from underway.ingress.routes import AdmittedRoute
+from underway.ingress.templates import Row, Setting, guard_rows, host_pattern, route_rows, winner
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Value = TypeVar("_Value")

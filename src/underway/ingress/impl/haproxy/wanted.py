@@ -5,8 +5,8 @@ from itertools import takewhile
 
 from underway.ingress.impl.haproxy.backends import unverifiable
 from underway.ingress.impl.haproxy.builds import Fault
-from underway.routes import NO_AUTHORITY, AdmittedRoute, Change, Endpoint, Routing, stand_in
-from underway.templates import Setting
+from underway.ingress.routes import NO_AUTHORITY, AdmittedRoute, Change, Endpoint, Routing, stand_in
+from underway.ingress.templates import Setting
 
 
 class Wanted:

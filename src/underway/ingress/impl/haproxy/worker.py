@@ -16,8 +16,8 @@ from underway.ingress.impl.haproxy.limits import Limits
 from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.process import Process
 from underway.ingress.impl.haproxy.wanted import Wanted
-from underway.routes import AdmittedRoute, allowlist_of
-from underway.templates import Setting
+from underway.ingress.routes import AdmittedRoute, allowlist_of
+from underway.ingress.templates import Setting
 
 _ROUTES_AT_ONCE = 100
 _COMMANDS_AT_ONCE = 200

@@ -17,7 +17,7 @@ from underway.ingress.impl.haproxy.old_workers import OldWorkers
 from underway.ingress.impl.haproxy.process import Process
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.impl.haproxy.worker import Worker, ledger_of
-from underway.templates import Setting
+from underway.ingress.templates import Setting
 
 _SOCKETS = ("http.sock", "https.sock", "tls.sock")
 """Where our own template sends what it passes on."""

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from underway.api import names
-from underway.web import join_address
+from underway.core.web import join_address
 
 MAX_CONNECTIONS = 8000
 """In each direction; fewer under a low open-file limit. Further ones wait for a place."""

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
+from underway.core.haproxy import with_payload
 from underway.router.impl.certificates import Pem
 from underway.router.impl.gateway import config
 from underway.router.impl.gateway.identity import Identity
 from underway.router.impl.gateway.table import Table
 from underway.router.impl.process import Process
-from underway.runtime_api import with_payload
 
 # The longest rows must still fit in one payload.
 _ROWS_PER_COMMAND = 100

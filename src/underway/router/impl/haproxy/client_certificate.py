@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cryptography import x509
 
+from underway.clusters.link import CertificateProblem
 from underway.core import Unavailable
-from underway.link import CertificateProblem
 from underway.router.impl.certificates import Pem, chain_with_key, has_signed, read_certificates
 from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
 from underway.router.impl.process import Process

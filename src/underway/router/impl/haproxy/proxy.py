@@ -13,8 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from underway.clusters.link import CertificateProblem
 from underway.core import Backoff, Mailbox, Refused, Unavailable
-from underway.link import CertificateProblem
+from underway.core.haproxy import Connect
 from underway.router.impl.certificates import Pem
 from underway.router.impl.haproxy.client_certificate import ClientCertificate
 from underway.router.impl.haproxy.limits import Limits
@@ -24,7 +25,6 @@ from underway.router.impl.haproxy.saved_routes import SavedRoutes
 from underway.router.impl.haproxy.worker import Worker
 from underway.router.impl.validation import check_route
 from underway.router.route import Route
-from underway.runtime_api import Connect
 
 _TURN_EVERY_S = 0.5
 _REREAD_S = 2.0

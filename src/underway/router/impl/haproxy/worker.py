@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
+from underway.core.haproxy import Connect
 from underway.router.impl.certificates import Pem
 from underway.router.impl.haproxy.config import CERTIFICATE, render_config, section, server_names
 from underway.router.impl.haproxy.listener import Listener
 from underway.router.impl.process import Process
 from underway.router.impl.validation import split_address
-from underway.runtime_api import Connect
 
 # The runtime API has no status codes. Success is silence, or one of these.
 _SUCCESS = ("IP changed", "no need to change", "All sockets are already")

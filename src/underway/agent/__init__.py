@@ -1,0 +1,1 @@
+"""The agent's process carries out the masters' decisions in one cluster."""

@@ -1,0 +1,209 @@
+"""The objects that make up an engine, as pure functions of its Engine."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+
+from underway.agent.engine.impl.labels import PART_LABEL, PART_OF_LABEL, companion_labels, engine_labels
+from underway.agent.engine.impl.placement import Placement
+from underway.agent.engine.impl.pod_specs import own_pod, stock_pod
+from underway.api import ENGINE, GROUP, Component, Engine, Object, names
+from underway.core.kube import Manifest
+from underway.drivers import Driver, Launch
+
+_TEMPLATE_ANNOTATION = f"{GROUP}/template"
+_APPLIED_ANNOTATION = f"{GROUP}/applied"
+_PLACE_ANNOTATION = f"{GROUP}/place"
+_PLACEMENT_ANNOTATION = f"{GROUP}/placement"
+_ORDER_ANNOTATION = f"{GROUP}/order"
+
+
+def components(engine: Engine) -> Sequence[Component]:
+    """None for an engine that runs a stock image."""
+    return engine.spec.custom.components if engine.spec.custom else ()
+
+
+def set_name(engine: str, component: Component) -> str:
+    return engine if component.main else f"{engine}-{component.name}"
+
+
+def pod_name(stateful_set: str) -> str:
+    """The main pod's StatefulSet has the engine's name."""
+    return f"{stateful_set}-0"
+
+
+def template_of(child: Object) -> str | None:
+    """The digest of the pod templates that a StatefulSet or a pod was made from."""
+    return child.metadata.annotations.get(_TEMPLATE_ANNOTATION)
+
+
+def place_of(pod: Object) -> int:
+    """Of a component, in the order in which its pod was started. The spec may have another by now."""
+    return int(pod.metadata.annotations.get(_PLACE_ANNOTATION, 0))
+
+
+def order_of(pod: Object) -> str | None:
+    """The recovery for which a component's pod was made."""
+    return pod.metadata.annotations.get(_ORDER_ANNOTATION)
+
+
+def made_for(stateful_set: Object, engine: Engine) -> bool:
+    """Whether it was applied for this very spec. Which Underway applied it does not matter."""
+    return stateful_set.metadata.annotations.get(_APPLIED_ANNOTATION) == _edition(engine)
+
+
+def placed_by(child: Object, engine: Engine, placement: Placement) -> bool:
+    """Whether the main StatefulSet, or its pod, has that placement."""
+    at_launch = _placement_digest(engine, Placement(engine.spec.nodes))
+    return child.metadata.annotations.get(_PLACEMENT_ANNOTATION, at_launch) == _placement_digest(
+        engine, placement
+    )
+
+
+def template_digest(engine: Engine, driver: Driver) -> str:
+    """Of all its pods. An order is part of it, so that it gives the engine new pods as any change does."""
+    templates = _templates(engine, driver, Placement(engine.spec.nodes))
+    pods = list(templates.items()) if components(engine) else templates[engine.name]["spec"]
+    content = msgspec.json.encode([pods, engine.spec.order and engine.spec.order.id], order="sorted")
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def stateful_sets(engine: Engine, driver: Driver, placement: Placement) -> dict[str, Manifest]:
+    """By name. A component's has no pod until its turn has come."""
+    digest, manifests = {_TEMPLATE_ANNOTATION: template_digest(engine, driver)}, {}
+    for name, template in _templates(engine, driver, placement).items():
+        about = template["metadata"]
+        placed = {_PLACEMENT_ANNOTATION: _placement_digest(engine, placement)} if name == engine.name else {}
+        about["annotations"] = about.get("annotations", {}) | digest | placed
+        ours = {
+            key: value
+            for key, value in about["labels"].items()
+            if key.startswith(f"{GROUP}/") or key in names.MANAGED_BY
+        }
+        selector = [names.ENGINE_LABEL] if name == engine.name else [PART_OF_LABEL, PART_LABEL]
+        annotations = digest | placed | {_APPLIED_ANNOTATION: _edition(engine)}
+        manifests[name] = {
+            "metadata": _owned(engine) | {"name": name, "labels": ours, "annotations": annotations},
+            "spec": {
+                "replicas": 0 if components(engine) else 1,
+                "serviceName": name,
+                "selector": {"matchLabels": {key: ours[key] for key in selector}},
+                # Only the engine-operator may restart an engine.
+                "updateStrategy": {"type": "OnDelete"},
+                "podManagementPolicy": "Parallel",
+                "revisionHistoryLimit": 1,
+                "template": template,
+            },
+        }
+    return manifests
+
+
+def renewal(present: Object, manifest: Manifest) -> list[Manifest]:
+    """A JSON patch that replaces the template whole, so that whatever was removed from it goes too."""
+    about = present.metadata
+    return [
+        {"op": "add", "path": "/metadata/labels", "value": about.labels | manifest["metadata"]["labels"]},
+        {
+            "op": "add",
+            "path": "/metadata/annotations",
+            "value": about.annotations | manifest["metadata"]["annotations"],
+        },
+        {"op": "add", "path": "/metadata/ownerReferences", "value": manifest["metadata"]["ownerReferences"]},
+        {"op": "replace", "path": "/spec/template", "value": manifest["spec"]["template"]},
+    ]
+
+
+def new_placement(engine: Engine, driver: Driver, placement: Placement) -> list[Manifest]:
+    """A JSON patch for the main StatefulSet. The rest of its template may be an earlier Underway's."""
+    affinity = _templates(engine, driver, placement)[engine.name]["spec"]["affinity"]
+    digest = _placement_digest(engine, placement)
+    annotation = f"/metadata/annotations/{_PLACEMENT_ANNOTATION.replace('/', '~1')}"
+    return [
+        {"op": "add", "path": annotation, "value": digest},
+        {"op": "add", "path": f"/spec/template{annotation}", "value": digest},
+        {"op": "add", "path": "/spec/template/spec/affinity", "value": affinity},
+    ]
+
+
+def service(engine: Engine, driver: Driver) -> Manifest:
+    """Its address is the one that the engine advertises: it outlasts every pod."""
+    ports = [{"name": "engine", "port": driver.port(engine.spec)}]
+    if custom := engine.spec.custom:
+        ports.append({"name": "control", "port": custom.control_port})
+    return {
+        "metadata": _owned(engine),
+        "spec": {
+            "selector": {names.ENGINE_LABEL: engine.name},
+            "publishNotReadyAddresses": True,
+            "ports": ports,
+        },
+    }
+
+
+def budget(engine: Engine, evictable: bool) -> Manifest:
+    label, everything = (PART_OF_LABEL, "100%") if components(engine) else (names.ENGINE_LABEL, 1)
+    return {
+        "metadata": _owned(engine),
+        "spec": {
+            "selector": {"matchLabels": {label: engine.name}},
+            "minAvailable": 0 if evictable else everything,
+        },
+    }
+
+
+def claim(engine: Engine) -> Manifest:
+    """It has no owner, so that nothing ever collects it."""
+    storage = engine.spec.storage
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage.size}}}
+    return {
+        "metadata": {"name": engine.name, "labels": engine_labels(engine)},
+        "spec": spec | ({"storageClassName": storage.class_name} if storage.class_name else {}),
+    }
+
+
+def _templates(engine: Engine, driver: Driver, placement: Placement) -> dict[str, Manifest]:
+    templates = _unplaced_templates(engine, driver)
+    main = templates[engine.name]["spec"]
+    main["affinity"] = placement.narrow(main["affinity"])
+    return templates
+
+
+def _unplaced_templates(engine: Engine, driver: Driver) -> dict[str, Manifest]:
+    launch, custom = driver.launch(engine.name, engine.spec), engine.spec.custom
+    if isinstance(launch, Launch):
+        pod = stock_pod(engine, launch, driver.port(engine.spec))
+        return {engine.name: {"metadata": {"labels": engine_labels(engine)}, "spec": pod}}
+    assert custom is not None
+    return {
+        set_name(engine.name, component): {
+            "metadata": _component_metadata(engine, component, place),
+            "spec": own_pod(engine, launch, custom, component),
+        }
+        for place, component in enumerate(custom.components)
+    }
+
+
+def _component_metadata(engine: Engine, component: Component, place: int) -> Manifest:
+    given, order = component.template.get("metadata") or {}, engine.spec.order
+    labels = engine_labels(engine) if component.main else companion_labels(engine)
+    labels |= {PART_OF_LABEL: engine.name, PART_LABEL: component.name}
+    annotations = {_PLACE_ANNOTATION: str(place)} | ({_ORDER_ANNOTATION: order.id} if order else {})
+    return {
+        "labels": (given.get("labels") or {}) | labels,
+        "annotations": (given.get("annotations") or {}) | annotations,
+    }
+
+
+def _placement_digest(engine: Engine, placement: Placement) -> str:
+    """Of this very spec, since the template is replaced whole for another."""
+    return hashlib.sha256(msgspec.json.encode([_edition(engine), placement])).hexdigest()[:12]
+
+
+def _edition(engine: Engine) -> str:
+    return f"{engine.metadata.uid}/{engine.metadata.generation}"
+
+
+def _owned(engine: Engine) -> Manifest:
+    owner = ENGINE.reference(engine) | {"controller": True}
+    return {"name": engine.name, "labels": engine_labels(engine), "ownerReferences": [owner]}

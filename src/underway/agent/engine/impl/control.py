@@ -1,0 +1,358 @@
+"""The agent's one connection to an engine. Every probe and every call goes through it, in order.
+
+A new connection first ends all earlier ones in the engine, and only then reads the highest revision
+from the API server. So whatever a deposed agent still does, it does before that, or not at all.
+"""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from underway.agent.engine.impl.children import order_of, pod_name
+from underway.agent.engine.impl.credentials import NoCredentials, SharedSecret
+from underway.agent.engine.impl.outage import Outage
+from underway.agent.engine.impl.pod_states import not_running
+from underway.agent.engine.impl.probe_lines import ProbeLines
+from underway.agent.engine.impl.surroundings import Surroundings
+from underway.agent.engine.impl.tasks import not_set_aside, report_erased, run_script
+from underway.agent.engine.impl.view import ControlView
+from underway.api import Engine, EngineSpec
+from underway.clusters.link import Admit, Assume, Await, Probe, WriteStamp
+from underway.core import Backoff, Lateness, Mailbox, Pace, Refused, Unavailable
+from underway.core.kube import Pod, urgent
+from underway.drivers import Access, EngineState, Login, Session, Steward, Vitals
+
+_PROBE_S = 0.25
+_STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.5, items_per_s=400)
+"""By the number of engines. A crash breaks the lifeline, so only a silence is noticed later for it.
+
+The longest, and the second that an answer may take, must pass before the masters call a report stale.
+"""
+_URGENT_S = 2.0
+"""For so long after an active is lost, a failover may be waiting to see it again."""
+_AWAIT_S = 0.2
+_POLL_S = 0.001
+
+News = Literal["none", "changed", "answers"]
+"""None where a steady engine has only moved on; "answers" where it has just begun to."""
+
+
+class EngineControl:
+    def __init__(
+        self,
+        name: str,
+        around: Surroundings,
+        secret: SharedSecret,
+        lines: ProbeLines,
+        lateness: Lateness,
+        on_news: Callable[[News], None],
+    ) -> None:
+        """`on_news` is told of each probe."""
+        self._name = name
+        self._around = around
+        self._on_news = on_news
+        self._mailbox = Mailbox(f"control-{name}")
+        self._secret = secret
+        self._lines = lines
+        self._outage = Outage(name, around, secret, lateness)
+        self._joins = 0
+        self._in_line = self._let_in = False
+        self._urgent_until = -math.inf
+        self._session: Session | None = None
+        self._pod_uid = ""
+        self._configured: tuple[EngineSpec, str | None] | None = None
+        self._login: Login | None = None
+        self._admitted = 0
+        self._read_at_revision = 0
+        self._state: EngineState | None = None
+        self._problem = ""
+        self._probed_at: float | None = None
+        self._due_at = 0.0
+        self._silent_s = 0.0
+        self._slowest_s = 0.0
+        self._lifeline: asyncio.Task[None] | None = None
+        # A crashed engine is back within moments, and clients wait until it is seen to be closed.
+        self._redial = Backoff(first_s=0.01, cap_s=_PROBE_S)
+
+    def probe(self) -> Probe | None:
+        if self._probed_at is None:
+            return None
+        engine, outage = self._around.engines.get(self._name), self._outage
+        # The stored revision of an engine that is down may be all that tells of a forced failover.
+        stored = engine.status.revision if engine and self._state is None else 0
+        return Probe(
+            age_s=self._around.clock.now() - self._probed_at,
+            revision=max(self._read_at_revision, stored),
+            state=self._state,
+            problem=self._problem,
+            silent_s=self._silent_s,
+            busy_s=outage.busy_s,
+            halted=outage.halted,
+            exits=outage.exits,
+        )
+
+    def view(self) -> ControlView:
+        state, (configured, refusal) = self._state, self._configured or (None, None)
+        return ControlView(
+            answering_pod=self._pod_uid if state else None,
+            problem=self._problem,
+            loading=state is not None and state.loading,
+            followers=len(state.posture.followers) if state else 0,
+            configured=configured,
+            refusal=refusal,
+            joins=self._joins,
+        )
+
+    async def probe_now(self) -> None:
+        self._lines.pressing.soon(self._reach_the_front)
+
+    async def perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
+        await self._mailbox.ask(lambda: self._perform(call))
+
+    async def vitals(self) -> Vitals:
+        async def read() -> Vitals:
+            if self._session is None:
+                raise Unavailable(self._problem)
+            return await self._session.vitals()
+
+        await self._lines.routine.turn()
+        return await self._mailbox.ask(read)
+
+    async def stop(self) -> None:
+        """This, `set_aside` and `position_at` are for an engine that does its own chores."""
+        await self._mailbox.ask(lambda: self._steward().stop())
+
+    async def set_aside(self) -> None:
+        try:
+            await self._mailbox.ask(lambda: self._steward().set_aside())
+        except (Unavailable, Refused) as error:
+            raise not_set_aside(self._name, str(error)) from error
+
+    async def position_at(self, host: str) -> int:
+        return await self._steward().position_at(host)
+
+    def _steward(self) -> Steward:
+        if not isinstance(self._session, Steward):
+            raise Unavailable(self._problem or "the engine has not answered yet")
+        return self._session
+
+    async def take_slowest_s(self) -> float:
+        slowest_s, self._slowest_s = self._slowest_s, 0.0
+        return slowest_s
+
+    async def run(self) -> None:
+        try:
+            await self._mailbox.serve(self._turn)
+        finally:
+            self._outage.close()
+            await self._disconnect()
+
+    async def _turn(self) -> float | None:
+        if self._let_in:
+            self._let_in = False
+            await self._probe()
+        if (early_s := self._due_at - self._around.clock.now()) > 0:
+            return max(_POLL_S, early_s)
+        if not self._in_line:
+            self._in_line = True
+            steady = self._probed_at is None or (self._state is not None and self._state.steady)
+            (self._lines.routine if steady else self._lines.pressing).soon(self._reach_the_front)
+        return None
+
+    def _reach_the_front(self) -> None:
+        self._in_line, self._let_in = False, True
+        self._mailbox.wake()
+
+    async def _probe(self) -> None:
+        began_at, first = self._around.clock.now(), self._probed_at is None
+        silent_s = self._outage.stopwatch()
+        try:
+            # A connection that works is better evidence than anything that Kubernetes says of the pod.
+            if self._session is None:
+                with urgent() if began_at < self._urgent_until else contextlib.nullcontext():
+                    await self._connect()
+                # A list may have answered many engines' connections at once.
+                await (self._lines.routine if first else self._lines.pressing).turn()
+            asked_at = self._around.clock.now()
+            if not (await self._exchange(self._configure)).loading:
+                self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
+        except _OwnTrouble:
+            self._due_at = self._around.clock.now() + _PROBE_S
+        except (Unavailable, Refused) as error:
+            # A failed exchange has been counted already.
+            if self._probed_at is None or self._probed_at < began_at:
+                await self._lose(str(error), silent_s())
+
+    async def _configure(self, session: Session) -> EngineState:
+        """Before its state is first told, so that an engine is never opened without its settings."""
+        if (login := self._secret.login()) and login != self._login:
+            await session.keep_login(login)
+            self._login = login
+        state, engine = await session.state(), self._around.engines.get(self._name)
+        if engine and not state.loading and not (self._configured and self._configured[0] == engine.spec):
+            try:
+                await session.configure(engine.spec)
+                self._configured = engine.spec, None
+            except Refused as error:
+                self._configured = engine.spec, str(error)
+        return state
+
+    async def _perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
+        if isinstance(call, Await):
+            await self._await(call.position)
+            return
+        if self._state is None:
+            raise Unavailable(f"{self._name}: {self._problem}")
+        if call.revision < self._admitted:
+            raise Refused(
+                f"{self._name} has seen revision {self._admitted}, so a call of {call.revision} is late"
+            )
+        if not isinstance(call, Admit) and call.incarnation != self._state.incarnation:
+            raise Refused(f"{self._name} has restarted since the call was decided")
+        if isinstance(call, Assume) and (self._state.posture.mode, call.posture.mode) == (
+            "following",
+            "fenced",
+        ):
+            raise Refused(f"{self._name} follows its successor already, so its fence is late")
+        if isinstance(call, Admit) and call.prepare and self._session:
+            await self._session.prepare()
+        await self._store_revision(call.revision)
+        self._admitted = call.revision
+        match call:
+            case Assume(posture=posture, awaited=awaited):
+                await self._exchange(lambda session: session.assume(posture, awaited))
+            case WriteStamp(stamp=stamp):
+                await self._exchange(lambda session: session.stamp(stamp))
+            case Admit():
+                await self._exchange(lambda session: session.state())
+
+    async def _await(self, position: int | None) -> None:
+        deadline = self._around.clock.now() + _AWAIT_S
+        while True:
+            state = await self._exchange(lambda session: session.state())
+            reached = state.writable if position is None else state.position >= position
+            if reached or self._around.clock.now() >= deadline:
+                return
+            await asyncio.sleep(_POLL_S)
+
+    async def _exchange(self, talk: Callable[[Session], Awaitable[EngineState]]) -> EngineState:
+        if self._session is None:
+            raise Unavailable(f"{self._name}: {self._problem}")
+        silent_s = self._outage.stopwatch()
+        try:
+            state = await talk(self._session)
+        except Unavailable as error:
+            await self._lose(str(error), silent_s())
+            raise
+        except Refused:
+            # Part of it may have been done.
+            await self._exchange(self._state_after_refusal)
+            raise
+        self._redial.reset()
+        self._outage.answered(state)
+        self._note(state, "", self._steady_s() if state.steady else _PROBE_S)
+        return state
+
+    async def _state_after_refusal(self, session: Session) -> EngineState:
+        try:
+            return await session.state()
+        except Refused as error:
+            # Only a login is ever refused here, by a server that was starting when the session began.
+            raise Unavailable(str(error)) from error
+
+    async def _connect(self) -> None:
+        around = self._around
+        engine, pod = around.engines.get(self._name), around.pods.get(pod_name(self._name))
+        if engine is None or pod is None or pod.status.pod_ip is None:
+            raise Unavailable(not_running(pod) or "the Engine is gone")
+        driver, host = around.drivers[engine.spec.driver], pod.status.pod_ip
+        try:
+            self._session = await self._secret.log_in(
+                engine,
+                pod,
+                lambda known: driver.connect(Access(self._name, host, known, engine.spec, self._shell)),
+            )
+        except NoCredentials as error:
+            self._problem = str(error)
+            raise _OwnTrouble(str(error)) from error
+        self._pod_uid, self._configured, self._login = pod.metadata.uid, None, None
+        self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
+        try:
+            stored = await around.engines.refresh(self._name)
+        except (Unavailable, Refused) as error:
+            await self._disconnect()
+            raise _OwnTrouble(str(error)) from error
+        self._admitted = max(self._admitted, stored.status.revision if stored else 0)
+        if stored:
+            await self._erase_if_ordered(stored, pod)
+
+    async def _shell(self, script: str) -> str:
+        """An engine that is held stopped would otherwise cost an exec at every probe."""
+        engine, pod = self._around.engines.get(self._name), self._around.pods.get(pod_name(self._name))
+        # A pod that is ending counts as lost, though its engine is still to be switched over.
+        if engine is None or (engine.status.starter is None and not (pod and pod.deleting)):
+            raise Unavailable("the engine has not been started")
+        return await run_script(self._around, pod_name(self._name), script)
+
+    async def _erase_if_ordered(self, engine: Engine, pod: Pod) -> None:
+        """Before its state is first told, so that nothing can rest on data that is about to go.
+
+        `engine` was read after the session began, so a deposed agent cannot erase it a second time.
+        """
+        order = engine.spec.order
+        if order and order.action == "Reseed" and order_of(pod) == order.id != engine.status.reseeded:
+            await self._steward().erase()
+            await self._around.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
+            report_erased(self._around, engine)
+
+    async def _store_revision(self, revision: int) -> None:
+        engine = self._around.engines.get(self._name)
+        if engine and engine.status.revision < revision:
+            try:
+                await self._around.engines.patch_status(self._name, {"status": {"revision": revision}})
+            except (Unavailable, Refused) as error:
+                raise _OwnTrouble(f"cannot store the revision of {self._name}: {error}") from error
+
+    async def _probe_when_broken(self, session: Session) -> None:
+        await session.broken()
+        await self.probe_now()
+
+    async def _lose(self, problem: str, silent_s: float) -> None:
+        await self._disconnect()
+        if self._state and self._state.writable:
+            self._urgent_until = self._around.clock.now() + _URGENT_S
+        await self._outage.failed(silent_s)
+        self._silent_s = silent_s
+        pod = self._around.pods.get(pod_name(self._name))
+        self._note(None, problem, self._redial.next_s() if pod else self._steady_s())
+
+    def _steady_s(self) -> float:
+        return _STEADY.interval_s(self._around.engines.count())
+
+    async def _disconnect(self) -> None:
+        session, self._session = self._session, None
+        if self._lifeline:
+            self._lifeline.cancel()
+        if session:
+            await session.close()
+
+    def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
+        began = state is not None and (self._state is None or self._state.loading > state.loading)
+        if (
+            state
+            and state.linked
+            and self._probed_at is not None
+            and not (self._state and self._state.linked)
+        ):
+            self._joins += 1
+        before = self._state and self._state.without_positions()
+        same = state and state.steady and state.without_positions() == before
+        self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
+        self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
+        self._on_news("answers" if began else "none" if same else "changed")
+
+
+class _OwnTrouble(Unavailable):
+    """The API server or the Secret failed us. That says nothing about the engine, so it is not down."""

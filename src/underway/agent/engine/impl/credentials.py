@@ -1,0 +1,153 @@
+"""The passwords with which the agent logs in to a sub-domain's engines.
+
+They come from the Secret, and outlast it in memory. Failing both, a running pod has them in its environment.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from underway.agent.engine.impl.children import components, pod_name
+from underway.agent.engine.impl.pod_specs import CONTAINER
+from underway.agent.engine.impl.pod_states import not_running, run_of
+from underway.agent.engine.impl.surroundings import Surroundings
+from underway.api import Engine, names
+from underway.clusters.link import Recalled
+from underway.core import Refused, Unavailable
+from underway.core.kube import SECRET, LateStore, Pod, Secret
+from underway.drivers import Credentials, Driver, Login, Session, password_keys, passwords_in_force
+
+_EXEC_S = 1.5
+_ASK_POD_AGAIN_S = 5.0
+
+
+class NoCredentials(Unavailable):
+    """The agent cannot try to log in. That says nothing about the engine."""
+
+
+@dataclass(frozen=True)
+class _Environment:
+    run: str
+    read_at: float
+    passwords: Credentials | None = field(repr=False)
+
+
+class SharedSecret:
+    def __init__(
+        self, subdomain: str, driver: Driver, secrets: LateStore[Secret], around: Surroundings
+    ) -> None:
+        self._name = names.credentials_name(subdomain)
+        self._kept_name = names.kept_credentials_name(subdomain)
+        self._driver = driver
+        self._keys = password_keys(driver)
+        self._secrets = secrets
+        self._around = around
+        self._reading = asyncio.Lock()
+        self._read_from: tuple[Secret | None, Secret | None] = None, None
+        self._passwords: Credentials | None = None
+        self._environments: dict[str, _Environment] = {}
+
+    def login(self) -> Login | None:
+        """The applications'. A pod's environment is no source for it, since that may predate a change."""
+        passwords = self._known()
+        return self._driver.login(passwords) if passwords else None
+
+    async def log_in(
+        self, engine: Engine, pod: Pod, connect: Callable[[Credentials], Awaitable[Session]]
+    ) -> Session:
+        if (passwords := await self._read()) is None:
+            if own := await self._of_pod(engine, pod):
+                return await connect(own)
+            if why := not_running(pod):
+                raise Unavailable(why)
+            raise NoCredentials(f"Secret {self._name} is missing")
+        try:
+            return await connect(passwords)
+        except Refused:
+            # The pod may have started while the Secret was edited.
+            if (own := await self._of_pod(engine, pod)) is None or own == passwords:
+                raise
+            return await connect(own)
+
+    async def passwords_in(self, engine: Engine, pod: Pod) -> set[str]:
+        """All that its log could hold. The pod may have started with earlier ones."""
+        known, own = await self._read(), await self._of_pod(engine, pod)
+        if not (known or own):
+            raise NoCredentials(f"Secret {self._name} is missing")
+        return {*(known or {}).values(), *(own or {}).values()}
+
+    async def recall(self, engines: list[Engine]) -> Recalled:
+        if passwords := self._known():
+            return Recalled(dict(passwords))
+        running = [(each, pod) for each in engines if (pod := self._around.pods.get(pod_name(each.name)))]
+        # The newest pod has seen the latest password.
+        running.sort(key=lambda each: each[1].metadata.creation_timestamp or "", reverse=True)
+        found = await asyncio.gather(*(self._of_pod(*each) for each in running))
+        return Recalled(dict(next(filter(None, found), {})), from_pod=True)
+
+    def _known(self) -> Credentials | None:
+        """Every probe asks, so it works them out only when a Secret has changed."""
+        given, kept = self._secrets.get(self._name), self._secrets.get(self._kept_name)
+        if given is not self._read_from[0] or kept is not self._read_from[1]:
+            self._read_from = given, kept
+            self._take(given, kept)
+        return self._passwords
+
+    def _take(self, given: Secret | None, kept: Secret | None) -> None:
+        found = passwords_in_force(self._driver, given.data if given else {}, kept.data if kept else {})
+        if found.keys() == self._keys:
+            self._passwords = found
+
+    async def _read(self) -> Credentials | None:
+        async with self._reading:
+            # In an upgrade, the agent starts before it has the right to watch.
+            if self._known() is None and not self._secrets.filled.is_set():
+                try:
+                    self._take(await self._around.kube.get(SECRET, self._name), None)
+                except (Unavailable, Refused) as error:
+                    raise NoCredentials(str(error)) from error
+            return self._passwords
+
+    async def _of_pod(self, engine: Engine, pod: Pod) -> Credentials | None:
+        now, last = self._around.clock.now(), self._environments.get(engine.name)
+        if (
+            not last
+            or last.run != run_of(pod)
+            or not (last.passwords or now < last.read_at + _ASK_POD_AGAIN_S)
+        ):
+            last = _Environment(run_of(pod), now, await self._read_environment(engine, pod))
+            self._environments[engine.name] = last
+        return last.passwords
+
+    async def _read_environment(self, engine: Engine, pod: Pod) -> Credentials | None:
+        """None where the container does not run, or has no shell."""
+        variables = self._driver.launch(engine.name, engine.spec).secrets
+        script = "printf '%s\\n' " + " ".join(f'"${name}"' for name in variables)
+        main = next((each for each in components(engine) if each.main), None)
+        container = main.template["spec"]["containers"][0]["name"] if main else CONTAINER
+        with contextlib.suppress(Unavailable, Refused):
+            output = await self._around.kube.execute(pod.name, container, ["sh", "-c", script], _EXEC_S)
+            values = output.text.splitlines()
+            if output.exit_code == 0 and len(values) == len(variables) and all(values):
+                return dict(zip(variables.values(), values, strict=True))
+        return None
+
+
+class SharedSecrets:
+    """Each is kept for as long as an engine holds on to it."""
+
+    def __init__(self, secrets: LateStore[Secret], around: Surroundings) -> None:
+        self._secrets = secrets
+        self._around = around
+        self._shared: WeakValueDictionary[tuple[str, str], SharedSecret] = WeakValueDictionary()
+
+    def of(self, engine: Engine) -> SharedSecret:
+        subdomain, driver = key = engine.spec.subdomain, engine.spec.driver
+        new = SharedSecret(subdomain, self._around.drivers[driver], self._secrets, self._around)
+        return self._shared.setdefault(key, new)
+
+    async def recall(self, subdomain: str) -> Recalled:
+        engines = list(self._around.engines.labelled(names.SUBDOMAIN_LABEL, subdomain))
+        return await self.of(engines[0]).recall(engines) if engines else Recalled({})

@@ -1,0 +1,72 @@
+"""The roles of one engine, as its resource operator sees them; and those roles as actors of the agent."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from underway.agent.engine.impl import health_checker, runner
+from underway.agent.engine.impl.engine_operator import EngineOperator
+from underway.agent.engine.impl.pod_monitor import PodMonitor
+from underway.agent.engine.impl.surroundings import Surroundings
+from underway.agent.engine.impl.tasks import InlineTasks
+from underway.agent.engine.impl.view import Control
+from underway.api import Engine
+from underway.core import Supervisor
+
+
+class Crew(Protocol):
+    @property
+    def ailments(self) -> tuple[str, ...]: ...
+
+    @property
+    def removed(self) -> bool:
+        """The engine's children have gone."""
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The roles that are not running yet."""
+
+    def wake(self) -> None: ...
+
+    async def tend(self, engine: Engine) -> None:
+        """Have the roles running."""
+
+    async def stop(self) -> None: ...
+
+
+class CompactCrew:
+    absent: tuple[str, ...] = ()
+
+    def __init__(
+        self, engine: Engine, control: Control, around: Surroundings, on_news: Callable[[], None]
+    ) -> None:
+        name, monitor = engine.name, PodMonitor(engine.name, around.engines, around.pods, around.events)
+        health = health_checker.HealthChecker(
+            name, control, around.kube, around.engines, around.events, around.clock, on_news
+        )
+        self._operator = EngineOperator(
+            engine, control, monitor.review, InlineTasks(around), lambda: health.ailments, around, on_news
+        )
+        self._actors = {
+            f"{health_checker.ROLE}-{name}": health.run,
+            f"{runner.ROLE}-{name}": self._operator.run,
+        }
+        self._supervisor = Supervisor()
+        for actor, run in self._actors.items():
+            self._supervisor.start(actor, run)
+
+    @property
+    def ailments(self) -> tuple[str, ...]:
+        return self._operator.ailments
+
+    @property
+    def removed(self) -> bool:
+        return self._operator.removed
+
+    def wake(self) -> None:
+        self._operator.wake()
+
+    async def tend(self, engine: Engine) -> None:
+        self.wake()
+
+    async def stop(self) -> None:
+        await self._supervisor.stop(*self._actors)

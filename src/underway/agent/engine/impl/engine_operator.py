@@ -1,0 +1,146 @@
+"""The engine-operator: stops the engine if need be, applies its children, waits for its pods, starts it.
+
+It heals a lost pod by the same steps, with backoff, and up to a limit.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from underway.agent.engine.impl import children
+from underway.agent.engine.impl.component_runner import ComponentRunner
+from underway.agent.engine.impl.placement import placement_of
+from underway.agent.engine.impl.pod_states import unschedulable
+from underway.agent.engine.impl.runner import ROLE, Runner
+from underway.agent.engine.impl.status import Progress, StatusWriter
+from underway.agent.engine.impl.stock_runner import StockRunner
+from underway.agent.engine.impl.surroundings import Surroundings, dropped
+from underway.agent.engine.impl.tasks import Tasks
+from underway.agent.engine.impl.view import Control
+from underway.api import ENGINE, Engine, amount
+from underway.core import Backoff, Mailbox, Refused, Terminating, Unavailable
+from underway.core.kube import Conflict, unhurried
+
+_RECHECK_S = {"Starting": 0.5, "Stopping": 5.0, "Removing": 5.0}
+"""The phases that can end with no change in any object."""
+
+
+class EngineOperator:
+    def __init__(
+        self,
+        engine: Engine,
+        control: Control,
+        review: Callable[[], None],
+        tasks: Tasks,
+        health: Callable[[], tuple[str, ...]],
+        around: Surroundings,
+        on_removed: Callable[[], None],
+    ) -> None:
+        """`review` has the pod-monitor look, where that shares our pods. `health` gives the ailments."""
+        self._name = engine.name
+        self._health = health
+        self._around = around
+        self._on_removed = on_removed
+        self._status = StatusWriter(around, lambda: self.ailments)
+        # The driver cannot change, and so neither can this.
+        self._runner: Runner = (
+            ComponentRunner(engine.name, control, review, tasks, self._status, around)
+            if children.components(engine)
+            else StockRunner(engine.name, control, review, tasks, self._status, around)
+        )
+        self._mailbox = Mailbox(f"{ROLE}-{engine.name}")
+        self._backoff = Backoff(cap_s=5)
+        self._volume_ailment: str | None = None
+        self.removed = False
+
+    @property
+    def ailments(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self._volume_ailment, *self._health())))
+
+    def wake(self) -> None:
+        self._mailbox.wake()
+
+    async def run(self) -> None:
+        with unhurried():
+            await self._mailbox.serve(self._turn)
+
+    async def _turn(self) -> float | None:
+        engine = self._around.engines.get(self._name)
+        if engine is None or self.removed:
+            return None
+        try:
+            if dropped(engine):
+                progress = await self._remove(engine)
+            else:
+                async with self._around.termination.forbidding():
+                    progress = await self._converge(engine)
+            if not self.removed:
+                await self._status.publish(engine, progress)
+        except Terminating:
+            return None
+        except (Unavailable, Refused) as error:
+            if not isinstance(error, Conflict):
+                with contextlib.suppress(Unavailable, Refused):
+                    await self._status.publish(engine, ("Pending", str(error)))
+            await asyncio.sleep(self._backoff.next_s())
+            return 0
+        self._backoff.reset()
+        return _RECHECK_S.get(progress[0])
+
+    async def _converge(self, engine: Engine) -> Progress:
+        around, driver = self._around, self._around.drivers[engine.spec.driver]
+        # A pod cannot be scheduled before it has a claim, so a new volume is made where the rules are met.
+        await self._renew_placement(engine)
+        await self._provide_volume(engine)
+        if around.services.get(self._name) is None:
+            await around.services.create(children.service(engine, driver))
+        if around.budgets.get(self._name) is None:
+            await around.budgets.create(children.budget(engine, evictable=False))
+        return await self._runner.converge(engine)
+
+    async def _renew_placement(self, engine: Engine) -> None:
+        """A pod that has a node is left alone, and so is one that may be about to get one."""
+        around, claim = self._around, self._around.claims.get(self._name)
+        placement, present = placement_of(engine, claim), around.stateful_sets.get(self._name)
+        if present is None or not children.made_for(present, engine):
+            return
+        if not children.placed_by(present, engine, placement):
+            change = children.new_placement(engine, around.drivers[engine.spec.driver], placement)
+            await around.stateful_sets.patch(self._name, change)
+        pod = around.pods.get(children.pod_name(self._name))
+        if pod is None or pod.spec.node_name or children.placed_by(pod, engine, placement):
+            return
+        if claim is None or unschedulable(pod):
+            await around.pods.delete(pod)
+
+    async def _provide_volume(self, engine: Engine) -> None:
+        """A volume that cannot be made as specified is reported. The engine must run all the same."""
+        claims, wanted = self._around.claims, engine.spec.storage
+        claim = claims.get(self._name) or await claims.create(children.claim(engine))
+        self._volume_ailment = None
+        if wanted.class_name and claim.spec.storage_class_name != wanted.class_name:
+            self._volume_ailment = (
+                f"its kept volume claim is not of class {wanted.class_name}; delete it to get one that is"
+            )
+        elif amount(claim.spec.resources.requests["storage"]) < amount(wanted.size):
+            try:
+                await claims.patch(
+                    self._name, {"spec": {"resources": {"requests": {"storage": wanted.size}}}}
+                )
+            except Refused as error:
+                self._volume_ailment = f"its volume cannot grow to {wanted.size}: {error}"
+
+    async def _remove(self, engine: Engine) -> Progress:
+        around = self._around
+        if progress := await self._runner.remove(engine):
+            return progress
+        if service := around.services.get(self._name):
+            await around.services.delete(service)
+        if budget := around.budgets.get(self._name):
+            await around.budgets.delete(budget)
+        around.events.normal(
+            ROLE, ENGINE, engine, "ChildrenRemoved", "removed its children; its volume stays"
+        )
+        self.removed = True
+        self._on_removed()
+        return "Removing", "its children have gone"

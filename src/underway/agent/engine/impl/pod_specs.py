@@ -1,0 +1,131 @@
+"""The spec of an engine's pod: made whole for a stock image, or by adding to a user's template."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+
+import msgspec
+
+from underway.agent.engine.impl.labels import LABELS
+from underway.agent.engine.impl.process_one import LINGER_S, linger_command, script
+from underway.api import (
+    DATA_PATH,
+    DATA_VOLUME,
+    HOSTNAME_LABEL,
+    Component,
+    CustomSettings,
+    Engine,
+    names,
+    with_default_requests,
+)
+from underway.core.kube import Manifest, literal
+from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Launch, OwnLaunch
+
+CONTAINER = "engine"
+
+_DEFAULTS = {"automountServiceAccountToken": False, "enableServiceLinks": False}
+_GRACE_S = 60
+
+
+def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
+    spec = engine.spec
+    container = {
+        "name": CONTAINER,
+        "image": spec.image,
+        "command": ["sh", "-c", literal(script(launch))],
+        "workingDir": launch.data_path,
+        "env": _variables(engine, launch.environment, launch.secrets),
+        "ports": [{"name": "engine", "containerPort": port}],
+        # No liveness probe: it would kill an engine that is loading, or that is held stopped.
+        "readinessProbe": {"tcpSocket": {"port": "engine"}, "periodSeconds": 2},
+        "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},
+        "resources": with_default_requests(msgspec.to_builtins(spec.resources)),
+        "volumeMounts": [{"name": DATA_VOLUME, "mountPath": launch.data_path}],
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    return _DEFAULTS | {
+        "terminationGracePeriodSeconds": _GRACE_S,
+        "affinity": _apart(engine),
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": launch.user,
+            "runAsGroup": launch.user,
+            "fsGroup": launch.user,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": [_volume(engine)],
+    }
+
+
+def own_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component: Component) -> Manifest:
+    """What the template says stands. `custom_problems` has refused whatever would collide."""
+    pod: Manifest = _DEFAULTS | deepcopy(component.template["spec"])
+    for each in (*pod["containers"], *(pod.get("initContainers") or ())):
+        _default(each, "image", engine.spec.image)
+    container = pod["containers"][0]
+    environment = {**launch.environment, **({DATA_VARIABLE: DATA_PATH} if component.main else {})}
+    # Ours come first, so that the user's can refer to them.
+    container["env"] = [
+        {"name": HOST_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+        *_variables(engine, environment, launch.secrets),
+        *(container.get("env") or ()),
+    ]
+    if component.main or component.reports_position:
+        _default(
+            container, "readinessProbe", {"tcpSocket": {"port": custom.control_port}, "periodSeconds": 2}
+        )
+    if not component.main:
+        # Beside the main pod, one node's drain or loss touches one engine.
+        _default(pod, "affinity", _preferring("podAffinity", {names.ENGINE_LABEL: engine.name}))
+        return pod
+    _default(pod, "affinity", _apart(engine))
+    pod.setdefault("terminationGracePeriodSeconds", _GRACE_S)
+    pod["volumes"] = [_volume(engine), *(pod.get("volumes") or ())]
+    mount = {"name": DATA_VOLUME, "mountPath": DATA_PATH}
+    container["volumeMounts"] = [mount, *(container.get("volumeMounts") or ())]
+    _default(container, "resources", msgspec.to_builtins(engine.spec.resources))
+    container["resources"] = with_default_requests(container["resources"], pod.get("resources") or {})
+    _default(container, "lifecycle", {})
+    _default(container["lifecycle"], "preStop", {"sleep": {"seconds": _linger_s(pod)}})
+    return pod
+
+
+def _linger_s(pod: Manifest) -> int:
+    """The API server refuses a sleep that is longer than the grace period."""
+    grace_s = pod["terminationGracePeriodSeconds"]
+    return min(LINGER_S, grace_s) if isinstance(grace_s, int) else LINGER_S
+
+
+def _default(target: Manifest, key: str, value: object) -> None:
+    target[key] = target.get(key) or value
+
+
+def _variables(engine: Engine, plain: Mapping[str, str], secrets: Mapping[str, str]) -> list[Manifest]:
+    secret = names.credentials_name(engine.spec.subdomain)
+    return [
+        *({"name": name, "value": literal(value)} for name, value in plain.items()),
+        *(
+            {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+            for name, key in secrets.items()
+        ),
+    ]
+
+
+def _volume(engine: Engine) -> Manifest:
+    return {"name": DATA_VOLUME, "persistentVolumeClaim": {"claimName": engine.name}}
+
+
+def _apart(engine: Engine) -> Manifest:
+    return _preferring("podAntiAffinity", LABELS | {names.SUBDOMAIN_LABEL: engine.spec.subdomain})
+
+
+def _preferring(kind: str, labels: Mapping[str, str]) -> Manifest:
+    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME_LABEL}
+    return {
+        kind: {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
+    }

@@ -1,0 +1,116 @@
+"""What the masters are told of an engine."""
+
+from msgspec.structs import replace
+
+from underway.agent.engine.impl import children
+from underway.agent.engine.impl.lost_volume import volume_lost
+from underway.agent.engine.impl.placement import constraints_of
+from underway.agent.engine.impl.pod_states import bad_image, displaced, main_runs
+from underway.agent.engine.impl.roles import Roles
+from underway.agent.engine.impl.runner import ROLE as OPERATOR
+from underway.agent.engine.impl.surroundings import Surroundings, dropped, layout_of
+from underway.api import Engine, EnginePhase, Forced, names, timestamp
+from underway.clusters.link import EngineReport, Stuck
+from underway.clusters.placement import broken, values_of
+from underway.core.kube import Node, Pod, Store
+
+
+def report_of(
+    engine: Engine, roles: Roles | None, around: Surroundings, all_nodes: Store[Node]
+) -> EngineReport:
+    name, status = engine.name, engine.status
+    current = status.observed_generation == engine.metadata.generation
+    ready = status.condition("Ready")
+    pod, budget = around.pods.get(children.pod_name(name)), around.budgets.get(name)
+    phase: EnginePhase = "Removing" if dropped(engine) else status.phase if current else "Pending"
+    abandoned = pod is not None and roles is not None and _abandoned(name, pod, roles, around)
+    ending = pod is not None and pod.deleting and not abandoned
+    if phase in ("Running", "WaitingForPods") and (ending or abandoned):
+        phase = "WaitingForPods" if ending else "Running"
+    nodes, probe = _nodes_of(engine, around, all_nodes), roles.probe() if roles else None
+    # What goes wrong in a pod of an earlier spec must not be blamed on the one that is to cure it.
+    own_pod = pod if pod and _made_from_spec(engine, pod, around) else None
+    if probe and probe.exits and not own_pod:
+        probe = replace(probe, exits=None)
+    labels, misplaced = _by_constraints(engine, pod, all_nodes)
+    return EngineReport(
+        ailments=(*(roles.crew.ailments if roles else ()), *misplaced),
+        constraints=constraints_of(engine),
+        labels=labels,
+        displaced=ending and pod is not None and displaced(pod),
+        layout=layout_of(engine),
+        absent_roles=_absent(engine, roles),
+        ending=ending,
+        cordoned=any(node.spec.unschedulable for node in nodes),
+        marked=any(names.UPGRADE_ANNOTATION in node.metadata.annotations for node in nodes),
+        nodes=tuple(node.name for node in nodes),
+        evictable=budget is not None and budget.spec.min_available == 0,
+        engine=name,
+        spec=engine.spec,
+        phase=phase,
+        main_runs=phase != "Removing" and main_runs(around, engine),
+        detail=ready.message if ready and current and phase != "Running" else "",
+        stuck=_stuck(engine, own_pod, roles, all_nodes) if current and phase != "Running" else "",
+        set_aside=status.set_aside,
+        growing=(claim := around.claims.get(name)) is not None and claim.growing,
+        deleting=engine.deleting,
+        node=status.node,
+        address=status.address,
+        forced=standing_force(engine),
+        pending_template=status.pending_template if current else None,
+        probe=probe,
+    )
+
+
+def _made_from_spec(engine: Engine, pod: Pod, around: Surroundings) -> bool:
+    stateful_set = around.stateful_sets.get(engine.name)
+    if stateful_set is None or not children.made_for(stateful_set, engine):
+        return False
+    return children.template_of(stateful_set) == children.template_of(pod)
+
+
+def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[Node]) -> Stuck:
+    if volume_lost(engine, pod, nodes):
+        return "VolumeLost"
+    if pod and not pod.deleting and bad_image(pod):
+        return "Image"
+    view = roles.control.view() if roles else None
+    return "Settings" if view and view.configured == engine.spec and view.refusal else ""
+
+
+def standing_force(engine: Engine) -> Forced | None:
+    forced = engine.status.forced
+    return forced if forced and forced.revision == engine.status.revision else None
+
+
+def _by_constraints(
+    engine: Engine, pod: Pod | None, nodes: Store[Node]
+) -> tuple[dict[str, str | None], list[str]]:
+    """The labels of its last node that its constraints read, and an ailment if it runs where they fail."""
+    constraints, node = constraints_of(engine), nodes.get(engine.status.node or "")
+    if not (constraints and node):
+        return {}, []
+    labels = values_of(constraints, node.name, node.metadata.labels)
+    if pod and pod.spec.node_name == node.name and (unmet := " and ".join(broken(constraints, labels))):
+        return labels, [f"its node {node.name} fails {unmet}; it may stay there while it has its volume"]
+    return labels, []
+
+
+def _nodes_of(engine: Engine, around: Surroundings, nodes: Store[Node]) -> list[Node]:
+    sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
+    pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
+    return list(filter(None, (nodes.get(pod.spec.node_name or "") for pod in pods)))
+
+
+def _abandoned(engine: str, pod: Pod, roles: Roles, around: Surroundings) -> bool:
+    """Its kubelet has not ended it: the engine runs on, and is as good as any."""
+    stateful_set = around.stateful_sets.get(engine)
+    if not pod.overdue(timestamp(around.clock.date())) or not roles.control.view().answers_in(pod):
+        return False
+    return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
+
+
+def _absent(engine: Engine, roles: Roles | None) -> tuple[str, ...]:
+    return (
+        roles.crew.absent if roles and roles.layout == layout_of(engine) else (f"{OPERATOR}-{engine.name}",)
+    )

@@ -1,0 +1,26 @@
+"""What runs for one engine: the agent's connection to it, and the crew of its layout."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from underway.agent.engine.impl.control import EngineControl
+from underway.agent.engine.impl.crew import Crew
+from underway.agent.engine.impl.positions import PositionReader
+from underway.api import Layout
+from underway.clusters.link import Probe
+
+
+@dataclass
+class Roles:
+    uid: str
+    control: EngineControl
+    positions: PositionReader
+    layout: Layout
+    crew: Crew
+
+    def probe(self) -> Probe | None:
+        probe, positions = self.control.probe(), self.positions.positions
+        if probe and probe.state and positions:
+            return replace(probe, state=replace(probe.state, components=positions))
+        return probe

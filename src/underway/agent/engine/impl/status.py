@@ -1,0 +1,63 @@
+"""Writes what the engine-operator has reached into the Engine's status."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from underway.agent.engine.impl import children
+from underway.agent.engine.impl.surroundings import Surroundings
+from underway.api import Engine, EnginePhase, EngineStatus, Finding, conditions
+from underway.core.kube import status_change
+from underway.core.web import join_address
+
+Progress = tuple[EnginePhase, str]
+
+
+class StatusWriter:
+    def __init__(self, around: Surroundings, ailments: Callable[[], Sequence[str]]) -> None:
+        self._around = around
+        self._ailments = ailments
+
+    def latest(self, engine: Engine) -> EngineStatus:
+        """With what this turn has written."""
+        return (self._around.engines.get(engine.name) or engine).status
+
+    async def publish(self, engine: Engine, progress: Progress, **results: Any) -> None:
+        """`engine` is the one that was acted on: a spec that has arrived since is not observed yet."""
+        around, (phase, message) = self._around, progress
+        driver, generation = around.drivers[engine.spec.driver], engine.metadata.generation
+        before = self.latest(engine)
+        pod, service, stateful_set = (
+            around.pods.get(children.pod_name(engine.name)),
+            around.services.get(engine.name),
+            around.stateful_sets.get(engine.name),
+        )
+        pending = None
+        if stateful_set and children.made_for(stateful_set, engine):
+            digest = children.template_digest(engine, driver)
+            pending = None if children.template_of(stateful_set) == digest else digest
+        ailing = "; ".join(self._ailments())
+        findings = [
+            Finding("Ready", phase == "Running", phase, message),
+            Finding(
+                "Healthy",
+                not ailing,
+                "Ailing" if ailing else "Healthy",
+                ailing or "the checks find nothing wrong",
+            ),
+        ]
+        after = replace(
+            before,
+            observed_generation=generation,
+            conditions=conditions(findings, before, generation, around.clock.date()),
+            phase=phase,
+            node=pod.spec.node_name if pod and pod.spec.node_name else before.node,
+            address=join_address(service.spec.cluster_ip, driver.port(engine.spec))
+            if service
+            else before.address,
+            pending_template=pending,
+            **results,
+        )
+        if change := status_change(before, after):
+            await around.engines.patch_status(engine.name, change)

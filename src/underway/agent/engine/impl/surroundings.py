@@ -1,0 +1,47 @@
+"""What the roles of all engines share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from underway.api import GROUP, Engine, Layout, Object
+from underway.core import Clock, Termination
+from underway.core.kube import Budget, Claim, Events, Kube, Pod, Service, Store
+from underway.drivers import Drivers
+
+_DROPPED_ANNOTATION = f"{GROUP}/released"
+LAYOUT_ANNOTATION = f"{GROUP}/layout"
+"""Not in the spec, of which any change may restart the engine."""
+DROPPED = {"metadata": {"annotations": {_DROPPED_ANNOTATION: "true"}}}
+
+
+class Pods(Protocol):
+    def get(self, name: str) -> Pod | None: ...
+
+    def labelled(self, key: str, value: str) -> Sequence[Pod]: ...
+
+    async def delete(self, target: Pod, grace_s: int | None = None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    kube: Kube
+    engines: Store[Engine]
+    stateful_sets: Store[Object]
+    services: Store[Service]
+    claims: Store[Claim]
+    budgets: Store[Budget]
+    pods: Pods
+    events: Events
+    drivers: Drivers
+    termination: Termination
+    clock: Clock
+
+
+def dropped(engine: Engine) -> bool:
+    """Whether the masters have let it go. A deletion alone stops nothing: the engine may be the active."""
+    return engine.deleting and _DROPPED_ANNOTATION in engine.metadata.annotations
+
+
+def layout_of(engine: Engine) -> Layout:
+    return "isolated" if engine.metadata.annotations.get(LAYOUT_ANNOTATION) == "isolated" else "compact"

@@ -1,0 +1,142 @@
+"""Wires the roles that run a cluster's engines."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+
+from underway.agent.engine.impl import health_checker, pod_monitor
+from underway.agent.engine.impl.children import components, pod_name
+from underway.agent.engine.impl.crew import CompactCrew, Crew
+from underway.agent.engine.impl.isolated.crew import IsolatedCrew
+from underway.agent.engine.impl.isolated.jobs import JobTasks
+from underway.agent.engine.impl.isolated.roles import (
+    HealthCheckerRole,
+    MonitoredPods,
+    MonitorRole,
+    OperatorRole,
+)
+from underway.agent.engine.impl.labels import LABELS
+from underway.agent.engine.impl.pod_states import run_of
+from underway.agent.engine.impl.resource_operator import ROLE, EngineResourceOperator
+from underway.agent.engine.impl.surroundings import Pods, Surroundings, layout_of
+from underway.agent.engine.impl.tasks import STARTER, STOPPER, perform_task
+from underway.agent.engine.impl.view import Control
+from underway.agent.engine.interface import Engines
+from underway.api import ENGINE, Engine, names
+from underway.core import Clock, Handle, Refused, Supervisor, Termination, Unavailable
+from underway.core.isolation import Role, RolePods, RoleWorkloads, Seats, take_seat
+from underway.core.kube import (
+    BUDGET,
+    CLAIM,
+    NODE,
+    POD,
+    SERVICE,
+    STATEFUL_SET,
+    Events,
+    Kube,
+    KubeModule,
+    LateStore,
+    Secret,
+)
+from underway.core.web import Replica
+from underway.drivers import Drivers
+
+ENGINE_TASKS = STARTER, STOPPER
+
+
+async def start_engines(
+    cluster: KubeModule,
+    services: Supervisor,
+    roles: Supervisor,
+    secrets: LateStore[Secret],
+    seats: Seats,
+    own_pod: str,
+    events: Events,
+    drivers: Drivers,
+    termination: Termination,
+    clock: Clock,
+) -> Engines:
+    pods = await cluster.store(services, POD, names.MANAGED_BY)
+    around = await _surroundings(cluster, services, {}, pods, events, drivers, termination, clock)
+    workloads = await RoleWorkloads.start(cluster, services, names.AGENT, own_pod)
+
+    def hire(engine: Engine, control: Control, on_news: Callable[[], None]) -> Crew:
+        if layout_of(engine) == "isolated":
+            return IsolatedCrew(engine.name, control, seats, workloads, termination, on_news)
+        return CompactCrew(engine, control, around, on_news)
+
+    nodes = await cluster.store(services, NODE)
+    operator = EngineResourceOperator(around, pods, nodes, secrets, hire, workloads)
+    roles.start(ROLE, operator.run)
+    return operator
+
+
+async def run_engine_role(
+    arguments: Sequence[str], cluster: KubeModule, replica: Replica, drivers: Drivers, clock: Clock
+) -> None:
+    """One role of one engine, as `IsolatedCrew` has asked for it."""
+    role, name = arguments
+    kube, own = cluster.kube, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name.rpartition("-e")[0]}
+
+    async def make(services: Supervisor) -> Role:
+        events = cluster.events(services, replica.name)
+        if role == health_checker.ROLE:
+            return HealthCheckerRole(name, kube, await cluster.store(services, ENGINE, own), events, clock)
+        if role == pod_monitor.ROLE:
+            engines = await cluster.store(services, ENGINE, own)
+            return MonitorRole(name, engines, await cluster.store(services, POD, own), events)
+        pods = MonitoredPods(kube)
+        around = await _surroundings(cluster, services, own, pods, events, drivers, Termination(), clock)
+        if (engine := around.engines.get(name)) is None:
+            raise Unavailable(f"{name} has gone")
+        return OperatorRole(engine, JobTasks(kube, RolePods(kube, names.AGENT, replica.name)), around, pods)
+
+    seated: Handle[Role] = Handle()
+    cluster.metrics.introduce(role, lambda: seated.bound)
+    await take_seat(f"{names.AGENT}:{names.HTTP_PORT}", f"{role}-{name}", replica.token("role"), make, seated)
+
+
+async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:
+    """One task, as `JobTasks` has asked for it. It acts on that target, and on no later one."""
+    task, name, target = arguments
+    engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
+    if engine is None or not (components(engine) or (pod and run_of(pod) == target)):
+        raise Refused("the pod that it was meant for has gone")
+    # Its Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
+    if engine.status.phase not in (("Starting",) if task == STARTER else ("Stopping", "Removing")):
+        raise Refused(f"it is no longer needed: {name} is {engine.status.phase}")
+    if problem := await perform_task(task, engine, target, kube, drivers):
+        raise Unavailable(problem)
+
+
+async def _surroundings(
+    cluster: KubeModule,
+    services: Supervisor,
+    only: Mapping[str, str],
+    pods: Pods,
+    events: Events,
+    drivers: Drivers,
+    termination: Termination,
+    clock: Clock,
+) -> Surroundings:
+    managed, ours = {**names.MANAGED_BY, **only}, {**LABELS, **only}
+    # Side by side, since a new leader does nothing until all are full.
+    engines, stateful_sets, own_services, claims, budgets = await asyncio.gather(
+        cluster.store(services, ENGINE, managed),
+        cluster.store(services, STATEFUL_SET, managed),
+        cluster.store(services, SERVICE, ours),
+        cluster.store(services, CLAIM, ours),
+        cluster.store(services, BUDGET, ours),
+    )
+    return Surroundings(
+        kube=cluster.kube,
+        engines=engines,
+        stateful_sets=stateful_sets,
+        services=own_services,
+        claims=claims,
+        budgets=budgets,
+        pods=pods,
+        events=events,
+        drivers=drivers,
+        termination=termination,
+        clock=clock,
+    )

@@ -1,0 +1,144 @@
+"""The cluster, as the link sees it."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from underway import __version__
+from underway.agent.binding import Bindings
+from underway.agent.engine import Engines
+from underway.api import names
+from underway.clusters.link import (
+    AdmitNode,
+    AgentReport,
+    Call,
+    ChartCall,
+    DatasetCall,
+    DatasetNews,
+    EngineGone,
+    EngineReport,
+    FetchImage,
+    MakeOffer,
+    MarkNode,
+    NodeCall,
+    Offer,
+    PutEngine,
+    RecallCredentials,
+    RouterCall,
+    RunLoader,
+    SetBindable,
+    SetCertificate,
+    SetCredentials,
+    SetLayout,
+    SetPassages,
+    SetReaders,
+    SetRoute,
+)
+from underway.clusters.membership import TUNNEL, OwnIdentity, exposed_address
+from underway.core import Refused, Termination, Unavailable
+from underway.core.kube import Forbidden, Service, Store
+from underway.datasets.operator import Loaders
+from underway.releases.charts import ChartUpgrades
+from underway.releases.nodes import NodeUpgrades
+from underway.router import Routers
+
+_Beginning = (
+    PutEngine | SetLayout | RunLoader | SetCredentials | MakeOffer | FetchImage | MarkNode | AdmitNode
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopologyAgent:
+    own_engines: Engines
+    routers: Routers
+    loaders: Loaders
+    bindings: Bindings
+    identity: OwnIdentity
+    gateways: Store[Service]
+    termination: Termination
+    binds: bool
+    upgrades: tuple[NodeUpgrades, ChartUpgrades] | None
+    make_offer: Callable[[], Awaitable[Offer]]
+    store_credentials: Callable[[SetCredentials], Awaitable[None]]
+
+    def about(self) -> AgentReport:
+        return AgentReport(
+            version=__version__,
+            gateway=exposed_address(self.gateways.get(names.GATEWAY), TUNNEL),
+            terminating=self.termination.begun,
+            binds=self.binds,
+            renewal=self.identity.renewal(),
+            routers=self.routers.report(),
+        )
+
+    def engines(self) -> Sequence[str]:
+        return self.own_engines.names()
+
+    def report(self, engine: str) -> EngineReport | EngineGone:
+        report = self.own_engines.report(engine)
+        if isinstance(report, EngineReport) and (detours := self.routers.detours(report.spec.subdomain)):
+            return replace(report, detours=detours)
+        return report
+
+    def changes(self) -> AsyncIterator[str]:
+        return self.own_engines.changes()
+
+    def take_repeats(self) -> Sequence[str]:
+        return self.own_engines.take_repeats()
+
+    def dataset_news(self) -> AsyncIterator[DatasetNews]:
+        return self.loaders.news()
+
+    async def wind_down(self) -> str:
+        """One step in finishing or giving back what a release has begun. It says what is still waited for."""
+        try:
+            return "; ".join(filter(None, [await each.wind_down() for each in self.upgrades or ()]))
+        except Forbidden as error:
+            logging.getLogger("topology-agent").warning("leaving a release's work as it is: %s", error)
+            return ""
+        except (Refused, Unavailable) as error:
+            return str(error)
+
+    async def perform(self, call: Call) -> object:
+        """While it terminates, it still does what it takes to move an active away."""
+        if isinstance(call, _Beginning):
+            async with self.termination.forbidding():
+                return await self._perform(call)
+        if (
+            self.termination.begun
+            and isinstance(call, SetRoute | SetReaders | SetPassages)
+            and not self.routers.knows(call.subdomain)
+        ):
+            return None
+        return await self._perform(call)
+
+    async def _perform(self, call: Call) -> object:
+        if isinstance(call, DatasetCall):
+            return await self.loaders.perform(call)
+        if isinstance(call, RouterCall):
+            await self.routers.perform(call)
+            return None
+        if isinstance(call, NodeCall | ChartCall):
+            if self.upgrades is None:
+                raise Refused("its agent lacks the rights for a release; set releases.enabled in its values")
+            nodes, charts = self.upgrades
+            if isinstance(call, NodeCall):
+                return await nodes.perform(call)
+            return await charts.perform(call, may_begin=not self.termination.begun)
+        match call:
+            case SetBindable():
+                await self.bindings.set_bindable(call)
+            case SetCredentials():
+                await self.store_credentials(call)
+            case RecallCredentials():
+                return await self.own_engines.recall_credentials(call.subdomain)
+            case SetCertificate():
+                await self.identity.renew(call.certificate)
+            case MakeOffer():
+                return await self.make_offer()
+            case _:
+                await self.own_engines.perform(call)
+                return self.report(call.engine)
+        return None

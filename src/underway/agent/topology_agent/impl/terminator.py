@@ -1,0 +1,90 @@
+"""Holds the agent's own Deployment, and cleans up once that is marked for deletion.
+
+That mark is the only state, so a restart goes on from it, and the end of a pod begins nothing.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from underway.agent.binding import Bindings
+from underway.agent.engine import Engines
+from underway.api import names
+from underway.core import Termination, Unavailable, WorkQueue
+from underway.core.kube import Deployment, Store, holding
+from underway.router import Routers
+
+_ROLE = "topology-agent"
+_RECHECK_S = 0.2
+_RELEASE_S = 1.0
+
+
+def termination_of(deployments: Store[Deployment]) -> Termination:
+    """Before any role starts, so that none creates anything after a restart."""
+    termination = Termination()
+    if (own := deployments.get(names.AGENT)) is None or own.deleting:
+        termination.begin()
+    return termination
+
+
+class Terminator:
+    def __init__(
+        self,
+        deployments: Store[Deployment],
+        termination: Termination,
+        engines: Engines,
+        bindings: Bindings,
+        routers: Routers,
+        wind_down: Callable[[], Awaitable[str]],
+    ) -> None:
+        self._deployments = deployments
+        self._termination = termination
+        self._engines = engines
+        self._bindings = bindings
+        self._routers = routers
+        self._wind_down = wind_down
+        self._log = logging.getLogger(_ROLE)
+
+    async def run(self) -> None:
+        await WorkQueue(_ROLE, self._reconcile, workers=1).run(self._deployments.changes())
+
+    async def _reconcile(self, name: str) -> None:
+        if name != names.AGENT:
+            return
+        if (own := self._deployments.get(name)) is None:
+            self._termination.begin()
+            return
+        held = names.FINALIZER in own.metadata.finalizers
+        if own.deleting:
+            self._termination.begin()
+            if held:
+                await self._end_release()
+                await self._clean_up()
+                await self._deployments.patch(name, holding(self._deployments.get(name) or own, False))
+        elif not held:
+            await self._deployments.patch(name, holding(own, True))
+
+    async def _end_release(self) -> None:
+        """Nobody else would give its node back. The deadlines of its Job and its chart are the bound."""
+        said = ""
+        while (wait := await self._wind_down()) and self._held():
+            if wait != said:
+                self._log.info("terminating; %s", said := wait)
+            await asyncio.sleep(_RELEASE_S)
+
+    async def _clean_up(self) -> None:
+        """The masters take the engines away, since only they can move an active. Without them, it waits."""
+        said = None
+        while (left := sorted(self._engines.names())) and self._held():
+            if left != said:
+                self._log.info("terminating; waiting for the masters to remove %s", ", ".join(said := left))
+            await asyncio.sleep(_RECHECK_S)
+        if not self._held():
+            raise Unavailable("someone else has let the Deployment go")
+        await self._bindings.withdraw_all()
+        await self._routers.clear()
+        self._log.info("terminated; volumes and credentials stay")
+
+    def _held(self) -> bool:
+        own = self._deployments.get(names.AGENT)
+        return own is not None and names.FINALIZER in own.metadata.finalizers

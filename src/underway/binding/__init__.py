@@ -1,6 +1,0 @@
-"""Gives applications in other namespaces a sub-domain's connection details."""
-
-from underway.binding.interface import Bindings
-from underway.binding.module import start_bindings, withdraw_bindings
-
-__all__ = ["Bindings", "start_bindings", "withdraw_bindings"]

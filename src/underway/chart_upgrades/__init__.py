@@ -1,5 +1,0 @@
-"""The agent's side of a release's charts, and of the distribution's packaged components."""
-
-from underway.chart_upgrades.module import ChartUpgrades, start_chart_upgrades
-
-__all__ = ["ChartUpgrades", "start_chart_upgrades"]

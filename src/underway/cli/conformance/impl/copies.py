@@ -1,0 +1,129 @@
+"""Checks of how data travels: to a standby, and through a change of the active."""
+
+import asyncio
+
+from underway.cli.conformance.impl.bench import Bench, fenced_for, following, open_for
+from underway.cli.conformance.impl.engine import HANG_S, Engine, new_key, require
+from underway.cli.conformance.rig import Client
+from underway.drivers import CLOSED
+
+_WRITES = 20
+_MOST_WRITES = 500
+
+
+async def seeding(bench: Bench) -> None:
+    active = await bench.alone()
+    key, _ = await active.write()
+    first = await bench.stamp(active)
+    standby = await bench.fresh(1)
+    await bench.attach(active, standby)
+    state = await standby.state()
+    require(state.stamp == first and not state.blank, f"{standby.name} has caught up, but lacks the stamp")
+    second = await bench.stamp(active)
+    state = await bench.caught_up(standby, active)
+    require(state.stamp == second, f"{standby.name} has caught up, but lacks the new stamp")
+    await _switch_over(bench, active, standby)
+    require(not await standby.lacking([key]), f"{standby.name} lacks a write from before it was seeded")
+
+
+async def chain(bench: Bench) -> None:
+    active, partner = await bench.pair()
+    spare = await bench.engine(2)
+    await partner.assume(following(active, spare))
+    await spare.assume(following(partner))
+    await bench.caught_up(spare, active)
+    await active.write("confirmed")
+    await bench.caught_up(spare, active)
+    async with partner.session() as session:
+        followers = (await session.vitals()).followers
+    require(followers == 1, f"{partner.name} has one follower, but reports {followers}")
+
+
+async def switchover(bench: Bench) -> None:
+    old, new = await bench.pair()
+    keys: list[str] = []
+    for _ in range(2):
+        copies = (await new.state()).copies_served
+        _, client = await old.write()
+        under_way = asyncio.Event()
+        writer = asyncio.create_task(_keep_writing(client, keys, under_way))
+        try:
+            await asyncio.wait_for(under_way.wait(), old.patience_s)
+            await _switch_over(bench, old, new)
+            await asyncio.wait([writer], timeout=HANG_S)
+        finally:
+            writer.cancel()
+            await asyncio.wait([writer])
+        lost = await new.lacking(keys)
+        require(not lost, f"{new.name} lacks {len(lost)} of {len(keys)} acknowledged writes")
+        await new.write("confirmed")
+        await bench.caught_up(old, new)
+        require((await new.state()).copies_served == copies, f"{old.name} needed a full copy to follow")
+        old, new = new, old
+
+
+async def failover(bench: Bench) -> None:
+    old, new = await bench.pair()
+    keys = [(await old.write("confirmed"))[0] for _ in range(3)]
+    before = await bench.caught_up(new, old)
+    keys.append((await old.write("confirmed"))[0])
+    await old.subject.crash()
+    heir = await new.assume(CLOSED)
+    require(
+        heir.history == before.history and heir.position >= before.position and heir.stamp == before.stamp,
+        f"{new.name} did not keep its history, position and stamp when it was closed",
+    )
+    await new.assume(open_for(), [old.name])
+    bench.swap()
+    require(not await new.lacking(keys), f"{new.name} lacks a write that {old.name} had confirmed")
+    await bench.stamp(new)
+    await bench.attach(new, old)
+
+
+async def divergence(bench: Bench) -> None:
+    old, new = await bench.pair()
+    await bench.alone()
+    stray = [(await old.write())[0] for _ in range(2)]
+    await old.assume(CLOSED)
+    await new.assume(open_for(), [old.name])
+    bench.swap()
+    # More than the old one has, so that its position alone looks like one to go on from.
+    kept = [(await new.write())[0] for _ in range(4)]
+    ahead, deposed = await new.state(), await old.state()
+    require(ahead.history != deposed.history, f"{old.name} and {new.name} differ, but report one history")
+
+    async with old.left_alone():
+        await old.subject.set_aside()
+    state = await old.state()
+    require(
+        (state.posture, state.stamp) == (CLOSED, deposed.stamp) and not state.blank,
+        f"setting a copy of its data aside has changed {old.name}",
+    )
+    await bench.attach(new, old)
+    await _switch_over(bench, new, old)
+    require(not await old.lacking(kept), f"{old.name} has caught up with {new.name}, but lacks its writes")
+    require(await old.lacking(stray) == stray, f"{old.name} still has writes that {new.name} never had")
+
+
+async def _switch_over(bench: Bench, old: Engine, new: Engine) -> None:
+    await new.prepare()
+    await old.prepare()
+    fenced = await old.assume(fenced_for(new))
+    await new.until(
+        f"reach position {fenced.position} of history {fenced.history}, where {old.name} was fenced",
+        lambda state: state.history == fenced.history and state.position >= fenced.position,
+    )
+    await new.assume(open_for(old, guarded=True))
+    await old.assume(following(new))
+    bench.swap()
+    await new.until(f"report that {old.name} follows it", lambda state: state.writable)
+
+
+async def _keep_writing(client: Client, keys: list[str], under_way: asyncio.Event) -> None:
+    for count in range(_MOST_WRITES):
+        if await client.write(key := new_key()) == "failed":
+            break
+        keys.append(key)
+        if count == _WRITES:
+            under_way.set()
+    under_way.set()

@@ -1,0 +1,138 @@
+"""The caller's side of a drill."""
+
+import contextlib
+import itertools
+import selectors
+import subprocess
+import sys
+import threading
+import time
+from typing import IO, Self, cast
+
+import msgspec
+
+from underway.cli.drilling.impl.drivers import DRIVERS
+from underway.cli.drilling.impl.messages import (
+    Answer,
+    Call,
+    Finish,
+    Lap,
+    Latencies,
+    Progress,
+    Reply,
+    Request,
+    Settings,
+    Start,
+    StopWriting,
+)
+from underway.cli.drilling.types import Patience, Result, Target, Trace
+from underway.core import Refused, Unavailable
+
+_EXIT_S = 5.0
+
+
+class Drill:
+    """Four clients write from `__enter__` on, in a process of their own, where the caller cannot slow them.
+
+    That process has the network namespace of the thread that enters.
+    """
+
+    _process: subprocess.Popen[bytes]
+
+    def __init__(
+        self,
+        driver: str,
+        target: Target,
+        *,
+        confirm: bool = False,
+        patience: Patience = Patience(),  # noqa: B008 - it is frozen
+    ) -> None:
+        """With `confirm`, a write counts as acknowledged only once a standby has it."""
+        if driver not in DRIVERS:
+            raise Refused(f"there is no drill for the driver {driver!r}, only for: {', '.join(DRIVERS)}")
+        self._settings = Settings(driver, target, confirm, patience)
+        # The writer bounds its own waits. This longer bound is for a writer that is stuck.
+        self._answer_s = patience.start_s + patience.read_back_s + patience.delete_s + 8 * patience.reply_s
+        self._numbers = itertools.count()
+        self._one_caller = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "underway.cli.drilling.impl.writer_process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,  # The terminal's Ctrl-C is the caller's to deal with.
+        )
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._replies = cast(IO[bytes], self._process.stdout)
+        try:
+            self._send(self._settings)
+            self._call(Start())
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._requests.close()
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_EXIT_S)
+        finally:
+            self._process.kill()
+            self._process.wait()
+            self._replies.close()
+
+    def progress(self) -> Result:
+        """The figures so far. Nothing has been read back, so `lost` is 0."""
+        return cast(Result, self._call(Progress()))
+
+    def lap(self) -> float:
+        """Wait for one more acknowledged write, then return the longest pause since the last lap, in ms.
+
+        If none comes within `Patience.reply_s`, the pause so far counts.
+        """
+        return cast(float, self._call(Lap()))
+
+    def trace(self) -> Trace:
+        """The latencies so far. A write that is still unanswered counts with what it has waited."""
+        return cast(Trace, self._call(Latencies()))
+
+    def stop_writing(self) -> None:
+        """Return once the writes under way have been answered or have timed out."""
+        self._call(StopWriting())
+
+    def finish(self, target: Target | None = None) -> Result:
+        """Stop writing, read back through `target` or the first one, and delete what the drill wrote."""
+        return cast(Result, self._call(Finish(target)))
+
+    def _call(self, request: Request) -> Answer:
+        with self._one_caller:
+            number = next(self._numbers)
+            self._send(Call(number, request))
+            reply = self._receive(number)
+        if reply.unavailable is not None:
+            raise Unavailable(reply.unavailable)
+        if reply.refused is not None:
+            raise Refused(reply.refused)
+        return reply.value
+
+    def _send(self, message: Settings | Call) -> None:
+        try:
+            self._requests.write(msgspec.json.encode(message) + b"\n")
+        except BrokenPipeError as error:
+            raise Unavailable("the drill's writer has ended") from error
+
+    def _receive(self, number: int) -> Reply:
+        deadline = time.monotonic() + self._answer_s
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            while selector.select(deadline - time.monotonic()):
+                line = self._replies.readline()
+                if not line:
+                    raise Unavailable("the drill's writer has ended")
+                reply = msgspec.json.decode(line, type=Reply)
+                if reply.number == number:
+                    return reply
+        raise Unavailable("the drill's writer does not answer")

@@ -1,0 +1,51 @@
+"""What passes over the pipes between a drill and its writer, as one line of JSON each."""
+
+from msgspec import Struct
+
+from underway.cli.drilling.types import Patience, Result, Target, Trace
+
+
+class Settings(Struct):
+    """The first line."""
+
+    driver: str
+    target: Target
+    confirm: bool
+    patience: Patience
+
+
+class Start(Struct, tag=True): ...
+
+
+class Progress(Struct, tag=True): ...
+
+
+class Lap(Struct, tag=True): ...
+
+
+class Latencies(Struct, tag=True): ...
+
+
+class StopWriting(Struct, tag=True): ...
+
+
+class Finish(Struct, tag=True):
+    target: Target | None
+
+
+Request = Start | Progress | Lap | Latencies | StopWriting | Finish
+Answer = Result | Trace | float | None
+
+
+class Call(Struct):
+    """Numbered, because a caller that was interrupted leaves a reply behind."""
+
+    number: int
+    request: Request
+
+
+class Reply(Struct):
+    number: int
+    value: Answer = None
+    unavailable: str | None = None
+    refused: str | None = None

@@ -1,0 +1,120 @@
+"""The clients of one drill, from their first write to the deletion of their data."""
+
+import contextlib
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from underway.cli.drilling.impl.client import Client
+from underway.cli.drilling.impl.connection import Connection, ErrorReply
+from underway.cli.drilling.impl.drivers import DRIVERS
+from underway.cli.drilling.impl.messages import (
+    Answer,
+    Finish,
+    Lap,
+    Latencies,
+    Progress,
+    Request,
+    Settings,
+    Start,
+    StopWriting,
+)
+from underway.cli.drilling.impl.recorder import Recorder
+from underway.cli.drilling.impl.tally import Tally
+from underway.cli.drilling.types import Result, Target
+from underway.core import Backoff, Refused, Unavailable
+
+T = TypeVar("T")
+
+_CLIENTS = range(4)
+
+
+class Writer:
+    def __init__(self, settings: Settings) -> None:
+        self._target = settings.target
+        self._patience = settings.patience
+        self._connect = DRIVERS[settings.driver]
+        self._id = secrets.token_hex(8)
+        self._tally = Tally(len(_CLIENTS))
+        self._recorder = Recorder(time.monotonic)
+        connect = partial(self._connect, self._target, self._id, self._patience.reply_s)
+        clients = [
+            Client(index, connect, settings.confirm, self._tally, self._recorder) for index in _CLIENTS
+        ]
+        self._threads = [threading.Thread(target=client.run, daemon=True) for client in clients]
+        self._finished: Result | None = None
+        self._finishing = threading.Lock()
+
+    def answer(self, request: Request) -> Answer:
+        match request:
+            case Start():
+                for thread in self._threads:
+                    thread.start()
+                self._tally.wait_for_start(self._patience.start_s)
+                self._recorder.forget()
+            case Progress():
+                return self._tally.result(lost=0)
+            case Lap():
+                return self._tally.lap_ms(self._patience.reply_s)
+            case Latencies():
+                return self._recorder.trace()
+            case StopWriting():
+                self._stop_writing()
+            case Finish(target=target):
+                return self._finish(target or self._target)
+        return None
+
+    def abandon(self) -> None:
+        """Leave no data behind, where one attempt can see to it."""
+        if self._finished is None:
+            self._stop_writing()
+            with contextlib.suppress(Unavailable, Refused):
+                self._persist(self._delete, self._target, 0)
+
+    def _stop_writing(self) -> None:
+        """Wait for the writes under way, which could otherwise bring a deleted key back."""
+        self._tally.stop()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+        self._recorder.stop()
+
+    def _finish(self, target: Target) -> Result:
+        # A second reading would find the keys deleted, and call everything lost.
+        with self._finishing:
+            if self._finished is None:
+                self._stop_writing()
+                lost = self._persist(self._count_lost, target, self._patience.read_back_s)
+                self._finished = self._tally.result(lost)
+                try:
+                    self._persist(self._delete, target, self._patience.delete_s)
+                except (Unavailable, Refused) as error:
+                    logging.getLogger("drill").warning("the data of drill %s remains: %s", self._id, error)
+            return self._finished
+
+    def _count_lost(self, connection: Connection) -> int:
+        return sum(self._tally.count_missing(client, connection.read(client)) for client in _CLIENTS)
+
+    def _delete(self, connection: Connection) -> None:
+        for client in _CLIENTS:
+            connection.delete(client)
+
+    def _persist(self, job: Callable[[Connection], T], target: Target, for_s: float) -> T:
+        deadline = time.monotonic() + for_s
+        backoff = Backoff(first_s=0.02, cap_s=0.5)
+        while True:
+            try:
+                with contextlib.closing(
+                    self._connect(target, self._id, self._patience.reply_s)
+                ) as connection:
+                    return job(connection)
+            except (Unavailable, ErrorReply) as error:
+                if isinstance(error, ErrorReply) and error.lasting:
+                    raise Refused(str(error)) from error
+                if time.monotonic() >= deadline:
+                    raise Unavailable(str(error)) from error
+            time.sleep(backoff.next_s())

@@ -1,0 +1,6 @@
+"""A live, read-only page about one installation, served on loopback."""
+
+from underway.cli.live_page.reader import Source
+from underway.cli.live_page.server import serve_page
+
+__all__ = ["Source", "serve_page"]

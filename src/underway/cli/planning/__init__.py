@@ -1,0 +1,7 @@
+"""Rehearses a change: the operators' own decisions, against engines and nodes that do as they are told."""
+
+from underway.cli.planning.estate import plan_topology
+from underway.cli.planning.plan import Exposure, Plan, Step, Stop
+from underway.cli.planning.release import plan_release
+
+__all__ = ["Exposure", "Plan", "Step", "Stop", "plan_release", "plan_topology"]

@@ -1,0 +1,238 @@
+"""One sub-domain's keeper, subdomain-operator and dataset operators, taking turns on ideal engines."""
+
+import dataclasses
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from underway.api import Record, Subdomain, SubdomainSpec, names
+from underway.availability import Commit, Routed, Send, Snapshot, Standing, Wait, decide
+from underway.cli.planning import wording
+from underway.cli.planning.engines import IdealEngines
+from underway.cli.planning.loads import IdealLoaders
+from underway.cli.planning.plan import Action, Step
+from underway.clusters.link import DropEngine, EngineCall, Heard, PutEngine, SetRoute
+from underway.clusters.placement import Forecast
+from underway.drivers import Drivers
+from underway.masters.topology import (
+    Outlook,
+    Rollout,
+    blocked,
+    dataset_wait,
+    demand,
+    engines_of,
+    held_for_data,
+    new_record,
+    next_step,
+    root_cause,
+    steered,
+    teardown_step,
+)
+from underway.releases.operator import Tenant
+
+_MOST_DECISIONS = 2000
+_ENDLESS = Wait("Endless", "its steps would go round in a circle", "underway status")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all sub-domains of a rehearsal share."""
+
+    outlook: Outlook
+    drivers: Drivers
+    forecast: Forecast
+    missing_config_maps: Set[str]
+    steps: list[Step]
+
+
+class Understudy:
+    def __init__(self, subdomain: Subdomain, stage: Stage) -> None:
+        self.name = subdomain.name
+        self.wait: Wait | None = None
+        self._subdomain = subdomain
+        self._stage = stage
+        self._driver = stage.drivers[subdomain.spec.driver]
+        self._record = replace(subdomain.status.record or new_record(subdomain, {}), aborted=None)
+        self._engines = IdealEngines(stage.outlook.reports.get(self.name, ()), self._record)
+        self._loaders = IdealLoaders(subdomain, stage.missing_config_maps)
+        self._routed: str | Routed = Routed.UNKNOWN
+        self._ending = subdomain.deleting
+        self._blocked = blocked(subdomain.spec, subdomain.spec.operator_version, stage.drivers)
+
+    def give(self, spec: SubdomainSpec | None) -> None:
+        """None removes it."""
+        old, metadata = self._subdomain.spec, self._subdomain.metadata
+        if spec is None:
+            self._ending = True
+        elif spec != old:
+            metadata = replace(metadata, generation=metadata.generation + 1)
+            self._subdomain = replace(self._subdomain, spec=spec, metadata=metadata)
+            self._blocked = blocked(spec, spec.operator_version, self._stage.drivers)
+            for text in wording.changes_for_clients(old, spec):
+                self._note("set", self.name, text)
+
+    def mark(self, engines: Iterable[str], marked: bool) -> None:
+        for engine in engines:
+            self._engines.change(engine, marked=marked)
+
+    def restart(self, engines: Iterable[str]) -> None:
+        for engine in engines:
+            self._engines.restart(engine)
+
+    def tenant(self) -> Tenant:
+        record = self._record
+        active = self._snapshot().running(record.active)
+        return Tenant(
+            name=self.name,
+            record=record,
+            unready=self.wait.message if self.wait else None,
+            has_writer=active is not None and active.writable,
+            engines={
+                name: Heard(report, record.cluster_of(name) or "", 0)
+                for name, report in self._engines.reports.items()
+            },
+        )
+
+    def settle(self) -> None:
+        """Until nothing more is to be done, or only what `wait` then says."""
+        for _ in range(_MOST_DECISIONS):
+            self._engines.replace_ending_pod(self._record)
+            snapshot = self._snapshot()
+            if isinstance(keepers := decide(snapshot), Commit | Send):
+                self._take(keepers, None)
+            elif not self._operate(Standing(snapshot, keepers, None)):
+                return
+        self.wait = _ENDLESS
+
+    def _operate(self, standing: Standing) -> bool:
+        """Returns whether anything was done."""
+        subdomain = self._present()
+        rollout = self._rollout(subdomain, standing.snapshot)
+        if self._ending:
+            step = teardown_step(rollout, standing.waiting)
+        elif self._loaders.advance(subdomain, engines_of(rollout), self._stage.steps):
+            return True
+        else:
+            step = next_step(rollout := held_for_data(rollout, subdomain, 0))
+        if isinstance(step, Commit | Send):
+            self._take(step, rollout)
+            return True
+        self.wait = step if self._ending else root_cause(step, standing) or dataset_wait(subdomain)
+        return self.wait is not None and self._ask_person(self.wait)
+
+    def _present(self) -> Subdomain:
+        status = replace(
+            self._subdomain.status, record=self._record, datasets=tuple(self._loaders.statuses.values())
+        )
+        return replace(self._subdomain, status=status)
+
+    def _snapshot(self) -> Snapshot:
+        record, spec = self._record, self._subdomain.spec
+        addresses = {name: name for name in self._engines.reports}
+        connected = self._stage.outlook.connected
+        return Snapshot(
+            subdomain=self.name,
+            record=record,
+            engines=self._engines.sights(each for each in addresses if record.cluster_of(each) in connected),
+            addresses=addresses,
+            detours=dict.fromkeys(addresses, addresses),
+            routed=self._routed,
+            phase_s=0,
+            stopping=self._ending or record.parked,
+            service_port=self._driver.port(spec),
+            self_fence_s=self._driver.self_fence_s(spec),
+        )
+
+    def _rollout(self, subdomain: Subdomain, snapshot: Snapshot) -> Rollout:
+        outlook = self._stage.outlook
+        clusters = {*outlook.fates, *(home.cluster for home in self._record.homes)}
+        rollout = Rollout(
+            snapshot=snapshot,
+            spec=subdomain.spec,
+            driver=self._driver,
+            reports=dict(sorted(self._engines.reports.items())),
+            orders=subdomain.status.orders,
+            blocked=self._blocked,
+            fates=outlook.fates,
+            away=frozenset(clusters.difference(outlook.connected)),
+        )
+        if not self._ending:
+            rollout = dataclasses.replace(rollout, advice=self._stage.forecast.advise(demand(rollout)))
+        return steered(rollout, subdomain)
+
+    def _take(self, step: Commit | Send, rollout: Rollout | None) -> None:
+        if isinstance(step, Commit):
+            self._commit(step)
+            return
+        match call := step.call:
+            case SetRoute(address=address):
+                self._routed = address or Routed.HELD
+            case PutEngine() if rollout:
+                self._put(call, rollout)
+            case _:
+                assert isinstance(call, EngineCall)
+                if isinstance(call, DropEngine):
+                    self._note("remove", call.engine, f"{call.engine}; its volume stays")
+                self._engines.obey(call, self._record)
+        if step.then:
+            self._commit(step.then)
+
+    def _commit(self, commit: Commit) -> None:
+        before, self._record = self._record, commit.record
+        if said := wording.of_commit(before, commit):
+            self._note(*said, self._why_no_way_back(before) if said[0] in wording.OPENINGS else None)
+
+    def _why_no_way_back(self, before: Record) -> str | None:
+        active = self._record.active.engine
+        image = self._engines.reports[active].spec.image
+        present, wanted = (
+            before.data_format,
+            self._engines.told_format(active) or self._driver.data_format(image),
+        )
+        if present is None or wanted is None or wanted <= present:
+            return None
+        return f"the present image cannot read what {image} writes"
+
+    def _put(self, call: PutEngine, rollout: Rollout) -> None:
+        engine, forecast = call.engine, self._stage.forecast
+        if (report := rollout.reports.get(engine)) is None:
+            kept = forecast.has_volume(engine, self._record.cluster_of(engine) or "")
+            self._note("launch", engine, f"{engine} with {call.spec.image}" + ", on its kept volume" * kept)
+            self._engines.launch(call, forecast.node_of(engine))
+            return
+        restarts, text = rollout.outdated(engine), f"{engine}: {wording.changes(report.spec, call.spec)}"
+        self._note(
+            "restart" if restarts else "reload", engine, text, wording.why_final(report.spec, call.spec)
+        )
+        self._engines.obey(call, self._record)
+        if restarts:
+            self._engines.restart(engine, wording.erases(report.spec, call.spec))
+
+    def _ask_person(self, wait: Wait) -> bool:
+        """The plan goes on as if they had agreed."""
+        metadata = self._subdomain.metadata
+        said = dict(metadata.annotations)
+        if wait.reason == "Paused":
+            del said[names.PAUSED_ANNOTATION]
+        elif wait.reason in ("OneWayDoor", "AwaitingApproval"):
+            earlier = said.get(names.APPROVED_ANNOTATION, "").split()
+            tokens = *earlier, self._subdomain.spec.image, names.approval_of(metadata.generation)
+            said[names.APPROVED_ANNOTATION] = " ".join(dict.fromkeys(tokens))
+        if said == metadata.annotations:
+            return False
+        self._note("resume" if wait.reason == "Paused" else "approve", self.name, f"waits for `{wait.next}`")
+        self._subdomain = replace(self._subdomain, metadata=replace(metadata, annotations=said))
+        return True
+
+    def _note(self, action: Action, subject: str, text: str, irreversible: str | None = None) -> None:
+        self._stage.steps.append(
+            Step(
+                action=action,
+                subject=subject,
+                text=text,
+                cluster=self._record.cluster_of(subject),
+                subdomain=self.name,
+                irreversible=irreversible,
+            )
+        )

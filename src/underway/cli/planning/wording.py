@@ -1,0 +1,87 @@
+"""Which of the operators' steps a person would want to hear of, and in which words."""
+
+from collections.abc import Iterator
+
+from underway.api import EngineSpec, Record, SubdomainSpec, amount
+from underway.availability import Commit
+from underway.cli.planning.plan import Action
+
+OPENINGS = "switchover", "failover", "open"
+"""The actions by which an engine begins to write."""
+
+_KEYS_NAMED = 3
+
+
+def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
+    """The action, its engine, and the text."""
+    record = commit.record
+    old, active = before.active.engine, record.active.engine
+    match commit.reason:
+        case "Alone" if before.partner and record.durability == "strict":
+            return "block", active, f"{active} refuses writes until it has a standby again"
+        case "Alone" if before.partner:
+            return "alone", active, f"{active} runs alone, with the only copy"
+        case "Paired" if record.partner:
+            return (
+                "pair",
+                record.partner.engine,
+                f"{record.partner.engine} catches up and becomes the partner",
+            )
+        case "Switched":
+            return "switchover", active, f"from {old} to {active}; clients pause and reconnect"
+        case "FailedOver":
+            return "failover", active, f"from {old}, which is down, to {active}"
+        case "Stopped":
+            return "stop", active, f"{active} stops taking writes"
+        case "Opened":
+            return "open", active, f"{active} opens to clients"
+        case "DurabilityChanged":
+            return "set", active, commit.message
+    return None
+
+
+def changes_for_clients(old: SubdomainSpec, new: SubdomainSpec) -> Iterator[str]:
+    """Those that restart no engine. Some may end connections."""
+    if old.client_tls != new.client_tls:
+        yield "its clients must use TLS" if new.client_tls else "its clients can no longer use TLS"
+    if barred := sorted(set(old.bindable_from) - set(new.bindable_from)):
+        yield f"its Bindings in {', '.join(barred)} are withdrawn"
+    if old.constraints != new.constraints:
+        yield "its new constraints apply when an engine is placed; none is moved"
+
+
+def changes(old: EngineSpec, new: EngineSpec) -> str:
+    return "; ".join(_changes(old, new)) or "the same settings"
+
+
+def _changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
+    if old.image != new.image:
+        yield f"{old.image} to {new.image}"
+    # Only the names: a value may be a secret.
+    if keys := sorted(
+        key for key in {*old.config, *new.config} if old.config.get(key) != new.config.get(key)
+    ):
+        more = len(keys) - _KEYS_NAMED
+        yield f"config {', '.join(keys[:_KEYS_NAMED])}" + f" and {more} more" * (more > 0)
+    if old.storage.size != new.storage.size:
+        yield f"storage {old.storage.size} to {new.storage.size}"
+    if old.storage.class_name != new.storage.class_name:
+        yield f"storage class {new.storage.class_name or 'by default'} for a new volume"
+    if old.resources != new.resources:
+        yield "new resources"
+    if old.custom != new.custom:
+        yield "new components"
+    if old.approved_template != new.approved_template:
+        yield "this Underway's pod template"
+    if new.order and new.order != old.order:
+        yield new.order.why
+
+
+def erases(old: EngineSpec, new: EngineSpec) -> bool:
+    return new.order is not None and new.order != old.order and new.order.action == "Reseed"
+
+
+def why_final(old: EngineSpec, new: EngineSpec) -> str | None:
+    if erases(old, new):
+        return "its data is set aside, and it copies the active afresh"
+    return "a volume cannot shrink again" if amount(new.storage.size) > amount(old.storage.size) else None

@@ -1,0 +1,107 @@
+"""The agent's end of the link. It dials out, so the hub needs no way into the cluster."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+
+from underway.clusters.link.interface import Site
+from underway.clusters.link.messages import AllReported, Call, EngineReport, GatherRepeats, Repeats
+from underway.core import Backoff, Refused, Unavailable
+from underway.core.web import Answerer, Socket
+
+_SHUT_OUT_S = 5.0
+_ABOUT_S = 0.25
+_GATHER_S = 0.05
+
+
+class Uplink:
+    def __init__(self, dial: Callable[[], AbstractAsyncContextManager[Socket]]) -> None:
+        self._dial = dial
+        self.connected = False
+
+    async def run(self, site: Site) -> None:
+        log = logging.getLogger("topology-agent")
+        backoff = Backoff(first_s=0.05, cap_s=0.5)
+        complaints: set[type] = set()
+        while True:
+            try:
+                async with self._dial() as socket:
+                    log.info("connected to the masters")
+                    backoff.reset()
+                    complaints.clear()
+                    self.connected = True
+                    await _attend(Answerer(socket), site)
+                log.warning("the masters have left; the engines go on as they are")
+            except (Unavailable, Refused) as error:
+                if type(error) not in complaints:
+                    log.warning("%s; trying on", error)
+                complaints.add(type(error))
+                await asyncio.sleep(_SHUT_OUT_S if isinstance(error, Refused) else 0)
+            finally:
+                self.connected = False
+            await asyncio.sleep(backoff.next_s())
+
+
+async def _attend(masters: Answerer, site: Site) -> None:
+    invited = asyncio.Event()
+
+    async def perform(call: Call | GatherRepeats) -> object:
+        if not isinstance(call, GatherRepeats):
+            return await site.perform(call)
+        invited.set()
+        return None
+
+    async with asyncio.TaskGroup() as tasks:
+        # In this order, so that an engine cannot go unnoticed between the last two.
+        duties = _report_self, _pass_on_dataset_news, _report_changes, _report_all
+        reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
+        reporters.append(tasks.create_task(_report_repeats(masters, site, invited)))
+        with contextlib.suppress(Unavailable):
+            await masters.serve(Call | GatherRepeats, perform)
+        for reporter in reporters:
+            reporter.cancel()
+
+
+async def _report_self(masters: Answerer, site: Site) -> None:
+    said = None
+    with contextlib.suppress(Unavailable):
+        while True:
+            if (about := site.about()) != said:
+                await masters.notify(said := about)
+            await asyncio.sleep(_ABOUT_S)
+
+
+async def _report_all(masters: Answerer, site: Site) -> None:
+    with contextlib.suppress(Unavailable):
+        for engine in site.engines():
+            await masters.notify(site.report(engine))
+        await masters.notify(AllReported())
+
+
+async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
+    with contextlib.suppress(Unavailable):
+        async for news in site.dataset_news():
+            await masters.notify(news)
+
+
+async def _report_repeats(masters: Answerer, site: Site, invited: asyncio.Event) -> None:
+    """Each message costs both ends more than a report in it does."""
+    with contextlib.suppress(Unavailable):
+        while True:
+            await asyncio.sleep(_GATHER_S)
+            engines = site.take_repeats()
+            if not invited.is_set():
+                for engine in engines:
+                    await masters.notify(site.report(engine))
+            elif together := tuple(
+                each for each in map(site.report, engines) if isinstance(each, EngineReport)
+            ):
+                await masters.notify(Repeats(together))
+
+
+async def _report_changes(masters: Answerer, site: Site) -> None:
+    with contextlib.suppress(Unavailable):
+        async for engine in site.changes():
+            await masters.notify(site.report(engine))

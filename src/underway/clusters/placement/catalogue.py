@@ -1,0 +1,96 @@
+"""The offered nodes, indexed by their labels. Those seldom change, so it serves many rounds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from underway.api import Constraint
+from underway.clusters.placement.constraints import field_value, passes
+from underway.clusters.placement.node_sets import Nodes, numbers
+
+NodeLabels = Mapping[str, Mapping[str, str]]
+"""Of one cluster, by node."""
+
+_UNUSED_VALUE = "\0"
+_VALUES_PER_STEP = 16
+_NODES_PER_STEP = 500
+_MAX_INDEXES = 256
+
+
+class Catalogue:
+    """`index` and `sift` are long work, and so yield at each point where their caller may pause."""
+
+    def __init__(self, labels: Mapping[str, NodeLabels]) -> None:
+        self.nodes: list[tuple[str, str]] = []
+        """Cluster and name, by number."""
+        self.clusters: dict[str, Nodes] = {}
+        self.everything: Nodes = 0
+        for cluster, nodes in labels.items():
+            self.clusters[cluster] = ((1 << len(nodes)) - 1) << len(self.nodes)
+            self.everything |= self.clusters[cluster]
+            self.nodes += ((cluster, name) for name in nodes)
+        self.numbers = {node: number for number, node in enumerate(self.nodes)}
+        self._labels = labels
+        self._values: dict[str, dict[str | None, Nodes]] = {}
+        self._sifted: dict[Constraint, Nodes] = {}
+        self._split: dict[tuple[Constraint, str], tuple[list[str], list[str]]] = {}
+
+    def serves(self, labels: Mapping[str, NodeLabels]) -> bool:
+        """Whether it may be kept for these nodes. One that has gathered many indexes may not."""
+        return len(self._values) + len(self._sifted) <= _MAX_INDEXES and labels == self._labels
+
+    def value(self, number: int, key: str) -> str | None:
+        cluster, name = self.nodes[number]
+        return field_value(key, cluster, name, self._labels[cluster][name])
+
+    def names(self, among: Nodes, most: int) -> tuple[str, ...]:
+        return tuple(self.nodes[number][1] for number in islice(numbers(among), most))
+
+    def index(self, key: str) -> Iterator[None]:
+        """Prepare for `having`."""
+        if key in self._values:
+            return
+        found: dict[str | None, Nodes] = {}
+        for number in range(len(self.nodes)):
+            value = self.value(number, key)
+            found[value] = found.get(value, 0) | 1 << number
+            if number % _NODES_PER_STEP == 0:
+                yield
+        self._values[key] = found
+
+    def having(self, key: str, value: str | None) -> Nodes:
+        return self._values[key].get(value, 0)
+
+    def sift(self, constraint: Constraint) -> Iterator[None]:
+        """Prepare for `passing` and `split`."""
+        yield from self.index(constraint.key)
+        if constraint.pattern and constraint not in self._sifted:
+            found = 0
+            for count, (value, nodes) in enumerate(self._values[constraint.key].items()):
+                if passes(constraint, value, ()):
+                    found |= nodes
+                if count % _VALUES_PER_STEP == 0:
+                    yield
+            self._sifted[constraint] = found
+
+    def passing(self, constraint: Constraint, used: Sequence[str | None]) -> Nodes:
+        if constraint.pattern:
+            return self._sifted[constraint]
+        # The other operators treat alike all values that are neither in use nor named.
+        found = self.everything if passes(constraint, _UNUSED_VALUE, used) else 0
+        for value in {None, constraint.value, *used}:
+            nodes = self.having(constraint.key, value)
+            found = found | nodes if passes(constraint, value, used) else found & ~nodes
+        return found
+
+    def split(self, constraint: Constraint, cluster: str) -> tuple[list[str], list[str]]:
+        """The values in a cluster that pass a pattern, and those that fail it."""
+        if (constraint, cluster) not in self._split:
+            inside, passing = self.clusters[cluster], self._sifted[constraint]
+            self._split[constraint, cluster] = (
+                self._values_of(inside & passing, constraint.key),
+                self._values_of(inside & ~passing, constraint.key),
+            )
+        return self._split[constraint, cluster]
+
+    def _values_of(self, among: Nodes, key: str) -> list[str]:
+        return sorted({value for number in numbers(among) if (value := self.value(number, key)) is not None})

@@ -1,0 +1,98 @@
+"""The agent's side: what its cluster has room for."""
+
+import asyncio
+from collections.abc import Iterable
+
+from underway.api import Kind, Object, Part, names
+from underway.clusters.link import NodeOffer, Offer
+from underway.clusters.placement.pods import Amounts, Quantities, Workload, added, amounts, pod_requests, tidy
+from underway.clusters.placement.taints import Taint
+from underway.core.kube import KubeModule
+
+_ENGINE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "engine"}
+_OBJECTS_PER_TURN = 100
+
+
+class _NodeSpec(Part, frozen=True, kw_only=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class _Condition(Part, frozen=True, kw_only=True):
+    type: str
+    status: str
+
+
+class _NodeStatus(Part, frozen=True, kw_only=True):
+    allocatable: Quantities = {}
+    conditions: tuple[_Condition, ...] = ()
+
+
+class Node(Object, frozen=True, kw_only=True):
+    spec: _NodeSpec = _NodeSpec()
+    status: _NodeStatus = _NodeStatus()
+
+
+class _PodSpec(Workload, frozen=True, kw_only=True):
+    node_name: str = ""
+
+
+class _Phase(Part, frozen=True, kw_only=True):
+    phase: str = ""
+
+
+class Pod(Object, frozen=True, kw_only=True):
+    spec: _PodSpec
+    status: _Phase = _Phase()
+
+
+class Claim(Object, frozen=True, kw_only=True):
+    status: _Phase = _Phase()
+
+
+_NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
+_POD = Kind("v1", "Pod", "pods", Pod)
+_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
+
+
+async def make_offer(cluster: KubeModule) -> Offer:
+    """Read afresh each time: offers are seldom asked for, and a cache of every pod would be large."""
+    nodes = await cluster.kube.list(_NODE)
+    pods = await cluster.everywhere.list(_POD)
+    return await offer_of(nodes, pods, await cluster.kube.list(_CLAIM, _ENGINE_LABELS))
+
+
+async def offer_of(nodes: Iterable[Node], pods: Iterable[Pod], claims: Iterable[Claim]) -> Offer:
+    """It yields often, since a switchover shares the event loop."""
+    taken: dict[str, Amounts] = {}
+    for count, pod in enumerate(pods):
+        if (node_name := pod.spec.node_name) and pod.status.phase not in ("Succeeded", "Failed"):
+            taken[node_name] = added(taken.get(node_name, {}), pod_requests(pod.spec))
+        if count % _OBJECTS_PER_TURN == 0:
+            await asyncio.sleep(0)
+    offered = []
+    for count, node in enumerate(nodes):
+        offered.append(_node_offer(node, taken.get(node.name, {})))
+        if count % _OBJECTS_PER_TURN == 0:
+            await asyncio.sleep(0)
+    volumes = (claim.name for claim in claims if claim.status.phase == "Bound" and not claim.deleting)
+    return Offer(nodes=tuple(offered), volumes=tuple(volumes))
+
+
+def _node_offer(node: Node, taken: Amounts) -> NodeOffer:
+    allocatable = amounts(node.status.allocatable)
+    return NodeOffer(
+        name=node.name,
+        labels=node.metadata.labels,
+        free={name: max(0.0, tidy(whole - taken.get(name, 0))) for name, whole in allocatable.items()},
+        closed=_closed(node),
+        taints=tuple(sorted({str(each) for each in node.spec.taints if each.effect != "PreferNoSchedule"})),
+    )
+
+
+def _closed(node: Node) -> str:
+    if node.spec.unschedulable:
+        return "cordoned"
+    if node.deleting:
+        return "being deleted"
+    return "" if _Condition(type="Ready", status="True") in node.status.conditions else "not ready"

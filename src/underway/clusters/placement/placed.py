@@ -1,0 +1,65 @@
+"""Constraints on an engine that has been launched: where its next pod may go, and whether they still hold.
+
+The masters know the values of the other engines, and the agent knows the nodes.
+"""
+
+import asyncio
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+from underway.api import CLUSTER_FIELD, AppliedConstraint, NodeRule, parse_constraint
+from underway.clusters.placement.catalogue import Catalogue, NodeLabels
+from underway.clusters.placement.constraints import field_value, passes
+from underway.clusters.placement.narrowing import node_rules
+from underway.clusters.placement.node_sets import numbers
+
+Values = Mapping[str, str | None]
+"""Of one node, by label. None is a label that it lacks, and a key that is absent is unknown."""
+
+_HERE = "here"
+_parsed = functools.lru_cache(maxsize=1024)(parse_constraint)
+
+
+def applied(
+    constraints: Sequence[tuple[str, ...]], others: Sequence[Values]
+) -> tuple[AppliedConstraint, ...]:
+    """Those on nodes. An engine stays in its cluster."""
+    return tuple(
+        AppliedConstraint(words=words, used=tuple(each[key] for each in others if key in each))
+        for words in constraints
+        if (key := _parsed(words).key) != CLUSTER_FIELD
+    )
+
+
+def values_of(
+    constraints: Sequence[AppliedConstraint], node: str, labels: Mapping[str, str]
+) -> dict[str, str | None]:
+    keys = (_parsed(each.words).key for each in constraints)
+    return {key: field_value(key, _HERE, node, labels) for key in keys}
+
+
+def broken(constraints: Sequence[AppliedConstraint], values: Values) -> Iterator[str]:
+    """An uneven GROUP_BY is not broken: the spread depends on the order of the launches."""
+    for each in constraints:
+        constraint = _parsed(each.words)
+        used = () if constraint.operator == "GROUP_BY" else each.used
+        if not passes(constraint, values[constraint.key], used):
+            yield constraint.text
+
+
+class ClusterNodes:
+    """One cluster's nodes, with the labels that they had at one moment."""
+
+    def __init__(self, labels: NodeLabels) -> None:
+        self.labels = labels
+        self._catalogue = Catalogue({_HERE: labels})
+
+    async def rules(self, constraints: Sequence[AppliedConstraint]) -> tuple[NodeRule, ...]:
+        """It yields often, since a switchover shares the event loop."""
+        catalogue, fitting = self._catalogue, self._catalogue.everything
+        in_use = [(_parsed(each.words), each.used) for each in constraints]
+        for constraint, used in in_use:
+            for _ in catalogue.sift(constraint):
+                await asyncio.sleep(0)
+            fitting &= catalogue.passing(constraint, used)
+        return node_rules(in_use, _HERE, numbers(fitting), catalogue)

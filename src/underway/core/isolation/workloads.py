@@ -1,0 +1,103 @@
+"""The Deployments of roles."""
+
+import hashlib
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from typing import Self
+
+import msgspec
+
+from underway.api import GROUP, HOSTNAME_LABEL, names
+from underway.core import Supervisor
+from underway.core.isolation.pods import NAME_LABEL, Owner, RolePods
+from underway.core.kube import DEPLOYMENT, Deployment, KubeModule, Manifest, Store
+
+ROLE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "role"}
+REPLICAS_ANNOTATION = f"{GROUP}/replicas"
+"""What the upgrade hook scales it back to."""
+
+_TEMPLATE_ANNOTATION = f"{GROUP}/template"
+_OWNER_LABEL = f"{GROUP}/role-of"
+_MAKER_LABEL = f"{GROUP}/made-by"
+
+
+class RoleWorkloads:
+    def __init__(self, present: Store[Deployment], pods: RolePods, maker: str) -> None:
+        self._present = present
+        self._pods = pods
+        self._maker = maker
+        self._seen: set[str] = set()
+
+    @classmethod
+    async def start(cls, cluster: KubeModule, services: Supervisor, maker: str, own_pod: str) -> Self:
+        present = await cluster.store(services, DEPLOYMENT, ROLE_LABELS | {_MAKER_LABEL: maker})
+        return cls(present, RolePods(cluster.kube, maker, own_pod), maker)
+
+    async def changes(self) -> AsyncIterator[str]:
+        """Each owner whose Deployments have changed."""
+        owners: dict[str, str] = {}
+        async for name in self._present.changes():
+            if found := self._present.get(name):
+                owners[name] = found.metadata.labels.get(_OWNER_LABEL, "")
+            if owner := owners.get(name) if found else owners.pop(name, None):
+                yield owner
+
+    async def match(self, owner: Owner, wanted: Mapping[str, tuple[int, Sequence[str]]]) -> None:
+        """Leave the owner with these Deployments and no others: by name, their replicas and arguments."""
+        await self.remove(owner.name, but=wanted.keys())
+        for name, (replicas, arguments) in wanted.items():
+            found = self._present.get(name)
+            # A hook that was killed may have left it at zero. Only at first sight, so as not to fight one.
+            stranded = found is not None and name not in self._seen and found.spec.replicas != replicas
+            manifest = await self._deployment(name, owner, replicas, arguments)
+            if found is None or stranded or await self._outdated(found, manifest):
+                await self._present.apply(manifest)
+            self._seen.add(name)
+
+    async def remove(self, owner: str, but: Collection[str] = ()) -> None:
+        for each in self._present.labelled(_OWNER_LABEL, owner):
+            if each.name not in but:
+                await self._present.delete(each)
+                self._seen.discard(each.name)
+
+    async def _outdated(self, found: Deployment, wanted: Manifest) -> bool:
+        """The hook changes the image and leaves the digest, so both are compared."""
+        digest = wanted["metadata"]["annotations"][_TEMPLATE_ANNOTATION]
+        return (
+            found.metadata.annotations.get(_TEMPLATE_ANNOTATION) != digest
+            or found.spec.template.spec.containers[0] != await self._pods.own_container()
+        )
+
+    async def _deployment(self, name: str, owner: Owner, replicas: int, arguments: Sequence[str]) -> Manifest:
+        labels, selector = (
+            ROLE_LABELS | {NAME_LABEL: name, _OWNER_LABEL: owner.name, _MAKER_LABEL: self._maker},
+            {"matchLabels": {NAME_LABEL: name}},
+        )
+        spread = {
+            "maxSkew": 1,
+            "topologyKey": HOSTNAME_LABEL,
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": selector,
+        }
+        pod = await self._pods.spec(arguments) | {"topologySpreadConstraints": [spread]}
+        pod["containers"][0]["ports"] = [{"name": "http", "containerPort": names.HTTP_PORT}]
+        pod["containers"][0]["livenessProbe"] = {
+            "httpGet": {"path": "/healthz", "port": names.HTTP_PORT},
+            "initialDelaySeconds": 20,
+            "timeoutSeconds": 5,
+        }
+        template = {"metadata": {"labels": labels}, "spec": pod}
+        digest = hashlib.sha256(msgspec.json.encode(template, order="sorted")).hexdigest()[:12]
+        return {
+            "metadata": {
+                "name": name,
+                "labels": labels,
+                "annotations": {REPLICAS_ANNOTATION: str(replicas), _TEMPLATE_ANNOTATION: digest},
+                "ownerReferences": [dict(owner.reference)],
+            },
+            "spec": {
+                "replicas": replicas,
+                "revisionHistoryLimit": 1,
+                "selector": selector,
+                "template": template,
+            },
+        }

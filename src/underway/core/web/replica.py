@@ -1,0 +1,37 @@
+"""What a pod of ours is told about itself."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from underway.api import names
+from underway.core.web.address import join_address
+from underway.core.web.token import Token
+
+
+@dataclass(frozen=True)
+class Replica:
+    name: str
+    ip: str
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(os.environ["POD_NAME"], os.environ["POD_IP"])
+
+    @property
+    def identity(self) -> str:
+        """For the Lease. It includes the address, so that a follower can reach the leader."""
+        return f"{self.name}_{join_address(self.ip, names.HTTP_PORT)}"
+
+    @property
+    def every_address(self) -> str:
+        """Where to listen: `kubectl port-forward` arrives on loopback, not on the pod's address."""
+        return "::" if ":" in self.ip else "0.0.0.0"
+
+    def token(self, purpose: str) -> Token:
+        return Token(Path("/etc/underway/tokens", purpose))
+
+
+def address_of(identity: str) -> str:
+    return identity.rpartition("_")[2]

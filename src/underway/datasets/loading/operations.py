@@ -1,0 +1,86 @@
+"""What can be done with an engine's datasets.
+
+Parsers and clients are imported on first use, since the agent only reads marks.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from underway.api import TableSettings
+from underway.core import Refused, Unavailable
+from underway.datasets.loading.impl.store import Store
+from underway.datasets.loading.types import Destination, Loaded
+
+_LOAD_ANSWER_S = 30
+_READ_ANSWER_S = 2
+_READ_S = 5
+
+_log = logging.getLogger("loader")
+
+
+def load(destination: Destination, name: str, version: str, file: Path, settings: TableSettings) -> Loaded:
+    """Make the file the dataset's content. It blocks, and may be cut and run again at any point.
+
+    Raises:
+        Refused: for what a retry cannot mend. The old data stays.
+        Unavailable: for what it can. Either the old data stays, or all of the new is there.
+    """
+    from underway.datasets.tables import open_table
+
+    table = open_table(file, settings)
+    for note in table.notes:
+        _log.info("%s: %s", file.name, note)
+    with _connected(destination, _LOAD_ANSWER_S) as store:
+        ledger = store.ledger(name)
+        if ledger.remembers(version):
+            summary = table.read()
+            loaded = Loaded(version, summary.checksum, summary.rows)
+            ledger.check(name, loaded)
+            if ledger.present == loaded:
+                if not store.is_edited(name, loaded):
+                    return loaded
+                _log.warning("the rows of %s were edited in the engine, and are loaded again", name)
+        summary = store.stage(name, table)
+        loaded = Loaded(version, summary.checksum, summary.rows)
+        store.publish(name, table, loaded)
+        return loaded
+
+
+def mark_loaded(destination: Destination, name: str, loaded: Loaded) -> None:
+    """Record what a user's own loader has loaded. It blocks."""
+    with _connected(destination, _LOAD_ANSWER_S) as store:
+        store.mark(name, loaded)
+
+
+async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[str, Loaded]:
+    """What the engine itself says is loaded. A dataset that is not there, or was edited, is left out.
+
+    Raises:
+        Unavailable: also while a load of one of `names` is being committed, so ask for each on its own.
+    """
+
+    def read() -> dict[str, Loaded]:
+        with _connected(destination, _READ_ANSWER_S) as store:
+            marks = store.marks(list(names))
+            return {name: mark for name, mark in marks.items() if not store.is_edited(name, mark)}
+
+    try:
+        async with asyncio.timeout(_READ_S):
+            return await asyncio.to_thread(read)
+    except TimeoutError as error:
+        raise Unavailable(f"the engine did not say within {_READ_S} s what is loaded") from error
+
+
+def _connected(destination: Destination, answer_s: int) -> AbstractContextManager[Store]:
+    if destination.driver == "valkey":
+        from underway.datasets.loading.impl.valkey_store import valkey_store
+
+        return valkey_store(destination, answer_s)
+    if destination.driver == "postgres":
+        from underway.datasets.loading.impl.postgres_store import postgres_store
+
+        return postgres_store(destination, answer_s)
+    raise Refused(f"the {destination.driver} driver has no built-in loader")

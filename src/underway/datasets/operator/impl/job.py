@@ -1,0 +1,121 @@
+"""A loader's Job, as a pure function of the call that asks for it."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+
+from underway.api import CONFIG_MAP_PATH, ENGINE, GROUP, Assignment, Engine, MappedFile, names, timestamp
+from underway.clusters.link import RunLoader
+from underway.core.kube import OWN_USER, Container, Manifest, brief_tolerations, literal, unprivileged
+from underway.datasets.loading import Destination
+
+LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "loader"}
+TICKET_ANNOTATION = f"{GROUP}/ticket"
+DEADLINE_ANNOTATION = f"{GROUP}/deadline"
+
+_GRACE_S = 5
+
+
+def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container, date: datetime) -> Manifest:
+    settings = call.settings
+    deadline = timestamp(date + timedelta(seconds=settings.timeout_seconds))
+    metadata = {
+        # Not the engine's label: its Service and its disruption budget select by that.
+        "labels": LABELS | {names.SUBDOMAIN_LABEL: call.subdomain, names.DATASET_LABEL: call.dataset},
+        "annotations": {
+            TICKET_ANNOTATION: msgspec.json.encode(call.ticket).decode(),
+            DEADLINE_ANNOTATION: deadline,
+        },
+    }
+    told = {
+        "DRIVER": to.driver,
+        "HOST": to.host,
+        "PORT": str(to.port),
+        "USERNAME": to.username,
+        "DATABASE": to.database,
+        "DATASET": call.dataset,
+        "VERSION": settings.version,
+        "DEADLINE": deadline,
+    }
+    variables = [_variable(name, value) for name, value in told.items()]
+    variables.append(_secret("PASSWORD", names.credentials_name(call.subdomain), "password"))
+    container: Manifest = {
+        "name": "loader",
+        "env": variables,
+        "resources": {"requests": {"cpu": "50m", "memory": "100Mi"}},
+        # Scratch files go on the root, since an emptyDir makes a plain `kubectl drain` refuse the pod.
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    pod = _own(call, container) if settings.source.loader else _built_in(call, container, ours)
+    name = names.loader_name(call.dataset, engine.name)
+    return {
+        "metadata": metadata | {"name": name, "ownerReferences": [ENGINE.reference(engine)]},
+        "spec": {
+            # The operator decides on another attempt, and on the engine that it is for.
+            "backoffLimit": 0,
+            "activeDeadlineSeconds": settings.timeout_seconds,
+            "template": {"metadata": metadata, "spec": _confined() | pod},
+        },
+    }
+
+
+def file_copy(call: RunLoader, engine: Engine) -> Manifest:
+    """In a member cluster, it stands in for the hub's ConfigMap."""
+    metadata = {"name": _copy_name(call), "labels": LABELS, "ownerReferences": [ENGINE.reference(engine)]}
+    return {"metadata": metadata, "binaryData": {call.file: call.content}}
+
+
+def _copy_name(call: RunLoader) -> str:
+    return f"underway-{names.loader_name(call.dataset, call.ticket.target.engine)}"
+
+
+def _own(call: RunLoader, container: Manifest) -> Manifest:
+    source = call.settings.source
+    command = {"command": [literal(word) for word in source.command]} if source.command else {}
+    pod: Manifest = {"containers": [container | {"image": source.loader} | command]}
+    return pod | ({"imagePullSecrets": [{"name": source.pull_secret}]} if source.pull_secret else {})
+
+
+def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest:
+    source, digest = call.settings.source, call.ticket.inputs.file
+    file = MappedFile(call.file, digest) if call.file and digest else None
+    variables = [_variable("ASSIGNMENT", msgspec.json.encode(Assignment(call.settings, file)).decode())]
+    if source.pull_secret:
+        variables.append(_secret("PULL_SECRET", source.pull_secret, ".dockerconfigjson"))
+    container = container | {
+        "image": ours.image,
+        "imagePullPolicy": ours.image_pull_policy,
+        "command": ["python", "-m", "underway.loader"],
+        "env": container["env"] + variables,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    if file is None:
+        return {"containers": [container]}
+    mount = {"name": "file", "mountPath": CONFIG_MAP_PATH, "readOnly": True}
+    volume = {
+        "name": source.config_map if call.content is None else _copy_name(call),
+        "items": [{"key": file.key, "path": file.key}],
+    }
+    return {
+        "containers": [container | {"volumeMounts": [mount]}],
+        "volumes": [{"name": "file", "configMap": volume}],
+    }
+
+
+def _confined() -> Manifest:
+    return {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": _GRACE_S,
+        "tolerations": brief_tolerations(),
+        "securityContext": unprivileged(OWN_USER),
+    }
+
+
+def _variable(name: str, value: str) -> Manifest:
+    return {"name": f"UNDERWAY_{name}", "value": literal(value)}
+
+
+def _secret(name: str, secret: str, key: str) -> Manifest:
+    return {"name": f"UNDERWAY_{name}", "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}

@@ -1,6 +1,0 @@
-"""The roles that run the engines of one cluster."""
-
-from underway.engine.interface import Engines
-from underway.engine.module import ENGINE_TASKS, run_engine_role, run_engine_task, start_engines
-
-__all__ = ["ENGINE_TASKS", "Engines", "run_engine_role", "run_engine_task", "start_engines"]

@@ -1,0 +1,66 @@
+"""Which Routes are served, and how their traffic is split. It knows of neither HAProxy nor an API server."""
+
+from underway.ingress.routes.allowlists import allowlist_of, stand_in
+from underway.ingress.routes.catalogue import Catalogue
+from underway.ingress.routes.files import Document, documents_in, read_content
+from underway.ingress.routes.impl.annotations import ANNOTATIONS
+from underway.ingress.routes.impl.pem import destination_authorities, identity
+from underway.ingress.routes.impl.policy import SETTINGS
+from underway.ingress.routes.model import (
+    ALLOWLISTS,
+    NO_SERVICE,
+    AdmittedRoute,
+    Change,
+    Endpoint,
+    Header,
+    Routing,
+    Termination,
+    Verdict,
+)
+from underway.ingress.routes.objects import (
+    Objects,
+    admit_all,
+    is_meant_as_route,
+    kinds_of,
+    objects_in,
+    read_objects,
+)
+from underway.ingress.routes.review import review_routes
+from underway.ingress.routes.unverifiable import NO_AUTHORITY, lacks_authority, without_unverifiable
+from underway.ingress.routes.weights import Endpoints, endpoints_for, server_weights, split
+
+__all__ = [
+    "ALLOWLISTS",
+    "ANNOTATIONS",
+    "NO_AUTHORITY",
+    "NO_SERVICE",
+    "SETTINGS",
+    "AdmittedRoute",
+    "Catalogue",
+    "Change",
+    "Document",
+    "Endpoint",
+    "Endpoints",
+    "Header",
+    "Objects",
+    "Routing",
+    "Termination",
+    "Verdict",
+    "admit_all",
+    "allowlist_of",
+    "destination_authorities",
+    "documents_in",
+    "endpoints_for",
+    "identity",
+    "is_meant_as_route",
+    "kinds_of",
+    "lacks_authority",
+    "objects_in",
+    "read_content",
+    "read_objects",
+    "review_routes",
+    "server_weights",
+    "split",
+    "stand_in",
+    "without_unverifiable",
+]

@@ -1,0 +1,23 @@
+"""A route's allowlist, and what keeps its paths shut while the route cannot be served."""
+
+from underway.ingress.routes.model import ALLOWLISTS, AdmittedRoute
+
+
+def allowlist_of(route: AdmittedRoute) -> str:
+    return next(filter(None, map(route.annotations.get, ALLOWLISTS)), "")
+
+
+def stand_in(route: AdmittedRoute) -> AdmittedRoute | None:
+    """For a route that is not served. What it restricts must not fall to a route with a shorter path."""
+    if not allowlist_of(route):
+        return None
+    return AdmittedRoute(
+        namespace=route.namespace,
+        name=route.name,
+        host=route.host,
+        weights={},
+        path=route.path,
+        wildcard=route.wildcard,
+        termination="edge" if route.termination == "reencrypt" else route.termination,
+        insecure_policy=route.insecure_policy,
+    )

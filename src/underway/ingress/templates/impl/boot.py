@@ -1,0 +1,40 @@
+"""The script that starts a render's process. With no environment, its arguments say where the modules are."""
+
+import importlib.util
+import os
+import sys
+
+# Their `__init__` would load the Kubernetes client and more, which takes longer than most renders.
+_HEAVY_PACKAGES = (
+    "underway.api",
+    "underway.core",
+    "underway.ingress",
+    "underway.ingress.routes",
+    "underway.ingress.templates",
+)
+
+
+def _defer(package: str) -> None:
+    """Its modules can be imported, and its `__init__` runs only if one of its exports is asked for."""
+    spec = importlib.util.find_spec(package)
+    assert spec
+    module = sys.modules[package] = importlib.util.module_from_spec(spec)
+
+    def export(name: str) -> object:
+        del vars(module)["__getattr__"]
+        assert spec.loader
+        spec.loader.exec_module(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = export
+
+
+if __name__ == "__main__":
+    os.nice(10)
+    sys.path[:] = sys.argv[1:]
+    for each in _HEAVY_PACKAGES:
+        _defer(each)
+
+    from underway.ingress.templates.impl.child import main
+
+    main()

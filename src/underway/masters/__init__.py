@@ -1,0 +1,1 @@
+"""The masters' process runs the operators that decide, in the hub."""

@@ -1,0 +1,34 @@
+"""The roles that take a Topology to its Engines."""
+
+from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
+from underway.masters.topology.gates import blocked
+from underway.masters.topology.interface import Accepted, LiveEngine, Outlook
+from underway.masters.topology.module import SUBDOMAIN_ROLES, TopologyModule, run_subdomain_role
+from underway.masters.topology.placing import demand
+from underway.masters.topology.rollout import next_step
+from underway.masters.topology.situation import Rollout
+from underway.masters.topology.specs import new_record, subdomain_specs
+from underway.masters.topology.steering import steered
+from underway.masters.topology.teardown import teardown_step
+from underway.masters.topology.waits import root_cause
+
+__all__ = [
+    "SUBDOMAIN_ROLES",
+    "Accepted",
+    "LiveEngine",
+    "Outlook",
+    "Rollout",
+    "TopologyModule",
+    "blocked",
+    "dataset_wait",
+    "demand",
+    "engines_of",
+    "held_for_data",
+    "new_record",
+    "next_step",
+    "root_cause",
+    "run_subdomain_role",
+    "steered",
+    "subdomain_specs",
+    "teardown_step",
+]

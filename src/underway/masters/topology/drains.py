@@ -1,0 +1,111 @@
+"""Lets a plain `kubectl drain` finish where that is safe.
+
+A drain shows only as a cordon, and a cordon may stay for days. So a cordon moves the active away and
+opens one engine's disruption budget (the permit is Offered), but weakens nothing. When the eviction
+comes, the pod lingers in its preStop hook while the permit is requested and granted as for any stop.
+"""
+
+from underway.api import Finding, Permit, Record
+from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, Send, commit
+from underway.clusters.link import SetBudget
+from underway.masters.topology.formats import door_before, door_before_successor
+from underway.masters.topology.situation import Rollout
+
+TURN_S = 15.0
+"""Nothing says which of several cordoned nodes is being drained, so their engines take turns."""
+CORDONS_S = 2.0
+"""How long the cordons must be unchanged before the active moves. Nodes are often cordoned in a row."""
+
+
+def set_budgets(rollout: Rollout) -> Send | None:
+    """Only the holder of the permit may be evicted. Budgets close before one opens."""
+    offered = _evictable(rollout)
+    for engine in sorted(rollout.reports, key=lambda engine: engine == offered):
+        if (
+            rollout.reports[engine].evictable != (engine == offered)
+            and rollout.reports[engine].phase != "Removing"
+            and not rollout.silent(engine)
+        ):
+            return Send(SetBudget(engine, rollout.record.revision, engine == offered))
+    return None
+
+
+def _evictable(rollout: Rollout) -> str | None:
+    if (permit := rollout.record.permit) is None:
+        return None
+    report = rollout.reports.get(permit.engine)
+    for_release = permit.stage == "Granted" and report is not None and report.marked
+    return permit.engine if permit.stage == "Offered" or for_release else None
+
+
+def make_way(rollout: Rollout) -> Commit | None:
+    """For a sub-domain whose permit is free or only offered."""
+    record, active = rollout.record, rollout.record.active.engine
+    cordoned = _cordoned(rollout)
+    elsewhere = [
+        each
+        for each in record.members
+        if each not in cordoned and rollout.sound(each) and not door_before(rollout, each)
+    ]
+    # Also while the standby only settles: the active must move before its pod may be evicted.
+    if active in cordoned and elsewhere:
+        refuges = [each for each in elsewhere if rollout.sound(each, SETTLE_S)]
+        cooling = record.aborted and rollout.snapshot.phase_s < RETRY_AFTER_S
+        steady = rollout.cordons_s >= CORDONS_S
+        if refuges and record.phase == "Serving" and record.partner and steady and not cooling:
+            # The budget of the engine that was offered closes before the switchover begins.
+            if record.permit:
+                return withdraw_offer(record, record.permit)
+            target = record.partner.engine if record.partner.engine in refuges else refuges[0]
+            cause = f"{active}'s node {rollout.reports[active].node} is cordoned"
+            return commit(record, "SwitchoverRequested", cause, handover=target, cause=cause)
+        cordoned.remove(active)
+    safe = [engine for engine in cordoned if not _blocker(rollout, engine)]
+    due = safe[int(rollout.now / TURN_S) % len(safe)] if safe else None
+    if record.permit and record.permit.engine != due:
+        return withdraw_offer(record, record.permit)
+    if due and not record.permit:
+        return commit(
+            record, "PermitOffered", f"{due} may be evicted", permit=Permit(engine=due, stage="Offered")
+        )
+    return None
+
+
+def withdraw_offer(record: Record, permit: Permit) -> Commit:
+    return commit(record, "PermitReturned", f"{permit.engine} may no longer be evicted", permit=None)
+
+
+def drain_finding(rollout: Rollout) -> Finding:
+    for engine in _cordoned(rollout):
+        if blocker := _blocker(rollout, engine):
+            message = f"{engine} holds up a drain of {rollout.reports[engine].node}: {blocker}"
+            return Finding("DrainBlocked", True, "DrainBlocked", message)
+    return Finding("DrainBlocked", False, "None", "no engine holds up a drain")
+
+
+def _cordoned(rollout: Rollout) -> list[str]:
+    reports = rollout.reports
+    return [
+        each
+        for each in rollout.record.members
+        if each in reports and reports[each].cordoned and not (reports[each].ending or reports[each].marked)
+    ]
+
+
+def _blocker(rollout: Rollout, engine: str) -> str | None:
+    """Why evicting it now would be unsafe, and the remedy."""
+    record, snapshot = rollout.record, rollout.snapshot
+    counted = engine == record.active.engine or record.is_partner(engine)
+    if not counted and snapshot.down_for(engine, 0):
+        return None
+    if len(record.members) == 1:
+        return f"it is the only engine; add one, or accept the outage with `kubectl delete pod {engine}-0`"
+    if engine == record.active.engine and (door := door_before_successor(rollout)):
+        return f"{door.message}; go on with `{door.next}`, or roll back"
+    if record.durability == "strict" and len(record.members) == 2 and counted:
+        return "under strict durability writes would stop without it; add a third engine"
+    if not counted and rollout.serving and not rollout.sound(engine):
+        return None
+    if other := next((each for each in record.members if each != engine and not rollout.sound(each)), None):
+        return f"{other} is not in sync; `underway status` says why, and the drain goes on once it is"
+    return None

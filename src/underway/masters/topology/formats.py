@@ -1,0 +1,67 @@
+"""Images whose data formats differ. No engine can copy from a later format, so moving to one is for good."""
+
+from underway.availability import Commit, Wait, commit
+from underway.masters.topology.situation import Rollout
+
+
+def note_format(rollout: Rollout) -> Commit | None:
+    """The record keeps it, since the active may be down or uninstalled when it is needed."""
+    record, engine = rollout.record, rollout.record.active.engine
+    present = rollout.format_of(engine)
+    if present is None or present == record.data_format or not rollout.sound(engine):
+        return None
+    return commit(record, "FormatNoted", f"the data is in format {present}", data_format=present)
+
+
+def refusal(rollout: Rollout) -> Wait | None:
+    """Why the spec's image cannot take the data, if so."""
+    image, driver = rollout.spec.image, rollout.driver
+    present, wanted = rollout.record.data_format, rollout.image_format(image)
+    if present is None or wanted is None or wanted == present:
+        return None
+    if not driver.follows_earlier_formats:
+        why = f"replication cannot span major versions, and the data is of {present}"
+    elif not driver.reads(wanted, present):
+        why = "it cannot read the data, which a later version or another product has written"
+    else:
+        return None
+    remedy = "set the image back, or move the data into a new sub-domain as the runbook OtherFormat says"
+    return Wait("OtherFormat", f"{image} is refused: {why}; {remedy}", "helm rollback", patience_s=0)
+
+
+def one_way_door(rollout: Rollout) -> Wait | None:
+    """The last moment at which a rollback is still possible: before the active's turn in a rollout."""
+    record = rollout.record
+    successor = record.partner.engine if record.partner else record.active.engine
+    return _door(rollout, rollout.wanted(successor).image) or door_before(rollout, successor)
+
+
+def door_before(rollout: Rollout, engine: str) -> Wait | None:
+    """Why planned work may not make this engine the active, if so."""
+    report = rollout.reports.get(engine)
+    return _door(rollout, report.spec.image) if report and engine != rollout.record.active.engine else None
+
+
+def door_before_successor(rollout: Rollout) -> Wait | None:
+    """That is the partner, or without one whichever standby becomes it."""
+    record = rollout.record
+    successors = [record.partner.engine] if record.partner else record.members
+    return next(filter(None, (door_before(rollout, each) for each in successors)), None)
+
+
+def door_before_update(rollout: Rollout) -> Wait | None:
+    """Why the active may not get the spec's image where it is, if so."""
+    active = rollout.record.active.engine
+    image = rollout.wanted(active).image
+    report = rollout.reports.get(active)
+    return _door(rollout, image) if report and report.spec.image != image else None
+
+
+def _door(rollout: Rollout, image: str) -> Wait | None:
+    present, wanted = rollout.record.data_format, rollout.image_format(image)
+    if present is None or wanted is None or wanted <= present or image in rollout.approved:
+        return None
+    message = (
+        f"the next step cannot be undone: once {image} is active, the present image cannot read the data"
+    )
+    return Wait("OneWayDoor", message, f"underway approve {rollout.snapshot.subdomain}", patience_s=0)

@@ -1,0 +1,115 @@
+"""The roles of one sub-domain, as its resource operator sees them, and as actors of the masters."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from underway.api import Record, Subdomain
+from underway.availability import AvailabilityModule, Standing
+from underway.core import Supervisor
+from underway.datasets.operator import DatasetsModule
+from underway.masters.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
+
+
+class Crew(Protocol):
+    @property
+    def finished(self) -> bool:
+        """The sub-domain has been taken down."""
+
+    @property
+    def present(self) -> bool:
+        """Its subdomain-operator runs."""
+
+    def standing(self) -> Standing | None: ...
+
+    def wake(self) -> None: ...
+
+    def nudge(self) -> None:
+        """An engine has been reported as it was, but for its position."""
+
+    def look_again(self, dataset: str) -> None: ...
+
+    async def tend(self, subdomain: Subdomain) -> None:
+        """Have the roles running that it needs now."""
+
+    async def switch_over(self, target: str | None) -> Record: ...
+
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record: ...
+
+    async def reseed(self, engine: str) -> None: ...
+
+    async def retry_engines(self, engine: str | None) -> list[str]: ...
+
+    async def retry_datasets(self, dataset: str | None) -> list[str]: ...
+
+    async def stop(self) -> None: ...
+
+
+class CompactCrew:
+    present = True
+
+    def __init__(
+        self,
+        name: str,
+        around: Surroundings,
+        availability: AvailabilityModule,
+        datasets: DatasetsModule,
+        on_finished: Callable[[], None],
+    ) -> None:
+        self._keeper = availability.keeper(name, self._stir)
+        self._health = availability.health_checker(name, self._keeper.standing, self._stir)
+        self._datasets = datasets.operators(name)
+        self._operator = SubdomainOperator(
+            name, self._keeper, self._health.finding, self._datasets, around, on_finished
+        )
+        self._actors = {
+            f"health-checker-{name}": self._health.run,
+            f"keeper-{name}": self._keeper.run,
+            f"{ROLE}-{name}": self._operator.run,
+        }
+        self._supervisor = Supervisor()
+        for actor, run in self._actors.items():
+            self._supervisor.start(actor, run)
+
+    @property
+    def finished(self) -> bool:
+        return self._operator.finished
+
+    def standing(self) -> Standing | None:
+        return self._keeper.standing()
+
+    def wake(self) -> None:
+        self._keeper.wake()
+        self._operator.wake()
+
+    def nudge(self) -> None:
+        self._keeper.nudge()
+
+    def _stir(self) -> None:
+        self._operator.wake()
+
+    def look_again(self, dataset: str) -> None:
+        self._datasets.look_again(dataset)
+
+    async def tend(self, subdomain: Subdomain) -> None:
+        """The subdomain-operator starts the datasets' operators itself."""
+
+    async def switch_over(self, target: str | None) -> Record:
+        return await self._operator.switch_over(target)
+
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
+        return (await self._keeper.fail_over(target, accept_loss, site_down)).record
+
+    async def reseed(self, engine: str) -> None:
+        await self._health.reseed(engine)
+
+    async def retry_engines(self, engine: str | None) -> list[str]:
+        return await self._health.retry(engine)
+
+    async def retry_datasets(self, dataset: str | None) -> list[str]:
+        return await self._datasets.retry(dataset)
+
+    async def stop(self) -> None:
+        try:
+            await self._supervisor.stop(*self._actors)
+        finally:
+            await self._datasets.stop()

@@ -1,0 +1,65 @@
+"""The masters' HTTP API, as the leader serves it."""
+
+import msgspec
+from aiohttp import web
+
+from underway.api import Release
+from underway.core import Handle
+from underway.core.web import answer, body_of
+from underway.masters.topology.interface import Lookout, Subdomains
+
+
+class _Request(msgspec.Struct, forbid_unknown_fields=True):
+    engine: str | None = None
+    dataset: str | None = None
+    accept_loss: bool = False
+    site_down: bool = False
+
+
+class Endpoints:
+    def __init__(self, subdomains: Handle[Subdomains], lookout: Handle[Lookout]) -> None:
+        self._subdomains = subdomains
+        self._lookout = lookout
+
+    async def outlook(self, _: web.Request) -> web.Response:
+        return await answer(lambda: self._lookout.get().outlook())
+
+    async def check(self, request: web.Request) -> web.Response:
+        release = await body_of(request, Release)
+        return await answer(lambda: self._lookout.get().check(release))
+
+    async def live(self, _: web.Request) -> web.Response:
+        async def figures() -> object:
+            return self._subdomains.get().live()
+
+        return await answer(figures)
+
+    async def queue(self, _: web.Request) -> web.Response:
+        async def entries() -> object:
+            return self._subdomains.get().queue()
+
+        return await answer(entries)
+
+    async def switchover(self, request: web.Request) -> web.Response:
+        body = await body_of(request, _Request)
+        return await answer(
+            lambda: self._subdomains.get().switch_over(request.match_info["name"], body.engine)
+        )
+
+    async def failover(self, request: web.Request) -> web.Response:
+        body = await body_of(request, _Request)
+        name = request.match_info["name"]
+        return await answer(
+            lambda: self._subdomains.get().fail_over(name, body.engine, body.accept_loss, body.site_down)
+        )
+
+    async def reseed(self, request: web.Request) -> web.Response:
+        body = await body_of(request, _Request)
+        if (engine := body.engine) is None:
+            raise web.HTTPBadRequest(text="name the engine")
+        return await answer(lambda: self._subdomains.get().reseed(request.match_info["name"], engine))
+
+    async def retry(self, request: web.Request) -> web.Response:
+        body = await body_of(request, _Request)
+        name = request.match_info["name"]
+        return await answer(lambda: self._subdomains.get().retry(name, body.engine, body.dataset))

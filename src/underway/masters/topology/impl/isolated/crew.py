@@ -1,0 +1,178 @@
+"""The roles of one sub-domain, each in a Deployment. The masters carry what they tell each other."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from underway.api import SUBDOMAIN, Record, Subdomain, names
+from underway.availability import HEALTH_CHECKER, Standing
+from underway.clusters.link import AllAgents
+from underway.clusters.placement import LaunchQueue
+from underway.core import Clock, Refused
+from underway.core.isolation import End, Owner, RoleWorkloads, Seats
+from underway.masters.topology.impl.isolated.messages import (
+    AgentsView,
+    FailOver,
+    Given,
+    Relay,
+    Reseed,
+    Retry,
+    Said,
+    SwitchOver,
+)
+from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
+
+DATASET_OPERATOR = "dataset-operator"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all isolated crews share."""
+
+    seats: Seats
+    workloads: RoleWorkloads
+    agents: AllAgents
+    launches: LaunchQueue
+    clock: Clock
+
+
+def seat_name(role: str, subdomain: str, dataset: str | None = None) -> str:
+    """Also its Deployment's. A dataset may be called subdomain."""
+    own = names.dataset_operator(dataset) if dataset else role
+    return f"{own}-{subdomain}" if role == OPERATOR or own != OPERATOR else f"{dataset}-{role}-{subdomain}"
+
+
+class IsolatedCrew:
+    def __init__(self, name: str, stage: Stage, on_news: Callable[[], None]) -> None:
+        self._name = name
+        self._stage = stage
+        self._on_news = on_news
+        self._news: Counter[str] = Counter()
+        self._failure_told: tuple[int, str, str] | None = None
+        self._operator = self._seat(seat_name(OPERATOR, name), self._for_operator, self._hear_operator)
+        self._health = self._seat(
+            seat_name(HEALTH_CHECKER, name), self._for_health_checker, self._operator.wake
+        )
+        self._datasets: dict[str, End[Said]] = {}
+        self.present = self.finished = False
+
+    def _seat(
+        self, name: str, given: Callable[[], Given], on_said: Callable[[], None] = lambda: None
+    ) -> End[Said]:
+        end = End(name, Said, on_said, given, Relay, self._relay)
+        self._stage.seats.offer(name, end)
+        return end
+
+    @property
+    def _said(self) -> Said:
+        return self._operator.theirs or Said()
+
+    def standing(self) -> Standing | None:
+        return self._said.standing
+
+    def wake(self) -> None:
+        self._operator.wake()
+
+    def nudge(self) -> None:
+        """Its roles have no other way to the reports, and would take them to be stale."""
+        self.wake()
+
+    def look_again(self, dataset: str) -> None:
+        if end := self._datasets.get(dataset):
+            self._news[dataset] += 1
+            end.wake()
+
+    async def tend(self, subdomain: Subdomain) -> None:
+        name, datasets = (
+            self._name,
+            subdomain.spec.datasets.keys() | {each.name for each in subdomain.status.datasets},
+        )
+        for dataset in self._datasets.keys() - datasets:
+            del self._datasets[dataset]
+            await self._stage.seats.withdraw(seat_name(DATASET_OPERATOR, name, dataset))
+        # Failover rests on the first, so a second replica waits for its seat.
+        wanted: dict[str, tuple[int, Sequence[str]]] = {
+            seat_name(OPERATOR, name): (2, [OPERATOR, name]),
+            seat_name(HEALTH_CHECKER, name): (1, [HEALTH_CHECKER, name]),
+        }
+        for dataset in sorted(datasets):
+            wanted[seat := seat_name(DATASET_OPERATOR, name, dataset)] = 1, [DATASET_OPERATOR, name, dataset]
+            if dataset not in self._datasets:
+                self._datasets[dataset] = self._seat(seat, partial(self._for_dataset, dataset))
+        await self._stage.workloads.match(Owner(name, SUBDOMAIN.reference(subdomain)), wanted)
+
+    async def switch_over(self, target: str | None) -> Record:
+        return await self._operator.ask(SwitchOver(target), Record)
+
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
+        return await self._operator.ask(FailOver(target, accept_loss, site_down), Record)
+
+    async def reseed(self, engine: str) -> None:
+        await self._health.call(Reseed(engine))
+
+    async def retry_engines(self, engine: str | None) -> list[str]:
+        return await self._health.ask(Retry(engine), list[str])
+
+    async def retry_datasets(self, dataset: str | None) -> list[str]:
+        if dataset is not None and dataset not in self._datasets:
+            raise Refused(
+                f"{self._name} has no dataset {dataset!r}; it has {', '.join(self._datasets) or 'none'}"
+            )
+        chosen = [(name, end) for name, end in sorted(self._datasets.items()) if dataset in (None, name)]
+        return [name for name, end in chosen if await end.ask(Retry(name), list[str])]
+
+    async def stop(self) -> None:
+        """Its Deployments stay, since the next leader wants them too."""
+        seats = [seat_name(role, self._name) for role in (OPERATOR, HEALTH_CHECKER)]
+        await self._stage.seats.withdraw(
+            *seats, *(seat_name(DATASET_OPERATOR, self._name, each) for each in self._datasets)
+        )
+        self._stage.launches.want(self._name, None)
+
+    def _hear_operator(self) -> None:
+        said = self._said
+        if said.failed_launch and said.failed_launch != self._failure_told:
+            self._stage.launches.failed(self._name, *said.failed_launch[1:])
+        self._failure_told = said.failed_launch
+        self._stage.launches.want(self._name, said.demand[1])
+        now = self._operator.theirs is not None, self.finished or said.finished
+        if now != (self.present, self.finished):
+            self.present, self.finished = now
+            self._on_news()
+
+    def _for_operator(self) -> Given:
+        number, demand = self._said.demand
+        return Given(
+            agents=self._view(),
+            finding=self._health.theirs.finding if self._health.theirs else None,
+            advice=(number, self._stage.launches.want(self._name, demand)),
+        )
+
+    def _for_health_checker(self) -> Given:
+        return Given(agents=self._view(), standing=self._said.standing)
+
+    def _for_dataset(self, dataset: str) -> Given:
+        agents = dataclasses.replace(self._view(), now=0.0, heard=[])
+        return Given(agents=agents, engines=self._said.engines, news=self._news[dataset])
+
+    def _view(self) -> AgentsView:
+        agents = self._stage.agents
+        return AgentsView(
+            now=self._stage.clock.now(),
+            connections=dict(agents.connections()),
+            abouts={each: about for each in agents.connections() if (about := agents.about(each))},
+            members=list(agents.members()),
+            fates={each: agents.fate(each) for each in (names.HUB, *agents.members())},
+            unheard=set(agents.unheard()),
+            heard=list(agents.reports(self._name)),
+        )
+
+    async def _relay(self, relay: Relay) -> msgspec.Raw | None:
+        if relay.answered:
+            return await self._stage.agents.ask(relay.cluster, relay.call, msgspec.Raw)
+        await self._stage.agents.call(relay.cluster, relay.call)
+        return None

@@ -1,0 +1,110 @@
+"""Writes a Subdomain's status, and only when it has changed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from underway.api import (
+    SUBDOMAIN,
+    Finding,
+    Member,
+    RoleChange,
+    Stages,
+    Status,
+    Subdomain,
+    SubdomainStatus,
+    conditions,
+    timestamp,
+)
+from underway.availability import Wait
+from underway.core import Clock
+from underway.core.kube import Events, Store, status_change
+from underway.masters.topology.findings import members, progress, subdomain_findings
+from underway.masters.topology.situation import Rollout
+
+HISTORY_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Known:
+    """What there is to say of a sub-domain that has a record."""
+
+    rollout: Rollout
+    health: Finding
+    timed: tuple[int, Stages] | None
+
+
+class StatusPublisher:
+    def __init__(self, subdomains: Store[Subdomain], events: Events, clock: Clock) -> None:
+        self._subdomains = subdomains
+        self._events = events
+        self._clock = clock
+
+    async def publish(self, subdomain: Subdomain, known: Known | None, wait: Wait | None) -> None:
+        before, generation, date = subdomain.status, subdomain.metadata.generation, self._clock.date()
+        # A new spec starts a wait again.
+        said = before.waiting if before.observed_generation == generation else None
+        waiting = wait.recorded(said, date) if wait else None
+        overdue = waiting is not None and waiting.deadline <= timestamp(date)
+        findings = (
+            [*subdomain_findings(known.rollout, wait, overdue), known.health]
+            if known
+            else _unknown(before, progress(wait, overdue))
+        )
+        after = replace(
+            before,
+            observed_generation=generation,
+            conditions=conditions(findings, before, generation, date),
+            engines=where_last_seen(members(known.rollout), before.engines)
+            if known
+            else tuple(replace(each, state="Unknown") for each in before.engines),
+            waiting=waiting,
+            history=_history(before.history, known, date) if known else before.history,
+            last_unprotected_seconds=_last_unprotected_s(before, known, date),
+        )
+        if change := status_change(before, after):
+            await self._subdomains.patch_status(subdomain.name, change)
+            for finding in findings:
+                if (
+                    finding.type in ("Stalled", "DrainBlocked")
+                    and finding.holds
+                    and not before.holds(finding.type, generation)
+                ):
+                    self._events.warning(
+                        "subdomain-operator", SUBDOMAIN, subdomain, finding.reason, finding.message
+                    )
+
+
+def where_last_seen(now: tuple[Member, ...], before: tuple[Member, ...]) -> tuple[Member, ...]:
+    """An engine of which a new leader has no report yet has not left its node."""
+    earlier = {(each.name, each.cluster): each for each in before}
+    return tuple(
+        replace(each, node=old.node, image=old.image, set_aside=old.set_aside)
+        if each.image is None and (old := earlier.get((each.name, each.cluster)))
+        else each
+        for each in now
+    )
+
+
+def _unknown(before: Status, findings: list[Finding]) -> list[Finding]:
+    """What else was said before can no longer be vouched for."""
+    cause, said = findings[0], {each.type for each in findings}
+    stale = (each.type for each in before.conditions if each.type not in said)
+    return [*findings, *(Finding(each, None, cause.reason, cause.message) for each in stale)]
+
+
+def _last_unprotected_s(before: SubdomainStatus, known: Known | None, date: datetime) -> int | None:
+    said = before.condition("Protected")
+    if known and known.rollout.record.partner and said and said.reason == "Alone":
+        return max(1, round((date - datetime.fromisoformat(said.last_transition_time)).total_seconds()))
+    return before.last_unprotected_seconds
+
+
+def _history(before: tuple[RoleChange, ...], known: Known, date: datetime) -> tuple[RoleChange, ...]:
+    changes, move = list(before), known.rollout.record.move
+    if move and not any(change.move == move for change in changes):
+        changes.append(RoleChange(at=timestamp(date), move=move))
+    epoch, stages = known.timed or (None, None)
+    timed = (replace(change, stages=stages) if change.move.epoch == epoch else change for change in changes)
+    return tuple(timed)[-HISTORY_LENGTH:]

@@ -1,0 +1,361 @@
+"""The subdomain-operator: takes one sub-domain's engines to its spec, and down again at the end."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from msgspec.structs import asdict
+
+from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, names
+from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
+from underway.clusters.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
+from underway.clusters.placement import Launches
+from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Turnstile, Unavailable
+from underway.core.kube import Conflict, Events, Store, unhurried
+from underway.datasets.operator import DatasetFollowers
+from underway.drivers import Drivers
+from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
+from underway.masters.topology.gates import blocked
+from underway.masters.topology.impl.briefing import Briefing
+from underway.masters.topology.impl.credentials import DRIVER_KEY, KeptSecrets
+from underway.masters.topology.impl.leader_grace import LeaderGrace
+from underway.masters.topology.impl.passwords import MISSING, Passwords
+from underway.masters.topology.impl.publisher import Known, StatusPublisher
+from underway.masters.topology.impl.update_turn import UpdateTurn
+from underway.masters.topology.placing import demand, in_flight
+from underway.masters.topology.rollout import next_step
+from underway.masters.topology.routers import await_routers
+from underway.masters.topology.situation import Rollout
+from underway.masters.topology.steering import steered
+from underway.masters.topology.switchovers import prepare_switchover
+from underway.masters.topology.teardown import teardown_step
+from underway.masters.topology.waits import agent_silent, root_cause
+
+ROLE = "subdomain-operator"
+
+_WAITING = Pace(shortest_s=0.25, longest_s=2.0, items_per_s=200)
+_IDLE = Pace(shortest_s=1.0, longest_s=20.0, items_per_s=50)
+_IDLE_AFTER_S = 10.0
+_PAUSE_S = 2.0
+
+
+class _Acted:
+    """A step was taken, so there is more to decide before there is anything to report."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all subdomain-operators share."""
+
+    subdomains: Store[Subdomain]
+    agents: Agents
+    launches: Launches
+    drivers: Drivers
+    secrets: KeptSecrets
+    publisher: StatusPublisher
+    events: Events
+    clock: Clock
+    version: str
+    updates: Turnstile
+
+
+class SubdomainOperator:
+    def __init__(
+        self,
+        name: str,
+        keeper: Keeper,
+        finding: Callable[[], Finding],
+        datasets: DatasetFollowers,
+        around: Surroundings,
+        on_finished: Callable[[], None],
+    ) -> None:
+        self._name = name
+        self._keeper = keeper
+        self._finding = finding
+        self._datasets = datasets
+        self._around = around
+        self._on_finished = on_finished
+        self._mailbox = Mailbox(f"{ROLE}-{name}")
+        self._backoff = Backoff(cap_s=5)
+        self._record_kept = False
+        self._calm_at = 0.0
+        self._woken_at = around.clock.now()
+        self._grace = LeaderGrace(around.subdomains, around.agents, around.clock)
+        self._unwritable_since: float | None = None
+        self._passwords = Passwords(name, around.secrets, around.agents, around.events, around.clock)
+        self._briefing = Briefing(
+            name, around.agents, lambda: self._passwords.entries, around.clock, self.wake
+        )
+        self._in_flight: tuple[Home | None, float] = None, 0.0
+        self._cordons: tuple[list[str], float] = [], 0.0
+        self._update_turn = UpdateTurn(around.updates)
+        self._blocked: tuple[int, Wait | None] = 0, None
+        self.finished = False
+
+    def wake(self) -> None:
+        self._woken_at = self._around.clock.now()
+        self._mailbox.wake()
+
+    async def switch_over(self, target: str | None) -> Record:
+        """Between two turns, so that no budget is opened again before the request is recorded."""
+
+        async def job() -> Record:
+            subdomain, standing = self._around.subdomains.get(self._name), self._keeper.standing()
+            if not (subdomain and standing):
+                raise Refused(f"{self._name} has not started yet")
+            rollout = self._rollout(subdomain, standing)
+            successor, closings = prepare_switchover(rollout, target)
+            for call in closings:
+                await self._send(rollout, call)
+            return (await self._keeper.switch_over(successor)).record
+
+        return await self._mailbox.ask(job)
+
+    async def run(self) -> None:
+        try:
+            # The record is written by the keeper, in its own task.
+            with unhurried(), self._around.secrets.waking(self._name, self.wake):
+                await self._mailbox.serve(self._turn)
+        finally:
+            self._briefing.stop()
+            self._around.launches.want(self._name, None)
+
+    async def _turn(self) -> float | None:
+        subdomain = self._around.subdomains.get(self._name)
+        if subdomain is None or self.finished:
+            return None
+        standing = self._keeper.standing()
+        if standing and self._in_pause(standing):
+            await asyncio.sleep(0.05)
+            return 0
+        rollout = self._rollout(subdomain, standing) if standing else None
+        if rollout and (subdomain.spec.datasets or subdomain.status.datasets or self._datasets.running):
+            rollout = await self._mind_datasets(subdomain, rollout)
+        try:
+            wait = await self._step(subdomain, rollout, standing)
+            if not isinstance(wait, _Acted):
+                await self._publish(subdomain, rollout, wait)
+        except (Unavailable, Refused) as error:
+            await self._report_failure(subdomain, rollout, error)
+            return 0
+        self._backoff.reset()
+        return 0 if isinstance(wait, _Acted) else self._next_look_s(rollout, wait)
+
+    def _next_look_s(self, rollout: Rollout | None, wait: Wait | None) -> float:
+        now, count = self._around.clock.now(), self._around.subdomains.count()
+        if queued_s := self._update_turn.left_s(now):
+            return min(queued_s, _IDLE.interval_s(count))
+        idle = now - self._woken_at > _IDLE_AFTER_S and not (rollout and rollout.record.permit)
+        return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(count)
+
+    def _in_pause(self, standing: Standing) -> bool:
+        """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""
+        record, now = standing.snapshot.record, self._around.clock.now()
+        if not (_holding_clients(standing.snapshot) or record.handover or record.phase == "Switching"):
+            self._calm_at = now
+        return 0 < now - self._calm_at < _PAUSE_S
+
+    def _rollout(self, subdomain: Subdomain, standing: Standing) -> Rollout:
+        around, record = self._around, standing.snapshot.record
+        clusters = {names.HUB, *around.agents.members()}
+        rollout = Rollout(
+            snapshot=standing.snapshot,
+            spec=subdomain.spec,
+            driver=around.drivers[subdomain.spec.driver],
+            reports={name: heard.report for name, heard in sorted(around.agents.engines(record).items())},
+            orders=subdomain.status.orders,
+            now=around.clock.now(),
+            blocked=self._why_blocked(subdomain),
+            fates={cluster: around.agents.fate(cluster) for cluster in clusters},
+            routers={each: about.routers for each in clusters if (about := around.agents.about(each))},
+            away=frozenset(
+                {*clusters, *(home.cluster for home in record.homes)} - around.agents.connections().keys()
+            ),
+        )
+        rollout = steered(rollout, subdomain)
+        if (launched := in_flight(rollout)) != self._in_flight[0] or (
+            launched and launched.cluster in rollout.away
+        ):
+            self._in_flight = launched, rollout.now
+        if (cordoned := [name for name, each in rollout.reports.items() if each.cordoned]) != self._cordons[
+            0
+        ]:
+            self._cordons = cordoned, rollout.now
+        advice = around.launches.want(self._name, None if subdomain.deleting else demand(rollout))
+        return dataclasses.replace(
+            rollout,
+            advice=advice,
+            in_flight_s=rollout.now - self._in_flight[1],
+            cordons_s=rollout.now - self._cordons[1],
+        )
+
+    def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
+        """Checking a spec costs more than all else in a look."""
+        if self._blocked[0] != subdomain.metadata.generation:
+            why = blocked(subdomain.spec, self._around.version, self._around.drivers)
+            self._blocked = subdomain.metadata.generation, why
+        return self._blocked[1]
+
+    async def _mind_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
+        engines = engines_of(rollout)
+        if not _holding_clients(rollout.snapshot):
+            await self._datasets.follow(subdomain, engines)
+        # A silence is no outage.
+        if engines.writable or rollout.record.active.engine not in rollout.snapshot.engines:
+            self._unwritable_since = None
+        elif self._unwritable_since is None:
+            self._unwritable_since = rollout.now
+        return held_for_data(rollout, subdomain, rollout.now - (self._unwritable_since or rollout.now))
+
+    async def _step(
+        self, subdomain: Subdomain, rollout: Rollout | None, standing: Standing | None
+    ) -> Wait | _Acted | None:
+        if rollout is None or standing is None:
+            return await self._begin(subdomain)
+        # The Secret of one that is being removed may be erased, unless the agent needs it to reach an engine.
+        needed = not subdomain.deleting or any(
+            each.probe is None and each.phase != "Removing" for each in rollout.reports.values()
+        )
+        of_secret = await self._tend_secret(subdomain, rollout.record.clusters) if needed else None
+        missing = of_secret if of_secret and of_secret.reason == MISSING else None
+        if missing:
+            # An engine that was stopped now could not start again.
+            rollout = dataclasses.replace(rollout, blocked=missing)
+        wait = await self._advance(subdomain, rollout, standing)
+        if isinstance(wait, _Acted):
+            return wait
+        return missing or _most_urgent(wait, of_secret)
+
+    async def _tend_secret(self, subdomain: Subdomain, hosts: Collection[str]) -> Wait | None:
+        return await self._passwords.tend(subdomain, self._around.drivers[subdomain.spec.driver], hosts)
+
+    async def _advance(
+        self, subdomain: Subdomain, rollout: Rollout, standing: Standing
+    ) -> Wait | _Acted | None:
+        if not self._around.agents.connections():
+            return agent_silent(min(rollout.record.clusters, default=names.HUB))
+        if subdomain.deleting:
+            return await self._tear_down(rollout, standing)
+        unbriefed = await self._briefing.give(rollout)
+        if self._passwords.restart_due and self._briefing.has_shared(rollout.record.clusters):
+            await self._passwords.order_restarts(subdomain, self._around.subdomains)
+            return _Acted()
+        match step := self._update_turn.delay(rollout, next_step(rollout)):
+            case Commit():
+                await self._keeper.amend(step)
+                if step.reason == "LaunchFailed" and (home := in_flight(rollout)):
+                    self._around.launches.failed(self._name, home.engine, step.message)
+            case Send(call=call):
+                assert isinstance(call, EngineCall)
+                stops = isinstance(call, PutEngine | DropEngine) and call.engine in rollout.snapshot.engines
+                if stops and (held := self._briefing.hold(call.engine)):
+                    return held
+                return await self._send(rollout, call) or _Acted()
+            case _:
+                cause = root_cause(step, standing) or dataset_wait(subdomain)
+                return _most_urgent(cause, unbriefed, await_routers(rollout))
+        return _Acted()
+
+    async def _send(self, rollout: Rollout, call: EngineCall) -> Wait | None:
+        cluster = rollout.record.cluster_of(call.engine) or ""
+        if cluster in rollout.away:
+            return agent_silent(cluster)
+        # A member may still have the passwords of an earlier sub-domain of this name.
+        if call.engine not in rollout.reports and not self._briefing.has_shared([cluster]):
+            return self._briefing.wait_for(cluster)
+        await self._around.agents.call(cluster, call)
+        if isinstance(call, PutEngine):
+            self._require_understood(rollout, call)
+        return None
+
+    def _require_understood(self, rollout: Rollout, call: PutEngine) -> None:
+        """An older agent drops the fields that it does not know."""
+        heard = self._around.agents.engines(rollout.record).get(call.engine)
+        if heard and heard.report.spec != call.spec:
+            taken = asdict(heard.report.spec)
+            lost = ", ".join(
+                f"spec.{field}" for field, value in asdict(call.spec).items() if taken[field] != value
+            )
+            raise Refused(
+                f"the agent of {heard.cluster} has not taken {lost} of {call.engine}; is it up to date?"
+            )
+
+    async def _begin(self, subdomain: Subdomain) -> Wait | _Acted:
+        if subdomain.deleting:
+            return self._finish()
+        if wait := self._why_blocked(subdomain):
+            return wait
+        if awaited := self._around.agents.unheard():
+            return Wait("Starting", f"waiting to hear what {min(awaited)} has", "underway status")
+        running = {heard.report.engine: heard.cluster for heard in self._around.agents.reports(self._name)}
+        secret = await self._around.secrets.read(self._name)
+        # New passwords would shut us out of the engines that are there already.
+        if running and not (secret and DRIVER_KEY in secret.data):
+            wait = await self._tend_secret(subdomain, set(running.values()))
+            return wait or Wait("Starting", "restoring its Secret", "underway status")
+        record, adopted = await self._around.secrets.first_record(subdomain, secret, running)
+        if secret is None and record.homes:
+            message = "its volumes were kept, but not its Secret; applications need the new password"
+            self._around.events.warning(ROLE, SUBDOMAIN, subdomain, "NewPasswords", message)
+        change = {
+            "metadata": {"resourceVersion": subdomain.metadata.resource_version},
+            "status": {"record": record},
+        }
+        await self._around.subdomains.patch_status(self._name, change)
+        if adopted:
+            # From here on the copy only grows stale.
+            await self._around.secrets.keep(self._name, None)
+            message = (
+                f"continuing from the kept record: {record.active.engine} was active in epoch {record.epoch}"
+            )
+            self._around.events.normal(ROLE, SUBDOMAIN, subdomain, "Adopted", message)
+        return _Acted()
+
+    async def _tear_down(self, rollout: Rollout, standing: Standing) -> Wait | _Acted:
+        step, agents = teardown_step(rollout, standing.waiting), self._around.agents
+        if isinstance(step, Wait):
+            return step
+        if isinstance(step, Commit):
+            await self._keeper.amend(step)
+            return _Acted()
+        if not self._record_kept:
+            await self._around.secrets.keep(self._name, rollout.record)
+            self._record_kept = True
+        if step:
+            assert isinstance(step.call, DropEngine)
+            return await self._send(rollout, step.call) or _Acted()
+        # After an uninstall there is no agent to let a Binding go.
+        if unbinding := await self._briefing.give(rollout, ending=True):
+            return unbinding
+        for cluster in agents.connections():
+            await agents.call(cluster, DropRoute(self._name))
+        return self._finish()
+
+    def _finish(self) -> _Acted:
+        self.finished = True
+        self._on_finished()
+        return _Acted()
+
+    async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
+        standing = self._keeper.standing()
+        if standing and self._grace.excuses(subdomain, standing.snapshot):
+            return
+        known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
+        await self._around.publisher.publish(subdomain, known, wait)
+
+    async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:
+        if not isinstance(error, Conflict):
+            wait = Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
+            with contextlib.suppress(Unavailable, Refused):
+                await self._publish(subdomain, rollout, wait)
+        await asyncio.sleep(self._backoff.next_s())
+
+
+def _most_urgent(*waits: Wait | None) -> Wait | None:
+    return min(filter(None, waits), key=lambda wait: wait.patience_s, default=None)
+
+
+def _holding_clients(snapshot: Snapshot) -> bool:
+    return snapshot.record.phase == "Serving" and snapshot.routed is Routed.HELD

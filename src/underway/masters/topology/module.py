@@ -1,0 +1,158 @@
+"""Wires the masters' roles."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, names
+from underway.availability import HEALTH_CHECKER, AvailabilityModule
+from underway.clusters.link import AllAgents
+from underway.clusters.placement import new_launch_queue
+from underway.core import Clock, Handle, Supervisor
+from underway.core.isolation import Role, RoleWorkloads, Seats, take_seat
+from underway.core.kube import SECRET, Events, KubeModule, let_all_go, restore_secrets
+from underway.core.web import Replica
+from underway.datasets.operator import DatasetsModule
+from underway.drivers import Drivers
+from underway.masters.topology.impl import resource_operator, subdomain_operator, topology_operator
+from underway.masters.topology.impl.credentials import KeptSecrets, labels_of
+from underway.masters.topology.impl.crew import CompactCrew, Crew
+from underway.masters.topology.impl.endpoints import Endpoints
+from underway.masters.topology.impl.isolated.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
+from underway.masters.topology.impl.isolated.roles import DatasetRole, HealthCheckerRole, Kit, OperatorRole
+from underway.masters.topology.impl.lookout import MastersLookout
+from underway.masters.topology.impl.market import AgentsMarket
+from underway.masters.topology.impl.metrics import TopologyMetrics
+from underway.masters.topology.impl.publisher import StatusPublisher
+from underway.masters.topology.impl.update_turn import update_turnstile
+from underway.masters.topology.interface import Lookout, Subdomains
+from underway.releases.operator import RELEASE_OPERATOR, run_releases
+
+SUBDOMAIN_ROLES = subdomain_operator.ROLE, HEALTH_CHECKER, DATASET_OPERATOR
+
+
+class TopologyModule:
+    """It outlives leadership. Everything that `lead` makes does not."""
+
+    def __init__(self, name: str, cluster: KubeModule, drivers: Drivers, clock: Clock, version: str) -> None:
+        self._name = name
+        self._cluster = cluster
+        self._drivers = drivers
+        self._clock = clock
+        self._version = version
+        self._subdomains: Handle[Subdomains] = Handle()
+        self._lookout: Handle[Lookout] = Handle()
+        self._seats = Seats()
+
+    @property
+    def leading(self) -> bool:
+        return self._subdomains.bound
+
+    def endpoints(self) -> list[tuple[str, str, Handler]]:
+        endpoints = Endpoints(self._subdomains, self._lookout)
+        return [
+            ("GET", "/v1/live", endpoints.live),
+            ("GET", "/v1/queue", endpoints.queue),
+            ("GET", "/v1/outlook", endpoints.outlook),
+            ("POST", "/v1/releases/check", endpoints.check),
+            ("POST", "/v1/subdomains/{name}/switchover", endpoints.switchover),
+            ("POST", "/v1/subdomains/{name}/failover", endpoints.failover),
+            ("POST", "/v1/subdomains/{name}/reseed", endpoints.reseed),
+            ("POST", "/v1/subdomains/{name}/retry", endpoints.retry),
+        ]
+
+    async def attend_role(self, request: web.Request) -> web.StreamResponse:
+        return await self._seats.attend(request)
+
+    async def abandon(self) -> None:
+        """For a namespace that is being deleted. A Release under way stays: it may have cordoned a node."""
+        await let_all_go(self._cluster.kube, SUBDOMAIN)
+        await let_all_go(self._cluster.kube, TOPOLOGY)
+
+    async def lead(self, agents: AllAgents, events: Events, own_pod: str) -> None:
+        cluster, clock, drivers = self._cluster, self._clock, self._drivers
+        async with Supervisor() as services, Supervisor() as roles:
+            secrets = KeptSecrets(
+                cluster.kube, cluster.late_store(services, SECRET, names.MANAGED_BY), drivers
+            )
+            topologies = await cluster.store(services, TOPOLOGY)
+            subdomains = await cluster.store(services, SUBDOMAIN, names.MANAGED_BY)
+            workloads = await RoleWorkloads.start(cluster, services, names.MASTERS, own_pod)
+            queue = new_launch_queue(AgentsMarket(agents), clock)
+            around = subdomain_operator.Surroundings(
+                subdomains,
+                agents,
+                queue,
+                drivers,
+                secrets,
+                StatusPublisher(subdomains, events, clock),
+                events,
+                clock,
+                self._version,
+                update_turnstile(clock),
+            )
+            availability = AvailabilityModule(subdomains, agents, drivers, events, clock)
+            datasets = DatasetsModule(subdomains, agents, events, clock)
+            stage = Stage(self._seats, workloads, agents, queue, clock)
+
+            def hire(subdomain: Subdomain, on_news: Callable[[], None]) -> Crew:
+                if subdomain.spec.layout == "isolated":
+                    return IsolatedCrew(subdomain.name, stage, on_news)
+                return CompactCrew(subdomain.name, around, availability, datasets, on_news)
+
+            resources = resource_operator.SubdomainResourceOperator(
+                subdomains, hire, workloads, agents, queue, around.publisher, events, clock
+            )
+            operator = topology_operator.TopologyOperator(
+                self._name, topologies, subdomains, events, clock, self._version
+            )
+            roles.start("credentials", secrets.run)
+            own = names.TOKENS, names.AUTHORITY, names.IDENTITY
+            roles.start(
+                "own secrets",
+                partial(restore_secrets, topology_operator.ROLE, cluster.kube, secrets.store, own),
+            )
+            roles.start("launch-queue", queue.run)
+            roles.start(resource_operator.ROLE, resources.run)
+            roles.start(topology_operator.ROLE, operator.run)
+            releases = partial(run_releases, cluster, agents, topologies, subdomains, events, clock)
+            roles.start(RELEASE_OPERATOR, releases)
+            lookout = MastersLookout(cluster.kube, agents, topologies, subdomains, clock, self._version)
+            figures = TopologyMetrics(subdomains, resources.live_in, agents, queue)
+            with (
+                self._subdomains.bind(resources),
+                self._lookout.bind(lookout),
+                cluster.metrics.including(figures.samples),
+            ):
+                await asyncio.Future()
+
+
+async def run_subdomain_role(
+    arguments: Sequence[str],
+    cluster: KubeModule,
+    replica: Replica,
+    drivers: Drivers,
+    clock: Clock,
+    version: str,
+) -> None:
+    """One role of one sub-domain, as `IsolatedCrew` has asked for it."""
+    role, name, *dataset = arguments
+
+    async def make(services: Supervisor) -> Role:
+        subdomains = await cluster.store(services, SUBDOMAIN, labels_of(name))
+        kit = Kit(name, subdomains, cluster.events(services, replica.name), drivers, clock, version)
+        if dataset:
+            return DatasetRole(kit, *dataset)
+        if role == HEALTH_CHECKER:
+            return HealthCheckerRole(kit)
+        return OperatorRole(
+            kit, KeptSecrets(cluster.kube, cluster.late_store(services, SECRET, labels_of(name)), drivers)
+        )
+
+    masters = f"{names.MASTERS}:{names.HTTP_PORT}"
+    seated: Handle[Role] = Handle()
+    cluster.metrics.introduce(names.dataset_operator(*dataset) if dataset else role, lambda: seated.bound)
+    await take_seat(masters, seat_name(role, name, *dataset), replica.token("role"), make, seated)

@@ -1,0 +1,70 @@
+"""Where a sub-domain's read Service leads."""
+
+from underway.api import names
+from underway.availability import SETTLE_S, leaving
+from underway.clusters.link import SetReaders
+from underway.drivers import client_tls
+from underway.masters.topology.situation import Rollout
+
+Readers = tuple[str, ...]
+
+
+def choose_readers(rollout: Rollout, before: Readers | None, settled: bool) -> Readers | None:
+    """The standbys in sync; without any, the active. None changes nothing.
+
+    A new leader has no `before`. Until it has `settled`, it cannot tell a standby that lags from one that it
+    has yet to judge.
+    """
+    record, snapshot = rollout.record, rollout.snapshot
+    if record.phase == "Switching" or not record.stamped_epoch:
+        return None
+    standbys = tuple(each for each in record.members if each != record.active.engine)
+    present = standbys if before is None else before
+    if record.phase != "FailingOver" and rollout.serving and snapshot.routed_to_active:
+        staying = [each for each in standbys if each != leaving(record)]
+        # Each change closes every read session, so a newcomer must first show that it will last.
+        chosen = [each for each in staying if rollout.sound(each, 0 if each in present else SETTLE_S)]
+        doubt = not settled and any(each in present and each not in chosen for each in staying)
+        if doubt and not any(_going(rollout, each) for each in present):
+            return None
+    else:
+        # Without the active nobody's lag is known, so engines only leave.
+        chosen = [each for each in present if not (_going(rollout, each) or _broken(rollout, each))]
+        if settled:
+            chosen = [each for each in chosen if each in snapshot.engines] or chosen
+        if tuple(chosen) == present:
+            return before
+    for engines in sorted(chosen), [record.active.engine]:
+        if reachable := tuple(each for each in engines if each in snapshot.addresses):
+            return reachable
+    return None
+
+
+def readers_call(rollout: Rollout, chosen: Readers, cluster: str) -> SetReaders | None:
+    """Those of that cluster come first."""
+    record, snapshot = rollout.record, rollout.snapshot
+    if not snapshot.addresses.keys() >= set(chosen):
+        return None
+    near = [snapshot.addresses[each] for each in chosen if record.cluster_of(each) == cluster]
+    return SetReaders(
+        snapshot.subdomain,
+        record.identity,
+        record.revision,
+        snapshot.service_port,
+        client_tls(rollout.driver, rollout.spec),
+        addresses=tuple(near[: names.MAX_READERS]),
+        remote=() if near else chosen[: names.MAX_READERS],
+    )
+
+
+def _going(rollout: Rollout, engine: str) -> bool:
+    return engine == leaving(rollout.record) or engine not in rollout.record.members
+
+
+def _broken(rollout: Rollout, engine: str) -> bool:
+    """A failover closes the partner, which loses nothing by that. Any other closed engine may be blank."""
+    snapshot, partner = rollout.snapshot, rollout.record.partner
+    if (state := snapshot.usable(engine)) is None:
+        return engine in snapshot.engines
+    heir = partner is not None and partner.engine == engine and not snapshot.restarted(partner)
+    return state.posture.mode == "closed" and not heir

@@ -1,0 +1,23 @@
+"""Settings that need no restart need no permit either. They still go to the standbys first."""
+
+from underway.availability import Send, Wait
+from underway.clusters.link import PutEngine
+from underway.masters.topology.situation import Rollout
+from underway.masters.topology.waits import await_engine
+
+
+def reload_next(rollout: Rollout) -> Send | Wait | None:
+    record = rollout.record
+    line = sorted(record.members, key=lambda engine: engine == record.active.engine)
+    if (engine := next(filter(rollout.reloadable, line), None)) is None:
+        return None
+    for other in line:
+        report = rollout.reports.get(other)
+        # It may yet refuse them, and the others are then spared.
+        if (
+            report
+            and report.spec == rollout.wanted(other)
+            and report.phase in ("Pending", "WaitingForPods", "Starting")
+        ):
+            return await_engine(rollout, other)
+    return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))

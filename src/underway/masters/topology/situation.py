@@ -1,0 +1,181 @@
+"""All that the subdomain-operator's decisions may rest on."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpec
+from underway.availability import Snapshot, Wait
+from underway.clusters.link import EngineReport, Fate, RoutersReport
+from underway.clusters.placement import Advice
+from underway.drivers import Driver
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rollout:
+    snapshot: Snapshot
+    spec: SubdomainSpec
+    driver: Driver
+    reports: Mapping[str, EngineReport]
+    generation: int = 0
+    approved: frozenset[str] = frozenset()
+    paused: bool = False
+    orders: tuple[Order, ...] = ()
+    now: float = 0.0
+    blocked: Wait | None = None
+    """Why the spec may not be acted on. What is under way is still finished."""
+    held: bool = False
+    """Each engine keeps the settings that it has. It is still recovered, and others are added and removed."""
+    advice: Advice = field(default_factory=Advice)
+    fates: Mapping[str, Fate] = field(default_factory=dict)
+    """By cluster."""
+    routers: Mapping[str, RoutersReport] = field(default_factory=dict)
+    """Of the clusters whose agents are connected."""
+    away: frozenset[str] = frozenset()
+    """The clusters whose agents are not connected. Nothing is known to be missing there."""
+    in_flight_s: float = 0.0
+    """How long this leader has seen the present launch go without a node."""
+    cordons_s: float = math.inf
+    """How long this leader has seen the same engines' nodes cordoned."""
+
+    @property
+    def record(self) -> Record:
+        return self.snapshot.record
+
+    def fate(self, engine: str) -> Fate:
+        return self.fates.get(self.record.cluster_of(engine) or "", "staying")
+
+    def silent(self, engine: str) -> bool:
+        return self.record.cluster_of(engine) in self.away
+
+    @property
+    def staying(self) -> list[str]:
+        return [each for each in self.record.members if self.fate(each) == "staying"]
+
+    @property
+    def has_refuge(self) -> bool:
+        return "staying" in self.fates.values()
+
+    @property
+    def serving(self) -> bool:
+        state = self.snapshot.running(self.record.active)
+        return state is not None and state.posture.mode == "open" and self.record.stamped_epoch > 0
+
+    def wanted(self, engine: str) -> EngineSpec:
+        template, settings = None, self._settings(engine)
+        if report := self.reports.get(engine):
+            approved = report.pending_template in self.approved and not self.paused
+            template = report.pending_template if approved else report.spec.approved_template
+        return EngineSpec(
+            subdomain=self.snapshot.subdomain,
+            driver=settings.driver,
+            image=settings.image,
+            storage=settings.storage,
+            resources=settings.resources,
+            config=settings.config,
+            custom=settings.custom,
+            nodes=home.nodes if (home := self.record.home_of(engine)) else (),
+            approved_template=template,
+            order=self._order(engine)
+            or self._reseed_for_format(engine)
+            or (report.spec.order if report else None),
+        )
+
+    def _settings(self, engine: str) -> EngineSettings:
+        report = self.reports.get(engine) or self._model_for(engine)
+        return report.spec if self.held and report else self.spec
+
+    def _model_for(self, engine: str) -> EngineReport | None:
+        """Another engine whose settings suit the data."""
+        present = self.record.data_format
+        others = (name for name in (self.record.active.engine, *self.reports) if name != engine)
+        suited = (name for name in others if present is None or self.format_of(name) in (None, present))
+        return next(filter(None, map(self.reports.get, suited)), None)
+
+    def can_make(self, engine: str) -> bool:
+        """It has a home that takes it, and there are settings to create it with."""
+        if not self.record.home_of(engine) or self.silent(engine) or self.fate(engine) == "terminating":
+            return False
+        return not self.blocked and (not self.held or self._model_for(engine) is not None)
+
+    def _order(self, engine: str) -> Order | None:
+        order = next((order for order in self.orders if order.engine == engine), None)
+        return order if order and (order.action != "Reseed" or self._erasable(engine)) else None
+
+    def _erasable(self, engine: str) -> bool:
+        """Data is erased only while another engine is serving it."""
+        return self.serving and engine != self.record.active.engine
+
+    def _reseed_for_format(self, engine: str) -> Order | None:
+        if not self._goes_back(engine):
+            return None
+        why = f"{self.spec.image} cannot read what it has stored"
+        return Order(
+            id=f"format-{self.record.revision}", engine=engine, action="Reseed", why=why, by_person=False
+        )
+
+    def _goes_back(self, engine: str) -> bool:
+        standby = engine != self.record.active.engine and not self.held
+        return standby and self._cannot_read(self.image_format(self.spec.image), self.format_of(engine))
+
+    def format_of(self, engine: str) -> int | None:
+        report = self.reports.get(engine)
+        return (self._told_format(engine) or self.image_format(report.spec.image)) if report else None
+
+    def image_format(self, image: str) -> int | None:
+        """A tag may move, or tell nothing, so the engines that run the image come first."""
+        told = (self._told_format(name) for name, each in self.reports.items() if each.spec.image == image)
+        return max(filter(None, told), default=self.driver.data_format(image))
+
+    def _told_format(self, engine: str) -> int | None:
+        """In any other phase, the process that answers may still be of an earlier image."""
+        state = self.snapshot.usable(engine)
+        return state.data_format if state and self.reports[engine].phase == "Running" else None
+
+    def _cannot_read(self, own: int | None, other: int | None) -> bool:
+        return own is not None and other is not None and not self.driver.reads(own, other)
+
+    def held_back(self, engine: str) -> bool:
+        """It cannot copy from the partner until that has been rolled back too."""
+        partner = self.record.partner
+        if partner is None or engine == self.record.active.engine:
+            return False
+        return self._cannot_read(self.format_of(engine), self.format_of(partner.engine))
+
+    def outdated(self, engine: str) -> bool:
+        """It must be stopped to get its new spec."""
+        if self._goes_back(engine) and not self._erasable(engine):
+            return False
+        return self._differs(engine) and not self.reloadable(engine)
+
+    def reloadable(self, engine: str) -> bool:
+        if not self._differs(engine):
+            return False
+        report, wanted = self.reports[engine], self.wanted(engine)
+        # Any new spec brings a pending pod template with it.
+        if report.phase not in ("Running", "Starting") or report.pending_template:
+            return False
+        # The storage class matters only to a volume that is yet to be made.
+        storage = replace(report.spec.storage, class_name=wanted.storage.class_name)
+        only_config = replace(report.spec, config=wanted.config, storage=storage) == wanted
+        return only_config and self.driver.launch(engine, report.spec) == self.driver.launch(engine, wanted)
+
+    def _differs(self, engine: str) -> bool:
+        report = self.reports.get(engine)
+        if report is None or self.blocked or self.fate(engine) == "terminating":
+            return False
+        return report.spec != self.wanted(engine)
+
+    def serves(self, engine: str) -> bool:
+        """It is the active and open, whatever its companions do. They may need a new spec or a restart."""
+        report = self.reports.get(engine)
+        return engine == self.record.active.engine and self.serving and report is not None and report.runs
+
+    def sound(self, engine: str, for_s: float = 0) -> bool:
+        """It does its job: it serves, or it has kept up with the active for that long."""
+        report = self.reports.get(engine)
+        if report is None or report.phase != "Running" or not self.serving:
+            return False
+        return engine == self.record.active.engine or self.snapshot.in_sync_for(engine, for_s)

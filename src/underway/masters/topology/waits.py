@@ -1,0 +1,84 @@
+"""Why an engine is not sound yet, how long that may take, and what a person can do."""
+
+from underway.api import names
+from underway.availability import Standing, Wait, engine_busy, engine_logs
+from underway.masters.topology.obstacles import cannot_start
+from underway.masters.topology.situation import Rollout
+
+SYNC_LOOP_COPIES = 3
+
+
+def agent_silent(cluster: str) -> Wait:
+    message = f"the agent of {cluster} is not connected; its engines go on as they are"
+    if cluster == names.HUB:
+        return Wait(
+            "AgentSilent", message, f"kubectl get pods -l {names.COMPONENT_LABEL}=agent", patience_s=30
+        )
+    return Wait("AgentSilent", message, "kubectl get clusters.underway.dev", patience_s=30)
+
+
+def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | None:
+    record = rollout.record
+    if (active := rollout.snapshot.running(record.active)) and active.replaying and rollout.serving:
+        message = f"{record.active.engine} is replaying its log before it takes writes"
+        return Wait("EngineStarting", message, engine_logs(record.active.engine), patience_s=600)
+    for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
+        excused = but is not None and (engine == but or rollout.held_back(engine) or rollout.serves(engine))
+        if not excused and not rollout.sound(engine, for_s):
+            return await_engine(rollout, engine)
+    if len(record.members) > 1 and (record.phase != "Serving" or record.partner is None):
+        return Wait("Pairing", f"{record.active.engine} is gaining its partner", "underway status")
+    if active and not active.writable:
+        return Wait(
+            "WritesRefused", f"{record.active.engine} has yet to count its partner", "underway status"
+        )
+    return None
+
+
+def await_engine(rollout: Rollout, engine: str) -> Wait:
+    """Why the engine is not sound."""
+    snapshot, report = rollout.snapshot, rollout.reports.get(engine)
+    describe = f"kubectl describe engine {engine}"
+    if rollout.silent(engine):
+        return agent_silent(rollout.record.cluster_of(engine) or "")
+    if report and report.phase == "Disabled":
+        return Wait("Disabled", f"{engine}: {report.detail}", f"underway retry {engine}", patience_s=0)
+    if stuck := cannot_start(rollout, engine):
+        return stuck
+    if report is None or report.phase != "Running":
+        detail = (report.detail or report.phase) if report else "not created yet"
+        return Wait("EngineStarting", f"{engine}: {detail}", describe, patience_s=300)
+    sight, state = snapshot.engines.get(engine), snapshot.usable(engine)
+    if sight and sight.full_copies >= SYNC_LOOP_COPIES:
+        message = f"{engine} keeps starting its full copy again; its log and its source's say why"
+        return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
+    if snapshot.busy(engine):
+        return engine_busy(engine, snapshot.unresponsive_s)
+    if state is None:
+        patience_s = 600 if sight and sight.state else 60
+        return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)
+    if not rollout.serving:
+        return Wait("NotServing", f"{rollout.record.active.engine} is not open yet", "underway status")
+    if engine in rollout.record.diverged:
+        message = f"{engine} was deposed on a person's word, and keeps whatever only it has"
+        return Wait("Diverged", message, f"underway reseed {engine}", patience_s=0)
+    if snapshot.foreign(state):
+        message = f"{engine} holds another data set, which Underway does not overwrite"
+        return Wait("ForeignData", message, f"underway reseed {engine}", patience_s=0)
+    return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)
+
+
+def root_cause(own: Wait | None, standing: Standing) -> Wait | None:
+    """The more urgent of our wait and the keeper's. Ours knows more about pods, so it wins a tie."""
+    keepers = standing.waiting
+    if own is None and not standing.snapshot.routed_to_active:
+        own = Wait("Routing", "the routers are being told", "underway status")
+    if own and own.reason == "AgentSilent" and keepers and keepers.reason == "ActiveUnknown":
+        return own
+    if (
+        own
+        and keepers
+        and (own.reason in ("AwaitingPermit", "NotServing") or keepers.reason == "ChoiceNeeded")
+    ):
+        return keepers
+    return min(filter(None, (own, keepers)), key=lambda wait: wait.patience_s, default=None)

@@ -1,0 +1,1 @@
+"""Releases upgrade the OS, Kubernetes and the Helm charts of whole clusters."""

@@ -1,0 +1,5 @@
+"""The agent's side of a release's charts, and of the distribution's packaged components."""
+
+from underway.releases.charts.module import ChartUpgrades, start_chart_upgrades
+
+__all__ = ["ChartUpgrades", "start_chart_upgrades"]

@@ -1,0 +1,99 @@
+"""The Job in which a controller runs Helm for a HelmChart."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from underway.api import Kind, Object, Part
+from underway.core.kube import PULL_FAILURES, Cause, Pod, full_name, true_condition
+from underway.releases.charts.impl.situation import HOME
+from underway.releases.controllers import UNMANAGED, HelmChart
+
+CONTAINER = "helm"
+_JOB = "helm-install-{}"
+
+
+class _Variable(Part, frozen=True, kw_only=True):
+    name: str
+    value: str = ""
+
+
+class _Container(Part, frozen=True, kw_only=True):
+    name: str
+    env: tuple[_Variable, ...] = ()
+
+
+class _PodSpec(Part, frozen=True, kw_only=True):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Template(Part, frozen=True, kw_only=True):
+    spec: _PodSpec = _PodSpec()
+
+
+class _Spec(Part, frozen=True, kw_only=True):
+    template: _Template = _Template()
+
+
+class _Status(Part, frozen=True, kw_only=True):
+    conditions: tuple[Cause, ...] = ()
+    completion_time: datetime | None = None
+
+
+class HelmJob(Object, frozen=True, kw_only=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+    def __str__(self) -> str:
+        return f"Job {full_name(self.metadata.namespace, self.name)}"
+
+    def variable(self, name: str) -> str:
+        helm = (each for each in self.spec.template.spec.containers if each.name == CONTAINER)
+        return next((variable.value for each in helm for variable in each.env if variable.name == name), "")
+
+    def condition(self, type_: str) -> Cause | None:
+        """If it holds."""
+        return true_condition(self.status.conditions, type_)
+
+
+HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
+
+
+def job_of(chart: HelmChart) -> str:
+    return full_name(chart.metadata.namespace, _job_name(chart))
+
+
+def first_job(name: str) -> str:
+    """That of a HelmChart which we have yet to create."""
+    return full_name(HOME, _JOB.format(name))
+
+
+def _job_name(chart: HelmChart) -> str:
+    return chart.status.job_name or _JOB.format(chart.name)
+
+
+def stop_command(chart: HelmChart) -> str:
+    """A Job that is only deleted comes back, and an earlier version would run with the new values."""
+    kubectl = f"kubectl -n {chart.metadata.namespace}"
+    let_go = f"{kubectl} annotate helmchart {chart.name} {UNMANAGED}=true"
+    return f"{let_go} && {kubectl} delete job {_job_name(chart)} --ignore-not-found"
+
+
+def complaint(chart: HelmChart) -> str:
+    """The controller's, if it has one."""
+    failed = true_condition(chart.status.conditions, "Failed")
+    return failed.message if failed else ""
+
+
+def pull_failure(pods: Sequence[Pod]) -> str:
+    for pod in pods:
+        for container in pod.status.container_statuses:
+            if (waiting := container.state.waiting) and waiting.reason in PULL_FAILURES:
+                return f"cannot pull its image {pod.spec.containers[0].image} ({waiting.reason})"
+    return ""
+
+
+def has_stumbled(pod: Pod) -> bool:
+    return any(
+        each.restart_count or (each.state.terminated and each.state.terminated.exit_code)
+        for each in pod.status.container_statuses
+    )

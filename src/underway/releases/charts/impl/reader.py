@@ -1,0 +1,95 @@
+"""Reads what the decisions need, in all namespaces and past any cache."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from underway.api import Kind, Object
+from underway.core import Refused, Unavailable
+from underway.core.kube import JOB_UID_LABEL, POD, SECRET, Kube, Pod, Secret, full_name
+from underway.releases.charts.impl.jobs import CONTAINER, HELM_JOB, HelmJob, job_of
+from underway.releases.charts.impl.redaction import values_in, without_values
+from underway.releases.charts.impl.releases import HelmRelease, find_release
+from underway.releases.charts.impl.situation import key_of
+from underway.releases.charts.impl.values import Values
+from underway.releases.charts.impl.workloads import MADE_BY_HELM, WORKLOADS, Workload
+from underway.releases.controllers import (
+    HELM_CHART,
+    HELM_CHART_CONFIG,
+    HelmChart,
+    HelmChartConfig,
+    find_controllers,
+    list_helm_charts,
+)
+
+_LOG_S = 1.5
+_LONGEST_LOG = 2000
+
+
+class _Written(Object, frozen=True, kw_only=True):
+    spec: dict[str, Any] = {}
+
+
+_WRITTEN = Kind(HELM_CHART.api_version, HELM_CHART.name, HELM_CHART.plural, _Written)
+
+
+class Reader:
+    def __init__(self, everywhere: Kube) -> None:
+        self._kube = everywhere
+
+    async def charts(self) -> Sequence[HelmChart]:
+        return await list_helm_charts(self._kube)
+
+    async def revisions(self, name: str) -> Sequence[Secret]:
+        return await self._kube.list(SECRET, {"owner": "helm", "name": name})
+
+    @staticmethod
+    async def release(revisions: Sequence[Secret], name: str, namespace: str | None) -> HelmRelease | None:
+        return await asyncio.to_thread(find_release, revisions, name, namespace)
+
+    async def secrets(self, namespace: str, names: Iterable[str]) -> dict[str, Secret]:
+        found = [await self._kube.get(SECRET, full_name(namespace, name)) for name in names]
+        return {secret.name: secret for secret in found if secret}
+
+    async def config(self, namespace: str, name: str) -> HelmChartConfig | None:
+        """If it has an effect. The executors ignore it."""
+        config = await self._kube.get(HELM_CHART_CONFIG, full_name(namespace, name))
+        return config if config and (await find_controllers(self._kube)).helm_controller else None
+
+    async def stated(self, chart: HelmChart, config: HelmChartConfig | None) -> list[Values]:
+        """All that the Job has from Secrets. A Helm that fails early records none of it in the release."""
+        sources = [source for each in (chart, config) if each for source in each.spec.values_secrets]
+        names = {each.name for each in sources} | {chart.spec.auth_secret.name}
+        return list(values_in((await self.secrets(chart.metadata.namespace, names - {""})).values()))
+
+    async def written_spec(self, chart: HelmChart) -> dict[str, Any]:
+        """With the fields that we have no type for."""
+        written = await self._kube.get(_WRITTEN, key_of(chart))
+        return written.spec if written else {}
+
+    async def job(self, chart: HelmChart) -> HelmJob | None:
+        return await self._kube.get(HELM_JOB, job_of(chart))
+
+    async def pods(self, job: HelmJob) -> Sequence[Pod]:
+        """The newest last."""
+        pods = await self._kube.list(POD, {JOB_UID_LABEL: job.metadata.uid})
+        return sorted(pods, key=lambda pod: pod.metadata.creation_timestamp or "")
+
+    async def workloads(self) -> list[tuple[str, Workload]]:
+        return [(kind.name, each) for kind in WORKLOADS for each in await self._kube.list(kind, MADE_BY_HELM)]
+
+    async def log(self, pods: Sequence[Pod], values: Sequence[Values]) -> str:
+        """Empty where it cannot be had soon: a verdict must not wait for a node."""
+        with contextlib.suppress(Refused, Unavailable, TimeoutError):
+            async with asyncio.timeout(_LOG_S):
+                for pod in pods[-1:]:
+                    log = await self._kube.log_tail(full_name(pod.metadata.namespace, pod.name), CONTAINER)
+                    # A first line that was cut may begin with the end of a value.
+                    whole = log if len(log) < _LONGEST_LOG else log.partition("\n")[2]
+                    return without_values(whole, values)
+        return ""
+
+
+def helms_error(release: HelmRelease, values: Sequence[Values]) -> str:
+    return without_values(release.description, values)[:_LONGEST_LOG] if release.status == "failed" else ""

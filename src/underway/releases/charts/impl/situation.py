@@ -1,0 +1,111 @@
+"""What a cluster has of one chart, and whether it can be upgraded from there."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from underway.api import ChartTarget
+from underway.core import Refused
+from underway.core.kube import full_name
+from underway.releases.charts.impl.releases import HelmRelease
+from underway.releases.charts.impl.values import named_keys, unmet
+from underway.releases.controllers import (
+    UNMANAGED,
+    HelmChart,
+    HelmChartConfig,
+    Installed,
+    read_chart_spec,
+    release_namespace,
+)
+from underway.releases.manifests import version_key
+
+HOME = "kube-system"
+"""Of the HelmCharts that we create. Only there may the agent write Secrets."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    target: ChartTarget
+    release: HelmRelease
+    chart: HelmChart | None
+    config: HelmChartConfig | None
+    namesakes: Sequence[HelmChart] = ()
+    """The HelmCharts of that name in all namespaces."""
+    spent: HelmChart | None = None
+    """One that we have made, and that has yet to be let go. It is neither `chart` nor a namesake."""
+
+
+def key_of(chart: HelmChart) -> str:
+    return full_name(chart.metadata.namespace, chart.name)
+
+
+def home_of(chart: HelmChart | None) -> str:
+    return chart.metadata.namespace if chart else HOME
+
+
+def difference(release: HelmRelease, target: ChartTarget) -> str:
+    """Empty where the Helm release is as the manifest states it."""
+    if not release.deployed_at(target.version):
+        state = "" if release.status == "deployed" else f"{release.status} "
+        return f"it is {state}at {release.version}, and the manifest has {target.version}"
+    lacking = unmet(target.values, release.values)
+    return f"it has other values for {named_keys(lacking)}" if lacking else ""
+
+
+def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | None:
+    """The HelmChart of the release in that namespace."""
+    owners = [each for each in namesakes if namespace in (None, release_namespace(each))]
+    if len(owners) > 1 and namespace:
+        raise Refused(f"the HelmCharts {' and '.join(map(key_of, owners))} claim the same release; keep one")
+    for each in owners:
+        if each.spec.driver == "configmap":
+            raise Refused(f"HelmChart {key_of(each)} keeps its release in ConfigMaps, which is not supported")
+    return next(iter(owners), None)
+
+
+def obstacle(situation: Situation, installed: Installed) -> str:
+    """Why the upgrade must not begin."""
+    target, release, chart, config = situation.target, situation.release, situation.chart, situation.config
+    if release.status != "deployed":
+        patience = "" if release.status == "failed" else "; make sure that no helm is at work on it"
+        return f"{release} is {release.status}{patience}. {release.remedy(owned=chart is not None)}"
+    if not re.match(r"v?[0-9]+\.[0-9]+\.[0-9]", target.version):
+        return f"Helm takes version {target.version} for a range; give all three numbers in the manifest"
+    present, wanted = version_key(release.version), version_key(target.version)
+    if present is not None and wanted is not None and wanted < present:
+        return f"{release} is at {release.version}, so {target.version} would be a downgrade"
+    if not installed.serves_charts:
+        return (
+            "the cluster has no Helm Controller; install it, or set `releases.executors` in Underway's chart"
+        )
+    if chart and chart.metadata.namespace != HOME and not installed.helm_controller:
+        return f"HelmChart {key_of(chart)} needs Helm Controller, since the executors serve only {HOME}"
+    if chart and chart.deleting:
+        return f"HelmChart {key_of(chart)} is being deleted"
+    if chart and UNMANAGED in chart.metadata.annotations:
+        return f"no controller acts on HelmChart {key_of(chart)}; remove its annotation {UNMANAGED}"
+    for other in () if chart else situation.namesakes:
+        if other.metadata.namespace == HOME:
+            return (
+                f"{release} needs a HelmChart, but {key_of(other)} is that of the release in "
+                f"{release_namespace(other)}; create one in another namespace"
+            )
+    return cancelled_abort(config)
+
+
+def cancelled_abort(config: HelmChartConfig | None) -> str:
+    if config and (policy := config.spec.failure_policy) not in ("", "abort"):
+        return (
+            f"HelmChartConfig {full_name(config.metadata.namespace, config.name)} has failurePolicy "
+            f"{policy}, which cancels `abort`; set it to abort (left out, it is reinstall, which uninstalls)"
+        )
+    return ""
+
+
+def executors_objection(chart: HelmChart, written: dict[str, Any]) -> str:
+    try:
+        read_chart_spec(written)
+    except Refused as error:
+        return f"HelmChart {key_of(chart)}: {error}; change that, or install Helm Controller"
+    return ""

@@ -1,0 +1,76 @@
+"""Whether what a release runs is rolled out and available. Helm's Job does not wait for that."""
+
+from collections.abc import Iterable
+
+from underway.api import Kind, Object, Part
+from underway.core.kube import full_name
+from underway.releases.charts.impl.releases import HelmRelease
+
+MADE_BY_HELM = {"app.kubernetes.io/managed-by": "Helm"}
+
+
+class _Rolling(Part, frozen=True, kw_only=True):
+    partition: int = 0
+
+
+class _Strategy(Part, frozen=True, kw_only=True):
+    type: str = "RollingUpdate"
+    rolling_update: _Rolling = _Rolling()
+
+
+class _Spec(Part, frozen=True, kw_only=True):
+    replicas: int = 1
+    update_strategy: _Strategy = _Strategy()
+
+
+class _Status(Part, frozen=True, kw_only=True):
+    observed_generation: int = 0
+    replicas: int = 0
+    updated_replicas: int = 0
+    available_replicas: int = 0
+    desired_number_scheduled: int = 0
+    updated_number_scheduled: int = 0
+    number_available: int = 0
+
+
+class Workload(Object, frozen=True, kw_only=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+WORKLOADS = tuple(
+    Kind("apps/v1", name, f"{name.lower()}s", Workload) for name in ("Deployment", "DaemonSet", "StatefulSet")
+)
+
+
+def unready(workloads: Iterable[tuple[str, Workload]], release: HelmRelease) -> list[str]:
+    """What each of the release's workloads still lacks. They come with the names of their kinds."""
+    return [
+        f"{kind} {full_name(each.metadata.namespace, each.name)} {lack}"
+        for kind, each in workloads
+        if _belongs(each, release) and (lack := _lack(kind, each))
+    ]
+
+
+def _belongs(workload: Workload, release: HelmRelease) -> bool:
+    notes = workload.metadata.annotations
+    owner = notes.get("meta.helm.sh/release-namespace"), notes.get("meta.helm.sh/release-name")
+    return owner == (release.namespace, release.name) and not workload.deleting
+
+
+def _lack(kind: str, workload: Workload) -> str:
+    spec, status = workload.spec, workload.status
+    if status.observed_generation < workload.metadata.generation:
+        return "has not begun to roll out"
+    if kind == "DaemonSet":
+        wanted, updated = status.desired_number_scheduled, status.updated_number_scheduled
+        available = status.number_available
+    else:
+        wanted, updated, available = spec.replicas, status.updated_replicas, status.available_replicas
+    strategy = spec.update_strategy
+    due = 0 if strategy.type == "OnDelete" else wanted - strategy.rolling_update.partition
+    if updated < due:
+        return f"has updated {updated} of {due} pods"
+    if kind == "Deployment" and status.replicas > updated:
+        return "still has old pods"
+    return f"has {available} of {wanted} pods available" if available < wanted else ""

@@ -1,0 +1,57 @@
+"""Carries out the release-operator's calls about charts, and lets go of the HelmCharts that are left."""
+
+import asyncio
+import logging
+
+from underway.clusters.link.upgrades import ChartCall, CheckChart, LookAtPackaged, Outcome, UpgradeChart
+from underway.core import Clock, Refused, Unavailable
+from underway.core.kube import KubeModule
+from underway.releases.charts.impl.onlooker import Onlooker
+from underway.releases.charts.impl.upgrader import Upgrader
+
+_CALL_S = 4.5
+_SWEEP_S = 60.0
+_AGAIN_S = 5.0
+
+
+class ChartUpgrades:
+    def __init__(self, upgrader: Upgrader, onlooker: Onlooker) -> None:
+        self._upgrader = upgrader
+        self._onlooker = onlooker
+        self._writing = asyncio.Lock()
+
+    async def perform(self, call: ChartCall, may_begin: bool = True) -> Outcome:
+        """Any call may be repeated, or cut short at any point. Raises `Refused` or `Unavailable`."""
+        try:
+            async with asyncio.timeout(_CALL_S):
+                match call:
+                    case CheckChart():
+                        return await self._upgrader.check(call.target)
+                    case UpgradeChart():
+                        async with self._writing:
+                            return await self._upgrader.upgrade(call.target, call.attempt, may_begin)
+                    case LookAtPackaged():
+                        return await self._onlooker.look()
+        except TimeoutError:
+            raise Unavailable(f"the API server did not tell of the charts within {_CALL_S} s") from None
+
+    async def wind_down(self) -> str:
+        """One step towards leaving nothing behind. It says what is still waited for."""
+        async with self._writing:
+            return await self._upgrader.sweep(awaited=False)
+
+    async def sweep_forever(self) -> None:
+        """For the HelmCharts of an earlier version, and those that the masters no longer ask about."""
+        while True:
+            try:
+                async with self._writing:
+                    left = await self._upgrader.sweep(awaited=True)
+            except (Refused, Unavailable) as error:
+                # During its own upgrade, an agent may start before its rights have been granted.
+                logging.getLogger("chart-upgrades").warning("cannot let go of HelmCharts yet: %s", error)
+                left = str(error)
+            await asyncio.sleep(_AGAIN_S if left else _SWEEP_S)
+
+
+def start_chart_upgrades(cluster: KubeModule, clock: Clock) -> ChartUpgrades:
+    return ChartUpgrades(Upgrader(cluster.everywhere, clock), Onlooker(cluster.everywhere, clock))

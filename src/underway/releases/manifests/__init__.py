@@ -1,0 +1,26 @@
+"""Elemental's release manifests: fetching and checking them, and what they come to."""
+
+from underway.releases.manifests.checks import manifest_problems
+from underway.releases.manifests.combining import target_of
+from underway.releases.manifests.impl.tree import MAX_BYTES
+from underway.releases.manifests.impl.values import values_documents
+from underway.releases.manifests.reading import Manifest, read_manifest
+from underway.releases.manifests.releases import read_release, release_problems
+from underway.releases.manifests.resolver import Resolved, resolve
+from underway.releases.manifests.versions import kubernetes_objection, os_objection, version_key
+
+__all__ = [
+    "MAX_BYTES",
+    "Manifest",
+    "Resolved",
+    "kubernetes_objection",
+    "manifest_problems",
+    "os_objection",
+    "read_manifest",
+    "read_release",
+    "release_problems",
+    "resolve",
+    "target_of",
+    "values_documents",
+    "version_key",
+]

@@ -1,0 +1,50 @@
+"""The cluster's Nodes: reads from memory, and writes that fail if the Node has changed."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+
+from underway.core.kube import Conflict, Kube, Manifest, NotFound, Store, full_name
+from underway.releases.nodes.impl.marks import CORDON_ANNOTATION, mark_of, with_boot
+from underway.releases.nodes.impl.objects import NODE, Node
+
+
+class Nodes:
+    def __init__(self, store: Store[Node], kube: Kube) -> None:
+        self._store = store
+        self._kube = kube
+
+    def cached(self) -> Sequence[Node]:
+        return sorted(self._store.all(), key=lambda node: node.name)
+
+    async def read_all(self) -> Sequence[Node]:
+        return await self._kube.list(NODE)
+
+    async def read(self, name: str) -> Node | None:
+        return await self._store.refresh(full_name("", name))
+
+    async def change(self, node: Node, patch: Manifest) -> Node:
+        metadata = patch["metadata"] | {"resourceVersion": node.metadata.resource_version}
+        return await self._store.patch(full_name("", node.name), patch | {"metadata": metadata})
+
+    async def boots(self) -> AsyncIterator[Node]:
+        """Each admitted node that shows a boot which its mark lacks."""
+        async for key in self._store.changes():
+            node = self._store.get(key)
+            if (
+                node
+                and (mark := mark_of(node))
+                and mark.stage == "Upgrading"
+                and with_boot(mark, node) != mark
+            ):
+                yield node
+
+    async def lift_own_cordons(self) -> None:
+        """Once the node is Ready again. After a person has lifted one, the next cordon is theirs."""
+        lifting = {"metadata": {"annotations": {CORDON_ANNOTATION: None}}, "spec": {"unschedulable": False}}
+        async for key in self._store.changes():
+            node = self._store.get(key)
+            if node is None or CORDON_ANNOTATION not in node.metadata.annotations:
+                continue
+            if node.ready or not node.spec.unschedulable:
+                with contextlib.suppress(Conflict, NotFound):
+                    await self.change(node, lifting)

@@ -1,0 +1,102 @@
+"""The Plans that we write."""
+
+import hashlib
+import re
+
+from underway.api import GROUP, Object, image_tag, names
+from underway.clusters.link import NodeWork
+from underway.core.kube import Manifest, literal
+from underway.releases.controllers import PlanHome
+from underway.releases.nodes.impl.objects import CONTROL_PLANE_LABEL
+
+PLAN_PREFIX = "underway-"
+PLAN_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "node-upgrade"}
+ADMISSION_LABEL = f"{GROUP}/admitted"
+"""On a Node: the name of the Plan that may have it."""
+CURRENT = "current"
+"""The termination message of an OS upgrade that has found nothing to do."""
+
+_JOB_DEADLINE_S = 3600
+_DRAIN = {"timeout": "15m", "force": True, "ignoreDaemonSets": True, "deleteEmptydirData": True}
+_LABEL_VALUE = re.compile(r"[0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?")
+
+# A boot empties /run, so the note there tells an image that is only installed from one that runs.
+# An exit before the host is down would pass for success, hence the sleep.
+OS_SCRIPT = f"""\
+set -euf
+host=$1 last_words=$2 image=$UNDERWAY_GOAL
+deployment=$host/etc/elemental/deployment.yaml reboot_due=$host/run/underway-reboot-due
+
+installed() {{
+  [ -f "$deployment" ] || return 1
+  while read -r key value rest || [ -n "$key" ]; do
+    value=${{value#[\\"\\']}}
+    [ "$key ${{value%[\\"\\']}}" != "uri: oci://$image" ] || return 0
+  done < "$deployment"
+  return 1
+}}
+
+if ! installed; then
+  : > "$reboot_due"
+  upgrader "$image"
+elif [ ! -e "$reboot_due" ]; then
+  echo "This node runs $image."
+  printf {CURRENT} > "$last_words"
+  exit 0
+fi
+chroot "$host" reboot
+sleep 600
+echo "The node has not rebooted in ten minutes." >&2
+exit 1
+"""
+
+
+def is_ours(plan: Object) -> bool:
+    return PLAN_LABELS.items() <= plan.metadata.labels.items()
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def plan_name(work: NodeWork, control_plane: bool) -> str:
+    """The controller's own hash leaves out image and command, so the name has to tell them apart."""
+    group = "control-plane" if control_plane else "worker"
+    return f"{PLAN_PREFIX}{work.phase}-{group}-{digest(work.goal, work.image, *work.command)}"
+
+
+def version_of(work: NodeWork) -> str:
+    if work.phase == "kubernetes":
+        return work.goal
+    tag = image_tag(work.goal)
+    return tag if _LABEL_VALUE.fullmatch(tag) else digest(work.goal)
+
+
+def plan_manifest(work: NodeWork, control_plane: bool, drain: bool, home: PlanHome) -> Manifest:
+    name = plan_name(work, control_plane)
+    role = {"key": CONTROL_PLANE_LABEL, "operator": "Exists" if control_plane else "DoesNotExist"}
+    spec = {
+        "version": version_of(work),
+        "concurrency": 1,
+        "exclusive": True,
+        "nodeSelector": {"matchLabels": {ADMISSION_LABEL: name}, "matchExpressions": [role]},
+        "serviceAccountName": home.account,
+        "tolerations": [{"operator": "Exists"}],
+        "jobActiveDeadlineSecs": _JOB_DEADLINE_S,
+        "upgrade": _container(work),
+    }
+    return {
+        "metadata": {"name": name, "namespace": home.namespace, "labels": PLAN_LABELS},
+        "spec": spec | ({"drain": _DRAIN} if drain else {"cordon": True}),
+    }
+
+
+def _container(work: NodeWork) -> Manifest:
+    container = {"image": work.image, "envs": [{"name": "UNDERWAY_GOAL", "value": literal(work.goal)}]}
+    if work.command:
+        return container | {"command": [literal(word) for word in work.command]}
+    if work.phase == "os":
+        return container | {
+            "command": ["/bin/sh", "-c", OS_SCRIPT, "upgrade", "/host", "/dev/termination-log"]
+        }
+    return container

@@ -1,0 +1,95 @@
+"""Wires the parts, and hands each call to one of them."""
+
+import asyncio
+import contextlib
+from functools import partial
+
+from underway.clusters.link import (
+    AdmitNode,
+    DropPlans,
+    FetchImage,
+    LookAtNodes,
+    MarkNode,
+    NodeCall,
+    ReturnNode,
+)
+from underway.core import Clock, Refused, Supervisor, Unavailable
+from underway.core.kube import Conflict, KubeModule
+from underway.releases.nodes.impl.custody import Custody
+from underway.releases.nodes.impl.fetching import Fetcher
+from underway.releases.nodes.impl.nodes import Nodes
+from underway.releases.nodes.impl.objects import NODE
+from underway.releases.nodes.impl.observer import Observer
+from underway.releases.nodes.impl.survey import Surveyor
+
+_CALL_S = 4.5
+_TRIES = 12
+
+
+class NodeUpgrades:
+    def __init__(self, observer: Observer, custody: Custody, fetcher: Fetcher) -> None:
+        self._observer = observer
+        self._custody = custody
+        self._fetcher = fetcher
+        self._turn = asyncio.Lock()
+
+    async def perform(self, call: NodeCall) -> object:
+        """One at a time, so that two nodes are never marked at once."""
+        try:
+            async with asyncio.timeout(_CALL_S), self._turn:
+                # The kubelet and the controllers write to the Node too.
+                for _ in range(_TRIES - 1):
+                    with contextlib.suppress(Conflict):
+                        return await self._carry_out(call)
+                return await self._carry_out(call)
+        except TimeoutError:
+            raise Unavailable(f"the API server has not answered in {_CALL_S} s") from None
+
+    async def wind_down(self) -> str:
+        """One step towards leaving nothing behind. It says what is still waited for."""
+        async with self._turn:
+            for node in (await self._observer.look()).nodes:
+                if node.stage == "Upgrading" and not node.between_tries:
+                    return f"node {node.name} is being upgraded: {node.detail}"
+                if node.stage:
+                    await self._custody.give_back(node.name)
+            await self._carry_out(DropPlans())
+        return ""
+
+    async def _carry_out(self, call: NodeCall) -> object:
+        match call:
+            case LookAtNodes():
+                return await self._observer.look()
+            case FetchImage():
+                return await self._fetcher.fetch(call.image)
+            case AdmitNode():
+                return await self._custody.admit(call.node, call.work)
+            case MarkNode():
+                return await self._custody.mark(call.node, call.work)
+            case ReturnNode():
+                await self._custody.give_back(call.node)
+            case DropPlans():
+                await self._custody.drop_plans()
+                await self._fetcher.remove_leftovers()
+        return None
+
+
+async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: Clock) -> NodeUpgrades:
+    # The engines' roles have a store of Nodes under the plain name, with fewer fields.
+    nodes = Nodes(await cluster.store_everywhere(services, NODE), cluster.kube)
+    services.start("leftover cordons", nodes.lift_own_cordons)
+    fetcher = Fetcher(cluster.kube, clock)
+    services.start("forgotten fetches", fetcher.remove_forgotten)
+    surveyor = Surveyor(cluster.everywhere, cluster.kube.namespace, clock)
+    observer = Observer(nodes, surveyor, cluster.everywhere, clock)
+    custody = Custody(nodes, surveyor, observer, cluster.kube, cluster.everywhere)
+    upgrades = NodeUpgrades(observer, custody, fetcher)
+    services.start("boots", partial(_judge_boots, nodes, upgrades))
+    return upgrades
+
+
+async def _judge_boots(nodes: Nodes, upgrades: NodeUpgrades) -> None:
+    """Between two reboots of the API server's node, the masters may not get round to asking."""
+    async for _ in nodes.boots():
+        with contextlib.suppress(Refused, Unavailable):
+            await upgrades.perform(LookAtNodes())

@@ -1,0 +1,85 @@
+"""The next step of a run."""
+
+from msgspec.structs import replace
+
+from underway.api import ChartTarget
+from underway.availability import Wait
+from underway.clusters.link import Outcome, UpgradeChart
+from underway.releases.operator.checks import values_objections
+from underway.releases.operator.gates import gate, halt, until_gone, until_whole
+from underway.releases.operator.legs import DONE, ChartLeg, NodeLeg, afresh, present_leg
+from underway.releases.operator.nodes import next_for_nodes
+from underway.releases.operator.situation import Ask, Note, Situation, Step, failing, retry_request
+from underway.releases.operator.work import chart_for
+
+_CHART_S = 2100
+"""Longer than the agent's own limits, which say more."""
+_SILENCE_S = 600
+"""An agent is away for as long as the node with its API server is."""
+
+
+def decide(situation: Situation) -> Step:
+    run = situation.run
+    if (request := retry_request(situation.release)) != run.retried:
+        if run.failure:
+            return Note(afresh(run, request), "Retried", "trying again, as a person has asked")
+        return Note(replace(run, retried=request))
+    if (leg := present_leg(run)) is None:
+        applied = Note(replace(run, outcome="Applied"), "Applied", f"{run.version} is in force everywhere")
+        return _aborted(situation) or until_whole(situation) or applied
+    cluster = leg.cluster.name
+    if cluster not in situation.clusters:
+        return Note(leg.noting(run, "Skipped"))
+    if isinstance(leg, ChartLeg):
+        return _next_for_chart(situation, leg)
+    if situation.nodes is None:
+        refused = Wait("CannotUpgrade", f"{cluster}: {situation.refusal}", "underway status", patience_s=0)
+        return _untouched(situation, leg) or (refused if situation.refusal else agent_away(cluster))
+    return next_for_nodes(situation, leg, situation.nodes)
+
+
+def agent_away(cluster: str) -> Wait:
+    return Wait("AgentSilent", f"the agent of {cluster} is not connected", "underway status", _SILENCE_S)
+
+
+def _aborted(situation: Situation) -> Note | None:
+    why = situation.ending
+    return Note(replace(situation.run, outcome="Aborted"), "Aborted", why) if why else None
+
+
+def _untouched(situation: Situation, leg: NodeLeg) -> Step | None:
+    """Where nothing has begun, stopping needs no agent."""
+    return (_aborted(situation) or halt(situation)) if leg.state == "Pending" else None
+
+
+def _next_for_chart(situation: Situation, leg: ChartLeg) -> Step:
+    run, cluster = situation.run, leg.cluster.name
+    charts = situation.target.charts if situation.target else ()
+    chart = next((each for each in charts if each.chart == leg.chart), None)
+    if leg.state == "InProgress" and chart:
+        return _follow(situation, leg, chart) if cluster in situation.connected else agent_away(cluster)
+    message = f"upgrading the chart {leg.chart} in {cluster}"
+    begun = Note(leg.noting(run, "InProgress"), "ChartBegun", message)
+    stop = _aborted(situation) or halt(situation) or until_gone(situation, cluster) or gate(situation)
+    # A sub-domain may have been added since the first checks.
+    objection = next(values_objections(chart, cluster, situation.tenants), None) if chart else None
+    return stop or (Wait("CannotUpgrade", objection, "underway status", patience_s=0) if objection else begun)
+
+
+def _follow(situation: Situation, leg: ChartLeg, chart: ChartTarget) -> Ask:
+    run, cluster = situation.run, leg.cluster.name
+
+    def judge(outcome: Outcome) -> Note | Wait:
+        noted = leg.noting(run, outcome.state, outcome.message)
+        if outcome.state in DONE:
+            return Note(noted, "ChartDone", f"{chart.chart} in {cluster}: {outcome.message}")
+        if outcome.state == "Failed":
+            return failing(noted, cluster, chart.chart, outcome.message, outcome.log)
+        message = f"upgrading the chart {chart.chart} in {cluster}: {outcome.message}"
+        wait = Wait("UpgradingChart", message, f"helm history {chart.chart}", _CHART_S)
+        if not situation.overdue(wait):
+            return wait
+        late = f"it was not done within {_CHART_S // 60} minutes: {outcome.message}"
+        return failing(leg.noting(run, "Failed", late), cluster, chart.chart, late)
+
+    return Ask(cluster, UpgradeChart(chart_for(cluster, chart), run.attempt), judge=judge)

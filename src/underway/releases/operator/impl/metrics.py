@@ -1,0 +1,48 @@
+"""What the leading masters tell Prometheus of the Releases."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from underway.api import ClusterProgress, Release
+from underway.core.kube import Store
+from underway.core.metrics import Metric, Sample
+from underway.releases.operator.findings import GIVEN_UP
+from underway.releases.operator.situation import is_given_up
+
+_INFO = Metric("underway_release_info", "The version that it asks for", "release", "version")
+_APPLIED = Metric("underway_release_applied", "Whether that version is in force everywhere", "release")
+_PAUSED = Metric("underway_release_paused", "Whether it is unfinished, and paused", "release")
+_WAITING = Metric("underway_release_waiting", "There while it waits", "release", "reason")
+_STALLED = Metric("underway_release_stalled", "There while that is past its deadline", "release", "reason")
+_STEPS = Metric(
+    "underway_release_steps",
+    "The nodes or charts of a run that is under way, by their state",
+    *("release", "cluster_name", "phase", "state"),
+)
+
+
+def release_samples(releases: Store[Release]) -> Iterator[Sample]:
+    for release in releases.all():
+        name, status = release.name, release.status
+        yield _INFO.at(1, name, release.spec.version)
+        applied = status.holds("Applied", release.metadata.generation)
+        yield _APPLIED.at(applied, name)
+        yield _PAUSED.at(release.spec.paused and not (applied or is_given_up(release)), name)
+        # One that a person has given up waits for nothing.
+        if status.waiting and status.waiting.reason != GIVEN_UP:
+            yield _WAITING.at(1, name, status.waiting.reason)
+            if status.holds("Stalled", status.observed_generation):
+                yield _STALLED.at(1, name, status.waiting.reason)
+        for cluster in status.run.clusters if status.run and not status.run.outcome else ():
+            for (phase, state), count in _steps(cluster).items():
+                yield _STEPS.at(count, name, cluster.name, phase, state)
+
+
+def _steps(cluster: ClusterProgress) -> Counter[tuple[str, str]]:
+    return Counter(
+        [
+            *(("os", node.os) for node in cluster.nodes),
+            *(("kubernetes", node.kubernetes) for node in cluster.nodes),
+            *(("charts", chart.state) for chart in cluster.charts),
+        ]
+    )

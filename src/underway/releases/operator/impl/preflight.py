@@ -1,0 +1,133 @@
+"""Reads one spec's manifest, and asks every cluster whether it can be done. It changes nothing."""
+
+from collections.abc import Mapping
+
+from underway.api import Release, Target
+from underway.availability import Wait
+from underway.clusters.link import CheckChart, FetchImage, LookAtNodes, NodesReport, Outcome
+from underway.core import Clock, Refused, Unavailable
+from underway.core.kube import Kube
+from underway.releases.manifests import resolve
+from underway.releases.operator.checks import (
+    Cleared,
+    Survey,
+    cluster_objections,
+    first_run,
+    spec_objection,
+    work_due,
+)
+from underway.releases.operator.decide import agent_away
+from underway.releases.operator.findings import OBJECTION, UNREADABLE
+from underway.releases.operator.impl.estate import Estate
+from underway.releases.operator.impl.pins import Pins
+from underway.releases.operator.work import chart_for
+
+AGAIN_S = 30.0
+_MOST_OBJECTIONS = 5
+
+
+class Preflight:
+    """One go at it. A refusal stands for `AGAIN_S`, after which the cause may have been mended."""
+
+    def __init__(self, kube: Kube, estate: Estate, pins: Pins, clock: Clock) -> None:
+        self._kube = kube
+        self._estate = estate
+        self._pins = pins
+        self._clock = clock
+        self._manifest: tuple[str, Target] | None = None
+        self._fetched: set[tuple[str, str]] = set()
+        self._refusal: tuple[Wait, float] | None = None
+
+    @property
+    def resolved(self) -> bool:
+        return self._manifest is not None
+
+    async def advance(self, release: Release) -> Cleared | Wait:
+        if self._refusal and self._clock.now() < self._refusal[1]:
+            return self._refusal[0]
+        if self._refusal:
+            self._manifest, self._refusal = None, None
+        result = await self._try(release)
+        if isinstance(result, Wait) and result.reason in (UNREADABLE, OBJECTION):
+            self._refusal = result, self._clock.now() + AGAIN_S
+        return result
+
+    async def _try(self, release: Release) -> Cleared | Wait:
+        if isinstance(found := await self.check(release), Wait):
+            return found
+        try:
+            return await self._fetch_images(release, found.target, found.nodes) or found
+        except Refused as error:
+            return _refusal([str(error)])
+
+    async def check(self, release: Release) -> Cleared | Wait:
+        """All but whether the images can be pulled, which takes a pod."""
+        estate, edit = self._estate, f"kubectl edit release {release.name}"
+        try:
+            digest, target = self._manifest = self._manifest or await self._read(release)
+        except (Refused, Unavailable) as error:
+            return Wait(UNREADABLE, str(error), edit, patience_s=0)
+        if awaited := estate.agents.unheard():
+            return agent_away(min(awaited))
+        if objection := spec_objection(release, estate.clusters()):
+            return Wait(OBJECTION, objection, edit, patience_s=0)
+        clusters = sorted(release.spec.clusters or estate.clusters())
+        if away := next((each for each in clusters if each not in estate.agents.connections()), None):
+            return agent_away(away)
+        try:
+            surveys = {cluster: await self._survey(cluster, target) for cluster in clusters}
+        except Refused as error:
+            return _refusal([str(error)])
+        objections = [
+            objection
+            for cluster, survey in surveys.items()
+            for objection in cluster_objections(release, target, cluster, survey, estate.tenants())
+        ]
+        if objections:
+            return _refusal(objections)
+        nodes = {cluster: survey.nodes for cluster, survey in surveys.items()}
+        return Cleared(first_run(release, target, digest, surveys, estate.tenants()), target, nodes)
+
+    async def _read(self, release: Release) -> tuple[str, Target]:
+        """What some clusters have got from a source, the others get too."""
+        run = release.status.run
+        if run and run.source == release.spec.source and (kept := await self._pins.read(release, run.digest)):
+            return run.digest, kept
+        found = await resolve(self._kube, release.spec)
+        return found.digest, found.target
+
+    async def _survey(self, cluster: str, target: Target) -> Survey:
+        ask = self._estate.agents.ask
+        try:
+            return Survey(
+                await ask(cluster, LookAtNodes(), NodesReport),
+                {
+                    c.chart: await ask(cluster, CheckChart(chart_for(cluster, c)), Outcome)
+                    for c in target.charts
+                },
+            )
+        except Refused as error:
+            raise Refused(f"{cluster}: {error}") from error
+
+    async def _fetch_images(
+        self, release: Release, target: Target, nodes: Mapping[str, NodesReport]
+    ) -> Wait | None:
+        for cluster, seen in nodes.items():
+            for image in (work.image for work in work_due(release, target, seen.nodes)):
+                if (cluster, image) in self._fetched:
+                    continue
+                outcome = await self._estate.agents.ask(cluster, FetchImage(image), Outcome)
+                if outcome.state == "Failed":
+                    return _refusal([f"{cluster}: {outcome.message}"])
+                if outcome.state != "Succeeded":
+                    return Wait(
+                        "Checking", f"seeing whether {cluster} can pull {image}", "kubectl get pods", 900
+                    )
+                self._fetched.add((cluster, image))
+        return None
+
+
+def _refusal(objections: list[str]) -> Wait:
+    more = len(objections) - _MOST_OBJECTIONS
+    message = "; ".join(objections[:_MOST_OBJECTIONS]) + (f" (and {more} more)" if more > 0 else "")
+    return Wait(OBJECTION, message, "underway status", patience_s=0)

@@ -1,0 +1,99 @@
+"""All that a decision about a release may rest on, and what it can come to."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from underway.api import Failure, Release, Run, Target, names
+from underway.availability import Wait
+from underway.clusters.link import ChartCall, NodeCall, NodesReport, Outcome
+from underway.releases.operator.tenants import Tenant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    release: Release
+    run: Run
+    target: Target | None
+    """None where the pinned copy is lost, and cannot be had again."""
+    nodes: NodesReport | None
+    """Of the present leg's cluster, if that leg is about nodes."""
+    refusal: str = ""
+    """Why its agent, though connected, has given none."""
+    tenants: Sequence[Tenant]
+    unapplied: str | None
+    """Why the Topology is not Ready."""
+    clusters: Set[str]
+    """All that have not left or been forgotten."""
+    connected: Set[str]
+    departing: Set[str] = frozenset()
+    """Those that are leaving, or whose agent is terminating."""
+    date: datetime
+
+    @property
+    def ending(self) -> str | None:
+        return why_ending(self.release, self.run)
+
+    @property
+    def halted(self) -> bool:
+        """Nothing new may begin, and a node that has not been admitted is given back."""
+        return bool(self.ending or self.run.failure or self.release.spec.paused or self.target is None)
+
+    def overdue(self, wait: Wait) -> bool:
+        said = self.release.status.waiting
+        return (
+            said is not None and wait.continues(said) and datetime.fromisoformat(said.deadline) <= self.date
+        )
+
+
+@dataclass(frozen=True)
+class Note:
+    """Store this run. With a reason it is an Event too."""
+
+    run: Run
+    reason: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Make one call to an agent."""
+
+    cluster: str
+    call: NodeCall | ChartCall
+    first: Note | None = None
+    """What a later leader must know if the call has been made."""
+    then: Note | None = None
+    judge: Callable[[Outcome], Note | Wait] | None = None
+    """For a call that has an Outcome."""
+
+
+Step = Note | Ask | Wait
+
+
+def failing(run: Run, cluster: str, subject: str, message: str, log: str = "") -> Note:
+    failure = Failure(cluster=cluster, subject=subject, message=message, log=log)
+    return Note(replace(run, failure=failure), "Failed", failure.sentence)
+
+
+def is_given_up(release: Release) -> bool:
+    return (
+        release.deleting or release.metadata.annotations.get(names.ABORT_ANNOTATION) == release.spec.version
+    )
+
+
+def is_for(release: Release, run: Run) -> bool:
+    """Whether the run is the one that the spec asks for."""
+    return (run.source, set(run.selection)) == (release.spec.source, set(release.spec.clusters))
+
+
+def why_ending(release: Release, run: Run) -> str | None:
+    if is_given_up(release):
+        return "it was deleted" if release.deleting else "a person has aborted it"
+    return None if is_for(release, run) else "the spec now asks for something else"
+
+
+def retry_request(release: Release) -> str:
+    return release.metadata.annotations.get(names.RETRY_ANNOTATION, "")

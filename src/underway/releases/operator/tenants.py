@@ -1,0 +1,79 @@
+"""What the sub-domains mean for a node's upgrade."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from underway.api import Record
+from underway.clusters.link import Heard
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tenant:
+    """One sub-domain."""
+
+    name: str
+    record: Record | None
+    unready: str | None
+    """Why it is not Ready."""
+    has_writer: bool
+    engines: Mapping[str, Heard]
+
+    def on(self, cluster: str, node: str) -> list[str]:
+        return [
+            engine
+            for engine, heard in sorted(self.engines.items())
+            if heard.cluster == cluster and (node == heard.report.node or node in heard.report.nodes)
+        ]
+
+
+def actives_on(tenants: Sequence[Tenant], cluster: str, node: str) -> int:
+    return sum(1 for each in tenants if each.record and each.record.active.engine in each.on(cluster, node))
+
+
+def actives_in(tenants: Sequence[Tenant], cluster: str) -> int:
+    records = (each.record for each in tenants if each.record)
+    return sum(record.cluster_of(record.active.engine) == cluster for record in records)
+
+
+def why_not_whole(tenants: Sequence[Tenant]) -> str | None:
+    for each in tenants:
+        if each.unready:
+            return f"{each.name}: {each.unready}"
+        # The record is ahead of the conditions.
+        if each.record and (permit := each.record.permit) and permit.stage != "Offered":
+            return f"{each.name}: {permit.engine} has the permit"
+    return None
+
+
+def why_shared(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None:
+    """A sub-domain has one permit, so it cannot give up two engines at once."""
+    for each in tenants:
+        if len(engines := each.on(cluster, node)) > 1:
+            remedy = f"give {each.name} a node for each engine, or fewer engines"
+            return f"{' and '.join(engines)} share {node} in {cluster}; {remedy}"
+    return None
+
+
+def why_needed(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None:
+    """Why the node may not go down yet.
+
+    It may take the masters, an agent or an API server with it, so no record may be in the middle of a change.
+    """
+    for each in tenants:
+        if (record := each.record) is None:
+            continue
+        permit = record.permit
+        if unheard := next((name for name in record.members if name not in each.engines), None):
+            return f"there is no word of {unheard}"
+        here = each.on(cluster, node)
+        for engine in here:
+            granted = permit is not None and (permit.engine, permit.stage) == (engine, "Granted")
+            if not (granted and each.engines[engine].report.marked):
+                return f"{engine} has yet to get the permit" + (f": {each.unready}" if each.unready else "")
+        requested = permit is not None and permit.stage == "Requested"
+        if record.phase not in ("Serving", "Stopped") or record.handover or requested:
+            return f"{each.name} is changing its active or its partner"
+        # Under strict durability, a pair is without one by its own choice.
+        if record.phase == "Serving" and not each.has_writer and not (here and record.durability == "strict"):
+            return f"{each.name} has no writer"
+    return None

@@ -1,5 +1,0 @@
-"""The topology-agent: does in its cluster what the masters ask, and reports back."""
-
-from underway.topology_agent.module import AgentModule, Rights
-
-__all__ = ["AgentModule", "Rights"]

@@ -1,0 +1,148 @@
+"""Deliberate bugs. A proof that passes them would prove nothing."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
+
+from tests.availability.builders import FROM_THE_HUB
+from tests.availability.proof.checker import (
+    LostWrite,
+    NeedlessDisruption,
+    StaleEngineOpened,
+    TwoWriters,
+    UnprotectedWrite,
+)
+from tests.availability.proof.situation import Budget
+from tests.availability.proof.wiring import Wiring
+from underway.availability import Commit, Sight, choose_active, commit, decide
+from underway.drivers import Posture
+
+
+class Bug(NamedTuple):
+    wiring: Wiring
+    violation: type
+    """What the search finds first, with `budget` and this many `engines`."""
+    budget: Budget
+    engines: int = 2
+    homes: tuple = ()
+
+
+def _with_sight(snapshot, engine, **changes):
+    return replace(
+        snapshot, engines={**snapshot.engines, engine: replace(snapshot.engines[engine], **changes)}
+    )
+
+
+def _promote_without_waiting(snapshot):
+    return decide(replace(snapshot, self_fence_s=-1))
+
+
+def _switch_without_the_position(snapshot):
+    record = snapshot.record
+    if record.phase == "Switching" and (state := snapshot.running(record.partner)):
+        snapshot = _with_sight(snapshot, record.partner.engine, state=structs.replace(state, position=10**9))
+    return decide(snapshot)
+
+
+def _switch_without_the_fence(snapshot):
+    record = snapshot.record
+    if record.phase == "Switching" and (state := snapshot.running(record.active)):
+        fenced = Posture("fenced", followers=state.posture.followers)
+        snapshot = _with_sight(snapshot, record.active.engine, state=structs.replace(state, posture=fenced))
+    return decide(snapshot)
+
+
+def _reopen_without_a_look(snapshot):
+    record = snapshot.record
+    unaware = structs.replace(record, switching_at=0)
+    return decide(snapshot if record.phase == "Switching" else replace(snapshot, record=unaware))
+
+
+def _pair_without_the_mark(snapshot):
+    active = snapshot.record.active
+    return decide(_with_sight(snapshot, active.engine, mark=0) if snapshot.running(active) else snapshot)
+
+
+def _reopen_a_restarted_active(snapshot):
+    record = snapshot.record
+    if record.phase == "Serving" and snapshot.restarted(record.active):
+        return commit(record, "Stopped", "", phase="Stopped", partner=None, handover=None)
+    return decide(snapshot)
+
+
+def _open_without_the_stamp(snapshot):
+    record = snapshot.record
+    if record.phase != "Stopped":
+        return decide(snapshot)
+    step = decide(replace(snapshot, record=structs.replace(record, stamped_epoch=0)))
+    if isinstance(step, Commit):
+        return replace(step, record=structs.replace(step.record, stamped_epoch=record.stamped_epoch))
+    return step
+
+
+def _with_all(snapshot, change):
+    return replace(snapshot, engines={name: change(sight) for name, sight in snapshot.engines.items()})
+
+
+def _open_without_comparing(snapshot):
+    return decide(replace(snapshot, record=structs.replace(snapshot.record, rivals=())))
+
+
+def _take_busy_for_down(snapshot):
+    return decide(_with_all(snapshot, lambda sight: replace(sight, busy_s=None)))
+
+
+def _take_unreachable_for_stopped(snapshot, target, accept_loss):
+    stopped = _with_all(snapshot, lambda sight: replace(sight, halted=sight.state is None))
+    return choose_active(stopped, target, accept_loss)
+
+
+def _take_silence_for_word(snapshot):
+    """As a timer would: a standby of which nothing is heard counts as one that is down."""
+    down = Sight(revision=0, state=None, down_s=1000)
+    spares = set(snapshot.record.members) - set(snapshot.record.counted)
+    return decide(replace(snapshot, engines=dict.fromkeys(spares, down) | snapshot.engines))
+
+
+def never_see_a_stop(snapshot):
+    return decide(_with_all(snapshot, lambda sight: replace(sight, halted=False)))
+
+
+BUGS = {
+    "promote without waiting": Bug(Wiring(_promote_without_waiting), TwoWriters, Budget(faults=1)),
+    "switch without the position": Bug(Wiring(_switch_without_the_position), LostWrite, Budget(requests=1)),
+    "switch without the fence": Bug(Wiring(_switch_without_the_fence), TwoWriters, Budget(requests=1)),
+    "give up a switchover without a look at the old active": Bug(
+        Wiring(_reopen_without_a_look), TwoWriters, Budget(requests=1, delays=1, writes=0)
+    ),
+    "pair without the mark": Bug(
+        Wiring(_pair_without_the_mark), UnprotectedWrite, Budget(requests=1), engines=3
+    ),
+    "reopen a restarted active": Bug(Wiring(_reopen_a_restarted_active), LostWrite, Budget(faults=1)),
+    "open without the stamp": Bug(
+        Wiring(_open_without_the_stamp), StaleEngineOpened, Budget(faults=2, writes=0)
+    ),
+    "open without comparing the copies": Bug(Wiring(_open_without_comparing), LostWrite, Budget(faults=2)),
+    "take a busy engine for one that is down": Bug(
+        Wiring(_take_busy_for_down), NeedlessDisruption, Budget(stalls=1, writes=0)
+    ),
+    "take an unreachable engine for one that is stopped": Bug(
+        Wiring(choose=_take_unreachable_for_stopped), TwoWriters, Budget(faults=1, requests=1, writes=0)
+    ),
+    "reopen without word from another site": Bug(
+        Wiring(_take_silence_for_word),
+        TwoWriters,
+        Budget(faults=1, disasters=1, writes=0),
+        homes=FROM_THE_HUB,
+    ),
+    "promote without word from a third site": Bug(
+        Wiring(_take_silence_for_word), TwoWriters, Budget(disasters=1, writes=0), 3, FROM_THE_HUB
+    ),
+    "admit late calls": Bug(
+        Wiring(is_late=lambda engine, call: False), NeedlessDisruption, Budget(delays=1, requests=1, writes=0)
+    ),
+    "forget revisions on restart": Bug(
+        Wiring(recalled_revision=lambda engine: 0), NeedlessDisruption, Budget(delays=1, requests=1, writes=0)
+    ),
+}
