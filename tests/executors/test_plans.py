@@ -5,9 +5,10 @@ import pytest
 
 from underway.api import Metadata, Object
 from underway.core import Refused
+from underway.core.kube import Job
 from underway.executors.impl.eviction import Pod, Rules, to_evict
 from underway.executors.impl.jobs import Images
-from underway.executors.impl.objects import Job, Plan
+from underway.executors.impl.objects import Plan
 from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, next_step
 from underway.executors.impl.plan_job import plan_job
 from underway.executors.impl.plan_spec import checked, timeout_s

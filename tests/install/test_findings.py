@@ -5,7 +5,7 @@ import pytest
 
 from underway import __version__
 from underway.api import WRITTEN_BY_ANNOTATION, Object, names
-from underway.core.kube import DetailedNode
+from underway.core.kube import Node
 from underway.install import HelmRelease
 from underway.install import findings as f
 from underway.releases.controllers import Installed, PlanHome
@@ -17,7 +17,7 @@ def thing(name, **metadata):
 
 def node(version="v1.34.3+rke2r1", ready="True", **spec):
     status = {"conditions": [{"type": "Ready", "status": ready}], "nodeInfo": {"kubeletVersion": version}}
-    return msgspec.convert({"metadata": {"name": "n"}, "spec": spec, "status": status}, DetailedNode)
+    return msgspec.convert({"metadata": {"name": "n"}, "spec": spec, "status": status}, Node)
 
 
 def release(*releases, operators_run=False):

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from underway.api import Kind, Object, Part, names
+from underway.api import names
 from underway.core import Refused, Unavailable
-from underway.core.kube import DEPLOYMENT, POD, Kube, Pod
+from underway.core.kube import DEPLOYMENT, POD, Kube, Pod, Workload
 from underway.core.web import TOKEN_HEADER
 from underway.ingress import COMPONENT, NAME, ROUTES_PATH, STATE_PATH, RouteReport, State
 
@@ -18,36 +18,21 @@ _STATE_S = 5.0
 _ROUTES_S = 10.0
 
 
-class _Counts(Part, frozen=True, kw_only=True):
-    observed_generation: int = 0
-    replicas: int = 0
-    updated_replicas: int = 0
-    available_replicas: int = 0
+def _rolled_out(deployment: Workload) -> bool:
+    now = deployment.status
+    counts = {deployment.spec.replicas, now.replicas, now.updated_replicas, now.available_replicas}
+    return now.observed_generation == deployment.metadata.generation and len(counts) == 1
 
 
-class IngressDeployment(Object, frozen=True, kw_only=True):
-    spec: _Counts
-    status: _Counts = _Counts()
-
-    @property
-    def rolled_out(self) -> bool:
-        now = self.status
-        counts = {self.spec.replicas, now.replicas, now.updated_replicas, now.available_replicas}
-        return now.observed_generation == self.metadata.generation and len(counts) == 1
-
-
-_DEPLOYMENT = Kind(DEPLOYMENT.api_version, DEPLOYMENT.name, DEPLOYMENT.plural, IngressDeployment)
-
-
-async def find_ingress(kube: Kube) -> IngressDeployment | None:
+async def find_ingress(kube: Kube) -> Workload | None:
     try:
-        return await kube.get(_DEPLOYMENT, NAME)
+        return await kube.get(DEPLOYMENT, NAME)
     except Refused:
         # Rights to a topology's own resources are enough for the rest.
         return None
 
 
-async def gather_ingress(kube: Kube, deployment: IngressDeployment) -> dict[str, Any]:
+async def gather_ingress(kube: Kube, deployment: Workload) -> dict[str, Any]:
     pods = await _pods(kube)
     replicas = await asyncio.gather(*(_replica(kube, pod) for pod in pods))
     why, _ = _why_not(deployment, replicas)
@@ -62,17 +47,17 @@ async def gather_ingress(kube: Kube, deployment: IngressDeployment) -> dict[str,
     return report | {"routes": msgspec.to_builtins(routes), "routes_problem": None}
 
 
-async def why_ingress_waits(kube: Kube, deployment: IngressDeployment) -> tuple[str | None, bool]:
+async def why_ingress_waits(kube: Kube, deployment: Workload) -> tuple[str | None, bool]:
     """And whether it has stalled."""
     return _why_not(deployment, await asyncio.gather(*(_replica(kube, pod) for pod in await _pods(kube))))
 
 
-def _why_not(deployment: IngressDeployment, replicas: Sequence[dict[str, Any]]) -> tuple[str | None, bool]:
+def _why_not(deployment: Workload, replicas: Sequence[dict[str, Any]]) -> tuple[str | None, bool]:
     if troubles := [trouble for replica in replicas for trouble in replica["troubles"]]:
         return troubles[0], True
     if not deployment.spec.replicas:
         return "the ingress is scaled to zero", True
-    if not deployment.rolled_out:
+    if not _rolled_out(deployment):
         return f"waiting for {deployment.spec.replicas} ready replicas of the latest ingress", False
     for replica in replicas:
         # Someone who may not ask the replicas has to take the Deployment's word.

@@ -27,7 +27,7 @@ from underway.cli.status_parts import (
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
-from underway.core.kube import DETAILED_NODE, LEASE, NAMESPACE, Forbidden, NotFound
+from underway.core.kube import LEASE, NAMESPACE, NODE, Forbidden, NotFound
 from underway.masters.topology import LiveEngine
 from underway.router import saved_actives
 
@@ -249,5 +249,5 @@ class _Reader:
             for engine in each["engines"]
             if engine["cluster"] == names.HUB and engine["node"]
         )
-        nodes = [await self._kube.get(DETAILED_NODE, name) for name in list(suspects)[:_NODES_ASKED]]
+        nodes = [await self._kube.get(NODE, name) for name in list(suspects)[:_NODES_ASKED]]
         return [describe_node(each) for each in nodes if each]

@@ -10,7 +10,7 @@ from underway.api import Cluster, Engine, Subdomain, Topology, names
 from underway.api.dataset_status import DatasetStatus
 from underway.cli.explaining.losses import Masters, has_second_copy, if_active_died, takes_writes
 from underway.cli.installation import CONTEXT_ANNOTATION
-from underway.core.kube import DetailedNode
+from underway.core.kube import Node
 from underway.masters.topology import LiveEngine
 
 _NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)
@@ -28,7 +28,7 @@ def describe_topology(topology: Topology) -> dict[str, Any]:
     }
 
 
-def describe_node(node: DetailedNode) -> dict[str, Any]:
+def describe_node(node: Node) -> dict[str, Any]:
     ready = next((each for each in node.status.conditions if each.type == "Ready"), None)
     return {
         "name": node.name,

@@ -2,7 +2,7 @@
 
 from underway.core.actor import Mailbox, Overloaded
 from underway.core.backoff import Backoff
-from underway.core.clock import Clock, LoopClock
+from underway.core.clock import Clock, LoopClock, until_set
 from underway.core.errors import Refused, Unavailable
 from underway.core.feed import Feed
 from underway.core.files import read_up_to
@@ -50,5 +50,6 @@ __all__ = [
     "run_process",
     "start_logging",
     "text_of",
+    "until_set",
     "without_words",
 ]

@@ -1,6 +1,7 @@
 """Time, as something that is handed in."""
 
 import asyncio
+import contextlib
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -21,3 +22,9 @@ class LoopClock:
 
     def date(self) -> datetime:
         return datetime.now(UTC)
+
+
+async def until_set(event: asyncio.Event, at_most_s: float | None) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(at_most_s):
+            await event.wait()

@@ -45,11 +45,9 @@ class Supervisor:
 
     async def _keep_alive(self, name: str, child: Callable[[], Awaitable[object]]) -> None:
         log = logging.getLogger(name)
-        loop = asyncio.get_running_loop()
         task = self._children[name]
-        backoff = Backoff()
+        backoff = Backoff(steady_s=_STEADY_S)
         while True:
-            started = loop.time()
             try:
                 await child()
             except asyncio.CancelledError:
@@ -61,6 +59,4 @@ class Supervisor:
             if self._children.get(name) is not task:
                 return
             log.error("has ended; starting it again")
-            if loop.time() - started > _STEADY_S:
-                backoff.reset()
             await asyncio.sleep(backoff.next_s())

@@ -4,11 +4,11 @@ import asyncio
 from functools import partial
 
 from underway.core import Supervisor
-from underway.core.kube import NODE, POD, KubeModule
+from underway.core.kube import JOB, POD, SLIM_NODE, KubeModule
 from underway.executors.impl.chart_executor import ChartExecutor
 from underway.executors.impl.duty import Duty
 from underway.executors.impl.jobs import CHART_JOBS, PLAN_JOBS, Images
-from underway.executors.impl.objects import HELM_CHART, JOB, PLAN, SECRET_METADATA
+from underway.executors.impl.objects import HELM_CHART, PLAN, SECRET_METADATA
 from underway.executors.impl.plan_executor import PlanExecutor
 
 __all__ = ["HOME", "ExecutorsModule", "Images"]
@@ -35,7 +35,7 @@ class ExecutorsModule:
         cluster = self._cluster
         async with Supervisor() as watches:
             plans = await cluster.store(watches, PLAN)
-            nodes = await cluster.store(watches, NODE)
+            nodes = await cluster.store(watches, SLIM_NODE)
             jobs = await cluster.store(watches, JOB, PLAN_JOBS)
             await PlanExecutor(plans, nodes, jobs, duty, self._images).run()
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from underway import __version__
 from underway.api import GROUP, WRITTEN_BY_ANNOTATION, Object, names
-from underway.core.kube import DetailedNode
+from underway.core.kube import Node
 from underway.install.chart import OLDEST_KUBERNETES
 from underway.install.rights import Right
 from underway.install.versions import version_order
@@ -52,7 +52,7 @@ def of_helm(version: str) -> Finding:
     return Finding("pass", version)
 
 
-def of_kubernetes(nodes: Sequence[DetailedNode]) -> Finding:
+def of_kubernetes(nodes: Sequence[Node]) -> Finding:
     """By the kubelets, which must know what our pods ask for, and are never ahead of the API server."""
     versions = sorted({node.status.node_info.kubelet_version for node in nodes}, key=version_order)
     old = [each for each in versions if version_order(each) < version_order(OLDEST_KUBERNETES)]
@@ -71,8 +71,8 @@ def of_rights(missing: Sequence[Right]) -> Finding:
     return Finding("pass", "you may create all that the chart holds")
 
 
-def of_nodes(nodes: Sequence[DetailedNode], entries: _Entries) -> Finding:
-    usable = sum(map(_takes_pods, nodes))
+def of_nodes(nodes: Sequence[Node], entries: _Entries) -> Finding:
+    usable = sum(node.takes_pods for node in nodes)
     wanted = max([2, *(entry.get("engines", 2) for entry in entries)])
     count = f"{usable} of {len(nodes)} are ready and take pods"
     remedy = "add nodes, or see in `kubectl describe nodes` which are cordoned, tainted or down"
@@ -83,12 +83,6 @@ def of_nodes(nodes: Sequence[DetailedNode], entries: _Entries) -> Finding:
             "warn", f"{count}; with fewer than {wanted}, replicas share a node and its fate", remedy
         )
     return Finding("pass", count)
-
-
-def _takes_pods(node: DetailedNode) -> bool:
-    ready = any((each.type, each.status) == ("Ready", "True") for each in node.status.conditions)
-    repels = any(taint.effect != "PreferNoSchedule" for taint in node.spec.taints)
-    return ready and not repels and not node.spec.unschedulable
 
 
 def of_storage(classes: Sequence[Object], claims: Sequence[Object], entries: _Entries | None) -> Finding:

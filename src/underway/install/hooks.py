@@ -11,7 +11,7 @@ from underway import __version__
 from underway.api import RELEASE, TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Refused, Unavailable
 from underway.core.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
-from underway.core.kube import CRD, DEPLOYMENT, POD, SECRET, Deployment, Kube, Manifest, NotFound, holding
+from underway.core.kube import CRD, DEPLOYMENT, POD, SECRET, Kube, Manifest, NotFound, Workload, holding
 from underway.install.versions import version_order
 
 OPERATOR_REPLICAS = 2
@@ -75,12 +75,12 @@ async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitab
         await asyncio.gather(*(_insist(partial(_restore, kube, each)) for each in found))
 
 
-async def _restore(kube: Kube, deployment: Deployment) -> None:
+async def _restore(kube: Kube, deployment: Workload) -> None:
     replicas = int(deployment.metadata.annotations.get(REPLICAS_ANNOTATION, OPERATOR_REPLICAS))
     await _patch(kube, deployment, {"spec": {"replicas": replicas}})
 
 
-async def _patch(kube: Kube, deployment: Deployment, change: Manifest | list[Manifest]) -> None:
+async def _patch(kube: Kube, deployment: Workload, change: Manifest | list[Manifest]) -> None:
     # A role's may have gone with its owner.
     with contextlib.suppress(NotFound):
         await kube.patch(DEPLOYMENT, deployment.name, change)

@@ -13,8 +13,8 @@ from underway.core.kube import (
     CLAIM,
     CRD,
     DEPLOYMENT,
-    DETAILED_NODE,
     NAMESPACE,
+    NODE,
     STORAGE_CLASS,
     Kube,
     Manifest,
@@ -84,7 +84,7 @@ class Preflight:
         )
 
     async def _kubernetes(self) -> Finding:
-        return findings.of_kubernetes(await self.kube.list(DETAILED_NODE))
+        return findings.of_kubernetes(await self.kube.list(NODE))
 
     async def _rights(self) -> Finding:
         try:
@@ -94,7 +94,7 @@ class Preflight:
         return findings.of_rights(await missing_rights(self.kube, self.manifests, is_new))
 
     async def _nodes(self) -> Finding:
-        return findings.of_nodes(await self.kube.list(DETAILED_NODE), self._entries or ())
+        return findings.of_nodes(await self.kube.list(NODE), self._entries or ())
 
     async def _storage(self) -> Finding:
         classes, claims = await self.kube.list(STORAGE_CLASS), await self.kube.list(CLAIM, names.MANAGED_BY)

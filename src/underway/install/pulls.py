@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from underway.core.kube import PULL_FAILURES, Pod
+from underway.core.kube import Pod
 
 _DETAIL = 160
 
@@ -10,13 +10,12 @@ _DETAIL = 160
 def pull_failure(pods: Iterable[Pod]) -> str | None:
     """The first one among these pods, with the way out."""
     for pod in pods:
-        for container in pod.status.container_statuses:
-            if (waiting := container.state.waiting) and waiting.reason in PULL_FAILURES:
-                # The runtime wraps the cause in several layers that repeat the name.
-                detail = waiting.message.rpartition('": ')[2][-_DETAIL:] or waiting.reason
-                return (
-                    f"node {pod.spec.node_name} cannot pull {pod.spec.containers[0].image} ({detail})."
-                    " No image of Underway is published: build its Containerfile, push or load the result,"
-                    " and name it with `underway install --image REPOSITORY[:TAG]`"
-                )
+        if waiting := pod.pull_failure:
+            # The runtime wraps the cause in several layers that repeat the name.
+            detail = waiting.message.rpartition('": ')[2][-_DETAIL:] or waiting.reason
+            return (
+                f"node {pod.spec.node_name} cannot pull {pod.spec.containers[0].image} ({detail})."
+                " No image of Underway is published: build its Containerfile, push or load the result,"
+                " and name it with `underway install --image REPOSITORY[:TAG]`"
+            )
     return None

@@ -12,7 +12,7 @@ from underway.agent.engine.impl.reports import report_of
 from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import Engine, Object
 from underway.core import LoopClock
-from underway.core.kube import Node, Pod
+from underway.core.kube import Pod, SlimNode
 from underway.drivers import all_drivers
 
 NAME = "s1-e1"
@@ -41,7 +41,9 @@ def reported(pool, **pod):
     }
     around = Surroundings(**{each.name: {} for each in dataclasses.fields(Surroundings)} | known)
     nodes = (
-        {"n1": msgspec.convert({"metadata": {"name": "n1", "labels": {"pool": pool}}}, Node)} if pool else {}
+        {"n1": msgspec.convert({"metadata": {"name": "n1", "labels": {"pool": pool}}}, SlimNode)}
+        if pool
+        else {}
     )
     return report_of(ENGINE, None, around, nodes)
 

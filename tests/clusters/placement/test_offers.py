@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from underway.clusters.link import NodeOffer
-from underway.clusters.placement.offers import Claim, Node, Pod, offer_of
+from underway.clusters.placement.offers import Pod, offer_of
 from underway.clusters.placement.pods import Workload, amounts, pod_requests
+from underway.core.kube import Claim, Node
 
 
 def container(cpu, **fields):

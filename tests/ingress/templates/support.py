@@ -3,10 +3,10 @@
 import collections
 from datetime import UTC, datetime
 from pathlib import Path
-from tests.support.checkout import ROOT
 
 import pytest
 
+from tests.support.checkout import ROOT
 from underway.core.pki import Authority
 from underway.ingress.routes import AdmittedRoute, Endpoint, Routing
 from underway.ingress.templates import Setting, Template, TemplateError

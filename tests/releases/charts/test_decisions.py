@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.releases.charts import made
 from underway.api import ChartTarget, Metadata
 from underway.core import Refused
-from underway.core.kube import Secret
+from underway.core.kube import Secret, Workload
 from underway.core.yaml import merged, write_values
 from underway.releases.charts.impl.archives import unpack, version_inside
 from underway.releases.charts.impl.baseline import Baseline
@@ -21,7 +21,7 @@ from underway.releases.charts.impl.releases import HelmRelease
 from underway.releases.charts.impl.situation import Situation, difference, obstacle, owner
 from underway.releases.charts.impl.values import read_values
 from underway.releases.charts.impl.verdict import Progress, judge
-from underway.releases.charts.impl.workloads import Workload, unready
+from underway.releases.charts.impl.workloads import unready
 from underway.releases.controllers import UNMANAGED, HelmChart, HelmChartConfig, Installed
 
 THEN = datetime(2030, 1, 1, tzinfo=UTC)

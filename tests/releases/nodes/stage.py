@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 from underway.api import HOSTNAME_LABEL, Kind, Object
 from underway.clusters.link import AdmitNode, LookAtNodes, MarkNode, NodeWork
 from underway.core import LoopClock, Supervisor
-from underway.core.kube import DEPLOYMENT
+from underway.core.kube import CONTROL_PLANE_LABEL, DEPLOYMENT, JOB, NODE, POD
 from underway.releases.controllers import PLAN, done_label, job_labels, plan_hash, plan_version
 from underway.releases.nodes import start_node_upgrades
-from underway.releases.nodes.impl.objects import CONTROL_PLANE_LABEL, JOB, NODE, POD
 from underway.releases.nodes.impl.plans import plan_name
 
 OS = NodeWork(phase="os", goal="os.test/base:2.0", image="os.test/base:2.0")

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from tests.releases.nodes.stage import KUBERNETES, OS, condition, exited
 from underway.api import HOSTNAME_LABEL
+from underway.core.kube import Job, Node, Pod
 from underway.releases.controllers import Plan, PlanHome, done_label, plan_version
 from underway.releases.nodes.impl.fetching import fetch_outcome
 from underway.releases.nodes.impl.marks import new_mark, with_boot
-from underway.releases.nodes.impl.objects import Job, Node, Pod
 from underway.releases.nodes.impl.plans import plan_manifest, plan_name, version_of
 from underway.releases.nodes.impl.routers import next_to_leave
 from underway.releases.nodes.impl.survey import nodes_problem

@@ -11,11 +11,10 @@ from underway.agent.topology_agent.impl.site import TopologyAgent
 from underway.api import names
 from underway.clusters.link import AdmitNode, FetchImage, LookAtNodes, MarkNode, ReturnNode
 from underway.core import Refused, Termination, Unavailable
-from underway.core.kube import DEPLOYMENT, NAMESPACE
+from underway.core.kube import DEPLOYMENT, JOB, NAMESPACE, POD
 from underway.releases.charts import start_chart_upgrades
 from underway.releases.controllers import PLAN
 from underway.releases.nodes.impl.marks import mark_of
-from underway.releases.nodes.impl.objects import JOB, POD
 from underway.releases.nodes.impl.plans import ADMISSION_LABEL
 
 pytestmark = pytest.mark.lab

@@ -11,10 +11,9 @@ from tests.support.waiting import eventually
 from underway.api import HOSTNAME_LABEL, names
 from underway.clusters.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, ReturnNode
 from underway.core import LoopClock, Refused, Unavailable
-from underway.core.kube import DEPLOYMENT, NAMESPACE, connect
+from underway.core.kube import DEPLOYMENT, JOB, NAMESPACE, NODE, POD, connect
 from underway.releases.controllers import PLAN, done_label
 from underway.releases.nodes.impl.marks import CORDON_ANNOTATION
-from underway.releases.nodes.impl.objects import JOB, NODE, POD
 from underway.releases.nodes.impl.plans import ADMISSION_LABEL, plan_name
 
 pytestmark = pytest.mark.lab

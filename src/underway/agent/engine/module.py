@@ -27,9 +27,9 @@ from underway.core.isolation import Role, RolePods, RoleWorkloads, Seats, take_s
 from underway.core.kube import (
     BUDGET,
     CLAIM,
-    NODE,
     POD,
     SERVICE,
+    SLIM_NODE,
     STATEFUL_SET,
     Events,
     Kube,
@@ -64,7 +64,7 @@ async def start_engines(
             return IsolatedCrew(engine.name, control, seats, workloads, termination, on_news)
         return CompactCrew(engine, control, around, on_news)
 
-    nodes = await cluster.store(services, NODE)
+    nodes = await cluster.store(services, SLIM_NODE)
     operator = EngineResourceOperator(around, pods, nodes, secrets, hire, workloads)
     roles.start(ROLE, operator.run)
     return operator

@@ -21,7 +21,7 @@ from underway.cli.options import Options
 from underway.cli.release_wait import until_applied
 from underway.cli.wait import until_ready
 from underway.core import Refused
-from underway.core.kube import CONFIG_MAP, DETAILED_NODE
+from underway.core.kube import CONFIG_MAP, NODE
 from underway.install import chart_folder
 from underway.lab import Lab
 
@@ -127,7 +127,7 @@ async def _nodes(lab: Lab) -> dict[str, NodeState]:
     found = {}
     for cluster in lab.clusters:
         async with installation(Options(context=cluster)) as each:
-            for node in await each.kube.list(DETAILED_NODE):
+            for node in await each.kube.list(NODE):
                 info = node.status.node_info
                 found[node.name] = NodeState(info.boot_id, info.kubelet_version, info.os_image)
     return found

@@ -5,32 +5,11 @@ from collections.abc import Iterable
 
 from underway.api import Kind, Object, Part, names
 from underway.clusters.link import NodeOffer, Offer
-from underway.clusters.placement.pods import Amounts, Quantities, Workload, added, amounts, pod_requests, tidy
-from underway.clusters.placement.taints import Taint
-from underway.core.kube import KubeModule
+from underway.clusters.placement.pods import Amounts, Workload, added, amounts, pod_requests, tidy
+from underway.core.kube import CLAIM, NODE, Claim, KubeModule, Node
 
 _ENGINE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "engine"}
 _OBJECTS_PER_TURN = 100
-
-
-class _NodeSpec(Part, frozen=True, kw_only=True):
-    unschedulable: bool = False
-    taints: tuple[Taint, ...] = ()
-
-
-class _Condition(Part, frozen=True, kw_only=True):
-    type: str
-    status: str
-
-
-class _NodeStatus(Part, frozen=True, kw_only=True):
-    allocatable: Quantities = {}
-    conditions: tuple[_Condition, ...] = ()
-
-
-class Node(Object, frozen=True, kw_only=True):
-    spec: _NodeSpec = _NodeSpec()
-    status: _NodeStatus = _NodeStatus()
 
 
 class _PodSpec(Workload, frozen=True, kw_only=True):
@@ -42,24 +21,20 @@ class _Phase(Part, frozen=True, kw_only=True):
 
 
 class Pod(Object, frozen=True, kw_only=True):
+    """Every pod of the cluster is listed, so only what takes room is read."""
+
     spec: _PodSpec
     status: _Phase = _Phase()
 
 
-class Claim(Object, frozen=True, kw_only=True):
-    status: _Phase = _Phase()
-
-
-_NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
 _POD = Kind("v1", "Pod", "pods", Pod)
-_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
 
 
 async def make_offer(cluster: KubeModule) -> Offer:
     """Read afresh each time: offers are seldom asked for, and a cache of every pod would be large."""
-    nodes = await cluster.kube.list(_NODE)
+    nodes = await cluster.kube.list(NODE)
     pods = await cluster.everywhere.list(_POD)
-    return await offer_of(nodes, pods, await cluster.kube.list(_CLAIM, _ENGINE_LABELS))
+    return await offer_of(nodes, pods, await cluster.kube.list(CLAIM, _ENGINE_LABELS))
 
 
 async def offer_of(nodes: Iterable[Node], pods: Iterable[Pod], claims: Iterable[Claim]) -> Offer:
@@ -86,7 +61,7 @@ def _node_offer(node: Node, taken: Amounts) -> NodeOffer:
         labels=node.metadata.labels,
         free={name: max(0.0, tidy(whole - taken.get(name, 0))) for name, whole in allocatable.items()},
         closed=_closed(node),
-        taints=tuple(sorted({str(each) for each in node.spec.taints if each.effect != "PreferNoSchedule"})),
+        taints=tuple(sorted(set(map(str, node.repelling_taints)))),
     )
 
 
@@ -95,4 +70,4 @@ def _closed(node: Node) -> str:
         return "cordoned"
     if node.deleting:
         return "being deleted"
-    return "" if _Condition(type="Ready", status="True") in node.status.conditions else "not ready"
+    return "" if node.ready else "not ready"

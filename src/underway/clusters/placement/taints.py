@@ -3,15 +3,6 @@
 from underway.api import Part
 
 
-class Taint(Part, frozen=True, kw_only=True):
-    key: str
-    value: str = ""
-    effect: str
-
-    def __str__(self) -> str:
-        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
-
-
 class Toleration(Part, frozen=True, kw_only=True):
     key: str | None = None
     operator: str | None = None

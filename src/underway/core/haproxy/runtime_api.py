@@ -11,24 +11,26 @@ Connect = Callable[[Path], Awaitable[Streams]]
 
 _PROMPT = b"\n> "
 _PAYLOAD_PROMPTS = b"+ "
-_REPLY_S = 1.0
 
 
 class Control:
     """For one caller at a time. After a failure, the next call connects again."""
 
-    def __init__(self, path: Path, connect: Connect) -> None:
-        self._path = path
-        self._connect = connect
+    def __init__(
+        self, path: Path, connect: Connect = asyncio.open_unix_connection, reply_s: float = 1.0
+    ) -> None:
+        self.path = path
+        self.connect = connect
+        self._reply_s = reply_s
         self._streams: Streams | None = None
 
-    async def call(self, commands: Sequence[str], timeout_s: float = _REPLY_S) -> list[str]:
+    async def call(self, commands: Sequence[str], timeout_s: float | None = None) -> list[str]:
         """Send all of `commands` at once, and return a reply for each."""
         try:
-            async with asyncio.timeout(timeout_s):
+            async with asyncio.timeout(timeout_s or self._reply_s):
                 if self._streams is None or self._streams[0].at_eof():
                     self.close()
-                    self._streams = await self._connect(self._path)
+                    self._streams = await self.connect(self.path)
                     await _exchange(self._streams, ["prompt"])
                 return await _exchange(self._streams, commands)
         except (OSError, EOFError, asyncio.LimitOverrunError) as error:

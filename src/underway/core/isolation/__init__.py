@@ -1,7 +1,6 @@
 """Runs a role in a process of its own: its Deployment, and its line to its resource operator."""
 
 from underway.core.isolation.end import End
-from underway.core.isolation.jobs import task_job
 from underway.core.isolation.pods import Owner, RolePods
 from underway.core.isolation.seats import ROLES_PATH, Role, Seats, take_seat
 from underway.core.isolation.workloads import REPLICAS_ANNOTATION, ROLE_LABELS, RoleWorkloads
@@ -17,5 +16,4 @@ __all__ = [
     "RoleWorkloads",
     "Seats",
     "take_seat",
-    "task_job",
 ]

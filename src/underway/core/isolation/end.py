@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from underway.core import Unavailable
+from underway.core import Unavailable, until_set
 from underway.core.web import Answerer, Caller, Socket
 
 Theirs = TypeVar("Theirs")
@@ -91,9 +91,7 @@ class End(Generic[Theirs]):
                 while True:
                     self._woken.clear()
                     await tell()
-                    with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout(_LOOK_S):
-                            await self._woken.wait()
+                    await until_set(self._woken, _LOOK_S)
 
         async with asyncio.TaskGroup() as tasks:
             telling = tasks.create_task(keep_telling())

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 
 from underway.api import GROUP, names
 from underway.core import Unavailable
-from underway.core.kube import OWN_USER, POD, Container, Kube, Manifest, brief_tolerations, unprivileged
+from underway.core.kube import (
+    OWN_USER,
+    POD,
+    Container,
+    Kube,
+    Manifest,
+    field_variables,
+    own_container,
+    own_pod,
+    single_run,
+    unprivileged,
+)
 
 NAME_LABEL = f"{GROUP}/role"
 
@@ -24,40 +35,21 @@ class RolePods:
         self._own: Container | None = None
 
     async def spec(self, arguments: Sequence[str]) -> Manifest:
-        own = await self.own_container()
-        container = {
-            "name": "role",
-            "image": own.image,
-            "imagePullPolicy": own.image_pull_policy,
-            "command": ["python", "-m", "underway.role", *arguments],
-            "env": [
-                {"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
-                {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
-            ],
+        container = own_container("role", await self.own_container(), "underway.role", *arguments) | {
+            "env": field_variables({"POD_NAME": "metadata.name", "POD_IP": "status.podIP"}),
             # No CPU: they all start at once, and together they must not outweigh an engine.
             "resources": {"requests": {"memory": "80Mi"}},
-            "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [{"name": "tokens", "mountPath": "/etc/underway/tokens", "readOnly": True}],
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "readOnlyRootFilesystem": True,
-                "capabilities": {"drop": ["ALL"]},
-            },
         }
-        return {
-            "serviceAccountName": self._account,
-            "enableServiceLinks": False,
-            "terminationGracePeriodSeconds": 5,
-            "tolerations": brief_tolerations(),
-            "securityContext": unprivileged(OWN_USER) | {"fsGroup": OWN_USER},
-            "containers": [container],
-            "volumes": [
-                {
-                    "name": "tokens",
-                    "secret": {"secretName": names.TOKENS, "items": [{"key": "role", "path": "role"}]},
-                }
-            ],
+        token = {"secretName": names.TOKENS, "items": [{"key": "role", "path": "role"}]}
+        return own_pod(container, self._account) | {
+            "securityContext": unprivileged() | {"fsGroup": OWN_USER},
+            "volumes": [{"name": "tokens", "secret": token}],
         }
+
+    async def task_job(self, name: str, owner: Owner, arguments: Sequence[str], deadline_s: int) -> Manifest:
+        labels = names.MANAGED_BY | {names.COMPONENT_LABEL: "task", NAME_LABEL: name}
+        return single_run(name, owner.reference, {"labels": labels}, await self.spec(arguments), deadline_s)
 
     async def own_container(self) -> Container:
         if self._own is None:

@@ -6,10 +6,10 @@ from typing import Self
 
 import msgspec
 
-from underway.api import GROUP, HOSTNAME_LABEL, names
+from underway.api import GROUP, names
 from underway.core import Supervisor
 from underway.core.isolation.pods import NAME_LABEL, Owner, RolePods
-from underway.core.kube import DEPLOYMENT, Deployment, KubeModule, Manifest, Store
+from underway.core.kube import DEPLOYMENT, KubeModule, Manifest, Store, Workload, per_node
 
 ROLE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "role"}
 REPLICAS_ANNOTATION = f"{GROUP}/replicas"
@@ -21,7 +21,7 @@ _MAKER_LABEL = f"{GROUP}/made-by"
 
 
 class RoleWorkloads:
-    def __init__(self, present: Store[Deployment], pods: RolePods, maker: str) -> None:
+    def __init__(self, present: Store[Workload], pods: RolePods, maker: str) -> None:
         self._present = present
         self._pods = pods
         self._maker = maker
@@ -59,7 +59,7 @@ class RoleWorkloads:
                 await self._present.delete(each)
                 self._seen.discard(each.name)
 
-    async def _outdated(self, found: Deployment, wanted: Manifest) -> bool:
+    async def _outdated(self, found: Workload, wanted: Manifest) -> bool:
         """The hook changes the image and leaves the digest, so both are compared."""
         digest = wanted["metadata"]["annotations"][_TEMPLATE_ANNOTATION]
         return (
@@ -68,16 +68,8 @@ class RoleWorkloads:
         )
 
     async def _deployment(self, name: str, owner: Owner, replicas: int, arguments: Sequence[str]) -> Manifest:
-        labels, selector = (
-            ROLE_LABELS | {NAME_LABEL: name, _OWNER_LABEL: owner.name, _MAKER_LABEL: self._maker},
-            {"matchLabels": {NAME_LABEL: name}},
-        )
-        spread = {
-            "maxSkew": 1,
-            "topologyKey": HOSTNAME_LABEL,
-            "whenUnsatisfiable": "ScheduleAnyway",
-            "labelSelector": selector,
-        }
+        labels = ROLE_LABELS | {NAME_LABEL: name, _OWNER_LABEL: owner.name, _MAKER_LABEL: self._maker}
+        spread = per_node({NAME_LABEL: name}) | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
         pod = await self._pods.spec(arguments) | {"topologySpreadConstraints": [spread]}
         pod["containers"][0]["ports"] = [{"name": "http", "containerPort": names.HTTP_PORT}]
         pod["containers"][0]["livenessProbe"] = {
@@ -97,7 +89,7 @@ class RoleWorkloads:
             "spec": {
                 "replicas": replicas,
                 "revisionHistoryLimit": 1,
-                "selector": selector,
+                "selector": spread["labelSelector"],
                 "template": template,
             },
         }

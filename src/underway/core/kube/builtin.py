@@ -1,6 +1,4 @@
-"""Kubernetes' own kinds, with only the fields that we read. The rest would only fill the cache."""
-
-from collections.abc import Iterable
+"""Kubernetes' smaller kinds are declared here. Every kind has only the fields that Underway reads."""
 
 from msgspec import field
 
@@ -90,95 +88,18 @@ class EndpointSlice(Object, frozen=True, kw_only=True):
         return self.metadata.labels.get("kubernetes.io/service-name", "")
 
 
-class Cause(Part, frozen=True, kw_only=True):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-
-
-def true_condition(conditions: Iterable[Cause], *types: str) -> Cause | None:
-    """The first of these types that holds."""
-    return next((each for each in conditions if each.type in types and each.status == "True"), None)
-
-
-class Exit(Cause, frozen=True, kw_only=True):
-    exit_code: int = 0
-
-
-class ContainerState(Part, frozen=True, kw_only=True):
-    running: Part | None = None
-    waiting: Cause | None = None
-    terminated: Exit | None = None
-
-
-class ContainerStatus(Part, frozen=True, kw_only=True):
-    name: str = ""
-    state: ContainerState = ContainerState()
-    last_state: ContainerState = ContainerState()
-    restart_count: int = 0
-
-
-class PodStatus(Part, frozen=True, kw_only=True):
-    phase: str = ""
-    message: str = ""
-    pod_ip: str | None = field(name="podIP", default=None)
-    conditions: tuple[Cause, ...] = ()
-    container_statuses: tuple[ContainerStatus, ...] = ()
-
-
-class Container(Part, frozen=True, kw_only=True):
-    image: str
-    image_pull_policy: str = "IfNotPresent"
-
-
-class PodSpec(Part, frozen=True, kw_only=True):
-    node_name: str | None = None
-    containers: tuple[Container, ...] = ()
-
-
-class Pod(Object, frozen=True, kw_only=True):
-    spec: PodSpec = PodSpec()
-    status: PodStatus = PodStatus()
-
-    def overdue(self, now: str) -> bool:
-        """Its kubelet should have ended it by that timestamp."""
-        due = self.metadata.deletion_timestamp
-        return due is not None and due < now
-
-
-class PodTemplate(Part, frozen=True, kw_only=True):
-    spec: PodSpec
-
-
-class DeploymentSpec(Part, frozen=True, kw_only=True):
-    replicas: int
-    template: PodTemplate
-
-
-class Deployment(Object, frozen=True, kw_only=True):
-    spec: DeploymentSpec
-
-
-class JobStatus(Part, frozen=True, kw_only=True):
-    conditions: tuple[Cause, ...] = ()
-
-
-class Job(Object, frozen=True, kw_only=True):
-    status: JobStatus = JobStatus()
-
-
 class ClaimSpec(Part, frozen=True, kw_only=True):
     storage_class_name: str | None = None
-    resources: Resources
+    resources: Resources = Resources()
 
 
 class ClaimStatus(Part, frozen=True, kw_only=True):
+    phase: str = ""
     capacity: dict[str, str] = {}
 
 
 class Claim(Object, frozen=True, kw_only=True):
-    spec: ClaimSpec
+    spec: ClaimSpec = ClaimSpec()
     status: ClaimStatus = ClaimStatus()
 
     @property
@@ -193,44 +114,6 @@ class BudgetSpec(Part, frozen=True, kw_only=True):
 
 class Budget(Object, frozen=True, kw_only=True):
     spec: BudgetSpec
-
-
-class NodeSpec(Part, frozen=True, kw_only=True):
-    unschedulable: bool = False
-
-
-class Node(Object, frozen=True, kw_only=True):
-    spec: NodeSpec = NodeSpec()
-
-
-class Taint(Part, frozen=True, kw_only=True):
-    effect: str
-
-
-class TaintedNodeSpec(NodeSpec, frozen=True, kw_only=True):
-    taints: tuple[Taint, ...] = ()
-
-
-class NodeInfo(Part, frozen=True, kw_only=True):
-    boot_id: str = field(name="bootID", default="")
-    kubelet_version: str = ""
-    os_image: str = ""
-
-
-class NodeCondition(Cause, frozen=True, kw_only=True):
-    last_transition_time: str | None = None
-
-
-class NodeStatus(Part, frozen=True, kw_only=True):
-    conditions: tuple[NodeCondition, ...] = ()
-    node_info: NodeInfo = NodeInfo()
-
-
-class DetailedNode(Object, frozen=True, kw_only=True):
-    """For one look. The operators cache the smaller `Node`."""
-
-    spec: TaintedNodeSpec = TaintedNodeSpec()
-    status: NodeStatus = NodeStatus()
 
 
 class Nameless(Metadata, frozen=True, kw_only=True):
@@ -275,15 +158,10 @@ CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
 CONFIG_MAP_METADATA = Kind("v1", "ConfigMap", "configmaps", Object)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
-DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Deployment)
-DETAILED_NODE = Kind("v1", "Node", "nodes", DetailedNode, namespaced=False)
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", EndpointSlice)
 EVENT = Kind("v1", "Event", "events", Event)
-JOB = Kind("batch/v1", "Job", "jobs", Job)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)
 NAMESPACE = Kind("v1", "Namespace", "namespaces", Object, namespaced=False)
-NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
-POD = Kind("v1", "Pod", "pods", Pod)
 SECRET = Kind("v1", "Secret", "secrets", Secret)
 SERVICE = Kind("v1", "Service", "services", Service)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Object)

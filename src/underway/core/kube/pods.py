@@ -1,35 +1,88 @@
-"""What the pods that Underway makes have in common."""
+"""A pod, and what its status says about it."""
 
-from underway.core.kube.interface import Manifest
+from msgspec import field
 
-OWN_USER = 65532
-"""That of Underway's image."""
-JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
-"""On the pods of a Job."""
-PULL_FAILURES = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
-"""The reasons for which a container waits if its image cannot be had."""
+from underway.api import Kind, Object, Part
+from underway.core.kube.conditions import Cause, true_condition
 
-_NODE_LOST_S = 15
+_PULL_FAILURES = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
 
 
-def literal(text: str) -> str:
-    """Keeps the kubelet from expanding $(NAME), which could put a password where a user's text was."""
-    return text.replace("$", "$$")
+class Exit(Cause, frozen=True, kw_only=True):
+    exit_code: int = 0
 
 
-def unprivileged(user: int) -> Manifest:
-    """A pod's security context."""
-    return {
-        "runAsNonRoot": True,
-        "runAsUser": user,
-        "runAsGroup": user,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
+class ContainerState(Part, frozen=True, kw_only=True):
+    running: Part | None = None
+    waiting: Cause | None = None
+    terminated: Exit | None = None
 
 
-def brief_tolerations() -> list[Manifest]:
-    """Without them, a pod on a lost node is replaced only after five minutes."""
-    return [
-        {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_LOST_S}
-        for taint in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-    ]
+class ContainerStatus(Part, frozen=True, kw_only=True):
+    name: str = ""
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+    restart_count: int = 0
+
+
+class PodStatus(Part, frozen=True, kw_only=True):
+    phase: str = ""
+    message: str = ""
+    pod_ip: str | None = field(name="podIP", default=None)
+    conditions: tuple[Cause, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Container(Part, frozen=True, kw_only=True):
+    image: str = ""
+    image_pull_policy: str = "IfNotPresent"
+
+
+class PodSpec(Part, frozen=True, kw_only=True):
+    node_name: str | None = None
+    service_account_name: str = "default"
+    containers: tuple[Container, ...] = ()
+
+
+class Pod(Object, frozen=True, kw_only=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    def overdue(self, now: str) -> bool:
+        """Tells whether its kubelet should have ended it by that timestamp."""
+        due = self.metadata.deletion_timestamp
+        return due is not None and due < now
+
+    @property
+    def ready(self) -> bool:
+        return not self.deleting and true_condition(self.status.conditions, "Ready") is not None
+
+    @property
+    def ended(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def containers(self) -> tuple[ContainerStatus, ...]:
+        return self.status.init_container_statuses + self.status.container_statuses
+
+    @property
+    def exit(self) -> Exit | None:
+        """The pod of a Job has one container, and this is how that has ended."""
+        return next(filter(None, (each.state.terminated for each in self.status.container_statuses)), None)
+
+    @property
+    def pull_failure(self) -> Cause | None:
+        waits = (each.state.waiting for each in self.containers)
+        return next((wait for wait in waits if wait and wait.reason in _PULL_FAILURES), None)
+
+    @property
+    def unscheduled(self) -> str:
+        """The scheduler gives this reason for having no node for the pod."""
+        for each in self.status.conditions:
+            if (each.type, each.status) == ("PodScheduled", "False"):
+                return each.message or each.reason or "it fits on no node"
+        return ""
+
+
+POD = Kind("v1", "Pod", "pods", Pod)

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 
 from underway.api import Object
 from underway.core import Refused, WorkQueue
-from underway.core.kube import POD, SECRET, Cause, Kube, Pod, Store
+from underway.core.kube import JOB, POD, SECRET, Cause, Job, Kube, Pod, Store
 from underway.executors.impl import chart_job
 from underway.executors.impl.chart_job import Order
 from underway.executors.impl.duty import Duty
 from underway.executors.impl.jobs import INPUT_ANNOTATION, Images
-from underway.executors.impl.objects import JOB, HelmChart, Job
+from underway.executors.impl.objects import HelmChart
 from underway.releases.controllers import UNMANAGED
 from underway.releases.controllers.helm_charts import HelmChartStatus
 

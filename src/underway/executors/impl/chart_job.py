@@ -9,7 +9,7 @@ from importlib import resources
 import msgspec
 
 from underway.core import Refused
-from underway.core.kube import Manifest, Secret, literal
+from underway.core.kube import Manifest, Secret, literal, variables
 from underway.executors.impl.chart_access import AUTHORITY, REPOSITORIES, access_files
 from underway.executors.impl.jobs import (
     CHART_JOBS,
@@ -17,7 +17,7 @@ from underway.executors.impl.jobs import (
     UNPRIVILEGED,
     Images,
     digest,
-    own_container,
+    program_container,
     short_name,
 )
 from underway.executors.impl.objects import HELM_CHART, HelmChart
@@ -101,7 +101,7 @@ def chart_job(order: Order, images: Images) -> Manifest:
     chart, spec = order.chart, order.spec
     namespace = spec.target_namespace or chart.metadata.namespace
     scratch = {"name": "scratch", "mountPath": "/tmp"}
-    variables = {
+    environment = {
         "NAME": chart.name,
         "VERSION": spec.version,
         "CHART": f"/input/{_ARCHIVE}" if spec.chart_content else spec.chart,
@@ -115,12 +115,12 @@ def chart_job(order: Order, images: Images) -> Manifest:
         "image": images.helm,
         "command": [literal(word) for word in ("sh", "-c", script, "helm", *_flags(order))],
         "workingDir": "/input",
-        "env": [{"name": name, "value": literal(value)} for name, value in variables.items()],
+        "env": variables(environment),
         "securityContext": UNPRIVILEGED,
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [scratch, {"name": "input", "mountPath": "/input", "readOnly": True}],
     }
-    repair = own_container("interrupted", images, "interrupted", namespace, chart.name, "/tmp/again")
+    repair = program_container("interrupted", images, "interrupted", namespace, chart.name, "/tmp/again")
     pod = {
         "serviceAccountName": EXECUTORS,
         "restartPolicy": "OnFailure",

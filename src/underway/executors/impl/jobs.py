@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from underway.api import GROUP
-from underway.core.kube import OWN_USER, Manifest, literal, unprivileged
+from underway.core.kube import Container, Manifest, confined, own_container, unprivileged
 from underway.releases.controllers import EXECUTORS
 
 CONTROLLER_LABEL = "upgrade.cattle.io/controller"
@@ -16,12 +16,7 @@ INPUT_ANNOTATION = f"{GROUP}/input"
 """On a Job: a digest of what was asked for. It has nothing of our own images or version in it, so
 an upgrade of Underway replaces no Job, and least of all the one that performs it."""
 
-UNPRIVILEGED = {
-    **unprivileged(OWN_USER),
-    "allowPrivilegeEscalation": False,
-    "readOnlyRootFilesystem": True,
-    "capabilities": {"drop": ["ALL"]},
-}
+UNPRIVILEGED = unprivileged() | confined()
 
 
 @dataclass(frozen=True)
@@ -40,12 +35,7 @@ def short_name(name: str) -> str:
     return name if len(name) <= 63 else f"{name[:52].rstrip('-.')}-{digest(name)[:10]}"
 
 
-def own_container(name: str, images: Images, program: str, *arguments: str) -> Manifest:
-    return {
-        "name": name,
-        "image": images.own,
-        "imagePullPolicy": images.pull_policy,
-        "command": ["python", "-m", f"underway.executors.{program}", *map(literal, arguments)],
-        "securityContext": UNPRIVILEGED,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
+def program_container(name: str, images: Images, program: str, *arguments: str) -> Manifest:
+    ours = Container(image=images.own, image_pull_policy=images.pull_policy)
+    container = own_container(name, ours, f"underway.executors.{program}", *arguments)
+    return container | {"securityContext": UNPRIVILEGED}

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from underway.api import HOSTNAME_LABEL, Object
 from underway.core import Refused
-from underway.core.kube import Cause
+from underway.core.kube import Cause, Job
 from underway.executors.impl.jobs import INPUT_ANNOTATION
-from underway.executors.impl.objects import Job, Plan
+from underway.executors.impl.objects import Plan
 from underway.executors.impl.plan_job import job_input
 from underway.executors.impl.plan_spec import checked, selected
 from underway.releases.controllers import NODE_LABEL, OPTED_OUT, done_label, plan_hash, plan_version

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from underway.core import WorkQueue
-from underway.core.kube import Manifest, Node, Store
+from underway.core.kube import Job, Manifest, SlimNode, Store
 from underway.executors.impl.duty import Duty
 from underway.executors.impl.jobs import Images, digest
-from underway.executors.impl.objects import Job, Plan
+from underway.executors.impl.objects import Plan
 from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, Step, next_step
 from underway.executors.impl.plan_job import plan_job
 from underway.releases.controllers import PLAN_LABEL, done_label
@@ -19,7 +19,7 @@ _NAME = "plan-executor"
 
 class PlanExecutor:
     def __init__(
-        self, plans: Store[Plan], nodes: Store[Node], jobs: Store[Job], duty: Duty, images: Images
+        self, plans: Store[Plan], nodes: Store[SlimNode], jobs: Store[Job], duty: Duty, images: Images
     ) -> None:
         self._plans = plans
         self._nodes = nodes

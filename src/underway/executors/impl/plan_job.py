@@ -4,13 +4,13 @@ import msgspec
 
 from underway.api import HOSTNAME_LABEL, Object
 from underway.api.images import image_tag
-from underway.core.kube import Manifest
+from underway.core.kube import Manifest, field_variables, per_node
 from underway.executors.impl.jobs import (
     INPUT_ANNOTATION,
     PLAN_JOBS,
     Images,
     digest,
-    own_container,
+    program_container,
     short_name,
 )
 from underway.executors.impl.objects import Plan
@@ -68,7 +68,6 @@ def _passed_on(notes: dict[str, str]) -> dict[str, str]:
 
 def _pod(plan: Plan, spec: PlanSpec, node: Object, images: Images) -> Manifest:
     rivals = {_EXCLUSIVE_LABEL: "true"} if spec.exclusive else {PLAN_LABEL: plan.name}
-    apart = [{"labelSelector": {"matchLabels": rivals}, "topologyKey": HOSTNAME_LABEL}]
     about = [
         {"path": each, "fieldRef": {"fieldPath": f"metadata.{each}"}} for each in ("labels", "annotations")
     ]
@@ -80,7 +79,9 @@ def _pod(plan: Plan, spec: PlanSpec, node: Object, images: Images) -> Manifest:
         "serviceAccountName": spec.service_account_name,
         "restartPolicy": "Never",
         "nodeSelector": {HOSTNAME_LABEL: node.metadata.labels[HOSTNAME_LABEL]},
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}},
+        "affinity": {
+            "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [per_node(rivals)]}
+        },
         "tolerations": [_CORDONED, *spec.tolerations],
         "volumes": [
             {"name": "host-root", "hostPath": {"path": "/", "type": "Directory"}},
@@ -99,8 +100,8 @@ def _preparation(spec: PlanSpec, node: Object, images: Images) -> list[Manifest]
             "--delete-emptydir-data": drain.delete_emptydir_data,
         }
         flags = [f"--timeout={timeout_s(drain)}", *(flag for flag, on in switches.items() if on)]
-        return [own_container("drain", images, "drain", node.name, *flags)]
-    return [own_container("cordon", images, "drain", node.name, "--cordon-only")] if spec.cordon else []
+        return [program_container("drain", images, "drain", node.name, *flags)]
+    return [program_container("cordon", images, "drain", node.name, "--cordon-only")] if spec.cordon else []
 
 
 def _upgrade(plan: Plan, spec: PlanSpec) -> Manifest:
@@ -113,10 +114,7 @@ def _upgrade(plan: Plan, spec: PlanSpec) -> Manifest:
         "imagePullPolicy": "IfNotPresent",
         "command": spec.upgrade.command,
         "env": [
-            *(
-                {"name": f"SYSTEM_UPGRADE_{name}", "valueFrom": {"fieldRef": {"fieldPath": path}}}
-                for name, path in of_pod.items()
-            ),
+            *field_variables({f"SYSTEM_UPGRADE_{name}": path for name, path in of_pod.items()}),
             *msgspec.to_builtins(spec.upgrade.envs),
             *({"name": f"SYSTEM_UPGRADE_PLAN_{name}", "value": value} for name, value in of_plan.items()),
         ],

@@ -5,10 +5,9 @@ polled: a watch by name would take a connection for each, and would outlive the 
 """
 
 import asyncio
-import contextlib
 from collections.abc import Callable, Set
 
-from underway.core import Refused, WorkQueue
+from underway.core import Refused, WorkQueue, until_set
 from underway.core.kube import SECRET, Kube, Secret
 
 _ROUND_S = 5.0
@@ -39,9 +38,7 @@ class Secrets:
         self._none_awaited.clear()
         for name in self._awaited:
             self._queue.add(name)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience_s):
-                await self._none_awaited.wait()
+        await until_set(self._none_awaited, patience_s)
         return True
 
     async def run(self) -> None:

@@ -2,34 +2,11 @@
 
 from dataclasses import dataclass
 
-from underway.api import Kind, Object, Part, names
-from underway.core.kube import DETAILED_NODE, Container, Kube
+from underway.api import names
+from underway.core.kube import DEPLOYMENT, NODE, Kube, Workload
 
 EXECUTORS = "underway-executors"
 """Their Deployment, and the account in `kube-system` under which their Jobs run."""
-
-
-class _PodSpec(Part, frozen=True, kw_only=True):
-    service_account_name: str = "default"
-    containers: tuple[Container, ...] = ()
-
-
-class _Template(Part, frozen=True, kw_only=True):
-    spec: _PodSpec
-
-
-class _DeploymentSpec(Part, frozen=True, kw_only=True):
-    template: _Template
-
-
-class _Deployment(Object, frozen=True, kw_only=True):
-    spec: _DeploymentSpec
-
-    def runs(self, image: str) -> bool:
-        return any(image in each.image for each in self.spec.template.spec.containers)
-
-
-_DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", _Deployment)
 
 
 @dataclass(frozen=True)
@@ -56,17 +33,21 @@ class Installed:
 
 
 async def find_controllers(everywhere: Kube) -> Installed:
-    deployments = await everywhere.list(_DEPLOYMENT)
+    deployments = await everywhere.list(DEPLOYMENT)
     homes = (
         PlanHome(each.metadata.namespace, each.spec.template.spec.service_account_name)
         for each in deployments
-        if each.runs("system-upgrade-controller")
+        if _runs(each, "system-upgrade-controller")
     )
     # RKE2 and k3s have Helm Controller built in. Flux has another program of that name.
-    versions = [node.status.node_info.kubelet_version for node in await everywhere.list(DETAILED_NODE)]
+    versions = [node.status.node_info.kubelet_version for node in await everywhere.list(NODE)]
     built_in = any("+rke2" in version or "+k3s" in version for version in versions)
     return Installed(
         upgrade_controller=next(homes, None),
-        helm_controller=built_in or any(each.runs("rancher/helm-controller") for each in deployments),
+        helm_controller=built_in or any(_runs(each, "rancher/helm-controller") for each in deployments),
         executors=any(each.metadata.labels.get(names.COMPONENT_LABEL) == "executors" for each in deployments),
     )
+
+
+def _runs(deployment: Workload, image: str) -> bool:
+    return any(image in each.image for each in deployment.spec.template.spec.containers)

@@ -14,11 +14,10 @@ from underway.clusters.link import (
     ReturnNode,
 )
 from underway.core import Clock, Refused, Supervisor, Unavailable
-from underway.core.kube import Conflict, KubeModule
+from underway.core.kube import NODE, Conflict, KubeModule
 from underway.releases.nodes.impl.custody import Custody
 from underway.releases.nodes.impl.fetching import Fetcher
 from underway.releases.nodes.impl.nodes import Nodes
-from underway.releases.nodes.impl.objects import NODE
 from underway.releases.nodes.impl.observer import Observer
 from underway.releases.nodes.impl.survey import Surveyor
 

@@ -13,8 +13,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from underway.core import Unavailable
-from underway.core.haproxy import with_payload
-from underway.router.impl.process import Process
+from underway.core.haproxy import Process, with_payload
 
 _MAX_PEM_BYTES = 15_000
 

@@ -1,7 +1,6 @@
 """The agent's connections to the router pods, opened before they are needed."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from functools import partial
 import msgspec
 
 from underway.clusters.link import CertificateProblem
-from underway.core import Backoff, Refused, Supervisor, Unavailable
+from underway.core import Backoff, Refused, Supervisor, Unavailable, until_set
 from underway.core.kube import Pod, Store, true_condition
 from underway.core.web import Caller, Token, dial, join_address
 from underway.router.impl.calls import CONTROL_PATH, PodCall, PodNews
@@ -57,9 +56,7 @@ class Fleet:
         """Tell every router, and wait for those that have not been late before. None can fail this."""
         # A new agent would otherwise fence an active whose clients no router has been told to hold.
         if self._untried:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FIRST_TRY_S):
-                    await self._all_tried.wait()
+            await until_set(self._all_tried, _FIRST_TRY_S)
             self._untried.clear()
         sent = {line.send(call): line for line in self._lines.values()}
         if prompt := [task for task, line in sent.items() if not line.late]:

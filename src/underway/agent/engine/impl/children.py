@@ -7,7 +7,7 @@ import msgspec
 
 from underway.agent.engine.impl.labels import PART_LABEL, PART_OF_LABEL, companion_labels, engine_labels
 from underway.agent.engine.impl.placement import Placement
-from underway.agent.engine.impl.pod_specs import own_pod, stock_pod
+from underway.agent.engine.impl.pod_specs import custom_pod, stock_pod
 from underway.api import ENGINE, GROUP, Component, Engine, Object, names
 from underway.core.kube import Manifest
 from underway.drivers import Driver, Launch
@@ -178,7 +178,7 @@ def _unplaced_templates(engine: Engine, driver: Driver) -> dict[str, Manifest]:
     return {
         set_name(engine.name, component): {
             "metadata": _component_metadata(engine, component, place),
-            "spec": own_pod(engine, launch, custom, component),
+            "spec": custom_pod(engine, launch, custom, component),
         }
         for place, component in enumerate(custom.components)
     }

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.component_runner import ComponentRunner
 from underway.agent.engine.impl.placement import placement_of
-from underway.agent.engine.impl.pod_states import unschedulable
 from underway.agent.engine.impl.runner import ROLE, Runner
 from underway.agent.engine.impl.status import Progress, StatusWriter
 from underway.agent.engine.impl.stock_runner import StockRunner
@@ -110,7 +109,7 @@ class EngineOperator:
         pod = around.pods.get(children.pod_name(self._name))
         if pod is None or pod.spec.node_name or children.placed_by(pod, engine, placement):
             return
-        if claim is None or unschedulable(pod):
+        if claim is None or pod.unscheduled:
             await around.pods.delete(pod)
 
     async def _provide_volume(self, engine: Engine) -> None:

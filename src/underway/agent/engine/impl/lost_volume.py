@@ -4,20 +4,17 @@ from underway.agent.engine.impl.children import pod_name
 from underway.agent.engine.impl.runner import ROLE
 from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import ENGINE, Engine
-from underway.core.kube import Node, Pod, Store
+from underway.core.kube import Pod, SlimNode, Store
 
 
-def volume_lost(engine: Engine, pod: Pod | None, nodes: Store[Node]) -> bool:
+def volume_lost(engine: Engine, pod: Pod | None, nodes: Store[SlimNode]) -> bool:
     """A volume that any node can mount is not lost with one, so the scheduler must blame it too."""
     if pod is None or engine.status.node is None or nodes.get(engine.status.node):
         return False
-    refusals = (
-        each for each in pod.status.conditions if (each.type, each.status) == ("PodScheduled", "False")
-    )
-    return any("volume" in each.message.lower() and "affinity" in each.message for each in refusals)
+    return "volume" in pod.unscheduled.lower() and "affinity" in pod.unscheduled
 
 
-async def replace_lost_volume(engine: Engine, around: Surroundings, nodes: Store[Node]) -> None:
+async def replace_lost_volume(engine: Engine, around: Surroundings, nodes: Store[SlimNode]) -> None:
     """Only for a person's reseed. The engine-operator then makes a new claim, as for any that is missing."""
     order = engine.spec.order
     if not (order and order.action == "Reseed" and order.by_person and engine.status.reseeded != order.id):

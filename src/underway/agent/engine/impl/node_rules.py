@@ -7,11 +7,11 @@ import msgspec
 from underway.agent.engine.impl.placement import RULES_ANNOTATION, constraints_of
 from underway.api import Engine
 from underway.clusters.placement import ClusterNodes
-from underway.core.kube import Node, Store
+from underway.core.kube import SlimNode, Store
 
 
 class NodeRules:
-    def __init__(self, engines: Store[Engine], nodes: Store[Node]) -> None:
+    def __init__(self, engines: Store[Engine], nodes: Store[SlimNode]) -> None:
         self._engines = engines
         self._nodes = nodes
         self._known: ClusterNodes | None = None

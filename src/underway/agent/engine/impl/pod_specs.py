@@ -10,14 +10,22 @@ from underway.agent.engine.impl.process_one import LINGER_S, linger_command, scr
 from underway.api import (
     DATA_PATH,
     DATA_VOLUME,
-    HOSTNAME_LABEL,
     Component,
     CustomSettings,
     Engine,
     names,
     with_default_requests,
 )
-from underway.core.kube import Manifest, literal
+from underway.core.kube import (
+    Manifest,
+    confined,
+    field_variables,
+    literal,
+    per_node,
+    secret_variables,
+    unprivileged,
+    variables,
+)
 from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Launch, OwnLaunch
 
 CONTAINER = "engine"
@@ -40,29 +48,19 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
         "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},
         "resources": with_default_requests(msgspec.to_builtins(spec.resources)),
         "volumeMounts": [{"name": DATA_VOLUME, "mountPath": launch.data_path}],
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
+        "securityContext": confined(),
     }
+    volume_owner = {"fsGroup": launch.user, "fsGroupChangePolicy": "OnRootMismatch"}
     return _DEFAULTS | {
         "terminationGracePeriodSeconds": _GRACE_S,
         "affinity": _apart(engine),
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": launch.user,
-            "runAsGroup": launch.user,
-            "fsGroup": launch.user,
-            "fsGroupChangePolicy": "OnRootMismatch",
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": unprivileged(launch.user) | volume_owner,
         "containers": [container],
         "volumes": [_volume(engine)],
     }
 
 
-def own_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component: Component) -> Manifest:
+def custom_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component: Component) -> Manifest:
     """What the template says stands. `custom_problems` has refused whatever would collide."""
     pod: Manifest = _DEFAULTS | deepcopy(component.template["spec"])
     for each in (*pod["containers"], *(pod.get("initContainers") or ())):
@@ -71,7 +69,7 @@ def own_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component
     environment = {**launch.environment, **({DATA_VARIABLE: DATA_PATH} if component.main else {})}
     # Ours come first, so that the user's can refer to them.
     container["env"] = [
-        {"name": HOST_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+        *field_variables({HOST_VARIABLE: "status.podIP"}),
         *_variables(engine, environment, launch.secrets),
         *(container.get("env") or ()),
     ]
@@ -106,14 +104,7 @@ def _default(target: Manifest, key: str, value: object) -> None:
 
 
 def _variables(engine: Engine, plain: Mapping[str, str], secrets: Mapping[str, str]) -> list[Manifest]:
-    secret = names.credentials_name(engine.spec.subdomain)
-    return [
-        *({"name": name, "value": literal(value)} for name, value in plain.items()),
-        *(
-            {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
-            for name, key in secrets.items()
-        ),
-    ]
+    return variables(plain) + secret_variables(names.credentials_name(engine.spec.subdomain), secrets)
 
 
 def _volume(engine: Engine) -> Manifest:
@@ -125,7 +116,5 @@ def _apart(engine: Engine) -> Manifest:
 
 
 def _preferring(kind: str, labels: Mapping[str, str]) -> Manifest:
-    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME_LABEL}
-    return {
-        kind: {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
-    }
+    term = {"weight": 100, "podAffinityTerm": per_node(labels)}
+    return {kind: {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}

@@ -7,8 +7,6 @@ from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import ComponentStatus, Engine, EngineStatus
 from underway.core.kube import Pod, true_condition
 
-_BAD_IMAGE = "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"
-
 
 def not_running(pod: Pod | None) -> str | None:
     """Why the pod does not run. Readiness plays no part: a stopped engine's pod runs too."""
@@ -16,19 +14,13 @@ def not_running(pod: Pod | None) -> str | None:
         return "the pod does not exist yet"
     if pod.deleting:
         return "the old pod is ending"
-    for condition in pod.status.conditions:
-        if condition.type == "PodScheduled" and condition.status == "False":
-            return f"the pod cannot be scheduled: {condition.message}"
+    if pod.unscheduled:
+        return f"the pod cannot be scheduled: {pod.unscheduled}"
     for container in pod.status.container_statuses:
         if waiting := container.state.waiting:
             return f"the pod waits: {waiting.reason} {waiting.message}".rstrip()
     running = [container.state.running is not None for container in pod.status.container_statuses]
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"
-
-
-def bad_image(pod: Pod) -> bool:
-    waits = (each.state.waiting for each in pod.status.container_statuses)
-    return any(wait and wait.reason in _BAD_IMAGE for wait in waits)
 
 
 def main_runs(around: Surroundings, engine: Engine) -> bool:
@@ -40,17 +32,13 @@ def main_runs(around: Surroundings, engine: Engine) -> bool:
     return started and children.template_of(pod) == children.template_of(stateful_set)
 
 
-def unschedulable(pod: Pod) -> bool:
-    return any(each.type == "PodScheduled" and each.status == "False" for each in pod.status.conditions)
-
-
 def displaced(pod: Pod) -> bool:
     """Kubernetes ends it to clear its node, as by an eviction, a taint or a preemption."""
     return true_condition(pod.status.conditions, "DisruptionTarget") is not None
 
 
 def ready(pod: Pod) -> bool:
-    return any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
+    return true_condition(pod.status.conditions, "Ready") is not None
 
 
 def run_of(pod: Pod) -> str:

@@ -5,18 +5,18 @@ from msgspec.structs import replace
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.lost_volume import volume_lost
 from underway.agent.engine.impl.placement import constraints_of
-from underway.agent.engine.impl.pod_states import bad_image, displaced, main_runs
+from underway.agent.engine.impl.pod_states import displaced, main_runs
 from underway.agent.engine.impl.roles import Roles
 from underway.agent.engine.impl.runner import ROLE as OPERATOR
 from underway.agent.engine.impl.surroundings import Surroundings, dropped, layout_of
 from underway.api import Engine, EnginePhase, Forced, names, timestamp
 from underway.clusters.link import EngineReport, Stuck
 from underway.clusters.placement import broken, values_of
-from underway.core.kube import Node, Pod, Store
+from underway.core.kube import Pod, SlimNode, Store
 
 
 def report_of(
-    engine: Engine, roles: Roles | None, around: Surroundings, all_nodes: Store[Node]
+    engine: Engine, roles: Roles | None, around: Surroundings, all_nodes: Store[SlimNode]
 ) -> EngineReport:
     name, status = engine.name, engine.status
     current = status.observed_generation == engine.metadata.generation
@@ -69,10 +69,10 @@ def _made_from_spec(engine: Engine, pod: Pod, around: Surroundings) -> bool:
     return children.template_of(stateful_set) == children.template_of(pod)
 
 
-def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[Node]) -> Stuck:
+def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[SlimNode]) -> Stuck:
     if volume_lost(engine, pod, nodes):
         return "VolumeLost"
-    if pod and not pod.deleting and bad_image(pod):
+    if pod and not pod.deleting and pod.pull_failure:
         return "Image"
     view = roles.control.view() if roles else None
     return "Settings" if view and view.configured == engine.spec and view.refusal else ""
@@ -84,7 +84,7 @@ def standing_force(engine: Engine) -> Forced | None:
 
 
 def _by_constraints(
-    engine: Engine, pod: Pod | None, nodes: Store[Node]
+    engine: Engine, pod: Pod | None, nodes: Store[SlimNode]
 ) -> tuple[dict[str, str | None], list[str]]:
     """The labels of its last node that its constraints read, and an ailment if it runs where they fail."""
     constraints, node = constraints_of(engine), nodes.get(engine.status.node or "")
@@ -96,7 +96,7 @@ def _by_constraints(
     return labels, []
 
 
-def _nodes_of(engine: Engine, around: Surroundings, nodes: Store[Node]) -> list[Node]:
+def _nodes_of(engine: Engine, around: Surroundings, nodes: Store[SlimNode]) -> list[SlimNode]:
     sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
     pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
     return list(filter(None, (nodes.get(pod.spec.node_name or "") for pod in pods)))

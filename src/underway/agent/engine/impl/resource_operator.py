@@ -19,7 +19,7 @@ from underway.api import ENGINE, Engine, Forced
 from underway.clusters.link import EngineCall, EngineGone, EngineReport, Recalled
 from underway.core import Feed, Lateness, Supervisor, Unavailable, WorkQueue
 from underway.core.isolation import RoleWorkloads
-from underway.core.kube import LateStore, Node, Pod, Secret, Store, holding
+from underway.core.kube import LateStore, Pod, Secret, SlimNode, Store, holding
 
 ROLE = "engine-resource-operator"
 
@@ -29,7 +29,7 @@ class EngineResourceOperator:
         self,
         around: Surroundings,
         pods: Store[Pod],
-        nodes: Store[Node],
+        nodes: Store[SlimNode],
         secrets: LateStore[Secret],
         hire: Callable[[Engine, Control, Callable[[], None]], Crew],
         workloads: RoleWorkloads,

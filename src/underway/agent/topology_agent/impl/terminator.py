@@ -11,7 +11,7 @@ from underway.agent.binding import Bindings
 from underway.agent.engine import Engines
 from underway.api import names
 from underway.core import Termination, Unavailable, WorkQueue
-from underway.core.kube import Deployment, Store, holding
+from underway.core.kube import Store, Workload, holding
 from underway.router import Routers
 
 _ROLE = "topology-agent"
@@ -19,7 +19,7 @@ _RECHECK_S = 0.2
 _RELEASE_S = 1.0
 
 
-def termination_of(deployments: Store[Deployment]) -> Termination:
+def termination_of(deployments: Store[Workload]) -> Termination:
     """Before any role starts, so that none creates anything after a restart."""
     termination = Termination()
     if (own := deployments.get(names.AGENT)) is None or own.deleting:
@@ -30,7 +30,7 @@ def termination_of(deployments: Store[Deployment]) -> Termination:
 class Terminator:
     def __init__(
         self,
-        deployments: Store[Deployment],
+        deployments: Store[Workload],
         termination: Termination,
         engines: Engines,
         bindings: Bindings,

@@ -18,7 +18,6 @@ from lightkube.core.exceptions import ConfigError
 
 from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
-from underway.core.kube.builtin import POD
 from underway.core.kube.interface import (
     Conflict,
     Forbidden,
@@ -30,6 +29,7 @@ from underway.core.kube.interface import (
     full_name,
 )
 from underway.core.kube.lanes import Lanes
+from underway.core.kube.pods import POD
 
 T = TypeVar("T", bound=Object)
 

@@ -6,14 +6,22 @@ import msgspec
 
 from underway.api import CONFIG_MAP_PATH, ENGINE, GROUP, Assignment, Engine, MappedFile, names, timestamp
 from underway.clusters.link import RunLoader
-from underway.core.kube import OWN_USER, Container, Manifest, brief_tolerations, literal, unprivileged
+from underway.core.kube import (
+    Container,
+    Manifest,
+    confined,
+    literal,
+    own_container,
+    own_pod,
+    secret_variables,
+    single_run,
+    variables,
+)
 from underway.datasets.loading import Destination
 
 LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "loader"}
 TICKET_ANNOTATION = f"{GROUP}/ticket"
 DEADLINE_ANNOTATION = f"{GROUP}/deadline"
-
-_GRACE_S = 5
 
 
 def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container, date: datetime) -> Manifest:
@@ -37,26 +45,18 @@ def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container
         "VERSION": settings.version,
         "DEADLINE": deadline,
     }
-    variables = [_variable(name, value) for name, value in told.items()]
-    variables.append(_secret("PASSWORD", names.credentials_name(call.subdomain), "password"))
+    environment = variables({f"UNDERWAY_{name}": value for name, value in told.items()})
+    environment += secret_variables(names.credentials_name(call.subdomain), {"UNDERWAY_PASSWORD": "password"})
     container: Manifest = {
         "name": "loader",
-        "env": variables,
+        "env": environment,
         "resources": {"requests": {"cpu": "50m", "memory": "100Mi"}},
         # Scratch files go on the root, since an emptyDir makes a plain `kubectl drain` refuse the pod.
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "securityContext": confined() | {"readOnlyRootFilesystem": False},
     }
     pod = _own(call, container) if settings.source.loader else _built_in(call, container, ours)
     name = names.loader_name(call.dataset, engine.name)
-    return {
-        "metadata": metadata | {"name": name, "ownerReferences": [ENGINE.reference(engine)]},
-        "spec": {
-            # The operator decides on another attempt, and on the engine that it is for.
-            "backoffLimit": 0,
-            "activeDeadlineSeconds": settings.timeout_seconds,
-            "template": {"metadata": metadata, "spec": _confined() | pod},
-        },
-    }
+    return single_run(name, ENGINE.reference(engine), metadata, pod, settings.timeout_seconds)
 
 
 def file_copy(call: RunLoader, engine: Engine) -> Manifest:
@@ -72,50 +72,27 @@ def _copy_name(call: RunLoader) -> str:
 def _own(call: RunLoader, container: Manifest) -> Manifest:
     source = call.settings.source
     command = {"command": [literal(word) for word in source.command]} if source.command else {}
-    pod: Manifest = {"containers": [container | {"image": source.loader} | command]}
+    pod = own_pod(container | {"image": source.loader} | command)
     return pod | ({"imagePullSecrets": [{"name": source.pull_secret}]} if source.pull_secret else {})
 
 
 def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest:
     source, digest = call.settings.source, call.ticket.inputs.file
     file = MappedFile(call.file, digest) if call.file and digest else None
-    variables = [_variable("ASSIGNMENT", msgspec.json.encode(Assignment(call.settings, file)).decode())]
+    container = own_container("loader", ours, "underway.loader") | container
+    assignment = msgspec.json.encode(Assignment(call.settings, file)).decode()
+    container["env"] += variables({"UNDERWAY_ASSIGNMENT": assignment})
     if source.pull_secret:
-        variables.append(_secret("PULL_SECRET", source.pull_secret, ".dockerconfigjson"))
-    container = container | {
-        "image": ours.image,
-        "imagePullPolicy": ours.image_pull_policy,
-        "command": ["python", "-m", "underway.loader"],
-        "env": container["env"] + variables,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
+        container["env"] += secret_variables(
+            source.pull_secret, {"UNDERWAY_PULL_SECRET": ".dockerconfigjson"}
+        )
     if file is None:
-        return {"containers": [container]}
+        return own_pod(container)
     mount = {"name": "file", "mountPath": CONFIG_MAP_PATH, "readOnly": True}
     volume = {
         "name": source.config_map if call.content is None else _copy_name(call),
         "items": [{"key": file.key, "path": file.key}],
     }
-    return {
-        "containers": [container | {"volumeMounts": [mount]}],
-        "volumes": [{"name": "file", "configMap": volume}],
+    return own_pod(container | {"volumeMounts": [mount]}) | {
+        "volumes": [{"name": "file", "configMap": volume}]
     }
-
-
-def _confined() -> Manifest:
-    return {
-        "restartPolicy": "Never",
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "terminationGracePeriodSeconds": _GRACE_S,
-        "tolerations": brief_tolerations(),
-        "securityContext": unprivileged(OWN_USER),
-    }
-
-
-def _variable(name: str, value: str) -> Manifest:
-    return {"name": f"UNDERWAY_{name}", "value": literal(value)}
-
-
-def _secret(name: str, secret: str, key: str) -> Manifest:
-    return {"name": f"UNDERWAY_{name}", "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}

@@ -7,7 +7,7 @@ import msgspec
 
 from underway.api import REFUSED_EXIT_CODE, Object
 from underway.clusters.link import LoaderReport, Ticket
-from underway.core.kube import JOB_UID_LABEL, PULL_FAILURES, Job, Pod
+from underway.core.kube import JOB_UID_LABEL, Job, Pod
 from underway.datasets.operator.impl.job import DEADLINE_ANNOTATION, TICKET_ANNOTATION
 
 _LONGEST_DETAIL = 600
@@ -43,26 +43,22 @@ def _may_write(pod: Pod, now: str) -> bool:
     """Where nobody can end it, a loader ends itself at its deadline."""
     if pod.overdue(now) and pod.metadata.annotations[DEADLINE_ANNOTATION] < now:
         return False
-    exited = any(container.state.terminated for container in pod.status.container_statuses)
-    return not exited and pod.status.phase not in ("Succeeded", "Failed")
+    return not pod.exit and not pod.ended
 
 
 def _outcome(job: Job, pod: Pod | None) -> _Outcome:
-    ended = {each.type: each for each in job.status.conditions if each.status == "True"}
-    failure = ended.get("FailureTarget") or ended.get("Failed")
     outcome, detail = _pod_outcome(pod, job.name) if pod else ("Running", "its Job has no pod yet")
-    if outcome == "Succeeded" or "Complete" in ended:
+    if outcome == "Succeeded" or job.complete:
         return "Succeeded", ""
-    if failure and failure.reason == "DeadlineExceeded":
+    if job.failure and job.failure.reason == "DeadlineExceeded":
         return "Failed", "its loader has run out of time; see timeoutSeconds"
-    if failure and outcome == "Running":
+    if job.failure and outcome == "Running":
         return "Failed", "its loader's pod has gone"
     return outcome, detail
 
 
 def _pod_outcome(pod: Pod, job: str) -> _Outcome:
-    state = next((container.state for container in pod.status.container_statuses), None)
-    end = state.terminated if state else None
+    end = pod.exit
     if end and end.exit_code == 0 and not pod.deleting:
         return "Succeeded", ""
     if pod.deleting:
@@ -73,9 +69,7 @@ def _pod_outcome(pod: Pod, job: str) -> _Outcome:
         return "Refused" if end.exit_code == REFUSED_EXIT_CODE else "Failed", said or silent
     if pod.status.phase == "Failed":
         return "Failed", pod.status.message or "its loader's pod has failed"
-    if state and state.waiting and state.waiting.reason in (*PULL_FAILURES, "CreateContainerConfigError"):
-        return "Refused", f"its loader cannot start: {state.waiting.message or state.waiting.reason}"
-    unplaced = (
-        each for each in pod.status.conditions if (each.type, each.status) == ("PodScheduled", "False")
-    )
-    return "Running", next((each.message for each in unplaced), "")
+    for waiting in filter(None, (container.state.waiting for container in pod.containers)):
+        if pod.pull_failure or waiting.reason == "CreateContainerConfigError":
+            return "Refused", f"its loader cannot start: {waiting.message or waiting.reason}"
+    return "Running", pod.unscheduled

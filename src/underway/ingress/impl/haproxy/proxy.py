@@ -13,7 +13,8 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry
 
-from underway.core import Backoff, Unavailable
+from underway.core import Backoff, Unavailable, until_set
+from underway.core.metrics import resident_bytes
 from underway.ingress.impl.haproxy.choice import Choice
 from underway.ingress.impl.haproxy.files import WorkingDir
 from underway.ingress.impl.haproxy.limits import Limits, reload_interval_s
@@ -163,8 +164,8 @@ class HAProxy:
             self._forget_needless_failure()
 
     async def _revive_after_crashes(self, tasks: asyncio.TaskGroup) -> None:
-        backoff = Backoff(first_s=0.1, cap_s=10)
-        mourned, crashed_at = None, -math.inf
+        backoff = Backoff(first_s=0.1, cap_s=10, steady_s=_STEADY_S)
+        mourned = None
         while True:
             await self._until(
                 lambda: bool(self._workers.current) and not (self._workers.live or self._workers.closed)
@@ -174,9 +175,7 @@ class HAProxy:
             if dead is not mourned:
                 _log.error("HAProxy %d has ended with %d", dead.process.pid, await dead.process.ended())
                 self._metrics.crashes.inc()
-                if time.monotonic() - crashed_at > _STEADY_S:
-                    backoff.reset()
-                mourned, crashed_at = dead, time.monotonic()
+                mourned = dead
             try:
                 await self._workers.revive(tasks)
             except Unavailable as error:
@@ -235,14 +234,12 @@ class HAProxy:
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_TICK_S):
-                    await self._stirred.wait()
+            await until_set(self._stirred, _TICK_S)
 
     def _report_through_gauges(self) -> None:
         workers = self._workers
         self._metrics.processes.set_function(lambda: len(workers.processes))
-        self._metrics.memory.set_function(lambda: sum(each.resident_bytes for each in workers.processes))
+        self._metrics.memory.set_function(lambda: sum(resident_bytes(each.pid) for each in workers.processes))
         self._metrics.left_out.set_function(lambda: len(self.left_out))
         self._metrics.spares.set_function(
             lambda: workers.current.ledger.spares if workers.current and workers.current.ledger else 0

@@ -14,7 +14,7 @@ from underway.ingress.impl.haproxy.commands import Command
 from underway.ingress.impl.haproxy.ledger import Ledger
 from underway.ingress.impl.haproxy.limits import Limits
 from underway.ingress.impl.haproxy.metrics import Metrics
-from underway.ingress.impl.haproxy.process import Process
+from underway.ingress.impl.haproxy.process import IngressProcess
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.routes import AdmittedRoute, allowlist_of
 from underway.ingress.templates import Setting
@@ -41,7 +41,7 @@ async def ledger_of(build: Build, setting: Setting) -> Ledger | None:
 
 class Worker:
     def __init__(
-        self, process: Process, build: Build, ledger: Ledger | None, limits: Limits, metrics: Metrics
+        self, process: IngressProcess, build: Build, ledger: Ledger | None, limits: Limits, metrics: Metrics
     ) -> None:
         self.process = process
         self.build = build

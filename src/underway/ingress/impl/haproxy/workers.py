@@ -14,7 +14,7 @@ from underway.ingress.impl.haproxy.files import MAIN, WorkingDir
 from underway.ingress.impl.haproxy.limits import Limits
 from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.old_workers import OldWorkers
-from underway.ingress.impl.haproxy.process import Process
+from underway.ingress.impl.haproxy.process import IngressProcess
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.impl.haproxy.worker import Worker, ledger_of
 from underway.ingress.templates import Setting
@@ -56,7 +56,7 @@ class Workers:
         return self.current if self.current and self.current.process.alive and not self.closed else None
 
     @property
-    def processes(self) -> set[Process]:
+    def processes(self) -> set[IngressProcess]:
         every = [*self._old.processes, *([self.current.process] if self.current else [])]
         return {each for each in every if each.alive}
 
@@ -110,7 +110,7 @@ class Workers:
         async with self._starting:
             async with self._steering:
                 worker = self.live
-                if not (worker and worker.ledger and await worker.process.info("CurrConns")):
+                if not (worker and worker.ledger and await worker.process.count_clients()):
                     return
             # Under the same names, it would be given the sockets at which the other listens.
             build, run = worker.build, self._folder.path / "run"
@@ -129,7 +129,7 @@ class Workers:
         process = None
         try:
             await self._folder.install(build.files)
-            process = await Process.start(
+            process = await IngressProcess.start(
                 self._program,
                 self._folder.path / MAIN,
                 self._setting.env,
@@ -168,7 +168,7 @@ class Workers:
         elif old:
             await old.process.stop()
 
-    async def _undo(self, build: Build, process: Process | None) -> None:
+    async def _undo(self, build: Build, process: IngressProcess | None) -> None:
         if process:
             await process.stop()
         with contextlib.suppress(OSError):

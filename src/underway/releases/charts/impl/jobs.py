@@ -1,10 +1,9 @@
 """The Job in which a controller runs Helm for a HelmChart."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
-from underway.api import Kind, Object, Part
-from underway.core.kube import PULL_FAILURES, Cause, Pod, full_name, true_condition
+from underway.api import Kind, Part
+from underway.core.kube import Job, JobSpec, Pod, full_name, true_condition
 from underway.releases.charts.impl.situation import HOME
 from underway.releases.controllers import UNMANAGED, HelmChart
 
@@ -30,18 +29,12 @@ class _Template(Part, frozen=True, kw_only=True):
     spec: _PodSpec = _PodSpec()
 
 
-class _Spec(Part, frozen=True, kw_only=True):
+class _Spec(JobSpec, frozen=True, kw_only=True):
     template: _Template = _Template()
 
 
-class _Status(Part, frozen=True, kw_only=True):
-    conditions: tuple[Cause, ...] = ()
-    completion_time: datetime | None = None
-
-
-class HelmJob(Object, frozen=True, kw_only=True):
+class HelmJob(Job, frozen=True, kw_only=True):
     spec: _Spec = _Spec()
-    status: _Status = _Status()
 
     def __str__(self) -> str:
         return f"Job {full_name(self.metadata.namespace, self.name)}"
@@ -49,10 +42,6 @@ class HelmJob(Object, frozen=True, kw_only=True):
     def variable(self, name: str) -> str:
         helm = (each for each in self.spec.template.spec.containers if each.name == CONTAINER)
         return next((variable.value for each in helm for variable in each.env if variable.name == name), "")
-
-    def condition(self, type_: str) -> Cause | None:
-        """If it holds."""
-        return true_condition(self.status.conditions, type_)
 
 
 HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
@@ -86,9 +75,8 @@ def complaint(chart: HelmChart) -> str:
 
 def pull_failure(pods: Sequence[Pod]) -> str:
     for pod in pods:
-        for container in pod.status.container_statuses:
-            if (waiting := container.state.waiting) and waiting.reason in PULL_FAILURES:
-                return f"cannot pull its image {pod.spec.containers[0].image} ({waiting.reason})"
+        if (waiting := pod.pull_failure) and waiting == pod.containers[-1].state.waiting:
+            return f"cannot pull its image {pod.spec.containers[0].image} ({waiting.reason})"
     return ""
 
 

@@ -44,7 +44,7 @@ def packaged_version(chart: HelmChart) -> str:
 def judge_packaged(version: str, release: HelmRelease | None, job: HelmJob | None) -> Outcome:
     if release and release.status == "failed":
         return Outcome("Failed", f"{release} is failed at {release.version}")
-    if job and not job.deleting and (failure := job.condition("Failed")):
+    if job and not job.deleting and (failure := job.holds("Failed")):
         return Outcome("Failed", f"{job} failed ({failure.reason})")
     if not release:
         return Outcome("InProgress", "it is not installed yet")
@@ -52,6 +52,6 @@ def judge_packaged(version: str, release: HelmRelease | None, job: HelmJob | Non
         return Outcome(
             "InProgress", f"it is {release.status} at {release.version}, and is to be at {version}"
         )
-    if job and (job.deleting or not job.condition("Complete")):
+    if job and (job.deleting or not job.complete):
         return Outcome("InProgress", f"{job} has not finished")
     return Outcome("Succeeded")

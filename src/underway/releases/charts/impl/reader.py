@@ -7,13 +7,13 @@ from typing import Any
 
 from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
-from underway.core.kube import JOB_UID_LABEL, POD, SECRET, Kube, Pod, Secret, full_name
+from underway.core.kube import JOB_UID_LABEL, POD, SECRET, Kube, Pod, Secret, Workload, full_name
 from underway.releases.charts.impl.jobs import CONTAINER, HELM_JOB, HelmJob, job_of
 from underway.releases.charts.impl.redaction import values_in, without_values
 from underway.releases.charts.impl.releases import HelmRelease, find_release
 from underway.releases.charts.impl.situation import key_of
 from underway.releases.charts.impl.values import Values
-from underway.releases.charts.impl.workloads import MADE_BY_HELM, WORKLOADS, Workload
+from underway.releases.charts.impl.workloads import MADE_BY_HELM, WORKLOADS
 from underway.releases.controllers import (
     HELM_CHART,
     HELM_CHART_CONFIG,

@@ -116,7 +116,7 @@ class Upgrader:
         if isinstance(situation := await self._look(target), Outcome):
             return False
         job = await self._read.job(chart)
-        if job and (job.condition("Complete") or job.condition("Failed")) and is_new(job, baseline):
+        if job and job.finished and is_new(job, baseline):
             return False
         if situation.chart:
             return (await self._judge(situation, chart, baseline)).state == "InProgress"
@@ -216,7 +216,7 @@ class Upgrader:
         release, job = situation.release, await self._read.job(chart)
         job = job if job and is_new(job, baseline) else None
         pods = await self._read.pods(job) if job else ()
-        lacks = unready(await self._read.workloads(), release) if job and job.condition("Complete") else []
+        lacks = unready(await self._read.workloads(), release) if job and job.complete else []
         progress = Progress(
             asked=chart.spec.version,
             release=release,

@@ -68,12 +68,12 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
         hint = "; see the log of Helm Controller, or of the executors"
         hint += f". The HelmChart's status says: {progress.complaint}" if progress.complaint else ""
         return wait(f"there is no Job for {baseline.version} yet", minutes, hint=hint + looming)
-    if failure := job.condition("Failed"):
+    if failure := job.holds("Failed"):
         after = stuck or (
             "" if touched else f" before it changed {release}; check the repository and the values"
         )
         return Outcome("Failed", f"{job} failed ({failure.reason}){after}")
-    if not job.condition("Complete"):
+    if not job.complete:
         if problem := pull_failure(progress.pods):
             return wait(f"{job} {problem}", _PULL_MINUTES, hint=looming)
         if touched:
@@ -96,7 +96,7 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
 def _is_recovering(baseline: Baseline, progress: Progress) -> bool:
     """A Job marks the revision of an interrupted Helm as failed, and then tries again."""
     release, job = progress.release, progress.job
-    if not job or not is_new(job, baseline) or job.condition("Complete") or job.condition("Failed"):
+    if not job or not is_new(job, baseline) or job.finished:
         return False
     only_marked = release.status == "failed" and not release.description.startswith(_HELMS_OWN_FAILURE)
     return only_marked or release.status == "pending-upgrade"

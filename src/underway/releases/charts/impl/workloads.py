@@ -2,40 +2,11 @@
 
 from collections.abc import Iterable
 
-from underway.api import Kind, Object, Part
-from underway.core.kube import full_name
+from underway.api import Kind
+from underway.core.kube import Workload, full_name
 from underway.releases.charts.impl.releases import HelmRelease
 
 MADE_BY_HELM = {"app.kubernetes.io/managed-by": "Helm"}
-
-
-class _Rolling(Part, frozen=True, kw_only=True):
-    partition: int = 0
-
-
-class _Strategy(Part, frozen=True, kw_only=True):
-    type: str = "RollingUpdate"
-    rolling_update: _Rolling = _Rolling()
-
-
-class _Spec(Part, frozen=True, kw_only=True):
-    replicas: int = 1
-    update_strategy: _Strategy = _Strategy()
-
-
-class _Status(Part, frozen=True, kw_only=True):
-    observed_generation: int = 0
-    replicas: int = 0
-    updated_replicas: int = 0
-    available_replicas: int = 0
-    desired_number_scheduled: int = 0
-    updated_number_scheduled: int = 0
-    number_available: int = 0
-
-
-class Workload(Object, frozen=True, kw_only=True):
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
 
 
 WORKLOADS = tuple(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from underway.clusters.link import NodeWork, Outcome
 from underway.core import Refused
-from underway.core.kube import Kube, NotFound
+from underway.core.kube import JOB, POD, Kube, Node, NotFound
 from underway.releases.controllers import NODE_LABEL, OPTED_OUT, PLAN, PLAN_LABEL, Plan, PlanHome, done_label
 from underway.releases.nodes.impl.marks import (
     admitting,
@@ -18,7 +18,6 @@ from underway.releases.nodes.impl.marks import (
     returning,
 )
 from underway.releases.nodes.impl.nodes import Nodes
-from underway.releases.nodes.impl.objects import JOB, POD, Node
 from underway.releases.nodes.impl.observer import Observer
 from underway.releases.nodes.impl.plans import PLAN_LABELS, PLAN_PREFIX, plan_manifest, plan_name
 from underway.releases.nodes.impl.routers import move_routers

@@ -5,8 +5,7 @@ import asyncio
 from underway.api import names
 from underway.clusters.link import Outcome
 from underway.core import Clock
-from underway.core.kube import OWN_USER, Kube, Manifest
-from underway.releases.nodes.impl.objects import CONTROL_PLANE_LABEL, POD, Pod
+from underway.core.kube import CONTROL_PLANE_LABEL, POD, Kube, Manifest, Pod, confined, own_pod
 from underway.releases.nodes.impl.plans import digest
 from underway.releases.nodes.impl.stopwatch import Stopwatch
 
@@ -25,35 +24,19 @@ def fetch_manifest(name: str, image: str) -> Manifest:
         # The runtime mounts this over the image, and it cannot be executed.
         "command": ["/dev/null"],
         "resources": {"requests": {"cpu": "1m"}, "limits": {"cpu": "100m", "memory": "32Mi"}},
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
+        "securityContext": confined(),
     }
-    return {
-        "metadata": {"name": name, "labels": _LABELS},
-        "spec": {
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": False,
-            "enableServiceLinks": False,
-            "tolerations": [
-                {"key": taint, "operator": "Exists"}
-                for taint in (CONTROL_PLANE_LABEL, "node.kubernetes.io/unschedulable")
-            ],
-            "securityContext": {
-                "runAsNonRoot": True,
-                "runAsUser": OWN_USER,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-            "containers": [container],
-        },
-    }
+    tolerations = [
+        {"key": taint, "operator": "Exists"}
+        for taint in (CONTROL_PLANE_LABEL, "node.kubernetes.io/unschedulable")
+    ]
+    spec = own_pod(container) | {"restartPolicy": "Never", "tolerations": tolerations}
+    return {"metadata": {"name": name, "labels": _LABELS}, "spec": spec}
 
 
 def fetch_outcome(image: str, pod: Pod, waited_s: float) -> Outcome:
-    if pod.pull_failure:
-        return Outcome("Failed", f"{image} cannot be pulled: {pod.pull_failure}")
+    if failure := pod.pull_failure:
+        return Outcome("Failed", f"{image} cannot be pulled: {failure.message or failure.reason}")
     for state in (each.state for each in pod.containers):
         # The kubelet reports this end for a container that it never made.
         ran = state.terminated and state.terminated.reason != "ContainerStatusUnknown"
@@ -61,7 +44,7 @@ def fetch_outcome(image: str, pod: Pod, waited_s: float) -> Outcome:
             return Outcome("Succeeded")
     if pod.ended:
         return Outcome("Failed", f"the pod that was to pull {image} has ended: {pod.status.message}")
-    doing = f"no node can pull {image}: {pod.unplaced}" if pod.unplaced else f"{image} is being pulled"
+    doing = f"no node can pull {image}: {pod.unscheduled}" if pod.unscheduled else f"{image} is being pulled"
     if waited_s >= _PATIENCE_S:
         return Outcome("Failed", f"after {_PATIENCE_S} s, {doing}")
     return Outcome("InProgress", doing)

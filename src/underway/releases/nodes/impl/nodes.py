@@ -3,9 +3,8 @@
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
-from underway.core.kube import Conflict, Kube, Manifest, NotFound, Store, full_name
+from underway.core.kube import NODE, Conflict, Kube, Manifest, Node, NotFound, Store, full_name
 from underway.releases.nodes.impl.marks import CORDON_ANNOTATION, mark_of, with_boot
-from underway.releases.nodes.impl.objects import NODE, Node
 
 
 class Nodes:

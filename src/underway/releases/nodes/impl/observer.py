@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from underway.clusters.link import NodeReport, NodesReport
 from underway.core import Clock, Refused, Unavailable, messages_only
-from underway.core.kube import JOB_UID_LABEL, Kube, full_name
+from underway.core.kube import JOB, JOB_UID_LABEL, POD, Kube, Node, Pod, full_name
 from underway.releases.controllers import PLAN, job_labels
 from underway.releases.nodes.impl.marks import (
     OS_IMAGE_ANNOTATION,
@@ -20,7 +20,6 @@ from underway.releases.nodes.impl.marks import (
     with_boot,
 )
 from underway.releases.nodes.impl.nodes import Nodes
-from underway.releases.nodes.impl.objects import JOB, POD, Node, Pod
 from underway.releases.nodes.impl.stopwatch import Stopwatch
 from underway.releases.nodes.impl.survey import Surveyor, busy, foreign_plans, nodes_problem
 from underway.releases.nodes.impl.verdict import Evidence, judge, overdue, witness

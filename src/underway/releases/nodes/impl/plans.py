@@ -5,9 +5,8 @@ import re
 
 from underway.api import GROUP, Object, image_tag, names
 from underway.clusters.link import NodeWork
-from underway.core.kube import Manifest, literal
+from underway.core.kube import CONTROL_PLANE_LABEL, Manifest, literal
 from underway.releases.controllers import PlanHome
-from underway.releases.nodes.impl.objects import CONTROL_PLANE_LABEL
 
 PLAN_PREFIX = "underway-"
 PLAN_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "node-upgrade"}

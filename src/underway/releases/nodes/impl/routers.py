@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from underway.api import names
-from underway.core.kube import DEPLOYMENT, Kube
-from underway.releases.nodes.impl.objects import POD, Node, Pod
+from underway.core.kube import DEPLOYMENT, POD, Kube, Node, Pod
 
 _COMPONENTS = "router", "ingress"
 

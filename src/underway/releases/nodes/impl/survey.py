@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from underway.api import HOSTNAME_LABEL, names
 from underway.core import Clock, Refused
-from underway.core.kube import DEPLOYMENT, Kube, NotFound, full_name
+from underway.core.kube import DEPLOYMENT, POD, Kube, Node, NotFound, full_name
 from underway.releases.controllers import PLAN, Plan, PlanHome, find_controllers
-from underway.releases.nodes.impl.objects import POD, Node
 from underway.releases.nodes.impl.plans import is_ours
 
 _FRESH_S = 2.0

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from underway.api.targets import same_kubernetes
+from underway.core.kube import Job, Node, Pod
 from underway.releases.controllers import Plan, done_label
 from underway.releases.nodes.impl.marks import Mark
-from underway.releases.nodes.impl.objects import Job, Node, Pod
 from underway.releases.nodes.impl.plans import CURRENT
 
 Wait = Literal["start", "image", "effect"]
@@ -87,9 +87,10 @@ def _boots_in_vain(mark: Mark, node: Node) -> str:
 def _under_way(job: Job, pods: tuple[Pod, ...], failures: int) -> Verdict:
     if not pods and not job.status.failed:
         return Verdict("Upgrading", "its Job has no pod", "start")
-    if words := next((pod.pull_failure for pod in pods if pod.pull_failure and not pod.ended), ""):
+    if wait := next(filter(None, (pod.pull_failure for pod in pods if not pod.ended)), None):
+        words = wait.message or wait.reason
         return Verdict("Upgrading", f"an image cannot be pulled: {words}", "image")
-    if words := next((pod.unplaced for pod in pods if pod.unplaced), ""):
+    if words := next((pod.unscheduled for pod in pods if pod.unscheduled), ""):
         return Verdict("Upgrading", f"its Job's pod is not scheduled: {words}")
     if job.status.failed and not failures:
         return Verdict("Upgrading", "it has restarted, and its Job is finishing")

@@ -1,13 +1,12 @@
 """Keeps the gateway's HAProxy in step with the tunnels, the peers' addresses and the identity."""
 
 import asyncio
-import contextlib
 import itertools
 import logging
 from pathlib import Path
 from typing import NoReturn
 
-from underway.core import Backoff, Unavailable
+from underway.core import Backoff, Unavailable, until_set
 from underway.router.impl.gateway.config import Ports
 from underway.router.impl.gateway.identity import read_identity
 from underway.router.impl.gateway.old_workers import OldWorkers
@@ -84,9 +83,7 @@ class HAProxyGateway:
         self._woken.set()
 
     async def _keep_turning(self, resolver: Resolver, tasks: asyncio.TaskGroup) -> NoReturn:
-        loop = asyncio.get_running_loop()
-        backoff = Backoff(first_s=0.05, cap_s=2.0)
-        failed_at = loop.time()
+        backoff = Backoff(first_s=0.05, cap_s=2.0, steady_s=_STEADY_S)
         while True:
             self._woken.clear()
             try:
@@ -95,16 +92,11 @@ class HAProxyGateway:
                 if str(error) != self._trouble:
                     self._log.warning("%s", error)
                 self._trouble = str(error)
-                if loop.time() - failed_at > _STEADY_S:
-                    backoff.reset()
-                failed_at = loop.time()
                 wait_s = backoff.next_s()
             else:
                 self._trouble = ""
                 wait_s = _TURN_EVERY_S
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(wait_s):
-                    await self._woken.wait()
+            await until_set(self._woken, wait_s)
 
     async def _turn(self, resolver: Resolver, tasks: asyncio.TaskGroup) -> None:
         table, taken = self._table, self._tables_taken

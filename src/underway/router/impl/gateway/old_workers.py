@@ -1,10 +1,9 @@
 """The workers that a change of authorities has replaced, which stay for the sessions that they have."""
 
-import asyncio
-import logging
 from collections.abc import Set
 
 from underway.core import Unavailable
+from underway.core.haproxy import DrainingPool, Process
 from underway.router.impl.gateway.worker import Worker
 
 _AT_MOST = 4
@@ -12,10 +11,12 @@ _AT_MOST = 4
 
 class OldWorkers:
     def __init__(self) -> None:
+        self._pool = DrainingPool[Process]("gateway", _AT_MOST)
         self._workers: list[Worker] = []
 
     async def adopt(self, worker: Worker) -> None:
         self._workers.append(worker)
+        self._pool.add(worker.process)
         try:
             await worker.stop_listening()
         except Unavailable as error:
@@ -34,12 +35,13 @@ class OldWorkers:
                 await self._give_up(worker, str(error))
 
     async def stop(self) -> None:
-        await asyncio.gather(*(self._end(worker) for worker in self._workers))
+        self._workers.clear()
+        await self._pool.stop()
 
     async def _give_up(self, worker: Worker, why: str) -> None:
-        logging.getLogger("gateway").warning("ending the old HAProxy %d: %s", worker.process.pid, why)
+        self._pool.evict(worker.process, why)
         await self._end(worker)
 
     async def _end(self, worker: Worker) -> None:
         self._workers.remove(worker)
-        await worker.process.stop()
+        await self._pool.remove(worker.process)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Self
 
 from underway.core import Unavailable
-from underway.core.haproxy import with_payload
+from underway.core.haproxy import Process, with_payload
 from underway.router.impl.certificates import Pem
 from underway.router.impl.gateway import config
 from underway.router.impl.gateway.identity import Identity
 from underway.router.impl.gateway.table import Table
-from underway.router.impl.process import Process
+from underway.router.impl.process import start_haproxy
 
 # The longest rows must still fit in one payload.
 _ROWS_PER_COMMAND = 100
@@ -41,7 +41,7 @@ class Worker:
         except OSError as error:
             raise Unavailable(f"cannot start HAProxy: {error}") from error
         render = partial(config.render_config, folder, ports)
-        return cls(await Process.start(program, control_path, render), folder, identity)
+        return cls(await start_haproxy(program, control_path, render), folder, identity)
 
     async def renew(self, own: Pem) -> None:
         if own != self._own:
@@ -50,13 +50,13 @@ class Worker:
             self._own = own
 
     async def stop_listening(self) -> None:
-        await self._command(["disable frontend entry", "disable frontend exit"])
+        await self.process.command(["disable frontend entry", "disable frontend exit"])
 
     async def keep_only(self, enrolments: Set[str]) -> None:
         # A slot is shut, then emptied, and only then given to another.
         self._to_close.update(self._slots.pop(gone) for gone in self._slots.keys() - enrolments)
         await self._publish_slots()
-        await self._command(
+        await self.process.command(
             [f"shutdown sessions server {each}" for slot in self._to_close for each in config.servers(slot)]
         )
         self._to_close.clear()
@@ -93,11 +93,6 @@ class Worker:
         lines = [f"{key} {value}" for key, value in rows.items()]
         for first in range(0, len(lines), _ROWS_PER_COMMAND):
             payload = "\n".join(lines[first : first + _ROWS_PER_COMMAND])
-            await self._command([with_payload(f"add map @{version} {path}", payload)])
-        await self._command([f"commit map @{version} {path}"])
+            await self.process.command([with_payload(f"add map @{version} {path}", payload)])
+        await self.process.command([f"commit map @{version} {path}"])
         self._maps[name] = rows
-
-    async def _command(self, commands: list[str]) -> None:
-        for command, reply in zip(commands, await self.process.call(commands), strict=True):
-            if reply:
-                raise Unavailable(f"HAProxy answered {command[:80]!r} with {reply[:80]!r}")

@@ -13,7 +13,7 @@ from underway.clusters.link import CertificateProblem
 from underway.core import Unavailable
 from underway.router.impl.certificates import Pem, chain_with_key, has_signed, read_certificates
 from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
-from underway.router.impl.process import Process
+from underway.router.impl.process import start_haproxy
 
 _TRY_AGAIN_S = 60.0
 
@@ -58,7 +58,7 @@ class ClientCertificate:
             try:
                 certificate.write(self._trials / CERTIFICATE)
                 render = partial(render_trial, self._trials)
-                await (await Process.start(self._program, self._trials / "control.sock", render)).stop()
+                await (await start_haproxy(self._program, self._trials / "control.sock", render)).stop()
             except Unavailable as error:
                 self._trial_trouble = str(error)
             self._last_tried, self._try_again_at = certificate, now + _TRY_AGAIN_S

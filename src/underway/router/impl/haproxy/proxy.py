@@ -72,7 +72,11 @@ class HAProxy:
     @property
     def serving(self) -> bool:
         worker = self._worker
-        return worker is not None and worker.alive and worker.listeners.issuperset(self._listeners.values())
+        return (
+            worker is not None
+            and worker.process.alive
+            and worker.listeners.issuperset(self._listeners.values())
+        )
 
     @property
     def certificate_problem(self) -> CertificateProblem | None:
@@ -84,7 +88,11 @@ class HAProxy:
 
     @property
     def worker_pids(self) -> list[int]:
-        return [each.pid for each in (self._worker, *self._old_workers.workers) if each and each.alive]
+        return [
+            each.process.pid
+            for each in (self._worker, *self._old_workers.workers)
+            if each and each.process.alive
+        ]
 
     async def set_route(self, route: Route) -> None:
         check_route(route)
@@ -114,7 +122,7 @@ class HAProxy:
             while self._listeners:
                 self._listeners.popitem()[1].close()
             worker, self._worker = self._worker, None
-            await asyncio.gather(self._old_workers.stop(), *([worker.stop()] if worker else []))
+            await asyncio.gather(self._old_workers.stop(), *([worker.process.stop()] if worker else []))
 
     async def _set_one(self, route: Route) -> Listener:
         self._adopt(route)
@@ -183,7 +191,7 @@ class HAProxy:
         worker = self._worker
         if listener.closed:
             return worker is None or listener not in worker.to_close
-        return worker is not None and worker.alive and worker.follows(listener)
+        return worker is not None and worker.process.alive and worker.follows(listener)
 
     async def _until_followed(self, listeners: list[Listener]) -> None:
         try:
@@ -197,21 +205,21 @@ class HAProxy:
     async def _apply(self, listeners: Collection[Listener]) -> bool:
         """Bring the serving worker up to date for `listeners`. What fails is due again in the next turn."""
         worker = self._worker
-        if worker is None or not worker.alive:
+        if worker is None or not worker.process.alive:
             return False
         try:
             await worker.follow({each: self._addresses(each) for each in listeners})
         except Unavailable as error:
             self._report(str(error))
             if worker.failing_s() >= self._limits.deaf_s:
-                worker.kill()
+                worker.process.kill()
             return False
         return True
 
     async def _turn(self) -> float:
         self._expire_held()
         wait_s = _TURN_EVERY_S
-        if self._worker and self._worker.alive and (due := self._worker.due(_LISTENERS_PER_TURN)):
+        if self._worker and self._worker.process.alive and (due := self._worker.due(_LISTENERS_PER_TURN)):
             wait_s = 0 if await self._apply(due) else _RETRY_S
         self._turned.set()
         self._turned.clear()
@@ -255,9 +263,7 @@ class HAProxy:
 
     async def _reload_when_wanted(self, tasks: asyncio.TaskGroup) -> NoReturn:
         """Starting a worker takes tens of milliseconds, so only the handover goes through the mailbox."""
-        loop = asyncio.get_running_loop()
-        backoff = Backoff(first_s=0.05, cap_s=2.0)
-        failed_at = loop.time()
+        backoff = Backoff(first_s=0.05, cap_s=2.0, steady_s=_STEADY_S)
         numbers = itertools.count(1)
         while True:
             while self.serving and not self._refuses_needlessly():
@@ -267,13 +273,10 @@ class HAProxy:
                 await self._reload(self._workdir / f"worker-{next(numbers)}.sock", tasks)
             except Unavailable as error:
                 self._report(str(error))
-                if loop.time() - failed_at > _STEADY_S:
-                    backoff.reset()
-                failed_at = loop.time()
                 await asyncio.sleep(backoff.next_s())
 
     async def _reload(self, path: Path, tasks: asyncio.TaskGroup) -> None:
-        if self._worker and not self._worker.alive:
+        if self._worker and not self._worker.process.alive:
             await self._mailbox.ask(self._bury_worker)
             raise Unavailable("HAProxy has died; starting it again")
         listeners = list(self._listeners.values())
@@ -282,11 +285,11 @@ class HAProxy:
             await self._mailbox.ask(partial(self._hand_over, worker, tasks))
         finally:
             if self._worker is not worker:
-                await worker.stop()
+                await worker.process.stop()
 
     async def _bury_worker(self) -> None:
         if self._worker:
-            await self._worker.stop()
+            await self._worker.process.stop()
             self._worker = None
 
     async def _hand_over(self, worker: Worker, tasks: asyncio.TaskGroup) -> None:
@@ -299,10 +302,10 @@ class HAProxy:
             self._old_workers.adopt(previous, tasks)
         self._worker = worker
         tasks.create_task(self._notice_end(worker))
-        self._log.info("worker %d serves %d sub-domains", worker.pid, len(worker.listeners))
+        self._log.info("worker %d serves %d sub-domains", worker.process.pid, len(worker.listeners))
 
     async def _notice_end(self, worker: Worker) -> None:
-        await worker.ended()
+        await worker.process.ended()
         self._reload_wanted.set()
 
     def _report(self, trouble: str) -> None:

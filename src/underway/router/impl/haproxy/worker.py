@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from underway.core import Unavailable
-from underway.core.haproxy import Connect
+from underway.core.haproxy import Connect, Process
 from underway.router.impl.certificates import Pem
 from underway.router.impl.haproxy.config import CERTIFICATE, render_config, section, server_names
 from underway.router.impl.haproxy.listener import Listener
-from underway.router.impl.process import Process
+from underway.router.impl.process import start_haproxy
 from underway.router.impl.validation import split_address
 
-# The runtime API has no status codes. Success is silence, or one of these.
 _SUCCESS = ("IP changed", "no need to change", "All sockets are already")
 
 
@@ -30,7 +28,7 @@ class Worker:
         self.certificate = certificate
         """If it was started without one, it refuses the clients that need TLS, for good."""
         self._certificate_path = folder / CERTIFICATE
-        self._process = process
+        self.process = process
         self._failing_since: float | None = None
         self._due = set(listeners)
         self._may_accept: set[Listener] = set()
@@ -51,16 +49,8 @@ class Worker:
         if certificate:
             certificate.write(path.with_name(CERTIFICATE))
         render = partial(render_config, listeners, path.with_name(CERTIFICATE) if certificate else None)
-        process = await Process.start(program, path, render, lent, connect)
+        process = await start_haproxy(program, path, render, lent, connect)
         return cls(process, listeners, certificate, path.parent)
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
-    def alive(self) -> bool:
-        return self._process.alive
 
     @property
     def to_close(self) -> Set[Listener]:
@@ -107,7 +97,7 @@ class Worker:
 
     async def renew(self, certificate: Pem) -> None:
         """Unlike the others, this may be called while another call is under way."""
-        await certificate.replace(self._certificate_path, self._process)
+        await certificate.replace(self._certificate_path, self.process)
         self.certificate = certificate
 
     async def stop_accepting(self) -> None:
@@ -116,23 +106,12 @@ class Worker:
 
     async def count_clients(self) -> int:
         with self._watched():
-            return await self._process.count_clients()
-
-    async def ended(self) -> None:
-        await self._process.ended()
-
-    def kill(self) -> None:
-        self._process.kill()
-
-    async def stop(self) -> None:
-        await self._process.stop()
+            return await self.process.count_clients()
 
     async def _command(self, commands: list[str]) -> None:
         if commands:
             with self._watched():
-                for command, reply in zip(commands, await self._process.call(commands), strict=True):
-                    if reply and not reply.startswith(_SUCCESS):
-                        raise Unavailable(f"HAProxy answered {command!r} with {reply[:80]!r}")
+                await self.process.command(commands, _SUCCESS)
 
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ import asyncio
 
 from underway.api import ENGINE, Engine
 from underway.core import Refused, Unavailable
-from underway.core.isolation import Owner, RolePods, task_job
+from underway.core.isolation import Owner, RolePods
 from underway.core.kube import JOB, JOB_UID_LABEL, POD, Kube
 
 _DEADLINE_S = 150
@@ -19,7 +19,7 @@ class JobTasks:
     async def run(self, task: str, engine: Engine, target: str) -> str | None:
         """The last Job of each task stays, with its log, until the next or until the Engine goes."""
         name, owner = f"{task}-{engine.name}", Owner(engine.name, ENGINE.reference(engine))
-        manifest = await task_job(self._pods, name, owner, [task, engine.name, target], _DEADLINE_S)
+        manifest = await self._pods.task_job(name, owner, [task, engine.name, target], _DEADLINE_S)
         if earlier := await self._kube.get(JOB, name):
             await self._kube.delete(JOB, earlier)
         job = await self._kube.create(JOB, manifest)
@@ -39,8 +39,7 @@ class JobTasks:
                 job = await self._kube.get(JOB, name)
             except (Unavailable, Refused):
                 continue
-            for container in (each for pod in pods for each in pod.status.container_statuses):
-                if end := container.state.terminated:
-                    return (end.message.strip() or f"exit code {end.exit_code}") if end.exit_code else None
-            if job is None or any(each.type == "Failed" for each in job.status.conditions):
+            for end in filter(None, (pod.exit for pod in pods)):
+                return (end.message.strip() or f"exit code {end.exit_code}") if end.exit_code else None
+            if job is None or job.holds("Failed"):
                 return f"Job {name} has failed before its pod could run"

@@ -1,0 +1,123 @@
+"""One run of the HAProxy program: its start, its runtime API and its end."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import socket
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from underway.core import Unavailable
+from underway.core.haproxy.alerts import Stderr
+from underway.core.haproxy.runtime_api import Control
+
+_POLL_S = 0.01
+_SLOW_REPLY_S = 10.0
+
+
+class Process:
+    """Its commands are for one caller at a time, except for `call_aside`."""
+
+    def __init__(self, child: asyncio.subprocess.Process, stderr: Stderr, control: Control) -> None:
+        self.control = control
+        self.alerts = stderr.alerts
+        self._child = child
+        self._stderr = stderr
+        self._deaf_since: float | None = None
+
+    @classmethod
+    async def spawn(cls, command: Sequence[str | Path], control: Control, **options: Any) -> Self:
+        """The `options` are those of `create_subprocess_exec`."""
+        ours, theirs = socket.socketpair()
+        ours.setblocking(False)
+        stderr = Stderr(ours)
+        try:
+            with theirs:
+                child = await asyncio.create_subprocess_exec(
+                    *command, stdin=asyncio.subprocess.DEVNULL, stderr=theirs.fileno(), **options
+                )
+        except BaseException as error:
+            stderr.close()
+            if isinstance(error, OSError):
+                raise Unavailable(f"cannot start HAProxy: {error}") from error
+            raise
+        return cls(child, stderr, control)
+
+    async def started(self, within_s: float) -> Self:
+        """Returns once HAProxy answers. One that does not is stopped."""
+        deadline = time.monotonic() + within_s
+        try:
+            while self.alive:
+                if (left_s := deadline - time.monotonic()) <= 0:
+                    raise Unavailable(f"HAProxy has not started in {within_s:.0f} s")
+                with contextlib.suppress(Unavailable):
+                    await self.control.call([], left_s)
+                    return self
+                await asyncio.sleep(_POLL_S)
+            raise Unavailable(f"cannot start HAProxy: {await self.alerts()}")
+        except BaseException:
+            await self.stop()
+            raise
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._child.returncode is None
+
+    @property
+    def deaf_s(self) -> float:
+        """Every call has gone unanswered for this long."""
+        return 0.0 if self._deaf_since is None else time.monotonic() - self._deaf_since
+
+    async def call(self, commands: Sequence[str]) -> list[str]:
+        began = time.monotonic()
+        try:
+            replies = await self.control.call(commands)
+        except Unavailable:
+            self._deaf_since = self._deaf_since or began
+            raise
+        self._deaf_since = None
+        return replies
+
+    async def command(self, commands: Sequence[str], successes: tuple[str, ...] = ()) -> None:
+        """The runtime API has no status codes. Success is silence, or a reply that begins as one of these."""
+        for command, reply in zip(commands, await self.call(commands), strict=True):
+            if reply and not reply.startswith(successes):
+                raise Unavailable(f"HAProxy answered {command[:80]!r} with {reply[:80]!r}")
+
+    async def call_aside(self, commands: Sequence[str]) -> list[str]:
+        """Slow commands get a connection of their own, and so keep no other call waiting."""
+        with contextlib.closing(Control(self.control.path, self.control.connect)) as control:
+            return await control.call(commands, _SLOW_REPLY_S)
+
+    async def info(self, name: str) -> int:
+        (info,) = await self.call(["show info"])
+        if found := re.search(rf"^{name}: ([0-9]+)$", info, re.MULTILINE):
+            return int(found[1])
+        raise Unavailable(f"HAProxy answered 'show info' with {info[:80]!r}")
+
+    async def count_clients(self) -> int:
+        return await self.info("CurrConns")
+
+    def kill(self, number: signal.Signals = signal.SIGKILL) -> None:
+        if self.alive:
+            # `send_signal` could reap the child behind the back of asyncio's watcher.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    async def ended(self) -> int:
+        return await self._child.wait()
+
+    async def stop(self) -> None:
+        self.kill()
+        self.control.close()
+        self.control.path.unlink(missing_ok=True)
+        self._stderr.close()
+        await self.ended()

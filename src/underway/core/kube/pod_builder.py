@@ -1,0 +1,99 @@
+"""Every pod that Underway makes is built from these parts."""
+
+from collections.abc import Mapping
+
+from underway.api import HOSTNAME_LABEL
+from underway.core.kube.interface import Manifest
+from underway.core.kube.pods import Container
+
+OWN_USER = 65532
+"""Underway's image runs as this user."""
+
+_NODE_LOST_S = 15
+
+
+def literal(text: str) -> str:
+    """Keeps the kubelet from expanding $(NAME), which could put a password where a user's text was."""
+    return text.replace("$", "$$")
+
+
+def variables(plain: Mapping[str, str]) -> list[Manifest]:
+    return [{"name": name, "value": literal(value)} for name, value in plain.items()]
+
+
+def field_variables(paths: Mapping[str, str]) -> list[Manifest]:
+    return [{"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in paths.items()]
+
+
+def secret_variables(secret: str, keys: Mapping[str, str]) -> list[Manifest]:
+    return [
+        {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+        for name, key in keys.items()
+    ]
+
+
+def unprivileged(user: int = OWN_USER) -> Manifest:
+    """The result is the security context of a pod."""
+    return {
+        "runAsNonRoot": True,
+        "runAsUser": user,
+        "runAsGroup": user,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+
+
+def confined() -> Manifest:
+    """The result is the security context of a container."""
+    return {
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+    }
+
+
+def own_container(name: str, ours: Container, module: str, *arguments: str) -> Manifest:
+    """The container runs one of Underway's modules, from the image that `ours` has."""
+    return {
+        "name": name,
+        "image": ours.image,
+        "imagePullPolicy": ours.image_pull_policy,
+        "command": ["python", "-m", module, *map(literal, arguments)],
+        "securityContext": confined(),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def own_pod(container: Manifest, account: str | None = None) -> Manifest:
+    """Without an `account`, the pod has no access to the API server."""
+    # Without these, a pod on a lost node is replaced only after five minutes.
+    tolerations = [
+        {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_LOST_S}
+        for taint in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+    ]
+    access: Manifest = {"serviceAccountName": account} if account else {"automountServiceAccountToken": False}
+    return access | {
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": 5,
+        "tolerations": tolerations,
+        "securityContext": unprivileged(),
+        "containers": [container],
+    }
+
+
+def per_node(labels: Mapping[str, str]) -> Manifest:
+    """The result selects the pods with these labels node by node, for an affinity or a spread."""
+    return {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME_LABEL}
+
+
+def single_run(
+    name: str, owner: Mapping[str, str], about: Manifest, pod: Manifest, deadline_s: int
+) -> Manifest:
+    """The Job runs once, and its maker decides on another attempt. It and its pod have `about`."""
+    return {
+        "metadata": about | {"name": name, "ownerReferences": [dict(owner)]},
+        "spec": {
+            "backoffLimit": 0,
+            "activeDeadlineSeconds": deadline_s,
+            "template": {"metadata": about, "spec": pod | {"restartPolicy": "Never"}},
+        },
+    }
