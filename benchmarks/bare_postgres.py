@@ -19,7 +19,7 @@ import psycopg
 from benchmarks.bare_router import BareRouter
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, run
 from tests.support.plain_postgres import unprivileged
-from underway.cli.drilling import Target
+from underway.drivers.capabilities import Endpoint
 
 _INITDB = (
     *("--username=operator", "--auth=trust", "--data-checksums", "--wal-segsize=4"),
@@ -42,7 +42,7 @@ _CHECKPOINT_IN_CONTROL_FILE = struct.Struct("=32xQ")
 
 
 class BarePostgres:
-    target: Target
+    target: Endpoint
 
     def __init__(self, workdir: Path, max_connections: int = 100) -> None:
         self._max_connections = max_connections
@@ -58,7 +58,7 @@ class BarePostgres:
             )
             self._create_pair()
             self._router = BareRouter(self._workdir, self._active.port, self._standby.port, started)
-            self.target = Target(HOST, self._router.port, "app", self._password, "app")
+            self.target = Endpoint(HOST, self._router.port, "app", self._password, "app")
             self._started = started.pop_all()
         return self
 

@@ -12,7 +12,7 @@ import valkey
 
 from benchmarks.bare_router import BareRouter
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, running
-from underway.cli.drilling import Target
+from underway.drivers.capabilities import Endpoint
 from underway.lab import program
 
 _OUT_OF_REACH = 1_000_000
@@ -33,7 +33,7 @@ repl-diskless-sync-delay 0
 
 
 class BareValkey:
-    target: Target
+    target: Endpoint
 
     def __init__(self, workdir: Path) -> None:
         self._workdir = workdir.absolute()
@@ -45,7 +45,7 @@ class BareValkey:
             self._active, self._standby = self._start_valkey("a"), self._start_valkey("b")
             self._standby.call(("REPLICAOF", HOST, self._active.port))
             self._router = BareRouter(self._workdir, self._active.port, self._standby.port, self._started)
-            self.target = Target(HOST, self._router.port, "default", self._password, "0")
+            self.target = Endpoint(HOST, self._router.port, "default", self._password, "0")
             self._wait_until_in_sync()
             self._started = self._started.pop_all()
         return self

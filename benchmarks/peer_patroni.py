@@ -18,7 +18,7 @@ import psycopg
 
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, running
 from benchmarks.peer_router import PeerRouter
-from underway.cli.drilling import Target
+from underway.drivers.capabilities import Endpoint
 from underway.lab import program
 from underway.lab.impl.cache import Cache
 
@@ -71,7 +71,7 @@ class Patroni:
             self._standby = _Member(self._workdir / "b", etcd, self._password, started)
             ports = {each.port: each.api_port for each in (self._primary, self._standby)}
             self._router = PeerRouter(self._workdir, ["option httpchk OPTIONS /primary"], 100, ports, started)
-            self.target = Target(HOST, self._router.port, "app", self._password, "app")
+            self.target = Endpoint(HOST, self._router.port, "app", self._password, "app")
             poll(self._well, _POLL_S)
             self._started = started.pop_all()
         return self

@@ -8,7 +8,7 @@ import valkey
 
 from benchmarks.loopback import HOST, PATIENCE_S, free_port, poll, running
 from benchmarks.peer_router import PeerRouter
-from underway.cli.drilling import Target
+from underway.drivers.capabilities import Endpoint
 from underway.lab import program
 
 _SERVER = """\
@@ -60,7 +60,7 @@ class Sentinel:
             )
             ports = {each.port: each.port for each in (self._primary, self._replica)}
             self._router = PeerRouter(self._workdir, check, 50, ports, started)
-            self.target = Target(HOST, self._router.port, "default", self._password, "0")
+            self.target = Endpoint(HOST, self._router.port, "default", self._password, "0")
             poll(self._well, _POLL_S)
             self._started = started.pop_all()
         return self

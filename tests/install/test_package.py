@@ -16,7 +16,7 @@ def files_under(folder):
 def test_they_hold_every_file_of_the_package_and_of_the_chart(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-d", tmp_path], cwd=ROOT, check=True)
     package, chart = files_under(ROOT / "src/underway"), files_under(ROOT / "chart")
-    assert {"lab/impl/boot.sh", "install/starters/valkey.yaml"} <= package
+    assert {"lab/impl/boot.sh", "drivers/valkey/starter.yaml"} <= package
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wanted = {f"underway/{name}" for name in package} | {f"underway/chart/{name}" for name in chart}
         assert wanted - set(wheel.namelist()) == set()

@@ -13,7 +13,7 @@ from tests.support.site import Site
 from tests.support.waiting import until
 from underway import __version__
 from underway.cli.parser import parser
-from underway.install import starter_values
+from underway.drivers import capabilities_of
 
 PAGES = "README.md", "docs/quickstart.md", "docs/install.md"
 
@@ -63,7 +63,7 @@ def test_the_readme_and_then_the_quick_start(lab, pushed, tmp_path):
 @pytest.mark.soak
 def test_the_page_on_installing(lab, pushed, tmp_path):
     (tmp_path / "chart").symlink_to(ROOT / "chart")
-    shutil.copy(starter_values("valkey"), tmp_path / "values.yaml")
+    shutil.copy(capabilities_of("valkey").starter, tmp_path / "values.yaml")
     site = Site(lab, namespace="data")
     try:
         follow("docs/install.md", lab, tmp_path)

@@ -20,7 +20,8 @@ from tests.support.plain_postgres import PlainPostgres
 from tests.support.plain_valkey import PlainValkey
 from tests.support.ports import free_ports
 from tests.support.waiting import eventually
-from underway.cli.drilling import Drill, Target
+from underway.cli.drilling import Drill
+from underway.drivers.capabilities import Endpoint
 from underway.lab import program
 from underway.router.impl.haproxy import HAProxy
 from underway.router.impl.haproxy import proxy as proxy_module
@@ -312,7 +313,7 @@ async def test_a_query_can_be_cancelled(start, postgres, encrypted):
 async def test_a_drill_sees_a_hold_as_a_pause(start, postgres, cache, driver, tls):
     server = cache if driver == "valkey" else postgres
     secure = to(server, tls)
-    target = Target("127.0.0.1", secure.port, server.username, server.password, server.database, tls=True)
+    target = Endpoint("127.0.0.1", secure.port, server.username, server.password, server.database, tls=True)
     async with start(secure) as proxy:
         with Drill(driver, target) as drill:
             await proxy.set_route(moved(secure, None))

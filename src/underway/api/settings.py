@@ -189,10 +189,16 @@ class EngineSettings(Part, frozen=True, kw_only=True):
     ] = {}
     custom: CustomSettings | None = None
 
+    def engine_settings(self) -> dict[str, Any]:
+        """Returns this class's own fields, so that a new one reaches the Engine and `plan` by itself."""
+        return {name: getattr(self, name) for name in EngineSettings.__struct_fields__}
+
+    def changed(self, other: "EngineSettings") -> list[str]:
+        return [name for name, value in self.engine_settings().items() if value != getattr(other, name)]
+
     def same_program(self, other: "EngineSettings") -> bool:
         """Where one engine starts and the other does not, these settings are not the cause."""
-        own = self.image, self.config, self.resources, self.custom
-        return own == (other.image, other.config, other.resources, other.custom)
+        return self.changed(other) in ([], ["storage"])
 
 
 class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):

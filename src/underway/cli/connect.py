@@ -3,12 +3,12 @@
 from dataclasses import asdict
 
 from underway.api import names
-from underway.cli.drilling import Target
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.core import Unavailable
 from underway.core.kube import SECRET, SERVICE
 from underway.drivers import all_drivers
+from underway.drivers.capabilities import Endpoint
 from underway.router import requires_tls
 
 
@@ -28,7 +28,7 @@ async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
     options.emit(details, "\n".join(f"{key + ':':<10}{value}" for key, value in details.items()))
 
 
-async def target(underway: Installation, name: str) -> Target:
+async def target(underway: Installation, name: str) -> Endpoint:
     """A member has no Subdomains, so there the Service, the Secret and the routers' table must tell all."""
     kube, member = underway.kube, await underway.is_member()
     subdomain = None if member and name else await underway.subdomain(name)
@@ -37,7 +37,7 @@ async def target(underway: Installation, name: str) -> Target:
         raise Unavailable(f"{name} has no Service or no credentials in this cluster; see `underway status`")
     login = all_drivers()[secret.text()["type"]].login(secret.text())
     tls = subdomain.spec.client_tls if subdomain else await requires_tls(kube, name)
-    return Target(
+    return Endpoint(
         service.spec.cluster_ip,
         service.spec.ports[0].port,
         login.username,

@@ -15,7 +15,8 @@ from underway.api.table import ColumnType, DecimalMark, Delimiter, TableSettings
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable
 from underway.core import Refused
-from underway.datasets.tables import Cells, Column, Summary, Table, open_table
+from underway.datasets.tables import Table, open_table
+from underway.drivers.capabilities import Cells, Column, Summary
 
 _SHOWN_ROWS = 20
 _SHOWN_CHARACTERS = 40

@@ -12,7 +12,7 @@ from rich.console import Console
 from underway.api import DriverName
 from underway.cli.demos.full import LISTED_FROM_MS, Journey, release_everything
 from underway.cli.demos.narrator import Narrator
-from underway.cli.demos.pair import IMAGES, upgrade_a_pair
+from underway.cli.demos.pair import demo_images, upgrade_a_pair
 from underway.cli.drill import conclude
 from underway.cli.drilling import Result
 from underway.cli.installation import installation
@@ -35,8 +35,8 @@ def demo(
         full: Upgrade two whole clusters from one Release: OS, Kubernetes, a chart, the engines and pricing.
         keep: Leave the lab up afterwards.
     """
-    if driver not in IMAGES:
-        raise Refused(f"there is no demo for the driver {driver!r}, only for: {', '.join(IMAGES)}")
+    # A driver that has none is refused before the lab starts.
+    demo_images(driver)
     if running_lab():
         raise Refused("a lab is already up; `underway lab down` ends it")
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -2,7 +2,8 @@
 
 from underway.api import DriverName
 from underway.cli.options import DEFAULTS, Options
-from underway.install import read_values, starter_values
+from underway.drivers import capabilities_of
+from underway.install import read_values
 
 
 def init(driver: DriverName, /, *, options: Options = DEFAULTS) -> None:
@@ -13,5 +14,5 @@ def init(driver: DriverName, /, *, options: Options = DEFAULTS) -> None:
     Args:
         driver: The kind of engine.
     """
-    file = starter_values(driver)
+    file = capabilities_of(driver).starter
     options.emit(read_values(file), file.read_text().rstrip())

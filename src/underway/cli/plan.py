@@ -48,7 +48,7 @@ async def plan(
     change = read_change(file)
     async with installation(options) as underway:
         chart = Chart((await underway.topology()).name, options.context, underway.kube)
-        outlook = await _outlook(underway)
+        outlook = await underway.ask_masters("/v1/outlook", Outlook)
         if isinstance(change, Release):
             found, notes = await _of_release(underway, chart, outlook, change)
         else:
@@ -58,15 +58,6 @@ async def plan(
     options.emit(asdict(found) | {"notes": notes}, plan_text(found, notes))
     if found.stops:
         sys.exit(1)
-
-
-async def _outlook(underway: Installation) -> Outlook:
-    try:
-        return await underway.ask_masters("/v1/outlook", Outlook)
-    except Refused as error:
-        if str(error).startswith("404"):
-            raise Refused("the masters are too old to plan with; upgrade Underway first") from None
-        raise
 
 
 async def _of_values(

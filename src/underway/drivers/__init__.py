@@ -15,9 +15,10 @@ from underway.drivers.interface import (
     OwnLaunch,
     Session,
     Steward,
+    applies_live,
     client_tls,
 )
-from underway.drivers.module import all_drivers
+from underway.drivers.module import all_drivers, capabilities_of, capable
 from underway.drivers.passwords import APPLICATIONS_KEY, password_keys, password_problem, passwords_in_force
 from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Obstacle, Posture, Stamp, Vitals
 
@@ -44,6 +45,9 @@ __all__ = [
     "Steward",
     "Vitals",
     "all_drivers",
+    "applies_live",
+    "capabilities_of",
+    "capable",
     "client_tls",
     "config_problems",
     "password_keys",

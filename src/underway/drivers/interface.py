@@ -4,7 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
+from msgspec.structs import replace
+
 from underway.api import EngineSettings, SubdomainSettings
+from underway.drivers.capabilities import Capabilities
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 
 Credentials = Mapping[str, str]
@@ -124,6 +127,9 @@ class Steward(Session, Protocol):
 
 
 class Driver(Protocol):
+    @property
+    def capabilities(self) -> Capabilities: ...
+
     def port(self, settings: EngineSettings) -> int: ...
 
     def self_fence_s(self, settings: EngineSettings) -> float:
@@ -169,3 +175,10 @@ Drivers = Mapping[str, Driver]
 
 def client_tls(driver: Driver, settings: SubdomainSettings) -> ClientTls:
     return driver.tls_start if settings.client_tls else ""
+
+
+def applies_live(driver: Driver, engine: str, old: EngineSettings, new: EngineSettings) -> bool:
+    """A change of `config` needs no restart if the driver leaves it out of its launch, for `configure`."""
+    # The storage class matters only to a volume that is yet to be made.
+    old = replace(old, storage=replace(old.storage, class_name=new.storage.class_name))
+    return old.changed(new) in ([], ["config"]) and driver.launch(engine, old) == driver.launch(engine, new)

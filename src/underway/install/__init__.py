@@ -1,7 +1,7 @@
 """The Helm chart's side in Python: its values, generated files and hooks, and what it needs of a cluster."""
 
 from underway.core.yaml import merged
-from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files, starter_values
+from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files
 from underway.install.findings import OLDEST_HELM, Finding, HelmRelease, of_helm, some
 from underway.install.given import (
     GivenValues,
@@ -56,7 +56,6 @@ __all__ = [
     "runs_operators",
     "setting",
     "some",
-    "starter_values",
     "subdomain_entries",
     "update_crds",
     "values_in",

@@ -6,7 +6,7 @@ from underway.core import Refused, read_up_to, text_of
 from underway.core.yaml import Dialect, parse_documents
 
 MAX_BYTES = 1 << 20
-_HELM = Dialect("Helm", max_nodes=200_000, may_quote=True)
+_HELM = Dialect("Helm", max_nodes=200_000, max_characters=16 * MAX_BYTES, may_quote=True)
 
 
 def read_values(file: Path) -> object:

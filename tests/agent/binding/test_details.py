@@ -18,5 +18,5 @@ from underway.drivers import all_drivers
 )
 def test_the_details_ask_for_tls_in_the_drivers_own_way(name, tls, kind, uri, sslmode):
     driver = all_drivers()[name]
-    details = _details(driver.login({"password": "p"}), "s1", 1, driver.tls_start if tls else None)
+    details = _details(driver.login({"password": "p"}), "s1", 1, driver.capabilities if tls else None)
     assert (details["type"], details.get("uri"), details.get("sslmode")) == (kind, uri, sslmode)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import valkey
 
 from tests.support.ports import free_port
-from underway.cli.drilling import Target
+from underway.drivers.capabilities import Endpoint
 from underway.lab import program
 
 PASSWORD = "correct horse"
@@ -33,7 +33,7 @@ class Server:
     def __init__(self, directory):
         directory.mkdir()
         self._directory = directory
-        self.target = Target("127.0.0.1", free_port(), "default", PASSWORD, "0")
+        self.target = Endpoint("127.0.0.1", free_port(), "default", PASSWORD, "0")
         self.admin = valkey.Valkey("127.0.0.1", self.target.port, password=PASSWORD, socket_timeout=15)
 
     def __enter__(self):

@@ -180,9 +180,10 @@ def test_it_says_why_it_cannot_start(primary):
 
 CALLER = """
 import signal, sys
-from underway.cli.drilling import Drill, Target
+from underway.cli.drilling import Drill
+from underway.drivers.capabilities import Endpoint
 signal.signal(signal.SIGINT, lambda *_: None)
-with Drill("valkey", Target("127.0.0.1", int(sys.argv[1]), "default", input(), "0")) as drill:
+with Drill("valkey", Endpoint("127.0.0.1", int(sys.argv[1]), "default", input(), "0")) as drill:
     while True:
         print(drill.lap(), flush=True)
         input()

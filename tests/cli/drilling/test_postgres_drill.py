@@ -8,8 +8,9 @@ import pytest
 from tests.cli.drilling.servers import Relay, until, write_more
 from tests.support.plain_postgres import PlainPostgres
 from tests.support.ports import free_port
-from underway.cli.drilling import Drill, Patience, Target
+from underway.cli.drilling import Drill, Patience
 from underway.core import Refused, Unavailable
+from underway.drivers.capabilities import Endpoint
 
 pytestmark = pytest.mark.programs
 
@@ -24,7 +25,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def target(server):
-    yield Target(server.host, server.port, server.username, server.password, server.database)
+    yield Endpoint(server.host, server.port, server.username, server.password, server.database)
     assert not tables(server)
 
 

@@ -71,9 +71,8 @@ def test_a_pattern_that_would_backtrack_for_years_is_answered(text):
 @pytest.mark.parametrize(
     "text",
     [
-        *("(", ")", "[a", "a**", "a*+", "\\", "[z-a]", "a{3,1}", "a^b", "(a$)", "a{", r"[\q]"),
-        *(r"(a)\1", "(?=a)a", "(?i)a", r"\bx", "[[:alpha:]]", "[a&&b]"),
-        *("a{501}", "a{99999999999}", "(((){99}){99}){99}"),
+        *("(", ")", "[a", "a**", "a*+", "\\", "[z-a]", "a{3,1}", r"[\q]"),
+        *(r"(a)\1", "(?=a)a", "a{1001}", "(((a){99}){99}){99}"),
     ],
 )
 def test_a_pattern_is_refused(text):

@@ -9,7 +9,7 @@ from tests.core.web.servers import server, token
 from tests.router.proxy_support import PATIENCE_S, until
 from tests.support.ports import free_ports
 from underway.core import Refused, Unavailable
-from underway.core.web import Answerer, Caller, NotUnderstood, accept, dial
+from underway.core.web import Answerer, Caller, accept, dial
 
 
 class Do(msgspec.Struct, tag=True):
@@ -28,8 +28,6 @@ async def ends(tmp_path):
         match call.what:
             case "refuse":
                 raise Refused("it is late")
-            case "relay":
-                raise NotUnderstood("the one behind it is older")
             case "fail":
                 raise Unavailable("it is away")
             case "crash":
@@ -80,8 +78,7 @@ async def test_calls_run_side_by_side_and_notices_are_in_before_they_return(ends
         (Do("fail"), Unavailable, "^it is away$"),
         (Do("crash"), Unavailable, "^the call crashed with KeyError$"),
         (Do("misread"), Unavailable, "^the call crashed with ValidationError$"),
-        (Newer("quick"), NotUnderstood, "does not understand"),
-        (Do("relay"), NotUnderstood, "is older"),
+        (Newer("quick"), Refused, "does not understand"),
     ],
 )
 async def test_an_error_keeps_its_kind_and_the_connection(ends, call, error, text):

@@ -17,7 +17,7 @@ from tests.support.waiting import until
 from underway.api.table import TableSettings
 from underway.core import Refused, Unavailable
 from underway.datasets.loading import Destination, Loaded, load, mark_loaded, read_loaded
-from underway.datasets.loading.impl.ledger import REMEMBERED_VERSIONS, Ledger
+from underway.drivers.capabilities.ledger import REMEMBERED_VERSIONS, Ledger
 
 programs = pytest.mark.programs
 SEVERAL_BATCHES = 6000
@@ -266,7 +266,7 @@ async def test_reading_the_marks_of_a_silent_engine_ends():
 
 
 def test_reading_marks_needs_no_parser():
-    stores = "underway.datasets.loading.impl.valkey_store, underway.datasets.loading.impl.postgres_store"
+    stores = "underway.drivers.valkey.loader.store, underway.drivers.postgres.loader.store"
     code = f"import sys, {stores}; sys.exit('underway.datasets.tables' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 

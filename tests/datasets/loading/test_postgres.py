@@ -11,7 +11,7 @@ from tests.support.waiting import until
 from underway.api.table import TableSettings
 from underway.core import Refused, Unavailable
 from underway.datasets.loading import load, read_loaded
-from underway.datasets.loading.impl.postgres_session import postgres_session
+from underway.drivers.postgres.loader.session import postgres_session
 
 pytestmark = pytest.mark.programs
 

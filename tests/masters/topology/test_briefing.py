@@ -8,7 +8,6 @@ from tests.masters.topology.situations import DOWN, E1, E2, E3, permit
 from tests.masters.topology.test_readers import LAGGING, addressed
 from underway.clusters.link import SetReaders
 from underway.core import Refused
-from underway.core.web import NotUnderstood
 from underway.masters.topology.impl.briefing import Briefing
 
 
@@ -74,8 +73,3 @@ async def test_a_slow_change_of_readers_does_not_show_in_status(east):
 async def test_a_refusal_of_readers_does_not_hide_an_outage(east):
     east.error = Refused("the call is late")
     assert await east.briefing.give(addressed(sights={E1: DOWN, E2: DOWN})) is None
-
-
-async def test_an_agent_that_does_not_know_a_call_is_named_with_the_remedy(east):
-    east.error = NotUnderstood("what?")
-    assert (await east.briefing.give(addressed(sights={E2: LAGGING}))).next == "underway join east"

@@ -11,7 +11,7 @@ from underway import __version__
 from underway.api import RELEASE, DriverName
 from underway.cli.connect import target
 from underway.cli.demos.narrator import Narrator, tally
-from underway.cli.demos.pair import IMAGES, READY_S, SUBDOMAIN, install
+from underway.cli.demos.pair import READY_S, SUBDOMAIN, demo_images, install
 from underway.cli.demos.wares import KUBERNETES, SHOP, publish_manifest, write_shop
 from underway.cli.drilling import Drill, Result
 from underway.cli.helm import helm
@@ -60,7 +60,7 @@ class Journey:
 async def release_everything(
     driver: DriverName, lab: Lab, folder: Path, hub: Installation, narrator: Narrator
 ) -> Journey:
-    old, new = IMAGES[driver]
+    old, new = demo_images(driver)
     narrator.announce(f"Installing {old} with an engine in each cluster, its pricing, and the chart {SHOP}")
     await narrator.during(_set_up(hub, folder, _topology(driver, old, "2026")))
     registry = _publish(lab, folder, hub.kube.namespace, _topology(driver, new, "2027"))

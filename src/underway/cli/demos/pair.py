@@ -9,14 +9,15 @@ from underway.cli.drilling import Drill, Result
 from underway.cli.helm import HELM_RELEASE, helm
 from underway.cli.installation import Installation
 from underway.cli.wait import until_ready
+from underway.drivers import capable
 from underway.install import chart_folder
 
-IMAGES = {
-    "valkey": ("valkey/valkey:9.0.3", "valkey/valkey:9.1.0"),
-    "postgres": ("postgres:17.9", "postgres:17.10"),
-}
 SUBDOMAIN = "s1"
 READY_S = 300
+
+
+def demo_images(driver: DriverName) -> tuple[str, str]:
+    return capable(lambda each: each.demo_images, driver, "demo")
 
 
 async def upgrade_a_pair(driver: DriverName, underway: Installation, narrator: Narrator) -> Result:
@@ -25,7 +26,7 @@ async def upgrade_a_pair(driver: DriverName, underway: Installation, narrator: N
         await install(underway, {"topology": {"subdomains": [subdomain]}})
         await until_ready(underway, READY_S, lambda _: None)
 
-    before, after = IMAGES[driver]
+    before, after = demo_images(driver)
     narrator.announce(f"Installing {before} with Helm")
     await narrator.during(deploy(before))
     with Drill(driver, await target(underway, SUBDOMAIN)) as drill:

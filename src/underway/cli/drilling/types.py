@@ -1,18 +1,7 @@
 """What a drill is given, and what it finds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
-
-
-@dataclass(frozen=True)
-class Target:
-    host: str
-    port: int
-    username: str
-    password: str = field(repr=False)
-    database: str
-    tls: bool = False
-    """A drill does not verify the certificate, which would not name the IP address that it dials."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """What would be lost if a sub-domain's active died now. It follows the tables of docs/guarantees.md."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from underway.drivers import capabilities_of
+from underway.drivers.capabilities import LossWording
 
 Masters = Literal["answer", "silent", "unasked"]
 """`unasked` is for someone without the right, who has to take the resources' word."""
@@ -11,34 +14,9 @@ _CLOSED = "CatchingUp", "Closed", "Disabled", "InSync", "Loading"
 _LOCKED_OUT = "PasswordRefused", "SecretMissing"
 
 
-class _Terms(NamedTuple):
-    kept: str
-    in_sync: str
-    behind: str
-    restart: str
-
-
-_TERMS = {
-    "valkey": _Terms(
-        kept="every confirmed write",
-        in_sync="; the last moment of plain writes could be lost",
-        behind=", and the plain writes that it lacks would be lost",
-        restart="A restart could lose its last writes",
-    ),
-    "postgres": _Terms(
-        kept="every confirmed commit", in_sync="", behind="", restart="A restart would lose nothing"
-    ),
-    "custom": _Terms(
-        kept="every confirmed write",
-        in_sync=", if the engine keeps the driver's contract",
-        behind=", and any other write that it lacks would be lost",
-        restart="A restart would lose what it has not stored",
-    ),
-}
-
-
 def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
-    active, partner, terms = subdomain["active"], subdomain["partner"], _TERMS[subdomain["driver"]]
+    active, partner = subdomain["active"], subdomain["partner"]
+    terms = capabilities_of(subdomain["driver"]).losses
     if active is None:
         return "There is no active yet, so no write is being taken."
     if subdomain["phase"] == "Stopped":
@@ -95,7 +73,7 @@ def believed_state(engine: dict[str, Any], masters: Masters) -> str:
     return "Unknown" if masters == "answer" and doubted and state in ("Serving", "InSync") else state
 
 
-def _with_partner(subdomain: dict[str, Any], states: dict[str, str], terms: _Terms) -> str:
+def _with_partner(subdomain: dict[str, Any], states: dict[str, str], terms: LossWording) -> str:
     partner = subdomain["partner"]
     strict = " Under strict, writes would then wait for a new partner." * (
         subdomain["durability"] == "strict"
@@ -120,7 +98,7 @@ def _shared_fate(subdomain: dict[str, Any]) -> str:
     return ""
 
 
-def _alone(subdomain: dict[str, Any], terms: _Terms) -> str:
+def _alone(subdomain: dict[str, Any], terms: LossWording) -> str:
     if len(subdomain["engines"]) == 1:
         return (
             f"writes would stop: it is the only engine. {terms.restart}; losing its volume loses everything."

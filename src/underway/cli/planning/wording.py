@@ -10,6 +10,8 @@ OPENINGS = "switchover", "failover", "open"
 """The actions by which an engine begins to write."""
 
 _KEYS_NAMED = 3
+_WORDED = "image", "config", "storage"
+"""A change of any other setting is named without its values."""
 
 
 def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
@@ -67,10 +69,9 @@ def _changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
         yield f"storage {old.storage.size} to {new.storage.size}"
     if old.storage.class_name != new.storage.class_name:
         yield f"storage class {new.storage.class_name or 'by default'} for a new volume"
-    if old.resources != new.resources:
-        yield "new resources"
-    if old.custom != new.custom:
-        yield "new components"
+    for setting in old.changed(new):
+        if setting not in _WORDED:
+            yield "new components" if setting == "custom" else f"new {setting.replace('_', ' ')}"
     if old.approved_template != new.approved_template:
         yield "this Underway's pod template"
     if new.order and new.order != old.order:

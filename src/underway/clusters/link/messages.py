@@ -189,10 +189,6 @@ class SetCertificate(_Message, frozen=True):
     certificate: str
 
 
-class GatherRepeats(_Message, frozen=True):
-    """These masters understand `Repeats`."""
-
-
 class MakeOffer(_Message, frozen=True):
     """Answer with an Offer."""
 

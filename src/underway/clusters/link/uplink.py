@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
 from underway.clusters.link.interface import Site
-from underway.clusters.link.messages import AllReported, Call, EngineReport, GatherRepeats, Repeats
+from underway.clusters.link.messages import AllReported, Call, EngineReport, Repeats
 from underway.core import Backoff, Refused, Unavailable
 from underway.core.web import Answerer, Socket
 
@@ -45,21 +45,12 @@ class Uplink:
 
 
 async def _attend(masters: Answerer, site: Site) -> None:
-    invited = asyncio.Event()
-
-    async def perform(call: Call | GatherRepeats) -> object:
-        if not isinstance(call, GatherRepeats):
-            return await site.perform(call)
-        invited.set()
-        return None
-
     async with asyncio.TaskGroup() as tasks:
         # In this order, so that an engine cannot go unnoticed between the last two.
-        duties = _report_self, _pass_on_dataset_news, _report_changes, _report_all
+        duties = _report_repeats, _report_self, _pass_on_dataset_news, _report_changes, _report_all
         reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
-        reporters.append(tasks.create_task(_report_repeats(masters, site, invited)))
         with contextlib.suppress(Unavailable):
-            await masters.serve(Call | GatherRepeats, perform)
+            await masters.serve(Call, site.perform)
         for reporter in reporters:
             reporter.cancel()
 
@@ -86,18 +77,13 @@ async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
             await masters.notify(news)
 
 
-async def _report_repeats(masters: Answerer, site: Site, invited: asyncio.Event) -> None:
+async def _report_repeats(masters: Answerer, site: Site) -> None:
     """Each message costs both ends more than a report in it does."""
     with contextlib.suppress(Unavailable):
         while True:
             await asyncio.sleep(_GATHER_S)
-            engines = site.take_repeats()
-            if not invited.is_set():
-                for engine in engines:
-                    await masters.notify(site.report(engine))
-            elif together := tuple(
-                each for each in map(site.report, engines) if isinstance(each, EngineReport)
-            ):
+            reports = map(site.report, site.take_repeats())
+            if together := tuple(each for each in reports if isinstance(each, EngineReport)):
                 await masters.notify(Repeats(together))
 
 

@@ -56,6 +56,7 @@ from underway.core.kube.pod_builder import (
     variables,
 )
 from underway.core.kube.pods import POD, Container, Pod
+from underway.core.kube.retries import Retries
 from underway.core.kube.secrets import restore_secrets
 from underway.core.kube.workloads import DEPLOYMENT, JOB, JOB_UID_LABEL, Job, JobSpec, Workload
 
@@ -101,6 +102,7 @@ __all__ = [
     "NotFound",
     "Output",
     "Pod",
+    "Retries",
     "Secret",
     "Service",
     "SlimNode",

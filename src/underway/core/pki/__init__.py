@@ -1,24 +1,27 @@
-"""The certificates by which the hub and its members know each other."""
+"""Certificates: those by which the hub and its members know each other, and those that users give."""
 
 from underway.core.pki.authority import Authority, key_digest
-from underway.core.pki.identity import (
-    MASTERS_NAME,
-    Bearer,
-    Identity,
-    bearer_of,
-    new_key,
-    signing_request,
-    trusting,
-)
+from underway.core.pki.checking import checked_authorities, checked_identity
+from underway.core.pki.identity import MASTERS_NAME, Bearer, Identity, bearer_of, signing_request, trusting
+from underway.core.pki.issuing import AUTHORITY_RIGHTS, Signer, new_key, private_key
+from underway.core.pki.pem import encode_certificates, encode_key, has_signed
 
 __all__ = [
+    "AUTHORITY_RIGHTS",
     "MASTERS_NAME",
     "Authority",
     "Bearer",
     "Identity",
+    "Signer",
     "bearer_of",
+    "checked_authorities",
+    "checked_identity",
+    "encode_certificates",
+    "encode_key",
+    "has_signed",
     "key_digest",
     "new_key",
+    "private_key",
     "signing_request",
     "trusting",
 ]

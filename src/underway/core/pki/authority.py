@@ -6,28 +6,16 @@ from typing import Self
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from underway.core import Refused
-from underway.core.pki.identity import MASTERS_NAME, Bearer, Identity, new_key, private_key, signing_request
+from underway.core.pki.identity import MASTERS_NAME, Bearer, Identity, signing_request
+from underway.core.pki.issuing import AUTHORITY_RIGHTS, Signer, new_key, private_key
 
 LIFETIME = timedelta(days=90)
 _OWN_LIFETIME = timedelta(days=20 * 365)
-_SKEW = timedelta(days=1)
-_NAME = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Underway")])
-_SIGNS = x509.KeyUsage(
-    digital_signature=False,
-    content_commitment=False,
-    key_encipherment=False,
-    data_encipherment=False,
-    key_agreement=False,
-    key_cert_sign=True,
-    crl_sign=True,
-    encipher_only=False,
-    decipher_only=False,
-)
+_NAME = "CN=Underway"
 
 
 @dataclass(frozen=True)
@@ -38,8 +26,7 @@ class Authority:
     @classmethod
     def new(cls, date: datetime) -> Self:
         key = new_key()
-        rights = x509.BasicConstraints(ca=True, path_length=0), _SIGNS
-        return cls(key, _sign(key, private_key(key).public_key(), _NAME, date, _OWN_LIFETIME, *rights))
+        return cls(key, Signer(key, _NAME).sign_itself(date, _OWN_LIFETIME, *AUTHORITY_RIGHTS))
 
     def certify(self, request: str, bearer: Bearer, date: datetime) -> str:
         """For a cluster: its agent shows it to the masters, and its gateway to other gateways."""
@@ -47,8 +34,7 @@ class Authority:
             x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, bearer.enrolment),
             x509.NameAttribute(NameOID.COMMON_NAME, bearer.cluster),
         ]
-        return _sign(
-            self.key,
+        return Signer(self.key, _NAME).sign(
             _public_key(request),
             x509.Name(subject),
             date,
@@ -64,8 +50,7 @@ class Authority:
     def masters(self, date: datetime) -> Identity:
         """Its key lives only in that one process, so it need not expire."""
         key = new_key()
-        certificate = _sign(
-            self.key,
+        certificate = Signer(self.key, _NAME).sign(
             private_key(key).public_key(),
             x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, MASTERS_NAME)]),
             date,
@@ -88,24 +73,3 @@ def _public_key(request: str) -> ec.EllipticCurvePublicKey:
     except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
         pass
     raise Refused("that is no signing request for an elliptic-curve key")
-
-
-def _sign(
-    signer: str,
-    key: ec.EllipticCurvePublicKey,
-    subject: x509.Name,
-    date: datetime,
-    lifetime: timedelta,
-    *extensions: x509.ExtensionType,
-) -> str:
-    authority = private_key(signer)
-    builder = x509.CertificateBuilder(
-        _NAME, subject, key, x509.random_serial_number(), date - _SKEW, date + lifetime
-    )
-    for extension in (
-        *extensions,
-        x509.SubjectKeyIdentifier.from_public_key(key),
-        x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key()),
-    ):
-        builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
-    return builder.sign(authority, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()

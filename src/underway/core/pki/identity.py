@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from underway.core import Refused
+from underway.core.pki.issuing import private_key
 
 MASTERS_NAME = "masters.underway"
 
@@ -81,18 +81,6 @@ def bearer_of(verified: Mapping[str, Any] | None) -> Bearer | None:
     subject = dict(pair for part in (verified or {}).get("subject", ()) for pair in part)
     cluster, enrolment = subject.get("commonName"), subject.get("organizationalUnitName")
     return Bearer(cluster, enrolment) if cluster and enrolment else None
-
-
-def new_key() -> str:
-    key = ec.generate_private_key(ec.SECP256R1())
-    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    return key.private_bytes(*form).decode()
-
-
-def private_key(text: str) -> ec.EllipticCurvePrivateKey:
-    key = serialization.load_pem_private_key(text.encode(), None)
-    assert isinstance(key, ec.EllipticCurvePrivateKey)
-    return key
 
 
 def signing_request(key: str) -> str:

@@ -2,7 +2,7 @@
 
 from underway.core.web.address import join_address, split_address
 from underway.core.web.answers import answer, body_of
-from underway.core.web.channel import Answerer, Caller, Certified, NotUnderstood, Socket, accept, dial
+from underway.core.web.channel import Answerer, Caller, Certified, Socket, accept, dial
 from underway.core.web.forwarding import Forwarder
 from underway.core.web.replica import Replica
 from underway.core.web.server import probes, serving
@@ -14,7 +14,6 @@ __all__ = [
     "Caller",
     "Certified",
     "Forwarder",
-    "NotUnderstood",
     "Replica",
     "Socket",
     "Token",

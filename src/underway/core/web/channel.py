@@ -35,10 +35,6 @@ class Certified(NamedTuple):
     peer_name: str
 
 
-class NotUnderstood(Refused):
-    """The other end is of an earlier version."""
-
-
 class _Request(msgspec.Struct, array_like=True):
     number: int
     call: msgspec.Raw
@@ -48,7 +44,6 @@ class _Message(msgspec.Struct, omit_defaults=True):
     notice: msgspec.Raw = msgspec.Raw()
     answers: int | None = None
     refused: str | None = None
-    understood: bool = True
     failed: str | None = None
 
 
@@ -113,7 +108,7 @@ class Caller(Generic[Call]):
         finally:
             del self._waiting[number]
         if message.refused is not None:
-            raise (Refused if message.understood else NotUnderstood)(message.refused)
+            raise Refused(message.refused)
         if message.failed is not None:
             raise Unavailable(message.failed)
         return message.notice
@@ -175,7 +170,7 @@ class Answerer:
             if (result := await perform(_understand(decoder, request.call))) is not None:
                 message.notice = _raw(result)
         except Refused as error:
-            message.refused, message.understood = str(error), not isinstance(error, NotUnderstood)
+            message.refused = str(error)
         except Unavailable as error:
             message.failed = str(error)
         except Exception as error:
@@ -189,7 +184,7 @@ def _understand(decoder: msgspec.msgpack.Decoder[Any], call: msgspec.Raw) -> Any
     try:
         return decoder.decode(call)
     except msgspec.ValidationError as error:
-        raise NotUnderstood(f"this version does not understand the call: {error}") from error
+        raise Refused(f"this version does not understand the call: {error}") from error
 
 
 def _raw(value: object) -> msgspec.Raw:

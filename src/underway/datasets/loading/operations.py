@@ -7,12 +7,14 @@ import asyncio
 import logging
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from dataclasses import astuple
 from pathlib import Path
 
 from underway.api import TableSettings
 from underway.core import Refused, Unavailable
-from underway.datasets.loading.impl.store import Store
-from underway.datasets.loading.types import Destination, Loaded
+from underway.datasets.loading.types import Destination
+from underway.drivers import capabilities_of
+from underway.drivers.capabilities import Endpoint, Loaded, Store
 
 _LOAD_ANSWER_S = 30
 _READ_ANSWER_S = 2
@@ -75,12 +77,6 @@ async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[st
 
 
 def _connected(destination: Destination, answer_s: int) -> AbstractContextManager[Store]:
-    if destination.driver == "valkey":
-        from underway.datasets.loading.impl.valkey_store import valkey_store
-
-        return valkey_store(destination, answer_s)
-    if destination.driver == "postgres":
-        from underway.datasets.loading.impl.postgres_store import postgres_store
-
-        return postgres_store(destination, answer_s)
-    raise Refused(f"the {destination.driver} driver has no built-in loader")
+    if (loader := capabilities_of(destination.driver).loader) is None:
+        raise Refused(f"the {destination.driver} driver has no built-in loader")
+    return loader(Endpoint(*astuple(destination)[1:]), answer_s)

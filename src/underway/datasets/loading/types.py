@@ -2,16 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from msgspec import Struct
-
-
-class Loaded(Struct, frozen=True):
-    """The mark that is stored in the engine, and changes together with the data."""
-
-    version: str
-    checksum: str
-    rows: int
-
 
 @dataclass(frozen=True)
 class Destination:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from underway.api import Dataset, DatasetStatus, Inputs, Process, Record, Subdomain
 from underway.clusters.link import DatasetReport, LookAtDataset
+from underway.drivers import capabilities_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,7 @@ class Situation:
     @property
     def reads_back(self) -> bool:
         """Whether an engine of this kind can be asked what it holds."""
-        return self.subdomain.spec.driver != "custom"
+        return capabilities_of(self.subdomain.spec.driver).loader is not None
 
     @property
     def look(self) -> LookAtDataset:

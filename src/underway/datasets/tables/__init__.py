@@ -2,6 +2,5 @@
 
 from underway.datasets.tables.settings import settings_problems
 from underway.datasets.tables.table import Table, open_table
-from underway.datasets.tables.types import Cells, Column, Summary
 
-__all__ = ["Cells", "Column", "Summary", "Table", "open_table", "settings_problems"]
+__all__ = ["Table", "open_table", "settings_problems"]

@@ -26,7 +26,7 @@ from underway.datasets.tables.impl.source import Batch, Source
 from underway.datasets.tables.impl.sums import summed_column
 from underway.datasets.tables.impl.text import Text
 from underway.datasets.tables.settings import settings_problems
-from underway.datasets.tables.types import Cells, Summary
+from underway.drivers.capabilities import Cells, Summary
 
 MAX_KEY = 500
 _LAST_ROWS = 50

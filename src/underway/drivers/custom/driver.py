@@ -6,6 +6,7 @@ from typing import Final
 from underway.api import CustomSettings, EngineSettings
 from underway.core import Refused, Unavailable
 from underway.drivers.custom.answers import Identity, Malformed, Status, read
+from underway.drivers.custom.capabilities import CAPABILITIES
 from underway.drivers.custom.connection import Line
 from underway.drivers.custom.session import CustomSession
 from underway.drivers.interface import DATA_VARIABLE, HOST_VARIABLE, Access, Credentials, Login, OwnLaunch
@@ -16,6 +17,7 @@ _PLAIN = "UNDERWAY_ENGINE", "UNDERWAY_PORT", "UNDERWAY_CONTROL_PORT"
 
 
 class CustomDriver:
+    capabilities = CAPABILITIES
     setting_pattern = r"^[A-Za-z_][A-Za-z0-9_]{0,79}$"
     reserved_settings = frozenset((*_PLAIN, *_SECRETS, HOST_VARIABLE, DATA_VARIABLE))
     image_pattern = ""

@@ -5,12 +5,14 @@ from typing import Final
 
 from underway.api import EngineSettings
 from underway.drivers.interface import STATE_PATH, Access, Credentials, Launch, Login, Session
+from underway.drivers.postgres.capabilities import CAPABILITIES
 from underway.drivers.postgres.launch import IMAGE_PATTERN, launch, major_version
 from underway.drivers.postgres.postures import APPLICATION_USER, DATABASE
 from underway.drivers.postgres.settings import RESERVED
 
 
 class PostgresDriver:
+    capabilities = CAPABILITIES
     setting_pattern = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)?$"
     reserved_settings = RESERVED
     image_pattern = IMAGE_PATTERN

@@ -7,6 +7,7 @@ from underway.api import EngineSettings
 from underway.core import Unavailable
 from underway.drivers.interface import Access, Credentials, Launch, Login, Session
 from underway.drivers.valkey import formats
+from underway.drivers.valkey.capabilities import CAPABILITIES
 from underway.drivers.valkey.connection import Line, require
 from underway.drivers.valkey.launch import (
     APPLICATION_USER,
@@ -24,6 +25,7 @@ _SPARE_ME = "CLIENT", "NO-EVICT", "on"
 
 
 class ValkeyDriver:
+    capabilities = CAPABILITIES
     setting_pattern = r"^[a-z][-a-z0-9_.]{0,79}$"
     reserved_settings = RESERVED
     image_pattern = ""

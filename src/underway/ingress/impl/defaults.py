@@ -5,14 +5,9 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
 from underway.core import Refused
+from underway.core.pki import Signer, checked_authorities, checked_identity, new_key
 from underway.ingress.report import NAME
-from underway.ingress.routes import destination_authorities, identity
 from underway.ingress.templates import write_files
 
 _REREAD_S = 2.0
@@ -32,9 +27,7 @@ class Defaults:
             sources = [mount / "tls.crt", mount / "tls.key"]
             self._copies.append(_Copy("default certificate", sources, _joined, certificate))
         if (mount := mounts / "destination-ca").is_dir():
-            self._copies.append(
-                _Copy("destination CA", [mount / "ca.crt"], destination_authorities, authority)
-            )
+            self._copies.append(_Copy("destination CA", [mount / "ca.crt"], checked_authorities, authority))
             self.destination_ca = str(authority)
         self.reread()
         if self.destination_ca and not authority.exists():
@@ -79,13 +72,9 @@ class _Copy:
 def _joined(certificate: bytes, key: bytes) -> str:
     if not certificate:
         raise ValueError("tls.crt is empty")
-    return "".join(identity(certificate, key, b""))
+    return "".join(checked_identity(certificate, key, b""))
 
 
 def _self_signed(now: datetime) -> str:
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, NAME)])
-    valid = now - timedelta(days=1), now + timedelta(days=3650)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *valid)
-    certificate = builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
-    return (certificate + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())).decode()
+    key = new_key()
+    return Signer(key, f"CN={NAME}").sign_itself(now, timedelta(days=3650)) + key

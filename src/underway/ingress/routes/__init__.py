@@ -4,7 +4,6 @@ from underway.ingress.routes.allowlists import allowlist_of, stand_in
 from underway.ingress.routes.catalogue import Catalogue
 from underway.ingress.routes.files import Document, documents_in, read_content
 from underway.ingress.routes.impl.annotations import ANNOTATIONS
-from underway.ingress.routes.impl.pem import destination_authorities, identity
 from underway.ingress.routes.impl.policy import SETTINGS
 from underway.ingress.routes.model import (
     ALLOWLISTS,
@@ -48,10 +47,8 @@ __all__ = [
     "Verdict",
     "admit_all",
     "allowlist_of",
-    "destination_authorities",
     "documents_in",
     "endpoints_for",
-    "identity",
     "is_meant_as_route",
     "kinds_of",
     "lacks_authority",

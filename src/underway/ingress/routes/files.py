@@ -57,7 +57,7 @@ def _parsed(text: str, file: Path) -> list[Any]:
         return list(_json_documents(text))
     # So that a small file of aliases is refused soon.
     most = min(_MAX_NODES, 200_000 + 10 * len(text))
-    return parse_documents(text, Dialect("kubectl", most, may_quote=False))
+    return parse_documents(text, Dialect("kubectl", most, max_characters=16 * MAX_BYTES))
 
 
 def _json_documents(text: str) -> Iterator[Any]:

@@ -8,23 +8,13 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives import serialization
 
+from underway.core.pki import AUTHORITY_RIGHTS, Signer, encode_key, new_key, private_key
 from underway.lab.impl.layout import API_PORT, API_SERVICE_ADDRESS, DNS_DOMAIN, Cluster
 
 _API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc")
-_SIGNS_CERTIFICATES = x509.KeyUsage(
-    digital_signature=True,
-    content_commitment=False,
-    key_encipherment=False,
-    data_encipherment=False,
-    key_agreement=False,
-    key_cert_sign=True,
-    crl_sign=True,
-    encipher_only=False,
-    decipher_only=False,
-)
+_LIFETIME = timedelta(days=365)
 
 
 class _Authority:
@@ -33,35 +23,14 @@ class _Authority:
     def __init__(self, pki: Path, subject: str) -> None:
         pki.mkdir(parents=True)
         self._pki = pki
-        self._subject = subject
-        self._key = _new_key(pki / "ca.key")
-        self._sign(
-            "ca", self._key, subject, x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES
-        )
+        self._signer = Signer(_new_key(pki / "ca.key"), subject)
+        (pki / "ca.crt").write_text(self._signer.sign_itself(datetime.now(UTC), _LIFETIME, *AUTHORITY_RIGHTS))
 
     def issue(self, name: str, subject: str, *extensions: x509.ExtensionType) -> None:
-        self._sign(name, _new_key(self._pki / f"{name}.key"), subject, *extensions)
-
-    def _sign(
-        self, name: str, key: ec.EllipticCurvePrivateKey, subject: str, *extensions: x509.ExtensionType
-    ) -> None:
-        now = datetime.now(UTC)
-        builder = x509.CertificateBuilder(
-            issuer_name=x509.Name.from_rfc4514_string(self._subject),
-            subject_name=x509.Name.from_rfc4514_string(subject),
-            public_key=key.public_key(),
-            serial_number=x509.random_serial_number(),
-            not_valid_before=now - timedelta(hours=1),
-            not_valid_after=now + timedelta(days=365),
-        )
-        for extension in (
-            *extensions,
-            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
-        ):
-            builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
-        certificate = builder.sign(self._key, hashes.SHA256())
-        (self._pki / f"{name}.crt").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+        key = private_key(_new_key(self._pki / f"{name}.key")).public_key()
+        bearer = x509.Name.from_rfc4514_string(subject)
+        certificate = self._signer.sign(key, bearer, datetime.now(UTC), _LIFETIME, *extensions)
+        (self._pki / f"{name}.crt").write_text(certificate)
 
 
 def write_credentials(cluster: Cluster) -> None:
@@ -91,10 +60,10 @@ def write_kubeconfig(cluster: Cluster, others: Sequence[Cluster]) -> None:
     _write_private(cluster.kubeconfig, json.dumps(content, indent=2).encode())
 
 
-def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
-    key = ec.generate_private_key(ec.SECP256R1())
-    encoding, form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
-    _write_private(path, key.private_bytes(encoding, form, serialization.NoEncryption()))
+def _new_key(path: Path) -> str:
+    # The API server reads the service accounts' key in no other form.
+    key = encode_key(private_key(new_key()), serialization.PrivateFormat.TraditionalOpenSSL)
+    _write_private(path, key.encode())
     return key
 
 

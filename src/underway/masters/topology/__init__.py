@@ -1,8 +1,9 @@
 """The roles that take a Topology to its Engines."""
 
+from underway.masters.topology.commands import Accepted
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.masters.topology.gates import blocked
-from underway.masters.topology.interface import Accepted, LiveEngine, Outlook
+from underway.masters.topology.interface import LiveEngine, Outlook
 from underway.masters.topology.module import SUBDOMAIN_ROLES, TopologyModule, run_subdomain_role
 from underway.masters.topology.placing import demand
 from underway.masters.topology.rollout import next_step

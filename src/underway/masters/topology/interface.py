@@ -7,6 +7,7 @@ from msgspec import Struct
 from underway.api import Release, Subdomain
 from underway.clusters.link import EngineReport, Fate, Offer
 from underway.clusters.placement import QueueEntry
+from underway.masters.topology.commands import Answer, Command
 from underway.releases.operator import Cleared
 
 
@@ -18,13 +19,6 @@ class LiveEngine(Struct, frozen=True):
     position: int | None
     lag: int | None
     """How far it is behind the active, in the driver's unit. None where that is not known."""
-
-
-class Accepted(Struct, frozen=True):
-    """A request is in the record. Its outcome will be there too."""
-
-    revision: int
-    target: str
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
@@ -55,14 +49,7 @@ class Subdomains(Protocol):
 
     def queue(self) -> list[QueueEntry]: ...
 
-    async def switch_over(self, subdomain: str, target: str | None) -> Accepted: ...
-
-    async def fail_over(
-        self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool
-    ) -> Accepted: ...
-
-    async def reseed(self, subdomain: str, engine: str) -> list[str]:
-        """Returns the engines that were given an order, as `retry` does."""
+    async def ask(self, subdomain: str, command: Command[Answer]) -> Answer: ...
 
     async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
         """With neither, all of both. A dataset is returned as s1/pricing."""

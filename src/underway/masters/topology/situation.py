@@ -10,7 +10,7 @@ from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpe
 from underway.availability import Snapshot, Wait
 from underway.clusters.link import EngineReport, Fate, RoutersReport
 from underway.clusters.placement import Advice
-from underway.drivers import Driver
+from underway.drivers import Driver, applies_live
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,13 +69,8 @@ class Rollout:
             approved = report.pending_template in self.approved and not self.paused
             template = report.pending_template if approved else report.spec.approved_template
         return EngineSpec(
+            **settings.engine_settings(),
             subdomain=self.snapshot.subdomain,
-            driver=settings.driver,
-            image=settings.image,
-            storage=settings.storage,
-            resources=settings.resources,
-            config=settings.config,
-            custom=settings.custom,
             nodes=home.nodes if (home := self.record.home_of(engine)) else (),
             approved_template=template,
             order=self._order(engine)
@@ -157,10 +152,8 @@ class Rollout:
         # Any new spec brings a pending pod template with it.
         if report.phase not in ("Running", "Starting") or report.pending_template:
             return False
-        # The storage class matters only to a volume that is yet to be made.
-        storage = replace(report.spec.storage, class_name=wanted.storage.class_name)
-        only_config = replace(report.spec, config=wanted.config, storage=storage) == wanted
-        return only_config and self.driver.launch(engine, report.spec) == self.driver.launch(engine, wanted)
+        same_engine = replace(report.spec, **wanted.engine_settings()) == wanted
+        return same_engine and applies_live(self.driver, engine, report.spec, wanted)
 
     def _differs(self, engine: str) -> bool:
         report = self.reports.get(engine)

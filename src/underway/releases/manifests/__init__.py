@@ -2,8 +2,7 @@
 
 from underway.releases.manifests.checks import manifest_problems
 from underway.releases.manifests.combining import target_of
-from underway.releases.manifests.impl.tree import MAX_BYTES
-from underway.releases.manifests.impl.values import values_documents
+from underway.releases.manifests.impl.documents import MAX_BYTES, values_documents
 from underway.releases.manifests.reading import Manifest, read_manifest
 from underway.releases.manifests.releases import read_release, release_problems
 from underway.releases.manifests.resolver import Resolved, resolve

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from underway.api.targets import ChartTarget
 from underway.core import Refused, text_of
+from underway.core.yaml import Fields, Node, meaning
+from underway.releases.manifests.impl.documents import HELM, MAX_BYTES, manifest_tree
 from underway.releases.manifests.impl.schema import SCHEMAS, manifest_shape
 from underway.releases.manifests.impl.shapes import differences, find, items_at, shown, text_at
-from underway.releases.manifests.impl.tree import MAX_BYTES, Fields, Node, parse_tree
-from underway.releases.manifests.impl.values import helm_values
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Malformed(Refused):
 def read_manifest(origin: str, content: bytes | str) -> Manifest:
     """`origin` names it in messages."""
     try:
-        root = parse_tree(content if isinstance(content, str) else _decoded(content))
+        root = manifest_tree(content if isinstance(content, str) else _decoded(content))
         if not (problems := _problems(root)):
             return _manifest(origin, root)
     except Refused as error:
@@ -86,7 +86,7 @@ def _chart(node: Node) -> Chart:
         version=text_at(node, "version"),
         namespace=text_at(node, "namespace") or None,
         repository=text_at(node, "repository") or None,
-        values=helm_values(values) if isinstance(values, Fields) else {},
+        values=meaning(values, HELM) if isinstance(values, Fields) else {},
         depends_on=tuple(dict.fromkeys(text_at(each, "name") or text_at(each) for each in edges)),
     )
     return Chart(written, node.line)

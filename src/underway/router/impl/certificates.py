@@ -4,16 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
     load_pem_private_key,
 )
 
 from underway.core import Unavailable
 from underway.core.haproxy import Process, with_payload
+from underway.core.pki import encode_certificates, encode_key
 
 _MAX_PEM_BYTES = 15_000
 
@@ -64,20 +62,7 @@ def chain_with_key(chain: list[x509.Certificate], key_path: Path) -> Pem:
         raise Unavailable(f"{key_path} holds no unencrypted key in PEM") from None
     if not matches:
         raise Unavailable(f"{key_path} is not the key of the certificate")
-    secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    return Pem(encode_certificates(chain) + secret.decode())
-
-
-def has_signed(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(authority)
-    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
-        return False
-    return True
-
-
-def encode_certificates(certificates: list[x509.Certificate]) -> str:
-    return b"".join(each.public_bytes(Encoding.PEM) for each in certificates).decode()
+    return Pem(encode_certificates(chain) + encode_key(key))
 
 
 def _read(path: Path) -> bytes:

@@ -8,6 +8,7 @@ from underway.clusters.link import SetBindable
 from underway.core import Refused, Unavailable
 from underway.core.kube import SECRET, Kube, Secret, Store, full_name
 from underway.drivers import APPLICATIONS_KEY, Drivers, Login, passwords_in_force
+from underway.drivers.capabilities import Capabilities
 
 
 class BindingSecrets:
@@ -25,7 +26,7 @@ class BindingSecrets:
         if APPLICATIONS_KEY not in passwords:
             raise Unavailable(f"Secret {name} is missing in {self._home.namespace}")
         login, host = driver.login(passwords), f"{grant.subdomain}.{self._home.namespace}.svc"
-        details = _details(login, host, grant.port, driver.tls_start if grant.tls else None)
+        details = _details(login, host, grant.port, driver.capabilities if grant.tls else None)
         if missing := sorted({each.key for each in binding.spec.env} - details.keys()):
             raise Refused(f"spec.env: the {grant.driver} driver has no {' and no '.join(missing)}")
         present = await self._find(binding)
@@ -61,9 +62,9 @@ def _is_ours(secret: Secret) -> bool:
     return secret.metadata.labels.get(names.COMPONENT_LABEL) == "binding"
 
 
-def _details(login: Login, host: str, port: int, tls_start: str | None) -> dict[Entry, str]:
-    scheme = f"{login.scheme}s" if tls_start == "direct" else login.scheme
-    sslmode = "require" if tls_start == "postgres" else ""
+def _details(login: Login, host: str, port: int, tls: Capabilities | None) -> dict[Entry, str]:
+    """`tls` has the driver's ways of asking for TLS, where that is required."""
+    scheme, sslmode = (login.scheme + tls.tls_scheme_suffix, tls.sslmode) if tls else (login.scheme, "")
     query = sslmode and f"?sslmode={sslmode}"
     user = f"{quote(login.username, safe='')}:{quote(login.password, safe='')}"
     details: dict[Entry, str] = {

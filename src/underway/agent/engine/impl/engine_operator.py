@@ -3,8 +3,6 @@
 It heals a lost pod by the same steps, with backoff, and up to a limit.
 """
 
-import asyncio
-import contextlib
 from collections.abc import Callable
 
 from underway.agent.engine.impl import children
@@ -17,8 +15,8 @@ from underway.agent.engine.impl.surroundings import Surroundings, dropped
 from underway.agent.engine.impl.tasks import Tasks
 from underway.agent.engine.impl.view import Control
 from underway.api import ENGINE, Engine, amount
-from underway.core import Backoff, Mailbox, Refused, Terminating, Unavailable
-from underway.core.kube import Conflict, unhurried
+from underway.core import Mailbox, Refused, Terminating
+from underway.core.kube import Retries, unhurried
 
 _RECHECK_S = {"Starting": 0.5, "Stopping": 5.0, "Removing": 5.0}
 """The phases that can end with no change in any object."""
@@ -48,7 +46,7 @@ class EngineOperator:
             else StockRunner(engine.name, control, review, tasks, self._status, around)
         )
         self._mailbox = Mailbox(f"{ROLE}-{engine.name}")
-        self._backoff = Backoff(cap_s=5)
+        self._retries = Retries(cap_s=5)
         self._volume_ailment: str | None = None
         self.removed = False
 
@@ -67,24 +65,22 @@ class EngineOperator:
         engine = self._around.engines.get(self._name)
         if engine is None or self.removed:
             return None
-        try:
-            if dropped(engine):
-                progress = await self._remove(engine)
-            else:
-                async with self._around.termination.forbidding():
-                    progress = await self._converge(engine)
+        async with self._retries.reporting(
+            lambda error: self._status.publish(engine, ("Pending", str(error)))
+        ):
+            try:
+                if dropped(engine):
+                    progress = await self._remove(engine)
+                else:
+                    async with self._around.termination.forbidding():
+                        progress = await self._converge(engine)
+            except Terminating:
+                return None
             if not self.removed:
                 await self._status.publish(engine, progress)
-        except Terminating:
-            return None
-        except (Unavailable, Refused) as error:
-            if not isinstance(error, Conflict):
-                with contextlib.suppress(Unavailable, Refused):
-                    await self._status.publish(engine, ("Pending", str(error)))
-            await asyncio.sleep(self._backoff.next_s())
-            return 0
-        self._backoff.reset()
-        return _RECHECK_S.get(progress[0])
+            self._retries.reset()
+            return _RECHECK_S.get(progress[0])
+        return 0
 
     async def _converge(self, engine: Engine) -> Progress:
         around, driver = self._around, self._around.drivers[engine.spec.driver]

@@ -4,10 +4,10 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from underway.cli.drilling.impl.connection import Closed, Connection, ErrorReply
 from underway.cli.drilling.impl.recorder import Recorder
 from underway.cli.drilling.impl.tally import Tally
 from underway.core import Unavailable
+from underway.drivers.capabilities import Closed, Connection, ErrorReply
 
 _WRITE_EVERY_S = 0.002
 _RECONNECT_AFTER_S = 0.005

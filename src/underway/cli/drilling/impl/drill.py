@@ -11,7 +11,6 @@ from typing import IO, Self, cast
 
 import msgspec
 
-from underway.cli.drilling.impl.drivers import DRIVERS
 from underway.cli.drilling.impl.messages import (
     Answer,
     Call,
@@ -25,8 +24,10 @@ from underway.cli.drilling.impl.messages import (
     Start,
     StopWriting,
 )
-from underway.cli.drilling.types import Patience, Result, Target, Trace
+from underway.cli.drilling.types import Patience, Result, Trace
 from underway.core import Refused, Unavailable
+from underway.drivers import capable
+from underway.drivers.capabilities import Endpoint
 
 _EXIT_S = 5.0
 
@@ -42,14 +43,13 @@ class Drill:
     def __init__(
         self,
         driver: str,
-        target: Target,
+        target: Endpoint,
         *,
         confirm: bool = False,
         patience: Patience = Patience(),  # noqa: B008 - it is frozen
     ) -> None:
         """With `confirm`, a write counts as acknowledged only once a standby has it."""
-        if driver not in DRIVERS:
-            raise Refused(f"there is no drill for the driver {driver!r}, only for: {', '.join(DRIVERS)}")
+        capable(lambda each: each.drill, driver, "drill")
         self._settings = Settings(driver, target, confirm, patience)
         # The writer bounds its own waits. This longer bound is for a writer that is stuck.
         self._answer_s = patience.start_s + patience.read_back_s + patience.delete_s + 8 * patience.reply_s
@@ -103,7 +103,7 @@ class Drill:
         """Return once the writes under way have been answered or have timed out."""
         self._call(StopWriting())
 
-    def finish(self, target: Target | None = None) -> Result:
+    def finish(self, target: Endpoint | None = None) -> Result:
         """Stop writing, read back through `target` or the first one, and delete what the drill wrote."""
         return cast(Result, self._call(Finish(target)))
 

@@ -2,14 +2,15 @@
 
 from msgspec import Struct
 
-from underway.cli.drilling.types import Patience, Result, Target, Trace
+from underway.cli.drilling.types import Patience, Result, Trace
+from underway.drivers.capabilities import Endpoint
 
 
 class Settings(Struct):
     """The first line."""
 
     driver: str
-    target: Target
+    target: Endpoint
     confirm: bool
     patience: Patience
 
@@ -30,7 +31,7 @@ class StopWriting(Struct, tag=True): ...
 
 
 class Finish(Struct, tag=True):
-    target: Target | None
+    target: Endpoint | None
 
 
 Request = Start | Progress | Lap | Latencies | StopWriting | Finish

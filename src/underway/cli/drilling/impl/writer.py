@@ -10,8 +10,6 @@ from functools import partial
 from typing import TypeVar
 
 from underway.cli.drilling.impl.client import Client
-from underway.cli.drilling.impl.connection import Connection, ErrorReply
-from underway.cli.drilling.impl.drivers import DRIVERS
 from underway.cli.drilling.impl.messages import (
     Answer,
     Finish,
@@ -25,8 +23,10 @@ from underway.cli.drilling.impl.messages import (
 )
 from underway.cli.drilling.impl.recorder import Recorder
 from underway.cli.drilling.impl.tally import Tally
-from underway.cli.drilling.types import Result, Target
+from underway.cli.drilling.types import Result
 from underway.core import Backoff, Refused, Unavailable
+from underway.drivers import capable
+from underway.drivers.capabilities import Connection, Endpoint, ErrorReply
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Writer:
     def __init__(self, settings: Settings) -> None:
         self._target = settings.target
         self._patience = settings.patience
-        self._connect = DRIVERS[settings.driver]
+        self._connect = capable(lambda each: each.drill, settings.driver, "drill")
         self._id = secrets.token_hex(8)
         self._tally = Tally(len(_CLIENTS))
         self._recorder = Recorder(time.monotonic)
@@ -83,7 +83,7 @@ class Writer:
                 thread.join()
         self._recorder.stop()
 
-    def _finish(self, target: Target) -> Result:
+    def _finish(self, target: Endpoint) -> Result:
         # A second reading would find the keys deleted, and call everything lost.
         with self._finishing:
             if self._finished is None:
@@ -103,7 +103,7 @@ class Writer:
         for client in _CLIENTS:
             connection.delete(client)
 
-    def _persist(self, job: Callable[[Connection], T], target: Target, for_s: float) -> T:
+    def _persist(self, job: Callable[[Connection], T], target: Endpoint, for_s: float) -> T:
         deadline = time.monotonic() + for_s
         backoff = Backoff(first_s=0.02, cap_s=0.5)
         while True:

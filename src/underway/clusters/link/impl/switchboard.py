@@ -1,7 +1,5 @@
 """The masters' end of the link. It alone holds the agents' connections."""
 
-import asyncio
-import contextlib
 import itertools
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
@@ -20,7 +18,6 @@ from underway.clusters.link.messages import (
     Call,
     EngineGone,
     EngineReport,
-    GatherRepeats,
     Notice,
     Repeats,
 )
@@ -40,7 +37,7 @@ _FATES: Mapping[ClusterState | None, Fate] = {"Leaving": "leaving", "Forgotten":
 @dataclass
 class _Connection:
     number: int
-    caller: Caller[Call | GatherRepeats]
+    caller: Caller[Call]
     about: AgentReport = field(default_factory=AgentReport)
     reported: set[str] = field(default_factory=set)
     complete: bool = False
@@ -111,7 +108,7 @@ class Switchboard:
         except msgspec.DecodeError as error:
             raise Refused(f"cannot read the answer of the agent of {cluster}: {error}") from error
 
-    def _caller(self, cluster: str) -> Caller[Call | GatherRepeats]:
+    def _caller(self, cluster: str) -> Caller[Call]:
         if cluster not in self._connections:
             raise Unavailable(f"the agent of {cluster} is not connected")
         return self._connections[cluster].caller
@@ -138,13 +135,11 @@ class Switchboard:
         connection = self._connections[cluster] = _Connection(
             next(self._numbers), Caller(socket, f"the agent of {cluster}")
         )
-        invitation = asyncio.create_task(_invite_repeats(connection.caller))
         try:
             if earlier:
                 await earlier.caller.close()
             await connection.caller.listen(lambda raw: self._take(cluster, connection, raw))
         finally:
-            invitation.cancel()
             if self._connections.get(cluster) is connection:
                 del self._connections[cluster]
                 self._log.warning("the agent of %s has left", cluster, extra={"cluster": cluster})
@@ -202,12 +197,6 @@ class Switchboard:
     def _forget(self, heard: dict[str, Heard], engine: str) -> None:
         if last := heard.pop(engine, None):
             self._feed.publish(last.report.spec.subdomain)
-
-
-async def _invite_repeats(agent: Caller[Call | GatherRepeats]) -> None:
-    """An agent that declines sends each report by itself."""
-    with contextlib.suppress(Unavailable, Refused):
-        await agent.call(GatherRepeats(), _CALL_S)
 
 
 def _gist(report: EngineReport) -> object:

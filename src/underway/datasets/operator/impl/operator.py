@@ -1,6 +1,5 @@
 """The pricing-operator, the tax-operator and their like: one for each dataset of each sub-domain."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -9,8 +8,8 @@ from msgspec.structs import replace
 
 from underway.api import SUBDOMAIN, DatasetStatus, Subdomain, names
 from underway.clusters.link import Agents, DatasetReport, DropLoaders, LookAtDataset, MarkLoaded, RunLoader
-from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
-from underway.core.kube import Conflict, Events, Store
+from underway.core import Clock, Mailbox, Refused
+from underway.core.kube import Events, Retries, Store
 from underway.datasets.operator.decision import Decision, decide, failed
 from underway.datasets.operator.impl.sites import Sites
 from underway.datasets.operator.situation import Engines, Situation
@@ -48,7 +47,7 @@ class DatasetOperator:
         self._around = around
         self._role = names.dataset_operator(name)
         self._mailbox = Mailbox(f"{self._role}-{subdomain}")
-        self._backoff = Backoff(cap_s=5)
+        self._retries = Retries(cap_s=5)
         self._answer: _Answer | None = None
         self._news = False
 
@@ -86,22 +85,17 @@ class DatasetOperator:
         if now is None or not sites.reachable or _changing_active(now):
             return None
         answer, question = self._answer, (now.look, sites.connections)
-        try:
+        async with self._retries.reporting(self._log_failure):
             if self._news or not answer or answer.to != question or self._expires_s(answer) <= 0:
                 await self._look(sites, now.look)
-                return 0
-            acted = await self._carry_out(now, decide(now, answer.report))
-        except (Unavailable, Refused) as error:
-            if not isinstance(error, Conflict):
-                logging.getLogger(self._role).warning(
-                    "%s: %s", self._subdomain, error, extra={"subdomain": self._subdomain}
-                )
-            await asyncio.sleep(self._backoff.next_s())
-            return 0
-        if acted:
-            return 0
-        self._backoff.reset()
-        return _RECHECK_S if now.status and now.status.failure else max(0, self._expires_s(answer))
+            elif not await self._carry_out(now, decide(now, answer.report)):
+                self._retries.reset()
+                return _RECHECK_S if now.status and now.status.failure else max(0, self._expires_s(answer))
+        return 0
+
+    async def _log_failure(self, error: Exception) -> None:
+        name = self._subdomain
+        logging.getLogger(self._role).warning("%s: %s", name, error, extra={"subdomain": name})
 
     def _sites(self) -> Sites:
         return Sites(self._around.agents, self._engines.record)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from underway.datasets.tables.impl.numbers import without_trailing_zeros
-from underway.datasets.tables.types import Cells, Column
+from underway.drivers.capabilities import Cells, Column
 
 _digest = type(hashlib.blake2s()).digest
 _MODULUS = 2**256 - 1

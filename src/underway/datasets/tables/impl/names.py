@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from underway.api.table import MAX_COLUMN_NAME_BYTES, MAX_COLUMNS, TableSettings
 from underway.datasets.tables.impl.problems import problem, shown
 from underway.datasets.tables.impl.source import Source
-from underway.datasets.tables.types import Column
+from underway.drivers.capabilities import Column
 
 
 def plain(name: str) -> str:

@@ -8,7 +8,7 @@ from decimal import Decimal
 from underway.api.table import ColumnType, DecimalMark
 from underway.datasets.tables.impl.problems import BadCell, setting, shown
 from underway.datasets.tables.impl.source import JsonNumber
-from underway.datasets.tables.types import Column
+from underway.drivers.capabilities import Column
 
 MAX_DIGITS = 100
 

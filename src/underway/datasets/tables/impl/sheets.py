@@ -8,7 +8,7 @@ from underway.datasets.tables.impl.numbers import lost_digits
 from underway.datasets.tables.impl.problems import BadCell, shown
 from underway.datasets.tables.impl.source import Quoted
 from underway.datasets.tables.impl.totals import is_total, mentions_total, totals_among
-from underway.datasets.tables.types import Cells
+from underway.drivers.capabilities import Cells
 
 _ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|#{3,})")
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'(\+?[0-9]+)""")

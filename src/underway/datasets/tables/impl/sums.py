@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from underway.datasets.tables.impl.numbers import amount
-from underway.datasets.tables.types import Cells
+from underway.drivers.capabilities import Cells
 
 _PLACES = 9
 """Further places are the noise of a sum of floats."""

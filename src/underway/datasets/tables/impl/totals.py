@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from underway.datasets.tables.types import Cells
+from underway.drivers.capabilities import Cells
 
 _WORD = "totals?|totale|totaal|sum|summe|suma|summa|somme|gesamt|ergebnis|razem|итого|合計|合计|average"
 _CERTAIN = (

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from underway.api.route import RouteTls
 from underway.core.kube import Secret
-from underway.ingress.routes.impl import pem
+from underway.core.pki import checked_authorities, checked_identity
 from underway.ingress.routes.impl.names import is_object_name
 from underway.ingress.routes.impl.rejection import Rejected, Rejection, printable, quoted
 from underway.ingress.routes.model import InsecurePolicy
@@ -94,7 +94,7 @@ def _from_secret(tls: RouteTls, secret: Secret | str | None) -> tuple[bytes, byt
 
 def _parsed(certificate: bytes, key: bytes, ca_certificate: bytes, destination_ca: bytes) -> Material:
     try:
-        destination = pem.destination_authorities(destination_ca) if destination_ca else ""
-        return Material(*pem.identity(certificate, key, ca_certificate), destination)
+        destination = checked_authorities(destination_ca) if destination_ca else ""
+        return Material(*checked_identity(certificate, key, ca_certificate), destination)
     except ValueError as error:
         return Material(problem=str(error))

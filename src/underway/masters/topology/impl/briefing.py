@@ -11,7 +11,6 @@ from underway.api import names
 from underway.availability import Wait
 from underway.clusters.link import Agents, SetBindable, SetCredentials, SetPassages, SetReaders
 from underway.core import Clock, Refused, Unavailable
-from underway.core.web import NotUnderstood
 from underway.masters.topology.readers import Readers, choose_readers, readers_call
 from underway.masters.topology.situation import Rollout
 
@@ -173,9 +172,6 @@ def _awaited(fact: _Fact, listener: _Listener, rollout: Rollout) -> bool:
 
 
 def _wait(cluster: str, fact: _Fact, error: Exception) -> Wait:
-    if isinstance(error, NotUnderstood) and cluster != names.HUB:
-        message = f"the agent of {cluster} is too old: {error}"
-        return Wait("StepFailed", message, f"underway join {cluster}", patience_s=15)
     if isinstance(fact, SetBindable):
         return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
     return Wait(

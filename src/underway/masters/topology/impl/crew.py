@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from underway.api import Record, Subdomain
+from underway.api import Subdomain
 from underway.availability import AvailabilityModule, Standing
 from underway.core import Supervisor
 from underway.datasets.operator import DatasetsModule
+from underway.masters.topology.commands import Answer, Command
 from underway.masters.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
 
 
@@ -31,15 +32,7 @@ class Crew(Protocol):
     async def tend(self, subdomain: Subdomain) -> None:
         """Have the roles running that it needs now."""
 
-    async def switch_over(self, target: str | None) -> Record: ...
-
-    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record: ...
-
-    async def reseed(self, engine: str) -> None: ...
-
-    async def retry_engines(self, engine: str | None) -> list[str]: ...
-
-    async def retry_datasets(self, dataset: str | None) -> list[str]: ...
+    async def ask(self, command: Command[Answer]) -> Answer: ...
 
     async def stop(self) -> None: ...
 
@@ -93,20 +86,9 @@ class CompactCrew:
     async def tend(self, subdomain: Subdomain) -> None:
         """The subdomain-operator starts the datasets' operators itself."""
 
-    async def switch_over(self, target: str | None) -> Record:
-        return await self._operator.switch_over(target)
-
-    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
-        return (await self._keeper.fail_over(target, accept_loss, site_down)).record
-
-    async def reseed(self, engine: str) -> None:
-        await self._health.reseed(engine)
-
-    async def retry_engines(self, engine: str | None) -> list[str]:
-        return await self._health.retry(engine)
-
-    async def retry_datasets(self, dataset: str | None) -> list[str]:
-        return await self._datasets.retry(dataset)
+    async def ask(self, command: Command[Answer]) -> Answer:
+        roles = {"operator": self._operator, "health": self._health, "datasets": self._datasets}
+        return await command.perform(roles[command.addressee])
 
     async def stop(self) -> None:
         try:

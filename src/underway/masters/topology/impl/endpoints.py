@@ -1,11 +1,14 @@
 """The masters' HTTP API, as the leader serves it."""
 
+from typing import Any
+
 import msgspec
 from aiohttp import web
 
 from underway.api import Release
 from underway.core import Handle
 from underway.core.web import answer, body_of
+from underway.masters.topology.commands import Command, FailOver, Reseed, SwitchOver
 from underway.masters.topology.interface import Lookout, Subdomains
 
 
@@ -41,23 +44,19 @@ class Endpoints:
         return await answer(entries)
 
     async def switchover(self, request: web.Request) -> web.Response:
-        body = await body_of(request, _Request)
-        return await answer(
-            lambda: self._subdomains.get().switch_over(request.match_info["name"], body.engine)
-        )
+        return await self._ask(request, SwitchOver((await body_of(request, _Request)).engine))
 
     async def failover(self, request: web.Request) -> web.Response:
         body = await body_of(request, _Request)
-        name = request.match_info["name"]
-        return await answer(
-            lambda: self._subdomains.get().fail_over(name, body.engine, body.accept_loss, body.site_down)
-        )
+        return await self._ask(request, FailOver(body.engine, body.accept_loss, body.site_down))
 
     async def reseed(self, request: web.Request) -> web.Response:
-        body = await body_of(request, _Request)
-        if (engine := body.engine) is None:
+        if (engine := (await body_of(request, _Request)).engine) is None:
             raise web.HTTPBadRequest(text="name the engine")
-        return await answer(lambda: self._subdomains.get().reseed(request.match_info["name"], engine))
+        return await self._ask(request, Reseed(engine))
+
+    async def _ask(self, request: web.Request, command: Command[Any]) -> web.Response:
+        return await answer(lambda: self._subdomains.get().ask(request.match_info["name"], command))
 
     async def retry(self, request: web.Request) -> web.Response:
         body = await body_of(request, _Request)

@@ -12,10 +12,11 @@ from underway.clusters.placement import LaunchQueue, QueueEntry
 from underway.core import Clock, Refused, Unavailable, WorkQueue
 from underway.core.isolation import RoleWorkloads
 from underway.core.kube import Events, Store, holding
+from underway.masters.topology.commands import Answer, Command, RetryDatasets, RetryEngines
 from underway.masters.topology.impl.crew import Crew
 from underway.masters.topology.impl.publisher import StatusPublisher
 from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
-from underway.masters.topology.interface import Accepted, LiveEngine
+from underway.masters.topology.interface import LiveEngine
 
 ROLE = "subdomain-resource-operator"
 
@@ -85,32 +86,16 @@ class SubdomainResourceOperator:
     def queue(self) -> list[QueueEntry]:
         return self._launches.entries()
 
-    async def switch_over(self, subdomain: str, target: str | None) -> Accepted:
-        record = await self._of(subdomain).switch_over(target)
-        assert record.handover is not None
-        return Accepted(record.revision, record.handover)
-
-    async def fail_over(
-        self, subdomain: str, target: str | None, accept_loss: bool, site_down: bool
-    ) -> Accepted:
-        record = await self._of(subdomain).fail_over(target, accept_loss, site_down)
-        return Accepted(record.revision, record.active.engine)
-
-    async def reseed(self, subdomain: str, engine: str) -> list[str]:
-        await self._of(subdomain).reseed(engine)
-        return [engine]
-
-    async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
-        crew = self._of(subdomain)
-        engines = await crew.retry_engines(engine) if dataset is None else []
-        datasets = await crew.retry_datasets(dataset) if engine is None else []
-        launch = engine is None and dataset is None and self._launches.retry(subdomain)
-        return [*engines, *(f"{subdomain}/{name}" for name in datasets), *([subdomain] if launch else [])]
-
-    def _of(self, subdomain: str) -> Crew:
+    async def ask(self, subdomain: str, command: Command[Answer]) -> Answer:
         if subdomain not in self._hired:
             raise Refused(f"there is no sub-domain {subdomain!r}")
-        return self._hired[subdomain].crew
+        return await self._hired[subdomain].crew.ask(command)
+
+    async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
+        engines = await self.ask(subdomain, RetryEngines(engine)) if dataset is None else []
+        datasets = await self.ask(subdomain, RetryDatasets(dataset)) if engine is None else []
+        launch = engine is None and dataset is None and self._launches.retry(subdomain)
+        return [*engines, *(f"{subdomain}/{name}" for name in datasets), *([subdomain] if launch else [])]
 
     async def _pass_on(self, news: AsyncIterator[str | None]) -> None:
         async for name in news:

@@ -1,7 +1,6 @@
 """The subdomain-operator: takes one sub-domain's engines to its spec, and down again at the end."""
 
 import asyncio
-import contextlib
 import dataclasses
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, names
 from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
 from underway.clusters.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.clusters.placement import Launches
-from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Turnstile, Unavailable
-from underway.core.kube import Conflict, Events, Store, unhurried
+from underway.core import Clock, Mailbox, Pace, Refused, Turnstile
+from underway.core.kube import Events, Retries, Store, unhurried
 from underway.datasets.operator import DatasetFollowers
 from underway.drivers import Drivers
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
@@ -78,7 +77,7 @@ class SubdomainOperator:
         self._around = around
         self._on_finished = on_finished
         self._mailbox = Mailbox(f"{ROLE}-{name}")
-        self._backoff = Backoff(cap_s=5)
+        self._retries = Retries(cap_s=5)
         self._record_kept = False
         self._calm_at = 0.0
         self._woken_at = around.clock.now()
@@ -113,6 +112,9 @@ class SubdomainOperator:
 
         return await self._mailbox.ask(job)
 
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
+        return (await self._keeper.fail_over(target, accept_loss, site_down)).record
+
     async def run(self) -> None:
         try:
             # The record is written by the keeper, in its own task.
@@ -133,15 +135,13 @@ class SubdomainOperator:
         rollout = self._rollout(subdomain, standing) if standing else None
         if rollout and (subdomain.spec.datasets or subdomain.status.datasets or self._datasets.running):
             rollout = await self._mind_datasets(subdomain, rollout)
-        try:
+        async with self._retries.reporting(lambda error: self._publish(subdomain, rollout, _failed(error))):
             wait = await self._step(subdomain, rollout, standing)
             if not isinstance(wait, _Acted):
                 await self._publish(subdomain, rollout, wait)
-        except (Unavailable, Refused) as error:
-            await self._report_failure(subdomain, rollout, error)
-            return 0
-        self._backoff.reset()
-        return 0 if isinstance(wait, _Acted) else self._next_look_s(rollout, wait)
+            self._retries.reset()
+            return 0 if isinstance(wait, _Acted) else self._next_look_s(rollout, wait)
+        return 0
 
     def _next_look_s(self, rollout: Rollout | None, wait: Wait | None) -> float:
         now, count = self._around.clock.now(), self._around.subdomains.count()
@@ -345,12 +345,9 @@ class SubdomainOperator:
         known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
         await self._around.publisher.publish(subdomain, known, wait)
 
-    async def _report_failure(self, subdomain: Subdomain, rollout: Rollout | None, error: Exception) -> None:
-        if not isinstance(error, Conflict):
-            wait = Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
-            with contextlib.suppress(Unavailable, Refused):
-                await self._publish(subdomain, rollout, wait)
-        await asyncio.sleep(self._backoff.next_s())
+
+def _failed(error: Exception) -> Wait:
+    return Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
 
 
 def _most_urgent(*waits: Wait | None) -> Wait | None:

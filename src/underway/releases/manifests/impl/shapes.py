@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from underway.releases.manifests.impl.tree import Fields, Items, Node, Scalar, is_null
+from underway.core.yaml import Fields, Items, Node, Scalar, is_null
 
 _SHOWN = 60
 

@@ -1,13 +1,12 @@
 """The release-operator. Of all Releases, one at a time has a run under way; the others queue by age."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable, Sequence
 
 from underway.api import RELEASE, Release, Run, names
 from underway.availability import Wait
-from underway.core import Backoff, Mailbox, Refused, Unavailable
-from underway.core.kube import Conflict, Events, Store, holding
+from underway.core import Mailbox
+from underway.core.kube import Events, Retries, Store, holding
 from underway.releases.operator.checks import Cleared
 from underway.releases.operator.drift import last_applied
 from underway.releases.operator.findings import GIVEN_UP, OBJECTION, UNREADABLE
@@ -42,7 +41,7 @@ class ReleaseOperator:
         self._publisher = publisher
         self._events = events
         self._mailbox = Mailbox(ROLE)
-        self._backoff = Backoff(cap_s=2)
+        self._retries = Retries(cap_s=2)
         self._preflights: dict[tuple[str, int, str], Preflight] = {}
 
     async def run(self) -> None:
@@ -66,15 +65,11 @@ class ReleaseOperator:
         return min((each for each in waits_s if each is not None), default=None)
 
     async def _guarded(self, release: Release, ahead: Release | None) -> float | None:
-        try:
+        async with self._retries.reporting(lambda error: self._report(release.name, error)):
             wait_s = await self._attend(release, ahead)
-        except (Unavailable, Refused) as error:
-            if not isinstance(error, Conflict):
-                await self._report(release.name, error)
-            await asyncio.sleep(self._backoff.next_s())
-            return 0
-        self._backoff.reset()
-        return wait_s
+            self._retries.reset()
+            return wait_s
+        return 0
 
     async def _attend(self, release: Release, ahead: Release | None) -> float | None:
         run = release.status.run
@@ -140,11 +135,10 @@ class ReleaseOperator:
         wait = Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=600)
         if (release := self._releases.get(name)) is None:
             return
-        with contextlib.suppress(Unavailable, Refused):
-            if (run := release.status.run) and _under_way(release):
-                await self._publisher.of_run(release, run, wait)
-            elif preflight := self._preflights.get(_key(release)):
-                await self._publisher.before_run(release, wait, preflight.resolved)
+        if (run := release.status.run) and _under_way(release):
+            await self._publisher.of_run(release, run, wait)
+        elif preflight := self._preflights.get(_key(release)):
+            await self._publisher.before_run(release, wait, preflight.resolved)
 
     def _forget_all_but(self, releases: Sequence[Release]) -> None:
         for key in self._preflights.keys() - set(map(_key, releases)):

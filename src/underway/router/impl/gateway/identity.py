@@ -4,13 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from underway.core import Unavailable
-from underway.router.impl.certificates import (
-    Pem,
-    chain_with_key,
-    encode_certificates,
-    has_signed,
-    read_certificates,
-)
+from underway.core.pki import encode_certificates, has_signed
+from underway.router.impl.certificates import Pem, chain_with_key, read_certificates
 
 
 @dataclass(frozen=True)

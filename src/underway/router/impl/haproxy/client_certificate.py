@@ -11,7 +11,8 @@ from cryptography import x509
 
 from underway.clusters.link import CertificateProblem
 from underway.core import Unavailable
-from underway.router.impl.certificates import Pem, chain_with_key, has_signed, read_certificates
+from underway.core.pki import has_signed
+from underway.router.impl.certificates import Pem, chain_with_key, read_certificates
 from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
 from underway.router.impl.process import start_haproxy
 

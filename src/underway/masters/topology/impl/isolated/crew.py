@@ -5,25 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import msgspec
 
-from underway.api import SUBDOMAIN, Record, Subdomain, names
+from underway.api import SUBDOMAIN, Subdomain, names
 from underway.availability import HEALTH_CHECKER, Standing
 from underway.clusters.link import AllAgents
 from underway.clusters.placement import LaunchQueue
 from underway.core import Clock, Refused
 from underway.core.isolation import End, Owner, RoleWorkloads, Seats
-from underway.masters.topology.impl.isolated.messages import (
-    AgentsView,
-    FailOver,
-    Given,
-    Relay,
-    Reseed,
-    Retry,
-    Said,
-    SwitchOver,
-)
+from underway.masters.topology.commands import Answer, Command, RetryDatasets
+from underway.masters.topology.impl.isolated.messages import AgentsView, Given, Relay, Said
 from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
 
 DATASET_OPERATOR = "dataset-operator"
@@ -105,25 +98,19 @@ class IsolatedCrew:
                 self._datasets[dataset] = self._seat(seat, partial(self._for_dataset, dataset))
         await self._stage.workloads.match(Owner(name, SUBDOMAIN.reference(subdomain)), wanted)
 
-    async def switch_over(self, target: str | None) -> Record:
-        return await self._operator.ask(SwitchOver(target), Record)
+    async def ask(self, command: Command[Answer]) -> Answer:
+        if isinstance(command, RetryDatasets):
+            return cast(Answer, await self._retry_datasets(command.dataset))
+        end = self._operator if command.addressee == "operator" else self._health
+        return cast(Answer, await end.ask(command, command.answer))
 
-    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
-        return await self._operator.ask(FailOver(target, accept_loss, site_down), Record)
-
-    async def reseed(self, engine: str) -> None:
-        await self._health.call(Reseed(engine))
-
-    async def retry_engines(self, engine: str | None) -> list[str]:
-        return await self._health.ask(Retry(engine), list[str])
-
-    async def retry_datasets(self, dataset: str | None) -> list[str]:
+    async def _retry_datasets(self, dataset: str | None) -> list[str]:
+        """Each dataset's operator has a process of its own."""
         if dataset is not None and dataset not in self._datasets:
-            raise Refused(
-                f"{self._name} has no dataset {dataset!r}; it has {', '.join(self._datasets) or 'none'}"
-            )
+            known = ", ".join(self._datasets) or "none"
+            raise Refused(f"{self._name} has no dataset {dataset!r}; it has {known}")
         chosen = [(name, end) for name, end in sorted(self._datasets.items()) if dataset in (None, name)]
-        return [name for name, end in chosen if await end.ask(Retry(name), list[str])]
+        return [name for name, end in chosen if await end.ask(RetryDatasets(None), list[str])]
 
     async def stop(self) -> None:
         """Its Deployments stay, since the next leader wants them too."""

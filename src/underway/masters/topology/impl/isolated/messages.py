@@ -55,21 +55,3 @@ class Relay(Struct, frozen=True):
     cluster: str
     call: Call
     answered: bool
-
-
-class SwitchOver(Struct, frozen=True, tag=True):
-    target: str | None
-
-
-class FailOver(Struct, frozen=True, tag=True):
-    target: str | None
-    accept_loss: bool
-    site_down: bool
-
-
-class Reseed(Struct, frozen=True, tag=True):
-    engine: str
-
-
-class Retry(Struct, frozen=True, tag=True):
-    name: str | None

@@ -1,23 +1,23 @@
 """Wires each of a sub-domain's roles in a process of its own."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from underway.api import Record, Subdomain
+from underway.api import Subdomain
 from underway.availability import UNCHECKED, AvailabilityModule
 from underway.core import Clock, Mailbox, Supervisor
 from underway.core.isolation import End
 from underway.core.kube import Events, Store
 from underway.datasets.operator import DatasetsModule
 from underway.drivers import Drivers
+from underway.masters.topology.commands import AnyCommand
 from underway.masters.topology.impl.credentials import KeptSecrets
-from underway.masters.topology.impl.isolated.messages import FailOver, Given, Reseed, Retry, Said, SwitchOver
+from underway.masters.topology.impl.isolated.messages import Given, Said
 from underway.masters.topology.impl.isolated.stand_ins import RelayedAgents, RelayedDatasets, RelayedLaunches
 from underway.masters.topology.impl.publisher import StatusPublisher
 from underway.masters.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
 from underway.masters.topology.impl.update_turn import update_turnstile
-
-_MASTERS = "the masters"
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,14 @@ class Kit:
     version: str
 
 
+def _to_masters(hear: Callable[[], None], say: Callable[[], Said], role: Callable[[], object]) -> End[Given]:
+    return End("the masters", Given, hear, say, AnyCommand, lambda command: command.perform(role()))
+
+
 class OperatorRole:
     def __init__(self, kit: Kit, secrets: KeptSecrets) -> None:
         self._secrets = secrets
-        self.end = End(_MASTERS, Given, self._hear, self._say, SwitchOver | FailOver, self._perform)
+        self.end = _to_masters(self._hear, self._say, lambda: self._operator)
         self._kit = kit
         self._agents = agents = RelayedAgents(self.end, kit.clock)
         self._launches = RelayedLaunches(self.end)
@@ -87,17 +91,10 @@ class OperatorRole:
             finished=self._operator.finished,
         )
 
-    async def _perform(self, call: SwitchOver | FailOver) -> Record:
-        if isinstance(call, SwitchOver):
-            return await self._operator.switch_over(call.target)
-        return (await self._keeper.fail_over(call.target, call.accept_loss, call.site_down)).record
-
 
 class HealthCheckerRole:
     def __init__(self, kit: Kit) -> None:
-        self.end: End[Given] = End(
-            _MASTERS, Given, lambda: agents.refresh(), self._say, Reseed | Retry, self._perform
-        )
+        self.end = _to_masters(lambda: agents.refresh(), self._say, lambda: self._checker)
         agents: RelayedAgents = RelayedAgents(self.end, kit.clock)
         module = AvailabilityModule(kit.subdomains, agents, kit.drivers, kit.events, kit.clock)
         self._checker = module.health_checker(
@@ -110,16 +107,10 @@ class HealthCheckerRole:
     def _say(self) -> Said:
         return Said(finding=self._checker.finding())
 
-    async def _perform(self, call: Reseed | Retry) -> list[str] | None:
-        if isinstance(call, Retry):
-            return await self._checker.retry(call.name)
-        await self._checker.reseed(call.engine)
-        return None
-
 
 class DatasetRole:
     def __init__(self, kit: Kit, dataset: str) -> None:
-        self.end = End(_MASTERS, Given, self._hear, Said, Retry, self._retry)
+        self.end = _to_masters(self._hear, Said, lambda: self._operators)
         self._kit = kit
         self._dataset = dataset
         self._agents = RelayedAgents(self.end, kit.clock)
@@ -149,6 +140,3 @@ class DatasetRole:
             if given.news != self._news:
                 self._news = given.news
                 self._operators.look_again(self._dataset)
-
-    async def _retry(self, call: Retry) -> list[str]:
-        return await self._operators.retry(None)

@@ -6,12 +6,36 @@ from dataclasses import dataclass
 import yaml
 
 from underway.core import Refused
-from underway.core.yaml import Dialect, syntax_problem
 
-MAX_BYTES = 256 * 1024
-_MAX_DEPTH = 48
-# Charts' values may hold passwords, so no line is quoted.
-_DIALECT = Dialect("Helm", max_nodes=20_000, may_quote=False)
+_ADVICE = {
+    "found character that cannot start any token": (
+        "; indent with spaces, not tabs, and quote what starts with @, % or `"
+    ),
+    "mapping values are not allowed in this context": (
+        "; check the indentation, and that each key up to here has a plain space after its colon,"
+        " not a no-break space"
+    ),
+}
+"""The advice is for what libyaml words obscurely."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    tool: str
+    """The messages name this as the program that would read the file."""
+    max_nodes: int
+    max_characters: int
+    max_depth: int = 100
+    may_quote: bool = False
+    """A message may show a line only if the file can hold no secret."""
+    takes_octal: bool = False
+    """Without this, a number such as 0644 is refused, since few people mean 420 by it."""
+
+
+class Fault(Refused):
+    def __init__(self, line: int, problem: str, column: int | None = None) -> None:
+        super().__init__(f"line {line}{f', column {column}' if column else ''}: {problem}")
+        self.line = line
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,32 +62,21 @@ class Fields:
 Node = Scalar | Items | Fields
 
 
-def fault(line: int, problem: str) -> Refused:
-    return Refused(f"line {line}: {problem}")
-
-
 def is_null(node: Node) -> bool:
     return isinstance(node, Scalar) and node.plain and node.text in ("", "~", "null", "Null", "NULL")
 
 
-def parse_trees(text: str) -> list[Node]:
-    """One for each document that is not empty."""
-    if len(text) > MAX_BYTES:
-        raise Refused(f"it is over {MAX_BYTES // 1024} KiB")
+def parse_trees(text: str, dialect: Dialect) -> list[Node]:
+    """Returns a tree for each document, also for an empty one."""
     try:
-        return [each for each in _Builder(text).documents() if not is_null(each)]
+        return list(_Builder(text, dialect).documents())
     except yaml.MarkedYAMLError as error:
-        raise Refused(syntax_problem(error, text, _DIALECT)) from None
+        if not (mark := error.problem_mark):
+            raise Refused(str(error.problem)) from None
+        problem = f"{error.problem}{_ADVICE.get(str(error.problem), '')}"
+        raise Fault(mark.line + 1, problem, mark.column + 1) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise Refused(f"it is not YAML: {str(error).splitlines()[0]}") from None
-
-
-def parse_tree(text: str) -> Node:
-    if not (documents := parse_trees(text)):
-        raise Refused("it is empty")
-    if len(documents) > 1:
-        raise fault(documents[1].line, "a second document begins; give each manifest a file of its own")
-    return documents[0]
 
 
 @dataclass(frozen=True)
@@ -75,7 +88,8 @@ class _Anchored:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self._dialect = dialect
         self._events: Iterator[yaml.Event] = yaml.parse(text, yaml.CBaseLoader)
         self._anchors: dict[str, _Anchored] = {}
         self._nodes = self._characters = 0
@@ -90,14 +104,14 @@ class _Builder:
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             if not (known := self._anchors.get(event.anchor or "")):
-                raise fault(line, "an alias has no complete anchor before it; quote text that starts with *")
+                raise Fault(line, "an alias has no complete anchor before it; quote text that starts with *")
             self._spend(line, known.nodes, known.characters, depth + known.height - 1)
             return known.node, known.height
         nodes, characters = self._nodes, self._characters
         self._spend(line, 1, len(getattr(event, "value", "")), depth)
         tag = (getattr(event, "tag", None) or "").removeprefix("tag:yaml.org,2002:")
         if tag not in ("", "str", "int", "float", "bool", "null", "map", "seq"):
-            raise fault(line, "a tag is not supported; quote text that starts with !")
+            raise Fault(line, "a tag is not supported; quote text that starts with !")
         node: Node
         if isinstance(event, yaml.ScalarEvent):
             node, height = Scalar(line, event.value, tag != "str" if tag else not event.style), 1
@@ -124,12 +138,13 @@ class _Builder:
     def _spend(self, line: int, nodes: int, characters: int, depth: int) -> None:
         self._nodes += nodes
         self._characters += characters
-        if depth > _MAX_DEPTH:
-            raise fault(line, f"it is nested more than {_MAX_DEPTH} deep")
-        if self._nodes > _DIALECT.max_nodes:
-            raise fault(line, f"over {_DIALECT.max_nodes:,} values, counting what aliases stand for")
-        if self._characters > MAX_BYTES:
-            raise fault(line, f"over {MAX_BYTES // 1024} KiB of text, counting what aliases stand for")
+        limits, aliases = self._dialect, "counting what aliases stand for"
+        if depth > limits.max_depth:
+            raise Fault(line, f"it is nested too deeply, more than {limits.max_depth} deep")
+        if self._nodes > limits.max_nodes:
+            raise Fault(line, f"over {limits.max_nodes:,} values, {aliases}")
+        if self._characters > limits.max_characters:
+            raise Fault(line, f"over {limits.max_characters // 1024} KiB of text, {aliases}")
 
 
 def _fields(line: int, children: list[Node]) -> Fields:
@@ -137,15 +152,15 @@ def _fields(line: int, children: list[Node]) -> Fields:
     merged: dict[str, tuple[Scalar, Node]] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
         if not isinstance(key, Scalar):
-            raise fault(key.line, "a key must be text; quote a value that starts with {{")
+            raise Fault(key.line, "a key must be text; quote a value that starts with {{")
         if key.plain and key.text == "<<":
             more = _merged(value)
-            # Helm would let the merge win, and Elemental the key.
+            # Helm and kubectl would let the merge win, and most other programs the key.
             if lost := more.keys() & (own.keys() | merged.keys()):
-                raise fault(key.line, f"<< repeats the {min(lost)[:60]!r} before it; have one <<, and first")
+                raise Fault(key.line, f"<< repeats the {min(lost)[:60]!r} before it; have one <<, and first")
             merged |= more
         elif key.text in own:
-            raise fault(key.line, f"{key.text[:60]!r} is given twice, first in line {own[key.text][0].line}")
+            raise Fault(key.line, f"{key.text[:60]!r} is given twice, first in line {own[key.text][0].line}")
         else:
             own[key.text] = key, value
     return Fields(line, merged | own)
@@ -155,6 +170,6 @@ def _merged(node: Node) -> dict[str, tuple[Scalar, Node]]:
     pairs: dict[str, tuple[Scalar, Node]] = {}
     for each in node.items if isinstance(node, Items) else [node]:
         if not isinstance(each, Fields):
-            raise fault(each.line, "<< takes a mapping, or a list of them")
+            raise Fault(each.line, "<< takes a mapping, or a list of them")
         pairs |= {key: pair for key, pair in each.pairs.items() if key not in pairs}
     return pairs

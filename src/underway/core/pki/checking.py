@@ -6,18 +6,15 @@ own, never the library's, so that it cannot hold a part of a key.
 
 import re
 import ssl
-from collections.abc import Sequence
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
     load_pem_private_key,
 )
 from cryptography.x509.oid import PublicKeyAlgorithmOID
+
+from underway.core.pki.pem import UNREADABLE, encode_certificates, encode_key, has_signed
 
 MAX_PEM = 256 * 1024
 MAX_CHAIN = 10
@@ -27,20 +24,11 @@ _RSA_BITS = range(2048, 8192 + 1)
 _CURVES = ("secp256r1", "secp384r1", "secp521r1")
 _HASHES = ("sha224", "sha256", "sha384", "sha512")
 _BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!----))*+)-----END \1-----")
-_UNREADABLE = (
-    ValueError,
-    TypeError,
-    KeyError,
-    UnsupportedAlgorithm,
-    x509.InvalidVersion,
-    x509.DuplicateExtension,
-    x509.UnsupportedGeneralNameType,
-)
 
 PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
 
-def identity(certificate: bytes, key: bytes, ca_certificate: bytes) -> tuple[str, str, str]:
+def checked_identity(certificate: bytes, key: bytes, ca_certificate: bytes) -> tuple[str, str, str]:
     """The same three, with the key's own certificate first and its issuers in order."""
     authorities = _certificates(ca_certificate, "the CA certificate", MAX_CHAIN) if ca_certificate else []
     if not certificate:
@@ -67,18 +55,18 @@ def identity(certificate: bytes, key: bytes, ca_certificate: bytes) -> tuple[str
         if weakness := _weakness(each):
             raise ValueError(f"{'the certificate' if each == leaf else 'an issuer'} {weakness}")
     return (
-        _encoded([leaf, *(each for each in issuers if each in given)]),
-        private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode(),
-        _encoded([each for each in issuers if each not in given]),
+        encode_certificates([leaf, *(each for each in issuers if each in given)]),
+        encode_key(private),
+        encode_certificates([each for each in issuers if each not in given]),
     )
 
 
-def destination_authorities(pem: bytes) -> str:
+def checked_authorities(pem: bytes) -> str:
     found = _certificates(pem, "the destination CA certificate", MAX_AUTHORITIES)
     for each in found:
         if not _is_root(each) and (weakness := _weakness(each)):
             raise ValueError(f"the destination CA certificate {weakness}")
-    return _encoded(found)
+    return encode_certificates(found)
 
 
 def _blocks(pem: bytes, what: str) -> list[tuple[bytes, bytes]]:
@@ -109,8 +97,8 @@ def _certificates(pem: bytes, what: str, limit: int) -> list[x509.Certificate]:
             # These are parsed only when asked for.
             _ = each.public_key(), each.extensions, each.subject, each.issuer
         # HAProxy's parser is OpenSSL's, which refuses some things that the first one takes.
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=_encoded(found))
-    except (*_UNREADABLE, ssl.SSLError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=encode_certificates(found))
+    except (*UNREADABLE, ssl.SSLError):
         raise ValueError(f"{what} is damaged, or of an unknown kind") from None
     return found
 
@@ -122,7 +110,7 @@ def _private_key(blocks: list[tuple[bytes, bytes]]) -> PrivateKey:
     try:
         # The library's own check tests the primes, which holds up all other routes for 50 ms or more.
         key = load_pem_private_key(found.pop(), None, unsafe_skip_rsa_key_validation=True)
-    except _UNREADABLE:
+    except UNREADABLE:
         raise ValueError("the key is damaged, or of an unknown kind") from None
     if not isinstance(key, PrivateKey):
         raise ValueError("the key is neither RSA nor ECDSA")
@@ -157,7 +145,7 @@ def _weakness(certificate: x509.Certificate) -> str | None:
         return f"has a key that is {weakness}"
     try:
         digest = certificate.signature_hash_algorithm
-    except _UNREADABLE:
+    except UNREADABLE:
         return "is signed in an unknown way"
     if digest and digest.name not in _HASHES:
         return f"is signed with {digest.name.upper()}, and needs SHA-2"
@@ -174,17 +162,5 @@ def _chain(leaf: x509.Certificate, pool: list[x509.Certificate]) -> list[x509.Ce
     for child in chain:
         if not _is_root(child) and (weakness := _weakness(child)):
             raise ValueError(f"{'the certificate' if child == leaf else 'an issuer'} {weakness}")
-        chain += [each for each in dict.fromkeys(pool) if each not in chain and _issued(each, child)]
+        chain += [each for each in dict.fromkeys(pool) if each not in chain and has_signed(each, child)]
     return chain
-
-
-def _issued(issuer: x509.Certificate, child: x509.Certificate) -> bool:
-    try:
-        child.verify_directly_issued_by(issuer)
-    except (*_UNREADABLE, InvalidSignature):
-        return False
-    return True
-
-
-def _encoded(certificates: Sequence[x509.Certificate]) -> str:
-    return "".join(each.public_bytes(Encoding.PEM).decode() for each in certificates)

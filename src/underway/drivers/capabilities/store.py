@@ -1,15 +1,10 @@
 """What each kind of engine does for its datasets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from underway.datasets.loading.impl.ledger import Ledger
-from underway.datasets.loading.types import Loaded
-
-if TYPE_CHECKING:
-    from underway.datasets.tables import Summary, Table
+from underway.drivers.capabilities.ledger import Ledger, Loaded
+from underway.drivers.capabilities.table import Summary, Table
 
 
 class Store(Protocol):

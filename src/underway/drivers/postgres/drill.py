@@ -11,9 +11,8 @@ from psycopg import OperationalError, pq
 from psycopg.conninfo import make_conninfo
 from psycopg.pq.abc import PGresult
 
-from underway.cli.drilling.impl.connection import Closed, ErrorReply
-from underway.cli.drilling.types import Target
 from underway.core import Unavailable
+from underway.drivers.capabilities import Closed, Endpoint, ErrorReply
 
 _UNDEFINED_TABLE = b"42P01"
 _INSUFFICIENT_PRIVILEGE = b"42501"
@@ -37,7 +36,7 @@ class _NoTable(ErrorReply):
 
 
 class PostgresConnection:
-    def __init__(self, target: Target, drill_id: str, timeout_s: float) -> None:
+    def __init__(self, target: Endpoint, drill_id: str, timeout_s: float) -> None:
         self._prefix = f"underway_drill_{drill_id}"
         self._address = f"{target.host}:{target.port}"
         self._timeout_s = timeout_s

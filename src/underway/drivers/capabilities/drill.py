@@ -6,8 +6,8 @@ Every call raises `Unavailable` when the connection is of no more use.
 from collections.abc import Callable
 from typing import Protocol
 
-from underway.cli.drilling.types import Target
 from underway.core import Unavailable
+from underway.drivers.capabilities.endpoint import Endpoint
 
 
 class Closed(Unavailable):
@@ -35,5 +35,5 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
-Connect = Callable[[Target, str, float], Connection]
+Connect = Callable[[Endpoint, str, float], Connection]
 """Log in to a target, given the drill's id and a timeout in seconds. Returns after a first reply."""

@@ -1,14 +1,10 @@
 """The SQL that takes a dataset's table to a new version. Names reach it only as quoted identifiers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
-if TYPE_CHECKING:
-    from underway.datasets.tables import Cells, Column, Table
+from underway.drivers.capabilities import Cells, Column, Table
 
 TYPES = {"text": "text", "integer": "bigint", "decimal": "numeric"}
 STAGED = Identifier("pg_temp", "underway_staged")

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 import psycopg
@@ -17,14 +16,21 @@ from psycopg import errors
 from psycopg.sql import SQL
 
 from underway.core import Refused, Unavailable
-from underway.datasets.loading.impl import postgres_statements as statements
-from underway.datasets.loading.impl.ledger import FINGERPRINTED_ROWS, History, Ledger, encoded, fingerprint_in
-from underway.datasets.loading.impl.postgres_session import Session, postgres_session
-from underway.datasets.loading.impl.postgres_statements import STAGED, TYPES, target
-from underway.datasets.loading.types import Destination, Loaded
-
-if TYPE_CHECKING:
-    from underway.datasets.tables import Column, Summary, Table
+from underway.drivers.capabilities import (
+    FINGERPRINTED_ROWS,
+    Column,
+    Endpoint,
+    History,
+    Ledger,
+    Loaded,
+    Summary,
+    Table,
+    encoded,
+    fingerprint_in,
+)
+from underway.drivers.postgres.loader import statements
+from underway.drivers.postgres.loader.session import Session, postgres_session
+from underway.drivers.postgres.loader.statements import STAGED, TYPES, target
 
 _BULK_S = 1800
 _ALTER_TRIES = 40
@@ -80,7 +86,7 @@ _IS_SETTLED = "SELECT pg_try_advisory_xact_lock_shared(hashtext('underway_datase
 
 
 @contextlib.contextmanager
-def postgres_store(destination: Destination, answer_s: int) -> Iterator[PostgresStore]:
+def postgres_store(destination: Endpoint, answer_s: int) -> Iterator[PostgresStore]:
     with postgres_session(destination, answer_s) as session:
         yield PostgresStore(session, answer_s / 2)
 

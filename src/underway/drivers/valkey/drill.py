@@ -10,9 +10,8 @@ import ssl
 import struct
 from collections.abc import Iterator
 
-from underway.cli.drilling.impl.connection import Closed, ErrorReply
-from underway.cli.drilling.types import Target
 from underway.core import Unavailable
+from underway.drivers.capabilities import Closed, Endpoint, ErrorReply
 
 _CONFIRM_MS = 1000
 _LINE_BYTES = 4096
@@ -21,7 +20,7 @@ _LASTING_ERRORS = ("WRONGPASS", "NOAUTH", "NOPERM", "ERR AUTH", "ERR DB index", 
 
 
 class ValkeyConnection:
-    def __init__(self, target: Target, drill_id: str, timeout_s: float) -> None:
+    def __init__(self, target: Endpoint, drill_id: str, timeout_s: float) -> None:
         self._prefix = f"underway-drill:{drill_id}"
         self._address = f"{target.host}:{target.port}"
         try:
@@ -127,7 +126,7 @@ def _time_out_in_the_kernel(connection: socket.socket, timeout_s: float) -> None
         connection.setsockopt(socket.SOL_SOCKET, option, timeval)
 
 
-def _login_commands(target: Target) -> list[bytes]:
+def _login_commands(target: Endpoint) -> list[bytes]:
     commands = []
     if target.password:
         commands.append(_encode("AUTH", target.username or "default", target.password))

@@ -12,7 +12,7 @@ import psycopg
 from psycopg import errors, sql
 
 from underway.core import Refused, Unavailable
-from underway.datasets.loading.types import Destination
+from underway.drivers.capabilities import Endpoint
 
 Query = LiteralString | sql.SQL | sql.Composed
 
@@ -93,7 +93,7 @@ class Session:
 
 
 @contextlib.contextmanager
-def postgres_session(destination: Destination, answer_s: int) -> Iterator[Session]:
+def postgres_session(destination: Endpoint, answer_s: int) -> Iterator[Session]:
     # The server, for its part, lets go of the locks and staged rows of a loader that has vanished.
     settings = {
         "statement_timeout": "0",

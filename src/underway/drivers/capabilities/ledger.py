@@ -5,11 +5,19 @@ from dataclasses import dataclass
 import msgspec
 
 from underway.core import Refused
-from underway.datasets.loading.types import Loaded
 
 REMEMBERED_VERSIONS = 100
 FINGERPRINTED_ROWS = 100_000
 """A larger dataset gets no fingerprint, since the engine reads all of its rows at each read-back."""
+
+
+class Loaded(msgspec.Struct, frozen=True):
+    """The mark that is stored in the engine, and changes together with the data."""
+
+    version: str
+    checksum: str
+    rows: int
+
 
 History = tuple[Loaded, ...]
 """The most recently loaded comes first."""

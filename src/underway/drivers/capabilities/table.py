@@ -1,7 +1,8 @@
-"""What a table is made of."""
+"""A loader is given its rows in this form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from underway.api.table import ColumnType
 
@@ -24,3 +25,15 @@ class Summary:
     rows: int
     checksum: str
     """Of the content. The file's form and the order of its rows and columns do not count."""
+
+
+class Table(Protocol):
+    @property
+    def columns(self) -> Sequence[Column]: ...
+
+    @property
+    def key(self) -> Sequence[int]:
+        """The key is given as the indexes of its columns."""
+
+    def read(self, take: Callable[[Cells], None]) -> Summary:
+        """Hands the rows to `take`, some at a time. They are known to be good only once this returns."""

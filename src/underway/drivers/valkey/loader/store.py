@@ -11,19 +11,26 @@ import math
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from valkey import Connection
 from valkey.exceptions import ResponseError, ValkeyError
 
 from underway.core import Refused, Unavailable
-from underway.datasets.loading.impl.ledger import FINGERPRINTED_ROWS, History, Ledger, encoded, fingerprint_in
-from underway.datasets.loading.impl.valkey_rows import MARK_FIELD, hset
-from underway.datasets.loading.types import Destination, Loaded
-
-if TYPE_CHECKING:
-    from underway.datasets.tables import Cells, Summary, Table
+from underway.drivers.capabilities import (
+    FINGERPRINTED_ROWS,
+    Cells,
+    Endpoint,
+    History,
+    Ledger,
+    Loaded,
+    Summary,
+    Table,
+    encoded,
+    fingerprint_in,
+)
+from underway.drivers.valkey.loader.rows import MARK_FIELD, hset
 
 Command = tuple[str | bytes | int, ...] | bytes
 """Its words, or all of it already packed."""
@@ -48,7 +55,7 @@ return {found[1], count, sum}
 
 
 @contextlib.contextmanager
-def valkey_store(destination: Destination, answer_s: int) -> Iterator[ValkeyStore]:
+def valkey_store(destination: Endpoint, answer_s: int) -> Iterator[ValkeyStore]:
     connection = Connection(  # type: ignore[no-untyped-call]
         host=destination.host,
         port=destination.port,

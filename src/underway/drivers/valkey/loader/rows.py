@@ -1,16 +1,11 @@
 """Rows as the fields of a hash: the key, and the row as a JSON object."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import TYPE_CHECKING
 
 from underway.core import Refused
-
-if TYPE_CHECKING:
-    from underway.datasets.tables import Cells, Table
+from underway.drivers.capabilities import Cells, Table
 
 MARK_FIELD = "@dataset"
 

@@ -1,0 +1,1 @@
+"""The built-in loader writes datasets into this engine."""

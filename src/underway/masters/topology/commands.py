@@ -1,0 +1,86 @@
+"""A person's commands to the roles of a sub-domain. Each is declared once, and serves both layouts."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+from msgspec import Struct
+
+from underway.api import Record
+from underway.availability import HealthChecker
+from underway.datasets.operator import DatasetOperators
+
+Answer = TypeVar("Answer")
+Addressee = Literal["operator", "health", "datasets"]
+
+
+class Accepted(Struct, frozen=True):
+    """A request is in the record. Its outcome will be there too."""
+
+    revision: int
+    target: str
+
+
+class Operator(Protocol):
+    async def switch_over(self, target: str | None) -> Record: ...
+
+    async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record: ...
+
+
+class Command(Struct, Generic[Answer], frozen=True, tag=True):
+    addressee: ClassVar[Addressee]
+    answer: ClassVar[Any] = list[str]
+
+    @abstractmethod
+    async def perform(self, role: Any) -> Answer:
+        """This runs in whichever process has the role."""
+
+
+class SwitchOver(Command[Accepted], frozen=True):
+    addressee = "operator"
+    answer = Accepted
+    target: str | None
+
+    async def perform(self, role: Operator) -> Accepted:
+        record = await role.switch_over(self.target)
+        assert record.handover is not None
+        return Accepted(record.revision, record.handover)
+
+
+class FailOver(Command[Accepted], frozen=True):
+    addressee = "operator"
+    answer = Accepted
+    target: str | None
+    accept_loss: bool
+    site_down: bool
+
+    async def perform(self, role: Operator) -> Accepted:
+        record = await role.fail_over(self.target, self.accept_loss, self.site_down)
+        return Accepted(record.revision, record.active.engine)
+
+
+class Reseed(Command[list[str]], frozen=True):
+    addressee = "health"
+    engine: str
+
+    async def perform(self, role: HealthChecker) -> list[str]:
+        await role.reseed(self.engine)
+        return [self.engine]
+
+
+class RetryEngines(Command[list[str]], frozen=True):
+    addressee = "health"
+    engine: str | None
+
+    async def perform(self, role: HealthChecker) -> list[str]:
+        return await role.retry(self.engine)
+
+
+class RetryDatasets(Command[list[str]], frozen=True):
+    addressee = "datasets"
+    dataset: str | None
+
+    async def perform(self, role: DatasetOperators) -> list[str]:
+        return await role.retry(self.dataset)
+
+
+AnyCommand = SwitchOver | FailOver | Reseed | RetryEngines | RetryDatasets
