@@ -12,7 +12,7 @@ from pathlib import Path
 import underway
 from benchmarks.stage import spread, verdict
 from benchmarks.switchover import BLOCKS, block
-from tests.support.estate import APART, new_estate, target_in
+from tests.support.hub_site import APART, new_hub_with_members, target_in
 from tests.support.site import NEW, subdomain
 from underway.lab import running_lab, start_lab, stop_lab
 
@@ -50,7 +50,7 @@ def main():
             sys.exit("the lab that is up has fewer than three clusters")
         lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
         cleanup.enter_context(lab.entered())
-        hub = new_estate(lab, "valkey")
+        hub = new_hub_with_members(lab, "valkey")
         cleanup.callback(hub.discard)
         return measure(hub)
 

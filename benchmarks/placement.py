@@ -9,7 +9,7 @@ import time
 import msgspec
 
 from benchmarks.stage import spread, verdict
-from tests.clusters.placement.market import GI, Clusters, asking, node, running, settings
+from tests.clusters.placement.offer_source import GI, Clusters, asking, node, running, settings
 from underway.api import names
 from underway.clusters.link import Offer
 from underway.clusters.placement import Demand, Placed

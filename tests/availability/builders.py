@@ -1,7 +1,7 @@
 """The one place where tests build records, states, sights and snapshots."""
 
 from underway.api import EngineSpec, Home, Process, Record
-from underway.availability import Routed, Sight, Snapshot
+from underway.availability import Observation, Routed, Snapshot
 from underway.clusters.link import EngineReport, Heard, Probe
 from underway.drivers import EngineState, Posture, Stamp
 
@@ -64,8 +64,8 @@ def following(source, *followers):
     return Posture("following", ADDRESSES[source], followers)
 
 
-def sight(state, revision=20, **changes):
-    return Sight(revision=revision, state=state, **changes)
+def observation(state, revision=20, **changes):
+    return Observation(revision=revision, state=state, **changes)
 
 
 def heard(engine, state, at, revision=20, age_s=0.0, spec=SPEC, phase="Running"):

@@ -10,9 +10,9 @@ from tests.availability.builders import (
     IDENTITY,
     following,
     guarded,
+    observation,
     process,
     record,
-    sight,
     snapshot,
     state,
 )
@@ -30,7 +30,7 @@ def step(engines, **changes):
 
 
 def partner(unheard_s, **changes):
-    return sight(state(E2, following(E1), **changes), unheard_s=unheard_s)
+    return observation(state(E2, following(E1), **changes), unheard_s=unheard_s)
 
 
 @pytest.mark.parametrize(
@@ -53,26 +53,28 @@ def test_a_silent_active_is_replaced_only_on_its_partner_s_word(seen, changes, e
 
 
 def test_a_former_active_that_is_still_fenced_takes_over_again():
-    assert step({E2: sight(state(E2, Posture("fenced")), unheard_s=2)}).reason == "FailingOver"
+    assert step({E2: observation(state(E2, Posture("fenced")), unheard_s=2)}).reason == "FailingOver"
 
 
 def test_a_candidate_that_is_out_of_reach_makes_way_for_one_that_is_not():
     homes = tuple(Home(engine=name, cluster=where) for name, where in ((E1, "a"), (E2, "b"), (E3, "a")))
     joining = record(homes=homes, members=(E1, E2, E3), phase="Joining", partner=None, candidate=process(E2))
     engines = {
-        E1: sight(state(E1, Posture("open", followers=(E2,)))),
+        E1: observation(state(E1, Posture("open", followers=(E2,)))),
         E2: partner(60, linked=False),
-        E3: sight(state(E3, CLOSED)),
+        E3: observation(state(E3, CLOSED)),
     }
     after = decide(snapshot(joining, engines, phase_s=60)).record
-    idle = {each: sight(state(each, ALONE if each == E1 else CLOSED), after.revision) for each in engines}
+    idle = {
+        each: observation(state(each, ALONE if each == E1 else CLOSED), after.revision) for each in engines
+    }
     assert decide(snapshot(after, idle)).record.candidate.engine == E3
     del engines[E3]
     assert decide(snapshot(joining, engines, phase_s=60)).reason == "CatchingUp"
 
 
 def test_a_follower_is_given_the_address_that_works_in_its_own_cluster():
-    engines = {E1: sight(state(E1, guarded(E2))), E2: sight(state(E2, CLOSED))}
+    engines = {E1: observation(state(E1, guarded(E2))), E2: observation(state(E2, CLOSED))}
     call = decide(snapshot(record(homes=APART), engines, detours={E2: {E1: "detour:1"}})).call
     assert (call.engine, call.posture.source) == (E2, "detour:1")
 
@@ -81,9 +83,9 @@ def test_a_follower_is_given_the_address_that_works_in_its_own_cluster():
 def test_a_standby_in_another_cluster_relieves_a_partner_beside_the_active(in_sync_s, candidate):
     homes = tuple(Home(engine=name, cluster=where) for name, where in ((E1, "a"), (E2, "a"), (E3, "b")))
     engines = {
-        E1: sight(state(E1, guarded(E2))),
-        E2: sight(state(E2, following(E1, E3)), in_sync_s=60),
-        E3: sight(state(E3, following(E2)), in_sync_s=in_sync_s),
+        E1: observation(state(E1, guarded(E2))),
+        E2: observation(state(E2, following(E1, E3)), in_sync_s=60),
+        E3: observation(state(E3, following(E2)), in_sync_s=in_sync_s),
     }
     found = step(engines, homes=homes, members=(E1, E2, E3))
     assert (found and found.record.candidate.engine) == candidate
@@ -92,8 +94,8 @@ def test_a_standby_in_another_cluster_relieves_a_partner_beside_the_active(in_sy
 def test_a_restored_hub_catches_up_with_the_engine_that_takes_writes():
     later = Stamp(IDENTITY, 4)
     engines = {
-        E1: sight(state(E1, following(E2), stamp=later), 50),
-        E2: sight(state(E2, guarded(E1), stamp=later), 50),
+        E1: observation(state(E1, following(E2), stamp=later), 50),
+        E2: observation(state(E2, guarded(E1), stamp=later), 50),
     }
     adopted = step(engines)
     after = adopted.record
@@ -105,28 +107,31 @@ def test_a_restored_hub_catches_up_with_the_engine_that_takes_writes():
     "second",
     [
         pytest.param(
-            sight(state(E2, guarded(E1), followed=False, stamp=Stamp(IDENTITY, 4)), 50), id="fenced itself"
+            observation(state(E2, guarded(E1), followed=False, stamp=Stamp(IDENTITY, 4)), 50),
+            id="fenced itself",
         ),
-        pytest.param(sight(state(E2, ALONE, stamp=Stamp("theirs", 4)), 50), id="another data set"),
-        pytest.param(sight(None, FORCED), id="forced, and down"),
-        pytest.param(sight(state(E2, ALONE), FORCED), id="forced, and not yet stamped"),
+        pytest.param(observation(state(E2, ALONE, stamp=Stamp("theirs", 4)), 50), id="another data set"),
+        pytest.param(observation(None, FORCED), id="forced, and down"),
+        pytest.param(observation(state(E2, ALONE), FORCED), id="forced, and not yet stamped"),
     ],
 )
 def test_without_a_writer_of_the_latest_epoch_nothing_changes(second):
     first = state(E1, ALONE if second.revision == FORCED else CLOSED)
-    assert step({E1: sight(first), E2: second}).reason == "RecordBehind"
+    assert step({E1: observation(first), E2: second}).reason == "RecordBehind"
 
 
 def test_a_forced_active_outranks_every_epoch_and_the_old_one_waits_for_a_reseed():
     old = state(E1, ALONE, stamp=Stamp(IDENTITY, 900), history="its own")
     new = state(E2, ALONE, stamp=FORCED_STAMP)
     after = step(
-        {E1: sight(old, 5000), E2: sight(new, FORCED)}, revision=5000, epoch=900, partner=None
+        {E1: observation(old, 5000), E2: observation(new, FORCED)}, revision=5000, epoch=900, partner=None
     ).record
     assert (after.active.engine, after.epoch, after.diverged) == (E2, EPOCHS_PER_GENERATION, (E1,))
 
     def then(first, revision=after.revision):
-        return decide(snapshot(after, {E1: sight(first, revision), E2: sight(new, after.revision)}))
+        return decide(
+            snapshot(after, {E1: observation(first, revision), E2: observation(new, after.revision)})
+        )
 
     assert then(old, 5000).call.posture == CLOSED
     assert then(state(E1, CLOSED, history="its own")) is None
@@ -135,29 +140,37 @@ def test_a_forced_active_outranks_every_epoch_and_the_old_one_waits_for_a_reseed
 
 
 def test_only_a_person_s_word_replaces_a_lone_active_in_a_silent_site():
-    now = snapshot(record(homes=APART, partner=None), {E2: sight(state(E2, CLOSED))})
+    now = snapshot(record(homes=APART, partner=None), {E2: observation(state(E2, CLOSED))})
     with pytest.raises(Refused, match="add --old-site-is-down"):
         choose_active(now, None, accept_loss=True)
     after = choose_active(now, None, accept_loss=False, site_down=True).record
     assert (after.active.engine, after.epoch, after.diverged) == (E2, 2, (E1,))
     with pytest.raises(Refused, match="is serving"):
         choose_active(
-            snapshot(now.record, {E1: sight(state(E1, ALONE)), **now.engines}), None, True, site_down=True
+            snapshot(now.record, {E1: observation(state(E1, ALONE)), **now.engines}),
+            None,
+            True,
+            site_down=True,
         )
 
 
 def test_a_restored_hub_asks_a_person_where_the_active_has_restarted():
     restarted = state(E1, CLOSED, run=2)
-    after = step({E1: sight(restarted, 50), E2: sight(state(E2, following(E1), linked=False), 50)}).record
-    closed = {E1: sight(restarted, 51), E2: sight(state(E2, CLOSED), 51)}
+    after = step(
+        {E1: observation(restarted, 50), E2: observation(state(E2, following(E1), linked=False), 50)}
+    ).record
+    closed = {E1: observation(restarted, 51), E2: observation(state(E2, CLOSED), 51)}
     assert decide(snapshot(after, closed)).reason == "ChoiceNeeded"
 
 
 def test_a_restored_hub_leaves_standbys_alone_that_follow_an_engine_it_does_not_know():
-    assert step({each: sight(state(each, following(E3)), 50) for each in (E1, E2)}).reason == "RecordBehind"
+    assert (
+        step({each: observation(state(each, following(E3)), 50) for each in (E1, E2)}).reason
+        == "RecordBehind"
+    )
 
 
 def test_a_person_may_choose_the_partner_where_the_candidate_was_lost_with_the_active():
     pairing = record(homes=APART, members=(E1, E2, E3), phase="Pairing", candidate=process(E3))
-    now = snapshot(pairing, {E2: sight(state(E2, CLOSED))})
+    now = snapshot(pairing, {E2: observation(state(E2, CLOSED))})
     assert choose_active(now, E2, accept_loss=False, site_down=True).record.active.engine == E2

@@ -3,10 +3,20 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.availability.builders import E1, E2, following, guarded, heard, record, sight, snapshot, state
+from tests.availability.builders import (
+    E1,
+    E2,
+    following,
+    guarded,
+    heard,
+    observation,
+    record,
+    snapshot,
+    state,
+)
 from underway.availability import Timeline, decide
 
-PARTNER = sight(state(E2, following(E1)), in_sync_s=10)
+PARTNER = observation(state(E2, following(E1)), in_sync_s=10)
 
 
 @pytest.mark.parametrize(
@@ -20,13 +30,13 @@ PARTNER = sight(state(E2, following(E1)), in_sync_s=10)
     ],
 )
 def test_only_an_engine_that_is_there_gets_the_patience(busy_s, patience_s, expected):
-    engines = {E1: sight(None, down_s=60, busy_s=busy_s), E2: PARTNER}
+    engines = {E1: observation(None, down_s=60, busy_s=busy_s), E2: PARTNER}
     assert decide(snapshot(record(), engines, unresponsive_s=patience_s)).reason == expected
 
 
 @pytest.mark.parametrize(("answering_s", "dropped"), [(1.2, False), (3.0, True)])
 def test_the_partner_is_not_blamed_for_acknowledgements_that_a_busy_active_has_not_read(answering_s, dropped):
-    active = sight(state(E1, guarded(E2), followed=False), unfollowed_s=1.2, answering_s=answering_s)
+    active = observation(state(E1, guarded(E2), followed=False), unfollowed_s=1.2, answering_s=answering_s)
     assert bool(decide(snapshot(record(), {E1: active, E2: PARTNER}))) == dropped
 
 
@@ -34,5 +44,7 @@ def test_the_partner_stays_in_sync_and_so_keeps_its_readers():
     timeline, silent = Timeline(), heard(E1, None, at=2)
     busy = replace(silent.report, probe=replace(silent.report.probe, busy_s=1.0))
     for at, active in (0, heard(E1, state(E1, guarded(E2)), 0)), (2, type(silent)(busy, "hub", 2)):
-        sights = timeline.sights(record(), {E1: active, E2: heard(E2, state(E2, following(E1)), at)}, at)
-    assert sights[E2].in_sync_s == 2
+        observations = timeline.observations(
+            record(), {E1: active, E2: heard(E2, state(E2, following(E1)), at)}, at
+        )
+    assert observations[E2].in_sync_s == 2

@@ -10,28 +10,28 @@ from tests.availability.builders import (
     SELF_FENCE_S,
     following,
     guarded,
+    observation,
     process,
     record,
-    sight,
     snapshot,
     state,
 )
-from underway.api import Permit, Process
-from underway.availability import Commit, Send, Wait, decide
+from underway.api import Permit, Process, Wait
+from underway.availability import Commit, Send, decide
 from underway.clusters.link import Assume, Await
 from underway.drivers import CLOSED, Posture, Stamp
 
-ACTIVE = sight(state(E1, guarded(E2)))
-PARTNER = sight(state(E2, following(E1)), in_sync_s=10)
-FENCED = sight(state(E1, Posture("fenced", followers=(E2,))))
-BEHIND = sight(state(E2, following(E1), position=99))
-DOWN = sight(None, down_s=60)
+ACTIVE = observation(state(E1, guarded(E2)))
+PARTNER = observation(state(E2, following(E1)), in_sync_s=10)
+FENCED = observation(state(E1, Posture("fenced", followers=(E2,))))
+BEHIND = observation(state(E2, following(E1), position=99))
+DOWN = observation(None, down_s=60)
 FAILING_OVER = record(phase="FailingOver")
 ADOPTED = record(phase="Stopped", epoch=3, stamped_epoch=3, active=Process(engine=E1), partner=None)
 
 
 def closed(engine, run=1, revision=20, steady_s=0.0, **changes):
-    return sight(state(engine, CLOSED, run, **changes), revision, steady_s=steady_s)
+    return observation(state(engine, CLOSED, run, **changes), revision, steady_s=steady_s)
 
 
 def outcome(record, first, second, **changes):
@@ -45,7 +45,7 @@ def outcome(record, first, second, **changes):
     [
         pytest.param(ACTIVE, PARTNER, None, id="healthy"),
         pytest.param(None, PARTNER, (Wait, "ActiveUnknown"), id="silent agent"),
-        pytest.param(sight(None), PARTNER, (Wait, "ActiveUnknown"), id="one failed probe"),
+        pytest.param(observation(None), PARTNER, (Wait, "ActiveUnknown"), id="one failed probe"),
         pytest.param(DOWN, PARTNER, (Commit, "FailingOver"), id="active down"),
         pytest.param(closed(E1, run=2), PARTNER, (Commit, "FailingOver"), id="active restarted"),
         pytest.param(DOWN, DOWN, (Wait, "ActiveDown"), id="both down"),
@@ -60,12 +60,12 @@ def test_serving(active, partner, expected):
 
 @pytest.mark.parametrize(("durability", "expected"), [("available", (Commit, "Alone")), ("strict", None)])
 def test_only_available_drops_a_partner_that_is_down(durability, expected):
-    unfollowed = sight(state(E1, guarded(E2), followed=False), unfollowed_s=60)
+    unfollowed = observation(state(E1, guarded(E2), followed=False), unfollowed_s=60)
     assert outcome(record(durability=durability), unfollowed, DOWN) == expected
 
 
 @pytest.mark.parametrize(
-    ("old", "heir", "expected"),
+    ("old", "successor", "expected"),
     [
         pytest.param(DOWN, PARTNER, (Send, Assume), id="heir still attached"),
         pytest.param(DOWN, closed(E2, steady_s=SELF_FENCE_S), (Wait, "Fencing"), id="within the bound"),
@@ -77,8 +77,8 @@ def test_only_available_drops_a_partner_that_is_down(durability, expected):
         pytest.param(DOWN, closed(E2, run=2, steady_s=60), (Commit, "Stopped"), id="heir restarted"),
     ],
 )
-def test_failing_over(old, heir, expected):
-    assert outcome(FAILING_OVER, old, heir) == expected
+def test_failing_over(old, successor, expected):
+    assert outcome(FAILING_OVER, old, successor) == expected
 
 
 def test_a_restarted_active_is_brought_to_the_revision_while_its_partner_is_awaited():
@@ -90,11 +90,11 @@ def test_a_restarted_active_is_brought_to_the_revision_while_its_partner_is_awai
 @pytest.mark.parametrize(("marks", "promoted"), [((7, 5), E2), ((5, 7), E3)])
 def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks, promoted):
     changing = record(phase="FailingOver", members=(E1, E2, E3), candidate=process(E3))
-    heirs = {
-        name: sight(state(name, CLOSED), mark=mark, steady_s=60)
+    promotable = {
+        name: observation(state(name, CLOSED), mark=mark, steady_s=60)
         for name, mark in zip((E2, E3), marks, strict=True)
     }
-    assert decide(snapshot(changing, {E1: DOWN, **heirs})).record.active == process(promoted)
+    assert decide(snapshot(changing, {E1: DOWN, **promotable})).record.active == process(promoted)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,9 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
     [
         pytest.param(ACTIVE, PARTNER, (Send, Assume), id="not fenced"),
         pytest.param(FENCED, BEHIND, (Send, Await), id="behind"),
-        pytest.param(FENCED, sight(state(E2, following(E1), history="other")), (Send, Await), id="unrelated"),
+        pytest.param(
+            FENCED, observation(state(E2, following(E1), history="other")), (Send, Await), id="unrelated"
+        ),
         pytest.param(
             FENCED, PARTNER, (Commit, "Switched"), id="caught up, under a record that foresaw no takeover"
         ),
@@ -110,14 +112,17 @@ def test_a_failover_during_a_change_of_partner_promotes_whichever_is_ahead(marks
         pytest.param(FENCED, closed(E2, run=2), (Commit, "SwitchoverAborted"), id="target restarted"),
         pytest.param(FENCED, DOWN, (Wait, "PartnerUnknown"), id="target lost, and perhaps promoted"),
         pytest.param(
-            sight(state(E1, CLOSED, loading=True), down_s=9), PARTNER, (Wait, "Fencing"), id="slow fence"
+            observation(state(E1, CLOSED, loading=True), down_s=9),
+            PARTNER,
+            (Wait, "Fencing"),
+            id="slow fence",
         ),
         pytest.param(
             closed(E1, run=2, loading=True), PARTNER, (Commit, "FailingOver"), id="crash in the fence"
         ),
         pytest.param(FENCED, None, (Wait, "PartnerUnknown"), id="a new agent has yet to see the target"),
         pytest.param(
-            sight(ACTIVE.state, steady_s=9), None, (Commit, "SwitchoverAborted"), id="target unheard"
+            observation(ACTIVE.state, steady_s=9), None, (Commit, "SwitchoverAborted"), id="target unheard"
         ),
     ],
 )

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.availability.builders import APART, E1, E2, guarded, process, record, sight, snapshot, state
+from tests.availability.builders import APART, E1, E2, guarded, observation, process, record, snapshot, state
 from underway.availability.impl.routing import Routing
 from underway.clusters.link import SetRoute
 
@@ -21,7 +21,7 @@ class Agents:
 
 
 async def test_the_old_actives_cluster_is_waited_for_when_clients_are_let_go():
-    agents, engines = Agents(), {each: sight(state(each, guarded())) for each in (E1, E2)}
+    agents, engines = Agents(), {each: observation(state(each, guarded())) for each in (E1, E2)}
     routing = Routing(agents)
     for active, address in (E1, None), (E2, E2):
         now = snapshot(record(homes=APART, active=process(active)), engines)

@@ -10,9 +10,9 @@ from tests.availability.builders import (
     SELF_FENCE_S,
     following,
     guarded,
+    observation,
     process,
     record,
-    sight,
     snapshot,
     state,
 )
@@ -25,12 +25,12 @@ from underway.drivers import CLOSED, Posture
 SWITCHING = record(phase="Switching", switching_at=20)
 GIVEN_UP = record(revision=21, switching_at=20)
 
-FENCED = sight(state(E1, Posture("fenced", followers=(E2,))))
-FOLLOWING = sight(state(E1, following(E2)), last_fenced=FENCED.state)
-CAUGHT_UP = sight(state(E2, following(E1)))
-PROMOTED = sight(state(E2, guarded(E1), history="second", followed=False))
-SERVING = sight(state(E2, guarded(E1), history="second", position=500))
-DOWN = sight(None, down_s=60)
+FENCED = observation(state(E1, Posture("fenced", followers=(E2,))))
+FOLLOWING = observation(state(E1, following(E2)), last_fenced=FENCED.state)
+CAUGHT_UP = observation(state(E2, following(E1)))
+PROMOTED = observation(state(E2, guarded(E1), history="second", followed=False))
+SERVING = observation(state(E2, guarded(E1), history="second", position=500))
+DOWN = observation(None, down_s=60)
 
 
 def step(record, old, new, **changes):
@@ -60,7 +60,7 @@ def test_clients_are_let_go_before_anything_is_recorded():
         pytest.param(DOWN, PROMOTED, {}, id="the old active is lost"),
         pytest.param(None, SERVING, {}, id="or unheard"),
         pytest.param(FOLLOWING, DOWN, {}, id="the new one is lost, and may have taken writes"),
-        pytest.param(FOLLOWING, sight(PROMOTED.state, unfollowed_s=1), {}, id="the two do not link"),
+        pytest.param(FOLLOWING, observation(PROMOTED.state, unfollowed_s=1), {}, id="the two do not link"),
         pytest.param(FENCED, PROMOTED, {"phase_s": 5}, id="time is up"),
         pytest.param(FENCED, PROMOTED, {"stopping": True}, id="a teardown begins"),
     ],
@@ -70,27 +70,27 @@ def test_once_it_is_seen_to_have_begun_trouble_only_has_it_recorded_sooner(old, 
 
 
 def test_a_report_from_before_the_switchover_is_no_sign_of_it():
-    assert step(SWITCHING, FENCED, sight(PROMOTED.state, revision=19)).call == Admit(E2, 20)
+    assert step(SWITCHING, FENCED, observation(PROMOTED.state, revision=19)).call == Admit(E2, 20)
 
 
 @pytest.mark.parametrize("phase", ["Serving", "FailingOver"])
 def test_the_old_active_is_looked_at_before_it_is_reopened(phase):
     given_up = record(phase=phase, revision=21, switching_at=20)
     assert step(given_up, FENCED, CAUGHT_UP).call == Admit(E1, 21, prepare=False)
-    assert step(given_up, sight(FOLLOWING.state, 21), DOWN).record.active == process(E2)
+    assert step(given_up, observation(FOLLOWING.state, 21), DOWN).record.active == process(E2)
 
 
 def test_it_is_reopened_if_it_never_followed_whatever_became_of_its_partner():
-    call = step(GIVEN_UP, sight(FENCED.state, 21), PROMOTED).call
+    call = step(GIVEN_UP, observation(FENCED.state, 21), PROMOTED).call
     assert (call.engine, call.posture) == (E1, guarded(E2))
 
 
-def test_a_partner_that_may_have_been_promoted_is_not_kept_as_an_heir_beside_its_relief():
+def test_a_partner_that_may_have_been_promoted_is_not_kept_as_an_successor_beside_its_relief():
     strict = record(revision=21, switching_at=20, durability="strict", members=(E1, E2, E3))
     engines = {
-        E1: sight(state(E1, guarded(E2), followed=False), 21, unfollowed_s=60),
+        E1: observation(state(E1, guarded(E2), followed=False), 21, unfollowed_s=60),
         E2: DOWN,
-        E3: sight(state(E3, following(E2), linked=False), 21),
+        E3: observation(state(E3, following(E2), linked=False), 21),
     }
     assert decide(snapshot(strict, engines)).record.partner is None
 
@@ -99,7 +99,7 @@ def test_a_person_must_wait_until_a_partner_that_may_be_open_has_fenced_itself()
     failing = record(phase="FailingOver", revision=21, switching_at=20)
 
     def choose(closed_s):
-        engines = {E1: sight(state(E1, CLOSED, run=2), 21, steady_s=closed_s), E2: DOWN}
+        engines = {E1: observation(state(E1, CLOSED, run=2), 21, steady_s=closed_s), E2: DOWN}
         return choose_active(snapshot(failing, engines), E1, accept_loss=True)
 
     with pytest.raises(Refused, match="try again"):
@@ -130,6 +130,6 @@ def test_the_profile_of_a_pause_adds_up():
     ("phase", "draining"), [("Switching", True), ("Stopping", True), ("FailingOver", False)]
 )
 def test_planned_work_closes_no_session_of_an_active_that_may_still_apply_its_command(phase, draining):
-    old = sight(state(E1, guarded(E2))) if draining else DOWN
+    old = observation(state(E1, guarded(E2))) if draining else DOWN
     hold = step(record(phase=phase), old, CAUGHT_UP, routed=ADDRESSES[E1]).call
     assert (hold.address, hold.draining) == (None, draining)

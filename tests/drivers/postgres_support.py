@@ -93,7 +93,9 @@ class Pod(Container):
 
     async def become(self, posture, awaited=()):
         async with asyncio.timeout(PATIENCE_S):
-            while (state := await self.session.assume(posture, awaited)).posture != posture or state.loading:
+            while (
+                state := await self.session.apply_posture(posture, awaited)
+            ).posture != posture or state.loading:
                 await asyncio.sleep(0.01)
         return state
 

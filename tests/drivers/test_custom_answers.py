@@ -152,19 +152,19 @@ async def test_any_other_answer_is_bounded_and_explained(engine, session, answer
 async def test_a_call_that_may_yet_take_effect_ends_its_session_and_a_refused_one_does_not(engine, session):
     engine.answer = plain(status=400, text="no")
     with pytest.raises(Refused, match="POST /open was answered with 400 no"):
-        await session.assume(Posture("open"))
+        await session.apply_posture(Posture("open"))
     engine.answer = plain(status=503)
     with pytest.raises(Unavailable, match="503"):
-        await session.assume(Posture("open"))
+        await session.apply_posture(Posture("open"))
     engine.answer = None
     with pytest.raises(Unavailable, match="has ended"):
-        await session.assume(CLOSED)
+        await session.apply_posture(CLOSED)
 
 
 async def test_barred_is_a_fence_that_a_later_session_sees_as_one(engine, session):
     barred = Posture("open", followers=("s1-e2",), guarded=True, barred=True)
     engine.status |= {"mode": "fenced", "followers": ["s1-e2"]}
-    assert (await session.assume(barred)).posture == barred
+    assert (await session.apply_posture(barred)).posture == barred
     assert engine.calls[-1] == "/fence"
     later = await engine.connect()
     assert (await later.state()).posture == Posture("fenced", followers=("s1-e2",))

@@ -44,7 +44,7 @@ async def test_a_standby_whose_replay_a_reader_holds_up_is_still_detached(pods):
     active.ask("TRUNCATE numbers")
     waiting = "SELECT wait_event_type FROM pg_stat_activity WHERE backend_type = 'startup'"
     await until(lambda: standby.ask(waiting, "operator") == ["Lock"])
-    assert (await standby.session.assume(CLOSED)).posture == CLOSED
+    assert (await standby.session.apply_posture(CLOSED)).posture == CLOSED
     await active.state_when(lambda state: not state.followed)
 
 
@@ -171,7 +171,7 @@ async def test_the_guard_is_reported_only_once_commits_wait(pods):
     checkpointer = idle_checkpointer(pod)
     guarded = Posture("open", followers=("s1-e2",), guarded=True)
     os.kill(checkpointer, signal.SIGSTOP)
-    assert not (await pod.session.assume(guarded)).posture.guarded
+    assert not (await pod.session.apply_posture(guarded)).posture.guarded
     pod.ask("CREATE TABLE still_acknowledged ()")
     os.kill(checkpointer, signal.SIGCONT)
     await pod.become(guarded)
@@ -199,7 +199,7 @@ async def test_a_deposed_agent_cannot_come_back_in_after_a_fence(pods):
     # Holds the shutdown up, so that the fence returns with the server still away.
     checkpointer = idle_checkpointer(pod)
     os.kill(checkpointer, signal.SIGSTOP)
-    stopping = await deposed.assume(Posture("fenced"))
+    stopping = await deposed.apply_posture(Posture("fenced"))
     assert stopping.loading
 
     await pod.connect()
@@ -207,7 +207,7 @@ async def test_a_deposed_agent_cannot_come_back_in_after_a_fence(pods):
     fenced = await pod.state_when(lambda state: not state.loading)
     assert (fenced.incarnation, fenced.posture) == (stopping.incarnation, Posture("fenced"))
     with pytest.raises(Unavailable, match="another operator"):
-        await deposed.assume(Posture("open"))
+        await deposed.apply_posture(Posture("open"))
     assert (await pod.session.state()).posture == Posture("fenced")
 
 
@@ -226,7 +226,7 @@ async def test_a_slow_fence_does_not_look_like_a_loss_when_one_exec_fails(pods):
     await pod.become(Posture("open"))
     checkpointer = idle_checkpointer(pod)
     os.kill(checkpointer, signal.SIGSTOP)
-    await pod.session.assume(Posture("fenced"))
+    await pod.session.apply_posture(Posture("fenced"))
     assert (await pod.session.state()).loading
     assert failures
 

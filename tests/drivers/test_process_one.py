@@ -28,7 +28,7 @@ async def test_the_engine_runs_only_between_a_start_and_a_stop(pods):
     await pod.ready()
     pid = pod.pid
     await pod.start()
-    await pod.session.assume(Posture("open"))
+    await pod.session.apply_posture(Posture("open"))
     pod.application.set("kept", "yes")
     assert pod.pid == pid
 

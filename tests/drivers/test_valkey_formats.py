@@ -51,6 +51,6 @@ async def test_the_tag_and_the_engine_tell_the_format_that_it_writes(pods):
 @pytest.mark.parametrize("pods", ["8.8.0"], indirect=True)
 async def test_valkey_cannot_copy_from_a_later_redis(pods):
     active, standby = await pods.open(), await pods.closed(version="9.1.0")
-    await active.session.assume(Posture("open", followers=(standby.name,)))
-    await standby.session.assume(Posture("following", active.address))
+    await active.session.apply_posture(Posture("open", followers=(standby.name,)))
+    await standby.session.apply_posture(Posture("following", active.address))
     await until(lambda: "Can't handle RDB format version" in standby.log.read_text())

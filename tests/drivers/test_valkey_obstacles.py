@@ -62,7 +62,7 @@ async def test_an_engine_whose_volume_was_full_for_a_while_can_start_again(pods,
     assert operator.info("persistence")["aof_rewrites"] == rewrites
     await pod.kill()
     await pod.ready()
-    await pod.session.assume(Posture("open"))
+    await pod.session.apply_posture(Posture("open"))
     assert pod.application.dbsize() == taken + 1
 
 
@@ -71,7 +71,7 @@ async def test_a_failing_snapshot_is_an_obstacle_only_while_it_stops_writes(pods
     (pod.data / "dump.rdb").mkdir()
     pod.application.set("key", "x")
     await pod.state_when(lambda state: reason(state) == "StorageFailing")
-    assert reason(await pod.session.assume(CLOSED)) == "StorageFailing"
+    assert reason(await pod.session.apply_posture(CLOSED)) == "StorageFailing"
     pod.operator().config_set("stop-writes-on-bgsave-error", "no")
     assert reason(await pod.session.state()) is None
 
@@ -140,7 +140,7 @@ async def test_a_memory_limit_gives_a_default_that_the_user_can_overrule(pods):
     for each in (pod, own):
         await each.session.configure(limited(each, "40Mi"))
     assert (maxmemory(pod), maxmemory(own)) == (20 * MEBIBYTE, 0)
-    await pod.session.assume(Posture("open"))
+    await pod.session.apply_posture(Posture("open"))
     write_until_refused(pod, "maxmemory", size=100_000)
     assert (reason(await pod.session.state()), maxmemory(pod)) == ("MemoryFull", 20 * MEBIBYTE)
 
@@ -157,10 +157,10 @@ async def test_the_default_evicts_nothing_from_data_that_is_already_larger(pods)
         active.application.set(number, "x" * 64_000)
     for pod in (active, standby):
         await pod.session.configure(limited(pod, "40Mi"))
-    await active.session.assume(Posture("open", followers=(standby.name,)))
-    await standby.session.assume(Posture("following", active.address))
+    await active.session.apply_posture(Posture("open", followers=(standby.name,)))
+    await standby.session.apply_posture(Posture("following", active.address))
     await standby.state_when(lambda state: state.linked)
-    await standby.session.assume(Posture("open"))
+    await standby.session.apply_posture(Posture("open"))
 
     for pod in (active, standby):
         pod.application.set("more", "x")
@@ -190,19 +190,19 @@ async def test_what_a_client_sends_into_the_fence_evicts_no_data(pods, own):
         pod.application.set(number, "x" * 10_000)
     before = pod.operator().config_get("maxmemory-clients")
     bystander = pod.application.client_id()
-    await pod.session.assume(Posture("fenced"))
+    await pod.session.apply_posture(Posture("fenced"))
 
     with socket.create_connection((HOST, pod.port), timeout=30) as bulk, contextlib.suppress(OSError):
         bulk.sendall(f"AUTH {CREDENTIALS['password']}\r\n".encode())
         for _ in range(64):
             bulk.sendall(f"SET bulk {'x' * 1014}\r\n".encode() * 1024)
-        await pod.session.assume(Posture("open"))
+        await pod.session.apply_posture(Posture("open"))
         pod.application.set("more", "x")
 
     # Another agent opens it.
     await pod.connect()
     await pod.session.configure(pod.settings)
-    await pod.session.assume(Posture("open"))
+    await pod.session.apply_posture(Posture("open"))
     assert pod.application.exists(*range(1000)) == 1000
     assert pod.application.client_id() == bystander
     assert pod.operator().config_get("maxmemory-clients") == before

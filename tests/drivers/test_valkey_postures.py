@@ -29,7 +29,7 @@ async def test_an_engine_starts_closed_even_with_data_on_disk(pods):
     first = await pod.session.state()
     assert (first.posture, first.blank, first.stamp) == (CLOSED, True, None)
     assert not takes_a_write(pod)
-    await pod.session.assume(Posture("open", followers=("s1-e2",)))
+    await pod.session.apply_posture(Posture("open", followers=("s1-e2",)))
     pod.application.set("kept", "yes")
 
     await pod.kill()
@@ -37,7 +37,7 @@ async def test_an_engine_starts_closed_even_with_data_on_disk(pods):
     assert (second.posture, second.blank) == (CLOSED, False)
     assert second.incarnation != first.incarnation
     assert not takes_a_write(pod)
-    await pod.session.assume(Posture("open"))
+    await pod.session.apply_posture(Posture("open"))
     assert pod.application.get("kept") == "yes"
 
 
@@ -52,8 +52,8 @@ async def test_every_posture_can_follow_every_other(pods):
     ]
     for before in postures:
         for after in postures:
-            await pod.session.assume(before)
-            state = await pod.session.assume(after)
+            await pod.session.apply_posture(before)
+            state = await pod.session.apply_posture(after)
             assert state.posture == after
             assert takes_a_write(pod) == state.writable == (after == Posture("open"))
 
@@ -64,11 +64,11 @@ async def test_a_switchover_to_the_other_version_loses_nothing_and_needs_no_full
     for _ in range(100):
         old.application.incr("count")
 
-    fenced = await old.session.assume(Posture("fenced", followers=(new.name,)))
+    fenced = await old.session.apply_posture(Posture("fenced", followers=(new.name,)))
     assert fenced.posture == Posture("fenced", followers=(new.name,))
     await new.state_when(lambda state: (state.history, state.position) == (fenced.history, fenced.position))
-    await new.session.assume(Posture("open", followers=(old.name,), guarded=True))
-    await old.session.assume(Posture("following", new.address))
+    await new.session.apply_posture(Posture("open", followers=(old.name,), guarded=True))
+    await old.session.apply_posture(Posture("following", new.address))
 
     assert (await new.state_when(lambda state: state.writable)).copies_served == 0
     assert new.application.incr("count") == 101
@@ -78,7 +78,7 @@ async def test_a_switchover_to_the_other_version_loses_nothing_and_needs_no_full
 @newest
 async def test_a_fence_does_not_end_by_itself(pods):
     active = await pods.open()
-    await active.session.assume(fence := Posture("fenced"))
+    await active.session.apply_posture(fence := Posture("fenced"))
     assert (await (await active.connect()).state()).posture == fence
     pause = active.operator().info("clients")
     assert pause["paused_actions"] == "write"
@@ -88,12 +88,12 @@ async def test_a_fence_does_not_end_by_itself(pods):
 async def test_only_the_admitted_follower_can_attach(pods):
     active = await pods.open()
     partner, stranger = await pods.follower_of(active), await pods.closed()
-    await stranger.session.assume(Posture("following", active.address))
+    await stranger.session.apply_posture(Posture("following", active.address))
     operator = active.operator()
     await until(lambda: any(entry["username"] == "follower-s1-e3" for entry in operator.acl_log()))
     assert not (await stranger.session.state()).linked
 
-    await active.session.assume(Posture("open", guarded=True))
+    await active.session.apply_posture(Posture("open", guarded=True))
     assert not takes_a_write(active)
     assert not (await active.session.state()).followed
     await partner.state_when(lambda state: not state.linked)
@@ -150,7 +150,7 @@ async def test_an_engine_that_is_out_of_memory_can_still_be_stamped_and_keeps_it
 async def test_a_spare_that_was_turned_away_never_settles_for_a_copy_without_a_position(pods):
     """A partner without its own link refuses PSYNC. The spare then tries SYNC, which carries no history."""
     active, partner, spare = await pods.open(), await pods.closed(), await pods.closed()
-    await partner.session.assume(Posture("following", active.address, (spare.name,)))
+    await partner.session.apply_posture(Posture("following", active.address, (spare.name,)))
 
     async def relay(reader, writer):
         with contextlib.closing(writer), contextlib.suppress(OSError):
@@ -168,13 +168,15 @@ async def test_a_spare_that_was_turned_away_never_settles_for_a_copy_without_a_p
 
     fell_back, partner_linked, relays = asyncio.Event(), asyncio.Event(), set()
     async with await asyncio.start_server(serve, HOST, 0) as between:
-        await spare.session.assume(Posture("following", f"{HOST}:{between.sockets[0].getsockname()[1]}"))
+        await spare.session.apply_posture(
+            Posture("following", f"{HOST}:{between.sockets[0].getsockname()[1]}")
+        )
         await until(fell_back.is_set)
-        await active.session.assume(Posture("open", followers=(partner.name,)))
+        await active.session.apply_posture(Posture("open", followers=(partner.name,)))
         history = (await partner.state_when(lambda state: state.linked)).history
         partner_linked.set()
         assert (await spare.state_when(lambda state: state.linked)).history == history
-        await spare.session.assume(CLOSED)
+        await spare.session.apply_posture(CLOSED)
         await until(lambda: not relays)
 
 
@@ -184,8 +186,8 @@ async def test_a_spare_stops_serving_reads_once_its_source_has_lost_the_active(p
     config = {"repl-timeout": "2"}
     active = await pods.open(config)
     partner, spare = await pods.follower_of(active, config), await pods.closed(config)
-    await partner.session.assume(Posture("following", active.address, (spare.name,)))
-    await spare.session.assume(Posture("following", partner.address))
+    await partner.session.apply_posture(Posture("following", active.address, (spare.name,)))
+    await spare.session.apply_posture(Posture("following", partner.address))
     await spare.state_when(lambda state: state.linked)
     os.kill(active.pid, signal.SIGSTOP)
     await spare.state_when(lambda state: not state.linked)
@@ -199,19 +201,19 @@ async def test_a_spare_stops_serving_reads_once_its_source_has_lost_the_active(p
 async def test_a_write_that_meets_the_fence_gets_no_error_and_is_applied_once_at_most(pods, outcome):
     old = await pods.open()
     new, operator = await pods.follower_of(old), old.operator()
-    await old.session.assume(Posture("fenced", followers=(new.name,)))
+    await old.session.apply_posture(Posture("fenced", followers=(new.name,)))
     if outcome == "switched":
-        await new.session.assume(Posture("open", followers=(old.name,), guarded=True))
+        await new.session.apply_posture(Posture("open", followers=(old.name,), guarded=True))
         await old.state_when(lambda _: not operator.info("replication")["connected_slaves"])
     answers, requests = await asyncio.open_connection(HOST, old.port)
     with contextlib.closing(requests):
         requests.write(f"AUTH {old.credentials['password']}\r\nINCR count\r\n".encode())
         assert await answers.readline() == b"+OK\r\n"
         if outcome == "switched":
-            await old.session.assume(Posture("following", new.address))
+            await old.session.apply_posture(Posture("following", new.address))
             assert await answers.readline() == b""
             await old.state_when(lambda state: state.linked)
             assert old.application.get("count") is None
         else:
-            await old.session.assume(Posture("open", followers=(new.name,), guarded=True))
+            await old.session.apply_posture(Posture("open", followers=(new.name,), guarded=True))
             assert await answers.readline() == b":1\r\n"

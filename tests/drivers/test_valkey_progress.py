@@ -88,7 +88,7 @@ async def test_nothing_counts_as_stored_without_fsync_or_on_a_standby(pods):
         latest = await write_and_count(active)
         await active.state_when(lambda state, latest=latest: state.stored >= latest)
     assert (await careless.session.state()).stored == 0
-    closed = await active.session.assume(CLOSED)
+    closed = await active.session.apply_posture(CLOSED)
     assert (closed.progress, closed.stored) == (latest, 0)
 
 
@@ -114,10 +114,10 @@ async def test_a_raise_that_meets_a_pause_holds_up_no_probe_and_moves_no_fenced_
         )
     )
 
-    fenced = await old.session.assume(Posture("fenced", followers=(new.name,)))
+    fenced = await old.session.apply_posture(Posture("fenced", followers=(new.name,)))
     await new.state_when(lambda state: state.position == fenced.position)
-    await new.session.assume(Posture("open", followers=(old.name,), guarded=True))
-    await old.session.assume(Posture("following", new.address))
+    await new.session.apply_posture(Posture("open", followers=(old.name,), guarded=True))
+    await old.session.apply_posture(Posture("following", new.address))
     assert (await new.state_when(lambda state: state.progress > fenced.progress)).copies_served == 0
 
 

@@ -18,7 +18,7 @@ async def test_a_new_session_ends_the_earlier_one_for_good(pods):
         stack.push_async_callback(with_new.close)
         for _ in range(3):
             with pytest.raises(Unavailable):
-                await pod.session.assume(Posture("open"))
+                await pod.session.apply_posture(Posture("open"))
         assert (await with_new.state()).posture == CLOSED
 
 
@@ -29,7 +29,7 @@ async def test_a_session_never_reaches_a_later_process(pods):
     await pod.ready()
     for _ in range(3):
         with pytest.raises(Unavailable):
-            await earlier.assume(Posture("open"))
+            await earlier.apply_posture(Posture("open"))
     assert (await pod.session.state()).posture == CLOSED
 
 

@@ -15,18 +15,18 @@ async def keys_in(copy, pods):
     shutil.copytree(copy, reader.data, dirs_exist_ok=True)
     await reader.start()
     await reader.ready()
-    await reader.session.assume(Posture("open"))
+    await reader.session.apply_posture(Posture("open"))
     return sorted(reader.application.keys())
 
 
 async def test_every_copy_is_kept_as_it_was(pods):
     pod = await pods.closed()
     for key in ("first", "second"):
-        await pod.session.assume(Posture("open"))
+        await pod.session.apply_posture(Posture("open"))
         pod.client("default", pod.credentials["password"]).set(key, "x")
-        await pod.session.assume(CLOSED)
+        await pod.session.apply_posture(CLOSED)
         await pod.set_aside()
-    await pod.session.assume(Posture("open"))
+    await pod.session.apply_posture(Posture("open"))
     pod.client("default", pod.credentials["password"]).set("third", "x")
     await pod.stop()
     await pod.erase()

@@ -96,13 +96,13 @@ class Pods:
 
     async def open(self, config=None, volume_bytes=None):
         pod = await self.closed(config, volume_bytes=volume_bytes)
-        await pod.session.assume(Posture("open"))
+        await pod.session.apply_posture(Posture("open"))
         return pod
 
     async def follower_of(self, active, config=None, version=None):
         standby = await self.closed(config, version)
-        await active.session.assume(Posture("open", followers=(standby.name,), guarded=True))
-        await standby.session.assume(Posture("following", active.address))
+        await active.session.apply_posture(Posture("open", followers=(standby.name,), guarded=True))
+        await standby.session.apply_posture(Posture("following", active.address))
         await standby.state_when(lambda state: state.linked and state.durable)
         await active.state_when(lambda state: state.writable)
         return standby

@@ -1,6 +1,7 @@
 """docs/architecture.md and CONTRIBUTING.md describe the tree that there is."""
 
 import ast
+import functools
 import re
 import tomllib
 from pathlib import Path
@@ -30,7 +31,7 @@ def test_the_table_has_every_package_and_no_other():
 
 def test_its_layers_are_those_that_are_enforced():
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
-    (layers,) = (each["layers"] for each in contracts if each["type"] == "layers")
+    (layers,) = (each["layers"] for each in contracts if each.get("containers") == ["underway"])
     assert described_layers() == [set(each.split(" | ")) for each in layers]
 
 
@@ -46,23 +47,45 @@ def test_every_path_that_is_named_exists(page):
     assert [end for end in ends if not any(each.endswith(end) for each in present)] == []
 
 
+@functools.cache
 def exported(package):
-    found = re.search(
-        r"^__all__ = (\[.*?\])", (package / "__init__.py").read_text(), re.MULTILINE | re.DOTALL
-    )
+    file = package / "__init__.py" if package.is_dir() else package.with_suffix(".py")
+    found = file.exists() and re.search(r"^__all__ = (\[.*?\])", file.read_text(), re.MULTILINE | re.DOTALL)
     return ast.literal_eval(found[1]) if found else []
 
 
+def provider(module):
+    """The innermost package around the module that has an interface, which is its `__all__`."""
+    path = SOURCE / module.replace(".", "/")
+    around = (each for each in (path, *path.parents) if SOURCE in each.parents and "impl" not in each.parts)
+    return next(filter(exported, around), None)
+
+
+def imports_beyond_interfaces(file, text):
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("underway."):
+            module = node.module.removeprefix("underway.")
+            if (package := provider(module)) and package not in (*file.parents, file.with_suffix("")):
+                private = "impl" in module.split(".")
+                names = (each.name for each in node.names)
+                beyond = (each for each in names if private or each not in exported(package))
+                yield from (
+                    f"{module}.{each}" for each in beyond if provider(f"{module}.{each}") != package / each
+                )
+
+
 def test_a_package_takes_from_another_only_what_that_exports():
-    imports = re.compile(r"^ *from underway\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
-    beyond = []
-    for file in SOURCE.rglob("*.py"):
-        for module, names in imports.findall(file.read_text()):
-            top, inner = SOURCE / module.partition(".")[0], SOURCE / module.replace(".", "/")
-            if top.is_dir() and top not in file.parents:
-                offered = exported(inner if inner.is_dir() else top)
-                taken = re.findall(r"(\w+)(?: as \w+)?", names.partition("#")[0])
-                beyond += [
-                    f"{file.relative_to(SOURCE)}: {module}.{each}" for each in taken if each not in offered
-                ]
-    assert beyond == []
+    found = {file: list(imports_beyond_interfaces(file, file.read_text())) for file in SOURCE.rglob("*.py")}
+    assert {file: beyond for file, beyond in found.items() if beyond} == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "beyond"),
+    [
+        ("from underway.core.kube import Pod", []),
+        ("from underway.core.kube.pods import PodStatus", ["core.kube.pods.PodStatus"]),
+        ("from underway.core.kube.impl.config import context_names", ["core.kube.impl.config.context_names"]),
+    ],
+)
+def test_such_an_import_is_found(line, beyond):
+    assert list(imports_beyond_interfaces(SOURCE / "cli/status.py", line)) == beyond

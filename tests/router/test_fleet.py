@@ -10,7 +10,8 @@ from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.api import Metadata
 from underway.clusters.link import CertificateProblem
-from underway.core.kube.builtin import Cause, Pod, PodStatus
+from underway.core.kube import Cause, Pod
+from underway.core.kube.pods import PodStatus
 from underway.core.web import Answerer, Token, accept, serving
 from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall, PodNews
 from underway.router.impl.fleet import Fleet

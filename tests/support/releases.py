@@ -12,7 +12,7 @@ import underway
 from tests.support.site import Site
 from tests.support.waiting import until
 from underway.api import Kind, Object
-from underway.cli.demos.wares import publish_manifest
+from underway.cli.demos.artifacts import publish_manifest
 from underway.core import LoopClock, Refused, Unavailable
 from underway.core.kube import connect
 from underway.lab import program, running_lab, start_lab, stop_lab

@@ -124,6 +124,7 @@ from underway.api.topology import (
     TopologySpec,
     TopologyStatus,
 )
+from underway.api.wait import Wait
 
 __all__ = [
     "BINDING",
@@ -253,6 +254,7 @@ __all__ = [
     "TopologySpec",
     "TopologyStatus",
     "Verified",
+    "Wait",
     "Waiting",
     "Window",
     "WorkloadKind",

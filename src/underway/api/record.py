@@ -89,13 +89,13 @@ class Record(Part, frozen=True, kw_only=True):
     ] = None
 
     @property
-    def heirs(self) -> list[Process]:
+    def promotable(self) -> list[Process]:
         """The standbys that may hold a confirmed write: the partner, then the candidate."""
         return [each for each in (self.partner, self.candidate) if each]
 
     @property
     def counted(self) -> list[str]:
-        """The engines that the protocol counts on: the active, then its heirs."""
+        """The engines that the protocol counts on: the active, then its promotable standbys."""
         return [each.engine for each in (self.active, self.partner, self.candidate) if each]
 
     def is_partner(self, engine: str) -> bool:

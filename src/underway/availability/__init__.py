@@ -1,16 +1,13 @@
 """The record, the permit, switchover and failover: how one writer is kept."""
 
 from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
-from underway.availability.interface import HealthChecker, Keeper, Outcome, Standing
+from underway.availability.interface import FailoverController, HealthChecker, Outcome, Standing
 from underway.availability.module import AvailabilityModule
 from underway.availability.pace import AT_REST
-from underway.availability.protocol import decide
-from underway.availability.protocol.failover import FENCE_MARGIN_S
-from underway.availability.protocol.permit import leaving
-from underway.availability.protocol.switchover import RETRY_AFTER_S
+from underway.availability.protocol import FENCE_MARGIN_S, RETRY_AFTER_S, decide, leaving
 from underway.availability.requests import ask_switchover, choose_active
-from underway.availability.snapshot import Routed, Sight, Snapshot
-from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_busy, engine_logs
+from underway.availability.snapshot import Observation, Routed, Snapshot
+from underway.availability.steps import Commit, Send, Step, commit, engine_busy, engine_logs
 from underway.availability.timeline import SETTLE_S, Timeline
 
 __all__ = [
@@ -22,17 +19,16 @@ __all__ = [
     "UNCHECKED",
     "AvailabilityModule",
     "Commit",
+    "FailoverController",
     "HealthChecker",
-    "Keeper",
+    "Observation",
     "Outcome",
     "Routed",
     "Send",
-    "Sight",
     "Snapshot",
     "Standing",
     "Step",
     "Timeline",
-    "Wait",
     "ask_switchover",
     "choose_active",
     "commit",

@@ -1,13 +1,13 @@
-"""What the rest of the masters may ask of a sub-domain's keeper and health checker."""
+"""What the rest of the masters may ask of a sub-domain's failover controller and health checker."""
 
 from dataclasses import dataclass
 from typing import Protocol
 
 from msgspec import Struct
 
-from underway.api import Finding, Stages
+from underway.api import Finding, Stages, Wait
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Wait
+from underway.availability.steps import Commit
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Outcome(Struct, frozen=True):
     serving: bool
 
 
-class Keeper(Protocol):
+class FailoverController(Protocol):
     """Keeps one sub-domain's record, and its engines and routes true to it."""
 
     def standing(self) -> Standing | None:

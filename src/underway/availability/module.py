@@ -1,12 +1,12 @@
-"""Wires each sub-domain's keeper and health checker."""
+"""Wires each sub-domain's failover controller and health checker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.api import Subdomain
+from underway.availability.impl.failover_controller import FailoverControllerActor
 from underway.availability.impl.health_checker import HealthCheckerActor
-from underway.availability.impl.keeper import KeeperActor
-from underway.availability.interface import HealthChecker, Keeper, Standing
+from underway.availability.interface import FailoverController, HealthChecker, Standing
 from underway.clusters.link import Agents
 from underway.core import Clock
 from underway.core.kube import Events, Store
@@ -21,9 +21,11 @@ class AvailabilityModule:
     events: Events
     clock: Clock
 
-    def keeper(self, subdomain: str, on_news: Callable[[], None] = lambda: None) -> Keeper:
+    def failover_controller(
+        self, subdomain: str, on_news: Callable[[], None] = lambda: None
+    ) -> FailoverController:
         """`on_news` is told when an engine falls silent or behind, or is back."""
-        return KeeperActor(
+        return FailoverControllerActor(
             subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock, on_news
         )
 

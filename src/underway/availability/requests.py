@@ -1,11 +1,14 @@
 """What a person may ask of a sub-domain, and when it is refused."""
 
 from underway.api import Move, Process
-from underway.availability.protocol.failover import FENCE_MARGIN_S, proof_of_fence
-from underway.availability.protocol.permit import leaving
-from underway.availability.protocol.postures import in_posture
-from underway.availability.protocol.reopening import machine_caveat
-from underway.availability.protocol.sites import await_word_to_promote
+from underway.availability.protocol import (
+    FENCE_MARGIN_S,
+    await_word_to_promote,
+    in_posture,
+    leaving,
+    machine_caveat,
+    proof_of_fence,
+)
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, commit
 from underway.core import Refused, Unavailable
@@ -57,8 +60,8 @@ def choose_active(
     if site_down and not snapshot.apart(old, target):
         raise Refused(f"{target} is in the same site as {old}; choose an engine in another")
     vouched = site_down and not snapshot.usable(old)
-    heirs_run = all(map(snapshot.running, record.heirs))
-    if vouched and record.partner and heirs_run and not await_word_to_promote(snapshot):
+    promotable_run = all(map(snapshot.running, record.promotable))
+    if vouched and record.partner and promotable_run and not await_word_to_promote(snapshot):
         raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
     if not (proof := "a person said that the old site was down" if vouched else _why_fenced(snapshot)):
         raise Refused(
@@ -120,7 +123,10 @@ def _why_fenced(snapshot: Snapshot) -> str | None:
         return f"{old} answers closed"
     if snapshot.held_stopped(record.active):
         return f"{old} is held stopped"
-    detached = all(snapshot.running(heir) and in_posture(snapshot, heir.engine) for heir in record.heirs)
+    detached = all(
+        snapshot.running(successor) and in_posture(snapshot, successor.engine)
+        for successor in record.promotable
+    )
     return (
         proof_of_fence(snapshot) if detached and record.partner and await_word_to_promote(snapshot) else None
     )

@@ -15,7 +15,7 @@ _REPLY_S = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sight:
+class Observation:
     """One engine, as its agent has recently seen it. Durations end at that last sighting."""
 
     revision: int
@@ -49,9 +49,9 @@ class Sight:
     last_fenced: EngineState | None = None
     """As it was seen when it was fenced, unless it has been open since."""
 
-    def aged(self, age_s: float) -> "Sight":
+    def aged(self, age_s: float) -> "Observation":
         """`dataclasses.replace` would be several times as slow, and every look does this."""
-        older = object.__new__(Sight)
+        older = object.__new__(Observation)
         vars(older).update(vars(self), age_s=age_s)
         return older
 
@@ -65,7 +65,7 @@ class Routed(IntEnum):
 class Snapshot:
     subdomain: str
     record: Record
-    engines: Mapping[str, Sight]
+    engines: Mapping[str, Observation]
     """An engine whose agent is silent is absent. That says nothing about the engine."""
     addresses: Mapping[str, str]
     """Each within its own cluster."""
@@ -115,8 +115,10 @@ class Snapshot:
             )
 
     def usable(self, engine: str) -> EngineState | None:
-        sight = self.engines.get(engine)
-        return sight.state if sight and sight.state and not sight.state.loading else None
+        observation = self.engines.get(engine)
+        return (
+            observation.state if observation and observation.state and not observation.state.loading else None
+        )
 
     def running(self, process: Process) -> EngineState | None:
         """Its state, if it is usable and still that very process."""
@@ -124,8 +126,10 @@ class Snapshot:
         return state if state and state.incarnation == process.incarnation else None
 
     def restarted(self, process: Process) -> bool:
-        sight = self.engines.get(process.engine)
-        return bool(sight and sight.state and sight.state.incarnation != process.incarnation)
+        observation = self.engines.get(process.engine)
+        return bool(
+            observation and observation.state and observation.state.incarnation != process.incarnation
+        )
 
     def halted(self, engine: str) -> bool:
         return engine in self.engines and self.engines[engine].halted
@@ -143,8 +147,12 @@ class Snapshot:
 
     def busy(self, engine: str) -> bool:
         """It is there but silent, as during a long command, and the patience with it has not run out."""
-        sight = self.engines.get(engine)
-        return bool(sight and sight.busy_s is not None and sight.busy_s < self.unresponsive_s + _REPLY_S)
+        observation = self.engines.get(engine)
+        return bool(
+            observation
+            and observation.busy_s is not None
+            and observation.busy_s < self.unresponsive_s + _REPLY_S
+        )
 
     def down_for(self, engine: str, seconds: float) -> bool:
         if engine not in self.engines or self.usable(engine) or self.busy(engine):
@@ -152,16 +160,20 @@ class Snapshot:
         return self.engines[engine].down_s >= seconds
 
     def in_sync_for(self, engine: str, seconds: float) -> bool:
-        sight = self.engines.get(engine)
-        return sight is not None and sight.in_sync_s is not None and sight.in_sync_s >= seconds
+        observation = self.engines.get(engine)
+        return (
+            observation is not None and observation.in_sync_s is not None and observation.in_sync_s >= seconds
+        )
 
     def why_down(self, engine: str) -> str:
-        sight = self.engines.get(engine)
-        if sight is None:
+        observation = self.engines.get(engine)
+        if observation is None:
             return "its agent has no recent word of it"
-        if sight.state is None:
-            return sight.problem
-        return "it is loading its data" if sight.state.loading else "it is not yet as the record wants it"
+        if observation.state is None:
+            return observation.problem
+        return (
+            "it is loading its data" if observation.state.loading else "it is not yet as the record wants it"
+        )
 
     def foreign(self, state: EngineState) -> bool:
         """It holds data that the record knows nothing of, which no copy may overwrite."""

@@ -1,12 +1,11 @@
 """What a decision can come to."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec.structs import replace
 
-from underway.api import Record, Waiting, timestamp
+from underway.api import Record, Wait
 from underway.clusters.link import Call
 
 
@@ -29,30 +28,6 @@ class Send:
     call: Call
     then: Commit | None = None
     """Once the call has succeeded, for a call whose effect no report shows."""
-
-
-@dataclass(frozen=True)
-class Wait:
-    reason: str
-    message: str
-    next: str
-    """The command that tells more, or that ends the wait."""
-    patience_s: float = 60.0
-    """After this long it counts as stalled."""
-
-    def continues(self, said: Waiting) -> bool:
-        return (said.reason, said.next) == (self.reason, self.next)
-
-    def recorded(self, said: Waiting | None, date: datetime) -> Waiting:
-        """The same wait keeps its start, across leaders too."""
-        since = datetime.fromisoformat(said.since) if said and self.continues(said) else date
-        return Waiting(
-            reason=self.reason,
-            message=self.message,
-            since=timestamp(since),
-            deadline=timestamp(since + timedelta(seconds=self.patience_s)),
-            next=self.next,
-        )
 
 
 Step = Commit | Send | Wait

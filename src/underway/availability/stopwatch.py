@@ -1,4 +1,4 @@
-"""Times the stages of a change of active, from the snapshots that the keeper acts on."""
+"""Times the stages of a change of active, from the snapshots that the failover controller acts on."""
 
 from itertools import pairwise
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from underway.api import Process, Record
-from underway.availability.snapshot import Sight
+from underway.availability.snapshot import Observation
 from underway.clusters.link import Heard, Probe
 from underway.drivers import EngineState
 
@@ -32,7 +32,7 @@ class _Spell:
 @dataclass
 class _Track:
     heard: Heard | None = None
-    sight: Sight | None = None
+    observation: Observation | None = None
     seen_at: float = 0.0
     stance: object = None
     stance_at: float = 0.0
@@ -71,7 +71,9 @@ class Timeline:
             self._phase, self._phase_at = phase, now
         return now - self._phase_at
 
-    def sights(self, record: Record, engines: Mapping[str, Heard], now: float) -> dict[str, Sight]:
+    def observations(
+        self, record: Record, engines: Mapping[str, Heard], now: float
+    ) -> dict[str, Observation]:
         probes = {
             name: probe
             for name, heard in engines.items()
@@ -86,8 +88,12 @@ class Timeline:
                 track.heard, track.seen_at = engines[name], engines[name].at - probes[name].age_s
                 if name == record.active.engine:
                     self._follow_active(record, probes[name], track.seen_at)
-                track.sight = self._sight(track, probes[name], copies, name == record.active.engine)
-        return {name: t.sight.aged(now - t.seen_at) for name, t in self._tracks.items() if t.sight}
+                track.observation = self._observation(
+                    track, probes[name], copies, name == record.active.engine
+                )
+        return {
+            name: t.observation.aged(now - t.seen_at) for name, t in self._tracks.items() if t.observation
+        }
 
     def _follow_active(self, record: Record, probe: Probe, at: float) -> None:
         state = probe.state
@@ -104,7 +110,7 @@ class Timeline:
         while len(self._positions) > 1 and self._positions[1][0] <= at - MAX_LAG_S:
             self._positions.popleft()
 
-    def _sight(self, track: _Track, probe: Probe, copies: int, active: bool) -> Sight:
+    def _observation(self, track: _Track, probe: Probe, copies: int, active: bool) -> Observation:
         state, at = probe.state, track.seen_at
         stance = (probe.revision, state.incarnation, state.posture) if state else probe.halted
         if state is None:
@@ -129,7 +135,7 @@ class Timeline:
             or (active and state.posture.mode == "open")
             or (state.linked and not state.source_quiet)
         )
-        return Sight(
+        return Observation(
             revision=probe.revision,
             state=state,
             problem=probe.problem,

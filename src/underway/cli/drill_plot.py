@@ -39,16 +39,16 @@ def check_writable(file: Path) -> None:
 async def plotting(underway: Installation, name: str, drill: Drill, file: Path) -> AsyncIterator[None]:
     """Draws the block however it ends, with a moment of calm before it for comparison."""
     subdomain = await underway.subdomain(name)
-    lookout = _Lookout(underway, subdomain)
-    looking = asyncio.create_task(lookout.keep_looking())
+    plan_source = _PlanSource(underway, subdomain)
+    looking = asyncio.create_task(plan_source.keep_looking())
     try:
         await asyncio.sleep(_CALM_S)
         yield
     finally:
         looking.cancel()
-        await lookout.look()
+        await plan_source.look()
         title = f"Write latency of {name} ({subdomain.spec.driver})"
-        _save(file, plot(title, drill.trace(), lookout.changes))
+        _save(file, plot(title, drill.trace(), plan_source.changes))
 
 
 def _save(file: Path, image: str) -> None:
@@ -61,7 +61,7 @@ def _save(file: Path, image: str) -> None:
         print(printable(f"The plot is in {file}"), file=sys.stderr)
 
 
-class _Lookout:
+class _PlanSource:
     """Times changes by this machine's clock. It also keeps more of them than a Subdomain's history does."""
 
     def __init__(self, underway: Installation, subdomain: Subdomain) -> None:

@@ -9,13 +9,13 @@ from underway.core.files import read_up_to
 from underway.core.lateness import Lateness
 from underway.core.leadership import Election, Handle, Holder, LeaseStore, LeaseTiming, NotLeader
 from underway.core.logs import leave_last_words, messages_only, start_logging
+from underway.core.loop_batcher import LoopBatcher
 from underway.core.pace import Pace
 from underway.core.process import run_process
+from underway.core.rate_limiter import RateLimiter
 from underway.core.supervisor import Supervisor
 from underway.core.termination import Terminating, Termination
 from underway.core.text import NotText, decoded, text_of
-from underway.core.trickle import Trickle
-from underway.core.turnstile import Turnstile
 from underway.core.words import without_words
 from underway.core.workqueue import WorkQueue
 
@@ -29,18 +29,18 @@ __all__ = [
     "Lateness",
     "LeaseStore",
     "LeaseTiming",
+    "LoopBatcher",
     "LoopClock",
     "Mailbox",
     "NotLeader",
     "NotText",
     "Overloaded",
     "Pace",
+    "RateLimiter",
     "Refused",
     "Supervisor",
     "Terminating",
     "Termination",
-    "Trickle",
-    "Turnstile",
     "Unavailable",
     "WorkQueue",
     "decoded",

@@ -16,6 +16,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 
 from underway import __version__
 
+__all__ = ["Metric", "Metrics", "Sample", "resident_bytes"]
+
 _SHORTEST_SLICE_S = 0.0005
 _REST_PER_SLICE = 4
 
@@ -38,7 +40,7 @@ Source = Callable[[], Iterable[Sample]]
 """Other tasks run between two of its samples, so it must not iterate over anything that they change."""
 
 _BUILD = Metric("underway_build_info", "What this process is", "role", "version")
-_LEADER = Metric("underway_leader", "Whether this replica has the Lease, or its role's seat", "role")
+_LEADER = Metric("underway_leader", "Whether this replica has the Lease, or its role's lock", "role")
 
 
 class Metrics(CollectorRegistry):

@@ -84,7 +84,7 @@ class Session(Protocol):
 
     async def state(self) -> EngineState: ...
 
-    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+    async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         """Stopping part-way never leaves the engine taking writes that neither posture would take.
 
         `awaited` are the engines that follow nobody now, and may come to follow this one.

@@ -6,9 +6,9 @@ from underway.core.kube import POD, SERVICE, KubeModule
 from underway.core.web import Token
 from underway.router.impl.calls import FollowOnly, OpenTunnels
 from underway.router.impl.fleet import Fleet
-from underway.router.impl.passages import DETOUR_LABELS, Passages
 from underway.router.impl.routers import ClusterRouters
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
+from underway.router.impl.tunnel_table import DETOUR_LABELS, TunnelTable
 from underway.router.interface import Routers
 
 
@@ -17,19 +17,19 @@ async def start_routers(
 ) -> Routers:
     pods = await cluster.store(services, POD, ROUTER_LABELS)
     fleet = Fleet(
-        pods, names.HTTP_PORT, token, lambda: [OpenTunnels(passages.in_force), FollowOnly(table.routes())]
+        pods, names.HTTP_PORT, token, lambda: [OpenTunnels(tunnel_table.in_force), FollowOnly(table.routes())]
     )
     table: RouteTable = RouteTable(
         cluster.kube, await cluster.store(services, SERVICE, SERVICE_LABELS), fleet.tell
     )
-    passages: Passages = Passages(
+    tunnel_table: TunnelTable = TunnelTable(
         cluster.kube,
         await cluster.store(services, SERVICE, DETOUR_LABELS),
         lambda tunnels: fleet.post(OpenTunnels(tunnels)),
     )
     await table.load()
-    await passages.load()
+    await tunnel_table.load()
     roles.start("routers", fleet.run)
     roles.start("routes", table.run)
-    roles.start("passages", passages.run)
-    return ClusterRouters(table, passages, fleet)
+    roles.start("tunnel_table", tunnel_table.run)
+    return ClusterRouters(table, tunnel_table, fleet)

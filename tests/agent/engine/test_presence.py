@@ -13,7 +13,7 @@ from underway.agent.engine.impl.outage import Outage
 from underway.agent.engine.impl.presence import presence
 from underway.api import Metadata
 from underway.core import Lateness, LoopClock
-from underway.core.kube.builtin import Pod, PodStatus
+from underway.core.kube.pods import Pod, PodStatus
 from underway.drivers.valkey.driver import ValkeyDriver
 
 HOST = "127.0.0.1"
@@ -56,13 +56,13 @@ async def test_the_time_for_which_the_agent_did_not_run_is_not_held_against_the_
         ticker.cancel()
         await asyncio.wait([ticker])
     with socket.create_server((HOST, 0)) as server:
-        around = SimpleNamespace(
+        deps = SimpleNamespace(
             clock=clock,
             engines={ENGINE.name: ENGINE},
             pods={"s1-e1-0": Pod(metadata=Metadata(name="s1-e1-0"), status=PodStatus(pod_ip=HOST))},
             drivers={"valkey": ValkeyDriver(port=server.getsockname()[1])},
         )
-        outage = Outage(ENGINE.name, around, None, lateness)
+        outage = Outage(ENGINE.name, deps, None, lateness)
         silent_s = outage.stopwatch()
         clock.at += 10
         await outage.failed(silent_s())

@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from underway.agent.engine.impl import children
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.placement import CONSTRAINTS_ANNOTATION, Placement
 from underway.agent.engine.impl.reports import report_of
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import Engine, Object
 from underway.core import LoopClock
 from underway.core.kube import Pod, SlimNode
@@ -39,13 +39,13 @@ def reported(pool, **pod):
         "drivers": drivers,
         "clock": LoopClock(),
     }
-    around = Surroundings(**{each.name: {} for each in dataclasses.fields(Surroundings)} | known)
+    deps = Dependencies(**{each.name: {} for each in dataclasses.fields(Dependencies)} | known)
     nodes = (
         {"n1": msgspec.convert({"metadata": {"name": "n1", "labels": {"pool": pool}}}, SlimNode)}
         if pool
         else {}
     )
-    return report_of(ENGINE, None, around, nodes)
+    return report_of(ENGINE, None, deps, nodes)
 
 
 def unscheduled(message):

@@ -28,11 +28,11 @@ def verdict(active, standby, seconds=WINDOW_S + 1, **standby_state):
             E1: {"position": active(now)},
             E2: {"position": standby(now), "linked": True} | standby_state,
         }
-        sights = {
+        observations = {
             name: dataclasses.replace(each, state=replace(each.state, **changes[name]))
             for name, each in snapshot.engines.items()
         }
-        troubles = check.look(dataclasses.replace(snapshot, engines=sights), now)
+        troubles = check.look(dataclasses.replace(snapshot, engines=observations), now)
     return troubles[E2].kind if troubles else None
 
 
@@ -85,19 +85,19 @@ def spent(engine):
     ("how", "troubles", "restarts", "busy", "expected"),
     [
         ({}, {}, [], False, None),
-        ({"sights": {E3: FAILED}}, {}, [], False, E3),
-        ({"sights": {E3: DOWN}}, {}, [], False, None),
-        ({"sights": {E3: None}}, {}, [], False, None),
-        ({"sights": {E3: FAILED}, "reports": {E3: {"phase": "Disabled"}}}, {}, [], False, None),
+        ({"observations": {E3: FAILED}}, {}, [], False, E3),
+        ({"observations": {E3: DOWN}}, {}, [], False, None),
+        ({"observations": {E3: None}}, {}, [], False, None),
+        ({"observations": {E3: FAILED}, "reports": {E3: {"phase": "Disabled"}}}, {}, [], False, None),
         ({}, STUCK, [], False, E2),
         ({}, {E2: Trouble("NoLink", "")}, [], False, None),
-        ({"sights": {E3: FAILED}}, STUCK, [], False, E3),
-        ({"sights": {E3: FAILED}}, STUCK, spent(E3), False, E2),
-        ({"sights": {E3: FAILED}}, {}, [], True, None),
-        ({"sights": {E3: FAILED}, "record": permit(E2, "Granted")}, {}, [], False, None),
-        ({"sights": {E2: FAILED}, "record": {"phase": "FailingOver"}}, {}, [], False, None),
-        ({"sights": dict.fromkeys((E1, E2, E3), FAILED)}, {}, [], False, None),
-        ({"sights": {E2: FAILED}, "record": permit(E1, "Requested")}, {}, [], False, E2),
+        ({"observations": {E3: FAILED}}, STUCK, [], False, E3),
+        ({"observations": {E3: FAILED}}, STUCK, spent(E3), False, E2),
+        ({"observations": {E3: FAILED}}, {}, [], True, None),
+        ({"observations": {E3: FAILED}, "record": permit(E2, "Granted")}, {}, [], False, None),
+        ({"observations": {E2: FAILED}, "record": {"phase": "FailingOver"}}, {}, [], False, None),
+        ({"observations": dict.fromkeys((E1, E2, E3), FAILED)}, {}, [], False, None),
+        ({"observations": {E2: FAILED}, "record": permit(E1, "Requested")}, {}, [], False, E2),
     ],
     ids=[
         "healthy",
@@ -122,7 +122,7 @@ def test_brain(how, troubles, restarts, busy, expected):
 
 
 def test_a_spent_budget_is_shown_with_its_remedy():
-    given = rollout(["new"] * 2, sights={E2: DOWN | {"down_s": 60}})
+    given = rollout(["new"] * 2, observations={E2: DOWN | {"down_s": 60}})
     diagnosis = diagnose(given.snapshot, given.reports, {}, spent(E2), busy=False)
     found = _finding(given.snapshot, given.reports, {}, diagnosis, dry_run=False)
     assert (found.holds, found.reason) == (False, "BudgetSpent")

@@ -18,14 +18,14 @@ def troubles(position, changes=lambda t: {}, seconds=WINDOW_S + 1):
     """The last verdicts, given the position of the active's publisher as a function of time."""
     check, snapshot = SyncCheck(), SITUATION.snapshot
     for now in range(int(seconds)):
-        sights = {
+        observations = {
             name: dataclasses.replace(each, state=replace(each.state, position=100 * now + 50, linked=True))
             for name, each in snapshot.engines.items()
         }
         publisher = ComponentPosition("publishing", position(now), "it hung up")
-        state = replace(sights[E1].state, components=(publisher,), **changes(now))
-        sights[E1] = dataclasses.replace(sights[E1], state=state)
-        found = check.look(dataclasses.replace(snapshot, engines=sights), now)
+        state = replace(observations[E1].state, components=(publisher,), **changes(now))
+        observations[E1] = dataclasses.replace(observations[E1], state=state)
+        found = check.look(dataclasses.replace(snapshot, engines=observations), now)
     return found
 
 
@@ -56,5 +56,5 @@ def test_the_verdict_outlasts_a_switchover_and_leads_to_a_restart():
 
 
 def test_a_failed_standby_comes_before_an_active_that_still_serves():
-    found, hung = troubles(lambda t: 0), rollout(["new"] * 2, sights={E2: DOWN | {"down_s": 60}})
+    found, hung = troubles(lambda t: 0), rollout(["new"] * 2, observations={E2: DOWN | {"down_s": 60}})
     assert list(diagnose(hung.snapshot, hung.reports, found, (), busy=True).ailing) == [E2]

@@ -15,7 +15,7 @@ from tests.availability.proof.checker import (
 )
 from tests.availability.proof.situation import Budget
 from tests.availability.proof.wiring import Wiring
-from underway.availability import Commit, Sight, choose_active, commit, decide
+from underway.availability import Commit, Observation, choose_active, commit, decide
 from underway.drivers import Posture
 
 
@@ -28,7 +28,7 @@ class Bug(NamedTuple):
     homes: tuple = ()
 
 
-def _with_sight(snapshot, engine, **changes):
+def _with_observation(snapshot, engine, **changes):
     return replace(
         snapshot, engines={**snapshot.engines, engine: replace(snapshot.engines[engine], **changes)}
     )
@@ -41,7 +41,9 @@ def _promote_without_waiting(snapshot):
 def _switch_without_the_position(snapshot):
     record = snapshot.record
     if record.phase == "Switching" and (state := snapshot.running(record.partner)):
-        snapshot = _with_sight(snapshot, record.partner.engine, state=structs.replace(state, position=10**9))
+        snapshot = _with_observation(
+            snapshot, record.partner.engine, state=structs.replace(state, position=10**9)
+        )
     return decide(snapshot)
 
 
@@ -49,7 +51,9 @@ def _switch_without_the_fence(snapshot):
     record = snapshot.record
     if record.phase == "Switching" and (state := snapshot.running(record.active)):
         fenced = Posture("fenced", followers=state.posture.followers)
-        snapshot = _with_sight(snapshot, record.active.engine, state=structs.replace(state, posture=fenced))
+        snapshot = _with_observation(
+            snapshot, record.active.engine, state=structs.replace(state, posture=fenced)
+        )
     return decide(snapshot)
 
 
@@ -61,7 +65,9 @@ def _reopen_without_a_look(snapshot):
 
 def _pair_without_the_mark(snapshot):
     active = snapshot.record.active
-    return decide(_with_sight(snapshot, active.engine, mark=0) if snapshot.running(active) else snapshot)
+    return decide(
+        _with_observation(snapshot, active.engine, mark=0) if snapshot.running(active) else snapshot
+    )
 
 
 def _reopen_a_restarted_active(snapshot):
@@ -82,7 +88,9 @@ def _open_without_the_stamp(snapshot):
 
 
 def _with_all(snapshot, change):
-    return replace(snapshot, engines={name: change(sight) for name, sight in snapshot.engines.items()})
+    return replace(
+        snapshot, engines={name: change(observation) for name, observation in snapshot.engines.items()}
+    )
 
 
 def _open_without_comparing(snapshot):
@@ -90,23 +98,23 @@ def _open_without_comparing(snapshot):
 
 
 def _take_busy_for_down(snapshot):
-    return decide(_with_all(snapshot, lambda sight: replace(sight, busy_s=None)))
+    return decide(_with_all(snapshot, lambda observation: replace(observation, busy_s=None)))
 
 
 def _take_unreachable_for_stopped(snapshot, target, accept_loss):
-    stopped = _with_all(snapshot, lambda sight: replace(sight, halted=sight.state is None))
+    stopped = _with_all(snapshot, lambda observation: replace(observation, halted=observation.state is None))
     return choose_active(stopped, target, accept_loss)
 
 
 def _take_silence_for_word(snapshot):
     """As a timer would: a standby of which nothing is heard counts as one that is down."""
-    down = Sight(revision=0, state=None, down_s=1000)
+    down = Observation(revision=0, state=None, down_s=1000)
     spares = set(snapshot.record.members) - set(snapshot.record.counted)
     return decide(replace(snapshot, engines=dict.fromkeys(spares, down) | snapshot.engines))
 
 
 def never_see_a_stop(snapshot):
-    return decide(_with_all(snapshot, lambda sight: replace(sight, halted=False)))
+    return decide(_with_all(snapshot, lambda observation: replace(observation, halted=False)))
 
 
 BUGS = {

@@ -5,7 +5,7 @@ Every acknowledged write is owed: any engine that takes writes must hold it. Onl
 - Failover: plain writes that the promoted engine lacks. Confirmed writes stay owed.
 - Alone: what the active's own disk loses while the record names no partner. That includes writes that
   a candidate has confirmed under `available`, and a crash not yet reported when "alone" is recorded.
-- Both lost: what the disks of the active and of its heirs all lose, when an heir is lost as well.
+- Both lost: what the disks of the active and of its successors all lose, when a successor is lost as well.
 - A person's choice: what the chosen engine lacks.
 """
 
@@ -65,11 +65,11 @@ def check(world):
             w.stored == world.record.revision and candidate.engine in w.counted for w in writers
         ):
             raise UnprotectedWrite(f"{writers[0].name} takes writes under strict durability with no partner")
-    # Promise 3 ahead of time: were the active lost now, one heir would have every confirmed write.
+    # Promise 3 ahead of time: were the active lost now, one successor would have every confirmed write.
     record = world.record
-    heirs = [process for process in (record.partner, record.candidate) if process]
-    if record.partner and ledger.confirmed and all(map(world.runs, heirs)):
-        logs = (world.engine(heir.engine).log for heir in heirs)
+    promotable = [process for process in (record.partner, record.candidate) if process]
+    if record.partner and ledger.confirmed and all(map(world.runs, promotable)):
+        logs = (world.engine(successor.engine).log for successor in promotable)
         if not any(map(ledger.confirmed.issubset, logs)):
             raise UnprotectedWrite(f"{record.partner.engine} is the partner, but lacks a confirmed write")
 
@@ -87,14 +87,14 @@ def check_planned_stop(world, name):
 def after_crash(world):
     """The ledger without what the exemptions "alone" and "both lost" excuse."""
     record = world.record
-    heirs = filter(None, (record.partner, record.candidate))
+    promotable = filter(None, (record.partner, record.candidate))
     if (
         not world.ledger.faulted
         or world.runs(record.active)
-        or (record.partner and all(map(world.runs, heirs)))
+        or (record.partner and all(map(world.runs, promotable)))
     ):
         return world.ledger
-    rivals = [heir.engine for heir in record.heirs] if record.partner else record.rivals
+    rivals = [successor.engine for successor in record.promotable] if record.partner else record.rivals
     logs = [world.engine(name).log for name in (record.active.engine, *rivals)]
     return world.ledger.limited_to(max(logs, key=len))
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from tests.availability import builders
 from tests.availability.proof.world import AGENT, link
-from underway.api import REVISIONS_PER_GENERATION
-from underway.availability import Commit, Send, Wait
+from underway.api import REVISIONS_PER_GENERATION, Wait
+from underway.availability import Commit, Send
 from underway.clusters.link import Admit, Assume, Await, SetAside, SetRoute, WriteStamp
 from underway.drivers import EngineState
 
@@ -27,11 +27,11 @@ class View(NamedTuple):
     silence: Literal["unreachable", "halted", "busy", "unheard"] = "unreachable"
     """Why there is no state, if so. Of an engine that is unheard there is no report at all."""
 
-    def sight(self, **durations):
+    def observation(self, **durations):
         if self.silence == "unheard":
             return None
         busy_s = 0.0 if self.silence == "busy" else None
-        return builders.sight(self.state, self.revision, mark=self.mark, busy_s=busy_s, **durations)
+        return builders.observation(self.state, self.revision, mark=self.mark, busy_s=busy_s, **durations)
 
 
 class Options(NamedTuple):
@@ -79,14 +79,14 @@ def seen_running(views, process):
 
 def patient_snapshot(record, views, stopping):
     """What a person's request is judged on."""
-    sights = {
-        view.name: view.sight(
+    observations = {
+        view.name: view.observation(
             in_sync_s=_LONG_S if view.state and view.state.linked else None, halted=view.silence == "halted"
         )
         for view in views
         if view.silence != "unheard"
     }
-    return builders.snapshot(record, sights, stopping=stopping)
+    return builders.snapshot(record, observations, stopping=stopping)
 
 
 def options(decide, record, views, stopping, still_counted, unheard=frozenset()):
@@ -94,10 +94,14 @@ def options(decide, record, views, stopping, still_counted, unheard=frozenset())
     commits, calls, asks_a_person = {}, {}, False
     # The leader is a new one after the hub's return.
     witnessed = all(view.revision < REVISIONS_PER_GENERATION for view in views)
-    for sights in product(
-        *(_sights(view, view.name in still_counted, view.name in unheard) for view in views)
+    for observations in product(
+        *(_observations(view, view.name in still_counted, view.name in unheard) for view in views)
     ):
-        engines = {view.name: sight for view, sight in zip(views, sights, strict=True) if sight}
+        engines = {
+            view.name: observation
+            for view, observation in zip(views, observations, strict=True)
+            if observation
+        }
         for phase_s in (0.0, _LONG_S):
             seen = builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping, witnessed=witnessed)
             match decide(seen):
@@ -114,7 +118,7 @@ def options(decide, record, views, stopping, still_counted, unheard=frozenset())
 
 
 @cache
-def _sights(view, still_counted, unheard):
+def _observations(view, still_counted, unheard):
     """None stands for a report that has grown too old."""
     state, steady_s = view.state, 0.0 if still_counted else _LONG_S
     if state is None:
@@ -127,4 +131,4 @@ def _sights(view, still_counted, unheard):
     else:
         timeouts = []
     timeouts += [{"unheard_s": _LONG_S}] * unheard
-    return [*(view.sight(steady_s=steady_s, **fired) for fired in ({}, *timeouts)), None]
+    return [*(view.observation(steady_s=steady_s, **fired) for fired in ({}, *timeouts)), None]

@@ -1,4 +1,4 @@
-"""One leader of the masters: the keeper's and the subdomain-operator's turns, on the real decisions."""
+"""One leader of the masters takes its operators' turns here, on the real decisions."""
 
 import dataclasses
 from functools import partial
@@ -38,7 +38,7 @@ class Masters:
         record = self._stale_record or cluster.world.record
         return builders.snapshot(
             record,
-            self._timeline.sights(record, cluster.heard, cluster.now),
+            self._timeline.observations(record, cluster.heard, cluster.now),
             addresses={name: heard.report.address for name, heard in cluster.heard.items()},
             routed=self.routed,
             phase_s=self._timeline.phase_s(record, cluster.now),

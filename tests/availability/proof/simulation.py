@@ -10,8 +10,8 @@ from tests.availability.proof.checker import Violation
 from tests.availability.proof.cluster import BROKEN_IMAGE, Cluster
 from tests.availability.proof.masters import Masters
 from tests.availability.proof.wiring import REAL
-from underway.api import SubdomainSpec
-from underway.availability import Wait, ask_switchover, choose_active
+from underway.api import SubdomainSpec, Wait
+from underway.availability import ask_switchover, choose_active
 from underway.core import Refused, Unavailable
 from underway.masters.topology import next_step
 
@@ -167,7 +167,7 @@ class _Simulation:
         record, active = world.record, world.engine(world.record.active.engine)
         steps = self._wiring.decide(self._leader.snapshot()), next_step(self._leader.rollout(spec))
         if any(steps):
-            return f"the keeper and the rollout are at {steps}"
+            return f"the failover controller and the rollout are at {steps}"
         if not active.takes_writes or self._leader.routed != active.name:
             return f"{active.name} does not serve"
         if [pod.spec.image for pod in pods.values()] != [spec.image] * spec.engines:

@@ -9,7 +9,7 @@ from underway.cli.status_text import render
 from underway.masters.topology.waits import agent_silent
 
 
-def estate(**member):
+def inventory(**member):
     return report(subdomain(clusters=("hub", "c2")), clusters=[cluster("c2", **member)], context="east")
 
 
@@ -32,7 +32,7 @@ def estate(**member):
     ],
 )
 def test_it_names_its_namespace_and_its_cluster(command, member, pasted):
-    assert Commands(estate()).pasteable(command, member) == pasted
+    assert Commands(inventory()).pasteable(command, member) == pasted
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_it_names_its_namespace_and_its_cluster(command, member, pasted):
     ],
 )
 def test_a_members_command_never_acts_on_the_hub(member, context):
-    (cause,) = estate(silent=True, **member)["causes"]
+    (cause,) = inventory(silent=True, **member)["causes"]
     assert cause["command"] == f"{cause['next']} -n prod --context {context}"
 
 

@@ -18,7 +18,7 @@ def why(found, name):
     return said, Screen().text(answer_trees(said, found))
 
 
-def estate():
+def inventory():
     routes = [route("web", 1), route("bad", admitted=False, reason="HostTaken", message="by n/web")]
     silent = waiting("AgentSilent", "the agent of c2 is not connected")
     return report(
@@ -52,13 +52,13 @@ def estate():
     ],
 )
 def test_the_next_command(name, kind, command):
-    said, text = why(estate(), name)
+    said, text = why(inventory(), name)
     assert (said["kind"], said["next"]) == (kind, command)
     assert (f"next: {command}" if command else "It waits for nothing.") in text
 
 
 def test_a_wait_is_traced_to_its_root_and_the_command_is_for_that_cluster():
-    assert why(estate(), "s1")[1].split("\n")[:4] == [
+    assert why(inventory(), "s1")[1].split("\n")[:4] == [
         "! s1: the agent of c2 is not connected (for 3m 20s; due in 5m)",
         "  because cluster/c2: its agent is not connected (for 3m 20s)",
         "  next: kubectl get pods -l underway.dev/component=agent -n prod --context c2",
@@ -67,7 +67,7 @@ def test_a_wait_is_traced_to_its_root_and_the_command_is_for_that_cluster():
 
 
 def test_an_approval_is_not_hidden_by_a_failure():
-    assert "next: underway approve s3 -n prod --context east" in why(estate(), "s3")[1]
+    assert "next: underway approve s3 -n prod --context east" in why(inventory(), "s3")[1]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_silent_masters_put_every_answer_in_doubt():
 )
 def test_a_name_that_does_not_fit(name, said):
     with pytest.raises(Refused, match=said):
-        find_subject(estate(), name)
+        find_subject(inventory(), name)
 
 
 @pytest.mark.parametrize(

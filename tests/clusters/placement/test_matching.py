@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.clusters.placement.market import (
+from tests.clusters.placement.offer_source import (
     GI,
     ZONE,
     Clusters,

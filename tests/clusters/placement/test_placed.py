@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.clusters.placement.market import allows, node
+from tests.clusters.placement.offer_source import allows, node
 from tests.clusters.placement.test_matching import CONSTRAINTS, random_node
 from underway.api import AppliedConstraint, parse_constraint
 from underway.clusters.placement import ClusterNodes, applied, broken, values_of

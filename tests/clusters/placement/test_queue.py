@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from tests.clusters.placement.market import (
+from tests.clusters.placement.offer_source import (
     GI,
     Clusters,
     advice,

@@ -99,13 +99,13 @@ async def test_a_leader_with_a_stale_cache_cannot_change_the_record(cluster, pro
     await kube.patch_status(SUBDOMAIN, "s1", {"status": {"record": winner}})
 
     async with open_lines(clock) as agents:
-        keeper = AvailabilityModule(
+        controller = AvailabilityModule(
             stale, agents, all_drivers(), cluster.events(owner, "test"), clock
-        ).keeper("s1")
-        owner.start("keeper", keeper.run)
-        assert keeper.standing().snapshot.record == record
+        ).failover_controller("s1")
+        owner.start("keeper", controller.run)
+        assert controller.standing().snapshot.record == record
         with pytest.raises(Conflict):
-            await keeper.amend(commit(record, "FailedOver", "", epoch=2, active=Process(engine="s1-e2")))
+            await controller.amend(commit(record, "FailedOver", "", epoch=2, active=Process(engine="s1-e2")))
     assert (await kube.get(SUBDOMAIN, "s1")).status.record == winner
     assert stale.get("s1").status.record == winner
 

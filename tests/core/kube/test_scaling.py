@@ -63,12 +63,12 @@ async def test_a_stopper_whose_job_is_refused_is_passed_over(cluster, owner, pod
 
     about = {"metadata": {"name": "s1-e1"}, "spec": {"subdomain": "s1", "driver": "valkey", "image": "none"}}
     engine = await cluster.kube.create(ENGINE, about)
-    around = SimpleNamespace(
+    deps = SimpleNamespace(
         pods=await cluster.store(owner, POD),
         stateful_sets=await cluster.store(owner, STATEFUL_SET),
         events=cluster.events(owner, "test"),
         clock=LoopClock(),
     )
     status = SimpleNamespace(latest=lambda engine: engine.status, publish=publish)
-    await ComponentRunner("s1-e1", None, None, SimpleNamespace(run=refuse), status, around).remove(engine)
+    await ComponentRunner("s1-e1", None, None, SimpleNamespace(run=refuse), status, deps).remove(engine)
     await until_gone(cluster.kube)

@@ -16,15 +16,14 @@ from tests.core.metrics.sources import DATE, clusters_source, release_source, to
 from tests.masters.topology.situations import DOWN, E1, E2, rollout
 from tests.support.monitoring import Scrape, metrics_in, promtool, rules
 from underway.agent.topology_agent.impl.metrics import agent_samples
-from underway.api import names
-from underway.availability import Wait
+from underway.api import Wait, names
 from underway.core.metrics import Metric, Metrics
 from underway.core.web import probes
 from underway.masters.topology.rollout import next_step
 
 STUCK = Wait("EngineDown", "it is down", "underway status", patience_s=0)
 TROUBLE = {
-    "sights": {E2: DOWN},
+    "observations": {E2: DOWN},
     "reports": {E1: {"cordoned": True, "node": "n1", "ailments": ("its volume is over 90 % full",)}},
     "record": {"partner": None},
 }
@@ -71,7 +70,7 @@ def test_trouble_shows(troubled):
 
 @pytest.mark.parametrize(
     ("situation", "deleted"),
-    [({"sights": {E1: None, E2: None}}, None), ({"record": {"stamped_epoch": 0}}, None), ({}, DATE)],
+    [({"observations": {E1: None, E2: None}}, None), ({"record": {"stamped_epoch": 0}}, None), ({}, DATE)],
     ids=["a silent agent", "a new sub-domain", "one that is being removed"],
 )
 async def test_no_outage_is_claimed_for(situation, deleted):

@@ -45,7 +45,7 @@ def test_a_spec_that_no_order_satisfies_stops_nothing_and_still_installs():
         (
             ["e:2", "e:3"],
             {
-                "sights": {E2: DOWN},
+                "observations": {E2: DOWN},
                 "orders": (Order(id="1", engine=E2, action="Restart", why="it hangs", by_person=False),),
             },
             ("PermitRequested", E2),
@@ -66,6 +66,6 @@ def test_a_rollback_that_the_engines_cannot_make_moves_no_data_either():
 
 
 def test_an_outage_is_not_kept_from_its_cure():
-    sights = dict.fromkeys((E1, E2), DOWN | {"down_s": 60.0})
-    assert gist(step(rolled_back(), NEWER, OUTAGE_S - 1, sights=sights)) == "EngineDown"
-    assert gist(step(rolled_back(), NEWER, OUTAGE_S, sights=sights)) == ("PermitRequested", E2)
+    observations = dict.fromkeys((E1, E2), DOWN | {"down_s": 60.0})
+    assert gist(step(rolled_back(), NEWER, OUTAGE_S - 1, observations=observations)) == "EngineDown"
+    assert gist(step(rolled_back(), NEWER, OUTAGE_S, observations=observations)) == ("PermitRequested", E2)

@@ -4,8 +4,8 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from underway.api import EngineSpec, Home, Permit, Process, Record, SubdomainSpec
-from underway.availability import Commit, Send, Sight, Snapshot, Wait
+from underway.api import EngineSpec, Home, Permit, Process, Record, SubdomainSpec, Wait
+from underway.availability import Commit, Observation, Send, Snapshot
 from underway.clusters.link import EngineReport
 from underway.clusters.placement import Advice
 from underway.drivers import EngineState, Posture, Stamp, all_drivers
@@ -21,7 +21,7 @@ def rollout(
     driver="valkey",
     config=None,
     engines=None,
-    sights=None,
+    observations=None,
     reports=None,
     record=None,
     routed="somewhere",
@@ -48,8 +48,8 @@ def rollout(
         state = EngineState(
             incarnation="i", posture=posture, history="h", position=1, stamp=Stamp("a", 1), blank=False
         )
-        if (changes := (sights or {}).get(engine, {})) is not None:
-            seen[engine] = Sight(**{"revision": 9, "state": state, "in_sync_s": 60.0} | changes)
+        if (changes := (observations or {}).get(engine, {})) is not None:
+            seen[engine] = Observation(**{"revision": 9, "state": state, "in_sync_s": 60.0} | changes)
         if image:
             spec = EngineSpec(subdomain="s1", driver=driver, image=image)
             report = {"engine": engine, "spec": spec, "phase": "Running"} | (reports or {}).get(engine, {})

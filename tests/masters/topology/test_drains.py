@@ -27,7 +27,7 @@ def order(engine, action):
 CASES = {
     "a cordon moves the active": (rollout(PAIR, reports={E1: CORDONED}), "SwitchoverRequested"),
     "the active is not offered while its standby settles": (
-        rollout(PAIR, reports={E1: CORDONED}, sights={E2: {"in_sync_s": 0.1}}),
+        rollout(PAIR, reports={E1: CORDONED}, observations={E2: {"in_sync_s": 0.1}}),
         None,
     ),
     "nor moved while more nodes may be cordoned": (
@@ -58,18 +58,21 @@ CASES = {
         ("PermitRequested", E2),
     ),
     "so does a deleted pod": (rollout(PAIR, reports={E1: ENDING}), ("PermitRequested", E1)),
-    "but not one on a dead node": (rollout(PAIR, reports={E2: ENDING}, sights={E2: DOWN}), "EngineStarting"),
+    "but not one on a dead node": (
+        rollout(PAIR, reports={E2: ENDING}, observations={E2: DOWN}),
+        "EngineStarting",
+    ),
     "a broken standby may go": (
-        rollout(PAIR, reports={E2: CORDONED}, sights={E2: DOWN}, record={"partner": None}),
+        rollout(PAIR, reports={E2: CORDONED}, observations={E2: DOWN}, record={"partner": None}),
         "PermitOffered",
     ),
     "the active stays without a sound standby": (
-        rollout(PAIR, reports={E1: CORDONED}, sights={E2: DOWN}),
+        rollout(PAIR, reports={E1: CORDONED}, observations={E2: DOWN}),
         "EngineDown",
     ),
     "a release's mark asks for the permit": (rollout(PAIR, reports={E1: MARKED}), ("PermitRequested", E1)),
     "but not while the standby is behind": (
-        rollout(PAIR, reports={E1: MARKED}, sights={E2: {"in_sync_s": None}}),
+        rollout(PAIR, reports={E1: MARKED}, observations={E2: {"in_sync_s": None}}),
         "CatchingUp",
     ),
     "the marked engine's budget stays closed until the grant": (
@@ -90,22 +93,24 @@ CASES = {
     ),
     "and it rejoins": (rollout(PAIR, record=permit(E2, "Granted", partner=None)), "Rejoining"),
     "a restart takes the permit": (
-        rollout(PAIR, sights={E2: DOWN}, orders=order(E2, "Restart")),
+        rollout(PAIR, observations={E2: DOWN}, orders=order(E2, "Restart")),
         ("PermitRequested", E2),
     ),
     "the partner's does not wait for those that copy from it": (
-        rollout(TRIO, sights={E2: {"in_sync_s": None}, E3: {"in_sync_s": None}}, orders=order(E2, "Restart")),
+        rollout(
+            TRIO, observations={E2: {"in_sync_s": None}, E3: {"in_sync_s": None}}, orders=order(E2, "Restart")
+        ),
         ("PermitRequested", E2),
     ),
     "the active is never reseeded": (rollout(PAIR, orders=order(E1, "Reseed")), None),
     "nor a standby while nothing serves": (
-        rollout(PAIR, sights={E1: DOWN}, orders=order(E2, "Reseed")),
+        rollout(PAIR, observations={E1: DOWN}, orders=order(E2, "Reseed")),
         "EngineDown",
     ),
     "an engine that stays down yields the permit": (
         rollout(
             TRIO,
-            sights={E3: DOWN | {"down_s": 60}},
+            observations={E3: DOWN | {"down_s": 60}},
             reports={E3: {"phase": "Starting"}},
             record=permit(E3, "Granted"),
         ),
@@ -132,10 +137,10 @@ def test_the_engines_of_several_cordoned_nodes_take_turns():
     [
         (rollout(PAIR, reports={E1: CORDONED}), False),
         (rollout(["new"], reports={E1: CORDONED}), True),
-        (rollout(PAIR, reports={E1: CORDONED}, sights={E2: DOWN}), True),
+        (rollout(PAIR, reports={E1: CORDONED}, observations={E2: DOWN}), True),
         (rollout(PAIR, reports={E2: CORDONED}, record={"durability": "strict"}), True),
         (rollout(TRIO, reports={E2: CORDONED}, record={"durability": "strict"}), False),
-        (rollout(TRIO, reports={E2: CORDONED}, sights={E3: DOWN}), True),
+        (rollout(TRIO, reports={E2: CORDONED}, observations={E3: DOWN}), True),
     ],
 )
 def test_what_blocks_a_drain(given, blocked):
@@ -153,6 +158,6 @@ def test_there_is_no_switchover_to_a_standby_that_has_just_been_evicted():
 
 
 def test_an_offer_is_also_withdrawn_before_a_switchover_off_a_full_volume():
-    sights = {E1: obstructed("open", FULL)}
-    given = rollout(PAIR, sights=sights, reports={E2: OPEN}, record=permit(E2, "Offered"))
+    observations = {E1: obstructed("open", FULL)}
+    given = rollout(PAIR, observations=observations, reports={E2: OPEN}, record=permit(E2, "Offered"))
     assert gist(next_step(given)) == "PermitReturned"

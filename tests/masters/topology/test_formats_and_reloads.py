@@ -35,19 +35,22 @@ CASES = {
     "for that very image": (redis([OLD, NEW], NEW, approved=frozenset({"redis:7.4"})), "OneWayDoor"),
     "and then goes on": (redis([OLD, NEW], NEW, approved=frozenset({NEW})), ("PermitRequested", E1)),
     "an early rollback takes the standby": (redis([OLD, NEW], OLD), ("PermitRequested", E2)),
-    "but not while it may have the only copy": (redis([OLD, NEW], OLD, sights={E1: DOWN}), "EngineDown"),
+    "but not while it may have the only copy": (
+        redis([OLD, NEW], OLD, observations={E1: DOWN}),
+        "EngineDown",
+    ),
     "a spare that cannot copy from the partner gives the permit back": (
-        redis([OLD, NEW, OLD], OLD, sights={E3: UNSYNCED}, record=permit(E3, "Rejoining")),
+        redis([OLD, NEW, OLD], OLD, observations={E3: UNSYNCED}, record=permit(E3, "Rejoining")),
         "PermitReturned",
     ),
     "and does not hold the partner up": (
-        redis([OLD, NEW, OLD], OLD, sights={E3: UNSYNCED}),
+        redis([OLD, NEW, OLD], OLD, observations={E3: UNSYNCED}),
         ("PermitRequested", E2),
     ),
     "a late rollback is refused": (redis([NEW, NEW], OLD, 12), "OtherFormat"),
-    "also with the active down": (redis([NEW, NEW], OLD, 12, sights={E1: DOWN}), "OtherFormat"),
+    "also with the active down": (redis([NEW, NEW], OLD, 12, observations={E1: DOWN}), "OtherFormat"),
     "a refused image holds up no recovery": (
-        redis([NEW, NEW], OLD, 12, sights={E2: DOWN}, orders=(RESTART,)),
+        redis([NEW, NEW], OLD, 12, observations={E2: DOWN}, orders=(RESTART,)),
         ("PermitRequested", E2),
     ),
     "and is not installed on kept volumes": (redis([None, None], OLD, 12), "OtherFormat"),

@@ -9,9 +9,9 @@ from tests.masters.topology.situations import DOWN, E1, E2, gist, permit, rollou
 from underway.api import Condition, Member, Metadata, Subdomain, SubdomainStatus
 from underway.masters.topology import next_step
 from underway.masters.topology.impl.leader_grace import LeaderGrace
-from underway.masters.topology.impl.update_turn import UpdateTurn, update_turnstile
+from underway.masters.topology.impl.update_turn import UpdateTurn, update_rate_limiter
 
-UNHEARD = rollout(["new", "new"], sights={E1: None, E2: None}).snapshot
+UNHEARD = rollout(["new", "new"], observations={E1: None, E2: None}).snapshot
 
 
 class Masters:
@@ -36,8 +36,8 @@ def outcome(turn, situation, now=0.0):
 @pytest.fixture
 def line():
     """A hundred sub-domains whose standbys are all due at once."""
-    turnstile = update_turnstile(Masters())
-    turns = [UpdateTurn(turnstile) for _ in range(100)]
+    rate_limiter = update_rate_limiter(Masters())
+    turns = [UpdateTurn(rate_limiter) for _ in range(100)]
     for turn in turns:
         outcome(turn, rollout(["old", "old"]))
     return turns
@@ -52,7 +52,7 @@ def test_twenty_updates_begin_at_once_and_then_one_a_second(line, now, begun):
 @pytest.mark.parametrize(
     "trouble",
     [
-        {"sights": {E2: DOWN}},
+        {"observations": {E2: DOWN}},
         {"reports": {E2: {"ending": True}}},
         {"reports": {E2: {"marked": True}}},
         {"reports": {E1: {"cordoned": True}}},
@@ -108,5 +108,5 @@ def test_what_has_really_changed_is_said_at_once(subdomain):
 
 
 def test_so_is_an_engine_that_is_seen_to_be_down():
-    masters, seen = Masters(), rollout(["new", "new"], sights={E1: DOWN}).snapshot
+    masters, seen = Masters(), rollout(["new", "new"], observations={E1: DOWN}).snapshot
     assert not LeaderGrace(masters, masters, masters).excuses(ready(), seen)

@@ -32,7 +32,7 @@ def finding(situation, kind, nodes=None):
     "reason", ["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "TooManyClients", "ReadOnly"]
 )
 def test_an_active_that_applications_cannot_write_to_is_neither_available_nor_ready(reason):
-    situation = rollout(["new"], sights={E1: obstructed("open", Obstacle(reason, "why"))})
+    situation = rollout(["new"], observations={E1: obstructed("open", Obstacle(reason, "why"))})
     assert finding(situation, "Available")[1:3] == (False, reason)
     assert gist(next_step(situation)) == reason
     assert finding(rollout(["new"]), "Available").holds
@@ -50,8 +50,8 @@ def test_an_active_that_applications_cannot_write_to_is_neither_available_nor_re
     ],
 )
 def test_the_active_moves_only_where_that_helps(active, partner, expected):
-    sights = {E1: obstructed("open", active), E2: obstructed("following", partner)}
-    assert gist(next_step(rollout(["new", "new"], sights=sights))) == expected
+    observations = {E1: obstructed("open", active), E2: obstructed("following", partner)}
+    assert gist(next_step(rollout(["new", "new"], observations=observations))) == expected
 
 
 def test_two_copies_on_one_node_are_not_protected_and_yet_ready():
@@ -69,7 +69,7 @@ def test_a_stopped_engine_is_not_said_to_have_the_only_copy():
 @pytest.mark.parametrize("phase", ["Serving", "Stopped"])
 def test_nor_is_one_that_has_come_back_blank(phase):
     blank = EngineState(incarnation="next", posture=CLOSED, history="", position=0, stamp=None, blank=True)
-    situation = rollout(["new"], sights={E1: {"state": blank}}, record={"phase": phase})
+    situation = rollout(["new"], observations={E1: {"state": blank}}, record={"phase": phase})
     assert "only copy" not in finding(situation, "Protected").message
     assert "only copy" in finding(rollout(["new"]), "Protected").message
 
@@ -78,7 +78,7 @@ def test_a_slow_promotion_is_named_and_the_other_engine_is_not_blamed():
     promoted = replace(
         obstructed("open", None)["state"], posture=Posture("open", guarded=True), replaying=True
     )
-    situation = rollout(["new", "new"], sights={E1: {"state": promoted}, E2: {"in_sync_s": None}})
+    situation = rollout(["new", "new"], observations={E1: {"state": promoted}, E2: {"in_sync_s": None}})
     said = {next_step(situation).message, finding(situation, "Available").message}
     assert said == {f"{E1} is replaying its log before it takes writes"}
 
@@ -91,7 +91,7 @@ def test_data_that_is_set_aside_is_shown_until_it_is_deleted():
 
 
 @pytest.mark.parametrize(
-    ("sight", "report", "reason", "words", "command"),
+    ("observation", "report", "reason", "words", "command"),
     [
         (EXITING, {"phase": "Starting"}, "KeepsExiting", "3 times in a row: Bad file", "helm rollback"),
         (EXITING | {"exits": Exits(4, "Memory", "")}, {}, "KeepsExiting", "memory", "underway install"),
@@ -111,21 +111,21 @@ def test_data_that_is_set_aside_is_shown_until_it_is_deleted():
         ),
     ],
 )
-def test_a_standby_that_cannot_start_is_a_stall_at_once(sight, report, reason, words, command):
-    wait = next_step(rollout(["old", "new"], sights={E2: sight}, reports={E2: report}))
+def test_a_standby_that_cannot_start_is_a_stall_at_once(observation, report, reason, words, command):
+    wait = next_step(rollout(["old", "new"], observations={E2: observation}, reports={E2: report}))
     assert (wait.reason, wait.patience_s) == (reason, 0)
     assert words in wait.message
     assert wait.next.startswith(command)
 
 
 def test_an_active_that_dies_at_each_full_copy_gets_its_cure_without_a_standby_in_sync():
-    sights = {E1: {"exits": Exits(4, "Memory", "")}, E2: {"in_sync_s": None}}
-    situation = rollout(["old", "new"], sights=sights, record={"partner": None})
+    observations = {E1: {"exits": Exits(4, "Memory", "")}, E2: {"in_sync_s": None}}
+    situation = rollout(["old", "new"], observations=observations, record={"partner": None})
     assert gist(next_step(situation)) == ("PermitRequested", E1)
 
 
 @pytest.mark.parametrize(
-    ("images", "sights", "restarts", "reseeded"),
+    ("images", "observations", "restarts", "reseeded"),
     [
         pytest.param(["new", "new"], {E2: EXITING}, [], True, id="damaged"),
         pytest.param(["new", "new"], {E2: EXITING | {"halted": False}}, [], False, id="loading"),
@@ -139,18 +139,18 @@ def test_an_active_that_dies_at_each_full_copy_gets_its_cure_without_a_standby_i
         ),
     ],
 )
-def test_a_damaged_standby_is_reseeded(images, sights, restarts, reseeded):
-    situation = rollout(images, sights=sights)
+def test_a_damaged_standby_is_reseeded(images, observations, restarts, reseeded):
+    situation = rollout(images, observations=observations)
     diagnosis = diagnose(situation.snapshot, situation.reports, {}, restarts, busy=False)
     assert (diagnosis.restart, diagnosis.damaged) == ((E2, True) if reseeded else (None, False))
 
 
 def test_a_dying_engine_passes_no_one_way_door_unapproved():
     dying = {E1: {"exits": Exits(3, "Memory", "")}}
-    situation = rollout(["redis:7.2"], want="redis:8.8", sights=dying, record={"data_format": 11})
+    situation = rollout(["redis:7.2"], want="redis:8.8", observations=dying, record={"data_format": 11})
     assert gist(next_step(situation)) == "OneWayDoor"
 
 
 def test_a_volume_that_is_growing_is_no_stall():
-    situation = rollout(["new"], sights={E1: obstructed("open", FULL)}, reports={E1: {"growing": True}})
+    situation = rollout(["new"], observations={E1: obstructed("open", FULL)}, reports={E1: {"growing": True}})
     assert next_step(situation).patience_s > 60

@@ -46,7 +46,7 @@ CASES = {
         ("PutEngine", E1),
     ),
     "nor does it get the image as a cure, while its pod is slow to start": (
-        upgrading([OLD], sights={E1: DOWN | {"down_s": 60}}),
+        upgrading([OLD], observations={E1: DOWN | {"down_s": 60}}),
         "OneWayDoor",
     ),
 }
@@ -59,11 +59,11 @@ def test_next_step(given, expected):
 
 def test_a_standby_whose_tag_has_moved_to_a_later_format_asks_for_the_approval():
     given = upgrading(["redis:latest"] * 2, want="redis:latest")
-    sights = {
-        engine: dataclasses.replace(sight, state=replace(sight.state, data_format=told))
-        for (engine, sight), told in zip(given.snapshot.engines.items(), (11, 12), strict=True)
+    observations = {
+        engine: dataclasses.replace(observation, state=replace(observation.state, data_format=told))
+        for (engine, observation), told in zip(given.snapshot.engines.items(), (11, 12), strict=True)
     }
-    given = dataclasses.replace(given, snapshot=dataclasses.replace(given.snapshot, engines=sights))
+    given = dataclasses.replace(given, snapshot=dataclasses.replace(given.snapshot, engines=observations))
     assert gist(next_step(given)) == "OneWayDoor"
     assert next_step(dataclasses.replace(given, approved=frozenset({"redis:latest"}))) is None
 
@@ -96,5 +96,5 @@ def test_a_switchover_is_refused_also_before_a_rollback_has_reached_the_standby(
 def test_an_active_whose_pod_is_deleted_stays_the_active_if_it_can_come_back(given, in_place):
     record = next_step(given).record
     assert record.permit == Permit(engine=E1, stage="Requested", in_place=in_place)
-    keepers = clear_the_way(dataclasses.replace(given.snapshot, record=record))
-    assert (keepers.reason == "Stopping") == in_place
+    controllers = clear_the_way(dataclasses.replace(given.snapshot, record=record))
+    assert (controllers.reason == "Stopping") == in_place

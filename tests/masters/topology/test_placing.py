@@ -42,15 +42,15 @@ CASES = {
         ("DropEngine", E2),
     ),
     "and then loses its home": (
-        apart(["new", None], record=IN_FLIGHT, sights={E2: None}, in_flight_s=61),
+        apart(["new", None], record=IN_FLIGHT, observations={E2: None}, in_flight_s=61),
         "LaunchFailed",
     ),
     "one that has had a node keeps it": (
         apart(["new", "new"], reports=UNSCHEDULED, in_flight_s=600),
         "EngineStarting",
     ),
-    "silence is no absence": (apart(["new", None], sights={E2: None}, away={"b"}), "AgentSilent"),
-    "and stops a rollout": (apart(["old", None], sights={E2: None}, away={"b"}), "AgentSilent"),
+    "silence is no absence": (apart(["new", None], observations={E2: None}, away={"b"}), "AgentSilent"),
+    "and stops a rollout": (apart(["old", None], observations={E2: None}, away={"b"}), "AgentSilent"),
     "scaling down keeps the spread": (
         apart(["new"] * 3, engines=2, advice=Advice(spare=((E1, E2), (E3,)))),
         ("PermitRequested", E2),
@@ -65,7 +65,9 @@ CASES = {
         "AwaitingPermit",
     ),
     "a silent cluster holds up no recovery in another": (
-        apart(["new", None], sights={E1: DOWN | {"down_s": 60}, E2: None}, away={"b"}, orders=(RESTART,)),
+        apart(
+            ["new", None], observations={E1: DOWN | {"down_s": 60}, E2: None}, away={"b"}, orders=(RESTART,)
+        ),
         ("PermitRequested", E1),
     ),
     "but not while it is": (
@@ -91,12 +93,16 @@ CASES = {
     "and is back with its agent": (rollout(["new", "new"], record={"parked": True}), "Unparked"),
     "a forgotten standby is written off": (
         apart(
-            ["new", None], fates={"b": "forgotten"}, away={"b"}, sights={E2: DOWN}, record={"partner": None}
+            ["new", None],
+            fates={"b": "forgotten"},
+            away={"b"},
+            observations={E2: DOWN},
+            record={"partner": None},
         ),
         "EngineForgotten",
     ),
     "a forgotten partner is relieved first": (
-        apart(["new", None], fates={"b": "forgotten"}, away={"b"}, sights={E2: DOWN}),
+        apart(["new", None], fates={"b": "forgotten"}, away={"b"}, observations={E2: DOWN}),
         "EngineAdded",
     ),
 }
@@ -124,4 +130,4 @@ def test_the_target_is_absolute_and_leavers_do_not_count():
 def test_an_engine_is_made_with_the_nodes_of_its_home():
     nodes = (NodeRule(key="rack", operator="In", values=("1",)),)
     record = IN_FLIGHT | {"homes": (*homes("a"), Home(engine=E2, cluster="b", nodes=nodes))}
-    assert next_step(apart(["new", None], record=record, sights={E2: None})).call.spec.nodes == nodes
+    assert next_step(apart(["new", None], record=record, observations={E2: None})).call.spec.nodes == nodes

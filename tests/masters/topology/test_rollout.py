@@ -3,8 +3,7 @@
 import pytest
 
 from tests.masters.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
-from underway.api import Process
-from underway.availability import Wait
+from underway.api import Process, Wait
 from underway.drivers import CLOSED, EngineState, Stamp
 from underway.masters.topology import next_step
 
@@ -18,17 +17,22 @@ CASES = {
     "the standby goes first": (rollout(["old", "old"]), ("PermitRequested", E2)),
     "a spare goes before the partner": (rollout(["old"] * 3), ("PermitRequested", E3)),
     "a broken partner goes before a sound spare": (
-        rollout(["old"] * 3, sights={E2: DOWN}, record={"partner": Process(engine=E3, incarnation="i")}),
+        rollout(
+            ["old"] * 3, observations={E2: DOWN}, record={"partner": Process(engine=E3, incarnation="i")}
+        ),
         ("PermitRequested", E2),
     ),
     "the active goes last": (rollout(["old", "new"]), ("PermitRequested", E1)),
-    "not while the standby settles": (rollout(["old", "new"], sights={E2: {"in_sync_s": 1.0}}), "CatchingUp"),
-    "not while the standby is down": (rollout(["old", "new"], sights={E2: DOWN}), "EngineDown"),
+    "not while the standby settles": (
+        rollout(["old", "new"], observations={E2: {"in_sync_s": 1.0}}),
+        "CatchingUp",
+    ),
+    "not while the standby is down": (rollout(["old", "new"], observations={E2: DOWN}), "EngineDown"),
     "not in a sync loop": (
-        rollout(["old", "new"], sights={E2: {"in_sync_s": None, "full_copies": 3}}),
+        rollout(["old", "new"], observations={E2: {"in_sync_s": None, "full_copies": 3}}),
         "SyncLoop",
     ),
-    "not on a silence": (rollout(["old", "old"], sights={E1: None}), "EngineDown"),
+    "not on a silence": (rollout(["old", "old"], observations={E1: None}), "EngineDown"),
     "not for another version": (rollout(["old", "old"], blocked=OTHER_VERSION), "OtherVersion"),
     "not before the permit is granted": (
         rollout(["old", "old"], record=permit(E2, "Requested")),
@@ -54,7 +58,9 @@ CASES = {
         ("PutEngine", E2),
     ),
     "a revert overrides a catch-up": (
-        rollout(["old", "new"], want="old", sights={E2: DOWN}, record=permit(E2, "Rejoining", partner=None)),
+        rollout(
+            ["old", "new"], want="old", observations={E2: DOWN}, record=permit(E2, "Rejoining", partner=None)
+        ),
         ("PermitRequested", E2),
     ),
     "a revert spares the active": (
@@ -62,7 +68,7 @@ CASES = {
         "PermitReturned",
     ),
     "the permit is kept until it is in sync": (
-        rollout(["old", "new"], sights={E2: {"in_sync_s": None}}, record=permit(E2, "Rejoining")),
+        rollout(["old", "new"], observations={E2: {"in_sync_s": None}}, record=permit(E2, "Rejoining")),
         "CatchingUp",
     ),
     "then it is returned": (rollout(["old", "new"], record=permit(E2, "Rejoining")), "PermitReturned"),
@@ -70,18 +76,18 @@ CASES = {
         rollout(
             ["bad"],
             engines=2,
-            sights={E1: DOWN},
+            observations={E1: DOWN},
             reports={E1: {"phase": "Starting"}},
             record={"stamped_epoch": 0},
         ),
         ("PermitRequested", E1),
     ),
     "a spec that has failed on the standby is not tried on a troubled active": (
-        rollout(["old", "new"], sights={E1: DOWN | {"down_s": 60}, E2: DOWN}, record={"partner": None}),
+        rollout(["old", "new"], observations={E1: DOWN | {"down_s": 60}, E2: DOWN}, record={"partner": None}),
         "EngineDown",
     ),
     "one that runs there is": (
-        rollout(["old", "new"], sights={E1: DOWN | {"down_s": 60}}, record={"partner": None}),
+        rollout(["old", "new"], observations={E1: DOWN | {"down_s": 60}}, record={"partner": None}),
         ("PermitRequested", E1),
     ),
     "a broken companion on the active does not keep the cure from the standby": (
@@ -93,7 +99,9 @@ CASES = {
         ("PermitRequested", E1),
     ),
     "nor a missing member from being made": (
-        rollout(["new", None], sights={E2: None}, reports={E1: {"phase": "Starting", "main_runs": True}}),
+        rollout(
+            ["new", None], observations={E2: None}, reports={E1: {"phase": "Starting", "main_runs": True}}
+        ),
         ("PutEngine", E2),
     ),
     "an engine may follow before its companions are ready": (
@@ -105,13 +113,13 @@ CASES = {
         "Rejoining",
     ),
     "a standby with another data set is left to a person": (
-        rollout(["new", "new"], sights={E2: {"state": FOREIGN, "in_sync_s": None}}),
+        rollout(["new", "new"], observations={E2: {"state": FOREIGN, "in_sync_s": None}}),
         "ForeignData",
     ),
     "growing comes before updating": (rollout(["old"], engines=2), "EngineAdded"),
-    "a new member is created": (rollout(["new", None], sights={E2: None}), ("PutEngine", E2)),
+    "a new member is created": (rollout(["new", None], observations={E2: None}), ("PutEngine", E2)),
     "but only once the others run": (
-        rollout(["new", None], sights={E2: None}, reports={E1: {"phase": "Starting"}}),
+        rollout(["new", None], observations={E2: None}, reports={E1: {"phase": "Starting"}}),
         "EngineStarting",
     ),
     "shrinking takes the spare": (rollout(["new"] * 3, engines=2), ("PermitRequested", E3)),

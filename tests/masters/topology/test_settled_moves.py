@@ -25,10 +25,10 @@ from underway.masters.topology.findings import members, subdomain_findings
 )
 async def test_a_move_is_done_only_when_writes_are_back(active, snapshot, settled):
     situation = rollout(["new", "new"])
-    sight = situation.snapshot.engines[E1]
+    observation = situation.snapshot.engines[E1]
     engines = {
         **situation.snapshot.engines,
-        E1: dataclasses.replace(sight, state=replace(sight.state, **active)),
+        E1: dataclasses.replace(observation, state=replace(observation.state, **active)),
     }
     situation = dataclasses.replace(
         situation,

@@ -18,8 +18,8 @@ RESTART = Order(id="1", engine=E2, action="Restart", why="it hangs", by_person=F
         (["new", "new"], {}, None),
         (["old", "old"], {"record": permit(E2, "Requested")}, "PermitReturned"),
         (["old", "old"], {"record": permit(E2, "Granted")}, "Rejoining"),
-        (["old", "new"], {"sights": {E2: DOWN}}, "EngineDown"),
-        (["new", "old"], {"sights": {E2: DOWN}}, "Paused"),
+        (["old", "new"], {"observations": {E2: DOWN}}, "EngineDown"),
+        (["new", "old"], {"observations": {E2: DOWN}}, "Paused"),
         (["old", "old"], {"orders": (RESTART,)}, ("PermitRequested", E2)),
         (["old", "old"], {"reports": {E1: {"cordoned": True}}}, "SwitchoverRequested"),
         (["new", "new"], {"reports": {E2: {"pending_template": "t"}}, "approved": {"t"}}, "Paused"),
@@ -30,7 +30,7 @@ def test_a_pause_holds_up_updates_and_nothing_else(images, changes, expected):
 
 
 def test_with_no_engine_left_a_pause_does_not_keep_it_from_being_made():
-    step = next_step(rollout([None], paused=True, sights={E1: None}, record=permit(E1, "Granted")))
+    step = next_step(rollout([None], paused=True, observations={E1: None}, record=permit(E1, "Granted")))
     assert (step.call.engine, step.call.spec.image) == (E1, "new")
 
 

@@ -13,11 +13,11 @@ LATEST = "our/cache:latest"
 
 def pair(images, want, recorded, told=(None, None), record=None, **rest):
     built = rollout(images, want=want, record={"data_format": recorded} | (record or {}), **rest)
-    sights = {
-        engine: dataclasses.replace(sight, state=replace(sight.state, data_format=data_format))
-        for (engine, sight), data_format in zip(built.snapshot.engines.items(), told, strict=True)
+    observations = {
+        engine: dataclasses.replace(observation, state=replace(observation.state, data_format=data_format))
+        for (engine, observation), data_format in zip(built.snapshot.engines.items(), told, strict=True)
     }
-    return dataclasses.replace(built, snapshot=dataclasses.replace(built.snapshot, engines=sights))
+    return dataclasses.replace(built, snapshot=dataclasses.replace(built.snapshot, engines=observations))
 
 
 CASES = {

@@ -8,7 +8,7 @@ from underway.api import Condition
 from underway.clusters.link import Outcome
 from underway.releases.operator.drift import last_applied, matching
 from underway.releases.operator.findings import findings_of
-from underway.releases.operator.legs import ChartLeg
+from underway.releases.operator.stages import ChartStage
 
 SAME = Outcome("Skipped", difference="")
 ROLLED_BACK = Outcome("Pending", difference="it is at 1, and the manifest has 2")
@@ -18,7 +18,9 @@ ABSENT = Outcome("Skipped", difference="it is not installed")
 def applied():
     world = World()
     world.until()
-    return ChartLeg(world.run.clusters[0], "base", "Pending").noting(world.run, "Skipped", ABSENT.difference)
+    return ChartStage(world.run.clusters[0], "base", "Pending").noting(
+        world.run, "Skipped", ABSENT.difference
+    )
 
 
 @pytest.mark.parametrize(

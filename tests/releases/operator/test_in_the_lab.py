@@ -17,7 +17,7 @@ from tests.support.releases import (
 from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from underway import __version__
-from underway.cli.demos.wares import KUBERNETES, SHOP, publish_manifest, write_shop
+from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, write_shop
 from underway.install import chart_folder
 from underway.lab import running_lab
 

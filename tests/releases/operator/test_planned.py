@@ -10,7 +10,7 @@ import underway
 from tests.support.plans import plan_of, planned, until_all_happened, watch_events
 from tests.support.releases import RIGHTS
 from tests.support.site import NEW, OLD, Site, subdomain
-from underway.cli.demos.wares import KUBERNETES, SHOP, publish_manifest, write_shop
+from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, write_shop
 from underway.install import chart_folder
 from underway.lab import program, running_lab, start_lab, stop_lab
 

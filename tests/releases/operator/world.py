@@ -15,8 +15,8 @@ from underway.api import (
     Release,
     ReleaseSpec,
     Target,
+    Wait,
 )
-from underway.availability import Wait
 from underway.clusters.link import (
     AdmitNode,
     DropPlans,
@@ -32,8 +32,8 @@ from underway.clusters.link import (
 )
 from underway.releases.operator.checks import Survey, first_run
 from underway.releases.operator.decide import decide
-from underway.releases.operator.legs import NodeLeg, present_leg
 from underway.releases.operator.situation import Ask, Note, Situation
+from underway.releases.operator.stages import NodeStage, present_stage
 from underway.releases.operator.tenants import Tenant
 
 TARGET = Target(
@@ -128,14 +128,14 @@ class World:
         ]
 
     def decision(self):
-        leg = present_leg(self.run)
-        seen = isinstance(leg, NodeLeg) and leg.cluster.name in self.connected and not self.refusal
+        stage = present_stage(self.run)
+        seen = isinstance(stage, NodeStage) and stage.cluster.name in self.connected and not self.refusal
         return decide(
             Situation(
                 release=self.release,
                 run=self.run,
                 target=self.target,
-                nodes=self._report(leg.cluster.name) if seen else None,
+                nodes=self._report(stage.cluster.name) if seen else None,
                 tenants=self.tenants(),
                 unapplied=self.unapplied,
                 refusal=self.refusal,

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import underway
-from tests.support.estate import new_estate
+from tests.support.hub_site import new_hub_with_members
 from underway.lab import program, running_lab, start_lab, stop_lab
 
 
 @pytest.fixture(scope="package")
-def estate(request):
+def hub_site(request):
     if os.geteuid() != 0:
         pytest.skip("the lab needs root")
     program("helm", "4.2.0")
@@ -20,20 +20,20 @@ def estate(request):
         if len(lab.clusters) < 3:
             pytest.skip("the lab that is up has fewer than three clusters")
         lab.load_operator_image(Path(underway.__file__).parent, underway.__version__)
-        yield (hub := new_estate(lab, *options))
+        yield (hub := new_hub_with_members(lab, *options))
         hub.discard()
         return
     try:
-        yield new_estate(start_lab(clusters=3, nodes=2), *options)
+        yield new_hub_with_members(start_lab(clusters=3, nodes=2), *options)
     finally:
         stop_lab()
 
 
 @pytest.fixture
-def hub(estate, request):
+def hub(hub_site, request):
     """The hub's site, with the test inside its network. Its `members` are c2 and c3."""
     failures = request.session.testsfailed
-    with estate.lab.entered():
-        yield estate
+    with hub_site.lab.entered():
+        yield hub_site
         if request.session.testsfailed > failures:
-            estate.diagnose()
+            hub_site.diagnose()

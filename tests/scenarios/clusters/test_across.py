@@ -9,7 +9,7 @@ import pytest
 
 from tests.datasets.operator.stage import published, read, whole
 from tests.router.certificates import Authority
-from tests.support.estate import MEMBERS, drill_in, spread, standing, target_in, until_cluster
+from tests.support.hub_site import MEMBERS, drill_in, spread, standing, target_in, until_cluster
 from tests.support.site import NEW, OLD, subdomain
 from tests.support.waiting import until
 from tests.support.witness import Witness

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.estate import spread, target_in
+from tests.support.hub_site import spread, target_in
 from tests.support.waiting import until
 from underway.api import REVISIONS_PER_GENERATION
 
@@ -20,24 +20,31 @@ def read_route(site):
 def test_a_person_fails_over_without_the_hub_which_learns_of_it(hub):
     hub.deploy(spread())
     old, new = hub.pair()
-    lost, survivor, target = hub.site_of(old), hub.site_of(new), target_in(hub, hub.site_of(new).cluster)
+    lost, forced_failover, target = (
+        hub.site_of(old),
+        hub.site_of(new),
+        target_in(hub, hub.site_of(new).cluster),
+    )
     hub.client().set("before", "the loss")
     hub.client().fill(10)
-    read_host = survivor.get("service", "s1-read")["spec"]["clusterIP"]
-    refused = survivor.underway("failover", "s1", "--old-site-is-down", check=False)
+    read_host = forced_failover.get("service", "s1-read")["spec"]["clusterIP"]
+    refused = forced_failover.underway("failover", "s1", "--old-site-is-down", check=False)
     assert "connected to the hub" in refused.stderr
 
     with hub.faulty("cut", "c1"), hub.faulty("cut", lost.cluster):
 
         def forced():
-            done = survivor.underway("failover", "s1", "--old-site-is-down", "-o", "json", check=False)
+            done = forced_failover.underway("failover", "s1", "--old-site-is-down", "-o", "json", check=False)
             assert done.returncode == 0 or "connected to the hub" in done.stderr, done.stderr
             return done.stdout and json.loads(done.stdout)
 
         outcome = until(forced, "the agent to miss the hub")
         assert (outcome["active"], outcome["epoch"] % 1_000_000) == (new, 0)
-        until(lambda: read_route(survivor)["revision"] >= REVISIONS_PER_GENERATION, "the reads to be moved")
-        with hub.lab.entered(survivor.cluster):
+        until(
+            lambda: read_route(forced_failover)["revision"] >= REVISIONS_PER_GENERATION,
+            "the reads to be moved",
+        )
+        with hub.lab.entered(forced_failover.cluster):
             client = hub.driver.Client(target.host, target.username, target.password)
             assert client.get("before") == "the loss"
             assert client.takes_writes()

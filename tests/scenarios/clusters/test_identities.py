@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import aiohttp
 import pytest
 
-from tests.support.estate import spread, until_cluster
+from tests.support.hub_site import spread, until_cluster
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 from underway.api import token_hash

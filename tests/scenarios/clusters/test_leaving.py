@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from tests.support.estate import spread, until_cluster
+from tests.support.hub_site import spread, until_cluster
 from tests.support.shop import Shop
 from tests.support.waiting import until
 from tests.support.witness import Witness

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.estate import MEMBERS, spread, standing
+from tests.support.hub_site import MEMBERS, spread, standing
 from tests.support.site import NEW, OLD
 from tests.support.variants import load_variant, run_variant
 from tests.support.waiting import until
@@ -18,7 +18,7 @@ AHEAD = (
     "datetime.now(UTC) + __import__('datetime').timedelta(minutes=10)",
 )
 TELL = "        tell = self._events.warning"
-DYING = "availability/impl/keeper.py", TELL, f"        __import__('os')._exit(9)\n{TELL}"
+DYING = "availability/impl/failover_controller.py", TELL, f"        __import__('os')._exit(9)\n{TELL}"
 
 
 def test_an_agent_whose_clock_is_ahead_carries_an_upgrade(hub, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.router.certificates import Authority
 from tests.support.credentials import OURS, edit, entries, logs_in, scale, until_entries
-from tests.support.estate import spread, until_cluster
+from tests.support.hub_site import spread, until_cluster
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]

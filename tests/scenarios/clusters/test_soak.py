@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.estate import APART
+from tests.support.hub_site import APART
 from tests.support.soak import soak
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak, pytest.mark.timeout(3600)]

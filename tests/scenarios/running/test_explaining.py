@@ -130,9 +130,9 @@ def as_account(site, name, folder):
     return lambda *argv: site.run(*program, *argv, check=False)
 
 
-def test_each_mistake_gets_a_line_with_the_way_out_and_an_onlooker_what_it_may_see(site, tmp_path):
+def test_each_mistake_gets_a_line_with_the_way_out_and_an_packaged_watcher_what_it_may_see(site, tmp_path):
     site.deploy(subdomain(image=NEW))
-    nobody, onlooker = as_account(site, "nobody", tmp_path), as_account(site, "onlooker", tmp_path)
+    nobody, packaged_watcher = as_account(site, "nobody", tmp_path), as_account(site, "onlooker", tmp_path)
     site.kubectl("create", "role", "onlooker", "--verb=get,list", "--resource=subdomains,topologies")
     account = f"--serviceaccount={site.namespace}:onlooker"
     site.kubectl("create", "rolebinding", "onlooker", "--role=onlooker", account)
@@ -147,8 +147,8 @@ def test_each_mistake_gets_a_line_with_the_way_out_and_an_onlooker_what_it_may_s
     }
     *failed, seen, made = at_once(
         *mistakes.values(),
-        lambda: onlooker("status"),
-        lambda: onlooker("report", "--file", tmp_path / "part.tar.gz"),
+        lambda: packaged_watcher("status"),
+        lambda: packaged_watcher("report", "--file", tmp_path / "part.tar.gz"),
     )
     print(*(each.stdout + each.stderr for each in (*failed, seen, made)), sep="\n")
     for said, outcome in zip(mistakes, failed, strict=True):

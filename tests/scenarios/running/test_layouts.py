@@ -16,7 +16,7 @@ def roles(site):
     return {each["metadata"]["name"] for each in site.list("deployments", "underway.dev/component=role")}
 
 
-def seated_roles(site):
+def acting_roles(site):
     """As their own pods tell Prometheus."""
     site.kubectl("wait", "--for=condition=Ready", "pods", "-l", "underway.dev/component=role")
     scrapes = map(sound_scrape, site.list("pods", "underway.dev/component=role"))
@@ -51,7 +51,7 @@ def test_a_change_of_layout_disturbs_no_engine(site, isolated):
         assert f"{standby} is active" in logs
         until_exported(site, "engine_info", engine=standby, role="active")
         until_exported(site, "engine_up", engine=active)
-        assert seated_roles(site) == sorted(
+        assert acting_roles(site) == sorted(
             ["subdomain-operator", "subdomain-health-checker", *ENGINE_ROLES * 2]
         )
         isolated("compact")

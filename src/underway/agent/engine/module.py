@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from underway.agent.engine.impl import health_checker, pod_monitor
 from underway.agent.engine.impl.children import components, pod_name
-from underway.agent.engine.impl.crew import CompactCrew, Crew
-from underway.agent.engine.impl.isolated.crew import IsolatedCrew
+from underway.agent.engine.impl.dependencies import Dependencies, Pods, layout_of
 from underway.agent.engine.impl.isolated.jobs import JobTasks
+from underway.agent.engine.impl.isolated.role_set import IsolatedRoleSet
 from underway.agent.engine.impl.isolated.roles import (
     HealthCheckerRole,
     MonitoredPods,
@@ -17,13 +17,13 @@ from underway.agent.engine.impl.isolated.roles import (
 from underway.agent.engine.impl.labels import LABELS
 from underway.agent.engine.impl.pod_states import run_of
 from underway.agent.engine.impl.resource_operator import ROLE, EngineResourceOperator
-from underway.agent.engine.impl.surroundings import Pods, Surroundings, layout_of
+from underway.agent.engine.impl.role_set import CompactRoleSet, RoleSet
 from underway.agent.engine.impl.tasks import STARTER, STOPPER, perform_task
 from underway.agent.engine.impl.view import Control
 from underway.agent.engine.interface import Engines
 from underway.api import ENGINE, Engine, names
 from underway.core import Clock, Handle, Refused, Supervisor, Termination, Unavailable
-from underway.core.isolation import Role, RolePods, RoleWorkloads, Seats, take_seat
+from underway.core.isolation import Role, RoleLocks, RolePods, RoleWorkloads, take_lock
 from underway.core.kube import (
     BUDGET,
     CLAIM,
@@ -48,7 +48,7 @@ async def start_engines(
     services: Supervisor,
     roles: Supervisor,
     secrets: LateStore[Secret],
-    seats: Seats,
+    locks: RoleLocks,
     own_pod: str,
     events: Events,
     drivers: Drivers,
@@ -56,16 +56,16 @@ async def start_engines(
     clock: Clock,
 ) -> Engines:
     pods = await cluster.store(services, POD, names.MANAGED_BY)
-    around = await _surroundings(cluster, services, {}, pods, events, drivers, termination, clock)
+    deps = await _dependencies(cluster, services, {}, pods, events, drivers, termination, clock)
     workloads = await RoleWorkloads.start(cluster, services, names.AGENT, own_pod)
 
-    def hire(engine: Engine, control: Control, on_news: Callable[[], None]) -> Crew:
+    def start_roles(engine: Engine, control: Control, on_news: Callable[[], None]) -> RoleSet:
         if layout_of(engine) == "isolated":
-            return IsolatedCrew(engine.name, control, seats, workloads, termination, on_news)
-        return CompactCrew(engine, control, around, on_news)
+            return IsolatedRoleSet(engine.name, control, locks, workloads, termination, on_news)
+        return CompactRoleSet(engine, control, deps, on_news)
 
     nodes = await cluster.store(services, SLIM_NODE)
-    operator = EngineResourceOperator(around, pods, nodes, secrets, hire, workloads)
+    operator = EngineResourceOperator(deps, pods, nodes, secrets, start_roles, workloads)
     roles.start(ROLE, operator.run)
     return operator
 
@@ -73,7 +73,7 @@ async def start_engines(
 async def run_engine_role(
     arguments: Sequence[str], cluster: KubeModule, replica: Replica, drivers: Drivers, clock: Clock
 ) -> None:
-    """One role of one engine, as `IsolatedCrew` has asked for it."""
+    """One role of one engine, as `IsolatedRoleSet` has asked for it."""
     role, name = arguments
     kube, own = cluster.kube, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name.rpartition("-e")[0]}
 
@@ -85,14 +85,14 @@ async def run_engine_role(
             engines = await cluster.store(services, ENGINE, own)
             return MonitorRole(name, engines, await cluster.store(services, POD, own), events)
         pods = MonitoredPods(kube)
-        around = await _surroundings(cluster, services, own, pods, events, drivers, Termination(), clock)
-        if (engine := around.engines.get(name)) is None:
+        deps = await _dependencies(cluster, services, own, pods, events, drivers, Termination(), clock)
+        if (engine := deps.engines.get(name)) is None:
             raise Unavailable(f"{name} has gone")
-        return OperatorRole(engine, JobTasks(kube, RolePods(kube, names.AGENT, replica.name)), around, pods)
+        return OperatorRole(engine, JobTasks(kube, RolePods(kube, names.AGENT, replica.name)), deps, pods)
 
-    seated: Handle[Role] = Handle()
-    cluster.metrics.introduce(role, lambda: seated.bound)
-    await take_seat(f"{names.AGENT}:{names.HTTP_PORT}", f"{role}-{name}", replica.token("role"), make, seated)
+    acting: Handle[Role] = Handle()
+    cluster.metrics.introduce(role, lambda: acting.bound)
+    await take_lock(f"{names.AGENT}:{names.HTTP_PORT}", f"{role}-{name}", replica.token("role"), make, acting)
 
 
 async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:
@@ -108,7 +108,7 @@ async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers
         raise Unavailable(problem)
 
 
-async def _surroundings(
+async def _dependencies(
     cluster: KubeModule,
     services: Supervisor,
     only: Mapping[str, str],
@@ -117,7 +117,7 @@ async def _surroundings(
     drivers: Drivers,
     termination: Termination,
     clock: Clock,
-) -> Surroundings:
+) -> Dependencies:
     managed, ours = {**names.MANAGED_BY, **only}, {**LABELS, **only}
     # Side by side, since a new leader does nothing until all are full.
     engines, stateful_sets, own_services, claims, budgets = await asyncio.gather(
@@ -127,7 +127,7 @@ async def _surroundings(
         cluster.store(services, CLAIM, ours),
         cluster.store(services, BUDGET, ours),
     )
-    return Surroundings(
+    return Dependencies(
         kube=cluster.kube,
         engines=engines,
         stateful_sets=stateful_sets,

@@ -12,16 +12,16 @@ from aiohttp import web
 from underway.agent.binding import Bindings, start_bindings, withdraw_bindings
 from underway.agent.engine import Engines, start_engines
 from underway.agent.topology_agent.impl.credentials import Copies
+from underway.agent.topology_agent.impl.forced_failover import ForcedFailover
 from underway.agent.topology_agent.impl.metrics import agent_samples
 from underway.agent.topology_agent.impl.site import TopologyAgent
-from underway.agent.topology_agent.impl.survivor import Survivor
 from underway.agent.topology_agent.impl.terminator import Terminator, termination_of
 from underway.api import ENGINE, names
 from underway.clusters.link import Uplink
 from underway.clusters.membership import OwnIdentity
 from underway.clusters.placement import make_offer
 from underway.core import Clock, Handle, Supervisor
-from underway.core.isolation import Seats
+from underway.core.isolation import RoleLocks
 from underway.core.kube import DEPLOYMENT, SECRET, SERVICE, KubeModule, let_all_go, let_go, restore_secrets
 from underway.core.web import Replica, Socket, answer, body_of
 from underway.datasets.operator import start_loaders
@@ -63,19 +63,21 @@ class AgentModule:
         self._rights = rights
         self._drivers = drivers
         self._clock = clock
-        self._survivor: Handle[Survivor] = Handle()
-        self._seats = Seats()
+        self._forced_failover: Handle[ForcedFailover] = Handle()
+        self._locks = RoleLocks()
 
     @property
     def leading(self) -> bool:
-        return self._survivor.bound
+        return self._forced_failover.bound
 
     async def force_failover(self, request: web.Request) -> web.Response:
         body = await body_of(request, _Request)
-        return await answer(lambda: self._survivor.get().force(request.match_info["name"], body.engine))
+        return await answer(
+            lambda: self._forced_failover.get().force(request.match_info["name"], body.engine)
+        )
 
     async def attend_role(self, request: web.Request) -> web.StreamResponse:
-        return await self._seats.attend(request)
+        return await self._locks.attend(request)
 
     async def abandon(self) -> None:
         """For a namespace that is being deleted. The Bindings come first, so that it hangs if they stay."""
@@ -99,7 +101,7 @@ class AgentModule:
                 services,
                 roles,
                 secrets,
-                self._seats,
+                self._locks,
                 replica.name,
                 events,
                 drivers,
@@ -128,7 +130,7 @@ class AgentModule:
                 store_credentials=copies.store,
             )
             uplink = Uplink(partial(self._dial, identity))
-            survivor = Survivor(engines, routers, drivers, lambda: uplink.connected, clock)
+            forced_failover = ForcedFailover(engines, routers, drivers, lambda: uplink.connected, clock)
             terminator = Terminator(deployments, termination, engines, bindings, routers, site.wind_down)
             roles.start("terminator", terminator.run)
             if site.upgrades:
@@ -139,10 +141,10 @@ class AgentModule:
                     "tokens",
                     partial(restore_secrets, "topology-agent", cluster.kube, secrets, [names.TOKENS]),
                 )
-            roles.start("survivor", survivor.run)
+            roles.start("forced_failover", forced_failover.run)
             roles.start("uplink", partial(uplink.run, site))
             with (
-                self._survivor.bind(survivor),
+                self._forced_failover.bind(forced_failover),
                 cluster.metrics.including(partial(agent_samples, uplink, site)),
             ):
                 await asyncio.Future()

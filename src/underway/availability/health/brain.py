@@ -72,16 +72,21 @@ def diagnose(
 
 def _damaged(snapshot: Snapshot, reports: Mapping[str, EngineReport], engine: str) -> bool:
     """It never gets as far as answering, and neither its settings nor a want of room explain that."""
-    record, sight = snapshot.record, snapshot.engines.get(engine)
+    record, observation = snapshot.record, snapshot.engines.get(engine)
     own, model, active = (
         reports.get(engine),
         reports.get(record.active.engine),
         snapshot.running(record.active),
     )
-    if not (sight and sight.exits and sight.exits.cause == "Error" and snapshot.down_for(engine, DAMAGED_S)):
+    if not (
+        observation
+        and observation.exits
+        and observation.exits.cause == "Error"
+        and snapshot.down_for(engine, DAMAGED_S)
+    ):
         return False
     # One that is loading may be about to succeed.
-    if not sight.halted:
+    if not observation.halted:
         return False
     # A custom engine erases its data itself, which it cannot do while it does not run.
     if not (own and model and own.spec.same_program(model.spec)) or own.spec.custom:
@@ -96,5 +101,5 @@ def _failed(snapshot: Snapshot, report: EngineReport | None) -> bool:
     """
     if report is None or not report.runs or not snapshot.down_for(report.engine, FAILED_S):
         return False
-    sight = snapshot.engines[report.engine]
-    return sight.state is None and sight.exits is None
+    observation = snapshot.engines[report.engine]
+    return observation.state is None and observation.exits is None

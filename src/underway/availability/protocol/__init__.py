@@ -10,5 +10,22 @@ Three rules carry the argument.
 """
 
 from underway.availability.protocol.decide import decide
+from underway.availability.protocol.failover import FENCE_MARGIN_S, proof_of_fence
+from underway.availability.protocol.permit import leaving
+from underway.availability.protocol.postures import in_posture
+from underway.availability.protocol.reopening import machine_caveat
+from underway.availability.protocol.sites import await_word_to_promote
+from underway.availability.protocol.switchover import RETRY_AFTER_S
+from underway.availability.protocol.takeover import foreseen
 
-__all__ = ["decide"]
+__all__ = [
+    "FENCE_MARGIN_S",
+    "RETRY_AFTER_S",
+    "await_word_to_promote",
+    "decide",
+    "foreseen",
+    "in_posture",
+    "leaving",
+    "machine_caveat",
+    "proof_of_fence",
+]

@@ -8,10 +8,10 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Move, Process
+from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Move, Process, Wait
 from underway.availability.protocol.failover import shut
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Wait, commit
+from underway.availability.steps import Commit, commit
 from underway.drivers import EngineState
 
 

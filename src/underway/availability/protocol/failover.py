@@ -1,10 +1,10 @@
 """The unplanned change of active: win the record, detach the partner, establish the fence, promote."""
 
-from underway.api import Move, Process
+from underway.api import Move, Process, Wait
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.protocol.sites import await_word_to_promote
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Step, Wait, commit, engine_busy, engine_logs
+from underway.availability.steps import Commit, Step, commit, engine_busy, engine_logs
 from underway.drivers import CLOSED
 
 DETECT_S = 0.5
@@ -18,8 +18,8 @@ TEARDOWN_S = 30.0
 def fence_or_loss(snapshot: Snapshot) -> Commit | Wait:
     """For an active that is to be fenced, and is not seen running. Its fence may be a slow shutdown."""
     active = snapshot.record.active
-    sight = snapshot.engines.get(active.engine)
-    if sight and sight.state and not snapshot.restarted(active) and snapshot.phase_s < TEARDOWN_S:
+    observation = snapshot.engines.get(active.engine)
+    if observation and observation.state and not snapshot.restarted(active) and snapshot.phase_s < TEARDOWN_S:
         return Wait("Fencing", f"{active.engine} is storing its last writes", engine_logs(active.engine))
     return active_lost(snapshot)
 
@@ -66,13 +66,13 @@ def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
     record = snapshot.record
     if record.active.engine in snapshot.engines or not snapshot.apart(record.active.engine, partner.engine):
         return False
-    for heir in filter(None, (partner, record.candidate)):
+    for successor in filter(None, (partner, record.candidate)):
         # A fenced active has nothing to say, and may have writes that are still to be applied.
-        if not (state := snapshot.running(heir)) or (
+        if not (state := snapshot.running(successor)) or (
             state.linked and record.phase in ("Switching", "Stopping")
         ):
             return False
-        if snapshot.engines[heir.engine].unheard_s < UNHEARD_S:
+        if snapshot.engines[successor.engine].unheard_s < UNHEARD_S:
             return False
     return True
 
@@ -81,7 +81,7 @@ def shut(snapshot: Snapshot, why: str, alarming: bool = True) -> Commit:
     """Close every engine. One is opened again only after its data has been checked."""
     record = snapshot.record
     # After a failure, a standby that counted may have more than the active comes back with.
-    ahead = [heir.engine for heir in record.heirs] if alarming else []
+    ahead = [successor.engine for successor in record.promotable] if alarming else []
     return commit(
         record,
         "Stopped",
@@ -101,18 +101,22 @@ def shut(snapshot: Snapshot, why: str, alarming: bool = True) -> Commit:
 def failing_over(snapshot: Snapshot) -> Step:
     record = snapshot.record
     old = record.active.engine
-    heirs = record.heirs
+    promotable = record.promotable
     if snapshot.running(record.active):
-        # It has everything, which no heir is sure to.
+        # It has everything, which no promotable standby is sure to.
         partner = None if record.candidate else record.partner
         return commit(
             record, "Reopening", f"{old} answers again", phase="Serving", partner=partner, candidate=None
         )
-    if lost := next((heir.engine for heir in heirs if _lost_its_copy(snapshot, heir)), None):
+    if lost := next(
+        (successor.engine for successor in promotable if _lost_its_copy(snapshot, successor)), None
+    ):
         return shut(snapshot, f"{old} and {lost} have both failed; the last writes may be lost")
-    if step := route(snapshot, None) or converge(snapshot, [heir.engine for heir in heirs]):
+    if step := route(snapshot, None) or converge(snapshot, [successor.engine for successor in promotable]):
         return step
-    if missing := next((heir.engine for heir in heirs if not in_posture(snapshot, heir.engine)), None):
+    if missing := next(
+        (successor.engine for successor in promotable if not in_posture(snapshot, successor.engine)), None
+    ):
         if snapshot.stopping and snapshot.phase_s >= TEARDOWN_S:
             return shut(snapshot, f"neither {old} nor {missing} answers")
         # A person can choose another engine only once the old active is seen closed at this revision.
@@ -126,20 +130,20 @@ def failing_over(snapshot: Snapshot) -> Step:
         )
     if wait := await_word_to_promote(snapshot):
         return wait
-    heir = max(heirs, key=lambda heir: snapshot.engines[heir.engine].mark)
-    state = in_posture(snapshot, heir.engine)
+    successor = max(promotable, key=lambda successor: snapshot.engines[successor.engine].mark)
+    state = in_posture(snapshot, successor.engine)
     assert state is not None
     move = Move(
         epoch=record.epoch + 1,
         kind="Failover",
         why=record.cause,
         old=old,
-        new=heir.engine,
+        new=successor.engine,
         new_position=state.position,
         history=state.history,
         proof=proof,
     )
-    message = f"{heir.engine} is active in epoch {record.epoch + 1}; {proof}"
+    message = f"{successor.engine} is active in epoch {record.epoch + 1}; {proof}"
     return commit(
         record,
         "FailedOver",
@@ -147,7 +151,7 @@ def failing_over(snapshot: Snapshot) -> Step:
         alarming=True,
         phase="Serving",
         epoch=record.epoch + 1,
-        active=heir,
+        active=successor,
         move=move,
         deposed=(*record.deposed, old),
         partner=None,
@@ -155,18 +159,23 @@ def failing_over(snapshot: Snapshot) -> Step:
     )
 
 
-def _lost_its_copy(snapshot: Snapshot, heir: Process) -> bool:
-    state = snapshot.running(heir)
-    return snapshot.ended(heir) or (state is not None and (state.blank or snapshot.foreign(state)))
+def _lost_its_copy(snapshot: Snapshot, successor: Process) -> bool:
+    state = snapshot.running(successor)
+    return snapshot.ended(successor) or (state is not None and (state.blank or snapshot.foreign(state)))
 
 
 def proof_of_fence(snapshot: Snapshot) -> str | None:
-    """For when every heir is detached. A deleted pod, a dead node or a refused connection proves nothing."""
-    active, heirs = snapshot.record.active, snapshot.record.heirs
-    sight = snapshot.engines.get(active.engine)
-    if sight and sight.state and snapshot.restarted(active) and sight.state.posture == CLOSED:
+    """Every successor is detached by now. A deleted pod, a dead node or a refusal proves no fence."""
+    active, promotable = snapshot.record.active, snapshot.record.promotable
+    observation = snapshot.engines.get(active.engine)
+    if (
+        observation
+        and observation.state
+        and snapshot.restarted(active)
+        and observation.state.posture == CLOSED
+    ):
         return f"{active.engine} answers closed, as a new process"
-    detached_s = min(snapshot.engines[heir.engine].steady_s for heir in heirs)
+    detached_s = min(snapshot.engines[successor.engine].steady_s for successor in promotable)
     if detached_s >= snapshot.self_fence_s + FENCE_MARGIN_S:
         return f"{active.engine} has had no follower for {detached_s:.1f} s, and so has fenced itself"
     return None

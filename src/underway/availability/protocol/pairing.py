@@ -5,11 +5,11 @@ only follower, and the candidate must pass the position that was read after that
 Through a change the outgoing partner stays in the record: every confirmed write is on one of the two.
 """
 
-from underway.api import Process
+from underway.api import Process, Wait
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Send, Step, Wait, commit, engine_logs
+from underway.availability.steps import Commit, Send, Step, commit, engine_logs
 from underway.clusters.link import Await
 from underway.drivers import EngineState
 
@@ -43,8 +43,10 @@ def _unfollowed(snapshot: Snapshot, active: EngineState) -> bool:
     if not in_posture(snapshot, record.active.engine) or active.followed:
         return False
     partner_down = record.partner is not None and snapshot.down_for(record.partner.engine, 0)
-    sight = snapshot.engines[record.active.engine]
-    return partner_down or (sight.unfollowed_s >= UNFOLLOWED_S and sight.answering_s >= RECOVERY_S)
+    observation = snapshot.engines[record.active.engine]
+    return partner_down or (
+        observation.unfollowed_s >= UNFOLLOWED_S and observation.answering_s >= RECOVERY_S
+    )
 
 
 def _drop_partner(snapshot: Snapshot, why: str, alarming: bool) -> Commit:
@@ -152,25 +154,25 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
 
 def _out_of_reach(snapshot: Snapshot, engine: str) -> bool:
     """It is in another cluster and gets nowhere, while another standby could be the partner."""
-    record, sight = snapshot.record, snapshot.engines.get(engine)
+    record, observation = snapshot.record, snapshot.engines.get(engine)
     if not snapshot.apart(engine, record.active.engine) or snapshot.phase_s < CHANGE_S:
         return False
     others = (each for each in record.members if each not in (engine, record.active.engine, *record.deposed))
-    stuck = sight is None or (
-        sight.unheard_s >= CHANGE_S and sight.state is not None and not sight.state.copying
+    stuck = observation is None or (
+        observation.unheard_s >= CHANGE_S and observation.state is not None and not observation.state.copying
     )
     return stuck and any(map(snapshot.usable, others))
 
 
 def _failed(snapshot: Snapshot, active: EngineState, candidate: Process) -> str | None:
     record = snapshot.record
-    sight = snapshot.engines.get(candidate.engine)
+    observation = snapshot.engines.get(candidate.engine)
     if candidate.engine == leaving(record):
         return "it is about to stop"
     if snapshot.restarted(candidate):
         return "it has restarted"
-    if sight and not sight.state and sight.down_s >= PAIRING_S:
-        return sight.problem
+    if observation and not observation.state and observation.down_s >= PAIRING_S:
+        return observation.problem
     if _out_of_reach(snapshot, candidate.engine):
         return "its cluster is out of reach"
     if record.phase == "Pairing" and (not active.followed or snapshot.phase_s >= PAIRING_S):

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from underway.api import Permit, Record
+from underway.api import Permit, Record, Wait
 from underway.availability.protocol.switchover import RETRY_AFTER_S, begin_switchover
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Step, Wait, commit
+from underway.availability.steps import Commit, Step, commit
 
 OUTAGE_S = 10.0
 
@@ -44,10 +44,12 @@ def grant_in_outage(snapshot: Snapshot) -> Commit | None:
         return _grant(record, permit)
     if snapshot.running(record.active) or record.active.engine not in snapshot.engines:
         return None
-    heirs = record.heirs if record.partner else []
-    if any(snapshot.running(heir) for heir in heirs):
+    promotable = record.promotable if record.partner else []
+    if any(snapshot.running(successor) for successor in promotable):
         return None
-    counted = permit.engine == record.active.engine or permit.engine in [heir.engine for heir in heirs]
+    counted = permit.engine == record.active.engine or permit.engine in [
+        successor.engine for successor in promotable
+    ]
     down = snapshot.down_for(permit.engine if counted else record.active.engine, OUTAGE_S)
     return _grant(record, permit) if down else None
 

@@ -4,11 +4,11 @@ A copy can come back shorter than it was, by a power cut, a repair of its file o
 epoch in its stamp does not show that. Its progress does, beside that of its rivals and of the record.
 """
 
-from underway.api import Move, Process
+from underway.api import Move, Process, Wait
 from underway.availability.protocol.postures import in_posture
 from underway.availability.protocol.sites import await_word_to_reopen
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Wait, commit, engine_logs
+from underway.availability.steps import Commit, commit, engine_logs
 from underway.drivers import EngineState
 
 ASK_AFTER_S = 30.0
@@ -38,17 +38,17 @@ def reopen(snapshot: Snapshot) -> Commit | Wait:
 
 
 def _await_copy(snapshot: Snapshot, missing: str, copies: dict[str, EngineState]) -> Wait:
-    active, sight = snapshot.record.active, snapshot.engines.get(missing)
-    old, loading = active.engine, sight is not None and sight.state is not None
-    hopeless = (sight and sight.exits) or (not loading and snapshot.phase_s >= ASK_AFTER_S)
+    active, observation = snapshot.record.active, snapshot.engines.get(missing)
+    old, loading = active.engine, observation is not None and observation.state is not None
+    hopeless = (observation and observation.exits) or (not loading and snapshot.phase_s >= ASK_AFTER_S)
     others = sorted((each for each, state in copies.items() if state.stamp), key=lambda each: each != old)
     why = snapshot.why_down(missing)
     if not (hopeless and others and (old in copies or snapshot.held_stopped(active))):
         return Wait(
             "EngineStarting", f"waiting for {missing}: {why}", f"kubectl describe engine {missing}", 300
         )
-    if sight and sight.exits:
-        why = f"it keeps exiting: {sight.exits.last_words}"
+    if observation and observation.exits:
+        why = f"it keeps exiting: {observation.exits.last_words}"
     remedy = f"bring it back, or go on without it{machine_caveat(snapshot)}"
     return _ask(
         f"{missing} may have the latest data, but cannot be read ({why}); {remedy}",

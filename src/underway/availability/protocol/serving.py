@@ -1,5 +1,6 @@
 """While the active is open: first what clients are waiting for, then the rest."""
 
+from underway.api import Wait
 from underway.availability.protocol.deposed import readmit
 from underway.availability.protocol.failover import active_lost
 from underway.availability.protocol.pairing import pair, partner_lost
@@ -7,7 +8,7 @@ from underway.availability.protocol.permit import clear_the_way
 from underway.availability.protocol.postures import converge, route
 from underway.availability.protocol.switchover import hand_over
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Send, Step, Wait, commit
+from underway.availability.steps import Send, Step, commit
 from underway.clusters.link import Await, WriteStamp
 from underway.drivers import EngineState, Stamp
 

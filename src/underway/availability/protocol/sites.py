@@ -4,9 +4,8 @@ So the hub opens nobody on a record that may have been overtaken, until every cl
 since has been heard. No length of silence stands in for that word. A person can.
 """
 
-from underway.api import names
+from underway.api import Wait, names
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Wait
 
 _PATIENCE_S = 30.0
 
@@ -21,13 +20,13 @@ def await_word_to_reopen(snapshot: Snapshot) -> Wait | None:
 
 
 def await_word_to_promote(snapshot: Snapshot) -> Wait | None:
-    """The hub cannot have been lost if it has watched the active, or if an heir still runs in it."""
+    """The hub cannot have been lost if it has watched the active, or still has a promotable standby."""
     record = snapshot.record
-    homes = {record.cluster_of(heir.engine) for heir in record.heirs}
+    homes = {record.cluster_of(successor.engine) for successor in record.promotable}
     if snapshot.witnessed or not homes or names.HUB in homes:
         return None
     silent = sorted(_silent(snapshot))
-    command = f"underway failover {snapshot.subdomain} --to {record.heirs[0].engine}"
+    command = f"underway failover {snapshot.subdomain} --to {record.promotable[0].engine}"
     return _wait(silent, command) if silent else None
 
 

@@ -1,11 +1,12 @@
 """Stopping a sub-domain, and opening one that is stopped: new, adopted, or restarted as a whole."""
 
+from underway.api import Wait
 from underway.availability.protocol.failover import TEARDOWN_S, fence_or_loss, shut
 from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import converge, hold_for_fence, in_posture, route
 from underway.availability.protocol.reopening import reopen
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Step, Wait
+from underway.availability.steps import Step
 
 
 def stopping(snapshot: Snapshot) -> Step:

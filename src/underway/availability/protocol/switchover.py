@@ -1,10 +1,11 @@
 """The planned change of active: prepare, hold, fence, and wait for the position. `takeover` does the rest."""
 
+from underway.api import Wait
 from underway.availability.protocol.failover import fence_or_loss
 from underway.availability.protocol.postures import converge, hold_for_fence, in_posture
 from underway.availability.protocol.takeover import DEADLINE_S, take_over
 from underway.availability.snapshot import Snapshot
-from underway.availability.steps import Commit, Send, Step, Wait, commit
+from underway.availability.steps import Commit, Send, Step, commit
 from underway.clusters.link import Admit, Await
 
 WORD_S = 1.0

@@ -10,9 +10,9 @@ from pathlib import Path
 from underway import __version__
 from underway.api import RELEASE, DriverName
 from underway.cli.connect import target
+from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, write_shop
 from underway.cli.demos.narrator import Narrator, tally
 from underway.cli.demos.pair import READY_S, SUBDOMAIN, demo_images, install
-from underway.cli.demos.wares import KUBERNETES, SHOP, publish_manifest, write_shop
 from underway.cli.drilling import Drill, Result
 from underway.cli.helm import helm
 from underway.cli.installation import Installation, installation

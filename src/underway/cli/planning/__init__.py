@@ -1,6 +1,6 @@
 """Rehearses a change: the operators' own decisions, against engines and nodes that do as they are told."""
 
-from underway.cli.planning.estate import plan_topology
+from underway.cli.planning.inventory import plan_topology
 from underway.cli.planning.plan import Exposure, Plan, Step, Stop
 from underway.cli.planning.release import plan_release
 

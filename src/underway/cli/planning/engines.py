@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from underway.api import Record
-from underway.availability import Sight
+from underway.availability import Observation
 from underway.clusters.link import (
     Admit,
     Assume,
@@ -46,9 +46,11 @@ class IdealEngines:
         if holder and holder.phase != "Disabled" and not (holder.runs and self._states[holder.engine]):
             self.restart(holder.engine)
 
-    def sights(self, heard: Iterable[str]) -> dict[str, Sight]:
+    def observations(self, heard: Iterable[str]) -> dict[str, Observation]:
         """One that has not been probed yet is unknown, which is not the same as down."""
-        return {name: self._sight(name) for name in heard if self._states[name] or self.reports[name].probe}
+        return {
+            name: self._observation(name) for name in heard if self._states[name] or self.reports[name].probe
+        }
 
     def told_format(self, name: str) -> int | None:
         state = self._states[name]
@@ -105,16 +107,16 @@ class IdealEngines:
             return None
         return self.reports.get(permit.engine)
 
-    def _sight(self, name: str) -> Sight:
+    def _observation(self, name: str) -> Observation:
         state, revision = self._states[name], self._revisions[name]
         if state is None:
             probe = self.reports[name].probe
-            return Sight(
+            return Observation(
                 revision=revision, state=None, problem=probe.problem if probe else "", down_s=_LONG_S
             )
         follows = self._follows(name)
         followed = any(map(self._follows, state.posture.followers))
-        return Sight(
+        return Observation(
             revision=revision,
             state=replace(state, linked=follows, followed=followed, source_quiet=False),
             steady_s=_LONG_S,

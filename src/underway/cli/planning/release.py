@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from underway.api import ChartTarget, Release, ReleaseStatus, TopologySpec, names
-from underway.availability import Wait
-from underway.cli.planning.estate import Estate
+from underway.api import ChartTarget, Release, ReleaseStatus, TopologySpec, Wait, names
+from underway.cli.planning.inventory import Inventory
 from underway.cli.planning.plan import Plan, Step, Stop
 from underway.clusters.link import (
     AdmitNode,
@@ -22,7 +21,7 @@ from underway.clusters.link import (
 )
 from underway.drivers import Drivers
 from underway.masters.topology import Outlook
-from underway.releases.operator import OWN_CHART, Ask, Cleared, NodeLeg, Situation, decide, present_leg
+from underway.releases.operator import OWN_CHART, Ask, Cleared, NodeStage, Situation, decide, present_stage
 
 _DECISIONS_PER_SUBJECT = 20
 
@@ -36,15 +35,15 @@ def plan_release(
     missing_config_maps: Set[str] = frozenset(),
 ) -> Plan:
     """`topology` is what Underway's own chart brings. A pause or a window only delays the steps."""
-    estate = Estate(outlook, drivers, missing_config_maps)
-    estate.settle()
+    inventory = Inventory(outlook, drivers, missing_config_maps)
+    inventory.settle()
     free = Release(
         metadata=replace(release.metadata, annotations={}, deletion_timestamp=None),
         spec=replace(release.spec, paused=False, window=None),
         status=ReleaseStatus(),
     )
-    wait = _Rehearsal(outlook, free, cleared, topology, estate).run()
-    return estate.plan(
+    wait = _Rehearsal(outlook, free, cleared, topology, inventory).run()
+    return inventory.plan(
         *([Stop(f"release/{release.name}", wait.reason, wait.message, wait.next)] if wait else [])
     )
 
@@ -56,13 +55,13 @@ class _Rehearsal:
         release: Release,
         cleared: Cleared,
         topology: TopologySpec | None,
-        estate: Estate,
+        inventory: Inventory,
     ) -> None:
         self._outlook = outlook
         self._release = release
         self._target = cleared.target
         self._topology = topology
-        self._estate = estate
+        self._inventory = inventory
         self._run = replace(cleared.run, retried="")
         # A node that is being upgraded at this moment is planned from its beginning.
         self._nodes = {
@@ -88,14 +87,14 @@ class _Rehearsal:
         return Wait("Endless", "its steps would go round in a circle", "underway status")
 
     def _situation(self) -> Situation:
-        leg, fates = present_leg(self._run), self._outlook.fates
-        nodes = self._nodes[leg.cluster.name] if isinstance(leg, NodeLeg) else None
+        stage, fates = present_stage(self._run), self._outlook.fates
+        nodes = self._nodes[stage.cluster.name] if isinstance(stage, NodeStage) else None
         return Situation(
             release=self._release,
             run=self._run,
             target=self._target,
             nodes=None if nodes is None else NodesReport(nodes=tuple(nodes.values())),
-            tenants=self._estate.tenants(),
+            tenants=self._inventory.tenants(),
             unapplied=None,
             clusters={cluster for cluster, fate in fates.items() if fate != "forgotten"},
             connected=set(self._outlook.connected),
@@ -107,13 +106,13 @@ class _Rehearsal:
         match call:
             case MarkNode(node=node, work=work):
                 self._change(cluster, node, stage="Marked", phase=work.phase)
-                self._estate.steps.append(Step(action="cordon", subject=node, text=node, cluster=cluster))
-                self._estate.mark(cluster, node, True)
+                self._inventory.steps.append(Step(action="cordon", subject=node, text=node, cluster=cluster))
+                self._inventory.mark(cluster, node, True)
             case AdmitNode(node=node, work=work):
                 self._upgrade_node(cluster, node, work)
             case ReturnNode(node=node):
                 self._change(cluster, node, stage=None, phase=None)
-                self._estate.mark(cluster, node, False)
+                self._inventory.mark(cluster, node, False)
             case UpgradeChart(target=chart):
                 self._upgrade_chart(cluster, chart)
 
@@ -125,16 +124,16 @@ class _Rehearsal:
             text = f"{name} from {self._nodes[cluster][name].kubelet} to {work.goal}"
             final = "no Release takes Kubernetes back"
             self._change(cluster, name, stage="Upgraded", kubelet=work.goal)
-        self._estate.steps.append(
+        self._inventory.steps.append(
             Step(action=work.phase, subject=name, text=text, cluster=cluster, irreversible=final)
         )
-        self._estate.reboot(cluster, name)
+        self._inventory.reboot(cluster, name)
 
     def _upgrade_chart(self, cluster: str, chart: ChartTarget) -> None:
         text = f"{chart.chart} to {chart.version}"
-        self._estate.steps.append(Step(action="chart", subject=chart.chart, text=text, cluster=cluster))
+        self._inventory.steps.append(Step(action="chart", subject=chart.chart, text=text, cluster=cluster))
         if (chart.chart, cluster) == (OWN_CHART, names.HUB):
-            self._estate.settle(self._topology)
+            self._inventory.settle(self._topology)
 
     def _change(self, cluster: str, node: str, **changes: object) -> None:
         self._nodes[cluster][node] = replace(self._nodes[cluster][node], **changes)

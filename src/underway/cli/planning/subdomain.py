@@ -1,4 +1,4 @@
-"""One sub-domain's keeper, subdomain-operator and dataset operators, taking turns on ideal engines."""
+"""The operators of one sub-domain take turns here, on engines that obey at once."""
 
 import dataclasses
 from collections.abc import Iterable, Set
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import Record, Subdomain, SubdomainSpec, names
-from underway.availability import Commit, Routed, Send, Snapshot, Standing, Wait, decide
+from underway.api import Record, Subdomain, SubdomainSpec, Wait, names
+from underway.availability import Commit, Routed, Send, Snapshot, Standing, decide
 from underway.cli.planning import wording
 from underway.cli.planning.engines import IdealEngines
 from underway.cli.planning.loads import IdealLoaders
@@ -99,9 +99,9 @@ class Understudy:
         for _ in range(_MOST_DECISIONS):
             self._engines.replace_ending_pod(self._record)
             snapshot = self._snapshot()
-            if isinstance(keepers := decide(snapshot), Commit | Send):
-                self._take(keepers, None)
-            elif not self._operate(Standing(snapshot, keepers, None)):
+            if isinstance(controllers := decide(snapshot), Commit | Send):
+                self._take(controllers, None)
+            elif not self._operate(Standing(snapshot, controllers, None)):
                 return
         self.wait = _ENDLESS
 
@@ -134,7 +134,9 @@ class Understudy:
         return Snapshot(
             subdomain=self.name,
             record=record,
-            engines=self._engines.sights(each for each in addresses if record.cluster_of(each) in connected),
+            engines=self._engines.observations(
+                each for each in addresses if record.cluster_of(each) in connected
+            ),
             addresses=addresses,
             detours=dict.fromkeys(addresses, addresses),
             routed=self._routed,

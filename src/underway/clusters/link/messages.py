@@ -126,7 +126,7 @@ class SetReaders(_Message, frozen=True):
 
 
 class DropRoute(_Message, frozen=True):
-    """With its readers and its passages."""
+    """With its readers and its tunnels."""
 
     subdomain: str
 

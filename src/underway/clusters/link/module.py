@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from underway.clusters.link.impl.switchboard import Switchboard
+from underway.clusters.link.impl.connections import AgentConnections
 from underway.clusters.link.interface import Lines
 from underway.core import Clock
 
@@ -11,8 +11,8 @@ from underway.core import Clock
 @contextlib.asynccontextmanager
 async def open_lines(clock: Clock) -> AsyncIterator[Lines]:
     """For one term of leadership."""
-    switchboard = Switchboard(clock)
+    connections = AgentConnections(clock)
     try:
-        yield switchboard
+        yield connections
     finally:
-        await switchboard.close()
+        await connections.close()

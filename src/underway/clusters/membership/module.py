@@ -10,8 +10,8 @@ from aiohttp import web
 from underway.api import CLUSTER, names
 from underway.clusters.link import LINK_PATH, AllAgents, Lines, open_lines
 from underway.clusters.membership.enrolment import ENROL_PATH
+from underway.clusters.membership.impl.authenticator import MemberAuthenticator
 from underway.clusters.membership.impl.cluster_operator import ROLE, ClusterOperator
-from underway.clusters.membership.impl.doorkeeper import Doorkeeper
 from underway.clusters.membership.impl.metrics import cluster_samples
 from underway.clusters.membership.stored import read_authority
 from underway.core import Clock, Handle, Supervisor
@@ -26,14 +26,14 @@ class MembershipModule:
         self._cluster = cluster
         self._clock = clock
         self._lines: Handle[Lines] = Handle()
-        self._door: Handle[Doorkeeper] = Handle()
+        self._door: Handle[MemberAuthenticator] = Handle()
 
     @contextlib.asynccontextmanager
     async def leading(self, events: Events) -> AsyncIterator[AllAgents]:
         async with Supervisor() as services, open_lines(self._clock) as lines, Supervisor() as roles:
             clusters = await self._cluster.store(services, CLUSTER)
             authority = await read_authority(self._cluster.kube)
-            door = Doorkeeper(clusters, lines, authority, self._clock)
+            door = MemberAuthenticator(clusters, lines, authority, self._clock)
             roles.start(ROLE, ClusterOperator(clusters, lines, door, authority, events, self._clock).run)
             told = self._cluster.metrics.including(partial(cluster_samples, lines))
             with self._lines.bind(lines), self._door.bind(door), told:
@@ -50,10 +50,10 @@ class MembershipModule:
         """The only port that other clusters reach. It has nothing but these two paths."""
 
         async def enrol(request: web.Request) -> web.StreamResponse:
-            return await self._doorkeeper().enrol(request)
+            return await self._authenticator().enrol(request)
 
         async def link(request: web.Request) -> web.StreamResponse:
-            return await self._doorkeeper().link(request)
+            return await self._authenticator().link(request)
 
         own = (await read_authority(self._cluster.kube)).masters(self._clock.date())
         async with serving(
@@ -61,7 +61,7 @@ class MembershipModule:
         ):
             await asyncio.Future()
 
-    def _doorkeeper(self) -> Doorkeeper:
+    def _authenticator(self) -> MemberAuthenticator:
         if not self._door.bound:
             # A member cannot follow a redirect to a pod, and a hop would slow every call.
             raise web.HTTPServiceUnavailable(text="this replica does not lead; dial again")

@@ -2,7 +2,7 @@
 
 from underway.clusters.placement.entries import Decline, FunnelRow, QueueEntry
 from underway.clusters.placement.forecast import Forecast
-from underway.clusters.placement.interface import Advice, Demand, Launches, LaunchQueue, Market, Placed
+from underway.clusters.placement.interface import Advice, Demand, Launches, LaunchQueue, OfferSource, Placed
 from underway.clusters.placement.module import new_launch_queue
 from underway.clusters.placement.offers import make_offer
 from underway.clusters.placement.placed import ClusterNodes, applied, broken, values_of
@@ -16,7 +16,7 @@ __all__ = [
     "FunnelRow",
     "LaunchQueue",
     "Launches",
-    "Market",
+    "OfferSource",
     "Placed",
     "QueueEntry",
     "applied",

@@ -47,7 +47,7 @@ class Advice:
     """
 
 
-class Market(Protocol):
+class OfferSource(Protocol):
     """The clusters."""
 
     def clusters(self) -> Mapping[str, str]:

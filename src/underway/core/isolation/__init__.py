@@ -1,19 +1,19 @@
 """Runs a role in a process of its own: its Deployment, and its line to its resource operator."""
 
-from underway.core.isolation.end import End
+from underway.core.isolation.channel import Channel
+from underway.core.isolation.locks import ROLES_PATH, Role, RoleLocks, take_lock
 from underway.core.isolation.pods import Owner, RolePods
-from underway.core.isolation.seats import ROLES_PATH, Role, Seats, take_seat
 from underway.core.isolation.workloads import REPLICAS_ANNOTATION, ROLE_LABELS, RoleWorkloads
 
 __all__ = [
     "REPLICAS_ANNOTATION",
     "ROLES_PATH",
     "ROLE_LABELS",
-    "End",
+    "Channel",
     "Owner",
     "Role",
+    "RoleLocks",
     "RolePods",
     "RoleWorkloads",
-    "Seats",
-    "take_seat",
+    "take_lock",
 ]

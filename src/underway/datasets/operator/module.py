@@ -7,7 +7,7 @@ from underway.clusters.link import Agents, EngineGone, EngineReport
 from underway.core import Clock, Supervisor
 from underway.core.kube import Events, KubeModule, Store
 from underway.datasets.operator.impl.loaders import ClusterLoaders
-from underway.datasets.operator.impl.operator import Surroundings
+from underway.datasets.operator.impl.operator import Dependencies
 from underway.datasets.operator.impl.operators import SubdomainDatasets
 from underway.datasets.operator.interface import DatasetOperators, Loaders
 from underway.drivers import Drivers
@@ -17,10 +17,10 @@ class DatasetsModule:
     """The masters' half."""
 
     def __init__(self, subdomains: Store[Subdomain], agents: Agents, events: Events, clock: Clock) -> None:
-        self._around = Surroundings(subdomains, agents, events, clock)
+        self._deps = Dependencies(subdomains, agents, events, clock)
 
     def operators(self, subdomain: str, only: str | None = None) -> DatasetOperators:
-        return SubdomainDatasets(subdomain, only, self._around)
+        return SubdomainDatasets(subdomain, only, self._deps)
 
 
 def start_loaders(

@@ -34,7 +34,7 @@ class CustomSession:
     async def state(self) -> EngineState:
         return self._state(await self._status())
 
-    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+    async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         followers = posture.followers
         if posture.mode == "open" and not posture.barred:
             status = await self._command("/open", followers=followers, guarded=posture.guarded)

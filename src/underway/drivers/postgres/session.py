@@ -73,7 +73,7 @@ class PostgresSession:
             self._login.check_if_due(state.writable, reading.costly_login)
         return state
 
-    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+    async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         if (present := await self._server.read()) is None:
             return self._state(None)
         was = present.told.posture

@@ -65,7 +65,7 @@ class ValkeySession:
         self._progress.advance(reading)
         return self._state(reading, storage)
 
-    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+    async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         reading = self._last or await self._read([])
         present = reading.state.posture
         commands: list[Command] = []

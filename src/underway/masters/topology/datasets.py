@@ -2,8 +2,7 @@
 
 import dataclasses
 
-from underway.api import DatasetStatus, Subdomain, names, too_old
-from underway.availability import Wait
+from underway.api import DatasetStatus, Subdomain, Wait, names, too_old
 from underway.datasets.operator import Engines
 from underway.masters.topology.formats import refusal
 from underway.masters.topology.situation import Rollout

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from underway.api import Finding, Member, Subdomain
-from underway.availability import Routed, Wait
+from underway.api import Finding, Member, Subdomain, Wait
+from underway.availability import Routed
 from underway.masters.topology.drains import drain_finding
 from underway.masters.topology.routers import unserved
 from underway.masters.topology.situation import Rollout
@@ -29,18 +29,18 @@ def members(rollout: Rollout) -> tuple[Member, ...]:
 
 
 def _state(rollout: Rollout, engine: str) -> str:
-    report, sight = rollout.reports.get(engine), rollout.snapshot.engines.get(engine)
+    report, observation = rollout.reports.get(engine), rollout.snapshot.engines.get(engine)
     if report and report.phase != "Running" and not rollout.silent(engine):
         return report.phase
-    if sight is None:
+    if observation is None:
         return "Unknown"
-    if sight.state is None:
+    if observation.state is None:
         return "Busy" if rollout.snapshot.busy(engine) else "Down"
-    if sight.state.loading:
+    if observation.state.loading:
         return "Loading"
-    if sight.state.posture.mode == "following":
-        return "CatchingUp" if sight.in_sync_s is None else "InSync"
-    return {"open": "Serving", "fenced": "Fenced", "closed": "Closed"}[sight.state.posture.mode]
+    if observation.state.posture.mode == "following":
+        return "CatchingUp" if observation.in_sync_s is None else "InSync"
+    return {"open": "Serving", "fenced": "Fenced", "closed": "Closed"}[observation.state.posture.mode]
 
 
 def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> list[Finding]:

@@ -1,6 +1,7 @@
 """Images whose data formats differ. No engine can copy from a later format, so moving to one is for good."""
 
-from underway.availability import Commit, Wait, commit
+from underway.api import Wait
+from underway.availability import Commit, commit
 from underway.masters.topology.situation import Rollout
 
 

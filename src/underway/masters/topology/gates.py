@@ -4,8 +4,7 @@ from itertools import chain
 
 import msgspec
 
-from underway.api import SubdomainSpec, constraint_problems, custom_problems
-from underway.availability import Wait
+from underway.api import SubdomainSpec, Wait, constraint_problems, custom_problems
 from underway.drivers import Drivers, config_problems
 
 

@@ -36,7 +36,7 @@ class Outlook(Struct, frozen=True, kw_only=True):
     """Why each other cluster makes no offer."""
 
 
-class Lookout(Protocol):
+class PlanSource(Protocol):
     """What a plan starts from. Neither call changes anything."""
 
     async def outlook(self) -> Outlook: ...

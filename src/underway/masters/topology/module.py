@@ -12,23 +12,33 @@ from underway.availability import HEALTH_CHECKER, AvailabilityModule
 from underway.clusters.link import AllAgents
 from underway.clusters.placement import new_launch_queue
 from underway.core import Clock, Handle, Supervisor
-from underway.core.isolation import Role, RoleWorkloads, Seats, take_seat
+from underway.core.isolation import Role, RoleLocks, RoleWorkloads, take_lock
 from underway.core.kube import SECRET, Events, KubeModule, let_all_go, restore_secrets
 from underway.core.web import Replica
 from underway.datasets.operator import DatasetsModule
 from underway.drivers import Drivers
 from underway.masters.topology.impl import resource_operator, subdomain_operator, topology_operator
 from underway.masters.topology.impl.credentials import KeptSecrets, labels_of
-from underway.masters.topology.impl.crew import CompactCrew, Crew
 from underway.masters.topology.impl.endpoints import Endpoints
-from underway.masters.topology.impl.isolated.crew import DATASET_OPERATOR, IsolatedCrew, Stage, seat_name
-from underway.masters.topology.impl.isolated.roles import DatasetRole, HealthCheckerRole, Kit, OperatorRole
-from underway.masters.topology.impl.lookout import MastersLookout
-from underway.masters.topology.impl.market import AgentsMarket
+from underway.masters.topology.impl.isolated.role_set import (
+    DATASET_OPERATOR,
+    IsolatedDependencies,
+    IsolatedRoleSet,
+    lock_name,
+)
+from underway.masters.topology.impl.isolated.roles import (
+    DatasetRole,
+    HealthCheckerRole,
+    OperatorRole,
+    RoleDependencies,
+)
 from underway.masters.topology.impl.metrics import TopologyMetrics
+from underway.masters.topology.impl.offer_source import AgentsOfferSource
+from underway.masters.topology.impl.plan_source import MastersPlanSource
 from underway.masters.topology.impl.publisher import StatusPublisher
-from underway.masters.topology.impl.update_turn import update_turnstile
-from underway.masters.topology.interface import Lookout, Subdomains
+from underway.masters.topology.impl.role_set import CompactRoleSet, RoleSet
+from underway.masters.topology.impl.update_turn import update_rate_limiter
+from underway.masters.topology.interface import PlanSource, Subdomains
 from underway.releases.operator import RELEASE_OPERATOR, run_releases
 
 SUBDOMAIN_ROLES = subdomain_operator.ROLE, HEALTH_CHECKER, DATASET_OPERATOR
@@ -44,15 +54,15 @@ class TopologyModule:
         self._clock = clock
         self._version = version
         self._subdomains: Handle[Subdomains] = Handle()
-        self._lookout: Handle[Lookout] = Handle()
-        self._seats = Seats()
+        self._plan_source: Handle[PlanSource] = Handle()
+        self._locks = RoleLocks()
 
     @property
     def leading(self) -> bool:
         return self._subdomains.bound
 
     def endpoints(self) -> list[tuple[str, str, Handler]]:
-        endpoints = Endpoints(self._subdomains, self._lookout)
+        endpoints = Endpoints(self._subdomains, self._plan_source)
         return [
             ("GET", "/v1/live", endpoints.live),
             ("GET", "/v1/queue", endpoints.queue),
@@ -65,7 +75,7 @@ class TopologyModule:
         ]
 
     async def attend_role(self, request: web.Request) -> web.StreamResponse:
-        return await self._seats.attend(request)
+        return await self._locks.attend(request)
 
     async def abandon(self) -> None:
         """For a namespace that is being deleted. A Release under way stays: it may have cordoned a node."""
@@ -81,8 +91,8 @@ class TopologyModule:
             topologies = await cluster.store(services, TOPOLOGY)
             subdomains = await cluster.store(services, SUBDOMAIN, names.MANAGED_BY)
             workloads = await RoleWorkloads.start(cluster, services, names.MASTERS, own_pod)
-            queue = new_launch_queue(AgentsMarket(agents), clock)
-            around = subdomain_operator.Surroundings(
+            queue = new_launch_queue(AgentsOfferSource(agents), clock)
+            deps = subdomain_operator.Dependencies(
                 subdomains,
                 agents,
                 queue,
@@ -92,19 +102,19 @@ class TopologyModule:
                 events,
                 clock,
                 self._version,
-                update_turnstile(clock),
+                update_rate_limiter(clock),
             )
             availability = AvailabilityModule(subdomains, agents, drivers, events, clock)
             datasets = DatasetsModule(subdomains, agents, events, clock)
-            stage = Stage(self._seats, workloads, agents, queue, clock)
+            isolated = IsolatedDependencies(self._locks, workloads, agents, queue, clock)
 
-            def hire(subdomain: Subdomain, on_news: Callable[[], None]) -> Crew:
+            def start_roles(subdomain: Subdomain, on_news: Callable[[], None]) -> RoleSet:
                 if subdomain.spec.layout == "isolated":
-                    return IsolatedCrew(subdomain.name, stage, on_news)
-                return CompactCrew(subdomain.name, around, availability, datasets, on_news)
+                    return IsolatedRoleSet(subdomain.name, isolated, on_news)
+                return CompactRoleSet(subdomain.name, deps, availability, datasets, on_news)
 
             resources = resource_operator.SubdomainResourceOperator(
-                subdomains, hire, workloads, agents, queue, around.publisher, events, clock
+                subdomains, start_roles, workloads, agents, queue, deps.publisher, events, clock
             )
             operator = topology_operator.TopologyOperator(
                 self._name, topologies, subdomains, events, clock, self._version
@@ -120,11 +130,13 @@ class TopologyModule:
             roles.start(topology_operator.ROLE, operator.run)
             releases = partial(run_releases, cluster, agents, topologies, subdomains, events, clock)
             roles.start(RELEASE_OPERATOR, releases)
-            lookout = MastersLookout(cluster.kube, agents, topologies, subdomains, clock, self._version)
+            plan_source = MastersPlanSource(
+                cluster.kube, agents, topologies, subdomains, clock, self._version
+            )
             figures = TopologyMetrics(subdomains, resources.live_in, agents, queue)
             with (
                 self._subdomains.bind(resources),
-                self._lookout.bind(lookout),
+                self._plan_source.bind(plan_source),
                 cluster.metrics.including(figures.samples),
             ):
                 await asyncio.Future()
@@ -138,21 +150,23 @@ async def run_subdomain_role(
     clock: Clock,
     version: str,
 ) -> None:
-    """One role of one sub-domain, as `IsolatedCrew` has asked for it."""
+    """One role of one sub-domain, as `IsolatedRoleSet` has asked for it."""
     role, name, *dataset = arguments
 
     async def make(services: Supervisor) -> Role:
         subdomains = await cluster.store(services, SUBDOMAIN, labels_of(name))
-        kit = Kit(name, subdomains, cluster.events(services, replica.name), drivers, clock, version)
+        deps = RoleDependencies(
+            name, subdomains, cluster.events(services, replica.name), drivers, clock, version
+        )
         if dataset:
-            return DatasetRole(kit, *dataset)
+            return DatasetRole(deps, *dataset)
         if role == HEALTH_CHECKER:
-            return HealthCheckerRole(kit)
+            return HealthCheckerRole(deps)
         return OperatorRole(
-            kit, KeptSecrets(cluster.kube, cluster.late_store(services, SECRET, labels_of(name)), drivers)
+            deps, KeptSecrets(cluster.kube, cluster.late_store(services, SECRET, labels_of(name)), drivers)
         )
 
     masters = f"{names.MASTERS}:{names.HTTP_PORT}"
-    seated: Handle[Role] = Handle()
-    cluster.metrics.introduce(names.dataset_operator(*dataset) if dataset else role, lambda: seated.bound)
-    await take_seat(masters, seat_name(role, name, *dataset), replica.token("role"), make, seated)
+    acting: Handle[Role] = Handle()
+    cluster.metrics.introduce(names.dataset_operator(*dataset) if dataset else role, lambda: acting.bound)
+    await take_lock(masters, lock_name(role, name, *dataset), replica.token("role"), make, acting)

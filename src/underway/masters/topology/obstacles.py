@@ -1,7 +1,7 @@
 """What stands between applications and their writes, and that waiting does not mend."""
 
-from underway.api import names
-from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, Wait, commit, engine_logs
+from underway.api import Wait, names
+from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, commit, engine_logs
 from underway.clusters.link import Exits
 from underway.drivers import Obstacle
 from underway.masters.topology.formats import one_way_door
@@ -51,7 +51,7 @@ def await_relief(rollout: Rollout) -> Wait | None:
 
 
 def cannot_start(rollout: Rollout, engine: str) -> Wait | None:
-    report, sight = rollout.reports.get(engine), rollout.snapshot.engines.get(engine)
+    report, observation = rollout.reports.get(engine), rollout.snapshot.engines.get(engine)
     if report and report.stuck == "VolumeLost":
         gone = f"{engine}'s volume was on {report.node}, which has been deleted"
         if engine == rollout.record.active.engine or not rollout.serving:
@@ -63,8 +63,8 @@ def cannot_start(rollout: Rollout, engine: str) -> Wait | None:
     if report and report.stuck and not rollout.outdated(engine) and not rollout.reloadable(engine):
         return Wait("EngineStarting", f"{engine}: {report.detail}", _undo(rollout), patience_s=0)
     # What a new spec or a reseed is about to replace is no cause for alarm.
-    if sight and sight.exits and report and not rollout.outdated(engine):
-        return _keeps_exiting(rollout, engine, sight.exits)
+    if observation and observation.exits and report and not rollout.outdated(engine):
+        return _keeps_exiting(rollout, engine, observation.exits)
     return None
 
 

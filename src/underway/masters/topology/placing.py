@@ -3,8 +3,8 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from underway.api import Home, Record, names
-from underway.availability import Commit, Routed, Send, Step, Wait, commit
+from underway.api import Home, Record, Wait, names
+from underway.availability import Commit, Routed, Send, Step, commit
 from underway.clusters.link import DropEngine, SetConstraints
 from underway.clusters.placement import Demand, Placed, applied
 from underway.masters.topology.situation import Rollout

@@ -66,5 +66,5 @@ def _broken(rollout: Rollout, engine: str) -> bool:
     snapshot, partner = rollout.snapshot, rollout.record.partner
     if (state := snapshot.usable(engine)) is None:
         return engine in snapshot.engines
-    heir = partner is not None and partner.engine == engine and not snapshot.restarted(partner)
-    return state.posture.mode == "closed" and not heir
+    successor = partner is not None and partner.engine == engine and not snapshot.restarted(partner)
+    return state.posture.mode == "closed" and not successor

@@ -1,6 +1,7 @@
 """Settings that need no restart need no permit either. They still go to the standbys first."""
 
-from underway.availability import Send, Wait
+from underway.api import Wait
+from underway.availability import Send
 from underway.clusters.link import PutEngine
 from underway.masters.topology.situation import Rollout
 from underway.masters.topology.waits import await_engine

@@ -1,14 +1,14 @@
 """The subdomain-operator's decisions: one engine at a time, standby first, each finished before the next.
 
-It only asks for the permit. Making an engine dispensable, by switchover if need be, is the keeper's job.
+It only asks for the permit. The failover controller makes the engine dispensable, by a switchover if need be.
 """
 
 import dataclasses
 
 from msgspec.structs import replace
 
-from underway.api import Permit
-from underway.availability import SETTLE_S, Commit, Send, Step, Wait, commit
+from underway.api import Permit, Wait
+from underway.availability import SETTLE_S, Commit, Send, Step, commit
 from underway.clusters.link import DropEngine, PutEngine, SetLayout
 from underway.masters.topology.drains import make_way, set_budgets, withdraw_offer
 from underway.masters.topology.formats import (

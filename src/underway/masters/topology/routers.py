@@ -1,7 +1,6 @@
 """Whether the routers can serve a sub-domain's clients."""
 
-from underway.api import Finding
-from underway.availability import Wait
+from underway.api import Finding, Wait
 from underway.clusters.link import RouterTrouble
 from underway.masters.topology.situation import Rollout
 

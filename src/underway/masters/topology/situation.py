@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpec
-from underway.availability import Snapshot, Wait
+from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpec, Wait
+from underway.availability import Snapshot
 from underway.clusters.link import EngineReport, Fate, RoutersReport
 from underway.clusters.placement import Advice
 from underway.drivers import Driver, applies_live

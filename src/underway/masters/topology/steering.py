@@ -2,8 +2,7 @@
 
 import dataclasses
 
-from underway.api import Subdomain, names
-from underway.availability import Wait
+from underway.api import Subdomain, Wait, names
 from underway.masters.topology.situation import Rollout
 
 _DAY_S = 86_400

@@ -1,20 +1,21 @@
-"""Taking a sub-domain down, once its keeper has been told to stop it."""
+"""Taking a sub-domain down, once its failover controller has been told to stop it."""
 
-from underway.availability import Routed, Send, Step, Wait
+from underway.api import Wait
+from underway.availability import Routed, Send, Step
 from underway.clusters.link import DropEngine
 from underway.masters.topology.placing import write_off
 from underway.masters.topology.situation import Rollout
 from underway.masters.topology.waits import agent_silent
 
 
-def teardown_step(rollout: Rollout, keepers: Wait | None) -> Step | None:
-    """None once every engine has gone. `keepers` is what the keeper waits for."""
+def teardown_step(rollout: Rollout, controllers: Wait | None) -> Step | None:
+    """None once every engine has gone. `controllers` is what the failover controller waits for."""
     record = rollout.record
     awaited = (each for each in record.members if rollout.silent(each) and rollout.fate(each) != "forgotten")
     if silent := next(awaited, None):
         return agent_silent(record.cluster_of(silent) or "")
     if record.clusters and (record.phase != "Stopped" or rollout.snapshot.routed is not Routed.HELD):
-        return keepers or Wait("Stopping", "fencing the active", "underway status")
+        return controllers or Wait("Stopping", "fencing the active", "underway status")
     if forgotten := write_off(rollout):
         return forgotten
     if not (present := [engine for engine in rollout.reports if not rollout.silent(engine)]):

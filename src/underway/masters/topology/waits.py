@@ -1,7 +1,7 @@
 """Why an engine is not sound yet, how long that may take, and what a person can do."""
 
-from underway.api import names
-from underway.availability import Standing, Wait, engine_busy, engine_logs
+from underway.api import Wait, names
+from underway.availability import Standing, engine_busy, engine_logs
 from underway.masters.topology.obstacles import cannot_start
 from underway.masters.topology.situation import Rollout
 
@@ -48,14 +48,14 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
     if report is None or report.phase != "Running":
         detail = (report.detail or report.phase) if report else "not created yet"
         return Wait("EngineStarting", f"{engine}: {detail}", describe, patience_s=300)
-    sight, state = snapshot.engines.get(engine), snapshot.usable(engine)
-    if sight and sight.full_copies >= SYNC_LOOP_COPIES:
+    observation, state = snapshot.engines.get(engine), snapshot.usable(engine)
+    if observation and observation.full_copies >= SYNC_LOOP_COPIES:
         message = f"{engine} keeps starting its full copy again; its log and its source's say why"
         return Wait("SyncLoop", message, engine_logs(rollout.record.active.engine), patience_s=0)
     if snapshot.busy(engine):
         return engine_busy(engine, snapshot.unresponsive_s)
     if state is None:
-        patience_s = 600 if sight and sight.state else 60
+        patience_s = 600 if observation and observation.state else 60
         return Wait("EngineDown", f"{engine}: {snapshot.why_down(engine)}", engine_logs(engine), patience_s)
     if not rollout.serving:
         return Wait("NotServing", f"{rollout.record.active.engine} is not open yet", "underway status")
@@ -69,16 +69,16 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
 
 
 def root_cause(own: Wait | None, standing: Standing) -> Wait | None:
-    """The more urgent of our wait and the keeper's. Ours knows more about pods, so it wins a tie."""
-    keepers = standing.waiting
+    """Returns the more urgent wait. Ours knows more about pods than the controller's, so it wins a tie."""
+    controllers = standing.waiting
     if own is None and not standing.snapshot.routed_to_active:
         own = Wait("Routing", "the routers are being told", "underway status")
-    if own and own.reason == "AgentSilent" and keepers and keepers.reason == "ActiveUnknown":
+    if own and own.reason == "AgentSilent" and controllers and controllers.reason == "ActiveUnknown":
         return own
     if (
         own
-        and keepers
-        and (own.reason in ("AwaitingPermit", "NotServing") or keepers.reason == "ChoiceNeeded")
+        and controllers
+        and (own.reason in ("AwaitingPermit", "NotServing") or controllers.reason == "ChoiceNeeded")
     ):
-        return keepers
-    return min(filter(None, (own, keepers)), key=lambda wait: wait.patience_s, default=None)
+        return controllers
+    return min(filter(None, (own, controllers)), key=lambda wait: wait.patience_s, default=None)

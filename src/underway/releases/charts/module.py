@@ -6,7 +6,7 @@ import logging
 from underway.clusters.link.upgrades import ChartCall, CheckChart, LookAtPackaged, Outcome, UpgradeChart
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import KubeModule
-from underway.releases.charts.impl.onlooker import Onlooker
+from underway.releases.charts.impl.packaged_watcher import PackagedChartWatcher
 from underway.releases.charts.impl.upgrader import Upgrader
 
 _CALL_S = 4.5
@@ -15,9 +15,9 @@ _AGAIN_S = 5.0
 
 
 class ChartUpgrades:
-    def __init__(self, upgrader: Upgrader, onlooker: Onlooker) -> None:
+    def __init__(self, upgrader: Upgrader, packaged_watcher: PackagedChartWatcher) -> None:
         self._upgrader = upgrader
-        self._onlooker = onlooker
+        self._packaged_watcher = packaged_watcher
         self._writing = asyncio.Lock()
 
     async def perform(self, call: ChartCall, may_begin: bool = True) -> Outcome:
@@ -31,7 +31,7 @@ class ChartUpgrades:
                         async with self._writing:
                             return await self._upgrader.upgrade(call.target, call.attempt, may_begin)
                     case LookAtPackaged():
-                        return await self._onlooker.look()
+                        return await self._packaged_watcher.look()
         except TimeoutError:
             raise Unavailable(f"the API server did not tell of the charts within {_CALL_S} s") from None
 
@@ -54,4 +54,4 @@ class ChartUpgrades:
 
 
 def start_chart_upgrades(cluster: KubeModule, clock: Clock) -> ChartUpgrades:
-    return ChartUpgrades(Upgrader(cluster.everywhere, clock), Onlooker(cluster.everywhere, clock))
+    return ChartUpgrades(Upgrader(cluster.everywhere, clock), PackagedChartWatcher(cluster.everywhere, clock))

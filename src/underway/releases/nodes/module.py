@@ -15,8 +15,8 @@ from underway.clusters.link import (
 )
 from underway.core import Clock, Refused, Supervisor, Unavailable
 from underway.core.kube import NODE, Conflict, KubeModule
-from underway.releases.nodes.impl.custody import Custody
 from underway.releases.nodes.impl.fetching import Fetcher
+from underway.releases.nodes.impl.maintenance import NodeMaintenance
 from underway.releases.nodes.impl.nodes import Nodes
 from underway.releases.nodes.impl.observer import Observer
 from underway.releases.nodes.impl.survey import Surveyor
@@ -26,9 +26,9 @@ _TRIES = 12
 
 
 class NodeUpgrades:
-    def __init__(self, observer: Observer, custody: Custody, fetcher: Fetcher) -> None:
+    def __init__(self, observer: Observer, maintenance: NodeMaintenance, fetcher: Fetcher) -> None:
         self._observer = observer
-        self._custody = custody
+        self._maintenance = maintenance
         self._fetcher = fetcher
         self._turn = asyncio.Lock()
 
@@ -51,7 +51,7 @@ class NodeUpgrades:
                 if node.stage == "Upgrading" and not node.between_tries:
                     return f"node {node.name} is being upgraded: {node.detail}"
                 if node.stage:
-                    await self._custody.give_back(node.name)
+                    await self._maintenance.give_back(node.name)
             await self._carry_out(DropPlans())
         return ""
 
@@ -62,13 +62,13 @@ class NodeUpgrades:
             case FetchImage():
                 return await self._fetcher.fetch(call.image)
             case AdmitNode():
-                return await self._custody.admit(call.node, call.work)
+                return await self._maintenance.admit(call.node, call.work)
             case MarkNode():
-                return await self._custody.mark(call.node, call.work)
+                return await self._maintenance.mark(call.node, call.work)
             case ReturnNode():
-                await self._custody.give_back(call.node)
+                await self._maintenance.give_back(call.node)
             case DropPlans():
-                await self._custody.drop_plans()
+                await self._maintenance.drop_plans()
                 await self._fetcher.remove_leftovers()
         return None
 
@@ -81,8 +81,8 @@ async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: 
     services.start("forgotten fetches", fetcher.remove_forgotten)
     surveyor = Surveyor(cluster.everywhere, cluster.kube.namespace, clock)
     observer = Observer(nodes, surveyor, cluster.everywhere, clock)
-    custody = Custody(nodes, surveyor, observer, cluster.kube, cluster.everywhere)
-    upgrades = NodeUpgrades(observer, custody, fetcher)
+    maintenance = NodeMaintenance(nodes, surveyor, observer, cluster.kube, cluster.everywhere)
+    upgrades = NodeUpgrades(observer, maintenance, fetcher)
     services.start("boots", partial(_judge_boots, nodes, upgrades))
     return upgrades
 

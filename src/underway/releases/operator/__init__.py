@@ -3,9 +3,9 @@
 from underway.releases.operator.checks import Cleared
 from underway.releases.operator.decide import decide
 from underway.releases.operator.impl.runner import ROLE as RELEASE_OPERATOR
-from underway.releases.operator.legs import OWN_CHART, NodeLeg, present_leg
 from underway.releases.operator.module import check_release, run_releases
 from underway.releases.operator.situation import Ask, Note, Situation
+from underway.releases.operator.stages import OWN_CHART, NodeStage, present_stage
 from underway.releases.operator.tenants import Tenant
 
 __all__ = [
@@ -13,12 +13,12 @@ __all__ = [
     "RELEASE_OPERATOR",
     "Ask",
     "Cleared",
-    "NodeLeg",
+    "NodeStage",
     "Note",
     "Situation",
     "Tenant",
     "check_release",
     "decide",
-    "present_leg",
+    "present_stage",
     "run_releases",
 ]

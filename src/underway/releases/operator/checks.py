@@ -16,8 +16,8 @@ from underway.api import (
 )
 from underway.clusters.link import NodeReport, NodesReport, NodeWork, Outcome
 from underway.releases.manifests import kubernetes_objection, os_objection, version_key
-from underway.releases.operator.legs import OWN_CHART, NodePhase
 from underway.releases.operator.situation import retry_request
+from underway.releases.operator.stages import OWN_CHART, NodePhase
 from underway.releases.operator.tenants import Tenant, actives_in, why_shared
 from underway.releases.operator.window import window_problem
 from underway.releases.operator.work import is_due, node_work

@@ -2,14 +2,13 @@
 
 from msgspec.structs import replace
 
-from underway.api import ChartTarget
-from underway.availability import Wait
+from underway.api import ChartTarget, Wait
 from underway.clusters.link import Outcome, UpgradeChart
 from underway.releases.operator.checks import values_objections
 from underway.releases.operator.gates import gate, halt, until_gone, until_whole
-from underway.releases.operator.legs import DONE, ChartLeg, NodeLeg, afresh, present_leg
 from underway.releases.operator.nodes import next_for_nodes
 from underway.releases.operator.situation import Ask, Note, Situation, Step, failing, retry_request
+from underway.releases.operator.stages import DONE, ChartStage, NodeStage, afresh, present_stage
 from underway.releases.operator.work import chart_for
 
 _CHART_S = 2100
@@ -24,18 +23,18 @@ def decide(situation: Situation) -> Step:
         if run.failure:
             return Note(afresh(run, request), "Retried", "trying again, as a person has asked")
         return Note(replace(run, retried=request))
-    if (leg := present_leg(run)) is None:
+    if (stage := present_stage(run)) is None:
         applied = Note(replace(run, outcome="Applied"), "Applied", f"{run.version} is in force everywhere")
         return _aborted(situation) or until_whole(situation) or applied
-    cluster = leg.cluster.name
+    cluster = stage.cluster.name
     if cluster not in situation.clusters:
-        return Note(leg.noting(run, "Skipped"))
-    if isinstance(leg, ChartLeg):
-        return _next_for_chart(situation, leg)
+        return Note(stage.noting(run, "Skipped"))
+    if isinstance(stage, ChartStage):
+        return _next_for_chart(situation, stage)
     if situation.nodes is None:
         refused = Wait("CannotUpgrade", f"{cluster}: {situation.refusal}", "underway status", patience_s=0)
-        return _untouched(situation, leg) or (refused if situation.refusal else agent_away(cluster))
-    return next_for_nodes(situation, leg, situation.nodes)
+        return _untouched(situation, stage) or (refused if situation.refusal else agent_away(cluster))
+    return next_for_nodes(situation, stage, situation.nodes)
 
 
 def agent_away(cluster: str) -> Wait:
@@ -47,30 +46,30 @@ def _aborted(situation: Situation) -> Note | None:
     return Note(replace(situation.run, outcome="Aborted"), "Aborted", why) if why else None
 
 
-def _untouched(situation: Situation, leg: NodeLeg) -> Step | None:
+def _untouched(situation: Situation, stage: NodeStage) -> Step | None:
     """Where nothing has begun, stopping needs no agent."""
-    return (_aborted(situation) or halt(situation)) if leg.state == "Pending" else None
+    return (_aborted(situation) or halt(situation)) if stage.state == "Pending" else None
 
 
-def _next_for_chart(situation: Situation, leg: ChartLeg) -> Step:
-    run, cluster = situation.run, leg.cluster.name
+def _next_for_chart(situation: Situation, stage: ChartStage) -> Step:
+    run, cluster = situation.run, stage.cluster.name
     charts = situation.target.charts if situation.target else ()
-    chart = next((each for each in charts if each.chart == leg.chart), None)
-    if leg.state == "InProgress" and chart:
-        return _follow(situation, leg, chart) if cluster in situation.connected else agent_away(cluster)
-    message = f"upgrading the chart {leg.chart} in {cluster}"
-    begun = Note(leg.noting(run, "InProgress"), "ChartBegun", message)
+    chart = next((each for each in charts if each.chart == stage.chart), None)
+    if stage.state == "InProgress" and chart:
+        return _follow(situation, stage, chart) if cluster in situation.connected else agent_away(cluster)
+    message = f"upgrading the chart {stage.chart} in {cluster}"
+    begun = Note(stage.noting(run, "InProgress"), "ChartBegun", message)
     stop = _aborted(situation) or halt(situation) or until_gone(situation, cluster) or gate(situation)
     # A sub-domain may have been added since the first checks.
     objection = next(values_objections(chart, cluster, situation.tenants), None) if chart else None
     return stop or (Wait("CannotUpgrade", objection, "underway status", patience_s=0) if objection else begun)
 
 
-def _follow(situation: Situation, leg: ChartLeg, chart: ChartTarget) -> Ask:
-    run, cluster = situation.run, leg.cluster.name
+def _follow(situation: Situation, stage: ChartStage, chart: ChartTarget) -> Ask:
+    run, cluster = situation.run, stage.cluster.name
 
     def judge(outcome: Outcome) -> Note | Wait:
-        noted = leg.noting(run, outcome.state, outcome.message)
+        noted = stage.noting(run, outcome.state, outcome.message)
         if outcome.state in DONE:
             return Note(noted, "ChartDone", f"{chart.chart} in {cluster}: {outcome.message}")
         if outcome.state == "Failed":
@@ -80,6 +79,6 @@ def _follow(situation: Situation, leg: ChartLeg, chart: ChartTarget) -> Ask:
         if not situation.overdue(wait):
             return wait
         late = f"it was not done within {_CHART_S // 60} minutes: {outcome.message}"
-        return failing(leg.noting(run, "Failed", late), cluster, chart.chart, late)
+        return failing(stage.noting(run, "Failed", late), cluster, chart.chart, late)
 
     return Ask(cluster, UpgradeChart(chart_for(cluster, chart), run.attempt), judge=judge)

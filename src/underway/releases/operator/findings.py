@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from underway.api import Finding, Progress, Run
-from underway.availability import Wait
-from underway.releases.operator.legs import DONE
+from underway.api import Finding, Progress, Run, Wait
+from underway.releases.operator.stages import DONE
 
 UNREADABLE, OBJECTION, GIVEN_UP = "BadManifest", "Refused", "Aborted"
 """The reasons for which a run does not begin."""

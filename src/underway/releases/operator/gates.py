@@ -1,6 +1,6 @@
 """What holds up the beginning of any node or chart."""
 
-from underway.availability import Wait
+from underway.api import Wait
 from underway.releases.operator.situation import Situation
 from underway.releases.operator.tenants import why_not_whole
 from underway.releases.operator.window import next_opening, window_problem

@@ -4,21 +4,20 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from underway.api import RELEASE, Release, Subdomain, Topology
-from underway.availability import Wait
+from underway.api import RELEASE, Release, Subdomain, Topology, Wait
 from underway.clusters.link import Agents
 from underway.core import Clock, Refused, Supervisor
 from underway.core.kube import Events, Kube, KubeModule, Store
 from underway.releases.operator.checks import Cleared
 from underway.releases.operator.impl.auditor import Auditor
-from underway.releases.operator.impl.estate import Estate
+from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.metrics import release_samples
 from underway.releases.operator.impl.operator import ReleaseOperator
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.impl.preflight import Preflight
 from underway.releases.operator.impl.publisher import Publisher
 from underway.releases.operator.impl.runner import Runner
-from underway.releases.operator.legs import OWN_CHART
+from underway.releases.operator.stages import OWN_CHART
 
 
 async def run_releases(
@@ -32,11 +31,11 @@ async def run_releases(
     """It fills its own cache, so that no failover waits for that."""
     async with Supervisor() as services:
         releases = await cluster.store(services, RELEASE)
-        estate, pins = Estate(agents, topologies, subdomains), Pins(cluster.kube)
+        inventory, pins = Inventory(agents, topologies, subdomains), Pins(cluster.kube)
         publisher = Publisher(releases, clock)
-        runner = Runner(estate, pins, publisher, events, clock)
-        preflight = partial(Preflight, cluster.kube, estate, pins, clock)
-        auditor = Auditor(estate, pins, clock)
+        runner = Runner(inventory, pins, publisher, events, clock)
+        preflight = partial(Preflight, cluster.kube, inventory, pins, clock)
+        auditor = Auditor(inventory, pins, clock)
         with cluster.metrics.including(partial(release_samples, releases)):
             await ReleaseOperator(releases, runner, preflight, pins, auditor, publisher, events).run()
 
@@ -50,7 +49,7 @@ async def check_release(
     clock: Clock,
 ) -> Cleared:
     """For a plan, which needs no values but those of Underway's own chart. Others may hold secrets."""
-    found = await Preflight(kube, Estate(agents, topologies, subdomains), Pins(kube), clock).check(release)
+    found = await Preflight(kube, Inventory(agents, topologies, subdomains), Pins(kube), clock).check(release)
     if isinstance(found, Wait):
         raise Refused(f"{release.name} would not begin: {found.message}")
     charts = (each if each.chart == OWN_CHART else replace(each, values={}) for each in found.target.charts)

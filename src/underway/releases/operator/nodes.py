@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from underway.api import NodeProgress, Progress, Run
-from underway.availability import Wait
+from underway.api import NodeProgress, Progress, Run, Wait
 from underway.clusters.link import (
     AdmitNode,
     DropPlans,
@@ -17,8 +16,8 @@ from underway.clusters.link import (
 )
 from underway.releases.operator.checks import engine_objections, version_objections
 from underway.releases.operator.gates import gate, halt, until_gone
-from underway.releases.operator.legs import DONE, TITLES, NodeLeg, with_cluster
 from underway.releases.operator.situation import Ask, Note, Situation, Step, failing
+from underway.releases.operator.stages import DONE, TITLES, NodeStage, with_cluster
 from underway.releases.operator.tenants import actives_on, why_needed
 from underway.releases.operator.work import is_due, node_work
 
@@ -28,22 +27,22 @@ _MARK_S = 120
 _UPGRADE_S = 3600
 
 
-def next_for_nodes(situation: Situation, leg: NodeLeg, seen: NodesReport) -> Step:
-    run, cluster = situation.run, leg.cluster.name
-    work = node_work(situation.release.spec, situation.target, leg.phase) if situation.target else None
-    if situation.target and (observed := _observed(run, leg, seen, work)) != run:
+def next_for_nodes(situation: Situation, stage: NodeStage, seen: NodesReport) -> Step:
+    run, cluster = situation.run, stage.cluster.name
+    work = node_work(situation.release.spec, situation.target, stage.phase) if situation.target else None
+    if situation.target and (observed := _observed(run, stage, seen, work)) != run:
         return Note(observed)
     if marked := next((node for node in seen.nodes if node.stage), None):
-        return _attend(situation, leg, marked, work, seen)
+        return _attend(situation, stage, marked, work, seen)
     if why := situation.ending:
         return Ask(cluster, DropPlans(), then=Note(replace(run, outcome="Aborted"), "Aborted", why))
     if wait := halt(situation):
         return wait
-    if leg.phase == "kubernetes" and any(each.os == "Pending" for each in leg.cluster.nodes):
-        return Note(NodeLeg(leg.cluster, "os").noting(run, "InProgress"))
-    due = [node for node in seen.nodes if leg.state_of(node.name) not in DONE]
+    if stage.phase == "kubernetes" and any(each.os == "Pending" for each in stage.cluster.nodes):
+        return Note(NodeStage(stage.cluster, "os").noting(run, "InProgress"))
+    due = [node for node in seen.nodes if stage.state_of(node.name) not in DONE]
     if work is None or not due:
-        return _conclude(situation, leg)
+        return _conclude(situation, stage)
     # A node whose active has moved to an upgraded one costs no second switchover.
     node = min(
         due, key=lambda n: (not n.control_plane, actives_on(situation.tenants, cluster, n.name), n.name)
@@ -51,44 +50,44 @@ def next_for_nodes(situation: Situation, leg: NodeLeg, seen: NodesReport) -> Ste
     if wait := gate(situation) or _unfit(situation, cluster, node, work, seen):
         return wait
     # Stored first, so that an abort knows that there may be something to clean up.
-    if leg.state != "InProgress":
-        return Note(leg.noting(run, "InProgress"))
-    return _mark(situation, leg, node.name, work)
+    if stage.state != "InProgress":
+        return Note(stage.noting(run, "InProgress"))
+    return _mark(situation, stage, node.name, work)
 
 
-def _mark(situation: Situation, leg: NodeLeg, node: str, work: NodeWork) -> Ask:
-    run, cluster = situation.run, leg.cluster.name
+def _mark(situation: Situation, stage: NodeStage, node: str, work: NodeWork) -> Ask:
+    run, cluster = situation.run, stage.cluster.name
 
     def judge(outcome: Outcome) -> Note | Wait:
         if outcome.state == "Succeeded":
-            message = f"clearing {node} in {cluster} for {TITLES[leg.phase]}"
-            return Note(leg.noting_node(run, node, "InProgress"), "NodeMarked", message)
+            message = f"clearing {node} in {cluster} for {TITLES[stage.phase]}"
+            return Note(stage.noting_node(run, node, "InProgress"), "NodeMarked", message)
         cause = f"it cannot be marked: {outcome.message}"
         wait = Wait("Marking", f"{node} in {cluster}: {cause}", f"kubectl describe node {node}", _MARK_S)
-        failed = failing(leg.noting_node(run, node, "Failed"), cluster, node, cause)
+        failed = failing(stage.noting_node(run, node, "Failed"), cluster, node, cause)
         return failed if situation.overdue(wait) else wait
 
     return Ask(cluster, MarkNode(node, work), judge=judge)
 
 
-def _observed(run: Run, leg: NodeLeg, seen: NodesReport, work: NodeWork | None) -> Run:
+def _observed(run: Run, stage: NodeStage, seen: NodesReport, work: NodeWork | None) -> Run:
     """Nodes come and go, and someone else may upgrade one."""
 
     def state(node: NodeReport) -> Progress:
-        known = leg.state_of(node.name)
+        known = stage.state_of(node.name)
         if known in ("Succeeded", "Failed") or (known == "InProgress" and node.stage):
             return known
         return "Pending" if is_due(node, work) else "Skipped"
 
-    before = {each.name: each for each in leg.cluster.nodes}
+    before = {each.name: each for each in stage.cluster.nodes}
     nodes = tuple(
         replace(
             before.get(node.name) or NodeProgress(name=node.name, os="Pending", kubernetes="Pending"),
-            **{leg.phase: state(node)},
+            **{stage.phase: state(node)},
         )
         for node in sorted(seen.nodes, key=lambda node: node.name)
     )
-    return with_cluster(run, replace(leg.cluster, nodes=nodes, foreign_plans=seen.foreign_plans))
+    return with_cluster(run, replace(stage.cluster, nodes=nodes, foreign_plans=seen.foreign_plans))
 
 
 def _unfit(
@@ -112,23 +111,23 @@ def _unfit(
 
 
 def _attend(
-    situation: Situation, leg: NodeLeg, node: NodeReport, work: NodeWork | None, seen: NodesReport
+    situation: Situation, stage: NodeStage, node: NodeReport, work: NodeWork | None, seen: NodesReport
 ) -> Step:
-    run, cluster = situation.run, leg.cluster.name
+    run, cluster = situation.run, stage.cluster.name
 
     def failed(cause: str, log: str = "") -> Note:
-        return failing(leg.noting_node(run, node.name, "Failed"), cluster, node.name, cause, log)
+        return failing(stage.noting_node(run, node.name, "Failed"), cluster, node.name, cause, log)
 
     if node.stage == "Upgrading":
         if node.between_tries and situation.ending:
             return Ask(cluster, ReturnNode(node.name))
-        message = f"upgrading {TITLES[node.phase or leg.phase]} of {node.name} in {cluster}: {node.detail}"
+        message = f"upgrading {TITLES[node.phase or stage.phase]} of {node.name} in {cluster}: {node.detail}"
         return Wait("Upgrading", message.removesuffix(": "), f"kubectl describe node {node.name}", _UPGRADE_S)
-    if leg.state_of(node.name) != "InProgress":
+    if stage.state_of(node.name) != "InProgress":
         return Ask(cluster, ReturnNode(node.name))
     if node.stage == "Upgraded":
-        message = f"upgraded {TITLES[leg.phase]} of {node.name} in {cluster}"
-        done = Note(leg.noting_node(run, node.name, "Succeeded"), "NodeUpgraded", message)
+        message = f"upgraded {TITLES[stage.phase]} of {node.name} in {cluster}"
+        done = Note(stage.noting_node(run, node.name, "Succeeded"), "NodeUpgraded", message)
         return Ask(cluster, ReturnNode(node.name), first=done)
     if node.stage == "Failed":
         return failed(node.detail, node.log)
@@ -151,22 +150,22 @@ def _attend(
     return Ask(cluster, AdmitNode(node.name, work), judge=judge)
 
 
-def _conclude(situation: Situation, leg: NodeLeg) -> Step:
-    run, cluster = situation.run, leg.cluster.name
-    worked = any(leg.state_of(node.name) == "Succeeded" for node in leg.cluster.nodes)
-    message = f"every node of {cluster} has {TITLES[leg.phase]} of this release"
-    done = Note(leg.noting(run, "Succeeded" if worked else "Skipped"), "PhaseDone", message)
-    if leg.phase == "os" or leg.cluster.packaged in DONE:
+def _conclude(situation: Situation, stage: NodeStage) -> Step:
+    run, cluster = situation.run, stage.cluster.name
+    worked = any(stage.state_of(node.name) == "Succeeded" for node in stage.cluster.nodes)
+    message = f"every node of {cluster} has {TITLES[stage.phase]} of this release"
+    done = Note(stage.noting(run, "Succeeded" if worked else "Skipped"), "PhaseDone", message)
+    if stage.phase == "os" or stage.cluster.packaged in DONE:
         return Ask(cluster, DropPlans(), then=done)
 
     def judge(outcome: Outcome) -> Note | Wait:
         if outcome.state in DONE:
-            return Note(with_cluster(run, replace(leg.cluster, packaged=outcome.state)))
+            return Note(with_cluster(run, replace(stage.cluster, packaged=outcome.state)))
         message = f"waiting for the packaged components of {cluster}: {outcome.message}"
         wait = Wait("Packaged", message, "kubectl get helmcharts -n kube-system", PACKAGED_S)
         if outcome.state != "Failed" and not situation.overdue(wait):
             return wait
-        failed = leg.noting(run, "Failed")
+        failed = stage.noting(run, "Failed")
         return failing(failed, cluster, "the packaged components", outcome.message, outcome.log)
 
     return Ask(cluster, LookAtPackaged(), judge=judge)

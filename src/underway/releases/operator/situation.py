@@ -6,8 +6,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from underway.api import Failure, Release, Run, Target, names
-from underway.availability import Wait
+from underway.api import Failure, Release, Run, Target, Wait, names
 from underway.clusters.link import ChartCall, NodeCall, NodesReport, Outcome
 from underway.releases.operator.tenants import Tenant
 
@@ -19,7 +18,7 @@ class Situation:
     target: Target | None
     """None where the pinned copy is lost, and cannot be had again."""
     nodes: NodesReport | None
-    """Of the present leg's cluster, if that leg is about nodes."""
+    """Of the present stage's cluster, if that stage is about nodes."""
     refusal: str = ""
     """Why its agent, though connected, has given none."""
     tenants: Sequence[Tenant]

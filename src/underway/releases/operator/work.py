@@ -6,7 +6,7 @@ from underway.api import ChartTarget, ReleaseSpec, Target, image_tag, names
 from underway.api.targets import same_kubernetes
 from underway.clusters.link import NodeReport, NodeWork
 from underway.releases.controllers import plan_version
-from underway.releases.operator.legs import OWN_CHART, NodePhase
+from underway.releases.operator.stages import OWN_CHART, NodePhase
 
 
 def node_work(spec: ReleaseSpec, target: Target, phase: NodePhase) -> NodeWork | None:

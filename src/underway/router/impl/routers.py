@@ -13,15 +13,15 @@ from underway.clusters.link import (
     SetRoute,
 )
 from underway.router.impl.fleet import Fleet
-from underway.router.impl.passages import Passages
 from underway.router.impl.table import RouteTable
+from underway.router.impl.tunnel_table import TunnelTable
 
 
 class ClusterRouters:
-    def __init__(self, table: RouteTable, passages: Passages, fleet: Fleet) -> None:
+    def __init__(self, table: RouteTable, tunnel_table: TunnelTable, fleet: Fleet) -> None:
         self._fleet = fleet
         self._table = table
-        self._passages = passages
+        self._tunnel_table = tunnel_table
         self._cleared = False
 
     def report(self) -> RoutersReport:
@@ -38,7 +38,7 @@ class ClusterRouters:
         return any(route.subdomain == subdomain for route in self._table.routes())
 
     def detours(self, subdomain: str) -> dict[str, str]:
-        return self._passages.detours(subdomain)
+        return self._tunnel_table.detours(subdomain)
 
     async def perform(self, call: RouterCall) -> None:
         if self._cleared:
@@ -46,20 +46,20 @@ class ClusterRouters:
         match call:
             case SetRoute():
                 if call.address and call.remote:
-                    call = replace(call, address=self._passages.exit_address(call.remote))
+                    call = replace(call, address=self._tunnel_table.exit_address(call.remote))
                 await self._table.set_route(call)
             case SetReaders():
                 await self._table.set_readers(
-                    call, [*call.addresses, *map(self._passages.exit_address, call.remote)]
+                    call, [*call.addresses, *map(self._tunnel_table.exit_address, call.remote)]
                 )
             case DropRoute():
                 await self._table.drop_route(names.read_service(call.subdomain))
                 await self._table.drop_route(call.subdomain)
-                await self._passages.drop(call.subdomain)
+                await self._tunnel_table.drop(call.subdomain)
             case SetPeers():
-                self._passages.set_peers(call.peers)
+                self._tunnel_table.set_peers(call.peers)
             case SetPassages():
-                await self._passages.set_passages(call)
+                await self._tunnel_table.set_passages(call)
 
     async def read_from_active(self, subdomain: str) -> None:
         await self._table.read_from_active(subdomain)
@@ -68,4 +68,4 @@ class ClusterRouters:
         self._cleared = True
         for route in self._table.routes():
             await self._table.drop_route(route.subdomain)
-        await self._passages.clear()
+        await self._tunnel_table.clear()

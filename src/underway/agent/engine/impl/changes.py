@@ -3,9 +3,9 @@
 import msgspec
 
 from underway.agent.engine.impl import children
+from underway.agent.engine.impl.dependencies import DROPPED, LAYOUT_ANNOTATION, Dependencies
 from underway.agent.engine.impl.placement import CONSTRAINTS_ANNOTATION
 from underway.agent.engine.impl.roles import Roles
-from underway.agent.engine.impl.surroundings import DROPPED, LAYOUT_ANNOTATION, Surroundings
 from underway.agent.engine.impl.tasks import set_data_aside
 from underway.api import ENGINE, Engine, Forced, names
 from underway.clusters.link import DropEngine, PutEngine, SetAside, SetBudget, SetConstraints, SetLayout
@@ -17,41 +17,39 @@ Change = PutEngine | SetLayout | SetConstraints | DropEngine | SetBudget | SetAs
 _AGENT = "topology-agent"
 
 
-async def make_change(call: Change, roles: Roles | None, around: Surroundings) -> None:
-    engine = around.engines.get(call.engine)
+async def make_change(call: Change, roles: Roles | None, deps: Dependencies) -> None:
+    engine = deps.engines.get(call.engine)
     if engine and call.revision < engine.status.revision:
         raise Refused(f"{call.engine} has seen revision {engine.status.revision}, so the call is late")
-    pod = around.pods.get(children.pod_name(call.engine))
+    pod = deps.pods.get(children.pod_name(call.engine))
     if isinstance(call, PutEngine):
-        await _put(call, engine, around)
+        await _put(call, engine, deps)
     elif isinstance(call, DropEngine):
-        await _drop(engine, around)
+        await _drop(engine, deps)
     elif engine and isinstance(call, SetLayout):
-        await around.engines.patch(
-            engine.name, {"metadata": {"annotations": {LAYOUT_ANNOTATION: call.layout}}}
-        )
+        await deps.engines.patch(engine.name, {"metadata": {"annotations": {LAYOUT_ANNOTATION: call.layout}}})
     elif engine and isinstance(call, SetConstraints):
         said = msgspec.json.encode(call.constraints).decode()
-        await around.engines.patch(engine.name, {"metadata": {"annotations": {CONSTRAINTS_ANNOTATION: said}}})
+        await deps.engines.patch(engine.name, {"metadata": {"annotations": {CONSTRAINTS_ANNOTATION: said}}})
     elif engine and isinstance(call, SetBudget):
-        await around.budgets.apply(children.budget(engine, call.evictable))
+        await deps.budgets.apply(children.budget(engine, call.evictable))
     elif engine and children.components(engine) and roles:
         await roles.control.set_aside()
     elif engine and pod:
-        await set_data_aside(around, engine, pod)
+        await set_data_aside(deps, engine, pod)
     else:
         raise Unavailable(f"{call.engine} has no pod")
 
 
-async def store_forced(engine: str, forced: Forced, around: Surroundings) -> None:
+async def store_forced(engine: str, forced: Forced, deps: Dependencies) -> None:
     change = {"status": {"forced": forced, "revision": forced.revision}}
-    stored = await around.engines.patch_status(engine, change)
+    stored = await deps.engines.patch_status(engine, change)
     message = f"a person has made it active in epoch {forced.epoch}, without the hub"
-    around.events.warning(_AGENT, ENGINE, stored, "Forced", message)
+    deps.events.warning(_AGENT, ENGINE, stored, "Forced", message)
 
 
-async def _put(call: PutEngine, engine: Engine | None, around: Surroundings) -> None:
-    engines, events = around.engines, around.events
+async def _put(call: PutEngine, engine: Engine | None, deps: Dependencies) -> None:
+    engines, events = deps.engines, deps.events
     if engine is None:
         labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: call.spec.subdomain}
         metadata = {
@@ -68,7 +66,7 @@ async def _put(call: PutEngine, engine: Engine | None, around: Surroundings) -> 
         events.normal(_AGENT, ENGINE, engine, "Updated", "gave it a new spec")
 
 
-async def _drop(engine: Engine | None, around: Surroundings) -> None:
+async def _drop(engine: Engine | None, deps: Dependencies) -> None:
     if engine:
-        await around.engines.delete(engine)
-        await around.engines.patch(engine.name, DROPPED)
+        await deps.engines.delete(engine)
+        await deps.engines.patch(engine.name, DROPPED)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from underway.agent.engine.impl import children, healing
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.labels import PART_LABEL, PART_OF_LABEL
 from underway.agent.engine.impl.placement import placement_of
 from underway.agent.engine.impl.pod_states import evicted, lost_components, not_running, ready, run_of
 from underway.agent.engine.impl.runner import ROLE
 from underway.agent.engine.impl.scaling import Scaling
 from underway.agent.engine.impl.status import Progress, StatusWriter
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.agent.engine.impl.tasks import STARTER, STOPPER, Tasks, task_result
 from underway.agent.engine.impl.view import Control
 from underway.api import ENGINE, Component, ComponentStatus, Engine, EnginePhase, custom_problems, timestamp
@@ -31,12 +31,12 @@ class ComponentRunner:
         review: Callable[[], None],
         tasks: Tasks,
         status: StatusWriter,
-        around: Surroundings,
+        deps: Dependencies,
     ) -> None:
         self._name = name
         self._control = control
         self._status = status
-        self._around = around
+        self._deps = deps
         self._review = review
         self._tasks = tasks
         self._scaled: dict[str, tuple[str, int, int]] = {}
@@ -59,7 +59,7 @@ class ComponentRunner:
 
     async def _apply(self, engine: Engine) -> None:
         """No pod changes by this, so a template that the API server refuses has stopped nothing."""
-        around, sets = self._around, self._around.stateful_sets
+        deps, sets = self._deps, self._deps.stateful_sets
         names = [children.set_name(self._name, each) for each in children.components(engine)]
         if all((present := sets.get(name)) and children.made_for(present, engine) for name in names):
             return
@@ -69,17 +69,17 @@ class ComponentRunner:
             # A new spec may be the cure, so it gets a fresh count.
             await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
         driver, placement = (
-            around.drivers[engine.spec.driver],
-            placement_of(engine, around.claims.get(self._name)),
+            deps.drivers[engine.spec.driver],
+            placement_of(engine, deps.claims.get(self._name)),
         )
         for name, manifest in children.stateful_sets(engine, driver, placement).items():
             if (present := sets.get(name)) is None:
                 await sets.create(manifest)
             elif not children.made_for(present, engine):
-                if not _alive(around.pods.get(children.pod_name(name))):
+                if not _alive(deps.pods.get(children.pod_name(name))):
                     await self._scale(name, 0)
                 await sets.patch(name, children.renewal(present, manifest))
-        around.events.normal(
+        deps.events.normal(
             ROLE, ENGINE, engine, "ChildrenApplied", f"applied its children for {engine.spec.image}"
         )
 
@@ -90,7 +90,7 @@ class ComponentRunner:
             return
         losses = status.losses
         if not all(map(evicted, lost.values())):
-            losses = healing.with_loss(losses, self._around.clock.date())
+            losses = healing.with_loss(losses, self._deps.clock.date())
         await self._status.publish(
             engine,
             ("WaitingForPods", f"its {next(iter(lost)).name} pod was lost"),
@@ -98,11 +98,11 @@ class ComponentRunner:
             losses=losses,
         )
         if healing.disabled(losses):
-            self._around.events.warning(ROLE, ENGINE, engine, "Disabled", healing.DISABLED)
+            self._deps.events.warning(ROLE, ENGINE, engine, "Disabled", healing.DISABLED)
 
     async def _stop_last(self, engine: Engine, pods: Sequence[Pod], phase: EnginePhase) -> Progress:
         for each in self._sets():
-            if not _alive(self._around.pods.get(children.pod_name(each))):
+            if not _alive(self._deps.pods.get(children.pod_name(each))):
                 await self._scale(each, 0)
         pod = max(pods, key=children.place_of)
         component, stateful_set = pod.metadata.labels[PART_LABEL], pod.name.removesuffix("-0")
@@ -113,13 +113,13 @@ class ComponentRunner:
         await self._status.publish(
             engine, progress, components=tuple(each for each in started if each.pod != pod.metadata.uid)
         )
-        self._around.events.normal(STOPPER, ENGINE, engine, "ComponentStopping", progress[1])
+        self._deps.events.normal(STOPPER, ENGINE, engine, "ComponentStopping", progress[1])
         if stateful_set == self._name and not not_running(pod):
             await self._stop_main(engine, pod, progress)
-        if self._around.stateful_sets.get(stateful_set):
+        if self._deps.stateful_sets.get(stateful_set):
             await self._run(STOPPER, engine, stateful_set)
         else:
-            await self._around.pods.delete(pod)
+            await self._deps.pods.delete(pod)
         return progress
 
     async def _stop_main(self, engine: Engine, pod: Pod, progress: Progress) -> None:
@@ -131,7 +131,7 @@ class ComponentRunner:
             problem = str(error)
         else:
             await self._run(STOPPER, engine, self._name, stopped_run=run_of(pod))
-        result = task_result(self._around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
+        result = task_result(self._deps, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
         await self._status.publish(engine, progress, stopper=result)
 
     async def _start_in_order(self, engine: Engine) -> Progress:
@@ -140,7 +140,7 @@ class ComponentRunner:
         its_turn = True
         for component in children.components(engine):
             name = children.set_name(self._name, component)
-            pod = self._around.pods.get(children.pod_name(name))
+            pod = self._deps.pods.get(children.pod_name(name))
             if pod and _entry(component, pod) in self._status.latest(engine).components:
                 waits += [("WaitingForPods", f"{component.name}: {why}")] if (why := not_running(pod)) else []
                 continue
@@ -163,7 +163,7 @@ class ComponentRunner:
         losses = self._status.latest(engine).losses
         if healing.disabled(losses):
             return "Disabled", healing.DISABLED
-        if why := healing.backing_off(losses, self._around.clock.date()):
+        if why := healing.backing_off(losses, self._deps.clock.date()):
             return "Starting", why
         return None if its_turn else ("WaitingForPods", "it waits for the component before it")
 
@@ -186,36 +186,36 @@ class ComponentRunner:
         await self._status.publish(
             engine, ("Starting", message), components=(*started, _entry(component, pod))
         )
-        self._around.events.normal(STARTER, ENGINE, engine, "ComponentStarted", message)
+        self._deps.events.normal(STARTER, ENGINE, engine, "ComponentStarted", message)
         return None
 
     def _outdated(self, pod: Pod, wanted: set[str]) -> bool:
         name = pod.name.removesuffix("-0")
-        stateful_set = self._around.stateful_sets.get(name) if name in wanted else None
+        stateful_set = self._deps.stateful_sets.get(name) if name in wanted else None
         return stateful_set is None or children.template_of(pod) != children.template_of(stateful_set)
 
     def _pods(self) -> list[Pod]:
         """A companion on a dead node never ends, and must not keep those before it from being stopped."""
-        own = self._around.pods.labelled(PART_OF_LABEL, self._name)
-        now = timestamp(self._around.clock.date())
+        own = self._deps.pods.labelled(PART_OF_LABEL, self._name)
+        now = timestamp(self._deps.clock.date())
         return [pod for pod in own if pod.name == children.pod_name(self._name) or not pod.overdue(now)]
 
     def _sets(self) -> list[str]:
-        return [each.name for each in self._around.stateful_sets.labelled(PART_OF_LABEL, self._name)]
+        return [each.name for each in self._deps.stateful_sets.labelled(PART_OF_LABEL, self._name)]
 
     async def _delete_sets(self, but: set[str]) -> None:
         for name in self._sets():
-            if name not in but and (stateful_set := self._around.stateful_sets.get(name)):
-                await self._around.stateful_sets.delete(stateful_set)
+            if name not in but and (stateful_set := self._deps.stateful_sets.get(name)):
+                await self._deps.stateful_sets.delete(stateful_set)
 
     def _has_replicas(self, name: str, replicas: int) -> bool:
-        found = self._around.stateful_sets.get(name)
+        found = self._deps.stateful_sets.get(name)
         about = found.metadata if found else None
         return about is not None and self._scaled.get(name) == (about.uid, about.generation, replicas)
 
     async def _run(self, task: str, engine: Engine, name: str, stopped_run: str = "") -> None:
         replicas = int(task == STARTER)
-        if self._has_replicas(name, replicas) or not (found := self._around.stateful_sets.get(name)):
+        if self._has_replicas(name, replicas) or not (found := self._deps.stateful_sets.get(name)):
             return
         scaling = Scaling(name, found.metadata.generation, stopped_run)
         try:
@@ -224,7 +224,7 @@ class ComponentRunner:
             if task == STARTER:
                 raise
             problem = str(error)
-            self._around.events.warning(STOPPER, ENGINE, engine, "StopFailed", problem)
+            self._deps.events.warning(STOPPER, ENGINE, engine, "StopFailed", problem)
         if problem and task == STARTER:
             raise Unavailable(problem)
         # The cache may not have seen the task's write yet. A stopper that has failed is passed over.
@@ -232,7 +232,7 @@ class ComponentRunner:
 
     async def _scale(self, name: str, replicas: int) -> None:
         if not self._has_replicas(name, replicas):
-            result = await self._around.stateful_sets.patch(name, {"spec": {"replicas": replicas}})
+            result = await self._deps.stateful_sets.patch(name, {"spec": {"replicas": replicas}})
             self._scaled[name] = result.metadata.uid, result.metadata.generation, replicas
 
 

@@ -12,10 +12,10 @@ from typing import Literal
 
 from underway.agent.engine.impl.children import order_of, pod_name
 from underway.agent.engine.impl.credentials import NoCredentials, SharedSecret
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.outage import Outage
 from underway.agent.engine.impl.pod_states import not_running
 from underway.agent.engine.impl.probe_lines import ProbeLines
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.agent.engine.impl.tasks import not_set_aside, report_erased, run_script
 from underway.agent.engine.impl.view import ControlView
 from underway.api import Engine, EngineSpec
@@ -43,7 +43,7 @@ class EngineControl:
     def __init__(
         self,
         name: str,
-        around: Surroundings,
+        deps: Dependencies,
         secret: SharedSecret,
         lines: ProbeLines,
         lateness: Lateness,
@@ -51,12 +51,12 @@ class EngineControl:
     ) -> None:
         """`on_news` is told of each probe."""
         self._name = name
-        self._around = around
+        self._deps = deps
         self._on_news = on_news
         self._mailbox = Mailbox(f"control-{name}")
         self._secret = secret
         self._lines = lines
-        self._outage = Outage(name, around, secret, lateness)
+        self._outage = Outage(name, deps, secret, lateness)
         self._joins = 0
         self._in_line = self._let_in = False
         self._urgent_until = -math.inf
@@ -79,11 +79,11 @@ class EngineControl:
     def probe(self) -> Probe | None:
         if self._probed_at is None:
             return None
-        engine, outage = self._around.engines.get(self._name), self._outage
+        engine, outage = self._deps.engines.get(self._name), self._outage
         # The stored revision of an engine that is down may be all that tells of a forced failover.
         stored = engine.status.revision if engine and self._state is None else 0
         return Probe(
-            age_s=self._around.clock.now() - self._probed_at,
+            age_s=self._deps.clock.now() - self._probed_at,
             revision=max(self._read_at_revision, stored),
             state=self._state,
             problem=self._problem,
@@ -153,7 +153,7 @@ class EngineControl:
         if self._let_in:
             self._let_in = False
             await self._probe()
-        if (early_s := self._due_at - self._around.clock.now()) > 0:
+        if (early_s := self._due_at - self._deps.clock.now()) > 0:
             return max(_POLL_S, early_s)
         if not self._in_line:
             self._in_line = True
@@ -166,7 +166,7 @@ class EngineControl:
         self._mailbox.wake()
 
     async def _probe(self) -> None:
-        began_at, first = self._around.clock.now(), self._probed_at is None
+        began_at, first = self._deps.clock.now(), self._probed_at is None
         silent_s = self._outage.stopwatch()
         try:
             # A connection that works is better evidence than anything that Kubernetes says of the pod.
@@ -175,11 +175,11 @@ class EngineControl:
                     await self._connect()
                 # A list may have answered many engines' connections at once.
                 await (self._lines.routine if first else self._lines.pressing).turn()
-            asked_at = self._around.clock.now()
+            asked_at = self._deps.clock.now()
             if not (await self._exchange(self._configure)).loading:
-                self._slowest_s = max(self._slowest_s, self._around.clock.now() - asked_at)
+                self._slowest_s = max(self._slowest_s, self._deps.clock.now() - asked_at)
         except _OwnTrouble:
-            self._due_at = self._around.clock.now() + _PROBE_S
+            self._due_at = self._deps.clock.now() + _PROBE_S
         except (Unavailable, Refused) as error:
             # A failed exchange has been counted already.
             if self._probed_at is None or self._probed_at < began_at:
@@ -190,7 +190,7 @@ class EngineControl:
         if (login := self._secret.login()) and login != self._login:
             await session.keep_login(login)
             self._login = login
-        state, engine = await session.state(), self._around.engines.get(self._name)
+        state, engine = await session.state(), self._deps.engines.get(self._name)
         if engine and not state.loading and not (self._configured and self._configured[0] == engine.spec):
             try:
                 await session.configure(engine.spec)
@@ -222,18 +222,18 @@ class EngineControl:
         self._admitted = call.revision
         match call:
             case Assume(posture=posture, awaited=awaited):
-                await self._exchange(lambda session: session.assume(posture, awaited))
+                await self._exchange(lambda session: session.apply_posture(posture, awaited))
             case WriteStamp(stamp=stamp):
                 await self._exchange(lambda session: session.stamp(stamp))
             case Admit():
                 await self._exchange(lambda session: session.state())
 
     async def _await(self, position: int | None) -> None:
-        deadline = self._around.clock.now() + _AWAIT_S
+        deadline = self._deps.clock.now() + _AWAIT_S
         while True:
             state = await self._exchange(lambda session: session.state())
             reached = state.writable if position is None else state.position >= position
-            if reached or self._around.clock.now() >= deadline:
+            if reached or self._deps.clock.now() >= deadline:
                 return
             await asyncio.sleep(_POLL_S)
 
@@ -263,11 +263,11 @@ class EngineControl:
             raise Unavailable(str(error)) from error
 
     async def _connect(self) -> None:
-        around = self._around
-        engine, pod = around.engines.get(self._name), around.pods.get(pod_name(self._name))
+        deps = self._deps
+        engine, pod = deps.engines.get(self._name), deps.pods.get(pod_name(self._name))
         if engine is None or pod is None or pod.status.pod_ip is None:
             raise Unavailable(not_running(pod) or "the Engine is gone")
-        driver, host = around.drivers[engine.spec.driver], pod.status.pod_ip
+        driver, host = deps.drivers[engine.spec.driver], pod.status.pod_ip
         try:
             self._session = await self._secret.log_in(
                 engine,
@@ -280,7 +280,7 @@ class EngineControl:
         self._pod_uid, self._configured, self._login = pod.metadata.uid, None, None
         self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
         try:
-            stored = await around.engines.refresh(self._name)
+            stored = await deps.engines.refresh(self._name)
         except (Unavailable, Refused) as error:
             await self._disconnect()
             raise _OwnTrouble(str(error)) from error
@@ -290,11 +290,11 @@ class EngineControl:
 
     async def _shell(self, script: str) -> str:
         """An engine that is held stopped would otherwise cost an exec at every probe."""
-        engine, pod = self._around.engines.get(self._name), self._around.pods.get(pod_name(self._name))
+        engine, pod = self._deps.engines.get(self._name), self._deps.pods.get(pod_name(self._name))
         # A pod that is ending counts as lost, though its engine is still to be switched over.
         if engine is None or (engine.status.starter is None and not (pod and pod.deleting)):
             raise Unavailable("the engine has not been started")
-        return await run_script(self._around, pod_name(self._name), script)
+        return await run_script(self._deps, pod_name(self._name), script)
 
     async def _erase_if_ordered(self, engine: Engine, pod: Pod) -> None:
         """Before its state is first told, so that nothing can rest on data that is about to go.
@@ -304,14 +304,14 @@ class EngineControl:
         order = engine.spec.order
         if order and order.action == "Reseed" and order_of(pod) == order.id != engine.status.reseeded:
             await self._steward().erase()
-            await self._around.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
-            report_erased(self._around, engine)
+            await self._deps.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
+            report_erased(self._deps, engine)
 
     async def _store_revision(self, revision: int) -> None:
-        engine = self._around.engines.get(self._name)
+        engine = self._deps.engines.get(self._name)
         if engine and engine.status.revision < revision:
             try:
-                await self._around.engines.patch_status(self._name, {"status": {"revision": revision}})
+                await self._deps.engines.patch_status(self._name, {"status": {"revision": revision}})
             except (Unavailable, Refused) as error:
                 raise _OwnTrouble(f"cannot store the revision of {self._name}: {error}") from error
 
@@ -322,14 +322,14 @@ class EngineControl:
     async def _lose(self, problem: str, silent_s: float) -> None:
         await self._disconnect()
         if self._state and self._state.writable:
-            self._urgent_until = self._around.clock.now() + _URGENT_S
+            self._urgent_until = self._deps.clock.now() + _URGENT_S
         await self._outage.failed(silent_s)
         self._silent_s = silent_s
-        pod = self._around.pods.get(pod_name(self._name))
+        pod = self._deps.pods.get(pod_name(self._name))
         self._note(None, problem, self._redial.next_s() if pod else self._steady_s())
 
     def _steady_s(self) -> float:
-        return _STEADY.interval_s(self._around.engines.count())
+        return _STEADY.interval_s(self._deps.engines.count())
 
     async def _disconnect(self) -> None:
         session, self._session = self._session, None
@@ -349,7 +349,7 @@ class EngineControl:
             self._joins += 1
         before = self._state and self._state.without_positions()
         same = state and state.steady and state.without_positions() == before
-        self._state, self._problem, self._probed_at = state, problem, self._around.clock.now()
+        self._state, self._problem, self._probed_at = state, problem, self._deps.clock.now()
         self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
         self._on_news("answers" if began else "none" if same else "changed")
 

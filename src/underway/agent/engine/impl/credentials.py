@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from underway.agent.engine.impl.children import components, pod_name
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.pod_specs import CONTAINER
 from underway.agent.engine.impl.pod_states import not_running, run_of
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import Engine, names
 from underway.clusters.link import Recalled
 from underway.core import Refused, Unavailable
@@ -36,14 +36,14 @@ class _Environment:
 
 class SharedSecret:
     def __init__(
-        self, subdomain: str, driver: Driver, secrets: LateStore[Secret], around: Surroundings
+        self, subdomain: str, driver: Driver, secrets: LateStore[Secret], deps: Dependencies
     ) -> None:
         self._name = names.credentials_name(subdomain)
         self._kept_name = names.kept_credentials_name(subdomain)
         self._driver = driver
         self._keys = password_keys(driver)
         self._secrets = secrets
-        self._around = around
+        self._deps = deps
         self._reading = asyncio.Lock()
         self._read_from: tuple[Secret | None, Secret | None] = None, None
         self._passwords: Credentials | None = None
@@ -81,7 +81,7 @@ class SharedSecret:
     async def recall(self, engines: list[Engine]) -> Recalled:
         if passwords := self._known():
             return Recalled(dict(passwords))
-        running = [(each, pod) for each in engines if (pod := self._around.pods.get(pod_name(each.name)))]
+        running = [(each, pod) for each in engines if (pod := self._deps.pods.get(pod_name(each.name)))]
         # The newest pod has seen the latest password.
         running.sort(key=lambda each: each[1].metadata.creation_timestamp or "", reverse=True)
         found = await asyncio.gather(*(self._of_pod(*each) for each in running))
@@ -105,13 +105,13 @@ class SharedSecret:
             # In an upgrade, the agent starts before it has the right to watch.
             if self._known() is None and not self._secrets.filled.is_set():
                 try:
-                    self._take(await self._around.kube.get(SECRET, self._name), None)
+                    self._take(await self._deps.kube.get(SECRET, self._name), None)
                 except (Unavailable, Refused) as error:
                     raise NoCredentials(str(error)) from error
             return self._passwords
 
     async def _of_pod(self, engine: Engine, pod: Pod) -> Credentials | None:
-        now, last = self._around.clock.now(), self._environments.get(engine.name)
+        now, last = self._deps.clock.now(), self._environments.get(engine.name)
         if (
             not last
             or last.run != run_of(pod)
@@ -128,7 +128,7 @@ class SharedSecret:
         main = next((each for each in components(engine) if each.main), None)
         container = main.template["spec"]["containers"][0]["name"] if main else CONTAINER
         with contextlib.suppress(Unavailable, Refused):
-            output = await self._around.kube.execute(pod.name, container, ["sh", "-c", script], _EXEC_S)
+            output = await self._deps.kube.execute(pod.name, container, ["sh", "-c", script], _EXEC_S)
             values = output.text.splitlines()
             if output.exit_code == 0 and len(values) == len(variables) and all(values):
                 return dict(zip(variables.values(), values, strict=True))
@@ -138,16 +138,16 @@ class SharedSecret:
 class SharedSecrets:
     """Each is kept for as long as an engine holds on to it."""
 
-    def __init__(self, secrets: LateStore[Secret], around: Surroundings) -> None:
+    def __init__(self, secrets: LateStore[Secret], deps: Dependencies) -> None:
         self._secrets = secrets
-        self._around = around
+        self._deps = deps
         self._shared: WeakValueDictionary[tuple[str, str], SharedSecret] = WeakValueDictionary()
 
     def of(self, engine: Engine) -> SharedSecret:
         subdomain, driver = key = engine.spec.subdomain, engine.spec.driver
-        new = SharedSecret(subdomain, self._around.drivers[driver], self._secrets, self._around)
+        new = SharedSecret(subdomain, self._deps.drivers[driver], self._secrets, self._deps)
         return self._shared.setdefault(key, new)
 
     async def recall(self, subdomain: str) -> Recalled:
-        engines = list(self._around.engines.labelled(names.SUBDOMAIN_LABEL, subdomain))
+        engines = list(self._deps.engines.labelled(names.SUBDOMAIN_LABEL, subdomain))
         return await self.of(engines[0]).recall(engines) if engines else Recalled({})

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.component_runner import ComponentRunner
+from underway.agent.engine.impl.dependencies import Dependencies, dropped
 from underway.agent.engine.impl.placement import placement_of
 from underway.agent.engine.impl.runner import ROLE, Runner
 from underway.agent.engine.impl.status import Progress, StatusWriter
 from underway.agent.engine.impl.stock_runner import StockRunner
-from underway.agent.engine.impl.surroundings import Surroundings, dropped
 from underway.agent.engine.impl.tasks import Tasks
 from underway.agent.engine.impl.view import Control
 from underway.api import ENGINE, Engine, amount
@@ -30,20 +30,20 @@ class EngineOperator:
         review: Callable[[], None],
         tasks: Tasks,
         health: Callable[[], tuple[str, ...]],
-        around: Surroundings,
+        deps: Dependencies,
         on_removed: Callable[[], None],
     ) -> None:
         """`review` has the pod-monitor look, where that shares our pods. `health` gives the ailments."""
         self._name = engine.name
         self._health = health
-        self._around = around
+        self._deps = deps
         self._on_removed = on_removed
-        self._status = StatusWriter(around, lambda: self.ailments)
+        self._status = StatusWriter(deps, lambda: self.ailments)
         # The driver cannot change, and so neither can this.
         self._runner: Runner = (
-            ComponentRunner(engine.name, control, review, tasks, self._status, around)
+            ComponentRunner(engine.name, control, review, tasks, self._status, deps)
             if children.components(engine)
-            else StockRunner(engine.name, control, review, tasks, self._status, around)
+            else StockRunner(engine.name, control, review, tasks, self._status, deps)
         )
         self._mailbox = Mailbox(f"{ROLE}-{engine.name}")
         self._retries = Retries(cap_s=5)
@@ -62,7 +62,7 @@ class EngineOperator:
             await self._mailbox.serve(self._turn)
 
     async def _turn(self) -> float | None:
-        engine = self._around.engines.get(self._name)
+        engine = self._deps.engines.get(self._name)
         if engine is None or self.removed:
             return None
         async with self._retries.reporting(
@@ -72,7 +72,7 @@ class EngineOperator:
                 if dropped(engine):
                     progress = await self._remove(engine)
                 else:
-                    async with self._around.termination.forbidding():
+                    async with self._deps.termination.forbidding():
                         progress = await self._converge(engine)
             except Terminating:
                 return None
@@ -83,34 +83,34 @@ class EngineOperator:
         return 0
 
     async def _converge(self, engine: Engine) -> Progress:
-        around, driver = self._around, self._around.drivers[engine.spec.driver]
+        deps, driver = self._deps, self._deps.drivers[engine.spec.driver]
         # A pod cannot be scheduled before it has a claim, so a new volume is made where the rules are met.
         await self._renew_placement(engine)
         await self._provide_volume(engine)
-        if around.services.get(self._name) is None:
-            await around.services.create(children.service(engine, driver))
-        if around.budgets.get(self._name) is None:
-            await around.budgets.create(children.budget(engine, evictable=False))
+        if deps.services.get(self._name) is None:
+            await deps.services.create(children.service(engine, driver))
+        if deps.budgets.get(self._name) is None:
+            await deps.budgets.create(children.budget(engine, evictable=False))
         return await self._runner.converge(engine)
 
     async def _renew_placement(self, engine: Engine) -> None:
         """A pod that has a node is left alone, and so is one that may be about to get one."""
-        around, claim = self._around, self._around.claims.get(self._name)
-        placement, present = placement_of(engine, claim), around.stateful_sets.get(self._name)
+        deps, claim = self._deps, self._deps.claims.get(self._name)
+        placement, present = placement_of(engine, claim), deps.stateful_sets.get(self._name)
         if present is None or not children.made_for(present, engine):
             return
         if not children.placed_by(present, engine, placement):
-            change = children.new_placement(engine, around.drivers[engine.spec.driver], placement)
-            await around.stateful_sets.patch(self._name, change)
-        pod = around.pods.get(children.pod_name(self._name))
+            change = children.new_placement(engine, deps.drivers[engine.spec.driver], placement)
+            await deps.stateful_sets.patch(self._name, change)
+        pod = deps.pods.get(children.pod_name(self._name))
         if pod is None or pod.spec.node_name or children.placed_by(pod, engine, placement):
             return
         if claim is None or pod.unscheduled:
-            await around.pods.delete(pod)
+            await deps.pods.delete(pod)
 
     async def _provide_volume(self, engine: Engine) -> None:
         """A volume that cannot be made as specified is reported. The engine must run all the same."""
-        claims, wanted = self._around.claims, engine.spec.storage
+        claims, wanted = self._deps.claims, engine.spec.storage
         claim = claims.get(self._name) or await claims.create(children.claim(engine))
         self._volume_ailment = None
         if wanted.class_name and claim.spec.storage_class_name != wanted.class_name:
@@ -126,16 +126,14 @@ class EngineOperator:
                 self._volume_ailment = f"its volume cannot grow to {wanted.size}: {error}"
 
     async def _remove(self, engine: Engine) -> Progress:
-        around = self._around
+        deps = self._deps
         if progress := await self._runner.remove(engine):
             return progress
-        if service := around.services.get(self._name):
-            await around.services.delete(service)
-        if budget := around.budgets.get(self._name):
-            await around.budgets.delete(budget)
-        around.events.normal(
-            ROLE, ENGINE, engine, "ChildrenRemoved", "removed its children; its volume stays"
-        )
+        if service := deps.services.get(self._name):
+            await deps.services.delete(service)
+        if budget := deps.budgets.get(self._name):
+            await deps.budgets.delete(budget)
+        deps.events.normal(ROLE, ENGINE, engine, "ChildrenRemoved", "removed its children; its volume stays")
         self.removed = True
         self._on_removed()
         return "Removing", "its children have gone"

@@ -1,8 +1,8 @@
 """A volume that was on a node which has been deleted. Its pod can never be scheduled again."""
 
 from underway.agent.engine.impl.children import pod_name
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.runner import ROLE
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import ENGINE, Engine
 from underway.core.kube import Pod, SlimNode, Store
 
@@ -14,15 +14,15 @@ def volume_lost(engine: Engine, pod: Pod | None, nodes: Store[SlimNode]) -> bool
     return "volume" in pod.unscheduled.lower() and "affinity" in pod.unscheduled
 
 
-async def replace_lost_volume(engine: Engine, around: Surroundings, nodes: Store[SlimNode]) -> None:
+async def replace_lost_volume(engine: Engine, deps: Dependencies, nodes: Store[SlimNode]) -> None:
     """Only for a person's reseed. The engine-operator then makes a new claim, as for any that is missing."""
     order = engine.spec.order
     if not (order and order.action == "Reseed" and order.by_person and engine.status.reseeded != order.id):
         return
-    if not volume_lost(engine, around.pods.get(pod_name(engine.name)), nodes):
+    if not volume_lost(engine, deps.pods.get(pod_name(engine.name)), nodes):
         return
-    if claim := around.claims.get(engine.name):
-        await around.claims.delete(claim)
-    await around.engines.patch_status(engine.name, {"status": {"reseeded": order.id, "node": None}})
+    if claim := deps.claims.get(engine.name):
+        await deps.claims.delete(claim)
+    await deps.engines.patch_status(engine.name, {"status": {"reseeded": order.id, "node": None}})
     message = f"gave up its volume, which was on the deleted node {engine.status.node}"
-    around.events.warning(ROLE, ENGINE, engine, "VolumeReplaced", message)
+    deps.events.warning(ROLE, ENGINE, engine, "VolumeReplaced", message)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from underway.agent.engine.impl.children import components, pod_name
 from underway.agent.engine.impl.credentials import SharedSecret
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.exits import IN_A_ROW, POST_MORTEM, PostMortem, last_words
 from underway.agent.engine.impl.pod_specs import CONTAINER
 from underway.agent.engine.impl.presence import presence
 from underway.agent.engine.impl.process_one import hurry_command
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import Engine
 from underway.clusters.link import Exits
 from underway.core import Backoff, Lateness, Refused, Unavailable
@@ -22,9 +22,9 @@ _EXEC_S = 5.0
 
 
 class Outage:
-    def __init__(self, name: str, around: Surroundings, secret: SharedSecret, lateness: Lateness) -> None:
+    def __init__(self, name: str, deps: Dependencies, secret: SharedSecret, lateness: Lateness) -> None:
         self._name = name
-        self._around = around
+        self._deps = deps
         self._secret = secret
         self._lateness = lateness
         self._answers = 0
@@ -53,7 +53,7 @@ class Outage:
         return lambda: max(0.0, self._punctual_time() - began_at)
 
     def answered(self, state: EngineState) -> None:
-        now, pod, (known, since) = self._around.clock.now(), self._pod, self._incarnation
+        now, pod, (known, since) = self._deps.clock.now(), self._pod, self._incarnation
         self._answers, self._answered_in = self._answers + 1, pod.metadata.resource_version if pod else ""
         self.busy_s, self.halted, self._presence = None, False, "listening"
         if state.incarnation != known:
@@ -67,11 +67,11 @@ class Outage:
 
     async def failed(self, silent_s: float) -> None:
         """After each attempt that got no answer."""
-        engine, pod, self._well = self._around.engines.get(self._name), self._pod, False
+        engine, pod, self._well = self._deps.engines.get(self._name), self._pod, False
         if engine is None or pod is None:
             self.busy_s = None
             return
-        port = self._around.drivers[engine.spec.driver].port(engine.spec)
+        port = self._deps.drivers[engine.spec.driver].port(engine.spec)
         self._presence = await presence(pod.status.pod_ip, port) if pod.status.pod_ip else "unreachable"
         listening = self._presence == "listening"
         if self.busy_s is None:
@@ -91,10 +91,10 @@ class Outage:
 
     @property
     def _pod(self) -> Pod | None:
-        return self._around.pods.get(pod_name(self._name))
+        return self._deps.pods.get(pod_name(self._name))
 
     def _punctual_time(self) -> float:
-        return self._around.clock.now() - self._lateness.total_s()
+        return self._deps.clock.now() - self._lateness.total_s()
 
     def _inquire(self) -> None:
         if self._inquiry is None or self._inquiry.done():
@@ -105,7 +105,7 @@ class Outage:
         pauses = Backoff(first_s=1.0, cap_s=3.0)
         while True:
             await asyncio.sleep(pauses.next_s())
-            engine, pod = self._around.engines.get(self._name), self._pod
+            engine, pod = self._deps.engines.get(self._name), self._pod
             if engine is None or pod is None or self._well or self._presence == "unreachable":
                 self._exits = None
                 return
@@ -117,7 +117,7 @@ class Outage:
                 return
 
     async def _ask_process_one(self, engine: Engine, pod: Pod) -> None:
-        kube, answers = self._around.kube, self._answers
+        kube, answers = self._deps.kube, self._answers
         output = await kube.execute(pod.name, CONTAINER, ["sh", "-c", POST_MORTEM], _EXEC_S)
         if output.exit_code:
             raise Unavailable(output.text)
@@ -151,7 +151,7 @@ class Outage:
     async def _last_words(self, engine: Engine, pod: Pod, container: str) -> str:
         """In an upgrade, the agent starts before it has the right to read logs."""
         with contextlib.suppress(Refused):
-            log = await self._around.kube.log_tail(pod.name, container)
+            log = await self._deps.kube.log_tail(pod.name, container)
             return last_words(log, await self._secret.passwords_in(engine, pod))
         return ""
 

@@ -1,6 +1,7 @@
 """The pod-monitor: says when all of an engine's pods run, and when one is lost."""
 
 from underway.agent.engine.impl import children
+from underway.agent.engine.impl.dependencies import Pods
 from underway.agent.engine.impl.labels import PART_OF_LABEL
 from underway.agent.engine.impl.pod_states import (
     evicted,
@@ -9,7 +10,6 @@ from underway.agent.engine.impl.pod_states import (
     not_running,
     run_of,
 )
-from underway.agent.engine.impl.surroundings import Pods
 from underway.api import ENGINE, Engine
 from underway.core.kube import Events, Pod, Store
 

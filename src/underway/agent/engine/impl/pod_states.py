@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from underway.agent.engine.impl import children
-from underway.agent.engine.impl.surroundings import Surroundings
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.api import ComponentStatus, Engine, EngineStatus
 from underway.core.kube import Pod, true_condition
 
@@ -23,9 +23,9 @@ def not_running(pod: Pod | None) -> str | None:
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"
 
 
-def main_runs(around: Surroundings, engine: Engine) -> bool:
+def main_runs(deps: Dependencies, engine: Engine) -> bool:
     """Whether the main one of its components has started on this very spec, and is still there."""
-    pod, stateful_set = around.pods.get(children.pod_name(engine.name)), around.stateful_sets.get(engine.name)
+    pod, stateful_set = deps.pods.get(children.pod_name(engine.name)), deps.stateful_sets.get(engine.name)
     if pod is None or stateful_set is None or not_running(pod) or not children.made_for(stateful_set, engine):
         return False
     started = any(each.pod == pod.metadata.uid for each in engine.status.components)

@@ -4,8 +4,8 @@ import asyncio
 
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.control import EngineControl
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.pod_states import main_runs
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import Component, Engine
 from underway.core import Pace, Refused, Unavailable
 from underway.drivers import ComponentPosition
@@ -14,24 +14,24 @@ _EVERY = Pace(shortest_s=1.0, longest_s=5.0, items_per_s=200)
 
 
 class PositionReader:
-    def __init__(self, name: str, control: EngineControl, around: Surroundings) -> None:
+    def __init__(self, name: str, control: EngineControl, deps: Dependencies) -> None:
         self._name = name
         self._control = control
-        self._around = around
+        self._deps = deps
         self.positions: tuple[ComponentPosition, ...] = ()
 
     async def run(self) -> None:
-        engine = self._around.engines.get(self._name)
+        engine = self._deps.engines.get(self._name)
         if engine and not children.components(engine):
             # Its driver cannot change, so it will never have any.
             await asyncio.Event().wait()
         while True:
-            await asyncio.sleep(_EVERY.interval_s(self._around.engines.count()))
-            engine = self._around.engines.get(self._name)
+            await asyncio.sleep(_EVERY.interval_s(self._deps.engines.count()))
+            engine = self._deps.engines.get(self._name)
             if not (engine and any(each.reports_position for each in children.components(engine))):
                 self.positions = ()
                 continue
-            components = self._due(engine) if main_runs(self._around, engine) else []
+            components = self._due(engine) if main_runs(self._deps, engine) else []
             readings = (self._read(each) for each in components if each.reports_position)
             self.positions = tuple(await asyncio.gather(*readings))
 
@@ -41,7 +41,7 @@ class PositionReader:
         return [each for each in children.components(engine) if each.name in started or engine.status.losses]
 
     async def _read(self, component: Component) -> ComponentPosition:
-        pod = self._around.pods.get(children.pod_name(children.set_name(self._name, component)))
+        pod = self._deps.pods.get(children.pod_name(children.set_name(self._name, component)))
         if pod is None or pod.status.pod_ip is None:
             return ComponentPosition(component.name, None, "its pod has no address")
         try:

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from underway.agent.engine.impl import children
+from underway.agent.engine.impl.dependencies import Dependencies, dropped, layout_of
 from underway.agent.engine.impl.lost_volume import volume_lost
 from underway.agent.engine.impl.placement import constraints_of
 from underway.agent.engine.impl.pod_states import displaced, main_runs
 from underway.agent.engine.impl.roles import Roles
 from underway.agent.engine.impl.runner import ROLE as OPERATOR
-from underway.agent.engine.impl.surroundings import Surroundings, dropped, layout_of
 from underway.api import Engine, EnginePhase, Forced, names, timestamp
 from underway.clusters.link import EngineReport, Stuck
 from underway.clusters.placement import broken, values_of
@@ -16,25 +16,25 @@ from underway.core.kube import Pod, SlimNode, Store
 
 
 def report_of(
-    engine: Engine, roles: Roles | None, around: Surroundings, all_nodes: Store[SlimNode]
+    engine: Engine, roles: Roles | None, deps: Dependencies, all_nodes: Store[SlimNode]
 ) -> EngineReport:
     name, status = engine.name, engine.status
     current = status.observed_generation == engine.metadata.generation
     ready = status.condition("Ready")
-    pod, budget = around.pods.get(children.pod_name(name)), around.budgets.get(name)
+    pod, budget = deps.pods.get(children.pod_name(name)), deps.budgets.get(name)
     phase: EnginePhase = "Removing" if dropped(engine) else status.phase if current else "Pending"
-    abandoned = pod is not None and roles is not None and _abandoned(name, pod, roles, around)
+    abandoned = pod is not None and roles is not None and _abandoned(name, pod, roles, deps)
     ending = pod is not None and pod.deleting and not abandoned
     if phase in ("Running", "WaitingForPods") and (ending or abandoned):
         phase = "WaitingForPods" if ending else "Running"
-    nodes, probe = _nodes_of(engine, around, all_nodes), roles.probe() if roles else None
+    nodes, probe = _nodes_of(engine, deps, all_nodes), roles.probe() if roles else None
     # What goes wrong in a pod of an earlier spec must not be blamed on the one that is to cure it.
-    own_pod = pod if pod and _made_from_spec(engine, pod, around) else None
+    own_pod = pod if pod and _made_from_spec(engine, pod, deps) else None
     if probe and probe.exits and not own_pod:
         probe = replace(probe, exits=None)
     labels, misplaced = _by_constraints(engine, pod, all_nodes)
     return EngineReport(
-        ailments=(*(roles.crew.ailments if roles else ()), *misplaced),
+        ailments=(*(roles.role_set.ailments if roles else ()), *misplaced),
         constraints=constraints_of(engine),
         labels=labels,
         displaced=ending and pod is not None and displaced(pod),
@@ -48,11 +48,11 @@ def report_of(
         engine=name,
         spec=engine.spec,
         phase=phase,
-        main_runs=phase != "Removing" and main_runs(around, engine),
+        main_runs=phase != "Removing" and main_runs(deps, engine),
         detail=ready.message if ready and current and phase != "Running" else "",
         stuck=_stuck(engine, own_pod, roles, all_nodes) if current and phase != "Running" else "",
         set_aside=status.set_aside,
-        growing=(claim := around.claims.get(name)) is not None and claim.growing,
+        growing=(claim := deps.claims.get(name)) is not None and claim.growing,
         deleting=engine.deleting,
         node=status.node,
         address=status.address,
@@ -62,8 +62,8 @@ def report_of(
     )
 
 
-def _made_from_spec(engine: Engine, pod: Pod, around: Surroundings) -> bool:
-    stateful_set = around.stateful_sets.get(engine.name)
+def _made_from_spec(engine: Engine, pod: Pod, deps: Dependencies) -> bool:
+    stateful_set = deps.stateful_sets.get(engine.name)
     if stateful_set is None or not children.made_for(stateful_set, engine):
         return False
     return children.template_of(stateful_set) == children.template_of(pod)
@@ -96,21 +96,23 @@ def _by_constraints(
     return labels, []
 
 
-def _nodes_of(engine: Engine, around: Surroundings, nodes: Store[SlimNode]) -> list[SlimNode]:
+def _nodes_of(engine: Engine, deps: Dependencies, nodes: Store[SlimNode]) -> list[SlimNode]:
     sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
-    pods = filter(None, (around.pods.get(children.pod_name(each)) for each in sets))
+    pods = filter(None, (deps.pods.get(children.pod_name(each)) for each in sets))
     return list(filter(None, (nodes.get(pod.spec.node_name or "") for pod in pods)))
 
 
-def _abandoned(engine: str, pod: Pod, roles: Roles, around: Surroundings) -> bool:
+def _abandoned(engine: str, pod: Pod, roles: Roles, deps: Dependencies) -> bool:
     """Its kubelet has not ended it: the engine runs on, and is as good as any."""
-    stateful_set = around.stateful_sets.get(engine)
-    if not pod.overdue(timestamp(around.clock.date())) or not roles.control.view().answers_in(pod):
+    stateful_set = deps.stateful_sets.get(engine)
+    if not pod.overdue(timestamp(deps.clock.date())) or not roles.control.view().answers_in(pod):
         return False
     return stateful_set is not None and children.template_of(stateful_set) == children.template_of(pod)
 
 
 def _absent(engine: Engine, roles: Roles | None) -> tuple[str, ...]:
     return (
-        roles.crew.absent if roles and roles.layout == layout_of(engine) else (f"{OPERATOR}-{engine.name}",)
+        roles.role_set.absent
+        if roles and roles.layout == layout_of(engine)
+        else (f"{OPERATOR}-{engine.name}",)
     )

@@ -1,12 +1,12 @@
-"""What runs for one engine: the agent's connection to it, and the crew of its layout."""
+"""What runs for one engine: the agent's connection to it, and the role set of its layout."""
 
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from underway.agent.engine.impl.control import EngineControl
-from underway.agent.engine.impl.crew import Crew
 from underway.agent.engine.impl.positions import PositionReader
+from underway.agent.engine.impl.role_set import RoleSet
 from underway.api import Layout
 from underway.clusters.link import Probe
 
@@ -17,7 +17,7 @@ class Roles:
     control: EngineControl
     positions: PositionReader
     layout: Layout
-    crew: Crew
+    role_set: RoleSet
 
     def probe(self) -> Probe | None:
         probe, positions = self.control.probe(), self.positions.positions

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from underway.agent.engine.impl import children
-from underway.agent.engine.impl.surroundings import Surroundings
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.api import Engine, EnginePhase, EngineStatus, Finding, conditions
 from underway.core.kube import status_change
 from underway.core.web import join_address
@@ -15,23 +15,23 @@ Progress = tuple[EnginePhase, str]
 
 
 class StatusWriter:
-    def __init__(self, around: Surroundings, ailments: Callable[[], Sequence[str]]) -> None:
-        self._around = around
+    def __init__(self, deps: Dependencies, ailments: Callable[[], Sequence[str]]) -> None:
+        self._deps = deps
         self._ailments = ailments
 
     def latest(self, engine: Engine) -> EngineStatus:
         """With what this turn has written."""
-        return (self._around.engines.get(engine.name) or engine).status
+        return (self._deps.engines.get(engine.name) or engine).status
 
     async def publish(self, engine: Engine, progress: Progress, **results: Any) -> None:
         """`engine` is the one that was acted on: a spec that has arrived since is not observed yet."""
-        around, (phase, message) = self._around, progress
-        driver, generation = around.drivers[engine.spec.driver], engine.metadata.generation
+        deps, (phase, message) = self._deps, progress
+        driver, generation = deps.drivers[engine.spec.driver], engine.metadata.generation
         before = self.latest(engine)
         pod, service, stateful_set = (
-            around.pods.get(children.pod_name(engine.name)),
-            around.services.get(engine.name),
-            around.stateful_sets.get(engine.name),
+            deps.pods.get(children.pod_name(engine.name)),
+            deps.services.get(engine.name),
+            deps.stateful_sets.get(engine.name),
         )
         pending = None
         if stateful_set and children.made_for(stateful_set, engine):
@@ -50,7 +50,7 @@ class StatusWriter:
         after = replace(
             before,
             observed_generation=generation,
-            conditions=conditions(findings, before, generation, around.clock.date()),
+            conditions=conditions(findings, before, generation, deps.clock.date()),
             phase=phase,
             node=pod.spec.node_name if pod and pod.spec.node_name else before.node,
             address=join_address(service.spec.cluster_ip, driver.port(engine.spec))
@@ -60,4 +60,4 @@ class StatusWriter:
             **results,
         )
         if change := status_change(before, after):
-            await around.engines.patch_status(engine.name, change)
+            await deps.engines.patch_status(engine.name, change)

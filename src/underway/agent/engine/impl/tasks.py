@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from underway.agent.engine.impl.children import components, pod_name
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.pod_specs import CONTAINER
 from underway.agent.engine.impl.pod_states import run_of
 from underway.agent.engine.impl.process_one import (
@@ -12,7 +13,6 @@ from underway.agent.engine.impl.process_one import (
     stop_command,
 )
 from underway.agent.engine.impl.scaling import Scaling
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.api import ENGINE, Engine, TaskResult, timestamp
 from underway.core import Refused, Unavailable
 from underway.core.kube import Kube, Pod
@@ -36,11 +36,11 @@ class Tasks(Protocol):
 
 
 class InlineTasks:
-    def __init__(self, around: Surroundings) -> None:
-        self._around = around
+    def __init__(self, deps: Dependencies) -> None:
+        self._deps = deps
 
     async def run(self, task: str, engine: Engine, target: str) -> str | None:
-        return await perform_task(task, engine, target, self._around.kube, self._around.drivers)
+        return await perform_task(task, engine, target, self._deps.kube, self._deps.drivers)
 
 
 async def perform_task(task: str, engine: Engine, target: str, kube: Kube, drivers: Drivers) -> str | None:
@@ -52,31 +52,29 @@ async def perform_task(task: str, engine: Engine, target: str, kube: Kube, drive
     return await _execute(kube, pod, stop_command(_launch(drivers, engine), _STOP_S), _STOP_S + _START_S)
 
 
-async def run_starter(around: Surroundings, tasks: Tasks, engine: Engine, pod: Pod) -> TaskResult:
+async def run_starter(deps: Dependencies, tasks: Tasks, engine: Engine, pod: Pod) -> TaskResult:
     problem = await tasks.run(STARTER, engine, run_of(pod))
-    return task_result(around, STARTER, engine, pod, "Start", "started the engine, closed", problem)
+    return task_result(deps, STARTER, engine, pod, "Start", "started the engine, closed", problem)
 
 
-async def run_stopper(around: Surroundings, tasks: Tasks, engine: Engine, pod: Pod) -> TaskResult:
+async def run_stopper(deps: Dependencies, tasks: Tasks, engine: Engine, pod: Pod) -> TaskResult:
     problem = await tasks.run(STOPPER, engine, run_of(pod))
-    return task_result(around, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
+    return task_result(deps, STOPPER, engine, pod, "Stop", "stopped the engine", problem)
 
 
-async def erase_data(around: Surroundings, engine: Engine, pod: Pod) -> None:
-    if problem := await _execute(
-        around.kube, pod.name, erase_command(_launch(around.drivers, engine)), _STOP_S
-    ):
+async def erase_data(deps: Dependencies, engine: Engine, pod: Pod) -> None:
+    if problem := await _execute(deps.kube, pod.name, erase_command(_launch(deps.drivers, engine)), _STOP_S):
         raise Unavailable(f"cannot erase the data of {engine.name}: {problem}")
-    report_erased(around, engine)
+    report_erased(deps, engine)
 
 
-def report_erased(around: Surroundings, engine: Engine) -> None:
-    around.events.normal(STARTER, ENGINE, engine, "DataErased", "erased its data, to be reseeded")
+def report_erased(deps: Dependencies, engine: Engine) -> None:
+    deps.events.normal(STARTER, ENGINE, engine, "DataErased", "erased its data, to be reseeded")
 
 
-async def set_data_aside(around: Surroundings, engine: Engine, pod: Pod) -> None:
+async def set_data_aside(deps: Dependencies, engine: Engine, pod: Pod) -> None:
     if problem := await _execute(
-        around.kube, pod.name, set_aside_command(_launch(around.drivers, engine)), _SET_ASIDE_S
+        deps.kube, pod.name, set_aside_command(_launch(deps.drivers, engine)), _SET_ASIDE_S
     ):
         raise not_set_aside(engine.name, problem)
 
@@ -86,8 +84,8 @@ def not_set_aside(engine: str, problem: str) -> Unavailable:
     return Unavailable(f"cannot set the data of {engine} aside: {problem}; {remedy}")
 
 
-async def run_script(around: Surroundings, pod: str, script: str) -> str:
-    output = await around.kube.execute(pod, CONTAINER, ["sh", "-c", script], _SCRIPT_S)
+async def run_script(deps: Dependencies, pod: str, script: str) -> str:
+    output = await deps.kube.execute(pod, CONTAINER, ["sh", "-c", script], _SCRIPT_S)
     if output.exit_code:
         raise Unavailable(output.text.strip() or f"exit code {output.exit_code}")
     return output.text
@@ -108,13 +106,13 @@ async def _execute(kube: Kube, pod: str, command: list[str], timeout_s: float) -
 
 
 def task_result(
-    around: Surroundings, role: str, engine: Engine, pod: Pod, verb: str, success: str, problem: str | None
+    deps: Dependencies, role: str, engine: Engine, pod: Pod, verb: str, success: str, problem: str | None
 ) -> TaskResult:
     if problem:
-        around.events.warning(role, ENGINE, engine, f"{verb}Failed", problem)
+        deps.events.warning(role, ENGINE, engine, f"{verb}Failed", problem)
     else:
-        around.events.normal(role, ENGINE, engine, f"{verb}Succeeded", success)
-    finished_at = timestamp(around.clock.date())
+        deps.events.normal(role, ENGINE, engine, f"{verb}Succeeded", success)
+    finished_at = timestamp(deps.clock.date())
     return TaskResult(
         pod=run_of(pod), succeeded=not problem, message=problem or success, finished_at=finished_at
     )

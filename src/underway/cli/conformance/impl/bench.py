@@ -53,8 +53,8 @@ class Bench:
         """The active: open, stamped, and with no follower."""
         active = await self.engine(0)
         for standby in self._engines[1:]:
-            await standby.assume(CLOSED)
-        state = await active.assume(open_for(), [each.name for each in self._engines[1:]])
+            await standby.apply_posture(CLOSED)
+        state = await active.apply_posture(open_for(), [each.name for each in self._engines[1:]])
         if state.stamp is None:
             await self.stamp(active)
         return active
@@ -65,15 +65,15 @@ class Bench:
             await self.alone()
         active, partner = await self.engine(0), await self.engine(1)
         for spare in self._engines[2:]:
-            await spare.assume(CLOSED)
+            await spare.apply_posture(CLOSED)
         await self.attach(active, partner)
         return active, partner
 
     async def attach(self, active: Engine, standby: Engine) -> None:
-        await active.assume(open_for(standby))
-        await standby.assume(following(active))
+        await active.apply_posture(open_for(standby))
+        await standby.apply_posture(following(active))
         await self.caught_up(standby, active)
-        await active.assume(open_for(standby, guarded=True))
+        await active.apply_posture(open_for(standby, guarded=True))
         await active.until(f"report that {standby.name} follows it", lambda state: state.followed)
 
     async def caught_up(self, standby: Engine, active: Engine) -> EngineState:

@@ -29,8 +29,8 @@ async def seeding(bench: Bench) -> None:
 async def chain(bench: Bench) -> None:
     active, partner = await bench.pair()
     spare = await bench.engine(2)
-    await partner.assume(following(active, spare))
-    await spare.assume(following(partner))
+    await partner.apply_posture(following(active, spare))
+    await spare.apply_posture(following(partner))
     await bench.caught_up(spare, active)
     await active.write("confirmed")
     await bench.caught_up(spare, active)
@@ -68,12 +68,14 @@ async def failover(bench: Bench) -> None:
     before = await bench.caught_up(new, old)
     keys.append((await old.write("confirmed"))[0])
     await old.subject.crash()
-    heir = await new.assume(CLOSED)
+    successor = await new.apply_posture(CLOSED)
     require(
-        heir.history == before.history and heir.position >= before.position and heir.stamp == before.stamp,
+        successor.history == before.history
+        and successor.position >= before.position
+        and successor.stamp == before.stamp,
         f"{new.name} did not keep its history, position and stamp when it was closed",
     )
-    await new.assume(open_for(), [old.name])
+    await new.apply_posture(open_for(), [old.name])
     bench.swap()
     require(not await new.lacking(keys), f"{new.name} lacks a write that {old.name} had confirmed")
     await bench.stamp(new)
@@ -84,8 +86,8 @@ async def divergence(bench: Bench) -> None:
     old, new = await bench.pair()
     await bench.alone()
     stray = [(await old.write())[0] for _ in range(2)]
-    await old.assume(CLOSED)
-    await new.assume(open_for(), [old.name])
+    await old.apply_posture(CLOSED)
+    await new.apply_posture(open_for(), [old.name])
     bench.swap()
     # More than the old one has, so that its position alone looks like one to go on from.
     kept = [(await new.write())[0] for _ in range(4)]
@@ -108,13 +110,13 @@ async def divergence(bench: Bench) -> None:
 async def _switch_over(bench: Bench, old: Engine, new: Engine) -> None:
     await new.prepare()
     await old.prepare()
-    fenced = await old.assume(fenced_for(new))
+    fenced = await old.apply_posture(fenced_for(new))
     await new.until(
         f"reach position {fenced.position} of history {fenced.history}, where {old.name} was fenced",
         lambda state: state.history == fenced.history and state.position >= fenced.position,
     )
-    await new.assume(open_for(old, guarded=True))
-    await old.assume(following(new))
+    await new.apply_posture(open_for(old, guarded=True))
+    await old.apply_posture(following(new))
     bench.swap()
     await new.until(f"report that {old.name} follows it", lambda state: state.writable)
 

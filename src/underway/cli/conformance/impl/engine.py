@@ -59,10 +59,10 @@ class Engine:
     async def until(self, what: str, holds: Callable[[EngineState], object]) -> EngineState:
         return await self._repeat(what, lambda session: session.state(), holds)
 
-    async def assume(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
+    async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         async def call(session: Session) -> EngineState:
             state = await session.state()
-            return state if state.loading else await session.assume(posture, awaited)
+            return state if state.loading else await session.apply_posture(posture, awaited)
 
         return await self._repeat(
             f"report that it is {described(posture)}", call, lambda state: state.posture == posture

@@ -16,9 +16,9 @@ _STRANGER_S = 1.2
 async def closed(bench: Bench) -> None:
     engine = await bench.alone()
     key, old = await engine.write()
-    await engine.assume(CLOSED)
+    await engine.apply_posture(CLOSED)
     await engine.takes_no_write("while it was closed", old)
-    await engine.assume(open_for())
+    await engine.apply_posture(open_for())
     await engine.write()
     require(not await engine.lacking([key]), f"{engine.name} lost a write by being closed")
 
@@ -37,7 +37,7 @@ async def fence(bench: Bench) -> None:
     active, partner = await bench.pair()
     before = await active.state()
     _, old = await active.write()
-    fenced = await active.assume(fenced_for(partner))
+    fenced = await active.apply_posture(fenced_for(partner))
     require(fenced.incarnation == before.incarnation, f"a fence changed the incarnation of {active.name}")
     await active.takes_no_write("while it was fenced", old)
     async with active.left_alone():
@@ -48,7 +48,7 @@ async def fence(bench: Bench) -> None:
         (later.history, later.position) == (fenced.history, fenced.position),
         f"{active.name} moved from position {fenced.position} to {later.position} while it was fenced",
     )
-    await active.assume(open_for(partner, guarded=True))
+    await active.apply_posture(open_for(partner, guarded=True))
     await active.write("confirmed")
 
 
@@ -64,7 +64,7 @@ async def absolute(bench: Bench) -> None:
         (partner, following(active)),
     ]
     for engine, posture in steps:
-        first, second = await engine.assume(posture), await engine.assume(posture)
+        first, second = await engine.apply_posture(posture), await engine.apply_posture(posture)
         require(
             (first.incarnation, first.history) == (second.incarnation, second.history),
             f"told twice to be {described(posture)}, {engine.name} changed its incarnation or history",
@@ -81,7 +81,7 @@ async def standby(bench: Bench) -> None:
 async def barred(bench: Bench) -> None:
     active, partner = await bench.pair()
     key, old = await active.write()
-    await active.assume(open_for(partner, guarded=True, barred=True))
+    await active.apply_posture(open_for(partner, guarded=True, barred=True))
     await active.takes_no_write("while it was barred", old)
     require(not await active.lacking([key]), f"{active.name} does not show its data while it is barred")
     await active.until("report its follower while it is barred", lambda state: state.followed)
@@ -91,9 +91,9 @@ async def barred(bench: Bench) -> None:
 async def follower_leaves(bench: Bench) -> None:
     active, partner = await bench.pair()
     _, old = await active.write("confirmed")
-    await partner.assume(CLOSED)
+    await partner.apply_posture(CLOSED)
     await _fences_itself(active, "its follower was closed", old)
-    await active.assume(open_for())
+    await active.apply_posture(open_for())
     await active.write()
 
 
@@ -111,7 +111,7 @@ async def waking(bench: Bench) -> None:
     _, old = await active.write("confirmed")
     async with active.left_alone():
         active.subject.freeze()
-        await partner.assume(CLOSED)
+        await partner.apply_posture(CLOSED)
         await asyncio.sleep(_bound_s(active))
         waiting = asyncio.create_task(active.attempt(old, active.patience_s))
         # So that the write is the first thing that it finds.
@@ -123,13 +123,13 @@ async def waking(bench: Bench) -> None:
 async def admission(bench: Bench) -> None:
     active, partner = await bench.pair()
     stranger = await bench.engine(2)
-    await stranger.assume(following(active))
+    await stranger.apply_posture(following(active))
     await asyncio.sleep(_STRANGER_S)
     require(not (await stranger.state()).linked, f"{stranger.name} follows {active.name} without leave")
-    await stranger.assume(CLOSED)
+    await stranger.apply_posture(CLOSED)
 
     _, old = await active.write("confirmed")
-    await active.assume(open_for(stranger, guarded=True))
+    await active.apply_posture(open_for(stranger, guarded=True))
     when = f"after {partner.name} was taken off its followers"
     require(await active.attempt(old) != "confirmed", f"{active.name} confirmed a write {when}")
     await active.until(f"report that nobody follows it {when}", lambda state: not state.followed)

@@ -35,7 +35,7 @@ async def clean_stop(bench: Bench) -> None:
     after = await _closed(engine, "after a clean stop")
     require(after.incarnation != before.incarnation, f"{engine.name} kept its incarnation through a restart")
     require(after.stamp == stamp and not after.blank, f"{engine.name} lost its stamp in a clean stop")
-    await engine.assume(open_for())
+    await engine.apply_posture(open_for())
     require(not await engine.lacking([key]), f"{engine.name} lost a write in a clean stop")
 
 
@@ -60,7 +60,9 @@ async def later_session(bench: Bench) -> None:
     postures = CLOSED, fenced_for(), following(engine), open_for(guarded=True)
     for late in (*postures, Stamp(IDENTITY, 1_000_000)):
         async with engine.left_alone(), _own_session(engine) as earlier, _own_session(engine) as later:
-            failed = await _fails(earlier.stamp(late) if isinstance(late, Stamp) else earlier.assume(late))
+            failed = await _fails(
+                earlier.stamp(late) if isinstance(late, Stamp) else earlier.apply_posture(late)
+            )
             after = await later.state()
         obeyed = (after.posture, after.stamp) != (before.posture, before.stamp)
         require(failed and not obeyed, f"{engine.name} took a call of one session after the next had begun")
@@ -74,7 +76,7 @@ async def later_process(bench: Bench) -> None:
             await asyncio.wait_for(earlier.broken(), engine.patience_s)
         except TimeoutError:
             raise Breach(f"the session with {engine.name} outlived its process") from None
-        failed = await _fails(earlier.assume(open_for()))
+        failed = await _fails(earlier.apply_posture(open_for()))
     require(failed, f"{engine.name} took a call that was meant for the process before it")
     await _closed(engine, "after a call that was meant for the process before it")
 

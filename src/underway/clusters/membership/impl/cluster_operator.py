@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from underway.api import CLUSTER, Cluster, Finding, conditions, names
 from underway.clusters.link import AgentReport, Lines, Peer, SetCertificate, SetPeers
-from underway.clusters.membership.impl.doorkeeper import Doorkeeper
+from underway.clusters.membership.impl.authenticator import MemberAuthenticator
 from underway.core import Clock, WorkQueue
 from underway.core.kube import Events, Store, status_change
 from underway.core.pki import Authority, Bearer
@@ -23,7 +23,7 @@ class ClusterOperator:
         self,
         clusters: Store[Cluster],
         lines: Lines,
-        door: Doorkeeper,
+        door: MemberAuthenticator,
         authority: Authority,
         events: Events,
         clock: Clock,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from underway.clusters.link import Offer
 from underway.clusters.placement.catalogue import Catalogue, NodeLabels
-from underway.clusters.placement.interface import ROLE, Market
+from underway.clusters.placement.interface import ROLE, OfferSource
 from underway.clusters.placement.refusals import Absence
 from underway.core import Refused, Unavailable
 
@@ -25,8 +25,8 @@ class Answers:
 
 
 class OfferCollector:
-    def __init__(self, market: Market) -> None:
-        self._market = market
+    def __init__(self, offer_source: OfferSource) -> None:
+        self._offer_source = offer_source
         self._labels: dict[str, NodeLabels] = {}
         self._catalogue = Catalogue({})
         self._volumes: dict[str, frozenset[str]] = {}
@@ -35,13 +35,13 @@ class OfferCollector:
         return self._labels.get(cluster, {}).get(node or "")
 
     def is_open(self, cluster: str) -> bool:
-        return self._market.clusters().get(cluster) == ""
+        return self._offer_source.clusters().get(cluster) == ""
 
     async def collect(self) -> Answers:
-        asked = [cluster for cluster, closed in self._market.clusters().items() if not closed]
+        asked = [cluster for cluster, closed in self._offer_source.clusters().items() if not closed]
         answers = dict(zip(asked, await asyncio.gather(*map(self._ask, asked)), strict=True))
         # One may have closed, or gone, while the slowest was awaited.
-        clusters = self._market.clusters()
+        clusters = self._offer_source.clusters()
         for gone in self._labels.keys() - clusters.keys():
             del self._labels[gone], self._volumes[gone]
         offers, absent = {}, {}
@@ -62,7 +62,7 @@ class OfferCollector:
     async def _ask(self, cluster: str) -> Offer | Absence:
         try:
             async with asyncio.timeout(DEADLINE_S):
-                offer = await self._market.offer(cluster)
+                offer = await self._offer_source.offer(cluster)
         except TimeoutError:
             return Absence(_NO_OFFER, f"no answer within {DEADLINE_S:.0f} s")
         except (Unavailable, Refused) as error:

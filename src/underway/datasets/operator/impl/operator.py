@@ -23,7 +23,7 @@ Save = Callable[[Subdomain, str, DatasetStatus | None], Awaitable[None]]
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Dependencies:
     subdomains: Store[Subdomain]
     agents: Agents
     events: Events
@@ -39,12 +39,12 @@ class _Answer:
 
 
 class DatasetOperator:
-    def __init__(self, subdomain: str, name: str, engines: Engines, save: Save, around: Surroundings) -> None:
+    def __init__(self, subdomain: str, name: str, engines: Engines, save: Save, deps: Dependencies) -> None:
         self._subdomain = subdomain
         self._name = name
         self._engines = engines
         self._save = save
-        self._around = around
+        self._deps = deps
         self._role = names.dataset_operator(name)
         self._mailbox = Mailbox(f"{self._role}-{subdomain}")
         self._retries = Retries(cap_s=5)
@@ -75,8 +75,8 @@ class DatasetOperator:
         await self._mailbox.serve(self._turn)
 
     def _situation(self) -> Situation | None:
-        if subdomain := self._around.subdomains.get(self._subdomain):
-            date = self._around.clock.date()
+        if subdomain := self._deps.subdomains.get(self._subdomain):
+            date = self._deps.clock.date()
             return Situation(name=self._name, subdomain=subdomain, engines=self._engines, date=date)
         return None
 
@@ -98,17 +98,17 @@ class DatasetOperator:
         logging.getLogger(self._role).warning("%s: %s", name, error, extra={"subdomain": name})
 
     def _sites(self) -> Sites:
-        return Sites(self._around.agents, self._engines.record)
+        return Sites(self._deps.agents, self._engines.record)
 
     def _expires_s(self, answer: _Answer) -> float:
-        return answer.good_until - self._around.clock.now()
+        return answer.good_until - self._deps.clock.now()
 
     async def _look(self, sites: Sites, question: LookAtDataset) -> None:
         self._answer, self._news = None, False
         report = await sites.look(question)
         busy = report.read_problem or any(loader.may_write for loader in report.loaders)
         good_for_s = _BUSY_LOOK_S if busy else _SETTLED_LOOK_S
-        self._answer = _Answer(report, (question, sites.connections), self._around.clock.now() + good_for_s)
+        self._answer = _Answer(report, (question, sites.connections), self._deps.clock.now() + good_for_s)
 
     async def _carry_out(self, now: Situation, decision: Decision) -> bool:
         if decision.status != now.status:
@@ -120,7 +120,7 @@ class DatasetOperator:
         return True
 
     async def _record(self, now: Situation, decision: Decision) -> None:
-        status, events = decision.status, self._around.events
+        status, events = decision.status, self._deps.events
         await self._save(now.subdomain, self._name, status)
         if decision.event:
             tell = events.warning if status and status.state != "Loaded" else events.normal
@@ -130,7 +130,7 @@ class DatasetOperator:
     async def _send(self, now: Situation, call: RunLoader | DropLoaders | MarkLoaded) -> None:
         self._answer = None
         try:
-            await Sites(self._around.agents, now.engines.record).send(call)
+            await Sites(self._deps.agents, now.engines.record).send(call)
         except Refused as error:
             if now.status is None or isinstance(call, DropLoaders):
                 raise
@@ -139,7 +139,7 @@ class DatasetOperator:
         if isinstance(call, RunLoader):
             job = names.loader_name(self._name, call.ticket.target.engine)
             message = f"{self._name}: started {job} for version {call.settings.version}"
-            self._around.events.normal(self._role, SUBDOMAIN, now.subdomain, "LoadStarted", message)
+            self._deps.events.normal(self._role, SUBDOMAIN, now.subdomain, "LoadStarted", message)
 
 
 def _changing_active(now: Situation) -> bool:

@@ -5,15 +5,15 @@ import asyncio
 from underway.api import DatasetStatus, Subdomain, names
 from underway.core import Refused, Supervisor
 from underway.core.kube import Conflict, Manifest
-from underway.datasets.operator.impl.operator import DatasetOperator, Surroundings
+from underway.datasets.operator.impl.operator import DatasetOperator, Dependencies
 from underway.datasets.operator.situation import Engines
 
 
 class SubdomainDatasets:
-    def __init__(self, subdomain: str, only: str | None, around: Surroundings) -> None:
+    def __init__(self, subdomain: str, only: str | None, deps: Dependencies) -> None:
         self._subdomain = subdomain
         self._only = only
-        self._around = around
+        self._deps = deps
         self._supervisor = Supervisor()
         self._operators: dict[str, DatasetOperator] = {}
         self._told: object = None
@@ -29,10 +29,10 @@ class SubdomainDatasets:
         for name in self._operators.keys() - present:
             await self._stop(name)
         for name in sorted(present - self._operators.keys()):
-            operator = DatasetOperator(self._subdomain, name, engines, self._save, self._around)
+            operator = DatasetOperator(self._subdomain, name, engines, self._save, self._deps)
             self._operators[name] = operator
             self._supervisor.start(self._task(name), operator.run)
-        news = engines, subdomain.metadata.resource_version, self._around.agents.connections()
+        news = engines, subdomain.metadata.resource_version, self._deps.agents.connections()
         if news != self._told:
             self._told = news
             for operator in self._operators.values():
@@ -63,7 +63,7 @@ class SubdomainDatasets:
 
     async def _save(self, decided_on: Subdomain, name: str, status: DatasetStatus | None) -> None:
         """The list has several writers, who take turns if they share a process. It fails on any change."""
-        subdomains = self._around.subdomains
+        subdomains = self._deps.subdomains
         async with self._writing:
             latest = subdomains.get(self._subdomain) or decided_on
             entries = [each for each in latest.status.datasets if each.name != name]

@@ -9,7 +9,7 @@ from underway.api import Release
 from underway.core import Handle
 from underway.core.web import answer, body_of
 from underway.masters.topology.commands import Command, FailOver, Reseed, SwitchOver
-from underway.masters.topology.interface import Lookout, Subdomains
+from underway.masters.topology.interface import PlanSource, Subdomains
 
 
 class _Request(msgspec.Struct, forbid_unknown_fields=True):
@@ -20,16 +20,16 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Endpoints:
-    def __init__(self, subdomains: Handle[Subdomains], lookout: Handle[Lookout]) -> None:
+    def __init__(self, subdomains: Handle[Subdomains], plan_source: Handle[PlanSource]) -> None:
         self._subdomains = subdomains
-        self._lookout = lookout
+        self._plan_source = plan_source
 
     async def outlook(self, _: web.Request) -> web.Response:
-        return await answer(lambda: self._lookout.get().outlook())
+        return await answer(lambda: self._plan_source.get().outlook())
 
     async def check(self, request: web.Request) -> web.Response:
         release = await body_of(request, Release)
-        return await answer(lambda: self._lookout.get().check(release))
+        return await answer(lambda: self._plan_source.get().check(release))
 
     async def live(self, _: web.Request) -> web.Response:
         async def figures() -> object:

@@ -7,8 +7,7 @@ edit from the truth, also for a new leader, and is what a deleted Secret is rest
 import secrets
 from collections.abc import Collection, Mapping
 
-from underway.api import GROUP, SUBDOMAIN, Order, Subdomain, names
-from underway.availability import Wait
+from underway.api import GROUP, SUBDOMAIN, Order, Subdomain, Wait, names
 from underway.clusters.link import Agents, RecallCredentials, Recalled
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import Conflict, Events, Manifest, Secret, Store

@@ -14,10 +14,10 @@ from underway.api import (
     Status,
     Subdomain,
     SubdomainStatus,
+    Wait,
     conditions,
     timestamp,
 )
-from underway.availability import Wait
 from underway.core import Clock
 from underway.core.kube import Events, Store, status_change
 from underway.masters.topology.findings import members, progress, subdomain_findings

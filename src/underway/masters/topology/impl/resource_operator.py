@@ -5,16 +5,15 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
-from underway.api import SUBDOMAIN, Layout, Subdomain, names
-from underway.availability import Wait
+from underway.api import SUBDOMAIN, Layout, Subdomain, Wait, names
 from underway.clusters.link import AllAgents
 from underway.clusters.placement import LaunchQueue, QueueEntry
 from underway.core import Clock, Refused, Unavailable, WorkQueue
 from underway.core.isolation import RoleWorkloads
 from underway.core.kube import Events, Store, holding
 from underway.masters.topology.commands import Answer, Command, RetryDatasets, RetryEngines
-from underway.masters.topology.impl.crew import Crew
 from underway.masters.topology.impl.publisher import StatusPublisher
+from underway.masters.topology.impl.role_set import RoleSet
 from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
 from underway.masters.topology.interface import LiveEngine
 
@@ -23,17 +22,17 @@ ROLE = "subdomain-resource-operator"
 _ABSENT_S = 5.0
 
 
-class _Hired(NamedTuple):
+class _Started(NamedTuple):
     uid: str
     layout: Layout
-    crew: Crew
+    role_set: RoleSet
 
 
 class SubdomainResourceOperator:
     def __init__(
         self,
         subdomains: Store[Subdomain],
-        hire: Callable[[Subdomain, Callable[[], None]], Crew],
+        start_roles: Callable[[Subdomain, Callable[[], None]], RoleSet],
         workloads: RoleWorkloads,
         agents: AllAgents,
         launches: LaunchQueue,
@@ -41,9 +40,9 @@ class SubdomainResourceOperator:
         events: Events,
         clock: Clock,
     ) -> None:
-        """`hire` starts the roles for a sub-domain's layout. Its callback is for when they come or finish."""
+        """`start_roles` gets a callback, for when the roles have come or have finished."""
         self._subdomains = subdomains
-        self._hire = hire
+        self._start_roles = start_roles
         self._workloads = workloads
         self._agents = agents
         self._launches = launches
@@ -51,8 +50,8 @@ class SubdomainResourceOperator:
         self._events = events
         self._clock = clock
         self._queue = WorkQueue(ROLE, self._reconcile)
-        self._hired: dict[str, _Hired] = {}
-        self._successors: dict[str, _Hired] = {}
+        self._started: dict[str, _Started] = {}
+        self._successors: dict[str, _Started] = {}
 
     async def run(self) -> None:
         try:
@@ -64,14 +63,14 @@ class SubdomainResourceOperator:
                 tasks.create_task(self._report_absences())
                 await self._queue.run(self._subdomains.changes(), self._workloads.changes())
         finally:
-            await self._dismiss(*self._hired)
+            await self._dismiss(*self._started)
 
     def live(self) -> dict[str, LiveEngine]:
-        return {engine: each for name in self._hired for engine, each in self.live_in(name).items()}
+        return {engine: each for name in self._started for engine, each in self.live_in(name).items()}
 
     def live_in(self, subdomain: str) -> dict[str, LiveEngine]:
-        hired = self._hired.get(subdomain)
-        if not (hired and (standing := hired.crew.standing())):
+        started = self._started.get(subdomain)
+        if not (started and (standing := started.role_set.standing())):
             return {}
         snapshot, figures = standing.snapshot, {}
         active = snapshot.running(snapshot.record.active)
@@ -87,9 +86,9 @@ class SubdomainResourceOperator:
         return self._launches.entries()
 
     async def ask(self, subdomain: str, command: Command[Answer]) -> Answer:
-        if subdomain not in self._hired:
+        if subdomain not in self._started:
             raise Refused(f"there is no sub-domain {subdomain!r}")
-        return await self._hired[subdomain].crew.ask(command)
+        return await self._started[subdomain].role_set.ask(command)
 
     async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
         engines = await self.ask(subdomain, RetryEngines(engine)) if dataset is None else []
@@ -99,19 +98,19 @@ class SubdomainResourceOperator:
 
     async def _pass_on(self, news: AsyncIterator[str | None]) -> None:
         async for name in news:
-            for each in list(self._hired) if name is None else [name]:
-                if hired := self._hired.get(each):
-                    hired.crew.wake()
+            for each in list(self._started) if name is None else [name]:
+                if started := self._started.get(each):
+                    started.role_set.wake()
 
     async def _pass_on_repeats(self) -> None:
         async for name in self._agents.repeats():
-            if hired := self._hired.get(name):
-                hired.crew.nudge()
+            if started := self._started.get(name):
+                started.role_set.nudge()
 
     async def _pass_on_dataset_news(self) -> None:
         async for news in self._agents.dataset_news():
-            if hired := self._hired.get(news.subdomain):
-                hired.crew.look_again(news.dataset)
+            if started := self._started.get(news.subdomain):
+                started.role_set.look_again(news.dataset)
 
     async def _report_absences(self) -> None:
         """Status is the subdomain-operator's to write, and must not go on saying Ready without one."""
@@ -120,59 +119,63 @@ class SubdomainResourceOperator:
             await asyncio.sleep(1)
             now = self._clock.now()
             since = {
-                name: since.get(name, now) for name, each in self._hired.items() if not each.crew.present
+                name: since.get(name, now)
+                for name, each in self._started.items()
+                if not each.role_set.present
             }
             for name in [name for name, at in since.items() if now - at >= _ABSENT_S]:
-                hired, subdomain = self._hired.get(name), self._subdomains.get(name)
-                if hired and subdomain and not hired.crew.present:
+                started, subdomain = self._started.get(name), self._subdomains.get(name)
+                if started and subdomain and not started.role_set.present:
                     with contextlib.suppress(Unavailable, Refused):
                         await self._publisher.publish(subdomain, None, _absent(name))
 
     async def _reconcile(self, name: str) -> None:
-        subdomain, hired = self._subdomains.get(name), self._hired.get(name)
-        if hired and (subdomain is None or subdomain.metadata.uid != hired.uid):
+        subdomain, started = self._subdomains.get(name), self._started.get(name)
+        if started and (subdomain is None or subdomain.metadata.uid != started.uid):
             await self._dismiss(name)
-            hired = None
+            started = None
         if subdomain is None:
             return
-        if hired and hired.crew.finished:
+        if started and started.role_set.finished:
             await self._dismiss(name)
             await self._workloads.remove(name)
             self._events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
             await self._subdomains.patch(name, holding(subdomain, False))
-        elif hired or names.FINALIZER in subdomain.metadata.finalizers:
+        elif started or names.FINALIZER in subdomain.metadata.finalizers:
             await self._tend(subdomain)
         elif not subdomain.deleting:
             await self._subdomains.patch(name, holding(subdomain, True))
 
     async def _tend(self, subdomain: Subdomain) -> None:
-        """The roles of the old layout go on until those of the new run, so that there is always a keeper."""
+        """The roles of the old layout go on until those of the new run, so that failover never stops."""
         name, layout = subdomain.name, subdomain.spec.layout
         if name in self._successors and self._successors[name].layout != layout:
-            await self._successors.pop(name).crew.stop()
+            await self._successors.pop(name).role_set.stop()
         place = (
-            self._successors if name in self._hired and self._hired[name].layout != layout else self._hired
+            self._successors
+            if name in self._started and self._started[name].layout != layout
+            else self._started
         )
         if name not in place:
-            place[name] = _Hired(
-                subdomain.metadata.uid, layout, self._hire(subdomain, lambda: self._queue.add(name))
+            place[name] = _Started(
+                subdomain.metadata.uid, layout, self._start_roles(subdomain, lambda: self._queue.add(name))
             )
-        if (successor := self._successors.get(name)) and successor.crew.present:
-            old, self._hired[name] = self._hired[name], self._successors.pop(name)
-            await old.crew.stop()
-        await (self._successors.get(name) or self._hired[name]).crew.tend(subdomain)
+        if (successor := self._successors.get(name)) and successor.role_set.present:
+            old, self._started[name] = self._started[name], self._successors.pop(name)
+            await old.role_set.stop()
+        await (self._successors.get(name) or self._started[name]).role_set.tend(subdomain)
         if layout == "compact":
             await self._workloads.remove(name)
-        self._hired[name].crew.wake()
+        self._started[name].role_set.wake()
 
     async def _dismiss(self, *subdomains: str) -> None:
         leaving = [
             place.pop(name)
             for name in subdomains
-            for place in (self._hired, self._successors)
+            for place in (self._started, self._successors)
             if name in place
         ]
-        await asyncio.gather(*(each.crew.stop() for each in leaving))
+        await asyncio.gather(*(each.role_set.stop() for each in leaving))
 
 
 def _absent(subdomain: str) -> Wait:

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, names
-from underway.availability import AT_REST, Commit, Keeper, Routed, Send, Snapshot, Standing, Wait
+from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, Wait, names
+from underway.availability import AT_REST, Commit, FailoverController, Routed, Send, Snapshot, Standing
 from underway.clusters.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
 from underway.clusters.placement import Launches
-from underway.core import Clock, Mailbox, Pace, Refused, Turnstile
+from underway.core import Clock, Mailbox, Pace, RateLimiter, Refused
 from underway.core.kube import Events, Retries, Store, unhurried
 from underway.datasets.operator import DatasetFollowers
 from underway.drivers import Drivers
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.masters.topology.gates import blocked
-from underway.masters.topology.impl.briefing import Briefing
+from underway.masters.topology.impl.config_sync import ConfigSync
 from underway.masters.topology.impl.credentials import DRIVER_KEY, KeptSecrets
 from underway.masters.topology.impl.leader_grace import LeaderGrace
 from underway.masters.topology.impl.passwords import MISSING, Passwords
@@ -45,7 +45,7 @@ class _Acted:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Dependencies:
     """What all subdomain-operators share."""
 
     subdomains: Store[Subdomain]
@@ -57,78 +57,78 @@ class Surroundings:
     events: Events
     clock: Clock
     version: str
-    updates: Turnstile
+    updates: RateLimiter
 
 
 class SubdomainOperator:
     def __init__(
         self,
         name: str,
-        keeper: Keeper,
+        controller: FailoverController,
         finding: Callable[[], Finding],
         datasets: DatasetFollowers,
-        around: Surroundings,
+        deps: Dependencies,
         on_finished: Callable[[], None],
     ) -> None:
         self._name = name
-        self._keeper = keeper
+        self._controller = controller
         self._finding = finding
         self._datasets = datasets
-        self._around = around
+        self._deps = deps
         self._on_finished = on_finished
         self._mailbox = Mailbox(f"{ROLE}-{name}")
         self._retries = Retries(cap_s=5)
         self._record_kept = False
         self._calm_at = 0.0
-        self._woken_at = around.clock.now()
-        self._grace = LeaderGrace(around.subdomains, around.agents, around.clock)
+        self._woken_at = deps.clock.now()
+        self._grace = LeaderGrace(deps.subdomains, deps.agents, deps.clock)
         self._unwritable_since: float | None = None
-        self._passwords = Passwords(name, around.secrets, around.agents, around.events, around.clock)
-        self._briefing = Briefing(
-            name, around.agents, lambda: self._passwords.entries, around.clock, self.wake
+        self._passwords = Passwords(name, deps.secrets, deps.agents, deps.events, deps.clock)
+        self._config_sync = ConfigSync(
+            name, deps.agents, lambda: self._passwords.entries, deps.clock, self.wake
         )
         self._in_flight: tuple[Home | None, float] = None, 0.0
         self._cordons: tuple[list[str], float] = [], 0.0
-        self._update_turn = UpdateTurn(around.updates)
+        self._update_turn = UpdateTurn(deps.updates)
         self._blocked: tuple[int, Wait | None] = 0, None
         self.finished = False
 
     def wake(self) -> None:
-        self._woken_at = self._around.clock.now()
+        self._woken_at = self._deps.clock.now()
         self._mailbox.wake()
 
     async def switch_over(self, target: str | None) -> Record:
         """Between two turns, so that no budget is opened again before the request is recorded."""
 
         async def job() -> Record:
-            subdomain, standing = self._around.subdomains.get(self._name), self._keeper.standing()
+            subdomain, standing = self._deps.subdomains.get(self._name), self._controller.standing()
             if not (subdomain and standing):
                 raise Refused(f"{self._name} has not started yet")
             rollout = self._rollout(subdomain, standing)
             successor, closings = prepare_switchover(rollout, target)
             for call in closings:
                 await self._send(rollout, call)
-            return (await self._keeper.switch_over(successor)).record
+            return (await self._controller.switch_over(successor)).record
 
         return await self._mailbox.ask(job)
 
     async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
-        return (await self._keeper.fail_over(target, accept_loss, site_down)).record
+        return (await self._controller.fail_over(target, accept_loss, site_down)).record
 
     async def run(self) -> None:
         try:
-            # The record is written by the keeper, in its own task.
-            with unhurried(), self._around.secrets.waking(self._name, self.wake):
+            # The record is written by the failover controller, in its own task.
+            with unhurried(), self._deps.secrets.waking(self._name, self.wake):
                 await self._mailbox.serve(self._turn)
         finally:
-            self._briefing.stop()
-            self._around.launches.want(self._name, None)
+            self._config_sync.stop()
+            self._deps.launches.want(self._name, None)
 
     async def _turn(self) -> float | None:
-        subdomain = self._around.subdomains.get(self._name)
+        subdomain = self._deps.subdomains.get(self._name)
         if subdomain is None or self.finished:
             return None
-        standing = self._keeper.standing()
+        standing = self._controller.standing()
         if standing and self._in_pause(standing):
             await asyncio.sleep(0.05)
             return 0
@@ -144,34 +144,34 @@ class SubdomainOperator:
         return 0
 
     def _next_look_s(self, rollout: Rollout | None, wait: Wait | None) -> float:
-        now, count = self._around.clock.now(), self._around.subdomains.count()
+        now, count = self._deps.clock.now(), self._deps.subdomains.count()
         if queued_s := self._update_turn.left_s(now):
             return min(queued_s, _IDLE.interval_s(count))
         idle = now - self._woken_at > _IDLE_AFTER_S and not (rollout and rollout.record.permit)
         return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(count)
 
     def _in_pause(self, standing: Standing) -> bool:
-        """Clients wait on the keeper, or are about to. Other work would slow it, and status would flicker."""
-        record, now = standing.snapshot.record, self._around.clock.now()
+        """While clients are held, other work would slow the failover controller, and status would flicker."""
+        record, now = standing.snapshot.record, self._deps.clock.now()
         if not (_holding_clients(standing.snapshot) or record.handover or record.phase == "Switching"):
             self._calm_at = now
         return 0 < now - self._calm_at < _PAUSE_S
 
     def _rollout(self, subdomain: Subdomain, standing: Standing) -> Rollout:
-        around, record = self._around, standing.snapshot.record
-        clusters = {names.HUB, *around.agents.members()}
+        deps, record = self._deps, standing.snapshot.record
+        clusters = {names.HUB, *deps.agents.members()}
         rollout = Rollout(
             snapshot=standing.snapshot,
             spec=subdomain.spec,
-            driver=around.drivers[subdomain.spec.driver],
-            reports={name: heard.report for name, heard in sorted(around.agents.engines(record).items())},
+            driver=deps.drivers[subdomain.spec.driver],
+            reports={name: heard.report for name, heard in sorted(deps.agents.engines(record).items())},
             orders=subdomain.status.orders,
-            now=around.clock.now(),
+            now=deps.clock.now(),
             blocked=self._why_blocked(subdomain),
-            fates={cluster: around.agents.fate(cluster) for cluster in clusters},
-            routers={each: about.routers for each in clusters if (about := around.agents.about(each))},
+            fates={cluster: deps.agents.fate(cluster) for cluster in clusters},
+            routers={each: about.routers for each in clusters if (about := deps.agents.about(each))},
             away=frozenset(
-                {*clusters, *(home.cluster for home in record.homes)} - around.agents.connections().keys()
+                {*clusters, *(home.cluster for home in record.homes)} - deps.agents.connections().keys()
             ),
         )
         rollout = steered(rollout, subdomain)
@@ -183,7 +183,7 @@ class SubdomainOperator:
             0
         ]:
             self._cordons = cordoned, rollout.now
-        advice = around.launches.want(self._name, None if subdomain.deleting else demand(rollout))
+        advice = deps.launches.want(self._name, None if subdomain.deleting else demand(rollout))
         return dataclasses.replace(
             rollout,
             advice=advice,
@@ -194,7 +194,7 @@ class SubdomainOperator:
     def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
         """Checking a spec costs more than all else in a look."""
         if self._blocked[0] != subdomain.metadata.generation:
-            why = blocked(subdomain.spec, self._around.version, self._around.drivers)
+            why = blocked(subdomain.spec, self._deps.version, self._deps.drivers)
             self._blocked = subdomain.metadata.generation, why
         return self._blocked[1]
 
@@ -229,28 +229,28 @@ class SubdomainOperator:
         return missing or _most_urgent(wait, of_secret)
 
     async def _tend_secret(self, subdomain: Subdomain, hosts: Collection[str]) -> Wait | None:
-        return await self._passwords.tend(subdomain, self._around.drivers[subdomain.spec.driver], hosts)
+        return await self._passwords.tend(subdomain, self._deps.drivers[subdomain.spec.driver], hosts)
 
     async def _advance(
         self, subdomain: Subdomain, rollout: Rollout, standing: Standing
     ) -> Wait | _Acted | None:
-        if not self._around.agents.connections():
+        if not self._deps.agents.connections():
             return agent_silent(min(rollout.record.clusters, default=names.HUB))
         if subdomain.deleting:
             return await self._tear_down(rollout, standing)
-        unbriefed = await self._briefing.give(rollout)
-        if self._passwords.restart_due and self._briefing.has_shared(rollout.record.clusters):
-            await self._passwords.order_restarts(subdomain, self._around.subdomains)
+        unbriefed = await self._config_sync.give(rollout)
+        if self._passwords.restart_due and self._config_sync.has_shared(rollout.record.clusters):
+            await self._passwords.order_restarts(subdomain, self._deps.subdomains)
             return _Acted()
         match step := self._update_turn.delay(rollout, next_step(rollout)):
             case Commit():
-                await self._keeper.amend(step)
+                await self._controller.amend(step)
                 if step.reason == "LaunchFailed" and (home := in_flight(rollout)):
-                    self._around.launches.failed(self._name, home.engine, step.message)
+                    self._deps.launches.failed(self._name, home.engine, step.message)
             case Send(call=call):
                 assert isinstance(call, EngineCall)
                 stops = isinstance(call, PutEngine | DropEngine) and call.engine in rollout.snapshot.engines
-                if stops and (held := self._briefing.hold(call.engine)):
+                if stops and (held := self._config_sync.hold(call.engine)):
                     return held
                 return await self._send(rollout, call) or _Acted()
             case _:
@@ -263,16 +263,16 @@ class SubdomainOperator:
         if cluster in rollout.away:
             return agent_silent(cluster)
         # A member may still have the passwords of an earlier sub-domain of this name.
-        if call.engine not in rollout.reports and not self._briefing.has_shared([cluster]):
-            return self._briefing.wait_for(cluster)
-        await self._around.agents.call(cluster, call)
+        if call.engine not in rollout.reports and not self._config_sync.has_shared([cluster]):
+            return self._config_sync.wait_for(cluster)
+        await self._deps.agents.call(cluster, call)
         if isinstance(call, PutEngine):
             self._require_understood(rollout, call)
         return None
 
     def _require_understood(self, rollout: Rollout, call: PutEngine) -> None:
         """An older agent drops the fields that it does not know."""
-        heard = self._around.agents.engines(rollout.record).get(call.engine)
+        heard = self._deps.agents.engines(rollout.record).get(call.engine)
         if heard and heard.report.spec != call.spec:
             taken = asdict(heard.report.spec)
             lost = ", ".join(
@@ -287,47 +287,47 @@ class SubdomainOperator:
             return self._finish()
         if wait := self._why_blocked(subdomain):
             return wait
-        if awaited := self._around.agents.unheard():
+        if awaited := self._deps.agents.unheard():
             return Wait("Starting", f"waiting to hear what {min(awaited)} has", "underway status")
-        running = {heard.report.engine: heard.cluster for heard in self._around.agents.reports(self._name)}
-        secret = await self._around.secrets.read(self._name)
+        running = {heard.report.engine: heard.cluster for heard in self._deps.agents.reports(self._name)}
+        secret = await self._deps.secrets.read(self._name)
         # New passwords would shut us out of the engines that are there already.
         if running and not (secret and DRIVER_KEY in secret.data):
             wait = await self._tend_secret(subdomain, set(running.values()))
             return wait or Wait("Starting", "restoring its Secret", "underway status")
-        record, adopted = await self._around.secrets.first_record(subdomain, secret, running)
+        record, adopted = await self._deps.secrets.first_record(subdomain, secret, running)
         if secret is None and record.homes:
             message = "its volumes were kept, but not its Secret; applications need the new password"
-            self._around.events.warning(ROLE, SUBDOMAIN, subdomain, "NewPasswords", message)
+            self._deps.events.warning(ROLE, SUBDOMAIN, subdomain, "NewPasswords", message)
         change = {
             "metadata": {"resourceVersion": subdomain.metadata.resource_version},
             "status": {"record": record},
         }
-        await self._around.subdomains.patch_status(self._name, change)
+        await self._deps.subdomains.patch_status(self._name, change)
         if adopted:
             # From here on the copy only grows stale.
-            await self._around.secrets.keep(self._name, None)
+            await self._deps.secrets.keep(self._name, None)
             message = (
                 f"continuing from the kept record: {record.active.engine} was active in epoch {record.epoch}"
             )
-            self._around.events.normal(ROLE, SUBDOMAIN, subdomain, "Adopted", message)
+            self._deps.events.normal(ROLE, SUBDOMAIN, subdomain, "Adopted", message)
         return _Acted()
 
     async def _tear_down(self, rollout: Rollout, standing: Standing) -> Wait | _Acted:
-        step, agents = teardown_step(rollout, standing.waiting), self._around.agents
+        step, agents = teardown_step(rollout, standing.waiting), self._deps.agents
         if isinstance(step, Wait):
             return step
         if isinstance(step, Commit):
-            await self._keeper.amend(step)
+            await self._controller.amend(step)
             return _Acted()
         if not self._record_kept:
-            await self._around.secrets.keep(self._name, rollout.record)
+            await self._deps.secrets.keep(self._name, rollout.record)
             self._record_kept = True
         if step:
             assert isinstance(step.call, DropEngine)
             return await self._send(rollout, step.call) or _Acted()
         # After an uninstall there is no agent to let a Binding go.
-        if unbinding := await self._briefing.give(rollout, ending=True):
+        if unbinding := await self._config_sync.give(rollout, ending=True):
             return unbinding
         for cluster in agents.connections():
             await agents.call(cluster, DropRoute(self._name))
@@ -339,11 +339,11 @@ class SubdomainOperator:
         return _Acted()
 
     async def _publish(self, subdomain: Subdomain, rollout: Rollout | None, wait: Wait | None) -> None:
-        standing = self._keeper.standing()
+        standing = self._controller.standing()
         if standing and self._grace.excuses(subdomain, standing.snapshot):
             return
         known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
-        await self._around.publisher.publish(subdomain, known, wait)
+        await self._deps.publisher.publish(subdomain, known, wait)
 
 
 def _failed(error: Exception) -> Wait:

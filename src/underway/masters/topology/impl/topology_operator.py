@@ -10,10 +10,10 @@ from underway.api import (
     Subdomain,
     SubdomainSpec,
     Topology,
+    Wait,
     conditions,
     names,
 )
-from underway.availability import Wait
 from underway.core import Clock, Pace, Refused, Unavailable, WorkQueue
 from underway.core.kube import UNTRACKED, Events, Store, holding, spec_change, status_change, unhurried
 from underway.masters.topology.findings import topology_findings

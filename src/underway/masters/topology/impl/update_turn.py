@@ -1,23 +1,24 @@
 """Spreads a rollout over time. All at once, it would leave the API server no time for a failover."""
 
-from underway.availability import Step, Wait
-from underway.core import Clock, Turnstile
+from underway.api import Wait
+from underway.availability import Step
+from underway.core import Clock, RateLimiter
 from underway.masters.topology.rollout import can_queue
 from underway.masters.topology.situation import Rollout
 
 _QUEUED = Wait("Queued", "other sub-domains are ahead of it in the rollout", "underway wait", patience_s=3600)
 
 
-def update_turnstile(clock: Clock) -> Turnstile:
+def update_rate_limiter(clock: Clock) -> RateLimiter:
     """It counts engines."""
-    return Turnstile(clock, per_s=1, burst=20)
+    return RateLimiter(clock, per_s=1, burst=20)
 
 
 class UpdateTurn:
     """One sub-domain's place in the line."""
 
-    def __init__(self, turnstile: Turnstile) -> None:
-        self._turnstile = turnstile
+    def __init__(self, rate_limiter: RateLimiter) -> None:
+        self._rate_limiter = rate_limiter
         self._due_at: float | None = None
 
     def left_s(self, now: float) -> float:
@@ -30,5 +31,5 @@ class UpdateTurn:
         if not can_queue(rollout, step):
             return step
         if self._due_at is None:
-            self._due_at = self._turnstile.book()
+            self._due_at = self._rate_limiter.book()
         return _QUEUED if rollout.now < self._due_at else step

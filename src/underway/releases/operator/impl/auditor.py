@@ -4,7 +4,7 @@ from underway.api import ChartTarget, Finding, Release, Run
 from underway.clusters.link import CheckChart, Outcome
 from underway.core import Clock, Refused, Unavailable
 from underway.releases.operator.drift import matching
-from underway.releases.operator.impl.estate import Estate
+from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.work import chart_for
 
@@ -12,8 +12,8 @@ AUDIT_S = 20.0
 
 
 class Auditor:
-    def __init__(self, estate: Estate, pins: Pins, clock: Clock) -> None:
-        self._estate = estate
+    def __init__(self, inventory: Inventory, pins: Pins, clock: Clock) -> None:
+        self._inventory = inventory
         self._pins = pins
         self._clock = clock
         self._last: tuple[tuple[str, str], float, Finding | None] | None = None
@@ -29,7 +29,7 @@ class Auditor:
         if (target := await self._pins.read(release, run.digest)) is None:
             return None
         checks: dict[tuple[str, str], Outcome | None] = {}
-        for cluster in (each.name for each in run.clusters if each.name in self._estate.clusters()):
+        for cluster in (each.name for each in run.clusters if each.name in self._inventory.clusters()):
             for chart in target.charts:
                 outcome = checks[cluster, chart.chart] = await self._check(cluster, chart)
                 if outcome is None:
@@ -38,6 +38,6 @@ class Auditor:
 
     async def _check(self, cluster: str, chart: ChartTarget) -> Outcome | None:
         try:
-            return await self._estate.agents.ask(cluster, CheckChart(chart_for(cluster, chart)), Outcome)
+            return await self._inventory.agents.ask(cluster, CheckChart(chart_for(cluster, chart)), Outcome)
         except (Refused, Unavailable):
             return None

@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from underway.api import RELEASE, Release, Run, names
-from underway.availability import Wait
+from underway.api import RELEASE, Release, Run, Wait, names
 from underway.core import Mailbox
 from underway.core.kube import Events, Retries, Store, holding
 from underway.releases.operator.checks import Cleared

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from underway.api import Release, Target
-from underway.availability import Wait
+from underway.api import Release, Target, Wait
 from underway.clusters.link import CheckChart, FetchImage, LookAtNodes, NodesReport, Outcome
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import Kube
@@ -18,7 +17,7 @@ from underway.releases.operator.checks import (
 )
 from underway.releases.operator.decide import agent_away
 from underway.releases.operator.findings import OBJECTION, UNREADABLE
-from underway.releases.operator.impl.estate import Estate
+from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.work import chart_for
 
@@ -29,9 +28,9 @@ _MOST_OBJECTIONS = 5
 class Preflight:
     """One go at it. A refusal stands for `AGAIN_S`, after which the cause may have been mended."""
 
-    def __init__(self, kube: Kube, estate: Estate, pins: Pins, clock: Clock) -> None:
+    def __init__(self, kube: Kube, inventory: Inventory, pins: Pins, clock: Clock) -> None:
         self._kube = kube
-        self._estate = estate
+        self._inventory = inventory
         self._pins = pins
         self._clock = clock
         self._manifest: tuple[str, Target] | None = None
@@ -62,17 +61,17 @@ class Preflight:
 
     async def check(self, release: Release) -> Cleared | Wait:
         """All but whether the images can be pulled, which takes a pod."""
-        estate, edit = self._estate, f"kubectl edit release {release.name}"
+        inventory, edit = self._inventory, f"kubectl edit release {release.name}"
         try:
             digest, target = self._manifest = self._manifest or await self._read(release)
         except (Refused, Unavailable) as error:
             return Wait(UNREADABLE, str(error), edit, patience_s=0)
-        if awaited := estate.agents.unheard():
+        if awaited := inventory.agents.unheard():
             return agent_away(min(awaited))
-        if objection := spec_objection(release, estate.clusters()):
+        if objection := spec_objection(release, inventory.clusters()):
             return Wait(OBJECTION, objection, edit, patience_s=0)
-        clusters = sorted(release.spec.clusters or estate.clusters())
-        if away := next((each for each in clusters if each not in estate.agents.connections()), None):
+        clusters = sorted(release.spec.clusters or inventory.clusters())
+        if away := next((each for each in clusters if each not in inventory.agents.connections()), None):
             return agent_away(away)
         try:
             surveys = {cluster: await self._survey(cluster, target) for cluster in clusters}
@@ -81,12 +80,12 @@ class Preflight:
         objections = [
             objection
             for cluster, survey in surveys.items()
-            for objection in cluster_objections(release, target, cluster, survey, estate.tenants())
+            for objection in cluster_objections(release, target, cluster, survey, inventory.tenants())
         ]
         if objections:
             return _refusal(objections)
         nodes = {cluster: survey.nodes for cluster, survey in surveys.items()}
-        return Cleared(first_run(release, target, digest, surveys, estate.tenants()), target, nodes)
+        return Cleared(first_run(release, target, digest, surveys, inventory.tenants()), target, nodes)
 
     async def _read(self, release: Release) -> tuple[str, Target]:
         """What some clusters have got from a source, the others get too."""
@@ -97,7 +96,7 @@ class Preflight:
         return found.digest, found.target
 
     async def _survey(self, cluster: str, target: Target) -> Survey:
-        ask = self._estate.agents.ask
+        ask = self._inventory.agents.ask
         try:
             return Survey(
                 await ask(cluster, LookAtNodes(), NodesReport),
@@ -116,7 +115,7 @@ class Preflight:
             for image in (work.image for work in work_due(release, target, seen.nodes)):
                 if (cluster, image) in self._fetched:
                     continue
-                outcome = await self._estate.agents.ask(cluster, FetchImage(image), Outcome)
+                outcome = await self._inventory.agents.ask(cluster, FetchImage(image), Outcome)
                 if outcome.state == "Failed":
                     return _refusal([f"{cluster}: {outcome.message}"])
                 if outcome.state != "Succeeded":

@@ -5,8 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from underway.api import Finding, Release, Run, conditions, timestamp
-from underway.availability import Wait
+from underway.api import Finding, Release, Run, Wait, conditions, timestamp
 from underway.core import Clock
 from underway.core.kube import Store, status_change
 from underway.releases.operator.findings import findings_before, findings_of

@@ -2,19 +2,18 @@
 
 import contextlib
 
-from underway.api import RELEASE, Release, Run, Target
-from underway.availability import Wait
+from underway.api import RELEASE, Release, Run, Target, Wait
 from underway.clusters.link import LookAtNodes, NodesReport, Outcome
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import Events
 from underway.releases.operator.decide import decide
 from underway.releases.operator.gates import RESTING
-from underway.releases.operator.impl.estate import Estate
+from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.impl.preflight import AGAIN_S
 from underway.releases.operator.impl.publisher import Publisher
-from underway.releases.operator.legs import NodeLeg, present_leg
 from underway.releases.operator.situation import Ask, Note, Situation
+from underway.releases.operator.stages import NodeStage, present_stage
 
 ROLE = "release-operator"
 
@@ -25,9 +24,9 @@ _RESTING_S = 5.0
 
 class Runner:
     def __init__(
-        self, estate: Estate, pins: Pins, publisher: Publisher, events: Events, clock: Clock
+        self, inventory: Inventory, pins: Pins, publisher: Publisher, events: Events, clock: Clock
     ) -> None:
-        self._estate = estate
+        self._inventory = inventory
         self._pins = pins
         self._publisher = publisher
         self._events = events
@@ -47,11 +46,11 @@ class Runner:
                 target=await self._target(release, run),
                 nodes=nodes,
                 refusal=refusal,
-                tenants=self._estate.tenants(),
-                unapplied=self._estate.unapplied(),
-                clusters=self._estate.clusters(),
-                connected=self._estate.agents.connections().keys(),
-                departing=self._estate.departing(),
+                tenants=self._inventory.tenants(),
+                unapplied=self._inventory.unapplied(),
+                clusters=self._inventory.clusters(),
+                connected=self._inventory.agents.connections().keys(),
+                departing=self._inventory.departing(),
                 date=self._clock.date(),
             )
         )
@@ -68,7 +67,7 @@ class Runner:
         return 0
 
     async def _ask(self, step: Ask) -> Note | Wait | None:
-        agents = self._estate.agents
+        agents = self._inventory.agents
         if step.judge is None:
             await agents.call(step.cluster, step.call)
             return step.then
@@ -87,9 +86,9 @@ class Runner:
         return release
 
     async def _nodes(self, run: Run) -> NodesReport | None:
-        leg, agents = present_leg(run), self._estate.agents
-        if isinstance(leg, NodeLeg) and leg.cluster.name in agents.connections():
-            return await agents.ask(leg.cluster.name, LookAtNodes(), NodesReport)
+        stage, agents = present_stage(run), self._inventory.agents
+        if isinstance(stage, NodeStage) and stage.cluster.name in agents.connections():
+            return await agents.ask(stage.cluster.name, LookAtNodes(), NodesReport)
         return None
 
     async def _target(self, release: Release, run: Run) -> Target | None:

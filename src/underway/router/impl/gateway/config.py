@@ -32,7 +32,7 @@ _SPARE_FILES = 32
 # `timeout client` bounds the handshake. Then `timeout tunnel` takes over, at the most that it can be.
 # No retries: one could deliver the same bytes twice.
 # No resumption: it saves no round trip, and with OpenSSL 3.0 its tickets cost more than they save.
-# The TLS legs end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
+# The TLS stages end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
 # Not on the entry, where it would also end the session of a standby that is loading, and so not reading.
 _COMMON = """\
 global

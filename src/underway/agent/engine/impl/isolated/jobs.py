@@ -39,7 +39,11 @@ class JobTasks:
                 job = await self._kube.get(JOB, name)
             except (Unavailable, Refused):
                 continue
-            for end in filter(None, (pod.exit for pod in pods)):
-                return (end.message.strip() or f"exit code {end.exit_code}") if end.exit_code else None
+            for channel in filter(None, (pod.exit for pod in pods)):
+                return (
+                    (channel.message.strip() or f"exit code {channel.exit_code}")
+                    if channel.exit_code
+                    else None
+                )
             if job is None or job.holds("Failed"):
                 return f"Job {name} has failed before its pod could run"

@@ -10,7 +10,7 @@ Request = Literal["probe", "vitals", "slowest", "stop"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Given:
+class RoleInput:
     """What a role is told. Each gets only its own part."""
 
     control: ControlView = field(default_factory=ControlView)
@@ -21,7 +21,7 @@ class Given:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Said:
+class RoleStatus:
     """What a role says of itself."""
 
     pods: list[Pod] | None = None

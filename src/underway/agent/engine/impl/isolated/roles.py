@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 
 from underway.agent.engine.impl import runner
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.engine_operator import EngineOperator
 from underway.agent.engine.impl.health_checker import HealthChecker
-from underway.agent.engine.impl.isolated.messages import Given, Said
+from underway.agent.engine.impl.isolated.messages import RoleInput, RoleStatus
 from underway.agent.engine.impl.pod_monitor import PodMonitor
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.agent.engine.impl.tasks import Tasks
 from underway.agent.engine.impl.view import ControlView
 from underway.api import Engine
 from underway.core import Clock, Supervisor
-from underway.core.isolation import End
+from underway.core.isolation import Channel
 from underway.core.kube import POD, Events, Kube, Pod, Store
 from underway.drivers import Vitals
 
@@ -22,23 +22,23 @@ _STOP_S = 90.0
 
 
 class _RelayedControl:
-    def __init__(self, end: End[Given]) -> None:
-        self._end = end
+    def __init__(self, channel: Channel[RoleInput]) -> None:
+        self._channel = channel
 
     def view(self) -> ControlView:
-        return (self._end.theirs or Given()).control
+        return (self._channel.theirs or RoleInput()).control
 
     async def probe_now(self) -> None:
-        await self._end.call("probe")
+        await self._channel.call("probe")
 
     async def vitals(self) -> Vitals:
-        return await self._end.ask("vitals", Vitals)
+        return await self._channel.ask("vitals", Vitals)
 
     async def take_slowest_s(self) -> float:
-        return await self._end.ask("slowest", float)
+        return await self._channel.ask("slowest", float)
 
     async def stop(self) -> None:
-        await self._end.call("stop", _STOP_S)
+        await self._channel.call("stop", _STOP_S)
 
 
 class MonitoredPods:
@@ -59,32 +59,32 @@ class MonitoredPods:
 
 
 class OperatorRole:
-    def __init__(self, engine: Engine, tasks: Tasks, around: Surroundings, pods: MonitoredPods) -> None:
-        self.end = End(_AGENT, Given, self._hear, self._say)
-        self._around = around
+    def __init__(self, engine: Engine, tasks: Tasks, deps: Dependencies, pods: MonitoredPods) -> None:
+        self.channel = Channel(_AGENT, RoleInput, self._hear, self._say)
+        self._deps = deps
         self._pods = pods
         self._monitored = asyncio.Event()
         self._unmonitored = asyncio.Event()
         self._operator = EngineOperator(
             engine,
-            _RelayedControl(self.end),
+            _RelayedControl(self.channel),
             lambda: None,
             tasks,
-            lambda: (self.end.theirs or Given()).ailments,
-            around,
-            self.end.wake,
+            lambda: (self.channel.theirs or RoleInput()).ailments,
+            deps,
+            self.channel.wake,
         )
 
     async def run(self) -> None:
         """Only while the pod-monitor is there. Without it, an old pod could pass for a present one."""
-        around = self._around
+        deps = self._deps
         async with asyncio.TaskGroup() as tasks:
             for store in (
-                around.engines,
-                around.stateful_sets,
-                around.services,
-                around.claims,
-                around.budgets,
+                deps.engines,
+                deps.stateful_sets,
+                deps.services,
+                deps.claims,
+                deps.budgets,
             ):
                 tasks.create_task(self._wake_on(store.changes()))
             while True:
@@ -98,9 +98,9 @@ class OperatorRole:
             self._operator.wake()
 
     def _hear(self) -> None:
-        given = self.end.theirs or Given()
+        given = self.channel.theirs or RoleInput()
         if given.terminating:
-            self._around.termination.begin()
+            self._deps.termination.begin()
         if given.pods is None:
             self._monitored.clear()
             self._unmonitored.set()
@@ -110,31 +110,33 @@ class OperatorRole:
             self._monitored.set()
         self._operator.wake()
 
-    def _say(self) -> Said:
-        return Said(ailments=self._operator.ailments, removed=self._operator.removed)
+    def _say(self) -> RoleStatus:
+        return RoleStatus(ailments=self._operator.ailments, removed=self._operator.removed)
 
 
 class MonitorRole:
     def __init__(self, name: str, engines: Store[Engine], pods: Store[Pod], events: Events) -> None:
-        self.end = End(_AGENT, Given, lambda: None, self._say)
+        self.channel = Channel(_AGENT, RoleInput, lambda: None, self._say)
         self._pods = pods
         self._monitor = PodMonitor(name, engines, pods, events)
 
     async def run(self) -> None:
         async for _ in self._pods.changes():
-            self.end.wake()
+            self.channel.wake()
 
-    def _say(self) -> Said:
+    def _say(self) -> RoleStatus:
         """It judges first: the engine-operator, once told of a loss, erases the trace of it."""
         self._monitor.review()
-        return Said(pods=self._monitor.pods())
+        return RoleStatus(pods=self._monitor.pods())
 
 
 class HealthCheckerRole:
     def __init__(self, name: str, kube: Kube, engines: Store[Engine], events: Events, clock: Clock) -> None:
-        self.end: End[Given] = End(_AGENT, Given, lambda: None, lambda: Said(ailments=self._checker.ailments))
+        self.channel: Channel[RoleInput] = Channel(
+            _AGENT, RoleInput, lambda: None, lambda: RoleStatus(ailments=self._checker.ailments)
+        )
         self._checker: HealthChecker = HealthChecker(
-            name, _RelayedControl(self.end), kube, engines, events, clock, self.end.wake
+            name, _RelayedControl(self.channel), kube, engines, events, clock, self.channel.wake
         )
 
     async def run(self) -> None:

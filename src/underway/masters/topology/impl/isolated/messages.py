@@ -24,7 +24,7 @@ class AgentsView:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Given:
+class RoleInput:
     """What a role is told. Each gets only its own part."""
 
     agents: AgentsView
@@ -38,7 +38,7 @@ class Given:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Said:
+class RoleStatus:
     """What a role says of itself."""
 
     standing: Standing | None = None

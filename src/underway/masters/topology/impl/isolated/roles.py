@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from underway.api import Subdomain
 from underway.availability import UNCHECKED, AvailabilityModule
 from underway.core import Clock, Mailbox, Supervisor
-from underway.core.isolation import End
+from underway.core.isolation import Channel
 from underway.core.kube import Events, Store
 from underway.datasets.operator import DatasetsModule
 from underway.drivers import Drivers
 from underway.masters.topology.commands import AnyCommand
 from underway.masters.topology.impl.credentials import KeptSecrets
-from underway.masters.topology.impl.isolated.messages import Given, Said
-from underway.masters.topology.impl.isolated.stand_ins import RelayedAgents, RelayedDatasets, RelayedLaunches
+from underway.masters.topology.impl.isolated.messages import RoleInput, RoleStatus
+from underway.masters.topology.impl.isolated.relays import RelayedAgents, RelayedDatasets, RelayedLaunches
 from underway.masters.topology.impl.publisher import StatusPublisher
-from underway.masters.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
-from underway.masters.topology.impl.update_turn import update_turnstile
+from underway.masters.topology.impl.subdomain_operator import ROLE, Dependencies, SubdomainOperator
+from underway.masters.topology.impl.update_turn import update_rate_limiter
 
 
 @dataclass(frozen=True)
-class Kit:
+class RoleDependencies:
     name: str
     subdomains: Store[Subdomain]
     events: Events
@@ -30,48 +30,49 @@ class Kit:
     version: str
 
 
-def _to_masters(hear: Callable[[], None], say: Callable[[], Said], role: Callable[[], object]) -> End[Given]:
-    return End("the masters", Given, hear, say, AnyCommand, lambda command: command.perform(role()))
+def _to_masters(
+    hear: Callable[[], None], say: Callable[[], RoleStatus], role: Callable[[], object]
+) -> Channel[RoleInput]:
+    return Channel("the masters", RoleInput, hear, say, AnyCommand, lambda command: command.perform(role()))
 
 
 class OperatorRole:
-    def __init__(self, kit: Kit, secrets: KeptSecrets) -> None:
+    def __init__(self, deps: RoleDependencies, secrets: KeptSecrets) -> None:
         self._secrets = secrets
-        self.end = _to_masters(self._hear, self._say, lambda: self._operator)
-        self._kit = kit
-        self._agents = agents = RelayedAgents(self.end, kit.clock)
-        self._launches = RelayedLaunches(self.end)
+        self.channel = _to_masters(self._hear, self._say, lambda: self._operator)
+        self._deps = deps
+        self._agents = agents = RelayedAgents(self.channel, deps.clock)
+        self._launches = RelayedLaunches(self.channel)
         self._datasets = RelayedDatasets()
-        self._keeper = AvailabilityModule(kit.subdomains, agents, kit.drivers, kit.events, kit.clock).keeper(
-            kit.name
-        )
-        around = Surroundings(
-            kit.subdomains,
+        availability = AvailabilityModule(deps.subdomains, agents, deps.drivers, deps.events, deps.clock)
+        self._controller = availability.failover_controller(deps.name)
+        operator_deps = Dependencies(
+            deps.subdomains,
             agents,
             self._launches,
-            kit.drivers,
+            deps.drivers,
             secrets,
-            StatusPublisher(kit.subdomains, kit.events, kit.clock),
-            kit.events,
-            kit.clock,
-            kit.version,
-            update_turnstile(kit.clock),
+            StatusPublisher(deps.subdomains, deps.events, deps.clock),
+            deps.events,
+            deps.clock,
+            deps.version,
+            update_rate_limiter(deps.clock),
         )
         self._operator = SubdomainOperator(
-            kit.name,
-            self._keeper,
-            lambda: (self.end.theirs and self.end.theirs.finding) or UNCHECKED,
+            deps.name,
+            self._controller,
+            lambda: (self.channel.theirs and self.channel.theirs.finding) or UNCHECKED,
             self._datasets,
-            around,
-            self.end.wake,
+            operator_deps,
+            self.channel.wake,
         )
 
     async def run(self) -> None:
         async with Supervisor() as actors:
             actors.start("credentials", self._secrets.run)
-            actors.start("keeper", self._keeper.run)
+            actors.start("failover-controller", self._controller.run)
             actors.start(ROLE, self._operator.run)
-            async for _ in self._kit.subdomains.changes():
+            async for _ in self._deps.subdomains.changes():
                 self._wake()
 
     def _hear(self) -> None:
@@ -79,12 +80,12 @@ class OperatorRole:
         self._wake()
 
     def _wake(self) -> None:
-        self._keeper.wake()
+        self._controller.wake()
         self._operator.wake()
 
-    def _say(self) -> Said:
-        return Said(
-            standing=self._keeper.standing(),
+    def _say(self) -> RoleStatus:
+        return RoleStatus(
+            standing=self._controller.standing(),
             engines=self._datasets.engines,
             demand=self._launches.demand,
             failed_launch=self._launches.failure,
@@ -93,29 +94,29 @@ class OperatorRole:
 
 
 class HealthCheckerRole:
-    def __init__(self, kit: Kit) -> None:
-        self.end = _to_masters(lambda: agents.refresh(), self._say, lambda: self._checker)
-        agents: RelayedAgents = RelayedAgents(self.end, kit.clock)
-        module = AvailabilityModule(kit.subdomains, agents, kit.drivers, kit.events, kit.clock)
+    def __init__(self, deps: RoleDependencies) -> None:
+        self.channel = _to_masters(lambda: agents.refresh(), self._say, lambda: self._checker)
+        agents: RelayedAgents = RelayedAgents(self.channel, deps.clock)
+        module = AvailabilityModule(deps.subdomains, agents, deps.drivers, deps.events, deps.clock)
         self._checker = module.health_checker(
-            kit.name, lambda: self.end.theirs.standing if self.end.theirs else None
+            deps.name, lambda: self.channel.theirs.standing if self.channel.theirs else None
         )
 
     async def run(self) -> None:
         await self._checker.run()
 
-    def _say(self) -> Said:
-        return Said(finding=self._checker.finding())
+    def _say(self) -> RoleStatus:
+        return RoleStatus(finding=self._checker.finding())
 
 
 class DatasetRole:
-    def __init__(self, kit: Kit, dataset: str) -> None:
-        self.end = _to_masters(self._hear, Said, lambda: self._operators)
-        self._kit = kit
+    def __init__(self, deps: RoleDependencies, dataset: str) -> None:
+        self.channel = _to_masters(self._hear, RoleStatus, lambda: self._operators)
+        self._deps = deps
         self._dataset = dataset
-        self._agents = RelayedAgents(self.end, kit.clock)
-        self._operators = DatasetsModule(kit.subdomains, self._agents, kit.events, kit.clock).operators(
-            kit.name, dataset
+        self._agents = RelayedAgents(self.channel, deps.clock)
+        self._operators = DatasetsModule(deps.subdomains, self._agents, deps.events, deps.clock).operators(
+            deps.name, dataset
         )
         self._mailbox = Mailbox(dataset)
         self._news = 0
@@ -124,7 +125,7 @@ class DatasetRole:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._mailbox.serve(self._turn))
-                async for _ in self._kit.subdomains.changes():
+                async for _ in self._deps.subdomains.changes():
                     self._mailbox.wake()
         finally:
             await self._operators.stop()
@@ -134,7 +135,7 @@ class DatasetRole:
         self._mailbox.wake()
 
     async def _turn(self) -> None:
-        given, subdomain = self.end.theirs, self._kit.subdomains.get(self._kit.name)
+        given, subdomain = self.channel.theirs, self._deps.subdomains.get(self._deps.name)
         if given and given.engines and subdomain:
             await self._operators.follow(subdomain, given.engines)
             if given.news != self._news:

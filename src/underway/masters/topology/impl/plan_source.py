@@ -6,13 +6,13 @@ from underway.api import Release, Subdomain, Topology
 from underway.clusters.link import Agents
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import Kube, Store
-from underway.masters.topology.impl.market import AgentsMarket
+from underway.masters.topology.impl.offer_source import AgentsOfferSource
 from underway.masters.topology.interface import Outlook
 from underway.releases.operator import Cleared, check_release
 
 
 @dataclass(frozen=True)
-class MastersLookout:
+class MastersPlanSource:
     kube: Kube
     agents: Agents
     topologies: Store[Topology]
@@ -23,11 +23,11 @@ class MastersLookout:
     async def outlook(self) -> Outlook:
         if awaited := self.agents.unheard():
             raise Unavailable(f"the masters have yet to hear from {min(awaited)}; try again in a few seconds")
-        market = AgentsMarket(self.agents)
-        clusters, offers = dict(market.clusters()), {}
+        offer_source = AgentsOfferSource(self.agents)
+        clusters, offers = dict(offer_source.clusters()), {}
         for cluster in [name for name, closed in clusters.items() if not closed]:
             try:
-                offers[cluster] = await market.offer(cluster)
+                offers[cluster] = await offer_source.offer(cluster)
             except (Unavailable, Refused) as error:
                 clusters[cluster] = str(error)
         subdomains = tuple(self.subdomains.all())

@@ -43,7 +43,7 @@ class _Connection:
     complete: bool = False
 
 
-class Switchboard:
+class AgentConnections:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._expects_until = clock.now() + _GRACE_S

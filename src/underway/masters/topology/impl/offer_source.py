@@ -6,7 +6,7 @@ from underway.api import names
 from underway.clusters.link import Agents, MakeOffer, Offer
 
 
-class AgentsMarket:
+class AgentsOfferSource:
     def __init__(self, agents: Agents) -> None:
         self._agents = agents
 

@@ -11,7 +11,7 @@ from underway.masters.topology import Outlook, subdomain_specs
 from underway.releases.operator import Tenant
 
 
-class Estate:
+class Inventory:
     def __init__(self, outlook: Outlook, drivers: Drivers, missing_config_maps: Set[str]) -> None:
         self.steps: list[Step] = []
         forecast = Forecast(outlook.offers, outlook.closed)
@@ -71,7 +71,7 @@ def plan_topology(
     first: Iterable[Step] = (),
 ) -> Plan:
     """`first` is what Helm does itself."""
-    estate = Estate(outlook, drivers, missing_config_maps)
-    estate.steps += first
-    estate.settle(topology)
-    return estate.plan()
+    inventory = Inventory(outlook, drivers, missing_config_maps)
+    inventory.steps += first
+    inventory.settle(topology)
+    return inventory.plan()

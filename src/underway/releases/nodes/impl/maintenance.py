@@ -24,7 +24,7 @@ from underway.releases.nodes.impl.routers import move_routers
 from underway.releases.nodes.impl.survey import Surveyor, busy
 
 
-class Custody:
+class NodeMaintenance:
     """Each call writes the Node last, so that one that was cut short is simply made again."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""A run as a line of legs, of which only the first unfinished one is worked on."""
+"""A run as a line of stages, of which only the first unfinished one is worked on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ TITLES = {"os": "the OS", "kubernetes": "Kubernetes"}
 
 
 @dataclass(frozen=True)
-class NodeLeg:
+class NodeStage:
     cluster: ClusterProgress
     phase: NodePhase
 
@@ -38,7 +38,7 @@ class NodeLeg:
 
 
 @dataclass(frozen=True)
-class ChartLeg:
+class ChartStage:
     cluster: ClusterProgress
     chart: str
     state: Progress
@@ -51,7 +51,7 @@ class ChartLeg:
         return with_cluster(run, replace(self.cluster, charts=tuple(charts)))
 
 
-Leg = NodeLeg | ChartLeg
+Stage = NodeStage | ChartStage
 
 
 def with_cluster(run: Run, cluster: ClusterProgress) -> Run:
@@ -60,21 +60,21 @@ def with_cluster(run: Run, cluster: ClusterProgress) -> Run:
     )
 
 
-def legs(run: Run) -> Iterator[Leg]:
+def stages(run: Run) -> Iterator[Stage]:
     """Cluster by cluster. Underway's own chart and those after it come last, and the hub's first of them.
 
     An agent may be one version behind the masters, but never ahead.
     """
     for cluster in run.clusters:
-        yield NodeLeg(cluster, "os")
-        yield NodeLeg(cluster, "kubernetes")
+        yield NodeStage(cluster, "os")
+        yield NodeStage(cluster, "kubernetes")
         yield from _charts(cluster)[: _own_place(cluster)]
     for cluster in sorted(run.clusters, key=lambda each: each.name != names.HUB):
         yield from _charts(cluster)[_own_place(cluster) :]
 
 
-def present_leg(run: Run) -> Leg | None:
-    return next((leg for leg in legs(run) if leg.state not in DONE), None)
+def present_stage(run: Run) -> Stage | None:
+    return next((stage for stage in stages(run) if stage.state not in DONE), None)
 
 
 def afresh(run: Run, request: str) -> Run:
@@ -100,8 +100,8 @@ def afresh(run: Run, request: str) -> Run:
     return replace(run, clusters=clusters, failure=None, retried=request, attempt=f"retry {request}")
 
 
-def _charts(cluster: ClusterProgress) -> list[ChartLeg]:
-    return [ChartLeg(cluster, each.chart, each.state) for each in cluster.charts]
+def _charts(cluster: ClusterProgress) -> list[ChartStage]:
+    return [ChartStage(cluster, each.chart, each.state) for each in cluster.charts]
 
 
 def _own_place(cluster: ClusterProgress) -> int:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from typing import Protocol
 
 from underway.agent.engine.impl import health_checker, runner
+from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.engine_operator import EngineOperator
 from underway.agent.engine.impl.pod_monitor import PodMonitor
-from underway.agent.engine.impl.surroundings import Surroundings
 from underway.agent.engine.impl.tasks import InlineTasks
 from underway.agent.engine.impl.view import Control
 from underway.api import Engine
 from underway.core import Supervisor
 
 
-class Crew(Protocol):
+class RoleSet(Protocol):
     @property
     def ailments(self) -> tuple[str, ...]: ...
 
@@ -33,18 +33,18 @@ class Crew(Protocol):
     async def stop(self) -> None: ...
 
 
-class CompactCrew:
+class CompactRoleSet:
     absent: tuple[str, ...] = ()
 
     def __init__(
-        self, engine: Engine, control: Control, around: Surroundings, on_news: Callable[[], None]
+        self, engine: Engine, control: Control, deps: Dependencies, on_news: Callable[[], None]
     ) -> None:
-        name, monitor = engine.name, PodMonitor(engine.name, around.engines, around.pods, around.events)
+        name, monitor = engine.name, PodMonitor(engine.name, deps.engines, deps.pods, deps.events)
         health = health_checker.HealthChecker(
-            name, control, around.kube, around.engines, around.events, around.clock, on_news
+            name, control, deps.kube, deps.engines, deps.events, deps.clock, on_news
         )
         self._operator = EngineOperator(
-            engine, control, monitor.review, InlineTasks(around), lambda: health.ailments, around, on_news
+            engine, control, monitor.review, InlineTasks(deps), lambda: health.ailments, deps, on_news
         )
         self._actors = {
             f"{health_checker.ROLE}-{name}": health.run,

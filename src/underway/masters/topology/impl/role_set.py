@@ -8,10 +8,10 @@ from underway.availability import AvailabilityModule, Standing
 from underway.core import Supervisor
 from underway.datasets.operator import DatasetsModule
 from underway.masters.topology.commands import Answer, Command
-from underway.masters.topology.impl.subdomain_operator import ROLE, SubdomainOperator, Surroundings
+from underway.masters.topology.impl.subdomain_operator import ROLE, Dependencies, SubdomainOperator
 
 
-class Crew(Protocol):
+class RoleSet(Protocol):
     @property
     def finished(self) -> bool:
         """The sub-domain has been taken down."""
@@ -37,26 +37,26 @@ class Crew(Protocol):
     async def stop(self) -> None: ...
 
 
-class CompactCrew:
+class CompactRoleSet:
     present = True
 
     def __init__(
         self,
         name: str,
-        around: Surroundings,
+        deps: Dependencies,
         availability: AvailabilityModule,
         datasets: DatasetsModule,
         on_finished: Callable[[], None],
     ) -> None:
-        self._keeper = availability.keeper(name, self._stir)
-        self._health = availability.health_checker(name, self._keeper.standing, self._stir)
+        self._controller = availability.failover_controller(name, self._stir)
+        self._health = availability.health_checker(name, self._controller.standing, self._stir)
         self._datasets = datasets.operators(name)
         self._operator = SubdomainOperator(
-            name, self._keeper, self._health.finding, self._datasets, around, on_finished
+            name, self._controller, self._health.finding, self._datasets, deps, on_finished
         )
         self._actors = {
             f"health-checker-{name}": self._health.run,
-            f"keeper-{name}": self._keeper.run,
+            f"failover-controller-{name}": self._controller.run,
             f"{ROLE}-{name}": self._operator.run,
         }
         self._supervisor = Supervisor()
@@ -68,14 +68,14 @@ class CompactCrew:
         return self._operator.finished
 
     def standing(self) -> Standing | None:
-        return self._keeper.standing()
+        return self._controller.standing()
 
     def wake(self) -> None:
-        self._keeper.wake()
+        self._controller.wake()
         self._operator.wake()
 
     def nudge(self) -> None:
-        self._keeper.nudge()
+        self._controller.nudge()
 
     def _stir(self) -> None:
         self._operator.wake()

@@ -11,7 +11,7 @@ MEMBERS = "c2", "c3"
 APART = [["@cluster", "UNLIKE", "hub"], ["@cluster", "UNIQUE"]]
 
 
-def new_estate(lab, driver, layout="compact"):
+def new_hub_with_members(lab, driver, layout="compact"):
     hub = Site(lab, driver=driver)
     hub.values = {"gateway": {"type": "LoadBalancer"}}
     hub.layout = layout

@@ -26,7 +26,7 @@ DETOUR_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "detour"}
 _PREFIX = "underway-to-"
 
 
-class Passages:
+class TunnelTable:
     def __init__(self, kube: Kube, services: Store[Service], post: Callable[[Tunnels], None]) -> None:
         self._kube = kube
         self._services = services

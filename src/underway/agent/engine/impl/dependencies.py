@@ -24,7 +24,7 @@ class Pods(Protocol):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Dependencies:
     kube: Kube
     engines: Store[Engine]
     stateful_sets: Store[Object]

@@ -1,13 +1,13 @@
 import asyncio
 
-from underway.core import Trickle
+from underway.core import LoopBatcher
 
 
 async def test_only_a_few_go_on_in_each_turn_of_the_loop_and_in_order():
-    trickle, passed, counts = Trickle(per_turn=4), [], [0]
+    loop_batcher, passed, counts = LoopBatcher(per_turn=4), [], [0]
 
     async def go(number):
-        await trickle.turn()
+        await loop_batcher.turn()
         passed.append(number)
 
     async with asyncio.TaskGroup() as tasks:

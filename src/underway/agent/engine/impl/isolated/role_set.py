@@ -3,47 +3,51 @@
 from collections.abc import Callable
 
 from underway.agent.engine.impl import health_checker, pod_monitor, runner
-from underway.agent.engine.impl.isolated.messages import Given, Request, Said
+from underway.agent.engine.impl.isolated.messages import Request, RoleInput, RoleStatus
 from underway.agent.engine.impl.view import Control
 from underway.api import ENGINE, Engine
 from underway.core import Termination
-from underway.core.isolation import End, Owner, RoleWorkloads, Seats
+from underway.core.isolation import Channel, Owner, RoleLocks, RoleWorkloads
 
 ROLES = runner.ROLE, pod_monitor.ROLE, health_checker.ROLE
 
 
-class IsolatedCrew:
+class IsolatedRoleSet:
     def __init__(
         self,
         name: str,
         control: Control,
-        seats: Seats,
+        locks: RoleLocks,
         workloads: RoleWorkloads,
         termination: Termination,
         on_news: Callable[[], None],
     ) -> None:
         self._control = control
-        self._seats = seats
+        self._locks = locks
         self._workloads = workloads
         self._termination = termination
         self._on_news = on_news
-        given: list[Callable[[], Given]] = [self._for_operator, Given, lambda: Given(control=control.view())]
-        self._ends = {
-            f"{role}-{name}": End(f"{role}-{name}", Said, self._hear, own, Request, self._perform)
+        given: list[Callable[[], RoleInput]] = [
+            self._for_operator,
+            RoleInput,
+            lambda: RoleInput(control=control.view()),
+        ]
+        self._channels = {
+            f"{role}-{name}": Channel(f"{role}-{name}", RoleStatus, self._hear, own, Request, self._perform)
             for role, own in zip(ROLES, given, strict=True)
         }
-        self._operator, self._monitor, self._health = self._ends.values()
-        for seat, end in self._ends.items():
-            seats.offer(seat, end)
+        self._operator, self._monitor, self._health = self._channels.values()
+        for lock, channel in self._channels.items():
+            locks.offer(lock, channel)
         self.removed = False
 
     @property
     def ailments(self) -> tuple[str, ...]:
-        return (self._operator.theirs or Said()).ailments
+        return (self._operator.theirs or RoleStatus()).ailments
 
     @property
     def absent(self) -> tuple[str, ...]:
-        return tuple(seat for seat, end in self._ends.items() if end.theirs is None)
+        return tuple(lock for lock, channel in self._channels.items() if channel.theirs is None)
 
     def wake(self) -> None:
         self._operator.wake()
@@ -54,18 +58,18 @@ class IsolatedCrew:
 
     async def stop(self) -> None:
         """Its Deployments stay, since the next leader wants them too."""
-        await self._seats.withdraw(*self._ends)
+        await self._locks.withdraw(*self._channels)
 
     def _hear(self) -> None:
-        self.removed = self.removed or (self._operator.theirs or Said()).removed
+        self.removed = self.removed or (self._operator.theirs or RoleStatus()).removed
         self.wake()
         self._on_news()
 
-    def _for_operator(self) -> Given:
-        return Given(
+    def _for_operator(self) -> RoleInput:
+        return RoleInput(
             control=self._control.view(),
-            pods=(self._monitor.theirs or Said()).pods,
-            ailments=(self._health.theirs or Said()).ailments,
+            pods=(self._monitor.theirs or RoleStatus()).pods,
+            ailments=(self._health.theirs or RoleStatus()).ailments,
             terminating=self._termination.begun,
         )
 

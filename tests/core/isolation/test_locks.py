@@ -11,7 +11,7 @@ from tests.core.tasks import background
 from tests.core.web.servers import token
 from tests.support.waiting import eventually
 from underway.core import Refused, Unavailable
-from underway.core.isolation import ROLES_PATH, End, Seats, take_seat
+from underway.core.isolation import ROLES_PATH, Channel, RoleLocks, take_lock
 from underway.core.web import serving
 
 
@@ -20,7 +20,7 @@ class Counter:
 
     def __init__(self, terms):
         self.count, self.running = 0, False
-        self.end = End("the parent", str, lambda: None, lambda: self.count, int, self._add)
+        self.channel = Channel("the parent", str, lambda: None, lambda: self.count, int, self._add)
         terms.append(self)
 
     async def _add(self, amount):
@@ -39,13 +39,13 @@ class Counter:
 
 @pytest.fixture
 async def parent(tmp_path):
-    parent = SimpleNamespace(seats=Seats(), token=token(tmp_path / "token"), knocks=0)
-    parent.end = End("the counter", int, lambda: None, lambda: "hello")
-    parent.seats.offer("counter", parent.end)
+    parent = SimpleNamespace(locks=RoleLocks(), token=token(tmp_path / "token"), knocks=0)
+    parent.channel = Channel("the counter", int, lambda: None, lambda: "hello")
+    parent.locks.offer("counter", parent.channel)
 
     async def door(request):
         parent.knocks += 1
-        return await parent.seats.attend(request)
+        return await parent.locks.attend(request)
 
     async with serving([web.get(ROLES_PATH, door)], "127.0.0.1", 0) as parent.port:
         yield parent
@@ -58,23 +58,23 @@ async def process(parent):
     async def make(_):
         return Counter(terms)
 
-    async with background(take_seat(f"127.0.0.1:{parent.port}", "counter", parent.token, make)):
+    async with background(take_lock(f"127.0.0.1:{parent.port}", "counter", parent.token, make)):
         yield terms
 
 
 async def test_each_end_knows_the_other_s_state_and_a_call_s_effect_when_it_returns(parent):
     with pytest.raises(Unavailable, match="the counter is not running"):
-        await parent.end.call(1)
+        await parent.channel.call(1)
     async with process(parent) as terms:
-        await eventually(lambda: terms and terms[0].running and parent.end.theirs == 0, "the line")
-        assert terms[0].end.theirs == "hello"
-        assert (await parent.end.ask(2, str), parent.end.theirs) == ("added", 2)
+        await eventually(lambda: terms and terms[0].running and parent.channel.theirs == 0, "the line")
+        assert terms[0].channel.theirs == "hello"
+        assert (await parent.channel.ask(2, str), parent.channel.theirs) == ("added", 2)
         with pytest.raises(Refused, match="only counts up"):
-            await parent.end.call(-1)
-    await eventually(lambda: parent.end.theirs is None, "its absence")
+            await parent.channel.call(-1)
+    await eventually(lambda: parent.channel.theirs is None, "its absence")
 
 
-async def test_a_second_process_waits_for_the_seat_and_a_withdrawal_stops_the_role(parent):
+async def test_a_second_process_waits_for_the_lock_and_a_withdrawal_stops_the_role(parent):
     async with contextlib.AsyncExitStack() as first_process:
         first = await first_process.enter_async_context(process(parent))
         await eventually(lambda: first and first[0].running, "the first")
@@ -83,5 +83,5 @@ async def test_a_second_process_waits_for_the_seat_and_a_withdrawal_stops_the_ro
             assert not second[0].running
             await first_process.aclose()
             await eventually(lambda: second and second[-1].running, "the second to take over")
-            await parent.seats.withdraw("counter")
+            await parent.locks.withdraw("counter")
             await eventually(lambda: not second[-1].running, "it to stop")

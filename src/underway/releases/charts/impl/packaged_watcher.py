@@ -17,7 +17,7 @@ _QUIET_S = 10.0
 _LONGEST_GAP_S = 60.0
 
 
-class Onlooker:
+class PackagedChartWatcher:
     def __init__(self, everywhere: Kube, clock: Clock) -> None:
         self._read = Reader(everywhere)
         self._clock = clock

@@ -14,55 +14,55 @@ from underway.availability import HEALTH_CHECKER, Standing
 from underway.clusters.link import AllAgents
 from underway.clusters.placement import LaunchQueue
 from underway.core import Clock, Refused
-from underway.core.isolation import End, Owner, RoleWorkloads, Seats
+from underway.core.isolation import Channel, Owner, RoleLocks, RoleWorkloads
 from underway.masters.topology.commands import Answer, Command, RetryDatasets
-from underway.masters.topology.impl.isolated.messages import AgentsView, Given, Relay, Said
+from underway.masters.topology.impl.isolated.messages import AgentsView, Relay, RoleInput, RoleStatus
 from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
 
 DATASET_OPERATOR = "dataset-operator"
 
 
 @dataclass(frozen=True)
-class Stage:
-    """What all isolated crews share."""
+class IsolatedDependencies:
+    """What all isolated role sets share."""
 
-    seats: Seats
+    locks: RoleLocks
     workloads: RoleWorkloads
     agents: AllAgents
     launches: LaunchQueue
     clock: Clock
 
 
-def seat_name(role: str, subdomain: str, dataset: str | None = None) -> str:
+def lock_name(role: str, subdomain: str, dataset: str | None = None) -> str:
     """Also its Deployment's. A dataset may be called subdomain."""
     own = names.dataset_operator(dataset) if dataset else role
     return f"{own}-{subdomain}" if role == OPERATOR or own != OPERATOR else f"{dataset}-{role}-{subdomain}"
 
 
-class IsolatedCrew:
-    def __init__(self, name: str, stage: Stage, on_news: Callable[[], None]) -> None:
+class IsolatedRoleSet:
+    def __init__(self, name: str, isolated: IsolatedDependencies, on_news: Callable[[], None]) -> None:
         self._name = name
-        self._stage = stage
+        self._isolated = isolated
         self._on_news = on_news
         self._news: Counter[str] = Counter()
         self._failure_told: tuple[int, str, str] | None = None
-        self._operator = self._seat(seat_name(OPERATOR, name), self._for_operator, self._hear_operator)
-        self._health = self._seat(
-            seat_name(HEALTH_CHECKER, name), self._for_health_checker, self._operator.wake
+        self._operator = self._lock(lock_name(OPERATOR, name), self._for_operator, self._hear_operator)
+        self._health = self._lock(
+            lock_name(HEALTH_CHECKER, name), self._for_health_checker, self._operator.wake
         )
-        self._datasets: dict[str, End[Said]] = {}
+        self._datasets: dict[str, Channel[RoleStatus]] = {}
         self.present = self.finished = False
 
-    def _seat(
-        self, name: str, given: Callable[[], Given], on_said: Callable[[], None] = lambda: None
-    ) -> End[Said]:
-        end = End(name, Said, on_said, given, Relay, self._relay)
-        self._stage.seats.offer(name, end)
-        return end
+    def _lock(
+        self, name: str, given: Callable[[], RoleInput], on_said: Callable[[], None] = lambda: None
+    ) -> Channel[RoleStatus]:
+        channel = Channel(name, RoleStatus, on_said, given, Relay, self._relay)
+        self._isolated.locks.offer(name, channel)
+        return channel
 
     @property
-    def _said(self) -> Said:
-        return self._operator.theirs or Said()
+    def _said(self) -> RoleStatus:
+        return self._operator.theirs or RoleStatus()
 
     def standing(self) -> Standing | None:
         return self._said.standing
@@ -75,9 +75,9 @@ class IsolatedCrew:
         self.wake()
 
     def look_again(self, dataset: str) -> None:
-        if end := self._datasets.get(dataset):
+        if channel := self._datasets.get(dataset):
             self._news[dataset] += 1
-            end.wake()
+            channel.wake()
 
     async def tend(self, subdomain: Subdomain) -> None:
         name, datasets = (
@@ -86,70 +86,72 @@ class IsolatedCrew:
         )
         for dataset in self._datasets.keys() - datasets:
             del self._datasets[dataset]
-            await self._stage.seats.withdraw(seat_name(DATASET_OPERATOR, name, dataset))
-        # Failover rests on the first, so a second replica waits for its seat.
+            await self._isolated.locks.withdraw(lock_name(DATASET_OPERATOR, name, dataset))
+        # Failover rests on the first, so a second replica waits for its lock.
         wanted: dict[str, tuple[int, Sequence[str]]] = {
-            seat_name(OPERATOR, name): (2, [OPERATOR, name]),
-            seat_name(HEALTH_CHECKER, name): (1, [HEALTH_CHECKER, name]),
+            lock_name(OPERATOR, name): (2, [OPERATOR, name]),
+            lock_name(HEALTH_CHECKER, name): (1, [HEALTH_CHECKER, name]),
         }
         for dataset in sorted(datasets):
-            wanted[seat := seat_name(DATASET_OPERATOR, name, dataset)] = 1, [DATASET_OPERATOR, name, dataset]
+            wanted[lock := lock_name(DATASET_OPERATOR, name, dataset)] = 1, [DATASET_OPERATOR, name, dataset]
             if dataset not in self._datasets:
-                self._datasets[dataset] = self._seat(seat, partial(self._for_dataset, dataset))
-        await self._stage.workloads.match(Owner(name, SUBDOMAIN.reference(subdomain)), wanted)
+                self._datasets[dataset] = self._lock(lock, partial(self._for_dataset, dataset))
+        await self._isolated.workloads.match(Owner(name, SUBDOMAIN.reference(subdomain)), wanted)
 
     async def ask(self, command: Command[Answer]) -> Answer:
         if isinstance(command, RetryDatasets):
             return cast(Answer, await self._retry_datasets(command.dataset))
-        end = self._operator if command.addressee == "operator" else self._health
-        return cast(Answer, await end.ask(command, command.answer))
+        channel = self._operator if command.addressee == "operator" else self._health
+        return cast(Answer, await channel.ask(command, command.answer))
 
     async def _retry_datasets(self, dataset: str | None) -> list[str]:
         """Each dataset's operator has a process of its own."""
         if dataset is not None and dataset not in self._datasets:
             known = ", ".join(self._datasets) or "none"
             raise Refused(f"{self._name} has no dataset {dataset!r}; it has {known}")
-        chosen = [(name, end) for name, end in sorted(self._datasets.items()) if dataset in (None, name)]
-        return [name for name, end in chosen if await end.ask(RetryDatasets(None), list[str])]
+        chosen = [
+            (name, channel) for name, channel in sorted(self._datasets.items()) if dataset in (None, name)
+        ]
+        return [name for name, channel in chosen if await channel.ask(RetryDatasets(None), list[str])]
 
     async def stop(self) -> None:
         """Its Deployments stay, since the next leader wants them too."""
-        seats = [seat_name(role, self._name) for role in (OPERATOR, HEALTH_CHECKER)]
-        await self._stage.seats.withdraw(
-            *seats, *(seat_name(DATASET_OPERATOR, self._name, each) for each in self._datasets)
+        locks = [lock_name(role, self._name) for role in (OPERATOR, HEALTH_CHECKER)]
+        await self._isolated.locks.withdraw(
+            *locks, *(lock_name(DATASET_OPERATOR, self._name, each) for each in self._datasets)
         )
-        self._stage.launches.want(self._name, None)
+        self._isolated.launches.want(self._name, None)
 
     def _hear_operator(self) -> None:
         said = self._said
         if said.failed_launch and said.failed_launch != self._failure_told:
-            self._stage.launches.failed(self._name, *said.failed_launch[1:])
+            self._isolated.launches.failed(self._name, *said.failed_launch[1:])
         self._failure_told = said.failed_launch
-        self._stage.launches.want(self._name, said.demand[1])
+        self._isolated.launches.want(self._name, said.demand[1])
         now = self._operator.theirs is not None, self.finished or said.finished
         if now != (self.present, self.finished):
             self.present, self.finished = now
             self._on_news()
 
-    def _for_operator(self) -> Given:
+    def _for_operator(self) -> RoleInput:
         number, demand = self._said.demand
-        return Given(
+        return RoleInput(
             agents=self._view(),
             finding=self._health.theirs.finding if self._health.theirs else None,
-            advice=(number, self._stage.launches.want(self._name, demand)),
+            advice=(number, self._isolated.launches.want(self._name, demand)),
         )
 
-    def _for_health_checker(self) -> Given:
-        return Given(agents=self._view(), standing=self._said.standing)
+    def _for_health_checker(self) -> RoleInput:
+        return RoleInput(agents=self._view(), standing=self._said.standing)
 
-    def _for_dataset(self, dataset: str) -> Given:
+    def _for_dataset(self, dataset: str) -> RoleInput:
         agents = dataclasses.replace(self._view(), now=0.0, heard=[])
-        return Given(agents=agents, engines=self._said.engines, news=self._news[dataset])
+        return RoleInput(agents=agents, engines=self._said.engines, news=self._news[dataset])
 
     def _view(self) -> AgentsView:
-        agents = self._stage.agents
+        agents = self._isolated.agents
         return AgentsView(
-            now=self._stage.clock.now(),
+            now=self._isolated.clock.now(),
             connections=dict(agents.connections()),
             abouts={each: about for each in agents.connections() if (about := agents.about(each))},
             members=list(agents.members()),
@@ -160,6 +162,6 @@ class IsolatedCrew:
 
     async def _relay(self, relay: Relay) -> msgspec.Raw | None:
         if relay.answered:
-            return await self._stage.agents.ask(relay.cluster, relay.call, msgspec.Raw)
-        await self._stage.agents.call(relay.cluster, relay.call)
+            return await self._isolated.agents.ask(relay.cluster, relay.call, msgspec.Raw)
+        await self._isolated.agents.call(relay.cluster, relay.call)
         return None

@@ -7,8 +7,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from underway.api import names
-from underway.availability import Wait
+from underway.api import Wait, names
 from underway.clusters.link import Agents, SetBindable, SetCredentials, SetPassages, SetReaders
 from underway.core import Clock, Refused, Unavailable
 from underway.masters.topology.readers import Readers, choose_readers, readers_call
@@ -36,7 +35,7 @@ class _Listener:
     """Those, and any that it may have taken since."""
 
 
-class Briefing:
+class ConfigSync:
     def __init__(
         self,
         name: str,

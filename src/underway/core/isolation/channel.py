@@ -21,7 +21,7 @@ _CALL_S = 10.0
 _LOOK_S = 0.25
 
 
-class End(Generic[Theirs]):
+class Channel(Generic[Theirs]):
     def __init__(
         self,
         peer: str,

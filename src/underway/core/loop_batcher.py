@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 
-class Trickle:
+class LoopBatcher:
     """Otherwise the first one's time limit would run while all the others begin."""
 
     def __init__(self, per_turn: int) -> None:

@@ -9,7 +9,7 @@ from underway.releases.operator.tenants import Tenant
 
 
 @dataclass(frozen=True)
-class Estate:
+class Inventory:
     agents: Agents
     topologies: Store[Topology]
     subdomains: Store[Subdomain]

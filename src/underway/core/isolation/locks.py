@@ -1,4 +1,4 @@
-"""Each role has one seat at its resource operator. As a leader does, a process acts only while it has it."""
+"""Each role has one lock at its resource operator. As a leader does, a process acts only while it has it."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from aiohttp import web
 
 from underway import __version__
 from underway.core import Backoff, Handle, Refused, Supervisor, Unavailable
-from underway.core.isolation.end import End
+from underway.core.isolation.channel import Channel
 from underway.core.web import Socket, Token, accept, dial
 
 ROLES_PATH = "/v1/roles/{name}/{part}"
@@ -21,72 +21,74 @@ _AGAIN_S = 0.5
 
 
 @dataclass
-class _Seat:
-    end: End[Any]
+class _Lock:
+    channel: Channel[Any]
     holder: str | None = None
     sockets: list[Socket] = field(default_factory=list)
 
 
-class Seats:
+class RoleLocks:
     def __init__(self) -> None:
-        self._seats: dict[str, _Seat] = {}
+        self._locks: dict[str, _Lock] = {}
 
-    def offer(self, name: str, end: End[Any]) -> None:
-        self._seats[name] = _Seat(end)
+    def offer(self, name: str, channel: Channel[Any]) -> None:
+        self._locks[name] = _Lock(channel)
 
     async def withdraw(self, *names: str) -> None:
-        for seat in [self._seats.pop(name) for name in names if name in self._seats]:
-            await _close(seat)
+        for lock in [self._locks.pop(name) for name in names if name in self._locks]:
+            await _close(lock)
 
     async def attend(self, request: web.Request) -> web.StreamResponse:
-        """A line is two sockets, one for each end's calls. Whoever has come first keeps the seat."""
-        seat, holder = self._seats.get(name := request.match_info["name"]), request.query.get("holder")
-        if seat is None or seat.holder not in (None, holder) or request.query.get("version") != __version__:
-            raise web.HTTPConflict(text="there is no free seat for that role and version")
-        seat.holder, socket = holder, None
+        """A line is two sockets, one for each end's calls. Whoever has come first keeps the lock."""
+        lock, holder = self._locks.get(name := request.match_info["name"]), request.query.get("holder")
+        if lock is None or lock.holder not in (None, holder) or request.query.get("version") != __version__:
+            raise web.HTTPConflict(text="there is no free lock for that role and version")
+        lock.holder, socket = holder, None
         try:
-            seat.sockets.append(socket := await accept(request))
-            if self._seats.get(name) is seat:
-                await (seat.end.listen if request.match_info["part"] == "speak" else seat.end.speak)(socket)
+            lock.sockets.append(socket := await accept(request))
+            if self._locks.get(name) is lock:
+                await (lock.channel.listen if request.match_info["part"] == "speak" else lock.channel.speak)(
+                    socket
+                )
             return socket
         finally:
             if socket:
-                seat.sockets.remove(socket)
-            await _close(seat)
-            if not seat.sockets and seat.holder == holder:
-                seat.holder = None
+                lock.sockets.remove(socket)
+            await _close(lock)
+            if not lock.sockets and lock.holder == holder:
+                lock.holder = None
 
 
-async def _close(seat: _Seat) -> None:
-    for socket in list(seat.sockets):
+async def _close(lock: _Lock) -> None:
+    for socket in list(lock.sockets):
         await socket.close()
 
 
 class Role(Protocol):
     @property
-    def end(self) -> End[Any]: ...
+    def channel(self) -> Channel[Any]: ...
 
     async def run(self) -> None: ...
 
 
-async def take_seat(
+async def take_lock(
     address: str,
     name: str,
     token: Token,
     make: Callable[[Supervisor], Awaitable[Role]],
-    seated: Handle[Role] | None = None,
+    acting: Handle[Role] | None = None,
 ) -> NoReturn:
-    """Run the role whenever this process has its seat. Losing that drops all of its state."""
-    log, seated = logging.getLogger(name), seated or Handle()
+    """Run the role whenever this process has its lock. Losing that drops all of its state."""
+    log, acting = logging.getLogger(name), acting or Handle()
     while True:
         try:
             # Its caches come first: nobody would answer the line's heartbeat while they fill.
             async with Supervisor() as services, contextlib.AsyncExitStack() as line:
                 role = await make(services)
                 sockets = await _sit_down(line, address, name, token)
-                with seated.bind(role):
+                with acting.bind(role):
                     await _act(role, name, *sockets)
-            log.warning("has lost its seat")
+            log.warning("has lost its lock")
         except (Unavailable, Refused) as error:
             log.warning("%s", error)
             await asyncio.sleep(_AGAIN_S)
@@ -105,22 +107,25 @@ async def _sit_down(line: contextlib.AsyncExitStack, address: str, name: str, to
         except Unavailable as error:
             await line.aclose()
             if not complained:
-                log.info("waits for its seat: %s", error)
+                log.info("waits for its lock: %s", error)
             complained = True
             await asyncio.sleep(backoff.next_s())
         else:
-            log.info("has its seat")
+            log.info("has its lock")
             return sockets
 
 
 async def _act(role: Role, name: str, speaking: Socket, listening: Socket) -> None:
     async def run() -> None:
-        await role.end.heard.wait()
+        await role.channel.heard.wait()
         await role.run()
 
     async with Supervisor() as supervisor, asyncio.TaskGroup() as tasks:
         supervisor.start(name, run)
-        halves = [tasks.create_task(role.end.speak(speaking)), tasks.create_task(role.end.listen(listening))]
+        halves = [
+            tasks.create_task(role.channel.speak(speaking)),
+            tasks.create_task(role.channel.listen(listening)),
+        ]
         await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
         for half in halves:
             half.cancel()

@@ -3,7 +3,7 @@
 from underway.core.clock import Clock
 
 
-class Turnstile:
+class RateLimiter:
     def __init__(self, clock: Clock, *, per_s: float, burst: int) -> None:
         """After a lull, `burst` may pass at once."""
         self._clock = clock

@@ -14,7 +14,7 @@ from underway.core.pki import Authority, Bearer, bearer_of, key_digest
 from underway.core.web import accept
 
 
-class Doorkeeper:
+class MemberAuthenticator:
     def __init__(self, clusters: Store[Cluster], lines: Lines, authority: Authority, clock: Clock) -> None:
         self._clusters = clusters
         self._lines = lines

@@ -15,7 +15,7 @@ _ALONE = Posture("open")
 _RECHECK_S = 0.25
 
 
-class Survivor:
+class ForcedFailover:
     def __init__(
         self, engines: Engines, routers: Routers, drivers: Drivers, linked: Callable[[], bool], clock: Clock
     ) -> None:
@@ -24,7 +24,7 @@ class Survivor:
         self._drivers = drivers
         self._linked = linked
         self._clock = clock
-        self._mailbox = Mailbox("survivor")
+        self._mailbox = Mailbox("forced_failover")
         self._closed_at: dict[tuple[str, Forced], float] = {}
         self._routed: dict[str, Forced] = {}
 

@@ -8,7 +8,7 @@ from tests.masters.topology.situations import DOWN, E1, E2, E3, permit
 from tests.masters.topology.test_readers import LAGGING, addressed
 from underway.clusters.link import SetReaders
 from underway.core import Refused
-from underway.masters.topology.impl.briefing import Briefing
+from underway.masters.topology.impl.config_sync import ConfigSync
 
 
 class East:
@@ -18,7 +18,7 @@ class East:
         self.time, self.error = 0.0, None
         self.answering, self.done = asyncio.Event(), asyncio.Event()
         self.answering.set()
-        self.briefing = Briefing("s1", self, lambda: None, self, self.done.set)
+        self.config_sync = ConfigSync("s1", self, lambda: None, self, self.done.set)
 
     def now(self):
         return self.time
@@ -41,35 +41,35 @@ class East:
 @pytest.fixture
 async def east():
     east = East()
-    assert await east.briefing.give(addressed()) is None
+    assert await east.config_sync.give(addressed()) is None
     east.time = 60.0
     yield east
-    east.briefing.stop()
+    east.config_sync.stop()
 
 
 async def test_a_stop_is_held_until_the_routers_are_told(east):
     east.answering.clear()
-    await east.briefing.give(addressed(record=permit(E2, "Granted")))
-    assert [east.briefing.hold(each) is not None for each in (E1, E2, E3)] == [False, True, False]
+    await east.config_sync.give(addressed(record=permit(E2, "Granted")))
+    assert [east.config_sync.hold(each) is not None for each in (E1, E2, E3)] == [False, True, False]
     east.done.clear()
     east.answering.set()
     await east.done.wait()
-    assert east.briefing.hold(E2) is None
+    assert east.config_sync.hold(E2) is None
 
 
 async def test_a_cluster_that_fails_holds_a_stop_only_for_seconds(east):
     east.error = Refused("no")
-    await east.briefing.give(addressed(record=permit(E2, "Granted")))
-    assert east.briefing.hold(E2)
+    await east.config_sync.give(addressed(record=permit(E2, "Granted")))
+    assert east.config_sync.hold(E2)
     east.time += 3
-    assert east.briefing.hold(E2) is None
+    assert east.config_sync.hold(E2) is None
 
 
 async def test_a_slow_change_of_readers_does_not_show_in_status(east):
     east.answering.clear()
-    assert await east.briefing.give(addressed(sights={E2: LAGGING})) is None
+    assert await east.config_sync.give(addressed(observations={E2: LAGGING})) is None
 
 
 async def test_a_refusal_of_readers_does_not_hide_an_outage(east):
     east.error = Refused("the call is late")
-    assert await east.briefing.give(addressed(sights={E1: DOWN, E2: DOWN})) is None
+    assert await east.config_sync.give(addressed(observations={E1: DOWN, E2: DOWN})) is None

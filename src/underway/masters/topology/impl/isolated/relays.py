@@ -8,9 +8,9 @@ from underway.api import Record, Subdomain
 from underway.clusters.link import AgentReport, Call, Fate, Heard
 from underway.clusters.placement import Advice, Demand
 from underway.core import Clock
-from underway.core.isolation import End
+from underway.core.isolation import Channel
 from underway.datasets.operator import Engines
-from underway.masters.topology.impl.isolated.messages import AgentsView, Given, Relay
+from underway.masters.topology.impl.isolated.messages import AgentsView, Relay, RoleInput
 
 T = TypeVar("T")
 
@@ -19,8 +19,8 @@ _NOBODY = AgentsView(now=0.0, connections={}, abouts={}, members=[], fates={}, u
 
 
 class RelayedAgents:
-    def __init__(self, end: End[Given], clock: Clock) -> None:
-        self._end = end
+    def __init__(self, channel: Channel[RoleInput], clock: Clock) -> None:
+        self._channel = channel
         self._clock = clock
         self._view = _NOBODY
         self._offset_s = math.inf
@@ -28,9 +28,9 @@ class RelayedAgents:
 
     def refresh(self) -> None:
         """A report is timed anew by this process's clock, once."""
-        view = self._view = self._end.theirs.agents if self._end.theirs else _NOBODY
+        view = self._view = self._channel.theirs.agents if self._channel.theirs else _NOBODY
         # The quickest of the views tells how the clocks differ. A later one may have waited in a buffer.
-        if self._end.theirs:
+        if self._channel.theirs:
             self._offset_s = min(self._offset_s + _DRIFT_S, self._clock.now() - view.now)
         before, self._heard = self._heard, {}
         for each in view.heard:
@@ -61,23 +61,23 @@ class RelayedAgents:
         return {engine: known[1] for engine, known in found if known}
 
     async def call(self, cluster: str, call: Call) -> None:
-        await self._end.call(Relay(cluster, call, answered=False))
+        await self._channel.call(Relay(cluster, call, answered=False))
 
     async def ask(self, cluster: str, call: Call, answer: type[T]) -> T:
-        return await self._end.ask(Relay(cluster, call, answered=True), answer)
+        return await self._channel.ask(Relay(cluster, call, answered=True), answer)
 
 
 class RelayedLaunches:
-    def __init__(self, end: End[Given]) -> None:
-        self._end = end
+    def __init__(self, channel: Channel[RoleInput]) -> None:
+        self._channel = channel
         self.demand: tuple[int, Demand | None] = 0, None
         self.failure: tuple[int, str, str] | None = None
 
     def want(self, subdomain: str, demand: Demand | None) -> Advice:
         if demand != self.demand[1]:
             self.demand = self.demand[0] + 1, demand
-            self._end.wake()
-        advice = self._end.theirs.advice if self._end.theirs else None
+            self._channel.wake()
+        advice = self._channel.theirs.advice if self._channel.theirs else None
         return advice[1] if advice and advice[0] == self.demand[0] else Advice()
 
     def failed(self, subdomain: str, engine: str, why: str) -> None:

@@ -8,16 +8,15 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from underway.api import SUBDOMAIN, Record, Subdomain, names
+from underway.api import SUBDOMAIN, Record, Subdomain, Wait, names
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.pace import AT_REST
 from underway.availability.pause_profile import PauseProfile
-from underway.availability.protocol import decide
-from underway.availability.protocol.takeover import foreseen
+from underway.availability.protocol import decide, foreseen
 from underway.availability.requests import ask_switchover, choose_active
-from underway.availability.snapshot import Sight, Snapshot
-from underway.availability.steps import Commit, Send, Wait
+from underway.availability.snapshot import Observation, Snapshot
+from underway.availability.steps import Commit, Send
 from underway.availability.stopwatch import Stopwatch
 from underway.availability.timeline import Timeline
 from underway.clusters.link import Agents, Call, EngineCall, Heard, SetRoute
@@ -27,10 +26,10 @@ from underway.drivers import ClientTls, Drivers, client_tls
 
 _ROLE = "subdomain-operator"
 _RECHECK_S = 0.5
-_FORGOTTEN = Sight(revision=0, state=None, problem="its cluster has been forgotten", down_s=math.inf)
+_FORGOTTEN = Observation(revision=0, state=None, problem="its cluster has been forgotten", down_s=math.inf)
 
 
-class KeeperActor:
+class FailoverControllerActor:
     def __init__(
         self,
         name: str,
@@ -106,7 +105,9 @@ class KeeperActor:
         # This record may be from a backup, which only those clusters could tell.
         if snapshot.record.clusters & self._agents.unheard():
             return _RECHECK_S
-        in_sync = {engine: sight.in_sync_s is not None for engine, sight in snapshot.engines.items()}
+        in_sync = {
+            engine: observation.in_sync_s is not None for engine, observation in snapshot.engines.items()
+        }
         if in_sync != self._in_sync:
             self._in_sync = in_sync
             self._on_news()
@@ -145,7 +146,7 @@ class KeeperActor:
             return None
         now, driver = self._clock.now(), self._drivers[subdomain.spec.driver]
         heard = self._agents.engines(record)
-        engines, failed = self._sights(record, heard, now), self._waiting
+        engines, failed = self._observations(record, heard, now), self._waiting
         return Snapshot(
             subdomain=self._name,
             record=record,
@@ -213,12 +214,12 @@ class KeeperActor:
             each in here or self._agents.fate(each) == "forgotten" for each in record.clusters
         )
 
-    def _sights(self, record: Record, heard: Mapping[str, Heard], now: float) -> dict[str, Sight]:
+    def _observations(self, record: Record, heard: Mapping[str, Heard], now: float) -> dict[str, Observation]:
         """A report from an agent that has left may be recent, but no call could follow from it."""
         here = self._agents.connections()
         fresh = {name: each for name, each in heard.items() if each.cluster in here}
         lost = (home.engine for home in record.homes if self._agents.fate(home.cluster) == "forgotten")
-        return self._timeline.sights(record, fresh, now) | dict.fromkeys(lost, _FORGOTTEN)
+        return self._timeline.observations(record, fresh, now) | dict.fromkeys(lost, _FORGOTTEN)
 
 
 def _steady(snapshot: Snapshot) -> bool:

@@ -1,0 +1,31 @@
+"""A decision returns this when it can do nothing yet."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from underway.api.conditions import timestamp
+from underway.api.subdomain import Waiting
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    message: str
+    next: str
+    """The command that tells more, or that ends the wait."""
+    patience_s: float = 60.0
+    """After this long it counts as stalled."""
+
+    def continues(self, said: Waiting) -> bool:
+        return (said.reason, said.next) == (self.reason, self.next)
+
+    def recorded(self, said: Waiting | None, date: datetime) -> Waiting:
+        """The same wait keeps its start, across leaders too."""
+        since = datetime.fromisoformat(said.since) if said and self.continues(said) else date
+        return Waiting(
+            reason=self.reason,
+            message=self.message,
+            since=timestamp(since),
+            deadline=timestamp(since + timedelta(seconds=self.patience_s)),
+            next=self.next,
+        )
