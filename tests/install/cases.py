@@ -264,8 +264,8 @@ BAD = {
 
 BAD_BEYOND_HELM = {
     "a router's domain": ("routes: {env: {ROUTER_DOMAIN: a b}}", "routes.env.ROUTER_DOMAIN", "not a domain"),
-    "a glob": (constrained("[rack, LIKE, '*-a']"), f"{CONSTRAINT}[2]", "nothing to repeat"),
-    "a back reference": (constrained(r"[rack, UNLIKE, '(a)\1']"), f"{CONSTRAINT}[2]", "not supported"),
+    "a glob": (constrained("[rack, LIKE, '*-a']"), f"{CONSTRAINT}[2]", "no argument for repetition"),
+    "a back reference": (constrained(r"[rack, UNLIKE, '(a)\1']"), f"{CONSTRAINT}[2]", "invalid escape"),
     "one port": (own(component(), controlPort=7000), f"{ENTRY}.custom.controlPort", "must differ"),
     "main with an image": (
         own(component(container={"image": "x"})),
@@ -323,9 +323,9 @@ BAD_BEYOND_HELM = {
 """As above, but Helm lets it through, and the sub-domain's status names it."""
 
 MISREAD = {
-    "octal": (one("config: {databases: 010}"), "line 6, .*octal", [entry(config={"databases": "8"})]),
-    "key twice": (one("engines: 3", "engines: 2"), "line 7, .*given twice", [entry(engines=2)]),
-    "late merge": (one("<<: {name: other}"), "line 6, .*put << first", [entry(name="other")]),
+    "octal": (one("config: {databases: 010}"), "line 6: .*octal", [entry(config={"databases": "8"})]),
+    "key twice": (one("engines: 3", "engines: 2"), "line 7: .*given twice", [entry(engines=2)]),
+    "late merge": (one("<<: {name: other}"), "line 6: .*put << first", [entry(name="other")]),
     "two documents": ("image: {tag: a}\n---\n" + one(), "several documents", []),
     "empty first document": ("---\n# ours\n---\n" + one(), "several documents", []),
 }

@@ -120,12 +120,14 @@ def test_a_start_is_linear_even_on_one_host_and_service():
 def test_what_changes_nothing_yields_nothing_and_pem_is_parsed_once():
     catalogue = Catalogue({})
     tls = {"termination": "edge", "certificate": certificate("leaf"), "key": key("leaf")}
-    assert "identity" in calls(lambda: put(catalogue, route(tls=tls)))
+    assert "checked_identity" in calls(lambda: put(catalogue, route(tls=tls)))
     written = replace(route(tls=tls), status=RouteStatus(ingress=(RouteIngress(router_name="a"),)))
     assert "examine" not in calls(lambda: catalogue.put_route("shop/web", written))
     catalogue.put_slice("shop/unused", endpoint_slice("unused", 2))
     assert catalogue.take() == (Change(), [])
-    assert "identity" not in calls(lambda: put(catalogue, route(tls=tls, path="/a"), route("twin", tls=tls)))
+    assert "checked_identity" not in calls(
+        lambda: put(catalogue, route(tls=tls, path="/a"), route("twin", tls=tls))
+    )
 
 
 def test_a_route_that_is_made_again_gets_its_verdict_again():

@@ -71,7 +71,7 @@ def test_each_form_gives_the_same_routing(form, tmp_path):
         (ROUTE.replace("{name: web}", "{weight: a}"), "at `spec.to.weight`"),
         (ROUTE.replace("creationTimestamp: null", "annotations: {a: true}"), "put the value in quotes"),
         (ROUTE.replace("  to:", "\tto:"), "line 8, column 1"),
-        (ROUTE + ROUTE, "line 12, column 1: 'apiVersion' is given twice"),
+        (ROUTE + ROUTE, "line 12: 'apiVersion' is given twice"),
         (f"{ROUTE}---\n{ROUTE}", "document 2: Route 'default/web' is given twice"),
         ("kind: List\nitems: [a]", "document 1, item 1 is not a Kubernetes object"),
         (ROUTE.replace("kind: Route", "kind: route"), "has no kind 'route'"),

@@ -43,7 +43,8 @@ class Scalar:
     line: int
     text: str
     plain: bool
-    """Neither quoted nor tagged as text, so that it may be a number, a boolean or null."""
+    """It is neither quoted nor tagged as text, and so may be a number, a boolean or null."""
+    tag: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +115,7 @@ class _Builder:
             raise Fault(line, "a tag is not supported; quote text that starts with !")
         node: Node
         if isinstance(event, yaml.ScalarEvent):
-            node, height = Scalar(line, event.value, tag != "str" if tag else not event.style), 1
+            node, height = Scalar(line, event.value, tag != "str" if tag else not event.style, tag), 1
         else:
             children, height = self._children(depth + 1)
             node = (
@@ -157,7 +158,9 @@ def _fields(line: int, children: list[Node]) -> Fields:
             more = _merged(value)
             # Helm and kubectl would let the merge win, and most other programs the key.
             if lost := more.keys() & (own.keys() | merged.keys()):
-                raise Fault(key.line, f"<< repeats the {min(lost)[:60]!r} before it; have one <<, and first")
+                raise Fault(
+                    key.line, f"<< repeats the {min(lost)[:60]!r} before it; put << first, and only once"
+                )
             merged |= more
         elif key.text in own:
             raise Fault(key.line, f"{key.text[:60]!r} is given twice, first in line {own[key.text][0].line}")

@@ -12,6 +12,7 @@ _BOOL = re.compile("[yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|true|True|T
 _INT = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|[0-9]+)")
 _FLOAT = re.compile(r"[-+]?((\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))|\.(nan|NaN|NAN)")
 _TRUE = ("y", "yes", "on", "true")
+_TAGGED = {"str": (str,), "int": (int,), "float": (float, int), "bool": (bool,), "null": (type(None),)}
 _WHOLE = range(-(2**63), 2**64)
 
 
@@ -27,14 +28,17 @@ def meaning(node: Node, dialect: Dialect) -> Any:
     if isinstance(node, Items):
         return [meaning(each, dialect) for each in node.items]
     if isinstance(node, Scalar):
-        return _scalar(node, dialect)
+        value = _scalar(node, dialect)
+        if node.tag and type(value) not in _TAGGED.get(node.tag, ()):
+            raise Fault(node.line, "a value does not fit its tag")
+        return value
     values = {}
-    for key, value in node.pairs.values():
+    for key, child in node.pairs.values():
         if (name := _key(key, dialect)) in values:
             raise Fault(
                 key.line, f"to {dialect.tool}, {key.text[:60]!r} is a second key {name[:60]!r}; quote it"
             )
-        values[name] = meaning(value, dialect)
+        values[name] = meaning(child, dialect)
     return values
 
 
