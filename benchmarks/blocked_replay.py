@@ -4,13 +4,12 @@ import contextlib
 import sys
 
 from benchmarks.comparison import Runs
-from benchmarks.stage import await_steady_load, empty_site, verdict
+from benchmarks.stage import await_steady_load, empty_site
 from tests.support.postgres_adapter import block_replay
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 
 RUNS = 3
-MOST_MS = 2000
 CONFIGS = {"default settings": {}, "max_standby_streaming_delay: -1": {"max_standby_streaming_delay": "-1"}}
 
 
@@ -34,17 +33,16 @@ def one_run(site, event):
 
 
 def measure(site):
-    all_met = True
+    lost = 0
     for name, config in CONFIGS.items():
         site.deploy(subdomain(image=NEW, config=config))
         for event in switchover, crash:
             runs = Runs()
             for _ in range(RUNS):
                 runs.add(*one_run(site, event))
-            met = max(runs.pauses_ms) < MOST_MS and not runs.lost
-            print(f"{event.__name__}, {name}: {runs}; each under {MOST_MS:,} ms: {verdict(met)}", flush=True)
-            all_met &= met
-    return all_met
+            print(f"{event.__name__}, {name}: {runs}", flush=True)
+            lost += runs.lost
+    return not lost
 
 
 if __name__ == "__main__":

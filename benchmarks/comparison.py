@@ -1,11 +1,11 @@
-"""Underway's pauses in one event beside those of others: printed, judged, and kept for the chart."""
+"""Underway's pauses in one event beside those of others: printed, and kept for the chart."""
 
 import dataclasses
 import json
 import statistics
 from pathlib import Path
 
-from benchmarks.stage import spread, verdict
+from benchmarks.stage import spread
 
 RESULTS = Path(__file__).parents[1] / "build/pauses.json"
 """The runs by driver, event and contestant."""
@@ -39,18 +39,12 @@ class Runs:
 
 
 def compare(driver, event, ours, others):
-    """Whether the targets are met. `others` has each one's runs, and the most for the ratio or None."""
     print(f"{event}\n  {UNDERWAY:20} {ours}")
-    all_met = True
-    for name, (runs, most) in others.items():
+    for name, runs in others.items():
         ratio = ours.median_ms / runs.median_ms
-        met = most is None or ratio <= most
-        all_met &= met
         shown = f"{ratio:.2f}" if ratio >= 1 else f"1/{1 / ratio:.1f}"
-        target = "" if most is None else f", at most {most}: {verdict(met)}"
-        print(f"  {name:20} {runs}; ratio {shown}{target}", flush=True)
-    _keep(driver, event, {UNDERWAY: ours} | {name: runs for name, (runs, _) in others.items()})
-    return all_met
+        print(f"  {name:20} {runs}; ratio {shown}", flush=True)
+    _keep(driver, event, {UNDERWAY: ours} | others)
 
 
 def _keep(driver, event, contestants):

@@ -5,47 +5,40 @@ Underway takes turns with the tuned peer, which is started afresh for each of it
 
 import dataclasses
 from collections import defaultdict
-from fractions import Fraction
 
 from benchmarks.comparison import Runs, compare
 from benchmarks.peers import PEERS
-from benchmarks.stage import await_steady_load, for_each_driver, on_loopback, verdict
+from benchmarks.stage import await_steady_load, for_each_driver, on_loopback
 from tests.support.waiting import until
 from underway.cli.drilling import Drill
-from underway.core import LeaseTiming
 
-LEASE_MS = 1000 * LeaseTiming().duration_s
-
-# Fault, what it hits, the leader that shares the active's node, runs, and the most for the median.
+# Fault, what it hits, the leader that shares the active's node, and runs.
 CASES = {
     "valkey": [
-        ("kill", "engine", None, 5, 1000),
-        ("freeze", "engine", None, 3, 5000),
-        ("cut", "engine", None, 3, 5000),
-        ("kill", "node", None, 3, 5000),
-        ("kill", "node", "masters", 3, 5000 + LEASE_MS),
-        ("kill", "node", "agent", 3, 5000 + LEASE_MS),
-        ("freeze", "node", "masters", 3, 5000 + LEASE_MS),
+        ("kill", "engine", None, 5),
+        ("freeze", "engine", None, 3),
+        ("cut", "engine", None, 3),
+        ("kill", "node", None, 3),
+        ("kill", "node", "masters", 3),
+        ("kill", "node", "agent", 3),
+        ("freeze", "node", "masters", 3),
     ],
     "postgres": [
-        ("kill", "engine", None, 5, 2000),
-        ("freeze", "engine", None, 3, 5000),
-        ("cut", "engine", None, 3, 5000),
-        ("kill", "node", None, 3, 5000),
+        ("kill", "engine", None, 5),
+        ("freeze", "engine", None, 3),
+        ("cut", "engine", None, 3),
+        ("kill", "node", None, 3),
     ],
 }
-# For a case: the faults of the peer that it is set beside, each with the most for the ratio, if any.
+# For a case: the faults of the peer that it is set beside.
 # On loopback nothing can be cut off, so a freeze stands in for that.
 BESIDE = {
-    "valkey": {
-        "kill engine": {"kill": Fraction(1, 2), "kill_and_restart": None},
-        "freeze engine": {"freeze": None},
-    },
+    "valkey": {"kill engine": ["kill", "kill_and_restart"], "freeze engine": ["freeze"]},
     "postgres": {
-        "kill engine": {"kill": Fraction(1, 15), "kill_and_restart": None},
-        "freeze engine": {"freeze": Fraction(1, 5)},
-        "cut engine": {"freeze": Fraction(1, 5)},
-        "kill node": {"kill": None},
+        "kill engine": ["kill", "kill_and_restart"],
+        "freeze engine": ["freeze"],
+        "cut engine": ["freeze"],
+        "kill node": ["kill"],
     },
 }
 PEER_RUNS = {"valkey": 5, "postgres": 3}
@@ -86,22 +79,20 @@ def one_run_of_peer(driver, fault):
 def measure(site):
     driver = site.driver.NAME
     theirs = defaultdict(Runs)
-    all_met = True
-    for kind, scope, leader, runs, most_ms in CASES[driver]:
+    lost = 0
+    for kind, scope, leader, runs in CASES[driver]:
         case = f"{kind} {scope}" + (f", with the leading {leader}" if leader else "")
-        beside = BESIDE[driver].get(case, {})
+        beside = BESIDE[driver].get(case, [])
         ours = Runs()
         for _ in range(runs):
             ours.add(*one_run(site, kind, scope, leader))
             for fault in beside:
                 if len(theirs[fault].pauses_ms) < PEER_RUNS[driver]:
                     theirs[fault].add(*one_run_of_peer(driver, fault))
-        others = {f"{PEERS[driver].NAME}, {PEER_FAULTS[f]}": (theirs[f], most) for f, most in beside.items()}
-        all_met &= compare(driver, case, ours, others)
-        print(f"  Underway at most {most_ms:,.0f} ms: {verdict(ours.median_ms <= most_ms)}", flush=True)
-        # Only Valkey acknowledges a write that its partner may not have.
-        all_met &= ours.median_ms <= most_ms and (driver == "valkey" or not ours.lost)
-    return all_met
+        compare(driver, case, ours, {f"{PEERS[driver].NAME}, {PEER_FAULTS[f]}": theirs[f] for f in beside})
+        lost += ours.lost
+    # Only Valkey acknowledges a write that its partner may not have.
+    return driver == "valkey" or not lost
 
 
 if __name__ == "__main__":

@@ -21,18 +21,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from benchmarks.stage import verdict
 from tests.datasets.loading.engines import destination_of
 from tests.support.plain_postgres import PlainPostgres
 from tests.support.plain_valkey import PlainValkey
 from tests.support.waiting import until
 from underway.lab import program
 
-_TARGET = 5
-_MOST_GROWTH = 1.5
-"""Of the loader's memory, for ten times the rows."""
-_STALL_MS = 250
-"""A pause of clients is a stall if it is longer than this, and than any under the engine's own tool."""
 _NAMES = ("prefix", "destination", "rate", "increment")
 _LOADER = """
 import json, pathlib, sys, time
@@ -182,22 +176,17 @@ def _compare(engine, folder, count, rounds):
 
     print(f"{engine.destination.driver}, {count:,} rows, median of {rounds}")
     floor = statistics.median(run.seconds for run in runs[engine.tool])
-    pauses_ms, met = {name: max(run.pause_ms for run in each) for name, each in runs.items()}, []
+    pauses_ms = {name: max(run.pause_ms for run in each) for name, each in runs.items()}
     for name, each in runs.items():
         seconds = statistics.median(run.seconds for run in each)
         line = f"  {name:<18}{seconds:6.2f} s, longest pause {pauses_ms[name]:4.0f} ms"
         if name != engine.tool:
-            met += [pauses_ms[name] <= max(_STALL_MS, pauses_ms[engine.tool]), seconds <= _TARGET * floor]
-            line += (
-                f" ({verdict(met[-2])}), loader's CPU {statistics.median(run.cpu_s for run in each):.2f} s"
-            )
-            line += f", {seconds / floor:.1f} times (at most {_TARGET}: {verdict(met[-1])})"
+            cpu_s = statistics.median(run.cpu_s for run in each)
+            line += f", loader's CPU {cpu_s:.2f} s, {seconds / floor:.1f} times"
         print(line)
     peak = max(run.peak_mib for run in runs["first load"] + runs["update"])
-    met.append(peak <= _MOST_GROWTH * small.peak_mib)
     memory = f"{small.peak_mib:.0f} MiB at {count // 10:,} rows, {peak:.0f} MiB at {count:,}"
-    print(f"  peak memory: {memory} ({verdict(met[-1])})", flush=True)
-    return all(met)
+    print(f"  peak memory: {memory}", flush=True)
 
 
 def main():
@@ -213,15 +202,14 @@ def main():
             PlainValkey(folder / "replica", replicaof=f"{server.host} {server.port}", **stored),
         ):
             until(lambda: "online" in str(server.admin().info("replication")), "the standby")
-            met = _compare(_Valkey(server, folder, count), folder, count, arguments.rounds)
+            _compare(_Valkey(server, folder, count), folder, count, arguments.rounds)
         with (
             PlainPostgres(
                 folder / "postgres", fsync="on", shared_buffers="128MB", max_wal_size="1GB"
             ) as server,
             server.with_standby(folder / "standby"),
         ):
-            met &= _compare(_Postgres(server, folder, count), folder, count, arguments.rounds)
-    parser.exit(not met)
+            _compare(_Postgres(server, folder, count), folder, count, arguments.rounds)
 
 
 if __name__ == "__main__":

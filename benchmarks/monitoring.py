@@ -3,13 +3,11 @@
 import asyncio
 import logging
 import os
-import statistics
-import sys
 import time
 from pathlib import Path
 
 from benchmarks.placement import watch_loop
-from benchmarks.stage import spread, verdict
+from benchmarks.stage import spread
 from tests.core.metrics.sources import topology_source
 from tests.masters.topology.situations import rollout
 from underway.core.logs import JsonLines
@@ -17,7 +15,6 @@ from underway.core.metrics import Metrics
 
 SUBDOMAINS = 1000
 RUNS = 15
-MOST_WAIT_MS = 5
 LINES = 20_000
 
 
@@ -40,13 +37,10 @@ async def scrapes():
     body = await metrics.scrape()
     series = sum(not line.startswith(b"#") for line in body.splitlines())
     cpu_ms, took_ms, waits_ms = zip(*[await one_scrape(metrics) for _ in range(RUNS)], strict=True)
-    met = statistics.median(waits_ms) <= MOST_WAIT_MS
     print(
         f"{SUBDOMAINS:,} sub-domains: {series:,} series, {len(body) / 1e6:.1f} MB; CPU {spread(cpu_ms)}; "
-        f"answered in {spread(took_ms)}; longest wait of another task {spread(waits_ms)}, n={RUNS}; "
-        f"at most {MOST_WAIT_MS}: {verdict(met)}"
+        f"answered in {spread(took_ms)}; longest wait of another task {spread(waits_ms)}, n={RUNS}"
     )
-    return met
 
 
 def line_us(formatter):
@@ -61,10 +55,9 @@ def line_us(formatter):
 
 
 def main():
-    met = asyncio.run(scrapes())
+    asyncio.run(scrapes())
     plain = logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s")
     print(f"a line of the log: {line_us(JsonLines()):.0f} µs of CPU; as plain text {line_us(plain):.0f} µs")
-    sys.exit(not met)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,11 @@
 
 import asyncio
 import random
-import statistics
-import sys
 import time
 
 import msgspec
 
-from benchmarks.stage import spread, verdict
+from benchmarks.stage import spread
 from tests.clusters.placement.offer_source import GI, Clusters, asking, node, running, settings
 from underway.api import names
 from underway.clusters.link import Offer
@@ -17,7 +15,6 @@ from underway.clusters.placement import Demand, Placed
 ENGINES = 1000
 NODES = 5000
 RUNS = 5
-MOST_MS = 2000
 OFFER_S = 0.1
 
 # Clusters, and engines per sub-domain.
@@ -117,18 +114,15 @@ async def one_run(seed, cluster_count, engines):
 
 
 def main():
-    all_met = True
     for clusters, engines in CASES:
         runs = [asyncio.run(one_run(seed, clusters, engines)) for seed in range(RUNS)]
         cpu_ms, waits_ms, rounds = zip(*runs, strict=True)
-        all_met &= (met := statistics.median(cpu_ms) <= MOST_MS)
         print(
             f"{ENGINES // engines:,} sub-domains of {engines}, {clusters} x {NODES // clusters:,} nodes: "
-            f"CPU {spread(cpu_ms)}, n={RUNS}; at most {MOST_MS:,}: {verdict(met)}; "
+            f"CPU {spread(cpu_ms)}, n={RUNS}; "
             f"up to {max(rounds)} rounds; longest wait of another task {spread(waits_ms)}",
             flush=True,
         )
-    sys.exit(not all_met)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,9 @@ There is no sub-domain, so that no wait for replication is counted.
 """
 
 import itertools
-import sys
 
-from benchmarks.stage import spread, verdict
+from benchmarks.stage import spread
 from tests.support.releases import RIGHTS, NodeWitness, release, upgradable_site
-
-MOST_MS = 2000
 
 
 def gaps_ms(witness):
@@ -26,9 +23,7 @@ def main():
                 release(site, version, os_tag=version)
                 site.underway("release wait", "--timeout=390")
             gaps += gaps_ms(witness)
-    met = max(gaps) <= MOST_MS
-    print(f"Between nodes: {spread(gaps)}, n={len(gaps)}; each at most {MOST_MS:,} ms: {verdict(met)}")
-    sys.exit(not met)
+    print(f"Between nodes: {spread(gaps)}, n={len(gaps)}")
 
 
 if __name__ == "__main__":

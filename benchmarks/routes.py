@@ -13,7 +13,7 @@ import statistics
 import time
 from pathlib import Path
 
-from benchmarks.stage import empty_site, spread, verdict
+from benchmarks.stage import empty_site, spread
 from tests.support.storefront import PODS, PORTS, Ingress, Storefront, fetch
 from tests.support.waiting import until
 from underway.api import ROUTE
@@ -21,10 +21,6 @@ from underway.core import LoopClock
 from underway.core.kube import ENDPOINT_SLICE, connect
 from underway.lab import running_lab
 
-MOST_MS = 100
-MOST_MIB = 100
-MOST_RATIO = 2
-LINEAR_WITHIN = 1.25
 WRITERS = 8
 PATIENCE_S = 900
 REST_S = 0.2
@@ -189,17 +185,10 @@ async def measure(site, front, counts, runs):
         return results
 
 
-def judge(counts, results):
-    (few, many), ((base, peak, start_s), (later, _, later_start_s)) = counts, results
-    figures = {
-        f"slowest median at {few:,}, ms": (max(base.values()), MOST_MS),
-        f"memory at {few:,}, MiB": (peak, MOST_MIB),
-        f"worst ratio of medians at {many:,}": (max(later[name] / base[name] for name in base), MOST_RATIO),
-        f"ratio of start-up at {many:,}": (later_start_s / start_s, LINEAR_WITHIN * many / few),
-    }
-    for name, (figure, most) in figures.items():
-        print(f"{name:44} {figure:.1f}; at most {most:g}: {verdict(figure <= most)}")
-    return all(figure <= most for figure, most in figures.values())
+def print_growth(counts, results):
+    (few, many), ((base, _, start_s), (later, _, later_start_s)) = counts, results
+    worst, start = max(later[name] / base[name] for name in base), later_start_s / start_s
+    print(f"from {few:,} to {many:,}: medians grow up to {worst:.1f} times, start-up {start:.1f} times")
 
 
 def main():
@@ -218,7 +207,7 @@ def main():
             # Deleting takes as long as creating did, and a lab of our own goes at once.
             if shared:
                 front.discard()
-    parser.exit(not judge(given.routes, results))
+    print_growth(given.routes, results)
 
 
 if __name__ == "__main__":

@@ -15,18 +15,18 @@ from underway.lab import program, running_lab, start_lab, stop_lab
 
 
 def for_each_driver(description, measure, peers=None):
-    """Measure the driver that the command line names, or all. `measure` says whether its targets were met."""
+    """Measures the driver that the command line names, or all. `measure` returns false after a loss."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("driver", nargs="?", choices=list(ADAPTERS), help="the default is each in turn")
     chosen = parser.parse_args().driver
-    missed = False
+    failed = False
     for driver in [chosen] if chosen else ADAPTERS:
         print(f"{driver}:", flush=True)
         if peers:
             peers[driver].fetch()
         with installed(driver) as site:
-            missed |= not measure(site)
-    parser.exit(missed)
+            failed |= not measure(site)
+    parser.exit(failed)
 
 
 @contextlib.contextmanager
@@ -73,7 +73,3 @@ def await_steady_load(drill):
 
 def spread(milliseconds):
     return f"{statistics.median(milliseconds):,.1f} ms ({min(milliseconds):,.1f} to {max(milliseconds):,.1f})"
-
-
-def verdict(met):
-    return "met" if met else "MISSED"

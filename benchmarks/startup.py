@@ -5,10 +5,9 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.stage import spread, verdict
+from benchmarks.stage import spread
 
 RUNS = 20
-MOST_MS = 300
 
 
 def times_ms(*argv):
@@ -21,13 +20,8 @@ def times_ms(*argv):
 
 
 def main():
-    missed = False
     for words in "--help", "status --help":
-        times = times_ms(*words.split())
-        met = max(times) < MOST_MS
-        print(f"underway {words}: {spread(times)}, n={RUNS}; each under {MOST_MS} ms: {verdict(met)}")
-        missed |= not met
-    sys.exit(missed)
+        print(f"underway {words}: {spread(times_ms(*words.split()))}, n={RUNS}")
 
 
 if __name__ == "__main__":

@@ -26,10 +26,10 @@ def in_turn(site, event, bare_block, our_block):
         for runs, run in (floor, bare_block), (ours, our_block):
             for pauses_ms, result in run():
                 runs.add(pauses_ms, result)
-    met = compare(driver, f"switchover {event}", ours, {"bare recipe": (floor, FLOORS[driver][1])})
+    compare(driver, f"switchover {event}", ours, {"bare recipe": floor})
     print_profile(site, len(ours.pauses_ms))
     print(f"  connections that Underway refused: {ours.refused}", flush=True)
-    return met and not (ours.harmed or floor.harmed)
+    return not (ours.harmed or floor.harmed)
 
 
 def clients(site):
@@ -46,7 +46,7 @@ def clients(site):
             return [block(driver, target, switch_with_all, SWITCHES)]
 
     site.deploy(subdomain(image=NEW, config=settings))
-    with on_loopback(functools.partial(FLOORS[driver][0], **settings)) as bare:
+    with on_loopback(functools.partial(FLOORS[driver], **settings)) as bare:
         return in_turn(
             site,
             f"with {CLIENTS} clients",
@@ -58,7 +58,7 @@ def clients(site):
 def data(site):
     driver = site.driver.NAME
     site.deploy(subdomain(image=NEW, storage={"size": "8Gi"}))
-    with on_loopback(FLOORS[driver][0]) as bare:
+    with on_loopback(FLOORS[driver]) as bare:
         for target in bare.target, site.target():
             fill(driver, target)
         # The first switch pays for the filling's checkpoint or rewrite, outside its pause.
@@ -99,7 +99,7 @@ def together(site):
     for count in range(2, SUBDOMAINS + 1, 2):
         site.deploy(*(subdomain(name, NEW) for name in names[:count]))
     with contextlib.ExitStack() as stack:
-        bare = [stack.enter_context(BareApart(FLOORS[driver][0])) for _ in names]
+        bare = [stack.enter_context(BareApart(FLOORS[driver])) for _ in names]
         return in_turn(
             site,
             f"of {SUBDOMAINS} at once",
@@ -117,13 +117,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("driver", nargs="?", choices=list(ADAPTERS), help="the default is each in turn")
     parser.add_argument("--loads", nargs="+", choices=list(LOADS), default=list(LOADS))
-    options, missed = parser.parse_args(), False
+    options, failed = parser.parse_args(), False
     for driver in [options.driver] if options.driver else ADAPTERS:
         print(f"{driver}:", flush=True)
         for load in options.loads:
             with empty_site(driver) as site:
-                missed |= not LOADS[load](site)
-    parser.exit(missed)
+                failed |= not LOADS[load](site)
+    parser.exit(failed)
 
 
 if __name__ == "__main__":

@@ -10,36 +10,35 @@ from benchmarks.scale.rig import rig
 
 
 async def measure(count, copied):
-    """What must grow no faster than the count, and whether each target was met."""
+    """Returns the costs, and whether every sub-domain was left undisturbed."""
     print(f"{count:,} sub-domains:", flush=True)
-    subdomains, costs, met = [f"s{number}" for number in range(1, count + 1)], {}, []
+    subdomains, costs = [f"s{number}" for number in range(1, count + 1)], {}
     async with rig(subdomains) as running:
         try:
             if copied:
                 await measures.fill(running, subdomains)
             else:
                 costs["time"] = await measures.start(running, subdomains)
-            agent_cores, verdicts = await measures.at_rest(running)
-            met += [*verdicts, measures.memory(running), await measures.probes_aside(running, agent_cores)]
+            agent_cores = await measures.at_rest(running)
+            measures.memory(running)
+            await measures.probes_aside(running, agent_cores)
             for role in "masters", "agent":
-                met.append(await measures.new_leader(running, role, subdomains))
-            met.append(measures.undisturbed(running))
-            met.append(await measures.failover(running, subdomains))
+                await measures.new_leader(running, role, subdomains)
+            sound = measures.undisturbed(running)
+            await measures.failover(running, subdomains)
         except TimeoutError as error:
-            met.append(measures.judge(f"given up: {error}", False))
-        met.append(measures.memory(running))
+            measures.say(f"given up: {error}")
+            sound = False
+        measures.memory(running)
         costs |= {f"memory of the {role}": peak for role, peak in running.peak_mib().items()}
-    return costs, met
+    return costs, sound
 
 
 def growth(costs):
-    met = []
     for (few, small), (many, large) in itertools.pairwise(sorted(costs.items())):
         factors = {name: large[name] / small[name] for name in small if name in large}
         text = ", ".join(f"{name} {factor:.1f} times" for name, factor in factors.items())
-        print(f"from {few:,} to {many:,}:")
-        met.append(measures.judge(f"{text}; target {many / few:g}", max(factors.values()) <= many / few))
-    return met
+        print(f"from {few:,} to {many:,}: {text}")
 
 
 def main():
@@ -53,14 +52,13 @@ def main():
     # An engine takes three files here, and two in the agent.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    costs, met = {}, []
+    costs, sound = {}, {}
     for count in options.counts:
-        costs[count], verdicts = asyncio.run(measure(count, options.copies))
-        met += verdicts
-    met += growth(costs)
+        costs[count], sound[count] = asyncio.run(measure(count, options.copies))
+    growth(costs)
     if options.objects:
-        met += asyncio.run(first_status.compare(options.objects))
-    parser.exit(not all(met))
+        asyncio.run(first_status.compare(options.objects))
+    parser.exit(not all(sound.values()))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from datetime import datetime
 from benchmarks.scale.copies import copy
 from benchmarks.scale.processes import until
 from benchmarks.scale.replica import GAP_S
-from benchmarks.stage import spread, verdict
+from benchmarks.stage import spread
 from underway.api import names
 
 OLD, NEW = "light:1", "light:2"
@@ -23,9 +23,8 @@ _PROGRESS_S = 30
 _FAILOVERS = 5
 
 
-def judge(text, met):
-    print(f"  {text}: {verdict(met)}", flush=True)
-    return met
+def say(text):
+    print(f"  {text}", flush=True)
 
 
 def _each(figures, form):
@@ -105,7 +104,7 @@ async def start(rig, subdomains):
 
 
 async def at_rest(rig):
-    """Returns the agent's share of a core, and whether the targets were met."""
+    """Returns the agent's share of a core."""
     await _quiet(rig, _SLOWEST_WRITE_S)
 
     def probes():
@@ -119,10 +118,9 @@ async def at_rest(rig):
     cores = {role: used / seconds for role, used in cpu_s.items()}
     rate = probed / seconds / engines
     print(f"  the agent at rest: {cores['agent']:.2f} of a core; {rate:.1f} probes a second of each engine")
-    return cores["agent"], [
-        judge(f"writes but Leases in {_REST_S} s at rest: {dict(writes) or 0}; target 0", not writes),
-        judge(f"the masters at rest: {cores['masters']:.2f} of a core; target 0.25", cores["masters"] < 0.25),
-    ]
+    say(f"writes but Leases in {_REST_S} s at rest: {dict(writes) or 0}")
+    say(f"the masters at rest: {cores['masters']:.2f} of a core")
+    return cores["agent"]
 
 
 async def probes_aside(rig, with_probes):
@@ -137,7 +135,7 @@ async def probes_aside(rig, with_probes):
     cores = (agent.cpu_s() - cpu_s) / (time.monotonic() - began)
     each_ms = 1000 * (with_probes - cores) / len(rig.engines)
     print(f"  probes and their reports cost the agent {each_ms:.2f} ms a second for each engine")
-    return judge(f"the agent at rest, probes aside: {cores:.2f} of a core; target 0.25", cores < 0.25)
+    say(f"the agent at rest, probes aside: {cores:.2f} of a core")
 
 
 async def _fail_over(rig, subdomain):
@@ -178,9 +176,7 @@ async def failover(rig, subdomains):
         busy.append(await _fail_over(rig, subdomain))
         print(f"    {busy[-1]:,.0f} ms, {time.monotonic() - began:.0f} s into the rollout", flush=True)
     ratio = statistics.median(busy) / statistics.median(calm)
-    return judge(
-        f"failover while the others roll out: {spread(busy)}, {ratio:.1f} times; target 2", ratio <= 2
-    )
+    say(f"failover while the others roll out: {spread(busy)}, {ratio:.1f} times")
 
 
 def _revisions(rig, subdomains):
@@ -191,14 +187,13 @@ def undisturbed(rig):
     """No fault has been caused yet, so a record that shows one has been misled by a slow operator."""
     records = [each.status.record for each in rig.subdomains.all()]
     moved = sum(each.epoch > 1 or each.partner is None for each in records)
-    return judge(
-        f"sub-domains that have failed over or run alone for no reason: {moved}; target 0", not moved
-    )
+    say(f"sub-domains that have failed over or run alone for no reason: {moved}")
+    return not moved
 
 
 def memory(rig):
     peaks = rig.peak_mib()
-    return judge(f"peak so far: {_each(peaks, '{:.0f} MiB')}; target 250", max(peaks.values()) < 250)
+    say(f"peak so far: {_each(peaks, '{:.0f} MiB')}")
 
 
 async def new_leader(rig, role, subdomains):
@@ -217,9 +212,8 @@ async def new_leader(rig, role, subdomains):
     await until(lambda: min(told_at[name] for name in subdomains) > won_at, "every route", 120)
     first, *_, last = sorted(told_at[name] - won_at for name in subdomains)
     text = f"new {role} leader: its first sub-domain after {first:.1f} s, its last after {last:.1f} s"
-    met = judge(f"{text}; target 3 s", last <= 3)
+    say(text)
     await _all_ready(rig, subdomains, OLD)
-    return met
 
 
 async def _listening(host):

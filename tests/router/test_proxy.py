@@ -238,7 +238,6 @@ async def test_old_workers_are_bounded_and_end_with_their_last_client(start, wor
 
 
 async def test_changes_of_another_route_cost_no_connection_and_no_process(start, workdir, ports, a, b):
-    """Case 25."""
     async with start(route("s1", ports[0], 1, a), route("s2", ports[1], 1, a)) as proxy:
         clients, workers = [Client(ports[0]) for _ in range(500)], worker_pids(workdir)
         assert {await client.ask() for client in clients} == {"a"}

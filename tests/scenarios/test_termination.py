@@ -28,7 +28,6 @@ def test_with_nowhere_to_go_the_engines_stop_in_order_and_come_back_with_the_age
 
 
 def test_a_namespace_that_has_lost_its_operators_is_let_go_by_one_command(site):
-    """Case 31."""
     shop = Shop(site)
     site.deploy(subdomain(bindableFrom=[shop.namespace]))
     shop.bind()

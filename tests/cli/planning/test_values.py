@@ -58,7 +58,6 @@ def test_a_sub_domain_comes_and_one_goes():
     ("durability", "words"), [("available", "has no standby"), ("strict", "refuses writes")]
 )
 def test_it_warns_of_the_time_without_a_standby(durability, words):
-    """Case 8."""
     plan = planned(outlook(entry(durability=durability)), entry(image=NEW, durability=durability))
     assert [(each.first, each.last) for each in plan.exposures] == [(1, 3), (5, 7)]
     assert f"! s1 {words} during steps 1-3 and 5-7. The last such stretch took 9 s." in plan_text(plan, [])
@@ -69,7 +68,6 @@ def test_with_three_engines_there_is_no_such_time():
 
 
 def test_it_marks_the_switchover_to_a_later_format_and_the_approval_before_it():
-    """Case 11."""
     plan = planned(outlook(entry(image=EARLIER)), entry(image=LATER, approveSwitchover=True))
     assert gist(plan) == f"{STANDBY}, approve s1, {FORMER}"
     assert [step.action for step in plan.steps if step.irreversible] == ["switchover"]

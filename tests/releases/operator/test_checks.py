@@ -26,7 +26,7 @@ def objections(places=(), problem="", chart="Pending", **node):
 CURRENT = {"kubelet": TARGET.kubernetes, "os_image": TARGET.os_image}
 CLUSTERS = {
     "the next minor": ({"kubelet": "v1.33.4+rke2r1"}, None),
-    "a downgrade, as in case 15": ({"kubelet": "v1.36.0+rke2r1"}, "n1 in hub: "),
+    "a downgrade": ({"kubelet": "v1.36.0+rke2r1"}, "n1 in hub: "),
     "a skipped minor": ({"kubelet": "v1.32.0+rke2r1"}, "n1 in hub: "),
     "an earlier OS": (CURRENT | {"os_image": "registry.test/os:3"}, "n1 in hub: "),
     "at the version, spelled as a tag": (

@@ -112,7 +112,6 @@ def test_a_release_reboots_the_nodes_changes_the_engines_and_can_be_rolled_back(
 
 @soak
 def test_what_cannot_be_done_is_named_and_changes_nothing(site):
-    """With case 15."""
     site.deploy(PAIR, values={"releases": {"enabled": True}})
     with NodeWitness(site) as witness:
         release(site, "1.0", os_tag="2")
@@ -137,7 +136,6 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
 
 @soak
 def test_a_failed_node_is_named_with_its_log_and_given_back(site):
-    """Case 17."""
     (spare,) = {"c1-n1", "c1-n2", "c1-n3"} - {site.node_of(f"{engine}-0") for engine in site.pair()}
     site.kubectl("cordon", spare)
     with site.losing_nothing(), NodeWitness(site) as witness:
@@ -166,7 +164,7 @@ def test_an_os_that_does_not_boot_fails_its_node_at_the_second_boot(site):
 
 @soak
 def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest(site, tmp_path):
-    """Without drains. With cases 15 and 18."""
+    """Without drains."""
     depot, shop = site.lab.depot, write_shop(tmp_path / SHOP)
     site.helm("install", SHOP, shop, "--set", "replicas=2")
     depot.publish_chart(shop, "1.1.0")
@@ -198,7 +196,6 @@ def test_killed_in_each_phase_the_masters_repeat_no_node_and_keep_their_manifest
 
 @soak
 def test_a_failed_chart_stops_its_dependent_and_is_never_uninstalled(site, tmp_path):
-    """Case 19."""
     for name in "store", "front":
         folder = write_shop(tmp_path / name)
         (folder / "Chart.yaml").write_text(f"{{apiVersion: v2, name: {name}, version: 1.0.0}}")

@@ -81,7 +81,6 @@ def test_deaths_silences_and_pauses_repeat_nothing_and_skip_nothing(seed):
 
 
 def test_the_next_node_waits_for_replication_and_not_for_a_timer():
-    """Case 16."""
     world = upgrading(World())
     world.until(lambda: not world.marked(), engines=False)
     world.permit, world.behind = None, True
@@ -94,7 +93,6 @@ def test_the_next_node_waits_for_replication_and_not_for_a_timer():
 
 
 def test_when_the_window_closes_the_node_finishes_and_no_other_starts():
-    """Case 16."""
     world = upgrading(World(window=Window(start_time="11:00", end_time="13:00")))
     world.pass_time(hours=2)
     assert "Tue 05 Jan at 11:00" in world.until().message
@@ -113,7 +111,6 @@ def test_a_pause_gives_back_a_node_that_has_not_been_admitted():
 
 
 def test_a_failed_node_is_named_and_given_back_and_a_retry_goes_on_from_it():
-    """Case 17."""
     world = World()
     world.broken = {("c2", "n2")}
     assert world.until().message == "n2 in c2: its Job has failed"
@@ -129,7 +126,7 @@ def test_a_failed_node_is_named_and_given_back_and_a_retry_goes_on_from_it():
 
 ENDINGS = {
     "an abort": lambda world: world.annotate(names.ABORT_ANNOTATION, "2"),
-    "another version, as in case 18": lambda world: world.edit(version="3"),
+    "another version": lambda world: world.edit(version="3"),
     "other clusters": lambda world: world.edit(clusters=("hub",)),
 }
 
@@ -145,7 +142,6 @@ def test_a_run_ends_only_between_nodes(end):
 
 
 def test_a_foreign_plan_at_work_holds_up_the_next_node_and_takes_back_a_marked_one():
-    """Case 18."""
     world = World()
     world.until(lambda: ("c2", "n2") in world.marked())
     world.busy = "theirs is at work on n1"
@@ -154,7 +150,6 @@ def test_a_foreign_plan_at_work_holds_up_the_next_node_and_takes_back_a_marked_o
 
 
 def test_a_failed_chart_stops_those_after_it_until_a_retry():
-    """Case 19."""
     world = World()
     world.broken = {("hub", "base")}
     assert world.until().reason == "Failed"
@@ -212,7 +207,6 @@ def change(world, place, **changes):
 
 @pytest.mark.parametrize("kubelet", ["v1.35.1", "v1.31.0"])
 def test_a_node_whose_version_has_changed_since_the_checks_is_left_alone(kubelet):
-    """Case 15."""
     world = World()
     change(world, ("c2", "n3"), kubelet=kubelet)
     assert f"n3 in c2: Kubernetes {kubelet} to" in world.until().message

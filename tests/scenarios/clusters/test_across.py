@@ -44,7 +44,7 @@ def test_an_upgrade_rolls_across_clusters_and_loses_nothing(hub):
 
 
 def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
-    """Cases 1, 6 and 33. One client is connected inside the active's pod all along."""
+    """One client is connected inside the active's pod all along."""
     hub.deploy(spread())
     (old, new), homes, epoch = hub.pair(), hub.homes(), hub.record()["epoch"]
     with Witness(hub) as witness:
@@ -85,7 +85,6 @@ def test_with_the_hub_cut_off_writes_go_on(hub):
 
 @pytest.mark.soak
 def test_a_silent_agent_is_no_dead_engine_and_holds_up_ready(hub):
-    """Cases 32 and 33."""
     hub.deploy(spread(NEW))
     before, there = (hub.pair(), hub.record()["epoch"]), hub.site_of(hub.pair()[0])
     with hub.losing_nothing():
@@ -150,7 +149,6 @@ def test_an_uninstall_takes_all_down_everywhere_and_a_new_hub_adopts_it(hub):
 
 @pytest.mark.soak
 def test_there_and_back_with_an_early_request_a_dying_leader_and_a_sync(hub):
-    """Case 6."""
     hub.deploy(spread())
     (first, second), epoch, story = hub.pair(), hub.record()["epoch"], hub.story()
     with Witness(hub), hub.losing_nothing(), ThreadPoolExecutor() as pool:
@@ -196,7 +194,6 @@ def throttled(member):
 
 @pytest.mark.soak
 def test_a_throttled_agent_backs_off_and_does_its_work(hub):
-    """Case 30."""
     hub.deploy(spread())
     member = hub.members["c3"]
 
@@ -213,7 +210,6 @@ def test_a_throttled_agent_backs_off_and_does_its_work(hub):
 
 @pytest.mark.soak
 def test_a_cluster_without_its_api_server_holds_up_no_other(hub):
-    """Case 30."""
     elsewhere = subdomain("only", NEW, engines=1, constraints=[["@cluster", "IS", "c2"]])
     hub.deploy(spread())
     before = hub.pair()
@@ -227,7 +223,6 @@ def test_a_cluster_without_its_api_server_holds_up_no_other(hub):
 
 @pytest.mark.soak
 def test_a_member_whose_crds_are_old_names_the_field_until_it_is_upgraded(hub):
-    """Case 20."""
     path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/nodes"
     removal = json.dumps([{"op": "remove", "path": path}])
     hub.members["c2"].kubectl("patch", "crd/engines.underway.dev", "--type=json", "-p", removal)

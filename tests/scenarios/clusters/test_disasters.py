@@ -71,7 +71,6 @@ def masters_away(hub):
 
 @pytest.mark.soak
 def test_an_empty_and_then_a_restored_hub_removes_nothing_and_learns_who_is_active(hub):
-    """Case 34."""
     hub.deploy(spread())
     backup = hub.record()
     hub.switch_over()

@@ -64,7 +64,6 @@ def binding_all_along(shop):
 
 
 def test_a_termination_takes_no_new_work_survives_a_kill_and_lets_go_last(hub, tmp_path):
-    """Case 36."""
     hub.deploy(spread())
     active = hub.pair()[0]
     there = hub.site_of(active)
@@ -127,7 +126,6 @@ def test_a_termination_takes_no_new_work_survives_a_kill_and_lets_go_last(hub, t
 
 
 def test_a_cluster_that_is_gone_is_forgotten_and_gets_nothing_when_it_returns(hub):
-    """Cases 31 and 35."""
     hub.deploy(spread())
     active, standby = hub.pair()
     there = hub.site_of(standby)

@@ -41,7 +41,6 @@ def test_an_agent_whose_clock_is_ahead_carries_an_upgrade(hub, tmp_path):
 
 
 def test_there_and_back_with_a_leader_that_dies_after_each_change_of_the_record(hub, tmp_path):
-    """Case 6."""
     load_variant(hub.lab, tmp_path, "dying", DYING)
     hub.deploy(spread())
     (first, second), before = hub.pair(), hub.record()

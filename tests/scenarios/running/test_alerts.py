@@ -23,7 +23,6 @@ def prometheus(site, tmp_path):
 
 
 def test_a_lost_standby_a_blocked_drain_and_a_lost_writer_alert_through_a_change_of_leader(site, prometheus):
-    """Case 14."""
     (active, standby), story = site.pair(), site.story()
     node = site.node_of(f"{active}-0")
     with site.faulty("freeze", standby):

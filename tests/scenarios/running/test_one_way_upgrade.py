@@ -1,4 +1,4 @@
-"""An upgrade to a later data format, with Redis under the Valkey driver. Case 11."""
+"""An upgrade to a later data format, with Redis under the Valkey driver."""
 
 import json
 

@@ -16,7 +16,6 @@ def nodes_of(site, name="placed"):
 
 @pytest.mark.soak
 def test_an_engine_without_a_place_says_why_and_starts_once_there_is_one(site):
-    """Case 37."""
     first, second, third = site.lab.clusters["c1"]
     others = subdomain(image=NEW)
     try:

@@ -32,7 +32,6 @@ def test_through_the_life_of_a_sub_domain(site):
     "durability, warning", [("available", "has no standby"), ("strict", "refuses writes")]
 )
 def test_it_warns_of_the_time_without_a_standby(site, durability, warning):
-    """Case 8."""
     site.deploy(subdomain(image=NEW, durability=durability))
     print(text := plan_of(site, site.values_for(subdomain(image=OLD, durability=durability))).stdout)
     assert f"! s1 {warning} during steps" in text
