@@ -27,7 +27,7 @@ test: lint
 
 soak: setup
 	$(BIN)/pytest -m soak -s
-	$(BIN)/pytest -m lab -s --driver postgres tests/scenarios/clusters tests/scenarios
+	$(BIN)/pytest -m lab -s --driver postgres tests/scenarios
 	$(BIN)/pytest -m lab -s --layout isolated tests/scenarios/clusters/test_across.py tests/scenarios/test_lifecycle.py tests/scenarios/test_new_underway.py tests/scenarios/running/test_custom.py tests/scenarios/running/test_reading.py
 
 demo: setup

@@ -19,7 +19,7 @@ routes:
 releases:
   # Let a Release upgrade this cluster's nodes and charts. That makes the agent as good as cluster-admin.
   enabled: false
-  # Stand in for System Upgrade Controller and Helm Controller, also as cluster-admin. See docs/executors.md.
+  # Stand in for System Upgrade Controller and Helm Controller, also as cluster-admin. See docs/release-steps.md#the-built-in-executors.
   executors: false
   helmImage: alpine/helm:3.19.0
 
