@@ -1,4 +1,4 @@
-"""The `underway` command."""
+"""This package is the `underway` command."""
 
 from underway.cli.app import complete_for_kubectl, main
 

@@ -1,6 +1,6 @@
-"""Where the command begins, and how its failures reach a person.
+"""This module is the command's entry point, and turns failures into messages for the user.
 
-What takes time to import is imported where it is needed, so that `--help` does not wait for it.
+Slow imports are made where they are needed, so that `--help` does not wait for them.
 """
 
 import difflib
@@ -31,13 +31,16 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
-        # As after `| head`. Python would complain again when it flushes at its exit.
+        # The reader has gone, as after `| head`. Python would complain again when it flushes at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
 
 
 def complete_for_kubectl() -> None:
-    """kubectl runs `kubectl_complete-underway` with the words after `kubectl underway`."""
+    """Print completions for kubectl.
+
+    kubectl runs `kubectl_complete-underway` with the words after `kubectl underway`.
+    """
     _dispatch("kubectl underway", ["__complete", *sys.argv[1:]])
 
 

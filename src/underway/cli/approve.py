@@ -1,4 +1,4 @@
-"""`underway approve`."""
+"""This module implements `underway approve`."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
         chosen = await underway.chosen(subdomains)
         approved = {each.name: pending for each in chosen if (pending := _pending(each))}
         for name, pending in approved.items():
-            # By digest, image or generation, so that this approval does not reach a later version.
+            # The approval names a digest, an image or a generation, so it does not reach a later version.
             annotations = {names.APPROVED_ANNOTATION: " ".join(token for _, token in pending)}
             await underway.kube.patch(SUBDOMAIN, name, {"metadata": {"annotations": annotations}})
         await _until_taken_up(underway, set(approved))
@@ -34,7 +34,7 @@ async def approve(*subdomains: str, options: Options = DEFAULTS) -> None:
 
 
 def _pending(subdomain: Subdomain) -> list[tuple[str, str]]:
-    """Each engine that waits, with what is approved for it."""
+    """Return each engine that waits for approval, with the token that approves it."""
     status = subdomain.status
     pending = [(engine.name, engine.pending_template) for engine in status.engines if engine.pending_template]
     if status.record and _at_door(subdomain):
@@ -50,7 +50,7 @@ def _at_door(subdomain: Subdomain) -> bool:
 
 
 async def _until_taken_up(underway: Installation, approved: set[str]) -> None:
-    """So that a `wait` straight afterwards does not find the old Ready."""
+    """Wait for the operators to take up the approval, so that a later `wait` does not see the old Ready."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_TAKEN_UP_S):
             while any(

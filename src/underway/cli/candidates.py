@@ -1,4 +1,4 @@
-"""What may come next on a command line, in the form that kubectl expects of a plugin."""
+"""This module finds the completions of a command line, in the form that kubectl expects of a plugin."""
 
 import re
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ _OPTIONS_TAKE = {"context": "context", "member_context": "context", "namespace":
 _HARMLESS = re.compile(r"[\w@./:=+-]+", re.ASCII)
 
 Candidates = dict[str, str] | None
-"""Each with its meaning. None leaves it to the shell, which offers files."""
+"""The keys are completions, and the values their meanings. With None, the shell offers files."""
 
 
 def answer(words: Sequence[str]) -> str:
-    """The last word is the one that is being typed."""
+    """Return the completions of the last word, which is the one that is being typed."""
     *before, typed = words or [""]
     name, rest = split(before)
     found = _of_command(name, rest, typed) if name in COMMANDS else _before_command(name, rest)

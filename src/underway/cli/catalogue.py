@@ -1,4 +1,4 @@
-"""Every command, by name, so that help and completion can list them without importing any."""
+"""This module lists every command, so that help and completion can name them without importing any."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 class Command(NamedTuple):
     name: str
-    """One word, or a group's and its own."""
+    """The name is one word, or a group's name followed by one word."""
     function: str
     summary: str
     takes: str = ""
-    """The kinds of thing that its first argument names, for completion."""
+    """Completion offers these kinds of thing for the command's first argument."""
 
 
 SECTIONS = {
@@ -87,7 +87,7 @@ _COMMON = "--context", "--namespace", "-n", "--output", "-o"
 
 
 def choices(group: str) -> dict[str, str]:
-    """The words that may follow a group's name, or the program's for "", with what they mean."""
+    """Return the words that may follow a group's name, or the program's for "", with their meanings."""
     paths = ((each.name.rpartition(" "), each.summary) for each in COMMANDS.values())
     return {word: summary for (parent, _, word), summary in paths if parent == group} | (
         {} if group else GROUPS
@@ -95,7 +95,10 @@ def choices(group: str) -> dict[str, str]:
 
 
 def split(words: Sequence[str]) -> tuple[str, list[str]]:
-    """The command or group, or "", and the rest. As with kubectl, -n and the like may come first."""
+    """Return the name of the command or group, or "", and the remaining words.
+
+    As with kubectl, -n and the other common options may come before the name.
+    """
     name, rest = "", list(words)
     common: list[str] = []
     while rest and name not in COMMANDS:
@@ -106,5 +109,5 @@ def split(words: Sequence[str]) -> tuple[str, list[str]]:
             common, rest = common + rest[:count], rest[count:]
         else:
             break
-    # Without a command they mean nothing, and what follows them is what needs an answer.
+    # Without a command the common options mean nothing, and the word after them needs an answer.
     return name, common + rest if name in COMMANDS else rest

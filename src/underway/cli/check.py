@@ -1,4 +1,4 @@
-"""`underway check`."""
+"""This module implements `underway check`."""
 
 import sys
 from dataclasses import asdict

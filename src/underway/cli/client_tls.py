@@ -1,4 +1,4 @@
-"""Whether a cluster's routers have a certificate for their clients."""
+"""This module checks whether a cluster's routers have a certificate for their clients."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,14 +18,14 @@ _DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", _Deployment)
 
 
 async def tls_secret(kube: Kube) -> str | None:
-    """That cluster's `router.tlsSecret`."""
+    """Return the cluster's `router.tlsSecret`, as its routers mount it."""
     router = await kube.get(_DEPLOYMENT, _ROUTER)
     volumes = router.spec["template"]["spec"].get("volumes", ()) if router else ()
     return next((each["secret"]["secretName"] for each in volumes if each["name"] == _VOLUME), None)
 
 
 async def tls_warning(kube: Kube, cluster: str, needing: Sequence[str]) -> str | None:
-    """`needing` are the sub-domains with `clientTls`."""
+    """Return a warning if the routers lack a certificate. `needing` names sub-domains with `clientTls`."""
     if not needing:
         return None
     secret = await tls_secret(kube)

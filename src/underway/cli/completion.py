@@ -1,4 +1,7 @@
-"""`underway completion`. Each script hands the line to `underway __complete`, so it is never out of date."""
+"""This module implements `underway completion`.
+
+Each script hands the command line to `underway __complete`, so no script is ever out of date.
+"""
 
 from typing import Literal
 

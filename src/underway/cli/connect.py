@@ -1,4 +1,4 @@
-"""`underway connect`."""
+"""This module implements `underway connect`."""
 
 from dataclasses import asdict
 
@@ -29,7 +29,10 @@ async def connect(subdomain: str, /, *, options: Options = DEFAULTS) -> None:
 
 
 async def target(underway: Installation, name: str) -> Endpoint:
-    """A member has no Subdomains, so there the Service, the Secret and the routers' table must tell all."""
+    """Return the endpoint at which applications reach a sub-domain.
+
+    A member has no Subdomains, so there all facts come from the Service, the Secret and the routers' table.
+    """
     kube, member = underway.kube, await underway.is_member()
     subdomain = None if member and name else await underway.subdomain(name)
     service, secret = await kube.get(SERVICE, name), await kube.get(SECRET, names.credentials_name(name))

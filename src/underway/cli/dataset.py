@@ -1,4 +1,4 @@
-"""`underway dataset check`."""
+"""This module implements `underway dataset check`."""
 
 import json
 import os
@@ -74,7 +74,7 @@ def check(
         else:
             print(_text(table, summary, first), flush=True)
     except BrokenPipeError:
-        # As under `| head`. Python would complain again when it flushes at exit.
+        # The reader has gone, as after `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -104,7 +104,7 @@ def _untyped_numbers(table: Table, rows: Sequence[Sequence[str]]) -> Iterator[st
 
 
 def _print_json(table: Table, summary: Summary) -> None:
-    """In a second pass, so that a bad file prints no rows and a large one needs no memory."""
+    """Print the rows in a second pass, so that a bad file prints none and a large one needs little memory."""
     names = [column.name for column in table.columns]
     head = {
         "columns": names,

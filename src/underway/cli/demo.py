@@ -1,4 +1,4 @@
-"""`underway demo`."""
+"""This module implements `underway demo`."""
 
 import asyncio
 import os
@@ -35,7 +35,7 @@ def demo(
         full: Upgrade two whole clusters from one Release: OS, Kubernetes, a chart, the engines and pricing.
         keep: Leave the lab up afterwards.
     """
-    # A driver that has none is refused before the lab starts.
+    # A driver that has no demo images is refused before the lab starts.
     demo_images(driver)
     if running_lab():
         raise Refused("a lab is already up; `underway lab down` ends it")

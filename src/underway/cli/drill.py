@@ -1,4 +1,4 @@
-"""`underway drill`."""
+"""This module implements `underway drill`."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""`underway drill --plot`: follows the changes of the active during a drill, and writes the picture."""
+"""This module implements `underway drill --plot`: it follows changes of the active, and saves the plot."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ _CHANGES = 1000
 
 
 def check_writable(file: Path) -> None:
-    """It leaves the file as it is, or absent."""
+    """Refuse a file that cannot take the plot. The check neither changes the file nor leaves a new one."""
     if file.suffix.lower() not in ("", ".svg"):
         raise Refused(f"the plot is an SVG image; give --plot a name such as {file.with_suffix('.svg')}")
     try:
@@ -37,7 +37,7 @@ def check_writable(file: Path) -> None:
 
 @contextlib.asynccontextmanager
 async def plotting(underway: Installation, name: str, drill: Drill, file: Path) -> AsyncIterator[None]:
-    """Draws the block however it ends, with a moment of calm before it for comparison."""
+    """Plot the writes during the block, however it ends, after a moment of calm for comparison."""
     subdomain = await underway.subdomain(name)
     plan_source = _PlanSource(underway, subdomain)
     looking = asyncio.create_task(plan_source.keep_looking())
@@ -62,7 +62,10 @@ def _save(file: Path, image: str) -> None:
 
 
 class _PlanSource:
-    """Times changes by this machine's clock. It also keeps more of them than a Subdomain's history does."""
+    """This class times changes of the active by this machine's clock.
+
+    It also keeps more of them than a Subdomain's history does.
+    """
 
     def __init__(self, underway: Installation, subdomain: Subdomain) -> None:
         self._underway = underway

@@ -1,4 +1,4 @@
-"""`underway driver check`."""
+"""This module implements `underway driver check`."""
 
 import asyncio
 import difflib
@@ -60,7 +60,7 @@ def _run(implementation: Implementation, rules: list[Rule], patience_s: float, s
         if show:
             print(*map(printable, str(verdict).split("\n", 1)), sep="\n", flush=True)
 
-    # These do not reach the engines, which have their own process groups. So they must act as Ctrl-C.
+    # These signals do not reach the engines, which have their own process groups, so they act as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""The Events of a namespace, whichever of Kubernetes' two forms they have."""
+"""This module reads the Events of a namespace, whichever of Kubernetes' two forms they have."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ _READ = 10_000
 
 
 async def read_events(kube: Kube) -> list[dict[str, Any]]:
-    """The oldest first."""
+    """Return the namespace's Events, the oldest first."""
     return [
         {
             "at": _time(each),
@@ -27,5 +27,5 @@ def _time(event: Manifest) -> str:
 
 
 def _order(event: Manifest) -> tuple[str, str]:
-    """Only `eventTime` has parts of a second."""
+    """Return an Event's sort key. `eventTime` breaks ties, since only it has fractions of a second."""
     return _time(event), event.get("eventTime") or ""

@@ -1,4 +1,4 @@
-"""The API server's failures, in a person's words and with the way out."""
+"""This module puts the API server's failures in plain words, and suggests a remedy."""
 
 import re
 

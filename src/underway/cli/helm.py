@@ -1,4 +1,4 @@
-"""Runs the user's Helm."""
+"""This module runs the user's Helm."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from underway.core.yaml import write_values
 from underway.install import OLDEST_HELM, pull_failure
 
 HELM_RELEASE = "underway"
-"""What our commands call the Helm release that they make."""
+"""Underway's commands give this name to the Helm release that they make."""
 
 _HOOKS = {names.COMPONENT_LABEL: "hook"}
 _POLL_S = 0.5
@@ -28,7 +28,7 @@ def require_helm() -> None:
 async def helm(
     arguments: Sequence[str], context: str | None, kube: Kube, values: Mapping[str, object] | None = None
 ) -> None:
-    """Its own --timeout is the bound. `values` are on its standard input."""
+    """Run Helm with `values` on its standard input. Only Helm's own --timeout limits the time."""
     earlier = {pod.name for pod in await kube.list(POD, _HOOKS)}
     unpulled: list[str] = []
     watch = asyncio.create_task(_end_hook_without_image(kube, earlier, unpulled))
@@ -45,7 +45,7 @@ async def helm(
 async def ask_helm(
     arguments: Sequence[str], context: str | None, kube: Kube, values: Mapping[str, object] | None = None
 ) -> str:
-    """The output of a command that changes nothing."""
+    """Run a Helm command that changes nothing, and return its output."""
     try:
         async with asyncio.timeout(_ANSWER_S):
             return await _run([*arguments, *_place(context, kube)], values)
@@ -78,7 +78,7 @@ async def _run(arguments: Sequence[str], values: Mapping[str, object] | None) ->
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:
-    """Gently first: a Helm that is killed leaves its release pending, which blocks the next one."""
+    """Stop Helm, gently at first: a Helm that is killed leaves its release pending, which blocks the next."""
     with contextlib.suppress(ProcessLookupError):
         process.terminate()
         try:
@@ -89,7 +89,10 @@ async def _stop(process: asyncio.subprocess.Process) -> None:
 
 
 async def _end_hook_without_image(kube: Kube, earlier: Collection[str], causes: list[str]) -> None:
-    """With its deadline past, Helm fails at once and in order, and the hook cannot act later."""
+    """Expire the Job of a hook whose image cannot be pulled, and add the reason to `causes`.
+
+    With the Job's deadline past, Helm fails at once and cleanly, and the hook cannot act later.
+    """
     while True:
         await asyncio.sleep(_POLL_S)
         with contextlib.suppress(Unavailable, Refused):
@@ -102,7 +105,7 @@ async def _end_hook_without_image(kube: Kube, earlier: Collection[str], causes: 
 
 
 async def _hook_failures(kube: Kube, earlier: Collection[str]) -> list[str]:
-    """The last words of each hook's pod, of which Helm says only that it has failed."""
+    """Return the last line from each failed hook's pod. Helm itself says only that a hook has failed."""
     return [
         end.message.strip().splitlines()[-1]
         for pod in await kube.list(POD, _HOOKS)

@@ -1,4 +1,4 @@
-"""`underway history`."""
+"""This module implements `underway history`."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -26,7 +26,7 @@ async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
 
 
 def changes_of(subdomains: Iterable[Subdomain]) -> list[dict[str, Any]]:
-    """The earliest first."""
+    """Return the sub-domains' changes of the active, the earliest first."""
     changes = [
         {
             "subdomain": each.name,

@@ -1,4 +1,4 @@
-"""The ingress of one namespace, as `status` and `wait` see it."""
+"""This module reads the state of a namespace's ingress for `status` and `wait`."""
 
 import asyncio
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ async def gather_ingress(kube: Kube, deployment: Workload) -> dict[str, Any]:
 
 
 async def why_ingress_waits(kube: Kube, deployment: Workload) -> tuple[str | None, bool]:
-    """And whether it has stalled."""
+    """Return why the ingress is not ready, or None, and whether it has stalled."""
     return _why_not(deployment, await asyncio.gather(*(_replica(kube, pod) for pod in await _pods(kube))))
 
 
@@ -81,7 +81,7 @@ async def _replica(kube: Kube, pod: Pod) -> dict[str, Any]:
 
 
 def _failures(pod: Pod) -> list[str]:
-    """A bad setting ends the process before it can be asked."""
+    """Report the pod's containers that do not start. A bad setting ends a replica before it can be asked."""
     return [
         f"{pod.name} does not start ({waiting.reason}); see `kubectl describe pod {pod.name}`"
         for each in pod.status.container_statuses

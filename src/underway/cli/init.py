@@ -1,4 +1,4 @@
-"""`underway init`."""
+"""This module implements `underway init`."""
 
 from underway.api import DriverName
 from underway.cli.options import DEFAULTS, Options

@@ -1,4 +1,4 @@
-"""`underway install`."""
+"""This module implements `underway install`."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ from underway.install import (
 )
 
 Held = dict[str, str]
-"""By sub-domain, the command that it waits for."""
+"""This maps each held sub-domain to the command that it waits for."""
 
 _OWN_PODS = {"app.kubernetes.io/name": "underway"}
 _FOR_A_PERSON = "AwaitingApproval", "OneWayDoor", "Paused"
@@ -75,7 +75,10 @@ async def install(
 
 
 def _refuse_stale_tag(found: Survey) -> None:
-    """Operators start no rollout for a Topology of another version."""
+    """Refuse to keep another version's image tag.
+
+    Operators start no rollout for a Topology of another version.
+    """
     earlier = found.earlier_version
     if earlier not in (None, __version__) and setting(found.values, "image", "tag"):
         raise Refused(
@@ -109,7 +112,7 @@ async def _deploy(underway: Installation, found: Survey, context: str | None, ti
 
 
 async def _until_held(underway: Installation) -> Held:
-    """Until all that is not ready waits for a person."""
+    """Return once every sub-domain that still waits is waiting for a person."""
     while True:
         await asyncio.sleep(_POLL_S)
         with contextlib.suppress(Unavailable, Refused):
@@ -123,7 +126,7 @@ async def _until_held(underway: Installation) -> Held:
 
 
 async def _fail_without_image(kube: Kube, image: str) -> None:
-    """The hook has shown only that one node has it."""
+    """Raise once one of Underway's pods cannot pull the image. The hook has shown only that one node can."""
     while True:
         await asyncio.sleep(_POLL_S)
         with contextlib.suppress(Unavailable):

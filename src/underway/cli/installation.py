@@ -1,4 +1,4 @@
-"""The Underway that is installed in one namespace, as a command reaches it."""
+"""This module gives a command access to the Underway that is installed in one namespace."""
 
 import contextlib
 import difflib
@@ -30,7 +30,7 @@ from underway.core.web import TOKEN_HEADER
 T = TypeVar("T")
 
 CONTEXT_ANNOTATION = f"{GROUP}/context"
-"""On a Cluster: the kubeconfig context with which it was joined, for the commands that `status` suggests."""
+"""This annotation has the kubeconfig context used to join a Cluster, for commands that `status` suggests."""
 
 _CONNECT_S = 5
 _REPLICAS_TRIED = 8
@@ -48,7 +48,7 @@ class Installation:
 
     @property
     def context(self) -> str | None:
-        """The one that is in use, whether it was given or is the current one."""
+        """This is the kubeconfig context in use, whether it was given or is the current one."""
         return self._given_context or next(iter(self.contexts), None)
 
     async def topology(self) -> Topology:
@@ -94,7 +94,7 @@ class Installation:
         )
 
     async def chosen(self, named: Sequence[str]) -> Sequence[Subdomain]:
-        """Those that are named, or else all."""
+        """Return the sub-domains that are named, or all of them if none is."""
         await self.topology()
         return [await self.subdomain(name) for name in named] or await self.subdomains()
 
@@ -120,7 +120,7 @@ class Installation:
         return True
 
     async def ask(self, whom: str, path: str, answer: type[T], request: object) -> T:
-        """Any replica takes it, and the leader answers."""
+        """Send a request to the Service `whom`. Any replica takes the request, and the leader answers it."""
         tokens = await self.kube.get(SECRET, names.TOKENS)
         if tokens is None:
             raise Refused(f"Secret {names.TOKENS} is missing; `helm upgrade` makes it again")

@@ -1,4 +1,4 @@
-"""`underway join`."""
+"""This module implements `underway join`."""
 
 import contextlib
 import re
@@ -91,7 +91,7 @@ async def _why_not_joined(hub: Installation, name: str) -> str | None:
 
 
 async def _settings(hub: Installation, name: str) -> dict[str, dict[str, str]]:
-    """The member runs the hub's own image."""
+    """Return the chart's values for the member, which runs the hub's own image."""
     if (version := (await hub.topology()).spec.operator_version) != __version__:
         raise Refused(f"the hub runs Underway {version}, and this command is {__version__}")
     address = exposed_address(await hub.kube.get(SERVICE, names.GATEWAY), LINK)
@@ -140,7 +140,7 @@ def _is_good(identity: Identity, cluster: Cluster, authority: str) -> bool:
 async def _require_free(
     hub: Installation, member: Kube, name: str, known: Mapping[str, Cluster], authority: str
 ) -> None:
-    """A wrong context must take no cluster away from its hub, or from its name."""
+    """Refuse a cluster that is in use, so that a wrong context takes none from its hub or renames it."""
     with contextlib.suppress(NotFound):
         if await member.list(TOPOLOGY):
             raise Refused(f"that cluster has a hub of its own in {member.namespace}; {_WRONG}")

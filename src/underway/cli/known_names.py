@@ -1,4 +1,4 @@
-"""The names in the kubeconfig and in the cluster, for completion. A failure only leaves them out."""
+"""This module finds names in the kubeconfig and the cluster for completion. A failure only omits some."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ _PATIENCE_S = 2
 
 
 def known_names(kinds: Sequence[str], context: str | None, namespace: str | None) -> dict[str, str]:
-    """Each with its kind."""
+    """Return the names of those kinds, each mapped to its kind."""
     found: dict[str, str] = {}
 
     async def ask() -> None:

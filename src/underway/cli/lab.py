@@ -1,4 +1,4 @@
-"""The `lab` commands. They import the lab only when run, so that other commands start quickly."""
+"""These are the `lab` commands. They import the lab only when run, so that other commands start quickly."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""`underway leave` and `underway forget`."""
+"""This module implements `underway leave` and `underway forget`."""
 
 import secrets
 from dataclasses import replace
@@ -59,7 +59,10 @@ async def leave(
 
 
 async def _require_clearable(kube: Kube, name: str) -> None:
-    """A namespace that is being deleted has lost its identity, and has nothing left to lose."""
+    """Refuse unless the namespace belongs to the cluster `name` and has no masters.
+
+    A namespace that is being deleted passes: it has lost its identity, and has nothing left to lose.
+    """
     namespace, identity = await kube.get(NAMESPACE, kube.namespace), await read_identity(kube)
     if namespace and namespace.deleting:
         return
@@ -96,7 +99,7 @@ async def forget(name: str, /, *, timeout: Seconds = 300, options: Options = DEF
 
 
 async def _to_forget(hub: Installation, name: str, mentioned: bool) -> Cluster:
-    # A kept record may name one that has left since.
+    # A kept record may name a cluster that has left since.
     if mentioned and name != names.HUB and await hub.kube.get(CLUSTER, name) is None:
         spec = {
             "state": "Forgotten",

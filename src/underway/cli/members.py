@@ -1,4 +1,4 @@
-"""What the commands that add and remove clusters share."""
+"""This module holds what the commands that add and remove clusters share."""
 
 import asyncio
 import contextlib

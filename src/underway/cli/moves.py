@@ -1,4 +1,4 @@
-"""`underway switchover` and `underway failover`."""
+"""This module implements `underway switchover` and `underway failover`."""
 
 import asyncio
 from urllib.parse import quote
@@ -10,7 +10,7 @@ from underway.cli.options import DEFAULTS, Options
 from underway.core import Refused, Unavailable
 from underway.masters.topology import Accepted
 
-# Also the time to the first look, which would otherwise compete with the pause for the API server.
+# The first poll waits this long too, or it would compete with the switchover for the API server.
 _POLL_S = 0.3
 _DONE_S = 90.0
 _LASTING = "DiskFull", "MemoryFull", "ReadOnly"
@@ -84,7 +84,10 @@ async def switch_over(underway: Installation, subdomain: str, to: str | None) ->
 
 
 async def _outcome(underway: Installation, name: str, accepted: Accepted, paired: bool) -> Record:
-    """The request is in the record, so it is carried out even if this command is not there to see it."""
+    """Wait until the accepted move has settled, and return the record.
+
+    The request is in the record, so it is carried out even if this command is not there to see it.
+    """
     missing = "the request has not been carried out"
     try:
         async with asyncio.timeout(_DONE_S):
@@ -107,14 +110,17 @@ async def _outcome(underway: Installation, name: str, accepted: Accepted, paired
 
 
 def _obstructed(subdomain: Subdomain, record: Record) -> bool:
-    """The new active has a problem that waiting does not mend. Status may still speak of the old one."""
+    """Return whether the new active has a problem that waiting does not mend.
+
+    The status may still describe the old active, and then it does not count.
+    """
     available = subdomain.status.condition("Available")
     active = next((each.name for each in subdomain.status.engines if each.role == "active"), None)
     return active == record.active.engine and available is not None and available.reason in _LASTING
 
 
 def unsettled(subdomain: Subdomain, record: Record, paired: bool) -> str:
-    """What is still missing after a move, if anything. An engine that is open may not take writes yet."""
+    """Return what is still missing after a move, or "". An engine that is open may not take writes yet."""
     states = {engine.name: engine.state for engine in subdomain.status.engines}
     available = subdomain.status.condition("Available")
     if available and available.status != "True":

@@ -1,4 +1,4 @@
-"""The options that every command takes, and the type of a timeout."""
+"""This module defines the options that every command takes, and the type of a timeout."""
 
 import json
 from dataclasses import dataclass

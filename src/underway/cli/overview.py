@@ -1,4 +1,4 @@
-"""Lays out the help. It imports nothing heavy, so that it answers at once."""
+"""This module lays out the help. It imports nothing heavy, so that help appears at once."""
 
 import json
 import shutil

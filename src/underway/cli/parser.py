@@ -1,4 +1,4 @@
-"""The catalogue as cyclopts has it. A command is imported when it is first looked at."""
+"""This module turns the catalogue into a cyclopts app. A command is imported when it is first looked at."""
 
 from cyclopts import App, Argument
 
@@ -24,12 +24,12 @@ def parser_of(command: str) -> App:
 
 
 def arguments(app: App) -> tuple[list[Argument], list[Argument]]:
-    """Those that go by their place, and the options."""
+    """Return a command's positional arguments and its options."""
     shown = [each for each in app.assemble_argument_collection(parse_docstring=True) if each.show]
     placed = [each for each in shown if each.field_info.is_positional]
     return placed, [each for each in shown if not each.field_info.is_positional]
 
 
 def flags(option: Argument) -> list[str]:
-    """The short one first."""
+    """Return an option's flags, the short one first."""
     return sorted((name for name in option.names if name not in option.negatives), key=len)

@@ -1,4 +1,4 @@
-"""`underway plan`."""
+"""This module implements `underway plan`."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -107,7 +107,7 @@ async def _topology_after(chart: Chart, cleared: Cleared) -> TopologySpec | None
     values: dict[str, Any] = next((c.values for c in cleared.target.charts if c.chart == OWN_CHART), {})
     if "topology" not in values:
         return None
-    # Only these, since the others may be for a chart that is newer than the one in this package.
+    # Take only these values, since the others may be for a chart newer than the one in this package.
     return topology_in(await chart.render(merged(await chart.values(), {"topology": values["topology"]})))
 
 

@@ -1,4 +1,4 @@
-"""The files that `plan` is given: values, or one Release."""
+"""This module reads the files that `plan` is given: values, or one Release."""
 
 import tempfile
 from collections.abc import Sequence

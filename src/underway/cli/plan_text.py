@@ -1,4 +1,4 @@
-"""A plan, for a person to read."""
+"""This module lays out a plan for a person to read."""
 
 import re
 from collections import Counter
@@ -54,7 +54,10 @@ def _steps(steps: Sequence[Step]) -> Iterator[str]:
 
 
 def _blocks(steps: Sequence[Step]) -> Iterator[tuple[list[_Numbered], list[str]]]:
-    """Of sub-domains that go side by side, each kind is shown once, with the names of the others."""
+    """Split the steps into blocks, each with the names of the other sub-domains that take the same steps.
+
+    Where sub-domains go side by side through the same steps, those steps are shown only once.
+    """
     for of_subdomains, run in groupby(enumerate(steps, 1), lambda each: each[1].subdomain is not None):
         if not of_subdomains:
             yield from (([each], []) for each in run)

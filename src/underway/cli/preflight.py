@@ -1,4 +1,4 @@
-"""What `check` and `install` share: what an install would do, and whether the cluster is fit for it."""
+"""This module finds, for `check` and `install`, what an install would do and whether the cluster is fit."""
 
 import json
 import re
@@ -46,12 +46,12 @@ _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 class Survey:
     findings: dict[str, Finding] = field(default_factory=dict)
     release: HelmRelease | None = None
-    """The one of Underway's chart that is there."""
+    """This is the installed Helm release of Underway's chart, if there is one."""
     earlier: GivenValues = field(default_factory=dict)
     earlier_version: str | None = None
-    """Of Underway, in the revision that had those values."""
+    """This is Underway's version in the Helm revision that had the `earlier` values."""
     values: GivenValues = field(default_factory=dict)
-    """Those that an install would give to Helm."""
+    """An install would give these values to Helm."""
     running: Sequence[str] = ()
 
     @property
@@ -60,7 +60,7 @@ class Survey:
 
     @property
     def losses(self) -> str:
-        """What these values would take away, if anything."""
+        """This says what the new values would stop or reset, and is empty if nothing."""
         staying = {entry["name"] for entry in subdomain_entries(self.values)}
         stopped = [name for name in self.running if name not in staying]
         reset = dropped_settings(self.earlier, self.values)
@@ -72,7 +72,7 @@ class Survey:
 async def survey(
     underway: Installation, options: Options, given: GivenValues | None, image: GivenValues
 ) -> Survey:
-    """It raises only where the cluster does not answer, or the namespace cannot be one."""
+    """Run the checks. Raise only if the cluster does not answer, or the namespace's name is invalid."""
     kube, context = underway.kube, options.context
     if not _NAMESPACE.fullmatch(kube.namespace):
         raise Refused(
@@ -140,7 +140,7 @@ async def _releases(context: str | None, kube: Kube) -> list[HelmRelease]:
 
 
 async def _in_force(release: str, context: str | None, kube: Kube) -> tuple[GivenValues, str | None]:
-    """The values and the version. Those of a failed upgrade count only if nothing has ever succeeded."""
+    """Return the values and version in force. A failed upgrade counts only if none has ever succeeded."""
     history = json.loads(await ask_helm(["history", release, "--output=json"], context, kube))
     last = max(history, key=lambda each: (each["status"] == "deployed", each["revision"]))
     arguments = ["get", "values", release, f"--revision={last['revision']}", "--output=json"]

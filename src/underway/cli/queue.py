@@ -1,4 +1,4 @@
-"""`underway queue`."""
+"""This module implements `underway queue`."""
 
 from collections.abc import Iterator, Sequence
 

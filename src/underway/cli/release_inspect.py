@@ -1,4 +1,4 @@
-"""`underway release inspect`."""
+"""This module implements `underway release inspect`."""
 
 from collections.abc import Iterator
 from pathlib import Path

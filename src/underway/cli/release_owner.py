@@ -1,4 +1,4 @@
-"""The HelmChart that owns Underway's own Helm release, as the status report describes it."""
+"""This module describes, for the status report, the HelmChart that owns Underway's own Helm release."""
 
 from underway.api import names
 from underway.cli.installation import Installation
@@ -8,7 +8,7 @@ from underway.releases.controllers import is_made_by_us, owner_notice, owning_ch
 
 
 async def helm_chart_of(underway: Installation) -> dict[str, str] | None:
-    """None also for one that a Release is using, and for a user who may not look."""
+    """Describe the owning HelmChart, if any. Return None if a Release uses it, or the user may not look."""
     try:
         agent = await underway.kube.get(DEPLOYMENT, names.AGENT)
         release = agent.metadata.annotations.get("meta.helm.sh/release-name") if agent else None

@@ -1,4 +1,4 @@
-"""A Release, as the status report describes it."""
+"""This module describes a Release for the status report."""
 
 from typing import Any
 

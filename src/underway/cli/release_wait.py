@@ -1,4 +1,4 @@
-"""`underway release wait`."""
+"""This module implements `underway release wait`."""
 
 import asyncio
 import sys
@@ -73,7 +73,7 @@ def _stopped(release: Release) -> bool:
 
 
 def _news(release: Release, stopped_s: float) -> str:
-    """Raises where it has stopped for good."""
+    """Return a line on the Release's progress. Raise `Refused` if it has stopped for good."""
     if not (applied := verdict(release)):
         return f"the operators have not seen the latest spec of {release.name} yet"
     if not _stopped(release):

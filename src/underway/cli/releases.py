@@ -1,4 +1,4 @@
-"""Finding the Release that a command means, and saying how it stands."""
+"""This module finds the Release that a command means, and works out the state of a Release."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -15,7 +15,7 @@ ENDED: tuple[State, ...] = ("Applied", "Aborted")
 
 
 def verdict(release: Release) -> Condition | None:
-    """The condition `Applied`, if it speaks of the present spec."""
+    """Return the condition `Applied`, if it describes the present spec."""
     found = release.status.condition("Applied")
     return found if found and found.observed_generation == release.metadata.generation else None
 
@@ -31,7 +31,10 @@ def retry_unrecorded(release: Release) -> bool:
 
 
 def retry_pending(release: Release) -> bool:
-    """Only a run records a retry, so one that has failed in the checks before a run leaves no trace."""
+    """Return whether a retry has yet to be taken up.
+
+    Only a run records a retry, so a retry that has failed in the checks before a run leaves no trace.
+    """
     applied, run = verdict(release), present_run(release)
     in_checks = run is None or (run.outcome and applied and applied.reason == "Failed")
     return retry_unrecorded(release) and not in_checks
@@ -60,7 +63,7 @@ def unfinished(release: Release) -> bool:
 
 
 async def all_releases(kube: Kube) -> list[Release]:
-    """The lowest version first."""
+    """Return all Releases, the lowest version first."""
     try:
         found = await kube.list(RELEASE)
     except NotFound:
@@ -69,7 +72,7 @@ async def all_releases(kube: Kube) -> list[Release]:
 
 
 async def visible_releases(kube: Kube) -> list[Release]:
-    """For commands that must also work without the CRD, or without the right to list."""
+    """Return all Releases, or none if the CRD or the right to list them is missing."""
     try:
         return await all_releases(kube)
     except Refused:
@@ -79,7 +82,7 @@ async def visible_releases(kube: Kube) -> list[Release]:
 async def chosen_release(
     kube: Kube, name: str | None, otherwise: Callable[[Sequence[Release]], Sequence[Release]] = lambda _: ()
 ) -> Release:
-    """Without a name, the one that is unfinished; if none is, the one that `otherwise` picks."""
+    """Return the named Release, or else the unfinished one, or else the one that `otherwise` picks."""
     name = name and name.removeprefix("release/")
     if name and (named := await kube.get(RELEASE, name)):
         return named

@@ -1,4 +1,4 @@
-"""What the packaged chart would make of some values, as the user's Helm renders it against the cluster."""
+"""This module has the user's Helm render the packaged chart with given values, against the cluster."""
 
 import contextlib
 import json
@@ -18,21 +18,21 @@ from underway.install import chart_folder
 
 @dataclass(frozen=True)
 class Chart:
-    """One Helm release of Underway."""
+    """A `Chart` stands for one Helm release of Underway."""
 
     name: str
     context: str | None
     kube: Kube
 
     async def render(self, values: Mapping[str, object]) -> list[dict[str, Any]]:
-        """The chart's own checks refuse what an upgrade would."""
+        """Return the objects for these values. The chart's own checks refuse what an upgrade would refuse."""
         how = ["--dry-run=server", "--is-upgrade", "--no-hooks", f"--api-versions={TOPOLOGY.api_version}"]
         return _objects(
             await self._helm(["template", self.name, str(chart_folder()), "--values=-", *how], values)
         )
 
     async def installed(self) -> list[dict[str, Any]] | None:
-        """None where Helm has no record of it, as under a tool that only renders charts."""
+        """Return the installed objects, or None if Helm has no record, as under a tool that only renders."""
         with contextlib.suppress(Refused):
             return _objects(await self._helm(["get", "manifest", self.name]))
         return None
@@ -55,7 +55,7 @@ def topology_in(objects: Sequence[Mapping[str, Any]]) -> TopologySpec:
 
 
 def pod_templates(objects: Sequence[Mapping[str, Any]]) -> dict[str, object]:
-    """Of each Deployment."""
+    """Return the pod template of each Deployment, by the Deployment's name."""
     return {
         each["metadata"]["name"]: each["spec"]["template"] for each in objects if each["kind"] == "Deployment"
     }

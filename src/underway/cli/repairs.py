@@ -1,4 +1,4 @@
-"""`underway reseed` and `underway retry`."""
+"""This module implements `underway reseed` and `underway retry`."""
 
 import asyncio
 import contextlib
@@ -64,7 +64,7 @@ async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
 
 
 async def _release(underway: Installation, name: str) -> Release | None:
-    """An engine, a sub-domain or a dataset of that name comes first."""
+    """Return the Release that `name` means. An engine, a sub-domain or a dataset of that name comes first."""
     owner, slash, rest = name.partition("/")
     if slash and owner != "release":
         return None
@@ -90,7 +90,7 @@ async def _owner(underway: Installation, name: str) -> Subdomain:
 
 async def _order(underway: Installation, subdomain: Subdomain, action: str, **what: str | None) -> list[str]:
     engines = await underway.ask_masters(f"/v1/subdomains/{subdomain.name}/{action}", list[str], what)
-    # So that a `wait` straight afterwards finds neither the old Ready nor the old stall.
+    # Wait until the order is taken up, so that a later `wait` finds neither the old Ready nor the old stall.
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_TAKEN_UP_S):
             while (await underway.subdomain(subdomain.name)).status.orders:

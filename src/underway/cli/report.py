@@ -1,4 +1,4 @@
-"""`underway report`."""
+"""This module implements `underway report`."""
 
 import contextlib
 import os
@@ -58,7 +58,7 @@ async def report(
 
 @contextlib.contextmanager
 def _created(file: Path) -> Iterator[IO[bytes]]:
-    """For its owner's eyes only, and gone again unless it is finished."""
+    """Create a file that only its owner can read, and delete it again unless the block finishes."""
     try:
         output = os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
         try:

@@ -1,4 +1,4 @@
-"""What `pause` and `resume` do for sub-domains."""
+"""This module implements `pause` and `resume` for sub-domains."""
 
 import difflib
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ _NAMED = 5
 async def meant_rollouts(
     underway: Installation, name: str | None, is_default: Callable[[Release], bool]
 ) -> Sequence[Subdomain]:
-    """Empty where a Release is meant."""
+    """Return the sub-domains that `name` means, or none if it means a Release."""
     kind, _, bare = (name or "").rpartition("/")
     if kind == "subdomain":
         return [await underway.subdomain(bare)]

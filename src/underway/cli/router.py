@@ -1,4 +1,4 @@
-"""`underway router template`, `render` and `migrate`."""
+"""This module implements `underway router template`, `render` and `migrate`."""
 
 import asyncio
 import sys
@@ -15,7 +15,7 @@ from underway.ingress import templates
 from underway.ingress.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
 from underway.ingress.templates import Setting, Template, migration, output_cautions, template_cautions
 
-# All that a ConfigMap can hold.
+# A ConfigMap can hold no more than this.
 _MAX_TEMPLATE_BYTES = 2**20
 
 
@@ -123,7 +123,7 @@ def _emit_template(data: object, text: str, options: Options) -> None:
     if options.output == "json":
         options.emit(data, text)
     else:
-        # Byte for byte, whatever the terminal's encoding is.
+        # Write the template byte for byte, whatever the terminal's encoding is.
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
 

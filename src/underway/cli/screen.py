@@ -1,4 +1,4 @@
-"""Trees of styled text, laid out for a terminal or a pipe. Nothing in them is ever read as markup."""
+"""This module lays out trees of styled text for a terminal or a pipe. No text is ever read as markup."""
 
 import shutil
 import sys
@@ -12,7 +12,7 @@ from rich.text import Text
 from underway.cli.text import printable
 
 Span = str | tuple[str, str]
-"""Text, or text and its style."""
+"""A span is plain text, or a pair of text and style."""
 
 _NARROWEST = 20
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
@@ -25,7 +25,7 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     mark: Span | None = None
     notes: list[Text] = field(default_factory=list)
-    """Further lines of its own."""
+    """These further lines are shown below the node's text."""
 
 
 def line(*spans: Span) -> Text:
@@ -34,7 +34,7 @@ def line(*spans: Span) -> Text:
 
 
 def columns(rows: Sequence[Sequence[Span]]) -> list[Text]:
-    """A column that is empty throughout takes no room."""
+    """Align the rows in columns. A column that is empty throughout takes no room."""
     cells = [[line(each) for each in row] for row in rows]
     widths = [max(each.cell_len for each in column) for column in zip_longest(*cells, fillvalue=Text())]
     lines = []
@@ -49,7 +49,7 @@ def columns(rows: Sequence[Sequence[Span]]) -> list[Text]:
 
 @dataclass(frozen=True)
 class Screen:
-    """The default is a pipe: no colour, and no wrapping, so that grep finds whole sentences."""
+    """A default screen suits a pipe: it has no colour and no wrapping, so that grep finds whole sentences."""
 
     width: int | None = None
     colour: bool = False
@@ -64,7 +64,7 @@ class Screen:
         return Screen(console.width, not console.no_color and not console.is_dumb_terminal, unicode)
 
     def text(self, trees: Sequence[Node]) -> str:
-        """With an empty line between the trees."""
+        """Render the trees, with an empty line between them."""
         console = Console(force_terminal=True, color_system="standard", no_color=False)
         shown = "\n\n".join(
             "\n".join(self._painted(each, console) for each in self._lines(tree, "", "", console))
@@ -73,7 +73,7 @@ class Screen:
         return shown if self.unicode else shown.translate(_ASCII)
 
     def frame(self, trees: Sequence[Node]) -> str:
-        """On a terminal it takes the place of the last, and its top stays in view."""
+        """Render one frame of a watch. On a terminal it replaces the last, and its top stays in view."""
         if self.width is None:
             return self.text(trees) + "\n"
         width, height = shutil.get_terminal_size()

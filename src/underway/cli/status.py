@@ -1,4 +1,4 @@
-"""`underway status`, and the report that it is made from."""
+"""This module implements `underway status`, and gathers the report that it shows."""
 
 import asyncio
 import contextlib
@@ -81,7 +81,10 @@ def _led_by(report: dict[str, Any], named: Sequence[str]) -> dict[str, Any]:
 
 
 async def gather(underway: Installation) -> dict[str, Any]:
-    """What may not be read is named under `unread`. It fails only where there is nothing to show."""
+    """Return the status report. Raise only if there is nothing to show.
+
+    The parts that the user may not read are named under `unread`.
+    """
     reader = _Reader(underway)
     report = blank_report(underway.kube.namespace)
     report |= {"context": underway.context, "namespace_deleted": await _deleted_at(underway)}
@@ -93,7 +96,7 @@ async def gather(underway: Installation) -> dict[str, Any]:
         # Rights to a topology's own resources are enough for the rest.
         hub = True
     if rollout:
-        # First, since a replica on a dead node takes seconds, which would make all the rest that old.
+        # The ingress comes first: a replica on a dead node takes seconds, which would age all the rest.
         report["ingress"] = await reader.part("the ingress", gather_ingress(underway.kube, rollout), None)
     if report["member"]:
         report |= await reader.member()
@@ -171,7 +174,7 @@ class _Reader:
             return otherwise
 
     async def _listed(self, kind: Kind[Resource]) -> Sequence[Resource]:
-        """None of a kind can exist while its CRD is missing."""
+        """List the objects of a kind. If its CRD is missing, note that and return none, as none can exist."""
         try:
             return await self._kube.list(kind)
         except NotFound:
@@ -183,7 +186,7 @@ class _Reader:
             return ()
 
     async def _topology(self) -> Topology:
-        # Without one, `topology` says where else to look.
+        # If there is no Topology, `topology` raises an error that says where else to look.
         return next(iter(await self._listed(TOPOLOGY)), None) or await self._underway.topology()
 
     async def member(self) -> dict[str, Any]:
@@ -205,10 +208,10 @@ class _Reader:
         subdomains = [describe_subdomain(each, live, masters) for each in found or ()]
         clusters = await self.part("the clusters", self._listed(CLUSTER), ())
         if masters == "silent" or not all(each["ready"] for each in subdomains):
-            # The agent cannot start without it, and nothing else here would say so.
+            # The agent cannot start without the Engine CRD, and nothing else here would say so.
             with contextlib.suppress(Forbidden):
                 await self._listed(ENGINE)
-        # Refused also where the CRD is missing.
+        # `all_releases` also raises Refused where the CRD is missing.
         releases = await self.part("the releases", all_releases(self._kube), [], Refused)
         return (describe_topology(topology) if topology else {}) | {
             "masters": masters,
@@ -241,7 +244,7 @@ class _Reader:
         return None
 
     async def _suspect_nodes(self, subdomains: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """The hub's nodes that may explain why a sub-domain is not ready."""
+        """Describe the hub's nodes that may explain why a sub-domain is not ready."""
         suspects = dict.fromkeys(
             engine["node"]
             for each in subdomains

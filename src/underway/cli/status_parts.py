@@ -1,4 +1,4 @@
-"""Each resource, as the status report describes it."""
+"""This module describes each resource for the status report."""
 
 from collections.abc import Container
 from datetime import UTC, datetime
@@ -40,7 +40,7 @@ def describe_node(node: Node) -> dict[str, Any]:
 
 
 def describe_engine(engine: Engine, routed: Container[str | None]) -> dict[str, Any]:
-    """As its own cluster knows it. The roles are the hub's to know."""
+    """Describe an engine as its own cluster knows it. Only the hub knows the roles."""
     ready = engine.status.condition("Ready")
     return {
         "name": engine.name,
@@ -56,7 +56,7 @@ def describe_engine(engine: Engine, routed: Container[str | None]) -> dict[str, 
 
 
 def describe_cluster(cluster: Cluster, contexts: Container[str]) -> dict[str, Any]:
-    """`contexts` are those of this person's kubeconfig."""
+    """Describe a member cluster. `contexts` are those in the user's kubeconfig."""
     likely = cluster.metadata.annotations.get(CONTEXT_ANNOTATION), cluster.name
     ready = cluster.status.condition("Ready")
     silent = ready is not None and ready.status == "Unknown"

@@ -1,4 +1,4 @@
-"""The status report, for a person to read: the verdict, the causes, and then the tree."""
+"""This module lays out the status report for a person to read: the causes, the verdict, and the tree."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -72,7 +72,7 @@ def outage(report: dict[str, Any], problem: str) -> Node:
 
 
 def marks_of(report: dict[str, Any]) -> dict[str, str]:
-    """For each subject among the causes the worst that is said of it, and the worst subjects first."""
+    """Return the worst severity of each subject among the causes, with the worst subjects first."""
     marks: dict[str, str] = {}
     said = (chain[0] for chain in chains(report["causes"]))
     for cause in sorted(said, key=lambda each: SEVERITIES.index(each["severity"])):

@@ -1,4 +1,4 @@
-"""`underway pause`, `resume` and `abort`, and what `retry` does for a Release."""
+"""This module implements `underway pause`, `resume` and `abort`, and `retry` for a Release."""
 
 import secrets
 

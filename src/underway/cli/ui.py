@@ -1,4 +1,4 @@
-"""`underway ui`."""
+"""This module implements `underway ui`."""
 
 import asyncio
 from functools import partial

@@ -1,6 +1,7 @@
-"""Writes each command's help, from its signature and its docstring, which has lines "Example: `...`".
+"""This module writes each command's help, from its signature and its docstring.
 
-`make generate` runs it, since importing a command takes too long for a `--help`.
+The examples are the docstring's lines of the form "Example: `...`". `make generate` runs this module, since
+importing a command takes too long for a `--help`.
 """
 
 import inspect
@@ -43,7 +44,7 @@ def _page(command: str) -> dict[str, object]:
 
 
 def examples(app: App) -> list[str]:
-    """Each without the program's name."""
+    """Return a command's examples, each without the program's name."""
     return _EXAMPLE.findall(_docstring(app))
 
 

@@ -1,4 +1,4 @@
-"""`underway validate`."""
+"""This module implements `underway validate`."""
 
 import re
 import sys
@@ -32,11 +32,11 @@ _LIKE_OBJECTS = re.compile(r'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.
 class _Finding:
     problems: Sequence[str] = ()
     notes: Sequence[str] = ()
-    """They do not make the file invalid."""
+    """Notes do not make the file invalid."""
     summary: str = ""
-    """What follows "valid"."""
+    """The summary is printed after the word "valid"."""
     facts: dict[str, Any] = field(default_factory=dict)
-    """For the JSON."""
+    """The facts are added to the JSON output."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Sort:
     name: str
     recognises: Callable[[Document], bool]
     check: Callable[[Sequence[Document], str], _Finding]
-    """It gets every document of the file, and its content. It may raise Refused."""
+    """The check gets every document of the file, and the file's content. It may raise `Refused`."""
 
 
 def _check_routes(documents: Sequence[Document], _: str) -> _Finding:
@@ -82,7 +82,7 @@ _SORTS = (
     _Sort("Releases", _is_release, _check_releases),
     _Sort("release manifest", _is_manifest, _check_manifest),
 )
-"""Each that recognises a document checks the file. One that none does, and that has no kind, is values."""
+"""Each sort that recognises a document checks the file. If none does, a file without a kind is values."""
 
 
 def validate(*files: Path, options: Options = DEFAULTS) -> None:
@@ -126,7 +126,11 @@ def _check(file: Path) -> _Finding:
 
 
 def _documents(content: str, file: Path) -> list[Document]:
-    """None if it is unreadable and may be values, whose own reader says better why. That one quotes lines."""
+    """Return the file's documents, or an empty list if it is unreadable and may hold values.
+
+    The reader of values explains a fault better, but it quotes lines, so it gets no file that looks like
+    objects.
+    """
     try:
         return documents_in(content, file)
     except Refused:

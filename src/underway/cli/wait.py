@@ -1,4 +1,4 @@
-"""`underway wait`."""
+"""This module implements `underway wait`."""
 
 import asyncio
 import contextlib
@@ -57,7 +57,10 @@ async def until_ready(underway: Installation, timeout_s: float, say: Callable[[s
 
 
 async def warn_of_single_copies(underway: Installation, say: Callable[[str], None]) -> None:
-    """One engine, or one node, is all that was asked for or exists, so it is Ready all the same."""
+    """Warn of each sub-domain that has no second copy on another node.
+
+    Such a sub-domain is Ready all the same if only one engine was asked for, or only one node exists.
+    """
     with contextlib.suppress(Refused, Unavailable):
         said = ((each.name, each.status.condition("Protected")) for each in await underway.subdomains())
         exposed = [(name, found.message) for name, found in said if found and found.status == "False"]
@@ -88,7 +91,7 @@ async def _why_topology_waits(underway: Installation) -> tuple[str | None, bool]
 
 
 async def _doubt(underway: Installation) -> str | None:
-    """Status stays as it is while nobody looks after it, so Ready alone may be old."""
+    """Return a reason to doubt Ready, if any. A status stays as it is while no operator looks after it."""
     try:
         live = await underway.ask_masters("/v1/live", dict[str, LiveEngine])
     except Unavailable as error:

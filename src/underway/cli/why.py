@@ -1,4 +1,4 @@
-"""`underway why`."""
+"""This module implements `underway why`."""
 
 import asyncio
 import contextlib
@@ -53,7 +53,7 @@ async def _binding(underway: Installation, namespace: str, name: str) -> Binding
 
 
 async def _latest_events(kube: Kube, subject: Subject) -> list[dict[str, Any]]:
-    """The answer stands without them."""
+    """Return the subject's latest Events, or none if they cannot be read. The answer stands without them."""
     with contextlib.suppress(Refused, Unavailable, TimeoutError):
         async with asyncio.timeout(_EVENTS_S):
             events = await read_events(kube) if subject.objects else []

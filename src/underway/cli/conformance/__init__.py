@@ -1,4 +1,4 @@
-"""One suite that checks, for any driver, what the protocol relies on in an engine."""
+"""This package tests, for any driver, that an engine behaves as the protocol requires."""
 
 from underway.cli.conformance.command_rig import Implementation, command_rig
 from underway.cli.conformance.rig import Client, Outcome, Rig, Subject

@@ -1,4 +1,4 @@
-"""Runs a user's own engine on this machine, with the environment that its pods would have.
+"""This module runs a user's own engine on this machine, with the environment that its pods would have.
 
 As in a cluster, all engines have the same ports and each has its own address, here on loopback.
 """
@@ -24,7 +24,7 @@ from underway.drivers.custom import CustomDriver, CustomSession, Line, Malformed
 
 _POLL_S = 0.02
 _EXIT_S = 2.0
-"""What the kubelet leaves a stopped engine between SIGTERM and SIGKILL."""
+"""The kubelet gives a stopped engine this long between SIGTERM and SIGKILL."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,7 @@ class CommandRig:
 
 @contextlib.contextmanager
 def command_rig(implementation: Implementation, patience_s: float) -> Iterator[CommandRig]:
-    """Leaving it kills every process without waiting, so a second Ctrl-C cannot come between."""
+    """Yield a rig. On exit, kill every process without waiting, so that a second Ctrl-C cannot intervene."""
     groups = Groups()
     with tempfile.TemporaryDirectory(prefix="underway-check-", ignore_cleanup_errors=True) as folder:
         try:
@@ -107,7 +107,7 @@ class CommandSubject:
         )
 
     async def connect(self) -> CustomSession:
-        """With patience for its start. `Unavailable` says why it never answered."""
+        """Connect to the engine, allowing time for its start. Raise `Unavailable` if it never answers."""
         deadline, name = time.monotonic() + self._rig.patience_s, self.access.engine
         while True:
             try:
@@ -133,7 +133,7 @@ class CommandSubject:
         await self._refuses_strangers()
 
     async def restart(self) -> None:
-        """In both ways: as Underway stops it, and as anyone else does."""
+        """Restart the engine twice: once stopped as Underway stops it, and once by SIGTERM alone."""
         await self._stop_and_start()
         self._group.signal(signal.SIGTERM)
         try:
@@ -143,7 +143,7 @@ class CommandSubject:
         await self.crash()
 
     async def set_aside(self) -> None:
-        """Twice, since the second copy must not take the place of the first."""
+        """Set the data aside twice, to check that the second copy does not replace the first."""
         for _ in range(2):
             before = self._copies()
             async with self._chore() as session:
@@ -184,7 +184,7 @@ class CommandSubject:
         await self.crash()
 
     async def _refuses_strangers(self) -> None:
-        """It also waits until the engine answers, without beginning a session."""
+        """Wait until the engine answers, and check that it refuses a wrong token. No session is begun."""
         deadline, stranger = (
             time.monotonic() + self._rig.patience_s,
             Line(self._rig.custom.control_port, "wrong"),
@@ -209,7 +209,7 @@ class CommandSubject:
             try:
                 yield session
             except Refused as error:
-                # It breaks one rule, and is no reason to end the suite.
+                # A refusal breaks one rule, and is no reason to end the suite.
                 raise Unavailable(f"{self.access.engine}: {error}") from None
 
 

@@ -1,27 +1,27 @@
-"""What the suite needs beside a driver: engines to start and to harm, and an application's view of them."""
+"""This module defines what the suite needs beside a driver: engines to start and harm, and their clients."""
 
 from typing import Literal, Protocol
 
 from underway.drivers import Access, Driver
 
 Outcome = Literal["failed", "acknowledged", "confirmed"]
-"""confirmed: acknowledged, and the engine says that its follower has it too."""
+"""A write is `confirmed` if it is acknowledged and the engine says that its follower has it too."""
 
 
 class Client(Protocol):
-    """One connection of an application. It never reconnects. Any call may hang, and is then cancelled."""
+    """A client is one connection of an application, and never reconnects. A call that hangs is cancelled."""
 
     async def write(self, key: str) -> Outcome:
-        """The key is new, and consists of letters and digits. A connection that has ended has failed."""
+        """Write a new key, made of letters and digits. Return "failed" if the connection has ended."""
 
     async def has(self, key: str) -> bool:
-        """It is asked only of an open engine. `Unavailable` where the engine does not say."""
+        """Return whether the engine, which is open, has the key. Raise `Unavailable` if it does not say."""
 
     async def close(self) -> None: ...
 
 
 class Subject(Protocol):
-    """One engine under test. A method that starts it may return before it answers."""
+    """A subject is one engine under test. A method that starts the engine may return before it answers."""
 
     @property
     def driver(self) -> Driver: ...
@@ -31,32 +31,32 @@ class Subject(Protocol):
 
     @property
     def address(self) -> str:
-        """What its followers are given as their source."""
+        """The engine's followers are given this address as their source."""
 
     async def client(self) -> Client:
-        """`Unavailable` where the engine takes no connection."""
+        """Open a connection. Raise `Unavailable` if the engine takes none."""
 
     async def crash(self) -> None:
-        """Kill it, and start it again."""
+        """Kill the engine, and start it again."""
 
     async def restart(self) -> None:
-        """Stop it as an upgrade does, and start it again."""
+        """Stop the engine as an upgrade does, and start it again."""
 
     async def set_aside(self) -> None:
-        """Keep a copy of its data, as after a failover. It is closed."""
+        """Keep a copy of the engine's data, as after a failover. The engine is closed when this is called."""
 
     async def erase(self) -> None:
-        """Stop it, and start it again without its data, as a reseed does."""
+        """Stop the engine, and start it again without its data, as a reseed does."""
 
     def freeze(self) -> None:
-        """Every process of it."""
+        """Freeze every process of the engine."""
 
     def thaw(self) -> None: ...
 
     async def remove(self) -> None:
-        """End every process of it, frozen or not."""
+        """End every process of the engine, frozen or not."""
 
 
 class Rig(Protocol):
     async def launch(self, name: str) -> Subject:
-        """Start an engine on an empty volume. All have the same credentials. `Refused` ends the suite."""
+        """Start an engine on an empty volume. All engines share credentials. `Refused` ends the suite."""

@@ -1,4 +1,4 @@
-"""A rule of the contract between Underway and an engine, and how it came out."""
+"""This module defines a rule of the contract between Underway and an engine, and the verdict on a rule."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Rule:
 class Verdict:
     rule: Rule
     breach: str | None
-    """What was seen, where the rule is broken."""
+    """This says what was seen if the rule is broken, and is None if the rule is kept."""
 
     def __str__(self) -> str:
         if self.breach is None:

@@ -1,4 +1,4 @@
-"""What the protocol relies on in any engine. The order lets each check reuse the engines of the last."""
+"""These are the rules that any engine must keep. Their order lets each check reuse the last one's engines."""
 
 from underway.cli.conformance.impl import copies, postures, starts
 from underway.cli.conformance.rule import Rule

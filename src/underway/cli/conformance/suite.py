@@ -1,4 +1,4 @@
-"""Runs the checks."""
+"""This module runs the conformance checks."""
 
 from collections.abc import Callable, Iterable
 
@@ -18,7 +18,7 @@ async def run_suite(
     patience_s: float = PATIENCE_S,
     on_verdict: Callable[[Verdict], object] = lambda _: None,
 ) -> list[Verdict]:
-    """`patience_s` bounds each wait for something that should happen. No engine is left running."""
+    """Check the rules, and leave no engine running. `patience_s` bounds each wait for an expected event."""
     bench, verdicts = Bench(rig, patience_s), []
     try:
         for rule in rules:
@@ -28,7 +28,7 @@ async def run_suite(
                 verdicts.append(Verdict(rule, None))
             except (Breach, Unavailable) as error:
                 verdicts.append(Verdict(rule, str(error)))
-                # They may be in any state now, which the next rule is not to be blamed for.
+                # The engines may be in any state now, which the next rule is not to be blamed for.
                 await bench.clear()
             on_verdict(verdicts[-1])
     finally:

@@ -1,1 +1,1 @@
-"""What `underway demo` plays in its lab."""
+"""This package holds the scenarios that `underway demo` plays in its lab."""

@@ -1,4 +1,4 @@
-"""What a vendor would publish for a release: an application's chart, and the manifest."""
+"""This module makes what a vendor would publish for a release: an application's chart, and the manifest."""
 
 import json
 import tempfile
@@ -36,7 +36,7 @@ spec:
 
 
 def write_shop(folder: Path) -> Path:
-    """The chart of an application that only idles, at version 1.0.0."""
+    """Write the chart of an application that only idles, at version 1.0.0."""
     (folder / "templates").mkdir(parents=True)
     (folder / "Chart.yaml").write_text(yaml.dump({"apiVersion": "v2", "name": SHOP, "version": "1.0.0"}))
     (folder / "values.yaml").write_text(json.dumps({"replicas": 1, "image": f"underway:{__version__}"}))
@@ -47,7 +47,7 @@ def write_shop(folder: Path) -> Path:
 def publish_manifest(
     depot: Depot, version: str, os_tag: str, kubernetes: str | None, charts: Sequence[Mapping[str, object]]
 ) -> str:
-    """Returns what a Release names as its `registry`."""
+    """Publish a release manifest, and return the value for a Release's `registry`."""
     image = depot.os_image(os_tag)
     components: dict[str, object] = {
         "operatingSystem": {"image": {"base": image, "iso": image}},

@@ -1,4 +1,4 @@
-"""Two clusters go through OS, Kubernetes, a chart, the engine's version and new pricing, from one Release."""
+"""This demo upgrades two clusters from one Release: OS, Kubernetes, a chart, the engines and pricing."""
 
 import asyncio
 import contextlib
@@ -43,7 +43,7 @@ class NodeState:
 @dataclass(frozen=True)
 class Pause:
     at_s: float
-    """Since the Release was made."""
+    """This time counts from the creation of the Release."""
     ms: float
     during: str
 
@@ -113,7 +113,10 @@ async def _set_up(hub: Installation, folder: Path, topology: dict[str, object]) 
 
 
 def _publish(lab: Lab, folder: Path, namespace: str, topology: dict[str, object]) -> str:
-    """The engine's image and the pricing are values of Underway's own chart, which keeps its version."""
+    """Publish the charts and the manifest, and return the Release's `registry`.
+
+    The engine's image and the pricing are values of Underway's own chart, which keeps its version.
+    """
     lab.depot.publish_chart(folder / SHOP, "1.1.0")
     lab.depot.publish_chart(chart_folder(), __version__)
     charts: list[dict[str, object]] = [

@@ -1,4 +1,4 @@
-"""Tells what the operators do, while a demo waits for them."""
+"""This module prints what the operators do while a demo waits for them."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,7 @@ def tally(result: Result) -> str:
 
 
 class Narrator:
-    """Shows the operators' own Events as they come, above one live line."""
+    """A narrator prints the operators' own Events as they come, above one live line."""
 
     def __init__(self, underway: Installation, console: Console) -> None:
         self._underway = underway

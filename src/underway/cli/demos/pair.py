@@ -1,4 +1,4 @@
-"""A pair of engines in one cluster gets a new image."""
+"""This demo gives a new image to a pair of engines in one cluster."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Writes through the router during some action, then reads everything back."""
+"""This package writes through the router during some action, and then reads everything back."""
 
 from underway.cli.drilling.impl.drill import Drill
 from underway.cli.drilling.impl.marks import Change

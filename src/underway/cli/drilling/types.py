@@ -1,4 +1,4 @@
-"""What a drill is given, and what it finds."""
+"""These types hold a drill's time limits and its results."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,18 +8,18 @@ from typing import NamedTuple
 class Result:
     acknowledged: int
     lost: int
-    """Acknowledged writes that were missing at the end."""
+    """This many acknowledged writes were missing at the end."""
     refused: int
-    """Connection attempts that were refused or timed out, or were closed unanswered twice running."""
+    """This many connection attempts were refused or timed out, or were closed unanswered twice running."""
     longest_pause_ms: float
-    """The longest time with no acknowledged write from any client."""
+    """This is the longest time in which no client had a write acknowledged."""
     errors: int
-    """Writes that were answered with an error."""
+    """This many writes were answered with an error."""
     reconnects: int
 
 
 class Slot(NamedTuple):
-    """The writes that began in one stretch of time. Each lasts until its client has an acknowledgement."""
+    """A slot sums up the writes that began in one stretch of time. A write lasts until it is acknowledged."""
 
     at_s: float
     mean_ms: float
@@ -27,17 +27,17 @@ class Slot(NamedTuple):
 
 
 class Interruption(NamedTuple):
-    """From the first write that met a lost connection until all clients had written again."""
+    """An interruption lasts from the first write on a lost connection until all clients write again."""
 
     from_s: float
     to_s: float
 
 
 class Trace(NamedTuple):
-    """Write latency over time. Its size does not depend on the drill's length."""
+    """A trace holds write latency over time. Its size does not depend on the drill's length."""
 
     origin_s: float
-    """The `time.monotonic()` from which all other times count."""
+    """All other times count from this reading of `time.monotonic()`."""
     length_s: float
     slot_s: float
     slots: list[Slot]
@@ -47,8 +47,8 @@ class Trace(NamedTuple):
 @dataclass(frozen=True)
 class Patience:
     start_s: float = 10.0
-    """For every client's first acknowledged write."""
+    """Every client must have its first write acknowledged within this time."""
     reply_s: float = 15.0
-    """For a connection, or for a reply."""
+    """A client waits this long for a connection, or for a reply."""
     read_back_s: float = 60.0
     delete_s: float = 5.0

@@ -1,1 +1,1 @@
-"""What `status` and `why` say. All of it is a pure function of the JSON report."""
+"""This package words what `status` and `why` say, as a pure function of the JSON report."""

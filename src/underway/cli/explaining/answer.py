@@ -1,4 +1,4 @@
-"""The answer of `why`: what is said of one subject among the causes, each traced down to its root."""
+"""This module builds the answer of `why`: the causes that concern one subject, each traced to its root."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -43,7 +43,7 @@ def _traced(chain: list[Described], subject: Subject, commands: Commands) -> Des
     root = chain[-1] if cause["severity"] != "failure" or chain[-1]["severity"] == "failure" else cause
     command, cluster = root["next"], root["cluster"]
     circular = command == f"underway why {root['subject']}" and root["subject"] in subject.about
-    # Of a node's release, `why` does have more to say.
+    # `why` does have more to say about the release that upgrades a node.
     if circular and not (subject.kind == "node" and root["subject"].startswith("release/")):
         command, cluster = subject.look, subject.cluster
         if root["severity"] == "progress" and subject.kind != "release":

@@ -1,4 +1,4 @@
-"""The answer of `why`, for a person to read."""
+"""This module lays out the answer of `why` for a person to read."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ def _cause(cause: dict[str, Any], now: str) -> Node:
 
 
 def _itself(answer: dict[str, Any], report: dict[str, Any]) -> Node:
-    """As `status` shows it, where that has more to say than one line."""
+    """Describe the subject as `status` shows it or, where `status` has no more to say, in one line."""
     kind, name = answer["kind"], answer["name"]
     if kind == "subdomain":
         (subdomain,) = (each for each in report["subdomains"] if each["name"] == name)

@@ -1,4 +1,7 @@
-"""What a Binding waits for. It is in no report: anyone may make one, and must not thereby raise an alarm."""
+"""This module explains what a Binding waits for.
+
+Bindings are in no status report: anyone may make one, and must not thereby raise an alarm.
+"""
 
 from typing import Any
 
@@ -16,7 +19,10 @@ _AGENT = f"kubectl logs deployment/{names.AGENT}"
 
 
 def with_binding(report: Report, binding: Binding, topology: Topology | None) -> tuple[Subject, Report]:
-    """There is no `topology` in a member, or for whoever may not read it."""
+    """Return the Binding as a subject, and the report with the Binding's cause added.
+
+    `topology` is None in a member, and for a user who may not read the Topology.
+    """
     name, named = f"{binding.metadata.namespace}/{binding.name}", binding.spec.subdomain.namespace
     if named != report["namespace"] and binding.status.conditions:
         raise Refused(f"that Binding is served by the Underway in namespace {named}; give -n {named}")
@@ -64,7 +70,7 @@ def _cause(subject: str, binding: Binding, report: Report, topology: Topology | 
 
 
 def _refusal(binding: Binding, topology: Topology | None) -> tuple[str, str] | None:
-    """What the Binding's own status keeps from strangers."""
+    """Return why the Binding is refused, which its own status hides from strangers, and the next command."""
     if topology is None:
         return None
     name, namespace = binding.spec.subdomain.name, binding.metadata.namespace

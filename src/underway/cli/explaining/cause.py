@@ -1,4 +1,4 @@
-"""One thing that is amiss or under way, with what follows from it."""
+"""This module defines a cause: one thing that is amiss or under way, with its consequences."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,11 +7,11 @@ from typing import Any, Literal
 from underway.cli.explaining.runbooks import RUNBOOKS
 
 Severity = Literal["failure", "warning", "held", "progress"]
-"""`held` waits for a person, as that person wanted."""
+"""A `held` cause waits for a person, as that person wanted."""
 SEVERITIES: tuple[Severity, ...] = "failure", "warning", "held", "progress"
 
 GENERAL = "installation", "masters"
-"""The subjects whose trouble puts all else in doubt."""
+"""Trouble with one of these subjects puts everything else in doubt."""
 
 _HELD = "Paused", "AwaitingApproval", "OneWayDoor", "OutsideWindow"
 _UNPLANNED = (
@@ -46,7 +46,7 @@ _UNPLANNED = (
 @dataclass
 class Cause:
     subject: str
-    """As `underway why` takes it."""
+    """The subject is spelled as `underway why` takes it."""
     severity: Severity
     reason: str
     message: str
@@ -54,17 +54,17 @@ class Cause:
     since: str | None = None
     deadline: str | None = None
     cluster: str | None = None
-    """The member in which `next` is to be run."""
+    """The command in `next` is to be run in this member."""
     consequences: list["Cause"] = field(default_factory=list)
     detail: str | None = None
-    """The error behind it, in the words of whatever has failed."""
+    """This is the underlying error, in the words of whatever has failed."""
 
     @property
     def needs_a_person(self) -> bool:
         return self.deadline is not None and self.deadline == self.since
 
     def rank(self) -> int:
-        """Of the worst in it; the lowest is the most urgent."""
+        """Return the rank of the worst severity in this cause and its consequences. Lower is worse."""
         return min([SEVERITIES.index(self.severity), *(each.rank() for each in self.consequences)])
 
     def described(self) -> dict[str, Any]:
@@ -87,7 +87,10 @@ def from_wait(subject: str, waiting: dict[str, str], now: str) -> Cause:
 
 
 def worst_of(causes: list[dict[str, Any]]) -> Severity | None:
-    """A warning that follows from planned work, as that an active runs alone, is part of that work."""
+    """Return the worst severity among the root causes and the failures that follow from them.
+
+    A warning that follows from planned work, such as an active that runs alone, is part of that work.
+    """
     said = {chain[0]["severity"] for chain in chains(causes) if len(chain) == 1 or _has_failed(chain[0])}
     return next((each for each in SEVERITIES if each in said), None)
 
@@ -97,7 +100,7 @@ def _has_failed(cause: dict[str, Any]) -> bool:
 
 
 def chains(causes: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """For each cause or consequence of a report, the way from it down to its root."""
+    """Yield, for each cause and each consequence, the chain that leads from it to its root."""
     for cause in causes:
         yield [cause]
         yield from ([*chain, cause] for chain in chains(cause["consequences"]))

@@ -1,4 +1,4 @@
-"""The causes, at the top of `status`."""
+"""This module lays out the causes at the top of `status`."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ def cause_node(cause: dict[str, Any], now: str, above: dict[str, Any] | None = N
 
 
 def cause_text(cause: dict[str, Any], now: str, above: dict[str, Any] | None = None) -> Text:
-    """It does not repeat what the line above it says."""
+    """Return a cause's line, without repeating what the line above it says."""
     subject = "" if above and cause["subject"] == above["subject"] else f"{cause['subject']}: "
     echo = above and cause["reason"] == above["reason"] == "AgentSilent"
     message = "it waits for that agent" if echo and not subject.startswith("cluster/") else cause["message"]

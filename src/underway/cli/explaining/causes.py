@@ -1,4 +1,4 @@
-"""Sorts all that is amiss into a few root causes, each with its consequences under it."""
+"""This module sorts all that is amiss into a few root causes, each with its consequences under it."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -24,7 +24,7 @@ Report = dict[str, Any]
 
 _ALIKE_FROM = 4
 _SILENCES = "AgentSilent", "Revoked"
-# A release's waits whose next command is for the cluster that is being upgraded.
+# For these waits of a release, the next command is for the cluster that is being upgraded.
 _IN_A_CLUSTER = (
     "Clearing",
     "ForeignPlan",
@@ -66,10 +66,10 @@ _OWN_FAULTS = (
 
 
 def causes(report: Report) -> list[dict[str, Any]]:
-    """The most urgent first; among equals, the one that lies deeper."""
+    """Return the root causes, the most urgent first. Among equals, the more fundamental one comes first."""
     releases = [(each, _release(each, report["at"])) for each in report["releases"]]
     running = [(release, cause) for release, cause in releases if cause]
-    # By (cluster, node): what explains the trouble of an engine there. A whole cluster has no node.
+    # This maps (cluster, node) to what explains an engine's trouble there. A whole cluster has no node.
     places: dict[tuple[str, str | None], Cause] = {
         (cluster["name"], node["name"]): cause
         for release, cause in running
@@ -77,7 +77,7 @@ def causes(report: Report) -> list[dict[str, Any]]:
         for node in cluster["nodes"]
         if {"InProgress", "Failed"} & {node["os"], node["kubernetes"]}
     }
-    # By cluster: the release that is restarting something there.
+    # This maps each cluster to the release that is restarting something there.
     upgrades = {
         cluster: cause
         for release, cause in running
@@ -113,7 +113,7 @@ def causes(report: Report) -> list[dict[str, Any]]:
 
 
 def causes_about(report: Report, subdomains: Collection[str]) -> list[dict[str, Any]]:
-    """What is amiss with these sub-domains, or with all that they depend on."""
+    """Return the root causes that concern these sub-domains, or anything that they depend on."""
     chosen = [each for each in report["subdomains"] if each["name"] in subdomains]
     subjects = {*GENERAL, "routers", *subdomains}
     return [
@@ -124,7 +124,7 @@ def causes_about(report: Report, subdomains: Collection[str]) -> list[dict[str, 
 
 
 def _helm_causes(report: Report) -> Iterator[Cause]:
-    """Where Helm's releases are not, or will not stay, as people have asked."""
+    """Yield a cause for each Helm release that is not, or will not stay, as people have asked."""
     if owner := report["helm_chart"]:
         yield Cause("helm-chart", "warning", "OwnedByHelmChart", owner["message"], owner["next"])
     for each in report["releases"]:
@@ -137,7 +137,7 @@ def _helm_causes(report: Report) -> Iterator[Cause]:
 
 
 def _masters(report: Report, upgrade: Cause | None) -> list[Cause]:
-    """Their silence is a root cause, unless it follows from that upgrade of the hub."""
+    """Return the masters' silence as a root cause, unless it follows from `upgrade`, the hub's upgrade."""
     if report["masters"] != "silent":
         return []
     message = (
@@ -165,7 +165,7 @@ def _pods(component: str) -> str:
 def _infrastructure(
     report: Report, places: dict[tuple[str, str | None], Cause], upgrades: dict[str, Cause]
 ) -> list[Cause]:
-    """The roots among nodes and clusters. Each that upsets engines is added to `places`."""
+    """Return the root causes among nodes and clusters. Add each cause that upsets engines to `places`."""
     roots: list[Cause] = []
     upgrading = {cluster: cause for (cluster, _), cause in places.items()} | upgrades
     for node in report["nodes"]:
@@ -187,7 +187,7 @@ def _infrastructure(
 
 
 def _hub_agent(report: Report) -> Cause | None:
-    """The hub has no Cluster resource, so only the waits tell of its agent."""
+    """Return a cause if the hub's agent is silent. The hub has no Cluster resource, so only waits tell."""
     waits = (each["waiting"] for each in (*report["subdomains"], *report["releases"]) if each["waiting"])
     for waiting in sorted(waits, key=lambda each: each["since"]):
         if waiting["reason"] == "AgentSilent" and f"agent of {names.HUB} " in waiting["message"]:
@@ -198,7 +198,7 @@ def _hub_agent(report: Report) -> Cause | None:
 def _place_of(
     cause: Cause, subdomain: dict[str, Any], places: dict[tuple[str, str | None], Cause]
 ) -> Cause | None:
-    """The trouble of a node or a cluster that explains this one."""
+    """Return the trouble of a node or a cluster that explains `cause`, if there is any."""
     if cause.reason in _OWN_FAULTS:
         return None
     engines = subdomain["engines"]
@@ -226,7 +226,7 @@ def _release(release: dict[str, Any], now: str) -> Cause | None:
 
 
 def _holder_of(release: Cause, below: list[Cause], own: list[Cause]) -> Cause | None:
-    """What a release waits for, where that is a cause in its own right."""
+    """Return what a release waits for, if that is a cause in its own right."""
     if release.reason not in ("AgentSilent", "NodeNotReady", "Replicating"):
         return None
     words = {word.strip(":;,") for word in release.message.split()}
@@ -235,7 +235,7 @@ def _holder_of(release: Cause, below: list[Cause], own: list[Cause]) -> Cause | 
 
 
 def _grouped(found: list[Cause], what: str) -> Iterator[Cause]:
-    """Many with one reason are likely to have one remedy."""
+    """Group many causes with one reason under one heading, since they are likely to have one remedy."""
     alike = defaultdict(list)
     for cause in found:
         alike[cause.reason, cause.severity].append(cause)

@@ -1,4 +1,4 @@
-"""Commands as they can be pasted into any terminal: each names its namespace and its cluster."""
+"""This module adds the namespace and the context to commands, so that they work in any terminal."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ from underway.api import names
 Report = dict[str, Any]
 
 _PROGRAMS = "underway", "kubectl", "helm"
-# Commands that name a namespace, need none, or mean that of somebody else's chart.
+# These commands name a namespace, need none, or mean that of somebody else's chart.
 _ELSEWHERE = re.compile(
     r" (-n|--namespace|-A|--all-namespaces)( |=|$)"
     r"|^kubectl (describe node|delete node|cordon|uncordon|apply --server-side) |^helm history ."
@@ -29,11 +29,11 @@ class Commands:
         self._homes = {e["name"]: e["cluster"] for each in report["subdomains"] for e in each["engines"]}
 
     def pasteable(self, command: str, cluster: str | None = None) -> str:
-        """`cluster` is the member in which it is to be run."""
+        """Return the command with its namespace and context. `cluster` is the member to run it in."""
         return " && ".join(self._one(each, cluster) for each in command.split(" && "))
 
     def within(self, message: str, cluster: str | None = None) -> str:
-        """The message, with each command that it quotes. Underway's own are for the hub."""
+        """Make each command that the message quotes pasteable. Underway's own commands are run in the hub."""
 
         def quoted(found: re.Match[str]) -> str:
             return f"`{self.pasteable(found[1], None if found[1].startswith('underway') else cluster)}`"
@@ -41,7 +41,7 @@ class Commands:
         return _QUOTED.sub(quoted, message)
 
     def completed(self, cause: dict[str, Any]) -> dict[str, Any]:
-        """A described cause, with `command` beside `next` all the way down."""
+        """Return a described cause in which it and all its consequences have a pasteable `command` too."""
         return cause | {
             "message": self.within(cause["message"], cause["cluster"]),
             "command": self.pasteable(cause["next"], cause["cluster"]),

@@ -1,4 +1,4 @@
-"""The ingress and its routes in `status`."""
+"""This module lays out the ingress and its routes in `status`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What would be lost if a sub-domain's active died now. It follows the tables of docs/guarantees.md."""
+"""This module says what would be lost if an active died now. It follows the tables of docs/guarantees.md."""
 
 from typing import Any, Literal
 
@@ -6,11 +6,11 @@ from underway.drivers import capabilities_of
 from underway.drivers.capabilities import LossWording
 
 Masters = Literal["answer", "silent", "unasked"]
-"""`unasked` is for someone without the right, who has to take the resources' word."""
+"""The masters are `unasked` when the user lacks the right to ask, and so has to trust the resources."""
 
 
 _CLOSED = "CatchingUp", "Closed", "Disabled", "InSync", "Loading"
-"""The states in which an engine has itself said that it takes no writes, or is held stopped."""
+"""In these states an engine has itself said that it takes no writes, or is held stopped."""
 _LOCKED_OUT = "PasswordRefused", "SecretMissing"
 
 
@@ -41,7 +41,7 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
 
 
 def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool | None:
-    """None where it is not known."""
+    """Return whether the sub-domain takes writes, or None if that is not known."""
     available = _holds(subdomain, "Available")
     states = [believed_state(each, masters) for each in subdomain["engines"] if each["role"] == "active"]
     if masters == "silent" or available is None or (available and "Unknown" in states):
@@ -53,7 +53,7 @@ def takes_writes(subdomain: dict[str, Any], masters: Masters) -> bool | None:
 
 
 def has_second_copy(subdomain: dict[str, Any], masters: Masters) -> bool | None:
-    """Whether a partner on another node follows the active. None where it is not known."""
+    """Return whether a partner on another node follows the active, or None if that is not known."""
     protected = _holds(subdomain, "Protected")
     states = [believed_state(e, masters) for e in subdomain["engines"] if e["name"] == subdomain["partner"]]
     if masters == "silent" or protected is None or (protected and "Unknown" in states):
@@ -67,7 +67,7 @@ def _holds(subdomain: dict[str, Any], type_: str) -> bool | None:
 
 
 def believed_state(engine: dict[str, Any], masters: Masters) -> str:
-    """A resource's word counts only while the masters' own figures bear it out."""
+    """Return the engine's state, or "Unknown" if the masters' live figures do not bear out a healthy one."""
     state: str = engine["state"]
     doubted = engine["age_s"] is None or (state == "InSync" and engine["lag"] is None)
     return "Unknown" if masters == "answer" and doubted and state in ("Serving", "InSync") else state
@@ -90,7 +90,10 @@ def _with_partner(subdomain: dict[str, Any], states: dict[str, str], terms: Loss
 
 
 def _shared_fate(subdomain: dict[str, Any]) -> str:
-    """Engines only prefer to be apart, and adopted volumes can hold them together."""
+    """Return a warning if the active and its partner share a node.
+
+    Engines only prefer to be apart, and adopted volumes can hold them together.
+    """
     places = {each["name"]: (each["cluster"], each["node"]) for each in subdomain["engines"]}
     cluster, node = places[subdomain["active"]]
     if node and places.get(subdomain["partner"]) == (cluster, node):

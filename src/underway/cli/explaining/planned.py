@@ -1,4 +1,4 @@
-"""What a Release takes away for a while on purpose, which is no alarm until it has taken too long."""
+"""This module recognises the outages that a Release causes on purpose, which are no alarm until overdue."""
 
 from typing import Any
 
@@ -9,16 +9,16 @@ from underway.cli.releases import ENDED
 from underway.releases.operator import OWN_CHART
 
 RESTART_S = 600
-"""A control plane is away for as long as its node reboots. The Release itself allows it this long."""
+"""A control plane is away while its node reboots. The Release itself allows this long for that."""
 REDIAL_S = 60
-"""For a member's agent to find the masters again, once they have moved."""
+"""A member's agent gets this long to find the masters again, once they have moved."""
 
 _SILENCES = "ActiveUnknown", "AgentSilent", "MastersSilent", "PartnerUnknown", "RoleAbsent", "StepFailed"
 _ABSENCES = "EngineDown", "EngineStarting"
 
 
 def work_under_way(release: dict[str, Any]) -> dict[str, str]:
-    """For each cluster whose operators or API server it may be restarting, what it upgrades there."""
+    """Return what the Release is upgrading in each cluster whose operators or API server it may restart."""
     if release["state"] in ENDED:
         return {}
     found = {}
@@ -32,7 +32,7 @@ def work_under_way(release: dict[str, Any]) -> dict[str, str]:
 
 
 def expected_outage(report: dict[str, Any]) -> dict[str, Any] | None:
-    """Why, and for how long after this report, the hub's API server may be away."""
+    """Return why the hub's API server may be away, and for how long after this report."""
     for release in report["releases"]:
         if work := work_under_way(release).get(names.HUB):
             return {"why": f"the release {release['name']} upgrades {work}", "for_s": RESTART_S}
@@ -49,7 +49,7 @@ def is_within(cause: Cause, now: str, limit_s: int) -> bool:
 
 
 def excuse(cause: Cause, now: str) -> None:
-    """Of a cause that planned work explains, and of its consequences. Writes that stop stay a failure."""
+    """Downgrade a cause that planned work explains, and its consequences. Stopped writes stay a failure."""
     if cause.reason in _SILENCES and is_within(cause, now, RESTART_S):
         cause.severity, cause.deadline = "progress", cause.since and later(cause.since, RESTART_S)
     elif cause.reason in _ABSENCES and not cause.needs_a_person:

@@ -1,4 +1,4 @@
-"""The Releases in `status`."""
+"""This module lays out the Releases in `status`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from underway.cli.screen import Node, Span, columns, line
 _NODES_SHOWN = 12
 _LOG_LINES = 20
 _BAR = 20
-# The most urgent first.
+# The most urgent state comes first.
 _PROGRESS = {
     "Failed": ("failure", "failed"),
     "InProgress": ("progress", "under way"),
@@ -29,7 +29,7 @@ _STATES = {
 
 
 def release_nodes(releases: list[dict[str, Any]], commands: Commands) -> Iterator[Node]:
-    """They come with the lowest version first."""
+    """Lay out the unfinished Releases, and all from the last applied one on. The lowest version is first."""
     last = max((at for at, each in enumerate(releases) if each["applied_version"]), default=-1)
     # One that was aborted since then has left the clusters between two versions.
     return (
@@ -66,13 +66,16 @@ def release_node(release: dict[str, Any], commands: Commands) -> Node:
 
 
 def _steps(cluster: dict[str, Any]) -> list[str]:
-    """Each that is shown. Until its nodes have been seen, each phase is one."""
+    """Return the state of each step that is shown. Until the nodes have been seen, a phase is one step."""
     nodes = [each[phase] for each in cluster["nodes"] or [cluster] for phase in ("os", "kubernetes")]
     return [*nodes, _packaged(cluster), *(each["state"] for each in cluster["charts"])]
 
 
 def _packaged(cluster: dict[str, Any]) -> str:
-    """They end with the phase of Kubernetes, also where that was skipped without a look at them."""
+    """Return the state of the packaged components.
+
+    They end with the Kubernetes phase, even where that phase was skipped without a look at them.
+    """
     left_out = cluster["packaged"] == "Pending" and cluster["kubernetes"] == "Skipped"
     return "Skipped" if left_out else str(cluster["packaged"])
 

@@ -1,4 +1,4 @@
-"""Where the manual says what to do about each reason."""
+"""This module maps each reason to the section of the manual that says what to do about it."""
 
 _SECTIONS = (
     "ActiveDown",

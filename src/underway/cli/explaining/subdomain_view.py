@@ -1,4 +1,4 @@
-"""The sub-domains in `status`, and a member's own engines."""
+"""This module lays out the sub-domains in `status`, and a member's own engines."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ _STATES = {
 
 
 def subdomain_nodes(report: dict[str, Any], marks: Mapping[str, str], named: Sequence[str]) -> list[Node]:
-    """`marks` has those of which something is said among the causes, the worst first."""
+    """Lay out the sub-domains. `marks` has the subjects that the causes mention, the worst first."""
     found = {each["name"]: each for each in report["subdomains"]}
     unwell = [name for name in marks if name in found]
     unwell += [name for name, each in found.items() if not each["ready"] and name not in marks]
@@ -38,7 +38,7 @@ def subdomain_nodes(report: dict[str, Any], marks: Mapping[str, str], named: Seq
 
 
 def _folded(healthy: list[dict[str, Any]], report: dict[str, Any]) -> list[Node]:
-    """Together go those for which the same sentence holds."""
+    """Fold healthy sub-domains together where they share a driver and the sentence on what would be lost."""
     alike = defaultdict(list)
     for each in healthy:
         sentence = each["if_active_died"]

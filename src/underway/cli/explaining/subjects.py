@@ -1,4 +1,4 @@
-"""All that `why` can be asked about, and which of it a name means."""
+"""This module lists the subjects that `why` can be asked about, and finds the one that a name means."""
 
 import difflib
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ class Subject:
     name: str
     state: str
     about: tuple[str, ...]
-    """The subjects, as the causes name them, of which all that is said holds for this one."""
+    """The causes that name any of these subjects apply to this one."""
     look: str
-    """The command that tells more, where a cause has none but `why` itself."""
+    """This command tells more. It is suggested where a cause would suggest only `why` itself."""
     cluster: str | None = None
-    """The member in which that is run."""
+    """The command in `look` is run in this member."""
     objects: tuple[str, ...] = ()
-    """Those whose Events are its own."""
+    """The Events of these objects count as the subject's own."""
 
     @property
     def full_name(self) -> str:
@@ -32,7 +32,10 @@ class Subject:
 
 
 def find_subject(report: dict[str, Any], name: str) -> Subject:
-    """A kind or a namespace may be left out where that leaves no doubt. A sub-domain needs neither."""
+    """Return the subject that `name` means.
+
+    A kind or a namespace may be left out where that leaves no doubt. A sub-domain needs neither.
+    """
     known = list(_subjects(report))
     exact = [
         each for each in known if each.full_name == name or (each.kind, each.name) == ("subdomain", name)

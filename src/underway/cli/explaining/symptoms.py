@@ -1,4 +1,4 @@
-"""What is amiss with each part of a report, taken by itself."""
+"""This module finds what is amiss with each part of a report, taken by itself."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from underway.cli.explaining.wording import seconds_between
 
 _OF_ROUTERS = "NoCertificate", "NoRouter"
 _WRITE_OFF_FROM_S = 3600
-"""Most silences end by themselves, and `forget` cannot be undone."""
+"""`forget` is suggested only after this long a silence: most end by themselves, and it cannot be undone."""
 
 
 def installation_causes(report: dict[str, Any]) -> Iterator[Cause]:
@@ -32,7 +32,7 @@ def installation_causes(report: dict[str, Any]) -> Iterator[Cause]:
 
 
 def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
-    """First what it waits for, with the alarms that follow from it; then what stands by itself."""
+    """Yield what the sub-domain waits for, with the alarms that follow from it, and then unrelated causes."""
     name, waiting = subdomain["name"], subdomain["waiting"]
     conditions = {each["type"]: each for each in subdomain["conditions"]}
 
@@ -72,7 +72,7 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
 
 
 def _with_remedy(unprotected: Cause, subdomain: dict[str, Any]) -> Cause:
-    """It says how a second copy could be had, where no wait does."""
+    """Add to the cause how a second copy could be had, for the cases in which no wait says so."""
     if unprotected.reason == "SameNode":
         unprotected.next = "kubectl get nodes"
     elif subdomain["ready"] and len(subdomain["engines"]) == 1:
@@ -82,7 +82,10 @@ def _with_remedy(unprotected: Cause, subdomain: dict[str, Any]) -> Cause:
 
 
 def _look_aside(subdomain: dict[str, Any]) -> str:
-    """The condition's message has the command that deletes it, which must not be the first to be pasted."""
+    """Return a command that lists the data that was set aside.
+
+    The condition's message has the command that deletes the data, which must not be the first to be pasted.
+    """
     for engine in subdomain["engines"]:
         if engine["set_aside"]:
             return f"kubectl exec {engine['name']}-0 -- ls -l {shlex.join(engine['set_aside'])}"
@@ -90,7 +93,7 @@ def _look_aside(subdomain: dict[str, Any]) -> str:
 
 
 def member_named(message: str, clusters: Iterable[str]) -> str | None:
-    """The cluster that a message is about, unless that is the hub. A node or a chart may share its name."""
+    """Return the member that a message is about, or None for the hub. A node or chart may share its name."""
     known = set(clusters)
     places = re.findall(r"^([\w-]+):|\bin ([\w-]+)|(?:components|routers?) of ([\w-]+)", message)
     name = next((each for each in map("".join, places) if each in known), None)

@@ -1,4 +1,4 @@
-"""Marks, times and commands, as a person reads them."""
+"""This module formats marks, counts and times for a person to read."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -31,13 +31,13 @@ def more(count: int) -> list[Node]:
 
 
 def bar(share: float, width: int, style: str) -> list[Span]:
-    """Only nothing is empty, and only everything full."""
+    """Return a progress bar, which is empty only at a share of 0 and full only at 1."""
     full = round(share * width) if share in (0, 1) else min(width - 1, max(1, round(share * width)))
     return [("█" * full, style), ("░" * (width - full), "dim")]
 
 
 def duration(seconds: float) -> str:
-    """Its two largest units, such as 3m 20s."""
+    """Format a duration in its two largest units, such as 3m 20s."""
     rest = max(0, round(seconds))
     parts: list[str] = []
     for unit, size in _UNITS:

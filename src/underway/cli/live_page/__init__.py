@@ -1,4 +1,4 @@
-"""A live, read-only page about one installation, served on loopback."""
+"""This package serves a live, read-only page about one installation, on loopback."""
 
 from underway.cli.live_page.reader import Source
 from underway.cli.live_page.server import serve_page

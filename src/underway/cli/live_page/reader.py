@@ -1,4 +1,4 @@
-"""Reads the cluster for all tabs at once, and only while one of them asks."""
+"""This module reads the cluster once for all browser tabs, and only while one of them asks."""
 
 import asyncio
 import secrets
@@ -9,7 +9,7 @@ import msgspec
 from underway.core import Clock, Refused, Unavailable
 
 Source = Callable[[], Awaitable[Mapping[str, object]]]
-"""Gives the report of `underway status`, with any `expected_outage` and the latest `changes`."""
+"""A source returns the report of `underway status`, with any `expected_outage` and the latest `changes`."""
 
 _REST_S = 0.9
 _LONGEST_REST_S = 2.0
@@ -19,16 +19,16 @@ _READ_S = 30.0
 
 class State(msgspec.Struct, frozen=True):
     edition: str | None
-    """Names the last report that was read, if any was."""
+    """The edition identifies the last report that was read, if any was."""
     report: msgspec.Raw | None
-    """Left out for a tab that has this edition."""
+    """The report is left out for a tab that already has this edition."""
     age_s: float | None
     problem: str | None
-    """Why the last attempt to read has failed."""
+    """This says why the last attempt to read the cluster failed."""
     detail: str | None
-    """The error behind that, where it is not for everyone to read."""
+    """This is the error behind `problem`. The page shows it only under "Details"."""
     reading_s: float
-    """How long the present attempt has taken so far."""
+    """The present attempt to read has taken this long so far."""
 
 
 class Reader:
@@ -43,7 +43,10 @@ class Reader:
         self._detail: str | None = None
 
     async def state(self, known_edition: str | None) -> State:
-        """It answers soon even if the cluster does not, so that a tab can tell which of them is away."""
+        """Return the state, promptly even if the cluster does not answer.
+
+        A tab can then tell whether the cluster or this server is away.
+        """
         if self._reading is None and self._clock.now() >= self._due_at:
             self._began_at = self._clock.now()
             self._reading = asyncio.create_task(self._read())

@@ -1,4 +1,4 @@
-"""Serves the page's files and its data, to whoever has its address and to no other site in their browser."""
+"""This module serves the page to whoever has its address, and to no other site in their browser."""
 
 import contextlib
 import errno
@@ -33,7 +33,7 @@ _HEADERS = {
 
 @contextlib.asynccontextmanager
 async def serve_page(source: Source, port: int) -> AsyncIterator[str]:
-    """Serve until the block ends, on any free port if `port` is 0. Yields the page's address."""
+    """Yield the page's address, and serve until the block ends. With a `port` of 0, any free one is used."""
     # The secret is in the path, since a browser sends a cookie to other users' ports on loopback too.
     reader, secret = Reader(source, LoopClock()), secrets.token_urlsafe(24)
     async with contextlib.AsyncExitStack() as stack:

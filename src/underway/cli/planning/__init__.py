@@ -1,4 +1,4 @@
-"""Rehearses a change: the operators' own decisions, against engines and nodes that do as they are told."""
+"""This package rehearses a change: it runs the operators' own decisions on simulated engines and nodes."""
 
 from underway.cli.planning.inventory import plan_topology
 from underway.cli.planning.plan import Exposure, Plan, Step, Stop

@@ -1,6 +1,7 @@
-"""One sub-domain's engines, as a plan assumes them: each obeys at once, and a follower is in sync.
+"""This module simulates one sub-domain's engines for a plan: each obeys at once, and a follower is in sync.
 
-One that is down stays so until it is restarted, unless it is down by permit. Each keeps the data that it has.
+An engine that is down stays down until it is restarted, unless it is down by permit. Each engine keeps the
+data that it has.
 """
 
 from collections.abc import Iterable
@@ -47,7 +48,7 @@ class IdealEngines:
             self.restart(holder.engine)
 
     def observations(self, heard: Iterable[str]) -> dict[str, Observation]:
-        """One that has not been probed yet is unknown, which is not the same as down."""
+        """Return observations of the engines in `heard`. One not yet probed is unknown, and not down."""
         return {
             name: self._observation(name) for name in heard if self._states[name] or self.reports[name].probe
         }

@@ -1,4 +1,4 @@
-"""All sub-domains of a rehearsal."""
+"""This module holds all sub-domains of a rehearsal."""
 
 from collections.abc import Iterable, Set
 
@@ -20,7 +20,7 @@ class Inventory:
         self._tenants: dict[str, Tenant] = {}
 
     def settle(self, topology: TopologySpec | None = None) -> None:
-        """Give it that spec, if any, and let all happen that follows."""
+        """Apply `topology`, if one is given, and let every sub-domain take all steps that follow."""
         specs = subdomain_specs(topology) if topology else {}
         for name in sorted({*specs, *self._cast}):
             if name not in self._cast:
@@ -70,7 +70,7 @@ def plan_topology(
     missing_config_maps: Set[str] = frozenset(),
     first: Iterable[Step] = (),
 ) -> Plan:
-    """`first` is what Helm does itself."""
+    """Return the plan for a new topology. `first` holds the steps that Helm takes itself."""
     inventory = Inventory(outlook, drivers, missing_config_maps)
     inventory.steps += first
     inventory.settle(topology)

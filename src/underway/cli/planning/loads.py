@@ -1,4 +1,4 @@
-"""One sub-domain's datasets, as a plan assumes them: every loader succeeds at once."""
+"""This module simulates one sub-domain's datasets for a plan: every loader succeeds at once."""
 
 from collections.abc import Set
 from datetime import UTC, datetime
@@ -26,7 +26,7 @@ class IdealLoaders:
         }
 
     def advance(self, subdomain: Subdomain, engines: Engines, steps: list[Step]) -> bool:
-        """Takes one decision that changes something. Returns whether there was one."""
+        """Take one decision that changes something, and return whether there was one."""
         for name in sorted({*self.statuses, *subdomain.spec.datasets}):
             now = Situation(name=name, subdomain=subdomain, engines=engines, date=datetime.now(UTC))
             decision = decide(now, self._report(now))

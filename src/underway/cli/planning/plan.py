@@ -1,4 +1,4 @@
-"""What a rehearsal comes to."""
+"""These types hold the result of a rehearsal."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,17 +33,17 @@ _ENDS: dict[Action, Action] = {"alone": "pair", "block": "pair", "stop": "open"}
 class Step:
     action: Action
     subject: str
-    """An engine, a dataset, a sub-domain, a node, a chart or a Deployment."""
+    """The subject is an engine, a dataset, a sub-domain, a node, a chart or a Deployment."""
     text: str
     cluster: str | None = None
     subdomain: str | None = None
     irreversible: str | None = None
-    """Why it cannot be undone."""
+    """This says why the step cannot be undone, and is None if it can."""
 
 
 @dataclass(frozen=True)
 class Stop:
-    """A wait that nothing in the change would end."""
+    """A stop is a wait that nothing in the change would end."""
 
     subject: str
     reason: str
@@ -53,16 +53,16 @@ class Stop:
 
 @dataclass(frozen=True, kw_only=True)
 class Exposure:
-    """A stretch in which a sub-domain has no standby, or takes no writes."""
+    """An exposure is a stretch of steps in which a sub-domain has no standby, or takes no writes."""
 
     subdomain: str
     action: Action
-    """Of the step that begins it."""
+    """This is the action of the step that begins the exposure."""
     first: int
     last: int | None
-    """Steps count from 1. None where it does not end."""
+    """Steps count from 1. `last` is None if the exposure does not end."""
     last_time_s: int | None
-    """How long the sub-domain's latest stretch without a standby was."""
+    """The sub-domain's latest stretch without a standby lasted this long."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The release-operator, on nodes and charts whose upgrades all succeed."""
+"""This module rehearses the release-operator on nodes and charts whose upgrades all succeed."""
 
 from collections.abc import Set
 from datetime import UTC, datetime
@@ -34,7 +34,10 @@ def plan_release(
     drivers: Drivers,
     missing_config_maps: Set[str] = frozenset(),
 ) -> Plan:
-    """`topology` is what Underway's own chart brings. A pause or a window only delays the steps."""
+    """Return the plan for a Release. `topology` is the one that Underway's own chart brings.
+
+    A pause or a window only delays the steps, so the plan ignores both.
+    """
     inventory = Inventory(outlook, drivers, missing_config_maps)
     inventory.settle()
     free = Release(

@@ -1,4 +1,4 @@
-"""The operators of one sub-domain take turns here, on engines that obey at once."""
+"""This module lets the operators of one sub-domain take turns, on engines that obey at once."""
 
 import dataclasses
 from collections.abc import Iterable, Set
@@ -37,7 +37,7 @@ _ENDLESS = Wait("Endless", "its steps would go round in a circle", "underway sta
 
 @dataclass(frozen=True)
 class Stage:
-    """What all sub-domains of a rehearsal share."""
+    """The stage holds what all sub-domains of a rehearsal share."""
 
     outlook: Outlook
     drivers: Drivers
@@ -61,7 +61,7 @@ class Understudy:
         self._blocked = blocked(subdomain.spec, subdomain.spec.operator_version, stage.drivers)
 
     def give(self, spec: SubdomainSpec | None) -> None:
-        """None removes it."""
+        """Give the sub-domain a new spec, or remove the sub-domain if `spec` is None."""
         old, metadata = self._subdomain.spec, self._subdomain.metadata
         if spec is None:
             self._ending = True
@@ -95,7 +95,7 @@ class Understudy:
         )
 
     def settle(self) -> None:
-        """Until nothing more is to be done, or only what `wait` then says."""
+        """Take steps until none is left. `wait` then says what the sub-domain waits for, if anything."""
         for _ in range(_MOST_DECISIONS):
             self._engines.replace_ending_pod(self._record)
             snapshot = self._snapshot()
@@ -106,7 +106,7 @@ class Understudy:
         self.wait = _ENDLESS
 
     def _operate(self, standing: Standing) -> bool:
-        """Returns whether anything was done."""
+        """Take one step of the rollout, the teardown or a load, and return whether anything was done."""
         subdomain = self._present()
         rollout = self._rollout(subdomain, standing.snapshot)
         if self._ending:
@@ -212,7 +212,7 @@ class Understudy:
             self._engines.restart(engine, wording.erases(report.spec, call.spec))
 
     def _ask_person(self, wait: Wait) -> bool:
-        """The plan goes on as if they had agreed."""
+        """Go on as if a person had resumed or approved, and return whether that changes anything."""
         metadata = self._subdomain.metadata
         said = dict(metadata.annotations)
         if wait.reason == "Paused":

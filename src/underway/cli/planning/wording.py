@@ -1,4 +1,4 @@
-"""Which of the operators' steps a person would want to hear of, and in which words."""
+"""This module picks the operators' steps that a person would want to hear of, and words them."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from underway.availability import Commit
 from underway.cli.planning.plan import Action
 
 OPENINGS = "switchover", "failover", "open"
-"""The actions by which an engine begins to write."""
+"""An engine begins to take writes through one of these actions."""
 
 _KEYS_NAMED = 3
 _WORDED = "image", "config", "storage"
@@ -15,7 +15,7 @@ _WORDED = "image", "config", "storage"
 
 
 def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
-    """The action, its engine, and the text."""
+    """Return the action, the engine and the text for a commit, or None if it is not worth a step."""
     record = commit.record
     old, active = before.active.engine, record.active.engine
     match commit.reason:
@@ -43,7 +43,7 @@ def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
 
 
 def changes_for_clients(old: SubdomainSpec, new: SubdomainSpec) -> Iterator[str]:
-    """Those that restart no engine. Some may end connections."""
+    """Describe the changes of the spec that restart no engine. Some of them may end connections."""
     if old.client_tls != new.client_tls:
         yield "its clients must use TLS" if new.client_tls else "its clients can no longer use TLS"
     if barred := sorted(set(old.bindable_from) - set(new.bindable_from)):
@@ -59,7 +59,7 @@ def changes(old: EngineSpec, new: EngineSpec) -> str:
 def _changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
     if old.image != new.image:
         yield f"{old.image} to {new.image}"
-    # Only the names: a value may be a secret.
+    # Only the names are shown, since a value may be a secret.
     if keys := sorted(
         key for key in {*old.config, *new.config} if old.config.get(key) != new.config.get(key)
     ):

@@ -1,1 +1,1 @@
-"""What `report` collects, and how secrets are kept out of it."""
+"""This package collects the support bundle for `report`, and keeps secrets out of it."""

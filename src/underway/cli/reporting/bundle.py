@@ -1,4 +1,4 @@
-"""A support bundle in memory. Nothing gets into it but through the scrubber, and only while there is room."""
+"""This module holds a support bundle in memory. All content is scrubbed, and is added only if it fits."""
 
 import io
 import json
@@ -20,7 +20,7 @@ class Bundle:
         self.gaps: list[dict[str, str]] = []
 
     def add_text(self, path: str, text: str) -> None:
-        """It is safe to `cat`."""
+        """Add a text file with its control characters escaped, so that it is safe to `cat`."""
         lines = self._scrubber.text(text).expandtabs().removesuffix("\n").split("\n")
         self._add(path, "\n".join(each if each.isprintable() else printable(each) for each in lines))
 

@@ -1,4 +1,4 @@
-"""Reads one cluster into a bundle, the most telling first. What cannot be read is noted and passed over."""
+"""This module reads a cluster into a bundle, the most useful parts first, and notes what it cannot read."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -47,7 +47,7 @@ UNSEARCHED = "the search for the Secrets' values"
 
 
 async def collect(underway: Installation, logs: bool) -> Bundle:
-    """It fails only where the API server is away, or has nothing of Underway's to show."""
+    """Return the bundle. Raise only if the API server is away, or has nothing of Underway's to show."""
     kube, reader = underway.kube, _Reader()
     version = await kube.server_version()
     secrets = await reader.read(UNSEARCHED, partial(kube.list, SECRET))
@@ -98,7 +98,7 @@ class _Reader:
 
 
 async def _ours(kube: Kube, kind: Kind[Object]) -> Sequence[Manifest]:
-    """Those that the chart has made, and then those that the operators have."""
+    """Return the objects of a kind that the chart has made, and then those that the operators have made."""
     found = [await kube.manifests(kind, each, _OBJECTS + 1) for each in (_OF_THE_CHART, names.MANAGED_BY)]
     return list({each["metadata"]["name"]: each for some in found for each in some}.values())
 
@@ -157,7 +157,7 @@ async def _add_logs(bundle: Bundle, reader: _Reader, kube: Kube, pods: Sequence[
 
 
 def _runs(container: Manifest) -> list[bool]:
-    """For each run that has a log, whether it is the one before the last restart."""
+    """Return, for each run of the container that has a log, whether it preceded the last restart."""
     return [False] * ("waiting" not in container.get("state", {})) + [True] * bool(
         container.get("restartCount")
     )
@@ -166,7 +166,7 @@ def _runs(container: Manifest) -> list[bool]:
 async def _log(kube: Kube, pod: str, container: str, previous: bool) -> str:
     for lines in _LOG_LINES, _LOG_LINES // 20:
         log = await kube.log(pod, container, lines, _LOG_BYTES, previous)
-        # The kubelet cuts off the newest, which matter most.
+        # At the size limit the kubelet cuts off the newest lines, which matter most.
         if len(log.encode()) < _LOG_BYTES:
             return log
     # Half a line may hold half a secret, which nothing would recognise.

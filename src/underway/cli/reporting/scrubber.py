@@ -1,4 +1,4 @@
-"""Removes secrets from text and from resources: those whose values are known, and what looks like one."""
+"""This module removes known secrets, and whatever looks like a secret, from text and from resources."""
 
 import base64
 import contextlib
@@ -15,14 +15,14 @@ from underway.core.kube import Secret
 REMOVED = "[removed]"
 
 _SHORTEST = 6
-# Entries of Secrets that stand in every status and log, and that open nothing.
+# These entries of Secrets appear in every status and log, and give access to nothing.
 _PUBLIC = {"type", "provider", "host", "port", "username", "database", "sslmode", "record", "namespace"}
 _WORD = r"(?:passw(?:or)?d|passphrase|(?<![a-z])(?<!by_)pass|requirepass|pwd|secret|token|credentials?|auth"
 _WORD += (
     r"|authorization|masterauth|(?:api|access|private|secret|license|signing|encryption)[-_.]?key|[-_]key)"
 )
 _SECRET_NAME = re.compile(rf"{_WORD}(?:[-_.]?hash)?$", re.IGNORECASE)
-# They hold a Secret's name.
+# These fields hold only a Secret's name.
 _REFERENCES = {"pullSecret", "tlsSecret"}
 _VALUE = r"""(?:\\"[^"\n]*\\"|"[^"\n]*"|'[^'\n]*'|[^\s"',;&]+)"""
 _PATTERNS = [
@@ -45,7 +45,10 @@ _BULKY = "managedFields", "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def values_of(secret: Secret) -> Iterator[str]:
-    """Also each line of a key and each password in a pull Secret, since those turn up by themselves."""
+    """Yield a Secret's values, and also each line of a key and each password in a pull Secret.
+
+    Those parts can turn up by themselves.
+    """
     if secret.type.startswith("helm.sh/"):
         return
     for key, content in secret.data.items():
@@ -71,7 +74,7 @@ def _without_value(variable: Any) -> Any:
 
 class Scrubber:
     def __init__(self, known: Iterable[str]) -> None:
-        # By their first characters, so that the time does not grow with their number.
+        # Secrets are indexed by their first characters, so that the time does not grow with their number.
         self._known: dict[str, set[str]] = defaultdict(set)
         self._short: set[str] = set()
         # A line of only brackets, as in a pull Secret, is no secret.
@@ -89,7 +92,7 @@ class Scrubber:
         return without_words(text, self._short, REMOVED)
 
     def data(self, data: Any, name: str = "") -> Any:
-        """`name` is what it goes by: its key, its variable, or the flag before it."""
+        """Return `data` without secrets. `name` is its key, its variable, or the flag before it."""
         if isinstance(data, str):
             named = _SECRET_NAME.search(name) and name not in _REFERENCES
             return REMOVED if named and data else self.text(data)

@@ -1,6 +1,6 @@
-"""The engines that the checks share, and the arrangements from which a check starts.
+"""This module holds the engines that the checks share, and arranges them for the start of a check.
 
-Engines are moved only in ways in which the protocol moves them.
+Engines change their posture only in the ways that the protocol uses.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ class Bench:
         self._launched = 0
         self._epoch = 0
         self._engines: list[Engine] = []
-        """The active, its partner, and a spare."""
+        """The engines are in this order: the active, its partner, and a spare."""
 
     async def engine(self, place: int) -> Engine:
         while len(self._engines) <= place:
@@ -45,12 +45,12 @@ class Bench:
         return self._engines[place]
 
     async def fresh(self, place: int) -> Engine:
-        """One that has never been told anything."""
+        """Return a newly launched engine, which has never been told anything."""
         await self._remove_from(place)
         return await self.engine(place)
 
     async def alone(self) -> Engine:
-        """The active: open, stamped, and with no follower."""
+        """Return the active, once it is open and stamped and has no follower."""
         active = await self.engine(0)
         for standby in self._engines[1:]:
             await standby.apply_posture(CLOSED)
@@ -60,7 +60,7 @@ class Bench:
         return active
 
     async def pair(self) -> tuple[Engine, Engine]:
-        """The active, guarded, and its partner, which has caught up."""
+        """Return the active and its partner, once the active is guarded and the partner has caught up."""
         if len(self._engines) < 2:
             await self.alone()
         active, partner = await self.engine(0), await self.engine(1)
@@ -78,7 +78,7 @@ class Bench:
 
     async def caught_up(self, standby: Engine, active: Engine) -> EngineState:
         await standby.until(f"link up with {active.name}", lambda state: state.linked)
-        # Only now: an engine may begin a history for its first follower.
+        # The mark is read only now, since an engine may begin a history for its first follower.
         mark = await active.state()
         return await standby.until(
             f"reach position {mark.position} of {active.name}'s history {mark.history}, and store it",
@@ -91,7 +91,7 @@ class Bench:
         return stamp
 
     def swap(self) -> None:
-        """The partner has become the active."""
+        """Note that the partner has become the active."""
         self._engines[:2] = self._engines[1], self._engines[0]
 
     async def tidy(self) -> None:

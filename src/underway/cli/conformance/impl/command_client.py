@@ -1,4 +1,4 @@
-"""An application's connection, made by a user's program that is steered line by line."""
+"""This module makes an application's connection through a user's program, which it steers line by line."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ T = TypeVar("T")
 _OUTCOMES: dict[str, Outcome] = {"confirmed": "confirmed", "acknowledged": "acknowledged", "failed": "failed"}
 _FINDINGS = {"present": True, "absent": False, "failed": None}
 _HOPELESS = 10
-"""A closed engine may refuse connections, but a client that fails this often and never connects is broken."""
+"""A client that fails this many times and has never connected is broken. A closed engine may refuse a few."""
 
 
 class CommandClient:
@@ -43,7 +43,7 @@ class CommandClient:
         return await self._hear(f"`{request}`", answers)
 
     async def _hear(self, cause: str, answers: Mapping[str, T]) -> T | None:
-        """None where the program has ended."""
+        """Return the meaning of the program's next line, or None if the program has ended."""
         assert self._group.process.stdout
         try:
             line = await self._group.process.stdout.readline()
@@ -70,7 +70,7 @@ class CommandClients:
         group = await self._groups.start(self._command, environment, log, steered=True)
         client = CommandClient(group)
         try:
-            # Less than the suite waits, which would take the silence for the engine's.
+            # Wait less long than the suite, which would blame the silence on the engine.
             async with asyncio.timeout(None if self._ever_connected else self._patience_s / 2):
                 connected = await client.connected()
         except BaseException as error:

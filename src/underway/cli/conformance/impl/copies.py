@@ -1,4 +1,4 @@
-"""Checks of how data travels: to a standby, and through a change of the active."""
+"""These checks test how data reaches a standby, and how it survives a change of the active."""
 
 import asyncio
 
@@ -89,7 +89,7 @@ async def divergence(bench: Bench) -> None:
     await old.apply_posture(CLOSED)
     await new.apply_posture(open_for(), [old.name])
     bench.swap()
-    # More than the old one has, so that its position alone looks like one to go on from.
+    # Write more than the old active has, so that its position alone looks like one to go on from.
     kept = [(await new.write())[0] for _ in range(4)]
     ahead, deposed = await new.state(), await old.state()
     require(ahead.history != deposed.history, f"{old.name} and {new.name} differ, but report one history")

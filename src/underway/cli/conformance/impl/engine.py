@@ -1,4 +1,4 @@
-"""One engine under test, driven as the agent drives it: by one session, which is probed all the time."""
+"""This module drives one engine as the agent does: through one session, which is probed all the time."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ class Engine:
 
     @contextlib.asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
-        """The session, with no probe beside the block."""
+        """Yield the engine's session. No probe runs during the block."""
         async with self._turn:
             self._session = self._session or await self.subject.driver.connect(self.subject.access)
             try:
@@ -48,7 +48,7 @@ class Engine:
 
     @contextlib.asynccontextmanager
     async def left_alone(self) -> AsyncIterator[None]:
-        """With no session, so that the block may begin its own."""
+        """Close the session and hold the probes back, so that the block may begin its own session."""
         async with self._turn:
             await self._disconnect()
             yield
@@ -85,7 +85,7 @@ class Engine:
         return self._clients[-1]
 
     async def write(self, wanted: Outcome = "acknowledged") -> tuple[str, Client]:
-        """The key of a write that came out at least that well, and the connection that made it."""
+        """Write until the outcome is at least `wanted`. Return that write's key and its connection."""
         client: Client | None = None
         seen = "no answer"
         try:
@@ -107,7 +107,7 @@ class Engine:
             raise Breach(f"no write to {self.name} was {wanted} in {self.patience_s:g} s: {seen}") from None
 
     async def attempt(self, client: Client | None = None, for_s: float = HANG_S) -> Outcome:
-        """One write that is not expected to succeed, on that connection or a new one. It is closed."""
+        """Try one write that should fail, on `client` or a new connection, and close that connection."""
         try:
             async with asyncio.timeout(self.patience_s):
                 client = client or await self.client()
@@ -170,7 +170,7 @@ class Engine:
             raise Breach(f"{self.name} did not {what}: {error}") from None
 
     async def _probe(self) -> None:
-        """Some drivers repair a standby only while they are asked for its state."""
+        """Keep asking for the engine's state, since some drivers repair a standby only when asked."""
         while True:
             await asyncio.sleep(_PROBE_S)
             with contextlib.suppress(Unavailable, Refused):

@@ -1,4 +1,4 @@
-"""Checks of who may write, and who may follow."""
+"""These checks test which engines may write, and which may follow."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from underway.cli.conformance.rig import Client, Outcome
 from underway.drivers import CLOSED
 
 _STRANGER_S = 1.2
-"""How long an engine that is not admitted is left to try."""
+"""An engine that is not admitted gets this long to try to follow."""
 
 
 async def closed(bench: Bench) -> None:
@@ -114,7 +114,7 @@ async def waking(bench: Bench) -> None:
         await partner.apply_posture(CLOSED)
         await asyncio.sleep(_bound_s(active))
         waiting = asyncio.create_task(active.attempt(old, active.patience_s))
-        # So that the write is the first thing that it finds.
+        # Wait a moment, so that the write is the first thing that the engine finds.
         await asyncio.wait([waiting], timeout=0.1)
         active.subject.thaw()
     await _never_answers(active, waiting, "on waking, past its bound")
@@ -145,7 +145,10 @@ async def _fences_itself(active: Engine, cause: str, old: Client) -> None:
 
 
 async def _never_answers(active: Engine, pending: asyncio.Task[Outcome], when: str) -> None:
-    """An engine may hold a write for its follower, and then acknowledge it when it gives that up."""
+    """Check that the active acknowledges neither a new write nor the pending one.
+
+    An engine might hold a write for its follower, and acknowledge the write when it gives the follower up.
+    """
     try:
         await active.takes_no_write(when)
         await active.until(f"report that nobody follows it {when}", lambda state: not state.followed)
@@ -158,5 +161,5 @@ async def _never_answers(active: Engine, pending: asyncio.Task[Outcome], when: s
 
 
 def _bound_s(engine: Engine) -> float:
-    """As long as a failover waits."""
+    """Return how long a failover waits for the engine to fence itself."""
     return engine.subject.driver.self_fence_s(engine.subject.access.settings) + FENCE_MARGIN_S

@@ -1,4 +1,4 @@
-"""A user's commands as process groups, of which none outlives the check."""
+"""This module runs a user's commands as process groups, none of which outlives the check."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ _TAIL_BYTES = 2000
 
 
 class Group:
-    """One command, with whatever it starts."""
+    """A group holds one command's process and all processes that it starts."""
 
     def __init__(self, process: asyncio.subprocess.Process, log: Path, living: set["Group"]) -> None:
         self.process = process
@@ -52,7 +52,7 @@ class Groups:
     async def start(
         self, command: Sequence[str], environment: Mapping[str, str], log: Path, *, steered: bool = False
     ) -> Group:
-        """`steered` gives it pipes for its standard input and output."""
+        """Start the command. With `steered`, it gets pipes for its standard input and output."""
         with log.open("wb") as output:
             starting = asyncio.ensure_future(
                 asyncio.create_subprocess_exec(

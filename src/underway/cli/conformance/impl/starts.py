@@ -1,4 +1,4 @@
-"""Checks of what an engine is after a start, and of who may command it."""
+"""These checks test an engine's state after a start, and who may command the engine."""
 
 import asyncio
 import contextlib

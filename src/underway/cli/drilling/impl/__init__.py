@@ -1,1 +1,1 @@
-"""The drill's two processes, and its drivers."""
+"""This package implements the drill's two processes and its plot."""

@@ -1,4 +1,4 @@
-"""One of the drill's clients."""
+"""This module implements one of the drill's writing clients."""
 
 import contextlib
 import time
@@ -11,12 +11,12 @@ from underway.drivers.capabilities import Closed, Connection, ErrorReply
 
 _WRITE_EVERY_S = 0.002
 _RECONNECT_AFTER_S = 0.005
-# Three days of writing. It bounds the client's bitmap at 16 MiB.
+# This allows three days of writing, and bounds the client's bitmap at 16 MiB.
 _MAX_WRITES = 2**27
 
 
 class Client:
-    """Keeps its connection through error replies, so that a session left on a demoted engine shows."""
+    """A client stays connected through error replies, so that a session left on a demoted engine shows."""
 
     def __init__(
         self, index: int, connect: Callable[[], Connection], confirm: bool, tally: Tally, recorder: Recorder

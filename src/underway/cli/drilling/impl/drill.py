@@ -1,4 +1,4 @@
-"""The caller's side of a drill."""
+"""This module is the caller's side of a drill."""
 
 import contextlib
 import itertools
@@ -33,7 +33,7 @@ _EXIT_S = 5.0
 
 
 class Drill:
-    """Four clients write from `__enter__` on, in a process of their own, where the caller cannot slow them.
+    """A drill has four clients write from `__enter__` on, in a process that the caller cannot slow down.
 
     That process has the network namespace of the thread that enters.
     """
@@ -85,7 +85,7 @@ class Drill:
             self._replies.close()
 
     def progress(self) -> Result:
-        """The figures so far. Nothing has been read back, so `lost` is 0."""
+        """Return the figures so far. Nothing has been read back yet, so `lost` is 0."""
         return cast(Result, self._call(Progress()))
 
     def lap(self) -> float:
@@ -96,7 +96,7 @@ class Drill:
         return cast(float, self._call(Lap()))
 
     def trace(self) -> Trace:
-        """The latencies so far. A write that is still unanswered counts with what it has waited."""
+        """Return the latencies so far. An unanswered write counts with the time that it has waited."""
         return cast(Trace, self._call(Latencies()))
 
     def stop_writing(self) -> None:

@@ -1,4 +1,4 @@
-"""Finds the moment at which the clients met each change of the active.
+"""This module finds the moment at which the clients met each change of the active.
 
 A Subdomain's history has whole seconds, by another machine's clock, and a switchover is over in a hundredth
 of one. But every change closes the clients' connections, and they know exactly when.
@@ -14,7 +14,7 @@ _RECORDED_WITHIN_S = 3.0
 
 
 class Change(NamedTuple):
-    """A change of the active, which was recorded between two readings of `time.monotonic()`."""
+    """A change of the active was recorded between two readings of `time.monotonic()`."""
 
     kind: str
     old: str
@@ -27,11 +27,11 @@ class Mark(NamedTuple):
     change: Change
     at_s: float
     interruption: Interruption | None
-    """Without one, `at_s` is only when the change was noticed."""
+    """Without an interruption, `at_s` is only the time at which the change was noticed."""
 
 
 def place(changes: Sequence[Change], trace: Trace) -> list[Mark]:
-    """From the last to the first, each change takes the latest interruption that can have been its own."""
+    """Match each change, from the last to the first, to the latest interruption that it can have caused."""
     marks, unclaimed = [], list(trace.interruptions)
     for change in reversed(changes):
         after_s, before_s = change.after_s - trace.origin_s, change.before_s - trace.origin_s

@@ -1,4 +1,4 @@
-"""What passes over the pipes between a drill and its writer, as one line of JSON each."""
+"""These messages pass over the pipes between a drill and its writer, as one line of JSON each."""
 
 from msgspec import Struct
 
@@ -7,7 +7,7 @@ from underway.drivers.capabilities import Endpoint
 
 
 class Settings(Struct):
-    """The first line."""
+    """The settings are the first line that the writer reads."""
 
     driver: str
     target: Endpoint
@@ -39,7 +39,7 @@ Answer = Result | Trace | float | None
 
 
 class Call(Struct):
-    """Numbered, because a caller that was interrupted leaves a reply behind."""
+    """A call has a number, because a caller that was interrupted leaves a reply behind."""
 
     number: int
     request: Request

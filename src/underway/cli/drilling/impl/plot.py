@@ -1,4 +1,4 @@
-"""Draws a trace as an SVG image that needs nothing else, and follows the viewer's light or dark."""
+"""This module draws a trace as a self-contained SVG image, which follows the viewer's light or dark theme."""
 
 import itertools
 import math
@@ -48,7 +48,7 @@ def plot(title: str, trace: Trace, changes: Sequence[Change]) -> str:
 
 
 class _Axes:
-    """Latency is logarithmic, since a pause can be ten thousand times a usual write."""
+    """The latency axis is logarithmic, since a pause can be ten thousand times as long as a usual write."""
 
     def __init__(self, trace: Trace) -> None:
         self.length_s = max(trace.length_s, trace.slot_s)
@@ -91,7 +91,7 @@ def _interruptions(axes: _Axes, trace: Trace) -> Iterator[str]:
 
 
 def _curve(axes: _Axes, trace: Trace, name: str, value: Callable[[Slot], float]) -> str:
-    """It has a gap wherever no write began."""
+    """Draw one curve, with a gap wherever no write began."""
     steps, last_s = [], -math.inf
     for slot in trace.slots:
         point = f"{axes.x(slot.at_s)} {axes.y(value(slot))}"
@@ -101,7 +101,7 @@ def _curve(axes: _Axes, trace: Trace, name: str, value: Callable[[Slot], float])
 
 
 def _marks(axes: _Axes, marks: Sequence[Mark]) -> Iterator[str]:
-    """Each has a line and a tooltip. Where they crowd, not all have a label."""
+    """Draw a line and a tooltip for each mark. Where marks crowd, some get no label."""
     free_from = 0.0
     for mark, following in itertools.zip_longest(marks, marks[1:]):
         x, change, met = axes.x(mark.at_s), mark.change, mark.interruption
@@ -140,7 +140,7 @@ def _text(x: float, y: float, words: str, classes: str = "", anchor: str = "star
 
 
 def _escaped(words: str) -> str:
-    """XML has no way to write a control character."""
+    """Escape text for XML, and replace control characters, which XML cannot represent."""
     return escape("".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in words))
 
 

@@ -1,4 +1,4 @@
-"""Keeps the latency of the clients' writes over time, in bounded memory."""
+"""This module records the latency of the clients' writes over time, in bounded memory."""
 
 import threading
 from collections import deque
@@ -26,7 +26,7 @@ class _Sum:
 
 
 class Recorder:
-    """Shared by the clients' threads. When the slots are used up, each two become one."""
+    """The clients' threads share one recorder. When its time slots are used up, it merges them in pairs."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
@@ -40,7 +40,7 @@ class Recorder:
         self._interruptions: deque[Interruption] = deque(maxlen=_INTERRUPTIONS)
 
     def attempt(self, client: int) -> None:
-        """After an attempt that failed, the wait goes on, as it would for an application that retries."""
+        """Start timing a write. After a failed attempt the time runs on, as for a client that retries."""
         with self._lock:
             self._waiting_since.setdefault(client, self._elapsed_s())
 
@@ -58,7 +58,10 @@ class Recorder:
                 _merge(self._interruptions, since_s, now_s)
 
     def forget(self) -> None:
-        """A client's first write also waits for its way to the engine to open, which is no pause."""
+        """Discard the latencies so far.
+
+        A client's first write also waits for its way to the engine to open, which is no pause.
+        """
         with self._lock:
             self._sums = [_Sum()] * _SLOTS
             self._interruptions.clear()

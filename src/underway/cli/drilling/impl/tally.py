@@ -1,4 +1,4 @@
-"""What the clients have seen."""
+"""This module counts what the clients have seen."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ Mishap = Literal["refused", "errors", "reconnects"]
 
 
 class Tally:
-    """Shared by the clients' threads. Pauses and mishaps count from when every client has written."""
+    """The clients' threads share one tally. Pauses and mishaps count only once every client has written."""
 
     def __init__(self, clients: int) -> None:
         self._changed = threading.Condition()
@@ -43,7 +43,7 @@ class Tally:
                 self._mishaps[mishap] += 1
 
     def explain(self, trouble: str, *, lasting: bool = False) -> None:
-        """Note why writes fail, for the case that they never start."""
+        """Note why writes fail, for the error that is raised if they never start."""
         with self._changed:
             if not self._hopeless:
                 self._trouble, self._hopeless = trouble, lasting

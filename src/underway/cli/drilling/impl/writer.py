@@ -1,4 +1,4 @@
-"""The clients of one drill, from their first write to the deletion of their data."""
+"""This module runs the clients of one drill, from their first write to the deletion of their data."""
 
 import contextlib
 import logging
@@ -69,7 +69,7 @@ class Writer:
         return None
 
     def abandon(self) -> None:
-        """Leave no data behind, where one attempt can see to it."""
+        """Stop an unfinished drill, and make one attempt to delete its data."""
         if self._finished is None:
             self._stop_writing()
             with contextlib.suppress(Unavailable, Refused):

@@ -1,4 +1,4 @@
-"""The writer's process. It lives for as long as its standard input is open, and so ends with its parent."""
+"""This is the writer's process. It lives while its standard input is open, and so ends with its parent."""
 
 import contextlib
 import gc
