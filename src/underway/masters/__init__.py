@@ -1,1 +1,1 @@
-"""The masters' process runs the operators that decide, in the hub."""
+"""The masters' process runs in the hub, and holds the operators that make the decisions."""

@@ -1,4 +1,4 @@
-"""The masters' process: the operators that decide."""
+"""This module starts the masters' process, which runs the operators that make the decisions."""
 
 import os
 

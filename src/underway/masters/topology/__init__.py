@@ -1,4 +1,4 @@
-"""The roles that take a Topology to its Engines."""
+"""This package holds the roles that turn a Topology into Subdomains and Engines."""
 
 from underway.masters.topology.commands import Accepted
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data

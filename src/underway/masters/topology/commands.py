@@ -1,4 +1,4 @@
-"""A person's commands to the roles of a sub-domain. Each is declared once, and serves both layouts."""
+"""A person sends these commands to a sub-domain's roles. Each is declared once, and serves both layouts."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
@@ -14,7 +14,7 @@ Addressee = Literal["operator", "health", "datasets"]
 
 
 class Accepted(Struct, frozen=True):
-    """A request is in the record. Its outcome will be there too."""
+    """This answer says that a request is in the record. The request's outcome will be there too."""
 
     revision: int
     target: str
@@ -32,7 +32,7 @@ class Command(Struct, Generic[Answer], frozen=True, tag=True):
 
     @abstractmethod
     async def perform(self, role: Any) -> Answer:
-        """This runs in whichever process has the role."""
+        """Carry out the command, in whichever process runs the role."""
 
 
 class SwitchOver(Command[Accepted], frozen=True):

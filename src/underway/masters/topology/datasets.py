@@ -1,4 +1,4 @@
-"""What a sub-domain's datasets mean for its rollout, and for its being ready."""
+"""This module works out how a sub-domain's datasets affect its rollout and its readiness."""
 
 import dataclasses
 
@@ -8,7 +8,10 @@ from underway.masters.topology.formats import refusal
 from underway.masters.topology.situation import Rollout
 
 OUTAGE_S = 30.0
-"""Data cannot go back into an engine that takes no writes. After this long the new spec may be the cure."""
+"""After the active has taken no writes for this long, the new spec is tried, since it may be the cure.
+
+Data cannot be loaded again into an engine that takes no writes.
+"""
 
 _STARTING_S = 60.0
 
@@ -27,7 +30,7 @@ def engines_of(rollout: Rollout) -> Engines:
 
 
 def held_for_data(rollout: Rollout, subdomain: Subdomain, unwritable_s: float) -> Rollout:
-    """Keeps the engines from an image that is too old for the data that they have, or are to get."""
+    """Keep the engines from an image that is too old for the data that they have, or are to get."""
     if rollout.blocked or refusal(rollout) or not rollout.reports or unwritable_s >= OUTAGE_S:
         return rollout
     needs = [each.engine_needed for each in subdomain.status.datasets]
@@ -37,7 +40,10 @@ def held_for_data(rollout: Rollout, subdomain: Subdomain, unwritable_s: float) -
 
 
 def dataset_wait(subdomain: Subdomain) -> Wait | None:
-    """Of the dataset that most needs a person. None once the present active has all that the spec wants."""
+    """Return the wait of the dataset that most needs a person.
+
+    The result is None once the present active has every dataset that the spec wants.
+    """
     found = {each.name: each for each in subdomain.status.datasets}
     waits = (_wait(subdomain, name, found.get(name)) for name in sorted({*found, *subdomain.spec.datasets}))
     return min(filter(None, waits), key=lambda wait: wait.patience_s, default=None)

@@ -1,8 +1,8 @@
-"""Lets a plain `kubectl drain` finish where that is safe.
+"""This module lets a plain `kubectl drain` finish where that is safe.
 
-A drain shows only as a cordon, and a cordon may stay for days. So a cordon moves the active away and
-opens one engine's disruption budget (the permit is Offered), but weakens nothing. When the eviction
-comes, the pod lingers in its preStop hook while the permit is requested and granted as for any stop.
+A drain shows only as a cordon, and a cordon may stay for days. So a cordon moves the active away and opens
+one engine's disruption budget (the permit is Offered), but weakens nothing. When the eviction comes, the pod
+lingers in its preStop hook while the permit is requested and granted as for any stop.
 """
 
 from underway.api import Finding, Permit, Record
@@ -14,11 +14,14 @@ from underway.masters.topology.situation import Rollout
 TURN_S = 15.0
 """Nothing says which of several cordoned nodes is being drained, so their engines take turns."""
 CORDONS_S = 2.0
-"""How long the cordons must be unchanged before the active moves. Nodes are often cordoned in a row."""
+"""The cordons must be unchanged for this long before the active moves. Nodes are often cordoned in a row."""
 
 
 def set_budgets(rollout: Rollout) -> Send | None:
-    """Only the holder of the permit may be evicted. Budgets close before one opens."""
+    """Set the disruption budgets so that only the permit's holder may be evicted.
+
+    The other budgets are closed before one is opened.
+    """
     offered = _evictable(rollout)
     for engine in sorted(rollout.reports, key=lambda engine: engine == offered):
         if (
@@ -39,7 +42,10 @@ def _evictable(rollout: Rollout) -> str | None:
 
 
 def make_way(rollout: Rollout) -> Commit | None:
-    """For a sub-domain whose permit is free or only offered."""
+    """Move the active off a cordoned node, or offer the permit to an engine on such a node.
+
+    The sub-domain's permit must be free or only offered.
+    """
     record, active = rollout.record, rollout.record.active.engine
     cordoned = _cordoned(rollout)
     elsewhere = [
@@ -47,7 +53,7 @@ def make_way(rollout: Rollout) -> Commit | None:
         for each in record.members
         if each not in cordoned and rollout.sound(each) and not door_before(rollout, each)
     ]
-    # Also while the standby only settles: the active must move before its pod may be evicted.
+    # A standby that is still settling counts too: the active must move before its pod may be evicted.
     if active in cordoned and elsewhere:
         refuges = [each for each in elsewhere if rollout.sound(each, SETTLE_S)]
         cooling = record.aborted and rollout.snapshot.phase_s < RETRY_AFTER_S
@@ -93,7 +99,7 @@ def _cordoned(rollout: Rollout) -> list[str]:
 
 
 def _blocker(rollout: Rollout, engine: str) -> str | None:
-    """Why evicting it now would be unsafe, and the remedy."""
+    """Return why evicting the engine now would be unsafe, and the remedy."""
     record, snapshot = rollout.record, rollout.snapshot
     counted = engine == record.active.engine or record.is_partner(engine)
     if not counted and snapshot.down_for(engine, 0):

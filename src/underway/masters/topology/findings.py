@@ -1,4 +1,4 @@
-"""What a Subdomain's and a Topology's status say, worked out from what is known."""
+"""This module works out what the status of a Subdomain and of a Topology says."""
 
 from collections.abc import Mapping, Sequence
 
@@ -137,7 +137,10 @@ def _protected(rollout: Rollout) -> Finding:
 def topology_findings(
     subdomains: Sequence[Subdomain], unmet: Mapping[str, Wait], refused: Wait | None
 ) -> list[Finding]:
-    """`unmet` says why each sub-domain that is not ready is not; a patience of 0 marks it as stalled."""
+    """Return the findings for a Topology's status.
+
+    `unmet` gives the reason for each sub-domain that is not ready. A patience of 0 marks one as stalled.
+    """
     worst = min(unmet, key=lambda name: (unmet[name].patience_s, name), default=None)
     wait = refused
     if worst and not refused:

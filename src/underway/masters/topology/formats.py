@@ -1,4 +1,7 @@
-"""Images whose data formats differ. No engine can copy from a later format, so moving to one is for good."""
+"""This module guards changes between images whose data formats differ.
+
+No engine can copy from a later format, so a move to one cannot be undone.
+"""
 
 from underway.api import Wait
 from underway.availability import Commit, commit
@@ -6,7 +9,7 @@ from underway.masters.topology.situation import Rollout
 
 
 def note_format(rollout: Rollout) -> Commit | None:
-    """The record keeps it, since the active may be down or uninstalled when it is needed."""
+    """Record the data's format, since the active may be down or uninstalled when the format is needed."""
     record, engine = rollout.record, rollout.record.active.engine
     present = rollout.format_of(engine)
     if present is None or present == record.data_format or not rollout.sound(engine):
@@ -15,7 +18,7 @@ def note_format(rollout: Rollout) -> Commit | None:
 
 
 def refusal(rollout: Rollout) -> Wait | None:
-    """Why the spec's image cannot take the data, if so."""
+    """Return why the spec's image cannot take the data, or None if it can."""
     image, driver = rollout.spec.image, rollout.driver
     present, wanted = rollout.record.data_format, rollout.image_format(image)
     if present is None or wanted is None or wanted == present:
@@ -31,27 +34,30 @@ def refusal(rollout: Rollout) -> Wait | None:
 
 
 def one_way_door(rollout: Rollout) -> Wait | None:
-    """The last moment at which a rollback is still possible: before the active's turn in a rollout."""
+    """Wait for approval before the active's turn in a rollout, if that turn would rule out a rollback."""
     record = rollout.record
     successor = record.partner.engine if record.partner else record.active.engine
     return _door(rollout, rollout.wanted(successor).image) or door_before(rollout, successor)
 
 
 def door_before(rollout: Rollout, engine: str) -> Wait | None:
-    """Why planned work may not make this engine the active, if so."""
+    """Return why planned work may not make this engine the active, or None if it may."""
     report = rollout.reports.get(engine)
     return _door(rollout, report.spec.image) if report and engine != rollout.record.active.engine else None
 
 
 def door_before_successor(rollout: Rollout) -> Wait | None:
-    """That is the partner, or without one whichever standby becomes it."""
+    """Return why planned work may not make the successor the active, or None if it may.
+
+    The successor is the partner or, without one, whichever standby becomes the partner.
+    """
     record = rollout.record
     successors = [record.partner.engine] if record.partner else record.members
     return next(filter(None, (door_before(rollout, each) for each in successors)), None)
 
 
 def door_before_update(rollout: Rollout) -> Wait | None:
-    """Why the active may not get the spec's image where it is, if so."""
+    """Return why the active may not get the spec's image in place, or None if it may."""
     active = rollout.record.active.engine
     image = rollout.wanted(active).image
     report = rollout.reports.get(active)

@@ -1,4 +1,4 @@
-"""Reasons not to act on a spec."""
+"""This module finds the reasons not to act on a spec."""
 
 from itertools import chain
 

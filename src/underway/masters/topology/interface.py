@@ -1,4 +1,4 @@
-"""What people may ask of the leading masters."""
+"""This module defines what people may ask of the leading masters."""
 
 from typing import Protocol
 
@@ -12,32 +12,32 @@ from underway.releases.operator import Cleared
 
 
 class LiveEngine(Struct, frozen=True):
-    """Figures that change too often to be kept in a resource."""
+    """These figures of an engine change too often to be kept in a resource."""
 
     age_s: float
-    """Since the engine was last probed."""
+    """The engine was last probed this many seconds ago."""
     position: int | None
     lag: int | None
-    """How far it is behind the active, in the driver's unit. None where that is not known."""
+    """The engine is this far behind the active, in the driver's unit. None means that the lag is unknown."""
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
-    """All that the masters decide on, at one moment."""
+    """An outlook holds everything that the masters base their decisions on, at one moment."""
 
     version: str
     subdomains: tuple[Subdomain, ...]
     reports: dict[str, tuple[EngineReport, ...]]
-    """By sub-domain."""
+    """The reports are keyed by sub-domain."""
     fates: dict[str, Fate]
-    """Of every cluster."""
+    """Every cluster has an entry here."""
     connected: tuple[str, ...]
     offers: dict[str, Offer]
     closed: dict[str, str]
-    """Why each other cluster makes no offer."""
+    """This maps each cluster that makes no offer to the reason."""
 
 
 class PlanSource(Protocol):
-    """What a plan starts from. Neither call changes anything."""
+    """A plan source supplies the facts that a plan starts from. Neither call changes anything."""
 
     async def outlook(self) -> Outlook: ...
 
@@ -52,4 +52,7 @@ class Subdomains(Protocol):
     async def ask(self, subdomain: str, command: Command[Answer]) -> Answer: ...
 
     async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
-        """With neither, all of both. A dataset is returned as s1/pricing."""
+        """Retry the engine or the dataset, or all engines and datasets if neither is named.
+
+        Return the names of what was retried. A dataset is named like `s1/pricing`.
+        """

@@ -1,4 +1,4 @@
-"""Wires the masters' roles."""
+"""This module wires the masters' roles."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -45,7 +45,7 @@ SUBDOMAIN_ROLES = subdomain_operator.ROLE, HEALTH_CHECKER, DATASET_OPERATOR
 
 
 class TopologyModule:
-    """It outlives leadership. Everything that `lead` makes does not."""
+    """This object outlives a term of leadership. Nothing that `lead` makes does."""
 
     def __init__(self, name: str, cluster: KubeModule, drivers: Drivers, clock: Clock, version: str) -> None:
         self._name = name
@@ -78,7 +78,10 @@ class TopologyModule:
         return await self._locks.attend(request)
 
     async def abandon(self) -> None:
-        """For a namespace that is being deleted. A Release under way stays: it may have cordoned a node."""
+        """Remove the finalizers of the Subdomains and the Topology, since the namespace is being deleted.
+
+        A Release that is under way stays, because it may have cordoned a node.
+        """
         await let_all_go(self._cluster.kube, SUBDOMAIN)
         await let_all_go(self._cluster.kube, TOPOLOGY)
 
@@ -150,7 +153,7 @@ async def run_subdomain_role(
     clock: Clock,
     version: str,
 ) -> None:
-    """One role of one sub-domain, as `IsolatedRoleSet` has asked for it."""
+    """Run one role of one sub-domain, as `IsolatedRoleSet` has asked for it."""
     role, name, *dataset = arguments
 
     async def make(services: Supervisor) -> Role:

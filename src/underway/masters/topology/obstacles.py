@@ -1,4 +1,4 @@
-"""What stands between applications and their writes, and that waiting does not mend."""
+"""This module handles the obstacles that keep applications from writing, and that waiting does not mend."""
 
 from underway.api import Wait, names
 from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, commit, engine_logs
@@ -11,7 +11,7 @@ _NEW_VALUES = "underway install -f VALUES"
 _GROWING_S = 600
 _PROBATION_S = 30
 _OF_LOGINS = "LoginFails", "TooManyClients"
-"""These pass: clients leave, and the agent sets a wrong password back once the active can write."""
+"""These obstacles pass. Clients leave, and the agent sets a wrong password back once the active can write."""
 _LOGIN_PATIENCE_S = 15
 
 
@@ -21,7 +21,7 @@ def obstacle_of(rollout: Rollout, engine: str) -> Obstacle | None:
 
 
 def move_off_bad_volume(rollout: Rollout) -> Commit | None:
-    """A switchover, where the active cannot store writes and its partner can."""
+    """Request a switchover if the active cannot store writes and its partner can."""
     record, snapshot = rollout.record, rollout.snapshot
     active, partner = record.active.engine, record.partner and record.partner.engine
     obstacle = obstacle_of(rollout, active)
@@ -40,7 +40,7 @@ def move_off_bad_volume(rollout: Rollout) -> Commit | None:
 
 
 def await_relief(rollout: Rollout) -> Wait | None:
-    """For engines that answer, and yet cannot be relied on."""
+    """Return the wait for an engine that has an obstacle or cannot start, and so cannot be relied on."""
     record = rollout.record
     for engine in sorted(record.members, key=lambda each: each != record.active.engine):
         if obstacle := obstacle_of(rollout, engine):
@@ -105,16 +105,19 @@ def _keeps_exiting(rollout: Rollout, engine: str, exits: Exits) -> Wait:
         message, command = f"{exited}: {exits.last_words}", engine_logs(engine)
     else:
         message, command = f"{exited}: {exits.last_words}", _undo(rollout)
-    # One that answers again may be cured, which only time can show.
+    # An engine that answers again may be cured, which only time can show.
     patience_s = _PROBATION_S if rollout.snapshot.usable(engine) else 0
     return Wait("KeepsExiting", message, command, _patience_s(rollout, engine) or patience_s)
 
 
 def _patience_s(rollout: Rollout, engine: str) -> float:
-    """The cure for a full volume takes its time, and is no stall meanwhile."""
+    """Allow time for a volume that is growing. That cures a full volume, and is no stall while it lasts."""
     return _GROWING_S if engine in rollout.reports and rollout.reports[engine].growing else 0
 
 
 def _undo(rollout: Rollout) -> str:
-    """A sub-domain that has never served has no values to go back to."""
+    """Return the command that undoes bad values.
+
+    A sub-domain that has never served has no values to go back to.
+    """
     return "helm rollback" if rollout.record.stamped_epoch else _NEW_VALUES

@@ -1,4 +1,4 @@
-"""Gives engines their homes, from the launch queue's advice, and takes them out of clusters that go."""
+"""This module places engines on the launch queue's advice, and moves them out of departing clusters."""
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -34,7 +34,7 @@ def _next_engine(rollout: Rollout) -> str | None:
     if not all(map(rollout.sound, rollout.staying)):
         return None
     ordinals = (names.engine_name(rollout.snapshot.subdomain, each + 1) for each in range(names.MAX_ORDINAL))
-    # One that is still to be removed keeps its name, and its home, until it has gone.
+    # An engine that is still to be removed keeps its name, and its home, until it has gone.
     return next(
         (name for name in ordinals if name not in record.members and not _may_linger(rollout, name)), None
     )
@@ -47,7 +47,10 @@ def _may_linger(rollout: Rollout, engine: str) -> bool:
 
 
 def launch(rollout: Rollout) -> Commit | None:
-    """Before any update, since another engine can only make that safer."""
+    """Add the next engine at the home that the launch queue advises.
+
+    A launch comes before any update, since another engine can only make an update safer.
+    """
     record, home = rollout.record, rollout.advice.home
     if home is None or home.engine != _next_engine(rollout):
         return None
@@ -76,7 +79,10 @@ def note_landing(rollout: Rollout) -> Commit | None:
 
 
 def set_constraints(rollout: Rollout) -> Send | None:
-    """So that an agent can place a pod again by itself. They change whenever another engine moves."""
+    """Send each engine's constraints to its agent, so that the agent can place a pod again by itself.
+
+    The constraints change whenever another engine moves.
+    """
     reports, staying = rollout.reports, rollout.staying
     if rollout.blocked or any(rollout.silent(each) and each not in reports for each in staying):
         return None
@@ -86,7 +92,7 @@ def set_constraints(rollout: Rollout) -> Send | None:
             continue
         others = [reports[each].labels for each in staying if each != engine and each in reports]
         wanted = applied(rollout.spec.constraints, others)
-        # Until it has landed, the launch queue's rules or a kept volume decide.
+        # Until the engine has landed, the launch queue's rules or a kept volume decide.
         if wanted != told and (told is not None or (report.node and (wanted or report.spec.nodes))):
             return Send(SetConstraints(engine, rollout.record.revision, wanted))
     return None
@@ -98,7 +104,7 @@ def in_flight(rollout: Rollout) -> Home | None:
 
 
 def give_up_launch(rollout: Rollout) -> Commit | Send | None:
-    """It has never had a node, and so has no data."""
+    """Drop an engine whose launch has failed. The engine has never had a node, and so has no data."""
     record, home = rollout.record, in_flight(rollout)
     if home is None:
         return None
@@ -118,7 +124,7 @@ def give_up_launch(rollout: Rollout) -> Commit | Send | None:
 
 
 def write_off(rollout: Rollout) -> Commit | None:
-    """An engine of a forgotten cluster, once the protocol counts on it no more."""
+    """Write off an engine of a forgotten cluster, once the protocol no longer counts on the engine."""
     record = rollout.record
     for home in record.homes:
         never_served = record.stamped_epoch == 0 and home.engine == record.active.engine
@@ -138,7 +144,10 @@ def write_off(rollout: Rollout) -> Commit | None:
 
 
 def next_to_move_out(rollout: Rollout) -> str | None:
-    """Its replacement comes first where there is a place for one. The active goes last."""
+    """Return the next engine to take out of a departing cluster.
+
+    Its replacement comes first where there is a place for one. The active goes last.
+    """
     record, staying = rollout.record, rollout.staying
     going = [each for each in record.members if rollout.fate(each) in ("leaving", "terminating")]
     if not (going and staying and all(map(rollout.sound, staying))):

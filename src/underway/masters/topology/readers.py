@@ -1,4 +1,4 @@
-"""Where a sub-domain's read Service leads."""
+"""This module chooses the engines that a sub-domain's read Service leads to."""
 
 from underway.api import names
 from underway.availability import SETTLE_S, leaving
@@ -10,7 +10,7 @@ Readers = tuple[str, ...]
 
 
 def choose_readers(rollout: Rollout, before: Readers | None, settled: bool) -> Readers | None:
-    """The standbys in sync; without any, the active. None changes nothing.
+    """Return the standbys that are in sync, or the active if there are none. None changes nothing.
 
     A new leader has no `before`. Until it has `settled`, it cannot tell a standby that lags from one that it
     has yet to judge.
@@ -41,7 +41,7 @@ def choose_readers(rollout: Rollout, before: Readers | None, settled: bool) -> R
 
 
 def readers_call(rollout: Rollout, chosen: Readers, cluster: str) -> SetReaders | None:
-    """Those of that cluster come first."""
+    """Return the call that gives a cluster its readers. The cluster's own engines are preferred."""
     record, snapshot = rollout.record, rollout.snapshot
     if not snapshot.addresses.keys() >= set(chosen):
         return None
@@ -62,7 +62,10 @@ def _going(rollout: Rollout, engine: str) -> bool:
 
 
 def _broken(rollout: Rollout, engine: str) -> bool:
-    """A failover closes the partner, which loses nothing by that. Any other closed engine may be blank."""
+    """Return whether the engine is unfit to serve reads.
+
+    A failover closes the partner, which loses nothing by that. Any other closed engine may be blank.
+    """
     snapshot, partner = rollout.snapshot, rollout.record.partner
     if (state := snapshot.usable(engine)) is None:
         return engine in snapshot.engines

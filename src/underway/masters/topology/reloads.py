@@ -1,4 +1,4 @@
-"""Settings that need no restart need no permit either. They still go to the standbys first."""
+"""This module rolls out settings that need no restart. They need no permit, but go to the standbys first."""
 
 from underway.api import Wait
 from underway.availability import Send
@@ -14,7 +14,7 @@ def reload_next(rollout: Rollout) -> Send | Wait | None:
         return None
     for other in line:
         report = rollout.reports.get(other)
-        # It may yet refuse them, and the others are then spared.
+        # That engine may yet refuse the settings, and the others are then spared.
         if (
             report
             and report.spec == rollout.wanted(other)

@@ -1,6 +1,7 @@
-"""The subdomain-operator's decisions: one engine at a time, standby first, each finished before the next.
+"""This module makes the subdomain-operator's decisions.
 
-It only asks for the permit. The failover controller makes the engine dispensable, by a switchover if need be.
+Engines are changed one at a time, standby first, and each is finished before the next. The operator only asks
+for the permit. The failover controller makes the engine dispensable, by a switchover if need be.
 """
 
 import dataclasses
@@ -35,15 +36,15 @@ from underway.masters.topology.steering import await_approval, await_cure, await
 from underway.masters.topology.waits import await_all, await_engine
 
 CURE_AFTER_S = 10.0
-"""How long an active must be down before a new spec is tried on it out of turn."""
+"""An active must be down for this long before a new spec is tried on it out of turn."""
 YIELD_AFTER_S = 30.0
-"""An engine that stays down no longer needs the permit. No sound one is stopped while it is down."""
+"""An engine that is down for this long returns the permit. No sound one is stopped while it is down."""
 
 _TO_BE_UPDATED = "is to be updated"
 
 
 def next_step(rollout: Rollout) -> Step | None:
-    """None means that the engines are as the spec wants them."""
+    """Return the next step, or None if the engines are as the spec wants them."""
     record = rollout.record
     if record.phase == "Switching" or record.handover:
         return Wait("Switching", f"switching over from {record.active.engine}", "underway status")
@@ -89,25 +90,28 @@ def next_step(rollout: Rollout) -> Step | None:
 
 
 def _restarts_before_door(rollout: Rollout) -> bool:
-    """The active has the permit for another cause, and must not be given the new image on the way."""
+    """Return whether the active has the permit for another cause than an image that awaits approval.
+
+    The active must not be given that image on the way.
+    """
     permit = rollout.record.permit
     taken = permit is not None and permit.stage != "Offered" and permit.engine == rollout.record.active.engine
     return taken and door_before_update(rollout) is not None
 
 
 def can_queue(rollout: Rollout, step: Step | None) -> bool:
-    """It begins the update of an engine that does its job, which nothing else waits for."""
+    """Return whether the step begins the update of a sound engine, and nothing else waits for that update."""
     permit = step.record.permit if isinstance(step, Commit) and step.reason == "PermitRequested" else None
     if permit is None or not rollout.sound(permit.engine) or _ending(rollout, permit.engine):
         return False
-    # One that has the permit already is in the middle of something.
+    # A sub-domain whose permit is out already is in the middle of other work.
     if rollout.record.permit or any(report.cordoned or report.marked for report in rollout.reports.values()):
         return False
     return _why_disrupt(rollout, permit.engine) == _TO_BE_UPDATED
 
 
 def _ending(rollout: Rollout, engine: str) -> bool:
-    """Someone else is ending its pod, and there is still time to move its duties."""
+    """Return whether someone else is ending the engine's pod, with time left to move its duties."""
     report = rollout.reports.get(engine)
     return report is not None and report.ending and rollout.snapshot.usable(engine) is not None
 
@@ -122,7 +126,10 @@ def _catch_ending(rollout: Rollout) -> Commit | None:
 
 
 def _stays_active(rollout: Rollout, engine: str) -> bool:
-    """Clients wait for its next pod rather than have an upgrade made final, unless none may come."""
+    """Return whether the active keeps its role while its pod is replaced.
+
+    Clients wait for the next pod rather than have an upgrade made final, unless that pod may never come.
+    """
     report = rollout.reports.get(engine)
     if report is None or report.cordoned or report.marked or report.displaced:
         return False
@@ -172,21 +179,24 @@ def _create_missing(rollout: Rollout) -> Step | None:
 
 def _set_durability(rollout: Rollout) -> Step | None:
     record, wanted = rollout.record, rollout.spec.durability
-    # Strict waits for a partner, or it would stop the writes.
+    # Strict durability waits for a partner, or it would stop the writes.
     if record.durability != wanted and (wanted == "available" or record.partner):
         return commit(record, "DurabilityChanged", f"durability is {wanted}", durability=wanted)
     return None
 
 
 def _await_advice(rollout: Rollout) -> Wait | None:
-    """It comes within seconds. An engine for which there is no place holds up nothing else."""
+    """Wait for the launch queue's advice, which comes within seconds.
+
+    An engine for which there is no place holds up nothing else.
+    """
     if len(rollout.staying) > rollout.spec.engines and rollout.advice.spare is None:
         return Wait("Placing", "finding the engine that the spread can best spare", "underway queue")
     return None if rollout.advice.refusal else no_place(rollout)
 
 
 def _next_in_line(rollout: Rollout) -> list[str]:
-    """Members by how little their loss costs: the broken, the spare, the partner, the active."""
+    """Order the members by how little their loss costs: the broken, the spare, the partner, the active."""
     record = rollout.record
     holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
 
@@ -232,7 +242,7 @@ def _ask_permit(rollout: Rollout) -> Step | None:
     engine = next((engine for engine in line if _why_disrupt(rollout, engine)), None)
     if engine is None:
         return None
-    # A silence says nothing, so it is no reason to treat an engine as broken.
+    # A missing report says nothing, so it is no reason to treat an engine as broken.
     unknown = next((name for name in record.members if _unheard(rollout, name)), None)
     if unknown and not _failed(rollout, engine):
         return await_engine(rollout, unknown)
@@ -278,7 +288,10 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
 
 
 def _await_approval_of_cure(rollout: Rollout, engine: str) -> Wait | None:
-    """An active that is down gets the spec out of turn, which can be as final as a switchover."""
+    """Wait for approval before a down active gets the spec out of turn.
+
+    That can be as final as a switchover.
+    """
     only_an_update = _why_disrupt(rollout, engine) == _TO_BE_UPDATED
     return door_before_update(rollout) if only_an_update and engine == rollout.record.active.engine else None
 
@@ -304,7 +317,7 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
         if why:
             again = Permit(engine=engine, stage="Requested", in_place=_stays_active(rollout, engine))
             return commit(record, "PermitRequested", f"{engine} {why}", permit=again)
-        # Without an active it cannot rejoin, and the active may need the permit for its own cure.
+        # Without an active the engine cannot rejoin, and the active may need the permit for its own cure.
         cure_due = (
             not rollout.serving and engine != record.active.engine and rollout.outdated(record.active.engine)
         )
@@ -333,7 +346,7 @@ def _disrupt(rollout: Rollout, permit: Permit) -> Step:
         return Wait(
             "NodeUpgrade", f"the node of {engine} is being upgraded", "underway status", patience_s=3600
         )
-    # Its companions may not become ready while it is kept closed.
+    # The engine's companions may not become ready while it is kept closed.
     if report is None or not report.runs:
         return rollout.blocked or await_engine(rollout, engine)
     return commit(record, "Rejoining", f"{engine} runs again", permit=replace(permit, stage="Rejoining"))

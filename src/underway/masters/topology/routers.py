@@ -1,4 +1,4 @@
-"""Whether the routers can serve a sub-domain's clients."""
+"""This module judges whether the routers can serve a sub-domain's clients."""
 
 from underway.api import Finding, Wait
 from underway.clusters.link import RouterTrouble
@@ -6,13 +6,16 @@ from underway.masters.topology.situation import Rollout
 
 
 def await_routers(rollout: Rollout) -> Wait | None:
-    """In any cluster. The patience covers a rollout of the routers, and a kubelet's delay with a Secret."""
+    """Return the wait for routers that are in trouble in any cluster.
+
+    The patience covers a rollout of the routers, and a kubelet's delay with a Secret.
+    """
     worst = max(filter(None, _troubles(rollout)), key=lambda trouble: trouble.total, default=None)
     return Wait(worst.reason, worst.message, worst.next, patience_s=90) if worst else None
 
 
 def unserved(rollout: Rollout) -> Finding | None:
-    """`Available`, where clients get through in no cluster."""
+    """Return a false `Available` finding if clients get through in no cluster."""
     troubles = _troubles(rollout)
     total = [each for each in troubles if each and each.total]
     if not total or len(total) < len(troubles):

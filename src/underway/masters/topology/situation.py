@@ -1,4 +1,4 @@
-"""All that the subdomain-operator's decisions may rest on."""
+"""This module holds all the facts that the subdomain-operator's decisions may rest on."""
 
 import math
 from collections.abc import Mapping
@@ -25,20 +25,20 @@ class Rollout:
     orders: tuple[Order, ...] = ()
     now: float = 0.0
     blocked: Wait | None = None
-    """Why the spec may not be acted on. What is under way is still finished."""
+    """This says why the spec may not be acted on. Work that is under way is still finished."""
     held: bool = False
-    """Each engine keeps the settings that it has. It is still recovered, and others are added and removed."""
+    """If this is set, each engine keeps its settings. Engines are still recovered, added and removed."""
     advice: Advice = field(default_factory=Advice)
     fates: Mapping[str, Fate] = field(default_factory=dict)
-    """By cluster."""
+    """The fates are keyed by cluster."""
     routers: Mapping[str, RoutersReport] = field(default_factory=dict)
-    """Of the clusters whose agents are connected."""
+    """Each cluster whose agent is connected has a report here."""
     away: frozenset[str] = frozenset()
-    """The clusters whose agents are not connected. Nothing is known to be missing there."""
+    """The agents of these clusters are not connected. Nothing is known to be missing there."""
     in_flight_s: float = 0.0
-    """How long this leader has seen the present launch go without a node."""
+    """This leader has seen the present launch go without a node for this long."""
     cordons_s: float = math.inf
-    """How long this leader has seen the same engines' nodes cordoned."""
+    """This leader has seen the same engines' nodes cordoned for this long."""
 
     @property
     def record(self) -> Record:
@@ -83,14 +83,14 @@ class Rollout:
         return report.spec if self.held and report else self.spec
 
     def _model_for(self, engine: str) -> EngineReport | None:
-        """Another engine whose settings suit the data."""
+        """Return the report of another engine whose settings suit the data."""
         present = self.record.data_format
         others = (name for name in (self.record.active.engine, *self.reports) if name != engine)
         suited = (name for name in others if present is None or self.format_of(name) in (None, present))
         return next(filter(None, map(self.reports.get, suited)), None)
 
     def can_make(self, engine: str) -> bool:
-        """It has a home that takes it, and there are settings to create it with."""
+        """Return whether the engine has a home that takes it, and there are settings to create it with."""
         if not self.record.home_of(engine) or self.silent(engine) or self.fate(engine) == "terminating":
             return False
         return not self.blocked and (not self.held or self._model_for(engine) is not None)
@@ -120,12 +120,18 @@ class Rollout:
         return (self._told_format(engine) or self.image_format(report.spec.image)) if report else None
 
     def image_format(self, image: str) -> int | None:
-        """A tag may move, or tell nothing, so the engines that run the image come first."""
+        """Return an image's data format.
+
+        A tag may move, or tell nothing, so the engines that run the image are believed first.
+        """
         told = (self._told_format(name) for name, each in self.reports.items() if each.spec.image == image)
         return max(filter(None, told), default=self.driver.data_format(image))
 
     def _told_format(self, engine: str) -> int | None:
-        """In any other phase, the process that answers may still be of an earlier image."""
+        """Return the data format that the engine reports, if its phase is Running.
+
+        In any other phase, the process that answers may still be of an earlier image.
+        """
         state = self.snapshot.usable(engine)
         return state.data_format if state and self.reports[engine].phase == "Running" else None
 
@@ -133,14 +139,14 @@ class Rollout:
         return own is not None and other is not None and not self.driver.reads(own, other)
 
     def held_back(self, engine: str) -> bool:
-        """It cannot copy from the partner until that has been rolled back too."""
+        """Return whether the engine cannot copy from the partner until the partner is rolled back too."""
         partner = self.record.partner
         if partner is None or engine == self.record.active.engine:
             return False
         return self._cannot_read(self.format_of(engine), self.format_of(partner.engine))
 
     def outdated(self, engine: str) -> bool:
-        """It must be stopped to get its new spec."""
+        """Return whether the engine must be stopped to get its new spec."""
         if self._goes_back(engine) and not self._erasable(engine):
             return False
         return self._differs(engine) and not self.reloadable(engine)
@@ -162,12 +168,15 @@ class Rollout:
         return report.spec != self.wanted(engine)
 
     def serves(self, engine: str) -> bool:
-        """It is the active and open, whatever its companions do. They may need a new spec or a restart."""
+        """Return whether the engine is the active and is open, whatever its companions do.
+
+        The companions may need a new spec or a restart.
+        """
         report = self.reports.get(engine)
         return engine == self.record.active.engine and self.serving and report is not None and report.runs
 
     def sound(self, engine: str, for_s: float = 0) -> bool:
-        """It does its job: it serves, or it has kept up with the active for that long."""
+        """Return whether the engine serves, or has kept up with the active for `for_s` seconds."""
         report = self.reports.get(engine)
         if report is None or report.phase != "Running" or not self.serving:
             return False

@@ -1,4 +1,4 @@
-"""What a Topology asks of each sub-domain, and the record that a new one starts from."""
+"""This module derives each sub-domain's spec from a Topology, and the record that a new one starts from."""
 
 import secrets
 from collections.abc import Mapping
@@ -20,7 +20,10 @@ def subdomain_specs(topology: TopologySpec) -> dict[str, SubdomainSpec]:
 
 
 def new_record(subdomain: Subdomain, with_volumes: Mapping[str, str]) -> Record:
-    """Volumes that are there already must all be looked at before any engine is opened."""
+    """Return a sub-domain's first record, in which every engine that has a volume is a member.
+
+    Volumes that are there already must all be looked at before any engine is opened.
+    """
     members = tuple(sorted(with_volumes)) or (names.engine_name(subdomain.name, 1),)
     return Record(
         identity=secrets.token_hex(8),

@@ -1,4 +1,4 @@
-"""How a person holds up a rollout. Failovers, recoveries, drains and releases wait for none of it."""
+"""This module lets a person hold up a rollout. Failovers, recoveries, drains and releases still go ahead."""
 
 import dataclasses
 
@@ -10,7 +10,7 @@ _DOWN_S = 60
 
 
 def steered(rollout: Rollout, subdomain: Subdomain) -> Rollout:
-    """With what people have said of it."""
+    """Return the rollout with the approvals and the pause that the Subdomain's annotations give."""
     said = subdomain.metadata.annotations
     return dataclasses.replace(
         rollout,
@@ -21,7 +21,7 @@ def steered(rollout: Rollout, subdomain: Subdomain) -> Rollout:
 
 
 def await_resumption(rollout: Rollout) -> Wait | None:
-    """None where the pause holds nothing up."""
+    """Return the wait for a paused rollout, or None if the pause holds nothing up."""
     if not (due := _held_up(rollout)):
         return None
     message = f"the rollout is paused, with {' and '.join(due)} still to be updated"
@@ -29,7 +29,10 @@ def await_resumption(rollout: Rollout) -> Wait | None:
 
 
 def await_cure(rollout: Rollout) -> Wait | None:
-    """The pause keeps an engine from the settings that may be its cure, as those of a rollback are."""
+    """Return the wait for a down engine that the pause keeps from new settings.
+
+    Those settings may be its cure, as those of a rollback are.
+    """
     for engine in _held_up(rollout):
         if rollout.snapshot.down_for(engine, 0):
             message = f"{engine} is down, and gets no new settings while the rollout is paused"

@@ -1,4 +1,4 @@
-"""What must hold, beyond the protocol's own conditions, before a person's switchover is recorded."""
+"""This module checks a person's switchover for what must hold beyond the protocol's own conditions."""
 
 from underway.availability import ask_switchover
 from underway.clusters.link import SetBudget
@@ -8,7 +8,7 @@ from underway.masters.topology.situation import Rollout
 
 
 def prepare_switchover(rollout: Rollout, target: str | None) -> tuple[str, list[SetBudget]]:
-    """The engine to switch to, and the budgets to close, so that no drain evicts an engine on the way."""
+    """Return the engine to switch to, and the budgets to close so that no drain evicts one meanwhile."""
     target = ask_switchover(rollout.snapshot, target).record.handover
     assert target is not None
     if door := door_before(rollout, target):

@@ -1,4 +1,4 @@
-"""Taking a sub-domain down, once its failover controller has been told to stop it."""
+"""This module takes a sub-domain down, once its failover controller has been told to stop it."""
 
 from underway.api import Wait
 from underway.availability import Routed, Send, Step
@@ -9,7 +9,10 @@ from underway.masters.topology.waits import agent_silent
 
 
 def teardown_step(rollout: Rollout, controllers: Wait | None) -> Step | None:
-    """None once every engine has gone. `controllers` is what the failover controller waits for."""
+    """Return the next step, or None once every engine has gone.
+
+    `controllers` is what the failover controller waits for.
+    """
     record = rollout.record
     awaited = (each for each in record.members if rollout.silent(each) and rollout.fate(each) != "forgotten")
     if silent := next(awaited, None):

@@ -1,4 +1,4 @@
-"""Why an engine is not sound yet, how long that may take, and what a person can do."""
+"""This module says why an engine is not sound yet, how long that may take, and what a person can do."""
 
 from underway.api import Wait, names
 from underway.availability import Standing, engine_busy, engine_logs
@@ -36,7 +36,7 @@ def await_all(rollout: Rollout, for_s: float, but: str | None = None) -> Wait | 
 
 
 def await_engine(rollout: Rollout, engine: str) -> Wait:
-    """Why the engine is not sound."""
+    """Return why the engine is not sound."""
     snapshot, report = rollout.snapshot, rollout.reports.get(engine)
     describe = f"kubectl describe engine {engine}"
     if rollout.silent(engine):
@@ -69,7 +69,7 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
 
 
 def root_cause(own: Wait | None, standing: Standing) -> Wait | None:
-    """Returns the more urgent wait. Ours knows more about pods than the controller's, so it wins a tie."""
+    """Return the more urgent wait. Ours knows more about pods than the controller's, so it wins a tie."""
     controllers = standing.waiting
     if own is None and not standing.snapshot.routed_to_active:
         own = Wait("Routing", "the routers are being told", "underway status")

@@ -1,6 +1,7 @@
-"""Tells each cluster what it needs of one sub-domain, beside its engines and its route. And no more.
+"""This module tells each cluster what it needs to know of one sub-domain, and no more.
 
-A slow cluster is told in the background, so that it holds up no work in another.
+The sub-domain's engines and its route are sent elsewhere. A slow cluster is told in the background, so that
+it holds up no work in another.
 """
 
 import asyncio
@@ -22,7 +23,10 @@ _HOLD_S = 3.0
 
 @dataclass
 class _Listener:
-    """An agent keeps some of it only in memory, so each new connection is told again."""
+    """A listener tracks what one connection of an agent has been told.
+
+    An agent keeps some facts only in memory, so each new connection is told again.
+    """
 
     connection: int
     told: dict[type, _Fact] = field(default_factory=dict)
@@ -30,9 +34,9 @@ class _Listener:
     failure: Wait | None = None
     again_at: float = 0.0
     read_route: SetReaders | None = None
-    """The last that it has taken."""
+    """This is the last read route that the agent has accepted."""
     readers: Readers = ()
-    """Those, and any that it may have taken since."""
+    """These are the readers of `read_route`, and any that the agent may have accepted since."""
 
 
 class ConfigSync:
@@ -55,7 +59,10 @@ class ConfigSync:
         self._held: dict[str, float] = {}
 
     async def give(self, rollout: Rollout, ending: bool = False) -> Wait | None:
-        """None once every cluster that is here knows all. At the end, that is only that nobody may bind."""
+        """Tell each connected cluster what it lacks, and return None once they all know everything.
+
+        With `ending`, the clusters are told only that nobody may bind.
+        """
         connections = self._agents.connections()
         self.stop(
             but={name for name, each in self._listeners.items() if each.connection == connections.get(name)}
@@ -95,13 +102,16 @@ class ConfigSync:
         return failure or Wait("Briefing", f"telling the agent of {cluster}", "underway status", 600)
 
     def has_shared(self, clusters: Iterable[str]) -> bool:
-        """Whether the pods of an engine that started now would get the present credentials there."""
+        """Return whether an engine that started now in these clusters would get the present credentials."""
         call = SetCredentials(self._name, dict(self._credentials() or {}))
         listeners = (self._listeners.get(each) for each in clusters if each != names.HUB)
         return all(each and each.told.get(SetCredentials) == call for each in listeners)
 
     def hold(self, engine: str) -> Wait | None:
-        """Why that engine should not be stopped just yet. A slow cluster gets a few seconds."""
+        """Return why the engine should not be stopped just yet.
+
+        A slow cluster gets a few seconds to move its reads off the engine.
+        """
         if self._readers is None or engine in self._readers:
             return None
         for cluster, listener in self._listeners.items():
@@ -163,7 +173,10 @@ class ConfigSync:
 
 
 def _awaited(fact: _Fact, listener: _Listener, rollout: Rollout) -> bool:
-    """Readers also change when all is ready, and in an outage. Status has better things to say then."""
+    """Return whether the status should show a wait for this fact.
+
+    The readers also change when all is ready, and in an outage. The status has better things to say then.
+    """
     if not isinstance(fact, SetReaders):
         return True
     known = listener.read_route

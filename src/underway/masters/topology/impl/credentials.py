@@ -1,4 +1,7 @@
-"""The Secret that outlives a sub-domain: its passwords, and its record while it is uninstalled."""
+"""This module manages the Secret that outlives a sub-domain.
+
+The Secret holds the passwords, and also the record while the sub-domain is uninstalled.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
@@ -34,7 +37,7 @@ class KeptSecrets:
 
     @contextlib.contextmanager
     def waking(self, subdomain: str, wake: Callable[[], None]) -> Iterator[None]:
-        """At each change of the sub-domain's Secret, or of its copy."""
+        """Call `wake` at each change of the sub-domain's Secret or of its copy."""
         own = names.credentials_name(subdomain), names.kept_credentials_name(subdomain)
         self._watchers |= dict.fromkeys(own, wake)
         try:
@@ -44,19 +47,19 @@ class KeptSecrets:
                 self._watchers.pop(name, None)
 
     async def read(self, subdomain: str) -> Secret | None:
-        """Past the store."""
+        """Read the Secret from the API server, bypassing the store."""
         return await self._kube.get(SECRET, names.credentials_name(subdomain))
 
     async def first_record(
         self, subdomain: Subdomain, secret: Secret | None, running: Mapping[str, str]
     ) -> tuple[Record, bool]:
-        """Make or adopt the Secret. Returns the record to start from, and whether it was kept there.
+        """Make or adopt the Secret. Return the record to start from, and whether it was kept in the Secret.
 
-        `running` are the engines that are there already, with their clusters.
+        `running` maps the engines that exist already to their clusters.
         """
         name, driver = names.credentials_name(subdomain.name), subdomain.spec.driver
         if secret is None:
-            # No owner reference, so that nothing ever collects it.
+            # The Secret has no owner reference, so that it is never garbage-collected.
             metadata = {"name": name, "labels": labels_of(subdomain.name)}
             data = {DRIVER_KEY: driver, **self._drivers[driver].new_credentials()}
             secret = await self.store.create({"metadata": metadata, "stringData": data})

@@ -1,4 +1,4 @@
-"""The masters' HTTP API, as the leader serves it."""
+"""The leader serves the masters' HTTP API with these handlers."""
 
 from typing import Any
 

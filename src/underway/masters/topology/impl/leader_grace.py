@@ -1,4 +1,7 @@
-"""A new leader hears of the engines one by one. To say so in every status would only slow it."""
+"""This module lets a new leader leave Ready statuses alone while it hears of the engines one by one.
+
+To report that wait in every status would only slow the leader.
+"""
 
 import math
 from collections.abc import Mapping
@@ -21,10 +24,10 @@ class LeaderGrace:
         self._began_at = -math.inf
 
     def excuses(self, subdomain: Subdomain, snapshot: Snapshot) -> bool:
-        """Whether a status that says Ready may stay as it is for now."""
+        """Return whether a status that says Ready may stay as it is for now."""
         now, grace_s = self._clock.now(), _GRACE.interval_s(self._subdomains.count())
         before, self._connections = self._connections, self._agents.connections()
-        # An agent that keeps coming and going must not put it off for good.
+        # An agent that keeps coming and going must not extend the grace period for good.
         if before != self._connections and now - self._began_at >= 2 * grace_s:
             self._began_at = now
         ready = subdomain.status.holds("Ready", subdomain.metadata.generation)

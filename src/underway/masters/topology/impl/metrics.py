@@ -1,4 +1,4 @@
-"""What the leading masters tell Prometheus of the sub-domains. It is what status says, in either layout."""
+"""The leading masters export these metrics of the sub-domains. They mirror the status, in either layout."""
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
@@ -110,7 +110,10 @@ def _progress(subdomain: Subdomain) -> Iterator[Sample]:
 
 
 def _service(subdomain: Subdomain) -> Iterator[Sample]:
-    """Nobody expects service of one that has never been open, or that is being removed."""
+    """Yield the metrics of a sub-domain's service.
+
+    Nobody expects service of a sub-domain that has never been open or is being removed, so it has none.
+    """
     name, status = subdomain.name, subdomain.status
     if status.record is None or not status.record.stamped_epoch or subdomain.deleting:
         return

@@ -1,4 +1,4 @@
-"""The clusters, as the launch queue sees them."""
+"""This module presents the clusters and their offers to the launch queue."""
 
 from collections.abc import Mapping
 

@@ -1,7 +1,7 @@
-"""Keeps one running sub-domain's Secret whole.
+"""This module keeps the Secret of one running sub-domain whole.
 
-A second Secret, which goes with the Subdomain, has the passwords as they were last accepted. It tells an
-edit from the truth, also for a new leader, and is what a deleted Secret is restored from.
+A second Secret, which is deleted with the Subdomain, has the passwords as they were last accepted. That copy
+lets even a new leader recognise an edit, and a deleted Secret is restored from it.
 """
 
 import secrets
@@ -26,7 +26,7 @@ _AGAIN_S = 2.0
 class Passwords:
     def __init__(self, name: str, kept: KeptSecrets, agents: Agents, events: Events, clock: Clock) -> None:
         self.entries: dict[str, str] | None = None
-        """What the Secret has, or is about to have again."""
+        """The Secret has these entries, or is about to have them again."""
         self._subdomain = name
         self._name = names.credentials_name(name)
         self._copy_name = names.kept_credentials_name(name)
@@ -41,12 +41,15 @@ class Passwords:
 
     @property
     def restart_due(self) -> bool:
-        """The engines take the password only when they start, and it has changed."""
+        """Return whether the password has changed for engines that read it only when they start."""
         copy = self._store.get(self._copy_name)
         return copy is not None and _RESTART_DUE in copy.metadata.annotations
 
     async def tend(self, subdomain: Subdomain, driver: Driver, hosts: Collection[str]) -> Wait | None:
-        """`hosts` are the clusters that have its engines. A failure here holds up no other step."""
+        """Keep the Secret and its copy in order. A failure here holds up no other step.
+
+        `hosts` are the clusters that have the sub-domain's engines.
+        """
         now, (given, copy) = self._clock.now(), self._seen
         self._seen = self._store.get(self._name), self._store.get(self._copy_name)
         unchanged = self._seen[0] is given and self._seen[1] is copy
@@ -70,7 +73,7 @@ class Passwords:
         return self._wait
 
     async def order_restarts(self, subdomain: Subdomain, subdomains: Store[Subdomain]) -> None:
-        """An engine with an order already restarts for that."""
+        """Order a restart of each engine. An engine that has an order already restarts for that one."""
         record, orders = subdomain.status.record, subdomain.status.orders
         why = f"it takes the new password in Secret {self._name} only when it starts"
         new = [
@@ -86,7 +89,7 @@ class Passwords:
         await self._store.patch(self._copy_name, {"metadata": {"annotations": {_RESTART_DUE: None}}})
 
     async def _mend(self, subdomain: Subdomain, driver: Driver, hosts: Collection[str]) -> Wait | None:
-        # One that was made anew by hand lacks our labels, and so is not in the store.
+        # A Secret that was made anew by hand lacks our labels, and so is not in the store.
         given, copy = self._seen[0] or await self._kept.read(self._subdomain), self._seen[1]
         data = given.data if given else {}
         current = copy is not None and copy.metadata.annotations.get(_OWNER) == subdomain.metadata.uid
@@ -124,7 +127,7 @@ class Passwords:
         return self.entries
 
     async def _recall(self, driver: Driver, hosts: Collection[str]) -> tuple[Recalled | None, list[str]]:
-        """The best that the agents have, and those that could not be asked."""
+        """Return the best passwords that the agents have, and the clusters that could not be asked."""
         answers, unasked = [], []
         for cluster in sorted(hosts):
             try:
@@ -135,7 +138,10 @@ class Passwords:
         return min(whole, key=lambda each: each.from_pod, default=None), unasked
 
     def _running_with_others(self, subdomain: Subdomain) -> bool:
-        """A stock engine's pod has a shell, so its passwords will yet be read."""
+        """Return whether a stock engine is running.
+
+        Its pod has a shell, so its passwords will yet be read.
+        """
         running = any(heard.report.runs for heard in self._agents.reports(self._subdomain))
         return running and subdomain.spec.custom is None
 

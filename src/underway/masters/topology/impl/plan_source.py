@@ -1,4 +1,7 @@
-"""Gathers what a plan starts from. The rehearsal is the command's, so that no switchover waits for it."""
+"""This module gathers the facts that a plan starts from.
+
+The command itself rehearses the plan, so that no switchover waits for the rehearsal.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Writes a Subdomain's status, and only when it has changed."""
+"""This module writes a Subdomain's status, and only when the status has changed."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,7 +28,7 @@ HISTORY_LENGTH = 20
 
 @dataclass(frozen=True)
 class Known:
-    """What there is to say of a sub-domain that has a record."""
+    """The status of a sub-domain that has a record is written from these facts."""
 
     rollout: Rollout
     health: Finding
@@ -77,7 +77,10 @@ class StatusPublisher:
 
 
 def where_last_seen(now: tuple[Member, ...], before: tuple[Member, ...]) -> tuple[Member, ...]:
-    """An engine of which a new leader has no report yet has not left its node."""
+    """Keep each engine's last known details.
+
+    An engine of which a new leader has no report yet has not left its node.
+    """
     earlier = {(each.name, each.cluster): each for each in before}
     return tuple(
         replace(each, node=old.node, image=old.image, set_aside=old.set_aside)
@@ -88,7 +91,7 @@ def where_last_seen(now: tuple[Member, ...], before: tuple[Member, ...]) -> tupl
 
 
 def _unknown(before: Status, findings: list[Finding]) -> list[Finding]:
-    """What else was said before can no longer be vouched for."""
+    """Add every other earlier condition as Unknown, since nothing vouches for it any longer."""
     cause, said = findings[0], {each.type for each in findings}
     stale = (each.type for each in before.conditions if each.type not in said)
     return [*findings, *(Finding(each, None, cause.reason, cause.message) for each in stale)]

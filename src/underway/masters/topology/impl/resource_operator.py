@@ -1,4 +1,4 @@
-"""The subdomain-resource-operator: starts and removes each sub-domain's roles."""
+"""The subdomain-resource-operator starts and removes each sub-domain's roles."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ class SubdomainResourceOperator:
         events: Events,
         clock: Clock,
     ) -> None:
-        """`start_roles` gets a callback, for when the roles have come or have finished."""
+        """`start_roles` is given a callback, which is called when the roles have come or have finished."""
         self._subdomains = subdomains
         self._start_roles = start_roles
         self._workloads = workloads
@@ -113,7 +113,10 @@ class SubdomainResourceOperator:
                 started.role_set.look_again(news.dataset)
 
     async def _report_absences(self) -> None:
-        """Status is the subdomain-operator's to write, and must not go on saying Ready without one."""
+        """Say in the status when a subdomain-operator is absent.
+
+        That role normally writes the status, which must not go on saying Ready without it.
+        """
         since: dict[str, float] = {}
         while True:
             await asyncio.sleep(1)
@@ -147,7 +150,10 @@ class SubdomainResourceOperator:
             await self._subdomains.patch(name, holding(subdomain, True))
 
     async def _tend(self, subdomain: Subdomain) -> None:
-        """The roles of the old layout go on until those of the new run, so that failover never stops."""
+        """Keep the sub-domain's roles running in the layout that its spec names.
+
+        The roles of the old layout go on until those of the new one run, so that failover never stops.
+        """
         name, layout = subdomain.name, subdomain.spec.layout
         if name in self._successors and self._successors[name].layout != layout:
             await self._successors.pop(name).role_set.stop()

@@ -1,4 +1,7 @@
-"""The roles of one sub-domain, as its resource operator sees them, and as actors of the masters."""
+"""This module defines the resource operator's view of a sub-domain's roles, and their compact layout.
+
+In that layout, the roles run as actors inside the masters.
+"""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -14,23 +17,23 @@ from underway.masters.topology.impl.subdomain_operator import ROLE, Dependencies
 class RoleSet(Protocol):
     @property
     def finished(self) -> bool:
-        """The sub-domain has been taken down."""
+        """Return whether the sub-domain has been taken down."""
 
     @property
     def present(self) -> bool:
-        """Its subdomain-operator runs."""
+        """Return whether the sub-domain's subdomain-operator is running."""
 
     def standing(self) -> Standing | None: ...
 
     def wake(self) -> None: ...
 
     def nudge(self) -> None:
-        """An engine has been reported as it was, but for its position."""
+        """Tell the roles that an engine has been reported again, with no change but its position."""
 
     def look_again(self, dataset: str) -> None: ...
 
     async def tend(self, subdomain: Subdomain) -> None:
-        """Have the roles running that it needs now."""
+        """Run the roles that the sub-domain needs now."""
 
     async def ask(self, command: Command[Answer]) -> Answer: ...
 
@@ -84,7 +87,7 @@ class CompactRoleSet:
         self._datasets.look_again(dataset)
 
     async def tend(self, subdomain: Subdomain) -> None:
-        """The subdomain-operator starts the datasets' operators itself."""
+        """Do nothing, since the subdomain-operator starts the datasets' operators itself."""
 
     async def ask(self, command: Command[Answer]) -> Answer:
         roles = {"operator": self._operator, "health": self._health, "datasets": self._datasets}

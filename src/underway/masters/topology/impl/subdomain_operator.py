@@ -1,4 +1,4 @@
-"""The subdomain-operator: takes one sub-domain's engines to its spec, and down again at the end."""
+"""The subdomain-operator brings one sub-domain's engines to its spec, and takes them down at the end."""
 
 import asyncio
 import dataclasses
@@ -46,7 +46,7 @@ class _Acted:
 
 @dataclass(frozen=True)
 class Dependencies:
-    """What all subdomain-operators share."""
+    """All subdomain-operators share these dependencies."""
 
     subdomains: Store[Subdomain]
     agents: Agents
@@ -98,7 +98,7 @@ class SubdomainOperator:
         self._mailbox.wake()
 
     async def switch_over(self, target: str | None) -> Record:
-        """Between two turns, so that no budget is opened again before the request is recorded."""
+        """Request a switchover between two turns, so that no budget reopens before it is recorded."""
 
         async def job() -> Record:
             subdomain, standing = self._deps.subdomains.get(self._name), self._controller.standing()
@@ -151,7 +151,10 @@ class SubdomainOperator:
         return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(count)
 
     def _in_pause(self, standing: Standing) -> bool:
-        """While clients are held, other work would slow the failover controller, and status would flicker."""
+        """Return whether to pause, because the active is changing or clients are held.
+
+        Other work would slow the failover controller then, and the status would flicker.
+        """
         record, now = standing.snapshot.record, self._deps.clock.now()
         if not (_holding_clients(standing.snapshot) or record.handover or record.phase == "Switching"):
             self._calm_at = now
@@ -192,7 +195,10 @@ class SubdomainOperator:
         )
 
     def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
-        """Checking a spec costs more than all else in a look."""
+        """Return why the spec may not be acted on.
+
+        The answer is cached, since checking a spec costs more than the rest of a turn.
+        """
         if self._blocked[0] != subdomain.metadata.generation:
             why = blocked(subdomain.spec, self._deps.version, self._deps.drivers)
             self._blocked = subdomain.metadata.generation, why
@@ -202,7 +208,7 @@ class SubdomainOperator:
         engines = engines_of(rollout)
         if not _holding_clients(rollout.snapshot):
             await self._datasets.follow(subdomain, engines)
-        # A silence is no outage.
+        # An active of which there is no report does not count as an outage.
         if engines.writable or rollout.record.active.engine not in rollout.snapshot.engines:
             self._unwritable_since = None
         elif self._unwritable_since is None:
@@ -214,7 +220,7 @@ class SubdomainOperator:
     ) -> Wait | _Acted | None:
         if rollout is None or standing is None:
             return await self._begin(subdomain)
-        # The Secret of one that is being removed may be erased, unless the agent needs it to reach an engine.
+        # A departing sub-domain's Secret may be erased, unless the agent needs it to reach an engine.
         needed = not subdomain.deleting or any(
             each.probe is None and each.phase != "Removing" for each in rollout.reports.values()
         )
@@ -271,7 +277,7 @@ class SubdomainOperator:
         return None
 
     def _require_understood(self, rollout: Rollout, call: PutEngine) -> None:
-        """An older agent drops the fields that it does not know."""
+        """Raise Refused if the agent has not taken the whole spec. An older agent drops unknown fields."""
         heard = self._deps.agents.engines(rollout.record).get(call.engine)
         if heard and heard.report.spec != call.spec:
             taken = asdict(heard.report.spec)
@@ -305,7 +311,7 @@ class SubdomainOperator:
         }
         await self._deps.subdomains.patch_status(self._name, change)
         if adopted:
-            # From here on the copy only grows stale.
+            # From here on, the Secret's copy of the record would only grow stale.
             await self._deps.secrets.keep(self._name, None)
             message = (
                 f"continuing from the kept record: {record.active.engine} was active in epoch {record.epoch}"

@@ -1,4 +1,4 @@
-"""The topology-operator: creates, updates and deletes Subdomains to match the Topology."""
+"""The topology-operator creates, updates and deletes Subdomains to match the Topology."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -26,7 +26,10 @@ ROLE = "topology-operator"
 # And each look, like each write of the Topology, costs by the number of sub-domains.
 _CALM = Pace(shortest_s=0.1, longest_s=10.0, items_per_s=100)
 _UPDATES_PER_LOOK = 25
-"""Each one that is written brings on another look, so the rest follow, and a rollback can overtake them."""
+"""One pass updates at most this many Subdomains.
+
+Each write brings on another pass, so the rest follow, and a rollback can overtake them.
+"""
 
 
 class TopologyOperator:
@@ -92,7 +95,7 @@ class TopologyOperator:
     async def _match_one(self, topology: Topology, name: str, spec: SubdomainSpec | None) -> None:
         present = self._subdomains.get(name)
         if present is None and spec:
-            # No owner reference: only this operator may delete it, and only in order.
+            # The Subdomain has no owner reference: only this operator may delete it, and only in order.
             labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name}
             metadata = {"name": name, "labels": labels, "finalizers": [names.FINALIZER]}
             await self._subdomains.create({"metadata": metadata, "spec": spec})
@@ -133,7 +136,11 @@ class TopologyOperator:
 
 
 def _can_wait(present: Subdomain | None, spec: SubdomainSpec | None) -> bool:
-    """A new version of Underway cannot: a sub-domain is not even repaired until it has that."""
+    """Return whether this is an update that can wait for a later pass.
+
+    A new version of Underway cannot wait: a sub-domain is not even repaired until its spec names that
+    version.
+    """
     if present is None or spec is None or present.deleting:
         return False
     return present.spec != spec and present.spec.operator_version == spec.operator_version

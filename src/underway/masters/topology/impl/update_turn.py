@@ -1,4 +1,4 @@
-"""Spreads a rollout over time. All at once, it would leave the API server no time for a failover."""
+"""This module spreads a rollout over time, so that the API server still has time for a failover."""
 
 from underway.api import Wait
 from underway.availability import Step
@@ -10,12 +10,12 @@ _QUEUED = Wait("Queued", "other sub-domains are ahead of it in the rollout", "un
 
 
 def update_rate_limiter(clock: Clock) -> RateLimiter:
-    """It counts engines."""
+    """Return the rate limiter of rollouts, which counts the engines that are updated."""
     return RateLimiter(clock, per_s=1, burst=20)
 
 
 class UpdateTurn:
-    """One sub-domain's place in the line."""
+    """This class holds one sub-domain's place in the queue for updates."""
 
     def __init__(self, rate_limiter: RateLimiter) -> None:
         self._rate_limiter = rate_limiter
@@ -25,7 +25,7 @@ class UpdateTurn:
         return 0 if self._due_at is None else max(0, self._due_at - now)
 
     def delay(self, rollout: Rollout, step: Step | None) -> Step | None:
-        """`step`, or the wait that comes before it."""
+        """Return `step`, or the wait that comes before it."""
         if step is None or rollout.record.permit:
             self._due_at = None
         if not can_queue(rollout, step):

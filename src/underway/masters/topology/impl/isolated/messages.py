@@ -1,4 +1,4 @@
-"""What travels between the masters and a sub-domain's roles, where each has a process of its own."""
+"""These messages travel between the masters and a sub-domain's roles in the isolated layout."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from underway.datasets.operator import Engines
 @dataclass(frozen=True, kw_only=True)
 class AgentsView:
     now: float
-    """On the clock that `heard` is timed by."""
+    """This is the present time on the clock by which `heard` is timed."""
     connections: dict[str, int]
     abouts: dict[str, AgentReport]
     members: list[str]
@@ -25,21 +25,21 @@ class AgentsView:
 
 @dataclass(frozen=True, kw_only=True)
 class RoleInput:
-    """What a role is told. Each gets only its own part."""
+    """The masters send this input to a role. Each role gets only its own part."""
 
     agents: AgentsView
     finding: Finding | None = None
     advice: tuple[int, Advice] | None = None
-    """With the number of the demand that it answers."""
+    """The advice comes with the number of the demand that it answers."""
     standing: Standing | None = None
     engines: Engines | None = None
     news: int = 0
-    """Rises whenever its dataset is worth another look."""
+    """This count rises whenever the role's dataset is worth another look."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RoleStatus:
-    """What a role says of itself."""
+    """A role reports this status to the masters."""
 
     standing: Standing | None = None
     engines: Engines | None = None
@@ -50,7 +50,7 @@ class RoleStatus:
 
 
 class Relay(Struct, frozen=True):
-    """A role's call to an agent. Only the masters hold those connections."""
+    """A role asks the masters to make this call to an agent, since only they are connected to agents."""
 
     cluster: str
     call: Call

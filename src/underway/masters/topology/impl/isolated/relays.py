@@ -1,4 +1,4 @@
-"""What a role in a process of its own has in place of the masters' other parts."""
+"""These classes stand in for the masters' other parts, for a role that runs in a process of its own."""
 
 import math
 from collections.abc import Mapping, Sequence, Set
@@ -27,7 +27,7 @@ class RelayedAgents:
         self._heard: dict[tuple[str, str], tuple[float, Heard]] = {}
 
     def refresh(self) -> None:
-        """A report is timed anew by this process's clock, once."""
+        """Take in the latest view, and convert the time of each report to this process's clock, once."""
         view = self._view = self._channel.theirs.agents if self._channel.theirs else _NOBODY
         # The quickest of the views tells how the clocks differ. A later one may have waited in a buffer.
         if self._channel.theirs:
@@ -85,7 +85,10 @@ class RelayedLaunches:
 
 
 class RelayedDatasets:
-    """The resource operator starts and stops their operators. They only have to hear of the engines."""
+    """This class only passes on the state of the engines to the datasets' operators.
+
+    The resource operator starts and stops those operators.
+    """
 
     running = False
 

@@ -1,4 +1,4 @@
-"""The roles of one sub-domain, each in a Deployment. The masters carry what they tell each other."""
+"""This module runs each role of a sub-domain in a Deployment. The masters relay messages between them."""
 
 import dataclasses
 from collections import Counter
@@ -24,7 +24,7 @@ DATASET_OPERATOR = "dataset-operator"
 
 @dataclass(frozen=True)
 class IsolatedDependencies:
-    """What all isolated role sets share."""
+    """All isolated role sets share these dependencies."""
 
     locks: RoleLocks
     workloads: RoleWorkloads
@@ -34,7 +34,10 @@ class IsolatedDependencies:
 
 
 def lock_name(role: str, subdomain: str, dataset: str | None = None) -> str:
-    """Also its Deployment's. A dataset may be called subdomain."""
+    """Return the name of a role's lock, which is also the name of its Deployment.
+
+    A dataset may be called `subdomain`, and must not get the subdomain-operator's name.
+    """
     own = names.dataset_operator(dataset) if dataset else role
     return f"{own}-{subdomain}" if role == OPERATOR or own != OPERATOR else f"{dataset}-{role}-{subdomain}"
 
@@ -71,7 +74,7 @@ class IsolatedRoleSet:
         self._operator.wake()
 
     def nudge(self) -> None:
-        """Its roles have no other way to the reports, and would take them to be stale."""
+        """Send the reports on, since the roles have no other source and would take theirs to be stale."""
         self.wake()
 
     def look_again(self, dataset: str) -> None:
@@ -87,7 +90,7 @@ class IsolatedRoleSet:
         for dataset in self._datasets.keys() - datasets:
             del self._datasets[dataset]
             await self._isolated.locks.withdraw(lock_name(DATASET_OPERATOR, name, dataset))
-        # Failover rests on the first, so a second replica waits for its lock.
+        # Failover depends on the subdomain-operator, so a second replica waits for its lock.
         wanted: dict[str, tuple[int, Sequence[str]]] = {
             lock_name(OPERATOR, name): (2, [OPERATOR, name]),
             lock_name(HEALTH_CHECKER, name): (1, [HEALTH_CHECKER, name]),
@@ -105,7 +108,7 @@ class IsolatedRoleSet:
         return cast(Answer, await channel.ask(command, command.answer))
 
     async def _retry_datasets(self, dataset: str | None) -> list[str]:
-        """Each dataset's operator has a process of its own."""
+        """Ask each dataset's operator in turn, since each has a process of its own."""
         if dataset is not None and dataset not in self._datasets:
             known = ", ".join(self._datasets) or "none"
             raise Refused(f"{self._name} has no dataset {dataset!r}; it has {known}")
@@ -115,7 +118,7 @@ class IsolatedRoleSet:
         return [name for name, channel in chosen if await channel.ask(RetryDatasets(None), list[str])]
 
     async def stop(self) -> None:
-        """Its Deployments stay, since the next leader wants them too."""
+        """Withdraw the roles' locks. Their Deployments stay, since the next leader wants them too."""
         locks = [lock_name(role, self._name) for role in (OPERATOR, HEALTH_CHECKER)]
         await self._isolated.locks.withdraw(
             *locks, *(lock_name(DATASET_OPERATOR, self._name, each) for each in self._datasets)

@@ -1,4 +1,4 @@
-"""Wires each of a sub-domain's roles in a process of its own."""
+"""This module wires each of a sub-domain's roles to run in a process of its own."""
 
 import asyncio
 from collections.abc import Callable
