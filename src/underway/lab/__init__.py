@@ -1,4 +1,4 @@
-"""A real Kubernetes on this machine, in namespaces of its own."""
+"""The lab runs a real Kubernetes on this machine, in namespaces of its own."""
 
 from underway.lab.errors import LabError
 from underway.lab.interface import Depot, FaultKind, Lab

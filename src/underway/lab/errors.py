@@ -2,4 +2,4 @@ from underway.core import Refused
 
 
 class LabError(Refused):
-    """An expected failure, with a message that a person can act on."""
+    """The lab has failed in an expected way, and the message says something that a person can act on."""

@@ -7,22 +7,22 @@ FaultKind = Literal["kill", "freeze", "cut", "heal"]
 
 
 class Depot(Protocol):
-    """An OCI registry and a chart repository, which every cluster's pods, nodes and `lab exec` reach."""
+    """The depot is an OCI registry and a chart repository. All pods, nodes and `lab exec` can reach it."""
 
     @property
     def registry(self) -> str:
-        """Its host and port. It speaks TLS, and asks for no password."""
+        """This is the registry's host and port. The registry speaks TLS, and asks for no password."""
 
     @property
     def ca(self) -> str:
-        """In PEM, the authority that signed the registry's certificate."""
+        """This is the authority that signed the registry's certificate, in PEM."""
 
     @property
     def charts_url(self) -> str:
-        """Of the chart repository, which speaks plain HTTP."""
+        """This is the URL of the chart repository, which speaks plain HTTP."""
 
     def os_image(self, tag: str) -> str:
-        """The reference of the OS image `1`, `2`, `3`, `broken` or `unbootable`. Nodes start with `1`."""
+        """Return the reference of OS image `1`, `2`, `3`, `broken` or `unbootable`. Nodes start with `1`."""
 
     def publish_files(self, folder: Path, name: str) -> str:
         """Publish an image such as `prices:1`, with the folder's files at its root. Return its reference."""
@@ -32,28 +32,28 @@ class Depot(Protocol):
 
 
 class Lab(Protocol):
-    """A running lab. Wherever `cluster` is None, the first cluster is meant."""
+    """A `Lab` is a running lab. Wherever `cluster` is None, the first cluster is meant."""
 
     @property
     def clusters(self) -> dict[str, list[str]]:
-        """The names of each cluster's nodes, by the cluster's name."""
+        """This maps each cluster's name to the names of its nodes."""
 
     @property
     def upgradable(self) -> bool:
-        """Whether its nodes start at earlier versions, can reboot, and pull from a depot."""
+        """An upgradable lab's nodes start at earlier versions, can reboot, and pull from a depot."""
 
     @property
     def depot(self) -> Depot:
-        """Only an upgradable lab has one."""
+        """Only an upgradable lab has a depot."""
 
     def command(self, argv: Sequence[str], cluster: str | None = None) -> list[str]:
-        """The argv that runs the given command in the cluster's network namespace."""
+        """Return the argv that runs the given command in the cluster's network namespace."""
 
     def environment(self, cluster: str | None = None) -> dict[str, str]:
-        """This process's environment, with KUBECONFIG set, and kubectl and helm on PATH."""
+        """Return this process's environment, with KUBECONFIG set, and kubectl and helm on PATH."""
 
     def kubeconfig(self, cluster: str | None = None) -> Path:
-        """An administrator's kubeconfig. Its server can be reached only from inside the lab."""
+        """Return an administrator's kubeconfig. Its server can be reached only from inside the lab."""
 
     def entered(self, cluster: str | None = None) -> AbstractContextManager[None]:
         """Move the calling thread into the cluster's network namespace, and back afterwards.
@@ -62,12 +62,12 @@ class Lab(Protocol):
         """
 
     def entered_node(self, name: str) -> AbstractContextManager[None]:
-        """As `entered`, for a node's network namespace."""
+        """Enter a node's network namespace, as `entered` does for a cluster's."""
 
     def entered_pod(
         self, namespace: str, pod: str, cluster: str | None = None
     ) -> AbstractContextManager[None]:
-        """As `entered`, for a running pod's network namespace. Kubernetes is not asked."""
+        """Enter a running pod's network namespace, as `entered` does. Kubernetes is not asked."""
 
     def fault(
         self, kind: FaultKind, name: str, namespace: str | None = None, cluster: str | None = None
@@ -86,7 +86,8 @@ class Lab(Protocol):
     def load_files_image(self, folder: Path, name: str, *, on_operator: bool = False) -> None:
         """Give every node the image `name`, such as `prices:1`, with the folder's files at its root.
 
-        It has nothing else or, with `on_operator`, lies on top of the operator's image and so has Python.
+        The image has nothing else or, with `on_operator`, lies on top of the operator's image and so has
+        Python.
         """
 
     def load_image_archive(self, archive: Path) -> None:

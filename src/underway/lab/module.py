@@ -1,4 +1,4 @@
-"""Wires the lab together. There is one lab for each cache folder."""
+"""This module wires the lab together. There is one lab for each cache folder."""
 
 from pathlib import Path
 
@@ -26,12 +26,12 @@ def stop_lab() -> None:
 
 
 def lab_remains() -> list[str]:
-    """The lab's processes, cgroups and folder. Its namespaces and mounts end with its processes."""
+    """List the lab's processes, cgroups and folder. Its namespaces and mounts end with its processes."""
     return _lifecycle().remains()
 
 
 def program(name: str, version: str | None = None) -> Path:
-    """A runnable path to a cached program, fetched on first use. Needs neither root nor a lab."""
+    """Return the path of a cached program, fetched on first use. Neither root nor a lab is needed."""
     return Programs(Cache.of_user()).path(name, version)
 
 

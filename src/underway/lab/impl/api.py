@@ -1,4 +1,4 @@
-"""Just enough of a Kubernetes client for the lab, so that it does not rest on the code it tests."""
+"""This is a minimal Kubernetes client, so that the lab does not depend on the code that it tests."""
 
 import json
 import ssl
@@ -22,7 +22,7 @@ API_FAILURES = (ApiError, OSError, HTTPException)
 
 
 class Api:
-    """Calls the API server as the administrator. The calling thread must be in the cluster's network."""
+    """This client calls the API server as the administrator, from a thread in the cluster's network."""
 
     def __init__(self, address: str, pki: Path) -> None:
         self._address = address

@@ -1,4 +1,4 @@
-"""The user's cache: folders that are built once, named after what went into them."""
+"""This module manages the user's cache, whose folders are built once and named after their inputs."""
 
 import fcntl
 import hashlib
@@ -27,11 +27,11 @@ class Cache:
         return cls(home.resolve() / "underway")
 
     def folder(self, name: str, inputs: object) -> Path:
-        """Where the entry is, or will be."""
+        """Return the folder in which the entry is, or will be."""
         return self.root / "store" / f"{name}-{fingerprint(inputs)}"
 
     def entry(self, name: str, inputs: object, build: Callable[[Path], None]) -> Path:
-        """The folder that `build` fills. An interrupted build is never mistaken for a whole one."""
+        """Return the folder that `build` fills. An interrupted build is never mistaken for a whole one."""
         folder = self.folder(name, inputs)
         if folder.exists():
             return folder

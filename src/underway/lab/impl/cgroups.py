@@ -1,4 +1,4 @@
-"""The lab's cgroups. Every process of the lab is in one, which is how teardown finds them all."""
+"""This module manages the lab's cgroups. Every process of the lab is in one, so teardown finds them all."""
 
 import errno
 import os
@@ -20,7 +20,7 @@ _JOIN = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift
 
 @dataclass(frozen=True)
 class Cgroup:
-    """A cgroup of the same name in every hierarchy."""
+    """A `Cgroup` stands for the cgroups of one name in every hierarchy."""
 
     name: str
 
@@ -43,7 +43,7 @@ class Cgroup:
         return folders
 
     def joining(self) -> list[str]:
-        """What to put before an argv so that it runs in this cgroup."""
+        """Return the words to put before an argv so that it runs in this cgroup."""
         return ["sh", "-ec", _JOIN, "join", *map(str, self.create().values()), "--"]
 
     def holds(self, pid: int) -> bool:
@@ -54,7 +54,10 @@ class Cgroup:
             return False
 
     def folders(self) -> list[Path]:
-        """The cgroup and all below it, deepest first. It is searched for: any process may have made it."""
+        """Return the folders of the cgroup and all below it, deepest first.
+
+        They are searched for, since any process may have made the cgroup.
+        """
         walk = os.walk(MOUNT, topdown=False)
         return [Path(folder) for folder, _, _ in walk if f"/{self.name}/" in f"{folder}/"]
 
@@ -66,7 +69,7 @@ class Cgroup:
         return pids - {0}  # 0 stands for a process in a PID namespace that we cannot see
 
     def members(self) -> dict[str, list[int]]:
-        """The processes of the cgroup and of each below it, by the last part of its name."""
+        """Return the processes of this cgroup and of each below it, by the last part of the cgroup's name."""
         found = {}
         for top in self._freezers():
             for folder, _, _ in os.walk(top):
@@ -89,7 +92,7 @@ class Cgroup:
         wait_until(self._sweep, f"the processes in the cgroup {self.name} to end", timeout=60)
 
     def destroy(self) -> None:
-        """As `kill`, and give the machine's init time to reap them."""
+        """Kill the processes as `kill` does, and give the machine's init time to reap them."""
         doomed = [Path(f"/proc/{pid}") for pid in self.processes()]
         self.kill()
         # A zombie still holds its PID namespace. Only the machine's init can reap it, and some never do.
@@ -97,7 +100,7 @@ class Cgroup:
             wait_until(lambda: not any(map(Path.exists, doomed)), "init to reap them", timeout=5)
 
     def _freezers(self) -> list[Path]:
-        """The cgroup's folders in the one hierarchy that can freeze. Far quicker than `folders`."""
+        """Return the cgroup's folders in the one hierarchy that can freeze, far quicker than `folders`."""
         hierarchy = MOUNT if _is_v2(MOUNT) else MOUNT / "freezer"
         if not hierarchy.exists():
             raise LabError(f"This needs the freezer cgroup, and {hierarchy} is not mounted.")
@@ -123,7 +126,10 @@ def _is_v2(folder: Path) -> bool:
 
 
 def _freeze(folder: Path) -> bool:
-    """Whether all have stopped. In cgroup v1, asking again catches those that were missed."""
+    """Freeze a cgroup, and return whether all its processes have stopped.
+
+    In cgroup v1, asking again catches the processes that were missed.
+    """
     if _is_v2(folder):
         (folder / "cgroup.freeze").write_text("1")
         return "frozen 1" in (folder / "cgroup.events").read_text()
@@ -146,7 +152,7 @@ def _parents() -> dict[Path, Path]:
 
 
 def own_cgroups(mountinfo: str, membership: str) -> dict[Path, Path]:
-    """The caller's cgroup in each hierarchy. The lab goes below it, so the caller's limits hold for it."""
+    """Return the caller's cgroup in each hierarchy. The lab goes below it, so the caller's limits apply."""
     paths = {line.split(":", 2)[1]: Path(line.split(":", 2)[2]) for line in membership.splitlines()}
     found = {}
     for line in mountinfo.splitlines():

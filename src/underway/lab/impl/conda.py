@@ -1,4 +1,4 @@
-"""Packages from conda-forge, each with its dependencies in a tree of its own."""
+"""This module fetches packages from conda-forge, each with its dependencies into a tree of its own."""
 
 import asyncio
 import shlex
@@ -25,9 +25,10 @@ def require_extra() -> None:
 
 
 def conda_tree(cache: Cache, package: str, version: str, *, in_place: bool = False) -> Path:
-    """A tree with the package under `PREFIX`.
+    """Return a tree with the package under `PREFIX`.
 
-    The paths built into it suit a layer of a root file system or, with `in_place`, the tree where it lies.
+    The paths built into the package suit a layer of a root file system or, with `in_place`, the tree where it
+    lies.
     """
     name = f"{package}-{version}"
     inputs = (PREFIX, str(cache.root)) if in_place else PREFIX
@@ -75,7 +76,7 @@ async def _install(cache: Cache, spec: str, tree: Path, prefix: Path) -> None:
 
 
 class _DownloadReporter:
-    """Adds up rattler's downloads, and ignores its other events."""
+    """This reporter adds up rattler's downloads, and ignores its other events."""
 
     def __init__(self, show: Callable[[int], None]) -> None:
         self._show = show

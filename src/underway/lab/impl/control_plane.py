@@ -1,4 +1,4 @@
-"""The processes in a cluster's gateway namespace."""
+"""This module runs the control plane and the other processes in a cluster's gateway namespace."""
 
 import os
 import signal
@@ -38,7 +38,7 @@ class ControlPlane:
 
     @property
     def cgroup(self) -> Cgroup:
-        """That of the control plane proper. DNS, volumes and kube-proxy are outside it, to outlast it."""
+        """This cgroup holds the control plane. DNS, volumes and kube-proxy are outside, to outlast it."""
         return self._cluster.cgroup.child("control-plane")
 
     def is_whole(self) -> bool:
@@ -50,7 +50,7 @@ class ControlPlane:
             "etcd",
             "--data-dir=etcd",
             "--logger=zap",
-            # It shares a disk with the cache, where a sync can take longer than a Lease lasts.
+            # etcd shares a disk with the cache, where a sync can take longer than a Lease lasts.
             # No fault of the lab's takes its unsynced writes.
             "--unsafe-no-fsync",
             "--listen-client-urls=http://127.0.0.1:2379",
@@ -126,7 +126,10 @@ class ControlPlane:
         )
 
     def restart_proxy(self) -> None:
-        """After an outage it would back off for up to a minute. Its rules stay in place meanwhile."""
+        """Restart kube-proxy, whose rules stay in place meanwhile.
+
+        After an outage it would otherwise back off for up to a minute.
+        """
         proxy = self._daemon("kube-proxy")
         if pid := proxy.pid:
             os.kill(pid, signal.SIGKILL)
@@ -141,7 +144,7 @@ class ControlPlane:
         self._start(name, [self._path(name), *flags], **environment)
 
     def _path(self, program: str) -> Path:
-        """An upgradable cluster runs the Kubernetes that is on its first node's disk."""
+        """Return a program's path. An upgradable cluster runs the Kubernetes on its first node's disk."""
         if not self._cluster.upgradable or program == "etcd":
             return self._programs.path(program)
         disk = self._cluster.nodes[0].folder

@@ -1,4 +1,4 @@
-"""A cluster's certificate authority, the certificates it signs, and the kubeconfig."""
+"""This module makes a cluster's certificate authority, the certificates that it signs, and the kubeconfig."""
 
 import base64
 import json
@@ -18,7 +18,7 @@ _LIFETIME = timedelta(days=365)
 
 
 class _Authority:
-    """A new certificate authority. Its files, and those that it issues, go in the folder `pki`."""
+    """This is a new certificate authority. Its files, and those that it issues, go in the folder `pki`."""
 
     def __init__(self, pki: Path, subject: str) -> None:
         pki.mkdir(parents=True)
@@ -47,13 +47,13 @@ def write_credentials(cluster: Cluster) -> None:
 
 
 def write_server_credentials(pki: Path, address: str) -> None:
-    """For a server outside the clusters, from an authority of its own."""
+    """Write a certificate for a server outside the clusters, signed by an authority of its own."""
     names = x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))])
     _Authority(pki, "CN=underway-lab-depot").issue("server", f"CN={address}", names)
 
 
 def write_kubeconfig(cluster: Cluster, others: Sequence[Cluster]) -> None:
-    """Its own context is the current one."""
+    """Write the cluster's kubeconfig. It has a context for each cluster, and its own is the current one."""
     entries = [_entries(each) for each in (cluster, *others)]
     sections = {section: [each[section] for each in entries] for section in entries[0]}
     content = {"apiVersion": "v1", "kind": "Config", **sections, "current-context": cluster.name}

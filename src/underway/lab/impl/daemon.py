@@ -1,4 +1,4 @@
-"""A process that outlives its starter, and that any later process can find again."""
+"""This module runs a process that outlives its starter, and that any later process can find again."""
 
 import os
 import subprocess
@@ -24,7 +24,7 @@ class Daemon:
 
     @property
     def pid(self) -> int | None:
-        """None unless the process runs."""
+        """This is the process's id, or None if the process is not running."""
         pid = self._recorded_pid()
         return pid if pid and self.cgroup.holds(pid) else None
 
@@ -49,7 +49,7 @@ class Daemon:
         wait_until(self._recorded_pid, f"{self.name} to start")
 
     def require(self) -> int:
-        """The process's id, or an error with its last words."""
+        """Return the process's id, or raise an error with the last line of its log if it has stopped."""
         if (pid := self.pid) is None:
             raise self._stopped()
         return pid

@@ -1,4 +1,4 @@
-"""Debian packages from the machine's own apt sources: downloaded and unpacked, never installed."""
+"""This module downloads and unpacks Debian packages from the machine's apt sources, and installs none."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
 
 @dataclass(frozen=True)
 class DebianTree:
-    """Unpacked packages with all their dependencies, down to the C library."""
+    """A tree holds unpacked packages with all their dependencies, down to the C library."""
 
     root: Path
 
@@ -37,7 +37,7 @@ class DebianTree:
         return in_bin if in_bin.exists() else self.root / "usr/sbin" / name
 
     def libraries_of(self, executable: Path, within: Path | None = None) -> list[Path]:
-        """Those that lie in this tree, or `within` another."""
+        """Return the executable's libraries that lie in this tree, or in the tree `within`."""
         listing = run(
             [self.loader, "--library-path", self._library_path, "--list", executable],
             f"list the libraries of {executable.name}",
@@ -46,7 +46,7 @@ class DebianTree:
         return [Path(os.path.normpath(path)) for path in found if path.startswith(str(within or self.root))]
 
     def launcher(self, name: str) -> str:
-        """A script that runs the program outside the tree, with the tree's libraries."""
+        """Return a script that runs the program outside the tree, with the tree's libraries."""
         loader = shlex.join([str(self.loader), "--library-path", self._library_path])
         # --argv0: a program that executes itself again, as HAProxy does to reload, comes back here.
         return f'#!/bin/sh\nexec {loader} --argv0 "$0" {shlex.quote(str(self.executable(name)))} "$@"\n'

@@ -1,4 +1,4 @@
-"""The installed distributions that a package needs at run time."""
+"""This module finds the installed distributions that a package needs at run time."""
 
 import re
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
@@ -8,7 +8,10 @@ _ONLY_WITH_EXTRA = re.compile(r"""extra\s*==\s*['"]([^'"]+)['"]""")
 
 
 def runtime_dependencies(package: str) -> list[Distribution]:
-    """Markers other than extras are not evaluated: the installer did, so what is absent is not needed."""
+    """Return the package's direct and indirect dependencies that are installed.
+
+    Markers other than extras are not evaluated. The installer has done that, so what is absent is not needed.
+    """
     found: dict[str, Distribution] = {}
     seen: set[tuple[str, str]] = set()
     pending = [(distribution(package), "")]

@@ -1,6 +1,7 @@
-"""A node's disks: file systems in files, which fill up and which lose what is not synced.
+"""This module manages a node's disks: file systems in files, which fill up and lose what is not synced.
 
-Each is mounted only inside its node, by `boot.sh` or when it is added. Its loop device goes with that mount.
+Each disk is mounted only inside its node, by `boot.sh` or when it is added. Its loop device is released with
+that mount.
 """
 
 import fcntl
@@ -16,7 +17,7 @@ from underway.lab.impl.layout import VOLUMES_ON_NODE
 from underway.lab.impl.shell import run
 
 CONTENT = "content"
-"""The folder that pods get. It is missing while the disk is not mounted, so none starts on the bare node."""
+"""Pods get this folder of a disk. It is missing while the disk is unmounted, so no pod starts without one."""
 
 _IMAGES = "disks"
 _SHUTDOWN = 0x8004587D
@@ -26,7 +27,7 @@ _WITHOUT_FLUSHING = struct.pack("I", 2)
 @dataclass(frozen=True)
 class Disks:
     folder: Path
-    """The node's."""
+    """This is the node's folder."""
 
     def add(self, name: str, size: int) -> None:
         image = self.folder / _IMAGES / name
@@ -45,14 +46,14 @@ class Disks:
         (_place(process, image) / CONTENT).mkdir(exist_ok=True)
 
     def remove(self, name: str) -> None:
-        """It does nothing for a volume that is a plain folder."""
+        """Unmount and delete a disk. Do nothing for a volume that is a plain folder."""
         image, process = self.folder / _IMAGES / name, self._process()
         if image.exists() and process and _is_on(_place(process, image).stat(), image):
             _inside(process, "umount", "-l", f"/{VOLUMES_ON_NODE}/{name}")
         image.unlink(missing_ok=True)
 
     def cut_power(self) -> None:
-        """Nothing more reaches them, not even what the kernel has in its cache or its journal."""
+        """Let nothing more reach the disks, not even what the kernel has in its cache or its journal."""
         if (process := self._process()) is None:
             return
         for image in (self.folder / _IMAGES).glob("*"):
@@ -60,7 +61,10 @@ class Disks:
                 shut_down(_place(process, image), image)
 
     def _process(self) -> Path | None:
-        """The node's first, under /proc. Its id may have passed to a process of the real machine."""
+        """Return the /proc folder of the node's first process, or None if the node is off.
+
+        The recorded id may have passed to a process of the real machine.
+        """
         with suppress(OSError, ValueError):
             process = Path("/proc", str(int((self.folder / "init.pid").read_text())))
             if (process / "root/var").samefile(self.folder / "var"):

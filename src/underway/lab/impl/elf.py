@@ -1,4 +1,4 @@
-"""Cuts debugging data from programs. It is half of an image's bytes, and every node hashes each twice."""
+"""This module strips debugging data, which is half of an image's bytes. Every node hashes each byte twice."""
 
 import struct
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Threads that a process must not outlive."""
+"""This module starts threads that a process must not outlive."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 
 def start_essential(work: Callable[[], None]) -> None:
-    """If the thread ends, so does the process: half of it alive would give stale answers."""
+    """Run `work` in a thread whose end also ends the process. Half a process would give stale answers."""
 
     def run() -> None:
         try:

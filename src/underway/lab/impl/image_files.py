@@ -1,4 +1,4 @@
-"""What goes into each layer of the lab's images. Every function fills the empty folder `root`."""
+"""This module fills the layers of the lab's images. Every `add_` function fills the empty folder `root`."""
 
 import shutil
 import sys
@@ -28,7 +28,7 @@ _C_LIBRARY = (
     "librt.so.*",
     "libutil.so.*",
 )
-# Little beyond what a slim Debian has, so that a script that works here works on a stock image.
+# There are few tools beyond a slim Debian's, so that a script that works here works on a stock image.
 _TOOLS = """
     awk base64 basename cat chgrp chmod chown cmp cp cut date dd df diff dirname du echo env expr false
     find grep gunzip gzip head hostname id ionice kill ln ls md5sum mkdir mkfifo mktemp mv nproc od paste
@@ -89,14 +89,17 @@ def add_base(root: Path, system: DebianTree) -> None:
 
 
 def add_libraries(root: Path, system: DebianTree, tree: Path, programs: Iterable[str]) -> None:
-    """What the programs need of their conda tree. Two versions of an engine often share this layer."""
+    """Add the libraries that the programs need from their conda tree.
+
+    Two versions of an engine often share this layer.
+    """
     files = (tree / PREFIX / "bin" / name for name in programs)
     needed = (library for file in files for library in system.libraries_of(file, within=tree))
     _copy((library for library in needed if library.name != _LIBPQ), tree, root)
 
 
 def add_key_value_store(root: Path, tree: Path, name: str) -> None:
-    """Valkey or Redis."""
+    """Add Valkey or Redis."""
     _copy(
         _matching(tree / PREFIX, (f"bin/{name}-server", f"bin/{name}-cli", f"lib/lib{name}*.so*")), tree, root
     )
@@ -152,7 +155,7 @@ def add_runtime(root: Path, system: DebianTree, python: Path, dependencies: Iter
     _compile(root, python)
     _write(root / PREFIX / "bin/underway", _OPERATOR_COMMAND, mode=0o755)
     _add_user(root, "underway", OPERATOR_UID)
-    # The ingress's working directory, open as /tmp is, so that it suits whichever user the pod is given.
+    # The ingress's working directory is as open as /tmp, so that it suits whichever user the pod is given.
     (root / "var/lib/haproxy").mkdir(parents=True)
     (root / "var/lib/haproxy").chmod(0o1777)
 

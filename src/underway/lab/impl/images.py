@@ -1,4 +1,4 @@
-"""The images on every node. Each layer is built once for what goes into it."""
+"""This module builds the images that every node has. Each layer is built once for the same inputs."""
 
 import hashlib
 import re
@@ -50,7 +50,7 @@ class Images:
 
     @contextmanager
     def of_files(self, folder: Path, name: str, on_operator: bool) -> Iterator[Image]:
-        """An image that lasts for the block. It is not worth a place in the cache."""
+        """Yield an image of the folder's files. It lasts only for the block, as it is not worth caching."""
         if not folder.is_dir():
             raise LabError(f"{folder} is not a folder.")
         if not _NAME.fullmatch(name):

@@ -1,4 +1,4 @@
-"""The names, addresses and folders of everything in a lab. They follow from its size alone."""
+"""This module derives the names, addresses and folders of everything in a lab from its size alone."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +34,7 @@ class Cluster:
     name: str
     number: int
     gateway: str
-    """The address of the bridge, the API server and DNS."""
+    """The bridge, the API server and DNS have this address."""
     folder: Path
     cgroup: Cgroup
     nodes: tuple[Node, ...]
@@ -42,12 +42,12 @@ class Cluster:
 
     @property
     def api_name(self) -> str:
-        """What a fault calls its control plane."""
+        """A fault addresses the cluster's control plane by this name."""
         return f"{self.name}-api"
 
     @property
     def exposed_prefix(self) -> str:
-        """Of the addresses of its load balancers."""
+        """The addresses of the cluster's load balancers begin with this prefix."""
         return f"10.78.{self.number}"
 
     @property
@@ -62,7 +62,7 @@ class Cluster:
 def lay_out(
     folder: Path, cgroup: Cgroup, clusters: int, nodes: int, *, upgradable: bool
 ) -> tuple[Cluster, ...]:
-    """No node or pod address repeats between clusters, so that clusters can be linked."""
+    """Lay out the clusters. No node or pod address repeats between them, so that they can be linked."""
     if not 1 <= clusters <= MOST_CLUSTERS:
         raise LabError(f"A lab has 1 to {MOST_CLUSTERS} clusters, not {clusters}.")
     if not 1 <= nodes <= MOST_NODES:

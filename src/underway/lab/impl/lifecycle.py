@@ -1,4 +1,4 @@
-"""Starting, finding and removing the lab."""
+"""This module starts, finds and removes the lab."""
 
 import json
 import os
@@ -91,7 +91,7 @@ class Lifecycle:
 
     @property
     def _size_file(self) -> Path:
-        """Written last and removed first: a folder without it is what a crash has left."""
+        """This file is written last and removed first, so a lab's folder without it is left from a crash."""
         return self._folder / "size.json"
 
     @property
@@ -161,7 +161,7 @@ def _require_root() -> None:
 
 @contextmanager
 def _interrupts_ignored() -> Iterator[None]:
-    """A second Ctrl-C must not cut short the teardown that the first one began."""
+    """Ignore Ctrl-C in the block, so that a second one cannot cut short the teardown that the first began."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

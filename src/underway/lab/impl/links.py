@@ -1,4 +1,4 @@
-"""The links between clusters. Pods can cross them only to a Service of type LoadBalancer."""
+"""This module links the clusters. Pods can cross a link only to a Service of type LoadBalancer."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -9,7 +9,7 @@ from underway.lab.impl.programs import Programs
 from underway.lab.impl.shell import run
 
 LINKS = '"to-*"'
-"""Matches a gateway's links, in an nftables rule."""
+"""This pattern matches a gateway's links in an nftables rule."""
 
 _RULES = f"""\
 add table ip links
@@ -31,7 +31,7 @@ def link_clusters(clusters: Sequence[Cluster], programs: Programs) -> None:
             link, near, beyond = f"to-{there.name}", _end(here, there), _end(there, here)
             inside(here, "ip", "address", "add", near, "peer", beyond, "dev", link)
             inside(here, "ip", "link", "set", link, "up")
-            # The second is for `lab exec`, whose commands may name any cluster's context.
+            # The second route is for `lab exec`, whose commands may name any cluster's context.
             for destination in (f"{there.exposed_prefix}.0/24", there.gateway):
                 inside(here, "ip", "route", "add", destination, "via", beyond, "dev", link, "onlink")
     for cluster in clusters if len(clusters) > 1 else ():

@@ -1,4 +1,4 @@
-"""A node as a machine: a root file system, a cgroup tree and a process 1 of its own."""
+"""This module runs a node as a machine, with a root file system, a cgroup tree and a process 1 of its own."""
 
 import json
 import shutil
@@ -68,7 +68,7 @@ class Machine:
         self._configure(self._configuration())
 
     def make_upgradable(self, registry_ca: str) -> None:
-        """Let the installed node pull from the depot, and reboot."""
+        """Allow the installed node to pull from the depot and to reboot."""
         containerd = {"containerd/config.toml": _CONTAINERD_CONFIG + node_files.CONTAINERD_REGISTRIES}
         self._configure(node_files.configuration(registry_ca) | containerd)
         reboot = self.node.folder / "changes/usr/sbin/reboot"
@@ -90,7 +90,7 @@ class Machine:
         )
 
     def root(self) -> Path | None:
-        """The node's files as it sees them, or None while it is off."""
+        """Return the root of the node's files as the node sees them, or None while it is off."""
         if (pid := self.init.pid) is None:
             return None
         root = Path(f"/proc/{pid}/root")
@@ -123,7 +123,7 @@ class Machine:
         (kubelet / "kubeconfig.new").rename(kubelet / "kubeconfig")
 
     def leave_cluster(self) -> None:
-        """At the next boot, the kubelet waits for `join_cluster`."""
+        """Remove the kubelet's kubeconfig, so that at the next boot it waits for `join_cluster`."""
         (self.node.folder / "var/lib/kubelet/kubeconfig").unlink(missing_ok=True)
 
     def _kubernetes(self, programs: Programs) -> Path:
@@ -186,7 +186,7 @@ class Machine:
 
 
 def _in_full(name: str, *, like: str) -> str:
-    """The name as the kubelet expands it, given what containerd has made of another short name."""
+    """Expand an image's name as the kubelet does. `like` is another name that containerd has expanded."""
     registry, library, _ = like.split("/")
     first, slash, _ = name.partition("/")
     if not slash:

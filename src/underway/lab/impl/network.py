@@ -1,4 +1,4 @@
-"""A cluster's network: a gateway namespace with a bridge, and a namespace for each node.
+"""This module builds a cluster's network: a gateway namespace with a bridge, and a namespace for each node.
 
 No namespace has a name or a link to the machine's own. Each lasts as long as a process that holds it.
 """
@@ -48,7 +48,7 @@ class Namespace:
         wait_until(self._is_separate, "a new network namespace")
 
     def entering(self) -> list[str]:
-        """What to put before an argv so that it runs in this namespace."""
+        """Return the words to put before an argv so that it runs in this namespace."""
         return ["nsenter", f"--net={self._path()}", "--"]
 
     def entered(self) -> AbstractContextManager[None]:
@@ -82,7 +82,7 @@ def build_network(cluster: Cluster, ip: Path) -> None:
         # A bridge otherwise changes its hardware address as ports come and go.
         f"link set {BRIDGE} address 02:00:00:00:00:01 up",
         f"address add {cluster.gateway}/24 dev {BRIDGE}",
-        # Only so that a connection can begin: kube-proxy then gives it a pod's address.
+        # These routes only let a connection begin. kube-proxy then gives it a pod's address.
         f"route add {SERVICE_RANGE} dev {BRIDGE}",
         f"route add {cluster.exposed_prefix}.0/24 dev {BRIDGE}",
     ]

@@ -1,4 +1,4 @@
-"""Container images as data: layers made from folders, and the archive that containerd imports."""
+"""This module makes image layers from folders, and writes the archives that containerd imports."""
 
 import hashlib
 import io

@@ -1,4 +1,4 @@
-"""Running pods, found from the nodes' files and cgroups: neither Kubernetes nor the node has to answer."""
+"""This module finds running pods from the nodes' files and cgroups, without asking Kubernetes or the node."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -18,21 +18,21 @@ class Pod:
     node: Node
     created: float
     sandbox: int
-    """The process that holds the pod's namespaces."""
+    """This process holds the pod's namespaces."""
     processes: list[int]
-    """Those of its containers."""
+    """These are the processes of the pod's containers."""
 
     @property
     def network(self) -> Path:
         return Path(f"/proc/{self.sandbox}/ns/net")
 
     def link_on_node(self) -> int:
-        """The index of the node's end of the pod's link. Unlike an address, no later pod gets it."""
+        """Return the index of the node's end of the pod's link. Unlike an address, no later pod gets it."""
         return int(Path(f"/proc/{self.sandbox}/root/sys/class/net/eth0/iflink").read_text())
 
 
 def find_pod(machines: Iterable[Machine], namespace: str, name: str) -> Pod | None:
-    """The newest of that name: one that was deleted by force may still run beside its successor."""
+    """Return the newest pod of that name. A pod deleted by force may still run beside its successor."""
     pods = (pod for machine in machines for pod in _pods_on(machine, namespace, name))
     return max(pods, key=lambda pod: pod.created, default=None)
 

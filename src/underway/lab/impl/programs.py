@@ -1,4 +1,4 @@
-"""Which programs the lab uses, in which versions, and where each comes from."""
+"""This module says which programs the lab uses, in which versions, and where each comes from."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,7 @@ POSTGRES_PROGRAMS = (
     "psql",
 )
 
-# Program: its package and its versions, the default first.
+# This maps each program to its package and its versions, the default first.
 _FROM_CONDA = {
     "etcd": ("etcd", ("3.4.16",)),
     "helm": ("kubernetes-helm", ("4.2.0", "3.19.0")),
@@ -71,7 +71,7 @@ class Programs:
         return self.tree(name, version, in_place=name in POSTGRES_PROGRAMS) / PREFIX / "bin" / name
 
     def tree(self, name: str, version: str | None = None, *, in_place: bool = False) -> Path:
-        """The conda tree that holds the program."""
+        """Return the conda tree that holds the program."""
         if name not in _FROM_CONDA:
             known = ", ".join(sorted([*_FROM_CONDA, *_FROM_DEBIAN]))
             raise LabError(f"The lab has no program {name!r}. It has {known}.")

@@ -1,4 +1,4 @@
-"""Progress bars on stderr. Without a terminal, each leaves one line when it ends."""
+"""This module shows progress on stderr. Without a terminal, each bar leaves one line when it ends."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

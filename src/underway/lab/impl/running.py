@@ -1,4 +1,4 @@
-"""The handle on a lab that is up. It holds no state, so any process can make one."""
+"""This module is the handle on a lab that is up. The handle holds no state, so any process can make one."""
 
 import os
 import sysconfig

@@ -1,4 +1,4 @@
-"""Running a command to its end, and waiting for a condition. Both have a deadline."""
+"""This module runs a command to its end, and waits for a condition. Both have a deadline."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Brings one cluster up, in stages so that several clusters can start side by side."""
+"""This module brings one cluster up, in stages so that several clusters can start side by side."""
 
 import socket
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class ClusterStartup:
         self._machines = [Machine(cluster, node) for node in cluster.nodes]
 
     def power_on(self, registry_ca: str | None) -> None:
-        """Afterwards the nodes can take images, and the API server is on its way."""
+        """Boot the nodes until they can take images, and start the API server without waiting for it."""
         build_network(self._cluster, self._programs.path("ip"))
         for machine in self._machines:
             machine.install(self._programs)
@@ -52,7 +52,7 @@ class ClusterStartup:
         self._control_plane.start_proxy()
 
     def await_ready(self) -> None:
-        """Afterwards a pod can be made, scheduled, given a volume and reached."""
+        """Return once a pod can be made, scheduled, given a volume and reached."""
         api = Api(self._cluster.gateway, self._cluster.pki)
         self._await("the nodes to be ready", lambda: all(map(_takes_pods, _nodes(api))))
         for what, path in {

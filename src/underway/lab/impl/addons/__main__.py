@@ -1,4 +1,4 @@
-"""One process in the gateway's namespace that gives a cluster DNS, volumes and load balancers."""
+"""This process runs in the gateway's namespace, and gives a cluster DNS, volumes and load balancers."""
 
 import logging
 import socket

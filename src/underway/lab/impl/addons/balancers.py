@@ -1,4 +1,4 @@
-"""Gives each Service of type LoadBalancer an address. The gateway's kube-proxy does the rest."""
+"""This module gives each Service of type LoadBalancer an address. The gateway's kube-proxy does the rest."""
 
 import logging
 import threading

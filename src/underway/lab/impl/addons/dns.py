@@ -1,4 +1,4 @@
-"""Cluster DNS: address records for Services, and for the pods behind headless ones."""
+"""This module is the cluster's DNS. It has address records for Services, and for headless Services' pods."""
 
 import socket
 import struct
@@ -19,7 +19,7 @@ _LONGEST_DATAGRAM = 512
 
 
 def records(services: Iterable[Object], slices: Iterable[Object]) -> dict[str, list[str]]:
-    """The addresses of every name in the cluster."""
+    """Return the addresses of every name in the cluster."""
     found: dict[str, list[str]] = {}
     headless = set()
     for service in services:
@@ -42,7 +42,7 @@ def records(services: Iterable[Object], slices: Iterable[Object]) -> dict[str, l
 
 
 def answer(query: bytes, names: Mapping[str, Sequence[str]]) -> bytes | None:
-    """The reply to a query, or None to what is not one."""
+    """Return the reply to a query, or None if the datagram is not a query."""
     labels = []
     end = _HEADER.size
     try:

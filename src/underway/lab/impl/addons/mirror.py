@@ -1,4 +1,4 @@
-"""A copy in memory of all objects of one kind."""
+"""This module keeps a copy in memory of all objects of one kind."""
 
 import logging
 import time
@@ -21,7 +21,7 @@ class Mirror:
         return list(self._objects.values())
 
     def follow(self) -> None:
-        """Keep the copy current. It stays as it is during an outage; a very long one ends this call."""
+        """Keep the copy current. An outage leaves the copy as it is, and a very long one ends this call."""
         last_contact = time.monotonic()
         while time.monotonic() - last_contact < _LONGEST_OUTAGE_SECONDS:
             try:

@@ -1,4 +1,7 @@
-"""Volumes on the node that the scheduler picked: by default a folder of any size, or else a disk."""
+"""This module provisions volumes on the node that the scheduler picked.
+
+A volume is a folder of any size by default, or else a disk.
+"""
 
 import logging
 import shutil

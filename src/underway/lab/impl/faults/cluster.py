@@ -1,4 +1,4 @@
-"""Faults on a cluster: on its control plane, and on its links to the others."""
+"""This module injects faults into a cluster's control plane, and into its links to other clusters."""
 
 from underway.lab.impl.control_plane import ControlPlane
 from underway.lab.impl.faults.cut import Cut
@@ -46,7 +46,7 @@ class ControlPlaneFaults:
 
 
 class ClusterFaults(ControlPlaneFaults):
-    """Its cut is from the other clusters."""
+    """These are the control plane's faults, except that a cut separates the cluster from the others."""
 
     def __init__(self, cluster: Cluster, programs: Programs) -> None:
         super().__init__(cluster, programs)

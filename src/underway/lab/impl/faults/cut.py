@@ -1,4 +1,4 @@
-"""Dropping traffic silently, in both directions at once."""
+"""This module drops traffic silently, in both directions at once."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ _BEFORE_CONNTRACK = -300
 
 @dataclass(frozen=True)
 class Cut:
-    """An nftables table of its own, so that making it and lifting it are each one transaction."""
+    """A cut has an nftables table of its own, so that making it and lifting it are each one transaction."""
 
     nft: Path
     namespace: Namespace

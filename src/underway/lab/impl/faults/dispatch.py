@@ -1,4 +1,4 @@
-"""Finds what a name stands for, and gives it the fault."""
+"""This module finds what a name stands for, and injects the fault there."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Faults:
 
 
 def _named(name: str, engines: list[EngineFaults]) -> list[EngineFaults]:
-    """One engine, once for each of its pods that is known."""
+    """Return the named engine, once for each of its known pods. Refuse a name that fits two engines."""
     named = [each for each in engines if each.engine.name == name]
     places = sorted({f"-n {each.engine.namespace} --cluster {each.cluster.name}" for each in named})
     if len(places) > 1:

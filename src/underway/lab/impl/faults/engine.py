@@ -1,4 +1,7 @@
-"""Faults on an engine. Each lasting one leaves a note in its node's folder, and healing needs only that."""
+"""This module injects faults into an engine.
+
+Each lasting fault leaves a note in its node's folder, and healing needs only that note.
+"""
 
 import re
 import signal
@@ -25,7 +28,7 @@ _RESTART_SECONDS = 3
 
 
 def faulted_engines(cluster: Cluster) -> list[Engine]:
-    """Those that were frozen or cut, and not healed since. Their pods may be gone."""
+    """Return the engines that were frozen or cut off, and not healed since. Their pods may be gone."""
     notes = (note for node in cluster.nodes for note in (node.folder / _NOTES).glob("*"))
     return [Engine(*note.name.split(",")) for note in notes]
 
@@ -46,7 +49,7 @@ class EngineFaults:
             self._leave_note(pod.node)
             return (engine := _engine_process(pod)) is not None and stop_family(engine)
 
-        # It may be between two starts.
+        # The engine may be between two starts.
         wait_until(stopped, f"{self.engine.name} to have a process to freeze", timeout=_RESTART_SECONDS)
 
     def cut(self) -> None:
@@ -56,7 +59,7 @@ class EngineFaults:
         except OSError:
             raise self._not_running() from None
         self._leave_note(pod.node)
-        # On the node's side of the link: inside the pod, a sender would be told of the drop.
+        # Cut the node's side of the link. Inside the pod, a sender would be told of the drop.
         self._cut(pod.node).make(arriving=f"iif {link}", leaving=f"oif {link}")
 
     def heal(self) -> None:
@@ -64,7 +67,7 @@ class EngineFaults:
             if self._note(node).exists():
                 self._cut(node).lift()
                 if pod := self._pod([node]):
-                    # All of them: the children of an engine that was killed meanwhile are no longer its own.
+                    # Wake every process: the children of an engine killed meanwhile are no longer its own.
                     send(signal.SIGCONT, pod.processes)
                 self._note(node).unlink(missing_ok=True)
 

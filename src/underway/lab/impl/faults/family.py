@@ -1,4 +1,4 @@
-"""Signals for a process and its descendants, which may each have a session of their own."""
+"""This module signals a process and its descendants, which may each have a session of their own."""
 
 import os
 import signal
@@ -14,7 +14,7 @@ _STOP_S = 1
 
 
 def send(number: signal.Signals, processes: Iterable[int]) -> list[int]:
-    """Returns those that were still there."""
+    """Signal the processes, and return those that were still there."""
     reached = []
     for pid in processes:
         with suppress(ProcessLookupError):
@@ -24,7 +24,10 @@ def send(number: signal.Signals, processes: Iterable[int]) -> list[int]:
 
 
 def stop_family(ancestor: int) -> bool:
-    """Whether the ancestor was there. Children are listed only once their parents can fork no more."""
+    """Stop a process and its descendants, and return whether the ancestor was there.
+
+    Children are listed only once their parents can fork no more.
+    """
     generation = send(signal.SIGSTOP, [ancestor])
     found = bool(generation)
     while generation:

@@ -1,4 +1,4 @@
-"""Faults on a node."""
+"""This module injects faults into a node."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Which engines a cluster has. A copy stands in for the API server while a fault has stopped it."""
+"""This module lists a cluster's engines. A saved copy stands in while a fault has stopped the API server."""
 
 import json
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Faults and reboots of one subject take turns, across processes."""
+"""This module makes the faults and reboots of one subject take turns, across processes."""
 
 from contextlib import AbstractContextManager
 

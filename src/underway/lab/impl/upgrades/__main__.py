@@ -1,4 +1,4 @@
-"""One process for an upgradable cluster, which reboots its nodes and applies its packaged component."""
+"""This process reboots the nodes of an upgradable cluster, and applies its packaged component."""
 
 import logging
 import sys

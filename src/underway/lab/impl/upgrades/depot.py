@@ -1,4 +1,4 @@
-"""An OCI registry and a chart repository, in a network namespace with a link to every gateway."""
+"""The depot is an OCI registry and a chart repository, in a network namespace linked to every gateway."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The images that upgrade a node."""
+"""This module builds the images that upgrade a node."""
 
 import shutil
 from pathlib import Path
@@ -54,7 +54,7 @@ def _kubernetes(images: Images) -> Image:
 
 
 def _chroot(images: Images) -> Layer:
-    """That of coreutils: busybox's would run its own `reboot` in place of the node's."""
+    """Return a layer with coreutils' `chroot`. busybox's would run its own `reboot`, not the node's."""
     program = images.programs.image_system().executable("chroot")
 
     def add(root: Path) -> None:

@@ -1,4 +1,4 @@
-"""What an upgradable node has on its disk beyond a plain one's."""
+"""This module holds the files that an upgradable node has beyond those of a plain node."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def os_release(version: str) -> str:
 
 
 def configuration(registry_ca: str) -> dict[str, str]:
-    """Files by their names under /etc."""
+    """Return the content of each configuration file, by its name under /etc."""
     from_the_depot = f'server = "https://{REGISTRY}"\nca = "/etc/containerd/depot.crt"\n\n[host]'
     return {
         "elemental/deployment.yaml": f"sourceOS:\n  uri: oci://{REGISTRY}/{OS_REPOSITORY}:{FIRST_OS}",

@@ -1,4 +1,4 @@
-"""A packaged component, as RKE2 has them: a HelmChart that the control plane keeps at its own version."""
+"""This module imitates a packaged component of RKE2: a HelmChart kept at the control plane's own version."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""Reboots a node that asks for it. The first node takes the control plane with it."""
+"""This module reboots a node that asks for it. The first node takes the control plane down with it."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Puts images straight into the registry's folder. A cached layer is linked, where a push would copy it."""
+"""This module puts images straight into the registry's folder, and links layers that a push would copy."""
 
 import hashlib
 import json
@@ -67,7 +67,7 @@ def _link(folder: Path, blob: dict[str, object]) -> None:
 
 
 def _put(path: Path, write: Callable[[Path], object]) -> None:
-    """The registry never sees half a file."""
+    """Write a file atomically, so that the registry never sees half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(uuid.uuid4().hex)
     write(draft)
