@@ -1,4 +1,4 @@
-"""The agent's process: it acts in one cluster for the masters."""
+"""This module starts the agent's process, which acts for the masters in one cluster."""
 
 import os
 from contextlib import AbstractAsyncContextManager

@@ -1,4 +1,4 @@
-"""What the masters may ask of a cluster's bindings."""
+"""This module defines what the masters may ask of a cluster's Bindings."""
 
 from typing import Protocol
 
@@ -7,9 +7,15 @@ from underway.clusters.link import SetBindable
 
 class Bindings(Protocol):
     async def set_bindable(self, grant: SetBindable) -> None:
-        """It holds at once. `Unavailable` names a Binding from another namespace that is still bound."""
+        """Set the namespaces that may bind to a sub-domain, with immediate effect.
+
+        Raise `Unavailable`, naming the Binding, while one from any other namespace is still bound.
+        """
 
     def bindable(self, subdomain: str) -> bool: ...
 
     async def withdraw_all(self) -> None:
-        """For an agent that is terminating. `Unavailable` names a Binding that is still bound."""
+        """Withdraw every Binding, because the agent is terminating.
+
+        Raise `Unavailable`, naming the Binding, while one is still bound.
+        """

@@ -1,4 +1,4 @@
-"""Wires the binding-operator."""
+"""This module wires the binding-operator."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ def start_bindings(
     termination: Termination,
     clock: Clock,
 ) -> Bindings:
-    """It does not wait for its caches, so that nothing about bindings can hold up a failover."""
+    """Start the binding-operator without waiting for its caches, so that it cannot hold up a failover."""
     operator = BindingOperator(cluster, secrets, events, drivers, termination, clock)
     roles.start(ROLE, operator.run)
     return operator
@@ -31,7 +31,7 @@ def start_bindings(
 async def withdraw_bindings(
     cluster: KubeModule, services: Supervisor, events: Events, drivers: Drivers, clock: Clock
 ) -> None:
-    """For a process whose roles have ended. The caller bounds the wait."""
+    """Withdraw every Binding, in a process whose roles have ended. The caller bounds the wait."""
     termination = Termination()
     termination.begin()
     secrets = cluster.late_store(services, SECRET, names.MANAGED_BY)

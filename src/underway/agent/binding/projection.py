@@ -1,6 +1,7 @@
-"""Puts a Binding into a pod template, and takes it out again, by the servicebinding.io rules.
+"""This module puts a Binding into a pod template and takes it out, by the servicebinding.io rules.
 
-What was added is noted in the template's own annotations, so the note is rolled back or replaced with it.
+What was added is noted in the template's own annotations, so the note is rolled back or replaced with the
+template.
 """
 
 import copy
@@ -19,14 +20,14 @@ DEFAULT_ROOT = "/bindings"
 
 _ROOT = {"name": ROOT_VARIABLE, "value": DEFAULT_ROOT}
 _ROOT_NOTE = f"{GROUP}/binding-root"
-"""The containers whose root variable is ours."""
+"""This annotation lists the containers whose root variable Underway has added."""
 
 
 def bound(template: Manifest, binding: Binding) -> Manifest:
-    """A template that already has it comes back as it is, whatever its order: any change rolls the pods.
+    """Return the template with the Binding in it.
 
-    Raises:
-        Refused: where it would replace something of the user's.
+    A template that has the Binding already comes back as it is, whatever its order, since any change rolls
+    the pods. Raise `Refused` if the Binding would replace something of the user's.
     """
     assert binding.spec.workload is not None
     result, volume, only = unbound(template, binding), _volume_name(binding), binding.spec.workload.containers
@@ -67,7 +68,7 @@ def unbound(template: Manifest, binding: Binding) -> Manifest:
 
 
 def _volume_name(binding: Binding) -> str:
-    """A Binding's name may be too long for a volume's, and may have dots."""
+    """Name the volume by a digest, since a Binding's name may be too long for a volume's, or have dots."""
     return f"binding-{hashlib.sha256(binding.name.encode()).hexdigest()[:16]}"
 
 
@@ -96,7 +97,7 @@ def _set_variables(container: Manifest, binding: Binding) -> None:
 
 
 def _is_ours(container: str, noted: set[str], binding: Binding, variable: Manifest) -> bool:
-    """One that the user has since pointed elsewhere is theirs."""
+    """Return whether this Binding added the variable. One that the user has pointed elsewhere is theirs."""
     source = variable.get("valueFrom", {}).get("secretKeyRef", {})
     return f"{container}/{variable['name']}" in noted and source.get("name") == binding.secret_name
 
@@ -111,12 +112,12 @@ def _mounts(container: Manifest) -> list[Manifest]:
 
 
 def _variable(container: Manifest, name: str) -> Manifest | None:
-    """Of two with one name, the last counts."""
+    """Return the container's variable of that name. Of two with one name, the last counts."""
     return next((each for each in reversed(container.get("env", ())) if each["name"] == name), None)
 
 
 def _put(parent: Manifest, key: str, items: list[Manifest]) -> None:
-    """In front, since a variable can refer only to those before it."""
+    """Put the items at the front of the list, since a variable can refer only to those before it."""
     if items:
         parent[key] = [*items, *parent.get(key, ())]
 

@@ -1,4 +1,4 @@
-"""The roles that run the engines of one cluster."""
+"""This package holds the roles that run the engines of one cluster."""
 
 from underway.agent.engine.interface import Engines
 from underway.agent.engine.module import ENGINE_TASKS, run_engine_role, run_engine_task, start_engines

@@ -1,4 +1,4 @@
-"""The engines of one cluster."""
+"""This module defines the interface to the engines of one cluster."""
 
 from collections.abc import AsyncIterator, Sequence
 from typing import Protocol
@@ -13,18 +13,24 @@ class Engines(Protocol):
     def report(self, engine: str) -> EngineReport | EngineGone: ...
 
     def take_repeats(self) -> Sequence[str]:
-        """Those that have been probed since the last call, and found as they were. `changes` omits that."""
+        """Return the engines that were probed since the last call and found unchanged.
+
+        `changes` omits them.
+        """
 
     def changes(self) -> AsyncIterator[str]:
-        """Every engine, then each that there is news of."""
+        """Yield every engine, and then each one of which there is news."""
 
     async def force(self, engine: str, forced: Forced) -> None:
-        """Store a person's decision. From then on the hub's calls are late, until it has adopted that."""
+        """Store a failover that a person has forced.
+
+        The hub's calls count as late until the hub has adopted that decision.
+        """
 
     def forced(self) -> Sequence[EngineReport]:
-        """Those for which it has not."""
+        """Return the reports of the engines whose forced failover the hub has not adopted yet."""
 
     async def recall_credentials(self, subdomain: str) -> Recalled: ...
 
     async def perform(self, call: EngineCall) -> None:
-        """Refused where the call is late, or meant for an earlier process."""
+        """Carry out a call. Raise `Refused` if the call is late, or is meant for an earlier process."""

@@ -1,4 +1,4 @@
-"""Wires the roles that run a cluster's engines."""
+"""This module wires the roles that run a cluster's engines."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -73,7 +73,7 @@ async def start_engines(
 async def run_engine_role(
     arguments: Sequence[str], cluster: KubeModule, replica: Replica, drivers: Drivers, clock: Clock
 ) -> None:
-    """One role of one engine, as `IsolatedRoleSet` has asked for it."""
+    """Run one role of one engine, as `IsolatedRoleSet` has asked for it."""
     role, name = arguments
     kube, own = cluster.kube, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name.rpartition("-e")[0]}
 
@@ -96,12 +96,12 @@ async def run_engine_role(
 
 
 async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:
-    """One task, as `JobTasks` has asked for it. It acts on that target, and on no later one."""
+    """Run one task, as `JobTasks` has asked for it. The task acts on its target, and on no later one."""
     task, name, target = arguments
     engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
     if engine is None or not (components(engine) or (pod and run_of(pod) == target)):
         raise Refused("the pod that it was meant for has gone")
-    # Its Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
+    # The Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
     if engine.status.phase not in (("Starting",) if task == STARTER else ("Stopping", "Removing")):
         raise Refused(f"it is no longer needed: {name} is {engine.status.phase}")
     if problem := await perform_task(task, engine, target, kube, drivers):
@@ -119,7 +119,7 @@ async def _dependencies(
     clock: Clock,
 ) -> Dependencies:
     managed, ours = {**names.MANAGED_BY, **only}, {**LABELS, **only}
-    # Side by side, since a new leader does nothing until all are full.
+    # The caches fill side by side, since a new leader does nothing until all are full.
     engines, stateful_sets, own_services, claims, budgets = await asyncio.gather(
         cluster.store(services, ENGINE, managed),
         cluster.store(services, STATEFUL_SET, managed),

@@ -1,4 +1,4 @@
-"""The topology-agent: does in its cluster what the masters ask, and reports back."""
+"""The topology-agent does in its cluster what the masters ask, and reports back."""
 
 from underway.agent.topology_agent.module import AgentModule, Rights
 

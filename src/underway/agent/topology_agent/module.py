@@ -1,4 +1,4 @@
-"""Wires the agent's roles."""
+"""This module wires the agent's roles."""
 
 import asyncio
 from collections.abc import Callable
@@ -35,7 +35,7 @@ Dial = Callable[[OwnIdentity], AbstractAsyncContextManager[Socket]]
 
 @dataclass(frozen=True, kw_only=True)
 class Rights:
-    """What the chart has allowed the agent outside its namespace."""
+    """These rights say what the chart allows the agent to do outside its namespace."""
 
     bindings: bool
     releases: bool
@@ -46,7 +46,7 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class AgentModule:
-    """It outlives leadership. Everything that `lead` makes does not."""
+    """This object outlives a term of leadership. Nothing that `lead` makes does."""
 
     def __init__(
         self,
@@ -80,7 +80,10 @@ class AgentModule:
         return await self._locks.attend(request)
 
     async def abandon(self) -> None:
-        """For a namespace that is being deleted. The Bindings come first, so that it hangs if they stay."""
+        """Withdraw the Bindings and remove our finalizers, since the namespace is being deleted.
+
+        The Bindings come first, so that the deletion hangs if they stay.
+        """
         cluster = self._cluster
         async with Supervisor() as services:
             events = cluster.events(services, self._replica.name)

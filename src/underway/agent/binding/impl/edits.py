@@ -1,4 +1,4 @@
-"""News of objects, without that of their status."""
+"""This module follows the changes of objects, and ignores changes of their status."""
 
 from collections.abc import AsyncIterator
 from typing import TypeVar
@@ -10,7 +10,7 @@ T = TypeVar("T", bound=Object)
 
 
 async def edits(store: Store[T]) -> AsyncIterator[str]:
-    """The name of every object, then of each that is edited or goes."""
+    """Yield the name of every object, and then of each one that is edited or deleted."""
     seen: dict[str, object] = {}
     async for name in store.changes():
         before, found = seen.pop(name, None), store.get(name)

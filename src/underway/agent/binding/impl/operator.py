@@ -1,6 +1,7 @@
-"""The binding-operator: serves the Bindings that name this Underway, from any namespace of its cluster.
+"""The binding-operator serves the Bindings that name this Underway, from any namespace of its cluster.
 
-It withdraws a Binding only when that is deleted, or on the masters' word. A silence changes nothing.
+It withdraws a Binding only when the Binding is deleted, or when the masters say so. Nothing changes while the
+masters are silent.
 """
 
 import asyncio
@@ -103,10 +104,10 @@ class BindingOperator:
     async def withdraw_all(self) -> None:
         await self._filled.wait()
         self._withdrawing_all = True
-        # Not from the cache, which may have yet to hear of work that was cancelled half-way.
+        # List from the API server: the cache may have yet to hear of work that was cancelled half-way.
         home = self._cluster.kube.namespace
         listed = await self._cluster.everywhere.list(BINDING)
-        # One that has just been let go is Ready until it is turned away.
+        # A Binding that has just been let go is Ready until it is turned away.
         held = [
             each for each in listed if each.spec.subdomain.namespace == home and (_held(each) or _ready(each))
         ]
@@ -167,14 +168,17 @@ class BindingOperator:
         elif self._termination.begun:
             await self._turn_away(binding)
         else:
-            # The same words for both, so that a stranger learns nothing.
+            # An unknown sub-domain and a forbidden one get the same words, so that a stranger learns nothing.
             why = (
                 f"the masters have told of no sub-domain {subdomain} that has {namespace} in its bindableFrom"
             )
             await self._publish(binding, False, False, "NotBindable", why)
 
     async def _turn_away(self, binding: Binding) -> None:
-        """One that is bound stays so until the engines have gone."""
+        """Refuse a Binding because the agent is terminating.
+
+        A Binding that is bound already stays so until the engines have gone.
+        """
         if not _held(binding):
             await self._publish(binding, False, False, "NotBindable", "this cluster's agent is terminating")
 
@@ -187,7 +191,7 @@ class BindingOperator:
             await self._secrets.write(binding, grant)
         async with self._reporting(binding, "ProjectionFailed", available=True):
             wanted = await self._wanted(binding)
-            # On record before it is done, so that no crash can leave a workload bound and forgotten.
+            # The workloads are recorded first, so that no crash can leave one bound and forgotten.
             binding = await self._note(binding, binding.secret_name, {*binding.status.workloads, *wanted})
             failures = await self._edit(binding, wanted, bound, "Bound")
             stuck = await self._edit(binding, set(binding.status.workloads) - wanted, unbound, "Unbound")
@@ -226,7 +230,10 @@ class BindingOperator:
         change: Callable[[Manifest, Binding], Manifest],
         reason: str,
     ) -> dict[WorkloadReference, Exception]:
-        """One that fails holds up no other."""
+        """Apply `change` to each workload, and return the failures.
+
+        One failure holds up no other workload.
+        """
         failures: dict[WorkloadReference, Exception] = {}
         for each in sorted(workloads):
             try:
@@ -248,7 +255,7 @@ class BindingOperator:
 
     @contextlib.asynccontextmanager
     async def _reporting(self, binding: Binding, reason: str, available: bool) -> AsyncIterator[None]:
-        """A failure is shown in status, and tried again. A lost race is only tried again."""
+        """Show a failure in the status, and raise it again for a retry. A lost race is only retried."""
         try:
             yield
         except (Unavailable, Refused) as error:
@@ -300,7 +307,10 @@ def _ready(binding: Binding) -> bool:
 
 
 def _held(binding: Binding) -> bool:
-    """Anyone can add a finalizer, and that alone must not hold up a sub-domain."""
+    """Return whether the Binding has our finalizer, and work on it has begun.
+
+    Anyone can add a finalizer, and that alone must not hold up a sub-domain.
+    """
     return names.FINALIZER in binding.metadata.finalizers and _begun(binding)
 
 

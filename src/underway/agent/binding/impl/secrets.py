@@ -1,4 +1,4 @@
-"""The Secret that holds a Binding's details, in the application's namespace."""
+"""This module manages the Secret that holds a Binding's details, in the application's namespace."""
 
 import base64
 from urllib.parse import quote
@@ -58,12 +58,15 @@ class BindingSecrets:
 
 
 def _is_ours(secret: Secret) -> bool:
-    """By its label and not by its owner, whose uid changes when both are restored from a backup."""
+    """Recognise our Secret by its label. Its owner's UID changes when both are restored from a backup."""
     return secret.metadata.labels.get(names.COMPONENT_LABEL) == "binding"
 
 
 def _details(login: Login, host: str, port: int, tls: Capabilities | None) -> dict[Entry, str]:
-    """`tls` has the driver's ways of asking for TLS, where that is required."""
+    """Return the entries of a Binding's Secret.
+
+    Where TLS is required, `tls` has the driver's ways of asking for it.
+    """
     scheme, sslmode = (login.scheme + tls.tls_scheme_suffix, tls.sslmode) if tls else (login.scheme, "")
     query = sslmode and f"?sslmode={sslmode}"
     user = f"{quote(login.username, safe='')}:{quote(login.password, safe='')}"

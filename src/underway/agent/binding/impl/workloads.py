@@ -1,4 +1,4 @@
-"""Finds and edits applications' workloads. A kind is watched only while a Binding names it."""
+"""This module finds and edits applications' workloads. A kind is watched only while a Binding names it."""
 
 import asyncio
 import dataclasses
@@ -24,7 +24,7 @@ _KINDS: dict[WorkloadKind, tuple[Kind[_Workload], tuple[str, ...]]] = {
     "DaemonSet": (Kind("apps/v1", "DaemonSet", "daemonsets", _Workload), ("template",)),
     "CronJob": (Kind("batch/v1", "CronJob", "cronjobs", _Workload), ("jobTemplate", "spec", "template")),
 }
-"""Each with the way from its spec to its pod template."""
+"""Each kind comes with the path from its spec to its pod template."""
 
 
 class ClusterWorkloads:
@@ -61,7 +61,7 @@ class ClusterWorkloads:
     async def edit(
         self, namespace: str, which: WorkloadReference, change: Callable[[Manifest], Manifest]
     ) -> bool:
-        """Returns whether its pod template has changed."""
+        """Apply `change` to a workload's pod template, and return whether the template has changed."""
         (kind, path), name = _KINDS[which.kind], full_name(namespace, which.name)
         workload = await self._cluster.everywhere.get(kind, name)
         if workload is None or workload.deleting:

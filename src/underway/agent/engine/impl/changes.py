@@ -1,4 +1,7 @@
-"""The calls that change an Engine or its children. Those for its process go through `control`."""
+"""This module performs the calls that change an Engine or its children.
+
+Calls to the engine's process go through `control`.
+"""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""The objects that make up an engine, as pure functions of its Engine."""
+"""This module builds the objects that make up an engine, as pure functions of its Engine."""
 
 import hashlib
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _ORDER_ANNOTATION = f"{GROUP}/order"
 
 
 def components(engine: Engine) -> Sequence[Component]:
-    """None for an engine that runs a stock image."""
+    """Return the engine's components. An engine that runs a stock image has none."""
     return engine.spec.custom.components if engine.spec.custom else ()
 
 
@@ -29,32 +29,35 @@ def set_name(engine: str, component: Component) -> str:
 
 
 def pod_name(stateful_set: str) -> str:
-    """The main pod's StatefulSet has the engine's name."""
+    """Return the name of a StatefulSet's one pod. The main pod's StatefulSet has the engine's name."""
     return f"{stateful_set}-0"
 
 
 def template_of(child: Object) -> str | None:
-    """The digest of the pod templates that a StatefulSet or a pod was made from."""
+    """Return the digest of the pod templates that a StatefulSet or a pod was made from."""
     return child.metadata.annotations.get(_TEMPLATE_ANNOTATION)
 
 
 def place_of(pod: Object) -> int:
-    """Of a component, in the order in which its pod was started. The spec may have another by now."""
+    """Return the place that a component had in the start order when its pod was made.
+
+    The spec may have another order by now.
+    """
     return int(pod.metadata.annotations.get(_PLACE_ANNOTATION, 0))
 
 
 def order_of(pod: Object) -> str | None:
-    """The recovery for which a component's pod was made."""
+    """Return the ID of the recovery order for which a component's pod was made."""
     return pod.metadata.annotations.get(_ORDER_ANNOTATION)
 
 
 def made_for(stateful_set: Object, engine: Engine) -> bool:
-    """Whether it was applied for this very spec. Which Underway applied it does not matter."""
+    """Return whether the StatefulSet was applied for this very spec, by any version of Underway."""
     return stateful_set.metadata.annotations.get(_APPLIED_ANNOTATION) == _edition(engine)
 
 
 def placed_by(child: Object, engine: Engine, placement: Placement) -> bool:
-    """Whether the main StatefulSet, or its pod, has that placement."""
+    """Return whether the main StatefulSet, or its pod, has that placement."""
     at_launch = _placement_digest(engine, Placement(engine.spec.nodes))
     return child.metadata.annotations.get(_PLACEMENT_ANNOTATION, at_launch) == _placement_digest(
         engine, placement
@@ -62,7 +65,10 @@ def placed_by(child: Object, engine: Engine, placement: Placement) -> bool:
 
 
 def template_digest(engine: Engine, driver: Driver) -> str:
-    """Of all its pods. An order is part of it, so that it gives the engine new pods as any change does."""
+    """Return a digest of all the engine's pod templates.
+
+    A recovery order is part of the digest, so that an order gives the engine new pods as any change does.
+    """
     templates = _templates(engine, driver, Placement(engine.spec.nodes))
     pods = list(templates.items()) if components(engine) else templates[engine.name]["spec"]
     content = msgspec.json.encode([pods, engine.spec.order and engine.spec.order.id], order="sorted")
@@ -70,7 +76,7 @@ def template_digest(engine: Engine, driver: Driver) -> str:
 
 
 def stateful_sets(engine: Engine, driver: Driver, placement: Placement) -> dict[str, Manifest]:
-    """By name. A component's has no pod until its turn has come."""
+    """Return the engine's StatefulSets by name. That of a component has no pod until its turn has come."""
     digest, manifests = {_TEMPLATE_ANNOTATION: template_digest(engine, driver)}, {}
     for name, template in _templates(engine, driver, placement).items():
         about = template["metadata"]
@@ -100,7 +106,7 @@ def stateful_sets(engine: Engine, driver: Driver, placement: Placement) -> dict[
 
 
 def renewal(present: Object, manifest: Manifest) -> list[Manifest]:
-    """A JSON patch that replaces the template whole, so that whatever was removed from it goes too."""
+    """Return a JSON patch that replaces the template whole, so that whatever was removed from it goes too."""
     about = present.metadata
     return [
         {"op": "add", "path": "/metadata/labels", "value": about.labels | manifest["metadata"]["labels"]},
@@ -115,7 +121,10 @@ def renewal(present: Object, manifest: Manifest) -> list[Manifest]:
 
 
 def new_placement(engine: Engine, driver: Driver, placement: Placement) -> list[Manifest]:
-    """A JSON patch for the main StatefulSet. The rest of its template may be an earlier Underway's."""
+    """Return a JSON patch that changes only the main StatefulSet's placement.
+
+    The rest of the template may come from an earlier version of Underway.
+    """
     affinity = _templates(engine, driver, placement)[engine.name]["spec"]["affinity"]
     digest = _placement_digest(engine, placement)
     annotation = f"/metadata/annotations/{_PLACEMENT_ANNOTATION.replace('/', '~1')}"
@@ -127,7 +136,7 @@ def new_placement(engine: Engine, driver: Driver, placement: Placement) -> list[
 
 
 def service(engine: Engine, driver: Driver) -> Manifest:
-    """Its address is the one that the engine advertises: it outlasts every pod."""
+    """Return the engine's Service. The engine advertises the Service's address, which outlasts every pod."""
     ports = [{"name": "engine", "port": driver.port(engine.spec)}]
     if custom := engine.spec.custom:
         ports.append({"name": "control", "port": custom.control_port})
@@ -153,7 +162,7 @@ def budget(engine: Engine, evictable: bool) -> Manifest:
 
 
 def claim(engine: Engine) -> Manifest:
-    """It has no owner, so that nothing ever collects it."""
+    """Return the engine's volume claim. The claim has no owner, so that it is never garbage-collected."""
     storage = engine.spec.storage
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage.size}}}
     return {
@@ -196,7 +205,7 @@ def _component_metadata(engine: Engine, component: Component, place: int) -> Man
 
 
 def _placement_digest(engine: Engine, placement: Placement) -> str:
-    """Of this very spec, since the template is replaced whole for another."""
+    """Digest the placement together with this very spec, since a new spec replaces the template whole."""
     return hashlib.sha256(msgspec.json.encode([_edition(engine), placement])).hexdigest()[:12]
 
 

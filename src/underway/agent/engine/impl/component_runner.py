@@ -1,6 +1,6 @@
-"""The engine-operator's steps for a user's own pods: started in their order, and stopped in reverse.
+"""These are the engine-operator's steps for a user's own pods, which start in order and stop in reverse.
 
-Nothing of ours runs in them, so a component is started by giving its StatefulSet a pod, and stopped by
+Nothing of ours runs in the pods, so a component is started by giving its StatefulSet a pod, and stopped by
 taking that away. A component that runs is stopped only for a new spec, which means under the permit.
 """
 
@@ -40,7 +40,10 @@ class ComponentRunner:
         self._review = review
         self._tasks = tasks
         self._scaled: dict[str, tuple[str, int, int]] = {}
-        """Each StatefulSet's UID, generation and replicas, as we left it. The cache holds no specs."""
+        """This holds each StatefulSet's UID, generation and replicas as we left them.
+
+        The cache has no specs.
+        """
 
     async def converge(self, engine: Engine) -> Progress:
         await self._count_losses(engine)
@@ -58,7 +61,10 @@ class ComponentRunner:
         return ("Removing", "its StatefulSets are going") if self._sets() else None
 
     async def _apply(self, engine: Engine) -> None:
-        """No pod changes by this, so a template that the API server refuses has stopped nothing."""
+        """Apply the StatefulSets for the engine's spec.
+
+        No pod changes by this, so a template that the API server refuses has stopped nothing.
+        """
         deps, sets = self._deps, self._deps.stateful_sets
         names = [children.set_name(self._name, each) for each in children.components(engine)]
         if all((present := sets.get(name)) and children.made_for(present, engine) for name in names):
@@ -66,7 +72,7 @@ class ComponentRunner:
         if problem := next(custom_problems(msgspec.to_builtins(engine.spec)), None):
             raise Refused(f"spec.{problem}")
         if self._status.latest(engine).losses:
-            # A new spec may be the cure, so it gets a fresh count.
+            # A new spec may be the cure, so it gets a fresh count of lost pods.
             await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
         driver, placement = (
             deps.drivers[engine.spec.driver],
@@ -123,7 +129,10 @@ class ComponentRunner:
         return progress
 
     async def _stop_main(self, engine: Engine, pod: Pod, progress: Progress) -> None:
-        """A stop that fails is recorded and passed over: the pod then has its whole grace period."""
+        """Stop the engine in its main pod.
+
+        A stop that fails is recorded and passed over: the pod then has its whole grace period.
+        """
         problem = None
         try:
             await self._control.stop()
@@ -135,7 +144,7 @@ class ComponentRunner:
         await self._status.publish(engine, progress, stopper=result)
 
     async def _start_in_order(self, engine: Engine) -> Progress:
-        """The first wait is the one that is told."""
+        """Start the components in their order, and return the first wait among them."""
         waits: list[Progress] = []
         its_turn = True
         for component in children.components(engine):
@@ -159,7 +168,7 @@ class ComponentRunner:
         return waits[0] if waits else ("Running", "the engine runs")
 
     def _hold(self, engine: Engine, its_turn: bool) -> Progress | None:
-        """Why a component gets no pod now."""
+        """Return why a component gets no pod now, or None if it may have one."""
         losses = self._status.latest(engine).losses
         if healing.disabled(losses):
             return "Disabled", healing.DISABLED
@@ -195,7 +204,10 @@ class ComponentRunner:
         return stateful_set is None or children.template_of(pod) != children.template_of(stateful_set)
 
     def _pods(self) -> list[Pod]:
-        """A companion on a dead node never ends, and must not keep those before it from being stopped."""
+        """Return the engine's pods, except companions that are overdue to end.
+
+        A companion on a dead node never ends, and must not keep those before it from being stopped.
+        """
         own = self._deps.pods.labelled(PART_OF_LABEL, self._name)
         now = timestamp(self._deps.clock.date())
         return [pod for pod in own if pod.name == children.pod_name(self._name) or not pod.overdue(now)]

@@ -1,7 +1,8 @@
-"""The agent's one connection to an engine. Every probe and every call goes through it, in order.
+"""This module holds the agent's one connection to an engine.
 
-A new connection first ends all earlier ones in the engine, and only then reads the highest revision
-from the API server. So whatever a deposed agent still does, it does before that, or not at all.
+Every probe and every call goes through that connection, in order. A new connection first ends all earlier
+ones in the engine, and only then reads the highest revision from the API server. So whatever a deposed agent
+still does, it does before that, or not at all.
 """
 
 import asyncio
@@ -26,17 +27,18 @@ from underway.drivers import Access, EngineState, Login, Session, Steward, Vital
 
 _PROBE_S = 0.25
 _STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.5, items_per_s=400)
-"""By the number of engines. A crash breaks the lifeline, so only a silence is noticed later for it.
+"""The more engines there are, the less often a steady one is probed.
 
-The longest, and the second that an answer may take, must pass before the masters call a report stale.
+A crash breaks the lifeline, so only a silent engine is noticed later for that. The longest interval, and the
+second that an answer may take, must pass before the masters call a report stale.
 """
 _URGENT_S = 2.0
-"""For so long after an active is lost, a failover may be waiting to see it again."""
+"""For this long after an active is lost, a failover may be waiting to see it again."""
 _AWAIT_S = 0.2
 _POLL_S = 0.001
 
 News = Literal["none", "changed", "answers"]
-"""None where a steady engine has only moved on; "answers" where it has just begun to."""
+"""A probe is "none" if a steady engine has only advanced, and "answers" if it has just begun to answer."""
 
 
 class EngineControl:
@@ -121,7 +123,10 @@ class EngineControl:
         return await self._mailbox.ask(read)
 
     async def stop(self) -> None:
-        """This, `set_aside` and `position_at` are for an engine that does its own chores."""
+        """Have the engine stop itself.
+
+        This, `set_aside` and `position_at` work only for an engine whose session is a `Steward`.
+        """
         await self._mailbox.ask(lambda: self._steward().stop())
 
     async def set_aside(self) -> None:
@@ -186,7 +191,11 @@ class EngineControl:
                 await self._lose(str(error), silent_s())
 
     async def _configure(self, session: Session) -> EngineState:
-        """Before its state is first told, so that an engine is never opened without its settings."""
+        """Apply the login and the settings, and return the engine's state.
+
+        This happens before the state is first reported, so that an engine is never opened without its
+        settings.
+        """
         if (login := self._secret.login()) and login != self._login:
             await session.keep_login(login)
             self._login = login
@@ -247,7 +256,7 @@ class EngineControl:
             await self._lose(str(error), silent_s())
             raise
         except Refused:
-            # Part of it may have been done.
+            # Part of the refused call may have been done.
             await self._exchange(self._state_after_refusal)
             raise
         self._redial.reset()
@@ -289,7 +298,10 @@ class EngineControl:
             await self._erase_if_ordered(stored, pod)
 
     async def _shell(self, script: str) -> str:
-        """An engine that is held stopped would otherwise cost an exec at every probe."""
+        """Run a script in the engine's pod, unless the engine is held stopped.
+
+        Such an engine would otherwise cost an exec at every probe.
+        """
         engine, pod = self._deps.engines.get(self._name), self._deps.pods.get(pod_name(self._name))
         # A pod that is ending counts as lost, though its engine is still to be switched over.
         if engine is None or (engine.status.starter is None and not (pod and pod.deleting)):
@@ -297,9 +309,10 @@ class EngineControl:
         return await run_script(self._deps, pod_name(self._name), script)
 
     async def _erase_if_ordered(self, engine: Engine, pod: Pod) -> None:
-        """Before its state is first told, so that nothing can rest on data that is about to go.
+        """Erase the engine's data if a reseed is ordered.
 
-        `engine` was read after the session began, so a deposed agent cannot erase it a second time.
+        This happens before the state is first reported, so that nothing can rest on data that is about to go.
+        `engine` was read after the session began, so a deposed agent cannot erase the data a second time.
         """
         order = engine.spec.order
         if order and order.action == "Reseed" and order_of(pod) == order.id != engine.status.reseeded:
@@ -355,4 +368,4 @@ class EngineControl:
 
 
 class _OwnTrouble(Unavailable):
-    """The API server or the Secret failed us. That says nothing about the engine, so it is not down."""
+    """The API server or the Secret has failed us. The engine does not count as down for that."""

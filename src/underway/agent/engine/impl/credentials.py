@@ -1,4 +1,4 @@
-"""The passwords with which the agent logs in to a sub-domain's engines.
+"""This module finds the passwords with which the agent logs in to a sub-domain's engines.
 
 They come from the Secret, and outlast it in memory. Failing both, a running pod has them in its environment.
 """
@@ -24,7 +24,7 @@ _ASK_POD_AGAIN_S = 5.0
 
 
 class NoCredentials(Unavailable):
-    """The agent cannot try to log in. That says nothing about the engine."""
+    """The agent has no credentials with which to try a login. That says nothing about the engine."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,10 @@ class SharedSecret:
         self._environments: dict[str, _Environment] = {}
 
     def login(self) -> Login | None:
-        """The applications'. A pod's environment is no source for it, since that may predate a change."""
+        """Return the applications' login.
+
+        A pod's environment is no source for it, since the pod may predate a change of the password.
+        """
         passwords = self._known()
         return self._driver.login(passwords) if passwords else None
 
@@ -72,7 +75,7 @@ class SharedSecret:
             return await connect(own)
 
     async def passwords_in(self, engine: Engine, pod: Pod) -> set[str]:
-        """All that its log could hold. The pod may have started with earlier ones."""
+        """Return every password that the pod's log could hold. The pod may have started with earlier ones."""
         known, own = await self._read(), await self._of_pod(engine, pod)
         if not (known or own):
             raise NoCredentials(f"Secret {self._name} is missing")
@@ -88,7 +91,7 @@ class SharedSecret:
         return Recalled(dict(next(filter(None, found), {})), from_pod=True)
 
     def _known(self) -> Credentials | None:
-        """Every probe asks, so it works them out only when a Secret has changed."""
+        """Return the passwords. Every probe asks, so they are worked out only when a Secret has changed."""
         given, kept = self._secrets.get(self._name), self._secrets.get(self._kept_name)
         if given is not self._read_from[0] or kept is not self._read_from[1]:
             self._read_from = given, kept
@@ -122,7 +125,7 @@ class SharedSecret:
         return last.passwords
 
     async def _read_environment(self, engine: Engine, pod: Pod) -> Credentials | None:
-        """None where the container does not run, or has no shell."""
+        """Read the passwords from the pod. Return None if the container does not run, or has no shell."""
         variables = self._driver.launch(engine.name, engine.spec).secrets
         script = "printf '%s\\n' " + " ".join(f'"${name}"' for name in variables)
         main = next((each for each in components(engine) if each.main), None)
@@ -136,7 +139,7 @@ class SharedSecret:
 
 
 class SharedSecrets:
-    """Each is kept for as long as an engine holds on to it."""
+    """This class keeps each sub-domain's `SharedSecret` for as long as an engine holds on to it."""
 
     def __init__(self, secrets: LateStore[Secret], deps: Dependencies) -> None:
         self._secrets = secrets

@@ -1,4 +1,4 @@
-"""What the roles of all engines share."""
+"""This module holds the dependencies that the roles of all engines share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from underway.drivers import Drivers
 
 _DROPPED_ANNOTATION = f"{GROUP}/released"
 LAYOUT_ANNOTATION = f"{GROUP}/layout"
-"""Not in the spec, of which any change may restart the engine."""
+"""The layout is an annotation, since any change of the spec may restart the engine."""
 DROPPED = {"metadata": {"annotations": {_DROPPED_ANNOTATION: "true"}}}
 
 
@@ -39,7 +39,10 @@ class Dependencies:
 
 
 def dropped(engine: Engine) -> bool:
-    """Whether the masters have let it go. A deletion alone stops nothing: the engine may be the active."""
+    """Return whether the masters have let the engine go.
+
+    A deletion alone stops nothing, since the engine may be the active.
+    """
     return engine.deleting and _DROPPED_ANNOTATION in engine.metadata.annotations
 
 

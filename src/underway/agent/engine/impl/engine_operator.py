@@ -1,6 +1,6 @@
-"""The engine-operator: stops the engine if need be, applies its children, waits for its pods, starts it.
+"""The engine-operator stops an engine if need be, applies its children, awaits its pods, and starts it.
 
-It heals a lost pod by the same steps, with backoff, and up to a limit.
+The operator heals a lost pod by the same steps, with backoff, and up to a limit.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from underway.core import Mailbox, Refused, Terminating
 from underway.core.kube import Retries, unhurried
 
 _RECHECK_S = {"Starting": 0.5, "Stopping": 5.0, "Removing": 5.0}
-"""The phases that can end with no change in any object."""
+"""These phases are polled, since they can end with no change in any object."""
 
 
 class EngineOperator:
@@ -33,13 +33,16 @@ class EngineOperator:
         deps: Dependencies,
         on_removed: Callable[[], None],
     ) -> None:
-        """`review` has the pod-monitor look, where that shares our pods. `health` gives the ailments."""
+        """`review` runs the pod-monitor, where that shares our view of the pods.
+
+        `health` gives the ailments.
+        """
         self._name = engine.name
         self._health = health
         self._deps = deps
         self._on_removed = on_removed
         self._status = StatusWriter(deps, lambda: self.ailments)
-        # The driver cannot change, and so neither can this.
+        # The driver cannot change, and so neither can the runner.
         self._runner: Runner = (
             ComponentRunner(engine.name, control, review, tasks, self._status, deps)
             if children.components(engine)
@@ -94,7 +97,10 @@ class EngineOperator:
         return await self._runner.converge(engine)
 
     async def _renew_placement(self, engine: Engine) -> None:
-        """A pod that has a node is left alone, and so is one that may be about to get one."""
+        """Give the StatefulSet the present placement, and delete a waiting pod that has an older one.
+
+        A pod that has a node is left alone, and so is one that may be about to get one.
+        """
         deps, claim = self._deps, self._deps.claims.get(self._name)
         placement, present = placement_of(engine, claim), deps.stateful_sets.get(self._name)
         if present is None or not children.made_for(present, engine):
@@ -109,7 +115,10 @@ class EngineOperator:
             await deps.pods.delete(pod)
 
     async def _provide_volume(self, engine: Engine) -> None:
-        """A volume that cannot be made as specified is reported. The engine must run all the same."""
+        """Create or grow the engine's volume claim.
+
+        A volume that cannot be made as specified is only reported, since the engine must run all the same.
+        """
         claims, wanted = self._deps.claims, engine.spec.storage
         claim = claims.get(self._name) or await claims.create(children.claim(engine))
         self._volume_ailment = None

@@ -1,4 +1,4 @@
-"""Why an engine keeps exiting, from what its process 1 has noted and from its log."""
+"""This module works out why an engine keeps exiting, from its log and what its process 1 has noted."""
 
 import re
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ class PostMortem:
 
     @classmethod
     def read(cls, output: str) -> "PostMortem":
-        """From what `POST_MORTEM` prints."""
+        """Parse what `POST_MORTEM` prints."""
         exits = re.search(r"^exits (\d+) (\d+)$", output, re.MULTILINE)
         kills = re.search(r"^oom_kill (\d+)$", output, re.MULTILINE)
         lines = output.splitlines()
@@ -51,7 +51,10 @@ class PostMortem:
 
     @property
     def halted(self) -> bool:
-        """A planned restart passes through one exit, and keeps its incarnation. It survives no second."""
+        """Return whether the engine's incarnation has ended.
+
+        A planned restart passes through one exit and keeps its incarnation, which survives no second exit.
+        """
         return not self.running and (not self.started or (self.code != 0 and self.exits > 1))
 
     @property
@@ -60,7 +63,10 @@ class PostMortem:
 
     @property
     def count(self) -> int:
-        """Kills for want of memory count however far apart they are, as a large engine takes long to fill."""
+        """Return how many exits in a row there have been.
+
+        Kills for want of memory count however far apart they are, as a large engine takes long to fill.
+        """
         return max(self.exits, self.memory_kills if self.code == _KILLED else 0)
 
     def explained(self, words: str) -> Exits:
@@ -72,7 +78,10 @@ class PostMortem:
 
 
 def last_words(log: str, secrets: Iterable[str]) -> str:
-    """An engine that refuses a setting may quote it, and the passwords are among its settings."""
+    """Return the most telling lines of the log, with the passwords removed.
+
+    An engine that refuses a setting may quote it, and the passwords are among its settings.
+    """
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         log = log.replace(secret, "[removed]")
     lines = [_TIME_AND_PROCESS.sub("", line).strip() for line in log.splitlines() if line.strip()]

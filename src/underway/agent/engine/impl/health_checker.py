@@ -1,6 +1,6 @@
-"""The engine-health-checker: are its pod and followers there, and how are its memory, disk and speed?
+"""The engine-health-checker checks an engine's pod, followers, memory, disk and speed.
 
-It only reports. What a restart can cure is for the subdomain-health-checker to decide.
+The checker only reports. The subdomain-health-checker decides what a restart can cure.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ class Readings:
     lost_pod: bool = False
     loading: bool = False
     vitals: Vitals | None = None
-    """None where the engine does not answer."""
+    """This is None if the engine does not answer."""
     expected_followers: int = 0
     slowest_answer_s: float = 0.0
     container_memory: int | None = None
@@ -42,7 +42,10 @@ class Readings:
 
 
 def ailments(readings: Readings) -> set[str]:
-    """Their wording has no figures that move, so that status is not written over and over."""
+    """Return the ailments that the readings show.
+
+    Their wording has no figures that move, so that the status is not written over and over.
+    """
     vitals, found = readings.vitals, set()
     if readings.disk_used is not None and readings.disk_used >= FULL:
         found.add(f"its volume is over {FULL:.0%} full")
@@ -61,7 +64,10 @@ def ailments(readings: Readings) -> set[str]:
 
 
 def _planned_start(engine: Engine) -> bool:
-    """Components take long enough to stop and start in turn that two readings in a row would find them so."""
+    """Return whether the engine's components are going through a planned start.
+
+    They take so long to stop and start in turn that two readings in a row would find them ailing.
+    """
     return not engine.status.losses and len(engine.status.components) < len(components(engine))
 
 
@@ -90,13 +96,13 @@ class HealthChecker:
 
     async def run(self) -> None:
         before: set[str] = set()
-        # A new leader starts them all at once.
+        # A new leader starts all the checkers at once, so each waits a random time.
         await asyncio.sleep(random.uniform(0, _EVERY.interval_s(self._engines.count()) - _EVERY.shortest_s))
         while True:
             await asyncio.sleep(_EVERY.interval_s(self._engines.count()))
             if engine := self._engines.get(self._name):
                 now = set() if _planned_start(engine) else ailments(await self._read(engine))
-                # Twice in a row, so that a planned restart or one slow answer raises no alarm.
+                # An ailment must show twice in a row, so that a restart or a slow answer raises no alarm.
                 self._conclude(engine, tuple(sorted(now & before)))
                 before = now
 
@@ -129,7 +135,10 @@ class HealthChecker:
         )
 
     def _disk_is_due(self, engine: Engine) -> bool:
-        """Sooner while a person may be making room, who wants to see that it has worked."""
+        """Return whether it is time to read the disk again.
+
+        The disk is read sooner while a person may be making room, and wants to see that it has worked.
+        """
         watched = engine.status.set_aside or (self._disk_used or 0) >= FULL
         every_s = _DISK_EVERY.interval_s(self._engines.count()) / (6 if watched else 1)
         return self._control.view().joins != self._joins or self._clock.now() >= self._disk_read_at + every_s

@@ -1,13 +1,13 @@
-"""The labels by which an engine's objects are found."""
+"""This module defines the labels by which an engine's objects are found."""
 
 from underway.api import GROUP, Engine, names
 
 LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "engine"}
 
 PART_OF_LABEL = f"{GROUP}/part-of"
-"""On every pod of a custom engine, and its StatefulSet: the engine's name."""
+"""This label gives the engine's name on every pod and StatefulSet of a custom engine."""
 PART_LABEL = f"{GROUP}/part"
-"""Likewise: the component's name."""
+"""This label gives the component's name on the same objects."""
 
 
 def engine_labels(engine: Engine) -> dict[str, str]:
@@ -15,7 +15,7 @@ def engine_labels(engine: Engine) -> dict[str, str]:
 
 
 def companion_labels(engine: Engine) -> dict[str, str]:
-    """Without the engine's own label, which its Service selects."""
+    """Return a companion's labels. They omit the engine's own label, which the engine's Service selects."""
     return names.MANAGED_BY | {
         names.COMPONENT_LABEL: "companion",
         names.SUBDOMAIN_LABEL: engine.spec.subdomain,

@@ -1,4 +1,4 @@
-"""A volume that was on a node which has been deleted. Its pod can never be scheduled again."""
+"""This module handles a volume whose node has been deleted. Its pod can never be scheduled again."""
 
 from underway.agent.engine.impl.children import pod_name
 from underway.agent.engine.impl.dependencies import Dependencies
@@ -8,14 +8,20 @@ from underway.core.kube import Pod, SlimNode, Store
 
 
 def volume_lost(engine: Engine, pod: Pod | None, nodes: Store[SlimNode]) -> bool:
-    """A volume that any node can mount is not lost with one, so the scheduler must blame it too."""
+    """Return whether the engine's volume was lost with its node.
+
+    A volume that any node can mount is not lost with one, so the scheduler must blame the volume too.
+    """
     if pod is None or engine.status.node is None or nodes.get(engine.status.node):
         return False
     return "volume" in pod.unscheduled.lower() and "affinity" in pod.unscheduled
 
 
 async def replace_lost_volume(engine: Engine, deps: Dependencies, nodes: Store[SlimNode]) -> None:
-    """Only for a person's reseed. The engine-operator then makes a new claim, as for any that is missing."""
+    """Delete the claim of a lost volume, but only for a reseed that a person has ordered.
+
+    The engine-operator then makes a new claim, as for any that is missing.
+    """
     order = engine.spec.order
     if not (order and order.action == "Reseed" and order.by_person and engine.status.reseeded != order.id):
         return

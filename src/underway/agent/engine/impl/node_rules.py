@@ -1,4 +1,4 @@
-"""Keeps each Engine's node rules true to its constraints and to the nodes' labels."""
+"""This module keeps each Engine's node rules true to its constraints and to the nodes' labels."""
 
 from collections.abc import AsyncIterator
 
@@ -17,7 +17,7 @@ class NodeRules:
         self._known: ClusterNodes | None = None
 
     async def changes(self) -> AsyncIterator[str]:
-        """Each engine whose rules a change of the nodes may have outdated."""
+        """Yield each engine whose rules a change of the nodes may have outdated."""
         async for name in self._nodes.changes():
             node = self._nodes.get(name)
             if self._known and self._known.labels.get(name) != (node.metadata.labels if node else None):

@@ -1,4 +1,4 @@
-"""What the agent knows of an engine that does not answer: it is busy, has stopped, or keeps exiting."""
+"""This module finds out whether an engine that does not answer is busy, has stopped, or keeps exiting."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ class Outage:
         self._lateness = lateness
         self._answers = 0
         self._answered_in = ""
-        """The version of the pod that was known at the last answer."""
+        """This is the version of the pod that was known at the engine's last answer."""
         self._incarnation: tuple[str, float] = "", 0.0
         self._presence = "listening"
         self._well = False
@@ -43,12 +43,12 @@ class Outage:
 
     @property
     def exits(self) -> Exits | None:
-        """Those in an earlier pod say nothing of this one."""
+        """Return the engine's exits in its present pod. Those in an earlier pod say nothing of this one."""
         pod = self._pod
         return self._exits if pod and pod.metadata.uid == self._exits_in and not pod.deleting else None
 
     def stopwatch(self) -> Callable[[], float]:
-        """Tells the time since this call, less that for which the agent itself was kept from running."""
+        """Return a function that gives the time since this call, less any stalls of the agent itself."""
         began_at = self._punctual_time()
         return lambda: max(0.0, self._punctual_time() - began_at)
 
@@ -58,7 +58,7 @@ class Outage:
         self.busy_s, self.halted, self._presence = None, False, "listening"
         if state.incarnation != known:
             self._incarnation, since = (state.incarnation, now), now
-            # It may die each time only after it has answered.
+            # The engine may die each time only after it has answered.
             if known:
                 self._inquire()
         self._well = not state.loading and now - since >= _WELL_AFTER_S
@@ -66,7 +66,7 @@ class Outage:
             self._exits = None
 
     async def failed(self, silent_s: float) -> None:
-        """After each attempt that got no answer."""
+        """Note an attempt that got no answer, and look at whether the engine is still there."""
         engine, pod, self._well = self._deps.engines.get(self._name), self._pod, False
         if engine is None or pod is None:
             self.busy_s = None
@@ -80,7 +80,7 @@ class Outage:
         # The kubelet's word counts only if it is news since the last answer.
         if not listening and _nothing_runs(pod) and pod.metadata.resource_version != self._answered_in:
             self.halted = True
-        # One that was stopped on purpose, and is known to have, would only cost an exec each second.
+        # An engine that is known to have stopped on purpose would only cost an exec each second.
         stopped = engine.status.starter is None and (self.halted or not engine.status.losses)
         if self._presence == "closed" and (components(engine) or not stopped):
             self._inquire()
@@ -101,7 +101,10 @@ class Outage:
             self._inquiry = asyncio.create_task(self._keep_looking())
 
     async def _keep_looking(self) -> None:
-        """The first look waits, so that it costs a failover nothing."""
+        """Look into the engine's exits until there are none to report.
+
+        The first look waits, so that it costs a failover nothing.
+        """
         pauses = Backoff(first_s=1.0, cap_s=3.0)
         while True:
             await asyncio.sleep(pauses.next_s())
@@ -112,7 +115,7 @@ class Outage:
             self._exits, self._exits_in = self.exits, pod.metadata.uid
             with contextlib.suppress(Unavailable, Refused):
                 await (self._ask_kubelet if components(engine) else self._ask_process_one)(engine, pod)
-            # While it is down, each failed probe asks for another look.
+            # While the engine is down, each failed probe asks for another look.
             if self.exits is None:
                 return
 
@@ -124,7 +127,7 @@ class Outage:
         found = PostMortem.read(output.text)
         self.halted = self.halted or (found.halted and answers == self._answers)
         if self.exits and self.exits.cause == "DiskFull" and not found.full:
-            # The cause is gone, so it need not sit out its backoff.
+            # The cause is gone, so the engine need not sit out its backoff.
             self._forgiven = pod.metadata.uid, found.count
             await kube.execute(pod.name, CONTAINER, hurry_command(), _EXEC_S)
         if found.count < IN_A_ROW or (pod.metadata.uid, found.count) == self._forgiven:
@@ -133,7 +136,10 @@ class Outage:
             self._exits = found.explained(await self._last_words(engine, pod, CONTAINER))
 
     async def _ask_kubelet(self, engine: Engine, pod: Pod) -> None:
-        """A user's own engine has no process 1 of ours, so the kubelet restarts it and counts."""
+        """Read the exits from the pod's status.
+
+        A user's own engine has no process 1 of ours, so the kubelet restarts it and counts.
+        """
         worst = max(pod.status.container_statuses, key=lambda each: each.restart_count, default=None)
         end = worst and (worst.state.terminated or worst.last_state.terminated)
         if not (
@@ -149,7 +155,10 @@ class Outage:
             )
 
     async def _last_words(self, engine: Engine, pod: Pod, container: str) -> str:
-        """In an upgrade, the agent starts before it has the right to read logs."""
+        """Return the telling lines of the engine's log, or nothing if the log may not be read.
+
+        In an upgrade, the agent starts before it has the right to read logs.
+        """
         with contextlib.suppress(Refused):
             log = await self._deps.kube.log_tail(pod.name, container)
             return last_words(log, await self._secret.passwords_in(engine, pod))

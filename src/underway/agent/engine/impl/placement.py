@@ -1,4 +1,7 @@
-"""Where an engine's next pod may go. That changes as engines and labels do, and restarts nothing."""
+"""This module decides where an engine's next pod may go.
+
+The placement changes as engines and labels do, and restarts nothing.
+"""
 
 import functools
 
@@ -8,9 +11,15 @@ from underway.api import GROUP, AppliedConstraint, Engine, NodeRule, Object
 from underway.core.kube import Manifest
 
 CONSTRAINTS_ANNOTATION = f"{GROUP}/constraints"
-"""What the masters have last said. It is not in the spec, of which any change may restart the engine."""
+"""This annotation holds the constraints that the masters last sent.
+
+They are not in the spec, since any change of the spec may restart the engine.
+"""
 RULES_ANNOTATION = f"{GROUP}/node-rules"
-"""What the constraints leave of the nodes at present. The rules of the launch count until it is there."""
+"""This annotation holds the rules for the nodes that meet the constraints at present.
+
+The rules of the launch count until the annotation is there.
+"""
 
 _BOUND_ANNOTATION = "pv.kubernetes.io/bind-completed"
 _MADE_ON_ANNOTATION = "volume.kubernetes.io/selected-node"
@@ -20,10 +29,13 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 class Placement(msgspec.Struct, frozen=True):
     rules: tuple[NodeRule, ...]
     kept: str | None = None
-    """The node where it had its present volume. That may be the only one to reach it, so it stays allowed."""
+    """The engine had its present volume on this node.
+
+    The node stays allowed, since it may be the only one that can reach the volume.
+    """
 
     def narrow(self, affinity: Manifest) -> Manifest:
-        """Any one term may hold, so each of a user's own gets the rules."""
+        """Add the rules to an affinity. Any one term may hold, so each of the user's own terms gets them."""
         if not self.rules:
             return affinity
         ways = {"matchExpressions": msgspec.to_builtins(self.rules)}
@@ -47,7 +59,7 @@ def placement_of(engine: Engine, claim: Object | None) -> Placement:
 
 
 def constraints_of(engine: Engine) -> tuple[AppliedConstraint, ...] | None:
-    """None until the masters have said any."""
+    """Return the engine's constraints, or None until the masters have sent any."""
     said = engine.metadata.annotations.get(CONSTRAINTS_ANNOTATION)
     return _decoded(said) if said else None
 

@@ -1,4 +1,4 @@
-"""The pod-monitor: says when all of an engine's pods run, and when one is lost."""
+"""The pod-monitor reports when all of an engine's pods run, and when one is lost."""
 
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.dependencies import Pods
@@ -31,7 +31,7 @@ class PodMonitor:
         return [*parts, main] if main and main not in parts else [*parts]
 
     def review(self) -> None:
-        """Says each thing once."""
+        """Record an event, once, for each lost pod and for a set of pods that all run."""
         if (engine := self._engines.get(self._name)) is None:
             return
         main, starter = self._pods.get(children.pod_name(self._name)), engine.status.starter

@@ -1,4 +1,4 @@
-"""The spec of an engine's pod: made whole for a stock image, or by adding to a user's template."""
+"""This module builds an engine's pod spec: whole for a stock image, or by adding to a user's template."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -43,7 +43,7 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
         "workingDir": launch.data_path,
         "env": _variables(engine, launch.environment, launch.secrets),
         "ports": [{"name": "engine", "containerPort": port}],
-        # No liveness probe: it would kill an engine that is loading, or that is held stopped.
+        # There is no liveness probe: it would kill an engine that is loading, or that is held stopped.
         "readinessProbe": {"tcpSocket": {"port": "engine"}, "periodSeconds": 2},
         "lifecycle": {"preStop": {"exec": {"command": linger_command()}}},
         "resources": with_default_requests(msgspec.to_builtins(spec.resources)),
@@ -61,13 +61,16 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
 
 
 def custom_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component: Component) -> Manifest:
-    """What the template says stands. `custom_problems` has refused whatever would collide."""
+    """Return a component's pod spec, which keeps whatever the user's template says.
+
+    `custom_problems` has refused whatever would collide.
+    """
     pod: Manifest = _DEFAULTS | deepcopy(component.template["spec"])
     for each in (*pod["containers"], *(pod.get("initContainers") or ())):
         _default(each, "image", engine.spec.image)
     container = pod["containers"][0]
     environment = {**launch.environment, **({DATA_VARIABLE: DATA_PATH} if component.main else {})}
-    # Ours come first, so that the user's can refer to them.
+    # Our variables come first, so that the user's can refer to them.
     container["env"] = [
         *field_variables({HOST_VARIABLE: "status.podIP"}),
         *_variables(engine, environment, launch.secrets),
@@ -78,7 +81,7 @@ def custom_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, compon
             container, "readinessProbe", {"tcpSocket": {"port": custom.control_port}, "periodSeconds": 2}
         )
     if not component.main:
-        # Beside the main pod, one node's drain or loss touches one engine.
+        # A companion prefers the main pod's node, so that one node's drain or loss touches one engine.
         _default(pod, "affinity", _preferring("podAffinity", {names.ENGINE_LABEL: engine.name}))
         return pod
     _default(pod, "affinity", _apart(engine))
@@ -94,7 +97,7 @@ def custom_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, compon
 
 
 def _linger_s(pod: Manifest) -> int:
-    """The API server refuses a sleep that is longer than the grace period."""
+    """Return the length of the preStop sleep. The API server refuses one longer than the grace period."""
     grace_s = pod["terminationGracePeriodSeconds"]
     return min(LINGER_S, grace_s) if isinstance(grace_s, int) else LINGER_S
 

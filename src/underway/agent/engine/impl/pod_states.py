@@ -1,4 +1,4 @@
-"""What an engine's pods say of it: whether they run, and whether one is lost."""
+"""This module reads from an engine's pods whether they run, and whether one is lost."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from underway.core.kube import Pod, true_condition
 
 
 def not_running(pod: Pod | None) -> str | None:
-    """Why the pod does not run. Readiness plays no part: a stopped engine's pod runs too."""
+    """Return why the pod does not run. Readiness plays no part: a stopped engine's pod runs too."""
     if pod is None:
         return "the pod does not exist yet"
     if pod.deleting:
@@ -24,7 +24,7 @@ def not_running(pod: Pod | None) -> str | None:
 
 
 def main_runs(deps: Dependencies, engine: Engine) -> bool:
-    """Whether the main one of its components has started on this very spec, and is still there."""
+    """Return whether the engine's main component has started on this very spec, and is still there."""
     pod, stateful_set = deps.pods.get(children.pod_name(engine.name)), deps.stateful_sets.get(engine.name)
     if pod is None or stateful_set is None or not_running(pod) or not children.made_for(stateful_set, engine):
         return False
@@ -33,7 +33,7 @@ def main_runs(deps: Dependencies, engine: Engine) -> bool:
 
 
 def displaced(pod: Pod) -> bool:
-    """Kubernetes ends it to clear its node, as by an eviction, a taint or a preemption."""
+    """Return whether Kubernetes ends the pod to clear its node, as by eviction, taint or preemption."""
     return true_condition(pod.status.conditions, "DisruptionTarget") is not None
 
 
@@ -42,23 +42,26 @@ def ready(pod: Pod) -> bool:
 
 
 def run_of(pod: Pod) -> str:
-    """Changes with the pod, and with each restart of its container."""
+    """Return an ID that changes with the pod, and with each restart of its container."""
     return f"{pod.metadata.uid}/{sum(each.restart_count for each in pod.status.container_statuses)}"
 
 
 def evicted(pod: Pod | None) -> bool:
-    """Through the eviction API, and so with its budget's leave."""
+    """Return whether the pod was evicted through the eviction API, and so with its budget's leave."""
     return pod is not None and any(each.reason == "EvictionByEvictionAPI" for each in pod.status.conditions)
 
 
 def lost_container(engine: Engine, pod: Pod | None) -> str | None:
-    """Why the container in which a stock engine was started has gone, or is going."""
+    """Return why the container in which a stock engine was started has gone, or is going."""
     if (starter := engine.status.starter) is None:
         return None
     return not_running(pod) or ("its container is a new one" if pod and run_of(pod) != starter.pod else None)
 
 
 def lost_components(status: EngineStatus, pods: Sequence[Pod]) -> dict[ComponentStatus, Pod | None]:
-    """A container that crashes is no loss: the kubelet starts it again, with a backoff of its own."""
+    """Return the started components whose pods have gone or are going.
+
+    A container that crashes is no loss: the kubelet starts it again, with a backoff of its own.
+    """
     by_uid = {pod.metadata.uid: pod for pod in pods}
     return {each: pod for each in status.components if (pod := by_uid.get(each.pod)) is None or pod.deleting}

@@ -1,4 +1,4 @@
-"""Asks an engine's companions how far they have got. The subdomain-health-checker judges that."""
+"""This module asks an engine's companions for their positions, which the subdomain-health-checker judges."""
 
 import asyncio
 
@@ -23,7 +23,7 @@ class PositionReader:
     async def run(self) -> None:
         engine = self._deps.engines.get(self._name)
         if engine and not children.components(engine):
-            # Its driver cannot change, so it will never have any.
+            # The engine's driver cannot change, so it will never have components.
             await asyncio.Event().wait()
         while True:
             await asyncio.sleep(_EVERY.interval_s(self._deps.engines.count()))
@@ -36,7 +36,10 @@ class PositionReader:
             self.positions = tuple(await asyncio.gather(*readings))
 
     def _due(self, engine: Engine) -> list[Component]:
-        """One that is starting for the first time may take as long as it needs."""
+        """Return the components to ask.
+
+        One that is starting for the first time may take as long as it needs.
+        """
         started = {each.name for each in engine.status.components}
         return [each for each in children.components(engine) if each.name in started or engine.status.losses]
 

@@ -1,4 +1,4 @@
-"""Whether a silent engine is still there. Its kernel answers for it, however busy the engine is.
+"""This module tests whether a silent engine is still there. The kernel answers however busy the engine is.
 
 The handshakes are read off the sockets, not timed by this process, which may be short of CPU itself.
 """
@@ -13,7 +13,7 @@ Presence = Literal["listening", "closed", "unreachable"]
 
 _UNUSED_PORT = 1
 _LOOKS = 0.0, 0.002, 0.01, 0.04, 0.1, 0.1
-"""The pauses before each look, in seconds."""
+"""These are the pauses before each look, in seconds."""
 
 
 async def presence(host: str, port: int) -> Presence:

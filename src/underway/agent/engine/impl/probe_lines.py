@@ -1,4 +1,4 @@
-"""Where engines wait to be probed. One that is in trouble does not stand behind those that are well."""
+"""Engines wait in these queues to be probed. One that is in trouble does not wait behind healthy ones."""
 
 from underway.core import LoopBatcher
 

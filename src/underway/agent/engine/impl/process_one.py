@@ -1,9 +1,9 @@
-"""The few lines of POSIX shell that are process 1 of an engine's pod, and the commands that steer them.
+"""This module holds the shell script that is process 1 of an engine's pod, and the commands that steer it.
 
-They restart the engine at once, where a container restart would cost the kubelet's backoff, and back off
-only from the third exit in a row. A run of 30 s ends a row of kills, and one of 15 minutes a row of the
-engine's own failures, since it may load for long before it fails. A new container holds the engine stopped
-until it is told to start.
+The script is POSIX shell. It restarts the engine at once, where a container restart would cost the kubelet's
+backoff, and backs off only from the third exit in a row. A run of 30 s ends a row of kills, and one of 15
+minutes a row of the engine's own failures, since the engine may load for long before it fails. A new
+container holds the engine stopped until it is told to start.
 """
 
 from underway.drivers import STATE_PATH, Launch
@@ -41,7 +41,7 @@ exit 0
 STATE_SCRIPT = f"""\
 for name in started pid; do [ ! -e {STATE_PATH}/$name ] || echo $name; done
 ! read -r exits 2>/dev/null <{STATE_PATH}/exits || echo "exits $exits\""""
-"""Prints whether the engine is to run, whether it does, and its exits in a row with the last one's code."""
+"""This script prints whether the engine is to run, whether it does, its exits in a row, and the last code."""
 
 
 def script(launch: Launch) -> str:
@@ -53,14 +53,16 @@ def start_command() -> list[str]:
 
 
 def hurry_command() -> list[str]:
-    """It ends a backoff, and starts no engine that is held stopped."""
+    """Return a command that ends a backoff. The command starts no engine that is held stopped."""
     return ["sh", "-c", "kill -USR1 1"]
 
 
 def stop_command(launch: Launch, patience_s: int) -> list[str]:
-    """It wakes whatever is frozen, and repeats the signal: an engine may decline while it has data to store.
+    """Return a command that stops the engine.
 
-    It signals every process only where process 1 is the script above, and so only in an engine's container.
+    The command wakes whatever is frozen, and repeats the signal: an engine may decline while it has data to
+    store. It signals every process only where process 1 is the script above, and so only in an engine's
+    container.
     """
     lines = f"""\
 rm -f {STATE_PATH}/started
@@ -78,7 +80,10 @@ done
 
 
 def linger_command() -> list[str]:
-    """The preStop hook. When someone else ends the pod, the masters get time to move its duties."""
+    """Return the preStop hook.
+
+    When someone else ends the pod, the hook gives the masters time to move the engine's duties.
+    """
     lines = f"""\
 seconds=0
 while [ -e {STATE_PATH}/started ] && [ $seconds -lt {LINGER_S} ]; do sleep 1; seconds=$((seconds + 1)); done
@@ -91,7 +96,7 @@ def set_aside_command(launch: Launch) -> list[str]:
 
 
 def erase_command(launch: Launch) -> list[str]:
-    """It fails unless the engine is held stopped."""
+    """Return a command that erases the data. The command fails unless the engine is held stopped."""
     lines = f"""\
 [ ! -e {STATE_PATH}/started ] && [ ! -e {STATE_PATH}/pid ] || {{ echo "the engine is running"; exit 1; }}
 cd {launch.data_path} || exit

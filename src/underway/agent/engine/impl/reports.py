@@ -1,4 +1,4 @@
-"""What the masters are told of an engine."""
+"""This module builds the report that the masters get of an engine."""
 
 from msgspec.structs import replace
 
@@ -86,7 +86,10 @@ def standing_force(engine: Engine) -> Forced | None:
 def _by_constraints(
     engine: Engine, pod: Pod | None, nodes: Store[SlimNode]
 ) -> tuple[dict[str, str | None], list[str]]:
-    """The labels of its last node that its constraints read, and an ailment if it runs where they fail."""
+    """Return the labels of the engine's last node that its constraints read, and any ailment.
+
+    The engine has an ailment if it runs on a node that fails the constraints.
+    """
     constraints, node = constraints_of(engine), nodes.get(engine.status.node or "")
     if not (constraints and node):
         return {}, []
@@ -103,7 +106,7 @@ def _nodes_of(engine: Engine, deps: Dependencies, nodes: Store[SlimNode]) -> lis
 
 
 def _abandoned(engine: str, pod: Pod, roles: Roles, deps: Dependencies) -> bool:
-    """Its kubelet has not ended it: the engine runs on, and is as good as any."""
+    """Return whether the kubelet has failed to end the pod. The engine then runs on, as good as any."""
     stateful_set = deps.stateful_sets.get(engine)
     if not pod.overdue(timestamp(deps.clock.date())) or not roles.control.view().answers_in(pod):
         return False

@@ -1,4 +1,4 @@
-"""The engine-resource-operator: starts and removes each engine's roles, and is the way to them."""
+"""The engine-resource-operator starts and removes each engine's roles, and passes calls on to them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -34,7 +34,10 @@ class EngineResourceOperator:
         start_roles: Callable[[Engine, Control, Callable[[], None]], RoleSet],
         workloads: RoleWorkloads,
     ) -> None:
-        """`start_roles` starts the roles for an engine's layout. Its callback is for when they have news."""
+        """`start_roles` starts the roles for an engine's layout.
+
+        They call its callback when they have news.
+        """
         self._deps = deps
         self._pods = pods
         self._nodes = nodes
@@ -69,7 +72,11 @@ class EngineResourceOperator:
             await asyncio.gather(*leaving)
 
     async def _owners(self, changes: AsyncIterator[str]) -> AsyncIterator[str]:
-        """By name, since an object that has gone has no labels. A component's name has no dash."""
+        """Yield the engine that owns each changed object.
+
+        The owner is found by name, since an object that has gone has no labels. A component's name has no
+        dash.
+        """
         async for name in changes:
             stateful_set = name.removesuffix("-0")
             for engine in (stateful_set, stateful_set.rpartition("-")[0]):

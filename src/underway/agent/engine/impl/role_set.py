@@ -1,4 +1,7 @@
-"""The roles of one engine, as its resource operator sees them; and those roles as actors of the agent."""
+"""This module defines the resource operator's view of an engine's roles, and their compact layout.
+
+In that layout, the roles run as actors inside the agent.
+"""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -19,16 +22,16 @@ class RoleSet(Protocol):
 
     @property
     def removed(self) -> bool:
-        """The engine's children have gone."""
+        """Return whether the engine's children have gone."""
 
     @property
     def absent(self) -> tuple[str, ...]:
-        """The roles that are not running yet."""
+        """Return the roles that are not running yet."""
 
     def wake(self) -> None: ...
 
     async def tend(self, engine: Engine) -> None:
-        """Have the roles running."""
+        """Make sure that the engine's roles are running."""
 
     async def stop(self) -> None: ...
 

@@ -1,4 +1,4 @@
-"""What runs for one engine: the agent's connection to it, and the role set of its layout."""
+"""This module groups what runs for one engine: the agent's connection to it, and its layout's role set."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The part of the engine-operator that differs between stock images and a user's own pods."""
+"""This module defines the part of the engine-operator that differs between stock images and custom pods."""
 
 from typing import Protocol
 
@@ -9,10 +9,10 @@ ROLE = "engine-operator"
 
 
 class Runner(Protocol):
-    """Each step is read off the objects themselves, so a successor goes on wherever this one died."""
+    """A runner reads each step off the objects themselves, so a successor goes on wherever this one died."""
 
     async def converge(self, engine: Engine) -> Progress:
-        """Take its StatefulSets and pods towards the spec, and heal a lost pod."""
+        """Take the engine's StatefulSets and pods towards the spec, and heal a lost pod."""
 
     async def remove(self, engine: Engine) -> Progress | None:
-        """Stop it. None once its StatefulSets and pods have gone."""
+        """Stop the engine, and return None once its StatefulSets and pods have gone."""

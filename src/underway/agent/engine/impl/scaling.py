@@ -1,4 +1,4 @@
-"""The starter's and the stopper's work on a user's own component: giving it a pod, or taking that away."""
+"""The starter gives a user's own component a pod by scaling it up, and the stopper scales it down."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,16 +9,16 @@ from underway.core import Refused, Unavailable
 from underway.core.kube import POD, STATEFUL_SET, Kube
 
 _STOPPED_GRACE_S = 1
-"""It cuts short the preStop hook, which would only waste time."""
+"""This grace period cuts short the preStop hook, which would only waste time once the engine has stopped."""
 
 
 @dataclass(frozen=True)
 class Scaling:
     stateful_set: str
     generation: int
-    """A task that comes after a later decision changes nothing."""
+    """The StatefulSet must still have this generation, so a task after a later decision does nothing."""
     stopped_run: str = ""
-    """The run of a pod whose engine has stopped already."""
+    """If this is set, it names the run of a pod whose engine has stopped already."""
 
     def __str__(self) -> str:
         return f"{self.stateful_set}/{self.generation}/{self.stopped_run}"
@@ -29,7 +29,7 @@ class Scaling:
         return cls(stateful_set, int(generation), stopped_run)
 
     async def perform(self, kube: Kube, replicas: int) -> str | None:
-        """Returns what went wrong, if anything."""
+        """Scale the StatefulSet, and return what went wrong, if anything."""
         in_time = {"op": "test", "path": "/metadata/generation", "value": self.generation}
         change = [in_time, {"op": "replace", "path": "/spec/replicas", "value": replicas}]
         try:

@@ -1,4 +1,4 @@
-"""Writes what the engine-operator has reached into the Engine's status."""
+"""This module writes the engine-operator's progress into the Engine's status."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,11 +20,11 @@ class StatusWriter:
         self._ailments = ailments
 
     def latest(self, engine: Engine) -> EngineStatus:
-        """With what this turn has written."""
+        """Return the engine's status, including what this turn has written."""
         return (self._deps.engines.get(engine.name) or engine).status
 
     async def publish(self, engine: Engine, progress: Progress, **results: Any) -> None:
-        """`engine` is the one that was acted on: a spec that has arrived since is not observed yet."""
+        """Write the status. `engine` is the one that was acted on, so a later spec is not observed yet."""
         deps, (phase, message) = self._deps, progress
         driver, generation = deps.drivers[engine.spec.driver], engine.metadata.generation
         before = self.latest(engine)

@@ -1,4 +1,7 @@
-"""The engine-operator's steps for a stock image: one pod, whose process 1 starts and stops the engine."""
+"""These are the engine-operator's steps for a stock image.
+
+The engine has one pod, whose process 1 starts and stops it.
+"""
 
 from collections.abc import Callable
 
@@ -67,7 +70,10 @@ class StockRunner:
         return ("Removing", "its pod is ending") if self._pod or deps.stateful_sets.get(self._name) else None
 
     async def _apply(self, engine: Engine) -> Object:
-        """A new Underway may render another template for the same spec. That alone changes nothing."""
+        """Apply the StatefulSet for the engine's spec, and return it.
+
+        A new Underway may render another template for the same spec. That alone changes nothing.
+        """
         deps, driver = self._deps, self._deps.drivers[engine.spec.driver]
         present = deps.stateful_sets.get(self._name)
         if present and children.made_for(present, engine):
@@ -76,7 +82,7 @@ class StockRunner:
         manifest = children.stateful_sets(engine, driver, placement)[self._name]
         if (pod := self._pod) and children.template_of(pod) != children.template_digest(engine, driver):
             await self._stop(engine, pod, "Stopping")
-        # A new spec may be the cure, so it gets a fresh count.
+        # A new spec may be the cure, so it gets a fresh count of lost pods.
         await self._status.publish(engine, ("WaitingForPods", "applying its children"), losses=())
         if present:
             result = await deps.stateful_sets.patch(self._name, children.renewal(present, manifest))
@@ -88,7 +94,10 @@ class StockRunner:
         return result
 
     async def _stop(self, engine: Engine, pod: Pod, phase: EnginePhase) -> None:
-        """A stop that fails is recorded and passed over: the pod's deletion signals the engine again."""
+        """Stop the engine.
+
+        A stop that fails is recorded and passed over: the pod's deletion signals the engine again.
+        """
         status = self._status.latest(engine)
         stopped = status.starter is None and status.stopper is not None and status.stopper.pod == run_of(pod)
         if not stopped and not not_running(pod):

@@ -1,4 +1,4 @@
-"""Work that is done once on an engine's pod. The starter's and the stopper's results are recorded."""
+"""This module does one-off tasks on an engine's pod. The starter's and the stopper's results are recorded."""
 
 from typing import Protocol
 
@@ -29,7 +29,7 @@ _SCRIPT_S = 1.5
 
 class Tasks(Protocol):
     async def run(self, task: str, engine: Engine, target: str) -> str | None:
-        """Have the starter or the stopper run. Returns what went wrong, if anything.
+        """Run the starter or the stopper, and return what went wrong, if anything.
 
         `target` is the run of a stock engine's pod, or a `Scaling` for a component.
         """

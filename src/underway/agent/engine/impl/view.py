@@ -1,4 +1,4 @@
-"""What an engine's other roles know of the agent's connection to it, and may ask of that."""
+"""This module defines what an engine's other roles can see and ask of the agent's connection to it."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,22 +11,25 @@ from underway.drivers import Vitals
 @dataclass(frozen=True, kw_only=True)
 class ControlView:
     answering_pod: str | None = None
-    """Its UID."""
+    """This is the UID of the pod in which the engine answers."""
     problem: str = ""
-    """Why the engine does not answer, if so."""
+    """This says why the engine does not answer, and is empty if it does."""
     loading: bool = False
     followers: int = 0
     configured: EngineSpec | None = None
     refusal: str | None = None
-    """Of those settings."""
+    """This says why the engine refused the settings in `configured`, if it did."""
     joins: int = 0
-    """How often it has come to follow a source, which is when its data may have been set aside."""
+    """The engine has begun to follow a source this many times.
+
+    Each time, its data may have been set aside.
+    """
 
     def answers_in(self, pod: Pod) -> bool:
         return self.answering_pod == pod.metadata.uid
 
     def not_configured(self, engine: Engine) -> str | None:
-        """Why the settings that need no restart are not in force, if so."""
+        """Return why the settings that need no restart are not in force, or None if they are."""
         if self.configured == engine.spec:
             return self.refusal
         return "loading its data" if self.loading else "applying its settings"
@@ -40,7 +43,7 @@ class Control(Protocol):
     async def vitals(self) -> Vitals: ...
 
     async def take_slowest_s(self) -> float:
-        """The slowest answer to a probe since this was last asked."""
+        """Return how long the slowest answer to a probe has taken since the last call."""
 
     async def stop(self) -> None:
-        """For an engine that does its own chores."""
+        """Have the engine stop itself. This works only for an engine whose session is a `Steward`."""

@@ -1,4 +1,7 @@
-"""A member's copies of the sub-domains' credentials. They follow the hub's, and outlive the engines."""
+"""This module keeps a member's copies of the sub-domains' credentials.
+
+The copies follow the hub's Secrets, and outlive the engines.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -11,7 +14,10 @@ from underway.core import Refused, Termination, WorkQueue
 from underway.core.kube import SECRET, Kube, Manifest, Secret, Store
 
 _SEAL = f"{GROUP}/as-told"
-"""A digest of the engines' own passwords. It tells an edit of the copy from a change in the hub."""
+"""This annotation holds a digest of the engines' own passwords.
+
+The digest tells an edit of the copy from a change in the hub.
+"""
 
 
 class Copies:
@@ -56,7 +62,7 @@ class Copies:
         differing = {key for key, value in call.entries.items() if secret.data.get(key) != value.encode()}
         if labelled and sealed and not differing:
             return
-        # A hub that has lost its own would otherwise lock the agent out of engines that are serving.
+        # A hub that has lost its own Secret would otherwise lock the agent out of engines that are serving.
         as_before = sealed or (earlier is not None and _own(earlier.entries) == own)
         if (
             differing & own.keys() & secret.data.keys()

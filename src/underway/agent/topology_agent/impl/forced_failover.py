@@ -1,4 +1,7 @@
-"""A failover that a person forces while the hub is gone, and its upkeep until the hub is back."""
+"""This module performs a failover that a person forces while the hub is gone.
+
+The agent upholds that failover until the hub is back.
+"""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -29,7 +32,7 @@ class ForcedFailover:
         self._routed: dict[str, Forced] = {}
 
     async def force(self, subdomain: str, engine: str | None) -> Outcome:
-        """It can be repeated, and says how far it has got."""
+        """Force a failover, and return how far it has got. The call can be repeated."""
         return await self._mailbox.ask(lambda: self._force(subdomain, engine))
 
     async def run(self) -> None:
@@ -102,7 +105,11 @@ class ForcedFailover:
             self._routed[engine] = forced
 
     def _may_open(self, own: EngineReport, forced: Forced, state: EngineState) -> bool:
-        """If the old active lives after all, and this was its partner, it has fenced itself by then."""
+        """Return whether the engine is open, or has been closed for the whole fencing timeout.
+
+        If the old active lives after all, and this engine was its partner, the old active has fenced itself
+        by then.
+        """
         if state.posture.mode != "closed":
             return state.posture.mode == "open"
         closed_at = self._closed_at.setdefault((own.engine, forced), self._clock.now())

@@ -1,4 +1,4 @@
-"""What the leading agent tells Prometheus. The masters tell of its engines."""
+"""The leading agent exports these metrics. The masters export those of its engines."""
 
 from underway.clusters.link import Site, Uplink
 from underway.core.metrics import Metric, Sample

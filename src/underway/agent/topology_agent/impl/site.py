@@ -1,4 +1,4 @@
-"""The cluster, as the link sees it."""
+"""This module presents the agent's cluster to the link with the masters."""
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -92,7 +92,7 @@ class TopologyAgent:
         return self.loaders.news()
 
     async def wind_down(self) -> str:
-        """One step in finishing or giving back what a release has begun. It says what is still waited for."""
+        """Take one step to finish or give back what a release has begun, and return what is still awaited."""
         try:
             return "; ".join(filter(None, [await each.wind_down() for each in self.upgrades or ()]))
         except Forbidden as error:
@@ -102,7 +102,10 @@ class TopologyAgent:
             return str(error)
 
     async def perform(self, call: Call) -> object:
-        """While it terminates, it still does what it takes to move an active away."""
+        """Carry out a call from the masters.
+
+        An agent that is terminating still does what it takes to move an active away.
+        """
         if isinstance(call, _Beginning):
             async with self.termination.forbidding():
                 return await self._perform(call)

@@ -1,6 +1,6 @@
-"""Holds the agent's own Deployment, and cleans up once that is marked for deletion.
+"""This module holds a finalizer on the agent's own Deployment, and cleans up once that is being deleted.
 
-That mark is the only state, so a restart goes on from it, and the end of a pod begins nothing.
+The deletion mark is the only state, so a restart goes on from it, and the end of a pod begins nothing.
 """
 
 import asyncio
@@ -20,7 +20,10 @@ _RELEASE_S = 1.0
 
 
 def termination_of(deployments: Store[Workload]) -> Termination:
-    """Before any role starts, so that none creates anything after a restart."""
+    """Return the agent's termination, already begun if its Deployment is going.
+
+    Call this before any role starts, so that none creates anything after a restart.
+    """
     termination = Termination()
     if (own := deployments.get(names.AGENT)) is None or own.deleting:
         termination.begin()
@@ -65,7 +68,10 @@ class Terminator:
             await self._deployments.patch(name, holding(own, True))
 
     async def _end_release(self) -> None:
-        """Nobody else would give its node back. The deadlines of its Job and its chart are the bound."""
+        """Wind down a release's work, since nobody else would give its node back.
+
+        The deadlines of the release's Job and chart bound the wait.
+        """
         said = ""
         while (wait := await self._wind_down()) and self._held():
             if wait != said:
@@ -73,7 +79,11 @@ class Terminator:
             await asyncio.sleep(_RELEASE_S)
 
     async def _clean_up(self) -> None:
-        """The masters take the engines away, since only they can move an active. Without them, it waits."""
+        """Wait until the engines have gone, then withdraw the Bindings and clear the routers.
+
+        The masters take the engines away, since only they can move an active. Without the masters, the wait
+        goes on.
+        """
         said = None
         while (left := sorted(self._engines.names())) and self._held():
             if left != said:

@@ -1,4 +1,4 @@
-"""The engine-starter and the engine-stopper as Jobs."""
+"""This module runs the engine-starter and the engine-stopper as Jobs."""
 
 import asyncio
 
@@ -17,7 +17,10 @@ class JobTasks:
         self._pods = pods
 
     async def run(self, task: str, engine: Engine, target: str) -> str | None:
-        """The last Job of each task stays, with its log, until the next or until the Engine goes."""
+        """Run a task as a Job.
+
+        The last Job of each task stays, with its log, until the next one runs or the Engine goes.
+        """
         name, owner = f"{task}-{engine.name}", Owner(engine.name, ENGINE.reference(engine))
         manifest = await self._pods.task_job(name, owner, [task, engine.name, target], _DEADLINE_S)
         if earlier := await self._kube.get(JOB, name):
@@ -31,7 +34,7 @@ class JobTasks:
             return f"Job {name} has not ended within {_DEADLINE_S} s"
 
     async def _outcome(self, name: str, uid: str) -> str | None:
-        """From its pod, which tells some seconds before the Job does."""
+        """Read the Job's outcome from its pod, which shows it some seconds before the Job does."""
         while True:
             await asyncio.sleep(_POLL_S)
             try:

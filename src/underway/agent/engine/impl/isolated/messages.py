@@ -1,4 +1,4 @@
-"""What travels between the agent and an engine's roles, where each has a process of its own."""
+"""These messages travel between the agent and an engine's roles in the isolated layout."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,18 +11,18 @@ Request = Literal["probe", "vitals", "slowest", "stop"]
 
 @dataclass(frozen=True, kw_only=True)
 class RoleInput:
-    """What a role is told. Each gets only its own part."""
+    """The agent sends this input to a role. Each role gets only its own part."""
 
     control: ControlView = field(default_factory=ControlView)
     pods: list[Pod] | None = None
-    """None while the pod-monitor is away."""
+    """This is None while the pod-monitor is away."""
     ailments: tuple[str, ...] = ()
     terminating: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class RoleStatus:
-    """What a role says of itself."""
+    """A role reports this status to the agent."""
 
     pods: list[Pod] | None = None
     ailments: tuple[str, ...] = ()

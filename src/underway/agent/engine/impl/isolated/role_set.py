@@ -1,4 +1,4 @@
-"""The roles of one engine, each in a Deployment. The agent carries what they tell each other."""
+"""This module runs each role of an engine in a Deployment. The agent relays messages between them."""
 
 from collections.abc import Callable
 
@@ -57,7 +57,7 @@ class IsolatedRoleSet:
         await self._workloads.match(Owner(engine.name, ENGINE.reference(engine)), wanted)
 
     async def stop(self) -> None:
-        """Its Deployments stay, since the next leader wants them too."""
+        """Withdraw the roles' locks. Their Deployments stay, since the next leader wants them too."""
         await self._locks.withdraw(*self._channels)
 
     def _hear(self) -> None:

@@ -1,4 +1,4 @@
-"""Wires each of an engine's roles in a process of its own."""
+"""This module wires each of an engine's roles to run in a process of its own."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -42,7 +42,7 @@ class _RelayedControl:
 
 
 class MonitoredPods:
-    """The engine's pods, as its pod-monitor last told of them."""
+    """This class holds the engine's pods, as its pod-monitor last reported them."""
 
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
@@ -76,7 +76,10 @@ class OperatorRole:
         )
 
     async def run(self) -> None:
-        """Only while the pod-monitor is there. Without it, an old pod could pass for a present one."""
+        """Run the engine-operator, but only while the pod-monitor is there.
+
+        Without the monitor, an old pod could pass for a present one.
+        """
         deps = self._deps
         async with asyncio.TaskGroup() as tasks:
             for store in (
@@ -125,7 +128,7 @@ class MonitorRole:
             self.channel.wake()
 
     def _say(self) -> RoleStatus:
-        """It judges first: the engine-operator, once told of a loss, erases the trace of it."""
+        """Review the pods before reporting them, since the engine-operator erases the trace of a loss."""
         self._monitor.review()
         return RoleStatus(pods=self._monitor.pods())
 
