@@ -1,4 +1,4 @@
-"""The Helm chart's side in Python: its values, generated files and hooks, and what it needs of a cluster."""
+"""This package holds the Helm chart's values, generated files and hooks, and the checks before an install."""
 
 from underway.core.yaml import merged
 from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files

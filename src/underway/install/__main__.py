@@ -1,4 +1,7 @@
-"""CHART [REFERENCE]: writes the chart's generated files, and the reference if a file is named for it."""
+"""This script writes the generated files into the folder CHART, and the reference into the file REFERENCE.
+
+Its arguments are CHART [REFERENCE].
+"""
 
 import sys
 from pathlib import Path

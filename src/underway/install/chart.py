@@ -1,4 +1,4 @@
-"""Where the chart and its starter values are, and the parts of it that are generated."""
+"""This module finds the chart, and produces the parts of it that are generated."""
 
 import json
 from pathlib import Path
@@ -31,7 +31,7 @@ def generated_files() -> dict[str, str]:
     }
     files = {f"crds/{crd['spec']['names']['plural']}.yaml": crd for crd in crds()}
     files |= {"files/route-crd.yaml": route_crd(), "Chart.yaml": about}
-    # Through JSON, so that shared parts are written out and not as YAML anchors.
+    # Pass the data through JSON, so that shared parts are written out and not as YAML anchors.
     texts = {
         name: _NOTICE + yaml.dump(json.loads(json.dumps(each)), sort_keys=False, width=110)
         for name, each in files.items()

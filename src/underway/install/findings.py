@@ -1,4 +1,4 @@
-"""What each fact about a cluster means for an install. No I/O."""
+"""This module judges what each fact about a cluster means for an install. It does no I/O."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,12 +31,12 @@ class Finding:
 class HelmRelease:
     name: str
     chart: str
-    """With its version, such as underway-0.1.0."""
+    """The chart's name includes its version, as in underway-0.1.0."""
     status: str
 
     @property
     def underway_version(self) -> str | None:
-        """None if it is of another chart."""
+        """This is the version of Underway's chart, or None if the release is of another chart."""
         version = self.chart.removeprefix("underway-")
         return version if version != self.chart and version[:1].isdigit() else None
 
@@ -53,7 +53,10 @@ def of_helm(version: str) -> Finding:
 
 
 def of_kubernetes(nodes: Sequence[Node]) -> Finding:
-    """By the kubelets, which must know what our pods ask for, and are never ahead of the API server."""
+    """Judge Kubernetes' version by the kubelets.
+
+    The kubelets must know what Underway's pods ask for, and are never ahead of the API server.
+    """
     versions = sorted({node.status.node_info.kubelet_version for node in nodes}, key=version_order)
     old = [each for each in versions if version_order(each) < version_order(OLDEST_KUBERNETES)]
     if not versions:
@@ -86,7 +89,7 @@ def of_nodes(nodes: Sequence[Node], entries: _Entries) -> Finding:
 
 
 def of_storage(classes: Sequence[Object], claims: Sequence[Object], entries: _Entries | None) -> Finding:
-    """Without `entries`, it is for values that name no class."""
+    """Judge the storage classes. Without `entries`, assume values that name no class."""
     known = [each.name for each in classes]
     default = next((c.name for c in classes if c.metadata.annotations.get(_DEFAULT_CLASS) == "true"), "")
     stored = {claim.metadata.labels.get(names.SUBDOMAIN_LABEL) for claim in claims}
@@ -123,7 +126,7 @@ def of_namespace(name: str, namespace: Object | None, entries: _Entries) -> Find
 def of_release(
     namespace: str, own_name: str, releases: Sequence[HelmRelease], operators_run: bool
 ) -> Finding:
-    """`own_name` is that of the release that would be installed or upgraded."""
+    """Judge the namespace's Helm releases. `own_name` names the one that would be installed or upgraded."""
     own = next((each for each in releases if each.name == own_name), None)
     elsewhere = "give Underway a namespace of its own with -n"
     if own and not own.underway_version:
@@ -147,7 +150,10 @@ def of_release(
 
 
 def of_owner(chart: HelmChart, releases_enabled: bool) -> Finding:
-    """`chart` owns the Helm release. Only an agent with the rights for Releases can let go of its own."""
+    """Judge the HelmChart that owns the Helm release.
+
+    The agent can let go of a HelmChart that Underway has made, but only if it has the rights for Releases.
+    """
     if is_made_by_us(chart) and releases_enabled:
         return Finding("pass", f"a Release has left HelmChart {chart.name}, and the agent will let go of it")
     message, edit = owner_notice(chart)
@@ -156,7 +162,7 @@ def of_owner(chart: HelmChart, releases_enabled: bool) -> Finding:
 
 
 def of_volumes(claims: Sequence[Object], running: Sequence[str], entries: _Entries | None) -> Finding:
-    """Those that were kept from sub-domains that no longer run."""
+    """Warn if the install would adopt volumes that were kept from sub-domains that no longer run."""
     kept = {claim.metadata.labels.get(names.SUBDOMAIN_LABEL, "") for claim in claims} - {"", *running}
     adopted = sorted(kept if entries is None else kept & {entry["name"] for entry in entries})
     if not adopted:
@@ -185,7 +191,7 @@ def of_crds(present: Sequence[Object], first_install: bool) -> Finding:
 
 
 def of_controllers(installed: Installed, executors: bool, system: Object | None) -> Finding:
-    """For values with releases.enabled. `system` is the namespace kube-system."""
+    """Judge the upgrade controllers, for values with releases.enabled. `system` is kube-system."""
     if executors and system and system.metadata.labels.get(_ENFORCE, "privileged") != "privileged":
         message = "kube-system refuses the privileged pods that upgrade nodes"
         return Finding("warn", message, f"label it {_ENFORCE}=privileged")

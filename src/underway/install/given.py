@@ -1,4 +1,4 @@
-"""The values that an install is given, and what becomes of the earlier ones."""
+"""This module reads the values that an install is given, and decides what becomes of the earlier ones."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _IMAGE = re.compile(
 
 
 def read_given(files: Sequence[Path]) -> GivenValues:
-    """As Helm joins several files: the later wins. Refused unless the result is valid."""
+    """Merge the files as Helm does, so that the later wins. Raise `Refused` unless the result is valid."""
     values: GivenValues = {}
     for file in files:
         try:
@@ -34,7 +34,7 @@ def read_given(files: Sequence[Path]) -> GivenValues:
         values = merged(values, content)
     named = ", ".join(map(str, files))
     if not values:
-        # As a failed export leaves it. It would stand for the removal of everything.
+        # A failed export leaves an empty file, which would stand for the removal of everything.
         raise Refused(f"{named}: it is empty{_STARTER}")
     if found := problems(values, all_drivers()):
         more = f"; and {len(found) - 1} more, which `underway validate` lists" if found[1:] else ""
@@ -43,14 +43,17 @@ def read_given(files: Sequence[Path]) -> GivenValues:
 
 
 def image_values(image: str) -> GivenValues:
-    """Without a tag, it is the chart's version."""
+    """Return the values for an `--image`. Without a tag, the chart's version is used."""
     if not (parts := _IMAGE.fullmatch(image)):
         raise Refused(f"--image {image!r} is not REPOSITORY[:TAG], such as registry.example.com/underway:1")
     return {"image": {"repository": parts["repository"], "tag": parts["tag"] or ""}}
 
 
 def next_values(earlier: GivenValues, given: GivenValues | None, image: GivenValues) -> GivenValues:
-    """`given` are the whole values, but for Underway's own image, which is often named outside them."""
+    """Return the values to install, which are the `earlier` ones if none are given.
+
+    `given` replaces all earlier values but Underway's own image, which is often named outside the files.
+    """
     values = earlier if given is None else given
     before, now = earlier.get("image") or {}, values.get("image") or {}
     if "repository" not in now and (kept := {key: before[key] for key in _IMAGE.groupindex if key in before}):
@@ -59,7 +62,7 @@ def next_values(earlier: GivenValues, given: GivenValues | None, image: GivenVal
 
 
 def setting(values: GivenValues, section: str, key: str) -> Any:
-    """Or else the chart's default."""
+    """Return a setting from the values, or else the chart's default."""
     defaults: Any = read_values(chart_folder() / "values.yaml")
     return (values.get(section) or {}).get(key) or defaults[section][key]
 
@@ -69,7 +72,7 @@ def subdomain_entries(values: GivenValues) -> list[dict[str, Any]]:
 
 
 def dropped_settings(earlier: GivenValues, values: GivenValues) -> list[str]:
-    """The paths that would fall back to their defaults, but for the image's tag and sub-domains that go."""
+    """Return the paths that would fall back to defaults, except the image's tag and removed sub-domains."""
     before, now = ({entry["name"]: entry for entry in subdomain_entries(each)} for each in (earlier, values))
     staying = {name: entry for name, entry in before.items() if name in now}
     kept = {("topology", "subdomains"), ("image", "tag"), *_paths(values), *_paths(now)}

@@ -1,4 +1,4 @@
-"""What Helm's hook Jobs do. Each can be run again after dying at any point."""
+"""This module does the work of Helm's hook Jobs. Each hook can be run again after dying at any point."""
 
 import asyncio
 import contextlib
@@ -25,17 +25,23 @@ _log = logging.getLogger("hook")
 
 
 async def update_crds(kube: Kube) -> None:
-    """Helm installs CRDs once and never again. A rollback leaves newer ones, which hold every older field."""
+    """Apply the CRDs, which Helm installs once and never upgrades.
+
+    A rollback leaves newer CRDs in place, since they hold every older field.
+    """
     for crd in crds():
         present = await kube.get(CRD, crd["metadata"]["name"])
         written_by = present.metadata.annotations.get(WRITTEN_BY_ANNOTATION, "0") if present else "0"
         if version_order(written_by) <= version_order(__version__):
-            # In Helm's name: Helm 4 applies them at each install, and would conflict with another owner.
+            # Act as Helm: Helm 4 applies CRDs at each install, and would conflict with another owner.
             await kube.apply(CRD, crd, manager="helm")
 
 
 async def _provide_tokens(kube: Kube) -> None:
-    """Not in the chart, where a tool that only renders it would change them at every sync."""
+    """Create any missing tokens.
+
+    They are not in the chart, where a tool that only renders it would change them at every sync.
+    """
     present = await kube.get(SECRET, names.TOKENS)
     missing = {each: secrets.token_hex(24) for each in _TOKENS if not (present and present.data.get(each))}
     if present is None:
@@ -47,7 +53,7 @@ async def _provide_tokens(kube: Kube) -> None:
 
 
 async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitable[None]]) -> None:
-    """Stop the old operators before the new ones start, and never leave either at zero."""
+    """Stop the old operators before the new ones start, and never leave a Deployment at zero replicas."""
     if await _terminating(kube):
         raise Refused(
             "the agent is terminating, and its log says what it waits for; run this again once it has gone"
@@ -71,7 +77,7 @@ async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitab
                     [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}],
                 )
     finally:
-        # Also with an unchanged image: an earlier run may have been killed at zero.
+        # Restore the replicas even if the image is unchanged: an earlier run may have been killed at zero.
         await asyncio.gather(*(_insist(partial(_restore, kube, each)) for each in found))
 
 
@@ -81,18 +87,21 @@ async def _restore(kube: Kube, deployment: Workload) -> None:
 
 
 async def _patch(kube: Kube, deployment: Workload, change: Manifest | list[Manifest]) -> None:
-    # A role's may have gone with its owner.
+    # A role's Deployment may have gone with its owner.
     with contextlib.suppress(NotFound):
         await kube.patch(DEPLOYMENT, deployment.name, change)
 
 
 async def runs_operators(kube: Kube) -> bool:
-    """A rollback to the ingress alone would then take them from their engines."""
+    """Return whether operators run here. A rollback to the ingress alone would orphan their engines."""
     return await kube.get(DEPLOYMENT, names.AGENT) is not None
 
 
 async def abort_releases(kube: Kube) -> None:
-    """Or a node would keep its mark, and the Release its finalizer. The Job's deadline is the bound."""
+    """Abort the unfinished Releases, and wait for them to stop. Only the Job's deadline limits the wait.
+
+    Otherwise a node would keep its mark, and the Release its finalizer.
+    """
     said = ""
     while True:
         releases = await kube.list(RELEASE)
@@ -112,7 +121,7 @@ async def abort_releases(kube: Kube) -> None:
 
 
 async def remove_topology(kube: Kube, name: str) -> None:
-    """Delete it while the operators are there to take it down in order. The Job's deadline is the bound."""
+    """Delete the Topology while operators can take it down in order. The Job's deadline limits the wait."""
     said = ""
     while topology := await kube.get(TOPOLOGY, name):
         if not topology.deleting:
@@ -124,7 +133,7 @@ async def remove_topology(kube: Kube, name: str) -> None:
 
 
 async def remove_agent(kube: Kube) -> None:
-    """Have it terminate while it still has its rights. The Job's deadline is the bound."""
+    """Have the agent terminate while it still has its rights. The Job's deadline limits the wait."""
     while agent := await kube.get(DEPLOYMENT, names.AGENT):
         if not agent.deleting:
             _log.info("waiting for the agent to terminate")
@@ -134,7 +143,10 @@ async def remove_agent(kube: Kube) -> None:
 
 
 async def _terminating(kube: Kube) -> bool:
-    """A deletion in the foreground takes the agent's pods first, and leaves nobody to let it go."""
+    """Return whether the agent is terminating. If its pods have already gone, remove its finalizer.
+
+    A deletion in the foreground takes the agent's pods first, and leaves nobody to remove the finalizer.
+    """
     agent = await kube.get(DEPLOYMENT, names.AGENT)
     if agent is None or not agent.deleting:
         return False

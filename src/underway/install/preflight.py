@@ -1,4 +1,4 @@
-"""Looks at a cluster before an install. It only reads."""
+"""This module inspects a cluster before an install. It only reads."""
 
 import asyncio
 import contextlib
@@ -32,12 +32,12 @@ class Preflight:
     kube: Kube
     everywhere: Kube
     values: GivenValues | None
-    """None while the user has none, and nothing is installed."""
+    """The values are None if the user has given none and nothing is installed."""
     manifests: Sequence[Manifest]
-    """The chart, rendered with them."""
+    """These are the chart's objects, rendered with the values."""
     release_name: str
     releases: Sequence[HelmRelease] | None
-    """All in the namespace. None if the user may not list them."""
+    """These are all Helm releases in the namespace, or None if the user may not list them."""
 
     async def findings(self) -> dict[str, Finding]:
         looks: dict[str, Callable[[], Awaitable[Finding]]] = {
@@ -60,7 +60,7 @@ class Preflight:
         return dict(zip(looks, await asyncio.gather(*map(_if_allowed, looks.values())), strict=True))
 
     async def running(self) -> list[str]:
-        """The sub-domains of the topology that is there."""
+        """Return the names of the sub-domains in the installed topology."""
         try:
             return [entry.name for each in await self.kube.list(TOPOLOGY) for entry in each.spec.subdomains]
         except NotFound:

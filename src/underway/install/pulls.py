@@ -1,4 +1,4 @@
-"""Notices that Underway's own image cannot be pulled, for which Helm would only time out."""
+"""This module notices that Underway's own image cannot be pulled, where Helm would only time out."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ _DETAIL = 160
 
 
 def pull_failure(pods: Iterable[Pod]) -> str | None:
-    """The first one among these pods, with the way out."""
+    """Describe the first failed pull among these pods, with its remedy."""
     for pod in pods:
         if waiting := pod.pull_failure:
             # The runtime wraps the cause in several layers that repeat the name.

@@ -1,4 +1,4 @@
-"""Reads a values file as Helm would, and refuses what Helm would misread in silence."""
+"""This module reads a values file as Helm would, and refuses what Helm would silently misread."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The manual's reference of the resources, from the types that the CRDs are made of."""
+"""This module writes the manual's reference of the resources, from the types that the CRDs are made of."""
 
 import json
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ class _Page:
         self._written: dict[str, dict[str, str]] = {}
 
     def sections(self, name: str, path: str) -> Iterator[str]:
-        """Of that type, and then of those in it that have none yet."""
+        """Yield the section of a type, and then those of the types in it that have no section yet."""
         type_ = self._types[name]
         fields = {key: _present(field) for key, field in type_["properties"].items()}
         rows = {key: self._row(key, field, key in type_["required"]) for key, field in fields.items()}
@@ -69,7 +69,7 @@ class _Page:
                 yield from self.sections(inner["$ref"], f"{path}.{key}{suffix}".lstrip("."))
 
     def _table(self, rows: dict[str, str]) -> str:
-        """Fields that an earlier type has too are only named."""
+        """Return the table of a type's fields. Those that it shares with an earlier type are only named."""
         lines = ["| Field | Type | Default | Limits | Meaning |", "|---|---|---|---|---|"]
         for name, earlier in self._written.items():
             shared = [key for key, row in rows.items() if earlier.get(key) == row]
@@ -86,7 +86,7 @@ class _Page:
 
 
 def _present(field: _Schema) -> _Schema:
-    """An optional field as it is when it is given."""
+    """Return the schema that an optional field has when it is given."""
     if "anyOf" not in field:
         return field
     (given,) = (choice for choice in field["anyOf"] if choice.get("type") != "null")
@@ -99,7 +99,7 @@ def _element(field: _Schema) -> _Schema | None:
 
 
 def _innermost(field: _Schema) -> tuple[_Schema, str]:
-    """What its lists and maps hold in the end, and the way there."""
+    """Return the schema of what a field's nested lists and maps hold in the end, and the path to it."""
     if (element := _element(field)) is None:
         return field, ""
     inner, suffix = _innermost(element)

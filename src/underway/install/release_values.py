@@ -1,4 +1,4 @@
-"""The values that let Releases upgrade a cluster."""
+"""This module defines the values that let Releases upgrade a cluster."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -26,7 +26,7 @@ class Releases(Part, frozen=True, kw_only=True):
 
 
 def release_problems(values: dict[str, Any]) -> Iterator[str]:
-    """What the schema cannot say, of values that have passed it."""
+    """Yield the faults under `releases` that the schema cannot express, for values that have passed it."""
     releases = values.get("releases") or {}
     if releases.get("executors") and not releases.get("enabled"):
         yield "releases.executors: it needs releases.enabled"

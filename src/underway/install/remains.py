@@ -1,4 +1,4 @@
-"""What stays in a cluster after Underway has gone, and a removal that needs none of its processes."""
+"""This module lists what stays after Underway has gone, and removes Underway without its own processes."""
 
 import asyncio
 import contextlib
@@ -32,8 +32,8 @@ async def kept_objects(kube: Kube) -> list[str]:
 
 
 async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
-    """Engines are not fenced, and no record is kept. Returns what is left."""
-    # The operators first, or they would make the rest again.
+    """Remove Underway, and return what is left. Engines are not fenced, and no record is kept."""
+    # The operators go first, or they would make the rest again.
     for name in (names.MASTERS, names.AGENT):
         if deployment := await kube.get(DEPLOYMENT, name):
             await kube.delete(DEPLOYMENT, deployment)

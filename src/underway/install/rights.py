@@ -1,4 +1,4 @@
-"""The rights that Helm needs for a rendered chart, and which of them the user lacks."""
+"""This module finds the rights that Helm needs for a rendered chart, and which of them the user lacks."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ class Right:
     resource: str
     verb: str
     namespace: str = ""
-    """Empty for the whole cluster."""
+    """An empty namespace means the whole cluster."""
     subresource: str = ""
     name: str = ""
 
@@ -74,6 +74,6 @@ async def _refused(kube: Kube, rights: Iterable[Right]) -> list[Right]:
 
 
 async def is_allowed(kube: Kube, right: Right) -> bool:
-    """Every user may ask this, and nothing is stored."""
+    """Ask the API server whether the user has the right. Every user may ask this, and nothing is stored."""
     review = await kube.create(ACCESS_REVIEW, {"metadata": {}, "spec": {"resourceAttributes": asdict(right)}})
     return review.status.allowed

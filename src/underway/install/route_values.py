@@ -1,4 +1,4 @@
-"""The chart's values for the ingress."""
+"""This module defines the chart's values for the ingress."""
 
 import json
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ SETTINGS_ELSEWHERE = {
     "DEFAULT_DESTINATION_CA_PATH": "give routes.destinationCA instead",
     "NAMESPACE_LABELS": "it is not supported; select routes with ROUTE_LABELS",
 }
-"""Settings of OpenShift's router that would have no effect, with what to do instead."""
+"""These settings of OpenShift's router would have no effect. Each maps to what to do instead."""
 
 _Name = Annotated[str, Meta(pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$", max_length=253)]
 _Key = Annotated[str, Meta(pattern=r"^[-._A-Za-z0-9]+$", max_length=253)]
@@ -68,7 +68,7 @@ class Routes(Part, frozen=True, kw_only=True):
 
 
 def route_problems(values: dict[str, Any]) -> Iterator[str]:
-    """What the schema cannot say, of values that have passed it."""
+    """Yield the faults under `routes` that the schema cannot express, for values that have passed it."""
     routes = values.get("routes") or {}
     template = routes.get("template") or {}
     if template.get("configMap") and template.get("file"):

@@ -1,4 +1,4 @@
-"""Checks values against the chart's own schema, and says each fault in plain words, with its path."""
+"""This module checks values against the chart's schema, and puts each fault in plain words, with its path."""
 
 import difflib
 import re
@@ -31,7 +31,7 @@ _TYPES = {
 }
 _ETCD_BYTES = 1536 * 1024
 _ADDED_BYTES = 400
-"""To each entry, by the API server: defaults, and who owns each field."""
+"""The API server adds about this much to each entry: defaults, and who owns each field."""
 _KEYS = {
     RESOURCE_NAME: "it is not a resource, such as cpu or memory",
     SETTING_NAME: "a setting's name has capitals, digits and _, such as ROUTER_DOMAIN",
@@ -39,7 +39,7 @@ _KEYS = {
 
 
 def problems(values: Any, drivers: Drivers) -> list[str]:
-    """Every fault, each starting with its field's path."""
+    """Return every fault in the values, each starting with its field's path."""
     values = _over(read_values(chart_folder() / "values.yaml"), values)
     validator = validators.extend(Draft7Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
     errors = list(validator(values_schema(drivers)).iter_errors(values))
@@ -61,7 +61,7 @@ def problems(values: Any, drivers: Drivers) -> list[str]:
 
 
 def _over(defaults: Any, given: Any) -> Any:
-    """As Helm joins them: maps are merged, and an empty key removes its default."""
+    """Lay values over the defaults as Helm does: maps are merged, and an empty key removes its default."""
     if not (isinstance(defaults, dict) and isinstance(given, dict)):
         return given
     joined = defaults | {key: _over(defaults.get(key), value) for key, value in given.items()}
@@ -69,13 +69,13 @@ def _over(defaults: Any, given: Any) -> Any:
 
 
 def _pattern(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
-    """Python's $ lets a final line break through, and Helm's does not."""
+    """Match a pattern as Helm does. Python's $ would let a final line break through."""
     if isinstance(value, str) and not re.search(pattern.replace("$", r"\Z"), value):
         yield ValidationError(f"does not match {pattern}")
 
 
 def _said_better(error: ValidationError) -> bool:
-    """By a list of the choices, or by a driver or `constraint_problems`, which word their own rules."""
+    """Return whether the fault is worded better by a list of choices, a driver or `constraint_problems`."""
     if error.validator == "type" and isinstance(error.schema, dict) and "enum" in error.schema:
         return True
     if error.validator == "required" and error.validator_value == ["custom"]:
@@ -111,7 +111,7 @@ def _size_problems(entries: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _unloadable(dataset: dict[str, Any]) -> Iterator[str]:
-    """What the loader would refuse, whatever the file."""
+    """Yield the faults in a dataset's settings that the loader would refuse, whatever the file."""
     given = {key: value for key, value in dataset.items() if value is not None}
     yield from settings_problems(msgspec.convert(given, TableSettings, strict=False))
     if image := dataset["from"].get("image"):

@@ -1,4 +1,4 @@
-"""The chart's values, and their schema."""
+"""This module defines the chart's values and their schema."""
 
 import re
 from typing import Annotated, Literal
@@ -30,11 +30,11 @@ from underway.install.release_values import Releases
 from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, Routes
 
 PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
-"""Helm cannot carry the other characters from the values to a manifest."""
+"""Helm can carry only the characters in this pattern from the values to a manifest."""
 ONE_LINE = "^[^\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
 RESOURCE_NAME = r"^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$"
 MAX_EXACT = 2**53 - 1
-"""Helm holds every number as a float."""
+"""Helm holds every number as a float, and so would round a larger integer."""
 
 
 class Image(Part, frozen=True, kw_only=True):
@@ -125,7 +125,10 @@ class Values(Part, frozen=True, kw_only=True):
 
 
 def values_schema(drivers: Drivers) -> Schema:
-    """The types' schema, closed to unknown keys, and open to the numbers and booleans that people type."""
+    """Return the values' schema.
+
+    The schema refuses unknown keys, and accepts the numbers and booleans that people type in place of text.
+    """
     schema = _closed(schema_of(Values))
     # Helm adds this key when the chart is a dependency of another.
     schema["properties"]["global"] = {"type": "object"}
@@ -151,7 +154,7 @@ def values_schema(drivers: Drivers) -> Schema:
     }
     for quantities in fields["resources"]["properties"].values():
         amount = quantities["additionalProperties"] | {"type": ["string", "number"]}
-        # Not propertyNames, for which Helm gives no path.
+        # propertyNames is avoided, since Helm gives no path for its errors.
         quantities["patternProperties"] = {RESOURCE_NAME: amount | {"minimum": 0, "maximum": MAX_EXACT}}
         quantities["additionalProperties"] = False
     constraint = fields["constraints"]["items"]
@@ -174,7 +177,7 @@ def values_schema(drivers: Drivers) -> Schema:
 
 
 def _constraint_rules() -> list[Schema]:
-    """As much of `constraint_problems` as a schema can say, which is all but a pattern's syntax."""
+    """Return as much of `constraint_problems` as a schema can say, which is all but a pattern's syntax."""
     rules: list[Schema] = [{"items": [{"type": "string", "pattern": FIELD_FORM}, {"enum": list(OPERATORS)}]}]
     for operator in OPERATORS:
         value: Schema = {"type": "string", "pattern": VALUE_FORMS.get(operator, [PRINTABLE])[0]}
@@ -192,7 +195,7 @@ def _constraint_rules() -> list[Schema]:
 
 
 def _custom_rules() -> Schema:
-    """As much of `custom_problems` as a schema can say, so that Helm refuses it too."""
+    """Return as much of `custom_problems` as a schema can say, so that Helm refuses those faults too."""
 
     def having(**properties: Schema | bool) -> Schema:
         return {"properties": properties}
