@@ -1,4 +1,4 @@
-"""The resource types. The CRDs and the chart's values schema are generated from them."""
+"""This package defines the resource types, from which the CRDs and the values schema are generated."""
 
 from underway.api import names
 from underway.api.assignment import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, file_digest

@@ -1,4 +1,4 @@
-"""What the agent and a loader's process agree on."""
+"""This module defines what the agent and a loader's process agree on."""
 
 import hashlib
 
@@ -8,7 +8,7 @@ from underway.api.datasets import Dataset
 
 CONFIG_MAP_PATH = "/etc/underway/dataset"
 REFUSED_EXIT_CODE = 65
-"""The data is at fault, so another attempt is unlikely to help."""
+"""A loader exits with this code when the data is at fault, so that another attempt is unlikely to help."""
 
 
 class MappedFile(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""The Binding: an application's claim to a sub-domain's connection details."""
+"""This module defines the Binding, which is an application's claim to a sub-domain's connection details."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The Cluster: a member, as the hub knows it. It holds nothing that would let anyone into that cluster."""
+"""This module defines the Cluster, the hub's view of a member. It holds no credential for that member."""
 
 import hashlib
 from typing import Annotated, Literal
@@ -29,7 +29,7 @@ class ClusterSpec(Part, frozen=True, kw_only=True):
 
     @property
     def enrolment(self) -> str:
-        """It is in every certificate that stems from this token."""
+        """This start of the token's hash is in every certificate that stems from the token."""
         return self.token_hash[:16]
 
     @property

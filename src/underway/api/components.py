@@ -1,4 +1,7 @@
-"""What the schema cannot see in a custom engine's settings, and what its pod templates must leave to us."""
+"""This module checks a custom engine's settings for faults that the schema cannot see.
+
+It also checks that the pod templates leave alone what Underway sets.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -59,7 +62,7 @@ class _Template(Part, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def custom_problems(entry: Mapping[str, Any]) -> Iterator[str]:
-    """Of a sub-domain's values, which fit the schema. Each starts with its field's path."""
+    """Yield the faults under `custom`, each starting with its path. `entry` must already fit the schema."""
     custom = entry.get("custom")
     if (entry["driver"] == "custom") != (custom is not None):
         yield "custom: only the custom driver takes it" if custom else "custom: the custom driver needs it"

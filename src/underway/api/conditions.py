@@ -1,4 +1,4 @@
-"""Turns findings into conditions."""
+"""This module turns findings into conditions."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,7 +10,7 @@ from underway.api.meta import Condition, Status
 class Finding(NamedTuple):
     type: str
     holds: bool | None
-    """None where it cannot be known."""
+    """This is None if it cannot be known whether the condition holds."""
     reason: str
     message: str
 
@@ -22,7 +22,11 @@ def timestamp(date: datetime) -> str:
 def conditions(
     findings: Iterable[Finding], before: Status, generation: int, date: datetime
 ) -> tuple[Condition, ...]:
-    """Keeps each transition time unless the status changed, so that an unchanged object needs no write."""
+    """Return the findings as conditions.
+
+    A condition keeps its transition time unless its status has changed, so that an unchanged object needs no
+    write.
+    """
     result = []
     for finding in findings:
         status: Literal["True", "False", "Unknown"]

@@ -1,4 +1,7 @@
-"""Where a sub-domain's engines may be placed: `[field, OPERATOR]` or `[field, OPERATOR, value]`."""
+"""This module parses and checks constraints, which say where a sub-domain's engines may be placed.
+
+A constraint is `[field, OPERATOR]` or `[field, OPERATOR, value]`.
+"""
 
 import dataclasses
 import re
@@ -12,7 +15,7 @@ from underway.api.patterns import Pattern
 
 MAX_CONSTRAINTS = 16
 MAX_WORD_LENGTH = 317
-"""That of the longest label key."""
+"""The longest label key has this length."""
 
 CLUSTER_FIELD = "@cluster"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
@@ -26,7 +29,7 @@ _FIELDS = {
 OPERATORS = ("UNIQUE", "CLUSTER", "GROUP_BY", "MAX_PER", "LIKE", "UNLIKE", "IS")
 COUNT_OPERATORS = ("GROUP_BY", "MAX_PER")
 VALUE_OPERATORS = ("MAX_PER", "LIKE", "UNLIKE", "IS")
-"""These cannot do without a value."""
+"""These operators require a value."""
 MAX_COUNT = 999
 
 _LABEL_NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -38,7 +41,7 @@ VALUE_FORMS = {
     "MAX_PER": ("^[1-9][0-9]{0,2}$", f"a whole number from 1 to {MAX_COUNT}"),
     "IS": ("^[-A-Za-z0-9_/.]{1,63}$", "1 to 63 letters, digits and _ / . -"),
 }
-"""By operator: the form of its value, and that in words."""
+"""This maps an operator to the pattern of its value, and to that pattern in words."""
 
 Constraints = Annotated[
     tuple[
@@ -57,17 +60,17 @@ Constraints = Annotated[
 @dataclasses.dataclass(frozen=True)
 class Constraint:
     text: str
-    """As it was written."""
+    """This is the constraint as it was written."""
     key: str
-    """A node label, or `CLUSTER_FIELD`."""
+    """The key is a node label, or `CLUSTER_FIELD`."""
     operator: str
     value: str
-    """Empty where there is none."""
+    """The value is empty if the constraint has none."""
     pattern: Pattern | None = dataclasses.field(compare=False)
 
 
 def parse_constraint(words: Sequence[str]) -> Constraint:
-    """One that `constraint_problems` has passed."""
+    """Parse a constraint that `constraint_problems` has passed."""
     field, operator, value = (*words, "")[:3]
     return Constraint(
         text=f"[{', '.join(words)}]",
@@ -86,7 +89,10 @@ def _rounded(value: str) -> str:
 
 
 def constraint_problems(entry: Mapping[str, Any]) -> Iterator[str]:
-    """Of a sub-domain's values, whose constraints are lists of two or three. Each starts with its path."""
+    """Yield the faults in a sub-domain's constraints, each starting with its path.
+
+    Every constraint must already be a list of two or three.
+    """
     for index, words in enumerate(entry.get("constraints") or ()):
         yield from (f"constraints[{index}]{problem}" for problem in _problems(*words))
 

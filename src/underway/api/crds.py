@@ -1,4 +1,4 @@
-"""The CustomResourceDefinitions, generated from the types."""
+"""This module generates the CustomResourceDefinitions from the types."""
 
 from typing import Any
 
@@ -82,7 +82,7 @@ def crds() -> list[dict[str, Any]]:
 
 
 def route_crd() -> dict[str, Any]:
-    """For a cluster that has none. The kind is OpenShift's, so it is not among `crds()`."""
+    """Return the Route's CRD, for a cluster that has none. The kind is OpenShift's, so `crds()` lacks it."""
     crd = _crd(
         ROUTE,
         {
@@ -98,7 +98,10 @@ def route_crd() -> dict[str, Any]:
 
 
 def _drop_empty_defaults(schema: Schema) -> None:
-    """They only make reading lenient. The API server would fill them in, and then find them invalid."""
+    """Remove the empty defaults, which only make reading lenient.
+
+    The API server would fill them in, and then find them invalid.
+    """
     if not schema.get("default", True):
         del schema["default"]
     for child in schema.get("properties", {}).values():

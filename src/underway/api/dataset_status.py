@@ -1,4 +1,4 @@
-"""What a dataset's operator knows. It keeps nothing else, so a successor goes on from here."""
+"""This module defines a dataset's status, which is all the state that its operator or a successor has."""
 
 from typing import Annotated, Literal
 

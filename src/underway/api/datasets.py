@@ -1,4 +1,4 @@
-"""Versioned reference data, which is loaded into the active engine."""
+"""This module defines datasets: versioned reference data that is loaded into the active engine."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from underway.api.table import TableSettings
 
 MAX_DATASETS = 16
 _NAME = r"^[a-z]([-a-z0-9]{0,18}[a-z0-9])?$"
-"""Short enough for its loader's Job, whose name has the engine's in it too."""
+"""A dataset's name must be short enough for its loader's Job, whose name has the engine's in it too."""
 _NAME_IN_WORDS = "a name has at most 20 of a-z, 0-9 and -, with a letter first and no - last"
 _OBJECT_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 _KINDS = "configMap", "image", "loader"
@@ -139,7 +139,7 @@ Datasets = Annotated[
 
 
 def at_least(version: tuple[int, ...] | None, needed: str | None) -> bool:
-    """Numbers that are left out count as 0, so the tag 9 does not promise 9.1."""
+    """Return whether `version` is at least `needed`. Missing numbers count as 0, so 9 is below 9.1."""
     if needed is None or version is None:
         return needed is None
     return (*version, 0, 0, 0) >= version_numbers(needed)
@@ -150,7 +150,7 @@ def version_numbers(version: str) -> tuple[int, ...]:
 
 
 def too_old(image: str, needed: str | None) -> str | None:
-    """Why an engine of that image cannot be taken to work from data that needs that version."""
+    """Return why an engine of that image cannot be trusted with data that needs that version, or None."""
     version = image_version(image)
     if at_least(version, needed):
         return None
@@ -160,7 +160,7 @@ def too_old(image: str, needed: str | None) -> str | None:
 
 
 def dataset_problems(entry: Mapping[str, Any]) -> Iterator[str]:
-    """What the schema cannot see in a sub-domain's values. Each starts with its field's path."""
+    """Yield the faults in a sub-domain's datasets that the schema cannot see. Each starts with its path."""
     for name, dataset in (entry.get("datasets") or {}).items():
         if not re.fullmatch(_NAME, name):
             yield f"datasets.{name if name.isprintable() else repr(name)}: {_NAME_IN_WORDS}"

@@ -1,4 +1,4 @@
-"""The Engine: one copy of a data set, in the cluster where it runs."""
+"""This module defines the Engine, which is one copy of a data set, in the cluster where it runs."""
 
 from typing import Annotated, Literal
 

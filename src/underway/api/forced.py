@@ -1,7 +1,7 @@
-"""A failover that a person has forced without the hub.
+"""This module defines a failover that a person has forced without the hub.
 
-Each raises the generation, which forms the high digits of revisions and epochs. So it outranks whatever the
-hub has recorded meanwhile, and the rule against late calls does the rest.
+Each forced failover raises the generation, which forms the high digits of revisions and epochs. So it
+outranks whatever the hub has recorded meanwhile, and the rule against late calls does the rest.
 """
 
 from typing import Annotated

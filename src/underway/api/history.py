@@ -1,4 +1,4 @@
-"""Changes of the active, as they are remembered."""
+"""This module defines how changes of the active are remembered."""
 
 from typing import Annotated, Literal
 

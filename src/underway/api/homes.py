@@ -1,4 +1,4 @@
-"""Where the launch queue has put an engine."""
+"""This module defines the record of where the launch queue has put an engine."""
 
 from typing import Annotated, Literal
 
@@ -20,7 +20,7 @@ class AppliedConstraint(Part, frozen=True, kw_only=True):
 
     words: tuple[str, ...]
     used: tuple[str | None, ...] = ()
-    """What the other engines' nodes have in its field. None is a node that lacks the field."""
+    """The other engines' nodes have these values in the field. None stands for a node without the field."""
 
 
 class Home(Part, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""What all Kubernetes objects share."""
+"""This module defines what all Kubernetes objects share."""
 
 from dataclasses import dataclass
 from typing import Annotated, Generic, Literal, TypeVar
@@ -46,7 +46,7 @@ T = TypeVar("T", bound=Object, covariant=True)
 
 @dataclass(frozen=True)
 class Kind(Generic[T]):
-    """Where a kind of object lives in the API, and the type that it is read into."""
+    """A kind says where its objects live in the API, and which type they are read into."""
 
     api_version: str
     name: str
@@ -88,6 +88,6 @@ class Status(Part, frozen=True, kw_only=True):
         return next((condition for condition in self.conditions if condition.type == type_), None)
 
     def holds(self, type_: str, generation: int) -> bool:
-        """Whether the condition is true of that very generation."""
+        """Return whether the condition is true, and describes exactly that generation."""
         found = self.condition(type_)
         return found is not None and found.status == "True" and found.observed_generation == generation

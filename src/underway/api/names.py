@@ -1,4 +1,4 @@
-"""The names, labels and annotations by which the processes find each other's objects."""
+"""This module holds the names, labels and annotations by which the processes find each other's objects."""
 
 from underway.api.meta import GROUP
 
@@ -12,15 +12,18 @@ ENGINE_LABEL = f"{GROUP}/engine"
 DATASET_LABEL = f"{GROUP}/dataset"
 
 APPROVED_ANNOTATION = f"{GROUP}/approved"
-"""On a Subdomain: what a person has allowed. Pod templates by digest, images, and `approval_of` a spec."""
+"""This annotation on a Subdomain lists what a person has allowed.
+
+It holds digests of pod templates, images, and the `approval_of` a spec.
+"""
 PAUSED_ANNOTATION = f"{GROUP}/paused"
-"""On a Subdomain: a person has paused its rollout. The value says when."""
+"""This annotation on a Subdomain means that a person has paused its rollout. The value says when."""
 UPGRADE_ANNOTATION = f"{GROUP}/upgrade"
-"""On a Node: a release is about to upgrade it, or is at it. Its engines ask for their permits."""
+"""This annotation marks a Node that a release is upgrading, or is about to. Its engines ask for permits."""
 RETRY_ANNOTATION = f"{GROUP}/retry"
-"""On a Release: any new value has a failed or aborted one go on."""
+"""Any new value of this annotation makes a failed or aborted Release go on."""
 ABORT_ANNOTATION = f"{GROUP}/abort"
-"""On a Release: the version that is to be given up. A retry removes it."""
+"""This annotation on a Release names the version that is to be given up. A retry removes it."""
 
 MASTERS = "underway-masters"
 AGENT = "underway-agent"
@@ -32,14 +35,14 @@ AUTHORITY = "underway-authority"
 IDENTITY = "underway-identity"
 JOIN = "underway-join"
 APPLICATIONS_ENTRIES = "type", "username", "password"
-"""What of a sub-domain's credentials is for its applications."""
+"""These entries of a sub-domain's credentials are for its applications."""
 READ_SUFFIX = "-read"
 MAX_READERS = 4
 HTTP_PORT = 8080
 LINK_PORT = 8443
 MAX_CLUSTERS = 32
 MAX_ORDINAL = 15
-"""Five engines, as many that replace them, and as many that are still being removed."""
+"""This allows for five engines, five that replace them, and five that are still being removed."""
 
 
 def engine_name(subdomain: str, ordinal: int) -> str:
@@ -67,5 +70,5 @@ def credentials_name(subdomain: str) -> str:
 
 
 def kept_credentials_name(subdomain: str) -> str:
-    """The masters' own copy of the passwords, from which they mend the other Secret."""
+    """Return the name of the masters' own copy of the passwords, used to mend the credentials Secret."""
     return f"underway-kept-{subdomain}"

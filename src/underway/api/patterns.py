@@ -13,12 +13,12 @@ _OPEN_REPEAT = re.compile(r"(\\.|\[(?:\\.|[^]\\])+\])|\{(?=,\d*\})")
 
 class Pattern:
     def __init__(self, text: str) -> None:
-        """A malformed pattern raises ValueError."""
+        """Compile the pattern. Raise ValueError if it is malformed."""
         try:
             self._compiled = re2.compile(_OPEN_REPEAT.sub(lambda found: found[1] or "{0", text), _OPTIONS)
         except re2.error as error:
             raise ValueError(error.args[0].decode()) from None
 
     def matches(self, value: str) -> bool:
-        """The whole of the value must match."""
+        """Return whether the whole value matches."""
         return self._compiled.fullmatch(value) is not None

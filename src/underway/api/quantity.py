@@ -1,4 +1,4 @@
-"""Kubernetes quantities, such as 1Gi or 500m."""
+"""This module parses Kubernetes quantities, such as 1Gi or 500m."""
 
 from decimal import Decimal
 from string import ascii_letters

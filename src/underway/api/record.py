@@ -1,4 +1,4 @@
-"""The record: who may write, and who may be promoted. It changes only by compare-and-swap."""
+"""The record says who may write, and who may be promoted. It changes only by compare-and-swap."""
 
 from typing import Annotated, Literal
 
@@ -90,12 +90,12 @@ class Record(Part, frozen=True, kw_only=True):
 
     @property
     def promotable(self) -> list[Process]:
-        """The standbys that may hold a confirmed write: the partner, then the candidate."""
+        """These standbys may hold a confirmed write: the partner, then the candidate."""
         return [each for each in (self.partner, self.candidate) if each]
 
     @property
     def counted(self) -> list[str]:
-        """The engines that the protocol counts on: the active, then its promotable standbys."""
+        """The protocol counts on these engines: the active, then its promotable standbys."""
         return [each.engine for each in (self.active, self.partner, self.candidate) if each]
 
     def is_partner(self, engine: str) -> bool:
@@ -109,5 +109,5 @@ class Record(Part, frozen=True, kw_only=True):
 
     @property
     def clusters(self) -> set[str]:
-        """Those that its members are in."""
+        """The sub-domain's engines are in these clusters."""
         return {home.cluster for home in self.homes if home.engine in self.members}

@@ -1,4 +1,4 @@
-"""Restarts and reseeds that are ordered for an engine."""
+"""This module defines the restarts and reseeds that are ordered for an engine."""
 
 from typing import Annotated, Literal
 

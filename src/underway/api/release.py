@@ -1,4 +1,4 @@
-"""The Release: the whole environment after an upgrade, and how far each cluster has got."""
+"""This module defines the Release: the whole environment after an upgrade, and each cluster's progress."""
 
 from typing import Annotated, Literal
 
@@ -75,7 +75,7 @@ class ReleaseSpec(Part, frozen=True, kw_only=True):
 
     @property
     def source(self) -> str:
-        """What tells one manifest from another, before it has been read."""
+        """The source tells one manifest from another before either has been read."""
         return f"{self.registry or f'configmap/{self.config_map}'}:{self.version}"
 
 

@@ -1,4 +1,4 @@
-"""OpenShift's Route.
+"""This module defines OpenShift's Route.
 
 The limits here go into the CRD alone. Reading enforces none of them, so that a Route which got past another
 CRD is rejected with a reason instead of being left out of the cache.
@@ -31,7 +31,7 @@ def _about(description: str | None = None, **schema: Any) -> Meta:
 
 
 def _share(part: Struct, *fields: str) -> None:
-    """One copy of the words that thousands of cached Routes repeat."""
+    """Intern these fields, so that thousands of cached Routes share one copy of each repeated word."""
     for name in fields:
         force_setattr(part, name, sys.intern(getattr(part, name)))
 
@@ -218,7 +218,7 @@ class Route(Object, frozen=True, kw_only=True):
     status: RouteStatus = RouteStatus()
 
     def __post_init__(self) -> None:
-        # It is a second copy of the whole Route, private key included.
+        # This annotation is a second copy of the whole Route, private key included.
         self.metadata.annotations.pop(LAST_APPLIED_ANNOTATION, None)
         _share(self.metadata, "namespace")
 

@@ -1,10 +1,10 @@
-"""What a CRD's schema can ask of the API server beyond plain JSON schema."""
+"""This module builds what a CRD's schema can ask of the API server beyond plain JSON schema."""
 
 from typing import Any
 
 
 def rule(expression: str, message: str, field: str | None = None) -> dict[str, str]:
-    """A validation rule for the API server."""
+    """Return a validation rule for the API server."""
     return {"rule": expression, "message": message} | ({"fieldPath": field} if field else {})
 
 
@@ -13,5 +13,5 @@ def rules(*each: dict[str, str]) -> dict[str, object]:
 
 
 def keyed_by(*keys: str) -> dict[str, Any]:
-    """A list whose items are told apart by those fields."""
+    """Return the schema keywords for a list whose items are told apart by those fields."""
     return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": list(keys)}

@@ -1,4 +1,4 @@
-"""JSON schemas of our types, in the flat form that a CRD requires."""
+"""This module makes JSON schemas of Underway's types, in the flat form that a CRD requires."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ Schema = dict[str, Any]
 
 
 def schema_of(type_: object) -> Schema:
-    """msgspec's schema with references inlined and optional values collapsed."""
+    """Return msgspec's schema, with references inlined and optional values collapsed."""
     (root,), components = msgspec.json.schema_components([type_], ref_template="{name}")
     return _flatten(root, components)
 

@@ -1,4 +1,4 @@
-"""What a user says about a sub-domain. It travels from the Topology through the Subdomain to each Engine."""
+"""These are a sub-domain's settings, which travel from the Topology through the Subdomain to each Engine."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -33,7 +33,7 @@ SubdomainName = Annotated[
     ),
 ]
 TAKEN_NAMES = r"^underway-|-(e[0-9]+|read)$"
-"""These would collide with our own Services."""
+"""Sub-domain names that match this pattern would collide with Underway's own Services."""
 
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
 
@@ -43,7 +43,7 @@ ComponentName = Annotated[
         description="Such as processing. A companion's StatefulSet is named after its engine and this.",
         # Without a dash, no two engines' StatefulSets can come to share a name.
         pattern=r"^[a-z][a-z0-9]*$",
-        # What the longest engine's name leaves of the 52 characters that a StatefulSet's may have.
+        # The longest engine's name leaves this much of the 52 characters for a StatefulSet's name.
         max_length=16,
     ),
 ]
@@ -100,7 +100,10 @@ class Resources(Part, frozen=True, kw_only=True):
 
 
 def with_default_requests(resources: Mapping[str, Any], of_pod: Mapping[str, Any] = {}) -> dict[str, Any]:
-    """The resources of an engine's container. What its pod is given as a whole needs no default either."""
+    """Return the resources of an engine's container, with default requests for those that are not named.
+
+    A resource that the pod is given as a whole needs no default either.
+    """
     given = [each.get(kind) or {} for each in (resources, of_pod) for kind in ("requests", "limits")]
     named = {name for amounts in given for name in amounts}
     requests = {name: amount for name, amount in DEFAULT_REQUESTS.items() if name not in named} | given[0]
@@ -190,14 +193,17 @@ class EngineSettings(Part, frozen=True, kw_only=True):
     custom: CustomSettings | None = None
 
     def engine_settings(self) -> dict[str, Any]:
-        """Returns this class's own fields, so that a new one reaches the Engine and `plan` by itself."""
+        """Return this class's own fields, so that a new field reaches the Engine and `plan` by itself."""
         return {name: getattr(self, name) for name in EngineSettings.__struct_fields__}
 
     def changed(self, other: "EngineSettings") -> list[str]:
         return [name for name, value in self.engine_settings().items() if value != getattr(other, name)]
 
     def same_program(self, other: "EngineSettings") -> bool:
-        """Where one engine starts and the other does not, these settings are not the cause."""
+        """Return whether the settings differ at most in storage.
+
+        If so, and one engine starts while the other does not, these settings are not the cause.
+        """
         return self.changed(other) in ([], ["storage"])
 
 

@@ -1,4 +1,4 @@
-"""The Subdomain: one data set."""
+"""This module defines the Subdomain, which is one data set."""
 
 from typing import Annotated, Literal
 

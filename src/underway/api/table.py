@@ -1,4 +1,4 @@
-"""How a data file is read into a table."""
+"""This module defines the settings by which a data file is read into a table."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""What a release's manifests come to: the environment after the upgrade."""
+"""This module defines a release's target: the environment that its manifests describe."""
 
 from typing import Any
 
@@ -7,14 +7,14 @@ from underway.api.meta import Part
 
 class ChartTarget(Part, frozen=True, kw_only=True):
     chart: str
-    """Also the name of its Helm release, and of its HelmChart."""
+    """The chart's name is also that of its Helm release, and of its HelmChart."""
     version: str
     namespace: str | None = None
     repository: str | None = None
-    """A URL, of HTTP or `oci://`."""
+    """The repository is an HTTP or `oci://` URL."""
     values: dict[str, Any] = {}
     depends_on: tuple[str, ...] = ()
-    """Only charts of the same target."""
+    """A chart depends only on charts of the same target."""
 
     def __repr__(self) -> str:
         return f"ChartTarget({self.chart}, {self.version})"
@@ -24,11 +24,11 @@ class Target(Part, frozen=True, kw_only=True):
     os_image: str
     kubernetes: str | None = None
     charts: tuple[ChartTarget, ...] = ()
-    """In the order of their upgrade."""
+    """The charts are in the order of their upgrade."""
     extensions: tuple[str, ...] = ()
-    """The names of systemd extensions. They come with the OS, and no phase installs them."""
+    """These are the names of systemd extensions. They come with the OS, and no phase installs them."""
 
 
 def same_kubernetes(one: str, other: str) -> bool:
-    """A manifest may leave out the `v`, or spell the `+` as an image's tag does."""
+    """Return whether two versions are the same. A manifest may omit the `v`, or spell `+` as a tag does."""
     return one.removeprefix("v").replace("+", "-") == other.removeprefix("v").replace("+", "-")

@@ -1,4 +1,4 @@
-"""The Topology: everything that one Helm release manages."""
+"""This module defines the Topology, which is everything that one Helm release manages."""
 
 from typing import Annotated
 

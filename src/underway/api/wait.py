@@ -1,4 +1,4 @@
-"""A decision returns this when it can do nothing yet."""
+"""This module defines the wait that a decision returns when it can do nothing yet."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,15 +12,15 @@ class Wait:
     reason: str
     message: str
     next: str
-    """The command that tells more, or that ends the wait."""
+    """This command tells more, or ends the wait."""
     patience_s: float = 60.0
-    """After this long it counts as stalled."""
+    """After this long the wait counts as stalled."""
 
     def continues(self, said: Waiting) -> bool:
         return (said.reason, said.next) == (self.reason, self.next)
 
     def recorded(self, said: Waiting | None, date: datetime) -> Waiting:
-        """The same wait keeps its start, across leaders too."""
+        """Return the wait as a status records it. The same wait keeps its start time, across leaders too."""
         since = datetime.fromisoformat(said.since) if said and self.continues(said) else date
         return Waiting(
             reason=self.reason,
