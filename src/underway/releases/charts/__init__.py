@@ -1,4 +1,4 @@
-"""The agent's side of a release's charts, and of the distribution's packaged components."""
+"""This package is the agent's side of a release's charts, and of the distribution's packaged components."""
 
 from underway.releases.charts.module import ChartUpgrades, start_chart_upgrades
 

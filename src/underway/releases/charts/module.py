@@ -1,4 +1,4 @@
-"""Carries out the release-operator's calls about charts, and lets go of the HelmCharts that are left."""
+"""This module carries out the release-operator's calls about charts, and lets go of leftover HelmCharts."""
 
 import asyncio
 import logging
@@ -21,7 +21,10 @@ class ChartUpgrades:
         self._writing = asyncio.Lock()
 
     async def perform(self, call: ChartCall, may_begin: bool = True) -> Outcome:
-        """Any call may be repeated, or cut short at any point. Raises `Refused` or `Unavailable`."""
+        """Carry out a call, or raise `Refused` or `Unavailable`.
+
+        Any call may be repeated, or cut short at any point.
+        """
         try:
             async with asyncio.timeout(_CALL_S):
                 match call:
@@ -36,12 +39,12 @@ class ChartUpgrades:
             raise Unavailable(f"the API server did not tell of the charts within {_CALL_S} s") from None
 
     async def wind_down(self) -> str:
-        """One step towards leaving nothing behind. It says what is still waited for."""
+        """Take one step towards leaving nothing behind, and return what is still awaited."""
         async with self._writing:
             return await self._upgrader.sweep(awaited=False)
 
     async def sweep_forever(self) -> None:
-        """For the HelmCharts of an earlier version, and those that the masters no longer ask about."""
+        """Keep letting go of HelmCharts that an earlier version left, or the masters no longer ask about."""
         while True:
             try:
                 async with self._writing:

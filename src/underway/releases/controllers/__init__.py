@@ -1,4 +1,7 @@
-"""System Upgrade Controller and Helm Controller: their resources, and who serves them in a cluster."""
+"""This package has the resources of System Upgrade Controller and Helm Controller.
+
+It also finds out who serves those resources in a cluster.
+"""
 
 from underway.releases.controllers.coverage import read_chart_spec, read_spec
 from underway.releases.controllers.discovery import EXECUTORS, Installed, PlanHome, find_controllers

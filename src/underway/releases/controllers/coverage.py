@@ -1,4 +1,4 @@
-"""Which fields the executors cover. They refuse all others, and the agent foresees that."""
+"""This module says which fields the executors cover. They refuse all others, and the agent foresees that."""
 
 from typing import Any, TypeVar
 
@@ -13,14 +13,17 @@ S = TypeVar("S", bound=Part)
 
 def read_chart_spec(written: dict[str, Any]) -> HelmChartSpec:
     spec = read_spec(written, HelmChartSpec)
-    # The type has these two for those who only read them.
+    # The type has these two fields only for code that reads them.
     if spec.set or spec.driver not in ("", "secret"):
         raise Refused(f"Underway's executors do not cover spec.{'set' if spec.set else 'driver'}")
     return spec
 
 
 def read_spec(written: dict[str, Any], type_: type[S], path: str = "spec") -> S:
-    """Refused where it asks for more than `type_` holds: to go on without would do something else."""
+    """Convert a spec to `type_`, and raise `Refused` if it asks for more than that type holds.
+
+    To go on without those fields would do something other than what was asked.
+    """
     try:
         spec = msgspec.convert(written, type_)
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""Finds out who would act on a Plan or a HelmChart. The agent and the executors must agree on that."""
+"""This module finds out who would act on a Plan or a HelmChart. The agent and the executors must agree."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,12 @@ from underway.api import names
 from underway.core.kube import DEPLOYMENT, NODE, Kube, Workload
 
 EXECUTORS = "underway-executors"
-"""Their Deployment, and the account in `kube-system` under which their Jobs run."""
+"""This names the executors' Deployment, and the account in `kube-system` under which their Jobs run."""
 
 
 @dataclass(frozen=True)
 class PlanHome:
-    """A controller sees only the Plans of one namespace, and its Jobs need an account there."""
+    """Plans go to this namespace, as a controller sees only one. Their Jobs need an account there."""
 
     namespace: str
     account: str

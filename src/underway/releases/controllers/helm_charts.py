@@ -1,4 +1,4 @@
-"""Helm Controller's HelmChart and HelmChartConfig, with the fields that we write or read."""
+"""This module defines Helm Controller's HelmChart and HelmChartConfig, with the fields that we use."""
 
 from typing import Any
 

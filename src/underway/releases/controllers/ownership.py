@@ -1,4 +1,7 @@
-"""Which HelmChart owns a Helm release. Its controller undoes whatever anyone else does to that release."""
+"""This module finds the HelmChart that owns a Helm release.
+
+The HelmChart's controller undoes whatever anyone else does to that release.
+"""
 
 from collections.abc import Sequence
 
@@ -20,7 +23,10 @@ def release_namespace(chart: HelmChart) -> str:
 
 
 def is_made_by_us(chart: HelmChart) -> bool:
-    """An agent has created it, and nobody has adopted it since. To set its version back is no adoption."""
+    """Return whether an agent has created the HelmChart, and nobody has adopted it since.
+
+    To set its version back is no adoption.
+    """
     specs = [(each.manager, each.fields.get("f:spec", {}).keys()) for each in chart.metadata.managed_fields]
     # The API server notes the spec itself, as ".", for whoever has created the object.
     created = any(manager == _OUR_MANAGER and "." in fields for manager, fields in specs)
@@ -38,7 +44,7 @@ async def owning_chart(everywhere: Kube, release: str, namespace: str) -> HelmCh
 
 
 def owner_notice(chart: HelmChart) -> tuple[str, str]:
-    """What such an owner means for people, and the command with which they make changes instead."""
+    """Return what such an owner means for people, and the command with which they make changes instead."""
     place = chart.metadata.namespace
     message = (
         f"HelmChart {place}/{chart.name} owns the Helm release {chart.name}, "

@@ -1,4 +1,4 @@
-"""System Upgrade Controller's Plan, with the fields that we write or read."""
+"""This module defines System Upgrade Controller's Plan, with the fields that we write or read."""
 
 import hashlib
 from typing import Any
@@ -9,7 +9,7 @@ from underway.core.kube import Cause
 _GROUP = "upgrade.cattle.io"
 
 PLAN_LABEL, NODE_LABEL = f"{_GROUP}/plan", f"{_GROUP}/node"
-"""On a Job and its pods."""
+"""These labels are on a Plan's Job and its pods."""
 OPTED_OUT = "disabled"
 """A done label with this value keeps the controller off the node."""
 
@@ -65,12 +65,12 @@ def plan_version(version: str) -> str:
 
 
 def plan_hash(version: str, account: str) -> str:
-    """As the controller computes it for a Plan without Secrets."""
+    """Return the hash that the controller computes for a Plan without Secrets."""
     return hashlib.sha224((plan_version(version) + account).encode()).hexdigest()
 
 
 def done_label(plan: str) -> str:
-    """On a node that is done, and on its Job, it holds the Plan's hash."""
+    """Return the label that holds the Plan's hash on a node that is done, and on that node's Job."""
     return f"plan.{_GROUP}/{plan}"
 
 

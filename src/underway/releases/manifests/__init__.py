@@ -1,4 +1,4 @@
-"""Elemental's release manifests: fetching and checking them, and what they come to."""
+"""This package fetches and checks Elemental's release manifests, and resolves them to a target."""
 
 from underway.releases.manifests.checks import manifest_problems
 from underway.releases.manifests.combining import target_of

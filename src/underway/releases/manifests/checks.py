@@ -1,11 +1,14 @@
-"""What can be said offline of a manifest by itself."""
+"""This module checks one manifest by itself, offline."""
 
 from underway.releases.manifests.combining import chart_order, target_of
 from underway.releases.manifests.reading import Malformed, read_manifest
 
 
 def manifest_problems(content: bytes | str) -> list[str]:
-    """A solution is judged without its core, which may name repositories for it."""
+    """Return a manifest's problems.
+
+    A solution is judged without its core, which may name repositories for it.
+    """
     try:
         manifest = read_manifest("", content)
         if manifest.core_image:

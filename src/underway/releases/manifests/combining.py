@@ -1,4 +1,4 @@
-"""From a core manifest, and perhaps a solution on it, to the target."""
+"""This module builds the target from a core manifest, and from the solution on top of it, if any."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from underway.releases.manifests.impl.shapes import shown
 from underway.releases.manifests.reading import Chart, Malformed, Manifest
 
 MAX_TARGET_BYTES = 512 * 1024
-"""As JSON. It is half of what a ConfigMap holds."""
+"""The target is measured as JSON. The limit is half of what a ConfigMap holds."""
 
 _Charts = Mapping[str, tuple[Manifest, Chart]]
 
@@ -38,7 +38,7 @@ def target_of(core: Manifest, solution: Manifest | None = None) -> Target:
 
 
 def chart_order(manifests: Sequence[Manifest]) -> list[str]:
-    """As they are listed, but each after what it depends on."""
+    """Return the charts in the order in which they are listed, but each after those it depends on."""
     charts = _charts(manifests)
     done: dict[str, None] = {}
 
@@ -58,7 +58,7 @@ def chart_order(manifests: Sequence[Manifest]) -> list[str]:
 
 
 def _charts(manifests: Sequence[Manifest]) -> _Charts:
-    """A solution's chart takes the place of the core's of that name."""
+    """Return the charts by name. A solution's chart takes the place of the core's chart of that name."""
     return {chart.written.chart: (each, chart) for each in manifests for chart in each.charts}
 
 

@@ -1,4 +1,4 @@
-"""One manifest, from its text."""
+"""This module reads one manifest from its text."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from underway.releases.manifests.impl.shapes import differences, find, items_at,
 @dataclass(frozen=True)
 class Chart:
     written: ChartTarget
-    """Its repository may still be a name, and its dependencies may be in no manifest."""
+    """The chart's repository may still be a name, and its dependencies may be in no manifest."""
     line: int
 
 
@@ -21,9 +21,9 @@ class Chart:
 class Manifest:
     origin: str
     core_image: str | None
-    """Only a solution has it."""
+    """Only a solution names a core image."""
     os_image: str
-    """Empty in a solution."""
+    """The OS image is empty in a solution."""
     kubernetes: str | None
     charts: tuple[Chart, ...]
     repositories: dict[str, str]
@@ -38,7 +38,7 @@ class Malformed(Refused):
 
 
 def read_manifest(origin: str, content: bytes | str) -> Manifest:
-    """`origin` names it in messages."""
+    """Parse and check a manifest. `origin` names the manifest in messages."""
     try:
         root = manifest_tree(content if isinstance(content, str) else _decoded(content))
         if not (problems := _problems(root)):

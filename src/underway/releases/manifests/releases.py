@@ -1,4 +1,4 @@
-"""A Release in a file: what is wrong with it, and reading it."""
+"""This module checks and reads a Release that is given in a file."""
 
 import difflib
 import re
@@ -33,8 +33,8 @@ _WHOLE = {
 
 
 def release_problems(document: Any) -> list[str]:
-    """Every fault, each starting with its field's path."""
-    # Only here: the masters import this package too, and would carry 2 MiB for it.
+    """Return every fault of the Release, each starting with its field's path."""
+    # This is imported only here: the masters import this package too, and would carry 2 MiB for it.
     from jsonschema import Draft7Validator
 
     schema: dict[str, Any] = {**_WHOLE}
@@ -49,7 +49,7 @@ def release_problems(document: Any) -> list[str]:
 
 
 def read_release(document: Any) -> Release:
-    """Its name, its namespace and its spec. The rest is the cluster's to say."""
+    """Return the Release with only its name, namespace and spec. The cluster sets the rest."""
     if found := release_problems(document):
         raise Refused(
             found[0] + (f"; and {len(found) - 1} more, which `underway validate` lists" if found[1:] else "")
@@ -80,7 +80,7 @@ def _spec_problems(spec: ReleaseSpec) -> Iterator[str]:
 
 
 def _without_nulls(value: Any) -> Any:
-    """The API server drops them too."""
+    """Drop the null fields, as the API server does."""
     if not isinstance(value, dict):
         return value
     return {key: _without_nulls(each) for key, each in value.items() if each is not None}

@@ -1,4 +1,4 @@
-"""From a Release's spec to its target."""
+"""This module resolves a Release's spec to its target."""
 
 import asyncio
 import hashlib
@@ -19,11 +19,17 @@ from underway.releases.manifests.reading import read_manifest
 class Resolved:
     target: Target
     digest: str
-    """It covers all that the target is made from. For a core alone in a registry, it is the image's own."""
+    """The digest covers all that the target is made from.
+
+    For a core alone in a registry, it is the image's own digest.
+    """
 
 
 async def resolve(kube: Kube, spec: ReleaseSpec) -> Resolved:
-    """Raises `Refused` for what a person must mend, and `Unavailable` for what may pass."""
+    """Fetch the manifests that the spec names, and return their target.
+
+    Raise `Refused` for what a person must mend, and `Unavailable` for what may pass.
+    """
     if spec.registry and not spec.config_map:
         return await from_registry(image_of(spec.registry, spec.version), await access_for(kube, spec))
     if spec.registry or not spec.config_map:

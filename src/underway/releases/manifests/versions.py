@@ -1,4 +1,4 @@
-"""The order of versions, and the steps between them that a cluster cannot take."""
+"""This module orders versions, and finds the steps between them that a cluster cannot take."""
 
 import re
 
@@ -10,12 +10,15 @@ VersionKey = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
 _LONGEST = 128
 _LABELS = r"[-0-9A-Za-z]+(?:\.[-0-9A-Za-z]+)*"
 _VERSION = re.compile(rf"v?([0-9]+(?:\.[0-9]+)*)(?:-({_LABELS}))?(?:\+{_LABELS})?")
-# With a dash, it is spelled as an image's tag.
+# With a dash, the version is spelled as an image's tag.
 _DISTRIBUTION = re.compile(r"[-+](rke2)r([0-9]{1,9})$|[-+](k3s)([0-9]{1,9})$")
 
 
 def version_key(text: str) -> VersionKey | None:
-    """Sorts as semver does, with any count of numbers, so that 1.2 equals v1.2.0+a. None for other text."""
+    """Return a key that sorts as semver does, or None if the text is no version.
+
+    A version may have any count of numbers, so that 1.2 equals v1.2.0+a.
+    """
     if len(text) > _LONGEST or not (found := _VERSION.fullmatch(text)):
         return None
     numbers = [int(each) for each in found[1].split(".")]
@@ -27,7 +30,7 @@ def version_key(text: str) -> VersionKey | None:
 
 
 def kubernetes_objection(present: str, wanted: str) -> str | None:
-    """Why a node cannot go from the one to the other, if it cannot."""
+    """Return why a node cannot go from the one version to the other, or None if it can."""
     (old, old_kind, old_build), (new, new_kind, new_build) = _kubernetes(present), _kubernetes(wanted)
     if old is None or new is None:
         return f"{present if old is None else wanted!r} is not a version of Kubernetes"
@@ -45,14 +48,14 @@ def kubernetes_objection(present: str, wanted: str) -> str | None:
 
 
 def _kubernetes(text: str) -> tuple[VersionKey | None, str | None, int]:
-    """The version, its distribution, and that one's count of builds."""
+    """Split a version of Kubernetes into its key, its distribution and the distribution's build number."""
     if found := _DISTRIBUTION.search(text):
         return version_key(text[: found.start()]), found[1] or found[3], int(found[2] or found[4])
     return version_key(text), None, 0
 
 
 def os_objection(present_image: str, wanted_image: str) -> str | None:
-    """Only tags of one repository can be compared."""
+    """Object to a downgrade of the OS image. Only tags of one repository can be compared."""
     try:
         present, wanted = parse_reference(present_image), parse_reference(wanted_image)
     except Refused:

@@ -1,4 +1,7 @@
-"""The agent's side of a release's OS and Kubernetes phases: one node at a time, through a Plan."""
+"""This package is the agent's side of a release's OS and Kubernetes phases.
+
+It upgrades one node at a time, through a Plan.
+"""
 
 from underway.releases.nodes.module import NodeUpgrades, start_node_upgrades
 

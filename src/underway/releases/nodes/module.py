@@ -1,4 +1,4 @@
-"""Wires the parts, and hands each call to one of them."""
+"""This module wires the parts of node upgrades, and hands each call to one of them."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ class NodeUpgrades:
         self._turn = asyncio.Lock()
 
     async def perform(self, call: NodeCall) -> object:
-        """One at a time, so that two nodes are never marked at once."""
+        """Carry out one call at a time, so that two nodes are never marked at once."""
         try:
             async with asyncio.timeout(_CALL_S), self._turn:
                 # The kubelet and the controllers write to the Node too.
@@ -45,7 +45,7 @@ class NodeUpgrades:
             raise Unavailable(f"the API server has not answered in {_CALL_S} s") from None
 
     async def wind_down(self) -> str:
-        """One step towards leaving nothing behind. It says what is still waited for."""
+        """Take one step towards leaving nothing behind, and return what is still awaited."""
         async with self._turn:
             for node in (await self._observer.look()).nodes:
                 if node.stage == "Upgrading" and not node.between_tries:
@@ -88,7 +88,10 @@ async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: 
 
 
 async def _judge_boots(nodes: Nodes, upgrades: NodeUpgrades) -> None:
-    """Between two reboots of the API server's node, the masters may not get round to asking."""
+    """Judge an admitted node at each boot, without being asked.
+
+    Between two reboots of the API server's node, the masters may not get round to asking.
+    """
     async for _ in nodes.boots():
         with contextlib.suppress(Refused, Unavailable):
             await upgrades.perform(LookAtNodes())

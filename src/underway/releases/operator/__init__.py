@@ -1,4 +1,4 @@
-"""The release-operator: takes every cluster to a Release, while the engines serve."""
+"""The release-operator takes every cluster to a Release, while the engines serve."""
 
 from underway.releases.operator.checks import Cleared
 from underway.releases.operator.decide import decide

@@ -1,4 +1,4 @@
-"""What is checked before anything is touched, and the run that follows from it."""
+"""This module makes the checks that come before anything is touched, and builds the run from them."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _PHASES: tuple[NodePhase, ...] = "os", "kubernetes"
 
 @dataclass(frozen=True)
 class Survey:
-    """One cluster, before the release."""
+    """A survey describes one cluster before the release."""
 
     nodes: NodesReport
     charts: Mapping[str, Outcome]
@@ -35,12 +35,12 @@ class Survey:
 
 @dataclass(frozen=True)
 class Cleared:
-    """A release that nothing stands against."""
+    """This describes a release that has passed its checks."""
 
     run: Run
     target: Target
     nodes: Mapping[str, NodesReport]
-    """By cluster."""
+    """The reports are keyed by cluster."""
 
 
 def spec_objection(release: Release, clusters: Set[str]) -> str | None:
@@ -80,7 +80,10 @@ def cluster_objections(
 
 
 def values_objections(chart: ChartTarget, cluster: str, tenants: Sequence[Tenant]) -> Iterator[str]:
-    """A list replaces the present one, so a sub-domain that the manifest does not know would be stopped."""
+    """Object if the manifest's values for Underway's own chart would stop a sub-domain.
+
+    A list replaces the present one, so a sub-domain that the manifest does not know would be stopped.
+    """
     if (chart.chart, cluster) != (OWN_CHART, names.HUB) or "topology" not in chart.values:
         return
     topology = chart.values["topology"]
@@ -121,7 +124,11 @@ def engine_objections(
 def first_run(
     release: Release, target: Target, digest: str, surveys: Mapping[str, Survey], tenants: Sequence[Tenant]
 ) -> Run:
-    """With the fewest actives first, an active that must move finds a cluster that is done."""
+    """Return a new run.
+
+    The clusters with the fewest actives go first, so that an active that must move finds a cluster that is
+    done.
+    """
     order = sorted(surveys, key=lambda cluster: (actives_in(tenants, cluster), cluster))
     return Run(
         version=release.spec.version,

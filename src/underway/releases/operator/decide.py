@@ -1,4 +1,4 @@
-"""The next step of a run."""
+"""This module decides the next step of a run."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from underway.releases.operator.stages import DONE, ChartStage, NodeStage, afres
 from underway.releases.operator.work import chart_for
 
 _CHART_S = 2100
-"""Longer than the agent's own limits, which say more."""
+"""This is longer than the agent's own limits, whose failures say more."""
 _SILENCE_S = 600
 """An agent is away for as long as the node with its API server is."""
 
@@ -47,7 +47,7 @@ def _aborted(situation: Situation) -> Note | None:
 
 
 def _untouched(situation: Situation, stage: NodeStage) -> Step | None:
-    """Where nothing has begun, stopping needs no agent."""
+    """End or halt a stage that has not begun. Stopping such a stage needs no agent."""
     return (_aborted(situation) or halt(situation)) if stage.state == "Pending" else None
 
 

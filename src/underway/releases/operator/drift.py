@@ -1,4 +1,7 @@
-"""Whether the clusters still have the charts of a Release that was applied. Nothing is put back."""
+"""This module judges whether the clusters still have the charts of an applied Release.
+
+Nothing is put back.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -9,11 +12,11 @@ _MATCHES = "Matches"
 _MOST_NAMED = 5
 
 Checks = Mapping[tuple[str, str], Outcome | None]
-"""By cluster and chart. None where there is no answer."""
+"""The checks are keyed by cluster and chart. None means that there was no answer."""
 
 
 def last_applied(releases: Iterable[Release]) -> Release | None:
-    """The clusters owe nothing to the Releases that it has followed."""
+    """Return the Release that was applied last. The clusters need not match the earlier ones."""
     applied = [
         (found.last_transition_time, each.metadata.creation_timestamp or "", each.name, each)
         for each in releases

@@ -1,4 +1,7 @@
-"""What a Release's conditions say. All but `Checked`, `Matches` and `Stalled` are Elemental's."""
+"""This module works out a Release's conditions.
+
+All but `Checked`, `Matches` and `Stalled` are Elemental's.
+"""
 
 from collections.abc import Sequence
 
@@ -6,13 +9,13 @@ from underway.api import Finding, Progress, Run, Wait
 from underway.releases.operator.stages import DONE
 
 UNREADABLE, OBJECTION, GIVEN_UP = "BadManifest", "Refused", "Aborted"
-"""The reasons for which a run does not begin."""
+"""These are the reasons for which a run does not begin."""
 
 _PHASES = "OSUpgraded", "KubernetesUpgraded", "HelmChartsUpgraded"
 
 
 def findings_before(wait: Wait, resolved: bool, overdue: bool) -> list[Finding]:
-    """Of a release whose run has not begun."""
+    """Return the findings of a Release whose run has not begun."""
     failed = wait.reason in (UNREADABLE, OBJECTION)
     reason = "Failed" if failed else "Aborted" if wait.reason == GIVEN_UP else "Pending"
     untouched = "nothing has been changed"

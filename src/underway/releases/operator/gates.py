@@ -1,4 +1,4 @@
-"""What holds up the beginning of any node or chart."""
+"""This module finds what holds up the start of work on any node or chart."""
 
 from underway.api import Wait
 from underway.releases.operator.situation import Situation
@@ -7,7 +7,7 @@ from underway.releases.operator.window import next_opening, window_problem
 
 _DAY_S = 86_400
 RESTING = "Failed", "Paused", "OutsideWindow", "ManifestLost", "BadWindow"
-"""The reasons of the waits that only a person or the calendar ends."""
+"""These are the reasons of the waits that only a person or the calendar ends."""
 
 
 def halt(situation: Situation) -> Wait | None:
@@ -27,7 +27,7 @@ def gate(situation: Situation) -> Wait | None:
 
 
 def until_gone(situation: Situation, cluster: str) -> Wait | None:
-    """A cluster is passed over once it has left."""
+    """Wait while a cluster is leaving. The cluster is passed over once it has left."""
     if cluster not in situation.departing:
         return None
     return Wait("Departing", f"{cluster} is leaving, so nothing is begun there", "underway status", 1800)

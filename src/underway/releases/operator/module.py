@@ -1,4 +1,4 @@
-"""Wires the release-operator."""
+"""This module wires the release-operator."""
 
 from functools import partial
 
@@ -28,7 +28,7 @@ async def run_releases(
     events: Events,
     clock: Clock,
 ) -> None:
-    """It fills its own cache, so that no failover waits for that."""
+    """Run the release-operator. The operator fills its own cache, so that no failover waits for that."""
     async with Supervisor() as services:
         releases = await cluster.store(services, RELEASE)
         inventory, pins = Inventory(agents, topologies, subdomains), Pins(cluster.kube)
@@ -48,7 +48,10 @@ async def check_release(
     subdomains: Store[Subdomain],
     clock: Clock,
 ) -> Cleared:
-    """For a plan, which needs no values but those of Underway's own chart. Others may hold secrets."""
+    """Check a Release for a plan, and return only the values of Underway's own chart.
+
+    A plan needs no other values, and they may hold secrets.
+    """
     found = await Preflight(kube, Inventory(agents, topologies, subdomains), Pins(kube), clock).check(release)
     if isinstance(found, Wait):
         raise Refused(f"{release.name} would not begin: {found.message}")

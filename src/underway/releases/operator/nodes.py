@@ -1,4 +1,4 @@
-"""The OS and Kubernetes phases of one cluster: one node at a time, and its engines first."""
+"""This module decides a cluster's OS and Kubernetes phases: one node at a time, and its engines first."""
 
 from msgspec.structs import replace
 
@@ -49,7 +49,7 @@ def next_for_nodes(situation: Situation, stage: NodeStage, seen: NodesReport) ->
     )
     if wait := gate(situation) or _unfit(situation, cluster, node, work, seen):
         return wait
-    # Stored first, so that an abort knows that there may be something to clean up.
+    # The state is stored first, so that an abort knows that there may be something to clean up.
     if stage.state != "InProgress":
         return Note(stage.noting(run, "InProgress"))
     return _mark(situation, stage, node.name, work)
@@ -71,7 +71,7 @@ def _mark(situation: Situation, stage: NodeStage, node: str, work: NodeWork) -> 
 
 
 def _observed(run: Run, stage: NodeStage, seen: NodesReport, work: NodeWork | None) -> Run:
-    """Nodes come and go, and someone else may upgrade one."""
+    """Update the run from the nodes as they are. Nodes come and go, and someone else may upgrade one."""
 
     def state(node: NodeReport) -> Progress:
         known = stage.state_of(node.name)
@@ -93,7 +93,10 @@ def _observed(run: Run, stage: NodeStage, seen: NodesReport, work: NodeWork | No
 def _unfit(
     situation: Situation, cluster: str, node: NodeReport, work: NodeWork, seen: NodesReport
 ) -> Wait | None:
-    """Asked until the node is admitted, since much can change after the first checks."""
+    """Return why the node may not be upgraded now.
+
+    This is asked until the node is admitted, since much can change after the first checks.
+    """
     if wait := until_gone(situation, cluster):
         return wait
     if seen.problem:

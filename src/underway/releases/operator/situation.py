@@ -1,4 +1,4 @@
-"""All that a decision about a release may rest on, and what it can come to."""
+"""This module holds the facts that a decision about a release may rest on, and the steps it can yield."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
@@ -16,19 +16,19 @@ class Situation:
     release: Release
     run: Run
     target: Target | None
-    """None where the pinned copy is lost, and cannot be had again."""
+    """The target is None if the pinned copy is lost, and cannot be had again."""
     nodes: NodesReport | None
-    """Of the present stage's cluster, if that stage is about nodes."""
+    """These are the nodes of the present stage's cluster, if that stage is about nodes."""
     refusal: str = ""
-    """Why its agent, though connected, has given none."""
+    """This says why that cluster's agent, though connected, has not reported its nodes."""
     tenants: Sequence[Tenant]
     unapplied: str | None
-    """Why the Topology is not Ready."""
+    """This says why the Topology is not Ready."""
     clusters: Set[str]
-    """All that have not left or been forgotten."""
+    """These are all the clusters that have not left or been forgotten."""
     connected: Set[str]
     departing: Set[str] = frozenset()
-    """Those that are leaving, or whose agent is terminating."""
+    """These clusters are leaving, or their agent is terminating."""
     date: datetime
 
     @property
@@ -37,7 +37,7 @@ class Situation:
 
     @property
     def halted(self) -> bool:
-        """Nothing new may begin, and a node that has not been admitted is given back."""
+        """Return whether nothing new may begin. A node that has not been admitted is then given back."""
         return bool(self.ending or self.run.failure or self.release.spec.paused or self.target is None)
 
     def overdue(self, wait: Wait) -> bool:
@@ -49,7 +49,7 @@ class Situation:
 
 @dataclass(frozen=True)
 class Note:
-    """Store this run. With a reason it is an Event too."""
+    """Store this run. A note that has a reason is recorded as an Event too."""
 
     run: Run
     reason: str = ""
@@ -63,10 +63,10 @@ class Ask:
     cluster: str
     call: NodeCall | ChartCall
     first: Note | None = None
-    """What a later leader must know if the call has been made."""
+    """This note is stored before the call, since a later leader must know it if the call has been made."""
     then: Note | None = None
     judge: Callable[[Outcome], Note | Wait] | None = None
-    """For a call that has an Outcome."""
+    """This function judges the answer, for a call that returns an Outcome."""
 
 
 Step = Note | Ask | Wait
@@ -84,7 +84,7 @@ def is_given_up(release: Release) -> bool:
 
 
 def is_for(release: Release, run: Run) -> bool:
-    """Whether the run is the one that the spec asks for."""
+    """Return whether the run is the one that the spec asks for."""
     return (run.source, set(run.selection)) == (release.spec.source, set(release.spec.clusters))
 
 

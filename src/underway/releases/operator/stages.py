@@ -1,4 +1,4 @@
-"""A run as a line of stages, of which only the first unfinished one is worked on."""
+"""This module treats a run as a line of stages, of which only the first unfinished one is worked on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -61,9 +61,10 @@ def with_cluster(run: Run, cluster: ClusterProgress) -> Run:
 
 
 def stages(run: Run) -> Iterator[Stage]:
-    """Cluster by cluster. Underway's own chart and those after it come last, and the hub's first of them.
+    """Yield the stages cluster by cluster.
 
-    An agent may be one version behind the masters, but never ahead.
+    Underway's own chart and those after it come last, and the hub's come first among them. An agent may be
+    one version behind the masters, but never ahead.
     """
     for cluster in run.clusters:
         yield NodeStage(cluster, "os")
@@ -78,13 +79,13 @@ def present_stage(run: Run) -> Stage | None:
 
 
 def afresh(run: Run, request: str) -> Run:
-    """With all that has failed to be tried again."""
+    """Return the run with everything that has failed set to be tried again."""
 
     def again(state: Progress) -> Progress:
         return "Pending" if state == "Failed" else state
 
     def resumed(state: Progress) -> Progress:
-        """Not Pending, since its Plans and perhaps a mark are still there."""
+        """Set a failed phase to InProgress, not Pending, since its Plans and perhaps a mark remain."""
         return "InProgress" if state == "Failed" else state
 
     clusters = tuple(

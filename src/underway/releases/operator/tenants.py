@@ -1,4 +1,4 @@
-"""What the sub-domains mean for a node's upgrade."""
+"""This module works out how the sub-domains affect a node's upgrade."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from underway.clusters.link import Heard
 
 @dataclass(frozen=True, kw_only=True)
 class Tenant:
-    """One sub-domain."""
+    """A tenant is one sub-domain, as a release sees it."""
 
     name: str
     record: Record | None
     unready: str | None
-    """Why it is not Ready."""
+    """This says why the sub-domain is not Ready."""
     has_writer: bool
     engines: Mapping[str, Heard]
 
@@ -46,7 +46,10 @@ def why_not_whole(tenants: Sequence[Tenant]) -> str | None:
 
 
 def why_shared(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None:
-    """A sub-domain has one permit, so it cannot give up two engines at once."""
+    """Object if the node has two engines of one sub-domain.
+
+    A sub-domain has one permit, so it cannot give up two engines at once.
+    """
     for each in tenants:
         if len(engines := each.on(cluster, node)) > 1:
             remedy = f"give {each.name} a node for each engine, or fewer engines"
@@ -55,9 +58,10 @@ def why_shared(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None
 
 
 def why_needed(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None:
-    """Why the node may not go down yet.
+    """Return why the node may not go down yet.
 
-    It may take the masters, an agent or an API server with it, so no record may be in the middle of a change.
+    The node may take the masters, an agent or an API server with it, so no record may be in the middle of a
+    change.
     """
     for each in tenants:
         if (record := each.record) is None:
@@ -73,7 +77,7 @@ def why_needed(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None
         requested = permit is not None and permit.stage == "Requested"
         if record.phase not in ("Serving", "Stopped") or record.handover or requested:
             return f"{each.name} is changing its active or its partner"
-        # Under strict durability, a pair is without one by its own choice.
+        # Under strict durability, a pair is without a writer by its own choice.
         if record.phase == "Serving" and not each.has_writer and not (here and record.durability == "strict"):
             return f"{each.name} has no writer"
     return None

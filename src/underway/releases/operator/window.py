@@ -1,4 +1,7 @@
-"""The maintenance window. Times are those on the wall, also across a change of daylight saving."""
+"""This module handles the maintenance window.
+
+Its times are wall-clock times, also across a change of daylight saving.
+"""
 
 from datetime import datetime, time, timedelta
 from typing import get_args
@@ -17,7 +20,7 @@ def window_problem(window: Window) -> str | None:
 
 
 def next_opening(window: Window, date: datetime) -> datetime | None:
-    """None while it is open."""
+    """Return when the window next opens, or None while it is open."""
     zone = ZoneInfo(window.time_zone)
     now = date.astimezone(zone)
     start, end = time.fromisoformat(window.start_time), time.fromisoformat(window.end_time)

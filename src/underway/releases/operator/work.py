@@ -1,4 +1,4 @@
-"""What a Release and its manifest ask of a node or a chart."""
+"""This module works out what a Release and its manifest ask of a node or a chart."""
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from underway.releases.operator.stages import OWN_CHART, NodePhase
 
 
 def node_work(spec: ReleaseSpec, target: Target, phase: NodePhase) -> NodeWork | None:
-    """None where the manifest leaves that phase out."""
+    """Return the work of a phase on a node, or None if the manifest leaves that phase out."""
     if phase == "os":
         goal, upgrader, tag = target.os_image, spec.os, image_tag(target.os_image)
         image = upgrader.image or goal
@@ -35,7 +35,7 @@ def is_due(node: NodeReport, work: NodeWork | None) -> bool:
 
 
 def chart_for(cluster: str, chart: ChartTarget) -> ChartTarget:
-    """The sub-domains in the values of Underway's own chart are the hub's alone."""
+    """Return the chart as a cluster gets it. Only the hub gets the sub-domains in Underway's own chart."""
     if chart.chart != OWN_CHART or cluster == names.HUB:
         return chart
     return replace(chart, values={key: value for key, value in chart.values.items() if key != "topology"})

@@ -1,4 +1,4 @@
-"""How a HelmChart comes by the login and the authority of a private repository."""
+"""This module gives a HelmChart the login and the certificate authority of a private repository."""
 
 from typing import Any
 
@@ -8,12 +8,15 @@ from underway.releases.controllers.helm_charts import HelmChartSpec
 
 
 def access_secret(chart: str) -> str:
-    """Users make it, beside the HelmChart. There is one for each chart, so no other repository sees it."""
+    """Return the name of the Secret that users make beside the HelmChart.
+
+    There is one for each chart, so that no other repository sees it.
+    """
     return f"underway-repository-{chart}"
 
 
 def access_fields(present: HelmChartSpec, secret: Secret | None) -> dict[str, Any]:
-    """What the HelmChart has already stays."""
+    """Return the fields that the Secret adds to the HelmChart's spec. Fields that are set already stay."""
     if not secret:
         return {}
     login, docker = {"username", "password"} <= secret.data.keys(), ".dockerconfigjson" in secret.data

@@ -1,4 +1,4 @@
-"""Unpacks what Helm and the distributions pack, within a bound."""
+"""This module unpacks what Helm and the distributions pack, up to a size limit."""
 
 import base64
 import io
@@ -15,7 +15,7 @@ _GZIP = b"\x1f\x8b\x08"
 
 
 def unpack(encoded: bytes | str) -> bytes:
-    """From base64, and from gzip if it is that."""
+    """Decode base64, and decompress the result if it is gzip."""
     try:
         packed = base64.b64decode(encoded)
         if not packed.startswith(_GZIP):
@@ -32,7 +32,7 @@ def unpack(encoded: bytes | str) -> bytes:
 
 
 def version_inside(chart_content: str) -> str:
-    """That of the chart itself, not of one that it bundles."""
+    """Return the version of the chart itself, not of a chart that it bundles."""
     try:
         with tarfile.open(fileobj=io.BytesIO(unpack(chart_content)), mode="r:") as archive:
             for member in archive:

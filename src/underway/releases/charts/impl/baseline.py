@@ -1,4 +1,4 @@
-"""What is noted on a HelmChart with the change itself, so that any process can judge the result."""
+"""A baseline is noted on a HelmChart with the change itself, so that any process can judge the result."""
 
 from datetime import datetime
 from typing import Annotated
@@ -16,13 +16,13 @@ class Baseline(Part, frozen=True, kw_only=True):
     version: str
     attempt: str
     began: Annotated[datetime, msgspec.Meta(tz=True)]
-    """A time of day, because the deadlines must outlast the process."""
+    """This is wall-clock time, because the deadlines must outlast the process."""
     revision: int
-    """The release's, before."""
+    """The Helm release had this revision before the change."""
     job: str = ""
-    """The UID of the Job that was there before."""
+    """This is the UID of the Job that was there before the change."""
     rerun: bool = False
-    """The spec was right already, so only the removal of that Job brings a new one."""
+    """This is set if the spec was right already, so that only the removal of that Job brings a new one."""
     done: bool = False
 
     def annotation(self) -> dict[str, str]:

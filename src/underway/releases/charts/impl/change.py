@@ -1,4 +1,7 @@
-"""Decides what to write so that a controller upgrades a release. Where nothing would do, it refuses."""
+"""This module decides what to write so that a controller upgrades a Helm release.
+
+Where nothing would do, it refuses.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,25 +24,25 @@ from underway.releases.controllers.helm_charts import HelmChartSpec
 _BACK_OFF_LIMIT = 3
 _VALUES = "values.yaml"
 _BEFORE = "before.yaml"
-"""The values without the manifest's, so that those of an upgrade that failed can be taken back."""
+"""This key holds the values without the manifest's, so that those of a failed upgrade can be undone."""
 
 
 @dataclass(frozen=True)
 class Change:
     spec: dict[str, Any] = field(repr=False)
-    """The fields that differ. None removes one."""
+    """These fields of the HelmChart's spec are to change. None removes a field."""
     secret: Manifest | None = field(default=None, repr=False)
 
 
 def secrets_needed(situation: Situation) -> set[str]:
-    """Their names, in the HelmChart's namespace."""
+    """Return the names of the Secrets that `plan_change` needs, in the HelmChart's namespace."""
     holders = (each for each in (situation.chart, situation.config) if each)
     sources = {source.name for each in holders for source in each.spec.values_secrets if source.name}
     return sources | {access_secret(situation.target.chart)}
 
 
 def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
-    """`secrets` are those of `secrets_needed` that exist, by name."""
+    """Return what to write for the upgrade. `secrets` holds those of `secrets_needed` that exist, by name."""
     chart = situation.chart
     present = chart.spec if chart else HelmChartSpec()
     if blocked := overridden(situation, secrets):
@@ -65,13 +68,16 @@ def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
 
 
 def new_chart(name: str, change: Change, baseline: Baseline) -> Manifest:
-    """It has no owner and no label of ours, since whatever prunes it before it is let go uninstalls."""
+    """Return a new HelmChart, which has no owner and no label of ours.
+
+    Whatever pruned the HelmChart before it is let go would uninstall the release.
+    """
     metadata = {"name": name, "namespace": HOME, "annotations": baseline.annotation()}
     return {"metadata": metadata, "spec": change.spec}
 
 
 def chart_patch(chart: HelmChart, change: Change, baseline: Baseline) -> list[Manifest]:
-    """A JSON patch, since a merge patch would drop the nulls among values."""
+    """Return the change as a JSON patch, since a merge patch would drop the nulls among the values."""
     annotations = chart.metadata.annotations | baseline.annotation()
     return [
         {"op": "replace", "path": "/metadata/resourceVersion", "value": chart.metadata.resource_version},
@@ -95,7 +101,10 @@ def _source(situation: Situation, present: HelmChartSpec) -> dict[str, Any]:
 
 
 def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mapping[str, Secret]) -> Change:
-    """Ours is last in `valuesSecrets`, so Helm does the merging and users' sources stay as they are."""
+    """Return the change that puts the values into a Secret of ours.
+
+    That Secret is last in `valuesSecrets`, so Helm does the merging and users' sources stay as they are.
+    """
     ours = our_secrets(situation.target.chart)
     in_use = next((each.name for each in present.values_secrets if each.name in ours), None)
     stated = stated_values(situation, secrets)
@@ -120,7 +129,7 @@ def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mappin
 
 
 def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str, Secret]) -> dict[str, Any]:
-    """Where we may write no Secret, the manifest's values go into the HelmChart, and no others do."""
+    """Put the manifest's values, and no others, into the HelmChart, where we may write no Secret."""
     wanted, spec = situation.target.values, chart.spec
     # Helm keeps the release's values only where it is given none.
     given = merged(stated_values(situation, secrets), wanted) if situation.release.values else {}

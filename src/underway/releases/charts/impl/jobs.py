@@ -1,4 +1,4 @@
-"""The Job in which a controller runs Helm for a HelmChart."""
+"""This module reads the Job in which a controller runs Helm for a HelmChart."""
 
 from collections.abc import Sequence
 
@@ -52,7 +52,7 @@ def job_of(chart: HelmChart) -> str:
 
 
 def first_job(name: str) -> str:
-    """That of a HelmChart which we have yet to create."""
+    """Return the name that the Job will have, for a HelmChart that we have yet to create."""
     return full_name(HOME, _JOB.format(name))
 
 
@@ -61,14 +61,17 @@ def _job_name(chart: HelmChart) -> str:
 
 
 def stop_command(chart: HelmChart) -> str:
-    """A Job that is only deleted comes back, and an earlier version would run with the new values."""
+    """Return the command with which a person stops the upgrade.
+
+    A Job that is only deleted comes back, and an earlier version would run with the new values.
+    """
     kubectl = f"kubectl -n {chart.metadata.namespace}"
     let_go = f"{kubectl} annotate helmchart {chart.name} {UNMANAGED}=true"
     return f"{let_go} && {kubectl} delete job {_job_name(chart)} --ignore-not-found"
 
 
 def complaint(chart: HelmChart) -> str:
-    """The controller's, if it has one."""
+    """Return the failure that the controller reports in the HelmChart's status, if any."""
     failed = true_condition(chart.status.conditions, "Failed")
     return failed.message if failed else ""
 

@@ -1,4 +1,4 @@
-"""Removes a HelmChart that we have made, and keeps its Helm release."""
+"""This module removes a HelmChart that we have made, and keeps its Helm release."""
 
 from underway.core.kube import SECRET, Kube, full_name
 from underway.releases.charts.impl.situation import HOME, key_of
@@ -9,8 +9,8 @@ _UNINSTALLER = "wrangler.cattle.io/on-helm-chart-remove"
 
 
 async def let_go(everywhere: Kube, chart: HelmChart) -> None:
-    """The HelmChart goes last, so that what is cut short is found again."""
-    # In one write, so that the controller neither adds its finalizer again nor uninstalls.
+    """Remove the HelmChart and our Secrets. The HelmChart goes last, so that interrupted work is found."""
+    # This is one write, so that the controller neither adds its finalizer again nor uninstalls.
     metadata = {
         "resourceVersion": chart.metadata.resource_version,
         "annotations": {UNMANAGED: "true"},

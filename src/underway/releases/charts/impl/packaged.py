@@ -1,4 +1,4 @@
-"""Decides which HelmCharts are the distribution's own, and whether Helm is done with each."""
+"""This module decides which HelmCharts are the distribution's own, and whether Helm is done with each."""
 
 import re
 from urllib.parse import unquote
@@ -17,7 +17,10 @@ _VERSION_IN_URL = re.compile(r"-(v?\d+\.\d+\.\d+[^/]*)\.tgz\Z")
 
 
 def is_packaged(chart: HelmChart) -> bool:
-    """Users' files in the manifests folder become Addons too, so that owner is not enough."""
+    """Return whether the HelmChart is the distribution's own.
+
+    Users' files in the manifests folder become Addons too, so to be owned by an Addon is not enough.
+    """
     notes = chart.metadata.annotations
     if chart.metadata.namespace != HOME or chart.deleting or UNMANAGED in notes:
         return False

@@ -1,4 +1,4 @@
-"""Follows the distribution as it upgrades its packaged components. It changes nothing."""
+"""This module watches the distribution upgrade its packaged components, and changes nothing."""
 
 import asyncio
 from collections.abc import Sequence
@@ -34,13 +34,14 @@ class PackagedChartWatcher:
         for chart in charts:
             outcome, release = await self._judge(chart)
             releases += [release] if release else []
-            # Until then, a failure may be an old one that the distribution is about to replace.
+            # Before the quiet time is over, a failure may be an old one that the distribution is about to
+            # replace.
             if outcome.state == "Failed" and quiet_s >= _QUIET_S:
                 return Outcome("Failed", f"{chart.name}: {outcome.message}", outcome.log)
             if outcome.state != "Succeeded":
                 waits.append(f"{chart.name}: {outcome.message}")
         if not waits:
-            # Only now, or those from before a Job's end could pass for its result.
+            # The workloads are read only now, or those from before a Job's end could pass for its result.
             workloads = await self._read.workloads()
             waits = [lack for release in releases for lack in unready(workloads, release)]
         if waits:

@@ -1,4 +1,4 @@
-"""Reads what the decisions need, in all namespaces and past any cache."""
+"""This module reads what the decisions about charts need, in all namespaces and without any cache."""
 
 import asyncio
 import contextlib
@@ -53,18 +53,21 @@ class Reader:
         return {secret.name: secret for secret in found if secret}
 
     async def config(self, namespace: str, name: str) -> HelmChartConfig | None:
-        """If it has an effect. The executors ignore it."""
+        """Return the HelmChartConfig if it has an effect. The executors ignore HelmChartConfigs."""
         config = await self._kube.get(HELM_CHART_CONFIG, full_name(namespace, name))
         return config if config and (await find_controllers(self._kube)).helm_controller else None
 
     async def stated(self, chart: HelmChart, config: HelmChartConfig | None) -> list[Values]:
-        """All that the Job has from Secrets. A Helm that fails early records none of it in the release."""
+        """Return all the values that the Job has from Secrets.
+
+        A Helm that fails early records none of them in the release.
+        """
         sources = [source for each in (chart, config) if each for source in each.spec.values_secrets]
         names = {each.name for each in sources} | {chart.spec.auth_secret.name}
         return list(values_in((await self.secrets(chart.metadata.namespace, names - {""})).values()))
 
     async def written_spec(self, chart: HelmChart) -> dict[str, Any]:
-        """With the fields that we have no type for."""
+        """Return the HelmChart's spec as it is written, with the fields that we have no type for."""
         written = await self._kube.get(_WRITTEN, key_of(chart))
         return written.spec if written else {}
 
@@ -72,7 +75,7 @@ class Reader:
         return await self._kube.get(HELM_JOB, job_of(chart))
 
     async def pods(self, job: HelmJob) -> Sequence[Pod]:
-        """The newest last."""
+        """Return the Job's pods, with the newest last."""
         pods = await self._kube.list(POD, {JOB_UID_LABEL: job.metadata.uid})
         return sorted(pods, key=lambda pod: pod.metadata.creation_timestamp or "")
 
@@ -80,7 +83,10 @@ class Reader:
         return [(kind.name, each) for kind in WORKLOADS for each in await self._kube.list(kind, MADE_BY_HELM)]
 
     async def log(self, pods: Sequence[Pod], values: Sequence[Values]) -> str:
-        """Empty where it cannot be had soon: a verdict must not wait for a node."""
+        """Return the end of the newest pod's log, with the values hidden.
+
+        The result is empty if the log cannot be had soon, since a verdict must not wait for a node.
+        """
         with contextlib.suppress(Refused, Unavailable, TimeoutError):
             async with asyncio.timeout(_LOG_S):
                 for pod in pods[-1:]:

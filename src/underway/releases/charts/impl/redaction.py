@@ -1,4 +1,4 @@
-"""Keeps Helm values, which may hold passwords, out of a log."""
+"""This module keeps Helm values, which may hold passwords, out of a log."""
 
 import base64
 import contextlib
@@ -23,7 +23,7 @@ _HTML_SAFE = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 
 
 def without_values(log: str, values: Iterable[Values]) -> str:
-    """Helm's errors quote values, and the Job's script traces its arguments."""
+    """Hide the values in a log. Helm's errors quote values, and the Job's script traces its arguments."""
     log = _LOGIN.sub(_HIDDEN, log)
     leaves = {leaf for each in values for leaf in _leaves(each)}
     texts = {form for leaf in leaves for text in (leaf, *_as_float(leaf)) for form in _forms(text)}
@@ -35,7 +35,7 @@ def without_values(log: str, values: Iterable[Values]) -> str:
 
 
 def values_in(secrets: Iterable[Secret]) -> Iterator[Values]:
-    """Each key holds a file of values, or else a login."""
+    """Yield the values in the Secrets. Each key holds a file of values, or else a login."""
     for text in (content.decode(errors="replace") for each in secrets for content in each.data.values()):
         found: Values = {"text": text}
         with contextlib.suppress(Refused):
@@ -55,7 +55,10 @@ def _leaves(value: Any) -> Iterator[str]:
 
 
 def _as_float(text: str) -> list[str]:
-    """Helm holds every number as a float, which Go prints with its fewest digits and often an exponent."""
+    """Return the ways in which Helm may print a number.
+
+    Helm holds every number as a float, which Go prints with its fewest digits and often an exponent.
+    """
     if not _NUMBER.fullmatch(text):
         return []
     number = abs(Decimal(repr(float(text)))).normalize()

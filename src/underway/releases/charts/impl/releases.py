@@ -1,4 +1,4 @@
-"""Helm's own record of a release: one Secret for each revision."""
+"""This module reads Helm's own record of a release, which is one Secret for each revision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class _Body(Struct):
 
 @dataclass(frozen=True, kw_only=True)
 class HelmRelease:
-    """As its newest revision has it."""
+    """This class describes a Helm release as of its newest revision."""
 
     name: str
     namespace: str
@@ -43,11 +43,11 @@ class HelmRelease:
     version: str
     config_hash: str = ""
     last_good: int = 0
-    """The newest revision that was deployed, if any."""
+    """This is the newest revision that was deployed, or 0 if none was."""
     last_failed: int = 0
     values: dict[str, Any] = field(default_factory=dict, repr=False)
     description: str = field(default="", repr=False)
-    """Helm's error, which may quote values."""
+    """This holds Helm's error, which may quote values."""
 
     def __str__(self) -> str:
         return f"release {full_name(self.namespace, self.name)}"
@@ -56,7 +56,10 @@ class HelmRelease:
         return self.status == "deployed" and self.version.removeprefix("v") == version.removeprefix("v")
 
     def remedy(self, owned: bool) -> str:
-        """For one that is stuck. `owned` says whether a HelmChart stays in charge of it."""
+        """Return what a person can do about a stuck release.
+
+        `owned` says whether a HelmChart stays in charge of the release.
+        """
         if not self.last_good:
             return "It has no good revision to go back to: repair it with helm, and then retry"
         rollback = f"helm rollback {self.name} {self.last_good} -n {self.namespace}"
@@ -70,7 +73,7 @@ class HelmRelease:
 
 
 def find_release(secrets: Sequence[Secret], name: str, namespace: str | None) -> HelmRelease | None:
-    """Among the Secrets that are labelled with its name. One that was uninstalled is absent."""
+    """Find a release among the Secrets labelled with its name. An uninstalled one counts as absent."""
     histories: dict[str, list[Secret]] = {}
     for secret in sorted(filter(_revision, secrets), key=_revision):
         if namespace in (None, secret.metadata.namespace):

@@ -1,4 +1,4 @@
-"""What a cluster has of one chart, and whether it can be upgraded from there."""
+"""This module describes what a cluster has of one chart, and whether it can be upgraded from there."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from underway.releases.controllers import (
 from underway.releases.manifests import version_key
 
 HOME = "kube-system"
-"""Of the HelmCharts that we create. Only there may the agent write Secrets."""
+"""We create our HelmCharts in this namespace. Only there may the agent write Secrets."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Situation:
     chart: HelmChart | None
     config: HelmChartConfig | None
     namesakes: Sequence[HelmChart] = ()
-    """The HelmCharts of that name in all namespaces."""
+    """These are the HelmCharts with the chart's name, in all namespaces."""
     spent: HelmChart | None = None
-    """One that we have made, and that has yet to be let go. It is neither `chart` nor a namesake."""
+    """We have made this HelmChart, and have yet to let it go. It is neither `chart` nor a namesake."""
 
 
 def key_of(chart: HelmChart) -> str:
@@ -45,7 +45,7 @@ def home_of(chart: HelmChart | None) -> str:
 
 
 def difference(release: HelmRelease, target: ChartTarget) -> str:
-    """Empty where the Helm release is as the manifest states it."""
+    """Return how the Helm release differs from the manifest, or an empty string if it does not."""
     if not release.deployed_at(target.version):
         state = "" if release.status == "deployed" else f"{release.status} "
         return f"it is {state}at {release.version}, and the manifest has {target.version}"
@@ -54,7 +54,7 @@ def difference(release: HelmRelease, target: ChartTarget) -> str:
 
 
 def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | None:
-    """The HelmChart of the release in that namespace."""
+    """Return the HelmChart that owns the release in that namespace."""
     owners = [each for each in namesakes if namespace in (None, release_namespace(each))]
     if len(owners) > 1 and namespace:
         raise Refused(f"the HelmCharts {' and '.join(map(key_of, owners))} claim the same release; keep one")
@@ -65,7 +65,7 @@ def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | 
 
 
 def obstacle(situation: Situation, installed: Installed) -> str:
-    """Why the upgrade must not begin."""
+    """Return why the upgrade must not begin, or an empty string if it may."""
     target, release, chart, config = situation.target, situation.release, situation.chart, situation.config
     if release.status != "deployed":
         patience = "" if release.status == "failed" else "; make sure that no helm is at work on it"

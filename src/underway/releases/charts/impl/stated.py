@@ -1,4 +1,4 @@
-"""The values that users keep in a HelmChart, its HelmChartConfig and their Secrets."""
+"""This module reads the values that users keep in a HelmChart, its HelmChartConfig and their Secrets."""
 
 import re
 from collections.abc import Container, Iterator, Mapping
@@ -14,17 +14,20 @@ from underway.releases.controllers import HelmChart, HelmChartConfig
 
 
 def our_secrets(chart: str) -> tuple[str, str]:
-    """They take turns. A change of the one in use would start a Job with the old version and policy."""
+    """Return the names of our two Secrets for a chart's values, which are used in turn.
+
+    A change of the one in use would start a Job with the old version and policy.
+    """
     return f"underway-values-{chart}-a", f"underway-values-{chart}-b"
 
 
 def stated_values(situation: Situation, secrets: Mapping[str, Secret]) -> Values:
-    """Of `set`, only the keys are right."""
+    """Return the values that users state, merged. For those in `set`, only the keys are right."""
     return reduce(merged, _sources(situation, secrets), {})
 
 
 def overridden(situation: Situation, secrets: Mapping[str, Secret]) -> Values:
-    """The manifest's values that a HelmChartConfig or `set` would keep from taking effect."""
+    """Return the manifest's values that a HelmChartConfig or `set` would keep from taking effect."""
     wanted = situation.target.values
     stronger = reduce(merged, _held_by("HelmChartConfig", situation.config, secrets, ()), wanted)
     lacking = unmet(wanted, situation.release.values)
@@ -59,7 +62,7 @@ def _held_by(
     )
     yield holder.spec.values or {}
     for source in holder.spec.values_secrets:
-        # That flag also makes a Secret optional.
+        # `ignoreUpdates` also makes a Secret optional.
         if source.name not in ours and (source.name in secrets or not source.ignore_updates):
             yield from (held_values(secrets, source.name, key) for key in source.keys)
 
@@ -69,7 +72,7 @@ def _set_keys(chart: HelmChart | None) -> Iterator[Values]:
 
 
 def _nested(path: str) -> Values:
-    """As `--set` reads a key. To set an item is to state its list."""
+    """Turn a key into nested values, as `--set` reads it. To set an item is to state its whole list."""
     value: Any = None
     for key in reversed(re.split(r"(?<!\\)\.", path.partition("[")[0])):
         value = {key.replace("\\", ""): value}

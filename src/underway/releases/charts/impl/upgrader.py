@@ -1,4 +1,4 @@
-"""Takes one chart to its version: writes the HelmChart, and follows what comes of it."""
+"""This module takes one chart to its version: it writes the HelmChart, and follows the outcome."""
 
 import dataclasses
 from datetime import timedelta
@@ -47,7 +47,10 @@ class Upgrader:
         self._read = Reader(everywhere)
         self._clock = clock
         self._last_log = ("", "")
-        """With its Job's UID. Kubernetes removes the pod of a Job that gives up, and the log with it."""
+        """This holds a Job's UID and its last log.
+
+        Kubernetes removes the pod of a Job that gives up, and the log with it.
+        """
         self._asked_at = clock.now()
         self._awaited = ("", ""), clock.date()
 
@@ -124,7 +127,10 @@ class Upgrader:
         return situation.release.status.startswith("pending") and bool(job and await self._read.pods(job))
 
     async def _arrived(self, situation: Situation, attempt: str) -> Outcome:
-        """Also after a lost answer, and on a retry of an upgrade whose workloads had failed."""
+        """Judge a release that is as the manifest states it already.
+
+        That also happens after a lost answer, and on a retry of an upgrade whose workloads had failed.
+        """
         if situation.spent:
             await let_go(self._kube, situation.spent)
         if not (lacks := await self._lacks(situation)):
@@ -137,7 +143,10 @@ class Upgrader:
         return Outcome("Failed", f"after {WORKLOAD_MINUTES} min, {lacks}")
 
     async def _lacks(self, situation: Situation) -> str:
-        """Of a chart that has its version. An earlier attempt may have failed for these very workloads."""
+        """Return what the workloads still lack, for a chart that has its version.
+
+        An earlier attempt may have failed for these very workloads.
+        """
         if _begun(situation):
             return ""
         return "; ".join(unready(await self._read.workloads(), situation.release)[:3])
@@ -199,7 +208,7 @@ class Upgrader:
             await self._kube.create(HELM_CHART, new_chart(name, change, baseline))
 
     async def _go_on(self, chart: HelmChart, baseline: Baseline, attempt: str, outcome: Outcome) -> None:
-        # Left in place, it would have Helm run again over whatever people do to the release from now on.
+        # Left in place, our HelmChart would have Helm run again over whatever people do to the release.
         if outcome.state != "InProgress" and is_made_by_us(chart) and not _is_uninstalling(chart):
             await let_go(self._kube, chart)
             return
@@ -253,7 +262,10 @@ def _refusal(situation: Situation, error: Refused) -> str:
 
 
 def _warned(outcome: Outcome, config: HelmChartConfig | None) -> Outcome:
-    """Of a HelmChartConfig that has come since the upgrade began. To fail for it would not stop the Job."""
+    """Add a warning if a HelmChartConfig that cancels `abort` has come since the upgrade began.
+
+    To fail the upgrade for that would not stop the Job.
+    """
     if outcome.state == "Succeeded" or not (danger := cancelled_abort(config)):
         return outcome
     return replace(outcome, message=f"{danger}. Meanwhile, {outcome.message}")
@@ -265,12 +277,15 @@ def _begun(situation: Situation) -> Baseline | None:
 
 
 def _is_uninstalling(chart: HelmChart) -> bool:
-    """A person has deleted it, and so has asked for that."""
+    """Return whether a person has deleted the HelmChart, and so has asked to uninstall its release."""
     return chart.deleting and UNMANAGED not in chart.metadata.annotations
 
 
 def _without_ours(situation: Situation) -> Situation:
-    """The next upgrade begins from the release as it is, and from nothing that our last HelmChart holds."""
+    """Return the situation with our own HelmChart marked as spent.
+
+    The next upgrade begins from the release as it is, and from nothing that our last HelmChart holds.
+    """
     if not (chart := situation.chart) or not is_made_by_us(chart) or _is_uninstalling(chart):
         return situation
     others = [each for each in situation.namesakes if each is not chart]

@@ -1,4 +1,4 @@
-"""Helm values: how they are read and compared."""
+"""This module reads and compares Helm values."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _KEYS_NAMED = 8
 
 
 def beyond(values: Values, stated: Values) -> Values:
-    """The part of `values` of which `stated` says nothing."""
+    """Return the part of `values` of which `stated` says nothing."""
     rest = {}
     for key, value in values.items():
         if key not in stated:
@@ -31,7 +31,7 @@ def beyond(values: Values, stated: Values) -> Values:
 
 
 def unmet(wanted: Values, values: Values) -> Values:
-    """The part of `wanted` that `values` do not have."""
+    """Return the part of `wanted` that `values` do not have."""
     rest: Values = {}
     for key, value in wanted.items():
         held = values.get(key, {} if value == {} else None)
@@ -43,7 +43,7 @@ def unmet(wanted: Values, values: Values) -> Values:
 
 
 def _as_helm_holds(value: Any) -> Any:
-    """Every number is a float there, and none equals a boolean."""
+    """Convert a value for comparison. In Helm every number is a float, and none equals a boolean."""
     if isinstance(value, dict):
         return {key: _as_helm_holds(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -52,7 +52,7 @@ def _as_helm_holds(value: Any) -> Any:
 
 
 def named_keys(values: Values) -> str:
-    """For a message, which must show no value."""
+    """List the keys of the values for a message, which must show no value."""
     keys = sorted(key_paths(values))
     more = f" and {len(keys) - _KEYS_NAMED} more" if keys[_KEYS_NAMED:] else ""
     return ", ".join(keys[:_KEYS_NAMED]) + more

@@ -1,4 +1,4 @@
-"""Judges an upgrade that has begun. A HelmChart's own status says nothing of that."""
+"""This module judges an upgrade that has begun. A HelmChart's own status says nothing of the upgrade."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,20 +23,20 @@ _HELMS_OWN_FAILURE = 'Upgrade "'
 @dataclass(frozen=True, kw_only=True)
 class Progress:
     asked: str
-    """The version in the HelmChart's spec."""
+    """This is the version in the HelmChart's spec."""
     release: HelmRelease
     job: HelmJob | None
     pods: Sequence[Pod] = ()
     unready: Sequence[str] = ()
     complaint: str = ""
     stop_command: str = ""
-    """Empty for a HelmChart that is let go when it fails, which ends its Job."""
+    """This is empty for a HelmChart that is let go when it fails, since that ends its Job."""
     difference: str = ""
-    """Between the release and the manifest."""
+    """This says how the release differs from the manifest."""
 
 
 def is_new(job: HelmJob, baseline: Baseline) -> bool:
-    """Whether it comes from our change. All Jobs of a HelmChart have the same name."""
+    """Return whether the Job comes from our change. All Jobs of a HelmChart have the same name."""
     return (
         job.metadata.uid != baseline.job and not job.deleting and job.variable("VERSION") == baseline.version
     )
@@ -94,7 +94,10 @@ def judge(baseline: Baseline, progress: Progress, now: datetime) -> Outcome:
 
 
 def _is_recovering(baseline: Baseline, progress: Progress) -> bool:
-    """A Job marks the revision of an interrupted Helm as failed, and then tries again."""
+    """Return whether the Job is recovering from an interrupted run of Helm.
+
+    A Job marks the revision of such a run as failed, and then tries again.
+    """
     release, job = progress.release, progress.job
     if not job or not is_new(job, baseline) or job.finished:
         return False

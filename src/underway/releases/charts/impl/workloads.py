@@ -1,4 +1,7 @@
-"""Whether what a release runs is rolled out and available. Helm's Job does not wait for that."""
+"""This module checks that a release's workloads are rolled out and available.
+
+Helm's Job does not wait for that.
+"""
 
 from collections.abc import Iterable
 
@@ -15,7 +18,7 @@ WORKLOADS = tuple(
 
 
 def unready(workloads: Iterable[tuple[str, Workload]], release: HelmRelease) -> list[str]:
-    """What each of the release's workloads still lacks. They come with the names of their kinds."""
+    """Return what each of the release's workloads still lacks. `workloads` pairs each with its kind."""
     return [
         f"{kind} {full_name(each.metadata.namespace, each.name)} {lack}"
         for kind, each in workloads

@@ -1,4 +1,7 @@
-"""Manifests and charts' values have tight limits, since the masters read them in their own memory."""
+"""This module parses manifests and charts' values.
+
+The limits are tight, since the masters read these documents in their own memory.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +22,7 @@ def manifest_tree(text: str) -> Node:
 
 
 def values_documents(text: str) -> Iterator[dict[str, Any]]:
-    """Yields the documents of a values file, weakest first."""
+    """Yield the documents of a values file, weakest first."""
     for document in _trees(text):
         if not isinstance(document, Fields):
             raise Fault(document.line, "it is not a map")

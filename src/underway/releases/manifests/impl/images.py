@@ -1,4 +1,4 @@
-"""Reads a manifest out of an image, within what the masters' pod can hold."""
+"""This module reads a manifest out of an image, within what the masters' pod can hold."""
 
 import asyncio
 import ssl
@@ -14,7 +14,7 @@ from underway.core.oci import Access, Limits, fetch, parse_reference
 from underway.releases.manifests.impl.documents import MAX_BYTES
 from underway.releases.manifests.reading import Manifest, read_manifest
 
-# The one place where the masters can write. It counts as their memory.
+# This is the one place where the masters can write. It counts as their memory.
 _SCRATCH = "/dev/shm"
 _LIMITS = Limits(
     download_bytes=8 * 2**20, unpacked_bytes=32 * 2**20, file_bytes=MAX_BYTES, entries=5_000, layers=32
@@ -56,7 +56,7 @@ async def _trust(kube: Kube, name: str) -> ssl.SSLContext:
         raise Refused(f"there is no ConfigMap {name}, for the registry's CA, in namespace {kube.namespace}")
     if not (content := config_map.files().get("ca.crt")):
         raise Refused(f"ConfigMap {name} has no ca.crt")
-    # The system's authorities too, since a solution's core may be in a public registry.
+    # The system's authorities are trusted too, since a solution's core may be in a public registry.
     context = await asyncio.to_thread(ssl.create_default_context)
     try:
         # Only from a file does OpenSSL take a bundle whose comments are not ASCII.
@@ -71,7 +71,7 @@ async def _trust(kube: Kube, name: str) -> ssl.SSLContext:
 
 
 async def fetch_manifest(image: str, access: Access) -> tuple[Manifest, str]:
-    """With the image's digest."""
+    """Return the manifest that an image holds, and the image's digest."""
     try:
         with tempfile.TemporaryDirectory(dir=_SCRATCH) as folder:
             async with asyncio.timeout(_FETCH_S):

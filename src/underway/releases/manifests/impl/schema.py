@@ -1,4 +1,4 @@
-"""The keys of core and solution manifests, in each version of their schema."""
+"""This module defines the keys of core and solution manifests, in each version of their schema."""
 
 import re
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def _login_objection(text: str) -> str | None:
 
 
 def _url_objection(text: str) -> str | None:
-    """It is not shown, since it may hold a password."""
+    """Return what is wrong with a URL. The URL is not shown, since it may hold a password."""
     if URL.fullmatch(text):
         return None
     return _login_objection(text) or "it is no URL of https://, http:// or oci://"

@@ -1,4 +1,4 @@
-"""Says where a tree differs from the shape that it should have."""
+"""This module says where a tree differs from the shape that it should have."""
 
 import difflib
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,7 @@ class Text:
 class ListOf:
     item: "Shape"
     unique: str | None = None
-    """The key that tells its items apart."""
+    """This key tells the list's items apart."""
     longest: int = 200
 
 
@@ -27,7 +27,7 @@ class Record:
     required: Mapping[str, "Shape"] = field(default_factory=dict)
     optional: Mapping[str, "Shape"] = field(default_factory=dict)
     misplaced: Mapping[str, str] = field(default_factory=dict)
-    """Keys that belong elsewhere, and what to say of them."""
+    """This maps each key that belongs elsewhere to what is said of it."""
     or_text: bool = False
 
 
@@ -40,7 +40,7 @@ Shape = Text | ListOf | Record | AnyMapping
 
 
 def find(node: Node | None, *path: str) -> Node | None:
-    """A key without a value counts as absent."""
+    """Return the node at a path. A key without a value counts as absent."""
     for key in path:
         node = node.pairs[key][1] if isinstance(node, Fields) and key in node.pairs else None
     return None if node is None or is_null(node) else node
@@ -59,7 +59,7 @@ def shown(text: str) -> str:
 
 
 def differences(node: Node, shape: Shape, name: str) -> Iterator[tuple[int, str]]:
-    """Each with its line."""
+    """Yield each difference between the node and the shape, with its line number."""
     match shape, node:
         case Text(), Scalar():
             if node.text and (objection := shape.objection(node.text)):

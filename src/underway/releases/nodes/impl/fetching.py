@@ -1,4 +1,4 @@
-"""Finds out whether an image can be pulled, by a pod that runs nothing of it."""
+"""This module finds out whether an image can be pulled, with a pod that runs nothing of the image."""
 
 import asyncio
 
@@ -56,7 +56,7 @@ class Fetcher:
         self._clock = clock
         self._stopwatches: dict[str, Stopwatch] = {}
         self._asked_at: float | None = clock.now()
-        """None once all is swept up. An earlier agent may have left a pod."""
+        """This is None once all pods are swept up. It starts set, as an earlier agent may have left a pod."""
 
     async def fetch(self, image: str) -> Outcome:
         name = f"underway-fetch-{digest(image)}"
@@ -73,7 +73,10 @@ class Fetcher:
             await self._remove(pod)
 
     async def remove_forgotten(self) -> None:
-        """A Release can be changed or deleted during its checks, and then nobody asks again."""
+        """Remove the pods that nobody asks about any longer.
+
+        A Release can be changed or deleted during its checks, and then nobody asks again.
+        """
         while True:
             await asyncio.sleep(_SWEEP_S)
             if self._asked_at is not None and self._clock.now() - self._asked_at >= _FORGOTTEN_S:

@@ -1,4 +1,4 @@
-"""Takes a node out of service, hands it to its Plan, and gives it back."""
+"""This module takes a node out of service, hands it to its Plan, and gives it back."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ from underway.releases.nodes.impl.survey import Surveyor, busy
 
 
 class NodeMaintenance:
-    """Each call writes the Node last, so that one that was cut short is simply made again."""
+    """Each call writes the Node last, so that a call that was cut short is simply made again."""
 
     def __init__(
         self, nodes: Nodes, surveyor: Surveyor, observer: Observer, kube: Kube, everywhere: Kube
@@ -37,7 +37,7 @@ class NodeMaintenance:
         self._everywhere = everywhere
 
     async def mark(self, name: str, work: NodeWork) -> Outcome:
-        # Past the cache, which may lack a mark whose answer was lost.
+        # Bypass the cache, which may lack a mark whose answer was lost.
         _refuse_if_marked([node for node in await self._nodes.read_all() if node.name != name])
         node = await self._node(name)
         if not _admitted(node, work):
@@ -51,7 +51,7 @@ class NodeMaintenance:
         if _admitted(node, work):
             return Outcome("Succeeded")
         home = await self._home()
-        # Anew, since a reboot while it waited for its permits is none of the upgrade's.
+        # The mark is made anew, since a reboot while the node waited for permits is none of the upgrade's.
         mark = new_mark(node, work, home)
         if node.metadata.labels.get(label := done_label(mark.plan)) == OPTED_OUT:
             return Outcome("Failed", f"node {name} is kept out of its Plan by its label {label}={OPTED_OUT}")
@@ -120,7 +120,7 @@ class NodeMaintenance:
                 await self._everywhere.delete(JOB, job)
 
     async def _running_on(self, node: str) -> str:
-        """An upgrade's pod outlives its Plan and its Job for a while."""
+        """Say which upgrade's pod is still on the node. Such a pod outlives its Plan and Job for a while."""
         for pod in await self._everywhere.list(POD, {NODE_LABEL: node}):
             if not pod.ended:
                 return f"pod {pod.metadata.namespace}/{pod.name} of another upgrade is still on it"
@@ -142,5 +142,8 @@ def _admitted(node: Node, work: NodeWork) -> bool:
 
 
 def _remembers(plan: Plan) -> bool:
-    """An earlier try would pass for this one's failure, and the controller would make no second Job."""
+    """Return whether the Plan's status still shows an earlier try.
+
+    That try would pass for this one's failure, and the controller would make no second Job.
+    """
     return bool(plan.status.applying) or any(each.reason == "JobFailed" for each in plan.status.conditions)

@@ -1,4 +1,4 @@
-"""What we note on a Node, and the patches that take it from marked to admitted, judged and returned."""
+"""This module defines our mark on a Node, and the patches that mark, admit, judge and return the node."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ from underway.releases.nodes.impl.plans import ADMISSION_LABEL, PLAN_PREFIX, pla
 
 OS_IMAGE_ANNOTATION = f"{GROUP}/os-image"
 CORDON_ANNOTATION = f"{GROUP}/cordoned"
-"""The cordon is ours: the node was not Ready when it was returned."""
+"""This annotation says that the cordon is ours: the node was not Ready when it was returned."""
 
 Stage = Literal["Marked", "Upgrading", "Upgraded", "Failed"]
 
@@ -26,16 +26,16 @@ class Mark(Part, frozen=True, kw_only=True):
     plan: str = ""
     version: str = ""
     hash: str = ""
-    """With `version`, what the Plan's status says once it is current."""
+    """The Plan's status shows this hash and `version` once it is current."""
     boot_id: str = ""
     system: str = ""
-    """What it ran in that boot."""
+    """The node ran this system in the boot of `boot_id`."""
     boots: tuple[str, ...] = ()
-    """Those that have been seen since."""
+    """These boots have been seen since that of `boot_id`."""
     person_cordoned: bool = False
     detail: str = ""
     log: str = ""
-    """Kept here, because a failed Job and its pods are soon removed."""
+    """The log is kept here, because a failed Job and its pods are soon removed."""
 
 
 def mark_of(node: Node) -> Mark | None:
@@ -49,7 +49,7 @@ def mark_of(node: Node) -> Mark | None:
 
 
 def cordoned_by_another(node: Node) -> bool:
-    """For a node without a mark."""
+    """Return whether someone else has cordoned the node. The node must have no mark."""
     return node.spec.unschedulable and CORDON_ANNOTATION not in node.metadata.annotations
 
 
@@ -77,7 +77,10 @@ def marking(mark: Mark) -> Manifest:
 
 
 def admitting(mark: Mark) -> Manifest:
-    """The controller never removes a done label, and would skip a node that has one from an earlier try."""
+    """Return the patch that admits a node to its Plan, and removes its done label.
+
+    The controller never removes that label, and would skip a node that has one from an earlier try.
+    """
     labels = {ADMISSION_LABEL: mark.plan, done_label(mark.plan): None}
     return {"metadata": {"annotations": _noted(replace(mark, stage="Upgrading")), "labels": labels}}
 
@@ -92,7 +95,10 @@ def noting(mark: Mark) -> Manifest:
 
 
 def concluding(mark: Mark) -> Manifest:
-    """The admission ends with the verdict, or the controller would try a failed node again unasked."""
+    """Return the patch that notes the verdict and ends the admission.
+
+    The controller would otherwise try a failed node again unasked.
+    """
     return {"metadata": {"annotations": _noted(mark), "labels": {ADMISSION_LABEL: None}}}
 
 

@@ -1,4 +1,4 @@
-"""The cluster's Nodes: reads from memory, and writes that fail if the Node has changed."""
+"""This module reads the cluster's Nodes from memory, and makes writes that fail if the Node has changed."""
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
@@ -26,7 +26,7 @@ class Nodes:
         return await self._store.patch(full_name("", node.name), patch | {"metadata": metadata})
 
     async def boots(self) -> AsyncIterator[Node]:
-        """Each admitted node that shows a boot which its mark lacks."""
+        """Yield each admitted node that shows a boot which its mark lacks."""
         async for key in self._store.changes():
             node = self._store.get(key)
             if (
@@ -38,7 +38,10 @@ class Nodes:
                 yield node
 
     async def lift_own_cordons(self) -> None:
-        """Once the node is Ready again. After a person has lifted one, the next cordon is theirs."""
+        """Lift each of our cordons once its node is Ready again.
+
+        After a person has lifted one, the next cordon is theirs.
+        """
         lifting = {"metadata": {"annotations": {CORDON_ANNOTATION: None}}, "spec": {"unschedulable": False}}
         async for key in self._store.changes():
             node = self._store.get(key)

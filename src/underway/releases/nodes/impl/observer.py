@@ -1,4 +1,4 @@
-"""Gathers what is known of the marked node, and notes a final verdict on it at once."""
+"""This module gathers what is known of the marked node, and notes a final verdict on it at once."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ _DETAIL_LENGTH = 600
 
 
 class Examined(NamedTuple):
-    """A node and its mark, as they are after the verdict."""
+    """This holds a node and its mark, as they are after the verdict."""
 
     node: Node
     mark: Mark | None
@@ -77,7 +77,7 @@ class Observer:
             node = await self._nodes.change(node, concluding(mark))
             del self._stopwatches[node.name]
         if mark.stage == "Failed" and seen.job and not (seen.job.complete or seen.job.failure):
-            # Its next try could reboot the node again before the masters have heard of this.
+            # The Job's next try could reboot the node again before the masters have heard of this.
             await self._everywhere.delete(JOB, seen.job)
         return Examined(node, mark, verdict.between_tries)
 
@@ -87,13 +87,13 @@ class Observer:
         live = (job for job in jobs if job.metadata.namespace == mark.namespace and not job.deleting)
         if not (job := max(live, key=lambda each: each.metadata.creation_timestamp or "", default=None)):
             return Evidence(node, plan, None)
-        # By UID, since the Job of an earlier try had the same name and labels.
+        # The pods are found by UID, since the Job of an earlier try had the same name and labels.
         pods = await self._everywhere.list(POD, {JOB_UID_LABEL: job.metadata.uid})
         by_age = sorted(pods, key=lambda each: each.metadata.creation_timestamp or "")
         return Evidence(node, plan, job, tuple(by_age))
 
     async def _log(self, pods: tuple[Pod, ...]) -> str:
-        """A node that is down gives none, and the verdict must not wait for it."""
+        """Return the log that says most. A node that is down gives none, and the verdict must not wait."""
         if found := witness(pods):
             pod, container = found
             with contextlib.suppress(Refused, Unavailable, TimeoutError):

@@ -1,4 +1,4 @@
-"""The Plans that we write."""
+"""This module builds the Plans that we write."""
 
 import hashlib
 import re
@@ -11,9 +11,9 @@ from underway.releases.controllers import PlanHome
 PLAN_PREFIX = "underway-"
 PLAN_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "node-upgrade"}
 ADMISSION_LABEL = f"{GROUP}/admitted"
-"""On a Node: the name of the Plan that may have it."""
+"""This label on a Node names the Plan that may upgrade it."""
 CURRENT = "current"
-"""The termination message of an OS upgrade that has found nothing to do."""
+"""This is the termination message of an OS upgrade that has found nothing to do."""
 
 _JOB_DEADLINE_S = 3600
 _DRAIN = {"timeout": "15m", "force": True, "ignoreDaemonSets": True, "deleteEmptydirData": True}
@@ -59,7 +59,7 @@ def digest(*parts: str) -> str:
 
 
 def plan_name(work: NodeWork, control_plane: bool) -> str:
-    """The controller's own hash leaves out image and command, so the name has to tell them apart."""
+    """Return a Plan's name. The controller's hash omits image and command, so the name must cover them."""
     group = "control-plane" if control_plane else "worker"
     return f"{PLAN_PREFIX}{work.phase}-{group}-{digest(work.goal, work.image, *work.command)}"
 

@@ -1,4 +1,4 @@
-"""Takes routers and ingress pods off a node that will not be drained, so that no reboot finds them there."""
+"""This module takes routers and ingress pods off a node that will not be drained, before any reboot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ class Leaving:
 
 
 def next_to_leave(node: str, pods: Sequence[Pod], replaceable: bool) -> Leaving | None:
-    """For the pods of one kind. `replaceable` says whether a second one could run on another node."""
+    """Return the next step in moving the pods of one kind off the node.
+
+    `replaceable` says whether a second such pod could run on another node.
+    """
     here = [pod for pod in pods if pod.spec.node_name == node and not pod.ended]
     others = [pod for pod in pods if pod.spec.node_name != node and not pod.ended and not pod.deleting]
     served_elsewhere = any(pod.ready for pod in others)
@@ -32,7 +35,7 @@ def next_to_leave(node: str, pods: Sequence[Pod], replaceable: bool) -> Leaving 
 
 
 async def move_routers(kube: Kube, node: str, nodes: Sequence[Node]) -> str:
-    """One step. It says what is still waited for."""
+    """Take one step in moving routers and ingress pods off the node, and return what is still awaited."""
     room = any(each.takes_pods for each in nodes if each.name != node)
     messages = []
     for component in _COMPONENTS:

@@ -1,4 +1,4 @@
-"""Times a wait, counting only the time in which it was seen to go on."""
+"""This module times a wait, counting only the time in which the wait was seen to go on."""
 
 from collections.abc import Hashable
 
@@ -8,7 +8,10 @@ _LONGEST_GAP_S = 10.0
 
 
 class Stopwatch:
-    """An outage counts for little, and a new agent starts at zero. Both can only put a failure off."""
+    """A stopwatch counts little of an outage, and starts at zero in a new agent.
+
+    Both can only put a failure off.
+    """
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -16,7 +19,7 @@ class Stopwatch:
         self._seen_at = self._waited_s = 0.0
 
     def waited_s(self, wait: Hashable) -> float:
-        """Another wait than the last starts it anew."""
+        """Return how long `wait` has lasted. A wait other than the last one starts again from zero."""
         now = self._clock.now()
         self._waited_s = (
             self._waited_s + min(now - self._seen_at, _LONGEST_GAP_S) if wait == self._wait else 0

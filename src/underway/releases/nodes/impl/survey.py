@@ -1,4 +1,4 @@
-"""Whether nodes can be upgraded in this cluster, and who else is at it."""
+"""This module finds out whether this cluster's nodes can be upgraded, and who else is upgrading them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _REMEDY = "install System Upgrade Controller, or set releases.executors in the c
 class Survey:
     home: PlanHome | None = None
     problem: str = ""
-    """Why there is no home, or why no node may be upgraded there."""
+    """This says why the Plans have no home, or why no node may be upgraded in this cluster."""
     plans: Sequence[Plan] = ()
 
 
@@ -46,7 +46,10 @@ class Surveyor:
             return Survey(problem=f"the agent may not look for a controller and its Plans: {error}")
 
     async def _neighbours(self) -> str:
-        """Only a topology's own masters know its permits, and whether its engines have caught up."""
+        """Return an objection if another topology has engines in this cluster.
+
+        Only a topology's own masters know its permits, and whether its engines have caught up.
+        """
         agents = await self._everywhere.list(DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
         if not (others := {each.metadata.namespace for each in agents} - {self._namespace}):
             return ""

@@ -1,4 +1,7 @@
-"""Judges an admitted node. The Plan's `Complete=True` is never asked: it holds at too many other times."""
+"""This module judges the upgrade of an admitted node.
+
+The Plan's `Complete=True` is never consulted, since it holds at too many other times.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -22,7 +25,7 @@ class Evidence:
     plan: Plan | None
     job: Job | None
     pods: tuple[Pod, ...] = ()
-    """The Job's, oldest first."""
+    """These are the Job's pods, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Verdict:
     stage: Literal["Upgrading", "Upgraded", "Failed"]
     detail: str = ""
     wait: Wait | None = None
-    """It has failed if this goes on for too long. Any other wait ends with the Job's own deadline."""
+    """The upgrade has failed if this wait lasts too long. Any other wait ends with the Job's deadline."""
     between_tries: bool = False
 
 
@@ -65,7 +68,7 @@ def overdue(verdict: Verdict, waited_s: float) -> Verdict:
 
 
 def witness(pods: tuple[Pod, ...]) -> tuple[Pod, str] | None:
-    """The pod and container whose log says most: the last that has failed, or else the last to run."""
+    """Return the pod and container whose log says most: the last to fail, or else the last to run."""
     states = [(pod, each.name, each.state) for pod in pods for each in pod.containers]
     failed = [(pod, name) for pod, name, state in states if state.terminated and state.terminated.exit_code]
     begun = [(pod, name) for pod, name, state in states if state.terminated or state.running]
@@ -73,7 +76,10 @@ def witness(pods: tuple[Pod, ...]) -> tuple[Pod, str] | None:
 
 
 def _boots_in_vain(mark: Mark, node: Node) -> str:
-    """Two OS images may look alike from outside, so the first boot is left to the Job's next pod to judge."""
+    """Return why the node's boots show that the upgrade has failed, if they do.
+
+    Two OS images may look alike from outside, so the first boot is left to the Job's next pod to judge.
+    """
     info, boots = node.status.node_info, len(mark.boots)
     if mark.phase == "os":
         unchanged, runs = mark.system in ("", info.system), info.system
@@ -110,7 +116,7 @@ def _has_restarted(mark: Mark, node: Node) -> bool:
 
 
 def _unheard(mark: Mark, plan: Plan | None) -> str:
-    """Why the Plan's status does not speak of this upgrade."""
+    """Return why the Plan's status does not speak of this upgrade, or an empty string if it does."""
     name = f"Plan {mark.namespace}/{mark.plan}"
     if not plan:
         return f"{name} is gone"
@@ -128,7 +134,7 @@ def _reported_failure(plan: Plan, node: str) -> str:
 
 
 def _lack(mark: Mark, seen: Evidence) -> str:
-    """A container can exit before its work takes effect."""
+    """Return what the node still lacks. A container can exit before its work takes effect."""
     if not _has_restarted(mark, seen.node):
         if mark.phase == "kubernetes":
             return f"its kubelet is at {seen.node.status.node_info.kubelet_version}, not {mark.goal}"
@@ -138,7 +144,10 @@ def _lack(mark: Mark, seen: Evidence) -> str:
 
 
 def _had_nothing_to_do(seen: Evidence) -> bool:
-    """A later pod says the same of an image that an earlier one has only just installed."""
+    """Return whether the Job's first and only pod has found the image current.
+
+    A later pod says the same of an image that an earlier one has only just installed.
+    """
     if not seen.job or seen.job.status.failed or len(seen.pods) != 1:
         return False
     ends = (each.state.terminated for each in seen.pods[0].status.container_statuses)

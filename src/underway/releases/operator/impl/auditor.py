@@ -1,4 +1,4 @@
-"""Asks the clusters from time to time whether they still match the Release that was applied last."""
+"""This module asks the clusters from time to time whether they still match the last applied Release."""
 
 from underway.api import ChartTarget, Finding, Release, Run
 from underway.clusters.link import CheckChart, Outcome
@@ -19,7 +19,7 @@ class Auditor:
         self._last: tuple[tuple[str, str], float, Finding | None] | None = None
 
     async def finding(self, release: Release, run: Run) -> Finding | None:
-        """None where the copy of its manifest is gone."""
+        """Return whether the clusters match the Release, or None if the copy of its manifest is gone."""
         key = release.metadata.uid, run.attempt
         if not self._last or self._last[0] != key or self._clock.now() - self._last[1] >= AUDIT_S:
             self._last = key, self._clock.now(), await self._audit(release, run)

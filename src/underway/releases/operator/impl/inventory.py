@@ -1,4 +1,4 @@
-"""The clusters and the sub-domains, as a release sees them."""
+"""This module presents the clusters and the sub-domains to a release."""
 
 from dataclasses import dataclass
 

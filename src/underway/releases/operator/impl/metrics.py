@@ -1,4 +1,4 @@
-"""What the leading masters tell Prometheus of the Releases."""
+"""The leading masters export these metrics of the Releases."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def release_samples(releases: Store[Release]) -> Iterator[Sample]:
         applied = status.holds("Applied", release.metadata.generation)
         yield _APPLIED.at(applied, name)
         yield _PAUSED.at(release.spec.paused and not (applied or is_given_up(release)), name)
-        # One that a person has given up waits for nothing.
+        # A Release that a person has given up waits for nothing.
         if status.waiting and status.waiting.reason != GIVEN_UP:
             yield _WAITING.at(1, name, status.waiting.reason)
             if status.holds("Stalled", status.observed_generation):

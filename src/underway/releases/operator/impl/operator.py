@@ -1,4 +1,4 @@
-"""The release-operator. Of all Releases, one at a time has a run under way; the others queue by age."""
+"""The release-operator runs one Release at a time. The others queue by age."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -153,7 +153,7 @@ def _under_way(release: Release) -> bool:
 
 
 def _holds_the_turn(release: Release) -> bool:
-    """One that is refused holds up no other."""
+    """Return whether the Release makes later ones queue. One that is refused holds up no other."""
     applied = release.status.condition("Applied")
     return _under_way(release) or (
         applied is not None and applied.reason == "Pending" and not release.deleting

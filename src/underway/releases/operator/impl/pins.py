@@ -1,4 +1,7 @@
-"""The copy of a run's manifest in the cluster, so that no later change of the source reaches the run."""
+"""This module keeps a copy of a run's manifest in the cluster.
+
+No later change of the source can then reach the run.
+"""
 
 import msgspec
 
@@ -17,7 +20,7 @@ class Pins:
         self._last: tuple[str, Target] | None = None
 
     async def keep(self, release: Release, digest: str, target: Target) -> None:
-        """In place of the release's earlier copy."""
+        """Store the target in place of the Release's earlier copy."""
         name, labels = _name(release, digest), names.MANAGED_BY | {_OWNER_LABEL: release.metadata.uid}
         copies = await self._kube.list(CONFIG_MAP_METADATA, labels)
         if name not in [each.name for each in copies]:
@@ -37,7 +40,7 @@ class Pins:
         return self._last[1]
 
     async def restore(self, release: Release, run: Run) -> Target | None:
-        """For a copy that someone has deleted."""
+        """Restore a copy that someone has deleted, if the source still has the same manifest."""
         try:
             found = await resolve(self._kube, release.spec)
         except Refused:

@@ -1,4 +1,7 @@
-"""Reads one spec's manifest, and asks every cluster whether it can be done. It changes nothing."""
+"""This module reads a spec's manifest, and asks every cluster whether it can be applied.
+
+It applies nothing.
+"""
 
 from collections.abc import Mapping
 
@@ -26,7 +29,10 @@ _MOST_OBJECTIONS = 5
 
 
 class Preflight:
-    """One go at it. A refusal stands for `AGAIN_S`, after which the cause may have been mended."""
+    """A preflight is one attempt to clear a Release.
+
+    A refusal stands for `AGAIN_S`, after which the cause may have been mended.
+    """
 
     def __init__(self, kube: Kube, inventory: Inventory, pins: Pins, clock: Clock) -> None:
         self._kube = kube
@@ -60,7 +66,7 @@ class Preflight:
             return _refusal([str(error)])
 
     async def check(self, release: Release) -> Cleared | Wait:
-        """All but whether the images can be pulled, which takes a pod."""
+        """Check everything except whether the images can be pulled, since that check takes a pod."""
         inventory, edit = self._inventory, f"kubectl edit release {release.name}"
         try:
             digest, target = self._manifest = self._manifest or await self._read(release)
@@ -88,7 +94,10 @@ class Preflight:
         return Cleared(first_run(release, target, digest, surveys, inventory.tenants()), target, nodes)
 
     async def _read(self, release: Release) -> tuple[str, Target]:
-        """What some clusters have got from a source, the others get too."""
+        """Return the digest and the target, from the pinned copy if an earlier run had the same source.
+
+        What some clusters have got from a source, the others then get too.
+        """
         run = release.status.run
         if run and run.source == release.spec.source and (kept := await self._pins.read(release, run.digest)):
             return run.digest, kept

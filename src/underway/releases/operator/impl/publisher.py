@@ -1,4 +1,4 @@
-"""Writes a Release's status, and only when it has changed."""
+"""This module writes a Release's status, and only when the status has changed."""
 
 from collections.abc import Callable
 from functools import partial

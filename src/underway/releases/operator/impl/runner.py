@@ -1,4 +1,4 @@
-"""Takes the steps of the one run that is under way."""
+"""This module takes the steps of the one run that is under way."""
 
 import contextlib
 
@@ -34,7 +34,7 @@ class Runner:
         self._restore_at = 0.0
 
     async def step(self, release: Release, run: Run) -> float:
-        """Returns how long the next step may wait."""
+        """Take one step of the run, and return how long the next step may wait."""
         try:
             nodes, refusal = await self._nodes(run), ""
         except Refused as error:
@@ -71,7 +71,7 @@ class Runner:
         if step.judge is None:
             await agents.call(step.cluster, step.call)
             return step.then
-        # Judged like any other wait, so that an error which lasts meets the same deadline.
+        # An error is judged like any other wait, so that one which lasts meets the same deadline.
         try:
             outcome = await agents.ask(step.cluster, step.call, Outcome)
         except (Refused, Unavailable) as error:
