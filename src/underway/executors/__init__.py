@@ -1,4 +1,5 @@
-"""Stand-ins for System Upgrade Controller and Helm Controller, for the Plans and HelmCharts that we write.
+"""The executors stand in for System Upgrade Controller and Helm Controller.
 
-It exports nothing: it is three programs, of which `drain` and `interrupted` run in the Jobs.
+They serve the Plans and HelmCharts that we write. The package exports nothing: it is three programs, of which
+`drain` and `interrupted` run in the Jobs.
 """

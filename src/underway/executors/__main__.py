@@ -1,4 +1,4 @@
-"""The executors' process."""
+"""This module starts the executors' process."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The first container of a Plan's Job."""
+"""This program cordons or drains a node, as the first container of a Plan's Job."""
 
 import argparse
 import asyncio

@@ -1,6 +1,7 @@
-"""The first container of a HelmChart's Job. Helm refuses a release that an interrupted run has left pending.
+"""This program, the first container of a HelmChart's Job, marks an interrupted run of Helm as failed.
 
-It takes the release's namespace and name, and a file to create where an upgrade is to be tried again.
+Helm refuses a release that such a run has left pending. The arguments are the release's namespace and name,
+and a file to create where an upgrade is to be tried again.
 """
 
 import asyncio

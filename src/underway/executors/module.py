@@ -1,4 +1,4 @@
-"""Wires the executors."""
+"""This module wires the executors."""
 
 import asyncio
 from functools import partial
@@ -14,7 +14,7 @@ from underway.executors.impl.plan_executor import PlanExecutor
 __all__ = ["HOME", "ExecutorsModule", "Images"]
 
 HOME = "kube-system"
-"""Where the account of the Jobs is, and so the only namespace that is served."""
+"""The Jobs' account is in this namespace, and so no other namespace is served."""
 
 
 class ExecutorsModule:

@@ -1,4 +1,7 @@
-"""The files with which Helm gets into a private repository, so that no login is among its arguments."""
+"""This module builds the files that let Helm into a private repository.
+
+With them, no login is among Helm's arguments.
+"""
 
 import base64
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Keeps one Job for each HelmChart, made from its present spec and values."""
+"""This module keeps one Job for each HelmChart, made from its present spec and values."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -49,7 +49,10 @@ class ChartExecutor:
                     yield chart.name
 
     async def _by_pod(self) -> AsyncIterator[str]:
-        """A pod that is gone has no labels left to say whose it was."""
+        """Yield every HelmChart without a Job whenever a pod changes.
+
+        A pod that is gone has no labels left to say whose it was.
+        """
         async for _ in self._pods.changes():
             for chart in self._charts.all():
                 if not self._jobs.get(chart_job.job_name(chart.name)):
@@ -74,7 +77,7 @@ class ChartExecutor:
             await self._report(chart, _without_job(chart, str(error)))
             return
         job = self._jobs.get(chart_job.job_name(name))
-        # One that is suspended was stopped for a change, which may have been taken back since.
+        # A suspended Job was stopped for a change, which may have been taken back since.
         if job and (job.spec.suspend or job.metadata.annotations.get(INPUT_ANNOTATION) != order.input):
             await self._retire(job)
             return
@@ -91,12 +94,18 @@ class ChartExecutor:
         return chart_job.order(chart, spec, secrets)
 
     async def _unfinished_pod(self, chart: str) -> Pod | None:
-        """Helm outlives a Job that someone deletes. The cache may not have its pod yet."""
+        """Return a pod of the chart that has not ended, since Helm outlives a Job that someone deletes.
+
+        The cache may not have that pod yet, so the API server is asked.
+        """
         pods = await self._kube.list(POD, chart_job.labels_of(chart))
         return next((each for each in pods if each.status.phase not in ("Succeeded", "Failed")), None)
 
     async def _retire(self, job: Job) -> None:
-        """Only once its Helm has ended. Each stage comes back as a change of the Job."""
+        """Suspend the Job, and delete it only once its Helm has ended.
+
+        Each stage comes back as a change of the Job.
+        """
         if not job.finished and not job.spec.suspend:
             await self._jobs.patch(
                 job.name, {"metadata": {"uid": job.metadata.uid}, "spec": {"suspend": True}}
@@ -116,7 +125,7 @@ class ChartExecutor:
                 await self._secrets.create(chart_job.input_secret(order))
             left = await self._kube.get(JOB, chart_job.job_name(name))
             if left and left.finished and not ours <= left.metadata.labels.items():
-                # It is from a controller that has been removed.
+                # The Job is from a controller that has been removed.
                 await self._kube.delete(JOB, left)
             self._log.info("%s: starting Helm", name)
             return await self._jobs.create(chart_job.chart_job(order, self._images))

@@ -1,4 +1,4 @@
-"""The Job that applies a HelmChart, and the files that it reads."""
+"""This module builds the Job that applies a HelmChart, and the files that the Job reads."""
 
 import base64
 import re
@@ -26,7 +26,7 @@ from underway.releases.controllers.helm_charts import HelmChartSpec, ValuesSecre
 
 _ARCHIVE = "chart.tgz"
 _RETRIES = 1000
-# Helm's own limit for a hook.
+# This is Helm's own limit for a hook.
 _GRACE_S = 300
 _POLICIES = "", "abort", "retry", "reinstall"
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,51}[a-z0-9])?")
@@ -34,17 +34,17 @@ _RELEASE_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,51}[a-z0-9])?")
 
 @dataclass(frozen=True, repr=False)
 class Order:
-    """All that one run of Helm depends on."""
+    """An order holds all that one run of Helm depends on."""
 
     chart: HelmChart
     spec: HelmChartSpec
     files: dict[str, bytes]
     input: str
-    """A digest of those parts whose change calls for another run."""
+    """This is a digest of those parts whose change calls for another run."""
 
     @property
     def secret_name(self) -> str:
-        """A new one for each content, since a kubelet may still hold what an old name stood for."""
+        """Return a new name for each content, since a kubelet may still hold what an old name stood for."""
         return f"helm-input-{self.chart.name}-{digest(self.chart.metadata.uid, self.files)}"
 
 
@@ -53,7 +53,7 @@ def job_name(chart: str) -> str:
 
 
 def labels_of(chart: str) -> dict[str, str]:
-    """Of its Job, and of that one's pods and Secret."""
+    """Return the labels of a chart's Job, and of that Job's pods and Secret."""
     return CHART_JOBS | {"helmcharts.helm.cattle.io/chart": chart}
 
 
@@ -67,7 +67,10 @@ def checked(chart: HelmChart) -> HelmChartSpec:
 
 
 def order(chart: HelmChart, spec: HelmChartSpec, secrets: Mapping[str, Secret | None]) -> Order:
-    """Helm merges the values, weakest first. Only where there are none does it keep the release's own."""
+    """Gather the input of one run of Helm.
+
+    Helm merges the values, weakest first. Only where there are none does it keep the release's own.
+    """
     values = [spec.values_content.encode(), msgspec.json.encode(spec.values) if spec.values else b""]
     values = [each for each in values if each]
     watched = []

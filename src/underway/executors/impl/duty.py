@@ -1,4 +1,4 @@
-"""Serves one kind for as long as its real controller is absent."""
+"""This module has an executor serve one kind for as long as that kind's real controller is absent."""
 
 import asyncio
 import contextlib
@@ -32,7 +32,10 @@ class Duty:
             self._log.info("leaving %ss to their real controller", self._kind.name)
 
     async def confirm(self) -> None:
-        """Before each Job, so that the time between two looks gives nobody a second one."""
+        """Raise `Refused` if the real controller has come.
+
+        Call this before each Job, so that nothing gets a second Job in the time between two looks.
+        """
         if self._is_served(await find_controllers(self._everywhere)):
             self._look_now.set()
             raise Refused(f"{self._kind.name}s have their real controller now")
@@ -62,7 +65,10 @@ class Duty:
 
 
 def minimal_crd(kind: Kind[Object]) -> Manifest:
-    """It takes any field, so it never needs an update. The executor names a field that it does not cover."""
+    """Return a CRD that takes any field, and so never needs an update.
+
+    The executor itself names any field that it does not cover.
+    """
     group, version = kind.api_version.split("/")
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     schema = {"type": "object", "properties": {"spec": anything, "status": anything}}

@@ -1,4 +1,4 @@
-"""Cordons and drains a node, by kubectl's rules."""
+"""This module cordons and drains a node, by kubectl's rules."""
 
 import asyncio
 import logging
@@ -58,7 +58,7 @@ class Rules:
 
 
 def to_evict(pods: Sequence[Pod], rules: Rules) -> list[Pod]:
-    """Refused, before any has been evicted, if one of them may neither go nor stay."""
+    """Return the pods to evict. Raise `Refused`, before any is evicted, if one may neither go nor stay."""
     going, obstacles = [], []
     for pod in pods:
         if (
@@ -84,7 +84,7 @@ def to_evict(pods: Sequence[Pod], rules: Rules) -> list[Pod]:
 
 
 async def cordon(everywhere: Kube, node: str) -> None:
-    """This and `drain` try until the caller's deadline, or the Job's."""
+    """Cordon the node. This and `drain` keep trying until the caller's deadline, or the Job's."""
     change = {"spec": {"unschedulable": True}}
     await _insist(node, lambda: everywhere.patch(NODE, full_name("", node), change))
     _log.info("%s is cordoned", node)
@@ -120,7 +120,7 @@ async def _present(everywhere: Kube, pod: Pod) -> bool:
 
 
 async def _insist(subject: str, attempt: Callable[[], Awaitable[T]]) -> T:
-    """Both a budget's refusal and an absent API server pass in time."""
+    """Retry while the attempt is `Unavailable`. A budget's refusal and an absent API server both pass."""
     said = ""
     while True:
         try:

@@ -1,4 +1,4 @@
-"""What the Jobs of both executors share."""
+"""This module holds what the Jobs of both executors share."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,8 +13,11 @@ CONTROLLER_LABEL = "upgrade.cattle.io/controller"
 PLAN_JOBS = {CONTROLLER_LABEL: EXECUTORS}
 CHART_JOBS = {f"{GROUP}/executor": "charts"}
 INPUT_ANNOTATION = f"{GROUP}/input"
-"""On a Job: a digest of what was asked for. It has nothing of our own images or version in it, so
-an upgrade of Underway replaces no Job, and least of all the one that performs it."""
+"""This annotation on a Job holds a digest of what was asked for.
+
+The digest has nothing of our own images or version in it, so an upgrade of Underway replaces no Job, and
+least of all the one that performs it.
+"""
 
 UNPRIVILEGED = unprivileged() | confined()
 
@@ -31,7 +34,7 @@ def digest(*parts: object) -> str:
 
 
 def short_name(name: str) -> str:
-    """A Job's name must fit into a label."""
+    """Shorten a Job's name if need be, since the name must fit into a label."""
     return name if len(name) <= 63 else f"{name[:52].rstrip('-.')}-{digest(name)[:10]}"
 
 

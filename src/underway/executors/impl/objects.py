@@ -1,4 +1,7 @@
-"""What the executors read. A spec stays as it was written, so that a fault in it can be put into status."""
+"""This module defines the objects that the executors read.
+
+A spec stays as it was written, so that a fault in it can be put into the status.
+"""
 
 from dataclasses import replace
 from typing import Any

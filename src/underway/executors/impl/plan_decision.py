@@ -1,4 +1,4 @@
-"""What is to be done next about one Plan."""
+"""This module decides what is to be done next about one Plan."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +48,10 @@ Step = Report | Finish | Discard | Start
 
 
 def next_step(plan: Plan | None, nodes: Sequence[Object], jobs: Sequence[Job], touched: bool) -> Step | None:
-    """`jobs` are this Plan's. `touched` says whether it was written to since it last had a Job started."""
+    """Return the next step for a Plan, whose Jobs are `jobs`.
+
+    `touched` says whether the Plan was written to since it last had a Job started.
+    """
     if plan is None:
         return Discard(jobs[0]) if jobs else None
     try:
@@ -104,7 +107,7 @@ def _complete(plan: Plan, hash_: str, applying: tuple[str, ...], jobs: list[Job]
             where = f"Job {job.metadata.namespace}/{job.name} failed on Node {_node_of(job)}"
             message = f"{where}: {failed.reason}: {failed.message}"
             return Cause(type="Complete", status="False", reason="JobFailed", message=message)
-    # It outlasts its Job, until the turn passes on.
+    # A failure outlasts its Job, until the turn passes on.
     if (plan.status.latest_hash, plan.status.applying) == (hash_, applying):
         for each in plan.status.conditions:
             if each.reason == "JobFailed":

@@ -1,4 +1,4 @@
-"""Takes the steps that Plans ask for."""
+"""This module takes the steps that Plans ask for."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -27,7 +27,7 @@ class PlanExecutor:
         self._duty = duty
         self._images = images
         self._tried_as: dict[str, str] = {}
-        """Each Plan as it was when its last Job was started, or first seen."""
+        """This holds a digest of each Plan as it was when its last Job was started, or first seen."""
         self._log = logging.getLogger(_NAME)
 
     async def run(self) -> None:
@@ -51,7 +51,7 @@ class PlanExecutor:
         return next_step(plan, self._nodes.all(), jobs, touched)
 
     async def _step(self, name: str) -> None:
-        """One write, which comes back as a change and so brings the next."""
+        """Make one write, which comes back as a change and so brings the next step."""
         plan = self._plans.get(name)
         match self._decide(name):
             case Discard(job):

@@ -1,4 +1,4 @@
-"""The Job that applies a Plan to one node."""
+"""This module builds the Job that applies a Plan to one node."""
 
 import msgspec
 
@@ -22,7 +22,7 @@ _EXCLUSIVE_LABEL = "upgrade.cattle.io/exclusive"
 _CORDONED = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}
 _DEADLINE_S = 900
 _KEPT_S = 900
-# As in System Upgrade Controller's stock manifest. The agent gives a node up long before.
+# This is as in System Upgrade Controller's stock manifest. The agent gives a node up long before.
 _RETRIES = 99
 
 

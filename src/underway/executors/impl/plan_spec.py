@@ -1,4 +1,4 @@
-"""Checks a Plan, and says which nodes it selects."""
+"""This module checks a Plan, and says which nodes the Plan selects."""
 
 import re
 
@@ -28,7 +28,7 @@ def checked(plan: Plan) -> PlanSpec:
 
 
 def timeout_s(drain: Drain) -> float:
-    """As Go reads a duration, where a number means nanoseconds. Zero is no limit."""
+    """Read the timeout as Go reads a duration, where a number means nanoseconds. Zero means no limit."""
     if not isinstance(drain.timeout, str):
         return max(0, drain.timeout or 0) / 1e9
     if drain.timeout != "0" and (not drain.timeout or _SPAN.sub("", drain.timeout)):
