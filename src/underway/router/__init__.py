@@ -1,4 +1,4 @@
-"""The router: HAProxy in front of the active engines."""
+"""The router runs HAProxy in front of the active engines."""
 
 from underway.router.impl.table import requires_tls, saved_actives
 from underway.router.interface import Routers

@@ -1,4 +1,7 @@
-"""The process of a router pod. It owns HAProxy, takes calls from the agent, and needs neither to serve."""
+"""This module is a router pod's process. It owns HAProxy and takes the agent's calls.
+
+HAProxy goes on serving while the agent is away.
+"""
 
 import asyncio
 import contextlib
@@ -37,7 +40,7 @@ from underway.router.tunnels import Gateway
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
 _IDENTITY = Path("/etc/underway/identity")
 _CLIENT_TLS = Path("/etc/underway/client-tls")
-# It outlasts the container. An emptyDir would too, but a plain `kubectl drain` refuses pods that have one.
+# This folder outlasts the container. So would an emptyDir, but a plain `kubectl drain` refuses pods with one.
 _WORKDIR = Path("/dev/shm/underway")
 _TUNNELS = KnownTunnels(Path("/etc/underway/tunnels", TUNNELS_KEY), _WORKDIR / TUNNELS_KEY)
 # Nothing tells a pod when every node has stopped sending it connections.
@@ -57,7 +60,10 @@ def _published_routes() -> list[Route]:
 
 
 async def _follow_published(proxy: Proxy, gateway: Gateway, agents: set[Socket]) -> None:
-    """A router that no agent can reach would otherwise lead to a demoted engine for ever."""
+    """Follow the published routes and tunnels while no agent is connected.
+
+    A router that no agent can reach would otherwise lead to a demoted engine for ever.
+    """
     known = _published_routes()
     while True:
         await asyncio.sleep(_REREAD_S)
@@ -122,7 +128,7 @@ async def main() -> None:
         supervisor.start("router", proxy.run)
         supervisor.start("gateway", gateway.run)
         supervisor.start("published routes", lambda: _follow_published(proxy, gateway, agents))
-        # Before it is ready, since a route may lead into a tunnel.
+        # The tunnels open before the pod is ready, since a route may lead into one.
         await _TUNNELS.open(gateway, tunnels)
         async with serving(routes, replica.every_address, names.HTTP_PORT):
             await leaving.wait()

@@ -1,4 +1,4 @@
-"""The routers of one cluster, as the agent sees them."""
+"""This module defines the agent's interface to the routers of one cluster."""
 
 from typing import Protocol
 
@@ -7,17 +7,17 @@ from underway.clusters.link import RouterCall, RoutersReport
 
 class Routers(Protocol):
     async def perform(self, call: RouterCall) -> None:
-        """A slow router is not waited for."""
+        """Carry out the call, without waiting for a slow router."""
 
     async def read_from_active(self, subdomain: str) -> None:
-        """Lead the read Service where the sub-domain's own leads."""
+        """Point the read Service at the engine that the sub-domain's own Service leads to."""
 
     def report(self) -> RoutersReport: ...
 
     def knows(self, subdomain: str) -> bool: ...
 
     def detours(self, subdomain: str) -> dict[str, str]:
-        """Where this cluster's engines reach those of the sub-domain that are elsewhere."""
+        """Return the addresses at which this cluster's engines reach the sub-domain's remote engines."""
 
     async def clear(self) -> None:
         """Remove every route and tunnel, and take no new one."""

@@ -1,4 +1,4 @@
-"""Wires the agent's side of the routers."""
+"""This module wires the agent's side of the routers."""
 
 from underway.api import names
 from underway.core import Supervisor

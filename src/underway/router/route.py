@@ -1,4 +1,4 @@
-"""What a router is told."""
+"""This module defines the routes that a router is given, and the proxy that follows them."""
 
 from typing import Literal, Protocol
 
@@ -8,24 +8,24 @@ Tls = Literal["", "direct", "postgres"]
 
 
 class Route(Struct, frozen=True):
-    """Where one sub-domain's clients go."""
+    """A Route says where one sub-domain's clients go."""
 
     subdomain: str
-    """Its Service's name: the sub-domain's own, or that of its read Service."""
+    """This is the name of the route's Service: the sub-domain's own, or its read Service."""
     port: int
-    """The port on which the routers listen for this sub-domain."""
+    """The routers listen on this port for the sub-domain."""
     identity: str
-    """The data set. Revisions of different data sets cannot be compared."""
+    """This identifies the data set. Revisions of different data sets cannot be compared."""
     revision: int
-    """The record's revision when this was decided."""
+    """The record had this revision when the route was decided."""
     address: str | None
-    """The active engine, as `IP:port` or `[IPv6]:port`. None holds new connections."""
+    """This is the active engine's address, as `IP:port` or `[IPv6]:port`. None holds new connections."""
     tls: Tls = ""
-    """How clients must begin TLS, if at all: with their first byte, or by PostgreSQL's SSLRequest."""
+    """This says how clients must begin TLS, if at all: with their first byte, or PostgreSQL's SSLRequest."""
     others: tuple[str, ...] = ()
-    """For a read Service, the further engines that share its clients."""
+    """These further engines share the clients of a read Service."""
     draining: str | None = None
-    """During a hold, the engine whose sessions stay open."""
+    """During a hold, the sessions to this engine stay open."""
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -33,7 +33,7 @@ class Route(Struct, frozen=True):
 
     @property
     def keeps(self) -> tuple[str, ...]:
-        """The engines that open sessions may lead to."""
+        """Return the engines that open sessions may lead to."""
         return (self.draining,) if self.draining else self.addresses
 
     def outdates(self, other: "Route") -> bool:
@@ -41,11 +41,11 @@ class Route(Struct, frozen=True):
 
 
 class Proxy(Protocol):
-    """The HAProxy of one router pod."""
+    """A Proxy is the HAProxy of one router pod."""
 
     @property
     def serving(self) -> bool:
-        """Whether HAProxy is up, with every known route."""
+        """Return whether HAProxy is up, with every known route."""
 
     async def set_route(self, route: Route) -> None:
         """Follow `route`, unless a known one outdates it, and close the sessions that go elsewhere."""
@@ -54,4 +54,4 @@ class Proxy(Protocol):
         """Follow each of `routes` as `set_route` would, and drop all others."""
 
     async def run(self) -> None:
-        """Start HAProxy and keep it running and right. When cancelled, stop it."""
+        """Start HAProxy, and keep it running and in step with the routes. When cancelled, stop it."""

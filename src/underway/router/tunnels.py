@@ -1,4 +1,4 @@
-"""What a router's gateway is told: the TLS tunnels between this cluster and the others."""
+"""This module defines what a router's gateway is told: the TLS tunnels between this cluster and others."""
 
 from typing import Protocol
 
@@ -19,20 +19,20 @@ class Exit(Struct, frozen=True):
 
 class Tunnels(Struct, frozen=True):
     version: int = 0
-    """Rises with every change."""
+    """The version rises with every change."""
     peers: dict[str, Peer] = {}
-    """By cluster. Nobody else is let in. With none, no gateway runs."""
+    """This maps each cluster to its peer. Nobody else is let in. With no peers, no gateway runs."""
     exits: dict[str, Exit] = {}
-    """By engine."""
+    """This maps each remote engine to its exit."""
     entries: dict[str, str] = {}
-    """This cluster's engines, each with its `IP:port`."""
+    """This maps each of this cluster's engines to its `IP:port`."""
 
 
 class Gateway(Protocol):
-    """The gateway of one router pod."""
+    """A Gateway carries the tunnels of one router pod."""
 
     async def follow(self, tunnels: Tunnels) -> None:
-        """Returns once they are in force. Only the sessions of a peer that has gone are closed."""
+        """Return once the tunnels are in force. Only the sessions of a peer that has gone are closed."""
 
     async def run(self) -> None:
-        """Keep it running and right. When cancelled, stop it."""
+        """Keep the gateway running and in step with the tunnels. When cancelled, stop it."""

@@ -1,4 +1,4 @@
-"""What the agent and a router pod say to each other."""
+"""This module defines the messages between the agent and a router pod."""
 
 from msgspec import Struct
 

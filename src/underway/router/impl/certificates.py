@@ -1,4 +1,4 @@
-"""Certificates on their way from a mounted Secret into HAProxy."""
+"""This module reads certificates from a mounted Secret and loads them into HAProxy."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ _MAX_PEM_BYTES = 15_000
 
 @dataclass(frozen=True)
 class Pem:
-    """What HAProxy knows as one file. It is encoded afresh, so no stray line can become a command."""
+    """A Pem is one file for HAProxy. Its text is encoded afresh, so no stray line can become a command."""
 
     text: str = field(repr=False)
 
@@ -27,7 +27,7 @@ class Pem:
             raise Unavailable(f"the certificates take more than {_MAX_PEM_BYTES} bytes")
 
     def write(self, path: Path) -> None:
-        """For an HAProxy that is about to start."""
+        """Write the file for an HAProxy that is about to start."""
         try:
             path.parent.mkdir(0o700, exist_ok=True)
             path.unlink(missing_ok=True)
@@ -37,7 +37,7 @@ class Pem:
             raise Unavailable(f"cannot write {path}: {error.strerror}") from error
 
     async def replace(self, path: Path, process: Process) -> None:
-        """In an HAProxy that was started with `path` as a `crt`. Its sessions go on."""
+        """Replace the certificate in an HAProxy that was started with `path` as a `crt`. Sessions go on."""
         target = f"ssl cert {path}"
         _, taken, committed = await process.call_aside(
             [f"abort {target}", with_payload(f"set {target}", self.text), f"commit {target}"]

@@ -1,4 +1,4 @@
-"""The agent's connections to the router pods, opened before they are needed."""
+"""This module keeps the agent's connections to the router pods, and opens them before they are needed."""
 
 import asyncio
 import logging
@@ -53,7 +53,7 @@ class Fleet:
         self._all_tried = asyncio.Event()
 
     async def tell(self, call: PodCall, patience_s: float) -> None:
-        """Tell every router, and wait for those that have not been late before. None can fail this."""
+        """Tell every router, and wait for those that are not already late. No router can make this fail."""
         # A new agent would otherwise fence an active whose clients no router has been told to hold.
         if self._untried:
             await until_set(self._all_tried, _FIRST_TRY_S)
@@ -69,7 +69,7 @@ class Fleet:
                 task.add_done_callback(sent[task].late.discard)
 
     def certificate_problems(self) -> list[CertificateProblem | None]:
-        """One entry for each router that takes new clients. One that has said nothing counts as sound."""
+        """Return one entry for each router that takes new clients. A silent router counts as sound."""
         ready = (
             pod
             for pod in self._pods.all()
@@ -82,7 +82,7 @@ class Fleet:
             line.send(call)
 
     async def run(self) -> None:
-        """A pod that is ending is kept too: it serves its clients until it is gone."""
+        """Stay connected to each router pod, even to a terminating one, which still serves its clients."""
         attended: dict[str, str] = {}
         async with Supervisor() as supervisor:
             async for name in self._pods.changes():
@@ -96,7 +96,10 @@ class Fleet:
                     supervisor.start(name, partial(self._attend, name, ip))
 
     async def _attend(self, name: str, ip: str) -> None:
-        """Any failure ends the connection, and each new one begins with the whole table."""
+        """Stay connected to one pod.
+
+        Any failure ends the connection, and each new one begins with the whole table.
+        """
         backoff = Backoff(first_s=0.05, cap_s=0.5)
         last_problem = ""
         while True:

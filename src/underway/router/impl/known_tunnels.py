@@ -1,4 +1,4 @@
-"""The latest table of tunnels that this pod has had. It outlasts the container, as the routes do."""
+"""This module keeps the pod's latest table of tunnels. Like the routes, the table outlasts the container."""
 
 import contextlib
 import logging
@@ -19,7 +19,10 @@ class KnownTunnels:
         return max(map(_read, (self._published, self._saved)), key=lambda each: each.version)
 
     async def open(self, gateway: Gateway, tunnels: Tunnels) -> None:
-        """A gateway that fails goes on trying, and says why. That must not end the call."""
+        """Save the tunnels, and have the gateway follow them.
+
+        A gateway that fails logs why and goes on trying, so its failure must not end the call.
+        """
         with contextlib.suppress(OSError):
             if tunnels.version > _read(self._saved).version:
                 partial = self._saved.with_suffix(".new")

@@ -1,4 +1,4 @@
-"""What a router tells Prometheus."""
+"""This module defines a router's Prometheus metrics."""
 
 from collections.abc import Iterator, Sized
 

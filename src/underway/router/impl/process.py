@@ -18,7 +18,7 @@ async def start_haproxy(
     lent: Collection[int] = (),
     connect: Connect = asyncio.open_unix_connection,
 ) -> Process:
-    """`render` gets the descriptor of the control socket, and returns the configuration."""
+    """Start HAProxy. `render` gets the descriptor of the control socket, and returns the configuration."""
     config = control_path.with_name("haproxy.cfg")
     try:
         with socket.socket(socket.AF_UNIX) as control:

@@ -1,4 +1,4 @@
-"""Carries out the masters' calls on the routes and the tunnels."""
+"""This module carries out the masters' calls on the routes and the tunnels."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""The agent's table of routes, and the objects that carry it: a Service for each, and a ConfigMap.
+"""This module keeps the agent's table of routes, with a Service for each route and a ConfigMap for all.
 
 The ConfigMap lets a new router pod serve while the agent is away. It is written after the routers
 have been told, since safety never depends on a route.
@@ -47,7 +47,10 @@ class RouteTable:
         return list(self._entries.values())
 
     async def load(self) -> None:
-        """A route that only its Service recalls gets revision 0, so the routers keep what they have."""
+        """Load the table from the ConfigMap and the Services.
+
+        A route that is known only from its Service gets revision 0, so the routers keep what they have.
+        """
         for service in self._services.all():
             identity, (port,) = (
                 service.metadata.annotations.get(_IDENTITY_ANNOTATION, ""),
@@ -147,7 +150,7 @@ async def requires_tls(kube: Kube, subdomain: str) -> bool:
 
 
 async def saved_actives(kube: Kube) -> set[str]:
-    """The addresses that this cluster's routers were last told to send writes to."""
+    """Return the addresses that this cluster's routers were last told to send writes to."""
     entries = (await _saved(kube)).values()
     return {
         each.address for each in entries if each.address and not each.subdomain.endswith(names.READ_SUFFIX)

@@ -1,7 +1,7 @@
-"""The agent's table of tunnels, and the objects that carry it.
+"""This module keeps the agent's table of tunnels, and the objects that carry it.
 
-A ConfigMap lets a new router pod open them while the agent is away. For each engine in another cluster
-that an engine here may have to follow, a Service stands in.
+A ConfigMap lets a new router pod open the tunnels while the agent is away. A Service stands in for each
+engine in another cluster that an engine here may have to follow.
 """
 
 import asyncio
@@ -51,13 +51,13 @@ class TunnelTable:
             tasks.create_task(self._saves.run())
 
     def exit_address(self, engine: str) -> str:
-        """For a router, which has the gateway in its own pod."""
+        """Return where a router reaches the remote engine, which is at the gateway in its own pod."""
         if (found := self.in_force.exits.get(engine)) is None:
             raise Unavailable(f"there is no tunnel to {engine} yet")
         return join_address("127.0.0.1", found.port)
 
     def detours(self, subdomain: str) -> dict[str, str]:
-        """From the Services themselves, so that a new agent knows them from its first report."""
+        """Read the detours from the Services themselves, so that a new agent's first report has them."""
         if not self._wanted.exits:
             return {}
         engines = (names.engine_name(subdomain, ordinal) for ordinal in range(1, names.MAX_ORDINAL + 1))
@@ -68,7 +68,7 @@ class TunnelTable:
         }
 
     def set_peers(self, peers: Mapping[str, Peer]) -> None:
-        """The masters may not know the address of a cluster that is silent."""
+        """Set the peers, but keep a known address where the masters have none, as for a silent cluster."""
         known = self._wanted.peers
         merged = {
             name: known[name]
@@ -107,12 +107,12 @@ class TunnelTable:
 
     def _want(self, tunnels: Tunnels) -> None:
         if tunnels != self._wanted:
-            # By the clock too, or a ConfigMap that was emptied would leave the routers on a later version.
+            # The version follows the clock too, or an emptied ConfigMap would leave the routers ahead of it.
             self._wanted = replace(tunnels, version=max(tunnels.version + 1, time.time_ns() // 1_000_000))
             self._saves.add(names.TUNNELS)
 
     async def _save(self, name: str) -> None:
-        """Before the routers are told, so that no later agent starts from an earlier version."""
+        """Save the tunnels and only then tell the routers, so no later agent starts from an older version."""
         async with self._saving:
             if (tunnels := self._wanted) != self.in_force:
                 data = {TUNNELS_KEY: msgspec.json.encode(tunnels).decode()}
@@ -121,7 +121,7 @@ class TunnelTable:
                 self._post(tunnels)
 
     async def _provide_detour(self, name: str) -> None:
-        """Only on the masters' word. Without it, whatever there is stays."""
+        """Create or delete a detour's Service as the masters have said. Until they do, leave it as it is."""
         engine = name.removeprefix(_PREFIX)
         if (told := self._told.get(engine.rpartition("-e")[0])) is None:
             return

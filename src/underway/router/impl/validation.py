@@ -1,4 +1,4 @@
-"""What may be written into HAProxy's configuration and its commands."""
+"""This module checks what may be written into HAProxy's configuration and its commands."""
 
 import re
 from ipaddress import IPv4Address, IPv6Address
@@ -13,7 +13,7 @@ _PORTS = range(1, 65536)
 
 
 def servers(service: str) -> int:
-    """How many engines that Service can lead to."""
+    """Return how many engines the Service can lead to."""
     return names.MAX_READERS if service.endswith(names.READ_SUFFIX) else 1
 
 

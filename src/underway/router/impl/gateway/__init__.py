@@ -1,4 +1,4 @@
-"""The TLS tunnels between clusters, in an HAProxy of their own."""
+"""The gateway carries the TLS tunnels between clusters, in an HAProxy of its own."""
 
 from underway.router.impl.gateway.gateway import HAProxyGateway
 

@@ -1,4 +1,4 @@
-"""The gateway's configuration. It names no peer and no engine: those are in maps, set at run time."""
+"""This module renders the gateway's configuration. Peers and engines are left to maps, set at run time."""
 
 import socket
 from dataclasses import dataclass
@@ -9,31 +9,31 @@ from underway.api import names
 from underway.core.web import join_address
 
 MAX_CONNECTIONS = 8000
-"""In each direction; fewer under a low open-file limit. Further ones wait for a place."""
+"""This limit holds in each direction, and a low open-file limit lowers it. Further connections wait."""
 
 SLOTS = range(names.MAX_CLUSTERS)
-"""Each peer has one, with a server for either direction, so that its sessions can be closed alone."""
+"""Each peer has a slot, with a server for either direction, so that its sessions can be closed alone."""
 
 OWN_PEM = "own.pem"
 AUTHORITIES_PEM = "authorities.pem"
 SLOTS_MAP = "slots.map"
-"""From enrolment to slot."""
+"""This map leads from an enrolment to its slot."""
 PEERS_MAP = "peers.map"
-"""From enrolment to `IP/port`."""
+"""This map leads from an enrolment to the peer's `IP/port`."""
 EXITS_MAP = "exits.map"
-"""From port to `<engine>.<enrolment>.underway`."""
+"""This map leads from an exit's port to `<engine>.<enrolment>.underway`."""
 ENTRIES_MAP = "entries.map"
-"""From engine to `IP/port`."""
+"""This map leads from an engine to its `IP/port`."""
 MAPS = (SLOTS_MAP, PEERS_MAP, EXITS_MAP, ENTRIES_MAP)
 
 _SPARE_FILES = 32
 
-# One thread, so that no session is between its check and its server when a command closes them.
+# HAProxy has one thread, so that no session is between its check and its server when a command closes them.
 # `timeout client` bounds the handshake. Then `timeout tunnel` takes over, at the most that it can be.
-# No retries: one could deliver the same bytes twice.
-# No resumption: it saves no round trip, and with OpenSSL 3.0 its tickets cost more than they save.
+# Retries are off, since one could deliver the same bytes twice.
+# TLS resumption is off: it saves no round trip, and with OpenSSL 3.0 its tickets cost more than they save.
 # The TLS stages end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
-# Not on the entry, where it would also end the session of a standby that is loading, and so not reading.
+# The entry has no `tcp-ut`, which would also end the session of a standby that is loading and not reading.
 _COMMON = """\
 global
     nbthread 1

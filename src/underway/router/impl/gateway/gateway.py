@@ -1,4 +1,4 @@
-"""Keeps the gateway's HAProxy in step with the tunnels, the peers' addresses and the identity."""
+"""This module keeps the gateway's HAProxy in step with the tunnels, the peers' addresses and the identity."""
 
 import asyncio
 import itertools
@@ -22,7 +22,7 @@ _STEADY_S = 10.0
 
 
 class HAProxyGateway:
-    """Implements `Gateway`."""
+    """This class implements `Gateway`."""
 
     def __init__(
         self,
@@ -54,7 +54,10 @@ class HAProxyGateway:
         self._take(initial)
 
     async def follow(self, tunnels: Tunnels) -> None:
-        """Bad rows are logged and left out. After `Unavailable`, the gateway goes on trying."""
+        """Put the tunnels in force.
+
+        Bad rows are logged and left out. After `Unavailable`, the gateway goes on trying.
+        """
         if tunnels.version < self._version:
             return
         self._take(tunnels)
@@ -109,7 +112,7 @@ class HAProxyGateway:
         self._tables_in_force = taken
         self._turned.set()
         self._turned.clear()
-        # Last, so that bad files leave the old identity in use and hold up no table.
+        # Renewal comes last, so that bad files leave the old identity in use and hold up no table.
         if self._worker:
             await self._renew(self._worker)
 

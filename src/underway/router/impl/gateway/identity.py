@@ -1,4 +1,4 @@
-"""What this cluster shows to the others, and whom it trusts."""
+"""This module reads the certificate that this cluster shows to the others, and the authorities it trusts."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The workers that a change of authorities has replaced, which stay for the sessions that they have."""
+"""This module keeps the workers that a change of authorities has replaced, until their sessions end."""
 
 from collections.abc import Set
 

@@ -1,4 +1,4 @@
-"""The IP addresses of the peers' hosts, looked up in the background."""
+"""This module looks up the IP addresses of the peers' hosts in the background."""
 
 import asyncio
 import logging
@@ -16,14 +16,14 @@ _REFRESH_S = 5.0
 
 
 class Resolver:
-    """For an `async with`. Each name has a task and a thread, so one that hangs delays no other."""
+    """Use a Resolver in `async with`. Each name has a task and a thread, so a hung lookup delays no other."""
 
     def __init__(self, changed: Callable[[], None]) -> None:
         self._changed = changed
         self._log = logging.getLogger("gateway")
         self._answers: dict[str, str | None] = {}
         self._lookups = Supervisor()
-        # Twice as many, since a thread can outlast the peer that it was asking for.
+        # There are two threads for each cluster, since a thread can outlast the peer that it was asking for.
         self._threads = ThreadPoolExecutor(2 * names.MAX_CLUSTERS, "resolver")
 
     async def __aenter__(self) -> "Resolver":
@@ -34,7 +34,7 @@ class Resolver:
         await self._lookups.stop(*self._answers)
 
     def ip_of(self, host: str) -> str | None:
-        """The last answer, if there ever was one."""
+        """Return the last IP address that was found for the host, if there ever was one."""
         return host if _is_ip(host) else self._answers.get(host)
 
     async def watch_only(self, hosts: Set[str]) -> None:

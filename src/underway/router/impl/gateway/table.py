@@ -1,4 +1,4 @@
-"""The part of `Tunnels` that may be written into HAProxy's commands."""
+"""This module picks out the part of `Tunnels` that is safe to write into HAProxy's commands."""
 
 import re
 from collections.abc import Container
@@ -24,17 +24,20 @@ class Address(NamedTuple):
 @dataclass
 class Table:
     peers: dict[str, Address | None] = field(default_factory=dict)
-    """By enrolment."""
+    """This maps each peer's enrolment to its address."""
     exits: dict[int, str] = field(default_factory=dict)
-    """By port, the name to ask the peer for."""
+    """This maps each exit's port to the name to ask the peer for."""
     entries: dict[str, Address] = field(default_factory=dict)
-    """By engine."""
+    """This maps each local engine to its address."""
     left_out: list[str] = field(default_factory=list)
-    """What was wrong with the rest."""
+    """Each message says what was wrong with a row that was left out."""
 
 
 def checked_table(tunnels: Tunnels, exit_ports: range, admitted: Container[str]) -> Table:
-    """A bad row is left out, so that it cannot hold up a revocation. `admitted` peers keep their place."""
+    """Build the table, leaving out each bad row so that it cannot hold up a revocation.
+
+    The peers in `admitted` keep their places.
+    """
     table = Table()
     for cluster, peer in sorted(tunnels.peers.items(), key=lambda each: each[1].enrolment not in admitted):
         if not _ENROLMENT.fullmatch(peer.enrolment) or peer.enrolment in table.peers:

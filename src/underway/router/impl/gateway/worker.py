@@ -1,4 +1,4 @@
-"""The gateway's HAProxy process, and what it has been told."""
+"""This module steers the gateway's HAProxy process, and tracks what that process has been told."""
 
 from collections.abc import Callable, Mapping, Set
 from functools import partial
@@ -18,7 +18,7 @@ _ROWS_PER_COMMAND = 100
 
 
 class Worker:
-    """Whatever fails is safe to repeat."""
+    """A Worker is one HAProxy process of the gateway. Any call that fails is safe to repeat."""
 
     def __init__(self, process: Process, folder: Path, identity: Identity) -> None:
         self.process = process

@@ -1,4 +1,4 @@
-"""The certificate that the router shows to clients."""
+"""This module reads and checks the certificate that the router shows to clients."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ _TRY_AGAIN_S = 60.0
 class ClientCertificate:
     def __init__(self, folder: Path | None, program: Path, workdir: Path) -> None:
         self.usable: Pem | None = None
-        """The last one that was. Bad files do not take it away."""
+        """This is the last certificate that was usable. Bad files do not take it away."""
         self.problem: CertificateProblem | None = None
         self._folder = folder
         self._program = program
@@ -52,7 +52,10 @@ class ClientCertificate:
                 logging.getLogger("router").warning("no usable certificate: %s; %s", error, outcome)
 
     async def _try_out(self, certificate: Pem) -> None:
-        """One that HAProxy turns down would keep the next worker, and so every sub-domain, from starting."""
+        """Load the certificate into a trial HAProxy.
+
+        A certificate that HAProxy refuses would keep the next worker, and so every sub-domain, from starting.
+        """
         now = asyncio.get_running_loop().time()
         if certificate != self._last_tried or now >= self._try_again_at:
             self._trial_trouble = ""
@@ -68,13 +71,13 @@ class ClientCertificate:
 
 
 def _expiry(certificate: x509.Certificate) -> CertificateProblem | None:
-    """It is shown all the same, since some clients do not verify it."""
+    """Report an expired certificate. The router still shows it, since some clients do not verify it."""
     end = certificate.not_valid_after_utc
     return CertificateProblem(message=f"it expired on {end.date()}") if end < datetime.now(UTC) else None
 
 
 def _read_chain(folder: Path) -> list[x509.Certificate]:
-    """`tls.crt`, and then whatever in `ca.crt` leads on from it."""
+    """Return the certificates in `tls.crt`, followed by those in `ca.crt` that continue the chain."""
     chain = read_certificates(folder / "tls.crt")
     with contextlib.suppress(Unavailable):
         others = read_certificates(folder / "ca.crt")

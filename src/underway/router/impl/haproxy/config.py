@@ -1,4 +1,4 @@
-"""A worker's configuration. It names the sub-domains; their addresses are set at run time."""
+"""This module renders a worker's configuration. It names sub-domains, whose addresses are set at run time."""
 
 import secrets
 from collections.abc import Collection
@@ -14,10 +14,10 @@ _POSTGRES_START = Path(__file__).with_name("postgres_start.lua")
 _START_PAUSED = Path(__file__).with_name("start_paused.lua")
 _SPARE_FILES = 32
 
-# One thread, so that no session is between two threads when a command closes them all.
-# `fd-hard-limit` rather than `maxconn`, so that HAProxy also fits itself to a lower open-file limit.
-# No client or server timeout: keepalives find dead peers, and idle ones may stay for ever.
-# No retries for writers: one could deliver a closed session's request to the next engine.
+# HAProxy has one thread, so that no session is between two threads when a command closes them all.
+# We set `fd-hard-limit` rather than `maxconn`, so that HAProxy also fits itself to a lower open-file limit.
+# There is no client or server timeout: keepalives find dead peers, and idle ones may stay for ever.
+# Writers get no retries: one could deliver a closed session's request to the next engine.
 _COMMON = """\
 global
     nbthread 1
@@ -126,7 +126,7 @@ def render_config(listeners: Collection[Listener], certificate: Path | None, con
 
 
 def render_trial(folder: Path, control_descriptor: int) -> str:
-    """It only loads the certificate in `folder`."""
+    """Return a configuration that only loads the certificate in `folder`."""
     return _TRIAL.format(
         files=2 * MAX_CONNECTIONS,
         control=control_descriptor,
@@ -154,7 +154,7 @@ def _subdomain(listener: Listener, certificate: Path | None) -> str:
 
 
 def _inner_address() -> str:
-    """All workers share one namespace of abstract sockets."""
+    """Return a random socket name, since all workers share one namespace of abstract sockets."""
     return f"underway-{secrets.token_hex(8)}"
 
 

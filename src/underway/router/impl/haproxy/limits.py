@@ -1,12 +1,12 @@
-"""How much the router takes on, and how long it waits."""
+"""These limits say how much the router takes on, and how long it waits."""
 
 from dataclasses import dataclass
 
 MAX_CONNECTIONS = 10_000
-"""Per worker, over all sub-domains; fewer under a low open-file limit. Further ones wait for a place."""
+"""Each worker has this limit, over all sub-domains. A low open-file limit lowers it. Further clients wait."""
 
 MAX_WAITING_CONNECTIONS = 4096
-"""Per sub-domain, and at most `net.core.somaxconn`. The kernel makes further ones repeat their SYN."""
+"""This limit is per sub-domain, and `net.core.somaxconn` caps it. Further clients must repeat their SYN."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Limits:
     hold_s: float = 30.0
     """A connection that has been held for this long is closed."""
     apply_s: float = 10.0
-    """How long a caller waits for HAProxy to follow a route."""
+    """A caller waits this long for HAProxy to follow a route."""
     deaf_s: float = 10.0
     """A worker that fails its commands for this long is killed, which closes its sessions too."""
     old_workers: int = 16

@@ -1,7 +1,8 @@
-"""A sub-domain's listening socket.
+"""This module holds a sub-domain's listening socket.
 
-It is ours, and only lent to HAProxy. While no worker accepts from it, connections wait in the kernel's
-queue. That is the hold, and it is also why neither a reload nor a crash of HAProxy refuses anyone.
+The router owns the socket, and only lends it to HAProxy. While no worker accepts from it, connections wait in
+the kernel's queue. That is the hold, and it is also why neither a reload nor a crash of HAProxy refuses
+anyone.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ _OPEN_FILES = 16_384
 
 
 def allow_many_listeners() -> None:
-    """The usual soft limit of 1,024 files would not cover a thousand sub-domains."""
+    """Raise the soft open-file limit, since the usual 1,024 would not cover a thousand sub-domains."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
@@ -43,7 +44,7 @@ class Listener:
             raise Unavailable(why) from error
 
     def hand_on(self, tls: Tls) -> "Listener":
-        """This one counts as closed, and its socket, with those who wait there, goes to the new one."""
+        """Pass the socket and its waiting connections to a new listener. This one then counts as closed."""
         return Listener(self.subdomain, tls, socket.socket(fileno=self._socket.detach()))
 
     @property

@@ -1,4 +1,4 @@
-"""The workers that a reload has replaced, which stay for the sessions that they have."""
+"""This module keeps the workers that a reload has replaced, until their sessions end."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ _COUNT_EVERY_S = 1.0
 
 
 class OldWorkers:
-    """Each has a task of its own, so that a slow one delays neither the others nor a switchover."""
+    """Each old worker has its own task, so that a slow one delays neither the others nor a switchover."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits

@@ -1,7 +1,7 @@
-"""The actor that keeps HAProxy in step with the routes.
+"""This module holds the actor that keeps HAProxy in step with the routes.
 
-It is HAProxy's master: it owns the listening sockets, and starts a new worker when there is a new one.
-HAProxy's own master mode cannot be handed a socket after its start.
+The actor is HAProxy's master: it owns the listening sockets, and starts a new worker when there is a new
+socket. HAProxy's own master mode cannot be handed a socket after its start.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ _STEADY_S = 10.0
 
 
 class HAProxy:
-    """Implements `Proxy`."""
+    """This class implements `Proxy`."""
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class HAProxy:
         await self._until_followed([await self._mailbox.ask(partial(self._set_one, route))])
 
     async def set_routes(self, routes: list[Route]) -> None:
-        """A route that cannot be followed holds up no other. Its error is raised at the end."""
+        """Follow just these routes. One that fails holds up no other, and its error is raised at the end."""
         listeners, errors = await self._mailbox.ask(partial(self._set_all, routes))
         await self._until_followed(listeners)
         if errors:
@@ -262,7 +262,10 @@ class HAProxy:
                     self._log.warning("the certificate is not renewed yet: %s", error)
 
     async def _reload_when_wanted(self, tasks: asyncio.TaskGroup) -> NoReturn:
-        """Starting a worker takes tens of milliseconds, so only the handover goes through the mailbox."""
+        """Start a new worker whenever one is needed.
+
+        A start takes tens of milliseconds, so only the handover goes through the mailbox.
+        """
         backoff = Backoff(first_s=0.05, cap_s=2.0, steady_s=_STEADY_S)
         numbers = itertools.count(1)
         while True:

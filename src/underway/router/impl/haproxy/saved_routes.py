@@ -1,4 +1,4 @@
-"""The routes on disk, from which a restarted router serves without the control plane."""
+"""This module saves the routes on disk, so that a restarted router can serve without the control plane."""
 
 import asyncio
 import logging

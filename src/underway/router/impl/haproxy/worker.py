@@ -1,4 +1,4 @@
-"""One HAProxy process, and what it has been told."""
+"""This module steers one HAProxy process, and tracks what that process has been told."""
 
 import asyncio
 import contextlib
@@ -19,14 +19,14 @@ _SUCCESS = ("IP changed", "no need to change", "All sockets are already")
 
 
 class Worker:
-    """Serves a fixed set of listeners. A command that fails stays due, and is safe to repeat."""
+    """A Worker serves a fixed set of listeners. A command that fails stays due, and is safe to repeat."""
 
     def __init__(
         self, process: Process, listeners: Collection[Listener], certificate: Pem | None, folder: Path
     ) -> None:
         self.listeners = frozenset(listeners)
         self.certificate = certificate
-        """If it was started without one, it refuses the clients that need TLS, for good."""
+        """A worker that was started without a certificate always refuses the clients that need TLS."""
         self._certificate_path = folder / CERTIFICATE
         self.process = process
         self._failing_since: float | None = None
@@ -57,23 +57,23 @@ class Worker:
         return self._to_close
 
     def failing_s(self) -> float:
-        """For how long every command has failed."""
+        """Return for how many seconds every command has failed."""
         return 0 if self._failing_since is None else asyncio.get_running_loop().time() - self._failing_since
 
     def due(self, at_most: int) -> list[Listener]:
-        """Listeners whose present address this worker has yet to be told."""
+        """Return listeners whose present address this worker has yet to be told."""
         return list(itertools.islice(self._due, at_most))
 
     def follows(self, listener: Listener) -> bool:
         return listener in self.listeners and listener not in self._due
 
     def remind(self, listener: Listener) -> None:
-        """Note that the listener is to stop or start accepting. Its sessions stay."""
+        """Record that the listener is to stop or start accepting. Its sessions stay."""
         if listener in self.listeners:
             self._due.add(listener)
 
     def outdate(self, listener: Listener) -> None:
-        """Note that the listener's address has changed, so that its sessions here must be closed."""
+        """Record that the listener's address has changed, so that its sessions here must be closed."""
         self.remind(listener)
         if listener in self._may_have_sessions:
             self._to_close.add(listener)
@@ -96,7 +96,7 @@ class Worker:
         self._due.difference_update(addresses)
 
     async def renew(self, certificate: Pem) -> None:
-        """Unlike the others, this may be called while another call is under way."""
+        """Replace the certificate. Unlike the other methods, this one may run during another call."""
         await certificate.replace(self._certificate_path, self.process)
         self.certificate = certificate
 
