@@ -1,4 +1,4 @@
-"""The router of applications: it serves Routes through an HAProxy of its own."""
+"""The ingress is the applications' router. It serves Routes through an HAProxy of its own."""
 
 from underway.ingress.report import COMPONENT, NAME, ROUTES_PATH, STATE_PATH, RouteReport, Share, State
 

@@ -1,4 +1,4 @@
-"""The process of an ingress pod. It owns HAProxy, and once that serves it needs nobody to go on."""
+"""This is an ingress pod's process. It owns HAProxy, and needs nobody else once HAProxy serves."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ from underway.ingress.report import NAME, ROUTES_PATH, STATE_PATH
 from underway.ingress.templates import Template
 
 _MOUNTS = Path("/etc/underway")
-# It outlasts the container.
+# This folder outlasts the container.
 _MEMORY = Path("/dev/shm/underway")
 # Nothing tells a pod when every node has stopped sending it connections.
 _LEAVE_SERVICE_S = 5.0
@@ -44,7 +44,7 @@ async def _serve(cluster: KubeModule, ingress: IngressModule) -> None:
     routes.append(web.get(ROUTES_PATH, token.guard(lambda _: answer(ingress.routes))))
     async with serving(routes, replica.every_address, names.HTTP_PORT), Supervisor() as supervisor:
         lead = await ingress.start(supervisor, pod)
-        # Until here it has no clients, and SIGTERM ends it at once.
+        # Until here the process has no clients, and SIGTERM ends it at once.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)
         async with Supervisor() as standing:
             standing.start("election", lambda: election.run(lead))

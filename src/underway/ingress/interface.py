@@ -1,4 +1,4 @@
-"""The HAProxy of one ingress pod."""
+"""This module defines the interface to the HAProxy of one ingress pod."""
 
 from collections.abc import Mapping, Set
 from typing import Protocol
@@ -10,35 +10,35 @@ from underway.ingress.templates import Template
 class Proxy(Protocol):
     @property
     def serving(self) -> bool:
-        """Whether HAProxy is up with a valid configuration."""
+        """Return whether HAProxy is up with a valid configuration."""
 
     @property
     def trouble(self) -> str | None:
-        """Why the latest template or routing is not in force, if it has failed."""
+        """Return why the latest template or routing is not in force, if it has failed."""
 
     @property
     def left_out(self) -> Mapping[str, str]:
-        """The routes that HAProxy cannot take, by key, and why. Each is tried again when it changes."""
+        """Return why HAProxy cannot take each left-out route, by key. Each is tried again when it changes."""
 
     @property
     def pending(self) -> Set[str]:
-        """The routes whose latest change is not in force yet, by key."""
+        """Return the keys of the routes whose latest change is not in force yet."""
 
     @property
     def last_good_template(self) -> Template | None:
-        """The user's, if it was the last to work. It outlasts a restart of the container."""
+        """Return the user's template, if it was the last to work. It outlasts a restart of the container."""
 
     def apply(self, change: Change) -> None:
-        """Changes that wait are merged. The first one is the whole routing, and starts HAProxy."""
+        """Queue the change, merged with any that wait. The first is the whole routing, and starts HAProxy."""
 
     def use_template(self, template: Template | None) -> None:
-        """None means our own. Until one has worked, the last that did goes on rendering."""
+        """Ask for a template, or for our own with None. Until it works, the last that did stays in use."""
 
     async def settled(self) -> None:
-        """Return once all that was given before is in force, or has failed and is `trouble`."""
+        """Return once all that was given before is in force, or has failed and shows in `trouble`."""
 
     async def drain(self) -> None:
         """Ask clients to leave, and return once they have, or after 30 s. Changes go on meanwhile."""
 
     async def run(self) -> None:
-        """Keep HAProxy running and right. When cancelled, stop it."""
+        """Keep HAProxy running and in step with the routing. When cancelled, stop it."""

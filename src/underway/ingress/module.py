@@ -1,4 +1,4 @@
-"""Wires one replica of the ingress."""
+"""This module wires one replica of the ingress."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ class IngressModule:
         memory: Path,
         clock: Clock,
     ) -> None:
-        """Refused for a bad setting."""
+        """Raise Refused for a bad setting."""
         self._cluster = cluster
         self._clock = clock
         self._router = Router.of(env)
@@ -52,7 +52,7 @@ class IngressModule:
         self._figures.troubles.set_function(lambda: len(self._troubles()))
 
     async def start(self, owner: Supervisor, pod: Metadata) -> Callable[[], Awaitable[None]]:
-        """Waits for a template, and for the lists of what to serve. Returns what the leader is to do."""
+        """Wait for a template and for the lists of what to serve. Return what the leader is to run."""
         events = self._cluster.events(owner, pod.name)
         owner.start("proxy", self.proxy.run)
         owner.start("defaults", self._defaults.run)
@@ -70,7 +70,7 @@ class IngressModule:
         return StatusWriter(operator, self._router, events, self._figures, self._clock).run
 
     async def state(self) -> State:
-        """It looks for a new template first, so that whoever has just changed that is not told of the old."""
+        """Reread the template before answering, so that whoever has just changed it hears of the new one."""
         settled = False
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SETTLING_S):
@@ -88,7 +88,10 @@ class IngressModule:
         return tuple(filter(None, (self._template.trouble, self.proxy.trouble, *self._defaults.troubles)))
 
     async def _announce_troubles(self, events: Events, pod: Pod) -> None:
-        """Not left to the leader: in a rollout, it is the new replica that has them."""
+        """Emit an Event for each new trouble.
+
+        This is not left to the leader, since in a rollout it is the new replica that has the troubles.
+        """
         said: tuple[str, ...] = ()
         while True:
             await asyncio.sleep(_TROUBLES_S)

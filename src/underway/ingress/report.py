@@ -1,10 +1,10 @@
-"""What a replica says of itself and of its routes, to whoever shows its pod's UID as the token."""
+"""This module defines a replica's reports on itself and its routes. Its pod's UID is the access token."""
 
 from msgspec import Struct
 
 COMPONENT = "ingress"
 NAME = "underway-ingress"
-"""Of the Deployment, the Service and the Lease."""
+"""The Deployment, the Service and the Lease all have this name."""
 STATE_PATH = "/v1/state"
 ROUTES_PATH = "/v1/routes"
 
@@ -12,18 +12,18 @@ ROUTES_PATH = "/v1/routes"
 class State(Struct, frozen=True, kw_only=True):
     serving: bool
     settled: bool
-    """Whether all that it has heard of is in force, or has failed."""
+    """This is true if all that the replica has heard of is in force, or has failed."""
     troubles: tuple[str, ...] = ()
-    """Why a template or a certificate is not in force."""
+    """Each message says why a template or a certificate is not in force."""
 
 
 class Share(Struct, frozen=True, kw_only=True):
     service: str
     weight: int
     endpoints: int
-    """Ready ones, on the routed port."""
+    """This counts the ready endpoints on the routed port."""
     share: float
-    """Of new connections, from 0 to 1."""
+    """The service gets this share of new connections, from 0 to 1."""
 
 
 class RouteReport(Struct, frozen=True, kw_only=True):
@@ -37,4 +37,4 @@ class RouteReport(Struct, frozen=True, kw_only=True):
     message: str
     services: tuple[Share, ...]
     pending: bool = False
-    """Whether this is only what it will be after a reload."""
+    """This is true if the report shows what the route will be only after a reload."""

@@ -1,4 +1,7 @@
-"""The default certificate and destination CA, from their mounts to files that HAProxy is sure to load."""
+"""This module copies the default certificate and destination CA from their mounts to files for HAProxy.
+
+It checks them first, so HAProxy is sure to load the copies.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -14,10 +17,13 @@ _REREAD_S = 2.0
 
 
 class Defaults:
-    """Each keeps its last good content while its mount is unusable. A self-signed certificate comes first."""
+    """Each default keeps its last good content while its mount is unusable.
+
+    The default certificate starts as a self-signed one.
+    """
 
     def __init__(self, mounts: Path, memory: Path, now: datetime) -> None:
-        """Refused if the destination CA has never been usable."""
+        """Raise Refused if the destination CA is mounted but has never been usable."""
         certificate, authority = memory / "default.pem", memory / "destination-ca.pem"
         self.certificate, self.destination_ca = str(certificate), ""
         self._copies: list[_Copy] = []

@@ -1,4 +1,4 @@
-"""Decides what a Route's `status.ingress` should say for this router, and which Events go with it."""
+"""This module decides what a Route's `status.ingress` says for this router, and which Events go with it."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -28,9 +28,9 @@ class Router:
 @dataclass(frozen=True)
 class Update:
     patch: Manifest | Sequence[Manifest]
-    """It fails if the Route has changed since it was read."""
+    """The patch fails if the Route has changed since it was read."""
     warnings: Sequence[tuple[str, str]] = ()
-    """Reasons and messages. They come with a change of status, so a new leader repeats none."""
+    """Each is a reason and a message. They come with a change of status, so a new leader repeats none."""
 
 
 def update(route: Route, verdict: Verdict | None, router: Router, now: str) -> Update | None:
@@ -76,7 +76,7 @@ def _warnings(verdict: Verdict) -> list[tuple[str, str]]:
 
 
 def _patch(route: Route, places: Sequence[int], new: RouteIngress | None) -> Manifest | list[Manifest]:
-    """By index, so that other routers' entries keep even the fields that we do not know."""
+    """Patch by index, so that other routers' entries keep even the fields that we do not know."""
     version = route.metadata.resource_version
     if not route.status.ingress:
         return {"metadata": {"resourceVersion": version}, "status": {"ingress": [new]}}

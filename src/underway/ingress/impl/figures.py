@@ -1,4 +1,4 @@
-"""What Prometheus is told of the operator."""
+"""This module defines the route operator's Prometheus metrics."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 

@@ -1,4 +1,4 @@
-"""Takes Routes, EndpointSlices and Secrets through admission to the proxy. Every replica runs it."""
+"""This module takes Routes, EndpointSlices and Secrets through admission to the proxy, in every replica."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ _LEFT_OUT_S = 1.0
 
 
 class RouteOperator:
-    """The proxy hears nothing until all has been read, since it would serve a part as the whole."""
+    """The proxy is told nothing until all has been read, since it would serve a part as the whole."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class RouteOperator:
         self._feed = Feed(lambda: (full_name(each.metadata.namespace, each.name) for each in routes.all()))
 
     def verdict(self, name: str) -> Verdict | None:
-        """None for a Route that is gone, or is left to other routers."""
+        """Return the Route's verdict, or None if the Route is gone or is left to other routers."""
         verdict = self._catalogue.verdict(name)
         if verdict and verdict.admitted and (why := self._left_out.get(verdict.key)):
             return replace(verdict, admitted=False, reason="ConfigurationRefused", message=why, split={})
@@ -62,7 +62,7 @@ class RouteOperator:
         return self._catalogue.routing
 
     def changes(self) -> AsyncIterator[str]:
-        """The name of every Route, then of each that has changed or whose verdict has."""
+        """Yield the name of every Route, and then of each that has changed or whose verdict has."""
         return self._feed.subscribe()
 
     def start(self, owner: Supervisor) -> None:
@@ -122,7 +122,7 @@ class RouteOperator:
         self._feed.publish(name)
 
     async def _read_new_secrets(self, patience_s: float) -> None:
-        """Or a route that moves to another Secret would be gone for a moment."""
+        """Wait for newly named Secrets, or a route that moves to another would be gone for a moment."""
         deadline = self._clock.now() + patience_s
         while await self._secrets.want(self._catalogue.wanted_secrets(), deadline - self._clock.now()):
             if self._clock.now() >= deadline:

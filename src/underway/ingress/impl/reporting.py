@@ -1,4 +1,4 @@
-"""What this replica serves, in the form that `underway status` reads."""
+"""This module reports what this replica serves, in the form that `underway status` reads."""
 
 import asyncio
 from collections.abc import Set
@@ -14,7 +14,7 @@ _LONGEST_TEXT = 1000
 
 
 async def routes_report(operator: RouteOperator, pending: Set[str]) -> list[RouteReport]:
-    """Bit by bit, so that no change waits for it."""
+    """Build the report in small steps, so that no change has to wait for it."""
     reports, routing = [], operator.routing()
     for index, route in enumerate(operator.routes.all()):
         if verdict := operator.verdict(full_name(route.metadata.namespace, route.name)):

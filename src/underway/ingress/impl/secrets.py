@@ -1,4 +1,4 @@
-"""The Secrets that routes name as their certificates.
+"""This module reads the Secrets that routes name as their certificates.
 
 Each is asked for by name, since the ingress may read only those that their owners have granted. They are
 polled: a watch by name would take a connection for each, and would outlive the grant.
@@ -26,7 +26,7 @@ class Secrets:
         self._queue = WorkQueue("secrets", self._read)
 
     async def want(self, wanted: Set[str], patience_s: float) -> bool:
-        """Wait until those that are new have been read, and say whether there were any."""
+        """Wait until the newly wanted Secrets have been read, and return whether there were any."""
         if wanted is self._wanted:
             return False
         for name in self._wanted - wanted:

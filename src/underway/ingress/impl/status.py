@@ -1,4 +1,4 @@
-"""Writes this router's entry into each Route's status. Only the holder of the Lease runs it."""
+"""This module writes this router's entry into each Route's status. Only the holder of the Lease runs it."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -44,7 +44,7 @@ class StatusWriter:
         self._backlog.discard(name)
 
     async def _write(self, name: str, route: Route, needed: Update) -> None:
-        """A conflict is tried again by the queue, on what the watch has brought by then."""
+        """Patch the status. After a conflict, the queue tries again with what the watch has brought."""
         started = self._clock.now()
         try:
             await self._operator.routes.patch_status(name, needed.patch)

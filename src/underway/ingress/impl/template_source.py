@@ -1,4 +1,4 @@
-"""The user's template, followed as it changes."""
+"""This module reads the user's template, and follows it as it changes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,7 +15,7 @@ Reader = Callable[[], Awaitable[Template | None]]
 
 
 async def from_config_map(kube: Kube, name: str, key: str) -> Template:
-    """Not from a mount, which the kubelet refreshes only about once a minute."""
+    """Read the template from the API server, since the kubelet refreshes a mount only about once a minute."""
     if (found := await kube.get(CONFIG_MAP, name)) is None:
         raise Refused(f"there is no ConfigMap {name}")
     if (content := found.files().get(key)) is None:
@@ -38,7 +38,7 @@ def _decoded(name: str, content: bytes) -> Template:
 
 
 class TemplateSource:
-    """Ours never stands in for one that is missing, which may have held the rules that keep people out."""
+    """Our own template never replaces a missing one, which may have held the rules that keep people out."""
 
     def __init__(self, read: Reader, proxy: Proxy) -> None:
         self.trouble: str | None = None

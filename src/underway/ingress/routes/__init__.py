@@ -1,4 +1,7 @@
-"""Which Routes are served, and how their traffic is split. It knows of neither HAProxy nor an API server."""
+"""This package decides which Routes are served, and how their traffic is split.
+
+It knows of neither HAProxy nor an API server.
+"""
 
 from underway.ingress.routes.allowlists import allowlist_of, stand_in
 from underway.ingress.routes.catalogue import Catalogue

@@ -1,4 +1,4 @@
-"""A route's allowlist, and what keeps its paths shut while the route cannot be served."""
+"""This module finds a route's allowlist, and keeps the route's paths shut while it cannot be served."""
 
 from underway.ingress.routes.model import ALLOWLISTS, AdmittedRoute
 
@@ -8,7 +8,10 @@ def allowlist_of(route: AdmittedRoute) -> str:
 
 
 def stand_in(route: AdmittedRoute) -> AdmittedRoute | None:
-    """For a route that is not served. What it restricts must not fall to a route with a shorter path."""
+    """Return a route to nowhere in place of an unserved route that has an allowlist.
+
+    The requests that the allowlist restricts must not fall to a route with a shorter path.
+    """
     if not allowlist_of(route):
         return None
     return AdmittedRoute(

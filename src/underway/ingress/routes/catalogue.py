@@ -1,4 +1,4 @@
-"""Keeps the routing true to the Routes, EndpointSlices and Secrets that it is given, one change at a time.
+"""This module keeps the routing in step with the Routes, EndpointSlices and Secrets, one change at a time.
 
 A put examines only its own object. What follows for others is worked out at the next reading, once for each
 host and service touched, so a start is linear even if all routes share one of them.
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 class Catalogue:
     def __init__(self, env: Mapping[str, str]) -> None:
-        """Refused for a bad setting."""
+        """Raise Refused for a bad setting."""
         self._policy = Policy(env)
         self._materials = Materials()
         self._claims = Claims(self._policy.shared_hosts)
@@ -38,16 +38,16 @@ class Catalogue:
         self._secret_users: Index[str] = Index()
         self._wanted: frozenset[str] | None = None
         self._unclaiming: set[str] = set()
-        """Routes that were put and have no claim, so that no ruling will name them."""
+        """These routes were put and have no claim, so no ruling will name them."""
         self._served: dict[str, AdmittedRoute] = {}
         self._verdicts: dict[str, Verdict] = {}
-        # What the last take knew, of all that has been touched since.
+        # These hold what the last take knew of all that has been touched since.
         self._taken_routes: dict[str, AdmittedRoute | None] = {}
         self._taken_endpoints: dict[str, tuple[Endpoint, ...] | None] = {}
         self._taken_verdicts: dict[str, Verdict | None] = {}
 
     def put_route(self, full_name: str, route: Route | None) -> None:
-        """None says that it is gone. One that ROUTE_LABELS leaves out counts as gone."""
+        """Record a Route, or with None that it is gone. One that ROUTE_LABELS leaves out counts as gone."""
         old = self._routes.pop(full_name, None)
         if route and self._policy.selects(route):
             self._routes[full_name] = route
@@ -70,19 +70,22 @@ class Catalogue:
         self._services.put_slice(full_name, endpoint_slice)
 
     def put_secret(self, full_name: str, secret: Secret | str) -> None:
-        """A string says why it cannot be read."""
+        """Record a Secret, or a string that says why the Secret cannot be read."""
         self._secrets[full_name] = secret
         for name in self._secret_users[full_name]:
             self._examine(name)
 
     def wanted_secrets(self) -> Set[str]:
-        """Until one is put, its routes have the reason ExternalCertificatePending."""
+        """Return the Secrets that routes name.
+
+        Until a Secret is put, its routes have the reason ExternalCertificatePending.
+        """
         if self._wanted is None:
             self._wanted = frozenset(self._secret_users.keys())
         return self._wanted
 
     def take(self) -> tuple[Change, list[Verdict]]:
-        """What differs from the last take. A Route that is gone has no verdict."""
+        """Return what has changed since the last take. A Route that is gone has no verdict."""
         self._settle()
         routes = _differences(self._taken_routes, self._served)
         endpoints = _differences(self._taken_endpoints, self._services.endpoints)
@@ -96,7 +99,7 @@ class Catalogue:
 
     @property
     def routing(self) -> Routing:
-        """A copy, which later puts leave alone."""
+        """Return a copy of the routing, which later puts leave alone."""
         self._settle()
         return Routing(dict(self._served), dict(self._services.endpoints))
 
@@ -184,7 +187,7 @@ class Catalogue:
 
 
 def _essence(route: Route | None) -> object:
-    """All that admission reads of a selected Route."""
+    """Return all that admission reads of a selected Route."""
     if route is None:
         return None
     return route.spec, route.metadata.annotations, route.metadata.uid, route.metadata.creation_timestamp

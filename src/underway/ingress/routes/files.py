@@ -1,4 +1,4 @@
-"""The documents in a file of objects, in the forms that kubectl, jq and editors save."""
+"""This module reads the documents in a file of objects, in the forms that kubectl, jq and editors save."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _BLANK = re.compile(r"\s*")
 class Document(NamedTuple):
     place: str
     kind: str
-    """Empty if it has none."""
+    """The kind is empty if the document has none."""
     body: Any
 
     @property
@@ -32,7 +32,7 @@ class Document(NamedTuple):
 
     @property
     def label(self) -> str:
-        """Such as `Deployment (apps/v1)`."""
+        """Return a label such as `Deployment (apps/v1)`."""
         return printable(f"{self.kind} ({self.api_version})" if self.api_version else self.kind, 120)
 
 
@@ -44,7 +44,10 @@ def read_content(file: Path) -> str:
 
 
 def documents_in(text: str, file: Path) -> list[Document]:
-    """With the items of lists in their place. No refusal shows a line, since it may hold a key."""
+    """Return the documents, with each list replaced by its items.
+
+    No refusal shows a line, since the line may hold a key.
+    """
     try:
         parsed = enumerate(_parsed(text, file), 1)
         return [each for number, body in parsed for each in _unlisted(body, f"document {number}")]
@@ -61,7 +64,7 @@ def _parsed(text: str, file: Path) -> list[Any]:
 
 
 def _json_documents(text: str) -> Iterator[Any]:
-    """One after another, as jq prints them."""
+    """Yield JSON documents that follow one another, as jq prints them."""
     decoder, end = json.JSONDecoder(), 0
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
         try:
@@ -72,7 +75,10 @@ def _json_documents(text: str) -> Iterator[Any]:
 
 
 def _unlisted(body: Any, place: str, implied: str = "") -> Iterator[Document]:
-    """`implied` is the kind of the items in a list such as RouteList, which do not repeat it."""
+    """Yield the document, or the items of a list.
+
+    `implied` is the kind of the items in a list such as RouteList, which do not repeat it.
+    """
     if isinstance(body, list):
         for number, item in enumerate(body, 1):
             yield from _unlisted(item, f"{place}, item {number}", implied)

@@ -1,4 +1,4 @@
-"""What the router serves. All text in it has passed admission, and so is fit for a configuration."""
+"""These types hold what the router serves. Their text has passed admission, so is fit for a configuration."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -10,14 +10,14 @@ InsecurePolicy = Literal["", "None", "Allow", "Redirect"]
 
 ALLOWLISTS = ("haproxy.router.openshift.io/ip_allowlist", "haproxy.router.openshift.io/ip_whitelist")
 NO_SERVICE = "closed.invalid"
-"""Where a rejected route with an allowlist leads. No Service can have this name."""
+"""A rejected route with an allowlist leads to this name, which no Service can have."""
 
 
 class Endpoint(Struct, frozen=True, gc=False):
     id: str
-    """`pod:<pod>:<service>:<port name>:<ip>:<port>`, or `ept:` and no pod."""
+    """The ID is `pod:<pod>:<service>:<port name>:<ip>:<port>`. Without a pod, it starts `ept:<service>`."""
     ip: str
-    """IPv6 is in brackets."""
+    """An IPv6 address is in brackets."""
     port: int
     target_name: str
     port_name: str = ""
@@ -28,7 +28,7 @@ class Header(Struct, frozen=True, gc=False):
     name: str
     action: Literal["Set", "Delete"]
     value: str = ""
-    """Not quoted. It is in HAProxy's log format, with only the allowed `%[…]` expressions."""
+    """The value is not quoted. It is in HAProxy's log format, with only the allowed `%[…]` expressions."""
 
 
 class AdmittedRoute(Struct, frozen=True, kw_only=True):
@@ -36,19 +36,19 @@ class AdmittedRoute(Struct, frozen=True, kw_only=True):
     name: str
     host: str
     weights: Mapping[str, int]
-    """By service key, `namespace/name`, as the Route gives them. The first is the primary service."""
+    """This maps each service key, `namespace/name`, to the Route's weight for it. The primary is first."""
     path: str = ""
     wildcard: bool = False
     target_port: str = ""
     termination: Termination = ""
     insecure_policy: InsecurePolicy = ""
     certificate: str = ""
-    """PEM, encoded anew, as are the next three."""
+    """This field and the next three hold PEM that was encoded anew."""
     private_key: str = ""
     ca_certificate: str = ""
     destination_ca: str = ""
     annotations: Mapping[str, str] = {}
-    """Those that we know have valid values. Any other is one line of printable text."""
+    """The annotations that we know have valid values. Any other is one line of printable text."""
     request_headers: tuple[Header, ...] = ()
     response_headers: tuple[Header, ...] = ()
 
@@ -61,38 +61,38 @@ class AdmittedRoute(Struct, frozen=True, kw_only=True):
 
 
 class Routing(Struct, frozen=True):
-    """All that is served."""
+    """A Routing holds all that is served."""
 
     routes: Mapping[str, AdmittedRoute] = {}
     endpoints: Mapping[str, tuple[Endpoint, ...]] = {}
-    """By service key, for every service that a route names, and for all of its ports."""
+    """This maps the key of every service that a route names to its endpoints on all ports."""
 
 
 class Change(Struct, frozen=True):
-    """The difference between two routings. None means that it is gone."""
+    """A Change is the difference between two routings. None means that the route or service is gone."""
 
     routes: Mapping[str, AdmittedRoute | None] = {}
     endpoints: Mapping[str, tuple[Endpoint, ...] | None] = {}
 
 
 class Verdict(Struct, frozen=True, kw_only=True, gc=False):
-    """What the router makes of one Route. All text in it is safe to print."""
+    """A Verdict is the router's decision on one Route. All text in it is safe to print."""
 
     namespace: str
     name: str
     host: str
-    """Empty if it has no valid one."""
+    """The host is empty if the Route has no valid one."""
     wildcard_policy: Literal["None", "Subdomain"]
     admitted: bool
     reason: str = ""
     message: str = ""
     ignored_annotations: tuple[str, ...] = ()
     split: Mapping[str, float] = {}
-    """By service name: the share of new connections that it really gets, from 0 to 1."""
+    """This maps each service's name to the share of new connections that it really gets, from 0 to 1."""
 
     @property
     def key(self) -> str:
-        """That of its route in a `Routing`."""
+        """Return the key that the route has in a `Routing`."""
         return f"{self.namespace}:{self.name}"
 
     @property

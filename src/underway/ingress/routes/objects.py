@@ -1,4 +1,4 @@
-"""Admission without a cluster, of the objects in a file."""
+"""This module runs admission on the objects in a file, without a cluster."""
 
 import base64
 import re
@@ -32,7 +32,7 @@ class Objects(msgspec.Struct, frozen=True):
     slices: tuple[EndpointSlice, ...] = ()
     secrets: tuple[Secret, ...] = ()
     skipped: str = ""
-    """The other kinds in the file, for a message."""
+    """This names the other kinds in the file, for a message."""
 
 
 def admit_all(objects: Objects, env: Mapping[str, str]) -> tuple[Routing, list[Verdict]]:
@@ -55,7 +55,10 @@ def read_objects(file: Path) -> Objects:
 
 
 def objects_in(documents: Sequence[Document]) -> Objects:
-    """As the API server would store them. Refused for what it would not take, and if there is no Route."""
+    """Return the objects as the API server would store them.
+
+    Raise Refused for what the API server would not take, and if there is no Route.
+    """
     found: dict[tuple[str, str], Object] = {}
     others = []
     spec_schema = schema_of(RouteSpec)
@@ -92,7 +95,7 @@ def _name(of: Object) -> str:
 
 
 def _kind(document: Document) -> Kind[Object] | None:
-    """None for one that is not the router's concern."""
+    """Return the document's kind, or None if that kind is not the router's concern."""
     place, name, group = document.place, document.kind, document.group
     if not name:
         raise Refused(f"{place} is not a Kubernetes object, since it has no kind")
@@ -137,14 +140,17 @@ def _object(place: str, kind: Kind[Object], given: Any, spec_schema: Schema) -> 
 
 
 def _without_nulls(node: Any) -> Any:
-    """A copy, so that what YAML's aliases share can be changed."""
+    """Return a copy without nulls. It is a copy so that what YAML's aliases share can be changed."""
     if isinstance(node, dict):
         return {key: _without_nulls(value) for key, value in node.items() if value is not None}
     return [_without_nulls(each) for each in node] if isinstance(node, list) else node
 
 
 def _check_names(node: Mapping[str, Any], known: Sequence[str], path: str) -> None:
-    """A misspelt or misplaced field would be dropped in silence, and TLS or an allowlist with it."""
+    """Refuse unknown fields.
+
+    A misspelt or misplaced field would be dropped in silence, and TLS or an allowlist with it.
+    """
     for key in node:
         if key not in known:
             raise ValueError(f"{path} has no field {quoted(key)}, only {', '.join(known)}")

@@ -1,4 +1,4 @@
-"""What can be said of Routes without knowing the router that will serve them."""
+"""This module reviews Routes without knowing the router that will serve them."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ _WILLING_ROUTER = {
 
 
 def review_routes(objects: Objects) -> tuple[list[str], list[str]]:
-    """The problems, and notes on what depends on the router or has no effect."""
+    """Return the problems, and notes on what depends on the router or has no effect."""
     routes = {full_name(each.metadata.namespace, each.name): each for each in objects.routes}
     secrets = {full_name(each.metadata.namespace, each.name) for each in objects.secrets}
     problems, notes = [], []

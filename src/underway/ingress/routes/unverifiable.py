@@ -1,4 +1,4 @@
-"""Re-encrypt routes that bring no destination CA, for a router that has no default one."""
+"""This module handles re-encrypt routes without a destination CA, for a router that has no default one."""
 
 from msgspec.structs import replace
 
@@ -13,7 +13,10 @@ def lacks_authority(route: AdmittedRoute) -> bool:
 
 
 def without_unverifiable(routing: Routing, verdicts: list[Verdict]) -> tuple[Routing, list[Verdict]]:
-    """What the router makes of them under its own template, which never dials a pod unverified."""
+    """Reject the routes that lack a destination CA, as the router does under its own template.
+
+    That template never dials a pod unverified.
+    """
     lacking = {key: each for key, each in routing.routes.items() if lacks_authority(each)}
     routes = {key: each for key, each in routing.routes.items() if key not in lacking}
     routes |= {key: other for key, each in lacking.items() if (other := stand_in(each))}

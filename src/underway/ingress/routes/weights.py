@@ -1,4 +1,4 @@
-"""From a route's weight for each service to HAProxy's weight for each server."""
+"""This module turns a route's weight for each service into HAProxy's weight for each server."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,15 @@ Endpoints = Mapping[str, Sequence[Endpoint]]
 
 
 def endpoints_for(route: AdmittedRoute, endpoints: Sequence[Endpoint]) -> list[Endpoint]:
-    """Those on the routed port."""
+    """Return the endpoints on the routed port."""
     return [each for each in endpoints if route.target_port in ("", each.port_name, str(each.port))]
 
 
 def server_weights(route: AdmittedRoute, endpoints: Endpoints) -> dict[str, int]:
-    """By service key. A service without endpoints is left out. It rounds as OpenShift's router does."""
+    """Return the weight of each service's servers, by service key, rounded as OpenShift's router does.
+
+    A service without endpoints is left out.
+    """
     counts = _counts(route, endpoints)
     each = {key: _float32(route.weights[key] / count) for key, count in counts.items() if route.weights[key]}
     if len(each) <= 1:
@@ -25,7 +28,7 @@ def server_weights(route: AdmittedRoute, endpoints: Endpoints) -> dict[str, int]
 
 
 def split(route: AdmittedRoute, endpoints: Endpoints) -> dict[str, float]:
-    """The share of new connections that each service really gets, from 0 to 1."""
+    """Return the share of new connections that each service really gets, from 0 to 1."""
     weights = server_weights(route, endpoints)
     totals = {key: weights[key] * count for key, count in _counts(route, endpoints).items()}
     return {key: totals.get(key, 0) / (sum(totals.values()) or 1) for key in route.weights}

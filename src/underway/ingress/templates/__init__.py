@@ -1,4 +1,4 @@
-"""Go templates on the data model of OpenShift's router: rendering them, and migrating older ones."""
+"""This package renders Go templates on the data model of OpenShift's router, and migrates older ones."""
 
 from underway.ingress.templates.cautions import output_cautions, template_cautions
 from underway.ingress.templates.guards import guard_rows

@@ -1,4 +1,4 @@
-"""What a template that renders well may still get wrong."""
+"""This module warns of what a template that renders well may still get wrong."""
 
 import re
 from collections.abc import Mapping

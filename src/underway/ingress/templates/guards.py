@@ -1,4 +1,4 @@
-"""The rows by which our own template refuses other ways to a path with an allowlist."""
+"""This module makes the map rows by which our own template refuses other ways to a path with an allowlist."""
 
 import re
 from collections.abc import Collection
@@ -13,9 +13,10 @@ GUARDS = "guards.map"
 def guard_rows(
     pattern: str, path: str, annotations: Collection[str], services: Collection[str]
 ) -> dict[Row, str]:
-    """One marks the host, and one leads from what the path means to how a request must spell it.
+    """Return the rows that guard a path with an allowlist.
 
-    Two more shut the path on each scheme, or a public route would get it. The route's own rows go over those.
+    One row marks the host, and one leads from what the path means to how a request must spell it. Two more
+    shut the path on each scheme, or a public route would get it. The route's own rows override those two.
     """
     # A route that leads nowhere stands in for one with an allowlist.
     closed = all(each.endswith(f"/{NO_SERVICE}") for each in services)
@@ -30,6 +31,6 @@ def guard_rows(
 
 
 def _meaning(path: str) -> bytes:
-    """As the template works it out for a request."""
+    """Normalise the path in the same way as the template does for a request."""
     decoded = unquote_to_bytes(path).lower().replace(b"\\", b"/")
     return re.sub(rb"/+", b"/", re.sub(rb"[;?#][^/]*", b"", decoded) + b"/")

@@ -1,4 +1,7 @@
-"""Rewrites a template for an older router. It is not exported: importing it loads the template engine."""
+"""This module migrates a template that was written for an older router.
+
+The package does not export its contents, since importing it loads the template engine.
+"""
 
 from collections.abc import Sequence
 
@@ -23,7 +26,10 @@ from underway.ingress.templates.types import Migration, Setting, Template, Templ
 
 
 def migrate(template: Template) -> Migration:
-    """One on the present model loses only `no-alpn`. Raises TemplateError if it cannot be parsed."""
+    """Migrate the template, or raise TemplateError if it cannot be parsed.
+
+    A template on the present model loses only `no-alpn`.
+    """
     functions = Helpers(template_data(Routing(), Setting()), {}).functions()
     try:
         defines = parse(template.text, functions)

@@ -1,4 +1,4 @@
-"""From a template and the routes to the files that HAProxy reads."""
+"""This module renders a template and the routes into the files that HAProxy reads."""
 
 from importlib import resources
 
@@ -11,11 +11,11 @@ _OWN = "haproxy.config.tmpl"
 
 
 async def render(template: Template, routing: Routing, setting: Setting) -> dict[str, str]:
-    """The content of each file, by its path under the working directory. Nothing is written.
+    """Return the content of each file, by its path under the working directory. Nothing is written.
 
-    Raises TemplateError, or Unavailable if no process can be started.
+    Raise TemplateError if the template fails, or Unavailable if no process can be started.
     """
-    # It is sent bit by bit, while its owner may go on changing it.
+    # The routing is copied because it is sent bit by bit, while its owner may go on changing it.
     routing = Routing(dict(routing.routes), dict(routing.endpoints))
     files = await sandbox.run(template, routing, setting)
     for key, route in routing.routes.items():

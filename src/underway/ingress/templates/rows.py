@@ -1,13 +1,13 @@
-"""The rows of our own template's maps. A render and a change at runtime must arrive at the same ones."""
+"""This module makes the rows of our own template's maps. A render and a runtime change must agree on them."""
 
 from collections.abc import Mapping
 
 HTTP, HTTPS, SNI = "http.map", "https.map", "sni.map"
 REDIRECT, TERMINATE, UNAVAILABLE = "redirect", "terminate", "unavailable"
-"""Backends that the template declares."""
+"""The template declares these backends."""
 
 Row = tuple[str, str]
-"""A map, and a key in it."""
+"""A Row is a map's name and a key in that map."""
 
 
 def host_pattern(host: str, wildcard: bool) -> str:
@@ -15,12 +15,15 @@ def host_pattern(host: str, wildcard: bool) -> str:
 
 
 def row_key(pattern: str, path: str) -> str:
-    """A `?` ends the host and each segment, so that a prefix of a request's key is one of whole segments."""
+    """Return the map key for a host and a path.
+
+    A `?` ends the host and each segment, so that a prefix of a request's key consists of whole segments.
+    """
     return pattern + path.replace("/", "?/") + ("" if path.endswith("/") else "?")
 
 
 def route_rows(pattern: str, path: str, termination: str, policy: str, backend: str) -> dict[Row, str]:
-    """The backend for each row that the route asks for. A route without a host is a spare, and has none."""
+    """Return the backend for each row that the route asks for. A spare has no host, and so no rows."""
     if not pattern:
         return {}
     key, rows = row_key(pattern, path), {}
@@ -37,10 +40,10 @@ def route_rows(pattern: str, path: str, termination: str, policy: str, backend: 
 
 
 def winner(claims: Mapping[str, object]) -> str:
-    """Of the routes that ask for one row, by their keys, the one that gets it."""
+    """Return the key of the route that gets a row, among the routes that ask for it."""
     return min(claims, key=lambda key: (claims[key] == UNAVAILABLE, claims[key] == REDIRECT, key))
 
 
 def server_name(endpoint_id: str) -> str:
-    """Brackets are not among the characters that HAProxy promises to take in a name."""
+    """Drop the brackets from the ID, since HAProxy does not promise to take them in a name."""
     return endpoint_id.replace("[", "").replace("]", "")

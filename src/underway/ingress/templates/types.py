@@ -1,4 +1,4 @@
-"""What a render and a migration take and give."""
+"""This module defines the inputs and results of a render and of a migration."""
 
 from collections.abc import Mapping
 
@@ -11,17 +11,17 @@ USUAL_WORKING_DIR = "/var/lib/haproxy"
 
 class Template(Struct, frozen=True):
     name: str
-    """Where it came from, for messages."""
+    """The name says where the template came from, for messages."""
     text: str
 
 
 class Setting(Struct, frozen=True, kw_only=True):
-    """All that a template sees besides the routes."""
+    """A Setting holds all that a template sees besides the routes."""
 
     working_dir: str = USUAL_WORKING_DIR
     env: Mapping[str, str] = {}
     default_certificate: str = ""
-    """A path, as is the next."""
+    """This field and the next are paths of files."""
     default_destination_ca: str = ""
 
 
@@ -30,7 +30,7 @@ class TemplateError(Refused):
 
 
 class Note(Struct, frozen=True):
-    """A line of a migrated template that needs a person."""
+    """A Note marks a line of a migrated template that a person must look at."""
 
     line: int
     original_line: int

@@ -1,4 +1,4 @@
-"""Puts rendered files into a folder, and nowhere else."""
+"""This module writes rendered files into a folder, and nowhere else."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
 def write_files(files: Mapping[str, str], folder: Path) -> None:
-    """Each file appears whole. No link below `folder` is followed. Raises Refused or OSError."""
+    """Write each file atomically, following no link below `folder`. Raise Refused or OSError on failure."""
     paths = {name: PurePosixPath(name) for name in files}
     for name, path in paths.items():
         if path.is_absolute() or ".." in path.parts or not path.parts:

@@ -1,4 +1,4 @@
-"""The HAProxy of an ingress pod, run and steered by that pod's own process."""
+"""This package runs and steers the HAProxy of an ingress pod, from that pod's own process."""
 
 from underway.ingress.impl.haproxy.limits import Limits
 from underway.ingress.impl.haproxy.proxy import HAProxy

@@ -1,4 +1,7 @@
-"""What our own template makes of a route: the part that only a reload can change, and the servers."""
+"""This module models what our own template makes of a route: a backend's shape, and its servers.
+
+Only a reload can change the shape.
+"""
 
 from collections.abc import Hashable, Mapping
 
@@ -29,13 +32,13 @@ _SPARES: dict[str, tuple[Termination, str, int]] = {
 
 
 class Server(Struct, frozen=True, gc=False):
-    """All of a server but its weight. To change any of it, the server is replaced."""
+    """A Server holds every setting of a server but its weight. To change any, the server is replaced."""
 
     address: str
     options: str
     checked: bool
     authority: str
-    """The route's own destination CA, in PEM."""
+    """This is the route's own destination CA, in PEM."""
 
 
 def shape(route: AdmittedRoute, setting: Setting) -> Hashable:
@@ -60,7 +63,7 @@ def _balance(tcp: bool, env: Mapping[str, str]) -> str:
 
 
 def servers(route: AdmittedRoute, endpoints: Endpoints, setting: Setting) -> dict[str, tuple[Server, int]]:
-    """With their weights, by the endpoint's ID."""
+    """Return the route's servers with their weights, keyed by the endpoint's ID."""
     weights = server_weights(route, endpoints)
     routed = {service: endpoints_for(route, endpoints[service]) for service in weights}
     checked = sum(len(routed[service]) for service, weight in weights.items() if weight) > 1
@@ -101,7 +104,7 @@ def unverifiable(route: AdmittedRoute, setting: Setting) -> bool:
 
 
 def spare_routes(count: int) -> dict[str, AdmittedRoute]:
-    """They have no host, so the template gives each a backend that nothing leads to."""
+    """Return routes that have no host, so that the template gives each a backend that nothing leads to."""
     spares = (
         AdmittedRoute(namespace="_spare", name=f"{kind}-{n}", host="", weights={}, path=path, termination=tls)
         for kind, (tls, path, factor) in _SPARES.items()

@@ -1,4 +1,4 @@
-"""From a template and a routing to a configuration that HAProxy accepts, less the routes that it refuses."""
+"""This module builds a configuration that HAProxy accepts, leaving out the routes that HAProxy refuses."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -25,16 +25,16 @@ class Build(Struct, frozen=True, kw_only=True):
     template: Template | None
     revision: int
     routing: Routing
-    """What was rendered, with the spares."""
+    """This is the routing that was rendered, including the spares."""
     files: Files
     socket_prefix: str
     defaults: int
     faults: dict[str, Fault]
-    """The routes that were left out."""
+    """These routes were left out."""
 
 
 class Builder:
-    """For one build."""
+    """A Builder serves for one build only."""
 
     def __init__(self, folder: WorkingDir, setting: Setting, template: Template | None, serial: int) -> None:
         self._folder = folder
@@ -53,9 +53,10 @@ class Builder:
         most_faults: int,
         proven: bool,
     ) -> Build:
-        """Raises Refused if the template is at fault, or after `most_faults` more routes.
+        """Render and check a configuration, leaving out the routes that are at fault.
 
-        It adds to `faults`, so that the next attempt goes on where this one has stopped.
+        Raise Refused if the template is at fault, or after `most_faults` more routes. Each fault is added to
+        `faults`, so that the next attempt goes on where this one has stopped.
         """
         defaults = self._folder.defaults()
         routes = dict(routing.routes)
@@ -97,7 +98,7 @@ class Builder:
         )
 
     async def failure(self, routes: Routes, endpoints: Endpoints) -> str | None:
-        """Why a configuration of these routes alone is refused, if it is."""
+        """Return why a configuration of these routes alone is refused, or None if it passes."""
         services = {service for route in routes.values() for service in route.weights}
         try:
             await self._checked(Routing(routes, {each: tuple(endpoints.get(each, ())) for each in services}))
@@ -108,7 +109,7 @@ class Builder:
     async def _prove(
         self, routing: Routing, faults: dict[str, Fault], leave_out: Callable[[str, str], None]
     ) -> None:
-        """Raises Refused unless a route that has servers passes, since the template may be wrong for all."""
+        """Raise Refused unless a route that has servers passes, since the template may be wrong for all."""
         first = next(iter(faults.values())).reason
         others = [
             key
@@ -138,7 +139,7 @@ class Builder:
     async def _blame(
         self, routing: Routing, routes: Routes, recent: Collection[str], error: Refused
     ) -> tuple[str, str] | None:
-        """Halve the suspects. Small renders are quick, and what has changed of late is looked at first."""
+        """Find a faulty route by bisection, since small renders are quick. Try recent changes first."""
 
         async def failure(keys: list[str]) -> str | None:
             return await self.failure({key: routes[key] for key in keys}, routing.endpoints)

@@ -1,4 +1,4 @@
-"""Which template is asked for, and which was the last to work. That one outlasts a restart."""
+"""This module tracks the template that is asked for, and the last that worked, which outlasts a restart."""
 
 import logging
 import math
@@ -19,7 +19,7 @@ class _Good(msgspec.Struct, frozen=True):
 
 
 class Choice:
-    """None is our own template."""
+    """A Choice tracks which template to use. None stands for our own template."""
 
     def __init__(self, memory: Path) -> None:
         self.asked: Template | None = None
@@ -41,7 +41,7 @@ class Choice:
             self._backoff.reset()
 
     def faults(self, template: Template | None) -> dict[str, Fault]:
-        """What the attempts with it have found since one has worked."""
+        """Return the faults that attempts with this template have found since the last success."""
         return self._faults_of_good if self.has_worked(template) else self._faults_of_asked
 
     def has_worked(self, template: Template | None) -> bool:

@@ -1,4 +1,4 @@
-"""Commands of the runtime API, each with the reply that means success."""
+"""This module builds commands for HAProxy's runtime API, each with the reply that means success."""
 
 from msgspec import Struct
 
@@ -8,10 +8,10 @@ from underway.core.haproxy import with_payload
 class Command(Struct, frozen=True, gc=False):
     text: str
     success: str = ""
-    """A part of the reply. Most commands succeed in silence."""
+    """A successful reply contains this text. It is empty for most commands, which succeed in silence."""
 
     def __repr__(self) -> str:
-        """Without the payload, which may be a key."""
+        """Show the command without its payload, which may be a key."""
         return self.text.partition("\n")[0]
 
     def succeeded(self, reply: str) -> bool:

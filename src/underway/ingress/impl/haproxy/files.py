@@ -1,4 +1,4 @@
-"""The working directory: trying a configuration aside, and putting one in place."""
+"""This module manages the working directory. It checks a configuration aside, and puts one in place."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,10 @@ def listed_certificate(key: str) -> str:
 
 
 def with_deletable_certificates(files: Files) -> Files:
-    """For our own template. `del ssl crt-list` would take the colon in a route's key for a line number's."""
+    """Rename the certificate files of our own template, so that their names have no colon.
+
+    `del ssl crt-list` would take the colon in a route's key for the start of a line number.
+    """
 
     def renamed(text: str) -> str:
         return re.sub(r"router/certs/([^/\s]+)\.pem", lambda found: listed_certificate(found[1]), text)
@@ -46,7 +49,7 @@ class WorkingDir:
         self._installed: dict[str, str] = {}
 
     def prepare(self) -> None:
-        """With what OpenShift's template expects, and without the keys that an earlier run has left."""
+        """Create what OpenShift's template expects, and delete the keys that an earlier run has left."""
         for name in ("conf", "run", *_OF_ROUTES):
             (self.path / name).mkdir(parents=True, exist_ok=True)
         for name in _OF_ROUTES:
@@ -60,7 +63,7 @@ class WorkingDir:
                 page.write_text(f"{head}\r\nContent-Length: {len(text) + 1}\r\n\r\n{text}\n")
 
     def defaults(self) -> int:
-        """Changes with the default certificate or the default destination CA."""
+        """Return a hash that changes with the default certificate or the default destination CA."""
         contents = []
         for path in filter(None, (self._setting.default_certificate, self._setting.default_destination_ca)):
             with contextlib.suppress(OSError):
@@ -68,7 +71,7 @@ class WorkingDir:
         return hash(tuple(contents))
 
     async def check(self, files: Files) -> None:
-        """Raises Refused with what HAProxy says. Nothing that is in place is touched."""
+        """Check the files, and raise Refused with what HAProxy says. No installed file is touched."""
         if MAIN not in files:
             raise Refused(f'it has no define "{MAIN}"')
         async with self._trying:
@@ -84,7 +87,11 @@ class WorkingDir:
         await asyncio.to_thread(self._install, files)
 
     def _stage(self, files: Files) -> None:
-        """A name of a rendered file or its folder is pointed at the copy. Any other stays as it is."""
+        """Copy the files to the trial folder.
+
+        A path in them that names a rendered file or its folder is pointed at the copy. Any other path stays
+        as it is.
+        """
         folders = {str(each) for name in files for each in PurePosixPath(name).parents}
         ours = {*files, *folders, *_OF_ROUTES}
         named = re.compile(re.escape(str(self.path)) + r"""/+([^\s,()'"]+)""")

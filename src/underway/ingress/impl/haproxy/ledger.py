@@ -1,4 +1,4 @@
-"""What one worker of our own template holds, and the commands that take it to another routing. No I/O.
+"""This module tracks what a worker of our own template holds, and plans commands to change it, without I/O.
 
 A change has two steps. The first adds what is new, out of use, and harms nothing if it fails. The second
 puts it to use, and only then takes the old out of use.
@@ -23,7 +23,7 @@ _UNAVAILABLE = "unavailable"
 
 class _Member(Struct, frozen=True, gc=False):
     name: str
-    """`backend/server`."""
+    """The name has the form `backend/server`."""
     server: Server
     weight: int
 
@@ -33,7 +33,7 @@ class _Placement(Struct, frozen=True):
     backend: str
     members: dict[str, _Member]
     endpoints: tuple[Sequence[Endpoint], ...] = ()
-    """Of each of its services. Nobody reports those of a service that the route has dropped since."""
+    """These are each service's endpoints. Nobody reports those of a service that the route has dropped."""
 
 
 class Plan(Struct, frozen=True):
@@ -45,9 +45,9 @@ class Plan(Struct, frozen=True):
 class Ledger:
     def __init__(self, setting: Setting) -> None:
         self.waiting: set[str] = set()
-        """The routes that only a reload can bring up to date."""
+        """Only a reload can bring these routes up to date."""
         self.borrowed_cookie = False
-        """Whether a route with a path has a spare's name for its cookie, which other replicas do not know."""
+        """This is true if a route with a path names its cookie after a spare, unknown to other replicas."""
         self.authorities: set[str] = set()
         self._setting = setting
         self._placed: dict[str, _Placement] = {}
@@ -80,7 +80,7 @@ class Ledger:
         )
 
     def plan(self, key: str, route: AdmittedRoute | None, endpoints: Endpoints, shut: bool) -> Plan:
-        """With `shut`, one that waits for an allowlist loses its servers."""
+        """Plan one route's change. With `shut`, a route that waits for a new allowlist loses its servers."""
         self.waiting.discard(key)
         if route is None:
             return Plan(key, None)
@@ -100,7 +100,10 @@ class Ledger:
         return self._fill(old.route, old.backend, old, {key: endpoints.get(key, last) for key, last in known})
 
     def commit(self, plans: Iterable[Plan]) -> tuple[list[Command], list[str]]:
-        """Once their additions are made: the second step, and the servers that it takes out of use."""
+        """Return the second step's commands, and the servers that they take out of use.
+
+        The plans' additions must have been made already.
+        """
         commands: list[Command] = []
         retired: list[str] = []
         for plan in plans:
@@ -157,7 +160,7 @@ def _put_to_use(placement: _Placement, before: dict[str, _Member]) -> Iterator[C
     members = placement.members.values()
     if placement.route.termination != "passthrough" and any(each.name not in before for each in members):
         yield Command(f"enable dynamic-cookie backend {placement.backend}")
-    # The heaviest first, so that there is no moment when all weigh nothing.
+    # The heaviest servers go first, so that there is no moment when all weigh nothing.
     for each in sorted(members, key=lambda each: -each.weight):
         if each.name not in before:
             yield Command(f"enable server {each.name}")

@@ -1,4 +1,4 @@
-"""How much the proxy takes on, and how long it waits."""
+"""These limits say how much the proxy takes on, and how long it waits."""
 
 import re
 from collections.abc import Mapping
@@ -10,13 +10,13 @@ from underway.core import Refused
 @dataclass(frozen=True)
 class Limits:
     spares: int = 64
-    """Spare backends of each kind. Plain routes without a path have four times as many."""
+    """Each kind of route has this many spare backends. Plain routes without a path get four times that."""
     old_workers: int = 16
     """Beyond this many, the old worker with the fewest requests and tunnels is ended."""
     linger_s: float = 10.0
-    """How long a server that is out of use stays at least. A request may be about to retry it."""
+    """A server that is out of use stays at least this long, since a request may be about to retry it."""
     leftovers: int = 5000
-    """With more servers that still drain, or authorities loaded at runtime, a reload clears them away."""
+    """Beyond this many draining servers and authorities loaded at run time, a reload clears them away."""
     deaf_s: float = 30.0
     """A worker that answers no command for this long is killed."""
     drain_s: float = 30.0

@@ -1,4 +1,4 @@
-"""What Prometheus is told of the proxy."""
+"""This module defines the proxy's Prometheus metrics."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 

@@ -1,4 +1,4 @@
-"""The workers that a reload has replaced, which stay for the clients that they have."""
+"""This module keeps the workers that a reload has replaced, until their clients have left."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ class OldWorkers:
         return any(watch.relaying for watch in self._watches.values())
 
     async def adopt(self, process: IngressProcess, relay: bool, tasks: asyncio.TaskGroup) -> None:
-        """Return once it routes no new connection. With `relay` it routes no request either."""
+        """Return once the process routes no new connection. With `relay` it routes no request either."""
         watch = self._watches[process] = _Watch()
         self._pool.add(process)
         async with watch.turn:
@@ -54,7 +54,7 @@ class OldWorkers:
                 process.finish()
 
     async def stop_relaying(self) -> None:
-        """For when no worker will take what they pass on."""
+        """Make the old workers route their own requests again, for when no worker will take them."""
 
         async def stop(process: IngressProcess, watch: _Watch) -> None:
             async with watch.turn:
@@ -99,7 +99,10 @@ class OldWorkers:
         del self._watches[process]
 
     async def _end_surplus(self) -> None:
-        """A client whose idle connection is closed makes another, so only streams count."""
+        """End one worker if there are too many.
+
+        Only streams count in the choice, since a client whose idle connection is closed makes another.
+        """
         async with self._choosing:
             busy = self._pool.crowd()
             watches = {process: self._watches[process] for process in busy}

@@ -45,7 +45,7 @@ class IngressProcess(Process):
         standby: bool,
         predecessor: Process | None,
     ) -> Self:
-        """The new process shares the predecessor's listening sockets, so none is ever closed."""
+        """Start a process that shares the predecessor's listening sockets, so that none is ever closed."""
         ours = control_path.with_name("underway.config")
         ours.write_text(
             "global\n"
@@ -67,10 +67,10 @@ class IngressProcess(Process):
         await self.command(["experimental-mode on", f"set var proc.standby bool({int(standby)})"])
 
     async def streams(self) -> int:
-        """Counts the requests and tunnels that are under way."""
+        """Count the requests and tunnels that are under way."""
         (listing,) = await self.call(["show sess"])
         return len(_CLIENTS_STREAM.findall(listing))
 
     def finish(self) -> None:
-        """The process stops listening, and serves the clients that it has."""
+        """Tell the process to stop listening, and to finish serving the clients that it has."""
         self.kill(signal.SIGUSR1)

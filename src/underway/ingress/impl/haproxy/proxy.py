@@ -1,4 +1,4 @@
-"""Keeps HAProxy true to the routing: at once where its runtime API can, and otherwise by a reload.
+"""This module keeps HAProxy in step with the routing: at once by its runtime API, or else by a reload.
 
 Changes and reloads have a task each, so no change waits for a render.
 """
@@ -57,7 +57,10 @@ class HAProxy:
         self._tasks: asyncio.TaskGroup | None = None
         self._stirred = asyncio.Event()
         self._given = 0
-        """Counts the changes and templates. The next two say how many have been dealt with, in each way."""
+        """This counts the changes and templates given.
+
+        `_followed` and `_attempted` count how many the runtime API and the reloads have dealt with.
+        """
         self._followed = 0
         self._attempted = 0
         self._trouble: str | None = None
@@ -146,7 +149,10 @@ class HAProxy:
             self._stir()
 
     def _forget_needless_failure(self) -> None:
-        """A reload that nothing needs any more is not retried, so no success would end the trouble."""
+        """Forget a failed reload that nothing needs any more.
+
+        Such a reload is not retried, so no success would end the trouble.
+        """
         worker = self._workers.live
         if self._workers.reloads_fail and worker and not (worker.behind(self._wanted) or worker.worn):
             self._trouble, self._workers.reloads_fail = None, False
@@ -216,7 +222,7 @@ class HAProxy:
             await asyncio.sleep(began + self._interval_s - time.monotonic())
 
     async def _reload(self, renew: bool, tasks: asyncio.TaskGroup) -> bool:
-        """With the template that is asked for, or else the last that worked. False if that fails too."""
+        """Reload with the template asked for, or else the last that worked. Return False if both fail."""
         asked, good = self._choice.asked, self._choice.good
         if self._choice.trial_due or not good:
             if not (failure := await self._reloads.attempt(asked, tasks)):

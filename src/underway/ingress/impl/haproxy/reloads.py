@@ -1,4 +1,4 @@
-"""Which template a reload uses, and which routes it leaves out."""
+"""This module attempts a reload with a given template, and decides which routes the reload leaves out."""
 
 import logging
 from asyncio import TaskGroup
@@ -39,7 +39,7 @@ class Reloads:
         self._serials = count(1)
 
     async def attempt(self, template: Template | None, tasks: TaskGroup) -> str | None:
-        """Why it has failed, if it has."""
+        """Reload with the template. Return why that has failed, or None if it has worked."""
         worker, good, proven = self._workers.current, self._choice.good, self._choice.has_worked(template)
         # While another template serves, no more routes are left out for the sake of this one.
         replacing = bool(template and good and not proven)
@@ -73,7 +73,7 @@ class Reloads:
         return None
 
     async def reconsider(self) -> bool:
-        """Try one left-out route alone, which takes neither a search nor a reload. False if none is due."""
+        """Try one left-out route alone, which takes no search or reload. Return False if none is due."""
         worker = self._workers.live
         if not worker or self._workers.reloads_fail or not (route := self._wanted.take_doubted()):
             return False

@@ -1,4 +1,4 @@
-"""The maps and the certificates of one worker. Several routes can ask for one row, and one of them has it."""
+"""This module tracks a worker's maps and certificates. Of several routes that ask for a row, one gets it."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import count
@@ -34,7 +34,7 @@ class _Claims(Generic[_Key, _Value]):
             self.by_row.setdefault(row, {})[route] = value
 
     def changes(self) -> Iterator[tuple[_Key, _Value | None, _Value | None]]:
-        """Each row that has another value than at the last call, with the old one and the new."""
+        """Yield each row whose value has changed since the last call, with the old value and the new."""
         before, self._before = self._before, {}
         return ((row, old, new) for row, old in before.items() if (new := self._value(row)) != old)
 
@@ -44,7 +44,7 @@ class _Claims(Generic[_Key, _Value]):
 
 
 Placed = tuple[AdmittedRoute, str]
-"""A route and its backend."""
+"""This pairs a route with its backend."""
 
 
 class Tables:
@@ -53,7 +53,7 @@ class Tables:
         self._rows: _Claims[Row, str] = _Claims()
         self._certificates: _Claims[str, tuple[str, str, str]] = _Claims()
         self._files: dict[str, str] = {}
-        """What HAProxy calls the certificate of each host."""
+        """This maps each host to HAProxy's name for its certificate."""
         self._serials = count(1)
 
     def note_rendered(self, route: AdmittedRoute) -> None:
@@ -70,7 +70,10 @@ class Tables:
             self._certificates.move(key, _certificate(old), _certificate(new))
 
     def commands(self) -> list[Command]:
-        """For all moves since the last call. Certificates come before their hosts, and go after them."""
+        """Return the commands for all moves since the last call.
+
+        Certificates are added before their hosts, and deleted after them.
+        """
         conf = f"{self._setting.working_dir}/conf"
         listing = f"{conf}/certificates.list"
         first: list[Command] = []

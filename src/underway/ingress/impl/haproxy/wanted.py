@@ -1,4 +1,4 @@
-"""The routing that is asked for, and what has changed in it since any revision that still matters."""
+"""This module holds the wanted routing, and what has changed in it since any revision that still matters."""
 
 from collections.abc import Collection, Mapping
 from itertools import takewhile
@@ -12,16 +12,16 @@ from underway.ingress.templates import Setting
 class Wanted:
     def __init__(self, setting: Setting) -> None:
         self.revision = 0
-        """Zero until the first change, which is the whole routing."""
+        """The revision is zero until the first change, which is the whole routing."""
         self.endpoints: dict[str, tuple[Endpoint, ...]] = {}
         self._setting = setting
         self._routes: dict[str, AdmittedRoute] = {}
         self._users: dict[str, set[str]] = {}
         self._changed_at: dict[str, int] = {}
-        """Oldest first."""
+        """This maps each route to the revision of its last change, oldest first."""
         self._faults: dict[str, str] = {}
         self._doubted: dict[str, None] = {}
-        """The faults that may have passed, oldest first."""
+        """The faults of these routes may have passed. The oldest doubt comes first."""
         self._unverifiable: set[str] = set()
 
     def apply(self, change: Change) -> None:
@@ -41,7 +41,7 @@ class Wanted:
             self._note(changed)
 
     def doubt(self, keys: Collection[str]) -> None:
-        """Have those that are left out looked at again. They stay out meanwhile."""
+        """Have those of these routes that are left out tried again. They stay out meanwhile."""
         self._doubted |= dict.fromkeys(key for key in keys if key in self._faults)
 
     def take_doubted(self) -> AdmittedRoute | None:
@@ -51,7 +51,7 @@ class Wanted:
         return self._routes[key]
 
     def judged(self, route: AdmittedRoute, reason: str | None) -> None:
-        """What has come of a doubt."""
+        """Record how a doubted route has fared. `reason` says why it still fails, or is None if it passes."""
         if route.key in self._faults and self._routes[route.key] == route:
             if reason:
                 self._faults[route.key] = reason
@@ -59,7 +59,7 @@ class Wanted:
                 self._note([route.key])
 
     def route(self, key: str, own_template: bool) -> AdmittedRoute | None:
-        """As it is to be served. A user's template may have its own way to verify a pod."""
+        """Return the route as it is to be served. A user's template may have its own way to verify a pod."""
         route = self._routes.get(key)
         if route and (key in self._faults or (own_template and key in self._unverifiable)):
             return stand_in(route)
@@ -81,7 +81,7 @@ class Wanted:
         return self._faults | dict.fromkeys(self._unverifiable if own_template else (), NO_AUTHORITY)
 
     def rendered(self, revision: int, faults: Mapping[str, Fault]) -> None:
-        """A configuration of `revision` is in force, so no older one will be asked about."""
+        """Record that a configuration of `revision` is in force, so no older one will be asked about."""
         self._changed_at = {key: self._changed_at[key] for key in self.changed_since(revision)}
         # One that has changed meanwhile deserves another try.
         self._faults |= {

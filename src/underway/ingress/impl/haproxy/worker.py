@@ -1,4 +1,4 @@
-"""The HAProxy process in charge, and keeping it up to date without a reload. For one caller at a time."""
+"""This module updates the HAProxy process in charge without a reload. Only one caller may do so at a time."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ _log = logging.getLogger("ingress")
 
 
 async def ledger_of(build: Build, setting: Setting) -> Ledger | None:
-    """None for a user's template, of whose configuration we know nothing."""
+    """Return the build's ledger, or None for a user's template, of whose configuration we know nothing."""
     if build.template:
         return None
     ledger = Ledger(setting)
@@ -47,33 +47,33 @@ class Worker:
         self.build = build
         self.ledger = ledger
         self.revision = build.revision
-        """Up to which it has been told all that it can be told."""
+        """Up to this revision, the worker has been told all that it can be told."""
         self.spoiled = False
-        """Whether only a reload can make sure that it is right."""
+        """This is true if only a reload can make sure that the worker is right."""
         self._limits = limits
         self._metrics = metrics
         self._taken: dict[str, tuple[int, AdmittedRoute | None]] = {}
-        """The routes that it has taken since its render, and at which revision."""
+        """The worker has taken these routes since its render, each at the given revision."""
         self._refused: set[str] = set()
         self._unconfirmed: list[Command] = []
         self._retired: deque[tuple[float, str]] = deque()
         self._rename_cookies_at = math.inf
 
     def behind(self, wanted: Wanted) -> bool:
-        """Whether something that is wanted waits for a reload."""
+        """Return whether something that is wanted waits for a reload."""
         return self.spoiled or (
             bool(self.ledger.waiting) if self.ledger else self.build.revision < wanted.revision
         )
 
     def pending(self, wanted: Wanted) -> set[str]:
-        """The routes that it does not serve as they are wanted."""
+        """Return the routes that the worker does not serve as they are wanted."""
         if not self.ledger:
             return set(wanted.changed_since(self.build.revision))
         return {*self.ledger.waiting, *self._refused, *wanted.changed_since(self.revision)}
 
     @property
     def worn(self) -> bool:
-        """Whether a reload is due although nothing waits for it."""
+        """Return whether a reload is due although nothing waits for it."""
         return self.ledger is not None and (
             self.ledger.short_of_spares
             or len(self._retired) + len(self.ledger.authorities) > self._limits.leftovers
@@ -81,12 +81,19 @@ class Worker:
         )
 
     async def take_over(self, predecessor: "Worker", wanted: Wanted) -> None:
-        """Take what it took during our render. A still later version of a route may need another reload."""
+        """Apply the changes that the predecessor took during this worker's render.
+
+        A still later version of a route may need another reload.
+        """
         taken = {key: each for key, each in predecessor._taken.items() if each[0] > self.build.revision}
         await self._change(taken, wanted, shut=False)
 
     async def follow(self, wanted: Wanted, shut: bool) -> None:
-        """With `shut`, which is for when reloads fail, what must not wait for one is closed instead."""
+        """Apply the wanted changes that need no reload.
+
+        `shut` is for when reloads fail. With it, a route whose change must not wait for a reload is closed
+        instead.
+        """
         revision, keys = wanted.revision, wanted.changed_since(self.revision)
         if self.ledger:
             unconfirmed = self._unconfirmed
@@ -102,7 +109,7 @@ class Worker:
         """Delete servers that have drained. HAProxy refuses that for one that still has a connection."""
         now = time.monotonic()
         due = [name for at, name in islice(self._retired, _COMMANDS_AT_ONCE) if at <= now]
-        # Also with nothing to delete: this shows that it answers, and keeps the connection open.
+        # Call even with nothing to delete: that shows that HAProxy answers, and keeps the connection open.
         replies = await self.process.call([*(f"del server {name}" for name in due), "show version"])
         for name, reply in zip(due, replies, strict=False):
             self._retired.popleft()
@@ -156,7 +163,10 @@ class Worker:
         return replies
 
     async def _shut_by_name(self, wanted: Wanted) -> None:
-        """For a user's template. It can only be done for backends that are named as usual."""
+        """Close the routes of a user's template that have gone or have a new allowlist.
+
+        This works only for backends that have the usual names.
+        """
         for key in wanted.changed_since(self.build.revision):
             old, new = self.build.routing.routes.get(key), wanted.route(key, False)
             if (

@@ -1,4 +1,4 @@
-"""The succession of HAProxy processes. A new one has every change before it routes a request."""
+"""This module replaces one HAProxy process by the next, which has every change before it routes a request."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ from underway.ingress.impl.haproxy.worker import Worker, ledger_of
 from underway.ingress.templates import Setting
 
 _SOCKETS = ("http.sock", "https.sock", "tls.sock")
-"""Where our own template sends what it passes on."""
+"""Our own template sends the traffic that it passes on to these sockets."""
 _LOOK_S = 0.1
 
 
@@ -35,9 +35,9 @@ class Workers:
         metrics: Metrics,
     ) -> None:
         self.current: Worker | None = None
-        """It stays here after a crash, for what it was told."""
+        """The worker stays here after a crash, since it records what the process was told."""
         self.closed = False
-        """Whether the last worker has been told to finish."""
+        """This is true once the last worker has been told to finish."""
         self.reloads_fail = False
         self._program = program
         self._setting = setting
@@ -49,7 +49,7 @@ class Workers:
         self._serials = count(1)
         self._starting = asyncio.Lock()
         self._steering = asyncio.Lock()
-        """Held for commands to the current worker, and for the moment in which another takes its place."""
+        """This lock is held for commands to the current worker, and while another takes its place."""
 
     @property
     def live(self) -> Worker | None:
@@ -76,18 +76,18 @@ class Workers:
                     worker.process.kill()
 
     async def replace(self, build: Build, tasks: asyncio.TaskGroup) -> None:
-        """Raises Unavailable, and then all is as it was."""
+        """Put a worker with this build in charge. If that raises Unavailable, nothing has changed."""
         async with self._starting:
             await self._launch(build, tasks, reloaded=True)
 
     async def revive(self, tasks: asyncio.TaskGroup) -> None:
-        """From the files that the last one had, which is quicker than a render and cannot be refused."""
+        """Restart a dead worker from its files, which is quicker than a render and cannot be refused."""
         async with self._starting:
             if self.current and not self.current.process.alive and not self.closed:
                 await self._launch(self.current.build, tasks, reloaded=False)
 
     async def drain(self, tasks: asyncio.TaskGroup) -> None:
-        """The current one ends last, since the others pass their requests to it."""
+        """Let every worker finish. The current one ends last, since the others pass their requests to it."""
         try:
             await self._hand_over_clients(tasks)
         except Unavailable as error:
@@ -106,13 +106,16 @@ class Workers:
         await asyncio.gather(self._old.stop(), *([worker.process.stop()] if worker else []))
 
     async def _hand_over_clients(self, tasks: asyncio.TaskGroup) -> None:
-        """Only a worker that is finishing asks clients to leave, and it takes no changes. So a twin does."""
+        """Start a twin of the current worker, so that the current one can ask its clients to leave.
+
+        Only a worker that is finishing asks that. Such a worker takes no changes, so the twin takes them.
+        """
         async with self._starting:
             async with self._steering:
                 worker = self.live
                 if not (worker and worker.ledger and await worker.process.count_clients()):
                     return
-            # Under the same names, it would be given the sockets at which the other listens.
+            # Under the same names, the twin would be given the sockets at which the other listens.
             build, run = worker.build, self._folder.path / "run"
             prefix = f"0{build.socket_prefix}"
             main = build.files[MAIN].replace(f"{run}/{build.socket_prefix}", f"{run}/{prefix}")

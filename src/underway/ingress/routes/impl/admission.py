@@ -1,4 +1,4 @@
-"""All that can be decided of a Route without looking at other Routes."""
+"""This module decides all that can be decided of a Route without looking at other Routes."""
 
 import re
 from typing import cast
@@ -20,7 +20,7 @@ from underway.ingress.routes.model import ALLOWLISTS, NO_SERVICE, AdmittedRoute,
 
 MAX_PATH = 1024
 MAX_NAMES = 240
-"""Of namespace and name together, which make the name of a file."""
+"""This limits the length of namespace and name together, since they make the name of a file."""
 
 _PATH = re.compile(r"/[-\w.~!$&()*+,=:@%/]*", re.ASCII)
 _NO_TLS = RouteTls()
@@ -29,13 +29,13 @@ _NO_TLS = RouteTls()
 class Candidate(Struct, frozen=True, kw_only=True, gc=False):
     host: str
     outcome: AdmittedRoute | Rejection
-    """What becomes of it if its claim holds."""
+    """This is what becomes of the route if its claim holds."""
     claim: Claim | None = None
-    """A faulty route has one too, so that a slip does not hand its host to another namespace."""
+    """A faulty route has a claim too, so that a slip does not hand its host to another namespace."""
     material: Material | None = None
-    """Held so that it is not parsed again."""
+    """The material is held here so that it is not parsed again."""
     barrier: AdmittedRoute | None = None
-    """For a faulty route with an allowlist: a route to nowhere, to keep its requests from a wider route."""
+    """A faulty route with an allowlist gets this route to nowhere, so no wider route gets its requests."""
 
 
 def examine(route: Route, secret: Secret | str | None, policy: Policy, materials: Materials) -> Candidate:
@@ -134,7 +134,7 @@ def _barrier(route: Route, host: str) -> AdmittedRoute | None:
 
 
 def _valid_prefix(path: str) -> str:
-    """What was most likely meant, also where blanks come first or the first slash is missing."""
+    """Return the path that was most likely meant, even if blanks come first or the first slash is missing."""
     found = _PATH.match("/" + path.lstrip().removeprefix("/"))
     return found[0][:MAX_PATH] if found and path else ""
 

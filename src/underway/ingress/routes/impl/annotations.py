@@ -1,4 +1,4 @@
-"""A Route's annotations: those we act on are checked and spelt one way, and the harmless rest passes on."""
+"""This module checks and normalises the Route annotations that we act on, and passes on the harmless rest."""
 
 import ipaddress
 import re
@@ -31,7 +31,7 @@ _HSTS_OPTION = "(?:includeSubDomains|preload)"
 _HSTS_VALUE = rf'(?i)(?:{_HSTS_OPTION} *; *)*max-age *= *(?:\d+|"\d+")(?: *; *{_HSTS_OPTION})*'
 
 Check = Callable[[str], str]
-"""Gives the value as templates get it, or raises ValueError."""
+"""A Check returns the value as templates get it, or raises ValueError."""
 
 
 def truth(text: str) -> str:
@@ -155,13 +155,16 @@ def _checked(name: str, value: str) -> str:
 
 
 def _defeats_weights(given: Mapping[str, str], spec: RouteSpec) -> bool:
-    """Both go by the pods' load: HAProxy's `random` draws two, and takes the less busy."""
+    """Return whether the balance algorithm would defeat the weights of several services.
+
+    Both `leastconn` and `random` go by the pods' load: HAProxy's `random` draws two, and takes the less busy.
+    """
     several = any(each.name != spec.to.name for each in spec.alternate_backends)
     return several and given.get(_BALANCE, "").strip() in ("leastconn", "random")
 
 
 def ignored_annotations(given: Mapping[str, str], spec: RouteSpec, adjusts_case: bool) -> tuple[str, ...]:
-    """Those meant for a router that have no effect on this route."""
+    """Return the annotations that are meant for a router but have no effect on this route."""
     termination = spec.tls.termination if spec.tls else ""
     only_tls = spec.tls is not None and spec.tls.insecure_policy != "Allow"
 

@@ -1,4 +1,4 @@
-"""Which of the routes that ask for a host get it.
+"""This module decides which of the routes that ask for a host get it.
 
 Taken from the oldest on, a claim holds unless it conflicts with an older one that holds. So the outcome is a
 function of the claims present, whatever order they came in. The wildcards of a domain count as one host,
@@ -18,7 +18,7 @@ _PASSTHROUGH = "passthrough"
 
 
 class Claim(Struct, frozen=True, order=True, kw_only=True, gc=False):
-    """Older ones sort first."""
+    """Older claims sort first."""
 
     created: str
     uid: str
@@ -30,7 +30,7 @@ class Claim(Struct, frozen=True, order=True, kw_only=True, gc=False):
 
 
 Ruling = dict[Claim, Rejection | None]
-"""For all claims to one host. None means that it holds."""
+"""A Ruling covers all claims to one host. None means that the claim holds."""
 
 
 class Claims:
@@ -39,7 +39,7 @@ class Claims:
         self._by_host: Index[Claim] = Index()
         self._hosts_by_parent: Index[str] = Index()
         self._owners: dict[str, str] = {}
-        """The namespace that has a whole domain, by a wildcard."""
+        """This maps a domain to the namespace that holds all of it by a wildcard."""
         self._touched: defaultdict[str, list[Claim]] = defaultdict(list)
 
     def add(self, claim: Claim) -> None:
@@ -57,7 +57,7 @@ class Claims:
         return not host.startswith("*") and f"*.{parent_of(host)}" in self._by_host
 
     def rulings(self) -> Iterator[Ruling]:
-        """One for each host whose ruling may have changed since the last call."""
+        """Yield a ruling for each host whose ruling may have changed since the last call."""
         touched, self._touched = self._touched, defaultdict(list)
         for parent, claims in touched.items():
             for host in self._affected(parent, claims):
@@ -77,7 +77,7 @@ class Claims:
         return list(hosts)
 
     def _owner(self, parent: str) -> str | None:
-        """That of the first wildcard to come while no other namespace has a host in the domain."""
+        """Return the namespace of the first wildcard to come while no other had a host in the domain."""
         wildcards = self._by_host[f"*.{parent}"]
         if self._shared_hosts or not wildcards:
             return None
@@ -112,7 +112,7 @@ class Claims:
         return ruling
 
     def _foreign(self, claim: Claim, oldest: Claim, domain_owner: str | None) -> str | None:
-        """No tenant is told the names of another's namespace or routes."""
+        """Return why another namespace bars the claim, if one does, without naming it or its routes."""
         if self._shared_hosts or claim.namespace == domain_owner:
             return None
         if domain_owner:

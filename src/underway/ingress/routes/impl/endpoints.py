@@ -1,4 +1,4 @@
-"""From a service's EndpointSlices to the addresses that the router may dial. A tenant can write any slice."""
+"""This module picks the addresses that the router may dial from EndpointSlices, which tenants can write."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,10 @@ _APP_PROTOCOL = re.compile(r"[-\w./]{1,317}", re.ASCII)
 
 
 def endpoints_of(slices: Iterable[EndpointSlice]) -> tuple[Endpoint, ...]:
-    """Ready addresses times ports, by ID. One that is in two slices for a moment counts once."""
+    """Return an endpoint for each ready address and port, sorted by ID.
+
+    An endpoint that is in two slices for a moment counts once.
+    """
     ordered = sorted(slices, key=lambda each: each.name)
     found = (endpoint for each in ordered for endpoint in _endpoints(each))
     by_id = {each.id: each for each in islice(found, MAX_ENDPOINTS)}

@@ -1,4 +1,7 @@
-"""Header actions. A value may read the message and the client's certificate, and nothing of the proxy's."""
+"""This module checks a route's header actions.
+
+A value may read the message and the client's certificate, and nothing of the proxy's.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +15,7 @@ Direction = Literal["request", "response"]
 
 _RESERVED = ("cookie", "set-cookie", "proxy", "strict-transport-security")
 _FRAMING = ("content-length", "transfer-encoding")
-"""A false one makes the next message on a shared connection start in the wrong place."""
+"""A false value in these headers makes the next message on a shared connection start in the wrong place."""
 
 _FETCH = {"request": "req.hdr", "response": "res.hdr"}
 _FLAGS = r"\{[-+]?[QXE](?:,[-+]?[QXE]){0,5}\}"

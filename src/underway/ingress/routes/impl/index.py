@@ -1,4 +1,4 @@
-"""Sets by key, for when there are very many and most have one member."""
+"""This module stores sets by key, for when there are very many sets and most have one member."""
 
 from collections.abc import Collection, Hashable, KeysView
 from typing import Generic, TypeVar
@@ -31,7 +31,7 @@ class Index(Generic[T]):
             self._members[key] = dict.fromkeys((*members, member))
 
     def remove(self, key: str, member: T) -> None:
-        """It must be there."""
+        """Remove the member, which must be present under the key."""
         members = self._members[key]
         if isinstance(members, dict) and len(members) > 1:
             del members[member]

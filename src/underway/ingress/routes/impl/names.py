@@ -1,4 +1,4 @@
-"""Kubernetes' rules for names. What passes needs no quoting in a configuration or a command."""
+"""This module checks names by Kubernetes' rules. Valid ones need no quoting in a configuration or command."""
 
 import re
 
@@ -22,7 +22,7 @@ def is_object_name(text: str) -> bool:
 
 
 def is_qualified_name(text: str) -> bool:
-    """The key of a label or an annotation."""
+    """Return whether the text can be the key of a label or an annotation."""
     return bool(_QUALIFIED_NAME.fullmatch(text))
 
 

@@ -1,4 +1,4 @@
-"""The router's settings for admission: which Routes it looks at, and which hosts they may have."""
+"""This module applies the settings that say which Routes the router looks at, and which hosts they get."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeVar

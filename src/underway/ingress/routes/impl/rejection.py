@@ -1,4 +1,4 @@
-"""Why a Route is not served."""
+"""This module defines the reasons why a Route is not served."""
 
 from typing import Literal
 
@@ -28,7 +28,10 @@ class Rejection(Struct, frozen=True, gc=False):
 
 
 class Rejected(Exception):
-    """Ends the checks of one Route. Only its `rejection` is kept, since a traceback holds on to much."""
+    """This exception ends the checks of one Route.
+
+    Only its `rejection` is kept, since a traceback holds on to much memory.
+    """
 
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
@@ -36,7 +39,7 @@ class Rejected(Exception):
 
 
 def quoted(text: str) -> str:
-    """A tenant's text, fit for a terminal and a log. A key may have been pasted into any field."""
+    """Quote a tenant's text for a terminal or a log. Hide PEM, since a key may be pasted into any field."""
     if "-----BEGIN" in text:
         return "PEM text"
     return ascii(text[:_MAX_QUOTED]) + ("..." if len(text) > _MAX_QUOTED else "")

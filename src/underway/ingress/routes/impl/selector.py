@@ -1,4 +1,4 @@
-"""A label selector, as kubectl's -l takes it."""
+"""This module parses a label selector, as kubectl's -l takes it."""
 
 import re
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ class Requirement(Struct, frozen=True):
 
 
 def parse_selector(text: str) -> tuple[Requirement, ...]:
-    """Raises ValueError."""
+    """Parse the selector, or raise ValueError."""
     return tuple(_requirement(each.strip()) for each in _COMMA_OUTSIDE_BRACKETS.split(text)) if text else ()
 
 

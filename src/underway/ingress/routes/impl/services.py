@@ -1,4 +1,4 @@
-"""The endpoints of the services that served routes name."""
+"""This module tracks the endpoints of the services that served routes name."""
 
 from collections.abc import Collection, Iterable
 
@@ -10,7 +10,7 @@ from underway.ingress.routes.model import Endpoint
 
 
 class Services:
-    """Slices of other services are kept, but not looked into."""
+    """The slices of services that no served route names are kept, but not looked into."""
 
     def __init__(self) -> None:
         self.endpoints: dict[str, tuple[Endpoint, ...]] = {}
@@ -38,7 +38,7 @@ class Services:
         return self._routes[key]
 
     def refresh(self) -> dict[str, tuple[Endpoint, ...] | None]:
-        """Brings `endpoints` up to date, and gives the earlier value of each that has changed."""
+        """Bring `endpoints` up to date, and return the earlier value of each entry that has changed."""
         earlier = {}
         stale, self._stale = self._stale, set()
         for key in sorted(stale):

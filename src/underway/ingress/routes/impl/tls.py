@@ -1,4 +1,4 @@
-"""A Route's TLS settings, with certificates from the Route itself or from a Secret."""
+"""This module checks a Route's TLS settings, with certificates from the Route itself or from a Secret."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -24,7 +24,7 @@ class Material:
 
 
 class Materials:
-    """Parses the same PEM only once, however many routes have it, for as long as one of them does."""
+    """This cache parses each PEM once, however many routes have it, and keeps it while one of them does."""
 
     def __init__(self) -> None:
         self._known: WeakValueDictionary[tuple[bytes, ...], Material] = WeakValueDictionary()
@@ -73,7 +73,10 @@ def _problem(tls: RouteTls) -> str | None:
 
 
 def _bytes(field: str) -> bytes:
-    """A pasted certificate may be indented with no-break spaces, which are white space only in text."""
+    """Encode a PEM field, replacing no-break spaces.
+
+    A pasted certificate may be indented with them, and they are white space only in text.
+    """
     return field.replace("\N{NO-BREAK SPACE}", " ").encode(errors="replace")
 
 

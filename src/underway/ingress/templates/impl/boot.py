@@ -1,4 +1,4 @@
-"""The script that starts a render's process. With no environment, its arguments say where the modules are."""
+"""This script starts a render's process, which has no environment. Its arguments say where modules are."""
 
 import importlib.util
 import os
@@ -15,7 +15,7 @@ _HEAVY_PACKAGES = (
 
 
 def _defer(package: str) -> None:
-    """Its modules can be imported, and its `__init__` runs only if one of its exports is asked for."""
+    """Let the package's modules be imported, but run its `__init__` only if an export is asked for."""
     spec = importlib.util.find_spec(package)
     assert spec
     module = sys.modules[package] = importlib.util.module_from_spec(spec)

@@ -1,4 +1,4 @@
-"""Finds faults without running the template, and so also where no route would reach them yet."""
+"""This module finds faults without running the template, and so also where no route would reach them yet."""
 
 import difflib
 import inspect
@@ -16,7 +16,7 @@ _OLDER_ROUTER = f"the template is for an older router; {_MIGRATE}"
 
 
 def check(defines: Sequence[Node], functions: Functions) -> None:
-    """Raises the first Fault. The older model comes before all else, since it explains the rest."""
+    """Raise the first Fault. Use of the older model comes before all else, since it explains the rest."""
     require_a_define(defines)
     each_define = infer_each(defines, functions)
     for inferred in each_define:
@@ -51,7 +51,7 @@ def is_peers(unknown: UnknownField) -> bool:
 
 
 def mistakes(inferred: Inferred, defines: Sequence[Node], functions: Functions) -> Iterator[Fault]:
-    """What no migration can mend."""
+    """Yield the faults that no migration can mend."""
     for unknown in inferred.unknown_fields:
         if not is_peers(unknown):
             yield Fault(_no_such_field(unknown) + _advice(unknown), unknown.position)

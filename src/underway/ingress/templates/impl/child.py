@@ -1,4 +1,4 @@
-"""The process in which a template runs. It reads standard input, and answers on standard output."""
+"""This is the process in which a template runs. It reads standard input, and answers on standard output."""
 
 import contextlib
 import gc
@@ -85,7 +85,7 @@ def _confine(limits: Limits) -> None:
         (resource.RLIMIT_FSIZE, 0),
         (resource.RLIMIT_CORE, 0),
     ):
-        # Refused where a lower limit holds already.
+        # The call is refused where a lower limit holds already.
         with contextlib.suppress(ValueError):
             resource.setrlimit(kind, (most, most))
     # If the container runs out of memory first, the kernel should pick this process and not the proxy.

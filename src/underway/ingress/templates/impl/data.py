@@ -1,4 +1,4 @@
-"""From what the router serves to what a template sees."""
+"""This module turns what the router serves into the data that a template sees."""
 
 import hashlib
 from typing import Any, get_args, get_origin, get_type_hints, is_typeddict

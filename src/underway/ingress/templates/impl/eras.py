@@ -1,4 +1,4 @@
-"""The older model, and the signs that a template was written for an older router."""
+"""This module defines the older model, and finds the signs that a template is for an older router."""
 
 import itertools
 import re
@@ -26,7 +26,7 @@ class OlderData(RouterSettings):
 
 
 def infer_each(defines: Sequence[Node], functions: Functions) -> list[Inferred]:
-    """Each define on the model that fits it better. Where both fit, the rest of the template decides."""
+    """Infer each define on the model that fits it better. Where both fit, the other defines decide."""
     pairs = [[Inferred(each, data, functions) for data in (TemplateData, OlderData)] for each in defines]
     leanings = [_fields_only_on(older, present) - _fields_only_on(present, older) for present, older in pairs]
     overall = sum((each > 0) - (each < 0) for each in leanings)
@@ -38,7 +38,7 @@ def _fields_only_on(one: Inferred, other: Inferred) -> int:
 
 
 def infix_comparisons(define: Node) -> Iterator[tuple[Term, ...]]:
-    """Such as `(len .X) gt 0`, which Go once let pass."""
+    """Yield comparisons such as `(len .X) gt 0`, which Go once let pass."""
     for command in define.commands():
         match command:
             case (left, Term(kind="function", text=name), _) if (
@@ -48,7 +48,7 @@ def infix_comparisons(define: Node) -> Iterator[tuple[Term, ...]]:
 
 
 def printed(node: Node) -> Term | None:
-    """The one word that an action prints."""
+    """Return the word that the action prints, if it prints a single word."""
     pipeline = node.pipeline
     return pipeline.only_term if node.kind == "action" and pipeline and not pipeline.variables else None
 
@@ -58,7 +58,7 @@ def is_working_dir(term: Term, inferred: Inferred) -> bool:
 
 
 def moved_folders(inferred: Inferred, defines: Sequence[Node]) -> Iterator[tuple[Term, Node]]:
-    """Each `{{ .WorkingDir }}` with the text after it, if that names a folder now below router/."""
+    """Yield each `{{ .WorkingDir }}` with the text after it, if that names a folder now below router/."""
     own = {f"/{define.text.partition('/')[0]}" for define in defines}
     for body in inferred.define.bodies():
         for action, text in itertools.pairwise(body):

@@ -1,4 +1,4 @@
-"""Checks a template and runs each of its defines."""
+"""This module checks a template and runs each of its defines."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ _PIECE_CHARACTERS = 2**16
 
 
 class Output:
-    """Hands each file on in pieces, so that none is held whole."""
+    """An Output hands each file on in pieces, so that none is held whole."""
 
     def __init__(self, send: Callable[[str, str], None], limit_bytes: int) -> None:
         self.path = ""
@@ -42,7 +42,7 @@ class Output:
 
 
 def execute(source: str, routing: Routing, setting: Setting, output: Output) -> None:
-    """Raises Fault, or Halt where no action was running."""
+    """Check and run the template. Raise Fault if it fails, or Halt where no action was running."""
     data = template_data(routing, setting)
     helpers = Helpers(data, setting.env)
     functions = helpers.functions()

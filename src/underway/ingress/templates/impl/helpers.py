@@ -1,4 +1,4 @@
-"""The functions that a template may call."""
+"""This module holds the functions that a template may call."""
 
 import inspect
 import posixpath
@@ -16,15 +16,15 @@ from underway.ingress.templates.impl.paths import allowlist_path
 
 
 class Helpers:
-    """Those of one render."""
+    """This class holds the helper functions of one render."""
 
     def __init__(self, data: TemplateData, env: Mapping[str, str]) -> None:
         self._data = data
         self._env = env
         self.define = ""
-        """The one whose file is being written."""
+        """This names the define whose file is being written."""
         self.allowlists: dict[str, str] = {}
-        """The files that the template has asked for, by path."""
+        """This holds the allowlist files that the template has asked for, by path."""
 
     def functions(self) -> Functions:
         return {
@@ -109,7 +109,10 @@ def _primary_key(routes: GoMap[ServiceAliasConfig]) -> str:
 
 
 def with_checked_arguments(name: str, function: Callable[..., object]) -> Callable[..., object]:
-    """As in Go, an argument of another type is an error. No message shows a value: it may be a key."""
+    """Wrap the function so that, as in Go, an argument of the wrong type is an error.
+
+    No message shows a value, since the value may be a key.
+    """
     hints = get_type_hints(function)
     parameters = inspect.signature(function).parameters.values()
     tests = [_test(hints.get(each.name)) for each in parameters]

@@ -1,4 +1,4 @@
-"""Works out, without running a define, the type of each word in it and where each variable comes from."""
+"""This module infers the type of each word in a define, and each variable's origin, without running it."""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from underway.ingress.templates.impl.language import Functions, GoMap
 from underway.ingress.templates.impl.tree import Node, Pipeline, Term
 
 Kind = Any
-"""A type of the model. It is Any where it cannot be told."""
+"""A Kind is a type of the model, or Any where the type cannot be told."""
 
 _BUILTINS: dict[str, Kind] = {
     "len": int,
@@ -46,7 +46,7 @@ def fields_of(kind: Kind) -> dict[str, Kind]:
 
 
 def plain(kind: Kind) -> Kind:
-    """Without the type of its elements."""
+    """Return the type without the type of its elements."""
     return get_origin(kind) or kind
 
 
@@ -55,9 +55,9 @@ class Inferred:
         self.define = define
         self.data = data
         self.kinds: dict[Term, list[Kind]] = {}
-        """The type of the word itself, and then that after each of its fields."""
+        """Each list has the type of the word itself, and then the type after each of its fields."""
         self.origins: dict[Term, Term | Node] = {}
-        """For a variable, its declaration; for a dot or `$`, the node that set it."""
+        """This maps a variable to its declaration, and a dot or `$` to the node that set it."""
         self.declarers: dict[Term, Node] = {}
         self.unknown_fields: list[UnknownField] = []
         self.ranges_over_data: list[Node] = []
@@ -71,12 +71,12 @@ class Inferred:
         return self.kinds[term][-1]
 
     def declarer(self, term: Term) -> Node | None:
-        """The node that gave a variable or a dot its value."""
+        """Return the node that gave a variable or a dot its value."""
         origin = self.origins.get(term)
         return self.declarers[origin] if isinstance(origin, Term) else origin
 
     def resolved(self, term: Term) -> Term:
-        """What a variable was set to, if that is one word. Otherwise the term itself."""
+        """Return what a variable was set to, if that is one word. Otherwise return the term itself."""
         while not term.fields and (node := self.declarer(term)) and node.kind != "range":
             if not node.pipeline or not (value := node.pipeline.only_term):
                 break

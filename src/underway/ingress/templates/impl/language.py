@@ -1,4 +1,4 @@
-"""Go's template language and regular expressions. No other file knows that gotpl provides them."""
+"""This module wraps Go's templates and regular expressions. No other file knows that gotpl provides them."""
 
 import contextlib
 import functools
@@ -40,16 +40,16 @@ class GoMap(dict[str, _Value], Generic[_Value]):
         return self.zero
 
     def __contains__(self, key: object) -> bool:
-        """gotpl asks before it looks, and would not reach `__missing__`."""
+        """Claim every key, since gotpl asks before it looks and would not reach `__missing__`."""
         return True
 
 
 class Halt(gotpl.TemplateExecutionError):
-    """Ends an execution from within. It comes out as a Fault at the action that was running."""
+    """A Halt ends an execution from within. It comes out as a Fault at the action that was running."""
 
 
 class Program:
-    """A template that can reach its data and `functions`, and nothing of Python."""
+    """A Program is a template that can reach its data and `functions`, and nothing of Python."""
 
     def __init__(self, source: str, functions: Functions) -> None:
         self._source = source
@@ -64,13 +64,13 @@ class Program:
             )
 
     def execute(self, define: str, data: object, output: Any) -> None:
-        """`output` needs only `write`."""
+        """Run one define. `output` needs only a `write` method."""
         with _as_faults(self._source):
             self._template.render_template_to(define, output, data)
 
 
 def parse(source: str, functions: Collection[str]) -> list[Node]:
-    """The defines, in their order."""
+    """Return the template's defines, in their order."""
     with _as_faults(source):
         parsed = parse_template(source, name=_ROOT, functions=functions)
         converter = _Converter(source)
@@ -79,7 +79,7 @@ def parse(source: str, functions: Collection[str]) -> list[Node]:
 
 @functools.lru_cache(maxsize=4096)
 def matches_whole(pattern: str, text: str) -> bool:
-    """By RE2's rules, and so in linear time. A bad pattern matches nothing."""
+    """Match the whole text by RE2's rules, and so in linear time. A bad pattern matches nothing."""
     compiled = _compiled(pattern)
     return compiled is not None and compiled.matches(text)
 
@@ -109,7 +109,7 @@ def _as_faults(source: str) -> Iterator[None]:
 
 
 def _characters(source: str, offset: int) -> int:
-    """gotpl counts bytes."""
+    """Convert an offset in bytes, which gotpl counts, to one in characters."""
     return len(source.encode()[:offset].decode(errors="ignore"))
 
 

@@ -1,4 +1,4 @@
-"""The lines of the map files that `generateHAProxyMap` knows."""
+"""This module makes the lines of the map files that `generateHAProxyMap` knows."""
 
 import posixpath
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ ENDS_TLS = ("edge", "reencrypt")
 
 
 def map_lines(name: str, data: TemplateData) -> list[str]:
-    """The first match wins, so longer paths come first and wildcards last."""
+    """Return the map's lines. The first match wins, so longer paths come first and wildcards last."""
     if name == "cert_config.map":
         return sorted(_certificate_lines(data), reverse=True)
     lines = [line for key, route in data["State"].items() if (line := _line(name, key, route))]

@@ -1,4 +1,4 @@
-"""What a render's process is sent, and what it answers. Each message follows its length."""
+"""This module defines the messages to and from a render's process. Each is preceded by its length."""
 
 from collections.abc import Mapping
 
@@ -27,7 +27,7 @@ class Services(Struct, tag=True):
 
 
 class Start(Struct, tag=True):
-    """The last that is sent."""
+    """This is the last message that the process is sent."""
 
     template: Template
     setting: Setting
@@ -35,7 +35,7 @@ class Start(Struct, tag=True):
 
 
 class Piece(Struct, tag=True):
-    """More of a file."""
+    """A Piece carries the next part of a file."""
 
     path: str
     text: str

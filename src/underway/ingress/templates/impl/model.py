@@ -1,4 +1,4 @@
-"""What a template sees, under the names that OpenShift's router gives it. The static check reads it too."""
+"""These types define what a template sees, under OpenShift's names. The static check reads them too."""
 
 from typing import Any, TypedDict
 
@@ -85,7 +85,7 @@ class RouterSettings(TypedDict):
     StatsPort: int
     BindPorts: bool
     DynamicConfigManager: Any
-    """Always nil. What a template does with one is never run, and so is not checked."""
+    """This is always nil. What a template does with a manager is never run, and so is not checked."""
     DisableHTTP2: bool
     HaveClientCA: bool
     HaveCRLs: bool

@@ -1,4 +1,4 @@
-"""The helpers that our own template needs beyond those of OpenShift's router."""
+"""This module holds the helpers that our own template needs beyond those of OpenShift's router."""
 
 from collections.abc import Callable
 
@@ -44,4 +44,7 @@ HELPERS: dict[str, Callable[..., object]] = {
     "words": _words,
     "fail": _fail,
 }
-"""By the name that a template calls. Annotate them with the types of `model`, and their use is checked."""
+"""This maps the names that a template calls to helpers.
+
+A helper's use is checked if it is annotated with the types of `model`.
+"""

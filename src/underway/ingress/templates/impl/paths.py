@@ -1,4 +1,4 @@
-"""Where each file goes, relative to the working directory."""
+"""This module decides where each file goes, relative to the working directory."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -26,7 +26,7 @@ def allowlist_path(key: str) -> str:
 
 
 def define_paths(defines: Sequence[Node], working_dir: str) -> dict[str, str]:
-    """By the define's name."""
+    """Return the path of each define's file, by the define's name."""
     paths: dict[str, PurePosixPath] = {}
     files = {
         PurePosixPath(each): "the routes' own files" for each in (CERTIFICATES, _AUTHORITIES, _ALLOWLISTS)

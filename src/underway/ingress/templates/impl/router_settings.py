@@ -1,4 +1,4 @@
-"""The fields of the model that come from the router's settings, in the forms that OpenShift takes."""
+"""This module makes the model's fields that come from the router's settings, in OpenShift's forms."""
 
 import re
 from collections.abc import Mapping

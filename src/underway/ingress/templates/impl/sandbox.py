@@ -1,4 +1,4 @@
-"""Runs a template in a process of its own, which spares the memory and the event loop of the caller."""
+"""This module runs a template in a process of its own, to spare the caller's memory and event loop."""
 
 import asyncio
 import contextlib
@@ -32,7 +32,10 @@ _EXIT_S = 5
 
 
 def limits_for(routes: int, servers: int, sent_bytes: int) -> Limits:
-    """Several times what OpenShift's stock template needs. The size counts, so that no route uses them up."""
+    """Return limits of several times what OpenShift's stock template needs.
+
+    They grow with the bytes sent, so that no large route uses them up.
+    """
     cpu_s = 10 + (20 * routes + 2 * servers + sent_bytes // 50) // 1000
     return Limits(
         cpu_s=cpu_s,

@@ -1,4 +1,4 @@
-"""The helpers that take text alone. Whatever a route's text holds, it stays one word of one line."""
+"""These helpers take text alone. Whatever a route's text holds, it stays one word of one line."""
 
 import ipaddress
 import re
@@ -94,7 +94,10 @@ def escape_single_quotes(text: str) -> str:
 
 
 def rewrite_target(text: str) -> str:
-    """For use between single quotes. The annotation was once written bare, and keeps that meaning."""
+    """Escape a rewrite target for use between single quotes.
+
+    The annotation was once written without quotes, and keeps the meaning that it had then.
+    """
     pieces = re.findall(r"\\.|.", text.translate(_LINE_ENDS))
     cut = "#" in pieces
     kept = pieces[: pieces.index("#")] if cut else pieces

@@ -1,4 +1,4 @@
-"""A parsed template. Every position counts characters of the source."""
+"""This module defines the tree of a parsed template. Every position counts characters of the source."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Literal
 
 
 class Fault(Exception):
-    """Something wrong with a template, at a position if it has one."""
+    """A Fault is an error in a template, with its position if it has one."""
 
     def __init__(self, message: str, position: int | None = None) -> None:
         super().__init__(message)
@@ -21,13 +21,13 @@ class Fault(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One word of an action, with the fields that follow it. `.Host` is a dot with one field."""
+    """A Term is one word of an action, with the fields that follow it. `.Host` is a dot with one field."""
 
     kind: Literal["dot", "variable", "function", "string", "constant", "group"]
     start: int
     end: int
     text: str = ""
-    """The name of a variable or function, or the value of a string."""
+    """This is the name of a variable or function, or the value of a string."""
     fields: tuple[str, ...] = ()
     group: "Pipeline | None" = None
 
@@ -39,7 +39,7 @@ class Term:
 class Pipeline:
     variables: tuple[Term, ...]
     assigns: bool
-    """`=` and not `:=`."""
+    """This is true for `=`, and false for `:=`."""
     commands: tuple[tuple[Term, ...], ...]
 
     @property
@@ -57,14 +57,14 @@ class Pipeline:
 
     @property
     def only_command(self) -> tuple[Term, ...]:
-        """Without parentheses around it. It is empty if there are several."""
+        """Return the only command, without parentheses around it, or an empty tuple if there are several."""
         if len(self.commands) > 1:
             return ()
         first, *rest = self.commands[0]
         return first.group.only_command if first.group and not first.fields and not rest else self.commands[0]
 
     def all_commands(self) -> Iterator[tuple[Term, ...]]:
-        """Those in parentheses too."""
+        """Yield every command, including those in parentheses."""
         for command in self.commands:
             yield command
             for term in command:
@@ -74,13 +74,13 @@ class Pipeline:
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """Text or an action. One that has a body reaches to the close of its `end`."""
+    """A Node is text or an action. A node that has a body reaches to the close of its `end`."""
 
     kind: Literal["text", "action", "if", "with", "range", "jump", "template", "define"]
     start: int
     end: int
     text: str = ""
-    """The text itself, or the name of a template."""
+    """This is the text itself, or the name of a template."""
     pipeline: Pipeline | None = None
     body: tuple["Node", ...] = ()
     otherwise: tuple["Node", ...] = ()
@@ -91,7 +91,7 @@ class Node:
             yield from child.walk()
 
     def bodies(self) -> Iterator[tuple["Node", ...]]:
-        """Each run of siblings."""
+        """Yield each run of sibling nodes."""
         for node in self.walk():
             yield from (node.body, node.otherwise)
 

@@ -1,4 +1,4 @@
-"""Lines that the HAProxy of other routers takes, and ours refuses."""
+"""This module rewrites the lines that the HAProxy of other routers takes, and ours refuses."""
 
 import re
 
@@ -22,7 +22,7 @@ def update_directives(define: Node, draft: Draft) -> None:
 
 
 def remove_no_alpn(define: Node, draft: Draft) -> None:
-    """HAProxy 2.6 does not know the word, and offers no ALPN unless it is told to."""
+    """Remove `no-alpn`. HAProxy 2.6 does not know the word, and offers no ALPN unless it is told to."""
     for found in draft.find(_NO_ALPN, define):
         before = draft.words_before(found.start())
         if any(word.startswith("#") for word in before):

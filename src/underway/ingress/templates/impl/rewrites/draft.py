@@ -1,4 +1,4 @@
-"""A template's source with the changes to it. All that no change touches stays as it was."""
+"""This module holds a template's source with the changes to it. What no change touches stays as it was."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Draft:
         self.replace(position, position, text)
 
     def remove_action(self, start: int, end: int) -> None:
-        """With its line, if nothing else is on it."""
+        """Remove the action, and its line too if nothing else is on that line."""
         first, after = self.source.rfind("\n", 0, start) + 1, self.source.find("\n", end) + 1
         if after and not (self.source[first:start] + self.source[end:after]).strip():
             start, end = first, after
@@ -35,12 +35,15 @@ class Draft:
         self._notes.append((position, text))
 
     def words_before(self, position: int) -> list[str]:
-        """Those on the same line, with `_` for each action that prints. One that has only begun counts."""
+        """Return the words before `position` on its line, with `_` for each action that prints.
+
+        A word that has only begun counts too.
+        """
         line = self.source[self.source.rfind("\n", 0, position) + 1 : position]
         return _ACTION.sub("_", _SILENT_ACTION.sub("", line)).split()
 
     def find(self, pattern: re.Pattern[str], within: Node) -> Iterator[re.Match[str]]:
-        """In the text that is printed, and so not in actions or in the template's comments."""
+        """Find the pattern in the text that is printed, and so not in actions or the template's comments."""
         for node in within.walk():
             if node.kind == "text":
                 yield from pattern.finditer(self.source, node.start, node.end)

@@ -1,4 +1,4 @@
-"""Expressions that no longer run, or that mean something else now."""
+"""This module rewrites or flags the expressions that no longer run, or that mean something else now."""
 
 import re
 
@@ -32,7 +32,10 @@ def empty_the_peers(inferred: Inferred, draft: Draft) -> None:
 
 
 def note_changed_weights(inferred: Inferred, draft: Draft) -> None:
-    """A weight that goes to a server, or is compared with 0, is right as it is."""
+    """Flag the uses of weights whose meaning has changed.
+
+    A weight that goes to a server, or is compared with 0, is right as it is.
+    """
     define = inferred.define
     ranges = [node.pipeline for node in define.walk() if node.kind == "range" and node.pipeline]
     looped = {each.only_term: each.variables[-1:] for each in ranges}

@@ -1,4 +1,7 @@
-"""Identifiers that changed their form: a route's key was `namespace_name`, and an endpoint's ID `ip:port`."""
+"""This module rewrites identifiers that changed their form.
+
+A route's key was `namespace_name`, and an endpoint's ID was `ip:port`.
+"""
 
 import re
 
@@ -52,7 +55,7 @@ def _rewrite_literal_keys(command: tuple[Term, ...], inferred: Inferred, draft: 
 
 
 def _route_of_key(term: Term, inferred: Inferred) -> str | None:
-    """If the word is the key in a loop over routes, the variable that holds the route."""
+    """Return the variable that holds the route, if the word is the key in a loop over routes."""
     loop = inferred.declarer(term)
     if not loop or not loop.pipeline or len(loop.pipeline.variables) != 2:
         return None

@@ -1,4 +1,4 @@
-"""From loops over services and their routes to loops over routes and their services."""
+"""This module turns loops over services and their routes into loops over routes and their services."""
 
 import itertools
 import re
@@ -17,7 +17,7 @@ _ENDS_A_LINE = re.compile(r"\n[ \t]*\Z")
 
 
 def rewrite_loops(inferred: Inferred, draft: Draft) -> None:
-    """For a define on the older model."""
+    """Rewrite the loops of a define that is on the older model."""
     ranges = [node for node in inferred.define.walk() if node.kind == "range"]
     loops = [_RouteLoop(node, inferred, draft) for node in ranges if _routes_term(node, inferred)]
     settled: set[Term] = set()
@@ -45,7 +45,7 @@ def _pipeline(node: Node) -> Pipeline:
 
 
 def _routes_term(loop: Node, inferred: Inferred) -> Term | None:
-    """The `$service.ServiceAliasConfigs` that the loop is over."""
+    """Return the `$service.ServiceAliasConfigs` that the loop is over, if it is over one."""
     term = _pipeline(loop).only_term
     found = (
         term and term.fields[-1:] == ("ServiceAliasConfigs",) and inferred.kinds[term][-2] is OlderServiceUnit
@@ -54,7 +54,7 @@ def _routes_term(loop: Node, inferred: Inferred) -> Term | None:
 
 
 def _service_term(loop: Node, inferred: Inferred) -> Term | None:
-    """The word that names the service whose endpoints the loop is over."""
+    """Return the word that names the service whose endpoints the loop is over."""
     match _pipeline(loop).only_command:
         case (Term(kind="function", text=name), _, service, *_) if name in _ENDPOINT_HELPERS:
             return service
@@ -70,13 +70,13 @@ def _rename_fields(term: Term, inferred: Inferred, draft: Draft) -> None:
         if (owner, field) == (OlderData, "State"):
             draft.replace(start, end, ".ServiceUnits")
         elif (owner, field) == (OlderServiceUnit, "ServiceAliasConfigs"):
-            # Each route once, under its first service: that was all that the older model knew.
+            # List each route once, under its first service: that was all that the older model knew.
             draft.insert(term.start, "(primaryRoutesForService ")
             draft.replace(start, end, ".)" if start == term.start else ")")
 
 
 class _RouteLoop:
-    """A loop over the routes of a service."""
+    """This class rewrites one loop over the routes of a service."""
 
     def __init__(self, node: Node, inferred: Inferred, draft: Draft) -> None:
         self.node = node
@@ -102,7 +102,7 @@ class _RouteLoop:
             self._draft.note(term.start, "of a route with several services, this sees only the first")
 
     def can_stand_alone(self) -> bool:
-        """Whether the loop around it does nothing but lead to the routes."""
+        """Return whether the outer loop does nothing but lead to the routes."""
         outer, source = self._outer, self._draft.source
         if not outer or outer.kind != "range" or outer.otherwise or self.node.otherwise or not self.node.body:
             return False
@@ -123,7 +123,7 @@ class _RouteLoop:
         )
 
     def stand_alone(self) -> set[Term]:
-        """Drop the loop around it. Returns the words that this has dealt with."""
+        """Drop the outer loop, and return the words that this has dealt with."""
         assert self._outer
         for start, end in self._tags(self._outer):
             self._draft.remove_action(start, end)
@@ -131,13 +131,13 @@ class _RouteLoop:
         return {self._routes, *_pipeline(self._outer).only_command}
 
     def _tags(self, loop: Node) -> list[tuple[int, int]]:
-        """Where its `range` and its `end` are."""
+        """Return the spans of the loop's `range` and `end` actions."""
         source = self._draft.source
         opened = source.index("}}", _pipeline(loop).end) + 2
         return [(loop.start, opened), (source.rindex("{{", 0, loop.end), loop.end)]
 
     def _is_of_the_service(self, term: Term) -> bool:
-        """Whether it is the service or its key."""
+        """Return whether the term is the service or its key."""
         return self._outer is not None and self._inferred.declarer(term) is self._outer
 
     def _is_server_loop(self, node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""Files that have moved: those of the defines, and those under the working directory."""
+"""This module rewrites the paths of moved files: the defines' and those under the working directory."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def make_names_relative(define: Node, draft: Draft) -> None:
 
 
 def follow_the_working_dir(inferred: Inferred, defines: Sequence[Node], draft: Draft) -> None:
-    """It was /var/lib/haproxy/router, and is now the folder above."""
+    """Adjust paths to the working directory, which has moved from /var/lib/haproxy/router to its parent."""
     define = inferred.define
     settled: set[Term | None] = set()
     for term, text in moved_folders(inferred, defines):

@@ -1,4 +1,4 @@
-"""Makes the lines of a backend heed the route's weights."""
+"""This module makes the lines of a backend heed the route's weights."""
 
 import re
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ def weigh_servers(loop: Node, variable: str, draft: Draft) -> None:
 
 def _weigh(nodes: Sequence[Node], start: int, weight: str, draft: Draft) -> bool:
     end = _line_end(nodes, start, draft.source)
-    # Less than a name and an address: the line goes on elsewhere, or is not HAProxy's.
+    # With less than a name and an address, the line goes on elsewhere, or is not HAProxy's.
     if end is None or len(re.sub(r"\{\{.*?\}\}", "_", draft.source[start:end]).split()) < 2:
         return False
     line = draft.source[start:end]
@@ -52,7 +52,7 @@ def _weigh(nodes: Sequence[Node], start: int, weight: str, draft: Draft) -> bool
 
 
 def _line_end(nodes: Sequence[Node], start: int, source: str) -> int | None:
-    """None if it ends within a branch."""
+    """Return where the line ends, or None if it ends within a branch."""
     for node in nodes:
         if node.kind == "text":
             if found := _LINE_END.search(source, max(start, node.start), node.end):
@@ -63,7 +63,7 @@ def _line_end(nodes: Sequence[Node], start: int, source: str) -> int | None:
 
 
 def balance_weighted_routes(inferred: Inferred, draft: Draft) -> None:
-    """For a define that has weights already."""
+    """Make the `balance` lines heed weights, in a define that has weights already."""
     for loop in inferred.define.walk():
         over = loop.pipeline.only_term if loop.kind == "range" and loop.pipeline else None
         if not (loop.pipeline and over and inferred.kind(over) == GoMap[ServiceAliasConfig]):
@@ -76,7 +76,7 @@ def balance_weighted_routes(inferred: Inferred, draft: Draft) -> None:
 
 
 def balance_by_weight(loop: Node, route: str, draft: Draft) -> None:
-    """These algorithms follow weights only loosely, so a route with several services takes turns instead."""
+    """Use roundrobin for a route with several services, in place of algorithms that heed weights loosely."""
     for found in _loose_algorithms(loop, draft):
         choice = (
             f"{{{{ if gt {route}.ActiveServiceUnits 1 }}}}roundrobin{{{{ else }}}}{found[0]}{{{{ end }}}}"
