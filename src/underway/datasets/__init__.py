@@ -1,1 +1,1 @@
-"""Reference data: reading its files, loading them into an engine, and deciding when."""
+"""This package reads files of reference data, loads them into an engine, and decides when to do so."""

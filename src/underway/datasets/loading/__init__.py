@@ -1,4 +1,4 @@
-"""Loads a data file into an engine, all or nothing, and reads back what is loaded."""
+"""This package loads a data file into an engine, all or nothing, and reads back what is loaded."""
 
 from underway.datasets.loading.operations import load, mark_loaded, read_loaded
 from underway.datasets.loading.types import Destination

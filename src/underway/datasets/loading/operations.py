@@ -1,4 +1,4 @@
-"""What can be done with an engine's datasets.
+"""This module holds the operations on an engine's datasets.
 
 Parsers and clients are imported on first use, since the agent only reads marks.
 """
@@ -24,11 +24,11 @@ _log = logging.getLogger("loader")
 
 
 def load(destination: Destination, name: str, version: str, file: Path, settings: TableSettings) -> Loaded:
-    """Make the file the dataset's content. It blocks, and may be cut and run again at any point.
+    """Make the file the dataset's content. The call blocks, and may be cut and run again at any point.
 
     Raises:
-        Refused: for what a retry cannot mend. The old data stays.
-        Unavailable: for what it can. Either the old data stays, or all of the new is there.
+        Refused: A retry cannot mend the failure. The old data stays.
+        Unavailable: A retry may mend it. Either the old data stays, or all of the new is there.
     """
     from underway.datasets.tables import open_table
 
@@ -52,16 +52,17 @@ def load(destination: Destination, name: str, version: str, file: Path, settings
 
 
 def mark_loaded(destination: Destination, name: str, loaded: Loaded) -> None:
-    """Record what a user's own loader has loaded. It blocks."""
+    """Record what a user's own loader has loaded. The call blocks."""
     with _connected(destination, _LOAD_ANSWER_S) as store:
         store.mark(name, loaded)
 
 
 async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[str, Loaded]:
-    """What the engine itself says is loaded. A dataset that is not there, or was edited, is left out.
+    """Return what the engine itself says is loaded. A dataset that is absent or was edited is left out.
 
     Raises:
-        Unavailable: also while a load of one of `names` is being committed, so ask for each on its own.
+        Unavailable: The engine does not answer. That also happens while a load of one of `names` is being
+            committed, so ask for each dataset on its own.
     """
 
     def read() -> dict[str, Loaded]:

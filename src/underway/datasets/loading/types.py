@@ -1,11 +1,11 @@
-"""Where a dataset goes, and the mark that it leaves there."""
+"""This module defines where a dataset goes."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Destination:
-    """An engine, as an application reaches it."""
+    """A Destination is an engine, as an application reaches it."""
 
     driver: str
     host: str

@@ -1,4 +1,4 @@
-"""Reference data: the operators that decide when it is loaded, and the agent's part that runs the loaders."""
+"""This package holds the operators that decide when datasets load, and the agent's part that runs loaders."""
 
 from underway.datasets.operator.choice import choose_file
 from underway.datasets.operator.decision import Decision, decide

@@ -1,4 +1,4 @@
-"""Which file of a ConfigMap or an image is the dataset."""
+"""This module chooses which file of a ConfigMap or an image is the dataset."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ _LISTED = 5
 
 
 def choose_file(present: Collection[str], named: str | None, where: str) -> str:
-    """The one that is named, or the only one, or the only one that looks like data."""
+    """Return the file that is named, or else the only file, or the only one that looks like data."""
     data = sorted(name for name in present if name.lower().endswith(_DATA_SUFFIXES))
     candidates = data or sorted(present)
     if named in present or (named is None and len(candidates) == 1):

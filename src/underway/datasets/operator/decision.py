@@ -1,4 +1,4 @@
-"""A dataset's operator decides here: what its status says now, and what the agent is to do next.
+"""This module decides what a dataset's status says now, and what the agent is to do next.
 
 The status is stored before the call is made. So whatever a loader may put into the engines is on record
 before it starts, and a successor finds there which loader's outcome is still to be taken in.
@@ -29,20 +29,20 @@ from underway.datasets.operator.situation import Situation, inputs_of
 FIRST_RETRY_S = 2
 LONGEST_RETRY_S = 300
 PATIENT_FAILURES = 3
-"""With more in a row, even a cause that may pass by itself is brought to a person."""
+"""After more failures in a row, even a cause that may pass by itself is brought to a person."""
 
 
 @dataclass(frozen=True)
 class Decision:
     status: DatasetStatus | None
-    """None once there is nothing left of a removed dataset to look after."""
+    """The status is None once there is nothing left of a removed dataset to look after."""
     call: RunLoader | DropLoaders | MarkLoaded | None = None
     event: str | None = None
-    """The reason of an Event, where the new status deserves one."""
+    """This is the reason of an Event, where the new status deserves one."""
 
 
 def decide(now: Situation, report: DatasetReport) -> Decision:
-    """`report` is the present answer to `now.look`."""
+    """Decide the dataset's status and the next call. `report` is the present answer to `now.look`."""
     if (wanted := now.wanted) is None:
         return _retire(now, report)
     return _Load(now, wanted, report).decide()
@@ -126,7 +126,7 @@ class _Load:
         return replace(self._status, state=state, message=message)
 
     def _busy(self, state: DatasetState, message: str) -> DatasetStatus:
-        """A lasting failure stays in sight until an attempt succeeds."""
+        """Return a status for work in progress. A lasting failure stays in it until an attempt succeeds."""
         failure = self._status.failure
         if failure and failure.lasting:
             return self._say("Failed", f"{failure.cause} (now {message})")
@@ -136,7 +136,7 @@ class _Load:
         return Decision(self._busy("Waiting", why))
 
     def _end_others(self, others: list[LoaderReport]) -> Decision | None:
-        """Nothing is loaded, or called loaded, while an earlier loader could still land on top of it."""
+        """End earlier loaders. Nothing is loaded, or called loaded, while one could still overwrite it."""
         if any(not loader.dropped for loader in others):
             return Decision(self._now.status, self._drop)
         for loader in others:
@@ -167,7 +167,10 @@ class _Load:
 
     @property
     def _own_loaders_mark(self) -> Contents:
-        """New for each attempt, so that an active which has lost this one cannot pass for having it."""
+        """Return the mark for a load by the user's own loader.
+
+        It is new for each attempt, so that an active which has lost this load cannot pass for having it.
+        """
         checksum = f"{self._inputs.settings}.{self._ticket.attempt}"
         return Contents(version=self._wanted.version, checksum=checksum)
 
@@ -236,7 +239,7 @@ class _Load:
 
     @property
     def _needs_more(self) -> bool:
-        """Whether it asks more of the engines than what may be in them already."""
+        """Return whether the wanted version needs a newer engine than what may be loaded already does."""
         needed = self._status.engine_needed
         return not at_least(version_numbers(needed) if needed else None, self._wanted.min_engine_version)
 
@@ -245,7 +248,7 @@ class _Load:
         for engine in engines.record.members:
             if engine in engines.images and too_old(engines.images[engine], self._wanted.min_engine_version):
                 return engine
-            # Only the first time: a load that a failover has lost cannot wait for the engine that failed.
+            # Only the first load waits: one that a failover has lost cannot wait for the engine that failed.
             if self._needs_more and engine not in engines.running:
                 return engine
         return None

@@ -1,4 +1,4 @@
-"""Wires the datasets' roles."""
+"""This module wires the datasets' roles."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from underway.drivers import Drivers
 
 
 class DatasetsModule:
-    """The masters' half."""
+    """This class wires the masters' half."""
 
     def __init__(self, subdomains: Store[Subdomain], agents: Agents, events: Events, clock: Clock) -> None:
         self._deps = Dependencies(subdomains, agents, events, clock)
@@ -31,7 +31,7 @@ def start_loaders(
     clock: Clock,
     own_pod: str,
 ) -> Loaders:
-    """The agent's half. The built-in loaders run the image of `own_pod`."""
+    """Start the agent's half. The built-in loaders run the image of `own_pod`."""
     loaders = ClusterLoaders(cluster, engine_report, drivers, clock, own_pod)
     roles.start("loaders", loaders.run)
     return loaders

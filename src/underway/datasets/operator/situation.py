@@ -1,4 +1,4 @@
-"""All that a decision about one dataset may rest on."""
+"""This module holds all that a decision about one dataset may rest on."""
 
 import hashlib
 from collections.abc import Mapping
@@ -15,18 +15,18 @@ from underway.drivers import capabilities_of
 
 @dataclass(frozen=True, kw_only=True)
 class Engines:
-    """A sub-domain's engines, under one revision of the record."""
+    """This class describes a sub-domain's engines, under one revision of the record."""
 
     record: Record
     serving: bool
-    """The record's active is seen open."""
+    """This is true if the record's active is seen to be open."""
     writable: bool
     images: Mapping[str, str]
-    """What each has been given."""
+    """This maps each engine to the image that it has been given."""
     running: frozenset[str]
-    """Those that run what they have been given."""
+    """These engines run what they have been given."""
     objection: str = ""
-    """Why the spec as a whole may not be acted on."""
+    """This says why the spec as a whole may not be acted on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,19 +50,19 @@ class Situation:
 
     @property
     def reads_back(self) -> bool:
-        """Whether an engine of this kind can be asked what it holds."""
+        """Return whether an engine of this kind can be asked what it holds."""
         return capabilities_of(self.subdomain.spec.driver).loader is not None
 
     @property
     def look(self) -> LookAtDataset:
-        """The question whose answer the decision needs."""
+        """Return the question whose answer the decision needs."""
         wanted = self.wanted
         read_from = self.active if wanted and self.reads_back and self.engines.serving else None
         return LookAtDataset(self.subdomain.name, self.name, read_from, wanted.source if wanted else None)
 
 
 def inputs_of(wanted: Dataset, report: DatasetReport) -> Inputs:
-    """Without the settings that cannot change what is loaded."""
+    """Return the digests of the file and the settings, less those that cannot change what is loaded."""
     source = replace(wanted.source, pull_secret=None, plain_http=None)
     settings = msgspec.to_builtins(replace(wanted, source=source, min_engine_version=None))
     settings.pop("timeoutSeconds", None)

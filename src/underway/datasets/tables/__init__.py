@@ -1,4 +1,4 @@
-"""Reads CSV, TSV and JSON into checked rows, in memory that does not grow with the file."""
+"""This package reads CSV, TSV and JSON into checked rows, in memory that does not grow with the file."""
 
 from underway.datasets.tables.settings import settings_problems
 from underway.datasets.tables.table import Table, open_table

@@ -1,4 +1,4 @@
-"""What is wrong with a table's settings, whatever the file."""
+"""This module finds what is wrong with a table's settings, whatever the file."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from underway.datasets.tables.impl.problems import shown
 
 
 def settings_problems(settings: TableSettings) -> Iterator[str]:
-    """Each starts with the name of its field."""
+    """Yield the problems, each of which starts with the name of its field."""
     if settings.encoding != "auto":
         try:
             b"a ".decode(settings.encoding, "ignore")

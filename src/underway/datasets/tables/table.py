@@ -1,4 +1,4 @@
-"""A data file, as checked rows."""
+"""This module reads a data file as checked rows."""
 
 import contextlib
 import re
@@ -34,7 +34,7 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 def open_table(file: Path, settings: TableSettings) -> "Table":
-    """Finds the file's form and its columns. Raises `Refused`, which names the file."""
+    """Find the file's form and its columns. On failure, raise `Refused`, which names the file."""
     for found in settings_problems(settings):
         raise Refused(f"the setting {found}")
     with _naming(file):
@@ -42,7 +42,7 @@ def open_table(file: Path, settings: TableSettings) -> "Table":
 
 
 class Table:
-    """It holds no rows: each `read` goes through the file anew."""
+    """A Table holds no rows: each `read` goes through the file anew."""
 
     def __init__(self, file: Path, settings: TableSettings) -> None:
         self._settings = settings
@@ -51,10 +51,10 @@ class Table:
         self._source: Source = JsonRows(text, settings) if is_json else Delimited(text, settings)
         self.columns, self.key = columns_of(self._source, settings)
         self.notes = self._source.notes
-        """What was decided about the file's form, for a person to confirm."""
+        """The notes say what was decided about the file's form, for a person to confirm."""
 
     def read(self, take: Callable[[Cells], None] = lambda _: None) -> Summary:
-        """Hands the rows to `take`, some at a time. They are known to be good only once this returns."""
+        """Hand the rows to `take`, some at a time. They are known to be good only once this returns."""
         checksum, rows = Checksum(self.columns, self.key), 0
         for cells in self._checked():
             checksum.add(cells)
@@ -101,7 +101,7 @@ class Table:
         return cells
 
     def _batches(self) -> Iterator[Batch]:
-        """One behind the source, so that a totals row is refused as such and not for one of its cells."""
+        """Yield one batch behind the source, so that a totals row is refused as such and not for a cell."""
         source, before, held = self._source, None, None
         # A row's label is in the first column, or in the one after the rows' names.
         starts = range(1 + source.has_row_names) if source.from_a_sheet else ()

@@ -1,4 +1,4 @@
-"""A loader's Job, as a pure function of the call that asks for it."""
+"""This module builds a loader's Job, as a pure function of the call that asks for it."""
 
 from datetime import datetime, timedelta
 
@@ -28,7 +28,7 @@ def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container
     settings = call.settings
     deadline = timestamp(date + timedelta(seconds=settings.timeout_seconds))
     metadata = {
-        # Not the engine's label: its Service and its disruption budget select by that.
+        # The engine's label is left off, since its Service and its disruption budget select by that.
         "labels": LABELS | {names.SUBDOMAIN_LABEL: call.subdomain, names.DATASET_LABEL: call.dataset},
         "annotations": {
             TICKET_ANNOTATION: msgspec.json.encode(call.ticket).decode(),
@@ -60,7 +60,7 @@ def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container
 
 
 def file_copy(call: RunLoader, engine: Engine) -> Manifest:
-    """In a member cluster, it stands in for the hub's ConfigMap."""
+    """Return the ConfigMap that stands in for the hub's in a member cluster."""
     metadata = {"name": _copy_name(call), "labels": LABELS, "ownerReferences": [ENGINE.reference(engine)]}
     return {"metadata": metadata, "binaryData": {call.file: call.content}}
 

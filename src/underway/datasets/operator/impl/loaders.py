@@ -1,4 +1,4 @@
-"""The agent's part: it runs the loaders' Jobs, and reads back from the engines what they hold."""
+"""This module is the agent's part. It runs the loaders' Jobs, and reads back what the engines hold."""
 
 import asyncio
 import logging
@@ -63,7 +63,7 @@ class ClusterLoaders:
         return self._news.subscribe()
 
     async def run(self) -> None:
-        """Nothing is watched until there is a dataset."""
+        """Watch the Jobs, pods and ConfigMaps, but only once there is a dataset."""
         await self._needed.wait()
         cluster, announce = self._cluster, self._news.publish
         try:
@@ -167,7 +167,7 @@ class ClusterLoaders:
         await asyncio.shield(writing)
 
     async def _destination(self, process: Process, revision: int | None = None) -> Destination:
-        """The engine's own address. Through the router, a loader could follow a switchover half-way."""
+        """Return the engine's own address, since through the router a loader could follow a switchover."""
         name = names.credentials_name(self._open(process).spec.subdomain)
         if (secret := await self._cluster.kube.get(SECRET, name)) is None:
             raise Refused(f"Secret {name} is missing")
@@ -177,7 +177,10 @@ class ClusterLoaders:
         return Destination(report.spec.driver, host, port, login.username, login.password, login.database)
 
     def _open(self, process: Process, revision: int | None = None) -> EngineReport:
-        """Its report, if it is still that very run. A later one starts closed, until we have seen it."""
+        """Return the engine's report, if that very incarnation is still open.
+
+        A later incarnation starts closed, and stays so until we have seen it.
+        """
         report = self._engine_report(process.engine)
         if not (isinstance(report, EngineReport) and report.address and report.probe and report.probe.state):
             raise Unavailable(f"{process.engine} does not answer")

@@ -1,4 +1,4 @@
-"""The pricing-operator, the tax-operator and their like: one for each dataset of each sub-domain."""
+"""This module holds the operator that each dataset of each sub-domain has, such as the pricing-operator."""
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
@@ -15,7 +15,7 @@ from underway.datasets.operator.impl.sites import Sites
 from underway.datasets.operator.situation import Engines, Situation
 
 _SETTLED_LOOK_S = 60.0
-"""Nothing announces that someone has flushed the engine."""
+"""A settled dataset is still polled, since nothing announces that someone has flushed the engine."""
 _BUSY_LOOK_S = 2.0
 _RECHECK_S = 0.5
 
@@ -34,7 +34,7 @@ class Dependencies:
 class _Answer:
     report: DatasetReport
     to: tuple[LookAtDataset, Mapping[str, int]]
-    """The question, and the agents' connections: news is not kept for a link that is down."""
+    """This holds the question and the agents' connections, since news is not kept for a link that is down."""
     good_until: float
 
 
@@ -143,6 +143,9 @@ class DatasetOperator:
 
 
 def _changing_active(now: Situation) -> bool:
-    """We hear of a new record only after a switchover's pause, which our work would lengthen."""
+    """Return whether the active may be changing.
+
+    We hear of a new record only after a switchover's pause, which our work would lengthen.
+    """
     record = now.engines.record
     return now.subdomain.status.record != record or bool(record.handover) or record.phase == "Switching"

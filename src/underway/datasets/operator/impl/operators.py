@@ -1,4 +1,4 @@
-"""Starts and stops the operators of one sub-domain's datasets, and writes their status."""
+"""This module starts and stops the operators of one sub-domain's datasets, and writes their status."""
 
 import asyncio
 
@@ -62,7 +62,11 @@ class SubdomainDatasets:
         return f"{names.dataset_operator(name)}-{self._subdomain}"
 
     async def _save(self, decided_on: Subdomain, name: str, status: DatasetStatus | None) -> None:
-        """The list has several writers, who take turns if they share a process. It fails on any change."""
+        """Write one dataset's entry into the list in the status.
+
+        The list has several writers, who take turns if they share a process. The write fails if the Subdomain
+        has changed meanwhile.
+        """
         subdomains = self._deps.subdomains
         async with self._writing:
             latest = subdomains.get(self._subdomain) or decided_on

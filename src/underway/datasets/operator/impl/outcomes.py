@@ -1,4 +1,4 @@
-"""What the Jobs and pods of a dataset say of its loaders."""
+"""This module works out the state of a dataset's loaders from their Jobs and pods."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -40,7 +40,7 @@ def _ticket(of: Object) -> Ticket:
 
 
 def _may_write(pod: Pod, now: str) -> bool:
-    """Where nobody can end it, a loader ends itself at its deadline."""
+    """Return whether the pod may still write. A loader that nobody can end ends itself at its deadline."""
     if pod.overdue(now) and pod.metadata.annotations[DEADLINE_ANNOTATION] < now:
         return False
     return not pod.exit and not pod.ended

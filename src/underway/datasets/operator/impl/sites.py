@@ -1,4 +1,7 @@
-"""A dataset's ConfigMap is in the hub, its engine in the active's cluster, and old loaders in any."""
+"""This module sends each call to the clusters that it concerns.
+
+A dataset's ConfigMap is in the hub, its engine is in the active's cluster, and old loaders may be in any.
+"""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""The Jobs, pods and ConfigMaps that concern datasets, and which dataset each change is news for."""
+"""This module watches datasets' Jobs, pods and ConfigMaps, and announces which dataset a change concerns."""
 
 import asyncio
 from collections.abc import Callable
@@ -45,7 +45,7 @@ def _owner(of: Object) -> DatasetNews:
 class SeenFile(NamedTuple):
     mapped: MappedFile
     is_text: bool
-    """Whether it can be read without the setting `encoding`."""
+    """This is true if the file can be read without the setting `encoding`."""
 
 
 def _seen(key: str, content: bytes) -> SeenFile:
@@ -58,7 +58,7 @@ def _seen(key: str, content: bytes) -> SeenFile:
 
 
 class Files:
-    """Only digests are kept, and a ConfigMap is read again only when it has changed."""
+    """This cache keeps only the files' digests, and reads a ConfigMap again only when it has changed."""
 
     def __init__(self, kube: Kube, versions: Store[Object], announce: Callable[[DatasetNews], None]) -> None:
         self._kube = kube

@@ -1,4 +1,4 @@
-"""A checksum of a table's content, whatever the order of its rows and columns."""
+"""This module computes a checksum of a table's content, whatever the order of its rows and columns."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from underway.drivers.capabilities import Cells, Column
 
 _digest = type(hashlib.blake2s()).digest
 _MODULUS = 2**256 - 1
-"""Under it, digests that are strung together as one number come to their sum."""
+"""Under this modulus, digests that are strung together as one number come to their sum."""
 
 
 class Checksum:

@@ -1,4 +1,4 @@
-"""CSV, TSV and their relatives, as a source of rows."""
+"""This module reads rows from CSV, TSV and their relatives."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -46,7 +46,7 @@ class Delimited:
         self._usual_widths = {len(header), *self._padded_width(rows)}
 
     def _padded_width(self, rows: Sequence[Sequence[str]]) -> set[int]:
-        """Some programs end every row with a delimiter, but not the header."""
+        """Return the rows' width if a program has ended every row with a delimiter, but not the header."""
         widths = set(map(len, rows))
         if len(widths) != 1 or len(rows) < 2 or min(widths) <= self._end:
             return set()
@@ -65,7 +65,7 @@ class Delimited:
         return records(blocks_of_lines(self._text.chunks()), self._delimiter, self.header_line)
 
     def _regular(self, block: Records) -> Batch | None:
-        """The quick way, for a block in which nothing needs a closer look."""
+        """Take the fast path, or return None if anything in the block needs a closer look."""
         widths = set(block.widths)
         if len(widths) != 1 or not widths <= self._usual_widths or min(widths) < self._end:
             return None
@@ -107,7 +107,7 @@ class Delimited:
             raise problem(f"{self._misfit(cells)} {self._cure()}", line, len(cells))
 
     def _may_be_split(self, cells: Sequence[str]) -> bool:
-        """Whether an unquoted 0,5 may have pushed an empty last cell out of the table."""
+        """Return whether an unquoted 0,5 may have pushed an empty last cell out of the table."""
         return (
             self._delimiter == ","
             and bool(cells[self._end - 1])
@@ -127,7 +127,7 @@ class Delimited:
         )
 
     def _require_closed_quotes(self, batch: Batch) -> None:
-        """Two stray quotes make one well-formed cell of all the rows between them."""
+        """Refuse a cell that holds rows. Two stray quotes make one well-formed cell of all between them."""
         for index, column in enumerate(batch.columns):
             if len(self.names) > 1 and "\n" in "".join(column):
                 for cell, line in zip(column, batch.lines, strict=True):

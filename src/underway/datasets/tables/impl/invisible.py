@@ -1,4 +1,4 @@
-"""Differences between texts that look the same."""
+"""This module finds and removes the differences between texts that look the same."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def tidied(cells: Sequence[str]) -> Sequence[str]:
 
 
 def require_plain_key(cells: Sequence[str]) -> None:
-    """Nobody who looks a row up would type these."""
+    """Refuse keys with padding or invisible characters, which nobody who looks a row up would type."""
     if not has_invisibles("\n".join(cells)) and list(map(str.strip, cells)) == list(cells):
         return
     for row, cell in enumerate(cells):

@@ -1,4 +1,7 @@
-"""Finds the rows in JSON: in an array or an object, either of them inside an object, or one to a line."""
+"""This module finds the rows in JSON.
+
+They are in an array or an object, either of which may be inside an object, or they stand one to a line.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,9 +20,9 @@ _Rows = Iterator[tuple[int, Members]]
 @dataclass(frozen=True)
 class JsonLayout:
     wrapper: str | None = None
-    """The member that holds the rows, if the file is an object that has one."""
+    """This names the member that holds the rows, if the file is an object that has one."""
     keyed: bool = False
-    """Whether the rows are the members of an object."""
+    """This is true if the rows are the members of an object."""
 
 
 def find_json_layout(values: JsonValues) -> JsonLayout:
@@ -43,7 +46,7 @@ def find_json_layout(values: JsonValues) -> JsonLayout:
 
 
 def rows_in(values: JsonValues, layout: JsonLayout) -> _Rows:
-    """Each with its line. A row that is a member has that member's name first, as ROW_NAME."""
+    """Yield each row with its line. A row that is a member has that member's name first, as ROW_NAME."""
     if layout.wrapper is not None:
         yield from _wrapped(values, layout)
     elif layout.keyed:
@@ -58,7 +61,7 @@ def rows_in(values: JsonValues, layout: JsonLayout) -> _Rows:
 
 
 def _members(values: JsonValues) -> Iterator[str]:
-    """The names of an object. The caller takes each one's value."""
+    """Yield the names of an object's members. The caller takes each one's value."""
     values.expect("{")
     more = not values.take("}")
     while more:
@@ -72,7 +75,7 @@ def _members(values: JsonValues) -> Iterator[str]:
 
 
 def _skip(values: JsonValues) -> None:
-    """An object of rows may be larger than one value may be."""
+    """Skip a value. An object of rows is skipped row by row, since it may exceed the limit for one value."""
     for _ in _members(values) if values.looking_at(_OBJECT_OF_ROWS) else [""]:
         values.value()
 

@@ -1,4 +1,4 @@
-"""JSON as a source of rows."""
+"""This module reads rows from JSON."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -77,7 +77,7 @@ class JsonRows:
         return rows_in(JsonValues(self._text.chunks()), self._layout)
 
     def _require_members_to_be_rows(self, settings: TableSettings) -> None:
-        """An object of objects may also hold columns, as pandas writes it, or several things."""
+        """Refuse an object of objects that may hold columns, as pandas writes it, or several things."""
         columns, named = set(map(loose, self.names[1:])), declared(settings).keys()
         cure = "Write an array of flat objects, one per row"
         numbered, cells = "0" in columns and all(map(str.isdigit, columns)), 0

@@ -1,4 +1,4 @@
-"""Takes JSON text apart one value at a time, and knows the line of each."""
+"""This module takes JSON text apart one value at a time, and knows the line of each."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _SPACE = re.compile(r"[ \t\n]*")
 
 
 class Members(list[tuple[str, Any]]):
-    """An object. Unlike a dict, it keeps a name that is given twice."""
+    """This list holds a JSON object's members. Unlike a dict, it keeps a name that is given twice."""
 
 
 class JsonValues:
@@ -27,7 +27,7 @@ class JsonValues:
         ).raw_decode
 
     def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
+        """Return the next character that is not white space, or an empty string at the end."""
         while True:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
             if self._at < len(self._text) or not self._read_more():

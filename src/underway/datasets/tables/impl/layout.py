@@ -1,4 +1,4 @@
-"""Finds the delimiter and the header of a delimited file, from its first lines. It only decides."""
+"""This module finds the delimiter and the header from a delimited file's first lines. It yields no rows."""
 
 import csv
 import re
@@ -37,7 +37,7 @@ class Layout:
     header_line: int
     title_lines: int
     of_periods: bool
-    """Whether the header's names look like numbers."""
+    """This is true if the header's names look like numbers."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class _Row:
     line: int
     cells: Sequence[str]
     of_periods: bool = False
-    """Whether what looks like numbers in it are names, such as 2024 and 2025."""
+    """This is true if the cells that look like numbers are names, such as 2024 and 2025."""
 
     @property
     def filled(self) -> int:
@@ -69,7 +69,7 @@ class _Row:
 
     @property
     def is_caption(self) -> bool:
-        """Such as `Valid from;2026-12-01`."""
+        """Return whether the row is a caption, such as `Valid from;2026-12-01`."""
         label = next(filter(None, self.cells))
         if _CAPTION.fullmatch(label):
             return True
@@ -86,7 +86,7 @@ class _Row:
 
 @dataclass(frozen=True)
 class _Reading:
-    """The sample under one delimiter."""
+    """A _Reading is the sample as it reads under one delimiter."""
 
     delimiter: str
     above: Sequence[_Row]
@@ -164,7 +164,7 @@ def _reading(
 
 
 def _rows(lines: Sequence[str], delimiter: str, first: int) -> list[_Row]:
-    """Those that are not blank."""
+    """Return the rows that are not blank."""
     reader = csv.reader(
         (line + "\n" for line in lines[first - 1 :]), delimiter=delimiter, skipinitialspace=True
     )
@@ -181,7 +181,10 @@ def _rows(lines: Sequence[str], delimiter: str, first: int) -> list[_Row]:
 
 
 def _with_periods_marked(rows: list[_Row]) -> list[_Row]:
-    """Only a row that is wider than all above it, and that has data right below it, can be such a header."""
+    """Mark the row that is a header of years or dates, if there is one.
+
+    Only a row that is wider than all above it, and that has data right below it, can be such a header.
+    """
     widest = 0
     for index, (row, next_row) in enumerate(pairwise(rows[: MAX_HEADER_LINE + 1])):
         if row.filled > widest and next_row.has_numbers and names_periods(*_numbers(row, rows[index + 1 :])):
@@ -191,14 +194,14 @@ def _with_periods_marked(rows: list[_Row]) -> list[_Row]:
 
 
 def _numbers(row: _Row, below: Sequence[_Row]) -> tuple[list[str], list[str]]:
-    """The row's numbers, and the cells below those, row by row."""
+    """Return the row's numbers, and the cells below those, row by row."""
     numeric = [at for at, cell in enumerate(row.cells) if _NUMERIC.fullmatch(cell)]
     under = [each.cells[at] for each in below for at in numeric if at < len(each.cells)]
     return [row.cells[at] for at in numeric], under
 
 
 def _header_by_shape(rows: Sequence[_Row]) -> int:
-    """The first row with several cells, unless it is narrower than a later one that is plainly the header."""
+    """Pick the first row with several cells, unless a later and wider one is plainly the header."""
     several = [
         index
         for index, row in enumerate(rows[:MAX_HEADER_LINE])
@@ -222,11 +225,11 @@ def _header_by_shape(rows: Sequence[_Row]) -> int:
 
 
 def _heads(row: _Row, below: Sequence[_Row], delimiter: str) -> bool:
-    """Whether what passed for a title or a comment is the header, since only data follows it."""
+    """Return whether a row that passed for a title or comment is the header, since only data follows it."""
     if len(row.cells) == 1 and delimiter == ",":
         return not row.has_numbers and all(_COMMA_NUMBER.fullmatch(",".join(each.cells)) for each in below)
     if len(row.cells) == len(below[0].cells) == 2 and not row.cells[0]:
-        # One named column beside the rows' names.
+        # The table has one named column beside the rows' names.
         return not row.has_numbers and below[0].has_amounts
     return _may_be_commented_header(row, below[0]) and (
         below[0].has_numbers or _has_a_code(below[0], below[1:])
@@ -242,7 +245,7 @@ def _may_be_commented_header(row: _Row, next_row: _Row) -> bool:
 
 
 def _has_a_code(row: _Row, others: Sequence[_Row]) -> bool:
-    """Whether it starts as all the others do, with something like DE."""
+    """Return whether the row starts as all the others do, with a code such as DE."""
     codes = [each.cells[0] for each in (row, *others)]
     return (
         bool(others)
@@ -254,7 +257,7 @@ def _has_a_code(row: _Row, others: Sequence[_Row]) -> bool:
 
 
 def _heads_numbers(row: _Row, below: Sequence[_Row]) -> bool:
-    """Whether it has only words, and one of them stands above a column of numbers."""
+    """Return whether the row has only words, and one of them stands above a column of numbers."""
     if row.has_numbers:
         return False
     for index, cell in enumerate(row.cells):
@@ -265,7 +268,10 @@ def _heads_numbers(row: _Row, below: Sequence[_Row]) -> bool:
 
 
 def _require_no_data_above(reading: _Reading) -> None:
-    """Sorting a sheet can move its header in among the rows, and a sheet can hold two tables."""
+    """Refuse data above the header.
+
+    Sorting a sheet can move its header in among the rows, and a sheet can hold two tables.
+    """
     header = reading.header
     rows = [row for row in reading.above if not row.is_comment and not row.is_caption]
     if _is_title_block(rows, header):
@@ -308,7 +314,7 @@ def _require_no_data_above(reading: _Reading) -> None:
 
 
 def _is_title_block(rows: Sequence[_Row], header: _Row) -> bool:
-    """A few rows, set off by a blank line, that could not be rows of this table."""
+    """Return whether these are a few rows, set off by a blank line, that could not be rows of this table."""
     if not 0 < len(rows) <= _TITLE_ROWS or rows[-1].line == header.line - 1:
         return False
     if any(row.names & header.names for row in rows):
@@ -323,7 +329,7 @@ def _kind(cell: str) -> str:
 
 
 def _is_like(row: _Row, others: Sequence[_Row]) -> bool:
-    """Whether it has a number, a date or a code where they have one."""
+    """Return whether the row has a number, a date or a code where the others have one."""
     return _has_a_code(row, others) or any(
         _kind(cell) == _kind(theirs)
         for other in others

@@ -1,4 +1,4 @@
-"""Column names, however a header spells them."""
+"""This module matches column names, however a header spells them."""
 
 import re
 import unicodedata
@@ -11,27 +11,27 @@ from underway.drivers.capabilities import Column
 
 
 def plain(name: str) -> str:
-    """`Unit Price` is unit_price."""
+    """Return the name in snake case, so that `Unit Price` becomes unit_price."""
     return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFC", name).strip().lower())
 
 
 def loose(name: str) -> str:
-    """What `Unit Price`, `unitPrice` and `unit_price` have in common."""
+    """Return the form that `Unit Price`, `unitPrice` and `unit_price` have in common."""
     return plain(name).replace("_", "")
 
 
 def uncommented(name: str) -> str:
-    """Some programs write the header as a comment: `# region,name`."""
+    """Drop a leading `#`, since some programs write the header as a comment: `# region,name`."""
     return re.sub(r"^#\s*(?=[^\W\d]\w*$)", "", name)
 
 
 def declared(settings: TableSettings) -> dict[str, str]:
-    """The names that the settings use, by their loose form."""
+    """Return the names that the settings use, by their loose form."""
     return {loose(name): plain(name) for name in (*settings.key, *settings.columns)}
 
 
 def columns_of(source: Source, settings: TableSettings) -> tuple[tuple[Column, ...], tuple[int, ...]]:
-    """The columns, and the indexes of the key's."""
+    """Return the columns, and the indexes of those that make up the key."""
     _check(source)
     found, wanted = [loose(name) for name in source.names], declared(settings)
     if missing := [name for form, name in wanted.items() if form not in found]:

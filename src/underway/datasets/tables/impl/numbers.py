@@ -1,4 +1,4 @@
-"""Reads numbers exactly, and never guesses between a decimal mark and a thousands separator."""
+"""This module reads numbers exactly, and never guesses between a decimal mark and a thousands separator."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from underway.drivers.capabilities import Column
 MAX_DIGITS = 100
 
 _MISSING = ("", "na", "n/a", "nan", "null", "\\n")
-"""How spreadsheets, R, pandas and databases write that there is no number, in lower case."""
+"""Spreadsheets, R, pandas and databases write these, here in lower case, where there is no number."""
 _NAMES = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
 _WHOLE = r"(?:-?[1-9][0-9]{0,17}+|0|-0(?=[.,]0*[1-9]))"
@@ -25,7 +25,7 @@ _PLAIN = {
 
 def _pattern(mark: str) -> re.Pattern[str]:
     separator = f"[{_OTHER[mark]} '\u2019\xa0\u202f\u2009]"
-    # In threes, or in twos above the last three, as in India.
+    # Digits are grouped in threes, or in twos above the last three, as in India.
     grouped = (
         f"[1-9][0-9]{{0,2}}(?P<group>{separator})"
         "(?:(?:[0-9]{3}(?P=group))*|(?:[0-9]{2}(?P=group))*)[0-9]{3}"
@@ -43,7 +43,7 @@ _JSON_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 @dataclass(frozen=True)
 class _Witness:
-    """A value that can be read in only one way, and so shows how the file writes its numbers."""
+    """A witness is a value that can be read in only one way, and so shows how the file writes its numbers."""
 
     mark: str
     value: str
@@ -51,7 +51,7 @@ class _Witness:
 
 
 class Numbers:
-    """The numbers of one file, which all have the same decimal mark."""
+    """This class reads the numbers of one file, which all have the same decimal mark."""
 
     def __init__(self, mark: DecimalMark, favours_point: bool, every: Callable[[], Iterable[str]]) -> None:
         """`every` gives all of the file's numbers afresh, for a look ahead."""
@@ -124,7 +124,7 @@ class Numbers:
         self._groups |= witness.grouped
 
     def _settle(self, cell: str, written: str, type_: ColumnType) -> str:
-        """The decimal mark for a value such as 1,234."""
+        """Return the decimal mark for an ambiguous value such as 1,234."""
         if not self._mark and written == "." and self._favours_point and type_ == "decimal":
             self._learn(_Witness(".", cell, grouped=False))
         # Among decimal points, a lone 1,234 may still be someone's decimal comma. And a whole
@@ -151,19 +151,19 @@ def without_trailing_zeros(numbers: Sequence[str]) -> Sequence[str]:
 
 
 def amount(cell: str, mark: str) -> Decimal | None:
-    """What a cell of any column comes to under this decimal mark, without its currency."""
+    """Return what a cell of any column comes to under this decimal mark, without its currency."""
     found = len(cell) <= MAX_DIGITS and _FORMS[mark].fullmatch(cell.strip("$€£% \xa0"))
     return Decimal(_plain(found)) if found else None
 
 
 def lost_digits(cell: str) -> bool:
-    """As in 4.47E+11, where an exponent stands in for the last digits."""
+    """Return whether an exponent stands in for the last digits, as in 4.47E+11."""
     found = _SCIENTIFIC.fullmatch(cell)
     return found is not None and int(found["exponent"]) > len(found["fraction"] or "")
 
 
 def _forms(cell: str) -> dict[str, re.Match[str]]:
-    """How it reads under each decimal mark that fits."""
+    """Return how the cell reads under each decimal mark that fits."""
     return {mark: found for mark, form in _FORMS.items() if (found := form.fullmatch(cell))}
 
 

@@ -1,4 +1,4 @@
-"""Tells a header of years, months or days from a row of numbers."""
+"""This module tells a header of years, months or days from a row of numbers."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _HUNDREDS = re.compile(r"[1-9]([0-9]{2}|[0-9]?[., '][0-9]{3})")
 
 
 def names_periods(cells: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether they are several periods in order, above cells of which most are something else."""
+    """Return whether the cells are several periods in order, above cells that are mostly something else."""
     if len(set(cells)) < max(2, len(cells)) or not all(map(_PERIOD.fullmatch, cells)):
         return False
     filled = list(filter(None, below))
@@ -24,7 +24,7 @@ def names_periods(cells: Sequence[str], below: Sequence[str]) -> bool:
 
 
 def could_be_data(periods: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether they could as well be the first row of a file without a header, as in `bolt,1950,1960`."""
+    """Return whether the periods could be the first row of a headerless file, as in `bolt,1950,1960`."""
     if not all(map(YEAR.fullmatch, periods)):
         return any(map(_PERIOD.fullmatch, below))
     steps = _steps(periods)

@@ -1,4 +1,4 @@
-"""How a fault in a file is told: where it is, what stands there, and what to do."""
+"""This module words a fault in a file: where it is, what stands there, and what to do."""
 
 from underway.core import Refused
 
@@ -15,7 +15,7 @@ def shown(value: str) -> str:
 
 
 def setting(name: str) -> str:
-    """As in the values, and as on the command line."""
+    """Spell the setting's name both as in the values and as on the command line."""
     flag = "".join(f"-{letter.lower()}" if letter.isupper() else letter for letter in name)
     return f"{name} (--{flag})"
 
@@ -25,10 +25,10 @@ def counted(count: int, noun: str) -> str:
 
 
 class BadCell(Exception):
-    """Raised by a check that sees one column of some rows. Whoever knows their lines reports it."""
+    """A check that sees one column of some rows raises this. The caller that knows their lines reports it."""
 
     def __init__(self, row: int, text: str, column: int = 0) -> None:
-        """`column` counts among those that the check has seen."""
+        """`column` is an index among the columns that the check has seen."""
         super().__init__(text)
         self.row = row
         self.column = column

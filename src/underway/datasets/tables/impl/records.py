@@ -1,4 +1,4 @@
-"""Splits delimited text into records, a block at a time."""
+"""This module splits delimited text into records, a block at a time."""
 
 import csv
 import io
@@ -16,10 +16,10 @@ from underway.datasets.tables.impl.source import MAX_CELL, MAX_LINE, Quoted
 @dataclass(frozen=True)
 class Records:
     cells: list[str]
-    """Of all rows, one after the other. Those outside quotes are trimmed."""
+    """These are the cells of all rows, one after the other. Cells outside quotes are trimmed."""
     widths: list[int]
     lines: Sequence[int]
-    """Where each row starts."""
+    """Each row starts on the line that is given here."""
 
     def rows(self) -> Iterator[list[str]]:
         return (self.cells[start:end] for start, end in pairwise(accumulate(self.widths, initial=0)))
@@ -29,7 +29,7 @@ class Records:
 
 
 def blocks_of_lines(chunks: Iterable[str]) -> Iterator[str]:
-    """Each ends with a line break."""
+    """Yield blocks of whole lines, each of which ends with a line break."""
     rest, line = "", 1
     for chunk in chunks:
         if len(rest) + len(chunk.partition("\n")[0]) > MAX_LINE:
@@ -44,7 +44,7 @@ def blocks_of_lines(chunks: Iterable[str]) -> Iterator[str]:
 
 
 def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Iterator[Records]:
-    """From `first_line` on. The lines above it need not be well formed."""
+    """Yield the records from `first_line` on. The lines above it need not be well formed."""
     line, unfinished = 1, ""
     for block in blocks:
         text = unfinished + block
@@ -65,7 +65,7 @@ def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Itera
 
 
 def _parse(text: str, delimiter: str, line: int) -> tuple[Records, str]:
-    """Also returns the start of a last record that goes on in the next block."""
+    """Return the whole records, and the start of a last one that goes on in the next block."""
     rows, failure = _rows(text, delimiter)
     cells, widths = _cells(rows, text, delimiter), list(map(len, rows))
     if not failure and len(rows) == text.count("\n"):
@@ -103,7 +103,7 @@ def _rows(text: str, delimiter: str) -> tuple[list[list[str]], str]:
 
 
 def _unpadded(text: str, delimiter: str) -> str:
-    """Without the spaces after closing quotes, which the strict reader refuses."""
+    """Remove the spaces after closing quotes, which the strict reader refuses."""
     if '" ' not in text:
         return text
     end = f"[{re.escape(delimiter)}\n]"

@@ -1,4 +1,4 @@
-"""Finds the hashes that occur twice, with a temporary file in place of memory."""
+"""This module finds the hashes that occur twice, with a temporary file in place of memory."""
 
 import tempfile
 from array import array
@@ -17,7 +17,7 @@ class Repeats:
         self._buckets = [array("q") for _ in range(_BUCKETS)]
         self._file: IO[bytes] | None = None
         self._spills: list[array[int]] = []
-        """Of each spill, where every bucket starts in the file and where the last ends."""
+        """Each spill's array says where every bucket starts in the file, and where the last ends."""
 
     def __enter__(self) -> Self:
         return self
@@ -37,7 +37,7 @@ class Repeats:
                 raise Unavailable(f"cannot write a temporary file to check the keys: {error}") from error
 
     def found(self) -> set[int]:
-        """All of them, or plenty."""
+        """Return the repeated hashes. The search stops early once it has found more than `_ENOUGH`."""
         repeated: set[int] = set()
         for bucket in range(_BUCKETS):
             seen: set[int] = set()

@@ -1,4 +1,4 @@
-"""What spreadsheets, and the people who use them, leave in a table that is not data."""
+"""This module finds what spreadsheets, and the people who use them, leave in a table that is not data."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -31,7 +31,7 @@ def require_no_lost_values(cells: Sequence[str]) -> None:
 
 
 def unguarded(cells: Sequence[str]) -> Sequence[str]:
-    """Without the two ways to keep a spreadsheet from dropping leading zeros."""
+    """Unwrap `="007"` and `'007`, the two ways to keep a spreadsheet from dropping leading zeros."""
     text = "".join(cells)
     if '="' in text or "'" in text:
         return [
@@ -41,7 +41,7 @@ def unguarded(cells: Sequence[str]) -> Sequence[str]:
 
 
 def require_only_data(cells: Cells, names: Sequence[str]) -> None:
-    """Refuses a second header, a comment and a subtotal."""
+    """Refuse a second header, a comment and a subtotal."""
     first = cells[0]
     text = "\n".join(first).lower()
     if names[0].lower() in text:
@@ -82,7 +82,7 @@ def require_no_merged_cells(key_part: Sequence[str]) -> None:
 def last_row_doubt(
     rows: Sequence[Sequence[str]], optional: Sequence[bool], ends_with_a_break: Callable[[], bool]
 ) -> tuple[int, str] | None:
-    """The column and the reason, if the last of these rows may be no whole row of data."""
+    """Return the column and the reason, if the last of these rows may not be a whole row of data."""
     *others, last = rows
     if not others:
         return None

@@ -1,4 +1,4 @@
-"""What the reader of each format gives: names, and cells that are still as they were written."""
+"""This module defines what each format's reader gives: names, and cells that are still as written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,19 @@ from typing import Protocol
 
 MAX_LINE = 1 << 20
 MAX_CELL = 1 << 17
-"""It is also the limit of Python's CSV reader."""
+"""This is also the limit of Python's CSV reader."""
 ROW_NAME = "row_name"
-"""For a first column that the file leaves unnamed."""
+"""A first column that the file leaves unnamed gets this name."""
 
 
 class JsonNumber(str):
-    """As it was written. Unlike a number in a string, it leaves no doubt about its decimal mark."""
+    """This is a JSON number as written. Unlike one in a string, it leaves no doubt about its decimal mark."""
 
     __slots__ = ()
 
 
 class Quoted(str):
-    """A cell that stood in quotes, and so is meant exactly. It is marked only where that matters."""
+    """This cell stood in quotes, and so is meant exactly. A cell is marked only where that matters."""
 
     __slots__ = ()
 
@@ -27,21 +27,21 @@ class Quoted(str):
 class Batch:
     columns: list[Sequence[str]]
     lines: Sequence[int]
-    """Where each row starts."""
+    """Each row starts on the line that is given here."""
 
 
 class Source(Protocol):
     names: Sequence[str]
     header_line: int
     skipped_columns: int
-    """Empty ones, left of the table."""
+    """This counts the empty columns left of the table."""
     favours_point: bool
-    """Whether 1.234 has a decimal point, unless something in the file says otherwise."""
+    """This is true if 1.234 has a decimal point, unless something in the file says otherwise."""
     from_a_sheet: bool
-    """Whether there can be totals, footers and the like among the rows."""
+    """This is true if there can be totals, footers and the like among the rows."""
     has_row_names: bool
-    """Whether the first column is one that the file leaves unnamed."""
+    """This is true if the file leaves the first column unnamed."""
     notes: list[str]
 
     def batches(self) -> Iterator[Batch]:
-        """Cells outside quotes are trimmed, and there is at least one row in each."""
+        """Yield batches of at least one row each. Cells outside quotes are trimmed."""

@@ -1,4 +1,4 @@
-"""Tells a last row of totals by its arithmetic, whatever its label."""
+"""This module recognises a last row of totals by its arithmetic, whatever its label."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ from underway.datasets.tables.impl.numbers import amount
 from underway.drivers.capabilities import Cells
 
 _PLACES = 9
-"""Further places are the noise of a sum of floats."""
+"""Decimal places beyond these are the noise of a sum of floats."""
 _FEWEST_TERMS = 3
 _FEWEST_STEPS = 40
 
@@ -18,7 +18,7 @@ class _Sum:
     total: int = 0
     terms: int = 0
     step: int = 0
-    """The greatest common divisor of the terms."""
+    """This is the greatest common divisor of the terms."""
 
     def add(self, numbers: Iterable[int | None]) -> None:
         terms = list(filter(None, numbers))
@@ -28,7 +28,7 @@ class _Sum:
 
 
 def summed_column(last_rows: Sequence[Sequence[str]], whole: Callable[[], Iterable[Cells]]) -> int | None:
-    """A column that shows the table's last row to be the sum of all others, beyond chance.
+    """Return a column that shows the table's last row to be the sum of all others, beyond chance.
 
     `whole` reads the table again, which is needed only if its last rows leave that possible.
     """
@@ -66,5 +66,8 @@ def _may_end_in_a_sum(end: Sequence[int | None]) -> bool:
 
 
 def _is_beyond_chance(found: _Sum) -> bool:
-    """Sizes such as 10, 20, 30, 60 add up too, but in few steps. `found` includes the last row."""
+    """Return whether the sum is unlikely to be chance. `found` includes the last row.
+
+    Sizes such as 10, 20, 30, 60 add up too, but in few steps.
+    """
     return found.terms > _FEWEST_TERMS and abs(found.total) >= 2 * _FEWEST_STEPS * found.step

@@ -1,4 +1,4 @@
-"""A table's file as text, a chunk at a time."""
+"""This module reads a table's file as text, a chunk at a time."""
 
 import io
 from collections import deque
@@ -19,7 +19,7 @@ class Text:
     encoding: str
 
     def chunks(self) -> Iterator[str]:
-        """None is empty, and every kind of line break is \\n."""
+        """Yield the text in chunks that are never empty, with every kind of line break as \\n."""
         line, column = 1, 1
         for chunk in self._translated():
             if (line, column) == (1, 1):

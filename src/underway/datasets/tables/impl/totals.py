@@ -1,4 +1,4 @@
-"""Tells a row of totals by its label, and by its gaps where the label could be a name."""
+"""This module recognises a row of totals by its label, and by its gaps where the label could be a name."""
 
 import re
 from collections.abc import Iterator
@@ -24,12 +24,12 @@ def is_total(label: str) -> bool:
 
 
 def mentions_total(label: str) -> bool:
-    """As `gold Total` does, but also `Total Access`."""
+    """Return whether the label has a word for a total, as both `gold Total` and `Total Access` do."""
     return bool(_IS_PHRASE.fullmatch(label))
 
 
 def totals_among(cells: Cells) -> Iterator[tuple[int, int]]:
-    """The row and the column of each one's label."""
+    """Yield the row and the column of the label of each row of totals."""
     with_gaps = [column for column in cells if not all(column)]
     for index, column in enumerate(cells if with_gaps else cells[:1]):
         text = " " + " ".join(column).lower()
