@@ -1,4 +1,4 @@
-"""Runs active/standby stateful services on Kubernetes, and upgrades them while they serve."""
+"""Underway runs active/standby stateful services on Kubernetes, and upgrades them while they serve."""
 
 import os
 import signal

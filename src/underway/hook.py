@@ -1,4 +1,4 @@
-"""The process of Helm's hook Jobs: `prepare IMAGE`, `remove TOPOLOGY` or `alone RELEASE`."""
+"""Helm's hook Jobs run this module, with `prepare IMAGE`, `remove TOPOLOGY` or `alone RELEASE`."""
 
 import asyncio
 import os
@@ -36,7 +36,7 @@ async def main() -> None:
         sys.exit(str(error))
     except Refused as error:
         leave_last_words("hook", str(error))
-        # Its rights may be too new to be in force, so only this refusal is final.
+        # The hook's rights may be too new to be in force, so only this refusal is final.
         sys.exit(_FINAL_EXIT_CODE if isinstance(error, NotEnrolled) else 1)
     except asyncio.CancelledError:
         # Helm must not take a hook that was stopped for one that succeeded.

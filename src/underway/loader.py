@@ -1,4 +1,4 @@
-"""A built-in loader's process. It runs once, in a Job, and leaves its last words for the agent."""
+"""A built-in loader runs this module once, in a Job, and leaves a termination message for the agent."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ def run(told: Mapping[str, str], scratch: Path) -> str:
 
 
 def _from_config_map(expected: MappedFile, scratch: Path) -> Path:
-    """A copy, since the kubelet swaps the mounted file whenever the ConfigMap changes."""
+    """Copy the mounted file, since the kubelet swaps it whenever the ConfigMap changes."""
     content = Path(CONFIG_MAP_PATH, expected.key).read_bytes()
     if file_digest(content) != expected.digest:
         raise Unavailable(f"its node has another {expected.key} than the ConfigMap had a moment ago")
@@ -41,7 +41,7 @@ def _from_config_map(expected: MappedFile, scratch: Path) -> Path:
 
 
 def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
-    # Only here: the HTTP clients take longer to import than a ConfigMap takes to load.
+    # Import these late: the HTTP clients take longer to import than a ConfigMap takes to load.
     from underway.core.oci import fetch_file
     from underway.datasets.operator import choose_file
 
@@ -54,7 +54,7 @@ def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
 
 
 def _end(code: int, words: str) -> NoReturn:
-    """At once: nothing more may reach the engine, and a load is safe to cut at any point."""
+    """Exit at once: nothing more may reach the engine, and a load is safe to cut at any point."""
     leave_last_words("loader", words, logging.ERROR if code else logging.INFO)
     os._exit(code)
 

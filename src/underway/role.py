@@ -1,4 +1,4 @@
-"""The process of one role or one task in the isolated layout: `ROLE OWNER [ARGUMENT]`."""
+"""This module runs one role or one task in the isolated layout. It takes `ROLE OWNER [ARGUMENT]`."""
 
 import asyncio
 import sys

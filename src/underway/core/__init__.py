@@ -1,4 +1,4 @@
-"""What every process is made of: actors, their supervision, leadership, a work queue and a clock."""
+"""This package holds what every process uses: actors, supervision, leadership, a work queue and a clock."""
 
 from underway.core.actor import Mailbox, Overloaded
 from underway.core.backoff import Backoff

@@ -15,7 +15,7 @@ class Overloaded(Unavailable):
 
 
 class Mailbox:
-    """Serialises an actor's requests with its own turns of work.
+    """A mailbox serialises an actor's requests with the actor's own turns of work.
 
     Requests are closures, so that an operation is spelled once: as a typed method of the actor.
     """
@@ -28,11 +28,11 @@ class Mailbox:
         self._stopped = False
 
     def wake(self) -> None:
-        """Ask for a turn. Many calls before it starts give one turn."""
+        """Ask for a turn. All the calls that come before that turn starts give just one turn."""
         self._woken.set()
 
     async def ask(self, job: Callable[[], Awaitable[T]]) -> T:
-        """Run `job` between turns. Once begun it finishes, even if the caller has stopped waiting."""
+        """Run `job` between turns. A job that has begun finishes, even if the caller stops waiting."""
         if self._stopped:
             raise Unavailable(f"{self._owner} has stopped")
         if len(self._requests) >= self._capacity:
@@ -61,7 +61,7 @@ class Mailbox:
                 self._turn_away(self._requests.popleft()[1])
 
     async def _rest(self, wait_s: float | None) -> None:
-        """A plain timer: a timeout would cost a cancellation and two exceptions at every turn."""
+        """Wait on a plain timer: a timeout would cost a cancellation and two exceptions at every turn."""
         alarm = None if wait_s is None else asyncio.get_running_loop().call_later(wait_s, self.wake)
         try:
             await self._woken.wait()

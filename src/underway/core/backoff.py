@@ -1,4 +1,4 @@
-"""Retries wait longer each time."""
+"""This module makes each retry wait longer than the last."""
 
 import asyncio
 import math

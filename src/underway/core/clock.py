@@ -1,4 +1,4 @@
-"""Time, as something that is handed in."""
+"""Code gets the time from a clock that is passed to it."""
 
 import asyncio
 import contextlib
@@ -8,14 +8,14 @@ from typing import Protocol
 
 class Clock(Protocol):
     def now(self) -> float:
-        """Seconds on a clock that never steps. Only this one may time a decision."""
+        """Return the seconds on a clock that never steps. Only this clock may time a decision."""
 
     def date(self) -> datetime:
-        """The time of day, for people to read."""
+        """Return the date and time of day, for people to read."""
 
 
 class LoopClock:
-    """The event loop's own time, so that it agrees with `asyncio.sleep` and `asyncio.timeout`."""
+    """This clock uses the event loop's time, so it agrees with `asyncio.sleep` and `asyncio.timeout`."""
 
     def now(self) -> float:
         return asyncio.get_running_loop().time()

@@ -1,4 +1,4 @@
-"""Subscriptions to what changed."""
+"""This module lets tasks subscribe to changes."""
 
 import asyncio
 from collections import OrderedDict
@@ -9,7 +9,7 @@ K = TypeVar("K")
 
 
 class Feed(Generic[K]):
-    """Tells subscribers which keys changed. They read the present state themselves.
+    """A feed tells subscribers which keys changed. They read the present state themselves.
 
     A key waits at most once per subscriber, so a slow one costs no more memory than there are keys.
     """

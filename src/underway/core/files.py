@@ -1,4 +1,7 @@
-"""Reads a file that a person has named. It may be a pipe or a device, so its size cannot be asked first."""
+"""This module reads a file that a person has named.
+
+The file may be a pipe or a device, so its size cannot be asked first.
+"""
 
 from pathlib import Path
 
@@ -6,7 +9,10 @@ from underway.core.errors import Refused
 
 
 def read_up_to(file: Path, most_bytes: int, called: str = "it") -> bytes:
-    """`called` stands for the file in the refusal. To notice one that is too large, ask for a byte more."""
+    """Read at most `most_bytes`. To notice a file that is too large, ask for one byte more.
+
+    `called` is the file's name in the error message.
+    """
     try:
         with file.open("rb") as stream:
             return stream.read(most_bytes)

@@ -1,4 +1,4 @@
-"""How long this process has been kept from running, so that it does not blame a peer for that time."""
+"""This module measures how long the process was kept from running, so that no peer is blamed for that."""
 
 import asyncio
 
@@ -14,7 +14,7 @@ class Lateness:
         self._due_at: float | None = None
 
     def total_s(self) -> float:
-        """It only rises. It includes a stall that has just ended, which the ticker has yet to see."""
+        """Return the total, which only rises. It includes a stall that the ticker has yet to see."""
         present_s = 0.0 if self._due_at is None else self._clock.now() - self._due_at
         return self._past_s + max(0.0, present_s)
 

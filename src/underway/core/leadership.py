@@ -23,7 +23,7 @@ class NotLeader(Unavailable):
 
 
 class Handle(Generic[T]):
-    """A lasting reference to something that exists only while this replica leads."""
+    """A handle is a lasting reference to something that exists only while this replica leads."""
 
     def __init__(self) -> None:
         self._target: T | None = None
@@ -48,7 +48,10 @@ class Handle(Generic[T]):
 
 @dataclass(frozen=True)
 class Holder:
-    """What the Lease says. `version` changes with every write; an empty `identity` means that it is free."""
+    """This is what the Lease says.
+
+    `version` changes with every write. An empty `identity` means that the Lease is free.
+    """
 
     identity: str
     version: str
@@ -56,7 +59,7 @@ class Holder:
 
 class LeaseStore(Protocol):
     async def read(self) -> Holder | None:
-        """The present holder, or None where there is no Lease yet."""
+        """Return the present holder, or None if there is no Lease yet."""
 
     async def write(self, identity: str, over: Holder | None) -> Holder:
         """Name `identity` as the holder, provided that the Lease is still `over`."""
@@ -70,7 +73,7 @@ class LeaseTiming:
 
 
 class Election:
-    """Stands for leader. Expiry is timed on this replica's own clock, so skew cannot matter."""
+    """This replica stands for leader here. It times expiry on its own clock, so skew cannot matter."""
 
     def __init__(self, store: LeaseStore, identity: str, clock: Clock, timing: LeaseTiming) -> None:
         self._store = store
@@ -86,7 +89,7 @@ class Election:
         return self._term.bound
 
     def leader(self) -> str | None:
-        """Who leads, as far as this replica knows."""
+        """Return the identity of the leader, as far as this replica knows."""
         if self._seen and self._clock.now() - self._seen_at < self._timing.duration_s:
             return self._seen.identity or None
         return None

@@ -1,4 +1,4 @@
-"""A process's log: one JSON object a line, in ASCII, so that no text can end its line or steer a terminal."""
+"""A process logs one JSON object a line, in ASCII, so that no text can end its line or steer a terminal."""
 
 import contextlib
 import json
@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 _FIELDS = "subdomain", "engine", "cluster", "release", "object", "reason"
-"""What a log call may give as `extra`."""
+"""A log call may give these fields as `extra`."""
 _LONGEST_TEXT = 6000
 _LINE = re.compile(
     r'^\{"time": "[^"]+", "level": "\w+", "role": "[^"]+", "message": "((?:[^"\\]|\\.)*)".*', re.M
@@ -42,12 +42,15 @@ def start_logging() -> None:
 
 
 def messages_only(log: str) -> str:
-    """A piece of any container's log, for a person to read: of our own lines, only the message stays."""
+    """Make a piece of any container's log readable, by cutting our own JSON lines down to their messages."""
     return _LINE.sub(lambda line: line[1].replace('\\"', '"'), log)
 
 
 def leave_last_words(role: str, words: str, level: int = logging.ERROR) -> None:
-    """In the log, and as the pod's termination message, which commands show. A signal handler may call it."""
+    """Write `words` to the log, and as the pod's termination message, which commands show.
+
+    A signal handler may call this function.
+    """
     line = JsonLines().format(logging.LogRecord(role, level, "", 0, words, None, None))
     os.write(sys.stderr.fileno(), f"{line}\n".encode())
     _tell_kubelet(words)

@@ -1,4 +1,4 @@
-"""Keeps each turn of the event loop short while much falls due together."""
+"""This module keeps each turn of the event loop short when many calls fall due together."""
 
 import asyncio
 from collections import deque
@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 
 class LoopBatcher:
-    """Otherwise the first one's time limit would run while all the others begin."""
+    """Only a few calls begin in each turn.
+
+    Otherwise the first one's time limit would run while all the others begin.
+    """
 
     def __init__(self, per_turn: int) -> None:
         self._per_turn = per_turn

@@ -1,4 +1,4 @@
-"""What a process tells Prometheus.
+"""This module produces a process's metrics for Prometheus.
 
 Whatever grows with the topology comes from a source, which reads it from memory while it is being scraped.
 The client library would hold the event loop for all of that at once, and a switchover's pause runs there.
@@ -23,7 +23,7 @@ _REST_PER_SLICE = 4
 
 
 class Metric:
-    """A gauge that sources give samples of."""
+    """A metric is a gauge whose samples come from sources."""
 
     def __init__(self, name: str, meaning: str, *labels: str) -> None:
         self.heading = f"# HELP {name} {meaning}\n# TYPE {name} gauge\n"
@@ -31,13 +31,13 @@ class Metric:
         self._line = f"{name}{{{pairs}}} %.15g\n" if labels else f"{name} %.15g\n"
 
     def at(self, value: float | None, *labels: str) -> "Sample":
-        """A value that is not known gives no line."""
+        """Make a sample. A value of None, which is unknown, gives no line."""
         return self, "" if value is None else self._line % (*map(_escaped, labels), value)
 
 
 Sample = tuple[Metric, str]
 Source = Callable[[], Iterable[Sample]]
-"""Other tasks run between two of its samples, so it must not iterate over anything that they change."""
+"""Other tasks run between two samples, so a source must not iterate over anything that they change."""
 
 _BUILD = Metric("underway_build_info", "What this process is", "role", "version")
 _LEADER = Metric("underway_leader", "Whether this replica has the Lease, or its role's lock", "role")
@@ -50,7 +50,7 @@ class Metrics(CollectorRegistry):
         self._scraping = asyncio.Lock()
 
     def introduce(self, role: str, leading: Callable[[], bool] | None = None) -> None:
-        """Add what every process says of itself."""
+        """Add the metrics that every process reports about itself."""
         ProcessCollector(registry=self)
         self.include(
             lambda: [_BUILD.at(1, role, __version__), _LEADER.at(leading() if leading else None, role)]
@@ -61,7 +61,7 @@ class Metrics(CollectorRegistry):
 
     @contextlib.contextmanager
     def including(self, source: Source) -> Iterator[None]:
-        """For what only a leader knows."""
+        """Include `source` for the length of the block, as for metrics that only a leader knows."""
         self.include(source)
         try:
             yield
@@ -69,7 +69,7 @@ class Metrics(CollectorRegistry):
             self._sources.remove(source)
 
     async def scrape(self) -> bytes:
-        """It takes a fifth of the loop's time: in short slices, or longer ones of a loop that is busy."""
+        """Render the metrics in a fifth of the loop's time, in short slices that grow if the loop is busy."""
         async with self._scraping:
             families: dict[Metric, bytearray] = {}
             rest_at = time.perf_counter() + _SHORTEST_SLICE_S
@@ -86,7 +86,7 @@ class Metrics(CollectorRegistry):
 
 
 def resident_bytes(pid: int) -> int:
-    """Of another process; 0 once it has ended."""
+    """Return the resident memory of another process, or 0 once that process has ended."""
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:

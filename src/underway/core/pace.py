@@ -1,11 +1,11 @@
-"""How often to repeat what costs more, the more there is of it."""
+"""This module decides how often to repeat work whose cost grows with the number of items."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pace:
-    """Between its bounds, the work per second stays the same however many items there are."""
+    """While the interval is within its bounds, the work per second is the same for any number of items."""
 
     shortest_s: float
     longest_s: float

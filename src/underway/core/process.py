@@ -1,4 +1,4 @@
-"""The start and end of a long-running process."""
+"""This module starts and ends a long-running process."""
 
 import asyncio
 import contextlib
@@ -11,9 +11,9 @@ from underway.core.logs import leave_last_words, start_logging
 
 
 def run_process(main: Callable[[], Awaitable[object]]) -> None:
-    """Run `main` until it returns, or until SIGTERM or SIGINT cancels it. It may exit with a sentence."""
+    """Run `main` until it returns, or until SIGTERM or SIGINT cancels it. `main` may exit with a message."""
     start_logging()
-    # Keeps the collector off the imported modules: a full pass would show in a switchover's pause.
+    # Keep the collector off the imported modules: a full pass would show in a switchover's pause.
     gc.freeze()
     gc.set_threshold(5000)
     try:

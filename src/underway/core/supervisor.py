@@ -11,7 +11,7 @@ _STEADY_S = 60.0
 
 
 class Supervisor:
-    """Runs named children until they are stopped. Leaving its `async with` stops them all."""
+    """A supervisor runs named children until they are stopped. Leaving its `async with` stops them all."""
 
     def __init__(self) -> None:
         self._children: dict[str, asyncio.Task[None]] = {}
@@ -28,7 +28,7 @@ class Supervisor:
         self._children[name] = asyncio.create_task(self._keep_alive(name, child), name=name)
 
     async def stop(self, *names: str) -> None:
-        """Return only when they have ended, so that a successor never overlaps with them.
+        """Stop these children, and return only when they have ended, so that no successor overlaps them.
 
         That holds even if the caller is cancelled meanwhile.
         """

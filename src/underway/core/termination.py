@@ -1,4 +1,4 @@
-"""The end of a process's duties, as opposed to the end of the process."""
+"""This module ends a process's duties, while the process itself goes on."""
 
 import asyncio
 import contextlib
@@ -8,11 +8,11 @@ from underway.core.errors import Unavailable
 
 
 class Terminating(Unavailable):
-    """Nothing is created or updated any more."""
+    """The agent is terminating, and creates or updates nothing any more."""
 
 
 class Termination:
-    """It is made at the start, and cancelled at most once."""
+    """A process makes its termination at the start, and begins it at most once."""
 
     def __init__(self) -> None:
         self.begun = False
@@ -25,7 +25,7 @@ class Termination:
 
     @contextlib.asynccontextmanager
     async def forbidding(self) -> AsyncIterator[None]:
-        """For work that creates or updates. It does not start after the beginning, and is cancelled by it."""
+        """Wrap work that creates or updates. Termination cancels such work, and lets no more of it start."""
         if self.begun:
             raise Terminating("the agent is terminating")
         scope = asyncio.timeout(None)

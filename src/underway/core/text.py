@@ -1,4 +1,4 @@
-"""The one place where the bytes of a user's file become text."""
+"""This module is the one place where the bytes of a user's file become text."""
 
 import codecs
 import io
@@ -22,7 +22,7 @@ class NotText(Refused):
 
 
 def decoded(chunks: Iterable[bytes], encoding: str = "utf-8") -> Iterator[str]:
-    """A byte-order mark outranks `encoding`, which is one of Python's names. Nothing is guessed."""
+    """Decode with `encoding`, one of Python's names, unless a byte-order mark overrides it. Never guess."""
     line, used = 1, webencodings.Encoding(encoding, codecs.lookup(encoding))
     breaks = io.IncrementalNewlineDecoder(None, translate=True)
     try:

@@ -1,4 +1,4 @@
-"""A queue of keys, so that a handler can only act on the present state."""
+"""The work queue holds only keys, so that a handler can only act on the present state."""
 
 import asyncio
 import logging
@@ -29,7 +29,7 @@ class WorkQueue:
     async def run(self, *sources: AsyncIterable[str]) -> None:
         """Handle the keys that `sources` yield and those that are added, until cancelled.
 
-        What is unfinished then waits for the next run.
+        Keys that are unfinished by then wait for the next run.
         """
         try:
             async with asyncio.TaskGroup() as tasks:

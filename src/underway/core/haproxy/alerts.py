@@ -1,4 +1,4 @@
-"""HAProxy says on its standard error why it does not start."""
+"""This module reads HAProxy's standard error, where HAProxy says why it does not start."""
 
 import asyncio
 import re
@@ -12,7 +12,7 @@ _LINE_OF_PEM = re.compile(r"[A-Za-z0-9+/=]{64,}")
 
 
 class Stderr:
-    """It is read to the end, since HAProxy writes a line whenever a server comes or goes, and would block."""
+    """The stream is read to its end, or HAProxy would block: it logs each server that comes or goes."""
 
     def __init__(self, source: socket.socket) -> None:
         self._source = source

@@ -1,4 +1,4 @@
-"""The processes that a reload has replaced stay for the clients that they have, up to a limit."""
+"""The processes that a reload has replaced go on serving their existing clients, up to a limit."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ P = TypeVar("P", bound=Process)
 class DrainingPool(Generic[P]):
     def __init__(self, role: str, at_most: int) -> None:
         self.clients: dict[P, float] = {}
-        """The oldest comes first. One that has not been counted yet has infinitely many."""
+        """This counts each process's clients, oldest process first. An uncounted one has infinity."""
         self._at_most = at_most
         self._log = logging.getLogger(role)
 
@@ -21,7 +21,10 @@ class DrainingPool(Generic[P]):
         self.clients[process] = math.inf
 
     def crowd(self) -> dict[P, float]:
-        """Returns those that have clients, if they are too many. An uncounted one may have none."""
+        """Return the processes that have clients, if there are too many such processes.
+
+        An uncounted process is left out, since it may have no clients.
+        """
         busy = {each: count for each, count in self.clients.items() if each.alive and 0 < count < math.inf}
         return busy if len(busy) > self._at_most else {}
 

@@ -1,4 +1,4 @@
-"""One run of the HAProxy program: its start, its runtime API and its end."""
+"""This module starts one HAProxy process, calls its runtime API and stops it."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ _SLOW_REPLY_S = 10.0
 
 
 class Process:
-    """Its commands are for one caller at a time, except for `call_aside`."""
+    """Only one caller may send commands to the process at a time, except through `call_aside`."""
 
     def __init__(self, child: asyncio.subprocess.Process, stderr: Stderr, control: Control) -> None:
         self.control = control
@@ -31,7 +31,7 @@ class Process:
 
     @classmethod
     async def spawn(cls, command: Sequence[str | Path], control: Control, **options: Any) -> Self:
-        """The `options` are those of `create_subprocess_exec`."""
+        """Start HAProxy. The `options` are passed to `create_subprocess_exec`."""
         ours, theirs = socket.socketpair()
         ours.setblocking(False)
         stderr = Stderr(ours)
@@ -48,7 +48,7 @@ class Process:
         return cls(child, stderr, control)
 
     async def started(self, within_s: float) -> Self:
-        """Returns once HAProxy answers. One that does not is stopped."""
+        """Return once HAProxy answers. Stop the process if it does not answer in time."""
         deadline = time.monotonic() + within_s
         try:
             while self.alive:
@@ -73,7 +73,7 @@ class Process:
 
     @property
     def deaf_s(self) -> float:
-        """Every call has gone unanswered for this long."""
+        """Every call to the process has gone unanswered for this many seconds."""
         return 0.0 if self._deaf_since is None else time.monotonic() - self._deaf_since
 
     async def call(self, commands: Sequence[str]) -> list[str]:
@@ -87,13 +87,17 @@ class Process:
         return replies
 
     async def command(self, commands: Sequence[str], successes: tuple[str, ...] = ()) -> None:
-        """The runtime API has no status codes. Success is silence, or a reply that begins as one of these."""
+        """Run commands that must succeed.
+
+        The runtime API has no status codes. Success is an empty reply, or one that begins with one of
+        `successes`.
+        """
         for command, reply in zip(commands, await self.call(commands), strict=True):
             if reply and not reply.startswith(successes):
                 raise Unavailable(f"HAProxy answered {command[:80]!r} with {reply[:80]!r}")
 
     async def call_aside(self, commands: Sequence[str]) -> list[str]:
-        """Slow commands get a connection of their own, and so keep no other call waiting."""
+        """Run slow commands on a connection of their own, so that they keep no other call waiting."""
         with contextlib.closing(Control(self.control.path, self.control.connect)) as control:
             return await control.call(commands, _SLOW_REPLY_S)
 

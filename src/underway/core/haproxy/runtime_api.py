@@ -1,4 +1,4 @@
-"""A lasting connection to the runtime API of one HAProxy process."""
+"""This module keeps a connection open to the runtime API of one HAProxy process."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,7 +14,7 @@ _PAYLOAD_PROMPTS = b"+ "
 
 
 class Control:
-    """For one caller at a time. After a failure, the next call connects again."""
+    """Only one caller may use the connection at a time. After a failure, the next call connects again."""
 
     def __init__(
         self, path: Path, connect: Connect = asyncio.open_unix_connection, reply_s: float = 1.0
@@ -48,7 +48,10 @@ class Control:
 
 
 def with_payload(command: str, payload: str) -> str:
-    """An empty line would end `payload`, so it must have none. With `command`, it must fit in 16 KiB."""
+    """Attach `payload` to `command`. Together they must fit in 16 KiB.
+
+    The payload must have no empty line, which would end it.
+    """
     return f"{command} <<\n{payload.strip()}\n"
 
 

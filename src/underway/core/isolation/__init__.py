@@ -1,4 +1,4 @@
-"""Runs a role in a process of its own: its Deployment, and its line to its resource operator."""
+"""This package gives a role its own process: a Deployment, and a connection to its resource operator."""
 
 from underway.core.isolation.channel import Channel
 from underway.core.isolation.locks import ROLES_PATH, Role, RoleLocks, take_lock

@@ -1,4 +1,4 @@
-"""One end of the line between a role and its resource operator.
+"""A channel is one end of the connection between a role and its resource operator.
 
 Each end keeps the other's copy of its own state current, and may call it. A call returns only once that copy
 shows its effect.
@@ -33,7 +33,7 @@ class Channel(Generic[Theirs]):
     ) -> None:
         """`perform` carries out the `calls` that the other end may make."""
         self.theirs: Theirs | None = None
-        """None while the other end is away."""
+        """This is the other end's state, or None while the other end is away."""
         self.heard = asyncio.Event()
         self._peer = peer
         self._decoder = msgspec.msgpack.Decoder(theirs)
@@ -45,7 +45,7 @@ class Channel(Generic[Theirs]):
         self._woken = asyncio.Event()
 
     def wake(self) -> None:
-        """Our state has changed, and the other end should know at once."""
+        """Tell the other end at once that our state has changed."""
         self._woken.set()
 
     async def call(self, call: object, within_s: float = _CALL_S) -> None:

@@ -1,4 +1,4 @@
-"""Each role has one lock at its resource operator. As a leader does, a process acts only while it has it."""
+"""Each role has one lock at its resource operator. Like a leader, a process acts only while it holds it."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ class RoleLocks:
             await _close(lock)
 
     async def attend(self, request: web.Request) -> web.StreamResponse:
-        """A line is two sockets, one for each end's calls. Whoever has come first keeps the lock."""
+        """Serve one of a role's two sockets, one for each end's calls. The first comer keeps the lock."""
         lock, holder = self._locks.get(name := request.match_info["name"]), request.query.get("holder")
         if lock is None or lock.holder not in (None, holder) or request.query.get("version") != __version__:
             raise web.HTTPConflict(text="there is no free lock for that role and version")
@@ -78,11 +78,11 @@ async def take_lock(
     make: Callable[[Supervisor], Awaitable[Role]],
     acting: Handle[Role] | None = None,
 ) -> NoReturn:
-    """Run the role whenever this process has its lock. Losing that drops all of its state."""
+    """Run the role whenever this process has its lock. Losing the lock drops all of the role's state."""
     log, acting = logging.getLogger(name), acting or Handle()
     while True:
         try:
-            # Its caches come first: nobody would answer the line's heartbeat while they fill.
+            # The role's caches come first: nobody would answer the line's heartbeat while they fill.
             async with Supervisor() as services, contextlib.AsyncExitStack() as line:
                 role = await make(services)
                 sockets = await _sit_down(line, address, name, token)

@@ -1,4 +1,4 @@
-"""The pod of a role or a task. It runs the image, and has the rights, of its maker."""
+"""This module builds the pod of a role or a task, which has the image and the rights of its maker."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class RolePods:
     async def spec(self, arguments: Sequence[str]) -> Manifest:
         container = own_container("role", await self.own_container(), "underway.role", *arguments) | {
             "env": field_variables({"POD_NAME": "metadata.name", "POD_IP": "status.podIP"}),
-            # No CPU: they all start at once, and together they must not outweigh an engine.
+            # These pods request no CPU: they all start at once, and must not outweigh an engine.
             "resources": {"requests": {"memory": "80Mi"}},
             "volumeMounts": [{"name": "tokens", "mountPath": "/etc/underway/tokens", "readOnly": True}],
         }

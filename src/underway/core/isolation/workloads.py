@@ -1,4 +1,4 @@
-"""The Deployments of roles."""
+"""This module manages the Deployments in which roles run."""
 
 import hashlib
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ from underway.core.kube import DEPLOYMENT, KubeModule, Manifest, Store, Workload
 
 ROLE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "role"}
 REPLICAS_ANNOTATION = f"{GROUP}/replicas"
-"""What the upgrade hook scales it back to."""
+"""This annotation holds the number of replicas that the upgrade hook scales the Deployment back to."""
 
 _TEMPLATE_ANNOTATION = f"{GROUP}/template"
 _OWNER_LABEL = f"{GROUP}/role-of"
@@ -33,7 +33,7 @@ class RoleWorkloads:
         return cls(present, RolePods(cluster.kube, maker, own_pod), maker)
 
     async def changes(self) -> AsyncIterator[str]:
-        """Each owner whose Deployments have changed."""
+        """Yield each owner whose Deployments have changed."""
         owners: dict[str, str] = {}
         async for name in self._present.changes():
             if found := self._present.get(name):
@@ -42,11 +42,11 @@ class RoleWorkloads:
                 yield owner
 
     async def match(self, owner: Owner, wanted: Mapping[str, tuple[int, Sequence[str]]]) -> None:
-        """Leave the owner with these Deployments and no others: by name, their replicas and arguments."""
+        """Leave the owner with just the `wanted` Deployments, which maps names to replicas and arguments."""
         await self.remove(owner.name, but=wanted.keys())
         for name, (replicas, arguments) in wanted.items():
             found = self._present.get(name)
-            # A hook that was killed may have left it at zero. Only at first sight, so as not to fight one.
+            # A killed hook may have left zero replicas. Mend that only once, so as not to fight a live hook.
             stranded = found is not None and name not in self._seen and found.spec.replicas != replicas
             manifest = await self._deployment(name, owner, replicas, arguments)
             if found is None or stranded or await self._outdated(found, manifest):
@@ -60,7 +60,7 @@ class RoleWorkloads:
                 self._seen.discard(each.name)
 
     async def _outdated(self, found: Workload, wanted: Manifest) -> bool:
-        """The hook changes the image and leaves the digest, so both are compared."""
+        """Compare the image as well as the digest, since the hook changes only the image."""
         digest = wanted["metadata"]["annotations"][_TEMPLATE_ANNOTATION]
         return (
             found.metadata.annotations.get(_TEMPLATE_ANNOTATION) != digest

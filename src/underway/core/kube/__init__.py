@@ -1,4 +1,7 @@
-"""Kubernetes: cache, writes, Leases and Events. Nothing else imports the client library."""
+"""This package wraps Kubernetes: caches, writes, Leases and Events.
+
+Nothing else imports the client library.
+"""
 
 from underway.core.kube.builtin import (
     ACCESS_REVIEW,

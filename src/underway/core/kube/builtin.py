@@ -78,7 +78,7 @@ class SliceEndpoint(Part, frozen=True, kw_only=True, gc=False):
 
 
 class EndpointSlice(Object, frozen=True, kw_only=True):
-    """The API server writes null for an empty list here."""
+    """The API server writes null for an empty list in an EndpointSlice."""
 
     endpoints: tuple[SliceEndpoint, ...] | None = None
     ports: tuple[SlicePort, ...] | None = None

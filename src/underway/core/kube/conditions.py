@@ -1,4 +1,4 @@
-"""Kubernetes states the conditions of all its kinds in this form."""
+"""This module reads conditions, which have the same form in all of Kubernetes' kinds."""
 
 from collections.abc import Iterable
 
@@ -13,5 +13,5 @@ class Cause(Part, frozen=True, kw_only=True):
 
 
 def true_condition(conditions: Iterable[Cause], *types: str) -> Cause | None:
-    """Returns the first condition of these types that holds."""
+    """Return the first condition of these types that is true."""
     return next((each for each in conditions if each.type in types and each.status == "True"), None)

@@ -1,4 +1,4 @@
-"""What the rest of Underway may ask of Kubernetes.
+"""This module defines what the rest of Underway may ask of Kubernetes.
 
 Everything is scoped to one namespace, or else to all of them; an object then goes by its `full_name`.
 """
@@ -28,11 +28,11 @@ class NotFound(Refused):
 
 
 class Forbidden(Refused):
-    """A right is missing, or a policy of the cluster stands against it."""
+    """A permission is missing, or a policy of the cluster forbids the request."""
 
 
 class Unauthorized(Unavailable):
-    """The credentials are not accepted, which a renewal may mend."""
+    """The API server does not accept the credentials. Renewing them may help."""
 
 
 class Unreachable(Unavailable):
@@ -46,7 +46,10 @@ class Output:
 
 
 class Kube(Protocol):
-    """Direct calls. Each is bounded in time, and raises only `Unavailable` or `Refused`."""
+    """These calls go straight to the API server.
+
+    Each has a time limit, and raises only `Unavailable` or `Refused`.
+    """
 
     @property
     def namespace(self) -> str: ...
@@ -54,51 +57,54 @@ class Kube(Protocol):
     async def get(self, kind: Kind[T], name: str) -> T | None: ...
 
     async def list(self, kind: Kind[T], labels: Mapping[str, str] | None = None) -> Sequence[T]:
-        """Every object that can be read. One that cannot is logged and left out."""
+        """List every object that can be decoded. Any other object is logged and left out."""
 
     async def create(self, kind: Kind[T], manifest: Manifest) -> T: ...
 
     async def apply(self, kind: Kind[T], manifest: Manifest, manager: str = "underway") -> T:
-        """Server-side apply: the manifest holds every field that `manager` owns."""
+        """Do a server-side apply. The manifest holds every field that `manager` owns."""
 
     async def patch(self, kind: Kind[T], name: str, change: Manifest | Sequence[Manifest]) -> T:
-        """A merge patch, or a JSON patch where `change` is a list."""
+        """Send a merge patch, or a JSON patch if `change` is a list."""
 
     async def patch_status(self, kind: Kind[T], name: str, change: Manifest | Sequence[Manifest]) -> T: ...
 
     async def delete(self, kind: Kind[T], target: T, grace_s: int | None = None) -> None:
-        """Delete that very object, not a later one of its name. One that is gone is no error.
+        """Delete that very object, not a later one of its name. It is no error if the object is gone.
 
         `grace_s` takes the place of a pod's own grace period.
         """
 
     async def evict(self, pod: Object) -> None:
-        """Unavailable while a budget forbids it. One that is gone is no error."""
+        """Evict the pod, if it still exists. Raise `Unavailable` while a disruption budget forbids that."""
 
     async def execute(self, pod: str, container: str, argv: Sequence[str], timeout_s: float) -> Output: ...
 
     async def log_tail(self, pod: str, container: str) -> str:
-        """Its last lines, cut to what fits into a status."""
+        """Return the last lines of the container's log, cut to what fits into a status."""
 
     async def log(self, pod: str, container: str, lines: int, most_bytes: int, previous: bool) -> str:
-        """Its last lines, with their times. `previous` is the run before the last restart."""
+        """Return the log's last lines, with their times.
+
+        `previous` selects the run before the last restart.
+        """
 
     async def manifests(self, kind: Kind[T], labels: Mapping[str, str], most: int) -> Sequence[Manifest]:
-        """Whole objects, with the fields that `kind` does not know. The first `most`, by name."""
+        """Return the first `most` objects by name, whole, with the fields that `kind` does not know."""
 
     async def server_version(self) -> str: ...
 
     async def ask_service(
         self, service: str, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, bytes]:
-        """An HTTP request to a Service, through the API server's proxy."""
+        """Send an HTTP request to a Service, through the API server's proxy."""
 
     async def ask_pod(self, pod: str, path: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
-        """Likewise a GET to `name:port`, whether it is ready or not."""
+        """Send a GET through the API server's proxy to a pod, ready or not. `pod` is `name:port`."""
 
 
 class Store(Protocol[T]):
-    """The objects of one kind, in memory. Writes go to the API server, and a reader sees its own."""
+    """A store caches the objects of one kind. Writes go to the API server, and show in the store at once."""
 
     def get(self, name: str) -> T | None: ...
 
@@ -107,16 +113,16 @@ class Store(Protocol[T]):
     def count(self) -> int: ...
 
     def labelled(self, key: str, value: str) -> Sequence[T]:
-        """Those with that label, without a look at the others."""
+        """Return the objects that have this label, without scanning the others."""
 
     def changes(self) -> AsyncIterator[str]:
-        """The name of every object, then of each that changes or goes."""
+        """Yield the name of every object, and then of each object that changes or is deleted."""
 
     async def refresh(self, name: str) -> T | None:
-        """Read past the cache."""
+        """Read the object from the API server, past the cache."""
 
     async def create(self, manifest: Manifest) -> T:
-        """Refused where the name is taken by an object that is not ours."""
+        """Create the object. Raise `Refused` if the name is taken by an object that is not ours."""
 
     async def apply(self, manifest: Manifest) -> T: ...
 
@@ -128,13 +134,13 @@ class Store(Protocol[T]):
 
 
 class LateStore(Store[T], Protocol[T]):
-    """One that is handed out before it is full. Until then, an object's absence means nothing."""
+    """This store is handed out before it is filled. Until then, an object's absence means nothing."""
 
     filled: asyncio.Event
 
 
 class Events(Protocol):
-    """Says what a role did, in its log and as an Event. It never waits and never fails."""
+    """A role reports what it did here, to its log and as an Event. Reporting never waits and never fails."""
 
     def normal(self, role: str, kind: Kind[T], about: T, reason: str, message: str) -> None: ...
 

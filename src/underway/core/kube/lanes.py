@@ -15,19 +15,19 @@ PROMPT_CALLS = 12
 UNHURRIED_CALLS = 2
 
 _HUSH_S = 0.4
-"""About as long as a failover takes after a crash."""
+"""The hush lasts about as long as a failover takes after a crash."""
 
 _Haste = Literal["unhurried", "prompt", "urgent"]
 _haste: ContextVar[_Haste] = ContextVar("haste", default="prompt")
 
 
 def unhurried() -> AbstractContextManager[None]:
-    """For work that no client waits on. It covers this task's calls, and those of tasks that it starts."""
+    """Mark work that no client waits on. The mark covers this task's calls, and its new tasks' calls."""
     return _marked("unhurried")
 
 
 def urgent() -> AbstractContextManager[None]:
-    """For a failover. Unhurried calls then leave the API server to it for a moment."""
+    """Mark a failover's calls. Unhurried calls then leave the API server to the failover for a moment."""
     return _marked("urgent")
 
 
@@ -48,7 +48,7 @@ class Lanes:
 
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        """Each call ahead has a time limit, and so this wait has one."""
+        """Wait for a free slot. The wait is bounded, because each call ahead has a time limit."""
         haste, now = _haste.get(), asyncio.get_running_loop().time
         if haste == "urgent":
             self._hushed_until = now() + _HUSH_S

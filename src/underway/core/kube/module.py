@@ -1,4 +1,4 @@
-"""Wires the connection to one cluster."""
+"""This module wires up the connection to one cluster."""
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping
@@ -45,13 +45,19 @@ class KubeModule:
     async def store(
         self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str] | None = None
     ) -> Store[T]:
-        """A cache that lives as long as `owner`. It comes full: an empty one would mean that all is gone."""
+        """Return a cache that lives as long as `owner`.
+
+        The cache is filled first, since an empty one would mean that every object is gone.
+        """
         store = self.late_store(owner, kind, labels or {})
         await store.filled.wait()
         return store
 
     def late_store(self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str]) -> LateStore[T]:
-        """For a kind that must hold up nothing else, as when the right to watch it is yet to come."""
+        """Return a cache before it is filled, for a kind that must hold up nothing else.
+
+        The right to watch the kind may be yet to come, for example.
+        """
         cache = Cache(self._client, kind, labels, self._clock, self._watch_s)
         self._watch(owner, cache, "/".join([kind.plural, *labels.values()]))
         return cache

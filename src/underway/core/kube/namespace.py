@@ -1,4 +1,4 @@
-"""A namespace that is deleted with Underway still in it."""
+"""This module removes our finalizers when a namespace is deleted with Underway still in it."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from underway.core.kube.interface import Conflict, Kube, NotFound
 
 _LOOK_S = 1.0
 _LEAVE_S = 12.0
-"""Both together fit into a pod's grace period."""
+"""`_LOOK_S` and `_LEAVE_S` together fit into a pod's grace period."""
 _TRIES = 10
 
 

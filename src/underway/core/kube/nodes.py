@@ -1,4 +1,4 @@
-"""A node is read whole for one look, and slim for the caches."""
+"""This module declares a Node twice: in full for a single read, and in a slim form for the caches."""
 
 from msgspec import field
 

@@ -13,7 +13,7 @@ _NODE_LOST_S = 15
 
 
 def literal(text: str) -> str:
-    """Keeps the kubelet from expanding $(NAME), which could put a password where a user's text was."""
+    """Escape `text`, so that the kubelet cannot expand a user's $(NAME) into a password."""
     return text.replace("$", "$$")
 
 
@@ -33,7 +33,7 @@ def secret_variables(secret: str, keys: Mapping[str, str]) -> list[Manifest]:
 
 
 def unprivileged(user: int = OWN_USER) -> Manifest:
-    """The result is the security context of a pod."""
+    """Return the security context of a pod."""
     return {
         "runAsNonRoot": True,
         "runAsUser": user,
@@ -43,7 +43,7 @@ def unprivileged(user: int = OWN_USER) -> Manifest:
 
 
 def confined() -> Manifest:
-    """The result is the security context of a container."""
+    """Return the security context of a container."""
     return {
         "allowPrivilegeEscalation": False,
         "readOnlyRootFilesystem": True,
@@ -52,7 +52,7 @@ def confined() -> Manifest:
 
 
 def own_container(name: str, ours: Container, module: str, *arguments: str) -> Manifest:
-    """The container runs one of Underway's modules, from the image that `ours` has."""
+    """Build a container that runs one of Underway's modules, from the image that `ours` has."""
     return {
         "name": name,
         "image": ours.image,
@@ -64,7 +64,7 @@ def own_container(name: str, ours: Container, module: str, *arguments: str) -> M
 
 
 def own_pod(container: Manifest, account: str | None = None) -> Manifest:
-    """Without an `account`, the pod has no access to the API server."""
+    """Build a pod's spec. Without an `account`, the pod has no access to the API server."""
     # Without these, a pod on a lost node is replaced only after five minutes.
     tolerations = [
         {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_LOST_S}
@@ -81,14 +81,17 @@ def own_pod(container: Manifest, account: str | None = None) -> Manifest:
 
 
 def per_node(labels: Mapping[str, str]) -> Manifest:
-    """The result selects the pods with these labels node by node, for an affinity or a spread."""
+    """Select the pods with these labels node by node, for an affinity or a spread constraint."""
     return {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME_LABEL}
 
 
 def single_run(
     name: str, owner: Mapping[str, str], about: Manifest, pod: Manifest, deadline_s: int
 ) -> Manifest:
-    """The Job runs once, and its maker decides on another attempt. It and its pod have `about`."""
+    """Build a Job that runs once; its maker decides on a retry.
+
+    `about` is metadata for the Job and its pod.
+    """
     return {
         "metadata": about | {"name": name, "ownerReferences": [dict(owner)]},
         "spec": {

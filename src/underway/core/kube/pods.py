@@ -1,4 +1,4 @@
-"""A pod, and what its status says about it."""
+"""This module declares a pod, and interprets its status."""
 
 from msgspec import field
 
@@ -50,7 +50,7 @@ class Pod(Object, frozen=True, kw_only=True):
     status: PodStatus = PodStatus()
 
     def overdue(self, now: str) -> bool:
-        """Tells whether its kubelet should have ended it by that timestamp."""
+        """Tell whether the kubelet should have ended the pod by the timestamp `now`."""
         due = self.metadata.deletion_timestamp
         return due is not None and due < now
 
@@ -68,7 +68,7 @@ class Pod(Object, frozen=True, kw_only=True):
 
     @property
     def exit(self) -> Exit | None:
-        """The pod of a Job has one container, and this is how that has ended."""
+        """This is how the pod's container has ended. The pod of a Job has only one."""
         return next(filter(None, (each.state.terminated for each in self.status.container_statuses)), None)
 
     @property
@@ -78,7 +78,7 @@ class Pod(Object, frozen=True, kw_only=True):
 
     @property
     def unscheduled(self) -> str:
-        """The scheduler gives this reason for having no node for the pod."""
+        """This is the scheduler's reason for having no node for the pod, or else is empty."""
         for each in self.status.conditions:
             if (each.type, each.status) == ("PodScheduled", "False"):
                 return each.message or each.reason or "it fits on no node"

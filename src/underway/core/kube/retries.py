@@ -11,7 +11,7 @@ from underway.core.kube.interface import Conflict
 class Retries(Backoff):
     @contextlib.asynccontextmanager
     async def reporting(self, report: Callable[[Exception], Awaitable[object]]) -> AsyncIterator[None]:
-        """The caller goes on after the block once the next try is due. A conflict is not worth a report."""
+        """Report a failure of the block, and wait until the next try is due. A conflict is not reported."""
         try:
             yield
         except (Unavailable, Refused) as error:

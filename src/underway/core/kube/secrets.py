@@ -1,4 +1,4 @@
-"""Puts deleted Secrets back, from memory."""
+"""This module restores deleted Secrets from memory."""
 
 import logging
 from collections.abc import Collection
@@ -9,7 +9,10 @@ from underway.core.kube.interface import Kube, Store
 
 
 async def restore_secrets(role: str, kube: Kube, store: Store[Secret], names: Collection[str]) -> None:
-    """Pods that run keep what they have mounted, so the loss would show only at their next start."""
+    """Restore each of these Secrets whenever it is deleted.
+
+    Running pods keep what they have mounted, so the loss would show only at their next start.
+    """
     last: dict[str, Secret] = {}
 
     async def reconcile(name: str) -> None:

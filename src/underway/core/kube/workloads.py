@@ -1,4 +1,4 @@
-"""Jobs, Deployments and the other kinds that own pods."""
+"""This module declares Jobs, Deployments and the other kinds that own pods."""
 
 from datetime import datetime
 
@@ -39,7 +39,7 @@ class Job(Object, frozen=True, kw_only=True):
 
     @property
     def failure(self) -> Cause | None:
-        """`Failed` comes only once the Job's pods have ended, which on a dead node they never do."""
+        """`FailureTarget` counts too: `Failed` waits for the pods to end, which a dead node's never do."""
         return self.holds("Failed", "FailureTarget")
 
 

@@ -1,4 +1,4 @@
-"""Reads a file out of an OCI image, straight from its registry. Nothing in the image is run."""
+"""This package reads a file out of an OCI image, straight from its registry. Nothing in the image is run."""
 
 from underway.core.oci.fetch import Access, Fetched, fetch, fetch_file
 from underway.core.oci.impl.credentials import has_login

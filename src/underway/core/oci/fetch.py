@@ -1,4 +1,4 @@
-"""From an image's reference to one of its files on disk."""
+"""This module fetches one file of an image to disk, given the image's reference."""
 
 import asyncio
 import ssl
@@ -15,27 +15,27 @@ from underway.core.oci.impl.reference import parse_reference
 from underway.core.oci.limits import Limits
 
 Choice = Callable[[Collection[str]], str]
-"""Picks the file from the image's absolute paths."""
+"""A choice picks the file from the image's absolute paths."""
 
 
 @dataclass(frozen=True)
 class Access:
     docker_config: str | None = field(default=None, repr=False)
-    """What a pull Secret holds."""
+    """This is the Docker configuration that a pull Secret holds."""
     plain_http: bool = False
     trust: ssl.SSLContext | None = None
-    """In place of the system's authorities."""
+    """This context's certificate authorities are trusted in place of the system's."""
 
 
 @dataclass(frozen=True)
 class Fetched:
     file: Path
     digest: str
-    """The SHA-256 of the manifest or index that the reference named."""
+    """This is the SHA-256 of the manifest or index that the reference named."""
 
 
 async def fetch(image: str, choose: Choice, folder: Path, access: Access, limits: Limits) -> Fetched:
-    """Put the file into `folder`, under its own last name. The layers pass through `folder` too."""
+    """Put the chosen file into `folder`, under its base name. The layers pass through `folder` too."""
     reference = parse_reference(image)
     login = login_for(reference, access.docker_config) if access.docker_config else None
     with tempfile.TemporaryDirectory(dir=folder) as downloads:
@@ -60,5 +60,5 @@ async def fetch_file(
     plain_http: bool = False,
     limits: Limits = Limits(),  # noqa: B008 - it is frozen
 ) -> Path:
-    """The same, for one who needs neither a private authority nor the digest."""
+    """Do as `fetch` does, for a caller that needs neither a private authority nor the digest."""
     return (await fetch(image, choose, folder, Access(docker_config, plain_http), limits)).file

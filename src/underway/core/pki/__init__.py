@@ -1,4 +1,4 @@
-"""Certificates: those by which the hub and its members know each other, and those that users give."""
+"""This package handles the certificates that identify the hub and its members, and those that users give."""
 
 from underway.core.pki.authority import Authority, key_digest
 from underway.core.pki.checking import checked_authorities, checked_identity

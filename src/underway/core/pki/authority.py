@@ -1,4 +1,4 @@
-"""The hub's certificate authority."""
+"""This module is the hub's certificate authority."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -29,7 +29,7 @@ class Authority:
         return cls(key, Signer(key, _NAME).sign_itself(date, _OWN_LIFETIME, *AUTHORITY_RIGHTS))
 
     def certify(self, request: str, bearer: Bearer, date: datetime) -> str:
-        """For a cluster: its agent shows it to the masters, and its gateway to other gateways."""
+        """Issue a cluster's certificate. Its agent shows it to the masters, and its gateway to the others."""
         subject = [
             x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, bearer.enrolment),
             x509.NameAttribute(NameOID.COMMON_NAME, bearer.cluster),
@@ -48,7 +48,7 @@ class Authority:
         return Identity(key, self.certify(signing_request(key), bearer, date), self.certificate)
 
     def masters(self, date: datetime) -> Identity:
-        """Its key lives only in that one process, so it need not expire."""
+        """Issue the masters' identity. The key lives only in that one process, so it need not expire."""
         key = new_key()
         certificate = Signer(self.key, _NAME).sign(
             private_key(key).public_key(),

@@ -1,7 +1,8 @@
-"""From a tenant's PEM to PEM that HAProxy is sure to load. Only what was parsed is written out again.
+"""This module turns a tenant's PEM into PEM that HAProxy is sure to load.
 
-The limits on strength are those of OpenSSL's security level 2. Each problem is a ValueError whose text is our
-own, never the library's, so that it cannot hold a part of a key.
+Only what was parsed is written out again. The limits on strength are those of OpenSSL's security level 2.
+Each problem is a ValueError whose text is our own, never the library's, so that it cannot hold a part of a
+key.
 """
 
 import re
@@ -29,7 +30,7 @@ PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
 
 def checked_identity(certificate: bytes, key: bytes, ca_certificate: bytes) -> tuple[str, str, str]:
-    """The same three, with the key's own certificate first and its issuers in order."""
+    """Check and return the three inputs, with the key's own certificate first and its issuers in order."""
     authorities = _certificates(ca_certificate, "the CA certificate", MAX_CHAIN) if ca_certificate else []
     if not certificate:
         if key:
@@ -70,7 +71,7 @@ def checked_authorities(pem: bytes) -> str:
 
 
 def _blocks(pem: bytes, what: str) -> list[tuple[bytes, bytes]]:
-    """What is between blocks, indentation and the kind of line end do not matter."""
+    """Split PEM into blocks. Text between blocks, indentation and the kind of line end do not matter."""
     if len(pem) > MAX_PEM:
         raise ValueError(f"{what} is over {MAX_PEM // 1024} KiB")
     found = _BLOCK.findall(pem)
@@ -157,7 +158,7 @@ def _is_root(certificate: x509.Certificate) -> bool:
 
 
 def _chain(leaf: x509.Certificate, pool: list[x509.Certificate]) -> list[x509.Certificate]:
-    """The leaf and all that it descends from, nearest first. With cross-signing, one has several issuers."""
+    """Return the leaf and all its issuers, nearest first. A cross-signed certificate has several issuers."""
     chain = [leaf]
     for child in chain:
         if not _is_root(child) and (weakness := _weakness(child)):

@@ -1,4 +1,4 @@
-"""A key with its certificate, and the TLS that is made from them. All are PEM text."""
+"""An identity is a key with its certificate, both as PEM text. This module makes TLS contexts from them."""
 
 import ssl
 import tempfile
@@ -35,7 +35,7 @@ class Identity:
             raise Refused(f"the identity has no {missing}") from None
 
     def entries(self) -> dict[str, str]:
-        """As a Secret holds it."""
+        """Return the identity as the entries of a Secret."""
         return {"tls.key": self.key, "tls.crt": self.certificate, "ca.crt": self.authority}
 
     @property
@@ -52,7 +52,7 @@ class Identity:
         return self._loaded(trusting(self.authority))
 
     def as_server(self) -> ssl.SSLContext:
-        """A client may come without a certificate, in order to get one."""
+        """Make a server's TLS context. A client may connect without a certificate, in order to get one."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.minimum_version, context.verify_mode = ssl.TLSVersion.TLSv1_3, ssl.CERT_OPTIONAL
         context.load_verify_locations(cadata=self.authority)
@@ -77,13 +77,13 @@ def trusting(authority: str) -> ssl.SSLContext:
 
 
 def bearer_of(verified: Mapping[str, Any] | None) -> Bearer | None:
-    """From a peer's certificate, as `ssl` gives it."""
+    """Read the bearer from a peer's certificate, in the form that `ssl` gives."""
     subject = dict(pair for part in (verified or {}).get("subject", ()) for pair in part)
     cluster, enrolment = subject.get("commonName"), subject.get("organizationalUnitName")
     return Bearer(cluster, enrolment) if cluster and enrolment else None
 
 
 def signing_request(key: str) -> str:
-    """It names nobody: the authority decides whose it is."""
+    """Make a signing request that names nobody: the authority decides whose certificate it is."""
     request = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(private_key(key), hashes.SHA256())
     return request.public_bytes(serialization.Encoding.PEM).decode()

@@ -1,4 +1,4 @@
-"""Keys and certificates are written as PEM here, and put into chains."""
+"""This module writes keys and certificates as PEM, and checks the links of a chain."""
 
 from collections.abc import Iterable
 

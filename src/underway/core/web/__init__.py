@@ -1,4 +1,4 @@
-"""HTTP between our own processes: probes, tokens, forwarding to the leader, and typed calls."""
+"""This package serves HTTP between our processes: probes, tokens, forwarding to the leader, typed calls."""
 
 from underway.core.web.address import join_address, split_address
 from underway.core.web.answers import answer, body_of

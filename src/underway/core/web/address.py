@@ -1,4 +1,4 @@
-"""Network addresses as text."""
+"""This module formats and parses network addresses."""
 
 
 def join_address(host: str, port: int) -> str:

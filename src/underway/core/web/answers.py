@@ -1,4 +1,4 @@
-"""Requests and answers in JSON, with our two kinds of failure as status codes."""
+"""This module reads requests and writes answers in JSON, with our two kinds of failure as status codes."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Typed calls over a WebSocket that is opened beforehand.
+"""This module makes typed calls over a WebSocket that is opened beforehand.
 
 One end calls. The other answers, and may also send notices. What it sends arrives in order.
 """
@@ -29,7 +29,7 @@ _LARGEST_MESSAGE = 32 << 20
 
 
 class Certified(NamedTuple):
-    """A caller that shows a certificate, and expects one with that name."""
+    """With this proof, a caller shows a certificate, and expects the peer's to have `peer_name`."""
 
     tls: ssl.SSLContext
     peer_name: str
@@ -89,11 +89,11 @@ class Caller(Generic[Call]):
         self._waiting: dict[int, asyncio.Future[_Message]] = {}
 
     async def call(self, call: Call, timeout_s: float) -> None:
-        """Return once the other end has done it, and any notice that it sent with the answer is taken in."""
+        """Return once the other end has done the call, and any notice in its answer has been taken in."""
         await self._exchange(next(self._numbers), call, timeout_s)
 
     async def ask(self, call: Call, timeout_s: float) -> msgspec.Raw:
-        """The answer's notice is the caller's alone."""
+        """Return the notice in the answer. Only the caller gets it, and the listener does not."""
         return await self._exchange(next(self._numbers) + 1, call, timeout_s)
 
     async def _exchange(self, number: int, call: Call, timeout_s: float) -> msgspec.Raw:
@@ -204,7 +204,7 @@ async def _receive(socket: Socket, type_: type[Any]) -> AsyncIterator[Any]:
         try:
             frame = await socket.receive()
         except (aiohttp.ClientError, OSError):
-            # It has tried to answer a ping on a connection that has ended.
+            # aiohttp has tried to answer a ping on a connection that has ended.
             return
         if frame.type is not aiohttp.WSMsgType.BINARY:
             return

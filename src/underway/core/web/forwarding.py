@@ -16,7 +16,7 @@ LEADER_HEADER = "X-Underway-Leader"
 VIA_HEADER = "X-Underway-Via"
 
 _PATIENCE_S = 15.0
-"""Enough for a dead leader's Lease to run out, and for its successor to fill its caches on a busy machine."""
+"""This is enough for a dead leader's Lease to run out, and its successor to fill its caches under load."""
 _STREAM_PATIENCE_S = 2.5
 _RECHECK_S = 0.25
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, total=10)
@@ -39,7 +39,7 @@ class Forwarder:
         leading: Callable[[], bool],
         patience_s: float = _PATIENCE_S,
     ) -> None:
-        """`leader` is whom the Lease names; `leading` is whether this replica has taken over."""
+        """`leader` returns whom the Lease names. `leading` tells whether this replica has taken over."""
         self._identity = identity
         self._leader = leader
         self._leading = leading
@@ -47,7 +47,7 @@ class Forwarder:
         self._waiting = 0
 
     def request(self, handler: Handler) -> Handler:
-        """Serve with `handler` if we lead, or else pass the request on. It outlasts a change of leader."""
+        """Serve with `handler` if we lead, or else forward the request. It survives a change of leader."""
 
         async def handle(request: web.Request) -> web.StreamResponse:
             if not self._leading():
@@ -67,7 +67,7 @@ class Forwarder:
         return handle
 
     def stream(self, handler: Handler) -> Handler:
-        """The same for a lasting connection, which is redirected: a hop would slow every call on it."""
+        """Do as `request` does for a lasting connection, but redirect: a hop would slow every call on it."""
 
         async def handle(request: web.Request) -> web.StreamResponse:
             now = asyncio.get_running_loop().time
@@ -87,7 +87,7 @@ class Forwarder:
         return None if leader == self._identity else leader
 
     async def _from_another(self, request: web.Request) -> web.Response | None:
-        """The leader's answer, or None if this replica has come to lead meanwhile."""
+        """Return the leader's answer, or None if this replica has come to lead meanwhile."""
         if self._waiting >= _WAITING:
             raise web.HTTPServiceUnavailable(text="too many requests are on their way to the leader")
         now = asyncio.get_running_loop().time

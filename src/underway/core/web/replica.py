@@ -1,4 +1,4 @@
-"""What a pod of ours is told about itself."""
+"""This module reads what one of our pods is told about itself."""
 
 import os
 from dataclasses import dataclass
@@ -21,12 +21,12 @@ class Replica:
 
     @property
     def identity(self) -> str:
-        """For the Lease. It includes the address, so that a follower can reach the leader."""
+        """This names the replica in the Lease. It includes the address, so followers can reach the leader."""
         return f"{self.name}_{join_address(self.ip, names.HTTP_PORT)}"
 
     @property
     def every_address(self) -> str:
-        """Where to listen: `kubectl port-forward` arrives on loopback, not on the pod's address."""
+        """Listen on this address: `kubectl port-forward` arrives on loopback, not on the pod's address."""
         return "::" if ":" in self.ip else "0.0.0.0"
 
     def token(self, purpose: str) -> Token:

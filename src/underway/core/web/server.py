@@ -1,4 +1,4 @@
-"""The HTTP server of a process: its probes, its metrics and its own routes."""
+"""This module is a process's HTTP server, with its probes, its metrics and its own routes."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ def probes(metrics: CollectorRegistry, ready: Callable[[], bool] = lambda: True)
 async def serving(
     routes: Iterable[web.RouteDef], host: str, port: int, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[int]:
-    """Serve until the block ends. Yields the port."""
+    """Yield the port, and serve until the block ends."""
     application = web.Application()
     application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)

@@ -1,4 +1,4 @@
-"""Shared secrets that callers show."""
+"""A token is a shared secret that callers show."""
 
 import hmac
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-# Not Authorization: the API server's proxy, which the command line comes through, keeps that for itself.
+# The command line comes through the API server's proxy, which keeps the Authorization header for itself.
 TOKEN_HEADER = "X-Underway-Token"
 
 
 @dataclass(frozen=True)
 class Token:
-    """Read at every use, so that a changed Secret needs no restart."""
+    """The token's file is read at every use, so that a changed Secret needs no restart."""
 
     file: Path
 
@@ -21,7 +21,7 @@ class Token:
         return {TOKEN_HEADER: self.file.read_text().strip()}
 
     def guard(self, handler: Handler) -> Handler:
-        """Let only those through who show this token."""
+        """Let a request through to `handler` only if it shows this token."""
 
         async def handle(request: web.Request) -> web.StreamResponse:
             shown = request.headers.get(TOKEN_HEADER, "").encode(errors="replace")

@@ -1,4 +1,7 @@
-"""YAML as a tree that keeps each value's line and spelling. Its limits hold before anything is built."""
+"""This module parses YAML into a tree that keeps each value's line and spelling.
+
+The limits are enforced before anything is built.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +19,7 @@ _ADVICE = {
         " not a no-break space"
     ),
 }
-"""The advice is for what libyaml words obscurely."""
+"""This advice is added to the errors that libyaml words obscurely."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Dialect:
     may_quote: bool = False
     """A message may show a line only if the file can hold no secret."""
     takes_octal: bool = False
-    """Without this, a number such as 0644 is refused, since few people mean 420 by it."""
+    """Unless this is set, a number such as 0644 is refused, since few people mean 420 by it."""
 
 
 class Fault(Refused):
@@ -43,7 +46,7 @@ class Scalar:
     line: int
     text: str
     plain: bool
-    """It is neither quoted nor tagged as text, and so may be a number, a boolean or null."""
+    """A plain scalar is neither quoted nor tagged as text, and so may be a number, a boolean or null."""
     tag: str = ""
 
 
@@ -57,7 +60,7 @@ class Items:
 class Fields:
     line: int
     pairs: dict[str, tuple[Scalar, "Node"]]
-    """By the key's spelling."""
+    """The pairs are indexed by the key's spelling."""
 
 
 Node = Scalar | Items | Fields
@@ -68,7 +71,7 @@ def is_null(node: Node) -> bool:
 
 
 def parse_trees(text: str, dialect: Dialect) -> list[Node]:
-    """Returns a tree for each document, also for an empty one."""
+    """Return a tree for each document, even an empty one."""
     try:
         return list(_Builder(text, dialect).documents())
     except yaml.MarkedYAMLError as error:
@@ -101,7 +104,7 @@ class _Builder:
                 yield self._build(event, 1)[0]
 
     def _build(self, event: yaml.NodeEvent, depth: int) -> tuple[Node, int]:
-        """With its height."""
+        """Return the node that `event` begins, and its height."""
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             if not (known := self._anchors.get(event.anchor or "")):

@@ -1,4 +1,7 @@
-"""Helm and kubectl read these values. Unlike in PyYAML, y is a boolean, 1e3 a number, and a time text."""
+"""This module gives YAML values the meaning that Helm and kubectl give them.
+
+Unlike in PyYAML, y is a boolean, 1e3 is a number, and a time is text.
+"""
 
 import contextlib
 import math

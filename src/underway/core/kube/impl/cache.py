@@ -1,4 +1,4 @@
-"""The objects of one kind, kept in memory by list and watch, with our own writes folded in."""
+"""This module keeps the objects of one kind in memory by list and watch, and folds in our own writes."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ class _Envelope(msgspec.Struct):
 
 
 class Cache(Generic[T]):
-    """An object never goes back in time here, in whatever order answers and watch events arrive."""
+    """A cached object never goes back to an older version, in whatever order answers and events arrive."""
 
     def __init__(
         self, client: Client, kind: Kind[T], labels: Mapping[str, str], clock: Clock, watch_s: int
@@ -40,9 +40,9 @@ class Cache(Generic[T]):
         self._watch_s = watch_s
         self._objects: dict[str, T] = {}
         self._indexes: dict[str, dict[str, set[str]]] = {}
-        """For each label that has been asked for, the objects' names by its value."""
+        """For each label that has been asked for, this maps the label's values to the objects' names."""
         self._seen_gone: set[str] = set()
-        """UIDs whose deletion we know of before the watch has told us."""
+        """These are the UIDs of objects that we know are deleted, before the watch has told us."""
         self._version = 0
         self._heard_at = clock.now()
         self._feed = Feed(lambda: self._objects)
@@ -76,7 +76,7 @@ class Cache(Generic[T]):
         return self.get(name)
 
     async def _read_all(self) -> None:
-        """The watch goes on from where it is."""
+        """Refresh every object from a list. The watch goes on from where it is."""
         known = dict(self._objects)
         items, _ = await self._client.list_raw(self._kind, self._labels)
         for raw in items:
@@ -173,7 +173,7 @@ class Cache(Generic[T]):
             self._keep(item)
 
     def _learn(self, item: T) -> T:
-        """Take in an answer, unless the watch has passed it and so may have seen the object go."""
+        """Cache an object from an answer, unless the watch is past it and so may have seen its deletion."""
         if _version(item) > self._version:
             self._keep(item)
         return item

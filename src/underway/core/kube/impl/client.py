@@ -1,4 +1,4 @@
-"""Calls to the API server, over lightkube's authenticated connection.
+"""This module calls the API server, over lightkube's authenticated connection.
 
 lightkube's own verbs are not used: its watch hangs on a silent stall and skips deletions after a
 410, it ignores Retry-After, and one bad object fails a whole list.
@@ -87,11 +87,11 @@ class Client:
         return Client(self._http, EVERYWHERE, self._lanes)
 
     def apart(self) -> "Client":
-        """Its calls wait for none of this one's."""
+        """Return a client whose calls never queue behind this client's."""
         return Client(self._http, self.namespace, Lanes())
 
     def key(self, namespace: str, name: str) -> str:
-        """What this client calls an object."""
+        """Return the name by which this client knows an object."""
         return full_name(namespace, name) if self.namespace == EVERYWHERE else name
 
     async def get(self, kind: Kind[T], name: str) -> T | None:
@@ -107,7 +107,7 @@ class Client:
     async def list_raw(
         self, kind: Kind[T], labels: Mapping[str, str], enough: float = math.inf
     ) -> tuple[Sequence[msgspec.Raw], str]:
-        """Every object, undecoded, and the version from which to watch."""
+        """Return the objects, undecoded, and the version from which to watch."""
         items = []
         query = {"labelSelector": _selector(labels), "limit": str(_PAGE)}
         while True:
@@ -124,7 +124,10 @@ class Client:
     async def watch(
         self, kind: Kind[T], labels: Mapping[str, str], version: str, seconds: int
     ) -> AsyncIterator[Change]:
-        """Changes since `version`. The server ends it after `seconds`, so longer silence is a stall."""
+        """Yield the changes since `version`.
+
+        The server ends the watch after `seconds`, so a longer silence is a stall.
+        """
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -182,7 +185,7 @@ class Client:
         path = f"{self._path(POD, self.key(pod.metadata.namespace, pod.name))}/eviction"
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
         eviction["deleteOptions"] = {"preconditions": {"uid": pod.metadata.uid}}
-        # Not by _call, which would take a budget's refusal for throttling, and sit out its Retry-After.
+        # Avoid _call, which would take a budget's refusal for throttling, and sit out its Retry-After.
         with self._translated():
             response = await self._http.post(path, json=eviction, timeout=_CALL_S)
         if response.is_error and response.status_code != 404:
@@ -274,7 +277,7 @@ class Client:
             yield
         except (httpx.HTTPError, OSError) as error:
             if isinstance(error, OSError) and error.filename:
-                # Of a credential plugin or a token. No socket has a file's name.
+                # The file is a credential plugin or a token. A socket's error names no file.
                 raise Unauthorized(f"cannot get credentials for the cluster: {error}") from error
             timed_out = isinstance(error, httpx.TimeoutException | TimeoutError)
             cause = "it timed out" if timed_out else str(error) or type(error).__name__

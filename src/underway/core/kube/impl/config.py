@@ -1,4 +1,4 @@
-"""Finds the cluster as kubectl does."""
+"""This module finds the cluster as kubectl does."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ def find_cluster(context: str | None) -> SingleConfig:
 
 
 def context_names() -> list[str]:
-    """The current one comes first. A pod's service account has none."""
+    """List the contexts, with the current one first. A pod's service account has no contexts."""
     with _kubeconfig() as config:
         names = config.contexts if _files(_listed()) else ()
         return sorted(names, key=lambda name: name != config.current_context)
@@ -47,7 +47,7 @@ def _files(listed: str) -> list[Path]:
 
 @contextlib.contextmanager
 def _kubeconfig() -> Iterator[KubeConfig]:
-    """Some faults of the file show only when a part of it is used."""
+    """Load the kubeconfig, and catch the block's errors too: some faults show only when a part is used."""
     files = _files(listed := _listed())
     if not files and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise Refused(f"no kubeconfig at {listed}; set KUBECONFIG, or use `underway lab exec -- COMMAND`")
@@ -69,7 +69,7 @@ def _kubeconfig() -> Iterator[KubeConfig]:
 
 
 def _fault(error: Exception) -> str:
-    """Not the error's own text, which may quote a token from the file."""
+    """Describe the fault without the error's own text, which may quote a token from the file."""
     if isinstance(error, NotText):
         return error.cause
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
@@ -80,7 +80,7 @@ def _fault(error: Exception) -> str:
 
 
 def _merge(files: list[Path]) -> dict[str, Any]:
-    """The first file to name a thing wins."""
+    """Merge kubeconfig files. The first file that defines a name wins."""
     merged: dict[str, Any] = {section: [] for section in _SECTIONS}
     for file in reversed(files):
         content = yaml.safe_load(text_of(file.read_bytes())) or {}

@@ -1,4 +1,4 @@
-"""Events, sent in the background."""
+"""This module sends Kubernetes Events in the background."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ _DELAY_S = 0.25
 
 
 class EventSender:
-    """Past its backlog the oldest Events are dropped. The log has them all."""
+    """The sender drops the oldest Events when its backlog is full. The log has them all."""
 
     def __init__(self, kube: Kube, instance: str, clock: Clock, told: Counter) -> None:
         self._kube = kube

@@ -1,4 +1,4 @@
-"""Leadership kept in a Lease."""
+"""This module stores the leader's identity in a Lease."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Reads objects afresh. Where many are asked for at once, one list serves them all."""
+"""This module reads objects afresh. Where many are asked for at once, one list serves them all."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -20,7 +20,7 @@ class Rereads:
         self._ended: tuple[int, Exception | None] = 0, None
 
     async def reread(self, name: str) -> None:
-        """By a call that begins after this one has."""
+        """Read the object with an API call that begins after this method was called."""
         if self._singles < _SINGLY:
             self._singles += 1
             try:

@@ -1,4 +1,4 @@
-"""Requests to one repository of a registry: logging in, redirects, and checking what arrives."""
+"""This module calls one repository of a registry: it logs in, follows redirects and checks what arrives."""
 
 import contextlib
 import hashlib
@@ -91,7 +91,7 @@ class Registry:
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 return response
             response.release()
-            # As it came, since a store's signature covers the very spelling.
+            # Keep the URL as it came, since a store's signature covers the very spelling.
             url = url.join(URL(response.headers["Location"], encoded=True))
         raise Refused(f"{self.reference.text}: the registry redirects more than {_REDIRECTS} times")
 
@@ -159,5 +159,5 @@ async def connected(
         cause = error.strerror or type(error.os_error).__name__
         raise Unavailable(f"{reference.text}: cannot connect to {error.host}: {cause}") from error
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        # Not their own words, which may hold a signed address.
+        # Leave out the error's text, which may hold a signed address.
         raise Unavailable(f"{reference.text}: no good answer came ({type(error).__name__})") from error

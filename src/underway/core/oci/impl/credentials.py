@@ -1,4 +1,4 @@
-"""Finds a registry's login in what a pull Secret holds."""
+"""This module finds a registry's login in a pull Secret."""
 
 import base64
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class _Config(msgspec.Struct):
 
 
 def login_for(reference: Reference, docker_config: str) -> Login:
-    """The entry that fits the reference most closely, as the kubelet would match it."""
+    """Return the login whose entry fits the reference most closely, as the kubelet would match it."""
     entries = _entries(docker_config)
     fits = [(closeness, key) for key in entries if (closeness := _closeness(key, reference))]
     if not fits:

@@ -1,4 +1,4 @@
-"""The files that an image's layers add up to. No name in them ever becomes a path on our disk."""
+"""This module merges an image's layers into a file tree. No name in them ever becomes a path on our disk."""
 
 import contextlib
 import gzip
@@ -41,7 +41,7 @@ class _Link:
 
 _Folder = dict[str, "_Node"]
 _Node = _File | _Link | _Folder | None
-"""None is whatever has no content to read: a device, a pipe, a sparse file."""
+"""None stands for an entry with no content to read: a device, a pipe or a sparse file."""
 
 
 class FileTree:
@@ -57,7 +57,7 @@ class FileTree:
                 self._apply(layer)
 
     def files(self) -> list[str]:
-        """With the links that lead to one."""
+        """List the paths of all files, and of the links that lead to a file."""
         found, folders = [], [("", self._root)]
         while folders:
             path, folder = folders.pop()
@@ -93,10 +93,10 @@ class FileTree:
                 self._put(steps, self._find(node) if isinstance(node, str) else node)
 
     def _entries_of(self, layer: Layer) -> Iterator[tuple[list[str], _Node | str]]:
-        """Text stands for a hard link to that path."""
+        """Yield each entry's path and node. A string in place of a node is a hard link to that path."""
         with self._opened(layer) as stream, tarfile.TarFile(fileobj=stream) as archive:  # type: ignore[arg-type]
             while member := archive.next():
-                # It would keep every header.
+                # tarfile would otherwise keep every header.
                 archive.members.clear()  # type: ignore[attr-defined]
                 self._count()
                 if not (steps := self._steps(member.name)):
@@ -141,7 +141,7 @@ class FileTree:
             folder[steps[-1]] = {}
 
     def _find(self, path: str) -> _Node:
-        """Links are followed inside the image, as in a container."""
+        """Look up `path`, and follow links inside the image as a container would."""
         trail, rest, followed = [self._root], path.split("/")[::-1], 0
         while rest:
             if (step := rest.pop()) in ("", "."):
@@ -171,7 +171,7 @@ class FileTree:
 
 
 class _Bounded:
-    """Refuses on a header's word, before anything that large is unpacked."""
+    """This stream refuses a size that a header claims, before anything that large is unpacked."""
 
     def __init__(self, stream: io.BufferedIOBase, limit: int) -> None:
         self._stream = stream

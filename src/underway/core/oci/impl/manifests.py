@@ -1,4 +1,4 @@
-"""From a tag or a digest, through any index, to the layers."""
+"""This module resolves a tag or a digest, through any index, to the image's layers."""
 
 import hashlib
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class Descriptor(msgspec.Struct):
 
     @property
     def bare_file(self) -> str | None:
-        """Its name, where the layer is a file itself and no archive, as `oras push` stores one."""
+        """This is the file's name, if the layer is a plain file and no archive, as `oras push` stores one."""
         if self.annotations.get("io.deis.oras.content.unpack") == "true":
             return None
         return self.annotations.get("org.opencontainers.image.title")
@@ -39,7 +39,7 @@ class _Manifest(msgspec.Struct):
 
 
 async def layers_of(registry: Registry, limits: Limits) -> tuple[str, Sequence[Descriptor]]:
-    """First the digest of what the reference names, be that an index."""
+    """Return the digest of what the reference names, even if that is an index, and the layers."""
     image, wanted, digest = registry.reference.text, registry.reference.wanted, ""
     for _ in range(_INDEX_DEPTH + 1):
         content = await registry.manifest(wanted)
@@ -53,7 +53,7 @@ async def layers_of(registry: Registry, limits: Limits) -> tuple[str, Sequence[D
         # Attestations are listed as images for the platform `unknown`.
         if not (choices := [each for each in manifest.manifests or () if each.platform.os != "unknown"]):
             raise Refused(f"{image}: its manifest has neither layers nor an image")
-        # Not this node's platform: the same reference must give the same file wherever the loader runs.
+        # Ignore this node's platform: the same reference must give the same file wherever the loader runs.
         wanted = min(choices, key=lambda each: each.platform != _Platform("linux", "amd64")).digest
     raise Refused(f"{image}: its indexes nest more than {_INDEX_DEPTH} deep")
 

@@ -1,4 +1,4 @@
-"""An image's reference, read as container runtimes read it."""
+"""This module parses an image's reference as container runtimes do."""
 
 import re
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ class Reference:
     host: str
     repository: str
     wanted: str
-    """The digest, or without one the tag."""
+    """This is the digest, or the tag if there is no digest."""
     tag: str
-    """Empty where none is written."""
+    """The tag is empty if the reference has none."""
 
 
 def canonical_host(host: str) -> str:
