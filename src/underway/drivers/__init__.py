@@ -1,4 +1,4 @@
-"""The driver interface, and one driver per kind of engine."""
+"""This package holds the driver interface, and one driver per kind of engine."""
 
 from underway.drivers.config import config_problems
 from underway.drivers.interface import (

@@ -1,4 +1,4 @@
-"""Checks a user's settings for an engine."""
+"""This module checks a user's settings for an engine."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from underway.drivers.interface import Driver
 
 
 def config_problems(driver: Driver, config: Mapping[str, str]) -> Iterator[str]:
-    """Each starts with the setting's path."""
+    """Yield the problems with `config`. Each starts with the setting's path."""
     for key in config:
         if not driver.reserved_settings.isdisjoint((key, key.lower())):
             yield f"config.{key}: Underway sets this itself, because fencing or persistence rests on it"

@@ -1,4 +1,4 @@
-"""The drivers that there are."""
+"""This module lists the drivers, and looks up their capabilities."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -22,7 +22,7 @@ def capabilities_of(driver: str) -> Capabilities:
 
 
 def capable(capability: Callable[[Capabilities], T | None], driver: str, called: str) -> T:
-    """Returns what that driver has for the capability, or refuses with the drivers that have one."""
+    """Return what that driver has for the capability, or refuse and name the drivers that have it."""
     offered = {
         name: found for name, each in all_drivers().items() if (found := capability(each.capabilities))
     }

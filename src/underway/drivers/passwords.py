@@ -1,4 +1,4 @@
-"""Which passwords count, given a sub-domain's Secret and the operators' copy of it.
+"""This module decides which passwords count, given a sub-domain's Secret and the operators' copy of it.
 
 People own the applications' password. The others never change, since a pod keeps what it started with.
 """
@@ -19,7 +19,10 @@ def password_keys(driver: Driver) -> frozenset[str]:
 
 
 def password_problem(password: bytes) -> str | None:
-    """Why an engine could not start with it. Start scripts put it into a line of settings, or of SQL."""
+    """Say why an engine could not start with this password, or return None.
+
+    Start scripts put the password into a line of settings, or of SQL.
+    """
     if not password:
         return "is empty"
     if len(password) > _LONGEST:
@@ -34,7 +37,7 @@ def password_problem(password: bytes) -> str | None:
 def passwords_in_force(
     driver: Driver, given: Mapping[str, bytes], kept: Mapping[str, bytes]
 ) -> dict[str, str]:
-    """Those that neither has are left out."""
+    """Return the passwords that count. Any that is in neither `given` nor `kept` is left out."""
     found = {key: kept.get(key) or given.get(key) for key in password_keys(driver)}
     if not password_problem(wanted := given.get(APPLICATIONS_KEY, b"")):
         found[APPLICATIONS_KEY] = wanted

@@ -1,4 +1,4 @@
-"""What any engine can be told to be, and what it says that it is."""
+"""This module defines what any engine can be told to be, and the state that it reports."""
 
 from typing import Literal
 
@@ -7,86 +7,93 @@ from msgspec.structs import replace
 
 
 class Posture(Struct, frozen=True, omit_defaults=True):
-    """An engine's whole part in replication. It is absolute, so assuming it twice changes nothing."""
+    """A posture is an engine's whole part in replication.
+
+    It is absolute: applying it twice changes nothing.
+    """
 
     mode: Literal["closed", "following", "open", "fenced"]
-    """closed: a standby of nobody. fenced: still the source of its followers, but taking no writes."""
+    """A closed engine is a standby of nobody. A fenced one still feeds its followers, but takes no writes."""
     source: str | None = None
-    """The advertised address that a following engine copies from."""
+    """A following engine copies from this advertised address."""
     followers: tuple[str, ...] = ()
-    """The only engines that may copy from this one, sorted."""
+    """Only these engines may copy from this one. The names are sorted."""
     guarded: bool = False
-    """An open engine acknowledges writes only while a follower follows."""
+    """If this is set, an open engine acknowledges writes only while a follower follows."""
     barred: bool = False
-    """An open engine serves readers and followers, but takes no writes yet."""
+    """If this is set, an open engine serves readers and followers, but takes no writes yet."""
 
 
 CLOSED = Posture("closed")
 
 
 class Stamp(Struct, frozen=True):
-    """A mark that is kept inside the data, and so travels with every copy of it."""
+    """A stamp is kept inside the data, and so travels with every copy of the data."""
 
     identity: str
     epoch: int
 
 
 class ComponentPosition(Struct, frozen=True, omit_defaults=True):
-    """How far a companion has got, in its own engine's positions."""
+    """This says how far a companion has got, in its own engine's positions."""
 
     name: str
     position: int | None
     problem: str = ""
-    """Why there is no position."""
+    """This says why there is no position."""
 
 
 class Obstacle(Struct, frozen=True):
-    """Why an application could not write to an engine, whatever its posture."""
+    """An obstacle is a reason why an application could not write to an engine, whatever its posture."""
 
     reason: Literal["DiskFull", "StorageFailing", "MemoryFull", "LoginFails", "TooManyClients", "ReadOnly"]
     message: str
-    """A clause about the engine, such as "its volume is full", with no figures that move."""
+    """The message is a clause about the engine, such as "its volume is full", with no figures that move."""
 
 
 class EngineState(Struct, frozen=True, kw_only=True):
     incarnation: str
-    """Changes whenever the engine restarts."""
+    """The incarnation changes whenever the engine restarts."""
     posture: Posture
     history: str
     """Positions can be compared only within one history."""
     position: int
     stamp: Stamp | None
     blank: bool
-    """It holds no data at all."""
+    """The engine holds no data at all."""
     loading: bool = False
-    """It is reading its data, so `stamp` and `blank` say nothing yet."""
+    """The engine is reading its data, so `stamp` and `blank` say nothing yet."""
     linked: bool = False
-    """It follows its source over a live connection, with no full copy outstanding."""
+    """The engine follows its source over a live connection, with no full copy outstanding."""
     source_quiet: bool = False
-    """That connection has not ended, but its source has not been heard on it for longer than is usual."""
+    """The connection to the source has not ended, but the source has been silent for longer than is usual."""
     copying: bool = False
-    """It is receiving a full copy."""
+    """The engine is receiving a full copy."""
     followed: bool = False
-    """A follower follows it closely enough to satisfy the guard."""
+    """A follower follows the engine closely enough to satisfy the guard."""
     durable: bool = True
-    """A clean stop now would leave everything on its volume."""
+    """A clean stop now would leave everything on the engine's volume."""
     copies_served: int = 0
-    """How many full copies followers have asked of this incarnation."""
+    """This counts the full copies that followers have asked of this incarnation.
+
+    PostgreSQL's driver counts at the other end: the copies that this engine has begun to take in this
+    session.
+    """
     data_format: int | None = None
-    """As `Driver.data_format`, but by the engine's own word."""
+    """This is the format as in `Driver.data_format`, but as the engine itself reports it."""
     progress: int | None = None
-    """How far its data has got, if the driver can tell. Unlike a position it survives a restart."""
+    """This is how far the data has got, if the driver can tell. Unlike a position, it survives a restart."""
     stored: int = 0
-    """The progress that its volume is sure to have, even after a power cut."""
+    """The engine's volume is sure to have this much progress, even after a power cut."""
     replaying: bool = False
-    """It is closed or being opened, and still applying its own log, so its progress may yet rise."""
+    """The engine is closed or being opened, and still applies its own log, so its progress may yet rise."""
     obstacle: Obstacle | None = None
     """A standby reports what would be in the way if it were promoted."""
     components: tuple[ComponentPosition, ...] = ()
-    """Of the companions that report one. The agent adds them, while all of the engine's pods run."""
+    """These are the positions that companions report. The agent adds them while all the engine's pods run."""
 
     def without_positions(self) -> "EngineState":
-        """What stays the same for as long as an engine only does its work."""
+        """Return the part of the state that stays the same while an engine only does its work."""
         return replace(self, position=0, progress=0, stored=0, components=())
 
     @property
@@ -96,16 +103,16 @@ class EngineState(Struct, frozen=True, kw_only=True):
 
     @property
     def steady(self) -> bool:
-        """It takes writes, or hears from its source. Somebody waits for any other state to end."""
+        """The engine takes writes, or hears from its source. Somebody waits for any other state to end."""
         return self.writable or (self.linked and not self.source_quiet)
 
 
 class Vitals(Struct, frozen=True, kw_only=True):
     memory_used: int
     memory_limit: int | None
-    """Where the engine itself begins to refuse writes."""
+    """At this limit the engine itself begins to refuse writes."""
     storage_failing: bool
     followers: int
-    """How many are connected."""
+    """This many followers are connected."""
     warnings: tuple[str, ...] = ()
-    """What only this kind of engine can suffer from, worded without figures that move."""
+    """These are problems that only this kind of engine can have, worded without figures that move."""

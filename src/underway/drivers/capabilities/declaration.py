@@ -30,9 +30,9 @@ class Capabilities:
     tls_scheme_suffix: str = "s"
     """A URI's scheme ends with this where clients must use TLS."""
     sslmode: str = ""
-    """Clients are told this where they must use TLS, if their protocol has such a parameter."""
+    """Clients that must use TLS are given this `sslmode`, if their protocol has such a parameter."""
     loader: Callable[[Endpoint, int], AbstractContextManager[Store]] | None = None
-    """The loader logs in for datasets, and waits for each answer for that many seconds."""
+    """This logs in to load datasets. Its second argument is how many seconds to wait for each answer."""
     drill: Connect | None = None
     demo_images: tuple[str, str] | None = None
-    """The demo upgrades from the first to the second. The lab must have both."""
+    """The demo upgrades from the first image to the second. The lab must have both."""

@@ -1,4 +1,4 @@
-"""What the drill needs from a kind of engine.
+"""This module defines what the drill needs from a kind of engine.
 
 Every call raises `Unavailable` when the connection is of no more use.
 """
@@ -20,7 +20,7 @@ class ErrorReply(Exception):
     def __init__(self, message: str, *, lasting: bool) -> None:
         super().__init__(message)
         self.lasting = lasting
-        """Whether the credentials are at fault, so that waiting will not help."""
+        """This is true if the credentials are at fault, so that waiting will not help."""
 
 
 class Connection(Protocol):
@@ -28,7 +28,7 @@ class Connection(Protocol):
         """Store `number` for `client`. False means that a confirmation was asked for and did not come."""
 
     def read(self, client: int) -> bytes:
-        """The client's stored numbers as a bitmap, in which 0 is the first byte's highest bit."""
+        """Return the client's stored numbers as a bitmap, in which 0 is the first byte's highest bit."""
 
     def delete(self, client: int) -> None: ...
 
@@ -36,4 +36,4 @@ class Connection(Protocol):
 
 
 Connect = Callable[[Endpoint, str, float], Connection]
-"""Log in to a target, given the drill's id and a timeout in seconds. Returns after a first reply."""
+"""Log in to a target, given the drill's id and a timeout in seconds. Return after a first reply."""

@@ -1,4 +1,4 @@
-"""An application reaches an engine or a router here."""
+"""An endpoint is where an application reaches an engine or a router."""
 
 from dataclasses import dataclass, field
 

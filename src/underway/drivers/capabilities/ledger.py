@@ -1,4 +1,4 @@
-"""What an engine remembers of a dataset, so that a version never changes its meaning."""
+"""The ledger is what an engine remembers of a dataset, so that a version never changes its meaning."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ FINGERPRINTED_ROWS = 100_000
 
 
 class Loaded(msgspec.Struct, frozen=True):
-    """The mark that is stored in the engine, and changes together with the data."""
+    """This mark is stored in the engine, and changes together with the data."""
 
     version: str
     checksum: str
@@ -20,13 +20,13 @@ class Loaded(msgspec.Struct, frozen=True):
 
 
 History = tuple[Loaded, ...]
-"""The most recently loaded comes first."""
+"""The most recently loaded version comes first."""
 
 
 @dataclass(frozen=True)
 class Ledger:
     present: Loaded | None = None
-    """What a built-in loader has put there, if it is still there."""
+    """This is the version that a built-in loader has loaded, if it is still in the engine."""
     history: History = ()
 
     def remembers(self, version: str) -> bool:
@@ -48,7 +48,7 @@ class Ledger:
 
 class _Entry(Loaded, frozen=True, omit_defaults=True):
     fingerprint: str | None = None
-    """Of the rows as the engine stores them. Only the latest entry has one, so it goes with the next load."""
+    """This hashes the rows as stored. Only the latest entry has a fingerprint, so the next load drops it."""
 
 
 def encoded(history: History, fingerprint: str | None) -> bytes:
@@ -57,7 +57,7 @@ def encoded(history: History, fingerprint: str | None) -> bytes:
 
 
 def fingerprint_in(history: bytes | str | None, loaded: Loaded) -> str | None:
-    """What the rows came to when they were loaded, if that was the latest load and it was noted."""
+    """Return the rows' fingerprint at their load, if that was the latest load and one was noted."""
     try:
         latest, *_ = msgspec.json.decode(history or "", type=list[_Entry])
     except (msgspec.DecodeError, ValueError):

@@ -1,4 +1,4 @@
-"""What each kind of engine does for its datasets."""
+"""This module defines what each kind of engine does for its datasets."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -9,16 +9,22 @@ from underway.drivers.capabilities.table import Summary, Table
 
 class Store(Protocol):
     def marks(self, names: Sequence[str]) -> dict[str, Loaded]:
-        """Without those whose rows have gone. `Unavailable` while one of them is about to change."""
+        """Return the marks of the datasets that still have their rows.
+
+        Raise `Unavailable` while one of the marks is about to change.
+        """
 
     def is_edited(self, name: str, loaded: Loaded) -> bool:
-        """Whether the rows have changed since their load. False where that cannot be told in good time."""
+        """Tell whether the rows have changed since their load. Return False if finding out takes too long."""
 
     def mark(self, name: str, loaded: Loaded) -> None:
         """Record a load that someone else did."""
 
     def ledger(self, name: str) -> Ledger:
-        """Waits for a load that is landing. Refuses if something that is no dataset has the name."""
+        """Return the ledger, after any load that is being committed.
+
+        Refuse if something that is no dataset has the name.
+        """
 
     def stage(self, name: str, table: Table) -> Summary:
         """Copy the rows to where no reader looks."""

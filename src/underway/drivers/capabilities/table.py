@@ -7,9 +7,10 @@ from typing import Protocol
 from underway.api.table import ColumnType
 
 Cells = Sequence[Sequence[str]]
-"""Some rows, column by column. A number is plain: digits, perhaps a minus, perhaps a decimal point.
+"""Cells are some rows, column by column.
 
-In an optional column, a missing number is empty.
+A number is plain: digits, perhaps a minus, perhaps a decimal point. In an optional column, a missing number
+is empty.
 """
 
 
@@ -24,7 +25,7 @@ class Column:
 class Summary:
     rows: int
     checksum: str
-    """Of the content. The file's form and the order of its rows and columns do not count."""
+    """The checksum covers the content. The file's form and the order of rows and columns do not count."""
 
 
 class Table(Protocol):
@@ -36,4 +37,4 @@ class Table(Protocol):
         """The key is given as the indexes of its columns."""
 
     def read(self, take: Callable[[Cells], None]) -> Summary:
-        """Hands the rows to `take`, some at a time. They are known to be good only once this returns."""
+        """Hand the rows to `take` in batches. They are known to be good only once this method returns."""

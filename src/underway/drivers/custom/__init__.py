@@ -1,4 +1,4 @@
-"""The driver for a user's own engine, which implements the contract in docs/custom-driver.md."""
+"""This package drives a user's own engine, which implements the contract in docs/custom-driver.md."""
 
 from underway.drivers.custom.answers import Malformed
 from underway.drivers.custom.connection import Line

@@ -1,4 +1,4 @@
-"""What an engine answers, and what is checked in it before anything rests on it."""
+"""This module declares a custom engine's answers, and checks them before anything relies on them."""
 
 from typing import Annotated, Literal, TypeVar
 
@@ -22,7 +22,7 @@ class Identity(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True):
-    """A companion's whole answer."""
+    """This is a companion's whole answer."""
 
     engine: _Word
     position: _Count
@@ -80,5 +80,5 @@ def read(body: bytes, type_: type[T], call: str) -> T:
 
 
 def shown(text: str) -> str:
-    """An engine's words, short and on one line, since they go into status."""
+    """Cut an engine's text short and put it on one line, since it goes into status."""
     return "".join(each if each.isprintable() else "?" for each in " ".join(text.split())[:200])

@@ -1,4 +1,4 @@
-"""Bounded HTTP calls to an engine's control port."""
+"""This module makes HTTP calls to an engine's control port, with limits on time and size."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ class Line:
     async def call(
         self, host: str, path: str, body: Mapping[str, object] | None = None, patience_s: float = ANSWER_S
     ) -> bytes:
-        """A POST where there is a body, else a GET."""
+        """Send a POST if there is a body, or else a GET."""
         method = "GET" if body is None else "POST"
         if self._http.closed:
             raise Unavailable("the session with the engine has ended")
@@ -66,13 +66,13 @@ class Line:
         return answer
 
     def _url(self, host: str, path: str) -> URL:
-        """Parsing the same one anew would be a third of a probe's cost."""
+        """Return the URL, from a cache: parsing the same one anew would be a third of a probe's cost."""
         if self._last_url is None or self._last_url[:2] != (host, path):
             self._last_url = host, path, URL(f"http://{join_address(host, self._port)}{path}")
         return self._last_url[2]
 
     async def hung_up(self, host: str, connected: Callable[[], Awaitable[None]]) -> None:
-        """Return once a connection on which nothing is said has ended. `connected` runs when it stands."""
+        """Open an idle connection, run `connected`, and return once the connection has ended."""
         try:
             reader, writer = await asyncio.open_connection(host, self._port)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""The custom driver."""
+"""This module implements the driver interface for a custom engine."""
 
 import secrets
 from typing import Final
@@ -53,7 +53,7 @@ class CustomDriver:
         try:
             # A pod's address can pass to another pod of the same sub-domain, whose session must go on.
             _require_name(access, read(await line.call(host, "/status"), Identity, "GET /status").engine)
-            # Made here, so that no two processes can come to the same one, however an engine counts.
+            # The ID is made here, so that no two processes can get the same one, however an engine counts.
             session = secrets.token_hex(16)
             status = read(await line.call(host, "/session", {"session": session}), Status, "POST /session")
             _require_name(access, status.engine)

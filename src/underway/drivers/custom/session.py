@@ -1,4 +1,4 @@
-"""Postures and state, in the contract's calls.
+"""This module sets postures and reads state with the calls of the custom driver's contract.
 
 The contract has no "barred": that is a fence, which only this session knows by another name. A later
 session finds the engine fenced, and is told to bar it again.
@@ -50,13 +50,13 @@ class CustomSession:
         return self._state(status)
 
     async def prepare(self) -> None:
-        """The contract has nothing to do beforehand."""
+        """Do nothing, since the contract has no step before a switchover."""
 
     async def configure(self, settings: EngineSettings) -> None:
-        """Every setting is part of its pods."""
+        """Do nothing, since every setting is part of the engine's pods."""
 
     async def keep_login(self, login: Login) -> None:
-        """The engine takes the login when it starts."""
+        """Do nothing, since the engine takes the login when it starts."""
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         return self._state(await self._command("/stamp", identity=stamp.identity, epoch=stamp.epoch))
@@ -88,7 +88,7 @@ class CustomSession:
         return progress.position
 
     async def broken(self) -> None:
-        """A server may also end a connection for being idle, so each end is only a reason to ask."""
+        """Check the engine whenever the connection ends, since a server may also end one for being idle."""
 
         async def same_process() -> None:
             await self._status()

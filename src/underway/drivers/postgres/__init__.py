@@ -1,1 +1,1 @@
-"""The driver for PostgreSQL."""
+"""This package is the driver for PostgreSQL."""

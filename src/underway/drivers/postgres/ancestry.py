@@ -1,4 +1,4 @@
-"""Whether a standby's WAL is a part of its source's, and so how it can come to follow it.
+"""This module finds whether a standby's WAL is a part of its source's, and so how it can come to follow.
 
 PostgreSQL goes by the numbers of timelines. Two engines that are promoted from one point without
 seeing each other get the same number, so the bytes before the supposed fork are compared as well.
@@ -32,7 +32,10 @@ def last_in_common(own: Sequence[Span], source: Sequence[Span]) -> Span | None:
 
 
 def way_back(own: Reading, source: Reading, ahead: bool, same_bytes: bool | None) -> Way:
-    """`ahead` is by the timelines. `same_bytes` is None where one of the two no longer has them."""
+    """Choose how the standby can come to follow its source.
+
+    `ahead` goes by the timelines. `same_bytes` is None if one of the two no longer has the bytes to compare.
+    """
     if source.stamp is None or source.told.stale or own.engine not in source.told.posture.followers:
         return "wait"
     if own.stamp is None:
@@ -65,7 +68,7 @@ async def _spans(line: Line, timeline: int, position: int) -> list[Span]:
 
 
 async def _before(line: Line, spans: Sequence[Span], point: Span) -> bytes | None:
-    """A later timeline's file begins with a copy of the earlier one's."""
+    """Read the WAL just before `point`. A later timeline's file begins with a copy of the earlier one's."""
     ((size,),) = await line.query("SELECT pg_size_bytes(current_setting('wal_segment_size'))")
     segment, last = divmod(point.end - 1, size)
     high, low = divmod(segment, 2**32 // size)

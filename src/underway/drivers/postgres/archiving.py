@@ -1,4 +1,7 @@
-"""A user's `archive_command` across a switchover. The fence does not wait for it, and no file is left out."""
+"""This module carries a user's `archive_command` across a switchover.
+
+The fence does not wait for the command, and no file is left out.
+"""
 
 import contextlib
 import logging
@@ -15,7 +18,10 @@ _STUCK = f"SELECT 1 FROM ({_WAITING}) AS waiting WHERE modification < now() - in
 
 
 async def require_unarchived_wal(own_line: Line, own: Reading, source: Door) -> None:
-    """A standby can take the archiving over only with every file that its source has yet to archive."""
+    """Refuse unless the standby has every WAL file that its source has yet to archive.
+
+    Only then can the standby take the archiving over.
+    """
     async with await Line.open(source, replication=True) as source_line:
         waiting = await source_line.query(_WAITING)
     if waiting and not await own_line.query("SELECT 1 FROM pg_ls_waldir() WHERE name = {}", waiting[0][0]):
@@ -26,7 +32,10 @@ async def require_unarchived_wal(own_line: Line, own: Reading, source: Door) -> 
 
 
 async def take_over_archiving(engine: str, own: Door, source: Door) -> None:
-    """A standby marks what it receives as archived, and the old active archives nothing as a standby."""
+    """Move the old active's unarchived WAL files into the new active's archive queue.
+
+    A standby marks what it receives as archived, and the old active archives nothing as a standby.
+    """
     try:
         async with (
             await Line.open(source, replication=True) as source_line,
@@ -34,7 +43,7 @@ async def take_over_archiving(engine: str, own: Door, source: Door) -> None:
         ):
             files = " ".join(file for file, _ in await source_line.query(_WAITING))
             await own_line.run(_mark(files, "done", "ready"))
-            # It wakes the archiver.
+            # The reload wakes the archiver.
             await own_line.query("SELECT pg_reload_conf()")
             await source_line.run(_mark(files, "ready", "done"))
     except (Unavailable, Refused) as error:
@@ -44,7 +53,10 @@ async def take_over_archiving(engine: str, own: Door, source: Door) -> None:
 
 
 async def end_stuck_command(line: Line) -> None:
-    """The archiver reads a new command only when the last one has ended. The server starts it again."""
+    """End a stuck archive command, since the archiver reads a new one only after the last has ended.
+
+    The server starts the archiver again.
+    """
     if await line.query(_STUCK):
         for (pid,) in await line.query(
             "SELECT pid FROM pg_stat_activity WHERE wait_event = 'ArchiveCommand'"

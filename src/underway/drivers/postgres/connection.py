@@ -1,4 +1,4 @@
-"""One of the operator's connections to PostgreSQL. Every call on it is bounded."""
+"""This module wraps one of the operator's connections to PostgreSQL. Every call on it has a time limit."""
 
 import asyncio
 import base64
@@ -17,7 +17,7 @@ from underway.drivers.postgres.postures import OPERATOR_USER
 Rows = list[tuple[Any, ...]]
 
 _ANSWER_S = 2.0
-"""A failover follows at once, with no fence to wait out, so a busy server gets longer than Valkey."""
+"""A busy server gets longer than Valkey, because a failover follows at once, with no fence to wait out."""
 # Users' settings must neither end the operator's sessions nor make them wait for a standby.
 _OPTIONS = (
     "-c synchronous_commit=local -c statement_timeout=0 -c lock_timeout=0 -c transaction_timeout=0"
@@ -29,7 +29,7 @@ _BETWEEN_RUNS = ("Connection refused", "the database system is", "closed the con
 
 
 class NotAccepting(Unavailable):
-    """Its machine answers, but the server is stopped, stopping or starting."""
+    """The server's machine answers, but the server is stopped, stopping or starting."""
 
 
 class Declined(Unavailable):
@@ -52,7 +52,7 @@ class Line:
 
     @classmethod
     async def open(cls, door: Door, replication: bool = False) -> Self:
-        """A replication connection can tell its timeline, and is let in when clients fill the server."""
+        """Connect. A replication connection can tell its timeline, and gets in when the server is full."""
         try:
             async with asyncio.timeout(_ANSWER_S):
                 connection = await psycopg.AsyncConnection.connect(
@@ -85,9 +85,9 @@ class Line:
         await self.close()
 
     async def query(self, text: str, *values: object, within_s: float = _ANSWER_S) -> Rows:
-        """The last statement's rows. Each `{}` in `text` becomes the literal of a value."""
+        """Return the last statement's rows. Each `{}` in `text` becomes the literal of a value."""
         statement = sql.SQL(text).format(*map(sql.Literal, values))
-        # Not cancelled, for psycopg would then wait for a server that may be frozen.
+        # The task is never cancelled, for psycopg would then wait for a server that may be frozen.
         work = asyncio.create_task(self._execute(statement))
         try:
             await asyncio.wait([work], timeout=within_s)
@@ -112,17 +112,20 @@ class Line:
         )
 
     async def run_openly(self, script: str) -> None:
-        """As `run`, with two processes less. The script shows in their list, so it may hold no secret."""
+        """Do as `run` does, with two processes fewer.
+
+        The script shows in the process list, so it may hold no secret.
+        """
         await self.query("COPY (SELECT WHERE false) TO PROGRAM {}", f"set -e\n{script}")
 
     def verifier(self, user: str, password: str) -> str:
-        """What the server stores of a password, so that the password itself need not go there."""
+        """Return what the server stores of a password, so that the password itself need not be sent."""
         return self._connection.pgconn.encrypt_password(
             password.encode(), user.encode(), b"scram-sha-256"
         ).decode()
 
     async def ended(self) -> None:
-        """For a line on which nothing is asked: the server speaks only to say that it is going."""
+        """Wait on an idle connection until the server speaks, which it does only to say that it is going."""
         loop, spoken, descriptor = asyncio.get_running_loop(), asyncio.Event(), self._connection.fileno()
         loop.add_reader(descriptor, spoken.set)
         try:

@@ -1,4 +1,4 @@
-"""Lets the commits that are under way be answered before a fence closes their connections.
+"""This module lets the commits that are under way be answered before a fence closes their connections.
 
 A commit that is cut off is applied all the same, and some drivers then send it again by themselves.
 """
@@ -14,7 +14,7 @@ from underway.drivers.postgres.server import Server
 
 _DRAIN_S = 0.1
 _COMMIT_S = 0.5
-"""For those that have come as far as waiting for the disk or the partner."""
+"""Commits that already wait for the disk or the partner get this long."""
 _POLL_S = 0.001
 
 # A transaction that has been open for long is unlikely to end now, and the shutdown rolls it back.
@@ -30,7 +30,10 @@ WHERE usename = {} AND (
 
 
 async def drain(server: Server, reading: Reading) -> None:
-    """From here on, a new transaction that writes ends its connection, and is sure not to be applied."""
+    """Wait briefly for the transactions that are under way.
+
+    From here on, a new transaction that writes ends its connection, and is sure not to be applied.
+    """
     if not reading.recent_clients:
         return
     await server.tell(replace(reading.told, draining=True))

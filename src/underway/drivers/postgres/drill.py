@@ -1,6 +1,6 @@
-"""The drill on PostgreSQL: a table per client, and a row per write.
+"""On PostgreSQL the drill has a table per client, and a row per write.
 
-It drives libpq itself, so that every wait has a deadline and a write costs one message each way.
+This module drives libpq itself, so that every wait has a deadline and a write costs one message each way.
 """
 
 import select
@@ -107,7 +107,7 @@ class PostgresConnection:
         raise Unavailable(f"cannot reach {self._address}: {cause}")
 
     def _call(self, statements: str) -> PGresult:
-        """Run them as one transaction, and return the last one's result."""
+        """Run the statements as one transaction, and return the last one's result."""
         deadline = time.monotonic() + self._timeout_s
         self._warned = False
         results = []

@@ -1,4 +1,4 @@
-"""The PostgreSQL driver."""
+"""This module implements the driver interface for PostgreSQL."""
 
 import secrets
 from typing import Final
@@ -29,7 +29,7 @@ class PostgresDriver:
         return self._port
 
     def self_fence_s(self, settings: EngineSettings) -> float:
-        """Each commit waits for the follower."""
+        """Return zero, since each commit waits for the follower."""
         return 0.0
 
     def data_format(self, image: str) -> int | None:
@@ -49,7 +49,7 @@ class PostgresDriver:
         return launch(engine, self._port, f"{self._state_path}/postgres", settings)
 
     async def connect(self, access: Access) -> Session:
-        # Here, so that the masters and the commands do not pay for psycopg.
+        # Import these late, so that the masters and the commands do not pay for psycopg.
         from underway.drivers.postgres.server import Server
         from underway.drivers.postgres.session import PostgresSession
 

@@ -1,4 +1,4 @@
-"""How PostgreSQL is started: as a standby of nobody, with all of its settings outside its data."""
+"""This module starts PostgreSQL as a standby of nobody, with all of its settings outside its data."""
 
 import re
 from importlib.resources import files as package_files
@@ -10,14 +10,14 @@ from underway.drivers.postgres.settings import FIXED, FLOORED, at_start, rendere
 from underway.drivers.state import CLOSED
 
 IMAGE_PATTERN = r":([-A-Za-z0-9._]*pg)?(1[7-9]|[2-9][0-9])([-._][-A-Za-z0-9._]*)?(@[^/]+)?$"
-"""The tag names the major version, so that a change of it is seen before anything stops."""
+"""The tag must name the major version, so that a change of that is seen before anything stops."""
 
 STOP_COPY = """\
 read -r state way pid <"$POSTGRES_RUN/copy" && [ "$state" = running ] && kill -KILL "-$pid" 2>/dev/null
 rm -f "$POSTGRES_RUN/copy"
 """
 
-# One statement to a line, as the single-user server takes them. The grants are what pg_rewind needs.
+# The single-user server takes one statement to a line. The grants are what pg_rewind needs.
 _SCHEMA = """\
 CREATE ROLE app LOGIN
 CREATE ROLE replicator LOGIN REPLICATION
@@ -65,7 +65,7 @@ def launch(engine: str, port: int, run: str, settings: EngineSettings) -> Launch
         stop_signal="INT",
         user=70 if "alpine" in image_tag(settings.image) else 999,
         data_path="/var/lib/postgresql/data",
-        # Its files change in place, so that is done when it is stopped to be rewound or replaced.
+        # Files change in place, so they are set aside when the server stops to be rewound or replaced.
         set_aside=":",
         erase=f"{script('volume.sh')}erase",
     )

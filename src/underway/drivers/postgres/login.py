@@ -1,4 +1,4 @@
-"""Tries the applications' login as they would, and sets it back to what the Secret says."""
+"""This module tries the applications' login as they would, and sets it back to what the Secret says."""
 
 import asyncio
 import contextlib
@@ -55,7 +55,7 @@ SELECT source FROM pg_catalog.pg_settings WHERE name = 'default_transaction_read
 
 
 class LoginKeeper:
-    """It works beside the probes, and on connections of its own."""
+    """The login is checked beside the probes, on separate connections."""
 
     def __init__(self, server: Server, credentials: Credentials) -> None:
         self._server = server
@@ -104,7 +104,7 @@ class LoginKeeper:
             else:
                 # A server that is slow or on its way down says nothing about the login.
                 return
-        # Twice in a row, since a mended password takes a moment to reach a standby.
+        # Report only what is found twice in a row: a mended password takes a moment to reach a standby.
         if found is None or found == self._suspected:
             self.obstacle = found
         else:

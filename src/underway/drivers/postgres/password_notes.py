@@ -1,7 +1,8 @@
-"""Keeps a new password of the applications from being taken for a new Secret at an engine's next start.
+"""This module keeps a new application password from being taken for a new Secret at an engine's next start.
 
-The volume has digests of its passwords. A start that finds others sets them in the single-user server, which
-forks a standby's WAL. `underway.passwords` is of all three, and is the only one that 0.2.0 writes and reads.
+The volume has digests of its passwords. A start that finds other passwords sets them in the single-user
+server, which forks a standby's WAL. `underway.passwords` is the digest of all three, and is the only one that
+0.2.0 writes and reads.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ _ROLES = {"app": "password", "operator": "operator-password", "replicator": "rep
 
 
 def update_notes(credentials: Credentials) -> str:
-    """A script. It deletes an outdated digest, since a pod may yet start with either password."""
+    """Return a script that deletes an outdated digest, since a pod may yet start with either password."""
     statements = "".join(
         f'ALTER ROLE "{role}" PASSWORD $underway${credentials[key]}$underway$\n'
         for role, key in _ROLES.items()

@@ -1,4 +1,4 @@
-"""A posture, as the two files that the server reads again when it is told to.
+"""This module writes a posture as the two files that the server reads again when it is told to.
 
 The posture itself is a setting among them, so a connection can tell when they are in force.
 """
@@ -20,22 +20,22 @@ SLOT_PREFIX = "underway_"
 
 
 class Told(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What an engine was last told."""
+    """This is what an engine was last told."""
 
     posture: Posture
     awaited: tuple[str, ...] = ()
     joined: bool = False
-    """Its WAL is known to be a part of its source's, so it may stream."""
+    """The engine's WAL is known to be a part of its source's, so the engine may stream."""
     arming: bool = False
-    """Commits are told to wait, but are not yet seen to."""
+    """Commits are told to wait for a standby, but have not yet been seen to wait."""
     draining: bool = False
-    """It is about to be fenced, and lets no new transaction write."""
+    """The engine is about to be fenced, and lets no new transaction write."""
     stale: bool = False
-    """It has been without its source for too long to be read from."""
+    """The engine has been without its source for too long to be read from."""
 
     @property
     def slots(self) -> dict[str, str]:
-        """Each with its engine."""
+        """This maps each replication slot that is wanted to its engine."""
         return {slot_of(engine): engine for engine in (*self.posture.followers, *self.awaited)}
 
 
@@ -51,7 +51,10 @@ def slot_of(engine: str) -> str:
 
 
 def conninfo(source: str) -> str:
-    """The password is in the server's environment. The timeouts end a connection that a cut has left."""
+    """Return the connection string for `source`. The password is in the server's environment.
+
+    The timeouts end a connection that a network cut has left behind.
+    """
     host, port = split_address(source)
     return (
         f"host={host} port={port} user={REPLICATION_USER} dbname=postgres sslmode=disable gssencmode=disable"
@@ -84,7 +87,10 @@ def files(engine: str, told: Told) -> Files:
 
 
 def _synchronous(told: Told) -> str:
-    """A standby names nobody, so that it is guarded from the first moment of a promotion."""
+    """Return `synchronous_standby_names`.
+
+    A standby names nobody, so that it is guarded from the first moment of a promotion.
+    """
     posture = told.posture
     if posture.mode != "open" or posture.barred or told.arming:
         return NOBODY

@@ -1,4 +1,4 @@
-"""What a server says of itself, and what that comes to."""
+"""This module reads what a server says of itself, and derives the engine's state from that."""
 
 import msgspec
 
@@ -53,47 +53,47 @@ class Reading(msgspec.Struct, kw_only=True):
     told: Told
     digest: str
     session: str | None
-    """The last session to have claimed it."""
+    """This is the token of the last session to have claimed the server."""
     copy: str | None
-    """How far its base backup is."""
+    """This says how far the server's base backup has got."""
     rewind_failed: bool
     rewound: bool
     forked: str | None
-    """The timeline and the position at which the single-user server last began to add WAL of its own."""
+    """At this timeline and position, the single-user server last began to add WAL of its own."""
     in_recovery: bool
     replayed: int
     stamp: Stamp | None
     linked: bool
     source_end: int | None
-    """Where its source has last said that its WAL ends."""
+    """The server's source has last said that its WAL ends here."""
     archiving: bool
-    """It archives its WAL whenever it is the active, and only then."""
+    """The server archives its WAL whenever it is the active, and only then."""
     costly_login: bool
     """The application has stretched its password so far that a login would hold up the whole agent."""
     slots: dict[str, bool]
-    """Whether each has lost its WAL."""
+    """This tells for each slot whether it has lost its WAL."""
     receiving: bool
-    """It has a process that may yet acknowledge WAL."""
+    """The server has a WAL receiver, which may yet acknowledge WAL."""
     replay_paused: bool
     replay_idle: bool
-    """It has replayed all that it has, and no WAL is on its way."""
+    """The server has replayed all that it has, and no WAL is on its way."""
     replay_awaits_wal: bool
     replay_blocked: bool
-    """By a reader."""
+    """A reader holds up replay."""
     readers: bool
     recent_clients: bool
     """An application has said something within the last second."""
     streaming: dict[int, str]
-    """The standbys that it sends WAL to, by their senders' processes."""
+    """This maps the process ID of each WAL sender to the standby that it streams to."""
     counted: list[str]
-    """The standbys that can release a commit."""
+    """These standbys can release a commit."""
     system: str = ""
     timeline: int = 0
     position: int = 0
 
     @property
     def backlog(self) -> int:
-        """The WAL that it has, and has yet to replay."""
+        """This is how many bytes of WAL the server has, and has yet to replay."""
         caught_up = not self.in_recovery or self.replay_idle or self.replay_awaits_wal
         return 0 if caught_up else self.position - self.replayed
 
@@ -102,7 +102,7 @@ async def read(line: Line, run: str) -> Reading:
     user = APPLICATION_USER
     ((text,),) = await line.query(_QUERY, run, run, run, user, SLOT_PREFIX, user, user)
     reading = msgspec.json.decode(text, type=Reading)
-    # Last, so that the position is from after the posture took effect.
+    # This comes last, so that the position is from after the posture took effect.
     ((reading.system, reading.timeline, position, _),) = await line.query("IDENTIFY_SYSTEM")
     reading.position = lsn(position)
     return reading
@@ -114,7 +114,7 @@ def lsn(text: str) -> int:
 
 
 def progress(reading: Reading) -> int:
-    """The end of its WAL, less what a crash recovery has added, which would make a short copy look late."""
+    """Return the end of the WAL, less what crash recovery added, which would make a short copy look late."""
     # What a standby has received may end within a record.
     end = reading.replayed if reading.in_recovery and reading.replay_idle else reading.position
     match (reading.forked or "").split():
@@ -124,7 +124,7 @@ def progress(reading: Reading) -> int:
 
 
 def stored(reading: Reading, earlier: int) -> int:
-    """The end of a whole record that has been flushed. `earlier` is the answer for the reading before."""
+    """Return the end of a whole record that has been flushed. `earlier` is the previous reading's result."""
     if reading.in_recovery:
         return min(reading.replayed, progress(reading))
     # A flush ends with a record or with a page, and recovery drops a record of which it finds only a part.
@@ -153,7 +153,7 @@ def state_of(reading: Reading, copies: int, stored: int) -> EngineState:
 
 
 def _posture(reading: Reading) -> Posture:
-    """What it was told, unless it is still on the way there."""
+    """Return the posture that the server was told, unless the server is still on the way there."""
     told = reading.told.posture
     if reading.in_recovery == (told.mode == "open"):
         # It is about to be promoted, or to be stopped.

@@ -1,4 +1,4 @@
-"""Brings a standby to where it can stream from its source: as it is, by a rewind, or by a base backup."""
+"""This module gets a standby to stream from its source: as it is, after a rewind, or after a base backup."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ class Rejoin:
         self.copies = 0
 
     async def advance(self, own: Reading) -> bool:
-        """Take the next step, if there is one. Returns whether the server has changed."""
+        """Take the next step, if there is one. Return whether the server has changed."""
         if own.rewound:
             await self._server.line.run("rm -f ../rewound")
         if own.replay_paused:
@@ -67,7 +67,10 @@ class Rejoin:
         self._looking, self._look_at = None, 0.0
 
     async def _way(self, own: Reading) -> Way:
-        """The source may be frozen, so it is asked in the background. Its WAL must have come to rest."""
+        """Find how to rejoin, once the standby's WAL has come to rest.
+
+        The source may be frozen, so it is asked in the background.
+        """
         if self._looking is None:
             if own.receiving or not own.replay_idle or time.monotonic() < self._look_at:
                 return "wait"
@@ -94,7 +97,7 @@ class Rejoin:
         await self._server.tell(replace(own.told, joined=False))
         # The source's short timeout is for standbys that confirm commits.
         patient = f"{conninfo(source)} options='-c wal_sender_timeout=60s'"
-        # In a session of its own, so that it outlasts this connection.
+        # The copy runs in a session of its own, so that it outlasts this connection.
         await self._server.line.run(
             f"cd ..\nway={way} blank={'' if own.stamp else 1} source={shlex.quote(patient)}"
             f" setsid sh -c {shlex.quote(script('volume.sh', 'copy.sh'))} </dev/null >&2 &\n"

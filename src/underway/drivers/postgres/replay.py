@@ -1,4 +1,4 @@
-"""Keeps a standby's replay close behind its WAL, since a promotion waits until all of that is replayed."""
+"""This module keeps a standby's replay close behind its WAL, since a promotion waits for all of it."""
 
 import time
 
@@ -7,7 +7,7 @@ from underway.drivers.postgres.reading import Reading
 
 SMALL_BACKLOG = 16 * 2**20
 _LARGEST_BACKLOG = 64 * 2**20
-"""Readers may hold up so much, whatever `max_standby_streaming_delay` allows them."""
+"""Readers may hold up only this much WAL, whatever `max_standby_streaming_delay` allows them."""
 _SWITCHOVER_S = 10.0
 _SHORT_READ_S = 1.0
 

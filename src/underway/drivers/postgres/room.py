@@ -1,4 +1,4 @@
-"""Whether the volume has room for a write. SQL cannot tell, so the server runs `stat`."""
+"""This module finds whether the volume has room for a write. SQL cannot tell, so the server runs `stat`."""
 
 import contextlib
 import time
@@ -9,7 +9,7 @@ from underway.drivers.state import Obstacle
 
 _EVERY_S = 1.0
 _WAL_FILE = 4 * 2**20
-"""A server that cannot begin its next WAL file stops."""
+"""The volume counts as full below this size, since a server that cannot begin its next WAL file stops."""
 
 
 class Room:

@@ -1,4 +1,4 @@
-"""One incarnation of one server, across the restarts that are planned for it.
+"""This module stays in touch with one incarnation of one server, across its planned restarts.
 
 A fence is a shutdown, so a session must connect again. It claims the server by leaving a token there,
 and goes on only while the token is its own: a deposed agent cannot come back in.
@@ -52,13 +52,16 @@ class Server:
         return self._line
 
     def door_of(self, address: str) -> Door:
-        """Of another engine of the sub-domain."""
+        """Return the connection details of another engine of the sub-domain."""
         host, port = split_address(address)
         return dataclasses.replace(self.door, host=host, port=port)
 
     @contextlib.asynccontextmanager
     async def side_line(self) -> AsyncIterator[Line]:
-        """For a change that must not hold up the probes. A later session ends it, as it does the main one."""
+        """Open a connection for a change that must not hold up the probes.
+
+        A later session ends this connection, as it does the main one.
+        """
         async with await Line.open(self.door, replication=True) as line:
             self._require_ours(await read(line, self.run))
             yield line
@@ -82,7 +85,7 @@ class Server:
         await self._end_others()
 
     async def read(self) -> Reading | None:
-        """None while it is on its way up."""
+        """Return a reading, or None while the server is starting."""
         if self._line:
             return await read(self._line, self.run)
         try:
@@ -109,7 +112,7 @@ class Server:
     async def restart(
         self, plan: str, told: Told, then: Told | None = None, senders: Iterable[int] = ()
     ) -> None:
-        """A fast shutdown. It comes back as `then` if the plan has worked, and otherwise as `told`.
+        """Do a fast shutdown. The server comes back as `then` if the plan has worked, or else as `told`.
 
         `senders` are the processes that send WAL to its followers, which the shutdown waits for.
         """
@@ -133,7 +136,7 @@ kill -INT "$server"
             await self.close()
 
     async def restarted(self) -> Reading | None:
-        """Wait a little for it to be back."""
+        """Wait a little for the server to be back."""
         began = time.monotonic()
         while (waited_s := time.monotonic() - began) < _RESTART_S:
             # Each try costs the server a process, which a slow one can least afford.
@@ -194,7 +197,10 @@ kill -INT "$server"
         await self._end_stuck_recovery()
 
     async def _end_others(self) -> None:
-        """One of them may have been cut off between writing a posture and having it read."""
+        """End the other sessions' connections, and reload if there were any.
+
+        One of them may have been cut off between writing a posture and having it read.
+        """
         await self.line.query(
             "SELECT pg_reload_conf() FROM (SELECT count(pg_terminate_backend(pid, 500)) AS ended"
             " FROM pg_stat_activity WHERE usename = current_user AND application_name = 'underway'"
@@ -203,7 +209,7 @@ kill -INT "$server"
         self._connected.set()
 
     async def _ask_pod(self, first: str, error: NotAccepting) -> str:
-        """The incarnation, if the engine's process is there or between two planned runs."""
+        """Return the incarnation, if the engine's process is there or is between two planned runs."""
         self._ask_pod_at = time.monotonic() + _ASK_POD_EVERY_S
         try:
             output = await self._shell(
@@ -224,10 +230,11 @@ kill -INT "$server"
         return incarnation
 
     async def _end_stuck_recovery(self) -> None:
-        """It has replayed all that it has, and wants more before it lets anyone in, the agent included.
+        """Promote a server whose recovery is stuck.
 
-        A transaction with many savepoints can do that. Promoted, it is still guarded, and is then closed
-        and rewound like any former active.
+        Such a server has replayed all that it has, and wants more before it lets anyone in, the agent
+        included. A transaction with many savepoints can do that. Once promoted, the server is still guarded,
+        and is then closed and rewound like any former active.
         """
         if self._seen_asleep >= _STUCK_LOOKS:
             self._seen_asleep = 0

@@ -1,4 +1,4 @@
-"""Postures, in PostgreSQL's terms.
+"""This module carries out postures on PostgreSQL.
 
 The guard is synchronous commit, and the fence a fast shutdown after which the server is a standby.
 """
@@ -31,13 +31,13 @@ from underway.drivers.postgres.vitals import vitals_of
 from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 
 _STEP_S = 1.5
-"""The longest that one call waits for the server. The masters then ask again."""
+"""One call waits at most this long for the server. The masters then ask again."""
 _POLL_S = 0.002
 _DETACH_S = 0.1
 _COUNTED_S = 0.1
 _CHECKPOINT_S = 600.0
 _LAST_REPLAY_S = 0.25
-"""What replay may add to a switchover's pause."""
+"""Replay may add this much to a switchover's pause."""
 
 
 class PostgresSession:
@@ -54,7 +54,7 @@ class PostgresSession:
         self._stored = 0
 
     async def state(self) -> EngineState:
-        """It also moves along what the posture needs."""
+        """Read the state, and also move along whatever work the posture needs."""
         reading = await self._server.read()
         if reading:
             await self._unblock_replay(reading)
@@ -177,13 +177,16 @@ class PostgresSession:
             await self._replay.unblock(self._server.line, reading)
 
     def _take_over_archiving(self, reading: Reading) -> None:
-        """Only in a switchover is an engine opened while it still has a source."""
+        """Take over archiving in a switchover, the only time that an engine with a source is opened."""
         if reading.archiving and (source := reading.told.posture.source):
             doors = self._server.door, self._server.door_of(source)
             self._archiving = asyncio.create_task(take_over_archiving(reading.engine, *doors))
 
     async def _detached(self, reading: Reading) -> Reading:
-        """A standby that has no source must no longer acknowledge WAL. If it hangs, only a restart helps."""
+        """Wait until a standby that has no source no longer acknowledges WAL.
+
+        If its WAL receiver hangs, only a restart helps.
+        """
         began, signalled = time.monotonic(), False
         while reading.receiving and not reading.told.joined and reading.told.posture.mode != "open":
             waited_s = time.monotonic() - began
@@ -222,7 +225,10 @@ class PostgresSession:
         return present
 
     async def _commits_wait(self) -> bool:
-        """Only the checkpointer turns synchronous commit on, and a busy one can take seconds to."""
+        """Tell whether commits wait for a standby yet.
+
+        Only the checkpointer turns synchronous commit on, and a busy one can take seconds to do so.
+        """
 
         async def commit_until_held(probe: Line) -> None:
             with contextlib.suppress(Unavailable):
@@ -251,18 +257,24 @@ class PostgresSession:
         return False
 
     async def _release_commits(self, reading: Reading) -> None:
-        """Those that wait return at the standby's next word. With no new WAL, that takes up to a second."""
+        """Write some WAL, so that the waiting commits return.
+
+        They return at the standby's next reply, which takes up to a second if there is no new WAL.
+        """
         followers, deadline = set(reading.told.posture.followers), time.monotonic() + _COUNTED_S
         while (
             followers & set(reading.streaming.values()) - set(reading.counted) and time.monotonic() < deadline
         ):
             reading = await self._next_reading()
         if reading.counted:
-            # In no transaction, so that it does not wait for the standby itself.
+            # The message is in no transaction, so that it does not wait for the standby itself.
             await self._server.line.query("SELECT pg_logical_emit_message(false, 'underway', '', true)")
 
     async def _keep_slots(self, reading: Reading) -> None:
-        """A closed engine keeps its slots, as it may be opened again. What fails is tried again later."""
+        """Match the slots to the posture. What fails is tried again later.
+
+        A closed engine keeps its slots, as it may be opened again.
+        """
         if reading.told.posture.mode != "closed":
             with contextlib.suppress(Declined):
                 await match_slots(self._server.line, reading)

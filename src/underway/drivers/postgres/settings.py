@@ -1,11 +1,11 @@
-"""PostgreSQL's settings: which are ours, which need a restart, and how they are written."""
+"""This module says which PostgreSQL settings are ours, which need a restart, and how they are written."""
 
 from collections.abc import Mapping
 
 from underway.api import EngineSettings, amount
 
 NOBODY = "underway_nobody"
-"""A synchronous standby that can never answer."""
+"""This names a synchronous standby that can never answer."""
 
 FLOORED = {
     "max_connections": "100",
@@ -14,7 +14,7 @@ FLOORED = {
     "max_wal_senders": "16",
     "max_worker_processes": "8",
 }
-"""A standby must have at least as much of these as its source."""
+"""On a standby, these settings must be at least as high as on its source."""
 
 FIXED = {
     "dynamic_shared_memory_type": "sysv",  # Queries would fill a pod's small /dev/shm, where our files are.
@@ -25,7 +25,7 @@ FIXED = {
     "listen_addresses": "*",
     "password_encryption": "scram-sha-256",
     "recovery_target_timeline": "latest",
-    "restart_after_crash": "off",  # It would come back open.
+    "restart_after_crash": "off",  # The server would come back open.
     "synchronous_commit": "on",
     "unix_socket_directories": "",
     "wal_receiver_status_interval": "1s",
@@ -77,7 +77,10 @@ _AT_START = """
 
 
 def needs_restart(name: str) -> bool:
-    """Also those that only a start can check, and an extension's, which only that extension knows."""
+    """Tell whether a change of this setting needs a restart.
+
+    That includes settings that only a start can check, and an extension's, which only that extension knows.
+    """
     unchecked = "." in name or name.startswith("ssl") or name.endswith(("_library", "_libraries"))
     return unchecked or name in FLOORED or name in _AT_START.split()
 
@@ -89,10 +92,13 @@ def at_start(settings: EngineSettings) -> dict[str, str]:
 
 
 def live(settings: EngineSettings) -> dict[str, str]:
-    """The WAL's share of the volume grows with it, so it is among those that need no restart."""
+    """Return the settings that need no restart.
+
+    The WAL's limits are among them, as they grow with the volume.
+    """
     volume_mib = int(amount(settings.storage.size)) >> 20
     defaults = {
-        # It would outrank the values, on one engine.
+        # ALTER SYSTEM would outrank the values, on one engine.
         "allow_alter_system": "off",
         "max_slot_wal_keep_size": f"{volume_mib // 4}MB",
         "max_wal_size": f"{max(32, min(4096, volume_mib // 8))}MB",
@@ -102,6 +108,6 @@ def live(settings: EngineSettings) -> dict[str, str]:
 
 
 def rendered(settings: Mapping[str, str]) -> str:
-    """One line each, whatever they hold."""
+    """Write each setting on one line, whatever its value holds."""
     escapes = str.maketrans({"\\": "\\\\", "'": "''", "\n": "\\n", "\r": "\\r"})
     return "".join(f"{name} = '{value.translate(escapes)}'\n" for name, value in settings.items())

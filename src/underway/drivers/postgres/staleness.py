@@ -18,7 +18,7 @@ class Staleness:
         self._to_reach: int | None = None
 
     async def bound(self, reading: Reading) -> None:
-        """Its own followers are turned away too, so that they notice in their turn."""
+        """Turn readers away from a stale standby, and its followers too, so that they notice in turn."""
         told = reading.told
         if reading.linked or told.posture.mode in ("open", "fenced"):
             self._linked_at = time.monotonic()
@@ -39,6 +39,6 @@ class Staleness:
             )
 
     def _caught_up(self, reading: Reading) -> bool:
-        """With where the source was when it came back, as a busy one may always be some way ahead."""
+        """Compare with where the source was when it came back, as a busy one may always be some way ahead."""
         self._to_reach = self._to_reach or reading.source_end
         return self._to_reach is not None and reading.replayed + SMALL_BACKLOG >= self._to_reach

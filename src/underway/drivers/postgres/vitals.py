@@ -1,4 +1,4 @@
-"""How a server fares: its memory, its settings, and the WAL that it keeps or has yet to replay."""
+"""This module reports on a server's memory, its settings, and the WAL that it keeps or has yet to replay."""
 
 import re
 
@@ -8,7 +8,7 @@ from underway.drivers.postgres.replay import replay_warnings
 from underway.drivers.postgres.server import Server
 from underway.drivers.state import Vitals
 
-# The container's own cgroup, in either version. The page cache is left out: it yields to any demand.
+# This reads the container's own cgroup, v1 or v2. The page cache is left out: it yields to any demand.
 _MEMORY = """
 SELECT coalesce(pg_read_file('/sys/fs/cgroup/memory.stat', true),
                 pg_read_file('/sys/fs/cgroup/memory/memory.stat', true), ''),

@@ -1,1 +1,1 @@
-"""The driver for Valkey."""
+"""This package is the driver for Valkey."""

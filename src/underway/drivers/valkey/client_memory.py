@@ -1,4 +1,4 @@
-"""A bound on what clients can send into a fence.
+"""This module limits what clients can send to a fenced engine.
 
 Valkey goes on reading from a paused client, and counts that as used memory. A bulk load would have the
 engine killed, or have all of its data evicted if the fence is lifted. Past the bound, Valkey closes the
@@ -15,7 +15,7 @@ _WITHOUT_MAXMEMORY = 256 * 2**20
 
 
 def bound_clients(reading: Reading, settings: EngineSettings | None) -> list[Command]:
-    """On top of what they hold already, so that only a client that goes on sending is closed."""
+    """Set the limit above what clients hold already, so that only a client that goes on sending is closed."""
     if settings is None or _SETTING in settings.config:
         return []
     room = int(int(reading.info["maxmemory"]) * _SHARE) or _WITHOUT_MAXMEMORY

@@ -1,4 +1,4 @@
-"""Batches of commands over one connection to Valkey."""
+"""This module sends batches of commands over one connection to Valkey."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,10 @@ _ANSWER_S = 1.0
 
 
 class _Connection(Connection):
-    """Returns error replies as they are. The library takes some, such as LOADING, for a broken connection."""
+    """This connection leaves error replies as they are.
+
+    The library takes some, such as LOADING, for a broken connection.
+    """
 
     def __init__(self, host: str, port: int) -> None:
         # The library's own timeout would end an idle lifeline, and can swallow a cancellation.
@@ -45,7 +48,7 @@ class Line:
             ) from error
 
     async def send(self, commands: Sequence[Command], patience_s: float = _ANSWER_S) -> list[Any]:
-        """One round trip. An error reply comes back as a `Refused` in its command's place."""
+        """Send the commands in one round trip. An error reply comes back as a `Refused` in its place."""
         if not self.is_open:
             raise Unavailable("the connection to the engine has ended")
         try:

@@ -1,6 +1,7 @@
-"""The drill on Valkey: a key per client, and a bit per write.
+"""On Valkey the drill has a key per client, and a bit per write.
 
-It speaks the protocol itself, because a client library would retry, and so hide what is being measured.
+This module speaks the protocol itself, because a client library would retry, and so hide what is being
+measured.
 """
 
 import contextlib
@@ -97,7 +98,7 @@ class ValkeyConnection:
         raise Unavailable(f"{self._address} does not answer as Valkey does")
 
     def _take(self, size: int) -> bytes:
-        """The next `size` bytes, without the line end that follows them."""
+        """Return the next `size` bytes, and drop the line end that follows them."""
         while len(self._unread) < size + 2:
             self._receive()
         taken = bytes(self._unread[:size])
@@ -119,7 +120,7 @@ def _unverified_tls() -> ssl.SSLContext:
 
 
 def _time_out_in_the_kernel(connection: socket.socket, timeout_s: float) -> None:
-    """Python's own timeouts poll before every call, which doubles the system calls of a write."""
+    """Use the kernel's timeouts: Python's poll before every call, which doubles a write's system calls."""
     connection.settimeout(None)
     timeval = struct.pack("ll", *divmod(round(timeout_s * 1e6), 1_000_000))
     for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):

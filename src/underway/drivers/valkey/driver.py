@@ -1,4 +1,4 @@
-"""The Valkey driver."""
+"""This module implements the driver interface for Valkey."""
 
 import secrets
 from typing import Final
@@ -21,7 +21,7 @@ from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.session import ValkeySession
 
 _SPARE_ME = "CLIENT", "NO-EVICT", "on"
-"""From `maxmemory-clients`."""
+"""This command exempts the connection from `maxmemory-clients`."""
 
 
 class ValkeyDriver:

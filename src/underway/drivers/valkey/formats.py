@@ -1,4 +1,4 @@
-"""Which data format each release of Valkey and Redis writes, and which formats it reads.
+"""This module knows which data format each release of Valkey and Redis writes, and which formats it reads.
 
 A format is the RDB version. The two products share those up to 11, and have gone their own ways since.
 """
@@ -15,10 +15,10 @@ _ANY_MINOR = 99
 @dataclass(frozen=True)
 class _Product:
     since: Mapping[tuple[int, int], int]
-    """The release that began each format."""
+    """This maps each release that began a format to that format."""
     last_known: tuple[int, int]
     unknown: int
-    """A later release counts as a format of its own: this, plus its number."""
+    """A release after `last_known` counts as a format of its own: this base, plus the release's number."""
 
     def format_of(self, release: tuple[int, ...]) -> int | None:
         if release > self.last_known:
@@ -36,14 +36,17 @@ _PRODUCTS = {
 
 
 def format_of_image(image: str) -> int | None:
-    """A tag such as 8 names the last release of its line, which may be one that is not known yet."""
+    """Return the format that the image's tag implies.
+
+    A tag such as 8 names the last release of its line, which may be one that is not known yet.
+    """
     product = _PRODUCTS.get(image.partition("@")[0].rpartition("/")[2].partition(":")[0])
     version = image_version(image)
     return product.format_of((*version, _ANY_MINOR)[:2]) if product and version else None
 
 
 def format_of_server(info: Mapping[str, str]) -> int | None:
-    """Valkey also gives a version of Redis."""
+    """Return the format of a running server. Valkey gives a version of Redis as well as its own."""
     name = "valkey" if "valkey_version" in info else "redis"
     return _PRODUCTS[name].format_of(tuple(map(int, info[f"{name}_version"].split(".")[:2])))
 

@@ -1,4 +1,4 @@
-"""How Valkey is started: closed, with its passwords on standard input and in no file or argument."""
+"""This module starts Valkey closed, with its passwords on standard input and in no file or argument."""
 
 from collections.abc import Mapping
 
@@ -8,9 +8,9 @@ APPLICATION_USER = "default"
 OPERATOR_USER = "operator"
 FOLLOWER_PREFIX = "follower-"
 NOBODY = ("127.0.0.1", 0)
-"""A source that can never answer."""
+"""This is the address of a source that can never answer."""
 OUT_OF_REACH = 1000
-"""More replicas than any engine has."""
+"""No engine has this many replicas."""
 MAX_LAG_S = 2
 PING_PERIOD_S = 1
 
@@ -139,7 +139,7 @@ def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
 
 
 def _quoted(value: str) -> str:
-    """One argument, whatever it holds. Valkey splits it again for the settings that take several."""
+    """Quote any value as one argument. Valkey splits it again for the settings that take several."""
     plain = (
         chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\x{byte:02x}" for byte in value.encode()
     )

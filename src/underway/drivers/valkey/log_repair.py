@@ -1,4 +1,4 @@
-"""Rewrites the append-only file after a failed write.
+"""This module rewrites the append-only file after a failed write.
 
 Valkey cuts a half-written command off the file, but later writes on from where that had ended. The hole
 does no harm until the next start, which then fails for good.
@@ -11,23 +11,26 @@ from underway.drivers.valkey.connection import Command
 from underway.drivers.valkey.reading import Reading
 
 _NOTE = "rewritten-after-"
-"""A disabled user's name, with the count of refused commands. It lasts as long as that count does."""
+"""A repair is noted as a disabled user, named with this prefix and the count of refused commands.
+
+The user lasts as long as that count does.
+"""
 
 
 class LogRepair:
     def __init__(self) -> None:
         self._begun: tuple[int, int] | None = None
-        """The counts of refused commands and of rewrites when this session last asked for one."""
+        """These were the counts of refused commands and of rewrites when this session last asked for one."""
         self._due_at = 0.0
         self._backoff = Backoff(first_s=1, cap_s=60)
 
     def owed(self, reading: Reading) -> bool:
-        """The engine counts what it refused meanwhile, so the failure need not have been seen."""
+        """Tell whether a rewrite is due. The engine counts its refusals, so no probe need see the failure."""
         refusals = reading.refusals("MISCONF")
         return refusals > 0 and f"{_NOTE}{refusals}" not in reading.users
 
     def commands(self, reading: Reading) -> list[Command]:
-        """For an engine that refuses nothing now."""
+        """Return the repair's next commands. The engine must not be refusing writes now."""
         if not self.owed(reading) or reading.rewriting or reading.state.copying:
             return []
         refusals, rewrites = reading.refusals("MISCONF"), int(reading.info["aof_rewrites"])

@@ -1,4 +1,7 @@
-"""Keeps the applications' user at the Secret's password, on each engine: users are not replicated."""
+"""This module keeps the applications' user at the Secret's password.
+
+It does so on each engine, because users are not replicated.
+"""
 
 import hashlib
 
@@ -30,7 +33,7 @@ def login_obstacle(login: Login | None, reading: Reading) -> Obstacle | None:
 
 
 def _replicas(reading: Reading) -> int:
-    """They take places too, but are not counted as clients."""
+    """Count the replicas, which take places under `maxclients` too, but are not counted as clients."""
     return int(reading.info["connected_slaves"])
 
 

@@ -1,4 +1,4 @@
-"""What Underway keeps inside the data.
+"""This module defines the marks that Underway keeps inside the data.
 
 Each mark is a function library: it is saved and replicated with the data, but is no key, so applications
 neither see it nor flush it.

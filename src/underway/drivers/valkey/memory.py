@@ -1,4 +1,4 @@
-"""A `maxmemory` for an engine that has a memory limit and no setting of its own.
+"""This module picks a `maxmemory` for an engine that has a memory limit and no setting of its own.
 
 A fork may come to need as much as the data again, and what a follower has yet to read is on top of that.
 """
@@ -8,10 +8,13 @@ from underway.drivers.valkey.connection import Command
 from underway.drivers.valkey.reading import Reading
 
 _SHARES = (0.5, 0.7, 0.9)
-"""Of the limit. The later ones are for data that is already larger, which would be evicted or frozen."""
+"""These are shares of the limit.
+
+The later ones are for larger data, which would else be evicted or frozen.
+"""
 _HEADROOM = 1.1
 _SLACK = 0.98
-"""Another copy of a full engine's data takes a little more or less, and does not get the next share."""
+"""A standby's copy of a full engine's data may be a little larger, and still does not get the next share."""
 _STOCK_BUFFER = 256 * 2**20
 
 
@@ -23,7 +26,7 @@ class MemoryDefault:
         self._steps = [int(self._limit * share) for share in _SHARES]
 
     def commands(self, reading: Reading) -> list[Command]:
-        """A standby ignores `maxmemory`, so its setting follows what it has copied."""
+        """Adjust `maxmemory`. A standby ignores the setting, so there it follows what has been copied."""
         present, state = int(reading.info["maxmemory"]), reading.state
         source = state.posture.mode in ("open", "fenced")
         if not self._limit or state.loading or (source and present in self._steps):

@@ -1,4 +1,4 @@
-"""Why an application could not write, from what a probe shows."""
+"""This module tells from a probe why an application could not write."""
 
 import asyncio
 import math
@@ -11,7 +11,7 @@ _REFUSING_S = 3.0
 
 
 def storage_obstacle(answer: object) -> Obstacle | None:
-    """`answer` is to a `PING`, which Valkey refuses whenever its storage makes it refuse writes."""
+    """Interpret the answer to a `PING`, which Valkey refuses whenever its storage makes it refuse writes."""
     text = str(answer)
     if "MISCONF" not in text:
         return None
@@ -28,7 +28,10 @@ class MemoryWatch:
         self._refused_at = -math.inf
 
     def obstacle(self, reading: Reading) -> Obstacle | None:
-        """A command counts towards the limit while it is there, so a full engine may be just under it."""
+        """Report full memory.
+
+        A command counts towards the limit while it is there, so a full engine may be just under it.
+        """
         now, refusals = asyncio.get_running_loop().time(), reading.refusals("OOM")
         if self._refusals is not None and refusals > self._refusals:
             self._refused_at = now

@@ -1,4 +1,7 @@
-"""Raises the counter in the data. A write can wait out a pause, so it has a connection of its own."""
+"""This module raises the progress counter in the data.
+
+A write can wait out a pause, so the counter has a connection of its own.
+"""
 
 import asyncio
 import contextlib
@@ -21,10 +24,10 @@ class Progress:
         self._work: asyncio.Task[None] | None = None
         self._due_at = 0.0
         self._log_size: int | None = None
-        """Just after the last raise. A position would not do, since pings move that too."""
+        """This was the log's size just after the last raise. A position would not do: pings move that too."""
 
     def advance(self, reading: Reading) -> None:
-        """`reading` must have just come over the session's own connection."""
+        """Raise the counter if that is due. `reading` must have just come over the session's connection."""
         state, now = reading.state, asyncio.get_running_loop().time()
         if not state.writable or state.stamp is None or (self._work and not self._work.done()):
             return
@@ -55,7 +58,7 @@ class Progress:
             self._due_at = asyncio.get_running_loop().time() + _REOPEN_S
 
     async def _raise(self, value: int) -> None:
-        """An engine that refuses this refuses the applications' writes too."""
+        """Write the counter. An engine that refuses this write refuses the applications' writes too."""
         with contextlib.suppress(Unavailable, Refused):
             commands = [PROGRESS.write(str(value)), ("INFO", "persistence")]
             require(replies := await self._line.send(commands, _PATIENCE_S))

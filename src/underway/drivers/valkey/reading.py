@@ -1,4 +1,4 @@
-"""What one probe asks of Valkey, and the state that the answers come to."""
+"""This module defines what one probe asks of Valkey, and derives the engine's state from the answers."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,10 +15,10 @@ from underway.drivers.valkey.marks import PROGRESS, STAMP
 
 BARRED = OUT_OF_REACH - 1
 NEVER_S = 2**31 - 1
-"""The time between the pings of a fenced engine. Redis shows a pause in no other way."""
+"""A fenced engine has this time between its pings. Redis shows a pause in no other way."""
 
 READ: list[Command] = [
-    # First, so that what is said of the log holds for this progress.
+    # This comes first, so that what is said of the log holds for this progress.
     PROGRESS.read,
     ("INFO", "server", "clients", "memory", "persistence", "stats", "replication", "errorstats", "keyspace"),
     ("CONFIG", "GET", "min-replicas-to-write", "repl-ping-replica-period", "appendfsync"),
@@ -39,9 +39,9 @@ class Reading:
     info: Mapping[str, str]
     settings: Mapping[str, str]
     users: Mapping[str, Sequence[str]]
-    """The rules of each."""
+    """This maps each user to its ACL rules."""
     state: EngineState
-    """As far as one probe tells."""
+    """This is the engine's state, as far as one probe tells."""
 
     @classmethod
     def of(cls, progress: Any, text: Any, config: Any, acl: Any, stamp: Any) -> "Reading":
@@ -76,7 +76,7 @@ class Reading:
 
     @property
     def time_ms(self) -> int:
-        """On the engine's own clock."""
+        """This is the time on the engine's own clock."""
         return int(self.info["server_time_usec"]) // 1000
 
     @property
@@ -85,7 +85,7 @@ class Reading:
 
     @property
     def memory_used(self) -> int:
-        """What counts towards `maxmemory`."""
+        """This is the memory that counts towards `maxmemory`."""
         return int(self.info["used_memory"]) - int(self.info["mem_not_counted_for_evict"])
 
     @property
@@ -93,7 +93,7 @@ class Reading:
         return "err" in (self.info["aof_last_write_status"], self.info["rdb_last_bgsave_status"])
 
     def refusals(self, code: str) -> int:
-        """How many commands this incarnation has answered with that error."""
+        """Count the commands that this incarnation has answered with that error."""
         return int(self.info.get(f"errorstat_{code}", "0").removeprefix("count="))
 
 

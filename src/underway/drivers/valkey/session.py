@@ -1,4 +1,4 @@
-"""Postures and state, in Valkey's commands.
+"""This module sets postures and reads state with Valkey's commands.
 
 Valkey counts any replica towards `min-replicas-to-write`, so each follower has a user of its own and
 only the wanted ones exist.
@@ -33,18 +33,18 @@ from underway.drivers.valkey.storing import Storing
 
 _FOR_GOOD_MS = 100 * 365 * 86_400_000
 _LAZY_FREEING = ("lazyfree-lazy-expire", "lazyfree-lazy-eviction")
-"""Valkey has them on. Without them, Redis stops every client while it frees the rows of a cut load."""
+"""Valkey has these on. Without them, Redis stops every client while it frees the rows of a cut load."""
 
 
 class ValkeySession:
     def __init__(self, line: Line, lifeline: Line, progress: Progress, replication_password: str) -> None:
-        """Nothing is ever said on `lifeline`. It is there to be broken by the engine's end."""
+        """Nothing is ever sent on `lifeline`. That connection is there to break when the engine ends."""
         self._line = line
         self._lifeline = lifeline
         self._progress = progress
         self._follower_rules = (
             *("on", password_rule(replication_password)),
-            # Not SYNC, which a follower tries when PSYNC is turned away. It links with no history, for good.
+            # Withhold SYNC, which a follower tries if PSYNC is refused: it links with no history, for good.
             *("+psync", "+replconf", "+ping"),
         )
         self._last: Reading | None = None
@@ -81,10 +81,10 @@ class ValkeySession:
         return await self._run(commands)
 
     async def prepare(self) -> None:
-        """Its fence and its promotion take no time."""
+        """Do nothing, since Valkey's fence and promotion take no time."""
 
     async def configure(self, settings: EngineSettings) -> None:
-        """The user's settings are all part of its launch. This leaves the defaults that need no restart."""
+        """Apply the defaults that need no restart. The user's settings are all part of the launch."""
         self._settings, self._memory_default = settings, MemoryDefault(settings)
         lazy = [("CONFIG", "SET", name, "yes") for name in _LAZY_FREEING if name not in settings.config]
         await self._read([*lazy, *self._memory_default.commands(await self._read([]))])
@@ -102,7 +102,7 @@ class ValkeySession:
         except Refused as error:
             if "OOM" not in str(error):
                 raise
-        # A full engine must still be able to become the active. One batch, so that the limit is put back.
+        # A full engine must still be able to become the active. The same batch puts the limit back.
         require(replies := await self._line.send([("CONFIG", "GET", "maxmemory")]))
         return await self._run([("CONFIG", "SET", "maxmemory", 0), load, ("CONFIG", "SET", *replies[0])])
 
@@ -127,7 +127,7 @@ class ValkeySession:
         await self._progress.close()
 
     def _admit(self, present: Posture, wanted: Posture) -> list[Command]:
-        """Deleting a user also ends its connections."""
+        """Give just the wanted followers a user each. Deleting a user also ends its connections."""
         gone = [FOLLOWER_PREFIX + name for name in present.followers if name not in wanted.followers]
         new = [FOLLOWER_PREFIX + name for name in wanted.followers if name not in present.followers]
         commands: list[Command] = [("ACL", "DELUSER", user) for user in gone]

@@ -1,4 +1,4 @@
-"""Tells from successive probes how much progress the volume is sure to have.
+"""This module tells from successive probes how much progress the volume is sure to have.
 
 `WAITAOF` cannot be asked: under `appendfsync everysec` it also confirms writes whose fsync is not yet due.
 But an engine with no fsync under way writes out all that it has, and begins the next within a second. So
@@ -46,7 +46,10 @@ class Storing:
 
 
 def _syncs(reading: Reading) -> bool:
-    """A rewrite changes files, and beside any child the engine may be set to leave its fsyncs out."""
+    """Tell whether the engine's fsyncs can be relied on now.
+
+    A rewrite changes files, and while any child process runs the engine may be set to leave its fsyncs out.
+    """
     info = reading.info
     return (
         reading.settings["appendfsync"] != "no"

@@ -1,4 +1,4 @@
-"""A connection to PostgreSQL on which every wait ends, and whose errors are ours."""
+"""This module connects the loader to PostgreSQL, limits every wait, and translates errors into ours."""
 
 import contextlib
 import os
@@ -51,7 +51,7 @@ class Session:
 
     @contextlib.contextmanager
     def copying(self, query: Query) -> Iterator[Callable[[bytes], None]]:
-        """Gives the function that sends data. The time between its calls does not count."""
+        """Yield the function that sends COPY data. The time between its calls counts towards no limit."""
 
         def write(data: bytes) -> None:
             with self._bounded(self._answer_s):
@@ -65,7 +65,7 @@ class Session:
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
-        """libpq waits for ever for a frozen server, or for a commit that no standby confirms."""
+        """Run a watchdog, since libpq waits for ever for a frozen server or an unconfirmed commit."""
         with socket.socket(fileno=os.dup(self._connection.fileno())) as line:
             watchdog = threading.Thread(target=self._watch, args=(line,), daemon=True)
             watchdog.start()

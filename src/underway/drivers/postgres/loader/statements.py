@@ -1,4 +1,7 @@
-"""The SQL that takes a dataset's table to a new version. Names reach it only as quoted identifiers."""
+"""This module builds the SQL that takes a dataset's table to a new version.
+
+Names reach the SQL only as quoted identifiers.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +24,7 @@ def create(relation: Identifier, table: Table) -> Composed:
 
 
 def add_columns(name: str, columns: Sequence[Column], replaced: Iterable[str]) -> Composed:
-    """They go on record as unfilled, until a version that has them is published."""
+    """Add the columns, and record them as unfilled until a version that has them is published."""
     changes = [SQL("DROP COLUMN {}").format(Identifier(each)) for each in replaced]
     changes += [SQL("ADD COLUMN {}").format(_definition(each)) for each in columns]
     return SQL(
@@ -39,7 +42,10 @@ def first_version(name: str, table: Table) -> list[Composed]:
 
 
 def next_version(name: str, table: Table, retired: Sequence[str]) -> list[Composed]:
-    """Rows that stay are not deleted, which a foreign key would forbid or pass on."""
+    """Change the table's rows to the staged ones.
+
+    In a table with a key, rows that stay are not deleted, which a foreign key would forbid or cascade.
+    """
     if not table.key:
         return [SQL("DELETE FROM {}").format(target(name)), _insert(name, table)]
     same_key = SQL(" AND ").join(SQL("t.{0} = s.{0}").format(each) for each in _key(table))
@@ -51,7 +57,7 @@ def next_version(name: str, table: Table, retired: Sequence[str]) -> list[Compos
     news |= dict.fromkeys(retired, SQL("NULL"))
     update: Composable = SQL("")
     if news:
-        # As text, since 0.10 equals 0.1 and yet reads differently.
+        # Compare as text, since 0.10 equals 0.1 and yet reads differently.
         update = SQL("WHEN MATCHED AND ({}) THEN UPDATE SET {}").format(
             SQL(" OR ").join(
                 SQL("t.{}::text IS DISTINCT FROM {}::text").format(Identifier(column), new)
@@ -75,14 +81,14 @@ def next_version(name: str, table: Table, retired: Sequence[str]) -> list[Compos
 
 
 def fingerprint(name: str, columns: Iterable[str]) -> Composed:
-    """One text that changes with any value in these columns, and not with the order of the rows."""
+    """Select one text that changes with any value in these columns, but not with the order of the rows."""
     return SQL("SELECT coalesce(sum(hashtextextended(ROW({})::text, 0)), 0)::text FROM {}").format(
         _list(map(Identifier, sorted(columns))), target(name)
     )
 
 
 def copy_text(table: Table, cells: Cells) -> bytes:
-    """The rows in the text format of COPY."""
+    """Encode the rows in the text format of COPY."""
     columns = (
         [value or "\\N" for value in values] if column.optional else _escaped(values)
         for column, values in zip(table.columns, cells, strict=True)

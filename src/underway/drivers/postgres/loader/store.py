@@ -1,4 +1,4 @@
-"""A dataset in PostgreSQL: an ordinary table, changed in one transaction together with its mark.
+"""In PostgreSQL a dataset is an ordinary table, which changes in one transaction together with its mark.
 
 The table is never swapped or truncated. That would need an exclusive lock, would show older snapshots
 an empty table, and would leave views and grants behind.
@@ -184,7 +184,7 @@ class PostgresStore:
 
     @contextlib.contextmanager
     def _turn(self, name: str) -> Iterator[None]:
-        """A transaction that begins once every earlier one for this dataset has ended."""
+        """Begin a transaction that waits until every earlier one for this dataset has ended."""
         with self._session.transaction():
             try:
                 self._session.run(_TAKE_TURN, [name])
@@ -205,7 +205,7 @@ class PostgresStore:
                 self._session.run(_CREATE_LEDGER)
 
     def _compare(self, name: str, table: Table) -> _Change | None:
-        """How the file's columns differ from the table's, if there is a table."""
+        """Return how the file's columns differ from the table's, or None if there is no table."""
         shape = self._session.run(_SHAPE, [name])
         if not shape:
             return None
@@ -234,8 +234,11 @@ class PostgresStore:
         )
 
     def _add_columns(self, name: str, table: Table) -> None:
-        """The one step that locks readers out. It changes only the catalog, and gives way at once."""
-        # One message with its commit, so the lock is held across no round trip, nor for the standby.
+        """Add the new columns, which is the one step that locks readers out.
+
+        It changes only the catalog, and gives way at once.
+        """
+        # The commit is in the same message, so the lock is held across no round trip, nor for the standby.
         brief = SQL(
             "SET LOCAL lock_timeout = '20ms'; SET LOCAL synchronous_commit = local; {}; COMMIT AND CHAIN"
         )
@@ -260,6 +263,6 @@ def _unsettled(name: str) -> Unavailable:
 class _Change(msgspec.Struct):
     added: list[Column]
     replaced: list[str]
-    """Those of the added that a load which never finished has left behind, with another type."""
+    """These added columns exist already with another type, left by a load that never finished."""
     retired: list[str]
-    """Columns of the present version that the new one lacks. They stay, for views, and become NULL."""
+    """The new version lacks these columns of the present one. They stay, for views, and become NULL."""

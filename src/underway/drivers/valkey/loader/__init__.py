@@ -1,1 +1,1 @@
-"""The built-in loader writes datasets into this engine."""
+"""With this package, the built-in loader writes datasets into Valkey."""

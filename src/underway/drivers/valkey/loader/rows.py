@@ -1,4 +1,4 @@
-"""Rows as the fields of a hash: the key, and the row as a JSON object."""
+"""This module encodes each row as a field of a hash: the row's key, with the row as a JSON object."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ _json_text = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def hset(key: str, table: Table, cells: Cells, rows_before: int) -> bytes:
-    """The command, packed here because the client's packing would take longer than all else."""
+    """Pack the HSET command here, because the client library's packing would take longer than all else."""
     fields = _fields(table, cells, rows_before)
     if MARK_FIELD in fields:
         raise Refused(f"a row has the key {MARK_FIELD}, which is kept for the dataset's version")

@@ -1,4 +1,4 @@
-"""A dataset in Valkey: one hash that holds its own mark, filled under another name and then renamed.
+"""In Valkey a dataset is one hash that holds its own mark. It is filled under another name, then renamed.
 
 The ledger is a second hash. Its `loader` field names the one loader that may write: a new loader takes
 over, and each write is a transaction that watches the ledger, so an earlier loader can add nothing.
@@ -33,7 +33,7 @@ from underway.drivers.capabilities import (
 from underway.drivers.valkey.loader.rows import MARK_FIELD, hset
 
 Command = tuple[str | bytes | int, ...] | bytes
-"""Its words, or all of it already packed."""
+"""A command is either its words, or bytes that are already packed."""
 T = TypeVar("T")
 
 _ABANDONED_S = 600
@@ -83,7 +83,7 @@ def valkey_store(destination: Endpoint, answer_s: int) -> Iterator[ValkeyStore]:
 
 
 class _Pipeline:
-    """Sending and receiving are apart, so that the engine works while the next rows are read."""
+    """Sending is separate from receiving, so that the engine works while the next rows are read."""
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
@@ -98,7 +98,7 @@ class _Pipeline:
         self._awaited += len(commands)
 
     def receive(self) -> list[Any]:
-        """An error reply stands in its command's place."""
+        """Return the outstanding replies. An error reply stands in its command's place."""
         awaited, self._awaited = self._awaited, 0
         return [self._reply() for _ in range(awaited)]
 
@@ -116,11 +116,11 @@ class _Pipeline:
 class _Look(msgspec.Struct):
     exists: bool
     own: Loaded | None
-    """The mark in the data."""
+    """This is the mark in the data."""
     whole: Loaded | None
-    """The same, if as many rows are there as it says."""
+    """This is the mark in the data too, but only if as many rows are there as it says."""
     marked: Loaded | None
-    """The mark of a user's loader."""
+    """This is the mark that was recorded for a user's loader."""
     history: History
 
 
@@ -219,7 +219,7 @@ class ValkeyStore:
                 )
 
     def _look(self, name: str) -> _Look:
-        # No transaction, which would end a watch. In this order, a load in between does no harm.
+        # A transaction would end a watch. In this order, a load in between does no harm.
         mark = ("HGET", name, MARK_FIELD)
         self._pipeline.send(
             ("EXISTS", name), mark, ("HLEN", name), mark, ("HMGET", _ledger_key(name), "marked", "history")
@@ -236,7 +236,7 @@ class ValkeyStore:
         )
 
     def _fingerprint(self, key: str, rows: int, within_s: float = math.inf) -> str | None:
-        """None if it takes too long, or if the scan has repeated a row, which it may."""
+        """Hash the rows. Return None if that takes too long, or if the scan repeats a row, which it may."""
         cursor, seen, total, deadline = b"0", 0, 0, time.monotonic() + within_s
         while seen <= rows and time.monotonic() < deadline:
             ((cursor, count, part),) = self._pipeline.call(
@@ -259,7 +259,7 @@ class ValkeyStore:
         )
 
     def _still_loading(self) -> dict[str, str]:
-        """Take the answers to the last write. Returns the engine's memory figures."""
+        """Check the answers to the last write, and return the engine's memory figures."""
         *_, outcome, _, loader, memory = _successful(self._pipeline.receive())
         if outcome is None or loader != self._token:
             raise _overtaken()
@@ -285,7 +285,7 @@ def _overtaken() -> Unavailable:
 
 
 def _require_room(memory: dict[str, str], coming: int) -> None:
-    """At its limit the engine would evict the application's keys, or refuse its writes."""
+    """Stop the load short of `maxmemory`, at which the application would lose keys or be refused writes."""
     limit = int(memory["maxmemory"])
     used = int(memory["used_memory"]) - int(memory["mem_not_counted_for_evict"])
     if limit and used + 3 * coming > limit * _MEMORY_SHARE:
@@ -305,7 +305,7 @@ def _successful(replies: list[Any]) -> list[Any]:
 
 
 def _decoded(reply: object, type_: type[T]) -> T | None:
-    """None for what is missing, of another type, or not written by us."""
+    """Decode a reply. Return None if it is missing, of another type, or not written by us."""
     if isinstance(reply, bytes):
         with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
             return msgspec.json.decode(reply, type=type_)
