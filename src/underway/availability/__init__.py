@@ -1,4 +1,4 @@
-"""The record, the permit, switchover and failover: how one writer is kept."""
+"""This package keeps a sub-domain to one writer, with the record, the permit, switchover and failover."""
 
 from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
 from underway.availability.interface import FailoverController, HealthChecker, Outcome, Standing

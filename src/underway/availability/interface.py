@@ -1,4 +1,4 @@
-"""What the rest of the masters may ask of a sub-domain's failover controller and health checker."""
+"""This module defines what the masters may ask of a sub-domain's failover controller and health checker."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,13 +14,13 @@ from underway.availability.steps import Commit
 class Standing:
     snapshot: Snapshot
     waiting: Wait | None
-    """What keeps the engines from being as the record wants them."""
+    """This is what keeps the engines from being as the record wants them."""
     timed: tuple[int, Stages] | None
-    """The last change of active that this leader saw whole, with the epoch that it began."""
+    """This is the last change of active that this leader saw whole, with the epoch that the change began."""
 
 
 class Outcome(Struct, frozen=True):
-    """Of a failover that was forced without the hub."""
+    """This is the outcome of a failover that was forced without the hub."""
 
     active: str
     epoch: int
@@ -28,16 +28,16 @@ class Outcome(Struct, frozen=True):
 
 
 class FailoverController(Protocol):
-    """Keeps one sub-domain's record, and its engines and routes true to it."""
+    """The controller maintains one sub-domain's record, and keeps the engines and routes true to it."""
 
     def standing(self) -> Standing | None:
-        """None until the sub-domain has a record."""
+        """Return the sub-domain's standing, or None until it has a record."""
 
     def wake(self) -> None:
-        """There is news of the sub-domain."""
+        """Tell the controller that there is news of the sub-domain."""
 
     def nudge(self) -> None:
-        """Time has passed, and positions may have moved. At rest, that can wait."""
+        """Tell the controller that time has passed, and positions may have moved. At rest, that can wait."""
 
     async def amend(self, change: Commit) -> None:
         """Swap the record, provided that `change` was decided on the present one."""
@@ -52,11 +52,11 @@ class FailoverController(Protocol):
 
 class HealthChecker(Protocol):
     def finding(self) -> Finding:
-        """The sub-domain's Healthy condition."""
+        """Return the sub-domain's Healthy condition."""
 
     async def reseed(self, engine: str) -> None: ...
 
     async def retry(self, engine: str | None) -> list[str]:
-        """Renew the budget of that engine, or of all, and restart those that are down. Returns them."""
+        """Renew the budget of that engine, or of all. Restart those that are down, and return their names."""
 
     async def run(self) -> None: ...

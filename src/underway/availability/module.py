@@ -1,4 +1,4 @@
-"""Wires each sub-domain's failover controller and health checker."""
+"""This module wires up each sub-domain's failover controller and health checker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class AvailabilityModule:
     def failover_controller(
         self, subdomain: str, on_news: Callable[[], None] = lambda: None
     ) -> FailoverController:
-        """`on_news` is told when an engine falls silent or behind, or is back."""
+        """`on_news` is called when an engine falls silent or behind, or is back."""
         return FailoverControllerActor(
             subdomain, self.subdomains, self.agents, self.drivers, self.events, self.clock, on_news
         )
@@ -35,7 +35,7 @@ class AvailabilityModule:
         standing: Callable[[], Standing | None],
         on_news: Callable[[], None] = lambda: None,
     ) -> HealthChecker:
-        """`on_news` is told of each new finding."""
+        """`on_news` is called for each new finding."""
         return HealthCheckerActor(
             subdomain, standing, self.subdomains, self.agents, self.events, self.clock, on_news
         )

@@ -1,4 +1,4 @@
-"""Where the time went while a sub-domain's clients were held."""
+"""This module records where the time went while a sub-domain's clients were held."""
 
 from underway.availability.steps import Commit, Send
 from underway.clusters.link import Assume, Await, SetRoute
@@ -12,7 +12,7 @@ class PauseProfile:
         self._spent_s: dict[str, float] = {}
 
     def note(self, step: Commit | Send, began_at: float, ended_at: float) -> str | None:
-        """The profile, once `step` has let the clients go."""
+        """Note a step's time. Return the profile once `step` has let the clients go."""
         name = _name(step)
         if self._began_at is None:
             if name != "hold":

@@ -1,4 +1,4 @@
-"""What a person may ask of a sub-domain, and when it is refused."""
+"""This module handles what a person may ask of a sub-domain, and decides when to refuse."""
 
 from underway.api import Move, Process
 from underway.availability.protocol import (

@@ -1,4 +1,4 @@
-"""All that a decision about one sub-domain may rest on."""
+"""A snapshot holds all that a decision about one sub-domain may rest on."""
 
 import math
 from collections.abc import Mapping
@@ -16,41 +16,41 @@ _REPLY_S = 0.5
 
 @dataclass(frozen=True, kw_only=True)
 class Observation:
-    """One engine, as its agent has recently seen it. Durations end at that last sighting."""
+    """This is one engine as its agent has recently seen it. Durations end at that last sighting."""
 
     revision: int
     """No call of a lower revision can change `state` any more."""
     state: EngineState | None
-    """None where the agent cannot talk to the engine."""
+    """The state is None if the agent cannot talk to the engine."""
     problem: str = ""
     age_s: float = 0.0
-    """How long ago that sighting was."""
+    """The last sighting was this long ago."""
     mark: int = 0
-    """Its position when it was first seen in this posture at this revision."""
+    """This was the engine's position when it was first seen in this posture at this revision."""
     steady_s: float = 0.0
-    """How long ago that was."""
+    """The engine has been seen in this posture at this revision for this long."""
     down_s: float = 0.0
-    """How long it has been unreachable or loading."""
+    """The engine has been unreachable or loading for this long."""
     busy_s: float | None = None
-    """How long it has taken connections without answering. None where it answers, or is gone."""
+    """This is how long the engine has taken connections silently, or None if it answers or is gone."""
     halted: bool = False
     """The process that last answered is known to have ended. Any later one has started closed."""
     exits: Exits | None = None
     answering_s: float = math.inf
-    """How long it has answered since it was last down or busy."""
+    """The engine has answered for this long since it was last down or busy."""
     unfollowed_s: float = 0.0
-    """How long its guard has been refusing writes."""
+    """The engine's guard has been refusing writes for this long."""
     unheard_s: float = 0.0
-    """How long this standby has been without a word from any source."""
+    """This standby has heard nothing from any source for this long."""
     in_sync_s: float | None = None
-    """How long this standby has kept up with the active. None where it does not."""
+    """This standby has kept up with the active for this long. The value is None if it does not keep up."""
     full_copies: int = 0
-    """How many full copies have begun since it last kept up for long."""
+    """This many full copies have begun since the engine last kept up for long."""
     last_fenced: EngineState | None = None
-    """As it was seen when it was fenced, unless it has been open since."""
+    """This is the engine's state as it was seen when fenced, unless the engine has been open since."""
 
     def aged(self, age_s: float) -> "Observation":
-        """`dataclasses.replace` would be several times as slow, and every look does this."""
+        """Copy with a new age. Every look does this, and `dataclasses.replace` is several times as slow."""
         older = object.__new__(Observation)
         vars(older).update(vars(self), age_s=age_s)
         return older
@@ -68,28 +68,28 @@ class Snapshot:
     engines: Mapping[str, Observation]
     """An engine whose agent is silent is absent. That says nothing about the engine."""
     addresses: Mapping[str, str]
-    """Each within its own cluster."""
+    """These are the engines' addresses, each valid within its own cluster."""
     detours: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For each engine, where it reaches those of other clusters."""
+    """For each engine, this has the addresses at which it reaches the engines of other clusters."""
     routed: str | Routed
-    """The address that the routers were last given."""
+    """The routers were last given this address."""
     phase_s: float
-    """How long this leader has seen the record in its phase."""
+    """This leader has seen the record in its phase for this long."""
     stopping: bool
     service_port: int
     self_fence_s: float
     unresponsive_s: float = 5.0
-    """The patience with an engine that is there but silent."""
+    """An engine that is there but silent gets this long before it counts as down."""
     nodes: Mapping[str, str] = field(default_factory=dict)
-    """Of the engines that have one."""
+    """This maps each engine that has a node to that node."""
     stored: int = 0
-    """The progress that the recorded active's volume was last known to have."""
+    """The recorded active's volume was last known to have this much progress."""
     witnessed: bool = True
     """This leader has seen the recorded active run. Until then, the hub itself may have been away."""
     strangers: tuple[str, ...] = ()
-    """Clusters that the record does not name, but that may have served since it was written."""
+    """The record does not name these clusters, but they may have served since it was written."""
     failure: str = ""
-    """Why the last step has failed, if it has."""
+    """This says why the last step has failed, if it has."""
 
     @property
     def routed_to_active(self) -> bool:
@@ -99,7 +99,7 @@ class Snapshot:
         return self.record.cluster_of(one) != self.record.cluster_of(other)
 
     def distance(self, one: str, other: str) -> int:
-        """0 on one node, 1 within one cluster, and 2 otherwise."""
+        """Return 0 for two engines on one node, 1 within one cluster, and 2 otherwise."""
         if self.apart(one, other):
             return 2
         return int(one not in self.nodes or self.nodes[one] != self.nodes.get(other))
@@ -121,7 +121,7 @@ class Snapshot:
         )
 
     def running(self, process: Process) -> EngineState | None:
-        """Its state, if it is usable and still that very process."""
+        """Return the engine's state, if it is usable and still that very process."""
         state = self.usable(process.engine)
         return state if state and state.incarnation == process.incarnation else None
 
@@ -135,18 +135,18 @@ class Snapshot:
         return engine in self.engines and self.engines[engine].halted
 
     def ended(self, process: Process) -> bool:
-        """That very process will never run again, whether or not another has come in its place."""
+        """Tell whether that very process will never run again, whether or not another has replaced it."""
         return self.restarted(process) or self.halted(process.engine)
 
     def how_ended(self, process: Process) -> str:
         return f"{process.engine} has {'restarted' if self.restarted(process) else 'stopped'}"
 
     def held_stopped(self, process: Process) -> bool:
-        """It has ended, and no later process has got as far as taking a call. That is a fence."""
+        """Tell whether the process has ended, and no later one has come to take a call. That is a fence."""
         return self.ended(process) and not self.usable(process.engine)
 
     def busy(self, engine: str) -> bool:
-        """It is there but silent, as during a long command, and the patience with it has not run out."""
+        """Tell whether the engine is there but silent, as in a long command, and still has time to answer."""
         observation = self.engines.get(engine)
         return bool(
             observation
@@ -176,7 +176,7 @@ class Snapshot:
         )
 
     def foreign(self, state: EngineState) -> bool:
-        """It holds data that the record knows nothing of, which no copy may overwrite."""
+        """Tell whether the engine holds data that the record does not know, which no copy may overwrite."""
         if state.stamp is None:
             return not state.blank
         return state.stamp.identity != self.record.identity or state.stamp.epoch > self.record.epoch

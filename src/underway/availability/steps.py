@@ -1,4 +1,4 @@
-"""What a decision can come to."""
+"""This module defines the steps that a decision can result in."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ class Commit:
     message: str
     alarming: bool = False
     over: int = 0
-    """The revision that it was decided on."""
+    """The change was decided on this revision."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Send:
 
     call: Call
     then: Commit | None = None
-    """Once the call has succeeded, for a call whose effect no report shows."""
+    """This is committed once the call has succeeded. It is for a call whose effect no report shows."""
 
 
 Step = Commit | Send | Wait

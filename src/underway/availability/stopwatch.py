@@ -1,4 +1,4 @@
-"""Times the stages of a change of active, from the snapshots that the failover controller acts on."""
+"""This module times the stages of a change of active, from the failover controller's snapshots."""
 
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ class Stopwatch:
         self._laps: list[float] = []
         self._epoch = 0
         self.timed: tuple[int, Stages] | None = None
-        """The last change that was seen from start to end, with the epoch that it began."""
+        """This is the last change that was seen from start to end, with the epoch that it began."""
 
     def observe(self, snapshot: Snapshot, now: float) -> None:
         record = snapshot.record

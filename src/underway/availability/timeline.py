@@ -1,4 +1,4 @@
-"""Turns a stream of reports into durations, so that decisions need no memory and no clock."""
+"""This module turns a stream of reports into durations, so that decisions need no memory and no clock."""
 
 import math
 from collections import deque
@@ -11,16 +11,16 @@ from underway.clusters.link import Heard, Probe
 from underway.drivers import EngineState
 
 FRESH_S = 3.0
-"""An older report is no report."""
+"""A report that is older than this is ignored."""
 MAX_LAG_S = 3.0
 """A standby keeps up while it has everything that the active had this long ago."""
 SETTLE_S = 3.0
-"""A standby that has kept up for less may be between two attempts at a full copy."""
+"""A standby that has kept up for less than this may be between two attempts at a full copy."""
 
 
 @dataclass
 class _Spell:
-    """How long something has been so without a break."""
+    """A spell measures how long something has been true without a break."""
 
     since: float | None = None
 
@@ -58,11 +58,14 @@ class Timeline:
 
     @property
     def witnessed(self) -> bool:
-        """Whether it has ever seen the process running that the record named as the active."""
+        """This tells whether the timeline has ever seen the record's active process running."""
         return self._stored[0] is not None
 
     def stored(self, record: Record) -> int:
-        """It outlasts a gap in the reports, since what was on a volume stays there."""
+        """Return the active's stored progress.
+
+        It outlasts a gap in the reports, since what was on a volume stays there.
+        """
         return self._stored[1] if self._stored[0] == record.active else 0
 
     def phase_s(self, record: Record, now: float) -> float:

@@ -1,1 +1,1 @@
-"""The subdomain-health-checker's judgements, as pure functions: communication, sync, and the brain."""
+"""This package holds the subdomain-health-checker's pure logic: communication, sync, and the brain."""

@@ -1,4 +1,4 @@
-"""Picks one recovery at a time: failed engines before standbys that are out of sync."""
+"""This module picks one recovery at a time, and puts failed engines before standbys that are out of sync."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,17 +18,17 @@ BUDGET_WINDOW = timedelta(hours=1)
 @dataclass(frozen=True)
 class Diagnosis:
     ailing: Mapping[str, str]
-    """Each engine that needs a restart, with the reason, the most urgent first."""
+    """This maps each engine that needs a restart to the reason. The most urgent comes first."""
     spent: tuple[str, ...]
-    """Those of them that have used up their budget."""
+    """These ailing engines have used up their budget of restarts."""
     restart: str | None
-    """The one to restart now."""
+    """This engine is to be restarted now."""
     damaged: bool = False
-    """Its data is what keeps it from starting, so that is set aside and it copies the active afresh."""
+    """That engine's data keeps it from starting, so the data is set aside and the active is copied afresh."""
 
 
 def counted(restarts: Sequence[Restart], date: datetime) -> tuple[Restart, ...]:
-    """Those that have not expired."""
+    """Return the restarts that have not expired."""
     return tuple(each for each in restarts if date - datetime.fromisoformat(each.at) < BUDGET_WINDOW)
 
 
@@ -71,7 +71,7 @@ def diagnose(
 
 
 def _damaged(snapshot: Snapshot, reports: Mapping[str, EngineReport], engine: str) -> bool:
-    """It never gets as far as answering, and neither its settings nor a want of room explain that."""
+    """Tell whether the engine exits before it answers, and neither settings nor lack of room explain that."""
     record, observation = snapshot.record, snapshot.engines.get(engine)
     own, model, active = (
         reports.get(engine),
@@ -95,9 +95,10 @@ def _damaged(snapshot: Snapshot, reports: Mapping[str, EngineReport], engine: st
 
 
 def _failed(snapshot: Snapshot, report: EngineReport | None) -> bool:
-    """A lost pod is the engine-operator's to heal, and an engine that is loading needs only time.
+    """Tell whether the engine has failed in a way that calls for a restart.
 
-    One that keeps exiting is restarted all the time already.
+    A lost pod is the engine-operator's to heal, and an engine that is loading needs only time. One that keeps
+    exiting is restarted all the time already.
     """
     if report is None or not report.runs or not snapshot.down_for(report.engine, FAILED_S):
         return False

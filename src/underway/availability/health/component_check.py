@@ -1,4 +1,4 @@
-"""Whether each companion that reports a position keeps up with its own engine."""
+"""This module checks whether each companion that reports a position keeps up with its own engine."""
 
 from collections import deque
 
@@ -6,11 +6,14 @@ from underway.availability.health.samples import WINDOW_S, Sample, Trouble, out_
 from underway.availability.snapshot import Snapshot
 
 _Key = tuple[str, str, str]
-"""The engine, its incarnation, and the component."""
+"""A key names the engine, its incarnation, and the component."""
 
 
 class ComponentCheck:
-    """A window outlasts a change of history, or the switchover before a recovery would call that off."""
+    """A window outlasts a change of history.
+
+    Otherwise the switchover before a recovery would call the recovery off.
+    """
 
     def __init__(self) -> None:
         self._samples: dict[_Key, deque[Sample]] = {}

@@ -1,4 +1,4 @@
-"""A window of positions, and whether the one that follows keeps up in it."""
+"""This module keeps a window of positions, and judges from it whether a follower keeps up."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ class Sample:
 
 
 def out_of_sync(samples: list[Sample], whom: str) -> str | None:
-    """Why, if so. The samples are of one standby or companion, without a break."""
+    """Say why the follower is out of sync, if it is.
+
+    The samples are of one standby or companion, without a break.
+    """
     if not samples or samples[-1].at - samples[0].at < WINDOW_S or not all(each.gap for each in samples):
         return None
     first, last = samples[0], samples[-1]

@@ -1,4 +1,4 @@
-"""Whether the standbys talk to their sources, and whether their positions and the companions' keep up."""
+"""This module checks that standbys reach their sources, and that they and the companions keep up."""
 
 from collections import deque
 
@@ -7,11 +7,14 @@ from underway.availability.health.samples import WINDOW_S, Sample, Trouble, out_
 from underway.availability.snapshot import Snapshot
 
 ASTRAY_S = 120.0
-"""A standby may first have to replay what it has of an earlier history."""
+"""A standby gets this long to join the active's history, as it may first have to replay an earlier one."""
 
 
 class SyncCheck:
-    """Keeps a window of positions per standby. Positions that cannot be compared give no verdict."""
+    """The check keeps a window of positions per standby.
+
+    Positions that cannot be compared give no verdict.
+    """
 
     def __init__(self) -> None:
         self._samples: dict[str, deque[Sample]] = {}

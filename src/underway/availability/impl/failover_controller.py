@@ -1,4 +1,4 @@
-"""The actor that carries out the protocol's decisions for one sub-domain."""
+"""This module's actor carries out the protocol's decisions for one sub-domain."""
 
 import asyncio
 import contextlib
@@ -167,7 +167,10 @@ class FailoverControllerActor:
         )
 
     def _strangers(self, record: Record) -> tuple[str, ...]:
-        """A record from a backup does not name the clusters that engines have moved to since."""
+        """List the clusters outside the record that are silent, or have seen a later record.
+
+        A record from a backup does not name the clusters that engines have moved to since.
+        """
         if self._timeline.witnessed:
             return ()
         agents = self._agents
@@ -215,7 +218,7 @@ class FailoverControllerActor:
         )
 
     def _observations(self, record: Record, heard: Mapping[str, Heard], now: float) -> dict[str, Observation]:
-        """A report from an agent that has left may be recent, but no call could follow from it."""
+        """Use only connected agents' reports. Another's may be recent, but no call could follow from it."""
         here = self._agents.connections()
         fresh = {name: each for name, each in heard.items() if each.cluster in here}
         lost = (home.engine for home in record.homes if self._agents.fate(home.cluster) == "forgotten")

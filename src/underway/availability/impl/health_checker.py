@@ -1,4 +1,4 @@
-"""The subdomain-health-checker: runs the checks, and orders recoveries."""
+"""The subdomain-health-checker runs the checks, and orders recoveries."""
 
 import logging
 import secrets
@@ -166,7 +166,7 @@ def _order(engine: str, action: Literal["Restart", "Reseed"], why: str, by_perso
 
 
 def _stands(order: Order, snapshot: Snapshot, reports: dict[str, EngineReport]) -> bool:
-    """Until its Engine has it. A reseed lapses if its engine has become the active."""
+    """An order stands until its Engine has it. A reseed lapses if its engine has become the active."""
     report, record = reports.get(order.engine), snapshot.record
     if order.engine not in record.members or (report and report.spec.order == order):
         return False

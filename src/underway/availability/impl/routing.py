@@ -1,4 +1,4 @@
-"""Takes one sub-domain's route to every cluster. One that is slow or failing holds up no other."""
+"""This module sends one sub-domain's route to every cluster. A slow or failing cluster holds up no other."""
 
 import asyncio
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from underway.clusters.link import Agents, SetRoute
 from underway.core import Backoff, Refused, Unavailable
 
 _PATIENCE_S = 0.3
-"""A little more than an agent gives its routers."""
+"""This is a little more time than an agent gives its routers."""
 
 
 @dataclass
@@ -28,7 +28,10 @@ class Routing:
         self._deliveries: dict[str, _Delivery] = {}
 
     def routed(self, tls: str) -> str | Routed:
-        """A new connection may lead to an agent that has not heard the last route."""
+        """Return the route that every connected cluster was given.
+
+        A new connection makes it unknown, since that agent may not have heard the last route.
+        """
         connections = self._agents.connections()
         told = {cluster: each.connection for cluster, each in self._deliveries.items()}
         if (
@@ -46,7 +49,10 @@ class Routing:
         return next((f"the routers of {cluster}: {problem}" for cluster, problem in failing if problem), None)
 
     async def send(self, route: SetRoute, snapshot: Snapshot) -> None:
-        """Only the active's own cluster is waited for in full, and only its failure is raised."""
+        """Send the route to every cluster.
+
+        Only the active's own cluster is waited for in full, and only its failure is raised.
+        """
         active, connections = snapshot.record.active.engine, self._agents.connections()
         home = snapshot.record.cluster_of(active)
         essential = (

@@ -1,4 +1,4 @@
-"""How one writer is kept: pure functions from a snapshot to the next step.
+"""This package keeps a sub-domain to one writer, with pure functions from a snapshot to the next step.
 
 Three rules carry the argument.
 

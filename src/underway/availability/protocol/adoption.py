@@ -1,7 +1,8 @@
-"""The engines have obeyed a later record: the hub was restored from a backup, or a person acted without it.
+"""This module handles engines that have obeyed a later record than the hub has.
 
-An engine that takes writes at this moment is the only one that can: it either has its partner, whom any
-failover would have detached, or was recorded as alone. So the record catches up with that one.
+That happens when the hub was restored from a backup, or a person acted without it. An engine that takes
+writes at this moment is the only one that can: it either has its partner, whom any failover would have
+detached, or was recorded as alone. So the record catches up with that engine.
 """
 
 import dataclasses
@@ -44,7 +45,7 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
 
 
 def _idle(snapshot: Snapshot, engine: str) -> bool:
-    """It neither serves nor follows one that does, and is not about to."""
+    """Tell whether the engine neither serves nor follows one that does, and is not about to."""
     if state := snapshot.usable(engine):
         return state.posture.mode != "open" and not state.linked
     return snapshot.halted(engine) and snapshot.engines[engine].exits is not None

@@ -1,4 +1,4 @@
-"""The next step for one sub-domain."""
+"""This module decides the next step for one sub-domain."""
 
 from typing import assert_never
 
@@ -14,7 +14,7 @@ from underway.availability.steps import Step
 
 
 def decide(snapshot: Snapshot) -> Step | None:
-    """None means that all is as it should be."""
+    """Return the next step, or None if all is as it should be."""
     record = snapshot.record
     if step := catch_up(snapshot) or settle(snapshot) or grant_in_outage(snapshot):
         return step

@@ -1,4 +1,7 @@
-"""The unplanned change of active: win the record, detach the partner, establish the fence, promote."""
+"""A failover is the unplanned change of active.
+
+Its steps are to win the record, detach the partner, establish the fence, and promote.
+"""
 
 from underway.api import Move, Process, Wait
 from underway.availability.protocol.postures import converge, in_posture, route
@@ -8,15 +11,15 @@ from underway.availability.steps import Commit, Step, commit, engine_busy, engin
 from underway.drivers import CLOSED
 
 DETECT_S = 0.5
-"""How long the active may go without answering. A probe that times out has waited longer already."""
+"""The active may go this long without answering. A probe that times out has waited longer already."""
 UNHEARD_S = 2.0
-"""How long the partner must be without word from an active whose cluster is silent."""
+"""If the active's cluster is silent, the partner must also go this long without hearing the active."""
 FENCE_MARGIN_S = 0.25
 TEARDOWN_S = 30.0
 
 
 def fence_or_loss(snapshot: Snapshot) -> Commit | Wait:
-    """For an active that is to be fenced, and is not seen running. Its fence may be a slow shutdown."""
+    """Handle an active that is to be fenced, but is not seen running. Its fence may be a slow shutdown."""
     active = snapshot.record.active
     observation = snapshot.engines.get(active.engine)
     if observation and observation.state and not snapshot.restarted(active) and snapshot.phase_s < TEARDOWN_S:
@@ -25,7 +28,7 @@ def fence_or_loss(snapshot: Snapshot) -> Commit | Wait:
 
 
 def active_lost(snapshot: Snapshot) -> Commit | Wait:
-    """For when the recorded process is not seen running."""
+    """Decide what to do when the process that is recorded as the active is not seen running."""
     record, partner = snapshot.record, snapshot.record.partner
     engine = record.active.engine
     ended = snapshot.ended(record.active)
@@ -62,7 +65,10 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
 
 
 def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
-    """A silent agent proves nothing. But without a follower the active takes no writes, alive or not."""
+    """Tell whether the active's cluster is silent, and its successors no longer hear from it.
+
+    A silent agent proves nothing. But without a follower the active takes no writes, alive or not.
+    """
     record = snapshot.record
     if record.active.engine in snapshot.engines or not snapshot.apart(record.active.engine, partner.engine):
         return False
@@ -78,7 +84,7 @@ def _cut_off(snapshot: Snapshot, partner: Process) -> bool:
 
 
 def shut(snapshot: Snapshot, why: str, alarming: bool = True) -> Commit:
-    """Close every engine. One is opened again only after its data has been checked."""
+    """Close every engine. An engine is opened again only after its data has been checked."""
     record = snapshot.record
     # After a failure, a standby that counted may have more than the active comes back with.
     ahead = [successor.engine for successor in record.promotable] if alarming else []
@@ -103,7 +109,7 @@ def failing_over(snapshot: Snapshot) -> Step:
     old = record.active.engine
     promotable = record.promotable
     if snapshot.running(record.active):
-        # It has everything, which no promotable standby is sure to.
+        # The old active has everything, which no promotable standby is sure to.
         partner = None if record.candidate else record.partner
         return commit(
             record, "Reopening", f"{old} answers again", phase="Serving", partner=partner, candidate=None
@@ -165,7 +171,10 @@ def _lost_its_copy(snapshot: Snapshot, successor: Process) -> bool:
 
 
 def proof_of_fence(snapshot: Snapshot) -> str | None:
-    """Every successor is detached by now. A deleted pod, a dead node or a refusal proves no fence."""
+    """Return the proof that the old active is fenced, or None. Every successor must be detached by now.
+
+    A deleted pod, a dead node or a refusal proves no fence.
+    """
     active, promotable = snapshot.record.active, snapshot.record.promotable
     observation = snapshot.engines.get(active.engine)
     if (

@@ -1,8 +1,9 @@
-"""Gaining, changing and losing the partner. Weakening is recorded first, and strengthening last.
+"""This module gains, changes and drops the partner. Weakening is recorded first, and strengthening last.
 
-Joining: the candidate copies from the active. Pairing: the guard is armed with the candidate as the
-only follower, and the candidate must pass the position that was read after that. Then it is recorded.
-Through a change the outgoing partner stays in the record: every confirmed write is on one of the two.
+In Joining, the candidate copies from the active. In Pairing, the guard is armed with the candidate as the
+only follower, and the candidate must pass the position that was read after that. Then it is recorded as the
+partner. Through a change the outgoing partner stays in the record: every confirmed write is on one of the
+two.
 """
 
 from underway.api import Process, Wait
@@ -14,16 +15,16 @@ from underway.clusters.link import Await
 from underway.drivers import EngineState
 
 UNFOLLOWED_S = 1.0
-"""How long a partner that still answers may leave the active unable to take writes."""
+"""A partner that still answers may leave the active unable to take writes for this long."""
 RECOVERY_S = 3.0
-"""An active that was busy has not read its partner's acknowledgements, and gets this long to."""
+"""An active that was busy has not read its partner's acknowledgements, and gets this long to read them."""
 ARM_AFTER_S = 0.5
 PAIRING_S = 4.0
 CHANGE_S = 10.0
 SPREAD_AFTER_S = 10.0
-"""How long a standby must keep up before it relieves a partner that is nearer to the active."""
+"""A standby must keep up for this long before it relieves a partner that is nearer to the active."""
 RELIEF_S = 5.0
-"""How long a partner that must leave waits for another standby to become able to relieve it."""
+"""A partner that must leave waits this long for another standby to become able to relieve it."""
 
 
 def partner_lost(snapshot: Snapshot, active: EngineState) -> Commit | None:
@@ -32,7 +33,7 @@ def partner_lost(snapshot: Snapshot, active: EngineState) -> Commit | None:
         return None
     if snapshot.ended(partner):
         return _drop_partner(snapshot, snapshot.how_ended(partner), alarming=True)
-    # Strict gains nothing by dropping it, and would lose the right to promote it.
+    # Strict durability gains nothing by dropping the partner, and would lose the right to promote it.
     if record.durability == "available" and record.phase == "Serving" and _unfollowed(snapshot, active):
         return _drop_partner(snapshot, f"{partner.engine} has stopped following", alarming=True)
     return None
@@ -153,7 +154,7 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
 
 
 def _out_of_reach(snapshot: Snapshot, engine: str) -> bool:
-    """It is in another cluster and gets nowhere, while another standby could be the partner."""
+    """Tell whether the engine is stuck in another cluster, while another standby could be the partner."""
     record, observation = snapshot.record, snapshot.engines.get(engine)
     if not snapshot.apart(engine, record.active.engine) or snapshot.phase_s < CHANGE_S:
         return False

@@ -11,12 +11,15 @@ OUTAGE_S = 10.0
 
 
 def leaving(record: Record) -> str | None:
-    """The engine that is about to stop, or has."""
+    """Return the engine that is about to stop, or has stopped."""
     return record.permit.engine if record.permit and record.permit.stage in ("Requested", "Granted") else None
 
 
 def clear_the_way(snapshot: Snapshot) -> Step | None:
-    """For a serving sub-domain whose active is in its posture. A partner is relieved by pairing."""
+    """Work towards granting the permit, in a serving sub-domain whose active is in its posture.
+
+    A partner is relieved by pairing instead.
+    """
     record, permit = snapshot.record, snapshot.record.permit
     if permit is None or permit.stage != "Requested":
         return None
@@ -36,7 +39,7 @@ def clear_the_way(snapshot: Snapshot) -> Step | None:
 
 
 def grant_in_outage(snapshot: Snapshot) -> Commit | None:
-    """Where nothing serves anyway, the new spec may be the cure."""
+    """Grant the permit if nothing serves anyway, since the new spec may be the cure."""
     record, permit = snapshot.record, snapshot.record.permit
     if permit is None or permit.stage != "Requested":
         return None

@@ -1,4 +1,4 @@
-"""The posture that the record gives each engine, and the calls that bring it about."""
+"""This module derives each engine's posture from the record, and the calls that bring the posture about."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,10 @@ from underway.drivers import CLOSED, EngineState, Posture
 
 
 def source_of(record: Record, engine: str) -> str | None:
-    """Whom a standby copies from. Only those whose copy may count follow the active itself."""
+    """Return the engine that a standby copies from.
+
+    Only a standby whose copy may count follows the active itself.
+    """
     if (
         record.phase in ("Stopped", "FailingOver")
         or engine == record.active.engine
@@ -52,7 +55,7 @@ def _open(record: Record, followers: tuple[str, ...]) -> Posture:
 
 
 def in_posture(snapshot: Snapshot, engine: str) -> EngineState | None:
-    """Its state, if it is as the record wants it and no late call can change that."""
+    """Return the engine's state, if it is as the record wants it and no late call can change that."""
     state = snapshot.usable(engine)
     if state and snapshot.engines[engine].revision == snapshot.record.revision:
         return state if state.posture == posture_of(snapshot, engine, state) else None
@@ -60,7 +63,7 @@ def in_posture(snapshot: Snapshot, engine: str) -> EngineState | None:
 
 
 def converge(snapshot: Snapshot, engines: Iterable[str]) -> Send | None:
-    """The call for the first of `engines` that needs one. List sources before their followers."""
+    """Return the call for the first of `engines` that needs one. List sources before their followers."""
     record = snapshot.record
     for engine in engines:
         if (state := snapshot.usable(engine)) and not in_posture(snapshot, engine):
@@ -79,15 +82,15 @@ def _awaited(record: Record, engine: str) -> tuple[str, ...]:
 
 
 def hold_for_fence(snapshot: Snapshot) -> Send | None:
-    """It closes no session, since some clients would send again what the active may still apply.
+    """Hold new clients, but close no session: some would send again what the active may still apply.
 
-    The engine closes them itself, once it has answered all that it has applied.
+    The engine closes the sessions itself, once it has answered all that it has applied.
     """
     return route(snapshot, None, draining=True)
 
 
 def route(snapshot: Snapshot, address: str | None, draining: bool = False) -> Send | None:
-    """The call that sends clients to `address`, or holds them, unless that is so already."""
+    """Return the call that sends clients to `address`, or holds them, unless that is so already."""
     if snapshot.routed == (address or Routed.HELD):
         return None
     record, port = snapshot.record, snapshot.service_port

@@ -1,7 +1,8 @@
-"""Opening a sub-domain whose engines are all closed: the copy that is provably the latest, or a person's.
+"""This module opens a sub-domain whose engines are all closed.
 
-A copy can come back shorter than it was, by a power cut, a repair of its file or a restored snapshot. The
-epoch in its stamp does not show that. Its progress does, beside that of its rivals and of the record.
+It opens the copy that is provably the latest, or asks a person to choose. A copy can come back shorter than
+it was, by a power cut, a repair of its file or a restored snapshot. The epoch in its stamp does not show
+that. Its progress does, when compared with that of its rivals and of the record.
 """
 
 from underway.api import Move, Process, Wait
@@ -12,7 +13,7 @@ from underway.availability.steps import Commit, commit, engine_logs
 from underway.drivers import EngineState
 
 ASK_AFTER_S = 30.0
-"""How long a copy may stay away before a person is asked. It is still used if it comes back first."""
+"""A copy may stay away this long before a person is asked. It is still used if it comes back first."""
 
 
 def reopen(snapshot: Snapshot) -> Commit | Wait:
@@ -57,7 +58,10 @@ def _await_copy(snapshot: Snapshot, missing: str, copies: dict[str, EngineState]
 
 
 def machine_caveat(snapshot: Snapshot) -> str:
-    """Kubernetes replaces the pods of a deleted Node without knowing that they have ended. A person can."""
+    """Return a warning, if one is needed, that the old active's machine may still be running.
+
+    Kubernetes replaces the pods of a deleted Node without knowing that they have ended. A person can know.
+    """
     old = snapshot.record.active.engine
     if not snapshot.halted(old) or snapshot.engines[old].exits:
         return ""
@@ -69,7 +73,7 @@ def _ask(message: str, command: str) -> Wait:
 
 
 def _is_later(one: EngineState, other: EngineState) -> bool:
-    """Of two copies of one line of writes. Positions serve for an engine that tells no progress."""
+    """Compare two copies of one line of writes. Use positions if an engine reports no progress."""
     if one.stamp is None or other.stamp is None:
         return False
     if one.stamp.epoch != other.stamp.epoch:
@@ -80,7 +84,7 @@ def _is_later(one: EngineState, other: EngineState) -> bool:
 
 
 def _doubt(snapshot: Snapshot, state: EngineState) -> str | None:
-    """Why the recorded active's volume may not be the one that the record speaks of."""
+    """Say why the recorded active's volume may not be the one that the record speaks of, or return None."""
     record = snapshot.record
     engine = record.active.engine
     for member in record.members:
@@ -103,7 +107,7 @@ def _doubt(snapshot: Snapshot, state: EngineState) -> str | None:
 
 
 def _shortfall(snapshot: Snapshot, latest: str, copies: dict[str, EngineState]) -> str | None:
-    """Why even the latest of the copies that counted has lost writes."""
+    """Say why even the latest of the copies that counted has lost writes, or return None."""
     record, state = snapshot.record, copies[latest]
     if state.progress is not None and state.progress < record.stored:
         return f"{latest} has come back with less than the active was known to have stored"

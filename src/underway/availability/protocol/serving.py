@@ -1,4 +1,4 @@
-"""While the active is open: first what clients are waiting for, then the rest."""
+"""This module decides the steps while the active is open. What clients are waiting for comes first."""
 
 from underway.api import Wait
 from underway.availability.protocol.deposed import readmit

@@ -11,7 +11,10 @@ _PATIENCE_S = 30.0
 
 
 def await_word_to_reopen(snapshot: Snapshot) -> Wait | None:
-    """The active has restarted, as it does when a site that was given up for lost comes back."""
+    """Wait for silent clusters before reopening.
+
+    The active has restarted, as it does when a site that was given up for lost comes back.
+    """
     record = snapshot.record
     silent = sorted({*_silent(snapshot), *snapshot.strangers})
     if not (silent and record.stamped_epoch):
@@ -20,7 +23,10 @@ def await_word_to_reopen(snapshot: Snapshot) -> Wait | None:
 
 
 def await_word_to_promote(snapshot: Snapshot) -> Wait | None:
-    """The hub cannot have been lost if it has watched the active, or still has a promotable standby."""
+    """Wait for silent clusters before promoting, if the hub may have been lost.
+
+    The hub cannot have been lost if it has watched the active, or still has a promotable standby.
+    """
     record = snapshot.record
     homes = {record.cluster_of(successor.engine) for successor in record.promotable}
     if snapshot.witnessed or not homes or names.HUB in homes:
@@ -31,7 +37,10 @@ def await_word_to_promote(snapshot: Snapshot) -> Wait | None:
 
 
 def _silent(snapshot: Snapshot) -> set[str]:
-    """Each engine must be heard of, since only the one that was forced is sure to show it."""
+    """Return the clusters that have an engine which is not heard of.
+
+    Every engine counts, since only the one that was forced is sure to show it.
+    """
     record = snapshot.record
     homes = (home for home in record.homes if home.landed and home.engine in record.members)
     return {home.cluster for home in homes if home.engine not in snapshot.engines}

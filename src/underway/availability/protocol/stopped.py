@@ -1,4 +1,4 @@
-"""Stopping a sub-domain, and opening one that is stopped: new, adopted, or restarted as a whole."""
+"""This module stops a sub-domain, and opens a stopped one that is new, adopted, or restarted as a whole."""
 
 from underway.api import Wait
 from underway.availability.protocol.failover import TEARDOWN_S, fence_or_loss, shut

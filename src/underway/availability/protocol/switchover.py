@@ -1,4 +1,7 @@
-"""The planned change of active: prepare, hold, fence, and wait for the position. `takeover` does the rest."""
+"""A switchover is the planned change of active.
+
+This module prepares, holds clients, fences, and waits for the partner's position. `takeover` does the rest.
+"""
 
 from underway.api import Wait
 from underway.availability.protocol.failover import fence_or_loss
@@ -13,7 +16,7 @@ RETRY_AFTER_S = 15.0
 
 
 def begin_switchover(snapshot: Snapshot, why: str) -> Commit | None:
-    """None unless the partner is in sync."""
+    """Begin a switchover, or return None unless the partner is in sync."""
     record, partner = snapshot.record, snapshot.record.partner
     if record.phase != "Serving" or partner is None:
         return None

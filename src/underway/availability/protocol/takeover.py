@@ -1,4 +1,4 @@
-"""The second half of a switchover: promote, follow, release, and only then record.
+"""This module is the second half of a switchover: promote, follow, release, and only then record.
 
 No client waits for the API server, so these calls go out under the Switching revision. The promoted partner
 is guarded, and takes no write before the old active follows it. That call is therefore the point of no
@@ -16,13 +16,13 @@ from underway.availability.steps import Commit, Send, Step, commit
 from underway.clusters.link import Admit, Await
 
 DEADLINE_S = 5.0
-"""For the whole switchover."""
+"""This deadline is for the whole switchover."""
 LINK_S = 1.0
-"""How long the record may wait for the old active to be counted as a follower."""
+"""Writing the record may wait this long for the old active to be counted as a follower."""
 
 
 def take_over(snapshot: Snapshot) -> Step | None:
-    """None until the partner has everything."""
+    """Return the takeover's next step, or None until the partner has everything."""
     if not _due(snapshot):
         return None
     switched = _switched(snapshot)
@@ -30,12 +30,12 @@ def take_over(snapshot: Snapshot) -> Step | None:
 
 
 def foreseen(snapshot: Snapshot) -> Snapshot:
-    """With the record that a takeover is about to write, if there is one."""
+    """Return the snapshot with the record that a takeover is about to write, if there is one."""
     return dataclasses.replace(snapshot, record=_switched(snapshot).record) if _due(snapshot) else snapshot
 
 
 def settle(snapshot: Snapshot) -> Step | None:
-    """A switchover that was given up may have passed its point of no return unseen, or may yet."""
+    """Settle an aborted switchover, which may have passed its point of no return unseen, or may yet."""
     record = snapshot.record
     if not (record.switching_at and record.partner and snapshot.running(record.active)):
         return None
@@ -62,13 +62,16 @@ def _due(snapshot: Snapshot) -> bool:
 
 
 def _mode(snapshot: Snapshot, process: Process) -> str | None:
-    """None unless it has been seen since the switchover began."""
+    """Return the process's mode, or None unless it has been seen since the switchover began."""
     state, began = snapshot.running(process), snapshot.record.switching_at
     return state.posture.mode if state and 0 < began <= snapshot.engines[process.engine].revision else None
 
 
 def _ahead_of(switched: Commit, snapshot: Snapshot) -> Send | None:
-    """The next call that clients wait for. Whatever is slow or amiss is left to the recorded sub-domain."""
+    """Return the next call that clients wait for.
+
+    Whatever is slow or amiss is left until the new record is written.
+    """
     record, active = snapshot.record, snapshot.running(switched.record.active)
     old, new = record.active.engine, switched.record.active.engine
     if not (active and snapshot.running(record.active)) or record.switching_at != record.revision:
@@ -81,7 +84,7 @@ def _ahead_of(switched: Commit, snapshot: Snapshot) -> Send | None:
         return step
     if not active.writable:
         return Send(Await(new))
-    # Under the next revision, so that no router takes a saved hold for later news.
+    # The route has the next revision, so that no router takes a saved hold for later news.
     address = snapshot.addresses.get(new)
     return route(dataclasses.replace(snapshot, record=switched.record), address) if address else None
 
