@@ -1,1 +1,1 @@
-"""The clusters of a topology: how they join the hub, talk to its masters, and are given engines."""
+"""This package covers how a topology's clusters join the hub, talk to its masters, and are given engines."""

@@ -1,4 +1,4 @@
-"""The link between the masters and the agents."""
+"""This package is the link between the masters and the agents."""
 
 from underway.clusters.link.datasets import (
     DatasetCall,

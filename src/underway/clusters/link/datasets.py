@@ -1,4 +1,4 @@
-"""What travels between a dataset's operator and an agent."""
+"""These messages travel between a dataset's operator and an agent."""
 
 from typing import Literal
 
@@ -13,14 +13,14 @@ class _AboutDataset(Struct, frozen=True, tag=True, omit_defaults=True):
 
 
 class LookAtDataset(_AboutDataset, frozen=True):
-    """Answer with a DatasetReport, and from now on say when its loaders or its ConfigMap change."""
+    """Answer with a DatasetReport, and from now on say when the dataset's loaders or ConfigMap change."""
 
     read_from: Process | None
     source: Source | None
 
 
 class Ticket(Struct, frozen=True):
-    """What one loader is for."""
+    """A ticket says what one loader is for."""
 
     target: Process
     inputs: Inputs
@@ -32,20 +32,20 @@ class RunLoader(_AboutDataset, frozen=True):
     ticket: Ticket
     settings: Dataset
     file: str | None
-    """The ConfigMap's key."""
+    """This is the file's key in the ConfigMap."""
     content: bytes | None = None
-    """That file, for a cluster other than the hub, which has the ConfigMap."""
+    """This is that file's content, for a cluster other than the hub. Only the hub has the ConfigMap."""
 
 
 class ReadFile(_AboutDataset, frozen=True):
-    """Answer with its bytes."""
+    """Answer with the file's bytes."""
 
     config_map: str
     file: str
 
 
 class DropLoaders(_AboutDataset, frozen=True):
-    """Remove its Jobs. Their pods are reported until they have ended."""
+    """Remove the dataset's loader Jobs. Their pods are reported until they have ended."""
 
 
 class MarkLoaded(_AboutDataset, frozen=True):
@@ -65,16 +65,16 @@ class LoaderReport(Struct, frozen=True, kw_only=True):
     """Refused is a failure that is unlikely to pass by itself."""
     detail: str = ""
     dropped: bool = False
-    """Its Job has gone, and only its pod is left."""
+    """The loader's Job has gone, and only its pod is left."""
     may_write: bool
     silent_until: str | None = None
-    """Its own deadline, where its node should have ended it by now and has not said so."""
+    """This is the loader's own deadline, if its node should have ended it by now and has not said so."""
 
 
 class DatasetReport(_AboutDataset, frozen=True, kw_only=True):
     loaders: tuple[LoaderReport, ...] = ()
     loaded: Contents | None = None
-    """Read from the engine after the loaders were looked at."""
+    """This is read from the engine after the loaders were looked at."""
     read_problem: str = ""
     file: MappedFile | None = None
     file_problem: str = ""
@@ -83,4 +83,4 @@ class DatasetReport(_AboutDataset, frozen=True, kw_only=True):
 
 
 class DatasetNews(_AboutDataset, frozen=True):
-    """It is worth another look."""
+    """The dataset is worth another look."""

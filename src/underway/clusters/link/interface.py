@@ -1,4 +1,4 @@
-"""The two ends of the link."""
+"""This module defines the two ends of the link."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -14,7 +14,11 @@ T = TypeVar("T")
 LINK_PATH = "/v1/link"
 
 Fate = Literal["staying", "leaving", "terminating", "forgotten"]
-"""Of a cluster. Engines leave it where they can; or must; or are written off."""
+"""A cluster's fate decides what becomes of its engines.
+
+They move out of a leaving cluster where they can, must move out of a terminating one, and are written off in
+a forgotten one.
+"""
 
 
 @dataclass(frozen=True)
@@ -22,52 +26,55 @@ class Heard:
     report: EngineReport
     cluster: str
     at: float
-    """On the masters' own clock."""
+    """The report arrived at this time on the masters' own clock."""
 
 
 class Agents(Protocol):
-    """The agents, as the masters see them."""
+    """This is the masters' view of the agents."""
 
     def connections(self) -> Mapping[str, int]:
-        """The clusters whose agents are here, each with a number that is new for each connection."""
+        """Map each cluster whose agent is connected to a number that is new for each connection."""
 
     def about(self, cluster: str) -> AgentReport | None:
-        """None while the agent is away."""
+        """Return what the cluster's agent says of itself, or None while the agent is away."""
 
     def members(self) -> Sequence[str]:
-        """Every registered cluster. The hub is none."""
+        """List every registered cluster. The hub is not one of them."""
 
     def fate(self, cluster: str) -> Fate: ...
 
     def engines(self, record: Record) -> Mapping[str, Heard]:
-        """The last word on each engine, from its home and nowhere else. A silence removes nothing."""
+        """Return each engine's last report, from its home cluster only. A silence removes no report."""
 
     def reports(self, subdomain: str) -> Sequence[Heard]:
-        """Whatever any cluster says that it has of the sub-domain, at home or not."""
+        """Return every cluster's reports of the sub-domain's engines, whether it is their home or not."""
 
     def unheard(self) -> Set[str]:
-        """The clusters that a new leader still expects to hear from. Their silence means even less."""
+        """Return the clusters that a new leader still expects to hear from.
+
+        Their silence means even less than usual.
+        """
 
     async def call(self, cluster: str, call: Call) -> None:
-        """By the time that it returns, `engines` shows the call's effect."""
+        """Make a call to the cluster's agent. By the time that it returns, `engines` shows its effect."""
 
     async def ask(self, cluster: str, call: Call, answer: type[T]) -> T: ...
 
 
 class AllAgents(Agents, Protocol):
-    """For those who pass on the news to each sub-domain's roles."""
+    """This wider view is for code that passes the news on to each sub-domain's roles."""
 
     def changes(self) -> AsyncIterator[str | None]:
-        """Each sub-domain that there is news of. None where the news is of a cluster."""
+        """Yield each sub-domain that there is news of, or None if the news is of a cluster."""
 
     def repeats(self) -> AsyncIterator[str]:
-        """Each sub-domain with a report that is no news: only time and positions have moved."""
+        """Yield each sub-domain with a report that is no news: only time and positions have moved."""
 
     def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
 
 class Lines(AllAgents, Protocol):
-    """For the one who decides which agents are let in."""
+    """This widest view is for the code that decides which agents are let in."""
 
     async def serve(self, cluster: str, socket: Socket) -> None:
         """Attend to an agent whose identity has been checked, until it leaves."""
@@ -77,11 +84,11 @@ class Lines(AllAgents, Protocol):
     def note_state(self, cluster: str, state: ClusterState | None) -> None: ...
 
     def cluster_news(self) -> AsyncIterator[str]:
-        """Each cluster whose agent has come, gone, or said something new of itself."""
+        """Yield each cluster whose agent has come, gone, or said something new of itself."""
 
 
 class Site(Protocol):
-    """One cluster, as its end of the link sees it."""
+    """A site is one cluster, as the agent's end of the link sees it."""
 
     def about(self) -> AgentReport: ...
 
@@ -90,12 +97,12 @@ class Site(Protocol):
     def report(self, engine: str) -> EngineReport | EngineGone: ...
 
     def changes(self) -> AsyncIterator[str]:
-        """Every engine, then each that there is news of."""
+        """Yield every engine, and then each one that there is news of."""
 
     def take_repeats(self) -> Sequence[str]:
-        """The engines that have been probed since the last call, and found as they were."""
+        """Return the engines that have been probed since the last call, and were found unchanged."""
 
     def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
     async def perform(self, call: Call) -> object:
-        """Returns the answer, or a notice of the effect, or None."""
+        """Carry out the call. Return the answer, or a notice of the effect, or None."""

@@ -1,4 +1,4 @@
-"""What travels between the masters and an agent.
+"""These messages travel between the masters and an agent.
 
 A call that changes an engine or a route carries the record's revision, so that a late one can do no harm.
 """
@@ -25,7 +25,7 @@ class PutEngine(_Message, frozen=True):
     revision: int
     spec: EngineSpec
     layout: Layout = "compact"
-    """Of a new one."""
+    """The layout applies only to a new Engine."""
 
 
 class SetLayout(_Message, frozen=True):
@@ -37,7 +37,7 @@ class SetLayout(_Message, frozen=True):
 
 
 class SetConstraints(_Message, frozen=True):
-    """Place the engine's next pod by these. The one that it has stays."""
+    """Place the engine's next pod by these constraints. Its present pod stays."""
 
     engine: str
     revision: int
@@ -67,7 +67,7 @@ class SetAside(_Message, frozen=True):
 
 
 class Admit(_Message, frozen=True):
-    """Prepare for a switchover, and refuse lower revisions from now on. It takes both out of the pause."""
+    """Prepare for a switchover, and refuse lower revisions from now on. Neither then adds to the pause."""
 
     engine: str
     revision: int
@@ -80,7 +80,7 @@ class Assume(_Message, frozen=True):
     incarnation: str
     posture: Posture
     awaited: tuple[str, ...] = ()
-    """The engines that follow nobody now, and may come to follow this one."""
+    """These engines follow nobody now, and may come to follow this one."""
 
 
 class WriteStamp(_Message, frozen=True):
@@ -91,7 +91,10 @@ class WriteStamp(_Message, frozen=True):
 
 
 class Await(_Message, frozen=True):
-    """Answer as soon as the engine has reached `position`, or without one is writable; or else shortly."""
+    """Answer once the engine has reached `position`, or is writable if none is given.
+
+    Answer shortly in any case.
+    """
 
     engine: str
     position: int | None = None
@@ -103,17 +106,17 @@ class SetRoute(_Message, frozen=True):
     revision: int
     service_port: int
     address: str | None
-    """None holds new connections."""
+    """With no address, the routers hold new connections."""
     tls: ClientTls | None = None
-    """How clients must begin TLS, if at all. None leaves that as it is."""
+    """This says how clients must begin TLS, if at all. None leaves that as it is."""
     remote: str | None = None
-    """The active, where it is in another cluster. Its address means nothing in this one."""
+    """This names the active if it is in another cluster, since its address means nothing in this one."""
     draining: bool = False
-    """A hold leaves the open sessions alone. They are closed when the route leads elsewhere."""
+    """If this is set, a hold leaves open sessions alone. They are closed when the route leads elsewhere."""
 
 
 class SetReaders(_Message, frozen=True):
-    """Where the sub-domain's read Service leads."""
+    """Set the engines that the sub-domain's read Service leads to."""
 
     subdomain: str
     identity: str
@@ -122,42 +125,45 @@ class SetReaders(_Message, frozen=True):
     tls: ClientTls
     addresses: tuple[str, ...]
     remote: tuple[str, ...] = ()
-    """Engines in other clusters."""
+    """These engines are in other clusters."""
 
 
 class DropRoute(_Message, frozen=True):
-    """With its readers and its tunnels."""
+    """Remove the sub-domain's route, with its readers and its tunnels."""
 
     subdomain: str
 
 
 class Peer(Struct, frozen=True):
-    """Another cluster. Its certificate has OU=<enrolment>, and the name *.<enrolment>.underway."""
+    """A peer is another cluster. Its certificate has OU=<enrolment>, and the name *.<enrolment>.underway."""
 
     enrolment: str
     address: str | None
-    """Its gateway, as `host:port` or `[IPv6]:port`. The host may be a name. None where it is not known."""
+    """This is the peer's gateway, as `host:port` or `[IPv6]:port`, or None if that is not known.
+
+    The host may be a name.
+    """
 
 
 class SetPeers(_Message, frozen=True):
-    """The only clusters that may pass the gateway."""
+    """Let only these clusters pass the gateway."""
 
     peers: dict[str, Peer]
 
 
 class SetPassages(_Message, frozen=True):
-    """The ways through the gateway for one sub-domain."""
+    """Set the ways through the gateway for one sub-domain."""
 
     subdomain: str
     port: int
     local: dict[str, str | None]
-    """The engines here, with their addresses."""
+    """This maps the engines in this cluster to their addresses."""
     remote: dict[str, str]
-    """The others, with their clusters."""
+    """This maps the other engines to their clusters."""
 
 
 class SetCredentials(_Message, frozen=True):
-    """As much of the sub-domain's Secret as this cluster needs."""
+    """Store these entries, which are as much of the sub-domain's Secret as this cluster needs."""
 
     subdomain: str
     entries: dict[str, str]
@@ -167,24 +173,24 @@ class SetCredentials(_Message, frozen=True):
 
 
 class RecallCredentials(_Message, frozen=True):
-    """The hub has lost them. Answer with Recalled."""
+    """The hub has lost the sub-domain's credentials. Answer with Recalled."""
 
     subdomain: str
 
 
 class Recalled(Struct, frozen=True):
-    """A sub-domain's passwords, as far as a cluster still has them: all or none."""
+    """These are a sub-domain's passwords, as far as a cluster still has them: all or none."""
 
     passwords: dict[str, str]
     from_pod: bool = False
-    """They are from an engine's environment, so the applications' may have been changed since."""
+    """The passwords are from an engine's environment, so the applications' one may have changed since."""
 
     def __repr__(self) -> str:
         return "Recalled()"
 
 
 class SetCertificate(_Message, frozen=True):
-    """For the signing request in the agent's report."""
+    """Take this certificate, which answers the signing request in the agent's report."""
 
     certificate: str
 
@@ -194,7 +200,10 @@ class MakeOffer(_Message, frozen=True):
 
 
 class SetBindable(_Message, frozen=True):
-    """Only these namespaces may bind to it. It fails for as long as a Binding from any other is in force."""
+    """Let only these namespaces bind to the sub-domain.
+
+    The call fails for as long as a Binding from any other namespace is in force.
+    """
 
     subdomain: str
     driver: str
@@ -226,66 +235,69 @@ class Exits(Struct, frozen=True):
     count: int
     cause: Literal["Memory", "DiskFull", "Error"]
     last_words: str
-    """The lines of its log that tell most."""
+    """These are the most telling lines of the engine's log."""
 
 
 class Probe(Struct, frozen=True):
-    """The agent's last attempt to talk to an engine."""
+    """A probe is the agent's last attempt to talk to an engine."""
 
     age_s: float
     revision: int
-    """The highest revision that had been admitted when `state` was read."""
+    """This is the highest revision that had been admitted when `state` was read."""
     state: EngineState | None
     problem: str = ""
     silent_s: float = 0.0
-    """How long the failed attempt had waited for an answer."""
+    """The failed attempt had waited this long for an answer."""
     busy_s: float | None = None
-    """How long it has taken connections without answering. None where it answers, or is gone."""
+    """This is how long the engine has taken connections silently, or None if it answers or is gone."""
     halted: bool = False
     """The process that last answered is known to have ended. Any later one has started closed."""
     exits: Exits | None = None
 
 
 Stuck = Literal["", "Image", "Settings", "VolumeLost"]
-"""What keeps an engine from starting, where waiting does not help."""
+"""This names what keeps an engine from starting, where waiting does not help."""
 
 
 class EngineReport(_Message, frozen=True, kw_only=True):
     engine: str
     spec: EngineSpec
     phase: EnginePhase
-    """Of this very spec: Pending until the engine-operator has seen it."""
+    """The phase is that of this very spec. It is Pending until the engine-operator has seen the spec."""
     main_runs: bool = False
-    """Its main component has started on this very spec, though a companion has not, or is lost."""
+    """The main component has started on this very spec, though a companion has not, or is lost."""
     detail: str = ""
     ailments: tuple[str, ...] = ()
     stuck: Stuck = ""
     set_aside: tuple[str, ...] = ()
     growing: bool = False
-    """Its volume has yet to reach the size that its claim asks for."""
+    """The engine's volume has yet to reach the size that its claim asks for."""
     deleting: bool = False
     ending: bool = False
-    """Someone else has deleted or evicted its pod, which lingers for a few seconds."""
+    """Someone else has deleted or evicted the engine's pod, which lingers for a few seconds."""
     displaced: bool = False
-    """It is ending because Kubernetes clears its node."""
+    """The engine's pod is ending because Kubernetes clears its node."""
     cordoned: bool = False
     marked: bool = False
-    """A release is about to upgrade a node of its pods, or is at it."""
+    """A release is upgrading a node of the engine's pods, or is about to."""
     nodes: tuple[str, ...] = ()
-    """Of all its pods."""
+    """These are the nodes of all the engine's pods."""
     constraints: tuple[AppliedConstraint, ...] | UnsetType | None = UNSET
-    """As the masters last gave them. None until they have, and unset where the agent takes none."""
+    """These are the constraints that the masters last gave.
+
+    They are None until the masters have given any, and unset if the agent takes none.
+    """
     labels: dict[str, str | None] = {}
-    """Those of its node that the constraints read."""
+    """These are the labels of the engine's node that the constraints read."""
     evictable: bool = False
     layout: Layout = "compact"
     absent_roles: tuple[str, ...] = ()
     node: str | None = None
     address: str | None = None
     detours: dict[str, str] = {}
-    """Where it reaches each engine that is in another cluster."""
+    """The engine reaches each engine of another cluster at the address given here."""
     forced: Forced | None = None
-    """Until the hub has spoken to it again."""
+    """A forced failover is reported here until the hub has spoken to the engine again."""
     pending_template: str | None = None
     probe: Probe | None = None
 
@@ -295,7 +307,7 @@ class EngineReport(_Message, frozen=True, kw_only=True):
 
 
 class Repeats(_Message, frozen=True):
-    """Reports that can wait a moment, together."""
+    """Reports that can wait a moment are sent together in this message."""
 
     reports: tuple[EngineReport, ...]
 
@@ -309,9 +321,9 @@ class AgentReport(_Message, frozen=True, kw_only=True):
     gateway: str | None = None
     terminating: bool = False
     binds: bool = False
-    """It has the rights that Bindings need."""
+    """The agent has the rights that Bindings need."""
     renewal: str | None = None
-    """A signing request, once its identity is due."""
+    """This is a signing request, once the agent's identity is due for renewal."""
     routers: RoutersReport = RoutersReport()
 
 

@@ -1,4 +1,4 @@
-"""Wires the masters' end of the link."""
+"""This module wires up the masters' end of the link."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from underway.core import Clock
 
 @contextlib.asynccontextmanager
 async def open_lines(clock: Clock) -> AsyncIterator[Lines]:
-    """For one term of leadership."""
+    """Hold the agents' connections for one term of leadership."""
     connections = AgentConnections(clock)
     try:
         yield connections

@@ -1,4 +1,4 @@
-"""What an agent says of its cluster's routers, and what that means for clients."""
+"""This module holds an agent's report on its cluster's routers, and says what that means for clients."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -9,15 +9,15 @@ from underway.api import names
 
 
 class CertificateProblem(Struct, frozen=True, kw_only=True):
-    """Why a router has no certificate that clients would accept, or will have none after a restart."""
+    """This is why a router has no certificate that clients would accept, or will lack one after a restart."""
 
     message: str
     secret: Annotated[str, Meta(pattern=r"^[-.a-z0-9]{0,253}\Z")] = ""
-    """That cluster's `router.tlsSecret`."""
+    """This is that cluster's `router.tlsSecret`."""
     absent: bool = False
     """Nothing of that Secret is mounted."""
     refusing: bool = False
-    """It has no earlier certificate to go on with."""
+    """The router has no earlier certificate to go on with."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class RoutersReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     none_ready: bool = False
     certificate: CertificateProblem | None = None
-    """The worst among the routers that are ready."""
+    """This is the worst problem among the routers that are ready."""
     all_refuse_tls: bool = False
     tls_needed: bool = False
     """Some route has TLS."""
 
     def trouble(self, cluster: str, tls: bool) -> RouterTrouble | None:
-        """For the clients of a sub-domain with `clientTls`, or without."""
+        """Return the trouble, if any, for a sub-domain's clients. `tls` says whether it has `clientTls`."""
         if self.none_ready:
             message = f"no router of {cluster} is ready, so clients there cannot connect"
             look = f"kubectl describe pods -l {names.COMPONENT_LABEL}=router"

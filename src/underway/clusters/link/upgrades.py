@@ -1,4 +1,4 @@
-"""What travels between the release-operator and an agent.
+"""These messages travel between the release-operator and an agent.
 
 Every call may be repeated. What is under way is noted on the Node or the HelmChart, so neither end has to
 remember it.
@@ -16,19 +16,19 @@ class _Call(Struct, frozen=True, tag=True, omit_defaults=True):
 
 
 class NodeWork(Struct, frozen=True, kw_only=True):
-    """One phase, as each node gets it."""
+    """This is the work of one phase, as each node gets it."""
 
     phase: Literal["os", "kubernetes"]
     goal: str
-    """The OS image, or the Kubernetes version with its `+`."""
+    """The goal is the OS image, or the Kubernetes version with its `+`."""
     image: str
-    """Of the upgrade container, with its tag."""
+    """This is the image of the upgrade container, with its tag."""
     command: tuple[str, ...] = ()
-    """Empty for the phase's default."""
+    """An empty command stands for the phase's default."""
     disable_drain: bool = False
 
     def drains(self, group_size: int) -> bool:
-        """The groups are the control plane and the workers."""
+        """Tell whether to drain the node. Its group is either the control plane or the workers."""
         return group_size > 1 and not self.disable_drain
 
 
@@ -38,26 +38,26 @@ class NodeReport(Struct, frozen=True, kw_only=True):
     ready: bool
     kubelet: str
     cordoned: bool = False
-    """By someone else, and it has no mark."""
+    """Someone else has cordoned the node, and it does not have our mark."""
     os_image: str | None = None
-    """What the last release to upgrade its OS has put there."""
+    """The last release to upgrade the node's OS put this image there."""
     stage: Literal["Marked", "Upgrading", "Upgraded", "Failed"] | None = None
-    """None unless it has our mark."""
+    """The stage is None unless the node has our mark."""
     phase: Literal["os", "kubernetes"] | None = None
-    """What it is marked for."""
+    """The node is marked for this phase."""
     detail: str = ""
     log: str = ""
     between_tries: bool = False
-    """It is Upgrading, but its Job's last try has failed and the next has not begun."""
+    """The node is Upgrading, but its Job's last try has failed and the next has not begun."""
 
 
 class NodesReport(Struct, frozen=True, kw_only=True):
     nodes: tuple[NodeReport, ...] = ()
     problem: str = ""
-    """Why no node can be upgraded here, such as a missing controller, and the remedy."""
+    """This says why no node can be upgraded here, such as a missing controller, and gives the remedy."""
     foreign_plans: tuple[str, ...] = ()
     busy: str = ""
-    """Which foreign Plan is at work on which node."""
+    """This says which foreign Plan is at work on which node."""
 
 
 class Outcome(Struct, frozen=True):
@@ -65,7 +65,10 @@ class Outcome(Struct, frozen=True):
     message: str = ""
     log: str = ""
     difference: str | None = None
-    """Of a chart that is checked: how its Helm release differs from the manifest. None if untold."""
+    """For a chart that is checked, this says how its Helm release differs from the manifest.
+
+    It is None if the agent does not say.
+    """
 
 
 class LookAtNodes(_Call, frozen=True):
@@ -73,15 +76,15 @@ class LookAtNodes(_Call, frozen=True):
 
 
 class FetchImage(_Call, frozen=True):
-    """Have one node pull the image, and answer with an Outcome. Nothing is left once that is final."""
+    """Have one node pull the image, and answer with an Outcome. A final Outcome leaves nothing behind."""
 
     image: str
 
 
 class MarkNode(_Call, frozen=True):
-    """Cordon it and mark it, so that its engines ask for their permits. Answer with an Outcome.
+    """Cordon and mark the node, so that its engines ask for their permits. Answer with an Outcome.
 
-    Refused while another is marked.
+    The call is refused while another node is marked.
     """
 
     node: str
@@ -96,13 +99,13 @@ class AdmitNode(_Call, frozen=True):
 
 
 class ReturnNode(_Call, frozen=True):
-    """Undo the mark and the admission. Refused while the node is Upgrading, except between tries."""
+    """Undo the mark and the admission. Refuse while the node is Upgrading, except between tries."""
 
     node: str
 
 
 class DropPlans(_Call, frozen=True):
-    """Remove our Plans, and what they have left. Refused while a node has the mark."""
+    """Remove our Plans, and what they have left. Refuse while a node has the mark."""
 
 
 class CheckChart(_Call, frozen=True):
@@ -112,7 +115,10 @@ class CheckChart(_Call, frozen=True):
 
 
 class UpgradeChart(_Call, frozen=True):
-    """Begin, unless it has begun, and answer with an Outcome. After a failure only a new `attempt` acts."""
+    """Begin the upgrade unless it has begun, and answer with an Outcome.
+
+    After a failure, only a new `attempt` has any effect.
+    """
 
     target: ChartTarget
     attempt: str

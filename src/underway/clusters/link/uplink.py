@@ -1,4 +1,4 @@
-"""The agent's end of the link. It dials out, so the hub needs no way into the cluster."""
+"""This module is the agent's end of the link. It dials out, so the hub needs no way into the cluster."""
 
 import asyncio
 import contextlib
@@ -46,7 +46,7 @@ class Uplink:
 
 async def _attend(masters: Answerer, site: Site) -> None:
     async with asyncio.TaskGroup() as tasks:
-        # In this order, so that an engine cannot go unnoticed between the last two.
+        # The duties start in this order, so that an engine cannot go unnoticed between the last two.
         duties = _report_repeats, _report_self, _pass_on_dataset_news, _report_changes, _report_all
         reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
         with contextlib.suppress(Unavailable):
@@ -78,7 +78,7 @@ async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
 
 
 async def _report_repeats(masters: Answerer, site: Site) -> None:
-    """Each message costs both ends more than a report in it does."""
+    """Send repeated reports in batches, since a message costs both ends more than a report in it does."""
     with contextlib.suppress(Unavailable):
         while True:
             await asyncio.sleep(_GATHER_S)

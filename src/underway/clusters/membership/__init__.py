@@ -1,4 +1,4 @@
-"""Which clusters belong to the topology, and how each proves that."""
+"""This package decides which clusters belong to the topology, and how each proves that."""
 
 from underway.clusters.membership.enrolment import JOIN_AUTHORITY, JOIN_TOKEN, NotEnrolled, enrol
 from underway.clusters.membership.exposure import LINK, TUNNEL, exposed_address

@@ -1,4 +1,4 @@
-"""A member trades its one-time token for a certificate. Its key never leaves it."""
+"""A member trades its one-time token for a certificate. Its key never leaves the member."""
 
 import asyncio
 
@@ -29,7 +29,7 @@ class Application(msgspec.Struct, frozen=True):
 
 
 async def enrol(kube: Kube, cluster: str, hub: str) -> None:
-    """Use the token that `underway join` has left, if there is one. It can be run again after dying."""
+    """Enrol with the token that `underway join` has left, if there is one. A rerun after a crash is safe."""
     join = await kube.get(SECRET, names.JOIN)
     if join is None:
         if await read_identity(kube) is None:
@@ -46,7 +46,7 @@ async def enrol(kube: Kube, cluster: str, hub: str) -> None:
 
 
 async def apply_to(hub: str, authority: str, application: Application) -> str:
-    """Each try is a new connection, which may come to the leader."""
+    """Ask the hub for a certificate. Each try is a new connection, which may reach the leader."""
     backoff = Backoff(cap_s=1)
     for _ in range(_TRIES):
         try:

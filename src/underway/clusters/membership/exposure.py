@@ -1,4 +1,4 @@
-"""Where other clusters reach this one."""
+"""This module finds the address at which other clusters reach this one."""
 
 from underway.api import GROUP
 from underway.core.kube import Service
@@ -9,7 +9,7 @@ _HOST_ANNOTATION = f"{GROUP}/host"
 
 
 def exposed_address(gateway: Service | None, port_name: str) -> str | None:
-    """None until the Service has one."""
+    """Return the gateway's address for that port, or None until the Service has one."""
     if gateway is None:
         return None
     balancers = (each.ip or each.hostname for each in gateway.status.load_balancer.ingress)

@@ -1,4 +1,4 @@
-"""Wires the masters' doors, and the cluster-operator behind them."""
+"""This module wires up the endpoints at which agents reach the masters, and the cluster-operator."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ from underway.core.web import accept, serving
 
 
 class MembershipModule:
-    """It outlives leadership; the connections do not."""
+    """This object outlives a term of leadership, but the agents' connections do not."""
 
     def __init__(self, cluster: KubeModule, clock: Clock) -> None:
         self._cluster = cluster
@@ -40,14 +40,14 @@ class MembershipModule:
                 yield lines
 
     async def accept_own_agent(self, request: web.Request) -> web.StreamResponse:
-        """Takes the hub's agent, whose token has been checked."""
+        """Accept the hub's agent, whose token has been checked."""
         socket = await accept(request)
         if self._lines.bound:
             await self._lines.get().serve(names.HUB, socket)
         return socket
 
     async def serve_members(self, host: str, port: int) -> None:
-        """The only port that other clusters reach. It has nothing but these two paths."""
+        """Serve the only port that other clusters reach. Its only paths are for enrolment and the link."""
 
         async def enrol(request: web.Request) -> web.StreamResponse:
             return await self._authenticator().enrol(request)

@@ -1,4 +1,4 @@
-"""An agent's identity, which it renews over the link."""
+"""This module holds an agent's identity, which the agent renews over the link."""
 
 import logging
 from contextlib import AbstractAsyncContextManager
@@ -15,7 +15,7 @@ from underway.core.pki import MASTERS_NAME, Identity, new_key, signing_request
 from underway.core.web import Certified, Socket, dial
 
 RENEW_WITH = timedelta(days=60)
-"""So that a hub may be away for that long."""
+"""An identity is renewed with this much time left, so that the hub may be away for that long."""
 
 
 class OwnIdentity:
@@ -41,7 +41,7 @@ class OwnIdentity:
         return dial(f"https://{hub}{LINK_PATH}", self._proof)
 
     def renewal(self) -> str | None:
-        """A signing request for a new key, once that is due."""
+        """Return a signing request for a new key, once renewal is due."""
         if self._next is None and self._clock.date() >= self._renew_at:
             key = new_key()
             self._next = key, signing_request(key)

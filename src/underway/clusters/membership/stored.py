@@ -1,4 +1,4 @@
-"""The Secrets with the hub's authority and with a cluster's identity. They survive an uninstall."""
+"""This module stores the hub's authority and a cluster's identity in Secrets, which survive an uninstall."""
 
 import base64
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The launch queue: finds each new engine its cluster, and narrows its nodes."""
+"""The launch queue finds each new engine its cluster, and narrows down its nodes."""
 
 from underway.clusters.placement.entries import Decline, FunnelRow, QueueEntry
 from underway.clusters.placement.forecast import Forecast

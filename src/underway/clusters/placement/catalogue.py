@@ -1,4 +1,4 @@
-"""The offered nodes, indexed by their labels. Those seldom change, so it serves many rounds."""
+"""The catalogue indexes the offered nodes by their labels. Those seldom change, so it serves many rounds."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -8,7 +8,7 @@ from underway.clusters.placement.constraints import field_value, passes
 from underway.clusters.placement.node_sets import Nodes, numbers
 
 NodeLabels = Mapping[str, Mapping[str, str]]
-"""Of one cluster, by node."""
+"""This maps each node of one cluster to its labels."""
 
 _UNUSED_VALUE = "\0"
 _VALUES_PER_STEP = 16
@@ -21,7 +21,7 @@ class Catalogue:
 
     def __init__(self, labels: Mapping[str, NodeLabels]) -> None:
         self.nodes: list[tuple[str, str]] = []
-        """Cluster and name, by number."""
+        """This gives each node's cluster and name, by the node's number."""
         self.clusters: dict[str, Nodes] = {}
         self.everything: Nodes = 0
         for cluster, nodes in labels.items():
@@ -35,7 +35,7 @@ class Catalogue:
         self._split: dict[tuple[Constraint, str], tuple[list[str], list[str]]] = {}
 
     def serves(self, labels: Mapping[str, NodeLabels]) -> bool:
-        """Whether it may be kept for these nodes. One that has gathered many indexes may not."""
+        """Tell whether the catalogue may be kept for these nodes. One with too many indexes may not."""
         return len(self._values) + len(self._sifted) <= _MAX_INDEXES and labels == self._labels
 
     def value(self, number: int, key: str) -> str | None:
@@ -83,7 +83,7 @@ class Catalogue:
         return found
 
     def split(self, constraint: Constraint, cluster: str) -> tuple[list[str], list[str]]:
-        """The values in a cluster that pass a pattern, and those that fail it."""
+        """Return the values in a cluster that pass a pattern, and those that fail it."""
         if (constraint, cluster) not in self._split:
             inside, passing = self.clusters[cluster], self._sifted[constraint]
             self._split[constraint, cluster] = (

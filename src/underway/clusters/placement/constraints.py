@@ -1,4 +1,4 @@
-"""What the constraints' operators mean."""
+"""This module defines what the constraints' operators mean."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,13 +9,13 @@ from underway.api import CLUSTER_FIELD, HOSTNAME_LABEL, Constraint
 
 @dataclass(frozen=True)
 class Spot:
-    """Where an engine is, or is on its way to."""
+    """A spot is where an engine is, or is on its way to."""
 
     engine: str
     cluster: str
     node: str | None
     labels: Mapping[str, str] | None
-    """None where no offer has shown its node."""
+    """The labels are None if no offer has shown the engine's node."""
 
     def value(self, key: str) -> str | None:
         return field_value(key, self.cluster, self.node, self.labels or {})
@@ -26,12 +26,12 @@ def field_value(key: str, cluster: str, node: str | None, labels: Mapping[str, s
 
 
 def values_in_use(constraint: Constraint, spots: Sequence[Spot]) -> list[str | None]:
-    """In the engines' order, but unknown nodes last, so that a known one anchors a CLUSTER."""
+    """List the values in the engines' order, with unknown nodes last so a known one anchors a CLUSTER."""
     return [spot.value(constraint.key) for spot in sorted(spots, key=lambda spot: spot.labels is None)]
 
 
 def passes(constraint: Constraint, value: str | None, used: Sequence[str | None]) -> bool:
-    """Whether a candidate may join the engines whose values are `used`. None is a missing field."""
+    """Tell whether a candidate may join the engines whose values are `used`. None is a missing field."""
     operator, given = constraint.operator, constraint.value
     if value is None:
         return operator == "UNLIKE"

@@ -1,4 +1,4 @@
-"""How long a sub-domain waits after failed launches."""
+"""This module computes how long a sub-domain waits after failed launches."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class Delay:
     length_s: float
     until: float
     failures: Mapping[str, int]
-    """By cluster."""
+    """This counts the failures in each cluster."""
 
 
 def after_failure(earlier: Delay | None, cluster: str | None, now: float) -> Delay:

@@ -1,4 +1,4 @@
-"""What the queue tells a person."""
+"""This module defines what the launch queue shows to a person."""
 
 from typing import Literal
 
@@ -16,26 +16,26 @@ class FunnelRow(Struct, frozen=True, kw_only=True):
 
 
 class Decline(Struct, frozen=True, kw_only=True):
-    """One rule, and what it turned down in one cluster."""
+    """This names one rule, and what the rule turned down in one cluster."""
 
     cluster: str
     reason: str
     nodes: tuple[str, ...] = ()
-    """The first few. Empty where the cluster has offered none."""
+    """These are the first few nodes. There are none if the cluster has offered none."""
     node_count: int = 0
 
 
 class QueueEntry(Struct, frozen=True, kw_only=True):
-    """A sub-domain that waits."""
+    """An entry describes a sub-domain that waits."""
 
     subdomain: str
     count: int
-    """How many engines have yet to be launched."""
+    """This many engines have yet to be launched."""
     since: str
     state: TaskState
     message: str
     next_attempt: str | None = None
     funnel: tuple[FunnelRow, ...] = ()
     declines: tuple[Decline, ...] = ()
-    """The first of `decline_count`."""
+    """These are only the first declines, of `decline_count` in all."""
     decline_count: int = 0

@@ -1,4 +1,4 @@
-"""The advice that the queue would give, for a plan. It holds no room but in its own copy of the offers."""
+"""This module forecasts the queue's advice, for a plan. It holds room only in its own copy of the offers."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -55,7 +55,10 @@ class Forecast:
         )
 
     def node_of(self, engine: str) -> str | None:
-        """A guess, since the scheduler has the last word. None where a volume decides."""
+        """Guess the engine's node, though the scheduler has the last word.
+
+        Return None if a volume decides.
+        """
         return self._matches[engine].node if engine in self._matches else None
 
     def has_volume(self, engine: str, cluster: str) -> bool:

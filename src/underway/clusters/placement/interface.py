@@ -1,4 +1,4 @@
-"""The launch queue, as the subdomain-operators see it, and what it needs of the clusters."""
+"""This module defines the launch queue as subdomain-operators see it, and what it needs of the clusters."""
 
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
@@ -13,68 +13,77 @@ ROLE = "launch-queue"
 
 @dataclass(frozen=True)
 class Placed:
-    """An engine that has a home, whatever its version."""
+    """This is an engine that has a home, whatever its version."""
 
     engine: str
     cluster: str
     node: str | None
-    """None while its launch is in flight, or its cluster is silent."""
+    """The node is None while the engine's launch is in flight, or its cluster is silent."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Demand:
-    """An absolute target: `settings.engines` engines, of which `placed` are there."""
+    """A demand is an absolute target: `settings.engines` engines, of which `placed` are there."""
 
     settings: SubdomainSettings
     placed: tuple[Placed, ...]
-    """Without those that have to leave their cluster."""
+    """Engines that have to leave their cluster are left out."""
     next: str | None
-    """The engine to find a place for. None while none is short, or an earlier one has yet to come up."""
+    """This is the engine to find a place for.
+
+    It is None while no engine is missing, or an earlier one has yet to come up.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Advice:
-    """The queue's answer to the latest demand."""
+    """This is the queue's answer to the latest demand."""
 
     home: Home | None = None
-    """For the demand's `next`. The room is held until a demand shows it on a node, or no longer wants it."""
-    refusal: str = ""
-    """Why there is none, once offers were tried or while it backs off. Empty before the first round."""
-    spare: tuple[tuple[str, ...], ...] | None = None
-    """With too many engines: all of them in ranks, first those whose loss harms the spread least.
+    """This is the home for the demand's `next` engine.
 
-    None until that is known.
+    The room is held until a demand shows that engine on a node, or no longer wants it.
+    """
+    refusal: str = ""
+    """This says why there is no home, once offers were tried or during a backoff.
+
+    It is empty before the first round.
+    """
+    spare: tuple[tuple[str, ...], ...] | None = None
+    """If there are too many engines, this ranks them all, first those whose loss harms the spread least.
+
+    It is None until the ranks are known.
     """
 
 
 class OfferSource(Protocol):
-    """The clusters."""
+    """The queue gets the clusters and their offers from this source."""
 
     def clusters(self) -> Mapping[str, str]:
-        """Every cluster, with the reason why it takes no new engine now. That is empty where it does."""
+        """Map every cluster to the reason why it takes no new engine now, or to "" if it takes one."""
 
     async def offer(self, cluster: str) -> Offer:
-        """It may take seconds, and raises `Unavailable` or `Refused`."""
+        """Ask the cluster for an offer. The call may take seconds, and raises `Unavailable` or `Refused`."""
 
 
 class Launches(Protocol):
-    """The queue, as a subdomain-operator needs it."""
+    """This is the part of the queue that a subdomain-operator needs."""
 
     def want(self, subdomain: str, demand: Demand | None) -> Advice:
-        """Cheap, and to be repeated at will. None withdraws the sub-domain."""
+        """State the demand, or withdraw the sub-domain with None. The call is cheap, and may be repeated."""
 
     def failed(self, subdomain: str, engine: str, why: str) -> None:
-        """Its launch has been given up. The next one backs off."""
+        """Report that the engine's launch has been given up. The next launch backs off."""
 
 
 class LaunchQueue(Launches, Protocol):
     def retry(self, subdomain: str) -> bool:
-        """End its backoff. Returns whether it had one."""
+        """End the sub-domain's backoff. Return whether it had one."""
 
     def entries(self) -> list[QueueEntry]:
-        """The sub-domains that wait, by name."""
+        """List the sub-domains that wait, sorted by name."""
 
     def changes(self) -> AsyncIterator[str]:
-        """Each sub-domain whose task has a new state, and so new advice."""
+        """Yield each sub-domain whose task has a new state, and so new advice."""
 
     async def run(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Which cluster and node an engine gets. Pure: it changes no offer."""
+"""This module chooses an engine's cluster and node. Its functions are pure, and change no offer."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,35 +19,35 @@ _TAINTS_NAMED = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
-    """What the clusters have answered."""
+    """A round holds what the clusters have answered."""
 
     catalogue: Catalogue
     stock: Stock
     absent: Mapping[str, Absence]
     volumes: Mapping[str, frozenset[str]]
-    """By open cluster, as last offered: the engines that have a volume there."""
+    """This maps each open cluster to the engines that have a volume there, as last offered."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """An engine that needs a place."""
+    """A launch is an engine that needs a place."""
 
     engine: str
     needs: Needs
     others: Sequence[Spot]
     failures: Mapping[str, int]
-    """By cluster: the sub-domain's launches that have lately been given up there."""
+    """This counts, for each cluster, the sub-domain's launches that have lately been given up there."""
 
 
 @dataclass(frozen=True)
 class Match:
     home: Home
     node: str | None
-    """Whose room it takes. None where its volume decides."""
+    """The engine takes this node's room. The node is None if the engine's volume decides."""
 
 
 def match(launch: Launch, offers: Round) -> Match | Refusal:
-    """The catalogue has been prepared for the launch's constraints and selector."""
+    """Find the engine a place. The catalogue must be prepared for the launch's constraints and selector."""
     catalogue, stock = offers.catalogue, offers.stock
     if holders := [cluster for cluster, engines in offers.volumes.items() if launch.engine in engines]:
         if answering := [cluster for cluster in holders if cluster in catalogue.clusters]:
@@ -127,7 +127,7 @@ def _best_node(launch: Launch, cluster: str, fitting: Nodes, offers: Round) -> i
 
 
 def _scarcest(needs: Needs, cluster: str, stock: Stock) -> tuple[float, str]:
-    """How many such engines the cluster has room for, and the resource that runs out first."""
+    """Return how many such engines the cluster has room for, and the resource that runs out first."""
     copies, resource = min(
         (stock.room(cluster, each) / amount, each) for each, amount in needs.requests.items()
     )

@@ -1,4 +1,4 @@
-"""Wires the launch queue."""
+"""This module wires up the launch queue."""
 
 from underway.clusters.placement.impl.offer_collector import OfferCollector
 from underway.clusters.placement.impl.queue import Queue

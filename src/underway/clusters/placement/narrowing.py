@@ -1,4 +1,4 @@
-"""Constraints as a pod's node affinity: the scheduler may choose any node that they allow."""
+"""This module turns constraints into a pod's node affinity. The scheduler may choose any node they allow."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -16,7 +16,10 @@ def node_rules(
     fitting: Iterable[int],
     catalogue: Catalogue,
 ) -> tuple[NodeRule, ...]:
-    """Each constraint comes with its values in use. Of the `fitting` nodes, the first always stay allowed."""
+    """Turn constraints, each with its values in use, into node rules.
+
+    The first `MAX_VALUES` of the `fitting` nodes always stay allowed.
+    """
     rules: list[NodeRule] = []
     first = list(islice(fitting, MAX_VALUES))
     for constraint, used in constraints:
@@ -54,7 +57,7 @@ def _pattern_rules(
 
 
 def _one_of(key: str, values: Sequence[str]) -> Iterator[NodeRule]:
-    """Kubernetes refuses an empty list, so no value at all takes two rules that contradict each other."""
+    """Allow only `values`. Kubernetes refuses an empty list, so none takes two contradictory rules."""
     yield NodeRule(key=key, operator="In", values=tuple(values) or ("",))
     if not values:
         yield NodeRule(key=key, operator="NotIn", values=("",))

@@ -1,4 +1,4 @@
-"""What a sub-domain's settings ask of a node."""
+"""This module works out what a sub-domain's settings ask of a node."""
 
 import contextlib
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ class Needs:
 
 
 def needs_of(settings: SubdomainSettings) -> Needs:
-    """Refused where a constraint is malformed."""
+    """Return what the settings need. Raise `Refused` if a constraint is malformed."""
     if problem := next(constraint_problems({"constraints": settings.constraints}), None):
         raise Refused(f"spec.{problem}")
     constraints = tuple(map(parse_constraint, settings.constraints))

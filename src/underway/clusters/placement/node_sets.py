@@ -1,4 +1,4 @@
-"""Sets of nodes as the bits of a number, so that a rule judges all nodes at once."""
+"""This module stores a set of nodes as the bits of a number, so that a rule judges all nodes at once."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress, count

@@ -1,4 +1,4 @@
-"""The agent's side: what its cluster has room for."""
+"""The agent uses this module to work out what its cluster has room for."""
 
 import asyncio
 from collections.abc import Iterable
@@ -31,14 +31,14 @@ _POD = Kind("v1", "Pod", "pods", Pod)
 
 
 async def make_offer(cluster: KubeModule) -> Offer:
-    """Read afresh each time: offers are seldom asked for, and a cache of every pod would be large."""
+    """Read the cluster afresh: offers are seldom asked for, and a cache of every pod would be large."""
     nodes = await cluster.kube.list(NODE)
     pods = await cluster.everywhere.list(_POD)
     return await offer_of(nodes, pods, await cluster.kube.list(CLAIM, _ENGINE_LABELS))
 
 
 async def offer_of(nodes: Iterable[Node], pods: Iterable[Pod], claims: Iterable[Claim]) -> Offer:
-    """It yields often, since a switchover shares the event loop."""
+    """Compute the offer, and let other tasks run often, since a switchover shares the event loop."""
     taken: dict[str, Amounts] = {}
     for count, pod in enumerate(pods):
         if (node_name := pod.spec.node_name) and pod.status.phase not in ("Succeeded", "Failed"):

@@ -1,4 +1,4 @@
-"""Constraints on an engine that has been launched: where its next pod may go, and whether they still hold.
+"""This module applies constraints to a launched engine: where its next pod may go, and whether they hold.
 
 The masters know the values of the other engines, and the agent knows the nodes.
 """
@@ -14,7 +14,7 @@ from underway.clusters.placement.narrowing import node_rules
 from underway.clusters.placement.node_sets import numbers
 
 Values = Mapping[str, str | None]
-"""Of one node, by label. None is a label that it lacks, and a key that is absent is unknown."""
+"""These are one node's values, by label. None is a label that the node lacks. An absent key is unknown."""
 
 _HERE = "here"
 _parsed = functools.lru_cache(maxsize=1024)(parse_constraint)
@@ -23,7 +23,7 @@ _parsed = functools.lru_cache(maxsize=1024)(parse_constraint)
 def applied(
     constraints: Sequence[tuple[str, ...]], others: Sequence[Values]
 ) -> tuple[AppliedConstraint, ...]:
-    """Those on nodes. An engine stays in its cluster."""
+    """Return only the constraints on nodes, since an engine stays in its cluster."""
     return tuple(
         AppliedConstraint(words=words, used=tuple(each[key] for each in others if key in each))
         for words in constraints
@@ -39,7 +39,10 @@ def values_of(
 
 
 def broken(constraints: Sequence[AppliedConstraint], values: Values) -> Iterator[str]:
-    """An uneven GROUP_BY is not broken: the spread depends on the order of the launches."""
+    """Yield the constraints that are broken.
+
+    An uneven GROUP_BY is not broken, since the spread depends on the order of the launches.
+    """
     for each in constraints:
         constraint = _parsed(each.words)
         used = () if constraint.operator == "GROUP_BY" else each.used
@@ -48,14 +51,14 @@ def broken(constraints: Sequence[AppliedConstraint], values: Values) -> Iterator
 
 
 class ClusterNodes:
-    """One cluster's nodes, with the labels that they had at one moment."""
+    """This holds one cluster's nodes, with the labels that they had at one moment."""
 
     def __init__(self, labels: NodeLabels) -> None:
         self.labels = labels
         self._catalogue = Catalogue({_HERE: labels})
 
     async def rules(self, constraints: Sequence[AppliedConstraint]) -> tuple[NodeRule, ...]:
-        """It yields often, since a switchover shares the event loop."""
+        """Compute the node rules, and let other tasks run often, since a switchover shares the event loop."""
         catalogue, fitting = self._catalogue, self._catalogue.everything
         in_use = [(_parsed(each.words), each.used) for each in constraints]
         for constraint, used in in_use:

@@ -1,4 +1,4 @@
-"""What a pod requests, as the Kubernetes scheduler counts it."""
+"""This module adds up what a pod requests, as the Kubernetes scheduler counts it."""
 
 import functools
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ class Container(Part, frozen=True, kw_only=True):
 
 
 class Workload(Part, frozen=True, kw_only=True):
-    """The parts of a pod's spec that take room. A user's template may leave any key empty."""
+    """These are the parts of a pod's spec that take room. A user's template may leave any key empty."""
 
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] | None = None
@@ -53,7 +53,7 @@ def added(some: Mapping[str, float], more: Mapping[str, float]) -> Amounts:
 
 
 def tidy(number: float) -> float:
-    """Without a float's error, by which three times 100m would not fit into 300m."""
+    """Round away a float's error, by which three times 100m would not fit into 300m."""
     return round(number, 9)
 
 

@@ -1,4 +1,4 @@
-"""Why an engine has no place, in a sentence and in detail."""
+"""This module explains why an engine has no place, in a sentence and in detail."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ _PLURALS = {"fails": "fail", "is": "are", "has": "have"}
 @dataclass(frozen=True)
 class Sieve:
     reason: str
-    """What is wrong with a node that does not pass, such as "is cordoned"."""
+    """This says what is wrong with a node that does not pass, such as "is cordoned"."""
     passing: Nodes
 
 
 @dataclass(frozen=True)
 class Absence:
-    """Why a cluster has no part in a round."""
+    """An absence says why a cluster has no part in a round."""
 
     brief: str
     detail: str
-    """It may change from one round to the next, and so stays out of a status."""
+    """The detail may change from one round to the next, and so stays out of a status."""
 
 
 @dataclass(frozen=True)

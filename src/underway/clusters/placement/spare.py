@@ -1,4 +1,4 @@
-"""Which engines a sub-domain can best do without."""
+"""This module finds which engines a sub-domain can best do without."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ def needs_labels(constraints: Sequence[Constraint]) -> bool:
 
 
 def spare_ranks(constraints: Sequence[Constraint], spots: Sequence[Spot]) -> tuple[tuple[str, ...], ...]:
-    """First those whose loss harms the spread least. Clusters count before nodes."""
+    """Rank the engines, first those whose loss harms the spread least. Clusters count before nodes."""
     on_clusters = [each for each in constraints if each.key == CLUSTER_FIELD]
     on_nodes = [each for each in constraints if each.key != CLUSTER_FIELD]
     ranks: dict[tuple[int, ...], list[str]] = {}

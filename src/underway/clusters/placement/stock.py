@@ -1,4 +1,4 @@
-"""The room that is left in one round's offers."""
+"""This module tracks the room that is left in one round's offers."""
 
 import math
 from collections import defaultdict
@@ -16,9 +16,9 @@ class Stock:
         self._catalogue = catalogue
         self._nodes = [named[cluster][name] for cluster, name in catalogue.nodes]
         self.closed: dict[str, Nodes] = defaultdict(int)
-        """By reason."""
+        """This groups the closed nodes by the reason why they are closed."""
         self.tainted: dict[str, Nodes] = defaultdict(int)
-        """By taint. Without the closed nodes, whose taints mostly say just that."""
+        """This groups nodes by taint. It leaves out closed nodes, whose taints mostly say just that."""
         for number, node in enumerate(self._nodes):
             if node.closed:
                 self.closed[node.closed] |= 1 << number
@@ -39,7 +39,7 @@ class Stock:
         return max(numbers(among), key=self._column(resource).__getitem__)
 
     def room(self, cluster: str, resource: str) -> float:
-        """On all of its nodes that are not closed."""
+        """Return how much of the resource is free on all of the cluster's nodes that are not closed."""
         if resource not in self._totals:
             free, closed = self._column(resource), sum(self.closed.values())
             self._totals[resource] = {

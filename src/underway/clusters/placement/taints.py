@@ -1,4 +1,4 @@
-"""Taints, in the form `key=value:Effect` that kubectl has, and the tolerations that let a pod past them."""
+"""This module matches tolerations against taints, which have kubectl's form `key=value:Effect`."""
 
 from underway.api import Part
 
@@ -10,7 +10,7 @@ class Toleration(Part, frozen=True, kw_only=True):
     effect: str | None = None
 
     def tolerates(self, taint: str) -> bool:
-        """As the scheduler judges. Of a taint that is offered by its key alone, the scheduler has the say."""
+        """Judge as the scheduler does. A taint that is offered by its key alone is left to the scheduler."""
         pair, _, effect = taint.partition(":")
         key, _, value = pair.partition("=")
         if self.key and self.key != key:

@@ -1,4 +1,4 @@
-"""The masters' end of the link. It alone holds the agents' connections."""
+"""This module is the masters' end of the link. It alone holds the agents' connections."""
 
 import itertools
 import logging

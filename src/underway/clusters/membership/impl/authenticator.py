@@ -1,4 +1,4 @@
-"""Decides who gets a certificate, and whose link is taken."""
+"""This module decides who gets a certificate, and whose link is accepted."""
 
 import hmac
 
@@ -37,7 +37,7 @@ class MemberAuthenticator:
     async def _certify(self, application: Application) -> str:
         cluster, date = self._clusters.get(application.cluster), self._clock.date()
         shown = token_hash(application.token)
-        # The same words for all three, so that a stranger learns nothing.
+        # All three failures get the same words, so that a stranger learns nothing.
         if not (cluster and cluster.spec.admitted and hmac.compare_digest(shown, cluster.spec.token_hash)):
             raise Refused("the token is not that of this cluster")
         if cluster.spec.token_expires < timestamp(date):
@@ -53,7 +53,7 @@ class MemberAuthenticator:
         return self._authority.certify(application.request, Bearer(cluster.name, use.enrolment), date)
 
     async def link(self, request: web.Request) -> web.StreamResponse:
-        """The certificate alone says which cluster this is."""
+        """Accept a member's link. The certificate alone says which cluster this is."""
         bearer = bearer_of(request.get_extra_info("peercert"))
         if bearer is None or not self._admits(bearer):
             raise web.HTTPForbidden
@@ -64,7 +64,7 @@ class MemberAuthenticator:
         return socket
 
     async def review(self, name: str) -> None:
-        """End a link that would no longer be taken."""
+        """End the cluster's link if it would no longer be accepted."""
         if (bearer := self._inside.get(name)) and not self._admits(bearer):
             del self._inside[name]
             await self._lines.hang_up(name)

@@ -1,4 +1,4 @@
-"""The cluster-operator: says how each member is, renews identities, and tells each cluster of the others."""
+"""The cluster-operator reports on each member, renews identities, and tells each cluster of the others."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""What the leading masters tell Prometheus of the clusters."""
+"""This module gives the leading masters' Prometheus metrics about the clusters."""
 
 from underway.api import names
 from underway.clusters.link import Agents
@@ -8,7 +8,7 @@ _CONNECTED = Metric("underway_agent_connected", "Whether the cluster's agent is 
 
 
 def cluster_samples(agents: Agents) -> list[Sample]:
-    """A new leader says nothing of those that it has yet to hear from."""
+    """Sample each cluster, except those that a new leader has yet to hear from."""
     connected, awaited = agents.connections(), agents.unheard()
     return [
         _CONNECTED.at(cluster in connected, cluster)

@@ -1,4 +1,4 @@
-"""One sub-domain's task: its demand, the room that it holds, and its state."""
+"""A launcher is one sub-domain's task in the queue: its demand, the room that it holds, and its state."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from underway.clusters.placement.spare import needs_labels, spare_ranks
 from underway.core import Clock, Refused
 
 Labels = Callable[[str, str | None], Mapping[str, str] | None]
-"""Of a node, by cluster and name, as last offered."""
+"""This looks up a node's labels as last offered, by cluster and node name."""
 
 _MAX_CAUSE_LENGTH = 500
 
 
 @dataclass(frozen=True)
 class Hold:
-    """The room of a launch in flight, which offers do not show yet."""
+    """A hold is the room taken by a launch in flight, which offers do not show yet."""
 
     cluster: str
     node: str
@@ -32,19 +32,19 @@ class Hold:
 
 
 class Launcher:
-    """Its methods never wait, so it needs no mailbox."""
+    """A launcher's methods never wait, so it needs no mailbox."""
 
     def __init__(self, subdomain: str, labels: Labels, clock: Clock) -> None:
         self.subdomain = subdomain
         self.demand: Demand | None = None
         self.needs: Needs | None = None
-        """None while the settings are malformed."""
+        """The needs are None while the settings are malformed."""
         self.holds: dict[str, Hold] = {}
         self.backoff_until: float | None = None
         self._labels = labels
         self._clock = clock
         self._placed: tuple[Placed, ...] = ()
-        """The demand's, with the node last known where it names none."""
+        """These are the demand's engines, each with its last known node if the demand names none."""
         self._home: Home | None = None
         self._refusal: Refusal | None = None
         self._spare: tuple[tuple[str, ...], ...] | None = None
@@ -65,7 +65,7 @@ class Launcher:
         return Advice(home=self._home, refusal=refusal if self._short else "", spare=self._spare)
 
     def want(self, demand: Demand) -> bool:
-        """Returns whether that asks anything new."""
+        """Take the demand, and return whether it asks anything new."""
         before, placed = self.demand, tuple(map(self._with_last_node, demand.placed))
         other_settings = before is None or before.settings != demand.settings
         other_engine = before is None or before.next != demand.next
@@ -93,7 +93,7 @@ class Launcher:
         return news
 
     def launch(self) -> Launch | None:
-        """What it wants of an offer."""
+        """Return what the sub-domain wants of an offer, if anything."""
         if not (self._needs_home and self.demand and self.demand.next and self.needs):
             return None
         failures = self._delay.failures if self._delay else {}
@@ -132,7 +132,7 @@ class Launcher:
 
     @property
     def state(self) -> TaskState | None:
-        """None while it waits for nothing."""
+        """The state is None while the sub-domain waits for nothing."""
         if not self._short:
             return "Ranking" if self._needs_ranks else None
         if self.backoff_until is not None:

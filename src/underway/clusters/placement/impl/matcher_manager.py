@@ -1,4 +1,4 @@
-"""Decides when the clusters are asked for offers, and in which order the subscribers get them."""
+"""This module decides when the clusters are asked for offers, and in which order subscribers get them."""
 
 from collections.abc import Callable, Iterable
 
@@ -9,12 +9,12 @@ from underway.core import Backoff, Clock, Pace
 
 MATCHING_S = 3.0
 _GAP = Pace(shortest_s=0.0, longest_s=5.0, items_per_s=150)
-"""Between rounds, by the engines that have a place: an agent lists all their pods for each offer."""
+"""The gap between rounds grows with the placed engines: an agent lists all their pods for each offer."""
 _FEW = 20
 
 
 class MatcherManager:
-    """Who has waited longest is served first, and a launch sends its sub-domain to the back of the line."""
+    """Whoever has waited longest is served first. A launch sends its sub-domain to the back of the line."""
 
     def __init__(self, collector: OfferCollector, served: Callable[[Launcher], None], clock: Clock) -> None:
         self.next_round = 0.0
@@ -33,7 +33,7 @@ class MatcherManager:
         self._line.pop(launcher, None)
 
     def hurry(self) -> None:
-        """Have a round as soon as the gap allows. The offers of one under way may be too old."""
+        """Have a round as soon as the gap allows. The offers of a round that is under way may be too old."""
         self._hurried = True
         self._pauses.reset()
         self.next_round = max(self._clock.now(), self._rested_at)
@@ -42,7 +42,10 @@ class MatcherManager:
         return max(self.next_round, self._rested_at) if self._line else None
 
     async def run_round(self, holds: Iterable[Hold], placed: int) -> None:
-        """`holds` are from before the offers: one that ends meanwhile may be in none of them yet."""
+        """Collect offers, and serve the subscribers.
+
+        `holds` are from before the offers, since a hold that ends meanwhile may be in none of the offers yet.
+        """
         self._hurried = False
         processor = OfferProcessor(await self._collector.collect(), self._clock)
         self._rested_at = self._clock.now() + _GAP.interval_s(placed - _FEW)

@@ -1,4 +1,4 @@
-"""Asks the clusters for their offers, and remembers each one's last."""
+"""This module asks the clusters for their offers, and remembers each cluster's last offer."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ class OfferCollector:
     async def collect(self) -> Answers:
         asked = [cluster for cluster, closed in self._offer_source.clusters().items() if not closed]
         answers = dict(zip(asked, await asyncio.gather(*map(self._ask, asked)), strict=True))
-        # One may have closed, or gone, while the slowest was awaited.
+        # A cluster may have closed, or gone, while the slowest was awaited.
         clusters = self._offer_source.clusters()
         for gone in self._labels.keys() - clusters.keys():
             del self._labels[gone], self._volumes[gone]

@@ -1,4 +1,4 @@
-"""Launches what matches in one round's offers, and declines the rest."""
+"""This module launches what matches in one round's offers, and declines the rest."""
 
 import asyncio
 import math
@@ -15,7 +15,7 @@ _SLICE_S = 0.001
 
 
 class OfferProcessor:
-    """It lets other tasks run after each slice of work, since a switchover shares the event loop."""
+    """The processor lets other tasks run after each slice of work: a switchover shares the event loop."""
 
     def __init__(self, answers: Answers, clock: Clock) -> None:
         self._catalogue = answers.catalogue
@@ -32,7 +32,7 @@ class OfferProcessor:
             self._stock.deduct(hold.cluster, hold.node, hold.requests)
 
     async def prepare(self, launcher: Launcher) -> bool:
-        """The slow part of serving it. Returns whether its needs are still those that were prepared for."""
+        """Do the slow part of serving the launcher. Return whether its needs have stayed the same."""
         needs = launcher.needs
         await self._pause()
         if needs:

@@ -1,4 +1,4 @@
-"""The launch queue: keeps the launchers, and publishes their states."""
+"""The launch queue holds the launchers, and publishes their states."""
 
 from collections.abc import AsyncIterator
 
