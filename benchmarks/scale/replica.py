@@ -45,7 +45,7 @@ class HeldBack:
 
 
 if __name__ == "__main__":
-    wiring = import_module(f"underway.{sys.argv[1]}")
+    wiring = import_module(f"underway.{sys.argv[1]}.__main__")
     wiring.Replica, wiring.dial = LoopbackReplica, dial_by_address
     if sys.argv[1] == "agent":
         control = import_module("underway.agent.engine.impl.control")

@@ -10,7 +10,8 @@ _DETAIL = 160
 def pull_failure(pods: Iterable[Pod]) -> str | None:
     """Describe the first failed pull among these pods, with its remedy."""
     for pod in pods:
-        if waiting := pod.pull_failure:
+        # An init container that a webhook has added does not run our image.
+        if (waiting := pod.pull_failure) and waiting == pod.containers[-1].state.waiting:
             # The runtime wraps the cause in several layers that repeat the name.
             detail = waiting.message.rpartition('": ')[2][-_DETAIL:] or waiting.reason
             return (

@@ -31,5 +31,5 @@ async def start_routers(
     await tunnel_table.load()
     roles.start("routers", fleet.run)
     roles.start("routes", table.run)
-    roles.start("tunnel_table", tunnel_table.run)
+    roles.start("tunnel-table", tunnel_table.run)
     return ClusterRouters(table, tunnel_table, fleet)

@@ -56,7 +56,14 @@ def random_pattern(chance, depth=0):
 def test_patterns_agree_with_pythons():
     chance = random.Random(1)
     values = ["".join(each) for length in range(5) for each in itertools.product("ab1", repeat=length)]
-    for text in ["^a$|^b+$", r"[a\]-]+", r"a\$", *(random_pattern(chance) for _ in range(400))]:
+    for text in [
+        "^a$|^b+$",
+        r"[a\]-]+",
+        r"a\$",
+        "a{01}b{1,02}",
+        r"a\{,2}",
+        *(random_pattern(chance) for _ in range(400)),
+    ]:
         ours = Pattern(text)
         assert [v for v in values if ours.matches(v)] == [v for v in values if re.fullmatch(text, v)], text
 
@@ -72,7 +79,7 @@ def test_a_pattern_that_would_backtrack_for_years_is_answered(text):
     "text",
     [
         *("(", ")", "[a", "a**", "a*+", "\\", "[z-a]", "a{3,1}", r"[\q]"),
-        *(r"(a)\1", "(?=a)a", "a{1001}", "(((a){99}){99}){99}"),
+        *(r"(a)\1", "(?=a)a", "a{1001}", r"\pL{1,253}", "(((a){99}){99}){99}"),
     ],
 )
 def test_a_pattern_is_refused(text):

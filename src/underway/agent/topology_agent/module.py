@@ -144,7 +144,7 @@ class AgentModule:
                     "tokens",
                     partial(restore_secrets, "topology-agent", cluster.kube, secrets, [names.TOKENS]),
                 )
-            roles.start("forced_failover", forced_failover.run)
+            roles.start("forced-failover", forced_failover.run)
             roles.start("uplink", partial(uplink.run, site))
             with (
                 self._forced_failover.bind(forced_failover),

@@ -17,7 +17,7 @@ def not_running(pod: Pod | None) -> str | None:
     if pod.unscheduled:
         return f"the pod cannot be scheduled: {pod.unscheduled}"
     for container in pod.status.container_statuses:
-        if waiting := container.state.waiting:
+        if waiting := pod.pull_failure or container.state.waiting:
             return f"the pod waits: {waiting.reason} {waiting.message}".rstrip()
     running = [container.state.running is not None for container in pod.status.container_statuses]
     return None if running and all(running) and pod.status.pod_ip else "the pod is starting"

@@ -27,7 +27,7 @@ class ForcedFailover:
         self._drivers = drivers
         self._linked = linked
         self._clock = clock
-        self._mailbox = Mailbox("forced_failover")
+        self._mailbox = Mailbox("forced-failover")
         self._closed_at: dict[tuple[str, Forced], float] = {}
         self._routed: dict[str, Forced] = {}
 

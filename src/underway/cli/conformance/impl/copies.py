@@ -3,7 +3,7 @@
 import asyncio
 
 from underway.cli.conformance.impl.bench import Bench, fenced_for, following, open_for
-from underway.cli.conformance.impl.engine import HANG_S, Engine, new_key, require
+from underway.cli.conformance.impl.engine import HANG_S, Engine, full_copies, new_key, require
 from underway.cli.conformance.rig import Client
 from underway.drivers import CLOSED
 
@@ -43,7 +43,7 @@ async def switchover(bench: Bench) -> None:
     old, new = await bench.pair()
     keys: list[str] = []
     for _ in range(2):
-        copies = (await new.state()).copies_served
+        copies = await full_copies(old, new)
         _, client = await old.write()
         under_way = asyncio.Event()
         writer = asyncio.create_task(_keep_writing(client, keys, under_way))
@@ -58,7 +58,7 @@ async def switchover(bench: Bench) -> None:
         require(not lost, f"{new.name} lacks {len(lost)} of {len(keys)} acknowledged writes")
         await new.write("confirmed")
         await bench.caught_up(old, new)
-        require((await new.state()).copies_served == copies, f"{old.name} needed a full copy to follow")
+        require(await full_copies(old, new) == copies, f"{old.name} needed a full copy to follow")
         old, new = new, old
 
 

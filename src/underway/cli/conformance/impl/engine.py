@@ -201,3 +201,8 @@ def _summary(state: EngineState) -> str:
     flags = [name for name in ("loading", "blank", "copying", "linked", "followed") if getattr(state, name)]
     place = f"at position {state.position} of history {state.history}"
     return ", ".join([described(state.posture), place, *flags, *([] if state.durable else ["not durable"])])
+
+
+async def full_copies(*engines: Engine) -> int:
+    """Count the full copies among these engines. A driver may count a copy at either of its ends."""
+    return sum([(await each.state()).copies_served for each in engines])

@@ -5,7 +5,7 @@ import time
 
 from underway.availability import FENCE_MARGIN_S
 from underway.cli.conformance.impl.bench import Bench, fenced_for, following, open_for
-from underway.cli.conformance.impl.engine import Engine, described, require
+from underway.cli.conformance.impl.engine import Engine, described, full_copies, require
 from underway.cli.conformance.rig import Client, Outcome
 from underway.drivers import CLOSED
 
@@ -54,7 +54,7 @@ async def fence(bench: Bench) -> None:
 
 async def absolute(bench: Bench) -> None:
     active, partner = await bench.pair()
-    copies = (await active.state()).copies_served
+    copies = await full_copies(active, partner)
     steps = [
         (partner, following(active)),
         (active, open_for(partner, guarded=True, barred=True)),
@@ -70,7 +70,7 @@ async def absolute(bench: Bench) -> None:
             f"told twice to be {described(posture)}, {engine.name} changed its incarnation or history",
         )
     await active.write("confirmed")
-    require((await active.state()).copies_served == copies, f"{partner.name} needed a full copy on the way")
+    require(await full_copies(active, partner) == copies, f"{partner.name} needed a full copy on the way")
 
 
 async def standby(bench: Bench) -> None:

@@ -244,7 +244,7 @@ class SubdomainOperator:
             return agent_silent(min(rollout.record.clusters, default=names.HUB))
         if subdomain.deleting:
             return await self._tear_down(rollout, standing)
-        unbriefed = await self._config_sync.give(rollout)
+        unsynced = await self._config_sync.give(rollout)
         if self._passwords.restart_due and self._config_sync.has_shared(rollout.record.clusters):
             await self._passwords.order_restarts(subdomain, self._deps.subdomains)
             return _Acted()
@@ -261,7 +261,7 @@ class SubdomainOperator:
                 return await self._send(rollout, call) or _Acted()
             case _:
                 cause = root_cause(step, standing) or dataset_wait(subdomain)
-                return _most_urgent(cause, unbriefed, await_routers(rollout))
+                return _most_urgent(cause, unsynced, await_routers(rollout))
         return _Acted()
 
     async def _send(self, rollout: Rollout, call: EngineCall) -> Wait | None:
