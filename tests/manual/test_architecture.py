@@ -14,7 +14,9 @@ SOURCE = ROOT / "src/underway"
 
 
 def described_layers():
-    table = (ROOT / "docs/architecture.md").read_text().partition("## The code")[2]
+    table = (
+        (ROOT / "docs/architecture.md").read_text().partition("## The code")[2].partition("| To follow")[0]
+    )
     layers = []
     for layer, packages in re.findall(r"^\|([^|]*)\| (`[^|]*) \|", table, re.MULTILINE):
         if layer.strip():
