@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 from underway.clusters.link import (
     AdmitNode,
@@ -24,6 +26,8 @@ from underway.releases.nodes.impl.survey import Surveyor
 _CALL_S = 4.5
 _TRIES = 12
 
+T = TypeVar("T")
+
 
 class NodeUpgrades:
     def __init__(self, observer: Observer, maintenance: NodeMaintenance, fetcher: Fetcher) -> None:
@@ -36,23 +40,22 @@ class NodeUpgrades:
         """Carry out one call at a time, so that two nodes are never marked at once."""
         try:
             async with asyncio.timeout(_CALL_S), self._turn:
-                # The kubelet and the controllers write to the Node too.
-                for _ in range(_TRIES - 1):
-                    with contextlib.suppress(Conflict):
-                        return await self._carry_out(call)
-                return await self._carry_out(call)
+                return await _past_conflicts(lambda: self._carry_out(call))
         except TimeoutError:
             raise Unavailable(f"the API server has not answered in {_CALL_S} s") from None
 
     async def wind_down(self) -> str:
         """Take one step towards leaving nothing behind, and return what is still awaited."""
         async with self._turn:
-            for node in (await self._observer.look()).nodes:
-                if node.stage == "Upgrading" and not node.between_tries:
-                    return f"node {node.name} is being upgraded: {node.detail}"
-                if node.stage:
-                    await self._maintenance.give_back(node.name)
-            await self._carry_out(DropPlans())
+            return await _past_conflicts(self._give_all_back)
+
+    async def _give_all_back(self) -> str:
+        for node in (await self._observer.look()).nodes:
+            if node.stage == "Upgrading" and not node.between_tries:
+                return f"node {node.name} is being upgraded: {node.detail}"
+            if node.stage:
+                await self._maintenance.give_back(node.name)
+        await self._carry_out(DropPlans())
         return ""
 
     async def _carry_out(self, call: NodeCall) -> object:
@@ -71,6 +74,14 @@ class NodeUpgrades:
                 await self._maintenance.drop_plans()
                 await self._fetcher.remove_leftovers()
         return None
+
+
+async def _past_conflicts(step: Callable[[], Awaitable[T]]) -> T:
+    """Repeat a step that meets a conflict, since the kubelet and the controllers write to the Node too."""
+    for _ in range(_TRIES - 1):
+        with contextlib.suppress(Conflict):
+            return await step()
+    return await step()
 
 
 async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: Clock) -> NodeUpgrades:
