@@ -36,12 +36,13 @@ class OnCall:
             self._site.site_of(engine).shell(engine, "rm -rf set-aside*", check=False)
 
     def _well(self, witness):
+        """Both waits are short: conditions outlive dead masters, and status may yet ask for a person."""
         try:
             self._site.until_well(self._name, timeout_s=5)
+            now = time.monotonic()
+            return until(lambda: witness.since(now, "router", confirmed=True), "a confirmed write", 5)
         except AssertionError:
             return False
-        now = time.monotonic()
-        return until(lambda: witness.since(now, "router", confirmed=True), "a confirmed write")
 
     def _look(self):
         site, waited_s = self._site, time.monotonic() - self._began
