@@ -5,12 +5,13 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
-from tests.masters.topology.situations import DOWN, E1, E2, gist, rollout
-from underway.api import Restart
+from tests.masters.topology.situations import DOWN, E1, E2, E3, gist, rollout
+from underway.api import Restart, Wait
+from underway.availability import Standing
 from underway.availability.health.brain import diagnose
 from underway.clusters.link import Exits
 from underway.drivers import CLOSED, EngineState, Obstacle, Posture, Stamp
-from underway.masters.topology import next_step
+from underway.masters.topology import next_step, root_cause
 from underway.masters.topology.findings import subdomain_findings
 
 FULL = Obstacle("DiskFull", "its volume is full")
@@ -154,3 +155,13 @@ def test_a_dying_engine_passes_no_one_way_door_unapproved():
 def test_a_volume_that_is_growing_is_no_stall():
     situation = rollout(["new"], observations={E1: obstructed("open", FULL)}, reports={E1: {"growing": True}})
     assert next_step(situation).patience_s > 60
+
+
+@pytest.mark.parametrize(
+    ("disabled", "command"), [(E2, f"underway retry {E2}"), (E3, "underway failover s1")]
+)
+def test_a_retry_comes_before_a_choice_if_a_disabled_engine_may_have_the_latest_data(disabled, command):
+    stopped = rollout(["new"] * 3, record={"phase": "Stopped"}, reports={disabled: {"phase": "Disabled"}})
+    choice = Wait("ChoiceNeeded", "it cannot be read", "underway failover s1", patience_s=0)
+    standing = Standing(stopped.snapshot, choice, None)
+    assert root_cause(next_step(stopped), standing, stopped.reports).next == command

@@ -118,7 +118,9 @@ class Understudy:
         if isinstance(step, Commit | Send):
             self._take(step, rollout)
             return True
-        self.wait = step if self._ending else root_cause(step, standing) or dataset_wait(subdomain)
+        self.wait = (
+            step if self._ending else root_cause(step, standing, rollout.reports) or dataset_wait(subdomain)
+        )
         return self.wait is not None and self._ask_person(self.wait)
 
     def _present(self) -> Subdomain:

@@ -1,7 +1,10 @@
 """This module says why an engine is not sound yet, how long that may take, and what a person can do."""
 
+from collections.abc import Mapping
+
 from underway.api import Wait, names
 from underway.availability import Standing, engine_busy, engine_logs
+from underway.clusters.link import EngineReport
 from underway.masters.topology.obstacles import cannot_start
 from underway.masters.topology.situation import Rollout
 
@@ -42,7 +45,7 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
     if rollout.silent(engine):
         return agent_silent(rollout.record.cluster_of(engine) or "")
     if report and report.phase == "Disabled":
-        return Wait("Disabled", f"{engine}: {report.detail}", f"underway retry {engine}", patience_s=0)
+        return _disabled(report)
     if stuck := cannot_start(rollout, engine):
         return stuck
     if report is None or report.phase != "Running":
@@ -68,9 +71,19 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
     return Wait("CatchingUp", f"{engine} is catching up", engine_logs(engine), patience_s=600)
 
 
-def root_cause(own: Wait | None, standing: Standing) -> Wait | None:
+def _disabled(report: EngineReport) -> Wait:
+    engine = report.engine
+    return Wait("Disabled", f"{engine}: {report.detail}", f"underway retry {engine}", patience_s=0)
+
+
+def root_cause(own: Wait | None, standing: Standing, reports: Mapping[str, EngineReport]) -> Wait | None:
     """Return the more urgent wait. Ours knows more about pods than the controller's, so it wins a tie."""
     controllers = standing.waiting
+    if controllers and controllers.reason == "ChoiceNeeded":
+        # Starting that engine again loses nothing, and a choice might.
+        for report in filter(None, map(reports.get, standing.snapshot.record.counted)):
+            if report.phase == "Disabled":
+                return _disabled(report)
     if own is None and not standing.snapshot.routed_to_active:
         own = Wait("Routing", "the routers are being told", "underway status")
     if own and own.reason == "AgentSilent" and controllers and controllers.reason == "ActiveUnknown":

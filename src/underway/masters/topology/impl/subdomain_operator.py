@@ -260,7 +260,7 @@ class SubdomainOperator:
                     return held
                 return await self._send(rollout, call) or _Acted()
             case _:
-                cause = root_cause(step, standing) or dataset_wait(subdomain)
+                cause = root_cause(step, standing, rollout.reports) or dataset_wait(subdomain)
                 return _most_urgent(cause, unsynced, await_routers(rollout))
         return _Acted()
 
