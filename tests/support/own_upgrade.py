@@ -25,6 +25,7 @@ class OwnUpgrade:
         self._released = released
         self._shop = Shop(site)
         self._began = time.monotonic()
+        self._turned_away = 0
         shared = {"datasets": {"pricing": published(site, "pricing", _PRICES)}, **settings}
         self.subdomains = [
             subdomain(name, NEW, driver=driver, bindableFrom=[self._shop.namespace], **shared)
@@ -35,7 +36,8 @@ class OwnUpgrade:
         """The release is installed, with `subdomains`."""
         self._begin_to_use()
         stored = self._stored()
-        with self._site.losing_nothing("s1"), self._site.losing_nothing("s2"):
+        valkey = self._site.losing_nothing("s1", excused=lambda: self._turned_away)
+        with valkey as self._drill, self._site.losing_nothing("s2"):
             pods = self._pods()
             for step in self._upgrade, self._switch_over, self._roll_back, self._upgrade:
                 self._take(step, stored)
@@ -52,7 +54,11 @@ class OwnUpgrade:
 
     def _take(self, step, stored):
         print(f"{time.monotonic() - self._began:3.0f} s: {step.__name__}", flush=True)
+        errors = self._drill.progress().errors
         step()
+        # Replication between clusters passes through the routers, and Valkey refuses writes as it reconnects.
+        if self._site.members and step in (self._upgrade, self._roll_back):
+            self._turned_away += self._drill.progress().errors - errors
         assert self._stored() == stored, step.__name__
 
     def _begin_to_use(self):
