@@ -57,7 +57,8 @@ class OwnUpgrade:
         errors = self._drill.progress().errors
         step()
         # Replication between clusters passes through the routers, and Valkey refuses writes as it reconnects.
-        if self._site.members and step in (self._upgrade, self._roll_back):
+        # The released member's fence also refuses the writes of sessions that the new hub leaves open.
+        if self._site.members and step in (self._upgrade, self._roll_back, self._switch_over):
             self._turned_away += self._drill.progress().errors - errors
         assert self._stored() == stored, step.__name__
 
