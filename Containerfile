@@ -1,8 +1,8 @@
 # Underway's own image. See docs/install.md.
 #
-# The base must be Debian with Python 3.11 or later and its venv module. Debian 12 brings HAProxy 2.6 with Lua,
-# which is what the tests run.
-ARG BASE=docker.io/library/python:3.11-slim-bookworm
+# The base must be Debian 13 or later, with Python 3.11 or later and its venv module. Debian 13 brings HAProxy 3.0
+# with Lua, which is what the tests run.
+ARG BASE=docker.io/library/python:3.11-slim-trixie
 
 FROM ${BASE} AS build
 COPY . /source
@@ -15,6 +15,7 @@ FROM ${BASE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates haproxy \
  && haproxy -vv | grep --quiet '+LUA' \
+ && haproxy -cc 'version_atleast(3.0)' \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/lib/haproxy \
  && mkdir --mode=1777 /var/lib/haproxy \
  && groupadd --gid 65532 underway \

@@ -28,6 +28,7 @@ test: lint
 soak: setup
 	$(BIN)/pytest -m soak -s
 	$(BIN)/pytest -m lab -s --driver postgres tests/scenarios
+	$(BIN)/pytest -m "lab and not soak" -s --driver postgres --postgres 18 tests/scenarios
 	$(BIN)/pytest -m lab -s --layout isolated tests/scenarios/clusters/test_across.py tests/scenarios/test_lifecycle.py tests/scenarios/test_new_underway.py tests/scenarios/running/test_custom.py tests/scenarios/running/test_reading.py
 
 demo: setup
@@ -35,7 +36,7 @@ demo: setup
 
 bench: setup
 	rm -f build/pauses.json
-	failed=0; for each in switchover under_load throughput across failover blocked_replay scale load placement monitoring routes release startup; do $(BIN)/python -m benchmarks.$$each || failed=1; done; exit $$failed
+	failed=0; for each in switchover under_load throughput tls across failover blocked_replay scale load placement monitoring routes release startup; do $(BIN)/python -m benchmarks.$$each || failed=1; done; exit $$failed
 
 generate: setup
 	$(BIN)/python -m underway.install chart docs/reference.md

@@ -18,7 +18,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tests.datasets.loading.engines import destination_of
@@ -33,7 +33,7 @@ import json, pathlib, sys, time
 from underway.api.table import TableSettings
 from underway.datasets.loading import Destination, load
 settings = TableSettings(columns={"rate": "decimal", "increment": "integer"}, key=("prefix",))
-load(Destination(*json.load(sys.stdin)), "pricing", sys.argv[1], pathlib.Path(sys.argv[2]), settings)
+load(Destination(**json.load(sys.stdin)), "pricing", sys.argv[1], pathlib.Path(sys.argv[2]), settings)
 print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
@@ -152,7 +152,7 @@ def _load(engine, file, version, reads):
     with _measured(engine, reads) as run:
         output = subprocess.check_output(
             [sys.executable, "-c", _LOADER, str(version), file],
-            input=json.dumps(astuple(engine.destination)),
+            input=json.dumps(asdict(engine.destination)),
             text=True,
         )
     run.cpu_s, peak_kib = map(float, output.split())

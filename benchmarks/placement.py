@@ -9,7 +9,7 @@ import msgspec
 from benchmarks.stage import spread
 from tests.clusters.placement.offer_source import GI, Clusters, asking, node, running, settings
 from underway.api import names
-from underway.clusters.link import Offer
+from underway.clusters.link.messages import Offer
 from underway.clusters.placement import Demand, Placed
 
 ENGINES = 1000
@@ -38,7 +38,7 @@ class DistantClusters(Clusters):
         self._sent = {name: msgspec.json.encode(Offer(nodes=tuple(each))) for name, each in nodes.items()}
         self.offers_made = 0
 
-    async def offer(self, cluster):
+    async def offer(self, cluster, unplaced):
         self.offers_made += 1
         await asyncio.sleep(OFFER_S)
         return msgspec.json.decode(self._sent[cluster], type=Offer)

@@ -1,6 +1,6 @@
 topology:
   layout: compact
-  # subdomains: a list, whose entries need only name, driver and image. See docs/values.md.
+  # subdomains: a list, which a hub must have. Its entries need only name, driver and image. See docs/values.md.
 
 # Underway's own image. An empty tag means the chart's version.
 image:
@@ -8,8 +8,19 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
+# The Secrets with registries' logins, for every pod in this cluster: [{name: regcred}].
+imagePullSecrets: []
+
+# Underway's parts and engines use TLS with each other. Say false where a mesh does that. See docs/tls.md.
+internalTls: true
+
+# The `resources` and `pod` of the masters, the agent, roles, hooks and Jobs. See docs/pods.md.
+operators: {}
+
 router:
-  # The Secret with tls.crt and tls.key, for sub-domains with clientTls.
+  # It takes `resources` and `pod` too.
+  replicas: 2
+  # A Secret with tls.crt and tls.key of your own, for sub-domains with clientTls.
   tlsSecret: ""
 
 routes:

@@ -22,3 +22,7 @@ topology:
       image: postgres:17.10
       storage: {size: 10Gi}
       config: {max_connections: 300}
+      databases: [{name: app, extensions: [citext]}, {name: reports}]
+      users:
+        - {name: analyst, access: read}
+        - {name: reporter, access: owner, databases: [reports]}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import underway
+from tests.support import postgres_adapter
 from tests.support.site import ADAPTERS
 from underway.lab import lab_remains, program, running_lab, start_lab, stop_lab
 
@@ -47,11 +48,16 @@ def lab(shared_lab):
 def pytest_addoption(parser):
     parser.addoption("--driver", choices=list(ADAPTERS), default="valkey", help="what the scenarios run on")
     parser.addoption(
+        "--postgres", choices=list(postgres_adapter.MAJORS), default="17", help="in which version"
+    )
+    parser.addoption(
         "--layout", choices=["compact", "isolated"], default="compact", help="and in which layout"
     )
 
 
 def pytest_configure(config):
+    old, new = postgres_adapter.MAJORS[config.getoption("postgres")]
+    postgres_adapter.IMAGES.update(old=f"postgres:{old}", new=f"postgres:{new}")
     config.addinivalue_line("markers", "only_on(driver): a scenario that other drivers leave out")
 
 

@@ -5,6 +5,7 @@ metadata:
   name: bindings.underway.dev
   annotations:
     underway.dev/version: 0.3.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     servicebinding.io/provisioned-service: 'true'
 spec:
@@ -77,6 +78,16 @@ spec:
                 type: string
                 maxLength: 253
                 pattern: ^[a-z0-9][-.a-z0-9]*$
+              user:
+                type: string
+                maxLength: 63
+                pattern: ^[^\x00-\x1f\x7f]+$
+                description: One of the sub-domain's `users`, in place of the applications' own.
+              database:
+                type: string
+                maxLength: 63
+                pattern: ^[^\x00-\x1f\x7f]+$
+                description: The database to name, in place of the default one.
               workload:
                 description: Whose pods get the details. Give a name or a selector.
                 type: object
@@ -177,6 +188,7 @@ spec:
                     key:
                       description: The detail.
                       enum:
+                      - ca.crt
                       - database
                       - host
                       - password

@@ -5,6 +5,7 @@ metadata:
   name: releases.underway.dev
   annotations:
     underway.dev/version: 0.3.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: underway.dev
   scope: Namespaced

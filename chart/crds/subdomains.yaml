@@ -5,6 +5,7 @@ metadata:
   name: subdomains.underway.dev
   annotations:
     underway.dev/version: 0.3.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: underway.dev
   scope: Namespaced
@@ -44,13 +45,15 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: 'One data set: an active engine and its standbys. The topology-operator writes it.'
+        description: 'One data set: an active engine and its standbys. The topology-operator writes it, or a team
+          does.'
         type: object
         properties:
           metadata:
             type: object
           spec:
-            description: The sub-domain's entry in the Topology. Change it there.
+            description: What to run. If the Topology has the sub-domain, this is its entry there, and is changed
+              there.
             type: object
             properties:
               driver:
@@ -82,22 +85,19 @@ spec:
                     pattern: ^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$
                     default: 1Gi
                   className:
-                    description: The storage class; empty for the cluster's default. Volumes keep the one they have.
-                    x-kubernetes-validations:
-                    - rule: self == oldSelf || self == '' || oldSelf == ''
-                      message: the storage class cannot change
+                    description: The storage class; empty for the cluster's default. A new one replaces the engines.
                     type: string
                     maxLength: 253
                     pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                     default: ''
                 default: {}
               resources:
-                description: Compute resources of each engine, as for any container.
+                description: Compute resources, as for any container.
                 type: object
                 properties:
                   requests:
-                    description: What the engine is sure to get. With neither a request nor a limit for it, cpu
-                      is 100m and memory 128Mi.
+                    description: What it is sure to get. With neither a request nor a limit for it, an engine's
+                      cpu is 100m and memory 128Mi.
                     type: object
                     additionalProperties:
                       type: string
@@ -105,13 +105,125 @@ spec:
                       pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
                     default: {}
                   limits:
-                    description: What the engine may use at most.
+                    description: What it may use at most.
                     type: object
                     additionalProperties:
                       type: string
                       maxLength: 32
                       pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
                     default: {}
+                default: {}
+              pod:
+                description: Additions to a pod, under the names that Kubernetes has for them.
+                type: object
+                properties:
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The pod's labels.
+                  annotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The pod's annotations.
+                  nodeSelector:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The labels that its node must have.
+                  tolerations:
+                    type: array
+                    items:
+                      description: A taint that does not keep the pod away.
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                          description: The taint's key. Without one, any key.
+                        operator:
+                          enum:
+                          - Equal
+                          - Exists
+                          type: string
+                          description: Exists is for any value.
+                        value:
+                          type: string
+                          description: The taint's value.
+                        effect:
+                          enum:
+                          - ''
+                          - NoExecute
+                          - NoSchedule
+                          - PreferNoSchedule
+                          type: string
+                          description: The taint's effect. Without one, any effect.
+                        tolerationSeconds:
+                          type: integer
+                          description: How long it stays under NoExecute.
+                    description: They are added to ours.
+                  affinity:
+                    x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    description: It is added to ours.
+                  topologySpreadConstraints:
+                    type: array
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    description: They replace ours.
+                  priorityClassName:
+                    type: string
+                    description: The name of a PriorityClass.
+                  securityContext:
+                    x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    description: The pod's. Each field replaces ours.
+                  env:
+                    type: array
+                    items:
+                      description: An environment variable.
+                      type: object
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                          minLength: 1
+                        value:
+                          type: string
+                          description: Its value.
+                        valueFrom:
+                          x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: Or where its value comes from.
+                      required:
+                      - name
+                    description: Variables for the main container.
+                  sidecars:
+                    type: array
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - image
+                      type: object
+                    description: More containers.
+                  volumes:
+                    type: array
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                    description: More volumes.
+                  volumeMounts:
+                    type: array
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                    description: Mounts for the main container.
                 default: {}
               config:
                 description: The engine's own settings. Those that affect fencing are refused.
@@ -121,6 +233,93 @@ spec:
                   maxLength: 1024
                 maxProperties: 100
                 default: {}
+              databases:
+                description: For PostgreSQL. A change restarts no engine.
+                type: array
+                items:
+                  description: A database of PostgreSQL. It belongs to the applications' user, and is never dropped.
+                  type: object
+                  properties:
+                    name:
+                      description: Its name. The database app is always there.
+                      type: string
+                      maxLength: 63
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                    extensions:
+                      description: They are created with what they require. None is ever dropped.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[^\x00-\x1f\x7f]+$
+                      maxItems: 64
+                      default: []
+                  required:
+                  - name
+                maxItems: 64
+                default: []
+              users:
+                description: Further logins. A change restarts no engine.
+                type: array
+                items:
+                  description: A login beside the applications' own. Removing it locks it, and drops no data.
+                  type: object
+                  properties:
+                    name:
+                      description: Its name in the engine.
+                      type: string
+                      maxLength: 63
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                    access:
+                      description: What it may do. Only PostgreSQL has `replication`.
+                      enum:
+                      - monitor
+                      - owner
+                      - read
+                      - replication
+                      - write
+                      type: string
+                    databases:
+                      description: 'For PostgreSQL: only these declared databases.'
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[^\x00-\x1f\x7f]+$
+                      maxItems: 64
+                      default: []
+                    keys:
+                      description: 'For Valkey: only the keys and channels that match these patterns.'
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[^\x00-\x20\x7f]+$
+                      maxItems: 32
+                      default: []
+                    secret:
+                      description: A Secret of yours with its `password`. Without one, Underway makes it.
+                      type: string
+                      maxLength: 253
+                      pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                      default: ''
+                  required:
+                  - name
+                  - access
+                maxItems: 64
+                default: []
+              allowFrom:
+                description: Who else may reach the engines' pods, as a NetworkPolicy's `from`.
+                type: array
+                items:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                maxItems: 32
+                default: []
+              internalTls:
+                description: Whether the engines are reached by TLS. The values set it for all at once.
+                type: boolean
+                default: true
               custom:
                 description: For the custom driver, and no other.
                 type: object
@@ -386,9 +585,237 @@ spec:
                 description: Whether the routers require TLS of its clients. It restarts no engine.
                 type: boolean
                 default: false
-              operatorVersion:
-                description: The version of Underway that wrote this. No other version starts a rollout for it.
+              passwordGraceSeconds:
+                description: How long a password works on after it has been replaced.
+                type: integer
+                minimum: 0
+                maximum: 31622400
+                default: 86400
+              service:
+                description: The Service that leads to the active.
+                type: object
+                properties:
+                  type:
+                    description: As for any Service.
+                    enum:
+                    - ClusterIP
+                    - LoadBalancer
+                    - NodePort
+                    default: ClusterIP
+                    type: string
+                  annotations:
+                    description: Such as those that ask for an internal load balancer.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    default: {}
+                  loadBalancerSourceRanges:
+                    description: The networks that a load balancer admits. Without any, it admits all.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[0-9A-Fa-f.:]+/[0-9]{1,3}$
+                    maxItems: 100
+                    default: []
+              readService:
+                description: The Service for readers.
+                type: object
+                properties:
+                  type:
+                    description: As for any Service.
+                    enum:
+                    - ClusterIP
+                    - LoadBalancer
+                    - NodePort
+                    default: ClusterIP
+                    type: string
+                  annotations:
+                    description: Such as those that ask for an internal load balancer.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    default: {}
+                  loadBalancerSourceRanges:
+                    description: The networks that a load balancer admits. Without any, it admits all.
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[0-9A-Fa-f.:]+/[0-9]{1,3}$
+                    maxItems: 100
+                    default: []
+              perCluster:
+                description: Settings by the cluster's name, which for the hub is hub.
+                type: object
+                additionalProperties:
+                  description: What differs in one cluster. Maps are merged with the sub-domain's own, and lists
+                    replace them.
+                  type: object
+                  properties:
+                    storage:
+                      description: The volumes in one cluster. Those that are there do not shrink.
+                      type: object
+                      properties:
+                        size:
+                          type: string
+                          maxLength: 12
+                          pattern: ^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$
+                          description: Such as 50Gi.
+                        className:
+                          type: string
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                          description: The storage class; empty for that cluster's default. A new one replaces engines.
+                    resources:
+                      description: Compute resources, as for any container.
+                      type: object
+                      properties:
+                        requests:
+                          description: What it is sure to get. With neither a request nor a limit for it, an engine's
+                            cpu is 100m and memory 128Mi.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            maxLength: 32
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
+                          default: {}
+                        limits:
+                          description: What it may use at most.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            maxLength: 32
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
+                          default: {}
+                    pod:
+                      description: Additions to a pod, under the names that Kubernetes has for them.
+                      type: object
+                      properties:
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: The pod's labels.
+                        annotations:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: The pod's annotations.
+                        nodeSelector:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: The labels that its node must have.
+                        tolerations:
+                          type: array
+                          items:
+                            description: A taint that does not keep the pod away.
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                description: The taint's key. Without one, any key.
+                              operator:
+                                enum:
+                                - Equal
+                                - Exists
+                                type: string
+                                description: Exists is for any value.
+                              value:
+                                type: string
+                                description: The taint's value.
+                              effect:
+                                enum:
+                                - ''
+                                - NoExecute
+                                - NoSchedule
+                                - PreferNoSchedule
+                                type: string
+                                description: The taint's effect. Without one, any effect.
+                              tolerationSeconds:
+                                type: integer
+                                description: How long it stays under NoExecute.
+                          description: They are added to ours.
+                        affinity:
+                          x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: It is added to ours.
+                        topologySpreadConstraints:
+                          type: array
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          description: They replace ours.
+                        priorityClassName:
+                          type: string
+                          description: The name of a PriorityClass.
+                        securityContext:
+                          x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: The pod's. Each field replaces ours.
+                        env:
+                          type: array
+                          items:
+                            description: An environment variable.
+                            type: object
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                                minLength: 1
+                              value:
+                                type: string
+                                description: Its value.
+                              valueFrom:
+                                x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                description: Or where its value comes from.
+                            required:
+                            - name
+                          description: Variables for the main container.
+                        sidecars:
+                          type: array
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - image
+                            type: object
+                          description: More containers.
+                        volumes:
+                          type: array
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                          description: More volumes.
+                        volumeMounts:
+                          type: array
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                          description: Mounts for the main container.
+                maxProperties: 32
+                default: {}
+              disruptionBudgets:
+                description: '`closed` allows no eviction before a node is cordoned. `open` allows one while all
+                  is well, for tools that ask first. `auto` opens one at a time on Karpenter''s nodes.'
+                enum:
+                - auto
+                - closed
+                - open
+                default: auto
                 type: string
+              protect:
+                description: Whether it goes on running if the values drop it.
+                type: boolean
+                default: false
+              operatorVersion:
+                description: The version of Underway that wrote this. Leave it out of one that you write.
+                type: string
+                default: ''
               layout:
                 description: '`compact` runs the roles inside masters and agent, `isolated` each in a Deployment.'
                 enum:
@@ -399,7 +826,6 @@ spec:
             required:
             - driver
             - image
-            - operatorVersion
             x-kubernetes-validations:
             - rule: self.durability != 'strict' || self.engines > 1
               message: strict durability needs at least two engines
@@ -872,6 +1298,43 @@ spec:
                   - state
                   - message
                 default: []
+              logins:
+                description: The declared users, and other logins that have been changed.
+                type: array
+                items:
+                  description: One user's login, or Underway's own logins to the engines.
+                  type: object
+                  properties:
+                    user:
+                      description: The user. It is empty for Underway's own logins.
+                      type: string
+                    secret:
+                      description: The Secret that has the login.
+                      type: string
+                    changes:
+                      description: How often its password has been changed.
+                      type: integer
+                      default: 0
+                    changedAt:
+                      format: date-time
+                      type: string
+                      description: When its password was last changed.
+                    oldUntil:
+                      format: date-time
+                      type: string
+                      description: The password before that works on until then.
+                    changing:
+                      description: Whether a new password is on its way.
+                      type: boolean
+                      default: false
+                    note:
+                      description: What else there is to know of the last change.
+                      type: string
+                      default: ''
+                  required:
+                  - user
+                  - secret
+                default: []
               waiting:
                 description: What it is waiting for.
                 type: object
@@ -1044,3 +1507,8 @@ spec:
             type: string
         required:
         - spec
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 30 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$') &&
+            !self.metadata.name.matches('^underway-|-(e[0-9]+|read)$')
+          message: the name must be a label of up to 30 characters with a letter first, no underway- first, and
+            no -e1 or -read last

@@ -5,6 +5,7 @@ metadata:
   name: routes.route.openshift.io
   annotations:
     underway.dev/version: 0.3.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: route.openshift.io
   scope: Namespaced

@@ -42,3 +42,82 @@
 {{- define "underway.aloneRules" -}}
 - {apiGroups: [apps], resources: [deployments], resourceNames: [underway-agent], verbs: [get]}
 {{- end }}
+
+{{- define "underway.ingressPod" -}}
+{{- $routes := .Values.routes }}
+{{- $template := $routes.template | default dict }}
+{{- $authority := $routes.destinationCA | default dict -}}
+metadata:
+  labels:
+    {{- include "underway.labels" . | nindent 4 }}
+    underway.dev/component: ingress
+spec:
+  {{- include "underway.podSecurity" . | nindent 2 }}
+  serviceAccountName: underway-ingress
+  terminationGracePeriodSeconds: 45
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels: {underway.dev/component: ingress}
+      matchLabelKeys: [pod-template-hash]
+  containers:
+    - name: ingress
+      {{- /* It writes to /var/lib/haproxy, and a plain `kubectl drain` refuses pods with an emptyDir. */}}
+      {{- $container := include "underway.container" . | fromYaml }}
+      {{- $_ := set $container.securityContext "readOnlyRootFilesystem" false }}
+      {{- toYaml $container | nindent 6 }}
+      command: [python, -m, underway.ingress]
+      terminationMessagePolicy: FallbackToLogsOnError
+      env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        {{- /* The kubelet would expand $(NAME). */}}
+        - {name: ROUTER_SETTINGS, value: {{ include "underway.routerSettings" . | replace "$" "$$" | toJson }}}
+        {{- with $template.configMap }}
+        - {name: TEMPLATE_CONFIG_MAP, value: {{ . | quote }}}
+        - {name: TEMPLATE_KEY, value: {{ $template.key | default "haproxy-config.template" | quote }}}
+        {{- end }}
+        {{- with $template.file }}
+        - {name: TEMPLATE_FILE, value: {{ . | quote }}}
+        {{- end }}
+      ports:
+        - {name: http, containerPort: 8080}
+        - {name: routes-http, containerPort: 8000}
+        - {name: routes-https, containerPort: 8443}
+      readinessProbe:
+        httpGet: {path: /readyz, port: http}
+        periodSeconds: 1
+        timeoutSeconds: 2
+        failureThreshold: 5
+      livenessProbe:
+        httpGet: {path: /healthz, port: http}
+        initialDelaySeconds: 10
+        timeoutSeconds: 5
+        failureThreshold: 6
+      volumeMounts:
+        - {name: tokens, mountPath: /etc/underway/tokens, readOnly: true}
+        {{- if $routes.defaultCertificate }}
+        - {name: default-certificate, mountPath: /etc/underway/default-certificate, readOnly: true}
+        {{- end }}
+        {{- if $authority.configMap }}
+        - {name: destination-ca, mountPath: /etc/underway/destination-ca, readOnly: true}
+        {{- end }}
+  volumes:
+    - name: tokens
+      downwardAPI:
+        items: [{path: uid, fieldRef: {fieldPath: metadata.uid}}]
+    {{- with $routes.defaultCertificate }}
+    {{- /* Optional, since its issuer may need a route to be served first. */}}
+    - name: default-certificate
+      secret: {secretName: {{ . | quote }}, optional: true}
+    {{- end }}
+    {{- with $authority.configMap }}
+    {{- /* Not optional: without it, re-encrypted traffic would go to anybody. */}}
+    - name: destination-ca
+      configMap:
+        name: {{ . | quote }}
+        items: [{key: {{ $authority.key | default "ca.crt" | quote }}, path: ca.crt}]
+    {{- end }}
+{{- end }}

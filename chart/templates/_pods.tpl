@@ -7,13 +7,11 @@ app.kubernetes.io/name: underway
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* The image names its user, so the pod need not, and a cluster may assign another. */}}
 {{- define "underway.podSecurity" -}}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
@@ -29,86 +27,103 @@ resources:
 {{- end }}
 
 {{/*
-Two replicas of one process, on different nodes where possible. Takes root, component, tokens, and
-optionally env, ports, mounts and volumes. The pod template names no version but the image, so that what the
-upgrade hook has started is what Helm then wants.
+Replicas of one process, on different nodes where possible. Takes root, component, section (of the
+values), tokens, and optionally replicas, annotations, podAnnotations, env, ports, mounts and volumes. The pod template names no
+version but the image, so that what the upgrade hook has started is what Helm then wants.
 */}}
 {{- define "underway.deployment" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: underway-{{ .component }}
+  namespace: {{ .root.Release.Namespace | quote }}
   labels:
     {{- include "underway.labels" .root | nindent 4 }}
     underway.dev/component: {{ .component }}
+  {{- with .annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
-  replicas: 2
+  replicas: {{ .replicas | default 2 }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   minReadySeconds: {{ .minReadySeconds | default 0 }}
   selector:
     matchLabels: {underway.dev/component: {{ .component }}}
   template:
-    metadata:
-      labels:
-        {{- include "underway.labels" .root | nindent 8 }}
-        underway.dev/component: {{ .component }}
-      {{- with .root.Values.member }}
-      annotations: {underway.dev/enrolment: {{ .enrolment | quote }}}
-      {{- end }}
-    spec:
-      {{- include "underway.podSecurity" . | nindent 6 }}
-      {{- if .apiAccess }}
-      serviceAccountName: underway-{{ .component }}
-      {{- else }}
-      automountServiceAccountToken: false
-      {{- end }}
-      terminationGracePeriodSeconds: 15
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {underway.dev/component: {{ .component }}}
-          matchLabelKeys: [pod-template-hash]
-      containers:
-        - name: {{ .component }}
-          {{- include "underway.container" .root | nindent 10 }}
-          command: [python, -m, underway.{{ .component }}]
-          env:
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
-            {{- range $name, $value := .env }}
-            - {name: {{ $name }}, value: {{ $value | quote }}}
-            {{- end }}
-          ports:
-            - {name: http, containerPort: 8080}
-            {{- range $name, $port := .ports }}
-            - {name: {{ $name }}, containerPort: {{ $port }}}
-            {{- end }}
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            periodSeconds: 1
-            timeoutSeconds: 2
-            failureThreshold: 5
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            initialDelaySeconds: 10
-            timeoutSeconds: 5
-          volumeMounts:
-            - {name: tokens, mountPath: /etc/underway/tokens, readOnly: true}
-            {{- range .mounts }}
-            - {{ toJson . }}
-            {{- end }}
-      volumes:
-        - name: tokens
-          secret:
-            secretName: underway-tokens
-            items:
-              {{- range .tokens }}
-              - {key: {{ . }}, path: {{ . }}}
-              {{- end }}
-        {{- range .volumes }}
+    {{- include "underway.fitted" (dict "root" .root "section" .section "template" (include "underway.pod" .)) | nindent 4 }}
+{{- end }}
+
+{{- define "underway.pod" -}}
+metadata:
+  labels:
+    {{- include "underway.labels" .root | nindent 4 }}
+    underway.dev/component: {{ .component }}
+  {{- $notes := .podAnnotations | default dict }}
+  {{- with .root.Values.member }}{{ $_ := set $notes "underway.dev/enrolment" (.enrolment | default "" | toString) }}{{ end }}
+  {{- with $notes }}
+  annotations: {{ mustToJson . }}
+  {{- end }}
+spec:
+  {{- include "underway.podSecurity" . | nindent 2 }}
+  {{- if .apiAccess }}
+  serviceAccountName: underway-{{ .component }}
+  {{- else }}
+  automountServiceAccountToken: false
+  {{- end }}
+  terminationGracePeriodSeconds: 15
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels: {underway.dev/component: {{ .component }}}
+      matchLabelKeys: [pod-template-hash]
+  containers:
+    - name: {{ .component }}
+      {{- include "underway.container" .root | nindent 6 }}
+      command: [python, -m, underway.{{ .component }}]
+      env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+        {{- range $name, $value := .env }}
+        - {name: {{ $name }}, value: {{ $value | quote }}}
+        {{- end }}
+        {{- if eq .section "operators" }}
+        {{- $told := include "underway.podSettings" (.root.Values.operators | default dict) | fromJson }}
+        {{- with .root.Values.imagePullSecrets }}{{ $_ := set $told "imagePullSecrets" . }}{{ end }}
+        {{- $_ := set $told "internalTls" (ne (toString .root.Values.internalTls) "false") }}
+        {{- /* It is for the pods that this one makes. The kubelet would expand $(NAME). */}}
+        - {name: POD_SETTINGS, value: {{ mustToJson $told | replace "$" "$$" | toJson }}}
+        {{- end }}
+      ports:
+        - {name: http, containerPort: 8080}
+        {{- range $name, $port := .ports }}
+        - {name: {{ $name }}, containerPort: {{ $port }}}
+        {{- end }}
+      readinessProbe:
+        httpGet: {path: /readyz, port: http}
+        periodSeconds: 1
+        timeoutSeconds: 2
+        failureThreshold: 5
+      livenessProbe:
+        httpGet: {path: /healthz, port: http}
+        initialDelaySeconds: 10
+        timeoutSeconds: 5
+      volumeMounts:
+        - {name: tokens, mountPath: /etc/underway/tokens, readOnly: true}
+        {{- range .mounts }}
         - {{ toJson . }}
         {{- end }}
+  volumes:
+    - name: tokens
+      secret:
+        secretName: underway-tokens
+        items:
+          {{- range .tokens }}
+          - {key: {{ . }}, path: {{ . }}}
+          {{- end }}
+    {{- range .volumes }}
+    - {{ toJson . }}
+    {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
-{{/* A ServiceAccount and its rights in the release's namespace. Takes root, name, rules, and optionally annotations. */}}
+{{/* A ServiceAccount and its rights in the release's namespace. Takes root, name, rules as YAML, and optionally annotations. */}}
 {{- define "underway.account" -}}
-{{- $metadata := dict "name" .name "labels" (include "underway.labels" .root | fromYaml) }}
+{{- $metadata := dict "name" .name "namespace" .root.Release.Namespace "labels" (include "underway.labels" .root | fromYaml) }}
 {{- with .annotations }}{{ $_ := set $metadata "annotations" . }}{{ end -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -9,7 +9,7 @@ metadata: {{- toYaml $metadata | nindent 2 }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- toYaml $metadata | nindent 2 }}
-rules: {{- include .rules .root | nindent 2 }}
+rules: {{- .rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

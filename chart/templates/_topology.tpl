@@ -32,19 +32,6 @@
 {{- if lt (include "underway.bytes" $size | int64) (include "underway.bytes" .old.storage.size | int64) }}
   {{- fail (printf "%s.storage.size: storage cannot shrink from %s to %s" .path .old.storage.size $size) }}
 {{- end }}
-{{- $class := $storage.className | default "" }}
-{{- if and $class (ne $class (.old.storage.className | default "")) }}
-  {{- if .old.storage.className }}
-    {{- fail (printf "%s.storage.className: the storage class cannot change from %s" .path .old.storage.className) }}
-  {{- end }}
-  {{- $subdomain := lookup "underway.dev/v1alpha1" "Subdomain" .namespace .new.name }}
-  {{- range $engine := dig "status" "record" "members" list $subdomain }}
-    {{- $present := lookup "v1" "PersistentVolumeClaim" $.namespace $engine | dig "spec" "storageClassName" "" }}
-    {{- if and $present (ne $present $class) }}
-      {{- fail (printf "%s.storage.className: the storage class cannot change, and the volume of %s is of class %s" $.path $engine $present) }}
-    {{- end }}
-  {{- end }}
-{{- end }}
 {{- range $key := .new.custom | empty | ternary list (list "port" "controlPort" "selfFenceSeconds") }}
   {{- if ne (get $.old.custom $key | int) (get $.new.custom $key | int) }}
     {{- fail (printf "%s.custom.%s: it cannot change from %v; add a sub-domain of another name" $.path $key (get $.old.custom $key)) }}
@@ -64,4 +51,14 @@
   {{- if .main }}{{ $mains = add1 $mains }}{{ end }}
 {{- end }}
 {{- if ne (int $mains) 1 }}{{ fail (printf "%s: exactly one needs `main: true`, not %d" .path $mains) }}{{ end }}
+{{- end }}
+
+{{/*
+The annotations of an object whose deletion stops every sub-domain. Takes its sync wave: Argo CD deletes the latest
+wave first, which gives the order of an uninstall even where it runs no hook for that.
+*/}}
+{{- define "underway.neverPruned" -}}
+argocd.argoproj.io/sync-options: Prune=false
+argocd.argoproj.io/sync-wave: {{ . | quote }}
+kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}

@@ -3,9 +3,11 @@
 - {apiGroups: [underway.dev], resources: [engines/status], verbs: [patch]}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+# It creates pods as dry runs, to learn why one is refused, and to pull a Release's images.
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
@@ -24,7 +26,7 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-agent], verbs: [get, patch]}
 {{- end -}}
 {{- if not (include "underway.alone" .) }}
-{{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" "underway.agentRules") }}
+{{ include "underway.account" (dict "root" . "name" "underway-agent" "rules" (include "underway.agentRules" .)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -32,7 +34,7 @@ metadata:
   name: underway-agent-{{ .Release.Namespace }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 rules:
-  # A cordon is the only sign that a drain is coming.
+  # A Node shows when a drain or a shutdown is coming.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   # An offer says how much of each node is free.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
@@ -40,6 +42,17 @@ rules:
   - {apiGroups: [underway.dev], resources: [bindings], verbs: [get, list, watch, patch]}
   - {apiGroups: [underway.dev], resources: [bindings/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # A namespace that is being deleted takes the agent's rights with it, and leaves nothing to withdraw.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  {{- $rights := printf "underway-bindings-%s" .Release.Namespace }}
+  # It gives up its rights in a namespace after the last withdrawal, even if the values list none by then.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], resourceNames: [{{ $rights }}], verbs: [get, list, watch, delete]}
+  {{- $bindable := include "underway.bindable" . | fromJson }}
+  {{- if or $bindable.namespaces $bindable.anywhere }}
+  # The admission policy of the same name says where it may take them.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], resourceNames: [{{ $rights }}], verbs: [create, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [{{ $rights }}], verbs: [bind]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -52,10 +65,11 @@ subjects:
 ---
 {{- $member := .Values.member | default dict }}
 {{ include "underway.deployment" (dict
-  "root" . "component" "agent" "apiAccess" true "tokens" (list "link" "router" "api" "role")
+  "root" . "component" "agent" "section" "operators" "apiAccess" true "tokens" (list "link" "router" "api" "role")
+  "annotations" (include "underway.neverPruned" "1" | fromYaml)
   "env" (dict
     "HUB" (dig "hub" "" $member)
-    "BINDS" (or (not $member) (dig "bindings" false $member) | toString)
+    "BINDS" (or (not $member) (dig "bindings" false $member) (not (empty (.Values.bindings | default dict).namespaces)) | toString)
     "RELEASES" (dig "enabled" false (.Values.releases | default dict) | toString))) }}
 ---
 # For isolated roles, and for a failover that a person forces while the hub is gone.
@@ -63,9 +77,10 @@ apiVersion: v1
 kind: Service
 metadata:
   name: underway-agent
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 spec:
   selector: {underway.dev/component: agent}
   ports:
-    - {name: http, port: 8080, targetPort: http}
+    - {name: http, port: 8080, targetPort: http, appProtocol: tcp}
 {{- end }}

@@ -18,7 +18,7 @@
 {{- if not $releases.enabled }}{{ fail "releases.executors: it needs releases.enabled" }}{{ end }}
 {{- $name := printf "underway-executors-%s" .Release.Namespace }}
 {{- $executors := list (dict "kind" "ServiceAccount" "name" "underway-executors" "namespace" .Release.Namespace) }}
-{{ include "underway.account" (dict "root" . "name" "underway-executors" "rules" "underway.executorsRules") }}
+{{ include "underway.account" (dict "root" . "name" "underway-executors" "rules" (include "underway.executorsRules" .)) }}
 ---
 {{ include "underway.grant" (dict "root" . "name" $name "namespace" "kube-system" "subjects" $executors "rules" "underway.executorsJobRules") }}
 ---
@@ -62,7 +62,7 @@ subjects:
   - {kind: ServiceAccount, name: underway-executors, namespace: kube-system}
 ---
 {{ include "underway.deployment" (dict
-  "root" . "component" "executors" "apiAccess" true "tokens" (list "api")
+  "root" . "component" "executors" "section" "operators" "apiAccess" true "tokens" (list "api")
   "env" (dict
     "IMAGE" (include "underway.image" . | trimAll "\"")
     "IMAGE_PULL_POLICY" .Values.image.pullPolicy

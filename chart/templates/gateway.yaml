@@ -7,6 +7,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: underway-gateway
+  namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "underway.labels" . | nindent 4 }}
     underway.dev/component: gateway
@@ -25,5 +26,6 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: underway-tunnels
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 {{- end }}

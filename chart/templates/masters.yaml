@@ -19,19 +19,21 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [underway-masters], verbs: [get, patch]}
 {{- end -}}
 {{- if not (or .Values.member (include "underway.alone" .)) }}
-{{ include "underway.account" (dict "root" . "name" "underway-masters" "rules" "underway.mastersRules") }}
+{{ include "underway.account" (dict "root" . "name" "underway-masters" "rules" (include "underway.mastersRules" .)) }}
 ---
 {{ include "underway.deployment" (dict
-  "root" . "component" "masters" "apiAccess" true "tokens" (list "link" "api" "role")
+  "root" . "component" "masters" "section" "operators" "apiAccess" true "tokens" (list "link" "api" "role")
   "ports" (dict "link" 8443) "env" (dict "TOPOLOGY" .Release.Name)) }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: underway-masters
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 spec:
   selector: {underway.dev/component: masters}
   ports:
-    - {name: http, port: 8080, targetPort: http}
+    # It carries TLS too, which a mesh would reject if it went by the port's name.
+    - {name: http, port: 8080, targetPort: http, appProtocol: tcp}
 {{- end }}

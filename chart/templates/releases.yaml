@@ -1,8 +1,3 @@
-{{- define "underway.releasesRules" -}}
-# One pod pulls an upgrade's image before any node is touched.
-- {apiGroups: [""], resources: [pods], verbs: [create]}
-{{- end }}
-
 {{- $releases := .Values.releases | default dict }}
 {{- if $releases.enabled }}
 {{- if include "underway.alone" . }}{{ fail "releases.enabled: it needs an agent, which routes.alone leaves out" }}{{ end }}
@@ -33,8 +28,6 @@ metadata:
   labels: {{- include "underway.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects: {{ toJson $agent }}
----
-{{ include "underway.grant" (dict "root" . "name" "underway-releases" "namespace" .Release.Namespace "subjects" $agent "rules" "underway.releasesRules") }}
 ---
 {{ include "underway.grant" (dict "root" . "name" $name "namespace" "kube-system" "subjects" $agent "rules" "underway.chartValuesRules") }}
 {{- end }}

@@ -6,7 +6,7 @@
 {{- if or $ours (not (or $present (.Capabilities.APIVersions.Has "route.openshift.io/v1"))) }}
 {{- $crd := .Files.Get "files/route-crd.yaml" | fromYaml }}
 {{- /* Every Route in the cluster would go with it. */}}
-{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "kustomize.toolkit.fluxcd.io/prune" "disabled" }}
 {{- $_ := set $crd.metadata "annotations" (merge (dict) $keep ($crd.metadata.annotations | default dict)) }}
 {{ toYaml $crd }}
 {{- /* It stays with the CRD, for other releases too, and so may be there from a release that has gone. */}}

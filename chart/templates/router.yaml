@@ -4,6 +4,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: underway-routes
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 ---
 {{- $mounts := list (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true) }}
@@ -19,14 +20,17 @@ metadata:
   {{- $mounts = append $mounts (dict "name" "client-tls" "mountPath" "/etc/underway/client-tls" "readOnly" true) }}
   {{- $volumes = append $volumes (dict "name" "client-tls" "secret" (dict "secretName" . "optional" true)) }}
 {{- end }}
+{{- /* The annotation tells the agent that these routers take TLS. */}}
 {{ include "underway.deployment" (dict
-  "root" . "component" "router" "tokens" (list "router") "minReadySeconds" 1 "ports" (dict "tunnel" 8444)
-  "env" $env "mounts" $mounts "volumes" $volumes) }}
+  "root" . "component" "router" "section" "router" "replicas" (.Values.router | default dict).replicas
+  "tokens" (list "router") "minReadySeconds" 1 "ports" (dict "tunnel" 8444)
+  "podAnnotations" (dict "underway.dev/tls" "true") "env" $env "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: underway-router
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 spec:
   maxUnavailable: 1

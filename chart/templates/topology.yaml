@@ -5,7 +5,7 @@
   {{- range dig "spec" "subdomains" list $topology }}{{ $_ := set $live .name . }}{{ end }}
 {{- end }}
 {{- $values := .Values.topology | default dict }}
-{{- if and $live (not (kindIs "slice" $values.subdomains)) }}
+{{- if not (or .Values.member (kindIs "slice" $values.subdomains)) }}
   {{- fail "topology.subdomains: it is not given, which would stop every sub-domain; pass your values with -f, or say [] if you mean it" }}
 {{- end }}
 {{- $seen := dict }}
@@ -19,10 +19,18 @@
   {{- $_ := set $seen .name $index }}
   {{- with get $live .name }}{{ include "underway.checkChange" (dict "path" $path "namespace" $.Release.Namespace "old" . "new" $given) }}{{ end }}
   {{- with .custom }}{{ include "underway.checkComponents" (dict "path" (printf "%s.custom.components" $path) "components" .components) }}{{ end }}
-  {{- if and .clientTls (not ($.Values.router | default dict).tlsSecret) }}
-    {{- fail (printf "%s.clientTls: it needs a certificate in router.tlsSecret" $path) }}
+  {{- $entry := omit $given "config" "resources" "pod" "storage" "datasets" "bindableFrom" "constraints" "perCluster" }}
+  {{- $entry = merge (include "underway.given" $entry | fromJson) (include "underway.podSettings" $given | fromJson) }}
+  {{- range $key := list "service" "readService" }}
+    {{- with get $entry $key }}{{ $_ := set $entry $key (include "underway.given" . | fromJson) }}{{ end }}
   {{- end }}
-  {{- $entry := omit $given "config" "resources" "storage" "datasets" "bindableFrom" "constraints" }}
+  {{- $clusters := dict }}
+  {{- range $cluster, $there := .perCluster }}
+    {{- $own := include "underway.podSettings" $there | fromJson }}
+    {{- with $there.storage }}{{ $_ := set $own "storage" . }}{{ end }}
+    {{- $_ := set $clusters $cluster $own }}
+  {{- end }}
+  {{- with $clusters }}{{ $_ := set $entry "perCluster" . }}{{ end }}
   {{- $constraints := list }}
   {{- range .constraints }}{{ $constraints = append $constraints (toStrings .) }}{{ end }}
   {{- with $constraints }}{{ $_ := set $entry "constraints" . }}{{ end }}
@@ -32,14 +40,10 @@
   {{- end }}
   {{- with .storage }}{{ $_ := set $entry "storage" . }}{{ end }}
   {{- with .config }}{{ $_ := set $entry "config" (include "underway.asText" . | fromJson) }}{{ end }}
-  {{- $resources := dict }}
-  {{- range $kind, $amounts := .resources }}
-    {{- with $amounts }}{{ $_ := set $resources $kind (include "underway.asText" . | fromJson) }}{{ end }}
-  {{- end }}
-  {{- with $resources }}{{ $_ := set $entry "resources" . }}{{ end }}
+  {{- if eq (toString $.Values.internalTls) "false" }}{{ $_ := set $entry "internalTls" false }}{{ end }}
   {{- $entries = append $entries $entry }}
   {{- /* The API server adds defaults, and notes who owns each field. */}}
-  {{- $bytes = add $bytes (len (mustToJson $entry)) 400 }}
+  {{- $bytes = add $bytes (len (mustToJson $entry)) 480 }}
 {{- end }}
 {{- if gt $bytes 1572864 }}
   {{- fail (printf "topology.subdomains: they come to about %d KiB, and etcd takes 1536 for one Topology; move some to a topology in another namespace" (div $bytes 1024)) }}
@@ -52,7 +56,9 @@ apiVersion: underway.dev/v1alpha1
 kind: Topology
 metadata:
   name: {{ .Release.Name | quote }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
+  annotations: {{- include "underway.neverPruned" "2" | nindent 4 }}
 spec:
   operatorVersion: {{ .Chart.AppVersion | quote }}
   layout: {{ $values.layout | default "compact" }}

@@ -15,19 +15,21 @@ import msgspec
 from underway.api import CONFIG_MAP_PATH, REFUSED_EXIT_CODE, Assignment, MappedFile, Source, file_digest
 from underway.core import Refused, Unavailable, leave_last_words, start_logging
 from underway.datasets.loading import Destination, load
+from underway.drivers.capabilities import Trust
 
 
-def run(told: Mapping[str, str], scratch: Path) -> str:
-    assignment = msgspec.json.decode(told["ASSIGNMENT"], type=Assignment)
+def run(given: Mapping[str, str], scratch: Path) -> str:
+    assignment = msgspec.json.decode(given["ASSIGNMENT"], type=Assignment)
     settings = assignment.settings
     if assignment.file:
         file = _from_config_map(assignment.file, scratch)
     else:
-        file = _from_image(settings.source, told.get("PULL_SECRET"), scratch)
-    destination = Destination(
-        told["DRIVER"], told["HOST"], int(told["PORT"]), told["USERNAME"], told["PASSWORD"], told["DATABASE"]
-    )
-    loaded = load(destination, told["DATASET"], settings.version, file, settings)
+        file = _from_image(settings.source, given.get("PULL_SECRET"), scratch)
+    login = given["USERNAME"], given["PASSWORD"], given["DATABASE"]
+    trust = Trust(given["TLS_NAME"], given["TLS_AUTHORITY"]) if "TLS_PORT" in given else None
+    port = int(given["TLS_PORT" if trust else "PORT"])
+    destination = Destination(given["HOST"], port, *login, trust=trust, driver=given["DRIVER"])
+    loaded = load(destination, given["DATASET"], settings.version, file, settings)
     return f"version {loaded.version} is loaded: {loaded.rows:,} rows, checksum {loaded.checksum}"
 
 
@@ -42,7 +44,7 @@ def _from_config_map(expected: MappedFile, scratch: Path) -> Path:
 
 def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
     # Import these late: the HTTP clients take longer to import than a ConfigMap takes to load.
-    from underway.core.oci import fetch_file
+    from underway.core.oci import Access, Limits, fetch
     from underway.datasets.operator import choose_file
 
     def choose(paths: Collection[str]) -> str:
@@ -50,25 +52,26 @@ def _from_image(source: Source, pull_secret: str | None, scratch: Path) -> Path:
         return choose_file(paths, named, f"image {source.image}")
 
     assert source.image is not None
-    return asyncio.run(fetch_file(source.image, choose, scratch, pull_secret, bool(source.plain_http)))
+    access = Access(pull_secret, bool(source.plain_http))
+    return asyncio.run(fetch(source.image, choose, scratch, access, Limits())).file
 
 
-def _end(code: int, words: str) -> NoReturn:
+def _end(code: int, message: str) -> NoReturn:
     """Exit at once: nothing more may reach the engine, and a load is safe to cut at any point."""
-    leave_last_words("loader", words, logging.ERROR if code else logging.INFO)
+    leave_last_words("loader", message, logging.ERROR if code else logging.INFO)
     os._exit(code)
 
 
 def main() -> None:
-    told = {name.removeprefix("UNDERWAY_"): value for name, value in os.environ.items()}
+    given = {name.removeprefix("UNDERWAY_"): value for name, value in os.environ.items()}
     start_logging()
     # Process 1 gets no signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: _end(1, "its loader was told to stop"))
     signal.signal(signal.SIGALRM, lambda *_: _end(1, "its loader has run out of time; see timeoutSeconds"))
-    left = datetime.fromisoformat(told["DEADLINE"]) - datetime.now(UTC)
+    left = datetime.fromisoformat(given["DEADLINE"]) - datetime.now(UTC)
     signal.setitimer(signal.ITIMER_REAL, max(0.001, left.total_seconds()))
     try:
-        _end(0, run(told, Path(tempfile.mkdtemp())))
+        _end(0, run(given, Path(tempfile.mkdtemp())))
     except Refused as error:
         _end(REFUSED_EXIT_CODE, str(error))
     except (Unavailable, OSError) as error:

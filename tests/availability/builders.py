@@ -2,7 +2,8 @@
 
 from underway.api import EngineSpec, Home, Process, Record
 from underway.availability import Observation, Routed, Snapshot
-from underway.clusters.link import EngineReport, Heard, Probe
+from underway.clusters.link import Heard
+from underway.clusters.link.messages import EngineReport, Probe
 from underway.drivers import EngineState, Posture, Stamp
 
 NAMES = E1, E2, E3, E4, E5 = tuple(f"s1-e{ordinal}" for ordinal in range(1, 6))

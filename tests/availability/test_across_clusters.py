@@ -17,7 +17,8 @@ from tests.availability.builders import (
     state,
 )
 from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Home
-from underway.availability import choose_active, decide
+from underway.availability import decide
+from underway.availability.requests import choose_active
 from underway.core import Refused
 from underway.drivers import CLOSED, Posture, Stamp
 

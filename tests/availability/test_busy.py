@@ -14,7 +14,8 @@ from tests.availability.builders import (
     snapshot,
     state,
 )
-from underway.availability import Timeline, decide
+from underway.availability import decide
+from underway.availability.timeline import Timeline
 
 PARTNER = observation(state(E2, following(E1)), in_sync_s=10)
 

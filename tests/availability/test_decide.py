@@ -18,7 +18,7 @@ from tests.availability.builders import (
 )
 from underway.api import Permit, Process, Wait
 from underway.availability import Commit, Send, decide
-from underway.clusters.link import Assume, Await
+from underway.clusters.link.messages import Assume, Await
 from underway.drivers import CLOSED, Posture, Stamp
 
 ACTIVE = observation(state(E1, guarded(E2)))

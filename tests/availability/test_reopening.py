@@ -15,8 +15,10 @@ from tests.availability.builders import (
     snapshot,
     state,
 )
-from underway.availability import Commit, Timeline, choose_active, decide
-from underway.clusters.link import Exits
+from underway.availability import Commit, decide
+from underway.availability.requests import choose_active
+from underway.availability.timeline import Timeline
+from underway.clusters.link.messages import Exits
 from underway.core import Refused
 from underway.drivers import CLOSED
 
@@ -84,7 +86,7 @@ def test_what_the_active_had_stored_goes_into_the_record_even_after_a_gap_in_the
 def test_an_engine_that_is_held_stopped_is_fenced_and_one_out_of_reach_is_not():
     chosen = choose_active(snapshot(BOTH_STOPPED, {E1: EXITING, E2: back(E2, 9)}), None, accept_loss=True)
     assert (chosen.record.active.engine, chosen.record.deposed) == (E2, (E1,))
-    with pytest.raises(Refused, match=r"may still be taking writes.*keeps its volume"):
+    with pytest.raises(Refused, match=r"may still be taking writes.*its volume stays"):
         choose_active(
             snapshot(BOTH_STOPPED, {E1: observation(None), E2: back(E2, 9)}), None, accept_loss=True
         )

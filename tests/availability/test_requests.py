@@ -16,7 +16,8 @@ from tests.availability.builders import (
     state,
 )
 from underway.api import Permit
-from underway.availability import ask_switchover, choose_active
+from underway.availability import ask_switchover
+from underway.availability.requests import choose_active
 from underway.core import Refused, Unavailable
 from underway.drivers import CLOSED, Stamp
 

@@ -3,8 +3,9 @@
 import asyncio
 
 from tests.availability.builders import APART, E1, E2, guarded, observation, process, record, snapshot, state
+from underway.availability import Routed
 from underway.availability.impl.routing import Routing
-from underway.clusters.link import SetRoute
+from underway.clusters.link.messages import SetRoute
 
 
 class Agents:
@@ -27,4 +28,14 @@ async def test_the_old_actives_cluster_is_waited_for_when_clients_are_let_go():
         now = snapshot(record(homes=APART, active=process(active)), engines)
         await routing.send(SetRoute("s1", "ours", 20, 6379, address), now)
     assert (APART[0].cluster, E2) in agents.told
+    routing.stop()
+
+
+async def test_a_route_is_due_again_when_the_active_gains_or_loses_its_certificate():
+    routing, engines = Routing(Agents()), {E1: observation(state(E1, guarded()))}
+    for tls in False, True:
+        now = snapshot(record(homes=APART), engines, tls={E1: tls})
+        await routing.send(SetRoute("s1", "ours", 20, 6379, E1, tls=""), now)
+        assert routing.routed("", {E1: tls, E2: not tls}) == routing.routed("", {}) == E1
+        assert routing.routed("", {E1: not tls}) == Routed.UNKNOWN
     routing.stop()

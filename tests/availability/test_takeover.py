@@ -16,9 +16,10 @@ from tests.availability.builders import (
     snapshot,
     state,
 )
-from underway.availability import Commit, Send, choose_active, decide
-from underway.availability.pause_profile import PauseProfile
-from underway.clusters.link import Admit, Assume, Await, SetRoute
+from underway.availability import Commit, Send, decide
+from underway.availability.requests import choose_active
+from underway.availability.timing import PauseProfile
+from underway.clusters.link.messages import Admit, Assume, Await, SetRoute
 from underway.core import Refused
 from underway.drivers import CLOSED, Posture
 

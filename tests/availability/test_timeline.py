@@ -3,7 +3,8 @@
 import pytest
 
 from tests.availability.builders import E1, E2, following, guarded, heard, record, state
-from underway.availability import SETTLE_S, Timeline
+from underway.availability import SETTLE_S
+from underway.availability.timeline import Timeline
 from underway.drivers import CLOSED
 
 

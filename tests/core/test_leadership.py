@@ -6,7 +6,8 @@ import pytest
 
 from tests.core.tasks import background, cancel, forever
 from tests.virtual_time import in_virtual_time, now
-from underway.core import Election, Handle, Holder, LeaseTiming, LoopClock, NotLeader, Refused, Unavailable
+from underway.core import Handle, LoopClock, Refused, Unavailable
+from underway.core.leadership import Election, Holder, LeaseTiming, NotLeader
 
 TIMING = LeaseTiming()
 

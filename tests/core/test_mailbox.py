@@ -5,7 +5,8 @@ import pytest
 
 from tests.core.tasks import background, cancel, forever
 from tests.virtual_time import in_virtual_time, now
-from underway.core import Mailbox, Overloaded, Refused, Unavailable
+from underway.core import Mailbox, Refused, Unavailable
+from underway.core.actor import Overloaded
 
 
 async def idle():

@@ -6,7 +6,7 @@ import pytest
 
 from tests.core.tasks import background, forever
 from tests.virtual_time import in_virtual_time, now
-from underway.core import Supervisor
+from underway.core import Supervisor, alongside
 
 
 async def crash():
@@ -117,3 +117,13 @@ async def test_a_cancellation_during_stop_takes_effect_after_it():
     async with background(owner()) as task:
         await asyncio.sleep(2)
     assert (ended, task.cancelled()) == ([31], True)
+
+
+async def test_tasks_alongside_a_block_have_ended_when_it_has():
+    with pytest.raises(LookupError):
+        async with alongside(forever(), crash()) as (endless, crashing):
+            await asyncio.wait([crashing])
+            assert not endless.done()
+            raise LookupError
+    assert endless.cancelled()
+    assert isinstance(crashing.exception(), RuntimeError)

@@ -16,16 +16,27 @@ from underway.agent.engine.impl.process_one import (
     stop_command,
 )
 from underway.core import Unavailable
-from underway.drivers import STATE_PATH, Access
+from underway.drivers import STATE_PATH, Access, Account, Accounts, Credential
 
 HOST = "127.0.0.1"
 PATIENCE_S = 60
 
 
+def accounts_of(driver, credentials, revision="first", **users):
+    """As the masters first make them. Each of `users` is an Account, or a password."""
+    own = {key: Account(current=Credential("", value)) for key, value in credentials.items() if "-" in key}
+    users = {driver.username: credentials["password"]} | users
+    made = {
+        name: each if isinstance(each, Account) else Account(current=Credential(name, each))
+        for name, each in users.items()
+    }
+    return Accounts(revision=revision, users=made, own=own)
+
+
 class Container:
     """A subclass gives it `name`, `port`, `driver`, `settings` and `credentials`, and then calls `create`."""
 
-    session = None
+    session = trust = None
 
     @property
     def address(self):
@@ -48,7 +59,9 @@ class Container:
             )
 
     def access(self, name=None, credentials=None):
-        return Access(name or self.name, HOST, credentials or self.credentials, self.settings, self.shell)
+        return Access(
+            name or self.name, HOST, credentials or self.credentials, self.settings, self.shell, self.trust
+        )
 
     async def shell(self, text):
         done = await asyncio.to_thread(
@@ -122,6 +135,17 @@ class Container:
                 await asyncio.sleep(0.01)
         return state
 
+    async def apply(self, accounts, settings=None):
+        """Return once the engine says that it has the accounts, and what the settings declare."""
+        await self.session.keep_accounts(accounts)
+        if settings:
+            self.settings = settings
+            await self.session.configure(settings)
+        state = await self.state_when(
+            lambda state: state.accounts == accounts.revision or state.accounts_problem
+        )
+        assert not state.accounts_problem
+
     async def ready(self):
         await self.connect()
         return await self.state_when(lambda state: not state.loading)
@@ -137,9 +161,9 @@ class Container:
         self.signal_all(signal.SIGKILL)
 
     async def _execute(self, command):
-        await asyncio.to_thread(subprocess.run, [self._here(part) for part in command], check=True)
+        await asyncio.to_thread(
+            subprocess.run, [self._here(part) for part in command], cwd=self.data, check=True
+        )
 
     def _here(self, text):
-        return text.replace(STATE_PATH, str(self._state)).replace(
-            f"cd {self._launch.data_path}", f"cd {self.data}"
-        )
+        return text.replace(STATE_PATH, str(self._state))

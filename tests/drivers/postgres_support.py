@@ -24,12 +24,22 @@ CREDENTIALS = PostgresDriver().new_credentials()
 
 def settings(config=None, image="postgres:17.10"):
     config = {"shared_buffers": "16MB"} | (config or {})
-    return EngineSettings(driver="postgres", image=image, config=config, storage=Storage(size="256Mi"))
+    return EngineSettings(
+        driver="postgres", image=image, config=config, storage=Storage(size="256Mi"), internal_tls=False
+    )
 
 
 class Pod(Container):
     def __init__(
-        self, folder, name, settings, credentials=CREDENTIALS, volume_mib=None, start=None, **driving
+        self,
+        folder,
+        name,
+        settings,
+        credentials=CREDENTIALS,
+        volume_mib=None,
+        start=None,
+        version=None,
+        **driving,
     ):
         """With `volume_mib`, its volume is a file system of that size, which only its processes have."""
         self.name, (self.port,) = name, free_ports(1)
@@ -43,7 +53,7 @@ class Pod(Container):
         if volume_mib:
             mount = f'/bin/mount -t tmpfs -o size={volume_mib}m none "$PWD" && cd "$PWD" && exec "$@"'
             disguise = ["unshare", "--mount", "sh", "-c", mount, "sh", *disguise]
-        self.create(folder, launch, program("postgres").parent, disguise)
+        self.create(folder, launch, program("postgres", version).parent, disguise)
 
     def kept(self):
         return sorted(self.data.glob("set-aside*"))
@@ -103,7 +113,9 @@ class Pod(Container):
         """All of its processes end at once, also if they are frozen."""
         pid = self.pid
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            os.kill(int(child), signal.SIGKILL)
+            # A backend may have ended since the list was read.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(child), signal.SIGKILL)
         os.kill(pid, signal.SIGKILL)
         self.signal_all(signal.SIGCONT)
         await until(lambda: self.pid not in (pid, None))
@@ -149,7 +161,7 @@ class Pods:
         return self._made[-1]
 
     async def closed(self, config=None, **more):
-        pod = self.held(settings(config), **more)
+        pod = self.held(settings(config, f"postgres:{more.get('version', '17.10')}"), **more)
         await pod.start()
         await pod.ready()
         return pod

@@ -7,6 +7,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.drivers.container import accounts_of
 from tests.drivers.postgres_support import CREDENTIALS, Pods, settled, switch
 from tests.router.proxy_support import until
 from tests.support.released import released_file
@@ -31,16 +32,10 @@ def reason(state):
 async def test_the_secret_is_the_truth_about_the_login(pods):
     active, standby = await pods.pair({"log_min_duration_statement": "0"})
     edited = CREDENTIALS | {"password": "edited-in-the-secret"}
-    for pod in standby, active:
+    for pod in active, standby:
         pod.credentials = edited
-        await pod.session.keep_login(pod.driver.login(edited))
-    refusing = await standby.state_when(reason)
-    assert (reason(refusing), "password authentication failed" in refusing.obstacle.message) == (
-        "LoginFails",
-        True,
-    )
-    await active.state_when(lambda _: active.admits())
-    await standby.state_when(lambda state: not state.obstacle)
+        await pod.apply(accounts_of(pod.driver, edited))
+        assert pod.admits()
     assert not active.admits(CREDENTIALS["password"])
 
     active.ask("ALTER DATABASE app CONNECTION LIMIT 0; ALTER ROLE app PASSWORD 'its own'")
@@ -51,12 +46,12 @@ async def test_the_secret_is_the_truth_about_the_login(pods):
 
     # The agent would otherwise spend that much work every few seconds.
     active.ask("SET scram_iterations = 50000; ALTER ROLE app PASSWORD 'edited-in-the-secret'")
-    await active.state_when(lambda _: "$1:" in active.ask(VERIFIER, "operator")[0])
+    await active.state_when(lambda _: "$4096:" in active.ask(VERIFIER, "operator")[0])
     with active.client() as client:
         client.execute("SET scram_iterations = 50000")
         stretched = client.pgconn.encrypt_password(b"edited-in-the-secret", b"app", b"scram-sha-256").decode()
         client.execute(f"ALTER ROLE app PASSWORD '{stretched.replace('$50000:', '$+50000:')}'")
-    await active.state_when(lambda _: "$1:" in active.ask(VERIFIER, "operator")[0])
+    await active.state_when(lambda _: "$4096:" in active.ask(VERIFIER, "operator")[0])
 
 
 @pytest.mark.parametrize("released", [False, True], ids=["this-version", "the-last-release"])
@@ -65,12 +60,9 @@ async def test_a_standby_that_starts_with_an_edited_secret_adds_nothing_to_its_w
     edited = CREDENTIALS | {"password": "edited-in-the-secret"}
     # As on a volume of the last release.
     (standby.data / "pgdata/underway.own-passwords").unlink()
-    for pod in standby, active:
+    for pod in active, standby:
         pod.credentials = edited
-        await pod.session.keep_login(pod.driver.login(edited))
-    await standby.state_when(reason)
-    await active.state_when(lambda _: active.admits())
-    await standby.state_when(lambda state: not state.obstacle)
+        await pod.apply(accounts_of(pod.driver, edited))
 
     await standby.stop()
     start = released_file("src/underway/drivers/postgres/start.sh") if released else None
@@ -87,7 +79,8 @@ async def test_a_standby_that_starts_with_an_edited_secret_adds_nothing_to_its_w
 async def test_a_setting_that_stops_writes_is_an_obstacle_and_so_is_a_crowd(pods):
     pod = await pods.closed({"max_connections": "10"})
     await pod.become(Posture("open"))
-    await pod.session.keep_login(pod.driver.login(CREDENTIALS))
+    await pod.session.stamp(Stamp("ours", 1))
+    await pod.apply(accounts_of(pod.driver, CREDENTIALS))
     client = pod.client()
     client.execute("ALTER DATABASE app SET default_transaction_read_only = on")
     state = await pod.state_when(reason)
@@ -99,6 +92,9 @@ async def test_a_setting_that_stops_writes_is_an_obstacle_and_so_is_a_crowd(pods
     assert reason(await pod.state_when(reason)) == "TooManyClients"
     client.close()
     await pod.state_when(lambda state: not state.obstacle)
+
+    pod.ask("DROP DATABASE app WITH (FORCE)", "operator")
+    assert reason(await pod.state_when(reason)) == "LoginFails"
 
 
 async def test_alter_system_is_refused_and_what_it_has_left_is_reported(pods):

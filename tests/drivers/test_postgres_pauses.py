@@ -105,8 +105,8 @@ async def test_a_switchover_that_would_leave_a_gap_in_the_archive_is_refused_unt
 
 
 async def test_no_client_holds_up_a_fence(pods, tmp_path):
-    old, new = await pods.pair({"max_prepared_transactions": "2", "wal_level": "logical"})
-    old.ask("SELECT pg_create_logical_replication_slot('changes', 'pgoutput')", "operator")
+    old, new = await pods.pair({"max_prepared_transactions": "2"})
+    old.ask("SELECT pg_create_logical_replication_slot('changes', 'pgoutput', failover => true)", "operator")
     old.ask("BEGIN; INSERT INTO numbers VALUES (1); PREPARE TRANSACTION 'undecided'")
     source = (
         f"--dbname=host={HOST} port={old.port} user=replicator dbname=postgres options=-cwal_sender_timeout=0"

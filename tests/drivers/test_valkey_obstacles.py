@@ -8,10 +8,11 @@ import pytest
 from msgspec.structs import replace
 from valkey.exceptions import AuthenticationError, ConnectionError, ResponseError
 
+from tests.drivers.container import accounts_of
 from tests.drivers.valkey_support import CREDENTIALS, HOST
 from tests.router.proxy_support import until
 from underway.api import Resources
-from underway.drivers import CLOSED, Login, Posture
+from underway.drivers import CLOSED, Posture
 
 pytestmark = [pytest.mark.programs, pytest.mark.parametrize("pods", ["9.1.0", "7.2.11"], indirect=True)]
 
@@ -32,10 +33,6 @@ def write_until_refused(pod, code, size=3000):
             assert code in str(error)
             return number
     raise AssertionError("no write was refused")
-
-
-def login(password):
-    return Login("default", password, "0")
 
 
 @pytest.mark.parametrize("watched", [True, False], ids=["watched", "without-an-agent"])
@@ -88,17 +85,13 @@ async def test_full_memory_is_an_obstacle_unless_something_can_be_evicted(pods):
 
 async def test_the_login_is_kept_at_the_password_that_was_given(pods):
     pod = await pods.open()
-    await pod.session.keep_login(login(TYPED))
+    await pod.apply(accounts_of(pod.driver, CREDENTIALS | {"password": TYPED}))
     assert pod.client("default", TYPED).set("key", "x")
     with pytest.raises(AuthenticationError):
         pod.client("default", CREDENTIALS["password"]).ping()
 
     pod.operator().execute_command("ACL", "SETUSER", "default", "off", ">other")
     assert reason(await pod.session.state()) is None
-    assert pod.client("default", TYPED).ping()
-
-    await pod.session.keep_login(login(""))
-    assert reason(await pod.session.state()) == "LoginFails"
     assert pod.client("default", TYPED).ping()
 
 

@@ -25,7 +25,9 @@ class Pod(Container):
         self.credentials = credentials
         self.name, (self.port,) = name, free_ports(1)
         self.driver = ValkeyDriver(self.port)
-        self.settings = EngineSettings(driver="valkey", image="valkey", config=config | {"bind": HOST})
+        self.settings = EngineSettings(
+            driver="valkey", image="valkey", config=config | {"bind": HOST}, internal_tls=False
+        )
         # Only this program, since the script prefers Valkey where both are there.
         folder.mkdir(parents=True, exist_ok=True)
         (folder / server.name).symlink_to(server)

@@ -38,7 +38,9 @@ class Charging:
 
     def load(self, name, version=None, file=None):
         dataset, engine = VALUES["topology"]["subdomains"][0]["datasets"][name], self.engine
-        destination = Destination("valkey", engine.host, engine.port, engine.username, engine.password)
+        destination = Destination(
+            engine.host, engine.port, engine.username, engine.password, "", driver="valkey"
+        )
         settings = msgspec.convert(dataset, TableSettings)
         load(destination, name, version or dataset["version"], file or EXAMPLE / f"{name}.csv", settings)
 

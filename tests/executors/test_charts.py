@@ -5,9 +5,8 @@ import pytest
 from underway.api import Metadata
 from underway.core import Refused
 from underway.core.kube import Secret
-from underway.executors.impl.chart_job import chart_job, checked, order
-from underway.executors.impl.jobs import Images
-from underway.executors.impl.objects import HelmChart
+from underway.executors.impl.chart_job import HelmChart, chart_job, checked, order
+from underway.executors.impl.jobs import JobPods
 
 SOURCE = {"valuesSecrets": [{"name": "s", "keys": ["k"]}]}
 LOGIN = {"username": b"me", "password": b"sesame", ".dockerconfigjson": b"{}"}
@@ -27,7 +26,7 @@ def test_values_are_files_weakest_first_and_there_are_none_unless_given():
 
 def test_a_job_is_replaced_for_its_spec_or_values_and_not_for_our_images():
     def mark(order, tag="1"):
-        return chart_job(order, Images(f"underway:{tag}", "Never", f"helm:{tag}"))["metadata"]["annotations"]
+        return chart_job(order, JobPods(f"underway:{tag}", "Never", f"helm:{tag}"))["metadata"]["annotations"]
 
     first = mark(ordered(**SOURCE))
     assert mark(ordered(**SOURCE), tag="2") == first
@@ -54,7 +53,7 @@ def test_a_secret_whose_updates_are_ignored_may_change_or_be_absent():
 def test_a_login_reaches_helm_only_as_a_file(spec):
     made = ordered(**spec)
     assert len(made.files) == 1
-    assert "sesame" not in str(chart_job(made, Images("underway", "Never", "helm")))
+    assert "sesame" not in str(chart_job(made, JobPods("underway", "Never", "helm")))
 
 
 @pytest.mark.parametrize(

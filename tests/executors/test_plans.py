@@ -6,16 +6,15 @@ import pytest
 from underway.api import Metadata, Object
 from underway.core import Refused
 from underway.core.kube import Job
-from underway.executors.impl.eviction import Pod, Rules, to_evict
-from underway.executors.impl.jobs import Images
-from underway.executors.impl.objects import Plan
+from underway.executors.drain import Pod, Rules, to_evict
+from underway.executors.impl.jobs import JobPods
 from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, next_step
 from underway.executors.impl.plan_job import plan_job
-from underway.executors.impl.plan_spec import checked, timeout_s
+from underway.executors.impl.plan_spec import Plan, checked, timeout_s
 from underway.releases.controllers import done_label, plan_hash
 from underway.releases.controllers.plans import Drain
 
-IMAGES = Images("underway:1", "IfNotPresent", "helm:3")
+IMAGES = JobPods("underway:1", "IfNotPresent", "helm:3")
 HASH = plan_hash("v1+a", "account")
 SPEC = {
     "version": "v1+a",

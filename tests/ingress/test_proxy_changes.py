@@ -1,7 +1,10 @@
 """Changes that need no reload, and reloads that nobody notices."""
 
+import asyncio
+import contextlib
 import itertools
 import re
+import ssl
 
 import pytest
 from msgspec.structs import replace
@@ -182,3 +185,24 @@ async def test_spares_are_refilled_and_old_workers_are_bounded(rig):
     await until(lambda: rig.metric("haproxy_processes") <= 2)
     assert False in [await each.echoes() for each in tunnels]
     assert rig.metric("spare_backends") == 8
+
+
+async def test_http2_is_offered_only_with_a_certificate_of_the_routes_own(rig):
+    async def protocol(host):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.set_alpn_protocols(["h2", "http/1.1"])
+        _, writer = await asyncio.open_connection(
+            "127.0.0.1", rig.https_port, ssl=context, server_hostname=host
+        )
+        with contextlib.closing(writer):
+            return writer.get_extra_info("ssl_object").selected_alpn_protocol()
+
+    def own(name):
+        return route(name, termination="edge", **certificate(f"{name}.test", name))
+
+    await rig.start(
+        own("first"), route("shared", termination="edge"), a=[await rig.pod("a")], limits=Limits(spares=8)
+    )
+    await rig.apply(own("later"))
+    assert [await protocol(f"{each}.test") for each in ("first", "later", "shared")] == ["h2", "h2", None]

@@ -6,7 +6,8 @@ import pytest
 
 from tests.ingress.proxy_support import NOTE, new_rig, route
 from tests.ingress.routes import made
-from underway.ingress.routes import Objects, admit_all
+from underway.ingress.routes import admit_all
+from underway.ingress.routes.objects import Objects
 
 pytestmark = pytest.mark.programs
 

@@ -8,7 +8,7 @@ import pytest
 from tests.ingress.proxy_support import AUTHORITY, NOTE, certificate, copy_of_own, new_rig, route, until
 from tests.router.certificates import Authority
 from underway.ingress.impl.haproxy import Limits
-from underway.ingress.routes import Header
+from underway.ingress.routes.model import Header
 
 pytestmark = pytest.mark.programs
 
@@ -69,7 +69,7 @@ async def test_terminations_paths_and_wildcards(rig, way):
         "tame.wild.test": "c",
         "x.y.wild.test": 503,
         "wild.test": 503,
-        "plain.test?/api?": 503,
+        "plain.test?/api?": 400,
         "through.test": 302,
     }
     assert {host: await rig.who(host) for host in hosts} == hosts

@@ -75,8 +75,7 @@ TYPED = {
 """A setting as it is typed, and as the engine gets it."""
 
 GOOD = {
-    "nothing": ("# nothing yet\n", []),
-    "empty keys at the top": ("topology:\n  layout:\n  subdomains:\nimage:\n  tag:\n", []),
+    "empty keys at the top": ("topology:\n  layout:\n  subdomains: []\nimage:\n  tag:\n", []),
     "empty keys": (one("config:", "storage:", "constraints:", "resources:", "  limits:"), [entry()]),
     "as Windows saves it": (
         "\ufeff---\n" + one("engines:\t3\t").replace("\n", "\r\n") + "---",
@@ -87,8 +86,24 @@ GOOD = {
     "client TLS": (one("clientTls: true") + "router: {tlsSecret: clients}", [entry(clientTls=True)]),
     "routes": (one() + "routes: {enabled: true, env: {ROUTER_THREADS: 2}, service: }", [entry()]),
     "releases": (one() + "releases: {enabled: true, executors: true, helmImage: 'a/helm:4'}", [entry()]),
-    "empty releases": ("releases:", []),
-    "empty routes": ("routes:", []),
+    "empty sections": (one() + "releases:\nroutes:\noperators:\nimagePullSecrets:\nbindings:", [entry()]),
+    "empty pod keys": (
+        one("pod:", "  tolerations:", "service:", "perCluster:") + "operators: {pod: {env: }, resources: }",
+        [entry()],
+    ),
+    "pod": (
+        one("pod: {securityContext: {runAsUser: 1000660000}, annotations: {a: '{{ . }} $(b)'}}"),
+        [entry(pod={"securityContext": {"runAsUser": 1000660000}, "annotations": {"a": "{{ . }} $(b)"}})],
+    ),
+    "per cluster": (
+        one("perCluster: {east: {storage: {className: gp3}, resources: {limits: {cpu: 2}}, pod: }}"),
+        [
+            entry(
+                perCluster={"east": {"storage": {"className": "gp3"}, "resources": {"limits": {"cpu": "2"}}}}
+            )
+        ],
+    ),
+    "client TLS without a Secret": (one("clientTls: true"), [entry(clientTls=True)]),
     "no client TLS": (one("clientTls: false") + "router:", [entry(clientTls=False)]),
     "settings": (
         one("config:", *(f"  k{index}: {typed}" for index, typed in enumerate(TYPED))),
@@ -146,6 +161,23 @@ BULKY = {f"setting-{n}": "a" * 1000 for n in range(80)}
 
 BAD = {
     "unknown key": (one("engins: 2"), f"{ENTRY}.engins", "did you mean engines?"),
+    "no sub-domains": ("topology:\n  subdomains:\n", "topology.subdomains", "say []"),
+    "unknown key of a pod": (
+        one("pod: {toleration: []}"),
+        f"{ENTRY}.pod.toleration",
+        "did you mean tolerations?",
+    ),
+    "our label on a pod": (
+        one("pod: {labels: {underway.dev/engine: a}}"),
+        f"{ENTRY}.pod.labels.underway.dev/engine",
+        "itself",
+    ),
+    "unquoted label": (one("pod: {labels: {inject: false}}"), f"{ENTRY}.pod.labels.inject", "quote it"),
+    "sidecar with no image": (
+        one("pod: {sidecars: [{name: a}]}"),
+        f"{ENTRY}.pod.sidecars[0].image",
+        "needs a value",
+    ),
     "unknown key at the top": ("subdomains: []", "subdomains", "unknown key"),
     "duplicate name": (many(["a", "b", "a"]), "topology.subdomains[2].name", "already the name of entry 0"),
     "long name": (one(name="a" * 31), f"{ENTRY}.name", "the limit is 30"),
@@ -155,7 +187,6 @@ BAD = {
     "name like ours": (one(name="underway-x"), f"{ENTRY}.name", "collide"),
     "name like an engine's": (one(name="s1-e2"), f"{ENTRY}.name", "collide"),
     "no image": ("topology: {subdomains: [{name: a, driver: valkey}]}", f"{ENTRY}.image", "needs a value"),
-    "client TLS without a Secret": (one("clientTls: true"), f"{ENTRY}.clientTls", "router.tlsSecret"),
     "quoted client TLS": (one("clientTls: 'true'"), f"{ENTRY}.clientTls", "true or false"),
     "zero engines": (one("engines: 0"), f"{ENTRY}.engines", "at least 1"),
     "six engines": (one("engines: 6"), f"{ENTRY}.engines", "at most 5"),
@@ -242,11 +273,15 @@ BAD = {
         "its agent",
     ),
     "two templates": (
-        "routes: {enabled: true, template: {configMap: a, file: /b}}",
+        "topology: {subdomains: []}\nroutes: {enabled: true, template: {configMap: a, file: /b}}",
         "routes.template",
         "not both",
     ),
-    "executors alone": ("releases: {executors: true}", "releases.executors", "needs releases.enabled"),
+    "executors alone": (
+        "topology: {subdomains: []}\nreleases: {executors: true}",
+        "releases.executors",
+        "needs releases.enabled",
+    ),
     "releases without an agent": (
         "releases: {enabled: true}\nroutes: {alone: true}",
         "releases.enabled",
@@ -308,6 +343,20 @@ BAD_BEYOND_HELM = {
         f"{ENTRY}.datasets.tax.from.image",
         "malformed",
     ),
+    "our variable": (one("pod: {env: [{name: VALKEY_SETTINGS}]}"), f"{ENTRY}.pod.env[0].name", "itself"),
+    "our volume": (one("pod: {volumes: [{name: data}]}"), f"{ENTRY}.pod.volumes[0].name", "already has"),
+    "a user by name": (
+        one("pod: {securityContext: {runAsUser: db}}"),
+        f"{ENTRY}.pod.securityContext.runAsUser",
+        "number",
+    ),
+    "no cluster's name": (one("perCluster: {East: {}}"), f"{ENTRY}.perCluster", "'East'"),
+    "ranges that limit nothing": (
+        one("service: {type: NodePort, loadBalancerSourceRanges: [10.0.0.0/8]}"),
+        f"{ENTRY}.service.loadBalancerSourceRanges",
+        "unless",
+    ),
+    "databases of Valkey": (one("databases: [{name: app}]"), f"{ENTRY}.databases", "has none"),
     "main that reports": (
         own(component(reportsPosition=True)),
         f"{COMPONENTS}[0].reportsPosition",
@@ -326,7 +375,6 @@ MISREAD = {
     "octal": (one("config: {databases: 010}"), "line 6: .*octal", [entry(config={"databases": "8"})]),
     "key twice": (one("engines: 3", "engines: 2"), "line 7: .*given twice", [entry(engines=2)]),
     "late merge": (one("<<: {name: other}"), "line 6: .*put << first", [entry(name="other")]),
-    "two documents": ("image: {tag: a}\n---\n" + one(), "several documents", []),
-    "empty first document": ("---\n# ours\n---\n" + one(), "several documents", []),
+    "two documents": ("topology: {subdomains: []}\n---\n" + one(), "several documents", []),
 }
 """The file, why `validate` refuses it, and the sub-domains that Helm 3 makes of it without a word."""

@@ -29,10 +29,10 @@ class Buildah:
 
 
 def make_base(buildah, folder):
-    """A minimal Debian 12 with Python 3.11, whose pip looks only in /mnt."""
+    """A minimal Debian 13 with Python 3.13, whose pip looks only in /mnt."""
     root = folder / "base"
     minimal = "--variant=minbase", "--include=python3-venv"
-    subprocess.run(["mmdebstrap", "--quiet", *minimal, "bookworm", root], check=True)
+    subprocess.run(["mmdebstrap", "--quiet", *minimal, "trixie", root], check=True)
     (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /mnt\n")
     container = buildah("from", "scratch")
     buildah("add", "--quiet", container, root, "/")
@@ -47,9 +47,9 @@ def buildah(tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     buildah = Buildah(folder)
     make_base(buildah, folder)
-    # Fetched outside the build, where pip has this machine's settings. Debian's 3.11.2 needs async-timeout.
-    wanted = "--constraint", ROOT / "constraints.txt", ROOT, "hatchling", "async-timeout"
-    for_base = "--python-version=3.11", "--only-binary=:all:", f"--dest={folder}/wheels"
+    # Fetched outside the build, where pip has this machine's settings.
+    wanted = "--constraint", ROOT / "constraints.txt", ROOT, "hatchling"
+    for_base = "--python-version=3.13", "--only-binary=:all:", f"--dest={folder}/wheels"
     subprocess.run([sys.executable, "-m", "pip", "download", "-q", *for_base, *wanted], check=True)
     local = "--pull-never", "--build-arg=BASE=localhost/base", f"--volume={folder}/wheels:/mnt:ro"
     buildah("build", *local, f"--tag={IMAGE}", ROOT)

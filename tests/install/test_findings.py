@@ -5,7 +5,7 @@ import pytest
 
 from underway import __version__
 from underway.api import WRITTEN_BY_ANNOTATION, Object, names
-from underway.core.kube import Node
+from underway.core.kube import Claim, Node
 from underway.install import HelmRelease
 from underway.install import findings as f
 from underway.releases.controllers import Installed, PlanHome
@@ -28,10 +28,16 @@ def crd(version):
     return thing("crd", annotations={WRITTEN_BY_ANNOTATION: version})
 
 
+def having(*subdomains, **more):
+    return {"topology": {"subdomains": list(subdomains)}} | more
+
+
+TOLERANT = {"pod": {"tolerations": [{"operator": "Exists"}]}}
 S1, ON_FAST = {"name": "s1"}, {"name": "s1", "storage": {"className": "fast"}}
 FAST = thing("fast")
 LOCAL = thing("local", annotations={"storageclass.kubernetes.io/is-default-class": "true"})
 KEPT = thing("data-s1-e1-0", namespace="data", labels={names.SUBDOMAIN_LABEL: "s1"})
+ON_LOCAL = msgspec.convert({"metadata": KEPT.metadata, "spec": {"storageClassName": "local"}}, Claim)
 RESTRICTED = thing("data", labels={"pod-security.kubernetes.io/enforce": "restricted"})
 OURS = "underway", f"underway-{__version__}"
 NO_CONTROLLERS = Installed(None, helm_controller=False, executors=False)
@@ -43,9 +49,14 @@ CASES = [
     (f.of_kubernetes([node("v1.29.9-eks-1")]), "fail", "1.30"),
     (f.of_kubernetes([node("v1.29.9"), node()]), "warn", "v1.29.9"),
     (f.of_kubernetes([node("v1.30.0")]), "pass", "v1.30.0"),
-    (f.of_nodes([node(ready="Unknown"), node(unschedulable=True), TAINTED], []), "fail", "0 of 3"),
-    (f.of_nodes([node(), node(taints=[{"effect": "PreferNoSchedule"}])], [S1]), "pass", "2 of 2"),
-    (f.of_nodes([node(), node()], [{"engines": 3}]), "warn", "fewer than 3"),
+    (f.of_nodes([node(ready="Unknown"), node(unschedulable=True), TAINTED], {}), "fail", "0 of 3"),
+    (f.of_nodes([node(), node(taints=[{"effect": "PreferNoSchedule"}])], having(S1)), "pass", "2 of 2"),
+    (f.of_nodes([node(), node()], having(S1 | {"engines": 3})), "warn", "fewer than 3"),
+    (f.of_nodes([TAINTED] * 2, having(S1 | TOLERANT, operators=TOLERANT, router=TOLERANT)), "pass", "2 of 2"),
+    (f.of_nodes([TAINTED] * 2, having(S1 | TOLERANT, operators=TOLERANT)), "fail", "take those of `router`"),
+    (f.of_nodes([node()] * 2, having(S1 | {"pod": {"nodeSelector": {"a": "b"}}})), "warn", "those of s1"),
+    (f.of_clusters(["east"], [S1 | {"perCluster": {"hub": {}, "east": {}}}]), "pass", "has those"),
+    (f.of_clusters(["east"], [S1 | {"perCluster": {"est": {}}}]), "warn", "names est"),
     (f.of_storage([], [], None), "fail", "provisioner"),
     (f.of_storage([FAST], [], None), "warn", "one of: fast"),
     (f.of_storage([FAST, LOCAL], [], None), "pass", "local (the default)"),
@@ -53,6 +64,8 @@ CASES = [
     (f.of_storage([FAST], [], [ON_FAST]), "pass", "fast"),
     (f.of_storage([LOCAL], [], [ON_FAST]), "fail", "s1 needs the storage class fast"),
     (f.of_storage([], [KEPT], [S1]), "pass", "no new volume"),
+    (f.of_storage([LOCAL], [ON_LOCAL], [ON_FAST]), "fail", "s1 needs the storage class fast"),
+    (f.of_storage([], [ON_LOCAL], [S1 | {"storage": {"className": "local"}}]), "pass", "no new volume"),
     (f.of_namespace("data", None, []), "pass", "will be created"),
     (f.of_namespace("data", thing("data", deletionTimestamp="now"), []), "fail", "being deleted"),
     (f.of_namespace("data", RESTRICTED, [S1]), "pass", "restricted"),

@@ -1,11 +1,13 @@
 """What is derived from the types keeps up with them."""
 
+import re
+
 import pytest
 
 from underway.api import crds
 from underway.drivers import all_drivers
-from underway.install import chart_folder, generated_files
-from underway.install.values import values_schema
+from underway.install.chart import chart_folder, generated_files
+from underway.install.values_schema import values_schema
 
 
 def fields(schema, path=""):
@@ -35,5 +37,10 @@ def test_the_reference_has_every_value_and_every_reserved_setting():
     page = "".join(each.read_text() for each in (chart_folder().parent / "docs").glob("*.md"))
     leaves = [path for path, field in fields(values_schema(all_drivers())) if "properties" not in field]
     names = [path.removeprefix("topology.subdomains.") for path in leaves]
+    # The settings of pods and Services stand once, wherever they are given.
+    names = [
+        re.sub(r"^.*\b(pod\.\w+|resources\.\w+|storage\.\w+).*$|^read(?=S)", r"\1", name) for name in names
+    ]
+    names = [name.replace("Service.", "service.") for name in names]
     names += [name for driver in all_drivers().values() for name in driver.reserved_settings]
     assert [name for name in names if f"`{name}`" not in page] == []

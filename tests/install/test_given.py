@@ -9,7 +9,14 @@ from underway.api import DriverName
 from underway.cli.init import init
 from underway.cli.options import Options
 from underway.core import Refused
-from underway.install import dropped_settings, image_values, next_values, read_given, subdomain_entries
+from underway.install import (
+    dropped_settings,
+    image_values,
+    next_values,
+    read_given,
+    subdomain_entries,
+    weakened_settings,
+)
 
 DIGEST = "sha256:" + "0" * 64
 EARLIER = {"image": {"repository": "mine", "tag": "7"}, "routes": {"enabled": True}}
@@ -19,17 +26,20 @@ EARLIER = {"image": {"repository": "mine", "tag": "7"}, "routes": {"enabled": Tr
 def test_starter_values_are_valid_and_the_same_in_json(driver, saved, capsys):
     init(driver)
     values = read_given([saved(capsys.readouterr().out)])
-    assert [entry["driver"] for entry in subdomain_entries(values)] == [driver]
+    assert [(entry["driver"], entry["protect"]) for entry in subdomain_entries(values)] == [(driver, True)]
     init(driver, options=Options(output="json"))
     assert json.loads(capsys.readouterr().out) == values
 
 
 def test_files_are_checked_together_and_the_later_wins(tmp_path):
     (first := tmp_path / "a.yaml").write_text("releases: {executors: true}\nimage: {tag: a}")
-    (second := tmp_path / "b.yaml").write_text("releases: {enabled: true}\nimage: {tag: b}")
+    (second := tmp_path / "b.yaml").write_text(
+        "releases: {enabled: true}\nimage: {tag: b}\ntopology: {subdomains: []}"
+    )
     assert read_given([first, second]) == {
         "releases": {"executors": True, "enabled": True},
         "image": {"tag": "b"},
+        "topology": {"subdomains": []},
     }
     with pytest.raises(Refused, match=r"a\.yaml: releases\.executors"):
         read_given([first])
@@ -40,6 +50,7 @@ def test_files_are_checked_together_and_the_later_wins(tmp_path):
     [
         (None, "cannot read it.*underway init"),
         ("", "it is empty.*underway init"),
+        ("image: {tag: a}", "topology.subdomains: it is not given"),
         ("- a", "does not hold values"),
         ("kind: Route", "does not hold values"),
         ("a: [", "line 2"),
@@ -98,3 +109,35 @@ def test_the_settings_that_a_staying_sub_domain_would_lose_are_named():
         "s1.config.maxmemory",
     ]
     assert dropped_settings(earlier, values(s1 | {"durability": "available"})) == []
+
+
+@pytest.mark.parametrize(
+    ("driver", "dropped", "weakened"),
+    [
+        ("valkey", {"durability": "strict"}, ["s1.durability"]),
+        ("valkey", {"durability": "available", "engines": 1, "clientTls": False}, []),
+        ("valkey", {"engines": 3, "clientTls": True}, ["s1.engines", "s1.clientTls"]),
+        ("valkey", {"constraints": [["@zone", "UNIQUE"]]}, ["s1.constraints"]),
+        ("valkey", {"config": {"appendfsync": "always", "maxmemory": "1gb"}}, ["s1.config.appendfsync"]),
+        (
+            "postgres",
+            {"config": {"archive_command": "true", "work_mem": "8MB"}},
+            ["s1.config.archive_command"],
+        ),
+        ("postgres", {"resources": {"limits": {"cpu": 1}}, "protect": True}, []),
+        (
+            "valkey",
+            {"service": {"type": "NodePort", "annotations": {"a/b": "c"}}},
+            ["s1.service.annotations.a/b"],
+        ),
+    ],
+)
+def test_only_what_keeps_data_safe_needs_prune(driver, dropped, weakened):
+    entry = {"name": "s1", "driver": driver}
+    earlier, values = ({"topology": {"subdomains": [each]}} for each in (entry | dropped, entry))
+    assert weakened_settings(earlier, values) == weakened
+
+
+def test_so_do_a_clusters_gateway_and_certificates():
+    earlier = {"gateway": {"type": "LoadBalancer"}, "router": {"tlsSecret": "a", "replicas": 3}}
+    assert weakened_settings(earlier, {}) == ["gateway.type", "router.tlsSecret"]

@@ -14,7 +14,7 @@ from tests.support.site import Site
 from tests.support.waiting import until
 from underway import __version__
 from underway.executors.impl.chart_job import chart_job, order
-from underway.executors.impl.jobs import Images
+from underway.executors.impl.jobs import JobPods
 from underway.install import chart_folder
 from underway.lab import program
 from underway.releases.controllers import HelmChart
@@ -22,7 +22,11 @@ from underway.releases.controllers import HelmChart
 pytestmark = pytest.mark.lab
 
 S1 = {"name": "s1", "driver": "valkey", "image": "valkey/valkey:9.1.0"}
-EVERYTHING = {"routes": {"enabled": True}, "releases": {"enabled": True, "executors": True}}
+EVERYTHING = {
+    "topology": {"subdomains": []},
+    "routes": {"enabled": True},
+    "releases": {"enabled": True, "executors": True},
+}
 
 
 @pytest.fixture
@@ -73,13 +77,13 @@ def test_missing_rights_are_named(site, lab, tmp_path):
 
 
 def test_every_pod_of_the_chart_and_the_helm_job_pass_the_restricted_level(site, saved):
-    """The scenarios run the operators' other pods under it: engines, roles, tasks and loaders."""
+    """The scenarios run the other pods under it: engines, roles, tasks, loaders and the uninstall hook."""
     chart = msgspec.convert({"metadata": {"name": "a", "namespace": "b"}, "spec": {"chart": "a"}}, HelmChart)
-    workloads = [chart_job(order(chart, chart.spec, {}), Images("underway:1", "Never", "helm:1"))]
+    workloads = [chart_job(order(chart, chart.spec, {}), JobPods("underway:1", "Never", "helm:1"))]
     for values in EVERYTHING, {"routes": {"alone": True}}:
         workloads += manifests(VERSIONS[-1], saved(json.dumps(values)))
     specs = [each["spec"]["template"]["spec"] for each in workloads if "template" in each.get("spec", {})]
-    assert len(specs) >= 10
+    assert len(specs) >= 9
     until(lambda: site.get("serviceaccount", "default"), "the namespace's account")
 
     def admit(specs):
@@ -125,7 +129,7 @@ def test_installing_again_loses_nothing_by_surprise(site, lab, saved, version):
     assert "cannot pull" in underway("install", "--image", "localhost:1/a", check=False).stderr
     assert install() == install("-f", saved(both)) == (own, ["s1"])
     refusal = underway("install", "-f", saved(values_of()), check=False)
-    assert "would stop s1 and reset gateway.host" in refusal.stderr
+    assert "would stop s1;" in refusal.stderr and "would reset gateway.host" in refusal.stderr
     assert "would stop s1" in checks(underway("check", "-f", saved(values_of())))["values"]["message"]
     assert site.pod_uids() == engines
 

@@ -42,7 +42,7 @@ def test_alone_it_brings_nothing_else_but_a_guard_against_a_rollback(saved, vers
     found = by_name(manifests(version, saved("routes: {alone: true, service: , env: , template: }")))
     others = {key: each for key, each in found.items() if not key[1].startswith("underway-ingress")}
     assert others.pop(CRD)
-    assert {each["metadata"]["annotations"]["helm.sh/hook"] for each in others.values()} == {"pre-rollback"}
+    assert all("pre-rollback" in each["metadata"]["annotations"]["helm.sh/hook"] for each in others.values())
 
 
 def test_the_crd_is_kept_for_ever_and_left_out_where_routes_are_served(saved, version):
@@ -55,7 +55,7 @@ def test_the_crd_is_kept_for_ever_and_left_out_where_routes_are_served(saved, ve
 
 
 def test_it_reads_no_secret_and_one_config_map(saved, version):
-    found = by_name(manifests(version, saved(EVERYTHING)))
+    found = by_name(manifests(version, saved(one() + EVERYTHING)))
     rules = (
         found["ClusterRole", "underway-ingress-default"]["rules"] + found["Role", "underway-ingress"]["rules"]
     )
@@ -64,7 +64,9 @@ def test_it_reads_no_secret_and_one_config_map(saved, version):
 
 
 def test_its_pod_gets_the_values_as_text_and_can_be_drained(saved, version):
-    deployment = by_name(manifests(version, saved(EVERYTHING)))["Deployment", "underway-ingress"]["spec"]
+    deployment = by_name(manifests(version, saved(one() + EVERYTHING)))["Deployment", "underway-ingress"][
+        "spec"
+    ]
     pod = deployment["template"]["spec"]
     env = {each["name"]: each.get("value") for each in pod["containers"][0]["env"]}
     settings = json.loads(env["ROUTER_SETTINGS"])
@@ -76,4 +78,4 @@ def test_its_pod_gets_the_values_as_text_and_can_be_drained(saved, version):
 
 
 def test_lint_passes(saved, version):
-    assert "0 chart(s) failed" in helm(version, ["lint", "--strict"], saved(EVERYTHING))
+    assert "0 chart(s) failed" in helm(version, ["lint", "--strict"], saved(one() + EVERYTHING))

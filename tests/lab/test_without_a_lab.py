@@ -6,6 +6,8 @@ import pytest
 from underway.lab import LabError, lab_remains, program, running_lab, start_lab, stop_lab
 from underway.lab.impl import shell
 from underway.lab.impl.cgroups import own_cgroups
+from underway.lab.impl.debian import debian_mirrors
+from underway.lab.impl.host import cgroup_problems
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +51,7 @@ def test_impossible_sizes_are_refused(clusters: int, nodes: int) -> None:
     [
         ("emacs", None, "It has etcd, haproxy"),
         ("helm", "2.0", "It has 4.2.0, 3.19.0"),
-        ("haproxy", "3", "apt"),
+        ("haproxy", "3", "Debian 13"),
     ],
 )
 def test_an_unknown_program_is_refused(name: str, version: str | None, message: str) -> None:
@@ -75,3 +77,32 @@ def test_the_lab_goes_below_the_callers_cgroups() -> None:
 def test_a_missing_input_is_not_blamed_on_the_program(tmp_path):
     with pytest.raises(LabError, match=r"Could not import images: cannot read .*none\.tar: No such file"):
         shell.run(["cat"], "import images", stdin=tmp_path / "none.tar")
+
+
+@pytest.mark.parametrize(
+    ("present", "passed_on", "said"),
+    [
+        ("cpuset cpu io memory pids", "cpuset cpu memory pids", ""),
+        ("cpuset cpu io memory pids", "memory pids", "echo +cpu +cpuset >"),
+        ("memory pids", "memory pids", "the cgroup controllers cpu, cpuset, which"),
+    ],
+)
+def test_what_cgroup_v2_lacks_is_named(tmp_path, present, passed_on, said):
+    (tmp_path / "cgroup.controllers").write_text(f"{present}\n")
+    (tmp_path / "cgroup.subtree_control").write_text(f"{passed_on}\n")
+    found = " ".join(cgroup_problems(tmp_path))
+    assert said in found if said else not found
+
+
+def test_what_cgroup_v1_lacks_is_named(tmp_path):
+    for name in ("cpu", "cpuset", "memory", "pids"):
+        (tmp_path / name).mkdir()
+    assert "controllers freezer, which are not mounted" in " ".join(cgroup_problems(tmp_path))
+
+
+def test_only_a_debian_mirror_will_do():
+    ubuntu = "noble http://mirror.example/ubuntu/\nnoble-updates http://mirror.example/ubuntu/\n"
+    with pytest.raises(LabError, match=r"Ubuntu\. Set UNDERWAY_DEBIAN_MIRROR"):
+        debian_mirrors(ubuntu)
+    debian = "bookworm http://mirror.example/debian/\nbookworm-security http://mirror.example/security/\n"
+    assert debian_mirrors(ubuntu + debian * 2) == ["http://mirror.example/debian/"]

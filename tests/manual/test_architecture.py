@@ -69,7 +69,8 @@ def imports_beyond_interfaces(file, text):
             module = node.module.removeprefix("underway.")
             if (package := provider(module)) and package not in (*file.parents, file.with_suffix("")):
                 private = "impl" in module.split(".")
-                names = (each.name for each in node.names)
+                whole = module.rpartition(".")[2] in exported(package) and not private
+                names = (each.name for each in node.names if not whole or each.name.startswith("_"))
                 beyond = (each for each in names if private or each not in exported(package))
                 yield from (
                     f"{module}.{each}" for each in beyond if provider(f"{module}.{each}") != package / each
@@ -85,6 +86,7 @@ def test_a_package_takes_from_another_only_what_that_exports():
     ("line", "beyond"),
     [
         ("from underway.core.kube import Pod", []),
+        ("from underway.clusters.link.messages import Probe, _Message", ["clusters.link.messages._Message"]),
         ("from underway.core.kube.pods import PodStatus", ["core.kube.pods.PodStatus"]),
         ("from underway.core.kube.impl.config import context_names", ["core.kube.impl.config.context_names"]),
     ],

@@ -19,13 +19,13 @@ class Authority:
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
         self.pem = (parent or self)._sign(self._name, self._key, [x509.BasicConstraints(True, None)])
 
-    def issue(self, name, dns_name, unit=None, key=None):
+    def issue(self, name, dns_name, unit=None, key=None, aliases=()):
         """The files of a Secret."""
         key = key or ec.generate_private_key(ec.SECP256R1())
         subject = [x509.NameAttribute(NameOID.COMMON_NAME, name)]
         subject += [x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, unit)] if unit else []
         extensions = [
-            x509.SubjectAlternativeName([x509.DNSName(dns_name)]),
+            x509.SubjectAlternativeName([x509.DNSName(each) for each in (dns_name, *aliases)]),
             x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]),
         ]
         secret = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())

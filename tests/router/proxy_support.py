@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import ssl
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def worker_pids(workdir: Path) -> set[int]:
 
 
 @contextlib.asynccontextmanager
-async def engine(name: str, host: str = "127.0.0.1") -> AsyncIterator[str]:
+async def engine(
+    name: str, host: str = "127.0.0.1", tls: ssl.SSLContext | None = None, port: int = 0
+) -> AsyncIterator[str]:
     """Yield the address of a server that answers every line with `name`."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -40,7 +43,7 @@ async def engine(name: str, host: str = "127.0.0.1") -> AsyncIterator[str]:
             while await reader.readline():
                 writer.write(f"{name}\n".encode())
 
-    server = await asyncio.start_server(answer, host, 0, backlog=1024)
+    server = await asyncio.start_server(answer, host, port, backlog=1024, ssl=tls)
     with contextlib.closing(server):
         port = server.sockets[0].getsockname()[1]
         yield f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -23,8 +23,7 @@ from tests.support.waiting import eventually
 from underway.cli.drilling import Drill
 from underway.drivers.capabilities import Endpoint
 from underway.lab import program
-from underway.router.impl.haproxy import HAProxy
-from underway.router.impl.haproxy import proxy as proxy_module
+from underway.router.impl.haproxy import HAProxy, Limits
 from underway.router.route import Route
 
 pytestmark = pytest.mark.programs
@@ -50,10 +49,10 @@ def secret(workdir):
 
 
 @pytest.fixture
-def start(workdir, secret, monkeypatch):
-    monkeypatch.setattr(proxy_module, "_REREAD_S", 0.05)
+def start(workdir, secret):
+    limits = Limits(reread_s=0.05)
     return lambda *initial: running(
-        HAProxy(program("haproxy"), workdir, list(initial), "127.0.0.1", client_tls=secret)
+        HAProxy(program("haproxy"), workdir, list(initial), "127.0.0.1", client_tls=secret, limits=limits)
     )
 
 
@@ -101,7 +100,7 @@ class Session:
         self._socket.settimeout(PATIENCE_S)
         with contextlib.suppress(ConnectionResetError):
             self._socket.connect(("127.0.0.1", route.port))
-        self._requests = requests if route.tls == "postgres" else ()
+        self._requests = requests if "postgres" in (route.tls, route.offer) else ()
         self.shown = None
 
     def __del__(self):
@@ -135,20 +134,14 @@ class Session:
 
 async def plain_answer(route):
     with contextlib.suppress(ConnectionError, UnicodeDecodeError):
-        return await Client(route.port).send().send().answer()
+        return (await Client(route.port).send().send().answer()).partition("\n")[0]
     return ""
 
 
 async def log_in(postgres, route, **options):
+    login = {"user": postgres.username, "password": postgres.password, "dbname": postgres.database}
     return await psycopg.AsyncConnection.connect(
-        host=NAME,
-        hostaddr="127.0.0.1",
-        port=route.port,
-        user=postgres.username,
-        password=postgres.password,
-        dbname=postgres.database,
-        autocommit=True,
-        **options,
+        host=NAME, hostaddr="127.0.0.1", port=route.port, autocommit=True, **login | options
     )
 
 

@@ -2,17 +2,22 @@
 
 import asyncio
 import contextlib
+from datetime import UTC, datetime
 
+import pytest
 from aiohttp import web
+from msgspec.structs import replace
 
 from tests.router.proxy_support import route
 from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.api import Metadata
 from underway.clusters.link import CertificateProblem
+from underway.core import alongside
 from underway.core.kube import Cause, Pod
 from underway.core.kube.pods import PodStatus
-from underway.core.web import Answerer, Token, accept, serving
+from underway.core.pki import Authority, Bearer
+from underway.core.web import TLS_ANNOTATION, Answerer, Tls, Token, accept, serving
 from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall, PodNews
 from underway.router.impl.fleet import Fleet
 
@@ -55,6 +60,31 @@ async def test_a_new_agent_reaches_the_routers_before_it_calls_a_hold_done(tmp_p
         with contextlib.suppress(asyncio.CancelledError):
             await running
     assert hold in taken
+
+
+@pytest.mark.parametrize(
+    ("wanted", "annotations", "scheme"),
+    [
+        (True, {TLS_ANNOTATION: "true"}, "https"),
+        (True, {}, "http"),
+        (False, {TLS_ANNOTATION: "true"}, "http"),
+    ],
+)
+async def test_the_agent_uses_tls_with_the_routers_that_take_it(tmp_path, wanted, annotations, scheme):
+    schemes, pods, now = asyncio.Queue(), OneRouter(), datetime.now(UTC)
+    pods.pod = replace(pods.pod, metadata=Metadata(name="router", annotations=annotations))
+    tls = Tls(Authority.new(now).identity_for(Bearer("hub", "hub"), now).entries)
+
+    async def control(request):
+        await Answerer(socket := await accept(request)).notify(PodNews(None))
+        schemes.put_nowait(request.scheme)
+        return socket
+
+    (tmp_path / "token").write_text("secret")
+    async with serving([web.get(CONTROL_PATH, control)], "127.0.0.1", 0, tls) as port:
+        fleet = Fleet(pods, port, Token(tmp_path / "token", tls if wanted else None), list)
+        async with alongside(fleet.run()), asyncio.timeout(10):
+            assert await schemes.get() == scheme
 
 
 async def test_the_agent_hears_of_a_router_s_certificate(tmp_path):

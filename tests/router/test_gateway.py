@@ -20,9 +20,8 @@ from tests.router.certificates import Authority, mount
 from tests.router.proxy_support import PATIENCE_S, Client, engine, until, worker_pids
 from tests.support.waiting import eventually
 from underway.api import names
-from underway.clusters.link import Peer
-from underway.core import Unavailable
-from underway.core.web import join_address
+from underway.clusters.link.messages import Peer
+from underway.core import Unavailable, join_address
 from underway.lab import program
 from underway.router.impl.gateway import HAProxyGateway, resolver
 from underway.router.impl.gateway import gateway as gateway_module
@@ -379,3 +378,26 @@ async def test_both_address_families(cluster):
     await asyncio.gather(a.meet(six), six.meet(a))
     assert await answer_at(a.ports[0]) == "six"
     assert [await Client(six.ports[0], host).ask() for host in ("::1", "127.0.0.1")] == ["a", "a"]
+
+
+async def test_tls_goes_to_the_next_port_only_at_an_entry_that_may_have_it(pair):
+    async def heard(first_byte):
+        reader, writer = await asyncio.open_connection("127.0.0.1", a.ports[0])
+        with contextlib.closing(writer):
+            writer.write(first_byte)
+            return await asyncio.wait_for(reader.read(), PATIENCE_S)
+
+    def greet(name, _, writer):
+        writer.write(name)
+        writer.write_eof()
+        cleanup.callback(writer.close)
+
+    a, b = pair
+    plain, tls, *_ = free_range()
+    with contextlib.ExitStack() as cleanup:
+        for port, name in (plain, b"plain"), (tls, b"tls"):
+            cleanup.callback((await asyncio.start_server(partial(greet, name), "127.0.0.1", port)).close)
+        await b.change(entries={"b-e1": f"127.0.0.1:{plain}"})
+        assert await heard(b"\x16") == b"plain"
+        await b.change(tls_entries=frozenset({"b-e1"}))
+        assert [await heard(each) for each in (b"\x16", b"*", b"")] == [b"tls", b"plain", b"plain"]

@@ -34,7 +34,10 @@ def test_engines_and_bindings_follow_a_new_password(site, shop):
     until_entries(shop, {"password": new}, "store-binding")
     until(lambda: logs_in(site, new), "the new password to work", 20)
     site.switch_over()
-    assert (logs_in(site, new), logs_in(site, old), site.pod_uids()) == (True, False, pods)
+    # A role of PostgreSQL has one password, and status says what that has meant.
+    overlaps, (login,) = site.driver.NAME == "valkey", site.status()["logins"]
+    assert (logs_in(site, new), logs_in(site, old), site.pod_uids()) == (True, overlaps, pods)
+    assert ("oldUntil" in login, bool(login["note"])) == (overlaps, not overlaps)
 
 
 def test_other_edits_and_deletions_are_undone(site, shop):

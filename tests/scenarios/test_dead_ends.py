@@ -20,7 +20,9 @@ def until_stalled(site, name="s1"):
 def test_a_mistake_in_the_values_is_a_stall_with_its_line_and_a_rollback_ends_it(site, flaw):
     site.deploy(subdomain(image=NEW))
     active, uids = site.pair()[0], site.pod_uids()
-    flawed = {"image": f"{site.driver.IMAGES[NEW]}-typo"} if flaw == "tag" else {"config": {"typo": "1"}}
+    # Valkey reads this setting only when it starts.
+    config = {"databases": "typo"} if site.driver.NAME == "valkey" else {"typo": "1"}
+    flawed = {"image": f"{site.driver.IMAGES[NEW]}-typo"} if flaw == "tag" else {"config": config}
     with site.losing_nothing():
         site.apply(subdomain(**{"image": NEW} | flawed))
         waiting = until_stalled(site)
@@ -43,7 +45,7 @@ def test_an_engine_that_is_killed_for_memory_is_named_and_more_memory_cures_it(s
         return site.status("tight").get("waiting", {}).get("reason") == "KeepsExiting"
 
     until(fill_until_named, "the kills to be named", timeout_s=180)
-    assert "for want of memory" in site.status("tight")["waiting"]["message"]
+    assert "for running out of memory" in site.status("tight")["waiting"]["message"]
     site.apply(limited("1Gi"))
     until(lambda: site.condition("subdomain", "tight", "Ready")["status"] == "True", "the cure", 240, 1)
     assert site.client("tight").strlen("ballast") > 0

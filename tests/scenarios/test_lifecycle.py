@@ -8,6 +8,7 @@ from dataclasses import asdict
 import pytest
 
 from tests.support.checkout import ROOT
+from tests.support.credentials import entries
 from tests.support.plans import plan_of, until_all_happened, watch_events
 from tests.support.site import NEW, OLD, in_order, subdomain
 from tests.support.waiting import until
@@ -46,9 +47,11 @@ def test_install_brings_engines_up_one_at_a_time(site):
     ]
     assert len({engine["node"] for engine in found["engines"]}) == 2
     assert all(engine["age_s"] is not None for engine in found["engines"])
-    assert site.ask("connect", "s1") == asdict(site.target()) | {
+    login = {name: value for name, value in asdict(site.target()).items() if name != "trust"}
+    assert site.ask("connect", "s1") == login | {
         "dns": f"s1.{site.namespace}.svc",
         "read_dns": f"s1-read.{site.namespace}.svc",
+        "authority": entries(site)["ca.crt"],
     }
 
 

@@ -18,4 +18,5 @@ def test_it_goes_by_itself_and_its_bindings_are_withdrawn(site):
     shop.until_said("NotBindable")
     assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
     assert not shop.get("uwb", "store")["metadata"].get("finalizers")
+    assert shop.kubectl("get", "rolebindings", "-o", "name").stdout == ""
     site.kubectl("delete", "namespace", shop.namespace, "--wait=false")

@@ -11,6 +11,8 @@ from tests.support.released import VERSION, Released
 from tests.support.site import NEW, OLD, Site, subdomain
 from tests.support.waiting import until
 from underway.api import WRITTEN_BY_ANNOTATION
+from underway.cli.tokens import rotate_tokens
+from underway.core import Refused
 from underway.install import chart_folder
 
 pytestmark = pytest.mark.lab
@@ -134,3 +136,26 @@ def test_a_hook_whose_image_is_missing_fails_in_time_and_can_be_retried(site):
     site.helm("uninstall", "underway")
     assert site.names("underway") == []
     assert site.get("crd", "topologies.underway.dev")
+
+
+@pytest.mark.soak
+def test_either_command_reaches_either_version_and_only_this_one_rotates_tokens(site, released):
+    def rotate():
+        site._call(lambda installation: rotate_tokens(installation, print, 120))
+
+    released.install(site, subdomain(image=NEW))
+    tokens = site.get("secret", "underway-tokens")["data"]
+    assert site.ask("status")["masters"] == "answer"
+    with pytest.raises(Refused, match="upgrade this cluster first"):
+        rotate()
+    assert site.get("secret", "underway-tokens")["data"] == tokens
+    with site.losing_nothing():
+        site.deploy(subdomain(image=NEW))
+        site.kubectl("rollout", "status", "deployment")
+        until(lambda: len(site.list("pods", "underway.dev/component=router")) == 2, "the old routers to go")
+        rotate()
+        released.underway(site, "switchover", "s1")
+        site.helm("rollback", "underway")
+        site.kubectl("rollout", "status", "deployment")
+        released.underway(site, "wait", "--timeout=120")
+        site.switch_over()

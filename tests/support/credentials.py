@@ -28,7 +28,9 @@ def until_entries(place, wanted, name="s1-credentials"):
 def logs_in(site, password):
     login = site.target()
     with contextlib.suppress(valkey.ConnectionError, psycopg.OperationalError):
-        site.driver.Client(login.host, login.username, password).get("any")
+        # On PostgreSQL nothing may have made the table yet.
+        with contextlib.suppress(psycopg.errors.UndefinedTable):
+            site.driver.Client(login.host, login.username, password).get("any")
         return True
     return False
 

@@ -23,6 +23,10 @@ def rules():
     return [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
 
 
+def dashboard():
+    return json.loads((chart_folder() / "files/dashboard.json").read_text())
+
+
 def metrics_in(expression):
     """Those that a process must export, each with the labels that it is selected by."""
     found = re.findall(r"(?<![:\w])(underway_\w+)\{([^}]*)\}", expression)

@@ -2,19 +2,23 @@
 
 import contextlib
 import copy
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.datasets.operator.stage import published, read, whole
+from tests.support.logins import log_in
 from tests.support.released import VERSION
 from tests.support.shop import Shop
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 from underway import __version__
+from underway.install import chart_folder
 
 DRIVERS = {"s1": "valkey", "s2": "postgres"}
 _ROWS = 100
 _PRICES = 7
+_MOST_TURNED_AWAY = 250
 
 
 class OwnUpgrade:
@@ -35,6 +39,9 @@ class OwnUpgrade:
     def there_and_back_twice(self):
         """The release is installed, with `subdomains`."""
         self._begin_to_use()
+        self._revision = json.loads(self._site.helm("history", "underway", "-o", "json").stdout)[-1][
+            "revision"
+        ]
         stored = self._stored()
         valkey = self._site.losing_nothing("s1", excused=lambda: self._turned_away)
         with valkey as self._drill, self._site.losing_nothing("s2"):
@@ -42,7 +49,11 @@ class OwnUpgrade:
             for step in self._upgrade, self._switch_over, self._roll_back, self._upgrade:
                 self._take(step, stored)
                 assert self._pods() == pods
+            if not self._site.members:
+                self._take(self._declare_a_user, stored)
+                assert self._pods() == pods
             self._take(self._approve, stored)
+            self._take(self._turn_tls_off, stored)
             pods = self._pods()
             for step in self._roll_back, self._switch_over_by_the_release:
                 self._take(step, stored)
@@ -56,10 +67,14 @@ class OwnUpgrade:
         print(f"{time.monotonic() - self._began:3.0f} s: {step.__name__}", flush=True)
         errors = self._drill.progress().errors
         step()
+        turned_away = self._drill.progress().errors - errors
         # Replication between clusters passes through the routers, and Valkey refuses writes as it reconnects.
         # The released member's fence also refuses the writes of sessions that the new hub leaves open.
         if self._site.members and step in (self._upgrade, self._roll_back, self._switch_over):
-            self._turned_away += self._drill.progress().errors - errors
+            assert turned_away <= _MOST_TURNED_AWAY, (step.__name__, turned_away)
+            self._turned_away += turned_away
+        else:
+            assert not turned_away, step.__name__
         assert self._stored() == stored, step.__name__
 
     def _begin_to_use(self):
@@ -79,7 +94,7 @@ class OwnUpgrade:
 
     def _roll_back(self):
         with self._touching_no_engine():
-            self._site.helm("rollback", "underway")
+            self._site.helm("rollback", "underway", self._revision)
             self._until_running(VERSION)
             self._released.underway(self._site, "wait", "--timeout=180")
 
@@ -97,12 +112,42 @@ class OwnUpgrade:
             list(pool.map(command, DRIVERS))
         assert [self._site.pair(name)[::-1] for name in DRIVERS] == pairs
 
+    def _declare_a_user(self):
+        """Engines that still have the release's pods take it, and go on waiting for their restart."""
+        users = [{"name": "analyst", "access": "read"}]
+        with self._touching_no_engine():
+            self._site.deploy(*(each | {"users": users} for each in self.subdomains))
+        for name, driver in DRIVERS.items():
+            login = self._site.ask("connect", name, "--user", "analyst")
+            assert log_in(driver, login["host"], login)
+        assert self._pending() == self._engines_in_hub()
+
     def _approve(self):
         before, due = self._pods(), self._engines_in_hub()
         assert set(self._site.ask("approve")["approved"]) == due
         self._site.wait()
         assert {engine for engine, pod in self._pods().items() if pod != before[engine]} == due
         assert not self._pending()
+        # With a member on the release, the hub's engine has no peer that could use TLS.
+        wanted = [False, False] if self._site.members else [True, True]
+        assert [self._site.driver_of(name).follows_by_tls(self._standby(name)) for name in DRIVERS] == wanted
+        for engine in due:
+            if engine.startswith("s2"):
+                assert self._site.direct(engine, operator=True).settings("wal_level") == {
+                    "wal_level": "logical"
+                }
+
+    def _standby(self, name):
+        site = self._site.site_of(engine := self._site.pair(name)[1])
+        with site.lab.entered(site.cluster):
+            client = site.direct(engine, operator=True)
+            client.process()
+        return client
+
+    def _turn_tls_off(self):
+        """The changelog asks for this before a rollback."""
+        self._site.helm("upgrade", "underway", chart_folder(), "--reuse-values", "--set", "internalTls=false")
+        self._site.wait()
 
     @contextlib.contextmanager
     def _touching_no_engine(self):

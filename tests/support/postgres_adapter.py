@@ -14,13 +14,15 @@ import psycopg
 from tests.support.waiting import until
 
 NAME = "postgres"
+MAJORS = {"17": ("17.9", "17.10"), "18": ("18.4", "18.6")}
 IMAGES = {"old": "postgres:17.9", "new": "postgres:17.10"}
+"""`pytest_configure` replaces these, if another major version is asked for."""
 SERVER = "postgres"
 USERS = {"password": "app", "operator-password": "operator"}
 ERRORS = (psycopg.Error, TimeoutError)
 DATA_FOLDER = "pgdata"
 FENCE_MS = 0
-CRASH_PROOFS = ("as a new process", "has fenced itself")
+CRASH_PROOFS = ("has restarted, and takes no writes", "has fenced itself")
 STALL_REFUSAL = None  # The active drops a silent standby, before or during the switchover.
 STALL_FINDING = "has not answered"
 SETTINGS = {
@@ -271,3 +273,7 @@ class _LedgerConnection:
         if not self._recovering:
             ((count,),) = self._session.query(f"INSERT INTO {self._table} VALUES ({number}) RETURNING count")
             note(count, time.monotonic(), not self._session.warned)
+
+
+def follows_by_tls(operator):
+    return "sslmode=require" in operator.column("SELECT conninfo FROM pg_stat_wal_receiver")[0]

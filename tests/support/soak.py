@@ -10,7 +10,7 @@ from tests.support.status_watch import StatusWatch
 from tests.support.strikes import CLUSTER_CUTS, FAULTS, Strike, draw
 from tests.support.waiting import until
 from tests.support.witness import Witness
-from underway.availability.health.brain import FAILED_S
+from underway.availability.health.diagnosis import FAILED_S
 
 SLOW_RECOVERY_S = 90
 RESEED_AFTER_S = 20

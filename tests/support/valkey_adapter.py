@@ -16,7 +16,7 @@ USERS = {"password": "default", "operator-password": "operator"}
 ERRORS = (valkey.ValkeyError,)
 DATA_FOLDER = "appendonlydir"
 FENCE_MS = 4000
-CRASH_PROOFS = ("as a new process",)
+CRASH_PROOFS = ("has restarted, and takes no writes",)
 STALL_REFUSAL = "did not reach"
 STALL_FINDING = "has not moved"
 """What the health checker says of a standby that stays stalled."""
@@ -161,3 +161,7 @@ class _LedgerConnection:
         if not (line := self._replies.readline()):
             raise ConnectionResetError
         return line.rstrip()
+
+
+def follows_by_tls(operator):
+    return operator.config_get("tls-replication") == {"tls-replication": "yes"}

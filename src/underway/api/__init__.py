@@ -7,21 +7,14 @@ from underway.api.binding import (
     MAX_WORKLOADS,
     Binding,
     Entry,
+    Requirement,
     SecretReference,
     Selector,
     WorkloadKind,
     WorkloadReference,
     Workloads,
 )
-from underway.api.cluster import (
-    CLUSTER,
-    CLUSTER_NAME,
-    Cluster,
-    ClusterSpec,
-    ClusterState,
-    TokenUse,
-    token_hash,
-)
+from underway.api.cluster import CLUSTER, CLUSTER_NAME, Cluster, ClusterState, TokenUse, token_hash
 from underway.api.components import DATA_PATH, DATA_VOLUME, VARIABLE_PREFIX, custom_problems
 from underway.api.conditions import Finding, conditions, timestamp
 from underway.api.constraints import (
@@ -49,13 +42,21 @@ from underway.api.engine import (
     EngineStatus,
     TaskResult,
 )
-from underway.api.forced import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
-from underway.api.history import Move, RoleChange, Stages
+from underway.api.history import (
+    EPOCHS_PER_GENERATION,
+    REVISIONS_PER_GENERATION,
+    Forced,
+    Move,
+    RoleChange,
+    Stages,
+)
 from underway.api.homes import AppliedConstraint, Home, NodeRule
 from underway.api.images import image_tag, image_version
-from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status
+from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status, Unparsed
+from underway.api.pod import Operators, OwnPodSettings, PodSettings, PullSecret, Toleration
+from underway.api.pod_problems import pod_problems
 from underway.api.quantity import amount
-from underway.api.record import Permit, Phase, Process, Record
+from underway.api.record import Permit, Process, Record
 from underway.api.recovery import Order, Restart
 from underway.api.release import (
     RELEASE,
@@ -71,6 +72,7 @@ from underway.api.release import (
     Run,
     Window,
 )
+from underway.api.resources import QUANTITY, Resources, with_default_requests
 from underway.api.route import (
     DEFAULT_WEIGHT,
     HEADER_NAME,
@@ -90,22 +92,21 @@ from underway.api.route import (
     RouteTls,
 )
 from underway.api.schema import Schema, schema_of
+from underway.api.service import ServiceSettings
 from underway.api.settings import (
+    MAX_GRACE_S,
     MAX_SELF_FENCE_S,
-    QUANTITY,
     TAKEN_NAMES,
     Component,
     CustomSettings,
     DriverName,
-    Durability,
     EngineSettings,
     Layout,
-    Resources,
+    NamespaceName,
     Storage,
     SubdomainSettings,
-    with_default_requests,
 )
-from underway.api.subdomain import SUBDOMAIN, Member, Subdomain, SubdomainSpec, SubdomainStatus, Waiting
+from underway.api.subdomain import SUBDOMAIN, Member, Subdomain, SubdomainSpec, SubdomainStatus
 from underway.api.table import (
     MAX_COLUMN_NAME_BYTES,
     MAX_COLUMNS,
@@ -116,14 +117,8 @@ from underway.api.table import (
     TableSettings,
 )
 from underway.api.targets import ChartTarget, Target, same_kubernetes
-from underway.api.topology import (
-    TOPOLOGY,
-    SubdomainEntry,
-    Topology,
-    TopologySettings,
-    TopologySpec,
-    TopologyStatus,
-)
+from underway.api.topology import TOPOLOGY, Topology, TopologySettings, TopologySpec
+from underway.api.users import MAX_NAME_BYTES, Database, LoginStatus, User, UserAccess
 from underway.api.wait import Wait
 
 __all__ = [
@@ -146,10 +141,12 @@ __all__ = [
     "MAX_COLUMNS",
     "MAX_COLUMN_NAME_BYTES",
     "MAX_COUNT",
+    "MAX_GRACE_S",
     "MAX_HEADER_ACTIONS",
     "MAX_HEADER_LINE",
     "MAX_HEADER_NAME",
     "MAX_HEADER_VALUE",
+    "MAX_NAME_BYTES",
     "MAX_SELF_FENCE_S",
     "MAX_WEIGHT",
     "MAX_WORKLOADS",
@@ -173,7 +170,6 @@ __all__ = [
     "ChartTarget",
     "Cluster",
     "ClusterProgress",
-    "ClusterSpec",
     "ClusterState",
     "ColumnType",
     "Component",
@@ -182,6 +178,7 @@ __all__ = [
     "Constraint",
     "Contents",
     "CustomSettings",
+    "Database",
     "Dataset",
     "DatasetState",
     "DatasetStatus",
@@ -189,7 +186,6 @@ __all__ = [
     "DecimalMark",
     "Delimiter",
     "DriverName",
-    "Durability",
     "Engine",
     "EnginePhase",
     "EngineSettings",
@@ -205,23 +201,29 @@ __all__ = [
     "Kind",
     "Layout",
     "LoadFailure",
+    "LoginStatus",
     "MappedFile",
     "Member",
     "Metadata",
     "Move",
+    "NamespaceName",
     "NodeProgress",
     "NodeRule",
     "Object",
+    "Operators",
     "Order",
+    "OwnPodSettings",
     "Part",
     "Permit",
-    "Phase",
+    "PodSettings",
     "Process",
     "Progress",
+    "PullSecret",
     "Record",
     "Release",
     "ReleaseSpec",
     "ReleaseStatus",
+    "Requirement",
     "Resources",
     "Restart",
     "RoleChange",
@@ -236,12 +238,12 @@ __all__ = [
     "Schema",
     "SecretReference",
     "Selector",
+    "ServiceSettings",
     "Source",
     "Stages",
     "Status",
     "Storage",
     "Subdomain",
-    "SubdomainEntry",
     "SubdomainSettings",
     "SubdomainSpec",
     "SubdomainStatus",
@@ -249,13 +251,15 @@ __all__ = [
     "Target",
     "TaskResult",
     "TokenUse",
+    "Toleration",
     "Topology",
     "TopologySettings",
     "TopologySpec",
-    "TopologyStatus",
+    "Unparsed",
+    "User",
+    "UserAccess",
     "Verified",
     "Wait",
-    "Waiting",
     "Window",
     "WorkloadKind",
     "WorkloadReference",
@@ -272,6 +276,7 @@ __all__ = [
     "image_version",
     "names",
     "parse_constraint",
+    "pod_problems",
     "route_crd",
     "same_kubernetes",
     "schema_of",

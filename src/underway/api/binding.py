@@ -5,13 +5,16 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status
-from underway.api.rules import keyed_by, rule, rules
+from underway.api.schema import keyed_by, rule, rules
 from underway.api.settings import NamespaceName, SubdomainName
+from underway.api.users import Name
 
 MAX_WORKLOADS = 100
 
 WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet", "CronJob"]
-Entry = Literal["type", "provider", "host", "port", "username", "password", "database", "uri", "sslmode"]
+Entry = Literal[
+    "type", "provider", "host", "port", "username", "password", "database", "uri", "sslmode", "ca.crt"
+]
 
 _Word = Annotated[str, Meta(max_length=253)]
 
@@ -52,6 +55,11 @@ class Selector(Part, frozen=True, kw_only=True):
         Meta(description="Further tests.", max_length=64),
     ] = ()
 
+    def selects(self, target: Object) -> bool:
+        labels = target.metadata.labels
+        has_labels = self.match_labels.items() <= labels.items()
+        return has_labels and all(each.passes(labels) for each in self.match_expressions)
+
 
 _SELECTOR_RULE = rule(
     "size(self.matchLabels) + size(self.matchExpressions) > 0", "an empty selector would bind every workload"
@@ -70,12 +78,7 @@ class Workloads(Part, frozen=True, kw_only=True):
     ] = ()
 
     def include(self, workload: Object) -> bool:
-        if self.selector is None:
-            return workload.name == self.name
-        labels = workload.metadata.labels
-        return self.selector.match_labels.items() <= labels.items() and all(
-            each.passes(labels) for each in self.selector.match_expressions
-        )
+        return workload.name == self.name if self.selector is None else self.selector.selects(workload)
 
 
 _WORKLOADS_RULE = rule("has(self.name) != has(self.selector)", "give exactly one of name and selector")
@@ -114,6 +117,12 @@ class BindingSpec(Part, frozen=True, kw_only=True):
         ]
         | None
     ) = None
+    user: Annotated[
+        Name | None, Meta(description="One of the sub-domain's `users`, in place of the applications' own.")
+    ] = None
+    database: Annotated[
+        Name | None, Meta(description="The database to name, in place of the default one.")
+    ] = None
     workload: Annotated[Workloads | None, Meta(extra_json_schema=rules(_WORKLOADS_RULE))] = None
     env: Annotated[
         tuple[Variable, ...],

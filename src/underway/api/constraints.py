@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from underway.api.names import LABEL_VALUE
 from underway.api.patterns import Pattern
 
 MAX_CONSTRAINTS = 16
@@ -32,11 +33,10 @@ VALUE_OPERATORS = ("MAX_PER", "LIKE", "UNLIKE", "IS")
 """These operators require a value."""
 MAX_COUNT = 999
 
-_LABEL_NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-FIELD_FORM = rf"^({'|'.join(_FIELDS)}|({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_LABEL_NAME})$"
+FIELD_FORM = rf"^({'|'.join(_FIELDS)}|({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{LABEL_VALUE.pattern})$"
 VALUE_FORMS = {
-    "CLUSTER": (f"^({_LABEL_NAME})?$", "one label value (for several, use LIKE with a|b)"),
+    "CLUSTER": (f"^({LABEL_VALUE.pattern})?$", "one label value (for several, use LIKE with a|b)"),
     "GROUP_BY": ("^[0-9]{1,3}$", f"a whole number from 0 to {MAX_COUNT}"),
     "MAX_PER": ("^[1-9][0-9]{0,2}$", f"a whole number from 1 to {MAX_COUNT}"),
     "IS": ("^[-A-Za-z0-9_/.]{1,63}$", "1 to 63 letters, digits and _ / . -"),

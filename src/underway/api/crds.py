@@ -10,8 +10,8 @@ from underway.api.meta import GROUP, Kind, Object
 from underway.api.names import HUB
 from underway.api.release import RELEASE
 from underway.api.route import ROUTE
-from underway.api.rules import rule, rules
-from underway.api.schema import Schema, schema_of
+from underway.api.schema import Schema, rule, rules, schema_of
+from underway.api.settings import MAX_NAME_LENGTH, NAME_FORM, TAKEN_NAMES
 from underway.api.subdomain import SUBDOMAIN
 from underway.api.topology import TOPOLOGY
 
@@ -31,8 +31,7 @@ def crds() -> list[dict[str, Any]]:
                 "Status": why,
             },
         ),
-        _crd(
-            SUBDOMAIN,
+        _subdomain_crd(
             {
                 "Ready": ready,
                 "Active": ".status.record.active.engine",
@@ -110,6 +109,19 @@ def _drop_empty_defaults(schema: Schema) -> None:
         _drop_empty_defaults(schema["items"])
 
 
+def _subdomain_crd(columns: dict[str, str]) -> dict[str, Any]:
+    crd = _crd(SUBDOMAIN, columns)
+    name = "self.metadata.name"
+    fits = f"size({name}) <= {MAX_NAME_LENGTH} && {name}.matches('{NAME_FORM}')"
+    fits += f" && !{name}.matches('{TAKEN_NAMES}')"
+    message = (
+        f"the name must be a label of up to {MAX_NAME_LENGTH} characters with a letter first, "
+        "no underway- first, and no -e1 or -read last"
+    )
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] |= rules(rule(fits, message))
+    return crd
+
+
 def _cluster_crd(columns: dict[str, str]) -> dict[str, Any]:
     crd = _crd(CLUSTER, columns)
     crd["spec"]["names"]["shortNames"] = ["uwc"]
@@ -144,10 +156,12 @@ def _crd(kind: Kind[Object], columns: dict[str, str]) -> dict[str, Any]:
     schema["required"] = ["spec"]
     printed = [{"name": name, "type": "string", "jsonPath": path} for name, path in columns.items()]
     printed.append({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"})
+    # Every sub-domain in the cluster would go with it.
+    notes = {WRITTEN_BY_ANNOTATION: __version__, "kustomize.toolkit.fluxcd.io/prune": "disabled"}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.plural}.{group}", "annotations": {WRITTEN_BY_ANNOTATION: __version__}},
+        "metadata": {"name": f"{kind.plural}.{group}", "annotations": notes},
         "spec": {
             "group": group,
             "scope": "Namespaced",

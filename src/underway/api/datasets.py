@@ -9,7 +9,7 @@ from msgspec.structs import fields
 
 from underway.api.images import IMAGE_FORM, image_version
 from underway.api.meta import Part
-from underway.api.rules import rule, rules
+from underway.api.schema import rule, rules
 from underway.api.table import TableSettings
 
 MAX_DATASETS = 16

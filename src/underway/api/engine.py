@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from underway.api.forced import Forced
+from underway.api.history import Forced
 from underway.api.homes import NodeRule
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
 from underway.api.recovery import Order
-from underway.api.rules import rule, rules
+from underway.api.schema import rule, rules
 from underway.api.settings import EngineSettings, SubdomainName
 
 EnginePhase = Literal["Pending", "Stopping", "WaitingForPods", "Starting", "Running", "Disabled", "Removing"]
@@ -21,6 +21,10 @@ class EngineSpec(EngineSettings, frozen=True, kw_only=True):
     approved_template: Annotated[
         str | None, Meta(description="The last pod template for which a person approved a restart.")
     ] = None
+    in_place: Annotated[
+        bool,
+        Meta(description="Whether the pod stays as it is, though a new pod template waits for approval."),
+    ] = False
     nodes: Annotated[tuple[NodeRule, ...], Meta(description="Where its pod may go.")] = ()
     order: Annotated[Order | None, Meta(description="The last recovery that was ordered for it.")] = None
 

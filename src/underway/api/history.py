@@ -1,4 +1,4 @@
-"""This module defines how changes of the active are remembered."""
+"""This module defines how changes of the active are remembered, those forced without the hub among them."""
 
 from typing import Annotated, Literal
 
@@ -41,3 +41,26 @@ class RoleChange(Part, frozen=True, kw_only=True):
     at: Annotated[Timestamp, Meta(description="When it was first seen.")]
     move: Move
     stages: Stages | None = None
+
+
+REVISIONS_PER_GENERATION = 10**9
+EPOCHS_PER_GENERATION = 10**6
+"""Each forced failover raises the generation, which forms the high digits of revisions and epochs.
+
+So it outranks whatever the hub has recorded meanwhile, and the rule against late calls does the rest.
+"""
+
+
+class Forced(Part, frozen=True, kw_only=True):
+    """A person has made this engine the active, while the hub was gone."""
+
+    generation: Annotated[int, Meta(description="It outranks every epoch of an earlier generation.")]
+    identity: Annotated[str, Meta(description="The data set that the engine held.")]
+
+    @property
+    def revision(self) -> int:
+        return self.generation * REVISIONS_PER_GENERATION
+
+    @property
+    def epoch(self) -> int:
+        return self.generation * EPOCHS_PER_GENERATION

@@ -1,11 +1,12 @@
 """This module defines what all Kubernetes objects share."""
 
+import builtins
 from dataclasses import dataclass
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
-from underway.api.rules import keyed_by
+from underway.api.schema import keyed_by
 
 GROUP = "underway.dev"
 VERSION = "v1alpha1"
@@ -37,11 +38,23 @@ class Object(Part, frozen=True, kw_only=True):
         return self.metadata.name
 
     @property
+    def full_name(self) -> str:
+        """This name is unique across namespaces."""
+        return f"{self.metadata.namespace}/{self.name}"
+
+    @property
     def deleting(self) -> bool:
         return self.metadata.deletion_timestamp is not None
 
 
+class Unparsed(Object, frozen=True, kw_only=True):
+    """This object's spec stays as it was written, with the fields that no type of ours has."""
+
+    spec: dict[str, Any] = {}
+
+
 T = TypeVar("T", bound=Object, covariant=True)
+Other = TypeVar("Other", bound=Object)
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,10 @@ class Kind(Generic[T]):
     plural: str
     type: type[T]
     namespaced: bool = True
+
+    def read_as(self, other: builtins.type[Other]) -> "Kind[Other]":
+        """Return the same kind with another type, for a reader that needs other fields, or fewer."""
+        return Kind(self.api_version, self.name, self.plural, other, self.namespaced)
 
     def reference(self, to: Object) -> dict[str, str]:
         return {"apiVersion": self.api_version, "kind": self.name, "name": to.name, "uid": to.metadata.uid}
@@ -87,7 +104,12 @@ class Status(Part, frozen=True, kw_only=True):
     def condition(self, type_: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == type_), None)
 
+    def current(self, type_: str, generation: int) -> Condition | None:
+        """Return the condition, if it describes exactly that generation."""
+        found = self.condition(type_)
+        return found if found and found.observed_generation == generation else None
+
     def holds(self, type_: str, generation: int) -> bool:
         """Return whether the condition is true, and describes exactly that generation."""
-        found = self.condition(type_)
-        return found is not None and found.status == "True" and found.observed_generation == generation
+        found = self.current(type_, generation)
+        return found is not None and found.status == "True"

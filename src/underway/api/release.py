@@ -7,7 +7,7 @@ from msgspec import Meta
 from underway.api.cluster import CLUSTER_NAME
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status
 from underway.api.names import MAX_CLUSTERS
-from underway.api.rules import rule, rules
+from underway.api.schema import rule, rules
 from underway.api.subdomain import Waiting
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
 from underway.api.meta import Kind, Object, Part, Timestamp
-from underway.api.rules import keyed_by, rule, rules
+from underway.api.schema import keyed_by, rule, rules
 
 DEFAULT_WEIGHT = 100
 MAX_WEIGHT = 256

@@ -1,4 +1,4 @@
-"""This module makes JSON schemas of Underway's types, in the flat form that a CRD requires."""
+"""This module makes JSON schemas of our types, in the flat form and with the rules that a CRD takes."""
 
 from typing import Any
 
@@ -36,3 +36,17 @@ def _flatten(node: Schema, components: dict[str, Schema]) -> Schema:
     if node.get("default", "") is None:
         del node["default"]
     return node
+
+
+def rule(expression: str, message: str, field: str | None = None) -> dict[str, str]:
+    """Return a validation rule for the API server."""
+    return {"rule": expression, "message": message} | ({"fieldPath": field} if field else {})
+
+
+def rules(*each: dict[str, str]) -> dict[str, object]:
+    return {"x-kubernetes-validations": list(each)}
+
+
+def keyed_by(*keys: str) -> dict[str, Any]:
+    """Return the schema keywords for a list whose items are told apart by those fields."""
+    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": list(keys)}

@@ -1,21 +1,28 @@
 """These are a sub-domain's settings, which travel from the Topology through the Subdomain to each Engine."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
+import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from underway.api.constraints import Constraints
 from underway.api.datasets import Datasets
 from underway.api.images import IMAGE_FORM
 from underway.api.meta import Part
-from underway.api.rules import rule, rules
+from underway.api.names import MAX_CLUSTERS
+from underway.api.pod import PodSettings
+from underway.api.quantity import amount
+from underway.api.resources import Resources
+from underway.api.schema import rule, rules
+from underway.api.service import ServiceSettings
+from underway.api.users import MAX_DATABASES, MAX_USERS, Database, User
 
 MAX_ENGINES = 5
 MAX_NAME_LENGTH = 30
 MAX_COMPONENTS = 8
 MAX_SELF_FENCE_S = 30
-
+MAX_GRACE_S = 366 * 86_400
 DriverName = Literal["valkey", "postgres", "custom"]
 Durability = Literal["available", "strict"]
 Layout = Literal["compact", "isolated"]
@@ -24,11 +31,12 @@ ChosenLayout = Annotated[
     Meta(description="`compact` runs the roles inside masters and agent, `isolated` each in a Deployment."),
 ]
 
+NAME_FORM = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
 SubdomainName = Annotated[
     str,
     Meta(
         description="The sub-domain's name, which is also that of its Service.",
-        pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?$",
+        pattern=NAME_FORM,
         max_length=MAX_NAME_LENGTH,
     ),
 ]
@@ -48,15 +56,14 @@ ComponentName = Annotated[
     ),
 ]
 
-QUANTITY = r"^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$"
-Quantities = dict[str, Annotated[str, Meta(pattern=QUANTITY, max_length=32)]]
-
-DEFAULT_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
-"""An engine that requests nothing is the first to be starved or evicted on a busy node."""
-
 
 def _fixed(what: str) -> dict[str, object]:
     return rules(rule("self == oldSelf", f"{what} cannot change"))
+
+
+_KEPT_WHOLE = {"x-kubernetes-preserve-unknown-fields": True}
+_SIZE = Meta(pattern=r"^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$", max_length=12)
+_CLASS = Meta(pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$", max_length=253)
 
 
 class Storage(Part, frozen=True, kw_only=True):
@@ -64,10 +71,9 @@ class Storage(Part, frozen=True, kw_only=True):
 
     size: Annotated[
         str,
+        _SIZE,
         Meta(
             description="Such as 50Gi. It can grow where the storage class allows, and never shrink.",
-            pattern=r"^[1-9][0-9]{0,5}(\.[0-9]{1,3})?(M|G|T|Mi|Gi|Ti)$",
-            max_length=12,
             extra_json_schema=rules(
                 rule("!quantity(self).isLessThan(quantity(oldSelf))", "storage cannot shrink")
             ),
@@ -75,39 +81,36 @@ class Storage(Part, frozen=True, kw_only=True):
     ] = "1Gi"
     class_name: Annotated[
         str,
+        _CLASS,
         Meta(
-            description="The storage class; empty for the cluster's default. Volumes keep the one they have.",
-            pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
-            max_length=253,
-            extra_json_schema=rules(
-                rule("self == oldSelf || self == '' || oldSelf == ''", "the storage class cannot change")
-            ),
+            description="The storage class; empty for the cluster's default. A new one replaces the engines."
         ),
     ] = ""
 
-
-class Resources(Part, frozen=True, kw_only=True):
-    """Compute resources of each engine, as for any container."""
-
-    requests: Annotated[
-        Quantities,
-        Meta(
-            description="What the engine is sure to get. With neither a request nor a limit for it,"
-            " cpu is {cpu} and memory {memory}.".format_map(DEFAULT_REQUESTS)
-        ),
-    ] = {}
-    limits: Annotated[Quantities, Meta(description="What the engine may use at most.")] = {}
+    def following(self, present: Self) -> Self:
+        """Return this storage as far as a volume with `present` can take it, which `perCluster` may not."""
+        size = max(self.size, present.size, key=amount)
+        return replace(
+            self, size=size, class_name=self.class_name and (present.class_name or self.class_name)
+        )
 
 
-def with_default_requests(resources: Mapping[str, Any], of_pod: Mapping[str, Any] = {}) -> dict[str, Any]:
-    """Return the resources of an engine's container, with default requests for those that are not named.
+class ClusterStorage(Part, frozen=True, kw_only=True):
+    """The volumes in one cluster. Those that are there do not shrink."""
 
-    A resource that the pod is given as a whole needs no default either.
-    """
-    given = [each.get(kind) or {} for each in (resources, of_pod) for kind in ("requests", "limits")]
-    named = {name for amounts in given for name in amounts}
-    requests = {name: amount for name, amount in DEFAULT_REQUESTS.items() if name not in named} | given[0]
-    return {**resources, "requests": requests} if requests else dict(resources)
+    size: Annotated[Annotated[str, _SIZE] | None, Meta(description="Such as 50Gi.")] = None
+    class_name: Annotated[
+        Annotated[str, _CLASS] | None,
+        Meta(description="The storage class; empty for that cluster's default. A new one replaces engines."),
+    ] = None
+
+
+class ClusterSettings(Part, frozen=True, kw_only=True):
+    """What differs in one cluster. Maps are merged with the sub-domain's own, and lists replace them."""
+
+    storage: ClusterStorage | None = None
+    resources: Resources | None = None
+    pod: PodSettings | None = None
 
 
 class Component(Part, frozen=True, kw_only=True):
@@ -186,10 +189,26 @@ class EngineSettings(Part, frozen=True, kw_only=True):
     ]
     storage: Storage = Storage()
     resources: Resources = Resources()
+    pod: PodSettings = PodSettings()
     config: Annotated[
         dict[str, Annotated[str, Meta(max_length=1024)]],
         Meta(description="The engine's own settings. Those that affect fencing are refused.", max_length=100),
     ] = {}
+    databases: Annotated[
+        tuple[Database, ...],
+        Meta(description="For PostgreSQL. A change restarts no engine.", max_length=MAX_DATABASES),
+    ] = ()
+    users: Annotated[
+        tuple[User, ...],
+        Meta(description="Further logins. A change restarts no engine.", max_length=MAX_USERS),
+    ] = ()
+    allow_from: Annotated[
+        tuple[Annotated[dict[str, Any], Meta(extra_json_schema=_KEPT_WHOLE)], ...],
+        Meta(description="Who else may reach the engines' pods, as a NetworkPolicy's `from`.", max_length=32),
+    ] = ()
+    internal_tls: Annotated[
+        bool, Meta(description="Whether the engines are reached by TLS. The values set it for all at once.")
+    ] = True
     custom: CustomSettings | None = None
 
     def engine_settings(self) -> dict[str, Any]:
@@ -239,6 +258,44 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
     client_tls: Annotated[
         bool, Meta(description="Whether the routers require TLS of its clients. It restarts no engine.")
     ] = False
+    password_grace_seconds: Annotated[
+        int,
+        Meta(description="How long a password works on after it has been replaced.", ge=0, le=MAX_GRACE_S),
+    ] = 86_400
+    service: Annotated[ServiceSettings | None, Meta(description="The Service that leads to the active.")] = (
+        None
+    )
+    read_service: Annotated[ServiceSettings | None, Meta(description="The Service for readers.")] = None
+    per_cluster: Annotated[
+        dict[str, ClusterSettings],
+        Meta(
+            description="Settings by the cluster's name, which for the hub is hub.", max_length=MAX_CLUSTERS
+        ),
+    ] = {}
+    disruption_budgets: Annotated[
+        Literal["auto", "closed", "open"],
+        Meta(
+            description="`closed` allows no eviction before a node is cordoned. `open` allows one while all"
+            " is well, for tools that ask first. `auto` opens one at a time on Karpenter's nodes."
+        ),
+    ] = "auto"
+    protect: Annotated[bool, Meta(description="Whether it goes on running if the values drop it.")] = False
+
+    def in_cluster(self, cluster: str | None) -> Self:
+        """Return the settings of the engines in that cluster."""
+        if (there := self.per_cluster.get(cluster or "")) is None:
+            return self
+        changed = {}
+        for name in there.__struct_fields__:
+            own, given = getattr(self, name), msgspec.to_builtins(getattr(there, name))
+            changed[name] = msgspec.convert(_over(msgspec.to_builtins(own), given or {}), type(own))
+        return replace(self, **changed)
+
+
+def _over(own: Any, given: Any) -> Any:
+    if not (isinstance(own, dict) and isinstance(given, dict)):
+        return given
+    return own | {key: _over(own.get(key), value) for key, value in given.items()}
 
 
 STRICT_RULE = rule(

@@ -7,18 +7,22 @@ from msgspec import Meta
 from underway.api.dataset_status import DatasetStatus
 from underway.api.history import RoleChange
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status, Timestamp
+from underway.api.names import UNINSTALLED_ANNOTATION, subdomain_labels
 from underway.api.record import Record
 from underway.api.recovery import Order, Restart
-from underway.api.rules import rules
-from underway.api.settings import STRICT_RULE, ChosenLayout, OperatorVersion, SubdomainSettings
+from underway.api.schema import rules
+from underway.api.settings import STRICT_RULE, ChosenLayout, SubdomainSettings
+from underway.api.users import LoginStatus
 
 Role = Literal["active", "standby"]
 
 
 class SubdomainSpec(SubdomainSettings, frozen=True, kw_only=True):
-    """The sub-domain's entry in the Topology. Change it there."""
+    """What to run. If the Topology has the sub-domain, this is its entry there, and is changed there."""
 
-    operator_version: OperatorVersion
+    operator_version: Annotated[
+        str, Meta(description="The version of Underway that wrote this. Leave it out of one that you write.")
+    ] = ""
     layout: ChosenLayout = "compact"
 
 
@@ -56,6 +60,10 @@ class SubdomainStatus(Status, frozen=True, kw_only=True):
     record: Record | None = None
     engines: Annotated[tuple[Member, ...], Meta(description="The engines.")] = ()
     datasets: Annotated[tuple[DatasetStatus, ...], Meta(description="The datasets.")] = ()
+    logins: Annotated[
+        tuple[LoginStatus, ...],
+        Meta(description="The declared users, and other logins that have been changed."),
+    ] = ()
     waiting: Waiting | None = None
     history: Annotated[tuple[RoleChange, ...], Meta(description="The last changes of the active.")] = ()
     last_unprotected_seconds: Annotated[
@@ -69,10 +77,19 @@ class SubdomainStatus(Status, frozen=True, kw_only=True):
 
 
 class Subdomain(Object, frozen=True, kw_only=True):
-    """One data set: an active engine and its standbys. The topology-operator writes it."""
+    """One data set: an active engine and its standbys. The topology-operator writes it, or a team does."""
 
     spec: Annotated[SubdomainSpec, Meta(extra_json_schema=rules(STRICT_RULE))]
     status: SubdomainStatus = SubdomainStatus()
+
+    @property
+    def owned(self) -> bool:
+        """This tells whether the Topology owns it. A copy under another name has labels that do not fit."""
+        return subdomain_labels(self.name).items() <= self.metadata.labels.items()
+
+    @property
+    def uninstalled(self) -> bool:
+        return UNINSTALLED_ANNOTATION in self.metadata.annotations
 
 
 SUBDOMAIN = Kind(API_VERSION, "Subdomain", "subdomains", Subdomain)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from underway.api.meta import API_VERSION, Kind, Object, Part, Status
-from underway.api.rules import keyed_by, rule, rules
+from underway.api.schema import keyed_by, rule, rules
 from underway.api.settings import (
     STRICT_RULE,
     TAKEN_NAMES,
@@ -41,7 +41,7 @@ class TopologySettings(Part, frozen=True, kw_only=True):
     subdomains: Annotated[
         tuple[Annotated[SubdomainEntry, Meta(extra_json_schema=_ENTRY_RULES)], ...],
         Meta(
-            description="The sub-domains. Removing one stops it, and keeps its volumes and credentials.",
+            description="The sub-domains. Removing one stops it unless it has `protect`. Its volumes stay.",
             max_length=MAX_SUBDOMAINS,
             extra_json_schema=keyed_by("name"),
         ),

@@ -3,12 +3,11 @@
 from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
 from underway.availability.interface import FailoverController, HealthChecker, Outcome, Standing
 from underway.availability.module import AvailabilityModule
-from underway.availability.pace import AT_REST
 from underway.availability.protocol import FENCE_MARGIN_S, RETRY_AFTER_S, decide, leaving
-from underway.availability.requests import ask_switchover, choose_active
+from underway.availability.requests import ask_switchover
 from underway.availability.snapshot import Observation, Routed, Snapshot
 from underway.availability.steps import Commit, Send, Step, commit, engine_busy, engine_logs
-from underway.availability.timeline import SETTLE_S, Timeline
+from underway.availability.timeline import AT_REST, SETTLE_S
 
 __all__ = [
     "AT_REST",
@@ -28,9 +27,7 @@ __all__ = [
     "Snapshot",
     "Standing",
     "Step",
-    "Timeline",
     "ask_switchover",
-    "choose_active",
     "commit",
     "decide",
     "engine_busy",

@@ -23,9 +23,7 @@ def ask_switchover(snapshot: Snapshot, target: str | None) -> Commit:
     if len(record.members) == 1:
         raise Refused(f"{snapshot.subdomain} has one engine, so there is none to switch to")
     if record.permit and record.permit.stage != "Offered":
-        raise Refused(
-            f"{record.permit.engine} holds the permit for planned work; follow it with `underway wait`"
-        )
+        raise Refused(f"planned work on {record.permit.engine} is under way; follow it with `underway wait`")
     if record.handover:
         raise Refused(f"a switchover to {record.handover} is under way")
     if not snapshot.running(record.active):
@@ -65,15 +63,16 @@ def choose_active(
         raise Refused(f"{record.partner.engine} takes over by itself once it no longer hears from {old}")
     if not (proof := "a person said that the old site was down" if vouched else _why_fenced(snapshot)):
         raise Refused(
-            f"{old} may still be taking writes, since it cannot be seen closed ({snapshot.why_down(old)}). "
-            f"Once its machine is known to be off, `kubectl delete pod {old}-0 --force` holds it stopped, "
-            "and keeps its volume. If its whole site is down, add --old-site-is-down"
+            f"{old} may still be taking writes, since Underway cannot confirm that it has stopped "
+            f"({snapshot.why_down(old)}). Once its machine is known to be off, "
+            f"`kubectl delete pod {old}-0 --force` keeps it stopped, and its volume stays. "
+            "If its whole site is down, add --old-site-is-down"
         )
     if not (state := snapshot.usable(target) if vouched else in_posture(snapshot, target)):
-        raise Refused(f"{target} cannot be opened: {snapshot.why_down(target)}")
+        raise Refused(f"{target} cannot be promoted: {snapshot.why_down(target)}")
     if _may_have_taken_over(snapshot) and not vouched:
         raise Refused(
-            "a switchover may have opened the partner, which fences itself within seconds; try again"
+            "a switchover may have promoted the partner, which fences itself within seconds; try again"
         )
     if leaving(record) == target:
         raise Refused(f"{target} is being restarted, and perhaps reseeded; try again when it is back")
@@ -120,9 +119,9 @@ def _why_fenced(snapshot: Snapshot) -> str | None:
     if record.phase not in ("Stopped", "FailingOver"):
         return None
     if in_posture(snapshot, old):
-        return f"{old} answers closed"
+        return f"{old} answers, and takes no writes"
     if snapshot.held_stopped(record.active):
-        return f"{old} is held stopped"
+        return f"{old} is kept stopped"
     detached = all(
         snapshot.running(successor) and in_posture(snapshot, successor.engine)
         for successor in record.promotable

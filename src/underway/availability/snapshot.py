@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from underway.api import Process, Record
-from underway.clusters.link import Exits
-from underway.core import Refused
+from underway.clusters.link.messages import Exits
+from underway.core import Refused, tls_address
 from underway.drivers import EngineState
 
 _REPLY_S = 0.5
@@ -71,6 +71,8 @@ class Snapshot:
     """These are the engines' addresses, each valid within its own cluster."""
     detours: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each engine, this has the addresses at which it reaches the engines of other clusters."""
+    tls: Mapping[str, bool] = field(default_factory=dict)
+    """This says of each engine that has been reported whether it has a certificate."""
     routed: str | Routed
     """The routers were last given this address."""
     phase_s: float
@@ -95,6 +97,11 @@ class Snapshot:
     def routed_to_active(self) -> bool:
         return self.routed == self.addresses.get(self.record.active.engine)
 
+    @property
+    def active_first(self) -> list[str]:
+        """These are the members, with the active moved to the front."""
+        return sorted(self.record.members, key=lambda engine: engine != self.record.active.engine)
+
     def apart(self, one: str, other: str) -> bool:
         return self.record.cluster_of(one) != self.record.cluster_of(other)
 
@@ -105,8 +112,15 @@ class Snapshot:
         return int(one not in self.nodes or self.nodes[one] != self.nodes.get(other))
 
     def address(self, source: str, follower: str) -> str | None:
+        """Return where the follower reaches the source, which is by TLS if both have a certificate."""
         known = self.detours.get(follower, {}) if self.apart(source, follower) else self.addresses
-        return known.get(source)
+        plain = known.get(source)
+        if plain is None or not self.tls.get(follower):
+            return plain
+        # A silent cluster is no reason to break a link, nor to begin one in plain.
+        state = self.usable(follower)
+        follows_in_plain = state is not None and state.posture.source == plain
+        return tls_address(plain) if self.tls.get(source, not follows_in_plain) else plain
 
     def require_member(self, engine: str) -> None:
         if engine not in self.record.members:
@@ -116,9 +130,8 @@ class Snapshot:
 
     def usable(self, engine: str) -> EngineState | None:
         observation = self.engines.get(engine)
-        return (
-            observation.state if observation and observation.state and not observation.state.loading else None
-        )
+        state = observation.state if observation else None
+        return state if state and not state.loading else None
 
     def running(self, process: Process) -> EngineState | None:
         """Return the engine's state, if it is usable and still that very process."""
@@ -127,32 +140,28 @@ class Snapshot:
 
     def restarted(self, process: Process) -> bool:
         observation = self.engines.get(process.engine)
-        return bool(
-            observation and observation.state and observation.state.incarnation != process.incarnation
-        )
+        state = observation.state if observation else None
+        return state is not None and state.incarnation != process.incarnation
 
     def halted(self, engine: str) -> bool:
         return engine in self.engines and self.engines[engine].halted
 
     def ended(self, process: Process) -> bool:
-        """Tell whether that very process will never run again, whether or not another has replaced it."""
+        """Return whether that very process will never run again, whether or not another has replaced it."""
         return self.restarted(process) or self.halted(process.engine)
 
     def how_ended(self, process: Process) -> str:
         return f"{process.engine} has {'restarted' if self.restarted(process) else 'stopped'}"
 
     def held_stopped(self, process: Process) -> bool:
-        """Tell whether the process has ended, and no later one has come to take a call. That is a fence."""
+        """Return whether the process has ended, and no later one can take a call. That is a fence."""
         return self.ended(process) and not self.usable(process.engine)
 
     def busy(self, engine: str) -> bool:
-        """Tell whether the engine is there but silent, as in a long command, and still has time to answer."""
+        """Return whether the engine is there but silent, as in a long command, and may yet answer."""
         observation = self.engines.get(engine)
-        return bool(
-            observation
-            and observation.busy_s is not None
-            and observation.busy_s < self.unresponsive_s + _REPLY_S
-        )
+        busy_s = observation.busy_s if observation else None
+        return busy_s is not None and busy_s < self.unresponsive_s + _REPLY_S
 
     def down_for(self, engine: str, seconds: float) -> bool:
         if engine not in self.engines or self.usable(engine) or self.busy(engine):
@@ -161,22 +170,19 @@ class Snapshot:
 
     def in_sync_for(self, engine: str, seconds: float) -> bool:
         observation = self.engines.get(engine)
-        return (
-            observation is not None and observation.in_sync_s is not None and observation.in_sync_s >= seconds
-        )
+        in_sync_s = observation.in_sync_s if observation else None
+        return in_sync_s is not None and in_sync_s >= seconds
 
     def why_down(self, engine: str) -> str:
         observation = self.engines.get(engine)
         if observation is None:
-            return "its agent has no recent word of it"
+            return "its agent has not reached it recently"
         if observation.state is None:
             return observation.problem
-        return (
-            "it is loading its data" if observation.state.loading else "it is not yet as the record wants it"
-        )
+        return "it is loading its data" if observation.state.loading else "it has not taken up its role yet"
 
     def foreign(self, state: EngineState) -> bool:
-        """Tell whether the engine holds data that the record does not know, which no copy may overwrite."""
+        """Return whether the engine holds data that the record does not know, which no copy may overwrite."""
         if state.stamp is None:
             return not state.blank
         return state.stamp.identity != self.record.identity or state.stamp.epoch > self.record.epoch

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from underway.api import Record, Wait
-from underway.clusters.link import Call
+from underway.clusters.link.messages import Call
 
 
 @dataclass(frozen=True)
 class Commit:
-    """Swap the record for this one."""
+    """This step replaces the record by compare-and-swap."""
 
     record: Record
     reason: str
@@ -23,7 +23,7 @@ class Commit:
 
 @dataclass(frozen=True)
 class Send:
-    """Make one call to an agent."""
+    """This step makes one call to an agent."""
 
     call: Call
     then: Commit | None = None
@@ -43,5 +43,7 @@ def engine_logs(engine: str) -> str:
 
 
 def engine_busy(engine: str, unresponsive_s: float) -> Wait:
-    message = f"{engine} is there but does not answer, and counts as down after {unresponsive_s:g} s of that"
+    message = (
+        f"{engine} accepts connections but does not answer; it counts as down after {unresponsive_s:g} s"
+    )
     return Wait("EngineBusy", message, engine_logs(engine), patience_s=unresponsive_s + 10)

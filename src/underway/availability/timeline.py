@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from underway.api import Process, Record
 from underway.availability.snapshot import Observation
-from underway.clusters.link import Heard, Probe
+from underway.clusters.link import Heard
+from underway.clusters.link.messages import Probe
+from underway.core import Pace
 from underway.drivers import EngineState
 
 FRESH_S = 3.0
@@ -16,6 +18,14 @@ MAX_LAG_S = 3.0
 """A standby keeps up while it has everything that the active had this long ago."""
 SETTLE_S = 3.0
 """A standby that has kept up for less than this may be between two attempts at a full copy."""
+
+
+AT_REST = Pace(shortest_s=1.0, longest_s=MAX_LAG_S, items_per_s=200)
+"""A sub-domain's roles look at it this often when there is no news and nothing to await.
+
+The interval grows with the number of sub-domains. A lag cannot be judged from positions that are more than
+`MAX_LAG_S` apart.
+"""
 
 
 @dataclass

@@ -6,14 +6,13 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import get_args
 
 import msgspec
-from cyclopts import Parameter
 
 from underway.api.table import ColumnType, DecimalMark, Delimiter, TableSettings
-from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable
+from underway.cli.options import DEFAULTS, Options, Repeated
+from underway.cli.text import aligned, printable, tell
 from underway.core import Refused
 from underway.datasets.tables import Table, open_table
 from underway.drivers.capabilities import Cells, Column, Summary
@@ -21,15 +20,14 @@ from underway.drivers.capabilities import Cells, Column, Summary
 _SHOWN_ROWS = 20
 _SHOWN_CHARACTERS = 40
 _FRACTION = re.compile(r"-?[\d.,]{0,20}[.,\uff0e]\d{1,20}([eE][-+]?\d+)?")
-_Repeated = Annotated[tuple[str, ...], Parameter(negative=())]
 
 
 def check(
     file: Path,
     *,
-    column: _Repeated = (),
-    key: _Repeated = (),
-    optional: _Repeated = (),
+    column: Repeated = (),
+    key: Repeated = (),
+    optional: Repeated = (),
     encoding: str = "auto",
     delimiter: Delimiter = "auto",
     decimal_mark: DecimalMark = "auto",
@@ -67,7 +65,7 @@ def check(
     first: list[tuple[str, ...]] = []
     summary = table.read(lambda cells: first.extend(_first_rows(cells, _SHOWN_ROWS - len(first))))
     for note in (*table.notes, *_untyped_numbers(table, first)):
-        print(f"note: {printable(note)}", file=sys.stderr)
+        tell(f"note: {note}")
     try:
         if options.output == "json":
             _print_json(table, summary)
@@ -140,9 +138,7 @@ def _text(table: Table, summary: Summary, first: Sequence[Sequence[str]]) -> str
         for index, each in enumerate(table.columns)
     ]
     grid = [[column.name for column in table.columns], [f"({kind})" for kind in kinds], *first]
-    grid = [[_shortened(printable(cell)) for cell in row] for row in grid]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
+    lines = aligned([[_shortened(printable(cell)) for cell in row] for row in grid])
     if summary.rows > len(first):
         lines.append(f"and {summary.rows - len(first):,} more; -o json shows all")
     return "\n".join([*lines, "", f"rows: {summary.rows:,}", f"checksum: {summary.checksum}"])

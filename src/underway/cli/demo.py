@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from underway.api import DriverName
-from underway.cli.demos.full import LISTED_FROM_MS, Journey, release_everything
+from underway.cli.demos.full import LISTED_FROM_MS, FullResult, release_everything
 from underway.cli.demos.narrator import Narrator
 from underway.cli.demos.pair import demo_images, upgrade_a_pair
 from underway.cli.drill import conclude
@@ -59,13 +59,13 @@ def demo(
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             console.print("Taking the lab down", style="bold")
             stop_lab()
-    if isinstance(outcome, Journey):
-        _conclude_journey(outcome, options)
+    if isinstance(outcome, FullResult):
+        _conclude_full(outcome, options)
     else:
         conclude(outcome, options)
 
 
-async def _perform(driver: DriverName, lab: Lab, options: Options, console: Console) -> Result | Journey:
+async def _perform(driver: DriverName, lab: Lab, options: Options, console: Console) -> Result | FullResult:
     async with installation(options) as underway:
         narrator = Narrator(underway, console)
         if not lab.upgradable:
@@ -74,18 +74,18 @@ async def _perform(driver: DriverName, lab: Lab, options: Options, console: Cons
             return await release_everything(driver, lab, Path(folder), underway, narrator)
 
 
-def _conclude_journey(journey: Journey, options: Options) -> None:
+def _conclude_full(full: FullResult, options: Options) -> None:
     nodes = [["NODE", "BOOT ID", "KUBELET", "OS"]]
-    for name, new in journey.after.items():
-        old = journey.before[name]
+    for name, new in full.after.items():
+        old = full.before[name]
         boots = f"{old.boot_id[:8]} to {new.boot_id[:8]}"
         nodes.append([name, boots, f"{old.kubelet} to {new.kubelet}", f"{old.os} to {new.os}"])
-    pauses = ([f"{each.at_s:.0f} s", f"{each.ms:,.0f} ms", each.during] for each in journey.pauses)
+    pauses = ([f"{each.at_s:.0f} s", f"{each.ms:,.0f} ms", each.during] for each in full.pauses)
     lines = [
-        f"The release took {journey.seconds:.0f} s.",
+        f"The release took {full.seconds:.0f} s.",
         *table(nodes),
-        f"Pauses of {LISTED_FROM_MS} ms or more: {len(journey.pauses)}",
+        f"Pauses of {LISTED_FROM_MS} ms or more: {len(full.pauses)}",
         *table([["AT", "PAUSE", "WHILE"], *pauses]),
     ]
-    more = {key: value for key, value in asdict(journey).items() if key != "result"}
-    conclude(journey.result, options, more, [printable(line) for line in lines])
+    more = {key: value for key, value in asdict(full).items() if key != "result"}
+    conclude(full.result, options, more, [printable(line) for line in lines])

@@ -1,27 +1,33 @@
-"""This module implements `underway drill`."""
+"""This module implements `underway drill`, and follows the changes of the active for its plot."""
 
 import asyncio
 import contextlib
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from underway.api import Subdomain
 from underway.cli.connect import target
-from underway.cli.drill_plot import check_writable, plotting
-from underway.cli.drilling import Drill, Result
+from underway.cli.drilling import Change, Drill, Result, plot
 from underway.cli.installation import Installation, installation
 from underway.cli.moves import switch_over
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable
+from underway.cli.text import tell
 from underway.cli.wait import until_ready
 from underway.core import Refused, Unavailable
 
 _SETTLE_S = 600
 _OptionalFile = Annotated[Path | bool, Parameter(negative=(), show_default=False, metavar="[FILE]")]
+_CALM_S = 1.0
+_LOOK_EVERY_S = 0.5
+_LOOK_S = 5.0
+_CHANGES = 1000
 
 
 async def drill(
@@ -48,7 +54,7 @@ async def drill(
         driver = (await underway.subdomain(subdomain)).spec.driver
         with Drill(driver, await target(underway, subdomain)) as writer:
             failure = None
-            async with plotting(underway, subdomain, writer, file) if file else contextlib.nullcontext():
+            async with _plotting(underway, subdomain, writer, file) if file else contextlib.nullcontext():
                 try:
                     await (_run(underway, command) if command else switch_over(underway, subdomain, None))
                 except (Refused, Unavailable) as error:
@@ -84,6 +90,80 @@ async def _run(underway: Installation, command: tuple[str, ...]) -> None:
         raise Refused(f"{command[0]} failed with exit code {code}")
     # The command may only have set a rollout or a failover going.
     try:
-        await until_ready(underway, _SETTLE_S, lambda line: print(printable(line), file=sys.stderr))
+        await until_ready(underway, _SETTLE_S, tell)
     except Unavailable as error:
-        print(f"Reading back all the same; {printable(str(error))}", file=sys.stderr)
+        tell(f"Reading back all the same; {error}")
+
+
+def check_writable(file: Path) -> None:
+    """Refuse a file that cannot take the plot. The check neither changes the file nor leaves a new one."""
+    if file.suffix.lower() not in ("", ".svg"):
+        raise Refused(f"the plot is an SVG image; give --plot a name such as {file.with_suffix('.svg')}")
+    try:
+        existed = file.is_symlink() or file.exists()
+        file.open("a").close()
+        if not existed:
+            file.unlink()
+    except OSError as error:
+        raise Refused(
+            f"cannot write the plot to {file}: {error.strerror}; give --plot another file"
+        ) from None
+
+
+@contextlib.asynccontextmanager
+async def _plotting(underway: Installation, name: str, drill: Drill, file: Path) -> AsyncIterator[None]:
+    """Plot the writes during the block, however it ends, after a moment of calm for comparison."""
+    subdomain = await underway.subdomain(name)
+    watcher = _ChangeWatcher(underway, subdomain)
+    looking = asyncio.create_task(watcher.keep_looking())
+    try:
+        await asyncio.sleep(_CALM_S)
+        yield
+    finally:
+        looking.cancel()
+        await watcher.look()
+        title = f"Write latency of {name} ({subdomain.spec.driver})"
+        _save(file, plot(title, drill.trace(), watcher.changes))
+
+
+def _save(file: Path, image: str) -> None:
+    try:
+        file.write_text(image, encoding="utf-8")
+    except OSError as error:
+        # Reading back matters more.
+        tell(f"Cannot write the plot to {file}: {error.strerror}")
+    else:
+        tell(f"The plot is in {file}")
+
+
+class _ChangeWatcher:
+    """This class times changes of the active by this machine's clock.
+
+    It also keeps more of them than a Subdomain's history does.
+    """
+
+    def __init__(self, underway: Installation, subdomain: Subdomain) -> None:
+        self._underway = underway
+        self._name = subdomain.name
+        self._epoch = subdomain.status.record.epoch if subdomain.status.record else 0
+        self._looked_s = time.monotonic()
+        self.changes: deque[Change] = deque(maxlen=_CHANGES)
+
+    async def keep_looking(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            await self.look()
+
+    async def look(self) -> None:
+        asked_s = time.monotonic()
+        try:
+            async with asyncio.timeout(_LOOK_S):
+                status = (await self._underway.subdomain(self._name)).status
+        except (Refused, Unavailable, TimeoutError):
+            return
+        # The record has the latest move before the history does.
+        for move in (*(each.move for each in status.history), status.record and status.record.move):
+            if move and move.epoch > self._epoch:
+                self._epoch = move.epoch
+                self.changes.append(Change(move.kind, move.old, move.new, self._looked_s, time.monotonic()))
+        self._looked_s = asked_s

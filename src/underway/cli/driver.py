@@ -5,13 +5,10 @@ import difflib
 import shlex
 import signal
 import sys
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from underway.api.settings import MAX_SELF_FENCE_S
 from underway.cli.conformance import RULES, Implementation, Rule, Verdict, command_rig, run_suite
-from underway.cli.options import DEFAULTS, Options
+from underway.cli.options import DEFAULTS, Options, Repeated
 from underway.cli.text import printable
 from underway.core import Refused
 
@@ -22,7 +19,7 @@ def check(
     *command: str,
     client: str,
     self_fence_seconds: int = 0,
-    rule: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    rule: Repeated = (),
     patience: float = 10,
     options: Options = DEFAULTS,
 ) -> None:

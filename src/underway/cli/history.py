@@ -8,7 +8,6 @@ from msgspec.structs import asdict
 from underway.api import Subdomain
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable
 
 
 async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
@@ -21,8 +20,8 @@ async def history(*subdomains: str, options: Options = DEFAULTS) -> None:
     """
     async with installation(options) as underway:
         changes = changes_of(await underway.chosen(subdomains))
-    text = "\n".join(printable(line) for change in changes for line in _lines(change))
-    options.emit({"changes": changes}, text or "The active has not changed yet.")
+    lines = [line for change in changes for line in _lines(change)]
+    options.emit_lines({"changes": changes}, lines or ["The active has not changed yet."])
 
 
 def changes_of(subdomains: Iterable[Subdomain]) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from underway.api import names
+from underway.cli.reach import ask_pod
 from underway.core import Refused, Unavailable
 from underway.core.kube import DEPLOYMENT, POD, Kube, Pod, Workload
 from underway.core.web import TOKEN_HEADER
@@ -68,7 +69,7 @@ def _why_not(deployment: Workload, replicas: Sequence[dict[str, Any]]) -> tuple[
 
 async def _pods(kube: Kube) -> list[Pod]:
     pods = await kube.list(POD, {names.COMPONENT_LABEL: COMPONENT})
-    return [pod for pod in pods if not pod.deleting and pod.status.phase not in ("Failed", "Succeeded")]
+    return [pod for pod in pods if not pod.deleting and not pod.ended]
 
 
 async def _replica(kube: Kube, pod: Pod) -> dict[str, Any]:
@@ -94,9 +95,7 @@ async def _ask(kube: Kube, pod: Pod, path: str, answer: type[T], timeout_s: floa
         raise Unavailable(f"{pod.name} is {pod.status.phase}")
     try:
         async with asyncio.timeout(timeout_s):
-            code, content = await kube.ask_pod(
-                f"{pod.name}:{names.HTTP_PORT}", path, {TOKEN_HEADER: pod.metadata.uid}
-            )
+            code, content = await ask_pod(kube, pod.name, path, {TOKEN_HEADER: pod.metadata.uid})
         if code == 200:
             return msgspec.json.decode(content, type=answer)
     except TimeoutError:

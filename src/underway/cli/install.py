@@ -3,36 +3,26 @@
 import asyncio
 import contextlib
 import shlex
-import sys
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from underway import __version__
 from underway.api import Subdomain, Topology
-from underway.cli.helm import helm
+from underway.cli.check import OR_PRUNE, Survey, failed, show, survey
+from underway.cli.helm import Helm, pull_failure
 from underway.cli.installation import Installation, installation
-from underway.cli.options import DEFAULTS, Options, Seconds
-from underway.cli.preflight import OR_PRUNE, Survey, ValuesFiles, failed, show, survey
-from underway.cli.text import printable
+from underway.cli.options import DEFAULTS, Files, Options, Seconds
+from underway.cli.refusals import CHARTS_OWN
+from underway.cli.text import aligned, tell
 from underway.cli.wait import until_ready
-from underway.core import Refused, Unavailable
+from underway.core import Refused, Unavailable, alongside, some
 from underway.core.kube import NAMESPACE, POD, Kube
-from underway.install import (
-    GivenValues,
-    chart_folder,
-    image_values,
-    pull_failure,
-    read_given,
-    setting,
-    some,
-    subdomain_entries,
-)
+from underway.install import GivenValues, image_values, read_given, setting, subdomain_entries
 
 Held = dict[str, str]
 """This maps each held sub-domain to the command that it waits for."""
 
-_OWN_PODS = {"app.kubernetes.io/name": "underway"}
 _FOR_A_PERSON = "AwaitingApproval", "OneWayDoor", "Paused"
 _POLL_S = 1.0
 _BEYOND_HOOK_S = 30
@@ -41,7 +31,7 @@ _HELD_SHOWN = 3
 
 async def install(
     *,
-    values: ValuesFiles = (),
+    values: Files = (),
     image: str | None = None,
     prune: Annotated[bool, Parameter(negative="")] = False,
     timeout: Seconds = 600,
@@ -57,7 +47,8 @@ async def install(
     Args:
         values: A file of values. Give it again for more files; the later wins.
         image: Underway's own image, as REPOSITORY or REPOSITORY:TAG. The default tag is this version.
-        prune: Stop the sub-domains, and reset the settings, that the files no longer have. Volumes stay.
+        prune: Stop the sub-domains that the files no longer have, unless they are protected, and drop
+            settings that keep data safe. Volumes stay.
         timeout: The most seconds to wait for readiness.
     """
     given, named = read_given(values) if values else None, {} if image is None else image_values(image)
@@ -88,27 +79,19 @@ def _refuse_stale_tag(found: Survey) -> None:
 
 async def _deploy(underway: Installation, found: Survey, context: str | None, timeout_s: float) -> Held:
     kube, values = underway.kube, found.values
-    if not subdomain_entries(values) and found.running:
-        # The chart stops the last sub-domains only for a list that is there and empty.
-        values = values | {"topology": (values.get("topology") or {}) | {"subdomains": []}}
     doing = "Upgrading to" if found.release else "Installing"
-    _say(f"{doing} Underway {__version__} in {kube.namespace}, with the image {_image(values)}")
+    tell(f"{doing} Underway {__version__} in {kube.namespace}, with the image {_image(values)}")
     helm_s = setting(values, "hooks", "deadlineSeconds") + _BEYOND_HOOK_S
-    arguments = ["upgrade", "--install", found.release_name, str(chart_folder()), f"--timeout={helm_s}s"]
+    flags = ["--reset-values", f"--timeout={helm_s}s"]
     if await kube.get(NAMESPACE, kube.namespace) is None:
-        arguments.append("--create-namespace")
-    await helm([*arguments, "--reset-values", "--values=-"], context, kube, values)
-    tasks: list[asyncio.Task[Held | None]] = [
-        asyncio.create_task(until_ready(underway, timeout_s, lambda line: _say(f"  {line}"))),
-        asyncio.create_task(_fail_without_image(kube, _image(values))),
-        asyncio.create_task(_until_held(underway)),
-    ]
-    try:
+        flags.append("--create-namespace")
+    await Helm(kube, context).deploy(found.release_name, values, *flags)
+    async with alongside(
+        until_ready(underway, timeout_s, lambda line: tell(f"  {line}"), only_owned=True),
+        _fail_without_image(kube, _image(values)),
+        _until_held(underway),
+    ) as tasks:
         return await next(asyncio.as_completed(tasks)) or {}
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
 
 
 async def _until_held(underway: Installation) -> Held:
@@ -116,7 +99,8 @@ async def _until_held(underway: Installation) -> Held:
     while True:
         await asyncio.sleep(_POLL_S)
         with contextlib.suppress(Unavailable, Refused):
-            topology, subdomains = await underway.topology(), await underway.subdomains()
+            topology = await underway.topology()
+            subdomains = [each for each in await underway.subdomains() if each.owned]
             resources: list[Topology | Subdomain] = [topology, *subdomains]
             if any(each.status.observed_generation != each.metadata.generation for each in resources):
                 continue
@@ -130,19 +114,16 @@ async def _fail_without_image(kube: Kube, image: str) -> None:
     while True:
         await asyncio.sleep(_POLL_S)
         with contextlib.suppress(Unavailable):
-            pods = await kube.list(POD, _OWN_PODS)
-            if cause := pull_failure(
-                p for p in pods if p.spec.containers[0].image == image and not p.deleting
-            ):
+            pods = await kube.list(POD, CHARTS_OWN)
+            ours = (
+                pod for pod in pods if not pod.deleting and any(c.image == image for c in pod.spec.containers)
+            )
+            if cause := pull_failure(ours):
                 raise Refused(cause)
 
 
 def _image(values: GivenValues) -> str:
     return f"{setting(values, 'image', 'repository')}:{setting(values, 'image', 'tag') or __version__}"
-
-
-def _say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def _conclude(found: Survey, held: Held, namespace: str, options: Options) -> None:
@@ -159,10 +140,8 @@ def _conclude(found: Survey, held: Held, namespace: str, options: Options) -> No
     elif not found.values.get("routes"):
         steps["install -f values.yaml"] = "add sub-domains; `underway init` prints values to start from"
     commands = {f"underway {command} {place}": purpose for command, purpose in steps.items()}
-    width = max(map(len, commands))
     state = f"Waiting for you: {some(list(held))}" if held else f"Ready: {some(names) or 'no sub-domains'}"
-    lines = [f"{state}. Next:"]
-    lines += [f"  {command:<{width}}  # {purpose}" for command, purpose in commands.items()]
+    hints = aligned([(command, f"# {purpose}") for command, purpose in commands.items()])
     result = {
         "release": found.release_name,
         "namespace": namespace,
@@ -172,4 +151,4 @@ def _conclude(found: Survey, held: Held, namespace: str, options: Options) -> No
         "held": list(held),
         "next": list(commands),
     }
-    options.emit(result, "\n".join(map(printable, lines)))
+    options.emit_lines(result, [f"{state}. Next:", *(f"  {hint}" for hint in hints)])

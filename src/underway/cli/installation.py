@@ -12,6 +12,7 @@ from underway.api import SUBDOMAIN, TOPOLOGY, Subdomain, Topology, names
 from underway.api.meta import GROUP
 from underway.cli.failures import in_short, way_out
 from underway.cli.options import Options
+from underway.cli.reach import FIREWALL, Reach
 from underway.core import LoopClock, Refused, Unavailable
 from underway.core.kube import (
     POD,
@@ -25,7 +26,7 @@ from underway.core.kube import (
     connect,
     context_names,
 )
-from underway.core.web import TOKEN_HEADER
+from underway.core.web import ONLOOKERS_PATHS, TOKEN_HEADER
 
 T = TypeVar("T")
 
@@ -41,6 +42,8 @@ class Installation:
         self.kube = kube
         self.everywhere = everywhere
         self._given_context = context
+        self._reach = Reach(kube)
+        self._onlooker = False
 
     @cached_property
     def contexts(self) -> list[str]:
@@ -88,6 +91,7 @@ class Installation:
         known = [entry.name for entry in (await self.topology()).spec.subdomains]
         if name in known:
             raise Unavailable(f"{name} has not been created yet; follow it with `underway wait`")
+        known = sorted({*known, *(each.name for each in await self.subdomains())})
         close = difflib.get_close_matches(name, known, n=5, cutoff=0)
         raise Refused(
             f"there is no sub-domain {name!r}" + (f"; there is: {', '.join(close)}" if close else "")
@@ -98,16 +102,8 @@ class Installation:
         await self.topology()
         return [await self.subdomain(name) for name in named] or await self.subdomains()
 
-    async def ready_routers(self) -> int:
-        return await self.ready_pods("router")
-
     async def ready_pods(self, component: str) -> int:
-        pods = await self.kube.list(POD, {names.COMPONENT_LABEL: component})
-        return sum(
-            any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
-            for pod in pods
-            if not pod.deleting
-        )
+        return sum(pod.ready for pod in await self.kube.list(POD, {names.COMPONENT_LABEL: component}))
 
     async def ask_masters(self, path: str, answer: type[T], request: object = None) -> T:
         return await self.ask(names.MASTERS, path, answer, request)
@@ -121,13 +117,10 @@ class Installation:
 
     async def ask(self, whom: str, path: str, answer: type[T], request: object) -> T:
         """Send a request to the Service `whom`. Any replica takes the request, and the leader answers it."""
-        tokens = await self.kube.get(SECRET, names.TOKENS)
-        if tokens is None:
-            raise Refused(f"Secret {names.TOKENS} is missing; `helm upgrade` makes it again")
         method, body = ("GET", b"") if request is None else ("POST", msgspec.json.encode(request))
-        service, headers = f"{whom}:{names.HTTP_PORT}", {TOKEN_HEADER: tokens.text()["api"]}
+        headers = {TOKEN_HEADER: await self._token_for(path)}
         for _ in range(_REPLICAS_TRIED):
-            code, content = await self.kube.ask_service(service, method, path, headers, body)
+            code, content = await self._reach.ask_service(whom, method, path, headers, body)
             # The API server picks a replica by chance, and a dead one stays in the Service for a while.
             missed = code >= 500 and content.startswith(b"{")
             if not missed or (method != "GET" and b"dial tcp" not in content):
@@ -139,9 +132,32 @@ class Installation:
             # The API server speaks for a Service that it cannot, or may not, reach.
             part = whom.removeprefix("underway-")
             text = f"cannot reach the {part}: {msgspec.json.decode(content).get('message')}"
+            text += f"; {FIREWALL}" if "timeout" in text else ""
         if code == 403:
             raise Forbidden(text)
         raise Unavailable(text) if code >= 500 else Refused(text)
+
+    async def _token_for(self, path: str) -> str:
+        """Return the token `api`, or its read-only form for a user who may read only that."""
+        # An onlooker's `ui` would otherwise leave a refusal in the audit log every second.
+        if self._onlooker and (token := await self._onlookers_token(path)):
+            return token
+        try:
+            tokens = await self.kube.get(SECRET, names.TOKENS)
+        except Forbidden:
+            if (token := await self._onlookers_token(path)) is None:
+                raise
+            self._onlooker = True
+            return token
+        if tokens is None:
+            raise Refused(f"Secret {names.TOKENS} is missing; `helm upgrade` makes it again")
+        return tokens.text()["api"].strip()
+
+    async def _onlookers_token(self, path: str) -> str | None:
+        with contextlib.suppress(Forbidden):
+            if path in ONLOOKERS_PATHS and (secret := await self.kube.get(SECRET, names.ONLOOKER)):
+                return secret.text().get("api")
+        return None
 
 
 @contextlib.asynccontextmanager

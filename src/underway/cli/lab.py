@@ -19,14 +19,11 @@ def up(*, clusters: int = 1, nodes: int = 3, upgradable: bool = False, options: 
 
     Example: `underway lab up --clusters 2 --nodes 3`
 
-    Parameters
-    ----------
-    clusters
-        How many separate clusters to start.
-    nodes
-        How many nodes each cluster has.
-    upgradable
-        Start at an earlier OS and Kubernetes, with a registry that has the images to upgrade them.
+    Args:
+        clusters: How many separate clusters to start.
+        nodes: How many nodes each cluster has.
+        upgradable: Start at an earlier OS and Kubernetes, with a registry that has the images to upgrade
+            them.
     """
     from underway.lab import start_lab
 
@@ -63,12 +60,9 @@ def exec_(
     Example: `underway lab exec -- kubectl get nodes`
     Example: `underway lab exec --cluster c2 -- bash`
 
-    Parameters
-    ----------
-    command
-        The command and its arguments, after `--`.
-    cluster
-        The cluster to enter: c1, c2 and so on. The default is the first.
+    Args:
+        command: The command and its arguments, after `--`.
+        cluster: The cluster to enter: c1, c2 and so on. The default is the first.
     """
     from underway.lab import LabError
 
@@ -95,15 +89,11 @@ def fault(
     Example: `underway lab fault cut c1-n2`
     Example: `underway lab fault heal c1-n2`
 
-    Parameters
-    ----------
-    kind
-        What to do.
-    name
-        An engine (s1-e1), a node (c1-n2), a cluster (c1) or its API server (c1-api). Without -n, an engine
-        may be in any namespace.
-    cluster
-        The cluster that has the engine. The default is any.
+    Args:
+        kind: What to do.
+        name: An engine (s1-e1), a node (c1-n2), a cluster (c1) or its API server (c1-api). Without -n, an
+            engine may be in any namespace.
+        cluster: The cluster that has the engine. The default is any.
     """
     _running_lab().fault(kind, name, options.namespace, cluster)
     options.emit({"fault": kind, "name": name}, f"{_OUTCOMES[kind]} {name}.")

@@ -7,7 +7,7 @@ from underway.api import Record, Subdomain, names
 from underway.availability import Outcome
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
-from underway.core import Refused, Unavailable
+from underway.core import Refused, Unavailable, time_limit
 from underway.masters.topology import Accepted
 
 # The first poll waits this long too, or it would compete with the switchover for the API server.
@@ -61,19 +61,15 @@ async def failover(
             return
         await underway.subdomain(subdomain)
         request = {"engine": to, "accept_loss": accept_loss, "site_down": old_site_is_down}
-        record = await _outcome(
-            underway, subdomain, await underway.ask_masters(path, Accepted, request), paired=False
-        )
+        accepted = await underway.ask_masters(path, Accepted, request)
+        record = await _outcome(underway, subdomain, accepted, paired=False)
         _report(subdomain, record.active.engine, record.epoch, options)
 
 
 async def _force(underway: Installation, path: str, to: str | None) -> Outcome:
-    try:
-        async with asyncio.timeout(_DONE_S):
-            while not (outcome := await underway.ask(names.AGENT, path, Outcome, {"engine": to})).serving:
-                await asyncio.sleep(_POLL_S)
-    except TimeoutError:
-        raise Unavailable(f"it has not opened within {_DONE_S:g} s; see the log of {names.AGENT}") from None
+    async with time_limit(_DONE_S, f"it has not opened within {_DONE_S:g} s; see the log of {names.AGENT}"):
+        while not (outcome := await underway.ask(names.AGENT, path, Outcome, {"engine": to})).serving:
+            await asyncio.sleep(_POLL_S)
     return outcome
 
 
@@ -126,7 +122,7 @@ def unsettled(subdomain: Subdomain, record: Record, paired: bool) -> str:
     if available and available.status != "True":
         return available.message
     if available is None or states.get(record.active.engine) != "Serving":
-        return f"{record.active.engine} is not open yet"
+        return f"{record.active.engine} does not take writes yet"
     if paired and (record.partner is None or states.get(record.partner.engine) != "InSync"):
         return f"{record.active.engine} takes writes, but has no partner that is in sync"
     return ""

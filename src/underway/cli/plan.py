@@ -1,27 +1,29 @@
-"""This module implements `underway plan`."""
+"""This module implements `underway plan`: it reads the change, and gathers what its simulation needs."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
+import msgspec
 from msgspec.structs import replace
 
 from underway import __version__
-from underway.api import RELEASE, Release, TopologySpec, names
+from underway.api import RELEASE, TOPOLOGY, Release, TopologySpec, names
+from underway.cli.helm import Helm, require_helm
 from underway.cli.installation import Installation, installation
-from underway.cli.options import DEFAULTS, Options
-from underway.cli.plan_file import read_change
+from underway.cli.options import DEFAULTS, Files, Options
 from underway.cli.plan_text import plan_text
 from underway.cli.planning import Plan, Step, plan_release, plan_topology
 from underway.cli.releases import unfinished, visible_releases
-from underway.cli.rendering import Chart, pod_templates, topology_in
-from underway.core import Refused
-from underway.core.kube import CONFIG_MAP_METADATA
+from underway.cli.validate import documents_if_objects
+from underway.core import Refused, some
+from underway.core.kube import CONFIG_MAP_METADATA, Manifest
+from underway.core.yaml import merged
 from underway.drivers import all_drivers
-from underway.install import GivenValues, merged, next_values
+from underway.ingress.routes import read_content
+from underway.install import GivenValues, next_values, read_given, read_release, values_in
 from underway.masters.topology import Outlook
 from underway.releases.operator import OWN_CHART, Cleared
 
@@ -33,9 +35,7 @@ _NEW_PODS = {
 }
 
 
-async def plan(
-    *, file: Annotated[Sequence[Path], Parameter(alias="-f", negative="")] = (), options: Options = DEFAULTS
-) -> None:
+async def plan(*, file: Files = (), options: Options = DEFAULTS) -> None:
     """Show the steps that new values or a Release would set off, in order. It changes nothing.
 
     It fails if the change would be refused, or would get stuck.
@@ -45,14 +45,15 @@ async def plan(
     Args:
         file: A Release, or the whole values, as for `install`. Give it again for more files of values.
     """
-    change = read_change(file)
+    change = _read_change(file)
     async with installation(options) as underway:
-        chart = Chart((await underway.topology()).name, options.context, underway.kube)
+        helm_release = (await underway.topology()).name
         outlook = await underway.ask_masters("/v1/outlook", Outlook)
+        planner = _Planner(underway, Helm(underway.kube, options.context), helm_release, outlook)
         if isinstance(change, Release):
-            found, notes = await _of_release(underway, chart, outlook, change)
+            found, notes = await planner.of_release(change)
         else:
-            found, notes = await _of_values(underway, chart, outlook, change)
+            found, notes = await planner.of_values(change)
     if outlook.version != __version__:
         notes.append(f"This is what Underway {__version__} would do, and the masters are {outlook.version}.")
     options.emit(asdict(found) | {"notes": notes}, plan_text(found, notes))
@@ -60,21 +61,85 @@ async def plan(
         sys.exit(1)
 
 
-async def _of_values(
-    underway: Installation, chart: Chart, outlook: Outlook, given: GivenValues
-) -> tuple[Plan, list[str]]:
-    values = next_values(await chart.values(), given, {})
-    objects, installed = await chart.render(values), await chart.installed()
-    topology, notes = topology_in(objects), []
-    if installed is None:
-        notes.append(f"Helm has no record of {chart.name}, so changes to Underway's own pods are not shown.")
-    if topology.operator_version != outlook.version:
-        notes.append(
-            "Where the new Underway would run an engine differently, it waits for `underway approve`."
-        )
-    first = list(_new_pods(pod_templates(installed), pod_templates(objects))) if installed else []
-    missing = await _missing_config_maps(underway, topology)
-    return plan_topology(outlook, topology, all_drivers(), missing, first), notes
+@dataclass(frozen=True)
+class _Planner:
+    """A planner returns the plan for a change of one installation, with notes on what the plan leaves out."""
+
+    underway: Installation
+    helm: Helm
+    helm_release: str
+    outlook: Outlook
+
+    async def of_values(self, given: GivenValues) -> tuple[Plan, list[str]]:
+        values = next_values(await self._installed_values(), given, {})
+        objects, notes = await self._render(values), []
+        topology = _topology_in(objects)
+        try:
+            installed = await self.helm.installed(self.helm_release)
+        except Refused:
+            # A tool that only renders the chart leaves no record.
+            installed = []
+            notes.append(
+                f"Helm has no record of {self.helm_release}, so changes to Underway's own pods are not shown."
+            )
+        if topology.operator_version != self.outlook.version:
+            notes.append(
+                "Where the new Underway would run an engine differently, it waits for `underway approve`."
+            )
+        listed = {entry.name for entry in topology.subdomains}
+        if kept := [
+            each.name
+            for each in self.outlook.subdomains
+            if each.owned and each.spec.protect and each.name not in listed
+        ]:
+            notes.append(f"The values lack {some(kept)}, which `protect` keeps running.")
+        first = list(_new_pods(_pod_templates(installed), _pod_templates(objects))) if installed else []
+        missing = await self._missing_config_maps(topology)
+        return plan_topology(self.outlook, topology, all_drivers(), missing, first), notes
+
+    async def of_release(self, given: Release) -> tuple[Plan, list[str]]:
+        if given.metadata.namespace not in ("", self.underway.kube.namespace):
+            raise Refused(f"the Release is for namespace {given.metadata.namespace}; give that with -n")
+        present = await self.underway.kube.get(RELEASE, given.name)
+        release = replace(present, spec=given.spec) if present else given
+        cleared = await self.underway.ask_masters("/v1/releases/check", Cleared, release)
+        topology = await self._topology_after(cleared)
+        missing = await self._missing_config_maps(topology)
+        others = [each.name for each in await visible_releases(self.underway.kube) if unfinished(each)]
+        notes = list(_release_notes(release, cleared, [name for name in others if name != release.name]))
+        return plan_release(self.outlook, release, cleared, topology, all_drivers(), missing), notes
+
+    async def _topology_after(self, cleared: Cleared) -> TopologySpec | None:
+        values: dict[str, Any] = next((c.values for c in cleared.target.charts if c.chart == OWN_CHART), {})
+        if "topology" not in values:
+            return None
+        # Take only these values, since the others may be for a chart newer than the one in this package.
+        values = merged(await self._installed_values(), {"topology": values["topology"]})
+        return _topology_in(await self._render(values))
+
+    async def _installed_values(self) -> GivenValues:
+        try:
+            return await self.helm.ask_json("get", "values", self.helm_release) or {}
+        except Refused:
+            return {}
+
+    async def _render(self, values: GivenValues) -> list[Manifest]:
+        """Render the chart against the cluster, so that it refuses what an upgrade would refuse."""
+        require_helm()
+        flags = "--dry-run=server", "--is-upgrade", "--no-hooks", f"--api-versions={TOPOLOGY.api_version}"
+        return await self.helm.render(self.helm_release, values, *flags)
+
+    async def _missing_config_maps(self, topology: TopologySpec | None) -> set[str]:
+        entries = topology.subdomains if topology else ()
+        sources = (each.source for entry in entries for each in entry.datasets.values())
+        if not (wanted := {source.config_map for source in sources if source.config_map}):
+            return set()
+        return wanted - {each.name for each in await self.underway.kube.list(CONFIG_MAP_METADATA)}
+
+
+def _pod_templates(objects: Sequence[Manifest]) -> dict[str, object]:
+    deployments = (each for each in objects if each["kind"] == "Deployment")
+    return {each["metadata"]["name"]: each["spec"]["template"] for each in deployments}
 
 
 def _new_pods(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[Step]:
@@ -88,27 +153,11 @@ def _new_pods(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[
             yield Step(action="deploy", subject=name, text=text, cluster=names.HUB)
 
 
-async def _of_release(
-    underway: Installation, chart: Chart, outlook: Outlook, given: Release
-) -> tuple[Plan, list[str]]:
-    if given.metadata.namespace not in ("", underway.kube.namespace):
-        raise Refused(f"the Release is for namespace {given.metadata.namespace}; give that with -n")
-    present = await underway.kube.get(RELEASE, given.name)
-    release = replace(present, spec=given.spec) if present else given
-    cleared = await underway.ask_masters("/v1/releases/check", Cleared, release)
-    topology = await _topology_after(chart, cleared)
-    missing = await _missing_config_maps(underway, topology)
-    others = [each.name for each in await visible_releases(underway.kube) if unfinished(each)]
-    notes = list(_release_notes(release, cleared, [name for name in others if name != release.name]))
-    return plan_release(outlook, release, cleared, topology, all_drivers(), missing), notes
-
-
-async def _topology_after(chart: Chart, cleared: Cleared) -> TopologySpec | None:
-    values: dict[str, Any] = next((c.values for c in cleared.target.charts if c.chart == OWN_CHART), {})
-    if "topology" not in values:
-        return None
-    # Take only these values, since the others may be for a chart newer than the one in this package.
-    return topology_in(await chart.render(merged(await chart.values(), {"topology": values["topology"]})))
+def _topology_in(objects: Sequence[Manifest]) -> TopologySpec:
+    for each in objects:
+        if each["kind"] == TOPOLOGY.name:
+            return msgspec.convert(each["spec"], TopologySpec)
+    raise Refused("these values make no topology: they are a member's, or for the ingress alone")
 
 
 def _release_notes(release: Release, cleared: Cleared, ahead: list[str]) -> Iterator[str]:
@@ -124,10 +173,28 @@ def _release_notes(release: Release, cleared: Cleared, ahead: list[str]) -> Iter
         yield f"These systemd extensions are not installed: {extensions}."
 
 
-async def _missing_config_maps(underway: Installation, topology: TopologySpec | None) -> set[str]:
-    sources = (
-        (each.source for entry in topology.subdomains for each in entry.datasets.values()) if topology else ()
-    )
-    if not (wanted := {source.config_map for source in sources if source.config_map}):
-        return set()
-    return wanted - {each.name for each in await underway.kube.list(CONFIG_MAP_METADATA)}
+def _read_change(files: Sequence[Path]) -> Release | GivenValues:
+    """Read the files, which hold either values or one Release."""
+    if not files:
+        raise Refused("name the new values or a Release with -f")
+    if files[1:] or not files[0].exists():
+        return read_given(files)
+    (file,) = files
+    try:
+        content = read_content(file)
+        if release := _release_in(content, file):
+            return release
+    except Refused as error:
+        raise Refused(f"{file}: {error}") from None
+    if file.is_file():
+        return read_given(files)
+    # A pipe gives its content only once.
+    return read_given(files, lambda _: values_in(content))
+
+
+def _release_in(content: str, file: Path) -> Release | None:
+    documents = documents_if_objects(content, file)
+    releases = [each for each in documents if each.kind.lower() == RELEASE.name.lower()]
+    if len(releases) > 1:
+        raise Refused(f"it has {len(releases)} Releases; plan one at a time")
+    return read_release(releases[0].body) if releases else None

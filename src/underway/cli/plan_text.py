@@ -7,6 +7,7 @@ from itertools import groupby
 
 from underway.cli.planning import Exposure, Plan, Step
 from underway.cli.text import printable
+from underway.core import counted
 
 _Numbered = tuple[int, Step]
 
@@ -75,8 +76,8 @@ def _blocks(steps: Sequence[Step]) -> Iterator[tuple[list[_Numbered], list[str]]
 
 def _totals(steps: Sequence[Step]) -> str:
     counts = Counter[str](step.action for step in steps)
-    counted = [_count(counts[action], noun) for action, noun in _COUNTED.items() if counts[action]]
-    return _count(len(steps), "step") + (f": {', '.join(counted)}." if counted else ".")
+    totals = [counted(counts[action], noun) for action, noun in _COUNTED.items() if counts[action]]
+    return counted(len(steps), "step") + (f": {', '.join(totals)}." if totals else ".")
 
 
 def _exposures(exposures: Sequence[Exposure]) -> list[str]:
@@ -105,10 +106,6 @@ def _final(steps: Sequence[Step]) -> list[str]:
             for why, numbers in alike.items()
         ]
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _some(items: Sequence[str], most: int = _NAMED) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from underway.api.targets import Target
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable, table
+from underway.cli.text import table
 from underway.core import Refused, read_up_to
 from underway.releases.manifests import MAX_BYTES, Manifest, kubernetes_objection, read_manifest, target_of
 
@@ -46,7 +46,7 @@ def inspect(
         ],
         "extensions": target.extensions,
     }
-    options.emit(report, "\n".join(map(printable, _lines(target))))
+    options.emit_lines(report, _lines(target))
 
 
 def _read(file: Path) -> Manifest:

@@ -1,14 +1,13 @@
 """This module implements `underway release wait`."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 
 from underway.api import Release
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options, Seconds
 from underway.cli.releases import chosen_release, retry_pending, retry_unrecorded, verdict
-from underway.cli.text import printable
+from underway.cli.text import tell
 from underway.core import Refused, Unavailable
 from underway.core.kube import Kube
 
@@ -31,9 +30,7 @@ async def wait(
         timeout: The most seconds to wait.
     """
     async with installation(options) as underway:
-        release = await until_applied(
-            underway.kube, name, timeout, lambda line: print(printable(line), file=sys.stderr)
-        )
+        release = await until_applied(underway.kube, name, timeout, tell)
     report = {"release": release.name, "version": release.spec.version, "applied": True}
     options.emit(report, f"Applied {release.spec.version}.")
 

@@ -16,8 +16,7 @@ ENDED: tuple[State, ...] = ("Applied", "Aborted")
 
 def verdict(release: Release) -> Condition | None:
     """Return the condition `Applied`, if it describes the present spec."""
-    found = release.status.condition("Applied")
-    return found if found and found.observed_generation == release.metadata.generation else None
+    return release.status.current("Applied", release.metadata.generation)
 
 
 def present_run(release: Release) -> Run | None:

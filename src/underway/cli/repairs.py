@@ -28,7 +28,7 @@ async def reseed(engine: str, /, *, options: Options = DEFAULTS) -> None:
         if subdomain.name == engine:
             raise Refused(f"{engine} is a sub-domain; name one of its standbys")
         await _order(underway, subdomain, "reseed", engine=engine)
-    options.emit({"reseeding": [engine]}, f"Reseeding {engine}. Follow it with `underway wait`.")
+    options.emit({"reseeding": [engine]}, f"Reseeding {engine}. {options.follow_with()}")
 
 
 async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
@@ -49,17 +49,13 @@ async def retry(name: str, /, *, options: Options = DEFAULTS) -> None:
         owner, slash, dataset = name.partition("/")
         if slash:
             started = await _order(underway, await underway.subdomain(owner), "retry", dataset=dataset)
+            idle = f"No load of {name} waits for another attempt."
         else:
             subdomain = await _owner(underway, name)
-            started = await _order(
-                underway, subdomain, "retry", engine=None if subdomain.name == name else name
-            )
-    idle = (
-        f"No load of {name} waits for another attempt."
-        if slash
-        else "Nothing is down. The restart budget is renewed."
-    )
-    text = f"Restarting {', '.join(started)}. Follow it with `underway wait`."
+            engine = None if subdomain.name == name else name
+            started = await _order(underway, subdomain, "retry", engine=engine)
+            idle = "Nothing is down. The restart budget is renewed."
+    text = f"Restarting {', '.join(started)}. {options.follow_with()}"
     options.emit({"restarting": started}, text if started else idle)
 
 

@@ -15,8 +15,7 @@ from underway.api import timestamp
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.reporting.collector import UNSEARCHED, collect
-from underway.cli.text import printable
-from underway.core import Refused
+from underway.core import Refused, some
 
 _PROBLEMS_SHOWN = 8
 _PARTS_SHOWN = 2
@@ -53,7 +52,7 @@ async def report(
         "files": list(bundle.files),
         "missing": bundle.gaps,
     }
-    options.emit(made, "\n".join(map(printable, _lines(made))))
+    options.emit_lines(made, _lines(made))
 
 
 @contextlib.contextmanager
@@ -76,9 +75,8 @@ def _lines(made: dict[str, Any]) -> Iterator[str]:
     parts = defaultdict(list)
     for gap in made["missing"]:
         parts[gap["problem"]].append(gap["part"])
-    for problem, some in list(parts.items())[:_PROBLEMS_SHOWN]:
-        rest = f" and {len(some) - _PARTS_SHOWN} more" * (len(some) > _PARTS_SHOWN)
-        yield f"Left out {', '.join(some[:_PARTS_SHOWN])}{rest}: {problem}"
+    for problem, missing in list(parts.items())[:_PROBLEMS_SHOWN]:
+        yield f"Left out {some(missing, _PARTS_SHOWN)}: {problem}"
     if len(parts) > _PROBLEMS_SHOWN:
         yield "Its index.json names the rest of what is left out."
     if any(gap["part"] == UNSEARCHED for gap in made["missing"]):

@@ -3,13 +3,11 @@
 import asyncio
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
-from cyclopts import Parameter
 
-from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable
+from underway.cli.options import DEFAULTS, Options, Repeated
+from underway.cli.text import printable, tell
 from underway.core import NotText, Refused, read_up_to, text_of
 from underway.ingress import templates
 from underway.ingress.routes import Verdict, admit_all, lacks_authority, read_objects, without_unverifiable
@@ -33,7 +31,7 @@ def render(
     objects: Path,
     out: Path,
     template: Path | None = None,
-    env: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    env: Repeated = (),
     options: Options = DEFAULTS,
 ) -> None:
     """Write the files that the router would give HAProxy. The status is 1 if a route is rejected.
@@ -78,10 +76,8 @@ def render(
     )
     routes = [msgspec.to_builtins(each) for each in verdicts]
     _warn(warnings)
-    options.emit(
-        {"out": str(out), "files": sorted(files), "routes": routes, "warnings": warnings},
-        "\n".join(map(printable, lines)),
-    )
+    result = {"out": str(out), "files": sorted(files), "routes": routes, "warnings": warnings}
+    options.emit_lines(result, lines)
     if rejected:
         sys.exit(1)
 
@@ -106,17 +102,15 @@ def migrate(template: Path, /, *, options: Options = DEFAULTS) -> None:
     data = {"template": result.text, "changed": changed, "notes": notes, "warnings": warnings}
     _emit_template(data, result.text, options)
     _warn(warnings)
-    lines = [f"line {each.line} (was {each.original_line}): {each.text}" for each in result.notes]
+    for each in result.notes:
+        tell(f"line {each.line} (was {each.original_line}): {each.text}")
     waiting = len({each.line for each in result.notes})
-    lines.append(
-        f"{template}: {'rewritten' if changed else 'unchanged'}; lines that need a person: {waiting}"
-    )
-    print(*map(printable, lines), sep="\n", file=sys.stderr)
+    tell(f"{template}: {'rewritten' if changed else 'unchanged'}; lines that need a person: {waiting}")
 
 
 def _warn(warnings: list[str]) -> None:
     for each in warnings:
-        print(printable(f"warning: {each}"), file=sys.stderr)
+        tell(f"warning: {each}")
 
 
 def _emit_template(data: object, text: str, options: Options) -> None:

@@ -6,7 +6,18 @@ from collections.abc import Awaitable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from underway.api import CLUSTER, ENGINE, SUBDOMAIN, TOPOLOGY, Kind, Object, Topology, names, timestamp
+from underway.api import (
+    CLUSTER,
+    ENGINE,
+    SUBDOMAIN,
+    TOPOLOGY,
+    Kind,
+    Object,
+    Subdomain,
+    Topology,
+    names,
+    timestamp,
+)
 from underway.api.meta import GROUP
 from underway.cli.explaining.causes import causes, causes_about
 from underway.cli.explaining.losses import Masters
@@ -14,21 +25,23 @@ from underway.cli.failures import in_short
 from underway.cli.ingress import find_ingress, gather_ingress
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.release_owner import helm_chart_of
-from underway.cli.release_status import describe
+from underway.cli.refusals import refusals, refused_deployments
 from underway.cli.releases import all_releases
 from underway.cli.screen import Screen
 from underway.cli.status_parts import (
     describe_cluster,
     describe_engine,
     describe_node,
+    describe_release,
     describe_subdomain,
     describe_topology,
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
-from underway.core.kube import LEASE, NAMESPACE, NODE, Forbidden, NotFound
+from underway.core.isolation import ROLE_LABELS
+from underway.core.kube import DEPLOYMENT, LEASE, NAMESPACE, NODE, Forbidden, NotFound
 from underway.masters.topology import LiveEngine
+from underway.releases.controllers import is_made_by_us, owner_notice, owning_chart
 from underway.router import saved_actives
 
 T = TypeVar("T")
@@ -37,6 +50,7 @@ Resource = TypeVar("Resource", bound=Object)
 _LIVE_S = 4.0
 _WATCH_S = 1.0
 _NODES_ASKED = 30
+_OF_ROLES = "RoleStarting", "RoleAbsent"
 
 
 async def status(*subdomains: str, watch: bool = False, options: Options = DEFAULTS) -> None:
@@ -88,7 +102,8 @@ async def gather(underway: Installation) -> dict[str, Any]:
     reader = _Reader(underway)
     report = blank_report(underway.kube.namespace)
     report |= {"context": underway.context, "namespace_deleted": await _deleted_at(underway)}
-    owner, rollout = await helm_chart_of(underway), await find_ingress(underway.kube)
+    refused = await refusals(underway.kube)
+    owner, rollout = await _helm_chart_of(underway), await find_ingress(underway.kube)
     try:
         hub = await underway.is_hub()
         report["member"] = not hub and await underway.is_member()
@@ -104,17 +119,20 @@ async def gather(underway: Installation) -> dict[str, Any]:
         try:
             report |= await reader.hub()
         except Refused:
-            # Either explains why there is no topology.
-            if not (report["namespace_deleted"] or (hub and reader.missing_crds)):
+            # Each of these explains why there is no topology.
+            if not (report["namespace_deleted"] or refused or (hub and reader.missing_crds)):
                 raise
     if report["ingress"] and not hub:
         report["ready"] = report["ingress"]["ready"]
-    if report["namespace_deleted"] or reader.missing_crds:
+    if any(each["waiting"] and each["waiting"]["reason"] in _OF_ROLES for each in report["subdomains"]):
+        refused += await refused_deployments(underway.kube, ROLE_LABELS)
+    if report["namespace_deleted"] or reader.missing_crds or refused:
         report["ready"] = False
     report |= {
         "at": timestamp(datetime.now(UTC)),
         "unread": reader.unread(),
         "missing_crds": reader.missing_crds,
+        "refusals": [each._asdict() for each in refused],
         "helm_chart": owner,
     }
     return report | {"causes": causes(report)}
@@ -127,6 +145,20 @@ async def _deleted_at(underway: Installation) -> str | None:
     return None
 
 
+async def _helm_chart_of(underway: Installation) -> dict[str, str] | None:
+    """Describe the owning HelmChart, if any. Return None if a Release uses it, or the user may not look."""
+    try:
+        agent = await underway.kube.get(DEPLOYMENT, names.AGENT)
+        release = agent.metadata.annotations.get("meta.helm.sh/release-name") if agent else None
+        chart = await owning_chart(underway.everywhere, release, underway.kube.namespace) if release else None
+    except Refused:
+        return None
+    if not chart or is_made_by_us(chart):
+        return None
+    message, command = owner_notice(chart)
+    return {"name": chart.name, "namespace": chart.metadata.namespace, "message": message, "next": command}
+
+
 def blank_report(namespace: str) -> dict[str, Any]:
     return {
         "topology": None,
@@ -134,6 +166,7 @@ def blank_report(namespace: str) -> dict[str, Any]:
         "context": None,
         "namespace_deleted": None,
         "missing_crds": [],
+        "refusals": [],
         "helm_chart": None,
         "version": None,
         "ready": False,
@@ -147,11 +180,16 @@ def blank_report(namespace: str) -> dict[str, Any]:
         "clusters": [],
         "nodes": [],
         "subdomains": [],
+        "dropped": [],
         "engines": [],
         "releases": [],
         "ingress": None,
         "unread": [],
     }
+
+
+def _lingers(subdomain: Subdomain) -> bool:
+    return subdomain.owned and subdomain.spec.protect and not subdomain.deleting
 
 
 class _Reader:
@@ -192,7 +230,7 @@ class _Reader:
     async def member(self) -> dict[str, Any]:
         engines = await self.part("the engines", self._listed(ENGINE), ())
         routed: set[str] = await self.part("the routers' table", saved_actives(self._kube), set())
-        routers = await self.part("the routers", self._underway.ready_routers(), None)
+        routers = await self.part("the routers", self._underway.ready_pods("router"), None)
         return {
             "ready": bool(routers) and all(each.status.phase == "Running" for each in engines),
             "routers_ready": routers,
@@ -206,6 +244,8 @@ class _Reader:
         if topology is None and found is None:
             raise self._refusals["the topology"]
         subdomains = [describe_subdomain(each, live, masters) for each in found or ()]
+        listed = {entry.name for entry in topology.spec.subdomains} if topology else None
+        dropped = [e.name for e in found or () if listed is not None and e.name not in listed and _lingers(e)]
         clusters = await self.part("the clusters", self._listed(CLUSTER), ())
         if masters == "silent" or not all(each["ready"] for each in subdomains):
             # The agent cannot start without the Engine CRD, and nothing else here would say so.
@@ -217,11 +257,12 @@ class _Reader:
             "masters": masters,
             "masters_last_seen": await self._masters_last_seen() if masters == "silent" else None,
             "control_plane_problem": problem,
-            "routers_ready": await self.part("the routers", self._underway.ready_routers(), None),
+            "routers_ready": await self.part("the routers", self._underway.ready_pods("router"), None),
             "clusters": [describe_cluster(each, self._underway.contexts) for each in clusters],
             "nodes": await self.part("the nodes", self._suspect_nodes(subdomains), []),
             "subdomains": subdomains,
-            "releases": [describe(each) for each in releases],
+            "dropped": dropped,
+            "releases": [describe_release(each) for each in releases],
         }
 
     async def _live(self) -> tuple[dict[str, LiveEngine], Masters, str | None]:

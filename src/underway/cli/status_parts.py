@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from underway.api import Cluster, Engine, Subdomain, Topology, names
+from underway.api import Cluster, Engine, Release, Subdomain, Topology, names
 from underway.api.dataset_status import DatasetStatus
 from underway.cli.explaining.losses import Masters, has_second_copy, if_active_died, takes_writes
 from underway.cli.installation import CONTEXT_ANNOTATION
+from underway.cli.releases import present_run, state_of, verdict
 from underway.core.kube import Node
 from underway.masters.topology import LiveEngine
 
@@ -35,7 +36,7 @@ def describe_node(node: Node) -> dict[str, Any]:
         "ready": ready is not None and ready.status == "True",
         "message": ready.message if ready else "",
         "since": ready.last_transition_time if ready else None,
-        "cordoned": node.spec.unschedulable,
+        "cordoned": bool(node.leaving),
     }
 
 
@@ -46,7 +47,7 @@ def describe_engine(engine: Engine, routed: Container[str | None]) -> dict[str, 
         "name": engine.name,
         "subdomain": engine.spec.subdomain,
         "phase": engine.status.phase,
-        "message": ready.message if ready else "the agent has not looked at it yet",
+        "message": ready.message if ready else "the agent has not processed it yet",
         "since": ready.last_transition_time if ready else None,
         "node": engine.status.node,
         "image": engine.spec.image,
@@ -68,7 +69,7 @@ def describe_cluster(cluster: Cluster, contexts: Container[str]) -> dict[str, An
         "silent_s": max(0, round((datetime.now(UTC) - since).total_seconds())) if since else None,
         "version": cluster.status.version,
         "gateway": cluster.status.gateway,
-        "message": ready.message if ready else "the operators have not looked at it yet",
+        "message": ready.message if ready else "the operators have not processed it yet",
         "since": ready.last_transition_time if ready else None,
     }
 
@@ -102,6 +103,7 @@ def describe_subdomain(subdomain: Subdomain, live: dict[str, LiveEngine], master
             for engine in found.engines
         ],
         "datasets": [_dataset(subdomain, each) for each in found.datasets],
+        "logins": [msgspec.structs.asdict(each) for each in found.logins],
     }
     return described | {
         "writes": takes_writes(described, masters),
@@ -122,10 +124,37 @@ def _dataset(subdomain: Subdomain, status: DatasetStatus) -> dict[str, Any]:
         "name": status.name,
         "operator": names.dataset_operator(status.name),
         "state": status.state if current else "Waiting",
-        "message": status.message if current else "it has not looked at the latest change yet",
+        "message": status.message if current else "its operator has not processed the latest change yet",
         "wanted": wanted.version if wanted else None,
         "version": loaded.version if loaded else None,
         "checksum": loaded.checksum if loaded else None,
         "rows": loaded.rows or None if loaded else None,
         "next_attempt": status.failure.next_attempt if status.failure else None,
+    }
+
+
+def describe_release(release: Release) -> dict[str, Any]:
+    applied, run = verdict(release), present_run(release)
+    matches = release.status.condition("Matches")
+    return {
+        "name": release.name,
+        "version": release.spec.version,
+        "applied_version": release.status.version,
+        "state": state_of(release),
+        "message": applied.message if applied else "the operators have not seen the latest spec yet",
+        "drift": matches.message if applied and matches and matches.status == "False" else None,
+        "paused": release.spec.paused,
+        "source": run.source if run else release.spec.source,
+        "digest": run.digest if run else None,
+        "waiting": msgspec.to_builtins(release.status.waiting) if applied else None,
+        "failure": msgspec.structs.asdict(run.failure) if run and run.failure else None,
+        "conditions": msgspec.to_builtins(release.status.conditions),
+        "clusters": [
+            {
+                **msgspec.structs.asdict(cluster),
+                "nodes": [msgspec.structs.asdict(each) for each in cluster.nodes],
+                "charts": [msgspec.structs.asdict(each) for each in cluster.charts],
+            }
+            for cluster in (run.clusters if run else ())
+        ],
     }

@@ -13,8 +13,9 @@ from underway.cli.explaining.ingress_view import ingress_node
 from underway.cli.explaining.planned import expected_outage
 from underway.cli.explaining.release_view import release_nodes
 from underway.cli.explaining.subdomain_view import own_engine_nodes, subdomain_nodes
-from underway.cli.explaining.wording import MARKS, counted, duration, seconds_between, styled
+from underway.cli.explaining.wording import MARKS, duration, seconds_between, styled
 from underway.cli.screen import Node, Screen, Span, columns, line
+from underway.core import counted
 
 _ON_A_MEMBER = (
     "The roles are recorded in the hub; give the hub's context for the sub-domains. While the hub is down, "
@@ -55,9 +56,8 @@ def _elsewhere(report: dict[str, Any], shown: list[dict[str, Any]]) -> list[Node
     if not (others := subjects(report["causes"]) - subjects(shown)):
         return []
     command = Commands(report).pasteable("underway status")
-    return [
-        Node(line((f"There is news of {counted(len(others), 'other part')} too; see `{command}`.", "dim")))
-    ]
+    text = f"Something is also wrong or under way in {counted(len(others), 'other part')}; see `{command}`."
+    return [Node(line((text, "dim")))]
 
 
 def outage(report: dict[str, Any], problem: str) -> Node:
@@ -66,7 +66,7 @@ def outage(report: dict[str, Any], problem: str) -> Node:
     if (expected := expected_outage(report)) and age_s < expected["for_s"]:
         mark, why = "progress", f", as {expected['why']}"
     text = line(
-        styled(f"What follows is {duration(age_s)} old", mark), f"{why}, and it keeps trying: {problem}"
+        styled(f"What follows is {duration(age_s)} old", mark), f"{why}. Reading it again fails: {problem}"
     )
     return Node(text, mark=MARKS[mark])
 
@@ -105,12 +105,12 @@ def _counts(subdomains: list[dict[str, Any]]) -> list[str]:
     known = [each for each in subdomains if each["writes"] is not None]
     unknown = len(subdomains) - len(known)
     if unknown and not known:
-        return [f"no word of {counted(unknown, 'sub-domain')}"]
+        return [f"no recent report on {counted(unknown, 'sub-domain')}"]
     ready, writing = (sum(each[key] for each in known) for key in ("ready", "writes"))
     return [
         f"{ready:,} of {counted(len(subdomains), 'sub-domain')} ready",
         *[f"{writing:,} taking writes"] * (writing != ready),
-        *[f"no word of {unknown:,}"] * (unknown > 0),
+        *[f"no recent report on {unknown:,}"] * (unknown > 0),
     ]
 
 

@@ -16,7 +16,7 @@ from underway.cli.overview import PAGES
 from underway.cli.parser import arguments, flags, parser_of
 
 _EXAMPLE = re.compile(r"^Example: `underway (.+)`$", re.MULTILINE)
-_PARAMETERS = re.compile(r"^(Args:|Parameters)$.*", re.MULTILINE | re.DOTALL)
+_ARGS = re.compile(r"^Args:$.*", re.MULTILINE | re.DOTALL)
 
 
 def pages() -> str:
@@ -29,7 +29,7 @@ def _page(command: str) -> dict[str, object]:
     common = [each for each in options if each.field_info.name in Options.__dataclass_fields__]
     own = [each for each in options if each.field_info.name not in Options.__dataclass_fields__]
     required = (f"{flags(each)[-1]} {_value(each)}" for each in own if each.required)
-    prose = _EXAMPLE.sub("", _PARAMETERS.sub("", _docstring(app))).split("\n\n")
+    prose = _EXAMPLE.sub("", _ARGS.sub("", _docstring(app))).split("\n\n")
     sections = {
         "Arguments": {_name(each): _meaning(each) for each in placed},
         "Options": {_heading(each): _meaning(each) for each in own},

@@ -9,7 +9,6 @@ from typing import Any
 
 from underway.api import RELEASE
 from underway.cli.options import DEFAULTS, Options
-from underway.cli.text import printable
 from underway.core import Refused
 from underway.drivers import all_drivers
 from underway.ingress.routes import (
@@ -21,11 +20,11 @@ from underway.ingress.routes import (
     read_content,
     review_routes,
 )
-from underway.install import problems, values_in
-from underway.releases.manifests import manifest_problems, release_problems
+from underway.install import lacks_subdomains, problems, release_problems, subdomain_entries, values_in
+from underway.releases.manifests import manifest_problems
 
 _SHOWN = 20
-_LIKE_OBJECTS = re.compile(r'^(?:kind|apiVersion):|^[\s{]{0,5}"apiVersion"', re.MULTILINE)
+_LIKE_OBJECTS = re.compile("^kind:|apiVersion", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class _Finding:
 
 
 @dataclass(frozen=True)
-class _Sort:
+class _Checker:
     name: str
     recognises: Callable[[Document], bool]
     check: Callable[[Sequence[Document], str], _Finding]
@@ -49,7 +48,7 @@ class _Sort:
 
 def _check_routes(documents: Sequence[Document], _: str) -> _Finding:
     objects = objects_in(documents)
-    names = [f"{each.metadata.namespace}/{each.name}" for each in objects.routes]
+    names = [each.full_name for each in objects.routes]
     return _Finding(*review_routes(objects), f"Routes: {len(names)}", {"routes": names})
 
 
@@ -77,12 +76,12 @@ def _check_manifest(_: Sequence[Document], content: str) -> _Finding:
     return _Finding(manifest_problems(content), summary="a release manifest")
 
 
-_SORTS = (
-    _Sort("Routes", is_meant_as_route, _check_routes),
-    _Sort("Releases", _is_release, _check_releases),
-    _Sort("release manifest", _is_manifest, _check_manifest),
+_CHECKERS = (
+    _Checker("Routes", is_meant_as_route, _check_routes),
+    _Checker("Releases", _is_release, _check_releases),
+    _Checker("release manifest", _is_manifest, _check_manifest),
 )
-"""Each sort that recognises a document checks the file. If none does, a file without a kind is values."""
+"""Each checker that recognises a document checks the file. If none does, a file with no kind is values."""
 
 
 def validate(*files: Path, options: Options = DEFAULTS) -> None:
@@ -101,8 +100,8 @@ def validate(*files: Path, options: Options = DEFAULTS) -> None:
         {"file": str(file), "problems": each.problems, "notes": each.notes, **each.facts}
         for file, each in findings
     ]
-    lines = [printable(f"{file}: {line}") for file, each in findings for line in _lines(each)]
-    options.emit({"valid": valid, "files": results}, "\n".join(lines))
+    lines = [f"{file}: {line}" for file, each in findings for line in _lines(each)]
+    options.emit_lines({"valid": valid, "files": results}, lines)
     if not valid:
         sys.exit(1)
 
@@ -110,13 +109,13 @@ def validate(*files: Path, options: Options = DEFAULTS) -> None:
 def _check(file: Path) -> _Finding:
     try:
         content = read_content(file)
-        documents = _documents(content, file)
-        if sorts := [sort for sort in _SORTS if any(map(sort.recognises, documents))]:
-            return _joined([sort.check(documents, content) for sort in sorts])
+        documents = documents_if_objects(content, file)
+        if checkers := [checker for checker in _CHECKERS if any(map(checker.recognises, documents))]:
+            return _joined([checker.check(documents, content) for checker in checkers])
     except Refused as error:
         return _Finding([str(error)])
     if kinds := kinds_of(documents):
-        known = ", ".join(sort.name for sort in _SORTS)
+        known = ", ".join(checker.name for checker in _CHECKERS)
         return _Finding([f"it has no {known} or values to check; kinds skipped: {kinds}"])
     if any(isinstance(each.body, dict) and "apiVersion" in each.body for each in documents):
         return _Finding(
@@ -125,7 +124,7 @@ def _check(file: Path) -> _Finding:
     return _check_values(content)
 
 
-def _documents(content: str, file: Path) -> list[Document]:
+def documents_if_objects(content: str, file: Path) -> list[Document]:
     """Return the file's documents, or an empty list if it is unreadable and may hold values.
 
     The reader of values explains a fault better, but it quotes lines, so it gets no file that looks like
@@ -144,10 +143,11 @@ def _check_values(content: str) -> _Finding:
         values: Any = values_in(content)
         found = problems(values, all_drivers())
     except Refused as error:
-        found = [str(error)]
-    entries = [] if found else (values.get("topology") or {}).get("subdomains") or []
-    names = [entry["name"] for entry in entries]
+        values, found = None, [str(error)]
+    names = [] if found else [entry["name"] for entry in subdomain_entries(values)]
     notes = [] if found or values else ["it is empty"]
+    if values and not found and lacks_subdomains(values):
+        notes.append("it has no topology.subdomains, which a hub must get from another file")
     return _Finding(found, notes, f"sub-domains: {', '.join(names) or 'none'}", {"subdomains": names})
 
 

@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from underway.api import Subdomain, Topology
 from underway.cli.ingress import find_ingress, why_ingress_waits
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options, Seconds
-from underway.cli.text import printable
+from underway.cli.refusals import refusals
+from underway.cli.text import tell
 from underway.core import Refused, Unavailable
 from underway.masters.topology import LiveEngine
 
@@ -28,17 +28,20 @@ async def wait(*, timeout: Seconds = 600, options: Options = DEFAULTS) -> None:
         timeout: The most seconds to wait.
     """
     async with installation(options) as underway:
-        await until_ready(underway, timeout, lambda line: print(printable(line), file=sys.stderr))
+        await until_ready(underway, timeout, tell)
     options.emit({"ready": True}, "Ready.")
 
 
-async def until_ready(underway: Installation, timeout_s: float, say: Callable[[str], None]) -> None:
+async def until_ready(
+    underway: Installation, timeout_s: float, say: Callable[[str], None], only_owned: bool = False
+) -> None:
+    """Wait for every sub-domain, or with `only_owned` for those of the Topology."""
     loop = asyncio.get_running_loop()
     started = moving_at = loop.time()
     said = None
     while True:
         try:
-            why, stalled = await _why_not(underway)
+            why, stalled = await _why_not(underway, only_owned)
         except Unavailable as error:
             if said is None:
                 raise
@@ -70,27 +73,31 @@ async def warn_of_single_copies(underway: Installation, say: Callable[[str], Non
             say(f"warning: nor have {rest:,} more, which `underway status` shows")
 
 
-async def _why_not(underway: Installation) -> tuple[str | None, bool]:
+async def _why_not(underway: Installation, only_owned: bool) -> tuple[str | None, bool]:
+    if refused := await refusals(underway.kube):
+        return refused[0].message, True
     ingress = await find_ingress(underway.kube)
     if not ingress or await underway.is_hub() or await underway.is_member():
-        why, stalled = await _why_topology_waits(underway)
+        why, stalled = await _why_topology_waits(underway, only_owned)
         if why:
             return why, stalled
     return await why_ingress_waits(underway.kube, ingress) if ingress else (None, False)
 
 
-async def _why_topology_waits(underway: Installation) -> tuple[str | None, bool]:
-    resources: list[Topology | Subdomain] = [await underway.topology(), *await underway.subdomains()]
+async def _why_topology_waits(underway: Installation, only_owned: bool) -> tuple[str | None, bool]:
+    topology = await underway.topology()
+    subdomains = [each for each in await underway.subdomains() if each.owned or not only_owned]
+    resources: list[Topology | Subdomain] = [topology, *subdomains]
     for each in resources:
-        generation, ready = each.metadata.generation, each.status.condition("Ready")
-        if ready is None or ready.observed_generation != generation:
+        generation = each.metadata.generation
+        if (ready := each.status.current("Ready", generation)) is None:
             return f"the operators have not seen the latest spec of {each.name} yet", False
         if ready.status != "True":
             return ready.message, each.status.holds("Stalled", generation)
-    return await _doubt(underway), False
+    return await _doubt(underway, subdomains), False
 
 
-async def _doubt(underway: Installation) -> str | None:
+async def _doubt(underway: Installation, subdomains: Sequence[Subdomain]) -> str | None:
     """Return a reason to doubt Ready, if any. A status stays as it is while no operator looks after it."""
     try:
         live = await underway.ask_masters("/v1/live", dict[str, LiveEngine])
@@ -100,7 +107,7 @@ async def _doubt(underway: Installation) -> str | None:
         # Someone who may only read the resources has to take their word.
         pass
     else:
-        members = (engine.name for each in await underway.subdomains() for engine in each.status.engines)
+        members = (engine.name for each in subdomains for engine in each.status.engines)
         if unseen := [name for name in members if name not in live or live[name].lag is None]:
-            return f"waiting for word of {unseen[0]}"
-    return None if await underway.ready_routers() else "no router is ready"
+            return f"waiting for a report on {unseen[0]}"
+    return None if await underway.ready_pods("router") else "no router is ready"

@@ -23,10 +23,11 @@ _REST_PER_SLICE = 4
 
 
 class Metric:
-    """A metric is a gauge whose samples come from sources."""
+    """A metric's samples come from sources. It is a counter if its name ends in `_total`, or else a gauge."""
 
     def __init__(self, name: str, meaning: str, *labels: str) -> None:
-        self.heading = f"# HELP {name} {meaning}\n# TYPE {name} gauge\n"
+        kind = "counter" if name.endswith("_total") else "gauge"
+        self.heading = f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"
         pairs = ",".join(f'{label}="%s"' for label in labels)
         self._line = f"{name}{{{pairs}}} %.15g\n" if labels else f"{name} %.15g\n"
 

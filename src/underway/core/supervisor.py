@@ -1,11 +1,14 @@
-"""Every task has an owner that outlives it, and that starts it again if it dies."""
+"""Every task has an owner that outlives it: a supervisor, which starts it again if it dies, or a block."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Self
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Self, TypeVar
 
 from underway.core.backoff import Backoff
+
+T = TypeVar("T")
 
 _STEADY_S = 60.0
 
@@ -20,6 +23,9 @@ class Supervisor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.stop_all()
+
+    async def stop_all(self) -> None:
         await self.stop(*self._children)
 
     def start(self, name: str, child: Callable[[], Awaitable[object]]) -> None:
@@ -60,3 +66,18 @@ class Supervisor:
                 return
             log.error("has ended; starting it again")
             await asyncio.sleep(backoff.next_s())
+
+
+@contextlib.asynccontextmanager
+async def alongside(*work: Coroutine[None, None, T]) -> AsyncIterator[list[asyncio.Task[T]]]:
+    """Run `work` as tasks during the block. Then cancel them, and wait until they have ended.
+
+    Unlike in a TaskGroup, a task that fails does not end the block, and its error is not wrapped in a group.
+    """
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)

@@ -1,8 +1,9 @@
-"""This module is the one place where the bytes of a user's file become text."""
+"""This module reads a user's file. It is the one place where the bytes of such a file become text."""
 
 import codecs
 import io
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import cast
 
 import webencodings
@@ -40,3 +41,15 @@ def decoded(chunks: Iterable[bytes], encoding: str = "utf-8") -> Iterator[str]:
 
 def text_of(content: bytes) -> str:
     return "".join(decoded([content]))
+
+
+def read_up_to(file: Path, most_bytes: int, called: str = "it") -> bytes:
+    """Read at most `most_bytes`. To notice a file that is too large, ask for one byte more.
+
+    The file may be a pipe or a device, so its size cannot be asked first. `called` is its name in the error.
+    """
+    try:
+        with file.open("rb") as stream:
+            return stream.read(most_bytes)
+    except OSError as error:
+        raise Refused(f"cannot read {called}: {error.strerror}") from None

@@ -1,10 +1,11 @@
 """This package holds the driver interface, and one driver per kind of engine."""
 
-from underway.drivers.config import config_problems
+from underway.drivers.accounts import Account, Accounts, Credential
 from underway.drivers.interface import (
     DATA_VARIABLE,
     HOST_VARIABLE,
     STATE_PATH,
+    TLS_PATH,
     Access,
     ClientTls,
     Credentials,
@@ -13,13 +14,24 @@ from underway.drivers.interface import (
     Launch,
     Login,
     OwnLaunch,
+    SelfManagedSession,
     Session,
-    Steward,
     applies_live,
     client_tls,
+    config_problems,
+    entry_problems,
+    unknown_settings,
+    without_live_config,
 )
 from underway.drivers.module import all_drivers, capabilities_of, capable
-from underway.drivers.passwords import APPLICATIONS_KEY, password_keys, password_problem, passwords_in_force
+from underway.drivers.passwords import (
+    APPLICATIONS_KEY,
+    new_password,
+    password_keys,
+    password_problem,
+    passwords_in_force,
+    user_password_problem,
+)
 from underway.drivers.state import CLOSED, ComponentPosition, EngineState, Obstacle, Posture, Stamp, Vitals
 
 __all__ = [
@@ -28,9 +40,13 @@ __all__ = [
     "DATA_VARIABLE",
     "HOST_VARIABLE",
     "STATE_PATH",
+    "TLS_PATH",
     "Access",
+    "Account",
+    "Accounts",
     "ClientTls",
     "ComponentPosition",
+    "Credential",
     "Credentials",
     "Driver",
     "Drivers",
@@ -40,9 +56,9 @@ __all__ = [
     "Obstacle",
     "OwnLaunch",
     "Posture",
+    "SelfManagedSession",
     "Session",
     "Stamp",
-    "Steward",
     "Vitals",
     "all_drivers",
     "applies_live",
@@ -50,7 +66,12 @@ __all__ = [
     "capable",
     "client_tls",
     "config_problems",
+    "entry_problems",
+    "new_password",
     "password_keys",
     "password_problem",
     "passwords_in_force",
+    "unknown_settings",
+    "user_password_problem",
+    "without_live_config",
 ]

@@ -89,6 +89,9 @@ class EngineState(Struct, frozen=True, kw_only=True):
     """The engine is closed or being opened, and still applies its own log, so its progress may yet rise."""
     obstacle: Obstacle | None = None
     """A standby reports what would be in the way if it were promoted."""
+    accounts: str = ""
+    """The engine has this revision of the accounts, and its declared users and databases."""
+    accounts_problem: str = ""
     components: tuple[ComponentPosition, ...] = ()
     """These are the positions that companions report. The agent adds them while all the engine's pods run."""
 
@@ -107,6 +110,45 @@ class EngineState(Struct, frozen=True, kw_only=True):
         return self.writable or (self.linked and not self.source_quiet)
 
 
+class DatabaseUsage(Struct, frozen=True, kw_only=True):
+    name: str
+    size: int | None
+    connections: int
+    commits: int
+    rollbacks: int
+    deadlocks: int
+    blocks_hit: int
+    blocks_read: int
+
+
+class SlotUsage(Struct, frozen=True):
+    name: str
+    active: bool
+    wal_held: int
+
+
+class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """These figures go into the metrics, and nothing is decided by them.
+
+    Sizes are in bytes. A figure is None if it is not known, or if this kind of engine has no such thing.
+    """
+
+    connections: int | None = None
+    max_connections: int | None = None
+    rejected_connections: int | None = None
+    max_memory: int | None = None
+    size: int | None = None
+    commands: int | None = None
+    keys: int | None = None
+    hits: int | None = None
+    misses: int | None = None
+    evicted_keys: int | None = None
+    expired_keys: int | None = None
+    longest_transaction_s: float | None = None
+    databases: tuple[DatabaseUsage, ...] = ()
+    slots: tuple[SlotUsage, ...] = ()
+
+
 class Vitals(Struct, frozen=True, kw_only=True):
     memory_used: int
     memory_limit: int | None
@@ -116,3 +158,4 @@ class Vitals(Struct, frozen=True, kw_only=True):
     """This many followers are connected."""
     warnings: tuple[str, ...] = ()
     """These are problems that only this kind of engine can have, worded without figures that move."""
+    usage: Usage | None = None

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from underway.core import LoopClock, Refused, Unavailable, run_process
-from underway.core.kube import SECRET, Kube, connect
+from underway.core.kube import SECRET, Kube, connect, if_unchanged
 
 _IN_UPGRADE = "pending-upgrade", "superseded"
 _UNFINISHED = *_IN_UPGRADE, "pending-install", "pending-rollback", "uninstalling"
@@ -29,14 +29,11 @@ async def _mark_failed(kube: Kube, name: str, again: Path) -> None:
         await asyncio.to_thread(again.touch)
     release = json.loads(gzip.decompress(base64.b64decode(newest.data["release"])))
     release["info"] |= {"status": "failed", "description": f"Interrupted while {status}"}
-    await kube.patch(
-        SECRET,
-        newest.name,
-        {
-            "metadata": {"resourceVersion": newest.metadata.resource_version, "labels": {"status": "failed"}},
-            "data": {"release": base64.b64encode(gzip.compress(json.dumps(release).encode()))},
-        },
-    )
+    change = {
+        "metadata": {"labels": {"status": "failed"}},
+        "data": {"release": base64.b64encode(gzip.compress(json.dumps(release).encode()))},
+    }
+    await kube.patch(SECRET, newest.name, if_unchanged(newest, change))
 
 
 async def main() -> None:

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,8 @@ from aiohttp import web
 from underway.api import Metadata, names
 from underway.core import LoopClock, Refused, Supervisor, run_process
 from underway.core.kube import Kube, KubeModule, connect
-from underway.core.web import Replica, answer, probes, serving
+from underway.core.pki import Authority
+from underway.core.web import Replica, Tls, answer, probes, serving, tls_offer
 from underway.ingress.impl.template_source import from_config_map, from_file
 from underway.ingress.module import IngressModule
 from underway.ingress.report import NAME, ROUTES_PATH, STATE_PATH
@@ -42,7 +44,11 @@ async def _serve(cluster: KubeModule, ingress: IngressModule) -> None:
     routes = probes(cluster.metrics, lambda: ingress.proxy.serving and not leaving.is_set())
     routes.append(web.get(STATE_PATH, token.guard(lambda _: answer(ingress.state))))
     routes.append(web.get(ROUTES_PATH, token.guard(lambda _: answer(ingress.routes))))
-    async with serving(routes, replica.every_address, names.HTTP_PORT), Supervisor() as supervisor:
+    routes.append(tls_offer(True))
+    # The only caller is the API server's proxy, which checks no certificate. So the ingress needs no Secret.
+    now = datetime.now(UTC)
+    tls = Tls(Authority.new(now).masters(now).entries)
+    async with serving(routes, replica.every_address, names.HTTP_PORT, tls), Supervisor() as supervisor:
         lead = await ingress.start(supervisor, pod)
         # Until here the process has no clients, and SIGTERM ends it at once.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)

@@ -10,13 +10,12 @@ from underway.core import Clock, Supervisor, Unavailable
 from underway.core.kube import ENDPOINT_SLICE, POD, Events, KubeModule, Pod
 from underway.ingress.impl.defaults import Defaults
 from underway.ingress.impl.entries import Router
-from underway.ingress.impl.figures import Figures
 from underway.ingress.impl.haproxy import HAProxy
+from underway.ingress.impl.metrics import OperatorMetrics
 from underway.ingress.impl.operator import RouteOperator
 from underway.ingress.impl.reporting import routes_report
-from underway.ingress.impl.status import StatusWriter
+from underway.ingress.impl.status import write_statuses
 from underway.ingress.impl.template_source import Reader, TemplateSource
-from underway.ingress.interface import Proxy
 from underway.ingress.report import COMPONENT, RouteReport, State
 from underway.ingress.routes import Catalogue
 from underway.ingress.templates import Setting
@@ -45,11 +44,11 @@ class IngressModule:
         setting = Setting(
             env=env, default_certificate=defaults.certificate, default_destination_ca=defaults.destination_ca
         )
-        self.proxy: Proxy = HAProxy(haproxy, setting, cluster.metrics, memory=memory)
+        self.proxy = HAProxy(haproxy, setting, cluster.metrics, memory=memory)
         self._template = TemplateSource(read_template, self.proxy)
         self._operator: RouteOperator | None = None
-        self._figures = Figures(cluster.metrics)
-        self._figures.troubles.set_function(lambda: len(self._troubles()))
+        self._metrics = OperatorMetrics(cluster.metrics)
+        self._metrics.troubles.set_function(lambda: len(self._troubles()))
 
     async def start(self, owner: Supervisor, pod: Metadata) -> Callable[[], Awaitable[None]]:
         """Wait for a template and for the lists of what to serve. Return what the leader is to run."""
@@ -65,9 +64,9 @@ class IngressModule:
             routes, slices, self._cluster.everywhere, self._catalogue, self.proxy, self._clock
         )
         operator.start(owner)
-        self._figures.routes.labels("admitted").set_function(lambda: len(operator.admitted))
-        self._figures.routes.labels("rejected").set_function(lambda: len(operator.rejected))
-        return StatusWriter(operator, self._router, events, self._figures, self._clock).run
+        self._metrics.routes.labels("admitted").set_function(lambda: len(operator.admitted))
+        self._metrics.routes.labels("rejected").set_function(lambda: len(operator.rejected))
+        return lambda: write_statuses(operator, self._router, events, self._metrics, self._clock)
 
     async def state(self) -> State:
         """Reread the template before answering, so that whoever has just changed it hears of the new one."""
@@ -92,11 +91,11 @@ class IngressModule:
 
         This is not left to the leader, since in a rollout it is the new replica that has the troubles.
         """
-        said: tuple[str, ...] = ()
+        announced: tuple[str, ...] = ()
         while True:
             await asyncio.sleep(_TROUBLES_S)
             troubles = self._troubles()
             for each in troubles:
-                if each not in said:
+                if each not in announced:
                     events.warning(COMPONENT, POD, pod, "NotInForce", each)
-            said = troubles
+            announced = troubles

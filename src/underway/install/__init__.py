@@ -1,31 +1,16 @@
 """This package holds the Helm chart's values, generated files and hooks, and the checks before an install."""
 
-from underway.core.yaml import merged
-from underway.install.chart import OLDEST_KUBERNETES, chart_folder, generated_files
-from underway.install.findings import OLDEST_HELM, Finding, HelmRelease, of_helm, some
-from underway.install.given import (
-    GivenValues,
-    dropped_settings,
-    image_values,
-    next_values,
-    read_given,
-    setting,
-    subdomain_entries,
-)
-from underway.install.hooks import (
-    abort_releases,
-    prepare,
-    remove_agent,
-    remove_topology,
-    runs_operators,
-    update_crds,
-)
+from underway.install.chart import OLDEST_HELM, OLDEST_KUBERNETES, chart_folder
+from underway.install.findings import Finding, HelmRelease, of_helm
+from underway.install.given import dropped_settings, image_values, next_values, read_given, weakened_settings
+from underway.install.hook_job import HookJob
+from underway.install.hooks import abort_releases, prepare, remove_agent, remove_topology, runs_operators
 from underway.install.preflight import Preflight
-from underway.install.pulls import pull_failure
-from underway.install.reading import read_values, values_in
+from underway.install.reading import GivenValues, read_values, setting, subdomain_entries, values_in
+from underway.install.release_file import read_release, release_problems
 from underway.install.remains import kept_objects, remove_by_force
 from underway.install.rights import Right, is_allowed
-from underway.install.validation import problems
+from underway.install.validation import lacks_subdomains, problems
 
 __all__ = [
     "OLDEST_HELM",
@@ -33,30 +18,30 @@ __all__ = [
     "Finding",
     "GivenValues",
     "HelmRelease",
+    "HookJob",
     "Preflight",
     "Right",
     "abort_releases",
     "chart_folder",
     "dropped_settings",
-    "generated_files",
     "image_values",
     "is_allowed",
     "kept_objects",
-    "merged",
+    "lacks_subdomains",
     "next_values",
     "of_helm",
     "prepare",
     "problems",
-    "pull_failure",
     "read_given",
+    "read_release",
     "read_values",
+    "release_problems",
     "remove_agent",
     "remove_by_force",
     "remove_topology",
     "runs_operators",
     "setting",
-    "some",
     "subdomain_entries",
-    "update_crds",
     "values_in",
+    "weakened_settings",
 ]

@@ -4,19 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from underway import __version__
-from underway.api import GROUP, WRITTEN_BY_ANNOTATION, Object, names
-from underway.core.kube import Node
-from underway.install.chart import OLDEST_KUBERNETES
-from underway.install.rights import Right
-from underway.install.versions import version_order
-from underway.releases.controllers import UNMANAGED, HelmChart, Installed, is_made_by_us, owner_notice
+import msgspec
 
-OLDEST_HELM = "3.14"
+from underway import __version__
+from underway.api import GROUP, WRITTEN_BY_ANNOTATION, Object, PodSettings, Toleration, names
+from underway.core import some
+from underway.core.kube import Claim, Node
+from underway.core.yaml import merged
+from underway.install.chart import OLDEST_HELM, OLDEST_KUBERNETES, version_order
+from underway.install.reading import GivenValues, section, subdomain_entries
+from underway.install.rights import Right
+from underway.releases.controllers import UNMANAGED, HelmChart, Installed, is_made_by_us, owner_notice
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 _ENFORCE = "pod-security.kubernetes.io/enforce"
-_SHOWN = 4
+_ANYWHERE = PodSettings(tolerations=(Toleration(operator="Exists"),))
 _Entries = Sequence[Mapping[str, Any]]
 
 
@@ -39,11 +41,6 @@ class HelmRelease:
         """This is the version of Underway's chart, or None if the release is of another chart."""
         version = self.chart.removeprefix("underway-")
         return version if version != self.chart and version[:1].isdigit() else None
-
-
-def some(things: Sequence[object]) -> str:
-    more = f" and {len(things) - _SHOWN} more" if things[_SHOWN:] else ""
-    return ", ".join(map(str, things[:_SHOWN])) + more
 
 
 def of_helm(version: str) -> Finding:
@@ -74,13 +71,26 @@ def of_rights(missing: Sequence[Right]) -> Finding:
     return Finding("pass", "you may create all that the chart holds")
 
 
-def of_nodes(nodes: Sequence[Node], entries: _Entries) -> Finding:
-    usable = sum(node.takes_pods for node in nodes)
-    wanted = max([2, *(entry.get("engines", 2) for entry in entries)])
-    count = f"{usable} of {len(nodes)} are ready and take pods"
+def of_nodes(nodes: Sequence[Node], values: GivenValues) -> Finding:
+    """Judge the nodes for the kind of pod that has the fewest to spare."""
+    own = ["routes"] if section(values, "routes").get("alone") else ["operators", "router"]
+    kinds = [(f"those of `{name}`", section(section(values, name), "pod"), 2, True) for name in own]
+    for entry in subdomain_entries(values):
+        pod = merged(section(entry, "pod"), section(_in_hub(entry), "pod"))
+        kinds.append((f"those of {entry['name']}", pod, max(2, entry.get("engines", 2)), False))
+    found = (_of_nodes_for(nodes, *each) for each in kinds)
+    return min(found, key=lambda finding: ("fail", "warn", "pass").index(finding.result))
+
+
+def _of_nodes_for(nodes: Sequence[Node], whose: str, pod: GivenValues, wanted: int, needed: bool) -> Finding:
+    settings = msgspec.convert(pod, PodSettings)
+    usable, open_ = (sum(node.takes(each) for node in nodes) for each in (settings, _ANYWHERE))
+    count = f"{usable} of {len(nodes)} are ready and take {whose if usable < open_ else 'pods'}"
     remedy = "add nodes, or see in `kubectl describe nodes` which are cordoned, tainted or down"
+    remedy += "; `pod.tolerations` admits pods to tainted ones" if usable < open_ else ""
     if not usable:
-        return Finding("fail", count, remedy)
+        # An autoscaler may add the nodes that a selector asks for, and an engine may go to another cluster.
+        return Finding("fail" if needed and not settings.node_selector else "warn", count, remedy)
     if usable < wanted:
         return Finding(
             "warn", f"{count}; with fewer than {wanted}, replicas share a node and its fate", remedy
@@ -88,20 +98,33 @@ def of_nodes(nodes: Sequence[Node], entries: _Entries) -> Finding:
     return Finding("pass", count)
 
 
-def of_storage(classes: Sequence[Object], claims: Sequence[Object], entries: _Entries | None) -> Finding:
+def of_clusters(members: Sequence[str], entries: _Entries) -> Finding:
+    known = [names.HUB, *members]
+    named = {cluster for entry in entries for cluster in entry.get("perCluster") or ()}
+    if unknown := sorted(named.difference(known)):
+        message = f"perCluster names {some(unknown)}, and the topology has only {some(known)}"
+        return Finding("warn", message, "mend the name, or add that cluster with `underway join`")
+    return Finding("pass", "the topology has those that perCluster names")
+
+
+def _in_hub(entry: Mapping[str, Any]) -> GivenValues:
+    return (entry.get("perCluster") or {}).get(names.HUB) or {}
+
+
+def of_storage(classes: Sequence[Object], claims: Sequence[Claim], entries: _Entries | None) -> Finding:
     """Judge the storage classes. Without `entries`, assume values that name no class."""
     known = [each.name for each in classes]
     default = next((c.name for c in classes if c.metadata.annotations.get(_DEFAULT_CLASS) == "true"), "")
-    stored = {claim.metadata.labels.get(names.SUBDOMAIN_LABEL) for claim in claims}
     remedy = f"set storage.className to one of: {some(known)}" if known else "install a volume provisioner"
     if entries is None and not default:
         return Finding("warn" if known else "fail", "there is no default storage class", remedy)
     used = set()
     for entry in entries or ():
-        named = (entry.get("storage") or {}).get("className")
+        named = ((entry.get("storage") or {}) | section(_in_hub(entry), "storage")).get("className")
+        own = (each for each in claims if each.metadata.labels.get(names.SUBDOMAIN_LABEL) == entry["name"])
         if (chosen := named or default) in known:
             used.add(chosen)
-        elif entry["name"] not in stored:
+        elif not any(not named or each.spec.storage_class_name == named for each in own):
             lacking = f"the storage class {named}" if named else "a default storage class"
             return Finding("fail", f"{entry['name']} needs {lacking}, and there is none", remedy)
     used |= {default} if entries is None else set()

@@ -3,21 +3,19 @@
 import asyncio
 import contextlib
 import logging
-import secrets
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
 
 from underway import __version__
 from underway.api import RELEASE, TOPOLOGY, WRITTEN_BY_ANNOTATION, crds, names
 from underway.core import Backoff, Refused, Unavailable
 from underway.core.isolation import REPLICAS_ANNOTATION, ROLE_LABELS
 from underway.core.kube import CRD, DEPLOYMENT, POD, SECRET, Kube, Manifest, NotFound, Workload, holding
-from underway.install.versions import version_order
+from underway.core.web import new_token
+from underway.install.chart import version_order
 
 OPERATOR_REPLICAS = 2
 
 _OPERATORS = names.MASTERS, names.AGENT
-_TOKENS = "link", "router", "api", "role"
 _POLL_S = 0.25
 _OPERATORS_GONE_S = 30
 _TRIES = 8
@@ -43,7 +41,7 @@ async def _provide_tokens(kube: Kube) -> None:
     They are not in the chart, where a tool that only renders it would change them at every sync.
     """
     present = await kube.get(SECRET, names.TOKENS)
-    missing = {each: secrets.token_hex(24) for each in _TOKENS if not (present and present.data.get(each))}
+    missing = {each: new_token() for each in names.TOKEN_PURPOSES if not (present and present.data.get(each))}
     if present is None:
         await kube.create(
             SECRET, {"metadata": {"name": names.TOKENS, "labels": names.MANAGED_BY}, "stringData": missing}
@@ -52,7 +50,9 @@ async def _provide_tokens(kube: Kube) -> None:
         await kube.patch(SECRET, names.TOKENS, {"stringData": missing})
 
 
-async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitable[None]]) -> None:
+async def prepare(
+    kube: Kube, image: str, pull_secrets: Sequence[str], provide_identity: Callable[[], Awaitable[None]]
+) -> None:
     """Stop the old operators before the new ones start, and never leave a Deployment at zero replicas."""
     if await _terminating(kube):
         raise Refused(
@@ -70,20 +70,26 @@ async def prepare(kube: Kube, image: str, provide_identity: Callable[[], Awaitab
             for each in found:
                 await _patch(kube, each, {"spec": {"replicas": 0}})
             await _until_operators_gone(kube)
+            new_image = {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}
+            logins = [{"name": name} for name in pull_secrets]
+            new_logins = {"op": "add", "path": "/spec/template/spec/imagePullSecrets", "value": logins}
             for each in found:
-                await _patch(
-                    kube,
-                    each,
-                    [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}],
-                )
+                await _patch(kube, each, [new_image, new_logins] if logins else [new_image])
     finally:
         # Restore the replicas even if the image is unchanged: an earlier run may have been killed at zero.
-        await asyncio.gather(*(_insist(partial(_restore, kube, each)) for each in found))
+        await asyncio.gather(*(_restore(kube, each) for each in found))
 
 
 async def _restore(kube: Kube, deployment: Workload) -> None:
     replicas = int(deployment.metadata.annotations.get(REPLICAS_ANNOTATION, OPERATOR_REPLICAS))
-    await _patch(kube, deployment, {"spec": {"replicas": replicas}})
+    change, backoff = {"spec": {"replicas": replicas}}, Backoff(cap_s=3)
+    for _ in range(_TRIES - 1):
+        try:
+            return await _patch(kube, deployment, change)
+        except Unavailable as error:
+            _log.warning("%s", error)
+            await asyncio.sleep(backoff.next_s())
+    return await _patch(kube, deployment, change)
 
 
 async def _patch(kube: Kube, deployment: Workload, change: Manifest | list[Manifest]) -> None:
@@ -161,23 +167,8 @@ async def _until_operators_gone(kube: Kube) -> None:
     try:
         async with asyncio.timeout(_OPERATORS_GONE_S):
             for component in ("masters", "agent", "role"):
-                labels = {names.COMPONENT_LABEL: component}
-                while any(
-                    pod.status.phase not in ("Failed", "Succeeded") for pod in await kube.list(POD, labels)
-                ):
+                while not all(pod.ended for pod in await kube.list(POD, {names.COMPONENT_LABEL: component})):
                     await asyncio.sleep(_POLL_S)
     except TimeoutError:
         # A pod on a dead node never goes. If it lives after all, the version stamp holds it back.
         _log.warning("an old operator's pod is still there; going on")
-
-
-async def _insist(attempt: Callable[[], Awaitable[object]]) -> None:
-    backoff = Backoff(cap_s=3)
-    for _ in range(_TRIES - 1):
-        try:
-            await attempt()
-            return
-        except Unavailable as error:
-            _log.warning("%s", error)
-            await asyncio.sleep(backoff.next_s())
-    await attempt()

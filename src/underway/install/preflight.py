@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from underway.api import GROUP, TOPOLOGY, crds, names
+from underway.api import CLUSTER, GROUP, SUBDOMAIN, TOPOLOGY, Object, crds, names
 from underway.core import Refused
 from underway.core.kube import (
     CLAIM,
     CRD,
-    DEPLOYMENT,
     NAMESPACE,
     NODE,
     STORAGE_CLASS,
     Kube,
     Manifest,
-    NotFound,
+    list_if_known,
 )
 from underway.install import findings
 from underway.install.findings import Finding, HelmRelease
-from underway.install.given import GivenValues, subdomain_entries
+from underway.install.hooks import runs_operators
+from underway.install.reading import GivenValues, subdomain_entries
 from underway.install.rights import group_and_plural, missing_rights
 from underway.releases.controllers import HelmChart, find_controllers, owning_chart
 
@@ -55,16 +55,21 @@ class Preflight:
                 looks["owner"] = partial(self._owner, chart)
         if self._release_values.get("enabled"):
             looks["controllers"] = self._controllers
+        if any(entry.get("perCluster") for entry in self._entries or ()):
+            looks["clusters"] = self._clusters
         if self._foreign_crds:
             looks["other kinds"] = self._foreign_kinds
         return dict(zip(looks, await asyncio.gather(*map(_if_allowed, looks.values())), strict=True))
 
     async def running(self) -> list[str]:
-        """Return the names of the sub-domains in the installed topology."""
-        try:
-            return [entry.name for each in await self.kube.list(TOPOLOGY) for entry in each.spec.subdomains]
-        except NotFound:
-            return []
+        """Return the names of the sub-domains that run, whether the installed topology has them or not."""
+        subdomains = await list_if_known(self.kube, SUBDOMAIN.read_as(Object))
+        return sorted({*await self.listed(), *(each.name for each in subdomains)})
+
+    async def listed(self) -> dict[str, bool]:
+        """Map each sub-domain of the installed topology to whether it is protected."""
+        topologies = await list_if_known(self.kube, TOPOLOGY)
+        return {entry.name: entry.protect for each in topologies for entry in each.spec.subdomains}
 
     @property
     def _entries(self) -> list[dict[str, Any]] | None:
@@ -94,7 +99,11 @@ class Preflight:
         return findings.of_rights(await missing_rights(self.kube, self.manifests, is_new))
 
     async def _nodes(self) -> Finding:
-        return findings.of_nodes(await self.kube.list(NODE), self._entries or ())
+        return findings.of_nodes(await self.kube.list(NODE), self.values or {})
+
+    async def _clusters(self) -> Finding:
+        members = [each.name for each in await list_if_known(self.kube, CLUSTER)]
+        return findings.of_clusters(members, self._entries or ())
 
     async def _storage(self) -> Finding:
         classes, claims = await self.kube.list(STORAGE_CLASS), await self.kube.list(CLAIM, names.MANAGED_BY)
@@ -107,7 +116,7 @@ class Preflight:
     async def _release(self) -> Finding:
         if self.releases is None:
             raise Refused("Helm may not list its releases")
-        operators_run = await self.kube.get(DEPLOYMENT, names.AGENT) is not None
+        operators_run = await runs_operators(self.kube)
         return findings.of_release(self.kube.namespace, self.release_name, self.releases, operators_run)
 
     async def _owner(self, chart: HelmChart) -> Finding:

@@ -20,8 +20,9 @@ _PREFACE = f"""\
 # Resource reference
 
 The resources of `{TOPOLOGY.api_version}`: {_CONTENTS}.
-All are namespaced, and `kubectl get underway` lists them. You write Releases and Bindings. The Topology comes
-from [the Helm values](values.md), and Underway writes the others, and every status.
+All are namespaced, and `kubectl get underway` lists them. You write Releases and Bindings, and may write
+[Subdomains](gitops.md#a-subdomain-of-your-own). The Topology comes from [the Helm values](values.md).
+Underway writes the others, and every status.
 
 A type stands once, under the first resource that has it. The API server enforces the limits.
 """

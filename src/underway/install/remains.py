@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from underway.api import ENGINE, RELEASE, SUBDOMAIN, TOPOLOGY, Finding, Kind, Object, conditions, names
 from underway.api.binding import BINDING, Binding
@@ -13,15 +11,14 @@ from underway.core.kube import (
     DEPLOYMENT,
     NODE,
     POD,
+    ROLE_BINDING,
     SECRET,
     SERVICE,
     Kube,
     NotFound,
-    full_name,
     let_go,
+    list_if_known,
 )
-
-T = TypeVar("T", bound=Object)
 
 _PODS_GONE_S = 20
 
@@ -44,30 +41,33 @@ async def remove_by_force(kube: Kube, everywhere: Kube) -> list[str]:
                 await asyncio.sleep(0.25)
     kinds: tuple[Kind[Object], ...] = TOPOLOGY, SUBDOMAIN, ENGINE
     for kind in kinds:
-        for each in await _listed(kube, kind):
+        for each in await list_if_known(kube, kind):
             await kube.delete(kind, each)
             await let_go(kube, kind, each.name)
     for service in await kube.list(SERVICE, names.MANAGED_BY):
         await kube.delete(SERVICE, service)
     left = await kept_objects(kube)
-    for release in await _listed(kube, RELEASE):
+    for release in await list_if_known(kube, RELEASE):
         await let_go(kube, RELEASE, release.name)
     left += [
         f"the cordon and the annotation {names.UPGRADE_ANNOTATION} of Node {node.name}, and its Plan"
         for node in await kube.list(NODE)
         if names.UPGRADE_ANNOTATION in node.metadata.annotations
     ]
-    for binding in await _listed(everywhere, BINDING):
-        if (
-            binding.spec.subdomain.namespace == kube.namespace
-            and names.FINALIZER in binding.metadata.finalizers
-        ):
-            await _mark_gone(everywhere, binding, key := full_name(binding.metadata.namespace, binding.name))
+    for binding in await list_if_known(everywhere, BINDING):
+        ours = binding.spec.subdomain.namespace == kube.namespace
+        if ours and names.FINALIZER in binding.metadata.finalizers:
+            key = binding.full_name
+            await _mark_gone(everywhere, binding, key)
             await let_go(everywhere, BINDING, key)
             left += [
                 f"the details of Binding {key} in {each.kind} {each.name}"
                 for each in binding.status.workloads
             ]
+    for rights in await everywhere.list(
+        ROLE_BINDING, {".metadata.name": names.binding_rights(kube.namespace)}
+    ):
+        await everywhere.delete(ROLE_BINDING, rights)
     return [*left, "the Helm release, if it is still installed"]
 
 
@@ -77,10 +77,3 @@ async def _mark_gone(everywhere: Kube, binding: Binding, key: str) -> None:
     now = conditions(findings, binding.status, binding.metadata.generation, datetime.now(UTC))
     with contextlib.suppress(NotFound):
         await everywhere.patch_status(BINDING, key, {"status": {"conditions": now}})
-
-
-async def _listed(kube: Kube, kind: Kind[T]) -> Sequence[T]:
-    try:
-        return await kube.list(kind)
-    except NotFound:
-        return []

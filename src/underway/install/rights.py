@@ -47,7 +47,7 @@ async def missing_rights(kube: Kube, manifests: Sequence[Manifest], new_namespac
 
 
 def _scope(manifest: Manifest, namespace: str) -> str:
-    if manifest["kind"] in ("ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition"):
+    if manifest["kind"].startswith(("ClusterRole", "CustomResourceDefinition", "ValidatingAdmissionPolicy")):
         return ""
     return str(manifest["metadata"].get("namespace", namespace))
 

@@ -1,63 +1,57 @@
-"""This module checks values against the chart's schema, and puts each fault in plain words, with its path."""
+"""This module checks values against the chart's schema, and then for what a schema cannot express."""
 
-import difflib
-import re
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from jsonschema import Draft7Validator, ValidationError, validators
+from jsonschema import ValidationError
 
-from underway.api import QUANTITY, constraint_problems, custom_problems
+from underway.api import names
 from underway.api.datasets import dataset_problems
 from underway.api.table import TableSettings
 from underway.core import Refused
 from underway.core.oci import parse_reference
 from underway.datasets.tables import settings_problems
-from underway.drivers import Drivers, config_problems
-from underway.install.chart import chart_folder
-from underway.install.reading import read_values
-from underway.install.release_values import release_problems
-from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, route_problems
-from underway.install.values import MAX_EXACT, ONE_LINE, PRINTABLE, RESOURCE_NAME, values_schema
+from underway.drivers import Drivers, entry_problems
+from underway.ingress.routes import SETTINGS, Catalogue
+from underway.install.reading import GivenValues, default_values, section, subdomain_entries
+from underway.install.schema_faults import describe, schema_errors
+from underway.install.values_schema import OWN_PODS, values_schema
 
-_TYPES = {
-    "object": "a map",
-    "array": "a list",
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-}
+NO_SUBDOMAINS = (
+    "topology.subdomains: it is not given, which would stop every sub-domain; say [] if you mean it"
+)
+
 _ETCD_BYTES = 1536 * 1024
-_ADDED_BYTES = 400
+_ADDED_BYTES = 480
 """The API server adds about this much to each entry: defaults, and who owns each field."""
-_KEYS = {
-    RESOURCE_NAME: "it is not a resource, such as cpu or memory",
-    SETTING_NAME: "a setting's name has capitals, digits and _, such as ROUTER_DOMAIN",
-}
 
 
 def problems(values: Any, drivers: Drivers) -> list[str]:
     """Return every fault in the values, each starting with its field's path."""
-    values = _over(read_values(chart_folder() / "values.yaml"), values)
-    validator = validators.extend(Draft7Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
-    errors = list(validator(values_schema(drivers)).iter_errors(values))
-    found = [line for error in errors if not _said_better(error) for line in _describe(error)]
+    of_hub = isinstance(values, dict) and "topology" in values
+    values = _over(default_values(), values)
+    errors = schema_errors(values, values_schema(drivers))
+    found = [line for error in errors if not _said_better(error) for line in describe(error)]
     if not found:
-        entries = (values.get("topology") or {}).get("subdomains") or []
-        found += _entry_problems(entries, drivers)
-        found += _size_problems(entries)
-        found += route_problems(values)
-        found += release_problems(values)
-        if not (values.get("router") or {}).get("tlsSecret"):
-            found += (
-                f"topology.subdomains[{index}].clientTls: it needs a certificate in router.tlsSecret"
-                for index, entry in enumerate(entries)
-                if entry.get("clientTls")
-            )
+        # These checks cover what the schema cannot express, and rely on values that have passed it.
+        found = [
+            *_entry_problems(values, drivers),
+            *([NO_SUBDOMAINS] if of_hub and lacks_subdomains(values) else ()),
+            *_own_pod_problems(values),
+            *_size_problems(subdomain_entries(values)),
+            *_route_problems(values),
+            *_release_problems(values),
+        ]
     # Whatever Helm would refuse is refused here, even where nobody has better words for it.
-    return sorted(set(found or (line for error in errors for line in _describe(error))))
+    return sorted(set(found or (line for error in errors for line in describe(error))))
+
+
+def lacks_subdomains(values: GivenValues) -> bool:
+    """Tell whether Helm would refuse these values if they were all that it is given."""
+    no_hub = values.get("member") or section(values, "routes").get("alone")
+    return not no_hub and section(values, "topology").get("subdomains") is None
 
 
 def _over(defaults: Any, given: Any) -> Any:
@@ -66,12 +60,6 @@ def _over(defaults: Any, given: Any) -> Any:
         return given
     joined = defaults | {key: _over(defaults.get(key), value) for key, value in given.items()}
     return {key: value for key, value in joined.items() if value is not None or key not in defaults}
-
-
-def _pattern(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
-    """Match a pattern as Helm does. Python's $ would let a final line break through."""
-    if isinstance(value, str) and not re.search(pattern.replace("$", r"\Z"), value):
-        yield ValidationError(f"does not match {pattern}")
 
 
 def _said_better(error: ValidationError) -> bool:
@@ -86,20 +74,24 @@ def _said_better(error: ValidationError) -> bool:
     return bool(path & {"then", "else"}) and bool(path & {"config", "custom"})
 
 
-def _entry_problems(entries: list[dict[str, Any]], drivers: Drivers) -> Iterator[str]:
+def _entry_problems(values: GivenValues, drivers: Drivers) -> Iterator[str]:
     first: dict[str, int] = {}
-    for index, entry in enumerate(entries):
+    for index, entry in enumerate(subdomain_entries(values)):
         path = f"topology.subdomains[{index}]"
         if first.setdefault(entry["name"], index) != index:
             yield f"{path}.name: {entry['name']!r} is already the name of entry {first[entry['name']]}"
-        for problem in config_problems(drivers[entry["driver"]], entry.get("config") or {}):
-            yield f"{path}.{problem}"
-        yield from (f"{path}.{problem}" for problem in custom_problems(entry))
-        yield from (f"{path}.{problem}" for problem in constraint_problems(entry))
-        yield from (f"{path}.{problem}" for problem in dataset_problems(entry))
-        for name, dataset in (entry.get("datasets") or {}).items():
+        for found in entry_problems(drivers[entry["driver"]], entry), dataset_problems(entry):
+            yield from (f"{path}.{problem}" for problem in found)
+        for name, dataset in section(entry, "datasets").items():
             if name.isprintable():
                 yield from (f"{path}.datasets.{name}.{problem}" for problem in _unloadable(dataset))
+
+
+def _own_pod_problems(values: GivenValues) -> Iterator[str]:
+    for name in OWN_PODS:
+        labels = section(section(section(values, name), "pod"), "labels")
+        for key in labels.keys() & {names.NAME_LABEL, "app.kubernetes.io/instance"}:
+            yield f"{name}.pod.labels.{key}: Underway sets this itself"
 
 
 def _size_problems(entries: list[dict[str, Any]]) -> Iterator[str]:
@@ -121,73 +113,26 @@ def _unloadable(dataset: dict[str, Any]) -> Iterator[str]:
             yield f"from.image: {error}"
 
 
-def _describe(error: ValidationError) -> Iterator[str]:
-    where, schema = list(error.absolute_path), error.schema
-    value: Any = error.instance
-    limit: Any = error.validator_value
-    assert isinstance(schema, dict)
-    if error.validator == "additionalProperties" and "patternProperties" in schema:
-        form = next(iter(schema["patternProperties"]))
-        yield from (f"{_path([*where, key])}: {_KEYS[form]}" for key in value if not re.search(form, key))
-    elif error.validator == "additionalProperties":
-        known = list(schema["properties"])
-        for key in value.keys() - known:
-            close = difflib.get_close_matches(key, known, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"known here: {', '.join(known)}"
-            yield f"{_path([*where, key])}: unknown key; {hint}"
-    elif error.validator == "required":
-        yield from (f"{_path([*where, key])}: it needs a value" for key in limit if key not in value)
-    else:
-        yield f"{_path(where)}: {_fault(error, value, limit)}"
+def _route_problems(values: GivenValues) -> Iterator[str]:
+    routes = section(values, "routes")
+    template = section(routes, "template")
+    if template.get("configMap") and template.get("file"):
+        yield "routes.template: give configMap or file, not both"
+    for name, value in section(routes, "env").items():
+        if name in SETTINGS:
+            try:
+                Catalogue({name: value if isinstance(value, str) else json.dumps(value)})
+            except Refused as error:
+                yield f"routes.env.{error}"
+    if routes.get("alone") and subdomain_entries(values):
+        yield "routes.alone: it leaves no room for topology.subdomains; say routes.enabled instead"
+    if routes.get("alone") and values.get("member"):
+        yield "routes.alone: a member needs its agent; say routes.enabled instead"
 
 
-def _fault(error: ValidationError, value: Any, limit: Any) -> str:
-    shown = repr(value) if len(repr(value)) <= 60 else f"{repr(value)[:57]}..."
-    match error.validator:
-        case "type" | "minItems" | "maxItems" if list(error.absolute_path)[-2:-1] == ["constraints"]:
-            return f'expected a list of two or three, such as ["@zone", MAX_PER, 2], not {shown}'
-        case "type":
-            wanted = _TYPES[limit if isinstance(limit, str) else limit[0]]
-            hint = "; quote it" if wanted == "text" and isinstance(value, int | float) else ""
-            if limit in ("integer", ["integer", "null"]) and isinstance(value, str) and value.isdigit():
-                hint = "; drop the quotes"
-            return f"expected {wanted}, not {'nothing' if value is None else shown}{hint}"
-        case "enum":
-            return f"{'nothing' if value is None else shown} is not one of: {', '.join(limit)}"
-        case "minimum" | "maximum" if abs(limit) == MAX_EXACT:
-            return f"Helm would round {shown}; quote it"
-        case "minimum":
-            return (
-                f"at least {limit} {'with strict durability' if 'then' in error.schema_path else 'is needed'}"
-            )
-        case "maximum":
-            return f"at most {limit} is allowed"
-        case "maxLength" | "maxItems" | "maxProperties":
-            return f"{len(value)} is too long; the limit is {limit}"
-        case "minItems":
-            return f"at least {limit} is needed"
-        case "pattern" if limit in (PRINTABLE, ONE_LINE):
-            return f"{shown} has a control character in it"
-        case "pattern" if "then" in error.schema_path and error.absolute_path[-1] == "image":
-            return f"{shown} needs a tag that names a major version, 17 or later"
-        case "pattern" if limit == QUANTITY or error.absolute_path[-1] == "size":
-            return f"{shown} does not have the form of a quantity, such as 512Mi or 10Gi"
-        case "pattern" if list(error.absolute_path)[-3::2] == ["subdomains", "name"]:
-            return (
-                f"{shown} does not have the form of a name: a-z, 0-9 and -, with a letter first and no - last"
-            )
-        case "pattern":
-            return f"{shown} does not have the form {limit}"
-        case "not" if list(error.absolute_path)[:2] == ["routes", "env"]:
-            return SETTINGS_ELSEWHERE[str(error.absolute_path[2])]
-        case "not":
-            return (
-                f"{shown} would collide with Underway's own names: no underway- first, no -e1 or -read last"
-            )
-        case _:
-            return error.message
-
-
-def _path(parts: Iterable[str | int]) -> str:
-    steps = (f"[{p}]" if isinstance(p, int) else f".{p}" if p.isprintable() else f".{p!r}" for p in parts)
-    return "".join(steps).lstrip(".") or "the file"
+def _release_problems(values: GivenValues) -> Iterator[str]:
+    releases = section(values, "releases")
+    if releases.get("executors") and not releases.get("enabled"):
+        yield "releases.executors: it needs releases.enabled"
+    if releases.get("enabled") and section(values, "routes").get("alone"):
+        yield "releases.enabled: it needs an agent, which routes.alone leaves out"

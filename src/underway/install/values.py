@@ -1,40 +1,20 @@
-"""This module defines the chart's values and their schema."""
+"""This module defines the chart's values."""
 
-import re
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from underway.api import (
     CLUSTER_NAME,
-    DATA_VOLUME,
-    GROUP,
-    TAKEN_NAMES,
-    VARIABLE_PREFIX,
+    NamespaceName,
+    Operators,
     Part,
-    Schema,
+    PullSecret,
     TopologySettings,
-    names,
-    schema_of,
 )
-from underway.api.constraints import (
-    COUNT_OPERATORS,
-    FIELD_FORM,
-    MAX_COUNT,
-    OPERATORS,
-    VALUE_FORMS,
-    VALUE_OPERATORS,
-)
-from underway.drivers import Drivers
-from underway.install.release_values import Releases
-from underway.install.route_values import SETTING_NAME, SETTINGS_ELSEWHERE, Routes
 
-PRINTABLE = "^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
-"""Helm can carry only the characters in this pattern from the values to a manifest."""
-ONE_LINE = "^[^\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]*$"
-RESOURCE_NAME = r"^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$"
-MAX_EXACT = 2**53 - 1
-"""Helm holds every number as a float, and so would round a larger integer."""
+_Name = Annotated[str, Meta(pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$", max_length=253)]
+_Key = Annotated[str, Meta(pattern=r"^[-._A-Za-z0-9]+$", max_length=253)]
 
 
 class Image(Part, frozen=True, kw_only=True):
@@ -86,21 +66,84 @@ class Member(Part, frozen=True, kw_only=True):
     ) = None
     enrolment: Annotated[str, Meta(description="A new one restarts the pods.", pattern="^[0-9a-f]*$")] = ""
     bindings: Annotated[
-        bool, Meta(description="Whether the agent gets the rights in other namespaces that Bindings need.")
+        bool,
+        Meta(description="Whether Bindings work in any namespace, while `bindings.namespaces` is empty."),
     ] = False
 
 
-class Router(Part, frozen=True, kw_only=True):
+class Bindings(Part, frozen=True, kw_only=True):
+    """Where the agent may take the rights that Bindings need, beside the values' `bindableFrom` lists."""
+
+    namespaces: Annotated[
+        tuple[NamespaceName, ...],
+        Meta(description="For a member, and for Subdomains that the values do not have.", max_length=1000),
+    ] = ()
+
+
+class Router(Operators, frozen=True, kw_only=True):
     """The routers of this cluster."""
 
+    replicas: Annotated[int, Meta(ge=1, le=100)] = 2
     tls_secret: Annotated[
+        _Name, Meta(description="The Secret with tls.crt and tls.key, for sub-domains with clientTls.")
+    ] = ""
+
+
+class RouteService(Part, frozen=True, kw_only=True):
+    """The Service by which clients reach the routes."""
+
+    type: Literal["ClusterIP", "LoadBalancer", "NodePort"] = "ClusterIP"
+    external_traffic_policy: Annotated[
+        Literal["Cluster", "Local"], Meta(description="Local keeps the client's address, for allowlists.")
+    ] = "Cluster"
+    annotations: dict[str, str] = {}
+
+
+class DestinationCA(Part, frozen=True, kw_only=True):
+    """What re-encrypting routes trust unless they bring an authority of their own."""
+
+    config_map: _Name = ""
+    key: _Key = "ca.crt"
+
+
+class TemplateSource(Part, frozen=True, kw_only=True):
+    """A template in place of Underway's own."""
+
+    config_map: _Name = ""
+    key: _Key = "haproxy-config.template"
+    file: Annotated[str, Meta(description="A path in the image.", pattern=r"^(/[-._A-Za-z0-9]+)*$")] = ""
+
+
+class Routes(Operators, frozen=True, kw_only=True):
+    """The ingress, which serves the cluster's OpenShift Routes."""
+
+    enabled: Annotated[bool, Meta(description="It needs rights in every namespace.")] = False
+    alone: Annotated[bool, Meta(description="Install the ingress, and nothing else.")] = False
+    replicas: Annotated[int, Meta(ge=1, le=100)] = 2
+    service: RouteService = RouteService()
+    env: Annotated[dict[str, str], Meta(description="Router settings, such as ROUTER_DOMAIN.")] = {}
+    default_certificate: Annotated[
+        _Name, Meta(description="The Secret with tls.crt and tls.key. Empty for a self-signed one.")
+    ] = ""
+    destination_ca: DestinationCA = field(name="destinationCA", default=DestinationCA())
+    template: TemplateSource = TemplateSource()
+
+
+class Releases(Part, frozen=True, kw_only=True):
+    """Upgrades of this cluster's nodes and charts. Either switch amounts to cluster-admin."""
+
+    enabled: Annotated[bool, Meta(description="Gives the agent the rights that a Release needs.")] = False
+    executors: Annotated[
+        bool, Meta(description="Stand in for System Upgrade Controller and Helm Controller.")
+    ] = False
+    helm_image: Annotated[
         str,
         Meta(
-            description="The Secret with tls.crt and tls.key, for sub-domains with clientTls.",
-            pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$",
-            max_length=253,
+            description="What the executors run Helm from. It needs sh and helm.",
+            pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:/@]*$",
+            max_length=512,
         ),
-    ] = ""
+    ] = "alpine/helm:3.19.0"
 
 
 class Monitoring(Part, frozen=True, kw_only=True):
@@ -117,131 +160,14 @@ class Values(Part, frozen=True, kw_only=True):
     gateway: Gateway = Gateway()
     member: Member | None = None
     image: Image = Image()
+    image_pull_secrets: Annotated[tuple[PullSecret, ...], Meta(max_length=32)] = ()
+    internal_tls: Annotated[
+        bool, Meta(description="Whether Underway's parts use TLS with each other. Say false if a mesh does.")
+    ] = True
+    operators: Operators = Operators()
+    bindings: Bindings = Bindings()
     hooks: Hooks = Hooks()
     router: Router = Router()
     routes: Routes = Routes()
     releases: Releases = Releases()
     monitoring: Monitoring = Monitoring()
-
-
-def values_schema(drivers: Drivers) -> Schema:
-    """Return the values' schema.
-
-    The schema refuses unknown keys, and accepts the numbers and booleans that people type in place of text.
-    """
-    schema = _closed(schema_of(Values))
-    # Helm adds this key when the chart is a dependency of another.
-    schema["properties"]["global"] = {"type": "object"}
-    # An empty key removes the chart's default, and the templates cannot do without these.
-    schema["required"] = ["image", "hooks"]
-    schema["properties"]["image"]["required"] = ["repository", "pullPolicy"]
-    schema["properties"]["hooks"]["required"] = ["deadlineSeconds"]
-    settings = schema["properties"]["routes"]["properties"]["env"]
-    setting = {"type": ["string", "integer", "boolean"], "pattern": ONE_LINE, "maxLength": 4096}
-    settings["patternProperties"] = {
-        SETTING_NAME: setting | {"minimum": -MAX_EXACT, "maximum": MAX_EXACT},
-        f"^({'|'.join(SETTINGS_ELSEWHERE)})$": {"not": {}},
-    }
-    settings["additionalProperties"] = False
-    entry = schema["properties"]["topology"]["properties"]["subdomains"]["items"]
-    fields = entry["properties"]
-    fields["name"]["not"] = {"type": "string", "pattern": TAKEN_NAMES}
-    fields["config"]["additionalProperties"] |= {
-        "type": ["string", "number", "boolean"],
-        "pattern": PRINTABLE,
-        "minimum": -MAX_EXACT,
-        "maximum": MAX_EXACT,
-    }
-    for quantities in fields["resources"]["properties"].values():
-        amount = quantities["additionalProperties"] | {"type": ["string", "number"]}
-        # propertyNames is avoided, since Helm gives no path for its errors.
-        quantities["patternProperties"] = {RESOURCE_NAME: amount | {"minimum": 0, "maximum": MAX_EXACT}}
-        quantities["additionalProperties"] = False
-    constraint = fields["constraints"]["items"]
-    del constraint["items"]["type"]
-    constraint["allOf"] = _constraint_rules()
-    entry["allOf"] = [_when("durability", "strict", "engines", {"minimum": 2}), _custom_rules()]
-    for name, driver in drivers.items():
-        reserved = dict.fromkeys(sorted(driver.reserved_settings), False)
-        entry["allOf"].append(
-            _when(
-                "driver",
-                name,
-                "config",
-                {"propertyNames": {"pattern": driver.setting_pattern}, "properties": reserved},
-            )
-        )
-        if driver.image_pattern:
-            entry["allOf"].append(_when("driver", name, "image", {"pattern": driver.image_pattern}))
-    return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
-
-
-def _constraint_rules() -> list[Schema]:
-    """Return as much of `constraint_problems` as a schema can say, which is all but a pattern's syntax."""
-    rules: list[Schema] = [{"items": [{"type": "string", "pattern": FIELD_FORM}, {"enum": list(OPERATORS)}]}]
-    for operator in OPERATORS:
-        value: Schema = {"type": "string", "pattern": VALUE_FORMS.get(operator, [PRINTABLE])[0]}
-        if operator in COUNT_OPERATORS:
-            value |= {
-                "type": ["string", "integer"],
-                "minimum": int(operator == "MAX_PER"),
-                "maximum": MAX_COUNT,
-            }
-        then: Schema = {"maxItems": 2} if operator == "UNIQUE" else {"items": [True, True, value]}
-        if operator in VALUE_OPERATORS:
-            then["minItems"] = 3
-        rules.append({"if": {"items": [True, {"const": operator}], "minItems": 2}, "then": then})
-    return rules
-
-
-def _custom_rules() -> Schema:
-    """Return as much of `custom_problems` as a schema can say, so that Helm refuses those faults too."""
-
-    def having(**properties: Schema | bool) -> Schema:
-        return {"properties": properties}
-
-    def each_not_named(pattern: str) -> Schema:
-        return {"items": having(name={"not": {"pattern": pattern}})}
-
-    ours = {"patternProperties": {f"^{re.escape(GROUP)}/": False}}
-    spec = having(
-        containers={
-            "type": "array",
-            "minItems": 1,
-            "items": [having(env=each_not_named(f"^{VARIABLE_PREFIX}"))],
-        },
-        volumes=each_not_named(f"^{DATA_VOLUME}$"),
-        restartPolicy={"enum": ["Always", None]},
-    )
-    template = having(
-        metadata=having(labels=ours | having(**dict.fromkeys(names.MANAGED_BY, False)), annotations=ours),
-        spec=spec | {"type": "object", "required": ["containers"]},
-    )
-    component = having(template=template | {"required": ["spec"], "additionalProperties": False})
-    return {
-        "if": having(driver={"const": "custom"}) | {"required": ["driver"]},
-        "then": having(custom=having(components={"items": component})) | {"required": ["custom"]},
-        "else": having(custom={"not": {}}),
-    }
-
-
-def _when(field: str, value: str, other: str, demand: Schema) -> Schema:
-    return {
-        "if": {"properties": {field: {"const": value}}, "required": [field]},
-        "then": {"properties": {other: demand}},
-    }
-
-
-def _closed(node: Schema) -> Schema:
-    node = {key: value for key, value in node.items() if not key.startswith("x-kubernetes")}
-    if "properties" in node:
-        node["properties"] = {name: _closed(child) for name, child in node["properties"].items()}
-        node["additionalProperties"] = False
-    elif "properties" in node.get("additionalProperties", ()):
-        node["additionalProperties"] = _closed(node["additionalProperties"])
-    if "items" in node:
-        node["items"] = _closed(node["items"])
-    # A key with nothing after it means the same as no key.
-    if node["type"] in ("object", "array") and "default" in node:
-        node["type"] = [node["type"], "null"]
-    return node

@@ -1,3 +1,5 @@
+"""Every part of the lab reports an expected failure with this error."""
+
 from underway.core import Refused
 
 

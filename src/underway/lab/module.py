@@ -4,7 +4,6 @@ from pathlib import Path
 
 from underway.lab.impl.cache import Cache, fingerprint
 from underway.lab.impl.cgroups import Cgroup
-from underway.lab.impl.faults.dispatch import Faults
 from underway.lab.impl.images import Images
 from underway.lab.impl.lifecycle import Lifecycle
 from underway.lab.impl.programs import Programs
@@ -39,4 +38,4 @@ def _lifecycle() -> Lifecycle:
     cache = Cache.of_user()
     programs = Programs(cache)
     cgroup = Cgroup(f"underway-lab-{fingerprint(str(cache.root))}")
-    return Lifecycle(cache, cgroup, programs, Images(cache, programs), Faults(cache, programs))
+    return Lifecycle(cache, cgroup, programs, Images(cache, programs))

@@ -1,7 +1,7 @@
 """The router runs HAProxy in front of the active engines."""
 
 from underway.router.impl.table import requires_tls, saved_actives
-from underway.router.interface import Routers
 from underway.router.module import start_routers
+from underway.router.routers import Routers
 
 __all__ = ["Routers", "requires_tls", "saved_actives", "start_routers"]

@@ -6,10 +6,9 @@ from underway.core.kube import POD, SERVICE, KubeModule
 from underway.core.web import Token
 from underway.router.impl.calls import FollowOnly, OpenTunnels
 from underway.router.impl.fleet import Fleet
-from underway.router.impl.routers import ClusterRouters
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.impl.tunnel_table import DETOUR_LABELS, TunnelTable
-from underway.router.interface import Routers
+from underway.router.routers import Routers
 
 
 async def start_routers(
@@ -32,4 +31,4 @@ async def start_routers(
     roles.start("routers", fleet.run)
     roles.start("routes", table.run)
     roles.start("tunnel-table", tunnel_table.run)
-    return ClusterRouters(table, tunnel_table, fleet)
+    return Routers(table, tunnel_table, fleet, pods)

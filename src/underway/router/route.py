@@ -1,6 +1,6 @@
-"""This module defines the routes that a router is given, and the proxy that follows them."""
+"""This module defines the routes that a router is given."""
 
-from typing import Literal, Protocol
+from typing import Literal
 
 from msgspec import Struct
 
@@ -26,6 +26,10 @@ class Route(Struct, frozen=True):
     """These further engines share the clients of a read Service."""
     draining: str | None = None
     """During a hold, the sessions to this engine stay open."""
+    offer: Tls = ""
+    """This says how clients may begin TLS, and how the engines take it. Custom engines have no such way."""
+    tls_addresses: tuple[tuple[str, str], ...] = ()
+    """This pairs the address of each engine that has a certificate with the address where it takes TLS."""
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -38,20 +42,3 @@ class Route(Struct, frozen=True):
 
     def outdates(self, other: "Route") -> bool:
         return self.identity == other.identity and self.revision > other.revision
-
-
-class Proxy(Protocol):
-    """A Proxy is the HAProxy of one router pod."""
-
-    @property
-    def serving(self) -> bool:
-        """Return whether HAProxy is up, with every known route."""
-
-    async def set_route(self, route: Route) -> None:
-        """Follow `route`, unless a known one outdates it, and close the sessions that go elsewhere."""
-
-    async def set_routes(self, routes: list[Route]) -> None:
-        """Follow each of `routes` as `set_route` would, and drop all others."""
-
-    async def run(self) -> None:
-        """Start HAProxy, and keep it running and in step with the routes. When cancelled, stop it."""

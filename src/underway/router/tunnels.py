@@ -1,10 +1,8 @@
 """This module defines what a router's gateway is told: the TLS tunnels between this cluster and others."""
 
-from typing import Protocol
-
 from msgspec import Struct
 
-from underway.clusters.link import Peer
+from underway.clusters.link.messages import Peer
 
 ENTRY_PORT = 8444
 EXIT_PORTS = range(20000, 25000)
@@ -26,13 +24,5 @@ class Tunnels(Struct, frozen=True):
     """This maps each remote engine to its exit."""
     entries: dict[str, str] = {}
     """This maps each of this cluster's engines to its `IP:port`."""
-
-
-class Gateway(Protocol):
-    """A Gateway carries the tunnels of one router pod."""
-
-    async def follow(self, tunnels: Tunnels) -> None:
-        """Return once the tunnels are in force. Only the sessions of a peer that has gone are closed."""
-
-    async def run(self) -> None:
-        """Keep the gateway running and in step with the tunnels. When cancelled, stop it."""
+    tls_entries: frozenset[str] = frozenset()
+    """The clients of these entries speak first, and one that begins TLS goes to the engine's port for it."""

@@ -46,7 +46,7 @@ def engine(spec=SPEC):
 
 
 def template(name):
-    return children.stateful_sets(engine(), CUSTOM, ANYWHERE)[name]["spec"]["template"]
+    return children.stateful_sets(engine(), CUSTOM, ANYWHERE, children.Local())[name]["spec"]["template"]
 
 
 def selected(selector):
@@ -90,13 +90,13 @@ def test_the_service_leads_to_the_main_pod_and_the_budget_covers_all():
         ["s1-e1", "s1-e1-early"],
         "100%",
     )
-    for name, manifest in children.stateful_sets(engine(), CUSTOM, ANYWHERE).items():
+    for name, manifest in children.stateful_sets(engine(), CUSTOM, ANYWHERE, children.Local()).items():
         assert selected(manifest["spec"]["selector"]["matchLabels"]) == [name]
 
 
 def test_rendering_leaves_the_spec_as_it_was():
     given = engine(copy.deepcopy(SPEC))
-    children.stateful_sets(given, CUSTOM, ANYWHERE)
+    children.stateful_sets(given, CUSTOM, ANYWHERE, children.Local())
     assert given == engine(copy.deepcopy(SPEC))
 
 
@@ -130,6 +130,8 @@ def test_what_gives_an_engine_new_pods(change, restarts):
 )
 def test_a_resource_with_neither_request_nor_limit_gets_a_default_request(driver, given, requests):
     stock = engine({"subdomain": "s1", "driver": driver, "image": f"{driver}:17", "resources": given})
-    pod = children.stateful_sets(stock, all_drivers()[driver], ANYWHERE)["s1-e1"]["spec"]["template"]["spec"]
+    pod = children.stateful_sets(stock, all_drivers()[driver], ANYWHERE, children.Local())["s1-e1"]["spec"][
+        "template"
+    ]["spec"]
     resources = pod["containers"][0]["resources"]
     assert (resources.get("requests"), resources.get("limits")) == (requests, given.get("limits"))

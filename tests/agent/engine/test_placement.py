@@ -49,7 +49,9 @@ def named(node):
     ],
 )
 def test_the_present_rules_count_and_so_does_the_node_of_its_volume(given, volume, terms):
-    (manifest,) = children.stateful_sets(given, VALKEY, placement_of(given, volume)).values()
+    (manifest,) = children.stateful_sets(
+        given, VALKEY, placement_of(given, volume), children.Local()
+    ).values()
     nodes = manifest["spec"]["template"]["spec"]["affinity"].get("nodeAffinity", {})
     assert [term for each in nodes.values() for term in each["nodeSelectorTerms"]] == terms
     assert children.template_of(msgspec.convert(manifest, Object)) == children.template_digest(

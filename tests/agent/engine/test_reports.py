@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -9,8 +10,9 @@ import pytest
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.placement import CONSTRAINTS_ANNOTATION, Placement
+from underway.agent.engine.impl.pod_states import not_running, run_of
 from underway.agent.engine.impl.reports import report_of
-from underway.api import Engine, Object
+from underway.api import Engine, Object, timestamp
 from underway.core import LoopClock
 from underway.core.kube import Pod, SlimNode
 from underway.drivers import all_drivers
@@ -28,10 +30,10 @@ ENGINE = msgspec.convert(
 NO_WAY_TO_THE_VOLUME = "0/2 nodes are available: 2 node(s) didn't match PersistentVolume's node affinity."
 
 
-def reported(pool, **pod):
+def reported(pool, node=None, **pod):
     """`pool` is the label of the engine's last node, or None if that node has been deleted."""
     drivers = all_drivers()
-    made = children.stateful_sets(ENGINE, drivers["valkey"], Placement(()))[NAME]
+    made = children.stateful_sets(ENGINE, drivers["valkey"], Placement(()), children.Local())[NAME]
     metadata = made["spec"]["template"]["metadata"] | {"name": children.pod_name(NAME)}
     known = {
         "stateful_sets": {NAME: msgspec.convert(made, Object)},
@@ -41,7 +43,11 @@ def reported(pool, **pod):
     }
     deps = Dependencies(**{each.name: {} for each in dataclasses.fields(Dependencies)} | known)
     nodes = (
-        {"n1": msgspec.convert({"metadata": {"name": "n1", "labels": {"pool": pool}}}, SlimNode)}
+        {
+            "n1": msgspec.convert(
+                {"metadata": {"name": "n1", "labels": {"pool": pool}}} | (node or {}), SlimNode
+            )
+        }
         if pool
         else {}
     )
@@ -53,7 +59,7 @@ def unscheduled(message):
 
 
 def waiting(reason):
-    return {"containerStatuses": [{"state": {"waiting": {"reason": reason}}}]}
+    return {"containerStatuses": [{"name": "engine", "state": {"waiting": {"reason": reason}}}]}
 
 
 @pytest.mark.parametrize(
@@ -73,3 +79,64 @@ def test_a_pod_is_stuck_only_where_waiting_does_not_help(pool, status, stuck):
 def test_a_node_whose_label_has_drifted_is_an_ailment():
     assert reported("data", spec={"nodeName": "n1"}).ailments == ()
     assert "its node n1 fails [pool, IS, data]" in " ".join(reported("web", spec={"nodeName": "n1"}).ailments)
+
+
+def of_engine(state, last=None, restarts=0):
+    return {"name": "engine", "state": state, "lastState": last or {}, "restartCount": restarts}
+
+
+RUNNING = {"running": {}}
+BROKEN_SIDECAR = {"name": "proxy", "state": {"waiting": {"reason": "ImagePullBackOff"}}, "restartCount": 7}
+
+
+def test_a_sidecar_that_fails_is_an_ailment_and_no_loss_of_the_engine():
+    status = {"podIP": "10.0.0.1", "containerStatuses": [BROKEN_SIDECAR, of_engine(RUNNING)]}
+    pod = msgspec.convert({"metadata": {"name": "s1-e1-0", "uid": "u"}, "status": status}, Pod)
+    assert (not_running(pod), run_of(pod)) == (None, "u/0")
+    report = reported("data", status=status)
+    assert (report.stuck, report.ailments) == ("", ("its sidecar proxy does not run: ImagePullBackOff",))
+
+
+@pytest.mark.parametrize(
+    ("state", "ago_s", "stuck", "ails"),
+    [
+        ({"waiting": {"reason": "CrashLoopBackOff"}}, 5, "Memory", True),
+        (RUNNING, 60, "", True),
+        (RUNNING, 3600, "", False),
+    ],
+)
+def test_a_container_that_was_killed_whole_is_named(state, ago_s, stuck, ails):
+    at = timestamp(datetime.now(UTC) - timedelta(seconds=ago_s))
+    killed = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": at}}
+    report = reported(
+        "data", status={"podIP": "10.0.0.1", "containerStatuses": [of_engine(state, killed, 1)]}
+    )
+    assert (report.stuck, "running out of memory" in " ".join(report.ailments)) == (stuck, ails)
+
+
+def tainted(key, effect="NoSchedule"):
+    return {"spec": {"taints": [{"key": key, "effect": effect}]}}
+
+
+SHUTTING_DOWN = {
+    "status": {"conditions": [{"type": "Ready", "status": "False", "message": "node is shutting down"}]}
+}
+
+
+@pytest.mark.parametrize(
+    ("node", "cordoned", "ending"),
+    [
+        ({"spec": {"unschedulable": True}}, True, False),
+        (tainted("ToBeDeletedByClusterAutoscaler"), True, False),
+        (tainted("karpenter.sh/disrupted"), True, False),
+        (tainted("aws-node-termination-handler/spot-itn", "NoExecute"), True, False),
+        ({"metadata": {"name": "n1", "deletionTimestamp": "2030-01-01T00:00:00Z"}}, True, False),
+        (SHUTTING_DOWN, True, True),
+        (tainted("DeletionCandidateOfClusterAutoscaler", "PreferNoSchedule"), False, False),
+        (tainted("node.kubernetes.io/not-ready"), False, False),
+        (tainted("dedicated"), False, False),
+    ],
+)
+def test_a_node_that_is_about_to_go_counts_as_cordoned(node, cordoned, ending):
+    report = reported("data", node, spec={"nodeName": "n1"})
+    assert (report.cordoned, report.ending, report.displaced) == (cordoned, ending, ending)

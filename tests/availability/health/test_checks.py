@@ -10,9 +10,8 @@ from tests.masters.topology.situations import DOWN, E1, E2, E3, permit, rollout
 from underway.agent.engine.impl import healing
 from underway.agent.engine.impl.health_checker import Readings, ailments
 from underway.api import Restart, timestamp
-from underway.availability.health.brain import BUDGET, FAILED_S, counted, diagnose
-from underway.availability.health.samples import MAX_GAP, WINDOW_S, Trouble
-from underway.availability.health.sync_check import ASTRAY_S, SyncCheck
+from underway.availability.health.diagnosis import BUDGET, FAILED_S, counted, diagnose
+from underway.availability.health.sync_check import ASTRAY_S, MAX_GAP, WINDOW_S, SyncCheck, Trouble
 from underway.availability.impl.health_checker import _finding
 from underway.drivers import Vitals
 
@@ -116,7 +115,7 @@ def spent(engine):
         "a permit that waits for it",
     ],
 )
-def test_brain(how, troubles, restarts, busy, expected):
+def test_diagnosis(how, troubles, restarts, busy, expected):
     given = rollout(["new"] * 3, **how)
     assert diagnose(given.snapshot, given.reports, troubles, restarts, busy).restart == expected
 

@@ -6,9 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.masters.topology.situations import DOWN, E1, E2, rollout
-from underway.availability.health.brain import diagnose
-from underway.availability.health.samples import WINDOW_S
-from underway.availability.health.sync_check import SyncCheck
+from underway.availability.health.diagnosis import diagnose
+from underway.availability.health.sync_check import WINDOW_S, SyncCheck
 from underway.drivers import ComponentPosition
 
 SITUATION = rollout(["new"] * 2)

@@ -15,7 +15,8 @@ from tests.availability.proof.checker import (
 )
 from tests.availability.proof.situation import Budget
 from tests.availability.proof.wiring import Wiring
-from underway.availability import Commit, Observation, choose_active, commit, decide
+from underway.availability import Commit, Observation, commit, decide
+from underway.availability.requests import choose_active
 from underway.drivers import Posture
 
 

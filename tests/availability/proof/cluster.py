@@ -13,7 +13,7 @@ from tests.availability.proof import checker
 from tests.availability.proof.engine import Engine
 from tests.availability.proof.world import AGENT, World, link
 from underway.api import EngineSpec
-from underway.clusters.link import Await, DropEngine, PutEngine, SetAside
+from underway.clusters.link.messages import Await, DropEngine, PutEngine, SetAside
 
 TICK_S = 0.25
 BROKEN_IMAGE = "valkey:never-starts"

@@ -10,7 +10,7 @@ from tests.availability import builders
 from tests.availability.proof.world import AGENT, link
 from underway.api import REVISIONS_PER_GENERATION, Wait
 from underway.availability import Commit, Send
-from underway.clusters.link import Admit, Assume, Await, SetAside, SetRoute, WriteStamp
+from underway.clusters.link.messages import Admit, Assume, Await, SetAside, SetRoute, WriteStamp
 from underway.drivers import EngineState
 
 _LONG_S = 1000.0

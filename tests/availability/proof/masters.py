@@ -5,8 +5,9 @@ from functools import partial
 
 from tests.availability import builders
 from underway.api import Home
-from underway.availability import Commit, Routed, Send, Timeline
-from underway.clusters.link import Await, SetRoute
+from underway.availability import Commit, Routed, Send
+from underway.availability.timeline import Timeline
+from underway.clusters.link.messages import Await, SetRoute
 from underway.clusters.placement import Advice
 from underway.drivers import all_drivers
 from underway.masters.topology import Rollout, demand, next_step

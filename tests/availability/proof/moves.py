@@ -8,7 +8,7 @@ from tests.availability.proof import leader
 from tests.availability.proof.world import AGENT, link
 from underway.api import Permit, Process
 from underway.availability import ask_switchover, commit
-from underway.clusters.link import Assume
+from underway.clusters.link.messages import Assume
 from underway.core import Refused, Unavailable
 
 

@@ -11,7 +11,8 @@ from tests.availability.proof.cluster import BROKEN_IMAGE, Cluster
 from tests.availability.proof.masters import Masters
 from tests.availability.proof.wiring import REAL
 from underway.api import SubdomainSpec, Wait
-from underway.availability import ask_switchover, choose_active
+from underway.availability import ask_switchover
+from underway.availability.requests import choose_active
 from underway.core import Refused, Unavailable
 from underway.masters.topology import next_step
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from underway.availability import choose_active, decide
+from underway.availability import decide
+from underway.availability.requests import choose_active
 
 
 def _is_late(engine, call):

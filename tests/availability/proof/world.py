@@ -7,7 +7,7 @@ from tests.availability.builders import E1, E2, IDENTITY, NAMES
 from tests.availability.proof import checker
 from tests.availability.proof.engine import Engine, Write
 from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Record
-from underway.clusters.link import Admit, Assume, WriteStamp
+from underway.clusters.link.messages import Admit, Assume, WriteStamp
 from underway.drivers import Posture, Stamp
 
 AGENT = "the agent"

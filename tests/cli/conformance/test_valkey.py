@@ -9,7 +9,7 @@ from tests.drivers.container import HOST
 from tests.drivers.valkey_support import Pod
 from underway.cli.conformance import RULES, run_suite
 from underway.core import Refused, Unavailable
-from underway.drivers.valkey.connection import Line
+from underway.drivers.valkey.connection import Client as ValkeyClient
 from underway.lab import program
 
 pytestmark = pytest.mark.programs
@@ -19,31 +19,31 @@ KEPT = [rule for rule in RULES if rule.name != "guard-waking"]
 
 
 class Client:
-    def __init__(self, line):
-        self._line = line
+    def __init__(self, client):
+        self._client = client
 
     @classmethod
     async def of(cls, pod):
-        line = Line(HOST, pod.port)
-        await line.open()
-        await line.send([("AUTH", pod.credentials["password"])])
-        return cls(line)
+        client = ValkeyClient(HOST, pod.port)
+        await client.open()
+        await client.send([("AUTH", pod.credentials["password"])])
+        return cls(client)
 
     async def write(self, key):
         try:
-            stored, copies = await self._line.send([("SET", key, "x"), ("WAIT", 1, 100)])
+            stored, copies = await self._client.send([("SET", key, "x"), ("WAIT", 1, 100)])
         except Unavailable:
             return "failed"
         return "failed" if stored != "OK" else "confirmed" if copies == 1 else "acknowledged"
 
     async def has(self, key):
-        (found,) = await self._line.send([("EXISTS", key)])
+        (found,) = await self._client.send([("EXISTS", key)])
         if isinstance(found, Refused):
             raise Unavailable(str(found))
         return found == 1
 
     async def close(self):
-        await self._line.close()
+        await self._client.close()
 
 
 def rig(folder, server):

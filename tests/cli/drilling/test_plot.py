@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from underway.cli.drill import drill
-from underway.cli.drill_plot import check_writable
-from underway.cli.drilling import Change, Interruption, Slot, Trace, plot
-from underway.cli.drilling.impl.marks import place
+from underway.cli.drill import check_writable, drill
+from underway.cli.drilling import Change, plot
+from underway.cli.drilling.impl.plot import place
 from underway.cli.drilling.impl.recorder import Recorder
+from underway.cli.drilling.types import Interruption, Slot, Trace
 from underway.cli.parser import parser
 from underway.core import Refused
 

@@ -6,9 +6,8 @@ from underway.api import Cluster, Release, Subdomain
 from underway.cli.explaining.causes import causes
 from underway.cli.explaining.wording import later
 from underway.cli.installation import CONTEXT_ANNOTATION
-from underway.cli.release_status import describe
 from underway.cli.status import blank_report
-from underway.cli.status_parts import describe_cluster, describe_subdomain
+from underway.cli.status_parts import describe_cluster, describe_release, describe_subdomain
 from underway.masters.topology import LiveEngine
 
 EARLIER, NOW, LATER = "2026-01-01T11:56:40Z", "2026-01-01T12:00:00Z", "2026-01-01T12:05:00Z"
@@ -54,7 +53,12 @@ def subdomain(
     record = {"identity": "i", "revision": 9, "epoch": 3, "stampedEpoch": 3, "phase": phase, "members": []}
     record |= {"durability": durability, "active": {"engine": f"{name}-e1"}}
     record |= {} if alone else {"partner": {"engine": f"{name}-e2"}}
-    protected = condition("Protected", not alone, "Alone", f"{name}-e1 has the only copy that counts")
+    protected = condition(
+        "Protected",
+        not alone,
+        "Alone",
+        f"{name}-e1 has no partner, so it has the only copy that is sure to be complete",
+    )
     status = {"record": record, "engines": engines, "waiting": wait, "datasets": datasets}
     available = {"Serving": True, "Unknown": "Unknown"}.get(states[0], False)
     usual = condition("Ready", not wait), protected, condition("Available", available, "NoWriter")
@@ -82,7 +86,7 @@ def release(wait, *states, place="hub", charts=()):
     clusters[0]["charts"] = [{"chart": each, "version": "2", "state": "InProgress"} for each in charts]
     run = {"version": "2", "source": "s", "digest": "d", "clusters": clusters}
     status = {"run": run, "waiting": wait, "conditions": [condition("Applied", False, "InProgress")]}
-    return describe(
+    return describe_release(
         msgspec.convert({"metadata": {"name": "r"}, "spec": {"version": "2"}, "status": status}, Release)
     )
 

@@ -56,13 +56,13 @@ def test_the_next_command(found, severity, command):
 def test_one_that_is_bound_waits_for_nothing():
     said, text = why(binding("Bound", True))
     assert (said["kind"], said["name"], said["next"]) == ("binding", "shop/cache", None)
-    assert "It waits for nothing." in text
+    assert "It is not waiting for anything." in text
 
 
 @pytest.mark.parametrize(
     ("topology", "says"),
     [
-        (listing("s2", "shop"), "there is no sub-domain s1"),
+        (listing("s2", "shop"), "s1 is not in the values; its own bindableFrom must have shop"),
         (listing("s1", "other"), "s1 lacks shop in its bindableFrom"),
         (listing("s1", "shop"), "as the agent put it"),
         (None, "as the agent put it"),

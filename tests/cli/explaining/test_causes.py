@@ -5,7 +5,7 @@ import pytest
 from tests.cli.explaining.reports import EARLIER, cluster, condition, release, report, subdomain, waiting
 from tests.manual.test_links import ROOT, anchors
 from underway.cli.explaining.answer import answer
-from underway.cli.explaining.runbooks import RUNBOOKS
+from underway.cli.explaining.reasons import REASONS
 from underway.cli.explaining.subjects import find_subject
 from underway.cli.status_text import render
 
@@ -29,7 +29,7 @@ def test_a_silent_cluster_holds_the_subdomains_that_it_upsets_and_no_others():
         lame("s2"),
         subdomain("s3", wait=waiting("InvalidSpec"), **apart),
         clusters=[cluster("c2", silent=True)],
-        releases=[release(waiting("Replicating", "waiting until all is ready again; s1: why"))],
+        releases=[release(waiting("Replicating", "waiting until everything is ready again; s1: why"))],
     )["causes"]
     assert shape(found) == [
         ("cluster/c2", "AgentSilent", ("s1", "AgentSilent", ("s1", "Alone"), ("release/r", "Replicating"))),
@@ -87,7 +87,7 @@ def test_a_topology_speaks_only_where_nothing_else_explains_it():
 
 
 def test_every_runbook_that_is_named_exists():
-    places = {each.partition("#") for each in RUNBOOKS.values()}
+    places = {f"docs/{each.manual}".partition("#") for each in REASONS.values() if each.manual}
     assert [anchor for page, _, anchor in places if anchor not in anchors(ROOT / page)] == []
 
 

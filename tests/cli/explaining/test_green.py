@@ -87,7 +87,9 @@ def test_the_status_of_one_has_only_its_own_causes_and_those_of_all():
     text = Screen().text(status_tree(found, ["s1"]))
     assert [each[:10] for each in text.split("\n\n")[:2]] == ["✗ routers:", "▸ s1: it i"]
     assert "ChoiceNeeded" not in text and "other0" not in text
-    assert text.endswith("There is news of 5 other parts too; see `underway status -n prod`.")
+    assert text.endswith(
+        "Something is also wrong or under way in 5 other parts; see `underway status -n prod`."
+    )
     assert Screen().text(status_tree(found, ["other4"])).split("\n\n")[1].startswith("✗ other4: ")
 
 

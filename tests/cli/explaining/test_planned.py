@@ -76,18 +76,23 @@ def test_a_watch_expects_the_hubs_api_server_to_be_away_for_a_while(age_s, mark)
 
 
 def test_what_is_unknown_is_not_counted_as_none():
-    assert ": no word of 1 sub-domain, 2 routers" in render(without_agent("hub"))
+    assert ": no recent report on 1 sub-domain, 2 routers" in render(without_agent("hub"))
     unseen = subdomain("s2", ("Unknown", "InSync"), wait=silence("c2"))
-    assert ": 1 of 2 sub-domains ready, no word of 1, 2 routers" in render(report(subdomain(), unseen))
+    assert ": 1 of 2 sub-domains ready, no recent report on 1, 2 routers" in render(
+        report(subdomain(), unseen)
+    )
 
 
 @pytest.mark.parametrize("reason", ["SecretMissing", "PasswordRefused"])
 def test_an_engine_that_the_agent_cannot_log_in_to_is_not_said_to_be_down(reason):
-    wait, closed = waiting(reason, deadline=EARLIER), condition("Available", False, "NoWriter", "is not open")
+    wait, closed = (
+        waiting(reason, deadline=EARLIER),
+        condition("Available", False, "NoWriter", "is not allowed to take writes"),
+    )
     found = report(subdomain(states=("Down", "Down"), wait=wait, conditions=[closed]))
     assert found["subdomains"][0]["writes"] is None
     assert [each["reason"] for each in found["causes"]] == [reason]
-    assert "is not open" not in render(found) and "not serving" not in render(found)
+    assert "is not allowed to take writes" not in render(found) and "not serving" not in render(found)
 
 
 def test_an_engine_stays_on_its_node_until_a_new_leader_has_word_of_it():

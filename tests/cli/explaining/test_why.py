@@ -54,7 +54,7 @@ def inventory():
 def test_the_next_command(name, kind, command):
     said, text = why(inventory(), name)
     assert (said["kind"], said["next"]) == (kind, command)
-    assert (f"next: {command}" if command else "It waits for nothing.") in text
+    assert (f"next: {command}" if command else "It is not waiting for anything.") in text
 
 
 def test_a_wait_is_traced_to_its_root_and_the_command_is_for_that_cluster():

@@ -15,7 +15,7 @@ def report(*subdomains, changes=(), **fields):
         "version": "0.1.0",
         "at": NOW,
         "ready": True,
-        "message": "all is as specified, and in sync",
+        "message": "every engine matches the spec and is in sync",
         "masters": "answer",
         "routers_ready": 2,
         "subdomains": list(subdomains),

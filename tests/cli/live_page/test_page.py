@@ -12,7 +12,7 @@ from tests.cli.live_page.watching import Cluster, watching
 from tests.releases.operator.world import World
 from tests.support.browser import tab
 from underway.cli.live_page import serve_page
-from underway.cli.release_status import describe
+from underway.cli.status_parts import describe_release
 from underway.cli.status_text import render
 from underway.core import Refused, Unavailable
 
@@ -25,7 +25,7 @@ def everything(text):
     world = World()
     world.broken = {("c2", "n2"), ("hub", "n2")}
     world.until(lambda: world.run.failure)
-    release = describe(world.release)
+    release = describe_release(world.release)
     release["failure"] |= {"message": text, "log": text}
     return report(
         subdomain(),
@@ -73,7 +73,7 @@ async def test_a_release_moves_over_the_nodes_and_then_the_charts(browser):
 
     def when(condition):
         world.until(condition)
-        return report(subdomain(), releases=[describe(world.release)])
+        return report(subdomain(), releases=[describe_release(world.release)])
 
     cluster = Cluster(when(lambda: world.run.clusters[0].nodes[1].os == "InProgress"))
     async with watching(browser, cluster) as page:

@@ -7,7 +7,7 @@ from tests.cli.explaining import reports as made
 from tests.cli.live_page.reports import change, report, subdomain
 from tests.cli.live_page.watching import Cluster, watching
 from tests.releases.operator.world import World
-from underway.cli.release_status import describe
+from underway.cli.status_parts import describe_release
 from underway.cli.ui import for_the_page
 from underway.core import Unavailable
 
@@ -127,7 +127,7 @@ async def test_nothing_is_green_while_writes_fail_and_what_is_set_aside_shows(br
 async def test_nodes_without_an_engine_leave_the_map_with_their_release_and_drift_shows(browser):
     world = World()
     world.until(lambda: world.run.outcome == "Applied")
-    applied = describe(world.release) | {"state": "Applied"}
+    applied = describe_release(world.release) | {"state": "Applied"}
     cluster = Cluster(report(subdomain(), releases=[applied]))
     async with watching(browser, cluster) as page:
         await expect(page.locator(".release")).to_contain_text("applied")

@@ -12,9 +12,10 @@ from underway.api import (
     Subdomain,
     SubdomainStatus,
     TopologySpec,
+    names,
 )
 from underway.cli.planning import plan_topology
-from underway.clusters.link import EngineReport, NodeOffer, Offer, Probe
+from underway.clusters.link.messages import EngineReport, NodeOffer, Offer, Probe
 from underway.drivers import EngineState, Posture, Stamp, all_drivers
 from underway.masters.topology import Outlook, subdomain_specs
 
@@ -48,20 +49,28 @@ def outlook(*entries, homes=("hub",) * 3, down=(), away=(), annotations=None):
             partner=Process(engine=members[1], incarnation="i") if members[1:] else None,
             data_format=all_drivers()[spec.driver].data_format(spec.image),
         )
-        metadata = Metadata(name=name, generation=1, annotations=annotations or {})
+        metadata = Metadata(
+            name=name, generation=1, labels=names.subdomain_labels(name), annotations=annotations or {}
+        )
         status = SubdomainStatus(record=record, last_unprotected_seconds=9)
         subdomains.append(Subdomain(metadata=metadata, spec=spec, status=status))
         reports[name] = tuple(_report(name, spec, n, each, each in down) for n, each in enumerate(members))
     clusters = {"hub", *homes}
     room = {"pods": 5000, "memory": 1e12, "cpu": 64}
     offer = Offer(nodes=tuple(NodeOffer(name=each, labels={}, free=room) for each in NODES))
+
+    def volumes(cluster):
+        return tuple(
+            at.engine for each in subdomains for at in each.status.record.homes if at.cluster == cluster
+        )
+
     return Outlook(
         version="1",
         subdomains=tuple(subdomains),
         reports=reports,
         fates=dict.fromkeys(clusters, "staying"),
         connected=tuple(clusters - set(away)),
-        offers=dict.fromkeys(sorted(clusters - set(away)), offer),
+        offers={each: replace(offer, volumes=volumes(each)) for each in sorted(clusters - set(away))},
         closed=dict.fromkeys(away, "its agent is not connected"),
     )
 
@@ -82,6 +91,7 @@ def _report(subdomain, spec, place, engine, down):
         spec=EngineSpec(subdomain=subdomain, **settings),
         phase="Running",
         node=NODES[place],
+        storage_class=spec.storage.class_name or "local",
         probe=Probe(0.1, 9, None if down else state, "it does not answer" * down),
     )
 

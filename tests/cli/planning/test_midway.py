@@ -51,3 +51,10 @@ def test_an_approval_keeps_the_earlier_one_of_a_pod_template():
     before = outlook(asking, annotations={names.APPROVED_ANNOTATION: "t1 t2"})
     plan = planned(amid(before, {E1: {"pending_template": "t1"}, E2: {"pending_template": "t2"}}), asking)
     assert gist(plan).endswith(f"approve s1, {FORMER}")
+
+
+def test_a_corrected_image_is_not_taken_for_the_one_that_could_not_be_pulled():
+    before = outlook(entry(image=NEW), down=[E2])
+    stuck = {E1: ON_OLD, E2: {"phase": "WaitingForPods", "stuck": "Image"}}
+    plan = planned(amid(before, stuck, partner=None), entry())
+    assert (gist(plan), plan.stops) == ("restart e2, pair e2", [])

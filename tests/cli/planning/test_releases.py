@@ -4,7 +4,8 @@ from tests.cli.planning.outlooks import NEW, NODES, entry, gist, outlook, topolo
 from underway.api import ChartTarget, Metadata, Release, ReleaseSpec, Target
 from underway.cli.plan_text import plan_text
 from underway.cli.planning import plan_release
-from underway.clusters.link import Heard, NodeReport, NodesReport, Outcome
+from underway.clusters.link import Heard
+from underway.clusters.link.upgrades import NodeReport, NodesReport, Outcome
 from underway.drivers import all_drivers
 from underway.releases.operator import Cleared, Tenant
 from underway.releases.operator.checks import Survey, first_run

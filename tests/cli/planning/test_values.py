@@ -9,6 +9,9 @@ from underway.masters.topology import Outlook
 STANDBY = "alone e1, restart e2, pair e2"
 FORMER = "switchover e2, alone e2, restart e1, pair e1"
 UPGRADE = f"{STANDBY}, {FORMER}"
+RELOAD = "reload e2, reload e1"
+DISK = {"className": "disk"}
+FIRST_REPLACED = "launch e3, pair e3, remove e2, launch e4"
 EARLIER, LATER = "redis:7.2.11", "redis:8.8.0"
 POSTGRES = {"driver": "postgres", "image": "postgres:17.9"}
 PRICING = {"version": "2", "from": {"configMap": "prices"}, "key": ["prefix"]}
@@ -34,6 +37,19 @@ PRICING = {"version": "2", "from": {"configMap": "prices"}, "key": ["prefix"]}
         ({}, {"durability": "strict"}, "set e1"),
         (POSTGRES, {"config": {"work_mem": "8MB"}}, "reload e2, reload e1"),
         (POSTGRES, {"config": {"max_connections": "200"}}, UPGRADE),
+        ({}, {"config": {"maxmemory": "1gb"}}, RELOAD),
+        ({"config": {"maxmemory": "1gb"}}, {"config": {}}, RELOAD),
+        ({"config": {"repl-backlog-size": "1gb"}}, {"config": {}}, UPGRADE),
+        ({}, {"config": {"databases": "4"}}, UPGRADE),
+        ({}, {"storage": {"size": "2Gi"}}, RELOAD),
+        ({}, {"storage": {"className": "local"}}, RELOAD),
+        ({}, {"storage": DISK}, f"{FIRST_REPLACED}, switchover e3, pair e4, remove e1"),
+        (
+            {"approveSwitchover": True},
+            {"storage": DISK},
+            f"{FIRST_REPLACED}, approve s1, switchover e3, pair e4, remove e1",
+        ),
+        ({"engines": 1}, {"storage": DISK}, "launch e2, pair e2, switchover e2, alone e2, remove e1"),
         ({}, {"datasets": {"pricing": PRICING}}, "load pricing"),
         (
             {},
@@ -45,6 +61,21 @@ PRICING = {"version": "2", "from": {"configMap": "prices"}, "key": ["prefix"]}
 def test_the_steps_of_a_change(before, after, steps):
     plan = planned(outlook(entry(**before)), entry(**before | after))
     assert (gist(plan), plan.stops) == (steps, [])
+
+
+def test_only_the_engine_in_the_cluster_with_a_new_class_is_replaced_and_it_stays_there():
+    before = outlook(entry(), homes=("hub", "c2"))
+    plan = planned(before, entry(perCluster={"hub": {"storage": DISK}}))
+    (launch,) = (step for step in plan.steps if step.action == "launch")
+    assert launch.text == f"s1-e3 with {OLD}, on a new volume of class disk, to replace s1-e1"
+    assert (launch.cluster, plan.stops, plan.exposures) == ("hub", [], [])
+    assert [step.subject for step in plan.steps if step.action == "remove"] == ["s1-e1"]
+
+
+def test_with_no_place_for_a_replacement_no_engine_is_removed():
+    plan = planned(outlook(entry()), entry(storage=DISK, constraints=[["pool", "IS", "none"]]))
+    assert (gist(plan), [stop.reason for stop in plan.stops]) == ("set s1", ["NoPlace"])
+    assert "s1-e2 stays until an engine of the storage class disk replaces it" in plan.stops[0].message
 
 
 def test_a_sub_domain_comes_and_one_goes():

@@ -12,20 +12,16 @@ from tests.core.web.servers import server, token
 from tests.router.proxy_support import until
 from underway.api import EngineSpec, Home
 from underway.api.names import HUB
-from underway.clusters.link import (
-    LINK_PATH,
+from underway.clusters.link import LINK_PATH, Uplink, open_links
+from underway.clusters.link.datasets import DatasetNews, DatasetReport, LookAtDataset
+from underway.clusters.link.messages import (
     Admit,
     AgentReport,
-    DatasetNews,
-    DatasetReport,
     DropEngine,
     EngineGone,
     EngineReport,
-    LookAtDataset,
     Probe,
     PutEngine,
-    Uplink,
-    open_lines,
 )
 from underway.core import Feed, LoopClock, Refused, Unavailable
 from underway.core.web import Answerer, accept, dial
@@ -85,12 +81,12 @@ class Site:
 
 @pytest.fixture
 async def hub(tmp_path):
-    hub = SimpleNamespace(lines=None, token=token(tmp_path / "token"), knocks=0)
+    hub = SimpleNamespace(links=None, token=token(tmp_path / "token"), knocks=0)
 
     async def attend(request):
         socket = await accept(request)
-        if hub.lines:
-            await hub.lines.serve(request.query.get("cluster", HUB), socket)
+        if hub.links:
+            await hub.links.serve(request.query.get("cluster", HUB), socket)
         return socket
 
     async def door(request):
@@ -103,9 +99,9 @@ async def hub(tmp_path):
 
 @contextlib.asynccontextmanager
 async def leading(hub):
-    async with open_lines(LoopClock()) as hub.lines:
-        yield hub.lines
-        hub.lines = None
+    async with open_links(LoopClock()) as hub.links:
+        yield hub.links
+        hub.links = None
 
 
 def uplink(hub, proof, cluster=HUB):

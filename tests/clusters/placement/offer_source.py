@@ -6,7 +6,7 @@ import contextlib
 import msgspec
 
 from underway.api import HOSTNAME_LABEL, SubdomainSettings
-from underway.clusters.link import NodeOffer, Offer
+from underway.clusters.link.messages import NodeOffer, Offer
 from underway.clusters.placement import Demand, Placed, new_launch_queue
 from underway.core import LoopClock
 
@@ -47,13 +47,20 @@ class Clusters:
         self.delays_s = {}
         self.errors = {}
         self.asked = []
+        self.unplaced = {}
+        self.held = {}
 
     def clusters(self):
         return {name: self.closed.get(name, "") for name in self.nodes}
 
-    async def offer(self, cluster):
+    async def offer(self, cluster, unplaced):
+        self.unplaced[cluster] = unplaced
         self.asked.append((asyncio.get_running_loop().time(), cluster))
-        offer = Offer(nodes=tuple(self.nodes[cluster]), volumes=self.volumes.get(cluster, ()))
+        offer = Offer(
+            nodes=tuple(self.nodes[cluster]),
+            volumes=self.volumes.get(cluster, ()),
+            held=self.held.get(cluster, {}),
+        )
         await asyncio.sleep(self.delays_s.get(cluster, 0))
         if cluster in self.errors:
             raise self.errors[cluster]

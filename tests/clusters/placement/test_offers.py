@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from underway.clusters.link import NodeOffer
+from underway.clusters.link.messages import NodeOffer
 from underway.clusters.placement.offers import Pod, offer_of
 from underway.clusters.placement.pods import Workload, amounts, pod_requests
 from underway.core.kube import Claim, Node

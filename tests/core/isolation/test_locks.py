@@ -66,12 +66,14 @@ async def test_each_end_knows_the_other_s_state_and_a_call_s_effect_when_it_retu
     with pytest.raises(Unavailable, match="the counter is not running"):
         await parent.channel.call(1)
     async with process(parent) as terms:
-        await eventually(lambda: terms and terms[0].running and parent.channel.theirs == 0, "the line")
+        await eventually(lambda: terms and terms[0].running and parent.channel.present, "the line")
+        assert parent.channel.theirs == 0
         assert terms[0].channel.theirs == "hello"
         assert (await parent.channel.ask(2, str), parent.channel.theirs) == ("added", 2)
         with pytest.raises(Refused, match="only counts up"):
             await parent.channel.call(-1)
-    await eventually(lambda: parent.channel.theirs is None, "its absence")
+    await eventually(lambda: not parent.channel.present, "its absence")
+    assert parent.channel.theirs == 0
 
 
 async def test_a_second_process_waits_for_the_lock_and_a_withdrawal_stops_the_role(parent):

@@ -3,15 +3,11 @@
 import pytest
 
 from tests.core.kube.conftest import cluster, owner  # noqa: F401
+from tests.support.own_pod import GivenOwnPod
 from underway.core.isolation import ROLE_LABELS, Owner, RolePods, RoleWorkloads
-from underway.core.kube import DEPLOYMENT, SECRET, Container
+from underway.core.kube import DEPLOYMENT, SECRET
 
 pytestmark = pytest.mark.lab
-
-
-class Pods(RolePods):
-    async def own_container(self):
-        return Container(image="underway:1")
 
 
 async def test_a_role_gets_a_new_pod_spec_though_its_image_is_up_to_date(cluster, owner):  # noqa: F811
@@ -19,7 +15,7 @@ async def test_a_role_gets_a_new_pod_spec_though_its_image_is_up_to_date(cluster
     present = await cluster.store(owner, DEPLOYMENT, ROLE_LABELS)
 
     async def generation_after_a_start(*arguments):
-        workloads = RoleWorkloads(present, Pods(cluster.kube, "default", "masters"), "masters")
+        workloads = RoleWorkloads(present, RolePods("default", GivenOwnPod()), "masters")
         await workloads.match(Owner("s1", SECRET.reference(secret)), {"role-s1": (0, arguments)})
         return (await cluster.kube.get(DEPLOYMENT, "role-s1")).metadata.generation
 

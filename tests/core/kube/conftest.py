@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 from underway.api import ENGINE, SUBDOMAIN, TOPOLOGY, Kind, Object
 from underway.core import LoopClock, Supervisor
 from underway.core.kube import NotFound, connect
-from underway.install import update_crds
+from underway.install.hooks import update_crds
 
 NAMESPACE = Kind("v1", "Namespace", "namespaces", Object, namespaced=False)
 

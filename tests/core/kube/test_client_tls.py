@@ -11,7 +11,7 @@ pytestmark = pytest.mark.lab
 async def test_a_warning_names_what_the_routers_lack(cluster):
     kube, labels = cluster.kube, {"app": "router"}
     assert await tls_warning(kube, "east", []) is None
-    assert "router.tlsSecret" in await tls_warning(kube, "east", ["s1"])
+    assert await tls_warning(kube, "east", ["s1"]) is None
     pod = {
         "containers": [{"name": "router", "image": "none"}],
         "volumes": [{"name": "client-tls", "secret": {"secretName": "clients"}}],

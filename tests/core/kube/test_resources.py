@@ -8,7 +8,7 @@ import pytest
 from tests.support.waiting import eventually
 from underway.api import ENGINE, SUBDOMAIN, TOPOLOGY, Process, Record, names
 from underway.availability import AvailabilityModule, commit
-from underway.clusters.link import open_lines
+from underway.clusters.link import open_links
 from underway.core import LoopClock, Refused
 from underway.core.kube import DEPLOYMENT, POD, Conflict
 from underway.drivers import all_drivers
@@ -55,14 +55,14 @@ async def test_a_bad_change_is_refused_with_its_path(cluster, entries, path):
     assert await cluster.kube.get(TOPOLOGY, "t") == before
 
 
-async def test_a_storage_class_can_be_named_and_unnamed_but_not_exchanged(cluster):
+async def test_a_storage_class_can_be_named_exchanged_and_unnamed(cluster):
     def on(name):
         return topology(S1 | {"storage": {"className": name}})
 
     await cluster.kube.create(TOPOLOGY, topology(S1))
     await cluster.kube.patch(TOPOLOGY, "t", on("fast"))
-    with pytest.raises(Refused, match=r"spec\.subdomains\[0\]\.storage\.className"):
-        await cluster.kube.patch(TOPOLOGY, "t", on("slow"))
+    changed = await cluster.kube.patch(TOPOLOGY, "t", on("slow"))
+    assert changed.spec.subdomains[0].storage.class_name == "slow"
     await cluster.kube.patch(TOPOLOGY, "t", topology(S1))
 
 
@@ -98,7 +98,7 @@ async def test_a_leader_with_a_stale_cache_cannot_change_the_record(cluster, pro
     winner = commit(record, "Alone", "").record
     await kube.patch_status(SUBDOMAIN, "s1", {"status": {"record": winner}})
 
-    async with open_lines(clock) as agents:
+    async with open_links(clock) as agents:
         controller = AvailabilityModule(
             stale, agents, all_drivers(), cluster.events(owner, "test"), clock
         ).failover_controller("s1")
@@ -130,7 +130,7 @@ async def test_the_upgrade_hook_scales_back_when_it_is_stopped(cluster):
         return await replicas() == 0
 
     await eventually(lingering_pod, "a pod that does not go")
-    hook = asyncio.create_task(prepare(kube, "new", lambda: asyncio.sleep(0)))
+    hook = asyncio.create_task(prepare(kube, "new", [], lambda: asyncio.sleep(0)))
     await eventually(at_zero, "the hook to scale down")
     hook.cancel()
     await asyncio.wait([hook])

@@ -8,7 +8,7 @@ from tests.support.waiting import eventually
 from underway.agent.engine.impl.component_runner import ComponentRunner
 from underway.agent.engine.impl.labels import PART_LABEL, PART_OF_LABEL
 from underway.agent.engine.impl.pod_states import run_of
-from underway.agent.engine.impl.scaling import Scaling
+from underway.agent.engine.impl.tasks import Scaling
 from underway.api import ENGINE, names
 from underway.core import LoopClock, Refused
 from underway.core.kube import POD, STATEFUL_SET
@@ -70,5 +70,5 @@ async def test_a_stopper_whose_job_is_refused_is_passed_over(cluster, owner, pod
         clock=LoopClock(),
     )
     status = SimpleNamespace(latest=lambda engine: engine.status, publish=publish)
-    await ComponentRunner("s1-e1", None, None, SimpleNamespace(run=refuse), status, deps).remove(engine)
+    await ComponentRunner("s1-e1", None, None, refuse, status, deps).remove(engine)
     await until_gone(cluster.kube)

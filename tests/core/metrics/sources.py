@@ -13,7 +13,7 @@ from underway.clusters.placement import QueueEntry
 from underway.core import LoopClock
 from underway.masters.topology import LiveEngine
 from underway.masters.topology.findings import members, subdomain_findings
-from underway.masters.topology.impl.metrics import TopologyMetrics
+from underway.masters.topology.impl.metrics import topology_samples
 from underway.releases.operator.impl.metrics import release_samples
 
 DATE = "2026-01-01T00:00:00Z"
@@ -57,7 +57,7 @@ def topology_source(situation, wait=None, deleted=None, copies=1):
     }
     launch = QueueEntry(subdomain="s1", count=1, since=DATE, state="Unmatched", message="")
     agents, queue = SimpleNamespace(engines=lambda _: heard), SimpleNamespace(entries=lambda: [launch])
-    return TopologyMetrics(subdomains, lambda _: live, agents, queue).samples
+    return lambda: topology_samples(subdomains, lambda _: live, agents, queue)
 
 
 def release_source(reason="Failed", condition="Stalled", annotations=None):

@@ -8,7 +8,7 @@ import yaml
 from tests.support.monitoring import DOCS, RULES, promtool, rules
 
 DAY = 24 * 60
-BLOCKER = "s1-e1 holds up a drain of n1: it is the only engine; add one"
+BLOCKER = "s1-e1 blocks the drain of n1: it is the only engine; add one"
 WELL = {
     "subdomains": 1,
     "router_serving": 1,

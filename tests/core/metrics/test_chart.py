@@ -1,10 +1,12 @@
 """The objects for the Prometheus Operator."""
 
+import json
+
 import pytest
 
 from tests.install.cases import one
 from tests.install.helm import VERSIONS, manifests
-from tests.support.monitoring import rules
+from tests.support.monitoring import dashboard, rules
 
 pytestmark = pytest.mark.programs
 
@@ -31,6 +33,16 @@ def for_prometheus(rendered):
 )
 def test_rules_are_only_where_masters_are_and_only_on_request(tmp_path, values, kinds):
     assert for_prometheus(render(tmp_path, values)).keys() == kinds
+
+
+@pytest.mark.parametrize(("values", "shipped"), [(one(), False), (one() + ON, True)])
+def test_the_dashboard_comes_with_the_monitoring_for_grafana_to_find(tmp_path, values, shipped):
+    found = [each for each in render(tmp_path, values) if each["metadata"]["name"] == "underway-dashboard"]
+    assert len(found) == shipped
+    for config_map in found:
+        assert config_map["metadata"]["labels"].items() >= {("grafana_dashboard", "1"), ("release", "stack")}
+        board = json.loads(config_map["data"]["underway-default.json"])
+        assert (board["title"], board["panels"]) == ("Underway in default", dashboard()["panels"])
 
 
 def test_every_deployment_is_scraped_and_the_rules_keep_to_their_namespace(tmp_path):

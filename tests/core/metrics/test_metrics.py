@@ -51,7 +51,7 @@ def test_trouble_shows(troubled):
     assert {troubled.value(f"subdomain_{each}") for each in ("ready", "protected", "standbys_in_sync")} == {0}
     assert time.time() - troubled.value("subdomain_unprotected_timestamp_seconds") >= 0
     assert (
-        "s1-e1 holds up a drain of n1: s1-e2 is not in sync"
+        "s1-e1 blocks the drain of n1: s1-e2 is not in sync"
         in troubled.find("subdomain_drain_blocked")[0].labels["blocker"]
     )
     assert [troubled.value("engine_up", engine=each) for each in (E1, E2)] == [1, 0]

@@ -8,7 +8,8 @@ import pytest
 
 from tests.core.oci.server import BASIC, PASSWORD, digest_of, layer, serving
 from underway.core import Refused, Unavailable
-from underway.core.oci import Limits, fetch_file
+from underway.core.oci import Access, Limits
+from underway.core.oci import fetch as fetch_from_image
 from underway.core.oci.impl.credentials import login_for
 from underway.core.oci.impl.reference import parse_reference
 
@@ -26,6 +27,10 @@ def registry():
 def store():
     with serving() as running:
         yield running
+
+
+async def fetch_file(image, choose, folder, limits=None, **access):
+    return (await fetch_from_image(image, choose, folder, Access(**access), limits or Limits())).file
 
 
 @pytest.fixture
@@ -237,3 +242,25 @@ def test_a_login_goes_only_to_its_own_registry(key, image, fits):
     else:
         with pytest.raises(Refused, match="has no entry"):
             login_for(parse_reference(image), config)
+
+
+@pytest.mark.parametrize(
+    ("exempt", "through_it"),
+    [
+        ("other.example", True),
+        ("127.0.0.1", False),
+        ("a, 127.0.0.0/8", False),
+        ("127.0.0.1:1", True),
+        ("ADDRESS", False),
+    ],
+)
+async def test_a_proxy_is_used_as_the_environment_says(
+    registry, store, fetch, monkeypatch, exempt, through_it
+):
+    """A request to a proxy differs only in its whole address, so a second registry can play one."""
+    for each in registry, store:
+        each.push(TAX)
+    monkeypatch.setenv("http_proxy", f"http://{store.address}")
+    monkeypatch.setenv("no_proxy", exempt.replace("ADDRESS", registry.address))
+    assert await fetch() == NEW
+    assert (bool(store.requests), bool(registry.requests)) == (through_it, not through_it)

@@ -9,9 +9,9 @@ from underway.core.web import Token, serving
 
 
 @contextlib.asynccontextmanager
-async def server(handler, port=0):
+async def server(handler, port=0, tls=None):
     """Yields the address at which `handler` takes every request."""
-    async with serving([web.route("*", "/{path:.*}", handler)], "127.0.0.1", port) as bound:
+    async with serving([web.route("*", "/{path:.*}", handler)], "127.0.0.1", port, tls) as bound:
         yield f"127.0.0.1:{bound}"
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from underway.cli.installation import Installation
 from underway.core import Unavailable
+from underway.core.web import TLS_PATH, TLS_WANTED
 
 DEAD = 503, b'{"message": "error trying to reach service: dial tcp 10.0.0.7:8080: connection refused"}'
 CUT_SHORT = 503, b'{"message": "error trying to reach service: EOF"}'
@@ -18,7 +19,11 @@ def asking(*answers):
     async def get(*_):
         return SimpleNamespace(text=lambda: {"api": "token"})
 
-    async def ask_service(*_):
+    async def ask_service(service, method, path, *_):
+        if path == "/healthz":
+            return WELL
+        if path == TLS_PATH:
+            return 200, TLS_WANTED
         return left.pop(0) if len(left) > 1 else left[0]
 
     kube = SimpleNamespace(get=get, ask_service=ask_service)

@@ -9,7 +9,8 @@ from aiohttp import web
 from tests.core.web.servers import fetch, server, token
 from tests.router.proxy_support import until
 from tests.support.ports import free_ports
-from underway.core import Election, Holder, LeaseTiming, LoopClock, Refused, Supervisor
+from underway.core import LoopClock, Refused, Supervisor
+from underway.core.leadership import Election, Holder, LeaseTiming
 from underway.core.web import Forwarder, accept, dial
 from underway.core.web.forwarding import LEADER_HEADER, VIA_HEADER
 

@@ -11,7 +11,7 @@ PRICES = TableSettings(columns={"rate": "decimal"}, key=("prefix",))
 
 def destination_of(driver, server, port=None):
     return Destination(
-        driver, server.host, port or server.port, server.username, server.password, server.database
+        server.host, port or server.port, server.username, server.password, server.database, driver=driver
     )
 
 

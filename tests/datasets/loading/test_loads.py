@@ -257,7 +257,10 @@ def test_of_two_loaders_with_other_content_under_one_version_the_later_loses(eng
 
 async def test_reading_the_marks_of_a_silent_engine_ends():
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        places = [Destination(each, *silent.getsockname(), "u", "secret") for each in ("valkey", "postgres")]
+        places = [
+            Destination(*silent.getsockname(), "u", "secret", "", driver=each)
+            for each in ("valkey", "postgres")
+        ]
         errors = await asyncio.gather(
             *(read_loaded(each, ["tax"]) for each in places), return_exceptions=True
         )
@@ -278,3 +281,10 @@ def test_the_least_recently_loaded_version_is_forgotten():
     assert [version for version in range(REMEMBERED_VERSIONS + 1) if not ledger.remembers(str(version))] == [
         1
     ]
+
+
+def test_a_loader_starts_without_the_heaviest_libraries():
+    code = "import sys, underway.loader; print(*sys.modules)"
+    imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "underway.drivers" in imported
+    assert not imported & {"aiohttp", "psycopg"}

@@ -5,7 +5,7 @@ import pytest
 
 from underway.api import Process
 from underway.api.dataset_status import Inputs
-from underway.clusters.link import Ticket
+from underway.clusters.link.datasets import Ticket
 from underway.core import Refused
 from underway.core.kube import Job, Pod
 from underway.datasets.operator import choose_file
@@ -29,7 +29,8 @@ def pod(due=None, deadline=LATER, **state):
         "labels": {"batch.kubernetes.io/controller-uid": "u"},
         "annotations": {TICKET_ANNOTATION: TICKET, DEADLINE_ANNOTATION: deadline},
     }
-    return msgspec.convert({"metadata": metadata, "status": {"containerStatuses": [{"state": state}]}}, Pod)
+    containers = [{"name": "injected", "state": {"running": {}}}, {"name": "loader", "state": state}]
+    return msgspec.convert({"metadata": metadata, "status": {"containerStatuses": containers}}, Pod)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from underway.api import Metadata, Process, Record, Subdomain, SubdomainSpec, Su
 from underway.api.assignment import MappedFile
 from underway.api.dataset_status import Contents
 from underway.api.datasets import Dataset, Source
-from underway.clusters.link import DatasetReport, DropLoaders, LoaderReport, MarkLoaded, RunLoader
+from underway.clusters.link.datasets import DatasetReport, DropLoaders, LoaderReport, MarkLoaded, RunLoader
 from underway.datasets.operator import Engines, Situation, decide
 
 E1, E2 = "s1-e1", "s1-e2"

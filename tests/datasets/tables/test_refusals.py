@@ -62,7 +62,7 @@ ALWAYS = {
     "could be in 'a' or in 'b'": '{"a": [{"prefix": "01"}], "b": [{"rate": 1}]}',
     "more after the rows": '[{"prefix": "01"}]\n[{"rate": 1}]',
     "surrogate": '{"prefix": "\\ud800", "rate": 1}',
-    "nested too deeply": "[" * 5000,
+    "nested too deeply": "[" * 500_000,
     "line 4: the line is longer than the limit": GOOD + "x," * 600_000,
     "line 4: a cell is longer than the limit": GOOD + "03," + "x" * 140_000 + ",1\n",
     "the value is longer than the limit": '[{"prefix": "' + "x" * 2_000_000,

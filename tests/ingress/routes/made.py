@@ -4,7 +4,8 @@ import msgspec
 
 from underway.api import Route
 from underway.core.kube import EndpointSlice, Secret
-from underway.ingress.routes import Objects, admit_all
+from underway.ingress.routes import admit_all
+from underway.ingress.routes.objects import Objects
 
 HAPROXY = "haproxy.router.openshift.io/"
 ROUTER = "router.openshift.io/"

@@ -7,7 +7,8 @@ from tests.ingress.routes import strategies
 from tests.ingress.routes.made import HAPROXY, ROUTER, WILDCARDS, header, judged, route
 from underway.api.route import LAST_APPLIED_ANNOTATION
 from underway.core import Refused
-from underway.ingress.routes import Catalogue, Header
+from underway.ingress.routes import Catalogue
+from underway.ingress.routes.model import Header
 
 PASSTHROUGH = {"termination": "passthrough"}
 DOMAINS = WILDCARDS | {

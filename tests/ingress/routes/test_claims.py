@@ -1,7 +1,8 @@
 import pytest
 
 from tests.ingress.routes.made import HAPROXY, WILDCARDS, route
-from underway.ingress.routes import Catalogue, Objects, admit_all
+from underway.ingress.routes import Catalogue, admit_all
+from underway.ingress.routes.objects import Objects
 
 SHARED = WILDCARDS | {"ROUTER_DISABLE_NAMESPACE_OWNERSHIP_CHECK": "true"}
 BANK = {"namespace": "bank"}

@@ -101,7 +101,10 @@ def test_a_mistake_is_refused_with_its_place(text, problem, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "problem"),
-    [('{"kind": "Route",\n"key": hidden}', "it is not JSON: .* line 2"), ("[" * 5000, "nested too deeply")],
+    [
+        ('{"kind": "Route",\n"key": hidden}', "it is not JSON: .* line 2"),
+        ("[" * 500_000, "nested too deeply"),
+    ],
     ids=range(2),
 )
 def test_a_mistake_in_json_is_refused_as_such(text, problem, tmp_path):

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.ingress.routes.made import endpoint_slice, judged, route
-from underway.ingress.routes import Endpoint, Objects, admit_all, server_weights
+from underway.ingress.routes import Endpoint, admit_all, server_weights
+from underway.ingress.routes.objects import Objects
 
 
 def endpoints(*slices):

@@ -79,11 +79,11 @@ def test_our_own_template_is_printed_and_is_the_default(router, tmp_path):
 def test_render_warns_of_what_would_go_wrong_in_silence(router, tmp_path):
     assert router(*RENDER)[2] == ""
     (tmp_path / "objects.yaml").write_text(f"{OBJECTS}---\n{{apiVersion: apps/v1, kind: Deployment}}")
-    (tmp_path / "t").write_text(define("bind :1 ssl no-alpn", "conf/haproxy.config"))
+    (tmp_path / "t").write_text(define("bind :1 ssl crt a # no-alpn", "conf/haproxy.config"))
     assert router(*RENDER, "--template", "t")[2].splitlines() == [
         "warning: objects.yaml: kinds skipped: Deployment (apps/v1)",
         f"warning: {OPEN}",
-        "warning: HAProxy 2.6 refuses no-alpn; `underway router migrate` removes it from the template",
+        "warning: a bind line offers HTTP/2 with every certificate; `underway router migrate` adds no-alpn",
     ]
 
 

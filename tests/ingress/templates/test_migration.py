@@ -170,7 +170,6 @@ def test_the_present_model_is_left_alone():
             "one s",
         ),
         ("{{ range .State }}{{ .Host }}\nbalance leastconn\n{{ end }}", "balance", "may defeat weights"),
-        ("\nbind :1 ssl alpn h2 no-alpn\n# Why no-alpn?", "bind", "the alpn that it cancels"),
         ("\n{{ range .PeerEndpoints }}peer {{ .IP }}{{ end }}", "peer ", "PeerEndpoints is gone"),
         ('\n{{ printf "%s/certs" .WorkingDir }}', "printf", "no longer ends in /router"),
         ("\n{{ if (len .State) gt 5 }}{{ end }}", "gt (len", "this now compares"),

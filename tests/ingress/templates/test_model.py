@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.ingress.templates.support import CANARY, SINGLE, TLS, define, error_of, files_of, route, text_of
-from underway.ingress.routes import Header
+from underway.ingress.routes.model import Header
 from underway.ingress.templates import Setting
 from underway.ingress.templates.impl import text_helpers
 

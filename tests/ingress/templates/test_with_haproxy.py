@@ -20,7 +20,7 @@ from tests.ingress.templates.support import (
     stock,
     weights,
 )
-from underway.ingress.routes import Header
+from underway.ingress.routes.model import Header
 from underway.ingress.templates import Setting, Template, TemplateError, render, write_files
 from underway.ingress.templates.migration import migrate
 from underway.lab import program
@@ -70,19 +70,21 @@ async def accepted(template, folder, *routes):
     return files
 
 
-async def test_the_stock_template_of_today_loses_only_no_alpn(folder):
+async def test_the_stock_template_of_today_runs_as_it_is(folder):
     migration = migrate(stock("today"))
-    assert (migration.text, migration.notes) == (stock("today").text.replace(" no-alpn", ""), ())
+    assert (migration.text, migration.notes) == (stock("today").text, ())
     files = await accepted(Template("today", migration.text), folder, ELABORATE)
     assert len(files["router/allowlists/shop:all.txt"].splitlines()) == 70
     assert "timeout server  2147483647ms" in files["conf/haproxy.config"]
     assert "Strict-Transport-Security 'max-age=60; preload'" in files["conf/haproxy.config"]
 
 
-async def test_no_alpn_is_removed_from_a_template_of_today(folder):
-    bind = 'bind 127.0.0.1:8080 ssl crt {{ .DefaultCertificate }}\n  {{- "" }} no-alpn'
+@pytest.mark.parametrize("end", ["", '\n  {{- "" }} no-alpn', " alpn http/1.1"])
+async def test_a_bind_line_ends_up_naming_its_protocols_once(folder, end):
+    bind = "bind 127.0.0.1:8080 ssl crt {{ .DefaultCertificate }}" + end
     source = sample("routes_first").text.replace("bind 127.0.0.1:8080", bind)
-    await accepted(Template("t", migrate(Template("t", source)).text), folder, ELABORATE)
+    files = await accepted(Template("t", migrate(Template("t", source)).text), folder, ELABORATE)
+    assert files["conf/haproxy.config"].count("alpn") == 1
 
 
 @pytest.mark.parametrize(

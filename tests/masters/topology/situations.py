@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from underway.api import EngineSpec, Home, Permit, Process, Record, SubdomainSpec, Wait
 from underway.availability import Commit, Observation, Send, Snapshot
-from underway.clusters.link import EngineReport
+from underway.clusters.link.messages import EngineReport
 from underway.clusters.placement import Advice
 from underway.drivers import EngineState, Posture, Stamp, all_drivers
 from underway.masters.topology import Rollout, demand

@@ -6,7 +6,7 @@ import pytest
 
 from tests.masters.topology.situations import DOWN, E1, E2, E3, permit
 from tests.masters.topology.test_readers import LAGGING, addressed
-from underway.clusters.link import SetReaders
+from underway.clusters.link.messages import SetReaders
 from underway.core import Refused
 from underway.masters.topology.impl.config_sync import ConfigSync
 

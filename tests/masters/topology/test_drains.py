@@ -3,15 +3,16 @@
 import dataclasses
 
 import pytest
+from msgspec.structs import replace
 
 from tests.masters.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
 from tests.masters.topology.test_obstacles import FULL, obstructed
 from underway.api import Order
-from underway.clusters.link import SetBudget
+from underway.clusters.link.messages import SetBudget
 from underway.core import Refused
 from underway.masters.topology import next_step
-from underway.masters.topology.drains import TURN_S, drain_finding
-from underway.masters.topology.switchovers import prepare_switchover
+from underway.masters.topology.drains import CALM_TURN_S, TURN_S, drain_finding, set_budgets
+from underway.masters.topology.steering import prepare_switchover
 
 PAIR, TRIO = ["new"] * 2, ["new"] * 3
 CORDONED = {"cordoned": True}
@@ -161,3 +162,54 @@ def test_an_offer_is_also_withdrawn_before_a_switchover_off_a_full_volume():
     observations = {E1: obstructed("open", FULL)}
     given = rollout(PAIR, observations=observations, reports={E2: OPEN}, record=permit(E2, "Offered"))
     assert gist(next_step(given)) == "PermitReturned"
+
+
+ASKING = {"asks_first": True}
+BOTH = {E1: ASKING, E2: ASKING}
+
+
+def with_budgets(mode, situation):
+    return dataclasses.replace(situation, spec=replace(situation.spec, disruption_budgets=mode))
+
+
+@pytest.mark.parametrize(
+    ("situation", "opened"),
+    [
+        pytest.param(rollout(PAIR), [], id="an ordinary node"),
+        pytest.param(rollout(PAIR, reports={E2: ASKING}), [E2], id="one of Karpenter's"),
+        pytest.param(with_budgets("open", rollout(PAIR)), [E1, E2], id="open"),
+        pytest.param(with_budgets("closed", rollout(PAIR, reports=BOTH)), [], id="closed"),
+        pytest.param(rollout(PAIR, reports=BOTH | {E2: ASKING | CORDONED}), [], id="a taint closes both"),
+        pytest.param(
+            rollout(PAIR, reports=BOTH | {E2: ASKING | {"ending": True}}), [], id="so does an eviction"
+        ),
+        pytest.param(rollout(PAIR, reports=BOTH, observations={E2: DOWN}), [], id="and a broken standby"),
+        pytest.param(rollout(PAIR, reports=BOTH, record=permit(E2, "Requested")), [], id="and planned work"),
+        pytest.param(
+            rollout(PAIR, reports=dict.fromkeys(BOTH, ASKING | {"nodes": ("n",)})), [], id="one node"
+        ),
+        pytest.param(rollout(["new"], reports={E1: ASKING}), [], id="the only engine"),
+        pytest.param(rollout(PAIR, reports=BOTH, record={"durability": "strict"}), [], id="a strict pair"),
+    ],
+)
+def test_budgets_stand_open_for_a_tool_that_asks_first_only_while_all_is_calm(situation, opened):
+    reports = {name: replace(each, evictable=True) for name, each in situation.reports.items()}
+    while step := set_budgets(dataclasses.replace(situation, reports=reports)):
+        reports[step.call.engine] = replace(reports[step.call.engine], evictable=step.call.evictable)
+    assert [name for name, each in reports.items() if each.evictable] == opened
+
+
+def test_a_budget_that_keeps_such_a_tool_away_is_named_and_is_no_alarm():
+    found = drain_finding(rollout(["new"], reports={E1: ASKING}))
+    assert (found.holds, found.reason, "only engine" in found.message) == (False, "BudgetClosed", True)
+
+
+def test_by_default_the_engines_on_such_a_tools_nodes_take_turns_and_never_overlap():
+    given = rollout(PAIR, reports={E1: ASKING | {"node": "a"}, E2: ASKING | {"node": "b"}})
+    reports, seen = dict(given.reports), set()
+    for turn in range(20):
+        while step := set_budgets(dataclasses.replace(given, reports=reports, now=turn * CALM_TURN_S)):
+            reports[step.call.engine] = replace(reports[step.call.engine], evictable=step.call.evictable)
+            assert sum(each.evictable for each in reports.values()) <= 1
+        seen.add(tuple(name for name, each in reports.items() if each.evictable))
+    assert seen == {(E1,), (E2,)}

@@ -1,5 +1,7 @@
 """Upgrades that cannot be undone, and changes that need no restart."""
 
+import dataclasses
+
 import pytest
 from msgspec.structs import replace
 
@@ -74,7 +76,11 @@ CASES = {
     ),
     "which a revert mends": (postgres(reports={E2: having(LIVE, "Starting")}), ("PutEngine", E2)),
     "a setting that needs a restart": (postgres(config={"shared_buffers": "1GB"}), ("PermitRequested", E2)),
-    "a pending template makes it one": (
+    "a pending template stays pending": (
+        postgres(config=LIVE, reports={E2: {"pending_template": "t", "current_agent": True}}),
+        ("PutEngine", E2),
+    ),
+    "but not under an agent of the last release": (
         postgres(config=LIVE, reports={E2: {"pending_template": "t"}}),
         ("PermitRequested", E2),
     ),
@@ -90,3 +96,19 @@ def test_next_step(given, expected):
 def test_only_a_standby_that_goes_back_is_reseeded(images, want, erased):
     order = next_step(redis(images, want, record=permit(E2, "Granted"))).call.spec.order
     assert (order is not None and order.action == "Reseed") == erased
+
+
+@pytest.mark.parametrize(
+    ("config", "phase", "in_place"),
+    [(LIVE, "Running", True), ({"shared_buffers": "1GB"}, "Running", False), (LIVE, "WaitingForPods", False)],
+)
+def test_only_a_change_that_needs_no_permit_tells_the_agent_to_leave_the_pod(config, phase, in_place):
+    given = postgres(config=config, reports={E2: {"current_agent": True, "phase": phase}})
+    assert given.wanted(E2).in_place == in_place
+
+
+@pytest.mark.parametrize("current", [True, False])
+def test_only_an_agent_that_has_tls_is_told_to_turn_it_off(current):
+    given = postgres(reports={E2: {"current_agent": current}})
+    given = dataclasses.replace(given, spec=replace(given.spec, internal_tls=False))
+    assert (given.wanted(E2) != given.reports[E2].spec) == current

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from tests.masters.topology.situations import DOWN, E1, E2, E3, gist, rollout
 from underway.api import Restart, Wait
 from underway.availability import Standing
-from underway.availability.health.brain import diagnose
-from underway.clusters.link import Exits
+from underway.availability.health.diagnosis import diagnose
+from underway.clusters.link.messages import Exits
 from underway.drivers import CLOSED, EngineState, Obstacle, Posture, Stamp
 from underway.masters.topology import next_step, root_cause
 from underway.masters.topology.findings import subdomain_findings
@@ -164,4 +164,6 @@ def test_a_retry_comes_before_a_choice_if_a_disabled_engine_may_have_the_latest_
     stopped = rollout(["new"] * 3, record={"phase": "Stopped"}, reports={disabled: {"phase": "Disabled"}})
     choice = Wait("ChoiceNeeded", "it cannot be read", "underway failover s1", patience_s=0)
     standing = Standing(stopped.snapshot, choice, None)
-    assert root_cause(next_step(stopped), standing, stopped.reports).next == command
+    assert root_cause(next_step(stopped), standing, stopped).next == command
+    unheard = dataclasses.replace(stopped, away=frozenset({stopped.record.cluster_of(disabled)}))
+    assert root_cause(None, standing, unheard) == choice

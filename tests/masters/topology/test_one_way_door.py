@@ -11,7 +11,7 @@ from underway.availability.protocol.permit import clear_the_way
 from underway.core import Refused
 from underway.masters.topology import next_step
 from underway.masters.topology.drains import TURN_S, drain_finding
-from underway.masters.topology.switchovers import prepare_switchover
+from underway.masters.topology.steering import prepare_switchover
 
 OLD, NEW = "redis:7.2", "redis:8.0"
 APPROVED = frozenset({NEW})

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.masters.topology.situations import E1, E2, gist, homes, rollout
 from underway.api import HOSTNAME_LABEL, AppliedConstraint, EngineSpec, NodeRule, Storage
-from underway.clusters.link import SetConstraints
+from underway.clusters.link.messages import SetConstraints
 from underway.masters.topology import next_step
 
 UNIQUE = "@hostname", "UNIQUE"

@@ -66,3 +66,11 @@ def leads(cluster="hub", settled=True, before=None, **changes):
 @pytest.mark.parametrize(("changes", "expected"), CASES.values(), ids=CASES)
 def test_it_leads_to(changes, expected):
     assert leads(**changes) == expected
+
+
+@pytest.mark.parametrize(("changes", "encrypted"), [({}, ("3",)), ({"record": APART}, (E3,))])
+def test_it_says_which_readers_have_a_certificate(changes, encrypted):
+    built = addressed(**changes)
+    snapshot = dataclasses.replace(built.snapshot, tls={E1: True, E2: False, E3: True})
+    call = readers_call(dataclasses.replace(built, snapshot=snapshot), (E2, E3), "hub")
+    assert (call.offer, call.encrypted) == ("direct", encrypted)

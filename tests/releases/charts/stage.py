@@ -10,7 +10,7 @@ from underway.api import ChartTarget, Kind, Object, names
 from underway.clusters.link.upgrades import CheckChart, UpgradeChart
 from underway.core import LoopClock
 from underway.core.kube import DEPLOYMENT, JOB, SECRET
-from underway.releases.charts import start_chart_upgrades
+from underway.releases.charts import ChartUpgrades
 from underway.releases.controllers import HELM_CHART, HELM_CHART_CONFIG
 
 
@@ -55,7 +55,7 @@ class Stage:
 
     async def _perform(self, call):
         """Each call meets a new agent."""
-        return await start_chart_upgrades(self.cluster, self.clock).perform(call)
+        return await ChartUpgrades(self.cluster, self.clock).perform(call)
 
     async def revision(self, number, version, status="deployed", namespace=None, **more):
         secret = made.revision(self.name, namespace or self.namespace, number, version, status, **more)

@@ -12,13 +12,12 @@ from underway.api import ChartTarget, Metadata
 from underway.core import Refused
 from underway.core.kube import Secret, Workload
 from underway.core.yaml import merged, write_values
-from underway.releases.charts.impl.archives import unpack, version_inside
-from underway.releases.charts.impl.baseline import Baseline
 from underway.releases.charts.impl.change import Change, new_chart, plan_change
 from underway.releases.charts.impl.jobs import HelmJob
+from underway.releases.charts.impl.packaged import version_inside
 from underway.releases.charts.impl.redaction import values_in, without_values
-from underway.releases.charts.impl.releases import HelmRelease
-from underway.releases.charts.impl.situation import Situation, difference, obstacle, owner
+from underway.releases.charts.impl.releases import HelmRelease, unpack
+from underway.releases.charts.impl.situation import Baseline, Situation, difference, obstacle, owner
 from underway.releases.charts.impl.values import read_values
 from underway.releases.charts.impl.verdict import Progress, judge
 from underway.releases.charts.impl.workloads import unready
@@ -211,10 +210,17 @@ def test_rollouts(kind, spec, status, lack):
     assert unready(workloads, replace(OLD, namespace="other")) == []
 
 
+OF_AN_ADDON = {
+    "objectset.rio.cattle.io/owner-gvk": "k3s.cattle.io/v1, Kind=Addon",
+    "objectset.rio.cattle.io/owner-name": "app-file",
+}
+
+
 @pytest.mark.parametrize(
     ("found", "words"),
     [
         (situation(chart("kube-system", metadata={"deletionTimestamp": "now"})), "being deleted"),
+        (situation(chart("kube-system", metadata={"annotations": OF_AN_ADDON})), "the Addon app-file"),
         (situation(chart()), "serve only kube-system"),
         (situation(chart("kube-system", metadata={"annotations": {UNMANAGED: ""}})), "no controller acts"),
         (situation(None, namesakes=[chart("kube-system", targetNamespace="other")]), "release in other"),

@@ -12,7 +12,7 @@ from underway.clusters.link.upgrades import UpgradeChart
 from underway.core import Unavailable
 from underway.core.kube import SECRET
 from underway.install.findings import of_owner
-from underway.releases.charts import start_chart_upgrades
+from underway.releases.charts import ChartUpgrades
 from underway.releases.controllers import HELM_CHART, UNMANAGED, is_made_by_us, owning_chart
 
 pytestmark = pytest.mark.lab
@@ -107,7 +107,7 @@ async def test_a_new_agent_lets_go_of_one_that_an_earlier_version_left(ours):
     async def gone():
         return not await left(ours)
 
-    sweeping = asyncio.create_task(start_chart_upgrades(ours.cluster, ours.clock).sweep_forever())
+    sweeping = asyncio.create_task(ChartUpgrades(ours.cluster, ours.clock).sweep_forever())
     try:
         await eventually(gone, "it to be let go")
     finally:
@@ -126,7 +126,7 @@ async def test_one_that_a_person_has_adopted_stays_and_is_named_as_the_owner(our
     await as_another(ours, "kubectl", valuesContent="theirs: 1")
     await helm_succeeds(ours)
     said(await ours.upgrade(values=VALUES), "Succeeded")
-    assert await start_chart_upgrades(ours.cluster, ours.clock).wind_down() == ""
+    assert await ChartUpgrades(ours.cluster, ours.clock).wind_down() == ""
     chart = await owning_chart(ours.kube, ours.name, ours.namespace)
     assert not is_made_by_us(chart)
     finding = of_owner(chart, releases_enabled=True)
@@ -138,7 +138,7 @@ async def test_one_that_a_person_has_adopted_stays_and_is_named_as_the_owner(our
 
 
 async def test_a_terminating_agent_finishes_its_chart_and_begins_no_other(ours):
-    upgrades = start_chart_upgrades(ours.cluster, ours.clock)
+    upgrades = ChartUpgrades(ours.cluster, ours.clock)
     await ours.job("2.0.0")
     said(await upgrades.perform(UpgradeChart(ours.target(values=VALUES), "1"), may_begin=False), "InProgress")
     assert ours.key in await upgrades.wind_down()

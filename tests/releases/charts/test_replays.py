@@ -10,7 +10,7 @@ from tests.support.waiting import eventually
 from underway.clusters.link.upgrades import LookAtPackaged, UpgradeChart
 from underway.core import Refused
 from underway.core.kube import CRD, DEPLOYMENT, JOB, SECRET
-from underway.releases.charts import start_chart_upgrades
+from underway.releases.charts import ChartUpgrades
 from underway.releases.controllers import HELM_CHART
 
 pytestmark = pytest.mark.lab
@@ -286,7 +286,7 @@ async def test_users_values_outlast_releases_and_a_failed_one_leaves_none(stage)
 async def test_the_log_outlasts_the_pod_and_shows_no_value(stage):
     await stage.revision(1, "1.0.0", values={"password": "opensesame"})
     call = UpgradeChart(stage.target(), "1")
-    upgrade = functools.partial(start_chart_upgrades(stage.cluster, stage.clock).perform, call)
+    upgrade = functools.partial(ChartUpgrades(stage.cluster, stage.clock).perform, call)
     await upgrade()
     job = made.job(stage.name, stage.home, "2.0.0")
     job["spec"]["backoffLimit"] = 2
@@ -314,7 +314,7 @@ async def test_packaged_components(stage, distribution):
             url = f"https://%{{KUBERNETES_API}}%/static/charts/traefik-crd-{version}.tgz"
             await stage.helm_chart(made.OF_ADDON, version="", chart=url)
 
-    look = functools.partial(start_chart_upgrades(stage.cluster, stage.clock).perform, LookAtPackaged())
+    look = functools.partial(ChartUpgrades(stage.cluster, stage.clock).perform, LookAtPackaged())
     await stage.helm_chart(made.OF_ADDON)
     said(await look(), "Skipped")
     await ship("1.0.0+up1")
@@ -343,7 +343,7 @@ async def test_packaged_components(stage, distribution):
 
 
 async def test_a_packaged_components_stale_failure_may_be_replaced(stage):
-    look = functools.partial(start_chart_upgrades(stage.cluster, stage.clock).perform, LookAtPackaged())
+    look = functools.partial(ChartUpgrades(stage.cluster, stage.clock).perform, LookAtPackaged())
     await stage.helm_chart(made.OF_RKE2, version="", chartContent=made.chart_content("1.0.0"))
     await stage.revision(1, "1.0.0", "failed")
     await stage.job("", "Failed")

@@ -12,12 +12,12 @@ from underway.api import RELEASE, Release, names
 from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.release_view import release_nodes
 from underway.cli.release_inspect import inspect
-from underway.cli.release_status import describe
 from underway.cli.releases import state_of
 from underway.cli.screen import Screen
 from underway.cli.status import blank_report
+from underway.cli.status_parts import describe_release
 from underway.core import Refused
-from underway.releases.manifests import release_problems
+from underway.install import release_problems
 
 
 @pytest.fixture
@@ -64,18 +64,18 @@ NIGHT = {"startTime": "22:00", "endTime": "04:00"}
     [
         ({"window": NIGHT | {"timeZone": "Europe/Berlin"}, "pullSecret": None}, None),
         ({"registry": None, "configMap": "m"}, None),
-        ({"version": 1.1}, "spec.version: it must be text; quote it"),
-        ({"version": "latest"}, "spec.version: 'latest' does not match"),
-        ({"version": None}, "spec: 'version' is a required"),
+        ({"version": 1.1}, "spec.version: expected text, not 1.1; quote it"),
+        ({"version": "latest"}, "spec.version: 'latest' does not have the form"),
+        ({"version": None}, "spec.version: it needs a value"),
         ({"configMap": "m"}, "spec: give either"),
         ({"registry": None}, "spec: give either"),
         ({"registry": "a.test/m:2"}, "spec.registry: registry must end in the repository"),
         ({"registry": "https://a.test/m"}, "spec.registry: registry takes oci://"),
         ({"registry": "a.test/m\n"}, "spec.registry: "),
         ({"clusters": ["a", "a"]}, "spec.clusters: a is named twice"),
-        ({"pause": True}, "spec.pause: there is no such field; is it paused?"),
-        ({"os": {"command": "sh"}}, "spec.os.command: it must be a list"),
-        ({"window": NIGHT | {"days": ["Monday"]}}, "spec.window.days[0]: it must be Fri or Mon"),
+        ({"pause": True}, "spec.pause: unknown key; did you mean paused?"),
+        ({"os": {"command": "sh"}}, "spec.os.command: expected a list"),
+        ({"window": NIGHT | {"days": ["Monday"]}}, "spec.window.days[0]: 'Monday' is not one of: Fri, Mon"),
         ({"window": NIGHT | {"timeZone": "Europe"}}, "spec.window.timeZone: 'Europe' is not a zone"),
         ({"window": NIGHT | {"timeZone": "../x"}}, "spec.window.timeZone: "),
     ],
@@ -144,7 +144,7 @@ def test_status_shows_the_last_applied_in_a_line_and_the_unfinished_in_full():
     failed = release("Failed", {"clusters": [east], "failure": failure}, waiting=waiting)
     releases = release("Succeeded", version="0.9"), release("Succeeded", version="1"), failed
     text = Screen().text(
-        list(release_nodes([describe(each) for each in releases], Commands(blank_report("n"))))
+        list(release_nodes([describe_release(each) for each in releases], Commands(blank_report("n"))))
     )
     lines = [" ".join(line.lstrip("│├└─ ").split()) for line in text.split("\n")]
     assert lines[:3] == ["✓ release r1 (1): applied", "", "✗ release r2 (2): failed"]
@@ -173,5 +173,5 @@ def test_validate_knows_releases_and_manifests(files):
     ran = subprocess.run(argv, cwd=files, capture_output=True, check=False)
     core, mine, good, two, bad = json.loads(ran.stdout)["files"]
     assert (ran.returncode, core["problems"], mine["problems"], good["releases"]) == (1, [], [], ["r"])
-    assert two["problems"] == ["document 2: spec.pause: there is no such field; is it paused?"]
+    assert two["problems"] == ["document 2: spec.pause: unknown key; did you mean paused?"]
     assert "operatingSystem" in " ".join(bad["problems"])

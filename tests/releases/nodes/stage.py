@@ -3,8 +3,9 @@
 import json
 from datetime import UTC, datetime
 
+from tests.support.own_pod import GivenOwnPod
 from underway.api import HOSTNAME_LABEL, Kind, Object
-from underway.clusters.link import AdmitNode, LookAtNodes, MarkNode, NodeWork
+from underway.clusters.link.upgrades import AdmitNode, LookAtNodes, MarkNode, NodeWork
 from underway.core import LoopClock, Supervisor
 from underway.core.kube import CONTROL_PLANE_LABEL, DEPLOYMENT, JOB, NODE, POD
 from underway.releases.controllers import PLAN, done_label, job_labels, plan_hash, plan_version
@@ -69,7 +70,9 @@ class Stage:
     async def start_agent(self, cluster=None):
         """In place of the last one, of which nothing is kept."""
         await self._services.__aexit__()
-        self.upgrades = await start_node_upgrades(cluster or self.cluster, self._services, self.clock)
+        self.upgrades = await start_node_upgrades(
+            cluster or self.cluster, self._services, GivenOwnPod(), self.clock
+        )
         self.perform = self.upgrades.perform
 
     async def clear(self):

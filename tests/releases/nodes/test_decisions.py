@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import msgspec
 import pytest
@@ -15,7 +16,7 @@ from underway.releases.nodes.impl.marks import new_mark, with_boot
 from underway.releases.nodes.impl.plans import plan_manifest, plan_name, version_of
 from underway.releases.nodes.impl.routers import next_to_leave
 from underway.releases.nodes.impl.survey import nodes_problem
-from underway.releases.nodes.impl.verdict import Evidence, judge, overdue, witness
+from underway.releases.nodes.impl.verdict import Evidence, judge, most_telling, overdue
 
 HOME = PlanHome("system-upgrade", "system-upgrade")
 LABEL_VALUE = re.compile(r"[0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?")
@@ -26,8 +27,8 @@ def made(type_, name="n1", metadata=None, spec=None, **status):
     return msgspec.convert(manifest, type_)
 
 
-def pod_with(state, name="p", **status):
-    return made(Pod, name, containerStatuses=[{"name": "upgrade", "state": state}], **status)
+def pod_with(state, name="p", container="upgrade", **status):
+    return made(Pod, name, containerStatuses=[{"name": container, "state": state}], **status)
 
 
 @given(st.text(), st.lists(st.text(), max_size=3), st.booleans())
@@ -163,8 +164,8 @@ def test_a_running_job_is_left_to_its_own_deadline():
 
 def test_the_log_is_that_of_the_container_that_failed():
     drain = made(Pod, "first", initContainerStatuses=[{"name": "drain", "state": exited(1)}])
-    assert witness((drain, pod_with({"running": {}}))) == (drain, "drain")
-    assert witness((pod_with(NO_IMAGE),)) is None
+    assert most_telling((drain, pod_with({"running": {}}))) == (drain, "drain")
+    assert most_telling((pod_with(NO_IMAGE),)) is None
 
 
 def router(name, node, ready=True, leaving=False):
@@ -191,14 +192,17 @@ def test_which_router_leaves(pods, replaceable, expected):
     assert ("go on" if not step else step.delete.name if step.delete else "wait") == expected
 
 
+fetching = partial(pod_with, container="fetch")
+
+
 @pytest.mark.parametrize(
     ("pod", "waited_s", "state"),
     [
-        (pod_with({"waiting": {"reason": "ContainerCreating"}}), 899, "InProgress"),
-        (pod_with({"waiting": {"reason": "CreateContainerError"}}), 0, "Succeeded"),
-        (pod_with({"terminated": {"reason": "StartError"}}, phase="Failed"), 0, "Succeeded"),
-        (pod_with({"terminated": {"reason": "ContainerStatusUnknown"}}, phase="Failed"), 0, "Failed"),
-        (pod_with(NO_IMAGE), 0, "Failed"),
+        (fetching({"waiting": {"reason": "ContainerCreating"}}), 899, "InProgress"),
+        (fetching({"waiting": {"reason": "CreateContainerError"}}), 0, "Succeeded"),
+        (fetching({"terminated": {"reason": "StartError"}}, phase="Failed"), 0, "Succeeded"),
+        (fetching({"terminated": {"reason": "ContainerStatusUnknown"}}, phase="Failed"), 0, "Failed"),
+        (fetching(NO_IMAGE), 0, "Failed"),
         (made(Pod), 900, "Failed"),
     ],
 )
@@ -210,3 +214,12 @@ def test_there_is_a_limit_to_nodes():
     nodes = [made(Node, f"n{i}", {"labels": {HOSTNAME_LABEL: f"n{i}"}}) for i in range(501)]
     assert "501 nodes" in nodes_problem(nodes)
     assert not nodes_problem(nodes[1:])
+
+
+def test_a_node_with_only_etcd_is_upgraded_with_the_control_plane():
+    def of(role):
+        return msgspec.convert(
+            {"metadata": {"name": "n", "labels": {f"node-role.kubernetes.io/{role}": "true"}}}, Node
+        )
+
+    assert [of(role).control_plane for role in ("etcd", "control-plane", "worker")] == [True, True, False]

@@ -9,10 +9,10 @@ from tests.releases.nodes.stage import ACCOUNT, KUBERNETES, OS, exited, pod_spec
 from tests.support.waiting import eventually
 from underway.agent.topology_agent.impl.site import TopologyAgent
 from underway.api import names
-from underway.clusters.link import AdmitNode, FetchImage, LookAtNodes, MarkNode, ReturnNode
+from underway.clusters.link.upgrades import AdmitNode, FetchImage, LookAtNodes, MarkNode, ReturnNode
 from underway.core import Refused, Termination, Unavailable
 from underway.core.kube import DEPLOYMENT, JOB, NAMESPACE, POD
-from underway.releases.charts import start_chart_upgrades
+from underway.releases.charts import ChartUpgrades
 from underway.releases.controllers import PLAN
 from underway.releases.nodes.impl.marks import mark_of
 from underway.releases.nodes.impl.plans import ADMISSION_LABEL
@@ -26,6 +26,7 @@ async def is_given_back(stage, node):
     return not (held or await stage.kube.list(JOB))
 
 
+@pytest.mark.soak
 async def test_the_third_of_a_hundred_tries_fails_the_node_with_its_log(stage, node):
     await stage.admit(node)
     pod = pod_spec(nodeName="c1-n1", command=["sh", "-c", "echo the image is damaged; exit 1"])
@@ -79,7 +80,7 @@ async def test_the_second_boot_without_effect_ends_the_job_though_nobody_asks(st
 def agent_of(stage):
     """With only the parts that a release's calls reach."""
     parts = dict.fromkeys(each.name for each in dataclasses.fields(TopologyAgent))
-    upgrades = stage.upgrades, start_chart_upgrades(stage.cluster, stage.clock)
+    upgrades = stage.upgrades, ChartUpgrades(stage.cluster, stage.clock)
     return TopologyAgent(**parts | {"termination": Termination(), "upgrades": upgrades})
 
 

@@ -9,7 +9,14 @@ from tests.core.kube.proxy import ApiProxy
 from tests.releases.nodes.stage import ACCOUNT, KUBERNETES, LAB_IMAGE, OS, condition, exited, pod_spec
 from tests.support.waiting import eventually
 from underway.api import HOSTNAME_LABEL, names
-from underway.clusters.link import AdmitNode, DropPlans, FetchImage, LookAtNodes, MarkNode, ReturnNode
+from underway.clusters.link.upgrades import (
+    AdmitNode,
+    DropPlans,
+    FetchImage,
+    LookAtNodes,
+    MarkNode,
+    ReturnNode,
+)
 from underway.core import LoopClock, Refused, Unavailable
 from underway.core.kube import DEPLOYMENT, JOB, NAMESPACE, NODE, POD, connect
 from underway.releases.controllers import PLAN, done_label

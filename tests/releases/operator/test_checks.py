@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from tests.releases.operator.world import TARGET, World
 from underway.api import Permit, ReleaseSpec, ReleaseStatus, Window
 from underway.api.release import KubernetesUpgrader, Upgrader
-from underway.clusters.link import NodesReport, Outcome
+from underway.clusters.link.upgrades import NodesReport, Outcome
 from underway.releases.operator.checks import Survey, cluster_objections, spec_objection
+from underway.releases.operator.gates import next_opening
 from underway.releases.operator.tenants import why_needed
-from underway.releases.operator.window import next_opening
 from underway.releases.operator.work import node_work
 
 

@@ -5,9 +5,8 @@ from msgspec.structs import replace
 
 from tests.releases.operator.world import World
 from underway.api import Condition
-from underway.clusters.link import Outcome
-from underway.releases.operator.drift import last_applied, matching
-from underway.releases.operator.findings import findings_of
+from underway.clusters.link.upgrades import Outcome
+from underway.releases.operator.findings import findings_of, last_applied, matching
 from underway.releases.operator.stages import ChartStage
 
 SAME = Outcome("Skipped", difference="")
@@ -29,8 +28,8 @@ def applied():
         ({("hub", "shop"): SAME, ("c2", "base"): ABSENT}, True, "versions and values"),
         ({("hub", "shop"): ROLLED_BACK, ("c2", "shop"): None}, False, "shop in hub: it is at 1"),
         ({("hub", "shop"): ABSENT}, False, "shop in hub: it is not installed"),
-        ({("hub", "shop"): SAME, ("c2", "shop"): Outcome("Skipped")}, None, "no word of the charts in c2"),
-        ({("hub", "shop"): SAME, ("c2", "shop"): None}, None, "no word of the charts in c2"),
+        ({("hub", "shop"): SAME, ("c2", "shop"): Outcome("Skipped")}, None, "no report on the charts in c2"),
+        ({("hub", "shop"): SAME, ("c2", "shop"): None}, None, "no report on the charts in c2"),
     ],
 )
 def test_what_differs_is_named_and_what_is_unknown_is_not_claimed(checks, holds, words):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.releases.operator.world import TARGET, World
 from underway.api import Window, names
-from underway.clusters.link import MarkNode, Outcome, UpgradeChart
+from underway.clusters.link.upgrades import MarkNode, Outcome, UpgradeChart
 from underway.releases.operator.checks import cluster_objections
 from underway.releases.operator.findings import findings_of
 
@@ -162,7 +162,7 @@ def test_a_failed_chart_stops_those_after_it_until_a_retry():
 
 def test_a_node_whose_engine_never_gets_the_permit_fails_and_is_given_back():
     world = World()
-    assert "s1-e2 has yet to get the permit" in world.until(engines=False).message
+    assert "s1-e2 is waiting for its turn to stop" in world.until(engines=False).message
     world.pass_time(minutes=11)
     assert "not clear within 10 minutes" in world.until(engines=False).message
     assert not world.marked()

@@ -4,7 +4,7 @@ import msgspec
 
 from tests.cli.explaining.reports import condition, report, subdomain
 from underway.api import Release
-from underway.cli.release_status import describe
+from underway.cli.status_parts import describe_release
 from underway.cli.status_text import render
 from underway.releases.controllers import HelmChart, owner_notice
 
@@ -16,9 +16,9 @@ def test_a_release_that_was_rolled_back_is_a_warning():
         "spec": {"version": "2"},
         "status": {"version": "2", "conditions": said},
     }
-    found = report(subdomain(), releases=[describe(msgspec.convert(made, Release))])
+    found = report(subdomain(), releases=[describe_release(msgspec.convert(made, Release))])
     ((severity, message),) = ((each["severity"], each["message"]) for each in found["causes"])
-    assert (severity, message) == ("warning", "it no longer matches: shop in hub: it is at 1")
+    assert (severity, message) == ("warning", "the clusters no longer match it: shop in hub: it is at 1")
     assert "applied, but no longer matches" in render(found)
 
 

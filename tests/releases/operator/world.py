@@ -17,11 +17,11 @@ from underway.api import (
     Target,
     Wait,
 )
-from underway.clusters.link import (
+from underway.clusters.link import Heard
+from underway.clusters.link.messages import EngineReport
+from underway.clusters.link.upgrades import (
     AdmitNode,
     DropPlans,
-    EngineReport,
-    Heard,
     LookAtPackaged,
     MarkNode,
     NodeReport,

@@ -60,7 +60,9 @@ def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
             assert (silent["state"], silent["silent_s"] >= 0) == ("Unknown", True)
             report = hub.ask("status")
             assert report["causes"][0]["subject"] == f"cluster/{homes[old]}"
-            assert report["subdomains"][0]["if_active_died"].startswith(f"If {new} died now, nobody would")
+            assert report["subdomains"][0]["if_active_died"].startswith(
+                f"If {new} died now, no standby would"
+            )
             assert hub.underway("switchover", "s1", check=False).returncode == 1
         hub.until_well()
         assert (hub.pair(), hub.record()["epoch"]) == ((new, old), epoch + 1)
@@ -296,4 +298,18 @@ def test_a_launch_that_gets_no_node_fails_and_the_next_goes_elsewhere(hub):
             member.kubectl("delete", "quota", "full", "--ignore-not-found")
     assert (list(hub.homes("any").values()), story().count(("any", "LaunchFailed"))) == ([other], 1)
     assert [each for each in hub.members[tried].names("engines,statefulsets") if each.startswith("any")] == []
+    hub.deploy(spread())
+
+
+@pytest.mark.soak
+def test_storage_and_pods_differ_by_cluster(hub):
+    there = {"storage": {"className": "disk", "size": "200Mi"}, "pod": {"labels": {"site": "third"}}}
+    varied = spread(pod={"labels": {"team": "db"}}, perCluster={"c3": there}) | {"name": "varied"}
+    hub.deploy(spread(), varied)
+    found = {}
+    for cluster, site in hub.members.items():
+        (claim,), (pod,) = (site.list(kind, "underway.dev/subdomain=varied") for kind in ("pvc", "pods"))
+        labels = pod["metadata"]["labels"]
+        found[cluster] = claim["spec"]["storageClassName"], labels["team"], labels.get("site")
+    assert found == {"c2": ("local", "db", None), "c3": ("disk", "db", "third")}
     hub.deploy(spread())

@@ -16,9 +16,9 @@ from tests.support.waiting import until
 from underway.api import token_hash
 from underway.clusters.link import LINK_PATH
 from underway.clusters.membership.enrolment import Application, apply_to
-from underway.core import Refused, Unavailable
+from underway.core import Refused, Unavailable, split_address
 from underway.core.pki import MASTERS_NAME, Authority, Bearer, Identity, new_key, signing_request, trusting
-from underway.core.web import Certified, dial, split_address
+from underway.core.web import Certified, dial
 
 pytestmark = pytest.mark.lab
 

@@ -34,7 +34,7 @@ def test_a_lost_standby_a_blocked_drain_and_a_lost_writer_alert_through_a_change
             said = prometheus.until_firing("DrainBlocked", subdomain="s1")["annotations"]["description"]
         finally:
             site.kubectl("uncordon", node)
-        assert said.startswith(f"{active} holds up a drain of {node}: {standby} is not in sync; `underway")
+        assert said.startswith(f"{active} blocks the drain of {node}: {standby} is not in sync; `underway")
         assert ("s1", "DrainBlocked") in story()
 
         prometheus.until_over("NoWriter")

@@ -1,12 +1,15 @@
 """Applications in a namespace of their own."""
 
 import base64
+import json
 
 import pytest
+import yaml
 
 from tests.support.shop import Shop
 from tests.support.site import NEW, Site, subdomain
 from tests.support.waiting import until
+from underway.install import chart_folder
 
 pytestmark = pytest.mark.lab
 
@@ -21,12 +24,42 @@ def shop(site):
     site.kubectl("delete", "namespace", shop.namespace, "--wait=false")
 
 
-def may_read_secrets(site, shop):
-    agent = f"--as=system:serviceaccount:{site.namespace}:underway-agent"
-    return shop.kubectl("auth", "can-i", "get", "secrets", agent, check=False).returncode == 0
+@pytest.fixture
+def unlisted(site):
+    other = Shop(site)
+    yield other
+    site.kubectl("delete", "namespace", other.namespace, "--wait=false")
 
 
-def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site, shop):
+def as_agent(site):
+    return f"--as=system:serviceaccount:{site.namespace}:underway-agent"
+
+
+def may_read_secrets(site, namespace):
+    asked = "kubectl", "-n", namespace, "auth", "can-i", "get", "secrets", as_agent(site)
+    return site.run(*asked, check=False).returncode == 0
+
+
+def refusal_of_rights(site, namespace, account="underway-agent", role=None):
+    """What the API server says when the agent's account applies its RoleBinding there, as a dry run."""
+    name = f"underway-bindings-{site.namespace}"
+    manifest = {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "RoleBinding",
+        "metadata": {"name": name, "namespace": namespace},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role or name},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": site.namespace}],
+    }
+    command = "kubectl", "apply", "--server-side", "--force-conflicts", "--dry-run=server", as_agent(site)
+    return site.run(*command, "-f", "-", stdin=json.dumps(manifest), check=False).stderr
+
+
+def warnings(shop):
+    events = json.loads(shop.kubectl("get", "events", "--field-selector=type=Warning", "-o", "json").stdout)
+    return {each["reason"] for each in events["items"] if each["involvedObject"]["kind"] == "Binding"}
+
+
+def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site, shop, unlisted):
     site.deploy(subdomain(image=NEW))
     original = shop.workload("web", env=[{"name": "MINE", "value": "1"}])
     shop.bind(workload={"name": "web"}, env=URL)
@@ -36,6 +69,11 @@ def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site,
 
     site.deploy(shop.allowed())
     assert "Deployment web" in shop.until_said("Bound")
+    assert may_read_secrets(site, shop.namespace)
+    assert not may_read_secrets(site, unlisted.namespace)
+    assert refusal_of_rights(site, shop.namespace) == ""
+    assert f"no rights in {unlisted.namespace}" in refusal_of_rights(site, unlisted.namespace)
+    assert "only to itself" in refusal_of_rights(site, shop.namespace, account="default")
     shop.kubectl("scale", "deployment/web", "--replicas=1")
     until(
         lambda: "answer True" in shop.kubectl("logs", "deploy/web", check=False).stdout,
@@ -63,9 +101,9 @@ def test_only_a_listed_namespace_is_bound_and_it_loses_only_what_was_added(site,
     site.wait()
     assert shop.get("secret", "plain-binding") is None
     shop.until_said("NotBindable", "plain")
-    assert may_read_secrets(site, shop)
-    site.deploy(subdomain(image=NEW))
-    assert not may_read_secrets(site, shop)
+    until(lambda: not may_read_secrets(site, shop.namespace), "the agent to give up its rights")
+    assert "cannot patch" in refusal_of_rights(site, shop.namespace)
+    assert warnings(shop) == {"NotBindable"}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +131,7 @@ def test_why_gives_the_way_out_of_each_mistake(site, shop):
     shop.until_said("Bound")
     shop.until_said("NotBindable", "other")
     for name, says in {
-        "store": "It waits for nothing",
+        "store": "It is not waiting for anything",
         "lost": "it names an Underway in mistyped",
         "other": "there is no sub-domain s2",
         "absent": f"has no Binding absent in namespace {shop.namespace}",
@@ -134,6 +172,56 @@ def test_a_selector_follows_the_workloads_and_one_failure_holds_up_no_other(site
 
 
 @pytest.mark.soak
+def test_the_rights_come_and_go_with_a_namespace(site, shop, unlisted):
+    shop.kubectl("delete", "namespace", shop.namespace)
+    site.deploy(shop.allowed())
+    site.kubectl("create", "namespace", shop.namespace)
+    assert not may_read_secrets(site, shop.namespace)
+    shop.workload("web")
+    shop.bind(workload={"name": "web"})
+    shop.until_said("Bound")
+
+    shop.kubectl("delete", "rolebindings", "--all")
+    until(lambda: may_read_secrets(site, shop.namespace), "the RoleBinding to be put back")
+    assert warnings(shop) == set()
+    shop.kubectl("delete", "namespace", shop.namespace, "--timeout=60s")
+    site.kubectl("create", "namespace", shop.namespace)
+
+    own = {"driver": site.driver.NAME, "image": site.driver.IMAGES[NEW], "engines": 1}
+    manifest = {"apiVersion": "underway.dev/v1alpha1", "kind": "Subdomain", "metadata": {"name": "team"}}
+    manifest["spec"] = own | {"bindableFrom": [unlisted.namespace]}
+    site.kubectl("apply", "-f", "-", stdin=json.dumps(manifest))
+    unlisted.bind(subdomain={"name": "team", "namespace": site.namespace})
+    assert "add that namespace to bindings.namespaces" in unlisted.until_said("SecretFailed")
+    assert "finalizers" not in unlisted.get("uwb", "store")["metadata"]
+    site.deploy(shop.allowed(), values={"bindings": {"namespaces": [unlisted.namespace]}})
+    unlisted.until_said("Bound")
+    site.kubectl("delete", "subdomain", "team", "--timeout=90s")
+    until(lambda: not may_read_secrets(site, unlisted.namespace), "the agent to give up its rights")
+
+
+@pytest.mark.soak
+def test_a_member_without_a_list_has_rights_wherever_no_underway_is(site, shop):
+    site.deploy(subdomain(image=NEW))
+    member = Site(site.lab)
+    values = "member.name=east,member.hub=hub.test:1,member.bindings=true"
+    shown = "--show-only=templates/agent.yaml", "--show-only=templates/bindings.yaml"
+    rendered = member.helm("template", "underway", chart_folder(), f"--set={values}", *shown).stdout
+    rights = [each for each in yaml.safe_load_all(rendered) if each and each["kind"] != "Deployment"]
+    system = f"kube-{member.namespace}"
+    try:
+        member.kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all(rights))
+        member.kubectl("create", "namespace", system)
+        until(lambda: "no rights in" in refusal_of_rights(member, system), "the policy to be in force")
+        assert "no rights in" in refusal_of_rights(member, site.namespace)
+        assert refusal_of_rights(member, shop.namespace) == ""
+        assert "not currently held" in refusal_of_rights(member, shop.namespace, role="view")
+    finally:
+        member.kubectl("delete", "--ignore-not-found", "-f", "-", stdin=yaml.safe_dump_all(rights))
+        member.kubectl("delete", "namespace", system, member.namespace, "--wait=false", "--ignore-not-found")
+
+
+@pytest.mark.soak
 def test_a_silence_withdraws_nothing_and_an_uninstall_lets_go(lab):
     site = Site(lab)
     shop = Shop(site)
@@ -156,6 +244,7 @@ def test_a_silence_withdraws_nothing_and_an_uninstall_lets_go(lab):
         site.helm("uninstall", "underway")
         assert (shop.get("secret", "store-binding"), shop.template("web")) == (None, original)
         assert [name for name in site.names("clusterroles") if site.namespace in name] == []
+        assert shop.kubectl("get", "rolebindings", "-o", "name").stdout == ""
         shop.kubectl("delete", "namespace", shop.namespace, "--timeout=60s")
     except BaseException:
         site.diagnose()

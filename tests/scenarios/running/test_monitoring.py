@@ -6,11 +6,13 @@ from tests.support.monitoring import (
     log_lines,
     metrics_in,
     rules,
+    scrape_pod,
     sound_scrape,
     unreadable_release,
     until_exported,
 )
 from tests.support.site import NEW, subdomain
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.lab
 
@@ -47,6 +49,17 @@ def test_every_pod_exports_what_the_rules_ask_for_and_only_leaders_tell_of_the_t
     exported = {each.name: {*each.labels, "namespace"} for one in scrapes.values() for each in one.samples}
     for name, selected_by in (each for rule in rules() for each in metrics_in(rule["expr"])):
         assert name in NOT_AT_REST or selected_by <= exported[name], name
+
+
+def test_the_leading_agent_exports_the_engines_own_figures(site):
+    def figures():
+        scrape = scrape_pod(site.get("pod", site.leader("agent")))
+        found = [scrape.value("engine_data_bytes", subdomain="s1", engine=each) for each in site.pair()]
+        return all(found) and scrape
+
+    scrape, active = until(figures, "both engines' figures", every_s=0.3), site.pair()[0]
+    used, most = (scrape.value(f"engine_{each}connections", engine=active) for each in ("", "max_"))
+    assert 0 < used < most
 
 
 def test_a_switchover_shows_in_the_metrics_and_the_log(site):

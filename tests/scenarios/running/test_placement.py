@@ -40,6 +40,7 @@ def test_an_engine_without_a_place_says_why_and_starts_once_there_is_one(site):
         site.deploy(others)
 
 
+@pytest.mark.soak
 def test_constraints_hold_for_a_new_volume_and_drift_strands_no_pod(site):
     first, second, third = site.lab.clusters["c1"]
     name, engine, others = "again", "again-e1", subdomain(image=NEW)

@@ -32,7 +32,9 @@ def test_a_minor_upgrade_loses_nothing(site):
     with site.losing_nothing():
         site.deploy(subdomain(image=NEW))
     assert site.pair() == (standby, active)
-    assert [site.direct(engine).version() for engine in site.pair()] == ["17.10"] * 2
+    assert [site.direct(engine).version() for engine in site.pair()] == [
+        site.driver.IMAGES[NEW].partition(":")[2]
+    ] * 2
 
 
 def test_a_crashed_active_is_replaced_and_rewound(site):
@@ -46,7 +48,9 @@ def test_a_crashed_active_is_replaced_and_rewound(site):
         site.until_well()
     assert site.pair() == (new, old)
     assert "pg_rewind: Done!" in site.kubectl("logs", f"{old}-0").stdout
-    assert site.shell(old, "cat $(ls -d set-aside-* | tail -1)/PG_VERSION") == "17\n"
+    assert site.shell(old, "cat $(ls -d set-aside-* | tail -1)/PG_VERSION") == site.shell(
+        new, "cat pgdata/PG_VERSION"
+    )
 
 
 def test_a_reader_that_blocks_replay_stops_neither_a_switchover_nor_a_failover(site):
@@ -86,17 +90,20 @@ def test_settings_are_reloaded_and_a_bad_one_stops_at_the_standby(site):
 def test_another_major_version_is_refused_before_anything_stops(site):
     site.deploy(subdomain(image=NEW))
     before = starts(site)
-    for image, says in (("postgres:18.1", "cannot span major versions"), ("postgres:latest", "image")):
+    for image, says in (
+        ("postgres:19.1", "cannot span major versions"),
+        ("postgres:latest", "image"),
+    ):
         assert says in site.apply(subdomain(image=image), check=False).stderr
 
     def set_image(image):
         change = json.dumps([{"op": "replace", "path": "/spec/subdomains/0/image", "value": image}])
         site.kubectl("patch", "topology/underway", "--type=json", "--field-manager=helm", "-p", change)
 
-    set_image("postgres:18.1")
+    set_image("postgres:19.1")
     assert "the runbook OtherFormat" in site.until_waiting("OtherFormat")["message"]
     until_exported(site, "subdomain_stalled", reason="OtherFormat")
-    set_image("postgres:17.10")
+    set_image(site.driver.IMAGES[NEW])
     refusal = site.apply(subdomain(image=NEW, driver="valkey"), check=False)
     assert "driver: it cannot change from postgres" in refusal.stderr
     site.deploy(subdomain(image=NEW), flags=["--force-conflicts"])

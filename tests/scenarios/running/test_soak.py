@@ -16,7 +16,7 @@ pytestmark = pytest.mark.lab
 
 COUNT = int(os.environ.get("SOAK_FAULTS", 50))
 ON_DISKS = {"name": "soak", "storage": DISK}
-"""A sub-domain of its own, since the class of a volume cannot change."""
+"""A sub-domain of its own, since another class would replace the engines of the shared one."""
 
 
 def test_a_few_faults(site):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.credentials import entries
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 from underway.core import Refused
@@ -225,10 +226,7 @@ def test_a_mistake_gets_one_line(site, argv, says):
 
 
 def test_no_password_reaches_logs_resources_or_arguments(site):
-    secret = site.kubectl(
-        "get", "secret/s1-credentials", "-o", "go-template={{range .data}}{{base64decode .}} {{end}}"
-    )
-    passwords = [word for word in secret.stdout.split() if len(word) > 20]
+    passwords = [value for key, value in entries(site).items() if key.endswith("password")]
     assert len(passwords) == 3
     logs = site.kubectl("logs", "-l", "underway.dev/component", "--prefix", "--tail=-1", "--ignore-errors")
     resources = site.kubectl("get", "underway,pods,statefulsets,configmaps,events", "-o", "yaml")

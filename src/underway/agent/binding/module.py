@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 
 from underway.agent.binding.impl.operator import ROLE, BindingOperator
-from underway.agent.binding.interface import Bindings
 from underway.api import names
 from underway.core import Clock, Supervisor, Termination, Unavailable
 from underway.core.kube import SECRET, Events, KubeModule, Secret, Store
@@ -21,7 +20,7 @@ def start_bindings(
     drivers: Drivers,
     termination: Termination,
     clock: Clock,
-) -> Bindings:
+) -> BindingOperator:
     """Start the binding-operator without waiting for its caches, so that it cannot hold up a failover."""
     operator = BindingOperator(cluster, secrets, events, drivers, termination, clock)
     roles.start(ROLE, operator.run)

@@ -43,11 +43,8 @@ def bound(template: Manifest, binding: Binding) -> Manifest:
         _set_variables(container, binding)
     _put(result["spec"], "volumes", [{"name": volume, "secret": _source(binding)}])
     _note(result, _ROOT_NOTE, ours)
-    _note(
-        result,
-        f"{GROUP}/{volume}",
-        {f"{each['name']}/{variable.name}" for each in chosen for variable in binding.spec.env},
-    )
+    variables = {f"{each['name']}/{variable.name}" for each in chosen for variable in binding.spec.env}
+    _note(result, f"{GROUP}/{volume}", variables)
     return template if _unordered(result) == _unordered(template) else result
 
 

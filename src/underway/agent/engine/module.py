@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from underway.agent.engine.impl import health_checker, pod_monitor
 from underway.agent.engine.impl.children import components, pod_name
 from underway.agent.engine.impl.dependencies import Dependencies, Pods, layout_of
-from underway.agent.engine.impl.isolated.jobs import JobTasks
+from underway.agent.engine.impl.isolated.jobs import run_as_job
 from underway.agent.engine.impl.isolated.role_set import IsolatedRoleSet
 from underway.agent.engine.impl.isolated.roles import (
     HealthCheckerRole,
@@ -20,13 +21,13 @@ from underway.agent.engine.impl.resource_operator import ROLE, EngineResourceOpe
 from underway.agent.engine.impl.role_set import CompactRoleSet, RoleSet
 from underway.agent.engine.impl.tasks import STARTER, STOPPER, perform_task
 from underway.agent.engine.impl.view import Control
-from underway.agent.engine.interface import Engines
 from underway.api import ENGINE, Engine, names
 from underway.core import Clock, Handle, Refused, Supervisor, Termination, Unavailable
 from underway.core.isolation import Role, RoleLocks, RolePods, RoleWorkloads, take_lock
 from underway.core.kube import (
     BUDGET,
     CLAIM,
+    NETWORK_POLICY,
     POD,
     SERVICE,
     SLIM_NODE,
@@ -35,7 +36,9 @@ from underway.core.kube import (
     Kube,
     KubeModule,
     LateStore,
+    OwnPod,
     Secret,
+    settings_from_environment,
 )
 from underway.core.web import Replica
 from underway.drivers import Drivers
@@ -49,15 +52,15 @@ async def start_engines(
     roles: Supervisor,
     secrets: LateStore[Secret],
     locks: RoleLocks,
-    own_pod: str,
+    own: OwnPod,
     events: Events,
     drivers: Drivers,
     termination: Termination,
     clock: Clock,
-) -> Engines:
+) -> EngineResourceOperator:
     pods = await cluster.store(services, POD, names.MANAGED_BY)
-    deps = await _dependencies(cluster, services, {}, pods, events, drivers, termination, clock)
-    workloads = await RoleWorkloads.start(cluster, services, names.AGENT, own_pod)
+    deps = await _dependencies(cluster, services, {}, pods, own, events, drivers, termination, clock)
+    workloads = await RoleWorkloads.start(cluster, services, names.AGENT, own)
 
     def start_roles(engine: Engine, control: Control, on_news: Callable[[], None]) -> RoleSet:
         if layout_of(engine) == "isolated":
@@ -65,7 +68,8 @@ async def start_engines(
         return CompactRoleSet(engine, control, deps, on_news)
 
     nodes = await cluster.store(services, SLIM_NODE)
-    operator = EngineResourceOperator(deps, pods, nodes, secrets, start_roles, workloads)
+    policies = cluster.late_store(services, NETWORK_POLICY, LABELS)
+    operator = EngineResourceOperator(deps, pods, nodes, secrets, policies, start_roles, workloads)
     roles.start(ROLE, operator.run)
     return operator
 
@@ -75,7 +79,7 @@ async def run_engine_role(
 ) -> None:
     """Run one role of one engine, as `IsolatedRoleSet` has asked for it."""
     role, name = arguments
-    kube, own = cluster.kube, names.MANAGED_BY | {names.SUBDOMAIN_LABEL: name.rpartition("-e")[0]}
+    kube, own = cluster.kube, names.subdomain_labels(names.subdomain_of(name))
 
     async def make(services: Supervisor) -> Role:
         events = cluster.events(services, replica.name)
@@ -84,11 +88,14 @@ async def run_engine_role(
         if role == pod_monitor.ROLE:
             engines = await cluster.store(services, ENGINE, own)
             return MonitorRole(name, engines, await cluster.store(services, POD, own), events)
-        pods = MonitoredPods(kube)
-        deps = await _dependencies(cluster, services, own, pods, events, drivers, Termination(), clock)
+        pods, own_pod = MonitoredPods(kube), OwnPod(kube, replica.name, settings_from_environment())
+        deps = await _dependencies(
+            cluster, services, own, pods, own_pod, events, drivers, Termination(), clock
+        )
         if (engine := deps.engines.get(name)) is None:
             raise Unavailable(f"{name} has gone")
-        return OperatorRole(engine, JobTasks(kube, RolePods(kube, names.AGENT, replica.name)), deps, pods)
+        run_task = partial(run_as_job, kube, RolePods(names.AGENT, own_pod))
+        return OperatorRole(engine, run_task, deps, pods)
 
     acting: Handle[Role] = Handle()
     cluster.metrics.introduce(role, lambda: acting.bound)
@@ -96,7 +103,7 @@ async def run_engine_role(
 
 
 async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers) -> None:
-    """Run one task, as `JobTasks` has asked for it. The task acts on its target, and on no later one."""
+    """Run one task, as `run_as_job` has asked for it. The task acts on its target, and on no later one."""
     task, name, target = arguments
     engine, pod = await kube.get(ENGINE, name), await kube.get(POD, pod_name(name))
     if engine is None or not (components(engine) or (pod and run_of(pod) == target)):
@@ -104,7 +111,7 @@ async def run_engine_task(arguments: Sequence[str], kube: Kube, drivers: Drivers
     # The Job may be from an engine-operator that has ended since, and whose successor has decided otherwise.
     if engine.status.phase not in (("Starting",) if task == STARTER else ("Stopping", "Removing")):
         raise Refused(f"it is no longer needed: {name} is {engine.status.phase}")
-    if problem := await perform_task(task, engine, target, kube, drivers):
+    if problem := await perform_task(kube, drivers, task, engine, target):
         raise Unavailable(problem)
 
 
@@ -113,6 +120,7 @@ async def _dependencies(
     services: Supervisor,
     only: Mapping[str, str],
     pods: Pods,
+    own: OwnPod,
     events: Events,
     drivers: Drivers,
     termination: Termination,
@@ -135,6 +143,7 @@ async def _dependencies(
         claims=claims,
         budgets=budgets,
         pods=pods,
+        own=own,
         events=events,
         drivers=drivers,
         termination=termination,

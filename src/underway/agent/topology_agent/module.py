@@ -1,34 +1,47 @@
 """This module wires the agent's roles."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
 from aiohttp import web
 
-from underway.agent.binding import Bindings, start_bindings, withdraw_bindings
-from underway.agent.engine import Engines, start_engines
-from underway.agent.topology_agent.impl.credentials import Copies
+from underway.agent.binding import BindingOperator, start_bindings, withdraw_bindings
+from underway.agent.engine import EngineResourceOperator, keep_placeholders, start_engines
+from underway.agent.topology_agent.impl.budgets import close_budgets_while_alone
+from underway.agent.topology_agent.impl.credentials import CredentialCopies
 from underway.agent.topology_agent.impl.forced_failover import ForcedFailover
-from underway.agent.topology_agent.impl.metrics import agent_samples
+from underway.agent.topology_agent.impl.metrics import agent_samples, engine_samples
 from underway.agent.topology_agent.impl.site import TopologyAgent
 from underway.agent.topology_agent.impl.terminator import Terminator, termination_of
-from underway.api import ENGINE, names
+from underway.api import ENGINE, OwnPodSettings, names
 from underway.clusters.link import Uplink
-from underway.clusters.membership import OwnIdentity
+from underway.clusters.membership import OwnIdentity, WatchedSecret
 from underway.clusters.placement import make_offer
-from underway.core import Clock, Handle, Supervisor
+from underway.core import Clock, Handle, Refused, Supervisor, Unavailable
 from underway.core.isolation import RoleLocks
-from underway.core.kube import DEPLOYMENT, SECRET, SERVICE, KubeModule, let_all_go, let_go, restore_secrets
+from underway.core.kube import (
+    DEPLOYMENT,
+    SECRET,
+    SERVICE,
+    KubeModule,
+    OwnPod,
+    let_all_go,
+    let_go,
+    restore_secrets,
+)
 from underway.core.web import Replica, Socket, answer, body_of
 from underway.datasets.operator import start_loaders
 from underway.drivers import Drivers
-from underway.releases.charts import start_chart_upgrades
+from underway.releases.charts import ChartUpgrades
 from underway.releases.nodes import start_node_upgrades
 from underway.router import start_routers
+
+_LEAVE_S = 5.0
 
 Dial = Callable[[OwnIdentity], AbstractAsyncContextManager[Socket]]
 
@@ -45,26 +58,20 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
     engine: str | None = None
 
 
+@dataclass(frozen=True)
 class AgentModule:
     """This object outlives a term of leadership. Nothing that `lead` makes does."""
 
-    def __init__(
-        self,
-        cluster: KubeModule,
-        replica: Replica,
-        dial: Dial,
-        rights: Rights,
-        drivers: Drivers,
-        clock: Clock,
-    ) -> None:
-        self._cluster = cluster
-        self._replica = replica
-        self._dial = dial
-        self._rights = rights
-        self._drivers = drivers
-        self._clock = clock
-        self._forced_failover: Handle[ForcedFailover] = Handle()
-        self._locks = RoleLocks()
+    cluster: KubeModule
+    replica: Replica
+    stored_identity: WatchedSecret
+    dial: Dial
+    rights: Rights
+    pod_settings: OwnPodSettings
+    drivers: Drivers
+    clock: Clock
+    locks: RoleLocks = field(default_factory=RoleLocks)
+    _forced_failover: Handle[ForcedFailover] = field(default_factory=Handle)
 
     @property
     def leading(self) -> bool:
@@ -76,36 +83,46 @@ class AgentModule:
             lambda: self._forced_failover.get().force(request.match_info["name"], body.engine)
         )
 
-    async def attend_role(self, request: web.Request) -> web.StreamResponse:
-        return await self._locks.attend(request)
-
     async def abandon(self) -> None:
         """Withdraw the Bindings and remove our finalizers, since the namespace is being deleted.
 
         The Bindings come first, so that the deletion hangs if they stay.
         """
-        cluster = self._cluster
+        cluster = self.cluster
         async with Supervisor() as services:
-            events = cluster.events(services, self._replica.name)
-            await withdraw_bindings(cluster, services, events, self._drivers, self._clock)
+            events = cluster.events(services, self.replica.name)
+            await withdraw_bindings(cluster, services, events, self.drivers, self.clock)
         await let_all_go(cluster.kube, ENGINE)
         await let_go(cluster.kube, DEPLOYMENT, names.AGENT)
 
+    async def leave_if_deleted(self) -> None:
+        """Let the agent's Deployment go, if that is being deleted and no engine is left.
+
+        A deletion in the foreground, as by Argo CD, ends the pods first and leaves nobody else to do it.
+        """
+        with contextlib.suppress(Unavailable, Refused, TimeoutError):
+            async with asyncio.timeout(_LEAVE_S):
+                own = await self.cluster.kube.get(DEPLOYMENT, names.AGENT)
+                foreground = own is not None and "foregroundDeletion" in own.metadata.finalizers
+                if foreground and not await self.cluster.kube.list(ENGINE):
+                    await self.abandon()
+
     async def lead(self) -> None:
-        cluster, replica, drivers, clock = self._cluster, self._replica, self._drivers, self._clock
+        cluster, replica, drivers, clock = self.cluster, self.replica, self.drivers, self.clock
         async with Supervisor() as services, Supervisor() as roles:
             events = cluster.events(services, replica.name)
             secrets = cluster.late_store(services, SECRET, names.MANAGED_BY)
             deployments = await cluster.store(services, DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
             termination = termination_of(deployments)
-            identity = await OwnIdentity.load(cluster.kube, clock)
+            own = OwnPod(cluster.kube, replica.name, self.pod_settings)
+            identity = await OwnIdentity.load(cluster.kube, self.stored_identity, clock)
             engines = await start_engines(
                 cluster,
                 services,
                 roles,
                 secrets,
-                self._locks,
-                replica.name,
+                self.locks,
+                own,
                 events,
                 drivers,
                 termination,
@@ -113,26 +130,27 @@ class AgentModule:
             )
             routers = await start_routers(cluster, services, roles, replica.token("router"))
             bindings = start_bindings(cluster, roles, secrets, events, drivers, termination, clock)
-            copies = Copies(cluster.kube, secrets, partial(_in_use, engines, bindings), termination)
+            copies = CredentialCopies(cluster.kube, secrets, partial(_in_use, engines, bindings), termination)
             site = TopologyAgent(
                 own_engines=engines,
                 routers=routers,
-                loaders=start_loaders(cluster, roles, engines.report, drivers, clock, replica.name),
+                loaders=start_loaders(cluster, roles, engines.report, drivers, clock, own),
                 bindings=bindings,
                 identity=identity,
                 gateways=await cluster.store(services, SERVICE, {names.COMPONENT_LABEL: "gateway"}),
                 termination=termination,
-                binds=self._rights.bindings,
+                binds=self.rights.bindings,
                 upgrades=(
-                    await start_node_upgrades(cluster, services, clock),
-                    start_chart_upgrades(cluster, clock),
+                    await start_node_upgrades(cluster, services, own, clock),
+                    ChartUpgrades(cluster, clock),
                 )
-                if self._rights.releases
+                if self.rights.releases
                 else None,
                 make_offer=partial(make_offer, cluster),
+                keep_placeholders=partial(keep_placeholders, cluster.kube, own, drivers),
                 store_credentials=copies.store,
             )
-            uplink = Uplink(partial(self._dial, identity))
+            uplink = Uplink(partial(self.dial, identity))
             forced_failover = ForcedFailover(engines, routers, drivers, lambda: uplink.connected, clock)
             terminator = Terminator(deployments, termination, engines, bindings, routers, site.wind_down)
             roles.start("terminator", terminator.run)
@@ -140,20 +158,18 @@ class AgentModule:
                 roles.start("leftover HelmCharts", site.upgrades[1].sweep_forever)
             if identity.cluster != names.HUB:
                 roles.start("credentials", copies.run)
-                roles.start(
-                    "tokens",
-                    partial(restore_secrets, "topology-agent", cluster.kube, secrets, [names.TOKENS]),
-                )
+                restore = partial(restore_secrets, "topology-agent", cluster.kube, secrets, [names.TOKENS])
+                roles.start("tokens", restore)
             roles.start("forced-failover", forced_failover.run)
+            roles.start("budgets", partial(close_budgets_while_alone, engines, lambda: uplink.connected))
             roles.start("uplink", partial(uplink.run, site))
             with (
                 self._forced_failover.bind(forced_failover),
                 cluster.metrics.including(partial(agent_samples, uplink, site)),
+                cluster.metrics.including(lambda: engine_samples(engines.vitals())),
             ):
                 await asyncio.Future()
 
 
-def _in_use(engines: Engines, bindings: Bindings, subdomain: str) -> bool:
-    return bindings.bindable(subdomain) or any(
-        each.rpartition("-e")[0] == subdomain for each in engines.names()
-    )
+def _in_use(engines: EngineResourceOperator, bindings: BindingOperator, subdomain: str) -> bool:
+    return bindings.bindable(subdomain) or subdomain in map(names.subdomain_of, engines.names())

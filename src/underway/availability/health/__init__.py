@@ -1,1 +1,1 @@
-"""This package holds the subdomain-health-checker's pure logic: communication, sync, and the brain."""
+"""This package holds the subdomain-health-checker's pure decisions: its checks, and its diagnosis."""

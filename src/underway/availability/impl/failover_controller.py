@@ -11,18 +11,17 @@ from msgspec.structs import replace
 from underway.api import SUBDOMAIN, Record, Subdomain, Wait, names
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
-from underway.availability.pace import AT_REST
-from underway.availability.pause_profile import PauseProfile
 from underway.availability.protocol import decide, foreseen
 from underway.availability.requests import ask_switchover, choose_active
 from underway.availability.snapshot import Observation, Snapshot
 from underway.availability.steps import Commit, Send
-from underway.availability.stopwatch import Stopwatch
-from underway.availability.timeline import Timeline
-from underway.clusters.link import Agents, Call, EngineCall, Heard, SetRoute
+from underway.availability.timeline import AT_REST, Timeline
+from underway.availability.timing import PauseProfile, Stopwatch
+from underway.clusters.link import Agents, Heard, offered_tls
+from underway.clusters.link.messages import Call, EngineCall, SetRoute
 from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
-from underway.core.kube import Conflict, Events, Manifest, Store, urgent
-from underway.drivers import ClientTls, Drivers, client_tls
+from underway.core.kube import Conflict, Events, Manifest, Store, provided, urgent
+from underway.drivers import Drivers, client_tls
 
 _ROLE = "subdomain-operator"
 _RECHECK_S = 0.5
@@ -147,13 +146,15 @@ class FailoverControllerActor:
         now, driver = self._clock.now(), self._drivers[subdomain.spec.driver]
         heard = self._agents.engines(record)
         engines, failed = self._observations(record, heard, now), self._waiting
+        tls = {name: each.report.tls for name, each in heard.items()}
         return Snapshot(
             subdomain=self._name,
             record=record,
             engines=engines,
             addresses={name: each.report.address for name, each in heard.items() if each.report.address},
             detours={name: each.report.detours for name, each in heard.items()},
-            routed=self._routing.routed(self._tls()),
+            tls=tls,
+            routed=self._routing.routed(client_tls(driver, subdomain.spec), tls),
             phase_s=self._timeline.phase_s(record, now),
             stopping=subdomain.deleting or record.parked,
             service_port=driver.port(subdomain.spec),
@@ -187,8 +188,8 @@ class FailoverControllerActor:
         if subdomain is None:
             raise Refused(f"{self._name} is gone")
         swap: list[Manifest] = [
-            {"op": "test", "path": "/metadata/uid", "value": subdomain.metadata.uid},
-            {"op": "test", "path": "/status/record/revision", "value": change.over},
+            provided("/metadata/uid", subdomain.metadata.uid),
+            provided("/status/record/revision", change.over),
             {"op": "replace", "path": "/status/record", "value": change.record},
         ]
         try:
@@ -202,14 +203,16 @@ class FailoverControllerActor:
 
     async def _send(self, call: Call, snapshot: Snapshot) -> None:
         if isinstance(call, SetRoute):
-            await self._routing.send(replace(call, tls=self._tls()), snapshot)
+            await self._routing.send(self._with_tls(call), snapshot)
         else:
             assert isinstance(call, EngineCall)
             await self._agents.call(snapshot.record.cluster_of(call.engine) or "", call)
 
-    def _tls(self) -> ClientTls:
-        subdomain = self._subdomains.get(self._name)
-        return client_tls(self._drivers[subdomain.spec.driver], subdomain.spec) if subdomain else ""
+    def _with_tls(self, route: SetRoute) -> SetRoute:
+        if (subdomain := self._subdomains.get(self._name)) is None:
+            raise Refused(f"{self._name} is gone")
+        driver, spec = self._drivers[subdomain.spec.driver], subdomain.spec
+        return replace(route, tls=client_tls(driver, spec), offer=offered_tls(driver, spec))
 
     def _within_reach(self, record: Record) -> bool:
         here = self._agents.connections()

@@ -6,19 +6,21 @@ from collections.abc import Callable
 from typing import Literal
 
 from underway.api import SUBDOMAIN, Finding, Order, Restart, Subdomain, timestamp
-from underway.availability.health.brain import BUDGET, Diagnosis, counted, diagnose
-from underway.availability.health.samples import Trouble
-from underway.availability.health.sync_check import SyncCheck
+from underway.availability.health.diagnosis import BUDGET, Diagnosis, counted, diagnose
+from underway.availability.health.sync_check import SyncCheck, Trouble
 from underway.availability.interface import Standing
 from underway.availability.snapshot import Snapshot
-from underway.clusters.link import Agents, EngineReport
+from underway.clusters.link import Agents
+from underway.clusters.link.messages import EngineReport
 from underway.core import Clock, Mailbox, Pace, Refused, Unavailable
-from underway.core.kube import Conflict, Events, Store
+from underway.core.kube import Conflict, Events, Manifest, Store, provided
 
-HEALTH_CHECKER = ROLE = "subdomain-health-checker"
+HEALTH_CHECKER = "subdomain-health-checker"
 UNCHECKED = Finding("Healthy", None, "Unchecked", "the engines have not been checked yet")
 
 _EVERY = Pace(shortest_s=1.0, longest_s=5.0, items_per_s=200)
+
+_log = logging.getLogger(HEALTH_CHECKER)
 
 
 class HealthCheckerActor:
@@ -38,7 +40,7 @@ class HealthCheckerActor:
         self._agents = agents
         self._events = events
         self._clock = clock
-        self._mailbox = Mailbox(f"{ROLE}-{name}")
+        self._mailbox = Mailbox(f"{HEALTH_CHECKER}-{name}")
         self._sync_check = SyncCheck()
         self._finding = UNCHECKED
         self._on_news = on_news
@@ -63,7 +65,7 @@ class HealthCheckerActor:
             except Conflict:
                 pass
             except (Unavailable, Refused) as error:
-                logging.getLogger(ROLE).warning("%s: %s", self._name, error, extra={"subdomain": self._name})
+                _log.warning("%s: %s", self._name, error, extra={"subdomain": self._name})
         return _EVERY.interval_s(self._subdomains.count())
 
     async def _check(self, subdomain: Subdomain, snapshot: Snapshot) -> None:
@@ -82,9 +84,8 @@ class HealthCheckerActor:
             restart = Restart(engine=engine, at=timestamp(date), reseed=damaged)
             await self._write(subdomain, (order,), (*restarts, restart))
             remedy = "setting its data aside, and reseeding it" if damaged else "restarting it"
-            self._events.warning(
-                ROLE, SUBDOMAIN, subdomain, f"{order.action}Ordered", f"{order.why}; {remedy}"
-            )
+            reason, message = f"{order.action}Ordered", f"{order.why}; {remedy}"
+            self._events.warning(HEALTH_CHECKER, SUBDOMAIN, subdomain, reason, message)
         else:
             await self._write(subdomain, orders, restarts)
 
@@ -92,7 +93,7 @@ class HealthCheckerActor:
         if finding == self._finding:
             return
         if finding.holds is False:
-            self._events.warning(ROLE, SUBDOMAIN, subdomain, finding.reason, finding.message)
+            self._events.warning(HEALTH_CHECKER, SUBDOMAIN, subdomain, finding.reason, finding.message)
         self._finding = finding
         self._on_news()
 
@@ -103,9 +104,8 @@ class HealthCheckerActor:
             raise Refused(f"{engine} is the active; move that first with `underway switchover` or `failover`")
         if not snapshot.running(record.active) or record.phase in ("Stopped", "FailingOver"):
             raise Refused(f"{record.active.engine} is not serving, so {engine} may hold the only good copy")
-        await self._place(
-            subdomain, [_order(engine, "Reseed", "a person asked to reseed it", by_person=True)], {engine}
-        )
+        order = _order(engine, "Reseed", "a person asked to reseed it", by_person=True)
+        await self._place(subdomain, [order], {engine})
 
     async def _retry(self, engine: str | None) -> list[str]:
         subdomain, snapshot = await self._present(engine)
@@ -117,11 +117,8 @@ class HealthCheckerActor:
             for each in chosen
             if each in disabled or (snapshot.down_for(each, 0) and not snapshot.engines[each].state)
         )
-        await self._place(
-            subdomain,
-            [_order(each, "Restart", "a person asked to retry it", by_person=True) for each in down],
-            chosen,
-        )
+        orders = [_order(each, "Restart", "a person asked to retry it", by_person=True) for each in down]
+        await self._place(subdomain, orders, chosen)
         return down
 
     async def _present(self, engine: str | None) -> tuple[Subdomain, Snapshot]:
@@ -135,25 +132,20 @@ class HealthCheckerActor:
     async def _place(self, subdomain: Subdomain, new: list[Order], forgiven: set[str]) -> None:
         replaced = {order.engine for order in new}
         orders = (*(order for order in subdomain.status.orders if order.engine not in replaced), *new)
-        await self._write(
-            subdomain,
-            orders,
-            tuple(each for each in subdomain.status.restarts if each.engine not in forgiven),
-        )
+        restarts = tuple(each for each in subdomain.status.restarts if each.engine not in forgiven)
+        await self._write(subdomain, orders, restarts)
 
     async def _write(
         self, subdomain: Subdomain, orders: tuple[Order, ...], restarts: tuple[Restart, ...]
     ) -> None:
         status = subdomain.status
         if (orders, restarts) != (status.orders, status.restarts):
-            await self._subdomains.patch_status(
-                self._name,
-                [
-                    {"op": "test", "path": "/status/orders", "value": status.orders},
-                    {"op": "add", "path": "/status/orders", "value": orders},
-                    {"op": "add", "path": "/status/restarts", "value": restarts},
-                ],
-            )
+            change: list[Manifest] = [
+                provided("/status/orders", status.orders),
+                {"op": "add", "path": "/status/orders", "value": orders},
+                {"op": "add", "path": "/status/restarts", "value": restarts},
+            ]
+            await self._subdomains.patch_status(self._name, change)
 
     def _reports(self) -> dict[str, EngineReport]:
         subdomain = self._subdomains.get(self._name)
@@ -191,9 +183,8 @@ def _finding(
             remedy = f"{BUDGET} restarts have not helped; mend the cause, then run `underway retry {engine}`"
             return Finding("Healthy", False, "BudgetSpent", f"{why}; {remedy}")
         if dry_run:
-            return Finding(
-                "Healthy", False, "WouldRestart", f"{why}; it would be restarted, but recovery is dry-run"
-            )
+            remedy = "it would be restarted, but recovery is dry-run"
+            return Finding("Healthy", False, "WouldRestart", f"{why}; {remedy}")
         return Finding("Healthy", False, "OutOfSync" if engine in troubles else "EngineFailed", why)
     for trouble in troubles.values():
         return Finding("Healthy", False, trouble.kind, trouble.message)
@@ -202,8 +193,8 @@ def _finding(
     ]:
         return Finding("Healthy", False, "EngineAiling", "; ".join(ailments))
     if silent := sorted(set(snapshot.record.members) - snapshot.engines.keys()):
-        return Finding("Healthy", None, "AgentSilent", f"no recent word of {', '.join(silent)}")
-    return Finding("Healthy", True, "Healthy", "the checks find nothing wrong")
+        return Finding("Healthy", None, "AgentSilent", f"there is no recent report on {', '.join(silent)}")
+    return Finding("Healthy", True, "Healthy", "the health checks find nothing wrong")
 
 
 def _ailments(report: EngineReport) -> list[str]:

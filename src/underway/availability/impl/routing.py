@@ -1,12 +1,14 @@
 """This module sends one sub-domain's route to every cluster. A slow or failing cluster holds up no other."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from underway.availability.snapshot import Routed, Snapshot
-from underway.clusters.link import Agents, SetRoute
+from underway.clusters.link import Agents
+from underway.clusters.link.messages import SetRoute
 from underway.core import Backoff, Refused, Unavailable
 
 _PATIENCE_S = 0.3
@@ -16,7 +18,7 @@ _PATIENCE_S = 0.3
 @dataclass
 class _Delivery:
     connection: int
-    tried: asyncio.Future[None]
+    tried: asyncio.Future[None] = field(default_factory=asyncio.Future)
     task: asyncio.Task[None] | None = None
     problem: str | None = None
 
@@ -25,23 +27,24 @@ class Routing:
     def __init__(self, agents: Agents) -> None:
         self._agents = agents
         self._route: SetRoute | None = None
+        self._active = ""
         self._deliveries: dict[str, _Delivery] = {}
 
-    def routed(self, tls: str) -> str | Routed:
+    def routed(self, tls: str, certified: Mapping[str, bool]) -> str | Routed:
         """Return the route that every connected cluster was given.
 
-        A new connection makes it unknown, since that agent may not have heard the last route.
+        A new connection makes it unknown, since that agent may not have heard the last route. So does an
+        active that has gained or lost its certificate, as `certified` tells, since it keeps its address.
         """
         connections = self._agents.connections()
         told = {cluster: each.connection for cluster, each in self._deliveries.items()}
-        if (
-            self._route is None
-            or self._route.tls != tls
-            or not connections
-            or not connections.items() <= told.items()
-        ):
+        all_told = connections and connections.items() <= told.items()
+        if self._route is None or self._route.tls != tls or not all_told:
             return Routed.UNKNOWN
-        return self._route.address or Routed.HELD
+        if self._route.address is None:
+            return Routed.HELD
+        encrypted = self._route.encrypted
+        return self._route.address if certified.get(self._active, encrypted) == encrypted else Routed.UNKNOWN
 
     def problem(self) -> str | None:
         here = self._agents.connections()
@@ -54,6 +57,7 @@ class Routing:
         Only the active's own cluster is waited for in full, and only its failure is raised.
         """
         active, connections = snapshot.record.active.engine, self._agents.connections()
+        route = replace(route, encrypted=route.address is not None and snapshot.tls.get(active, False))
         home = snapshot.record.cluster_of(active)
         essential = (
             home if home in connections and (active in snapshot.engines or len(connections) == 1) else None
@@ -61,9 +65,7 @@ class Routing:
         late = {cluster for cluster, each in self._deliveries.items() if not each.tried.done()}
         self.stop()
         for cluster, connection in connections.items():
-            delivery = self._deliveries[cluster] = _Delivery(
-                connection, asyncio.get_running_loop().create_future()
-            )
+            delivery = self._deliveries[cluster] = _Delivery(connection)
             if cluster != essential:
                 there = route if cluster == home else replace(route, remote=active)
                 delivery.task = asyncio.create_task(self._deliver(cluster, there, delivery))
@@ -79,7 +81,7 @@ class Routing:
                 tried.set_result(None)
         if prompt:
             await asyncio.wait(prompt, timeout=_PATIENCE_S)
-        self._route = route
+        self._route, self._active = route, active
 
     def stop(self) -> None:
         self._route = None

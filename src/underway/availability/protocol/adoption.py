@@ -33,14 +33,18 @@ def catch_up(snapshot: Snapshot) -> Commit | Wait | None:
             return _adopt(snapshot, engine, state, epoch, revision)
     if snapshot.stopping or all(_idle(snapshot, engine) for engine in record.members):
         # Nothing says which has the latest data. An epoch that none of them holds makes a person choose.
-        stopped = shut(snapshot, f"{latest} has obeyed a later record, and no engine serves")
+        stopped = shut(
+            snapshot, f"{latest} has acted on a newer record than the hub has, and no engine serves"
+        )
         unknown = {
             "epoch": epoch + 1,
             "stamped_epoch": epoch + 1,
             "active": Process(engine=record.active.engine),
         }
         return dataclasses.replace(stopped, record=replace(stopped.record, revision=revision + 1, **unknown))
-    message = f"{latest} has obeyed a later record than the hub has, and none that did is seen taking writes"
+    message = (
+        f"{latest} has acted on a newer record than the hub has, and no such engine is seen taking writes"
+    )
     return Wait("RecordBehind", message, "underway status", patience_s=10)
 
 

@@ -6,7 +6,7 @@ It stays closed until one copy of its data is set aside, since following would o
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, commit
-from underway.clusters.link import SetAside
+from underway.clusters.link.messages import SetAside
 
 
 def readmit(snapshot: Snapshot) -> Commit | Send | None:

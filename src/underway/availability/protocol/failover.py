@@ -41,7 +41,7 @@ def active_lost(snapshot: Snapshot) -> Commit | Wait:
     elif partner and _cut_off(snapshot, partner):
         why = f"{record.cluster_of(engine)} is silent, and {partner.engine} no longer hears from {engine}"
     else:
-        return Wait("ActiveUnknown", f"waiting for word of {engine}", "underway status", patience_s=15)
+        return Wait("ActiveUnknown", f"waiting for a report on {engine}", "underway status", patience_s=15)
     if partner and (snapshot.running(partner) or ended):
         aborted = why if record.handover else record.aborted
         return commit(
@@ -132,7 +132,10 @@ def failing_over(snapshot: Snapshot) -> Step:
         return Wait("PartnerUnreachable", message, f"underway failover {snapshot.subdomain}", patience_s=10)
     if not (proof := proof_of_fence(snapshot)):
         return Wait(
-            "Fencing", f"waiting until {old} must have fenced itself", "underway status", patience_s=15
+            "Fencing",
+            f"waiting for the fencing timeout, after which {old} cannot take writes",
+            "underway status",
+            patience_s=15,
         )
     if wait := await_word_to_promote(snapshot):
         return wait
@@ -183,7 +186,7 @@ def proof_of_fence(snapshot: Snapshot) -> str | None:
         and snapshot.restarted(active)
         and observation.state.posture == CLOSED
     ):
-        return f"{active.engine} answers closed, as a new process"
+        return f"{active.engine} has restarted, and takes no writes"
     detached_s = min(snapshot.engines[successor.engine].steady_s for successor in promotable)
     if detached_s >= snapshot.self_fence_s + FENCE_MARGIN_S:
         return f"{active.engine} has had no follower for {detached_s:.1f} s, and so has fenced itself"

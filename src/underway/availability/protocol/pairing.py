@@ -11,7 +11,7 @@ from underway.availability.protocol.permit import leaving
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, commit, engine_logs
-from underway.clusters.link import Await
+from underway.clusters.link.messages import Await
 from underway.drivers import EngineState
 
 UNFOLLOWED_S = 1.0
@@ -85,7 +85,7 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
         if not related:
             if standbys and snapshot.phase_s < RELIEF_S:
                 return Wait(
-                    "Relieving", f"waiting for a standby to relieve {partner.engine}", "underway status"
+                    "Relieving", f"waiting for another standby to replace {partner.engine}", "underway status"
                 )
             return _drop_partner(snapshot, f"{partner.engine} is about to stop", alarming=False)
         choice = related
@@ -103,7 +103,7 @@ def _choose(snapshot: Snapshot, active: EngineState) -> Step | None:
         return None
     if partner and record.switching_at and not _shares_history(snapshot, partner.engine, active):
         # A switchover that was given up may have promoted it, and then its position means nothing.
-        return _drop_partner(snapshot, f"{partner.engine} may have a history of its own", alarming=True)
+        return _drop_partner(snapshot, f"{partner.engine} may have diverged from the active", alarming=True)
     candidate = Process(engine=choice[0], incarnation=standbys[choice[0]].incarnation)
     return commit(
         record, "Joining", f"{candidate.engine} is to be the partner", phase="Joining", candidate=candidate
@@ -136,7 +136,7 @@ def _advance(snapshot: Snapshot, active: EngineState, candidate: Process) -> Ste
     # Arming for a standby that falls behind again would stop the writes, unless they are stopped anyway.
     proved = snapshot.in_sync_for(engine, ARM_AFTER_S if active.writable else 0)
     if record.phase == "Joining" and state and proved:
-        return commit(record, "Pairing", f"arming the guard for {engine}", phase="Pairing")
+        return commit(record, "Pairing", f"making writes depend on replication to {engine}", phase="Pairing")
     if record.phase == "Pairing" and state:
         mark = snapshot.engines[record.active.engine].mark
         if not (state.history == active.history and state.position >= mark):

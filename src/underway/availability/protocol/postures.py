@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from underway.api import Record
 from underway.availability.snapshot import Routed, Snapshot
 from underway.availability.steps import Send
-from underway.clusters.link import Assume, SetRoute
+from underway.clusters.link.messages import Assume, SetRoute
 from underway.drivers import CLOSED, EngineState, Posture
 
 

@@ -100,7 +100,7 @@ def _doubt(snapshot: Snapshot, state: EngineState) -> str | None:
         if other and snapshot.foreign(other) and (member == engine or record.stamped_epoch == 0):
             return f"{member} holds another data set than the record names"
     if state.stamp is None:
-        return f"{engine} was the active, but is blank" if record.stamped_epoch else None
+        return f"{engine} was the active, but its volume is blank" if record.stamped_epoch else None
     if state.stamp.epoch < record.stamped_epoch:
         return f"{engine} holds epoch {state.stamp.epoch}, but had reached {record.stamped_epoch}"
     return None
@@ -110,11 +110,11 @@ def _shortfall(snapshot: Snapshot, latest: str, copies: dict[str, EngineState]) 
     """Say why even the latest of the copies that counted has lost writes, or return None."""
     record, state = snapshot.record, copies[latest]
     if state.progress is not None and state.progress < record.stored:
-        return f"{latest} has come back with less than the active was known to have stored"
+        return f"{latest} has come back with less data than the active was known to have stored"
     # Such a standby may lack writes too, so neither is provably the latest.
     for member, other in copies.items():
         if member not in record.deposed and not snapshot.foreign(other) and _is_later(other, state):
-            return f"{latest} has come back with less than {member} has, which was not its partner"
+            return f"{latest} has come back with less data than {member} has, which was not its partner"
     return None
 
 
@@ -129,12 +129,12 @@ def _open(snapshot: Snapshot, engine: str, state: EngineState) -> Commit:
     move = Move(
         epoch=record.epoch + 1,
         kind="Failover",
-        why=f"both had stopped, and {old} came back with less than {engine}",
+        why=f"both had stopped, and {old} came back with less data than {engine}",
         old=old,
         new=engine,
         new_position=state.position,
         history=state.history,
-        proof=f"{old} answers closed",
+        proof=f"{old} answers, and takes no writes",
     )
     return commit(
         record,

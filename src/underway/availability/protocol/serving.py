@@ -9,7 +9,7 @@ from underway.availability.protocol.postures import converge, route
 from underway.availability.protocol.switchover import hand_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Send, Step, commit
-from underway.clusters.link import Await, WriteStamp
+from underway.clusters.link.messages import Await, WriteStamp
 from underway.drivers import EngineState, Stamp
 
 READ_ONLY_AFTER_S = 2.0

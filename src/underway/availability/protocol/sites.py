@@ -48,7 +48,7 @@ def _silent(snapshot: Snapshot) -> set[str]:
 
 def _wait(silent: list[str], command: str) -> Wait:
     message = (
-        f"there is no word from {', '.join(silent)}, where a person may have forced a failover meanwhile; "
-        "bring that back, or choose the active once you know that nothing serves there"
+        f"there is no answer from {', '.join(silent)}, where a person may have forced a failover meanwhile; "
+        "restore the connection, or choose the active once you know that no engine takes writes there"
     )
     return Wait("SiteUnheard", message, command, _PATIENCE_S)

@@ -9,7 +9,7 @@ from underway.availability.protocol.postures import converge, hold_for_fence, in
 from underway.availability.protocol.takeover import DEADLINE_S, take_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, commit
-from underway.clusters.link import Admit, Await
+from underway.clusters.link.messages import Admit, Await
 
 WORD_S = 1.0
 RETRY_AFTER_S = 15.0
@@ -48,12 +48,12 @@ def switching(snapshot: Snapshot) -> Step:
         return fence_or_loss(snapshot)
     # A new agent comes to its engines one by one.
     if new not in snapshot.engines and snapshot.engines[old].steady_s < WORD_S:
-        return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
+        return Wait("PartnerUnknown", f"waiting for a report on {new}", "underway status")
     if not snapshot.running(partner):
         # It may have been promoted, and would then need a full copy of an old active that opens again.
         if in_posture(snapshot, old) and not snapshot.restarted(partner) and snapshot.phase_s < DEADLINE_S:
-            return Wait("PartnerUnknown", f"waiting for word of {new}", "underway status")
-        return _abort(snapshot, f"{new} was lost on the way")
+            return Wait("PartnerUnknown", f"waiting for a report on {new}", "underway status")
+        return _abort(snapshot, f"{new} was lost during the switchover")
     overdue = snapshot.phase_s >= DEADLINE_S
     for engine in (new, old):
         if snapshot.engines[engine].revision < record.revision:

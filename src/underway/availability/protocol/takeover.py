@@ -13,7 +13,7 @@ from underway.api import Move, Process
 from underway.availability.protocol.postures import converge, in_posture, route
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, Step, commit
-from underway.clusters.link import Admit, Await
+from underway.clusters.link.messages import Admit, Await
 
 DEADLINE_S = 5.0
 """This deadline is for the whole switchover."""

@@ -17,10 +17,12 @@ from pathlib import Path
 from underway.api import CustomSettings, EngineSettings
 from underway.cli.conformance.impl.command_client import CommandClient, CommandClients
 from underway.cli.conformance.impl.processes import Group, Groups
-from underway.core import Refused, Unavailable
-from underway.core.web import join_address
+from underway.core import Refused, Unavailable, join_address
 from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Access
-from underway.drivers.custom import CustomDriver, CustomSession, Line, Malformed
+from underway.drivers.custom.answers import Malformed
+from underway.drivers.custom.connection import Client as ControlClient
+from underway.drivers.custom.driver import CustomDriver
+from underway.drivers.custom.session import CustomSession
 
 _POLL_S = 0.02
 _EXIT_S = 2.0
@@ -95,16 +97,14 @@ class CommandSubject:
     async def start(self) -> None:
         access = self.access
         launch = self.driver.launch(access.engine, access.settings)
-        environment = {
+        self._environment = {
             **launch.environment,
             **{variable: access.credentials[key] for variable, key in launch.secrets.items()},
             HOST_VARIABLE: access.host,
             DATA_VARIABLE: str(self._data),
         }
-        self._environment = environment
-        self._group = await self._rig.groups.start(
-            self._rig.command, environment, self._data.with_suffix(".log")
-        )
+        log = self._data.with_suffix(".log")
+        self._group = await self._rig.groups.start(self._rig.command, self._environment, log)
 
     async def connect(self) -> CustomSession:
         """Connect to the engine, allowing time for its start. Raise `Unavailable` if it never answers."""
@@ -116,7 +116,7 @@ class CommandSubject:
                 raise Unavailable(f"{name}: {error}") from None
             except Unavailable as error:
                 if (code := self._group.process.returncode) is not None:
-                    raise Unavailable(f"{name} ended with code {code}: {self._group.last_words()}") from None
+                    raise Unavailable(f"{name} ended with code {code}: {self._group.last_line()}") from None
                 if time.monotonic() >= deadline:
                     raise Unavailable(
                         f"{name} did not answer in {self._rig.patience_s:g} s: {error}"
@@ -130,7 +130,7 @@ class CommandSubject:
     async def crash(self) -> None:
         await self._group.end()
         await self.start()
-        await self._refuses_strangers()
+        await self._require_token_check()
 
     async def restart(self) -> None:
         """Restart the engine twice: once stopped as Underway stops it, and once by SIGTERM alone."""
@@ -146,14 +146,14 @@ class CommandSubject:
         """Set the data aside twice, to check that the second copy does not replace the first."""
         for _ in range(2):
             before = self._copies()
-            async with self._chore() as session:
+            async with self._session() as session:
                 await session.set_aside()
             self._require_another_copy(before, "/set-aside")
 
     async def erase(self) -> None:
         await self._stop_and_start()
         before = self._copies()
-        async with self._chore() as session:
+        async with self._session() as session:
             await session.erase()
         self._require_another_copy(before, "/erase")
 
@@ -176,19 +176,17 @@ class CommandSubject:
         await self._group.end()
 
     async def _stop_and_start(self) -> None:
-        async with self._chore() as session:
+        async with self._session() as session:
             await session.stop()
         self._group.signal(signal.SIGTERM)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._group.process.wait(), _EXIT_S)
         await self.crash()
 
-    async def _refuses_strangers(self) -> None:
+    async def _require_token_check(self) -> None:
         """Wait until the engine answers, and check that it refuses a wrong token. No session is begun."""
-        deadline, stranger = (
-            time.monotonic() + self._rig.patience_s,
-            Line(self._rig.custom.control_port, "wrong"),
-        )
+        deadline = time.monotonic() + self._rig.patience_s
+        stranger = ControlClient(self._rig.custom.control_port, "wrong")
         try:
             while time.monotonic() < deadline and self._group.process.returncode is None:
                 try:
@@ -203,14 +201,15 @@ class CommandSubject:
             await stranger.close()
 
     @contextlib.asynccontextmanager
-    async def _chore(self) -> AsyncIterator[CustomSession]:
-        async with contextlib.AsyncExitStack() as stack:
-            stack.push_async_callback((session := await self.connect()).close)
-            try:
-                yield session
-            except Refused as error:
-                # A refusal breaks one rule, and is no reason to end the suite.
-                raise Unavailable(f"{self.access.engine}: {error}") from None
+    async def _session(self) -> AsyncIterator[CustomSession]:
+        session = await self.connect()
+        try:
+            yield session
+        except Refused as error:
+            # A refusal breaks one rule, and is no reason to end the suite.
+            raise Unavailable(f"{self.access.engine}: {error}") from None
+        finally:
+            await session.close()
 
 
 def _free_ports() -> tuple[int, int]:

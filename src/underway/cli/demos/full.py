@@ -14,9 +14,9 @@ from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, wri
 from underway.cli.demos.narrator import Narrator, tally
 from underway.cli.demos.pair import READY_S, SUBDOMAIN, demo_images, install
 from underway.cli.drilling import Drill, Result
-from underway.cli.helm import helm
+from underway.cli.helm import Helm
 from underway.cli.installation import Installation, installation
-from underway.cli.join import join
+from underway.cli.members import join
 from underway.cli.options import Options
 from underway.cli.release_wait import until_applied
 from underway.cli.wait import until_ready
@@ -49,7 +49,7 @@ class Pause:
 
 
 @dataclass(frozen=True)
-class Journey:
+class FullResult:
     result: Result
     seconds: float
     pauses: list[Pause]
@@ -59,7 +59,7 @@ class Journey:
 
 async def release_everything(
     driver: DriverName, lab: Lab, folder: Path, hub: Installation, narrator: Narrator
-) -> Journey:
+) -> FullResult:
     old, new = demo_images(driver)
     narrator.announce(f"Installing {old} with an engine in each cluster, its pricing, and the chart {SHOP}")
     await narrator.during(_set_up(hub, folder, _topology(driver, old, "2026")))
@@ -82,7 +82,7 @@ async def release_everything(
         narrator.announce("Reading every acknowledged write back")
         result = drill.finish()
     await _require_new_engines(hub, new)
-    return Journey(result, seconds, pauses, before, await _nodes(lab))
+    return FullResult(result, seconds, pauses, before, await _nodes(lab))
 
 
 def _topology(driver: DriverName, image: str, prices: str) -> dict[str, object]:
@@ -108,7 +108,7 @@ async def _set_up(hub: Installation, folder: Path, topology: dict[str, object]) 
         await join(_MEMBER, values=values, options=Options(namespace=hub.kube.namespace))
     shop = write_shop(folder / SHOP)
     for context in None, _MEMBER:
-        await helm(["install", SHOP, str(shop)], context, hub.kube)
+        await Helm(hub.kube, context).run("install", SHOP, str(shop))
     await until_ready(hub, READY_S, lambda _: None)
 
 

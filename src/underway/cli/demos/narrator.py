@@ -12,7 +12,7 @@ from underway.api import names
 from underway.cli.drilling import Result
 from underway.cli.installation import Installation
 from underway.cli.text import printable
-from underway.core import Refused, Unavailable
+from underway.core import Refused, Unavailable, alongside
 from underway.core.kube import EVENT
 
 _REFRESH_S = 0.5
@@ -45,9 +45,8 @@ class Narrator:
         self._console.print(act, style="bold")
 
     async def during(self, work: Coroutine[None, None, object], figures: Callable[[], str] = str) -> None:
-        task = asyncio.create_task(work)
         columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-        try:
+        async with alongside(work) as (task,):
             with Progress(*columns, console=self._console, transient=True, refresh_per_second=4) as progress:
                 line = progress.add_task("", total=None)
                 while not task.done():
@@ -56,9 +55,6 @@ class Narrator:
                     with contextlib.suppress(Unavailable, Refused):
                         await self._tell_news()
                     progress.update(line, description=figures())
-        finally:
-            task.cancel()
-            await asyncio.wait([task])
         task.result()
 
     async def _tell_news(self) -> None:

@@ -6,11 +6,10 @@ from underway.api import DriverName
 from underway.cli.connect import target
 from underway.cli.demos.narrator import Narrator, tally
 from underway.cli.drilling import Drill, Result
-from underway.cli.helm import HELM_RELEASE, helm
+from underway.cli.helm import HELM_RELEASE, Helm
 from underway.cli.installation import Installation
 from underway.cli.wait import until_ready
 from underway.drivers import capable
-from underway.install import chart_folder
 
 SUBDOMAIN = "s1"
 READY_S = 300
@@ -37,12 +36,4 @@ async def upgrade_a_pair(driver: DriverName, underway: Installation, narrator: N
 
 
 async def install(underway: Installation, values: Mapping[str, object]) -> None:
-    arguments = [
-        "upgrade",
-        "--install",
-        HELM_RELEASE,
-        str(chart_folder()),
-        "--values=-",
-        "--create-namespace",
-    ]
-    await helm(arguments, None, underway.kube, values)
+    await Helm(underway.kube).deploy(HELM_RELEASE, values, "--create-namespace")

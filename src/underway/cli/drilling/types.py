@@ -1,4 +1,4 @@
-"""These types hold a drill's time limits and its results."""
+"""These types hold a drill's time limits, its results, and what its plot shows."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,6 +42,16 @@ class Trace(NamedTuple):
     slot_s: float
     slots: list[Slot]
     interruptions: list[Interruption]
+
+
+class Change(NamedTuple):
+    """A change of the active was recorded between two readings of `time.monotonic()`."""
+
+    kind: str
+    old: str
+    new: str
+    after_s: float
+    before_s: float
 
 
 @dataclass(frozen=True)

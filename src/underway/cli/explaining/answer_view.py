@@ -17,7 +17,7 @@ def answer_trees(answer: dict[str, Any], report: dict[str, Any]) -> list[Node]:
     causes = [_cause(each, answer["at"]) for each in found[:ROOTS_SHOWN]]
     itself = _itself(answer, report)
     if not found:
-        itself.notes.append(line("It waits for nothing."))
+        itself.notes.append(line("It is not waiting for anything."))
     return [*causes, *more(len(found) - ROOTS_SHOWN), itself, *_events(answer), *unread_nodes(report)]
 
 

@@ -3,11 +3,13 @@
 Bindings are in no status report: anyone may make one, and must not thereby raise an alarm.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from underway.api import Binding, Topology, names
-from underway.cli.explaining.cause import Cause, Severity
+from underway.cli.explaining.cause import Cause
 from underway.cli.explaining.commands import Commands
+from underway.cli.explaining.reasons import Severity
 from underway.cli.explaining.subjects import Subject
 from underway.cli.helm import HELM_RELEASE
 from underway.core import Refused
@@ -23,7 +25,7 @@ def with_binding(report: Report, binding: Binding, topology: Topology | None) ->
 
     `topology` is None in a member, and for a user who may not read the Topology.
     """
-    name, named = f"{binding.metadata.namespace}/{binding.name}", binding.spec.subdomain.namespace
+    name, named = binding.full_name, binding.spec.subdomain.namespace
     if named != report["namespace"] and binding.status.conditions:
         raise Refused(f"that Binding is served by the Underway in namespace {named}; give -n {named}")
     ready, cause = binding.status.condition("Ready"), _cause(f"binding/{name}", binding, report, topology)
@@ -40,7 +42,7 @@ def _cause(subject: str, binding: Binding, report: Report, topology: Topology | 
     if named != home:
         message = (
             f"it names an Underway in {named}, and none there has seen it. "
-            f"For the one in {home}, make it anew with that as subdomain.namespace"
+            f"For the one in {home}, recreate it with that as subdomain.namespace"
         )
         command = f"kubectl get pods -n {named}"
         return Cause(subject, "warning", "BindingUnseen", message, command, metadata.creation_timestamp)
@@ -48,7 +50,7 @@ def _cause(subject: str, binding: Binding, report: Report, topology: Topology | 
         message = "it is deleted, and the agent has yet to withdraw it"
         return Cause(subject, "progress", "Withdrawing", message, _AGENT, metadata.deletion_timestamp)
     if ready is None or (ready.observed_generation != metadata.generation and not binding.deleting):
-        message = "the agent has not looked at its latest change yet"
+        message = "the agent has not processed its latest change yet"
         since = None if ready else metadata.creation_timestamp
         return Cause(subject, "progress", "BindingUnseen", message, _AGENT, since)
     if ready.status == "True":
@@ -58,10 +60,13 @@ def _cause(subject: str, binding: Binding, report: Report, topology: Topology | 
     if ready.reason in _UNDER_WAY:
         severity = "progress"
     elif ready.reason == "NotBindable" and report["member"]:
-        message += ". In a member it also needs the value member.bindings, which is off at first"
+        message += ". In a member it also needs the value bindings.namespaces, or member.bindings"
         command = f"helm get values {HELM_RELEASE}"
     elif ready.reason == "NotBindable":
-        message, command = _refusal(binding, topology) or (message, command)
+        message, command = _refusal(binding, topology, [each["name"] for each in report["subdomains"]]) or (
+            message,
+            command,
+        )
     elif ready.reason == "NoWorkload" and (workload := binding.spec.workload):
         command = f"kubectl get {workload.kind.lower()}s --show-labels -n {metadata.namespace}"
     else:
@@ -69,14 +74,17 @@ def _cause(subject: str, binding: Binding, report: Report, topology: Topology | 
     return Cause(subject, severity, ready.reason, message, command, ready.last_transition_time)
 
 
-def _refusal(binding: Binding, topology: Topology | None) -> tuple[str, str] | None:
+def _refusal(binding: Binding, topology: Topology | None, running: Collection[str]) -> tuple[str, str] | None:
     """Return why the Binding is refused, which its own status hides from strangers, and the next command."""
     if topology is None:
         return None
     name, namespace = binding.spec.subdomain.name, binding.metadata.namespace
     found = next((each for each in topology.spec.subdomains if each.name == name), None)
+    if found is None and name in running:
+        message = f"{name} is not in the values; its own bindableFrom must have {namespace}"
+        return message, f"kubectl edit subdomain {name}"
     if found is None:
-        return f"there is no sub-domain {name}; for another, make the Binding anew", "underway status"
+        return f"there is no sub-domain {name}; to use another, recreate the Binding", "underway status"
     if namespace not in found.bindable_from:
         return f"{name} lacks {namespace} in its bindableFrom; add it to the values", "underway plan -f FILE"
     return None

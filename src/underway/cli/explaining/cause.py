@@ -2,45 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from underway.cli.explaining.runbooks import RUNBOOKS
+from underway.cli.explaining.reasons import Severity, about
 
-Severity = Literal["failure", "warning", "held", "progress"]
-"""A `held` cause waits for a person, as that person wanted."""
 SEVERITIES: tuple[Severity, ...] = "failure", "warning", "held", "progress"
 
 GENERAL = "installation", "masters"
 """Trouble with one of these subjects puts everything else in doubt."""
-
-_HELD = "Paused", "AwaitingApproval", "OneWayDoor", "OutsideWindow"
-_UNPLANNED = (
-    "ActiveUnknown",
-    "AgentSilent",
-    "DiskFull",
-    "EngineBusy",
-    "EngineDown",
-    "KeepsExiting",
-    "LoginFails",
-    "MemoryFull",
-    "NoCertificate",
-    "NodeNotReady",
-    "NoPlace",
-    "NoRouter",
-    "PartnerUnknown",
-    "PartnerUnreachable",
-    "PasswordRefused",
-    "ReadOnly",
-    "RecordBehind",
-    "RoleAbsent",
-    "SecretMissing",
-    "SiteUnheard",
-    "StepFailed",
-    "StorageFailing",
-    "SwitchoverAborted",
-    "TooManyClients",
-    "VolumeLost",
-)
 
 
 @dataclass
@@ -69,15 +38,14 @@ class Cause:
 
     def described(self) -> dict[str, Any]:
         consequences = [each.described() for each in sorted(self.consequences, key=Cause.rank)]
-        return vars(self) | {"runbook": RUNBOOKS.get(self.reason), "consequences": consequences}
+        manual = about(self.reason).manual
+        return vars(self) | {"runbook": manual and f"docs/{manual}", "consequences": consequences}
 
 
 def from_wait(subject: str, waiting: dict[str, str], now: str) -> Cause:
     reason, command = waiting["reason"], waiting["next"]
-    severity: Severity = "warning" if reason in _UNPLANNED else "progress"
-    if reason in _HELD:
-        severity = "held"
-    elif waiting["deadline"] <= now:
+    severity = about(reason).wait
+    if severity != "held" and waiting["deadline"] <= now:
         severity = "failure"
     if command == "underway status":
         command = f"underway why {subject}"

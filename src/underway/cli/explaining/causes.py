@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from underway.api import names
-from underway.cli.explaining.cause import GENERAL, Cause, Severity, chains, from_wait
+from underway.cli.explaining.cause import GENERAL, Cause, chains, from_wait
 from underway.cli.explaining.commands import Commands
 from underway.cli.explaining.planned import REDIAL_S, RESTART_S, excuse, is_within, work_under_way
+from underway.cli.explaining.reasons import Severity, about
 from underway.cli.explaining.symptoms import (
     cluster_cause,
     dataset_causes,
+    dropped_causes,
     ingress_causes,
     installation_causes,
     member_causes,
@@ -35,34 +37,6 @@ _IN_A_CLUSTER = (
     "UpgradingChart",
 )
 _OF_THE_ACTIVE = "ActiveDown", "ActiveUnknown"
-# A lost node or cluster explains none of these.
-_OWN_FAULTS = (
-    "AwaitingApproval",
-    "BudgetSpent",
-    "ChoiceNeeded",
-    "DatasetRefused",
-    "Disabled",
-    "DiskFull",
-    "Diverged",
-    "ForeignData",
-    "InvalidSpec",
-    "KeepsExiting",
-    "LoginFails",
-    "MemoryFull",
-    "NoCertificate",
-    "OneWayDoor",
-    "OtherFormat",
-    "OtherVersion",
-    "PasswordRefused",
-    "Paused",
-    "ReadOnly",
-    "RestartPending",
-    "SecretMissing",
-    "SetAside",
-    "StorageFailing",
-    "TooManyClients",
-    "VolumeLost",
-)
 
 
 def causes(report: Report) -> list[dict[str, Any]]:
@@ -105,7 +79,7 @@ def causes(report: Report) -> list[dict[str, Any]]:
     if not roots and not first and report["topology"] and not report["ready"]:
         severity: Severity = "failure" if report["stalled"] else "progress"
         roots.append(Cause("topology", severity, "NotReady", report["message"], "underway wait"))
-    roots += _helm_causes(report)
+    roots += [*_helm_causes(report), *dropped_causes(report)]
     commands = Commands(report)
     return [
         commands.completed(each.described()) for each in (*first, *sorted(routers + roots, key=Cause.rank))
@@ -130,7 +104,7 @@ def _helm_causes(report: Report) -> Iterator[Cause]:
     for each in report["releases"]:
         if each["drift"]:
             message, command = (
-                f"it no longer matches: {each['drift']}",
+                f"the clusters no longer match it: {each['drift']}",
                 f"kubectl describe release {each['name']}",
             )
             yield Cause(f"release/{each['name']}", "warning", "Drifted", message, command)
@@ -141,8 +115,8 @@ def _masters(report: Report, upgrade: Cause | None) -> list[Cause]:
     if report["masters"] != "silent":
         return []
     message = (
-        "they do not answer from here, so the rest may be out of date. While they are down there is no "
-        "failover, and healthy sub-domains go on serving"
+        "the masters do not answer, so the rest of this report may be out of date. While they are down "
+        "there is no failover, and healthy sub-domains go on serving"
     )
     cause = Cause("masters", "failure", "MastersSilent", message, _pods("masters"))
     cause.since, cause.detail = report["masters_last_seen"], report["control_plane_problem"]
@@ -199,7 +173,7 @@ def _place_of(
     cause: Cause, subdomain: dict[str, Any], places: dict[tuple[str, str | None], Cause]
 ) -> Cause | None:
     """Return the trouble of a node or a cluster that explains `cause`, if there is any."""
-    if cause.reason in _OWN_FAULTS:
+    if about(cause.reason).own_fault:
         return None
     engines = subdomain["engines"]
     if cause.reason in _OF_THE_ACTIVE:
@@ -245,5 +219,10 @@ def _grouped(found: list[Cause], what: str) -> Iterator[Cause]:
         else:
             subject, first = f"{len(members):,} {what}", f"underway why {members[0].subject}"
             yield Cause(
-                subject, severity, reason, f"all for one reason, {reason}", first, consequences=members
+                subject,
+                severity,
+                reason,
+                f"these all have the same reason, {reason}",
+                first,
+                consequences=members,
             )

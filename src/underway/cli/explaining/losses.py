@@ -20,23 +20,24 @@ def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     if active is None:
         return "There is no active yet, so no write is being taken."
     if subdomain["phase"] == "Stopped":
-        return f"{active} is not open, so no write is being taken. What the volumes hold is kept."
+        return f"{active} is not allowed to take writes at the moment. The data on the volumes is kept."
     states = {each["name"]: believed_state(each, masters) for each in subdomain["engines"]}
-    recorded = f"{partner} has {terms.kept}" if partner else "no standby is known to have every write"
+    known = f"{partner} has {terms.kept}" if partner else "no standby is known to have every write"
+    recorded = f"According to the last record, {known}."
     if masters == "silent":
-        return f"Unknown, as the masters do not answer. By the record, {recorded}."
+        return f"The risk is unknown, since the masters do not answer. {recorded}"
     if (subdomain["waiting"] or {}).get("reason") == "RoleAbsent":
-        return f"There is no failover now, as its operator is not running. By the record, {recorded}."
+        return f"There is no failover now, as its operator is not running. {recorded}"
     if subdomain["phase"] == "FailingOver":
-        return f"{active} has failed, and a failover is under way. By the record, {recorded}."
+        return f"{active} has failed, and a failover is under way. {recorded}"
     if states.get(active, "Unknown") == "Unknown":
-        return f"Unknown, as there is no word of {active}. By the record, {recorded}."
+        return f"The risk is unknown, since there is no recent report on {active}. {recorded}"
     if states[active] in _CLOSED:
-        return f"{active} is not serving even now. By the record, {recorded}."
+        return f"{active} is not serving at the moment. {recorded}"
     if states[active] not in ("Serving", "Fenced"):
-        return f"Unknown, as Underway gets no answer from {active}. By the record, {recorded}."
+        return f"The risk is unknown, since Underway gets no answer from {active}. {recorded}"
     outcome = _with_partner(subdomain, states, terms) if partner else _alone(subdomain, terms)
-    opening = "By the record, if" if masters == "unasked" else "If"
+    opening = "According to the last record, if" if masters == "unasked" else "If"
     return f"{opening} {active} died now, {outcome}{_shared_fate(subdomain)}"
 
 
@@ -84,7 +85,7 @@ def _with_partner(subdomain: dict[str, Any], states: dict[str, str], terms: Loss
         case "CatchingUp":
             return f"{partner} would have {terms.kept}, but it is not in sync{terms.behind}.{strict}"
         case "Unknown":
-            return f"writes would stop until there is word of {partner}, which should have {terms.kept}."
+            return f"writes would stop until Underway can reach {partner}, which should have {terms.kept}."
         case _:
             return f"writes would stop, as its partner {partner} is not following. {terms.restart}."
 
@@ -106,7 +107,7 @@ def _alone(subdomain: dict[str, Any], terms: LossWording) -> str:
         return (
             f"writes would stop: it is the only engine. {terms.restart}; losing its volume loses everything."
         )
-    why = "it runs alone"
+    why = "it has no partner"
     if subdomain["durability"] == "strict":
         why = "it has no partner, so under strict it takes no writes"
-    return f"nobody would take over: {why}. {terms.restart}; losing its volume loses what no standby has."
+    return f"no standby would take over: {why}. {terms.restart}; losing its volume loses what no standby has."

@@ -6,8 +6,9 @@ from typing import Any
 
 from underway.cli.explaining.losses import believed_state
 from underway.cli.explaining.planned import is_down_as_planned
-from underway.cli.explaining.wording import MARKS, counted, duration, more, seconds_between, styled
+from underway.cli.explaining.wording import MARKS, duration, more, seconds_between, styled
 from underway.cli.screen import Node, Span, columns, line
+from underway.core import counted, some
 
 _IN_FULL = 6
 _UNWELL_IN_FULL = 10
@@ -30,9 +31,8 @@ def subdomain_nodes(report: dict[str, Any], marks: Mapping[str, str], named: Seq
         return [subdomain_node(found[name], report, marks) for name in named or found if name in found]
     nodes = [subdomain_node(found[name], report, marks) for name in unwell[:_UNWELL_IN_FULL]]
     if rest := unwell[_UNWELL_IN_FULL:]:
-        nodes.append(
-            Node(line((f"{len(rest):,} more", "bold"), f" to look at: {_some(rest)}"), mark=MARKS["warning"])
-        )
+        text = line((f"{len(rest):,} more", "bold"), f" to look at: {some(rest, _NAMES_SHOWN)}")
+        nodes.append(Node(text, mark=MARKS["warning"]))
     folded = set(unwell)
     return [*nodes, *_folded([each for name, each in found.items() if name not in folded], report)]
 
@@ -48,7 +48,11 @@ def _folded(healthy: list[dict[str, Any]], report: dict[str, Any]) -> list[Node]
     stale = report["masters"] == "silent"
     return [
         Node(
-            line((counted(len(names), "sub-domain"), "bold"), f" ({driver}) {_ready(stale)}: {_some(names)}"),
+            line(
+                (counted(len(names), "sub-domain"), "bold"),
+                f" ({driver}) {_ready(stale)}: ",
+                some(names, _NAMES_SHOWN),
+            ),
             [Node(line(sentence))],
             MARKS["unknown" if stale else "well"],
         )
@@ -58,11 +62,6 @@ def _folded(healthy: list[dict[str, Any]], report: dict[str, Any]) -> list[Node]
 
 def _ready(stale: bool) -> str:
     return "last known to be ready" if stale else "ready"
-
-
-def _some(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Mapping[str, str]) -> Node:
@@ -95,8 +94,24 @@ def subdomain_node(subdomain: dict[str, Any], report: dict[str, Any], marks: Map
         loss = line(styled(f"Unprotected for {age}. ", "warning")) + loss
     engines = _engines(subdomain, report)
     return Node(
-        text, [*engines, *_datasets(subdomain["datasets"]), *_aside(subdomain), Node(loss)], MARKS[mark]
+        text,
+        [*engines, *_datasets(subdomain["datasets"]), *_logins(subdomain), *_aside(subdomain), Node(loss)],
+        MARKS[mark],
     )
+
+
+def _logins(subdomain: dict[str, Any]) -> list[Node]:
+    """Lay out the logins whose password is changing, or whose last change had no overlap."""
+    nodes = []
+    for each in subdomain.get("logins", ()):
+        whose = f"user {each['user']}" if each["user"] else "Underway's own logins"
+        if each["changing"]:
+            nodes.append(Node(line(f"{whose}: a new password is on its way"), mark=MARKS["progress"]))
+        elif each["note"]:
+            nodes.append(Node(line(f"{whose}: at {each['changed_at']}, {each['note']}")))
+        elif each["old_until"]:
+            nodes.append(Node(line(f"{whose}: the old password works until {each['old_until']}")))
+    return nodes
 
 
 def _aside(subdomain: dict[str, Any]) -> list[Node]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from underway.api import names
-from underway.cli.explaining.wording import counted
-from underway.core import Refused
+from underway.core import Refused, counted, some
 
 _LISTED = 6
 
@@ -44,14 +43,15 @@ def find_subject(report: dict[str, Any], name: str) -> Subject:
     if len(fitting) == 1 or exact:
         return fitting[0]
     if fitting:
-        raise Refused(f"{name!r} could mean several; give one of: {_listed([e.full_name for e in fitting])}")
+        choices = some([each.full_name for each in fitting], _LISTED)
+        raise Refused(f"{name!r} could mean several; give one of: {choices}")
     spellings = sorted({spelling for each in known for spelling in _spellings(each)})
     if name.startswith("binding/"):
         hint = "a Binding is binding/NAMESPACE/NAME"
     elif close := difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.5):
         hint = f"did you mean {close[0]}?"
     else:
-        hint = f"there is: {_listed([each.name for each in known])}"
+        hint = f"there is: {some([each.name for each in known], _LISTED)}"
     if report["member"]:
         hint += " This is a member; sub-domains and Releases need the hub's --context"
     unread = "".join(f" (not read: {each['part']})" for each in report["unread"][:1])
@@ -61,11 +61,6 @@ def find_subject(report: dict[str, Any], name: str) -> Subject:
 def _spellings(subject: Subject) -> set[str]:
     last = subject.name.rpartition("/")[2]
     return {subject.full_name, subject.name, last, f"{subject.kind}/{last}"}
-
-
-def _listed(found: list[str]) -> str:
-    rest = len(found) - _LISTED
-    return ", ".join(found[:_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _subjects(report: dict[str, Any]) -> Iterator[Subject]:
@@ -134,7 +129,7 @@ def _nodes(report: dict[str, Any]) -> Iterator[Subject]:
                 if {node["os"], node["kubernetes"]} - {"Succeeded", "Skipped"}:
                     about.setdefault(node["name"], []).append(f"release/{release['name']}")
     for name, cluster in members.items():
-        state = f"runs {_listed(engines[name])}" if name in engines else "runs no engine"
+        state = f"runs {some(engines[name], _LISTED)}" if name in engines else "runs no engine"
         subjects, member = (f"node/{name}", *about.get(name, ())), None if cluster == names.HUB else cluster
         if member:
             subjects = (*subjects, f"cluster/{member}")

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from underway.api import names
-from underway.cli.explaining.cause import SEVERITIES, Cause, Severity, from_wait
+from underway.cli.explaining.cause import SEVERITIES, Cause, from_wait
+from underway.cli.explaining.reasons import Severity
 from underway.cli.explaining.wording import seconds_between
 
 _OF_ROUTERS = "NoCertificate", "NoRouter"
+_REFUSALS_SHOWN = 5
 _WRITE_OFF_FROM_S = 3600
 """`forget` is suggested only after this long a silence: most end by themselves, and it cannot be undone."""
 
@@ -17,18 +19,31 @@ _WRITE_OFF_FROM_S = 3600
 def installation_causes(report: dict[str, Any]) -> Iterator[Cause]:
     if since := report["namespace_deleted"]:
         message = (
-            "its namespace is being deleted without an uninstall. What its operators have not let go "
-            "holds that up, and the rest here is out of date"
+            "its namespace is being deleted without an uninstall. Finalizers that its operators did "
+            "not remove are blocking the deletion, and the rest of this report is out of date"
         )
         command = f"underway leave {names.HUB} --force"
         yield Cause("installation", "failure", "NamespaceDeleted", message, command, since)
     for each in report["missing_crds"]:
         message = (
-            f"the CRD {each['name']} is missing, so the operators cannot work; this command makes it anew"
+            f"the CRD {each['name']} is missing, so the operators cannot work; the next command restores it"
         )
         # Under any other manager's name, Helm's next change of it would be a conflict.
         command = f"kubectl apply --server-side --field-manager=helm -f {shlex.quote(each['file'])}"
         yield Cause("installation", "failure", "CrdMissing", message, command)
+    for each in report["refusals"][:_REFUSALS_SHOWN]:
+        yield Cause(
+            "installation", "failure", "PodRefused", each["message"], f"kubectl describe {each['workload']}"
+        )
+
+
+def dropped_causes(report: dict[str, Any]) -> Iterator[Cause]:
+    message = (
+        "the values no longer have it, and it runs on because of `protect`. Put its entry back, or stop it "
+        "with `kubectl delete subdomain {}`, which keeps its volumes"
+    )
+    for name in report["dropped"]:
+        yield Cause(name, "warning", "Dropped", message.format(name), "underway install -f VALUES")
 
 
 def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
@@ -159,7 +174,13 @@ def node_cause(node: dict[str, Any]) -> Cause | None:
         message = f"it is not Ready: {node['message']}".removesuffix(": ")
         return Cause(subject, "failure", "NodeNotReady", message, command, node["since"])
     if node["cordoned"]:
-        return Cause(subject, "progress", "Cordoned", "it is cordoned, so its engines give way", command)
+        return Cause(
+            subject,
+            "progress",
+            "Cordoned",
+            "it is cordoned or about to go, so its engines are being prepared for eviction",
+            command,
+        )
     return None
 
 

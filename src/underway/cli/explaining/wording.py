@@ -22,10 +22,6 @@ def styled(text: str, mark: str) -> Span:
     return text, MARKS[mark][1]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def more(count: int) -> list[Node]:
     return [Node(line((f"and {count:,} more, which -o json shows", "dim")))] if count > 0 else []
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from underway.api import Record
 from underway.availability import Observation
-from underway.clusters.link import (
+from underway.clusters.link.messages import (
     Admit,
     Assume,
     DropEngine,
@@ -88,7 +88,12 @@ class IdealEngines:
     def launch(self, call: PutEngine, node: str | None) -> None:
         name = call.engine
         self.reports[name] = EngineReport(
-            engine=name, spec=call.spec, phase="Running", layout=call.layout, node=node or "its volume's node"
+            engine=name,
+            spec=call.spec,
+            phase="Running",
+            layout=call.layout,
+            node=node or "its volume's node",
+            storage_class=call.spec.storage.class_name,
         )
         self._states[name], self._revisions[name] = None, 0
         self.restart(name)
@@ -97,7 +102,7 @@ class IdealEngines:
         self._starts += 1
         kept = _BLANK if erased else self._states[name] or self._unseen
         self._states[name] = replace(kept, incarnation=f"planned-{self._starts}", posture=CLOSED)
-        self.change(name, phase="Running", detail="", pending_template=None, ending=False)
+        self.change(name, phase="Running", detail="", stuck="", pending_template=None, ending=False)
 
     def change(self, name: str, **changes: object) -> None:
         self.reports[name] = replace(self.reports[name], **changes)

@@ -9,7 +9,7 @@ from underway.api import Subdomain
 from underway.api.assignment import MappedFile
 from underway.api.dataset_status import Contents, DatasetStatus
 from underway.cli.planning.plan import Step
-from underway.clusters.link import DatasetReport, DropLoaders, LoaderReport, MarkLoaded, RunLoader
+from underway.clusters.link.datasets import DatasetReport, DropLoaders, LoaderReport, MarkLoaded, RunLoader
 from underway.datasets.operator import Engines, Situation, decide
 
 

@@ -1,8 +1,10 @@
-"""These types hold the result of a rehearsal."""
+"""These types hold a plan: its steps, where it would get stuck, and when it would expose data."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from underway.api import Wait
 
 Action = Literal[
     "launch",
@@ -49,6 +51,10 @@ class Stop:
     reason: str
     message: str
     next: str
+
+    @classmethod
+    def at(cls, subject: str, wait: Wait) -> "Stop":
+        return cls(subject, wait.reason, wait.message, wait.next)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""This module rehearses the release-operator on nodes and charts whose upgrades all succeed."""
+"""This module simulates the release-operator on nodes and charts whose upgrades all succeed."""
 
 from collections.abc import Set
 from datetime import UTC, datetime
@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from underway.api import ChartTarget, Release, ReleaseStatus, TopologySpec, Wait, names
 from underway.cli.planning.inventory import Inventory
 from underway.cli.planning.plan import Plan, Step, Stop
-from underway.clusters.link import (
+from underway.cli.planning.subdomain import ENDLESS
+from underway.clusters.link.upgrades import (
     AdmitNode,
     ChartCall,
     MarkNode,
@@ -45,13 +46,11 @@ def plan_release(
         spec=replace(release.spec, paused=False, window=None),
         status=ReleaseStatus(),
     )
-    wait = _Rehearsal(outlook, free, cleared, topology, inventory).run()
-    return inventory.plan(
-        *([Stop(f"release/{release.name}", wait.reason, wait.message, wait.next)] if wait else [])
-    )
+    wait = _SimulatedRelease(outlook, free, cleared, topology, inventory).run()
+    return inventory.plan(Stop.at(f"release/{release.name}", wait)) if wait else inventory.plan()
 
 
-class _Rehearsal:
+class _SimulatedRelease:
     def __init__(
         self,
         outlook: Outlook,
@@ -87,7 +86,7 @@ class _Rehearsal:
             if isinstance(result, Wait):
                 return result
             self._run = result.run if result else self._run
-        return Wait("Endless", "its steps would go round in a circle", "underway status")
+        return ENDLESS
 
     def _situation(self) -> Situation:
         stage, fates = present_stage(self._run), self._outlook.fates

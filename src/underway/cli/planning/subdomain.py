@@ -12,7 +12,8 @@ from underway.cli.planning import wording
 from underway.cli.planning.engines import IdealEngines
 from underway.cli.planning.loads import IdealLoaders
 from underway.cli.planning.plan import Action, Step
-from underway.clusters.link import DropEngine, EngineCall, Heard, PutEngine, SetRoute
+from underway.clusters.link import Heard
+from underway.clusters.link.messages import DropEngine, EngineCall, PutEngine, SetRoute
 from underway.clusters.placement import Forecast
 from underway.drivers import Drivers
 from underway.masters.topology import (
@@ -28,16 +29,17 @@ from underway.masters.topology import (
     root_cause,
     steered,
     teardown_step,
+    why_blocked,
 )
 from underway.releases.operator import Tenant
 
 _MOST_DECISIONS = 2000
-_ENDLESS = Wait("Endless", "its steps would go round in a circle", "underway status")
+ENDLESS = Wait("Endless", "its steps would go round in a circle", "underway status")
 
 
 @dataclass(frozen=True)
-class Stage:
-    """The stage holds what all sub-domains of a rehearsal share."""
+class Simulation:
+    """A simulation holds what all of a plan's sub-domains share."""
 
     outlook: Outlook
     drivers: Drivers
@@ -46,21 +48,25 @@ class Stage:
     steps: list[Step]
 
 
-class Understudy:
-    def __init__(self, subdomain: Subdomain, stage: Stage) -> None:
+class SimulatedSubdomain:
+    def __init__(self, subdomain: Subdomain, simulation: Simulation) -> None:
         self.name = subdomain.name
         self.wait: Wait | None = None
         self._subdomain = subdomain
-        self._stage = stage
-        self._driver = stage.drivers[subdomain.spec.driver]
+        self._simulation = simulation
+        self._driver = simulation.drivers[subdomain.spec.driver]
         self._record = replace(subdomain.status.record or new_record(subdomain, {}), aborted=None)
-        self._engines = IdealEngines(stage.outlook.reports.get(self.name, ()), self._record)
-        self._loaders = IdealLoaders(subdomain, stage.missing_config_maps)
+        self._engines = IdealEngines(simulation.outlook.reports.get(self.name, ()), self._record)
+        self._loaders = IdealLoaders(subdomain, simulation.missing_config_maps)
         self._routed: str | Routed = Routed.UNKNOWN
         self._ending = subdomain.deleting
-        self._blocked = blocked(subdomain.spec, subdomain.spec.operator_version, stage.drivers)
+        self._blocked = why_blocked(subdomain, subdomain.spec.operator_version, simulation.drivers)
 
-    def give(self, spec: SubdomainSpec | None) -> None:
+    @property
+    def resource(self) -> Subdomain:
+        return self._subdomain
+
+    def apply_spec(self, spec: SubdomainSpec | None) -> None:
         """Give the sub-domain a new spec, or remove the sub-domain if `spec` is None."""
         old, metadata = self._subdomain.spec, self._subdomain.metadata
         if spec is None:
@@ -68,7 +74,7 @@ class Understudy:
         elif spec != old:
             metadata = replace(metadata, generation=metadata.generation + 1)
             self._subdomain = replace(self._subdomain, spec=spec, metadata=metadata)
-            self._blocked = blocked(spec, spec.operator_version, self._stage.drivers)
+            self._blocked = blocked(spec, spec.operator_version, self._simulation.drivers)
             for text in wording.changes_for_clients(old, spec):
                 self._note("set", self.name, text)
 
@@ -103,7 +109,7 @@ class Understudy:
                 self._take(controllers, None)
             elif not self._operate(Standing(snapshot, controllers, None)):
                 return
-        self.wait = _ENDLESS
+        self.wait = ENDLESS
 
     def _operate(self, standing: Standing) -> bool:
         """Take one step of the rollout, the teardown or a load, and return whether anything was done."""
@@ -111,16 +117,14 @@ class Understudy:
         rollout = self._rollout(subdomain, standing.snapshot)
         if self._ending:
             step = teardown_step(rollout, standing.waiting)
-        elif self._loaders.advance(subdomain, engines_of(rollout), self._stage.steps):
+        elif self._loaders.advance(subdomain, engines_of(rollout), self._simulation.steps):
             return True
         else:
             step = next_step(rollout := held_for_data(rollout, subdomain, 0))
         if isinstance(step, Commit | Send):
             self._take(step, rollout)
             return True
-        self.wait = (
-            step if self._ending else root_cause(step, standing, rollout.reports) or dataset_wait(subdomain)
-        )
+        self.wait = step if self._ending else root_cause(step, standing, rollout) or dataset_wait(subdomain)
         return self.wait is not None and self._ask_person(self.wait)
 
     def _present(self) -> Subdomain:
@@ -132,7 +136,7 @@ class Understudy:
     def _snapshot(self) -> Snapshot:
         record, spec = self._record, self._subdomain.spec
         addresses = {name: name for name in self._engines.reports}
-        connected = self._stage.outlook.connected
+        connected = self._simulation.outlook.connected
         return Snapshot(
             subdomain=self.name,
             record=record,
@@ -149,7 +153,7 @@ class Understudy:
         )
 
     def _rollout(self, subdomain: Subdomain, snapshot: Snapshot) -> Rollout:
-        outlook = self._stage.outlook
+        outlook = self._simulation.outlook
         clusters = {*outlook.fates, *(home.cluster for home in self._record.homes)}
         rollout = Rollout(
             snapshot=snapshot,
@@ -162,7 +166,7 @@ class Understudy:
             away=frozenset(clusters.difference(outlook.connected)),
         )
         if not self._ending:
-            rollout = dataclasses.replace(rollout, advice=self._stage.forecast.advise(demand(rollout)))
+            rollout = dataclasses.replace(rollout, advice=self._simulation.forecast.advise(demand(rollout)))
         return steered(rollout, subdomain)
 
     def _take(self, step: Commit | Send, rollout: Rollout | None) -> None:
@@ -190,19 +194,17 @@ class Understudy:
     def _why_no_way_back(self, before: Record) -> str | None:
         active = self._record.active.engine
         image = self._engines.reports[active].spec.image
-        present, wanted = (
-            before.data_format,
-            self._engines.told_format(active) or self._driver.data_format(image),
-        )
+        present = before.data_format
+        wanted = self._engines.told_format(active) or self._driver.data_format(image)
         if present is None or wanted is None or wanted <= present:
             return None
         return f"the present image cannot read what {image} writes"
 
     def _put(self, call: PutEngine, rollout: Rollout) -> None:
-        engine, forecast = call.engine, self._stage.forecast
+        engine, forecast = call.engine, self._simulation.forecast
         if (report := rollout.reports.get(engine)) is None:
             kept = forecast.has_volume(engine, self._record.cluster_of(engine) or "")
-            self._note("launch", engine, f"{engine} with {call.spec.image}" + ", on its kept volume" * kept)
+            self._note("launch", engine, wording.launch(engine, call.spec, kept, rollout.replaced))
             self._engines.launch(call, forecast.node_of(engine))
             return
         restarts, text = rollout.outdated(engine), f"{engine}: {wording.changes(report.spec, call.spec)}"
@@ -230,7 +232,7 @@ class Understudy:
         return True
 
     def _note(self, action: Action, subject: str, text: str, irreversible: str | None = None) -> None:
-        self._stage.steps.append(
+        self._simulation.steps.append(
             Step(
                 action=action,
                 subject=subject,

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from underway.api import EngineSpec, Record, SubdomainSpec, amount
 from underway.availability import Commit
 from underway.cli.planning.plan import Action
+from underway.core import some
 
 OPENINGS = "switchover", "failover", "open"
 """An engine begins to take writes through one of these actions."""
 
 _KEYS_NAMED = 3
+_CALLED = {"custom": "components", "pod": "pod settings", "databases": "extensions"}
 _WORDED = "image", "config", "storage"
 """A change of any other setting is named without its values."""
 
@@ -24,11 +26,8 @@ def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
         case "Alone" if before.partner:
             return "alone", active, f"{active} runs alone, with the only copy"
         case "Paired" if record.partner:
-            return (
-                "pair",
-                record.partner.engine,
-                f"{record.partner.engine} catches up and becomes the partner",
-            )
+            partner = record.partner.engine
+            return "pair", partner, f"{partner} catches up and becomes the partner"
         case "Switched":
             return "switchover", active, f"from {old} to {active}; clients pause and reconnect"
         case "FailedOver":
@@ -45,11 +44,29 @@ def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
 def changes_for_clients(old: SubdomainSpec, new: SubdomainSpec) -> Iterator[str]:
     """Describe the changes of the spec that restart no engine. Some of them may end connections."""
     if old.client_tls != new.client_tls:
-        yield "its clients must use TLS" if new.client_tls else "its clients can no longer use TLS"
+        without = "can no longer" if new.custom else "need not"
+        yield f"its clients {'must' if new.client_tls else without} use TLS"
     if barred := sorted(set(old.bindable_from) - set(new.bindable_from)):
         yield f"its Bindings in {', '.join(barred)} are withdrawn"
+    for called, was, now in (
+        ("Service", old.service, new.service),
+        ("read Service", old.read_service, new.read_service),
+    ):
+        if was != now:
+            yield f"its {called} gets new settings, and is of type {now.type if now else 'ClusterIP'}"
     if old.constraints != new.constraints:
         yield "its new constraints apply when an engine is placed; none is moved"
+
+
+def launch(engine: str, spec: EngineSpec, kept_volume: bool, replaced: str | None) -> str:
+    text = f"{engine} with {spec.image}"
+    if kept_volume:
+        return f"{text}, on its kept volume"
+    if replaced:
+        return (
+            f"{text}, on a new volume of class {spec.storage.class_name or 'default'}, to replace {replaced}"
+        )
+    return text
 
 
 def changes(old: EngineSpec, new: EngineSpec) -> str:
@@ -60,18 +77,15 @@ def _changes(old: EngineSpec, new: EngineSpec) -> Iterator[str]:
     if old.image != new.image:
         yield f"{old.image} to {new.image}"
     # Only the names are shown, since a value may be a secret.
-    if keys := sorted(
-        key for key in {*old.config, *new.config} if old.config.get(key) != new.config.get(key)
-    ):
-        more = len(keys) - _KEYS_NAMED
-        yield f"config {', '.join(keys[:_KEYS_NAMED])}" + f" and {more} more" * (more > 0)
+    if keys := sorted({key for key, _ in old.config.items() ^ new.config.items()}):
+        yield f"config {some(keys, _KEYS_NAMED)}"
     if old.storage.size != new.storage.size:
         yield f"storage {old.storage.size} to {new.storage.size}"
     if old.storage.class_name != new.storage.class_name:
         yield f"storage class {new.storage.class_name or 'by default'} for a new volume"
     for setting in old.changed(new):
         if setting not in _WORDED:
-            yield "new components" if setting == "custom" else f"new {setting.replace('_', ' ')}"
+            yield f"new {_CALLED.get(setting) or setting.replace('_', ' ')}"
     if old.approved_template != new.approved_template:
         yield "this Underway's pod template"
     if new.order and new.order != old.order:

@@ -1,8 +1,7 @@
 """This module reads a cluster into a bundle, the most useful parts first, and notes what it cannot read."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from collections.abc import Awaitable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from underway.api import CLUSTER, ENGINE, RELEASE, SUBDOMAIN, TOPOLOGY, Kind, Object, names
@@ -50,9 +49,9 @@ async def collect(underway: Installation, logs: bool) -> Bundle:
     """Return the bundle. Raise only if the API server is away, or has nothing of Underway's to show."""
     kube, reader = underway.kube, _Reader()
     version = await kube.server_version()
-    secrets = await reader.read(UNSEARCHED, partial(kube.list, SECRET))
-    pods = await reader.read("pods", partial(_ours, kube, POD))
-    status = await reader.read("status", partial(gather, underway))
+    secrets = await reader.read(UNSEARCHED, kube.list(SECRET))
+    pods = await reader.read("pods", _ours(kube, POD))
+    status = await reader.read("status", gather(underway))
     if status is None and not pods:
         raise reader.failures["status"]
     # The ingress takes its pod's UID for a token.
@@ -61,21 +60,21 @@ async def collect(underway: Installation, logs: bool) -> Bundle:
     if status is not None:
         bundle.add_text("status.txt", render(status))
         bundle.add_data("status.json", status)
-    if (events := await reader.read("events", partial(read_events, kube))) is not None:
+    if (events := await reader.read("events", read_events(kube))) is not None:
         lines = ("{at} {type} {kind}/{object} {reason}: {message}".format_map(e) for e in events[-_EVENTS:])
         bundle.add_text("events.txt", "\n".join(lines))
-    if (nodes := await reader.read("nodes", partial(kube.manifests, NODE, {}, _OBJECTS))) is not None:
+    if (nodes := await reader.read("nodes", kube.manifests(NODE, {}, _OBJECTS))) is not None:
         bundle.add_data("nodes.json", {"kubernetes": version, "nodes": list(map(_node, nodes))})
     if secrets is not None:
         ours = (each for each in secrets if names.MANAGED_BY.items() <= each.metadata.labels.items())
         bundle.add_data("secret-names.json", [{"name": e.name, "entries": sorted(e.data)} for e in ours])
     for kind in _ALL:
-        _add(bundle, kind, await reader.read(kind.plural, partial(kube.manifests, kind, {}, _OBJECTS + 1)))
+        _add(bundle, kind, await reader.read(kind.plural, kube.manifests(kind, {}, _OBJECTS + 1)))
     if logs:
         await _add_logs(bundle, reader, kube, pods or ())
     _add(bundle, POD, pods)
     for kind in _LABELLED:
-        _add(bundle, kind, await reader.read(kind.plural, partial(_ours, kube, kind)))
+        _add(bundle, kind, await reader.read(kind.plural, _ours(kube, kind)))
     for part, error in reader.failures.items():
         bundle.lacks(part, in_short(error))
     return bundle
@@ -86,10 +85,10 @@ class _Reader:
         self._deadline = asyncio.get_running_loop().time() + _PATIENCE_S
         self.failures: dict[str, Refused | Unavailable] = {}
 
-    async def read(self, part: str, reading: Callable[[], Awaitable[T]]) -> T | None:
+    async def read(self, part: str, reading: Awaitable[T]) -> T | None:
         try:
             async with asyncio.timeout_at(self._deadline):
-                return await reading()
+                return await reading
         except (Refused, Unavailable) as error:
             self.failures[part] = error
         except TimeoutError:
@@ -113,11 +112,8 @@ def _add(bundle: Bundle, kind: Kind[Object], found: Sequence[Manifest] | None) -
 
 def _node(node: Manifest) -> dict[str, Any]:
     status = {key: node.get("status", {}).get(key) for key in ("nodeInfo", "allocatable", "conditions")}
-    return {
-        **{key: node["metadata"].get(key) for key in ("name", "labels")},
-        **node.get("spec", {}),
-        **status,
-    }
+    metadata = {key: node["metadata"].get(key) for key in ("name", "labels")}
+    return {**metadata, **node.get("spec", {}), **status}
 
 
 def _component(pod: Manifest) -> str:
@@ -140,7 +136,7 @@ async def _add_logs(bundle: Bundle, reader: _Reader, kube: Kube, pods: Sequence[
     async def add(pod: str, container: str, previous: bool) -> None:
         path = f"logs/{pod}/{container}{'.previous' * previous}.log"
         async with turns:
-            if (log := await reader.read(path, partial(_log, kube, pod, container, previous))) is not None:
+            if (log := await reader.read(path, _log(kube, pod, container, previous))) is not None:
                 bundle.add_text(path, log)
 
     chosen = sorted(pods, key=_urgency)[:_PODS_WITH_LOGS]
@@ -156,11 +152,12 @@ async def _add_logs(bundle: Bundle, reader: _Reader, kube: Kube, pods: Sequence[
         bundle.lacks(f"the logs of {len(pods) - len(chosen):,} pods", f"only {len(chosen)} pods' are taken")
 
 
-def _runs(container: Manifest) -> list[bool]:
-    """Return, for each run of the container that has a log, whether it preceded the last restart."""
-    return [False] * ("waiting" not in container.get("state", {})) + [True] * bool(
-        container.get("restartCount")
-    )
+def _runs(container: Manifest) -> Iterator[bool]:
+    """Yield, for each run of the container that has a log, whether it preceded the last restart."""
+    if "waiting" not in container.get("state", {}):
+        yield False
+    if container.get("restartCount"):
+        yield True
 
 
 async def _log(kube: Kube, pod: str, container: str, previous: bool) -> str:

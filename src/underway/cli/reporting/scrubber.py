@@ -16,7 +16,18 @@ REMOVED = "[removed]"
 
 _SHORTEST = 6
 # These entries of Secrets appear in every status and log, and give access to nothing.
-_PUBLIC = {"type", "provider", "host", "port", "username", "database", "sslmode", "record", "namespace"}
+_PUBLIC = {
+    "type",
+    "provider",
+    "host",
+    "port",
+    "username",
+    "database",
+    "sslmode",
+    "record",
+    "namespace",
+    "ca.crt",
+}
 _WORD = r"(?:passw(?:or)?d|passphrase|(?<![a-z])(?<!by_)pass|requirepass|pwd|secret|token|credentials?|auth"
 _WORD += (
     r"|authorization|masterauth|(?:api|access|private|secret|license|signing|encryption)[-_.]?key|[-_]key)"

@@ -73,13 +73,13 @@ class AllAgents(Agents, Protocol):
     def dataset_news(self) -> AsyncIterator[DatasetNews]: ...
 
 
-class Lines(AllAgents, Protocol):
+class Links(AllAgents, Protocol):
     """This widest view is for the code that decides which agents are let in."""
 
     async def serve(self, cluster: str, socket: Socket) -> None:
         """Attend to an agent whose identity has been checked, until it leaves."""
 
-    async def hang_up(self, cluster: str) -> None: ...
+    async def disconnect(self, cluster: str) -> None: ...
 
     def note_state(self, cluster: str, state: ClusterState | None) -> None: ...
 

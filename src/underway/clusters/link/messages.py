@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from underway.api import AppliedConstraint, EnginePhase, EngineSpec, Forced, Layout
+from underway.api import AppliedConstraint, EnginePhase, EngineSpec, Forced, Layout, ServiceSettings
 from underway.clusters.link.datasets import DatasetCall, DatasetNews
 from underway.clusters.link.routers import RoutersReport
 from underway.clusters.link.upgrades import ChartCall, NodeCall
-from underway.drivers import ClientTls, EngineState, Posture, Stamp
+from underway.drivers import Accounts, ClientTls, EngineState, Posture, Stamp
 
 
 class _Message(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -113,6 +113,10 @@ class SetRoute(_Message, frozen=True):
     """This names the active if it is in another cluster, since its address means nothing in this one."""
     draining: bool = False
     """If this is set, a hold leaves open sessions alone. They are closed when the route leads elsewhere."""
+    offer: ClientTls = ""
+    """This says how clients may begin TLS, and how an engine with a certificate takes it."""
+    encrypted: bool = False
+    """The active has a certificate, and is reached only by TLS. `address` is still its plain one."""
 
 
 class SetReaders(_Message, frozen=True):
@@ -126,6 +130,17 @@ class SetReaders(_Message, frozen=True):
     addresses: tuple[str, ...]
     remote: tuple[str, ...] = ()
     """These engines are in other clusters."""
+    offer: ClientTls = ""
+    encrypted: tuple[str, ...] = ()
+    """These of `addresses` and `remote` have a certificate, and are reached only by TLS."""
+
+
+class SetServices(_Message, frozen=True):
+    """Give the sub-domain's two Services these settings."""
+
+    subdomain: str
+    service: ServiceSettings | None = None
+    read_service: ServiceSettings | None = None
 
 
 class DropRoute(_Message, frozen=True):
@@ -160,6 +175,8 @@ class SetPassages(_Message, frozen=True):
     """This maps the engines in this cluster to their addresses."""
     remote: dict[str, str]
     """This maps the other engines to their clusters."""
+    tls: bool = False
+    """The engines are of a kind that may have a certificate, and their clients speak first."""
 
 
 class SetCredentials(_Message, frozen=True):
@@ -167,6 +184,9 @@ class SetCredentials(_Message, frozen=True):
 
     subdomain: str
     entries: dict[str, str]
+    accounts: Accounts | None = None
+    certificate: dict[str, str] | None = None
+    """These are the entries of the engines' certificate."""
 
     def __repr__(self) -> str:
         return f"SetCredentials({self.subdomain})"
@@ -198,6 +218,33 @@ class SetCertificate(_Message, frozen=True):
 class MakeOffer(_Message, frozen=True):
     """Answer with an Offer."""
 
+    unplaced: dict[str, EngineSpec] | None = None
+    """Just these engines are to have a placeholder in this cluster. None changes no placeholder."""
+
+
+class NodeOffer(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    labels: dict[str, str]
+    free: dict[str, float]
+    """For each resource, this is what is allocatable less what pods request, in cores, bytes or a count."""
+    closed: str = ""
+    """This says why the node takes no new pod at all, if so: such as that it is cordoned, or not ready."""
+    taints: tuple[str, ...] = ()
+    """These taints keep a pod away unless it tolerates them. Each has the form `key=value:Effect`."""
+
+
+class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An offer says what a cluster has room for."""
+
+    nodes: tuple[NodeOffer, ...]
+    volumes: tuple[str, ...] = ()
+    """These engines, running or not, have a bound volume claim in this cluster."""
+    held: dict[str, str] = {}
+    """This maps an engine to the node on which its placeholder holds room for it."""
+
+
+BINDING_BEHIND = "has yet to get the new password"
+
 
 class SetBindable(_Message, frozen=True):
     """Let only these namespaces bind to the sub-domain.
@@ -210,6 +257,8 @@ class SetBindable(_Message, frozen=True):
     port: int
     namespaces: tuple[str, ...]
     tls: bool = False
+    accounts: str = ""
+    """While an old password runs out, the call also fails until every Binding has this revision."""
 
 
 EngineCall = (
@@ -224,7 +273,7 @@ EngineCall = (
     | WriteStamp
     | Await
 )
-RouterCall = SetRoute | SetReaders | DropRoute | SetPeers | SetPassages
+RouterCall = SetRoute | SetReaders | SetServices | DropRoute | SetPeers | SetPassages
 SiteCall = SetBindable | SetCredentials | RecallCredentials | SetCertificate | MakeOffer
 Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
 
@@ -255,7 +304,7 @@ class Probe(Struct, frozen=True):
     exits: Exits | None = None
 
 
-Stuck = Literal["", "Image", "Settings", "VolumeLost"]
+Stuck = Literal["", "Image", "Settings", "VolumeLost", "Refused", "Memory"]
 """This names what keeps an engine from starting, where waiting does not help."""
 
 
@@ -270,6 +319,12 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     ailments: tuple[str, ...] = ()
     stuck: Stuck = ""
     set_aside: tuple[str, ...] = ()
+    current_agent: bool = False
+    """The agent knows accounts and `in_place`. That of 0.2.0 does not."""
+    tls: bool = False
+    """The engine's pod has a certificate, and so takes TLS at the `tls_address` of its address."""
+    storage_class: str | None = None
+    """The engine's volume claim has this class."""
     growing: bool = False
     """The engine's volume has yet to reach the size that its claim asks for."""
     deleting: bool = False
@@ -278,6 +333,9 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     displaced: bool = False
     """The engine's pod is ending because Kubernetes clears its node."""
     cordoned: bool = False
+    """A node of the engine's pods is cordoned, or in another way about to be emptied."""
+    asks_first: bool = False
+    """That node's manager leaves it alone for as long as a budget is closed, and so would never cordon it."""
     marked: bool = False
     """A release is upgrading a node of the engine's pods, or is about to."""
     nodes: tuple[str, ...] = ()
@@ -322,6 +380,8 @@ class AgentReport(_Message, frozen=True, kw_only=True):
     terminating: bool = False
     binds: bool = False
     """The agent has the rights that Bindings need."""
+    sets_services: bool = False
+    """The agent knows `SetServices`."""
     renewal: str | None = None
     """This is a signing request, once the agent's identity is due for renewal."""
     routers: RoutersReport = RoutersReport()

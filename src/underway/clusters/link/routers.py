@@ -1,11 +1,17 @@
-"""This module holds an agent's report on its cluster's routers, and says what that means for clients."""
+"""This module says what routers offer to clients, and what an agent's report on them means for those."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from underway.api import names
+from underway.api import EngineSettings, names
+from underway.drivers import ClientTls, Driver
+
+
+def offered_tls(driver: Driver, settings: EngineSettings) -> ClientTls:
+    """Return how clients may begin TLS. A custom server may speak first, so no router waits to see."""
+    return "" if settings.custom else driver.tls_start
 
 
 class CertificateProblem(Struct, frozen=True, kw_only=True):
@@ -35,6 +41,8 @@ class RoutersReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     none_ready: bool = False
     certificate: CertificateProblem | None = None
     """This is the worst problem among the routers that are ready."""
+    users_certificate: bool = False
+    """Some router has a `router.tlsSecret`."""
     all_refuse_tls: bool = False
     tls_needed: bool = False
     """Some route has TLS."""

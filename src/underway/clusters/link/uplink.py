@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 
 from underway.clusters.link.interface import Site
@@ -45,49 +45,48 @@ class Uplink:
 
 
 async def _attend(masters: Answerer, site: Site) -> None:
+    async def until_disconnected(reporter: Callable[[Answerer, Site], Awaitable[None]]) -> None:
+        with contextlib.suppress(Unavailable):
+            await reporter(masters, site)
+
     async with asyncio.TaskGroup() as tasks:
-        # The duties start in this order, so that an engine cannot go unnoticed between the last two.
-        duties = _report_repeats, _report_self, _pass_on_dataset_news, _report_changes, _report_all
-        reporters = [tasks.create_task(duty(masters, site)) for duty in duties]
+        # The reporters start in this order, so that an engine cannot go unnoticed between the last two.
+        reporters = _report_repeats, _report_self, _pass_on_dataset_news, _report_changes, _report_all
+        running = [tasks.create_task(until_disconnected(each)) for each in reporters]
         with contextlib.suppress(Unavailable):
             await masters.serve(Call, site.perform)
-        for reporter in reporters:
-            reporter.cancel()
+        for task in running:
+            task.cancel()
 
 
 async def _report_self(masters: Answerer, site: Site) -> None:
     said = None
-    with contextlib.suppress(Unavailable):
-        while True:
-            if (about := site.about()) != said:
-                await masters.notify(said := about)
-            await asyncio.sleep(_ABOUT_S)
+    while True:
+        if (about := site.about()) != said:
+            await masters.notify(said := about)
+        await asyncio.sleep(_ABOUT_S)
 
 
 async def _report_all(masters: Answerer, site: Site) -> None:
-    with contextlib.suppress(Unavailable):
-        for engine in site.engines():
-            await masters.notify(site.report(engine))
-        await masters.notify(AllReported())
+    for engine in site.engines():
+        await masters.notify(site.report(engine))
+    await masters.notify(AllReported())
 
 
 async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
-    with contextlib.suppress(Unavailable):
-        async for news in site.dataset_news():
-            await masters.notify(news)
+    async for news in site.dataset_news():
+        await masters.notify(news)
 
 
 async def _report_repeats(masters: Answerer, site: Site) -> None:
     """Send repeated reports in batches, since a message costs both ends more than a report in it does."""
-    with contextlib.suppress(Unavailable):
-        while True:
-            await asyncio.sleep(_GATHER_S)
-            reports = map(site.report, site.take_repeats())
-            if together := tuple(each for each in reports if isinstance(each, EngineReport)):
-                await masters.notify(Repeats(together))
+    while True:
+        await asyncio.sleep(_GATHER_S)
+        reports = map(site.report, site.take_repeats())
+        if together := tuple(each for each in reports if isinstance(each, EngineReport)):
+            await masters.notify(Repeats(together))
 
 
 async def _report_changes(masters: Answerer, site: Site) -> None:
-    with contextlib.suppress(Unavailable):
-        async for engine in site.changes():
-            await masters.notify(site.report(engine))
+    async for engine in site.changes():
+        await masters.notify(site.report(engine))

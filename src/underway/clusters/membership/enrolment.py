@@ -39,7 +39,7 @@ async def enrol(kube: Kube, cluster: str, hub: str) -> None:
         # The token is spent on one key, so that is kept first.
         join = await kube.patch(SECRET, names.JOIN, {"stringData": {_KEY: new_key()}})
     given = join.text()
-    application = Application(cluster, given[JOIN_TOKEN], signing_request(given[_KEY]))
+    application = Application(cluster, given[JOIN_TOKEN], signing_request(given[_KEY], kube.namespace))
     certificate = await apply_to(hub, given[JOIN_AUTHORITY], application)
     await store_identity(kube, Identity(given[_KEY], certificate, given[JOIN_AUTHORITY]))
     await kube.delete(SECRET, join)

@@ -1,8 +1,8 @@
 """This module finds the address at which other clusters reach this one."""
 
 from underway.api import GROUP
+from underway.core import join_address
 from underway.core.kube import Service
-from underway.core.web import join_address
 
 LINK, TUNNEL = "link", "tunnel"
 _HOST_ANNOTATION = f"{GROUP}/host"

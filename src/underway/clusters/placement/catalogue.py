@@ -1,23 +1,34 @@
 """The catalogue indexes the offered nodes by their labels. Those seldom change, so it serves many rounds."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress, count, islice
 
 from underway.api import Constraint
 from underway.clusters.placement.constraints import field_value, passes
-from underway.clusters.placement.node_sets import Nodes, numbers
 
+Nodes = int
+"""A set of nodes is stored as a number, so that a rule judges all nodes at once. Bit n stands for node n."""
 NodeLabels = Mapping[str, Mapping[str, str]]
 """This maps each node of one cluster to its labels."""
 
+_FLAGS = bytes.maketrans(b"01", b"\0\1")
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
 _UNUSED_VALUE = "\0"
 _VALUES_PER_STEP = 16
 _NODES_PER_STEP = 500
 _MAX_INDEXES = 256
 
 
+def flagged(flags: Sequence[bool]) -> Nodes:
+    return int(b"0" + bytes(flags).translate(_DIGITS)[::-1], 2)
+
+
+def numbers(nodes: Nodes) -> Iterator[int]:
+    return compress(count(), f"{nodes:b}".encode().translate(_FLAGS)[::-1])
+
+
 class Catalogue:
-    """`index` and `sift` are long work, and so yield at each point where their caller may pause."""
+    """A catalogue's `index` and `sift` take long, and so yield wherever their caller may pause."""
 
     def __init__(self, labels: Mapping[str, NodeLabels]) -> None:
         self.nodes: list[tuple[str, str]] = []
@@ -46,7 +57,7 @@ class Catalogue:
         return tuple(self.nodes[number][1] for number in islice(numbers(among), most))
 
     def index(self, key: str) -> Iterator[None]:
-        """Prepare for `having`."""
+        """Index the nodes by their value for the key, which `having` needs."""
         if key in self._values:
             return
         found: dict[str | None, Nodes] = {}
@@ -60,15 +71,18 @@ class Catalogue:
     def having(self, key: str, value: str | None) -> Nodes:
         return self._values[key].get(value, 0)
 
+    def with_values(self, key: str, allowed: Callable[[str | None], bool]) -> Nodes:
+        return sum(nodes for value, nodes in self._values[key].items() if allowed(value))
+
     def sift(self, constraint: Constraint) -> Iterator[None]:
-        """Prepare for `passing` and `split`."""
+        """Find the nodes that pass the constraint's pattern, if any, which `passing` and `split` need."""
         yield from self.index(constraint.key)
         if constraint.pattern and constraint not in self._sifted:
             found = 0
-            for count, (value, nodes) in enumerate(self._values[constraint.key].items()):
+            for done, (value, nodes) in enumerate(self._values[constraint.key].items()):
                 if passes(constraint, value, ()):
                     found |= nodes
-                if count % _VALUES_PER_STEP == 0:
+                if done % _VALUES_PER_STEP == 0:
                     yield
             self._sifted[constraint] = found
 

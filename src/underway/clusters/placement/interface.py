@@ -1,14 +1,17 @@
-"""This module defines the launch queue as subdomain-operators see it, and what it needs of the clusters."""
+"""This module defines what the launch queue is asked, what it shows, and what it needs of the clusters."""
 
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
-from underway.api import Home, SubdomainSettings
-from underway.clusters.link import Offer
-from underway.clusters.placement.entries import QueueEntry
+from msgspec import Struct
+
+from underway.api import EngineSpec, Home, SubdomainSettings
+from underway.clusters.link.messages import Offer
 
 ROLE = "launch-queue"
+
+TaskState = Literal["Matching", "Unmatched", "BackingOff", "Launching", "AwaitingEngine", "Ranking"]
 
 
 @dataclass(frozen=True)
@@ -21,18 +24,29 @@ class Placed:
     """The node is None while the engine's launch is in flight, or its cluster is silent."""
 
 
+@dataclass(frozen=True)
+class Replacement:
+    """The next engine replaces one for the sake of a new volume, and so must not get a kept one."""
+
+    cluster: str
+    """The engine that it replaces is in this cluster."""
+    names: tuple[str, ...]
+    """It gets the first of these names that has no volume, whatever the demand calls it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Demand:
     """A demand is an absolute target: `settings.engines` engines, of which `placed` are there."""
 
     settings: SubdomainSettings
     placed: tuple[Placed, ...]
-    """Engines that have to leave their cluster are left out."""
+    """Engines that have to leave their cluster, or their volume, are left out."""
     next: str | None
     """This is the engine to find a place for.
 
     It is None while no engine is missing, or an earlier one has yet to come up.
     """
+    replacement: Replacement | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,14 +70,51 @@ class Advice:
     """
 
 
+class FunnelRow(Struct, frozen=True, kw_only=True):
+    """A node counts once, under its earliest reason. The next row processes what this one has left."""
+
+    reason: str
+    processed: int
+    declined: int
+
+
+class Decline(Struct, frozen=True, kw_only=True):
+    """This names one rule, and what the rule turned down in one cluster."""
+
+    cluster: str
+    reason: str
+    nodes: tuple[str, ...] = ()
+    """These are the first few nodes. There are none if the cluster has offered none."""
+    node_count: int = 0
+
+
+class QueueEntry(Struct, frozen=True, kw_only=True):
+    """An entry describes a sub-domain that waits."""
+
+    subdomain: str
+    count: int
+    """This many engines have yet to be launched."""
+    since: str
+    state: TaskState
+    message: str
+    next_attempt: str | None = None
+    funnel: tuple[FunnelRow, ...] = ()
+    declines: tuple[Decline, ...] = ()
+    """These are only the first declines, of `decline_count` in all."""
+    decline_count: int = 0
+
+
 class OfferSource(Protocol):
     """The queue gets the clusters and their offers from this source."""
 
     def clusters(self) -> Mapping[str, str]:
         """Map every cluster to the reason why it takes no new engine now, or to "" if it takes one."""
 
-    async def offer(self, cluster: str) -> Offer:
-        """Ask the cluster for an offer. The call may take seconds, and raises `Unavailable` or `Refused`."""
+    async def offer(self, cluster: str, unplaced: dict[str, EngineSpec] | None = None) -> Offer:
+        """Ask the cluster for an offer, and to keep placeholders for just the `unplaced` engines.
+
+        The call may take seconds, and raises `Unavailable` or `Refused`.
+        """
 
 
 class Launches(Protocol):

@@ -11,40 +11,62 @@ from msgspec.structs import replace
 from underway.api import (
     Constraint,
     SubdomainSettings,
+    Toleration,
     constraint_problems,
     parse_constraint,
     with_default_requests,
 )
+from underway.clusters.placement.affinity import Affinity, Term
 from underway.clusters.placement.pods import Amounts, Container, Requirements, Workload, pod_requests
-from underway.clusters.placement.taints import Toleration
 from underway.core import Refused
+from underway.core.kube import fitted
+
+_STOCK: dict[str, Any] = {"spec": {"containers": [{}]}}
 
 
 class _MainPod(Workload, frozen=True, kw_only=True):
     node_selector: dict[str, str] | None = None
     tolerations: tuple[Toleration, ...] | None = None
+    affinity: Affinity | None = None
+
+
+@dataclass(frozen=True)
+class PodNeeds:
+    """An engine's pod asks this of a node."""
+
+    requests: Amounts
+    selector: Mapping[str, str]
+    tolerations: tuple[Toleration, ...]
+    terms: tuple[Term, ...]
+    """The node must meet one of these terms of the required node affinity, if there are any."""
 
 
 @dataclass(frozen=True)
 class Needs:
     constraints: tuple[Constraint, ...]
-    requests: Amounts
-    selector: Mapping[str, str]
-    tolerations: tuple[Toleration, ...]
+    pod: PodNeeds
+    by_cluster: Mapping[str, PodNeeds]
+    """In these clusters, these needs take the place of `pod`."""
+
+    def in_cluster(self, cluster: str) -> PodNeeds:
+        return self.by_cluster.get(cluster, self.pod)
 
 
 def needs_of(settings: SubdomainSettings) -> Needs:
     """Return what the settings need. Raise `Refused` if a constraint is malformed."""
     if problem := next(constraint_problems({"constraints": settings.constraints}), None):
         raise Refused(f"spec.{problem}")
-    constraints = tuple(map(parse_constraint, settings.constraints))
+    by_cluster = {cluster: _pod_needs(settings.in_cluster(cluster)) for cluster in settings.per_cluster}
+    return Needs(tuple(map(parse_constraint, settings.constraints)), _pod_needs(settings), by_cluster)
+
+
+def _pod_needs(settings: SubdomainSettings) -> PodNeeds:
     own = msgspec.to_builtins(settings.resources)
-    for component in settings.custom.components if settings.custom else ():
-        # What is wrong with a template, the API server says better once the engine is launched.
-        with contextlib.suppress(msgspec.ValidationError, ArithmeticError, LookupError):
-            if component.main:
-                return _needs(constraints, _main_pod(component.template, own))
-    return _needs(constraints, _main_pod({"spec": {"containers": [{}]}}, own))
+    mains = [each.template for each in settings.custom.components if each.main] if settings.custom else []
+    # What is wrong with a template, the API server says better once the engine is launched.
+    with contextlib.suppress(msgspec.ValidationError, ArithmeticError, LookupError, TypeError, ValueError):
+        return _needs(_main_pod(fitted(next(iter(mains), _STOCK), settings.pod), own))
+    return _needs(_main_pod(_STOCK, own))
 
 
 def _main_pod(template: Mapping[str, Any], own: Mapping[str, Any]) -> _MainPod:
@@ -55,10 +77,7 @@ def _main_pod(template: Mapping[str, Any], own: Mapping[str, Any]) -> _MainPod:
     return replace(pod, containers=(main, *pod.containers[1:]))
 
 
-def _needs(constraints: tuple[Constraint, ...], pod: _MainPod) -> Needs:
-    return Needs(
-        constraints,
-        {resource: value for resource, value in sorted(pod_requests(pod).items()) if value > 0},
-        pod.node_selector or {},
-        pod.tolerations or (),
-    )
+def _needs(pod: _MainPod) -> PodNeeds:
+    requests = {resource: value for resource, value in sorted(pod_requests(pod).items()) if value > 0}
+    terms = pod.affinity.required_terms if pod.affinity else ()
+    return PodNeeds(requests, pod.node_selector or {}, pod.tolerations or (), terms)

@@ -8,10 +8,9 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 from underway.api import CLUSTER_FIELD, AppliedConstraint, NodeRule, parse_constraint
-from underway.clusters.placement.catalogue import Catalogue, NodeLabels
+from underway.clusters.placement.catalogue import Catalogue, NodeLabels, numbers
 from underway.clusters.placement.constraints import field_value, passes
 from underway.clusters.placement.narrowing import node_rules
-from underway.clusters.placement.node_sets import numbers
 
 Values = Mapping[str, str | None]
 """These are one node's values, by label. None is a label that the node lacks. An absent key is unknown."""

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from underway.clusters.placement.catalogue import Catalogue
-from underway.clusters.placement.entries import Decline, FunnelRow
-from underway.clusters.placement.node_sets import Nodes
+from underway.clusters.placement.catalogue import Catalogue, Nodes
+from underway.clusters.placement.interface import Decline, FunnelRow
 
 MAX_DECLINES = 40
 MAX_NAMED_NODES = 5
@@ -13,7 +12,9 @@ _PLURALS = {"fails": "fail", "is": "are", "has": "have"}
 
 
 @dataclass(frozen=True)
-class Sieve:
+class Filter:
+    """A filter is one rule, with the nodes that pass it."""
+
     reason: str
     """This says what is wrong with a node that does not pass, such as "is cordoned"."""
     passing: Nodes
@@ -37,14 +38,14 @@ class Refusal:
 
 
 def no_node(
-    engine: str, sieves: Sequence[Sieve], catalogue: Catalogue, absent: Mapping[str, Absence]
+    engine: str, filters: Sequence[Filter], catalogue: Catalogue, absent: Mapping[str, Absence]
 ) -> Refusal:
     funnel, declines = [], _absent(absent)
     count, left = len(declines), catalogue.everything
-    for sieve in sieves:
-        declined = left & ~sieve.passing
+    for rule in filters:
+        declined = left & ~rule.passing
         funnel.append(
-            FunnelRow(reason=sieve.reason, processed=left.bit_count(), declined=declined.bit_count())
+            FunnelRow(reason=rule.reason, processed=left.bit_count(), declined=declined.bit_count())
         )
         left ^= declined
         for cluster, nodes in catalogue.clusters.items():
@@ -53,9 +54,7 @@ def no_node(
                 if count <= MAX_DECLINES:
                     named = catalogue.names(here, MAX_NAMED_NODES)
                     declines.append(
-                        Decline(
-                            cluster=cluster, reason=sieve.reason, nodes=named, node_count=here.bit_count()
-                        )
+                        Decline(cluster=cluster, reason=rule.reason, nodes=named, node_count=here.bit_count())
                     )
     causes = [", ".join(_counted(row) for row in funnel if row.declined) or "none is offered"]
     causes += (f"cluster {cluster} {absence.brief}" for cluster, absence in sorted(absent.items()))

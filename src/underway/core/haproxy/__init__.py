@@ -2,6 +2,6 @@
 
 from underway.core.haproxy.draining import DrainingPool
 from underway.core.haproxy.process import Process
-from underway.core.haproxy.runtime_api import Connect, Control, Streams, with_payload
+from underway.core.haproxy.runtime_api import Connect, Control, with_payload
 
-__all__ = ["Connect", "Control", "DrainingPool", "Process", "Streams", "with_payload"]
+__all__ = ["Connect", "Control", "DrainingPool", "Process", "with_payload"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from underway.core import Unavailable
 
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-Connect = Callable[[Path], Awaitable[Streams]]
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Connect = Callable[[Path], Awaitable[_Streams]]
 
 _PROMPT = b"\n> "
 _PAYLOAD_PROMPTS = b"+ "
@@ -22,7 +22,7 @@ class Control:
         self.path = path
         self.connect = connect
         self._reply_s = reply_s
-        self._streams: Streams | None = None
+        self._streams: _Streams | None = None
 
     async def call(self, commands: Sequence[str], timeout_s: float | None = None) -> list[str]:
         """Send all of `commands` at once, and return a reply for each."""
@@ -55,7 +55,7 @@ def with_payload(command: str, payload: str) -> str:
     return f"{command} <<\n{payload.strip()}\n"
 
 
-async def _exchange(streams: Streams, commands: Sequence[str]) -> list[str]:
+async def _exchange(streams: _Streams, commands: Sequence[str]) -> list[str]:
     reader, writer = streams
     writer.write("".join(f"{command}\n" for command in commands).encode())
     replies = [(await reader.readuntil(_PROMPT))[: -len(_PROMPT)] for _ in commands]

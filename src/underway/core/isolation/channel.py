@@ -32,8 +32,10 @@ class Channel(Generic[Theirs]):
         perform: Callable[[Any], Awaitable[object]] | None = None,
     ) -> None:
         """`perform` carries out the `calls` that the other end may make."""
-        self.theirs: Theirs | None = None
-        """This is the other end's state, or None while the other end is away."""
+        self._blank = theirs()
+        self.theirs = self._blank
+        """This is the other end's state. While the other end is away, it has its type's defaults."""
+        self.present = False
         self.heard = asyncio.Event()
         self._peer = peer
         self._decoder = msgspec.msgpack.Decoder(theirs)
@@ -64,11 +66,12 @@ class Channel(Generic[Theirs]):
         try:
             await caller.listen(self._take)
         finally:
-            self._caller = self.theirs = None
+            self._caller = None
+            self.theirs, self.present = self._blank, False
             self._on_news()
 
     def _take(self, state: msgspec.Raw) -> None:
-        self.theirs = self._decoder.decode(state)
+        self.theirs, self.present = self._decoder.decode(state), True
         self.heard.set()
         self._on_news()
 

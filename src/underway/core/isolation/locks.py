@@ -82,10 +82,10 @@ async def take_lock(
     log, acting = logging.getLogger(name), acting or Handle()
     while True:
         try:
-            # The role's caches come first: nobody would answer the line's heartbeat while they fill.
-            async with Supervisor() as services, contextlib.AsyncExitStack() as line:
+            # The role's caches come first: nobody would answer the connections' heartbeats while they fill.
+            async with Supervisor() as services, contextlib.AsyncExitStack() as connections:
                 role = await make(services)
-                sockets = await _sit_down(line, address, name, token)
+                sockets = await _dial_until_locked(connections, address, name, token)
                 with acting.bind(role):
                     await _act(role, name, *sockets)
             log.warning("has lost its lock")
@@ -94,18 +94,20 @@ async def take_lock(
             await asyncio.sleep(_AGAIN_S)
 
 
-async def _sit_down(line: contextlib.AsyncExitStack, address: str, name: str, token: Token) -> list[Socket]:
+async def _dial_until_locked(
+    connections: contextlib.AsyncExitStack, address: str, name: str, token: Token
+) -> list[Socket]:
     log, backoff, complained = logging.getLogger(name), Backoff(first_s=0.05, cap_s=_AGAIN_S), False
     while True:
         query = f"?holder={secrets.token_hex(8)}&version={__version__}"
         paths = (ROLES_PATH.format(name=name, part=part) for part in ("speak", "listen"))
         try:
             sockets = [
-                await line.enter_async_context(dial(f"http://{address}{path}{query}", token))
+                await connections.enter_async_context(dial(f"{token.scheme}://{address}{path}{query}", token))
                 for path in paths
             ]
         except Unavailable as error:
-            await line.aclose()
+            await connections.aclose()
             if not complained:
                 log.info("waits for its lock: %s", error)
             complained = True

@@ -9,7 +9,7 @@ import msgspec
 from underway.api import GROUP, names
 from underway.core import Supervisor
 from underway.core.isolation.pods import NAME_LABEL, Owner, RolePods
-from underway.core.kube import DEPLOYMENT, KubeModule, Manifest, Store, Workload, per_node
+from underway.core.kube import DEPLOYMENT, KubeModule, Manifest, OwnPod, Store, Workload
 
 ROLE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "role"}
 REPLICAS_ANNOTATION = f"{GROUP}/replicas"
@@ -28,9 +28,9 @@ class RoleWorkloads:
         self._seen: set[str] = set()
 
     @classmethod
-    async def start(cls, cluster: KubeModule, services: Supervisor, maker: str, own_pod: str) -> Self:
+    async def start(cls, cluster: KubeModule, services: Supervisor, maker: str, own: OwnPod) -> Self:
         present = await cluster.store(services, DEPLOYMENT, ROLE_LABELS | {_MAKER_LABEL: maker})
-        return cls(present, RolePods(cluster.kube, maker, own_pod), maker)
+        return cls(present, RolePods(maker, own), maker)
 
     async def changes(self) -> AsyncIterator[str]:
         """Yield each owner whose Deployments have changed."""
@@ -49,7 +49,7 @@ class RoleWorkloads:
             # A killed hook may have left zero replicas. Mend that only once, so as not to fight a live hook.
             stranded = found is not None and name not in self._seen and found.spec.replicas != replicas
             manifest = await self._deployment(name, owner, replicas, arguments)
-            if found is None or stranded or await self._outdated(found, manifest):
+            if found is None or stranded or _outdated(found, manifest):
                 await self._present.apply(manifest)
             self._seen.add(name)
 
@@ -59,25 +59,9 @@ class RoleWorkloads:
                 await self._present.delete(each)
                 self._seen.discard(each.name)
 
-    async def _outdated(self, found: Workload, wanted: Manifest) -> bool:
-        """Compare the image as well as the digest, since the hook changes only the image."""
-        digest = wanted["metadata"]["annotations"][_TEMPLATE_ANNOTATION]
-        return (
-            found.metadata.annotations.get(_TEMPLATE_ANNOTATION) != digest
-            or found.spec.template.spec.containers[0] != await self._pods.own_container()
-        )
-
     async def _deployment(self, name: str, owner: Owner, replicas: int, arguments: Sequence[str]) -> Manifest:
         labels = ROLE_LABELS | {NAME_LABEL: name, _OWNER_LABEL: owner.name, _MAKER_LABEL: self._maker}
-        spread = per_node({NAME_LABEL: name}) | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
-        pod = await self._pods.spec(arguments) | {"topologySpreadConstraints": [spread]}
-        pod["containers"][0]["ports"] = [{"name": "http", "containerPort": names.HTTP_PORT}]
-        pod["containers"][0]["livenessProbe"] = {
-            "httpGet": {"path": "/healthz", "port": names.HTTP_PORT},
-            "initialDelaySeconds": 20,
-            "timeoutSeconds": 5,
-        }
-        template = {"metadata": {"labels": labels}, "spec": pod}
+        template = await self._pods.template(labels, arguments, True)
         digest = hashlib.sha256(msgspec.json.encode(template, order="sorted")).hexdigest()[:12]
         return {
             "metadata": {
@@ -89,7 +73,18 @@ class RoleWorkloads:
             "spec": {
                 "replicas": replicas,
                 "revisionHistoryLimit": 1,
-                "selector": spread["labelSelector"],
+                "selector": {"matchLabels": {NAME_LABEL: name}},
                 "template": template,
             },
         }
+
+
+def _outdated(found: Workload, wanted: Manifest) -> bool:
+    """Compare the image as well as the digest, since the hook changes only the image."""
+    digest = wanted["metadata"]["annotations"][_TEMPLATE_ANNOTATION]
+    image = wanted["spec"]["template"]["spec"]["containers"][0]["image"]
+    present = (
+        found.metadata.annotations.get(_TEMPLATE_ANNOTATION),
+        found.spec.template.spec.containers[0].image,
+    )
+    return present != (digest, image)

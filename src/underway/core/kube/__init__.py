@@ -3,6 +3,7 @@
 Nothing else imports the client library.
 """
 
+from underway.core.kube.admission import cause_of_refusal, lacks_quota, may_not_try, refusal_of, try_pod
 from underway.core.kube.builtin import (
     ACCESS_REVIEW,
     BUDGET,
@@ -14,6 +15,8 @@ from underway.core.kube.builtin import (
     EVENT,
     LEASE,
     NAMESPACE,
+    NETWORK_POLICY,
+    ROLE_BINDING,
     SECRET,
     SERVICE,
     STATEFUL_SET,
@@ -24,9 +27,19 @@ from underway.core.kube.builtin import (
     Secret,
     Service,
 )
-from underway.core.kube.changes import UNTRACKED, holding, spec_change, status_change
+from underway.core.kube.changes import (
+    UNTRACKED,
+    conditions_change,
+    holding,
+    if_unchanged,
+    provided,
+    spec_change,
+    status_change,
+)
 from underway.core.kube.conditions import Cause, true_condition
+from underway.core.kube.fitting import fitted, with_pull_secrets, without_injection
 from underway.core.kube.impl.config import context_names
+from underway.core.kube.impl.connection import MAX_WATCHES_ELSEWHERE
 from underway.core.kube.interface import (
     Conflict,
     Events,
@@ -35,18 +48,24 @@ from underway.core.kube.interface import (
     LateStore,
     Manifest,
     NotFound,
-    Output,
     Store,
     Unauthorized,
     Unreachable,
     full_name,
+    list_if_known,
 )
 from underway.core.kube.lanes import unhurried, urgent
 from underway.core.kube.module import KubeModule, connect
 from underway.core.kube.namespace import if_namespace_goes, let_all_go, let_go
-from underway.core.kube.nodes import CONTROL_PLANE_LABEL, NODE, SLIM_NODE, Node, SlimNode
+from underway.core.kube.nodes import CONTROL_PLANE_LABEL, NODE, SLIM_NODE, Node, SlimNode, tolerates
+from underway.core.kube.own_pods import (
+    SETTINGS_VARIABLE,
+    Own,
+    OwnPod,
+    own_of_agent,
+    settings_from_environment,
+)
 from underway.core.kube.pod_builder import (
-    OWN_USER,
     confined,
     field_variables,
     literal,
@@ -58,10 +77,10 @@ from underway.core.kube.pod_builder import (
     unprivileged,
     variables,
 )
-from underway.core.kube.pods import POD, Container, Pod
+from underway.core.kube.pods import POD, Container, ContainerStatus, Pod, SlimPod, log_for_verdict
 from underway.core.kube.retries import Retries
 from underway.core.kube.secrets import restore_secrets
-from underway.core.kube.workloads import DEPLOYMENT, JOB, JOB_UID_LABEL, Job, JobSpec, Workload
+from underway.core.kube.workloads import DEPLOYMENT, JOB, JOB_UID_LABEL, Job, JobSpec, Workload, pods_of
 
 __all__ = [
     "ACCESS_REVIEW",
@@ -77,12 +96,15 @@ __all__ = [
     "JOB",
     "JOB_UID_LABEL",
     "LEASE",
+    "MAX_WATCHES_ELSEWHERE",
     "NAMESPACE",
+    "NETWORK_POLICY",
     "NODE",
-    "OWN_USER",
     "POD",
+    "ROLE_BINDING",
     "SECRET",
     "SERVICE",
+    "SETTINGS_VARIABLE",
     "SLIM_NODE",
     "STATEFUL_SET",
     "STORAGE_CLASS",
@@ -92,6 +114,7 @@ __all__ = [
     "Claim",
     "Conflict",
     "Container",
+    "ContainerStatus",
     "EndpointSlice",
     "Events",
     "Forbidden",
@@ -103,37 +126,56 @@ __all__ = [
     "Manifest",
     "Node",
     "NotFound",
-    "Output",
+    "Own",
+    "OwnPod",
     "Pod",
     "Retries",
     "Secret",
     "Service",
     "SlimNode",
+    "SlimPod",
     "Store",
     "Unauthorized",
     "Unreachable",
     "Workload",
+    "cause_of_refusal",
+    "conditions_change",
     "confined",
     "connect",
     "context_names",
     "field_variables",
+    "fitted",
     "full_name",
     "holding",
     "if_namespace_goes",
+    "if_unchanged",
+    "lacks_quota",
     "let_all_go",
     "let_go",
+    "list_if_known",
     "literal",
+    "log_for_verdict",
+    "may_not_try",
     "own_container",
+    "own_of_agent",
     "own_pod",
     "per_node",
+    "pods_of",
+    "provided",
+    "refusal_of",
     "restore_secrets",
     "secret_variables",
+    "settings_from_environment",
     "single_run",
     "spec_change",
     "status_change",
+    "tolerates",
     "true_condition",
+    "try_pod",
     "unhurried",
     "unprivileged",
     "urgent",
     "variables",
+    "with_pull_secrets",
+    "without_injection",
 ]

@@ -2,7 +2,8 @@
 
 from msgspec import field
 
-from underway.api import Kind, Metadata, Object, Part, Resources, amount
+from underway.api import Kind, Metadata, Object, Part, Resources, Unparsed, amount
+from underway.core.kube.conditions import Cause
 
 
 class Secret(Object, frozen=True, kw_only=True):
@@ -90,12 +91,19 @@ class EndpointSlice(Object, frozen=True, kw_only=True):
 
 class ClaimSpec(Part, frozen=True, kw_only=True):
     storage_class_name: str | None = None
+    volume_name: str = ""
+    data_source_ref: dict[str, str | None] | None = None
     resources: Resources = Resources()
+
+
+class ClaimCondition(Cause, frozen=True, kw_only=True):
+    last_transition_time: str | None = None
 
 
 class ClaimStatus(Part, frozen=True, kw_only=True):
     phase: str = ""
     capacity: dict[str, str] = {}
+    conditions: tuple[ClaimCondition, ...] = ()
 
 
 class Claim(Object, frozen=True, kw_only=True):
@@ -129,6 +137,10 @@ class AccessReview(Object, frozen=True, kw_only=True):
     status: Verdict
 
 
+class RoleBinding(Object, frozen=True, kw_only=True):
+    subjects: tuple[dict[str, str], ...] = ()
+
+
 class LeaseSpec(Part, frozen=True, kw_only=True):
     holder_identity: str = ""
     renew_time: str | None = None
@@ -156,12 +168,14 @@ ACCESS_REVIEW = Kind(
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", Budget)
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", Claim)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
-CONFIG_MAP_METADATA = Kind("v1", "ConfigMap", "configmaps", Object)
+CONFIG_MAP_METADATA = CONFIG_MAP.read_as(Object)
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", Object, False)
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", EndpointSlice)
 EVENT = Kind("v1", "Event", "events", Event)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Lease)
 NAMESPACE = Kind("v1", "Namespace", "namespaces", Object, namespaced=False)
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", Unparsed)
+ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", RoleBinding)
 SECRET = Kind("v1", "Secret", "secrets", Secret)
 SERVICE = Kind("v1", "Service", "services", Service)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Object)

@@ -1,10 +1,26 @@
 """This module builds the patches that several roles need."""
 
-from underway.api import Object, Part, Status, names
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from underway.api import Finding, Object, Part, Status, conditions, names
 from underway.core.kube.interface import Manifest
 
 UNTRACKED: Manifest = {"metadata": {"managedFields": [{}]}}
 """This patch stops the API server tracking who owns which field, which is much of the cost of a write."""
+
+
+def provided(path: str, value: object) -> Manifest:
+    """Build the step that fails a JSON patch, as a conflict, unless `path` still has `value`."""
+    return {"op": "test", "path": path, "value": value}
+
+
+def if_unchanged(target: Object, patch: Manifest) -> Manifest:
+    """Make a merge patch fail, as a conflict, if the object has changed since it was read as `target`."""
+    version = {"resourceVersion": target.metadata.resource_version}
+    return patch | {"metadata": patch.get("metadata", {}) | version}
 
 
 def status_change(before: Status, after: Status) -> list[Manifest]:
@@ -18,10 +34,18 @@ def status_change(before: Status, after: Status) -> list[Manifest]:
     ]
 
 
+def conditions_change(
+    before: Status, generation: int, findings: Iterable[Finding], date: datetime, /, **fields: object
+) -> list[Manifest]:
+    """Build the `status_change` that records the findings about `generation`, and the other `fields`."""
+    found = conditions(findings, before, generation, date)
+    return status_change(before, replace(before, observed_generation=generation, conditions=found, **fields))
+
+
 def spec_change(before: Object, spec: Part) -> list[Manifest]:
     """Build a patch that replaces the whole spec, so that a setting that was removed goes too."""
     return [
-        {"op": "test", "path": "/metadata/generation", "value": before.metadata.generation},
+        provided("/metadata/generation", before.metadata.generation),
         {"op": "replace", "path": "/spec", "value": spec},
     ]
 
@@ -33,4 +57,4 @@ def holding(target: Object, hold: bool) -> Manifest:
     """
     others = [finalizer for finalizer in target.metadata.finalizers if finalizer != names.FINALIZER]
     finalizers = [*others, names.FINALIZER] if hold else others
-    return {"metadata": {"finalizers": finalizers, "resourceVersion": target.metadata.resource_version}}
+    return if_unchanged(target, {"metadata": {"finalizers": finalizers}})

@@ -57,9 +57,15 @@ class Kube(Protocol):
     async def get(self, kind: Kind[T], name: str) -> T | None: ...
 
     async def list(self, kind: Kind[T], labels: Mapping[str, str] | None = None) -> Sequence[T]:
-        """List every object that can be decoded. Any other object is logged and left out."""
+        """List every object that can be decoded. Any other object is logged and left out.
+
+        A key of `labels` that starts with a dot selects by a field, such as `.metadata.name`.
+        """
 
     async def create(self, kind: Kind[T], manifest: Manifest) -> T: ...
+
+    async def try_create(self, kind: Kind[T], manifest: Manifest) -> T:
+        """Return the object as it would be after admission, and store nothing."""
 
     async def apply(self, kind: Kind[T], manifest: Manifest, manager: str = "underway") -> T:
         """Do a server-side apply. The manifest holds every field that `manager` owns."""
@@ -101,6 +107,19 @@ class Kube(Protocol):
 
     async def ask_pod(self, pod: str, path: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
         """Send a GET through the API server's proxy to a pod, ready or not. `pod` is `name:port`."""
+
+    async def forward(
+        self, pod: str, port: int, method: str, path: str, headers: Mapping[str, str], body: bytes
+    ) -> tuple[int, bytes]:
+        """Send an HTTP request to a pod through a port-forward, for which the API server dials no pod."""
+
+
+async def list_if_known(kube: Kube, kind: Kind[T]) -> Sequence[T]:
+    """List the objects of a kind whose CRD may be missing. Without the CRD there are none."""
+    try:
+        return await kube.list(kind)
+    except NotFound:
+        return ()
 
 
 class Store(Protocol[T]):

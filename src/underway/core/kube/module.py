@@ -4,21 +4,19 @@ import contextlib
 from collections.abc import AsyncIterator, Mapping
 from typing import TypeVar
 
-import httpx2 as httpx
-from lightkube.config.client_adapter import user_auth, verify_cluster
-from lightkube.config.models import User
-from lightkube.core.exceptions import ConfigError
 from prometheus_client import Counter, Gauge
 
 from underway.api import Kind, Object
-from underway.core import Clock, Election, LeaseTiming, Refused, Supervisor
+from underway.core import Clock, Supervisor
 from underway.core.kube.impl.cache import Cache
 from underway.core.kube.impl.client import Client
 from underway.core.kube.impl.config import find_cluster
+from underway.core.kube.impl.connection import open_connection
 from underway.core.kube.impl.events import EventSender
 from underway.core.kube.impl.leases import KubeLease
 from underway.core.kube.interface import Events, Kube, LateStore, Store
-from underway.core.kube.lanes import PROMPT_CALLS, UNHURRIED_CALLS, Lanes
+from underway.core.kube.lanes import Lanes
+from underway.core.leadership import Election, LeaseTiming
 from underway.core.metrics import Metrics
 
 T = TypeVar("T", bound=Object)
@@ -63,9 +61,23 @@ class KubeModule:
         return cache
 
     async def store_everywhere(self, owner: Supervisor, kind: Kind[T]) -> Store[T]:
-        cache = Cache(self._client.everywhere(), kind, {}, self._clock, self._watch_s)
+        store = self.late_store_everywhere(owner, kind, {})
+        await store.filled.wait()
+        return store
+
+    def late_store_everywhere(
+        self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str]
+    ) -> LateStore[T]:
+        cache = Cache(self._client.everywhere(), kind, labels, self._clock, self._watch_s)
         self._watch(owner, cache, f"{kind.plural}/everywhere")
-        await cache.filled.wait()
+        return cache
+
+    def within(self, namespace: str) -> Kube:
+        return self._client.within(namespace)
+
+    def late_store_in(self, owner: Supervisor, kind: Kind[T], namespace: str) -> LateStore[T]:
+        cache = Cache(self._client.within(namespace), kind, {}, self._clock, self._watch_s)
+        self._watch(owner, cache, f"{kind.plural}/in/{namespace}")
         return cache
 
     def _watch(self, owner: Supervisor, cache: Cache[T], name: str) -> None:
@@ -102,28 +114,8 @@ async def connect(
     connect_s: float = 10,
 ) -> AsyncIterator[KubeModule]:
     """Connect as kubectl would, or with the pod's service account. A watch is renewed every `watch_s`."""
-    config = find_cluster(context)
-    user = config.user or User()
-    try:
-        verify, auth = verify_cluster(config.cluster, user, config.abs_file), user_auth(user)
-        server = _url(config.cluster.server)
-    except (ConfigError, OSError, ValueError, httpx.InvalidURL) as error:
-        way_out = "mend the kubeconfig, or give another --context"
-        raise Refused(f"cannot use context {config.context_name}: {error}; {way_out}") from error
-    kept = PROMPT_CALLS + UNHURRIED_CALLS + 1  # and the Lease's
-    limits = httpx.Limits(max_connections=100, max_keepalive_connections=kept, keepalive_expiry=60)
-    async with httpx.AsyncClient(
-        base_url=server,
-        verify=verify,
-        auth=auth,
-        limits=limits,
-        timeout=httpx.Timeout(10, read=None, connect=connect_s),
-    ) as http:
-        yield KubeModule(Client(http, namespace or config.namespace, Lanes()), clock, Metrics(), watch_s)
-
-
-def _url(server: str) -> httpx.URL:
-    url = httpx.URL(server)
-    if not 0 <= (url.port or 0) < 2**16:
-        raise httpx.InvalidURL(f"there is no port {url.port}")
-    return url
+    found = find_cluster(context)
+    async with await open_connection(found, connect_s) as http:
+        yield KubeModule(
+            Client(http, namespace or found.basics.namespace, Lanes()), clock, Metrics(), watch_s
+        )

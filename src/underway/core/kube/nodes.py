@@ -2,18 +2,22 @@
 
 from msgspec import field
 
-from underway.api import Kind, Object, Part
+from underway.api import Kind, Object, Part, PodSettings, Toleration
 from underway.core.kube.conditions import Cause, true_condition
 
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 
-
-class SlimNodeSpec(Part, frozen=True, kw_only=True):
-    unschedulable: bool = False
-
-
-class SlimNode(Object, frozen=True, kw_only=True):
-    spec: SlimNodeSpec = SlimNodeSpec()
+_ETCD_LABEL = "node-role.kubernetes.io/etcd"
+_REMOVAL_TAINTS = (
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupt",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.kubernetes.io/out-of-service",
+)
+"""A taint whose key begins with one of these announces that its node is about to go."""
+_SHUTDOWN = "node is shutting down"
 
 
 class Taint(Part, frozen=True, kw_only=True):
@@ -25,8 +29,57 @@ class Taint(Part, frozen=True, kw_only=True):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class NodeSpec(SlimNodeSpec, frozen=True, kw_only=True):
+def tolerates(toleration: Toleration, taint: str) -> bool:
+    """Judge a taint of the form `key=value:Effect` as the scheduler does.
+
+    A taint that is given by its key alone is left to the scheduler.
+    """
+    pair, _, effect = taint.partition(":")
+    key, _, value = pair.partition("=")
+    if toleration.key and toleration.key != key:
+        return False
+    if not effect:
+        return True
+    any_value = toleration.operator == "Exists"
+    return (toleration.effect or effect) == effect and (any_value or (toleration.value or "") == value)
+
+
+class NodeSpec(Part, frozen=True, kw_only=True):
+    unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
+
+
+class NodeCondition(Cause, frozen=True, kw_only=True):
+    last_transition_time: str | None = None
+
+
+class SlimNodeStatus(Part, frozen=True, kw_only=True):
+    conditions: tuple[NodeCondition, ...] = ()
+
+
+class SlimNode(Object, frozen=True, kw_only=True):
+    spec: NodeSpec = NodeSpec()
+    status: SlimNodeStatus = SlimNodeStatus()
+
+    @property
+    def repelling_taints(self) -> list[Taint]:
+        return [taint for taint in self.spec.taints if taint.effect != "PreferNoSchedule"]
+
+    @property
+    def shutting_down(self) -> bool:
+        """This tells whether the kubelet is ending the pods, which it does without deleting them."""
+        return any(each.type == "Ready" and _SHUTDOWN in each.message for each in self.status.conditions)
+
+    @property
+    def leaving(self) -> str:
+        """This says why the node's pods are about to be evicted, and is empty if they are not."""
+        if self.spec.unschedulable:
+            return "cordoned"
+        if self.deleting:
+            return "being deleted"
+        if any(taint.key.startswith(_REMOVAL_TAINTS) for taint in self.repelling_taints):
+            return "about to be removed"
+        return "shutting down" if self.shutting_down else ""
 
 
 class NodeInfo(Part, frozen=True, kw_only=True):
@@ -41,36 +94,30 @@ class NodeInfo(Part, frozen=True, kw_only=True):
         return f"{self.os_image} ({self.kernel_version})"
 
 
-class NodeCondition(Cause, frozen=True, kw_only=True):
-    last_transition_time: str | None = None
-
-
-class NodeStatus(Part, frozen=True, kw_only=True):
+class NodeStatus(SlimNodeStatus, frozen=True, kw_only=True):
     allocatable: dict[str, str | float] = {}
-    conditions: tuple[NodeCondition, ...] = ()
     node_info: NodeInfo = NodeInfo()
 
 
-class Node(Object, frozen=True, kw_only=True):
-    spec: NodeSpec = NodeSpec()
+class Node(SlimNode, frozen=True, kw_only=True):
     status: NodeStatus = NodeStatus()
 
     @property
     def control_plane(self) -> bool:
-        return CONTROL_PLANE_LABEL in self.metadata.labels
+        """A node with only etcd counts too, since it must be upgraded before the workers."""
+        return CONTROL_PLANE_LABEL in self.metadata.labels or _ETCD_LABEL in self.metadata.labels
 
     @property
     def ready(self) -> bool:
         return true_condition(self.status.conditions, "Ready") is not None
 
-    @property
-    def repelling_taints(self) -> list[Taint]:
-        return [taint for taint in self.spec.taints if taint.effect != "PreferNoSchedule"]
-
-    @property
-    def takes_pods(self) -> bool:
-        return self.ready and not self.spec.unschedulable and not self.repelling_taints
+    def takes(self, pod: PodSettings) -> bool:
+        """Tell whether the node is open to a pod with that selector and those tolerations."""
+        taints, tolerations = map(str, self.repelling_taints), pod.tolerations or ()
+        tolerated = all(any(tolerates(each, taint) for each in tolerations) for taint in taints)
+        selected = (pod.node_selector or {}).items() <= self.metadata.labels.items()
+        return self.ready and not self.leaving and tolerated and selected
 
 
 NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
-SLIM_NODE = Kind("v1", "Node", "nodes", SlimNode, namespaced=False)
+SLIM_NODE = NODE.read_as(SlimNode)

@@ -6,9 +6,6 @@ from underway.api import HOSTNAME_LABEL
 from underway.core.kube.interface import Manifest
 from underway.core.kube.pods import Container
 
-OWN_USER = 65532
-"""Underway's image runs as this user."""
-
 _NODE_LOST_S = 15
 
 
@@ -32,14 +29,9 @@ def secret_variables(secret: str, keys: Mapping[str, str]) -> list[Manifest]:
     ]
 
 
-def unprivileged(user: int = OWN_USER) -> Manifest:
-    """Return the security context of a pod."""
-    return {
-        "runAsNonRoot": True,
-        "runAsUser": user,
-        "runAsGroup": user,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
+def unprivileged() -> Manifest:
+    """Return the security context of a pod. It names no user, so that a cluster may assign one."""
+    return {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
 
 
 def confined() -> Manifest:
@@ -85,18 +77,13 @@ def per_node(labels: Mapping[str, str]) -> Manifest:
     return {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME_LABEL}
 
 
-def single_run(
-    name: str, owner: Mapping[str, str], about: Manifest, pod: Manifest, deadline_s: int
-) -> Manifest:
-    """Build a Job that runs once; its maker decides on a retry.
-
-    `about` is metadata for the Job and its pod.
-    """
+def single_run(name: str, owner: Mapping[str, str], template: Manifest, deadline_s: int) -> Manifest:
+    """Build a Job that runs once; its maker decides on a retry."""
     return {
-        "metadata": about | {"name": name, "ownerReferences": [dict(owner)]},
+        "metadata": template["metadata"] | {"name": name, "ownerReferences": [dict(owner)]},
         "spec": {
             "backoffLimit": 0,
             "activeDeadlineSeconds": deadline_s,
-            "template": {"metadata": about, "spec": pod | {"restartPolicy": "Never"}},
+            "template": template | {"spec": template["spec"] | {"restartPolicy": "Never"}},
         },
     }

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from underway.api import Kind, Object, Part
 from underway.core.kube.conditions import Cause, true_condition
-from underway.core.kube.pods import PodSpec
+from underway.core.kube.interface import Kube
+from underway.core.kube.pods import POD, Pod, PodSpec
 
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 """Kubernetes puts this label on the pods of a Job."""
@@ -70,6 +71,7 @@ class WorkloadStatus(Part, frozen=True, kw_only=True):
     desired_number_scheduled: int = 0
     updated_number_scheduled: int = 0
     number_available: int = 0
+    conditions: tuple[Cause, ...] = ()
 
 
 class Workload(Object, frozen=True, kw_only=True):
@@ -81,3 +83,12 @@ class Workload(Object, frozen=True, kw_only=True):
 
 JOB = Kind("batch/v1", "Job", "jobs", Job)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Workload)
+
+
+async def pods_of(kube: Kube, job: Job) -> tuple[Pod, ...]:
+    """Return the Job's pods, oldest first.
+
+    They are found by its UID, since an earlier Job may have had the same name and labels.
+    """
+    pods = await kube.list(POD, {JOB_UID_LABEL: job.metadata.uid})
+    return tuple(sorted(pods, key=lambda pod: pod.metadata.creation_timestamp or ""))

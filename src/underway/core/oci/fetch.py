@@ -50,15 +50,3 @@ async def fetch(image: str, choose: Choice, folder: Path, access: Access, limits
         target = folder / PurePosixPath(path).name
         await asyncio.to_thread(tree.extract, path, target)
     return Fetched(target, digest)
-
-
-async def fetch_file(
-    image: str,
-    choose: Choice,
-    folder: Path,
-    docker_config: str | None = None,
-    plain_http: bool = False,
-    limits: Limits = Limits(),  # noqa: B008 - it is frozen
-) -> Path:
-    """Do as `fetch` does, for a caller that needs neither a private authority nor the digest."""
-    return (await fetch(image, choose, folder, Access(docker_config, plain_http), limits)).file

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from underway.core.pki.pem import encode_certificates, encode_key
 
-_SKEW = timedelta(days=1)
+SKEW = timedelta(days=1)
 _SIGNS = x509.KeyUsage(
     digital_signature=False,
     content_commitment=False,
@@ -49,7 +49,7 @@ class Signer:
         *extensions: x509.ExtensionType,
     ) -> str:
         serial = x509.random_serial_number()
-        builder = x509.CertificateBuilder(self._name, subject, key, serial, date - _SKEW, date + lifetime)
+        builder = x509.CertificateBuilder(self._name, subject, key, serial, date - SKEW, date + lifetime)
         for extension in (
             *extensions,
             x509.SubjectKeyIdentifier.from_public_key(key),

@@ -7,15 +7,16 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import aiohttp
 import msgspec
 from aiohttp import web
+from yarl import URL
 
 from underway.core import Refused, Unavailable
+from underway.core.web.tls import Certified
 from underway.core.web.token import Token
 
 Call = TypeVar("Call")
@@ -26,13 +27,6 @@ _CONNECT_S = 4.0
 _CALLS_IN_FLIGHT = 4096
 _CALLS_PER_TURN = 32
 _LARGEST_MESSAGE = 32 << 20
-
-
-class Certified(NamedTuple):
-    """With this proof, a caller shows a certificate, and expects the peer's to have `peer_name`."""
-
-    tls: ssl.SSLContext
-    peer_name: str
 
 
 class _Request(msgspec.Struct, array_like=True):
@@ -57,11 +51,7 @@ async def accept(request: web.Request) -> web.WebSocketResponse:
 
 @contextlib.asynccontextmanager
 async def dial(url: str, proof: Token | Certified) -> AsyncIterator[Socket]:
-    shown: dict[str, Any] = (
-        {"headers": proof.headers()}
-        if isinstance(proof, Token)
-        else {"ssl": proof.tls, "server_hostname": proof.peer_name}
-    )
+    shown = _shown(url, proof)
     async with aiohttp.ClientSession(
         timeout=aiohttp.ClientTimeout(total=_CONNECT_S, sock_connect=1)
     ) as session:
@@ -78,6 +68,13 @@ async def dial(url: str, proof: Token | Certified) -> AsyncIterator[Socket]:
             raise Unavailable(f"cannot connect to {url}: {str(error) or 'timed out'}") from error
         async with socket:
             yield socket
+
+
+def _shown(url: str, proof: Token | Certified) -> dict[str, Any]:
+    if isinstance(proof, Certified):
+        return {"ssl": proof.tls, "server_hostname": proof.peer_name}
+    checks = _shown(url, proof.tls.peer(URL(url).host or "")) if proof.tls else {}
+    return checks | {"headers": proof.headers()}
 
 
 class Caller(Generic[Call]):

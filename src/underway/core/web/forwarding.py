@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any
 
 import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from underway.core import Unavailable
 from underway.core.web.replica import address_of
+from underway.core.web.tls import Certified
 from underway.core.web.token import TOKEN_HEADER
 
 LEADER_HEADER = "X-Underway-Leader"
@@ -37,9 +40,14 @@ class Forwarder:
         identity: str,
         leader: Callable[[], str | None],
         leading: Callable[[], bool],
+        peer: Callable[[], Certified] | None = None,
         patience_s: float = _PATIENCE_S,
     ) -> None:
-        """`leader` returns whom the Lease names. `leading` tells whether this replica has taken over."""
+        """`leader` returns whom the Lease names. `leading` tells whether this replica has taken over.
+
+        With `peer`, requests are forwarded over TLS only, to a leader that is as `peer` says.
+        """
+        self._peer = peer
         self._identity = identity
         self._leader = leader
         self._leading = leading
@@ -74,7 +82,9 @@ class Forwarder:
             deadline = now() + _STREAM_PATIENCE_S
             while not self._leading():
                 if leader := self._other_leader():
-                    raise web.HTTPTemporaryRedirect(f"http://{address_of(leader)}{request.raw_path}")
+                    raise web.HTTPTemporaryRedirect(
+                        f"{request.scheme}://{address_of(leader)}{request.raw_path}"
+                    )
                 if now() >= deadline:
                     raise web.HTTPBadGateway(text=_NOBODY_LEADS)
                 await asyncio.sleep(_RECHECK_S)
@@ -118,6 +128,10 @@ class Forwarder:
                 if repeatable and self._leader() not in (leader, None):
                     return silent
             answer = sending.result()
+        except Unavailable as error:
+            return _Miss(str(error))
+        except aiohttp.ClientSSLError:
+            return _Miss(f"the leader at {address} shows no certificate that this replica accepts")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             return silent
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -136,13 +150,16 @@ class Forwarder:
         given = {
             name: request.headers[name] for name in (TOKEN_HEADER, "Content-Type") if name in request.headers
         }
+        peer = self._peer() if self._peer else None
+        checks: dict[str, Any] = {"ssl": peer.tls, "server_hostname": peer.peer_name} if peer else {}
         async with aiohttp.request(
             request.method,
-            f"http://{address}{request.raw_path}",
+            f"{'https' if peer else 'http'}://{address}{request.raw_path}",
             headers=given | via,
             data=body,
             timeout=_TIMEOUT,
             allow_redirects=False,
+            **checks,
         ) as answer:
             kept = {
                 name: answer.headers[name]

@@ -6,18 +6,23 @@ from pathlib import Path
 from typing import Self
 
 from underway.api import names
-from underway.core.web.address import join_address
+from underway.core import join_address
+from underway.core.web.tls import Tls
 from underway.core.web.token import Token
+
+TOKENS_FOLDER = Path("/etc/underway/tokens")
 
 
 @dataclass(frozen=True)
 class Replica:
     name: str
     ip: str
+    tls: Tls | None = None
+    """With this, the replica calls the others over TLS only."""
 
     @classmethod
-    def from_environment(cls) -> Self:
-        return cls(os.environ["POD_NAME"], os.environ["POD_IP"])
+    def from_environment(cls, tls: Tls | None = None) -> Self:
+        return cls(os.environ["POD_NAME"], os.environ["POD_IP"], tls)
 
     @property
     def identity(self) -> str:
@@ -30,7 +35,7 @@ class Replica:
         return "::" if ":" in self.ip else "0.0.0.0"
 
     def token(self, purpose: str) -> Token:
-        return Token(Path("/etc/underway/tokens", purpose))
+        return Token(TOKENS_FOLDER / purpose, self.tls)
 
 
 def address_of(identity: str) -> str:

@@ -7,12 +7,11 @@ import asyncio
 import logging
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from dataclasses import astuple
+from dataclasses import dataclass
 from pathlib import Path
 
 from underway.api import TableSettings
-from underway.core import Refused, Unavailable
-from underway.datasets.loading.types import Destination
+from underway.core import Refused, time_limit
 from underway.drivers import capabilities_of
 from underway.drivers.capabilities import Endpoint, Loaded, Store
 
@@ -21,6 +20,13 @@ _READ_ANSWER_S = 2
 _READ_S = 5
 
 _log = logging.getLogger("loader")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination(Endpoint):
+    """A destination is an engine's endpoint, with the name of the driver whose loader writes there."""
+
+    driver: str
 
 
 def load(destination: Destination, name: str, version: str, file: Path, settings: TableSettings) -> Loaded:
@@ -70,14 +76,11 @@ async def read_loaded(destination: Destination, names: Iterable[str]) -> dict[st
             marks = store.marks(list(names))
             return {name: mark for name, mark in marks.items() if not store.is_edited(name, mark)}
 
-    try:
-        async with asyncio.timeout(_READ_S):
-            return await asyncio.to_thread(read)
-    except TimeoutError as error:
-        raise Unavailable(f"the engine did not say within {_READ_S} s what is loaded") from error
+    async with time_limit(_READ_S, f"the engine did not say within {_READ_S} s what is loaded"):
+        return await asyncio.to_thread(read)
 
 
 def _connected(destination: Destination, answer_s: int) -> AbstractContextManager[Store]:
     if (loader := capabilities_of(destination.driver).loader) is None:
         raise Refused(f"the {destination.driver} driver has no built-in loader")
-    return loader(Endpoint(*astuple(destination)[1:]), answer_s)
+    return loader(destination, answer_s)

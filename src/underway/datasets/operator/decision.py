@@ -23,7 +23,14 @@ from underway.api import (
     too_old,
     version_numbers,
 )
-from underway.clusters.link import DatasetReport, DropLoaders, LoaderReport, MarkLoaded, RunLoader, Ticket
+from underway.clusters.link.datasets import (
+    DatasetReport,
+    DropLoaders,
+    LoaderReport,
+    MarkLoaded,
+    RunLoader,
+    Ticket,
+)
 from underway.datasets.operator.situation import Situation, inputs_of
 
 FIRST_RETRY_S = 2
@@ -205,7 +212,7 @@ class _Load:
     def _loaded(self) -> Decision:
         message = f"version {self._wanted.version} is in {self._engine}"
         if not self._now.reads_back:
-            message += ", by its loader's word"
+            message += ", according to its loader"
         if self._report.file_problem:
             message += f", but could not be loaded again: {self._report.file_problem}"
         elif self._report.needs_encoding and self._wanted.encoding == "auto":

@@ -1,10 +1,8 @@
-"""This module defines the interfaces of this package's halves: one in the masters, and one in each agent."""
+"""This module defines what the masters may ask of a sub-domain's dataset operators."""
 
-from collections.abc import AsyncIterator
 from typing import Protocol
 
 from underway.api import Subdomain
-from underway.clusters.link import DatasetCall, DatasetNews, DatasetReport
 from underway.datasets.operator.situation import Engines
 
 
@@ -29,11 +27,3 @@ class DatasetOperators(DatasetFollowers, Protocol):
         """End the backoff of that dataset, or of all. Return the datasets that had failed."""
 
     async def stop(self) -> None: ...
-
-
-class Loaders(Protocol):
-    """This interface runs the loaders of one cluster."""
-
-    async def perform(self, call: DatasetCall) -> DatasetReport | bytes | None: ...
-
-    def news(self) -> AsyncIterator[DatasetNews]: ...

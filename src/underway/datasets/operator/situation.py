@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from underway.api import Dataset, DatasetStatus, Inputs, Process, Record, Subdomain
-from underway.clusters.link import DatasetReport, LookAtDataset
+from underway.clusters.link.datasets import DatasetReport, LookAtDataset
 from underway.drivers import capabilities_of
 
 

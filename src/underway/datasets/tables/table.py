@@ -1,4 +1,4 @@
-"""This module reads a data file as checked rows."""
+"""This module reads a data file as checked rows, under settings that it checks first."""
 
 import contextlib
 import re
@@ -11,7 +11,7 @@ from underway.datasets.tables.impl.checksum import Checksum
 from underway.datasets.tables.impl.delimited import Delimited
 from underway.datasets.tables.impl.invisible import require_plain_key, tidied
 from underway.datasets.tables.impl.json_rows import JsonRows
-from underway.datasets.tables.impl.names import columns_of
+from underway.datasets.tables.impl.names import columns_of, loose
 from underway.datasets.tables.impl.numbers import Numbers, without_trailing_zeros
 from underway.datasets.tables.impl.problems import BadCell, problem, shown
 from underway.datasets.tables.impl.repeats import Repeats
@@ -23,9 +23,8 @@ from underway.datasets.tables.impl.sheets import (
     unguarded,
 )
 from underway.datasets.tables.impl.source import Batch, Source
-from underway.datasets.tables.impl.sums import summed_column
 from underway.datasets.tables.impl.text import Text
-from underway.datasets.tables.settings import settings_problems
+from underway.datasets.tables.impl.totals import summed_column
 from underway.drivers.capabilities import Cells, Summary
 
 MAX_KEY = 500
@@ -39,6 +38,24 @@ def open_table(file: Path, settings: TableSettings) -> "Table":
         raise Refused(f"the setting {found}")
     with _naming(file):
         return Table(file, settings)
+
+
+def settings_problems(settings: TableSettings) -> Iterator[str]:
+    """Yield what is wrong with the settings, whatever the file. Each problem starts with its field."""
+    if settings.encoding != "auto":
+        try:
+            b"a ".decode(settings.encoding, "ignore")
+        except (LookupError, ValueError):
+            yield f"encoding: {shown(settings.encoding)} is unknown. Try utf-8, windows-1252 or the like"
+    for field, names in (("columns", settings.columns), ("key", settings.key)):
+        if len(set(map(loose, names))) < len(names):
+            yield f"{field}: names a column twice: {', '.join(map(shown, names))}"
+    numbers = {loose(name) for name, type_ in settings.columns.items() if type_ != "text"}
+    for name in settings.optional:
+        if loose(name) in map(loose, settings.key):
+            yield f"optional: {shown(name)} is a part of the key, which every row needs"
+        elif loose(name) not in numbers:
+            yield f"optional: {shown(name)} is no integer or decimal in columns. Text may always be empty"
 
 
 class Table:
@@ -116,26 +133,24 @@ class Table:
             raise problem(
                 "there are no rows below the header. An empty table is never loaded", self._source.header_line
             )
-        for start in starts:
-            batches = (each.columns[start:] for each in (before, held) if each)
-            rows = [row for columns in batches for row in zip(*columns, strict=True)]
-            optional = [column.optional for column in self.columns[start:]]
-            if any(rows[-1]) and (
-                doubt := last_row_doubt(rows[-_LAST_ROWS:], optional, self._text.ends_with_a_break)
-            ):
-                raise self._problem(doubt[1], held.lines[-1], start + doubt[0])
         if source.from_a_sheet:
-            self._require_no_sum([each for each in (before, held) if each])
+            self._require_data_at_the_end([each for each in (before, held) if each], starts)
         yield held
 
-    def _require_no_sum(self, last: Sequence[Batch]) -> None:
-        rows = [row for batch in last for row in zip(*batch.columns, strict=True)]
-        index = summed_column(rows[-_LAST_ROWS:], lambda: (batch.columns for batch in self._source.batches()))
+    def _require_data_at_the_end(self, last: Sequence[Batch], starts: Sequence[int]) -> None:
+        rows = [row for batch in last for row in zip(*batch.columns, strict=True)][-_LAST_ROWS:]
+        line = last[-1].lines[-1]
+        for start in starts:
+            parts = [row[start:] for row in rows]
+            optional = [column.optional for column in self.columns[start:]]
+            if any(parts[-1]) and (doubt := last_row_doubt(parts, optional, self._text.ends_with_a_break)):
+                raise self._problem(doubt[1], line, start + doubt[0])
+        index = summed_column(rows, lambda: (batch.columns for batch in self._source.batches()))
         if index is not None:
             raise self._problem(
                 f"{shown(rows[-1][index])} is the sum of the numbers above it, as in a row of totals."
                 " Remove the row, or move it up if it is data",
-                last[-1].lines[-1],
+                line,
                 index,
             )
 

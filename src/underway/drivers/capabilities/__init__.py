@@ -1,8 +1,7 @@
 """A driver may offer more than running its engine. All of it is declared in its `Capabilities`."""
 
-from underway.drivers.capabilities.declaration import Capabilities, LossWording
+from underway.drivers.capabilities.declaration import Capabilities, Client, Endpoint, LossWording, UserRules
 from underway.drivers.capabilities.drill import Closed, Connection, ErrorReply
-from underway.drivers.capabilities.endpoint import Endpoint
 from underway.drivers.capabilities.ledger import (
     FINGERPRINTED_ROWS,
     History,
@@ -11,13 +10,14 @@ from underway.drivers.capabilities.ledger import (
     encoded,
     fingerprint_in,
 )
-from underway.drivers.capabilities.store import Store
-from underway.drivers.capabilities.table import Cells, Column, Summary, Table
+from underway.drivers.capabilities.store import Cells, Column, Store, Summary, Table
+from underway.drivers.capabilities.trust import Trust, engines_trust
 
 __all__ = [
     "FINGERPRINTED_ROWS",
     "Capabilities",
     "Cells",
+    "Client",
     "Closed",
     "Column",
     "Connection",
@@ -30,6 +30,9 @@ __all__ = [
     "Store",
     "Summary",
     "Table",
+    "Trust",
+    "UserRules",
     "encoded",
+    "engines_trust",
     "fingerprint_in",
 ]

@@ -3,11 +3,9 @@
 Every call raises `Unavailable` when the connection is of no more use.
 """
 
-from collections.abc import Callable
 from typing import Protocol
 
 from underway.core import Unavailable
-from underway.drivers.capabilities.endpoint import Endpoint
 
 
 class Closed(Unavailable):
@@ -33,7 +31,3 @@ class Connection(Protocol):
     def delete(self, client: int) -> None: ...
 
     def close(self) -> None: ...
-
-
-Connect = Callable[[Endpoint, str, float], Connection]
-"""Log in to a target, given the drill's id and a timeout in seconds. Return after a first reply."""

@@ -1,10 +1,44 @@
-"""This module defines what each kind of engine does for its datasets."""
+"""This module defines what each kind of engine does for its datasets, and how it is given their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
+from underway.api.table import ColumnType
 from underway.drivers.capabilities.ledger import Ledger, Loaded
-from underway.drivers.capabilities.table import Summary, Table
+
+Cells = Sequence[Sequence[str]]
+"""Cells are some rows, column by column.
+
+A number is plain: digits, perhaps a minus, perhaps a decimal point. In an optional column, a missing number
+is empty.
+"""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    checksum: str
+    """The checksum covers the content. The file's form and the order of rows and columns do not count."""
+
+
+class Table(Protocol):
+    @property
+    def columns(self) -> Sequence[Column]: ...
+
+    @property
+    def key(self) -> Sequence[int]:
+        """The key is given as the indexes of its columns."""
+
+    def read(self, take: Callable[[Cells], None]) -> Summary:
+        """Hand the rows to `take` in batches. They are known to be good only once this method returns."""
 
 
 class Store(Protocol):

@@ -8,15 +8,14 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from underway.core import Refused, Unavailable
-from underway.core.web import join_address
+from underway.core import Refused, Unavailable, join_address
 from underway.drivers.custom.answers import Malformed, shown
 
 ANSWER_S = 1.0
 MAX_ANSWER_BYTES = 16 * 1024
 
 
-class Line:
+class Client:
     def __init__(self, port: int, token: str) -> None:
         self._port = port
         self._token = token

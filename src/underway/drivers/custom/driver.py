@@ -1,15 +1,18 @@
 """This module implements the driver interface for a custom engine."""
 
 import secrets
-from typing import Final
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
 
 from underway.api import CustomSettings, EngineSettings
 from underway.core import Refused, Unavailable
+from underway.drivers.capabilities import Capabilities, LossWording
 from underway.drivers.custom.answers import Identity, Malformed, Status, read
-from underway.drivers.custom.capabilities import CAPABILITIES
-from underway.drivers.custom.connection import Line
-from underway.drivers.custom.session import CustomSession
 from underway.drivers.interface import DATA_VARIABLE, HOST_VARIABLE, Access, Credentials, Login, OwnLaunch
+from underway.drivers.passwords import random_credentials
+
+if TYPE_CHECKING:
+    from underway.drivers.custom.session import CustomSession
 
 _USER = "application"
 _SECRETS = {"UNDERWAY_TOKEN": "token", "UNDERWAY_PASSWORD": "password"}
@@ -17,10 +20,21 @@ _PLAIN = "UNDERWAY_ENGINE", "UNDERWAY_PORT", "UNDERWAY_CONTROL_PORT"
 
 
 class CustomDriver:
-    capabilities = CAPABILITIES
+    # Underway does not know a user's protocol, so it has no loader and no drill for it.
+    capabilities = Capabilities(
+        starter=Path(__file__).with_name("starter.yaml"),
+        losses=LossWording(
+            kept="every confirmed write",
+            in_sync=", if the engine keeps the driver's contract",
+            behind=", and any other write that it lacks would be lost",
+            restart="A restart would lose what it has not stored",
+        ),
+    )
     setting_pattern = r"^[A-Za-z_][A-Za-z0-9_]{0,79}$"
     reserved_settings = frozenset((*_PLAIN, *_SECRETS, HOST_VARIABLE, DATA_VARIABLE))
+    own_variables = reserved_settings
     image_pattern = ""
+    username = _USER
     follows_earlier_formats = True
     tls_start: Final = "direct"
 
@@ -37,7 +51,7 @@ class CustomDriver:
         return own == other
 
     def new_credentials(self) -> Credentials:
-        return {"username": _USER} | {key: secrets.token_hex(24) for key in _SECRETS.values()}
+        return random_credentials(_USER, _SECRETS.values())
 
     def login(self, credentials: Credentials) -> Login:
         return Login(_USER, credentials["password"], "")
@@ -47,22 +61,26 @@ class CustomDriver:
         ours = zip(_PLAIN, (engine, str(custom.port), str(custom.control_port)), strict=True)
         return OwnLaunch(dict(sorted(settings.config.items())) | dict(ours), _SECRETS)
 
-    async def connect(self, access: Access) -> CustomSession:
+    async def connect(self, access: Access) -> "CustomSession":
+        # Every process imports every driver, and a loader would carry the HTTP client for nothing.
+        from underway.drivers.custom.connection import Client
+        from underway.drivers.custom.session import CustomSession
+
         custom, host = _custom(access.settings), access.host
-        line = Line(custom.control_port, access.credentials["token"])
+        client = Client(custom.control_port, access.credentials["token"])
         try:
             # A pod's address can pass to another pod of the same sub-domain, whose session must go on.
-            _require_name(access, read(await line.call(host, "/status"), Identity, "GET /status").engine)
+            _require_name(access, read(await client.call(host, "/status"), Identity, "GET /status").engine)
             # The ID is made here, so that no two processes can get the same one, however an engine counts.
             session = secrets.token_hex(16)
-            status = read(await line.call(host, "/session", {"session": session}), Status, "POST /session")
+            status = read(await client.call(host, "/session", {"session": session}), Status, "POST /session")
             _require_name(access, status.engine)
             if status.session != session:
                 raise Malformed("the answer to POST /session breaks the contract: `session` is another one")
         except BaseException:
-            await line.close()
+            await client.close()
             raise
-        return CustomSession(line, host, custom.port, status)
+        return CustomSession(client, host, custom.port, status)
 
 
 def _custom(settings: EngineSettings) -> CustomSettings:

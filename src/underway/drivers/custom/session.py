@@ -9,11 +9,10 @@ import contextlib
 from collections.abc import Sequence
 
 from underway.api import EngineSettings
-from underway.core import Refused, Unavailable
-from underway.core.web import join_address, split_address
+from underway.core import Refused, Unavailable, join_address, split_address
+from underway.drivers.accounts import Accounts
 from underway.drivers.custom.answers import Progress, Status, read
-from underway.drivers.custom.connection import ANSWER_S, Line
-from underway.drivers.interface import Login
+from underway.drivers.custom.connection import ANSWER_S, Client
 from underway.drivers.state import EngineState, Posture, Stamp, Vitals
 
 STOP_S = 60.0
@@ -23,9 +22,9 @@ _LIFELINE_PACE_S = 0.25
 
 
 class CustomSession:
-    def __init__(self, line: Line, host: str, port: int, first: Status) -> None:
+    def __init__(self, client: Client, host: str, port: int, first: Status) -> None:
         """`port` is the one in an advertised address. Engines are told only each other's hosts."""
-        self._line = line
+        self._client = client
         self._host = host
         self._port = port
         self._first = first
@@ -55,8 +54,11 @@ class CustomSession:
     async def configure(self, settings: EngineSettings) -> None:
         """Do nothing, since every setting is part of the engine's pods."""
 
-    async def keep_login(self, login: Login) -> None:
-        """Do nothing, since the engine takes the login when it starts."""
+    async def keep_accounts(self, accounts: Accounts) -> None:
+        """Do nothing, since the engine reads its password only when it starts."""
+
+    async def reload_certificate(self) -> None:
+        """Do nothing, since the contract has no TLS."""
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         return self._state(await self._command("/stamp", identity=stamp.identity, epoch=stamp.epoch))
@@ -82,7 +84,7 @@ class CustomSession:
             raise Unavailable("the answer to POST /erase breaks the contract: `blank` is still false")
 
     async def position_at(self, host: str) -> int:
-        progress = read(await self._line.call(host, "/status"), Progress, "GET /status")
+        progress = read(await self._client.call(host, "/status"), Progress, "GET /status")
         if progress.engine != self._first.engine:
             raise Unavailable(f"the companion at {host} belongs to {progress.engine}")
         return progress.position
@@ -96,20 +98,20 @@ class CustomSession:
 
         with contextlib.suppress(Unavailable):
             while True:
-                await self._line.hung_up(self._host, same_process)
+                await self._client.hung_up(self._host, same_process)
 
     async def close(self) -> None:
-        await self._line.close()
+        await self._client.close()
 
     async def _status(self) -> Status:
         try:
-            return self._own(await self._line.call(self._host, "/status"), "GET /status")
+            return self._own(await self._client.call(self._host, "/status"), "GET /status")
         except Refused as error:
             raise Unavailable(str(error)) from None
 
     async def _command(self, path: str, patience_s: float = ANSWER_S, /, **fields: object) -> Status:
         try:
-            answer = await self._line.call(
+            answer = await self._client.call(
                 self._host, path, {"session": self._first.session, **fields}, patience_s
             )
             return self._own(answer, f"POST {path}")

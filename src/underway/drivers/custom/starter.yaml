@@ -5,6 +5,7 @@ topology:
     - name: s1 # clients connect to the Service of this name
       driver: custom
       image: example.com/your-engine:1.0
+      protect: true # it goes on running if this entry is ever dropped
       storage:
         size: 1Gi # of each engine's volume, at /data; it can grow, and never shrink
       config: # environment variables

@@ -7,7 +7,7 @@ seeing each other get the same number, so the bytes before the supposed fork are
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.connection import Client
 from underway.drivers.postgres.reading import Reading, lsn
 
 Way = Literal["wait", "stream", "rewind", "copy", "copy-diverged"]
@@ -52,29 +52,29 @@ def way_back(own: Reading, source: Reading, ahead: bool, same_bytes: bool | None
     return "rewind" if rewindable else "copy-diverged"
 
 
-async def compare(own_line: Line, own: Reading, source_line: Line, source: Reading) -> Way:
-    mine = await _spans(own_line, own.timeline, own.replayed)
-    theirs = await _spans(source_line, source.timeline, source.position)
+async def compare(own_client: Client, own: Reading, source_client: Client, source: Reading) -> Way:
+    mine = await _spans(own_client, own.timeline, own.replayed)
+    theirs = await _spans(source_client, source.timeline, source.position)
     if own.system != source.system or (common := last_in_common(mine, theirs)) is None:
         return way_back(own, source, ahead=True, same_bytes=None)
-    samples = await _before(own_line, mine, common), await _before(source_line, theirs, common)
+    samples = await _before(own_client, mine, common), await _before(source_client, theirs, common)
     return way_back(own, source, common != mine[-1], None if None in samples else samples[0] == samples[1])
 
 
-async def _spans(line: Line, timeline: int, position: int) -> list[Span]:
-    ((text,),) = await line.query("SELECT pg_read_file({}, true)", f"pg_wal/{timeline:08X}.history")
+async def _spans(client: Client, timeline: int, position: int) -> list[Span]:
+    ((text,),) = await client.query("SELECT pg_read_file({}, true)", f"pg_wal/{timeline:08X}.history")
     entries = (each.split() for each in (text or "").splitlines() if each[:1].isdigit())
     return [*(Span(int(number), lsn(end)) for number, end, *_ in entries), Span(timeline, position)]
 
 
-async def _before(line: Line, spans: Sequence[Span], point: Span) -> bytes | None:
+async def _before(client: Client, spans: Sequence[Span], point: Span) -> bytes | None:
     """Read the WAL just before `point`. A later timeline's file begins with a copy of the earlier one's."""
-    ((size,),) = await line.query("SELECT pg_size_bytes(current_setting('wal_segment_size'))")
+    ((size,),) = await client.query("SELECT pg_size_bytes(current_setting('wal_segment_size'))")
     segment, last = divmod(point.end - 1, size)
     high, low = divmod(segment, 2**32 // size)
     names = [f"{each.timeline:08X}{high:08X}{low:08X}" for each in spans if each.timeline >= point.timeline]
     start = max(0, last + 1 - _SAMPLE_BYTES)
-    rows = await line.query(
+    rows = await client.query(
         "SELECT pg_read_binary_file('pg_wal/' || name, {}, {}, true) FROM pg_ls_waldir()"
         " WHERE name = ANY({}::text[]) ORDER BY name LIMIT 1",
         start,

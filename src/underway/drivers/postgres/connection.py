@@ -5,14 +5,18 @@ import base64
 import contextlib
 import os
 import socket
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import psycopg
 from psycopg import sql
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+from psycopg.conninfo import make_conninfo
 
 from underway.core import Refused, Unavailable
-from underway.drivers.postgres.postures import OPERATOR_USER
+from underway.drivers.capabilities import Trust
+from underway.drivers.postgres.users import OPERATOR_USER
 
 Rows = list[tuple[Any, ...]]
 
@@ -24,8 +28,20 @@ _OPTIONS = (
     " -c idle_session_timeout=0 -c default_transaction_read_only=off -c log_statement=none"
     " -c default_transaction_isolation=read\\ committed -c search_path=pg_catalog -c jit=off"
     " -c standard_conforming_strings=on -c client_encoding=UTF8 -c exit_on_error=off"
+    " -c role=none -c local_preload_libraries="
 )
-_BETWEEN_RUNS = ("Connection refused", "the database system is", "closed the connection", "reset by peer")
+_UNLOGGED = """
+SET log_min_error_statement = panic; SET log_min_duration_statement = -1; SET log_min_duration_sample = -1;
+SET log_transaction_sample_rate = 0; SET lock_timeout = '1s'
+"""
+_BETWEEN_RUNS = (
+    "Connection refused",
+    "the database system is",
+    "closed the connection",
+    "reset by peer",
+    "EOF detected",
+    "unexpected eof",
+)
 
 
 class NotAccepting(Unavailable):
@@ -37,45 +53,73 @@ class Declined(Unavailable):
 
 
 @dataclass(frozen=True)
-class Door:
+class Target:
+    """A target is a server, and the login to use there."""
+
     host: str
     port: int
     password: str = field(repr=False)
     user: str = OPERATOR_USER
     database: str = "postgres"
+    trust: Trust | None = None
+    other_passwords: tuple[str, ...] = field(default=(), repr=False)
+    """The server may have one of these instead, while the password is being rotated."""
+
+    @property
+    def encryption(self) -> dict[str, str]:
+        if self.trust is None:
+            return {"sslmode": "disable"}
+        # With the login bound to the channel, only a server that knows the password gets through. That holds
+        # under an expired certificate too, which only the agent can have replaced.
+        if self.user == OPERATOR_USER:
+            return {"sslmode": "require", "channel_binding": "require", "sslnegotiation": "direct"}
+        return {"sslmode": "verify-full", "host": self.trust.name, "sslrootcert": self.trust.file}
 
 
-class Line:
+class _AnyText(Loader):
+    """A name that was given in a database of another encoding is not UTF-8, and must not stop the probes."""
+
+    def load(self, data: Buffer) -> str:
+        return bytes(data).decode(errors="replace")
+
+
+class Client:
     def __init__(self, connection: psycopg.AsyncConnection[tuple[Any, ...]]) -> None:
         self._connection = connection
         self.pid = connection.info.backend_pid
+        for type_ in "text", "name":
+            connection.adapters.register_loader(type_, _AnyText)
 
     @classmethod
-    async def open(cls, door: Door, replication: bool = False) -> Self:
+    async def open(cls, target: Target, replication: bool = False) -> Self:
         """Connect. A replication connection can tell its timeline, and gets in when the server is full."""
         try:
             async with asyncio.timeout(_ANSWER_S):
                 connection = await psycopg.AsyncConnection.connect(
-                    hostaddr=door.host,
-                    port=door.port,
-                    user=door.user,
-                    password=door.password,
-                    dbname=door.database,
+                    hostaddr=target.host,
+                    port=target.port,
+                    user=target.user,
+                    password=target.password,
+                    dbname=target.database,
                     application_name="underway",
                     replication="database" if replication else "off",
-                    options=_OPTIONS if door.user == OPERATOR_USER else "",
-                    sslmode="disable",
+                    options=_OPTIONS if target.user == OPERATOR_USER else "",
                     gssencmode="disable",
                     autocommit=True,
                     prepare_threshold=None,
+                    conninfo=make_conninfo("", **target.encryption),
                 )
         except (psycopg.Error, TimeoutError) as error:
             why = f"the engine does not accept connections: {_cause(error)}"
             if "authentication failed" in why:
+                if target.other_passwords:
+                    first, *rest = target.other_passwords
+                    return await cls.open(
+                        replace(target, password=first, other_passwords=tuple(rest)), replication
+                    )
                 raise Refused(why) from error
-            raise (NotAccepting if any(each in why for each in _BETWEEN_RUNS) else Unavailable)(
-                why
-            ) from error
+            failure = NotAccepting if any(each in why for each in _BETWEEN_RUNS) else Unavailable
+            raise failure(why) from error
         return cls(connection)
 
     async def __aenter__(self) -> Self:
@@ -85,8 +129,8 @@ class Line:
         await self.close()
 
     async def query(self, text: str, *values: object, within_s: float = _ANSWER_S) -> Rows:
-        """Return the last statement's rows. Each `{}` in `text` becomes the literal of a value."""
-        statement = sql.SQL(text).format(*map(sql.Literal, values))
+        """Return the last statement's rows. Each `{}` in `text` becomes a value's literal, or given SQL."""
+        statement = sql.SQL(text).format(*values)
         # The task is never cancelled, for psycopg would then wait for a server that may be frozen.
         work = asyncio.create_task(self._execute(statement))
         try:
@@ -118,11 +162,14 @@ class Line:
         """
         await self.query("COPY (SELECT WHERE false) TO PROGRAM {}", f"set -e\n{script}")
 
-    def verifier(self, user: str, password: str) -> str:
-        """Return what the server stores of a password, so that the password itself need not be sent."""
-        return self._connection.pgconn.encrypt_password(
-            password.encode(), user.encode(), b"scram-sha-256"
-        ).decode()
+    async def secretly(self, text: str, *values: object) -> None:
+        """Do as `query` does, for statements that hold a secret, which is for no log."""
+        await self.query(_UNLOGGED)
+        try:
+            await self.query(text, *values)
+        finally:
+            with contextlib.suppress(Unavailable):
+                await self.query("RESET ALL")
 
     async def ended(self) -> None:
         """Wait on an idle connection until the server speaks, which it does only to say that it is going."""

@@ -1,6 +1,8 @@
 # Takes a base backup beside the running server, and says in the file `copy` how that has ended.
 
 rm -rf pgdata.new
+# It would outrank the file that has the present password.
+unset PGPASSWORD
 if [ -z "$blank" ] && ! has_room "$(kilobytes pgdata)"; then
   outcome=no-room
 elif pg_basebackup --dbname="$source" --pgdata=pgdata.new --checkpoint=fast --no-manifest --no-password \

@@ -8,7 +8,6 @@ import time
 
 from msgspec.structs import replace
 
-from underway.drivers.postgres.postures import APPLICATION_USER
 from underway.drivers.postgres.reading import Reading
 from underway.drivers.postgres.server import Server
 
@@ -23,7 +22,7 @@ SELECT count(*), count(*) FILTER (WHERE committing)
 FROM pg_stat_activity, LATERAL (
   SELECT wait_event IN ('SyncRep', 'WALWrite', 'WalWrite', 'WalSync', 'WalInitWrite', 'WalInitSync')
 ) AS each (committing)
-WHERE usename = {} AND (
+WHERE backend_type = 'client backend' AND (usename, application_name) <> (current_user, 'underway') AND (
   committing OR xact_start > now() - interval '1 s' AND (xact_start < {} OR backend_xid IS NOT NULL)
 )
 """
@@ -37,10 +36,10 @@ async def drain(server: Server, reading: Reading) -> None:
     if not reading.recent_clients:
         return
     await server.tell(replace(reading.told, draining=True))
-    ((told_at,),) = await server.line.query("SELECT now()::text")
+    ((told_at,),) = await server.client.query("SELECT now()::text")
     began = time.monotonic()
     while True:
-        ((under_way, committing),) = await server.line.query(_UNDER_WAY, APPLICATION_USER, told_at)
+        ((under_way, committing),) = await server.client.query(_UNDER_WAY, told_at)
         if not under_way or time.monotonic() - began >= (_COMMIT_S if committing else _DRAIN_S):
             return
         await asyncio.sleep(_POLL_S)

@@ -12,6 +12,15 @@ from underway.drivers.state import CLOSED
 IMAGE_PATTERN = r":([-A-Za-z0-9._]*pg)?(1[7-9]|[2-9][0-9])([-._][-A-Za-z0-9._]*)?(@[^/]+)?$"
 """The tag must name the major version, so that a change of that is seen before anything stops."""
 
+SECRETS = {
+    "APPLICATION_PASSWORD": "password",
+    "OPERATOR_PASSWORD": "operator-password",
+    "PGPASSWORD": "replication-password",
+}
+"""This maps each environment variable that holds a password to its key in the credentials."""
+
+_HOME = "/var/lib/postgresql"
+
 STOP_COPY = """\
 read -r state way pid <"$POSTGRES_RUN/copy" && [ "$state" = running ] && kill -KILL "-$pid" 2>/dev/null
 rm -f "$POSTGRES_RUN/copy"
@@ -40,9 +49,11 @@ def script(*names: str) -> str:
     return "".join(f"{line}\n" for line in lines if line and not line.lstrip().startswith("#"))
 
 
-def launch(engine: str, port: int, run: str, settings: EngineSettings) -> Launch:
+def launch(engine: str, port: int, run: str, tls_path: str, settings: EngineSettings) -> Launch:
     wanted, closed = at_start(settings), files(engine, Told(CLOSED))
     ours = FIXED | {"port": str(port), "cluster_name": engine, "hba_file": f"{run}/hba.conf"}
+    if settings.internal_tls:
+        ours |= {"ssl": "on", "ssl_cert_file": f"{tls_path}/tls.crt", "ssl_key_file": f"{tls_path}/tls.key"}
     text = f"{rendered(wanted)}include 'live.conf'\n{rendered(ours)}include 'posture.conf'\n"
     return Launch(
         command='sh -c "$POSTGRES_START"',
@@ -57,15 +68,15 @@ def launch(engine: str, port: int, run: str, settings: EngineSettings) -> Launch
             "POSTGRES_CLOSED_HBA": closed.hba,
             **{f"WANTED_{name.upper()}": wanted[name] for name in FLOORED},
         },
-        secrets={
-            "APPLICATION_PASSWORD": "password",
-            "OPERATOR_PASSWORD": "operator-password",
-            "PGPASSWORD": "replication-password",
-        },
+        secrets=SECRETS,
         stop_signal="INT",
         user=70 if "alpine" in image_tag(settings.image) else 999,
-        data_path="/var/lib/postgresql/data",
+        user_name="postgres",
+        # From 18 on the images have their volume one level up, and some have a link that breaks the old path.
+        data_path=f"{_HOME}/data" if major_version(settings.image) == 17 else _HOME,
         # Files change in place, so they are set aside when the server stops to be rewound or replaced.
         set_aside=":",
         erase=f"{script('volume.sh')}erase",
+        tls_port=port,
+        unlock="rm -f pgdata/underway.passwords && : >pgdata/underway.own-passwords",
     )

@@ -2,12 +2,14 @@
 
 import msgspec
 
-from underway.drivers.postgres.connection import Line
-from underway.drivers.postgres.postures import APPLICATION_USER, SLOT_PREFIX, Told
+from underway.drivers.postgres.connection import Client
+from underway.drivers.postgres.postures import SLOT_PREFIX, Told
+from underway.drivers.postgres.users import ALTERNATE, APPLICATION_USER
 from underway.drivers.state import EngineState, Posture, Stamp
 
 _WAL_PAGE = 8192
 
+# A standby connects to no database, and only the replication user is admitted in that way.
 _QUERY = """
 SELECT json_build_object(
   'engine', current_setting('cluster_name'),
@@ -25,23 +27,26 @@ SELECT json_build_object(
   'linked', (SELECT coalesce(bool_or(status = 'streaming'), false) FROM pg_stat_get_wal_receiver()),
   'source_end', (SELECT latest_end_lsn - '0/0' FROM pg_stat_get_wal_receiver()),
   'archiving', current_setting('archive_mode') = 'on',
-  'costly_login', EXISTS (SELECT FROM pg_authid WHERE rolname = {} AND starts_with(rolpassword, 'SCRAM')
+  'costly_login', EXISTS (SELECT FROM pg_authid WHERE rolname = ANY({}) AND starts_with(rolpassword, 'SCRAM')
     AND (substring(rolpassword FROM '^SCRAM-SHA-256.([0-9]+):')::numeric
       <= greatest(10000, current_setting('scram_iterations')::int)) IS NOT TRUE),
   'slots', (SELECT coalesce(json_object_agg(slot_name, wal_status IS NOT DISTINCT FROM 'lost'), '{{}}')
             FROM pg_get_replication_slots() WHERE starts_with(slot_name, {})),
+  'decoding', EXISTS (SELECT FROM pg_get_replication_slots() WHERE slot_type = 'logical'),
   'receiving', coalesce(bool_or(backend_type = 'walreceiver'), false),
   'replay_paused', coalesce(bool_or(wait_event = 'RecoveryPause'), false),
   'replay_idle', coalesce(bool_or(wait_event = 'RecoveryRetrieveRetryInterval'), false),
   'replay_awaits_wal', coalesce(bool_or(wait_event = 'RecoveryWalStream'), false),
   'replay_blocked', coalesce(bool_or(backend_type = 'startup' AND (
     wait_event_type IN ('Lock', 'BufferPin') OR starts_with(wait_event, 'RecoveryConflict'))), false),
-  'readers', coalesce(bool_or(usesysid = to_regrole({})), false),
-  'recent_clients', coalesce(bool_or(usesysid = to_regrole({}) AND application_name <> 'underway'
+  'readers', coalesce(bool_or(backend_type = 'client backend'
+    AND usesysid <> to_regrole(current_user)), false),
+  'recent_clients', coalesce(bool_or(backend_type = 'client backend' AND application_name <> 'underway'
     AND state_change > now() - interval '1 s'), false),
   'streaming', coalesce(json_object_agg(pid, application_name)
-    FILTER (WHERE sender.state = 'streaming'), '{{}}'),
-  'counted', coalesce(json_agg(application_name) FILTER (WHERE sync_priority > 0), '[]')
+    FILTER (WHERE sender.state = 'streaming' AND datid IS NULL), '{{}}'),
+  'counted', coalesce(json_agg(application_name) FILTER (WHERE sync_priority > 0 AND datid IS NULL), '[]'),
+  'impostors', coalesce(json_agg(pid) FILTER (WHERE sync_priority > 0 AND datid IS NOT NULL), '[]')
 )::text
 FROM pg_stat_get_activity(NULL) LEFT JOIN pg_stat_get_wal_senders() AS sender USING (pid)
 """
@@ -72,6 +77,8 @@ class Reading(msgspec.Struct, kw_only=True):
     """The application has stretched its password so far that a login would hold up the whole agent."""
     slots: dict[str, bool]
     """This tells for each slot whether it has lost its WAL."""
+    decoding: bool
+    """The server has a logical slot."""
     receiving: bool
     """The server has a WAL receiver, which may yet acknowledge WAL."""
     replay_paused: bool
@@ -87,6 +94,8 @@ class Reading(msgspec.Struct, kw_only=True):
     """This maps the process ID of each WAL sender to the standby that it streams to."""
     counted: list[str]
     """These standbys can release a commit."""
+    impostors: list[int]
+    """These processes can release a commit too, but serve a client that only has a standby's name."""
     system: str = ""
     timeline: int = 0
     position: int = 0
@@ -98,12 +107,12 @@ class Reading(msgspec.Struct, kw_only=True):
         return 0 if caught_up else self.position - self.replayed
 
 
-async def read(line: Line, run: str) -> Reading:
-    user = APPLICATION_USER
-    ((text,),) = await line.query(_QUERY, run, run, run, user, SLOT_PREFIX, user, user)
+async def read(client: Client, run: str) -> Reading:
+    logins = [APPLICATION_USER, APPLICATION_USER + ALTERNATE]
+    ((text,),) = await client.query(_QUERY, run, run, run, logins, SLOT_PREFIX)
     reading = msgspec.json.decode(text, type=Reading)
     # This comes last, so that the position is from after the posture took effect.
-    ((reading.system, reading.timeline, position, _),) = await line.query("IDENTIFY_SYSTEM")
+    ((reading.system, reading.timeline, position, _),) = await client.query("IDENTIFY_SYSTEM")
     reading.position = lsn(position)
     return reading
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from underway.core import Refused, Unavailable
 from underway.drivers.postgres.ancestry import Way, compare
-from underway.drivers.postgres.connection import Line
+from underway.drivers.postgres.connection import Client
 from underway.drivers.postgres.launch import script
 from underway.drivers.postgres.postures import conninfo
 from underway.drivers.postgres.reading import Reading, read
@@ -35,7 +35,7 @@ class Rejoin:
     async def advance(self, own: Reading) -> bool:
         """Take the next step, if there is one. Return whether the server has changed."""
         if own.rewound:
-            await self._server.line.run("rm -f ../rewound")
+            await self._server.client.run("rm -f ../rewound")
         if own.replay_paused:
             # Its source has more of a limit than it has, and a new start takes that over.
             await self._server.restart("standby", own.told)
@@ -51,7 +51,7 @@ class Rejoin:
             case "stream" if not own.told.joined:
                 await self._server.tell(replace(own.told, joined=True))
             case "rewind":
-                await self._restart(own, f"rewind {conninfo(own.told.posture.source)}")
+                await self._restart(own, f"rewind {conninfo(own.told.posture.source, self._server.around)}")
             case "copy" | "copy-diverged":
                 await self._copy(own, own.told.posture.source, way)
             case _:
@@ -83,22 +83,24 @@ class Rejoin:
         return task.result() if (then.digest, then.replayed) == (own.digest, own.replayed) else "wait"
 
     async def _look(self, own: Reading) -> Way:
-        door = self._server.door_of(own.told.posture.source or "")
+        target = self._server.target_of(own.told.posture.source or "")
         with contextlib.suppress(Unavailable, Refused):
             async with (
-                await Line.open(door, replication=True) as source_line,
-                await Line.open(self._server.door, replication=True) as own_line,
+                await Client.open(target, replication=True) as source_client,
+                await Client.open(self._server.target, replication=True) as own_client,
             ):
-                return await compare(own_line, own, source_line, await read(source_line, self._server.run))
+                return await compare(
+                    own_client, own, source_client, await read(source_client, self._server.run)
+                )
         return "wait"
 
     async def _copy(self, own: Reading, source: str, way: Way) -> None:
         self.copies, self._copy_began_at = self.copies + 1, time.monotonic()
         await self._server.tell(replace(own.told, joined=False))
         # The source's short timeout is for standbys that confirm commits.
-        patient = f"{conninfo(source)} options='-c wal_sender_timeout=60s'"
+        patient = f"{conninfo(source, self._server.around)} options='-c wal_sender_timeout=60s'"
         # The copy runs in a session of its own, so that it outlasts this connection.
-        await self._server.line.run(
+        await self._server.client.run(
             f"cd ..\nway={way} blank={'' if own.stamp else 1} source={shlex.quote(patient)}"
             f" setsid sh -c {shlex.quote(script('volume.sh', 'copy.sh'))} </dev/null >&2 &\n"
             f"echo running {way} $! >{self._server.run}/copy"
@@ -120,7 +122,7 @@ class Rejoin:
         return True
 
     async def _killed(self, pid: str) -> bool:
-        ((killed,),) = await self._server.line.query(
+        ((killed,),) = await self._server.client.query(
             "SELECT pg_stat_file({}, true) IS NULL AND starts_with(pg_read_file({}), 'running')",
             f"/proc/{pid}",
             f"{self._server.run}/copy",

@@ -12,12 +12,15 @@ import shlex
 import time
 from collections.abc import AsyncIterator, Iterable
 
-from underway.core import Unavailable
-from underway.core.web import split_address
+from underway.api import EngineSettings
+from underway.core import Unavailable, split_address
+from underway.drivers.accounts import Accounts
 from underway.drivers.interface import Access
-from underway.drivers.postgres.connection import Door, Line, NotAccepting
+from underway.drivers.postgres.connection import Client, NotAccepting, Target
+from underway.drivers.postgres.hba import Admission
 from underway.drivers.postgres.launch import STOP_COPY, script
-from underway.drivers.postgres.postures import Files, Told, files
+from underway.drivers.postgres.passwords import passfile_script
+from underway.drivers.postgres.postures import Files, Surroundings, Told, files
 from underway.drivers.postgres.reading import Reading, read
 
 _RESTART_S = 3.0
@@ -33,61 +36,98 @@ _WATCH_SHUTDOWN = script("shutdown.sh")
 class Server:
     def __init__(self, access: Access, port: int, state_path: str) -> None:
         self.engine = access.engine
-        self.door = Door(access.host, port, access.credentials["operator-password"])
+        self.target = Target(access.host, port, access.credentials["operator-password"], trust=access.trust)
         self.run = f"{state_path}/postgres"
+        self.around = Surroundings(self.run, port + 1 if access.trust else None)
+        self._replication_password = access.credentials["replication-password"]
+        self._in_passfile = ""
         self.incarnation = ""
         self._state_path = state_path
         self._shell = access.shell
         self._token = secrets.token_hex(8)
-        self._line: Line | None = None
+        self._client: Client | None = None
         self._connected = asyncio.Event()
         self._ask_pod_at = 0.0
         self._seen_asleep = 0
         self._unanswered = 0
+        self.want(access.settings, access.accounts)
+
+    def want(self, settings: EngineSettings, accounts: Accounts | None) -> None:
+        """Take what the next files and logins rest on."""
+        self._admission = Admission.of(settings, accounts)
+        # A user who is removed keeps its limits until it is locked.
+        declared = {user.name for user in settings.users}
+        removed = tuple(each for each in self.around.admission.limits if declared.isdisjoint(each[0]))
+        admission = dataclasses.replace(self._admission, limits=self._admission.limits + removed)
+        self.around = dataclasses.replace(self.around, admission=admission)
+        if accounts:
+            others = [
+                each for each in accounts.own_passwords("operator-password") if each != self.target.password
+            ]
+            self.target = dataclasses.replace(self.target, other_passwords=tuple(others))
+            self._replication_password = accounts.own_passwords("replication-password")[0]
+
+    def forget_removed_users(self) -> None:
+        self.around = dataclasses.replace(self.around, admission=self._admission)
+
+    def expect_password(self, password: str) -> None:
+        """Try this password first from now on, so that no login of ours fails."""
+        others = {self.target.password, *self.target.other_passwords} - {password}
+        self.target = dataclasses.replace(self.target, password=password, other_passwords=tuple(others))
+
+    async def keep_files(self, reading: Reading) -> Reading:
+        """Write the files again if more than the posture has changed, as with a new user."""
+        if self._in_passfile != self._replication_password:
+            await self.client.run(passfile_script(f"{self.run}/passfile", self._replication_password))
+            self._in_passfile = self._replication_password
+        if reading.digest != files(self.engine, reading.told, self.around).digest:
+            return await self.tell(reading.told)
+        return reading
 
     @property
-    def line(self) -> Line:
-        if self._line is None:
+    def client(self) -> Client:
+        if self._client is None:
             raise Unavailable("the engine is starting")
-        return self._line
+        return self._client
 
-    def door_of(self, address: str) -> Door:
+    def target_of(self, address: str) -> Target:
         """Return the connection details of another engine of the sub-domain."""
         host, port = split_address(address)
-        return dataclasses.replace(self.door, host=host, port=port)
+        trust = self.target.trust if port == self.around.tls_port else None
+        return dataclasses.replace(self.target, host=host, port=port, trust=trust)
 
     @contextlib.asynccontextmanager
-    async def side_line(self) -> AsyncIterator[Line]:
+    async def side_client(self) -> AsyncIterator[Client]:
         """Open a connection for a change that must not hold up the probes.
 
         A later session ends this connection, as it does the main one.
         """
-        async with await Line.open(self.door, replication=True) as line:
-            self._require_ours(await read(line, self.run))
-            yield line
+        async with await Client.open(self.target, replication=True) as client:
+            self._require_ours(await read(client, self.run))
+            yield client
 
     async def claim(self) -> None:
         claim = f"printf %s {self._token} >{self.run}/session"
         try:
-            line = await Line.open(self.door, replication=True)
+            client = await Client.open(self.target, replication=True)
         except NotAccepting as error:
             # It may be at work on its data. Nobody is connected, so the token alone shuts others out.
             self.incarnation = await self._ask_pod(f"{claim} && ", error)
             await self.read()
             return
-        self._line = line
-        reading = await read(line, self.run)
+        self._client = client
+        reading = await read(client, self.run)
         # A pod's address can pass to another pod of the same sub-domain.
         if reading.engine != self.engine:
-            raise Unavailable(f"the engine at {self.door.host} is not {self.engine}")
+            raise Unavailable(f"the engine at {self.target.host} is not {self.engine}")
         self.incarnation = reading.incarnation
-        await line.run(claim)
+        await client.run(claim)
         await self._end_others()
 
     async def read(self) -> Reading | None:
         """Return a reading, or None while the server is starting."""
-        if self._line:
-            return await read(self._line, self.run)
+        if self._client:
+            return await read(self._client, self.run)
         try:
             reading = await self._resume()
             await self._end_others()
@@ -99,25 +139,26 @@ class Server:
 
     async def tell(self, told: Told) -> Reading:
         """Return once the server has read the posture's files."""
-        new = files(self.engine, told)
-        await self.line.run_openly(f"{self._write(new)}[ ! -e {self.run}/plan ] || rm {self.run}/plan")
-        await self.line.query("SELECT pg_reload_conf()")
+        new = files(self.engine, told, self.around)
+        await self.client.run_openly(f"{self._write(new)}[ ! -e {self.run}/plan ] || rm {self.run}/plan")
+        await self.client.query("SELECT pg_reload_conf()")
         deadline = time.monotonic() + _RELOAD_S
-        while (reading := await read(self.line, self.run)).digest != new.digest:
+        while (reading := await read(self.client, self.run)).digest != new.digest:
             if time.monotonic() >= deadline:
                 raise Unavailable("the engine does not read its settings again")
             await asyncio.sleep(_POLL_S)
         return reading
 
     async def restart(
-        self, plan: str, told: Told, then: Told | None = None, senders: Iterable[int] = ()
+        self, plan: str, told: Told, then: Told | None = None, senders: Iterable[int] = (), first: str = ""
     ) -> None:
         """Do a fast shutdown. The server comes back as `then` if the plan has worked, or else as `told`.
 
         `senders` are the processes that send WAL to its followers, which the shutdown waits for.
+        The script `first` runs just before it.
         """
-        steps = self._write(files(self.engine, told))
-        steps += self._write(files(self.engine, then), ".next") if then else ""
+        steps = first + self._write(files(self.engine, told, self.around))
+        steps += self._write(files(self.engine, then, self.around), ".next") if then else ""
         steps += f"""\
 echo {shlex.quote(plan)} >{self.run}/plan
 read -r server <postmaster.pid
@@ -126,12 +167,12 @@ trap '' TERM
 kill -INT "$server"
 ({_WATCH_SHUTDOWN}) </dev/null >/dev/null 2>&1 &
 """
-        line = self.line
+        client = self.client
         self._connected.clear()
         try:
             # The shutdown ends this very call.
             with contextlib.suppress(Unavailable):
-                await line.run_openly(steps)
+                await client.run_openly(steps)
         finally:
             await self.close()
 
@@ -149,13 +190,13 @@ kill -INT "$server"
         return None
 
     async def stop_copy(self) -> None:
-        await self.line.run(f"sh -c {shlex.quote(STOP_COPY)}\nrm -rf ../pgdata.new >/dev/null 2>&1 &")
+        await self.client.run(f"sh -c {shlex.quote(STOP_COPY)}\nrm -rf ../pgdata.new >/dev/null 2>&1 &")
 
     async def broken(self) -> None:
         while True:
             await self._connected.wait()
             with contextlib.suppress(Unavailable):
-                async with await Line.open(self.door) as lifeline:
+                async with await Client.open(self.target) as lifeline:
                     await lifeline.ended()
             if self._connected.is_set():
                 return
@@ -163,13 +204,13 @@ kill -INT "$server"
             await asyncio.sleep(_LIFELINE_AFTER_S)
 
     async def close(self) -> None:
-        line, self._line = self._line, None
-        if line:
-            await line.close()
+        client, self._client = self._client, None
+        if client:
+            await client.close()
 
     async def _resume(self) -> Reading:
-        line = self._line = await Line.open(self.door, replication=True)
-        reading = await read(line, self.run)
+        client = self._client = await Client.open(self.target, replication=True)
+        reading = await read(client, self.run)
         try:
             self._require_ours(reading)
         except Unavailable:
@@ -201,7 +242,7 @@ kill -INT "$server"
 
         One of them may have been cut off between writing a posture and having it read.
         """
-        await self.line.query(
+        await self.client.query(
             "SELECT pg_reload_conf() FROM (SELECT count(pg_terminate_backend(pid, 500)) AS ended"
             " FROM pg_stat_activity WHERE usename = current_user AND application_name = 'underway'"
             " AND pid <> pg_backend_pid()) AS others WHERE ended > 0"

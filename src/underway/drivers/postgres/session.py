@@ -13,21 +13,24 @@ from msgspec.structs import replace
 
 from underway.api import EngineSettings
 from underway.core import Refused, Unavailable
-from underway.drivers.interface import Credentials, Login
+from underway.drivers.accounts import Accounts
+from underway.drivers.interface import Access
 from underway.drivers.postgres.archiving import end_stuck_command, require_unarchived_wal, take_over_archiving
-from underway.drivers.postgres.connection import Declined, Line
+from underway.drivers.postgres.catalog import Catalog
+from underway.drivers.postgres.connection import Client, Declined
+from underway.drivers.postgres.consumers import Consumers, paced, slot_warnings
 from underway.drivers.postgres.draining import drain
-from underway.drivers.postgres.login import LoginKeeper
+from underway.drivers.postgres.impostors import Impostors
+from underway.drivers.postgres.lag import Replay, Staleness
+from underway.drivers.postgres.login import LoginCheck
 from underway.drivers.postgres.postures import Told
 from underway.drivers.postgres.reading import Reading, state_of, stored
 from underway.drivers.postgres.rejoin import Rejoin
-from underway.drivers.postgres.replay import Replay
-from underway.drivers.postgres.room import Room
 from underway.drivers.postgres.server import Server
 from underway.drivers.postgres.settings import live, rendered
-from underway.drivers.postgres.slots import match_slots
-from underway.drivers.postgres.staleness import Staleness
-from underway.drivers.postgres.vitals import vitals_of
+from underway.drivers.postgres.slot_copies import SlotCopies
+from underway.drivers.postgres.users import APPLICATION_USER
+from underway.drivers.postgres.vitals import DiskWatch, vitals_of
 from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 
 _STEP_S = 1.5
@@ -41,13 +44,18 @@ _LAST_REPLAY_S = 0.25
 
 
 class PostgresSession:
-    def __init__(self, server: Server, credentials: Credentials, stale_after_s: float) -> None:
+    def __init__(self, server: Server, access: Access, stale_after_s: float) -> None:
         self._server = server
         self._rejoin = Rejoin(server)
+        self._copies = SlotCopies(server)
+        self._consumers = Consumers(server)
+        self._impostors = Impostors(server)
         self._replay = Replay()
         self._staleness = Staleness(server, stale_after_s)
-        self._login = LoginKeeper(server, credentials)
-        self._room = Room(server)
+        self._login = LoginCheck(server)
+        self._catalog = Catalog(server, access.settings)
+        self._settings, self._accounts = access.settings, access.accounts
+        self._disk = DiskWatch(server)
         self._archiving: asyncio.Task[None] | None = None
         self._checkpoint: asyncio.Task[None] | None = None
         self._promoting = False
@@ -58,19 +66,25 @@ class PostgresSession:
         reading = await self._server.read()
         if reading:
             await self._unblock_replay(reading)
+            with contextlib.suppress(Declined):
+                reading = await self._server.keep_files(reading)
             reading = await self._detached(reading)
             await self._keep_slots(reading)
             # A server that cannot do it is not down for that, and its log has the error.
             with contextlib.suppress(Declined):
-                if await self._rejoin.advance(reading):
+                if await self._rejoin.advance(reading) or await self._keep_capture(reading):
                     reading = await self._server.read()
                 else:
                     await self._staleness.bound(reading)
         if reading:
-            await self._room.measure_if_due()
+            await self._disk.measure_if_due()
         state = self._state(reading)
         if reading and state.steady:
-            self._login.check_if_due(state.writable, reading.costly_login)
+            if state.stamp:
+                await self._catalog.advance(state.writable)
+            # A login would fail for nothing while the roles are on their way.
+            if (self._catalog.applied or self._catalog.problem) and not reading.costly_login:
+                self._login.check_if_due()
         return state
 
     async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
@@ -79,12 +93,14 @@ class PostgresSession:
         was = present.told.posture
         if posture.source != was.source:
             self._rejoin.forget()
+            await self._copies.forget()
             if present.copy:
                 await self._server.stop_copy()
         # An engine is fenced only until its partner has all of its WAL.
         joined = present.told.joined if posture.source == was.source else was.mode == "fenced"
         told = Told(posture, tuple(awaited), joined and present.in_recovery and posture.source is not None)
         told = replace(told, stale=present.told.stale and posture.source == was.source)
+        told = paced(replace(told, decoding=present.decoding), present.told)
         if posture.mode == "open":
             self._take_over_archiving(present)
             return self._state(await self._open(present, told))
@@ -92,6 +108,7 @@ class PostgresSession:
         if was.mode == "open" or not present.in_recovery:
             if posture.mode == "fenced" and self._state(present).writable:
                 await drain(self._server, present)
+            await self._consumers.end(present)
             senders = [pid for pid, engine in present.streaming.items() if engine in posture.followers]
             await self._server.restart("standby", told, senders=senders)
             return self._state(await self._server.restarted())
@@ -100,12 +117,13 @@ class PostgresSession:
         return await self.state()
 
     async def prepare(self) -> None:
-        if (reading := await self._server.read()) is None:
-            raise Unavailable("the engine is starting")
+        reading = await self._started()
         if reading.in_recovery:
             await self._catch_up(reading)
             if reading.archiving and (source := reading.told.posture.source):
-                await require_unarchived_wal(self._server.line, reading, self._server.door_of(source))
+                await require_unarchived_wal(self._server.client, reading, self._server.target_of(source))
+            if source := reading.told.posture.source:
+                await self._copies.require(reading, source)
             return
         if self._checkpoint is None or self._checkpoint.done():
             self._checkpoint = asyncio.create_task(self._write_checkpoint())
@@ -114,30 +132,42 @@ class PostgresSession:
             raise Unavailable(f"{reading.engine} has yet to finish its checkpoint")
 
     async def configure(self, settings: EngineSettings) -> None:
-        line, file, wanted = self._server.line, f"{self._server.run}/live", live(settings)
-        await line.run(f"printf %s {shlex.quote(rendered(wanted))} >{file}.new\nmv {file}.new {file}.conf")
-        faults = await line.query(
+        client, file, wanted = self._server.client, f"{self._server.run}/live", live(settings)
+        await self._catalog.extensions.require_available(settings)
+        await client.run(f"printf %s {shlex.quote(rendered(wanted))} >{file}.new\nmv {file}.new {file}.conf")
+        faults = await client.query(
             "SELECT sourceline, error FROM pg_file_settings WHERE error IS NOT NULL AND sourcefile = {}",
             f"{file}.conf",
         )
         if faults:
             # The server would pass over it now, and fail to start at its next fence.
-            await line.run(f"cp {file}.good {file}.conf")
+            await client.run(f"cp {file}.good {file}.conf")
             name = list(wanted)[faults[0][0] - 1]
             known = "unrecognized" not in faults[0][1]
             raise Refused(
                 f"config.{name}: PostgreSQL {'refuses this value' if known else 'has no such setting'}"
             )
-        await line.run(f"cp {file}.conf {file}.good")
-        ((archived_by, _),) = await line.query("SELECT current_setting('archive_command'), pg_reload_conf()")
+        await client.run(f"cp {file}.conf {file}.good")
+        ((archived_by, _),) = await client.query(
+            "SELECT current_setting('archive_command'), pg_reload_conf()"
+        )
         if archived_by != wanted.get("archive_command", ""):
-            await end_stuck_command(line)
+            await end_stuck_command(client)
+        self._settings = settings
+        self._server.want(settings, self._accounts)
+        self._catalog.want(settings=settings)
 
-    async def keep_login(self, login: Login) -> None:
-        self._login.keep(login)
+    async def keep_accounts(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+        self._server.want(self._settings, accounts)
+        self._catalog.want(accounts=accounts)
+        self._login.keep(accounts.users[APPLICATION_USER].current)
+
+    async def reload_certificate(self) -> None:
+        await self._server.client.query("SELECT pg_reload_conf()")
 
     async def stamp(self, stamp: Stamp) -> EngineState:
-        await self._server.line.query(
+        await self._server.client.query(
             "DELETE FROM underway.stamp; INSERT INTO underway.stamp VALUES ({}, {})",
             stamp.identity,
             stamp.epoch,
@@ -145,19 +175,36 @@ class PostgresSession:
         return await self.state()
 
     async def vitals(self) -> Vitals:
-        if (reading := await self._server.read()) is None:
-            raise Unavailable("the engine is starting")
-        return await vitals_of(self._server, reading)
+        vitals = await vitals_of(self._server, reading := await self._started())
+        capture = await slot_warnings(self._server.client, reading) + self._copies.warnings
+        others = *capture, *self._impostors.warnings, *self._catalog.warnings
+        return replace(vitals, warnings=(*vitals.warnings, *others))
 
     async def broken(self) -> None:
         await self._server.broken()
 
     async def close(self) -> None:
         self._rejoin.forget()
+        self._consumers.stop()
+        self._impostors.stop()
+        await self._copies.close()
         self._login.stop()
+        self._catalog.stop()
         for task in filter(None, (self._checkpoint, self._archiving)):
             task.cancel()
         await self._server.close()
+
+    async def _started(self) -> Reading:
+        if (reading := await self._server.read()) is None:
+            raise Unavailable("the engine is starting")
+        return reading
+
+    async def _keep_capture(self, reading: Reading) -> bool:
+        """Look after logical slots and their consumers. Return whether the server has changed."""
+        await self._impostors.end(reading)
+        if reading.told.posture.mode == "open" and not reading.in_recovery:
+            await self._impostors.refuse_if_due()
+        return await self._consumers.keep(reading) or await self._copies.keep(reading)
 
     async def _catch_up(self, reading: Reading) -> None:
         """Return once a standby has been seen to replay all that it had within a moment."""
@@ -174,13 +221,13 @@ class PostgresSession:
 
     async def _unblock_replay(self, reading: Reading) -> None:
         with contextlib.suppress(Declined):
-            await self._replay.unblock(self._server.line, reading)
+            await self._replay.unblock(self._server.client, reading)
 
     def _take_over_archiving(self, reading: Reading) -> None:
         """Take over archiving in a switchover, the only time that an engine with a source is opened."""
         if reading.archiving and (source := reading.told.posture.source):
-            doors = self._server.door, self._server.door_of(source)
-            self._archiving = asyncio.create_task(take_over_archiving(reading.engine, *doors))
+            targets = self._server.target, self._server.target_of(source)
+            self._archiving = asyncio.create_task(take_over_archiving(reading.engine, *targets))
 
     async def _detached(self, reading: Reading) -> Reading:
         """Wait until a standby that has no source no longer acknowledges WAL.
@@ -195,10 +242,10 @@ class PostgresSession:
             # The startup process ends it only when it next needs WAL, and a reader may be holding that up.
             if waited_s >= _DETACH_S and not signalled:
                 signalled = True
-                for (pid,) in await self._server.line.query(
+                for (pid,) in await self._server.client.query(
                     "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walreceiver'"
                 ):
-                    await self._server.line.run(f"kill -TERM {pid} || true")
+                    await self._server.client.run(f"kill -TERM {pid} || true")
             reading = await self._next_reading()
         return reading
 
@@ -214,7 +261,7 @@ class PostgresSession:
                 await self._release_commits(present)
         await self._keep_slots(present)
         if present.in_recovery and not self._promoting:
-            await self._server.line.query("SELECT pg_promote(wait => false)")
+            await self._server.client.query("SELECT pg_promote(wait => false)")
             self._promoting = True
             # The masters have its follower to tell meanwhile, and then ask again.
             return present
@@ -230,7 +277,7 @@ class PostgresSession:
         Only the checkpointer turns synchronous commit on, and a busy one can take seconds to do so.
         """
 
-        async def commit_until_held(probe: Line) -> None:
+        async def commit_until_held(probe: Client) -> None:
             with contextlib.suppress(Unavailable):
                 while True:
                     await probe.query(
@@ -240,11 +287,11 @@ class PostgresSession:
                     await asyncio.sleep(_POLL_S)
 
         deadline = time.monotonic() + _STEP_S
-        async with await Line.open(self._server.door, replication=True) as probe:
+        async with await Client.open(self._server.target, replication=True) as probe:
             committing = asyncio.create_task(commit_until_held(probe))
             try:
                 while time.monotonic() < deadline:
-                    if await self._server.line.query(
+                    if await self._server.client.query(
                         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
                         " WHERE pid = {} AND wait_event = 'SyncRep'",
                         probe.pid,
@@ -268,7 +315,7 @@ class PostgresSession:
             reading = await self._next_reading()
         if reading.counted:
             # The message is in no transaction, so that it does not wait for the standby itself.
-            await self._server.line.query("SELECT pg_logical_emit_message(false, 'underway', '', true)")
+            await self._server.client.query("SELECT pg_logical_emit_message(false, 'underway', '', true)")
 
     async def _keep_slots(self, reading: Reading) -> None:
         """Match the slots to the posture. What fails is tried again later.
@@ -277,13 +324,13 @@ class PostgresSession:
         """
         if reading.told.posture.mode != "closed":
             with contextlib.suppress(Declined):
-                await match_slots(self._server.line, reading)
+                await _match_slots(self._server.client, reading)
 
     async def _write_checkpoint(self) -> None:
         # Without it the switchover is only slower.
         with contextlib.suppress(Unavailable, Refused):
-            async with await Line.open(self._server.door, replication=True) as line:
-                await line.query("CHECKPOINT", within_s=_CHECKPOINT_S)
+            async with await Client.open(self._server.target, replication=True) as client:
+                await client.query("CHECKPOINT", within_s=_CHECKPOINT_S)
 
     async def _next_reading(self) -> Reading:
         await asyncio.sleep(_POLL_S)
@@ -296,7 +343,12 @@ class PostgresSession:
         if reading:
             self._stored = stored(reading, self._stored)
             state = state_of(reading, self._rejoin.copies, self._stored)
-            return replace(state, obstacle=self._room.obstacle or self._login.obstacle)
+            return replace(
+                state,
+                obstacle=self._disk.obstacle or self._login.obstacle,
+                accounts=self._catalog.applied,
+                accounts_problem=self._catalog.problem,
+            )
         return EngineState(
             incarnation=self._server.incarnation,
             posture=CLOSED,
@@ -306,3 +358,19 @@ class PostgresSession:
             blank=False,
             loading=True,
         )
+
+
+async def _match_slots(client: Client, reading: Reading) -> None:
+    """Have a slot keep WAL for each engine that follows this one, or may come to."""
+    posture, wanted = reading.told.posture, reading.told.slots
+    for slot, lost in reading.slots.items():
+        # One that has lost its WAL is renewed when its engine is back, and until then tells so.
+        if slot not in wanted or (lost and wanted[slot] in posture.followers):
+            await client.query(
+                "SELECT CASE WHEN active THEN pg_terminate_backend(active_pid)::text"
+                " ELSE pg_drop_replication_slot(slot_name)::text END"
+                " FROM pg_replication_slots WHERE slot_name = {}",
+                slot,
+            )
+    for slot in wanted.keys() - reading.slots.keys():
+        await client.query("SELECT pg_create_physical_replication_slot({}, true)", slot)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from underway.api import EngineSettings, amount
 
-NOBODY = "underway_nobody"
-"""This names a synchronous standby that can never answer."""
+NOBODY = "underway_nobody".ljust(64, "_")
+"""This names a synchronous standby that can never answer, since a client's name is cut to 63 bytes."""
 
 FLOORED = {
     "max_connections": "100",
@@ -57,6 +57,11 @@ RESERVED = frozenset(FIXED) | {
     "recovery_target_time",
     "recovery_target_xid",
     "restore_command",
+    "ssl",
+    "ssl_cert_file",
+    "ssl_key_file",
+    "sync_replication_slots",
+    "synchronized_standby_slots",
     "synchronous_standby_names",
     "wal_retrieve_retry_interval",
 }
@@ -86,8 +91,8 @@ def needs_restart(name: str) -> bool:
 
 
 def at_start(settings: EngineSettings) -> dict[str, str]:
-    # Stretching slows only the guessing of weak passwords. Ours have 192 bits, and clients pay at each login.
-    defaults = FLOORED | {"scram_iterations": "1", "timezone": "UTC", "log_timezone": "UTC"}
+    defaults = FLOORED | {"timezone": "UTC", "log_timezone": "UTC"}
+    defaults |= {"wal_level": "logical", "max_replication_slots": "32"}
     return defaults | {name: value for name, value in sorted(settings.config.items()) if needs_restart(name)}
 
 
@@ -102,6 +107,8 @@ def live(settings: EngineSettings) -> dict[str, str]:
         "allow_alter_system": "off",
         "max_slot_wal_keep_size": f"{volume_mib // 4}MB",
         "max_wal_size": f"{max(32, min(4096, volume_mib // 8))}MB",
+        # An engine of 0.2.0 has started with 1.
+        "scram_iterations": "4096",
         "wal_keep_size": f"{min(256, volume_mib // 16)}MB",
     }
     return defaults | {name: value for name, value in settings.config.items() if not needs_restart(name)}

@@ -29,7 +29,7 @@ alone() {
   rm -f "$1/standby.signal"
   postgres --single -D "$1" -c config_file="$run/postgresql.conf" -c synchronous_standby_names= \
     -c wal_keep_size=1TB -c max_slot_wal_keep_size=-1 -c exit_on_error=on -c log_statement=none \
-    -c log_min_error_statement=panic -c log_min_duration_statement=-1 postgres >/dev/null
+    -c log_min_error_statement=panic -c log_min_duration_statement=-1 -c scram_iterations=1 postgres >/dev/null
 }
 
 # As `alone`, and notes where the WAL ended before. What follows that holds nobody's writes.
@@ -52,6 +52,9 @@ passwords() {
 
 # The agent keeps the applications' password, but cannot come in without these two.
 own_passwords() { printf '%s\n' "$OPERATOR_PASSWORD" "$PGPASSWORD"; }
+
+# The volume lists those that pods have had, since a rotation leaves a pod's environment as it is.
+known_passwords() { grep -qsF "$(own_passwords | sha256sum)" pgdata/underway.own-passwords; }
 
 note_passwords() {
   own_passwords | sha256sum >"$1/underway.own-passwords"
@@ -88,6 +91,9 @@ case $plan in
     ;;
 esac
 
+# After a rollback, Underway 0.2.0 looks for the volume one level down.
+[ "$POSTGRES_MAJOR" = 17 ] || [ -e data ] || ln -s . data || :
+
 if [ ! -e pgdata ]; then
   rm -rf pgdata.new "$run/floor.conf"
   initdb --username=operator --auth=reject --encoding=UTF8 --locale=C --locale-provider=builtin \
@@ -96,6 +102,12 @@ if [ ! -e pgdata ]; then
   note_passwords pgdata.new
   initdb --sync-only pgdata.new >/dev/null
   mv pgdata.new pgdata
+fi
+
+if [ ! -O pgdata ]; then
+  owner=$(stat -c %u pgdata)
+  echo "Fatal: the data belongs to user $owner, and the pod runs as $(id -u); set runAsUser to $owner, or reseed." >&2
+  exit 1
 fi
 
 read -r major <pgdata/PG_VERSION
@@ -120,20 +132,35 @@ while IFS=: read -r name value; do
 done <<END
 $(pg_controldata pgdata)
 END
+# Nor can it start with a logical slot and a lower wal_level. Only such a slot's state names a database.
+case $POSTGRES_SETTINGS in
+  *"wal_level = 'logical'"*) ;;
+  *)
+    for state in pgdata/pg_replslot/*/state; do
+      case $state in */underway_*/state | *"*"*) continue ;; esac
+      [ "$(head -c 84 "$state" | tail -c 4 | tr -d '\0' | wc -c)" -gt 0 ] || continue
+      echo "wal_level = logical" >>"$run/floor.conf"
+      break
+    done
+    ;;
+esac
 
 if [ -z "$plan" ]; then
   # The kubelet may have opened it to the pod's group.
   chmod 700 pgdata
   # A kept volume can meet a new Secret.
-  if [ "$(own_passwords | sha256sum)" = "$(cat pgdata/underway.own-passwords 2>/dev/null)" ]; then
+  if known_passwords; then
     :
   elif [ "$(passwords | sha256sum)" = "$(cat pgdata/underway.passwords 2>/dev/null)" ]; then
-    own_passwords | sha256sum >pgdata/underway.own-passwords || :
+    own_passwords | sha256sum >>pgdata/underway.own-passwords || :
   elif [ -e pgdata/underway.passwords ] || [ -e pgdata/underway.own-passwords ]; then
     passwords | recover
     note_passwords pgdata
     crashed=
   fi
+else
+  # A copy or a rewind has brought its source's list.
+  known_passwords || own_passwords | sha256sum >>pgdata/underway.own-passwords || :
 fi
 # As a standby of nobody, it might wait for ever for the end of a transaction that the crash has ended.
 # A base backup only looks as if it had crashed.

@@ -5,6 +5,7 @@ topology:
     - name: s1 # clients connect to the Service of this name
       driver: postgres
       image: postgres:17.10 # a stock image, 17 or later; its major version cannot change
+      protect: true # it goes on running if this entry is ever dropped
       engines: 2 # with 3, there is a standby all through an upgrade
       durability: available # strict refuses writes while there is no standby
       storage:

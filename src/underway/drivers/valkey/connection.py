@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from valkey.asyncio import Connection
 from valkey.exceptions import ResponseError, ValkeyError
 
 from underway.core import Refused, Unavailable
+from underway.drivers.capabilities import Trust
 
 Command = tuple[str | int, ...]
 
@@ -21,17 +22,22 @@ class _Connection(Connection):
     The library takes some, such as LOADING, for a broken connection.
     """
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, trust: Trust | None) -> None:
         # The library's own timeout would end an idle lifeline, and can swallow a cancellation.
         super().__init__(
             host=host, port=port, socket_timeout=None, decode_responses=True, lib_name=None, lib_version=None
         )
         self._parser.parse_error = ResponseError  # type: ignore[method-assign]
+        self._tls = {"ssl": trust.context, "server_hostname": trust.name} if trust else {}
+
+    def _connection_arguments(self) -> Mapping[str, Any]:
+        # The library's own TLS would expect the pod's address in the certificate.
+        return {**super()._connection_arguments(), **self._tls}
 
 
-class Line:
-    def __init__(self, host: str, port: int) -> None:
-        self._connection = _Connection(host, port)
+class Client:
+    def __init__(self, host: str, port: int, trust: Trust | None = None) -> None:
+        self._connection = _Connection(host, port, trust)
 
     @property
     def is_open(self) -> bool:

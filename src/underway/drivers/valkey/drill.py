@@ -1,7 +1,7 @@
 """On Valkey the drill has a key per client, and a bit per write.
 
-This module speaks the protocol itself, because a client library would retry, and so hide what is being
-measured.
+This module speaks the protocol itself. The client library raises one error for a refused connection, a closed
+one and a kernel's timeout, which the drill must tell apart, and it reads a reply's line without a bound.
 """
 
 import contextlib

@@ -10,6 +10,7 @@ from underway.api import image_version
 
 _LAST_SHARED = 11
 _ANY_MINOR = 99
+_REDIS_WITH_MODULES = 8
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,8 @@ def format_of_server(info: Mapping[str, str]) -> int | None:
 def reads(own: int, other: int) -> bool:
     related = any(product.has(own) and product.has(other) for product in _PRODUCTS.values())
     return other <= own and (related or other <= _LAST_SHARED)
+
+
+def has_modules(info: Mapping[str, str]) -> bool:
+    """Tell whether the server is Redis 8 or later, whose image has modules. Valkey calls itself Redis 7."""
+    return int(info["redis_version"].partition(".")[0]) >= _REDIS_WITH_MODULES

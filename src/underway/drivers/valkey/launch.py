@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from underway.drivers.interface import Launch
+from underway.drivers.valkey.settings import OWN_DEFAULTS, has_default, needs_restart
 
 APPLICATION_USER = "default"
 OPERATOR_USER = "operator"
@@ -14,7 +15,14 @@ OUT_OF_REACH = 1000
 MAX_LAG_S = 2
 PING_PERIOD_S = 1
 
-_DEFAULTS = {"appendfsync": "everysec", "save": "", "repl-diskless-sync-delay": "0"}
+SECRETS = {
+    "APPLICATION_PASSWORD": "password",
+    "OPERATOR_PASSWORD": "operator-password",
+    "REPLICATION_PASSWORD": "replication-password",
+}
+"""This maps each environment variable that holds a password to its key in the credentials."""
+
+SETTINGS_VARIABLE = "VALKEY_SETTINGS"
 
 _FIXED = {
     "appendonly": "yes",
@@ -58,15 +66,25 @@ RESERVED = frozenset(_FIXED) | {
     "slave-read-only",
     "slave-serve-stale-data",
     "slaveof",
+    "tls-auth-clients",
+    "tls-ca-cert-dir",
+    "tls-ca-cert-file",
+    "tls-cert-file",
+    "tls-client-cert-file",
+    "tls-client-key-file",
+    "tls-key-file",
+    "tls-port",
     "tls-replication",
     "user",
 }
 
-_WITHHELD = "-@admin -function|flush -function|restore"
+_TLS_FILES = {"tls-cert-file": "tls.crt", "tls-key-file": "tls.key", "tls-ca-cert-file": "ca.crt"}
+WITHHELD = "-@admin -function|flush -function|restore"
 
 # printf is built into the shell, so the passwords reach no process's arguments. Applications get
 # neither the commands that change roles nor those that would erase the stamp without naming it.
 # An engine that was killed leaves its half-written copies behind, which would fill the volume in the end.
+# Redis 8's image has its modules beside its programs, and only its entrypoint would load them.
 _COMMAND = rf"""{{
   quoted() {{
     rest=$1
@@ -81,10 +99,15 @@ _COMMAND = rf"""{{
     done
   }}
   rm -f temp-*.rdb temp-*.aof
-  printf '%s\n' "$VALKEY_SETTINGS" \
+  printf '%s\n' "${SETTINGS_VARIABLE}" \
     "masterauth \"$(quoted "$REPLICATION_PASSWORD")\"" \
     "user {OPERATOR_USER} on \">$(quoted "$OPERATOR_PASSWORD")\" ~* &* +@all" \
-    "user {APPLICATION_USER} on \">$(quoted "$APPLICATION_PASSWORD")\" ~* &* +@all {_WITHHELD}"
+    "user {APPLICATION_USER} on \">$(quoted "$APPLICATION_PASSWORD")\" ~* &* +@all {WITHHELD}"
+  programs=$(command -v redis-server)
+  command -v valkey-server >/dev/null || for module in "${{programs%/bin/*}}"/lib/redis/modules/*.so; do
+    case ${SETTINGS_VARIABLE} in *"/${{module##*/}}"*) continue ;; esac
+    [ ! -x "$module" ] || printf 'loadmodule "%s"\n' "$module"
+  done
 }} | "$(command -v valkey-server || echo redis-server)" -"""
 
 _NEW_FOLDER = """\
@@ -117,25 +140,31 @@ for name in dump.rdb appendonlydir; do [ ! -e "$name" ] || mv "$name" "$folder"/
 """
 
 
-def launch(engine: str, port: int, config: Mapping[str, str]) -> Launch:
-    settings = _DEFAULTS | dict(sorted(config.items())) | _FIXED
+def launch(engine: str, port: int, config: Mapping[str, str], tls_path: str | None) -> Launch:
+    settings = OWN_DEFAULTS | dict(sorted(config.items())) | _FIXED
     settings |= {"port": str(port), "masteruser": FOLLOWER_PREFIX + engine}
+    if tls_path:
+        settings |= {"tls-port": str(port + 1), "tls-auth-clients": "no"}
+        settings |= {setting: f"{tls_path}/{name}" for setting, name in _TLS_FILES.items()}
     lines = [f"{key} {_quoted(value)}" for key, value in settings.items()]
     lines.append(f"replicaof {NOBODY[0]} {NOBODY[1]}")
     return Launch(
         command=_COMMAND,
-        environment={"VALKEY_SETTINGS": "\n".join(lines)},
-        secrets={
-            "APPLICATION_PASSWORD": "password",
-            "OPERATOR_PASSWORD": "operator-password",
-            "REPLICATION_PASSWORD": "replication-password",
-        },
+        environment={SETTINGS_VARIABLE: "\n".join(lines)},
+        secrets=SECRETS,
         stop_signal="TERM",
         user=999,
         data_path="/data",
         set_aside=_SET_ASIDE,
         erase=_ERASE,
+        tls_port=port + 1,
+        live_config=frozenset(live_config(config)),
+        lasting_config=frozenset(key for key in live_config(config) if not has_default(key)),
     )
+
+
+def live_config(config: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in config.items() if key not in RESERVED and not needs_restart(key)}
 
 
 def _quoted(value: str) -> str:

@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Mapping
 
 from underway.core import Refused, Unavailable
-from underway.drivers.valkey.connection import Command, Line, require
+from underway.drivers.valkey.connection import Client, Command, require
 from underway.drivers.valkey.marks import PROGRESS
 from underway.drivers.valkey.reading import Reading, fields_of
 
@@ -18,9 +18,9 @@ _PATIENCE_S = 30
 
 
 class Progress:
-    def __init__(self, line: Line, log_in: Command) -> None:
-        self._line = line
-        self._log_in = log_in
+    def __init__(self, client: Client, log_in: Command) -> None:
+        self._client = client
+        self.log_in = log_in
         self._work: asyncio.Task[None] | None = None
         self._due_at = 0.0
         self._log_size: int | None = None
@@ -33,7 +33,7 @@ class Progress:
             return
         if now < self._due_at or _log_size(reading.info) == self._log_size:
             return
-        if not self._line.is_open:
+        if not self._client.is_open:
             # It is used only after the next probe, which shows that no later session has begun.
             self._work = asyncio.create_task(self._open())
             return
@@ -47,21 +47,21 @@ class Progress:
         if work:
             work.cancel()
             await asyncio.wait([work])
-            await self._line.close()
+            await self._client.close()
 
     async def _open(self) -> None:
         try:
-            await self._line.open()
-            require(await self._line.send([self._log_in]))
+            await self._client.open()
+            require(await self._client.send([self.log_in]))
         except (Unavailable, Refused):
-            await self._line.close()
+            await self._client.close()
             self._due_at = asyncio.get_running_loop().time() + _REOPEN_S
 
     async def _raise(self, value: int) -> None:
         """Write the counter. An engine that refuses this write refuses the applications' writes too."""
         with contextlib.suppress(Unavailable, Refused):
             commands = [PROGRESS.write(str(value)), ("INFO", "persistence")]
-            require(replies := await self._line.send(commands, _PATIENCE_S))
+            require(replies := await self._client.send(commands, _PATIENCE_S))
             self._log_size = _log_size(fields_of(replies[1]))
 
 

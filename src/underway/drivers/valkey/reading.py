@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from underway.core import Refused, Unavailable
-from underway.core.web import join_address
+from underway.core import Refused, Unavailable, join_address
 from underway.drivers.state import EngineState, Posture, Stamp
 from underway.drivers.valkey.connection import Command
 from underway.drivers.valkey.formats import format_of_server

@@ -9,58 +9,60 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from underway.api import EngineSettings
-from underway.core import Refused
-from underway.core.web import split_address
-from underway.drivers.interface import Login
+from underway.core import Refused, split_address
+from underway.drivers.accounts import Accounts
 from underway.drivers.state import EngineState, Obstacle, Posture, Stamp, Vitals
-from underway.drivers.valkey.client_memory import bound_clients, unbound_clients
-from underway.drivers.valkey.connection import Command, Line, require
+from underway.drivers.valkey.connection import Client, Command, require
+from underway.drivers.valkey.formats import has_modules
 from underway.drivers.valkey.launch import (
-    APPLICATION_USER,
     FOLLOWER_PREFIX,
     NOBODY,
+    OPERATOR_USER,
     OUT_OF_REACH,
     PING_PERIOD_S,
 )
-from underway.drivers.valkey.log_repair import LogRepair
-from underway.drivers.valkey.login import login_commands, login_obstacle, password_rule
 from underway.drivers.valkey.marks import STAMP
-from underway.drivers.valkey.memory import MemoryDefault
-from underway.drivers.valkey.obstacles import MemoryWatch, storage_obstacle
+from underway.drivers.valkey.memory import MemoryDefault, MemoryWatch, bound_clients, unbound_clients
 from underway.drivers.valkey.progress import Progress
 from underway.drivers.valkey.reading import BARRED, NEVER_S, READ, Reading
-from underway.drivers.valkey.storing import Storing
+from underway.drivers.valkey.reconfiguring import reconfigure
+from underway.drivers.valkey.settings import LAZY_FREEING
+from underway.drivers.valkey.storage import FsyncWatch, LogRepair, storage_obstacle
+from underway.drivers.valkey.usage import usage_of
+from underway.drivers.valkey.users import Users, clients_users
 
 _FOR_GOOD_MS = 100 * 365 * 86_400_000
-_LAZY_FREEING = ("lazyfree-lazy-expire", "lazyfree-lazy-eviction")
-"""Valkey has these on. Without them, Redis stops every client while it frees the rows of a cut load."""
+_WITH_MODULES = {"propagation-error-behavior": "panic-on-replicas"}
+"""A standby that lacks a module would otherwise skip that module's writes, and confirm them."""
 
 
 class ValkeySession:
-    def __init__(self, line: Line, lifeline: Line, progress: Progress, replication_password: str) -> None:
-        """Nothing is ever sent on `lifeline`. That connection is there to break when the engine ends."""
-        self._line = line
+    def __init__(
+        self, client: Client, lifeline: Client, progress: Progress, users: Users, tls_port: int | None
+    ) -> None:
+        """Nothing is ever sent on `lifeline`. That connection is there to break when the engine ends.
+
+        An engine with a certificate has a `tls_port`, and follows by TLS where its source has that port.
+        """
+        self._client = client
         self._lifeline = lifeline
         self._progress = progress
-        self._follower_rules = (
-            *("on", password_rule(replication_password)),
-            # Withhold SYNC, which a follower tries if PSYNC is refused: it links with no history, for good.
-            *("+psync", "+replconf", "+ping"),
-        )
+        self._users = users
+        self._users_problem = ""
+        self._tls_port = tls_port
         self._last: Reading | None = None
         self._settings: EngineSettings | None = None
-        self._login: Login | None = None
         self._memory_default: MemoryDefault | None = None
         self._memory_watch = MemoryWatch()
         self._repair = LogRepair()
-        self._storing = Storing()
+        self._fsyncs = FsyncWatch()
 
     async def state(self) -> EngineState:
-        reading = await self._read([])
+        reading = await self._keep_users(await self._read([]))
         storage = await self._storage_obstacle(reading)
         if chores := self._chores(reading, storage):
             # One that is refused shows in the reading, and is tried again.
-            await self._line.send(chores)
+            await self._client.send(chores)
             reading = await self._read([])
         self._progress.advance(reading)
         return self._state(reading, storage)
@@ -73,7 +75,9 @@ class ValkeySession:
             commands += self._admit(present, posture) + _as_source(present, posture)
         else:
             await self._progress.close()
-            commands += _as_standby(present, posture) + self._admit(present, posture)
+            commands += (
+                self._transport(posture) + _as_standby(reading, posture) + self._admit(present, posture)
+            )
         if (present.mode, posture.mode) == ("open", "fenced"):
             commands += bound_clients(reading, self._settings)
         elif present.mode == "fenced" and posture.mode != "fenced":
@@ -84,14 +88,31 @@ class ValkeySession:
         """Do nothing, since Valkey's fence and promotion take no time."""
 
     async def configure(self, settings: EngineSettings) -> None:
-        """Apply the defaults that need no restart. The user's settings are all part of the launch."""
-        self._settings, self._memory_default = settings, MemoryDefault(settings)
-        lazy = [("CONFIG", "SET", name, "yes") for name in _LAZY_FREEING if name not in settings.config]
-        await self._read([*lazy, *self._memory_default.commands(await self._read([]))])
+        try:
+            await reconfigure(self._client, settings, (await self._read([])).state.posture.mode == "fenced")
+        except Refused:
+            # A failover may open this engine all the same.
+            if self._settings is None:
+                await self._keep_defaults(settings)
+            raise
+        await self._keep_defaults(settings)
 
-    async def keep_login(self, login: Login) -> None:
-        self._login = login
-        await self._read(login_commands(login, await self._read([])))
+    async def _keep_defaults(self, settings: EngineSettings) -> None:
+        self._settings, self._memory_default = settings, MemoryDefault(settings)
+        self._users.want(declared=settings.users)
+        reading = await self._read([])
+        defaults = LAZY_FREEING | (_WITH_MODULES if has_modules(reading.info) else {})
+        unset = [("CONFIG", "SET", *each) for each in defaults.items() if each[0] not in settings.config]
+        await self._read([*unset, *self._memory_default.commands(reading)])
+
+    async def keep_accounts(self, accounts: Accounts) -> None:
+        self._users.want(accounts=accounts)
+        self._progress.log_in = "AUTH", OPERATOR_USER, accounts.own_passwords("operator-password")[0]
+
+    async def reload_certificate(self) -> None:
+        # Setting a file again makes the engine read them all.
+        require(replies := await self._client.send([("CONFIG", "GET", "tls-cert-file")]))
+        require(await self._client.send([("CONFIG", "SET", *replies[0])]))
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         if not stamp.identity.isalnum():
@@ -103,7 +124,7 @@ class ValkeySession:
             if "OOM" not in str(error):
                 raise
         # A full engine must still be able to become the active. The same batch puts the limit back.
-        require(replies := await self._line.send([("CONFIG", "GET", "maxmemory")]))
+        require(replies := await self._client.send([("CONFIG", "GET", "maxmemory")]))
         return await self._run([("CONFIG", "SET", "maxmemory", 0), load, ("CONFIG", "SET", *replies[0])])
 
     async def vitals(self) -> Vitals:
@@ -116,13 +137,14 @@ class ValkeySession:
             storage_failing="err" in (info["aof_last_write_status"], info["aof_last_bgrewrite_status"]),
             followers=int(info["connected_slaves"]),
             warnings=self._memory_default.warnings(int(info["maxmemory"])) if self._memory_default else (),
+            usage=await usage_of(self._client),
         )
 
     async def broken(self) -> None:
         await self._lifeline.ended()
 
     async def close(self) -> None:
-        await self._line.close()
+        await self._client.close()
         await self._lifeline.close()
         await self._progress.close()
 
@@ -131,10 +153,27 @@ class ValkeySession:
         gone = [FOLLOWER_PREFIX + name for name in present.followers if name not in wanted.followers]
         new = [FOLLOWER_PREFIX + name for name in wanted.followers if name not in present.followers]
         commands: list[Command] = [("ACL", "DELUSER", user) for user in gone]
-        return commands + [("ACL", "SETUSER", user, *self._follower_rules) for user in new]
+        return commands + [("ACL", "SETUSER", user, *self._users.follower_rules) for user in new]
+
+    def _transport(self, posture: Posture) -> list[Command]:
+        if not (self._tls_port and posture.source):
+            return []
+        by_tls = split_address(posture.source)[1] == self._tls_port
+        return [("CONFIG", "SET", "tls-replication", "yes" if by_tls else "no")]
+
+    async def _keep_users(self, reading: Reading) -> Reading:
+        if not (commands := self._users.commands(reading)):
+            return reading
+        # An error's text may quote a rule, but a rule has only a password's hash.
+        refusals = [each for each in await self._client.send(commands) if isinstance(each, Refused)]
+        self._users_problem = str(refusals[0]) if refusals else ""
+        reading = await self._read([])
+        if not refusals:
+            self._users.note_set(reading)
+        return reading
 
     def _chores(self, reading: Reading, storage: Obstacle | None) -> list[Command]:
-        commands = login_commands(self._login, reading)
+        commands: list[Command] = []
         if self._memory_default:
             commands += self._memory_default.commands(reading)
         # A rewrite begins with a fork, which would lengthen a switchover's pause.
@@ -148,22 +187,24 @@ class ValkeySession:
 
     async def _read(self, after: Sequence[Command]) -> Reading:
         self._last = None
-        replies = await self._line.send([*after, *READ])
+        replies = await self._client.send([*after, *READ])
         require(replies[: len(after)])
         reading = Reading.of(*replies[len(after) :])
         self._last = reading
         return reading
 
     async def _storage_obstacle(self, reading: Reading) -> Obstacle | None:
-        return storage_obstacle(*await self._line.send([("PING",)])) if reading.storage_errs else None
+        return storage_obstacle(*await self._client.send([("PING",)])) if reading.storage_errs else None
 
     def _state(self, reading: Reading, storage: Obstacle | None) -> EngineState:
         state, memory = reading.state, self._memory_watch.obstacle(reading)
         return replace(
             state,
             durable=state.durable and not storage and not self._repair.owed(reading),
-            stored=self._storing.stored(reading),
-            obstacle=storage or memory or login_obstacle(self._login, reading),
+            stored=self._fsyncs.stored(reading),
+            obstacle=storage or memory or self._users.obstacle(reading),
+            accounts=self._users.applied(reading),
+            accounts_problem=self._users_problem,
         )
 
 
@@ -176,26 +217,23 @@ def _as_source(present: Posture, posture: Posture) -> list[Command]:
             ("CONFIG", "SET", "min-replicas-to-write", 0, "repl-ping-replica-period", NEVER_S),
         ]
         return fence if present.mode in ("open", "fenced") else []
+    replicas = BARRED if posture.barred else int(posture.guarded)
     return [
-        (
-            "CONFIG",
-            "SET",
-            "min-replicas-to-write",
-            BARRED if posture.barred else int(posture.guarded),
-            "repl-ping-replica-period",
-            PING_PERIOD_S,
-        ),
+        ("CONFIG", "SET", "min-replicas-to-write", replicas, "repl-ping-replica-period", PING_PERIOD_S),
         ("REPLICAOF", "NO", "ONE"),
         ("CLIENT", "UNPAUSE"),
     ]
 
 
-def _as_standby(present: Posture, posture: Posture) -> list[Command]:
+def _as_standby(reading: Reading, posture: Posture) -> list[Command]:
     commands: list[Command] = [
         ("CONFIG", "SET", "min-replicas-to-write", OUT_OF_REACH),
         ("REPLICAOF", *(split_address(posture.source) if posture.source else NOBODY)),
     ]
-    if present.mode in ("open", "fenced"):
+    if reading.state.posture.mode in ("open", "fenced"):
         # Clients that no router has cut would otherwise stay here, and get errors for ever.
-        commands += [("CLIENT", "KILL", "USER", APPLICATION_USER), ("CLIENT", "UNPAUSE")]
+        commands += [
+            *(("CLIENT", "KILL", "USER", name) for name in clients_users(reading)),
+            ("CLIENT", "UNPAUSE"),
+        ]
     return commands

@@ -5,6 +5,7 @@ topology:
     - name: s1 # clients connect to the Service of this name
       driver: valkey # for Redis too
       image: valkey/valkey:9.1.0 # a stock image; change it to upgrade
+      protect: true # it goes on running if this entry is ever dropped
       engines: 2 # with 3, there is a standby all through an upgrade
       durability: available # strict refuses writes while there is no standby
       storage:

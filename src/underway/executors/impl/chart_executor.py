@@ -7,12 +7,10 @@ from underway.api import Object
 from underway.core import Refused, WorkQueue
 from underway.core.kube import JOB, POD, SECRET, Cause, Job, Kube, Pod, Store
 from underway.executors.impl import chart_job
-from underway.executors.impl.chart_job import Order
-from underway.executors.impl.duty import Duty
-from underway.executors.impl.jobs import INPUT_ANNOTATION, Images
-from underway.executors.impl.objects import HelmChart
-from underway.releases.controllers import UNMANAGED
-from underway.releases.controllers.helm_charts import HelmChartStatus
+from underway.executors.impl.chart_job import HelmChart, Order
+from underway.executors.impl.jobs import INPUT_ANNOTATION, JobPods
+from underway.executors.impl.stand_in import StandIn
+from underway.releases.controllers import UNMANAGED, HelmChartStatus
 
 _NAME = "chart-executor"
 _SECRET_FIELDS = "valuesSecrets", "authSecret", "dockerRegistrySecret"
@@ -26,16 +24,16 @@ class ChartExecutor:
         secrets: Store[Object],
         jobs: Store[Job],
         pods: Store[Pod],
-        duty: Duty,
-        images: Images,
+        stand_in: StandIn,
+        job_pods: JobPods,
     ) -> None:
         self._kube = kube
         self._charts = charts
         self._secrets = secrets
         self._jobs = jobs
         self._pods = pods
-        self._duty = duty
-        self._images = images
+        self._stand_in = stand_in
+        self._job_pods = job_pods
         self._log = logging.getLogger(_NAME)
 
     async def run(self) -> None:
@@ -99,7 +97,7 @@ class ChartExecutor:
         The cache may not have that pod yet, so the API server is asked.
         """
         pods = await self._kube.list(POD, chart_job.labels_of(chart))
-        return next((each for each in pods if each.status.phase not in ("Succeeded", "Failed")), None)
+        return next((each for each in pods if not each.ended), None)
 
     async def _retire(self, job: Job) -> None:
         """Suspend the Job, and delete it only once its Helm has ended.
@@ -107,14 +105,13 @@ class ChartExecutor:
         Each stage comes back as a change of the Job.
         """
         if not job.finished and not job.spec.suspend:
-            await self._jobs.patch(
-                job.name, {"metadata": {"uid": job.metadata.uid}, "spec": {"suspend": True}}
-            )
+            suspension = {"metadata": {"uid": job.metadata.uid}, "spec": {"suspend": True}}
+            await self._jobs.patch(job.name, suspension)
         elif (job.finished or job.holds("Suspended")) and not (job.status.active or job.status.terminating):
             await self._jobs.delete(job)
 
     async def _start(self, order: Order) -> Job:
-        await self._duty.confirm()
+        await self._stand_in.confirm()
         name = order.chart.name
         ours = chart_job.labels_of(name).items()
         try:
@@ -128,7 +125,7 @@ class ChartExecutor:
                 # The Job is from a controller that has been removed.
                 await self._kube.delete(JOB, left)
             self._log.info("%s: starting Helm", name)
-            return await self._jobs.create(chart_job.chart_job(order, self._images))
+            return await self._jobs.create(chart_job.chart_job(order, self._job_pods))
         except Refused as error:
             await self._report(order.chart, _without_job(order.chart, str(error)))
             raise
@@ -139,7 +136,7 @@ class ChartExecutor:
 
 
 def _with_job(job: Job) -> HelmChartStatus:
-    message = f"Job {job.metadata.namespace}/{job.name} applies it"
+    message = f"Job {job.full_name} applies it"
     created = Cause(type="JobCreated", status="True", reason="Job created", message=message)
     failed = Cause(type="Failed", status="False")
     if cause := job.holds("Failed"):

@@ -1,4 +1,4 @@
-"""This module builds the Job that applies a HelmChart, and the files that the Job reads."""
+"""This module checks a HelmChart, and builds the Job that applies it and the files that the Job reads."""
 
 import base64
 import re
@@ -8,21 +8,25 @@ from importlib import resources
 
 import msgspec
 
+from underway.api import Unparsed
 from underway.core import Refused
 from underway.core.kube import Manifest, Secret, literal, variables
-from underway.executors.impl.chart_access import AUTHORITY, REPOSITORIES, access_files
 from underway.executors.impl.jobs import (
     CHART_JOBS,
     INPUT_ANNOTATION,
     UNPRIVILEGED,
-    Images,
+    JobPods,
     digest,
     program_container,
     short_name,
 )
-from underway.executors.impl.objects import HELM_CHART, HelmChart
-from underway.releases.controllers import EXECUTORS, read_chart_spec
-from underway.releases.controllers.helm_charts import HelmChartSpec, ValuesSecret
+from underway.releases.controllers import EXECUTORS, HelmChartSpec, HelmChartStatus, read_chart_spec
+from underway.releases.controllers import HELM_CHART as _TYPED_KIND
+
+# helm.sh knows these names too.
+_AUTHORITY = "ca.crt"
+_REPOSITORIES = "repositories.json"
+_REGISTRIES = "registries.json"
 
 _ARCHIVE = "chart.tgz"
 _RETRIES = 1000
@@ -30,6 +34,18 @@ _RETRIES = 1000
 _GRACE_S = 300
 _POLICIES = "", "abort", "retry", "reinstall"
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,51}[a-z0-9])?")
+
+
+class HelmChart(Unparsed, frozen=True, kw_only=True):
+    """This HelmChart's spec stays as it was written, so that a fault in it can go into the status."""
+
+    status: HelmChartStatus = HelmChartStatus()
+
+    def __repr__(self) -> str:
+        return f"HelmChart({self.name})"
+
+
+HELM_CHART = _TYPED_KIND.read_as(HelmChart)
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,11 +91,14 @@ def order(chart: HelmChart, spec: HelmChartSpec, secrets: Mapping[str, Secret | 
     values = [each for each in values if each]
     watched = []
     for source in spec.values_secrets:
-        held = _held(source, secrets.get(source.name))
-        values += held
-        watched += [] if source.ignore_updates else held
+        if not source.ignore_updates:
+            held = [_held(secrets, "valuesSecrets", source.name, key) for key in source.keys]
+            values += held
+            watched += held
+        elif secret := secrets.get(source.name):
+            values += (secret.data[key] for key in source.keys if key in secret.data)
     files = {f"values-{number:03}.yaml": content for number, content in enumerate(values)}
-    files |= access_files(spec, secrets)
+    files |= _access_files(spec, secrets)
     if spec.chart_content:
         try:
             files[_ARCHIVE] = base64.b64decode("".join(spec.chart_content.split()), validate=True)
@@ -88,19 +107,47 @@ def order(chart: HelmChart, spec: HelmChartSpec, secrets: Mapping[str, Secret | 
     return Order(chart, spec, files, digest(chart.metadata.uid, chart.spec, watched))
 
 
-def _held(source: ValuesSecret, secret: Secret | None) -> list[bytes]:
-    data = secret.data if secret else {}
-    if not source.ignore_updates and (missing := [key for key in source.keys if key not in data]):
-        lack = f"has no key {missing[0]}" if secret else "does not exist"
-        raise Refused(f"spec.valuesSecrets: Secret {source.name} {lack}")
-    return [data[key] for key in source.keys if key in data]
+def _access_files(spec: HelmChartSpec, secrets: Mapping[str, Secret | None]) -> dict[str, bytes]:
+    """Build the files that let Helm into a private repository, so that no login is among its arguments."""
+    if spec.chart_content:
+        return {}
+    files = {_AUTHORITY: spec.repo_ca.encode()} if spec.repo_ca else {}
+    if name := spec.auth_secret.name:
+        user, password = (_held(secrets, "authSecret", name, key) for key in ("username", "password"))
+        files |= _login_file(spec, user, password)
+    if name := spec.docker_registry_secret.name:
+        files[_REGISTRIES] = _held(secrets, "dockerRegistrySecret", name, ".dockerconfigjson")
+    return files
+
+
+def _login_file(spec: HelmChartSpec, user: bytes, password: bytes) -> dict[str, bytes]:
+    if spec.chart.startswith("oci://"):
+        login = {"auth": base64.b64encode(user + b":" + password).decode()}
+        return {_REGISTRIES: msgspec.json.encode({"auths": {spec.chart.split("/")[2]: login}})}
+    if not spec.repo:
+        raise Refused("spec.authSecret needs spec.repo, or a chart at oci://")
+    repository = {
+        "name": "source",
+        "url": spec.repo,
+        "username": user.decode(errors="replace"),
+        "password": password.decode(errors="replace"),
+        "caFile": f"/input/{_AUTHORITY}" if spec.repo_ca else "",
+    }
+    return {_REPOSITORIES: msgspec.json.encode({"repositories": [repository]})}
+
+
+def _held(secrets: Mapping[str, Secret | None], field: str, name: str, key: str) -> bytes:
+    secret = secrets.get(name)
+    if not secret or key not in secret.data:
+        raise Refused(f"spec.{field}: Secret {name} {f'has no key {key}' if secret else 'does not exist'}")
+    return secret.data[key]
 
 
 def input_secret(order: Order) -> Manifest:
     return {"metadata": _metadata(order, order.secret_name), "immutable": True, "data": order.files}
 
 
-def chart_job(order: Order, images: Images) -> Manifest:
+def chart_job(order: Order, job_pods: JobPods) -> Manifest:
     chart, spec = order.chart, order.spec
     namespace = spec.target_namespace or chart.metadata.namespace
     scratch = {"name": "scratch", "mountPath": "/tmp"}
@@ -115,7 +162,7 @@ def chart_job(order: Order, images: Images) -> Manifest:
     script = resources.files(__package__).joinpath("helm.sh").read_text()
     helm = {
         "name": "helm",
-        "image": images.helm,
+        "image": job_pods.helm,
         "command": [literal(word) for word in ("sh", "-c", script, "helm", *_flags(order))],
         "workingDir": "/input",
         "env": variables(environment),
@@ -123,7 +170,7 @@ def chart_job(order: Order, images: Images) -> Manifest:
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [scratch, {"name": "input", "mountPath": "/input", "readOnly": True}],
     }
-    repair = program_container("interrupted", images, "interrupted", namespace, chart.name, "/tmp/again")
+    repair = program_container("interrupted", job_pods, "interrupted", namespace, chart.name, "/tmp/again")
     pod = {
         "serviceAccountName": EXECUTORS,
         "restartPolicy": "OnFailure",
@@ -143,7 +190,7 @@ def chart_job(order: Order, images: Images) -> Manifest:
             "backoffLimit": _RETRIES if spec.back_off_limit is None else spec.back_off_limit,
             # Two runs of Helm must not overlap.
             "podReplacementPolicy": "Failed",
-            "template": {"metadata": {"labels": labels_of(chart.name)}, "spec": pod},
+            "template": job_pods.fitted({"labels": labels_of(chart.name)}, pod, on_its_node=False),
         },
     }
 
@@ -154,9 +201,9 @@ def _flags(order: Order) -> list[str]:
         return []
     settings = {
         # With --repo, Helm would pass over the login in that file.
-        "repo": "" if REPOSITORIES in order.files else spec.repo,
+        "repo": "" if _REPOSITORIES in order.files else spec.repo,
         "version": spec.version,
-        "ca-file": f"/input/{AUTHORITY}" if spec.repo_ca else "",
+        "ca-file": f"/input/{_AUTHORITY}" if spec.repo_ca else "",
     }
     flags = [f"--{name}={value}" for name, value in settings.items() if value]
     return [*flags, "--plain-http"] if spec.plain_http else flags

@@ -9,11 +9,17 @@ from underway.api import HOSTNAME_LABEL, Object
 from underway.core import Refused
 from underway.core.kube import Cause, Job
 from underway.executors.impl.jobs import INPUT_ANNOTATION
-from underway.executors.impl.objects import Plan
 from underway.executors.impl.plan_job import job_input
-from underway.executors.impl.plan_spec import checked, selected
-from underway.releases.controllers import NODE_LABEL, OPTED_OUT, done_label, plan_hash, plan_version
-from underway.releases.controllers.plans import PlanSpec, PlanStatus
+from underway.executors.impl.plan_spec import Plan, checked, selected
+from underway.releases.controllers import (
+    NODE_LABEL,
+    OPTED_OUT,
+    PlanSpec,
+    PlanStatus,
+    done_label,
+    plan_hash,
+    plan_version,
+)
 
 _VALID = Cause(type="Validated", status="True", reason="PlanIsValid")
 _RESOLVED = Cause(type="LatestResolved", status="True", reason="Version")
@@ -64,23 +70,18 @@ def next_step(plan: Plan | None, nodes: Sequence[Object], jobs: Sequence[Job], t
         return _report(plan, replace(plan.status, conditions=(_VALID, unresolved, _NOT_READY)))
 
     hash_, label = plan_hash(spec.version, spec.service_account_name), done_label(plan.name)
-    due = [
-        each
-        for each in selected(spec, list(nodes))
-        if each.metadata.labels.get(label) not in (hash_, OPTED_OUT)
-    ]
+    done = hash_, OPTED_OUT
+    due = [node for node in selected(spec, nodes) if node.metadata.labels.get(label) not in done]
     due.sort(key=lambda node: (_hostname(node) not in plan.status.applying, node.name))
     turn = {node.name: node for node in due[: max(0, spec.concurrency)]}
     current = {_node_of(job): job for job in jobs if job.metadata.labels.get(label) == hash_}
 
     for name, job in current.items():
-        if name in turn and job.holds("Complete") and plan.status.latest_hash == hash_:
+        if name in turn and job.complete and plan.status.latest_hash == hash_:
             return Finish(turn[name], uncordon=spec.cordon or spec.drain is not None)
     for job in jobs:
         name = _node_of(job)
-        outdated = job.metadata.annotations.get(INPUT_ANNOTATION) != job_input(plan) and not job.holds(
-            "Complete"
-        )
+        outdated = job.metadata.annotations.get(INPUT_ANNOTATION) != job_input(plan) and not job.complete
         if current.get(name) is not job or (outdated if name in turn else not job.finished):
             return Discard(job)
 
@@ -104,7 +105,7 @@ def _complete(plan: Plan, hash_: str, applying: tuple[str, ...], jobs: list[Job]
         return Cause(type="Complete", status="True", reason="Complete")
     for job in jobs:
         if failed := job.holds("Failed"):
-            where = f"Job {job.metadata.namespace}/{job.name} failed on Node {_node_of(job)}"
+            where = f"Job {job.full_name} failed on Node {_node_of(job)}"
             message = f"{where}: {failed.reason}: {failed.message}"
             return Cause(type="Complete", status="False", reason="JobFailed", message=message)
     # A failure outlasts its Job, until the turn passes on.

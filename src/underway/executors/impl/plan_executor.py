@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from underway.core import WorkQueue
-from underway.core.kube import Job, Manifest, SlimNode, Store
-from underway.executors.impl.duty import Duty
-from underway.executors.impl.jobs import Images, digest
-from underway.executors.impl.objects import Plan
+from underway.core.kube import Job, Manifest, SlimNode, Store, if_unchanged
+from underway.executors.impl.jobs import JobPods, digest
 from underway.executors.impl.plan_decision import Discard, Finish, Report, Start, Step, next_step
 from underway.executors.impl.plan_job import plan_job
+from underway.executors.impl.plan_spec import Plan
+from underway.executors.impl.stand_in import StandIn
 from underway.releases.controllers import PLAN_LABEL, done_label
 
 _NAME = "plan-executor"
@@ -19,13 +19,18 @@ _NAME = "plan-executor"
 
 class PlanExecutor:
     def __init__(
-        self, plans: Store[Plan], nodes: Store[SlimNode], jobs: Store[Job], duty: Duty, images: Images
+        self,
+        plans: Store[Plan],
+        nodes: Store[SlimNode],
+        jobs: Store[Job],
+        stand_in: StandIn,
+        job_pods: JobPods,
     ) -> None:
         self._plans = plans
         self._nodes = nodes
         self._jobs = jobs
-        self._duty = duty
-        self._images = images
+        self._stand_in = stand_in
+        self._job_pods = job_pods
         self._tried_as: dict[str, str] = {}
         """This holds a digest of each Plan as it was when its last Job was started, or first seen."""
         self._log = logging.getLogger(_NAME)
@@ -46,8 +51,8 @@ class PlanExecutor:
         if plan is None:
             self._tried_as.pop(name, None)
         elif jobs:
-            self._tried_as.setdefault(name, _form(plan))
-        touched = plan is not None and self._tried_as.get(name) != _form(plan)
+            self._tried_as.setdefault(name, _fingerprint(plan))
+        touched = plan is not None and self._tried_as.get(name) != _fingerprint(plan)
         return next_step(plan, self._nodes.all(), jobs, touched)
 
     async def _step(self, name: str) -> None:
@@ -59,33 +64,26 @@ class PlanExecutor:
                 await self._jobs.delete(job)
             case Report(status) if plan:
                 fields = {"applying": None} | msgspec.to_builtins(status)
-                same = {"resourceVersion": plan.metadata.resource_version}
-                await self._plans.patch_status(name, {"metadata": same, "status": fields})
+                await self._plans.patch_status(name, if_unchanged(plan, {"status": fields}))
             case Finish(node, uncordon) if plan:
                 self._log.info("%s: %s is done", name, node.name)
-                change: Manifest = {
-                    "metadata": {
-                        "resourceVersion": node.metadata.resource_version,
-                        "labels": {done_label(name): plan.status.latest_hash},
-                    }
-                }
-                await self._nodes.patch(
-                    node.name, change | ({"spec": {"unschedulable": None}} if uncordon else {})
-                )
+                labelling = {"metadata": {"labels": {done_label(name): plan.status.latest_hash}}}
+                uncordoning: Manifest = {"spec": {"unschedulable": None}} if uncordon else {}
+                await self._nodes.patch(node.name, if_unchanged(node, labelling | uncordoning))
             case Start() as start:
                 await self._start(name, start)
 
     async def _start(self, name: str, start: Start) -> None:
-        await self._duty.confirm()
+        await self._stand_in.confirm()
         # The watches are apart: a Job may be seen to go before its node is seen to leave the Plan.
         await self._nodes.refresh(start.node.name)
         plan = await self._plans.refresh(name)
         if plan and isinstance(step := self._decide(name), Start):
             self._log.info("%s: starting on %s", name, step.node.name)
-            await self._jobs.create(plan_job(plan, step.spec, step.node, self._images))
-            self._tried_as[name] = _form(plan)
+            await self._jobs.create(plan_job(plan, step.spec, step.node, self._job_pods))
+            self._tried_as[name] = _fingerprint(plan)
 
 
-def _form(plan: Plan) -> str:
+def _fingerprint(plan: Plan) -> str:
     about = plan.metadata
     return digest(about.uid, about.generation, about.labels, about.annotations)

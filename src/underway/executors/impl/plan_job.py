@@ -2,21 +2,18 @@
 
 import msgspec
 
-from underway.api import HOSTNAME_LABEL, Object
-from underway.api.images import image_tag
+from underway.api import HOSTNAME_LABEL, Object, image_tag
 from underway.core.kube import Manifest, field_variables, per_node
 from underway.executors.impl.jobs import (
     INPUT_ANNOTATION,
     PLAN_JOBS,
-    Images,
+    JobPods,
     digest,
     program_container,
     short_name,
 )
-from underway.executors.impl.objects import Plan
-from underway.executors.impl.plan_spec import timeout_s
-from underway.releases.controllers import PLAN_LABEL, job_labels
-from underway.releases.controllers.plans import PlanSpec
+from underway.executors.impl.plan_spec import Plan, timeout_s
+from underway.releases.controllers import PLAN_LABEL, PlanSpec, job_labels
 
 _EXCLUSIVE_LABEL = "upgrade.cattle.io/exclusive"
 _CORDONED = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}
@@ -31,16 +28,14 @@ def job_input(plan: Plan) -> str:
     return digest(spec, _passed_on(plan.metadata.labels), _passed_on(plan.metadata.annotations))
 
 
-def plan_job(plan: Plan, spec: PlanSpec, node: Object, images: Images) -> Manifest:
-    labels = (
-        _passed_on(plan.metadata.labels)
-        | PLAN_JOBS
-        | job_labels(plan.name, node.name, plan.status.latest_hash)
-    )
+def plan_job(plan: Plan, spec: PlanSpec, node: Object, job_pods: JobPods) -> Manifest:
+    labels = _passed_on(plan.metadata.labels) | PLAN_JOBS
+    labels |= job_labels(plan.name, node.name, plan.status.latest_hash)
     labels["upgrade.cattle.io/version"] = plan.status.latest_version
     labels[_EXCLUSIVE_LABEL] = str(spec.exclusive).lower()
     annotations = _passed_on(plan.metadata.annotations)
-    deadline_s = spec.job_active_deadline_secs
+    asked_s = spec.job_active_deadline_secs
+    deadline_s = _DEADLINE_S if asked_s is None or asked_s < 0 else asked_s
     return {
         "metadata": {
             "name": short_name(f"apply-{plan.name}-on-{node.name}-with-{plan.status.latest_hash}"),
@@ -49,14 +44,13 @@ def plan_job(plan: Plan, spec: PlanSpec, node: Object, images: Images) -> Manife
         },
         "spec": {
             "backoffLimit": _RETRIES,
-            "activeDeadlineSeconds": _DEADLINE_S
-            if deadline_s is None or deadline_s < 0
-            else deadline_s or None,
+            "activeDeadlineSeconds": deadline_s or None,
             "ttlSecondsAfterFinished": _KEPT_S,
-            "template": {
-                "metadata": {"labels": labels, "annotations": annotations},
-                "spec": _pod(plan, spec, node, images),
-            },
+            "template": job_pods.fitted(
+                {"labels": labels, "annotations": annotations},
+                _pod(plan, spec, node, job_pods),
+                on_its_node=True,
+            ),
         },
     }
 
@@ -66,7 +60,7 @@ def _passed_on(notes: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in notes.items() if not any(each in key for each in private)}
 
 
-def _pod(plan: Plan, spec: PlanSpec, node: Object, images: Images) -> Manifest:
+def _pod(plan: Plan, spec: PlanSpec, node: Object, job_pods: JobPods) -> Manifest:
     rivals = {_EXCLUSIVE_LABEL: "true"} if spec.exclusive else {PLAN_LABEL: plan.name}
     about = [
         {"path": each, "fieldRef": {"fieldPath": f"metadata.{each}"}} for each in ("labels", "annotations")
@@ -87,12 +81,12 @@ def _pod(plan: Plan, spec: PlanSpec, node: Object, images: Images) -> Manifest:
             {"name": "host-root", "hostPath": {"path": "/", "type": "Directory"}},
             {"name": "pod-info", "downwardAPI": {"items": about}},
         ],
-        "initContainers": _preparation(spec, node, images),
+        "initContainers": _preparation(spec, node, job_pods),
         "containers": [_upgrade(plan, spec)],
     }
 
 
-def _preparation(spec: PlanSpec, node: Object, images: Images) -> list[Manifest]:
+def _preparation(spec: PlanSpec, node: Object, job_pods: JobPods) -> list[Manifest]:
     if drain := spec.drain:
         switches = {
             "--force": drain.force,
@@ -100,8 +94,8 @@ def _preparation(spec: PlanSpec, node: Object, images: Images) -> list[Manifest]
             "--delete-emptydir-data": drain.delete_emptydir_data,
         }
         flags = [f"--timeout={timeout_s(drain)}", *(flag for flag, on in switches.items() if on)]
-        return [program_container("drain", images, "drain", node.name, *flags)]
-    return [program_container("cordon", images, "drain", node.name, "--cordon-only")] if spec.cordon else []
+        return [program_container("drain", job_pods, "drain", node.name, *flags)]
+    return [program_container("cordon", job_pods, "drain", node.name, "--cordon-only")] if spec.cordon else []
 
 
 def _upgrade(plan: Plan, spec: PlanSpec) -> Manifest:

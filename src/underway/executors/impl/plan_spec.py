@@ -1,23 +1,30 @@
-"""This module checks a Plan, and says which nodes the Plan selects."""
+"""This module reads and checks a Plan, and says which nodes the Plan selects."""
 
 import re
+from collections.abc import Sequence
 
-from underway.api import HOSTNAME_LABEL, Object
-from underway.api.binding import Selector
+from underway.api import HOSTNAME_LABEL, Object, Selector, Unparsed, names
 from underway.core import Refused
-from underway.executors.impl.objects import Plan
-from underway.releases.controllers import plan_version, read_spec
-from underway.releases.controllers.plans import Drain, PlanSpec
+from underway.releases.controllers import PLAN as _TYPED_KIND
+from underway.releases.controllers import Drain, PlanSpec, PlanStatus, plan_version, read_spec
 
-_LABEL_VALUE = re.compile(r"([0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?)?")
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _SPAN = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS_S)})")
+
+
+class Plan(Unparsed, frozen=True, kw_only=True):
+    """This Plan's spec stays as it was written, so that a fault in it can go into the status."""
+
+    status: PlanStatus = PlanStatus()
+
+
+PLAN = _TYPED_KIND.read_as(Plan)
 
 
 def checked(plan: Plan) -> PlanSpec:
     spec = read_spec(plan.spec, PlanSpec)
     for field, text in (("metadata.name", plan.name), ("spec.version", plan_version(spec.version))):
-        if not _LABEL_VALUE.fullmatch(text):
+        if text and not names.LABEL_VALUE.fullmatch(text):
             raise Refused(f"{field} must fit into a label: at most 63 letters, digits, '-', '_' and '.'")
     if not spec.upgrade.image:
         raise Refused("spec.upgrade.image is missing")
@@ -36,16 +43,10 @@ def timeout_s(drain: Drain) -> float:
     return sum(float(number) * _UNITS_S[unit] for number, unit in _SPAN.findall(drain.timeout))
 
 
-def selected(spec: PlanSpec, nodes: list[Object]) -> list[Object]:
+def selected(spec: PlanSpec, nodes: Sequence[Object]) -> list[Object]:
     if (selector := _selector(spec)) is None:
         return []
-    return [
-        node
-        for node in nodes
-        if HOSTNAME_LABEL in (labels := node.metadata.labels)
-        and selector.match_labels.items() <= labels.items()
-        and all(each.passes(labels) for each in selector.match_expressions)
-    ]
+    return [node for node in nodes if HOSTNAME_LABEL in node.metadata.labels and selector.selects(node)]
 
 
 def _selector(spec: PlanSpec) -> Selector | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from underway.api import Route
 from underway.api.route import RouteCondition, RouteIngress
-from underway.core.kube import Manifest
+from underway.core.kube import Manifest, provided
 from underway.ingress.routes import Verdict
 
 _ADMITTED = "Admitted"
@@ -80,7 +80,7 @@ def _patch(route: Route, places: Sequence[int], new: RouteIngress | None) -> Man
     version = route.metadata.resource_version
     if not route.status.ingress:
         return {"metadata": {"resourceVersion": version}, "status": {"ingress": [new]}}
-    steps: list[Manifest] = [{"op": "test", "path": "/metadata/resourceVersion", "value": version}]
+    steps: list[Manifest] = [provided("/metadata/resourceVersion", version)]
     steps += ({"op": "remove", "path": f"/status/ingress/{index}"} for index in reversed(places))
     if new:
         steps.append({"op": "add", "path": f"/status/ingress/{places[0] if places else '-'}", "value": new})

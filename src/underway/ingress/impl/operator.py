@@ -5,13 +5,11 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from underway.api import Object, Route
 from underway.core import Clock, Feed, Mailbox, Supervisor
-from underway.core.kube import EndpointSlice, Kube, Secret, Store, full_name
+from underway.core.kube import EndpointSlice, Kube, Secret, Store
+from underway.ingress.impl.haproxy import HAProxy
 from underway.ingress.impl.secrets import Secrets
-from underway.ingress.interface import Proxy
 from underway.ingress.routes import Catalogue, Routing, Verdict
 
 T = TypeVar("T", bound=Object)
@@ -20,7 +18,7 @@ ROLE = "route-operator"
 
 _FIRST_SECRETS_S = 60.0
 _SECRETS_S = 0.5
-_BETWEEN_BREATHS_S = 0.02
+_YIELD_EVERY_S = 0.02
 _LEFT_OUT_S = 1.0
 
 
@@ -33,7 +31,7 @@ class RouteOperator:
         slices: Store[EndpointSlice],
         everywhere: Kube,
         catalogue: Catalogue,
-        proxy: Proxy,
+        proxy: HAProxy,
         clock: Clock,
     ) -> None:
         self.routes = routes
@@ -49,13 +47,13 @@ class RouteOperator:
         self._unread = {"routes", "slices"}
         self._touched: set[str] = set()
         self._left_out: dict[str, str] = {}
-        self._feed = Feed(lambda: (full_name(each.metadata.namespace, each.name) for each in routes.all()))
+        self._feed = Feed(lambda: (each.full_name for each in routes.all()))
 
     def verdict(self, name: str) -> Verdict | None:
         """Return the Route's verdict, or None if the Route is gone or is left to other routers."""
         verdict = self._catalogue.verdict(name)
         if verdict and verdict.admitted and (why := self._left_out.get(verdict.key)):
-            return replace(verdict, admitted=False, reason="ConfigurationRefused", message=why, split={})
+            return verdict.refused(why)
         return verdict
 
     def routing(self) -> Routing:
@@ -72,7 +70,7 @@ class RouteOperator:
         owner.start(ROLE, lambda: self._mailbox.serve(self._turn))
 
     async def _follow(self, kind: str, store: Store[T], put: Callable[[str, T | None], None]) -> None:
-        unread, breathed_at = len(store.all()), self._clock.now()
+        unread, yielded_at = len(store.all()), self._clock.now()
         self._note(kind, unread)
         async for name in store.changes():
             try:
@@ -80,9 +78,9 @@ class RouteOperator:
             except Exception:
                 logging.getLogger(ROLE).exception("%s: crashed", name)
             self._note(kind, unread := unread - 1)
-            if self._clock.now() - breathed_at > _BETWEEN_BREATHS_S:
+            if self._clock.now() - yielded_at > _YIELD_EVERY_S:
                 await asyncio.sleep(0)
-                breathed_at = self._clock.now()
+                yielded_at = self._clock.now()
 
     def _note(self, kind: str, unread: int) -> None:
         if unread == 0:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Set
 
 from underway.api import Route
-from underway.core.kube import full_name
 from underway.ingress.impl.operator import RouteOperator
 from underway.ingress.report import RouteReport, Share
 from underway.ingress.routes import AdmittedRoute, Routing, Verdict, endpoints_for, split
@@ -17,7 +16,7 @@ async def routes_report(operator: RouteOperator, pending: Set[str]) -> list[Rout
     """Build the report in small steps, so that no change has to wait for it."""
     reports, routing = [], operator.routing()
     for index, route in enumerate(operator.routes.all()):
-        if verdict := operator.verdict(full_name(route.metadata.namespace, route.name)):
+        if verdict := operator.verdict(route.full_name):
             reports.append(_report(route, verdict, routing, pending))
         if index % _AT_ONCE == 0:
             await asyncio.sleep(0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from underway.core import NotText, Refused, Unavailable, text_of
 from underway.core.kube import CONFIG_MAP, Kube
-from underway.ingress.interface import Proxy
+from underway.ingress.impl.haproxy import HAProxy
 from underway.ingress.templates import Template
 
 _REREAD_S = 2.0
@@ -40,7 +40,7 @@ def _decoded(name: str, content: bytes) -> Template:
 class TemplateSource:
     """Our own template never replaces a missing one, which may have held the rules that keep people out."""
 
-    def __init__(self, read: Reader, proxy: Proxy) -> None:
+    def __init__(self, read: Reader, proxy: HAProxy) -> None:
         self.trouble: str | None = None
         self.found = asyncio.Event()
         self._read = read

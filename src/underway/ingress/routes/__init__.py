@@ -3,10 +3,10 @@
 It knows of neither HAProxy nor an API server.
 """
 
-from underway.ingress.routes.allowlists import allowlist_of, stand_in
 from underway.ingress.routes.catalogue import Catalogue
 from underway.ingress.routes.files import Document, documents_in, read_content
 from underway.ingress.routes.impl.annotations import ANNOTATIONS
+from underway.ingress.routes.impl.index import Index
 from underway.ingress.routes.impl.policy import SETTINGS
 from underway.ingress.routes.model import (
     ALLOWLISTS,
@@ -14,21 +14,14 @@ from underway.ingress.routes.model import (
     AdmittedRoute,
     Change,
     Endpoint,
-    Header,
     Routing,
     Termination,
     Verdict,
+    is_true,
 )
-from underway.ingress.routes.objects import (
-    Objects,
-    admit_all,
-    is_meant_as_route,
-    kinds_of,
-    objects_in,
-    read_objects,
-)
+from underway.ingress.routes.objects import admit_all, is_meant_as_route, kinds_of, objects_in, read_objects
 from underway.ingress.routes.review import review_routes
-from underway.ingress.routes.unverifiable import NO_AUTHORITY, lacks_authority, without_unverifiable
+from underway.ingress.routes.unserved import NO_AUTHORITY, lacks_authority, stand_in, without_unverifiable
 from underway.ingress.routes.weights import Endpoints, endpoints_for, server_weights, split
 
 __all__ = [
@@ -43,16 +36,15 @@ __all__ = [
     "Document",
     "Endpoint",
     "Endpoints",
-    "Header",
-    "Objects",
+    "Index",
     "Routing",
     "Termination",
     "Verdict",
     "admit_all",
-    "allowlist_of",
     "documents_in",
     "endpoints_for",
     "is_meant_as_route",
+    "is_true",
     "kinds_of",
     "lacks_authority",
     "objects_in",

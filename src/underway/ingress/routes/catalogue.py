@@ -52,7 +52,7 @@ class Catalogue:
         if route and self._policy.selects(route):
             self._routes[full_name] = route
         new = self._routes.get(full_name)
-        if _essence(old) == _essence(new):
+        if _admission_inputs(old) == _admission_inputs(new):
             return
         if _secret_of(old) != _secret_of(new):
             self._wanted = None
@@ -104,7 +104,7 @@ class Catalogue:
         return Routing(dict(self._served), dict(self._services.endpoints))
 
     def _examine(self, name: str) -> None:
-        # The old one lives until the new one is made, and with it the PEM that it has parsed.
+        # The old candidate lives until the new one is made, and with it the PEM that it has parsed.
         old = self._candidates.pop(name, None)
         if old and old.claim:
             self._claims.remove(old.claim)
@@ -186,7 +186,7 @@ class Catalogue:
         )
 
 
-def _essence(route: Route | None) -> object:
+def _admission_inputs(route: Route | None) -> object:
     """Return all that admission reads of a selected Route."""
     if route is None:
         return None

@@ -58,7 +58,7 @@ def documents_in(text: str, file: Path) -> list[Document]:
 def _parsed(text: str, file: Path) -> list[Any]:
     if file.suffix.lower() in _JSON_SUFFIXES:
         return list(_json_documents(text))
-    # So that a small file of aliases is refused soon.
+    # The limit follows the size, so that a small file of aliases is refused soon.
     most = min(_MAX_NODES, 200_000 + 10 * len(text))
     return parse_documents(text, Dialect("kubectl", most, max_characters=16 * MAX_BYTES))
 

@@ -1,9 +1,9 @@
 """These types hold what the router serves. Their text has passed admission, so is fit for a configuration."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 Termination = Literal["", "edge", "reencrypt", "passthrough"]
 InsecurePolicy = Literal["", "None", "Allow", "Redirect"]
@@ -59,6 +59,10 @@ class AdmittedRoute(Struct, frozen=True, kw_only=True):
     def key(self) -> str:
         return f"{self.namespace}:{self.name}"
 
+    @property
+    def allowlist(self) -> str:
+        return next(filter(None, map(self.annotations.get, ALLOWLISTS)), "")
+
 
 class Routing(Struct, frozen=True):
     """A Routing holds all that is served."""
@@ -98,3 +102,12 @@ class Verdict(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def refused(self, why: str) -> Self:
+        """Return the verdict for an admitted route that HAProxy cannot take."""
+        return structs.replace(self, admitted=False, reason="ConfigurationRefused", message=why, split={})
+
+
+def is_true(text: str) -> bool:
+    """Read a setting or an annotation as OpenShift's router does, by Go's rules for a boolean."""
+    return text in ("1", "t", "T", "true", "True", "TRUE")

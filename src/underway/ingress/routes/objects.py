@@ -10,7 +10,7 @@ import msgspec
 
 from underway.api import ROUTE, Kind, Object, Route, RouteSpec, Schema, schema_of
 from underway.core import Refused
-from underway.core.kube import ENDPOINT_SLICE, SECRET, SERVICE, EndpointSlice, Secret, Service, full_name
+from underway.core.kube import ENDPOINT_SLICE, SECRET, SERVICE, EndpointSlice, Secret, Service
 from underway.ingress.routes.catalogue import Catalogue
 from underway.ingress.routes.files import Document, documents_in, read_content
 from underway.ingress.routes.impl.rejection import printable, quoted
@@ -38,10 +38,10 @@ class Objects(msgspec.Struct, frozen=True):
 def admit_all(objects: Objects, env: Mapping[str, str]) -> tuple[Routing, list[Verdict]]:
     catalogue = Catalogue(env)
     for route in objects.routes:
-        catalogue.put_route(_name(route), route)
+        catalogue.put_route(route.full_name, route)
     for endpoint_slice in objects.slices:
-        catalogue.put_slice(_name(endpoint_slice), endpoint_slice)
-    secrets = {_name(each): each for each in objects.secrets}
+        catalogue.put_slice(endpoint_slice.full_name, endpoint_slice)
+    secrets = {each.full_name: each for each in objects.secrets}
     for name in catalogue.wanted_secrets():
         catalogue.put_secret(name, secrets.get(name, "it is not among the objects given"))
     return catalogue.routing, catalogue.take()[1]
@@ -65,8 +65,8 @@ def objects_in(documents: Sequence[Document]) -> Objects:
     for each in documents:
         if kind := _kind(each):
             made = _object(each.place, kind, each.body, spec_schema)
-            if found.setdefault((kind.name, _name(made)), made) is not made:
-                raise Refused(f"{each.place}: {kind.name} {quoted(_name(made))} is given twice; keep one")
+            if found.setdefault((kind.name, made.full_name), made) is not made:
+                raise Refused(f"{each.place}: {kind.name} {quoted(made.full_name)} is given twice; keep one")
         else:
             others.append(each)
     if not any(kind == ROUTE.name for kind, _ in found):
@@ -88,10 +88,6 @@ def kinds_of(documents: Iterable[Document]) -> str:
 
 def is_meant_as_route(document: Document) -> bool:
     return document.kind == ROUTE.name or document.group == _group(ROUTE)
-
-
-def _name(of: Object) -> str:
-    return full_name(of.metadata.namespace, of.name)
 
 
 def _kind(document: Document) -> Kind[Object] | None:

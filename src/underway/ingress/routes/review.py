@@ -7,7 +7,7 @@ from underway.core.kube import full_name
 from underway.ingress.routes.impl.tls import secret_name
 from underway.ingress.routes.objects import Objects, admit_all
 
-_WILLING_ROUTER = {
+_PERMISSIVE_ROUTER = {
     "ROUTER_ALLOW_WILDCARD_ROUTES": "true",
     "ROUTER_DOMAIN": "domain.invalid",
     "ROUTER_SUBDOMAIN": "${name}-${namespace}.subdomain.invalid",
@@ -17,24 +17,24 @@ _WILLING_ROUTER = {
 
 def review_routes(objects: Objects) -> tuple[list[str], list[str]]:
     """Return the problems, and notes on what depends on the router or has no effect."""
-    routes = {full_name(each.metadata.namespace, each.name): each for each in objects.routes}
-    secrets = {full_name(each.metadata.namespace, each.name) for each in objects.secrets}
+    routes = {each.full_name: each for each in objects.routes}
+    secrets = {each.full_name for each in objects.secrets}
     problems, notes = [], []
-    for verdict in admit_all(objects, _WILLING_ROUTER)[1]:
+    for verdict in admit_all(objects, _PERMISSIVE_ROUTER)[1]:
         route = routes.get(verdict.full_name)
         secret = secret_name(route.spec.tls) if route else ""
-        said = list(_needs(route)) if route else []
+        remarks = list(_needs(route)) if route else []
         if (
             verdict.reason == "ExternalCertificateValidationFailed"
             and full_name(verdict.namespace, secret) not in secrets
         ):
-            said.append(f"Secret {secret} is not in the file, so its certificates are not checked")
+            remarks.append(f"Secret {secret} is not in the file, so its certificates are not checked")
         elif not verdict.admitted:
             problems.append(f"Route {verdict.full_name}: {verdict.reason}: {verdict.message}")
             continue
         if verdict.ignored_annotations:
-            said.append(f"ignored annotations: {', '.join(verdict.ignored_annotations)}")
-        notes += [f"Route {verdict.full_name}: {each}" for each in said]
+            remarks.append(f"ignored annotations: {', '.join(verdict.ignored_annotations)}")
+        notes += [f"Route {verdict.full_name}: {each}" for each in remarks]
     return problems, notes + ([f"kinds skipped: {objects.skipped}"] if objects.skipped else [])
 
 

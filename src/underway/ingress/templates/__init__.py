@@ -1,9 +1,7 @@
 """This package renders Go templates on the data model of OpenShift's router, and migrates older ones."""
 
-from underway.ingress.templates.cautions import output_cautions, template_cautions
-from underway.ingress.templates.guards import guard_rows
-from underway.ingress.templates.rendering import own_template, render
-from underway.ingress.templates.rows import Row, host_pattern, route_rows, server_name, winner
+from underway.ingress.templates.rendering import output_cautions, own_template, render, template_cautions
+from underway.ingress.templates.rows import Row, guard_rows, host_pattern, route_rows, server_name, winner
 from underway.ingress.templates.types import Setting, Template, TemplateError
 from underway.ingress.templates.writing import write_files
 

@@ -8,18 +8,16 @@ from collections.abc import Sequence
 from underway.ingress.routes import Routing
 from underway.ingress.templates.impl.checking import is_peers, mistakes, require_a_define
 from underway.ingress.templates.impl.data import template_data
-from underway.ingress.templates.impl.eras import OlderData, infer_each, infix_comparisons, moved_folders
 from underway.ingress.templates.impl.helpers import Helpers
 from underway.ingress.templates.impl.inference import Inferred
 from underway.ingress.templates.impl.language import parse
-from underway.ingress.templates.impl.rewrites import (
-    directives,
-    expressions,
-    identifiers,
-    loops,
-    places,
-    servers,
+from underway.ingress.templates.impl.older_model import (
+    OlderData,
+    infer_each,
+    infix_comparisons,
+    moved_folders,
 )
+from underway.ingress.templates.impl.rewrites import directives, expressions, identifiers, loops, places
 from underway.ingress.templates.impl.rewrites.draft import Draft
 from underway.ingress.templates.impl.tree import Fault, Node
 from underway.ingress.templates.types import Migration, Setting, Template, TemplateError
@@ -28,7 +26,7 @@ from underway.ingress.templates.types import Migration, Setting, Template, Templ
 def migrate(template: Template) -> Migration:
     """Migrate the template, or raise TemplateError if it cannot be parsed.
 
-    A template on the present model loses only `no-alpn`.
+    A template on the present model gains at most `no-alpn`.
     """
     functions = Helpers(template_data(Routing(), Setting()), {}).functions()
     try:
@@ -40,7 +38,7 @@ def migrate(template: Template) -> Migration:
     draft = Draft(template.text)
     dated = any(_is_dated(each, defines) for each in each_define)
     for inferred in each_define:
-        directives.remove_no_alpn(inferred.define, draft)
+        directives.add_no_alpn(inferred.define, draft)
         if dated:
             _rewrite(inferred, defines, draft)
         for mistake in mistakes(inferred, defines, functions):
@@ -70,4 +68,4 @@ def _rewrite(inferred: Inferred, defines: Sequence[Node], draft: Draft) -> None:
     if inferred.data is OlderData:
         loops.rewrite_loops(inferred, draft)
     else:
-        servers.balance_weighted_routes(inferred, draft)
+        directives.balance_weighted_routes(inferred, draft)

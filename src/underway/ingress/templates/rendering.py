@@ -1,13 +1,18 @@
-"""This module renders a template and the routes into the files that HAProxy reads."""
+"""This module renders a template into HAProxy's files, and warns of what they may still get wrong."""
 
+import re
+from collections.abc import Mapping
 from importlib import resources
 
 from underway.ingress.routes import Routing
+from underway.ingress.routes.model import ALLOWLISTS
 from underway.ingress.templates.impl import sandbox
 from underway.ingress.templates.impl.paths import certificate_path, destination_ca_path
 from underway.ingress.templates.types import Setting, Template
 
 _OWN = "haproxy.config.tmpl"
+
+_DEFAULT_ALPN = re.compile(r"^[ \t]*bind(?![^#\n]*[ \t-]alpn\b)[^#\n]*[ \t]ssl(?![\w-])", re.MULTILINE)
 
 
 async def render(template: Template, routing: Routing, setting: Setting) -> dict[str, str]:
@@ -29,3 +34,16 @@ async def render(template: Template, routing: Routing, setting: Setting) -> dict
 
 def own_template() -> Template:
     return Template(_OWN, resources.files(__package__).joinpath(_OWN).read_text(encoding="utf-8"))
+
+
+def template_cautions(template: Template) -> list[str]:
+    names = [each.rpartition("/")[2] for each in ALLOWLISTS]
+    if any(name in template.text for name in names):
+        return []
+    return [f"{template.name} mentions neither {' nor '.join(names)}, so a route with one is open to all"]
+
+
+def output_cautions(files: Mapping[str, str]) -> list[str]:
+    if _DEFAULT_ALPN.search(files.get("conf/haproxy.config", "")):
+        return ["a bind line offers HTTP/2 with every certificate; `underway router migrate` adds no-alpn"]
+    return []

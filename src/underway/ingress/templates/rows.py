@@ -1,6 +1,10 @@
 """This module makes the rows of our own template's maps. A render and a runtime change must agree on them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
+from urllib.parse import unquote_to_bytes
+
+from underway.ingress.routes.model import ALLOWLISTS, NO_SERVICE
 
 HTTP, HTTPS, SNI = "http.map", "https.map", "sni.map"
 REDIRECT, TERMINATE, UNAVAILABLE = "redirect", "terminate", "unavailable"
@@ -9,12 +13,14 @@ REDIRECT, TERMINATE, UNAVAILABLE = "redirect", "terminate", "unavailable"
 Row = tuple[str, str]
 """A Row is a map's name and a key in that map."""
 
+GUARDS = "guards.map"
+
 
 def host_pattern(host: str, wildcard: bool) -> str:
     return f"*.{host.partition('.')[2]}" if wildcard else host
 
 
-def row_key(pattern: str, path: str) -> str:
+def _row_key(pattern: str, path: str) -> str:
     """Return the map key for a host and a path.
 
     A `?` ends the host and each segment, so that a prefix of a request's key consists of whole segments.
@@ -26,7 +32,7 @@ def route_rows(pattern: str, path: str, termination: str, policy: str, backend: 
     """Return the backend for each row that the route asks for. A spare has no host, and so no rows."""
     if not pattern:
         return {}
-    key, rows = row_key(pattern, path), {}
+    key, rows = _row_key(pattern, path), {}
     if not termination or policy == "Allow":
         rows[HTTP, key] = backend
     elif policy == "Redirect":
@@ -47,3 +53,29 @@ def winner(claims: Mapping[str, object]) -> str:
 def server_name(endpoint_id: str) -> str:
     """Drop the brackets from the ID, since HAProxy does not promise to take them in a name."""
     return endpoint_id.replace("[", "").replace("]", "")
+
+
+def guard_rows(
+    pattern: str, path: str, annotations: Collection[str], services: Collection[str]
+) -> dict[Row, str]:
+    """Return the rows by which our own template refuses other ways to a path with an allowlist.
+
+    One row marks the host, and one leads from what the path means to how a request must spell it. Two more
+    shut the path on each scheme, or a public route would get it. The route's own rows override those two.
+    """
+    # A route that leads nowhere stands in for one with an allowlist.
+    closed = all(each.endswith(f"/{NO_SERVICE}") for each in services)
+    if not pattern or not (closed or any(each in annotations for each in ALLOWLISTS)):
+        return {}
+    spelling = path.rstrip("/").replace("/", "?/") + "?"
+    shut = {(table, _row_key(pattern, path)): UNAVAILABLE for table in (HTTP, HTTPS) if path.strip("/")}
+    return shut | {
+        (GUARDS, f"{pattern}?"): "?",
+        (GUARDS, f"{pattern}?{_meaning(path).hex().upper()}"): spelling,
+    }
+
+
+def _meaning(path: str) -> bytes:
+    """Normalise the path in the same way as the template does for a request."""
+    decoded = unquote_to_bytes(path).lower().replace(b"\\", b"/")
+    return re.sub(rb"/+", b"/", re.sub(rb"[;?#][^/]*", b"", decoded) + b"/")

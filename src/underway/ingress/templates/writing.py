@@ -3,7 +3,7 @@
 import contextlib
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from underway.core import Refused
@@ -34,21 +34,16 @@ def write_files(files: Mapping[str, str], folder: Path) -> None:
 def _opened(folder: Path, below: PurePosixPath) -> Iterator[int]:
     with contextlib.ExitStack() as opened:
         try:
-            descriptor = _descend(folder, below.parts, opened)
+            here = os.open(folder, _FOLDER)
+            opened.callback(os.close, here)
+            for name in below.parts:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=here)
+                here = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=here)
+                opened.callback(os.close, here)
         except NotADirectoryError:
             raise Refused(f"a link or a file is in the way of the folder {folder / below}") from None
-        yield descriptor
-
-
-def _descend(folder: Path, names: Sequence[str], opened: contextlib.ExitStack) -> int:
-    here = os.open(folder, _FOLDER)
-    opened.callback(os.close, here)
-    for name in names:
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(name, dir_fd=here)
-        here = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=here)
-        opened.callback(os.close, here)
-    return here
+        yield here
 
 
 def _replace(folder: int, name: str, text: str) -> None:

@@ -1,8 +1,10 @@
 """This is a minimal Kubernetes client, so that the lab does not depend on the code that it tests."""
 
 import json
+import logging
 import ssl
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from pathlib import Path
@@ -12,6 +14,8 @@ from underway.lab.impl.layout import API_PORT
 
 Object = dict[str, Any]
 _WATCH_SECONDS = 300
+_LONGEST_OUTAGE_SECONDS = 3600
+log = logging.getLogger(__name__)
 
 
 class ApiError(Exception):
@@ -48,6 +52,46 @@ class Api:
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"].get("message"))
                 yield event
+
+
+class Mirror:
+    """A mirror keeps a copy in memory of all objects of one kind."""
+
+    def __init__(self, api: Api, path: str, on_change: Callable[[], None] = lambda: None) -> None:
+        self._api = api
+        self._path = path
+        self._on_change = on_change
+        self._objects: dict[str, Object] = {}
+
+    def objects(self) -> list[Object]:
+        return list(self._objects.values())
+
+    def follow(self) -> None:
+        """Keep the copy current. An outage leaves the copy as it is, and a very long one ends this call."""
+        last_contact = time.monotonic()
+        while time.monotonic() - last_contact < _LONGEST_OUTAGE_SECONDS:
+            try:
+                listing = self._api.get(self._path)
+                last_contact = time.monotonic()
+                self._objects = {each["metadata"]["uid"]: each for each in listing["items"]}
+                self._on_change()
+                for event in self._api.watch(self._path, listing["metadata"]["resourceVersion"]):
+                    self._apply(event)
+            except API_FAILURES as error:
+                log.warning("Lost track of %s: %s", self._path, error)
+                time.sleep(0.5)
+
+    def _apply(self, event: Object) -> None:
+        uid = event["object"]["metadata"]["uid"]
+        if event["type"] == "DELETED":
+            self._objects.pop(uid, None)
+        else:
+            self._objects[uid] = event["object"]
+        self._on_change()
+
+
+def annotation(subject: Object, key: str) -> str:
+    return str(subject["metadata"].get("annotations", {}).get(key, ""))
 
 
 def _send(connection: HTTPConnection, method: str, path: str, body: Object | None) -> HTTPResponse:

@@ -17,10 +17,10 @@ PREFIX = "usr/local"
 
 
 def require_extra() -> None:
-    if not find_spec("rattler"):
+    if not (find_spec("rattler") and find_spec("dns")):
         raise LabError(
             "The lab needs the extra `lab`. Install Underway again as underway[lab], "
-            f"or add its one package: {shlex.quote(sys.executable)} -m pip install py-rattler"
+            f"or add its packages: {shlex.quote(sys.executable)} -m pip install dnspython py-rattler"
         )
 
 

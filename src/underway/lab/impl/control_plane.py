@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import underway
@@ -60,8 +61,6 @@ class ControlPlane:
         self._start_program(
             "kube-apiserver",
             "--etcd-servers=http://127.0.0.1:2379",
-            # The watch cache needs a newer etcd: with this one, a watch from no version fails.
-            "--watch-cache=false",
             f"--advertise-address={self._cluster.gateway}",
             f"--secure-port={API_PORT}",
             f"--service-cluster-ip-range={SERVICE_RANGE}",
@@ -80,16 +79,21 @@ class ControlPlane:
 
     def await_api(self) -> None:
         api = Api(self._cluster.gateway, self._cluster.pki)
+        self.wait_for("the API server", lambda: api.call("GET", "/readyz"))
 
-        def answers() -> bool:
-            self.require_running()
+    def wait_for(self, what: str, condition: Callable[[], object]) -> None:
+        """Wait in the cluster's network. Fail at once if a process that was started here has stopped."""
+
+        def holds() -> object:
+            for daemon in self._started:
+                daemon.require()
             try:
-                return bool(api.call("GET", "/readyz"))
+                return condition()
             except API_FAILURES:
                 return False
 
         with Namespace.of(self._cluster).entered():
-            wait_until(answers, f"the API server in {self._cluster.name}")
+            wait_until(holds, f"{what} in {self._cluster.name}")
 
     def start_controllers(self) -> None:
         cluster = self._cluster
@@ -135,10 +139,6 @@ class ControlPlane:
             os.kill(pid, signal.SIGKILL)
         wait_until(lambda: proxy.pid is None, "kube-proxy to end")
         self.start_proxy()
-
-    def require_running(self) -> None:
-        for daemon in self._started:
-            daemon.require()
 
     def _start_program(self, name: str, *flags: str, **environment: str) -> None:
         self._start(name, [self._path(name), *flags], **environment)

@@ -1,7 +1,10 @@
-"""This module runs a process that outlives its starter, and that any later process can find again."""
+"""This module runs daemons: processes that outlive their starter, and that any later process can find."""
 
+import logging
 import os
 import subprocess
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,3 +70,16 @@ class Daemon:
     def _stopped(self) -> LabError:
         output = self.log.read_text(errors="replace") if os.access(self.log, os.R_OK) else ""
         return LabError(f"The lab's {self.name} ({self.folder.name}) has stopped: {last_line(output)}")
+
+
+def start_essential(work: Callable[[], None]) -> None:
+    """Run `work` in a thread whose end also ends this daemon. Half a daemon would give stale answers."""
+
+    def run() -> None:
+        try:
+            work()
+        except Exception:
+            logging.exception("Stopping")
+        os._exit(1)
+
+    threading.Thread(target=run, daemon=True).start()

@@ -1,4 +1,4 @@
-"""This module downloads and unpacks Debian packages from the machine's apt sources, and installs none."""
+"""This module downloads and unpacks packages of Debian 13 from the machine's mirror, and installs none."""
 
 import os
 import shlex
@@ -15,7 +15,10 @@ from underway.lab.impl.cache import Cache
 from underway.lab.impl.progress import download_bar, spinner
 from underway.lab.impl.shell import run
 
-MERGED_INTO_USR = ("bin", "sbin", "lib", "lib64")
+SUITE = "trixie"
+MIRROR_VARIABLE = "UNDERWAY_DEBIAN_MIRROR"
+_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_DEBIAN_SUITES = {"bullseye", "bookworm", SUITE, "forky", "oldstable", "stable", "testing", "unstable", "sid"}
 
 
 @dataclass(frozen=True)
@@ -60,15 +63,41 @@ def debian_tree(cache: Cache, name: str, packages: Sequence[str]) -> DebianTree:
     def build(tree: Path) -> None:
         if not shutil.which("apt-get"):
             raise LabError(f"Fetching {packages[0]} needs apt-get, so Debian or a system based on it.")
-        for folder in MERGED_INTO_USR:
-            (tree / "usr" / folder).mkdir(parents=True)
-            (tree / folder).symlink_to(f"usr/{folder}")
+        merge_into_usr(tree)
         with cache.locked("apt", timeout=1800), tempfile.TemporaryDirectory(dir=tree) as archives:
             _download(cache.root / "apt", Path(archives), packages)
             with spinner(f"Unpacking {packages[0]}"), ThreadPoolExecutor(2) as pool:
                 list(pool.map(lambda archive: _unpack(archive, tree), Path(archives).glob("*.deb")))
 
-    return DebianTree(cache.entry(name, tuple(packages), build))
+    return DebianTree(cache.entry(name, (SUITE, *packages), build))
+
+
+def merge_into_usr(root: Path) -> None:
+    """Make /bin, /lib and their like as Debian has them: links to folders in /usr."""
+    for folder in ("bin", "sbin", "lib", "lib64"):
+        (root / "usr" / folder).mkdir(parents=True)
+        (root / folder).symlink_to(f"usr/{folder}")
+
+
+def debian_mirrors(sources: str) -> list[str]:
+    """Pick the mirrors from lines of a suite and an address. Others fail the check of Debian's signature."""
+    pairs = (line.partition(" ") for line in sources.splitlines())
+    if mirrors := sorted({address for suite, _, address in pairs if suite in _DEBIAN_SUITES}):
+        return mirrors
+    raise LabError(
+        "The lab's programs are those of Debian 13, and this machine's apt has no Debian mirror, as on "
+        f"Ubuntu. Set {MIRROR_VARIABLE} to the address of one."
+    )
+
+
+def _sources() -> str:
+    listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
+    mirrors = os.environ.get(MIRROR_VARIABLE, "").split() or debian_mirrors(
+        run(listing, "list apt's sources")
+    )
+    if not _KEYRING.exists():
+        raise LabError(f"The lab checks Debian's packages with {_KEYRING}. Install debian-archive-keyring.")
+    return "".join(f"deb [signed-by={_KEYRING}] {mirror} {SUITE} main\n" for mirror in mirrors)
 
 
 def _download(state: Path, archives: Path, packages: Sequence[str]) -> None:
@@ -76,9 +105,15 @@ def _download(state: Path, archives: Path, packages: Sequence[str]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     # To apt nothing is installed, so it fetches every dependency.
     (state / "status").touch()
+    (state / "sources.list").write_text(_sources())
     # The machine's hooks would act on the machine's own package state.
     hooks = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success")
     settings = {
+        "Dir::Etc::sourcelist": state / "sources.list",
+        "Dir::Etc::sourceparts": os.devnull,
+        "Dir::Etc::preferences": os.devnull,
+        "Dir::Etc::preferencesparts": os.devnull,
+        "APT::Default-Release": "",
         "Dir::State": state,
         "Dir::State::lists": state / "lists",
         "Dir::State::status": state / "status",
@@ -93,9 +128,13 @@ def _download(state: Path, archives: Path, packages: Sequence[str]) -> None:
         + "".join(f'{key} "{value}";\n' for key, value in settings.items())
     )
     apt = ["apt-get", "--config-file", str(state / "apt.conf"), "--quiet", "--yes"]
-    # A broken source need not matter: the next step says if a package is missing.
-    with spinner("Reading Debian's package lists"), suppress(LabError):
-        run([*apt, "update"], "read the package lists", timeout=600)
+    with spinner("Reading Debian's package lists"):
+        try:
+            run([*apt, "update", "--error-on=any"], f"read the package lists of {SUITE}", timeout=600)
+        except LabError:
+            # One broken source need not matter.
+            if not any((state / "lists").glob(f"*_{SUITE}_main_*Packages*")):
+                raise
 
     download = [*apt, "install", "--download-only", *packages]
     purpose = f"fetch {', '.join(packages)} with apt-get"

@@ -1,18 +1,16 @@
-"""This module fills the layers of the lab's images. Every `add_` function fills the empty folder `root`."""
+"""This module fills the base and operator layers. Every `add_` function fills the empty folder `root`."""
 
 import shutil
+import struct
 import sys
 from collections.abc import Iterable
 from importlib.metadata import Distribution
 from pathlib import Path
 
 from underway.lab.impl.conda import PREFIX
-from underway.lab.impl.debian import MERGED_INTO_USR, DebianTree
-from underway.lab.impl.elf import strip
+from underway.lab.impl.debian import DebianTree, merge_into_usr
 from underway.lab.impl.shell import run
 
-ENGINE_UID = 999
-POSTGRES_DATA = "var/lib/postgresql/data"
 OPERATOR_UID = 65532
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 NOT_SOURCE = shutil.ignore_patterns("__pycache__", ".*")
@@ -36,32 +34,6 @@ _TOOLS = """
     tee test timeout touch tr true truncate uname uniq wc which whoami xargs yes
 """
 _NOT_IN_BUSYBOX = ("dash", "nice", "nohup")
-_ENGINE_ENTRYPOINT = """\
-#!/bin/sh
-case $1 in -* | *.conf) set -- {server} "$@" ;; esac
-exec "$@"
-"""
-_LIBPQ = "libpq.so.5"
-_POSTGRES_MODULES = (
-    "auto_explain",
-    "dict_snowball",
-    "libpqwalreceiver",
-    "pg_stat_statements",
-    "plpgsql",
-    "utf8_and_iso8859_1",
-    "utf8_and_win",
-)
-_POSTGRES_SHARED = (
-    "*.bki",
-    "*.sample",
-    "*.sql",
-    "*.txt",
-    "extension/pg_stat_statements*",
-    "extension/plpgsql*",
-    "timezonesets/*",
-    "tsearch_data/*",
-    "zoneinfo/**/*",
-)
 _OPERATOR_COMMAND = f"""\
 #!/{PREFIX}/bin/python
 import sys
@@ -71,65 +43,32 @@ from underway.cli import main
 sys.exit(main())
 """
 
+_MAGIC_64_BIT_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
+
 
 def add_base(root: Path, system: DebianTree) -> None:
-    for folder in MERGED_INTO_USR:
-        (root / "usr" / folder).mkdir(parents=True)
-        (root / folder).symlink_to(f"usr/{folder}")
+    merge_into_usr(root)
     (root / "tmp").mkdir()
     (root / "tmp").chmod(0o1777)
-    _copy(_matching(system.libraries, _C_LIBRARY), system.root, root)
+    copy_files(matching(system.libraries, _C_LIBRARY), system.root, root)
     for folder in ("usr/lib", "usr/lib64"):
         (root / folder / system.loader.name).symlink_to("/" / system.loader.relative_to(system.root))
-    _copy(map(system.executable, ("busybox", *_NOT_IN_BUSYBOX)), system.root, root)
+    copy_files(map(system.executable, ("busybox", *_NOT_IN_BUSYBOX)), system.root, root)
     (root / "usr/bin/sh").symlink_to("dash")
     for tool in _TOOLS.split():
         (root / "usr/bin" / tool).symlink_to("busybox")
-    _write(root / "etc/nsswitch.conf", "hosts: files dns\n")
-
-
-def add_libraries(root: Path, system: DebianTree, tree: Path, programs: Iterable[str]) -> None:
-    """Add the libraries that the programs need from their conda tree.
-
-    Two versions of an engine often share this layer.
-    """
-    files = (tree / PREFIX / "bin" / name for name in programs)
-    needed = (library for file in files for library in system.libraries_of(file, within=tree))
-    _copy((library for library in needed if library.name != _LIBPQ), tree, root)
-
-
-def add_key_value_store(root: Path, tree: Path, name: str) -> None:
-    """Add Valkey or Redis."""
-    _copy(
-        _matching(tree / PREFIX, (f"bin/{name}-server", f"bin/{name}-cli", f"lib/lib{name}*.so*")), tree, root
-    )
-    for checker in ("aof", "rdb"):
-        (root / PREFIX / f"bin/{name}-check-{checker}").symlink_to(f"{name}-server")
-    _add_engine(root, name, server=f"{name}-server", data="data")
-
-
-def add_postgres(root: Path, tree: Path, programs: Iterable[str]) -> None:
-    wanted = (
-        *(f"bin/{name}" for name in programs),
-        f"lib/{_LIBPQ}",
-        *(f"lib/{name}.so" for name in _POSTGRES_MODULES),
-        *(f"share/{pattern}" for pattern in _POSTGRES_SHARED),
-    )
-    _copy(filter(Path.is_file, _matching(tree / PREFIX, wanted)), tree, root)
-    # initdb asks for the system's locales.
-    _write(root / "usr/bin/locale", "#!/bin/sh\necho C\necho POSIX\n", mode=0o755)
-    _add_engine(root, "postgres", server="postgres", data=POSTGRES_DATA)
+    write_file(root / "etc/nsswitch.conf", "hosts: files dns\n")
 
 
 def add_runtime(root: Path, system: DebianTree, python: Path, dependencies: Iterable[Distribution]) -> None:
     haproxy = system.executable("haproxy")
-    for_wheels = _matching(system.libraries, ("libstdc++.so.6", "libgcc_s.so.1"))
-    in_base = _matching(system.libraries, _C_LIBRARY)
-    _copy({haproxy, *system.libraries_of(haproxy), *for_wheels} - {*in_base}, system.root, root)
+    for_wheels = matching(system.libraries, ("libstdc++.so.6", "libgcc_s.so.1"))
+    in_base = matching(system.libraries, _C_LIBRARY)
+    copy_files({haproxy, *system.libraries_of(haproxy), *for_wheels} - {*in_base}, system.root, root)
 
     libraries = ("bz2", "crypto", "expat", "ffi", "lzma", "mpdec", "ssl", "uuid", "z", "zstd")
-    sonames = _matching(python / PREFIX, (f"lib/lib{name}.so.*" for name in libraries))
-    _copy([_interpreter(python), *sonames], python, root)
+    sonames = matching(python / PREFIX, (f"lib/lib{name}.so.*" for name in libraries))
+    copy_files([_interpreter(python), *sonames], python, root)
     for alias in ("python", "python3"):
         (root / PREFIX / "bin" / alias).symlink_to(_interpreter(python).name)
     unused = shutil.ignore_patterns(
@@ -151,10 +90,10 @@ def add_runtime(root: Path, system: DebianTree, python: Path, dependencies: Iter
     for dependency in dependencies:
         site = Path(str(dependency.locate_file("")))
         files = (file for file in dependency.files or () if not {"..", "__pycache__"} & set(file.parts))
-        _copy((site / file for file in files), site, root / _SITE_PACKAGES)
+        copy_files((site / file for file in files), site, root / _SITE_PACKAGES)
     _compile(root, python)
-    _write(root / PREFIX / "bin/underway", _OPERATOR_COMMAND, mode=0o755)
-    _add_user(root, "underway", OPERATOR_UID)
+    write_file(root / PREFIX / "bin/underway", _OPERATOR_COMMAND)
+    write_user(root, "underway", OPERATOR_UID)
     # The ingress's working directory is as open as /tmp, so that it suits whichever user the pod is given.
     (root / "var/lib/haproxy").mkdir(parents=True)
     (root / "var/lib/haproxy").chmod(0o1777)
@@ -179,22 +118,16 @@ def _compile(root: Path, python: Path) -> None:
     )
 
 
-def _add_engine(root: Path, user: str, *, server: str, data: str) -> None:
-    _write(root / PREFIX / "bin/docker-entrypoint.sh", _ENGINE_ENTRYPOINT.format(server=server), mode=0o755)
-    _add_user(root, user, ENGINE_UID)
-    (root / data).mkdir(parents=True)
+def write_user(root: Path, name: str, uid: int) -> None:
+    write_file(root / "etc/passwd", f"root:x:0:0::/:/bin/sh\n{name}:x:{uid}:{uid}::/home/{name}:/bin/sh\n")
+    write_file(root / "etc/group", f"root:x:0:\n{name}:x:{uid}:\n")
 
 
-def _add_user(root: Path, name: str, uid: int) -> None:
-    _write(root / "etc/passwd", f"root:x:0:0::/:/bin/sh\n{name}:x:{uid}:{uid}::/home/{name}:/bin/sh\n")
-    _write(root / "etc/group", f"root:x:0:\n{name}:x:{uid}:\n")
-
-
-def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
-def _copy(files: Iterable[Path], source_root: Path, root: Path) -> None:
+def copy_files(files: Iterable[Path], source_root: Path, root: Path) -> None:
     wanted = set(files)
     for file in wanted:
         target = root / file.relative_to(source_root)
@@ -207,11 +140,38 @@ def _copy(files: Iterable[Path], source_root: Path, root: Path) -> None:
 
 def _copy_stripped(source: Path | str, target: Path | str) -> None:
     shutil.copyfile(source, target)
-    strip(Path(target))
+    _strip(Path(target))
     shutil.copymode(source, target)
 
 
-def _write(path: Path, content: str, mode: int = 0o644) -> None:
+def _strip(path: Path) -> None:
+    """Cut an ELF file down to its segments, which are all that the loader reads. Leave other files alone.
+
+    Debugging data is half of an image's bytes, and every node hashes each byte twice.
+    """
+    with path.open("r+b") as file:
+        header = bytearray(file.read(64))
+        if not header.startswith(_MAGIC_64_BIT_LITTLE_ENDIAN):
+            return
+        (table_offset,) = struct.unpack_from("<Q", header, 32)
+        entry_size, entries = struct.unpack_from("<HH", header, 54)
+        if entries == 0:
+            return
+        file.seek(table_offset)
+        end = table_offset + entry_size * entries
+        for _ in range(entries):
+            offset, size = struct.unpack_from("<8xQ16xQ", file.read(entry_size))
+            end = max(end, offset + size)
+        # The section table lay beyond the cut.
+        struct.pack_into("<Q", header, 40, 0)
+        struct.pack_into("<HH", header, 60, 0, 0)
+        file.seek(0)
+        file.write(header)
+        file.truncate(end)
+
+
+def write_file(path: Path, content: str) -> None:
+    """Write a text file, which is executable if it is a script."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content)
-    path.chmod(mode)
+    path.chmod(0o755 if content.startswith("#!") else 0o644)

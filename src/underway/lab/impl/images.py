@@ -4,16 +4,16 @@ import hashlib
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import underway
 from underway.lab.errors import LabError
-from underway.lab.impl import elf, image_files, oci
+from underway.lab.impl import engine_files, image_files, oci
 from underway.lab.impl.cache import Cache
-from underway.lab.impl.conda import conda_tree
+from underway.lab.impl.conda import PREFIX, conda_tree
 from underway.lab.impl.daemon import SYSTEM_PATH
 from underway.lab.impl.dependencies import runtime_dependencies
 from underway.lab.impl.oci import Image, Layer
@@ -30,7 +30,8 @@ PAUSE_IMAGE = "pause:1"
 _HELM_VERSION = "3.19.0"
 TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _NAME = re.compile(rf"([a-z0-9.-]+(:\d+)?/)?[a-z0-9]+([./_-][a-z0-9]+)*:{TAG.pattern}", re.ASCII)
-_OWNERS = dict.fromkeys(("data", image_files.POSTGRES_DATA), image_files.ENGINE_UID)
+_ALPINE_VERSIONS = ("17.10", "18.6")
+_DATA_FOLDERS = "data", engine_files.POSTGRES_HOME, f"{engine_files.POSTGRES_HOME}/data"
 _PATH = f"PATH={SYSTEM_PATH}"
 
 
@@ -41,10 +42,11 @@ class Images:
 
     def preloaded(self) -> list[Image]:
         return [
-            self._pause(),
+            Image(PAUSE_IMAGE, [self.base()], {"Entrypoint": ["sleep", "inf"], "Env": [_PATH]}),
             *(self._key_value_store("valkey/valkey", version) for version in VALKEY_VERSIONS),
             *(self._key_value_store("redis", version) for version in REDIS_VERSIONS),
             *map(self._postgres, POSTGRES_VERSIONS),
+            *map(self._alpine_postgres, _ALPINE_VERSIONS),
             self._present_operator(),
         ]
 
@@ -85,78 +87,99 @@ class Images:
 
     def helm(self) -> Image:
         program = self.programs.path("helm", _HELM_VERSION)
-
-        def add_helm(root: Path) -> None:
-            (root / "usr/bin").mkdir(parents=True)
-            shutil.copy(program, root / "usr/bin")
-
-        layers = [self.base(), self.layer("helm", program, add_helm)]
+        layers = [self.base(), self.copies("helm", "usr/bin", [program])]
         return Image(f"alpine/helm:{_HELM_VERSION}", layers, {"Entrypoint": ["helm"], "Env": [_PATH]})
 
     def _present_operator(self) -> Image:
         return self.operator(Path(underway.__file__).parent, underway.__version__)
 
-    def _pause(self) -> Image:
-        return Image(PAUSE_IMAGE, [self.base()], {"Entrypoint": ["sleep", "inf"], "Env": [_PATH]})
-
     def _key_value_store(self, repository: str, version: str) -> Image:
         name = repository.rpartition("/")[2]
         tree = self.programs.tree(f"{name}-server", version)
-        libraries = self._libraries(tree, (f"{name}-server", f"{name}-cli"))
+        libraries = self._libraries(tree, (f"{name}-server", f"{name}-cli"), ())
         own = self.layer(
-            f"{name}-{version}", tree, lambda root: image_files.add_key_value_store(root, tree, name)
+            f"{name}-{version}", tree, lambda root: engine_files.add_key_value_store(root, tree, name)
         )
         config = {
             "Entrypoint": ["docker-entrypoint.sh"],
             "Cmd": [f"{name}-server"],
             "WorkingDir": "/data",
+            "Volumes": {"/data": {}},
             "Env": [_PATH, f"{name.upper()}_VERSION={version}"],
         }
         return Image(f"{repository}:{version}", [self.base(), libraries, own], config)
 
     def _postgres(self, version: str) -> Image:
-        tree = self.programs.tree("postgres", version)
+        tree, major = self.programs.tree("postgres", version), _major(version)
+        libraries = self._libraries(tree, POSTGRES_PROGRAMS, engine_files.postgres_modules(tree))
         own = self.layer(
             f"postgres-{version}",
             (tree, POSTGRES_PROGRAMS),
-            lambda root: image_files.add_postgres(root, tree, POSTGRES_PROGRAMS),
+            lambda root: engine_files.add_postgres(root, tree, major, POSTGRES_PROGRAMS),
         )
-        major = version.partition(".")[0]
-        config = {
-            "Entrypoint": ["docker-entrypoint.sh"],
-            "Cmd": ["postgres"],
-            "StopSignal": "SIGINT",
-            "Env": [
-                _PATH,
-                f"PG_MAJOR={major}",
-                f"PG_VERSION={version}",
-                f"PGDATA=/{image_files.POSTGRES_DATA}",
-            ],
-        }
-        return Image(
-            f"postgres:{version}", [self.base(), self._libraries(tree, POSTGRES_PROGRAMS), own], config
-        )
+        config = _postgres_config(version, f"{_PATH}:/{engine_files.postgres_programs_folder(major)}")
+        return Image(f"postgres:{version}", [self.base(), libraries, own], config)
 
-    def _libraries(self, tree: Path, programs: tuple[str, ...]) -> Layer:
+    def _alpine_postgres(self, version: str) -> Image:
+        traits = self.layer(
+            f"postgres-{version}-alpine",
+            POSTGRES_PROGRAMS,
+            lambda root: engine_files.add_alpine_traits(root, _major(version), POSTGRES_PROGRAMS),
+            engine_files.ALPINE_POSTGRES_UID,
+        )
+        layers = [*self._postgres(version).layers, traits]
+        return Image(f"postgres:{version}-alpine", layers, _postgres_config(version, _PATH))
+
+    def _libraries(self, tree: Path, programs: tuple[str, ...], modules: Sequence[Path]) -> Layer:
         system = self.programs.image_system()
+        users = [*(tree / PREFIX / "bin" / name for name in programs), *modules]
         return self.layer(
-            "libraries",
-            (tree, programs),
-            lambda root: image_files.add_libraries(root, system, tree, programs),
+            "libraries", users, lambda root: engine_files.add_libraries(root, system, tree, users)
         )
 
     def base(self) -> Layer:
         system = self.programs.image_system()
         return self.layer("base", system, lambda root: image_files.add_base(root, system))
 
-    def layer(self, name: str, inputs: object, fill: Callable[[Path], None]) -> Layer:
+    def copies(self, name: str, folder: str, files: Sequence[Path]) -> Layer:
+        """Return a layer that has only these files, in `folder`."""
+
+        def fill(root: Path) -> None:
+            (root / folder).mkdir(parents=True)
+            for file in files:
+                shutil.copy(file, root / folder)
+
+        return self.layer(name, (folder, files), fill)
+
+    def layer(
+        self, name: str, inputs: object, fill: Callable[[Path], None], user: int = engine_files.ENGINE_UID
+    ) -> Layer:
+        """Return the layer that `fill` makes. An engine's data folder in it belongs to `user`."""
+
         def build(folder: Path) -> None:
             with spinner(f"Building the {name} layer"), tempfile.TemporaryDirectory(dir=folder) as root:
                 fill(Path(root))
-                Layer(folder).pack(Path(root), _OWNERS)
+                Layer(folder).pack(Path(root), dict.fromkeys(_DATA_FOLDERS, user))
 
-        recipe = [Path(str(module.__file__)).read_text() for module in (elf, image_files, oci)]
+        recipe = [Path(str(module.__file__)).read_text() for module in (engine_files, image_files, oci)]
         return Layer(self.cache.entry(f"layer-{name}", (inputs, recipe), build))
+
+
+def _major(version: str) -> int:
+    return int(version.partition(".")[0])
+
+
+def _postgres_config(version: str, path: str) -> dict[str, object]:
+    major = _major(version)
+    volume = f"/{engine_files.postgres_volume(major)}"
+    data = f"{volume}/{major}/docker" if major >= 18 else volume
+    return {
+        "Entrypoint": ["docker-entrypoint.sh"],
+        "Cmd": ["postgres"],
+        "StopSignal": "SIGINT",
+        "Volumes": {volume: {}},
+        "Env": [path, f"PG_MAJOR={major}", f"PG_VERSION={version}", f"PGDATA={data}"],
+    }
 
 
 def _content_digest(folder: Path) -> str:

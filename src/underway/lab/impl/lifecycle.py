@@ -1,10 +1,8 @@
 """This module starts, finds and removes the lab."""
 
 import json
-import os
 import shutil
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,19 +15,18 @@ from underway.lab.impl.cache import Cache
 from underway.lab.impl.cgroups import Cgroup
 from underway.lab.impl.conda import require_extra
 from underway.lab.impl.credentials import write_credentials, write_kubeconfig
-from underway.lab.impl.faults.dispatch import Faults
+from underway.lab.impl.host import require_fit_host, require_root
 from underway.lab.impl.images import Images
 from underway.lab.impl.layout import lay_out
-from underway.lab.impl.links import link_clusters
-from underway.lab.impl.network import Namespace
+from underway.lab.impl.network import Namespace, link_clusters
 from underway.lab.impl.oci import Image
 from underway.lab.impl.programs import EARLIER_KUBERNETES_VERSION, Programs
 from underway.lab.impl.progress import spinner
-from underway.lab.impl.running import RunningLab
 from underway.lab.impl.shell import run
 from underway.lab.impl.startup import ClusterStartup
-from underway.lab.impl.upgrades.depot import RunningDepot
+from underway.lab.impl.upgrades.depot import Depot
 from underway.lab.impl.upgrades.images import upgrade_images
+from underway.lab.interface import Lab
 
 _USER_PROGRAMS = ("kubectl", "helm")
 
@@ -40,11 +37,10 @@ class Lifecycle:
     cgroup: Cgroup
     programs: Programs
     images: Images
-    faults: Faults
 
-    def start(self, clusters: int, nodes: int, upgradable: bool) -> RunningLab:
+    def start(self, clusters: int, nodes: int, upgradable: bool) -> Lab:
         lab = self._lab(clusters, nodes, upgradable)
-        _require_root()
+        require_fit_host()
         require_extra()
         with self.cache.locked("lab", timeout=600):
             if self.running():
@@ -65,7 +61,7 @@ class Lifecycle:
                     self._remove()
         return lab
 
-    def running(self) -> RunningLab | None:
+    def running(self) -> Lab | None:
         try:
             lab = self._lab(**json.loads(self._size_file.read_text()), upgradable=self._depot_folder.exists())
         except (OSError, ValueError):
@@ -74,7 +70,7 @@ class Lifecycle:
 
     def stop(self) -> None:
         if self.remains():
-            _require_root()
+            require_root()
             with self.cache.locked("lab", timeout=600):
                 self._remove()
 
@@ -98,10 +94,10 @@ class Lifecycle:
     def _depot_folder(self) -> Path:
         return self._folder / "depot"
 
-    def _lab(self, clusters: int, nodes: int, upgradable: bool) -> RunningLab:
+    def _lab(self, clusters: int, nodes: int, upgradable: bool) -> Lab:
         layout = lay_out(self._folder, self.cgroup, clusters, nodes, upgradable=upgradable)
-        depot = RunningDepot(self._depot_folder, self.cgroup.child("depot"), self.images)
-        return RunningLab(self._folder, layout, self.images, self.faults, depot if upgradable else None)
+        depot = Depot(self._depot_folder, self.cgroup.child("depot"), self.images)
+        return Lab(self._folder, layout, self.images, depot if upgradable else None)
 
     def _fetch_upgrades(self) -> list[Image]:
         """Fetch what only an upgradable lab needs, and return the images for its depot."""
@@ -110,7 +106,7 @@ class Lifecycle:
             self.programs.path(name, EARLIER_KUBERNETES_VERSION)
         return upgrade_images(self.images)
 
-    def _bring_up(self, lab: RunningLab, images: list[Image], stock: list[Image]) -> None:
+    def _bring_up(self, lab: Lab, images: list[Image], stock: list[Image]) -> None:
         self._folder.mkdir(mode=0o700)
         (self._folder / "bin").mkdir()
         for name in _USER_PROGRAMS:
@@ -147,16 +143,6 @@ class Lifecycle:
             self._size_file.unlink(missing_ok=True)
             self.cgroup.destroy()
             run(["rm", "-rf", "--one-file-system", self._folder], "remove the lab's folder")
-
-
-def _require_root() -> None:
-    if sys.platform != "linux":
-        raise LabError("The lab needs Linux. Run it in a Linux virtual machine.")
-    if os.geteuid() != 0:
-        raise LabError(
-            "The lab needs root to make namespaces and cgroups. "
-            "Run the same command with sudo, or as root in a virtual machine."
-        )
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 from underway.lab.errors import LabError
 from underway.lab.impl.control_plane import PROXY_FLAGS
 from underway.lab.impl.daemon import Daemon
+from underway.lab.impl.image_files import write_file
 from underway.lab.impl.images import PAUSE_IMAGE
 from underway.lab.impl.layout import DNS_DOMAIN, VOLUMES_ON_NODE, Cluster, Node
 from underway.lab.impl.network import Namespace
@@ -19,6 +20,8 @@ from underway.lab.impl.shell import run
 from underway.lab.impl.upgrades import node_files
 
 _SCRIPTS = Path(__file__).parent
+_POWER_APPLETS = ("halt", "init", "poweroff", "reboot")
+"""A node does not get these tools of busybox, which would restart or stop the real machine."""
 _CONTAINERD_SOCKET = "run/containerd/containerd.sock"
 _CONTAINERD_CONFIG = f"""\
 version = 2
@@ -57,23 +60,16 @@ class Machine:
         (folder / "system").symlink_to(system.root)
         (folder / "kubernetes").symlink_to(self._kubernetes(programs))
         for applet in run([system.executable("busybox"), "--list"], "list busybox's tools").split():
-            # busybox's own would restart or stop the real machine.
-            if (
-                applet not in ("halt", "init", "poweroff", "reboot")
-                and not system.executable(applet).exists()
-            ):
+            if applet not in _POWER_APPLETS and not system.executable(applet).exists():
                 (changes / "usr/bin" / applet).symlink_to("busybox")
-        shutil.copy(_SCRIPTS / "init.sh", changes / "usr/sbin/init")
-        (changes / "usr/sbin/init").chmod(0o755)
+        write_file(changes / "usr/sbin/init", (_SCRIPTS / "init.sh").read_text())
         self._configure(self._configuration())
 
     def make_upgradable(self, registry_ca: str) -> None:
         """Allow the installed node to pull from the depot and to reboot."""
         containerd = {"containerd/config.toml": _CONTAINERD_CONFIG + node_files.CONTAINERD_REGISTRIES}
         self._configure(node_files.configuration(registry_ca) | containerd)
-        reboot = self.node.folder / "changes/usr/sbin/reboot"
-        reboot.write_text(node_files.script("reboot"))
-        reboot.chmod(0o755)
+        write_file(self.node.folder / "changes/usr/sbin/reboot", node_files.script("reboot"))
 
     def boot(self) -> None:
         # The node sees `top` as its root cgroup. Its processes live one below, as cgroup v2 demands.
@@ -135,9 +131,7 @@ class Machine:
 
     def _configure(self, files: dict[str, str]) -> None:
         for name, content in files.items():
-            path = self.node.folder / "changes/etc" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content + "\n")
+            write_file(self.node.folder / "changes/etc" / name, content + "\n")
 
     def _ctr(self, *arguments: str) -> list[str]:
         enter = ["nsenter", f"--target={self.init.require()}", "--mount", "--"]

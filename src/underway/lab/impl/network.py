@@ -1,19 +1,22 @@
-"""This module builds a cluster's network: a gateway namespace with a bridge, and a namespace for each node.
+"""This module builds the lab's network, and links its clusters.
 
-No namespace has a name or a link to the machine's own. Each lasts as long as a process that holds it.
+A cluster has a gateway namespace with a bridge, and a namespace for each node. No namespace has a name or a
+link to the machine's own. Each lasts as long as a process that holds it.
 """
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 from underway.lab.errors import LabError
 from underway.lab.impl.daemon import Daemon
-from underway.lab.impl.layout import SERVICE_RANGE, Cluster, Node
-from underway.lab.impl.shell import run, wait_until
+from underway.lab.impl.layout import EXPOSED_RANGE, SERVICE_RANGE, Cluster, Node
+from underway.lab.impl.programs import Programs
+from underway.lab.impl.shell import Argv, run, wait_until
 
 BRIDGE = "bridge0"
 _CLONE_NEWNET = 0x40000000
@@ -33,6 +36,17 @@ _SETTINGS = {
     "bridge/bridge-nf-call-iptables": "0",
 }
 
+LINKS = '"to-*"'
+"""This pattern matches a gateway's links in an nftables rule."""
+
+_LINK_RULES = f"""\
+add table ip links
+add chain ip links across {{ type filter hook forward priority 0; }}
+add rule ip links across oifname {LINKS} ct state new ip daddr != {EXPOSED_RANGE} drop
+add chain ip links leaving {{ type nat hook postrouting priority 100; }}
+add rule ip links leaving oifname {LINKS} masquerade
+"""
+
 
 @dataclass(frozen=True)
 class Namespace:
@@ -50,6 +64,13 @@ class Namespace:
     def entering(self) -> list[str]:
         """Return the words to put before an argv so that it runs in this namespace."""
         return ["nsenter", f"--net={self._path()}", "--"]
+
+    def run(self, argv: Argv, purpose: str) -> None:
+        run([*self.entering(), *argv], purpose)
+
+    def run_ip(self, ip: Path, purpose: str, *commands: str) -> None:
+        for command in commands:
+            self.run([ip, *command.split()], purpose)
 
     def entered(self) -> AbstractContextManager[None]:
         return entered(self._path())
@@ -107,6 +128,31 @@ def build_network(cluster: Cluster, ip: Path) -> None:
         _configure(Namespace.of(node), ip, commands)
 
 
+def link_clusters(clusters: Sequence[Cluster], programs: Programs) -> None:
+    """Link the clusters. Pods can cross a link only to a Service of type LoadBalancer."""
+    ip, purpose = programs.path("ip"), "link the clusters"
+    for one, other in combinations(clusters, 2):
+        peer = f"peer name to-{one.name} netns {Namespace.of(other).holder.require()}"
+        Namespace.of(one).run_ip(ip, purpose, f"link add to-{other.name} type veth {peer}")
+        for here, there in ((one, other), (other, one)):
+            link, near, far = f"to-{there.name}", _link_end(here, there), _link_end(there, here)
+            Namespace.of(here).run_ip(
+                ip,
+                purpose,
+                f"address add {near} peer {far} dev {link}",
+                f"link set {link} up",
+                f"route add {there.exposed_prefix}.0/24 via {far} dev {link} onlink",
+                # This route is for `lab exec`, whose commands may name any cluster's context.
+                f"route add {there.gateway} via {far} dev {link} onlink",
+            )
+    for cluster in clusters if len(clusters) > 1 else ():
+        Namespace.of(cluster).run([programs.path("nft"), _LINK_RULES], purpose)
+
+
+def _link_end(here: Cluster, there: Cluster) -> str:
+    return f"10.79.{here.number}.{there.number}"
+
+
 def _route_to_pods(node: Node) -> str:
     return f"route add {node.pod_range} via {node.address}"
 
@@ -114,7 +160,7 @@ def _route_to_pods(node: Node) -> str:
 def _configure(namespace: Namespace, ip: Path, commands: list[str]) -> None:
     batch = namespace.holder.folder / "network.ip"
     batch.write_text("\n".join(["link set lo up", *commands, ""]))
-    run([*namespace.entering(), ip, "-batch", batch], "set up the lab's network")
+    namespace.run([ip, "-batch", batch], "set up the lab's network")
     with namespace.entered():
         for name, value in _SETTINGS.items():
             setting = Path("/proc/sys/net", name)

@@ -8,7 +8,6 @@ import tarfile
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 _MEDIA = "application/vnd.oci.image"
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -25,6 +24,11 @@ class Layer:
     @property
     def digest(self) -> str:
         return (self.folder / "digest").read_text()
+
+    @property
+    def descriptor(self) -> dict[str, object]:
+        size = self.archive.stat().st_size
+        return {"mediaType": f"{_MEDIA}.layer.v1.tar", "digest": self.digest, "size": size}
 
     def pack(self, root: Path, owners: Mapping[str, int]) -> None:
         """Fill the layer from `root`. The same files give the same bytes, whoever made them and when."""
@@ -44,19 +48,39 @@ class Layer:
             (self.folder / "digest").write_text(f"sha256:{hashlib.file_digest(packed, 'sha256').hexdigest()}")
 
 
+class Document:
+    """A document is a blob of JSON: an image's configuration, or its manifest."""
+
+    def __init__(self, kind: str, **fields: object) -> None:
+        self.text = json.dumps(fields)
+        self.digest = f"sha256:{hashlib.sha256(self.text.encode()).hexdigest()}"
+        media_type = f"{_MEDIA}.{kind}.v1+json"
+        self.descriptor = {"mediaType": media_type, "digest": self.digest, "size": len(self.text)}
+
+
 @dataclass(frozen=True)
 class Image:
     name: str
     layers: Sequence[Layer]
     config: Mapping[str, object]
 
-    def description(self) -> dict[str, object]:
-        return {
-            "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
-            "os": "linux",
-            "config": self.config,
-            "rootfs": {"type": "layers", "diff_ids": [layer.digest for layer in self.layers]},
-        }
+    def description(self) -> Document:
+        return Document(
+            "config",
+            architecture=_ARCHITECTURES.get(platform.machine(), platform.machine()),
+            os="linux",
+            config=self.config,
+            rootfs={"type": "layers", "diff_ids": [layer.digest for layer in self.layers]},
+        )
+
+    def manifest(self) -> Document:
+        return Document(
+            "manifest",
+            schemaVersion=2,
+            mediaType=f"{_MEDIA}.manifest.v1+json",
+            config=self.description().descriptor,
+            layers=[layer.descriptor for layer in self.layers],
+        )
 
 
 def write_archive(images: Sequence[Image], path: Path) -> None:
@@ -66,47 +90,40 @@ def write_archive(images: Sequence[Image], path: Path) -> None:
             archive.add(layer.archive, _blob_path(digest))
         manifest = [
             {
-                "Config": _blob_path(_add_blob(archive, "config", image.description())["digest"]),
+                "Config": _add_document(archive, image.description()),
                 "RepoTags": [image.name],
                 "Layers": [_blob_path(layer.digest) for layer in image.layers],
             }
             for image in images
         ]
-        _add_file(archive, "manifest.json", json.dumps(manifest))
+        add_file(archive, "manifest.json", json.dumps(manifest))
 
 
 def write_update(image: Image, full_name: str, known_blobs: Container[str], path: Path) -> None:
     """Write the image as an OCI layout, which may leave out known layers but must give the name in full."""
+    manifest = image.manifest()
+    named = manifest.descriptor | {"annotations": {"io.containerd.image.name": full_name}}
     with tarfile.open(path, "w") as archive:
         for layer in image.layers:
             if layer.digest not in known_blobs:
                 archive.add(layer.archive, _blob_path(layer.digest))
-        layers = [
-            {
-                "mediaType": f"{_MEDIA}.layer.v1.tar",
-                "digest": each.digest,
-                "size": each.archive.stat().st_size,
-            }
-            for each in image.layers
-        ]
-        config = _add_blob(archive, "config", image.description())
-        manifest = _add_blob(archive, "manifest", {"schemaVersion": 2, "config": config, "layers": layers})
-        manifest["annotations"] = {"io.containerd.image.name": full_name}
-        _add_file(archive, "index.json", json.dumps({"schemaVersion": 2, "manifests": [manifest]}))
-        _add_file(archive, "oci-layout", json.dumps({"imageLayoutVersion": "1.0.0"}))
+        _add_document(archive, image.description())
+        _add_document(archive, manifest)
+        add_file(archive, "index.json", json.dumps({"schemaVersion": 2, "manifests": [named]}))
+        add_file(archive, "oci-layout", json.dumps({"imageLayoutVersion": "1.0.0"}))
 
 
-def _add_blob(archive: tarfile.TarFile, kind: str, document: object) -> dict[str, Any]:
-    content = json.dumps(document)
-    digest = f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"
-    _add_file(archive, _blob_path(digest), content)
-    return {"mediaType": f"{_MEDIA}.{kind}.v1+json", "digest": digest, "size": len(content)}
-
-
-def _add_file(archive: tarfile.TarFile, name: str, ascii_content: str) -> None:
+def add_file(archive: tarfile.TarFile, name: str, ascii_content: str) -> None:
     member = tarfile.TarInfo(name)
     member.size = len(ascii_content)
     archive.addfile(member, io.BytesIO(ascii_content.encode()))
+
+
+def _add_document(archive: tarfile.TarFile, document: Document) -> str:
+    """Add the document as a blob, and return its path in the archive."""
+    path = _blob_path(document.digest)
+    add_file(archive, path, document.text)
+    return path
 
 
 def _blob_path(digest: str) -> str:

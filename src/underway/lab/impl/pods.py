@@ -44,10 +44,8 @@ def _pods_on(machine: Machine, namespace: str, name: str) -> Iterator[Pod]:
         with suppress(OSError, ValueError):  # containers come and go meanwhile
             config = bundle / "config.json"
             notes = json.loads(config.read_bytes()).get("annotations", {})
-            if (notes.get(f"{_CRI}.sandbox-namespace"), notes.get(f"{_CRI}.sandbox-name")) != (
-                namespace,
-                name,
-            ):
+            pod = notes.get(f"{_CRI}.sandbox-namespace"), notes.get(f"{_CRI}.sandbox-name")
+            if pod != (namespace, name):
                 continue
             if notes[f"{_CRI}.container-type"] == "sandbox":
                 created[bundle.name] = config.stat().st_mtime

@@ -7,19 +7,24 @@ from underway.lab.errors import LabError
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.conda import PREFIX, conda_tree
 from underway.lab.impl.debian import DebianTree, debian_tree
+from underway.lab.impl.image_files import write_file
 
 KUBERNETES_VERSION = "1.34.3"
 EARLIER_KUBERNETES_VERSION = "1.33.4"
 _KUBERNETES_VERSIONS = (KUBERNETES_VERSION, EARLIER_KUBERNETES_VERSION)
 VALKEY_VERSIONS = ("9.1.0", "9.0.3")
 REDIS_VERSIONS = ("8.8.0", "7.2.11")
-POSTGRES_VERSIONS = ("17.10", "17.9")
+POSTGRES_VERSIONS = ("17.10", "17.9", "18.6", "18.4")
 POSTGRES_PROGRAMS = (
     "initdb",
     "pg_basebackup",
     "pg_controldata",
     "pg_ctl",
+    "pg_dump",
+    "pg_dumpall",
     "pg_isready",
+    "pg_recvlogical",
+    "pg_restore",
     "pg_rewind",
     "pg_waldump",
     "postgres",
@@ -28,7 +33,6 @@ POSTGRES_PROGRAMS = (
 
 # This maps each program to its package and its versions, the default first.
 _FROM_CONDA = {
-    "etcd": ("etcd", ("3.4.16",)),
     "helm": ("kubernetes-helm", ("4.2.0", "3.19.0")),
     "kube-apiserver": ("kubernetes-server", _KUBERNETES_VERSIONS),
     "kube-controller-manager": ("kubernetes-server", _KUBERNETES_VERSIONS),
@@ -41,8 +45,6 @@ _FROM_CONDA = {
     "valkey-server": ("valkey-server", VALKEY_VERSIONS),
     **dict.fromkeys(POSTGRES_PROGRAMS, ("postgresql", POSTGRES_VERSIONS)),
 }
-_PROMETHEUS_PROGRAMS = ("prometheus", "promtool")
-_FROM_DEBIAN = ("haproxy", "ip", "nft", *_PROMETHEUS_PROGRAMS)
 _IMAGE_PACKAGES = ("haproxy", "busybox-static", "coreutils", "dash", "libstdc++6")
 _NODE_PACKAGES = (
     "containerd",
@@ -54,6 +56,14 @@ _NODE_PACKAGES = (
     "busybox-static",
     "dash",
 )
+# This maps each program to the name of its tree, and the tree's packages.
+_FROM_DEBIAN: dict[str, tuple[str, tuple[str, ...]]] = {
+    "haproxy": ("image-system", _IMAGE_PACKAGES),
+    **dict.fromkeys(("ip", "nft"), ("node-system", _NODE_PACKAGES)),
+    "etcd": ("etcd", ("etcd-server",)),
+    "pgbouncer": ("pgbouncer", ("pgbouncer",)),
+    **dict.fromkeys(("prometheus", "promtool"), ("prometheus", ("prometheus", "promtool"))),
+}
 
 
 @dataclass(frozen=True)
@@ -63,10 +73,8 @@ class Programs:
     def path(self, name: str, version: str | None = None) -> Path:
         if name in _FROM_DEBIAN:
             if version is not None:
-                raise LabError(f"{name} comes only in the version that apt offers.")
-            if name in _PROMETHEUS_PROGRAMS:
-                return self._launcher(debian_tree(self.cache, "prometheus", ("prometheus",)), name)
-            return self._launcher(self.image_system() if name == "haproxy" else self.node_system(), name)
+                raise LabError(f"{name} comes only in the version that Debian 13 has.")
+            return self._launcher(debian_tree(self.cache, *_FROM_DEBIAN[name]), name)
         # Only PostgreSQL reads files at the paths that were built into it.
         return self.tree(name, version, in_place=name in POSTGRES_PROGRAMS) / PREFIX / "bin" / name
 
@@ -81,19 +89,14 @@ class Programs:
         return conda_tree(self.cache, package, version or versions[0], in_place=in_place)
 
     def image_system(self) -> DebianTree:
-        return debian_tree(self.cache, "image-system", _IMAGE_PACKAGES)
+        return debian_tree(self.cache, *_FROM_DEBIAN["haproxy"])
 
     def node_system(self) -> DebianTree:
-        return debian_tree(self.cache, "node-system", _NODE_PACKAGES)
+        return debian_tree(self.cache, *_FROM_DEBIAN["ip"])
 
     def registry(self) -> Path:
         return self._launcher(debian_tree(self.cache, "registry", ("docker-registry",)), "docker-registry")
 
     def _launcher(self, tree: DebianTree, name: str) -> Path:
         script = tree.launcher(name)
-
-        def build(folder: Path) -> None:
-            (folder / name).write_text(script)
-            (folder / name).chmod(0o755)
-
-        return self.cache.entry(name, script, build) / name
+        return self.cache.entry(name, script, lambda folder: write_file(folder / name, script)) / name

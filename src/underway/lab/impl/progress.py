@@ -1,7 +1,7 @@
 """This module shows progress on stderr. Without a terminal, each bar leaves one line when it ends."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeElapsedColumn
@@ -17,7 +17,5 @@ def download_bar(title: str, total_bytes: int) -> Iterator[Callable[[int], None]
         progress.update(task, completed=total_bytes)
 
 
-@contextmanager
-def spinner(title: str) -> Iterator[None]:
-    with Console(stderr=True).status(title):
-        yield
+def spinner(title: str) -> AbstractContextManager[object]:
+    return Console(stderr=True).status(title)

@@ -7,13 +7,12 @@ from functools import partial
 from http.client import HTTPConnection
 
 from underway.lab.impl.addons.volumes import STORAGE_CLASS, STORAGE_CLASSES
-from underway.lab.impl.api import API_FAILURES, Api, Object
+from underway.lab.impl.api import Api, Object
 from underway.lab.impl.control_plane import PROXY_HEALTH_PORT, ControlPlane
 from underway.lab.impl.layout import API_SERVICE_ADDRESS, Cluster
 from underway.lab.impl.machine import Machine
-from underway.lab.impl.network import Namespace, build_network
+from underway.lab.impl.network import build_network
 from underway.lab.impl.programs import Programs
-from underway.lab.impl.shell import wait_until
 
 _CONTROL_PLANE_ROLE = {"metadata": {"labels": {"node-role.kubernetes.io/control-plane": "true"}}}
 
@@ -67,16 +66,11 @@ class ClusterStartup:
 
     def _await(self, what: str, condition: Callable[[], object]) -> None:
         def holds() -> object:
-            self._control_plane.require_running()
             for machine in self._machines:
                 machine.init.require()
-            try:
-                return condition()
-            except API_FAILURES:
-                return False
+            return condition()
 
-        with Namespace.of(self._cluster).entered():
-            wait_until(holds, f"{what} in {self._cluster.name}")
+        self._control_plane.wait_for(what, holds)
 
 
 def _nodes(api: Api) -> list[Object]:

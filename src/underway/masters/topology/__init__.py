@@ -2,13 +2,12 @@
 
 from underway.masters.topology.commands import Accepted
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
-from underway.masters.topology.gates import blocked
 from underway.masters.topology.interface import LiveEngine, Outlook
 from underway.masters.topology.module import SUBDOMAIN_ROLES, TopologyModule, run_subdomain_role
 from underway.masters.topology.placing import demand
 from underway.masters.topology.rollout import next_step
 from underway.masters.topology.situation import Rollout
-from underway.masters.topology.specs import new_record, subdomain_specs
+from underway.masters.topology.specs import blocked, is_stopped_by, new_record, subdomain_specs, why_blocked
 from underway.masters.topology.steering import steered
 from underway.masters.topology.teardown import teardown_step
 from underway.masters.topology.waits import root_cause
@@ -25,6 +24,7 @@ __all__ = [
     "demand",
     "engines_of",
     "held_for_data",
+    "is_stopped_by",
     "new_record",
     "next_step",
     "root_cause",
@@ -32,4 +32,5 @@ __all__ = [
     "steered",
     "subdomain_specs",
     "teardown_step",
+    "why_blocked",
 ]

@@ -25,6 +25,8 @@ class Operator(Protocol):
 
     async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record: ...
 
+    async def rotate(self, user: str | None, grace_s: int | None) -> dict[str, int]: ...
+
 
 class Command(Struct, Generic[Answer], frozen=True, tag=True):
     addressee: ClassVar[Addressee]
@@ -58,6 +60,16 @@ class FailOver(Command[Accepted], frozen=True):
         return Accepted(record.revision, record.active.engine)
 
 
+class Rotate(Command[dict[str, int]], frozen=True):
+    addressee = "operator"
+    answer = dict[str, int]
+    user: str | None = None
+    grace_s: int | None = None
+
+    async def perform(self, role: Operator) -> dict[str, int]:
+        return await role.rotate(self.user, self.grace_s)
+
+
 class Reseed(Command[list[str]], frozen=True):
     addressee = "health"
     engine: str
@@ -83,4 +95,4 @@ class RetryDatasets(Command[list[str]], frozen=True):
         return await role.retry(self.dataset)
 
 
-AnyCommand = SwitchOver | FailOver | Reseed | RetryEngines | RetryDatasets
+AnyCommand = SwitchOver | FailOver | Rotate | Reseed | RetryEngines | RetryDatasets

@@ -6,6 +6,7 @@ from underway.api import DatasetStatus, Subdomain, Wait, names, too_old
 from underway.datasets.operator import Engines
 from underway.masters.topology.formats import refusal
 from underway.masters.topology.situation import Rollout
+from underway.masters.topology.waits import most_urgent
 
 OUTAGE_S = 30.0
 """After the active has taken no writes for this long, the new spec is tried, since it may be the cure.
@@ -46,14 +47,14 @@ def dataset_wait(subdomain: Subdomain) -> Wait | None:
     """
     found = {each.name: each for each in subdomain.status.datasets}
     waits = (_wait(subdomain, name, found.get(name)) for name in sorted({*found, *subdomain.spec.datasets}))
-    return min(filter(None, waits), key=lambda wait: wait.patience_s, default=None)
+    return most_urgent(*waits)
 
 
 def _wait(subdomain: Subdomain, name: str, status: DatasetStatus | None) -> Wait | None:
     role, record = names.dataset_operator(name), subdomain.status.record
     logs = f"kubectl logs deployment/{names.MASTERS}"
     if record is None or status is None or status.observed_generation != subdomain.metadata.generation:
-        return Wait("DatasetWaiting", f"{role}: it has not looked at this spec yet", logs)
+        return Wait("DatasetWaiting", f"{role}: it has not processed the latest spec yet", logs)
     if status.state == "Loaded":
         unread = Wait("DatasetWaiting", f"{role}: it has not looked at {record.active.engine} yet", logs)
         return None if status.seen_in == record.active else unread

@@ -5,40 +5,79 @@ one engine's disruption budget (the permit is Offered), but weakens nothing. Whe
 lingers in its preStop hook while the permit is requested and granted as for any stop.
 """
 
+from hashlib import sha256
+
 from underway.api import Finding, Permit, Record
 from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, Send, commit
-from underway.clusters.link import SetBudget
+from underway.clusters.link.messages import SetBudget
 from underway.masters.topology.formats import door_before, door_before_successor
 from underway.masters.topology.situation import Rollout
 
 TURN_S = 15.0
 """Nothing says which of several cordoned nodes is being drained, so their engines take turns."""
+CALM_TURN_S = 120.0
+"""A tool that asks first gets this long to look at a node, look again, and taint it."""
 CORDONS_S = 2.0
 """The cordons must be unchanged for this long before the active moves. Nodes are often cordoned in a row."""
 
 
 def set_budgets(rollout: Rollout) -> Send | None:
-    """Set the disruption budgets so that only the permit's holder may be evicted.
-
-    The other budgets are closed before one is opened.
-    """
-    offered = _evictable(rollout)
-    for engine in sorted(rollout.reports, key=lambda engine: engine == offered):
+    """Open the disruption budgets of the engines that may be evicted. The others are closed first."""
+    allowed = _evictable(rollout)
+    for engine in sorted(rollout.reports, key=allowed.__contains__):
         if (
-            rollout.reports[engine].evictable != (engine == offered)
+            rollout.reports[engine].evictable != (engine in allowed)
             and rollout.reports[engine].phase != "Removing"
             and not rollout.silent(engine)
         ):
-            return Send(SetBudget(engine, rollout.record.revision, engine == offered))
+            return Send(SetBudget(engine, rollout.record.revision, engine in allowed))
     return None
 
 
-def _evictable(rollout: Rollout) -> str | None:
+def _evictable(rollout: Rollout) -> set[str]:
     if (permit := rollout.record.permit) is None:
-        return None
+        return _open_while_calm(rollout)
     report = rollout.reports.get(permit.engine)
     for_release = permit.stage == "Granted" and report is not None and report.marked
-    return permit.engine if permit.stage == "Offered" or for_release else None
+    return {permit.engine} if permit.stage == "Offered" or for_release else set()
+
+
+def _open_while_calm(rollout: Rollout) -> set[str]:
+    """Return the engines whose budgets stand open, for a tool that leaves a node alone while one is closed.
+
+    The first sign of a drain closes them all, and the drain then goes as any other.
+    """
+    record = rollout.record
+    asked = _asked_about(rollout)
+    if not asked or record.phase != "Serving" or record.partner is None:
+        return set()
+    stirring = any(each.cordoned or each.marked or each.ending for each in rollout.reports.values())
+    if stirring or not all(rollout.sound(each, SETTLE_S) for each in record.members):
+        return set()
+    spared = {engine for engine in asked if not _calm_blocker(rollout, engine)}
+    if rollout.spec.disruption_budgets == "open" or not spared:
+        return spared
+    # Karpenter may empty several nodes at once, so only one budget is open. The lot is drawn by node, so that
+    # the engines of all sub-domains on one node have their turn together.
+    turn = int(rollout.now / CALM_TURN_S)
+    return {min(spared, key=lambda each: sha256(f"{turn} {rollout.reports[each].node}".encode()).digest())}
+
+
+def _asked_about(rollout: Rollout) -> list[str]:
+    mode = rollout.spec.disruption_budgets
+    return [
+        name
+        for name, each in rollout.reports.items()
+        if name in rollout.record.members and (mode == "open" or (mode == "auto" and each.asks_first))
+    ]
+
+
+def _calm_blocker(rollout: Rollout, engine: str) -> str | None:
+    """Do as `_blocker` does. A drain evicts all pods of its node before the masters can close a budget."""
+    own = {*rollout.reports[engine].nodes}
+    if other := next((e for e, each in rollout.reports.items() if e != engine and own & {*each.nodes}), None):
+        return f"{other} is on the same node; cordon the node, or keep engines apart with a constraint"
+    return _blocker(rollout, engine)
 
 
 def make_way(rollout: Rollout) -> Commit | None:
@@ -84,9 +123,15 @@ def withdraw_offer(record: Record, permit: Permit) -> Commit:
 def drain_finding(rollout: Rollout) -> Finding:
     for engine in _cordoned(rollout):
         if blocker := _blocker(rollout, engine):
-            message = f"{engine} holds up a drain of {rollout.reports[engine].node}: {blocker}"
+            message = f"{engine} blocks the drain of {rollout.reports[engine].node}: {blocker}"
             return Finding("DrainBlocked", True, "DrainBlocked", message)
-    return Finding("DrainBlocked", False, "None", "no engine holds up a drain")
+    # No drain is under way, so this is no alarm. A tool that asks first would never begin one.
+    for engine in _asked_about(rollout):
+        if blocker := _calm_blocker(rollout, engine):
+            return Finding(
+                "DrainBlocked", False, "BudgetClosed", f"{engine}'s budget stays closed: {blocker}"
+            )
+    return Finding("DrainBlocked", False, "None", "no engine blocks a drain")
 
 
 def _cordoned(rollout: Rollout) -> list[str]:

@@ -1,6 +1,7 @@
 """This module works out what the status of a Subdomain and of a Topology says."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from underway.api import Finding, Member, Subdomain, Wait
 from underway.availability import Routed
@@ -10,22 +11,21 @@ from underway.masters.topology.situation import Rollout
 
 
 def members(rollout: Rollout) -> tuple[Member, ...]:
-    result = []
-    for engine in rollout.record.members:
-        report = rollout.reports.get(engine)
-        result.append(
-            Member(
-                name=engine,
-                role="active" if engine == rollout.record.active.engine else "standby",
-                cluster=rollout.record.cluster_of(engine),
-                node=report.node if report else None,
-                image=report.spec.image if report else None,
-                state=_state(rollout, engine),
-                pending_template=report.pending_template if report else None,
-                set_aside=report.set_aside if report else (),
-            )
-        )
-    return tuple(result)
+    return tuple(_member(rollout, engine) for engine in rollout.record.members)
+
+
+def _member(rollout: Rollout, engine: str) -> Member:
+    report = rollout.reports.get(engine)
+    return Member(
+        name=engine,
+        role="active" if engine == rollout.record.active.engine else "standby",
+        cluster=rollout.record.cluster_of(engine),
+        node=report.node if report else None,
+        image=report.spec.image if report else None,
+        state=_state(rollout, engine),
+        pending_template=report.pending_template if report else None,
+        set_aside=report.set_aside if report else (),
+    )
 
 
 def _state(rollout: Rollout, engine: str) -> str:
@@ -67,9 +67,9 @@ def _set_aside(rollout: Rollout) -> Finding:
     if not kept and any(
         each not in rollout.reports and rollout.silent(each) for each in rollout.record.members
     ):
-        return Finding("SetAside", None, "AgentSilent", "there is no word of some engines' volumes")
+        return Finding("SetAside", None, "AgentSilent", "some engines have not reported on their volumes")
     if not kept:
-        return Finding("SetAside", False, "None", "no data is kept aside")
+        return Finding("SetAside", False, "None", "no data has been set aside")
     (engine, folder), more = kept[0], f" (and {len(kept) - 1} more)" if len(kept) > 1 else ""
     message = (
         f"the folder {folder} on the volume of {engine}{more} may hold writes that no other engine has; "
@@ -80,13 +80,15 @@ def _set_aside(rollout: Rollout) -> Finding:
 
 def _paused(rollout: Rollout) -> Finding:
     if not rollout.paused:
-        return Finding("Paused", False, "None", "rollouts go ahead")
+        return Finding("Paused", False, "None", "rollouts are not paused")
     message = f"no engine gets new settings until `underway resume {rollout.snapshot.subdomain}`"
     return Finding("Paused", True, "Paused", message)
 
 
 def progress(wait: Wait | None, overdue: bool) -> list[Finding]:
-    reason, message = (wait.reason, wait.message) if wait else ("Ready", "all is as specified, and in sync")
+    reason, message = (
+        (wait.reason, wait.message) if wait else ("Ready", "every engine matches the spec and is in sync")
+    )
     stalled = Finding("Stalled", True, reason, f"{message}; try: {wait.next}") if wait and overdue else None
     return [
         Finding("Ready", wait is None, reason, message),
@@ -98,25 +100,21 @@ def progress(wait: Wait | None, overdue: bool) -> list[Finding]:
 def _available(rollout: Rollout) -> Finding:
     snapshot, record = rollout.snapshot, rollout.record
     engine = record.active.engine
+    unavailable = partial(Finding, "Available", False)
     if record.active.incarnation and (engine not in snapshot.engines or snapshot.routed is Routed.UNKNOWN):
-        return Finding(
-            "Available", None, "AgentSilent", f"no recent word of {engine}; it may well be serving"
-        )
+        message = f"there is no recent report on {engine}; it may still be serving"
+        return Finding("Available", None, "AgentSilent", message)
     if snapshot.busy(engine):
-        return Finding("Available", False, "EngineBusy", f"{engine} is there but does not answer")
+        return unavailable("EngineBusy", f"{engine} accepts connections but does not answer")
     state = snapshot.running(record.active)
     if not (state and rollout.serving and snapshot.routed_to_active):
-        return Finding("Available", False, "NoWriter", f"{engine} is not open to clients")
+        return unavailable("NoWriter", f"{engine} is not taking writes from clients")
     if state.replaying:
-        return Finding(
-            "Available", False, "NoWriter", f"{engine} is replaying its log before it takes writes"
-        )
+        return unavailable("NoWriter", f"{engine} is replaying its log before it takes writes")
     if not state.writable:
-        return Finding(
-            "Available", False, "WritesRefused", f"{engine} refuses writes until a standby follows it"
-        )
+        return unavailable("WritesRefused", f"{engine} refuses writes until a standby follows it")
     if obstacle := state.obstacle:
-        return Finding("Available", False, obstacle.reason, f"{engine} takes no writes: {obstacle.message}")
+        return unavailable(obstacle.reason, f"{engine} takes no writes: {obstacle.message}")
     return unserved(rollout) or Finding("Available", True, "Serving", f"{engine} takes writes")
 
 
@@ -124,13 +122,17 @@ def _protected(rollout: Rollout) -> Finding:
     record, snapshot, active = rollout.record, rollout.snapshot, rollout.record.active.engine
     if record.partner is None:
         # Until an engine is open again, it is not known which copy counts.
-        alone = f"{active} has the only copy that counts"
+        alone = f"{active} has no partner, so it has the only copy that is sure to be complete"
         known = record.stamped_epoch and record.phase != "Stopped" and not snapshot.ended(record.active)
         return Finding("Protected", False, "Alone", alone if known else "no pair of engines is serving")
     if not snapshot.distance(active, record.partner.engine):
         message = f"{active} and {record.partner.engine} are both on {snapshot.nodes[active]}"
-        return Finding("Protected", False, "SameNode", f"{message}, whose loss would take both copies")
-    message = f"{record.partner.engine} has every confirmed write; plain writes may trail by a moment"
+        return Finding(
+            "Protected", False, "SameNode", f"{message}, so losing that node would lose both copies"
+        )
+    message = (
+        f"{record.partner.engine} has every confirmed write; unconfirmed writes may reach it a moment later"
+    )
     return Finding("Protected", True, "Partner", message)
 
 
@@ -145,12 +147,8 @@ def topology_findings(
     wait = refused
     if worst and not refused:
         others = f" (and {len(unmet) - 1} more)" if len(unmet) > 1 else ""
-        wait = Wait(
-            unmet[worst].reason,
-            f"{worst}: {unmet[worst].message}{others}",
-            "underway status",
-            unmet[worst].patience_s,
-        )
+        message = f"{worst}: {unmet[worst].message}{others}"
+        wait = Wait(unmet[worst].reason, message, "underway status", unmet[worst].patience_s)
     return [*progress(wait, wait is not None and wait.patience_s == 0), _all_available(subdomains)]
 
 
@@ -161,5 +159,5 @@ def _all_available(subdomains: Sequence[Subdomain]) -> Finding:
     if down := sorted(name for name, value in status.items() if value == "False"):
         return Finding("Available", False, "NoWriter", f"no writer in {', '.join(down[:5])}")
     if "Unknown" in status.values():
-        return Finding("Available", None, "AgentSilent", "there is no recent word of some sub-domains")
+        return Finding("Available", None, "AgentSilent", "there is no recent report on some sub-domains")
     return Finding("Available", True, "Serving", "every sub-domain takes writes")

@@ -24,7 +24,7 @@ def refusal(rollout: Rollout) -> Wait | None:
     if present is None or wanted is None or wanted == present:
         return None
     if not driver.follows_earlier_formats:
-        why = f"replication cannot span major versions, and the data is of {present}"
+        why = f"replication does not work across major versions, and the data is from version {present}"
     elif not driver.reads(wanted, present):
         why = "it cannot read the data, which a later version or another product has written"
     else:

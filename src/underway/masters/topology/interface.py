@@ -1,14 +1,10 @@
-"""This module defines what people may ask of the leading masters."""
-
-from typing import Protocol
+"""This module defines the figures and the facts that people may ask of the leading masters."""
 
 from msgspec import Struct
 
-from underway.api import Release, Subdomain
-from underway.clusters.link import EngineReport, Fate, Offer
-from underway.clusters.placement import QueueEntry
-from underway.masters.topology.commands import Answer, Command
-from underway.releases.operator import Cleared
+from underway.api import Subdomain
+from underway.clusters.link import Fate
+from underway.clusters.link.messages import EngineReport, Offer
 
 
 class LiveEngine(Struct, frozen=True):
@@ -34,25 +30,3 @@ class Outlook(Struct, frozen=True, kw_only=True):
     offers: dict[str, Offer]
     closed: dict[str, str]
     """This maps each cluster that makes no offer to the reason."""
-
-
-class PlanSource(Protocol):
-    """A plan source supplies the facts that a plan starts from. Neither call changes anything."""
-
-    async def outlook(self) -> Outlook: ...
-
-    async def check(self, release: Release) -> Cleared: ...
-
-
-class Subdomains(Protocol):
-    def live(self) -> dict[str, LiveEngine]: ...
-
-    def queue(self) -> list[QueueEntry]: ...
-
-    async def ask(self, subdomain: str, command: Command[Answer]) -> Answer: ...
-
-    async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
-        """Retry the engine or the dataset, or all engines and datasets if neither is named.
-
-        Return the names of what was retried. A dataset is named like `s1/pricing`.
-        """

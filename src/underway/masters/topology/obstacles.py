@@ -2,13 +2,14 @@
 
 from underway.api import Wait, names
 from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, commit, engine_logs
-from underway.clusters.link import Exits
+from underway.clusters.link.messages import EngineReport, Exits
 from underway.drivers import Obstacle
 from underway.masters.topology.formats import one_way_door
 from underway.masters.topology.situation import Rollout
 
 _NEW_VALUES = "underway install -f VALUES"
 _GROWING_S = 600
+_PROVISIONING_S = 60
 _PROBATION_S = 30
 _OF_LOGINS = "LoginFails", "TooManyClients"
 """These obstacles pass. Clients leave, and the agent sets a wrong password back once the active can write."""
@@ -41,13 +42,17 @@ def move_off_bad_volume(rollout: Rollout) -> Commit | None:
 
 def await_relief(rollout: Rollout) -> Wait | None:
     """Return the wait for an engine that has an obstacle or cannot start, and so cannot be relied on."""
-    record = rollout.record
-    for engine in sorted(record.members, key=lambda each: each != record.active.engine):
+    for engine in rollout.snapshot.active_first:
         if obstacle := obstacle_of(rollout, engine):
             return _obstructed(rollout, engine, obstacle)
         if wait := cannot_start(rollout, engine):
             return wait
     return None
+
+
+def lacks_volume(report: EngineReport) -> bool:
+    """Return whether the scheduler waits for the engine's volume, as it does for a class that is unknown."""
+    return report.phase == "WaitingForPods" and "unbound immediate PersistentVolumeClaims" in report.detail
 
 
 def cannot_start(rollout: Rollout, engine: str) -> Wait | None:
@@ -56,12 +61,23 @@ def cannot_start(rollout: Rollout, engine: str) -> Wait | None:
         gone = f"{engine}'s volume was on {report.node}, which has been deleted"
         if engine == rollout.record.active.engine or not rollout.serving:
             return Wait("VolumeLost", gone, f"underway failover {rollout.snapshot.subdomain}", patience_s=0)
-        message = f"{gone}; a reseed gives that volume up, and copies the active to a new one"
+        message = f"{gone}; a reseed abandons that volume, and copies the active's data to a new one"
         return Wait(
             "VolumeLost", message, f"underway reseed {engine}", 60 if _reseeding(rollout, engine) else 0
         )
     if report and report.stuck and not rollout.outdated(engine) and not rollout.reloadable(engine):
-        return Wait("EngineStarting", f"{engine}: {report.detail}", _undo(rollout), patience_s=0)
+        if report.stuck == "Refused":
+            return Wait("PodRefused", f"{engine}: {report.detail}", "underway check -f VALUES", patience_s=0)
+        if report.stuck == "Memory":
+            message = f"{engine}: {report.detail}; raise resources.limits.memory"
+            return Wait("OutOfMemory", message, _NEW_VALUES, _PROBATION_S)
+        active = rollout.reports.get(rollout.record.active.engine, report).spec.image
+        new = report.stuck == "Image" and active != report.spec.image
+        change = f"its image was changed from {active}, and " if new else ""
+        return Wait("EngineStarting", f"{engine}: {change}{report.detail}", _undo(rollout), patience_s=0)
+    if report and lacks_volume(report) and (named := report.storage_class) and not rollout.outdated(engine):
+        message = f"{engine} has no volume: the storage class {named} does not exist, or has not made one yet"
+        return Wait("EngineStarting", message, f"kubectl describe pvc {engine}", _PROVISIONING_S)
     # What a new spec or a reseed is about to replace is no cause for alarm.
     if observation and observation.exits and report and not rollout.outdated(engine):
         return _keeps_exiting(rollout, engine, observation.exits)
@@ -98,7 +114,10 @@ def _keeps_exiting(rollout: Rollout, engine: str, exits: Exits) -> Wait:
     exited = f"{engine} has exited {exits.count} times in a row"
     active = rollout.reports.get(rollout.record.active.engine)
     if exits.cause == "Memory":
-        message, command = f"{exited}, killed for want of memory; raise resources.limits.memory", _NEW_VALUES
+        message, command = (
+            f"{exited}, killed for running out of memory; raise resources.limits.memory",
+            _NEW_VALUES,
+        )
     elif exits.cause == "DiskFull":
         message, command = f"{exited}, and its volume is full; {_more_room(rollout, engine)}", _NEW_VALUES
     elif rollout.serving and active and rollout.reports[engine].spec.same_program(active.spec):

@@ -1,12 +1,13 @@
-"""This module places engines on the launch queue's advice, and moves them out of departing clusters."""
+"""This module places engines on the launch queue's advice, and replaces those that cannot stay."""
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from underway.api import Home, Record, Wait, names
 from underway.availability import Commit, Routed, Send, Step, commit
-from underway.clusters.link import DropEngine, SetConstraints
-from underway.clusters.placement import Demand, Placed, applied
+from underway.clusters.link.messages import DropEngine, SetConstraints
+from underway.clusters.placement import Demand, Placed, Replacement, applied
+from underway.masters.topology.obstacles import lacks_volume
 from underway.masters.topology.situation import Rollout
 
 LANDING_S = 60.0
@@ -20,7 +21,14 @@ def demand(rollout: Rollout) -> Demand:
         for engine in rollout.staying
         if (cluster := record.cluster_of(engine))
     )
-    return Demand(settings=rollout.spec, placed=placed, next=_next_engine(rollout))
+    return Demand(
+        settings=rollout.spec, placed=placed, next=_next_engine(rollout), replacement=_replacement(rollout)
+    )
+
+
+def _replacement(rollout: Rollout) -> Replacement | None:
+    cluster = rollout.replaced and rollout.record.cluster_of(rollout.replaced)
+    return Replacement(cluster, _free_names(rollout)) if cluster else None
 
 
 def _next_engine(rollout: Rollout) -> str | None:
@@ -33,10 +41,14 @@ def _next_engine(rollout: Rollout) -> str | None:
         return None
     if not all(map(rollout.sound, rollout.staying)):
         return None
+    return next(iter(_free_names(rollout)), None)
+
+
+def _free_names(rollout: Rollout) -> tuple[str, ...]:
     ordinals = (names.engine_name(rollout.snapshot.subdomain, each + 1) for each in range(names.MAX_ORDINAL))
     # An engine that is still to be removed keeps its name, and its home, until it has gone.
-    return next(
-        (name for name in ordinals if name not in record.members and not _may_linger(rollout, name)), None
+    return tuple(
+        name for name in ordinals if name not in rollout.record.members and not _may_linger(rollout, name)
     )
 
 
@@ -52,19 +64,26 @@ def launch(rollout: Rollout) -> Commit | None:
     A launch comes before any update, since another engine can only make an update safer.
     """
     record, home = rollout.record, rollout.advice.home
-    if home is None or home.engine != _next_engine(rollout):
+    if home is None or (engine := _next_engine(rollout)) is None:
+        return None
+    replaced = rollout.replaced if engine not in record.members else None
+    if home.engine not in (_free_names(rollout) if replaced else (engine,)):
         return None
     members = tuple(sorted({*record.members, home.engine}))
-    message = f"adding {home.engine} in {home.cluster}"
+    message = f"adding {home.engine} in {home.cluster}" + (f", to replace {replaced}" if replaced else "")
     return commit(record, "EngineAdded", message, members=members, homes=_with(record, home.engine, home))
 
 
 def no_place(rollout: Rollout) -> Wait | None:
     if (engine := _next_engine(rollout)) is None:
         return None
+    why = ""
+    if old := rollout.replaced:
+        why = f"{old} stays until an engine of the storage class {rollout.class_for(old)} replaces it; "
+        engine = "that engine"
     if rollout.advice.refusal:
-        return Wait("NoPlace", rollout.advice.refusal, "underway queue", patience_s=30)
-    return Wait("Placing", f"finding a place for {engine}", "underway queue")
+        return Wait("NoPlace", why + rollout.advice.refusal, "underway queue", patience_s=30)
+    return Wait("Placing", f"{why}finding a place for {engine}", "underway queue")
 
 
 def note_landing(rollout: Rollout) -> Commit | None:
@@ -111,7 +130,10 @@ def give_up_launch(rollout: Rollout) -> Commit | Send | None:
     engine, report = home.engine, rollout.reports.get(home.engine)
     doomed = rollout.fate(engine) != "staying"
     if report and not report.node and report.phase != "Removing" and not rollout.silent(engine):
-        overdue = rollout.in_flight_s >= LANDING_S and report.phase == "WaitingForPods"
+        # A refusal by the cluster must stay in the status until a person has seen it.
+        overdue = rollout.in_flight_s >= LANDING_S and report.phase == "WaitingForPods" and not report.stuck
+        # A replacement would only come back to the same cluster, and the same storage class.
+        overdue = overdue and not (rollout.replaced and lacks_volume(report))
         return Send(DropEngine(engine, record.revision)) if doomed or overdue else None
     gone = report is None and (rollout.fate(engine) == "forgotten" or not rollout.silent(engine))
     if not (gone and (doomed or rollout.in_flight_s >= LANDING_S)):
@@ -144,11 +166,15 @@ def write_off(rollout: Rollout) -> Commit | None:
 
 
 def next_to_move_out(rollout: Rollout) -> str | None:
-    """Return the next engine to take out of a departing cluster.
+    """Return the next engine to take out of a departing cluster, or off its storage class.
 
-    Its replacement comes first where there is a place for one. The active goes last.
+    Its replacement comes first. Only a departing cluster is left even if there is no place for one. The
+    active goes last.
     """
     record, staying = rollout.record, rollout.staying
+    if rollout.replaced:
+        ready = len(staying) >= rollout.spec.engines and all(map(rollout.sound, staying))
+        return rollout.replaced if ready else None
     going = [each for each in record.members if rollout.fate(each) in ("leaving", "terminating")]
     if not (going and staying and all(map(rollout.sound, staying))):
         return None
@@ -160,7 +186,7 @@ def next_to_move_out(rollout: Rollout) -> str | None:
 
 
 def park(rollout: Rollout) -> Step | None:
-    """A sub-domain that has nowhere else to be is stopped in order, and opens again when an agent is back."""
+    """Stop a sub-domain in order if it has nowhere else to be, and open it again when an agent is back."""
     record = rollout.record
     ending = [each for each in record.members if rollout.fate(each) == "terminating"]
     if not record.parked:

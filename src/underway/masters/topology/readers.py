@@ -2,7 +2,8 @@
 
 from underway.api import names
 from underway.availability import SETTLE_S, leaving
-from underway.clusters.link import SetReaders
+from underway.clusters.link import offered_tls
+from underway.clusters.link.messages import SetReaders
 from underway.drivers import client_tls
 from underway.masters.topology.situation import Rollout
 
@@ -45,15 +46,20 @@ def readers_call(rollout: Rollout, chosen: Readers, cluster: str) -> SetReaders 
     record, snapshot = rollout.record, rollout.snapshot
     if not snapshot.addresses.keys() >= set(chosen):
         return None
-    near = [snapshot.addresses[each] for each in chosen if record.cluster_of(each) == cluster]
+    near = [each for each in chosen if record.cluster_of(each) == cluster]
+    leads = {
+        each: snapshot.addresses[each] if near else each for each in (near or chosen)[: names.MAX_READERS]
+    }
     return SetReaders(
         snapshot.subdomain,
         record.identity,
         record.revision,
         snapshot.service_port,
         client_tls(rollout.driver, rollout.spec),
-        addresses=tuple(near[: names.MAX_READERS]),
-        remote=() if near else chosen[: names.MAX_READERS],
+        addresses=tuple(leads.values()) if near else (),
+        remote=() if near else tuple(leads),
+        offer=offered_tls(rollout.driver, rollout.spec),
+        encrypted=tuple(lead for engine, lead in leads.items() if snapshot.tls.get(engine)),
     )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from underway.api import Permit, Wait
 from underway.availability import SETTLE_S, Commit, Send, Step, commit
-from underway.clusters.link import DropEngine, PutEngine, SetLayout
+from underway.clusters.link.messages import DropEngine, PutEngine, SetLayout
 from underway.masters.topology.drains import make_way, set_budgets, withdraw_offer
 from underway.masters.topology.formats import (
     door_before_successor,
@@ -30,9 +30,9 @@ from underway.masters.topology.placing import (
     set_constraints,
     write_off,
 )
-from underway.masters.topology.reloads import reload_next
 from underway.masters.topology.situation import Rollout
 from underway.masters.topology.steering import await_approval, await_cure, await_resumption
+from underway.masters.topology.teardown import remove_engine
 from underway.masters.topology.waits import await_all, await_engine
 
 CURE_AFTER_S = 10.0
@@ -76,7 +76,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or launch(rollout)
         or _await_advice(rollout)
         or _ask_permit(rollout)
-        or reload_next(rollout)
+        or _reload_next(rollout)
         or refused
     )
     if not isinstance(work, Commit):
@@ -94,9 +94,7 @@ def _restarts_before_door(rollout: Rollout) -> bool:
 
     The active must not be given that image on the way.
     """
-    permit = rollout.record.permit
-    taken = permit is not None and permit.stage != "Offered" and permit.engine == rollout.record.active.engine
-    return taken and door_before_update(rollout) is not None
+    return rollout.holder == rollout.record.active.engine and door_before_update(rollout) is not None
 
 
 def can_queue(rollout: Rollout, step: Step | None) -> bool:
@@ -118,7 +116,7 @@ def _ending(rollout: Rollout, engine: str) -> bool:
 
 def _catch_ending(rollout: Rollout) -> Commit | None:
     record = rollout.record
-    for engine in sorted(record.members, key=lambda engine: engine != record.active.engine):
+    for engine in rollout.snapshot.active_first:
         if _ending(rollout, engine):
             permit = Permit(engine=engine, stage="Requested", in_place=_stays_active(rollout, engine))
             return commit(record, "PermitRequested", f"{engine}'s pod is ending", permit=permit)
@@ -154,12 +152,9 @@ def _await_roles(rollout: Rollout) -> Wait | None:
 
 
 def _drop_strays(rollout: Rollout) -> Step | None:
-    record = rollout.record
-    for engine, report in rollout.reports.items():
-        if engine not in record.members and not rollout.silent(engine):
-            if report.phase != "Removing":
-                return Send(DropEngine(engine, record.revision))
-            return Wait("Removing", f"removing {engine}", f"kubectl describe engine {engine}", patience_s=180)
+    for engine in rollout.reports:
+        if engine not in rollout.record.members and not rollout.silent(engine):
+            return remove_engine(rollout, engine)
     return None
 
 
@@ -191,18 +186,36 @@ def _await_advice(rollout: Rollout) -> Wait | None:
     An engine for which there is no place holds up nothing else.
     """
     if len(rollout.staying) > rollout.spec.engines and rollout.advice.spare is None:
-        return Wait("Placing", "finding the engine that the spread can best spare", "underway queue")
+        return Wait(
+            "Placing", "choosing the engine whose removal keeps the others best spread", "underway queue"
+        )
     return None if rollout.advice.refusal else no_place(rollout)
+
+
+def _reload_next(rollout: Rollout) -> Send | Wait | None:
+    """Roll out settings that need no restart. They need no permit, but go to the standbys first."""
+    record = rollout.record
+    line = sorted(record.members, key=lambda engine: engine == record.active.engine)
+    if (engine := next(filter(rollout.reloadable, line), None)) is None:
+        return None
+    # A volume may have to grow before any engine can start.
+    only_storage = rollout.reports[engine].spec.same_program(rollout.wanted(engine))
+    for other in () if only_storage else line:
+        report = rollout.reports.get(other)
+        # That engine may yet refuse the settings, and the others are then spared.
+        starting = report and report.phase in ("Pending", "WaitingForPods", "Starting")
+        if report and starting and report.spec == rollout.wanted(other):
+            return await_engine(rollout, other)
+    return Send(PutEngine(engine, record.revision, rollout.wanted(engine)))
 
 
 def _next_in_line(rollout: Rollout) -> list[str]:
     """Order the members by how little their loss costs: the broken, the spare, the partner, the active."""
     record = rollout.record
-    holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
 
     def cost(engine: str) -> tuple[bool, ...]:
-        partner = record.partner is not None and record.partner.engine == engine
-        return engine != holder, engine == record.active.engine, rollout.sound(engine), partner
+        active = engine == record.active.engine
+        return engine != rollout.holder, active, rollout.sound(engine), record.is_partner(engine)
 
     newest_first = sorted(record.members, reverse=True)
     return sorted(newest_first, key=cost)
@@ -218,16 +231,15 @@ def _surplus(rollout: Rollout) -> str | None:
     if len(record.members) <= rollout.spec.engines:
         return None
     ranks = {engine: rank for rank, engines in enumerate(rollout.advice.spare or ()) for engine in engines}
-    holder = record.permit.engine if record.permit and record.permit.stage != "Offered" else None
     standbys = (engine for engine in _next_in_line(rollout) if engine != record.active.engine)
-    return min(standbys, key=lambda engine: (engine != holder, rollout.sound(engine), ranks.get(engine, 0)))
+    return min(standbys, key=lambda each: (each != rollout.holder, rollout.sound(each), ranks.get(each, 0)))
 
 
 def _why_disrupt(rollout: Rollout, engine: str) -> str | None:
     if engine == _surplus(rollout):
         return "is to be removed"
     if (report := rollout.reports.get(engine)) and report.deleting and rollout.can_make(engine):
-        return "was deleted, and is to be made anew"
+        return "was deleted, and is to be recreated"
     if report and report.marked:
         return "is on a node that is to be upgraded"
     if not rollout.outdated(engine):
@@ -299,7 +311,9 @@ def _await_approval_of_cure(rollout: Rollout, engine: str) -> Wait | None:
 def _await_person(rollout: Rollout, engine: str) -> Wait | None:
     if engine != rollout.record.active.engine:
         return None
-    only_an_update = _why_disrupt(rollout, engine) == _TO_BE_UPDATED
+    only_an_update = _why_disrupt(
+        rollout, engine
+    ) == _TO_BE_UPDATED or engine == rollout.replaced == _surplus(rollout)
     return one_way_door(rollout) or (await_approval(rollout) if only_an_update else None)
 
 
@@ -329,7 +343,9 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
     )
     if not why or (overtaken and not _ending(rollout, engine) and engine != _surplus(rollout)):
         return give_back
-    return Wait("AwaitingPermit", f"{engine} {why} once its duties have moved", "underway status")
+    return Wait(
+        "AwaitingPermit", f"{engine} {why} once no client or standby depends on it", "underway status"
+    )
 
 
 def _disrupt(rollout: Rollout, permit: Permit) -> Step:

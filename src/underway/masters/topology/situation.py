@@ -3,14 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from underway.api import EngineSettings, EngineSpec, Order, Record, SubdomainSpec, Wait
+from underway.api import EngineSettings, EngineSpec, Order, Record, Storage, SubdomainSpec, Wait
 from underway.availability import Snapshot
-from underway.clusters.link import EngineReport, Fate, RoutersReport
+from underway.clusters.link import Fate, RoutersReport
+from underway.clusters.link.messages import EngineReport
 from underway.clusters.placement import Advice
-from underway.drivers import Driver, applies_live
+from underway.drivers import Driver
+from underway.masters.topology.reloads import takes_live, why_restart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +47,12 @@ class Rollout:
     def record(self) -> Record:
         return self.snapshot.record
 
+    @property
+    def holder(self) -> str | None:
+        """This engine has the permit for planned work. One that is only offered the permit does not count."""
+        permit = self.record.permit
+        return permit.engine if permit and permit.stage != "Offered" else None
+
     def fate(self, engine: str) -> Fate:
         return self.fates.get(self.record.cluster_of(engine) or "", "staying")
 
@@ -52,7 +61,39 @@ class Rollout:
 
     @property
     def staying(self) -> list[str]:
-        return [each for each in self.record.members if self.fate(each) == "staying"]
+        return [
+            each for each in self.record.members if self.fate(each) == "staying" and each != self.replaced
+        ]
+
+    @cached_property
+    def replaced(self) -> str | None:
+        """This engine is the next to make way for one with a volume of the wanted class. The active is last.
+
+        Engines in a departing cluster go before it. A pause lets only a replacement that has begun finish.
+        """
+        record = self.record
+        if any(self.fate(each) != "staying" for each in record.members):
+            return None
+        if self.paused and len(record.members) <= self.spec.engines:
+            return None
+        return min(
+            filter(self.on_other_class, sorted(record.members, reverse=True)),
+            key=lambda each: (each != self.holder, each == record.active.engine, self.sound(each)),
+            default=None,
+        )
+
+    def class_for(self, engine: str) -> str:
+        return self.spec.in_cluster(self.record.cluster_of(engine)).storage.class_name
+
+    def on_other_class(self, engine: str) -> bool:
+        """Return whether the engine has a volume, of another class than the one that the spec names."""
+        report, home = self.reports.get(engine), self.record.home_of(engine)
+        if not (report and home and home.landed and (wanted := self.class_for(engine))):
+            return False
+        if report.storage_class is None:
+            # An agent of Underway 0.2.0 tells only what it was asked for.
+            return report.spec.storage.class_name not in ("", wanted)
+        return report.storage_class != wanted
 
     @property
     def has_refuge(self) -> bool:
@@ -68,19 +109,45 @@ class Rollout:
         if report := self.reports.get(engine):
             approved = report.pending_template in self.approved and not self.paused
             template = report.pending_template if approved else report.spec.approved_template
-        return EngineSpec(
+        spec = EngineSpec(
             **settings.engine_settings(),
             subdomain=self.snapshot.subdomain,
             nodes=home.nodes if (home := self.record.home_of(engine)) else (),
             approved_template=template,
             order=self._order(engine)
             or self._reseed_for_format(engine)
+            or self._restart_for_config(engine, settings)
             or (report.spec.order if report else None),
+            in_place=report is not None and report.spec.in_place,
         )
+        if report and not report.current_agent:
+            # An agent of the last release gives no engine TLS, and could never report that it is turned off.
+            spec = replace(spec, internal_tls=report.spec.internal_tls)
+        if report and spec != report.spec:
+            return replace(spec, in_place=report.current_agent and self._takes_live(report, spec))
+        return spec
 
     def _settings(self, engine: str) -> EngineSettings:
-        report = self.reports.get(engine) or self._model_for(engine)
-        return report.spec if self.held and report else self.spec
+        own = self.spec.in_cluster(self.record.cluster_of(engine))
+        if present := self.reports.get(engine):
+            own = replace(own, storage=self._storage(present, own.storage))
+        if not (self.held and (report := present or self._model_for(engine))):
+            return own
+        if report.engine != engine and self.spec.per_cluster:
+            # Another engine's storage class or nodes may not exist in this one's cluster.
+            return replace(report.spec, storage=own.storage, resources=own.resources, pod=own.pod)
+        if report.engine != engine:
+            return replace(
+                report.spec, storage=replace(report.spec.storage, class_name=own.storage.class_name)
+            )
+        return report.spec
+
+    def _storage(self, report: EngineReport, wanted: Storage) -> Storage:
+        """Return what an engine's own volume can take. One that is to be replaced is left as it is."""
+        if self.on_other_class(report.engine):
+            return report.spec.storage
+        possible = wanted.following(report.spec.storage)
+        return possible if report.storage_class is None else replace(possible, class_name=wanted.class_name)
 
     def _model_for(self, engine: str) -> EngineReport | None:
         """Return the report of another engine whose settings suit the data."""
@@ -100,7 +167,7 @@ class Rollout:
         return order if order and (order.action != "Reseed" or self._erasable(engine)) else None
 
     def _erasable(self, engine: str) -> bool:
-        """Data is erased only while another engine is serving it."""
+        """Return whether the engine's data may be erased, which needs another engine to be serving it."""
         return self.serving and engine != self.record.active.engine
 
     def _reseed_for_format(self, engine: str) -> Order | None:
@@ -110,6 +177,14 @@ class Rollout:
         return Order(
             id=f"format-{self.record.revision}", engine=engine, action="Reseed", why=why, by_person=False
         )
+
+    def _restart_for_config(self, engine: str, settings: EngineSettings) -> Order | None:
+        report, observation = self.reports.get(engine), self.snapshot.engines.get(engine)
+        answers = observation is not None and observation.state is not None
+        if report is None or not (why := why_restart(self.driver, report, settings, answers)):
+            return None
+        name = f"config-{self.record.revision}-{self.generation}"
+        return Order(id=name, engine=engine, action="Restart", why=why, by_person=False)
 
     def _goes_back(self, engine: str) -> bool:
         standby = engine != self.record.active.engine and not self.held
@@ -152,14 +227,16 @@ class Rollout:
         return self._differs(engine) and not self.reloadable(engine)
 
     def reloadable(self, engine: str) -> bool:
-        if not self._differs(engine):
+        return self._differs(engine) and self._takes_live(self.reports[engine], self.wanted(engine))
+
+    def _takes_live(self, report: EngineReport, wanted: EngineSpec) -> bool:
+        # An agent of 0.2.0 applies a pending pod template with any new spec.
+        if report.phase not in ("Running", "Starting") or (
+            report.pending_template and not report.current_agent
+        ):
             return False
-        report, wanted = self.reports[engine], self.wanted(engine)
-        # Any new spec brings a pending pod template with it.
-        if report.phase not in ("Running", "Starting") or report.pending_template:
-            return False
-        same_engine = replace(report.spec, **wanted.engine_settings()) == wanted
-        return same_engine and applies_live(self.driver, engine, report.spec, wanted)
+        same_engine = replace(report.spec, in_place=wanted.in_place, **wanted.engine_settings()) == wanted
+        return same_engine and takes_live(self.driver, report, wanted)
 
     def _differs(self, engine: str) -> bool:
         report = self.reports.get(engine)

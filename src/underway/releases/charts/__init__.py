@@ -1,5 +1,5 @@
 """This package is the agent's side of a release's charts, and of the distribution's packaged components."""
 
-from underway.releases.charts.module import ChartUpgrades, start_chart_upgrades
+from underway.releases.charts.module import ChartUpgrades
 
-__all__ = ["ChartUpgrades", "start_chart_upgrades"]
+__all__ = ["ChartUpgrades"]

@@ -4,9 +4,9 @@ import asyncio
 import logging
 
 from underway.clusters.link.upgrades import ChartCall, CheckChart, LookAtPackaged, Outcome, UpgradeChart
-from underway.core import Clock, Refused, Unavailable
+from underway.core import Clock, Refused, Unavailable, time_limit
 from underway.core.kube import KubeModule
-from underway.releases.charts.impl.packaged_watcher import PackagedChartWatcher
+from underway.releases.charts.impl.packaged import PackagedChartWatcher
 from underway.releases.charts.impl.upgrader import Upgrader
 
 _CALL_S = 4.5
@@ -15,9 +15,9 @@ _AGAIN_S = 5.0
 
 
 class ChartUpgrades:
-    def __init__(self, upgrader: Upgrader, packaged_watcher: PackagedChartWatcher) -> None:
-        self._upgrader = upgrader
-        self._packaged_watcher = packaged_watcher
+    def __init__(self, cluster: KubeModule, clock: Clock) -> None:
+        self._upgrader = Upgrader(cluster.everywhere, clock)
+        self._packaged_watcher = PackagedChartWatcher(cluster.everywhere, clock)
         self._writing = asyncio.Lock()
 
     async def perform(self, call: ChartCall, may_begin: bool = True) -> Outcome:
@@ -25,18 +25,15 @@ class ChartUpgrades:
 
         Any call may be repeated, or cut short at any point.
         """
-        try:
-            async with asyncio.timeout(_CALL_S):
-                match call:
-                    case CheckChart():
-                        return await self._upgrader.check(call.target)
-                    case UpgradeChart():
-                        async with self._writing:
-                            return await self._upgrader.upgrade(call.target, call.attempt, may_begin)
-                    case LookAtPackaged():
-                        return await self._packaged_watcher.look()
-        except TimeoutError:
-            raise Unavailable(f"the API server did not tell of the charts within {_CALL_S} s") from None
+        async with time_limit(_CALL_S, f"the API server did not tell of the charts within {_CALL_S} s"):
+            match call:
+                case CheckChart():
+                    return await self._upgrader.check(call.target)
+                case UpgradeChart():
+                    async with self._writing:
+                        return await self._upgrader.upgrade(call.target, call.attempt, may_begin)
+                case LookAtPackaged():
+                    return await self._packaged_watcher.look()
 
     async def wind_down(self) -> str:
         """Take one step towards leaving nothing behind, and return what is still awaited."""
@@ -54,7 +51,3 @@ class ChartUpgrades:
                 logging.getLogger("chart-upgrades").warning("cannot let go of HelmCharts yet: %s", error)
                 left = str(error)
             await asyncio.sleep(_AGAIN_S if left else _SWEEP_S)
-
-
-def start_chart_upgrades(cluster: KubeModule, clock: Clock) -> ChartUpgrades:
-    return ChartUpgrades(Upgrader(cluster.everywhere, clock), PackagedChartWatcher(cluster.everywhere, clock))

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from underway.api.targets import ChartTarget, Target
+from underway.api import ChartTarget, Target
 from underway.core import Refused
 from underway.releases.manifests.impl.schema import URL
 from underway.releases.manifests.impl.shapes import shown
-from underway.releases.manifests.reading import Chart, Malformed, Manifest
+from underway.releases.manifests.reading import Chart, Malformed, Manifest, read_manifest
 
 MAX_TARGET_BYTES = 512 * 1024
 """The target is measured as JSON. The limit is half of what a ConfigMap holds."""
@@ -28,7 +28,7 @@ def target_of(core: Manifest, solution: Manifest | None = None) -> Target:
     target = Target(
         os_image=core.os_image,
         kubernetes=core.kubernetes,
-        charts=tuple(_settled(name, charts, manifests) for name in chart_order(manifests)),
+        charts=tuple(_settled(name, charts, manifests) for name in _chart_order(manifests)),
         extensions=tuple(dict.fromkeys(name for each in manifests for name in each.extensions)),
     )
     if (size := len(msgspec.json.encode(target))) > MAX_TARGET_BYTES:
@@ -37,7 +37,23 @@ def target_of(core: Manifest, solution: Manifest | None = None) -> Target:
     return target
 
 
-def chart_order(manifests: Sequence[Manifest]) -> list[str]:
+def manifest_problems(content: bytes | str) -> list[str]:
+    """Check one manifest by itself, offline, and return its problems.
+
+    A solution is judged without its core, which may name repositories for it.
+    """
+    try:
+        manifest = read_manifest("", content)
+        if manifest.core_image:
+            _chart_order([manifest])
+        else:
+            target_of(manifest)
+    except Malformed as error:
+        return error.problems
+    return []
+
+
+def _chart_order(manifests: Sequence[Manifest]) -> list[str]:
     """Return the charts in the order in which they are listed, but each after those it depends on."""
     charts = _charts(manifests)
     done: dict[str, None] = {}

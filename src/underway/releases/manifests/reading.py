@@ -1,13 +1,18 @@
-"""This module reads one manifest from its text."""
+"""This module reads one manifest, or a chart's values, from text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from underway.api.targets import ChartTarget
+from underway.api import ChartTarget
 from underway.core import Refused, text_of
-from underway.core.yaml import Fields, Node, meaning
-from underway.releases.manifests.impl.documents import HELM, MAX_BYTES, manifest_tree
+from underway.core.yaml import Dialect, Fault, Fields, Node, is_null, meaning, parse_trees
 from underway.releases.manifests.impl.schema import SCHEMAS, manifest_shape
 from underway.releases.manifests.impl.shapes import differences, find, items_at, shown, text_at
+
+MAX_BYTES = 256 * 1024
+"""This limit and the dialect's are tight, since the masters read the documents in their own memory."""
+_HELM = Dialect("Helm", max_nodes=20_000, max_characters=MAX_BYTES, max_depth=48, takes_octal=True)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Malformed(Refused):
 def read_manifest(origin: str, content: bytes | str) -> Manifest:
     """Parse and check a manifest. `origin` names the manifest in messages."""
     try:
-        root = manifest_tree(content if isinstance(content, str) else _decoded(content))
+        root = _manifest_tree(content if isinstance(content, str) else _decoded(content))
         if not (problems := _problems(root)):
             return _manifest(origin, root)
     except Refused as error:
@@ -48,10 +53,35 @@ def read_manifest(origin: str, content: bytes | str) -> Manifest:
     raise Malformed(origin, problems)
 
 
+def _manifest_tree(text: str) -> Node:
+    if not (documents := _trees(text)):
+        raise Refused("it is empty")
+    if len(documents) > 1:
+        raise Fault(documents[1].line, "a second document begins; give each manifest a file of its own")
+    return documents[0]
+
+
+def values_documents(text: str) -> Iterator[dict[str, Any]]:
+    """Yield the documents of a values file, weakest first."""
+    for document in _trees(text):
+        if not isinstance(document, Fields):
+            raise Fault(document.line, "it is not a map")
+        yield meaning(document, _HELM)
+
+
+def _trees(text: str) -> list[Node]:
+    _check_size(text)
+    return [each for each in parse_trees(text, _HELM) if not is_null(each)]
+
+
 def _decoded(content: bytes) -> str:
+    _check_size(content)
+    return text_of(content)
+
+
+def _check_size(content: bytes | str) -> None:
     if len(content) > MAX_BYTES:
         raise Refused(f"it is over {MAX_BYTES // 1024} KiB")
-    return text_of(content)
 
 
 def _problems(root: Node) -> list[str]:
@@ -86,7 +116,7 @@ def _chart(node: Node) -> Chart:
         version=text_at(node, "version"),
         namespace=text_at(node, "namespace") or None,
         repository=text_at(node, "repository") or None,
-        values=meaning(values, HELM) if isinstance(values, Fields) else {},
+        values=meaning(values, _HELM) if isinstance(values, Fields) else {},
         depends_on=tuple(dict.fromkeys(text_at(each, "name") or text_at(each) for each in edges)),
     )
     return Chart(written, node.line)

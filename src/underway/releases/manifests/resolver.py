@@ -5,8 +5,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from underway.api import ReleaseSpec
-from underway.api.targets import Target
+from underway.api import ReleaseSpec, Target
 from underway.core import Refused
 from underway.core.kube import CONFIG_MAP, Kube
 from underway.core.oci import Access, has_login, parse_reference

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from underway.clusters.link import (
+from underway.clusters.link.upgrades import (
     AdmitNode,
     DropPlans,
     FetchImage,
@@ -15,8 +15,8 @@ from underway.clusters.link import (
     NodeCall,
     ReturnNode,
 )
-from underway.core import Clock, Refused, Supervisor, Unavailable
-from underway.core.kube import NODE, Conflict, KubeModule
+from underway.core import Clock, Refused, Supervisor, Unavailable, time_limit
+from underway.core.kube import NODE, Conflict, KubeModule, OwnPod
 from underway.releases.nodes.impl.fetching import Fetcher
 from underway.releases.nodes.impl.maintenance import NodeMaintenance
 from underway.releases.nodes.impl.nodes import Nodes
@@ -38,11 +38,8 @@ class NodeUpgrades:
 
     async def perform(self, call: NodeCall) -> object:
         """Carry out one call at a time, so that two nodes are never marked at once."""
-        try:
-            async with asyncio.timeout(_CALL_S), self._turn:
-                return await _past_conflicts(lambda: self._carry_out(call))
-        except TimeoutError:
-            raise Unavailable(f"the API server has not answered in {_CALL_S} s") from None
+        async with time_limit(_CALL_S, f"the API server has not answered in {_CALL_S} s"), self._turn:
+            return await _past_conflicts(lambda: self._carry_out(call))
 
     async def wind_down(self) -> str:
         """Take one step towards leaving nothing behind, and return what is still awaited."""
@@ -84,11 +81,13 @@ async def _past_conflicts(step: Callable[[], Awaitable[T]]) -> T:
     return await step()
 
 
-async def start_node_upgrades(cluster: KubeModule, services: Supervisor, clock: Clock) -> NodeUpgrades:
+async def start_node_upgrades(
+    cluster: KubeModule, services: Supervisor, own: OwnPod, clock: Clock
+) -> NodeUpgrades:
     # The engines' roles have a store of Nodes under the plain name, with fewer fields.
     nodes = Nodes(await cluster.store_everywhere(services, NODE), cluster.kube)
     services.start("leftover cordons", nodes.lift_own_cordons)
-    fetcher = Fetcher(cluster.kube, clock)
+    fetcher = Fetcher(cluster.kube, own, clock)
     services.start("forgotten fetches", fetcher.remove_forgotten)
     surveyor = Surveyor(cluster.everywhere, cluster.kube.namespace, clock)
     observer = Observer(nodes, surveyor, cluster.everywhere, clock)

@@ -14,12 +14,12 @@ from underway.api import (
     Target,
     names,
 )
-from underway.clusters.link import NodeReport, NodesReport, NodeWork, Outcome
+from underway.clusters.link.upgrades import NodeReport, NodesReport, NodeWork, Outcome
 from underway.releases.manifests import kubernetes_objection, os_objection, version_key
+from underway.releases.operator.gates import window_problem
 from underway.releases.operator.situation import retry_request
 from underway.releases.operator.stages import OWN_CHART, NodePhase
 from underway.releases.operator.tenants import Tenant, actives_in, why_shared
-from underway.releases.operator.window import window_problem
 from underway.releases.operator.work import is_due, node_work
 
 _PHASES: tuple[NodePhase, ...] = "os", "kubernetes"

@@ -3,52 +3,51 @@
 from msgspec.structs import replace
 
 from underway.api import ChartTarget, Wait
-from underway.clusters.link import Outcome, UpgradeChart
+from underway.clusters.link.upgrades import Outcome, UpgradeChart
 from underway.releases.operator.checks import values_objections
-from underway.releases.operator.gates import gate, halt, until_gone, until_whole
+from underway.releases.operator.gates import (
+    aborted,
+    agent_away,
+    cannot_upgrade,
+    gate,
+    halt,
+    until_gone,
+    until_ready,
+)
 from underway.releases.operator.nodes import next_for_nodes
 from underway.releases.operator.situation import Ask, Note, Situation, Step, failing, retry_request
-from underway.releases.operator.stages import DONE, ChartStage, NodeStage, afresh, present_stage
+from underway.releases.operator.stages import DONE, ChartStage, NodeStage, for_retry, present_stage
 from underway.releases.operator.work import chart_for
 
 _CHART_S = 2100
 """This is longer than the agent's own limits, whose failures say more."""
-_SILENCE_S = 600
-"""An agent is away for as long as the node with its API server is."""
 
 
 def decide(situation: Situation) -> Step:
     run = situation.run
     if (request := retry_request(situation.release)) != run.retried:
         if run.failure:
-            return Note(afresh(run, request), "Retried", "trying again, as a person has asked")
+            return Note(for_retry(run, request), "Retried", "trying again, as a person has asked")
         return Note(replace(run, retried=request))
     if (stage := present_stage(run)) is None:
-        applied = Note(replace(run, outcome="Applied"), "Applied", f"{run.version} is in force everywhere")
-        return _aborted(situation) or until_whole(situation) or applied
+        applied = Note(
+            replace(run, outcome="Applied"), "Applied", f"{run.version} has been applied everywhere"
+        )
+        return aborted(situation) or until_ready(situation) or applied
     cluster = stage.cluster.name
     if cluster not in situation.clusters:
         return Note(stage.noting(run, "Skipped"))
     if isinstance(stage, ChartStage):
         return _next_for_chart(situation, stage)
     if situation.nodes is None:
-        refused = Wait("CannotUpgrade", f"{cluster}: {situation.refusal}", "underway status", patience_s=0)
+        refused = cannot_upgrade(f"{cluster}: {situation.refusal}")
         return _untouched(situation, stage) or (refused if situation.refusal else agent_away(cluster))
     return next_for_nodes(situation, stage, situation.nodes)
 
 
-def agent_away(cluster: str) -> Wait:
-    return Wait("AgentSilent", f"the agent of {cluster} is not connected", "underway status", _SILENCE_S)
-
-
-def _aborted(situation: Situation) -> Note | None:
-    why = situation.ending
-    return Note(replace(situation.run, outcome="Aborted"), "Aborted", why) if why else None
-
-
 def _untouched(situation: Situation, stage: NodeStage) -> Step | None:
     """End or halt a stage that has not begun. Stopping such a stage needs no agent."""
-    return (_aborted(situation) or halt(situation)) if stage.state == "Pending" else None
+    return (aborted(situation) or halt(situation)) if stage.state == "Pending" else None
 
 
 def _next_for_chart(situation: Situation, stage: ChartStage) -> Step:
@@ -59,10 +58,10 @@ def _next_for_chart(situation: Situation, stage: ChartStage) -> Step:
         return _follow(situation, stage, chart) if cluster in situation.connected else agent_away(cluster)
     message = f"upgrading the chart {stage.chart} in {cluster}"
     begun = Note(stage.noting(run, "InProgress"), "ChartBegun", message)
-    stop = _aborted(situation) or halt(situation) or until_gone(situation, cluster) or gate(situation)
+    stop = aborted(situation) or halt(situation) or until_gone(situation, cluster) or gate(situation)
     # A sub-domain may have been added since the first checks.
     objection = next(values_objections(chart, cluster, situation.tenants), None) if chart else None
-    return stop or (Wait("CannotUpgrade", objection, "underway status", patience_s=0) if objection else begun)
+    return stop or (cannot_upgrade(objection) if objection else begun)
 
 
 def _follow(situation: Situation, stage: ChartStage, chart: ChartTarget) -> Ask:

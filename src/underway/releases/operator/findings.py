@@ -3,29 +3,31 @@
 All but `Checked`, `Matches` and `Stalled` are Elemental's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from underway.api import Finding, Progress, Run, Wait
+from underway.api import Finding, Progress, Release, Run, Wait
+from underway.clusters.link.upgrades import Outcome
 from underway.releases.operator.stages import DONE
 
 UNREADABLE, OBJECTION, GIVEN_UP = "BadManifest", "Refused", "Aborted"
 """These are the reasons for which a run does not begin."""
 
 _PHASES = "OSUpgraded", "KubernetesUpgraded", "HelmChartsUpgraded"
+_MATCHES = "Matches"
+_MOST_NAMED = 5
+
+Checks = Mapping[tuple[str, str], Outcome | None]
+"""The checks are keyed by cluster and chart. None means that there was no answer."""
 
 
 def findings_before(wait: Wait, resolved: bool, overdue: bool) -> list[Finding]:
     """Return the findings of a Release whose run has not begun."""
-    failed = wait.reason in (UNREADABLE, OBJECTION)
-    reason = "Failed" if failed else "Aborted" if wait.reason == GIVEN_UP else "Pending"
+    unread = Finding("ManifestResolved", False, _failed_if(wait.reason == UNREADABLE), wait.message)
+    reason = "Aborted" if wait.reason == GIVEN_UP else _failed_if(wait.reason in (UNREADABLE, OBJECTION))
     untouched = "nothing has been changed"
     return [
-        Finding("ManifestResolved", True, "Succeeded", "it has been read")
-        if resolved
-        else Finding(
-            "ManifestResolved", False, "Failed" if wait.reason == UNREADABLE else "Pending", wait.message
-        ),
-        Finding("Checked", False, "Failed" if wait.reason == OBJECTION else "Pending", wait.message),
+        Finding("ManifestResolved", True, "Succeeded", "it has been read") if resolved else unread,
+        Finding("Checked", False, _failed_if(wait.reason == OBJECTION), wait.message),
         *(Finding(phase, False, "Pending", untouched) for phase in _PHASES),
         Finding("Applied", False, reason, wait.message),
         _stalled(wait if overdue else None),
@@ -40,7 +42,7 @@ def findings_of(run: Run, wait: Wait | None, overdue: bool, matching: Finding | 
     )
     return [
         Finding("ManifestResolved", True, "Succeeded", f"it is pinned at {run.digest}"),
-        Finding("Checked", True, "Succeeded", "nothing stood against it"),
+        Finding("Checked", True, "Succeeded", "the checks before the start have passed"),
         *(_phase(phase, each, run) for phase, each in zip(_PHASES, states, strict=True)),
         _applied(run, wait, matching),
         *([matching] if matching else []),
@@ -48,11 +50,49 @@ def findings_of(run: Run, wait: Wait | None, overdue: bool, matching: Finding | 
     ]
 
 
+def last_applied(releases: Iterable[Release]) -> Release | None:
+    """Return the Release that was applied last. The clusters need not match the earlier ones."""
+    applied = [
+        (found.last_transition_time, each.metadata.creation_timestamp or "", each.name, each)
+        for each in releases
+        if (found := each.status.condition("Applied")) and found.status == "True"
+    ]
+    return max(applied)[-1] if applied else None
+
+
+def matching(run: Run, checks: Checks) -> Finding:
+    """Judge whether the clusters still have the charts of an applied Release. Nothing is put back."""
+    # A chart that was skipped for not being installed was never the Release's.
+    known = {(each.name, chart.chart): chart.message for each in run.clusters for chart in each.charts}
+    differences = [
+        f"{chart} in {cluster}: {outcome.difference}"
+        for (cluster, chart), outcome in checks.items()
+        if outcome and outcome.difference not in (None, "", known[cluster, chart])
+    ]
+    if differences:
+        return Finding(_MATCHES, False, "Drifted", first_few(differences))
+    untold = (
+        cluster for (cluster, _), outcome in checks.items() if not outcome or outcome.difference is None
+    )
+    if silent := sorted(set(untold)):
+        return Finding(_MATCHES, None, "Unasked", f"there is no report on the charts in {', '.join(silent)}")
+    return Finding(_MATCHES, True, "Unchanged", "its charts have the manifest's versions and values")
+
+
+def first_few(problems: Sequence[str]) -> str:
+    more = len(problems) - _MOST_NAMED
+    return "; ".join(problems[:_MOST_NAMED]) + (f" (and {more} more)" if more > 0 else "")
+
+
+def _failed_if(failed: bool) -> str:
+    return "Failed" if failed else "Pending"
+
+
 def _phase(type_: str, states: Sequence[Progress], run: Run) -> Finding:
     done = sum(state in DONE for state in states)
     message = f"{done} of {len(states)} are done"
     if "Failed" in states:
-        return Finding(type_, False, "Failed", _failure(run) or message)
+        return Finding(type_, False, "Failed", run.failure.sentence if run.failure else message)
     if done < len(states):
         begun = "InProgress" in states or "Succeeded" in states
         return Finding(type_, False, "InProgress" if begun else "Pending", message)
@@ -63,23 +103,15 @@ def _phase(type_: str, states: Sequence[Progress], run: Run) -> Finding:
 
 def _applied(run: Run, wait: Wait | None, matching: Finding | None) -> Finding:
     if matching and matching.holds is False:
-        return Finding(
-            "Applied",
-            True,
-            "Succeeded",
-            f"{run.version} was applied, but no longer matches: {matching.message}",
-        )
+        message = f"{run.version} was applied, but no longer matches: {matching.message}"
+        return Finding("Applied", True, "Succeeded", message)
     if run.outcome == "Applied":
         return Finding("Applied", True, "Succeeded", f"{run.version} is in force")
     if run.outcome == "Aborted":
         return Finding("Applied", False, "Aborted", f"{run.version} was given up; what was done stays")
-    if failure := _failure(run):
-        return Finding("Applied", False, "Failed", failure)
+    if run.failure:
+        return Finding("Applied", False, "Failed", run.failure.sentence)
     return Finding("Applied", False, "InProgress", wait.message if wait else f"going to {run.version}")
-
-
-def _failure(run: Run) -> str | None:
-    return run.failure.sentence if run.failure else None
 
 
 def _stalled(wait: Wait | None) -> Finding:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from underway.api import NodeProgress, Progress, Run, Wait
-from underway.clusters.link import (
+from underway.clusters.link.upgrades import (
     AdmitNode,
     DropPlans,
     LookAtPackaged,
@@ -15,7 +15,7 @@ from underway.clusters.link import (
     ReturnNode,
 )
 from underway.releases.operator.checks import engine_objections, version_objections
-from underway.releases.operator.gates import gate, halt, until_gone
+from underway.releases.operator.gates import aborted, cannot_upgrade, gate, halt, until_gone
 from underway.releases.operator.situation import Ask, Note, Situation, Step, failing
 from underway.releases.operator.stages import DONE, TITLES, NodeStage, with_cluster
 from underway.releases.operator.tenants import actives_on, why_needed
@@ -34,8 +34,8 @@ def next_for_nodes(situation: Situation, stage: NodeStage, seen: NodesReport) ->
         return Note(observed)
     if marked := next((node for node in seen.nodes if node.stage), None):
         return _attend(situation, stage, marked, work, seen)
-    if why := situation.ending:
-        return Ask(cluster, DropPlans(), then=Note(replace(run, outcome="Aborted"), "Aborted", why))
+    if note := aborted(situation):
+        return Ask(cluster, DropPlans(), then=note)
     if wait := halt(situation):
         return wait
     if stage.phase == "kubernetes" and any(each.os == "Pending" for each in stage.cluster.nodes):
@@ -100,7 +100,7 @@ def _unfit(
     if wait := until_gone(situation, cluster):
         return wait
     if seen.problem:
-        return Wait("CannotUpgrade", f"{cluster}: {seen.problem}", "underway status", patience_s=0)
+        return cannot_upgrade(f"{cluster}: {seen.problem}")
     if seen.busy:
         return Wait("ForeignPlan", f"{cluster}: {seen.busy}", "kubectl get plans -A", _UPGRADE_S)
     if down := next((each.name for each in seen.nodes if not each.ready), None):
@@ -110,7 +110,7 @@ def _unfit(
         *(version_objections(situation.target, cluster, node) if situation.target else ()),
         *engine_objections(work, cluster, node, seen, situation.tenants),
     ]
-    return Wait("CannotUpgrade", objections[0], "underway status", patience_s=0) if objections else None
+    return cannot_upgrade(objections[0]) if objections else None
 
 
 def _attend(

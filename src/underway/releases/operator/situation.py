@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from underway.api import Failure, Release, Run, Target, Wait, names
-from underway.clusters.link import ChartCall, NodeCall, NodesReport, Outcome
+from underway.clusters.link.upgrades import ChartCall, NodeCall, NodesReport, Outcome
 from underway.releases.operator.tenants import Tenant
 
 
@@ -33,7 +33,10 @@ class Situation:
 
     @property
     def ending(self) -> str | None:
-        return why_ending(self.release, self.run)
+        """This says why the run is to end unfinished, if it is."""
+        if is_given_up(self.release):
+            return "it was deleted" if self.release.deleting else "a person has aborted it"
+        return None if is_for(self.release, self.run) else "the spec now asks for something else"
 
     @property
     def halted(self) -> bool:
@@ -86,12 +89,6 @@ def is_given_up(release: Release) -> bool:
 def is_for(release: Release, run: Run) -> bool:
     """Return whether the run is the one that the spec asks for."""
     return (run.source, set(run.selection)) == (release.spec.source, set(release.spec.clusters))
-
-
-def why_ending(release: Release, run: Run) -> str | None:
-    if is_given_up(release):
-        return "it was deleted" if release.deleting else "a person has aborted it"
-    return None if is_for(release, run) else "the spec now asks for something else"
 
 
 def retry_request(release: Release) -> str:

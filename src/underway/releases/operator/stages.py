@@ -25,8 +25,10 @@ class NodeStage:
         return self.cluster.os if self.phase == "os" else self.cluster.kubernetes
 
     def state_of(self, node: str) -> Progress:
-        found = next((each for each in self.cluster.nodes if each.name == node), None)
-        return "Pending" if found is None else found.os if self.phase == "os" else found.kubernetes
+        for each in self.cluster.nodes:
+            if each.name == node:
+                return each.os if self.phase == "os" else each.kubernetes
+        return "Pending"
 
     def noting(self, run: Run, state: Progress) -> Run:
         return with_cluster(run, replace(self.cluster, **{self.phase: state}))
@@ -55,9 +57,8 @@ Stage = NodeStage | ChartStage
 
 
 def with_cluster(run: Run, cluster: ClusterProgress) -> Run:
-    return replace(
-        run, clusters=tuple(cluster if each.name == cluster.name else each for each in run.clusters)
-    )
+    clusters = (cluster if each.name == cluster.name else each for each in run.clusters)
+    return replace(run, clusters=tuple(clusters))
 
 
 def stages(run: Run) -> Iterator[Stage]:
@@ -78,7 +79,7 @@ def present_stage(run: Run) -> Stage | None:
     return next((stage for stage in stages(run) if stage.state not in DONE), None)
 
 
-def afresh(run: Run, request: str) -> Run:
+def for_retry(run: Run, request: str) -> Run:
     """Return the run with everything that has failed set to be tried again."""
 
     def again(state: Progress) -> Progress:

@@ -35,13 +35,13 @@ def actives_in(tenants: Sequence[Tenant], cluster: str) -> int:
     return sum(record.cluster_of(record.active.engine) == cluster for record in records)
 
 
-def why_not_whole(tenants: Sequence[Tenant]) -> str | None:
+def why_not_ready(tenants: Sequence[Tenant]) -> str | None:
     for each in tenants:
         if each.unready:
             return f"{each.name}: {each.unready}"
         # The record is ahead of the conditions.
         if each.record and (permit := each.record.permit) and permit.stage != "Offered":
-            return f"{each.name}: {permit.engine} has the permit"
+            return f"{each.name}: {permit.engine} is being stopped or restarted"
     return None
 
 
@@ -68,12 +68,13 @@ def why_needed(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None
             continue
         permit = record.permit
         if unheard := next((name for name in record.members if name not in each.engines), None):
-            return f"there is no word of {unheard}"
+            return f"there is no recent report on {unheard}"
         here = each.on(cluster, node)
         for engine in here:
             granted = permit is not None and (permit.engine, permit.stage) == (engine, "Granted")
             if not (granted and each.engines[engine].report.marked):
-                return f"{engine} has yet to get the permit" + (f": {each.unready}" if each.unready else "")
+                why = f": {each.unready}" if each.unready else ""
+                return f"{engine} is waiting for its turn to stop{why}"
         requested = permit is not None and permit.stage == "Requested"
         if record.phase not in ("Serving", "Stopped") or record.handover or requested:
             return f"{each.name} is changing its active or its partner"

@@ -2,9 +2,8 @@
 
 from msgspec.structs import replace
 
-from underway.api import ChartTarget, ReleaseSpec, Target, image_tag, names
-from underway.api.targets import same_kubernetes
-from underway.clusters.link import NodeReport, NodeWork
+from underway.api import ChartTarget, ReleaseSpec, Target, image_tag, names, same_kubernetes
+from underway.clusters.link.upgrades import NodeReport, NodeWork
 from underway.releases.controllers import plan_version
 from underway.releases.operator.stages import OWN_CHART, NodePhase
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 from underway.core import Unavailable
 from underway.core.haproxy import Process, with_payload
-from underway.core.pki import encode_certificates, encode_key
+from underway.core.pki import encode_certificates, encode_key, has_signed
 
 _MAX_PEM_BYTES = 15_000
 
@@ -44,6 +44,21 @@ class Pem:
         )
         if "Success!" not in committed:
             raise Unavailable(f"HAProxy refuses the new {path.name}: {taken!r}, {committed!r}")
+
+
+@dataclass(frozen=True)
+class Identity:
+    """An Identity is the certificate that a cluster shows, and the authorities it trusts."""
+
+    own: Pem
+    authorities: Pem
+
+
+def read_identity(folder: Path) -> Identity:
+    chain, authorities = read_certificates(folder / "tls.crt"), read_certificates(folder / "ca.crt")
+    if not any(has_signed(authority, chain[-1]) for authority in authorities):
+        raise Unavailable(f"{folder / 'tls.crt'} is not signed by ca.crt")
+    return Identity(chain_with_key(chain, folder / "tls.key"), Pem(encode_certificates(authorities)))
 
 
 def read_certificates(path: Path) -> list[x509.Certificate]:

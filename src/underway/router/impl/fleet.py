@@ -3,15 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import msgspec
 
 from underway.clusters.link import CertificateProblem
-from underway.core import Backoff, Refused, Supervisor, Unavailable, until_set
+from underway.core import Backoff, Refused, Supervisor, Unavailable, join_address, until_set
 from underway.core.kube import Pod, Store, true_condition
-from underway.core.web import Caller, Token, dial, join_address
+from underway.core.web import TLS_ANNOTATION, Caller, Token, dial
 from underway.router.impl.calls import CONTROL_PATH, PodCall, PodNews
 
 _ROLE = "topology-agent"
@@ -20,7 +20,7 @@ _FIRST_TRY_S = 1.0
 
 
 @dataclass
-class _Line:
+class _Connection:
     caller: Caller[PodCall]
     calls: set[asyncio.Task[None]] = field(default_factory=set)
     late: set[asyncio.Task[None]] = field(default_factory=set)
@@ -41,13 +41,13 @@ class _Line:
 
 class Fleet:
     def __init__(
-        self, pods: Store[Pod], port: int, token: Token, greeting: Callable[[], list[PodCall]]
+        self, pods: Store[Pod], port: int, token: Token, first_calls: Callable[[], list[PodCall]]
     ) -> None:
         self._pods = pods
         self._port = port
         self._token = token
-        self._greeting = greeting
-        self._lines: dict[str, _Line] = {}
+        self._first_calls = first_calls
+        self._connections: dict[str, _Connection] = {}
         self._news: dict[str, PodNews] = {}
         self._untried = {pod.name for pod in pods.all() if pod.status.pod_ip}
         self._all_tried = asyncio.Event()
@@ -58,8 +58,8 @@ class Fleet:
         if self._untried:
             await until_set(self._all_tried, _FIRST_TRY_S)
             self._untried.clear()
-        sent = {line.send(call): line for line in self._lines.values()}
-        if prompt := [task for task, line in sent.items() if not line.late]:
+        sent = {connection.send(call): connection for connection in self._connections.values()}
+        if prompt := [task for task, connection in sent.items() if not connection.late]:
             _, late = await asyncio.wait(prompt, timeout=patience_s)
             for task in late:
                 logging.getLogger(_ROLE).warning(
@@ -78,24 +78,24 @@ class Fleet:
         return [news.certificate if (news := self._news.get(pod.name)) else None for pod in ready]
 
     def post(self, call: PodCall) -> None:
-        for line in self._lines.values():
-            line.send(call)
+        for connection in self._connections.values():
+            connection.send(call)
 
     async def run(self) -> None:
         """Stay connected to each router pod, even to a terminating one, which still serves its clients."""
-        attended: dict[str, str] = {}
+        pod_ips: dict[str, str] = {}
         async with Supervisor() as supervisor:
             async for name in self._pods.changes():
                 ip = pod.status.pod_ip if (pod := self._pods.get(name)) else None
-                if name in attended and attended[name] != ip:
-                    del attended[name]
+                if name in pod_ips and pod_ips[name] != ip:
+                    del pod_ips[name]
                     await supervisor.stop(name)
                     self._news.pop(name, None)
-                if ip and name not in attended:
-                    attended[name] = ip
-                    supervisor.start(name, partial(self._attend, name, ip))
+                if ip and name not in pod_ips:
+                    pod_ips[name] = ip
+                    supervisor.start(name, partial(self._stay_connected, name, ip))
 
-    async def _attend(self, name: str, ip: str) -> None:
+    async def _stay_connected(self, name: str, ip: str) -> None:
         """Stay connected to one pod.
 
         Any failure ends the connection, and each new one begins with the whole table.
@@ -104,7 +104,7 @@ class Fleet:
         last_problem = ""
         while True:
             try:
-                await self._converse(name, f"http://{join_address(ip, self._port)}{CONTROL_PATH}")
+                await self._connect(name, join_address(ip, self._port))
             except Unavailable as error:
                 if str(error) != last_problem:
                     logging.getLogger(_ROLE).info("router %s: %s", name, error)
@@ -112,7 +112,7 @@ class Fleet:
                 self._tried(name)
             await asyncio.sleep(backoff.next_s())
 
-    def _hear(self, name: str, notice: msgspec.Raw) -> None:
+    def _take_news(self, name: str, notice: msgspec.Raw) -> None:
         self._news[name] = msgspec.msgpack.decode(notice, type=PodNews)
 
     def _tried(self, name: str) -> None:
@@ -120,15 +120,19 @@ class Fleet:
         if not self._untried:
             self._all_tried.set()
 
-    async def _converse(self, name: str, url: str) -> None:
-        async with dial(url, self._token) as socket:
-            line = self._lines[name] = _Line(Caller(socket, f"router {name}"))
+    async def _connect(self, name: str, address: str) -> None:
+        token = self._token
+        # The pod says whether it takes TLS, so that nobody on the network can bring about a plain call.
+        if (pod := self._pods.get(name)) and TLS_ANNOTATION not in pod.metadata.annotations:
+            token = replace(token, tls=None)
+        async with dial(f"{token.scheme}://{address}{CONTROL_PATH}", token) as socket:
+            connection = self._connections[name] = _Connection(Caller(socket, f"router {name}"))
             self._tried(name)
             try:
-                for call in self._greeting():
-                    line.send(call)
-                await line.caller.listen(partial(self._hear, name))
+                for call in self._first_calls():
+                    connection.send(call)
+                await connection.caller.listen(partial(self._take_news, name))
             finally:
-                del self._lines[name]
-                for task in line.calls:
+                del self._connections[name]
+                for task in connection.calls:
                     task.cancel()

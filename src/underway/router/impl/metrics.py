@@ -7,9 +7,9 @@ from underway.router.impl.haproxy import HAProxy
 
 _SERVING = Metric("underway_router_serving", "Whether HAProxy is up, with every known route")
 _AGENTS = Metric("underway_router_agents", "How many agents are connected")
-_ROUTES = Metric("underway_router_routes", "How many Services it routes")
-_HELD = Metric("underway_router_route_held", "Whether new connections wait, for want of an engine", "route")
-_PROCESSES = Metric("underway_router_haproxy_processes", "The worker in charge, and those that it replaced")
+_ROUTES = Metric("underway_router_routes", "How many Services the router routes")
+_HELD = Metric("underway_router_route_held", "Whether connections are held until there is an engine", "route")
+_PROCESSES = Metric("underway_router_haproxy_processes", "How many workers run, current and old")
 _MEMORY = Metric("underway_router_haproxy_resident_bytes", "The resident memory of all workers")
 
 

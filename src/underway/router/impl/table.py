@@ -6,15 +6,16 @@ have been told, since safety never depends on a route.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 
 import msgspec
 
-from underway.api import GROUP, names
-from underway.clusters.link import SetReaders, SetRoute
-from underway.core import Pace, Refused, WorkQueue
+from underway.api import GROUP, ServiceSettings, names
+from underway.clusters.link.messages import SetReaders, SetRoute, SetServices
+from underway.core import Pace, Refused, Unavailable, WorkQueue
 from underway.core.kube import CONFIG_MAP, Kube, Manifest, Service, Store
 from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, PodCall
+from underway.router.impl.exposure import exposure_change
 from underway.router.route import Route
 
 SERVICE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "route"}
@@ -39,7 +40,9 @@ class RouteTable:
         self._services = services
         self._tell = tell
         self._entries: dict[str, _Entry] = {}
-        self._repairs = WorkQueue("topology-agent", self._provide_service, workers=1)
+        self._settings: dict[str, ServiceSettings] = {}
+        """The masters have given these settings to this leader, by the Service's name."""
+        self._repairs = WorkQueue("topology-agent", self._repair, workers=1)
         self._saves = WorkQueue("topology-agent", self._save_soon, workers=1)
         self._saving = asyncio.Lock()
 
@@ -52,13 +55,13 @@ class RouteTable:
         A route that is known only from its Service gets revision 0, so the routers keep what they have.
         """
         for service in self._services.all():
-            identity, (port,) = (
-                service.metadata.annotations.get(_IDENTITY_ANNOTATION, ""),
-                service.spec.ports[:1],
-            )
-            self._entries[service.name] = _Entry(
-                service.name, int(port.target_port), identity, 0, None, service_port=port.port
-            )
+            identity = service.metadata.annotations.get(_IDENTITY_ANNOTATION, "")
+            port = service.spec.ports[0]
+            # A Service that someone has edited to name its port must not keep the other routes from loading.
+            if isinstance(port.target_port, int):
+                self._entries[service.name] = _Entry(
+                    service.name, port.target_port, identity, 0, None, service_port=port.port
+                )
         self._entries |= await _saved(self._kube)
 
     async def run(self) -> None:
@@ -66,13 +69,20 @@ class RouteTable:
             tasks.create_task(self._repairs.run(self._services.changes()))
             tasks.create_task(self._saves.run())
 
-    async def set_route(self, call: SetRoute) -> None:
+    async def set_route(self, call: SetRoute, tls_addresses: Mapping[str, str]) -> None:
         subdomain, address = call.subdomain, call.address
         known = self._entries.get(subdomain)
         port, tls = (known.port, known.tls) if known else (self._free_port(), "")
-        tls = tls if call.tls is None else call.tls
         entry = _Entry(
-            subdomain, port, call.identity, call.revision, address, tls, service_port=call.service_port
+            subdomain,
+            port,
+            call.identity,
+            call.revision,
+            address,
+            tls if call.tls is None else call.tls,
+            offer=call.offer,
+            tls_addresses=tuple(tls_addresses.items()),
+            service_port=call.service_port,
         )
         if call.draining and known:
             entry = msgspec.structs.replace(entry, draining=known.address or known.draining)
@@ -82,8 +92,8 @@ class RouteTable:
             # A new record counts its revisions afresh, and may later adopt the old one's data set.
             await self._follow(msgspec.structs.replace(readers, identity=call.identity, revision=0))
 
-    async def set_readers(self, call: SetReaders, addresses: Sequence[str]) -> None:
-        name, (first, *others) = names.read_service(call.subdomain), addresses
+    async def set_readers(self, call: SetReaders, tls_addresses: Mapping[str, str]) -> None:
+        name, (first, *others) = names.read_service(call.subdomain), call.addresses
         port = known.port if (known := self._entries.get(name)) else self._free_port()
         await self._follow(
             _Entry(
@@ -94,16 +104,32 @@ class RouteTable:
                 first,
                 call.tls,
                 tuple(others),
+                offer=call.offer,
+                tls_addresses=tuple(tls_addresses.items()),
                 service_port=call.service_port,
             )
         )
 
+    async def set_services(self, call: SetServices) -> None:
+        given = {call.subdomain: call.service, names.read_service(call.subdomain): call.read_service}
+        for name, settings in given.items():
+            self._settings[name] = settings or ServiceSettings()
+            if settings and self._services.get(name) is None:
+                raise Unavailable(f"the Service {name} does not exist yet")
+            await self._expose(name)
+
     async def read_from_active(self, subdomain: str) -> None:
         if (own := self._entries.get(subdomain)) and own.address:
             call = SetReaders(
-                subdomain, own.identity, own.revision, own.service_port, own.tls, (own.address,)
+                subdomain,
+                own.identity,
+                own.revision,
+                own.service_port,
+                own.tls,
+                (own.address,),
+                offer=own.offer,
             )
-            await self.set_readers(call, call.addresses)
+            await self.set_readers(call, dict(own.tls_addresses))
 
     async def _follow(self, entry: _Entry) -> None:
         subdomain = entry.subdomain
@@ -121,6 +147,7 @@ class RouteTable:
 
     async def drop_route(self, subdomain: str) -> None:
         self._entries.pop(subdomain, None)
+        self._settings.pop(subdomain, None)
         await self._save()
         if service := self._services.get(subdomain):
             await self._services.delete(service)
@@ -132,7 +159,17 @@ class RouteTable:
 
     async def _provide_service(self, subdomain: str) -> None:
         if (entry := self._entries.get(subdomain)) and self._services.get(subdomain) is None:
+            # A route must not fail for the user's settings, which `set_services` applies and reports on.
             await self._services.create(_service(entry))
+
+    async def _repair(self, name: str) -> None:
+        await self._provide_service(name)
+        await self._expose(name)
+
+    async def _expose(self, name: str) -> None:
+        present, wanted = self._services.get(name), self._settings.get(name)
+        if present and wanted and (change := exposure_change(present, wanted)):
+            await self._services.patch(name, change)
 
     async def _save_soon(self, _: str) -> None:
         await asyncio.sleep(_SAVE_DELAY.interval_s(len(self._entries)))

@@ -13,10 +13,9 @@ import msgspec
 from msgspec.structs import replace
 
 from underway.api import names
-from underway.clusters.link import Peer, SetPassages
-from underway.core import Refused, Unavailable, WorkQueue
-from underway.core.kube import CONFIG_MAP, Kube, Manifest, Service, Store
-from underway.core.web import join_address
+from underway.clusters.link.messages import Peer, SetPassages
+from underway.core import Refused, Unavailable, WorkQueue, join_address
+from underway.core.kube import CONFIG_MAP, Forbidden, Kube, Manifest, Service, Store
 from underway.router.impl.calls import TUNNELS_KEY
 from underway.router.impl.table import ROUTER_LABELS
 from underway.router.tunnels import EXIT_PORTS, Exit, Tunnels
@@ -78,7 +77,7 @@ class TunnelTable:
         }
         self._want(replace(self._wanted, peers=merged))
 
-    async def set_passages(self, told: SetPassages) -> None:
+    async def set_tunnels(self, told: SetPassages) -> None:
         before = self._wanted
         exits = {engine: each for engine, each in before.exits.items() if not _of(told.subdomain, engine)}
         entries = {engine: each for engine, each in before.entries.items() if not _of(told.subdomain, engine)}
@@ -89,13 +88,18 @@ class TunnelTable:
                 raise Refused(f"the gateway already leads to {len(EXIT_PORTS)} engines")
             exits[engine] = Exit(cluster, port)
         entries |= {engine: address for engine, address in told.local.items() if address}
+        tls_entries = frozenset(
+            each
+            for each in entries
+            if (told.tls if _of(told.subdomain, each) else each in before.tls_entries)
+        )
         self._told[told.subdomain] = told
-        self._want(replace(before, exits=exits, entries=entries))
+        self._want(replace(before, exits=exits, entries=entries, tls_entries=tls_entries))
         for engine in {*told.remote, *(each for each in before.exits if _of(told.subdomain, each))}:
             await self._provide_detour(_PREFIX + engine)
 
     async def drop(self, subdomain: str) -> None:
-        await self.set_passages(SetPassages(subdomain, 0, {}, {}))
+        await self.set_tunnels(SetPassages(subdomain, 0, {}, {}))
         del self._told[subdomain]
 
     async def clear(self) -> None:
@@ -123,25 +127,38 @@ class TunnelTable:
     async def _provide_detour(self, name: str) -> None:
         """Create or delete a detour's Service as the masters have said. Until they do, leave it as it is."""
         engine = name.removeprefix(_PREFIX)
-        if (told := self._told.get(engine.rpartition("-e")[0])) is None:
+        if (told := self._told.get(names.subdomain_of(engine))) is None:
             return
-        way = self._wanted.exits.get(engine) if told.local else None
+        tunnel_exit = self._wanted.exits.get(engine) if told.local else None
         present = self._services.get(name)
-        if present and (way is None or present.spec.ports[0].target_port != way.port):
+        if present and (tunnel_exit is None or present.spec.ports[0].target_port != tunnel_exit.port):
             await self._services.delete(present)
-        if way and self._services.get(name) is None:
-            await self._services.create(_detour(name, told, way))
+        elif present and tunnel_exit and len(present.spec.ports) < len(ports := _ports(told, tunnel_exit)):
+            await self._widen(name, ports)
+        if tunnel_exit and self._services.get(name) is None:
+            await self._services.create(_detour(name, told, tunnel_exit))
+
+    async def _widen(self, name: str, ports: list[Manifest]) -> None:
+        """Give a detour its further port. An engine may be following through it, so it must keep its IP."""
+        try:
+            await self._services.patch(name, {"spec": {"ports": ports}})
+        except Forbidden as error:
+            # An upgrade runs this agent with the last release's rights at first. Its successor is told again.
+            logging.getLogger("topology-agent").warning("%s has no port for TLS yet: %s", name, error)
 
 
 def _of(subdomain: str, engine: str) -> bool:
-    return engine.rpartition("-e")[0] == subdomain
+    return names.subdomain_of(engine) == subdomain
 
 
-def _detour(name: str, told: SetPassages, way: Exit) -> Manifest:
+def _detour(name: str, told: SetPassages, tunnel_exit: Exit) -> Manifest:
     return {
         "metadata": {"name": name, "labels": DETOUR_LABELS | {names.SUBDOMAIN_LABEL: told.subdomain}},
-        "spec": {
-            "selector": ROUTER_LABELS,
-            "ports": [{"name": "engine", "port": told.port, "targetPort": way.port}],
-        },
+        "spec": {"selector": ROUTER_LABELS, "ports": _ports(told, tunnel_exit)},
     }
+
+
+def _ports(told: SetPassages, tunnel_exit: Exit) -> list[Manifest]:
+    """Return a detour's ports. Like an engine's own Service, it takes TLS one port above the plain one."""
+    ports = {"engine": told.port} | ({"tls": told.port + 1} if told.tls else {})
+    return [{"name": name, "port": port, "targetPort": tunnel_exit.port} for name, port in ports.items()]

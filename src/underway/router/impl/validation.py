@@ -24,7 +24,10 @@ def check_route(route: Route) -> None:
         raise Refused(f"{route.subdomain}: {route.port!r} is not a port")
     if len(route.others) >= servers(route.subdomain):
         raise Refused(f"{route.subdomain}: it leads to too many engines")
-    for address in () if route.address is None else (route.address, *route.others):
+    if route.tls_addresses and not route.offer:
+        raise Refused(f"{route.subdomain}: it does not say how its engines take TLS")
+    plain = () if route.address is None else (route.address, *route.others)
+    for address in (*plain, *dict(route.tls_addresses).values()):
         try:
             split_address(address)
         except ValueError as error:

@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from underway.agent.binding.impl.edits import edits
+from underway.agent.binding.impl.rights import NamespaceRights
 from underway.agent.binding.impl.secrets import BindingSecrets
-from underway.agent.binding.impl.workloads import ClusterWorkloads
+from underway.agent.binding.impl.workloads import ClusterWorkloads, edits
 from underway.agent.binding.projection import bound, unbound
 from underway.api import (
     BINDING,
@@ -24,24 +24,29 @@ from underway.api import (
     conditions,
     names,
 )
-from underway.clusters.link import SetBindable
+from underway.clusters.link.messages import BINDING_BEHIND, SetBindable
 from underway.core import Clock, Refused, Supervisor, Terminating, Termination, Unavailable, WorkQueue
 from underway.core.kube import (
     Conflict,
     Events,
+    Forbidden,
     KubeModule,
     Manifest,
     Secret,
     Store,
-    full_name,
     holding,
+    provided,
     status_change,
 )
 from underway.drivers import Drivers
 
+_GIVE_RIGHTS = "; the agent gets its rights here if `bindings.namespaces` in Underway's values has {}"
+
 ROLE = "binding-operator"
 
 _FILL_S = 4.0
+_NEW_RIGHTS_S = 10.0
+"""A new RoleBinding, or a new list in the admission policy, takes effect a moment after it is written."""
 _RECHECK_S = 60.0
 """The Bindings' own Secrets are not watched, so that the agent need not list those of other namespaces."""
 
@@ -64,21 +69,37 @@ class BindingOperator:
         self._credentials = secrets
         self._secrets = BindingSecrets(cluster.kube, cluster.everywhere, secrets, drivers)
         self._queue = WorkQueue(ROLE, self._reconcile)
+        self._namespaces = WorkQueue(ROLE, self._tidy, workers=1)
+        self._forbidden_since: dict[str, float] = {}
         self._grants: dict[str, SetBindable] = {}
         self._binding_now: set[str] = set()
         self._filled = asyncio.Event()
         self._filled_by = clock.now() + _FILL_S
         self._bindings: Store[Binding]
-        self._workloads: ClusterWorkloads
+        self._workloads = ClusterWorkloads(cluster, self._look_at_namespace)
+        self._rights: NamespaceRights
 
     async def run(self) -> None:
         async with Supervisor() as services:
             self._bindings = await self._cluster.store_everywhere(services, BINDING)
-            self._workloads = ClusterWorkloads(self._cluster, services, self._look_at_namespace)
+            self._rights = NamespaceRights(self._cluster, services)
             self._filled.set()
-            await self._queue.run(edits(self._bindings), self._rechecks(), self._of_changed_credentials())
+            services.start("namespaces", lambda: self._namespaces.run(self._of_changed_rights()))
+            try:
+                await self._queue.run(
+                    edits(self._bindings),
+                    self._rechecks(),
+                    self._of_changed_credentials(),
+                    self._once_rights_are_known(),
+                )
+            finally:
+                await self._workloads.close()
 
     async def set_bindable(self, grant: SetBindable) -> None:
+        """Set the namespaces that may bind to a sub-domain, with immediate effect.
+
+        Raise `Unavailable`, naming the Binding, while one from any other namespace is still bound.
+        """
         before, self._grants[grant.subdomain] = self._grants.get(grant.subdomain), grant
         try:
             async with asyncio.timeout(self._filled_by - self._clock.now()):
@@ -88,20 +109,27 @@ class BindingOperator:
             if not grant.namespaces:
                 return
             raise Unavailable("the agent cannot list Bindings; its log says why") from None
-        affected = [each for each in self._ours() if each.spec.subdomain.name == grant.subdomain]
+        affected = self._of(grant.subdomain)
         for binding in affected if grant != before else ():
-            self._queue.add(_key(binding))
+            self._queue.add(binding.full_name)
         for binding in affected:
-            in_force = _held(binding) or _key(binding) in self._binding_now
+            in_force = _held(binding) or binding.full_name in self._binding_now
             if in_force and binding.metadata.namespace not in grant.namespaces:
                 ready = binding.status.condition("Ready")
                 why = f": {ready.message}" if ready and ready.reason == "WithdrawalFailed" else ""
-                raise Unavailable(f"the Binding {_key(binding)} has yet to be withdrawn{why}")
+                raise Unavailable(f"the Binding {binding.full_name} has yet to be withdrawn{why}")
+        for binding in affected:
+            if self._secrets.is_behind(binding, grant):
+                raise Unavailable(f"the Binding {binding.full_name} {BINDING_BEHIND}")
 
     def bindable(self, subdomain: str) -> bool:
         return subdomain in self._grants and bool(self._grants[subdomain].namespaces)
 
     async def withdraw_all(self) -> None:
+        """Withdraw every Binding, because the agent is terminating.
+
+        Raise `Unavailable`, naming the Binding, while one is still bound.
+        """
         await self._filled.wait()
         self._withdrawing_all = True
         # List from the API server: the cache may have yet to hear of work that was cancelled half-way.
@@ -112,35 +140,65 @@ class BindingOperator:
             each for each in listed if each.spec.subdomain.namespace == home and (_held(each) or _ready(each))
         ]
         for binding in held:
-            self._queue.add(_key(binding))
+            self._queue.add(binding.full_name)
         if held:
-            raise Unavailable(f"the Binding {_key(held[0])} has yet to be withdrawn")
+            raise Unavailable(f"the Binding {held[0].full_name} has yet to be withdrawn")
+        await self._rights.give_up_all()
 
     def _ours(self) -> Iterator[Binding]:
         home = self._cluster.kube.namespace
         return (each for each in self._bindings.all() if each.spec.subdomain.namespace == home)
 
+    def _of(self, subdomain: str) -> list[Binding]:
+        return [each for each in self._ours() if each.spec.subdomain.name == subdomain]
+
     def _look_at_namespace(self, namespace: str) -> None:
         for binding in self._ours():
             if binding.metadata.namespace == namespace and _held(binding):
-                self._queue.add(_key(binding))
+                self._queue.add(binding.full_name)
 
     async def _of_changed_credentials(self) -> AsyncIterator[str]:
         async for name in self._credentials.changes():
             secret = self._credentials.get(name)
             if secret and self.bindable(subdomain := secret.metadata.labels.get(names.SUBDOMAIN_LABEL, "")):
-                for binding in [each for each in self._ours() if each.spec.subdomain.name == subdomain]:
-                    yield _key(binding)
+                for binding in self._of(subdomain):
+                    yield binding.full_name
 
     async def _rechecks(self) -> AsyncIterator[str]:
         while True:
             await asyncio.sleep(_RECHECK_S)
-            in_use = (each.spec.workload for each in self._ours() if _held(each))
-            await self._workloads.watch_only({each.kind for each in in_use if each})
             for binding in list(self._ours()):
-                yield _key(binding)
+                yield binding.full_name
+
+    async def _once_rights_are_known(self) -> AsyncIterator[str]:
+        """Yield what is bound, since the last release has bound it without a RoleBinding."""
+        await self._rights.known()
+        for binding in list(filter(_held, self._ours())):
+            yield binding.full_name
+
+    async def _of_changed_rights(self) -> AsyncIterator[str]:
+        async for namespace in self._rights.changes():
+            self._look_at_namespace(namespace)
+            yield namespace
+
+    def _at_work_in(self, namespace: str) -> list[Binding]:
+        there = (each for each in self._ours() if each.metadata.namespace == namespace)
+        return [each for each in there if _held(each) or each.full_name in self._binding_now]
+
+    async def _tidy(self, namespace: str) -> None:
+        """Give up the watches and the rights that no Binding in the namespace needs any more."""
+        named = (each.spec.workload for each in self._at_work_in(namespace))
+        await self._workloads.watch_only(namespace, {each.kind for each in named if each})
+        await self._rights.give_up(namespace, lambda: bool(self._at_work_in(namespace)))
 
     async def _reconcile(self, key: str) -> None:
+        try:
+            await self._serve(key)
+        finally:
+            self._namespaces.add(key.partition("/")[0])
+        self._forbidden_since.pop(key, None)
+
+    async def _serve(self, key: str) -> None:
         binding = self._bindings.get(key)
         if binding is None or binding.spec.subdomain.namespace != self._cluster.kube.namespace:
             return
@@ -159,9 +217,8 @@ class BindingOperator:
             await self._withdraw(binding)
         elif _held(binding):
             if binding.status.observed_generation != binding.metadata.generation:
-                await self._publish(
-                    binding, None, None, "NoWord", f"the masters have not spoken of {subdomain}"
-                )
+                why = f"the masters have not told the agent about {subdomain}"
+                await self._publish(binding, None, None, "NoWord", why)
         elif binding.deleting:
             if names.FINALIZER in binding.metadata.finalizers:
                 await self._bindings.patch(key, holding(binding, False))
@@ -169,9 +226,7 @@ class BindingOperator:
             await self._turn_away(binding)
         else:
             # An unknown sub-domain and a forbidden one get the same words, so that a stranger learns nothing.
-            why = (
-                f"the masters have told of no sub-domain {subdomain} that has {namespace} in its bindableFrom"
-            )
+            why = f"the masters know no sub-domain {subdomain} that has {namespace} in its bindableFrom"
             await self._publish(binding, False, False, "NotBindable", why)
 
     async def _turn_away(self, binding: Binding) -> None:
@@ -185,8 +240,11 @@ class BindingOperator:
     async def _bind(self, binding: Binding, grant: SetBindable) -> None:
         if not _begun(binding):
             binding = await self._publish(binding, None, None, "Binding", "its Secret is being written")
+        # The rights come before the finalizer, since without them the Binding could never be withdrawn.
+        async with self._reporting(binding, "SecretFailed", available=False):
+            await self._rights.take(binding.metadata.namespace)
         if not _held(binding):
-            binding = await self._bindings.patch(_key(binding), holding(binding, True))
+            binding = await self._bindings.patch(binding.full_name, holding(binding, True))
         async with self._reporting(binding, "SecretFailed", available=False):
             await self._secrets.write(binding, grant)
         async with self._reporting(binding, "ProjectionFailed", available=True):
@@ -201,11 +259,9 @@ class BindingOperator:
             why = f"no {binding.spec.workload.kind} in {binding.metadata.namespace} matches spec.workload"
             await self._publish(binding, False, True, "NoWorkload", why)
         else:
-            holders = [
-                f"Secret {binding.secret_name}",
-                *(f"{each.kind} {each.name}" for each in sorted(wanted)),
-            ]
-            await self._publish(binding, True, True, "Bound", f"the details are in {', '.join(holders)}")
+            workloads = (f"{each.kind} {each.name}" for each in sorted(wanted))
+            holders = ", ".join([f"Secret {binding.secret_name}", *workloads])
+            await self._publish(binding, True, True, "Bound", f"the details are in {holders}")
 
     async def _wanted(self, binding: Binding) -> set[WorkloadReference]:
         if binding.spec.workload is None:
@@ -217,11 +273,13 @@ class BindingOperator:
 
     async def _withdraw(self, binding: Binding) -> None:
         async with self._reporting(binding, "WithdrawalFailed", available=False):
-            stuck = await self._edit(binding, binding.status.workloads, unbound, "Unbound")
-            await self._secrets.remove(binding)
-            binding = await self._note(binding, None, stuck)
-            _raise_any(stuck)
-        await self._bindings.patch(_key(binding), holding(binding, False))
+            if not await self._rights.going(binding.metadata.namespace):
+                await self._rights.take(binding.metadata.namespace)
+                stuck = await self._edit(binding, binding.status.workloads, unbound, "Unbound")
+                await self._secrets.remove(binding)
+                binding = await self._note(binding, None, stuck)
+                _raise_any(stuck)
+        await self._bindings.patch(binding.full_name, holding(binding, False))
 
     async def _edit(
         self,
@@ -235,14 +293,12 @@ class BindingOperator:
         One failure holds up no other workload.
         """
         failures: dict[WorkloadReference, Exception] = {}
+        namespace = binding.metadata.namespace
         for each in sorted(workloads):
             try:
-                if await self._workloads.edit(
-                    binding.metadata.namespace, each, lambda old: change(old, binding)
-                ):
-                    self._events.normal(
-                        ROLE, BINDING, binding, reason, f"{reason.lower()} {each.kind} {each.name}"
-                    )
+                if await self._workloads.edit(namespace, each, lambda old: change(old, binding)):
+                    message = f"{reason.lower()} {each.kind} {each.name}"
+                    self._events.normal(ROLE, BINDING, binding, reason, message)
             except (Unavailable, Refused) as error:
                 failures[each] = error
         return failures
@@ -255,18 +311,23 @@ class BindingOperator:
 
     @contextlib.asynccontextmanager
     async def _reporting(self, binding: Binding, reason: str, available: bool) -> AsyncIterator[None]:
-        """Show a failure in the status, and raise it again for a retry. A lost race is only retried."""
+        """Show a failure in the status, and raise it again for a retry. One that passes is only retried."""
         try:
             yield
         except (Unavailable, Refused) as error:
-            latest = self._bindings.get(_key(binding))
-            if (
-                latest
-                and latest.metadata.generation == binding.metadata.generation
-                and not isinstance(error, Conflict)
-            ):
-                await self._publish(latest, False, available, reason, str(error)[:2000])
+            latest = self._bindings.get(binding.full_name)
+            same_spec = latest and latest.metadata.generation == binding.metadata.generation
+            if latest and same_spec and not self._may_pass(binding, error):
+                lacks_rights = "is forbidden: User" in str(error)
+                remedy = _GIVE_RIGHTS.format(binding.metadata.namespace) if lacks_rights else ""
+                await self._publish(latest, False, available, reason, str(error)[:2000] + remedy)
             raise
+
+    def _may_pass(self, binding: Binding, error: Exception) -> bool:
+        if isinstance(error, Forbidden):
+            now = self._clock.now()
+            return now - self._forbidden_since.setdefault(binding.full_name, now) < _NEW_RIGHTS_S
+        return isinstance(error, Conflict)
 
     async def _publish(
         self, binding: Binding, ready: bool | None, available: bool | None, reason: str, message: str
@@ -285,16 +346,8 @@ class BindingOperator:
     async def _write(self, before: Binding, /, **fields: object) -> Binding:
         if not (change := status_change(before.status, replace(before.status, **fields))):
             return before
-        unchanged = {
-            "op": "test",
-            "path": "/metadata/resourceVersion",
-            "value": before.metadata.resource_version,
-        }
-        return await self._bindings.patch_status(_key(before), [unchanged, *change])
-
-
-def _key(binding: Binding) -> str:
-    return full_name(binding.metadata.namespace, binding.name)
+        unchanged = provided("/metadata/resourceVersion", before.metadata.resource_version)
+        return await self._bindings.patch_status(before.full_name, [unchanged, *change])
 
 
 def _begun(binding: Binding) -> bool:
@@ -315,10 +368,9 @@ def _held(binding: Binding) -> bool:
 
 
 def _raise_any(failures: dict[WorkloadReference, Exception]) -> None:
-    lasting = [
-        f"{each.kind} {each.name}: {error}"
-        for each, error in failures.items()
-        if not isinstance(error, Conflict)
-    ]
+    lasting = {each: error for each, error in failures.items() if not isinstance(error, Conflict)}
+    if lasting:
+        kind = Forbidden if all(isinstance(error, Forbidden) for error in lasting.values()) else Refused
+        raise kind("; ".join(f"{each.kind} {each.name}: {error}" for each, error in lasting.items()))
     if failures:
-        raise Refused("; ".join(lasting)) if lasting else Conflict("a workload has changed since it was read")
+        raise Conflict("a workload has changed since it was read")

@@ -8,10 +8,17 @@ import msgspec
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.dependencies import DROPPED, LAYOUT_ANNOTATION, Dependencies
 from underway.agent.engine.impl.placement import CONSTRAINTS_ANNOTATION
-from underway.agent.engine.impl.roles import Roles
+from underway.agent.engine.impl.role_set import Roles
 from underway.agent.engine.impl.tasks import set_data_aside
 from underway.api import ENGINE, Engine, Forced, names
-from underway.clusters.link import DropEngine, PutEngine, SetAside, SetBudget, SetConstraints, SetLayout
+from underway.clusters.link.messages import (
+    DropEngine,
+    PutEngine,
+    SetAside,
+    SetBudget,
+    SetConstraints,
+    SetLayout,
+)
 from underway.core import Refused, Unavailable
 from underway.core.kube import UNTRACKED, spec_change
 
@@ -54,7 +61,7 @@ async def store_forced(engine: str, forced: Forced, deps: Dependencies) -> None:
 async def _put(call: PutEngine, engine: Engine | None, deps: Dependencies) -> None:
     engines, events = deps.engines, deps.events
     if engine is None:
-        labels = names.MANAGED_BY | {names.SUBDOMAIN_LABEL: call.spec.subdomain}
+        labels = names.subdomain_labels(call.spec.subdomain)
         metadata = {
             "name": call.engine,
             "labels": labels,

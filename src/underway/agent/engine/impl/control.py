@@ -7,38 +7,52 @@ still does, it does before that, or not at all.
 
 import asyncio
 import contextlib
+import dataclasses
 import math
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from underway.agent.engine.impl.children import order_of, pod_name
+from msgspec.structs import replace
+
+from underway.agent.engine.impl.certificate import ShownCertificate
+from underway.agent.engine.impl.children import order_of, pod_name, tls_port_of
 from underway.agent.engine.impl.credentials import NoCredentials, SharedSecret
 from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.outage import Outage
 from underway.agent.engine.impl.pod_states import not_running
-from underway.agent.engine.impl.probe_lines import ProbeLines
 from underway.agent.engine.impl.tasks import not_set_aside, report_erased, run_script
 from underway.agent.engine.impl.view import ControlView
 from underway.api import Engine, EngineSpec
-from underway.clusters.link import Admit, Assume, Await, Probe, WriteStamp
-from underway.core import Backoff, Lateness, Mailbox, Pace, Refused, Unavailable
+from underway.clusters.link.messages import Admit, Assume, Await, Probe, WriteStamp
+from underway.core import Backoff, Lateness, LoopBatcher, Mailbox, Pace, Refused, Unavailable
 from underway.core.kube import Pod, urgent
-from underway.drivers import Access, EngineState, Login, Session, Steward, Vitals
+from underway.drivers import Access, Accounts, EngineState, SelfManagedSession, Session, Vitals
 
 _PROBE_S = 0.25
 _STEADY = Pace(shortest_s=_PROBE_S, longest_s=1.5, items_per_s=400)
 """The more engines there are, the less often a steady one is probed.
 
-A crash breaks the lifeline, so only a silent engine is noticed later for that. The longest interval, and the
-second that an answer may take, must pass before the masters call a report stale.
+A crash breaks the connection, so only a silent engine is noticed later for that. The longest interval, and
+the second that an answer may take, must pass before the masters call a report stale.
 """
 _URGENT_S = 2.0
 """For this long after an active is lost, a failover may be waiting to see it again."""
 _AWAIT_S = 0.2
 _POLL_S = 0.001
+_SCRIPT_S = 1.5
+_VITALS_S = 60.0
+"""The health checker reads the vitals more often than this, unless it is away."""
 
 News = Literal["none", "changed", "answers"]
 """A probe is "none" if a steady engine has only advanced, and "answers" if it has just begun to answer."""
+
+
+class ProbeQueues:
+    """Engines wait in these queues to be probed. One in trouble does not wait behind healthy ones."""
+
+    def __init__(self) -> None:
+        self.routine = LoopBatcher(per_turn=8)
+        self.pressing = LoopBatcher(per_turn=8)
 
 
 class EngineControl:
@@ -47,7 +61,7 @@ class EngineControl:
         name: str,
         deps: Dependencies,
         secret: SharedSecret,
-        lines: ProbeLines,
+        queues: ProbeQueues,
         lateness: Lateness,
         on_news: Callable[[News], None],
     ) -> None:
@@ -57,15 +71,16 @@ class EngineControl:
         self._on_news = on_news
         self._mailbox = Mailbox(f"control-{name}")
         self._secret = secret
-        self._lines = lines
+        self._queues = queues
         self._outage = Outage(name, deps, secret, lateness)
         self._joins = 0
-        self._in_line = self._let_in = False
+        self._queued = self._at_front = False
         self._urgent_until = -math.inf
         self._session: Session | None = None
         self._pod_uid = ""
         self._configured: tuple[EngineSpec, str | None] | None = None
-        self._login: Login | None = None
+        self._accounts: Accounts | None = None
+        self._certificate: ShownCertificate | None = None
         self._admitted = 0
         self._read_at_revision = 0
         self._state: EngineState | None = None
@@ -74,7 +89,8 @@ class EngineControl:
         self._due_at = 0.0
         self._silent_s = 0.0
         self._slowest_s = 0.0
-        self._lifeline: asyncio.Task[None] | None = None
+        self._vitals: tuple[Vitals, float] | None = None
+        self._break_watcher: asyncio.Task[None] | None = None
         # A crashed engine is back within moments, and clients wait until it is seen to be closed.
         self._redial = Backoff(first_s=0.01, cap_s=_PROBE_S)
 
@@ -108,7 +124,7 @@ class EngineControl:
         )
 
     async def probe_now(self) -> None:
-        self._lines.pressing.soon(self._reach_the_front)
+        self._queues.pressing.soon(self._reach_the_front)
 
     async def perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
         await self._mailbox.ask(lambda: self._perform(call))
@@ -117,29 +133,35 @@ class EngineControl:
         async def read() -> Vitals:
             if self._session is None:
                 raise Unavailable(self._problem)
-            return await self._session.vitals()
+            self._vitals = await self._session.vitals(), self._deps.clock.now()
+            return self._vitals[0]
 
-        await self._lines.routine.turn()
+        await self._queues.routine.turn()
         return await self._mailbox.ask(read)
+
+    def last_vitals(self) -> Vitals | None:
+        """Return the vitals as they were last read, if that was lately, and the engine has answered since."""
+        vitals, read_at = self._vitals or (None, -math.inf)
+        return vitals if self._deps.clock.now() - read_at < _VITALS_S else None
 
     async def stop(self) -> None:
         """Have the engine stop itself.
 
-        This, `set_aside` and `position_at` work only for an engine whose session is a `Steward`.
+        This, `set_aside` and `position_at` work only for an engine whose session is a `SelfManagedSession`.
         """
-        await self._mailbox.ask(lambda: self._steward().stop())
+        await self._mailbox.ask(lambda: self._self_managed().stop())
 
     async def set_aside(self) -> None:
         try:
-            await self._mailbox.ask(lambda: self._steward().set_aside())
+            await self._mailbox.ask(lambda: self._self_managed().set_aside())
         except (Unavailable, Refused) as error:
             raise not_set_aside(self._name, str(error)) from error
 
     async def position_at(self, host: str) -> int:
-        return await self._steward().position_at(host)
+        return await self._self_managed().position_at(host)
 
-    def _steward(self) -> Steward:
-        if not isinstance(self._session, Steward):
+    def _self_managed(self) -> SelfManagedSession:
+        if not isinstance(self._session, SelfManagedSession):
             raise Unavailable(self._problem or "the engine has not answered yet")
         return self._session
 
@@ -155,19 +177,19 @@ class EngineControl:
             await self._disconnect()
 
     async def _turn(self) -> float | None:
-        if self._let_in:
-            self._let_in = False
+        if self._at_front:
+            self._at_front = False
             await self._probe()
         if (early_s := self._due_at - self._deps.clock.now()) > 0:
             return max(_POLL_S, early_s)
-        if not self._in_line:
-            self._in_line = True
+        if not self._queued:
+            self._queued = True
             steady = self._probed_at is None or (self._state is not None and self._state.steady)
-            (self._lines.routine if steady else self._lines.pressing).soon(self._reach_the_front)
+            (self._queues.routine if steady else self._queues.pressing).soon(self._reach_the_front)
         return None
 
     def _reach_the_front(self) -> None:
-        self._in_line, self._let_in = False, True
+        self._queued, self._at_front = False, True
         self._mailbox.wake()
 
     async def _probe(self) -> None:
@@ -179,7 +201,7 @@ class EngineControl:
                 with urgent() if began_at < self._urgent_until else contextlib.nullcontext():
                     await self._connect()
                 # A list may have answered many engines' connections at once.
-                await (self._lines.routine if first else self._lines.pressing).turn()
+                await (self._queues.routine if first else self._queues.pressing).turn()
             asked_at = self._deps.clock.now()
             if not (await self._exchange(self._configure)).loading:
                 self._slowest_s = max(self._slowest_s, self._deps.clock.now() - asked_at)
@@ -191,14 +213,14 @@ class EngineControl:
                 await self._lose(str(error), silent_s())
 
     async def _configure(self, session: Session) -> EngineState:
-        """Apply the login and the settings, and return the engine's state.
+        """Apply the accounts and the settings, and return the engine's state.
 
         This happens before the state is first reported, so that an engine is never opened without its
         settings.
         """
-        if (login := self._secret.login()) and login != self._login:
-            await session.keep_login(login)
-            self._login = login
+        if (accounts := self._secret.accounts()) and accounts is not self._accounts:
+            await session.keep_accounts(accounts)
+            self._accounts = accounts
         state, engine = await session.state(), self._deps.engines.get(self._name)
         if engine and not state.loading and not (self._configured and self._configured[0] == engine.spec):
             try:
@@ -206,6 +228,10 @@ class EngineControl:
                 self._configured = engine.spec, None
             except Refused as error:
                 self._configured = engine.spec, str(error)
+            # What was read of the users is from before these settings.
+            state = await session.state()
+        if self._certificate and state.steady:
+            await self._certificate.renew_if_due(session, self._secret.certificate())
         return state
 
     async def _perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
@@ -220,10 +246,8 @@ class EngineControl:
             )
         if not isinstance(call, Admit) and call.incarnation != self._state.incarnation:
             raise Refused(f"{self._name} has restarted since the call was decided")
-        if isinstance(call, Assume) and (self._state.posture.mode, call.posture.mode) == (
-            "following",
-            "fenced",
-        ):
+        following = self._state.posture.mode == "following"
+        if following and isinstance(call, Assume) and call.posture.mode == "fenced":
             raise Refused(f"{self._name} follows its successor already, so its fence is late")
         if isinstance(call, Admit) and call.prepare and self._session:
             await self._session.prepare()
@@ -259,6 +283,8 @@ class EngineControl:
             # Part of the refused call may have been done.
             await self._exchange(self._state_after_refusal)
             raise
+        if self._certificate and (expired := self._certificate.obstacle):
+            state = replace(state, obstacle=state.obstacle or expired)
         self._redial.reset()
         self._outage.answered(state)
         self._note(state, "", self._steady_s() if state.steady else _PROBE_S)
@@ -278,16 +304,19 @@ class EngineControl:
             raise Unavailable(not_running(pod) or "the Engine is gone")
         driver, host = deps.drivers[engine.spec.driver], pod.status.pod_ip
         try:
+            trust = await self._secret.trust(engine, pod)
+            access = Access(self._name, host, {}, engine.spec, self._shell, trust, self._secret.accounts())
             self._session = await self._secret.log_in(
-                engine,
-                pod,
-                lambda known: driver.connect(Access(self._name, host, known, engine.spec, self._shell)),
+                engine, pod, lambda known: driver.connect(dataclasses.replace(access, credentials=known))
             )
         except NoCredentials as error:
             self._problem = str(error)
             raise _OwnTrouble(str(error)) from error
-        self._pod_uid, self._configured, self._login = pod.metadata.uid, None, None
-        self._lifeline = asyncio.create_task(self._probe_when_broken(self._session))
+        self._pod_uid, self._configured, self._accounts = pod.metadata.uid, None, None
+        self._certificate = (
+            ShownCertificate(host, tls_port_of(driver, engine), trust, deps.clock) if trust else None
+        )
+        self._break_watcher = asyncio.create_task(self._probe_when_broken(self._session))
         try:
             stored = await deps.engines.refresh(self._name)
         except (Unavailable, Refused) as error:
@@ -306,7 +335,7 @@ class EngineControl:
         # A pod that is ending counts as lost, though its engine is still to be switched over.
         if engine is None or (engine.status.starter is None and not (pod and pod.deleting)):
             raise Unavailable("the engine has not been started")
-        return await run_script(self._deps, pod_name(self._name), script)
+        return await run_script(self._deps.kube, pod_name(self._name), script, _SCRIPT_S)
 
     async def _erase_if_ordered(self, engine: Engine, pod: Pod) -> None:
         """Erase the engine's data if a reseed is ordered.
@@ -316,7 +345,7 @@ class EngineControl:
         """
         order = engine.spec.order
         if order and order.action == "Reseed" and order_of(pod) == order.id != engine.status.reseeded:
-            await self._steward().erase()
+            await self._self_managed().erase()
             await self._deps.engines.patch_status(self._name, {"status": {"reseeded": order.id}})
             report_erased(self._deps, engine)
 
@@ -345,20 +374,16 @@ class EngineControl:
         return _STEADY.interval_s(self._deps.engines.count())
 
     async def _disconnect(self) -> None:
-        session, self._session = self._session, None
-        if self._lifeline:
-            self._lifeline.cancel()
+        session, self._session, self._vitals = self._session, None, None
+        if self._break_watcher:
+            self._break_watcher.cancel()
         if session:
             await session.close()
 
     def _note(self, state: EngineState | None, problem: str, next_probe_s: float) -> None:
         began = state is not None and (self._state is None or self._state.loading > state.loading)
-        if (
-            state
-            and state.linked
-            and self._probed_at is not None
-            and not (self._state and self._state.linked)
-        ):
+        was_linked = self._state and self._state.linked
+        if state and state.linked and not was_linked and self._probed_at is not None:
             self._joins += 1
         before = self._state and self._state.without_positions()
         same = state and state.steady and state.without_positions() == before

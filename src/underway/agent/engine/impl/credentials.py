@@ -11,15 +11,26 @@ from weakref import WeakValueDictionary
 
 from underway.agent.engine.impl.children import components, pod_name
 from underway.agent.engine.impl.dependencies import Dependencies
-from underway.agent.engine.impl.pod_specs import CONTAINER
+from underway.agent.engine.impl.pod_specs import has_certificate
 from underway.agent.engine.impl.pod_states import not_running, run_of
+from underway.agent.engine.impl.tasks import run_script
 from underway.api import Engine, names
-from underway.clusters.link import Recalled
-from underway.core import Refused, Unavailable
+from underway.clusters.link.messages import Recalled
+from underway.core import Refused, Unavailable, until_set
 from underway.core.kube import SECRET, LateStore, Pod, Secret
-from underway.drivers import Credentials, Driver, Login, Session, password_keys, passwords_in_force
+from underway.drivers import (
+    Accounts,
+    Credentials,
+    Driver,
+    Launch,
+    Session,
+    password_keys,
+    passwords_in_force,
+)
+from underway.drivers.capabilities import Trust, engines_trust
 
 _EXEC_S = 1.5
+_FILL_S = 1.0
 _ASK_POD_AGAIN_S = 5.0
 
 
@@ -40,6 +51,12 @@ class SharedSecret:
     ) -> None:
         self._name = names.credentials_name(subdomain)
         self._kept_name = names.kept_credentials_name(subdomain)
+        self._subdomain = subdomain
+        self._accounts_name = names.accounts_name(subdomain)
+        self._accounts_from: Secret | None = None
+        self._accounts: Accounts | None = None
+        self._trust: Trust | None = None
+        self._unlocked: dict[str, str] = {}
         self._driver = driver
         self._keys = password_keys(driver)
         self._secrets = secrets
@@ -49,13 +66,31 @@ class SharedSecret:
         self._passwords: Credentials | None = None
         self._environments: dict[str, _Environment] = {}
 
-    def login(self) -> Login | None:
-        """Return the applications' login.
+    def accounts(self) -> Accounts | None:
+        """Return the accounts, which outlast their Secret in memory."""
+        if (secret := self._secrets.get(self._accounts_name)) is not self._accounts_from:
+            found = Accounts.from_entries(secret.data) if secret else None
+            # A member that only had Bindings has been given none of Underway's own logins.
+            self._accounts_from, self._accounts = secret, found if found and found.own else self._accounts
+        return self._accounts
 
-        A pod's environment is no source for it, since the pod may predate a change of the password.
-        """
-        passwords = self._known()
-        return self._driver.login(passwords) if passwords else None
+    def certificate(self) -> bytes | None:
+        """Return the certificate that the engines should show."""
+        secret = self._secrets.get(names.certificate_name(self._subdomain))
+        return secret.data.get("tls.crt") if secret else None
+
+    async def trust(self, engine: Engine, pod: Pod) -> Trust | None:
+        """Return how to verify the engine, if its pod has a certificate. The accounts are known by then."""
+        if not (has_certificate(pod) or engine.spec.users):
+            return None
+        await until_set(self._secrets.filled, _FILL_S)
+        if not has_certificate(pod):
+            return None
+        if identity := self._secrets.get(names.IDENTITY):
+            self._trust = engines_trust(self._subdomain, identity.text())
+        if self._trust is None:
+            raise NoCredentials(f"Secret {names.IDENTITY} is missing")
+        return self._trust
 
     async def log_in(
         self, engine: Engine, pod: Pod, connect: Callable[[Credentials], Awaitable[Session]]
@@ -69,17 +104,28 @@ class SharedSecret:
         try:
             return await connect(passwords)
         except Refused:
-            # The pod may have started while the Secret was edited.
-            if (own := await self._of_pod(engine, pod)) is None or own == passwords:
-                raise
-            return await connect(own)
+            # The pod may have started before a rotation, or while the Secret was edited.
+            if (own := await self._of_pod(engine, pod)) and own != passwords:
+                with contextlib.suppress(Refused):
+                    return await connect(own)
+            await self._unlock(engine, pod)
+            raise
+
+    async def _unlock(self, engine: Engine, pod: Pod) -> None:
+        """Have the next start reset passwords that someone has changed in the data, as by a restore."""
+        launch = self._driver.launch(engine.name, engine.spec)
+        if isinstance(launch, Launch) and launch.unlock and self._unlocked.get(engine.name) != run_of(pod):
+            with contextlib.suppress(Unavailable, Refused):
+                await run_script(self._deps.kube, pod.name, launch.unlock, _EXEC_S)
+                self._unlocked[engine.name] = run_of(pod)
 
     async def passwords_in(self, engine: Engine, pod: Pod) -> set[str]:
         """Return every password that the pod's log could hold. The pod may have started with earlier ones."""
         known, own = await self._read(), await self._of_pod(engine, pod)
         if not (known or own):
             raise NoCredentials(f"Secret {self._name} is missing")
-        return {*(known or {}).values(), *(own or {}).values()}
+        accounts = self.accounts()
+        return {*(known or {}).values(), *(own or {}).values(), *(accounts.passwords() if accounts else ())}
 
     async def recall(self, engines: list[Engine]) -> Recalled:
         if passwords := self._known():
@@ -115,11 +161,8 @@ class SharedSecret:
 
     async def _of_pod(self, engine: Engine, pod: Pod) -> Credentials | None:
         now, last = self._deps.clock.now(), self._environments.get(engine.name)
-        if (
-            not last
-            or last.run != run_of(pod)
-            or not (last.passwords or now < last.read_at + _ASK_POD_AGAIN_S)
-        ):
+        again = last and not last.passwords and now >= last.read_at + _ASK_POD_AGAIN_S
+        if last is None or last.run != run_of(pod) or again:
             last = _Environment(run_of(pod), now, await self._read_environment(engine, pod))
             self._environments[engine.name] = last
         return last.passwords
@@ -129,7 +172,7 @@ class SharedSecret:
         variables = self._driver.launch(engine.name, engine.spec).secrets
         script = "printf '%s\\n' " + " ".join(f'"${name}"' for name in variables)
         main = next((each for each in components(engine) if each.main), None)
-        container = main.template["spec"]["containers"][0]["name"] if main else CONTAINER
+        container = main.template["spec"]["containers"][0]["name"] if main else names.ENGINE_CONTAINER
         with contextlib.suppress(Unavailable, Refused):
             output = await self._deps.kube.execute(pod.name, container, ["sh", "-c", script], _EXEC_S)
             values = output.text.splitlines()

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from underway.api import GROUP, Engine, Layout, Object
 from underway.core import Clock, Termination
-from underway.core.kube import Budget, Claim, Events, Kube, Pod, Service, Store
+from underway.core.kube import Budget, Claim, Events, Kube, OwnPod, Pod, Service, Store
 from underway.drivers import Drivers
 
 _DROPPED_ANNOTATION = f"{GROUP}/released"
@@ -34,6 +34,7 @@ class Dependencies:
     pods: Pods
     events: Events
     drivers: Drivers
+    own: OwnPod
     termination: Termination
     clock: Clock
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from underway.agent.engine.impl.disk import DISK_SCRIPT, read_disk
 from underway.agent.engine.impl.process_one import STATE_SCRIPT
-from underway.clusters.link import Exits
+from underway.clusters.link.messages import Exits
 
 IN_A_ROW = 3
 _KILLED = 137

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from underway.agent.engine.impl.children import components, pod_name
-from underway.agent.engine.impl.disk import DISK_SCRIPT, Disk, read_disk
-from underway.agent.engine.impl.pod_specs import CONTAINER
+from underway.agent.engine.impl.disk import DISK_SCRIPT, read_disk
+from underway.agent.engine.impl.tasks import run_script
 from underway.agent.engine.impl.view import Control
 from underway.api import ENGINE, Engine, amount
 from underway.core import Clock, Pace, Refused, Unavailable
@@ -54,9 +54,12 @@ def ailments(readings: Readings) -> set[str]:
     if vitals is None:
         return found if readings.loading else found | {"it does not answer"}
     limit = min(filter(None, (vitals.memory_limit, readings.container_memory)), default=None)
+    setting = "config.maxmemory" if limit == vitals.memory_limit else "resources.limits.memory"
     checks = {
         "a standby that should follow it is not connected": vitals.followers < readings.expected_followers,
-        f"its memory is over {FULL:.0%} full": limit is not None and vitals.memory_used >= FULL * limit,
+        f"its memory is over {FULL:.0%} full; raise {setting}": (
+            limit is not None and vitals.memory_used >= FULL * limit
+        ),
         "it cannot write to its volume": vitals.storage_failing,
         f"it takes over {SLOW_S:g} s to answer": readings.slowest_answer_s > SLOW_S,
     }
@@ -146,12 +149,7 @@ class HealthChecker:
     async def _look_at_disk(self, engine: Engine) -> None:
         self._disk_used = None
         with contextlib.suppress(Unavailable, Refused):
-            self._disk_used, kept = await self._read_disk()
+            output = await run_script(self._kube, pod_name(self._name), DISK_SCRIPT, _DISK_S)
+            self._disk_used, kept = read_disk(output)
             if kept != engine.status.set_aside:
                 await self._engines.patch_status(self._name, {"status": {"setAside": kept}})
-
-    async def _read_disk(self) -> Disk:
-        output = await self._kube.execute(pod_name(self._name), CONTAINER, ["sh", "-c", DISK_SCRIPT], _DISK_S)
-        if output.exit_code:
-            raise Unavailable(output.text)
-        return read_disk(output.text)

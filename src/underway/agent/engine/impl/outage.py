@@ -2,23 +2,31 @@
 
 import asyncio
 import contextlib
+import errno
+import socket
 from collections.abc import Callable
+from typing import Literal
 
 from underway.agent.engine.impl.children import components, pod_name
 from underway.agent.engine.impl.credentials import SharedSecret
 from underway.agent.engine.impl.dependencies import Dependencies
 from underway.agent.engine.impl.exits import IN_A_ROW, POST_MORTEM, PostMortem, last_words
-from underway.agent.engine.impl.pod_specs import CONTAINER
-from underway.agent.engine.impl.presence import presence
+from underway.agent.engine.impl.pod_states import own_statuses
 from underway.agent.engine.impl.process_one import hurry_command
-from underway.api import Engine
-from underway.clusters.link import Exits
+from underway.agent.engine.impl.tasks import run_script
+from underway.api import Engine, names
+from underway.clusters.link.messages import Exits
 from underway.core import Backoff, Lateness, Refused, Unavailable
 from underway.core.kube import Pod
 from underway.drivers import EngineState
 
 _WELL_AFTER_S = 20.0
 _EXEC_S = 5.0
+_UNUSED_PORT = 1
+_LOOKS = 0.0, 0.002, 0.01, 0.04, 0.1, 0.1
+"""These are the pauses before each look at the engine's port, in seconds."""
+
+Presence = Literal["listening", "closed", "unreachable"]
 
 
 class Outage:
@@ -121,38 +129,30 @@ class Outage:
 
     async def _ask_process_one(self, engine: Engine, pod: Pod) -> None:
         kube, answers = self._deps.kube, self._answers
-        output = await kube.execute(pod.name, CONTAINER, ["sh", "-c", POST_MORTEM], _EXEC_S)
-        if output.exit_code:
-            raise Unavailable(output.text)
-        found = PostMortem.read(output.text)
+        found = PostMortem.read(await run_script(kube, pod.name, POST_MORTEM, _EXEC_S))
         self.halted = self.halted or (found.halted and answers == self._answers)
         if self.exits and self.exits.cause == "DiskFull" and not found.full:
             # The cause is gone, so the engine need not sit out its backoff.
             self._forgiven = pod.metadata.uid, found.count
-            await kube.execute(pod.name, CONTAINER, hurry_command(), _EXEC_S)
+            await kube.execute(pod.name, names.ENGINE_CONTAINER, hurry_command(), _EXEC_S)
         if found.count < IN_A_ROW or (pod.metadata.uid, found.count) == self._forgiven:
             self._exits = None
         elif self.exits is None or self.exits.count != found.count:
-            self._exits = found.explained(await self._last_words(engine, pod, CONTAINER))
+            self._exits = found.explained(await self._last_words(engine, pod, names.ENGINE_CONTAINER))
 
     async def _ask_kubelet(self, engine: Engine, pod: Pod) -> None:
         """Read the exits from the pod's status.
 
         A user's own engine has no process 1 of ours, so the kubelet restarts it and counts.
         """
-        worst = max(pod.status.container_statuses, key=lambda each: each.restart_count, default=None)
-        end = worst and (worst.state.terminated or worst.last_state.terminated)
-        if not (
-            worst and end and worst.restart_count + 1 >= IN_A_ROW and (self.exits or not worst.state.running)
-        ):
+        worst = max(own_statuses(pod), key=lambda each: each.restart_count, default=None)
+        end = worst and worst.last_exit
+        count = worst.restart_count + 1 if worst else 0
+        if not (worst and end and count >= IN_A_ROW and (self.exits or not worst.state.running)):
             self._exits = None
-        elif self.exits is None or self.exits.count != worst.restart_count + 1:
-            words = await self._last_words(engine, pod, worst.name)
-            self._exits = Exits(
-                worst.restart_count + 1,
-                "Memory" if end.reason == "OOMKilled" else "Error",
-                words or f"exit code {end.exit_code}",
-            )
+        elif self.exits is None or self.exits.count != count:
+            words = await self._last_words(engine, pod, worst.name) or f"exit code {end.exit_code}"
+            self._exits = Exits(count, "Memory" if end.reason == "OOMKilled" else "Error", words)
 
     async def _last_words(self, engine: Engine, pod: Pod, container: str) -> str:
         """Return the telling lines of the engine's log, or nothing if the log may not be read.
@@ -166,4 +166,28 @@ class Outage:
 
 
 def _nothing_runs(pod: Pod) -> bool:
-    return not pod.deleting and not any(each.state.running for each in pod.status.container_statuses)
+    return not pod.deleting and not any(each.state.running for each in own_statuses(pod))
+
+
+async def presence(host: str, port: int) -> Presence:
+    """Test whether a silent engine is still there. The kernel answers however busy the engine is.
+
+    The handshakes are read off the sockets, not timed by this process, which may be short of CPU itself.
+    """
+    with contextlib.suppress(OSError), _socket(host) as own, _socket(host) as other:
+        for look, pause_s in enumerate(_LOOKS):
+            await asyncio.sleep(pause_s)
+            if (outcome := own.connect_ex((host, port))) in (0, errno.EISCONN):
+                return "listening"
+            if outcome == errno.ECONNREFUSED:
+                return "closed"
+            # A listener whose queue is full ignores a handshake. Its machine still refuses one elsewhere.
+            if look >= len(_LOOKS) // 2 and other.connect_ex((host, _UNUSED_PORT)) == errno.ECONNREFUSED:
+                return "listening"
+    return "unreachable"
+
+
+def _socket(host: str) -> socket.socket:
+    made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    made.setblocking(False)
+    return made

@@ -47,12 +47,8 @@ class PodMonitor:
         self._reported = set(losses)
         runs = sorted(run_of(pod) for pod in pods if not not_running(pod))
         awaited = engine.status.phase in ("Pending", "WaitingForPods", "Starting")
-        if (
-            main
-            and awaited
-            and len(runs) == max(1, len(children.components(engine)))
-            and runs != self._announced
-        ):
+        all_run = len(runs) == max(1, len(children.components(engine)))
+        if main and awaited and all_run and runs != self._announced:
             self._announced = runs
             which = "its pod runs" if len(runs) == 1 else "all its pods run, the main one"
             self._events.normal(ROLE, ENGINE, engine, "PodsRunning", f"{which} on {main.spec.node_name}")

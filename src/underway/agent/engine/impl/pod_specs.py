@@ -1,18 +1,20 @@
-"""This module builds an engine's pod spec: whole for a stock image, or by adding to a user's template."""
+"""This module builds an engine's pod: whole for a stock image, or by adding to a user's template."""
 
 from collections.abc import Mapping
 from copy import deepcopy
 
 import msgspec
 
-from underway.agent.engine.impl.labels import LABELS
+from underway.agent.engine.impl.labels import LABELS, engine_labels
 from underway.agent.engine.impl.process_one import LINGER_S, linger_command, script
 from underway.api import (
     DATA_PATH,
     DATA_VOLUME,
+    GROUP,
     Component,
     CustomSettings,
     Engine,
+    Object,
     names,
     with_default_requests,
 )
@@ -20,24 +22,28 @@ from underway.core.kube import (
     Manifest,
     confined,
     field_variables,
+    fitted,
     literal,
     per_node,
     secret_variables,
     unprivileged,
     variables,
+    without_injection,
 )
-from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, Launch, OwnLaunch
-
-CONTAINER = "engine"
+from underway.drivers import DATA_VARIABLE, HOST_VARIABLE, TLS_PATH, Launch, OwnLaunch
 
 _DEFAULTS = {"automountServiceAccountToken": False, "enableServiceLinks": False}
 _GRACE_S = 60
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_TLS_ANNOTATION = f"{GROUP}/tls"
+_PASSWD_ANNOTATION = f"{GROUP}/passwd"
 
 
-def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
+def stock_template(engine: Engine, launch: Launch, port: int, ids: Mapping[str, int]) -> Manifest:
+    """Return the template of a stock image's pod, which runs with `ids` unless its settings name others."""
     spec = engine.spec
     container = {
-        "name": CONTAINER,
+        "name": names.ENGINE_CONTAINER,
         "image": spec.image,
         "command": ["sh", "-c", literal(script(launch))],
         "workingDir": launch.data_path,
@@ -50,14 +56,50 @@ def stock_pod(engine: Engine, launch: Launch, port: int) -> Manifest:
         "volumeMounts": [{"name": DATA_VOLUME, "mountPath": launch.data_path}],
         "securityContext": confined(),
     }
-    volume_owner = {"fsGroup": launch.user, "fsGroupChangePolicy": "OnRootMismatch"}
-    return _DEFAULTS | {
+    pod = _DEFAULTS | {
         "terminationGracePeriodSeconds": _GRACE_S,
         "affinity": _apart(engine),
-        "securityContext": unprivileged(launch.user) | volume_owner,
+        "securityContext": unprivileged() | dict(ids) | {"fsGroupChangePolicy": "OnRootMismatch"},
         "containers": [container],
         "volumes": [_volume(engine)],
     }
+    about = {"labels": engine_labels(engine), "annotations": {_DEFAULT_CONTAINER: names.ENGINE_CONTAINER}}
+    template = {"metadata": about, "spec": pod}
+    template = _with_certificate(template, spec.subdomain) if spec.internal_tls else template
+    template = fitted(without_injection(template), spec.pod)
+    return _with_user_name(template, launch) if launch.user_name else template
+
+
+def has_certificate(pod: Object) -> bool:
+    """Tell whether the engine takes TLS. A pod that the last release has made does not, whatever its spec."""
+    return _TLS_ANNOTATION in pod.metadata.annotations
+
+
+def _with_certificate(template: Manifest, subdomain: str) -> Manifest:
+    about, pod = template["metadata"], template["spec"]
+    about["annotations"] = about["annotations"] | {_TLS_ANNOTATION: "true"}
+    # PostgreSQL refuses a key that others can read. The kubelet gives the files to the pod's group.
+    source = {"secretName": names.certificate_name(subdomain), "defaultMode": 0o440}
+    pod["volumes"].append({"name": names.TLS_VOLUME, "secret": source})
+    pod["containers"][0]["volumeMounts"].append(
+        {"name": names.TLS_VOLUME, "mountPath": TLS_PATH, "readOnly": True}
+    )
+    return template
+
+
+def _with_user_name(template: Manifest, launch: Launch) -> Manifest:
+    """Give the pod's user a name, whichever users its image knows."""
+    about, pod = template["metadata"], template["spec"]
+    if (user := pod["securityContext"].get("runAsUser")) is None:
+        return template
+    group = pod["securityContext"].get("runAsGroup", 0)
+    entry = f"{launch.user_name}:x:{user}:{group}::{launch.data_path}:/bin/sh\n"
+    about["annotations"] = about["annotations"] | {_PASSWD_ANNOTATION: entry}
+    file = {"path": "passwd", "fieldRef": {"fieldPath": f"metadata.annotations['{_PASSWD_ANNOTATION}']"}}
+    pod["volumes"].append({"name": names.PASSWD_VOLUME, "downwardAPI": {"items": [file]}})
+    mount = {"name": names.PASSWD_VOLUME, "mountPath": "/etc/passwd", "subPath": "passwd", "readOnly": True}
+    pod["containers"][0]["volumeMounts"].append(mount)
+    return template
 
 
 def custom_pod(engine: Engine, launch: OwnLaunch, custom: CustomSettings, component: Component) -> Manifest:

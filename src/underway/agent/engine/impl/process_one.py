@@ -92,14 +92,13 @@ while [ -e {STATE_PATH}/started ] && [ $seconds -lt {LINGER_S} ]; do sleep 1; se
 
 
 def set_aside_command(launch: Launch) -> list[str]:
-    return ["sh", "-c", f"cd {launch.data_path} || exit\n{launch.set_aside}"]
+    return ["sh", "-c", launch.set_aside]
 
 
 def erase_command(launch: Launch) -> list[str]:
     """Return a command that erases the data. The command fails unless the engine is held stopped."""
     lines = f"""\
 [ ! -e {STATE_PATH}/started ] && [ ! -e {STATE_PATH}/pid ] || {{ echo "the engine is running"; exit 1; }}
-cd {launch.data_path} || exit
 {launch.erase}
 """
     return ["sh", "-c", lines]

@@ -1,18 +1,33 @@
 """This module builds the report that the masters get of an engine."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
-from underway.agent.engine.impl import children
+from underway.agent.engine.impl import children, healing
+from underway.agent.engine.impl.admission import REFUSED
 from underway.agent.engine.impl.dependencies import Dependencies, dropped, layout_of
 from underway.agent.engine.impl.lost_volume import volume_lost
 from underway.agent.engine.impl.placement import constraints_of
-from underway.agent.engine.impl.pod_states import displaced, main_runs
-from underway.agent.engine.impl.roles import Roles
+from underway.agent.engine.impl.pod_specs import has_certificate
+from underway.agent.engine.impl.pod_states import (
+    blocking_pull_failure,
+    displaced,
+    failing_sidecars,
+    made_from_spec,
+    main_runs,
+    memory_kill,
+    not_running,
+)
+from underway.agent.engine.impl.role_set import Roles
 from underway.agent.engine.impl.runner import ROLE as OPERATOR
+from underway.agent.engine.impl.volumes import class_of, growth_ailments
 from underway.api import Engine, EnginePhase, Forced, names, timestamp
-from underway.clusters.link import EngineReport, Stuck
+from underway.clusters.link.messages import EngineReport, Stuck
 from underway.clusters.placement import broken, values_of
 from underway.core.kube import Pod, SlimNode, Store
+
+_KARPENTER_LABEL = "karpenter.sh/nodepool"
 
 
 def report_of(
@@ -24,35 +39,45 @@ def report_of(
     pod, budget = deps.pods.get(children.pod_name(name)), deps.budgets.get(name)
     phase: EnginePhase = "Removing" if dropped(engine) else status.phase if current else "Pending"
     abandoned = pod is not None and roles is not None and _abandoned(name, pod, roles, deps)
-    ending = pod is not None and pod.deleting and not abandoned
+    node = all_nodes.get(pod.spec.node_name or "") if pod else None
+    shut_down = node is not None and node.shutting_down
+    ending = pod is not None and (pod.deleting or shut_down) and not abandoned
     if phase in ("Running", "WaitingForPods") and (ending or abandoned):
         phase = "WaitingForPods" if ending else "Running"
     nodes, probe = _nodes_of(engine, deps, all_nodes), roles.probe() if roles else None
     # What goes wrong in a pod of an earlier spec must not be blamed on the one that is to cure it.
-    own_pod = pod if pod and _made_from_spec(engine, pod, deps) else None
+    own_pod = pod if pod and made_from_spec(deps, engine, pod) else None
     if probe and probe.exits and not own_pod:
         probe = replace(probe, exits=None)
     labels, misplaced = _by_constraints(engine, pod, all_nodes)
+    claim = deps.claims.get(name)
+    own = *misplaced, *_of_pod(pod, node, deps), *growth_ailments(claim, deps.clock.date())
     return EngineReport(
-        ailments=(*(roles.role_set.ailments if roles else ()), *misplaced),
+        ailments=(*(roles.role_set.ailments if roles else ()), *own),
         constraints=constraints_of(engine),
         labels=labels,
-        displaced=ending and pod is not None and displaced(pod),
+        displaced=ending and pod is not None and (shut_down or displaced(pod)),
         layout=layout_of(engine),
         absent_roles=_absent(engine, roles),
         ending=ending,
-        cordoned=any(node.spec.unschedulable for node in nodes),
+        cordoned=any(node.leaving for node in nodes),
+        asks_first=any(_KARPENTER_LABEL in node.metadata.labels for node in nodes),
         marked=any(names.UPGRADE_ANNOTATION in node.metadata.annotations for node in nodes),
         nodes=tuple(node.name for node in nodes),
         evictable=budget is not None and budget.spec.min_available == 0,
         engine=name,
+        current_agent=True,
+        tls=has_certificate(pod)
+        if pod
+        else engine.spec.internal_tls and not engine.spec.custom and not status.pending_template,
         spec=engine.spec,
         phase=phase,
         main_runs=phase != "Removing" and main_runs(deps, engine),
         detail=ready.message if ready and current and phase != "Running" else "",
         stuck=_stuck(engine, own_pod, roles, all_nodes) if current and phase != "Running" else "",
         set_aside=status.set_aside,
-        growing=(claim := deps.claims.get(name)) is not None and claim.growing,
+        storage_class=class_of(engine, claim),
+        growing=claim is not None and claim.growing,
         deleting=engine.deleting,
         node=status.node,
         address=status.address,
@@ -62,20 +87,27 @@ def report_of(
     )
 
 
-def _made_from_spec(engine: Engine, pod: Pod, deps: Dependencies) -> bool:
-    stateful_set = deps.stateful_sets.get(engine.name)
-    if stateful_set is None or not children.made_for(stateful_set, engine):
-        return False
-    return children.template_of(stateful_set) == children.template_of(pod)
-
-
 def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[SlimNode]) -> Stuck:
     if volume_lost(engine, pod, nodes):
         return "VolumeLost"
-    if pod and not pod.deleting and pod.pull_failure:
+    if pod and not pod.deleting and blocking_pull_failure(pod):
         return "Image"
+    if (ready := engine.status.condition("Ready")) and ready.message.startswith(REFUSED):
+        return "Refused"
+    if pod and not pod.deleting and not engine.spec.custom and not_running(pod) and memory_kill(pod):
+        return "Memory"
     view = roles.control.view() if roles else None
     return "Settings" if view and view.configured == engine.spec and view.refusal else ""
+
+
+def _of_pod(pod: Pod | None, node: SlimNode | None, deps: Dependencies) -> Iterator[str]:
+    if pod is None:
+        return
+    if pod.spec.node_name and node is None:
+        yield f"its node {pod.spec.node_name} has been deleted; Kubernetes removes the pod within two minutes"
+    yield from failing_sidecars(pod)
+    if (at := memory_kill(pod)) and at > timestamp(deps.clock.date() - healing.WINDOW):
+        yield f"its container was killed at {at} for running out of memory; raise resources.limits.memory"
 
 
 def standing_force(engine: Engine) -> Forced | None:
@@ -100,8 +132,7 @@ def _by_constraints(
 
 
 def _nodes_of(engine: Engine, deps: Dependencies, nodes: Store[SlimNode]) -> list[SlimNode]:
-    sets = [children.set_name(engine.name, each) for each in children.components(engine)] or [engine.name]
-    pods = filter(None, (deps.pods.get(children.pod_name(each)) for each in sets))
+    pods = filter(None, (deps.pods.get(children.pod_name(each)) for each in children.set_names(engine)))
     return list(filter(None, (nodes.get(pod.spec.node_name or "") for pod in pods)))
 
 
@@ -114,8 +145,6 @@ def _abandoned(engine: str, pod: Pod, roles: Roles, deps: Dependencies) -> bool:
 
 
 def _absent(engine: Engine, roles: Roles | None) -> tuple[str, ...]:
-    return (
-        roles.role_set.absent
-        if roles and roles.layout == layout_of(engine)
-        else (f"{OPERATOR}-{engine.name}",)
-    )
+    if roles and roles.layout == layout_of(engine):
+        return roles.role_set.absent
+    return (f"{OPERATOR}-{engine.name}",)

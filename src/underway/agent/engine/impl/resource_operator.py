@@ -1,25 +1,28 @@
 """The engine-resource-operator starts and removes each engine's roles, and passes calls on to them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
+from underway.agent.engine.impl import children
 from underway.agent.engine.impl.changes import Change, make_change, store_forced
-from underway.agent.engine.impl.control import EngineControl, News
+from underway.agent.engine.impl.control import EngineControl, News, ProbeQueues
 from underway.agent.engine.impl.credentials import SharedSecrets
 from underway.agent.engine.impl.dependencies import Dependencies, layout_of
 from underway.agent.engine.impl.lost_volume import replace_lost_volume
-from underway.agent.engine.impl.node_rules import NodeRules
+from underway.agent.engine.impl.network_policy import NetworkPolicies
+from underway.agent.engine.impl.placement import NodeRules
 from underway.agent.engine.impl.positions import PositionReader
-from underway.agent.engine.impl.probe_lines import ProbeLines
 from underway.agent.engine.impl.reports import report_of, standing_force
-from underway.agent.engine.impl.role_set import RoleSet
-from underway.agent.engine.impl.roles import Roles
+from underway.agent.engine.impl.role_set import Roles, RoleSet
 from underway.agent.engine.impl.view import Control
-from underway.api import ENGINE, Engine, Forced
-from underway.clusters.link import EngineCall, EngineGone, EngineReport, Recalled
+from underway.api import ENGINE, Engine, Forced, Unparsed
+from underway.clusters.link.messages import EngineCall, EngineGone, EngineReport, Recalled
 from underway.core import Feed, Lateness, Supervisor, Unavailable, WorkQueue
 from underway.core.isolation import RoleWorkloads
 from underway.core.kube import LateStore, Pod, Secret, SlimNode, Store, holding
+from underway.drivers import Vitals
 
 ROLE = "engine-resource-operator"
 
@@ -31,6 +34,7 @@ class EngineResourceOperator:
         pods: Store[Pod],
         nodes: Store[SlimNode],
         secrets: LateStore[Secret],
+        policies: LateStore[Unparsed],
         start_roles: Callable[[Engine, Control, Callable[[], None]], RoleSet],
         workloads: RoleWorkloads,
     ) -> None:
@@ -48,10 +52,11 @@ class EngineResourceOperator:
         self._supervisor = Supervisor()
         self._roles: dict[str, Roles] = {}
         self._secrets = SharedSecrets(secrets, deps)
-        self._probes = ProbeLines()
+        self._probes = ProbeQueues()
         self._lateness = Lateness(deps.clock)
         self._repeats: set[str] = set()
         self._news = Feed(self.names)
+        self._policies = NetworkPolicies(deps.engines, policies, deps.clock, self._news.publish)
 
     async def run(self) -> None:
         deps = self._deps
@@ -59,6 +64,7 @@ class EngineResourceOperator:
         try:
             async with self._supervisor:
                 self._supervisor.start("lateness", self._lateness.run)
+                self._supervisor.start("network-policies", self._policies.run)
                 await self._queue.run(
                     *named_alike,
                     self._owners(deps.stateful_sets.changes()),
@@ -87,9 +93,14 @@ class EngineResourceOperator:
         return [engine.name for engine in self._deps.engines.all()]
 
     def changes(self) -> AsyncIterator[str]:
+        """Yield every engine, and then each one of which there is news."""
         return self._news.subscribe()
 
     def take_repeats(self) -> Sequence[str]:
+        """Return the engines that were probed since the last call and found unchanged.
+
+        `changes` omits them.
+        """
         repeats, self._repeats = self._repeats, set()
         return list(repeats)
 
@@ -97,16 +108,32 @@ class EngineResourceOperator:
         found = self._deps.engines.get(engine)
         return self._report(found) if found else EngineGone(engine)
 
+    def vitals(self) -> Iterator[tuple[str, Vitals]]:
+        """Yield the engines that answer, each with its last vitals. Engines may come and go meanwhile."""
+        for name, roles in list(self._roles.items()):
+            if vitals := roles.control.last_vitals():
+                yield name, vitals
+
     def forced(self) -> Sequence[EngineReport]:
+        """Return the reports of the engines whose forced failover the hub has not adopted yet."""
         return [self._report(each) for each in self._deps.engines.all() if standing_force(each)]
 
     async def force(self, engine: str, forced: Forced) -> None:
+        """Store a failover that a person has forced.
+
+        The hub's calls count as late until the hub has adopted that decision.
+        """
         await store_forced(engine, forced, self._deps)
+
+    async def close_budget(self, name: str) -> None:
+        if engine := self._deps.engines.get(name):
+            await self._deps.budgets.apply(children.budget(engine, evictable=False))
 
     async def recall_credentials(self, subdomain: str) -> Recalled:
         return await self._secrets.recall(subdomain)
 
     async def perform(self, call: EngineCall) -> None:
+        """Carry out a call. Raise `Refused` if the call is late, or is meant for an earlier process."""
         roles = self._roles.get(call.engine)
         if isinstance(call, Change):
             await make_change(call, roles, self._deps)
@@ -116,7 +143,8 @@ class EngineResourceOperator:
             raise Unavailable(f"{call.engine} has no roles running")
 
     def _report(self, engine: Engine) -> EngineReport:
-        return report_of(engine, self._roles.get(engine.name), self._deps, self._nodes)
+        report = report_of(engine, self._roles.get(engine.name), self._deps, self._nodes)
+        return replace(report, ailments=(*report.ailments, *self._policies.ailments(engine.name)))
 
     async def _reconcile(self, name: str) -> None:
         engine, roles = self._deps.engines.get(name), self._roles.get(name)

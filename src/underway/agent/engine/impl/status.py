@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from underway.agent.engine.impl import children
 from underway.agent.engine.impl.dependencies import Dependencies
-from underway.api import Engine, EnginePhase, EngineStatus, Finding, conditions
-from underway.core.kube import status_change
-from underway.core.web import join_address
+from underway.api import Engine, EnginePhase, EngineStatus, Finding
+from underway.core import join_address
+from underway.core.kube import conditions_change
 
 Progress = tuple[EnginePhase, str]
 
@@ -28,36 +26,27 @@ class StatusWriter:
         deps, (phase, message) = self._deps, progress
         driver, generation = deps.drivers[engine.spec.driver], engine.metadata.generation
         before = self.latest(engine)
-        pod, service, stateful_set = (
-            deps.pods.get(children.pod_name(engine.name)),
-            deps.services.get(engine.name),
-            deps.stateful_sets.get(engine.name),
-        )
+        pod = deps.pods.get(children.pod_name(engine.name))
+        service, stateful_set = deps.services.get(engine.name), deps.stateful_sets.get(engine.name)
         pending = None
         if stateful_set and children.made_for(stateful_set, engine):
             digest = children.template_digest(engine, driver)
             pending = None if children.template_of(stateful_set) == digest else digest
-        ailing = "; ".join(self._ailments())
-        findings = [
-            Finding("Ready", phase == "Running", phase, message),
-            Finding(
-                "Healthy",
-                not ailing,
-                "Ailing" if ailing else "Healthy",
-                ailing or "the checks find nothing wrong",
-            ),
-        ]
-        after = replace(
+        health = Finding("Healthy", True, "Healthy", "the health checks find nothing wrong")
+        if ailing := "; ".join(self._ailments()):
+            health = Finding("Healthy", False, "Ailing", ailing)
+        findings = [Finding("Ready", phase == "Running", phase, message), health]
+        address = service and join_address(service.spec.cluster_ip, driver.port(engine.spec))
+        change = conditions_change(
             before,
-            observed_generation=generation,
-            conditions=conditions(findings, before, generation, deps.clock.date()),
+            generation,
+            findings,
+            deps.clock.date(),
             phase=phase,
             node=pod.spec.node_name if pod and pod.spec.node_name else before.node,
-            address=join_address(service.spec.cluster_ip, driver.port(engine.spec))
-            if service
-            else before.address,
+            address=address or before.address,
             pending_template=pending,
             **results,
         )
-        if change := status_change(before, after):
+        if change:
             await deps.engines.patch_status(engine.name, change)

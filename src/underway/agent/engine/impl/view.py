@@ -46,4 +46,4 @@ class Control(Protocol):
         """Return how long the slowest answer to a probe has taken since the last call."""
 
     async def stop(self) -> None:
-        """Have the engine stop itself. This works only for an engine whose session is a `Steward`."""
+        """Have the engine stop itself. This works only for an engine with a `SelfManagedSession`."""

@@ -6,10 +6,11 @@ The agent upholds that failover until the hub is back.
 import logging
 from collections.abc import Callable, Mapping
 
-from underway.agent.engine import Engines
+from underway.agent.engine import EngineResourceOperator
 from underway.api import EPOCHS_PER_GENERATION, REVISIONS_PER_GENERATION, Forced
 from underway.availability import Outcome
-from underway.clusters.link import Assume, EngineReport, SetRoute, WriteStamp
+from underway.clusters.link import offered_tls
+from underway.clusters.link.messages import Assume, EngineReport, SetRoute, WriteStamp
 from underway.core import Clock, Mailbox, Refused, Unavailable
 from underway.drivers import CLOSED, Drivers, EngineState, Posture, Stamp
 from underway.router import Routers
@@ -20,7 +21,12 @@ _RECHECK_S = 0.25
 
 class ForcedFailover:
     def __init__(
-        self, engines: Engines, routers: Routers, drivers: Drivers, linked: Callable[[], bool], clock: Clock
+        self,
+        engines: EngineResourceOperator,
+        routers: Routers,
+        drivers: Drivers,
+        linked: Callable[[], bool],
+        clock: Clock,
     ) -> None:
         self._engines = engines
         self._routers = routers
@@ -65,17 +71,13 @@ class ForcedFailover:
         pending = self._engines.forced()
         for report in pending:
             try:
-                await self._keep(report)
+                await self._uphold(report)
             except (Unavailable, Refused) as error:
-                logging.getLogger("topology-agent").warning(
-                    "%s: %s",
-                    report.engine,
-                    error,
-                    extra={"subdomain": report.spec.subdomain, "engine": report.engine},
-                )
+                about = {"subdomain": report.spec.subdomain, "engine": report.engine}
+                logging.getLogger("topology-agent").warning("%s: %s", report.engine, error, extra=about)
         return _RECHECK_S if pending else None
 
-    async def _keep(self, own: EngineReport) -> None:
+    async def _uphold(self, own: EngineReport) -> None:
         forced, engine, state = own.forced, own.engine, _state(own)
         if forced is None or state is None or state.stamp is None or state.stamp.identity != forced.identity:
             return
@@ -84,22 +86,26 @@ class ForcedFailover:
             return
         for name, report in reports.items():
             wanted = _ALONE if name == engine and self._may_open(own, forced, state) else CLOSED
-            if (
-                (seen := _state(report))
-                and report.probe
-                and (seen.posture, report.probe.revision) != (wanted, forced.revision)
-            ):
+            seen, probe = _state(report), report.probe
+            if seen and probe and (seen.posture, probe.revision) != (wanted, forced.revision):
                 await self._engines.perform(Assume(name, forced.revision, seen.incarnation, wanted))
         if state.posture != _ALONE:
             return
         if state.stamp.epoch != forced.epoch:
-            await self._engines.perform(
-                WriteStamp(engine, forced.revision, state.incarnation, Stamp(forced.identity, forced.epoch))
-            )
+            stamp = Stamp(forced.identity, forced.epoch)
+            await self._engines.perform(WriteStamp(engine, forced.revision, state.incarnation, stamp))
         if self._routed.get(engine) != forced:
-            port = self._drivers[own.spec.driver].port(own.spec)
+            driver = self._drivers[own.spec.driver]
             await self._routers.perform(
-                SetRoute(own.spec.subdomain, forced.identity, forced.revision, port, own.address)
+                SetRoute(
+                    own.spec.subdomain,
+                    forced.identity,
+                    forced.revision,
+                    driver.port(own.spec),
+                    own.address,
+                    offer=offered_tls(driver, own.spec),
+                    encrypted=own.tls,
+                )
             )
             await self._routers.read_from_active(own.spec.subdomain)
             self._routed[engine] = forced

@@ -1,33 +1,26 @@
 """This module presents the agent's cluster to the link with the masters."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from underway import __version__
-from underway.agent.binding import Bindings
-from underway.agent.engine import Engines
-from underway.api import names
-from underway.clusters.link import (
-    AdmitNode,
+from underway.agent.binding import BindingOperator
+from underway.agent.engine import EngineResourceOperator
+from underway.api import EngineSpec, names
+from underway.clusters.link.datasets import DatasetCall, DatasetNews, RunLoader
+from underway.clusters.link.messages import (
     AgentReport,
     Call,
-    ChartCall,
-    DatasetCall,
-    DatasetNews,
     EngineGone,
     EngineReport,
-    FetchImage,
     MakeOffer,
-    MarkNode,
-    NodeCall,
     Offer,
     PutEngine,
     RecallCredentials,
     RouterCall,
-    RunLoader,
     SetBindable,
     SetCertificate,
     SetCredentials,
@@ -36,10 +29,11 @@ from underway.clusters.link import (
     SetReaders,
     SetRoute,
 )
+from underway.clusters.link.upgrades import AdmitNode, ChartCall, FetchImage, MarkNode, NodeCall
 from underway.clusters.membership import TUNNEL, OwnIdentity, exposed_address
 from underway.core import Refused, Termination, Unavailable
 from underway.core.kube import Forbidden, Service, Store
-from underway.datasets.operator import Loaders
+from underway.datasets.operator import ClusterLoaders
 from underway.releases.charts import ChartUpgrades
 from underway.releases.nodes import NodeUpgrades
 from underway.router import Routers
@@ -51,16 +45,17 @@ _Beginning = (
 
 @dataclass(frozen=True, kw_only=True)
 class TopologyAgent:
-    own_engines: Engines
+    own_engines: EngineResourceOperator
     routers: Routers
-    loaders: Loaders
-    bindings: Bindings
+    loaders: ClusterLoaders
+    bindings: BindingOperator
     identity: OwnIdentity
     gateways: Store[Service]
     termination: Termination
     binds: bool
     upgrades: tuple[NodeUpgrades, ChartUpgrades] | None
     make_offer: Callable[[], Awaitable[Offer]]
+    keep_placeholders: Callable[[Mapping[str, EngineSpec]], Awaitable[None]]
     store_credentials: Callable[[SetCredentials], Awaitable[None]]
 
     def about(self) -> AgentReport:
@@ -69,6 +64,7 @@ class TopologyAgent:
             gateway=exposed_address(self.gateways.get(names.GATEWAY), TUNNEL),
             terminating=self.termination.begun,
             binds=self.binds,
+            sets_services=True,
             renewal=self.identity.renewal(),
             routers=self.routers.report(),
         )
@@ -140,6 +136,8 @@ class TopologyAgent:
             case SetCertificate():
                 await self.identity.renew(call.certificate)
             case MakeOffer():
+                if call.unplaced is not None:
+                    await self.keep_placeholders(call.unplaced)
                 return await self.make_offer()
             case _:
                 await self.own_engines.perform(call)

@@ -6,9 +6,10 @@ The deletion mark is the only state, so a restart goes on from it, and the end o
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
-from underway.agent.binding import Bindings
-from underway.agent.engine import Engines
+from underway.agent.binding import BindingOperator
+from underway.agent.engine import EngineResourceOperator
 from underway.api import names
 from underway.core import Termination, Unavailable, WorkQueue
 from underway.core.kube import Store, Workload, holding
@@ -17,6 +18,8 @@ from underway.router import Routers
 _ROLE = "topology-agent"
 _RECHECK_S = 0.2
 _RELEASE_S = 1.0
+
+_log = logging.getLogger(_ROLE)
 
 
 def termination_of(deployments: Store[Workload]) -> Termination:
@@ -30,42 +33,33 @@ def termination_of(deployments: Store[Workload]) -> Termination:
     return termination
 
 
+@dataclass(frozen=True)
 class Terminator:
-    def __init__(
-        self,
-        deployments: Store[Workload],
-        termination: Termination,
-        engines: Engines,
-        bindings: Bindings,
-        routers: Routers,
-        wind_down: Callable[[], Awaitable[str]],
-    ) -> None:
-        self._deployments = deployments
-        self._termination = termination
-        self._engines = engines
-        self._bindings = bindings
-        self._routers = routers
-        self._wind_down = wind_down
-        self._log = logging.getLogger(_ROLE)
+    deployments: Store[Workload]
+    termination: Termination
+    engines: EngineResourceOperator
+    bindings: BindingOperator
+    routers: Routers
+    wind_down: Callable[[], Awaitable[str]]
 
     async def run(self) -> None:
-        await WorkQueue(_ROLE, self._reconcile, workers=1).run(self._deployments.changes())
+        await WorkQueue(_ROLE, self._reconcile, workers=1).run(self.deployments.changes())
 
     async def _reconcile(self, name: str) -> None:
         if name != names.AGENT:
             return
-        if (own := self._deployments.get(name)) is None:
-            self._termination.begin()
+        if (own := self.deployments.get(name)) is None:
+            self.termination.begin()
             return
         held = names.FINALIZER in own.metadata.finalizers
         if own.deleting:
-            self._termination.begin()
+            self.termination.begin()
             if held:
                 await self._end_release()
                 await self._clean_up()
-                await self._deployments.patch(name, holding(self._deployments.get(name) or own, False))
+                await self.deployments.patch(name, holding(self.deployments.get(name) or own, False))
         elif not held:
-            await self._deployments.patch(name, holding(own, True))
+            await self.deployments.patch(name, holding(own, True))
 
     async def _end_release(self) -> None:
         """Wind down a release's work, since nobody else would give its node back.
@@ -73,9 +67,9 @@ class Terminator:
         The deadlines of the release's Job and chart bound the wait.
         """
         said = ""
-        while (wait := await self._wind_down()) and self._held():
+        while (wait := await self.wind_down()) and self._held():
             if wait != said:
-                self._log.info("terminating; %s", said := wait)
+                _log.info("terminating; %s", said := wait)
             await asyncio.sleep(_RELEASE_S)
 
     async def _clean_up(self) -> None:
@@ -85,16 +79,16 @@ class Terminator:
         goes on.
         """
         said = None
-        while (left := sorted(self._engines.names())) and self._held():
+        while (left := sorted(self.engines.names())) and self._held():
             if left != said:
-                self._log.info("terminating; waiting for the masters to remove %s", ", ".join(said := left))
+                _log.info("terminating; waiting for the masters to remove %s", ", ".join(said := left))
             await asyncio.sleep(_RECHECK_S)
         if not self._held():
             raise Unavailable("someone else has let the Deployment go")
-        await self._bindings.withdraw_all()
-        await self._routers.clear()
-        self._log.info("terminated; volumes and credentials stay")
+        await self.bindings.withdraw_all()
+        await self.routers.clear()
+        _log.info("terminated; volumes and credentials stay")
 
     def _held(self) -> bool:
-        own = self._deployments.get(names.AGENT)
+        own = self.deployments.get(names.AGENT)
         return own is not None and names.FINALIZER in own.metadata.finalizers

@@ -31,7 +31,7 @@ class CommandClient:
         return found
 
     async def connected(self) -> bool:
-        return bool(await self._hear("its start", {"ready": True}))
+        return bool(await self._read_answer("its start", {"ready": True}))
 
     async def close(self) -> None:
         await self._group.end()
@@ -40,9 +40,9 @@ class CommandClient:
         assert self._group.process.stdin
         with contextlib.suppress(OSError, RuntimeError):
             self._group.process.stdin.write(f"{request}\n".encode())
-        return await self._hear(f"`{request}`", answers)
+        return await self._read_answer(f"`{request}`", answers)
 
-    async def _hear(self, cause: str, answers: Mapping[str, T]) -> T | None:
+    async def _read_answer(self, cause: str, answers: Mapping[str, T]) -> T | None:
         """Return the meaning of the program's next line, or None if the program has ended."""
         assert self._group.process.stdout
         try:
@@ -83,4 +83,4 @@ class CommandClients:
             return client
         await client.close()
         hopeless = not self._ever_connected and self._started >= _HOPELESS
-        raise (Refused if hopeless else Unavailable)(f"the client ended before `ready`: {group.last_words()}")
+        raise (Refused if hopeless else Unavailable)(f"the client ended before `ready`: {group.last_line()}")

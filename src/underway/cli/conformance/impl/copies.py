@@ -5,6 +5,7 @@ import asyncio
 from underway.cli.conformance.impl.bench import Bench, fenced_for, following, open_for
 from underway.cli.conformance.impl.engine import HANG_S, Engine, full_copies, new_key, require
 from underway.cli.conformance.rig import Client
+from underway.core import alongside
 from underway.drivers import CLOSED
 
 _WRITES = 20
@@ -20,8 +21,9 @@ async def seeding(bench: Bench) -> None:
     state = await standby.state()
     require(state.stamp == first and not state.blank, f"{standby.name} has caught up, but lacks the stamp")
     second = await bench.stamp(active)
-    state = await bench.caught_up(standby, active)
-    require(state.stamp == second, f"{standby.name} has caught up, but lacks the new stamp")
+    await bench.caught_up(standby, active)
+    # An engine may store a change a moment before it applies it.
+    await standby.until("show the new stamp", lambda state: state.stamp == second)
     await _switch_over(bench, active, standby)
     require(not await standby.lacking([key]), f"{standby.name} lacks a write from before it was seeded")
 
@@ -46,14 +48,10 @@ async def switchover(bench: Bench) -> None:
         copies = await full_copies(old, new)
         _, client = await old.write()
         under_way = asyncio.Event()
-        writer = asyncio.create_task(_keep_writing(client, keys, under_way))
-        try:
+        async with alongside(_keep_writing(client, keys, under_way)) as writers:
             await asyncio.wait_for(under_way.wait(), old.patience_s)
             await _switch_over(bench, old, new)
-            await asyncio.wait([writer], timeout=HANG_S)
-        finally:
-            writer.cancel()
-            await asyncio.wait([writer])
+            await asyncio.wait(writers, timeout=HANG_S)
         lost = await new.lacking(keys)
         require(not lost, f"{new.name} lacks {len(lost)} of {len(keys)} acknowledged writes")
         await new.write("confirmed")

@@ -38,7 +38,7 @@ class Group:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.process.wait(), 5)
 
-    def last_words(self) -> str:
+    def last_line(self) -> str:
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - _TAIL_BYTES))
             lines = log.read().decode(errors="replace").strip().splitlines()

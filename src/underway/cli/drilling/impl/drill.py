@@ -11,19 +11,7 @@ from typing import IO, Self, cast
 
 import msgspec
 
-from underway.cli.drilling.impl.messages import (
-    Answer,
-    Call,
-    Finish,
-    Lap,
-    Latencies,
-    Progress,
-    Reply,
-    Request,
-    Settings,
-    Start,
-    StopWriting,
-)
+from underway.cli.drilling.impl.messages import Answer, Call, Operation, Reply, Settings
 from underway.cli.drilling.types import Patience, Result, Trace
 from underway.core import Refused, Unavailable
 from underway.drivers import capable
@@ -68,7 +56,7 @@ class Drill:
         self._replies = cast(IO[bytes], self._process.stdout)
         try:
             self._send(self._settings)
-            self._call(Start())
+            self._call("start")
         except BaseException:
             self.__exit__()
             raise
@@ -86,31 +74,31 @@ class Drill:
 
     def progress(self) -> Result:
         """Return the figures so far. Nothing has been read back yet, so `lost` is 0."""
-        return cast(Result, self._call(Progress()))
+        return cast(Result, self._call("progress"))
 
     def lap(self) -> float:
         """Wait for one more acknowledged write, then return the longest pause since the last lap, in ms.
 
         If none comes within `Patience.reply_s`, the pause so far counts.
         """
-        return cast(float, self._call(Lap()))
+        return cast(float, self._call("lap"))
 
     def trace(self) -> Trace:
         """Return the latencies so far. An unanswered write counts with the time that it has waited."""
-        return cast(Trace, self._call(Latencies()))
+        return cast(Trace, self._call("trace"))
 
     def stop_writing(self) -> None:
         """Return once the writes under way have been answered or have timed out."""
-        self._call(StopWriting())
+        self._call("stop_writing")
 
     def finish(self, target: Endpoint | None = None) -> Result:
         """Stop writing, read back through `target` or the first one, and delete what the drill wrote."""
-        return cast(Result, self._call(Finish(target)))
+        return cast(Result, self._call("finish", target))
 
-    def _call(self, request: Request) -> Answer:
+    def _call(self, operation: Operation, target: Endpoint | None = None) -> Answer:
         with self._one_caller:
             number = next(self._numbers)
-            self._send(Call(number, request))
+            self._send(Call(number, operation, target))
             reply = self._receive(number)
         if reply.unavailable is not None:
             raise Unavailable(reply.unavailable)

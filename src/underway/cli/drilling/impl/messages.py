@@ -1,5 +1,7 @@
 """These messages pass over the pipes between a drill and its writer, as one line of JSON each."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from underway.cli.drilling.types import Patience, Result, Trace
@@ -15,26 +17,7 @@ class Settings(Struct):
     patience: Patience
 
 
-class Start(Struct, tag=True): ...
-
-
-class Progress(Struct, tag=True): ...
-
-
-class Lap(Struct, tag=True): ...
-
-
-class Latencies(Struct, tag=True): ...
-
-
-class StopWriting(Struct, tag=True): ...
-
-
-class Finish(Struct, tag=True):
-    target: Endpoint | None
-
-
-Request = Start | Progress | Lap | Latencies | StopWriting | Finish
+Operation = Literal["start", "progress", "lap", "trace", "stop_writing", "finish"]
 Answer = Result | Trace | float | None
 
 
@@ -42,7 +25,9 @@ class Call(Struct):
     """A call has a number, because a caller that was interrupted leaves a reply behind."""
 
     number: int
-    request: Request
+    operation: Operation
+    target: Endpoint | None
+    """If `finish` is given a target, it reads back through that one."""
 
 
 class Reply(Struct):

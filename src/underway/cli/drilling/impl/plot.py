@@ -5,9 +5,9 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
+from typing import NamedTuple
 
-from underway.cli.drilling.impl.marks import Change, Mark, place
-from underway.cli.drilling.types import Slot, Trace
+from underway.cli.drilling.types import Change, Interruption, Slot, Trace
 
 _WIDTH, _HEIGHT = 900, 420
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 872, 116, 364
@@ -24,6 +24,15 @@ text{font:12px Inter,system-ui,sans-serif;fill:#59636e}
 text{fill:#9198a1}.paper{fill:#0d1117}.ink{fill:#e6edf3}.grid{stroke:#262c36}
 .slowest{stroke:#316dca}.mean{stroke:#a5d6ff}.mark{stroke:#f0883e}.peak,.interruption{fill:#f0883e}}
 """
+# A change is recorded after the clients have gone on, and a busy API server may take its time.
+_RECORDED_WITHIN_S = 3.0
+
+
+class Mark(NamedTuple):
+    change: Change
+    at_s: float
+    interruption: Interruption | None
+    """Without an interruption, `at_s` is only the time at which the change was noticed."""
 
 
 def plot(title: str, trace: Trace, changes: Sequence[Change]) -> str:
@@ -153,3 +162,22 @@ def _latency(ms: float) -> str:
 def _time(seconds: float, step_s: float) -> str:
     size, unit = (3600, "h") if step_s >= 3600 else (60, "min") if step_s >= 60 else (1, "s")
     return f"{round(seconds / size, 1):g} {unit}"
+
+
+def place(changes: Sequence[Change], trace: Trace) -> list[Mark]:
+    """Match each change, from the last to the first, to the latest interruption that it can have caused.
+
+    A Subdomain's history has whole seconds, by another machine's clock, and a switchover is over in a
+    hundredth of one. But every change closes the clients' connections, and they know exactly when.
+    """
+    marks, unclaimed = [], list(trace.interruptions)
+    for change in reversed(changes):
+        after_s, before_s = change.after_s - trace.origin_s, change.before_s - trace.origin_s
+        while unclaimed and unclaimed[-1].from_s > before_s:
+            unclaimed.pop()
+        if unclaimed and unclaimed[-1].to_s >= after_s - _RECORDED_WITHIN_S:
+            interruption = unclaimed.pop()
+            marks.append(Mark(change, interruption.from_s, interruption))
+        else:
+            marks.append(Mark(change, min(before_s, trace.length_s), None))
+    return sorted(marks, key=lambda mark: mark.at_s)

@@ -8,19 +8,19 @@ from typing import Literal
 from underway.cli.drilling.types import Result
 from underway.core import Refused, Unavailable
 
-Mishap = Literal["refused", "errors", "reconnects"]
+Failure = Literal["refused", "errors", "reconnects"]
 
 
 class Tally:
-    """The clients' threads share one tally. Pauses and mishaps count only once every client has written."""
+    """The clients' threads share one tally. Pauses and failures count only once every client has written."""
 
     def __init__(self, clients: int) -> None:
         self._changed = threading.Condition()
         self._bitmaps = [bytearray() for _ in range(clients)]
         self._acknowledged = 0
-        self._mishaps: Counter[Mishap] = Counter()
+        self._failures: Counter[Failure] = Counter()
         self._trouble = "no reply"
-        self._hopeless = False
+        self._lasting = False
         self._started = False
         self._last_write_at = 0.0
         self._longest_pause_s = 0.0
@@ -37,24 +37,24 @@ class Tally:
             self._started = self._started or all(self._bitmaps)
             self._changed.notify_all()
 
-    def count(self, mishap: Mishap) -> None:
+    def count(self, failure: Failure) -> None:
         with self._changed:
             if self._started:
-                self._mishaps[mishap] += 1
+                self._failures[failure] += 1
 
     def explain(self, trouble: str, *, lasting: bool = False) -> None:
         """Note why writes fail, for the error that is raised if they never start."""
         with self._changed:
-            if not self._hopeless:
-                self._trouble, self._hopeless = trouble, lasting
+            if not self._lasting:
+                self._trouble, self._lasting = trouble, lasting
                 self._changed.notify_all()
 
     def wait_for_start(self, timeout_s: float) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._started or self._hopeless, timeout_s)
+            self._changed.wait_for(lambda: self._started or self._lasting, timeout_s)
             if self._started:
                 return
-            if self._hopeless:
+            if self._lasting:
                 raise Refused(self._trouble)
             raise Unavailable(f"writes did not start within {timeout_s:g} s: {self._trouble}")
 
@@ -84,10 +84,10 @@ class Tally:
             return Result(
                 acknowledged=self._acknowledged,
                 lost=lost,
-                refused=self._mishaps["refused"],
+                refused=self._failures["refused"],
                 longest_pause_ms=_in_ms(self._longest_pause_s),
-                errors=self._mishaps["errors"],
-                reconnects=self._mishaps["reconnects"],
+                errors=self._failures["errors"],
+                reconnects=self._failures["reconnects"],
             )
 
     def _measure_pause(self) -> float:

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from underway.api import ClusterState, Record, names
 from underway.clusters.link.datasets import DatasetNews
-from underway.clusters.link.interface import Fate, Heard
+from underway.clusters.link.interface import Fate, Heard, Links
 from underway.clusters.link.messages import (
     AgentReport,
     AllReported,
@@ -69,10 +70,9 @@ class AgentConnections:
         return list(self._states)
 
     def fate(self, cluster: str) -> Fate:
-        about = self.about(cluster)
-        return (
-            "terminating" if about and about.terminating else _FATES.get(self._states.get(cluster), "staying")
-        )
+        if (about := self.about(cluster)) and about.terminating:
+            return "terminating"
+        return _FATES.get(self._states.get(cluster), "staying")
 
     def engines(self, record: Record) -> Mapping[str, Heard]:
         found = ((home.engine, self._heard.get(home.cluster, {}).get(home.engine)) for home in record.homes)
@@ -124,7 +124,7 @@ class AgentConnections:
             del self._states[cluster]
         self._feed.publish(None)
 
-    async def hang_up(self, cluster: str) -> None:
+    async def disconnect(self, cluster: str) -> None:
         if connection := self._connections.pop(cluster, None):
             self._announce(cluster)
             await connection.caller.close()
@@ -132,20 +132,19 @@ class AgentConnections:
     async def serve(self, cluster: str, socket: Socket) -> None:
         """Attend to one agent until it leaves, or a newer connection from its cluster replaces it."""
         earlier = self._connections.get(cluster)
-        connection = self._connections[cluster] = _Connection(
-            next(self._numbers), Caller(socket, f"the agent of {cluster}")
-        )
+        caller: Caller[Call] = Caller(socket, f"the agent of {cluster}")
+        connection = self._connections[cluster] = _Connection(next(self._numbers), caller)
         try:
             if earlier:
                 await earlier.caller.close()
-            await connection.caller.listen(lambda raw: self._take(cluster, connection, raw))
+            await caller.listen(lambda raw: self._take(cluster, connection, raw))
         finally:
             if self._connections.get(cluster) is connection:
                 del self._connections[cluster]
                 self._log.warning("the agent of %s has left", cluster, extra={"cluster": cluster})
                 self._announce(cluster)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for connection in list(self._connections.values()):
             await connection.caller.close()
 
@@ -197,6 +196,11 @@ class AgentConnections:
     def _forget(self, heard: dict[str, Heard], engine: str) -> None:
         if last := heard.pop(engine, None):
             self._feed.publish(last.report.spec.subdomain)
+
+
+def open_links(clock: Clock) -> AbstractAsyncContextManager[Links]:
+    """Hold the agents' connections for one term of leadership."""
+    return aclosing(AgentConnections(clock))
 
 
 def _gist(report: EngineReport) -> object:

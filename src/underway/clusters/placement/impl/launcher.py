@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
-from underway.api import Home, timestamp
+from underway.api import EngineSpec, Home, NodeRule, timestamp
 from underway.clusters.placement.constraints import Spot
-from underway.clusters.placement.delay import Delay, after_failure
-from underway.clusters.placement.entries import QueueEntry, TaskState
-from underway.clusters.placement.interface import Advice, Demand, Placed
+from underway.clusters.placement.impl.offer_collector import Unplaced
+from underway.clusters.placement.interface import Advice, Demand, Placed, QueueEntry, TaskState
 from underway.clusters.placement.matching import Launch, Match
 from underway.clusters.placement.needs import Needs, needs_of
 from underway.clusters.placement.pods import Amounts
@@ -19,6 +18,9 @@ from underway.core import Clock, Refused
 Labels = Callable[[str, str | None], Mapping[str, str] | None]
 """This looks up a node's labels as last offered, by cluster and node name."""
 
+_FIRST_DELAY_S = 1.0
+_DELAY_FACTOR = 1.15
+_LONGEST_DELAY_S = 300.0
 _MAX_CAUSE_LENGTH = 500
 
 
@@ -29,6 +31,27 @@ class Hold:
     cluster: str
     node: str
     requests: Amounts
+
+
+@dataclass(frozen=True)
+class Delay:
+    """A sub-domain waits for this delay after failed launches."""
+
+    length_s: float
+    until: float
+    failures: Mapping[str, int]
+    """This counts the failures in each cluster."""
+
+
+def _after_failure(earlier: Delay | None, cluster: str | None, now: float) -> Delay:
+    """Return the next delay. Failures that are further apart than the longest delay do not add up."""
+    if earlier and now - earlier.until > _LONGEST_DELAY_S:
+        earlier = None
+    length_s = min(_LONGEST_DELAY_S, earlier.length_s * _DELAY_FACTOR) if earlier else _FIRST_DELAY_S
+    failures = dict(earlier.failures) if earlier else {}
+    if cluster:
+        failures[cluster] = failures.get(cluster, 0) + 1
+    return Delay(length_s, now + length_s, failures)
 
 
 class Launcher:
@@ -47,6 +70,7 @@ class Launcher:
         """These are the demand's engines, each with its last known node if the demand names none."""
         self._home: Home | None = None
         self._refusal: Refusal | None = None
+        self._wanted_nodes: Unplaced = {}
         self._spare: tuple[tuple[str, ...], ...] | None = None
         self._delay: Delay | None = None
         self._failure = ""
@@ -68,7 +92,10 @@ class Launcher:
         """Take the demand, and return whether it asks anything new."""
         before, placed = self.demand, tuple(map(self._with_last_node, demand.placed))
         other_settings = before is None or before.settings != demand.settings
-        other_engine = before is None or before.next != demand.next
+        other_engine = before is None or (before.next, before.replacement) != (
+            demand.next,
+            demand.replacement,
+        )
         news = other_settings or other_engine or placed != self._placed
         self.demand, self._placed = demand, placed
         if other_settings:
@@ -97,15 +124,41 @@ class Launcher:
         if not (self._needs_home and self.demand and self.demand.next and self.needs):
             return None
         failures = self._delay.failures if self._delay else {}
-        return Launch(engine=self.demand.next, needs=self.needs, others=self._spots(), failures=failures)
+        return Launch(
+            engine=self.demand.next,
+            needs=self.needs,
+            others=self._spots(),
+            failures=failures,
+            replacement=self.demand.replacement,
+        )
 
-    def matched(self, launch: Launch, found: Match) -> None:
+    def answered(self, launch: Launch, found: Match | Refusal) -> None:
+        if isinstance(found, Refusal):
+            self._refusal = found
+            return
         self._home, self._refusal = found.home, None
         if found.node:
-            self.holds[launch.engine] = Hold(found.home.cluster, found.node, launch.needs.requests)
+            self.holds[launch.engine] = Hold(
+                found.home.cluster, found.node, launch.needs.in_cluster(found.home.cluster).requests
+            )
 
-    def refused(self, refusal: Refusal) -> None:
-        self._refusal = refusal
+    def wants_node(self, launch: Launch, rules: Mapping[str, tuple[NodeRule, ...]]) -> None:
+        """Note what a new node must be like, in each cluster in which one would take the engine."""
+        assert self.demand is not None
+        self._wanted_nodes = {
+            cluster: {
+                launch.engine: EngineSpec(
+                    **self.demand.settings.in_cluster(cluster).engine_settings(),
+                    subdomain=self.subdomain,
+                    nodes=nodes,
+                )
+            }
+            for cluster, nodes in rules.items()
+        }
+
+    @property
+    def unplaced(self) -> Unplaced:
+        return self._wanted_nodes if self.state == "Unmatched" and self._refusal else {}
 
     def rank(self) -> None:
         if self._needs_ranks:
@@ -121,7 +174,7 @@ class Launcher:
         cluster = next((each.cluster for each in homes if each.engine == engine), None)
         self.give_up_home()
         self.holds.pop(engine, None)
-        self._delay = after_failure(self._delay, cluster, self._clock.now())
+        self._delay = _after_failure(self._delay, cluster, self._clock.now())
         self.backoff_until, self._refusal = self._delay.until, None
         self._failure = f"the launch of {engine} failed, and the next backs off: {why[:_MAX_CAUSE_LENGTH]}"
 
@@ -146,7 +199,9 @@ class Launcher:
     def entry(self, next_round: float) -> QueueEntry | None:
         if (state := self.state) is None:
             return None
-        due = self.backoff_until if state == "BackingOff" else next_round if self.subscribed else None
+        due = next_round if self.subscribed else None
+        if state == "BackingOff":
+            due = self.backoff_until
         wait = None if due is None else timedelta(seconds=max(0, due - self._clock.now()))
         refusal = self._refusal or Refusal("")
         return QueueEntry(

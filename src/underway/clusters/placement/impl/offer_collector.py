@@ -3,25 +3,22 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from underway.clusters.link import Offer
+from underway.api import EngineSpec
+from underway.clusters.link.messages import Offer
+from underway.clusters.placement.capacity import Capacity
 from underway.clusters.placement.catalogue import Catalogue, NodeLabels
 from underway.clusters.placement.interface import ROLE, OfferSource
+from underway.clusters.placement.matching import Round, held_nodes
 from underway.clusters.placement.refusals import Absence
 from underway.core import Refused, Unavailable
+
+Unplaced = dict[str, dict[str, EngineSpec]]
+"""This maps each cluster to the engines that want a new node in it."""
 
 DEADLINE_S = 3.0
 _NO_OFFER = "has made no offer"
 _MAX_DETAIL_LENGTH = 200
-
-
-@dataclass(frozen=True)
-class Answers:
-    offers: Mapping[str, Offer]
-    catalogue: Catalogue
-    absent: Mapping[str, Absence]
-    volumes: Mapping[str, frozenset[str]]
 
 
 class OfferCollector:
@@ -37,9 +34,10 @@ class OfferCollector:
     def is_open(self, cluster: str) -> bool:
         return self._offer_source.clusters().get(cluster) == ""
 
-    async def collect(self) -> Answers:
+    async def collect(self, unplaced: Unplaced) -> Round:
         asked = [cluster for cluster, closed in self._offer_source.clusters().items() if not closed]
-        answers = dict(zip(asked, await asyncio.gather(*map(self._ask, asked)), strict=True))
+        asking = (self._ask(cluster, unplaced.get(cluster, {})) for cluster in asked)
+        answers = dict(zip(asked, await asyncio.gather(*asking), strict=True))
         # A cluster may have closed, or gone, while the slowest was awaited.
         clusters = self._offer_source.clusters()
         for gone in self._labels.keys() - clusters.keys():
@@ -57,12 +55,14 @@ class OfferCollector:
         if not self._catalogue.serves(labels):
             self._catalogue = Catalogue(labels)
         volumes = {cluster: engines for cluster, engines in self._volumes.items() if not clusters[cluster]}
-        return Answers(offers, self._catalogue, absent, volumes)
+        capacity = Capacity(self._catalogue, offers)
+        held = held_nodes(self._catalogue, offers)
+        return Round(catalogue=self._catalogue, capacity=capacity, absent=absent, volumes=volumes, held=held)
 
-    async def _ask(self, cluster: str) -> Offer | Absence:
+    async def _ask(self, cluster: str, unplaced: dict[str, EngineSpec]) -> Offer | Absence:
         try:
             async with asyncio.timeout(DEADLINE_S):
-                offer = await self._offer_source.offer(cluster)
+                offer = await self._offer_source.offer(cluster, unplaced)
         except TimeoutError:
             return Absence(_NO_OFFER, f"no answer within {DEADLINE_S:.0f} s")
         except (Unavailable, Refused) as error:

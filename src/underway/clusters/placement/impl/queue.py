@@ -2,11 +2,18 @@
 
 from collections.abc import AsyncIterator
 
-from underway.clusters.placement.entries import QueueEntry, TaskState
 from underway.clusters.placement.impl.launcher import Launcher
 from underway.clusters.placement.impl.matcher_manager import MatcherManager
 from underway.clusters.placement.impl.offer_collector import OfferCollector
-from underway.clusters.placement.interface import ROLE, Advice, Demand
+from underway.clusters.placement.interface import (
+    ROLE,
+    Advice,
+    Demand,
+    LaunchQueue,
+    OfferSource,
+    QueueEntry,
+    TaskState,
+)
 from underway.core import Clock, Feed, Mailbox
 
 
@@ -64,15 +71,14 @@ class Queue:
                 self._review(launcher, hurry=True)
         if (due := self._matcher.due()) is not None and due <= self._clock.now():
             holds = [hold for each in launchers for hold in each.holds.values()]
-            await self._matcher.run_round(
-                holds, sum(len(each.demand.placed) for each in launchers if each.demand)
-            )
+            placed = sum(len(each.demand.placed) for each in launchers if each.demand)
+            await self._matcher.run_round(holds, placed)
         times = self._matcher.due(), *(launcher.backoff_until for launcher in launchers)
         return min((max(0, each - self._clock.now()) for each in times if each is not None), default=None)
 
     def _review(self, launcher: Launcher, hurry: bool = False) -> None:
         if not launcher.subscribed:
-            self._matcher.unsubscribe(launcher)
+            self._unsubscribe(launcher)
         else:
             self._matcher.subscribe(launcher)
             if hurry:
@@ -84,5 +90,13 @@ class Queue:
 
     def _withdraw(self, subdomain: str) -> None:
         if launcher := self._launchers.pop(subdomain, None):
-            self._matcher.unsubscribe(launcher)
+            self._unsubscribe(launcher)
             del self._published[subdomain]
+
+    def _unsubscribe(self, launcher: Launcher) -> None:
+        if self._matcher.unsubscribe(launcher):
+            self._mailbox.wake()
+
+
+def new_launch_queue(offer_source: OfferSource, clock: Clock) -> LaunchQueue:
+    return Queue(OfferCollector(offer_source), clock)

@@ -92,7 +92,7 @@ class Cache(Generic[T]):
     async def _read_one(self, name: str) -> None:
         known = self.get(name)
         found = await self._client.get(self._kind, name)
-        if found and self._labels.items() <= found.metadata.labels.items():
+        if found and self._labels.items() <= (found.metadata.labels | {".metadata.name": found.name}).items():
             self._learn(found)
         elif known:
             self._see_gone(name, known)

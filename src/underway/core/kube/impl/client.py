@@ -1,4 +1,4 @@
-"""This module calls the API server, over lightkube's authenticated connection.
+"""This module calls the API server.
 
 lightkube's own verbs are not used: its watch hangs on a silent stall and skips deletions after a
 410, it ignores Retry-After, and one bad object fails a whole list.
@@ -18,6 +18,7 @@ from lightkube.core.exceptions import ConfigError
 
 from underway.api import Kind, Object
 from underway.core import Refused, Unavailable
+from underway.core.kube.impl.port_forward import exchange
 from underway.core.kube.interface import (
     Conflict,
     Forbidden,
@@ -86,6 +87,9 @@ class Client:
     def everywhere(self) -> "Client":
         return Client(self._http, EVERYWHERE, self._lanes)
 
+    def within(self, namespace: str) -> "Client":
+        return Client(self._http, namespace, self._lanes)
+
     def apart(self) -> "Client":
         """Return a client whose calls never queue behind this client's."""
         return Client(self._http, self.namespace, Lanes())
@@ -109,7 +113,7 @@ class Client:
     ) -> tuple[Sequence[msgspec.Raw], str]:
         """Return the objects, undecoded, and the version from which to watch."""
         items = []
-        query = {"labelSelector": _selector(labels), "limit": str(_PAGE)}
+        query = _selectors(labels) | {"limit": str(_PAGE)}
         while True:
             try:
                 page = msgspec.json.decode(await self._call("GET", self._path(kind), query), type=_Page)
@@ -128,10 +132,9 @@ class Client:
 
         The server ends the watch after `seconds`, so a longer silence is a stall.
         """
-        query = {
+        query = _selectors(labels) | {
             "watch": "true",
             "allowWatchBookmarks": "true",
-            "labelSelector": _selector(labels),
             "resourceVersion": version,
             "timeoutSeconds": str(seconds),
         }
@@ -153,8 +156,14 @@ class Client:
                         yield change
 
     async def create(self, kind: Kind[T], manifest: Manifest) -> T:
+        return await self._create(kind, manifest, _WRITING)
+
+    async def try_create(self, kind: Kind[T], manifest: Manifest) -> T:
+        return await self._create(kind, manifest, _WRITING | {"dryRun": "All"})
+
+    async def _create(self, kind: Kind[T], manifest: Manifest, query: Mapping[str, str]) -> T:
         path = self._path(kind, self.key(manifest["metadata"].get("namespace", ""), ""))
-        return _decode(kind, await self._call("POST", path, _WRITING, _typed(kind, manifest)))
+        return _decode(kind, await self._call("POST", path, query, _typed(kind, manifest)))
 
     async def apply(self, kind: Kind[T], manifest: Manifest, manager: str = "underway") -> T:
         metadata = manifest["metadata"]
@@ -238,6 +247,19 @@ class Client:
     async def ask_pod(self, pod: str, path: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
         return await self._ask(f"pods/{pod}/proxy{path}", "GET", headers, b"")
 
+    async def forward(
+        self, pod: str, port: int, method: str, path: str, headers: Mapping[str, str], body: bytes
+    ) -> tuple[int, bytes]:
+        url, query = f"{self._path(POD, pod)}/portforward", {"ports": str(port)}
+        try:
+            async with (
+                asyncio.timeout(2 * _CALL_S),
+                self._http.websocket(url, subprotocols=["v4.channel.k8s.io"], params=query) as socket,
+            ):
+                return await exchange(socket.send_bytes, socket.receive_bytes, method, path, headers, body)
+        except Exception as error:  # the WebSocket layer has no common base, and raises groups
+            raise Unavailable(f"cannot forward a port to pod {pod}: {error!r}") from error
+
     async def _ask(
         self, path: str, method: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, bytes]:
@@ -314,8 +336,12 @@ def _typed(kind: Kind[T], manifest: Manifest) -> Manifest:
     return {"apiVersion": kind.api_version, "kind": kind.name} | manifest
 
 
-def _selector(labels: Mapping[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in labels.items())
+def _selectors(labels: Mapping[str, str]) -> dict[str, str]:
+    terms = [f"{key}={value}" for key, value in labels.items()]
+    return {
+        "labelSelector": ",".join(each for each in terms if not each.startswith(".")),
+        "fieldSelector": ",".join(each[1:] for each in terms if each.startswith(".")),
+    }
 
 
 def _retry_after_s(response: httpx.Response) -> float:

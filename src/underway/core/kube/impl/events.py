@@ -98,4 +98,4 @@ def _fields(kind: Kind[T], about: T, reason: str) -> dict[str, str]:
         fields["subdomain"] = about.spec.subdomain
     if kind in (SUBDOMAIN, ENGINE, CLUSTER, RELEASE):
         return fields | {kind.name.lower(): about.name}
-    return fields | {"object": f"{kind.name}/{about.metadata.namespace}/{about.name}"}
+    return fields | {"object": f"{kind.name}/{about.full_name}"}

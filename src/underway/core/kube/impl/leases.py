@@ -2,9 +2,10 @@
 
 import math
 
-from underway.core import Clock, Holder
+from underway.core import Clock
 from underway.core.kube.builtin import LEASE, Lease
 from underway.core.kube.interface import Kube
+from underway.core.leadership import Holder
 
 
 class KubeLease:

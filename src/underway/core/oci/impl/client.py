@@ -5,7 +5,9 @@ import hashlib
 import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
+from ipaddress import ip_address, ip_network
 from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -85,8 +87,10 @@ class Registry:
             if url.scheme not in self._schemes:
                 raise Refused(f"{self.reference.text}: the registry sends us to {url.host} without TLS")
             secret = {"Authorization": authorization} if authorization and _same_origin(url, first) else {}
+            # aiohttp's own reading of the environment would also send the logins in ~/.netrc.
+            proxy = _proxy_for(url)
             response = await self._session.get(
-                url.with_user(None), headers={**headers, **secret}, allow_redirects=False
+                url.with_user(None), headers={**headers, **secret}, allow_redirects=False, proxy=proxy
             )
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 return response
@@ -153,6 +157,8 @@ async def connected(
     except aiohttp.ClientConnectorCertificateError as error:
         cause = getattr(error.certificate_error, "verify_message", error)
         raise Refused(f"{reference.text}: the certificate of {error.host} is not trusted: {cause}") from error
+    except aiohttp.ClientHttpProxyError as error:
+        raise Unavailable(f"{reference.text}: the proxy refuses to connect ({error.status})") from error
     except aiohttp.ClientSSLError as error:
         raise Refused(f"{reference.text}: {error}; does the registry speak only plain HTTP?") from error
     except aiohttp.ClientConnectorError as error:
@@ -161,3 +167,13 @@ async def connected(
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         # Leave out the error's text, which may hold a signed address.
         raise Unavailable(f"{reference.text}: no good answer came ({type(error).__name__})") from error
+
+
+def _proxy_for(url: URL) -> str | None:
+    """Obey the proxy variables. The standard library does not know the networks that NO_PROXY may have."""
+    proxies = getproxies()
+    for entry in proxies.get("no", "").split(","):
+        with contextlib.suppress(ValueError):
+            if ip_address(url.host or "") in ip_network(entry.strip(), strict=False):
+                return None
+    return None if proxy_bypass(f"{url.host}:{url.port}") else proxies.get(url.scheme)

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 import msgspec
 
 from underway.api import CONFIG_MAP_PATH, ENGINE, GROUP, Assignment, Engine, MappedFile, names, timestamp
-from underway.clusters.link import RunLoader
+from underway.clusters.link.datasets import RunLoader
 from underway.core.kube import (
     Container,
     Manifest,
+    Own,
     confined,
     literal,
     own_container,
@@ -19,12 +20,14 @@ from underway.core.kube import (
 )
 from underway.datasets.loading import Destination
 
+CONTAINER = "loader"
+_LOGIN = {"UNDERWAY_USERNAME": "username", "UNDERWAY_PASSWORD": "password"}
 LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "loader"}
 TICKET_ANNOTATION = f"{GROUP}/ticket"
 DEADLINE_ANNOTATION = f"{GROUP}/deadline"
 
 
-def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container, date: datetime) -> Manifest:
+def loader_job(call: RunLoader, engine: Engine, to: Destination, own: Own, date: datetime) -> Manifest:
     settings = call.settings
     deadline = timestamp(date + timedelta(seconds=settings.timeout_seconds))
     metadata = {
@@ -35,28 +38,38 @@ def loader_job(call: RunLoader, engine: Engine, to: Destination, ours: Container
             DEADLINE_ANNOTATION: deadline,
         },
     }
-    told = {
+    values = {
         "DRIVER": to.driver,
         "HOST": to.host,
         "PORT": str(to.port),
-        "USERNAME": to.username,
         "DATABASE": to.database,
         "DATASET": call.dataset,
         "VERSION": settings.version,
         "DEADLINE": deadline,
     }
-    environment = variables({f"UNDERWAY_{name}": value for name, value in told.items()})
-    environment += secret_variables(names.credentials_name(call.subdomain), {"UNDERWAY_PASSWORD": "password"})
+    if to.trust:
+        # A user's own loader may know nothing of TLS, and goes on finding the plain port in PORT.
+        values |= {"PORT": str(to.port - 1), "TLS_PORT": str(to.port)}
+        values |= {"TLS_NAME": to.trust.name, "TLS_AUTHORITY": to.trust.authorities}
+    environment = variables({f"UNDERWAY_{name}": value for name, value in values.items()})
+    environment += secret_variables(names.credentials_name(call.subdomain), _LOGIN)
     container: Manifest = {
-        "name": "loader",
+        "name": CONTAINER,
         "env": environment,
         "resources": {"requests": {"cpu": "50m", "memory": "100Mi"}},
         # Scratch files go on the root, since an emptyDir makes a plain `kubectl drain` refuse the pod.
         "securityContext": confined() | {"readOnlyRootFilesystem": False},
     }
-    pod = _own(call, container) if settings.source.loader else _built_in(call, container, ours)
+    pod = (
+        _users_own(call, container, own)
+        if settings.source.loader
+        else _built_in(call, container, own.container)
+    )
+    own = own.without_secrets() if settings.source.loader else own
     name = names.loader_name(call.dataset, engine.name)
-    return single_run(name, ENGINE.reference(engine), metadata, pod, settings.timeout_seconds)
+    return single_run(
+        name, ENGINE.reference(engine), own.fitted(metadata, pod, ends=True), settings.timeout_seconds
+    )
 
 
 def file_copy(call: RunLoader, engine: Engine) -> Manifest:
@@ -69,17 +82,18 @@ def _copy_name(call: RunLoader) -> str:
     return f"underway-{names.loader_name(call.dataset, call.ticket.target.engine)}"
 
 
-def _own(call: RunLoader, container: Manifest) -> Manifest:
+def _users_own(call: RunLoader, container: Manifest, own: Own) -> Manifest:
     source = call.settings.source
     command = {"command": [literal(word) for word in source.command]} if source.command else {}
     pod = own_pod(container | {"image": source.loader} | command)
+    pod["securityContext"] |= own.ids_for_any_image
     return pod | ({"imagePullSecrets": [{"name": source.pull_secret}]} if source.pull_secret else {})
 
 
 def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest:
     source, digest = call.settings.source, call.ticket.inputs.file
     file = MappedFile(call.file, digest) if call.file and digest else None
-    container = own_container("loader", ours, "underway.loader") | container
+    container = own_container(CONTAINER, ours, "underway.loader") | container
     assignment = msgspec.json.encode(Assignment(call.settings, file)).decode()
     container["env"] += variables({"UNDERWAY_ASSIGNMENT": assignment})
     if source.pull_secret:
@@ -93,6 +107,5 @@ def _built_in(call: RunLoader, container: Manifest, ours: Container) -> Manifest
         "name": source.config_map if call.content is None else _copy_name(call),
         "items": [{"key": file.key, "path": file.key}],
     }
-    return own_pod(container | {"volumeMounts": [mount]}) | {
-        "volumes": [{"name": "file", "configMap": volume}]
-    }
+    pod = own_pod(container | {"volumeMounts": [mount]})
+    return pod | {"volumes": [{"name": "file", "configMap": volume}]}

@@ -6,26 +6,46 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 from underway.api import ENGINE, Contents, Process, names, timestamp
-from underway.clusters.link import (
+from underway.clusters.link.datasets import (
     DatasetCall,
     DatasetNews,
     DatasetReport,
     DropLoaders,
-    EngineGone,
-    EngineReport,
     LookAtDataset,
     MarkLoaded,
     ReadFile,
     RunLoader,
 )
-from underway.core import Clock, Feed, Refused, Supervisor, Unavailable
-from underway.core.kube import CONFIG_MAP, CONFIG_MAP_METADATA, JOB, POD, SECRET, Job, KubeModule, Pod
-from underway.core.web import split_address
+from underway.clusters.link.messages import EngineGone, EngineReport
+from underway.core import (
+    Clock,
+    Feed,
+    Refused,
+    Supervisor,
+    Unavailable,
+    split_address,
+    time_limit,
+    tls_address,
+)
+from underway.core.kube import (
+    CONFIG_MAP,
+    CONFIG_MAP_METADATA,
+    JOB,
+    POD,
+    SECRET,
+    Job,
+    KubeModule,
+    OwnPod,
+    Pod,
+    lacks_quota,
+    refusal_of,
+)
 from underway.datasets.loading import Destination, Loaded, mark_loaded, read_loaded
 from underway.datasets.operator.impl.job import LABELS, file_copy, loader_job
 from underway.datasets.operator.impl.outcomes import loader_reports
 from underway.datasets.operator.impl.watched import ByDataset, Files
 from underway.drivers import Drivers
+from underway.drivers.capabilities import engines_trust
 
 _ENGINE_S = 3.0
 
@@ -44,13 +64,13 @@ class ClusterLoaders:
         engine_report: Callable[[str], EngineReport | EngineGone],
         drivers: Drivers,
         clock: Clock,
-        own_pod: str,
+        own: OwnPod,
     ) -> None:
         self._cluster = cluster
         self._engine_report = engine_report
         self._drivers = drivers
         self._clock = clock
-        self._own_pod = own_pod
+        self._own = own
         self._news: Feed[DatasetNews] = Feed()
         self._needed = asyncio.Event()
         self._watching = asyncio.Event()
@@ -100,11 +120,8 @@ class ClusterLoaders:
 
     async def _begin_watching(self) -> _Watched:
         self._needed.set()
-        try:
-            async with asyncio.timeout(_ENGINE_S):
-                await self._watching.wait()
-        except TimeoutError:
-            raise Unavailable("the agent cannot list Jobs, pods and ConfigMaps yet; see its log") from None
+        async with time_limit(_ENGINE_S, "the agent cannot list Jobs, pods and ConfigMaps yet; see its log"):
+            await self._watching.wait()
         assert self._watched is not None
         return self._watched
 
@@ -145,15 +162,19 @@ class ClusterLoaders:
 
     async def _start(self, call: RunLoader, watched: _Watched, dataset: DatasetNews) -> None:
         kube, target = self._cluster.kube, call.ticket.target
-        engine, own_pod = await kube.get(ENGINE, target.engine), await kube.get(POD, self._own_pod)
-        if engine is None or own_pod is None:
-            raise Unavailable(f"{self._own_pod if engine else target.engine} has gone")
+        engine, own = await kube.get(ENGINE, target.engine), await self._own.read()
+        if engine is None:
+            raise Unavailable(f"{target.engine} has gone")
         destination = await self._destination(target, call.revision)
         if watched.jobs.of(dataset):
             raise Unavailable(f"{call.dataset} has a loader already")
         if call.content is not None:
             await kube.apply(CONFIG_MAP, file_copy(call, engine))
-        job = loader_job(call, engine, destination, own_pod.spec.containers[0], self._clock.date())
+        job = loader_job(call, engine, destination, own, self._clock.date())
+        if refusal := await refusal_of(kube, job["metadata"]["name"], job["spec"]["template"]):
+            raise (Unavailable if lacks_quota(refusal) else Refused)(
+                f"the cluster refuses its loader: {refusal}"
+            )
         created = await watched.jobs.store.create(job)
         logging.getLogger("topology-agent").info("created Job %s", created.name)
 
@@ -168,13 +189,19 @@ class ClusterLoaders:
 
     async def _destination(self, process: Process, revision: int | None = None) -> Destination:
         """Return the engine's own address, since through the router a loader could follow a switchover."""
-        name = names.credentials_name(self._open(process).spec.subdomain)
-        if (secret := await self._cluster.kube.get(SECRET, name)) is None:
-            raise Refused(f"Secret {name} is missing")
+        subdomain, kube = self._open(process).spec.subdomain, self._cluster.kube
+        wanted = names.credentials_name(subdomain), names.IDENTITY
+        secret, identity = await asyncio.gather(*(kube.get(SECRET, each) for each in wanted))
+        if secret is None or identity is None:
+            raise Refused(f"Secret {wanted[secret is not None]} is missing")
         report = self._open(process, revision)
-        login = self._drivers[report.spec.driver].login(secret.text())
-        host, port = split_address(report.address or "")
-        return Destination(report.spec.driver, host, port, login.username, login.password, login.database)
+        driver, address = report.spec.driver, report.address or ""
+        login = self._drivers[driver].login(secret.text())
+        trust = engines_trust(subdomain, identity.text()) if report.tls else None
+        host, port = split_address(tls_address(address) if trust else address)
+        return Destination(
+            host, port, login.username, login.password, login.database, trust=trust, driver=driver
+        )
 
     def _open(self, process: Process, revision: int | None = None) -> EngineReport:
         """Return the engine's report, if that very incarnation is still open.

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from underway.api import SUBDOMAIN, DatasetStatus, Subdomain, names
-from underway.clusters.link import Agents, DatasetReport, DropLoaders, LookAtDataset, MarkLoaded, RunLoader
+from underway.clusters.link import Agents
+from underway.clusters.link.datasets import DatasetReport, DropLoaders, LookAtDataset, MarkLoaded, RunLoader
 from underway.core import Clock, Mailbox, Refused
 from underway.core.kube import Events, Retries, Store
 from underway.datasets.operator.decision import Decision, decide, failed
@@ -81,7 +82,7 @@ class DatasetOperator:
         return None
 
     async def _turn(self) -> float | None:
-        now, sites = self._situation(), self._sites()
+        now, sites = self._situation(), Sites(self._deps.agents, self._engines.record)
         if now is None or not sites.reachable or _changing_active(now):
             return None
         answer, question = self._answer, (now.look, sites.connections)
@@ -96,9 +97,6 @@ class DatasetOperator:
     async def _log_failure(self, error: Exception) -> None:
         name = self._subdomain
         logging.getLogger(self._role).warning("%s: %s", name, error, extra={"subdomain": name})
-
-    def _sites(self) -> Sites:
-        return Sites(self._deps.agents, self._engines.record)
 
     def _expires_s(self, answer: _Answer) -> float:
         return answer.good_until - self._deps.clock.now()

@@ -4,7 +4,7 @@ import asyncio
 
 from underway.api import DatasetStatus, Subdomain, names
 from underway.core import Refused, Supervisor
-from underway.core.kube import Conflict, Manifest
+from underway.core.kube import Conflict, Manifest, provided
 from underway.datasets.operator.impl.operator import DatasetOperator, Dependencies
 from underway.datasets.operator.situation import Engines
 
@@ -27,7 +27,8 @@ class SubdomainDatasets:
         present = subdomain.spec.datasets.keys() | {each.name for each in subdomain.status.datasets}
         present &= {self._only} if self._only else present
         for name in self._operators.keys() - present:
-            await self._stop(name)
+            del self._operators[name]
+            await self._supervisor.stop(self._task(name))
         for name in sorted(present - self._operators.keys()):
             operator = DatasetOperator(self._subdomain, name, engines, self._save, self._deps)
             self._operators[name] = operator
@@ -54,10 +55,6 @@ class SubdomainDatasets:
         self._operators.clear()
         await self._supervisor.stop(*tasks)
 
-    async def _stop(self, name: str) -> None:
-        del self._operators[name]
-        await self._supervisor.stop(self._task(name))
-
     def _task(self, name: str) -> str:
         return f"{names.dataset_operator(name)}-{self._subdomain}"
 
@@ -73,12 +70,8 @@ class SubdomainDatasets:
             entries = [each for each in latest.status.datasets if each.name != name]
             entries = sorted([*entries, status] if status else entries, key=lambda each: each.name)
             change: list[Manifest] = [
-                {"op": "test", "path": "/metadata/generation", "value": decided_on.metadata.generation},
-                {
-                    "op": "test",
-                    "path": "/metadata/resourceVersion",
-                    "value": latest.metadata.resource_version,
-                },
+                provided("/metadata/generation", decided_on.metadata.generation),
+                provided("/metadata/resourceVersion", latest.metadata.resource_version),
                 {"op": "add", "path": "/status/datasets", "value": entries},
             ]
             try:

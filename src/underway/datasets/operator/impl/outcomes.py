@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 
 from underway.api import REFUSED_EXIT_CODE, Object
-from underway.clusters.link import LoaderReport, Ticket
+from underway.clusters.link.datasets import LoaderReport, Ticket
 from underway.core.kube import JOB_UID_LABEL, Job, Pod
-from underway.datasets.operator.impl.job import DEADLINE_ANNOTATION, TICKET_ANNOTATION
+from underway.datasets.operator.impl.job import CONTAINER, DEADLINE_ANNOTATION, TICKET_ANNOTATION
 
 _LONGEST_DETAIL = 600
 
@@ -43,7 +43,7 @@ def _may_write(pod: Pod, now: str) -> bool:
     """Return whether the pod may still write. A loader that nobody can end ends itself at its deadline."""
     if pod.overdue(now) and pod.metadata.annotations[DEADLINE_ANNOTATION] < now:
         return False
-    return not pod.exit and not pod.ended
+    return not pod.exit_of(CONTAINER) and not pod.ended
 
 
 def _outcome(job: Job, pod: Pod | None) -> _Outcome:
@@ -58,7 +58,7 @@ def _outcome(job: Job, pod: Pod | None) -> _Outcome:
 
 
 def _pod_outcome(pod: Pod, job: str) -> _Outcome:
-    end = pod.exit
+    end = pod.exit_of(CONTAINER)
     if end and end.exit_code == 0 and not pod.deleting:
         return "Succeeded", ""
     if pod.deleting:

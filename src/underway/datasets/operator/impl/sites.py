@@ -8,8 +8,8 @@ import asyncio
 from msgspec.structs import replace
 
 from underway.api import Record, names
-from underway.clusters.link import (
-    Agents,
+from underway.clusters.link import Agents
+from underway.clusters.link.datasets import (
     DatasetReport,
     DropLoaders,
     LookAtDataset,

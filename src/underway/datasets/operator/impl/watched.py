@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 from underway.api import MappedFile, Object, Source, file_digest, names
-from underway.clusters.link import DatasetNews
+from underway.clusters.link.datasets import DatasetNews
 from underway.core import NotText, Refused, text_of
 from underway.core.kube import CONFIG_MAP, Kube, Store
 from underway.datasets.operator.choice import choose_file

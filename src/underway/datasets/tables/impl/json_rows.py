@@ -1,12 +1,15 @@
-"""This module reads rows from JSON."""
+"""This module reads rows from JSON.
+
+They are in an array or an object, either of which may be inside an object, or they stand one to a line.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from underway.api.table import MAX_COLUMNS, TableSettings
 from underway.core import Refused
-from underway.datasets.tables.impl.json_layout import find_json_layout, rows_in
 from underway.datasets.tables.impl.json_values import JsonValues, Members
 from underway.datasets.tables.impl.names import declared, loose, plain
 from underway.datasets.tables.impl.problems import problem, shown
@@ -17,6 +20,11 @@ _BATCH_ROWS = 1000
 _BATCH_CHARACTERS = 1 << 18
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
+_ARRAY_OF_ROWS = re.compile(r"\[\s*[{[]")
+_OBJECT_OF_ROWS = re.compile(r'\{\s*"(?:[^"\\]|\\.)*+"\s*:\s*\{')
+
+_Rows = Iterator[tuple[int, Members]]
+
 
 class JsonRows:
     skipped_columns = 0
@@ -25,7 +33,7 @@ class JsonRows:
 
     def __init__(self, text: Text, settings: TableSettings) -> None:
         self._text = text
-        self._layout = layout = find_json_layout(JsonValues(text.chunks()))
+        self._layout = layout = _find_layout(JsonValues(text.chunks()))
         self.has_row_names = layout.keyed
         self.notes: list[str] = []
         if layout.wrapper is not None:
@@ -73,8 +81,20 @@ class JsonRows:
         if rows:
             yield Batch(list(zip(*rows, strict=True)), lines)
 
-    def _rows(self) -> Iterator[tuple[int, Members]]:
-        return rows_in(JsonValues(self._text.chunks()), self._layout)
+    def _rows(self) -> _Rows:
+        """Yield each row with its line. A row that is a member has that member's name first, as ROW_NAME."""
+        values = JsonValues(self._text.chunks())
+        if self._layout.wrapper is not None:
+            yield from _wrapped(values, self._layout)
+        elif self._layout.keyed:
+            yield from _keyed(values)
+        elif values.peek() == "[":
+            yield from _array(values)
+        else:
+            while values.peek():
+                yield _row(values)
+        if values.peek():
+            raise values.malformed("there is more after the rows")
 
     def _require_members_to_be_rows(self, settings: TableSettings) -> None:
         """Refuse an object of objects that may hold columns, as pandas writes it, or several things."""
@@ -114,3 +134,81 @@ def _cell(name: str, value: Any, line: int) -> str:
             line,
         )
     return "" if value is None else str(value).lower()
+
+
+@dataclass(frozen=True)
+class _Layout:
+    wrapper: str | None = None
+    """This names the member that holds the rows, if the file is an object that has one."""
+    keyed: bool = False
+    """This is true if the rows are the members of an object."""
+
+
+def _find_layout(values: JsonValues) -> _Layout:
+    if values.peek() != "{":
+        return _Layout()
+    objects, others, wrapper = 0, 0, None
+    for name in _members(values):
+        if values.looking_at(_ARRAY_OF_ROWS):
+            return _Layout(name)
+        if values.looking_at(_OBJECT_OF_ROWS):
+            wrapper = name
+        if values.peek() == "{":
+            objects += 1
+        else:
+            others += 1
+        _skip(values)
+    # A second object could be a row, which would be lost beside a wrapper.
+    if objects == 1 and wrapper is not None:
+        return _Layout(wrapper, keyed=True)
+    return _Layout(keyed=objects > 0 and not others)
+
+
+def _members(values: JsonValues) -> Iterator[str]:
+    """Yield the names of an object's members. The caller takes each one's value."""
+    for _ in values.items("{", "}"):
+        if values.peek() != '"':
+            raise values.malformed("expected a name in double quotes")
+        name = values.value()
+        values.expect(":")
+        yield name
+
+
+def _skip(values: JsonValues) -> None:
+    """Skip a value. An object of rows is skipped row by row, since it may exceed the limit for one value."""
+    for _ in _members(values) if values.looking_at(_OBJECT_OF_ROWS) else [""]:
+        values.value()
+
+
+def _wrapped(values: JsonValues, layout: _Layout) -> _Rows:
+    start, rows = (_OBJECT_OF_ROWS, _keyed) if layout.keyed else (_ARRAY_OF_ROWS, _array)
+    first = None
+    for name in _members(values):
+        if not values.looking_at(start):
+            _skip(values)
+        elif first is None:
+            first = name
+            yield from rows(values)
+        else:
+            raise problem(
+                f"the rows could be in {shown(first)} or in {shown(name)}. Keep one", *values.place()
+            )
+
+
+def _keyed(values: JsonValues) -> _Rows:
+    for name in _members(values):
+        line, row = _row(values)
+        yield line, Members([(ROW_NAME, name), *row])
+
+
+def _array(values: JsonValues) -> _Rows:
+    for _ in values.items("[", "]"):
+        yield _row(values)
+
+
+def _row(values: JsonValues) -> tuple[int, Members]:
+    values.peek()
+    line, column = values.place()
+    if not isinstance(row := values.value(), Members):
+        raise problem('each row must be an object, such as {"prefix": "0044", "rate": 0.02}', line, column)
+    return line, row

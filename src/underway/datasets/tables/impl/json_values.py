@@ -33,14 +33,18 @@ class JsonValues:
             if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
-    def take(self, character: str) -> bool:
-        if found := self.peek() == character:
-            self._at += 1
-        return found
-
     def expect(self, character: str) -> None:
-        if not self.take(character):
+        if not self._take(character):
             raise self.malformed(f"expected {character!r}")
+
+    def items(self, opening: str, closing: str) -> Iterator[None]:
+        """Go through an array or an object, and pause before each item, which the caller must take."""
+        self.expect(opening)
+        more = not self._take(closing)
+        while more:
+            yield
+            if more := not self._take(closing):
+                self.expect(",")
 
     def looking_at(self, pattern: re.Pattern[str]) -> bool:
         self.peek()
@@ -82,6 +86,11 @@ class JsonValues:
         if not rest.strip() or (near_the_end and cause.startswith("unterminated")):
             return problem("the JSON ends too early. The file may be cut off", *self.place())
         return problem(f"this is not valid JSON: {cause}, at {shown(rest)}", *self.place())
+
+    def _take(self, character: str) -> bool:
+        if found := self.peek() == character:
+            self._at += 1
+        return found
 
     def _read_more(self) -> bool:
         if not (chunk := next(self._chunks, "")):

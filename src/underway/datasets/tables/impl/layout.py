@@ -325,7 +325,9 @@ def _is_title_block(rows: Sequence[_Row], header: _Row) -> bool:
 
 
 def _kind(cell: str) -> str:
-    return "date" if _DATE.fullmatch(cell) else "number" if _NUMERIC.fullmatch(cell) else "text"
+    if _DATE.fullmatch(cell):
+        return "date"
+    return "number" if _NUMERIC.fullmatch(cell) else "text"
 
 
 def _is_like(row: _Row, others: Sequence[_Row]) -> bool:

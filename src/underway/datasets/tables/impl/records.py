@@ -43,7 +43,7 @@ def blocks_of_lines(chunks: Iterable[str]) -> Iterator[str]:
         yield rest + "\n"
 
 
-def records(blocks: Iterable[str], delimiter: str, first_line: int = 1) -> Iterator[Records]:
+def records(blocks: Iterable[str], delimiter: str, first_line: int) -> Iterator[Records]:
     """Yield the records from `first_line` on. The lines above it need not be well formed."""
     line, unfinished = 1, ""
     for block in blocks:

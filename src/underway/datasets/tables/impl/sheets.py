@@ -94,9 +94,8 @@ def last_row_doubt(
     if is_total(label) or (gaps and mentions_total(label)):
         return filled[0], f"{shown(label)} looks like a row of totals. {unless}"
     if 0 in gaps and all(_NUMBER.fullmatch(last[index]) for index in filled):
-        return filled[
-            0
-        ], f"the last row has only numbers, such as {shown(label)}, like a row of totals. {unless}"
+        found = f"the last row has only numbers, such as {shown(label)}, like a row of totals"
+        return filled[0], f"{found}. {unless}"
     if len(filled) == 1 and (len(gaps) > 1 or (gaps and " " in label)):
         return filled[0], f"{shown(label)} looks like a note below the table. {unless}"
     if optional[-1] and not last[-1]:

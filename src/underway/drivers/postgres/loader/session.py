@@ -10,6 +10,7 @@ from typing import Any, LiteralString
 
 import psycopg
 from psycopg import errors, sql
+from psycopg.conninfo import make_conninfo
 
 from underway.core import Refused, Unavailable
 from underway.drivers.capabilities import Endpoint
@@ -92,8 +93,16 @@ class Session:
             self._deadline = float("inf")
 
 
+def _destination(endpoint: Endpoint) -> str:
+    if (trust := endpoint.trust) is None:
+        return make_conninfo(host=endpoint.host)
+    return make_conninfo(
+        hostaddr=endpoint.host, host=trust.name, sslmode="verify-full", sslrootcert=trust.file
+    )
+
+
 @contextlib.contextmanager
-def postgres_session(destination: Endpoint, answer_s: int) -> Iterator[Session]:
+def postgres_session(endpoint: Endpoint, answer_s: int) -> Iterator[Session]:
     # The server, for its part, lets go of the locks and staged rows of a loader that has vanished.
     settings = {
         "statement_timeout": "0",
@@ -106,11 +115,11 @@ def postgres_session(destination: Endpoint, answer_s: int) -> Iterator[Session]:
     session = None
     try:
         connection = psycopg.connect(
-            host=destination.host,
-            port=destination.port,
-            user=destination.username,
-            password=destination.password,
-            dbname=destination.database,
+            _destination(endpoint),
+            port=endpoint.port,
+            user=endpoint.username,
+            password=endpoint.password,
+            dbname=endpoint.database,
             application_name="underway-loader",
             client_encoding="UTF8",
             connect_timeout=answer_s,
@@ -127,4 +136,4 @@ def postgres_session(destination: Endpoint, answer_s: int) -> Iterator[Session]:
             raise Refused(f"PostgreSQL refuses the data: {cause}") from error
         if session and session.timed_out:
             cause = "no answer in time"
-        raise Unavailable(f"PostgreSQL at {destination.host}:{destination.port}: {cause}") from error
+        raise Unavailable(f"PostgreSQL at {endpoint.host}:{endpoint.port}: {cause}") from error

@@ -86,8 +86,8 @@ _IS_SETTLED = "SELECT pg_try_advisory_xact_lock_shared(hashtext('underway_datase
 
 
 @contextlib.contextmanager
-def postgres_store(destination: Endpoint, answer_s: int) -> Iterator[PostgresStore]:
-    with postgres_session(destination, answer_s) as session:
+def postgres_store(endpoint: Endpoint, answer_s: int) -> Iterator[PostgresStore]:
+    with postgres_session(endpoint, answer_s) as session:
         yield PostgresStore(session, answer_s / 2)
 
 

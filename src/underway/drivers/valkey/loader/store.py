@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import math
 import secrets
+import socket
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
@@ -27,6 +28,7 @@ from underway.drivers.capabilities import (
     Loaded,
     Summary,
     Table,
+    Trust,
     encoded,
     fingerprint_in,
 )
@@ -55,13 +57,14 @@ return {found[1], count, sum}
 
 
 @contextlib.contextmanager
-def valkey_store(destination: Endpoint, answer_s: int) -> Iterator[ValkeyStore]:
-    connection = Connection(  # type: ignore[no-untyped-call]
-        host=destination.host,
-        port=destination.port,
-        username=destination.username or None,
-        password=destination.password or None,
-        db=int(destination.database or 0),
+def valkey_store(endpoint: Endpoint, answer_s: int) -> Iterator[ValkeyStore]:
+    connection = _Connection(
+        endpoint.trust,
+        host=endpoint.host,
+        port=endpoint.port,
+        username=endpoint.username or None,
+        password=endpoint.password or None,
+        db=int(endpoint.database or 0),
         socket_timeout=answer_s,
         socket_connect_timeout=answer_s,
         lib_name=None,
@@ -77,9 +80,23 @@ def valkey_store(destination: Endpoint, answer_s: int) -> Iterator[ValkeyStore]:
                 store.discard()
             raise
     except (ValkeyError, OSError) as error:
-        raise Unavailable(f"Valkey at {destination.host}:{destination.port}: {error}") from error
+        raise Unavailable(f"Valkey at {endpoint.host}:{endpoint.port}: {error}") from error
     finally:
         connection.disconnect()  # type: ignore[no-untyped-call]
+
+
+class _Connection(Connection):
+    """The library's own TLS would expect the engine's address in the certificate."""
+
+    def __init__(self, trust: Trust | None, **details: Any) -> None:
+        super().__init__(**details)  # type: ignore[no-untyped-call]
+        self._trust = trust
+
+    def _connect(self) -> socket.socket:
+        plain: socket.socket = super()._connect()  # type: ignore[no-untyped-call]
+        return (
+            self._trust.context.wrap_socket(plain, server_hostname=self._trust.name) if self._trust else plain
+        )
 
 
 class _Pipeline:

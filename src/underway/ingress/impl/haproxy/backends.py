@@ -13,6 +13,7 @@ from underway.ingress.routes import (
     Endpoints,
     Termination,
     endpoints_for,
+    is_true,
     lacks_authority,
     server_weights,
 )
@@ -96,7 +97,7 @@ def _options(route: AdmittedRoute, service: str, checked: bool, setting: Setting
 
 
 def offers_http2(setting: Setting) -> bool:
-    return setting.env.get("ROUTER_DISABLE_HTTP2") not in ("1", "t", "T", "true", "True", "TRUE")
+    return not is_true(setting.env.get("ROUTER_DISABLE_HTTP2", ""))
 
 
 def unverifiable(route: AdmittedRoute, setting: Setting) -> bool:

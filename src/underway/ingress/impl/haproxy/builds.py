@@ -8,7 +8,7 @@ from underway.core import Refused
 from underway.ingress.impl.haproxy.backends import spare_routes
 from underway.ingress.impl.haproxy.files import Files, WorkingDir, with_deletable_certificates
 from underway.ingress.routes import AdmittedRoute, Endpoints, Routing, server_weights, stand_in
-from underway.ingress.templates import Setting, Template, TemplateError, own_template, render
+from underway.ingress.templates import Template, TemplateError, own_template, render
 
 _FAULTS_ON_TRUST = 8
 _SAMPLES = 8
@@ -36,11 +36,12 @@ class Build(Struct, frozen=True, kw_only=True):
 class Builder:
     """A Builder serves for one build only."""
 
-    def __init__(self, folder: WorkingDir, setting: Setting, template: Template | None, serial: int) -> None:
+    def __init__(self, folder: WorkingDir, template: Template | None, serial: int) -> None:
         self._folder = folder
         self._template = template
         self._prefix = "" if template else f"{serial}-"
-        self._setting = structs.replace(setting, env={**setting.env, "UNDERWAY_SOCKET_PREFIX": self._prefix})
+        env = {**folder.setting.env, "UNDERWAY_SOCKET_PREFIX": self._prefix}
+        self._setting = structs.replace(folder.setting, env=env)
 
     async def build(
         self,

@@ -40,10 +40,12 @@ def with_deletable_certificates(files: Files) -> Files:
 
 
 class WorkingDir:
+    """A WorkingDir holds HAProxy's files, and knows the program and the setting that they are for."""
+
     def __init__(self, program: Path, setting: Setting) -> None:
         self.path = Path(setting.working_dir)
-        self._program = program
-        self._setting = setting
+        self.program = program
+        self.setting = setting
         self._trial = self.path / ".trial"
         self._trying = asyncio.Lock()
         self._installed: dict[str, str] = {}
@@ -54,7 +56,7 @@ class WorkingDir:
             (self.path / name).mkdir(parents=True, exist_ok=True)
         for name in _OF_ROUTES:
             for file in (self.path / name).glob("*[:_]*"):
-                if str(file) not in (self._setting.default_certificate, self._setting.default_destination_ca):
+                if str(file) not in (self.setting.default_certificate, self.setting.default_destination_ca):
                     file.unlink()
         for status, (reason, text) in _ERRORS.items():
             page = self.path / f"conf/error-page-{status}.http"
@@ -65,7 +67,7 @@ class WorkingDir:
     def defaults(self) -> int:
         """Return a hash that changes with the default certificate or the default destination CA."""
         contents = []
-        for path in filter(None, (self._setting.default_certificate, self._setting.default_destination_ca)):
+        for path in filter(None, (self.setting.default_certificate, self.setting.default_destination_ca)):
             with contextlib.suppress(OSError):
                 contents.append(Path(path).read_bytes())
         return hash(tuple(contents))
@@ -77,7 +79,7 @@ class WorkingDir:
         async with self._trying:
             try:
                 await asyncio.to_thread(self._stage, files)
-                await process.check(self._program, self._trial / MAIN, self._setting.env)
+                await process.check(self.program, self._trial / MAIN, self.setting.env)
             except (Refused, OSError) as error:
                 raise Refused(str(error).replace(f"{self._trial}/", "")) from None
             finally:

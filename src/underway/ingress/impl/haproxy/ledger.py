@@ -15,7 +15,7 @@ from underway.ingress.impl.haproxy import backends
 from underway.ingress.impl.haproxy.backends import Server
 from underway.ingress.impl.haproxy.commands import MAX_PEM_BYTES, Command, new_authority
 from underway.ingress.impl.haproxy.tables import Placed, Tables
-from underway.ingress.routes import AdmittedRoute, Endpoint, Endpoints, allowlist_of, stand_in
+from underway.ingress.routes import AdmittedRoute, Endpoint, Endpoints, stand_in
 from underway.ingress.templates import Setting, server_name
 
 _UNAVAILABLE = "unavailable"
@@ -93,7 +93,7 @@ class Ledger:
         if old is None:
             other = stand_in(route)
             return Plan(key, _Placement(other, _UNAVAILABLE, {}) if other else None)
-        if shut and allowlist_of(route) not in ("", allowlist_of(old.route)):
+        if shut and route.allowlist not in ("", old.route.allowlist):
             return Plan(key, _Placement(old.route, old.backend, {}, old.endpoints))
         # The new services may be meant only for those whom the new rules let in, so it stays as it was.
         known = zip(old.route.weights, old.endpoints, strict=True)

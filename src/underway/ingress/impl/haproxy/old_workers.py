@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from dataclasses import dataclass, field
 
@@ -14,89 +13,84 @@ _COUNT_EVERY_S = 1.0
 _SOON_S = 0.02
 _CONFIRM_S = 10.0
 
-_log = logging.getLogger("ingress")
 
-
-@dataclass
-class _Watch:
+@dataclass(eq=False)
+class _OldWorker:
+    process: IngressProcess
     relaying: bool = False
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    async def stop_relaying(self) -> None:
+        async with self.turn:
+            with contextlib.suppress(Unavailable):
+                await _finish(self.process)
+                await self.process.stand_by(False)
+            self.relaying = False
 
-class OldWorkers:
+    async def streams(self, if_unknown: float) -> float:
+        async with self.turn:
+            try:
+                return await self.process.streams()
+            except Unavailable:
+                return if_unknown
+
+
+class OldWorkers(DrainingPool[_OldWorker]):
     def __init__(self, at_most: int) -> None:
-        self._pool = DrainingPool[IngressProcess]("ingress", at_most)
-        self._watches: dict[IngressProcess, _Watch] = {}
+        super().__init__("ingress", at_most)
         self._choosing = asyncio.Lock()
 
     @property
-    def processes(self) -> list[IngressProcess]:
-        return list(self._watches)
-
-    @property
     def relaying(self) -> bool:
-        return any(watch.relaying for watch in self._watches.values())
+        return any(each.relaying for each in self.workers)
 
     async def adopt(self, process: IngressProcess, relay: bool, tasks: asyncio.TaskGroup) -> None:
         """Return once the process routes no new connection. With `relay` it routes no request either."""
-        watch = self._watches[process] = _Watch()
-        self._pool.add(process)
-        async with watch.turn:
-            tasks.create_task(self._see_out(process, watch))
+        worker = _OldWorker(process)
+        self._add(worker)
+        async with worker.turn:
+            tasks.create_task(self._drain(worker))
             try:
                 if relay:
                     await process.stand_by(True)
-                    watch.relaying = True
+                    worker.relaying = True
                 else:
                     await _finish(process)
             except Unavailable as error:
-                _log.warning("the replaced HAProxy %d: %s", process.pid, error)
+                self._log.warning("the replaced HAProxy %d: %s", process.pid, error)
                 process.finish()
 
     async def stop_relaying(self) -> None:
         """Make the old workers route their own requests again, for when no worker will take them."""
+        await asyncio.gather(*(each.stop_relaying() for each in self.workers if each.relaying))
 
-        async def stop(process: IngressProcess, watch: _Watch) -> None:
-            async with watch.turn:
-                with contextlib.suppress(Unavailable):
-                    await _finish(process)
-                    await process.stand_by(False)
-                watch.relaying = False
-
-        await asyncio.gather(*(stop(*each) for each in self._watches.items() if each[1].relaying))
-
-    async def stop(self) -> None:
-        await self._pool.stop()
-        self._watches.clear()
-
-    async def _see_out(self, process: IngressProcess, watch: _Watch) -> None:
-        async with watch.turn:
-            relaying = watch.relaying
+    async def _drain(self, worker: _OldWorker) -> None:
+        process = worker.process
+        async with worker.turn:
+            relaying = worker.relaying
         if relaying:
             # Connections may still wait at its own sockets, which no other process has.
             await asyncio.sleep(_COUNT_EVERY_S / 4)
         process.finish()
-        clients = self._pool.clients
-        # Without our connection it cannot be counted, but it still ends with its last client.
+        # Without our connection the process cannot be counted, but it still ends with its last client.
         with contextlib.suppress(Unavailable):
             while process.alive:
-                async with watch.turn:
-                    clients[process] = await process.count_clients()
-                if not clients[process]:
+                async with worker.turn:
+                    self._clients[worker] = await process.count_clients()
+                if not self._clients[worker]:
                     break
                 await self._end_surplus()
                 await asyncio.sleep(_COUNT_EVERY_S)
-        clients[process] = 0
+        self._clients[worker] = 0
         # Our connection would keep it from ending.
         process.control.close()
         try:
             await asyncio.wait_for(process.ended(), _CONFIRM_S)
         except TimeoutError:
-            clients[process] = 1
+            self._clients[worker] = 1
             await self._end_surplus()
             await process.ended()
-        await self._pool.remove(process)
-        del self._watches[process]
+        await self._remove(worker)
 
     async def _end_surplus(self) -> None:
         """End one worker if there are too many.
@@ -104,25 +98,16 @@ class OldWorkers:
         Only streams count in the choice, since a client whose idle connection is closed makes another.
         """
         async with self._choosing:
-            busy = self._pool.crowd()
-            watches = {process: self._watches[process] for process in busy}
-            streams = {each: await _streams(each, watches[each], clients) for each, clients in busy.items()}
-            if busy and busy.keys() <= self._pool.crowd().keys():
-                process = min(busy, key=lambda each: (streams[each], busy[each]))
-                self._pool.evict(process, f"there are too many, and it has only {streams[process]} streams")
-                await process.ended()
-
-
-async def _streams(process: IngressProcess, watch: _Watch, clients: float) -> float:
-    async with watch.turn:
-        try:
-            return await process.streams()
-        except Unavailable:
-            return clients
+            busy = self._busy_if_too_many()
+            streams = {each: await each.streams(if_unknown=clients) for each, clients in busy.items()}
+            if busy and busy.keys() <= self._busy_if_too_many().keys():
+                least = min(busy, key=lambda each: (streams[each], busy[each]))
+                self._evict(least, f"there are too many, and it has only {streams[least]} streams")
+                await least.process.ended()
 
 
 async def _finish(process: IngressProcess) -> None:
-    # Once it has stopped listening we cannot connect, so this comes first.
+    # Once the process has stopped listening we cannot connect, so this comes first.
     if await process.info("Stopping"):
         return
     process.finish()

@@ -7,21 +7,22 @@ import asyncio
 import contextlib
 import logging
 import math
+import re
 import time
 from collections.abc import Callable, Mapping, Set
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry
 
-from underway.core import Backoff, Unavailable, until_set
+from underway.core import Backoff, Refused, Unavailable, until_set
 from underway.core.metrics import resident_bytes
 from underway.ingress.impl.haproxy.choice import Choice
 from underway.ingress.impl.haproxy.files import WorkingDir
-from underway.ingress.impl.haproxy.limits import Limits, reload_interval_s
-from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.reloads import Reloads
 from underway.ingress.impl.haproxy.wanted import Wanted
+from underway.ingress.impl.haproxy.worker import Limits
 from underway.ingress.impl.haproxy.workers import Workers
+from underway.ingress.impl.metrics import ProxyMetrics
 from underway.ingress.routes import Change
 from underway.ingress.templates import Setting, Template
 
@@ -34,6 +35,8 @@ _log = logging.getLogger("ingress")
 
 
 class HAProxy:
+    """This class is the HAProxy of one ingress pod."""
+
     def __init__(
         self,
         program: Path,
@@ -44,18 +47,17 @@ class HAProxy:
         limits: Limits = _LIMITS,
     ) -> None:
         self._limits = limits
-        self._interval_s = reload_interval_s(setting.env)
-        self._metrics = Metrics(metrics)
+        self._interval_s = _reload_interval_s(setting.env)
+        self._metrics = ProxyMetrics(metrics)
         self._wanted = Wanted(setting)
         self._choice = Choice(memory)
         self._folder = WorkingDir(program, setting)
-        self._workers = Workers(program, setting, self._folder, self._wanted, limits, self._metrics)
+        self._workers = Workers(self._folder, self._wanted, limits, self._metrics)
         self._reloads = Reloads(
-            self._folder, setting, self._wanted, self._choice, self._workers, limits.spares, self._metrics
+            self._folder, self._wanted, self._choice, self._workers, limits.spares, self._metrics
         )
         self._draining = False
-        self._tasks: asyncio.TaskGroup | None = None
-        self._stirred = asyncio.Event()
+        self._progressed = asyncio.Event()
         self._given = 0
         """This counts the changes and templates given.
 
@@ -68,36 +70,44 @@ class HAProxy:
 
     @property
     def serving(self) -> bool:
+        """Return whether HAProxy is up with a valid configuration."""
         return self._workers.live is not None and not self._draining
 
     @property
     def trouble(self) -> str | None:
+        """Return why the latest template or routing is not in force, if it has failed."""
         return "; ".join(dict.fromkeys(filter(None, (self._choice.trouble, self._trouble)))) or None
 
     @property
     def left_out(self) -> Mapping[str, str]:
+        """Return why HAProxy cannot take each left-out route, by key. Each is tried again when it changes."""
         worker = self._workers.current
         return self._wanted.left_out(own_template=not (worker and worker.build.template))
 
     @property
     def pending(self) -> Set[str]:
+        """Return the keys of the routes whose latest change is not in force yet."""
         return self._workers.current.pending(self._wanted) if self._workers.current else set()
 
     @property
     def last_good_template(self) -> Template | None:
+        """Return the user's template, if it was the last to work. It outlasts a restart of the container."""
         return self._choice.good.template if self._choice.good else None
 
     def apply(self, change: Change) -> None:
+        """Queue the change, merged with any that wait. The first is the whole routing, and starts HAProxy."""
         self._wanted.apply(change)
         self._given += 1
-        self._stir()
+        self._notify()
 
     def use_template(self, template: Template | None) -> None:
+        """Ask for a template, or for our own with None. Until it works, the last that did stays in use."""
         self._choice.ask(template)
         self._given += 1
-        self._stir()
+        self._notify()
 
     async def settled(self) -> None:
+        """Return once all that was given before is in force, or has failed and shows in `trouble`."""
         given = self._given
 
         def dealt_with() -> bool:
@@ -110,26 +120,22 @@ class HAProxy:
         await self._until(dealt_with)
 
     async def drain(self) -> None:
+        """Ask clients to leave, and return once they have, or after `drain_s`. Changes go on meanwhile."""
         self._draining = True
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._limits.drain_s):
-                if self._tasks:
-                    await self._workers.drain(self._tasks)
+                await self._workers.drain()
         self._workers.closed = True
 
     async def run(self) -> None:
+        """Keep HAProxy running and in step with the routing. When cancelled, stop it."""
         self._folder.prepare()
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                self._tasks = tasks
-                tasks.create_task(self._follow_changes())
-                tasks.create_task(self._reload_when_due(tasks))
-                tasks.create_task(self._revive_after_crashes(tasks))
-                tasks.create_task(self._reconsider_left_out())
-                tasks.create_task(self._tend())
-        finally:
-            self._tasks = None
-            await self._workers.stop()
+        async with self._workers.running() as tasks:
+            tasks.create_task(self._follow_changes())
+            tasks.create_task(self._reload_when_due())
+            tasks.create_task(self._revive_after_crashes())
+            tasks.create_task(self._reconsider_left_out())
+            tasks.create_task(self._tend())
 
     async def _follow_changes(self) -> None:
         while True:
@@ -146,7 +152,7 @@ class HAProxy:
         else:
             self._followed = max(self._followed, given)
             self._forget_needless_failure()
-            self._stir()
+            self._notify()
 
     def _forget_needless_failure(self) -> None:
         """Forget a failed reload that nothing needs any more.
@@ -169,34 +175,34 @@ class HAProxy:
             await self._workers.tend()
             self._forget_needless_failure()
 
-    async def _revive_after_crashes(self, tasks: asyncio.TaskGroup) -> None:
+    async def _revive_after_crashes(self) -> None:
         backoff = Backoff(first_s=0.1, cap_s=10, steady_s=_STEADY_S)
-        mourned = None
+        reported = None
         while True:
             await self._until(
                 lambda: bool(self._workers.current) and not (self._workers.live or self._workers.closed)
             )
             dead = self._workers.current
             assert dead
-            if dead is not mourned:
+            if dead is not reported:
                 _log.error("HAProxy %d has ended with %d", dead.process.pid, await dead.process.ended())
                 self._metrics.crashes.inc()
-                mourned = dead
+                reported = dead
             try:
-                await self._workers.revive(tasks)
+                await self._workers.revive()
             except Unavailable as error:
                 _log.error("%s", error)
                 self._trouble, dead.spoiled = str(error), True
             else:
                 self._trouble = self._trouble if self._workers.reloads_fail else None
-            self._stir()
+            self._notify()
             await asyncio.sleep(backoff.next_s())
 
     def _needs_reload(self) -> bool:
         worker = self._workers.current
         return worker is None or worker.behind(self._wanted) or self._choice.untried
 
-    async def _reload_when_due(self, tasks: asyncio.TaskGroup) -> None:
+    async def _reload_when_due(self) -> None:
         backoff = Backoff(first_s=1, cap_s=60)
         retry_at = -math.inf
 
@@ -210,7 +216,7 @@ class HAProxy:
         while True:
             await self._until(lambda: not self._workers.closed and (self._choice.trial_due or renewal_due()))
             given, began = self._given, time.monotonic()
-            if await self._reload(renewal_due(), tasks):
+            if await self._reload(renewal_due()):
                 backoff.reset()
                 retry_at = -math.inf
             else:
@@ -218,29 +224,29 @@ class HAProxy:
                 if self._workers.reloads_fail:
                     await self._follow()
             self._attempted = given
-            self._stir()
+            self._notify()
             await asyncio.sleep(began + self._interval_s - time.monotonic())
 
-    async def _reload(self, renew: bool, tasks: asyncio.TaskGroup) -> bool:
+    async def _reload(self, renew: bool) -> bool:
         """Reload with the template asked for, or else the last that worked. Return False if both fail."""
         asked, good = self._choice.asked, self._choice.good
         if self._choice.trial_due or not good:
-            if not (failure := await self._reloads.attempt(asked, tasks)):
+            if not (failure := await self._reloads.attempt(asked)):
                 self._trouble = None
                 return True
             self._choice.failed(asked, failure)
         if good and renew:
-            self._trouble = await self._reloads.attempt(good.template, tasks)
+            self._trouble = await self._reloads.attempt(good.template)
             self._workers.reloads_fail = self._trouble is not None
         return bool(good) and not self._workers.reloads_fail
 
-    def _stir(self) -> None:
-        self._stirred.set()
-        self._stirred = asyncio.Event()
+    def _notify(self) -> None:
+        self._progressed.set()
+        self._progressed = asyncio.Event()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            await until_set(self._stirred, _TICK_S)
+            await until_set(self._progressed, _TICK_S)
 
     def _report_through_gauges(self) -> None:
         workers = self._workers
@@ -250,3 +256,10 @@ class HAProxy:
         self._metrics.spares.set_function(
             lambda: workers.current.ledger.spares if workers.current and workers.current.ledger else 0
         )
+
+
+def _reload_interval_s(env: Mapping[str, str]) -> float:
+    found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m)", env.get("RELOAD_INTERVAL") or "5s")
+    if not found:
+        raise Refused("the setting RELOAD_INTERVAL must be a time such as 500ms, 5s or 1m")
+    return float(found[1]) * {"ms": 0.001, "s": 1, "m": 60}[found[2]]

@@ -1,17 +1,16 @@
 """This module attempts a reload with a given template, and decides which routes the reload leaves out."""
 
 import logging
-from asyncio import TaskGroup
 from itertools import count
 
 from underway.core import Refused, Unavailable
 from underway.ingress.impl.haproxy.builds import Builder
 from underway.ingress.impl.haproxy.choice import Choice
 from underway.ingress.impl.haproxy.files import WorkingDir
-from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.wanted import Wanted
 from underway.ingress.impl.haproxy.workers import Workers
-from underway.ingress.templates import Setting, Template
+from underway.ingress.impl.metrics import ProxyMetrics
+from underway.ingress.templates import Template
 
 _MOST_FAULTS = 100
 
@@ -22,15 +21,13 @@ class Reloads:
     def __init__(
         self,
         folder: WorkingDir,
-        setting: Setting,
         wanted: Wanted,
         choice: Choice,
         workers: Workers,
         spares: int,
-        metrics: Metrics,
+        metrics: ProxyMetrics,
     ) -> None:
         self._folder = folder
-        self._setting = setting
         self._wanted = wanted
         self._choice = choice
         self._workers = workers
@@ -38,7 +35,7 @@ class Reloads:
         self._metrics = metrics
         self._serials = count(1)
 
-    async def attempt(self, template: Template | None, tasks: TaskGroup) -> str | None:
+    async def attempt(self, template: Template | None) -> str | None:
         """Reload with the template. Return why that has failed, or None if it has worked."""
         worker, good, proven = self._workers.current, self._choice.good, self._choice.has_worked(template)
         # While another template serves, no more routes are left out for the sake of this one.
@@ -57,7 +54,7 @@ class Reloads:
                 most_faults=0 if replacing else _MOST_FAULTS,
                 proven=template is None or good is not None,
             )
-            await self._workers.replace(build, tasks)
+            await self._workers.replace(build)
         except (Refused, Unavailable) as error:
             _log.error("the reload has failed: %s", error)
             self._metrics.reloads.labels("failed").inc()
@@ -88,4 +85,4 @@ class Reloads:
         return True
 
     def _builder(self, template: Template | None) -> Builder:
-        return Builder(self._folder, self._setting, template, next(self._serials))
+        return Builder(self._folder, template, next(self._serials))

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from underway.ingress.impl.haproxy.backends import unverifiable
 from underway.ingress.impl.haproxy.builds import Fault
-from underway.ingress.routes import NO_AUTHORITY, AdmittedRoute, Change, Endpoint, Routing, stand_in
+from underway.ingress.routes import NO_AUTHORITY, AdmittedRoute, Change, Endpoint, Index, Routing, stand_in
 from underway.ingress.templates import Setting
 
 
@@ -16,7 +16,7 @@ class Wanted:
         self.endpoints: dict[str, tuple[Endpoint, ...]] = {}
         self._setting = setting
         self._routes: dict[str, AdmittedRoute] = {}
-        self._users: dict[str, set[str]] = {}
+        self._users: Index[str] = Index()
         self._changed_at: dict[str, int] = {}
         """This maps each route to the revision of its last change, oldest first."""
         self._faults: dict[str, str] = {}
@@ -30,7 +30,7 @@ class Wanted:
             self._replace(key, change.routes[key])
         for service, endpoints in change.endpoints.items():
             if self.endpoints.get(service) != endpoints:
-                users = self._users.get(service, set())
+                users = self._users[service]
                 changed += (key for key in users if key not in self._faults)
                 self.doubt(users)
                 if endpoints is None:
@@ -83,7 +83,7 @@ class Wanted:
     def rendered(self, revision: int, faults: Mapping[str, Fault]) -> None:
         """Record that a configuration of `revision` is in force, so no older one will be asked about."""
         self._changed_at = {key: self._changed_at[key] for key in self.changed_since(revision)}
-        # One that has changed meanwhile deserves another try.
+        # A route that has changed meanwhile deserves another try.
         self._faults |= {
             key: each.reason for key, each in faults.items() if self._routes.get(key) == each.route
         }
@@ -104,12 +104,10 @@ class Wanted:
         self._unverifiable.discard(key)
         if old := self._routes.pop(key, None):
             for service in old.weights:
-                self._users[service].discard(key)
-                if not self._users[service]:
-                    del self._users[service]
+                self._users.remove(service, key)
         if route:
             self._routes[key] = route
             for service in route.weights:
-                self._users.setdefault(service, set()).add(key)
+                self._users.add(service, key)
             if unverifiable(route, self._setting):
                 self._unverifiable.add(key)

@@ -6,17 +6,17 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 from underway.core import Unavailable
 from underway.ingress.impl.haproxy.builds import Build
 from underway.ingress.impl.haproxy.commands import Command
 from underway.ingress.impl.haproxy.ledger import Ledger
-from underway.ingress.impl.haproxy.limits import Limits
-from underway.ingress.impl.haproxy.metrics import Metrics
 from underway.ingress.impl.haproxy.process import IngressProcess
 from underway.ingress.impl.haproxy.wanted import Wanted
-from underway.ingress.routes import AdmittedRoute, allowlist_of
+from underway.ingress.impl.metrics import ProxyMetrics
+from underway.ingress.routes import AdmittedRoute
 from underway.ingress.templates import Setting
 
 _ROUTES_AT_ONCE = 100
@@ -25,6 +25,23 @@ _RENAME_COOKIES_S = 60.0
 _USUAL_PREFIXES = ("", "be_http:", "be_edge_http:", "be_secure:", "be_tcp:")
 
 _log = logging.getLogger("ingress")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """These limits say how much the workers take on, and how long they wait."""
+
+    spares: int = 64
+    """Each kind of route has this many spare backends. Plain routes without a path get four times that."""
+    old_workers: int = 16
+    """Beyond this many, the old worker with the fewest requests and tunnels is ended."""
+    linger_s: float = 10.0
+    """A server that is out of use stays at least this long, since a request may be about to retry it."""
+    leftovers: int = 5000
+    """Beyond this many draining servers and authorities loaded at run time, a reload clears them away."""
+    deaf_s: float = 30.0
+    """A worker that answers no command for this long is killed."""
+    drain_s: float = 30.0
 
 
 async def ledger_of(build: Build, setting: Setting) -> Ledger | None:
@@ -41,7 +58,12 @@ async def ledger_of(build: Build, setting: Setting) -> Ledger | None:
 
 class Worker:
     def __init__(
-        self, process: IngressProcess, build: Build, ledger: Ledger | None, limits: Limits, metrics: Metrics
+        self,
+        process: IngressProcess,
+        build: Build,
+        ledger: Ledger | None,
+        limits: Limits,
+        metrics: ProxyMetrics,
     ) -> None:
         self.process = process
         self.build = build
@@ -169,11 +191,7 @@ class Worker:
         """
         for key in wanted.changed_since(self.build.revision):
             old, new = self.build.routing.routes.get(key), wanted.route(key, False)
-            if (
-                old
-                and key not in self._taken
-                and (not new or allowlist_of(new) not in ("", allowlist_of(old)))
-            ):
+            if old and key not in self._taken and (not new or new.allowlist not in ("", old.allowlist)):
                 states = await self.process.call(
                     [f"show servers state {each}{key}" for each in _USUAL_PREFIXES]
                 )

@@ -63,7 +63,7 @@ def examine(route: Route, secret: Secret | str | None, policy: Policy, materials
 def _claim(route: Route, host: str) -> Claim:
     about, spec = route.metadata, route.spec
     return Claim(
-        # One that has no time yet would be created now.
+        # A Route that has no time yet would be created now.
         created=about.creation_timestamp or "9999",
         uid=about.uid,
         namespace=about.namespace,

@@ -8,7 +8,7 @@ from contextlib import suppress
 from underway.api import RouteSpec
 from underway.ingress.routes.impl.names import is_qualified_name
 from underway.ingress.routes.impl.rejection import Rejected, quoted
-from underway.ingress.routes.model import ALLOWLISTS
+from underway.ingress.routes.model import ALLOWLISTS, is_true
 
 MAX_VALUE = 1024
 MAX_OTHERS = 64
@@ -35,7 +35,7 @@ Check = Callable[[str], str]
 
 
 def truth(text: str) -> str:
-    if text in ("1", "t", "T", "true", "True", "TRUE"):
+    if is_true(text):
         return "true"
     if text in ("0", "f", "F", "false", "False", "FALSE"):
         return "false"
@@ -168,6 +168,9 @@ def ignored_annotations(given: Mapping[str, str], spec: RouteSpec, adjusts_case:
     termination = spec.tls.termination if spec.tls else ""
     only_tls = spec.tls is not None and spec.tls.insecure_policy != "Allow"
 
+    def enabled(name: str) -> bool:
+        return is_true(given.get(name, "").strip())
+
     def ignored(name: str) -> bool:
         if name not in ANNOTATIONS:
             return name.startswith((_HAPROXY, _ROUTER))
@@ -176,18 +179,11 @@ def ignored_annotations(given: Mapping[str, str], spec: RouteSpec, adjusts_case:
             or (name == _HSTS and not termination)
             or (name == _BALANCE and _defeats_weights(given, spec))
             or (name == _SAME_SITE and not only_tls)
-            or (name in (_COOKIE_NAME, _SAME_SITE) and _is_true(given.get(_NO_COOKIES, "")))
-            or (name == _ADJUST_CASE and _is_true(given[name]) and not adjusts_case)
+            or (name in (_COOKIE_NAME, _SAME_SITE) and enabled(_NO_COOKIES))
+            or (name == _ADJUST_CASE and enabled(name) and not adjusts_case)
             or (name == ALLOWLISTS[1] and ALLOWLISTS[0] in given)
-            or (name.startswith(f"{_RATE_LIMIT}.") and not _is_true(given.get(_RATE_LIMIT, "")))
+            or (name.startswith(f"{_RATE_LIMIT}.") and not enabled(_RATE_LIMIT))
         )
 
     names = sorted(filter(ignored, given))[:MAX_OTHERS]
     return tuple(name if is_qualified_name(name) else quoted(name) for name in names)
-
-
-def _is_true(text: str) -> bool:
-    try:
-        return truth(text.strip()) == "true"
-    except ValueError:
-        return False

@@ -2,15 +2,14 @@
 
 import re
 
-_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
-_DNS_LABEL = re.compile(_LABEL)
-_HOST = re.compile(rf"{_LABEL}(?:\.{_LABEL})*")
-_OBJECT_NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?")
+from underway.api import names
+
+_HOST = re.compile(rf"{names.DNS_LABEL.pattern}(?:\.{names.DNS_LABEL.pattern})*")
 _QUALIFIED_NAME = re.compile(r"(?:[-.a-z0-9]{1,253}/)?[A-Za-z0-9][-\w.]{0,62}", re.ASCII)
 
 
 def is_label(text: str) -> bool:
-    return bool(_DNS_LABEL.fullmatch(text))
+    return bool(names.DNS_LABEL.fullmatch(text))
 
 
 def is_host(text: str) -> bool:
@@ -18,7 +17,7 @@ def is_host(text: str) -> bool:
 
 
 def is_object_name(text: str) -> bool:
-    return bool(_OBJECT_NAME.fullmatch(text))
+    return bool(names.OBJECT_NAME.fullmatch(text))
 
 
 def is_qualified_name(text: str) -> bool:

@@ -1,14 +1,14 @@
 """This module applies the settings that say which Routes the router looks at, and which hosts they get."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from underway.api import Route
+from underway.api import Requirement, Route
 from underway.core import Refused
 from underway.ingress.routes.impl.annotations import truth
-from underway.ingress.routes.impl.names import is_host, parent_of
+from underway.ingress.routes.impl.names import is_host, is_qualified_name, parent_of
 from underway.ingress.routes.impl.rejection import Rejected, quoted
-from underway.ingress.routes.impl.selector import parse_selector
 
 SETTINGS = {
     "ROUTER_DOMAIN": "What follows a Route's subdomain.",
@@ -21,6 +21,17 @@ SETTINGS = {
 }
 
 T = TypeVar("T")
+
+_KEY = r"(?P<key>[-\w./]+)"
+_SELECTOR_FORMS = [
+    re.compile(form, re.ASCII)
+    for form in (
+        rf"(?P<operator>!?)\s*{_KEY}",
+        rf"{_KEY}\s*(?P<operator>==?|!=)\s*(?P<values>[-\w.]*)",
+        rf"{_KEY}\s+(?P<operator>in|notin)\s*\((?P<values>\s*[-\w.]+\s*(?:,\s*[-\w.]+\s*)*)\)",
+    )
+]
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
 
 
 class Policy:
@@ -38,7 +49,7 @@ class Policy:
         self._pattern = setting("ROUTER_SUBDOMAIN", _host_pattern)
         self._allowed = setting("ROUTER_ALLOWED_DOMAINS", _domains)
         self._denied = setting("ROUTER_DENIED_DOMAINS", _domains)
-        self._selector = setting("ROUTE_LABELS", parse_selector)
+        self._selector = setting("ROUTE_LABELS", _selector)
         self._wildcards = setting("ROUTER_ALLOW_WILDCARD_ROUTES", _switch)
         self.shared_hosts = setting("ROUTER_DISABLE_NAMESPACE_OWNERSHIP_CHECK", _switch)
         self.adjusts_case = bool(env.get("ROUTER_H1_CASE_ADJUST"))
@@ -113,3 +124,19 @@ def _host_pattern(text: str) -> str:
 
 def _switch(text: str) -> bool:
     return bool(text) and truth(text) == "true"
+
+
+def _selector(text: str) -> tuple[Requirement, ...]:
+    """Parse a label selector, as kubectl's -l takes it, or raise ValueError."""
+    return tuple(_requirement(each.strip()) for each in _COMMA_OUTSIDE_BRACKETS.split(text)) if text else ()
+
+
+def _requirement(text: str) -> Requirement:
+    for form in _SELECTOR_FORMS:
+        if (found := form.fullmatch(text)) and is_qualified_name(found["key"]):
+            negated = found["operator"] in ("!", "!=", "notin")
+            if (listed := found.groupdict().get("values")) is None:
+                return Requirement(key=found["key"], operator="DoesNotExist" if negated else "Exists")
+            values = tuple(each.strip() for each in listed.split(","))
+            return Requirement(key=found["key"], operator="NotIn" if negated else "In", values=values)
+    raise ValueError(f"{quoted(text)} is not like key, !key, key=value, key!=value or key in (a,b)")

@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 
-# Their `__init__` would load the Kubernetes client and more, which takes longer than most renders.
+# The `__init__` of these packages would load the Kubernetes client, which takes longer than most renders.
 _HEAVY_PACKAGES = (
     "underway.api",
     "underway.core",

@@ -4,10 +4,15 @@ import difflib
 import inspect
 from collections.abc import Iterator, Sequence
 
-from underway.ingress.templates.impl.eras import OlderData, infer_each, infix_comparisons, moved_folders
 from underway.ingress.templates.impl.inference import Inferred, UnknownField, fields_of, plain
 from underway.ingress.templates.impl.language import Functions
 from underway.ingress.templates.impl.model import TemplateData
+from underway.ingress.templates.impl.older_model import (
+    OlderData,
+    infer_each,
+    infix_comparisons,
+    moved_folders,
+)
 from underway.ingress.templates.impl.tree import Fault, Node
 
 _MIGRATE = "`underway router migrate` rewrites it"

@@ -6,13 +6,14 @@ import random
 from collections.abc import Callable, Mapping
 from typing import Any, get_origin, get_type_hints, is_typeddict
 
+from underway.ingress.routes.model import is_true
 from underway.ingress.templates.impl import text_helpers as text
 from underway.ingress.templates.impl.data import NO_ROUTE
 from underway.ingress.templates.impl.language import Functions, GoMap, Halt
 from underway.ingress.templates.impl.maps import ENDS_TLS, map_lines
 from underway.ingress.templates.impl.model import Endpoint, ServiceAliasConfig, ServiceUnit, TemplateData
-from underway.ingress.templates.impl.own_helpers import HELPERS
 from underway.ingress.templates.impl.paths import allowlist_path
+from underway.ingress.templates.rows import guard_rows, host_pattern, route_rows, server_name, winner
 
 
 class Helpers:
@@ -27,6 +28,10 @@ class Helpers:
         """This holds the allowlist files that the template has asked for, by path."""
 
     def functions(self) -> Functions:
+        """Return the helpers by the names that a template calls.
+
+        A helper's use is checked if it is annotated with the types of `model`.
+        """
         return {
             "env": self._setting,
             "endpointsForAlias": _endpoints_for_alias,
@@ -37,7 +42,7 @@ class Helpers:
             "matchValues": text.match_values,
             "firstMatch": text.first_match,
             "isInteger": text.is_integer,
-            "isTrue": text.is_true,
+            "isTrue": is_true,
             "generateRouteRegexp": text.route_regexp,
             "genSubdomainWildcardRegexp": text.subdomain_wildcard_regexp,
             "genCertificateHostName": text.certificate_host_name,
@@ -53,7 +58,12 @@ class Helpers:
             "clipHAProxyTimeoutValue": text.clip_timeout,
             "processRewriteTarget": text.rewrite_target,
             "escapeSingleQuotes": text.escape_single_quotes,
-            **HELPERS,
+            # OpenShift's router has none of the rest, which our own template needs.
+            "mapRows": _map_rows,
+            "certificateOwners": _certificate_owners,
+            "serverName": server_name,
+            "words": _words,
+            "fail": _fail,
         }
 
     def _setting(self, name: str, *defaults: str) -> str:
@@ -106,6 +116,35 @@ def _http_routes_by_host(routes: GoMap[ServiceAliasConfig]) -> GoMap[GoMap[Servi
 
 def _primary_key(routes: GoMap[ServiceAliasConfig]) -> str:
     return max(routes, key=lambda key: (routes[key]["TLSTermination"] in ENDS_TLS, key), default="")
+
+
+def _map_rows(name: str, routes: GoMap[ServiceAliasConfig]) -> list[str]:
+    claims: dict[str, dict[str, str]] = {}
+    for key, route in routes.items():
+        pattern = host_pattern(route["Host"], route["IsWildcard"])
+        policy = route["InsecureEdgeTerminationPolicy"]
+        rows = guard_rows(pattern, route["Path"], route["Annotations"].keys(), route["ServiceUnits"].keys())
+        rows |= route_rows(pattern, route["Path"], route["TLSTermination"], policy, key)
+        for (table, row), backend in rows.items():
+            if table == name:
+                claims.setdefault(row, {})[key] = backend
+    return [f"{row} {each[winner(each)]}" for row, each in sorted(claims.items())]
+
+
+def _certificate_owners(routes: GoMap[ServiceAliasConfig]) -> GoMap[str]:
+    claims: dict[str, dict[str, None]] = {}
+    for key, route in routes.items():
+        if route["Certificates"][route["Host"]]["Contents"]:
+            claims.setdefault(host_pattern(route["Host"], route["IsWildcard"]), {})[key] = None
+    return GoMap("", ((pattern, winner(each)) for pattern, each in claims.items()))
+
+
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
+def _fail(message: str) -> str:
+    raise Halt(message)
 
 
 def with_checked_arguments(name: str, function: Callable[..., object]) -> Callable[..., object]:

@@ -17,10 +17,6 @@ _QUOTED = _ENDS_A_WORD | {ord(each): f"\\{each}" for each in r"\.+*?()|[]{}^$"}
 _LINE_ENDS = dict.fromkeys(b"\r\n\0")
 
 
-def is_true(text: str) -> bool:
-    return text in ("1", "t", "T", "true", "True", "TRUE")
-
-
 def is_integer(text: str) -> bool:
     found = re.fullmatch(r"([+-]?)0*([0-9]{1,19})", text)
     return found is not None and -(2**63) <= int(found[1] + found[2]) < 2**63

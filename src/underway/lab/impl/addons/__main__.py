@@ -7,10 +7,9 @@ import threading
 from pathlib import Path
 
 from underway.lab.impl.addons import balancers, dns
-from underway.lab.impl.addons.mirror import Mirror
 from underway.lab.impl.addons.volumes import CLAIMS, VOLUMES, Provisioner
-from underway.lab.impl.api import Api
-from underway.lab.impl.essential import start_essential
+from underway.lab.impl.api import Api, Mirror
+from underway.lab.impl.daemon import start_essential
 
 
 def main(gateway: str, exposed_prefix: str, pki: Path, cluster_folder: Path) -> None:

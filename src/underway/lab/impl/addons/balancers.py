@@ -3,8 +3,7 @@
 import logging
 import threading
 
-from underway.lab.impl.addons.mirror import Mirror
-from underway.lab.impl.api import API_FAILURES, Api, Object
+from underway.lab.impl.api import API_FAILURES, Api, Mirror, Object
 
 _RETRY_SECONDS = 2
 log = logging.getLogger(__name__)
@@ -15,7 +14,8 @@ def serve(api: Api, prefix: str, services: Mirror, changed: threading.Event) -> 
     while True:
         changed.wait(_RETRY_SECONDS)
         changed.clear()
-        exposed = {each["metadata"]["uid"]: each for each in services.objects() if _exposed(each)}
+        balanced = (each for each in services.objects() if each["spec"]["type"] == "LoadBalancer")
+        exposed = {each["metadata"]["uid"]: each for each in balanced}
         given = {uid: address for uid, address in given.items() if uid in exposed}
         for uid, service in exposed.items():
             free = (
@@ -24,10 +24,6 @@ def serve(api: Api, prefix: str, services: Mirror, changed: threading.Event) -> 
             if not service["status"]["loadBalancer"] and (address := given.get(uid) or next(free, "")):
                 given[uid] = address
                 _announce(api, service["metadata"], address)
-
-
-def _exposed(service: Object) -> bool:
-    return bool(service["spec"]["type"] == "LoadBalancer")
 
 
 def _announce(api: Api, about: Object, address: str) -> None:

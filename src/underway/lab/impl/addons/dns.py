@@ -1,21 +1,18 @@
 """This module is the cluster's DNS. It has address records for Services, and for headless Services' pods."""
 
 import socket
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from underway.lab.impl.addons.mirror import Mirror
-from underway.lab.impl.api import Object
+from dns import flags, message, rcode, rdatatype, rrset
+from dns.exception import DNSException
+
+from underway.lab.impl.api import Mirror, Object
 from underway.lab.impl.layout import DNS_DOMAIN
 
-_HEADER = struct.Struct("!6H")
-_TYPE_A = 1
-_CLASS_INTERNET = 1
-_NAME_OF_QUESTION = 0xC000 | _HEADER.size
-_AUTHORITATIVE_ANSWER = 0x8580
-_NO_SUCH_NAME = 3
 _LONGEST_DATAGRAM = 512
+_MOST_ADDRESSES = 15
+"""This many fit into a datagram beside the longest name."""
 
 
 def records(services: Iterable[Object], slices: Iterable[Object]) -> dict[str, list[str]]:
@@ -43,24 +40,19 @@ def records(services: Iterable[Object], slices: Iterable[Object]) -> dict[str, l
 
 def answer(query: bytes, names: Mapping[str, Sequence[str]]) -> bytes | None:
     """Return the reply to a query, or None if the datagram is not a query."""
-    labels = []
-    end = _HEADER.size
     try:
-        while length := query[end]:
-            labels.append(query[end + 1 : end + 1 + length].decode("ascii").lower())
-            end += 1 + length
-        kind, _ = struct.unpack_from("!HH", query, end + 1)
-    except (IndexError, UnicodeDecodeError, struct.error):
+        asked = message.from_wire(query)
+        (question,) = asked.question
+        reply = message.make_response(asked, recursion_available=True)
+    except (DNSException, ValueError):
         return None
-    question = query[_HEADER.size : end + 5]
-    addresses = names.get(".".join(labels))
-    record = struct.pack("!HHHIH", _NAME_OF_QUESTION, _TYPE_A, _CLASS_INTERNET, 0, 4)
-    room = max(0, _LONGEST_DATAGRAM - _HEADER.size - len(question)) // (len(record) + 4)
-    answers = [record + socket.inet_aton(each) for each in addresses or () if kind == _TYPE_A][:room]
-    flags = _AUTHORITATIVE_ANSWER | (_NO_SUCH_NAME if addresses is None else 0)
-    return (
-        _HEADER.pack(int.from_bytes(query[:2]), flags, 1, len(answers), 0, 0) + question + b"".join(answers)
-    )
+    reply.flags |= flags.AA
+    addresses = names.get(question.name.to_text(omit_final_dot=True).lower())
+    if addresses is None:
+        reply.set_rcode(rcode.NXDOMAIN)
+    elif question.rdtype == rdatatype.A:
+        reply.answer.append(rrset.from_text(question.name, 0, "IN", "A", *addresses[:_MOST_ADDRESSES]))
+    return reply.to_wire()
 
 
 def serve(listener: socket.socket, services: Mirror, slices: Mirror) -> None:

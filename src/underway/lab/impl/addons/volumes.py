@@ -12,8 +12,7 @@ from pathlib import Path
 
 from underway.api import amount
 from underway.lab.errors import LabError
-from underway.lab.impl.addons.mirror import Mirror
-from underway.lab.impl.api import API_FAILURES, Api, Object
+from underway.lab.impl.api import API_FAILURES, Api, Mirror, Object, annotation
 from underway.lab.impl.disks import CONTENT, Disks
 from underway.lab.impl.layout import VOLUMES_ON_NODE
 
@@ -53,7 +52,7 @@ class Provisioner:
             ours = {
                 volume["metadata"]["name"]: volume
                 for volume in volumes.objects()
-                if _annotation(volume, _PROVISIONED_BY) == _PROVISIONER
+                if annotation(volume, _PROVISIONED_BY) == _PROVISIONER
             }
             for claim in claims.objects():
                 if _volume_name(claim) not in ours and _awaits_volume(claim):
@@ -64,7 +63,7 @@ class Provisioner:
                 _attempt(self._delete, volume)
 
     def _provision(self, claim: Object) -> None:
-        name, node = _volume_name(claim), _annotation(claim, _SELECTED_NODE)
+        name, node = _volume_name(claim), annotation(claim, _SELECTED_NODE)
         path = Path("/", VOLUMES_ON_NODE, name)
         if claim["spec"]["storageClassName"] == DISK_CLASS:
             Disks(self._node_folder(node)).add(name, int(amount(_requested(claim)["storage"])))
@@ -94,7 +93,7 @@ class Provisioner:
         self.api.call("PATCH", status, {"status": size})
 
     def _delete(self, volume: Object) -> None:
-        name, folder = volume["metadata"]["name"], self._node_folder(_annotation(volume, _SELECTED_NODE))
+        name, folder = volume["metadata"]["name"], self._node_folder(annotation(volume, _SELECTED_NODE))
         Disks(folder).remove(name)
         shutil.rmtree(folder / VOLUMES_ON_NODE / name, ignore_errors=True)
         self.api.call("DELETE", f"{VOLUMES}/{name}")
@@ -111,7 +110,7 @@ def _attempt(step: Callable[[Object], None], subject: Object) -> None:
 
 
 def _awaits_volume(claim: Object) -> bool:
-    placed = _annotation(claim, _CLAIMED_FROM) == _PROVISIONER and _annotation(claim, _SELECTED_NODE)
+    placed = annotation(claim, _CLAIMED_FROM) == _PROVISIONER and annotation(claim, _SELECTED_NODE)
     return bool(placed) and not claim["spec"].get("volumeName")
 
 
@@ -131,7 +130,3 @@ def _volume_name(claim: Object) -> str:
 
 def _requested(claim: Object) -> Object:
     return {"storage": claim["spec"]["resources"]["requests"]["storage"]}
-
-
-def _annotation(subject: Object, key: str) -> str:
-    return str(subject["metadata"].get("annotations", {}).get(key, ""))

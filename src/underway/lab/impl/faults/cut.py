@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from underway.lab.impl.network import Namespace
-from underway.lab.impl.shell import run
 
 _BEFORE_CONNTRACK = -300
 
@@ -39,4 +38,4 @@ class Cut:
     def _replace(self, commands: list[str], purpose: str) -> None:
         # Deleting a table that is not there would fail.
         script = [f"add table {self._table}", f"delete table {self._table}", *commands]
-        run([*self.namespace.entering(), self.nft, "\n".join(script)], purpose)
+        self.namespace.run([self.nft, "\n".join(script)], purpose)

@@ -3,9 +3,10 @@
 Each lasting fault leaves a note in its node's folder, and healing needs only that note.
 """
 
+import os
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,6 @@ from pathlib import Path
 from underway.drivers import DATA_VARIABLE
 from underway.lab.errors import LabError
 from underway.lab.impl.faults.cut import Cut
-from underway.lab.impl.faults.family import send, stop_family
 from underway.lab.impl.faults.roster import Engine
 from underway.lab.impl.layout import Cluster, Node
 from underway.lab.impl.machine import Machine
@@ -25,6 +25,8 @@ _NOTES = "faults"
 _PID_FILE = "dev/shm/underway/pid"
 _INNERMOST_PID = re.compile(r"^NSpid:.*\s(\d+)$", re.MULTILINE)
 _RESTART_SECONDS = 3
+_STOPPED_OR_DEAD = "TtZX"
+_STOP_SECONDS = 1
 
 
 def faulted_engines(cluster: Cluster) -> list[Engine]:
@@ -41,13 +43,13 @@ class EngineFaults:
 
     def kill(self) -> None:
         if (pod := self._pod(self.cluster.nodes)) and (engine := _engine_process(pod)):
-            send(signal.SIGKILL, [engine])
+            _send(signal.SIGKILL, [engine])
 
     def freeze(self) -> None:
         def stopped() -> bool:
             pod = self._running_pod()
             self._leave_note(pod.node)
-            return (engine := _engine_process(pod)) is not None and stop_family(engine)
+            return (engine := _engine_process(pod)) is not None and _stop_tree(engine)
 
         # The engine may be between two starts.
         wait_until(stopped, f"{self.engine.name} to have a process to freeze", timeout=_RESTART_SECONDS)
@@ -68,7 +70,7 @@ class EngineFaults:
                 self._cut(node).lift()
                 if pod := self._pod([node]):
                     # Wake every process: the children of an engine killed meanwhile are no longer its own.
-                    send(signal.SIGCONT, pod.processes)
+                    _send(signal.SIGCONT, pod.processes)
                 self._note(node).unlink(missing_ok=True)
 
     def _pod(self, nodes: Iterable[Node]) -> Pod | None:
@@ -104,3 +106,48 @@ def _engine_process(pod: Pod) -> int | None:
             if _INNERMOST_PID.findall((process / "status").read_text()) == [recorded]:
                 return pid
     return None
+
+
+def _send(number: signal.Signals, processes: Iterable[int]) -> list[int]:
+    """Signal the processes, and return those that were still there."""
+    reached = []
+    for pid in processes:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+            reached.append(pid)
+    return reached
+
+
+def _stop_tree(ancestor: int) -> bool:
+    """Stop a process and its descendants, and return whether the ancestor was there.
+
+    Each may have a session of its own. Children are listed only once their parents can fork no more.
+    """
+    generation = _send(signal.SIGSTOP, [ancestor])
+    found = bool(generation)
+    while generation:
+        _await_stop(generation)
+        generation = _send(signal.SIGSTOP, _children(generation))
+    return found
+
+
+def _await_stop(processes: Collection[int]) -> None:
+    def stopped() -> bool:
+        return all(_state_and_parent(pid)[0] in _STOPPED_OR_DEAD for pid in processes)
+
+    # On a frozen node the signal stays pending, and nothing forks either.
+    with suppress(LabError):
+        wait_until(stopped, "the processes to stop", timeout=_STOP_SECONDS)
+
+
+def _children(parents: Collection[int]) -> list[int]:
+    everyone = (int(folder.name) for folder in Path("/proc").glob("[0-9]*"))
+    return [pid for pid in everyone if _state_and_parent(pid)[1] in parents]
+
+
+def _state_and_parent(pid: int) -> tuple[str, int]:
+    try:
+        state, parent, _ = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split(maxsplit=2)
+    except (OSError, ValueError):
+        return "X", 0
+    return state.decode(), int(parent)

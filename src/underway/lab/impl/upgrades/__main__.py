@@ -8,7 +8,7 @@ from pathlib import Path
 from underway.lab.impl.api import Api
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.cgroups import Cgroup
-from underway.lab.impl.essential import start_essential
+from underway.lab.impl.daemon import start_essential
 from underway.lab.impl.layout import lay_out
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.upgrades import packaged, reboots

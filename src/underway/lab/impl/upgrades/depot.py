@@ -19,42 +19,45 @@ from underway.lab.impl.oci import Image
 from underway.lab.impl.shell import Argv, run, wait_until
 from underway.lab.impl.upgrades.images import OS_TAGS
 from underway.lab.impl.upgrades.node_files import OS_REPOSITORY
-from underway.lab.impl.upgrades.storage import RegistryStorage
+from underway.lab.impl.upgrades.storage import store_image
 
 _NAME = re.compile(rf"[a-z0-9]+([./_-][a-z0-9]+)*:{TAG.pattern}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class RunningDepot:
+class Depot:
+    """All pods, nodes and `lab exec` can reach the depot."""
+
     folder: Path
     cgroup: Cgroup
     images: Images
 
-    @property
-    def registry(self) -> str:
-        return REGISTRY
+    registry = REGISTRY
+    """This is the registry's host and port. The registry speaks TLS, and asks for no password."""
+    charts_url = f"http://{DEPOT_ADDRESS}:{CHARTS_PORT}"
+    """This is the URL of the chart repository, which speaks plain HTTP."""
 
     @property
     def ca(self) -> str:
+        """This is the authority that signed the registry's certificate, in PEM."""
         return (self._pki / "ca.crt").read_text()
 
-    @property
-    def charts_url(self) -> str:
-        return f"http://{DEPOT_ADDRESS}:{CHARTS_PORT}"
-
     def os_image(self, tag: str) -> str:
+        """Return the reference of OS image `1`, `2`, `3`, `broken` or `unbootable`. Nodes start with `1`."""
         if tag not in OS_TAGS:
             raise LabError(f"The lab has no OS image {tag!r}. It has {', '.join(map(repr, OS_TAGS))}.")
         return f"{REGISTRY}/{OS_REPOSITORY}:{tag}"
 
     def publish_files(self, folder: Path, name: str) -> str:
+        """Publish an image such as `prices:1`, with the folder's files at its root. Return its reference."""
         if not _NAME.fullmatch(name):
             raise LabError(f"{name!r} is not a repository with a tag, such as releases/core:1.0.0.")
         with self.images.of_files(folder, name, on_operator=False) as image:
-            self._storage.add(image)
+            store_image(self._storage, image)
         return f"{REGISTRY}/{name}"
 
     def publish_chart(self, folder: Path, version: str) -> None:
+        """Publish the chart in the folder under that version. Its appVersion stays as it is."""
         with self.images.cache.locked("charts", timeout=120):
             flags = f"--version={version}", f"--destination={self._charts}"
             helm = self.images.programs.path("helm")
@@ -64,7 +67,7 @@ class RunningDepot:
     def stock(self, images: Sequence[Image]) -> None:
         write_server_credentials(self._pki, DEPOT_ADDRESS)
         for image in images:
-            self._storage.add(image)
+            store_image(self._storage, image)
         self._charts.mkdir()
         self._index_charts()
 
@@ -90,8 +93,8 @@ class RunningDepot:
         return self.folder / "charts"
 
     @property
-    def _storage(self) -> RegistryStorage:
-        return RegistryStorage(self.folder / "images")
+    def _storage(self) -> Path:
+        return self.folder / "images"
 
     @property
     def _network(self) -> Namespace:
@@ -102,20 +105,18 @@ class RunningDepot:
         run([helm, "repo", "index", f"--url={self.charts_url}", self._charts], "index the charts")
 
     def _link(self, cluster: Cluster) -> None:
-        def ip(namespace: Namespace, *commands: str) -> None:
-            for command in commands:
-                argv: Argv = [*namespace.entering(), self.images.programs.path("ip"), *command.split()]
-                run(argv, f"link {cluster.name} to the depot")
-
-        ip(
-            Namespace.of(cluster),
+        ip, purpose = self.images.programs.path("ip"), f"link {cluster.name} to the depot"
+        Namespace.of(cluster).run_ip(
+            ip,
+            purpose,
             f"link add depot type veth peer name {cluster.name} netns {self._network.holder.require()}",
             f"address add {cluster.gateway} peer {DEPOT_ADDRESS} dev depot",
             "link set depot up",
         )
         behind_gateway = (each for node in cluster.nodes for each in (node.address, node.pod_range))
-        ip(
-            self._network,
+        self._network.run_ip(
+            ip,
+            purpose,
             "link set lo up",
             f"address add {DEPOT_ADDRESS} peer {cluster.gateway} dev {cluster.name}",
             f"link set {cluster.name} up",
@@ -127,7 +128,7 @@ class RunningDepot:
         return {
             "version": "0.1",
             "log": {"level": "warn"},
-            "storage": {"filesystem": {"rootdirectory": str(self._storage.folder)}},
+            "storage": {"filesystem": {"rootdirectory": str(self._storage)}},
             # Over HTTP/2 a layer takes much more CPU time.
             "http": {"addr": REGISTRY, "tls": tls, "http2": {"disabled": True}},
         }

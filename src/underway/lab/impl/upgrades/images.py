@@ -1,10 +1,10 @@
 """This module builds the images that upgrade a node."""
 
-import shutil
 from pathlib import Path
 
 from underway.lab.impl.conda import PREFIX
 from underway.lab.impl.daemon import SYSTEM_PATH
+from underway.lab.impl.image_files import write_file
 from underway.lab.impl.images import Images
 from underway.lab.impl.oci import Image, Layer
 from underway.lab.impl.programs import KUBERNETES_VERSION
@@ -37,16 +37,11 @@ def _os(images: Images, tag: str) -> Image:
 
 def _kubernetes(images: Images) -> Image:
     tree = images.programs.tree("kube-apiserver")
-
-    def add_programs(root: Path) -> None:
-        (root / "opt/kubernetes").mkdir(parents=True)
-        for name in _KUBERNETES_PROGRAMS:
-            shutil.copy(tree / PREFIX / "bin" / name, root / "opt/kubernetes")
-
+    programs = [tree / PREFIX / "bin" / name for name in _KUBERNETES_PROGRAMS]
     layers = [
         images.base(),
         _chroot(images),
-        images.layer("kubernetes", (tree, _KUBERNETES_PROGRAMS), add_programs),
+        images.copies("kubernetes", "opt/kubernetes", programs),
         _texts(images, "kubernetes-upgrade", {"usr/bin/upgrade": script("kubernetes-upgrade")}),
     ]
     config = {"Entrypoint": ["upgrade"], "Env": _ENVIRONMENT}
@@ -55,20 +50,12 @@ def _kubernetes(images: Images) -> Image:
 
 def _chroot(images: Images) -> Layer:
     """Return a layer with coreutils' `chroot`. busybox's would run its own `reboot`, not the node's."""
-    program = images.programs.image_system().executable("chroot")
-
-    def add(root: Path) -> None:
-        (root / "usr/sbin").mkdir(parents=True)
-        shutil.copy(program, root / "usr/sbin")
-
-    return images.layer("chroot", program, add)
+    return images.copies("chroot", "usr/sbin", [images.programs.image_system().executable("chroot")])
 
 
 def _texts(images: Images, name: str, files: dict[str, str]) -> Layer:
     def add(root: Path) -> None:
         for path, content in files.items():
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_text(content)
-            (root / path).chmod(0o755 if content.startswith("#!") else 0o644)
+            write_file(root / path, content)
 
     return images.layer(name, files, add)

@@ -7,8 +7,9 @@ import logging
 import tarfile
 import time
 
-from underway.lab.impl.api import API_FAILURES, Api, Object
+from underway.lab.impl.api import API_FAILURES, Api, Object, annotation
 from underway.lab.impl.images import PAUSE_IMAGE
+from underway.lab.impl.oci import add_file
 
 _NAME = "rke2-beacon"
 _HELM_CHARTS = "/apis/helm.cattle.io/v1/namespaces/kube-system/helmcharts"
@@ -51,12 +52,8 @@ def _apply(api: Api, present: Object | None) -> None:
     wanted = _helm_chart(api.get("/version")["gitVersion"].removeprefix("v"))
     if present is None:
         api.call("POST", _HELM_CHARTS, wanted)
-    elif present["metadata"].get("annotations", {}).get(_CHART_URL) != _url_of(wanted):
+    elif annotation(present, _CHART_URL) != annotation(wanted, _CHART_URL):
         api.call("PATCH", f"{_HELM_CHARTS}/{_NAME}", wanted)
-
-
-def _url_of(helm_chart: Object) -> str:
-    return str(helm_chart["metadata"]["annotations"][_CHART_URL])
 
 
 def _helm_chart(version: str) -> Object:
@@ -74,14 +71,9 @@ def _helm_chart(version: str) -> Object:
 
 
 def _archive(version: str) -> bytes:
-    files = {
-        "Chart.yaml": json.dumps({"apiVersion": "v2", "name": _NAME, "version": version}),
-        "templates/deployment.yaml": _DEPLOYMENT,
-    }
+    chart = {"apiVersion": "v2", "name": _NAME, "version": version}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name, content in files.items():
-            member = tarfile.TarInfo(f"{_NAME}/{name}")
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content.encode()))
+        add_file(archive, f"{_NAME}/Chart.yaml", json.dumps(chart))
+        add_file(archive, f"{_NAME}/templates/deployment.yaml", _DEPLOYMENT)
     return packed.getvalue()

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from underway.lab.errors import LabError
 from underway.lab.impl.cache import Cache
 from underway.lab.impl.control_plane import ControlPlane
+from underway.lab.impl.faults.dispatch import turn_at
 from underway.lab.impl.faults.roster import Roster
-from underway.lab.impl.faults.turns import turn_at
 from underway.lab.impl.machine import Machine
 from underway.lab.impl.programs import Programs
 from underway.lab.impl.upgrades.node_files import REBOOT_NOTE

@@ -5,16 +5,27 @@ it holds up no work in another.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from underway.api import Wait, names
-from underway.clusters.link import Agents, SetBindable, SetCredentials, SetPassages, SetReaders
+from underway.clusters.link import Agents, offered_tls
+from underway.clusters.link.messages import (
+    BINDING_BEHIND,
+    SetBindable,
+    SetCredentials,
+    SetPassages,
+    SetReaders,
+    SetServices,
+)
 from underway.core import Clock, Refused, Unavailable
+from underway.masters.topology.logins import BEHIND
 from underway.masters.topology.readers import Readers, choose_readers, readers_call
 from underway.masters.topology.situation import Rollout
 
-_Fact = SetCredentials | SetPassages | SetReaders | SetBindable
+_Fact = SetCredentials | SetPassages | SetReaders | SetServices | SetBindable
 _PATIENCE_S = 0.3
 _AGAIN_S = 0.5
 _SETTLE_S = 3.0
@@ -38,13 +49,16 @@ class _Listener:
     readers: Readers = ()
     """These are the readers of `read_route`, and any that the agent may have accepted since."""
 
+    def lacks(self, fact: _Fact) -> bool:
+        return self.told.get(type(fact)) != fact
+
 
 class ConfigSync:
     def __init__(
         self,
         name: str,
         agents: Agents,
-        credentials: Callable[[], Mapping[str, str] | None],
+        credentials: Callable[[], SetCredentials | None],
         clock: Clock,
         on_done: Callable[[], None],
     ) -> None:
@@ -57,6 +71,8 @@ class ConfigSync:
         self._settled_at = 0.0
         self._readers: Readers | None = None
         self._held: dict[str, float] = {}
+        self._bound: dict[str, str] = {}
+        """Each cluster's Bindings have had this revision of the accounts."""
 
     async def give(self, rollout: Rollout, ending: bool = False) -> Wait | None:
         """Tell each connected cluster what it lacks, and return None once they all know everything.
@@ -74,26 +90,19 @@ class ConfigSync:
         due, begun = {}, []
         for cluster in connections:
             listener = self._listeners[cluster]
-            facts = [
-                each
-                for each in self._facts(cluster, rollout, readers, ending)
-                if listener.told.get(type(each)) != each
-            ]
+            wanted = self._facts(cluster, rollout, readers, ending)
+            facts = [each for each in wanted if listener.lacks(each)]
             if facts:
                 due[cluster] = listener, facts
-                if (
-                    listener.telling is None or listener.telling.done()
-                ) and self._clock.now() >= listener.again_at:
-                    listener.telling = asyncio.create_task(
-                        self._tell(cluster, listener, facts, readers or ())
-                    )
+                idle = listener.telling is None or listener.telling.done()
+                if idle and self._clock.now() >= listener.again_at:
+                    telling = self._tell(cluster, listener, facts, readers or ())
+                    listener.telling = asyncio.create_task(telling)
                     begun += [] if listener.failure else [listener.telling]
         if begun:
             await asyncio.wait(begun, timeout=_PATIENCE_S)
         for cluster, (listener, facts) in due.items():
-            if any(
-                listener.told.get(type(each)) != each and _awaited(each, listener, rollout) for each in facts
-            ):
+            if any(listener.lacks(each) and _awaited(each, listener, rollout) for each in facts):
                 return self.wait_for(cluster)
         return None
 
@@ -103,9 +112,16 @@ class ConfigSync:
 
     def has_shared(self, clusters: Iterable[str]) -> bool:
         """Return whether an engine that started now in these clusters would get the present credentials."""
-        call = SetCredentials(self._name, dict(self._credentials() or {}))
+        call = self._credentials() or SetCredentials(self._name, {})
         listeners = (self._listeners.get(each) for each in clusters if each != names.HUB)
-        return all(each and each.told.get(SetCredentials) == call for each in listeners)
+        return all(each and not each.lacks(call) for each in listeners)
+
+    def unaware(self, rollout: Rollout) -> str | None:
+        """Return a silent cluster whose Bindings may have only a password that is running out."""
+        revision = self._overlapping() if rollout.spec.bindable_from else ""
+        return min(
+            (each for each in rollout.away if revision and self._bound.get(each) != revision), default=None
+        )
 
     def hold(self, engine: str) -> Wait | None:
         """Return why the engine should not be stopped just yet.
@@ -138,23 +154,36 @@ class ConfigSync:
         record, spec, port = rollout.record, rollout.spec, rollout.snapshot.service_port
         about, hosts = self._agents.about(cluster), cluster in record.clusters
         bindable_from = spec.bindable_from if about and about.binds and not ending else ()
-        if (
-            cluster != names.HUB
-            and (hosts or bindable_from)
-            and not (ending or (about and about.terminating))
-            and (entries := self._credentials())
-        ):
-            shared = {key: entries[key] for key in entries if hosts or key in names.APPLICATIONS_ENTRIES}
-            yield SetCredentials(self._name, shared)
+        leaving = ending or (about and about.terminating)
+        needs_credentials = cluster != names.HUB and (hosts or bindable_from) and not leaving
+        if needs_credentials and (credentials := self._credentials()):
+            yield credentials if hosts else _for_bindings(credentials)
         if not ending and (self._agents.members() or SetPassages in self._listeners[cluster].told):
             homes = {home.engine: home.cluster for home in record.homes if home.engine in record.members}
             local = {each: rollout.snapshot.addresses.get(each) for each in homes if homes[each] == cluster}
-            yield SetPassages(
-                self._name, port, local, {each: homes[each] for each in homes if each not in local}
-            )
+            remote = {each: homes[each] for each in homes if each not in local}
+            yield SetPassages(self._name, port, local, remote, tls=bool(offered_tls(rollout.driver, spec)))
         if readers and (leads := readers_call(rollout, readers, cluster)):
             yield leads
-        yield SetBindable(self._name, spec.driver, port, bindable_from, spec.client_tls)
+        # The Services come with the first routes. An older agent is told only if that matters.
+        matters = hosts and (spec.service or spec.read_service)
+        if readers and not leaving and (matters or (about and about.sets_services)):
+            yield SetServices(self._name, spec.service, spec.read_service)
+        yield SetBindable(
+            self._name,
+            spec.driver,
+            port,
+            bindable_from,
+            spec.client_tls,
+            self._overlapping() if bindable_from else "",
+        )
+
+    def _overlapping(self) -> str:
+        """Return the revision of the accounts, while an old password is running out."""
+        accounts = credentials.accounts if (credentials := self._credentials()) else None
+        return (
+            accounts.revision if accounts and any(each.previous for each in accounts.users.values()) else ""
+        )
 
     async def _tell(self, cluster: str, listener: _Listener, facts: list[_Fact], readers: Readers) -> None:
         failure = None
@@ -164,12 +193,21 @@ class ConfigSync:
             try:
                 await self._agents.call(cluster, fact)
                 listener.told[type(fact)] = fact
+                if isinstance(fact, SetBindable):
+                    self._bound[cluster] = fact.accounts
                 if isinstance(fact, SetReaders):
                     listener.read_route, listener.readers = fact, readers
             except (Unavailable, Refused) as error:
                 failure = failure or _wait(cluster, fact, error)
         listener.failure, listener.again_at = failure, self._clock.now() + _AGAIN_S if failure else 0.0
         self._on_done()
+
+
+def _for_bindings(whole: SetCredentials) -> SetCredentials:
+    """Leave out all that only engines need."""
+    entries = {key: value for key, value in whole.entries.items() if key in names.APPLICATIONS_ENTRIES}
+    accounts = whole.accounts and replace(whole.accounts, own={})
+    return SetCredentials(whole.subdomain, entries, accounts)
 
 
 def _awaited(fact: _Fact, listener: _Listener, rollout: Rollout) -> bool:
@@ -185,7 +223,8 @@ def _awaited(fact: _Fact, listener: _Listener, rollout: Rollout) -> bool:
 
 def _wait(cluster: str, fact: _Fact, error: Exception) -> Wait:
     if isinstance(fact, SetBindable):
-        return Wait("Unbinding", str(error), "kubectl get bindings.underway.dev --all-namespaces")
+        reason = BEHIND if str(error).endswith(BINDING_BEHIND) else "Unbinding"
+        return Wait(reason, str(error), "kubectl get bindings.underway.dev --all-namespaces")
     return Wait(
         "StepFailed", f"in {cluster}: {error}", f"kubectl logs deployment/{names.AGENT}", patience_s=15
     )

@@ -24,72 +24,65 @@ _of_dataset = partial(_metric, "dataset", ("subdomain", "dataset"))
 _SUBDOMAINS = Metric("underway_subdomains", "How many sub-domains there are")
 _LAUNCHES = Metric("underway_launch_queue_engines", "Engines that wait for a place", "subdomain", "state")
 
-_INFO = _of_subdomain("info", "Its settings", "driver", "durability", "layout")
-_WANTED = _of_subdomain("engines_wanted", "How many engines its spec asks for")
+_INFO = _of_subdomain("info", "The sub-domain's settings, as labels", "driver", "durability", "layout")
+_WANTED = _of_subdomain("engines_wanted", "How many engines the sub-domain's spec asks for")
 _WRITABLE = _of_subdomain("writable", "Whether the routers have been told of an active that takes writes")
 _PROTECTED = _of_subdomain("protected", "Whether the active has a partner on another node")
-_ALONE_SINCE = _of_subdomain("unprotected_timestamp_seconds", "Since when the active has been alone")
+_ALONE_SINCE = _of_subdomain("unprotected_timestamp_seconds", "Since when the active is unprotected")
 _IN_SYNC = _of_subdomain("standbys_in_sync", "How many standbys keep up with the active")
-_READY = _of_subdomain("ready", "Whether all is as specified, and in sync")
+_READY = _of_subdomain("ready", "Whether the sub-domain matches its spec, and is in sync")
 _HEALTHY = _of_subdomain("healthy", "Whether the health checks find nothing wrong")
-_PAUSED = _of_subdomain("paused", "Whether a person has paused its rollout")
-_SET_ASIDE = _of_subdomain("set_aside", "Whether an engine keeps data aside that no other may have")
-_WAITING = _of_subdomain("waiting", "There while it waits", "reason")
-_STALLED = _of_subdomain("stalled", "There while that wait is past its deadline", "reason")
-_DRAIN_BLOCKED = _of_subdomain("drain_blocked", "There while an engine holds up a drain", "blocker")
-_EPOCH = _of_subdomain("epoch", "Rises with every change of active")
+_PAUSED = _of_subdomain("paused", "Whether a person has paused the sub-domain's rollout")
+_SET_ASIDE = _of_subdomain("set_aside", "Whether an engine keeps data aside that the others may lack")
+_WAITING = _of_subdomain("waiting", "Present while the sub-domain waits", "reason")
+_STALLED = _of_subdomain("stalled", "Present while the sub-domain's wait is past its deadline", "reason")
+_DRAIN_BLOCKED = _of_subdomain("drain_blocked", "Present while an engine holds up a drain", "blocker")
+_EPOCH = _of_subdomain("epoch", "The epoch, which rises with every change of active")
 _CHANGED_AT = _of_subdomain("last_change_timestamp_seconds", "When the active last changed", "kind")
-_CHANGE_TOOK = _of_subdomain("last_change_seconds", "How long each stage of that took", "kind", "stage")
+_CHANGE_TOOK = _of_subdomain("last_change_seconds", "Stage durations of the last change", "kind", "stage")
 
-_ENGINE = _of_engine("info", "Its role and its place", "role", "cluster_name", "node")
-_UP = _of_engine("up", "Whether it answers, with its data loaded")
-_LAG = _of_engine("lag", "How far it is behind the active, in the driver's unit")
+_ENGINE = _of_engine("info", "The engine's role and location, as labels", "role", "cluster_name", "node")
+_UP = _of_engine("up", "Whether the engine answers, with its data loaded")
+_LAG = _of_engine("lag", "How far the engine is behind the active, in the driver's unit")
 _AGE = _of_engine("probe_age_seconds", "Time since the last probe that the masters know of")
-_AILMENTS = _of_engine("ailments", "How many warnings its health checker has")
+_AILMENTS = _of_engine("ailments", "How many warnings the engine's health checker has")
 
-_DATASET = _of_dataset("info", "Its state, and the version that the active holds", "state", "version")
+_DATASET = _of_dataset("info", "The dataset's state, and the version in the active", "state", "version")
 _LOADED = _of_dataset("loaded", "Whether the active holds the version that is wanted")
 _FAILURES = _of_dataset("failures", "How many loads in a row have failed")
 
 
-class TopologyMetrics:
-    def __init__(
-        self,
-        subdomains: Store[Subdomain],
-        live: Callable[[str], Mapping[str, LiveEngine]],
-        agents: Agents,
-        launches: LaunchQueue,
-    ) -> None:
-        self._subdomains = subdomains
-        self._live = live
-        self._agents = agents
-        self._launches = launches
+def topology_samples(
+    subdomains: Store[Subdomain],
+    live: Callable[[str], Mapping[str, LiveEngine]],
+    agents: Agents,
+    launches: LaunchQueue,
+) -> Iterator[Sample]:
+    yield _SUBDOMAINS.at(subdomains.count())
+    for subdomain in subdomains.all():
+        yield from _progress(subdomain)
+        yield from _service(subdomain)
+        yield from _engines(subdomain, live(subdomain.name), agents)
+        for change in subdomain.status.history[-1:]:
+            yield from _change(subdomain.name, change)
+        for dataset in subdomain.status.datasets:
+            yield from _dataset(subdomain.name, dataset)
+    for entry in launches.entries():
+        yield _LAUNCHES.at(entry.count, entry.subdomain, entry.state)
 
-    def samples(self) -> Iterator[Sample]:
-        yield _SUBDOMAINS.at(self._subdomains.count())
-        for subdomain in self._subdomains.all():
-            yield from _progress(subdomain)
-            yield from _service(subdomain)
-            yield from self._engines(subdomain)
-            for change in subdomain.status.history[-1:]:
-                yield from _change(subdomain.name, change)
-            for dataset in subdomain.status.datasets:
-                yield from _dataset(subdomain.name, dataset)
-        for entry in self._launches.entries():
-            yield _LAUNCHES.at(entry.count, entry.subdomain, entry.state)
 
-    def _engines(self, subdomain: Subdomain) -> Iterator[Sample]:
-        record, live = subdomain.status.record, self._live(subdomain.name)
-        heard = self._agents.engines(record) if record else {}
-        for member in subdomain.status.engines:
-            which = subdomain.name, member.name
-            yield _ENGINE.at(1, *which, member.role, member.cluster or "", member.node or "")
-            if figures := live.get(member.name):
-                yield _AGE.at(figures.age_s, *which)
-            if figures and member.name in heard and member.state != "Unknown":
-                yield _UP.at(figures.position is not None, *which)
-                yield _LAG.at(figures.lag, *which)
-                yield _AILMENTS.at(len(heard[member.name].report.ailments), *which)
+def _engines(subdomain: Subdomain, live: Mapping[str, LiveEngine], agents: Agents) -> Iterator[Sample]:
+    record = subdomain.status.record
+    heard = agents.engines(record) if record else {}
+    for member in subdomain.status.engines:
+        which = subdomain.name, member.name
+        yield _ENGINE.at(1, *which, member.role, member.cluster or "", member.node or "")
+        if figures := live.get(member.name):
+            yield _AGE.at(figures.age_s, *which)
+        if figures and member.name in heard and member.state != "Unknown":
+            yield _UP.at(figures.position is not None, *which)
+            yield _LAG.at(figures.lag, *which)
+            yield _AILMENTS.at(len(heard[member.name].report.ailments), *which)
 
 
 def _progress(subdomain: Subdomain) -> Iterator[Sample]:

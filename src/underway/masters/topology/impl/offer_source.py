@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from underway.api import names
-from underway.clusters.link import Agents, MakeOffer, Offer
+from underway.api import EngineSpec, names
+from underway.clusters.link import Agents
+from underway.clusters.link.messages import MakeOffer, Offer
 
 
 class AgentsOfferSource:
@@ -13,8 +14,8 @@ class AgentsOfferSource:
     def clusters(self) -> Mapping[str, str]:
         return {cluster: self._closed(cluster) for cluster in (names.HUB, *self._agents.members())}
 
-    async def offer(self, cluster: str) -> Offer:
-        return await self._agents.ask(cluster, MakeOffer(), Offer)
+    async def offer(self, cluster: str, unplaced: dict[str, EngineSpec] | None = None) -> Offer:
+        return await self._agents.ask(cluster, MakeOffer(unplaced), Offer)
 
     def _closed(self, cluster: str) -> str:
         if (fate := self._agents.fate(cluster)) != "staying":

@@ -8,16 +8,16 @@ import secrets
 from collections.abc import Collection, Mapping
 
 from underway.api import GROUP, SUBDOMAIN, Order, Subdomain, Wait, names
-from underway.clusters.link import Agents, RecallCredentials, Recalled
+from underway.clusters.link import Agents
+from underway.clusters.link.messages import RecallCredentials, Recalled
 from underway.core import Clock, Refused, Unavailable
-from underway.core.kube import Conflict, Events, Manifest, Secret, Store
+from underway.core.kube import Conflict, Events, Manifest, Secret, Store, provided
 from underway.drivers import APPLICATIONS_KEY, Driver, password_keys, password_problem, passwords_in_force
-from underway.masters.topology.impl.credentials import DRIVER_KEY, KeptSecrets, labels_of
+from underway.masters.topology.impl.credentials import DRIVER_KEY, KeptSecrets
 
 MISSING = "SecretMissing"
 
 _ROLE = "subdomain-operator"
-_OWNER = f"{GROUP}/subdomain-uid"
 _RESTART_DUE = f"{GROUP}/restart-due"
 _REFUSAL = f"{GROUP}/refused"
 _AGAIN_S = 2.0
@@ -36,8 +36,15 @@ class Passwords:
         self._events = events
         self._clock = clock
         self._seen: tuple[Secret | None, Secret | None] = None, None
+        self._authority = ""
         self._wait: Wait | None = None
         self._again_at: float | None = 0.0
+
+    @property
+    def settled(self) -> dict[str, str] | None:
+        """Return the entries, if they take account of the Secrets as those are now."""
+        unchanged = self._seen == (self._store.get(self._name), self._store.get(self._copy_name))
+        return self.entries if unchanged and self._again_at is None else None
 
     @property
     def restart_due(self) -> bool:
@@ -45,14 +52,17 @@ class Passwords:
         copy = self._store.get(self._copy_name)
         return copy is not None and _RESTART_DUE in copy.metadata.annotations
 
-    async def tend(self, subdomain: Subdomain, driver: Driver, hosts: Collection[str]) -> Wait | None:
+    async def tend(
+        self, subdomain: Subdomain, driver: Driver, hosts: Collection[str], authority: str
+    ) -> Wait | None:
         """Keep the Secret and its copy in order. A failure here holds up no other step.
 
         `hosts` are the clusters that have the sub-domain's engines.
         """
         now, (given, copy) = self._clock.now(), self._seen
         self._seen = self._store.get(self._name), self._store.get(self._copy_name)
-        unchanged = self._seen[0] is given and self._seen[1] is copy
+        unchanged = self._seen[0] is given and self._seen[1] is copy and authority in ("", self._authority)
+        self._authority = authority or self._authority
         if unchanged and (self._again_at is None or now < self._again_at):
             return self._wait
         self._again_at = now + _AGAIN_S
@@ -60,7 +70,7 @@ class Passwords:
             # In an upgrade, the masters start before they have the right to watch.
             if not self._store.filled.is_set():
                 if self.entries is None and (given := await self._kept.read(self._subdomain)):
-                    self._accept(subdomain, driver, passwords_in_force(driver, given.data, {}))
+                    self._accept(subdomain, driver, passwords_in_force(driver, given.data, {}), given.data)
                 return None
             self._wait = await self._mend(subdomain, driver, hosts)
         except Conflict:
@@ -82,7 +92,7 @@ class Passwords:
             if not any(order.engine == engine for order in orders)
         ]
         change: list[Manifest] = [
-            {"op": "test", "path": "/status/orders", "value": orders},
+            provided("/status/orders", orders),
             {"op": "add", "path": "/status/orders", "value": (*orders, *new)},
         ]
         await subdomains.patch_status(subdomain.name, change)
@@ -92,7 +102,7 @@ class Passwords:
         # A Secret that was made anew by hand lacks our labels, and so is not in the store.
         given, copy = self._seen[0] or await self._kept.read(self._subdomain), self._seen[1]
         data = given.data if given else {}
-        current = copy is not None and copy.metadata.annotations.get(_OWNER) == subdomain.metadata.uid
+        current = self._kept.owned(subdomain, self._copy_name) is not None
         before = copy.data if copy and current else _encoded(self.entries or {})
         passwords, note, fresh = passwords_in_force(driver, data, before), "", False
         if passwords.keys() != password_keys(driver):
@@ -100,30 +110,33 @@ class Passwords:
             if recalled:
                 before = _encoded(recalled.passwords)
                 passwords = passwords_in_force(driver, data, before)
-                note = (
-                    "; they are from a running engine, and lack any change since its start"
-                    * recalled.from_pod
-                )
+                if recalled.from_pod:
+                    note = "; they are from a running engine, and lack any change since its start"
             elif given is None or unasked or self._running_with_others(subdomain):
                 return self._missing(unasked)
             else:
                 passwords = passwords_in_force(driver, _encoded(driver.new_credentials()) | data, {})
                 note, fresh = "; no copy was left, so they are new", True
-        entries = self._accept(subdomain, driver, passwords)
+        entries = self._accept(subdomain, driver, passwords, data)
         known = before.get(APPLICATIONS_KEY)
         changed = known is not None and known != passwords[APPLICATIONS_KEY].encode()
         given = await self._write_given(subdomain, given, entries, changed, note)
         if not (copy and current and copy.data == _encoded(passwords)):
             restart = subdomain.spec.custom is not None and (changed or fresh)
-            await self._write_copy(subdomain, copy, passwords, restart)
-            if changed:
-                message = f"following the new password in Secret {self._name}"
-                self._events.normal(_ROLE, SUBDOMAIN, subdomain, "PasswordChanged", message)
+            await self._kept.put(
+                subdomain, self._copy_name, passwords, {_RESTART_DUE: "true"} if restart else {}
+            )
         return self._refusal(given)
 
-    def _accept(self, subdomain: Subdomain, driver: Driver, passwords: Mapping[str, str]) -> dict[str, str]:
-        username = driver.new_credentials()["username"]
+    def _accept(
+        self, subdomain: Subdomain, driver: Driver, passwords: Mapping[str, str], given: Mapping[str, bytes]
+    ) -> dict[str, str]:
+        rules, username = driver.capabilities.users, given.get("username", b"").decode(errors="replace")
+        if not (rules and username in rules.logins(driver.username)):
+            username = (self.entries or {}).get("username", driver.username)
         self.entries = {DRIVER_KEY: subdomain.spec.driver, "username": username, **passwords}
+        if self._authority:
+            self.entries[names.AUTHORITY_ENTRY] = self._authority
         return self.entries
 
     async def _recall(self, driver: Driver, hosts: Collection[str]) -> tuple[Recalled | None, list[str]]:
@@ -148,7 +161,7 @@ class Passwords:
     async def _write_given(
         self, subdomain: Subdomain, given: Secret | None, entries: dict[str, str], changed: bool, note: str
     ) -> Secret:
-        labels = labels_of(self._subdomain)
+        labels = names.subdomain_labels(self._subdomain)
         if given is None:
             metadata: Manifest = {"name": self._name, "labels": labels}
             given = await self._store.create({"metadata": metadata, "stringData": entries})
@@ -168,27 +181,12 @@ class Passwords:
                 "annotations": {_REFUSAL: refusal},
             }
             given = await self._store.patch(self._name, {"metadata": metadata, "stringData": wrong})
+        wrong.pop(names.AUTHORITY_ENTRY, None)
         if wrong.keys() - {APPLICATIONS_KEY} or (wrong and not refusal):
-            why = note or "; while the sub-domain runs, only the applications' password can be changed"
+            why = note or "; only `password` can be edited, and `underway rotate` changes the others"
             message = f"wrote {', '.join(sorted(wrong))} of Secret {self._name} again{why}"
             self._events.warning(_ROLE, SUBDOMAIN, subdomain, "SecretMended", message)
         return given
-
-    async def _write_copy(
-        self, subdomain: Subdomain, copy: Secret | None, passwords: dict[str, str], restart: bool
-    ) -> None:
-        metadata = {
-            "name": self._copy_name,
-            "labels": labels_of(self._subdomain),
-            "annotations": {_OWNER: subdomain.metadata.uid} | ({_RESTART_DUE: "true"} if restart else {}),
-            "ownerReferences": [SUBDOMAIN.reference(subdomain)],
-        }
-        if copy is None:
-            await self._store.create({"metadata": metadata, "stringData": passwords})
-        else:
-            # An earlier sub-domain of this name may have had another driver's keys.
-            data = dict.fromkeys(copy.data) | _encoded(passwords)
-            await self._store.patch(self._copy_name, {"metadata": metadata, "data": data})
 
     def _missing(self, unasked: list[str]) -> Wait:
         message = f"Secret {self._name} is missing; engines that run go on, but none can start or take over. "

@@ -5,6 +5,7 @@ The command itself rehearses the plan, so that no switchover waits for the rehea
 
 from dataclasses import dataclass
 
+from underway import __version__
 from underway.api import Release, Subdomain, Topology
 from underway.clusters.link import Agents
 from underway.core import Clock, Refused, Unavailable
@@ -15,13 +16,14 @@ from underway.releases.operator import Cleared, check_release
 
 
 @dataclass(frozen=True)
-class MastersPlanSource:
+class PlanSource:
+    """A plan source supplies the facts that a plan starts from. Neither call changes anything."""
+
     kube: Kube
     agents: Agents
     topologies: Store[Topology]
     subdomains: Store[Subdomain]
     clock: Clock
-    version: str
 
     async def outlook(self) -> Outlook:
         if awaited := self.agents.unheard():
@@ -35,7 +37,7 @@ class MastersPlanSource:
                 clusters[cluster] = str(error)
         subdomains = tuple(self.subdomains.all())
         return Outlook(
-            version=self.version,
+            version=__version__,
             subdomains=subdomains,
             reports={
                 each.name: tuple(heard.report for heard in self.agents.engines(each.status.record).values())

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from underway.api import (
     SUBDOMAIN,
     Finding,
+    LoginStatus,
     Member,
     RoleChange,
     Stages,
@@ -15,14 +16,14 @@ from underway.api import (
     Subdomain,
     SubdomainStatus,
     Wait,
-    conditions,
     timestamp,
 )
 from underway.core import Clock
-from underway.core.kube import Events, Store, status_change
+from underway.core.kube import Events, Store, conditions_change
 from underway.masters.topology.findings import members, progress, subdomain_findings
 from underway.masters.topology.situation import Rollout
 
+_ROLE = "subdomain-operator"
 HISTORY_LENGTH = 20
 
 
@@ -33,16 +34,17 @@ class Known:
     rollout: Rollout
     health: Finding
     timed: tuple[int, Stages] | None
+    logins: tuple[LoginStatus, ...] | None = None
 
 
+@dataclass(frozen=True)
 class StatusPublisher:
-    def __init__(self, subdomains: Store[Subdomain], events: Events, clock: Clock) -> None:
-        self._subdomains = subdomains
-        self._events = events
-        self._clock = clock
+    subdomains: Store[Subdomain]
+    events: Events
+    clock: Clock
 
     async def publish(self, subdomain: Subdomain, known: Known | None, wait: Wait | None) -> None:
-        before, generation, date = subdomain.status, subdomain.metadata.generation, self._clock.date()
+        before, generation, date = subdomain.status, subdomain.metadata.generation, self.clock.date()
         # A new spec starts a wait again.
         said = before.waiting if before.observed_generation == generation else None
         waiting = wait.recorded(said, date) if wait else None
@@ -52,28 +54,25 @@ class StatusPublisher:
             if known
             else _unknown(before, progress(wait, overdue))
         )
-        after = replace(
+        change = conditions_change(
             before,
-            observed_generation=generation,
-            conditions=conditions(findings, before, generation, date),
+            generation,
+            findings,
+            date,
             engines=where_last_seen(members(known.rollout), before.engines)
             if known
             else tuple(replace(each, state="Unknown") for each in before.engines),
+            logins=known.logins if known and known.logins is not None else before.logins,
             waiting=waiting,
             history=_history(before.history, known, date) if known else before.history,
             last_unprotected_seconds=_last_unprotected_s(before, known, date),
         )
-        if change := status_change(before, after):
-            await self._subdomains.patch_status(subdomain.name, change)
+        if change:
+            await self.subdomains.patch_status(subdomain.name, change)
             for finding in findings:
-                if (
-                    finding.type in ("Stalled", "DrainBlocked")
-                    and finding.holds
-                    and not before.holds(finding.type, generation)
-                ):
-                    self._events.warning(
-                        "subdomain-operator", SUBDOMAIN, subdomain, finding.reason, finding.message
-                    )
+                began = finding.holds and not before.holds(finding.type, generation)
+                if began and finding.type in ("Stalled", "DrainBlocked"):
+                    self.events.warning(_ROLE, SUBDOMAIN, subdomain, finding.reason, finding.message)
 
 
 def where_last_seen(now: tuple[Member, ...], before: tuple[Member, ...]) -> tuple[Member, ...]:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from underway.api import SUBDOMAIN, Layout, Subdomain, Wait, names
 from underway.clusters.link import AllAgents
 from underway.clusters.placement import LaunchQueue, QueueEntry
-from underway.core import Clock, Refused, Unavailable, WorkQueue
+from underway.core import Refused, Unavailable, WorkQueue
 from underway.core.isolation import RoleWorkloads
-from underway.core.kube import Events, Store, holding
+from underway.core.kube import holding
 from underway.masters.topology.commands import Answer, Command, RetryDatasets, RetryEngines
-from underway.masters.topology.impl.publisher import StatusPublisher
 from underway.masters.topology.impl.role_set import RoleSet
 from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
+from underway.masters.topology.impl.subdomain_operator import Dependencies
 from underway.masters.topology.interface import LiveEngine
 
 ROLE = "subdomain-resource-operator"
@@ -31,24 +31,19 @@ class _Started(NamedTuple):
 class SubdomainResourceOperator:
     def __init__(
         self,
-        subdomains: Store[Subdomain],
+        deps: Dependencies,
         start_roles: Callable[[Subdomain, Callable[[], None]], RoleSet],
         workloads: RoleWorkloads,
         agents: AllAgents,
         launches: LaunchQueue,
-        publisher: StatusPublisher,
-        events: Events,
-        clock: Clock,
     ) -> None:
         """`start_roles` is given a callback, which is called when the roles have come or have finished."""
-        self._subdomains = subdomains
+        self._deps = deps
+        self._subdomains = deps.subdomains
         self._start_roles = start_roles
         self._workloads = workloads
         self._agents = agents
         self._launches = launches
-        self._publisher = publisher
-        self._events = events
-        self._clock = clock
         self._queue = WorkQueue(ROLE, self._reconcile)
         self._started: dict[str, _Started] = {}
         self._successors: dict[str, _Started] = {}
@@ -63,9 +58,9 @@ class SubdomainResourceOperator:
                 tasks.create_task(self._report_absences())
                 await self._queue.run(self._subdomains.changes(), self._workloads.changes())
         finally:
-            await self._dismiss(*self._started)
+            await self._stop_roles(*self._started)
 
-    def live(self) -> dict[str, LiveEngine]:
+    async def live(self) -> dict[str, LiveEngine]:
         return {engine: each for name in self._started for engine, each in self.live_in(name).items()}
 
     def live_in(self, subdomain: str) -> dict[str, LiveEngine]:
@@ -78,11 +73,11 @@ class SubdomainResourceOperator:
             state, probe = snapshot.usable(engine), heard.report.probe
             comparable = active and state and state.history == active.history
             lag = max(0, active.position - state.position) if active and state and comparable else None
-            age_s = self._clock.now() - heard.at + (probe.age_s if probe else 0)
+            age_s = self._deps.clock.now() - heard.at + (probe.age_s if probe else 0)
             figures[engine] = LiveEngine(round(age_s, 2), state.position if state else None, lag)
         return figures
 
-    def queue(self) -> list[QueueEntry]:
+    async def queue(self) -> list[QueueEntry]:
         return self._launches.entries()
 
     async def ask(self, subdomain: str, command: Command[Answer]) -> Answer:
@@ -91,6 +86,10 @@ class SubdomainResourceOperator:
         return await self._started[subdomain].role_set.ask(command)
 
     async def retry(self, subdomain: str, engine: str | None, dataset: str | None) -> list[str]:
+        """Retry the engine or the dataset, or all engines and datasets if neither is named.
+
+        Return the names of what was retried. A dataset is named like `s1/pricing`.
+        """
         engines = await self.ask(subdomain, RetryEngines(engine)) if dataset is None else []
         datasets = await self.ask(subdomain, RetryDatasets(dataset)) if engine is None else []
         launch = engine is None and dataset is None and self._launches.retry(subdomain)
@@ -120,34 +119,42 @@ class SubdomainResourceOperator:
         since: dict[str, float] = {}
         while True:
             await asyncio.sleep(1)
-            now = self._clock.now()
-            since = {
-                name: since.get(name, now)
-                for name, each in self._started.items()
-                if not each.role_set.present
-            }
+            now = self._deps.clock.now()
+            absent = [name for name, each in self._started.items() if not each.role_set.present]
+            since = {name: since.get(name, now) for name in absent}
             for name in [name for name, at in since.items() if now - at >= _ABSENT_S]:
                 started, subdomain = self._started.get(name), self._subdomains.get(name)
                 if started and subdomain and not started.role_set.present:
                     with contextlib.suppress(Unavailable, Refused):
-                        await self._publisher.publish(subdomain, None, _absent(name))
+                        await self._deps.publisher.publish(subdomain, None, _absent(name))
 
     async def _reconcile(self, name: str) -> None:
         subdomain, started = self._subdomains.get(name), self._started.get(name)
         if started and (subdomain is None or subdomain.metadata.uid != started.uid):
-            await self._dismiss(name)
+            await self._stop_roles(name)
             started = None
         if subdomain is None:
             return
         if started and started.role_set.finished:
-            await self._dismiss(name)
+            await self._stop_roles(name)
             await self._workloads.remove(name)
-            self._events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
+            self._deps.events.normal(ROLE, SUBDOMAIN, subdomain, "RolesStopped", "its roles have stopped")
             await self._subdomains.patch(name, holding(subdomain, False))
-        elif started or names.FINALIZER in subdomain.metadata.finalizers:
+            return
+        held = names.FINALIZER in subdomain.metadata.finalizers
+        needs_us = not self._left_for_good(subdomain, held)
+        if started or held or not needs_us:
             await self._tend(subdomain)
-        elif not subdomain.deleting:
-            await self._subdomains.patch(name, holding(subdomain, True))
+        if held != needs_us and not subdomain.deleting:
+            await self._subdomains.patch(name, holding(self._subdomains.get(name) or subdomain, needs_us))
+
+    def _left_for_good(self, subdomain: Subdomain, held: bool) -> bool:
+        """Tell whether a team's sub-domain has stopped for an uninstall, which leaves nobody to let it go."""
+        record = subdomain.status.record
+        if not (subdomain.uninstalled and record and record.homes):
+            return subdomain.uninstalled
+        heard = {*record.clusters} <= self._agents.connections().keys()
+        return record.parked and (not held or (heard and not self._agents.engines(record)))
 
     async def _tend(self, subdomain: Subdomain) -> None:
         """Keep the sub-domain's roles running in the layout that its spec names.
@@ -157,15 +164,11 @@ class SubdomainResourceOperator:
         name, layout = subdomain.name, subdomain.spec.layout
         if name in self._successors and self._successors[name].layout != layout:
             await self._successors.pop(name).role_set.stop()
-        place = (
-            self._successors
-            if name in self._started and self._started[name].layout != layout
-            else self._started
-        )
+        moving = name in self._started and self._started[name].layout != layout
+        place = self._successors if moving else self._started
         if name not in place:
-            place[name] = _Started(
-                subdomain.metadata.uid, layout, self._start_roles(subdomain, lambda: self._queue.add(name))
-            )
+            role_set = self._start_roles(subdomain, lambda: self._queue.add(name))
+            place[name] = _Started(subdomain.metadata.uid, layout, role_set)
         if (successor := self._successors.get(name)) and successor.role_set.present:
             old, self._started[name] = self._started[name], self._successors.pop(name)
             await old.role_set.stop()
@@ -174,7 +177,7 @@ class SubdomainResourceOperator:
             await self._workloads.remove(name)
         self._started[name].role_set.wake()
 
-    async def _dismiss(self, *subdomains: str) -> None:
+    async def _stop_roles(self, *subdomains: str) -> None:
         leaving = [
             place.pop(name)
             for name in subdomains

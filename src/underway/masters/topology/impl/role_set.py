@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Protocol
 
 from underway.api import Subdomain
-from underway.availability import AvailabilityModule, Standing
+from underway.availability import Standing
 from underway.core import Supervisor
-from underway.datasets.operator import DatasetsModule
+from underway.datasets.operator import dataset_operators
 from underway.masters.topology.commands import Answer, Command
 from underway.masters.topology.impl.subdomain_operator import ROLE, Dependencies, SubdomainOperator
 
@@ -43,28 +43,17 @@ class RoleSet(Protocol):
 class CompactRoleSet:
     present = True
 
-    def __init__(
-        self,
-        name: str,
-        deps: Dependencies,
-        availability: AvailabilityModule,
-        datasets: DatasetsModule,
-        on_finished: Callable[[], None],
-    ) -> None:
-        self._controller = availability.failover_controller(name, self._stir)
-        self._health = availability.health_checker(name, self._controller.standing, self._stir)
-        self._datasets = datasets.operators(name)
+    def __init__(self, name: str, deps: Dependencies, on_finished: Callable[[], None]) -> None:
+        self._controller = deps.availability.failover_controller(name, self._wake_operator)
+        self._health = deps.availability.health_checker(name, self._controller.standing, self._wake_operator)
+        self._datasets = dataset_operators(name, deps.subdomains, deps.agents, deps.events, deps.clock)
         self._operator = SubdomainOperator(
             name, self._controller, self._health.finding, self._datasets, deps, on_finished
         )
-        self._actors = {
-            f"health-checker-{name}": self._health.run,
-            f"failover-controller-{name}": self._controller.run,
-            f"{ROLE}-{name}": self._operator.run,
-        }
         self._supervisor = Supervisor()
-        for actor, run in self._actors.items():
-            self._supervisor.start(actor, run)
+        self._supervisor.start(f"health-checker-{name}", self._health.run)
+        self._supervisor.start(f"failover-controller-{name}", self._controller.run)
+        self._supervisor.start(f"{ROLE}-{name}", self._operator.run)
 
     @property
     def finished(self) -> bool:
@@ -80,7 +69,7 @@ class CompactRoleSet:
     def nudge(self) -> None:
         self._controller.nudge()
 
-    def _stir(self) -> None:
+    def _wake_operator(self) -> None:
         self._operator.wake()
 
     def look_again(self, dataset: str) -> None:
@@ -95,6 +84,6 @@ class CompactRoleSet:
 
     async def stop(self) -> None:
         try:
-            await self._supervisor.stop(*self._actors)
+            await self._supervisor.stop_all()
         finally:
             await self._datasets.stop()

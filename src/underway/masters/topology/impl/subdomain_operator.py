@@ -4,33 +4,45 @@ import asyncio
 import dataclasses
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import asdict
 
+from underway import __version__
 from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, Wait, names
-from underway.availability import AT_REST, Commit, FailoverController, Routed, Send, Snapshot, Standing
-from underway.clusters.link import Agents, DropEngine, DropRoute, EngineCall, PutEngine
+from underway.availability import (
+    AT_REST,
+    AvailabilityModule,
+    Commit,
+    FailoverController,
+    Routed,
+    Send,
+    Snapshot,
+    Standing,
+)
+from underway.clusters.link import Agents, Fate
+from underway.clusters.link.messages import DropEngine, DropRoute, EngineCall, PutEngine
 from underway.clusters.placement import Launches
 from underway.core import Clock, Mailbox, Pace, RateLimiter, Refused
-from underway.core.kube import Events, Retries, Store, unhurried
+from underway.core.kube import Events, Retries, Store, if_unchanged, unhurried
 from underway.datasets.operator import DatasetFollowers
 from underway.drivers import Drivers
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
-from underway.masters.topology.gates import blocked
 from underway.masters.topology.impl.config_sync import ConfigSync
 from underway.masters.topology.impl.credentials import DRIVER_KEY, KeptSecrets
 from underway.masters.topology.impl.leader_grace import LeaderGrace
-from underway.masters.topology.impl.passwords import MISSING, Passwords
+from underway.masters.topology.impl.logins import Logins
+from underway.masters.topology.impl.passwords import MISSING
 from underway.masters.topology.impl.publisher import Known, StatusPublisher
-from underway.masters.topology.impl.update_turn import UpdateTurn
+from underway.masters.topology.impl.update_turn import UpdateTurn, update_rate_limiter
 from underway.masters.topology.placing import demand, in_flight
 from underway.masters.topology.rollout import next_step
 from underway.masters.topology.routers import await_routers
 from underway.masters.topology.situation import Rollout
-from underway.masters.topology.steering import steered
-from underway.masters.topology.switchovers import prepare_switchover
+from underway.masters.topology.specs import why_blocked
+from underway.masters.topology.steering import prepare_switchover, steered
 from underway.masters.topology.teardown import teardown_step
-from underway.masters.topology.waits import agent_silent, root_cause
+from underway.masters.topology.waits import agent_silent, most_urgent, root_cause
 
 ROLE = "subdomain-operator"
 
@@ -46,18 +58,27 @@ class _Acted:
 
 @dataclass(frozen=True)
 class Dependencies:
-    """All subdomain-operators share these dependencies."""
+    """All subdomain-operators share these dependencies, and the parts that are made from them."""
 
     subdomains: Store[Subdomain]
     agents: Agents
     launches: Launches
     drivers: Drivers
     secrets: KeptSecrets
-    publisher: StatusPublisher
     events: Events
     clock: Clock
-    version: str
-    updates: RateLimiter
+
+    @cached_property
+    def publisher(self) -> StatusPublisher:
+        return StatusPublisher(self.subdomains, self.events, self.clock)
+
+    @cached_property
+    def updates(self) -> RateLimiter:
+        return update_rate_limiter(self.clock)
+
+    @cached_property
+    def availability(self) -> AvailabilityModule:
+        return AvailabilityModule(self.subdomains, self.agents, self.drivers, self.events, self.clock)
 
 
 class SubdomainOperator:
@@ -83,10 +104,9 @@ class SubdomainOperator:
         self._woken_at = deps.clock.now()
         self._grace = LeaderGrace(deps.subdomains, deps.agents, deps.clock)
         self._unwritable_since: float | None = None
-        self._passwords = Passwords(name, deps.secrets, deps.agents, deps.events, deps.clock)
-        self._config_sync = ConfigSync(
-            name, deps.agents, lambda: self._passwords.entries, deps.clock, self.wake
-        )
+        self._logins = Logins(name, deps.secrets, deps.agents, deps.events, deps.clock)
+        self._passwords = self._logins.passwords
+        self._config_sync = ConfigSync(name, deps.agents, self._logins.shared, deps.clock, self.wake)
         self._in_flight: tuple[Home | None, float] = None, 0.0
         self._cordons: tuple[list[str], float] = [], 0.0
         self._update_turn = UpdateTurn(deps.updates)
@@ -115,6 +135,16 @@ class SubdomainOperator:
     async def fail_over(self, target: str | None, accept_loss: bool, site_down: bool) -> Record:
         return (await self._controller.fail_over(target, accept_loss, site_down)).record
 
+    async def rotate(self, user: str | None, grace_s: int | None) -> dict[str, int]:
+        async def job() -> dict[str, int]:
+            subdomain = self._deps.subdomains.get(self._name)
+            if subdomain is None or subdomain.deleting:
+                raise Refused(f"{self._name} is being removed")
+            driver = self._deps.drivers[subdomain.spec.driver]
+            return await self._logins.accounts.rotate(subdomain, driver, user, grace_s)
+
+        return await self._mailbox.ask(job)
+
     async def run(self) -> None:
         try:
             # The record is written by the failover controller, in its own task.
@@ -134,7 +164,7 @@ class SubdomainOperator:
             return 0
         rollout = self._rollout(subdomain, standing) if standing else None
         if rollout and (subdomain.spec.datasets or subdomain.status.datasets or self._datasets.running):
-            rollout = await self._mind_datasets(subdomain, rollout)
+            rollout = await self._follow_datasets(subdomain, rollout)
         async with self._retries.reporting(lambda error: self._publish(subdomain, rollout, _failed(error))):
             wait = await self._step(subdomain, rollout, standing)
             if not isinstance(wait, _Acted):
@@ -147,7 +177,8 @@ class SubdomainOperator:
         now, count = self._deps.clock.now(), self._deps.subdomains.count()
         if queued_s := self._update_turn.left_s(now):
             return min(queued_s, _IDLE.interval_s(count))
-        idle = now - self._woken_at > _IDLE_AFTER_S and not (rollout and rollout.record.permit)
+        polls = rollout and (rollout.record.permit or any(each.secret for each in rollout.spec.users))
+        idle = now - self._woken_at > _IDLE_AFTER_S and not polls
         return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(count)
 
     def _in_pause(self, standing: Standing) -> bool:
@@ -171,22 +202,22 @@ class SubdomainOperator:
             orders=subdomain.status.orders,
             now=deps.clock.now(),
             blocked=self._why_blocked(subdomain),
-            fates={cluster: deps.agents.fate(cluster) for cluster in clusters},
+            fates={cluster: _fate(subdomain, deps.agents.fate(cluster)) for cluster in clusters},
             routers={each: about.routers for each in clusters if (about := deps.agents.about(each))},
             away=frozenset(
                 {*clusters, *(home.cluster for home in record.homes)} - deps.agents.connections().keys()
             ),
         )
         rollout = steered(rollout, subdomain)
-        if (launched := in_flight(rollout)) != self._in_flight[0] or (
-            launched and launched.cluster in rollout.away
-        ):
+        launched = in_flight(rollout)
+        if launched != self._in_flight[0] or (launched and launched.cluster in rollout.away):
             self._in_flight = launched, rollout.now
-        if (cordoned := [name for name, each in rollout.reports.items() if each.cordoned]) != self._cordons[
-            0
-        ]:
+        cordoned = [name for name, each in rollout.reports.items() if each.cordoned]
+        if cordoned != self._cordons[0]:
             self._cordons = cordoned, rollout.now
-        advice = deps.launches.want(self._name, None if subdomain.deleting else demand(rollout))
+        advice = deps.launches.want(
+            self._name, None if subdomain.deleting or subdomain.uninstalled else demand(rollout)
+        )
         return dataclasses.replace(
             rollout,
             advice=advice,
@@ -200,11 +231,11 @@ class SubdomainOperator:
         The answer is cached, since checking a spec costs more than the rest of a turn.
         """
         if self._blocked[0] != subdomain.metadata.generation:
-            why = blocked(subdomain.spec, self._deps.version, self._deps.drivers)
+            why = why_blocked(subdomain, __version__, self._deps.drivers)
             self._blocked = subdomain.metadata.generation, why
         return self._blocked[1]
 
-    async def _mind_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
+    async def _follow_datasets(self, subdomain: Subdomain, rollout: Rollout) -> Rollout:
         engines = engines_of(rollout)
         if not _holding_clients(rollout.snapshot):
             await self._datasets.follow(subdomain, engines)
@@ -229,13 +260,16 @@ class SubdomainOperator:
         if missing:
             # An engine that was stopped now could not start again.
             rollout = dataclasses.replace(rollout, blocked=missing)
+        elif not subdomain.deleting:
+            shared = self._config_sync.has_shared(rollout.record.clusters)
+            of_secret = most_urgent(of_secret, await self._logins.tend_accounts(subdomain, rollout, shared))
         wait = await self._advance(subdomain, rollout, standing)
         if isinstance(wait, _Acted):
             return wait
-        return missing or _most_urgent(wait, of_secret)
+        return missing or most_urgent(wait, of_secret)
 
     async def _tend_secret(self, subdomain: Subdomain, hosts: Collection[str]) -> Wait | None:
-        return await self._passwords.tend(subdomain, self._deps.drivers[subdomain.spec.driver], hosts)
+        return await self._logins.tend_secrets(subdomain, self._deps.drivers[subdomain.spec.driver], hosts)
 
     async def _advance(
         self, subdomain: Subdomain, rollout: Rollout, standing: Standing
@@ -260,8 +294,9 @@ class SubdomainOperator:
                     return held
                 return await self._send(rollout, call) or _Acted()
             case _:
-                cause = root_cause(step, standing, rollout.reports) or dataset_wait(subdomain)
-                return _most_urgent(cause, unsynced, await_routers(rollout))
+                cause = root_cause(step, standing, rollout) or dataset_wait(subdomain)
+                wait = most_urgent(cause, unsynced, await_routers(rollout))
+                return self._logins.with_wait(wait, rollout, self._config_sync.unaware(rollout))
         return _Acted()
 
     async def _send(self, rollout: Rollout, call: EngineCall) -> Wait | None:
@@ -305,16 +340,13 @@ class SubdomainOperator:
         if secret is None and record.homes:
             message = "its volumes were kept, but not its Secret; applications need the new password"
             self._deps.events.warning(ROLE, SUBDOMAIN, subdomain, "NewPasswords", message)
-        change = {
-            "metadata": {"resourceVersion": subdomain.metadata.resource_version},
-            "status": {"record": record},
-        }
+        change = if_unchanged(subdomain, {"status": {"record": record}})
         await self._deps.subdomains.patch_status(self._name, change)
         if adopted:
             # From here on, the Secret's copy of the record would only grow stale.
             await self._deps.secrets.keep(self._name, None)
             message = (
-                f"continuing from the kept record: {record.active.engine} was active in epoch {record.epoch}"
+                f"continuing from the saved record: {record.active.engine} was active in epoch {record.epoch}"
             )
             self._deps.events.normal(ROLE, SUBDOMAIN, subdomain, "Adopted", message)
         return _Acted()
@@ -348,7 +380,9 @@ class SubdomainOperator:
         standing = self._controller.standing()
         if standing and self._grace.excuses(subdomain, standing.snapshot):
             return
-        known = Known(rollout, self._finding(), standing.timed) if rollout and standing else None
+        known = None
+        if rollout and standing:
+            known = Known(rollout, self._finding(), standing.timed, self._logins.statuses(rollout))
         await self._deps.publisher.publish(subdomain, known, wait)
 
 
@@ -356,9 +390,10 @@ def _failed(error: Exception) -> Wait:
     return Wait("StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=15)
 
 
-def _most_urgent(*waits: Wait | None) -> Wait | None:
-    return min(filter(None, waits), key=lambda wait: wait.patience_s, default=None)
-
-
 def _holding_clients(snapshot: Snapshot) -> bool:
     return snapshot.record.phase == "Serving" and snapshot.routed is Routed.HELD
+
+
+def _fate(subdomain: Subdomain, of_cluster: Fate) -> Fate:
+    """An uninstall leaves a team's sub-domain no cluster to go to, and so parks it."""
+    return "terminating" if subdomain.uninstalled and of_cluster != "forgotten" else of_cluster

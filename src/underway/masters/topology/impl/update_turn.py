@@ -6,7 +6,12 @@ from underway.core import Clock, RateLimiter
 from underway.masters.topology.rollout import can_queue
 from underway.masters.topology.situation import Rollout
 
-_QUEUED = Wait("Queued", "other sub-domains are ahead of it in the rollout", "underway wait", patience_s=3600)
+_QUEUED = Wait(
+    "Queued",
+    "it waits for its turn, since other sub-domains are being updated first",
+    "underway wait",
+    patience_s=3600,
+)
 
 
 def update_rate_limiter(clock: Clock) -> RateLimiter:

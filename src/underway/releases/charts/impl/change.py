@@ -13,13 +13,10 @@ from underway.api import names
 from underway.core import Refused
 from underway.core.kube import Manifest, Secret
 from underway.core.yaml import merged, write_values
-from underway.releases.charts.impl.access import access_fields, access_secret
-from underway.releases.charts.impl.baseline import Baseline, baseline_of
-from underway.releases.charts.impl.situation import HOME, Situation, key_of
+from underway.releases.charts.impl.situation import HOME, Baseline, Situation, baseline_of
 from underway.releases.charts.impl.stated import held_values, our_secrets, overridden, stated_values
 from underway.releases.charts.impl.values import beyond, named_keys, read_values, unmet
-from underway.releases.controllers import HelmChart
-from underway.releases.controllers.helm_charts import HelmChartSpec
+from underway.releases.controllers import HelmChart, HelmChartSpec
 
 _BACK_OFF_LIMIT = 3
 _VALUES = "values.yaml"
@@ -38,7 +35,7 @@ def secrets_needed(situation: Situation) -> set[str]:
     """Return the names of the Secrets that `plan_change` needs, in the HelmChart's namespace."""
     holders = (each for each in (situation.chart, situation.config) if each)
     sources = {source.name for each in holders for source in each.spec.values_secrets if source.name}
-    return sources | {access_secret(situation.target.chart)}
+    return sources | {_access_secret(situation.target.chart)}
 
 
 def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
@@ -55,7 +52,7 @@ def plan_change(situation: Situation, secrets: Mapping[str, Secret]) -> Change:
     else:
         values = _secret_values(situation, present, secrets)
     wanted = _source(situation, present) | values.spec
-    wanted |= access_fields(present, secrets.get(access_secret(situation.target.chart)))
+    wanted |= _access_fields(present, secrets.get(_access_secret(situation.target.chart)))
     wanted |= {
         "version": situation.target.version,
         "chartContent": None,
@@ -100,6 +97,28 @@ def _source(situation: Situation, present: HelmChartSpec) -> dict[str, Any]:
     raise Refused(f"no repository is known for {target.chart}; give the chart a `repository` in the manifest")
 
 
+def _access_secret(chart: str) -> str:
+    """Return the name of the Secret in which users put a private repository's login and authority.
+
+    It is beside the HelmChart. There is one for each chart, so that no other repository sees it.
+    """
+    return f"underway-repository-{chart}"
+
+
+def _access_fields(present: HelmChartSpec, secret: Secret | None) -> dict[str, Any]:
+    """Return the fields that the Secret adds to the HelmChart's spec. Fields that are set already stay."""
+    if not secret:
+        return {}
+    login, docker = {"username", "password"} <= secret.data.keys(), ".dockerconfigjson" in secret.data
+    authority = secret.data.get("ca.crt", b"").decode(errors="replace")
+    if not (login or docker or authority):
+        raise Refused(f"Secret {secret.name} needs username and password, .dockerconfigjson, or ca.crt")
+    fields: dict[str, Any] = {"repoCA": authority} if authority and not present.repo_ca else {}
+    if (login or docker) and not (present.auth_secret.name or present.docker_registry_secret.name):
+        fields["authSecret" if login else "dockerRegistrySecret"] = {"name": secret.name}
+    return fields
+
+
 def _secret_values(situation: Situation, present: HelmChartSpec, secrets: Mapping[str, Secret]) -> Change:
     """Return the change that puts the values into a Secret of ours.
 
@@ -135,7 +154,7 @@ def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str,
     given = merged(stated_values(situation, secrets), wanted) if situation.release.values else {}
     if given and (lost := beyond(situation.release.values, given)):
         raise Refused(
-            f"{situation.release} has values that HelmChart {key_of(chart)} does not state, and the "
+            f"{situation.release} has values that HelmChart {chart.full_name} does not state, and the "
             f"upgrade would drop them; add them to the HelmChart: {named_keys(lost)}"
         )
     if not wanted:
@@ -145,11 +164,11 @@ def _inline_values(situation: Situation, chart: HelmChart, secrets: Mapping[str,
             held = held_values(secrets, source.name, key)
             if merged(wanted, held) != merged(held, wanted):
                 raise Refused(
-                    f"Secret {source.name} of HelmChart {key_of(chart)} would override values of the "
+                    f"Secret {source.name} of HelmChart {chart.full_name} would override values of the "
                     "manifest; remove them from one of the two"
                 )
     if spec.values:
         return {"values": merged(spec.values, wanted)}
-    present = read_values(spec.values_content, f"HelmChart {key_of(chart)}")
+    present = read_values(spec.values_content, f"HelmChart {chart.full_name}")
     joined = merged(present, wanted)
     return {} if joined == present else {"valuesContent": write_values(joined)}

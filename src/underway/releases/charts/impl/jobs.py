@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from underway.api import Kind, Part
-from underway.core.kube import Job, JobSpec, Pod, full_name, true_condition
+from underway.api import Part
+from underway.core.kube import JOB, Job, JobSpec, Pod, full_name, true_condition
 from underway.releases.charts.impl.situation import HOME
 from underway.releases.controllers import UNMANAGED, HelmChart
 
 CONTAINER = "helm"
 _JOB = "helm-install-{}"
+
+_HELM = "helm"
+"""Helm Controller and the executors both give their container this name."""
 
 
 class _Variable(Part, frozen=True, kw_only=True):
@@ -37,14 +40,14 @@ class HelmJob(Job, frozen=True, kw_only=True):
     spec: _Spec = _Spec()
 
     def __str__(self) -> str:
-        return f"Job {full_name(self.metadata.namespace, self.name)}"
+        return f"Job {self.full_name}"
 
     def variable(self, name: str) -> str:
         helm = (each for each in self.spec.template.spec.containers if each.name == CONTAINER)
         return next((variable.value for each in helm for variable in each.env if variable.name == name), "")
 
 
-HELM_JOB = Kind("batch/v1", "Job", "jobs", HelmJob)
+HELM_JOB = JOB.read_as(HelmJob)
 
 
 def job_of(chart: HelmChart) -> str:
@@ -78,12 +81,12 @@ def complaint(chart: HelmChart) -> str:
 
 def pull_failure(pods: Sequence[Pod]) -> str:
     for pod in pods:
-        if (waiting := pod.pull_failure) and waiting == pod.containers[-1].state.waiting:
-            return f"cannot pull its image {pod.spec.containers[0].image} ({waiting.reason})"
+        if (helm := pod.container(_HELM)) and (waiting := pod.status_of(_HELM).pull_failure):
+            return f"cannot pull its image {helm.image} ({waiting.reason})"
     return ""
 
 
-def has_stumbled(pod: Pod) -> bool:
+def has_failed_once(pod: Pod) -> bool:
     return any(
         each.restart_count or (each.state.terminated and each.state.terminated.exit_code)
         for each in pod.status.container_statuses

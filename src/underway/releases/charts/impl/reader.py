@@ -1,17 +1,24 @@
 """This module reads what the decisions about charts need, in all namespaces and without any cache."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from underway.api import Kind, Object
-from underway.core import Refused, Unavailable
-from underway.core.kube import JOB_UID_LABEL, POD, SECRET, Kube, Pod, Secret, Workload, full_name
+from underway.api import Unparsed
+from underway.core.kube import (
+    SECRET,
+    Kube,
+    Pod,
+    Secret,
+    Workload,
+    full_name,
+    list_if_known,
+    log_for_verdict,
+    pods_of,
+)
 from underway.releases.charts.impl.jobs import CONTAINER, HELM_JOB, HelmJob, job_of
 from underway.releases.charts.impl.redaction import values_in, without_values
 from underway.releases.charts.impl.releases import HelmRelease, find_release
-from underway.releases.charts.impl.situation import key_of
 from underway.releases.charts.impl.values import Values
 from underway.releases.charts.impl.workloads import MADE_BY_HELM, WORKLOADS
 from underway.releases.controllers import (
@@ -20,18 +27,9 @@ from underway.releases.controllers import (
     HelmChart,
     HelmChartConfig,
     find_controllers,
-    list_helm_charts,
 )
 
-_LOG_S = 1.5
 _LONGEST_LOG = 2000
-
-
-class _Written(Object, frozen=True, kw_only=True):
-    spec: dict[str, Any] = {}
-
-
-_WRITTEN = Kind(HELM_CHART.api_version, HELM_CHART.name, HELM_CHART.plural, _Written)
 
 
 class Reader:
@@ -39,7 +37,7 @@ class Reader:
         self._kube = everywhere
 
     async def charts(self) -> Sequence[HelmChart]:
-        return await list_helm_charts(self._kube)
+        return await list_if_known(self._kube, HELM_CHART)
 
     async def revisions(self, name: str) -> Sequence[Secret]:
         return await self._kube.list(SECRET, {"owner": "helm", "name": name})
@@ -68,33 +66,24 @@ class Reader:
 
     async def written_spec(self, chart: HelmChart) -> dict[str, Any]:
         """Return the HelmChart's spec as it is written, with the fields that we have no type for."""
-        written = await self._kube.get(_WRITTEN, key_of(chart))
+        written = await self._kube.get(HELM_CHART.read_as(Unparsed), chart.full_name)
         return written.spec if written else {}
 
     async def job(self, chart: HelmChart) -> HelmJob | None:
         return await self._kube.get(HELM_JOB, job_of(chart))
 
     async def pods(self, job: HelmJob) -> Sequence[Pod]:
-        """Return the Job's pods, with the newest last."""
-        pods = await self._kube.list(POD, {JOB_UID_LABEL: job.metadata.uid})
-        return sorted(pods, key=lambda pod: pod.metadata.creation_timestamp or "")
+        return await pods_of(self._kube, job)
 
     async def workloads(self) -> list[tuple[str, Workload]]:
         return [(kind.name, each) for kind in WORKLOADS for each in await self._kube.list(kind, MADE_BY_HELM)]
 
     async def log(self, pods: Sequence[Pod], values: Sequence[Values]) -> str:
-        """Return the end of the newest pod's log, with the values hidden.
-
-        The result is empty if the log cannot be had soon, since a verdict must not wait for a node.
-        """
-        with contextlib.suppress(Refused, Unavailable, TimeoutError):
-            async with asyncio.timeout(_LOG_S):
-                for pod in pods[-1:]:
-                    log = await self._kube.log_tail(full_name(pod.metadata.namespace, pod.name), CONTAINER)
-                    # A first line that was cut may begin with the end of a value.
-                    whole = log if len(log) < _LONGEST_LOG else log.partition("\n")[2]
-                    return without_values(whole, values)
-        return ""
+        """Return the end of the newest pod's log, if it can be had, with the values hidden."""
+        log = await log_for_verdict(self._kube, pods[-1], CONTAINER) if pods else ""
+        # A first line that was cut may begin with the end of a value.
+        whole = log if len(log) < _LONGEST_LOG else log.partition("\n")[2]
+        return without_values(whole, values)
 
 
 def helms_error(release: HelmRelease, values: Sequence[Values]) -> str:

@@ -1,5 +1,7 @@
 """This module reads Helm's own record of a release, which is one Secret for each revision."""
 
+import base64
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +11,9 @@ from msgspec import Struct
 
 from underway.core import Refused
 from underway.core.kube import Secret, full_name
-from underway.releases.charts.impl.archives import unpack
 
+_MAX_MIB = 32
+_GZIP = b"\x1f\x8b\x08"
 _CONFIG_HASH = "helmcharts.helm.cattle.io/configHash"
 
 
@@ -92,7 +95,7 @@ def _read(name: str, history: Sequence[Secret]) -> HelmRelease:
     try:
         body = msgspec.json.decode(unpack(newest.data.get("release", b"")), type=_Body)
     except (Refused, msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        secret = full_name(newest.metadata.namespace, newest.name)
+        secret = newest.full_name
         raise Refused(f"cannot read Helm's Secret {secret}: {error}") from None
 
     def last(status: str) -> int:
@@ -110,6 +113,23 @@ def _read(name: str, history: Sequence[Secret]) -> HelmRelease:
         values=body.config or {},
         description=body.info.description,
     )
+
+
+def unpack(encoded: bytes | str) -> bytes:
+    """Decode base64, and decompress the result up to a size limit if it is gzip."""
+    try:
+        packed = base64.b64decode(encoded)
+        if not packed.startswith(_GZIP):
+            return packed
+        stream = zlib.decompressobj(wbits=31)
+        content = stream.decompress(packed, (_MAX_MIB << 20) + 1)
+    except (ValueError, zlib.error):
+        raise Refused("it is not gzip in base64") from None
+    if len(content) > _MAX_MIB << 20:
+        raise Refused(f"it unpacks to more than {_MAX_MIB} MiB")
+    if not stream.eof:
+        raise Refused("it is cut short")
+    return content
 
 
 def _revision(secret: Secret) -> int:

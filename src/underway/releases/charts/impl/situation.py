@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
 
-from underway.api import ChartTarget
+import msgspec
+
+from underway.api import GROUP, ChartTarget, Part
 from underway.core import Refused
-from underway.core.kube import full_name
 from underway.releases.charts.impl.releases import HelmRelease
 from underway.releases.charts.impl.values import named_keys, unmet
 from underway.releases.controllers import (
@@ -20,6 +22,8 @@ from underway.releases.controllers import (
 )
 from underway.releases.manifests import version_key
 
+_BASELINE_ANNOTATION = f"{GROUP}/chart-upgrade"
+_ADDON = "k3s.cattle.io/v1, Kind=Addon"
 HOME = "kube-system"
 """We create our HelmCharts in this namespace. Only there may the agent write Secrets."""
 
@@ -36,12 +40,43 @@ class Situation:
     """We have made this HelmChart, and have yet to let it go. It is neither `chart` nor a namesake."""
 
 
-def key_of(chart: HelmChart) -> str:
-    return full_name(chart.metadata.namespace, chart.name)
+class Baseline(Part, frozen=True, kw_only=True):
+    """A baseline is noted on a HelmChart along with the change, so that any process can judge the result."""
+
+    version: str
+    attempt: str
+    began: Annotated[datetime, msgspec.Meta(tz=True)]
+    """This is wall-clock time, because the deadlines must outlast the process."""
+    revision: int
+    """The Helm release had this revision before the change."""
+    job: str = ""
+    """This is the UID of the Job that was there before the change."""
+    rerun: bool = False
+    """This is set if the spec was right already, so that only the removal of that Job brings a new one."""
+    done: bool = False
+
+    def annotation(self) -> dict[str, str]:
+        return {_BASELINE_ANNOTATION: msgspec.json.encode(self).decode()}
+
+
+def baseline_of(chart: HelmChart | None) -> Baseline | None:
+    if chart is None:
+        return None
+    try:
+        return msgspec.json.decode(chart.metadata.annotations[_BASELINE_ANNOTATION], type=Baseline)
+    except (KeyError, msgspec.DecodeError):
+        return None
 
 
 def home_of(chart: HelmChart | None) -> str:
     return chart.metadata.namespace if chart else HOME
+
+
+def addon_of(chart: HelmChart) -> str:
+    """Return the name of the Addon by which k3s or RKE2 applies the HelmChart, or "" if there is none."""
+    notes = chart.metadata.annotations
+    owned = notes.get("objectset.rio.cattle.io/owner-gvk") == _ADDON
+    return notes.get("objectset.rio.cattle.io/owner-name", "") if owned else ""
 
 
 def difference(release: HelmRelease, target: ChartTarget) -> str:
@@ -57,10 +92,15 @@ def owner(namesakes: Sequence[HelmChart], namespace: str | None) -> HelmChart | 
     """Return the HelmChart that owns the release in that namespace."""
     owners = [each for each in namesakes if namespace in (None, release_namespace(each))]
     if len(owners) > 1 and namespace:
-        raise Refused(f"the HelmCharts {' and '.join(map(key_of, owners))} claim the same release; keep one")
+        raise Refused(
+            f"the HelmCharts {' and '.join(each.full_name for each in owners)} claim the same release; "
+            "keep one"
+        )
     for each in owners:
         if each.spec.driver == "configmap":
-            raise Refused(f"HelmChart {key_of(each)} keeps its release in ConfigMaps, which is not supported")
+            raise Refused(
+                f"HelmChart {each.full_name} keeps its release in ConfigMaps, which is not supported"
+            )
     return next(iter(owners), None)
 
 
@@ -80,15 +120,21 @@ def obstacle(situation: Situation, installed: Installed) -> str:
             "the cluster has no Helm Controller; install it, or set `releases.executors` in Underway's chart"
         )
     if chart and chart.metadata.namespace != HOME and not installed.helm_controller:
-        return f"HelmChart {key_of(chart)} needs Helm Controller, since the executors serve only {HOME}"
+        return f"HelmChart {chart.full_name} needs Helm Controller, since the executors serve only {HOME}"
     if chart and chart.deleting:
-        return f"HelmChart {key_of(chart)} is being deleted"
+        return f"HelmChart {chart.full_name} is being deleted"
+    if chart and (addon := addon_of(chart)):
+        return (
+            f"HelmChart {chart.full_name} comes from the Addon {addon}, a file in a server's manifests "
+            "folder, which would take the version back at the next restart; change the version in that file, "
+            "or remove the file and apply the HelmChart with kubectl"
+        )
     if chart and UNMANAGED in chart.metadata.annotations:
-        return f"no controller acts on HelmChart {key_of(chart)}; remove its annotation {UNMANAGED}"
+        return f"no controller acts on HelmChart {chart.full_name}; remove its annotation {UNMANAGED}"
     for other in () if chart else situation.namesakes:
         if other.metadata.namespace == HOME:
             return (
-                f"{release} needs a HelmChart, but {key_of(other)} is that of the release in "
+                f"{release} needs a HelmChart, but {other.full_name} is that of the release in "
                 f"{release_namespace(other)}; create one in another namespace"
             )
     return cancelled_abort(config)
@@ -97,7 +143,7 @@ def obstacle(situation: Situation, installed: Installed) -> str:
 def cancelled_abort(config: HelmChartConfig | None) -> str:
     if config and (policy := config.spec.failure_policy) not in ("", "abort"):
         return (
-            f"HelmChartConfig {full_name(config.metadata.namespace, config.name)} has failurePolicy "
+            f"HelmChartConfig {config.full_name} has failurePolicy "
             f"{policy}, which cancels `abort`; set it to abort (left out, it is reinstall, which uninstalls)"
         )
     return ""
@@ -107,5 +153,5 @@ def executors_objection(chart: HelmChart, written: dict[str, Any]) -> str:
     try:
         read_chart_spec(written)
     except Refused as error:
-        return f"HelmChart {key_of(chart)}: {error}; change that, or install Helm Controller"
+        return f"HelmChart {chart.full_name}: {error}; change that, or install Helm Controller"
     return ""

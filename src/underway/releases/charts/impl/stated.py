@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from underway.core import NotText, Refused, text_of
-from underway.core.kube import Secret, full_name
+from underway.core.kube import Secret
 from underway.core.yaml import merged
 from underway.releases.charts.impl.situation import Situation
 from underway.releases.charts.impl.values import Values, beyond, read_values, unmet
@@ -23,7 +23,10 @@ def our_secrets(chart: str) -> tuple[str, str]:
 
 def stated_values(situation: Situation, secrets: Mapping[str, Secret]) -> Values:
     """Return the values that users state, merged. For those in `set`, only the keys are right."""
-    return reduce(merged, _sources(situation, secrets), {})
+    ours = our_secrets(situation.target.chart)
+    of_chart = _held_by("HelmChart", situation.chart, secrets, ours)
+    of_config = _held_by("HelmChartConfig", situation.config, secrets, ours)
+    return reduce(merged, [*of_chart, *of_config, *_set_keys(situation.chart)], {})
 
 
 def overridden(situation: Situation, secrets: Mapping[str, Secret]) -> Values:
@@ -45,21 +48,12 @@ def held_values(secrets: Mapping[str, Secret], name: str, key: str) -> Values:
     return read_values(text, f"Secret {name}")
 
 
-def _sources(situation: Situation, secrets: Mapping[str, Secret]) -> Iterator[Values]:
-    ours = our_secrets(situation.target.chart)
-    yield from _held_by("HelmChart", situation.chart, secrets, ours)
-    yield from _held_by("HelmChartConfig", situation.config, secrets, ours)
-    yield from _set_keys(situation.chart)
-
-
 def _held_by(
     kind: str, holder: HelmChart | HelmChartConfig | None, secrets: Mapping[str, Secret], ours: Container[str]
 ) -> Iterator[Values]:
     if not holder:
         return
-    yield read_values(
-        holder.spec.values_content, f"{kind} {full_name(holder.metadata.namespace, holder.name)}"
-    )
+    yield read_values(holder.spec.values_content, f"{kind} {holder.full_name}")
     yield holder.spec.values or {}
     for source in holder.spec.values_secrets:
         # `ignoreUpdates` also makes a Secret optional.

@@ -6,25 +6,26 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from underway.api import ChartTarget
-from underway.clusters.link import Outcome
+from underway.clusters.link.upgrades import Outcome
 from underway.core import Clock, Refused, Unavailable
-from underway.core.kube import SECRET, Kube
-from underway.releases.charts.impl.baseline import Baseline, baseline_of
+from underway.core.kube import SECRET, Kube, full_name, if_unchanged
 from underway.releases.charts.impl.change import Change, chart_patch, new_chart, plan_change, secrets_needed
-from underway.releases.charts.impl.jobs import HELM_JOB, complaint, first_job, has_stumbled, stop_command
-from underway.releases.charts.impl.letting_go import let_go
+from underway.releases.charts.impl.jobs import HELM_JOB, complaint, first_job, has_failed_once, stop_command
 from underway.releases.charts.impl.reader import Reader, helms_error
 from underway.releases.charts.impl.redaction import without_values
 from underway.releases.charts.impl.situation import (
+    HOME,
+    Baseline,
     Situation,
+    baseline_of,
     cancelled_abort,
     difference,
     executors_objection,
     home_of,
-    key_of,
     obstacle,
     owner,
 )
+from underway.releases.charts.impl.stated import our_secrets
 from underway.releases.charts.impl.values import named_keys, unmet
 from underway.releases.charts.impl.verdict import WORKLOAD_MINUTES, Progress, is_new, judge, succeeded
 from underway.releases.charts.impl.workloads import unready
@@ -38,6 +39,7 @@ from underway.releases.controllers import (
     release_namespace,
 )
 
+_UNINSTALLER = "wrangler.cattle.io/on-helm-chart-remove"
 _FORGOTTEN_S = 60
 
 
@@ -109,9 +111,9 @@ class Upgrader:
                 continue
             asked = awaited and self._clock.now() - self._asked_at < _FORGOTTEN_S
             if (asked and not baseline.done) or await self._is_at_work(chart, baseline):
-                left = f"Helm is at work for HelmChart {key_of(chart)}"
+                left = f"Helm is at work for HelmChart {chart.full_name}"
             else:
-                await let_go(self._kube, chart)
+                await _let_go(self._kube, chart)
         return left
 
     async def _is_at_work(self, chart: HelmChart, baseline: Baseline) -> bool:
@@ -132,7 +134,7 @@ class Upgrader:
         That also happens after a lost answer, and on a retry of an upgrade whose workloads had failed.
         """
         if situation.spent:
-            await let_go(self._kube, situation.spent)
+            await _let_go(self._kube, situation.spent)
         if not (lacks := await self._lacks(situation)):
             return succeeded(situation.target.version)
         # A new agent begins this wait again, and the masters' own limit bounds that.
@@ -163,7 +165,7 @@ class Upgrader:
         baseline = baseline_of(chart)
         if not release:
             if chart and baseline and not baseline.done:
-                problem = f"the release of HelmChart {key_of(chart)} was uninstalled during its upgrade"
+                problem = f"the release of HelmChart {chart.full_name} was uninstalled during its upgrade"
                 remedy = "install it again, or delete the HelmChart"
                 return _warned(Outcome("Failed", f"{problem}; {remedy}"), config)
             return Outcome("Skipped", "it is not installed")
@@ -189,7 +191,7 @@ class Upgrader:
     async def _begin(self, situation: Situation, change: Change, attempt: str) -> None:
         chart, name = situation.chart, situation.target.chart
         if situation.spent:
-            await let_go(self._kube, situation.spent)
+            await _let_go(self._kube, situation.spent)
         # The Job of a HelmChart that has been let go outlasts it for a moment.
         job = await (self._read.job(chart) if chart else self._kube.get(HELM_JOB, first_job(name)))
         baseline = Baseline(
@@ -203,21 +205,21 @@ class Upgrader:
         if change.secret:
             await self._kube.apply(SECRET, change.secret)
         if chart:
-            await self._kube.patch(HELM_CHART, key_of(chart), chart_patch(chart, change, baseline))
+            await self._kube.patch(HELM_CHART, chart.full_name, chart_patch(chart, change, baseline))
         else:
             await self._kube.create(HELM_CHART, new_chart(name, change, baseline))
 
     async def _go_on(self, chart: HelmChart, baseline: Baseline, attempt: str, outcome: Outcome) -> None:
         # Left in place, our HelmChart would have Helm run again over whatever people do to the release.
         if outcome.state != "InProgress" and is_made_by_us(chart) and not _is_uninstalling(chart):
-            await let_go(self._kube, chart)
+            await _let_go(self._kube, chart)
             return
         if outcome.state == "Failed":
             return
         done = outcome.state == "Succeeded"
         # An attempt that joins an upgrade under way must not count as a retry when that fails.
         if (noted := replace(baseline, attempt=attempt, done=done)) != baseline:
-            await self._kube.patch(HELM_CHART, key_of(chart), chart_patch(chart, Change({}), noted))
+            await self._kube.patch(HELM_CHART, chart.full_name, chart_patch(chart, Change({}), noted))
         if baseline.rerun and (job := await self._read.job(chart)) and job.metadata.uid == baseline.job:
             await self._kube.delete(HELM_JOB, job)
 
@@ -238,7 +240,7 @@ class Upgrader:
         )
         outcome = _warned(judge(baseline, progress, self._clock.date()), situation.config)
         failed = outcome.state == "Failed"
-        if not (failed or any(map(has_stumbled, pods))):
+        if not (failed or any(map(has_failed_once, pods))):
             return outcome
         values = [release.values, situation.target.values, *await self._read.stated(chart, situation.config)]
         if job and (log := await self._read.log(pods, values)):
@@ -249,6 +251,23 @@ class Upgrader:
         # Once the container has restarted, its log says only that the release has failed, and not why.
         error = helms_error(release, values)
         return replace(outcome, log=log if error in log else f"{error}\n{log}".strip())
+
+
+async def _let_go(everywhere: Kube, chart: HelmChart) -> None:
+    """Remove a HelmChart that we have made and our Secrets, and keep the Helm release.
+
+    The HelmChart goes last, so that interrupted work is found.
+    """
+    # This is one write, so that the controller neither adds its finalizer again nor uninstalls.
+    metadata = {
+        "annotations": {UNMANAGED: "true"},
+        "finalizers": [each for each in chart.metadata.finalizers if each != _UNINSTALLER],
+    }
+    await everywhere.patch(HELM_CHART, chart.full_name, if_unchanged(chart, {"metadata": metadata}))
+    for name in our_secrets(chart.name):
+        if secret := await everywhere.get(SECRET, full_name(HOME, name)):
+            await everywhere.delete(SECRET, secret)
+    await everywhere.delete(HELM_CHART, chart)
 
 
 def _refusal(situation: Situation, error: Refused) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from underway.core import Refused
+from underway.core import Refused, some
 from underway.core.yaml import merged
 from underway.releases.manifests import values_documents
 
@@ -53,15 +53,13 @@ def _as_helm_holds(value: Any) -> Any:
 
 def named_keys(values: Values) -> str:
     """List the keys of the values for a message, which must show no value."""
-    keys = sorted(key_paths(values))
-    more = f" and {len(keys) - _KEYS_NAMED} more" if keys[_KEYS_NAMED:] else ""
-    return ", ".join(keys[:_KEYS_NAMED]) + more
+    return some(sorted(_key_paths(values)), _KEYS_NAMED)
 
 
-def key_paths(values: Values) -> Iterator[str]:
+def _key_paths(values: Values) -> Iterator[str]:
     for key, value in values.items():
         if value and isinstance(value, dict):
-            yield from (f"{key}.{path}" for path in key_paths(value))
+            yield from (f"{key}.{path}" for path in _key_paths(value))
         else:
             yield key
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from underway.clusters.link import Outcome
+from underway.clusters.link.upgrades import Outcome
 from underway.core.kube import Pod
-from underway.releases.charts.impl.baseline import Baseline
 from underway.releases.charts.impl.jobs import HelmJob, pull_failure
 from underway.releases.charts.impl.releases import HelmRelease
+from underway.releases.charts.impl.situation import Baseline
 
 _JOB_MINUTES = 2
 _PULL_MINUTES = 2

@@ -6,12 +6,10 @@ Helm's Job does not wait for that.
 from collections.abc import Iterable
 
 from underway.api import Kind
-from underway.core.kube import Workload, full_name
+from underway.core.kube import Workload
 from underway.releases.charts.impl.releases import HelmRelease
 
 MADE_BY_HELM = {"app.kubernetes.io/managed-by": "Helm"}
-
-
 WORKLOADS = tuple(
     Kind("apps/v1", name, f"{name.lower()}s", Workload) for name in ("Deployment", "DaemonSet", "StatefulSet")
 )
@@ -20,7 +18,7 @@ WORKLOADS = tuple(
 def unready(workloads: Iterable[tuple[str, Workload]], release: HelmRelease) -> list[str]:
     """Return what each of the release's workloads still lacks. `workloads` pairs each with its kind."""
     return [
-        f"{kind} {full_name(each.metadata.namespace, each.name)} {lack}"
+        f"{kind} {each.full_name} {lack}"
         for kind, each in workloads
         if _belongs(each, release) and (lack := _lack(kind, each))
     ]

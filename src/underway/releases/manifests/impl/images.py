@@ -11,8 +11,7 @@ from underway.api import ReleaseSpec
 from underway.core import NotText, Refused, Unavailable, text_of
 from underway.core.kube import CONFIG_MAP, SECRET, Kube
 from underway.core.oci import Access, Limits, fetch, parse_reference
-from underway.releases.manifests.impl.documents import MAX_BYTES
-from underway.releases.manifests.reading import Manifest, read_manifest
+from underway.releases.manifests.reading import MAX_BYTES, Manifest, read_manifest
 
 # This is the one place where the masters can write. It counts as their memory.
 _SCRATCH = "/dev/shm"

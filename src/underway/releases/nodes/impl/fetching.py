@@ -3,22 +3,23 @@
 import asyncio
 
 from underway.api import names
-from underway.clusters.link import Outcome
+from underway.clusters.link.upgrades import Outcome
 from underway.core import Clock
-from underway.core.kube import CONTROL_PLANE_LABEL, POD, Kube, Manifest, Pod, confined, own_pod
+from underway.core.kube import CONTROL_PLANE_LABEL, POD, Kube, Manifest, Own, OwnPod, Pod, confined, own_pod
 from underway.releases.nodes.impl.plans import digest
 from underway.releases.nodes.impl.stopwatch import Stopwatch
 
 _LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "fetch"}
+_CONTAINER = "fetch"
 _PATIENCE_S = 900
 _FORGOTTEN_S = 60
 _SWEEP_S = 2
 _AFTER_THE_PULL = "CreateContainerConfigError", "CreateContainerError", "RunContainerError"
 
 
-def fetch_manifest(name: str, image: str) -> Manifest:
+def fetch_manifest(name: str, image: str, own: Own) -> Manifest:
     container = {
-        "name": "fetch",
+        "name": _CONTAINER,
         "image": image,
         "imagePullPolicy": "IfNotPresent",
         # The runtime mounts this over the image, and it cannot be executed.
@@ -30,18 +31,20 @@ def fetch_manifest(name: str, image: str) -> Manifest:
         {"key": taint, "operator": "Exists"}
         for taint in (CONTROL_PLANE_LABEL, "node.kubernetes.io/unschedulable")
     ]
-    spec = own_pod(container) | {"restartPolicy": "Never", "tolerations": tolerations}
-    return {"metadata": {"name": name, "labels": _LABELS}, "spec": spec}
+    spec: Manifest = own_pod(container) | {"restartPolicy": "Never", "tolerations": tolerations}
+    spec["securityContext"] |= own.ids_for_any_image
+    return own.fitted({"name": name, "labels": _LABELS}, spec, ends=True)
 
 
 def fetch_outcome(image: str, pod: Pod, waited_s: float) -> Outcome:
-    if failure := pod.pull_failure:
+    status = pod.status_of(_CONTAINER)
+    if failure := status.pull_failure:
         return Outcome("Failed", f"{image} cannot be pulled: {failure.message or failure.reason}")
-    for state in (each.state for each in pod.containers):
-        # The kubelet reports this end for a container that it never made.
-        ran = state.terminated and state.terminated.reason != "ContainerStatusUnknown"
-        if ran or state.running or (state.waiting and state.waiting.reason in _AFTER_THE_PULL):
-            return Outcome("Succeeded")
+    state = status.state
+    # The kubelet reports this end for a container that it never made.
+    ran = state.terminated and state.terminated.reason != "ContainerStatusUnknown"
+    if ran or state.running or (state.waiting and state.waiting.reason in _AFTER_THE_PULL):
+        return Outcome("Succeeded")
     if pod.ended:
         return Outcome("Failed", f"the pod that was to pull {image} has ended: {pod.status.message}")
     doing = f"no node can pull {image}: {pod.unscheduled}" if pod.unscheduled else f"{image} is being pulled"
@@ -51,8 +54,9 @@ def fetch_outcome(image: str, pod: Pod, waited_s: float) -> Outcome:
 
 
 class Fetcher:
-    def __init__(self, kube: Kube, clock: Clock) -> None:
+    def __init__(self, kube: Kube, own: OwnPod, clock: Clock) -> None:
         self._kube = kube
+        self._own = own
         self._clock = clock
         self._stopwatches: dict[str, Stopwatch] = {}
         self._asked_at: float | None = clock.now()
@@ -61,7 +65,8 @@ class Fetcher:
     async def fetch(self, image: str) -> Outcome:
         name = f"underway-fetch-{digest(image)}"
         self._asked_at = self._clock.now()
-        pod = await self._kube.get(POD, name) or await self._kube.create(POD, fetch_manifest(name, image))
+        manifest = fetch_manifest(name, image, await self._own.read())
+        pod = await self._kube.get(POD, name) or await self._kube.create(POD, manifest)
         stopwatch = self._stopwatches.setdefault(name, Stopwatch(self._clock))
         outcome = fetch_outcome(image, pod, stopwatch.waited_s(pod.metadata.uid))
         if outcome.state != "InProgress":

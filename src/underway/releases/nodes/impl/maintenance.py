@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from underway.clusters.link import NodeWork, Outcome
-from underway.core import Refused
+from underway.clusters.link.upgrades import NodeWork, Outcome
+from underway.core import Refused, Unavailable
 from underway.core.kube import JOB, POD, Kube, Node, NotFound
 from underway.releases.controllers import NODE_LABEL, OPTED_OUT, PLAN, PLAN_LABEL, Plan, PlanHome, done_label
 from underway.releases.nodes.impl.marks import (
@@ -19,7 +19,13 @@ from underway.releases.nodes.impl.marks import (
 )
 from underway.releases.nodes.impl.nodes import Nodes
 from underway.releases.nodes.impl.observer import Observer
-from underway.releases.nodes.impl.plans import PLAN_LABELS, PLAN_PREFIX, plan_manifest, plan_name
+from underway.releases.nodes.impl.plans import (
+    PLAN_LABELS,
+    PLAN_PREFIX,
+    plan_manifest,
+    plan_name,
+    without_drain_timeout,
+)
 from underway.releases.nodes.impl.routers import move_routers
 from underway.releases.nodes.impl.survey import Surveyor, busy
 
@@ -47,7 +53,7 @@ class NodeMaintenance:
     async def admit(self, name: str, work: NodeWork) -> Outcome:
         node = await self._node(name)
         if not mark_of(node):
-            raise Refused(f"node {name} is not marked, so its engines may not have made way")
+            raise Refused(f"node {name} is not marked, so its engines may not have been moved")
         if _admitted(node, work):
             return Outcome("Succeeded")
         home = await self._home()
@@ -68,7 +74,14 @@ class NodeMaintenance:
         for plan in plans:
             if (plan.metadata.namespace, plan.name) == (home.namespace, mark.plan) and _remembers(plan):
                 await self._everywhere.delete(PLAN, plan)
-        await self._everywhere.apply(PLAN, plan_manifest(work, node.control_plane, drain, home))
+        manifest = plan_manifest(work, node.control_plane, drain, home)
+        try:
+            await self._everywhere.apply(PLAN, manifest)
+        except (Refused, Unavailable) as error:
+            # The API server reports a field of the wrong type as a fault of its own.
+            if "drain.timeout" not in str(error):
+                raise
+            await self._everywhere.apply(PLAN, without_drain_timeout(manifest))
         if wait := busy(await self._everywhere.list(PLAN)):
             return Outcome("Pending", wait)
         await self._nodes.change(node, admitting(mark))
@@ -123,7 +136,7 @@ class NodeMaintenance:
         """Say which upgrade's pod is still on the node. Such a pod outlives its Plan and Job for a while."""
         for pod in await self._everywhere.list(POD, {NODE_LABEL: node}):
             if not pod.ended:
-                return f"pod {pod.metadata.namespace}/{pod.name} of another upgrade is still on it"
+                return f"pod {pod.full_name} of another upgrade is still on it"
         return ""
 
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from underway.api import GROUP, Part, names
-from underway.clusters.link import NodeWork
+from underway.clusters.link.upgrades import NodeWork
 from underway.core.kube import Manifest, Node
 from underway.releases.controllers import OPTED_OUT, PlanHome, done_label, plan_hash, plan_version
 from underway.releases.nodes.impl.plans import ADMISSION_LABEL, PLAN_PREFIX, plan_name, version_of

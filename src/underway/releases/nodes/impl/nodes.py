@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
-from underway.core.kube import NODE, Conflict, Kube, Manifest, Node, NotFound, Store, full_name
+from underway.core.kube import NODE, Conflict, Kube, Manifest, Node, NotFound, Store, full_name, if_unchanged
 from underway.releases.nodes.impl.marks import CORDON_ANNOTATION, mark_of, with_boot
 
 
@@ -22,19 +22,14 @@ class Nodes:
         return await self._store.refresh(full_name("", name))
 
     async def change(self, node: Node, patch: Manifest) -> Node:
-        metadata = patch["metadata"] | {"resourceVersion": node.metadata.resource_version}
-        return await self._store.patch(full_name("", node.name), patch | {"metadata": metadata})
+        return await self._store.patch(full_name("", node.name), if_unchanged(node, patch))
 
     async def boots(self) -> AsyncIterator[Node]:
         """Yield each admitted node that shows a boot which its mark lacks."""
         async for key in self._store.changes():
             node = self._store.get(key)
-            if (
-                node
-                and (mark := mark_of(node))
-                and mark.stage == "Upgrading"
-                and with_boot(mark, node) != mark
-            ):
+            mark = mark_of(node) if node else None
+            if node and mark and mark.stage == "Upgrading" and with_boot(mark, node) != mark:
                 yield node
 
     async def lift_own_cordons(self) -> None:

@@ -1,14 +1,12 @@
 """This module gathers what is known of the marked node, and notes a final verdict on it at once."""
 
-import asyncio
-import contextlib
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from underway.clusters.link import NodeReport, NodesReport
-from underway.core import Clock, Refused, Unavailable, messages_only
-from underway.core.kube import JOB, JOB_UID_LABEL, POD, Kube, Node, Pod, full_name
+from underway.clusters.link.upgrades import NodeReport, NodesReport
+from underway.core import Clock, messages_only
+from underway.core.kube import JOB, Kube, Node, Pod, full_name, log_for_verdict, pods_of
 from underway.releases.controllers import PLAN, job_labels
 from underway.releases.nodes.impl.marks import (
     OS_IMAGE_ANNOTATION,
@@ -22,9 +20,8 @@ from underway.releases.nodes.impl.marks import (
 from underway.releases.nodes.impl.nodes import Nodes
 from underway.releases.nodes.impl.stopwatch import Stopwatch
 from underway.releases.nodes.impl.survey import Surveyor, busy, foreign_plans, nodes_problem
-from underway.releases.nodes.impl.verdict import Evidence, judge, overdue, witness
+from underway.releases.nodes.impl.verdict import Evidence, judge, most_telling, overdue
 
-_LOG_S = 1.5
 _DETAIL_LENGTH = 600
 
 
@@ -87,20 +84,11 @@ class Observer:
         live = (job for job in jobs if job.metadata.namespace == mark.namespace and not job.deleting)
         if not (job := max(live, key=lambda each: each.metadata.creation_timestamp or "", default=None)):
             return Evidence(node, plan, None)
-        # The pods are found by UID, since the Job of an earlier try had the same name and labels.
-        pods = await self._everywhere.list(POD, {JOB_UID_LABEL: job.metadata.uid})
-        by_age = sorted(pods, key=lambda each: each.metadata.creation_timestamp or "")
-        return Evidence(node, plan, job, tuple(by_age))
+        return Evidence(node, plan, job, await pods_of(self._everywhere, job))
 
     async def _log(self, pods: tuple[Pod, ...]) -> str:
-        """Return the log that says most. A node that is down gives none, and the verdict must not wait."""
-        if found := witness(pods):
-            pod, container = found
-            with contextlib.suppress(Refused, Unavailable, TimeoutError):
-                async with asyncio.timeout(_LOG_S):
-                    name = full_name(pod.metadata.namespace, pod.name)
-                    return messages_only(await self._everywhere.log_tail(name, container))
-        return ""
+        found = most_telling(pods)
+        return messages_only(await log_for_verdict(self._everywhere, *found)) if found else ""
 
 
 def _report(examined: Examined) -> NodeReport:

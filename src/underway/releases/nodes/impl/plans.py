@@ -1,11 +1,10 @@
 """This module builds the Plans that we write."""
 
 import hashlib
-import re
 
 from underway.api import GROUP, Object, image_tag, names
-from underway.clusters.link import NodeWork
-from underway.core.kube import CONTROL_PLANE_LABEL, Manifest, literal
+from underway.clusters.link.upgrades import NodeWork
+from underway.core.kube import Manifest, literal
 from underway.releases.controllers import PlanHome
 
 PLAN_PREFIX = "underway-"
@@ -17,7 +16,6 @@ CURRENT = "current"
 
 _JOB_DEADLINE_S = 3600
 _DRAIN = {"timeout": "15m", "force": True, "ignoreDaemonSets": True, "deleteEmptydirData": True}
-_LABEL_VALUE = re.compile(r"[0-9A-Za-z]([-_.0-9A-Za-z]{0,61}[0-9A-Za-z])?")
 
 # A boot empties /run, so the note there tells an image that is only installed from one that runs.
 # An exit before the host is down would pass for success, hence the sleep.
@@ -48,6 +46,7 @@ sleep 600
 echo "The node has not rebooted in ten minutes." >&2
 exit 1
 """
+_OS_COMMAND = ["/bin/sh", "-c", OS_SCRIPT, "upgrade", "/host", "/dev/termination-log"]
 
 
 def is_ours(plan: Object) -> bool:
@@ -68,17 +67,16 @@ def version_of(work: NodeWork) -> str:
     if work.phase == "kubernetes":
         return work.goal
     tag = image_tag(work.goal)
-    return tag if _LABEL_VALUE.fullmatch(tag) else digest(work.goal)
+    return tag if names.LABEL_VALUE.fullmatch(tag) else digest(work.goal)
 
 
 def plan_manifest(work: NodeWork, control_plane: bool, drain: bool, home: PlanHome) -> Manifest:
     name = plan_name(work, control_plane)
-    role = {"key": CONTROL_PLANE_LABEL, "operator": "Exists" if control_plane else "DoesNotExist"}
     spec = {
         "version": version_of(work),
         "concurrency": 1,
         "exclusive": True,
-        "nodeSelector": {"matchLabels": {ADMISSION_LABEL: name}, "matchExpressions": [role]},
+        "nodeSelector": {"matchLabels": {ADMISSION_LABEL: name}},
         "serviceAccountName": home.account,
         "tolerations": [{"operator": "Exists"}],
         "jobActiveDeadlineSecs": _JOB_DEADLINE_S,
@@ -90,12 +88,19 @@ def plan_manifest(work: NodeWork, control_plane: bool, drain: bool, home: PlanHo
     }
 
 
+def without_drain_timeout(plan: Manifest) -> Manifest:
+    """Return the Plan for System Upgrade Controller before v0.16.3. Its Job's deadline then ends a drain.
+
+    That version wants a number, and the later ones hold too few nanoseconds for one form to suit both.
+    """
+    drain = {key: value for key, value in _DRAIN.items() if key != "timeout"}
+    return plan | {"spec": plan["spec"] | {"drain": drain}}
+
+
 def _container(work: NodeWork) -> Manifest:
     container = {"image": work.image, "envs": [{"name": "UNDERWAY_GOAL", "value": literal(work.goal)}]}
     if work.command:
         return container | {"command": [literal(word) for word in work.command]}
     if work.phase == "os":
-        return container | {
-            "command": ["/bin/sh", "-c", OS_SCRIPT, "upgrade", "/host", "/dev/termination-log"]
-        }
+        return container | {"command": _OS_COMMAND}
     return container

@@ -21,8 +21,7 @@ class Stopwatch:
     def waited_s(self, wait: Hashable) -> float:
         """Return how long `wait` has lasted. A wait other than the last one starts again from zero."""
         now = self._clock.now()
-        self._waited_s = (
-            self._waited_s + min(now - self._seen_at, _LONGEST_GAP_S) if wait == self._wait else 0
-        )
+        gap_s = min(now - self._seen_at, _LONGEST_GAP_S)
+        self._waited_s = self._waited_s + gap_s if wait == self._wait else 0
         self._wait, self._seen_at = wait, now
         return self._waited_s

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from underway.api import HOSTNAME_LABEL, names
 from underway.core import Clock, Refused
-from underway.core.kube import DEPLOYMENT, POD, Kube, Node, NotFound, full_name
+from underway.core.kube import DEPLOYMENT, POD, Kube, Node, NotFound
 from underway.releases.controllers import PLAN, Plan, PlanHome, find_controllers
 from underway.releases.nodes.impl.plans import is_ours
 
@@ -75,7 +75,7 @@ def nodes_problem(nodes: Sequence[Node]) -> str:
 
 
 def foreign_plans(plans: Sequence[Plan]) -> dict[str, Plan]:
-    return {full_name(plan.metadata.namespace, plan.name): plan for plan in plans if not is_ours(plan)}
+    return {plan.full_name: plan for plan in plans if not is_ours(plan)}
 
 
 def busy(plans: Sequence[Plan]) -> str:

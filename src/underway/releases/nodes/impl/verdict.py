@@ -6,7 +6,7 @@ The Plan's `Complete=True` is never consulted, since it holds at too many other 
 from dataclasses import dataclass
 from typing import Literal
 
-from underway.api.targets import same_kubernetes
+from underway.api import same_kubernetes
 from underway.core.kube import Job, Node, Pod
 from underway.releases.controllers import Plan, done_label
 from underway.releases.nodes.impl.marks import Mark
@@ -38,7 +38,7 @@ class Verdict:
 
 
 def judge(mark: Mark, seen: Evidence) -> Verdict:
-    job, unheard = seen.job, _unheard(mark, seen.plan)
+    job, stale = seen.job, _why_stale(mark, seen.plan)
     labelled = seen.node.metadata.labels.get(done_label(mark.plan)) == mark.hash
     if job and (failure := job.failure):
         return Verdict("Failed", f"its Job has failed: {failure.message or failure.reason}")
@@ -53,12 +53,12 @@ def judge(mark: Mark, seen: Evidence) -> Verdict:
         return _under_way(job, seen.pods, failures)
     if job or labelled:
         unlabelled = "" if labelled else "the controller has not labelled it as done"
-        if lack := unheard or unlabelled or _lack(mark, seen):
+        if lack := stale or unlabelled or _lack(mark, seen):
             return Verdict("Upgrading", f"its Job has succeeded, but {lack}", "effect")
         return Verdict("Upgraded")
-    if seen.plan and not unheard and (words := _reported_failure(seen.plan, seen.node.name)):
+    if seen.plan and not stale and (words := _reported_failure(seen.plan, seen.node.name)):
         return Verdict("Failed", f"its Job has failed and is gone: {words}")
-    return Verdict("Upgrading", unheard or f"Plan {mark.namespace}/{mark.plan} has no Job for it", "start")
+    return Verdict("Upgrading", stale or f"Plan {mark.namespace}/{mark.plan} has no Job for it", "start")
 
 
 def overdue(verdict: Verdict, waited_s: float) -> Verdict:
@@ -67,7 +67,7 @@ def overdue(verdict: Verdict, waited_s: float) -> Verdict:
     return verdict
 
 
-def witness(pods: tuple[Pod, ...]) -> tuple[Pod, str] | None:
+def most_telling(pods: tuple[Pod, ...]) -> tuple[Pod, str] | None:
     """Return the pod and container whose log says most: the last to fail, or else the last to run."""
     states = [(pod, each.name, each.state) for pod in pods for each in pod.containers]
     failed = [(pod, name) for pod, name, state in states if state.terminated and state.terminated.exit_code]
@@ -101,9 +101,8 @@ def _under_way(job: Job, pods: tuple[Pod, ...], failures: int) -> Verdict:
     if job.status.failed and not failures:
         return Verdict("Upgrading", "it has restarted, and its Job is finishing")
     if failures and all(pod.status.phase == "Failed" for pod in pods):
-        return Verdict(
-            "Upgrading", f"its Job has failed at try {failures} of {_MOST_FAILURES}", between_tries=True
-        )
+        detail = f"its Job has failed at try {failures} of {_MOST_FAILURES}"
+        return Verdict("Upgrading", detail, between_tries=True)
     again = f", at try {failures + 1} of {_MOST_FAILURES}" if failures else ""
     return Verdict("Upgrading", f"its Job is running{again}")
 
@@ -115,7 +114,7 @@ def _has_restarted(mark: Mark, node: Node) -> bool:
     return same_kubernetes(info.kubelet_version, mark.goal)
 
 
-def _unheard(mark: Mark, plan: Plan | None) -> str:
+def _why_stale(mark: Mark, plan: Plan | None) -> str:
     """Return why the Plan's status does not speak of this upgrade, or an empty string if it does."""
     name = f"Plan {mark.namespace}/{mark.plan}"
     if not plan:

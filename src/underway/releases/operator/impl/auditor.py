@@ -1,9 +1,9 @@
 """This module asks the clusters from time to time whether they still match the last applied Release."""
 
 from underway.api import ChartTarget, Finding, Release, Run
-from underway.clusters.link import CheckChart, Outcome
+from underway.clusters.link.upgrades import CheckChart, Outcome
 from underway.core import Clock, Refused, Unavailable
-from underway.releases.operator.drift import matching
+from underway.releases.operator.findings import matching
 from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.work import chart_for

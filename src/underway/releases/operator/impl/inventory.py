@@ -40,4 +40,4 @@ def _unready(found: Subdomain | Topology) -> str | None:
     if found.status.holds("Ready", found.metadata.generation):
         return None
     ready = found.status.condition("Ready")
-    return ready.message if ready and ready.status != "True" else "its spec has not been looked at yet"
+    return ready.message if ready and ready.status != "True" else "its latest spec has not been processed yet"

@@ -9,14 +9,14 @@ from underway.core.metrics import Metric, Sample
 from underway.releases.operator.findings import GIVEN_UP
 from underway.releases.operator.situation import is_given_up
 
-_INFO = Metric("underway_release_info", "The version that it asks for", "release", "version")
-_APPLIED = Metric("underway_release_applied", "Whether that version is in force everywhere", "release")
-_PAUSED = Metric("underway_release_paused", "Whether it is unfinished, and paused", "release")
-_WAITING = Metric("underway_release_waiting", "There while it waits", "release", "reason")
-_STALLED = Metric("underway_release_stalled", "There while that is past its deadline", "release", "reason")
+_INFO = Metric("underway_release_info", "The version that the Release asks for", "release", "version")
+_APPLIED = Metric("underway_release_applied", "Whether the Release has been applied everywhere", "release")
+_PAUSED = Metric("underway_release_paused", "Whether the Release is unfinished and paused", "release")
+_WAITING = Metric("underway_release_waiting", "1 while the Release waits", "release", "reason")
+_STALLED = Metric("underway_release_stalled", "1 while the Release's wait is overdue", "release", "reason")
 _STEPS = Metric(
     "underway_release_steps",
-    "The nodes or charts of a run that is under way, by their state",
+    "The number of nodes or charts in each state, while the Release is under way",
     *("release", "cluster_name", "phase", "state"),
 )
 

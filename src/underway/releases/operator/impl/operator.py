@@ -1,14 +1,13 @@
 """The release-operator runs one Release at a time. The others queue by age."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from underway.api import RELEASE, Release, Run, Wait, names
 from underway.core import Mailbox
 from underway.core.kube import Events, Retries, Store, holding
 from underway.releases.operator.checks import Cleared
-from underway.releases.operator.drift import last_applied
-from underway.releases.operator.findings import GIVEN_UP, OBJECTION, UNREADABLE
+from underway.releases.operator.findings import GIVEN_UP, OBJECTION, UNREADABLE, last_applied
 from underway.releases.operator.impl.auditor import AUDIT_S, Auditor
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.impl.preflight import Preflight
@@ -60,7 +59,8 @@ class ReleaseOperator:
                 waits_s.append(await self._guarded(release, ahead))
                 now = self._releases.get(release.name)
                 ahead = ahead or (now if now and _holds_the_turn(now) else None)
-        self._forget_all_but(releases)
+        for key in self._preflights.keys() - set(map(_key, releases)):
+            del self._preflights[key]
         return min((each for each in waits_s if each is not None), default=None)
 
     async def _guarded(self, release: Release, ahead: Release | None) -> float | None:
@@ -84,17 +84,14 @@ class ReleaseOperator:
         if run and is_for(release, run) and (run.outcome == "Applied" or is_given_up(release)):
             return await self._rest(release, run)
         if is_given_up(release):
-            wait = Wait(
-                GIVEN_UP, "it was given up before it began", f"underway retry release/{release.name}", 0
-            )
-            await self._publisher.before_run(release, wait, resolved=False)
+            retry = f"underway retry release/{release.name}"
+            wait = Wait(GIVEN_UP, "it was given up before it began", retry, patience_s=0)
         elif ahead:
             message = f"it waits until {ahead.name} is applied or aborted"
-            await self._publisher.before_run(
-                release, Wait("Queued", message, "underway status", _QUEUED_S), False
-            )
+            wait = Wait("Queued", message, "underway status", _QUEUED_S)
         else:
             return await self._prepare(release)
+        await self._publisher.before_run(release, wait, resolved=False)
         return None
 
     async def _rest(self, release: Release, run: Run) -> float | None:
@@ -139,10 +136,6 @@ class ReleaseOperator:
         elif preflight := self._preflights.get(_key(release)):
             await self._publisher.before_run(release, wait, preflight.resolved)
 
-    def _forget_all_but(self, releases: Sequence[Release]) -> None:
-        for key in self._preflights.keys() - set(map(_key, releases)):
-            del self._preflights[key]
-
 
 def _key(release: Release) -> tuple[str, int, str]:
     return release.metadata.uid, release.metadata.generation, retry_request(release)
@@ -155,6 +148,5 @@ def _under_way(release: Release) -> bool:
 def _holds_the_turn(release: Release) -> bool:
     """Return whether the Release makes later ones queue. One that is refused holds up no other."""
     applied = release.status.condition("Applied")
-    return _under_way(release) or (
-        applied is not None and applied.reason == "Pending" and not release.deleting
-    )
+    pending = applied is not None and applied.reason == "Pending" and not release.deleting
+    return pending or _under_way(release)

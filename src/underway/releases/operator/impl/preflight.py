@@ -3,10 +3,8 @@
 It applies nothing.
 """
 
-from collections.abc import Mapping
-
 from underway.api import Release, Target, Wait
-from underway.clusters.link import CheckChart, FetchImage, LookAtNodes, NodesReport, Outcome
+from underway.clusters.link.upgrades import CheckChart, FetchImage, LookAtNodes, NodesReport, Outcome
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import Kube
 from underway.releases.manifests import resolve
@@ -18,14 +16,13 @@ from underway.releases.operator.checks import (
     spec_objection,
     work_due,
 )
-from underway.releases.operator.decide import agent_away
-from underway.releases.operator.findings import OBJECTION, UNREADABLE
+from underway.releases.operator.findings import OBJECTION, UNREADABLE, first_few
+from underway.releases.operator.gates import agent_away
 from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.work import chart_for
 
 AGAIN_S = 30.0
-_MOST_OBJECTIONS = 5
 
 
 class Preflight:
@@ -61,9 +58,9 @@ class Preflight:
         if isinstance(found := await self.check(release), Wait):
             return found
         try:
-            return await self._fetch_images(release, found.target, found.nodes) or found
+            return await self._fetch_images(release, found) or found
         except Refused as error:
-            return _refusal([str(error)])
+            return _refusal(str(error))
 
     async def check(self, release: Release) -> Cleared | Wait:
         """Check everything except whether the images can be pulled, since that check takes a pod."""
@@ -82,14 +79,14 @@ class Preflight:
         try:
             surveys = {cluster: await self._survey(cluster, target) for cluster in clusters}
         except Refused as error:
-            return _refusal([str(error)])
+            return _refusal(str(error))
         objections = [
             objection
             for cluster, survey in surveys.items()
             for objection in cluster_objections(release, target, cluster, survey, inventory.tenants())
         ]
         if objections:
-            return _refusal(objections)
+            return _refusal(*objections)
         nodes = {cluster: survey.nodes for cluster, survey in surveys.items()}
         return Cleared(first_run(release, target, digest, surveys, inventory.tenants()), target, nodes)
 
@@ -107,35 +104,27 @@ class Preflight:
     async def _survey(self, cluster: str, target: Target) -> Survey:
         ask = self._inventory.agents.ask
         try:
-            return Survey(
-                await ask(cluster, LookAtNodes(), NodesReport),
-                {
-                    c.chart: await ask(cluster, CheckChart(chart_for(cluster, c)), Outcome)
-                    for c in target.charts
-                },
-            )
+            nodes, charts = await ask(cluster, LookAtNodes(), NodesReport), {}
+            for chart in target.charts:
+                charts[chart.chart] = await ask(cluster, CheckChart(chart_for(cluster, chart)), Outcome)
+            return Survey(nodes, charts)
         except Refused as error:
             raise Refused(f"{cluster}: {error}") from error
 
-    async def _fetch_images(
-        self, release: Release, target: Target, nodes: Mapping[str, NodesReport]
-    ) -> Wait | None:
-        for cluster, seen in nodes.items():
-            for image in (work.image for work in work_due(release, target, seen.nodes)):
+    async def _fetch_images(self, release: Release, cleared: Cleared) -> Wait | None:
+        for cluster, seen in cleared.nodes.items():
+            for image in (work.image for work in work_due(release, cleared.target, seen.nodes)):
                 if (cluster, image) in self._fetched:
                     continue
                 outcome = await self._inventory.agents.ask(cluster, FetchImage(image), Outcome)
                 if outcome.state == "Failed":
-                    return _refusal([f"{cluster}: {outcome.message}"])
+                    return _refusal(f"{cluster}: {outcome.message}")
                 if outcome.state != "Succeeded":
-                    return Wait(
-                        "Checking", f"seeing whether {cluster} can pull {image}", "kubectl get pods", 900
-                    )
+                    message = f"seeing whether {cluster} can pull {image}"
+                    return Wait("Checking", message, "kubectl get pods", 900)
                 self._fetched.add((cluster, image))
         return None
 
 
-def _refusal(objections: list[str]) -> Wait:
-    more = len(objections) - _MOST_OBJECTIONS
-    message = "; ".join(objections[:_MOST_OBJECTIONS]) + (f" (and {more} more)" if more > 0 else "")
-    return Wait(OBJECTION, message, "underway status", patience_s=0)
+def _refusal(*objections: str) -> Wait:
+    return Wait(OBJECTION, first_few(objections), "underway status", patience_s=0)

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from msgspec.structs import replace
-
-from underway.api import Finding, Release, Run, Wait, conditions, timestamp
+from underway.api import Finding, Release, Run, Wait, timestamp
 from underway.core import Clock
-from underway.core.kube import Store, status_change
+from underway.core.kube import Store, conditions_change, provided
 from underway.releases.operator.findings import findings_before, findings_of
 
 
@@ -23,9 +21,8 @@ class Publisher:
         return await self._publish(release, run, None, partial(findings_of, run, None, matching=matching))
 
     async def before_run(self, release: Release, wait: Wait, resolved: bool) -> Release:
-        return await self._publish(
-            release, release.status.run, wait, partial(findings_before, wait, resolved)
-        )
+        findings = partial(findings_before, wait, resolved)
+        return await self._publish(release, release.status.run, wait, findings)
 
     async def _publish(
         self, release: Release, run: Run | None, wait: Wait | None, findings: Callable[[bool], list[Finding]]
@@ -33,16 +30,17 @@ class Publisher:
         before, generation, date = release.status, release.metadata.generation, self._clock.date()
         waiting = wait.recorded(before.waiting, date) if wait else None
         overdue = waiting is not None and waiting.deadline <= timestamp(date)
-        after = replace(
+        change = conditions_change(
             before,
-            observed_generation=generation,
-            conditions=conditions(findings(overdue), before, generation, date),
+            generation,
+            findings(overdue),
+            date,
             version=run.version if run and run.outcome == "Applied" else before.version,
             run=run,
             waiting=waiting,
         )
-        if not (change := status_change(before, after)):
+        if not change:
             return release
         # A step rests on the very object that was read, with its pause and its abort.
-        same = {"op": "test", "path": "/metadata/resourceVersion", "value": release.metadata.resource_version}
+        same = provided("/metadata/resourceVersion", release.metadata.resource_version)
         return await self._releases.patch_status(release.name, [same, *change])

@@ -3,7 +3,7 @@
 import contextlib
 
 from underway.api import RELEASE, Release, Run, Target, Wait
-from underway.clusters.link import LookAtNodes, NodesReport, Outcome
+from underway.clusters.link.upgrades import LookAtNodes, NodesReport, Outcome
 from underway.core import Clock, Refused, Unavailable
 from underway.core.kube import Events
 from underway.releases.operator.decide import decide

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from underway.api import names
-from underway.core.web import join_address
+from underway.core import join_address
 
 MAX_CONNECTIONS = 8000
 """This limit holds in each direction, and a low open-file limit lowers it. Further connections wait."""
@@ -24,7 +24,9 @@ EXITS_MAP = "exits.map"
 """This map leads from an exit's port to `<engine>.<enrolment>.underway`."""
 ENTRIES_MAP = "entries.map"
 """This map leads from an engine to its `IP/port`."""
-MAPS = (SLOTS_MAP, PEERS_MAP, EXITS_MAP, ENTRIES_MAP)
+TLS_ENTRIES_MAP = "tls-entries.map"
+"""This map leads from an engine whose clients speak first to the `IP/port` where it takes TLS."""
+MAPS = (SLOTS_MAP, PEERS_MAP, EXITS_MAP, ENTRIES_MAP, TLS_ENTRIES_MAP)
 
 _SPARE_FILES = 32
 
@@ -34,6 +36,8 @@ _SPARE_FILES = 32
 # TLS resumption is off: it saves no round trip, and with OpenSSL 3.0 its tickets cost more than they save.
 # The TLS stages end after 6 s of silence: by keepalives when idle, and by `tcp-ut` when not.
 # The entry has no `tcp-ut`, which would also end the session of a standby that is loading and not reading.
+# A client of TLS speaks at once, so one that is silent for 3 s goes to the plain port.
+# The slot is looked up after that wait, in which the peer may have been removed.
 _COMMON = """\
 global
     nbthread 1
@@ -69,8 +73,12 @@ frontend entry
     clitcpka-idle 2s
     clitcpka-intvl 1s
     clitcpka-cnt 4
-    tcp-request content set-var(txn.slot) 'ssl_c_s_dn(OU),map({folder}/{slots})'
     tcp-request content set-var(txn.to) 'ssl_fc_sni,field(1,.),map({folder}/{entries})'
+    tcp-request content set-var(txn.tls) 'ssl_fc_sni,field(1,.),map({folder}/{tls_entries})'
+    tcp-request inspect-delay 3s
+    acl client_hello req.payload(0,1) -m bin 16
+    tcp-request content set-var(txn.to) var(txn.tls) if {{ var(txn.tls) -m found }} client_hello
+    tcp-request content set-var(txn.slot) 'ssl_c_s_dn(OU),map({folder}/{slots})'
 {forward}
     use_backend entry-%[var(txn.slot)]
 
@@ -128,6 +136,7 @@ def render_config(folder: Path, ports: Ports, control_descriptor: int) -> str:
         peers=PEERS_MAP,
         exits=EXITS_MAP,
         entries=ENTRIES_MAP,
+        tls_entries=TLS_ENTRIES_MAP,
         forward=_FORWARD,
     ) + "".join(_SLOT.format(slot=slot, identity=identity) for slot in SLOTS)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from underway.core import Backoff, Unavailable, until_set
+from underway.router.impl.certificates import read_identity
 from underway.router.impl.gateway.config import Ports
-from underway.router.impl.gateway.identity import read_identity
 from underway.router.impl.gateway.old_workers import OldWorkers
 from underway.router.impl.gateway.resolver import Resolver
 from underway.router.impl.gateway.table import Table, checked_table
@@ -22,7 +22,7 @@ _STEADY_S = 10.0
 
 
 class HAProxyGateway:
-    """This class implements `Gateway`."""
+    """A gateway carries the tunnels of one router pod."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class HAProxyGateway:
         self._take(initial)
 
     async def follow(self, tunnels: Tunnels) -> None:
-        """Put the tunnels in force.
+        """Return once the tunnels are in force. Only the sessions of a peer that has gone are closed.
 
         Bad rows are logged and left out. After `Unavailable`, the gateway goes on trying.
         """
@@ -71,6 +71,7 @@ class HAProxyGateway:
             raise Unavailable(f"the tunnels are not in force yet: {why}") from None
 
     async def run(self) -> None:
+        """Keep the gateway running and in step with the tunnels. When cancelled, stop it."""
         try:
             async with Resolver(self._woken.set) as resolver, asyncio.TaskGroup() as tasks:
                 await self._keep_turning(resolver, tasks)
@@ -121,7 +122,7 @@ class HAProxyGateway:
         if identity.authorities == worker.authorities:
             await worker.renew(identity.own)
         else:
-            # After `commit ssl ca-file`, HAProxy 2.6 reports success for new certificates and ignores them.
+            # After `commit ssl ca-file`, HAProxy may report success for new certificates and ignore them.
             self._worker = None
             await self._old_workers.adopt(worker)
             self._woken.set()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from underway.api import names
+from underway.core import tls_address
 from underway.router.impl.validation import LABEL, split_address
 from underway.router.tunnels import Tunnels
 
@@ -29,6 +30,8 @@ class Table:
     """This maps each exit's port to the name to ask the peer for."""
     entries: dict[str, Address] = field(default_factory=dict)
     """This maps each local engine to its address."""
+    tls_entries: dict[str, Address] = field(default_factory=dict)
+    """This maps each local engine that may have a certificate to the address where it would take TLS."""
     left_out: list[str] = field(default_factory=list)
     """Each message says what was wrong with a row that was left out."""
 
@@ -50,19 +53,21 @@ def checked_table(tunnels: Tunnels, exit_ports: range, admitted: Container[str])
             except ValueError as error:
                 table.peers[peer.enrolment] = None
                 table.left_out.append(f"the address {peer.address!r} of peer {cluster!r}: {error}")
-    for engine, way in tunnels.exits.items():
+    for engine, tunnel_exit in tunnels.exits.items():
         if not LABEL.fullmatch(engine):
             table.left_out.append(f"exit {engine!r}: that is not an engine's name")
-        elif way.port not in exit_ports or way.port in table.exits:
-            table.left_out.append(f"exit {engine!r}: {way.port!r} is not a free exit port")
-        elif (owner := tunnels.peers.get(way.cluster)) and owner.enrolment in table.peers:
-            table.exits[way.port] = f"{engine}.{owner.enrolment}.underway"
+        elif tunnel_exit.port not in exit_ports or tunnel_exit.port in table.exits:
+            table.left_out.append(f"exit {engine!r}: {tunnel_exit.port!r} is not a free exit port")
+        elif (owner := tunnels.peers.get(tunnel_exit.cluster)) and owner.enrolment in table.peers:
+            table.exits[tunnel_exit.port] = f"{engine}.{owner.enrolment}.underway"
     for engine, address in tunnels.entries.items():
         if not LABEL.fullmatch(engine):
             table.left_out.append(f"entry {engine!r}: that is not an engine's name")
             continue
         try:
             table.entries[engine] = Address(*split_address(address))
+            if engine in tunnels.tls_entries:
+                table.tls_entries[engine] = Address(*split_address(tls_address(address)))
         except ValueError as error:
             table.left_out.append(f"entry {engine!r}: {address!r} is not an address: {error}")
     return table

@@ -7,9 +7,8 @@ from typing import Self
 
 from underway.core import Unavailable
 from underway.core.haproxy import Process, with_payload
-from underway.router.impl.certificates import Pem
+from underway.router.impl.certificates import Identity, Pem
 from underway.router.impl.gateway import config
-from underway.router.impl.gateway.identity import Identity
 from underway.router.impl.gateway.table import Table
 from underway.router.impl.process import start_haproxy
 
@@ -70,9 +69,8 @@ class Worker:
         }
         await self._publish(config.PEERS_MAP, peers)
         await self._publish(config.EXITS_MAP, {str(port): name for port, name in table.exits.items()})
-        await self._publish(
-            config.ENTRIES_MAP, {engine: f"{ip}/{port}" for engine, (ip, port) in table.entries.items()}
-        )
+        for name, entries in (config.TLS_ENTRIES_MAP, table.tls_entries), (config.ENTRIES_MAP, table.entries):
+            await self._publish(name, {engine: f"{ip}/{port}" for engine, (ip, port) in entries.items()})
         for enrolment in table.peers.keys() - self._slots.keys():
             self._slots[enrolment] = min(set(config.SLOTS).difference(self._slots.values()))
         await self._publish_slots()

@@ -1,4 +1,4 @@
-"""This module reads and checks the certificate that the router shows to clients."""
+"""This module reads and checks the user's own certificate, for the clients that must use TLS."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,8 @@ from underway.clusters.link import CertificateProblem
 from underway.core import Unavailable
 from underway.core.pki import has_signed
 from underway.router.impl.certificates import Pem, chain_with_key, read_certificates
-from underway.router.impl.haproxy.config import CERTIFICATE, render_trial
+from underway.router.impl.haproxy.config import render_trial
+from underway.router.impl.haproxy.keyring import USERS_PEM
 from underway.router.impl.process import start_haproxy
 
 _TRY_AGAIN_S = 60.0
@@ -33,9 +34,9 @@ class ClientCertificate:
         self._trial_trouble = ""
 
     async def reread(self, needed: bool) -> None:
+        if self._folder is None:
+            return
         try:
-            if self._folder is None:
-                raise Unavailable("none is mounted")
             chain = _read_chain(self._folder)
             found = chain_with_key(chain, self._folder / "tls.key")
             if found != self.usable:
@@ -43,7 +44,7 @@ class ClientCertificate:
             self.usable, self._logged = found, ""
             self.problem = _expiry(chain[0])
         except Unavailable as error:
-            absent = self._folder is None or not any(self._folder.glob("[!.]*"))
+            absent = not any(self._folder.glob("[!.]*"))
             message = "the Secret in router.tlsSecret is missing" if absent else str(error)
             self.problem = CertificateProblem(message=message, absent=absent, refusing=self.usable is None)
             outcome = "keeping the last" if self.usable else "sub-domains with clientTls refuse their clients"
@@ -60,7 +61,7 @@ class ClientCertificate:
         if certificate != self._last_tried or now >= self._try_again_at:
             self._trial_trouble = ""
             try:
-                certificate.write(self._trials / CERTIFICATE)
+                certificate.write(self._trials / USERS_PEM)
                 render = partial(render_trial, self._trials)
                 await (await start_haproxy(self._program, self._trials / "control.sock", render)).stop()
             except Unavailable as error:

@@ -13,8 +13,10 @@ from collections import deque
 from typing import Self
 
 from underway.core import Unavailable
-from underway.router.impl.haproxy.limits import MAX_WAITING_CONNECTIONS
 from underway.router.route import Route, Tls
+
+MAX_WAITING_CONNECTIONS = 4096
+"""This limit is per sub-domain, and `net.core.somaxconn` caps it. Further clients must repeat their SYN."""
 
 # On a listening socket, `tcp_info.tcpi_unacked` is the length of the accept queue.
 _QUEUE_LENGTH = struct.Struct("24xI")
@@ -28,9 +30,11 @@ def allow_many_listeners() -> None:
 
 
 class Listener:
-    def __init__(self, subdomain: str, tls: Tls, listening: socket.socket) -> None:
+    def __init__(self, subdomain: str, tls: Tls, offer: Tls, listening: socket.socket) -> None:
         self.subdomain = subdomain
         self.tls = tls
+        self.offer = offer
+        """Unlike `tls`, this changes in place, since the sessions outlast the change."""
         self._socket = listening
         self._socket.setblocking(False)
         self._waiting_since: deque[float] = deque()
@@ -38,14 +42,14 @@ class Listener:
     @classmethod
     def open(cls, route: Route, bind: str) -> Self:
         try:
-            return cls(route.subdomain, route.tls, _listen(bind, route.port))
+            return cls(route.subdomain, route.tls, route.offer, _listen(bind, route.port))
         except OSError as error:
             why = f"{route.subdomain}: cannot listen on port {route.port}: {error.strerror}"
             raise Unavailable(why) from error
 
     def hand_on(self, tls: Tls) -> "Listener":
         """Pass the socket and its waiting connections to a new listener. This one then counts as closed."""
-        return Listener(self.subdomain, tls, socket.socket(fileno=self._socket.detach()))
+        return Listener(self.subdomain, tls, self.offer, socket.socket(fileno=self._socket.detach()))
 
     @property
     def descriptor(self) -> int:

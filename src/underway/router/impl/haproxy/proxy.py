@@ -9,6 +9,7 @@ import contextlib
 import itertools
 import logging
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -16,18 +17,17 @@ from typing import NoReturn
 from underway.clusters.link import CertificateProblem
 from underway.core import Backoff, Mailbox, Refused, Unavailable
 from underway.core.haproxy import Connect
-from underway.router.impl.certificates import Pem
 from underway.router.impl.haproxy.client_certificate import ClientCertificate
-from underway.router.impl.haproxy.limits import Limits
+from underway.router.impl.haproxy.cluster_identity import ClusterIdentity
+from underway.router.impl.haproxy.keyring import IDENTITY_PEM, USERS_PEM, Keyring
 from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
 from underway.router.impl.haproxy.old_workers import OldWorkers
-from underway.router.impl.haproxy.saved_routes import SavedRoutes
 from underway.router.impl.haproxy.worker import Worker
+from underway.router.impl.saved import SavedRoutes
 from underway.router.impl.validation import check_route
 from underway.router.route import Route
 
 _TURN_EVERY_S = 0.5
-_REREAD_S = 2.0
 _RETRY_S = 0.02
 # A hold waits for the turn that is under way, so turns are kept short.
 _LISTENERS_PER_TURN = 16
@@ -35,8 +35,24 @@ _WAITING_REQUESTS = 4096
 _STEADY_S = 10.0
 
 
+@dataclass(frozen=True)
+class Limits:
+    """These limits say how much the router takes on, and how long it waits."""
+
+    hold_s: float = 30.0
+    """A connection that has been held for this long is closed."""
+    apply_s: float = 10.0
+    """A caller waits this long for HAProxy to follow a route."""
+    deaf_s: float = 10.0
+    """A worker that fails its commands for this long is killed, which closes its sessions too."""
+    old_workers: int = 16
+    """Beyond this many, the old worker with the fewest clients is ended."""
+    reread_s: float = 2.0
+    """The certificates' files are read this often."""
+
+
 class HAProxy:
-    """This class implements `Proxy`."""
+    """This class is the HAProxy of one router pod."""
 
     def __init__(
         self,
@@ -46,10 +62,11 @@ class HAProxy:
         bind: str,
         *,
         client_tls: Path | None = None,
-        limits: Limits = Limits(),  # noqa: B008 - it is frozen
+        identity: Path | None = None,
+        limits: Limits = Limits(),
         connect: Connect = asyncio.open_unix_connection,
     ) -> None:
-        """`client_tls` is the folder with the certificate for routes that have `tls`."""
+        """`client_tls` is the folder of `router.tlsSecret` if that is set, and `identity` the cluster's."""
         self._program = program
         self._workdir = workdir
         self._bind = bind
@@ -58,12 +75,14 @@ class HAProxy:
         self._log = logging.getLogger("router")
         self._mailbox = Mailbox("the router", _WAITING_REQUESTS)
         self._certificate = ClientCertificate(client_tls, program, workdir)
+        self._has_tls_secret = client_tls is not None
+        self._identity = ClusterIdentity(identity)
         self._saved = SavedRoutes(workdir / "routes.json")
         self._first_routes = self._saved.load(initial)
         self._routes: dict[str, Route] = {}
         self._listeners: dict[str, Listener] = {}
         self._worker: Worker | None = None
-        self._old_workers = OldWorkers(limits)
+        self._old_workers = OldWorkers(limits.old_workers, limits.deaf_s)
         self._reload_wanted = asyncio.Event()
         self._turned = asyncio.Event()
         self._expire_at = 0.0
@@ -71,6 +90,7 @@ class HAProxy:
 
     @property
     def serving(self) -> bool:
+        """Return whether HAProxy is up, with every known route."""
         worker = self._worker
         return (
             worker is not None
@@ -88,13 +108,10 @@ class HAProxy:
 
     @property
     def worker_pids(self) -> list[int]:
-        return [
-            each.process.pid
-            for each in (self._worker, *self._old_workers.workers)
-            if each and each.process.alive
-        ]
+        return [each.process.pid for each in self._every_worker() if each.process.alive]
 
     async def set_route(self, route: Route) -> None:
+        """Follow `route`, unless a known one outdates it, and close the sessions that go elsewhere."""
         check_route(route)
         await self._until_followed([await self._mailbox.ask(partial(self._set_one, route))])
 
@@ -106,13 +123,14 @@ class HAProxy:
             raise errors[0]
 
     async def run(self) -> None:
+        """Start HAProxy, and keep it running and in step with the routes. When cancelled, stop it."""
         allow_many_listeners()
         try:
             for error in self._adopt_each(self._first_routes):
                 self._log.warning("ignoring a route: %s", error)
-            await self._certificate.reread(self._needs_tls())
+            await self._reread_certificates()
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._follow_certificate())
+                tasks.create_task(self._follow_certificates())
                 tasks.create_task(self._mailbox.serve(self._turn))
                 tasks.create_task(self._saved.run())
                 tasks.create_task(self._reload_when_wanted(tasks))
@@ -167,10 +185,13 @@ class HAProxy:
             self._reload_wanted.set()
         elif (known.keeps, known.identity) != (route.keeps, route.identity):
             self._outdate(self._listeners[route.subdomain])
-        elif known.addresses != route.addresses:
+        elif (known.addresses, known.tls_addresses) != (route.addresses, route.tls_addresses):
             self._listeners[route.subdomain].forget_held()
             if self._worker:
                 self._worker.remind(self._listeners[route.subdomain])
+        if (listener := self._listeners[route.subdomain]).offer != route.offer:
+            listener.offer = route.offer
+            self._reload_wanted.set()
         self._routes[route.subdomain] = route
         self._saved.remember(route)
 
@@ -180,12 +201,14 @@ class HAProxy:
 
     def _outdate(self, listener: Listener) -> None:
         listener.forget_held()
-        self._old_workers.outdate(listener)
-        if self._worker:
-            self._worker.outdate(listener)
+        for worker in self._every_worker():
+            worker.outdate(listener)
 
-    def _addresses(self, listener: Listener) -> tuple[str, ...]:
-        return () if listener.closed else self._routes[listener.subdomain].addresses
+    def _every_worker(self) -> list[Worker]:
+        return [each for each in (self._worker, *self._old_workers.workers) if each]
+
+    def _route(self, listener: Listener) -> Route | None:
+        return None if listener.closed else self._routes[listener.subdomain]
 
     def _followed(self, listener: Listener) -> bool:
         worker = self._worker
@@ -208,10 +231,10 @@ class HAProxy:
         if worker is None or not worker.process.alive:
             return False
         try:
-            await worker.follow({each: self._addresses(each) for each in listeners})
+            await worker.follow({each: self._route(each) for each in listeners})
         except Unavailable as error:
             self._report(str(error))
-            if worker.failing_s() >= self._limits.deaf_s:
+            if worker.process.failing_s >= self._limits.deaf_s:
                 worker.process.kill()
             return False
         return True
@@ -231,7 +254,8 @@ class HAProxy:
             return
         self._expire_at = now + _TURN_EVERY_S / 2
         for name, listener in self._listeners.items():
-            if not self._addresses(listener) and (count := listener.expire_held(now, self._limits.hold_s)):
+            held = not self._routes[name].addresses
+            if held and (count := listener.expire_held(now, self._limits.hold_s)):
                 self._log.warning(
                     "%s: closed %d connections that were held for too long",
                     name,
@@ -242,22 +266,33 @@ class HAProxy:
     def _needs_tls(self) -> bool:
         return any(listener.tls for listener in self._listeners.values())
 
-    def _wanted_certificate(self) -> Pem | None:
-        return self._certificate.usable if self._needs_tls() else None
+    def _keyring(self) -> Keyring:
+        identity, users = self._identity.usable, self._certificate.usable
+        shown = {IDENTITY_PEM: identity.own} if identity else {}
+        if users and self._needs_tls():
+            shown[USERS_PEM] = users
+        return Keyring(shown, identity.authorities if identity else None, self._has_tls_secret)
 
-    def _refuses_needlessly(self) -> bool:
-        return bool(self._worker and not self._worker.certificate and self._wanted_certificate())
+    def _outgrown(self) -> bool:
+        """Tell whether the worker lacks something that only a new one can have."""
+        worker = self._worker
+        return worker is not None and not (
+            worker.keyring.renewable_to(self._keyring()) and all(map(worker.suits, self._listeners.values()))
+        )
 
-    async def _follow_certificate(self) -> NoReturn:
+    async def _reread_certificates(self) -> None:
+        self._identity.reread()
+        await self._certificate.reread(self._needs_tls())
+
+    async def _follow_certificates(self) -> NoReturn:
         while True:
-            await asyncio.sleep(_REREAD_S)
-            await self._certificate.reread(self._needs_tls())
-            worker, wanted = self._worker, self._wanted_certificate()
-            if self._refuses_needlessly():
+            await asyncio.sleep(self._limits.reread_s)
+            await self._reread_certificates()
+            if self._outgrown():
                 self._reload_wanted.set()
-            elif worker and wanted and wanted != worker.certificate:
+            elif self._worker:
                 try:
-                    await worker.renew(wanted)
+                    await self._worker.renew(self._keyring())
                 except Unavailable as error:
                     self._log.warning("the certificate is not renewed yet: %s", error)
 
@@ -269,7 +304,7 @@ class HAProxy:
         backoff = Backoff(first_s=0.05, cap_s=2.0, steady_s=_STEADY_S)
         numbers = itertools.count(1)
         while True:
-            while self.serving and not self._refuses_needlessly():
+            while self.serving and not self._outgrown():
                 self._reload_wanted.clear()
                 await self._reload_wanted.wait()
             try:
@@ -280,17 +315,17 @@ class HAProxy:
 
     async def _reload(self, path: Path, tasks: asyncio.TaskGroup) -> None:
         if self._worker and not self._worker.process.alive:
-            await self._mailbox.ask(self._bury_worker)
+            await self._mailbox.ask(self._remove_dead_worker)
             raise Unavailable("HAProxy has died; starting it again")
         listeners = list(self._listeners.values())
-        worker = await Worker.start(self._program, path, self._connect, listeners, self._wanted_certificate())
+        worker = await Worker.start(self._program, path, self._connect, listeners, self._keyring())
         try:
             await self._mailbox.ask(partial(self._hand_over, worker, tasks))
         finally:
             if self._worker is not worker:
                 await worker.process.stop()
 
-    async def _bury_worker(self) -> None:
+    async def _remove_dead_worker(self) -> None:
         if self._worker:
             await self._worker.process.stop()
             self._worker = None

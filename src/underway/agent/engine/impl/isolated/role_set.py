@@ -43,11 +43,11 @@ class IsolatedRoleSet:
 
     @property
     def ailments(self) -> tuple[str, ...]:
-        return (self._operator.theirs or RoleStatus()).ailments
+        return self._operator.theirs.ailments
 
     @property
     def absent(self) -> tuple[str, ...]:
-        return tuple(lock for lock, channel in self._channels.items() if channel.theirs is None)
+        return tuple(lock for lock, channel in self._channels.items() if not channel.present)
 
     def wake(self) -> None:
         self._operator.wake()
@@ -61,15 +61,15 @@ class IsolatedRoleSet:
         await self._locks.withdraw(*self._channels)
 
     def _hear(self) -> None:
-        self.removed = self.removed or (self._operator.theirs or RoleStatus()).removed
+        self.removed = self.removed or self._operator.theirs.removed
         self.wake()
         self._on_news()
 
     def _for_operator(self) -> RoleInput:
         return RoleInput(
             control=self._control.view(),
-            pods=(self._monitor.theirs or RoleStatus()).pods,
-            ailments=(self._health.theirs or RoleStatus()).ailments,
+            pods=self._monitor.theirs.pods,
+            ailments=self._health.theirs.ailments,
             terminating=self._termination.begun,
         )
 

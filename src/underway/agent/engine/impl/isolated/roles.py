@@ -9,7 +9,7 @@ from underway.agent.engine.impl.engine_operator import EngineOperator
 from underway.agent.engine.impl.health_checker import HealthChecker
 from underway.agent.engine.impl.isolated.messages import RoleInput, RoleStatus
 from underway.agent.engine.impl.pod_monitor import PodMonitor
-from underway.agent.engine.impl.tasks import Tasks
+from underway.agent.engine.impl.tasks import RunTask
 from underway.agent.engine.impl.view import ControlView
 from underway.api import Engine
 from underway.core import Clock, Supervisor
@@ -26,7 +26,7 @@ class _RelayedControl:
         self._channel = channel
 
     def view(self) -> ControlView:
-        return (self._channel.theirs or RoleInput()).control
+        return self._channel.theirs.control
 
     async def probe_now(self) -> None:
         await self._channel.call("probe")
@@ -59,7 +59,7 @@ class MonitoredPods:
 
 
 class OperatorRole:
-    def __init__(self, engine: Engine, tasks: Tasks, deps: Dependencies, pods: MonitoredPods) -> None:
+    def __init__(self, engine: Engine, run_task: RunTask, deps: Dependencies, pods: MonitoredPods) -> None:
         self.channel = Channel(_AGENT, RoleInput, self._hear, self._say)
         self._deps = deps
         self._pods = pods
@@ -69,8 +69,8 @@ class OperatorRole:
             engine,
             _RelayedControl(self.channel),
             lambda: None,
-            tasks,
-            lambda: (self.channel.theirs or RoleInput()).ailments,
+            run_task,
+            lambda: self.channel.theirs.ailments,
             deps,
             self.channel.wake,
         )
@@ -82,13 +82,7 @@ class OperatorRole:
         """
         deps = self._deps
         async with asyncio.TaskGroup() as tasks:
-            for store in (
-                deps.engines,
-                deps.stateful_sets,
-                deps.services,
-                deps.claims,
-                deps.budgets,
-            ):
+            for store in deps.engines, deps.stateful_sets, deps.services, deps.claims, deps.budgets:
                 tasks.create_task(self._wake_on(store.changes()))
             while True:
                 await self._monitored.wait()
@@ -101,7 +95,7 @@ class OperatorRole:
             self._operator.wake()
 
     def _hear(self) -> None:
-        given = self.channel.theirs or RoleInput()
+        given = self.channel.theirs
         if given.terminating:
             self._deps.termination.begin()
         if given.pods is None:

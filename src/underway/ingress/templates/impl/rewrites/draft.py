@@ -51,7 +51,7 @@ class Draft:
     def finish(self) -> Migration:
         pieces, applied, done = [], [], 0
         for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):
-            # One that lies within another has lost its subject.
+            # An edit that lies within another is dropped, since its text is gone.
             if start >= done:
                 pieces += [self.source[done:start], text]
                 applied.append((end, text.count("\n") - self.source.count("\n", start, end)))

@@ -3,8 +3,8 @@
 import re
 
 from underway.ingress.templates.impl.checking import is_peers
-from underway.ingress.templates.impl.eras import COMPARISONS, infix_comparisons
 from underway.ingress.templates.impl.inference import Inferred
+from underway.ingress.templates.impl.older_model import COMPARISONS, infix_comparisons
 from underway.ingress.templates.impl.rewrites.draft import Draft
 from underway.ingress.templates.impl.tree import Term
 

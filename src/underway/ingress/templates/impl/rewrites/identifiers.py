@@ -5,10 +5,10 @@ A route's key was `namespace_name`, and an endpoint's ID was `ip:port`.
 
 import re
 
-from underway.ingress.templates.impl.eras import printed
 from underway.ingress.templates.impl.inference import Inferred
 from underway.ingress.templates.impl.language import GoMap
 from underway.ingress.templates.impl.model import Endpoint, ServiceAliasConfig
+from underway.ingress.templates.impl.older_model import printed
 from underway.ingress.templates.impl.rewrites.draft import Draft
 from underway.ingress.templates.impl.tree import Node, Term
 

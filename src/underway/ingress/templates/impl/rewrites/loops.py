@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from underway.ingress.templates.impl.eras import OlderData, OlderServiceUnit
 from underway.ingress.templates.impl.inference import Inferred
+from underway.ingress.templates.impl.older_model import OlderData, OlderServiceUnit
+from underway.ingress.templates.impl.rewrites.directives import balance_by_weight, weigh_servers
 from underway.ingress.templates.impl.rewrites.draft import Draft
-from underway.ingress.templates.impl.rewrites.servers import balance_by_weight, weigh_servers
 from underway.ingress.templates.impl.tree import Node, Pipeline, Term
 
 _ENDPOINT_HELPERS = ("endpointsForAlias", "processEndpointsForAlias")

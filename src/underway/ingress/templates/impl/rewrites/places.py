@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from underway.ingress.templates.impl.eras import is_working_dir, moved_folders
 from underway.ingress.templates.impl.inference import Inferred
+from underway.ingress.templates.impl.older_model import is_working_dir, moved_folders
 from underway.ingress.templates.impl.rewrites.draft import Draft
 from underway.ingress.templates.impl.tree import Node, Term
 from underway.ingress.templates.types import USUAL_WORKING_DIR

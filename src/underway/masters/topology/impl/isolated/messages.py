@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from underway.api import Finding
 from underway.availability import Standing
-from underway.clusters.link import AgentReport, Call, Fate, Heard
+from underway.clusters.link import Fate, Heard
+from underway.clusters.link.messages import AgentReport, Call
 from underway.clusters.placement import Advice, Demand
 from underway.datasets.operator import Engines
 
@@ -23,11 +24,14 @@ class AgentsView:
     heard: list[Heard]
 
 
+_NOBODY = AgentsView(now=0.0, connections={}, abouts={}, members=[], fates={}, unheard=set(), heard=[])
+
+
 @dataclass(frozen=True, kw_only=True)
 class RoleInput:
     """The masters send this input to a role. Each role gets only its own part."""
 
-    agents: AgentsView
+    agents: AgentsView = _NOBODY
     finding: Finding | None = None
     advice: tuple[int, Advice] | None = None
     """The advice comes with the number of the demand that it answers."""

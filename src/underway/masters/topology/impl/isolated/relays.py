@@ -5,32 +5,32 @@ from collections.abc import Mapping, Sequence, Set
 from typing import TypeVar
 
 from underway.api import Record, Subdomain
-from underway.clusters.link import AgentReport, Call, Fate, Heard
+from underway.clusters.link import Fate, Heard
+from underway.clusters.link.messages import AgentReport, Call
 from underway.clusters.placement import Advice, Demand
 from underway.core import Clock
 from underway.core.isolation import Channel
 from underway.datasets.operator import Engines
-from underway.masters.topology.impl.isolated.messages import AgentsView, Relay, RoleInput
+from underway.masters.topology.impl.isolated.messages import Relay, RoleInput
 
 T = TypeVar("T")
 
 _DRIFT_S = 0.0001
-_NOBODY = AgentsView(now=0.0, connections={}, abouts={}, members=[], fates={}, unheard=set(), heard=[])
 
 
 class RelayedAgents:
     def __init__(self, channel: Channel[RoleInput], clock: Clock) -> None:
         self._channel = channel
         self._clock = clock
-        self._view = _NOBODY
+        self._view = channel.theirs.agents
         self._offset_s = math.inf
         self._heard: dict[tuple[str, str], tuple[float, Heard]] = {}
 
     def refresh(self) -> None:
         """Take in the latest view, and convert the time of each report to this process's clock, once."""
-        view = self._view = self._channel.theirs.agents if self._channel.theirs else _NOBODY
+        view = self._view = self._channel.theirs.agents
         # The quickest of the views tells how the clocks differ. A later one may have waited in a buffer.
-        if self._channel.theirs:
+        if self._channel.present:
             self._offset_s = min(self._offset_s + _DRIFT_S, self._clock.now() - view.now)
         before, self._heard = self._heard, {}
         for each in view.heard:
@@ -77,7 +77,7 @@ class RelayedLaunches:
         if demand != self.demand[1]:
             self.demand = self.demand[0] + 1, demand
             self._channel.wake()
-        advice = self._channel.theirs.advice if self._channel.theirs else None
+        advice = self._channel.theirs.advice
         return advice[1] if advice and advice[0] == self.demand[0] else Advice()
 
     def failed(self, subdomain: str, engine: str, why: str) -> None:

@@ -3,7 +3,6 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
@@ -11,26 +10,14 @@ import msgspec
 
 from underway.api import SUBDOMAIN, Subdomain, names
 from underway.availability import HEALTH_CHECKER, Standing
-from underway.clusters.link import AllAgents
-from underway.clusters.placement import LaunchQueue
-from underway.core import Clock, Refused
+from underway.core import Refused
 from underway.core.isolation import Channel, Owner, RoleLocks, RoleWorkloads
 from underway.masters.topology.commands import Answer, Command, RetryDatasets
 from underway.masters.topology.impl.isolated.messages import AgentsView, Relay, RoleInput, RoleStatus
 from underway.masters.topology.impl.subdomain_operator import ROLE as OPERATOR
+from underway.masters.topology.impl.subdomain_operator import Dependencies
 
 DATASET_OPERATOR = "dataset-operator"
-
-
-@dataclass(frozen=True)
-class IsolatedDependencies:
-    """All isolated role sets share these dependencies."""
-
-    locks: RoleLocks
-    workloads: RoleWorkloads
-    agents: AllAgents
-    launches: LaunchQueue
-    clock: Clock
 
 
 def lock_name(role: str, subdomain: str, dataset: str | None = None) -> str:
@@ -43,9 +30,18 @@ def lock_name(role: str, subdomain: str, dataset: str | None = None) -> str:
 
 
 class IsolatedRoleSet:
-    def __init__(self, name: str, isolated: IsolatedDependencies, on_news: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        deps: Dependencies,
+        locks: RoleLocks,
+        workloads: RoleWorkloads,
+        on_news: Callable[[], None],
+    ) -> None:
         self._name = name
-        self._isolated = isolated
+        self._deps = deps
+        self._locks = locks
+        self._workloads = workloads
         self._on_news = on_news
         self._news: Counter[str] = Counter()
         self._failure_told: tuple[int, str, str] | None = None
@@ -57,18 +53,14 @@ class IsolatedRoleSet:
         self.present = self.finished = False
 
     def _lock(
-        self, name: str, given: Callable[[], RoleInput], on_said: Callable[[], None] = lambda: None
+        self, name: str, given: Callable[[], RoleInput], on_status: Callable[[], None] = lambda: None
     ) -> Channel[RoleStatus]:
-        channel = Channel(name, RoleStatus, on_said, given, Relay, self._relay)
-        self._isolated.locks.offer(name, channel)
+        channel = Channel(name, RoleStatus, on_status, given, Relay, self._relay)
+        self._locks.offer(name, channel)
         return channel
 
-    @property
-    def _said(self) -> RoleStatus:
-        return self._operator.theirs or RoleStatus()
-
     def standing(self) -> Standing | None:
-        return self._said.standing
+        return self._operator.theirs.standing
 
     def wake(self) -> None:
         self._operator.wake()
@@ -83,13 +75,11 @@ class IsolatedRoleSet:
             channel.wake()
 
     async def tend(self, subdomain: Subdomain) -> None:
-        name, datasets = (
-            self._name,
-            subdomain.spec.datasets.keys() | {each.name for each in subdomain.status.datasets},
-        )
+        name = self._name
+        datasets = subdomain.spec.datasets.keys() | {each.name for each in subdomain.status.datasets}
         for dataset in self._datasets.keys() - datasets:
             del self._datasets[dataset]
-            await self._isolated.locks.withdraw(lock_name(DATASET_OPERATOR, name, dataset))
+            await self._locks.withdraw(lock_name(DATASET_OPERATOR, name, dataset))
         # Failover depends on the subdomain-operator, so a second replica waits for its lock.
         wanted: dict[str, tuple[int, Sequence[str]]] = {
             lock_name(OPERATOR, name): (2, [OPERATOR, name]),
@@ -99,7 +89,7 @@ class IsolatedRoleSet:
             wanted[lock := lock_name(DATASET_OPERATOR, name, dataset)] = 1, [DATASET_OPERATOR, name, dataset]
             if dataset not in self._datasets:
                 self._datasets[dataset] = self._lock(lock, partial(self._for_dataset, dataset))
-        await self._isolated.workloads.match(Owner(name, SUBDOMAIN.reference(subdomain)), wanted)
+        await self._workloads.match(Owner(name, SUBDOMAIN.reference(subdomain)), wanted)
 
     async def ask(self, command: Command[Answer]) -> Answer:
         if isinstance(command, RetryDatasets):
@@ -120,41 +110,41 @@ class IsolatedRoleSet:
     async def stop(self) -> None:
         """Withdraw the roles' locks. Their Deployments stay, since the next leader wants them too."""
         locks = [lock_name(role, self._name) for role in (OPERATOR, HEALTH_CHECKER)]
-        await self._isolated.locks.withdraw(
+        await self._locks.withdraw(
             *locks, *(lock_name(DATASET_OPERATOR, self._name, each) for each in self._datasets)
         )
-        self._isolated.launches.want(self._name, None)
+        self._deps.launches.want(self._name, None)
 
     def _hear_operator(self) -> None:
-        said = self._said
-        if said.failed_launch and said.failed_launch != self._failure_told:
-            self._isolated.launches.failed(self._name, *said.failed_launch[1:])
-        self._failure_told = said.failed_launch
-        self._isolated.launches.want(self._name, said.demand[1])
-        now = self._operator.theirs is not None, self.finished or said.finished
+        status = self._operator.theirs
+        if status.failed_launch and status.failed_launch != self._failure_told:
+            self._deps.launches.failed(self._name, *status.failed_launch[1:])
+        self._failure_told = status.failed_launch
+        self._deps.launches.want(self._name, status.demand[1])
+        now = self._operator.present, self.finished or status.finished
         if now != (self.present, self.finished):
             self.present, self.finished = now
             self._on_news()
 
     def _for_operator(self) -> RoleInput:
-        number, demand = self._said.demand
+        number, demand = self._operator.theirs.demand
         return RoleInput(
             agents=self._view(),
-            finding=self._health.theirs.finding if self._health.theirs else None,
-            advice=(number, self._isolated.launches.want(self._name, demand)),
+            finding=self._health.theirs.finding,
+            advice=(number, self._deps.launches.want(self._name, demand)),
         )
 
     def _for_health_checker(self) -> RoleInput:
-        return RoleInput(agents=self._view(), standing=self._said.standing)
+        return RoleInput(agents=self._view(), standing=self._operator.theirs.standing)
 
     def _for_dataset(self, dataset: str) -> RoleInput:
         agents = dataclasses.replace(self._view(), now=0.0, heard=[])
-        return RoleInput(agents=agents, engines=self._said.engines, news=self._news[dataset])
+        return RoleInput(agents=agents, engines=self._operator.theirs.engines, news=self._news[dataset])
 
     def _view(self) -> AgentsView:
-        agents = self._isolated.agents
+        agents = self._deps.agents
         return AgentsView(
-            now=self._isolated.clock.now(),
+            now=self._deps.clock.now(),
             connections=dict(agents.connections()),
             abouts={each: about for each in agents.connections() if (about := agents.about(each))},
             members=list(agents.members()),
@@ -165,6 +155,6 @@ class IsolatedRoleSet:
 
     async def _relay(self, relay: Relay) -> msgspec.Raw | None:
         if relay.answered:
-            return await self._isolated.agents.ask(relay.cluster, relay.call, msgspec.Raw)
-        await self._isolated.agents.call(relay.cluster, relay.call)
+            return await self._deps.agents.ask(relay.cluster, relay.call, msgspec.Raw)
+        await self._deps.agents.call(relay.cluster, relay.call)
         return None

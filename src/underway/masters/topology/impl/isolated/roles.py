@@ -9,15 +9,13 @@ from underway.availability import UNCHECKED, AvailabilityModule
 from underway.core import Clock, Mailbox, Supervisor
 from underway.core.isolation import Channel
 from underway.core.kube import Events, Store
-from underway.datasets.operator import DatasetsModule
+from underway.datasets.operator import dataset_operators
 from underway.drivers import Drivers
 from underway.masters.topology.commands import AnyCommand
 from underway.masters.topology.impl.credentials import KeptSecrets
 from underway.masters.topology.impl.isolated.messages import RoleInput, RoleStatus
 from underway.masters.topology.impl.isolated.relays import RelayedAgents, RelayedDatasets, RelayedLaunches
-from underway.masters.topology.impl.publisher import StatusPublisher
 from underway.masters.topology.impl.subdomain_operator import ROLE, Dependencies, SubdomainOperator
-from underway.masters.topology.impl.update_turn import update_rate_limiter
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,6 @@ class RoleDependencies:
     events: Events
     drivers: Drivers
     clock: Clock
-    version: str
 
 
 def _to_masters(
@@ -44,24 +41,14 @@ class OperatorRole:
         self._agents = agents = RelayedAgents(self.channel, deps.clock)
         self._launches = RelayedLaunches(self.channel)
         self._datasets = RelayedDatasets()
-        availability = AvailabilityModule(deps.subdomains, agents, deps.drivers, deps.events, deps.clock)
-        self._controller = availability.failover_controller(deps.name)
         operator_deps = Dependencies(
-            deps.subdomains,
-            agents,
-            self._launches,
-            deps.drivers,
-            secrets,
-            StatusPublisher(deps.subdomains, deps.events, deps.clock),
-            deps.events,
-            deps.clock,
-            deps.version,
-            update_rate_limiter(deps.clock),
+            deps.subdomains, agents, self._launches, deps.drivers, secrets, deps.events, deps.clock
         )
+        self._controller = operator_deps.availability.failover_controller(deps.name)
         self._operator = SubdomainOperator(
             deps.name,
             self._controller,
-            lambda: (self.channel.theirs and self.channel.theirs.finding) or UNCHECKED,
+            lambda: self.channel.theirs.finding or UNCHECKED,
             self._datasets,
             operator_deps,
             self.channel.wake,
@@ -98,9 +85,7 @@ class HealthCheckerRole:
         self.channel = _to_masters(lambda: agents.refresh(), self._say, lambda: self._checker)
         agents: RelayedAgents = RelayedAgents(self.channel, deps.clock)
         module = AvailabilityModule(deps.subdomains, agents, deps.drivers, deps.events, deps.clock)
-        self._checker = module.health_checker(
-            deps.name, lambda: self.channel.theirs.standing if self.channel.theirs else None
-        )
+        self._checker = module.health_checker(deps.name, lambda: self.channel.theirs.standing)
 
     async def run(self) -> None:
         await self._checker.run()
@@ -115,8 +100,8 @@ class DatasetRole:
         self._deps = deps
         self._dataset = dataset
         self._agents = RelayedAgents(self.channel, deps.clock)
-        self._operators = DatasetsModule(deps.subdomains, self._agents, deps.events, deps.clock).operators(
-            deps.name, dataset
+        self._operators = dataset_operators(
+            deps.name, deps.subdomains, self._agents, deps.events, deps.clock, dataset
         )
         self._mailbox = Mailbox(dataset)
         self._news = 0
@@ -136,7 +121,7 @@ class DatasetRole:
 
     async def _turn(self) -> None:
         given, subdomain = self.channel.theirs, self._deps.subdomains.get(self._deps.name)
-        if given and given.engines and subdomain:
+        if given.engines and subdomain:
             await self._operators.follow(subdomain, given.engines)
             if given.news != self._news:
                 self._news = given.news

@@ -1,0 +1,106 @@
+"""This module is the agent's interface to one cluster's routers. It carries out the masters' calls."""
+
+from msgspec.structs import replace
+
+from underway.api import names
+from underway.clusters.link import RoutersReport
+from underway.clusters.link.messages import (
+    DropRoute,
+    RouterCall,
+    SetPassages,
+    SetPeers,
+    SetReaders,
+    SetRoute,
+    SetServices,
+)
+from underway.core import tls_address
+from underway.core.kube import Pod, Store
+from underway.router.impl.fleet import Fleet
+from underway.router.impl.table import RouteTable
+from underway.router.impl.tunnel_table import TunnelTable
+
+_TLS_SECRET_VOLUME = "client-tls"
+
+
+class Routers:
+    def __init__(self, table: RouteTable, tunnel_table: TunnelTable, fleet: Fleet, pods: Store[Pod]) -> None:
+        self._pods = pods
+        self._had_tls_secret = False
+        self._fleet = fleet
+        self._table = table
+        self._tunnel_table = tunnel_table
+        self._cleared = False
+
+    def report(self) -> RoutersReport:
+        problems = self._fleet.certificate_problems()
+        worst = max(filter(None, problems), key=lambda problem: problem.refusing, default=None)
+        return RoutersReport(
+            none_ready=not problems,
+            certificate=worst,
+            users_certificate=self._has_tls_secret(),
+            all_refuse_tls=worst is not None and all(each and each.refusing for each in problems),
+            tls_needed=worst is not None and any(route.tls for route in self._table.routes()),
+        )
+
+    def knows(self, subdomain: str) -> bool:
+        return any(route.subdomain == subdomain for route in self._table.routes())
+
+    def detours(self, subdomain: str) -> dict[str, str]:
+        """Return the addresses at which this cluster's engines reach the sub-domain's remote engines."""
+        return self._tunnel_table.detours(subdomain)
+
+    async def perform(self, call: RouterCall) -> None:
+        """Carry out the call, without waiting for a slow router."""
+        if self._cleared:
+            return
+        match call:
+            case SetRoute():
+                await self._set_route(call)
+            case SetReaders():
+                await self._set_readers(call)
+            case SetServices():
+                await self._table.set_services(call)
+            case DropRoute():
+                await self._table.drop_route(names.read_service(call.subdomain))
+                await self._table.drop_route(call.subdomain)
+                await self._tunnel_table.drop(call.subdomain)
+            case SetPeers():
+                self._tunnel_table.set_peers(call.peers)
+            case SetPassages():
+                await self._tunnel_table.set_tunnels(call)
+
+    async def read_from_active(self, subdomain: str) -> None:
+        """Point the read Service at the engine that the sub-domain's own Service leads to."""
+        await self._table.read_from_active(subdomain)
+
+    async def clear(self) -> None:
+        """Remove every route and tunnel, and take no new one."""
+        self._cleared = True
+        for route in self._table.routes():
+            await self._table.drop_route(route.subdomain)
+        await self._tunnel_table.clear()
+
+    async def _set_route(self, call: SetRoute) -> None:
+        tls_addresses = {}
+        if call.address:
+            # An exit has one port for both, since the far gateway tells TLS by its first byte.
+            address = self._tunnel_table.exit_address(call.remote) if call.remote else call.address
+            call = replace(call, address=address)
+            if call.encrypted:
+                tls_addresses[address] = address if call.remote else tls_address(address)
+        await self._table.set_route(call, tls_addresses)
+
+    async def _set_readers(self, call: SetReaders) -> None:
+        exits = {engine: self._tunnel_table.exit_address(engine) for engine in call.remote}
+        tls_addresses = {each: tls_address(each) for each in call.addresses if each in call.encrypted}
+        tls_addresses |= {address: address for engine, address in exits.items() if engine in call.encrypted}
+        call = replace(call, addresses=(*call.addresses, *exits.values()))
+        await self._table.set_readers(call, tls_addresses)
+
+    def _has_tls_secret(self) -> bool:
+        """Go by the pods' specs, which tell before a router has started. With no pod, nothing has changed."""
+        if pods := self._pods.all():
+            self._had_tls_secret = any(
+                volume.name == _TLS_SECRET_VOLUME for pod in pods for volume in pod.spec.volumes
+            )
+        return self._had_tls_secret
