@@ -294,3 +294,27 @@ async def test_a_kept_volume_opens_with_new_passwords_and_lower_limits_but_not_a
     await second.become(Posture("open"))
     assert numbers(second) == [7]
     assert "max_connections stays at 120" in (await second.session.vitals()).warnings[0]
+
+
+async def test_a_standby_that_crashes_as_it_begins_to_stream_a_new_timeline_starts_again(pods):
+    old, new = await pods.pair()
+    fenced = await old.become(Posture("fenced", followers=(new.name,)))
+    await new.state_when(lambda state: state.position >= fenced.position)
+    await new.become(Posture("open", followers=(old.name,), guarded=True))
+    theirs, own = (each.data / "pgdata/pg_wal" for each in (new, old))
+    await until(lambda: len({*theirs.glob("*.history")}) > len({*own.glob("*.history")}))
+    history = max(theirs.glob("*.history"))
+    first = min(theirs.glob(history.stem + "?" * 16))
+    (own / history.name).write_bytes(history.read_bytes())
+    (own / first.name).write_bytes(first.read_bytes()[:8192].ljust(first.stat().st_size, b"\0"))
+    await old.crash()
+    assert (await old.ready()).position >= fenced.position
+    await old.become(Posture("following", new.address))
+    await new.state_when(lambda state: state.writable)
+
+    # A segment that is past the fork may hold confirmed commits.
+    position = (await new.session.state()).position
+    await old.state_when(lambda state: state.position >= position)
+    await old.crash()
+    await old.ready()
+    assert (own / first.name).exists()

@@ -69,6 +69,18 @@ follow() {
 
 rewind() { pg_rewind --target-pgdata=pgdata --source-server="$source" "$@"; }
 
+# A standby streams a new timeline from the start of the segment in which that forks. If it ends before it is
+# past the fork, the short copy hides the parent's whole one, and it cannot start without a source.
+drop_unfinished_segment() {
+  for history in pgdata/pg_wal/*.history; do :; done
+  [ -e "$history" ] || return 0
+  while read -r timeline position _; do [ -z "$position" ] || parent=$timeline fork=$position; done <"$history"
+  number=$(printf %08X%08X "0x${fork%/*}" $((0x${fork#*/} / segment_bytes)))
+  segment=${history%.history}$number
+  [ -e "$segment" ] && [ -e "pgdata/pg_wal/$(printf %08X "$parent")$number" ] || return 0
+  pg_waldump --quiet --start="$fork" --limit=1 "$segment" 2>/dev/null || [ $? != 1 ] || rm "$segment"
+}
+
 case $plan in
   rewind)
     : >"$run/rewind-failed"
@@ -123,6 +135,7 @@ crashed=
 while IFS=: read -r name value; do
   case $name in
     "Database cluster state") case $value in *production | *"shutting down" | *"crash recovery") crashed=1 ;; esac ;;
+    "Bytes per WAL segment") segment_bytes=$((value)) ;;
     "max_connections setting") floor max_connections $value "$WANTED_MAX_CONNECTIONS" ;;
     "max_worker_processes setting") floor max_worker_processes $value "$WANTED_MAX_WORKER_PROCESSES" ;;
     "max_wal_senders setting") floor max_wal_senders $value "$WANTED_MAX_WAL_SENDERS" ;;
@@ -148,6 +161,7 @@ esac
 if [ -z "$plan" ]; then
   # The kubelet may have opened it to the pod's group.
   chmod 700 pgdata
+  [ -n "$crashed" ] || [ -e pgdata/backup_label ] || drop_unfinished_segment
   # A kept volume can meet a new Secret.
   if known_passwords; then
     :
