@@ -1,5 +1,6 @@
-"""The pause in writes after each kind of fault, with default settings, through a router that survives it.
+"""The pause in writes after each kind of fault, through a router that survives it.
 
+The settings are the defaults, but for an `unresponsiveSeconds` of 1, which is the tuned Sentinel's patience.
 Underway takes turns with the tuned peer, which is started afresh for each of its runs.
 """
 
@@ -9,6 +10,7 @@ from collections import defaultdict
 from benchmarks.comparison import Runs, compare
 from benchmarks.peers import PEERS
 from benchmarks.stage import await_steady_load, for_each_driver, on_loopback
+from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 from underway.cli.drilling import Drill
 
@@ -78,6 +80,7 @@ def one_run_of_peer(driver, fault):
 
 def measure(site):
     driver = site.driver.NAME
+    site.deploy(subdomain(image=NEW, unresponsiveSeconds=1))
     theirs = defaultdict(Runs)
     lost = 0
     for kind, scope, leader, runs in CASES[driver]:
@@ -91,8 +94,7 @@ def measure(site):
                     theirs[fault].add(*one_run_of_peer(driver, fault))
         compare(driver, case, ours, {f"{PEERS[driver].NAME}, {PEER_FAULTS[f]}": theirs[f] for f in beside})
         lost += ours.lost
-    # Only Valkey acknowledges a write that its partner may not have.
-    return driver == "valkey" or not lost
+    return not lost
 
 
 if __name__ == "__main__":

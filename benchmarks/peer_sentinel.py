@@ -96,7 +96,11 @@ class Sentinel:
         poll(lambda: self._router.leads_only_to(self._replica.port), _POLL_S)
 
     def _replicating(self):
-        return self._replica.client.info("replication").get("master_link_status") == "up"
+        try:
+            return self._replica.client.info("replication").get("master_link_status") == "up"
+        except valkey.ConnectionError:
+            # A primary that is demoted closes its clients.
+            return False
 
     def _well(self):
         return (

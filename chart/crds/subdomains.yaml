@@ -395,8 +395,10 @@ spec:
                 maximum: 5
                 default: 2
               durability:
-                description: Without a standby, `available` goes on taking writes and `strict` refuses them.
+                description: Without a standby, `available` goes on taking writes and `strict` refuses them. `async`
+                  is `available` for a Valkey whose replies do not wait for the standby.
                 enum:
+                - async
                 - available
                 - strict
                 default: available
@@ -1122,6 +1124,16 @@ spec:
                   dataFormat:
                     type: integer
                     description: The format in which the active writes, where its image's tag tells.
+                  barrier:
+                    description: 'on: routers hold each reply until the partner has what it shows. sealed: no client
+                      can write past them either.'
+                    enum:
+                    - 'off'
+                    - 'on'
+                    - sealed
+                    - sealing
+                    default: 'off'
+                    type: string
                 required:
                 - identity
                 - revision

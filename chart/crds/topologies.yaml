@@ -407,7 +407,9 @@ spec:
                       default: 2
                     durability:
                       description: Without a standby, `available` goes on taking writes and `strict` refuses them.
+                        `async` is `available` for a Valkey whose replies do not wait for the standby.
                       enum:
+                      - async
                       - available
                       - strict
                       default: available

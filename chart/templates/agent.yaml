@@ -12,6 +12,7 @@
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [underway-identity], verbs: [patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [underway-router-keys], verbs: [create, patch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
 {{- if .Values.member }}
 # For its copies of the hub's credentials and data files.

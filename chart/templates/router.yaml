@@ -7,12 +7,22 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "underway.labels" . | nindent 4 }}
 ---
+# The agent fills this one too, with the keys by which routers reach sealed engines.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: underway-router-keys
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "underway.labels" . | nindent 4 }}
+---
 {{- $mounts := list (dict "name" "routes" "mountPath" "/etc/underway/routes" "readOnly" true) }}
 {{- $volumes := list (dict "name" "routes" "configMap" (dict "name" "underway-routes" "optional" true)) }}
 {{- $mounts = append $mounts (dict "name" "tunnels" "mountPath" "/etc/underway/tunnels" "readOnly" true) }}
 {{- $volumes = append $volumes (dict "name" "tunnels" "configMap" (dict "name" "underway-tunnels" "optional" true)) }}
 {{- $mounts = append $mounts (dict "name" "identity" "mountPath" "/etc/underway/identity" "readOnly" true) }}
 {{- $volumes = append $volumes (dict "name" "identity" "secret" (dict "secretName" "underway-identity")) }}
+{{- $mounts = append $mounts (dict "name" "keys" "mountPath" "/etc/underway/keys" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "keys" "secret" (dict "secretName" "underway-router-keys" "optional" true)) }}
 {{- $env := dict }}
 {{- /* Optional, so that a missing Secret keeps no router from serving the other sub-domains. */}}
 {{- with (.Values.router | default dict).tlsSecret }}

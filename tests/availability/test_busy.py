@@ -21,17 +21,19 @@ PARTNER = observation(state(E2, following(E1)), in_sync_s=10)
 
 
 @pytest.mark.parametrize(
-    ("busy_s", "patience_s", "expected"),
+    ("busy_s", "age_s", "patience_s", "expected"),
     [
-        (1.3, 5, "EngineBusy"),
-        (5.0, 5, "EngineBusy"),
-        (6.0, 5, "FailingOver"),
-        (50.0, 60, "EngineBusy"),
-        (None, 60, "FailingOver"),
+        (1.3, 0, 5, "EngineBusy"),
+        (4.9, 2, 5, "EngineBusy"),
+        (5.0, 0.4, 5, "EngineBusy"),
+        (5.0, 0.5, 5, "FailingOver"),
+        (6.0, 0, 5, "FailingOver"),
+        (50.0, 0, 60, "EngineBusy"),
+        (None, 0, 60, "FailingOver"),
     ],
 )
-def test_only_an_engine_that_is_there_gets_the_patience(busy_s, patience_s, expected):
-    engines = {E1: observation(None, down_s=60, busy_s=busy_s), E2: PARTNER}
+def test_only_an_engine_that_is_there_gets_the_patience(busy_s, age_s, patience_s, expected):
+    engines = {E1: observation(None, down_s=60, busy_s=busy_s, age_s=age_s), E2: PARTNER}
     assert decide(snapshot(record(), engines, unresponsive_s=patience_s)).reason == expected
 
 

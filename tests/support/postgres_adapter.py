@@ -21,8 +21,8 @@ SERVER = "postgres"
 USERS = {"password": "app", "operator-password": "operator"}
 ERRORS = (psycopg.Error, TimeoutError)
 DATA_FOLDER = "pgdata"
-FENCE_MS = 0
-CRASH_PROOFS = ("has restarted, and takes no writes", "has fenced itself")
+FENCE_PROOF = "has fenced itself"
+CRASH_PROOFS = ("has restarted, and takes no writes", FENCE_PROOF)
 STALL_REFUSAL = None  # The active drops a silent standby, before or during the switchover.
 STALL_FINDING = "has not answered"
 SETTINGS = {
@@ -251,7 +251,7 @@ class Ledger:
     def stored(self):
         return {number for (number,) in self._alone(f"SELECT number FROM {self._table}")}
 
-    def connect(self, target, timeout_s):
+    def connect(self, target, timeout_s, by_barrier=False):
         return _LedgerConnection(self._table, target, timeout_s)
 
     def _alone(self, sql):

@@ -224,7 +224,14 @@ class Site:
             ADAPTERS[base64.b64decode(entries["type"]).decode()],
             base64.b64decode(entries[key]).decode(),
         )
+        if not operator:
+            password = self.password_past_routers(_subdomain_of(engine)) or password
         return driver.Client(self.get("pod", f"{engine}-0")["status"]["podIP"], driver.USERS[key], password)
+
+    def password_past_routers(self, name="s1"):
+        """A sealed engine takes the loaders' password for the applications' user, and not that user's own."""
+        entries = (self.get("secret", f"underway-accounts-{name}") or {}).get("data", {})
+        return base64.b64decode(entries.get("loader-password", "")).decode()
 
     def shell(self, engine, script, check=True):
         """The output of a script that runs in the engine's container, in the folder of its volume."""

@@ -29,6 +29,7 @@ VOLUME_FAULTS = {
     ("power cut", "pair"): 2,
 }
 """For volumes of the class `disk`."""
+DELAYS = {("delay", "replication"): 6}
 CLUSTER_CUTS = {("cut", "home"): 12, ("cut", "hub"): 4}
 LONGEST_S = 7
 LONGEST_CUT_S = 16
@@ -43,6 +44,8 @@ def draw(chance, kinds):
     second = chance.choice(["kill", "freeze", "cut"]), "engine"
     if first[0] == "long read":
         return [first, (chance.choice(["kill", "switch over"]), "active")]
+    if first in DELAYS:
+        return [first, (chance.choice(["kill", "cut"]), "active")]
     alone = first[1] in ("node", "active") or first in VOLUME_FAULTS
     return [first, second] if not alone and chance.random() < 0.3 else [first]
 
@@ -124,6 +127,11 @@ class Strike:
         self._healing.enter_context(ThreadPoolExecutor()).submit(read)
         hinder()
         self._last(2)
+
+    def _delay(self, _):
+        """The partner applies nothing for a while, so the active has writes that a failover will lack."""
+        self._homes[self._partner].stall(self._partner, 1.5)
+        self._last(1, shortest_s=0.1)
 
     def _switch_over(self, active):
         self.hit.add(active)

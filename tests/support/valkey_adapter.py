@@ -15,8 +15,8 @@ USERS = {"password": "default", "operator-password": "operator"}
 """By the key of their password in the credentials."""
 ERRORS = (valkey.ValkeyError,)
 DATA_FOLDER = "appendonlydir"
-FENCE_MS = 4000
-CRASH_PROOFS = ("has restarted, and takes no writes",)
+FENCE_PROOF = "no router acknowledges its writes"
+CRASH_PROOFS = ("has restarted, and takes no writes", FENCE_PROOF)
 STALL_REFUSAL = "did not reach"
 STALL_FINDING = "has not moved"
 """What the health checker says of a standby that stays stalled."""
@@ -124,13 +124,14 @@ class Ledger:
             bits = self._client.execute_command("GET", f"{self._key}:bits", NEVER_DECODE=True) or b""
         return {number for number in range(len(bits) * 8) if bits[number // 8] & (128 >> number % 8)}
 
-    def connect(self, target, timeout_s):
-        return _LedgerConnection(self._key, target, timeout_s)
+    def connect(self, target, timeout_s, by_barrier=False):
+        """A client of the barrier sends no WAIT, and takes each reply for a confirmation."""
+        return _LedgerConnection(self._key, target, timeout_s, by_barrier)
 
 
 class _LedgerConnection:
-    def __init__(self, key, target, timeout_s):
-        self._key = key
+    def __init__(self, key, target, timeout_s, by_barrier):
+        self._key, self._by_barrier = key, by_barrier
         with contextlib.ExitStack() as opened:
             self._socket = opened.enter_context(
                 socket.create_connection((target.host, target.port), timeout_s)
@@ -149,11 +150,12 @@ class _LedgerConnection:
         if [self._line() for _ in range(4)][-1] != b"*2":
             return
         count, _ = int(self._line()[1:]), self._line()
-        ended, confirmed = time.monotonic(), False
+        ended, confirmed = time.monotonic(), self._by_barrier
         try:
-            self._socket.sendall(b"WAIT 1 200\r\n")
-            if confirmed := self._line() == b":1":
-                ended = time.monotonic()
+            if not confirmed:
+                self._socket.sendall(b"WAIT 1 200\r\n")
+                if confirmed := self._line() == b":1":
+                    ended = time.monotonic()
         finally:
             note(count, ended, confirmed)
 

@@ -2,6 +2,7 @@
 
 Each write raises one shared counter and leaves a mark of its own. With one writer and nothing lost,
 confirmed writes get distinct counts that rise in real time, and every mark is there at the end.
+A sealed engine lets the client in its pod in only as a loader, which must ask for its own confirmations.
 """
 
 import bisect
@@ -48,6 +49,8 @@ class Witness:
         self._driver = site.driver_of(name)
         self._target = site.target(name)
         self._ledger = self._driver.Ledger(site.client(name), secrets.token_hex(4))
+        self._by_barrier = site.record(name).get("barrier", "off") != "off"
+        self._own_password = site.password_past_routers(name) or self._target.password
         self._numbers = itertools.count()
         self._done = threading.Event()
         self._pods = {engine: site.site_of(engine).cluster for engine in site.record(name)["members"]}
@@ -109,14 +112,16 @@ class Witness:
 
     def _connect(self, via):
         if via == "router":
-            return self._ledger.connect(self._target, _ANSWER_S)
+            return self._ledger.connect(self._target, _ANSWER_S, self._by_barrier)
         if via in self._routers:
             cluster, host = self._routers[via]
             with self._site.lab.entered(cluster):
-                return self._ledger.connect(replace(self._target, host=host), _ANSWER_S)
+                return self._ledger.connect(replace(self._target, host=host), _ANSWER_S, self._by_barrier)
         # From inside the pod, so that a cut leaves this client connected. It outwaits a freeze.
         with self._site.lab.entered_pod(self._site.namespace, f"{via}-0", self._pods[via]):
-            return self._ledger.connect(replace(self._target, host="127.0.0.1"), 15)
+            return self._ledger.connect(
+                replace(self._target, host="127.0.0.1", password=self._own_password), 15
+            )
 
     def _write(self, via, connection):
         number, began = next(self._numbers), time.monotonic()

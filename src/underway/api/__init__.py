@@ -56,7 +56,7 @@ from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, St
 from underway.api.pod import Operators, OwnPodSettings, PodSettings, PullSecret, Toleration
 from underway.api.pod_problems import pod_problems
 from underway.api.quantity import amount
-from underway.api.record import Permit, Process, Record
+from underway.api.record import Barrier, Permit, Process, Record
 from underway.api.recovery import Order, Restart
 from underway.api.release import (
     RELEASE,
@@ -165,6 +165,7 @@ __all__ = [
     "WRITTEN_BY_ANNOTATION",
     "AppliedConstraint",
     "Assignment",
+    "Barrier",
     "Binding",
     "ChartProgress",
     "ChartTarget",

@@ -10,6 +10,7 @@ from underway.api.meta import Part
 from underway.api.settings import Durability
 
 Phase = Literal["Stopped", "Serving", "Joining", "Pairing", "Switching", "FailingOver", "Stopping"]
+Barrier = Literal["off", "on", "sealing", "sealed"]
 
 
 class Process(Part, frozen=True, kw_only=True):
@@ -87,6 +88,19 @@ class Record(Part, frozen=True, kw_only=True):
     data_format: Annotated[
         int | None, Meta(description="The format in which the active writes, where its image's tag tells.")
     ] = None
+
+    barrier: Annotated[
+        Barrier,
+        Meta(
+            description="on: routers hold each reply until the partner has what it shows. "
+            "sealed: no client can write past them either."
+        ),
+    ] = "off"
+
+    @property
+    def sealing(self) -> bool:
+        """The engines are to be sealed, or are so already."""
+        return self.barrier in ("sealing", "sealed")
 
     @property
     def promotable(self) -> list[Process]:

@@ -231,8 +231,11 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         int, Meta(description="How many engines: one active, the others standbys.", ge=1, le=MAX_ENGINES)
     ] = 2
     durability: Annotated[
-        Durability,
-        Meta(description="Without a standby, `available` goes on taking writes and `strict` refuses them."),
+        Literal[Durability, "async"],
+        Meta(
+            description="Without a standby, `available` goes on taking writes and `strict` refuses them. "
+            "`async` is `available` for a Valkey whose replies do not wait for the standby."
+        ),
     ] = "available"
     recovery: Annotated[
         Literal["auto", "dry-run"],
@@ -280,6 +283,11 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         ),
     ] = "auto"
     protect: Annotated[bool, Meta(description="Whether it goes on running if the values drop it.")] = False
+
+    @property
+    def without_a_standby(self) -> Durability:
+        """Return the durability that the record is to have."""
+        return "strict" if self.durability == "strict" else "available"
 
     def in_cluster(self, cluster: str | None) -> Self:
         """Return the settings of the engines in that cluster."""

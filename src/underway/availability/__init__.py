@@ -1,5 +1,6 @@
 """This package keeps a sub-domain to one writer, with the record, the permit, switchover and failover."""
 
+from underway.availability.barrier import wanted_barrier
 from underway.availability.impl.health_checker import HEALTH_CHECKER, UNCHECKED
 from underway.availability.interface import FailoverController, HealthChecker, Outcome, Standing
 from underway.availability.module import AvailabilityModule
@@ -33,4 +34,5 @@ __all__ = [
     "engine_busy",
     "engine_logs",
     "leaving",
+    "wanted_barrier",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from underway.api import Process, Record
+from underway.api import Barrier, Process, Record
 from underway.clusters.link.messages import Exits
 from underway.core import Refused, tls_address
 from underway.drivers import EngineState
@@ -90,6 +90,8 @@ class Snapshot:
     """This leader has seen the recorded active run. Until then, the hub itself may have been away."""
     strangers: tuple[str, ...] = ()
     """The record does not name these clusters, but they may have served since it was written."""
+    barrier: Barrier = "off"
+    """The barrier should be armed this far."""
     failure: str = ""
     """This says why the last step has failed, if it has."""
 
@@ -160,8 +162,10 @@ class Snapshot:
     def busy(self, engine: str) -> bool:
         """Return whether the engine is there but silent, as in a long command, and may yet answer."""
         observation = self.engines.get(engine)
-        busy_s = observation.busy_s if observation else None
-        return busy_s is not None and busy_s < self.unresponsive_s + _REPLY_S
+        if observation is None or observation.busy_s is None:
+            return False
+        # The agent reports an answer at once, but further silence only when its next attempt has timed out.
+        return observation.busy_s + min(observation.age_s, _REPLY_S) < self.unresponsive_s + _REPLY_S
 
     def down_for(self, engine: str, seconds: float) -> bool:
         if engine not in self.engines or self.usable(engine) or self.busy(engine):

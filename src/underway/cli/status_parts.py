@@ -84,7 +84,8 @@ def describe_subdomain(subdomain: Subdomain, live: dict[str, LiveEngine], master
         "partner": record.partner.engine if record and record.partner else None,
         "epoch": record.epoch if record else None,
         "phase": record.phase if record else None,
-        "durability": record.durability if record else subdomain.spec.durability,
+        "durability": _durability(subdomain),
+        "barrier": record.barrier if record else "off",
         "ready": found.holds("Ready", subdomain.metadata.generation),
         "waiting": msgspec.to_builtins(found.waiting),
         "conditions": msgspec.to_builtins(found.conditions),
@@ -158,3 +159,9 @@ def describe_release(release: Release) -> dict[str, Any]:
             for cluster in (run.clusters if run else ())
         ],
     }
+
+
+def _durability(subdomain: Subdomain) -> str:
+    wanted, record = subdomain.spec.durability, subdomain.status.record
+    lifted = wanted == "async" and record and (record.durability, record.barrier) == ("available", "off")
+    return wanted if lifted or record is None else record.durability

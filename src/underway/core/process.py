@@ -10,14 +10,17 @@ from collections.abc import Awaitable, Callable
 from underway.core.logs import leave_last_words, start_logging
 
 
-def run_process(main: Callable[[], Awaitable[object]]) -> None:
+def run_process(
+    main: Callable[[], Awaitable[object]], loop: Callable[[], asyncio.AbstractEventLoop] | None = None
+) -> None:
     """Run `main` until it returns, or until SIGTERM or SIGINT cancels it. `main` may exit with a message."""
     start_logging()
     # Keep the collector off the imported modules: a full pass would show in a switchover's pause.
     gc.freeze()
     gc.set_threshold(5000)
     try:
-        asyncio.run(_until_signalled(main))
+        with asyncio.Runner(loop_factory=loop) as runner:
+            runner.run(_until_signalled(main))
     except SystemExit as end:
         if not isinstance(end.code, str):
             raise

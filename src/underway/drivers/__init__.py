@@ -1,6 +1,6 @@
 """This package holds the driver interface, and one driver per kind of engine."""
 
-from underway.drivers.accounts import Account, Accounts, Credential
+from underway.drivers.accounts import LOADER_ENTRY, Account, Accounts, Credential
 from underway.drivers.interface import (
     DATA_VARIABLE,
     HOST_VARIABLE,
@@ -39,6 +39,7 @@ __all__ = [
     "CLOSED",
     "DATA_VARIABLE",
     "HOST_VARIABLE",
+    "LOADER_ENTRY",
     "STATE_PATH",
     "TLS_PATH",
     "Access",

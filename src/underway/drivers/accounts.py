@@ -1,5 +1,6 @@
 """This module defines the logins that a sub-domain's engines accept, while passwords change too."""
 
+import hmac
 from collections.abc import Iterator, Mapping
 from typing import Self
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 _ENTRY = "accounts"
+LOADER_ENTRY = "loader-password"
 
 
 class Credential(Struct, frozen=True):
@@ -46,8 +48,19 @@ class Accounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """These are the applications' user and the declared ones, by their names."""
     own: dict[str, Account] = {}
     """These are Underway's own logins, by their keys in the credentials. Their usernames are empty."""
-    relayed: bool = False
+    reencrypted: bool = False
     """Routers end the clients' TLS with a certificate that the engines do not have."""
+    router: Account | None = None
+    """Its password is the key that the routers' barrier needs. No application's Secret has it."""
+
+    @property
+    def router_keys(self) -> list[str]:
+        return [each.password for each in self.router.accepted] if self.router else []
+
+    @property
+    def loader_passwords(self) -> list[str]:
+        """A loader must stay with one engine, and so logs in past the routers. It confirms its own writes."""
+        return [hmac.new(each.encode(), b"loader", "sha256").hexdigest()[:48] for each in self.router_keys]
 
     @classmethod
     def from_entries(cls, entries: Mapping[str, bytes]) -> Self | None:
@@ -58,7 +71,8 @@ class Accounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return None
 
     def entries(self) -> dict[str, str]:
-        return {_ENTRY: msgspec.json.encode(self).decode()}
+        loader = {LOADER_ENTRY: self.loader_passwords[0]} if self.router else {}
+        return {_ENTRY: msgspec.json.encode(self).decode(), **loader}
 
     def own_passwords(self, key: str) -> list[str]:
         return [each.password for each in self.own[key].accepted] if key in self.own else []
@@ -66,3 +80,4 @@ class Accounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def passwords(self) -> Iterator[str]:
         for account in (*self.users.values(), *self.own.values()):
             yield from (each.password for each in account.accepted)
+        yield from (*self.router_keys, *self.loader_passwords)

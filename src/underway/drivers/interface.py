@@ -242,6 +242,8 @@ def config_problems(driver: Driver, config: Mapping[str, str]) -> Iterator[str]:
 def entry_problems(driver: Driver, entry: Mapping[str, Any]) -> Iterator[str]:
     """Yield the faults that no schema sees in a sub-domain's settings. Each starts with its path."""
     yield from config_problems(driver, entry.get("config") or {})
+    if entry.get("durability") == "async" and not driver.capabilities.barrier:
+        yield "durability: async is only for Valkey; use available or strict"
     yield from custom_problems(entry)
     yield from constraint_problems(entry)
     yield from pod_problems(entry, driver.own_variables)

@@ -22,6 +22,8 @@ class Posture(Struct, frozen=True, omit_defaults=True):
     """If this is set, an open engine acknowledges writes only while a follower follows."""
     barred: bool = False
     """If this is set, an open engine serves readers and followers, but takes no writes yet."""
+    sealed: bool = False
+    """If this is set, users who may write get in only through a router. A closed engine never has it."""
 
 
 CLOSED = Posture("closed")
@@ -92,6 +94,8 @@ class EngineState(Struct, frozen=True, kw_only=True):
     accounts: str = ""
     """The engine has this revision of the accounts, and its declared users and databases."""
     accounts_problem: str = ""
+    knows_routers: bool = False
+    """The engine takes the logins that the routers' barrier needs."""
     components: tuple[ComponentPosition, ...] = ()
     """These are the positions that companions report. The agent adds them while all the engine's pods run."""
 

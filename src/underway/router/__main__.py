@@ -31,6 +31,7 @@ from underway.core.web import (
 )
 from underway.router.impl.calls import (
     CONTROL_PATH,
+    KEYS_KEY,
     ROUTES_KEY,
     TUNNELS_KEY,
     Follow,
@@ -43,10 +44,11 @@ from underway.router.impl.gateway import HAProxyGateway
 from underway.router.impl.haproxy import HAProxy
 from underway.router.impl.metrics import router_samples
 from underway.router.impl.saved import read_json, read_tunnels, save_tunnels
-from underway.router.route import Route
+from underway.router.route import Route, with_key
 from underway.router.tunnels import Tunnels
 
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
+_KEYS = Path("/etc/underway/keys", KEYS_KEY)
 _TUNNELS = Path("/etc/underway/tunnels", TUNNELS_KEY)
 _CLIENT_TLS = Path("/etc/underway/client-tls")
 # This folder outlasts the container. So would an emptyDir, but a plain `kubectl drain` refuses pods with one.
@@ -59,7 +61,8 @@ _NEWS_S = 0.5
 
 
 def _published_routes() -> list[Route]:
-    return read_json(_ROUTES, list[Route], "router")
+    keys = read_json(_KEYS, dict[str, str], "router")
+    return [with_key(each, keys) for each in read_json(_ROUTES, list[Route], "router")]
 
 
 async def _open_tunnels(gateway: HAProxyGateway, tunnels: Tunnels) -> None:

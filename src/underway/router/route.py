@@ -1,8 +1,12 @@
 """This module defines the routes that a router is given."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from underway.api import names
 
 Tls = Literal["", "direct", "postgres"]
 
@@ -30,6 +34,17 @@ class Route(Struct, frozen=True):
     """This says how clients may begin TLS, and how the engines take it. Custom engines have no such way."""
     tls_addresses: tuple[tuple[str, str], ...] = ()
     """This pairs the address of each engine that has a certificate with the address where it takes TLS."""
+    barrier: bool = False
+    """The relay carries the clients, in place of HAProxy."""
+    key: str = ""
+    """The relay logs in with this secret, and seals the clients' passwords with it."""
+    successor: str | None = None
+    """During a hold, and just before a switchover's, this engine is expected to be the next active."""
+    inherits: str = ""
+    """The active has all that the engine with this history ever applied."""
+
+    def __repr__(self) -> str:
+        return f"Route({self.subdomain}, {self.revision}, {self.addresses})"
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -42,3 +57,12 @@ class Route(Struct, frozen=True):
 
     def outdates(self, other: "Route") -> bool:
         return self.identity == other.identity and self.revision > other.revision
+
+
+R = TypeVar("R", bound=Route)
+
+
+def with_key(route: R, keys: Mapping[str, str]) -> R:
+    """Return the route with its sub-domain's key, which is stored apart from it."""
+    key = keys.get(route.subdomain.removesuffix(names.READ_SUFFIX))
+    return replace(route, key=key) if key else route

@@ -1,5 +1,7 @@
 """This module is the agent's interface to one cluster's routers. It carries out the masters' calls."""
 
+import contextlib
+
 from msgspec.structs import replace
 
 from underway.api import names
@@ -11,15 +13,17 @@ from underway.clusters.link.messages import (
     SetPeers,
     SetReaders,
     SetRoute,
+    SetRouterKey,
     SetServices,
 )
-from underway.core import tls_address
+from underway.core import Unavailable, tls_address
 from underway.core.kube import Pod, Store
 from underway.router.impl.fleet import Fleet
 from underway.router.impl.table import RouteTable
 from underway.router.impl.tunnel_table import TunnelTable
 
 _TLS_SECRET_VOLUME = "client-tls"
+_KEYS_VOLUME = "keys"
 
 
 class Routers:
@@ -40,6 +44,7 @@ class Routers:
             users_certificate=self._has_tls_secret(),
             all_refuse_tls=worst is not None and all(each and each.refusing for each in problems),
             tls_needed=worst is not None and any(route.tls for route in self._table.routes()),
+            relays=all(_mounts(pod, _KEYS_VOLUME) for pod in self._pods.all()),
         )
 
     def knows(self, subdomain: str) -> bool:
@@ -56,6 +61,8 @@ class Routers:
         match call:
             case SetRoute():
                 await self._set_route(call)
+            case SetRouterKey():
+                await self._table.set_key(call)
             case SetReaders():
                 await self._set_readers(call)
             case SetServices():
@@ -82,12 +89,22 @@ class Routers:
 
     async def _set_route(self, call: SetRoute) -> None:
         tls_addresses = {}
-        if call.address:
+
+        def from_here(address: str, remote: str | None, encrypted: bool) -> str:
             # An exit has one port for both, since the far gateway tells TLS by its first byte.
-            address = self._tunnel_table.exit_address(call.remote) if call.remote else call.address
-            call = replace(call, address=address)
-            if call.encrypted:
-                tls_addresses[address] = address if call.remote else tls_address(address)
+            address = self._tunnel_table.exit_address(remote) if remote else address
+            if encrypted:
+                tls_addresses[address] = address if remote else tls_address(address)
+            return address
+
+        if call.address:
+            call = replace(call, address=from_here(call.address, call.remote, call.encrypted))
+        if expected := call.successor:
+            # A hold must not fail for want of a tunnel.
+            call = replace(call, successor=None)
+            with contextlib.suppress(Unavailable):
+                address = from_here(expected.address, expected.remote, expected.encrypted)
+                call = replace(call, successor=replace(expected, address=address))
         await self._table.set_route(call, tls_addresses)
 
     async def _set_readers(self, call: SetReaders) -> None:
@@ -100,7 +117,9 @@ class Routers:
     def _has_tls_secret(self) -> bool:
         """Go by the pods' specs, which tell before a router has started. With no pod, nothing has changed."""
         if pods := self._pods.all():
-            self._had_tls_secret = any(
-                volume.name == _TLS_SECRET_VOLUME for pod in pods for volume in pod.spec.volumes
-            )
+            self._had_tls_secret = any(_mounts(pod, _TLS_SECRET_VOLUME) for pod in pods)
         return self._had_tls_secret
+
+
+def _mounts(pod: Pod, volume: str) -> bool:
+    return any(each.name == volume for each in pod.spec.volumes)

@@ -15,7 +15,7 @@ from tests.availability.proof.checker import (
 )
 from tests.availability.proof.situation import Budget
 from tests.availability.proof.wiring import Wiring
-from underway.availability import Commit, Observation, commit, decide
+from underway.availability import Commit, Observation, Send, commit, decide
 from underway.availability.requests import choose_active
 from underway.drivers import Posture
 
@@ -27,6 +27,7 @@ class Bug(NamedTuple):
     budget: Budget
     engines: int = 2
     homes: tuple = ()
+    barrier: str = "off"
 
 
 def _with_observation(snapshot, engine, **changes):
@@ -114,6 +115,30 @@ def _take_silence_for_word(snapshot):
     return decide(replace(snapshot, engines=dict.fromkeys(spares, down) | snapshot.engines))
 
 
+def _take_a_lifted_guard_for_alone(write, engine):
+    return engine.primary and engine.history == write.history and not engine.posture.guarded
+
+
+def _ask_whichever_process_answers(write, engine):
+    return engine.alone and engine.primary and write.history.startswith(("first", engine.name))
+
+
+def _trust_an_unfinished_seal(snapshot):
+    record = snapshot.record
+    if (record.phase, record.barrier) != ("FailingOver", "sealing"):
+        return decide(snapshot)
+    return _promote_without_waiting(snapshot)
+
+
+def _unseal_before_it_is_recorded(snapshot):
+    record = snapshot.record
+    if record.barrier == "sealed" != snapshot.barrier and record.phase == "Serving":
+        step = decide(replace(snapshot, record=structs.replace(record, barrier="on"), barrier="on"))
+        if isinstance(step, Send):
+            return step
+    return decide(snapshot)
+
+
 def never_see_a_stop(snapshot):
     return decide(_with_all(snapshot, lambda observation: replace(observation, halted=False)))
 
@@ -147,6 +172,30 @@ BUGS = {
     ),
     "promote without word from a third site": Bug(
         Wiring(_take_silence_for_word), TwoWriters, Budget(disasters=1, writes=0), 3, FROM_THE_HUB
+    ),
+    "take a lifted guard for alone": Bug(
+        Wiring(may_release=_take_a_lifted_guard_for_alone),
+        UnprotectedWrite,
+        Budget(requests=1),
+        barrier="sealed",
+    ),
+    "ask whichever process answers": Bug(
+        Wiring(may_release=_ask_whichever_process_answers), LostWrite, Budget(faults=1), barrier="sealed"
+    ),
+    "release held replies after a failover too": Bug(
+        Wiring(inherits=lambda before, after, history: history * (after.epoch > before.epoch)),
+        LostWrite,
+        Budget(faults=1),
+        barrier="sealed",
+    ),
+    "trust an unfinished seal": Bug(
+        Wiring(_trust_an_unfinished_seal), TwoWriters, Budget(faults=1, barriers=1, writes=0), barrier="on"
+    ),
+    "unseal before that is recorded": Bug(
+        Wiring(_unseal_before_it_is_recorded),
+        TwoWriters,
+        Budget(faults=1, barriers=1, writes=0),
+        barrier="sealed",
     ),
     "admit late calls": Bug(
         Wiring(is_late=lambda engine, call: False), NeedlessDisruption, Budget(delays=1, requests=1, writes=0)

@@ -1,8 +1,9 @@
 """The promises, judged from what the engines really hold and do, not from what was reported.
 
-Every acknowledged write is owed: any engine that takes writes must hold it. Only these are excused.
+Every acknowledged write is owed: any engine that can acknowledge more must hold it. These are excused:
 
-- Failover: plain writes that the promoted engine lacks. Confirmed writes stay owed.
+- Failover: plain writes that the promoted engine lacks. Those that a follower has confirmed, or that
+  have passed the barrier, stay owed.
 - Alone: what the active's own disk loses while the record names no partner. That includes writes that
   a candidate has confirmed under `available`, and a crash not yet reported when "alone" is recorded.
 - Both lost: what the disks of the active and of its successors all lose, when a successor is lost as well.
@@ -51,9 +52,9 @@ class Ledger(NamedTuple):
 
 
 def check(world):
-    writers = [engine for engine in world.engines if engine.takes_writes]
+    writers = [engine for engine in world.engines if world.acknowledges(engine)]
     if len(writers) > 1:
-        raise TwoWriters(f"{writers[0].name} and {writers[1].name} both take writes")
+        raise TwoWriters(f"{writers[0].name} and {writers[1].name} both acknowledge writes")
     ledger = world.ledger
     for kind, owed in (("confirmed", ledger.confirmed), ("plain", ledger.acknowledged)):
         if writers and (lost := owed.difference(writers[0].log)):

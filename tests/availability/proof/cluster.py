@@ -37,6 +37,7 @@ class Cluster:
         self.pods = {}
         self.heard = {}
         self.agent_back_at = 0.0
+        self.barrier = random.choice(("off", "sealed"))
         self._random = random
         self._wiring = wiring
         self._sites = random.choice((1, 1, 2, 5))
@@ -80,7 +81,7 @@ class Cluster:
                 self.report(name)
 
     def flow(self):
-        """Standbys copy, mostly; then clients write straight to any engine that lets them."""
+        """Standbys copy, mostly; then clients write to any engine that lets them, and routers reply."""
         for name, pod in self.pods.items():
             ready = self.now >= pod.loaded_at and self._random.random() < 0.7
             if ready and (after := self.world.replicate(name, self._random.choice((1, 100)))):
@@ -91,8 +92,12 @@ class Cluster:
         for name, pod in self.pods.items():
             # Clients learn of a sub-domain only once it has its stamp.
             served = self.world.record.stamped_epoch and self.now >= pod.frozen_until
-            if served and self.world.engine(name).takes_writes and self._random.random() < 0.3:
-                self.world = self.world.write(name, next(self._numbers))
+            engine = self.world.engine(name)
+            if served and engine.takes_writes and self._random.random() < 0.3:
+                write = self.world.write_through_the_barrier if engine.posture.sealed else self.world.write
+                self.world = write(name, next(self._numbers))
+            if self._random.random() < 0.5 and (writes := self.world.releasable(engine, self._wiring)):
+                self.world = self.world.release(writes)
 
     def report(self, name):
         pod, engine = self.pods.get(name), self.world.engine(name)

@@ -36,6 +36,8 @@ class Engine(NamedTuple):
     """The highest revision that outlives its agent."""
     damaged: bool = False
     """It cannot start, though its volume keeps what it has."""
+    alone: bool = False
+    """It has the mark that lets routers acknowledge with no follower's word."""
 
     @property
     def process(self):
@@ -73,6 +75,7 @@ class Engine(NamedTuple):
             blank=not self.log,
             progress=len(self.log),
             linked=self.linked,
+            knows_routers=True,
             followed=bool(self.counted),
         )
 
@@ -96,7 +99,10 @@ class Engine(NamedTuple):
             promotions = self.promotions + 1
             engine = engine._replace(promotions=promotions)
             engine = engine._continuing(f"{self.name}#{self.run}.{promotions}")
-        return engine._replace(posture=posture, linked=self.linked and posture.source == self.posture.source)
+        alone = self.alone if posture.mode == "fenced" else posture.mode == "open" and not posture.guarded
+        return engine._replace(
+            posture=posture, alone=alone, linked=self.linked and posture.source == self.posture.source
+        )
 
     def can_resume_from(self, source):
         """Valkey judges by histories and positions alone, and never looks at the data."""

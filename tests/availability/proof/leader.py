@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.availability import builders
 from tests.availability.proof.world import AGENT, link
 from underway.api import REVISIONS_PER_GENERATION, Wait
-from underway.availability import Commit, Send
+from underway.availability import Commit, Routed, Send
 from underway.clusters.link.messages import Admit, Assume, Await, SetAside, SetRoute, WriteStamp
 from underway.drivers import EngineState
 
@@ -89,11 +89,14 @@ def patient_snapshot(record, views, stopping):
     return builders.snapshot(record, observations, stopping=stopping)
 
 
-def options(decide, record, views, stopping, still_counted, unheard=frozenset()):
+def options(decide, record, views, stopping, barrier, still_counted, unheard=frozenset()):
     """No engine has been steady for the self-fence bound while it is `still_counted` as a follower."""
     commits, calls, asks_a_person = {}, {}, False
     # The leader is a new one after the hub's return.
     witnessed = all(view.revision < REVISIONS_PER_GENERATION for view in views)
+    # Sealing goes on once the clients are held.
+    unsealed = any(view.state and not view.state.posture.sealed for view in views)
+    routes = [{}, *[{"routed": Routed.HELD}] * (unsealed and (record.sealing or barrier == "sealed"))]
     for observations in product(
         *(_observations(view, view.name in still_counted, view.name in unheard) for view in views)
     ):
@@ -102,8 +105,16 @@ def options(decide, record, views, stopping, still_counted, unheard=frozenset())
             for view, observation in zip(views, observations, strict=True)
             if observation
         }
-        for phase_s in (0.0, _LONG_S):
-            seen = builders.snapshot(record, engines, phase_s=phase_s, stopping=stopping, witnessed=witnessed)
+        for phase_s, routed in product((0.0, _LONG_S), routes):
+            seen = builders.snapshot(
+                record,
+                engines,
+                phase_s=phase_s,
+                stopping=stopping,
+                witnessed=witnessed,
+                barrier=barrier,
+                **routed,
+            )
             match decide(seen):
                 case (Commit() as change) | Send(call=SetAside(), then=change):
                     proposed = without_annals(change.record)

@@ -42,6 +42,7 @@ class Masters:
             self._timeline.observations(record, cluster.heard, cluster.now),
             addresses={name: heard.report.address for name, heard in cluster.heard.items()},
             routed=self.routed,
+            barrier=cluster.barrier,
             phase_s=self._timeline.phase_s(record, cluster.now),
         )
 
@@ -66,7 +67,7 @@ class Masters:
         cluster = self._cluster
         seen_running = self.snapshot().running(change.record.active) is not None
         cluster.tell(f"{change.reason}: {change.message}{' (deposed)' if self._stale_record else ''}")
-        if world := cluster.world.swap(change.record, seen_running, change.over):
+        if world := cluster.world.swap(change.record, seen_running, change.over, self._wiring):
             cluster.world = world
             self._commits.append(change)
         return world is not None

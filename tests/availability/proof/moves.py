@@ -19,15 +19,18 @@ class Moves:
 
     def __call__(self, now):
         still_counted = frozenset(follower for _, follower in now.world.silent_followers())
-        options = self._options(now.world.record, now.views, now.stopping, still_counted, now.world.unheard())
+        options = self._options(
+            now.world.record, now.views, now.stopping, now.barrier, still_counted, now.world.unheard()
+        )
         yield from self._of_the_leader(now, options)
         yield from self._of_the_past(now, still_counted)
         yield from _of_the_engines(now)
-        yield from _of_planned_work(now)
+        yield from _of_the_routers(now, self._wiring)
+        yield from _of_planned_work(now, self._wiring)
         if options.asks_a_person:
             yield from _choices(now, self._wiring)
         if now.left.requests:
-            yield from _requests(now.spending("requests"))
+            yield from _requests(now.spending("requests"), self._wiring)
             yield from _choices(now.spending("requests"), self._wiring)
         if now.left.faults:
             yield from _faults(now.spending("faults"))
@@ -35,7 +38,7 @@ class Moves:
 
     def _of_the_leader(self, now, options):
         for change in options.commits:
-            yield from _commits(now, f"the leader records {change.reason}", change.record)
+            yield from _commits(self._wiring, now, f"the leader records {change.reason}", change.record)
         for call in options.calls:
             if now.world.answers(call.engine):
                 yield f"the leader calls {_describe(call)}", partial(self._deliver, now, call)
@@ -51,7 +54,7 @@ class Moves:
         if old := now.old_record:
             # It would stand back on seeing a later revision, so it is shown none.
             views = tuple(view._replace(revision=min(view.revision, old.revision)) for view in now.views)
-            for call in self._options(old, views, now.stopping, still_counted).calls:
+            for call in self._options(old, views, now.stopping, now.barrier, still_counted).calls:
                 yield f"the deposed leader calls {_describe(call)}", partial(self._deliver, now, call)
         for name in sorted(now.held_up):
             yield f"{name}'s reports arrive again", partial(now._replace, held_up=now.held_up - {name})
@@ -82,10 +85,10 @@ def _event(now, event, *arguments):
     return lambda: now._replace(world=event(*arguments))
 
 
-def _commits(now, description, record):
+def _commits(wiring, now, description, record):
     def swap(now):
         seen_running = leader.seen_running(now.views, record.active)
-        world = now.world.swap(leader.without_annals(record), seen_running, now.world.record.revision)
+        world = now.world.swap(leader.without_annals(record), seen_running, now.world.record.revision, wiring)
         return now._replace(world=world).renumbered()
 
     yield description, partial(swap, now)
@@ -100,7 +103,7 @@ def _of_the_engines(now):
         name = engine.name
         if not (engine.up or engine.damaged):
             yield f"{name} starts", _event(now, world.start, name)
-        if engine.takes_writes and now.left.writes:
+        if engine.takes_writes and now.left.writes and not engine.posture.sealed:
             yield (
                 f"{name} takes write {now.left.writes}",
                 _event(now.spending("writes"), world.write, name, now.left.writes),
@@ -112,6 +115,20 @@ def _of_the_engines(now):
         yield f"{source} stops counting {follower}", _event(now, world.lapse, source, follower)
     if world.cuts:
         yield "the network heals", _event(now, world.heal, world.cuts)
+
+
+def _of_the_routers(now, wiring):
+    world, number = now.world, now.left.writes
+    for engine in world.engines:
+        name = engine.name
+        if engine.takes_writes and number and (world.record.barrier != "off" or engine.posture.sealed):
+            taken = _event(now.spending("writes"), world.write_through_the_barrier, name, number)
+            yield f"{name} takes write {number}, whose reply a router holds", taken
+        if writes := world.releasable(engine, wiring):
+            yield f"a router asks {name}, and releases its replies", _event(now, world.release, writes)
+    for wanted in ("off", "on", "sealed") if now.left.barriers else ():
+        if wanted != now.barrier:
+            yield f"the barrier is to be {wanted}", partial(now.spending, "barriers", barrier=wanted)
 
 
 def _faults(now):
@@ -146,19 +163,21 @@ def _rarer_events(now):
             yield f"the hub's site is lost, and a person forces {name}", lost
 
 
-def _requests(now):
+def _requests(now, wiring):
     record = now.world.record
     snapshot = leader.patient_snapshot(record, now.views, now.stopping)
     for name in record.members:
         if asked := _unless_refused(ask_switchover, snapshot, name):
-            yield from _commits(now, f"a person asks for a switchover to {name}", asked.record)
+            yield from _commits(wiring, now, f"a person asks for a switchover to {name}", asked.record)
         if not (record.permit or record.handover or record.phase == "Switching" or now.stopping):
             asked = commit(record, "", "", permit=Permit(engine=name, stage="Requested"))
-            yield from _commits(now._replace(update_due=True), f"{name} asks for the permit", asked.record)
+            yield from _commits(
+                wiring, now._replace(update_due=True), f"{name} asks for the permit", asked.record
+            )
             if name == record.active.engine:
                 asked = commit(record, "", "", permit=Permit(engine=name, stage="Requested", in_place=True))
                 yield from _commits(
-                    now._replace(update_due=True), f"{name} is to restart in place", asked.record
+                    wiring, now._replace(update_due=True), f"{name} is to restart in place", asked.record
                 )
     if not now.stopping:
         yield "the teardown begins", partial(now._replace, stopping=True)
@@ -182,14 +201,16 @@ def _unless_refused(request, *arguments):
         return None
 
 
-def _of_planned_work(now):
+def _of_planned_work(now, wiring):
     world, record = now.world, now.world.record
     if permit := record.permit:
         done = now._replace(update_due=False)
         if permit.stage == "Granted" and now.update_due:
             yield f"{permit.engine} stops for its update", _event(done, world.stop, permit.engine)
         elif record.phase != "Switching":
-            yield from _commits(done, "the permit is returned", commit(record, "", "", permit=None).record)
+            yield from _commits(
+                wiring, done, "the permit is returned", commit(record, "", "", permit=None).record
+            )
     if now.stopping and record.phase == "Stopped":
         yield "every engine is removed, and the kept record is adopted", partial(_reinstall, now)
 

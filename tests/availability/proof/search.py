@@ -15,7 +15,7 @@ _MOST_PROMOTIONS = 2
 def search(world, budget, wiring=REAL):
     """Every reachable state. A violation is raised with its trace as a note."""
     views = tuple(leader.report(world, leader.View(engine.name, 0, None)) for engine in world.engines)
-    start = Situation(world, views, budget)
+    start = Situation(world, views, budget, barrier=world.record.barrier)
     moves, origins, queue = Moves(wiring), {start: None}, deque([start])
     while queue:
         now, description = queue.popleft(), "the leader decides"

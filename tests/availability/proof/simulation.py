@@ -84,7 +84,7 @@ class _Simulation:
                 self._switch_over,
                 self._switch_over,
             ),
-            *(self._change_leader, cluster.restart_agent),
+            *(self._change_leader, cluster.restart_agent, self._change_barrier),
         )
         end = cluster.now + TROUBLE_S
         while cluster.now < end:
@@ -118,6 +118,10 @@ class _Simulation:
     def _change_size(self):
         self._resize()
         self.cluster.tell(f"the spec gets {self._spec.engines} engines, {self._spec.durability}")
+
+    def _change_barrier(self):
+        self.cluster.barrier = self._random.choice(("off", "on", "sealed"))
+        self.cluster.tell(f"the barrier is to be {self.cluster.barrier}")
 
     def _switch_over(self):
         target = self._random.choice((None, *self.cluster.world.record.members))
@@ -173,6 +177,8 @@ class _Simulation:
             return f"{active.name} does not serve"
         if [pod.spec.image for pod in pods.values()] != [spec.image] * spec.engines:
             return f"the engines are not as the spec wants them: {pods}"
+        if record.barrier != self.cluster.barrier:
+            return f"the barrier is {record.barrier}"
         if record.durability != spec.durability or (spec.engines > 1 and record.partner is None):
             return "the record is weaker than the spec wants it"
         return None

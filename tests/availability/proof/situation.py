@@ -26,6 +26,8 @@ class Budget(NamedTuple):
     """Crashes after which the engine never starts again."""
     disasters: int = 0
     """The loss of the hub's site, a forced failover elsewhere, and the hub's return."""
+    barriers: int = 0
+    """Changes of how far the barrier is to be armed."""
 
 
 class Situation(NamedTuple):
@@ -39,6 +41,7 @@ class Situation(NamedTuple):
     """What a deposed leader, or one with a stale cache, acts on."""
     stopping: bool = False
     update_due: bool = False
+    barrier: str = "off"
 
     def spending(self, kind, **changes):
         return self._replace(left=self.left._replace(**{kind: getattr(self.left, kind) - 1}), **changes)

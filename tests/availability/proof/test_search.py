@@ -60,6 +60,44 @@ def test_nor_does_any_with_each_engine_in_a_cluster_of_its_own(engines, budget, 
         assert len(states) > len(search(serving_world(engines, "available"), budget))
 
 
+WITH_ROUTERS = [
+    (2, "available", "sealed", Budget(faults=1, delays=1)),
+    (2, "available", "sealed", Budget(requests=1, delays=1)),
+    (2, "available", "sealed", Budget(faults=2)),
+    (2, "available", "sealed", Budget(faults=1, requests=1)),
+    (2, "strict", "sealed", Budget(faults=1, requests=1)),
+    (3, "strict", "sealed", Budget(faults=1)),
+    (2, "available", "off", Budget(faults=1, barriers=2)),
+    (2, "available", "sealed", Budget(faults=1, delays=1, barriers=1)),
+]
+
+
+@pytest.mark.parametrize(
+    ("engines", "durability", "barrier", "budget"),
+    [
+        (2, "available", "sealed", Budget(faults=1)),
+        (2, "available", "sealed", Budget(requests=1)),
+        (2, "strict", "on", Budget(faults=1, barriers=1)),
+        *(pytest.param(*each, marks=[pytest.mark.soak, pytest.mark.timeout(3600)]) for each in WITH_ROUTERS),
+    ],
+)
+def test_nor_does_any_with_routers_and_their_barrier(engines, durability, barrier, budget, capsys):
+    states = search(serving_world(engines, durability, barrier=barrier), budget)
+    worlds = {each.world for each in states}
+    assert any(each.held for each in worlds)
+    assert ({"off", "on", "sealed"} <= {each.record.barrier for each in worlds}) == bool(budget.barriers)
+    if budget.faults and durability == "available":
+        # A router has released a write that no follower has, since the active was alone.
+        assert any(
+            each.ledger.confirmed - set(each.engines[1].log) and each.engines[0].alone for each in worlds
+        )
+        # The failover has not waited for the old active's guard.
+        assert any(sum(engine.takes_writes for engine in each.engines) == 2 for each in worlds)
+    if (engines, durability, barrier, budget) in WITH_ROUTERS:
+        with capsys.disabled():
+            print(f"\n{engines} engines, {durability}, {barrier}, {budget}: {len(states):,} states")
+
+
 def test_a_long_command_changes_nothing():
     states = search(serving_world(2, "available"), Budget(stalls=1))
     assert any(each.world.busy == E1 for each in states)
@@ -91,4 +129,4 @@ def test_there_is_a_way_back_from_a_damaged_active_and_a_restarted_partner(wirin
 def test_the_search_catches(name):
     bug = BUGS[name]
     with pytest.raises(bug.violation):
-        search(serving_world(bug.engines, "available", bug.homes), bug.budget, bug.wiring)
+        search(serving_world(bug.engines, "available", bug.homes, bug.barrier), bug.budget, bug.wiring)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tests.availability import builders
 from tests.availability.builders import E1, E2, IDENTITY, NAMES
 from tests.availability.proof import checker
@@ -27,6 +29,11 @@ class World(NamedTuple):
     """The engine that is in a long command. That is no fault."""
     forced: str | None = None
     """The engine that a person has opened without the hub, for as long as the hub cannot hear of it."""
+    held: frozenset[Write] = frozenset()
+    """A router holds the replies to these. It may be late, frozen or cut off, and so acts at any time.
+
+    One that restarts only forgets them.
+    """
 
     def engine(self, name):
         return self.engines[_INDEX[name]]
@@ -77,7 +84,26 @@ class World(NamedTuple):
                 engines[_INDEX[name]] = follower._replace(linked=False)
         return self._replace(engines=tuple(engines))
 
+    def acknowledges(self, engine):
+        """A client could be told that a write has succeeded there."""
+        followed = any(self.streams(engine.name, each) for each in engine.posture.followers)
+        return engine.takes_writes and (engine.alone or followed or not engine.posture.sealed)
+
+    def write_through_the_barrier(self, name, number):
+        engine = self.engine(name)
+        write = Write(number, engine.history)
+        return self.with_engine(engine._replace(log=(*engine.log, write)))._replace(held=self.held | {write})
+
+    def release(self, writes):
+        """A router has acknowledged these, so no failover is excused for losing them."""
+        ledger = self.ledger._replace(confirmed=self.ledger.confirmed | writes)
+        return self._replace(held=self.held - writes, ledger=ledger)
+
+    def releasable(self, engine, wiring):
+        return frozenset(each for each in self.held if wiring.may_release(each, engine))
+
     def write(self, name, number):
+        """A client writes past the barrier."""
         engine = self.engine(name)
         write = Write(number, engine.history)
         ledger = self.ledger._replace(acknowledged=self.ledger.acknowledged | {write})
@@ -104,7 +130,7 @@ class World(NamedTuple):
         # Every client waits for confirmation, and any direct follower gives it.
         arrived = follower.log[len(before.log) if before.linked else 0 :]
         confirmed = {each for each in arrived if isinstance(each, Write) and each.history == source.history}
-        return world._replace(ledger=self.ledger._replace(confirmed=self.ledger.confirmed | confirmed))
+        return world.release(confirmed)
 
     def lapse(self, source, follower):
         engine = self.engine(source)
@@ -172,11 +198,17 @@ class World(NamedTuple):
             engine = engine._replace(log=(*engine.log, call.stamp))
         return self.with_engine(engine)
 
-    def swap(self, record, seen_running, over):
+    def swap(self, record, seen_running, over, wiring):
         """Compare and swap. None if the record is no longer at revision `over`."""
         if over != self.record.revision:
             return None
         world = self._replace(record=record)
+        if self.held:
+            new = self.engine(record.active.engine)
+            history = wiring.inherits(
+                self.record, record, new.fork[0] if new.primary and new.fork else new.history
+            )
+            world = world.release(frozenset(each for each in self.held if each.history == history))
         return world._replace(ledger=checker.after_commit(self.record, world, seen_running))
 
     def accept_loss(self, record):
@@ -185,9 +217,9 @@ class World(NamedTuple):
         )
 
 
-def serving_world(size, durability, homes=()):
+def serving_world(size, durability, homes=(), barrier="off"):
     """E1 is active, E2 is its partner, and any others follow E2."""
-    record = builders.record(members=NAMES[:size], durability=durability, homes=homes[:size])
+    record = builders.record(members=NAMES[:size], durability=durability, homes=homes[:size], barrier=barrier)
     spares = record.members[2:]
     postures = [
         builders.guarded(E2),
@@ -198,7 +230,7 @@ def serving_world(size, durability, homes=()):
         Engine(name, admitted=record.revision, stored=record.revision)
         .started()
         ._replace(
-            posture=posture,
+            posture=replace(posture, sealed=record.sealing),
             log=(Stamp(IDENTITY, 1),),
             history="first",
             linked=name != E1,

@@ -16,7 +16,7 @@ from underway.api import (
 )
 from underway.cli.planning import plan_topology
 from underway.clusters.link.messages import EngineReport, NodeOffer, Offer, Probe
-from underway.drivers import EngineState, Posture, Stamp, all_drivers
+from underway.drivers import CLOSED, EngineState, Posture, Stamp, all_drivers
 from underway.masters.topology import Outlook, subdomain_specs
 
 OLD, NEW = "valkey/valkey:9.0.3", "valkey/valkey:9.1.0"
@@ -42,7 +42,8 @@ def outlook(*entries, homes=("hub",) * 3, down=(), away=(), annotations=None):
             epoch=1,
             stamped_epoch=1,
             phase="Serving",
-            durability=spec.durability,
+            durability=spec.without_a_standby,
+            barrier="sealed" if spec.driver == "valkey" and spec.durability != "async" else "off",
             members=members,
             homes=tuple(Home(engine=e, cluster=c, landed=True) for e, c in zip(members, homes, strict=False)),
             active=Process(engine=members[0], incarnation="i"),
@@ -78,18 +79,22 @@ def outlook(*entries, homes=("hub",) * 3, down=(), away=(), annotations=None):
 def _report(subdomain, spec, place, engine, down):
     state = EngineState(
         incarnation="i",
-        posture=Posture("following"),
+        posture=CLOSED,
         history="h",
         position=7,
         stamp=Stamp("a", 1),
         blank=False,
+        knows_routers=True,
     )
-    state = replace(state, posture=Posture("open")) if place == 0 else state
+    sealed = spec.driver == "valkey" and spec.durability != "async"
+    state = replace(state, posture=Posture("following" if place else "open", sealed=sealed))
     settings = {key: getattr(spec, key) for key in ("driver", "image", "config", "storage")}
     return EngineReport(
         engine=engine,
         spec=EngineSpec(subdomain=subdomain, **settings),
         phase="Running",
+        current_agent=True,
+        tls=True,
         node=NODES[place],
         storage_class=spec.storage.class_name or "local",
         probe=Probe(0.1, 9, None if down else state, "it does not answer" * down),

@@ -35,6 +35,8 @@ PRICING = {"version": "2", "from": {"configMap": "prices"}, "key": ["prefix"]}
         ({}, {"engines": 1}, "alone e1, remove e2"),
         ({"engines": 3}, {"engines": 2}, "remove e3"),
         ({}, {"durability": "strict"}, "set e1"),
+        ({}, {"durability": "async"}, "set e1, set e1"),
+        ({"durability": "async"}, {"durability": "available"}, "set e1, set e1"),
         (POSTGRES, {"config": {"work_mem": "8MB"}}, "reload e2, reload e1"),
         (POSTGRES, {"config": {"max_connections": "200"}}, UPGRADE),
         ({}, {"config": {"maxmemory": "1gb"}}, RELOAD),

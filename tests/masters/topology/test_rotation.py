@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from underway.drivers import Account, Credential, all_drivers, entry_problems
-from underway.masters.topology.rotation import can_overlap, expired, following, promoted, rotated
+from underway.masters.topology.rotation import can_overlap, expired, following, prolonged, promoted, rotated
 
 NOW = datetime(2027, 1, 5, tzinfo=UTC)
 RULES = {name: driver.capabilities.users for name, driver in all_drivers().items()}
@@ -107,3 +107,13 @@ def user(name="analyst", access="read", **more):
 def test_what_may_be_declared(driver, declared, problem):
     found = list(entry_problems(all_drivers()[driver], {"driver": driver, **declared}))
     assert [problem in each for each in found] == ([True] if problem else [])
+
+
+def test_a_previous_password_can_be_kept_from_running_out():
+    date = datetime(2030, 1, 1, tzinfo=UTC)
+    changing = Account(current=Credential("", "old"), next=Credential("", "new"))
+    account = promoted(changing, 300, date)
+    assert prolonged(account, 300, date + timedelta(seconds=100)) == account
+    later = date + timedelta(days=1)
+    assert expired(prolonged(account, 300, later), later).previous == changing.current
+    assert expired(account, later).previous is None

@@ -54,7 +54,7 @@ def test_the_active_s_cluster_is_cut_off_and_comes_back(hub):
             until_writing(witness, new, "router", f"router in {homes[new]}", confirmed=False)
             first = witness.since(began, new)[0]
             print(f"\nwrites were back {first.ended - began:.1f} s after the cut")
-            assert witness.since(first.began, old) == []
+            assert witness.since(first.began, old, confirmed=True) == []
             until_cluster(hub, homes[old], "AgentSilent")
             silent = standing(hub, homes[old])
             assert (silent["state"], silent["silent_s"] >= 0) == ("Unknown", True)

@@ -65,12 +65,43 @@ def test_a_frozen_active_is_replaced_and_confirms_nothing_when_it_wakes(site, wi
         until_writing(witness, "router")
     site.until_well()
     assert site.pair() == (new, old)
-    assert "has fenced itself" in last_change(site)["proof"]
+    assert site.driver.FENCE_PROOF in last_change(site)["proof"]
     assert not witness.since(frozen, old, confirmed=True)
 
 
 @pytest.mark.only_on("valkey")
-def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_kept_aside(site, witness):
+def test_an_isolated_active_is_sealed_and_so_replaced_with_no_wait_for_its_guard(site, witness):
+    (old, new), login = site.pair(), site.target()
+    beside = site.driver.Client("127.0.0.1", login.username, login.password)
+    with site.faulty("cut", old):
+        cut = time.monotonic()
+        with (
+            site.lab.entered_pod(site.namespace, f"{old}-0"),
+            pytest.raises(site.driver.ERRORS, match="invalid"),
+        ):
+            beside.set("k", "v")
+        until_writing(witness, "router", count=20)
+        until_writing(witness, new)
+    site.until_well()
+    assert site.pair() == (new, old)
+    assert site.driver.FENCE_PROOF in last_change(site)["proof"]
+    assert not witness.since(cut, old, confirmed=True)
+
+
+@pytest.fixture
+def _without_the_barrier(site):
+    def deploy(barrier, **settings):
+        site.deploy(subdomain(image=NEW, **settings))
+        until(lambda: site.record().get("barrier", "off") == barrier, f"the barrier to be {barrier}")
+
+    deploy("off", durability="async")
+    yield
+    deploy("sealed")
+
+
+@pytest.mark.only_on("valkey")
+@pytest.mark.usefixtures("_without_the_barrier")
+def test_under_async_it_stops_before_the_new_one_starts_and_its_writes_are_kept_aside(site, witness):
     old, new = site.pair()
     story, began = site.story(), time.monotonic()
     with site.faulty("cut", old):
@@ -80,6 +111,7 @@ def test_an_isolated_active_stops_before_the_new_one_starts_and_its_writes_are_k
     site.until_well()
 
     assert site.pair() == (new, old)
+    assert "has fenced itself" in last_change(site)["proof"]
     assert witness.since(began, old)[-1].ended < witness.since(began, new)[0].began
     stranded = witness.since(cut, old)
     assert stranded, "the client beside it was told OK for a while"
@@ -173,7 +205,7 @@ def test_a_frozen_node_that_also_has_the_leading_masters(site):
             assert site.get("pod", f"{old}-0")["status"]["containerStatuses"][0]["ready"]
         site.until_well()
     assert site.pair() == (new, old)
-    assert last_change(site)["stages"]["fence_ms"] >= site.driver.FENCE_MS
+    assert site.driver.FENCE_PROOF in last_change(site)["proof"]
 
 
 def test_a_stale_standby_is_never_promoted_by_itself(site, witness):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.site import NEW, OPERATORS, subdomain
 from tests.support.soak import soak
-from tests.support.strikes import FAULTS, VOLUME_FAULTS
+from tests.support.strikes import DELAYS, FAULTS, VOLUME_FAULTS
 from tests.support.volumes import DISK
 from tests.support.waiting import until
 from tests.support.witness import Witness
@@ -27,12 +27,14 @@ def test_a_few_faults(site):
 @pytest.mark.timeout(300 + 72 * COUNT)
 @pytest.mark.parametrize(("engines", "durability"), [(2, "available"), (3, "strict")])
 def test_many_faults(site, engines, durability):
-    soak(site, COUNT, FAULTS | VOLUME_FAULTS, engines=engines, durability=durability, **ON_DISKS)
+    soak(site, COUNT, FAULTS | VOLUME_FAULTS | DELAYS, engines=engines, durability=durability, **ON_DISKS)
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize(
-    "fault", [*VOLUME_FAULTS, ("slow command", "active"), ("long read", "standby")], ids=lambda each: each[0]
+    "fault",
+    [*VOLUME_FAULTS, *DELAYS, ("slow command", "active"), ("long read", "standby")],
+    ids=lambda each: each[0],
 )
 def test_one_fault(site, fault):
     soak(site, 1, {fault: 1}, **ON_DISKS)

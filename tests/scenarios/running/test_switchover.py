@@ -35,7 +35,8 @@ def test_twenty_in_a_row(site):
     with site.losing_nothing() as drill:
         for _ in range(20):
             site.switch_over()
-        assert drill.progress().reconnects <= 20 * 4, "each of the four clients reconnects once each time"
+        # Each of PostgreSQL's four clients reconnects once each time.
+        assert drill.progress().reconnects <= 20 * 4 * (site.driver.NAME == "postgres")
     assert site.record()["epoch"] == epoch + 20
     assert full_copies(site) == copies
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from underway.api import SUBDOMAIN, Record, Subdomain, Wait, names
+from underway.availability.barrier import wanted_barrier
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.protocol import decide, foreseen
@@ -116,6 +117,9 @@ class FailoverControllerActor:
             match step := decide(snapshot):
                 case Commit():
                     await self._commit(step)
+                case Send(call=SetRoute(draining=True)) if await self._routing.forewarn(snapshot):
+                    # Clients are still served, so this is no part of the pause's profile.
+                    return 0
                 case Send():
                     await self._send(step.call, ahead)
                     if step.then:
@@ -147,6 +151,7 @@ class FailoverControllerActor:
         heard = self._agents.engines(record)
         engines, failed = self._observations(record, heard, now), self._waiting
         tls = {name: each.report.tls for name, each in heard.items()}
+        agents = map(self._agents.about, (names.HUB, *self._staying_members()))
         return Snapshot(
             subdomain=self._name,
             record=record,
@@ -154,7 +159,7 @@ class FailoverControllerActor:
             addresses={name: each.report.address for name, each in heard.items() if each.report.address},
             detours={name: each.report.detours for name, each in heard.items()},
             tls=tls,
-            routed=self._routing.routed(client_tls(driver, subdomain.spec), tls),
+            routed=self._routing.routed(client_tls(driver, subdomain.spec), tls, record.barrier != "off"),
             phase_s=self._timeline.phase_s(record, now),
             stopping=subdomain.deleting or record.parked,
             service_port=driver.port(subdomain.spec),
@@ -164,8 +169,14 @@ class FailoverControllerActor:
             stored=self._timeline.stored(record),
             witnessed=self._timeline.witnessed,
             strangers=self._strangers(record) if record.phase == "Stopped" else (),
+            barrier=wanted_barrier(
+                record, subdomain.spec, driver, (e.report for e in heard.values()), agents
+            ),
             failure=failed.message if failed and failed.reason == "StepFailed" else "",
         )
+
+    def _staying_members(self) -> list[str]:
+        return [each for each in self._agents.members() if self._agents.fate(each) != "forgotten"]
 
     def _strangers(self, record: Record) -> tuple[str, ...]:
         """List the clusters outside the record that are silent, or have seen a later record.
@@ -175,7 +186,7 @@ class FailoverControllerActor:
         if self._timeline.witnessed:
             return ()
         agents = self._agents
-        silent = {each for each in agents.members() if agents.fate(each) != "forgotten"}
+        silent = set(self._staying_members())
         ahead = {
             each.cluster
             for each in agents.reports(self._name)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from underway.availability.barrier import handed_over
 from underway.availability.snapshot import Routed, Snapshot
 from underway.clusters.link import Agents
-from underway.clusters.link.messages import SetRoute
+from underway.clusters.link.messages import SetRoute, Successor
 from underway.core import Backoff, Refused, Unavailable
 
 _PATIENCE_S = 0.3
@@ -30,7 +31,7 @@ class Routing:
         self._active = ""
         self._deliveries: dict[str, _Delivery] = {}
 
-    def routed(self, tls: str, certified: Mapping[str, bool]) -> str | Routed:
+    def routed(self, tls: str, certified: Mapping[str, bool], barrier: bool) -> str | Routed:
         """Return the route that every connected cluster was given.
 
         A new connection makes it unknown, since that agent may not have heard the last route. So does an
@@ -43,6 +44,8 @@ class Routing:
             return Routed.UNKNOWN
         if self._route.address is None:
             return Routed.HELD
+        if self._route.barrier != barrier:
+            return Routed.UNKNOWN
         encrypted = self._route.encrypted
         return self._route.address if certified.get(self._active, encrypted) == encrypted else Routed.UNKNOWN
 
@@ -56,8 +59,14 @@ class Routing:
 
         Only the active's own cluster is waited for in full, and only its failure is raised.
         """
-        active, connections = snapshot.record.active.engine, self._agents.connections()
-        route = replace(route, encrypted=route.address is not None and snapshot.tls.get(active, False))
+        record, connections = snapshot.record, self._agents.connections()
+        active = record.active.engine
+        route = replace(
+            route,
+            encrypted=route.address is not None and snapshot.tls.get(active, False),
+            barrier=record.barrier != "off",
+            inherits=handed_over(record),
+        )
         home = snapshot.record.cluster_of(active)
         essential = (
             home if home in connections and (active in snapshot.engines or len(connections) == 1) else None
@@ -68,6 +77,7 @@ class Routing:
             delivery = self._deliveries[cluster] = _Delivery(connection)
             if cluster != essential:
                 there = route if cluster == home else replace(route, remote=active)
+                there = _with_successor(there, snapshot, cluster)
                 delivery.task = asyncio.create_task(self._deliver(cluster, there, delivery))
         prompt = [
             each.tried for cluster, each in self._deliveries.items() if each.task and cluster not in late
@@ -75,13 +85,25 @@ class Routing:
         if essential:
             tried = self._deliveries[essential].tried
             try:
-                await self._agents.call(essential, route)
+                await self._agents.call(essential, _with_successor(route, snapshot, essential))
             finally:
                 # Otherwise the next route would take that cluster for a late one, and not wait for it.
                 tried.set_result(None)
         if prompt:
             await asyncio.wait(prompt, timeout=_PATIENCE_S)
         self._route, self._active = route, active
+
+    async def forewarn(self, snapshot: Snapshot) -> bool:
+        """Name the successor to the routers before a switchover's hold. Return whether that was due."""
+        route = self._route
+        if not (
+            snapshot.record.phase == "Switching" and route and route.barrier and snapshot.routed_to_active
+        ):
+            return False
+        await self.send(route, snapshot)
+        # Should the switchover be given up now, the plain route is sent again.
+        self._route = None
+        return True
 
     def stop(self) -> None:
         self._route = None
@@ -102,3 +124,16 @@ class Routing:
                 if not delivery.tried.done():
                     delivery.tried.set_result(None)
             await asyncio.sleep(backoff.next_s())
+
+
+def _with_successor(route: SetRoute, snapshot: Snapshot, cluster: str) -> SetRoute:
+    """Name the engine that a hold is likely to end with, where the routers then wait for each other."""
+    record = snapshot.record
+    moving = record.phase in ("Switching", "FailingOver")
+    process = record.partner if moving else record.active if record.barrier == "sealing" else None
+    to_active = route.address == snapshot.addresses.get(record.active.engine)
+    due = route.barrier and (route.address is None or (record.phase == "Switching" and to_active))
+    if not (due and process and (address := snapshot.addresses.get(process.engine))):
+        return route
+    remote = None if record.cluster_of(process.engine) == cluster else process.engine
+    return replace(route, successor=Successor(address, remote, snapshot.tls.get(process.engine, False)))

@@ -187,6 +187,8 @@ def proof_of_fence(snapshot: Snapshot) -> str | None:
         and observation.state.posture == CLOSED
     ):
         return f"{active.engine} has restarted, and takes no writes"
+    if snapshot.record.barrier == "sealed":
+        return f"{active.engine} has no follower, and so no router acknowledges its writes"
     detached_s = min(snapshot.engines[successor.engine].steady_s for successor in promotable)
     if detached_s >= snapshot.self_fence_s + FENCE_MARGIN_S:
         return f"{active.engine} has had no follower for {detached_s:.1f} s, and so has fenced itself"

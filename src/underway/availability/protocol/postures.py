@@ -37,12 +37,12 @@ def posture_of(snapshot: Snapshot, engine: str, state: EngineState) -> Posture:
         if state.incarnation != record.active.incarnation:
             return CLOSED
         if record.phase in ("Switching", "Stopping"):
-            return Posture("fenced", followers=followers)
+            return Posture("fenced", followers=followers, sealed=record.sealing)
         return _open(record, followers)
     source = snapshot.address(source_of(record, engine) or "", engine)
     if source is None or (state.posture.mode == "closed" and snapshot.foreign(state)):
         return CLOSED
-    return Posture("following", source, followers)
+    return Posture("following", source, followers, sealed=record.sealing)
 
 
 def _open(record: Record, followers: tuple[str, ...]) -> Posture:
@@ -51,7 +51,7 @@ def _open(record: Record, followers: tuple[str, ...]) -> Posture:
     guarded = strict or record.partner is not None or record.phase == "Pairing"
     # A candidate would satisfy the guard before it may be promoted.
     barred = strict and record.partner is None and record.candidate is not None
-    return Posture("open", followers=followers, guarded=guarded, barred=barred)
+    return Posture("open", followers=followers, guarded=guarded, barred=barred, sealed=record.sealing)
 
 
 def in_posture(snapshot: Snapshot, engine: str) -> EngineState | None:

@@ -6,6 +6,7 @@ from underway.availability.protocol.failover import active_lost
 from underway.availability.protocol.pairing import pair, partner_lost
 from underway.availability.protocol.permit import clear_the_way
 from underway.availability.protocol.postures import converge, route
+from underway.availability.protocol.sealing import arm_barrier, lift_barrier, seal
 from underway.availability.protocol.switchover import hand_over
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Send, Step, commit
@@ -22,11 +23,14 @@ def serving(snapshot: Snapshot) -> Step | None:
     if active is None:
         return active_lost(snapshot)
     step: Step | None
-    if step := partner_lost(snapshot, active) or converge(snapshot, record.counted):
+    if step := partner_lost(snapshot, active) or lift_barrier(snapshot, active):
+        return step
+    if step := seal(snapshot, active) or converge(snapshot, record.counted):
         return step
     if record.stamped_epoch == 0:
         return _stamp(snapshot, active)
-    if step := _release_clients(snapshot, active) or converge(snapshot, record.members):
+    step = arm_barrier(snapshot, active) or _release_clients(snapshot, active)
+    if step := step or converge(snapshot, record.members):
         return step
     # A change of partner is finished first, so that one standby is known to have everything.
     if snapshot.stopping and not (record.partner and record.candidate):

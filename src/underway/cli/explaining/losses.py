@@ -17,6 +17,8 @@ _LOCKED_OUT = "PasswordRefused", "SecretMissing"
 def if_active_died(subdomain: dict[str, Any], masters: Masters) -> str:
     active, partner = subdomain["active"], subdomain["partner"]
     terms = capabilities_of(subdomain["driver"]).losses
+    if subdomain["barrier"] == "sealed":
+        terms = terms._replace(kept="every acknowledged write", in_sync="", behind="")
     if active is None:
         return "There is no active yet, so no write is being taken."
     if subdomain["phase"] == "Stopped":

@@ -91,6 +91,7 @@ class IdealEngines:
             engine=name,
             spec=call.spec,
             phase="Running",
+            current_agent=True,
             layout=call.layout,
             node=node or "its volume's node",
             storage_class=call.spec.storage.class_name,
@@ -101,8 +102,11 @@ class IdealEngines:
     def restart(self, name: str, erased: bool = False) -> None:
         self._starts += 1
         kept = _BLANK if erased else self._states[name] or self._unseen
-        self._states[name] = replace(kept, incarnation=f"planned-{self._starts}", posture=CLOSED)
-        self.change(name, phase="Running", detail="", stuck="", pending_template=None, ending=False)
+        self._states[name] = replace(
+            kept, incarnation=f"planned-{self._starts}", posture=CLOSED, knows_routers=True
+        )
+        tls = self.reports[name].spec.internal_tls
+        self.change(name, phase="Running", detail="", stuck="", pending_template=None, ending=False, tls=tls)
 
     def change(self, name: str, **changes: object) -> None:
         self.reports[name] = replace(self.reports[name], **changes)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from underway.api import Record, Subdomain, SubdomainSpec, Wait, names
-from underway.availability import Commit, Routed, Send, Snapshot, Standing, decide
+from underway.api import Barrier, Record, Subdomain, SubdomainSpec, Wait, names
+from underway.availability import Commit, Routed, Send, Snapshot, Standing, decide, wanted_barrier
 from underway.cli.planning import wording
 from underway.cli.planning.engines import IdealEngines
 from underway.cli.planning.loads import IdealLoaders
 from underway.cli.planning.plan import Action, Step
-from underway.clusters.link import Heard
-from underway.clusters.link.messages import DropEngine, EngineCall, PutEngine, SetRoute
+from underway.clusters.link import Heard, RoutersReport
+from underway.clusters.link.messages import AgentReport, DropEngine, EngineCall, PutEngine, SetRoute
 from underway.clusters.placement import Forecast
 from underway.drivers import Drivers
 from underway.masters.topology import (
@@ -34,6 +34,7 @@ from underway.masters.topology import (
 from underway.releases.operator import Tenant
 
 _MOST_DECISIONS = 2000
+_PRESENT = AgentReport(routers=RoutersReport(relays=True))
 ENDLESS = Wait("Endless", "its steps would go round in a circle", "underway status")
 
 
@@ -150,7 +151,16 @@ class SimulatedSubdomain:
             stopping=self._ending or record.parked,
             service_port=self._driver.port(spec),
             self_fence_s=self._driver.self_fence_s(spec),
+            barrier=self._barrier(),
         )
+
+    def _barrier(self) -> Barrier:
+        """A plan knows nothing of the routers, so it foresees a seal only where all of them are the hub's."""
+        agents = [
+            _PRESENT if each == names.HUB else None for each in {names.HUB, *self._simulation.outlook.fates}
+        ]
+        reports = self._engines.reports.values()
+        return wanted_barrier(self._record, self._subdomain.spec, self._driver, reports, agents)
 
     def _rollout(self, subdomain: Subdomain, snapshot: Snapshot) -> Rollout:
         outlook = self._simulation.outlook
@@ -188,7 +198,7 @@ class SimulatedSubdomain:
 
     def _commit(self, commit: Commit) -> None:
         before, self._record = self._record, commit.record
-        if said := wording.of_commit(before, commit):
+        if said := wording.of_commit(before, commit, self._subdomain.status.record is not None):
             self._note(*said, self._why_no_way_back(before) if said[0] in wording.OPENINGS else None)
 
     def _why_no_way_back(self, before: Record) -> str | None:

@@ -16,8 +16,11 @@ _WORDED = "image", "config", "storage"
 """A change of any other setting is named without its values."""
 
 
-def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
-    """Return the action, the engine and the text for a commit, or None if it is not worth a step."""
+def of_commit(before: Record, commit: Commit, served: bool) -> tuple[Action, str, str] | None:
+    """Return the action, the engine and the text for a commit, or None if it is not worth a step.
+
+    `served` says whether the sub-domain may have had clients before the plan.
+    """
     record = commit.record
     old, active = before.active.engine, record.active.engine
     match commit.reason:
@@ -29,14 +32,19 @@ def of_commit(before: Record, commit: Commit) -> tuple[Action, str, str] | None:
             partner = record.partner.engine
             return "pair", partner, f"{partner} catches up and becomes the partner"
         case "Switched":
-            return "switchover", active, f"from {old} to {active}; clients pause and reconnect"
+            reconnect = " and reconnect" * (record.barrier == "off")
+            return "switchover", active, f"from {old} to {active}; clients pause{reconnect}"
         case "FailedOver":
             return "failover", active, f"from {old}, which is down, to {active}"
         case "Stopped":
             return "stop", active, f"{active} stops taking writes"
         case "Opened":
             return "open", active, f"{active} opens to clients"
-        case "DurabilityChanged":
+        case "BarrierArmed" | "BarrierLifted" if served:
+            return "set", active, f"{commit.message}; clients reconnect"
+        case "Sealing" if served:
+            return "set", active, f"{commit.message}; clients pause"
+        case "DurabilityChanged" | "Unsealed":
             return "set", active, commit.message
     return None
 

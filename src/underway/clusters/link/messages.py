@@ -100,6 +100,14 @@ class Await(_Message, frozen=True):
     position: int | None = None
 
 
+class Successor(Struct, frozen=True):
+    """This engine is expected to be the next active. The fields are as in `SetRoute`."""
+
+    address: str
+    remote: str | None = None
+    encrypted: bool = False
+
+
 class SetRoute(_Message, frozen=True):
     subdomain: str
     identity: str
@@ -117,6 +125,21 @@ class SetRoute(_Message, frozen=True):
     """This says how clients may begin TLS, and how an engine with a certificate takes it."""
     encrypted: bool = False
     """The active has a certificate, and is reached only by TLS. `address` is still its plain one."""
+    barrier: bool | None = None
+    """The clients of both Services pass the barrier. None leaves that as it is."""
+    successor: Successor | None = None
+    inherits: str = ""
+    """A switchover has given the active all that the one with this history ever applied."""
+
+
+class SetRouterKey(_Message, frozen=True):
+    """Give the routers the key that their barrier needs."""
+
+    subdomain: str
+    key: str
+
+    def __repr__(self) -> str:
+        return f"SetRouterKey({self.subdomain})"
 
 
 class SetReaders(_Message, frozen=True):
@@ -273,7 +296,7 @@ EngineCall = (
     | WriteStamp
     | Await
 )
-RouterCall = SetRoute | SetReaders | SetServices | DropRoute | SetPeers | SetPassages
+RouterCall = SetRoute | SetRouterKey | SetReaders | SetServices | DropRoute | SetPeers | SetPassages
 SiteCall = SetBindable | SetCredentials | RecallCredentials | SetCertificate | MakeOffer
 Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
 
@@ -382,6 +405,7 @@ class AgentReport(_Message, frozen=True, kw_only=True):
     """The agent has the rights that Bindings need."""
     sets_services: bool = False
     """The agent knows `SetServices`."""
+    takes_router_keys: bool = False
     renewal: str | None = None
     """This is a signing request, once the agent's identity is due for renewal."""
     routers: RoutersReport = RoutersReport()

@@ -46,6 +46,8 @@ class RoutersReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     all_refuse_tls: bool = False
     tls_needed: bool = False
     """Some route has TLS."""
+    relays: bool = False
+    """Every router has the relay, and so can lead to a sealed engine."""
 
     def trouble(self, cluster: str, tls: bool) -> RouterTrouble | None:
         """Return the trouble, if any, for a sub-domain's clients. `tls` says whether it has `clientTls`."""

@@ -75,6 +75,8 @@ class Capabilities:
     losses: LossWording
     users: UserRules | None = None
     """Without these, it has one login, whose password changes only by a restart."""
+    barrier: bool = False
+    """The routers' relay speaks its protocol, and holds each reply until the partner has what that shows."""
     protective_config: frozenset[str] = frozenset()
     """These keys of `config` keep data safe, so `install` drops one only with --prune."""
     tls_scheme_suffix: str = "s"

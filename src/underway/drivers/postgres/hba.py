@@ -17,13 +17,13 @@ class Admission:
 
     limits: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
     """Each of these groups of logins may use only its databases."""
-    relayed: bool = False
+    reencrypted: bool = False
 
     @classmethod
     def of(cls, settings: EngineSettings, accounts: Accounts | None) -> Self:
         limited = (user for user in settings.users if user.databases)
         limits = tuple((tuple(sorted({*logins_of(user, accounts)})), user.databases) for user in limited)
-        return cls(limits, accounts is not None and accounts.relayed)
+        return cls(limits, accounts is not None and accounts.reencrypted)
 
     def lines(self, closed: bool, followers: bool, clients: bool) -> str:
         """Return the file. Only Underway's own role has a line for physical replication."""
@@ -40,7 +40,7 @@ class Admission:
 
     def _admitting(self, databases: str, logins: str) -> list[str]:
         # SCRAM would bind the login to the certificate that the client saw, which is not this engine's.
-        inside_tls = [f"hostssl {databases} {logins} all password"] if self.relayed else []
+        inside_tls = [f"hostssl {databases} {logins} all password"] if self.reencrypted else []
         return [*inside_tls, f"host {databases} {logins} all {_SCRAM}"]
 
 

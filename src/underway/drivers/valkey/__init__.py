@@ -1,1 +1,3 @@
 """This package is the driver for Valkey."""
+
+__all__ = ["barrier", "driver"]

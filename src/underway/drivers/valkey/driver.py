@@ -54,6 +54,7 @@ class ValkeyDriver:
             restart="A restart could lose its last writes",
         ),
         users=RULES,
+        barrier=True,
         protective_config=frozenset(("appendfsync", "save", "aof-load-truncated")),
         loader=_loader,
         drill=_drill,

@@ -7,6 +7,7 @@ from typing import Any
 
 from underway.core import Refused, Unavailable, join_address
 from underway.drivers.state import EngineState, Posture, Stamp
+from underway.drivers.valkey.barrier import ROUTER_USER, SEALED
 from underway.drivers.valkey.connection import Command
 from underway.drivers.valkey.formats import format_of_server
 from underway.drivers.valkey.launch import FOLLOWER_PREFIX, NOBODY, OUT_OF_REACH, PING_PERIOD_S
@@ -68,6 +69,7 @@ class Reading:
             # After a full copy the data reaches the volume only with the first rewrite of the log.
             durable=not _rewriting(info),
             data_format=format_of_server(info),
+            knows_routers=ROUTER_USER in users,
             copies_served=int(info["sync_full"]),
             progress=int(progress) if isinstance(progress, str) and progress.isdecimal() else 0,
         )
@@ -108,14 +110,15 @@ def _posture(info: Mapping[str, str], settings: Mapping[str, str], users: Mappin
     followers = tuple(
         sorted(user.removeprefix(FOLLOWER_PREFIX) for user in users if user.startswith(FOLLOWER_PREFIX))
     )
+    sealed = SEALED in users
     if info["role"] == "master":
         required_replicas = int(settings["min-replicas-to-write"])
         if required_replicas == BARRED:
-            return Posture("open", followers=followers, guarded=True, barred=True)
+            return Posture("open", followers=followers, guarded=True, barred=True, sealed=sealed)
         if required_replicas > 1 or int(settings["repl-ping-replica-period"]) == NEVER_S:
-            return Posture("fenced", followers=followers)
-        return Posture("open", followers=followers, guarded=required_replicas == 1)
+            return Posture("fenced", followers=followers, sealed=sealed)
+        return Posture("open", followers=followers, guarded=required_replicas == 1, sealed=sealed)
     source = info["master_host"], int(info["master_port"])
     if source == NOBODY:
         return Posture("closed", followers=followers)
-    return Posture("following", join_address(*source), followers)
+    return Posture("following", join_address(*source), followers, sealed=sealed)

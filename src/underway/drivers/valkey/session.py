@@ -12,6 +12,7 @@ from underway.api import EngineSettings
 from underway.core import Refused, split_address
 from underway.drivers.accounts import Accounts
 from underway.drivers.state import EngineState, Obstacle, Posture, Stamp, Vitals
+from underway.drivers.valkey.barrier import ALONE, SEALED, UNPAIRED
 from underway.drivers.valkey.connection import Client, Command, require
 from underway.drivers.valkey.formats import has_modules
 from underway.drivers.valkey.launch import (
@@ -69,8 +70,14 @@ class ValkeySession:
 
     async def apply_posture(self, posture: Posture, awaited: Sequence[str] = ()) -> EngineState:
         reading = self._last or await self._read([])
+        if posture.mode != "closed" and posture.sealed != (SEALED in reading.users):
+            reading = await self._read(self._users.sealing(reading, posture.sealed))
+            self._users.note_set(reading)
         present = reading.state.posture
-        commands: list[Command] = []
+        # A mark lets routers release replies, so it is the first thing to go and the last to come.
+        marks = {ALONE, UNPAIRED}.intersection(reading.users)
+        wanted = marks if posture.mode == "fenced" else _marks(posture)
+        commands: list[Command] = [("ACL", "DELUSER", each) for each in marks - wanted]
         if posture.mode in ("open", "fenced"):
             commands += self._admit(present, posture) + _as_source(present, posture)
         else:
@@ -82,7 +89,7 @@ class ValkeySession:
             commands += bound_clients(reading, self._settings)
         elif present.mode == "fenced" and posture.mode != "fenced":
             commands += unbound_clients(self._settings)
-        return await self._run(commands)
+        return await self._run([*commands, *(("ACL", "SETUSER", each, "off") for each in wanted - marks)])
 
     async def prepare(self) -> None:
         """Do nothing, since Valkey's fence and promotion take no time."""
@@ -206,6 +213,14 @@ class ValkeySession:
             accounts=self._users.applied(reading),
             accounts_problem=self._users_problem,
         )
+
+
+def _marks(posture: Posture) -> set[str]:
+    if posture.mode != "open":
+        return set()
+    if not posture.guarded:
+        return {ALONE}
+    return {UNPAIRED} if posture.barred or not posture.followers else set()
 
 
 def _as_source(present: Posture, posture: Posture) -> list[Command]:

@@ -7,9 +7,11 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 
 from underway.api import User, UserAccess
+from underway.core import Refused
 from underway.drivers.accounts import Accounts
 from underway.drivers.capabilities import Client, Endpoint, UserRules
 from underway.drivers.state import Obstacle
+from underway.drivers.valkey.barrier import MARK_PREFIX, ROUTER_RIGHTS, ROUTER_USER, SEALED, sealed
 from underway.drivers.valkey.connection import Command
 from underway.drivers.valkey.launch import APPLICATION_USER, FOLLOWER_PREFIX, OPERATOR_USER, WITHHELD
 from underway.drivers.valkey.reading import Reading
@@ -27,11 +29,12 @@ _COMMANDS: Mapping[UserAccess, str] = {
 }
 _UNSCOPED = "-flushall -flushdb -swapdb -function -keys -scan -randomkey"
 """These commands name no key, and so would reach past a user's patterns."""
-_OURS = FOLLOWER_PREFIX, REPAIR_NOTE
+_OURS = FOLLOWER_PREFIX, REPAIR_NOTE, MARK_PREFIX
+_WRITING = "write", "owner"
 
 
 def _name_problem(name: str) -> str | None:
-    if name in (APPLICATION_USER, OPERATOR_USER) or name.startswith(_OURS):
+    if name in (APPLICATION_USER, OPERATOR_USER, ROUTER_USER) or name.startswith(_OURS):
         return "is a name that Underway uses itself"
     return "has a space, which Valkey does not allow" if name.split() != [name] else None
 
@@ -52,7 +55,7 @@ RULES = UserRules(
 
 
 def clients_users(reading: Reading) -> list[str]:
-    """Return the users under which applications and people may be connected."""
+    """Return the users under which applications, people and routers may be connected."""
     return [name for name in reading.users if name != OPERATOR_USER and not name.startswith(_OURS)]
 
 
@@ -62,6 +65,8 @@ class Users:
         self._accounts: Accounts | None = None
         self._replication_passwords = [replication_password]
         self._passwords: dict[str, set[str]] = {}
+        self._unsealed: dict[str, set[str]] = {}
+        """A sealed engine refuses these, which are the own passwords of the users who may write."""
         self._rights: dict[str, list[str]] = {}
         self._as_set: dict[str, Sequence[str]] | None = None
         """The engine listed the users so once they were set. It spells rules in its own way."""
@@ -72,12 +77,18 @@ class Users:
         if (accounts := self._accounts) is None:
             return
         self._replication_passwords = accounts.own_passwords("replication-password")
-        self._passwords = {OPERATOR_USER: _hashed(accounts.own_passwords("operator-password"))}
-        self._rights = {}
+        keys, operators = accounts.router_keys, accounts.own_passwords("operator-password")
+        self._passwords = {OPERATOR_USER: _hashed(operators) | _as_routed(operators, keys)}
+        self._unsealed, self._rights = {}, {}
         for user in (User(name=APPLICATION_USER, access="owner"), *self._declared):
             for each in accounts.users[user.name].accepted if user.name in accounts.users else ():
-                self._passwords.setdefault(each.username, set()).update(_hashed([each.password]))
+                self._passwords.setdefault(each.username, set()).update(_as_routed([each.password], keys))
+                own = self._unsealed if user.access in _WRITING else self._passwords
+                own.setdefault(each.username, set()).update(_hashed([each.password]))
                 self._rights[each.username] = _rights(user)
+        if keys:
+            self._passwords.setdefault(APPLICATION_USER, set()).update(_hashed(accounts.loader_passwords))
+            self._passwords[ROUTER_USER], self._rights[ROUTER_USER] = _hashed(keys), ROUTER_RIGHTS.split()
 
     @property
     def follower_rules(self) -> tuple[str, ...]:
@@ -95,12 +106,34 @@ class Users:
         """Return what brings the users into line. One command sets a user whole, so no login fails."""
         if self._accounts is None or self._in_line(reading):
             return []
+        if SEALED not in reading.users:
+            return self._setting(reading, False)
+        # A user who has just gained the right to write may be connected past the routers.
+        risen = (
+            name for name, own in self._unsealed.items() if own.intersection(reading.users.get(name, ()))
+        )
+        return [*self._setting(reading, True), *(("CLIENT", "KILL", "USER", name) for name in risen)]
+
+    def sealing(self, reading: Reading, wanted: bool) -> list[Command]:
+        """Return what seals or unseals the engine. The mark is there only while the seal is whole."""
+        if self._accounts is None:
+            raise Refused("the agent does not know the accounts yet")
+        if not wanted:
+            return [("ACL", "DELUSER", SEALED), *self._setting(reading, False)]
+        closing: list[Command] = [("CLIENT", "KILL", "USER", name) for name in self._unsealed]
+        return [*self._setting(reading, True), *closing, ("ACL", "SETUSER", SEALED, "off")]
+
+    def _accepted(self, name: str, is_sealed: bool) -> set[str]:
+        return self._passwords.get(name, set()).union(() if is_sealed else self._unsealed.get(name, ()))
+
+    def _setting(self, reading: Reading, is_sealed: bool) -> list[Command]:
         commands: list[Command] = [
             ("ACL", "SETUSER", OPERATOR_USER, "resetpass", *sorted(self._passwords[OPERATOR_USER])),
             ("CONFIG", "SET", "masterauth", self._replication_passwords[0]),
         ]
         for name, rights in self._rights.items():
-            commands.append(("ACL", "SETUSER", name, "reset", "on", *sorted(self._passwords[name]), *rights))
+            passwords = sorted(self._accepted(name, is_sealed))
+            commands.append(("ACL", "SETUSER", name, "reset", "on", *passwords, *rights))
         for follower in reading.state.posture.followers:
             commands.append(("ACL", "SETUSER", FOLLOWER_PREFIX + follower, *self.follower_rules))
         undeclared = (name for name in clients_users(reading) if name not in self._rights)
@@ -113,7 +146,10 @@ class Users:
         return self._accounts.revision if self._accounts and self._in_line(reading) else ""
 
     def obstacle(self, reading: Reading) -> Obstacle | None:
-        rules, wanted = reading.users[APPLICATION_USER], self._passwords.get(APPLICATION_USER)
+        rules, wanted = (
+            reading.users[APPLICATION_USER],
+            self._accepted(APPLICATION_USER, SEALED in reading.users),
+        )
         if wanted and not ("on" in rules and wanted <= set(rules)):
             return Obstacle("LoginFails", "it does not take the password in its credentials Secret")
         info = reading.info
@@ -131,6 +167,10 @@ class Users:
 
 def _hashed(passwords: Iterable[str]) -> set[str]:
     return {f"#{hashlib.sha256(each.encode()).hexdigest()}" for each in passwords}
+
+
+def _as_routed(passwords: Iterable[str], keys: Sequence[str]) -> set[str]:
+    return _hashed(sealed(key, each.encode()).decode() for each in passwords for key in keys)
 
 
 def _rights(user: User) -> list[str]:

@@ -66,6 +66,13 @@ def await_logins(rollout: Rollout, accounts: Accounts | None) -> Wait | None:
     return None
 
 
+def key_for_routers(rollout: Rollout, accounts: Accounts | None) -> str | None:
+    """Return the key once the active takes it. That of a restored hub may lock every client out."""
+    active = rollout.snapshot.usable(rollout.record.active.engine)
+    taken = accounts and active and active.accounts == accounts.revision
+    return accounts.router.current.password if taken and accounts and accounts.router else None
+
+
 def secret_of(subdomain: str, spec: SubdomainSpec, user: str) -> str:
     """Return the name of the Secret that has the user's login."""
     declared = next((each for each in spec.users if each.name == user), None)

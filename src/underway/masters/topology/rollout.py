@@ -173,7 +173,7 @@ def _create_missing(rollout: Rollout) -> Step | None:
 
 
 def _set_durability(rollout: Rollout) -> Step | None:
-    record, wanted = rollout.record, rollout.spec.durability
+    record, wanted = rollout.record, rollout.spec.without_a_standby
     # Strict durability waits for a partner, or it would stop the writes.
     if record.durability != wanted and (wanted == "available" or record.partner):
         return commit(record, "DurabilityChanged", f"durability is {wanted}", durability=wanted)

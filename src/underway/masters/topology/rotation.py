@@ -51,5 +51,13 @@ def expired(account: Account, date: datetime) -> Account:
     return replace(account, previous=None, previous_until=None) if over else account
 
 
+def prolonged(account: Account, by_s: int, date: datetime) -> Account:
+    """Return the account with at least half of `by_s` left for its previous password."""
+    soon = timestamp(date + timedelta(seconds=by_s / 2))
+    if account.previous_until is None or account.previous_until > soon:
+        return account
+    return replace(account, previous_until=timestamp(date + timedelta(seconds=by_s)))
+
+
 def _changed(account: Account, current: Credential, date: datetime) -> Account:
     return Account(current=current, changes=account.changes + 1, changed_at=timestamp(date))

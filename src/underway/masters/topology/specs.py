@@ -77,7 +77,7 @@ def new_record(subdomain: Subdomain, with_volumes: Mapping[str, str]) -> Record:
         epoch=1,
         stamped_epoch=0,
         phase="Stopped",
-        durability=subdomain.spec.durability,
+        durability=subdomain.spec.without_a_standby,
         members=members,
         active=Process(engine=members[0]),
         homes=tuple(

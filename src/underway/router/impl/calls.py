@@ -8,6 +8,7 @@ from underway.router.tunnels import Tunnels
 
 CONTROL_PATH = "/v1/control"
 ROUTES_KEY = "routes.json"
+KEYS_KEY = "keys.json"
 TUNNELS_KEY = "tunnels.json"
 
 

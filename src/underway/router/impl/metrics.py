@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sized
 from underway.core.metrics import Metric, Sample, resident_bytes
 from underway.router.impl.haproxy import HAProxy
 
-_SERVING = Metric("underway_router_serving", "Whether HAProxy is up, with every known route")
+_SERVING = Metric("underway_router_serving", "Whether HAProxy and the relay are up, with every known route")
 _AGENTS = Metric("underway_router_agents", "How many agents are connected")
 _ROUTES = Metric("underway_router_routes", "How many Services the router routes")
 _HELD = Metric("underway_router_route_held", "Whether connections are held until there is an engine", "route")
 _PROCESSES = Metric("underway_router_haproxy_processes", "How many workers run, current and old")
+_RELAY = Metric("underway_router_relay_resident_bytes", "The resident memory of the relay, or 0 without one")
 _MEMORY = Metric("underway_router_haproxy_resident_bytes", "The resident memory of all workers")
 
 
@@ -19,6 +20,7 @@ def router_samples(proxy: HAProxy, agents: Sized) -> Iterator[Sample]:
     yield _AGENTS.at(len(agents))
     yield _PROCESSES.at(len(pids))
     yield _MEMORY.at(sum(map(resident_bytes, pids)))
+    yield _RELAY.at(resident_bytes(proxy.relay_pid) if proxy.relay_pid else 0)
     yield _ROUTES.at(len(routes))
     for route in routes:
         yield _HELD.at(not route.addresses, route.subdomain)

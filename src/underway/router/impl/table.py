@@ -5,18 +5,19 @@ have been told, since safety never depends on a route.
 """
 
 import asyncio
+import base64
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 
 import msgspec
 
 from underway.api import GROUP, ServiceSettings, names
-from underway.clusters.link.messages import SetReaders, SetRoute, SetServices
+from underway.clusters.link.messages import SetReaders, SetRoute, SetRouterKey, SetServices
 from underway.core import Pace, Refused, Unavailable, WorkQueue
-from underway.core.kube import CONFIG_MAP, Kube, Manifest, Service, Store
-from underway.router.impl.calls import ROUTES_KEY, Follow, FollowOnly, PodCall
+from underway.core.kube import CONFIG_MAP, SECRET, Kube, Manifest, Service, Store
+from underway.router.impl.calls import KEYS_KEY, ROUTES_KEY, Follow, FollowOnly, PodCall
 from underway.router.impl.exposure import exposure_change
-from underway.router.route import Route
+from underway.router.route import Route, with_key
 
 SERVICE_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "route"}
 ROUTER_LABELS = {names.COMPONENT_LABEL: "router"}
@@ -25,6 +26,8 @@ _IDENTITY_ANNOTATION = f"{GROUP}/identity"
 _PORTS = range(10000, 20000)
 _MOVE_S = 0.25
 _LISTEN_S = 3.0
+_CHECK_KEYS_S = 30.0
+"""Someone may have deleted or emptied their Secret, which a new router needs while the agent is away."""
 _SAVE_DELAY = Pace(shortest_s=0.25, longest_s=5.0, items_per_s=200)
 
 
@@ -40,6 +43,7 @@ class RouteTable:
         self._services = services
         self._tell = tell
         self._entries: dict[str, _Entry] = {}
+        self._keys: dict[str, str] = {}
         self._settings: dict[str, ServiceSettings] = {}
         """The masters have given these settings to this leader, by the Service's name."""
         self._repairs = WorkQueue("topology-agent", self._repair, workers=1)
@@ -47,7 +51,7 @@ class RouteTable:
         self._saving = asyncio.Lock()
 
     def routes(self) -> list[Route]:
-        return list(self._entries.values())
+        return [with_key(each, self._keys) for each in self._entries.values()]
 
     async def load(self) -> None:
         """Load the table from the ConfigMap and the Services.
@@ -63,11 +67,15 @@ class RouteTable:
                     service.name, port.target_port, identity, 0, None, service_port=port.port
                 )
         self._entries |= await _saved(self._kube)
+        self._keys = await _saved_keys(self._kube)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._repairs.run(self._services.changes()))
             tasks.create_task(self._saves.run())
+            while True:
+                await asyncio.sleep(_CHECK_KEYS_S)
+                self._saves.add(names.ROUTER_KEYS)
 
     async def set_route(self, call: SetRoute, tls_addresses: Mapping[str, str]) -> None:
         subdomain, address = call.subdomain, call.address
@@ -82,6 +90,9 @@ class RouteTable:
             tls if call.tls is None else call.tls,
             offer=call.offer,
             tls_addresses=tuple(tls_addresses.items()),
+            barrier=bool(known and known.barrier) if call.barrier is None else call.barrier,
+            successor=call.successor.address if call.successor else None,
+            inherits=call.inherits,
             service_port=call.service_port,
         )
         if call.draining and known:
@@ -91,6 +102,18 @@ class RouteTable:
         if readers and readers.identity != call.identity:
             # A new record counts its revisions afresh, and may later adopt the old one's data set.
             await self._follow(msgspec.structs.replace(readers, identity=call.identity, revision=0))
+        readers = self._entries.get(names.read_service(subdomain))
+        if readers and readers.barrier != entry.barrier:
+            await self._follow(msgspec.structs.replace(readers, barrier=entry.barrier))
+
+    async def set_key(self, call: SetRouterKey) -> None:
+        if self._keys.get(call.subdomain) == call.key:
+            return
+        self._keys[call.subdomain] = call.key
+        self._saves.add(names.ROUTER_KEYS)
+        for name in call.subdomain, names.read_service(call.subdomain):
+            if entry := self._entries.get(name):
+                await self._tell(Follow(with_key(entry, self._keys)), _MOVE_S)
 
     async def set_readers(self, call: SetReaders, tls_addresses: Mapping[str, str]) -> None:
         name, (first, *others) = names.read_service(call.subdomain), call.addresses
@@ -106,6 +129,7 @@ class RouteTable:
                 tuple(others),
                 offer=call.offer,
                 tls_addresses=tuple(tls_addresses.items()),
+                barrier=bool((own := self._entries.get(call.subdomain)) and own.barrier),
                 service_port=call.service_port,
             )
         )
@@ -138,7 +162,7 @@ class RouteTable:
             raise Refused(f"the route of {subdomain} is at revision {known.revision}, so the call is late")
         self._entries[subdomain] = entry
         self._saves.add(names.ROUTES)
-        await self._tell(Follow(entry), _MOVE_S if known else _LISTEN_S)
+        await self._tell(Follow(with_key(entry, self._keys)), _MOVE_S if known else _LISTEN_S)
         # A Service that is in the way must show in status, but may not hold up a teardown.
         if entry.address:
             await self._provide_service(subdomain)
@@ -148,6 +172,8 @@ class RouteTable:
     async def drop_route(self, subdomain: str) -> None:
         self._entries.pop(subdomain, None)
         self._settings.pop(subdomain, None)
+        if self._keys.pop(subdomain, None):
+            self._saves.add(names.ROUTER_KEYS)
         await self._save()
         if service := self._services.get(subdomain):
             await self._services.delete(service)
@@ -171,13 +197,17 @@ class RouteTable:
         if present and wanted and (change := exposure_change(present, wanted)):
             await self._services.patch(name, change)
 
-    async def _save_soon(self, _: str) -> None:
+    async def _save_soon(self, name: str) -> None:
         await asyncio.sleep(_SAVE_DELAY.interval_s(len(self._entries)))
-        await self._save()
+        if name == names.ROUTES:
+            await self._save()
+        elif await _saved_keys(self._kube) != self._keys:
+            data = {KEYS_KEY: base64.b64encode(msgspec.json.encode(self._keys)).decode()}
+            await self._kube.apply(SECRET, {"metadata": {"name": name}, "data": data})
 
     async def _save(self) -> None:
         async with self._saving:
-            data = {ROUTES_KEY: msgspec.json.encode(self.routes()).decode()}
+            data = {ROUTES_KEY: msgspec.json.encode(list(self._entries.values())).decode()}
             await self._kube.apply(CONFIG_MAP, {"metadata": {"name": names.ROUTES}, "data": data})
 
 
@@ -202,6 +232,15 @@ async def _saved(kube: Kube) -> dict[str, _Entry]:
         logging.getLogger("topology-agent").warning("ignoring ConfigMap %s: %s", names.ROUTES, error)
         return {}
     return {entry.subdomain: entry for entry in entries}
+
+
+async def _saved_keys(kube: Kube) -> dict[str, str]:
+    """The masters tell each new agent the keys, so those that cannot be read are not missed for long."""
+    saved = await kube.get(SECRET, names.ROUTER_KEYS)
+    try:
+        return msgspec.json.decode(saved.data.get(KEYS_KEY, b"{}") if saved else b"{}", type=dict[str, str])
+    except msgspec.DecodeError:
+        return {}
 
 
 def _service(entry: _Entry) -> Manifest:

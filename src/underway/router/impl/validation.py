@@ -27,7 +27,7 @@ def check_route(route: Route) -> None:
     if route.tls_addresses and not route.offer:
         raise Refused(f"{route.subdomain}: it does not say how its engines take TLS")
     plain = () if route.address is None else (route.address, *route.others)
-    for address in (*plain, *dict(route.tls_addresses).values()):
+    for address in (*plain, *filter(None, [route.successor]), *dict(route.tls_addresses).values()):
         try:
             split_address(address)
         except ValueError as error:

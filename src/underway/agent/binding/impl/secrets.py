@@ -42,7 +42,7 @@ class BindingSecrets:
         )
         details = _details(login, host, grant.port, driver.capabilities if grant.tls else None)
         # Our authority says nothing of a certificate of the user's own.
-        ours = (grant.tls or driver.capabilities.users) and not (accounts and accounts.relayed)
+        ours = (grant.tls or driver.capabilities.users) and not (accounts and accounts.reencrypted)
         if ours and (identity := self.secrets.get(names.IDENTITY)):
             details["ca.crt"] = identity.text()[names.AUTHORITY_ENTRY]
         if missing := sorted({each.key for each in binding.spec.env} - details.keys()):

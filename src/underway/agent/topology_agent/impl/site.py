@@ -65,6 +65,7 @@ class TopologyAgent:
             terminating=self.termination.begun,
             binds=self.binds,
             sets_services=True,
+            takes_router_keys=True,
             renewal=self.identity.renewal(),
             routers=self.routers.report(),
         )

@@ -19,15 +19,24 @@ from underway.core.kube import (
     variables,
 )
 from underway.datasets.loading import Destination
+from underway.drivers import APPLICATIONS_KEY, LOADER_ENTRY
 
 CONTAINER = "loader"
-_LOGIN = {"UNDERWAY_USERNAME": "username", "UNDERWAY_PASSWORD": "password"}
 LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "loader"}
 TICKET_ANNOTATION = f"{GROUP}/ticket"
 DEADLINE_ANNOTATION = f"{GROUP}/deadline"
 
 
-def loader_job(call: RunLoader, engine: Engine, to: Destination, own: Own, date: datetime) -> Manifest:
+def password_of(subdomain: str, past_routers: bool) -> tuple[str, str]:
+    """Name the Secret and the entry with a loader's password. A sealed engine refuses the applications'."""
+    if past_routers:
+        return names.accounts_name(subdomain), LOADER_ENTRY
+    return names.credentials_name(subdomain), APPLICATIONS_KEY
+
+
+def loader_job(
+    call: RunLoader, engine: Engine, to: Destination, own: Own, date: datetime, past_routers: bool
+) -> Manifest:
     settings = call.settings
     deadline = timestamp(date + timedelta(seconds=settings.timeout_seconds))
     metadata = {
@@ -52,7 +61,9 @@ def loader_job(call: RunLoader, engine: Engine, to: Destination, own: Own, date:
         values |= {"PORT": str(to.port - 1), "TLS_PORT": str(to.port)}
         values |= {"TLS_NAME": to.trust.name, "TLS_AUTHORITY": to.trust.authorities}
     environment = variables({f"UNDERWAY_{name}": value for name, value in values.items()})
-    environment += secret_variables(names.credentials_name(call.subdomain), _LOGIN)
+    secret, entry = password_of(call.subdomain, past_routers)
+    environment += secret_variables(names.credentials_name(call.subdomain), {"UNDERWAY_USERNAME": "username"})
+    environment += secret_variables(secret, {"UNDERWAY_PASSWORD": entry})
     container: Manifest = {
         "name": CONTAINER,
         "env": environment,

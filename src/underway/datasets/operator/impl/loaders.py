@@ -41,10 +41,10 @@ from underway.core.kube import (
     refusal_of,
 )
 from underway.datasets.loading import Destination, Loaded, mark_loaded, read_loaded
-from underway.datasets.operator.impl.job import LABELS, file_copy, loader_job
+from underway.datasets.operator.impl.job import LABELS, file_copy, loader_job, password_of
 from underway.datasets.operator.impl.outcomes import loader_reports
 from underway.datasets.operator.impl.watched import ByDataset, Files
-from underway.drivers import Drivers
+from underway.drivers import APPLICATIONS_KEY, Drivers
 from underway.drivers.capabilities import engines_trust
 
 _ENGINE_S = 3.0
@@ -170,7 +170,7 @@ class ClusterLoaders:
             raise Unavailable(f"{call.dataset} has a loader already")
         if call.content is not None:
             await kube.apply(CONFIG_MAP, file_copy(call, engine))
-        job = loader_job(call, engine, destination, own, self._clock.date())
+        job = loader_job(call, engine, destination, own, self._clock.date(), self._knows_routers(target))
         if refusal := await refusal_of(kube, job["metadata"]["name"], job["spec"]["template"]):
             raise (Unavailable if lacks_quota(refusal) else Refused)(
                 f"the cluster refuses its loader: {refusal}"
@@ -190,18 +190,26 @@ class ClusterLoaders:
     async def _destination(self, process: Process, revision: int | None = None) -> Destination:
         """Return the engine's own address, since through the router a loader could follow a switchover."""
         subdomain, kube = self._open(process).spec.subdomain, self._cluster.kube
-        wanted = names.credentials_name(subdomain), names.IDENTITY
-        secret, identity = await asyncio.gather(*(kube.get(SECRET, each) for each in wanted))
-        if secret is None or identity is None:
-            raise Refused(f"Secret {wanted[secret is not None]} is missing")
+        holder, entry = password_of(subdomain, self._knows_routers(process))
+        wanted = names.credentials_name(subdomain), holder, names.IDENTITY
+        found = await asyncio.gather(*(kube.get(SECRET, each) for each in wanted))
+        secret, passwords, identity = found
+        if secret is None or passwords is None or identity is None:
+            raise Refused(f"Secret {wanted[found.index(None)]} is missing")
         report = self._open(process, revision)
         driver, address = report.spec.driver, report.address or ""
-        login = self._drivers[driver].login(secret.text())
+        login = self._drivers[driver].login(
+            secret.text() | {APPLICATIONS_KEY: passwords.text().get(entry, "")}
+        )
         trust = engines_trust(subdomain, identity.text()) if report.tls else None
         host, port = split_address(tls_address(address) if trust else address)
         return Destination(
             host, port, login.username, login.password, login.database, trust=trust, driver=driver
         )
+
+    def _knows_routers(self, process: Process) -> bool:
+        probe = self._open(process).probe
+        return bool(probe and probe.state and probe.state.knows_routers)
 
     def _open(self, process: Process, revision: int | None = None) -> EngineReport:
         """Return the engine's report, if that very incarnation is still open.

@@ -285,6 +285,8 @@ class ValkeyStore:
     def _await_standbys(self, copying_too: bool = False) -> None:
         (text,) = self._pipeline.call(("INFO", "replication"))
         count = int(_info(text)["connected_slaves"]) if copying_too else text.count(b"state=online")
+        # As with the routers' barrier, a write to a guarded engine counts only once a standby has it.
+        count = max(count, "min_slaves_good_slaves" in _info(text))
         if count and self._pipeline.call(("WAIT", count, _CONFIRM_MS))[0] < count:
             raise Unavailable("the standby does not keep up with the load")
 

@@ -21,6 +21,8 @@ from underway.masters.topology.situation import Rollout
 _ROLE = "subdomain-operator"
 _REREAD_S = 3.0
 """A user's own Secret lacks our labels, and so is not watched."""
+_ROUTERS_GRACE_S = 300
+"""Whatever the users' grace is, the routers' old key lasts until a late router has heard of the new one."""
 
 
 class AccountKeeper:
@@ -88,7 +90,12 @@ class AccountKeeper:
             for key, account in accounts.own.items()
             if user is None
         }
-        await self._store(subdomain, replace(accounts, users=accounts.users | users, own=accounts.own | own))
+        if (router := accounts.router) and user is None and (grace_s is not None or not router.previous):
+            at_least_s = None if grace_s is None else max(grace_s, _ROUTERS_GRACE_S)
+            router = rotation.rotated(router, "", new_password(), rules, at_least_s)
+        await self._store(
+            subdomain, replace(accounts, users=accounts.users | users, own=accounts.own | own, router=router)
+        )
         changed = users | ({"": next(iter(own.values()))} if own else {})
         return {name: each.changes + bool(each.next) for name, each in changed.items()}
 
@@ -137,7 +144,15 @@ class AccountKeeper:
             key: rotation.following(before.own.get(key), Credential("", entries[key]), False, date)
             for key in sorted(keys)
         }
-        return replace(before, users=users, own=own, relayed=_relayed(rollout, before.relayed))
+        router = before.router
+        # The routers of a silent cluster go on serving, and have yet to hear of the new key.
+        if router and any(rollout.fates.get(each, "forgotten") != "forgotten" for each in rollout.away):
+            router = rotation.prolonged(router, _ROUTERS_GRACE_S, date)
+        router = router and rotation.expired(router, date)
+        if router is None and rollout.driver.capabilities.barrier:
+            router = Account(current=Credential("", new_password()))
+        reencrypted = _reencrypted(rollout, before.reencrypted)
+        return replace(before, users=users, own=own, reencrypted=reencrypted, router=router)
 
     async def _read_secrets(
         self, subdomain: Subdomain, driver: Driver, entries: Mapping[str, str], accounts: Accounts
@@ -173,7 +188,10 @@ class AccountKeeper:
                 await self._write(secret_of(self._name, subdomain.spec, name), login)
         # An engine that is down has Underway's own passwords in its data, and must not be locked out.
         own = accounts.own if behind else await self._advanced_own(accounts.own)
-        return replace(accounts, users=users, own=own)
+        if (router := accounts.router) and router.next:
+            grace_s = max(_ROUTERS_GRACE_S, subdomain.spec.password_grace_seconds)
+            router = rotation.promoted(router, grace_s, date)
+        return replace(accounts, users=users, own=own, router=router)
 
     async def _advanced_own(self, own: dict[str, Account]) -> dict[str, Account]:
         date = self._clock.date()
@@ -204,7 +222,7 @@ def _without_shared_logins(
     return given
 
 
-def _relayed(rollout: Rollout, before: bool) -> bool:
+def _reencrypted(rollout: Rollout, before: bool) -> bool:
     """A cluster that is silent is taken to be as it was."""
     known = any(each.users_certificate for each in rollout.routers.values())
     return rollout.spec.client_tls and (known or (before and bool(rollout.away)))

@@ -18,14 +18,15 @@ from underway.clusters.link.messages import (
     SetCredentials,
     SetPassages,
     SetReaders,
+    SetRouterKey,
     SetServices,
 )
 from underway.core import Clock, Refused, Unavailable
-from underway.masters.topology.logins import BEHIND
+from underway.masters.topology.logins import BEHIND, key_for_routers
 from underway.masters.topology.readers import Readers, choose_readers, readers_call
 from underway.masters.topology.situation import Rollout
 
-_Fact = SetCredentials | SetPassages | SetReaders | SetServices | SetBindable
+_Fact = SetCredentials | SetPassages | SetReaders | SetRouterKey | SetServices | SetBindable
 _PATIENCE_S = 0.3
 _AGAIN_S = 0.5
 _SETTLE_S = 3.0
@@ -156,8 +157,12 @@ class ConfigSync:
         bindable_from = spec.bindable_from if about and about.binds and not ending else ()
         leaving = ending or (about and about.terminating)
         needs_credentials = cluster != names.HUB and (hosts or bindable_from) and not leaving
-        if needs_credentials and (credentials := self._credentials()):
+        credentials = self._credentials()
+        if needs_credentials and credentials:
             yield credentials if hosts else _for_bindings(credentials)
+        key = key_for_routers(rollout, credentials.accounts if credentials else None)
+        if key and about and about.takes_router_keys and not leaving:
+            yield SetRouterKey(self._name, key)
         if not ending and (self._agents.members() or SetPassages in self._listeners[cluster].told):
             homes = {home.engine: home.cluster for home in record.homes if home.engine in record.members}
             local = {each: rollout.snapshot.addresses.get(each) for each in homes if homes[each] == cluster}
@@ -206,7 +211,7 @@ class ConfigSync:
 def _for_bindings(whole: SetCredentials) -> SetCredentials:
     """Leave out all that only engines need."""
     entries = {key: value for key, value in whole.entries.items() if key in names.APPLICATIONS_ENTRIES}
-    accounts = whole.accounts and replace(whole.accounts, own={})
+    accounts = whole.accounts and replace(whole.accounts, own={}, router=None)
     return SetCredentials(whole.subdomain, entries, accounts)
 
 

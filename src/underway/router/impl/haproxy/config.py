@@ -227,7 +227,7 @@ def _passes(listener: Listener, keyring: Keyring) -> bool:
 
 
 def _certificate(listener: Listener, keyring: Keyring) -> str:
-    return USERS_PEM if listener.tls and keyring.has_tls_secret else IDENTITY_PEM
+    return keyring.certificate(required=bool(listener.tls))
 
 
 def _subdomain(listener: Listener, keyring: Keyring, folder: Path) -> str:

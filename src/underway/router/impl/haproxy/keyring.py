@@ -19,6 +19,10 @@ class Keyring:
     has_tls_secret: bool
     """Clients that must use TLS are shown the user's certificate or none, since they trust no other."""
 
+    def certificate(self, required: bool) -> str:
+        """Name the certificate for clients that must use TLS, or for those that may."""
+        return USERS_PEM if required and self.has_tls_secret else IDENTITY_PEM
+
     def write(self, folder: Path) -> None:
         for name, certificate in self.shown.items():
             certificate.write(folder / name)

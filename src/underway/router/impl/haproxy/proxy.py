@@ -14,6 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from underway.clusters.link import CertificateProblem
 from underway.core import Backoff, Mailbox, Refused, Unavailable
 from underway.core.haproxy import Connect
@@ -22,6 +24,7 @@ from underway.router.impl.haproxy.cluster_identity import ClusterIdentity
 from underway.router.impl.haproxy.keyring import IDENTITY_PEM, USERS_PEM, Keyring
 from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
 from underway.router.impl.haproxy.old_workers import OldWorkers
+from underway.router.impl.haproxy.relay import Relay
 from underway.router.impl.haproxy.worker import Worker
 from underway.router.impl.saved import SavedRoutes
 from underway.router.impl.validation import check_route
@@ -85,12 +88,20 @@ class HAProxy:
         self._old_workers = OldWorkers(limits.old_workers, limits.deaf_s)
         self._reload_wanted = asyncio.Event()
         self._turned = asyncio.Event()
+        self._relay = Relay(limits.deaf_s, self._note_turn)
         self._expire_at = 0.0
         self._trouble = "HAProxy has not started"
 
     @property
     def serving(self) -> bool:
-        """Return whether HAProxy is up, with every known route."""
+        """Return whether HAProxy and the relay are up, with every known route."""
+        return self._has_every_listener() and self._relay.serving
+
+    @property
+    def relay_pid(self) -> int | None:
+        return self._relay.pid
+
+    def _has_every_listener(self) -> bool:
         worker = self._worker
         return (
             worker is not None
@@ -133,12 +144,15 @@ class HAProxy:
                 tasks.create_task(self._follow_certificates())
                 tasks.create_task(self._mailbox.serve(self._turn))
                 tasks.create_task(self._saved.run())
+                tasks.create_task(self._relay.run())
                 tasks.create_task(self._reload_when_wanted(tasks))
         finally:
             self._first_routes = list(self._routes.values())
             self._routes.clear()
             while self._listeners:
-                self._listeners.popitem()[1].close()
+                name, listener = self._listeners.popitem()
+                self._relay.drop(name)
+                listener.close()
             worker, self._worker = self._worker, None
             await asyncio.gather(self._old_workers.stop(), *([worker.process.stop()] if worker else []))
 
@@ -153,6 +167,7 @@ class HAProxy:
         wanted = {route.subdomain for route in routes}
         for subdomain in self._routes.keys() - wanted:
             del self._routes[subdomain]
+            self._relay.drop(subdomain)
             self._close(self._listeners.pop(subdomain))
         self._saved.keep_only(wanted)
         errors = self._adopt_each(routes)
@@ -172,6 +187,8 @@ class HAProxy:
         known = self._routes.get(route.subdomain)
         if known and known.outdates(route):
             return
+        if known and not route.key:
+            route = replace(route, key=known.key)
         if not known or known.port != route.port:
             listener = Listener.open(route, self._bind)
             if known:
@@ -183,7 +200,7 @@ class HAProxy:
             self._listeners[route.subdomain] = previous.hand_on(route.tls)
             self._outdate(previous)
             self._reload_wanted.set()
-        elif (known.keeps, known.identity) != (route.keeps, route.identity):
+        elif (known.keeps, known.identity, known.barrier) != (route.keeps, route.identity, route.barrier):
             self._outdate(self._listeners[route.subdomain])
         elif (known.addresses, known.tls_addresses) != (route.addresses, route.tls_addresses):
             self._listeners[route.subdomain].forget_held()
@@ -194,6 +211,9 @@ class HAProxy:
             self._reload_wanted.set()
         self._routes[route.subdomain] = route
         self._saved.remember(route)
+        if route.barrier:
+            self._relay.show(self._keyring())
+        self._relay.follow(listener, route)
 
     def _close(self, listener: Listener) -> None:
         self._outdate(listener)
@@ -208,10 +228,14 @@ class HAProxy:
         return [each for each in (self._worker, *self._old_workers.workers) if each]
 
     def _route(self, listener: Listener) -> Route | None:
-        return None if listener.closed else self._routes[listener.subdomain]
+        """Return the route that HAProxy is to follow."""
+        route = None if listener.closed else self._routes[listener.subdomain]
+        return None if route and route.barrier else route
 
     def _followed(self, listener: Listener) -> bool:
         worker = self._worker
+        if not self._relay.follows(listener.subdomain):
+            return False
         if listener.closed:
             return worker is None or listener not in worker.to_close
         return worker is not None and worker.process.alive and worker.follows(listener)
@@ -244,9 +268,12 @@ class HAProxy:
         wait_s = _TURN_EVERY_S
         if self._worker and self._worker.process.alive and (due := self._worker.due(_LISTENERS_PER_TURN)):
             wait_s = 0 if await self._apply(due) else _RETRY_S
+        self._note_turn()
+        return wait_s
+
+    def _note_turn(self) -> None:
         self._turned.set()
         self._turned.clear()
-        return wait_s
 
     def _expire_held(self) -> None:
         now = asyncio.get_running_loop().time()
@@ -283,6 +310,7 @@ class HAProxy:
     async def _reread_certificates(self) -> None:
         self._identity.reread()
         await self._certificate.reread(self._needs_tls())
+        self._relay.show(self._keyring())
 
     async def _follow_certificates(self) -> NoReturn:
         while True:
@@ -304,7 +332,7 @@ class HAProxy:
         backoff = Backoff(first_s=0.05, cap_s=2.0, steady_s=_STEADY_S)
         numbers = itertools.count(1)
         while True:
-            while self.serving and not self._outgrown():
+            while self._has_every_listener() and not self._outgrown():
                 self._reload_wanted.clear()
                 await self._reload_wanted.wait()
             try:
