@@ -9,7 +9,7 @@ from underway.api import Move, SubdomainSpec
 from underway.availability import wanted_barrier
 from underway.availability.barrier import handed_over
 from underway.clusters.link import RoutersReport
-from underway.clusters.link.messages import AgentReport, EngineReport
+from underway.clusters.link.messages import AgentReport, EngineReport, Probe
 from underway.drivers import all_drivers
 
 CURRENT, EARLIER, AWAY = AgentReport(routers=RoutersReport(relays=True)), AgentReport(), None
@@ -46,3 +46,16 @@ def test_only_a_history_that_was_seen_fenced_in_the_last_switchover_is_inherited
     known = {"old": E1, "new": E2, "old_position": 7, "new_position": 7, "why": "", "proof": ""}
     move = Move(**{"epoch": 2, "kind": "Switchover", "history": "old"} | known | changes)
     assert handed_over(builders.record(epoch=2, move=move)) == history
+
+
+@pytest.mark.parametrize(
+    ("present", "accounts", "wanted"), [("off", "", "off"), ("off", "r1", "sealed"), ("sealed", "", "sealed")]
+)
+def test_a_refused_login_keeps_it_from_being_armed_but_does_not_lift_it(present, accounts, wanted):
+    spec = SubdomainSpec(driver="valkey", image="x", operator_version="1")
+    probe = Probe(age_s=0, revision=1, state=builders.state(E1, builders.guarded(), accounts=accounts))
+    report = EngineReport(
+        engine=E1, spec=builders.SPEC, phase="Running", current_agent=True, tls=True, probe=probe
+    )
+    record = builders.record(barrier=present)
+    assert wanted_barrier(record, spec, all_drivers()["valkey"], [report], [CURRENT]) == wanted

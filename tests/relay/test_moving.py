@@ -241,3 +241,13 @@ async def test_a_spare_that_the_engine_has_closed_is_not_used(stage):
     await stage.take_over(fenced := await stage.fence())
     await stage.route(stage.active.address, inherits=fenced.history)
     assert await client.ask("INCR n") == b":1\r\n"
+
+
+async def test_spares_leave_room_in_an_engine_that_is_nearly_full(stage):
+    for _ in range(5):
+        await stage.client()
+    engine = stage.standby.operator()
+    engine.config_set("maxclients", engine.info("clients")["connected_clients"] + 25)
+    await stage.forewarn()
+    await until(lambda: connections(stage.standby))
+    assert len(connections(stage.standby)) == 1

@@ -19,6 +19,10 @@ def wanted_barrier(
     wanted = driver.capabilities.barrier and settings.durability != "async"
     if not (wanted and all(each.current_agent for each in reports)):
         return "off"
+    # Routers get their key once the active has taken every login, and without it they would serve nobody.
+    active = next((each.probe for each in reports if each.engine == record.active.engine), None)
+    if record.barrier == "off" and active and active.state and not active.state.accounts:
+        return "off"
     # A seal is worth little if its secret crosses the network in the clear.
     encrypted = settings.internal_tls and (record.sealing or all(each.tls for each in reports))
     # A silent cluster is taken to be as it was.

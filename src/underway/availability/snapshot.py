@@ -164,7 +164,7 @@ class Snapshot:
         observation = self.engines.get(engine)
         if observation is None or observation.busy_s is None:
             return False
-        # The agent reports an answer at once, but further silence only when its next attempt has timed out.
+        # Further silence is reported only after the next attempt, so the margin runs out by the report's age.
         return observation.busy_s + min(observation.age_s, _REPLY_S) < self.unresponsive_s + _REPLY_S
 
     def down_for(self, engine: str, seconds: float) -> bool:

@@ -12,8 +12,8 @@ from underway.clusters.link import Agents
 from underway.clusters.link.messages import SetRoute, Successor
 from underway.core import Backoff, Refused, Unavailable
 
-_PATIENCE_S = 0.3
-"""This is a little more time than an agent gives its routers."""
+_PATIENCE_S, _FOREWARN_S = 0.3, 0.5
+"""These are a little more time than an agent gives its routers."""
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Routing:
         failing = ((cluster, each.problem) for cluster, each in self._deliveries.items() if cluster in here)
         return next((f"the routers of {cluster}: {problem}" for cluster, problem in failing if problem), None)
 
-    async def send(self, route: SetRoute, snapshot: Snapshot) -> None:
+    async def send(self, route: SetRoute, snapshot: Snapshot, patience_s: float = _PATIENCE_S) -> None:
         """Send the route to every cluster.
 
         Only the active's own cluster is waited for in full, and only its failure is raised.
@@ -90,7 +90,7 @@ class Routing:
                 # Otherwise the next route would take that cluster for a late one, and not wait for it.
                 tried.set_result(None)
         if prompt:
-            await asyncio.wait(prompt, timeout=_PATIENCE_S)
+            await asyncio.wait(prompt, timeout=patience_s)
         self._route, self._active = route, active
 
     async def forewarn(self, snapshot: Snapshot) -> bool:
@@ -100,7 +100,7 @@ class Routing:
             snapshot.record.phase == "Switching" and route and route.barrier and snapshot.routed_to_active
         ):
             return False
-        await self.send(route, snapshot)
+        await self.send(route, snapshot, _FOREWARN_S)
         # Should the switchover be given up now, the plain route is sent again.
         self._route = None
         return True

@@ -22,6 +22,7 @@ from underway.relay.impl.spares import Spares
 from underway.relay.orders import Engine, Lead
 
 _POLL_S = 0.002
+_SHARES = 16
 _ARRIVING = b"underway:router:arriving"
 """A router listens here until its subscribers and scripts have arrived. The others wait for that."""
 
@@ -93,8 +94,12 @@ class Link:
         if not self.spares.give(upstream):
             await self._dial(lambda: upstream)
 
-    async def open_spare(self) -> None:
-        await self._dial(self.spares.keeper)
+    async def open_spares(self, wanted: int) -> None:
+        """Take only a share of the engine's room, which other routers and the old active need too."""
+        (clients,) = await self._side.ask(pack(b"INFO", b"clients"))
+        room = int(field_of(clients, b"\nmaxclients:")) - int(field_of(clients, b"\nconnected_clients:"))
+        for _ in range(min(wanted, room // _SHARES)):
+            await self._dial(self.spares.keeper)
 
     def open_gate(self) -> None:
         self._withdraw()

@@ -158,8 +158,7 @@ class Service:
             async with asyncio.timeout(_WARMING_S):
                 await self._until(lambda: engine in self._links, _WARMING_S)
                 if link := self._links.get(engine):
-                    for _ in range(len(self._sessions)):
-                        await link.open_spare()
+                    await link.open_spares(len(self._sessions))
 
     async def _hold(self, lead: Lead) -> None:
         links = [each for each in self._links.values() if each.sessions]

@@ -25,6 +25,8 @@ ROUTER_LABELS = {names.COMPONENT_LABEL: "router"}
 _IDENTITY_ANNOTATION = f"{GROUP}/identity"
 _PORTS = range(10000, 20000)
 _MOVE_S = 0.25
+_FOREWARN_S = 0.45
+"""A relay takes its time over this. If it counted as late for that, its hold would not be waited for."""
 _LISTEN_S = 3.0
 _CHECK_KEYS_S = 30.0
 """Someone may have deleted or emptied their Secret, which a new router needs while the agent is away."""
@@ -162,7 +164,8 @@ class RouteTable:
             raise Refused(f"the route of {subdomain} is at revision {known.revision}, so the call is late")
         self._entries[subdomain] = entry
         self._saves.add(names.ROUTES)
-        await self._tell(Follow(with_key(entry, self._keys)), _MOVE_S if known else _LISTEN_S)
+        patience_s = _FOREWARN_S if entry.address and entry.successor else _MOVE_S
+        await self._tell(Follow(with_key(entry, self._keys)), patience_s if known else _LISTEN_S)
         # A Service that is in the way must show in status, but may not hold up a teardown.
         if entry.address:
             await self._provide_service(subdomain)
