@@ -47,6 +47,7 @@ def subdomain(name="s1", active=1, standby="InSync", waiting=None, node="n", lag
         "epoch": active,
         "phase": "Serving",
         "durability": "available",
+        "barrier": "sealed",
         "ready": not waiting,
         "waiting": waiting and _wait(*waiting),
         "conditions": [
