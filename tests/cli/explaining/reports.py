@@ -33,6 +33,7 @@ def subdomain(
     alone=False,
     driver="valkey",
     durability="available",
+    barrier="off",
     phase="Serving",
     clusters=("hub", "hub"),
     node=None,
@@ -51,7 +52,7 @@ def subdomain(
     engines[-1]["setAside"] = aside
     alone = alone or len(engines) == 1
     record = {"identity": "i", "revision": 9, "epoch": 3, "stampedEpoch": 3, "phase": phase, "members": []}
-    record |= {"durability": durability, "active": {"engine": f"{name}-e1"}}
+    record |= {"durability": durability, "barrier": barrier, "active": {"engine": f"{name}-e1"}}
     record |= {} if alone else {"partner": {"engine": f"{name}-e2"}}
     protected = condition(
         "Protected",

@@ -12,6 +12,7 @@ ALONE = {"states": ("Serving", "Down"), "alone": True}
     ("given", "says", "never"),
     [
         ({}, "s1-e2 would take over with every confirmed write; the last moment of plain", "strict"),
+        ({"barrier": "sealed"}, "s1-e2 would take over with every acknowledged write.", "plain"),
         ({"node": "n7"}, "could be lost. Both run on n7, so its loss would stop both.", "strict"),
         ({"node": "n7", "clusters": ("hub", "c2")}, "s1-e2 would take over", "Both"),
         (ALONE | {"node": "n7"}, "it has no partner", "Both"),
