@@ -108,6 +108,23 @@ def test_a_mark_is_where_the_clients_met_the_change(interruptions, noticed, mark
     assert [each.at_s if each.interruption else None for each in placed] == marks
 
 
+@pytest.mark.parametrize(
+    ("held", "noticed", "marks"),
+    [
+        pytest.param({10: 25}, [(10.2, 10.7)], [(10, 10.025)], id="a switchover"),
+        pytest.param({9: 8, 10: 25, 11: 90}, [(10.2, 10.7)], [(10, 10.025)], id="among other slow writes"),
+        pytest.param({4: 6000}, [(10.2, 10.7)], [(4, 10)], id="a failover begins with the fault"),
+        pytest.param({2: 25, 10: 3}, [(10.2, 10.7)], [None], id="one that no client met"),
+        pytest.param({10: 90, 12: 25}, [(10, 10.5), (12, 12.5)], [(10, 10.09), (12, 12.025)], id="two"),
+        pytest.param({10: 25}, [(10.2, 10.7)] * 2, [(10, 10.025), None], id="a write counts once"),
+    ],
+)
+def test_where_connections_stay_open_a_mark_is_at_the_write_that_was_held(held, noticed, marks):
+    slots = [Slot(second, 0.4, held.get(second, 2)) for second in range(60)]
+    placed = place([change(*each) for each in noticed], Trace(ORIGIN_S, 60, 1, slots, []))
+    assert [each.interruption for each in placed] == marks
+
+
 def test_a_guess_looks_like_one():
     image = plot("s1", trace_of((15, 15.013)), [change(14.9, 15.4), change(44.5, 45)])
     exact, guess = drawn(image, "mark")[:2]

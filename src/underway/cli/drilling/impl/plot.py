@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
@@ -26,6 +27,7 @@ text{fill:#9198a1}.paper{fill:#0d1117}.ink{fill:#e6edf3}.grid{stroke:#262c36}
 """
 # A change is recorded after the clients have gone on, and a busy API server may take its time.
 _RECORDED_WITHIN_S = 3.0
+_STANDS_OUT = 2
 
 
 class Mark(NamedTuple):
@@ -168,16 +170,35 @@ def place(changes: Sequence[Change], trace: Trace) -> list[Mark]:
     """Match each change, from the last to the first, to the latest interruption that it can have caused.
 
     A Subdomain's history has whole seconds, by another machine's clock, and a switchover is over in a
-    hundredth of one. But every change closes the clients' connections, and they know exactly when.
+    hundredth of one. But the clients know exactly when their connections closed, or their writes were held.
     """
     marks, unclaimed = [], list(trace.interruptions)
-    for change in reversed(changes):
-        after_s, before_s = change.after_s - trace.origin_s, change.before_s - trace.origin_s
+    noticed = [-math.inf, *(change.before_s - trace.origin_s for change in changes)]
+    for change, (previous_s, before_s) in reversed(
+        list(zip(changes, itertools.pairwise(noticed), strict=True))
+    ):
+        earliest_s = change.after_s - trace.origin_s - _RECORDED_WITHIN_S
         while unclaimed and unclaimed[-1].from_s > before_s:
             unclaimed.pop()
-        if unclaimed and unclaimed[-1].to_s >= after_s - _RECORDED_WITHIN_S:
-            interruption = unclaimed.pop()
-            marks.append(Mark(change, interruption.from_s, interruption))
+        if unclaimed and unclaimed[-1].to_s >= earliest_s:
+            met: Interruption | None = unclaimed.pop()
         else:
-            marks.append(Mark(change, min(before_s, trace.length_s), None))
+            met = _held_write(trace, previous_s, before_s, earliest_s)
+        marks.append(Mark(change, met.from_s if met else min(before_s, trace.length_s), met))
     return sorted(marks, key=lambda mark: mark.at_s)
+
+
+def _held_write(trace: Trace, after_s: float, before_s: float, ended_after_s: float) -> Interruption | None:
+    """Return the slowest write that began between two times, if it stands out from the usual ones."""
+    near = [
+        slot
+        for slot in trace.slots
+        if after_s <= slot.at_s <= before_s
+        and slot.at_s + trace.slot_s + slot.slowest_ms / 1000 >= ended_after_s
+    ]
+    if not near:
+        return None
+    slowest = max(near, key=lambda slot: slot.slowest_ms)
+    if slowest.slowest_ms < _STANDS_OUT * statistics.median(slot.slowest_ms for slot in trace.slots):
+        return None
+    return Interruption(slowest.at_s, slowest.at_s + slowest.slowest_ms / 1000)
