@@ -60,6 +60,15 @@ class Engine(NamedTuple):
         return self.posture.mode in ("open", "fenced")
 
     @property
+    def copied_history(self):
+        """The history that it last followed, also if it has since been promoted, and closed again."""
+        return self.fork[0] if self.fork and self.history == self._own_history else self.history
+
+    @property
+    def _own_history(self):
+        return f"{self.name}#{self.run}.{self.promotions}"
+
+    @property
     def takes_writes(self):
         posture = self.posture
         return posture.mode == "open" and not posture.barred and (bool(self.counted) or not posture.guarded)
@@ -96,9 +105,8 @@ class Engine(NamedTuple):
             # The fence is a setting; it makes no primary of a closed engine.
             return engine._replace(posture=replace(self.posture, followers=posture.followers))
         if posture.mode == "open" and not self.primary:
-            promotions = self.promotions + 1
-            engine = engine._replace(promotions=promotions)
-            engine = engine._continuing(f"{self.name}#{self.run}.{promotions}")
+            engine = engine._replace(promotions=self.promotions + 1)
+            engine = engine._continuing(engine._own_history)
         alone = self.alone if posture.mode == "fenced" else posture.mode == "open" and not posture.guarded
         return engine._replace(
             posture=posture, alone=alone, linked=self.linked and posture.source == self.posture.source

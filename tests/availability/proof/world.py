@@ -204,10 +204,7 @@ class World(NamedTuple):
             return None
         world = self._replace(record=record)
         if self.held:
-            new = self.engine(record.active.engine)
-            history = wiring.inherits(
-                self.record, record, new.fork[0] if new.primary and new.fork else new.history
-            )
+            history = wiring.inherits(self.record, record, self.engine(record.active.engine).copied_history)
             world = world.release(frozenset(each for each in self.held if each.history == history))
         return world._replace(ledger=checker.after_commit(self.record, world, seen_running))
 
