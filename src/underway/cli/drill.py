@@ -165,5 +165,11 @@ class _ChangeWatcher:
         for move in (*(each.move for each in status.history), status.record and status.record.move):
             if move and move.epoch > self._epoch:
                 self._epoch = move.epoch
-                self.changes.append(Change(move.kind, move.old, move.new, self._looked_s, time.monotonic()))
+                moves_sessions = (
+                    move.kind == "Switchover" and status.record and status.record.barrier != "off"
+                )
+                noticed = self._looked_s, time.monotonic()
+                self.changes.append(
+                    Change(move.kind, move.old, move.new, *noticed, closes=not moves_sessions)
+                )
         self._looked_s = asked_s

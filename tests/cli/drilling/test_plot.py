@@ -112,7 +112,9 @@ def test_a_mark_is_where_the_clients_met_the_change(interruptions, noticed, mark
     ("held", "noticed", "marks"),
     [
         pytest.param({10: 25}, [(10.2, 10.7)], [(10, 10.025)], id="a switchover"),
-        pytest.param({9: 8, 10: 25, 11: 90}, [(10.2, 10.7)], [(10, 10.025)], id="among other slow writes"),
+        pytest.param(
+            {7: 90, 9: 8, 10: 25, 11: 90}, [(10.2, 10.7)], [(10, 10.025)], id="among other slow writes"
+        ),
         pytest.param({4: 6000}, [(10.2, 10.7)], [(4, 10)], id="a failover begins with the fault"),
         pytest.param({2: 25, 10: 3}, [(10.2, 10.7)], [None], id="one that no client met"),
         pytest.param({10: 90, 12: 25}, [(10, 10.5), (12, 12.5)], [(10, 10.09), (12, 12.025)], id="two"),
@@ -121,7 +123,11 @@ def test_a_mark_is_where_the_clients_met_the_change(interruptions, noticed, mark
 )
 def test_where_connections_stay_open_a_mark_is_at_the_write_that_was_held(held, noticed, marks):
     slots = [Slot(second, 0.4, held.get(second, 2)) for second in range(60)]
-    placed = place([change(*each) for each in noticed], Trace(ORIGIN_S, 60, 1, slots, []))
+    changes, restarted_router = (
+        [change(*each)._replace(closes=False) for each in noticed],
+        Interruption(8, 8.4),
+    )
+    placed = place(changes, Trace(ORIGIN_S, 60, 1, slots, [restarted_router]))
     assert [each.interruption for each in placed] == marks
 
 

@@ -52,6 +52,8 @@ class Change(NamedTuple):
     new: str
     after_s: float
     before_s: float
+    closes: bool = True
+    """It closes the clients' connections. A switchover under the routers' barrier does not."""
 
 
 @dataclass(frozen=True)

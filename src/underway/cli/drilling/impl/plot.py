@@ -27,6 +27,8 @@ text{fill:#9198a1}.paper{fill:#0d1117}.ink{fill:#e6edf3}.grid{stroke:#262c36}
 """
 # A change is recorded after the clients have gone on, and a busy API server may take its time.
 _RECORDED_WITHIN_S = 3.0
+# A slow write may have any cause, so only one that is close to a change is put down to it.
+_HELD_WITHIN_S = 0.5
 _STANDS_OUT = 2
 
 
@@ -177,13 +179,13 @@ def place(changes: Sequence[Change], trace: Trace) -> list[Mark]:
     for change, (previous_s, before_s) in reversed(
         list(zip(changes, itertools.pairwise(noticed), strict=True))
     ):
-        earliest_s = change.after_s - trace.origin_s - _RECORDED_WITHIN_S
+        after_s = change.after_s - trace.origin_s
         while unclaimed and unclaimed[-1].from_s > before_s:
             unclaimed.pop()
-        if unclaimed and unclaimed[-1].to_s >= earliest_s:
+        if change.closes and unclaimed and unclaimed[-1].to_s >= after_s - _RECORDED_WITHIN_S:
             met: Interruption | None = unclaimed.pop()
         else:
-            met = _held_write(trace, previous_s, before_s, earliest_s)
+            met = _held_write(trace, previous_s, before_s, after_s - _HELD_WITHIN_S)
         marks.append(Mark(change, met.from_s if met else min(before_s, trace.length_s), met))
     return sorted(marks, key=lambda mark: mark.at_s)
 
