@@ -25,6 +25,7 @@ def undisturbed(site):
     return site.pod_uids(), site.record()["epoch"], site.pair()
 
 
+@pytest.mark.soak
 def test_engines_and_bindings_follow_a_new_password(site, shop):
     site.deploy(shop.allowed())
     shop.bind()

@@ -59,6 +59,7 @@ def installed(bench):
     return [node["metadata"]["annotations"].get(OS_IMAGE) for node in bench.list("nodes")]
 
 
+@pytest.mark.soak
 def test_a_dry_run_a_moved_manifest_and_an_uninstall_half_way(bench):
     publish(
         bench, "first", "os.test/base:2", systemd={"extensions": [{"name": "gpu", "image": "os.test/gpu:1"}]}

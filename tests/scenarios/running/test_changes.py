@@ -27,6 +27,7 @@ def test_strict_takes_no_write_without_its_standby(site):
     assert site.pair(S) == pair
 
 
+@pytest.mark.soak
 def test_the_class_that_the_volumes_have_can_be_named(site):
     if not site.get("subdomain", S):
         site.deploy(*both())

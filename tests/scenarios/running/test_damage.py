@@ -54,6 +54,7 @@ def until_kept_aside(site, engine):
     return until(shown, f"status to show what {engine} keeps aside", timeout_s=90, every_s=0.5)
 
 
+@pytest.mark.soak
 def test_a_copy_that_comes_back_short_does_not_overwrite_the_whole_one(site):
     (old, new), folder, client = site.pair(), site.driver.DATA_FOLDER, site.client()
     client.fill(10)

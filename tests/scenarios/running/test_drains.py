@@ -93,6 +93,7 @@ def test_the_only_engine_is_not_evicted(site):
     assert site.pod_uids() == {engine: uid}
 
 
+@pytest.mark.soak
 def test_cordoning_every_node_moves_nothing_but_a_person_may_switch_over(site):
     site.deploy(subdomain(image=NEW))
     (active, standby), epoch = site.pair(), site.record()["epoch"]

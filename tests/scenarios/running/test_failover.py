@@ -208,6 +208,7 @@ def test_a_frozen_node_that_also_has_the_leading_masters(site):
     assert site.driver.FENCE_PROOF in last_change(site)["proof"]
 
 
+@pytest.mark.soak
 def test_a_stale_standby_is_never_promoted_by_itself(site, witness):
     active, standby = site.pair()
     epoch = site.record()["epoch"]

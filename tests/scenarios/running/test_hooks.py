@@ -9,6 +9,7 @@ from tests.support.site import NEW, subdomain
 pytestmark = pytest.mark.lab
 
 
+@pytest.mark.soak
 def test_a_token_that_is_missing_is_added_and_the_others_stay(site):
     site.deploy(subdomain(image=NEW))
     before = site.get("secret", "underway-tokens")["data"]

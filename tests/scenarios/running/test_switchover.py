@@ -30,6 +30,7 @@ def full_copies(site):
     return {engine: site.driver.full_copies(site, engine) for engine in site.engine_pods()}
 
 
+@pytest.mark.soak
 def test_twenty_in_a_row(site):
     epoch, copies = site.record()["epoch"], full_copies(site)
     with site.losing_nothing() as drill:
@@ -56,6 +57,7 @@ def test_a_lagging_standby_is_waited_for(site):
     assert statistics.median(pauses_ms) > max(usual_ms), "the delay must have bitten"
 
 
+@pytest.mark.soak
 def test_a_stalled_standby_is_not_promoted(site):
     before = site.pair()
     with site.losing_nothing() as drill:
