@@ -57,6 +57,13 @@ def test_a_standby_in_a_loop_of_full_copies_never_settles(durable):
     assert observations[-1].full_copies == 4
 
 
+def test_an_active_is_in_no_loop_for_the_copies_that_it_serves():
+    timeline = Timeline()
+    for at in range(5):
+        active = heard(E1, state(E1, guarded(E2), copies_served=at), at)
+        assert timeline.observations(record(), {E1: active}, at)[E1].full_copies == 0
+
+
 def test_a_standby_that_was_promoted_in_vain_hears_nobody():
     timeline, promoted = Timeline(), state(E2, guarded(E1), followed=False)
     assert [watch(timeline, at, promoted).unheard_s for at in range(3)] == [0, 1, 2]

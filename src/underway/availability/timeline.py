@@ -135,7 +135,8 @@ class Timeline:
         if state and state.posture.mode in ("fenced", "open"):
             track.last_fenced = state if state.posture.mode == "fenced" else None
         in_sync_s = track.in_sync.lasted_s(state is not None and self._keeps_up(state, track), at)
-        if in_sync_s is not None and in_sync_s >= SETTLE_S:
+        # The copies that an active serves are no loop of its own.
+        if active or (in_sync_s is not None and in_sync_s >= SETTLE_S):
             track.copies_before = copies
         # An engine that is still being promoted cannot have a follower yet, which is no fault of its partner.
         refusing = (

@@ -77,6 +77,11 @@ def test_the_cause(output, expected):
     assert (exits.count, exits.cause) == expected
 
 
+@pytest.mark.parametrize(("code", "killed"), [(1, False), (137, True)])
+def test_a_kill_is_told_from_the_engine_s_own_failure(code, killed):
+    assert PostMortem.read(f"exits 5 {code}\n").explained("").killed == killed
+
+
 @pytest.mark.parametrize(
     ("log", "expected"),
     [

@@ -134,6 +134,13 @@ def test_an_active_that_dies_at_each_full_copy_gets_its_cure_without_a_standby_i
         pytest.param(
             ["new", "new"], {E2: EXITING | {"exits": Exits(3, "DiskFull", "")}}, [], False, id="full"
         ),
+        pytest.param(
+            ["new", "new"],
+            {E2: EXITING | {"exits": Exits(5, "Error", "", killed=True)}},
+            [],
+            False,
+            id="killed",
+        ),
         pytest.param(["new", "new"], {E1: DOWN, E2: EXITING}, [], False, id="perhaps the only copy"),
         pytest.param(
             ["new", "new"], {E2: EXITING}, [Restart(engine=E2, at="", reseed=True)], False, id="again"

@@ -75,7 +75,8 @@ def diagnose(
 def _damaged(snapshot: Snapshot, reports: Mapping[str, EngineReport], engine: str) -> bool:
     """Return whether the engine exits before it answers, and not for its settings or for lack of room."""
     record, observation = snapshot.record, snapshot.engines.get(engine)
-    if not (observation and observation.exits and observation.exits.cause == "Error"):
+    exits = observation and observation.exits
+    if not (observation and exits and exits.cause == "Error") or exits.killed:
         return False
     # An engine that is loading may be about to succeed.
     if not (observation.halted and snapshot.down_for(engine, DAMAGED_S)):

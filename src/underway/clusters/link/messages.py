@@ -308,6 +308,8 @@ class Exits(Struct, frozen=True):
     cause: Literal["Memory", "DiskFull", "Error"]
     last_words: str
     """These are the most telling lines of the engine's log."""
+    killed: bool = False
+    """The last exit was not the engine's own doing, and so says nothing of its data."""
 
 
 class Probe(Struct, frozen=True):

@@ -74,7 +74,7 @@ class PostMortem:
             return Exits(self.count, "Memory", words)
         if self.full:
             return Exits(self.count, "DiskFull", words)
-        return Exits(self.count, "Error", words or f"exit code {self.code}")
+        return Exits(self.count, "Error", words or f"exit code {self.code}", killed=self.code == _KILLED)
 
 
 def last_words(log: str, secrets: Iterable[str]) -> str:
