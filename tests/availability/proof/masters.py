@@ -50,7 +50,9 @@ class Masters:
         reports = {name: heard.report for name, heard in sorted(self._cluster.heard.items())}
         rollout = Rollout(snapshot=self.snapshot(), spec=spec, driver=_DRIVER, reports=reports)
         engine = demand(rollout).next
-        home = engine and Home(engine=engine, cluster=self._cluster.site_of(engine), landed=True)
+        # A deposed leader sees engines that its record lacks, and may ask for one more than the model has.
+        known = engine in builders.NAMES
+        home = Home(engine=engine, cluster=self._cluster.site_of(engine), landed=True) if known else None
         return dataclasses.replace(rollout, advice=Advice(home=home, spare=()))
 
     def turn(self, spec):
