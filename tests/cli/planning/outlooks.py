@@ -85,6 +85,7 @@ def _report(subdomain, spec, place, engine, down):
         stamp=Stamp("a", 1),
         blank=False,
         knows_routers=True,
+        accounts="taken",
     )
     sealed = spec.driver == "valkey" and spec.durability != "async"
     state = replace(state, posture=Posture("following" if place else "open", sealed=sealed))
