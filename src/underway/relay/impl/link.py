@@ -5,7 +5,6 @@ Sessions connect only after that connection is there, so the barrier asks the ve
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn, Self
 
@@ -18,7 +17,7 @@ from underway.relay.impl.resp import bulk_at, pack
 from underway.relay.impl.session import Session, Upstream
 from underway.relay.impl.side import SideConnection
 from underway.relay.impl.sockets import Keyring
-from underway.relay.impl.spares import Spares
+from underway.relay.impl.spares import Dial, Spares
 from underway.relay.orders import Engine, Lead
 
 _POLL_S = 0.002
@@ -31,7 +30,7 @@ class Link:
     def __init__(
         self,
         side: SideConnection,
-        dial: Callable[[Callable[[], asyncio.Protocol]], Awaitable[object]],
+        dial: Dial,
         shared: Shared,
         hold_s: float,
     ) -> None:
@@ -41,7 +40,7 @@ class Link:
         self.tag = 0
         self.sessions: set[Session] = set()
         self.barrier = Barrier(side, shared, self.sessions, hold_s)
-        self.spares = Spares()
+        self.spares = Spares(dial)
         self._dial = dial
         self._side = side
         self._scripts = shared.scripts
@@ -99,7 +98,7 @@ class Link:
         (clients,) = await self._side.ask(pack(b"INFO", b"clients"))
         room = int(field_of(clients, b"\nmaxclients:")) - int(field_of(clients, b"\nconnected_clients:"))
         for _ in range(min(wanted, room // _SHARES)):
-            await self._dial(self.spares.keeper)
+            await self.spares.open()
 
     def open_gate(self) -> None:
         self._withdraw()

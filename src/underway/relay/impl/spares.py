@@ -4,42 +4,48 @@ Nothing is sent on them. They take the handshakes out of the clients' pause.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from typing import cast
+
+Dial = Callable[[Callable[[], asyncio.Protocol]], Awaitable[object]]
 
 
 class Spares:
-    def __init__(self) -> None:
-        self._transports: set[asyncio.Transport] = set()
+    def __init__(self, dial: Dial) -> None:
+        self._dial = dial
+        self._keepers: list[_Keeper] = []
 
-    def keeper(self) -> asyncio.Protocol:
-        """Return the protocol for a new spare."""
-        return _Keeper(self._transports)
+    async def open(self) -> None:
+        """Add one spare. It counts only after its dial, which closes even a made connection if cancelled."""
+        keeper = _Keeper()
+        await self._dial(lambda: keeper)
+        self._keepers.append(keeper)
 
     def give(self, protocol: asyncio.Protocol) -> bool:
         """Connect the protocol by a spare. Return False if there is none."""
-        if not self._transports:
-            return False
-        transport = self._transports.pop()
-        transport.set_protocol(protocol)
-        protocol.connection_made(transport)
-        return True
+        while self._keepers:
+            keeper = self._keepers.pop()
+            if not (keeper.ended or keeper.transport.is_closing()):
+                keeper.transport.set_protocol(protocol)
+                protocol.connection_made(keeper.transport)
+                return True
+        return False
 
     def close(self) -> None:
-        while self._transports:
-            self._transports.pop().abort()
+        while self._keepers:
+            if not (keeper := self._keepers.pop()).ended:
+                keeper.transport.abort()
 
 
 class _Keeper(asyncio.Protocol):
-    def __init__(self, transports: set[asyncio.Transport]) -> None:
-        self._transports = transports
-        self._transport: asyncio.Transport | None = None
+    def __init__(self) -> None:
+        self.ended = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._transports.add(self._transport)
+        self.transport = cast(asyncio.Transport, transport)
 
     def eof_received(self) -> None:
-        self._transports.discard(self._transport)
+        self.ended = True
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._transports.discard(self._transport)
+        self.ended = True
