@@ -403,6 +403,13 @@ spec:
                 - strict
                 default: available
                 type: string
+              spare:
+                description: Whether a pair gets a third engine for as long as planned work stops one of its own.
+                enum:
+                - auto
+                - never
+                default: auto
+                type: string
               recovery:
                 description: Whether the health checker restarts engines or only reports. Failover goes on.
                 enum:
@@ -981,6 +988,28 @@ spec:
                     required:
                     - engine
                     - stage
+                  spare:
+                    description: The third engine that a pair wants for as long as planned work lasts.
+                    type: object
+                    properties:
+                      engine:
+                        type: string
+                        description: Its name, from its launch until it has gone with its volume.
+                      seeded:
+                        description: It has been in sync.
+                        type: boolean
+                        default: false
+                      excuse:
+                        description: Why the work goes on without it, if so.
+                        type: string
+                        default: ''
+                      failedIn:
+                        type: integer
+                        description: The generation in which it was given up. No other is tried for that.
+                      keepsVolume:
+                        description: Its volume stays, since a failover has set data aside there.
+                        type: boolean
+                        default: false
                   handover:
                     type: string
                     description: The engine to switch to, on request.

@@ -414,6 +414,14 @@ spec:
                       - strict
                       default: available
                       type: string
+                    spare:
+                      description: Whether a pair gets a third engine for as long as planned work stops one of its
+                        own.
+                      enum:
+                      - auto
+                      - never
+                      default: auto
+                      type: string
                     recovery:
                       description: Whether the health checker restarts engines or only reports. Failover goes on.
                       enum:

@@ -19,7 +19,7 @@ def until_stalled(site, name="s1"):
 @pytest.mark.parametrize("flaw", ["tag", "setting"])
 def test_a_mistake_in_the_values_is_a_stall_with_its_line_and_a_rollback_ends_it(site, flaw):
     site.deploy(subdomain(image=NEW))
-    active, uids = site.pair()[0], site.pod_uids()
+    uids = site.pod_uids()
     # Valkey reads this setting only when it starts.
     config = {"databases": "typo"} if site.driver.NAME == "valkey" else {"typo": "1"}
     flawed = {"image": f"{site.driver.IMAGES[NEW]}-typo"} if flaw == "tag" else {"config": config}
@@ -29,13 +29,14 @@ def test_a_mistake_in_the_values_is_a_stall_with_its_line_and_a_rollback_ends_it
         assert ("typo" in waiting["message"], waiting["next"]) == (True, "helm rollback")
         site.helm("rollback", "underway")
         site.wait()
-    assert site.pod_uids()[active] == uids[active]
+    assert site.pod_uids() == uids, "the mistake gets no further than the spare"
 
 
 @pytest.mark.only_on("valkey")
 def test_an_engine_that_is_killed_for_memory_is_named_and_more_memory_cures_it(site):
     def limited(memory):
-        return subdomain("tight", NEW, resources={"limits": {"memory": memory}}, config={"maxmemory": 0})
+        settings = {"resources": {"limits": {"memory": memory}}, "config": {"maxmemory": 0}}
+        return subdomain("tight", NEW, spare="never", **settings)
 
     site.deploy(limited("64Mi"))
 

@@ -64,6 +64,7 @@ def plan_pause_and_approve(site):
     plan = plan_of(site, site.values_for(new), "-o", "json")
     assert site.kubectl("get", "topologies,engines,secrets", "-o", GENERATIONS).stdout == versions
     assert [each["action"] for each in json.loads(plan.stdout)["steps"]][:5:4] == ["resume", "approve"]
+    assert json.loads(plan.stdout)["exposures"] == []
 
     site.apply(new)
     assert site.until_waiting("Paused")["next"] == "underway resume s1"
@@ -71,14 +72,15 @@ def plan_pause_and_approve(site):
     site.underway("resume", "s1")
     assert site.until_waiting("AwaitingApproval")["next"] == "underway approve s1"
     assert runs(site, active, OLD) and runs(site, standby, NEW)
-    assert site.status()["lastUnprotectedSeconds"] > 0
+    assert site.record()["partner"]["engine"] == site.ask("status")["subdomains"][0]["spare"] == "s1-e3"
     assert site.ask("approve") == {"approved": [active]}
     site.wait()
     until_all_happened(plan, events)
 
 
 def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
-    site.deploy(subdomain(image=OLD))
+    """The upgrade has a spare, and the rollback has none."""
+    site.deploy(subdomain(image=OLD, spare="never"))
     watch = site.start("kubectl", "-n", site.namespace, "get", "topology", "--watch", "-o", WATCHED)
     changes = {
         NEW: lambda: plan_pause_and_approve(site),
@@ -91,10 +93,10 @@ def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
                 story = site.story()
                 change()
                 site.wait()
-                until(lambda story=story: story().count(("s1", "PermitReturned")) == 2, "the Events")
-                in_order(
-                    story(), ("s1", "Alone"), *restart_of(standby), ("s1", "Switched"), *restart_of(active)
-                )
+                until(lambda story=story: story().count(("s1", "PermitReturned")) >= 2, "the Events")
+                first = "s1", "SpareAdded" if image == NEW else "Alone"
+                in_order(story(), first, *restart_of(standby), ("s1", "Switched"), *restart_of(active))
+                assert (("s1", "Alone") in story()) == (image == OLD)
                 assert story().count(("s1", "Switched")) == 1
                 assert site.pair() == (standby, active)
                 assert runs(site, active, image) and runs(site, standby, image)
@@ -102,6 +104,8 @@ def test_upgrade_and_rollback_take_the_standby_first_and_switch_once(site):
             watch.terminate()
         seen = set(watch.stdout.read().splitlines())
     assert seen == {"True False False", "True True False"}, "Available, Progressing and Stalled"
+    assert site.status()["lastUnprotectedSeconds"] > 0
+    assert site.names("pvc") == ["s1-e1", "s1-e2"]
 
 
 GENERATIONS = "jsonpath={.items[*].metadata['name', 'generation']}"

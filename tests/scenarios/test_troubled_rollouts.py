@@ -46,7 +46,7 @@ def test_a_standby_that_does_not_return_stops_the_rollout_and_a_rollback_overrid
     site.deploy(subdomain(image=NEW))
     (active, standby), uids = site.pair(), site.pod_uids()
     with site.losing_nothing():
-        site.apply(subdomain(image=broken))
+        site.apply(subdomain(image=broken, spare="never"))
         cause = "ImagePull" if flaw == "absent" else "times in a row"
         until(
             lambda: cause in site.status().get("waiting", {}).get("message", ""), "status to name the cause"
@@ -130,7 +130,7 @@ def test_the_active_is_untouched_while_the_standby_is_in_a_sync_loop(site):
     site.wait()
     (active, standby), uids = site.pair("loop"), site.pod_uids()
     with site.losing_nothing("loop") as drill:
-        site.apply(subdomain("loop", NEW, config=config))
+        site.apply(subdomain("loop", NEW, config=config, spare="never"))
         assert standby in site.until_waiting("SyncLoop", "loop")["message"]
         assert site.pod_uids()[active] == uids[active]
         assert site.record("loop")["epoch"] == 1

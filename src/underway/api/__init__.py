@@ -56,7 +56,7 @@ from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, St
 from underway.api.pod import Operators, OwnPodSettings, PodSettings, PullSecret, Toleration
 from underway.api.pod_problems import pod_problems
 from underway.api.quantity import amount
-from underway.api.record import Barrier, Permit, Process, Record
+from underway.api.record import Barrier, Permit, Process, Record, Spare
 from underway.api.recovery import Order, Restart
 from underway.api.release import (
     RELEASE,
@@ -241,6 +241,7 @@ __all__ = [
     "Selector",
     "ServiceSettings",
     "Source",
+    "Spare",
     "Stages",
     "Status",
     "Storage",

@@ -25,6 +25,8 @@ It holds digests of pod templates, images, and the `approval_of` a spec.
 """
 PAUSED_ANNOTATION = f"{GROUP}/paused"
 """This annotation on a Subdomain means that a person has paused its rollout. The value says when."""
+RELEASE_ANNOTATION = f"{GROUP}/release"
+"""This annotation on a Subdomain names the Release that will stop its engines, so that it keeps a spare."""
 UPGRADE_ANNOTATION = f"{GROUP}/upgrade"
 """This annotation marks a Node that a release is upgrading, or is about to. Its engines ask for permits."""
 RETRY_ANNOTATION = f"{GROUP}/retry"

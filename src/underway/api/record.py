@@ -36,6 +36,22 @@ class Permit(Part, frozen=True, kw_only=True):
     ] = False
 
 
+class Spare(Part, frozen=True, kw_only=True):
+    """The third engine that a pair wants for as long as planned work lasts."""
+
+    engine: Annotated[
+        str | None, Meta(description="Its name, from its launch until it has gone with its volume.")
+    ] = None
+    seeded: Annotated[bool, Meta(description="It has been in sync.")] = False
+    excuse: Annotated[str, Meta(description="Why the work goes on without it, if so.")] = ""
+    failed_in: Annotated[
+        int | None, Meta(description="The generation in which it was given up. No other is tried for that.")
+    ] = None
+    keeps_volume: Annotated[
+        bool, Meta(description="Its volume stays, since a failover has set data aside there.")
+    ] = False
+
+
 class Record(Part, frozen=True, kw_only=True):
     """Who may write, and who may be promoted."""
 
@@ -54,6 +70,7 @@ class Record(Part, frozen=True, kw_only=True):
     ] = None
     candidate: Annotated[Process | None, Meta(description="The standby that is becoming the partner.")] = None
     permit: Permit | None = None
+    spare: Spare | None = None
     handover: Annotated[str | None, Meta(description="The engine to switch to, on request.")] = None
     switching_at: Annotated[
         int,
@@ -112,11 +129,21 @@ class Record(Part, frozen=True, kw_only=True):
         """The protocol counts on these engines: the active, then its promotable standbys."""
         return [each.engine for each in (self.active, self.partner, self.candidate) if each]
 
+    @property
+    def spare_member(self) -> str | None:
+        """This member is the spare."""
+        return self.spare.engine if self.spare and self.spare.engine in self.members else None
+
     def is_partner(self, engine: str) -> bool:
         return self.partner is not None and self.partner.engine == engine
 
     def home_of(self, engine: str) -> Home | None:
         return next((home for home in self.homes if home.engine == engine), None)
+
+    def homes_with(self, engine: str, home: Home | None) -> tuple[Home, ...]:
+        """Return the homes with that one for the engine, or with none."""
+        others = [each for each in self.homes if each.engine != engine]
+        return tuple(sorted([*others, home] if home else others, key=lambda each: each.engine))
 
     def cluster_of(self, engine: str) -> str | None:
         return home.cluster if (home := self.home_of(engine)) else None

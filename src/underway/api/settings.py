@@ -237,6 +237,12 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
             "`async` is `available` for a Valkey whose replies do not wait for the standby."
         ),
     ] = "available"
+    spare: Annotated[
+        Literal["auto", "never"],
+        Meta(
+            description="Whether a pair gets a third engine for as long as planned work stops one of its own."
+        ),
+    ] = "auto"
     recovery: Annotated[
         Literal["auto", "dry-run"],
         Meta(description="Whether the health checker restarts engines or only reports. Failover goes on."),
@@ -288,6 +294,10 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
     def without_a_standby(self) -> Durability:
         """Return the durability that the record is to have."""
         return "strict" if self.durability == "strict" else "available"
+
+    @property
+    def takes_spare(self) -> bool:
+        return self.spare == "auto" and self.engines == 2
 
     def in_cluster(self, cluster: str | None) -> Self:
         """Return the settings of the engines in that cluster."""

@@ -18,7 +18,7 @@ from underway.cli.drilling import Result
 from underway.cli.installation import installation
 from underway.cli.options import DEFAULTS, Options
 from underway.cli.text import printable, table
-from underway.core import Refused
+from underway.core import Refused, counted
 from underway.lab import Lab, running_lab, start_lab, stop_lab
 
 
@@ -81,11 +81,19 @@ def _conclude_full(full: FullResult, options: Options) -> None:
         boots = f"{old.boot_id[:8]} to {new.boot_id[:8]}"
         nodes.append([name, boots, f"{old.kubelet} to {new.kubelet}", f"{old.os} to {new.os}"])
     pauses = ([f"{each.at_s:.0f} s", f"{each.ms:,.0f} ms", each.during] for each in full.pauses)
+    on_one_copy = (
+        f"ran on one copy {counted(full.times_alone, 'time')}"
+        if full.times_alone
+        else "never ran on one copy"
+    )
     lines = [
         f"The release took {full.seconds:.0f} s.",
         *table(nodes),
         f"Pauses of {LISTED_FROM_MS} ms or more: {len(full.pauses)}",
         *table([["AT", "PAUSE", "WHILE"], *pauses]),
+        f"The pair had {counted(full.spares, 'spare')}, and {on_one_copy}.",
     ]
     more = {key: value for key, value in asdict(full).items() if key != "result"}
     conclude(full.result, options, more, [printable(line) for line in lines])
+    if full.times_alone:
+        raise Refused(f"the pair {on_one_copy}")

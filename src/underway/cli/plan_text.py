@@ -21,6 +21,8 @@ _COUNTED = {
     "chart": "chart upgrade",
     "load": "load",
 }
+_COPY = re.compile("; it copies .*")
+"""Sub-domains take the same steps even if their spares copy different amounts."""
 _EXPOSED = {"alone": "has no standby", "block": "refuses writes", "stop": "is down"}
 
 
@@ -66,7 +68,8 @@ def _blocks(steps: Sequence[Step]) -> Iterator[tuple[list[_Numbered], list[str]]
         kinds: dict[object, tuple[list[_Numbered], list[str]]] = {}
         for name, own in groupby(run, lambda each: each[1].subdomain or ""):
             block, itself = list(own), re.compile(rf"\b{re.escape(name)}\b")
-            kind = tuple((s.action, s.cluster, s.irreversible, itself.sub("", s.text)) for _, s in block)
+            texts = (_COPY.sub("", itself.sub("", step.text)) for _, step in block)
+            kind = tuple((s.action, s.cluster, s.irreversible) for _, s in block), tuple(texts)
             if kind in kinds:
                 kinds[kind][1].append(name)
             else:
@@ -91,7 +94,9 @@ def _exposures(exposures: Sequence[Exposure]) -> list[str]:
         ]
         last_time_s = found[0].last_time_s if action != "stop" else None
         measure = f" The last such stretch took {last_time_s:,} s." if last_time_s else ""
-        lines.append(f"! {subdomain} {_EXPOSED[action]} during steps {_some(spans, _WARNINGS)}.{measure}")
+        why = next((f" No spare can be had: {each.no_spare}." for each in found if each.no_spare), "")
+        steps = _some(spans, _WARNINGS)
+        lines.append(f"! {subdomain} {_EXPOSED[action]} during steps {steps}.{measure}{why}")
     return _first(lines)
 
 

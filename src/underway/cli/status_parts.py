@@ -82,6 +82,7 @@ def describe_subdomain(subdomain: Subdomain, live: dict[str, LiveEngine], master
         "driver": subdomain.spec.driver,
         "active": active,
         "partner": record.partner.engine if record and record.partner else None,
+        "spare": record.spare_member if record else None,
         "epoch": record.epoch if record else None,
         "phase": record.phase if record else None,
         "durability": _durability(subdomain),

@@ -13,7 +13,7 @@ from underway.core.process import run_process
 from underway.core.supervisor import Supervisor, alongside
 from underway.core.termination import Terminating, Termination
 from underway.core.text import NotText, decoded, read_up_to, text_of
-from underway.core.words import counted, some, without_words
+from underway.core.words import counted, in_bytes, some, without_words
 from underway.core.workqueue import WorkQueue
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "alongside",
     "counted",
     "decoded",
+    "in_bytes",
     "join_address",
     "leave_last_words",
     "messages_only",

@@ -33,10 +33,10 @@ class RateLimiter:
         self._credit_s = (burst - 1) * self._gap_s
         self._next_at = float("-inf")
 
-    def book(self) -> float:
-        """Book a turn, and return the time at which the caller may pass. A turn that is not used is lost."""
+    def book(self, turns: int = 1) -> float:
+        """Book turns, and return the time at which the caller may pass. A turn that is not used is lost."""
         at = max(self._next_at, self._clock.now() - self._credit_s)
-        self._next_at = at + self._gap_s
+        self._next_at = at + turns * self._gap_s
         return at
 
 

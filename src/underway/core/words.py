@@ -1,4 +1,4 @@
-"""This module shortens lists for a message, counts things, and hides secrets that are ordinary words."""
+"""This module shortens lists for a message, words amounts, and hides secrets that are ordinary words."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -17,6 +17,15 @@ def without_words(text: str, words: Collection[str], mask: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def in_bytes(size: float) -> str:
+    """Give a size roughly, as in 1.5 GiB or 340 MiB."""
+    for unit in "KiB", "MiB", "GiB", "TiB":
+        size /= 1024
+        if size < 1000 or unit == "TiB":
+            break
+    return f"{max(size, 0.1):,.{int(size < 10)}f} {unit}"
 
 
 def some(things: Sequence[object], most: int = 4) -> str:

@@ -140,3 +140,17 @@ SHUTTING_DOWN = {
 def test_a_node_that_is_about_to_go_counts_as_cordoned(node, cordoned, ending):
     report = reported("data", node, spec={"nodeName": "n1"})
     assert (report.cordoned, report.ending, report.displaced) == (cordoned, ending, ending)
+
+
+@pytest.mark.parametrize(
+    ("node", "notice_s"),
+    [
+        ({"spec": {"unschedulable": True}}, None),
+        (tainted("karpenter.sh/disrupted"), None),
+        (tainted("ToBeDeletedByClusterAutoscaler"), 90),
+        (tainted("cloud.google.com/impending-node-termination"), 0),
+        (SHUTTING_DOWN, 0),
+    ],
+)
+def test_some_signs_leave_little_time_for_a_spare(node, notice_s):
+    assert reported("data", node, spec={"nodeName": "n1"}).notice_s == notice_s

@@ -75,6 +75,14 @@ def check(world):
             raise UnprotectedWrite(f"{record.partner.engine} is the partner, but lacks a confirmed write")
 
 
+def check_erasure(world, name):
+    """A spare's volume may go only if two other engines have every write that it has and that counts."""
+    held = {write for write in world.ledger.confirmed if write in world.engine(name).log}
+    whole = [each for each in world.record.members if each != name and held <= set(world.engine(each).log)]
+    if len(whole) < 2 and not world.ledger.faulted:
+        raise Violation(f"the volume of {name} goes, and only {whole} have its writes")
+
+
 def check_planned_stop(world, name):
     record = world.record
     needed = world.engine(name).takes_writes or world.engine(name).process in (

@@ -28,6 +28,7 @@ class Pod:
     due_at: float = 0.0
     loaded_at: float = 0.0
     frozen_until: float = 0.0
+    with_volume: bool = False
 
 
 class Cluster:
@@ -182,7 +183,7 @@ class Cluster:
         if isinstance(call, DropEngine):
             if pod:
                 self.tell(f"{name} is dropped")
-                pod.phase, pod.due_at = "Removing", due_at
+                pod.phase, pod.due_at, pod.with_volume = "Removing", due_at, call.with_volume
         elif pod is None:
             self.tell(f"{name} is created with {call.spec.image}")
             self.pods[name] = Pod(call.spec, due_at=due_at)
@@ -199,6 +200,8 @@ class Cluster:
             pod.phase, pod.due_at = "WaitingForPods", self.now + self._random.uniform(0, 3)
         elif pod.phase == "Removing" and self.agent_is_here:
             self.world = self.world.stop(name).without_revision(name)
+            if pod.with_volume:
+                self.world = self.world.erase(name)
             del self.pods[name]
             self.heard.pop(name, None)
         elif pod.phase in ("WaitingForPods", "Running") and pod.spec.image != BROKEN_IMAGE:

@@ -11,6 +11,7 @@ from underway.clusters.link.messages import Await, SetRoute
 from underway.clusters.placement import Advice
 from underway.drivers import all_drivers
 from underway.masters.topology import Rollout, demand, next_step
+from underway.masters.topology.impl.durations import Durations
 
 _STEPS_PER_TICK = 6
 
@@ -27,6 +28,7 @@ class Masters:
         self._wiring = wiring
         self._commits = commits
         self._timeline = Timeline()
+        self._durations = Durations()
         self._stale_record = None
         self._blocked_until = 0.0
 
@@ -48,12 +50,15 @@ class Masters:
 
     def rollout(self, spec):
         reports = {name: heard.report for name, heard in sorted(self._cluster.heard.items())}
-        rollout = Rollout(snapshot=self.snapshot(), spec=spec, driver=_DRIVER, reports=reports)
+        rollout = Rollout(
+            snapshot=self.snapshot(), spec=spec, driver=_DRIVER, reports=reports, now=self._cluster.now
+        )
+        rollout = self._durations.timed(rollout)
         engine = demand(rollout).next
         # A deposed leader sees engines that its record lacks, and may ask for one more than the model has.
         known = engine in builders.NAMES
         home = Home(engine=engine, cluster=self._cluster.site_of(engine), landed=True) if known else None
-        return dataclasses.replace(rollout, advice=Advice(home=home, spare=()))
+        return dataclasses.replace(rollout, advice=Advice(home=home, surplus=()))
 
     def turn(self, spec):
         cluster = self._cluster

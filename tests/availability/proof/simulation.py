@@ -111,13 +111,16 @@ class _Simulation:
         self._want(image=self._random.choice(("valkey:1", "valkey:1", "valkey:2", "valkey:2", BROKEN_IMAGE)))
 
     def _resize(self):
-        engines = self._random.choice((1, 2, 2, 3, 3, 4, 5))
+        engines = self._random.choice((1, 2, 2, 2, 2, 3, 3, 4, 5))
         durability = self._random.choice(("available", "strict")) if engines > 1 else "available"
-        self._spec = replace(self._spec, engines=engines, durability=durability)
+        spare = self._random.choice(("auto", "auto", "never"))
+        self._spec = replace(self._spec, engines=engines, durability=durability, spare=spare)
 
     def _change_size(self):
         self._resize()
-        self.cluster.tell(f"the spec gets {self._spec.engines} engines, {self._spec.durability}")
+        self.cluster.tell(
+            f"the spec gets {self._spec.engines} engines, {self._spec.durability}, spare {self._spec.spare}"
+        )
 
     def _change_barrier(self):
         self.cluster.barrier = self._random.choice(("off", "on", "sealed"))
@@ -189,6 +192,12 @@ class _Simulation:
         self._settle()
         commits = self.commits[first:]
         stopped = [each.record.permit.engine for each in commits if each.reason == "PermitGranted"]
+        reasons = [each.reason for each in commits]
+        if reasons.count("SpareAdded") != self._spec.takes_spare or (
+            self._spec.takes_spare and "Alone" in reasons
+        ):
+            raise DisorderlyUpgrade(f"with spare {self._spec.spare}, the steps were {reasons}")
+        stopped = [each for each in stopped if each in record.members]
         if sorted(stopped) != sorted(record.members) or stopped[-1] != record.active.engine:
             raise DisorderlyUpgrade(f"{record.active.engine} was active, and the order was {stopped}")
         moves = [each.reason for each in commits if each.reason in ("Switched", "FailingOver")]

@@ -36,6 +36,7 @@ def test_many_histories_are_safe_and_recover(capsys):
     with capsys.disabled():
         print(f"\n{len(SOAK_SEEDS)} seeds: {dict(reasons.most_common())}")
     assert {"FailedOver", "Reopening", "Switched", "SwitchoverAborted", "EngineRemoved"} <= set(reasons)
+    assert {"SpareRemoved", "SpareKept"} <= set(reasons)
 
 
 @pytest.mark.parametrize("name", WITHIN_REACH)

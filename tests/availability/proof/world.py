@@ -177,6 +177,10 @@ class World(NamedTuple):
         """The stored revision goes with the Engine resource. The volume stays."""
         return self.with_engine(self.engine(name)._replace(admitted=0, stored=0))
 
+    def erase(self, name):
+        checker.check_erasure(self, name)
+        return self.with_engine(self.engine(name)._replace(log=(), loaded=0))
+
     def restart_agent(self, wiring):
         engines = (engine._replace(admitted=wiring.recalled_revision(engine)) for engine in self.engines)
         return self._replace(engines=tuple(engines))

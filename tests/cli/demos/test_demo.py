@@ -48,7 +48,7 @@ def test_ctrl_c_in_mid_upgrade_leaves_nothing():
 @pytest.mark.timeout(1500)
 def test_the_full_one_reboots_and_upgrades_every_node():
     result = demo("--full")
-    assert len(result["after"]) == 6
+    assert (len(result["after"]), result["spares"], result["times_alone"]) == (6, 1, 0)
     for name, new in result["after"].items():
         assert all(value != result["before"][name][key] for key, value in new.items())
     assert lab_remains() == []

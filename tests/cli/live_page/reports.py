@@ -44,6 +44,7 @@ def subdomain(name="s1", active=1, standby="InSync", waiting=None, node="n", lag
         "driver": "valkey",
         "active": f"{name}-e{active}",
         "partner": f"{name}-e{3 - active}",
+        "spare": None,
         "epoch": active,
         "phase": "Serving",
         "durability": "available",

@@ -24,7 +24,7 @@ NODES = "n1", "n2", "n3"
 
 
 def entry(name="s1", image=OLD, **settings):
-    return {"name": name, "driver": "valkey", "image": image, **settings}
+    return {"name": name, "driver": "valkey", "image": image, "spare": "never", **settings}
 
 
 def topology(*entries):
@@ -58,7 +58,9 @@ def outlook(*entries, homes=("hub",) * 3, down=(), away=(), annotations=None):
         reports[name] = tuple(_report(name, spec, n, each, each in down) for n, each in enumerate(members))
     clusters = {"hub", *homes}
     room = {"pods": 5000, "memory": 1e12, "cpu": 64}
-    offer = Offer(nodes=tuple(NodeOffer(name=each, labels={}, free=room) for each in NODES))
+    offer = Offer(
+        nodes=tuple(NodeOffer(name=each, labels={}, free=room) for each in NODES), takes_spares=True
+    )
 
     def volumes(cluster):
         return tuple(
@@ -89,7 +91,7 @@ def _report(subdomain, spec, place, engine, down):
     )
     sealed = spec.driver == "valkey" and spec.durability != "async"
     state = replace(state, posture=Posture("following" if place else "open", sealed=sealed))
-    settings = {key: getattr(spec, key) for key in ("driver", "image", "config", "storage")}
+    settings = {key: getattr(spec, key) for key in ("driver", "image", "config", "storage", "resources")}
     return EngineReport(
         engine=engine,
         spec=EngineSpec(subdomain=subdomain, **settings),
@@ -97,6 +99,7 @@ def _report(subdomain, spec, place, engine, down):
         current_agent=True,
         tls=True,
         node=NODES[place],
+        data_size=3 << 29,
         storage_class=spec.storage.class_name or "local",
         probe=Probe(0.1, 9, None if down else state, "it does not answer" * down),
     )

@@ -79,7 +79,7 @@ async def running(clusters, clock=None):
 async def advice(queue, wanted, name="s1"):
     """The first that says anything."""
     async with asyncio.timeout(600), contextlib.aclosing(queue.changes()) as changes:
-        while not ((said := queue.want(name, wanted)).home or said.refusal or said.spare):
+        while not ((said := queue.want(name, wanted)).home or said.refusal or said.surplus):
             await anext(changes)
     return said
 

@@ -1,4 +1,4 @@
-"""Where an engine goes, and which one is spare."""
+"""Where an engine goes, and which one is surplus."""
 
 import random
 
@@ -257,9 +257,9 @@ async def test_the_queue_agrees_with_a_node_by_node_reading_of_the_rules():
     ],
 )
 @in_virtual_time
-async def test_spare_engines_are_ranked_to_keep_the_spread(constraints, places, ranks):
+async def test_surplus_engines_are_ranked_to_keep_the_spread(constraints, places, ranks):
     nodes = [node(name, zone=name[0]) for name in ("x1", "y1", "y2")]
     clusters = Clusters(a=nodes, b=nodes)
     said = await first_advice(clusters, demand(settings(*constraints, engines=1), *places.split()))
-    assert ["".join(engine[-1] for engine in rank) for rank in said.spare] == ranks
+    assert ["".join(engine[-1] for engine in rank) for rank in said.surplus] == ranks
     assert bool(clusters.asked) == any(field != "@cluster" for field, *_ in constraints)

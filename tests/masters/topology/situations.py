@@ -26,6 +26,7 @@ def rollout(
     record=None,
     routed="somewhere",
     durability="available",
+    spare="never",
     **rest,
 ):
     """A healthy sub-domain on `images`, with s1-e1 active and s1-e2 its partner, but for the changes."""
@@ -71,12 +72,13 @@ def rollout(
         config=config or {},
         engines=engines or len(images),
         durability=durability,
+        spare=spare,
         operator_version="1",
     )
     built = Rollout(snapshot=snapshot, spec=spec, driver=all_drivers()[spec.driver], reports=reported, **rest)
     # Unless a test says otherwise, the queue has room in the hub, and no favourite to remove.
     engine = demand(built).next
-    advice = Advice(home=engine and Home(engine=engine, cluster="hub"), spare=())
+    advice = Advice(home=engine and Home(engine=engine, cluster="hub"), surplus=())
     return dataclasses.replace(built, advice=rest.get("advice", advice))
 
 

@@ -41,7 +41,7 @@ CASES = {
         redis([OLD, NEW], OLD, observations={E1: DOWN}),
         "EngineDown",
     ),
-    "a spare that cannot copy from the partner gives the permit back": (
+    "a third engine that cannot copy from the partner gives the permit back": (
         redis([OLD, NEW, OLD], OLD, observations={E3: UNSYNCED}, record=permit(E3, "Rejoining")),
         "PermitReturned",
     ),

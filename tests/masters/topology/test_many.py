@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
-from tests.masters.topology.situations import DOWN, E1, E2, gist, permit, rollout
-from underway.api import Condition, Member, Metadata, Subdomain, SubdomainStatus
+from tests.masters.topology.situations import DOWN, E1, E2, E3, gist, permit, rollout
+from underway.api import Condition, Member, Metadata, Spare, Subdomain, SubdomainStatus
 from underway.masters.topology import next_step
 from underway.masters.topology.impl.leader_grace import LeaderGrace
 from underway.masters.topology.impl.update_turn import UpdateTurn, update_rate_limiter
@@ -47,6 +47,23 @@ def line():
 def test_twenty_updates_begin_at_once_and_then_one_a_second(line, now, begun):
     outcomes = [outcome(turn, rollout(["old", "old"]), now) for turn in line]
     assert outcomes == [("PermitRequested", E2)] * begun + ["Queued"] * (100 - begun)
+
+
+def test_a_pair_queues_before_its_spare_is_made_and_not_again():
+    rate_limiter, wanting = update_rate_limiter(Masters()), rollout(["old", "old"], spare="auto")
+    turns = [UpdateTurn(rate_limiter) for _ in range(100)]
+    assert [outcome(turn, wanting) for turn in turns] == ["SpareWanted"] * 7 + ["Queued"] * 93
+    assert [outcome(turn, wanting, 30) for turn in turns].count("SpareWanted") == 17
+
+    seeded = {"spare": Spare(engine=E3, seeded=True)}
+    going_on = rollout(["old", "old", "new"], engines=2, spare="auto", record=seeded)
+    assert outcome(turns[0], going_on) == ("PermitRequested", E2)
+    outcome(turns[0], rollout(["old", "new", "new"], engines=2, record=permit(E2, "Granted", **seeded)))
+    assert outcome(turns[0], going_on) == ("PermitRequested", E2)
+    # A spare that a Release has brought has paid for no turn.
+    assert outcome(UpdateTurn(rate_limiter), going_on) == "Queued"
+    outcome(turns[0], rollout(["new", "new"]))
+    assert outcome(turns[0], wanting) == "Queued"
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ CASES = {
     "silence is no absence": (apart(["new", None], observations={E2: None}, away={"b"}), "AgentSilent"),
     "and stops a rollout": (apart(["old", None], observations={E2: None}, away={"b"}), "AgentSilent"),
     "scaling down keeps the spread": (
-        apart(["new"] * 3, engines=2, advice=Advice(spare=((E1, E2), (E3,)))),
+        apart(["new"] * 3, engines=2, advice=Advice(surplus=((E1, E2), (E3,)))),
         ("PermitRequested", E2),
     ),
     "a replacement comes first": (apart(["new", "new"], fates={"a": "leaving"}), "EngineAdded"),

@@ -15,8 +15,8 @@ FOREIGN = EngineState(
 CASES = {
     "nothing to do": (rollout(["new", "new"]), None),
     "the standby goes first": (rollout(["old", "old"]), ("PermitRequested", E2)),
-    "a spare goes before the partner": (rollout(["old"] * 3), ("PermitRequested", E3)),
-    "a broken partner goes before a sound spare": (
+    "a third engine goes before the partner": (rollout(["old"] * 3), ("PermitRequested", E3)),
+    "a broken partner goes before a sound third engine": (
         rollout(
             ["old"] * 3, observations={E2: DOWN}, record={"partner": Process(engine=E3, incarnation="i")}
         ),
@@ -122,7 +122,7 @@ CASES = {
         rollout(["new", None], observations={E2: None}, reports={E1: {"phase": "Starting"}}),
         "EngineStarting",
     ),
-    "shrinking takes the spare": (rollout(["new"] * 3, engines=2), ("PermitRequested", E3)),
+    "shrinking takes the third engine": (rollout(["new"] * 3, engines=2), ("PermitRequested", E3)),
     "and removes it once granted": (
         rollout(["new"] * 3, engines=2, record=permit(E3, "Granted")),
         "EngineRemoved",

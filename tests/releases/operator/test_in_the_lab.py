@@ -14,7 +14,7 @@ from tests.support.releases import (
     until_saying,
     upgradable_site,
 )
-from tests.support.site import NEW, OLD, subdomain
+from tests.support.site import NEW, OLD, in_order, subdomain
 from tests.support.waiting import until
 from underway import __version__
 from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, write_shop
@@ -24,7 +24,7 @@ from underway.lab import running_lab
 pytestmark = pytest.mark.lab
 soak = pytest.mark.soak
 
-PAIR = subdomain(image=NEW, constraints=[["@hostname", "UNIQUE"]])
+PAIR = subdomain(image=NEW, constraints=[["@hostname", "UNIQUE"]], spare="never")
 CLAIM = """\
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -86,7 +86,9 @@ def test_a_release_reboots_the_nodes_changes_the_engines_and_can_be_rolled_back(
     def matches():
         return site.condition("release", "r", "Matches").get("status")
 
-    site.deploy(PAIR | {"image": OLD}, values=RIGHTS)
+    # The two nodes have no place for a spare.
+    site.deploy(PAIR | {"image": OLD, "spare": "auto"}, values=RIGHTS)
+    story = site.story()
     site.lab.depot.publish_chart(chart_folder(), __version__)
     charts = [{"chart": "underway", "version": __version__, "values": site.values_for(PAIR)}]
     with site.losing_nothing(), NodeWitness(site) as witness:
@@ -95,6 +97,7 @@ def test_a_release_reboots_the_nodes_changes_the_engines_and_can_be_rolled_back(
     assert (witness.reboots(), witness.most_at_once) == ({"c1-n1": 1, "c1-n2": 1}, 1)
     assert {node["status"]["nodeInfo"]["osImage"] for node in site.list("nodes")} == {"Underway Lab 2"}
     assert images() == {site.driver.IMAGES[NEW]}
+    in_order(story(), ("s1", "NoSpare"), ("r", "NodeMarked"), ("s1", "Alone"))
     assert not (cordoned(site) or leftovers(site))
     until(lambda: matches() == "True", "the Release to be compared with the cluster")
 
@@ -136,8 +139,8 @@ def test_what_cannot_be_done_is_named_and_changes_nothing(site):
 
 @soak
 def test_a_failed_node_is_named_with_its_log_and_given_back(site):
-    (spare,) = {"c1-n1", "c1-n2", "c1-n3"} - {site.node_of(f"{engine}-0") for engine in site.pair()}
-    site.kubectl("cordon", spare)
+    (empty,) = {"c1-n1", "c1-n2", "c1-n3"} - {site.node_of(f"{engine}-0") for engine in site.pair()}
+    site.kubectl("cordon", empty)
     with site.losing_nothing(), NodeWitness(site) as witness:
         release(site, "2.0", os_tag="broken")
         assert "c1-n1 in hub" in failure_of(site)
@@ -145,8 +148,8 @@ def test_a_failed_node_is_named_with_its_log_and_given_back(site):
         assert log.splitlines()[-1] in site.underway("status").stdout
         site.underway("abort")
         until(lambda: release_status(site)["run"].get("outcome") == "Aborted", "it to end")
-        assert (cordoned(site), leftovers(site)) == ([spare], [])
-        site.kubectl("uncordon", spare)
+        assert (cordoned(site), leftovers(site)) == ([empty], [])
+        site.kubectl("uncordon", empty)
         site.until_well()
     assert [node for node, _ in witness.admitted] == ["c1-n1"]
 

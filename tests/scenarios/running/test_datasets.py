@@ -50,7 +50,7 @@ OWN = {"loader": f"underway:{__version__}", "command": ["python", "-c", OWN_LOAD
 
 
 def with_data(image=OLD, **datasets):
-    return subdomain(S, image, datasets=datasets)
+    return subdomain(S, image, datasets=datasets, spare="never")
 
 
 def change_topology(site, **datasets):

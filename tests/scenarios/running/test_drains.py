@@ -1,30 +1,13 @@
 """`kubectl drain`, by someone who has never heard of Underway."""
 
-import contextlib
-
 import pytest
 
+from tests.support.drains import draining, finishes
 from tests.support.monitoring import until_exported
 from tests.support.site import NEW, subdomain
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.lab
-
-
-@contextlib.contextmanager
-def draining(site, engine):
-    node = site.node_of(f"{engine}-0")
-    with site.start("kubectl", "drain", node, "--timeout=120s") as drain:
-        try:
-            yield drain
-        finally:
-            drain.kill()
-            site.kubectl("uncordon", node)
-
-
-def finishes(drain):
-    out, err = drain.communicate()
-    assert drain.returncode == 0, out + err
 
 
 def blocker(site):
@@ -38,7 +21,7 @@ def blocker(site):
 
 
 def test_a_drain_moves_the_active_away_and_finishes(site):
-    site.deploy(subdomain(image=NEW))
+    site.deploy(subdomain(image=NEW, spare="never"))
     old, new = site.pair()
     with site.losing_nothing():
         with draining(site, old) as drain:
@@ -51,7 +34,7 @@ def test_a_drain_moves_the_active_away_and_finishes(site):
 
 @pytest.mark.soak
 def test_a_cordon_alone_weakens_nothing_and_a_drain_of_the_standby_moves_nothing(site):
-    site.deploy(subdomain(image=NEW))
+    site.deploy(subdomain(image=NEW, spare="never"))
     pair, epoch = site.pair(), site.record()["epoch"]
     with site.losing_nothing():
         site.kubectl("cordon", site.node_of(f"{pair[1]}-0"))
@@ -95,7 +78,7 @@ def test_the_only_engine_is_not_evicted(site):
 
 @pytest.mark.soak
 def test_cordoning_every_node_moves_nothing_but_a_person_may_switch_over(site):
-    site.deploy(subdomain(image=NEW))
+    site.deploy(subdomain(image=NEW, spare="never"))
     (active, standby), epoch = site.pair(), site.record()["epoch"]
     nodes = sorted(site.lab.clusters["c1"], key=lambda node: node != site.node_of(f"{active}-0"))
     try:

@@ -41,10 +41,10 @@ def test_postgres_18_goes_from_alpine_to_debian_and_keeps_its_user(site):
 @pytest.mark.soak
 def test_another_user_stops_at_the_standby_and_a_reseed_takes_it_there(site):
     others, name = subdomain(image=NEW), "moved"
-    site.deploy(others, subdomain(name, NEW))
+    site.deploy(others, subdomain(name, NEW, spare="never"))
     site.client(name).set("kept", "yes")
     active, standby = site.pair(name)
-    site.apply(others, subdomain(name, NEW, pod={"securityContext": {"runAsUser": 26}}))
+    site.apply(others, subdomain(name, NEW, spare="never", pod={"securityContext": {"runAsUser": 26}}))
     assert "belongs to user 999" in site.until_waiting("KeepsExiting", name)["message"]
     site.underway("reseed", standby)
     until(

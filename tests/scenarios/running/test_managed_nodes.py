@@ -24,7 +24,7 @@ def evict(site, pod):
 
 
 def test_karpenter_finds_a_budget_open_and_then_its_taint_moves_the_active(site):
-    site.deploy(subdomain(image=NEW))
+    site.deploy(subdomain(image=NEW, spare="never"))
     old, new = site.pair()
     node = site.node_of(f"{old}-0")
     assert not evictable(site) & {old, new}

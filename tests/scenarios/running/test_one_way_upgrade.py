@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.plans import plan_of
 from tests.support.site import NEW, subdomain
+from tests.support.spares import never_alone
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.lab
@@ -16,10 +17,10 @@ EARLIER, LATER = "redis:7.2.11", "redis:8.8.0"
 
 def test_planned_work_does_not_make_it_final(site):
     name, others = "door", subdomain(image=NEW)
-    site.deploy(others, subdomain(name, EARLIER))
+    site.deploy(others, subdomain(name, EARLIER, spare="never"))
     active, standby = site.pair(name)
     site.client(name).fill(10)
-    site.apply(others, subdomain(name, LATER))
+    site.apply(others, subdomain(name, LATER, spare="never"))
     site.until_waiting("OneWayDoor", name)
     assert f"underway approve {name}" in site.underway("switchover", name, check=False).stderr
 
@@ -54,7 +55,7 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
     def upgrade_to_the_door():
         """Returns the engine that is to take over."""
         foretold = final(LATER)
-        site.apply(subdomain(name, LATER, engines=engines))
+        site.apply(subdomain(name, LATER, engines=engines, spare="never"))
         assert site.until_waiting("OneWayDoor", name)["next"] == f"underway approve {name}"
         assert images() == [EARLIER] + [LATER] * (engines - 1)
         partner = site.pair(name)[1]
@@ -62,13 +63,13 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         return partner
 
     def plan(image):
-        values = site.values_for(subdomain(name, image, engines=engines))
+        values = site.values_for(subdomain(name, image, engines=engines, spare="never"))
         return json.loads(plan_of(site, values, "-o", "json", check=False).stdout)
 
     def final(image):
         return [(each["action"], each["subject"]) for each in plan(image)["steps"] if each["irreversible"]]
 
-    site.deploy(subdomain(name, EARLIER, engines=engines))
+    site.deploy(subdomain(name, EARLIER, engines=engines, spare="never"))
     with site.losing_nothing(name):
         upgrade_to_the_door()
         assert ("restart", f"{name}-e2") in final(EARLIER)
@@ -88,5 +89,22 @@ def test_it_waits_at_the_last_step_that_can_be_undone(site, engines):
         uids = site.pod_uids()
         site.helm("rollback", "underway")
         assert "cannot read the data" in site.until_waiting("OtherFormat", name)["message"]
-        site.deploy(subdomain(name, LATER, engines=engines))
+        site.deploy(subdomain(name, LATER, engines=engines, spare="never"))
         assert site.pod_uids() == uids
+
+
+@pytest.mark.soak
+def test_a_spare_on_the_present_image_keeps_two_copies_through_a_rollback_and_an_approval(site):
+    name = "spared-door"
+
+    def images():
+        return [each["image"] for each in site.status(name)["engines"]]
+
+    site.deploy(subdomain(name, EARLIER))
+    for command, image in (("helm", "rollback", "underway"), EARLIER), (("underway", "approve", name), LATER):
+        with never_alone(site, name):
+            site.apply(subdomain(name, LATER))
+            site.until_waiting("OneWayDoor", name)
+            assert images() == [EARLIER, LATER, EARLIER]
+            getattr(site, command[0])(*command[1:])
+            until(lambda image=image: images() == [image] * 2, "the rollout to end", 120, every_s=0.5)

@@ -33,8 +33,10 @@ def test_through_the_life_of_a_sub_domain(site):
 )
 def test_it_warns_of_the_time_without_a_standby(site, durability, warning):
     site.deploy(subdomain(image=NEW, durability=durability))
-    print(text := plan_of(site, site.values_for(subdomain(image=OLD, durability=durability))).stdout)
+    nowhere = subdomain(image=OLD, durability=durability, constraints=[["@cluster", "MAX_PER", "2"]])
+    print(text := plan_of(site, site.values_for(nowhere)).stdout)
     assert f"! s1 {warning} during steps" in text
+    assert "No spare can be had: no node takes s1-e" in text
     site.deploy(subdomain(image=NEW))
 
 

@@ -42,7 +42,7 @@ def test_reads_go_to_the_standbys_in_sync_or_else_to_the_active(site):
 
 
 def test_reads_leave_a_standby_before_its_planned_stop(site):
-    site.deploy(subdomain(image=OLD))
+    site.deploy(subdomain(image=OLD, spare="never"))
     site.client().set("price", "8")
     reader = until_read_from(site, site.pair()[1])
     until(lambda: reader.get("price") == "8", "the write to show")
@@ -63,7 +63,7 @@ def test_reads_leave_a_standby_before_its_planned_stop(site):
 
     (thread := threading.Thread(target=read)).start()
     try:
-        site.deploy(subdomain(image=NEW))
+        site.deploy(subdomain(image=NEW, spare="never"))
     finally:
         done.set()
         thread.join()

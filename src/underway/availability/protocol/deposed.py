@@ -3,6 +3,8 @@
 It stays closed until one copy of its data is set aside, since following would overwrite them.
 """
 
+from msgspec.structs import replace
+
 from underway.availability.protocol.postures import in_posture
 from underway.availability.snapshot import Snapshot
 from underway.availability.steps import Commit, Send, commit
@@ -30,8 +32,11 @@ def readmit(snapshot: Snapshot) -> Commit | Send | None:
         else:
             return commit(record, "Readmitted", f"{engine} had nothing that {move.new} lacked", deposed=rest)
         message = f"{engine} {extent}; that is kept in a new set-aside folder on its volume"
+        spare = record.spare
+        if spare and spare.engine == engine:
+            spare = replace(spare, keeps_volume=True)
         return Send(
             SetAside(engine, record.revision),
-            then=commit(record, "SetAside", message, alarming=True, deposed=rest),
+            then=commit(record, "SetAside", message, alarming=True, deposed=rest, spare=spare),
         )
     return None

@@ -11,6 +11,7 @@ from underway import __version__
 from underway.api import RELEASE, DriverName
 from underway.cli.connect import target
 from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, write_shop
+from underway.cli.demos.copies import watching_copies
 from underway.cli.demos.narrator import Narrator, tally
 from underway.cli.demos.pair import READY_S, SUBDOMAIN, demo_images, install
 from underway.cli.drilling import Drill, Result
@@ -55,6 +56,9 @@ class FullResult:
     pauses: list[Pause]
     before: dict[str, NodeState]
     after: dict[str, NodeState]
+    spares: int
+    times_alone: int
+    """The active was recorded as having the only copy this often."""
 
 
 async def release_everything(
@@ -77,12 +81,13 @@ async def release_everything(
                 pauses.append(Pause(round(clock() - started, 1), pause_ms, said[-1]))
             return tally(drill.progress())
 
-        await narrator.during(until_applied(hub.kube, "demo", _RELEASE_S, said.append), figures)
+        async with watching_copies(hub, SUBDOMAIN) as copies:
+            await narrator.during(until_applied(hub.kube, "demo", _RELEASE_S, said.append), figures)
         seconds = round(clock() - started, 1)
         narrator.announce("Reading every acknowledged write back")
         result = drill.finish()
     await _require_new_engines(hub, new)
-    return FullResult(result, seconds, pauses, before, await _nodes(lab))
+    return FullResult(result, seconds, pauses, before, await _nodes(lab), copies.spares, copies.times_alone)
 
 
 def _topology(driver: DriverName, image: str, prices: str) -> dict[str, object]:
@@ -91,7 +96,7 @@ def _topology(driver: DriverName, image: str, prices: str) -> dict[str, object]:
         "name": SUBDOMAIN,
         "driver": driver,
         "image": image,
-        "constraints": [["@cluster", "UNIQUE"]],
+        "constraints": [["@cluster", "GROUP_BY", "2"], ["@hostname", "UNIQUE"]],
         "datasets": {"pricing": pricing},
     }
     return {"topology": {"subdomains": [subdomain]}}

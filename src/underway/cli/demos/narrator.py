@@ -23,6 +23,8 @@ _ROUTINE = {
     "Rejoining",
     "PermitReturned",
     "Joining",
+    "SpareUnwanted",
+    "SpareGone",
     "Updated",
     "NodeAdmitted",
     "SubdomainUpdated",

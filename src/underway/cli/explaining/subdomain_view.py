@@ -141,7 +141,10 @@ def _engines(subdomain: dict[str, Any], report: dict[str, Any]) -> list[Node]:
         rows.append(
             [
                 engine["name"],
-                (role, "bold" if role == "active" else ""),
+                (
+                    role + " (spare)" * (engine["name"] == subdomain["spare"]),
+                    "bold" if role == "active" else "",
+                ),
                 styled(engine["state"] + lag, mark),
                 f"{engine['cluster'] or '-'}/" * with_clusters + (engine["node"] or "-"),
                 _short(engine["image"]),

@@ -83,6 +83,7 @@ def subdomain_causes(subdomain: dict[str, Any], now: str) -> Iterator[Cause]:
     if not wait or wait.reason != "Paused":
         yield from raised("Paused", "True", "held", f"underway resume {name}")
     yield from raised("RestartPending", "True", "held", f"underway approve {name}")
+    yield from (each for each in raised("Spare", "False", "warning") if each.reason == "NoSpare")
     yield from raised("SetAside", "True", "warning", _look_aside(subdomain))
 
 

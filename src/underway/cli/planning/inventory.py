@@ -1,7 +1,7 @@
 """This module simulates all sub-domains of a topology for a plan."""
 
 import dataclasses
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 
 from underway.api import Metadata, Subdomain, TopologySpec, names
 from underway.cli.planning.plan import Plan, Step, Stop, exposures
@@ -38,6 +38,11 @@ class Inventory:
             self._settle(self._subdomains[name])
             if stopped and not self._subdomains[name].wait:
                 del self._subdomains[name], self._tenants[name]
+
+    def reserve(self, release: str, wanted: Mapping[str, bool]) -> None:
+        for name, reserved in wanted.items():
+            self._subdomains[name].reserve(release if reserved else None)
+            self._settle(self._subdomains[name])
 
     def mark(self, cluster: str, node: str, marked: bool) -> None:
         for each in self._on(cluster, node):

@@ -41,6 +41,8 @@ class Step:
     subdomain: str | None = None
     irreversible: str | None = None
     """This says why the step cannot be undone, and is None if it can."""
+    no_spare: str | None = None
+    """This says why no spare prevents the step, which leaves the active without a standby."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Exposure:
     """Steps count from 1. `last` is None if the exposure does not end."""
     last_time_s: int | None
     """The sub-domain's latest stretch without a standby lasted this long."""
+    no_spare: str | None = None
 
 
 @dataclass(frozen=True)
@@ -79,20 +82,25 @@ class Plan:
 
 
 def exposures(steps: Sequence[Step], last_time_s: Mapping[str, int | None]) -> Iterator[Exposure]:
-    begun: dict[str, tuple[int, Action]] = {}
+    begun: dict[str, tuple[int, Step]] = {}
 
     def ended(subdomain: str, last: int | None) -> Exposure:
-        first, action = begun.pop(subdomain)
+        first, step = begun.pop(subdomain)
         return Exposure(
-            subdomain=subdomain, action=action, first=first, last=last, last_time_s=last_time_s.get(subdomain)
+            subdomain=subdomain,
+            action=step.action,
+            first=first,
+            last=last,
+            last_time_s=last_time_s.get(subdomain),
+            no_spare=step.no_spare,
         )
 
     for number, step in enumerate(steps, 1):
         name = step.subdomain or ""
-        if name in begun and step.action == _ENDS[begun[name][1]]:
+        if name in begun and step.action == _ENDS[begun[name][1].action]:
             yield ended(name, number)
         elif step.action in _ENDS:
             if name in begun:
                 yield ended(name, number)
-            begun[name] = number, step.action
+            begun[name] = number, step
     yield from [ended(name, None) for name in list(begun)]

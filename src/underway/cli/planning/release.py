@@ -22,7 +22,16 @@ from underway.clusters.link.upgrades import (
 )
 from underway.drivers import Drivers
 from underway.masters.topology import Outlook
-from underway.releases.operator import OWN_CHART, Ask, Cleared, NodeStage, Situation, decide, present_stage
+from underway.releases.operator import (
+    OWN_CHART,
+    Ask,
+    Cleared,
+    NodeStage,
+    Reserve,
+    Situation,
+    decide,
+    present_stage,
+)
 
 _DECISIONS_PER_SUBJECT = 20
 
@@ -77,6 +86,9 @@ class _SimulatedRelease:
             if self._run.outcome:
                 return None
             step = decide(self._situation())
+            if isinstance(step, Reserve):
+                self._inventory.reserve(self._release.name, step.wanted)
+                continue
             if isinstance(step, Ask):
                 self._run = step.first.run if step.first else self._run
                 self._obey(step.cluster, step.call)

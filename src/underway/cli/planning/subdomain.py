@@ -1,8 +1,9 @@
 """This module lets the operators of one sub-domain take turns, on engines that obey at once."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Iterable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from underway.clusters.link.messages import AgentReport, DropEngine, EngineCall,
 from underway.clusters.placement import Forecast
 from underway.drivers import Drivers
 from underway.masters.topology import (
+    CORDONS_S,
     Outlook,
     Rollout,
     blocked,
@@ -27,6 +29,7 @@ from underway.masters.topology import (
     new_record,
     next_step,
     root_cause,
+    size_of_copy,
     steered,
     teardown_step,
     why_blocked,
@@ -34,6 +37,7 @@ from underway.masters.topology import (
 from underway.releases.operator import Tenant
 
 _MOST_DECISIONS = 2000
+_SIDE_BY_SIDE = 20
 _PRESENT = AgentReport(routers=RoutersReport(relays=True))
 ENDLESS = Wait("Endless", "its steps would go round in a circle", "underway status")
 
@@ -47,6 +51,14 @@ class Simulation:
     forecast: Forecast
     missing_config_maps: Set[str]
     steps: list[Step]
+    _spares: deque[str] = field(default_factory=deque)
+
+    def spare_gone(self, engine: str) -> None:
+        """Give back the room of the earliest spare. A plan takes one by one what really goes side by side."""
+        if engine not in self._spares:
+            self._spares.append(engine)
+        if len(self._spares) > _SIDE_BY_SIDE:
+            self.forecast.vacate(self._spares.popleft())
 
 
 class SimulatedSubdomain:
@@ -79,6 +91,12 @@ class SimulatedSubdomain:
             for text in wording.changes_for_clients(old, spec):
                 self._note("set", self.name, text)
 
+    def reserve(self, release: str | None) -> None:
+        metadata = self._subdomain.metadata
+        said = {key: value for key, value in metadata.annotations.items() if key != names.RELEASE_ANNOTATION}
+        said |= {names.RELEASE_ANNOTATION: release} if release else {}
+        self._subdomain = replace(self._subdomain, metadata=replace(metadata, annotations=said))
+
     def mark(self, engines: Iterable[str], marked: bool) -> None:
         for engine in engines:
             self._engines.change(engine, marked=marked)
@@ -99,6 +117,8 @@ class SimulatedSubdomain:
                 name: Heard(report, record.cluster_of(name) or "", 0)
                 for name, report in self._engines.reports.items()
             },
+            takes_spare=self._subdomain.spec.takes_spare,
+            reserved=names.RELEASE_ANNOTATION in self._subdomain.metadata.annotations,
         )
 
     def settle(self) -> None:
@@ -174,10 +194,12 @@ class SimulatedSubdomain:
             blocked=self._blocked,
             fates=outlook.fates,
             away=frozenset(clusters.difference(outlook.connected)),
+            cordons_s=CORDONS_S,
         )
-        if not self._ending:
-            rollout = dataclasses.replace(rollout, advice=self._simulation.forecast.advise(demand(rollout)))
-        return steered(rollout, subdomain)
+        rollout = steered(rollout, subdomain)
+        if self._ending:
+            return rollout
+        return dataclasses.replace(rollout, advice=self._simulation.forecast.advise(demand(rollout)))
 
     def _take(self, step: Commit | Send, rollout: Rollout | None) -> None:
         if isinstance(step, Commit):
@@ -191,7 +213,9 @@ class SimulatedSubdomain:
             case _:
                 assert isinstance(call, EngineCall)
                 if isinstance(call, DropEngine):
-                    self._note("remove", call.engine, f"{call.engine}; its volume stays")
+                    self._note("remove", call.engine, wording.removal(call))
+                    if call.with_volume:
+                        self._simulation.spare_gone(call.engine)
                 self._engines.obey(call, self._record)
         if step.then:
             self._commit(step.then)
@@ -199,7 +223,9 @@ class SimulatedSubdomain:
     def _commit(self, commit: Commit) -> None:
         before, self._record = self._record, commit.record
         if said := wording.of_commit(before, commit, self._subdomain.status.record is not None):
-            self._note(*said, self._why_no_way_back(before) if said[0] in wording.OPENINGS else None)
+            final = self._why_no_way_back(before) if said[0] in wording.OPENINGS else None
+            excuse = before.spare.excuse if before.spare and commit.reason == "Alone" else ""
+            self._note(*said, final, no_spare=excuse or None)
 
     def _why_no_way_back(self, before: Record) -> str | None:
         active = self._record.active.engine
@@ -214,7 +240,8 @@ class SimulatedSubdomain:
         engine, forecast = call.engine, self._simulation.forecast
         if (report := rollout.reports.get(engine)) is None:
             kept = forecast.has_volume(engine, self._record.cluster_of(engine) or "")
-            self._note("launch", engine, wording.launch(engine, call.spec, kept, rollout.replaced))
+            copy = size_of_copy(rollout) if engine == self._record.spare_member else None
+            self._note("launch", engine, wording.launch(engine, call.spec, kept, rollout.replaced, copy))
             self._engines.launch(call, forecast.node_of(engine))
             return
         restarts, text = rollout.outdated(engine), f"{engine}: {wording.changes(report.spec, call.spec)}"
@@ -241,7 +268,14 @@ class SimulatedSubdomain:
         self._subdomain = replace(self._subdomain, metadata=replace(metadata, annotations=said))
         return True
 
-    def _note(self, action: Action, subject: str, text: str, irreversible: str | None = None) -> None:
+    def _note(
+        self,
+        action: Action,
+        subject: str,
+        text: str,
+        irreversible: str | None = None,
+        no_spare: str | None = None,
+    ) -> None:
         self._simulation.steps.append(
             Step(
                 action=action,
@@ -250,5 +284,6 @@ class SimulatedSubdomain:
                 cluster=self._record.cluster_of(subject),
                 subdomain=self.name,
                 irreversible=irreversible,
+                no_spare=no_spare,
             )
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from underway.api import EngineSpec, Record, SubdomainSpec, amount
 from underway.availability import Commit
 from underway.cli.planning.plan import Action
+from underway.clusters.link.messages import DropEngine
 from underway.core import some
 
 OPENINGS = "switchover", "failover", "open"
@@ -66,8 +67,11 @@ def changes_for_clients(old: SubdomainSpec, new: SubdomainSpec) -> Iterator[str]
         yield "its new constraints apply when an engine is placed; none is moved"
 
 
-def launch(engine: str, spec: EngineSpec, kept_volume: bool, replaced: str | None) -> str:
+def launch(engine: str, spec: EngineSpec, kept_volume: bool, replaced: str | None, copy: str | None) -> str:
+    """`copy` is how much a spare copies, and None for any other engine."""
     text = f"{engine} with {spec.image}"
+    if copy:
+        return f"{text}, as a spare; it copies {copy}"
     if kept_volume:
         return f"{text}, on its kept volume"
     if replaced:
@@ -75,6 +79,14 @@ def launch(engine: str, spec: EngineSpec, kept_volume: bool, replaced: str | Non
             f"{text}, on a new volume of class {spec.storage.class_name or 'default'}, to replace {replaced}"
         )
     return text
+
+
+def removal(call: DropEngine) -> str:
+    return (
+        f"the spare {call.engine}, with its volume"
+        if call.with_volume
+        else f"{call.engine}; its volume stays"
+    )
 
 
 def changes(old: EngineSpec, new: EngineSpec) -> str:

@@ -45,10 +45,12 @@ class SetConstraints(_Message, frozen=True):
 
 
 class DropEngine(_Message, frozen=True):
-    """Stop the engine and remove it. Its volume stays."""
+    """Stop the engine and remove it."""
 
     engine: str
     revision: int
+    with_volume: bool = False
+    """Only a spare's volume is deleted."""
 
 
 class SetBudget(_Message, frozen=True):
@@ -264,6 +266,8 @@ class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """These engines, running or not, have a bound volume claim in this cluster."""
     held: dict[str, str] = {}
     """This maps an engine to the node on which its placeholder holds room for it."""
+    takes_spares: bool = False
+    """The agent can delete a spare's volume. That of 0.2.0 cannot."""
 
 
 BINDING_BEHIND = "has yet to get the new password"
@@ -352,6 +356,8 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     """The engine's volume claim has this class."""
     growing: bool = False
     """The engine's volume has yet to reach the size that its claim asks for."""
+    data_size: int | None = None
+    """The engine's data takes about this many bytes, if its driver can tell."""
     deleting: bool = False
     ending: bool = False
     """Someone else has deleted or evicted the engine's pod, which lingers for a few seconds."""
@@ -359,6 +365,8 @@ class EngineReport(_Message, frozen=True, kw_only=True):
     """The engine's pod is ending because Kubernetes clears its node."""
     cordoned: bool = False
     """A node of the engine's pods is cordoned, or in another way about to be emptied."""
+    notice_s: float | None = None
+    """Whoever empties that node is known to wait no longer than this."""
     asks_first: bool = False
     """That node's manager leaves it alone for as long as a budget is closed, and so would never cordon it."""
     marked: bool = False

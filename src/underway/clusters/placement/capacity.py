@@ -48,6 +48,7 @@ class Capacity:
         return self._totals[resource][cluster]
 
     def deduct(self, cluster: str, node: str, requests: Mapping[str, float]) -> None:
+        """Take that much room from the node. A negative amount gives room back."""
         if (number := self._catalogue.numbers.get((cluster, node))) is None:
             return
         for resource, amount in requests.items():
@@ -55,8 +56,8 @@ class Capacity:
             before, after = free[number], tidy(free[number] - amount)
             free[number] = after
             for threshold in known:
-                if after < threshold <= before:
-                    known[threshold] &= ~(1 << number)
+                if (after < threshold) != (before < threshold):
+                    known[threshold] ^= 1 << number
             if resource in self._totals and not self._nodes[number].closed:
                 self._totals[resource][cluster] -= amount
 

@@ -7,10 +7,11 @@ from underway.clusters.placement.capacity import Capacity
 from underway.clusters.placement.catalogue import Catalogue
 from underway.clusters.placement.constraints import Spot
 from underway.clusters.placement.interface import Advice, Demand, Placed
-from underway.clusters.placement.matching import Launch, Match, Round, held_nodes
+from underway.clusters.placement.matching import Launch, Match, Round, held_nodes, taking_spares
 from underway.clusters.placement.needs import needs_of
+from underway.clusters.placement.pods import Amounts
 from underway.clusters.placement.refusals import Absence
-from underway.clusters.placement.spare import spare_ranks
+from underway.clusters.placement.surplus import surplus_ranks
 from underway.core import Refused
 
 
@@ -25,8 +26,10 @@ class Forecast:
             absent={cluster: Absence("takes no new engine", why) for cluster, why in closed.items()},
             volumes={cluster: frozenset(offer.volumes) for cluster, offer in made.items()},
             held=held_nodes(catalogue, made),
+            taking_spares=taking_spares(made),
         )
         self._matches: dict[str, Match] = {}
+        self._requests: dict[str, Amounts] = {}
 
     def advise(self, demand: Demand) -> Advice:
         surplus = len(demand.placed) > demand.settings.engines
@@ -37,9 +40,9 @@ class Forecast:
         except Refused as error:
             return Advice(refusal=str(error))
         spots = [Spot(each.engine, each.cluster, each.node, self._labels_at(each)) for each in demand.placed]
-        spare = spare_ranks(needs.constraints, spots) if surplus else None
+        ranks = surplus_ranks(needs.constraints, spots) if surplus else None
         if demand.next is None:
-            return Advice(spare=spare)
+            return Advice(surplus=ranks)
         launch = Launch(
             engine=demand.next, needs=needs, others=spots, failures={}, replacement=demand.replacement
         )
@@ -49,9 +52,16 @@ class Forecast:
                 pass
             found = self._round.place(launch)
             if not isinstance(found, Match):
-                return Advice(refusal=found.sentence, spare=spare)
+                return Advice(refusal=found.sentence, surplus=ranks)
             self._matches[launch.engine] = found
-        return Advice(home=self._matches[launch.engine].home, spare=spare)
+            self._requests[launch.engine] = needs.in_cluster(found.home.cluster).requests
+        return Advice(home=self._matches[launch.engine].home, surplus=ranks)
+
+    def vacate(self, engine: str) -> None:
+        """Give back the room of an engine that this forecast has placed."""
+        if (match := self._matches.pop(engine, None)) and match.node:
+            freed = {resource: -amount for resource, amount in self._requests.pop(engine).items()}
+            self._round.capacity.deduct(match.home.cluster, match.node, freed)
 
     def node_of(self, engine: str) -> str | None:
         """Guess the engine's node, though the scheduler has the last word.

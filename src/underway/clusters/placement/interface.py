@@ -26,12 +26,16 @@ class Placed:
 
 @dataclass(frozen=True)
 class Replacement:
-    """The next engine replaces one for the sake of a new volume, and so must not get a kept one."""
+    """The next engine replaces one, for good or as a spare, and must not get a kept volume."""
 
     cluster: str
     """The engine that it replaces is in this cluster."""
     names: tuple[str, ...]
     """It gets the first of these names that has no volume, whatever the demand calls it."""
+    spare: bool = False
+    """It is a spare, for which no node is to be added."""
+    own_node: bool = False
+    """It must not share a node with another engine of the sub-domain."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +67,7 @@ class Advice:
 
     It is empty before the first round.
     """
-    spare: tuple[tuple[str, ...], ...] | None = None
+    surplus: tuple[tuple[str, ...], ...] | None = None
     """If there are too many engines, this ranks them all, first those whose loss harms the spread least.
 
     It is None until the ranks are known.

@@ -50,6 +50,8 @@ class Round:
     """This maps each open cluster to the engines that have a volume there, as last offered."""
     held: Mapping[str, Nodes] = field(default_factory=dict)
     """This maps an engine to the nodes on which its placeholders hold room for it."""
+    taking_spares: frozenset[str] = frozenset()
+    """These clusters take a spare."""
 
     def prepare(self, needs: Needs) -> Iterator[None]:
         """Index the catalogue for these needs, and yield at each point where the caller may pause."""
@@ -79,7 +81,7 @@ class Round:
 
     def rules_for_new_node(self, launch: Launch) -> dict[str, tuple[NodeRule, ...]]:
         """Return what a new node must be like to take the engine, for each cluster in which one could."""
-        if self.keeps(launch.engine):
+        if self.keeps(launch.engine) or (launch.replacement and launch.replacement.spare):
             return {}
         in_use = [(each, values_in_use(each, launch.others)) for each in launch.needs.constraints]
         on_clusters = [(each, used) for each, used in in_use if each.key == CLUSTER_FIELD]
@@ -103,6 +105,10 @@ def held_nodes(catalogue: Catalogue, offers: Mapping[str, Offer]) -> dict[str, N
             if (number := catalogue.numbers.get((cluster, node))) is not None:
                 found[engine] = found.get(engine, 0) | 1 << number
     return found
+
+
+def taking_spares(offers: Mapping[str, Offer]) -> frozenset[str]:
+    return frozenset(cluster for cluster, offer in offers.items() if offer.takes_spares)
 
 
 def _match(launch: Launch, offers: Round) -> Match | Refusal:
@@ -157,6 +163,16 @@ def _filters(launch: Launch, offers: Round) -> Iterator[Filter]:
         for rule in _pod_filters(pod, offers, offers.held.get(launch.engine, 0)):
             passing[rule.reason] = passing.get(rule.reason, -1) & (rule.passing | ~among)
     yield from (Filter(reason, nodes) for reason, nodes in passing.items())
+    if launch.replacement and launch.replacement.spare:
+        current = sum(nodes for name, nodes in catalogue.clusters.items() if name in offers.taking_spares)
+        yield Filter("is in a cluster that runs Underway 0.2.0", current)
+    if launch.replacement and launch.replacement.own_node:
+        yield Filter("has one of its other engines", ~_nodes_of_others(launch, catalogue))
+
+
+def _nodes_of_others(launch: Launch, catalogue: Catalogue) -> Nodes:
+    found = (catalogue.numbers.get((spot.cluster, spot.node or "")) for spot in launch.others)
+    return sum({1 << number for number in found if number is not None})
 
 
 def _pod_filters(needs: PodNeeds, offers: Round, held: Nodes) -> Iterator[Filter]:
@@ -206,10 +222,7 @@ def _best_cluster(launch: Launch, clusters: Sequence[str], capacity: Capacity) -
 
 
 def _best_node(launch: Launch, cluster: str, fitting: Nodes, offers: Round) -> int:
-    apart = fitting
-    for spot in launch.others:
-        if (number := offers.catalogue.numbers.get((spot.cluster, spot.node or ""))) is not None:
-            apart &= ~(1 << number)
+    apart = fitting & ~_nodes_of_others(launch, offers.catalogue)
     _, resource = _scarcest(launch.needs.in_cluster(cluster), cluster, offers.capacity)
     return offers.capacity.roomiest(apart or fitting, resource)
 

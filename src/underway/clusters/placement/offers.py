@@ -54,7 +54,7 @@ async def offer_of(nodes: Iterable[Node], pods: Iterable[Pod], claims: Iterable[
         if count % _OBJECTS_PER_TURN == 0:
             await asyncio.sleep(0)
     volumes = (claim.name for claim in claims if claim.status.phase == "Bound" and not claim.deleting)
-    return Offer(nodes=tuple(offered), volumes=tuple(volumes))
+    return Offer(nodes=tuple(offered), volumes=tuple(volumes), takes_spares=True)
 
 
 def _node_offer(node: Node, taken: Amounts) -> NodeOffer:

@@ -8,14 +8,16 @@ from underway.core.kube.conditions import Cause, true_condition
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 
 _ETCD_LABEL = "node-role.kubernetes.io/etcd"
-_REMOVAL_TAINTS = (
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupt",
+_AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
+_AUTOSCALER_NOTICE_S = 90.0
+"""Cluster Autoscaler gives an eviction up after two minutes."""
+_TERMINATION_TAINTS = (
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
     "node.cloudprovider.kubernetes.io/shutdown",
     "node.kubernetes.io/out-of-service",
 )
+_REMOVAL_TAINTS = _AUTOSCALER_TAINT, "karpenter.sh/disrupt", *_TERMINATION_TAINTS
 """A taint whose key begins with one of these announces that its node is about to go."""
 _SHUTDOWN = "node is shutting down"
 
@@ -80,6 +82,14 @@ class SlimNode(Object, frozen=True, kw_only=True):
         if any(taint.key.startswith(_REMOVAL_TAINTS) for taint in self.repelling_taints):
             return "about to be removed"
         return "shutting down" if self.shutting_down else ""
+
+    @property
+    def notice_s(self) -> float | None:
+        """Whoever empties the node waits no longer than this for a budget, where that is known."""
+        keys = [taint.key for taint in self.repelling_taints]
+        if self.shutting_down or any(key.startswith(_TERMINATION_TAINTS) for key in keys):
+            return 0
+        return _AUTOSCALER_NOTICE_S if _AUTOSCALER_TAINT in keys else None
 
 
 class NodeInfo(Part, frozen=True, kw_only=True):

@@ -2,7 +2,8 @@
 
 A drain shows only as a cordon, and a cordon may stay for days. So a cordon moves the active away and opens
 one engine's disruption budget (the permit is Offered), but weakens nothing. When the eviction comes, the pod
-lingers in its preStop hook while the permit is requested and granted as for any stop.
+lingers in its preStop hook while the permit is requested and granted as for any stop. A pair
+gets its spare before that budget opens.
 """
 
 from hashlib import sha256
@@ -12,6 +13,7 @@ from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, Send, commit
 from underway.clusters.link.messages import SetBudget
 from underway.masters.topology.formats import door_before, door_before_successor
 from underway.masters.topology.situation import Rollout
+from underway.masters.topology.spares import is_awaited, is_dismissed
 
 TURN_S = 15.0
 """Nothing says which of several cordoned nodes is being drained, so their engines take turns."""
@@ -92,6 +94,8 @@ def make_way(rollout: Rollout) -> Commit | None:
         for each in record.members
         if each not in cordoned and rollout.sound(each) and not door_before(rollout, each)
     ]
+    if record.spare_member in elsewhere and (len(elsewhere) > 1 or is_dismissed(rollout)):
+        elsewhere.remove(record.spare_member)
     # A standby that is still settling counts too: the active must move before its pod may be evicted.
     if active in cordoned and elsewhere:
         refuges = [each for each in elsewhere if rollout.sound(each, SETTLE_S)]
@@ -105,7 +109,7 @@ def make_way(rollout: Rollout) -> Commit | None:
             cause = f"{active}'s node {rollout.reports[active].node} is cordoned"
             return commit(record, "SwitchoverRequested", cause, handover=target, cause=cause)
         cordoned.remove(active)
-    safe = [engine for engine in cordoned if not _blocker(rollout, engine)]
+    safe = [each for each in cordoned if not (_awaits_spare(rollout, each) or _blocker(rollout, each))]
     due = safe[int(rollout.now / TURN_S) % len(safe)] if safe else None
     if record.permit and record.permit.engine != due:
         return withdraw_offer(record, record.permit)
@@ -122,6 +126,10 @@ def withdraw_offer(record: Record, permit: Permit) -> Commit:
 
 def drain_finding(rollout: Rollout) -> Finding:
     for engine in _cordoned(rollout):
+        if _awaits_spare(rollout, engine):
+            return Finding(
+                "DrainBlocked", False, "Seeding", f"{engine} may be evicted once a spare is in sync"
+            )
         if blocker := _blocker(rollout, engine):
             message = f"{engine} blocks the drain of {rollout.reports[engine].node}: {blocker}"
             return Finding("DrainBlocked", True, "DrainBlocked", message)
@@ -143,6 +151,10 @@ def _cordoned(rollout: Rollout) -> list[str]:
     ]
 
 
+def _awaits_spare(rollout: Rollout, engine: str) -> bool:
+    return engine in rollout.pair and is_awaited(rollout)
+
+
 def _blocker(rollout: Rollout, engine: str) -> str | None:
     """Return why evicting the engine now would be unsafe, and the remedy."""
     record, snapshot = rollout.record, rollout.snapshot
@@ -157,6 +169,8 @@ def _blocker(rollout: Rollout, engine: str) -> str | None:
         return "under strict durability writes would stop without it; add a third engine"
     if not counted and rollout.serving and not rollout.sound(engine):
         return None
-    if other := next((each for each in record.members if each != engine and not rollout.sound(each)), None):
+    excused = record.spare is not None and record.spare.excuse and record.durability != "strict"
+    needed = rollout.pair if excused else record.members
+    if other := next((each for each in needed if each != engine and not rollout.sound(each)), None):
         return f"{other} is not in sync; `underway status` says why, and the drain goes on once it is"
     return None

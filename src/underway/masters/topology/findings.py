@@ -8,6 +8,7 @@ from underway.availability import Routed
 from underway.masters.topology.drains import drain_finding
 from underway.masters.topology.routers import unserved
 from underway.masters.topology.situation import Rollout
+from underway.masters.topology.spares import spare_finding
 
 
 def members(rollout: Rollout) -> tuple[Member, ...]:
@@ -59,6 +60,7 @@ def subdomain_findings(rollout: Rollout, wait: Wait | None, overdue: bool) -> li
         drain_finding(rollout),
         _paused(rollout),
         _set_aside(rollout),
+        spare_finding(rollout),
     ]
 
 

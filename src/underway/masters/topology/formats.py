@@ -35,8 +35,7 @@ def refusal(rollout: Rollout) -> Wait | None:
 
 def one_way_door(rollout: Rollout) -> Wait | None:
     """Wait for approval before the active's turn in a rollout, if that turn would rule out a rollback."""
-    record = rollout.record
-    successor = record.partner.engine if record.partner else record.active.engine
+    successor = rollout.heir or rollout.record.active.engine
     return _door(rollout, rollout.wanted(successor).image) or door_before(rollout, successor)
 
 
@@ -65,8 +64,7 @@ def door_before_update(rollout: Rollout) -> Wait | None:
 
 
 def _door(rollout: Rollout, image: str) -> Wait | None:
-    present, wanted = rollout.record.data_format, rollout.image_format(image)
-    if present is None or wanted is None or wanted <= present or image in rollout.approved:
+    if not rollout.needs_approval(image):
         return None
     message = (
         f"the next step cannot be undone: once {image} is active, the present image cannot read the data"

@@ -3,12 +3,13 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from underway.api import Home, Record, Wait, names
+from underway.api import Home, Wait
 from underway.availability import Commit, Routed, Send, Step, commit
 from underway.clusters.link.messages import DropEngine, SetConstraints
 from underway.clusters.placement import Demand, Placed, Replacement, applied
 from underway.masters.topology.obstacles import lacks_volume
 from underway.masters.topology.situation import Rollout
+from underway.masters.topology.spares import is_to_launch
 
 LANDING_S = 60.0
 """A launch has failed if the scheduler finds no node for this long. An autoscaler may need most of it."""
@@ -21,14 +22,21 @@ def demand(rollout: Rollout) -> Demand:
         for engine in rollout.staying
         if (cluster := record.cluster_of(engine))
     )
+    if is_to_launch(rollout) and record.partner and (free := rollout.free_names):
+        # It copies from the partner, and so had best be near that.
+        cluster = record.cluster_of(record.partner.engine) or ""
+        own_node = bool(rollout.release) or any(each.marked for each in rollout.reports.values())
+        spare = Replacement(cluster, free, spare=True, own_node=own_node)
+        return Demand(settings=rollout.spec, placed=placed, next=free[0], replacement=spare)
+    settings = replace(rollout.spec, engines=rollout.size) if record.spare_member else rollout.spec
     return Demand(
-        settings=rollout.spec, placed=placed, next=_next_engine(rollout), replacement=_replacement(rollout)
+        settings=settings, placed=placed, next=_next_engine(rollout), replacement=_replacement(rollout)
     )
 
 
 def _replacement(rollout: Rollout) -> Replacement | None:
     cluster = rollout.replaced and rollout.record.cluster_of(rollout.replaced)
-    return Replacement(cluster, _free_names(rollout)) if cluster else None
+    return Replacement(cluster, rollout.free_names) if cluster else None
 
 
 def _next_engine(rollout: Rollout) -> str | None:
@@ -41,21 +49,7 @@ def _next_engine(rollout: Rollout) -> str | None:
         return None
     if not all(map(rollout.sound, rollout.staying)):
         return None
-    return next(iter(_free_names(rollout)), None)
-
-
-def _free_names(rollout: Rollout) -> tuple[str, ...]:
-    ordinals = (names.engine_name(rollout.snapshot.subdomain, each + 1) for each in range(names.MAX_ORDINAL))
-    # An engine that is still to be removed keeps its name, and its home, until it has gone.
-    return tuple(
-        name for name in ordinals if name not in rollout.record.members and not _may_linger(rollout, name)
-    )
-
-
-def _may_linger(rollout: Rollout, engine: str) -> bool:
-    return engine in rollout.reports or (
-        rollout.silent(engine) and rollout.record.cluster_of(engine) in rollout.fates
-    )
+    return next(iter(rollout.free_names), None)
 
 
 def launch(rollout: Rollout) -> Commit | None:
@@ -67,11 +61,11 @@ def launch(rollout: Rollout) -> Commit | None:
     if home is None or (engine := _next_engine(rollout)) is None:
         return None
     replaced = rollout.replaced if engine not in record.members else None
-    if home.engine not in (_free_names(rollout) if replaced else (engine,)):
+    if home.engine not in (rollout.free_names if replaced else (engine,)):
         return None
     members = tuple(sorted({*record.members, home.engine}))
     message = f"adding {home.engine} in {home.cluster}" + (f", to replace {replaced}" if replaced else "")
-    return commit(record, "EngineAdded", message, members=members, homes=_with(record, home.engine, home))
+    return commit(record, "EngineAdded", message, members=members, homes=record.homes_with(home.engine, home))
 
 
 def no_place(rollout: Rollout) -> Wait | None:
@@ -90,7 +84,7 @@ def note_landing(rollout: Rollout) -> Commit | None:
     record = rollout.record
     for home in record.homes:
         if not home.landed and (report := rollout.reports.get(home.engine)) and report.node:
-            homes = _with(record, home.engine, replace(home, landed=True))
+            homes = record.homes_with(home.engine, replace(home, landed=True))
             return commit(
                 record, "Landed", f"{home.engine} is on {report.node} in {home.cluster}", homes=homes
             )
@@ -134,14 +128,15 @@ def give_up_launch(rollout: Rollout) -> Commit | Send | None:
         overdue = rollout.in_flight_s >= LANDING_S and report.phase == "WaitingForPods" and not report.stuck
         # A replacement would only come back to the same cluster, and the same storage class.
         overdue = overdue and not (rollout.replaced and lacks_volume(report))
-        return Send(DropEngine(engine, record.revision)) if doomed or overdue else None
+        drop = DropEngine(engine, record.revision, with_volume=engine == record.spare_member)
+        return Send(drop) if doomed or overdue else None
     gone = report is None and (rollout.fate(engine) == "forgotten" or not rollout.silent(engine))
     if not (gone and (doomed or rollout.in_flight_s >= LANDING_S)):
         return None
     members = tuple(each for each in record.members if each != engine or each == record.active.engine)
     permit = None if record.permit and record.permit.engine == engine else record.permit
     message = f"{engine} got no node in {home.cluster}"
-    homes = _with(record, engine, None)
+    homes = record.homes_with(engine, None)
     return commit(record, "LaunchFailed", message, alarming=True, members=members, homes=homes, permit=permit)
 
 
@@ -159,7 +154,7 @@ def write_off(rollout: Rollout) -> Commit | None:
                 f"{engine} is left in {home.cluster}, with its volume",
                 alarming=True,
                 members=tuple(each for each in record.members if each != engine or never_served),
-                homes=_with(record, engine, None),
+                homes=record.homes_with(engine, None),
                 permit=None if record.permit and record.permit.engine == engine else record.permit,
             )
     return None
@@ -203,8 +198,3 @@ def park(rollout: Rollout) -> Step | None:
     if stopped and present and rollout.reports[present[0]].phase != "Removing":
         return Send(DropEngine(present[0], record.revision))
     return Wait("Parked", "it is stopped until its cluster has an agent again", "helm upgrade", patience_s=0)
-
-
-def _with(record: Record, engine: str, home: Home | None) -> tuple[Home, ...]:
-    others = [each for each in record.homes if each.engine != engine]
-    return tuple(sorted([*others, home] if home else others, key=lambda each: each.engine))

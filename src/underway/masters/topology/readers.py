@@ -13,8 +13,8 @@ Readers = tuple[str, ...]
 def choose_readers(rollout: Rollout, before: Readers | None, settled: bool) -> Readers | None:
     """Return the standbys that are in sync, or the active if there are none. None changes nothing.
 
-    A new leader has no `before`. Until it has `settled`, it cannot tell a standby that lags from one that it
-    has yet to judge.
+    A spare serves only while no other standby does. A new leader has no `before`. Until it has `settled`, it
+    cannot tell a standby that lags from one that it has yet to judge.
     """
     record, snapshot = rollout.record, rollout.snapshot
     if record.phase == "Switching" or not record.stamped_epoch:
@@ -26,6 +26,7 @@ def choose_readers(rollout: Rollout, before: Readers | None, settled: bool) -> R
         # Each change closes every read session, so a newcomer must first show that it will last.
         chosen = [each for each in staying if rollout.sound(each, 0 if each in present else SETTLE_S)]
         doubt = not settled and any(each in present and each not in chosen for each in staying)
+        chosen = [each for each in chosen if each != record.spare_member] or chosen
         if doubt and not any(_going(rollout, each) for each in present):
             return None
     else:

@@ -31,6 +31,8 @@ from underway.masters.topology.placing import (
     write_off,
 )
 from underway.masters.topology.situation import Rollout
+from underway.masters.topology.spare_steps import await_spare, before_stopping, hand_over, tend_spare
+from underway.masters.topology.spares import retiring
 from underway.masters.topology.steering import await_approval, await_cure, await_resumption
 from underway.masters.topology.teardown import remove_engine
 from underway.masters.topology.waits import await_all, await_engine
@@ -57,6 +59,7 @@ def next_step(rollout: Rollout) -> Step | None:
         or note_format(rollout)
         or note_landing(rollout)
         or write_off(rollout)
+        or tend_spare(rollout)
         or give_up_launch(rollout)
         or set_budgets(rollout)
         or _set_layouts(rollout)
@@ -81,7 +84,8 @@ def next_step(rollout: Rollout) -> Step | None:
     )
     if not isinstance(work, Commit):
         step = make_way(rollout) or work or uncured or await_relief(rollout) or await_all(rollout, 0)
-        return step or no_place(rollout) or _await_roles(rollout) or paused or door_before_successor(rollout)
+        step = step or await_spare(rollout) or no_place(rollout)
+        return step or _await_roles(rollout) or paused or door_before_successor(rollout)
     # An offer is withdrawn first, so that its budget is closed before another engine is touched.
     asked = work.record.permit
     if record.permit and (work.record.handover or (asked and asked.engine != record.permit.engine)):
@@ -99,13 +103,19 @@ def _restarts_before_door(rollout: Rollout) -> bool:
 
 def can_queue(rollout: Rollout, step: Step | None) -> bool:
     """Return whether the step begins the update of a sound engine, and nothing else waits for that update."""
-    permit = step.record.permit if isinstance(step, Commit) and step.reason == "PermitRequested" else None
-    if permit is None or not rollout.sound(permit.engine) or _ending(rollout, permit.engine):
+    if not isinstance(step, Commit):
+        return False
+    if step.reason == "PermitRequested" and step.record.permit:
+        engines = [step.record.permit.engine]
+    elif step.reason == "SpareWanted" and not rollout.release:
+        engines = rollout.pair
+    else:
         return False
     # A sub-domain whose permit is out already is in the middle of other work.
     if rollout.record.permit or any(report.cordoned or report.marked for report in rollout.reports.values()):
         return False
-    return _why_disrupt(rollout, permit.engine) == _TO_BE_UPDATED
+    sound = (each for each in engines if rollout.sound(each) and not _ending(rollout, each))
+    return any(_why_disrupt(rollout, each) == _TO_BE_UPDATED for each in sound)
 
 
 def _ending(rollout: Rollout, engine: str) -> bool:
@@ -152,8 +162,9 @@ def _await_roles(rollout: Rollout) -> Wait | None:
 
 
 def _drop_strays(rollout: Rollout) -> Step | None:
+    spare = rollout.record.spare and rollout.record.spare.engine
     for engine in rollout.reports:
-        if engine not in rollout.record.members and not rollout.silent(engine):
+        if engine not in (*rollout.record.members, spare) and not rollout.silent(engine):
             return remove_engine(rollout, engine)
     return None
 
@@ -167,7 +178,8 @@ def _create_missing(rollout: Rollout) -> Step | None:
     if engine is None or not rollout.can_make(engine):
         return None
     holds_permit = record.permit is not None and record.permit.engine == engine
-    if holds_permit or all(report.runs for report in rollout.reports.values()):
+    spare = record.spare and record.spare.engine
+    if holds_permit or all(report.runs for name, report in rollout.reports.items() if name != spare):
         return Send(PutEngine(engine, record.revision, rollout.wanted(engine), rollout.spec.layout))
     return None
 
@@ -185,7 +197,7 @@ def _await_advice(rollout: Rollout) -> Wait | None:
 
     An engine for which there is no place holds up nothing else.
     """
-    if len(rollout.staying) > rollout.spec.engines and rollout.advice.spare is None:
+    if len(rollout.staying) > rollout.size and rollout.advice.surplus is None:
         return Wait(
             "Placing", "choosing the engine whose removal keeps the others best spread", "underway queue"
         )
@@ -210,7 +222,7 @@ def _reload_next(rollout: Rollout) -> Send | Wait | None:
 
 
 def _next_in_line(rollout: Rollout) -> list[str]:
-    """Order the members by how little their loss costs: the broken, the spare, the partner, the active."""
+    """Order the members by what their loss costs: the broken, other standbys, the partner, the active."""
     record = rollout.record
 
     def cost(engine: str) -> tuple[bool, ...]:
@@ -226,11 +238,14 @@ def _surplus(rollout: Rollout) -> str | None:
     # While nothing serves, a standby may hold the only good copy.
     if rollout.blocked or not rollout.serving:
         return None
+    # A spare goes before any other engine does. One on which nothing counts needs no permit for that.
+    if record.spare_member:
+        return retiring(rollout) if record.spare_member in record.counted else None
     if len(rollout.staying) < len(record.members):
         return next_to_move_out(rollout)
     if len(record.members) <= rollout.spec.engines:
         return None
-    ranks = {engine: rank for rank, engines in enumerate(rollout.advice.spare or ()) for engine in engines}
+    ranks = {engine: rank for rank, engines in enumerate(rollout.advice.surplus or ()) for engine in engines}
     standbys = (engine for engine in _next_in_line(rollout) if engine != record.active.engine)
     return min(standbys, key=lambda each: (each != rollout.holder, rollout.sound(each), ranks.get(each, 0)))
 
@@ -252,7 +267,7 @@ def _ask_permit(rollout: Rollout) -> Step | None:
     record = rollout.record
     line = filter(None, [_surplus(rollout), *sorted(_next_in_line(rollout), key=rollout.silent)])
     engine = next((engine for engine in line if _why_disrupt(rollout, engine)), None)
-    if engine is None:
+    if engine is None or (why := _why_disrupt(rollout, engine)) is None:
         return None
     # A missing report says nothing, so it is no reason to treat an engine as broken.
     unknown = next((name for name in record.members if _unheard(rollout, name)), None)
@@ -260,8 +275,10 @@ def _ask_permit(rollout: Rollout) -> Step | None:
         return await_engine(rollout, unknown)
     if wait := _too_early(rollout, engine) or _await_approval_of_cure(rollout, engine):
         return wait
+    if step := before_stopping(rollout, engine, why) or (rollout.serves(engine) and hand_over(rollout)):
+        return step
     permit = Permit(engine=engine, stage="Requested")
-    return commit(record, "PermitRequested", f"{engine} {_why_disrupt(rollout, engine)}", permit=permit)
+    return commit(record, "PermitRequested", f"{engine} {why}", permit=permit)
 
 
 def _failed(rollout: Rollout, engine: str) -> bool:
@@ -311,9 +328,11 @@ def _await_approval_of_cure(rollout: Rollout, engine: str) -> Wait | None:
 def _await_person(rollout: Rollout, engine: str) -> Wait | None:
     if engine != rollout.record.active.engine:
         return None
-    only_an_update = _why_disrupt(
-        rollout, engine
-    ) == _TO_BE_UPDATED or engine == rollout.replaced == _surplus(rollout)
+    is_spare = engine == rollout.record.spare_member
+    only_an_update = _why_disrupt(rollout, engine) == _TO_BE_UPDATED or (
+        engine == _surplus(rollout)
+        and (engine == rollout.replaced or (is_spare and rollout.outdated(engine)))
+    )
     return one_way_door(rollout) or (await_approval(rollout) if only_an_update else None)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from underway.api import EngineSettings, EngineSpec, Order, Record, Storage, SubdomainSpec, Wait
+from underway.api import EngineSettings, EngineSpec, Order, Record, Storage, SubdomainSpec, Wait, names
 from underway.availability import Snapshot
 from underway.clusters.link import Fate, RoutersReport
 from underway.clusters.link.messages import EngineReport
@@ -25,6 +25,8 @@ class Rollout:
     generation: int = 0
     approved: frozenset[str] = frozenset()
     paused: bool = False
+    release: str = ""
+    """This Release is yet to stop the sub-domain's engines."""
     orders: tuple[Order, ...] = ()
     now: float = 0.0
     blocked: Wait | None = None
@@ -42,6 +44,12 @@ class Rollout:
     """This leader has seen the present launch go without a node for this long."""
     cordons_s: float = math.inf
     """This leader has seen the same engines' nodes cordoned for this long."""
+    lagging_s: float = math.inf
+    """This leader has seen an engine of the pair behind for this long, with the same partner."""
+    spare_behind_s: float = 0.0
+    """This leader has seen the spare out of sync for this long."""
+    spare_idle_s: float = 0.0
+    """For this long the spare has not been catching up either, or has been on its way out."""
 
     @property
     def record(self) -> Record:
@@ -52,6 +60,35 @@ class Rollout:
         """This engine has the permit for planned work. One that is only offered the permit does not count."""
         permit = self.record.permit
         return permit.engine if permit and permit.stage != "Offered" else None
+
+    @property
+    def pair(self) -> list[str]:
+        """These are the members but for the spare."""
+        return [each for each in self.record.members if each != self.record.spare_member]
+
+    @property
+    def heir(self) -> str | None:
+        """A rollout moves the active to this engine. That is the partner, unless the partner is the spare."""
+        record = self.record
+        if record.partner is None or record.partner.engine != record.spare_member:
+            return record.partner.engine if record.partner else None
+        return next((each for each in self.pair if each != record.active.engine), record.partner.engine)
+
+    @property
+    def size(self) -> int:
+        """The sub-domain is to have this many engines at present."""
+        return self.spec.engines + (self.record.spare_member is not None)
+
+    @property
+    def free_names(self) -> tuple[str, ...]:
+        ordinals = (names.engine_name(self.snapshot.subdomain, each + 1) for each in range(names.MAX_ORDINAL))
+        return tuple(name for name in ordinals if name not in self.record.members and not self._lingers(name))
+
+    def _lingers(self, engine: str) -> bool:
+        """An engine that is still to be removed keeps its name, and its home, until it has gone."""
+        spare = self.record.spare
+        unheard = self.silent(engine) and self.record.cluster_of(engine) in self.fates
+        return engine in self.reports or unheard or (spare is not None and spare.engine == engine)
 
     def fate(self, engine: str) -> Fate:
         return self.fates.get(self.record.cluster_of(engine) or "", "staying")
@@ -131,7 +168,9 @@ class Rollout:
         own = self.spec.in_cluster(self.record.cluster_of(engine))
         if present := self.reports.get(engine):
             own = replace(own, storage=self._storage(present, own.storage))
-        if not (self.held and (report := present or self._model_for(engine))):
+        # Until the approval, the spare keeps a copy that the present image can go on from.
+        held = self.held or (engine == self.record.spare_member and self.needs_approval(self.spec.image))
+        if not (held and (report := present or self._model_for(engine))):
             return own
         if report.engine != engine and self.spec.per_cluster:
             # Another engine's storage class or nodes may not exist in this one's cluster.
@@ -171,7 +210,7 @@ class Rollout:
         return self.serving and engine != self.record.active.engine
 
     def _reseed_for_format(self, engine: str) -> Order | None:
-        if not self._goes_back(engine):
+        if not self.goes_back(engine):
             return None
         why = f"{self.spec.image} cannot read what it has stored"
         return Order(
@@ -186,9 +225,15 @@ class Rollout:
         name = f"config-{self.record.revision}-{self.generation}"
         return Order(id=name, engine=engine, action="Restart", why=why, by_person=False)
 
-    def _goes_back(self, engine: str) -> bool:
+    def needs_approval(self, image: str) -> bool:
+        """Return whether the image's data format is later than the active's, and is not approved yet."""
+        present, wanted = self.record.data_format, self.image_format(image)
+        return present is not None and wanted is not None and wanted > present and image not in self.approved
+
+    def goes_back(self, engine: str) -> bool:
+        """Return whether the spec's image cannot read what this standby has stored."""
         standby = engine != self.record.active.engine and not self.held
-        return standby and self._cannot_read(self.image_format(self.spec.image), self.format_of(engine))
+        return standby and self.cannot_read(self.image_format(self.spec.image), self.format_of(engine))
 
     def format_of(self, engine: str) -> int | None:
         report = self.reports.get(engine)
@@ -210,7 +255,7 @@ class Rollout:
         state = self.snapshot.usable(engine)
         return state.data_format if state and self.reports[engine].phase == "Running" else None
 
-    def _cannot_read(self, own: int | None, other: int | None) -> bool:
+    def cannot_read(self, own: int | None, other: int | None) -> bool:
         return own is not None and other is not None and not self.driver.reads(own, other)
 
     def held_back(self, engine: str) -> bool:
@@ -218,11 +263,11 @@ class Rollout:
         partner = self.record.partner
         if partner is None or engine == self.record.active.engine:
             return False
-        return self._cannot_read(self.format_of(engine), self.format_of(partner.engine))
+        return self.cannot_read(self.format_of(engine), self.format_of(partner.engine))
 
     def outdated(self, engine: str) -> bool:
         """Return whether the engine must be stopped to get its new spec."""
-        if self._goes_back(engine) and not self._erasable(engine):
+        if self.goes_back(engine) and not self._erasable(engine):
             return False
         return self._differs(engine) and not self.reloadable(engine)
 

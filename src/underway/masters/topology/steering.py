@@ -17,13 +17,14 @@ _DOWN_S = 60
 
 
 def steered(rollout: Rollout, subdomain: Subdomain) -> Rollout:
-    """Return the rollout with the approvals and the pause that the Subdomain's annotations give."""
+    """Return the rollout with the approvals, the pause and the Release in the Subdomain's annotations."""
     said = subdomain.metadata.annotations
     return dataclasses.replace(
         rollout,
         generation=subdomain.metadata.generation,
         approved=frozenset(said.get(names.APPROVED_ANNOTATION, "").split()),
         paused=names.PAUSED_ANNOTATION in said,
+        release=said.get(names.RELEASE_ANNOTATION, ""),
     )
 
 

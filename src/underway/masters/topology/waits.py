@@ -5,8 +5,7 @@ from underway.availability import Standing, engine_busy, engine_logs
 from underway.clusters.link.messages import EngineReport
 from underway.masters.topology.obstacles import cannot_start
 from underway.masters.topology.situation import Rollout
-
-SYNC_LOOP_COPIES = 3
+from underway.masters.topology.spare_faults import SYNC_LOOP_COPIES, await_copy, fails_on_new_settings
 
 
 def most_urgent(*waits: Wait | None) -> Wait | None:
@@ -49,6 +48,9 @@ def await_engine(rollout: Rollout, engine: str) -> Wait:
     """Return why the engine is not sound."""
     snapshot, report = rollout.snapshot, rollout.reports.get(engine)
     describe = f"kubectl describe engine {engine}"
+    is_spare = engine == rollout.record.spare_member and engine not in rollout.record.counted
+    if is_spare and rollout.serving and not fails_on_new_settings(rollout, engine):
+        return await_copy(rollout, engine)
     if rollout.silent(engine):
         return agent_silent(rollout.record.cluster_of(engine) or "")
     if report and report.phase == "Disabled":

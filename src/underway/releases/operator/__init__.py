@@ -4,7 +4,7 @@ from underway.releases.operator.checks import Cleared
 from underway.releases.operator.decide import decide
 from underway.releases.operator.impl.runner import ROLE as RELEASE_OPERATOR
 from underway.releases.operator.module import check_release, run_releases
-from underway.releases.operator.situation import Ask, Situation
+from underway.releases.operator.situation import Ask, Reserve, Situation
 from underway.releases.operator.stages import OWN_CHART, NodeStage, present_stage
 from underway.releases.operator.tenants import Tenant
 
@@ -14,6 +14,7 @@ __all__ = [
     "Ask",
     "Cleared",
     "NodeStage",
+    "Reserve",
     "Situation",
     "Tenant",
     "check_release",

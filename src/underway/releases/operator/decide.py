@@ -16,6 +16,7 @@ from underway.releases.operator.gates import (
 )
 from underway.releases.operator.nodes import next_for_nodes
 from underway.releases.operator.situation import Ask, Note, Situation, Step, failing, retry_request
+from underway.releases.operator.spares import reserve, until_spares_gone
 from underway.releases.operator.stages import DONE, ChartStage, NodeStage, for_retry, present_stage
 from underway.releases.operator.work import chart_for
 
@@ -33,7 +34,8 @@ def decide(situation: Situation) -> Step:
         applied = Note(
             replace(run, outcome="Applied"), "Applied", f"{run.version} has been applied everywhere"
         )
-        return aborted(situation) or until_ready(situation) or applied
+        first = aborted(situation) or until_ready(situation) or reserve(situation)
+        return first or until_spares_gone(situation) or applied
     cluster = stage.cluster.name
     if cluster not in situation.clusters:
         return Note(stage.noting(run, "Skipped"))
@@ -61,7 +63,7 @@ def _next_for_chart(situation: Situation, stage: ChartStage) -> Step:
     stop = aborted(situation) or halt(situation) or until_gone(situation, cluster) or gate(situation)
     # A sub-domain may have been added since the first checks.
     objection = next(values_objections(chart, cluster, situation.tenants), None) if chart else None
-    return stop or (cannot_upgrade(objection) if objection else begun)
+    return stop or (cannot_upgrade(objection) if objection else reserve(situation) or begun)
 
 
 def _follow(situation: Situation, stage: ChartStage, chart: ChartTarget) -> Ask:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from underway.api import Day, Wait, Window
 from underway.releases.operator.situation import Note, Situation
+from underway.releases.operator.spares import until_seeded
 from underway.releases.operator.tenants import why_not_ready
 
 _DAY_S = 86_400
@@ -35,7 +36,7 @@ def halt(situation: Situation) -> Wait | None:
 
 
 def gate(situation: Situation) -> Wait | None:
-    return _outside_window(situation) or until_ready(situation)
+    return _outside_window(situation) or until_seeded(situation) or until_ready(situation)
 
 
 def agent_away(cluster: str) -> Wait:

@@ -16,6 +16,7 @@ from underway.releases.operator.impl.operator import ReleaseOperator
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.impl.preflight import Preflight
 from underway.releases.operator.impl.publisher import Publisher
+from underway.releases.operator.impl.reservations import Reservations
 from underway.releases.operator.impl.runner import Runner
 from underway.releases.operator.stages import OWN_CHART
 
@@ -33,11 +34,14 @@ async def run_releases(
         releases = await cluster.store(services, RELEASE)
         inventory, pins = Inventory(agents, topologies, subdomains), Pins(cluster.kube)
         publisher = Publisher(releases, clock)
-        runner = Runner(inventory, pins, publisher, events, clock)
+        reservations = Reservations(subdomains)
+        runner = Runner(inventory, reservations, pins, publisher, events, clock)
         preflight = partial(Preflight, cluster.kube, inventory, pins, clock)
         auditor = Auditor(inventory, pins, clock)
         with cluster.metrics.including(partial(release_samples, releases)):
-            await ReleaseOperator(releases, runner, preflight, pins, auditor, publisher, events).run()
+            await ReleaseOperator(
+                releases, runner, reservations, preflight, pins, auditor, publisher, events
+            ).run()
 
 
 async def check_release(

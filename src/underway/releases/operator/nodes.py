@@ -17,6 +17,7 @@ from underway.clusters.link.upgrades import (
 from underway.releases.operator.checks import engine_objections, version_objections
 from underway.releases.operator.gates import aborted, cannot_upgrade, gate, halt, until_gone
 from underway.releases.operator.situation import Ask, Note, Situation, Step, failing
+from underway.releases.operator.spares import reserve
 from underway.releases.operator.stages import DONE, TITLES, NodeStage, with_cluster
 from underway.releases.operator.tenants import actives_on, why_needed
 from underway.releases.operator.work import is_due, node_work
@@ -49,6 +50,8 @@ def next_for_nodes(situation: Situation, stage: NodeStage, seen: NodesReport) ->
     )
     if wait := gate(situation) or _unfit(situation, cluster, node, work, seen):
         return wait
+    if step := reserve(situation, (cluster, node.name)):
+        return step
     # The state is stored first, so that an abort knows that there may be something to clean up.
     if stage.state != "InProgress":
         return Note(stage.noting(run, "InProgress"))

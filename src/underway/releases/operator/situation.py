@@ -1,6 +1,6 @@
 """This module holds the facts that a decision about a release may rest on, and the steps it can yield."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -72,7 +72,14 @@ class Ask:
     """This function judges the answer, for a call that returns an Outcome."""
 
 
-Step = Note | Ask | Wait
+@dataclass(frozen=True)
+class Reserve:
+    """Tell each of these sub-domains whether the release is yet to stop its engines."""
+
+    wanted: Mapping[str, bool]
+
+
+Step = Note | Ask | Reserve | Wait
 
 
 def failing(run: Run, cluster: str, subject: str, message: str, log: str = "") -> Note:

@@ -17,6 +17,21 @@ class Tenant:
     """This says why the sub-domain is not Ready."""
     has_writer: bool
     engines: Mapping[str, Heard]
+    takes_spare: bool = False
+    reserved: bool = False
+    """It has been told that a Release will stop its engines."""
+
+    @property
+    def spare(self) -> str | None:
+        return self.record.spare.engine if self.record and self.record.spare else None
+
+    @property
+    def nodes_of_pair(self) -> set[tuple[str, str]]:
+        """These are the nodes of the engines but for the spare, each with its cluster."""
+        own = (heard for engine, heard in self.engines.items() if engine != self.spare)
+        return {
+            (each.cluster, node) for each in own for node in (each.report.node, *each.report.nodes) if node
+        }
 
     def on(self, cluster: str, node: str) -> list[str]:
         return [
@@ -48,10 +63,11 @@ def why_not_ready(tenants: Sequence[Tenant]) -> str | None:
 def why_shared(tenants: Sequence[Tenant], cluster: str, node: str) -> str | None:
     """Object if the node has two engines of one sub-domain.
 
-    A sub-domain has one permit, so it cannot give up two engines at once.
+    A sub-domain has one permit, so it cannot give up two engines at once. It removes a spare that is in
+    the way.
     """
     for each in tenants:
-        if len(engines := each.on(cluster, node)) > 1:
+        if len(engines := [engine for engine in each.on(cluster, node) if engine != each.spare]) > 1:
             remedy = f"give {each.name} a node for each engine, or fewer engines"
             return f"{' and '.join(engines)} share {node} in {cluster}; {remedy}"
     return None

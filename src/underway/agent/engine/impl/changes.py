@@ -6,7 +6,7 @@ Calls to the engine's process go through `control`.
 import msgspec
 
 from underway.agent.engine.impl import children
-from underway.agent.engine.impl.dependencies import DROPPED, LAYOUT_ANNOTATION, Dependencies
+from underway.agent.engine.impl.dependencies import LAYOUT_ANNOTATION, Dependencies, dropping
 from underway.agent.engine.impl.placement import CONSTRAINTS_ANNOTATION
 from underway.agent.engine.impl.role_set import Roles
 from underway.agent.engine.impl.tasks import set_data_aside
@@ -35,7 +35,7 @@ async def make_change(call: Change, roles: Roles | None, deps: Dependencies) -> 
     if isinstance(call, PutEngine):
         await _put(call, engine, deps)
     elif isinstance(call, DropEngine):
-        await _drop(engine, deps)
+        await _drop(call, engine, deps)
     elif engine and isinstance(call, SetLayout):
         await deps.engines.patch(engine.name, {"metadata": {"annotations": {LAYOUT_ANNOTATION: call.layout}}})
     elif engine and isinstance(call, SetConstraints):
@@ -76,7 +76,7 @@ async def _put(call: PutEngine, engine: Engine | None, deps: Dependencies) -> No
         events.normal(_AGENT, ENGINE, engine, "Updated", "gave it a new spec")
 
 
-async def _drop(engine: Engine | None, deps: Dependencies) -> None:
+async def _drop(call: DropEngine, engine: Engine | None, deps: Dependencies) -> None:
     if engine:
         await deps.engines.delete(engine)
-        await deps.engines.patch(engine.name, DROPPED)
+        await deps.engines.patch(engine.name, dropping(call.with_volume))

@@ -6,13 +6,13 @@ from typing import Protocol
 
 from underway.api import GROUP, Engine, Layout, Object
 from underway.core import Clock, Termination
-from underway.core.kube import Budget, Claim, Events, Kube, OwnPod, Pod, Service, Store
+from underway.core.kube import Budget, Claim, Events, Kube, Manifest, OwnPod, Pod, Service, Store
 from underway.drivers import Drivers
 
 _DROPPED_ANNOTATION = f"{GROUP}/released"
 LAYOUT_ANNOTATION = f"{GROUP}/layout"
 """The layout is an annotation, since any change of the spec may restart the engine."""
-DROPPED = {"metadata": {"annotations": {_DROPPED_ANNOTATION: "true"}}}
+_WITH_VOLUME = "with its volume"
 
 
 class Pods(Protocol):
@@ -45,6 +45,15 @@ def dropped(engine: Engine) -> bool:
     A deletion alone stops nothing, since the engine may be the active.
     """
     return engine.deleting and _DROPPED_ANNOTATION in engine.metadata.annotations
+
+
+def dropping(with_volume: bool) -> Manifest:
+    """Return the patch that lets an engine go."""
+    return {"metadata": {"annotations": {_DROPPED_ANNOTATION: _WITH_VOLUME if with_volume else "true"}}}
+
+
+def dropped_with_volume(engine: Engine) -> bool:
+    return engine.metadata.annotations.get(_DROPPED_ANNOTATION) == _WITH_VOLUME
 
 
 def layout_of(engine: Engine) -> Layout:

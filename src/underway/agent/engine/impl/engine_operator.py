@@ -9,7 +9,7 @@ from collections.abc import Callable
 from underway.agent.engine.impl import children, users
 from underway.agent.engine.impl.admission import LOOK_S, REFUSED, Admission
 from underway.agent.engine.impl.component_runner import ComponentRunner
-from underway.agent.engine.impl.dependencies import Dependencies, dropped
+from underway.agent.engine.impl.dependencies import Dependencies, dropped, dropped_with_volume
 from underway.agent.engine.impl.placement import placement_of
 from underway.agent.engine.impl.runner import ROLE, Runner
 from underway.agent.engine.impl.status import Progress, StatusWriter
@@ -171,9 +171,12 @@ class EngineOperator:
             await deps.services.delete(service)
         if budget := deps.budgets.get(self._name):
             await deps.budgets.delete(budget)
-        deps.events.normal(
-            ROLE, ENGINE, engine, "ChildrenRemoved", "removed its pods and its Service; its volume stays"
-        )
+        message = "removed its pods and its Service; its volume stays"
+        if dropped_with_volume(engine):
+            message = "removed its pods, its Service and its volume"
+            if claim := deps.claims.get(self._name):
+                await deps.claims.delete(claim)
+        deps.events.normal(ROLE, ENGINE, engine, "ChildrenRemoved", message)
         self.removed = True
         self._on_removed()
         return "Removing", "its pods and its Service have been removed"

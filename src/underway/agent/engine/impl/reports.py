@@ -26,6 +26,7 @@ from underway.api import Engine, EnginePhase, Forced, names, timestamp
 from underway.clusters.link.messages import EngineReport, Stuck
 from underway.clusters.placement import broken, values_of
 from underway.core.kube import Pod, SlimNode, Store
+from underway.drivers import Vitals
 
 _KARPENTER_LABEL = "karpenter.sh/nodepool"
 
@@ -61,6 +62,7 @@ def report_of(
         absent_roles=_absent(engine, roles),
         ending=ending,
         cordoned=any(node.leaving for node in nodes),
+        notice_s=min((node.notice_s for node in nodes if node.notice_s is not None), default=None),
         asks_first=any(_KARPENTER_LABEL in node.metadata.labels for node in nodes),
         marked=any(names.UPGRADE_ANNOTATION in node.metadata.annotations for node in nodes),
         nodes=tuple(node.name for node in nodes),
@@ -78,6 +80,7 @@ def report_of(
         set_aside=status.set_aside,
         storage_class=class_of(engine, claim),
         growing=claim is not None and claim.growing,
+        data_size=_data_size(roles.control.last_vitals()) if roles else None,
         deleting=engine.deleting,
         node=status.node,
         address=status.address,
@@ -85,6 +88,12 @@ def report_of(
         pending_template=status.pending_template if current else None,
         probe=probe,
     )
+
+
+def _data_size(vitals: Vitals | None) -> int | None:
+    """Prefer the databases' sizes, since the whole has a log that no copy needs."""
+    usage = vitals.usage if vitals else None
+    return (sum(each.size or 0 for each in usage.databases) or usage.size) if usage else None
 
 
 def _stuck(engine: Engine, pod: Pod | None, roles: Roles | None, nodes: Store[SlimNode]) -> Stuck:

@@ -40,9 +40,11 @@ function count(view, found, all) {
 function subdomain(each, tone, report) {
   const datasets = each.datasets.map((one) => dataset(one, report));
   const facts = [each.driver, `durability: ${each.durability}`, each.epoch && `epoch ${each.epoch}`];
+  const role = (engine) =>
+    (engine.name === each.partner ? "partner" : engine.role) + (engine.name === each.spare ? " (spare)" : "");
   const row = (engine) => [
     engine.name,
-    h(`span.role.${engine.role}`, engine.name === each.partner ? "partner" : engine.role),
+    h(`span.role.${engine.role}`, role(engine)),
     [state(engineTone(engine, report, each), spaced(engine.state)), age(engine)],
     lag(engine, each.driver),
     [report.clusters.length > 0 && h("span.aside", `${engine.cluster ?? "?"}/`), engine.node ?? "no node"],

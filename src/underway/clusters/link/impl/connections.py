@@ -208,4 +208,4 @@ def _gist(report: EngineReport) -> object:
         return report
     state = probe.state and probe.state.without_positions()
     silence = probe.problem, probe.busy_s is None, probe.halted, probe.exits
-    return replace(report, probe=None), probe.revision, silence, state
+    return replace(report, probe=None, data_size=None), probe.revision, silence, state

@@ -12,7 +12,7 @@ from underway.clusters.placement.matching import Launch, Match
 from underway.clusters.placement.needs import Needs, needs_of
 from underway.clusters.placement.pods import Amounts
 from underway.clusters.placement.refusals import Refusal
-from underway.clusters.placement.spare import needs_labels, spare_ranks
+from underway.clusters.placement.surplus import needs_labels, surplus_ranks
 from underway.core import Clock, Refused
 
 Labels = Callable[[str, str | None], Mapping[str, str] | None]
@@ -71,7 +71,7 @@ class Launcher:
         self._home: Home | None = None
         self._refusal: Refusal | None = None
         self._wanted_nodes: Unplaced = {}
-        self._spare: tuple[tuple[str, ...], ...] | None = None
+        self._surplus: tuple[tuple[str, ...], ...] | None = None
         self._delay: Delay | None = None
         self._failure = ""
         self._malformed = ""
@@ -86,7 +86,7 @@ class Launcher:
         refusal = self._malformed or (self._refusal.sentence if self._refusal else "")
         if self.backoff_until is not None:
             refusal = self._failure
-        return Advice(home=self._home, refusal=refusal if self._short else "", spare=self._spare)
+        return Advice(home=self._home, refusal=refusal if self._short else "", surplus=self._surplus)
 
     def want(self, demand: Demand) -> bool:
         """Take the demand, and return whether it asks anything new."""
@@ -107,7 +107,7 @@ class Launcher:
         if other_settings or other_engine:
             self._refusal = None
         if news:
-            self._home = self._spare = None
+            self._home = self._surplus = None
             if self._needs_ranks and not (self.needs and needs_labels(self.needs.constraints)):
                 self.rank()
         in_flight = {(each.engine, each.cluster) for each in demand.placed if each.node is None}
@@ -162,7 +162,7 @@ class Launcher:
 
     def rank(self) -> None:
         if self._needs_ranks:
-            self._spare = spare_ranks(self.needs.constraints if self.needs else (), self._spots())
+            self._surplus = surplus_ranks(self.needs.constraints if self.needs else (), self._spots())
 
     def give_up_home(self) -> None:
         if self._home:
@@ -238,7 +238,9 @@ class Launcher:
 
     @property
     def _needs_ranks(self) -> bool:
-        return bool(self.demand and len(self._placed) > self.demand.settings.engines and self._spare is None)
+        return bool(
+            self.demand and len(self._placed) > self.demand.settings.engines and self._surplus is None
+        )
 
     def _with_last_node(self, placed: Placed) -> Placed:
         if placed.node is not None:

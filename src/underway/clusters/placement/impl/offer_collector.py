@@ -9,7 +9,7 @@ from underway.clusters.link.messages import Offer
 from underway.clusters.placement.capacity import Capacity
 from underway.clusters.placement.catalogue import Catalogue, NodeLabels
 from underway.clusters.placement.interface import ROLE, OfferSource
-from underway.clusters.placement.matching import Round, held_nodes
+from underway.clusters.placement.matching import Round, held_nodes, taking_spares
 from underway.clusters.placement.refusals import Absence
 from underway.core import Refused, Unavailable
 
@@ -55,9 +55,14 @@ class OfferCollector:
         if not self._catalogue.serves(labels):
             self._catalogue = Catalogue(labels)
         volumes = {cluster: engines for cluster, engines in self._volumes.items() if not clusters[cluster]}
-        capacity = Capacity(self._catalogue, offers)
-        held = held_nodes(self._catalogue, offers)
-        return Round(catalogue=self._catalogue, capacity=capacity, absent=absent, volumes=volumes, held=held)
+        return Round(
+            catalogue=self._catalogue,
+            capacity=Capacity(self._catalogue, offers),
+            absent=absent,
+            volumes=volumes,
+            held=held_nodes(self._catalogue, offers),
+            taking_spares=taking_spares(offers),
+        )
 
     async def _ask(self, cluster: str, unplaced: dict[str, EngineSpec]) -> Offer | Absence:
         try:

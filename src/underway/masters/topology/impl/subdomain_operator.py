@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import asdict
 
 from underway import __version__
-from underway.api import SUBDOMAIN, Finding, Home, Record, Subdomain, Wait, names
+from underway.api import SUBDOMAIN, Finding, Record, Subdomain, Wait, names
 from underway.availability import (
     AT_REST,
     AvailabilityModule,
@@ -30,6 +30,7 @@ from underway.drivers import Drivers
 from underway.masters.topology.datasets import dataset_wait, engines_of, held_for_data
 from underway.masters.topology.impl.config_sync import ConfigSync
 from underway.masters.topology.impl.credentials import DRIVER_KEY, KeptSecrets
+from underway.masters.topology.impl.durations import Durations
 from underway.masters.topology.impl.leader_grace import LeaderGrace
 from underway.masters.topology.impl.logins import Logins
 from underway.masters.topology.impl.passwords import MISSING
@@ -107,8 +108,7 @@ class SubdomainOperator:
         self._logins = Logins(name, deps.secrets, deps.agents, deps.events, deps.clock)
         self._passwords = self._logins.passwords
         self._config_sync = ConfigSync(name, deps.agents, self._logins.shared, deps.clock, self.wake)
-        self._in_flight: tuple[Home | None, float] = None, 0.0
-        self._cordons: tuple[list[str], float] = [], 0.0
+        self._durations = Durations()
         self._update_turn = UpdateTurn(deps.updates)
         self._blocked: tuple[int, Wait | None] = 0, None
         self.finished = False
@@ -208,22 +208,11 @@ class SubdomainOperator:
                 {*clusters, *(home.cluster for home in record.homes)} - deps.agents.connections().keys()
             ),
         )
-        rollout = steered(rollout, subdomain)
-        launched = in_flight(rollout)
-        if launched != self._in_flight[0] or (launched and launched.cluster in rollout.away):
-            self._in_flight = launched, rollout.now
-        cordoned = [name for name, each in rollout.reports.items() if each.cordoned]
-        if cordoned != self._cordons[0]:
-            self._cordons = cordoned, rollout.now
+        rollout = self._durations.timed(steered(rollout, subdomain))
         advice = deps.launches.want(
             self._name, None if subdomain.deleting or subdomain.uninstalled else demand(rollout)
         )
-        return dataclasses.replace(
-            rollout,
-            advice=advice,
-            in_flight_s=rollout.now - self._in_flight[1],
-            cordons_s=rollout.now - self._cordons[1],
-        )
+        return dataclasses.replace(rollout, advice=advice)
 
     def _why_blocked(self, subdomain: Subdomain) -> Wait | None:
         """Return why the spec may not be acted on.

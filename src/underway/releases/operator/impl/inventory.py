@@ -28,6 +28,8 @@ class Inventory:
                 unready=_unready(each),
                 has_writer=each.status.holds("Available", each.metadata.generation),
                 engines=self.agents.engines(each.status.record) if each.status.record else {},
+                takes_spare=each.spec.takes_spare,
+                reserved=names.RELEASE_ANNOTATION in each.metadata.annotations,
             )
             for each in sorted(self.subdomains.all(), key=lambda each: each.name)
         ]

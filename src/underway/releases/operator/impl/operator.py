@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from underway.api import RELEASE, Release, Run, Wait, names
-from underway.core import Mailbox
+from underway.core import Mailbox, Refused, Unavailable
 from underway.core.kube import Events, Retries, Store, holding
 from underway.releases.operator.checks import Cleared
 from underway.releases.operator.findings import GIVEN_UP, OBJECTION, UNREADABLE, last_applied
@@ -12,6 +12,7 @@ from underway.releases.operator.impl.auditor import AUDIT_S, Auditor
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.impl.preflight import Preflight
 from underway.releases.operator.impl.publisher import Publisher
+from underway.releases.operator.impl.reservations import Reservations
 from underway.releases.operator.impl.runner import ROLE, Runner
 from underway.releases.operator.situation import is_for, is_given_up, retry_request
 
@@ -25,6 +26,7 @@ class ReleaseOperator:
         self,
         releases: Store[Release],
         runner: Runner,
+        reservations: Reservations,
         new_preflight: Callable[[], Preflight],
         pins: Pins,
         auditor: Auditor,
@@ -33,6 +35,7 @@ class ReleaseOperator:
     ) -> None:
         self._releases = releases
         self._runner = runner
+        self._reservations = reservations
         self._new_preflight = new_preflight
         self._pins = pins
         self._auditor = auditor
@@ -53,7 +56,7 @@ class ReleaseOperator:
             self._releases.all(), key=lambda each: (each.metadata.creation_timestamp, each.name)
         )
         ahead = next(filter(_under_way, releases), None)
-        waits_s = [await self._guarded(ahead, None)] if ahead else []
+        waits_s = [await self._guarded(ahead, None) if ahead else await self._let_spares_go()]
         for release in releases:
             if not _under_way(release):
                 waits_s.append(await self._guarded(release, ahead))
@@ -62,6 +65,14 @@ class ReleaseOperator:
         for key in self._preflights.keys() - set(map(_key, releases)):
             del self._preflights[key]
         return min((each for each in waits_s if each is not None), default=None)
+
+    async def _let_spares_go(self) -> float | None:
+        """A Release that was aborted, or deleted by force, has left its sub-domains waiting for it."""
+        try:
+            await self._reservations.withdraw_all()
+        except (Refused, Unavailable):
+            return _REFUSED_S
+        return None
 
     async def _guarded(self, release: Release, ahead: Release | None) -> float | None:
         async with self._retries.reporting(lambda error: self._report(release.name, error)):

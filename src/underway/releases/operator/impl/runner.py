@@ -12,7 +12,8 @@ from underway.releases.operator.impl.inventory import Inventory
 from underway.releases.operator.impl.pins import Pins
 from underway.releases.operator.impl.preflight import AGAIN_S
 from underway.releases.operator.impl.publisher import Publisher
-from underway.releases.operator.situation import Ask, Note, Situation
+from underway.releases.operator.impl.reservations import Reservations
+from underway.releases.operator.situation import Ask, Note, Reserve, Situation
 from underway.releases.operator.stages import NodeStage, present_stage
 
 ROLE = "release-operator"
@@ -24,9 +25,16 @@ _RESTING_S = 5.0
 
 class Runner:
     def __init__(
-        self, inventory: Inventory, pins: Pins, publisher: Publisher, events: Events, clock: Clock
+        self,
+        inventory: Inventory,
+        reservations: Reservations,
+        pins: Pins,
+        publisher: Publisher,
+        events: Events,
+        clock: Clock,
     ) -> None:
         self._inventory = inventory
+        self._reservations = reservations
         self._pins = pins
         self._publisher = publisher
         self._events = events
@@ -54,6 +62,9 @@ class Runner:
                 date=self._clock.date(),
             )
         )
+        if isinstance(step, Reserve):
+            await self._reservations.change(release.name, step.wanted)
+            return 0
         if isinstance(step, Ask) and step.first:
             release = await self._store(release, step.first)
         result = await self._ask(step) if isinstance(step, Ask) else step

@@ -10,7 +10,7 @@ def needs_labels(constraints: Sequence[Constraint]) -> bool:
     return any(constraint.key != CLUSTER_FIELD for constraint in constraints)
 
 
-def spare_ranks(constraints: Sequence[Constraint], spots: Sequence[Spot]) -> tuple[tuple[str, ...], ...]:
+def surplus_ranks(constraints: Sequence[Constraint], spots: Sequence[Spot]) -> tuple[tuple[str, ...], ...]:
     """Rank the engines, first those whose loss harms the spread least. Clusters count before nodes."""
     on_clusters = [each for each in constraints if each.key == CLUSTER_FIELD]
     on_nodes = [each for each in constraints if each.key != CLUSTER_FIELD]
