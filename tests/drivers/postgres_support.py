@@ -133,14 +133,17 @@ async def settled(pod):
     return await pod.state_when(lambda state: not state.replaying)
 
 
+async def prepare(pod):
+    async with asyncio.timeout(PATIENCE_S):
+        while True:
+            with contextlib.suppress(Unavailable):
+                return await pod.session.prepare()
+
+
 async def switch(old, new):
     """In the protocol's order."""
     for pod in new, old:
-        async with asyncio.timeout(PATIENCE_S):
-            while True:
-                with contextlib.suppress(Unavailable):
-                    await pod.session.prepare()
-                    break
+        await prepare(pod)
     fenced = await old.become(Posture("fenced", followers=(new.name,)))
     await new.state_when(lambda state: state.position >= fenced.position)
     await new.become(Posture("open", followers=(old.name,), guarded=True))

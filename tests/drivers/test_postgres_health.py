@@ -74,6 +74,7 @@ async def test_a_standby_that_starts_with_an_edited_secret_adds_nothing_to_its_w
     assert not restarted.kept()
     await switch(active, restarted)
     assert (restarted.admits(), active.admits()) == (True, True)
+    await switch(restarted, active)
 
 
 async def test_a_setting_that_stops_writes_is_an_obstacle_and_so_is_a_crowd(pods):

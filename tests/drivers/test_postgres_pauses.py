@@ -1,17 +1,15 @@
 """What clients and settings do must not hold up a fence or a promotion. Each case here would, for ever."""
 
-import asyncio
 import contextlib
 import os
 import signal
 import subprocess
 import time
 
-import psycopg
 import pytest
 
 from tests.drivers.container import HOST
-from tests.drivers.postgres_support import CREDENTIALS, Pods, settings, switch
+from tests.drivers.postgres_support import CREDENTIALS, Pods, prepare, settings, switch
 from tests.router.proxy_support import until
 from underway.core import Refused
 from underway.drivers import CLOSED, Posture
@@ -138,20 +136,16 @@ async def test_no_client_holds_up_a_fence(pods, tmp_path):
     assert old.ask("SELECT number FROM numbers ORDER BY 1") == [1, 2]
 
 
-async def test_a_commit_that_a_fence_leaves_unanswered_is_not_applied(pods):
+async def test_the_slots_and_the_wal_file_are_changed_outside_the_pause(pods):
     old, new = await pods.pair()
-    answered = []
+    slots, file = "SELECT slot_name FROM pg_replication_slots", "SELECT pg_walfile_name(pg_current_wal_lsn())"
+    old.ask("INSERT INTO numbers SELECT generate_series(1, 10000)")
+    before = old.ask(file)
+    for pod in new, old:
+        await prepare(pod)
+        await pod.session.state()
+    assert (new.ask(slots), old.ask(file) > before) == (["underway_s1_e1"], True)
 
-    def write(client):
-        with contextlib.suppress(psycopg.Error):
-            while True:
-                answered.append(client.execute("INSERT INTO numbers VALUES (1)"))
-
-    for _ in range(2):
-        writers = asyncio.gather(*(asyncio.to_thread(write, old.client()) for _ in range(4)))
-        enough = len(answered) + 50
-        await until(lambda enough=enough: len(answered) > enough)
-        await switch(old, new)
-        await writers
-        assert new.ask("SELECT count(*) FROM numbers") == [len(answered)]
-        old, new = new, old
+    await switch(old, new)
+    await old.state_when(lambda _: not old.ask(slots))
+    assert new.ask(slots) == ["underway_s1_e1"]

@@ -17,16 +17,15 @@ WHERE name ~ '^[0-9A-F]+(\.history)?\.ready$' ORDER BY name
 _STUCK = f"SELECT 1 FROM ({_WAITING}) AS waiting WHERE modification < now() - interval '1 min' LIMIT 1"
 
 
-async def require_unarchived_wal(own_client: Client, own: Reading, source: Target) -> None:
+async def require_unarchived_wal(own_client: Client, source_client: Client, engine: str) -> None:
     """Refuse unless the standby has every WAL file that its source has yet to archive.
 
     Only then can the standby take the archiving over.
     """
-    async with await Client.open(source, replication=True) as source_client:
-        waiting = await source_client.query(_WAITING)
+    waiting = await source_client.query(_WAITING)
     if waiting and not await own_client.query("SELECT 1 FROM pg_ls_waldir() WHERE name = {}", waiting[0][0]):
         raise Refused(
-            f"the active has yet to archive WAL that {own.engine} does not have, and a switchover would"
+            f"the active has yet to archive WAL that {engine} does not have, and a switchover would"
             " leave a gap in the archive; mend config.archive_command"
         )
 

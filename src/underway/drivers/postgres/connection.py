@@ -22,6 +22,7 @@ Rows = list[tuple[Any, ...]]
 
 _ANSWER_S = 2.0
 """A busy server gets longer than Valkey, because a failover follows at once, with no fence to wait out."""
+_KNOCK_S = 0.5
 # Users' settings must neither end the operator's sessions nor make them wait for a standby.
 _OPTIONS = (
     "-c synchronous_commit=local -c statement_timeout=0 -c lock_timeout=0 -c transaction_timeout=0"
@@ -42,6 +43,7 @@ _BETWEEN_RUNS = (
     "EOF detected",
     "unexpected eof",
 )
+_CANNOT_CONNECT_NOW = b"C57P03\0"
 
 
 class NotAccepting(Unavailable):
@@ -87,6 +89,7 @@ class Client:
     def __init__(self, connection: psycopg.AsyncConnection[tuple[Any, ...]]) -> None:
         self._connection = connection
         self.pid = connection.info.backend_pid
+        self._prepared: set[str] = set()
         for type_ in "text", "name":
             connection.adapters.register_loader(type_, _AnyText)
 
@@ -149,6 +152,13 @@ class Client:
                 raise Declined(f"the engine answered: {_cause(error)}") from error
             raise Unavailable(f"the engine does not answer: {_cause(error)}") from error
 
+    async def prepared(self, name: str, text: str, *values: object) -> Rows:
+        """Do as `query` does, but plan the statement once. The values must be the same each time."""
+        if name not in self._prepared:
+            await self.query(f"PREPARE {name} AS {text}", *values)
+            self._prepared.add(name)
+        return await self.query(f"EXECUTE {name}")
+
     async def run(self, script: str) -> None:
         """Have the server run a script in its data folder, which is far quicker than an exec."""
         await self.query(
@@ -195,6 +205,23 @@ class Client:
             socket.socket(fileno=os.dup(self._connection.fileno())) as same,
         ):
             same.shutdown(socket.SHUT_RDWR)
+
+
+async def between_runs(target: Target) -> bool:
+    """Tell whether the server is stopped, stopping or starting, at less cost to it than a login's handshake.
+
+    A shutdown waits for every connection that it turns away. Any other trouble is left for a login to find.
+    """
+    body = b"\0\3\0\0" + f"user\0{target.user}\0database\0{target.database}\0\0".encode()
+    try:
+        async with asyncio.timeout(_KNOCK_S):
+            reader, writer = await asyncio.open_connection(target.host, target.port)
+            with contextlib.closing(writer):
+                writer.write((4 + len(body)).to_bytes(4) + body)
+                answer = await reader.read(256)
+    except OSError as error:
+        return isinstance(error, ConnectionError)
+    return not answer or _CANNOT_CONNECT_NOW in answer
 
 
 def _cause(error: Exception) -> str:

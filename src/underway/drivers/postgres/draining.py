@@ -1,4 +1,4 @@
-"""This module lets the commits that are under way be answered before a fence closes their connections.
+"""This module closes the clients' sessions between their transactions, ahead of a fence.
 
 A commit that is cut off is applied all the same, and some drivers then send it again by themselves.
 """
@@ -11,35 +11,60 @@ from msgspec.structs import replace
 from underway.drivers.postgres.reading import Reading
 from underway.drivers.postgres.server import Server
 
-_DRAIN_S = 0.1
-_COMMIT_S = 0.5
+_DRAIN_S = 0.5
+_COMMIT_S = 0.75
 """Commits that already wait for the disk or the partner get this long."""
+_SPARE_IDLE_S = 0.02
+"""A short drain leaves quiet sessions to the shutdown, whose signal would wait for a core behind them."""
 _POLL_S = 0.001
 
-# A transaction that has been open for long is unlikely to end now, and the shutdown rolls it back.
-_UNDER_WAY = """
-SELECT count(*), count(*) FILTER (WHERE committing)
-FROM pg_stat_activity, LATERAL (
-  SELECT wait_event IN ('SyncRep', 'WALWrite', 'WalWrite', 'WalSync', 'WalInitWrite', 'WalInitSync')
-) AS each (committing)
-WHERE backend_type = 'client backend' AND (usename, application_name) <> (current_user, 'underway') AND (
-  committing OR xact_start > now() - interval '1 s' AND (xact_start < {} OR backend_xid IS NOT NULL)
-)
+# While this is open, a transaction that is serializable, read only and deferrable waits for its snapshot.
+_HOLD_SNAPSHOTS = "BEGIN ISOLATION LEVEL SERIALIZABLE READ WRITE; SELECT"
+
+# Each signal can cost us the core, so a session's wait event is read again just before its own.
+# A statement that has only just begun may be a commit that does not wait yet.
+# A transaction that has been open for a second is unlikely to end now.
+_END_SESSIONS = """
+SELECT pg_stat_clear_snapshot();
+WITH drain (began, patient, sparing) AS (SELECT {}::timestamptz, {}, {})
+SELECT pid, CASE
+  WHEN wait_event IN ('SyncRep', 'WALWrite', 'WalWrite', 'WalSync', 'WalInitWrite', 'WalInitSync') THEN false
+  WHEN working AND query_start > statement_timestamp() - interval '20 ms' THEN false
+  WHEN (working OR unfinished) AND patient AND coalesce(xact_start, began) > began - interval '1 s' THEN false
+  WHEN working OR EXISTS (
+    SELECT FROM pg_stat_get_activity(seen.pid)
+    WHERE wait_event IN ('ClientRead', 'ClientWrite', 'SafeSnapshot')
+  ) THEN pg_terminate_backend(pid) IS NOT NULL
+  ELSE false
+END
+FROM drain, pg_stat_get_activity(NULL) AS seen, LATERAL (
+  SELECT (state LIKE 'idle%' OR wait_event IN ('ClientRead', 'SafeSnapshot')) IS NOT TRUE,
+    (xact_start < began OR backend_xid IS NOT NULL) AND wait_event IS DISTINCT FROM 'SafeSnapshot'
+) AS session (working, unfinished)
+WHERE backend_type = 'client backend' AND pid <> ALL({}::int[])
+  AND (usesysid, application_name) <> (to_regrole(current_user), 'underway')
+  AND (sparing AND state = 'idle' AND state_change < began - interval '0.1 s') IS NOT TRUE
 """
 
 
 async def drain(server: Server, reading: Reading) -> None:
-    """Wait briefly for the transactions that are under way.
+    """Wait briefly for the transactions that are under way, and end each session once it has none.
 
-    From here on, a new transaction that writes ends its connection, and is sure not to be applied.
+    From here on, a new transaction waits before it has done anything, and is ended as by the shutdown. One
+    that has chosen its own isolation level does not wait, but cannot write. They wait for as long as the
+    server's connection stays open, which is left in a transaction and must be closed.
     """
-    if not reading.recent_clients:
-        return
-    await server.tell(replace(reading.told, draining=True))
-    ((told_at,),) = await server.client.query("SELECT now()::text")
+    client = server.client
+    await client.query(_HOLD_SNAPSHOTS)
+    await server.load(replace(reading.told, draining=True))
+    ((told_at,),) = await client.query("SELECT clock_timestamp()::text")
     began = time.monotonic()
-    while True:
-        ((under_way, committing),) = await server.client.query(_UNDER_WAY, told_at)
-        if not under_way or time.monotonic() - began >= (_COMMIT_S if committing else _DRAIN_S):
+    ended: list[int] = []
+    while (waited_s := time.monotonic() - began) < _COMMIT_S:
+        sessions = await client.query(
+            _END_SESSIONS, told_at, waited_s < _DRAIN_S, waited_s < _SPARE_IDLE_S, ended
+        )
+        if all(gone for _, gone in sessions):
             return
+        ended += [pid for pid, gone in sessions if gone]
         await asyncio.sleep(_POLL_S)

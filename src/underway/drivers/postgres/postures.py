@@ -17,6 +17,14 @@ from underway.drivers.state import Posture
 
 SLOT_PREFIX = "underway_"
 
+_DRAINING = {
+    "default_transaction_read_only": "on",
+    "default_transaction_isolation": "serializable",
+    "default_transaction_deferrable": "on",
+    # A write that does not wait then has one error and a closed connection, as it would from the shutdown.
+    "exit_on_error": "on",
+}
+
 
 class Told(msgspec.Struct, frozen=True, omit_defaults=True):
     """This is what an engine was last told."""
@@ -28,7 +36,7 @@ class Told(msgspec.Struct, frozen=True, omit_defaults=True):
     arming: bool = False
     """Commits are told to wait for a standby, but have not yet been seen to wait."""
     draining: bool = False
-    """The engine is about to be fenced, and lets no new transaction write."""
+    """The engine is being fenced, and lets no new transaction write."""
     stale: bool = False
     """The engine has been without its source for too long to be read from."""
     decoding: bool = False
@@ -91,8 +99,7 @@ def files(engine: str, told: Told, around: Surroundings = Surroundings()) -> Fil
             "wal_retrieve_retry_interval": "200ms" if source else "30s",
         }
         | ({"hot_standby_feedback": "on"} if told.decoding else {})
-        # A client then sees what it would of the shutdown: one error, and a closed connection.
-        | ({"default_transaction_read_only": "on", "exit_on_error": "on"} if told.draining else {})
+        | (_DRAINING if told.draining else {})
     )
     closed = posture.mode == "closed"
     clients = posture.mode == "open" or bool(source and not told.stale)

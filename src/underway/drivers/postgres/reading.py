@@ -41,8 +41,6 @@ SELECT json_build_object(
     wait_event_type IN ('Lock', 'BufferPin') OR starts_with(wait_event, 'RecoveryConflict'))), false),
   'readers', coalesce(bool_or(backend_type = 'client backend'
     AND usesysid <> to_regrole(current_user)), false),
-  'recent_clients', coalesce(bool_or(backend_type = 'client backend' AND application_name <> 'underway'
-    AND state_change > now() - interval '1 s'), false),
   'streaming', coalesce(json_object_agg(pid, application_name)
     FILTER (WHERE sender.state = 'streaming' AND datid IS NULL), '{{}}'),
   'counted', coalesce(json_agg(application_name) FILTER (WHERE sync_priority > 0 AND datid IS NULL), '[]'),
@@ -88,8 +86,6 @@ class Reading(msgspec.Struct, kw_only=True):
     replay_blocked: bool
     """A reader holds up replay."""
     readers: bool
-    recent_clients: bool
-    """An application has said something within the last second."""
     streaming: dict[int, str]
     """This maps the process ID of each WAL sender to the standby that it streams to."""
     counted: list[str]
@@ -109,7 +105,7 @@ class Reading(msgspec.Struct, kw_only=True):
 
 async def read(client: Client, run: str) -> Reading:
     logins = [APPLICATION_USER, APPLICATION_USER + ALTERNATE]
-    ((text,),) = await client.query(_QUERY, run, run, run, logins, SLOT_PREFIX)
+    ((text,),) = await client.prepared("reading", _QUERY, run, run, run, logins, SLOT_PREFIX)
     reading = msgspec.json.decode(text, type=Reading)
     # This comes last, so that the position is from after the posture took effect.
     ((reading.system, reading.timeline, position, _),) = await client.query("IDENTIFY_SYSTEM")

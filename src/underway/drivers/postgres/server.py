@@ -16,7 +16,7 @@ from underway.api import EngineSettings
 from underway.core import Unavailable, split_address
 from underway.drivers.accounts import Accounts
 from underway.drivers.interface import Access
-from underway.drivers.postgres.connection import Client, NotAccepting, Target
+from underway.drivers.postgres.connection import Client, NotAccepting, Target, between_runs
 from underway.drivers.postgres.hba import Admission
 from underway.drivers.postgres.launch import STOP_COPY, script
 from underway.drivers.postgres.passwords import passfile_script
@@ -25,7 +25,8 @@ from underway.drivers.postgres.reading import Reading, read
 
 _RESTART_S = 3.0
 _RELOAD_S = 1.0
-_POLL_S = 0.002
+_BACKENDS_END_S = 1.0
+_POLL_S = 0.001
 _ASK_POD_EVERY_S = 1.0
 _STUCK_LOOKS = 8
 _UNANSWERED_ASKS = 3
@@ -138,16 +139,20 @@ class Server:
             return None
 
     async def tell(self, told: Told) -> Reading:
+        """Do as `load` does, and return a reading from after that."""
+        await self.load(told)
+        return await read(self.client, self.run)
+
+    async def load(self, told: Told) -> None:
         """Return once the server has read the posture's files."""
         new = files(self.engine, told, self.around)
         await self.client.run_openly(f"{self._write(new)}[ ! -e {self.run}/plan ] || rm {self.run}/plan")
         await self.client.query("SELECT pg_reload_conf()")
         deadline = time.monotonic() + _RELOAD_S
-        while (reading := await read(self.client, self.run)).digest != new.digest:
+        while await self.client.query("SELECT current_setting('underway.digest')") != [(new.digest,)]:
             if time.monotonic() >= deadline:
                 raise Unavailable("the engine does not read its settings again")
             await asyncio.sleep(_POLL_S)
-        return reading
 
     async def restart(
         self, plan: str, told: Told, then: Told | None = None, senders: Iterable[int] = (), first: str = ""
@@ -158,7 +163,7 @@ class Server:
         The script `first` runs just before it.
         """
         steps = first + self._write(files(self.engine, told, self.around))
-        steps += self._write(files(self.engine, then, self.around), ".next") if then else ""
+        steps += self._stage(files(self.engine, then, self.around), "{}.next") if then else ""
         steps += f"""\
 echo {shlex.quote(plan)} >{self.run}/plan
 read -r server <postmaster.pid
@@ -170,9 +175,12 @@ kill -INT "$server"
         client = self.client
         self._connected.clear()
         try:
-            # The shutdown ends this very call.
-            with contextlib.suppress(Unavailable):
+            # The shutdown may end this very call.
+            with contextlib.suppress(Unavailable, TimeoutError):
                 await client.run_openly(steps)
+                # A replication connection outlasts the clients' own, so a drain holds them to their end.
+                async with asyncio.timeout(_BACKENDS_END_S):
+                    await client.ended()
         finally:
             await self.close()
 
@@ -182,6 +190,8 @@ kill -INT "$server"
         while (waited_s := time.monotonic() - began) < _RESTART_S:
             # Each try costs the server a process, which a slow one can least afford.
             await asyncio.sleep(max(2 * _POLL_S, waited_s / 25))
+            if await between_runs(self.target):
+                continue
             with contextlib.suppress(NotAccepting):
                 # No earlier session has outlived the shutdown, and the token keeps them out.
                 reading = await self._resume()
@@ -284,9 +294,17 @@ kill -INT "$server"
                 f' && kill -USR1 "$(cat {self._state_path}/pid)"'
             )
 
-    def _write(self, new: Files, suffix: str = "") -> str:
+    def _write(self, new: Files) -> str:
+        """Return a script that replaces each file in one step, with one process for both."""
+        folder = f"{self.run}/staged"
+        return (
+            f"[ -d {folder} ] || mkdir {folder}\n{self._stage(new, 'staged/{}')}"
+            f"mv {folder}/hba.conf {folder}/posture.conf {self.run}\n"
+        )
+
+    def _stage(self, new: Files, path: str) -> str:
+        """Return a script that writes the files where the server does not look. `path` takes their names."""
         texts = {"hba.conf": new.hba, "posture.conf": new.settings}
         return "".join(
-            f"printf %s {shlex.quote(text)} >{self.run}/new\nmv {self.run}/new {self.run}/{name}{suffix}\n"
-            for name, text in texts.items()
+            f"printf %s {shlex.quote(text)} >{self.run}/{path.format(name)}\n" for name, text in texts.items()
         )

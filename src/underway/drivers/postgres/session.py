@@ -23,22 +23,23 @@ from underway.drivers.postgres.draining import drain
 from underway.drivers.postgres.impostors import Impostors
 from underway.drivers.postgres.lag import Replay, Staleness
 from underway.drivers.postgres.login import LoginCheck
-from underway.drivers.postgres.postures import Told
+from underway.drivers.postgres.postures import Told, slot_of
 from underway.drivers.postgres.reading import Reading, state_of, stored
 from underway.drivers.postgres.rejoin import Rejoin
 from underway.drivers.postgres.server import Server
 from underway.drivers.postgres.settings import live, rendered
 from underway.drivers.postgres.slot_copies import SlotCopies
+from underway.drivers.postgres.standby_slots import create_slot, keep_standbys_slots
+from underway.drivers.postgres.switchover import Switchover
 from underway.drivers.postgres.users import APPLICATION_USER
 from underway.drivers.postgres.vitals import DiskWatch, vitals_of
 from underway.drivers.state import CLOSED, EngineState, Posture, Stamp, Vitals
 
 _STEP_S = 1.5
 """One call waits at most this long for the server. The masters then ask again."""
-_POLL_S = 0.002
+_POLL_S = 0.001
 _DETACH_S = 0.1
 _COUNTED_S = 0.1
-_CHECKPOINT_S = 600.0
 _LAST_REPLAY_S = 0.25
 """Replay may add this much to a switchover's pause."""
 
@@ -57,7 +58,7 @@ class PostgresSession:
         self._settings, self._accounts = access.settings, access.accounts
         self._disk = DiskWatch(server)
         self._archiving: asyncio.Task[None] | None = None
-        self._checkpoint: asyncio.Task[None] | None = None
+        self._switchover = Switchover(server)
         self._promoting = False
         self._stored = 0
 
@@ -76,6 +77,9 @@ class PostgresSession:
                     reading = await self._server.read()
                 else:
                     await self._staleness.bound(reading)
+        # The other chores can wait, and clients should not wait for them.
+        if self._switchover.pausing or (self._switchover.near and not self._state(reading).steady):
+            return self._state(reading)
         if reading:
             await self._disk.measure_if_due()
         state = self._state(reading)
@@ -91,6 +95,8 @@ class PostgresSession:
         if (present := await self._server.read()) is None:
             return self._state(None)
         was = present.told.posture
+        if posture.mode not in (was.mode, "fenced"):
+            self._switchover.note_new_role()
         if posture.source != was.source:
             self._rejoin.forget()
             await self._copies.forget()
@@ -106,30 +112,22 @@ class PostgresSession:
             return self._state(await self._open(present, told))
         self._promoting = False
         if was.mode == "open" or not present.in_recovery:
-            if posture.mode == "fenced" and self._state(present).writable:
-                await drain(self._server, present)
-            await self._consumers.end(present)
-            senders = [pid for pid, engine in present.streaming.items() if engine in posture.followers]
-            await self._server.restart("standby", told, senders=senders)
+            await self._shut_down(present, told)
             return self._state(await self._server.restarted())
         if told != present.told:
-            await self._server.tell(told)
+            await self._server.load(told)
         return await self.state()
 
     async def prepare(self) -> None:
         reading = await self._started()
-        if reading.in_recovery:
-            await self._catch_up(reading)
-            if reading.archiving and (source := reading.told.posture.source):
-                await require_unarchived_wal(self._server.client, reading, self._server.target_of(source))
-            if source := reading.told.posture.source:
-                await self._copies.require(reading, source)
+        self._switchover.expect()
+        if not reading.in_recovery:
+            await self._switchover.write_checkpoint(_STEP_S, has_room=self._disk.obstacle is None)
             return
-        if self._checkpoint is None or self._checkpoint.done():
-            self._checkpoint = asyncio.create_task(self._write_checkpoint())
-        await asyncio.wait([self._checkpoint], timeout=_STEP_S)
-        if not self._checkpoint.done():
-            raise Unavailable(f"{reading.engine} has yet to finish its checkpoint")
+        await self._catch_up(reading)
+        if source := reading.told.posture.source:
+            async with await Client.open(self._server.target_of(source), replication=True) as source_client:
+                await self._prepare_to_succeed(reading, source_client)
 
     async def configure(self, settings: EngineSettings) -> None:
         client, file, wanted = self._server.client, f"{self._server.run}/live", live(settings)
@@ -190,8 +188,9 @@ class PostgresSession:
         await self._copies.close()
         self._login.stop()
         self._catalog.stop()
-        for task in filter(None, (self._checkpoint, self._archiving)):
-            task.cancel()
+        self._switchover.stop()
+        if self._archiving:
+            self._archiving.cancel()
         await self._server.close()
 
     async def _started(self) -> Reading:
@@ -199,10 +198,36 @@ class PostgresSession:
             raise Unavailable("the engine is starting")
         return reading
 
+    async def _shut_down(self, present: Reading, told: Told) -> None:
+        fencing, followers = told.posture.mode == "fenced", told.posture.followers
+        try:
+            if fencing and self._state(present).writable:
+                await drain(self._server, present)
+            await self._consumers.end(present)
+            await self._server.restart(
+                "standby" if present.in_recovery else "demote",
+                # A session reads the files only at its next statement, and may find these by then.
+                replace(told, draining=fencing),
+                senders=[pid for pid, engine in present.streaming.items() if engine in followers],
+            )
+        finally:
+            await self._server.close()
+
+    async def _prepare_to_succeed(self, reading: Reading, source: Client) -> None:
+        client = self._server.client
+        if reading.archiving:
+            await require_unarchived_wal(client, source, reading.engine)
+        await self._copies.require(reading, source)
+        ((active,),) = await source.query("SELECT current_setting('cluster_name')")
+        if slot_of(active) not in reading.slots:
+            # The promotion tries again.
+            with contextlib.suppress(Declined):
+                await create_slot(client, slot_of(active))
+
     async def _keep_capture(self, reading: Reading) -> bool:
         """Look after logical slots and their consumers. Return whether the server has changed."""
         await self._impostors.end(reading)
-        if reading.told.posture.mode == "open" and not reading.in_recovery:
+        if reading.told.posture.mode == "open" and not (reading.in_recovery or self._switchover.pausing):
             await self._impostors.refuse_if_due()
         return await self._consumers.keep(reading) or await self._copies.keep(reading)
 
@@ -318,19 +343,7 @@ class PostgresSession:
             await self._server.client.query("SELECT pg_logical_emit_message(false, 'underway', '', true)")
 
     async def _keep_slots(self, reading: Reading) -> None:
-        """Match the slots to the posture. What fails is tried again later.
-
-        A closed engine keeps its slots, as it may be opened again.
-        """
-        if reading.told.posture.mode != "closed":
-            with contextlib.suppress(Declined):
-                await _match_slots(self._server.client, reading)
-
-    async def _write_checkpoint(self) -> None:
-        # Without it the switchover is only slower.
-        with contextlib.suppress(Unavailable, Refused):
-            async with await Client.open(self._server.target, replication=True) as client:
-                await client.query("CHECKPOINT", within_s=_CHECKPOINT_S)
+        await keep_standbys_slots(self._server.client, reading, keep_spare=self._switchover.near)
 
     async def _next_reading(self) -> Reading:
         await asyncio.sleep(_POLL_S)
@@ -358,19 +371,3 @@ class PostgresSession:
             blank=False,
             loading=True,
         )
-
-
-async def _match_slots(client: Client, reading: Reading) -> None:
-    """Have a slot keep WAL for each engine that follows this one, or may come to."""
-    posture, wanted = reading.told.posture, reading.told.slots
-    for slot, lost in reading.slots.items():
-        # One that has lost its WAL is renewed when its engine is back, and until then tells so.
-        if slot not in wanted or (lost and wanted[slot] in posture.followers):
-            await client.query(
-                "SELECT CASE WHEN active THEN pg_terminate_backend(active_pid)::text"
-                " ELSE pg_drop_replication_slot(slot_name)::text END"
-                " FROM pg_replication_slots WHERE slot_name = {}",
-                slot,
-            )
-    for slot in wanted.keys() - reading.slots.keys():
-        await client.query("SELECT pg_create_physical_replication_slot({}, true)", slot)

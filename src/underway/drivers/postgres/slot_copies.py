@@ -85,10 +85,9 @@ class SlotCopies:
             self._round = asyncio.create_task(self._try_round(source, own.decoding))
         return bool(staged)
 
-    async def require(self, own: Reading, source: str) -> None:
+    async def require(self, own: Reading, source: Client) -> None:
         """Raise unless every slot of the source would outlast a switchover to this standby."""
-        async with await Client.open(self._server.target_of(source), replication=True) as client:
-            theirs = await logical_slots(client)
+        theirs = await logical_slots(source)
         if not lasting(theirs):
             return
         client = self._server.client

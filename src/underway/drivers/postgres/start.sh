@@ -24,6 +24,16 @@ else
   [ ! -e rewound ] || discard
 fi
 
+serve() {
+  : >pgdata/standby.signal
+  unset LC_ALL
+  exec postgres -D pgdata -c config_file="$run/postgresql.conf"
+}
+
+# Clients wait for an active that is demoted, and what was checked at its last start still holds.
+# Only a clean shutdown leaves the statistics behind.
+[ "$plan" != demote ] || [ ! -e pgdata/pg_stat/pgstat.stat ] || serve
+
 # With no network. It keeps all WAL, since a rewind reads back to the last checkpoint in common.
 alone() {
   rm -f "$1/standby.signal"
@@ -180,6 +190,4 @@ fi
 # A base backup only looks as if it had crashed.
 [ -z "$crashed" ] || [ -e pgdata/backup_label ] || recover </dev/null
 
-: >pgdata/standby.signal
-unset LC_ALL
-exec postgres -D pgdata -c config_file="$run/postgresql.conf"
+serve
