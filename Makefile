@@ -36,7 +36,7 @@ demo: setup
 
 bench: setup
 	rm -f build/pauses.json
-	failed=0; for each in switchover under_load throughput tls across failover blocked_replay scale load placement monitoring routes release startup; do $(BIN)/python -m benchmarks.$$each || failed=1; done; exit $$failed
+	failed=0; for each in switchover under_load throughput pgbench tls across failover blocked_replay scale load placement monitoring routes release startup; do $(BIN)/python -m benchmarks.$$each || failed=1; done; exit $$failed
 
 generate: setup
 	$(BIN)/python -m underway.install chart docs/reference.md
