@@ -120,6 +120,15 @@ CASES = {
     "until the values change": (pair(state=replace(FAILED, engine=None), generation=1), "SpareWanted"),
     "it is noted as seeded": (three(SEEDING), "SpareSeeded"),
     "then the standby goes": (three(), UPDATE),
+    "a spare that is relieving the partner is not stopped": (
+        three(
+            want="old",
+            release="r",
+            record={"phase": "Joining", "candidate": AS_PARTNER["partner"]},
+            observations={E3: BEHIND},
+        ),
+        "Pairing",
+    ),
     "it stays through a pause": (three(paused=True), "Paused"),
     "and while the operators are of another version": (done(blocked=Wait("Other", "", "")), "Other"),
     "and for a Release, with the sub-domain ready": (done(release="r"), None),

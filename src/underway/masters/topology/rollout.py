@@ -302,7 +302,8 @@ def _too_early(rollout: Rollout, engine: str) -> Wait | None:
     if rollout.wanted(engine).order in rollout.orders:
         return None
     if engine != record.active.engine:
-        counts = record.is_partner(engine) and rollout.serving
+        # Stopping the partner's relief would cost the active both of them.
+        counts = record.partner and engine in record.counted and rollout.serving
         return await_all(rollout, SETTLE_S, but=engine) if counts else None
     if record.stamped_epoch == 0:
         return None
