@@ -10,14 +10,15 @@ import pytest
 
 from tests.support.drains import draining, finishes
 from tests.support.plans import plan_of, until_all_happened, watch_events
-from tests.support.site import NEW, OLD, subdomain
+from tests.support.site import ADAPTERS, NEW, OLD, subdomain
 from tests.support.spares import never_alone
 from tests.support.waiting import until
 
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
 
 S = "spared"
-SIDE_BY_SIDE = 4
+STRUCK = {f"{driver}{number}": driver for driver in ADAPTERS for number in (1, 2)}
+"""These pairs are upgraded side by side."""
 REVISIONS = 30
 """An upgrade with a spare changes the record a little more often than this."""
 
@@ -85,9 +86,13 @@ def destroy_volume(site, engine):
 def test_destroying_the_active_s_volume_in_mid_upgrade_loses_nothing(site):
     """`SOAK_UPGRADES` is how many there are, and `SOAK_SEED` repeats their moments."""
     seed = int(os.environ.get("SOAK_SEED") or Random().randrange(10**6))
-    random, names = Random(seed), [f"struck{number}" for number in range(SIDE_BY_SIDE)]
+    random, names = Random(seed), list(STRUCK)
     print(f"SOAK_SEED={seed}")
-    site.deploy(*(subdomain(name, OLD) for name in names))
+
+    def pairs(image):
+        return [subdomain(name, image, driver=driver) for name, driver in STRUCK.items()]
+
+    site.deploy(*pairs(OLD))
     struck = Counter()
 
     def records():
@@ -106,20 +111,22 @@ def test_destroying_the_active_s_volume_in_mid_upgrade_loses_nothing(site):
                 print(f"destroyed {active}: {record['phase']}, partner {partner}, {record.get('permit')}")
         return not due
 
-    for number in range(int(os.environ.get("SOAK_UPGRADES", 20)) // SIDE_BY_SIDE):
+    for number in range(int(os.environ.get("SOAK_UPGRADES", 20)) // len(names)):
         image = (NEW, OLD)[number % 2]
         with contextlib.ExitStack() as stack:
             drills = [stack.enter_context(site.drill(name)) for name in names]
             before = records()
             due = {name: before[name]["revision"] + random.randint(1, REVISIONS) for name in names}
-            site.apply(*(subdomain(name, image) for name in names))
+            site.apply(*pairs(image))
             until(lambda due=due: strike_those_due(due), "each moment to have come", timeout_s=240)
             for name in names:
                 site.until_well(name)
             results = [drill.finish() for drill in drills]
-        print(*results, sep="\n")
+        print(*results, sep="\n", flush=True)
         assert all(each.acknowledged and not each.lost for each in results)
         pods = site.engine_pods()
         assert len(pods) == 2 * len(names)
-        assert {pod["spec"]["containers"][0]["image"] for pod in pods.values()} == {site.driver.IMAGES[image]}
+        assert {pod["spec"]["containers"][0]["image"] for pod in pods.values()} == {
+            each.IMAGES[image] for each in ADAPTERS.values()
+        }
     print(dict(struck))
