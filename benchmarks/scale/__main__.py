@@ -5,7 +5,7 @@ import asyncio
 import itertools
 import resource
 
-from benchmarks.scale import first_status, measures
+from benchmarks.scale import first_status, measures, succession
 from benchmarks.scale.rig import rig
 
 
@@ -25,6 +25,7 @@ async def measure(count, copied):
             for role in "masters", "agent":
                 await measures.new_leader(running, role, subdomains)
             sound = measures.undisturbed(running)
+            await succession.failover_with_new_agent(running, subdomains)
             await measures.failover(running, subdomains)
         except TimeoutError as error:
             measures.say(f"given up: {error}")

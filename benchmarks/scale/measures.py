@@ -35,7 +35,7 @@ def _since(before, after):
     return {name: after[name] - before[name] for name in before}
 
 
-async def _all_ready(rig, subdomains, image):
+async def all_ready(rig, subdomains, image):
     """It says how far it has got, since a large rig takes minutes."""
     began = time.monotonic()
     while True:
@@ -74,7 +74,7 @@ async def fill(rig, subdomains):
     model, *others = subdomains
     rig.start()
     await rig.apply({model: OLD})
-    await _all_ready(rig, [model], OLD)
+    await all_ready(rig, [model], OLD)
     await _quiet(rig)
     await rig.stop()
     began = time.monotonic()
@@ -84,7 +84,7 @@ async def fill(rig, subdomains):
     rig.router.told_at.clear()
     rig.start()
     await until(lambda: rig.router.told_at.keys() >= set(subdomains), "every route", 120)
-    await _all_ready(rig, subdomains, OLD)
+    await all_ready(rig, subdomains, OLD)
 
 
 async def start(rig, subdomains):
@@ -96,7 +96,7 @@ async def start(rig, subdomains):
 
     writes, cpu_s, began = await _writes(rig), used(), time.monotonic()
     await rig.apply(dict.fromkeys(subdomains, OLD))
-    await _all_ready(rig, subdomains, OLD)
+    await all_ready(rig, subdomains, OLD)
     seconds, cpu_s, writes = time.monotonic() - began, _since(cpu_s, used()), await _writes(rig) - writes
     print(f"  all ready after {seconds:.1f} s and {writes.total():,} writes: {dict(writes.most_common(6))}")
     print(f"  CPU until then: {_each(cpu_s, '{:.1f} s')}", flush=True)
@@ -198,22 +198,42 @@ def memory(rig):
 
 async def new_leader(rig, role, subdomains):
     """It works once it has given every sub-domain's route anew, which takes a fresh probe of each active."""
-    await _quiet(rig)
+    began = await won_at(await replace_leader(rig, role))
+    await all_told(rig, subdomains, began)
+    first, *_, last = sorted(rig.router.told_at[name] - began for name in subdomains)
+    say(f"new {role} leader: its first sub-domain after {first:.1f} s, its last after {last:.1f} s")
+    await all_ready(rig, subdomains, OLD)
+
+
+async def replace_leader(rig, role):
+    """Kills the leader once a second replica has started and come to rest, and returns that replica."""
     old, new = rig.leaders[role], rig.replicas.start(role)
     await _listening(rig.replicas.host_of(new))
+    await _quiet(rig)
+    await _resting(new)
     old.end()
     rig.leaders[role] = new
     if role == "masters":
         rig.replicas.lead_to(new)
-    await until(lambda: '"message": "leading"' in new.log.read_text(), "the Lease", 60)
-    line = next(each for each in new.log.read_text().splitlines() if '"message": "leading"' in each)
-    won_at = time.monotonic() - (time.time() - datetime.fromisoformat(json.loads(line)["time"]).timestamp())
-    told_at = rig.router.told_at
-    await until(lambda: min(told_at[name] for name in subdomains) > won_at, "every route", 120)
-    first, *_, last = sorted(told_at[name] - won_at for name in subdomains)
-    text = f"new {role} leader: its first sub-domain after {first:.1f} s, its last after {last:.1f} s"
-    say(text)
-    await _all_ready(rig, subdomains, OLD)
+    return new
+
+
+async def won_at(replica):
+    await until(lambda: '"message": "leading"' in replica.log.read_text(), "the Lease", 60)
+    line = next(each for each in replica.log.read_text().splitlines() if '"message": "leading"' in each)
+    return time.monotonic() - (time.time() - datetime.fromisoformat(json.loads(line)["time"]).timestamp())
+
+
+async def all_told(rig, subdomains, since):
+    await until(lambda: min(rig.router.told_at[name] for name in subdomains) > since, "every route", 120)
+
+
+async def _resting(replica):
+    for _ in range(30):
+        used_s = replica.cpu_s()
+        await asyncio.sleep(_QUIET_S)
+        if replica.cpu_s() - used_s < _QUIET_S / 20:
+            return
 
 
 async def _listening(host):

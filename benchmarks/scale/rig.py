@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 
 from benchmarks.scale.api_server import api_server
 from benchmarks.scale.engines import CONTROL_PORT, pairs
-from benchmarks.scale.kubelets import add_nodes, run_kubelets
+from benchmarks.scale.kubelets import add_nodes, pod_of, run_kubelets
 from benchmarks.scale.processes import running
 from benchmarks.scale.router import Router
 from underway import __version__
 from underway.api import SUBDOMAIN, names
 from underway.clusters.membership import provide_hub_identity
 from underway.core import Supervisor
-from underway.core.kube import DEPLOYMENT
+from underway.core.kube import DEPLOYMENT, POD
 
 _TOPOLOGY = "scale"
 
@@ -27,12 +27,16 @@ def settings(image):
 
 
 async def install(kube):
-    """What the operators need of the chart. An agent with no Deployment would terminate."""
+    """What the operators need of the chart. An agent with no Deployment would terminate.
+
+    All agents share one pod, which they read to learn how their engines' pods must look.
+    """
     await provide_hub_identity(kube, datetime.now(UTC))
     labels = {names.COMPONENT_LABEL: "agent"}
-    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "none"}]}}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "agent", "image": "none"}]}}
     spec = {"selector": {"matchLabels": labels}, "template": template}
     await kube.create(DEPLOYMENT, {"metadata": {"name": names.AGENT, "labels": labels}, "spec": spec})
+    await kube.create(POD, pod_of("agent", template, "node-0"))
 
 
 class Replicas:
@@ -53,7 +57,7 @@ class Replicas:
             running(
                 folder / f"{role}-{number}.log",
                 *(sys.executable, "-m", "benchmarks.scale.replica", role),
-                POD_NAME=f"{role}-{number}",
+                POD_NAME=role,
                 POD_IP=host,
                 TOPOLOGY=_TOPOLOGY,
                 BINDS="false",

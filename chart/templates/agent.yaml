@@ -8,6 +8,8 @@
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
 # It creates pods as dry runs, to learn why one is refused, and to pull a Release's images.
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+# It marks a pod on a dead node as not ready. The admission policy below allows it nothing else there.
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
@@ -63,6 +65,49 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: underway-agent-{{ .Release.Namespace }}}
 subjects:
   - {kind: ServiceAccount, name: underway-agent, namespace: {{ .Release.Namespace | quote }}}
+---
+{{- $policy := printf "underway-pod-status-%s" .Release.Namespace }}
+# Whoever can change a pod's address in its status decides where Services and the API server's proxy connect.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $policy }}
+  labels: {{- include "underway.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], operations: [UPDATE]}
+  matchConditions:
+    - name: by-the-agent
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:underway-agent'
+  variables:
+    - {name: before, expression: dyn(oldObject.status)}
+    - {name: after, expression: dyn(object.status)}
+  validations:
+    - reason: Forbidden
+      expression: >-
+        oldObject.metadata.?labels[?'underway.dev/component'].orValue('') in ['router', 'masters', 'agent'] &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        size(variables.after) == size(variables.before) &&
+        variables.before.all(field, field == 'conditions' || variables.after[field] == variables.before[field]) &&
+        size(variables.after.conditions) == size(variables.before.conditions) &&
+        variables.after.conditions.all(each,
+        each.type == 'Ready' && each.status == 'False' || each in variables.before.conditions)
+      message: the agent may only mark a pod of the routers, the masters or the agent as not ready
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $policy }}
+  labels: {{- include "underway.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $policy }}
+  validationActions: [Deny]
 ---
 {{- $member := .Values.member | default dict }}
 {{ include "underway.deployment" (dict

@@ -305,6 +305,32 @@ class Site:
                 self.kubectl("delete", "pod", self.leader(wrong[0]))
         raise AssertionError("the leaders could not be arranged")
 
+    def put_on(self, node, component):
+        """Have one of the component's two pods on that node, and of masters or agent the leader."""
+        deployment, selector = f"deployment/underway-{component}", f"underway.dev/component={component}"
+
+        def places(count):
+            self.kubectl("scale", deployment, f"--replicas={count}")
+            until(lambda: len(self.list("pods", selector)) == count, f"{count} pods", every_s=0.3)
+            self.kubectl("rollout", "status", deployment)
+            return {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in self.list("pods", selector)}
+
+        # Pods are spread over the nodes, so a third lands on the one that has none.
+        for _ in range(3):
+            if list((found := places(2)).values()).count(node) == 1:
+                break
+            found = places(3)
+            crowded = list(found.values()).count(node) > 1
+            surplus = next(pod for pod, place in found.items() if (place == node) == crowded)
+            self.kubectl("annotate", "pod", surplus, "controller.kubernetes.io/pod-deletion-cost=-1")
+        (pod,) = (pod for pod, place in found.items() if place == node)
+        if component in OPERATORS:
+            if until(lambda: (leader := self.leader(component)) in found and leader, "a leader") != pod:
+                self.kubectl("delete", "pod", self.leader(component))
+            until(lambda: self.leader(component) == pod, f"{pod} to lead")
+            self.kubectl("rollout", "status", deployment)
+        return pod
+
     def diagnose(self):
         for member in self.members.values():
             member.diagnose()

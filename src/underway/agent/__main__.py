@@ -6,6 +6,7 @@ from functools import partial
 
 from aiohttp import web
 
+from underway.agent.dead_nodes import watch_for_dead_nodes
 from underway.agent.topology_agent import AgentModule, Rights
 from underway.api import names
 from underway.clusters.link import LINK_PATH
@@ -46,13 +47,18 @@ async def main() -> None:
         dial_masters = partial(_dial_masters, replica)
         agent = AgentModule(cluster, replica, identity, dial_masters, rights, settings, all_drivers(), clock)
         peer = partial(tls.peer, names.AGENT) if settings.internal_tls else None
-        forwarder = Forwarder(replica.identity, election.leader, lambda: agent.leading, peer)
+        forwarder = Forwarder(replica.identity, election.punctual_leader, lambda: agent.leading, peer)
         force = replica.token("api").guard(forwarder.request(agent.force_failover))
         cluster.metrics.introduce("agent", election.leading)
         routes = probes(cluster.metrics, lambda: identity.seen() or not settings.internal_tls)
         routes += tls_offer(settings.internal_tls), token_digests(TOKENS_FOLDER)
         routes.append(web.post("/v1/subdomains/{name}/failover", force))
         routes.append(web.get(ROLES_PATH, replica.token("role").guard(forwarder.stream(agent.locks.attend))))
+
+        def in_charge() -> bool:
+            return election.leading() or election.punctual_leader() is None
+
+        lasting.start("dead nodes", partial(watch_for_dead_nodes, cluster, replica.name, in_charge, clock))
         async with (
             if_namespace_goes(cluster.kube, agent.abandon),
             serving(routes, replica.every_address, names.HTTP_PORT, tls),

@@ -33,13 +33,14 @@ from underway.cli.status_parts import (
     describe_engine,
     describe_node,
     describe_release,
+    describe_silent_nodes,
     describe_subdomain,
     describe_topology,
 )
 from underway.cli.status_text import outage, status_tree
 from underway.core import Refused, Unavailable
 from underway.core.isolation import ROLE_LABELS
-from underway.core.kube import DEPLOYMENT, LEASE, NAMESPACE, NODE, Forbidden, NotFound
+from underway.core.kube import DEPLOYMENT, LEASE, NAMESPACE, NODE, POD, Forbidden, NotFound
 from underway.masters.topology import LiveEngine
 from underway.releases.controllers import is_made_by_us, owner_notice, owning_chart
 from underway.router import saved_actives
@@ -179,6 +180,7 @@ def blank_report(namespace: str) -> dict[str, Any]:
         "routers_ready": None,
         "clusters": [],
         "nodes": [],
+        "silent_nodes": [],
         "subdomains": [],
         "dropped": [],
         "engines": [],
@@ -234,6 +236,7 @@ class _Reader:
         return {
             "ready": bool(routers) and all(each.status.phase == "Running" for each in engines),
             "routers_ready": routers,
+            "silent_nodes": await self._silent_nodes(),
             "engines": [describe_engine(each, routed) for each in engines],
         }
 
@@ -260,6 +263,7 @@ class _Reader:
             "routers_ready": await self.part("the routers", self._underway.ready_pods("router"), None),
             "clusters": [describe_cluster(each, self._underway.contexts) for each in clusters],
             "nodes": await self.part("the nodes", self._suspect_nodes(subdomains), []),
+            "silent_nodes": await self._silent_nodes(),
             "subdomains": subdomains,
             "dropped": dropped,
             "releases": [describe_release(each) for each in releases],
@@ -283,6 +287,10 @@ class _Reader:
             if (lease := await self._kube.get(LEASE, names.MASTERS)) and lease.spec.renew_time:
                 return timestamp(datetime.fromisoformat(lease.spec.renew_time))
         return None
+
+    async def _silent_nodes(self) -> list[dict[str, Any]]:
+        pods = self._kube.list(POD, {names.NAME_LABEL: "underway"})
+        return describe_silent_nodes(await self.part("the routers", pods, ()))
 
     async def _suspect_nodes(self, subdomains: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Describe the hub's nodes that may explain why a sub-domain is not ready."""

@@ -1,6 +1,6 @@
 """This module describes each resource for the status report."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ from underway.api.dataset_status import DatasetStatus
 from underway.cli.explaining.losses import Masters, has_second_copy, if_active_died, takes_writes
 from underway.cli.installation import CONTEXT_ANNOTATION
 from underway.cli.releases import present_run, state_of, verdict
-from underway.core.kube import Node
+from underway.core.kube import Node, Pod
 from underway.masters.topology import LiveEngine
 
 _NOT_LIVE = dict.fromkeys(LiveEngine.__struct_fields__)
@@ -38,6 +38,15 @@ def describe_node(node: Node) -> dict[str, Any]:
         "since": ready.last_transition_time if ready else None,
         "cordoned": bool(node.leaving),
     }
+
+
+def describe_silent_nodes(pods: Iterable[Pod]) -> list[dict[str, Any]]:
+    """Describe the nodes whose pods the agent has taken out of their Services."""
+    found: dict[str | None, list[str]] = {}
+    for pod in pods:
+        if not pod.deleting and any(each.reason == names.NODE_SILENT for each in pod.status.conditions):
+            found.setdefault(pod.spec.node_name, []).append(pod.name)
+    return [{"name": node, "pods": sorted(marked)} for node, marked in found.items()]
 
 
 def describe_engine(engine: Engine, routed: Container[str | None]) -> dict[str, Any]:

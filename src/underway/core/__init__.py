@@ -9,6 +9,7 @@ from underway.core.feed import Feed
 from underway.core.leadership import Handle
 from underway.core.logs import leave_last_words, messages_only, start_logging
 from underway.core.pacing import LoopBatcher, Pace, RateLimiter
+from underway.core.presence import Presence, presence
 from underway.core.process import run_process
 from underway.core.supervisor import Supervisor, alongside
 from underway.core.termination import Terminating, Termination
@@ -27,6 +28,7 @@ __all__ = [
     "Mailbox",
     "NotText",
     "Pace",
+    "Presence",
     "RateLimiter",
     "Refused",
     "Supervisor",
@@ -41,6 +43,7 @@ __all__ = [
     "join_address",
     "leave_last_words",
     "messages_only",
+    "presence",
     "read_up_to",
     "run_process",
     "some",

@@ -70,6 +70,7 @@ class LeaseTiming:
     duration_s: float = 6.0
     renew_s: float = 1.0
     give_up_s: float = 5.0
+    overdue_s: float = 2.0
 
 
 class Election:
@@ -93,6 +94,10 @@ class Election:
         if self._seen and self._clock.now() - self._seen_at < self._timing.duration_s:
             return self._seen.identity or None
         return None
+
+    def punctual_leader(self) -> str | None:
+        """Return the leader, unless it has missed a renewal. It may be dead then, and is not worth a call."""
+        return self.leader() if self._clock.now() - self._seen_at < self._timing.overdue_s else None
 
     async def run(self, term: Callable[[], Awaitable[object]]) -> NoReturn:
         """Run `term` whenever this replica leads. When cancelled, hand the Lease over at once."""

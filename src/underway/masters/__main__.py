@@ -34,7 +34,7 @@ async def main() -> None:
         topology = TopologyModule(os.environ["TOPOLOGY"], cluster, all_drivers(), clock)
         own = OwnPod(cluster.kube, replica.name, settings)
         peer = partial(membership.tls.peer, names.MASTERS) if settings.internal_tls else None
-        forwarder = Forwarder(replica.identity, election.leader, lambda: topology.leading, peer)
+        forwarder = Forwarder(replica.identity, election.punctual_leader, lambda: topology.leading, peer)
 
         cluster.metrics.introduce("masters", election.leading)
         routes = probes(cluster.metrics, lambda: authority.seen() or not settings.internal_tls)

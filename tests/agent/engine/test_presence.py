@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.agent.engine.test_reports import ENGINE
-from underway.agent.engine.impl.outage import Outage, presence
+from underway.agent.engine.impl.outage import Outage
 from underway.api import Metadata
-from underway.core import Lateness, LoopClock
+from underway.core import Lateness, LoopClock, presence
 from underway.core.kube.pods import Pod, PodStatus
 from underway.drivers.valkey.driver import ValkeyDriver
 

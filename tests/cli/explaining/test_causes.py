@@ -55,6 +55,15 @@ def test_a_node_that_is_down_is_the_root_unless_a_release_took_it_down():
     ]
 
 
+def test_a_node_that_the_agent_finds_silent_is_the_root_until_kubernetes_knows_more():
+    silent, upset = [{"name": "n2", "pods": ["router-1"]}], ("s1", "EngineDown", ("s1", "Alone"))
+    assert shape(report(subdomain(), silent_nodes=silent)["causes"]) == [("node/n2", "NodeSilent")]
+    assert shape(report(lame(), silent_nodes=silent)["causes"]) == [("node/n2", "NodeSilent", upset)]
+    nodes = [{"name": "n2", "ready": False, "message": "", "since": EARLIER, "cordoned": False}]
+    found = report(lame(), nodes=nodes, silent_nodes=silent)["causes"]
+    assert shape(found) == [("node/n2", "NodeNotReady", upset)]
+
+
 def test_silent_masters_come_first_and_then_the_worst():
     stalled = subdomain("s2", wait=waiting("ChoiceNeeded", deadline=EARLIER))
     found = report(subdomain(wait=waiting("Switching")), stalled, masters="silent")["causes"]

@@ -18,6 +18,7 @@ from underway.cli.explaining.symptoms import (
     member_causes,
     member_named,
     node_cause,
+    silent_node_cause,
     subdomain_causes,
 )
 from underway.cli.releases import ENDED
@@ -145,6 +146,9 @@ def _infrastructure(
     for node in report["nodes"]:
         if (names.HUB, node["name"]) not in places and (cause := node_cause(node)):
             roots.append(places.setdefault((names.HUB, node["name"]), cause))
+    for node in report["silent_nodes"]:
+        if (names.HUB, node["name"]) not in places:
+            roots.append(places.setdefault((names.HUB, node["name"]), silent_node_cause(node)))
     found = [(each["name"], cluster_cause(each, report["at"])) for each in report["clusters"]]
     for name, cause in (*found, (names.HUB, _hub_agent(report))):
         if cause:

@@ -52,6 +52,7 @@ REASONS = {
     "NoWord": Reason("bindings.md#status"),
     "NoWorkload": Reason("bindings.md#status"),
     "NodeNotReady": Reason(wait="warning"),
+    "NodeSilent": Reason("runbooks.md#nodesilent"),
     "NotBindable": Reason("bindings.md#status"),
     "OneWayDoor": Reason("runbooks.md#onewaydoor", wait="held", own_fault=True),
     "OtherFormat": Reason("runbooks.md#otherformat", own_fault=True),

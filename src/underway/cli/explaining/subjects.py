@@ -118,6 +118,7 @@ def _nodes(report: dict[str, Any]) -> Iterator[Subject]:
     engines: dict[str, list[str]] = {}
     members: dict[str, str | None] = {}
     about: dict[str, list[str]] = {}
+    members |= {node["name"]: names.HUB for node in report["silent_nodes"]}
     for subdomain in report["subdomains"]:
         for engine in (each for each in subdomain["engines"] if each["node"]):
             engines.setdefault(engine["node"], []).append(engine["name"])

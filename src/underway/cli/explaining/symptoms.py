@@ -9,6 +9,7 @@ from underway.api import names
 from underway.cli.explaining.cause import SEVERITIES, Cause, from_wait
 from underway.cli.explaining.reasons import Severity
 from underway.cli.explaining.wording import seconds_between
+from underway.core import some
 
 _OF_ROUTERS = "NoCertificate", "NoRouter"
 _REFUSALS_SHOWN = 5
@@ -183,6 +184,12 @@ def node_cause(node: dict[str, Any]) -> Cause | None:
             command,
         )
     return None
+
+
+def silent_node_cause(node: dict[str, Any]) -> Cause:
+    message = f"it does not answer, so the agent has taken these out of their Services: {some(node['pods'])}"
+    command = f"kubectl describe node {node['name']}"
+    return Cause(f"node/{node['name']}", "warning", names.NODE_SILENT, message, command)
 
 
 def member_causes(engines: list[dict[str, Any]]) -> Iterator[Cause]:

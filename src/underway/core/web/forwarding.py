@@ -22,6 +22,8 @@ _PATIENCE_S = 15.0
 """This is enough for a dead leader's Lease to run out, and its successor to fill its caches under load."""
 _STREAM_PATIENCE_S = 2.5
 _RECHECK_S = 0.25
+_STREAM_RECHECK_S = 0.05
+"""A failover may be waiting for the stream."""
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, total=10)
 _WAITING = 64
 _NOBODY_LEADS = "no replica leads at the moment; try again in a few seconds"
@@ -43,7 +45,7 @@ class Forwarder:
         peer: Callable[[], Certified] | None = None,
         patience_s: float = _PATIENCE_S,
     ) -> None:
-        """`leader` returns whom the Lease names. `leading` tells whether this replica has taken over.
+        """`leader` returns whom to turn to. `leading` tells whether this replica has taken over.
 
         With `peer`, requests are forwarded over TLS only, to a leader that is as `peer` says.
         """
@@ -87,7 +89,7 @@ class Forwarder:
                     )
                 if now() >= deadline:
                     raise web.HTTPBadGateway(text=_NOBODY_LEADS)
-                await asyncio.sleep(_RECHECK_S)
+                await asyncio.sleep(_STREAM_RECHECK_S)
             return await handler(request)
 
         return handle

@@ -2,10 +2,7 @@
 
 import asyncio
 import contextlib
-import errno
-import socket
 from collections.abc import Callable
-from typing import Literal
 
 from underway.agent.engine.impl.children import components, pod_name
 from underway.agent.engine.impl.credentials import SharedSecret
@@ -16,17 +13,12 @@ from underway.agent.engine.impl.process_one import hurry_command
 from underway.agent.engine.impl.tasks import run_script
 from underway.api import Engine, names
 from underway.clusters.link.messages import Exits
-from underway.core import Backoff, Lateness, Refused, Unavailable
+from underway.core import Backoff, Lateness, Refused, Unavailable, presence
 from underway.core.kube import Pod
 from underway.drivers import EngineState
 
 _WELL_AFTER_S = 20.0
 _EXEC_S = 5.0
-_UNUSED_PORT = 1
-_LOOKS = 0.0, 0.002, 0.01, 0.04, 0.1, 0.1
-"""These are the pauses before each look at the engine's port, in seconds."""
-
-Presence = Literal["listening", "closed", "unreachable"]
 
 
 class Outage:
@@ -167,27 +159,3 @@ class Outage:
 
 def _nothing_runs(pod: Pod) -> bool:
     return not pod.deleting and not any(each.state.running for each in own_statuses(pod))
-
-
-async def presence(host: str, port: int) -> Presence:
-    """Test whether a silent engine is still there. The kernel answers however busy the engine is.
-
-    The handshakes are read off the sockets, not timed by this process, which may be short of CPU itself.
-    """
-    with contextlib.suppress(OSError), _socket(host) as own, _socket(host) as other:
-        for look, pause_s in enumerate(_LOOKS):
-            await asyncio.sleep(pause_s)
-            if (outcome := own.connect_ex((host, port))) in (0, errno.EISCONN):
-                return "listening"
-            if outcome == errno.ECONNREFUSED:
-                return "closed"
-            # A listener whose queue is full ignores a handshake. Its machine still refuses one elsewhere.
-            if look >= len(_LOOKS) // 2 and other.connect_ex((host, _UNUSED_PORT)) == errno.ECONNREFUSED:
-                return "listening"
-    return "unreachable"
-
-
-def _socket(host: str) -> socket.socket:
-    made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    made.setblocking(False)
-    return made
