@@ -20,6 +20,7 @@ _KINDS = (
     f"{_CORE}/services",
     f"{_CORE}/persistentvolumeclaims",
     "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
+    "/apis/networking.k8s.io/v1/namespaces/default/networkpolicies",
     "/apis/apps/v1/namespaces/default/statefulsets",
     f"{_CORE}/pods",
     f"{_OWN}/subdomains",
