@@ -8,7 +8,7 @@ from benchmarks.scale import measures
 from benchmarks.scale.processes import until
 
 CHANGES = 3
-_FAULTS_AT_S = None, 0.0, 0.5, 1.0, 2.0, 4.0
+_FAULTS_AT_S = None, 0, 1, 2, 4, 8, 12, 16, 24
 """These count from the new agent's winning its Lease. The first fault comes while no agent leads."""
 
 
@@ -37,7 +37,7 @@ async def failover_with_new_agent(rig, subdomains):
     taken_s = []
     for change in range(CHANGES):
         won = asyncio.ensure_future(measures.won_at(await measures.replace_leader(rig, "agent")))
-        faults = zip(random.sample(subdomains, len(_FAULTS_AT_S)), _FAULTS_AT_S, strict=True)
+        faults = zip(random.sample(subdomains, len(subdomains)), _FAULTS_AT_S, strict=False)
         round_s = await asyncio.gather(
             *(
                 _fail_over(rig, subdomain, (change + number) % 2, delay_s, won)

@@ -73,6 +73,21 @@ class Replica:
             self._lease.leading.remove(self._name)
 
 
+@in_virtual_time
+async def test_a_leader_that_misses_a_renewal_is_not_punctual_long_before_its_lease_ends():
+    lease = Lease()
+    leader, follower = Replica(lease, "a"), Replica(lease, "b")
+    async with background(leader.run()):
+        await asyncio.sleep(0.3)
+        async with background(follower.run()):
+            for _ in range(100):
+                await asyncio.sleep(0.1)
+                assert leader.election.punctual_leader() == follower.election.punctual_leader() == "a"
+            leader.fault = "silence"
+            await asyncio.sleep(TIMING.overdue_s + TIMING.renew_s)
+            assert (follower.election.leader(), follower.election.punctual_leader()) == ("a", None)
+
+
 @pytest.mark.parametrize("seed", range(25))
 @in_virtual_time
 async def test_two_terms_never_overlap_and_one_follows_the_last_fault(seed):

@@ -6,7 +6,7 @@ from functools import partial
 
 from aiohttp import web
 
-from underway.agent.dead_nodes import watch_for_dead_nodes
+from underway.agent.dead_nodes import DeadNodes
 from underway.agent.topology_agent import AgentModule, Rights
 from underway.api import names
 from underway.clusters.link import LINK_PATH
@@ -45,7 +45,10 @@ async def main() -> None:
         election = cluster.election(names.AGENT, replica.identity)
         rights = Rights(bindings=os.environ["BINDS"] == "true", releases=os.environ.get("RELEASES") == "true")
         dial_masters = partial(_dial_masters, replica)
-        agent = AgentModule(cluster, replica, identity, dial_masters, rights, settings, all_drivers(), clock)
+        dead_nodes = DeadNodes(cluster, replica.name, clock)
+        agent = AgentModule(
+            cluster, replica, identity, dial_masters, dead_nodes, rights, settings, all_drivers(), clock
+        )
         peer = partial(tls.peer, names.AGENT) if settings.internal_tls else None
         forwarder = Forwarder(replica.identity, election.punctual_leader, lambda: agent.leading, peer)
         force = replica.token("api").guard(forwarder.request(agent.force_failover))
@@ -58,10 +61,11 @@ async def main() -> None:
         def in_charge() -> bool:
             return election.leading() or election.punctual_leader() is None
 
-        lasting.start("dead nodes", partial(watch_for_dead_nodes, cluster, replica.name, in_charge, clock))
+        lasting.start("dead nodes", partial(dead_nodes.watch, in_charge))
         async with (
             if_namespace_goes(cluster.kube, agent.abandon),
             serving(routes, replica.every_address, names.HTTP_PORT, tls),
+            agent.standing_by(),
         ):
             try:
                 await election.run(agent.lead)

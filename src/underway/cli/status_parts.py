@@ -44,7 +44,7 @@ def describe_silent_nodes(pods: Iterable[Pod]) -> list[dict[str, Any]]:
     """Describe the nodes whose pods the agent has taken out of their Services."""
     found: dict[str | None, list[str]] = {}
     for pod in pods:
-        if not pod.deleting and any(each.reason == names.NODE_SILENT for each in pod.status.conditions):
+        if pod.node_silent and not pod.deleting:
             found.setdefault(pod.spec.node_name, []).append(pod.name)
     return [{"name": node, "pods": sorted(marked)} for node, marked in found.items()]
 

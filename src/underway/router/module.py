@@ -1,14 +1,19 @@
 """This module wires the agent's side of the routers."""
 
+from collections.abc import Sequence
+
 from underway.api import names
 from underway.core import Supervisor
-from underway.core.kube import POD, SERVICE, KubeModule
+from underway.core.kube import POD, SERVICE, KubeModule, Selection
 from underway.core.web import Token
 from underway.router.impl.calls import FollowOnly, OpenTunnels
 from underway.router.impl.fleet import Fleet
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.impl.tunnel_table import DETOUR_LABELS, TunnelTable
 from underway.router.routers import Routers
+
+ROUTER_CACHES: Sequence[Selection] = (POD, ROUTER_LABELS), (SERVICE, SERVICE_LABELS), (SERVICE, DETOUR_LABELS)
+"""`start_routers` asks for these."""
 
 
 async def start_routers(

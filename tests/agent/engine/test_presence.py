@@ -67,3 +67,14 @@ async def test_the_time_for_which_the_agent_did_not_run_is_not_held_against_the_
         await outage.failed(silent_s())
     ticker.cancel()
     assert (round(silent_s()), round(outage.busy_s)) == (blamed_s, blamed_s)
+
+
+async def test_an_engine_that_is_there_is_tried_though_its_node_is_still_marked():
+    with socket.create_server((HOST, 0)) as server:
+        drivers = {"valkey": ValkeyDriver(port=server.getsockname()[1])}
+        outage = Outage(
+            ENGINE.name, SimpleNamespace(drivers=drivers, node_is_dead=lambda _: True), None, None
+        )
+        assert not await outage.on_dead_node(
+            ENGINE, Pod(metadata=Metadata(name="p"), status=PodStatus(pod_ip=HOST))
+        )

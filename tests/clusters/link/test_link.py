@@ -35,7 +35,7 @@ def spec(engine, image="valkey:1"):
 class Site:
     def __init__(self, *engines):
         self.specs = {engine: spec(engine) for engine in engines}
-        self.feed = Feed(self.engines)
+        self.feed = Feed()
         self.news = Feed()
         self.repeats = []
         self.asked = 0
@@ -131,7 +131,7 @@ async def test_reports_arrive_by_subdomain_and_subscribers_are_told(hub, agents)
     site, news = Site("s1-e1", "s1-e2", "s2-e1"), []
     async with background(collect(agents.changes(), news)), linked(hub, agents, site):
         assert engines(agents).keys() == {"s1-e1", "s1-e2"}
-        await until(lambda: set(news) == {None, "s1", "s2"})
+        await until(lambda: set(news) == {None})
         news.clear()
         site.remove("s2-e1")
         await until(lambda: not engines(agents, "s2") and "s2" in news)
@@ -153,13 +153,26 @@ async def test_a_report_is_news_unless_only_its_position_has_moved(hub, agents):
         background(collect(agents.repeats(), repeats)),
         linked(hub, agents, site),
     ):
-        await until(lambda: "s1" in news)
-        news.clear()
+        await until(lambda: None in news)
         report(position=2)
         await until(lambda: engines(agents)["s1-e1"].report.probe.state.position == 2 and repeats)
         assert "s1" not in news
         report(position=2, followed=True)
         await until(lambda: "s1" in news)
+
+
+async def test_a_new_agent_s_troubled_subdomains_are_announced_before_all_the_rest(hub, agents):
+    site, news = Site(*(f"s{number}-e1" for number in range(120))), []
+
+    def report(engine):
+        state = builders.state(engine, Posture("closed" if engine == "s77-e1" else "open"))
+        return EngineReport(engine=engine, spec=spec(engine), phase="Running", probe=Probe(0.0, 1, state))
+
+    site.report = report
+    async with background(collect(agents.changes(), news)), linked(hub, agents, site):
+        await until(lambda: len(news) >= 3)
+        assert news == [None, "s77", None]
+        assert engines(agents, "s119")
 
 
 async def test_repeats_arrive_together_as_they_are_when_sent(hub, agents):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from underway.api import Object
-from underway.core import Refused, Unavailable
+from underway.core import Refused, Supervisor, Unavailable
 from underway.core.kube import CONFIG_MAP, holding
 
 pytestmark = pytest.mark.lab
@@ -131,3 +131,28 @@ async def test_many_refreshes_at_once_see_changes_and_deletions_before_the_watch
     await cluster.kube.delete(CONFIG_MAP, made[-1])
     *same, changed, gone = await asyncio.gather(*map(store.refresh, names))
     assert (same, changed.data, gone) == (made[:-2], {"value": "2"}, None)
+
+
+async def test_a_resumed_cache_has_what_its_stalled_watch_missed(cluster, proxied, proxy, owner):
+    doomed = await cluster.kube.create(CONFIG_MAP, config_map("doomed"))
+    async with Supervisor() as earlier:
+        kept = await proxied.store(earlier, CONFIG_MAP)
+        await eventually(proxy.stall_open_watches, "a watch")
+        await cluster.kube.create(CONFIG_MAP, config_map("a"))
+        await cluster.kube.delete(CONFIG_MAP, doomed)
+    resumed = await proxied.resumed([kept])
+    assert kept.get("a") and not kept.get("doomed")
+    assert resumed.late_store(owner, CONFIG_MAP, {"other": "labels"}) is not kept
+    assert resumed.late_store(owner, CONFIG_MAP, {}) is kept
+    await cluster.kube.create(CONFIG_MAP, config_map("b"))
+    await eventually(lambda: kept.get("b"), "a later change")
+
+
+async def test_a_cache_that_cannot_catch_up_is_listed_afresh(cluster, proxied, proxy, owner):
+    async with Supervisor() as earlier:
+        kept = await proxied.store(earlier, CONFIG_MAP)
+    await cluster.kube.create(CONFIG_MAP, config_map("a"))
+    proxy.watches_allowed.clear()
+    store = await (await proxied.resumed([kept])).store(owner, CONFIG_MAP)
+    proxy.watches_allowed.set()
+    assert store is not kept and store.get("a")

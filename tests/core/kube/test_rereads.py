@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from underway.core import Unavailable
+from underway.core import Unavailable, alongside
+from underway.core.kube import urgent
 from underway.core.kube.impl.rereads import Rereads
 
 
@@ -66,3 +67,14 @@ async def test_a_list_whose_reader_is_cancelled_serves_nobody(crowded):
     second.cancel()
     await settle()
     assert len(calls.lists) == 3 and not any(each.done() for each in later)
+
+
+async def test_a_failover_waits_for_no_list():
+    calls = Calls()
+    rereads = Rereads(calls.one, calls.all)
+    async with alongside(*(rereads.reread(str(number)) for number in range(100))):
+        await settle()
+        with urgent():
+            async with alongside(rereads.reread("in trouble")):
+                await settle()
+    assert calls.singles[16:] == ["in trouble"]

@@ -4,6 +4,6 @@ Kubernetes does the same after most of a minute, and in the same way: it sets th
 A kubelet that runs undoes that within 10 s, so a pod needs nobody's help to join or to come back.
 """
 
-from underway.agent.dead_nodes.module import watch_for_dead_nodes
+from underway.agent.dead_nodes.module import DeadNodes
 
-__all__ = ["watch_for_dead_nodes"]
+__all__ = ["DeadNodes"]

@@ -6,19 +6,28 @@ from underway.agent.dead_nodes.impl.probe import open_probe
 from underway.agent.dead_nodes.impl.watcher import DeadNodeWatcher
 from underway.api import names
 from underway.core import Clock, Lateness, Supervisor
-from underway.core.kube import POD, KubeModule
-
-_OF_THE_CHART = {names.NAME_LABEL: "underway"}
+from underway.core.kube import POD, KubeModule, Pod, Store
 
 
-async def watch_for_dead_nodes(
-    cluster: KubeModule, instance: str, in_charge: Callable[[], bool], clock: Clock
-) -> None:
-    """Run in every replica, since the leader may die with the node. Only one that is `in_charge` acts."""
-    async with Supervisor() as services, open_probe(names.HTTP_PORT) as probe:
-        lateness, events = Lateness(clock), cluster.events(services, instance)
-        services.start("lateness", lateness.run)
-        pods = await cluster.store(services, POD, _OF_THE_CHART)
-        await DeadNodeWatcher(
-            cluster.kube, pods, probe, events, in_charge, lambda: clock.now() - lateness.total_s(), clock
-        ).run()
+class DeadNodes:
+    def __init__(self, cluster: KubeModule, instance: str, clock: Clock) -> None:
+        self._cluster = cluster
+        self._instance = instance
+        self._clock = clock
+        self._pods: Store[Pod] | None = None
+
+    def includes(self, node: str | None) -> bool:
+        """Tell whether a pod on that node is marked. A mark outlasts the node's return by some seconds."""
+        pods = self._pods.all() if self._pods else ()
+        return any(pod.spec.node_name == node and pod.node_silent for pod in pods)
+
+    async def watch(self, in_charge: Callable[[], bool]) -> None:
+        """Run in every replica, since the leader may die with the node. Only one that is `in_charge` acts."""
+        cluster, clock = self._cluster, self._clock
+        async with Supervisor() as services, open_probe(names.HTTP_PORT) as probe:
+            lateness, events = Lateness(clock), cluster.events(services, self._instance)
+            services.start("lateness", lateness.run)
+            self._pods = pods = await cluster.store(services, POD, {names.NAME_LABEL: "underway"})
+            await DeadNodeWatcher(
+                cluster.kube, pods, probe, events, in_charge, lambda: clock.now() - lateness.total_s(), clock
+            ).run()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from underway.agent.engine.impl import health_checker, pod_monitor
@@ -16,6 +17,7 @@ from underway.agent.engine.impl.isolated.roles import (
     OperatorRole,
 )
 from underway.agent.engine.impl.labels import LABELS
+from underway.agent.engine.impl.lookout import Lookout
 from underway.agent.engine.impl.pod_states import run_of
 from underway.agent.engine.impl.resource_operator import ROLE, EngineResourceOperator
 from underway.agent.engine.impl.role_set import CompactRoleSet, RoleSet
@@ -38,12 +40,22 @@ from underway.core.kube import (
     LateStore,
     OwnPod,
     Secret,
+    Selection,
     settings_from_environment,
 )
 from underway.core.web import Replica
 from underway.drivers import Drivers
 
 ENGINE_TASKS = STARTER, STOPPER
+ENGINE_CACHES: Sequence[Selection] = (
+    (STATEFUL_SET, names.MANAGED_BY),
+    (SERVICE, LABELS),
+    (CLAIM, LABELS),
+    (BUDGET, LABELS),
+    (NETWORK_POLICY, LABELS),
+    (SLIM_NODE, {}),
+)
+"""`start_engines` asks for these, beside the Engines and their pods."""
 
 
 async def start_engines(
@@ -52,6 +64,8 @@ async def start_engines(
     roles: Supervisor,
     secrets: LateStore[Secret],
     locks: RoleLocks,
+    lookout: Lookout,
+    node_is_dead: Callable[[str | None], bool],
     own: OwnPod,
     events: Events,
     drivers: Drivers,
@@ -60,6 +74,7 @@ async def start_engines(
 ) -> EngineResourceOperator:
     pods = await cluster.store(services, POD, names.MANAGED_BY)
     deps = await _dependencies(cluster, services, {}, pods, own, events, drivers, termination, clock)
+    deps = replace(deps, node_is_dead=node_is_dead)
     workloads = await RoleWorkloads.start(cluster, services, names.AGENT, own)
 
     def start_roles(engine: Engine, control: Control, on_news: Callable[[], None]) -> RoleSet:
@@ -69,7 +84,7 @@ async def start_engines(
 
     nodes = await cluster.store(services, SLIM_NODE)
     policies = cluster.late_store(services, NETWORK_POLICY, LABELS)
-    operator = EngineResourceOperator(deps, pods, nodes, secrets, policies, start_roles, workloads)
+    operator = EngineResourceOperator(deps, pods, nodes, secrets, policies, start_roles, workloads, lookout)
     roles.start(ROLE, operator.run)
     return operator
 

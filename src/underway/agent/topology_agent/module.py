@@ -5,18 +5,20 @@ import contextlib
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import msgspec
 from aiohttp import web
 
 from underway.agent.binding import BindingOperator, start_bindings, withdraw_bindings
-from underway.agent.engine import EngineResourceOperator, keep_placeholders, start_engines
+from underway.agent.dead_nodes import DeadNodes
+from underway.agent.engine import EngineResourceOperator, Lookout, keep_placeholders, start_engines
 from underway.agent.topology_agent.impl.budgets import close_budgets_while_alone
 from underway.agent.topology_agent.impl.credentials import CredentialCopies
 from underway.agent.topology_agent.impl.forced_failover import ForcedFailover
 from underway.agent.topology_agent.impl.metrics import agent_samples, engine_samples
 from underway.agent.topology_agent.impl.site import TopologyAgent
+from underway.agent.topology_agent.impl.standby import GATEWAY_LABELS, Standby
 from underway.agent.topology_agent.impl.terminator import Terminator, termination_of
 from underway.api import ENGINE, OwnPodSettings, names
 from underway.clusters.link import Uplink
@@ -66,12 +68,21 @@ class AgentModule:
     replica: Replica
     stored_identity: WatchedSecret
     dial: Dial
+    dead_nodes: DeadNodes
     rights: Rights
     pod_settings: OwnPodSettings
     drivers: Drivers
     clock: Clock
     locks: RoleLocks = field(default_factory=RoleLocks)
     _forced_failover: Handle[ForcedFailover] = field(default_factory=Handle)
+
+    @cached_property
+    def _standby(self) -> Standby:
+        return Standby(self.cluster, Lookout(self.drivers, self.clock))
+
+    def standing_by(self) -> AbstractAsyncContextManager[None]:
+        """Keep ready to lead. Every call of `lead` must lie within this block."""
+        return self._standby.standing_by()
 
     @property
     def leading(self) -> bool:
@@ -108,8 +119,8 @@ class AgentModule:
                     await self.abandon()
 
     async def lead(self) -> None:
-        cluster, replica, drivers, clock = self.cluster, self.replica, self.drivers, self.clock
-        async with Supervisor() as services, Supervisor() as roles:
+        replica, drivers, clock = self.replica, self.drivers, self.clock
+        async with self._standby.leading() as cluster, Supervisor() as services, Supervisor() as roles:
             events = cluster.events(services, replica.name)
             secrets = cluster.late_store(services, SECRET, names.MANAGED_BY)
             deployments = await cluster.store(services, DEPLOYMENT, {names.COMPONENT_LABEL: "agent"})
@@ -122,6 +133,8 @@ class AgentModule:
                 roles,
                 secrets,
                 self.locks,
+                self._standby.lookout,
+                self.dead_nodes.includes,
                 own,
                 events,
                 drivers,
@@ -137,7 +150,7 @@ class AgentModule:
                 loaders=start_loaders(cluster, roles, engines.report, drivers, clock, own),
                 bindings=bindings,
                 identity=identity,
-                gateways=await cluster.store(services, SERVICE, {names.COMPONENT_LABEL: "gateway"}),
+                gateways=await cluster.store(services, SERVICE, GATEWAY_LABELS),
                 termination=termination,
                 binds=self.rights.bindings,
                 upgrades=(

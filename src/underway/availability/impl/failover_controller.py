@@ -19,13 +19,15 @@ from underway.availability.steps import Commit, Send
 from underway.availability.timeline import AT_REST, Timeline
 from underway.availability.timing import PauseProfile, Stopwatch
 from underway.clusters.link import Agents, Heard, offered_tls
-from underway.clusters.link.messages import Call, EngineCall, SetRoute
-from underway.core import Backoff, Clock, Mailbox, Refused, Unavailable
+from underway.clusters.link.messages import Await, Call, EngineCall, SetRoute
+from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Unavailable
 from underway.core.kube import Conflict, Events, Manifest, Store, provided, urgent
 from underway.drivers import Drivers, client_tls
 
 _ROLE = "subdomain-operator"
 _RECHECK_S = 0.5
+_UNREPORTED = Pace(shortest_s=_RECHECK_S, longest_s=5.0, items_per_s=200)
+"""All sub-domains wait at once for a new agent's reports, and each is woken by its own."""
 _FORGOTTEN = Observation(revision=0, state=None, problem="its cluster has been forgotten", down_s=math.inf)
 
 
@@ -127,7 +129,11 @@ class FailoverControllerActor:
                 case _:
                     self._waiting = step
                     self._resting = step is None and _steady(snapshot)
-                    return _RECHECK_S if step else AT_REST.interval_s(self._subdomains.count())
+                    count = self._subdomains.count()
+                    if step and not snapshot.engines:
+                        await self._ask_for_a_report(snapshot.record)
+                        return _UNREPORTED.interval_s(count)
+                    return _RECHECK_S if step else AT_REST.interval_s(count)
         except (Unavailable, Refused) as error:
             failure = Wait(
                 "StepFailed", str(error), f"kubectl logs deployment/{names.MASTERS}", patience_s=30
@@ -142,6 +148,13 @@ class FailoverControllerActor:
             if profile := self._profile.note(step, began_at, self._clock.now()):
                 logging.getLogger(_ROLE).info("%s: %s", self._name, profile, extra={"subdomain": self._name})
         return 0
+
+    async def _ask_for_a_report(self, record: Record) -> None:
+        """Have a new agent turn to these engines first, if their clients may be held. Any call does that."""
+        if record.phase in ("Switching", "FailingOver") and record.partner:
+            engine = record.partner.engine
+            with contextlib.suppress(Unavailable, Refused):
+                await self._agents.call(record.cluster_of(engine) or "", Await(engine, position=0))
 
     def _snapshot(self) -> Snapshot | None:
         subdomain = self._subdomains.get(self._name)

@@ -97,7 +97,7 @@ class Site(Protocol):
     def report(self, engine: str) -> EngineReport | EngineGone: ...
 
     def changes(self) -> AsyncIterator[str]:
-        """Yield every engine, and then each one that there is news of."""
+        """Yield each engine that there is news of."""
 
     def take_repeats(self) -> Sequence[str]:
         """Return the engines that have been probed since the last call, and were found unchanged."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 
 from underway.clusters.link.interface import Site
@@ -14,6 +14,7 @@ from underway.core.web import Answerer, Socket
 _SHUT_OUT_S = 5.0
 _ABOUT_S = 0.25
 _GATHER_S = 0.05
+_AT_ONCE = 50
 
 
 class Uplink:
@@ -68,8 +69,9 @@ async def _report_self(masters: Answerer, site: Site) -> None:
 
 
 async def _report_all(masters: Answerer, site: Site) -> None:
-    for engine in site.engines():
-        await masters.notify(site.report(engine))
+    engines = site.engines()
+    for first in range(0, len(engines), _AT_ONCE):
+        await _report_together(masters, site, engines[first : first + _AT_ONCE])
     await masters.notify(AllReported())
 
 
@@ -79,12 +81,15 @@ async def _pass_on_dataset_news(masters: Answerer, site: Site) -> None:
 
 
 async def _report_repeats(masters: Answerer, site: Site) -> None:
-    """Send repeated reports in batches, since a message costs both ends more than a report in it does."""
     while True:
         await asyncio.sleep(_GATHER_S)
-        reports = map(site.report, site.take_repeats())
-        if together := tuple(each for each in reports if isinstance(each, EngineReport)):
-            await masters.notify(Repeats(together))
+        await _report_together(masters, site, site.take_repeats())
+
+
+async def _report_together(masters: Answerer, site: Site, engines: Sequence[str]) -> None:
+    """Send one message, since a message costs both ends more than a report in it does."""
+    if together := tuple(each for each in map(site.report, engines) if isinstance(each, EngineReport)):
+        await masters.notify(Repeats(together))
 
 
 async def _report_changes(masters: Answerer, site: Site) -> None:

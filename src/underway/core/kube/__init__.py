@@ -55,7 +55,7 @@ from underway.core.kube.interface import (
     list_if_known,
 )
 from underway.core.kube.lanes import unhurried, urgent
-from underway.core.kube.module import KubeModule, connect
+from underway.core.kube.module import KubeModule, Selection, connect
 from underway.core.kube.namespace import if_namespace_goes, let_all_go, let_go
 from underway.core.kube.nodes import CONTROL_PLANE_LABEL, NODE, SLIM_NODE, Node, SlimNode, tolerates
 from underway.core.kube.own_pods import (
@@ -131,6 +131,7 @@ __all__ = [
     "Pod",
     "Retries",
     "Secret",
+    "Selection",
     "Service",
     "SlimNode",
     "SlimPod",

@@ -31,6 +31,10 @@ def urgent() -> AbstractContextManager[None]:
     return _marked("urgent")
 
 
+def is_urgent() -> bool:
+    return _haste.get() == "urgent"
+
+
 @contextlib.contextmanager
 def _marked(haste: _Haste) -> Iterator[None]:
     mark = _haste.set(haste)

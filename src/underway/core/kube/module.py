@@ -1,8 +1,11 @@
 """This module wires up the connection to one cluster."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
-from typing import TypeVar
+import copy
+import itertools
+from collections.abc import AsyncIterator, Iterable, Mapping
+from typing import Any, Self, TypeVar
 
 from prometheus_client import Counter, Gauge
 
@@ -20,6 +23,9 @@ from underway.core.leadership import Election, LeaseTiming
 from underway.core.metrics import Metrics
 
 T = TypeVar("T", bound=Object)
+
+Selection = tuple[Kind[Any], Mapping[str, str]]
+"""A cache holds the objects of this kind that have these labels."""
 
 
 class KubeModule:
@@ -39,6 +45,18 @@ class KubeModule:
         self.kube: Kube = client
         self.everywhere: Kube = client.everywhere()
         self.metrics = metrics
+        self._resumable: list[Cache[Any]] = []
+
+    async def resumed(self, stopped: Iterable[LateStore[Any]]) -> Self:
+        """Return a module whose caches go on from these, whose owner has stopped, and so need no list.
+
+        Each is first brought up to date. One for which that fails is left out.
+        """
+        caches = [each for each in stopped if isinstance(each, Cache) and each.filled.is_set()]
+        current = await asyncio.gather(*(each.catch_up() for each in caches))
+        module = copy.copy(self)
+        module._resumable = list(itertools.compress(caches, current))
+        return module
 
     async def store(
         self, owner: Supervisor, kind: Kind[T], labels: Mapping[str, str] | None = None
@@ -56,7 +74,11 @@ class KubeModule:
 
         The right to watch the kind may be yet to come, for example.
         """
-        cache = Cache(self._client, kind, labels, self._clock, self._watch_s)
+        cache: Cache[T] | None = next((each for each in self._resumable if each.holds(kind, labels)), None)
+        if cache:
+            self._resumable.remove(cache)
+        else:
+            cache = Cache(self._client, kind, labels, self._clock, self._watch_s)
         self._watch(owner, cache, "/".join([kind.plural, *labels.values()]))
         return cache
 

@@ -6,7 +6,7 @@ import contextlib
 import msgspec
 from msgspec import field
 
-from underway.api import Kind, Object, Part
+from underway.api import Kind, Object, Part, names
 from underway.core.errors import Refused, Unavailable
 from underway.core.kube.conditions import Cause, true_condition
 from underway.core.kube.interface import Kube
@@ -105,6 +105,11 @@ class Pod(SlimPod, frozen=True, kw_only=True):
     @property
     def ready(self) -> bool:
         return not self.deleting and true_condition(self.status.conditions, "Ready") is not None
+
+    @property
+    def node_silent(self) -> bool:
+        """The agent has marked the pod as not ready, because its node does not answer."""
+        return any(each.reason == names.NODE_SILENT for each in self.status.conditions)
 
     @property
     def containers(self) -> tuple[ContainerStatus, ...]:

@@ -18,6 +18,7 @@ from underway.agent.engine.impl.certificate import ShownCertificate
 from underway.agent.engine.impl.children import order_of, pod_name, tls_port_of
 from underway.agent.engine.impl.credentials import NoCredentials, SharedSecret
 from underway.agent.engine.impl.dependencies import Dependencies
+from underway.agent.engine.impl.intake import Intake
 from underway.agent.engine.impl.outage import Outage
 from underway.agent.engine.impl.pod_states import not_running
 from underway.agent.engine.impl.tasks import not_set_aside, report_erased, run_script
@@ -62,6 +63,7 @@ class EngineControl:
         deps: Dependencies,
         secret: SharedSecret,
         queues: ProbeQueues,
+        intake: Intake,
         lateness: Lateness,
         on_news: Callable[[News], None],
     ) -> None:
@@ -72,6 +74,7 @@ class EngineControl:
         self._mailbox = Mailbox(f"control-{name}")
         self._secret = secret
         self._queues = queues
+        self._intake = intake
         self._outage = Outage(name, deps, secret, lateness)
         self._joins = 0
         self._queued = self._at_front = False
@@ -184,7 +187,7 @@ class EngineControl:
             return max(_POLL_S, early_s)
         if not self._queued:
             self._queued = True
-            steady = self._probed_at is None or (self._state is not None and self._state.steady)
+            steady = self._state is not None and self._state.steady
             (self._queues.routine if steady else self._queues.pressing).soon(self._reach_the_front)
         return None
 
@@ -193,7 +196,7 @@ class EngineControl:
         self._mailbox.wake()
 
     async def _probe(self) -> None:
-        began_at, first = self._deps.clock.now(), self._probed_at is None
+        began_at = self._deps.clock.now()
         silent_s = self._outage.stopwatch()
         try:
             # A connection that works is better evidence than anything that Kubernetes says of the pod.
@@ -201,7 +204,7 @@ class EngineControl:
                 with urgent() if began_at < self._urgent_until else contextlib.nullcontext():
                     await self._connect()
                 # A list may have answered many engines' connections at once.
-                await (self._queues.routine if first else self._queues.pressing).turn()
+                await self._queues.pressing.turn()
             asked_at = self._deps.clock.now()
             if not (await self._exchange(self._configure)).loading:
                 self._slowest_s = max(self._slowest_s, self._deps.clock.now() - asked_at)
@@ -302,6 +305,8 @@ class EngineControl:
         engine, pod = deps.engines.get(self._name), deps.pods.get(pod_name(self._name))
         if engine is None or pod is None or pod.status.pod_ip is None:
             raise Unavailable(not_running(pod) or "the Engine is gone")
+        if await self._outage.on_dead_node(engine, pod):
+            raise Unavailable(f"its node {pod.spec.node_name} does not answer")
         driver, host = deps.drivers[engine.spec.driver], pod.status.pod_ip
         try:
             trust = await self._secret.trust(engine, pod)
@@ -318,7 +323,7 @@ class EngineControl:
         )
         self._break_watcher = asyncio.create_task(self._probe_when_broken(self._session))
         try:
-            stored = await deps.engines.refresh(self._name)
+            stored = await self._intake.reread(self._name)
         except (Unavailable, Refused) as error:
             await self._disconnect()
             raise _OwnTrouble(str(error)) from error
@@ -359,9 +364,11 @@ class EngineControl:
 
     async def _probe_when_broken(self, session: Session) -> None:
         await session.broken()
+        self._intake.hurry(self._name)
         await self.probe_now()
 
     async def _lose(self, problem: str, silent_s: float) -> None:
+        self._intake.hurry(self._name)
         await self._disconnect()
         if self._state and self._state.writable:
             self._urgent_until = self._deps.clock.now() + _URGENT_S
@@ -389,6 +396,8 @@ class EngineControl:
         same = state and state.steady and state.without_positions() == before
         self._state, self._problem, self._probed_at = state, problem, self._deps.clock.now()
         self._read_at_revision, self._due_at = self._admitted, self._probed_at + next_probe_s
+        if not (state and state.steady):
+            self._intake.hurry(self._name)
         self._on_news("answers" if began else "none" if same else "changed")
 
 

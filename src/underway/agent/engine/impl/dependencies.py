@@ -1,6 +1,6 @@
 """This module holds the dependencies that the roles of all engines share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -37,6 +37,8 @@ class Dependencies:
     own: OwnPod
     termination: Termination
     clock: Clock
+    node_is_dead: Callable[[str | None], bool] = lambda _: False
+    """Only the agent itself knows of dead nodes. An isolated role has no use for them."""
 
 
 def dropped(engine: Engine) -> bool:

@@ -85,6 +85,13 @@ class Outage:
         if self._presence == "closed" and (components(engine) or not stopped):
             self._inquire()
 
+    async def on_dead_node(self, engine: Engine, pod: Pod) -> bool:
+        """Tell whether the node is known to be dead, and still is. A login is then not worth its timeout."""
+        if not (pod.status.pod_ip and self._deps.node_is_dead(pod.spec.node_name)):
+            return False
+        port = self._deps.drivers[engine.spec.driver].port(engine.spec)
+        return await presence(pod.status.pod_ip, port) == "unreachable"
+
     def close(self) -> None:
         if self._inquiry:
             self._inquiry.cancel()

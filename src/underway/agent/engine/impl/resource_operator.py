@@ -10,6 +10,8 @@ from underway.agent.engine.impl.changes import Change, make_change, store_forced
 from underway.agent.engine.impl.control import EngineControl, News, ProbeQueues
 from underway.agent.engine.impl.credentials import SharedSecrets
 from underway.agent.engine.impl.dependencies import Dependencies, layout_of
+from underway.agent.engine.impl.intake import Intake
+from underway.agent.engine.impl.lookout import Lookout
 from underway.agent.engine.impl.lost_volume import replace_lost_volume
 from underway.agent.engine.impl.network_policy import NetworkPolicies
 from underway.agent.engine.impl.placement import NodeRules
@@ -37,6 +39,7 @@ class EngineResourceOperator:
         policies: LateStore[Unparsed],
         start_roles: Callable[[Engine, Control, Callable[[], None]], RoleSet],
         workloads: RoleWorkloads,
+        lookout: Lookout,
     ) -> None:
         """`start_roles` starts the roles for an engine's layout.
 
@@ -49,13 +52,15 @@ class EngineResourceOperator:
         self._start_roles = start_roles
         self._workloads = workloads
         self._queue = WorkQueue(ROLE, self._reconcile)
+        self._lookout = lookout
+        self._intake = Intake(deps.engines, self._queue.add)
         self._supervisor = Supervisor()
         self._roles: dict[str, Roles] = {}
         self._secrets = SharedSecrets(secrets, deps)
         self._probes = ProbeQueues()
         self._lateness = Lateness(deps.clock)
         self._repeats: set[str] = set()
-        self._news = Feed(self.names)
+        self._news = Feed[str]()
         self._policies = NetworkPolicies(deps.engines, policies, deps.clock, self._news.publish)
 
     async def run(self) -> None:
@@ -65,17 +70,29 @@ class EngineResourceOperator:
             async with self._supervisor:
                 self._supervisor.start("lateness", self._lateness.run)
                 self._supervisor.start("network-policies", self._policies.run)
-                await self._queue.run(
+                self._supervisor.start("intake", lambda: self._intake.run(self._lookout.suspects()))
+                self._supervisor.start("ending pods", self._hurry_ending_pods)
+                sources = (
                     *named_alike,
                     self._owners(deps.stateful_sets.changes()),
                     self._owners(self._pods.changes()),
                     self._workloads.changes(),
                     self._rules.changes(),
                 )
+                await self._queue.run(*map(self._taken_in, sources))
         finally:
             leaving = [roles.role_set.stop() for roles in self._roles.values()]
             self._roles.clear()
             await asyncio.gather(*leaving)
+
+    async def _hurry_ending_pods(self) -> None:
+        """An engine whose pod is ending has only seconds in which its duties can be moved."""
+        async for name in self._pods.changes():
+            if (pod := self._pods.get(name)) and pod.deleting:
+                self._intake.hurry(name.removesuffix("-0"))
+
+    def _taken_in(self, engines: AsyncIterator[str]) -> AsyncIterator[str]:
+        return (name async for name in engines if not self._intake.holds_back(name))
 
     async def _owners(self, changes: AsyncIterator[str]) -> AsyncIterator[str]:
         """Yield the engine that owns each changed object.
@@ -93,7 +110,7 @@ class EngineResourceOperator:
         return [engine.name for engine in self._deps.engines.all()]
 
     def changes(self) -> AsyncIterator[str]:
-        """Yield every engine, and then each one of which there is news."""
+        """Yield each engine of which there is news."""
         return self._news.subscribe()
 
     def take_repeats(self) -> Sequence[str]:
@@ -137,10 +154,11 @@ class EngineResourceOperator:
         roles = self._roles.get(call.engine)
         if isinstance(call, Change):
             await make_change(call, roles, self._deps)
-        elif roles:
-            await roles.control.perform(call)
-        else:
+            return
+        self._intake.hurry(call.engine)
+        if roles is None:
             raise Unavailable(f"{call.engine} has no roles running")
+        await roles.control.perform(call)
 
     def _report(self, engine: Engine) -> EngineReport:
         report = report_of(engine, self._roles.get(engine.name), self._deps, self._nodes)
@@ -180,7 +198,7 @@ class EngineResourceOperator:
                 roles.role_set.wake()
 
         secret = self._secrets.of(engine)
-        control = EngineControl(name, self._deps, secret, self._probes, self._lateness, on_news)
+        control = EngineControl(name, self._deps, secret, self._probes, self._intake, self._lateness, on_news)
         positions = PositionReader(name, control, self._deps)
         roles = Roles(
             engine.metadata.uid, control, positions, layout_of(engine), self._role_set(engine, control)

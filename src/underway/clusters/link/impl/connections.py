@@ -175,21 +175,28 @@ class AgentConnections:
                 self._dataset_news.publish(notice)
             case AgentReport() if notice != connection.about:
                 connection.about = notice
-                self._announce(cluster)
+                if connection.complete:
+                    self._announce(cluster)
             case AllReported():
                 for engine in heard.keys() - connection.reported:
                     self._forget(heard, engine)
                 connection.complete = True
                 self._log.info("the agent of %s is connected", cluster, extra={"cluster": cluster})
+                # The news of the cluster reaches every sub-domain, but these must not wait their turn.
+                for each in heard.values():
+                    if (probe := each.report.probe) and not (probe.state and probe.state.steady):
+                        self._feed.publish(each.report.spec.subdomain)
                 self._announce(cluster)
 
     def _hear(self, cluster: str, connection: _Connection, report: EngineReport) -> None:
         heard, engine, now = self._heard[cluster], report.engine, self._clock.now()
         if (last := heard.get(engine)) is None and len(heard) >= _MOST_ENGINES:
             return
-        if not connection.complete:
-            connection.reported.add(engine)
         heard[engine] = Heard(report, cluster, now)
+        if not connection.complete:
+            # No decision uses this report yet, and the last one wakes every sub-domain.
+            connection.reported.add(engine)
+            return
         repeated = last and now - last.at < _GAP_S and _gist(last.report) == _gist(report)
         (self._repeats if repeated else self._feed).publish(report.spec.subdomain)
 

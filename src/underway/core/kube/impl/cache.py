@@ -1,19 +1,24 @@
 """This module keeps the objects of one kind in memory by list and watch, and folds in our own writes."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from underway.api import Kind, Metadata, Object
-from underway.core import Backoff, Clock, Feed, Refused, Unavailable
+from underway.core import Backoff, Clock, Feed, Refused, Unavailable, time_limit
 from underway.core.kube.impl.client import Change, Client, Expired, readable
 from underway.core.kube.impl.rereads import Rereads
 from underway.core.kube.interface import Conflict, Manifest
 
 T = TypeVar("T", bound=Object)
+
+_CATCH_UP_S = 2.0
+_REPLAY_GAP_S = 0.25
+"""A new watch begins with all that was missed, so a gap of this length is taken for the end of that."""
 
 
 class _Bookmark(msgspec.Struct, rename="camel"):
@@ -44,6 +49,7 @@ class Cache(Generic[T]):
         self._seen_gone: set[str] = set()
         """These are the UIDs of objects that we know are deleted, before the watch has told us."""
         self._version = 0
+        self._caught_up = False
         self._heard_at = clock.now()
         self._feed = Feed(lambda: self._objects)
         self._rereads = Rereads(self._read_one, self._read_all)
@@ -51,6 +57,9 @@ class Cache(Generic[T]):
 
     def silence_s(self) -> float:
         return self._clock.now() - self._heard_at
+
+    def holds(self, kind: Kind[Any], labels: Mapping[str, str]) -> bool:
+        return (self._kind, self._labels) == (kind, labels)
 
     def get(self, name: str) -> T | None:
         return self._objects.get(name)
@@ -127,9 +136,36 @@ class Cache(Generic[T]):
         await self._client.delete(self._kind, target, grace_s)
         await self.refresh(self._key(target.metadata))
 
+    async def catch_up(self) -> bool:
+        """Take in what has changed, while `run` is stopped. If that succeeds, the next run needs no list.
+
+        This opens a new watch, since the last one may have stalled unnoticed.
+        """
+        try:
+            async with time_limit(_CATCH_UP_S, "a new watch has not begun in time"):
+                await self._replay()
+            self._caught_up = True
+        except (Unavailable, Refused) as error:
+            logging.getLogger("kube").info("listing %s afresh: %s", self._kind.plural, error)
+        return self._caught_up
+
+    async def _replay(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None) as gap:
+
+                def heard() -> None:
+                    gap.reschedule(asyncio.get_running_loop().time() + _REPLAY_GAP_S)
+
+                # Where changes keep coming, the server ends the watch after a second.
+                async for change in self._client.watch(
+                    self._kind, self._labels, str(self._version), 1, heard
+                ):
+                    self._take(change)
+                    heard()
+
     async def run(self) -> None:
         backoff = Backoff(cap_s=5)
-        listed = False
+        listed, self._caught_up = self._caught_up, False
         while True:
             try:
                 if not listed:

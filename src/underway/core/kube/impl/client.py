@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import math
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -126,7 +126,12 @@ class Client:
             query["continue"] = page.metadata.next_page
 
     async def watch(
-        self, kind: Kind[T], labels: Mapping[str, str], version: str, seconds: int
+        self,
+        kind: Kind[T],
+        labels: Mapping[str, str],
+        version: str,
+        seconds: int,
+        on_open: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[Change]:
         """Yield the changes since `version`.
 
@@ -144,6 +149,7 @@ class Client:
                 if response.is_error:
                     await asyncio.sleep(_retry_after_s(response))
                     raise _failure(response.status_code, await response.aread())
+                on_open()
                 rest = b""
                 async for chunk in response.aiter_bytes():
                     *lines, rest = (rest + chunk).split(b"\n")

@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from underway.core import Refused, Unavailable
+from underway.core.kube.lanes import is_urgent
 
 _SINGLY = 16
+_URGENT_SINGLY = 256
+"""A failover waits for no list, unless there are so many that the list is quicker."""
 
 
 class Rereads:
@@ -21,7 +24,7 @@ class Rereads:
 
     async def reread(self, name: str) -> None:
         """Read the object with an API call that begins after this method was called."""
-        if self._singles < _SINGLY:
+        if self._singles < (_URGENT_SINGLY if is_urgent() else _SINGLY):
             self._singles += 1
             try:
                 await self._read_one(name)

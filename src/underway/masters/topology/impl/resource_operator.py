@@ -45,6 +45,8 @@ class SubdomainResourceOperator:
         self._agents = agents
         self._launches = launches
         self._queue = WorkQueue(ROLE, self._reconcile)
+        self._to_wake = WorkQueue(ROLE, self._wake)
+        """News of a cluster wakes a few sub-domains at a time, so that one in trouble is not held up."""
         self._started: dict[str, _Started] = {}
         self._successors: dict[str, _Started] = {}
 
@@ -53,6 +55,7 @@ class SubdomainResourceOperator:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pass_on(self._agents.changes()))
                 tasks.create_task(self._pass_on(self._launches.changes()))
+                tasks.create_task(self._to_wake.run())
                 tasks.create_task(self._pass_on_repeats())
                 tasks.create_task(self._pass_on_dataset_news())
                 tasks.create_task(self._report_absences())
@@ -97,9 +100,15 @@ class SubdomainResourceOperator:
 
     async def _pass_on(self, news: AsyncIterator[str | None]) -> None:
         async for name in news:
-            for each in list(self._started) if name is None else [name]:
-                if started := self._started.get(each):
-                    started.role_set.wake()
+            if name:
+                await self._wake(name)
+            else:
+                for each in self._started:
+                    self._to_wake.add(each)
+
+    async def _wake(self, name: str) -> None:
+        if started := self._started.get(name):
+            started.role_set.wake()
 
     async def _pass_on_repeats(self) -> None:
         async for name in self._agents.repeats():

@@ -23,7 +23,7 @@ from underway.availability import (
 from underway.clusters.link import Agents, Fate
 from underway.clusters.link.messages import DropEngine, DropRoute, EngineCall, PutEngine
 from underway.clusters.placement import Launches
-from underway.core import Clock, Mailbox, Pace, RateLimiter, Refused
+from underway.core import Clock, LoopBatcher, Mailbox, Pace, RateLimiter, Refused
 from underway.core.kube import Events, Retries, Store, if_unchanged, unhurried
 from underway.datasets.operator import DatasetFollowers
 from underway.drivers import Drivers
@@ -49,6 +49,8 @@ ROLE = "subdomain-operator"
 
 _WAITING = Pace(shortest_s=0.25, longest_s=2.0, items_per_s=200)
 _IDLE = Pace(shortest_s=1.0, longest_s=20.0, items_per_s=50)
+_UNREPORTED = Pace(shortest_s=0.25, longest_s=10.0, items_per_s=100)
+"""All sub-domains wait at once for a new agent's reports, and each is woken by its own."""
 _IDLE_AFTER_S = 10.0
 _PAUSE_S = 2.0
 
@@ -76,6 +78,11 @@ class Dependencies:
     @cached_property
     def updates(self) -> RateLimiter:
         return update_rate_limiter(self.clock)
+
+    @cached_property
+    def turns(self) -> LoopBatcher:
+        """However many operators are due, each step of a failover then waits for only a few."""
+        return LoopBatcher(per_turn=4)
 
     @cached_property
     def availability(self) -> AvailabilityModule:
@@ -155,6 +162,7 @@ class SubdomainOperator:
             self._deps.launches.want(self._name, None)
 
     async def _turn(self) -> float | None:
+        await self._deps.turns.turn()
         subdomain = self._deps.subdomains.get(self._name)
         if subdomain is None or self.finished:
             return None
@@ -177,6 +185,8 @@ class SubdomainOperator:
         now, count = self._deps.clock.now(), self._deps.subdomains.count()
         if queued_s := self._update_turn.left_s(now):
             return min(queued_s, _IDLE.interval_s(count))
+        if wait and rollout and rollout.record.stamped_epoch and not rollout.snapshot.engines:
+            return _UNREPORTED.interval_s(count)
         polls = rollout and (rollout.record.permit or any(each.secret for each in rollout.spec.users))
         idle = now - self._woken_at > _IDLE_AFTER_S and not polls
         return (_WAITING if wait else _IDLE if idle else AT_REST).interval_s(count)
