@@ -65,6 +65,8 @@ def test_both_leaders_are_killed_while_the_spare_comes_and_goes(site):
         site.apply(subdomain(S, OLD))
         until(lambda: site.record(S).get("spare", {}).get("engine"), "a spare")
         epoch = site.record(S)["epoch"]
+        # A Release that was deleted by force leaves this behind, and it must not keep the spare.
+        site.kubectl("annotate", "subdomain", S, "underway.dev/release=deleted")
         site.kill_leader("masters")
         until(lambda: site.record(S)["epoch"] > epoch, "the switchover", timeout_s=120)
         until(lambda: len(site.record(S)["members"]) == 2, "the spare's removal", timeout_s=120)
