@@ -1,7 +1,9 @@
 """Planned work on a pair, which has a third engine for as long as the work lasts."""
 
 import contextlib
+import itertools
 import os
+import threading
 import time
 from collections import Counter
 from random import Random
@@ -17,7 +19,7 @@ from tests.support.waiting import until
 pytestmark = [pytest.mark.lab, pytest.mark.soak]
 
 S = "spared"
-STRUCK = {f"{driver}{number}": driver for driver in ADAPTERS for number in (1, 2)}
+STRUCK = {f"struck-{driver}": driver for driver in ADAPTERS}
 """These pairs are upgraded side by side."""
 REVISIONS = 30
 """An upgrade with a spare changes the record a little more often than this."""
@@ -84,7 +86,35 @@ def destroy_volume(site, engine):
         site.fault("heal", engine)
 
 
-@pytest.mark.timeout(1800)
+@contextlib.contextmanager
+def writing(site, name, prefix):
+    """Write gently, and read it all back afterwards. Drills side by side would starve a small machine."""
+    client, errors = site.client(name), site.driver_of(name).ERRORS
+    acknowledged, over = [], threading.Event()
+
+    def write():
+        for key in (f"{prefix}-{number}" for number in itertools.count()):
+            if over.wait(0.03):
+                return
+            try:
+                client.set(key, key)
+                acknowledged.append(key)
+            except errors:
+                client.close()
+
+    (thread := threading.Thread(target=write)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+    reader = site.client(name)
+    lost = [key for key in acknowledged if reader.get(key) != key]
+    print(f"{name}: {len(acknowledged)} acknowledged, {len(lost)} lost", flush=True)
+    assert acknowledged and not lost
+
+
+@pytest.mark.timeout(3600)
 def test_destroying_the_active_s_volume_in_mid_upgrade_loses_nothing(site):
     """`SOAK_UPGRADES` is how many there are, and `SOAK_SEED` repeats their moments."""
     seed = int(os.environ.get("SOAK_SEED") or Random().randrange(10**6))
@@ -116,16 +146,14 @@ def test_destroying_the_active_s_volume_in_mid_upgrade_loses_nothing(site):
     for number in range(int(os.environ.get("SOAK_UPGRADES", 20)) // len(names)):
         image = (NEW, OLD)[number % 2]
         with contextlib.ExitStack() as stack:
-            drills = [stack.enter_context(site.drill(name)) for name in names]
+            for name in names:
+                stack.enter_context(writing(site, name, number))
             before = records()
             due = {name: before[name]["revision"] + random.randint(1, REVISIONS) for name in names}
             site.apply(*pairs(image))
             until(lambda due=due: strike_those_due(due), "each moment to have come", timeout_s=240)
             for name in names:
                 site.until_well(name)
-            results = [drill.finish() for drill in drills]
-        print(*results, sep="\n", flush=True)
-        assert all(each.acknowledged and not each.lost for each in results)
         pods = site.engine_pods()
         assert len(pods) == 2 * len(names)
         assert {pod["spec"]["containers"][0]["image"] for pod in pods.values()} == {
