@@ -1,7 +1,7 @@
 # Underway's own image. See docs/install.md.
 #
 # The base must be Debian 13 or later, with Python 3.11 or later and its venv module. Debian 13 brings HAProxy 3.0
-# with Lua, which is what the tests run.
+# with Lua and PgBouncer 1.24, which are what the tests run.
 ARG BASE=docker.io/library/python:3.11-slim-trixie
 
 FROM ${BASE} AS build
@@ -13,9 +13,10 @@ RUN python3 -m venv /opt/underway \
 FROM ${BASE}
 # /var/lib/haproxy is the ingress's working folder. It is open as /tmp is, to suit whichever user a pod is given.
 RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates haproxy \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates haproxy pgbouncer \
  && haproxy -vv | grep --quiet '+LUA' \
  && haproxy -cc 'version_atleast(3.0)' \
+ && pgbouncer --version | grep --quiet 'systemd: yes' \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/lib/haproxy \
  && mkdir --mode=1777 /var/lib/haproxy \
  && groupadd --gid 65532 underway \

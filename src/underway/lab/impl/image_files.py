@@ -61,10 +61,11 @@ def add_base(root: Path, system: DebianTree) -> None:
 
 
 def add_runtime(root: Path, system: DebianTree, python: Path, dependencies: Iterable[Distribution]) -> None:
-    haproxy = system.executable("haproxy")
+    proxies = [system.executable(name) for name in ("haproxy", "pgbouncer")]
+    for_proxies = (library for each in proxies for library in system.libraries_of(each))
     for_wheels = matching(system.libraries, ("libstdc++.so.6", "libgcc_s.so.1"))
     in_base = matching(system.libraries, _C_LIBRARY)
-    copy_files({haproxy, *system.libraries_of(haproxy), *for_wheels} - {*in_base}, system.root, root)
+    copy_files({*proxies, *for_proxies, *for_wheels} - {*in_base}, system.root, root)
 
     libraries = ("bz2", "crypto", "expat", "ffi", "lzma", "mpdec", "ssl", "uuid", "z", "zstd")
     sonames = matching(python / PREFIX, (f"lib/lib{name}.so.*" for name in libraries))

@@ -45,7 +45,7 @@ _FROM_CONDA = {
     "valkey-server": ("valkey-server", VALKEY_VERSIONS),
     **dict.fromkeys(POSTGRES_PROGRAMS, ("postgresql", POSTGRES_VERSIONS)),
 }
-_IMAGE_PACKAGES = ("haproxy", "busybox-static", "coreutils", "dash", "libstdc++6")
+_IMAGE_PACKAGES = ("haproxy", "pgbouncer", "busybox-static", "coreutils", "dash", "libstdc++6")
 _NODE_PACKAGES = (
     "containerd",
     "runc",
@@ -58,10 +58,9 @@ _NODE_PACKAGES = (
 )
 # This maps each program to the name of its tree, and the tree's packages.
 _FROM_DEBIAN: dict[str, tuple[str, tuple[str, ...]]] = {
-    "haproxy": ("image-system", _IMAGE_PACKAGES),
+    **dict.fromkeys(("haproxy", "pgbouncer"), ("image-system", _IMAGE_PACKAGES)),
     **dict.fromkeys(("ip", "nft"), ("node-system", _NODE_PACKAGES)),
     "etcd": ("etcd", ("etcd-server",)),
-    "pgbouncer": ("pgbouncer", ("pgbouncer",)),
     **dict.fromkeys(("prometheus", "promtool"), ("prometheus", ("prometheus", "promtool"))),
 }
 
