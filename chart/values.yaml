@@ -20,6 +20,8 @@ operators: {}
 router:
   # It takes `resources` and `pod` too.
   replicas: 2
+  # How long a router that is drained or replaced waits for the sessions that are not idle.
+  drainSeconds: 300
   # A Secret with tls.crt and tls.key of your own, for sub-domains with clientTls.
   tlsSecret: ""
 

@@ -88,6 +88,9 @@ spec:
                 maxLength: 63
                 pattern: ^[^\x00-\x1f\x7f]+$
                 description: The database to name, in place of the default one.
+              pool:
+                type: boolean
+                description: Whether to name the sub-domain's pool as the host.
               workload:
                 description: Whose pods get the details. Give a name or a selector.
                 type: object

@@ -669,6 +669,41 @@ spec:
                             pattern: ^[0-9A-Fa-f.:]+/[0-9]{1,3}$
                           maxItems: 100
                           default: []
+                    pool:
+                      description: 'For PostgreSQL: a further Service, whose sessions outlast a switchover. A change
+                        restarts nothing.'
+                      type: object
+                      properties:
+                        enabled:
+                          description: Whether the routers run PgBouncer, in transaction mode.
+                          type: boolean
+                          default: false
+                        service:
+                          description: The pool's Service.
+                          type: object
+                          properties:
+                            type:
+                              description: As for any Service.
+                              enum:
+                              - ClusterIP
+                              - LoadBalancer
+                              - NodePort
+                              default: ClusterIP
+                              type: string
+                            annotations:
+                              description: Such as those that ask for an internal load balancer.
+                              type: object
+                              additionalProperties:
+                                type: string
+                              default: {}
+                            loadBalancerSourceRanges:
+                              description: The networks that a load balancer admits. Without any, it admits all.
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^[0-9A-Fa-f.:]+/[0-9]{1,3}$
+                              maxItems: 100
+                              default: []
                     perCluster:
                       description: Settings by the cluster's name, which for the hub is hub.
                       type: object

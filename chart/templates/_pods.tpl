@@ -28,7 +28,7 @@ resources:
 
 {{/*
 Replicas of one process, on different nodes where possible. Takes root, component, section (of the
-values), tokens, and optionally replicas, annotations, podAnnotations, env, ports, mounts and volumes. The pod template names no
+values), tokens, and optionally replicas, graceSeconds, annotations, podAnnotations, env, ports, mounts and volumes. The pod template names no
 version but the image, so that what the upgrade hook has started is what Helm then wants.
 */}}
 {{- define "underway.deployment" -}}
@@ -71,7 +71,7 @@ spec:
   {{- else }}
   automountServiceAccountToken: false
   {{- end }}
-  terminationGracePeriodSeconds: 15
+  terminationGracePeriodSeconds: {{ .graceSeconds | default 15 }}
   topologySpreadConstraints:
     - maxSkew: 1
       topologyKey: kubernetes.io/hostname

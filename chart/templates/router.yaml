@@ -23,7 +23,8 @@ metadata:
 {{- $volumes = append $volumes (dict "name" "identity" "secret" (dict "secretName" "underway-identity")) }}
 {{- $mounts = append $mounts (dict "name" "keys" "mountPath" "/etc/underway/keys" "readOnly" true) }}
 {{- $volumes = append $volumes (dict "name" "keys" "secret" (dict "secretName" "underway-router-keys" "optional" true)) }}
-{{- $env := dict }}
+{{- $drain := (.Values.router | default dict).drainSeconds | default 300 | int }}
+{{- $env := dict "DRAIN_SECONDS" $drain }}
 {{- /* Optional, so that a missing Secret keeps no router from serving the other sub-domains. */}}
 {{- with (.Values.router | default dict).tlsSecret }}
   {{- $_ := set $env "TLS_SECRET" . }}
@@ -33,7 +34,7 @@ metadata:
 {{- /* The annotation tells the agent that these routers take TLS. */}}
 {{ include "underway.deployment" (dict
   "root" . "component" "router" "section" "router" "replicas" (.Values.router | default dict).replicas
-  "tokens" (list "router") "minReadySeconds" 1 "ports" (dict "tunnel" 8444)
+  "tokens" (list "router") "minReadySeconds" 1 "graceSeconds" (add $drain 10) "ports" (dict "tunnel" 8444)
   "podAnnotations" (dict "underway.dev/tls" "true") "env" $env "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: policy/v1

@@ -24,6 +24,11 @@
   {{- range $key := list "service" "readService" }}
     {{- with get $entry $key }}{{ $_ := set $entry $key (include "underway.given" . | fromJson) }}{{ end }}
   {{- end }}
+  {{- with $entry.pool }}
+    {{- $pool := include "underway.given" . | fromJson }}
+    {{- with $pool.service }}{{ $_ := set $pool "service" (include "underway.given" . | fromJson) }}{{ end }}
+    {{- $_ := set $entry "pool" $pool }}
+  {{- end }}
   {{- $clusters := dict }}
   {{- range $cluster, $there := .perCluster }}
     {{- $own := include "underway.podSettings" $there | fromJson }}
@@ -44,6 +49,11 @@
   {{- $entries = append $entries $entry }}
   {{- /* The API server adds defaults, and notes who owns each field. */}}
   {{- $bytes = add $bytes (len (mustToJson $entry)) 480 }}
+{{- end }}
+{{- range $index, $entry := $entries }}
+  {{- if and (dig "pool" "enabled" false $entry) (hasKey $seen (print .name "-pool")) }}
+    {{- fail (printf "topology.subdomains[%d].pool: its Service needs the name %s-pool, which another sub-domain has" $index .name) }}
+  {{- end }}
 {{- end }}
 {{- if gt $bytes 1572864 }}
   {{- fail (printf "topology.subdomains: they come to about %d KiB, and etcd takes 1536 for one Topology; move some to a topology in another namespace" (div $bytes 1024)) }}

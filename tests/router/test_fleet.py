@@ -13,12 +13,12 @@ from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from underway.api import Metadata
 from underway.clusters.link import CertificateProblem
-from underway.core import alongside
+from underway.core import Refused, alongside
 from underway.core.kube import Cause, Pod
 from underway.core.kube.pods import PodStatus
 from underway.core.pki import Authority, Bearer
 from underway.core.web import TLS_ANNOTATION, Answerer, Tls, Token, accept, serving
-from underway.router.impl.calls import CONTROL_PATH, Follow, PodCall, PodNews
+from underway.router.impl.calls import CONTROL_PATH, Follow, Pause, PodCall, PodNews
 from underway.router.impl.fleet import Fleet
 
 
@@ -98,10 +98,31 @@ async def test_the_agent_hears_of_a_router_s_certificate(tmp_path):
 
     (tmp_path / "token").write_text("secret")
     fleet = Fleet(OneRouter(), port, Token(tmp_path / "token"), list)
-    assert fleet.certificate_problems() == [None]
+    assert fleet.news() == [PodNews(None)]
     async with serving([web.get(CONTROL_PATH, control)], "127.0.0.1", port):
         running = asyncio.create_task(fleet.run())
-        await eventually(lambda: fleet.certificate_problems() == [problem], "the news")
+        await eventually(lambda: fleet.news() == [PodNews(problem)], "the news")
         running.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await running
+
+
+@pytest.mark.parametrize(("answer", "agreed"), [(True, True), (False, False), ("old", True), ("late", True)])
+async def test_only_a_router_that_says_no_disagrees(tmp_path, answer, agreed):
+    async def perform(call):
+        if not isinstance(call, Pause):
+            return None
+        if answer == "old":
+            raise Refused("this version does not understand the call")
+        return await asyncio.Future() if answer == "late" else answer
+
+    async def control(request):
+        await Answerer(socket := await accept(request)).serve(PodCall, perform)
+        return socket
+
+    (tmp_path / "token").write_text("secret")
+    async with serving([web.get(CONTROL_PATH, control)], "127.0.0.1", 0) as port:
+        fleet = Fleet(OneRouter(), port, Token(tmp_path / "token"), list)
+        async with alongside(fleet.run()):
+            await fleet.tell(Follow(route("s1", 10000, 2, None)), patience_s=10)
+            assert await fleet.all_agree(Pause("s1"), 0.01 if answer == "late" else 10) == agreed

@@ -10,6 +10,7 @@ from underway.clusters.link.messages import SetPassages, SetReaders, SetRoute
 from underway.core.kube import POD, SERVICE, Forbidden
 from underway.router import Routers
 from underway.router.impl.fleet import Fleet
+from underway.router.impl.pool_services import POOL_LABELS, PoolServices
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.impl.tunnel_table import DETOUR_LABELS, TunnelTable
 
@@ -24,10 +25,12 @@ PASSAGES = "s1", 6379, {"s1-e1": NEAR}, {"s1-e2": "east"}
 async def parts(cluster, owner):
     pods = await cluster.store(owner, POD, ROUTER_LABELS)
     fleet = Fleet(pods, 0, None, list)
-    table = RouteTable(cluster.kube, await cluster.store(owner, SERVICE, SERVICE_LABELS), fleet.tell)
+    plain = await cluster.store(owner, SERVICE, SERVICE_LABELS)
+    table = RouteTable(cluster.kube, plain, fleet.tell)
+    pools = PoolServices(await cluster.store(owner, SERVICE, POOL_LABELS), plain, table.route)
     tunnels = TunnelTable(cluster.kube, await cluster.store(owner, SERVICE, DETOUR_LABELS), lambda _: None)
     owner.start("tunnels", tunnels.run)
-    return Routers(table, tunnels, fleet, pods), table, tunnels, pods
+    return Routers(table, tunnels, pools, fleet, pods), table, tunnels, pods
 
 
 async def test_a_detour_gains_its_port_in_place_and_routes_keep_their_plain_address(cluster, parts):

@@ -201,8 +201,8 @@ class Site:
     def driver_of(self, name="s1"):
         return ADAPTERS[self._call(lambda underway: underway.subdomain(name)).spec.driver]
 
-    def target(self, name="s1"):
-        return self._call(lambda underway: target(underway, name))
+    def target(self, name="s1", pool=False):
+        return self._call(lambda underway: target(underway, name, pool=pool))
 
     def client(self, name="s1"):
         login = self.target(name)
@@ -241,13 +241,13 @@ class Site:
         """Hold up a standby's replication, for that long at most. Returns a function that lets it go on."""
         return self.driver_of(_subdomain_of(engine)).stall(self, engine, seconds)
 
-    def drill(self, name="s1"):
-        return Drill(self.driver_of(name).NAME, self.target(name))
+    def drill(self, name="s1", pool=False):
+        return Drill(self.driver_of(name).NAME, self.target(name, pool))
 
     @contextlib.contextmanager
-    def losing_nothing(self, name="s1", excused=lambda: 0):
+    def losing_nothing(self, name="s1", excused=lambda: 0, pool=False):
         """Write all through the block. No write may be lost or fail, and no connection refused."""
-        with self.drill(name) as drill:
+        with self.drill(name, pool) as drill:
             yield drill
             drill.lap()
             result = drill.finish()

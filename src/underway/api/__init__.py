@@ -55,6 +55,7 @@ from underway.api.images import image_tag, image_version
 from underway.api.meta import GROUP, Condition, Kind, Metadata, Object, Part, Status, Unparsed
 from underway.api.pod import Operators, OwnPodSettings, PodSettings, PullSecret, Toleration
 from underway.api.pod_problems import pod_problems
+from underway.api.pool import PoolSettings
 from underway.api.quantity import amount
 from underway.api.record import Barrier, Permit, Process, Record, Spare
 from underway.api.recovery import Order, Restart
@@ -217,6 +218,7 @@ __all__ = [
     "Part",
     "Permit",
     "PodSettings",
+    "PoolSettings",
     "Process",
     "Progress",
     "PullSecret",

@@ -123,6 +123,9 @@ class BindingSpec(Part, frozen=True, kw_only=True):
     database: Annotated[
         Name | None, Meta(description="The database to name, in place of the default one.")
     ] = None
+    pool: Annotated[bool | None, Meta(description="Whether to name the sub-domain's pool as the host.")] = (
+        None
+    )
     workload: Annotated[Workloads | None, Meta(extra_json_schema=rules(_WORKLOADS_RULE))] = None
     env: Annotated[
         tuple[Variable, ...],

@@ -63,6 +63,7 @@ AUTHORITY_ENTRY = "ca.crt"
 APPLICATIONS_ENTRIES = "type", "username", "password", AUTHORITY_ENTRY
 """These entries of a sub-domain's credentials are for its applications."""
 READ_SUFFIX = "-read"
+POOL_SUFFIX = "-pool"
 MAX_READERS = 4
 HTTP_PORT = 8080
 LINK_PORT = 8443
@@ -90,6 +91,10 @@ def subdomain_labels(subdomain: str) -> dict[str, str]:
 
 def read_service(subdomain: str) -> str:
     return subdomain + READ_SUFFIX
+
+
+def pool_service(subdomain: str) -> str:
+    return subdomain + POOL_SUFFIX
 
 
 def dataset_operator(dataset: str) -> str:

@@ -23,8 +23,9 @@ def pod_problems(entry: Mapping[str, Any], own_variables: Collection[str]) -> It
         else:
             found = _problems(there.get("pod") or {}, own_variables)
             yield from (f"perCluster.{cluster}.pod{each}" for each in found)
-    for field in ("service", "readService"):
-        service = entry.get(field) or {}
+    services = {field: entry.get(field) for field in ("service", "readService")}
+    for field, given in (services | {"pool.service": (entry.get("pool") or {}).get("service")}).items():
+        service = given or {}
         yield from (
             f"{field}.annotations.{key}: {_OURS}" for key in _in_our_group(service.get("annotations"))
         )

@@ -12,6 +12,7 @@ from underway.api.images import IMAGE_FORM
 from underway.api.meta import Part
 from underway.api.names import MAX_CLUSTERS
 from underway.api.pod import PodSettings
+from underway.api.pool import PoolSettings
 from underway.api.quantity import amount
 from underway.api.resources import Resources
 from underway.api.schema import rule, rules
@@ -275,6 +276,7 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         None
     )
     read_service: Annotated[ServiceSettings | None, Meta(description="The Service for readers.")] = None
+    pool: PoolSettings | None = None
     per_cluster: Annotated[
         dict[str, ClusterSettings],
         Meta(
@@ -289,6 +291,10 @@ class SubdomainSettings(EngineSettings, frozen=True, kw_only=True):
         ),
     ] = "auto"
     protect: Annotated[bool, Meta(description="Whether it goes on running if the values drop it.")] = False
+
+    @property
+    def pooled(self) -> bool:
+        return self.pool is not None and self.pool.enabled
 
     @property
     def without_a_standby(self) -> Durability:

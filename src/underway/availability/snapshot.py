@@ -62,6 +62,32 @@ class Routed(IntEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pausing:
+    """This is how far the present switchover has got with pausing the routers' pools."""
+
+    quiet: bool = False
+    """The last try found no transaction under way."""
+    tried_s: float | None = None
+    """The last try ended this long after the first began. It is None before the first."""
+    rested_s: float = math.inf
+    """The last try ended this long ago."""
+    hurried: bool = False
+    """The active's pod is ending."""
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A gateway is leaving in a cluster that has one of the engines."""
+
+    passage: str
+    """This names the latest to leave. Routes carry it, and a new one has the routers dial anew."""
+    staying: tuple[str, ...]
+    """These engines have not been told to dial their source again since."""
+    routed: bool
+    """Clients have been let through with this passage."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
     subdomain: str
     record: Record
@@ -76,7 +102,7 @@ class Snapshot:
     routed: str | Routed
     """The routers were last given this address."""
     phase_s: float
-    """This leader has seen the record in its phase for this long."""
+    """This leader has seen the record in its phase for this long, not counting a wait for the pools."""
     stopping: bool
     service_port: int
     self_fence_s: float
@@ -92,6 +118,9 @@ class Snapshot:
     """The record does not name these clusters, but they may have served since it was written."""
     barrier: Barrier = "off"
     """The barrier should be armed this far."""
+    pausing: Pausing | None = None
+    """This is None unless the sub-domain has a pool."""
+    departure: Departure | None = None
     failure: str = ""
     """This says why the last step has failed, if it has."""
 

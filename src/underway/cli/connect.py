@@ -6,13 +6,15 @@ from underway.api import Subdomain, User, names
 from underway.cli.installation import Installation, installation
 from underway.cli.options import DEFAULTS, Options
 from underway.core import Refused, Unavailable
-from underway.core.kube import SECRET, SERVICE, Kube
+from underway.core.kube import SECRET, SERVICE, Kube, Service
 from underway.drivers import Accounts, Login, all_drivers
 from underway.drivers.capabilities import Endpoint, Trust
 from underway.router import requires_tls
 
 
-async def connect(subdomain: str, /, *, user: str | None = None, options: Options = DEFAULTS) -> None:
+async def connect(
+    subdomain: str, /, *, user: str | None = None, pool: bool = False, options: Options = DEFAULTS
+) -> None:
     """Print what an application connects with, password included. It leads through the router.
 
     Example: `underway connect s1 -n data -o json`
@@ -20,14 +22,16 @@ async def connect(subdomain: str, /, *, user: str | None = None, options: Option
     Args:
         subdomain: The sub-domain.
         user: One of its declared users, in place of the applications' own.
+        pool: Name the Service of its pool, whose sessions outlast a switchover.
     """
     async with installation(options) as underway:
-        endpoint = await target(underway, subdomain, user)
+        endpoint = await target(underway, subdomain, user, pool)
+        name = names.pool_service(subdomain) if pool else subdomain
         details = {key: value for key, value in asdict(endpoint).items() if key != "trust"} | {
-            "dns": f"{subdomain}.{underway.kube.namespace}.svc",
+            "dns": f"{name}.{underway.kube.namespace}.svc",
             "read_dns": f"{names.read_service(subdomain)}.{underway.kube.namespace}.svc",
         }
-        service = await underway.kube.get(SERVICE, subdomain)
+        service = await underway.kube.get(SERVICE, name)
         if service and (outside := service.status.load_balancer.ingress):
             details["external"] = outside[0].ip or outside[0].hostname
     options.emit(
@@ -36,7 +40,7 @@ async def connect(subdomain: str, /, *, user: str | None = None, options: Option
     )
 
 
-async def target(underway: Installation, name: str, user: str | None = None) -> Endpoint:
+async def target(underway: Installation, name: str, user: str | None = None, pool: bool = False) -> Endpoint:
     """Return the endpoint at which applications reach a sub-domain.
 
     A member has no Subdomains, so there all facts come from the Service, the Secret and the routers' table.
@@ -46,15 +50,26 @@ async def target(underway: Installation, name: str, user: str | None = None) -> 
     service, secret = await kube.get(SERVICE, name), await kube.get(SECRET, names.credentials_name(name))
     if service is None or secret is None or service.metadata.labels.get(names.SUBDOMAIN_LABEL) != name:
         raise Unavailable(f"{name} has no Service or no credentials in this cluster; see `underway status`")
+    if pool:
+        service = await _pool_service(kube, name, subdomain)
     entries, driver = secret.text(), all_drivers()[secret.text()["type"]]
     login = driver.login(entries)
     if user not in (None, driver.username):
         login = await _login_of(kube, name, subdomain, user or "", login)
     tls = subdomain.spec.client_tls if subdomain else await requires_tls(kube, name)
     authority = entries.get(names.AUTHORITY_ENTRY)
-    trust = Trust(names.service_hosts(name, kube.namespace)[0], authority) if authority else None
+    trust = Trust(names.service_hosts(service.name, kube.namespace)[0], authority) if authority else None
     address = service.spec.cluster_ip, service.spec.ports[0].port
     return Endpoint(*address, login.username, login.password, login.database, tls, trust)
+
+
+async def _pool_service(kube: Kube, name: str, subdomain: Subdomain | None) -> Service:
+    if subdomain and not subdomain.spec.pooled:
+        raise Refused(f"{name} has no pool; on PostgreSQL, `pool: {{enabled: true}}` in its values adds one")
+    service = await kube.get(SERVICE, names.pool_service(name))
+    if service is None or service.metadata.labels.get(names.SUBDOMAIN_LABEL) != name:
+        raise Unavailable(f"{name} has no pool in this cluster; see `underway status`")
+    return service
 
 
 def declared_user(subdomain: Subdomain, user: str) -> User:

@@ -31,7 +31,12 @@ _CHANGES = 1000
 
 
 async def drill(
-    subdomain: str, /, *command: str, plot: _OptionalFile = False, options: Options = DEFAULTS
+    subdomain: str,
+    /,
+    *command: str,
+    pool: bool = False,
+    plot: _OptionalFile = False,
+    options: Options = DEFAULTS,
 ) -> None:
     """Write through the router during a switchover or a command, then read everything back.
 
@@ -44,6 +49,7 @@ async def drill(
     Args:
         subdomain: The sub-domain.
         command: What to run, after `--`, until all is ready again. The default is a switchover.
+        pool: Write through the sub-domain's pool.
         plot: Draw write latency over time in this SVG file, with each change of the active marked.
             Without a name it is drill-SUBDOMAIN.svg.
     """
@@ -52,9 +58,11 @@ async def drill(
         check_writable(file)
     async with installation(options) as underway:
         driver = (await underway.subdomain(subdomain)).spec.driver
-        with Drill(driver, await target(underway, subdomain)) as writer:
+        with Drill(driver, await target(underway, subdomain, pool=pool)) as writer:
             failure = None
-            async with _plotting(underway, subdomain, writer, file) if file else contextlib.nullcontext():
+            async with (
+                _plotting(underway, subdomain, writer, file, pool) if file else contextlib.nullcontext()
+            ):
                 try:
                     await (_run(underway, command) if command else switch_over(underway, subdomain, None))
                 except (Refused, Unavailable) as error:
@@ -72,7 +80,9 @@ def conclude(
     text = (
         f"Writes acknowledged  {result.acknowledged:,}\n"
         f"Writes lost          {result.lost:,}\n"
+        f"Error replies        {result.errors:,}\n"
         f"Connections refused  {result.refused:,}\n"
+        f"Connections closed   {result.closed:,}\n"
         f"Longest pause        {result.longest_pause_ms:,.0f} ms"
     )
     options.emit({**asdict(result), **(more or {})}, "\n".join([*preface, text]))
@@ -111,10 +121,12 @@ def check_writable(file: Path) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _plotting(underway: Installation, name: str, drill: Drill, file: Path) -> AsyncIterator[None]:
+async def _plotting(
+    underway: Installation, name: str, drill: Drill, file: Path, pool: bool
+) -> AsyncIterator[None]:
     """Plot the writes during the block, however it ends, after a moment of calm for comparison."""
     subdomain = await underway.subdomain(name)
-    watcher = _ChangeWatcher(underway, subdomain)
+    watcher = _ChangeWatcher(underway, subdomain, pool)
     looking = asyncio.create_task(watcher.keep_looking())
     try:
         await asyncio.sleep(_CALM_S)
@@ -142,7 +154,8 @@ class _ChangeWatcher:
     It also keeps more of them than a Subdomain's history does.
     """
 
-    def __init__(self, underway: Installation, subdomain: Subdomain) -> None:
+    def __init__(self, underway: Installation, subdomain: Subdomain, pool: bool) -> None:
+        self._pool = pool
         self._underway = underway
         self._name = subdomain.name
         self._epoch = subdomain.status.record.epoch if subdomain.status.record else 0
@@ -165,9 +178,8 @@ class _ChangeWatcher:
         for move in (*(each.move for each in status.history), status.record and status.record.move):
             if move and move.epoch > self._epoch:
                 self._epoch = move.epoch
-                moves_sessions = (
-                    move.kind == "Switchover" and status.record and status.record.barrier != "off"
-                )
+                relayed = status.record is not None and status.record.barrier != "off"
+                moves_sessions = move.kind == "Switchover" and (relayed or self._pool)
                 noticed = self._looked_s, time.monotonic()
                 self.changes.append(
                     Change(move.kind, move.old, move.new, *noticed, closes=not moves_sessions)

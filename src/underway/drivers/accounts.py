@@ -51,7 +51,7 @@ class Accounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reencrypted: bool = False
     """Routers end the clients' TLS with a certificate that the engines do not have."""
     router: Account | None = None
-    """Its password is the key that the routers' barrier needs. No application's Secret has it."""
+    """Its password is the key that the routers' barrier or pool needs. No application's Secret has it."""
 
     @property
     def router_keys(self) -> list[str]:

@@ -141,6 +141,12 @@ class Session(Protocol):
     async def reload_certificate(self) -> None:
         """Show new clients the certificate that is mounted now. No connection is closed."""
 
+    async def redial(self) -> None:
+        """Have a standby connect to its source anew, and go on from where it is."""
+
+    async def close_idle(self, hosts: Sequence[str]) -> int:
+        """Close the clients from these IPs that have nothing under way. Return how many others there are."""
+
     async def stamp(self, stamp: Stamp) -> EngineState: ...
 
     async def vitals(self) -> Vitals: ...
@@ -244,6 +250,8 @@ def entry_problems(driver: Driver, entry: Mapping[str, Any]) -> Iterator[str]:
     yield from config_problems(driver, entry.get("config") or {})
     if entry.get("durability") == "async" and not driver.capabilities.barrier:
         yield "durability: async is only for Valkey; use available or strict"
+    if (entry.get("pool") or {}).get("enabled") and not driver.capabilities.pooled_connections:
+        yield "pool: it is only for PostgreSQL"
     yield from custom_problems(entry)
     yield from constraint_problems(entry)
     yield from pod_problems(entry, driver.own_variables)

@@ -15,6 +15,7 @@ _STARTER = "; `underway init valkey > values.yaml` writes some to start from"
 _DEFAULT_ENGINES = 2
 _PROTECTIVE = ("gateway", "router.tlsSecret", "routes.defaultCertificate", "routes.destinationCA")
 """Without these, a cluster loses its link to the others or its certificates."""
+_SERVICES = "service", "readService", "pool.service"
 _IMAGE = re.compile(
     r"(?P<repository>([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*)(:(?P<tag>\w[\w.-]*(@sha256:[0-9a-f]{64})?))?",
     re.ASCII,
@@ -74,7 +75,7 @@ def dropped_settings(earlier: GivenValues, values: GivenValues) -> list[str]:
 
 
 def weakened_settings(earlier: GivenValues, values: GivenValues) -> list[str]:
-    """Return those of the dropped settings without which data is less safe, or travels in the clear."""
+    """Return those of the dropped settings without which data is less safe, or clients are cut off."""
     protective = set(_PROTECTIVE)
     for entry in subdomain_entries(earlier):
         config = capabilities_of(entry["driver"]).protective_config
@@ -83,8 +84,9 @@ def weakened_settings(earlier: GivenValues, values: GivenValues) -> list[str]:
             "engines": entry.get("engines", 0) > _DEFAULT_ENGINES,
             "constraints": bool(entry.get("constraints")),
             "clientTls": entry.get("clientTls"),
-            **{f"{key}.loadBalancerSourceRanges": True for key in ("service", "readService")},
-            **{f"{key}.annotations": True for key in ("service", "readService")},
+            "pool.enabled": section(entry, "pool").get("enabled"),
+            **{f"{key}.loadBalancerSourceRanges": True for key in _SERVICES},
+            **{f"{key}.annotations": True for key in _SERVICES},
             **{f"config.{key}": True for key in config},
         }
         protective |= {f"{entry['name']}.{path}" for path, does in matters.items() if does}

@@ -71,15 +71,18 @@ def _said_better(error: ValidationError) -> bool:
     path = set(error.schema_path)
     if {"constraints", "allOf"} <= path:
         return True
-    return bool(path & {"then", "else"}) and bool(path & {"config", "custom"})
+    return bool(path & {"then", "else"}) and bool(path & {"config", "custom", "pool"})
 
 
 def _entry_problems(values: GivenValues, drivers: Drivers) -> Iterator[str]:
     first: dict[str, int] = {}
+    taken = {entry["name"] for entry in subdomain_entries(values)}
     for index, entry in enumerate(subdomain_entries(values)):
         path = f"topology.subdomains[{index}]"
         if first.setdefault(entry["name"], index) != index:
             yield f"{path}.name: {entry['name']!r} is already the name of entry {first[entry['name']]}"
+        if section(entry, "pool").get("enabled") and (service := names.pool_service(entry["name"])) in taken:
+            yield f"{path}.pool: its Service needs the name {service}, which another sub-domain has"
         for found in entry_problems(drivers[entry["driver"]], entry), dataset_problems(entry):
             yield from (f"{path}.{problem}" for problem in found)
         for name, dataset in section(entry, "datasets").items():

@@ -84,6 +84,10 @@ class Router(Operators, frozen=True, kw_only=True):
     """The routers of this cluster."""
 
     replicas: Annotated[int, Meta(ge=1, le=100)] = 2
+    drain_seconds: Annotated[
+        int,
+        Meta(description="How long one that is leaving waits for sessions that are not idle.", ge=5, le=3600),
+    ] = 300
     tls_secret: Annotated[
         _Name, Meta(description="The Secret with tls.crt and tls.key, for sub-domains with clientTls.")
     ] = ""

@@ -79,7 +79,8 @@ def values_schema(drivers: Drivers) -> Schema:
     for section in (entry, of_cluster, *(schema["properties"][name] for name in OWN_PODS)):
         _loosen_resources(section["properties"]["resources"])
         _close_pod(section["properties"]["pod"])
-    for each in (fields["service"], fields["readService"], *of_cluster["properties"].values()):
+    services = fields["service"], fields["readService"], fields["pool"]["properties"]["service"]
+    for each in (*services, fields["pool"], *of_cluster["properties"].values()):
         each["type"] = ["object", "null"]
     constraint = fields["constraints"]["items"]
     del constraint["items"]["type"]
@@ -95,6 +96,10 @@ def values_schema(drivers: Drivers) -> Schema:
                 {"propertyNames": {"pattern": driver.setting_pattern}, "properties": reserved},
             )
         )
+        if not driver.capabilities.pooled_connections:
+            entry["allOf"].append(
+                _when("driver", name, "pool", {"properties": {"enabled": {"const": False}}})
+            )
         if driver.image_pattern:
             entry["allOf"].append(_when("driver", name, "image", {"pattern": driver.image_pattern}))
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema

@@ -7,6 +7,8 @@ class Engine(Struct, frozen=True):
     host: str
     port: int
     tls: bool = False
+    passage: str = ""
+    """With another value, the same engine is dialled anew, and the sessions move to that link."""
 
 
 class Lead(Struct, frozen=True, tag=True, kw_only=True):
@@ -49,4 +51,8 @@ class Certificates(Struct, frozen=True, tag=True):
         return "Certificates()"
 
 
-Order = Lead | Drop | Certificates
+class Leave(Struct, frozen=True, tag=True):
+    """From now on, close each session as soon as it has nothing under way."""
+
+
+Order = Lead | Drop | Certificates | Leave

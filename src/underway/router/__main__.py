@@ -37,15 +37,17 @@ from underway.router.impl.calls import (
     Follow,
     FollowOnly,
     OpenTunnels,
+    Pause,
     PodCall,
     PodNews,
 )
 from underway.router.impl.gateway import HAProxyGateway
 from underway.router.impl.haproxy import HAProxy
+from underway.router.impl.leaving import until_unused
 from underway.router.impl.metrics import router_samples
 from underway.router.impl.saved import read_json, read_tunnels, save_tunnels
 from underway.router.route import Route, with_key
-from underway.router.tunnels import Tunnels
+from underway.router.tunnels import ENTRY_PORT, EXIT_PORTS, Tunnels
 
 _ROUTES = Path("/etc/underway/routes", ROUTES_KEY)
 _KEYS = Path("/etc/underway/keys", KEYS_KEY)
@@ -91,13 +93,13 @@ async def _follow_published(proxy: HAProxy, gateway: HAProxyGateway, agents: set
             await _open_tunnels(gateway, read_tunnels(_TUNNELS, _SAVED_TUNNELS))
 
 
-async def _tell_news(agent: Answerer, proxy: HAProxy) -> None:
+async def _tell_news(agent: Answerer, proxy: HAProxy, unlisted: asyncio.Event) -> None:
     said, secret = None, os.environ.get("TLS_SECRET", "")
     with contextlib.suppress(Unavailable):
         while True:
             if problem := proxy.certificate_problem:
                 problem = replace(problem, secret=secret)
-            if (news := PodNews(problem)) != said:
+            if (news := PodNews(problem, proxy.pools.troubles, unlisted.is_set())) != said:
                 await agent.notify(said := news)
             await asyncio.sleep(_NEWS_S)
 
@@ -117,23 +119,28 @@ async def main() -> None:
     tunnels = read_tunnels(_TUNNELS, _SAVED_TUNNELS)
     gateway = HAProxyGateway(program, _WORKDIR, IDENTITY_FOLDER, tunnels, replica.every_address)
     agents: set[Socket] = set()
-    leaving = asyncio.Event()
+    leaving, unlisted, emptied = asyncio.Event(), asyncio.Event(), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.set)
 
-    async def perform(call: PodCall) -> None:
+    async def perform(call: PodCall) -> bool | None:
         match call:
+            case Follow() | FollowOnly() if emptied.is_set():
+                pass
             case Follow():
                 await proxy.set_route(call.route)
             case FollowOnly():
                 await proxy.set_routes(call.routes)
             case OpenTunnels():
                 await _open_tunnels(gateway, call.tunnels)
+            case Pause():
+                return await proxy.pools.pause(call.subdomain)
+        return None
 
     async def control(request: web.Request) -> web.StreamResponse:
         socket = await accept(request)
         agents.add(socket)
         agent = Answerer(socket)
-        telling = asyncio.create_task(_tell_news(agent, proxy))
+        telling = asyncio.create_task(_tell_news(agent, proxy, unlisted))
         try:
             await agent.serve(PodCall, perform)
         finally:
@@ -155,9 +162,16 @@ async def main() -> None:
         await _open_tunnels(gateway, tunnels)
         async with serving(routes, replica.every_address, names.HTTP_PORT, Tls.mounted(IDENTITY_FOLDER)):
             await leaving.wait()
+            deadline = asyncio.get_running_loop().time() + int(os.environ["DRAIN_SECONDS"])
             await asyncio.sleep(_LEAVE_SERVICE_S)
+            unlisted.set()
+            await until_unused(proxy.ports, deadline, proxy.close_idle)
             # HAProxy ends before the agent's calls do, so that a switchover can hold every client.
-            await supervisor.stop("published routes", "router", "gateway")
+            await supervisor.stop("published routes", "router")
+            emptied.set()
+            # The relay's own links are gone now, so what is left is replication and other clusters' clients.
+            await until_unused(lambda: {ENTRY_PORT, *EXIT_PORTS}, deadline)
+            await supervisor.stop("gateway")
             await asyncio.gather(*(socket.close() for socket in agents))
 
 

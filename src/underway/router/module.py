@@ -8,6 +8,7 @@ from underway.core.kube import POD, SERVICE, KubeModule, Selection
 from underway.core.web import Token
 from underway.router.impl.calls import FollowOnly, OpenTunnels
 from underway.router.impl.fleet import Fleet
+from underway.router.impl.pool_services import POOL_LABELS, PoolServices
 from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.impl.tunnel_table import DETOUR_LABELS, TunnelTable
 from underway.router.routers import Routers
@@ -23,9 +24,9 @@ async def start_routers(
     fleet = Fleet(
         pods, names.HTTP_PORT, token, lambda: [OpenTunnels(tunnel_table.in_force), FollowOnly(table.routes())]
     )
-    table: RouteTable = RouteTable(
-        cluster.kube, await cluster.store(services, SERVICE, SERVICE_LABELS), fleet.tell
-    )
+    plain = await cluster.store(services, SERVICE, SERVICE_LABELS)
+    table: RouteTable = RouteTable(cluster.kube, plain, fleet.tell)
+    pools = PoolServices(await cluster.store(services, SERVICE, POOL_LABELS), plain, table.route)
     tunnel_table: TunnelTable = TunnelTable(
         cluster.kube,
         await cluster.store(services, SERVICE, DETOUR_LABELS),
@@ -36,4 +37,5 @@ async def start_routers(
     roles.start("routers", fleet.run)
     roles.start("routes", table.run)
     roles.start("tunnel-table", tunnel_table.run)
-    return Routers(table, tunnel_table, fleet, pods)
+    roles.start("pools", pools.run)
+    return Routers(table, tunnel_table, pools, fleet, pods)

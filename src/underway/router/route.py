@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from underway.api import names
+from underway.router.tunnels import EXIT_HOST
 
 Tls = Literal["", "direct", "postgres"]
 
@@ -37,11 +38,17 @@ class Route(Struct, frozen=True):
     barrier: bool = False
     """The relay carries the clients, in place of HAProxy."""
     key: str = ""
-    """The relay logs in with this secret, and seals the clients' passwords with it."""
+    """The relay or the pool logs in with this secret. The relay also seals the clients' passwords with it."""
     successor: str | None = None
     """During a hold, and just before a switchover's, this engine is expected to be the next active."""
     inherits: str = ""
     """The active has all that the engine with this history ever applied."""
+    pool_port: int = 0
+    """The routers listen on this port for the sub-domain's pool, if it has one."""
+    pool_size: int = 0
+    """Each router's pool may have this many connections to each database."""
+    passage: str = ""
+    """A new value says that a gateway is leaving, so that connections through one should be made anew."""
 
     def __repr__(self) -> str:
         return f"Route({self.subdomain}, {self.revision}, {self.addresses})"
@@ -49,6 +56,14 @@ class Route(Struct, frozen=True):
     @property
     def addresses(self) -> tuple[str, ...]:
         return (self.address, *self.others) if self.address else ()
+
+    @property
+    def way(self) -> tuple[str | None, str]:
+        """Return what a connection to the active must have been made with."""
+        return self.address, self.passage_to(self.address or "")
+
+    def passage_to(self, address: str) -> str:
+        return self.passage if address.startswith(f"{EXIT_HOST}:") else ""
 
     @property
     def keeps(self) -> tuple[str, ...]:

@@ -8,26 +8,40 @@ from underway.api import names
 from underway.clusters.link import RoutersReport
 from underway.clusters.link.messages import (
     DropRoute,
+    PausePool,
     RouterCall,
     SetPassages,
     SetPeers,
+    SetPool,
     SetReaders,
     SetRoute,
     SetRouterKey,
     SetServices,
 )
-from underway.core import Unavailable, tls_address
+from underway.core import Refused, Unavailable, tls_address
 from underway.core.kube import Pod, Store
+from underway.router.impl.calls import Pause
 from underway.router.impl.fleet import Fleet
+from underway.router.impl.pool_services import PoolServices
 from underway.router.impl.table import RouteTable
 from underway.router.impl.tunnel_table import TunnelTable
 
 _TLS_SECRET_VOLUME = "client-tls"
 _KEYS_VOLUME = "keys"
+_PAUSE_S = 0.7
+"""This is a little longer than a router waits for its transactions."""
 
 
 class Routers:
-    def __init__(self, table: RouteTable, tunnel_table: TunnelTable, fleet: Fleet, pods: Store[Pod]) -> None:
+    def __init__(
+        self,
+        table: RouteTable,
+        tunnel_table: TunnelTable,
+        pools: PoolServices,
+        fleet: Fleet,
+        pods: Store[Pod],
+    ) -> None:
+        self._pools = pools
         self._pods = pods
         self._had_tls_secret = False
         self._fleet = fleet
@@ -36,7 +50,8 @@ class Routers:
         self._cleared = False
 
     def report(self) -> RoutersReport:
-        problems = self._fleet.certificate_problems()
+        news = self._fleet.news()
+        problems = [each.certificate for each in news]
         worst = max(filter(None, problems), key=lambda problem: problem.refusing, default=None)
         return RoutersReport(
             none_ready=not problems,
@@ -45,10 +60,20 @@ class Routers:
             all_refuse_tls=worst is not None and all(each and each.refusing for each in problems),
             tls_needed=worst is not None and any(route.tls for route in self._table.routes()),
             relays=all(_mounts(pod, _KEYS_VOLUME) for pod in self._pods.all()),
+            count=sum(not pod.deleting for pod in self._pods.all()),
+            leaving=tuple(sorted(pod.name for pod in self._fleet.leaving())),
+            broken_pools={name: why for each in news for name, why in each.broken_pools.items()},
         )
 
     def knows(self, subdomain: str) -> bool:
         return any(route.subdomain == subdomain for route in self._table.routes())
+
+    def leaving_hosts(self) -> list[str]:
+        """Return the IPs of the routers that wait for their sessions to end."""
+        return [pod.status.pod_ip for pod in self._fleet.leaving() if pod.status.pod_ip]
+
+    def relays(self, subdomain: str) -> bool:
+        return (route := self._table.route(subdomain)) is not None and route.barrier
 
     def detours(self, subdomain: str) -> dict[str, str]:
         """Return the addresses at which this cluster's engines reach the sub-domain's remote engines."""
@@ -67,7 +92,14 @@ class Routers:
                 await self._set_readers(call)
             case SetServices():
                 await self._table.set_services(call)
+            case SetPool():
+                await self._table.set_pool(call)
+                await self._pools.set(call.subdomain, call.service)
+            case PausePool():
+                if not await self._fleet.all_agree(Pause(call.subdomain), _PAUSE_S):
+                    raise Refused("a transaction is under way")
             case DropRoute():
+                await self._pools.drop(call.subdomain)
                 await self._table.drop_route(names.read_service(call.subdomain))
                 await self._table.drop_route(call.subdomain)
                 await self._tunnel_table.drop(call.subdomain)
@@ -84,6 +116,7 @@ class Routers:
         """Remove every route and tunnel, and take no new one."""
         self._cleared = True
         for route in self._table.routes():
+            await self._pools.drop(route.subdomain)
             await self._table.drop_route(route.subdomain)
         await self._tunnel_table.clear()
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 from underway.clusters.link.messages import Peer
 
 ENTRY_PORT = 8444
+EXIT_HOST = "127.0.0.1"
 EXIT_PORTS = range(20000, 25000)
 
 

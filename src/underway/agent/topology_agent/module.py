@@ -16,6 +16,7 @@ from underway.agent.engine import EngineResourceOperator, Lookout, keep_placehol
 from underway.agent.topology_agent.impl.budgets import close_budgets_while_alone
 from underway.agent.topology_agent.impl.credentials import CredentialCopies
 from underway.agent.topology_agent.impl.forced_failover import ForcedFailover
+from underway.agent.topology_agent.impl.idle_sessions import close_idle_sessions
 from underway.agent.topology_agent.impl.metrics import agent_samples, engine_samples
 from underway.agent.topology_agent.impl.site import TopologyAgent
 from underway.agent.topology_agent.impl.standby import GATEWAY_LABELS, Standby
@@ -175,6 +176,7 @@ class AgentModule:
                 roles.start("tokens", restore)
             roles.start("forced-failover", forced_failover.run)
             roles.start("budgets", partial(close_budgets_while_alone, engines, lambda: uplink.connected))
+            roles.start("idle sessions", partial(close_idle_sessions, engines, routers))
             roles.start("uplink", partial(uplink.run, site))
             with (
                 self._forced_failover.bind(forced_failover),

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from underway.api import SUBDOMAIN, Record, Subdomain, Wait, names
 from underway.availability.barrier import wanted_barrier
+from underway.availability.impl.departures import Departures
+from underway.availability.impl.pausing import PoolPauser
 from underway.availability.impl.routing import Routing
 from underway.availability.interface import Standing
 from underway.availability.protocol import decide, foreseen
@@ -19,7 +21,7 @@ from underway.availability.steps import Commit, Send
 from underway.availability.timeline import AT_REST, Timeline
 from underway.availability.timing import PauseProfile, Stopwatch
 from underway.clusters.link import Agents, Heard, offered_tls
-from underway.clusters.link.messages import Await, Call, EngineCall, SetRoute
+from underway.clusters.link.messages import Await, Call, EngineCall, PausePool, Redial, SetRoute
 from underway.core import Backoff, Clock, Mailbox, Pace, Refused, Unavailable
 from underway.core.kube import Conflict, Events, Manifest, Store, provided, urgent
 from underway.drivers import Drivers, client_tls
@@ -54,6 +56,8 @@ class FailoverControllerActor:
         self._profile = PauseProfile()
         self._backoff = Backoff(first_s=0.02, cap_s=0.5)
         self._routing = Routing(agents)
+        self._departures = Departures(agents)
+        self._pauser = PoolPauser(agents, clock)
         self._waiting: Wait | None = None
         self._resting = False
         self._on_news = on_news
@@ -165,6 +169,10 @@ class FailoverControllerActor:
         engines, failed = self._observations(record, heard, now), self._waiting
         tls = {name: each.report.tls for name, each in heard.items()}
         agents = map(self._agents.about, (names.HUB, *self._staying_members()))
+        ending = (active := heard.get(record.active.engine)) is not None and active.report.ending
+        pooled = subdomain.spec.pooled and record.phase == "Switching"
+        pausing = self._pauser.pausing(record, ending) if pooled else None
+        departure = self._departures.present(record, heard, self._routing.passage)
         return Snapshot(
             subdomain=self._name,
             record=record,
@@ -172,8 +180,12 @@ class FailoverControllerActor:
             addresses={name: each.report.address for name, each in heard.items() if each.report.address},
             detours={name: each.report.detours for name, each in heard.items()},
             tls=tls,
-            routed=self._routing.routed(client_tls(driver, subdomain.spec), tls, record.barrier != "off"),
-            phase_s=self._timeline.phase_s(record, now),
+            routed=self._routing.routed(
+                client_tls(driver, subdomain.spec), tls, record.barrier != "off", departure
+            ),
+            departure=departure,
+            phase_s=min(self._timeline.phase_s(record, now), pausing.rested_s if pausing else math.inf),
+            pausing=pausing,
             stopping=subdomain.deleting or record.parked,
             service_port=driver.port(subdomain.spec),
             self_fence_s=driver.self_fence_s(subdomain.spec),
@@ -228,6 +240,10 @@ class FailoverControllerActor:
     async def _send(self, call: Call, snapshot: Snapshot) -> None:
         if isinstance(call, SetRoute):
             await self._routing.send(self._with_tls(call), snapshot)
+        elif isinstance(call, Redial):
+            await self._departures.redial(call, snapshot.record)
+        elif isinstance(call, PausePool):
+            await self._pauser.pause(call, snapshot.record)
         else:
             assert isinstance(call, EngineCall)
             await self._agents.call(snapshot.record.cluster_of(call.engine) or "", call)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from underway.availability.barrier import handed_over
-from underway.availability.snapshot import Routed, Snapshot
+from underway.availability.snapshot import Departure, Routed, Snapshot
 from underway.clusters.link import Agents
 from underway.clusters.link.messages import SetRoute, Successor
 from underway.core import Backoff, Refused, Unavailable
@@ -29,9 +29,13 @@ class Routing:
         self._agents = agents
         self._route: SetRoute | None = None
         self._active = ""
+        self.passage = ""
+        """Clients were last let through with this passage."""
         self._deliveries: dict[str, _Delivery] = {}
 
-    def routed(self, tls: str, certified: Mapping[str, bool], barrier: bool) -> str | Routed:
+    def routed(
+        self, tls: str, certified: Mapping[str, bool], barrier: bool, departure: Departure | None = None
+    ) -> str | Routed:
         """Return the route that every connected cluster was given.
 
         A new connection makes it unknown, since that agent may not have heard the last route. So does an
@@ -44,7 +48,7 @@ class Routing:
             return Routed.UNKNOWN
         if self._route.address is None:
             return Routed.HELD
-        if self._route.barrier != barrier:
+        if self._route.barrier != barrier or (departure and not departure.routed):
             return Routed.UNKNOWN
         encrypted = self._route.encrypted
         return self._route.address if certified.get(self._active, encrypted) == encrypted else Routed.UNKNOWN
@@ -66,6 +70,7 @@ class Routing:
             encrypted=route.address is not None and snapshot.tls.get(active, False),
             barrier=record.barrier != "off",
             inherits=handed_over(record),
+            passage=snapshot.departure.passage if snapshot.departure else "",
         )
         home = snapshot.record.cluster_of(active)
         essential = (
@@ -92,6 +97,8 @@ class Routing:
         if prompt:
             await asyncio.wait(prompt, timeout=patience_s)
         self._route, self._active = route, active
+        if route.address:
+            self.passage = route.passage
 
     async def forewarn(self, snapshot: Snapshot) -> bool:
         """Name the successor to the routers before a switchover's hold. Return whether that was due."""
@@ -130,7 +137,8 @@ def _with_successor(route: SetRoute, snapshot: Snapshot, cluster: str) -> SetRou
     """Name the engine that a hold is likely to end with, where the routers then wait for each other."""
     record = snapshot.record
     moving = record.phase in ("Switching", "FailingOver")
-    process = record.partner if moving else record.active if record.barrier == "sealing" else None
+    staying = record.barrier == "sealing" or snapshot.departure is not None
+    process = record.partner if moving else record.active if staying else None
     to_active = route.address == snapshot.addresses.get(record.active.engine)
     due = route.barrier and (route.address is None or (record.phase == "Switching" and to_active))
     if not (due and process and (address := snapshot.addresses.get(process.engine))):

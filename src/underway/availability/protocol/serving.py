@@ -3,6 +3,7 @@
 from underway.api import Wait
 from underway.availability.protocol.deposed import readmit
 from underway.availability.protocol.failover import active_lost
+from underway.availability.protocol.gateways import leave_gateways
 from underway.availability.protocol.pairing import pair, partner_lost
 from underway.availability.protocol.permit import clear_the_way
 from underway.availability.protocol.postures import converge, route
@@ -29,7 +30,11 @@ def serving(snapshot: Snapshot) -> Step | None:
         return step
     if record.stamped_epoch == 0:
         return _stamp(snapshot, active)
-    step = arm_barrier(snapshot, active) or _release_clients(snapshot, active)
+    step = (
+        arm_barrier(snapshot, active)
+        or leave_gateways(snapshot, active)
+        or _release_clients(snapshot, active)
+    )
     if step := step or converge(snapshot, record.members):
         return step
     # A change of partner is finished first, so that one standby is known to have everything.

@@ -5,6 +5,7 @@ This module prepares, holds clients, fences, and waits for the partner's positio
 
 from underway.api import Wait
 from underway.availability.protocol.failover import fence_or_loss
+from underway.availability.protocol.pools import pause_pools
 from underway.availability.protocol.postures import converge, hold_for_fence, in_posture
 from underway.availability.protocol.takeover import DEADLINE_S, take_over
 from underway.availability.snapshot import Snapshot
@@ -64,7 +65,7 @@ def switching(snapshot: Snapshot) -> Step:
         return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")
     if fenced := in_posture(snapshot, old):
         return hold_for_fence(snapshot) or Send(Await(new, fenced.position))
-    step = hold_for_fence(snapshot) or converge(snapshot, [old])
+    step = pause_pools(snapshot) or hold_for_fence(snapshot) or converge(snapshot, [old])
     assert step is not None
     return step
 

@@ -13,7 +13,7 @@ from underway.cli.connect import target
 from underway.cli.demos.artifacts import KUBERNETES, SHOP, publish_manifest, write_shop
 from underway.cli.demos.copies import watching_copies
 from underway.cli.demos.narrator import Narrator, tally
-from underway.cli.demos.pair import READY_S, SUBDOMAIN, demo_images, install
+from underway.cli.demos.pair import READY_S, SUBDOMAIN, demo_images, install, pools
 from underway.cli.drilling import Drill, Result
 from underway.cli.helm import Helm
 from underway.cli.installation import Installation, installation
@@ -70,7 +70,7 @@ async def release_everything(
     registry = _publish(lab, folder, hub.kube.namespace, _topology(driver, new, "2027"))
     await hub.kube.create(CONFIG_MAP, {"metadata": {"name": "registry-ca"}, "data": {"ca.crt": lab.depot.ca}})
     before, clock = await _nodes(lab), asyncio.get_running_loop().time
-    with Drill(driver, await target(hub, SUBDOMAIN)) as drill:
+    with Drill(driver, await target(hub, SUBDOMAIN, pool=pools(driver))) as drill:
         narrator.announce(f"Applying the Release {_VERSION} while four clients write")
         spec = {"version": _VERSION, "registry": registry, "caConfigMap": "registry-ca"}
         await hub.kube.create(RELEASE, {"metadata": {"name": "demo"}, "spec": spec})
@@ -98,6 +98,7 @@ def _topology(driver: DriverName, image: str, prices: str) -> dict[str, object]:
         "image": image,
         "constraints": [["@cluster", "GROUP_BY", "2"], ["@hostname", "UNIQUE"]],
         "datasets": {"pricing": pricing},
+        "pool": {"enabled": pools(driver)},
     }
     return {"topology": {"subdomains": [subdomain]}}
 

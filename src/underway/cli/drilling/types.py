@@ -16,6 +16,8 @@ class Result:
     errors: int
     """This many writes were answered with an error."""
     reconnects: int
+    closed: int
+    """This many connections were closed under a client, or gave it no reply in time."""
 
 
 class Slot(NamedTuple):
@@ -53,7 +55,7 @@ class Change(NamedTuple):
     after_s: float
     before_s: float
     closes: bool = True
-    """It closes the clients' connections. A switchover under the routers' barrier does not."""
+    """It closes the clients' connections. A switchover spares those of the relay and of the pool."""
 
 
 @dataclass(frozen=True)

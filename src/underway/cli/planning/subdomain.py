@@ -222,7 +222,8 @@ class SimulatedSubdomain:
 
     def _commit(self, commit: Commit) -> None:
         before, self._record = self._record, commit.record
-        if said := wording.of_commit(before, commit, self._subdomain.status.record is not None):
+        served, pooled = self._subdomain.status.record is not None, self._subdomain.spec.pooled
+        if said := wording.of_commit(before, commit, served, pooled):
             final = self._why_no_way_back(before) if said[0] in wording.OPENINGS else None
             excuse = before.spare.excuse if before.spare and commit.reason == "Alone" else ""
             self._note(*said, final, no_spare=excuse or None)

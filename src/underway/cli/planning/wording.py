@@ -17,7 +17,7 @@ _WORDED = "image", "config", "storage"
 """A change of any other setting is named without its values."""
 
 
-def of_commit(before: Record, commit: Commit, served: bool) -> tuple[Action, str, str] | None:
+def of_commit(before: Record, commit: Commit, served: bool, pooled: bool) -> tuple[Action, str, str] | None:
     """Return the action, the engine and the text for a commit, or None if it is not worth a step.
 
     `served` says whether the sub-domain may have had clients before the plan.
@@ -34,7 +34,8 @@ def of_commit(before: Record, commit: Commit, served: bool) -> tuple[Action, str
             return "pair", partner, f"{partner} catches up and becomes the partner"
         case "Switched":
             reconnect = " and reconnect" * (record.barrier == "off")
-            return "switchover", active, f"from {old} to {active}; clients pause{reconnect}"
+            pool = ", but those of the pool only pause, once no transaction is in the way" * pooled
+            return "switchover", active, f"from {old} to {active}; clients pause{reconnect}{pool}"
         case "FailedOver":
             return "failover", active, f"from {old}, which is down, to {active}"
         case "Stopped":
@@ -57,7 +58,10 @@ def changes_for_clients(old: SubdomainSpec, new: SubdomainSpec) -> Iterator[str]
         yield f"its clients {'must' if new.client_tls else without} use TLS"
     if barred := sorted(set(old.bindable_from) - set(new.bindable_from)):
         yield f"its Bindings in {', '.join(barred)} are withdrawn"
+    if old.pooled != new.pooled:
+        yield "it gets a pool" if new.pooled else "its pool goes, with its Service and its sessions"
     for called, was, now in (
+        ("pool's Service", old.pool.service if old.pool else None, new.pool.service if new.pool else None),
         ("Service", old.service, new.service),
         ("read Service", old.read_service, new.read_service),
     ):

@@ -102,6 +102,12 @@ class Await(_Message, frozen=True):
     position: int | None = None
 
 
+class Redial(_Message, frozen=True):
+    """Have a standby connect to its source anew. Answer once it has, and shortly in any case."""
+
+    engine: str
+
+
 class Successor(Struct, frozen=True):
     """This engine is expected to be the next active. The fields are as in `SetRoute`."""
 
@@ -132,10 +138,12 @@ class SetRoute(_Message, frozen=True):
     successor: Successor | None = None
     inherits: str = ""
     """A switchover has given the active all that the one with this history ever applied."""
+    passage: str = ""
+    """A new value has the routers dial the engines of other clusters anew. Empty leaves it as it is."""
 
 
 class SetRouterKey(_Message, frozen=True):
-    """Give the routers the key that their barrier needs."""
+    """Give the routers the key that their barrier or their pool needs."""
 
     subdomain: str
     key: str
@@ -166,6 +174,20 @@ class SetServices(_Message, frozen=True):
     subdomain: str
     service: ServiceSettings | None = None
     read_service: ServiceSettings | None = None
+
+
+class SetPool(_Message, frozen=True):
+    """Give each router a pool with this many connections to each database, or with 0 none."""
+
+    subdomain: str
+    size: int
+    service: ServiceSettings | None = None
+
+
+class PausePool(_Message, frozen=True):
+    """Have the routers' pools begin no transaction for a moment. Refuse if one is still under way by then."""
+
+    subdomain: str
 
 
 class DropRoute(_Message, frozen=True):
@@ -286,6 +308,7 @@ class SetBindable(_Message, frozen=True):
     tls: bool = False
     accounts: str = ""
     """While an old password runs out, the call also fails until every Binding has this revision."""
+    pool: bool = False
 
 
 EngineCall = (
@@ -299,8 +322,19 @@ EngineCall = (
     | Assume
     | WriteStamp
     | Await
+    | Redial
 )
-RouterCall = SetRoute | SetRouterKey | SetReaders | SetServices | DropRoute | SetPeers | SetPassages
+RouterCall = (
+    SetRoute
+    | SetRouterKey
+    | SetReaders
+    | SetServices
+    | SetPool
+    | PausePool
+    | DropRoute
+    | SetPeers
+    | SetPassages
+)
 SiteCall = SetBindable | SetCredentials | RecallCredentials | SetCertificate | MakeOffer
 Call = EngineCall | DatasetCall | RouterCall | NodeCall | ChartCall | SiteCall
 
@@ -416,6 +450,8 @@ class AgentReport(_Message, frozen=True, kw_only=True):
     sets_services: bool = False
     """The agent knows `SetServices`."""
     takes_router_keys: bool = False
+    pools: bool = False
+    """The agent knows `SetPool` and `PausePool`."""
     renewal: str | None = None
     """This is a signing request, once the agent's identity is due for renewal."""
     routers: RoutersReport = RoutersReport()

@@ -48,15 +48,21 @@ class RoutersReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Some route has TLS."""
     relays: bool = False
     """Every router has the relay, and so can lead to a sealed engine."""
+    count: int = 0
+    """There are this many router pods, beside those that are leaving."""
+    leaving: tuple[str, ...] = ()
+    """These routers are out of their Services, and wait for their sessions to end."""
+    broken_pools: dict[str, str] = {}
+    """This says for each of these sub-domains why a router that is ready cannot run its pool."""
 
-    def trouble(self, cluster: str, tls: bool) -> RouterTrouble | None:
+    def trouble(self, cluster: str, tls: bool, subdomain: str = "") -> RouterTrouble | None:
         """Return the trouble, if any, for a sub-domain's clients. `tls` says whether it has `clientTls`."""
         if self.none_ready:
             message = f"no router of {cluster} is ready, so clients there cannot connect"
             look = f"kubectl describe pods -l {names.COMPONENT_LABEL}=router"
             return RouterTrouble("NoRouter", message, look, total=True)
         if not tls or (problem := self.certificate) is None:
-            return None
+            return self._pool_trouble(cluster, subdomain)
         effect = "so they close every client that needs TLS"
         if not self.all_refuse_tls:
             effect = (
@@ -64,6 +70,13 @@ class RoutersReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
             )
         message = f"the routers of {cluster} lack a usable certificate, {effect}: {problem.message}"
         return RouterTrouble("NoCertificate", message, _remedy(cluster, problem), self.all_refuse_tls)
+
+    def _pool_trouble(self, cluster: str, subdomain: str) -> RouterTrouble | None:
+        if (why := self.broken_pools.get(subdomain)) is None:
+            return None
+        message = f"a router of {cluster} cannot run the pool, so its clients there wait: {why}"
+        look = f"kubectl logs -l {names.COMPONENT_LABEL}=router"
+        return RouterTrouble("NoPool", message, look, total=False)
 
 
 def _remedy(cluster: str, problem: CertificateProblem) -> str:

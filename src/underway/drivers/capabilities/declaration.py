@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from underway.api import UserAccess
+from underway.api import EngineSettings, UserAccess
 from underway.drivers.capabilities.drill import Connection
 from underway.drivers.capabilities.store import Store
 from underway.drivers.capabilities.trust import Trust
@@ -77,6 +77,8 @@ class Capabilities:
     """Without these, it has one login, whose password changes only by a restart."""
     barrier: bool = False
     """The routers' relay speaks its protocol, and holds each reply until the partner has what that shows."""
+    pooled_connections: Callable[[EngineSettings], float] | None = None
+    """The routers' pool speaks its protocol. This says how many connections each database can be given."""
     protective_config: frozenset[str] = frozenset()
     """These keys of `config` keep data safe, so `install` drops one only with --prune."""
     tls_scheme_suffix: str = "s"

@@ -60,6 +60,13 @@ class CustomSession:
     async def reload_certificate(self) -> None:
         """Do nothing, since the contract has no TLS."""
 
+    async def redial(self) -> None:
+        """Do nothing, since the contract has no such call."""
+
+    async def close_idle(self, hosts: Sequence[str]) -> int:
+        """Do nothing, since the contract does not show the clients."""
+        return 0
+
     async def stamp(self, stamp: Stamp) -> EngineState:
         return self._state(await self._command("/stamp", identity=stamp.identity, epoch=stamp.epoch))
 

@@ -1,1 +1,3 @@
 """This package is the driver for PostgreSQL."""
+
+__all__ = ["driver", "pooling"]

@@ -18,6 +18,7 @@ from underway.drivers.postgres.connection import Client, Declined
 from underway.drivers.postgres.extensions import Extensions
 from underway.drivers.postgres.grants import grant
 from underway.drivers.postgres.passwords import OWN_ROLES, digests_script, verifier
+from underway.drivers.postgres.pool_logins import keep_lookups, passwords_script
 from underway.drivers.postgres.roles import Made, Role
 from underway.drivers.postgres.server import Server
 from underway.drivers.postgres.users import APPLICATION_USER, DATABASE, OPERATOR_USER, databases_of, group
@@ -107,6 +108,7 @@ class Catalog:
             return
         with contextlib.suppress(Declined):
             if not self._noted:
+                await client.run(passwords_script(self._server.run, accounts))
                 # A full volume must not keep a password from being mended.
                 with contextlib.suppress(Declined):
                     await client.run(digests_script(accounts))
@@ -182,6 +184,11 @@ class Catalog:
         before = msgspec.structs.replace(before, acting=frozenset(e for e in before.acting if e[1] in owners))
         if foreign := roles.foreign_logins(before, after, present):
             raise Refused(f"a Secret has the username {foreign[0]!r}, which is the name of another role")
+        # These come first, since a standby takes the revision in `made` for a sign that it has everything.
+        try:
+            await keep_lookups(client, accounts)
+        except Declined as error:
+            failure = error
         steps = await asyncio.to_thread(list, roles.statements(settings, accounts, before, after, present))
         try:
             text = "{}; DELETE FROM underway.made; INSERT INTO underway.made VALUES ({})"

@@ -12,6 +12,7 @@ from underway.drivers.capabilities import Capabilities, Connection, Endpoint, Lo
 from underway.drivers.interface import STATE_PATH, TLS_PATH, Access, Credentials, Launch, Login, Session
 from underway.drivers.passwords import random_credentials
 from underway.drivers.postgres.launch import IMAGE_PATTERN, SECRETS, launch, major_version
+from underway.drivers.postgres.pooling import connections_for_each_database
 from underway.drivers.postgres.settings import RESERVED
 from underway.drivers.postgres.users import APPLICATION_USER, DATABASE, RULES
 
@@ -35,6 +36,7 @@ class PostgresDriver:
             kept="every confirmed commit", in_sync="", behind="", restart="A restart would lose nothing"
         ),
         users=RULES,
+        pooled_connections=connections_for_each_database,
         protective_config=frozenset(("archive_mode", "archive_command", "archive_library")),
         tls_scheme_suffix="",
         sslmode="require",

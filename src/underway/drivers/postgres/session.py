@@ -17,9 +17,10 @@ from underway.drivers.accounts import Accounts
 from underway.drivers.interface import Access
 from underway.drivers.postgres.archiving import end_stuck_command, require_unarchived_wal, take_over_archiving
 from underway.drivers.postgres.catalog import Catalog
-from underway.drivers.postgres.connection import Client, Declined
+from underway.drivers.postgres.connection import Client, Declined, Rows
 from underway.drivers.postgres.consumers import Consumers, paced, slot_warnings
 from underway.drivers.postgres.draining import drain
+from underway.drivers.postgres.idle_sessions import close_idle
 from underway.drivers.postgres.impostors import Impostors
 from underway.drivers.postgres.lag import Replay, Staleness
 from underway.drivers.postgres.login import LoginCheck
@@ -42,6 +43,7 @@ _DETACH_S = 0.1
 _COUNTED_S = 0.1
 _LAST_REPLAY_S = 0.25
 """Replay may add this much to a switchover's pause."""
+_RECEIVERS = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walreceiver'"
 
 
 class PostgresSession:
@@ -164,6 +166,18 @@ class PostgresSession:
     async def reload_certificate(self) -> None:
         await self._server.client.query("SELECT pg_reload_conf()")
 
+    async def redial(self) -> None:
+        receivers = await self._end_receiver()
+        deadline = time.monotonic() + _DETACH_S
+        # Until it has gone, the old link would pass for the new one.
+        while receivers and receivers == await self._server.client.query(_RECEIVERS):
+            if time.monotonic() >= deadline:
+                return
+            await asyncio.sleep(_POLL_S)
+
+    async def close_idle(self, hosts: Sequence[str]) -> int:
+        return await close_idle(self._server.client, hosts)
+
     async def stamp(self, stamp: Stamp) -> EngineState:
         await self._server.client.query(
             "DELETE FROM underway.stamp; INSERT INTO underway.stamp VALUES ({}, {})",
@@ -267,12 +281,14 @@ class PostgresSession:
             # The startup process ends it only when it next needs WAL, and a reader may be holding that up.
             if waited_s >= _DETACH_S and not signalled:
                 signalled = True
-                for (pid,) in await self._server.client.query(
-                    "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walreceiver'"
-                ):
-                    await self._server.client.run(f"kill -TERM {pid} || true")
+                await self._end_receiver()
             reading = await self._next_reading()
         return reading
+
+    async def _end_receiver(self) -> Rows:
+        for (pid,) in (receivers := await self._server.client.query(_RECEIVERS)):
+            await self._server.client.run(f"kill -TERM {pid} || true")
+        return receivers
 
     async def _open(self, present: Reading, told: Told) -> Reading:
         if told.posture.guarded and not present.in_recovery and not present.told.posture.guarded:

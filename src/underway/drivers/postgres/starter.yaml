@@ -8,6 +8,8 @@ topology:
       protect: true # it goes on running if this entry is ever dropped
       engines: 2 # with 3, there is a standby all through an upgrade
       durability: available # strict refuses writes while there is no standby
+      pool:
+        enabled: true # adds the Service s1-pool, whose sessions outlast a switchover
       storage:
         size: 10Gi # of each engine's volume; it can grow, and never shrink
         # className: fast # the default is the cluster's

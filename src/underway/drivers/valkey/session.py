@@ -15,6 +15,7 @@ from underway.drivers.state import EngineState, Obstacle, Posture, Stamp, Vitals
 from underway.drivers.valkey.barrier import ALONE, SEALED, UNPAIRED
 from underway.drivers.valkey.connection import Client, Command, require
 from underway.drivers.valkey.formats import has_modules
+from underway.drivers.valkey.idle_sessions import close_idle
 from underway.drivers.valkey.launch import (
     FOLLOWER_PREFIX,
     NOBODY,
@@ -120,6 +121,12 @@ class ValkeySession:
         # Setting a file again makes the engine read them all.
         require(replies := await self._client.send([("CONFIG", "GET", "tls-cert-file")]))
         require(await self._client.send([("CONFIG", "SET", *replies[0])]))
+
+    async def redial(self) -> None:
+        require(await self._client.send([("CLIENT", "KILL", "TYPE", "master")]))
+
+    async def close_idle(self, hosts: Sequence[str]) -> int:
+        return await close_idle(self._client, hosts)
 
     async def stamp(self, stamp: Stamp) -> EngineState:
         if not stamp.identity.isalnum():

@@ -55,7 +55,7 @@ def laggards(rollout: Rollout, revision: str) -> Iterator[Laggard]:
 def await_logins(rollout: Rollout, accounts: Accounts | None) -> Wait | None:
     if accounts is None:
         return None
-    needed = bool(rollout.spec.users) or any(map(_changing, _all(accounts)))
+    needed = bool(rollout.spec.users) or rollout.spec.pooled or any(map(_changing, _all(accounts)))
     for each in laggards(rollout, accounts.revision):
         if each.problem:
             return Wait("UsersFailed", each.message, each.next, patience_s=15)

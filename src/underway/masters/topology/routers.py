@@ -25,7 +25,7 @@ def unserved(rollout: Rollout) -> Finding | None:
 
 def _troubles(rollout: Rollout) -> list[RouterTrouble | None]:
     return [
-        report.trouble(cluster, rollout.spec.client_tls)
+        report.trouble(cluster, rollout.spec.client_tls, rollout.snapshot.subdomain)
         for cluster, report in sorted(rollout.routers.items())
         if rollout.fates.get(cluster, "staying") == "staying"
     ]

@@ -49,12 +49,14 @@ class Acceptor:
     def close(self) -> None:
         self._loop.remove_reader(self._listening.fileno())
         self._listening.close()
-        for client in self._silent:
-            self._loop.remove_reader(client.fileno())
-            client.close()
-        self._census.clients -= len(self._silent)
+        self.close_silent()
         for greeting in self._greetings:
             greeting.cancel()
+
+    def close_silent(self) -> None:
+        while self._silent:
+            self._loop.remove_reader((client := self._silent.pop()).fileno())
+            self._turn_away(client)
 
     def _listen(self) -> None:
         if self._listening.fileno() >= 0:

@@ -84,6 +84,11 @@ class Conversation:
         return self.replies.quiet and not self.requests.midway
 
     @property
+    def idle(self) -> bool:
+        """The client waits for nothing, and is in no transaction."""
+        return self.quiet and not self.has_more and self._queued is None and self._watched_at is None
+
+    @property
     def movable(self) -> bool:
         return self.quiet and not (self._pinned or self._must_finish_transaction())
 

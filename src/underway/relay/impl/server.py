@@ -11,16 +11,14 @@ import msgspec
 from underway.relay.impl.acceptor import Census
 from underway.relay.impl.service import Service
 from underway.relay.impl.sockets import Keyring
-from underway.relay.orders import Certificates, Drop, Lead, Order
+from underway.relay.orders import Certificates, Drop, Lead, Leave, Order
 
 _PACKET_BYTES = 128 * 1024
 _ORDERS = msgspec.msgpack.Decoder(tuple[int, Order])
 
 
 class Relay:
-    def __init__(
-        self,
-    ) -> None:
+    def __init__(self) -> None:
         self._keyring = Keyring()
         self._census = Census()
         self._services: dict[str, tuple[int, Service]] = {}
@@ -33,6 +31,9 @@ class Relay:
                 self._keyring.take(order)
             case Drop():
                 self._drop(order.service)
+            case Leave():
+                for _, each in self._services.values():
+                    each.close_idle()
             case Lead():
                 assert listening is not None
                 inode = os.fstat(listening.fileno()).st_ino

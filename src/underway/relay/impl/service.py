@@ -36,6 +36,7 @@ class Service:
     def __init__(self, lead: Lead, listening: socket.socket, keyring: Keyring, census: Census) -> None:
         self.hold_s = _HOLD_S
         self.stirred = asyncio.Event()
+        self.leaving = False
         self._lead = lead
         self._keyring = keyring
         self._census = census
@@ -91,6 +92,13 @@ class Service:
         for link in self._links.values():
             self._shut(link)
         return asyncio.create_task(self._stop())
+
+    def close_idle(self) -> None:
+        """From now on, close each session as soon as it has nothing under way."""
+        self.leaving = True
+        self._acceptor.close_silent()
+        for session in list(self._sessions):
+            session.close_if_idle()
 
     def join(self, session: Session) -> None:
         self._sessions.add(session)

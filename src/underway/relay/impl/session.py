@@ -31,6 +31,7 @@ class Host(Protocol):
     hold_s: float
     stirred: asyncio.Event
     """This is set when a session gets further while its gate is not open."""
+    leaving: bool
 
     @property
     def holding(self) -> bool: ...
@@ -167,6 +168,10 @@ class Session(asyncio.Protocol):
             asyncio.get_running_loop().call_later(_FLUSH_S, self._client.abort)
         self._client.close()
 
+    def close_if_idle(self) -> None:
+        if self.conversation.idle and not self.holds:
+            self.close()
+
     def cover(self) -> None:
         self._covered += self._fresh
         self._fresh = []
@@ -189,6 +194,8 @@ class Session(asyncio.Protocol):
             self._throttle_engine()
         if self.way and self.way.gate is not Gate.OPEN:
             self._host.stirred.set()
+        if self._host.leaving:
+            self.close_if_idle()
 
     def from_engine(self, data: bytes) -> None:
         conversation, way = self.conversation, self.way
@@ -210,6 +217,8 @@ class Session(asyncio.Protocol):
             self.pump()
         if way.gate is not Gate.OPEN:
             self._host.stirred.set()
+        if self._host.leaving:
+            self.close_if_idle()
 
     def engine_has_closed(self, upstream: "Upstream") -> None:
         assert self.way is not None

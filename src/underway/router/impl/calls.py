@@ -24,8 +24,17 @@ class OpenTunnels(Struct, frozen=True, tag=True):
     tunnels: Tunnels
 
 
-PodCall = Follow | FollowOnly | OpenTunnels
+class Pause(Struct, frozen=True, tag=True):
+    """Pause the sub-domain's pool for a moment. Answer whether it has no transaction under way."""
+
+    subdomain: str
+
+
+PodCall = Follow | FollowOnly | OpenTunnels | Pause
 
 
 class PodNews(Struct, frozen=True):
     certificate: CertificateProblem | None
+    broken_pools: dict[str, str] = {}
+    leaving: bool = False
+    """The router is out of its Services, and waits for its sessions to end."""

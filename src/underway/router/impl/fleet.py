@@ -8,7 +8,6 @@ from functools import partial
 
 import msgspec
 
-from underway.clusters.link import CertificateProblem
 from underway.core import Backoff, Refused, Supervisor, Unavailable, join_address, until_set
 from underway.core.kube import Pod, Store, true_condition
 from underway.core.web import TLS_ANNOTATION, Caller, Token, dial
@@ -68,14 +67,31 @@ class Fleet:
                 sent[task].late.add(task)
                 task.add_done_callback(sent[task].late.discard)
 
-    def certificate_problems(self) -> list[CertificateProblem | None]:
-        """Return one entry for each router that takes new clients. A silent router counts as sound."""
+    async def all_agree(self, question: PodCall, patience_s: float) -> bool:
+        """Ask every router. One that is late, or does not know the question, is taken to say yes."""
+
+        async def ask(connection: _Connection) -> bool:
+            try:
+                return msgspec.msgpack.decode(await connection.caller.ask(question, patience_s), type=bool)
+            except (Unavailable, Refused):
+                return True
+
+        return all(await asyncio.gather(*(ask(each) for each in self._connections.values() if not each.late)))
+
+    def news(self) -> list[PodNews]:
+        """Return the news of each router that takes new clients. A silent router counts as sound."""
         ready = (
             pod
             for pod in self._pods.all()
             if true_condition(pod.status.conditions, "Ready") and not pod.deleting
         )
-        return [news.certificate if (news := self._news.get(pod.name)) else None for pod in ready]
+        return [self._news.get(pod.name) or PodNews(None) for pod in ready]
+
+    def leaving(self) -> list[Pod]:
+        """Return the routers that wait for their sessions to end, unless no other could take those."""
+        pods = [pod for name, news in self._news.items() if news.leaving and (pod := self._pods.get(name))]
+        connected = [pod for pod in pods if pod.name in self._connections]
+        return connected if connected and self.news() else []
 
     def post(self, call: PodCall) -> None:
         for connection in self._connections.values():

@@ -11,6 +11,8 @@ _ROUTES = Metric("underway_router_routes", "How many Services the router routes"
 _HELD = Metric("underway_router_route_held", "Whether connections are held until there is an engine", "route")
 _PROCESSES = Metric("underway_router_haproxy_processes", "How many workers run, current and old")
 _RELAY = Metric("underway_router_relay_resident_bytes", "The resident memory of the relay, or 0 without one")
+_POOL_UP = Metric("underway_router_pool_up", "Whether the sub-domain's PgBouncer runs", "route")
+_POOLS = Metric("underway_router_pool_resident_bytes", "The resident memory of all PgBouncers")
 _MEMORY = Metric("underway_router_haproxy_resident_bytes", "The resident memory of all workers")
 
 
@@ -24,3 +26,7 @@ def router_samples(proxy: HAProxy, agents: Sized) -> Iterator[Sample]:
     yield _ROUTES.at(len(routes))
     for route in routes:
         yield _HELD.at(not route.addresses, route.subdomain)
+    pools = proxy.pools.pids
+    yield _POOLS.at(sum(map(resident_bytes, filter(None, pools.values()))))
+    for name, pid in pools.items():
+        yield _POOL_UP.at(pid is not None, name)

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Mapping
 import msgspec
 
 from underway.api import GROUP, ServiceSettings, names
-from underway.clusters.link.messages import SetReaders, SetRoute, SetRouterKey, SetServices
+from underway.clusters.link.messages import SetPool, SetReaders, SetRoute, SetRouterKey, SetServices
 from underway.core import Pace, Refused, Unavailable, WorkQueue
 from underway.core.kube import CONFIG_MAP, SECRET, Kube, Manifest, Service, Store
 from underway.router.impl.calls import KEYS_KEY, ROUTES_KEY, Follow, FollowOnly, PodCall
@@ -55,6 +55,9 @@ class RouteTable:
     def routes(self) -> list[Route]:
         return [with_key(each, self._keys) for each in self._entries.values()]
 
+    def route(self, service: str) -> Route | None:
+        return self._entries.get(service)
+
     async def load(self) -> None:
         """Load the table from the ConfigMap and the Services.
 
@@ -95,6 +98,9 @@ class RouteTable:
             barrier=bool(known and known.barrier) if call.barrier is None else call.barrier,
             successor=call.successor.address if call.successor else None,
             inherits=call.inherits,
+            passage=call.passage or (known.passage if known else ""),
+            pool_port=known.pool_port if known else 0,
+            pool_size=known.pool_size if known else 0,
             service_port=call.service_port,
         )
         if call.draining and known:
@@ -105,8 +111,10 @@ class RouteTable:
             # A new record counts its revisions afresh, and may later adopt the old one's data set.
             await self._follow(msgspec.structs.replace(readers, identity=call.identity, revision=0))
         readers = self._entries.get(names.read_service(subdomain))
-        if readers and readers.barrier != entry.barrier:
-            await self._follow(msgspec.structs.replace(readers, barrier=entry.barrier))
+        # In a hold, readers would dial the gateways anew while writers wait.
+        passage = entry.passage if address or not readers else readers.passage
+        if readers and (readers.barrier, readers.passage) != (entry.barrier, passage):
+            await self._follow(msgspec.structs.replace(readers, barrier=entry.barrier, passage=passage))
 
     async def set_key(self, call: SetRouterKey) -> None:
         if self._keys.get(call.subdomain) == call.key:
@@ -116,6 +124,13 @@ class RouteTable:
         for name in call.subdomain, names.read_service(call.subdomain):
             if entry := self._entries.get(name):
                 await self._tell(Follow(with_key(entry, self._keys)), _MOVE_S)
+
+    async def set_pool(self, call: SetPool) -> None:
+        if (known := self._entries.get(call.subdomain)) is None:
+            raise Unavailable(f"{call.subdomain} has no route yet")
+        if known.pool_size != call.size:
+            port = call.size and (known.pool_port or self._free_port())
+            await self._follow(msgspec.structs.replace(known, pool_port=port, pool_size=call.size))
 
     async def set_readers(self, call: SetReaders, tls_addresses: Mapping[str, str]) -> None:
         name, (first, *others) = names.read_service(call.subdomain), call.addresses
@@ -132,6 +147,7 @@ class RouteTable:
                 offer=call.offer,
                 tls_addresses=tuple(tls_addresses.items()),
                 barrier=bool((own := self._entries.get(call.subdomain)) and own.barrier),
+                passage=own.passage if own else "",
                 service_port=call.service_port,
             )
         )
@@ -183,7 +199,7 @@ class RouteTable:
         await self._tell(FollowOnly(self.routes()), _MOVE_S)
 
     def _free_port(self) -> int:
-        taken = {entry.port for entry in self._entries.values()}
+        taken = {port for entry in self._entries.values() for port in (entry.port, entry.pool_port)}
         return next(port for port in _PORTS if port not in taken)
 
     async def _provide_service(self, subdomain: str) -> None:

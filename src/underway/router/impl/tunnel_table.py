@@ -18,7 +18,7 @@ from underway.core import Refused, Unavailable, WorkQueue, join_address
 from underway.core.kube import CONFIG_MAP, Forbidden, Kube, Manifest, Service, Store
 from underway.router.impl.calls import TUNNELS_KEY
 from underway.router.impl.table import ROUTER_LABELS
-from underway.router.tunnels import EXIT_PORTS, Exit, Tunnels
+from underway.router.tunnels import EXIT_HOST, EXIT_PORTS, Exit, Tunnels
 
 DETOUR_LABELS = names.MANAGED_BY | {names.COMPONENT_LABEL: "detour"}
 
@@ -53,7 +53,7 @@ class TunnelTable:
         """Return where a router reaches the remote engine, which is at the gateway in its own pod."""
         if (found := self.in_force.exits.get(engine)) is None:
             raise Unavailable(f"there is no tunnel to {engine} yet")
-        return join_address("127.0.0.1", found.port)
+        return join_address(EXIT_HOST, found.port)
 
     def detours(self, subdomain: str) -> dict[str, str]:
         """Read the detours from the Services themselves, so that a new agent's first report has them."""

@@ -22,6 +22,8 @@ def check_route(route: Route) -> None:
         raise Refused(f"{route.subdomain!r} is not a sub-domain's name")
     if route.port not in _PORTS:
         raise Refused(f"{route.subdomain}: {route.port!r} is not a port")
+    if route.pool_port and (route.pool_port not in _PORTS or route.pool_size < 1):
+        raise Refused(f"{route.subdomain}: its pool needs a port and a size")
     if len(route.others) >= servers(route.subdomain):
         raise Refused(f"{route.subdomain}: it leads to too many engines")
     if route.tls_addresses and not route.offer:

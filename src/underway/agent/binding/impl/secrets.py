@@ -36,10 +36,10 @@ class BindingSecrets:
         passwords = passwords_in_force(driver, given.data if given else {}, kept.data if kept else {})
         if APPLICATIONS_KEY not in passwords:
             raise Unavailable(f"Secret {name} is missing in {self.home.namespace}")
-        login, host = (
-            _login(binding, driver, passwords, accounts),
-            f"{grant.subdomain}.{self.home.namespace}.svc",
-        )
+        if binding.spec.pool and not grant.pool:
+            raise Refused(f"spec.pool: {grant.subdomain} has no pool; set pool.enabled in its values")
+        service = names.pool_service(grant.subdomain) if binding.spec.pool else grant.subdomain
+        login, host = _login(binding, driver, passwords, accounts), f"{service}.{self.home.namespace}.svc"
         details = _details(login, host, grant.port, driver.capabilities if grant.tls else None)
         # Our authority says nothing of a certificate of the user's own.
         ours = (grant.tls or driver.capabilities.users) and not (accounts and accounts.reencrypted)

@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import dataclasses
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -24,7 +24,7 @@ from underway.agent.engine.impl.pod_states import not_running
 from underway.agent.engine.impl.tasks import not_set_aside, report_erased, run_script
 from underway.agent.engine.impl.view import ControlView
 from underway.api import Engine, EngineSpec
-from underway.clusters.link.messages import Admit, Assume, Await, Probe, WriteStamp
+from underway.clusters.link.messages import Admit, Assume, Await, Probe, Redial, WriteStamp
 from underway.core import Backoff, Lateness, LoopBatcher, Mailbox, Pace, Refused, Unavailable
 from underway.core.kube import Pod, urgent
 from underway.drivers import Access, Accounts, EngineState, SelfManagedSession, Session, Vitals
@@ -39,6 +39,7 @@ the second that an answer may take, must pass before the masters call a report s
 _URGENT_S = 2.0
 """For this long after an active is lost, a failover may be waiting to see it again."""
 _AWAIT_S = 0.2
+_REDIAL_S = 0.7
 _POLL_S = 0.001
 _SCRIPT_S = 1.5
 _VITALS_S = 60.0
@@ -129,7 +130,7 @@ class EngineControl:
     async def probe_now(self) -> None:
         self._queues.pressing.soon(self._reach_the_front)
 
-    async def perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
+    async def perform(self, call: Admit | Assume | WriteStamp | Await | Redial) -> None:
         await self._mailbox.ask(lambda: self._perform(call))
 
     async def vitals(self) -> Vitals:
@@ -141,6 +142,13 @@ class EngineControl:
 
         await self._queues.routine.turn()
         return await self._mailbox.ask(read)
+
+    async def close_idle(self, hosts: Sequence[str]) -> int:
+        async def close() -> int:
+            return await self._session.close_idle(hosts) if self._session else 0
+
+        await self._queues.routine.turn()
+        return await self._mailbox.ask(close)
 
     def last_vitals(self) -> Vitals | None:
         """Return the vitals as they were last read, if that was lately, and the engine has answered since."""
@@ -237,9 +245,15 @@ class EngineControl:
             await self._certificate.renew_if_due(session, self._secret.certificate())
         return state
 
-    async def _perform(self, call: Admit | Assume | WriteStamp | Await) -> None:
+    async def _perform(self, call: Admit | Assume | WriteStamp | Await | Redial) -> None:
         if isinstance(call, Await):
-            await self._await(call.position)
+            wanted = call.position
+            await self._await(lambda state: state.writable if wanted is None else state.position >= wanted)
+            return
+        if isinstance(call, Redial):
+            if self._session and self._state and self._state.posture.mode == "following":
+                await self._session.redial()
+                await self._await(lambda state: state.linked, _REDIAL_S)
             return
         if self._state is None:
             raise Unavailable(f"{self._name}: {self._problem}")
@@ -264,12 +278,11 @@ class EngineControl:
             case Admit():
                 await self._exchange(lambda session: session.state())
 
-    async def _await(self, position: int | None) -> None:
-        deadline = self._deps.clock.now() + _AWAIT_S
+    async def _await(self, reached: Callable[[EngineState], bool], at_most_s: float = _AWAIT_S) -> None:
+        deadline = self._deps.clock.now() + at_most_s
         while True:
             state = await self._exchange(lambda session: session.state())
-            reached = state.writable if position is None else state.position >= position
-            if reached or self._deps.clock.now() >= deadline:
+            if reached(state) or self._deps.clock.now() >= deadline:
                 return
             await asyncio.sleep(_POLL_S)
 

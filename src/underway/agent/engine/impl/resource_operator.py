@@ -146,6 +146,10 @@ class EngineResourceOperator:
         if engine := self._deps.engines.get(name):
             await self._deps.budgets.apply(children.budget(engine, evictable=False))
 
+    async def close_idle(self, name: str, hosts: Sequence[str]) -> int:
+        """Close the engine's idle sessions from these hosts, and return how many others there are."""
+        return await roles.control.close_idle(hosts) if (roles := self._roles.get(name)) else 0
+
     async def recall_credentials(self, subdomain: str) -> Recalled:
         return await self._secrets.recall(subdomain)
 

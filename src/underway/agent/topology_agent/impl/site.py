@@ -66,6 +66,7 @@ class TopologyAgent:
             binds=self.binds,
             sets_services=True,
             takes_router_keys=True,
+            pools=True,
             renewal=self.identity.renewal(),
             routers=self.routers.report(),
         )

@@ -70,6 +70,7 @@ class Client:
                 self._tally.count("errors")
             except Unavailable as error:
                 self._tally.explain(str(error))
+                self._tally.count("closed")
                 self._recorder.lose_connection(self._index)
                 return
             time.sleep(_WRITE_EVERY_S)

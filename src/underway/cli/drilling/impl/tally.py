@@ -8,7 +8,7 @@ from typing import Literal
 from underway.cli.drilling.types import Result
 from underway.core import Refused, Unavailable
 
-Failure = Literal["refused", "errors", "reconnects"]
+Failure = Literal["refused", "errors", "reconnects", "closed"]
 
 
 class Tally:
@@ -88,6 +88,7 @@ class Tally:
                 longest_pause_ms=_in_ms(self._longest_pause_s),
                 errors=self._failures["errors"],
                 reconnects=self._failures["reconnects"],
+                closed=self._failures["closed"],
             )
 
     def _measure_pause(self) -> float:

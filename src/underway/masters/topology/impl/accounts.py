@@ -149,8 +149,10 @@ class AccountKeeper:
         if router and any(rollout.fates.get(each, "forgotten") != "forgotten" for each in rollout.away):
             router = rotation.prolonged(router, _ROUTERS_GRACE_S, date)
         router = router and rotation.expired(router, date)
-        if router is None and rollout.driver.capabilities.barrier:
-            router = Account(current=Credential("", new_password()))
+        if rollout.driver.capabilities.barrier or rollout.spec.pooled:
+            router = router or Account(current=Credential("", new_password()))
+        elif not rollout.blocked:
+            router = None
         reencrypted = _reencrypted(rollout, before.reencrypted)
         return replace(before, users=users, own=own, reencrypted=reencrypted, router=router)
 

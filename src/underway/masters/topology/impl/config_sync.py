@@ -17,16 +17,18 @@ from underway.clusters.link.messages import (
     SetBindable,
     SetCredentials,
     SetPassages,
+    SetPool,
     SetReaders,
     SetRouterKey,
     SetServices,
 )
 from underway.core import Clock, Refused, Unavailable
 from underway.masters.topology.logins import BEHIND, key_for_routers
+from underway.masters.topology.pools import pool_size
 from underway.masters.topology.readers import Readers, choose_readers, readers_call
 from underway.masters.topology.situation import Rollout
 
-_Fact = SetCredentials | SetPassages | SetReaders | SetRouterKey | SetServices | SetBindable
+_Fact = SetCredentials | SetPassages | SetReaders | SetRouterKey | SetServices | SetPool | SetBindable
 _PATIENCE_S = 0.3
 _AGAIN_S = 0.5
 _SETTLE_S = 3.0
@@ -174,6 +176,10 @@ class ConfigSync:
         matters = hosts and (spec.service or spec.read_service)
         if readers and not leaving and (matters or (about and about.sets_services)):
             yield SetServices(self._name, spec.service, spec.read_service)
+        pools = about and about.pools and rollout.driver.capabilities.pooled_connections
+        # A pool is no use before the active takes its key.
+        if readers and not leaving and pools and (key or not spec.pooled):
+            yield SetPool(self._name, pool_size(rollout), spec.pool.service if spec.pool else None)
         yield SetBindable(
             self._name,
             spec.driver,
@@ -181,6 +187,7 @@ class ConfigSync:
             bindable_from,
             spec.client_tls,
             self._overlapping() if bindable_from else "",
+            spec.pooled,
         )
 
     def _overlapping(self) -> str:

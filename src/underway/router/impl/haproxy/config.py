@@ -7,6 +7,7 @@ from pathlib import Path
 from underway.api import names
 from underway.router.impl.haproxy.keyring import AUTHORITIES_PEM, IDENTITY_PEM, USERS_PEM, Keyring
 from underway.router.impl.haproxy.listener import Listener
+from underway.router.impl.pool import POOL_HOST
 from underway.router.impl.validation import servers
 from underway.router.route import Route
 
@@ -91,9 +92,11 @@ frontend {name}
     default_backend {name}
 """
 
+# The pool has seen to its clients' TLS, and needs no help with its own login.
 _POSTGRES = """
 frontend {name}
     bind fd@{descriptor}
+    tcp-request content accept if {{ dst {pool_host} }}
     acl ssl_request req.payload(0,8) -m bin 0000000804d2162f
     acl client_hello req.payload(0,1) -m bin 16
     tcp-request content lua.answer_request N if {{ req.payload(0,8) -m bin 0000000804d21630 }}
@@ -237,6 +240,7 @@ def _subdomain(listener: Listener, keyring: Keyring, folder: Path) -> str:
         folder=folder,
         certificate=_certificate(listener, keyring),
         authorities=AUTHORITIES_PEM,
+        pool_host=POOL_HOST,
         host=names.engines_host(listener.subdomain.removesuffix(names.READ_SUFFIX)),
     )
 

@@ -42,7 +42,7 @@ class Listener:
     @classmethod
     def open(cls, route: Route, bind: str) -> Self:
         try:
-            return cls(route.subdomain, route.tls, route.offer, _listen(bind, route.port))
+            return cls(route.subdomain, route.tls, route.offer, listen(bind, route.port))
         except OSError as error:
             why = f"{route.subdomain}: cannot listen on port {route.port}: {error.strerror}"
             raise Unavailable(why) from error
@@ -84,7 +84,7 @@ class Listener:
         self._socket.close()
 
 
-def _listen(bind: str, port: int) -> socket.socket:
+def listen(bind: str, port: int) -> socket.socket:
     both_families = False
     if bind in ("0.0.0.0", "::"):
         both_families = socket.has_dualstack_ipv6()

@@ -22,10 +22,11 @@ from underway.core.haproxy import Connect
 from underway.router.impl.haproxy.client_certificate import ClientCertificate
 from underway.router.impl.haproxy.cluster_identity import ClusterIdentity
 from underway.router.impl.haproxy.keyring import IDENTITY_PEM, USERS_PEM, Keyring
-from underway.router.impl.haproxy.listener import Listener, allow_many_listeners
+from underway.router.impl.haproxy.listener import Listener, allow_many_listeners, listen
 from underway.router.impl.haproxy.old_workers import OldWorkers
 from underway.router.impl.haproxy.relay import Relay
 from underway.router.impl.haproxy.worker import Worker
+from underway.router.impl.pool import Pools
 from underway.router.impl.saved import SavedRoutes
 from underway.router.impl.validation import check_route
 from underway.router.route import Route
@@ -66,6 +67,7 @@ class HAProxy:
         *,
         client_tls: Path | None = None,
         identity: Path | None = None,
+        pgbouncer: Path = Path("pgbouncer"),
         limits: Limits = Limits(),
         connect: Connect = asyncio.open_unix_connection,
     ) -> None:
@@ -89,6 +91,7 @@ class HAProxy:
         self._reload_wanted = asyncio.Event()
         self._turned = asyncio.Event()
         self._relay = Relay(limits.deaf_s, self._note_turn)
+        self.pools = Pools(pgbouncer, workdir, partial(listen, bind))
         self._expire_at = 0.0
         self._trouble = "HAProxy has not started"
 
@@ -133,6 +136,14 @@ class HAProxy:
         if errors:
             raise errors[0]
 
+    def ports(self) -> set[int]:
+        return {port for route in self._routes.values() for port in (route.port, route.pool_port)}
+
+    async def close_idle(self) -> None:
+        """Close the sessions that are known to be idle. Only the engines know that of HAProxy's."""
+        self._relay.close_idle()
+        await self.pools.close_idle()
+
     async def run(self) -> None:
         """Start HAProxy, and keep it running and in step with the routes. When cancelled, stop it."""
         allow_many_listeners()
@@ -145,6 +156,7 @@ class HAProxy:
                 tasks.create_task(self._mailbox.serve(self._turn))
                 tasks.create_task(self._saved.run())
                 tasks.create_task(self._relay.run())
+                tasks.create_task(self.pools.run())
                 tasks.create_task(self._reload_when_wanted(tasks))
         finally:
             self._first_routes = list(self._routes.values())
@@ -152,6 +164,7 @@ class HAProxy:
             while self._listeners:
                 name, listener = self._listeners.popitem()
                 self._relay.drop(name)
+                self.pools.drop(name)
                 listener.close()
             worker, self._worker = self._worker, None
             await asyncio.gather(self._old_workers.stop(), *([worker.process.stop()] if worker else []))
@@ -168,6 +181,7 @@ class HAProxy:
         for subdomain in self._routes.keys() - wanted:
             del self._routes[subdomain]
             self._relay.drop(subdomain)
+            self.pools.drop(subdomain)
             self._close(self._listeners.pop(subdomain))
         self._saved.keep_only(wanted)
         errors = self._adopt_each(routes)
@@ -211,9 +225,10 @@ class HAProxy:
             self._reload_wanted.set()
         self._routes[route.subdomain] = route
         self._saved.remember(route)
-        if route.barrier:
-            self._relay.show(self._keyring())
+        if route.barrier or route.pool_port:
+            self._show_certificates()
         self._relay.follow(listener, route)
+        self.pools.follow(route)
 
     def _close(self, listener: Listener) -> None:
         self._outdate(listener)
@@ -310,7 +325,11 @@ class HAProxy:
     async def _reread_certificates(self) -> None:
         self._identity.reread()
         await self._certificate.reread(self._needs_tls())
-        self._relay.show(self._keyring())
+        self._show_certificates()
+
+    def _show_certificates(self) -> None:
+        self._relay.show(keyring := self._keyring())
+        self.pools.show(*(keyring.shown.get(keyring.certificate(required)) for required in (False, True)))
 
     async def _follow_certificates(self) -> NoReturn:
         while True:

@@ -16,7 +16,7 @@ import msgspec
 
 from underway.api import names
 from underway.core import Backoff, Unavailable, until_set
-from underway.relay import Certificates, Drop, Engine, Lead, Order
+from underway.relay import Certificates, Drop, Engine, Lead, Leave, Order
 from underway.router.impl.haproxy.keyring import Keyring
 from underway.router.impl.haproxy.listener import Listener
 from underway.router.impl.validation import split_address
@@ -26,8 +26,8 @@ _STEADY_S = 10.0
 _STOP_S = 1.0
 _UNANSWERED = 64
 """So many orders, and their answers, fit into the socket."""
-_CERTIFICATES = ""
-"""No Service has this name."""
+_CERTIFICATES, _LEAVE = "", "."
+"""No Service has these names."""
 
 
 class Relay:
@@ -66,6 +66,9 @@ class Relay:
         if keyring != self._keyring:
             self._keyring = keyring
             self._tell(_CERTIFICATES)
+
+    def close_idle(self) -> None:
+        self._tell(_LEAVE)
 
     async def run(self) -> NoReturn:
         """Start the relay once a route needs it, and again whenever it ends."""
@@ -141,13 +144,16 @@ class Relay:
         if name == _CERTIFICATES:
             shown = {file: pem.text for file, pem in keyring.shown.items()}
             return Certificates(shown, keyring.authorities.text if keyring.authorities else ""), []
+        if name == _LEAVE:
+            return Leave(), []
         if name not in self._routes:
             return Drop(name), []
         listener, route = self._routes[name]
         by_tls = dict(route.tls_addresses)
 
         def engine(address: str) -> Engine:
-            return Engine(*split_address(by_tls.get(address, address)), tls=address in by_tls)
+            host, port = split_address(by_tls.get(address, address))
+            return Engine(host, port, address in by_tls, route.passage_to(address))
 
         lead = Lead(
             service=name,
