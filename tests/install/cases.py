@@ -74,7 +74,15 @@ TYPED = {
 }
 """A setting as it is typed, and as the engine gets it."""
 
+POSTGRES = {"driver": "postgres", "image": "postgres:17"}
+
 GOOD = {
+    "a pool": (
+        one("pool: {enabled: true, service: {type: NodePort, annotations: }}", **POSTGRES),
+        [entry(pool={"enabled": True, "service": {"type": "NodePort"}}, **POSTGRES)],
+    ),
+    "an empty pool": (one("pool:", **POSTGRES), [entry(**POSTGRES)]),
+    "a name that only a pool would need": (many(["s1", "s1-pool"]), [entry(), entry(name="s1-pool")]),
     "empty keys at the top": ("topology:\n  layout:\n  subdomains: []\nimage:\n  tag:\n", []),
     "empty keys": (one("config:", "storage:", "constraints:", "resources:", "  limits:"), [entry()]),
     "as Windows saves it": (
@@ -160,6 +168,15 @@ BULKY = {f"setting-{n}": "a" * 1000 for n in range(80)}
 """Written once, under an anchor, so that the file itself is small."""
 
 BAD = {
+    "a pool for Valkey": (one("pool: {enabled: true}"), f"{ENTRY}.pool.enabled", "only for PostgreSQL"),
+    "a pool as a word": (one("pool: true", **POSTGRES), f"{ENTRY}.pool", ""),
+    "a pool whose name is taken": (
+        one("pool: {enabled: true}", **POSTGRES)
+        + "    - {name: s1-pool, driver: valkey, image: 'valkey:9'}\n",
+        f"{ENTRY}.pool",
+        "needs the name s1-pool",
+    ),
+    "no time to drain": ("router: {drainSeconds: 0}", "router.drainSeconds", "5"),
     "unknown key": (one("engins: 2"), f"{ENTRY}.engins", "did you mean engines?"),
     "no sub-domains": ("topology:\n  subdomains:\n", "topology.subdomains", "say []"),
     "unknown key of a pod": (

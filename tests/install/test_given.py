@@ -124,6 +124,7 @@ def test_the_settings_that_a_staying_sub_domain_would_lose_are_named():
             {"config": {"archive_command": "true", "work_mem": "8MB"}},
             ["s1.config.archive_command"],
         ),
+        ("postgres", {"pool": {"enabled": True}}, ["s1.pool.enabled"]),
         ("postgres", {"resources": {"limits": {"cpu": 1}}, "protect": True}, []),
         (
             "valkey",

@@ -173,16 +173,16 @@ class Site:
 
     def process_of(self, pod):
         """The id of the first process of one of this site's operator or router pods."""
-        wanted = f"POD_NAME={pod}\0".encode(), f"POD_IP={self.get('pod', pod)['status']['podIP']}\0".encode()
-        for folder in sorted(Path("/proc").glob("[0-9]*"), key=lambda folder: int(folder.name)):
-            with contextlib.suppress(OSError):
-                environment = (folder / "environ").read_bytes()
-                if (
-                    all(each in environment for each in wanted)
-                    and b"python" in (folder / "cmdline").read_bytes()
-                ):
-                    return int(folder.name)
-        raise AssertionError(f"{pod} has no process")
+        pid = _first_process(self.get("pod", pod))
+        assert pid, f"{pod} has no process"
+        return pid
+
+    def kill_routers(self, but=lambda pod: False):
+        """One that is ending would wait for its sessions, and the kubelet shortens no grace period."""
+        for pod in self.list("pods", "underway.dev/component=router"):
+            if not but(pod) and (pid := _first_process(pod)):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
     def story(self):
         """A function that returns (object, reason) for each of our Events since this call, in order."""
@@ -361,6 +361,8 @@ class Site:
             member.discard()
         self.kubectl("delete", "deployments,jobs", "--all", "--wait=false", check=False)
         self.kubectl("patch", "deployment/underway-agent", *_LET_GO, check=False)
+        with contextlib.suppress(AssertionError):
+            self.kill_routers()
         self.kubectl(
             "delete", "pods", "-l", "underway.dev/component!=engine", "--grace-period=1", check=False
         )
@@ -369,6 +371,16 @@ class Site:
         self.kubectl("delete", "statefulsets", "--all", "--wait=false", check=False)
         self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false", check=False)
         self.kubectl("delete", "namespace", self.namespace, "--wait=false", "--ignore-not-found")
+
+
+def _first_process(pod):
+    wanted = f"POD_NAME={pod['metadata']['name']}\0", f"POD_IP={pod['status'].get('podIP')}\0"
+    for folder in sorted(Path("/proc").glob("[0-9]*"), key=lambda folder: int(folder.name)):
+        with contextlib.suppress(OSError):
+            environment, command = (folder / "environ").read_bytes(), (folder / "cmdline").read_bytes()
+            if all(each.encode() in environment for each in wanted) and b"python" in command:
+                return int(folder.name)
+    return None
 
 
 def _subdomain_of(engine):

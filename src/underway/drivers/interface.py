@@ -251,7 +251,7 @@ def entry_problems(driver: Driver, entry: Mapping[str, Any]) -> Iterator[str]:
     if entry.get("durability") == "async" and not driver.capabilities.barrier:
         yield "durability: async is only for Valkey; use available or strict"
     if (entry.get("pool") or {}).get("enabled") and not driver.capabilities.pooled_connections:
-        yield "pool: it is only for PostgreSQL"
+        yield "pool.enabled: a pool is only for PostgreSQL"
     yield from custom_problems(entry)
     yield from constraint_problems(entry)
     yield from pod_problems(entry, driver.own_variables)
