@@ -28,7 +28,7 @@ resources:
 
 {{/*
 Replicas of one process, on different nodes where possible. Takes root, component, section (of the
-values), tokens, and optionally replicas, graceSeconds, annotations, podAnnotations, env, ports, mounts and volumes. The pod template names no
+values), tokens, and optionally replicas, graceSeconds, annotations, podLabels, podAnnotations, env, ports, mounts and volumes. The pod template names no
 version but the image, so that what the upgrade hook has started is what Helm then wants.
 */}}
 {{- define "underway.deployment" -}}
@@ -59,6 +59,9 @@ metadata:
   labels:
     {{- include "underway.labels" .root | nindent 4 }}
     underway.dev/component: {{ .component }}
+    {{- range $key, $value := .podLabels }}
+    {{ $key }}: {{ $value | quote }}
+    {{- end }}
   {{- $notes := .podAnnotations | default dict }}
   {{- with .root.Values.member }}{{ $_ := set $notes "underway.dev/enrolment" (.enrolment | default "" | toString) }}{{ end }}
   {{- with $notes }}

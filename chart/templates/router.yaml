@@ -31,11 +31,11 @@ metadata:
   {{- $mounts = append $mounts (dict "name" "client-tls" "mountPath" "/etc/underway/client-tls" "readOnly" true) }}
   {{- $volumes = append $volumes (dict "name" "client-tls" "secret" (dict "secretName" . "optional" true)) }}
 {{- end }}
-{{- /* The annotation tells the agent that these routers take TLS. */}}
+{{- /* The annotation tells the agent that these routers take TLS, and the label puts them behind the pools' Services. */}}
 {{ include "underway.deployment" (dict
   "root" . "component" "router" "section" "router" "replicas" (.Values.router | default dict).replicas
   "tokens" (list "router") "minReadySeconds" 1 "graceSeconds" (add $drain 10) "ports" (dict "tunnel" 8444)
-  "podAnnotations" (dict "underway.dev/tls" "true") "env" $env "mounts" $mounts "volumes" $volumes) }}
+  "podLabels" (dict "underway.dev/pools" "true") "podAnnotations" (dict "underway.dev/tls" "true") "env" $env "mounts" $mounts "volumes" $volumes) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

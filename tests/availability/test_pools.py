@@ -77,10 +77,10 @@ class Agents:
 
 
 @pytest.mark.parametrize(
-    ("other", "quiet"), [("idle", True), ("busy", False), ("old", True), ("gone", True), ("silent", True)]
+    ("other", "quiet"), [("idle", True), ("busy", False), ("old", True), ("gone", True), ("silent", False)]
 )
 @in_virtual_time
-async def test_only_a_cluster_that_says_so_holds_the_switchover_up(other, quiet):
+async def test_a_cluster_that_may_have_a_transaction_holds_the_switchover_up(other, quiet):
     pauser = PoolPauser(Agents(hub="idle", east=other), LoopClock())
     await pauser.pause(PausePool("s1"), SWITCHING)
     pausing = pauser.pausing(SWITCHING, hurried=False)
@@ -98,3 +98,14 @@ async def test_each_further_try_prepares_again_and_the_next_switchover_begins_af
     assert pauser.pausing(SWITCHING, False) == Pausing(tried_s=2, rested_s=1)
     assert pauser.pausing(SimpleNamespace(switching_at=30), False) == Pausing()
     assert agents.told == ["PausePool", "Admit", "Admit", "PausePool"]
+
+
+async def test_an_engine_that_can_no_longer_be_prepared_has_the_switchover_given_up():
+    pauser = PoolPauser(agents := Agents(hub="busy"), LoopClock())
+    await pauser.pause(PausePool("s1"), SWITCHING)
+    agents.answers = {"hub": "idle", APART[1].cluster: "gone"}
+    with pytest.raises(Unavailable):
+        await pauser.pause(PausePool("s1"), SWITCHING)
+    engines = {E1: observation(state(E1, guarded(E2))), E2: observation(state(E2, following(E1)))}
+    late = {"routed": E1, "pausing": pauser.pausing(SWITCHING, False), "phase_s": 5, "failure": "a slot"}
+    assert decide(snapshot(SWITCHING, engines, **late)).message.endswith("no client was held: a slot")

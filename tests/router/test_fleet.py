@@ -107,8 +107,8 @@ async def test_the_agent_hears_of_a_router_s_certificate(tmp_path):
             await running
 
 
-@pytest.mark.parametrize(("answer", "agreed"), [(True, True), (False, False), ("old", True), ("late", True)])
-async def test_only_a_router_that_says_no_disagrees(tmp_path, answer, agreed):
+@pytest.mark.parametrize(("answer", "agreed"), [(True, True), (False, False), ("old", True), ("late", False)])
+async def test_a_router_that_may_have_a_transaction_disagrees(tmp_path, answer, agreed):
     async def perform(call):
         if not isinstance(call, Pause):
             return None

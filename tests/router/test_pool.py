@@ -1,8 +1,10 @@
 """The pool, with a real PgBouncer behind a real HAProxy, and engines that the driver has set up."""
 
 import asyncio
+import base64
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -158,7 +160,8 @@ async def test_a_new_key_and_a_new_password_close_no_session(pods, start):
 @pytest.mark.parametrize("own", [False, True], ids=["our certificate", "the user's"])
 async def test_tls_is_verified_at_the_pool_and_kept_up_to_the_engine(pods, start, workdir, tmp_path, own):
     engine_files(tmp_path / "tls")
-    pod = pods.held(replace(settings(), internal_tls=True), tls_path=str(tmp_path / "tls"))
+    logging = settings({"log_min_duration_statement": "0"})
+    pod = pods.held(replace(logging, internal_tls=True), tls_path=str(tmp_path / "tls"))
     pod.trust = Trust(names.engines_host("s1"), (tmp_path / "tls/ca.crt").read_text())
     await pod.start()
     await pod.ready()
@@ -180,6 +183,9 @@ async def test_tls_is_verified_at_the_pool_and_kept_up_to_the_engine(pods, start
         assert "SSL required" in await who(route, sslmode="disable")
         assert "authentication failed" in await who(route, "app", "wrong", sslmode="require")
     assert (tmp_path / "1/state/postgres/pool-passwords").exists() == own
+    scripts = map(base64.b64decode, re.findall(r"COPY \(SELECT '([^']+)'", pod.log.read_text()))
+    secrets = [value.encode() for key, value in CREDENTIALS.items() if key.endswith("password")]
+    assert not [each for each in scripts if any(secret in each for secret in secrets)]
 
 
 async def test_a_pool_that_dies_refuses_nobody_and_one_that_is_dropped_frees_its_port(pods, start):
@@ -239,3 +245,33 @@ async def test_a_dump_has_nothing_that_another_server_could_not_restore(pods):
     assert "CREATE ROLE underway_pool" in dump
     assert "secret_of" not in dump
     assert "SCHEMA underway_pool" not in dump
+
+
+async def test_a_pause_cuts_no_login_to_the_engine(pods, start):
+    pod = await alone(pods)
+    await pod.apply(keyed(pod))
+    async with start(route := pooled(pod)) as proxy, await log_in(route) as busy, await log_in(route) as late:
+        await busy.execute("BEGIN; SELECT")
+        # The kernel takes the second connection, which the server then leaves unanswered.
+        os.kill(pod.pid, signal.SIGSTOP)
+        try:
+            waiting = asyncio.create_task(value(late))
+            async with asyncio.timeout(PATIENCE_S):
+                while count_sessions([route.port]) < 3:
+                    await asyncio.sleep(0.005)
+            await busy.execute("COMMIT")
+            assert await waiting == pod.name
+            assert not await proxy.pools.pause("s1")
+        finally:
+            os.kill(pod.pid, signal.SIGCONT)
+        assert await value(late) == pod.name
+
+
+async def test_a_standby_dials_its_source_anew_and_commits_go_on(pods):
+    active, standby = await pods.pair()
+    senders = "SELECT pid FROM pg_stat_replication WHERE application_name = 's1-e2'"
+    before = active.ask(senders, "operator")
+    await standby.session.redial()
+    await standby.state_when(lambda state: state.linked)
+    active.ask("INSERT INTO numbers VALUES (1)")
+    assert active.ask(senders, "operator") not in (before, [])

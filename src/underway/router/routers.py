@@ -28,7 +28,7 @@ from underway.router.impl.tunnel_table import TunnelTable
 
 _TLS_SECRET_VOLUME = "client-tls"
 _KEYS_VOLUME = "keys"
-_PAUSE_S = 0.7
+_PAUSE_S = 0.4
 """This is a little longer than a router waits for its transactions."""
 
 

@@ -1,7 +1,6 @@
 """This module pauses one sub-domain's pool in every cluster, and remembers how a switchover's tries went."""
 
 import asyncio
-import contextlib
 import math
 
 from underway.api import Record
@@ -10,8 +9,8 @@ from underway.clusters.link import Agents
 from underway.clusters.link.messages import Admit, PausePool
 from underway.core import Clock, Refused, Unavailable, alongside
 
-_PATIENCE_S = 0.75
-"""A router ends its pause by itself just after this."""
+_PATIENCE_S = 0.45
+"""A router ends its pause by itself soon after this, so a later answer is no use."""
 
 
 class PoolPauser:
@@ -36,17 +35,16 @@ class PoolPauser:
         if record.switching_at != self._switchover:
             self._first_at = self._clock.now()
         elif record.partner:
-            # What the engines have prepared has gone stale meanwhile, which would lengthen the pause.
+            # What the engines have prepared and checked has gone stale meanwhile.
             for engine in record.partner.engine, record.active.engine:
-                with contextlib.suppress(Unavailable, Refused):
-                    await self._agents.call(record.cluster_of(engine) or "", Admit(engine, record.revision))
+                await self._agents.call(record.cluster_of(engine) or "", Admit(engine, record.revision))
         agents = self._agents
         able = [each for each in agents.connections() if (about := agents.about(each)) and about.pools]
         self._quiet = True
         if able:
             async with alongside(*(self._busy(cluster, call) for cluster in able)) as asked:
-                answered, _ = await asyncio.wait(asked, timeout=_PATIENCE_S)
-                self._quiet = not any(each.result() for each in answered)
+                answered, late = await asyncio.wait(asked, timeout=_PATIENCE_S)
+                self._quiet = not (late or any(each.result() for each in answered))
         self._switchover, self._last_at = record.switching_at, self._clock.now()
 
     async def _busy(self, cluster: str, call: PausePool) -> bool:

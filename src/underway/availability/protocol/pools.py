@@ -7,7 +7,7 @@ from underway.clusters.link.messages import PausePool
 
 PATIENCE_S = 30.0
 """After this long, the fence ends the transactions that are in the way."""
-HURRIED_S = 2.0
+HURRIED_S = 1.0
 """An active whose pod is ending has only seconds left."""
 REST_S = 2.0
 """Clients get this long between two tries."""

@@ -59,8 +59,9 @@ def switching(snapshot: Snapshot) -> Step:
     for engine in (new, old):
         if snapshot.engines[engine].revision < record.revision:
             cause = snapshot.failure or f"{engine} did not answer"
-            unready = f"it could not be prepared within {DEADLINE_S:g} s, and no client was held: {cause}"
-            return _abort(snapshot, unready) if overdue else Send(Admit(engine, record.revision))
+            return _unprepared(snapshot, cause) if overdue else Send(Admit(engine, record.revision))
+    if overdue and snapshot.failure and pause_pools(snapshot):
+        return _unprepared(snapshot, snapshot.failure)
     if overdue:
         return _abort(snapshot, f"{new} did not reach {old}'s last position within {DEADLINE_S:g} s")
     if fenced := in_posture(snapshot, old):
@@ -68,6 +69,12 @@ def switching(snapshot: Snapshot) -> Step:
     step = pause_pools(snapshot) or hold_for_fence(snapshot) or converge(snapshot, [old])
     assert step is not None
     return step
+
+
+def _unprepared(snapshot: Snapshot, cause: str) -> Commit:
+    return _abort(
+        snapshot, f"it could not be prepared within {DEADLINE_S:g} s, and no client was held: {cause}"
+    )
 
 
 def _abort(snapshot: Snapshot, why: str) -> Commit:

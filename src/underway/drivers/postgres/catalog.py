@@ -108,7 +108,7 @@ class Catalog:
             return
         with contextlib.suppress(Declined):
             if not self._noted:
-                await client.run(passwords_script(self._server.run, accounts))
+                await client.run_secretly(passwords_script(self._server.run, accounts))
                 # A full volume must not keep a password from being mended.
                 with contextlib.suppress(Declined):
                     await client.run(digests_script(accounts))

@@ -35,6 +35,7 @@ _UNLOGGED = """
 SET log_min_error_statement = panic; SET log_min_duration_statement = -1; SET log_min_duration_sample = -1;
 SET log_transaction_sample_rate = 0; SET lock_timeout = '1s'
 """
+_RUN = "COPY (SELECT {}) TO PROGRAM 'base64 -d | sh -e'"
 _BETWEEN_RUNS = (
     "Connection refused",
     "the database system is",
@@ -161,9 +162,11 @@ class Client:
 
     async def run(self, script: str) -> None:
         """Have the server run a script in its data folder, which is far quicker than an exec."""
-        await self.query(
-            "COPY (SELECT {}) TO PROGRAM 'base64 -d | sh -e'", base64.b64encode(script.encode()).decode()
-        )
+        await self.query(_RUN, base64.b64encode(script.encode()).decode())
+
+    async def run_secretly(self, script: str) -> None:
+        """Do as `run` does, for a script that holds a secret, which is for no log."""
+        await self.secretly(_RUN, base64.b64encode(script.encode()).decode())
 
     async def run_openly(self, script: str) -> None:
         """Do as `run` does, with two processes fewer.

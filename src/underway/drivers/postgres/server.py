@@ -79,7 +79,9 @@ class Server:
     async def keep_files(self, reading: Reading) -> Reading:
         """Write the files again if more than the posture has changed, as with a new user."""
         if self._in_passfile != self._replication_password:
-            await self.client.run(passfile_script(f"{self.run}/passfile", self._replication_password))
+            await self.client.run_secretly(
+                passfile_script(f"{self.run}/passfile", self._replication_password)
+            )
             self._in_passfile = self._replication_password
         if reading.digest != files(self.engine, reading.told, self.around).digest:
             return await self.tell(reading.told)

@@ -68,15 +68,18 @@ class Fleet:
                 task.add_done_callback(sent[task].late.discard)
 
     async def all_agree(self, question: PodCall, patience_s: float) -> bool:
-        """Ask every router. One that is late, or does not know the question, is taken to say yes."""
+        """Ask every router. One that is late says no, and one that is gone or too old to know says yes."""
 
         async def ask(connection: _Connection) -> bool:
             try:
-                return msgspec.msgpack.decode(await connection.caller.ask(question, patience_s), type=bool)
+                async with asyncio.timeout(patience_s):
+                    return msgspec.msgpack.decode(await connection.caller.ask(question, _CALL_S), type=bool)
+            except TimeoutError:
+                return False
             except (Unavailable, Refused):
                 return True
 
-        return all(await asyncio.gather(*(ask(each) for each in self._connections.values() if not each.late)))
+        return all(await asyncio.gather(*(ask(each) for each in self._connections.values())))
 
     def news(self) -> list[PodNews]:
         """Return the news of each router that takes new clients. A silent router counts as sound."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from underway.api import ServiceSettings, names
+from underway.api import GROUP, ServiceSettings, names
 from underway.core import Refused, Unavailable, WorkQueue
 from underway.core.kube import SERVICE, Conflict, Manifest, Service, Store
 from underway.router.impl.exposure import exposure_change
@@ -66,7 +66,8 @@ def _service(route: Route, plain: Service) -> Manifest:
             "ownerReferences": [SERVICE.reference(plain)],
         },
         "spec": {
-            "selector": {names.COMPONENT_LABEL: "router"},
+            # A router of 0.2.0 lacks this label, and would refuse the clients.
+            "selector": {names.COMPONENT_LABEL: "router", f"{GROUP}/pools": "true"},
             "ports": [{"name": "pool", "port": plain.spec.ports[0].port, "targetPort": route.pool_port}],
             # A request to cancel comes on a new connection, and only the same PgBouncer knows its key.
             "sessionAffinity": "ClientIP",

@@ -145,7 +145,9 @@ class EngineControl:
 
     async def close_idle(self, hosts: Sequence[str]) -> int:
         async def close() -> int:
-            return await self._session.close_idle(hosts) if self._session else 0
+            if self._session is None:
+                raise Unavailable(self._problem)
+            return await self._session.close_idle(hosts)
 
         await self._queues.routine.turn()
         return await self._mailbox.ask(close)

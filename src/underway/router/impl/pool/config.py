@@ -13,6 +13,7 @@ MAX_CLIENTS = 10_000
 
 # HAProxy checks the engine's certificate and follows the route, so PgBouncer's own target never changes.
 # A login may wait for a hold, which lasts up to 30 s.
+# After a login has failed, clients are turned away until one succeeds. `min_pool_size` has one tried at once.
 # JDBC sends extra_float_digits, whose default has been exact since version 12. Other settings are refused.
 _CONFIG = """\
 [databases]
@@ -22,6 +23,7 @@ underway_lookup = {target} dbname={lookup_database} pool_size=2
 [pgbouncer]
 pool_mode = transaction
 default_pool_size = {size}
+min_pool_size = 1
 max_db_connections = {size}
 max_client_conn = {clients}
 max_prepared_statements = 200

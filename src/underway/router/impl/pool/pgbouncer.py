@@ -20,7 +20,6 @@ Row = dict[str, Any]
 
 _POLL_S = 0.002
 _DEAF_S = 10.0
-_LOGINS_S = 0.1
 _CONSOLE_PORT = 6432
 # This hands over both sockets as systemd would. A shell can name only the lowest descriptors.
 _LAUNCH = 'LISTEN_FDS=2 LISTEN_PID=$$ exec "$0" "$1" 3<&0 4>&1 </dev/null >/dev/null'
@@ -37,15 +36,22 @@ class PgBouncer:
     async def reload(self) -> None:
         await self._ask("RELOAD")
 
+    async def logins_end(self, within_s: float) -> bool:
+        """Wait until no login to the server is under way, and return whether that came in time.
+
+        `pause` and `reconnect` cut such a login. PgBouncer then turns clients away until another succeeds.
+        """
+        deadline = (now := asyncio.get_running_loop().time)() + within_s
+        while not self._paused and await self._servers("sv_login"):
+            if now() >= deadline:
+                return False
+            await asyncio.sleep(_POLL_S)
+        return True
+
     async def pause(self) -> None:
         """Begin no more transactions. Those under way go on."""
         if self._paused:
             return
-        # A pause ends the logins to the server, and PgBouncer would then turn clients away for a moment.
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + _LOGINS_S
-        while await self._servers("sv_login") and loop.time() < deadline:
-            await asyncio.sleep(_POLL_S)
         # Unlike the command, the signal does not keep the console waiting for the last transaction.
         self.process.send(signal.SIGUSR1)
         with self.process.watched():

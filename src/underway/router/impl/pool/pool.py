@@ -20,10 +20,12 @@ from underway.router.route import Route
 if TYPE_CHECKING:
     from underway.router.impl.pool.pgbouncer import PgBouncer
 
-_WAIT_S = 0.6
+_WAIT_S = 0.3
 """A pause waits this long for the transactions that are under way."""
-_PAUSE_S = 0.8
+_PAUSE_S = 0.55
 """A pause ends by itself after this long, unless a hold has followed it."""
+_LOGINS_S = 0.1
+_REDIAL_S = 1.0
 _RESTLESS_S = 3.0
 _SETTLE_S = 0.05
 _POLL_S = 0.002
@@ -56,16 +58,18 @@ class Pool:
 
     async def pause(self) -> bool:
         """Pause for a moment. Return whether every transaction has ended."""
-        now = asyncio.get_running_loop().time
-        deadline, self._paused_until = now() + _WAIT_S, now() + _PAUSE_S
-        self._news.set()
+        began_at = (now := asyncio.get_running_loop().time)()
         # A PgBouncer that is down has no transaction.
         with contextlib.suppress(Unavailable):
             async with self._steering:
                 if bouncer := self._bouncer:
+                    if not await bouncer.logins_end(_LOGINS_S):
+                        return False
+                    self._paused_until = began_at + _PAUSE_S
+                    self._news.set()
                     await bouncer.pause()
                     while await bouncer.transactions():
-                        if now() >= deadline:
+                        if now() >= began_at + _WAIT_S:
                             return False
                         await asyncio.sleep(_POLL_S)
         return True
@@ -78,7 +82,7 @@ class Pool:
         impatient = now - self._leaving_since >= _RESTLESS_S
         with contextlib.suppress(Unavailable):
             async with self._steering:
-                if bouncer := self._bouncer:
+                if (bouncer := self._bouncer) and await bouncer.logins_end(_LOGINS_S):
                     # Otherwise a client could begin a transaction between the look and its end.
                     await bouncer.pause()
                     self._news.set()
@@ -142,7 +146,7 @@ class Pool:
                         await bouncer.reload()
                     if route.address and route.way != way:
                         way = route.way
-                        await bouncer.pause()
+                        await bouncer.logins_end(_REDIAL_S)
                         await bouncer.reconnect()
                     left_s = self._paused_until - asyncio.get_running_loop().time()
                     await (bouncer.pause() if left_s > 0 or not route.address else bouncer.resume())
