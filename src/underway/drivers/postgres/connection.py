@@ -137,6 +137,8 @@ class Client:
         statement = sql.SQL(text).format(*values)
         # The task is never cancelled, for psycopg would then wait for a server that may be frozen.
         work = asyncio.create_task(self._execute(statement))
+        # A caller that is cancelled just as the statement fails has no use for the error.
+        work.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
             await asyncio.wait([work], timeout=within_s)
         finally:

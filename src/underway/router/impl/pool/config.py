@@ -14,6 +14,7 @@ MAX_CLIENTS = 10_000
 # HAProxy checks the engine's certificate and follows the route, so PgBouncer's own target never changes.
 # A login may wait for a hold, which lasts up to 30 s.
 # After a login has failed, clients are turned away until one succeeds. `min_pool_size` has one tried at once.
+# No client is asked for a certificate, but without a `ca_file` PgBouncer would need the system's.
 # JDBC sends extra_float_digits, whose default has been exact since version 12. Other settings are refused.
 _CONFIG = """\
 [databases]
@@ -33,6 +34,7 @@ auth_file = {folder}/users.txt
 auth_dbname = underway_lookup
 auth_query = SELECT * FROM {lookup_function}($1)
 client_tls_sslmode = {sslmode}
+client_tls_ca_file = {certificate}
 client_tls_cert_file = {certificate}
 client_tls_key_file = {certificate}
 server_tls_sslmode = disable
