@@ -63,13 +63,16 @@ def crds_written_by(site):
     return {each["metadata"]["annotations"][WRITTEN_BY_ANNOTATION] for each in ours}
 
 
-def test_from_the_last_release_and_back_nothing_is_lost_and_only_approval_restarts(site, released, request):
+@pytest.mark.parametrize("twice", [False, pytest.param(True, marks=pytest.mark.soak)], ids=["once", "twice"])
+def test_from_the_last_release_and_back_nothing_is_lost_and_only_approval_restarts(
+    site, released, request, twice
+):
     upgrade = OwnUpgrade(site, released)
     request.addfinalizer(upgrade.discard)
     released.install(site, *upgrade.subdomains)
     assert crds_written_by(site) == {VERSION}
-    upgrade.there_and_back_twice()
-    assert operators(site) == {(2, released.image)}
+    upgrade.there_and_back(twice)
+    assert operators(site) == {(2, released.image if twice else PRESENT)}
     assert crds_written_by(site) == {underway.__version__}
 
 

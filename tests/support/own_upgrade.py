@@ -36,8 +36,8 @@ class OwnUpgrade:
             for name, driver in DRIVERS.items()
         ]
 
-    def there_and_back_twice(self):
-        """The release is installed, with `subdomains`."""
+    def there_and_back(self, twice=True):
+        """The release is installed, with `subdomains`. The second way back is with restarted engines."""
         self._begin_to_use()
         self._revision = json.loads(self._site.helm("history", "underway", "-o", "json").stdout)[-1][
             "revision"
@@ -53,6 +53,8 @@ class OwnUpgrade:
                 self._take(self._declare_a_user, stored)
                 assert self._pods() == pods
             self._take(self._approve, stored)
+            if not twice:
+                return
             self._take(self._turn_tls_off, stored)
             pods = self._pods()
             for step in self._roll_back, self._switch_over_by_the_release:

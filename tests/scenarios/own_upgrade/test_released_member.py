@@ -37,5 +37,5 @@ def test_each_pair_has_an_engine_under_an_agent_of_the_release(hub, tmp_path):
     released.underway(hub, "join", hub.member("c2").cluster)
     upgrade = OwnUpgrade(hub, released, constraints=[["@cluster", "UNIQUE"]])
     released.install(hub, *upgrade.subdomains)
-    upgrade.there_and_back_twice()
+    upgrade.there_and_back()
     assert hub.get("uwc", "c2")["status"]["version"] == VERSION
