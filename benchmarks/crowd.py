@@ -38,6 +38,13 @@ class Crowd:
         yield
         until(lambda: self._logins.value >= wanted and self._present.value == self._size, "the whole crowd")
 
+    @contextlib.contextmanager
+    def staying(self):
+        """No client may be cut off in the block."""
+        before = self._logins.value
+        yield
+        assert (self._logins.value, self._present.value) == (before, self._size), "a session was closed"
+
 
 def _gather(driver, target, size, logins, present):
     async def attend():

@@ -33,25 +33,36 @@ def in_turn(site, event, bare_block, our_block):
 
 
 def clients(site):
+    return with_a_crowd(site, pool=False)
+
+
+def pooled(site):
+    """The bare recipe has no pool, so its clients all log in again."""
+    return site.driver.NAME != "postgres" or with_a_crowd(site, pool=True)
+
+
+def with_a_crowd(site, pool):
     driver = site.driver.NAME
     settings = {"max_connections": MAX_CONNECTIONS} if driver == "postgres" else {}
 
-    def crowded(target, switch):
+    def crowded(target, switch, closes):
         with Crowd(driver, target, CLIENTS) as crowd:
 
             def switch_with_all():
-                with crowd.coming_back():
+                with crowd.coming_back() if closes else crowd.staying():
                     switch()
 
             return [block(driver, target, switch_with_all, SWITCHES)]
 
-    site.deploy(subdomain(image=NEW, config=settings))
+    site.deploy(subdomain(image=NEW, config=settings, pool={"enabled": pool}))
     with on_loopback(functools.partial(FLOORS[driver], **settings)) as bare:
         return in_turn(
             site,
-            f"with {CLIENTS} clients",
-            lambda: crowded(bare.target, bare.switch),
-            lambda: crowded(site.target(), site.switch_over),
+            f"with {CLIENTS} {'pooled ' * pool}clients",
+            lambda: crowded(bare.target, bare.switch, closes=True),
+            lambda: crowded(
+                site.target(pool=pool), site.switch_over, closes=driver == "postgres" and not pool
+            ),
         )
 
 
@@ -110,7 +121,7 @@ def together(site):
         )
 
 
-LOADS = {load.__name__: load for load in (clients, data, together)}
+LOADS = {load.__name__: load for load in (clients, pooled, data, together)}
 
 
 def main():
