@@ -97,9 +97,7 @@ class OwnUpgrade:
     def _roll_back(self):
         with self._touching_no_engine():
             self._site.helm("rollback", "underway", self._revision)
-            self._site.kubectl("rollout", "status", "deployment/underway-router")
-            # The released agent closes no idle session, for which our routers would wait in vain.
-            self._site.kill_routers(but=lambda pod: VERSION in pod["spec"]["containers"][0]["image"])
+            self._site.until_routers_are_replaced()
             self._until_running(VERSION)
             self._released.underway(self._site, "wait", "--timeout=180")
 

@@ -177,12 +177,21 @@ class Site:
         assert pid, f"{pod} has no process"
         return pid
 
-    def kill_routers(self, but=lambda pod: False):
-        """One that is ending would wait for its sessions, and the kubelet shortens no grace period."""
-        for pod in self.list("pods", "underway.dev/component=router"):
-            if not but(pod) and (pid := _first_process(pod)):
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+    def routers(self):
+        return self.list("pods", "underway.dev/component=router")
+
+    def until_routers_are_replaced(self):
+        """Where no agent closes idle sessions, the old ones would wait for them, and so are killed."""
+
+        def replaced():
+            leaving = [pod for pod in self.routers() if "deletionTimestamp" in pod["metadata"]]
+            for pod in leaving:
+                if not any(each["ready"] for each in pod["status"].get("containerStatuses", ())):
+                    _kill(pod)
+            return not leaving
+
+        self.kubectl("rollout", "status", "deployment/underway-router")
+        until(replaced, "the old routers to go", every_s=0.5)
 
     def story(self):
         """A function that returns (object, reason) for each of our Events since this call, in order."""
@@ -361,8 +370,10 @@ class Site:
             member.discard()
         self.kubectl("delete", "deployments,jobs", "--all", "--wait=false", check=False)
         self.kubectl("patch", "deployment/underway-agent", *_LET_GO, check=False)
+        # A router would wait for its sessions, and the kubelet shortens no grace period.
         with contextlib.suppress(AssertionError):
-            self.kill_routers()
+            for pod in self.routers():
+                _kill(pod)
         self.kubectl(
             "delete", "pods", "-l", "underway.dev/component!=engine", "--grace-period=1", check=False
         )
@@ -381,6 +392,12 @@ def _first_process(pod):
             if all(each.encode() in environment for each in wanted) and b"python" in command:
                 return int(folder.name)
     return None
+
+
+def _kill(pod):
+    with contextlib.suppress(ProcessLookupError):
+        if pid := _first_process(pod):
+            os.kill(pid, signal.SIGKILL)
 
 
 def _subdomain_of(engine):

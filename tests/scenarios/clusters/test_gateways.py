@@ -14,9 +14,7 @@ def test_replacing_every_router_of_both_engines_clusters_costs_a_third_s_clients
     record, story = hub.record(), hub.story()
     with hub.losing_nothing(pool=pooled) as drill:
         for member in hub.members.values():
-            before = {
-                each["metadata"]["name"] for each in member.list("pods", "underway.dev/component=router")
-            }
+            before = {each["metadata"]["name"] for each in member.routers()}
             member.kubectl("rollout", "restart", "deployment/underway-router")
             until(
                 lambda m=member, b=before: b.isdisjoint(m.names("pods")), "the old routers to end", 120, 0.5

@@ -185,7 +185,8 @@ def test_a_drain_and_a_deletion_of_the_actives_pod_are_switchovers(site):
     node = site.node_of(f"{old}-publishing-0")
     with losing_nothing(site):
         try:
-            site.kubectl("drain", node, "--timeout=150s")
+            # A router would wait for the writer, since a custom engine does not say when that is idle.
+            site.kubectl("drain", node, "--timeout=150s", "--pod-selector=underway.dev/component!=router")
         finally:
             site.kubectl("uncordon", node)
         site.until_well(NAME)

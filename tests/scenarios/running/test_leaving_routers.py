@@ -14,8 +14,9 @@ pytestmark = pytest.mark.lab
 
 
 def routers(site):
-    pods = site.list("pods", "underway.dev/component=router")
-    return {pod["metadata"]["name"]: pod for pod in pods if "deletionTimestamp" not in pod["metadata"]}
+    return {
+        pod["metadata"]["name"]: pod for pod in site.routers() if "deletionTimestamp" not in pod["metadata"]
+    }
 
 
 def door(site, pod, service="s1"):

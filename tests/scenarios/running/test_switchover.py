@@ -134,7 +134,8 @@ def test_routers_are_replaced_without_a_refusal_while_the_operators_are_away(sit
         site.kubectl("scale", *operators, "--replicas=0")
         old = [pod["metadata"]["name"] for pod in site.list("pods", "underway.dev/component=router")]
         site.kubectl("rollout", "restart", "deployment/underway-router")
-        until(lambda: not set(old) & set(site.names("pods")), "the old routers to go", every_s=0.5)
+        site.until_routers_are_replaced()
+        assert not set(old) & set(site.names("pods"))
         report = site.ask("status")
         assert report["control_plane_problem"]
         assert {(each["age_s"], each["lag"]) for each in report["subdomains"][0]["engines"]} == {(None, None)}
