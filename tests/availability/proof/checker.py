@@ -79,7 +79,8 @@ def check_erasure(world, name):
     """A spare's volume may go only if two other engines have every write that it has and that counts."""
     held = {write for write in world.ledger.confirmed if write in world.engine(name).log}
     whole = [each for each in world.record.members if each != name and held <= set(world.engine(each).log)]
-    if len(whole) < 2 and not world.ledger.faulted:
+    # A fault may have struck one of the two since they were last seen.
+    if len(whole) < (1 if world.ledger.faulted else 2):
         raise Violation(f"the volume of {name} goes, and only {whole} have its writes")
 
 

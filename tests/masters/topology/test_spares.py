@@ -9,6 +9,7 @@ from tests.masters.topology.situations import DOWN, E1, E2, E3, gist, homes, per
 from underway.api import Home, Order, Process, Spare, Wait
 from underway.clusters.link.messages import Exits
 from underway.clusters.placement import Advice
+from underway.drivers import Obstacle, Posture
 from underway.masters.topology import demand, next_step
 from underway.masters.topology.drains import drain_finding
 from underway.masters.topology.impl.durations import Durations
@@ -22,6 +23,8 @@ BEHIND = {"in_sync_s": None}
 CORDONED = {"cordoned": True, "node": "n2"}
 NO_PLACE = Advice(refusal="no node takes it")
 AS_PARTNER = {"partner": Process(engine=E3, incarnation="i")}
+WAITED = {"cordons_s": DRAIN_S, "spare_behind_s": DRAIN_S}
+IN_FLIGHT = {"homes": (*homes("hub", "hub"), Home(engine=E3, cluster="hub"))}
 UPDATE = ("PermitRequested", E2)
 
 
@@ -95,7 +98,7 @@ CASES = {
     "so is one with no node": (
         three(
             SEEDING,
-            record={"homes": (*homes("hub", "hub"), Home(engine=E3, cluster="hub"))},
+            record=IN_FLIGHT,
             observations={E3: DOWN},
             in_flight_s=60,
         ),
@@ -105,6 +108,20 @@ CASES = {
     "one over the quota": (stuck("Refused", "exceeded quota: claims"), "NoSpare"),
     "one that cannot pull the present image": (stuck("Image", images=["new"] * 3, release="r"), "NoSpare"),
     "a bad image stops the rollout at the spare": (stuck("Image", spare_idle_s=IDLE_S), "EngineStarting"),
+    "even if that is paused": (stuck("Image", paused=True), "EngineStarting"),
+    "and so does a pod that is refused": (stuck("Refused", record=IN_FLIGHT, in_flight_s=600), "PodRefused"),
+    "one that was restarted is bound by the same limits": (
+        three(SEEDING, record=permit(E3, "Rejoining"), observations={E3: BEHIND}),
+        "PermitReturned",
+    ),
+    "an active whose companion is away still has a second copy": (
+        pair(reports={E1: {"phase": "Starting", "main_runs": True}}),
+        "SpareWanted",
+    ),
+    "a node that is marked waits for none that comes late": (
+        pair(["new"] * 2, Spare(excuse="x"), release="r", reports={E2: {"marked": True}}),
+        UPDATE,
+    ),
     "so do bad settings": (
         three(SEEDING, observations={E3: DOWN | {"exits": Exits(3, "Error", "typo")}}),
         "KeepsExiting",
@@ -165,15 +182,18 @@ CASES = {
     "a cordon of the standby wants one": (draining(None), "SpareWanted"),
     "once the cordons are steady": (draining(None, cordons_s=1), None),
     "the budget stays closed for the copy": (draining(SEEDING, ["new"] * 3), "Seeding"),
-    "for a while": (draining(SEEDING, ["new"] * 3, cordons_s=DRAIN_S), "NoSpare"),
+    "for a while": (draining(SEEDING, ["new"] * 3, **WAITED), "NoSpare"),
+    "but an old cordon makes no failure of a moment's lag": (
+        draining(SEEDED, ["new"] * 3, cordons_s=86_400, spare_behind_s=1),
+        "Seeding",
+    ),
+    "nor rules out a place that comes later": (draining(Spare(excuse="x"), cordons_s=86_400), "SpareAdded"),
     "and then opens": (
-        draining(replace(SEEDING, excuse="x"), ["new"] * 3, cordons_s=DRAIN_S),
+        draining(replace(SEEDING, excuse="x"), ["new"] * 3, **WAITED),
         "PermitOffered",
     ),
     "but not under strict durability": (
-        draining(
-            SEEDING, ["new"] * 3, cordons_s=DRAIN_S, durability="strict", record={"durability": "strict"}
-        ),
+        draining(SEEDING, ["new"] * 3, **WAITED, durability="strict", record={"durability": "strict"}),
         "Seeding",
     ),
     "a node that is about to go waits for none": (draining(Spare(), notice_s=0), "NoSpare"),
@@ -206,6 +226,24 @@ def test_the_volume_goes_unless_a_failover_has_left_data_there():
     assert next_step(removed()).call.with_volume
     deposed = next_step(done(record={"deposed": (E3,)}, observations={E3: DOWN})).record.spare
     assert not next_step(removed(deposed)).call.with_volume
+    assert not next_step(removed(reports={E3: {"set_aside": ("set-aside-1",)}})).call.with_volume
+
+
+def test_work_that_cannot_keep_two_copies_says_so():
+    later = {"data_format": 11, "partner": Process(engine=E1, incarnation="i")}
+    going_back = active_spare([LATER, LATER, EARLIER], want=EARLIER, record=later)
+    assert gist(next_step(with_state(going_back, E1, posture=Posture("following")))) == "NoSpare"
+    on_a = {each: {"storage_class": "a"} for each in (E1, E2)}
+    stuck_on_a = pair(state=Spare(), record={"homes": homes("hub", "hub")}, reports=on_a, advice=NO_PLACE)
+    spec = replace(stuck_on_a.spec, storage=replace(stuck_on_a.spec.storage, class_name="b"))
+    assert "its replacement comes first" in next_step(dataclasses.replace(stuck_on_a, spec=spec)).message
+
+
+@pytest.mark.parametrize(("spare", "want", "moves"), [(EARLIER, LATER, True), (LATER, EARLIER, False)])
+def test_a_full_disk_is_left_for_the_spare_unless_that_makes_an_upgrade_final(spare, want, moves):
+    situation = three(images=[EARLIER, want, spare], want=want, record=AS_PARTNER | {"data_format": 11})
+    full = with_state(situation, E1, obstacle=Obstacle("DiskFull", "full"))
+    assert (gist(next_step(full)) == "SwitchoverRequested") == moves
 
 
 def test_room_is_asked_for_only_once_the_turn_has_come_and_a_release_needs_a_node_for_it():

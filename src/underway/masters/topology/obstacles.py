@@ -4,7 +4,7 @@ from underway.api import Wait, names
 from underway.availability import RETRY_AFTER_S, SETTLE_S, Commit, commit, engine_logs
 from underway.clusters.link.messages import EngineReport, Exits
 from underway.drivers import Obstacle
-from underway.masters.topology.formats import one_way_door
+from underway.masters.topology.formats import door_before
 from underway.masters.topology.situation import Rollout
 
 _NEW_VALUES = "underway install -f VALUES"
@@ -32,7 +32,7 @@ def move_off_bad_volume(rollout: Rollout) -> Commit | None:
         return None
     if (theirs := obstacle_of(rollout, partner)) and theirs.reason not in _OF_LOGINS:
         return None
-    if one_way_door(rollout) or (record.aborted and snapshot.phase_s < RETRY_AFTER_S):
+    if door_before(rollout, partner) or (record.aborted and snapshot.phase_s < RETRY_AFTER_S):
         return None
     cause = f"{active} takes no writes: {obstacle.message}"
     return commit(

@@ -355,7 +355,9 @@ def _use_permit(rollout: Rollout, permit: Permit) -> Step:
         cure_due = (
             not rollout.serving and engine != record.active.engine and rollout.outdated(record.active.engine)
         )
-        done = cure_due or rollout.held_back(engine) or rollout.sound(engine, SETTLE_S)
+        # A spare's own limits apply only once it has no permit, and planned work waits for it all the same.
+        spare = engine == record.spare_member and engine not in record.counted
+        done = cure_due or spare or rollout.held_back(engine) or rollout.sound(engine, SETTLE_S)
         return give_back if done else await_engine(rollout, engine)
     # Standbys come first, also after a failover or a second change of the spec.
     overtaken = engine == record.active.engine and any(

@@ -1,5 +1,7 @@
 """This module bounds the wait for a spare, and tells its own faults from those of the new settings."""
 
+import dataclasses
+
 from underway.api import Wait
 from underway.availability import engine_logs
 from underway.masters.topology.situation import Rollout
@@ -42,7 +44,10 @@ def fails_on_new_settings(rollout: Rollout, engine: str) -> bool:
     """Return whether the spare fails as the standby would. The rollout then stops short of the pair."""
     active = rollout.record.active.engine
     report, model = rollout.reports.get(engine), rollout.reports.get(active)
-    if not (report and model) or report.spec.same_program(model.spec) or not rollout.outdated(active):
+    if not (report and model) or report.spec.same_program(model.spec):
+        return False
+    # The settings are no better for a pause, after which the standby would be given them.
+    if not dataclasses.replace(rollout, paused=False, held=False, blocked=None).outdated(active):
         return False
     exits = observation.exits if (observation := rollout.snapshot.engines.get(engine)) else None
     refused = report.stuck == "Refused" and "exceeded quota" not in report.detail

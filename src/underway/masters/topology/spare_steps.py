@@ -8,7 +8,7 @@ from underway.clusters.link.messages import DropEngine
 from underway.masters.topology.drains import CORDONS_S
 from underway.masters.topology.placing import LANDING_S, in_flight
 from underway.masters.topology.situation import Rollout
-from underway.masters.topology.spare_faults import why_failed
+from underway.masters.topology.spare_faults import fails_on_new_settings, why_failed
 from underway.masters.topology.spares import (
     await_place,
     await_removal,
@@ -53,9 +53,10 @@ def before_stopping(rollout: Rollout, engine: str, why: str) -> Commit | Wait | 
     repair = order and order in rollout.orders and (order.action == "Reseed" or not rollout.sound(engine))
     if repair or engine not in rollout.pair or not is_awaited(rollout):
         return None
-    if rollout.record.spare is None:
+    if (spare := rollout.record.spare) is None:
         return _want(rollout.record, f"{engine} {why}")
-    return await_place(rollout)
+    # A Release that has gone on without one gives its node only minutes to be vacated.
+    return None if spare.excuse and rollout.reports[engine].marked else await_place(rollout)
 
 
 def hand_over(rollout: Rollout) -> Commit | Wait | None:
@@ -142,6 +143,7 @@ def _give_up(rollout: Rollout, spare: Spare, engine: str) -> Commit | None:
         return None
     flying = in_flight(rollout)
     unplaced = flying is not None and flying.engine == engine and rollout.in_flight_s >= LANDING_S
+    unplaced = unplaced and not fails_on_new_settings(rollout, engine)
     why = f"it got no node within {LANDING_S:g} s" if unplaced else why_failed(rollout, engine)
     if why is None:
         return None
@@ -178,11 +180,12 @@ def _remove(rollout: Rollout, spare: Spare, engine: str) -> Commit | None:
     if engine in record.counted or not is_dismissed(rollout) or not pair_is_in_sync(rollout):
         return None
     # A spare that was the active may have writes that the failover left behind.
-    keeps_volume = spare.keeps_volume or engine in record.deposed
+    report = rollout.reports.get(engine)
+    keeps_volume = spare.keeps_volume or engine in record.deposed or bool(report and report.set_aside)
     return commit(
         record,
         "SpareRemoved",
-        f"removing the spare {engine}" + "; its volume stays, with what a failover left there" * keeps_volume,
+        f"removing the spare {engine}" + "; its volume stays, with data that only it may have" * keeps_volume,
         members=tuple(rollout.pair),
         spare=replace(spare, keeps_volume=keeps_volume),
         permit=None if record.permit and record.permit.engine == engine else record.permit,
@@ -199,4 +202,4 @@ def _erase(rollout: Rollout, spare: Spare, engine: str) -> Commit | Send | None:
     # This leader may be a later one, and the spare's copy may have become the best in the meantime.
     if report.phase == "Removing" or not pair_is_in_sync(rollout):
         return None
-    return Send(DropEngine(engine, record.revision, with_volume=not spare.keeps_volume))
+    return Send(DropEngine(engine, record.revision, with_volume=not (spare.keeps_volume or report.set_aside)))

@@ -24,10 +24,13 @@ def has_two_copies(rollout: Rollout) -> bool:
     record, pair = rollout.record, rollout.pair
     if not (rollout.spec.takes_spare and record.partner and rollout.serving):
         return False
-    if len(pair) != 2 or len(rollout.staying) != len(record.members):
+    if len(pair) != 2:
         return False
-    runs = all(rollout.snapshot.usable(each) and rollout.reports[each].phase == "Running" for each in pair)
-    return runs and (all(map(rollout.sound, pair)) or rollout.lagging_s < LAGGING_S)
+    standbys = [each for each in pair if not rollout.serves(each)]
+    runs = all(
+        rollout.snapshot.usable(each) and rollout.reports[each].phase == "Running" for each in standbys
+    )
+    return runs and (all(map(rollout.sound, standbys)) or rollout.lagging_s < LAGGING_S)
 
 
 def work_left(rollout: Rollout) -> bool:
@@ -82,6 +85,8 @@ def _ruled_out(rollout: Rollout) -> str | None:
         return record.spare.excuse
     if record.partner and _is_out_of_reach(rollout, record.partner.engine):
         return f"it could not copy from {record.partner.engine}, whose data format is later than the active's"
+    if engine is None and (going := set(record.members) - set(rollout.staying)):
+        return f"{min(going)} is to be replaced, and its replacement comes first"
     if engine is None and rollout.blocked:
         return rollout.blocked.message
     return None if engine and rollout.sound(engine) else _drain_cannot_wait(rollout)
@@ -92,6 +97,8 @@ def _is_out_of_reach(rollout: Rollout, partner: str) -> bool:
     theirs, image, engine = rollout.format_of(partner), rollout.spec.image, rollout.record.spare_member
     if not rollout.cannot_read(rollout.record.data_format, theirs):
         return False
+    if engine == rollout.record.active.engine:
+        return rollout.goes_back(partner)
     if engine:
         return rollout.goes_back(engine) or (rollout.held_back(engine) and not rollout.sound(engine))
     return rollout.needs_approval(image) or rollout.cannot_read(rollout.image_format(image), theirs)
@@ -103,7 +110,11 @@ def _drain_cannot_wait(rollout: Rollout) -> str | None:
     if engine is None or rollout.record.durability == "strict":
         return None
     limit_s, node = drain_limit_s(rollout, engine), rollout.reports[engine].node
-    if rollout.cordons_s < limit_s:
+    waited_s = rollout.cordons_s
+    # A cordon may stay for days, so only a node's notice counts from its start.
+    if rollout.reports[engine].notice_s is None:
+        waited_s = min(waited_s, rollout.spare_behind_s)
+    if waited_s < limit_s:
         return None
     return (
         f"the drain of {node} has waited {limit_s:g} s for the copy" if limit_s else f"{node} is about to go"
@@ -118,6 +129,8 @@ def drain_limit_s(rollout: Rollout, engine: str) -> float:
 def is_to_launch(rollout: Rollout) -> bool:
     spare = rollout.record.spare
     if spare is None or spare.engine or rollout.holder:
+        return False
+    if spare.excuse and any(each.marked for each in rollout.reports.values()):
         return False
     return has_two_copies(rollout) and not _ruled_out(rollout)
 
