@@ -13,7 +13,10 @@ from underway.router.impl.table import ROUTER_LABELS, SERVICE_LABELS, RouteTable
 from underway.router.impl.tunnel_table import DETOUR_LABELS, TunnelTable
 from underway.router.routers import Routers
 
-ROUTER_CACHES: Sequence[Selection] = (POD, ROUTER_LABELS), (SERVICE, SERVICE_LABELS), (SERVICE, DETOUR_LABELS)
+ROUTER_CACHES: Sequence[Selection] = (
+    (POD, ROUTER_LABELS),
+    *((SERVICE, each) for each in (SERVICE_LABELS, POOL_LABELS, DETOUR_LABELS)),
+)
 """`start_routers` asks for these."""
 
 
