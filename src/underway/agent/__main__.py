@@ -11,7 +11,7 @@ from underway.agent.topology_agent import AgentModule, Rights
 from underway.api import names
 from underway.clusters.link import LINK_PATH
 from underway.clusters.membership import OwnIdentity, WatchedSecret
-from underway.core import LoopClock, Supervisor, run_process
+from underway.core import LoopClock, Supervisor, allow_all_files, run_process
 from underway.core.isolation import ROLES_PATH
 from underway.core.kube import connect, if_namespace_goes, settings_from_environment
 from underway.core.web import (
@@ -37,6 +37,8 @@ def _dial_masters(replica: Replica, identity: OwnIdentity) -> AbstractAsyncConte
 
 
 async def main() -> None:
+    # It has up to three connections to each engine, and one that failed would look like a dead engine.
+    allow_all_files()
     clock, settings = LoopClock(), settings_from_environment()
     async with connect(clock) as cluster, Supervisor() as lasting:
         identity = WatchedSecret(cluster, lasting, names.IDENTITY)
@@ -59,7 +61,9 @@ async def main() -> None:
         routes.append(web.get(ROLES_PATH, replica.token("role").guard(forwarder.stream(agent.locks.attend))))
 
         def in_charge() -> bool:
-            return election.leading() or election.punctual_leader() is None
+            # A leader whose renewal is late leaves it to the other, so that the two never act at once.
+            leader = election.punctual_leader()
+            return leader == replica.identity if election.leading() else leader is None
 
         lasting.start("dead nodes", partial(dead_nodes.watch, in_charge))
         async with (

@@ -10,7 +10,7 @@ from underway.core.leadership import Handle
 from underway.core.logs import leave_last_words, messages_only, start_logging
 from underway.core.pacing import LoopBatcher, Pace, RateLimiter
 from underway.core.presence import Presence, presence
-from underway.core.process import run_process
+from underway.core.process import allow_all_files, run_process
 from underway.core.supervisor import Supervisor, alongside
 from underway.core.termination import Terminating, Termination
 from underway.core.text import NotText, decoded, read_up_to, text_of
@@ -36,6 +36,7 @@ __all__ = [
     "Termination",
     "Unavailable",
     "WorkQueue",
+    "allow_all_files",
     "alongside",
     "counted",
     "decoded",

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import resource
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -26,6 +27,12 @@ def run_process(
             raise
         leave_last_words("process", end.code)
         sys.exit(1)
+
+
+def allow_all_files() -> None:
+    """Raise the soft open-file limit to the hard one. A container may start with only 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 async def _until_signalled(main: Callable[[], Awaitable[object]]) -> None:

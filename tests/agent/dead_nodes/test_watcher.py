@@ -11,7 +11,7 @@ from tests.virtual_time import in_virtual_time, now
 from underway.agent.dead_nodes.impl.probe import ANSWER_S
 from underway.agent.dead_nodes.impl.watcher import DeadNodeWatcher
 from underway.api import Metadata, names
-from underway.core import Feed, LoopClock, alongside
+from underway.core import Feed, LoopClock, Unavailable, alongside
 from underway.core.kube import Cause, Forbidden, Pod
 from underway.core.kube.pods import PodStatus
 
@@ -23,7 +23,7 @@ class World:
 
     def __init__(self, *routers):
         self.pods, self.states, self.removed, self.told = {}, {}, {}, []
-        self.silent_kubelets, self.in_charge, self.allowed = set(), True, True
+        self.log_s, self.silent_kubelets, self.in_charge, self.allowed = 0.01, set(), True, True
         self.api_reachable = asyncio.Event()
         self.api_reachable.set()
         self._feed = Feed(lambda: self.pods)
@@ -64,6 +64,9 @@ class World:
         await self.api_reachable.wait()
         if pod in self.silent_kubelets:
             await forever()
+        if self.log_s is None:
+            raise Unavailable("no agent available")
+        await asyncio.sleep(self.log_s)
 
     async def list(self, kind, labels):
         await self.api_reachable.wait()
@@ -110,6 +113,15 @@ async def test_short_silences_do_not_add_up(state, for_s):
 async def test_a_router_whose_kubelet_answers_is_left_to_it(state):
     async with (world := World("a", "b")).watching():
         world.states["a"] = state
+        await asyncio.sleep(LONG_S)
+    assert not world.removed
+
+
+@pytest.mark.parametrize("log_s", [None, 1.1, 5])
+@in_virtual_time
+async def test_none_is_removed_where_the_api_server_reaches_no_kubelet_in_time(log_s):
+    async with (world := World("a", "b")).watching():
+        world.states["a"], world.log_s = "unreachable", log_s
         await asyncio.sleep(LONG_S)
     assert not world.removed
 

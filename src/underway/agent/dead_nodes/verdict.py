@@ -16,7 +16,7 @@ class Silence:
     lasted_s: float
     presence: Presence
     others_serving: int
-    """This many other ready pods of its Deployment answer now."""
+    """This many other ready pods of its Deployment answer now, and so do their kubelets."""
 
 
 def reason_to_remove(silence: Silence) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from prometheus_client import Counter, Gauge
 
-from underway.api import Kind, Object
+from underway.api import Kind, Object, names
 from underway.core import Clock, Supervisor
 from underway.core.kube.impl.cache import Cache
 from underway.core.kube.impl.client import Client
@@ -79,7 +79,9 @@ class KubeModule:
             self._resumable.remove(cache)
         else:
             cache = Cache(self._client, kind, labels, self._clock, self._watch_s)
-        self._watch(owner, cache, "/".join([kind.plural, *labels.values()]))
+        # Our name is the value of two labels, which select different pods.
+        selected = ("named" if key == names.NAME_LABEL else value for key, value in labels.items())
+        self._watch(owner, cache, "/".join([kind.plural, *selected]))
         return cache
 
     async def store_everywhere(self, owner: Supervisor, kind: Kind[T]) -> Store[T]:

@@ -6,10 +6,10 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from underway.agent.dead_nodes.impl.probe import Probe
+from underway.agent.dead_nodes.impl.probe import ANSWER_S, Probe
 from underway.agent.dead_nodes.verdict import Silence, reason_to_remove
 from underway.api import names, timestamp
-from underway.core import Clock, Refused, Supervisor, Unavailable, time_limit
+from underway.core import Clock, Refused, Supervisor, Unavailable, alongside, time_limit
 from underway.core.kube import POD, Events, Kube, Manifest, Pod, Store, provided
 
 _ROLE = "topology-agent"
@@ -62,7 +62,8 @@ class DeadNodeWatcher:
                 excused_at = self._now()
             else:
                 try:
-                    await self._examine(pod, ip, excused_at)
+                    if await self._examine(pod, ip, excused_at):
+                        excused_at = self._now()
                 except (Unavailable, Refused) as error:
                     # In an upgrade, the agent starts before it has the right to mark a pod.
                     if str(error) != last_problem:
@@ -70,31 +71,43 @@ class DeadNodeWatcher:
                     last_problem = str(error)
             await asyncio.sleep(_EVERY_S)
 
-    async def _examine(self, pod: Pod, ip: str, silent_since: float) -> None:
-        if await self._kubelet_answers(pod) or not await self._comes_in_charge():
-            return
+    async def _examine(self, pod: Pod, ip: str, silent_since: float) -> bool:
+        """Mark the pod if that is due. Return whether its kubelet answers, and so is the one to judge it."""
+        # A kubelet that is only slow may still answer while the rest is looked at.
+        async with alongside(self._kubelet_answers(pod)) as (asked,):
+            await asyncio.wait([asked], timeout=_KUBELET_S)
+            if not (asked.done() and asked.result()) and await self._comes_in_charge():
+                found = await self._reason_to_remove(pod, ip, silent_since)
+                if found and not (asked.done() and asked.result()) and self._in_charge():
+                    await self._remove(*found)
+            return asked.done() and asked.result()
+
+    async def _reason_to_remove(self, pod: Pod, ip: str, silent_since: float) -> tuple[Pod, str] | None:
         # An agent that was itself cut off gets no further, or finds next that the pod answers again.
         async with time_limit(_API_S, "the API server does not answer"):
             listed = await self._kube.list(POD, {names.COMPONENT_LABEL: _component(pod)})
         ready = {each.name: each for each in listed if each.ready}
         if (fresh := ready.pop(pod.name, None)) is None or fresh.status.pod_ip != ip:
-            return
-        others = [each.status.pod_ip for each in ready.values() if each.status.pod_ip]
+            return None
         presence, (answers, *serving) = await asyncio.gather(
-            self._probe.presence(ip), asyncio.gather(*map(self._probe.answers, (ip, *others)))
+            self._probe.presence(ip),
+            asyncio.gather(self._probe.answers(ip), *map(self._serves, ready.values())),
         )
         silence = Silence(lasted_s=self._now() - silent_since, presence=presence, others_serving=sum(serving))
-        if not answers and (why := reason_to_remove(silence)) and self._in_charge():
-            await self._remove(fresh, why)
+        return (fresh, why) if not answers and (why := reason_to_remove(silence)) else None
+
+    async def _serves(self, pod: Pod) -> bool:
+        """Its kubelet must answer too, or the API server may simply be reaching none."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(ANSWER_S):
+                ip = pod.status.pod_ip
+                return ip is not None and await self._probe.answers(ip) and await self._kubelet_answers(pod)
+        return False
 
     async def _kubelet_answers(self, pod: Pod) -> bool:
-        """Have the API server fetch a byte of the pod's log, for a view of the node that is not our own.
-
-        A kubelet that answers judges the pod by its own probes.
-        """
-        with contextlib.suppress(Unavailable, TimeoutError):
-            async with asyncio.timeout(_KUBELET_S):
-                await self._kube.log(pod.name, _component(pod), lines=1, most_bytes=1, previous=False)
+        """Have the API server fetch a byte of the pod's log, for a view of the node that is not our own."""
+        with contextlib.suppress(Unavailable):
+            await self._kube.log(pod.name, _component(pod), lines=1, most_bytes=1, previous=False)
             return True
         return False
 

@@ -141,8 +141,14 @@ class Cache(Generic[T]):
 
         This opens a new watch, since the last one may have stalled unnoticed.
         """
+        # The longer the silence, the less a gap says that nothing more is to come.
+        if self.silence_s() > self._watch_s + _CATCH_UP_S:
+            return False
         try:
             async with time_limit(_CATCH_UP_S, "a new watch has not begun in time"):
+                # After a restore of etcd, a watch from our version would wait for it in silence.
+                if int((await self._client.list_raw(self._kind, self._labels, 1))[1]) < self._version:
+                    raise Unavailable("the API server has gone back to an earlier version")
                 await self._replay()
             self._caught_up = True
         except (Unavailable, Refused) as error:

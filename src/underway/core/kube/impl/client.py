@@ -113,7 +113,7 @@ class Client:
     ) -> tuple[Sequence[msgspec.Raw], str]:
         """Return the objects, undecoded, and the version from which to watch."""
         items = []
-        query = _selectors(labels) | {"limit": str(_PAGE)}
+        query = _selectors(labels) | {"limit": str(min(_PAGE, enough))}
         while True:
             try:
                 page = msgspec.json.decode(await self._call("GET", self._path(kind), query), type=_Page)
