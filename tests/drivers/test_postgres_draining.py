@@ -113,3 +113,32 @@ async def test_a_transaction_that_does_not_finish_is_rolled_back(pods):
     await until(lambda: old.ask("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
     await switch(old, new)
     assert (await ending, new.ask("SELECT number FROM numbers")) == (SHUTDOWN, [])
+
+
+async def fence_after(old, new, client):
+    """Begin the fence, and return it once that client's transaction is being waited for."""
+    fencing = asyncio.create_task(old.become(Posture("fenced", followers=(new.name,))))
+    while client.execute("SHOW default_transaction_deferrable").fetchone() != ("on",):
+        await asyncio.sleep(0.001)
+    return fencing
+
+
+@pytest.mark.parametrize("commit", ["COMMIT", "COMMIT; SELECT 1"])
+async def test_a_commit_is_answered_though_its_session_takes_a_snapshot_next(pods, commit):
+    old, new = await pods.pair()
+    (client := old.client()).execute("LISTEN jobs")
+    client.execute("BEGIN; INSERT INTO numbers VALUES (1); NOTIFY jobs")
+    fencing = await fence_after(old, new, client)
+    assert (await asyncio.to_thread(client.execute, commit)).statusmessage == "COMMIT"
+    await fencing
+
+
+async def test_a_temporary_table_is_dropped_without_its_session_being_killed(pods):
+    old, new = await pods.pair()
+    (client := old.client()).execute("CREATE TEMPORARY TABLE draft (line int)")
+    await old.connect()
+    client.execute("BEGIN; SELECT")
+    fencing = await fence_after(old, new, client)
+    await asyncio.to_thread(client.execute, "COMMIT")
+    await fencing
+    assert "abnormal database system shutdown" not in old.log.read_text()

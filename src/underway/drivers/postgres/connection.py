@@ -29,7 +29,7 @@ _OPTIONS = (
     " -c idle_session_timeout=0 -c default_transaction_read_only=off -c log_statement=none"
     " -c default_transaction_isolation=read\\ committed -c search_path=pg_catalog -c jit=off"
     " -c standard_conforming_strings=on -c client_encoding=UTF8 -c exit_on_error=off"
-    " -c role=none -c local_preload_libraries="
+    " -c role=none -c local_preload_libraries= -c idle_in_transaction_session_timeout=0"
 )
 _UNLOGGED = """
 SET log_min_error_statement = panic; SET log_min_duration_statement = -1; SET log_min_duration_sample = -1;

@@ -19,15 +19,17 @@ _SPARE_IDLE_S = 0.02
 _POLL_S = 0.001
 
 # While this is open, a transaction that is serializable, read only and deferrable waits for its snapshot.
-_HOLD_SNAPSHOTS = "BEGIN ISOLATION LEVEL SERIALIZABLE READ WRITE; SELECT"
+_HOLD_SNAPSHOTS = "BEGIN ISOLATION LEVEL SERIALIZABLE READ WRITE; SELECT clock_timestamp()::text"
 
 # Each signal can cost us the core, so a session's wait event is read again just before its own.
 # A statement that has only just begun may be a commit that does not wait yet.
 # A transaction that has been open for a second is unlikely to end now.
+# A session may also wait for a snapshot after its commit, with the answer unsent, as to read notifications.
 _END_SESSIONS = """
 SELECT pg_stat_clear_snapshot();
-WITH drain (began, patient, sparing) AS (SELECT {}::timestamptz, {}, {})
-SELECT pid, CASE
+WITH drain (held, began, patient, sparing) AS (SELECT {}::timestamptz, {}::timestamptz, {}, {})
+SELECT pid, answering, CASE
+  WHEN answering THEN false
   WHEN wait_event IN ('SyncRep', 'WALWrite', 'WalWrite', 'WalSync', 'WalInitWrite', 'WalInitSync') THEN false
   WHEN working AND query_start > statement_timestamp() - interval '20 ms' THEN false
   WHEN (working OR unfinished) AND patient AND coalesce(xact_start, began) > began - interval '1 s' THEN false
@@ -39,8 +41,9 @@ SELECT pid, CASE
 END
 FROM drain, pg_stat_get_activity(NULL) AS seen, LATERAL (
   SELECT (state LIKE 'idle%' OR wait_event IN ('ClientRead', 'SafeSnapshot')) IS NOT TRUE,
-    (xact_start < began OR backend_xid IS NOT NULL) AND wait_event IS DISTINCT FROM 'SafeSnapshot'
-) AS session (working, unfinished)
+    (xact_start < began OR backend_xid IS NOT NULL) AND wait_event IS DISTINCT FROM 'SafeSnapshot',
+    (wait_event = 'SafeSnapshot' AND (query_start < held OR query ~* '(^|;)\\s*(commit|end)\\M')) IS TRUE
+) AS session (working, unfinished, answering)
 WHERE backend_type = 'client backend' AND pid <> ALL({}::int[])
   AND (usesysid, application_name) <> (to_regrole(current_user), 'underway')
   AND (sparing AND state = 'idle' AND state_change < began - interval '0.1 s') IS NOT TRUE
@@ -55,16 +58,19 @@ async def drain(server: Server, reading: Reading) -> None:
     server's connection stays open, which is left in a transaction and must be closed.
     """
     client = server.client
-    await client.query(_HOLD_SNAPSHOTS)
+    ((held_at,),) = await client.query(_HOLD_SNAPSHOTS)
     await server.load(replace(reading.told, draining=True))
     ((told_at,),) = await client.query("SELECT clock_timestamp()::text")
     began = time.monotonic()
     ended: list[int] = []
     while (waited_s := time.monotonic() - began) < _COMMIT_S:
         sessions = await client.query(
-            _END_SESSIONS, told_at, waited_s < _DRAIN_S, waited_s < _SPARE_IDLE_S, ended
+            _END_SESSIONS, held_at, told_at, waited_s < _DRAIN_S, waited_s < _SPARE_IDLE_S, ended
         )
-        if all(gone for _, gone in sessions):
+        if all(gone for *_, gone in sessions):
             return
-        ended += [pid for pid, gone in sessions if gone]
+        ended += [pid for pid, _, gone in sessions if gone]
+        if any(answering for _, answering, _ in sessions):
+            # They wait only for the transaction that was open when they began to.
+            await client.query(f"ROLLBACK; {_HOLD_SNAPSHOTS}")
         await asyncio.sleep(_POLL_S)

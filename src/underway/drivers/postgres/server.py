@@ -180,9 +180,10 @@ kill -INT "$server"
             # The shutdown may end this very call.
             with contextlib.suppress(Unavailable, TimeoutError):
                 await client.run_openly(steps)
-                # A replication connection outlasts the clients' own, so a drain holds them to their end.
+                # A drain holds its clients only until the signal, since dropping a temporary table waits too.
                 async with asyncio.timeout(_BACKENDS_END_S):
-                    await client.ended()
+                    while not await between_runs(self.target):
+                        await asyncio.sleep(_POLL_S)
         finally:
             await self.close()
 
