@@ -23,7 +23,8 @@ _TOPOLOGY = "scale"
 def settings(image):
     component = {"name": "main", "main": True, "template": {"spec": {"containers": [{"name": "main"}]}}}
     custom = {"port": 7000, "controlPort": CONTROL_PORT, "selfFenceSeconds": 0, "components": [component]}
-    return {"driver": "custom", "image": image, "engines": 2, "custom": custom}
+    # Each sub-domain has two light engines, so there is none to play a spare.
+    return {"driver": "custom", "image": image, "engines": 2, "spare": "never", "custom": custom}
 
 
 async def install(kube):
