@@ -174,3 +174,9 @@ def test_a_retry_comes_before_a_choice_if_a_disabled_engine_may_have_the_latest_
     assert root_cause(next_step(stopped), standing, stopped).next == command
     unheard = dataclasses.replace(stopped, away=frozenset({stopped.record.cluster_of(disabled)}))
     assert root_cause(None, standing, unheard) == choice
+
+
+def test_a_switchover_that_waits_for_a_transaction_says_so():
+    switching = rollout(["new"] * 2, record={"phase": "Switching"})
+    held_up = Wait("LongTransaction", "it is in the way", "underway shell s1", patience_s=600)
+    assert root_cause(next_step(switching), Standing(switching.snapshot, held_up, None), switching) == held_up

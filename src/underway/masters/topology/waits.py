@@ -102,6 +102,8 @@ def root_cause(own: Wait | None, standing: Standing, rollout: Rollout) -> Wait |
     if own and controller_wait:
         if own.reason == "AgentSilent" and controller_wait.reason == "ActiveUnknown":
             return own
-        if own.reason in ("AwaitingPermit", "NotServing") or controller_wait.reason == "ChoiceNeeded":
+        if own.reason in ("AwaitingPermit", "NotServing"):
+            return controller_wait
+        if controller_wait.reason in ("ChoiceNeeded", "LongTransaction"):
             return controller_wait
     return most_urgent(own, controller_wait)
