@@ -275,3 +275,22 @@ async def test_engines_without_logical_decoding_switch_over_as_before(pods):
     await switch(old, new)
     assert new.ask("SHOW wal_level") == ["replica"]
     assert (await new.session.vitals()).warnings == ()
+
+
+async def test_a_standby_that_dials_anew_lets_go_of_the_connection_for_its_slots_too(pods):
+    def senders():
+        return set(first.ask("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walsender'", "operator"))
+
+    def follows_the_slot():
+        first.ask("INSERT INTO numbers SELECT count(*) FROM numbers")
+        consume(first)
+        return probing([first, second], lambda: first.ask(CONFIRMED) == second.ask(CONFIRMED))
+
+    first, second = await pods.pair()
+    admin(first, CREATE.format("changes"))
+    await copied(first, second)
+    await follows_the_slot()
+    before = senders()
+    await second.session.redial()
+    await follows_the_slot()
+    await probing([first, second], lambda: len(before - senders()) == 2)

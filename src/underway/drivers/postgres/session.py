@@ -167,6 +167,7 @@ class PostgresSession:
         await self._server.client.query("SELECT pg_reload_conf()")
 
     async def redial(self) -> None:
+        self._copies.redial()
         receivers = await self._end_receiver()
         deadline = time.monotonic() + _DETACH_S
         # Until it has gone, the old link would pass for the new one.

@@ -53,7 +53,7 @@ class SlotCopies:
         self._own: Client | None = None
         self._round: asyncio.Task[list[str]] | None = None
         self._due_at = 0.0
-        self._staging = False
+        self._staging = self._redialling = False
         self._missing_since: dict[str, float] = {}
         self._installed_at: dict[str, float] = {}
         self._failed: set[str] = set()
@@ -98,6 +98,10 @@ class SlotCopies:
                 " or give the slot up with pg_drop_replication_slot"
             )
 
+    def redial(self) -> None:
+        """Have the next round connect anew. The present connection may be keeping a gateway from leaving."""
+        self._redialling = True
+
     async def forget(self) -> None:
         """Let go of the source, and of any copy that is being advanced, which its consumer may now want."""
         busy = self._own if self._round and not self._round.done() else None
@@ -136,6 +140,9 @@ class SlotCopies:
 
     async def _match(self, address: str, decoding: bool) -> list[str]:
         """Drop, advance and fetch copies. Return the names of those that are staged."""
+        if self._redialling:
+            self._redialling = False
+            await self._disconnect()
         if self._source is None:
             opened = await Client.open(self._server.target_of(address), replication=True)
             self._source = await self._connections.enter_async_context(opened)
