@@ -42,6 +42,7 @@ pytestmark = pytest.mark.programs
 HOST = names.engines_host("s1")
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 USERS = Authority("the user's")
+STARTUP = struct.pack(">II", 18, 196608) + b"user\0app\0\0"
 
 
 @pytest.fixture
@@ -390,3 +391,33 @@ async def test_tls_goes_through_a_tunnel_to_the_engine_itself(start, workdir, pa
     tunnel = f"127.0.0.1:{near.ports[0]}"
     async with engine("b", tls=context, port=port), start(route := led(offering(None), tunnel, tunnel)):
         assert await answers(route) == ["b", "b"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "shakes_hands"),
+    [(STARTUP, False), (STARTUP, True), (SSL_REQUEST, False)],
+    ids=["in the router's handshake", "after that", "in the client's own TLS"],
+)
+async def test_a_failover_closes_a_login_that_the_old_engine_has_yet_to_answer(
+    start, workdir, shakes_hands, request_
+):
+    context, heard = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), asyncio.Event()
+    context.load_cert_chain(*engine_files(workdir / "silent"))
+
+    async def stay_silent(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
+            await reader.read(1)
+            heard.set()
+            await asyncio.Future()
+
+    tls = context if shakes_hands else None
+    with contextlib.closing(await asyncio.start_server(stay_silent, "127.0.0.1", ssl=tls)) as server:
+        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        route = led(offering(None, "postgres"), address, address)
+        async with start(route) as proxy:
+            reader, writer = await asyncio.open_connection("127.0.0.1", route.port)
+            with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+                writer.write(request_)
+                await asyncio.wait_for(heard.wait(), PATIENCE_S)
+                await proxy.set_route(led(route, None))
+                assert await asyncio.wait_for(reader.read(), PATIENCE_S) == b""

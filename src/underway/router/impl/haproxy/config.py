@@ -137,6 +137,13 @@ backend passing-{name}
     tcp-response content reject if {{ res.payload(0,1) -m str N }}
 """
 
+# In HAProxy 3.0, `shutdown sessions` leaves a client hanging if its engine has yet to accept or to answer it,
+# unless a filter is at work on the requests. This one is the cheapest, and its limit is out of any reach.
+_CLOSABLE = """\
+    filter bwlim-in closable default-limit 1g default-period 10ms
+    tcp-request content set-bandwidth-limit closable
+"""
+
 _BACKEND = """\
 backend {name}
     balance leastconn
@@ -261,14 +268,14 @@ def _backends(listener: Listener, keyring: Keyring) -> str:
     """Return the template of the backends. They have servers of both kinds, so no route needs a reload."""
     count = servers(listener.subdomain)
     retries = _REDISPATCH if count > 1 else ""
-    template = _BACKEND + retries + _servers("plain", count)
+    template = _BACKEND + _CLOSABLE + retries + _servers("plain", count)
     if _encrypts(listener, keyring):
         postgres = listener.offer == "postgres"
         template += _servers("tls", count, _VERIFIED + (_TO_POSTGRES if postgres else ""))
         template += "" if retries else _AWAIT_HANDSHAKE
         template += _PLAIN_LOGIN if postgres and not listener.tls else ""
     if _passes(listener, keyring):
-        template += _PASSING_BACKEND + retries + _servers("plain", count)
+        template += _PASSING_BACKEND + _CLOSABLE + retries + _servers("plain", count)
     return template
 
 
