@@ -138,7 +138,7 @@ backend passing-{name}
 """
 
 # In HAProxy 3.0, `shutdown sessions` leaves a client hanging if its engine has yet to accept or to answer it,
-# unless a filter is at work on the requests. This one is the cheapest, and its limit is out of any reach.
+# unless a filter is at work on the requests. This one's limit is out of any reach, so it does nothing else.
 _CLOSABLE = """\
     filter bwlim-in closable default-limit 1g default-period 10ms
     tcp-request content set-bandwidth-limit closable
